@@ -1,0 +1,1 @@
+"""Langevin equations with potential surfaces (Morash and Brillinger)."""

@@ -1,0 +1,1 @@
+"""The ragged dataset: building, selecting, preparing and measuring trajectories."""

@@ -1,0 +1,140 @@
+"""The dataset: trials laid end to end along ``sample`` (the CF contiguous ragged layout)."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from workbench._support.arrays import Floats, Ints, offsets_of, owners
+
+AXES = ("x", "y", "z")
+BOOKKEEPING = ("trial", "n_samples", "first_sample", "start_time")
+_REQUIRED = {
+    "position": ("sample", "space"),
+    "time": ("sample",),
+    "run": ("sample",),
+    "n_samples": ("trial",),
+    "first_sample": ("trial",),
+    "trial": ("trial",),
+}
+
+
+def assemble(
+    time: Floats,
+    position: Floats,
+    run: np.ndarray,
+    counts: Ints,
+    labels: pd.DataFrame,
+    *,
+    channels: dict[str, np.ndarray] | None = None,
+    start_time: Floats | None = None,
+    units: str = "",
+) -> xr.Dataset:
+    """A dataset from ordered arrays; `labels` has a row for each trial, indexed by its name."""
+    starts = np.zeros(len(counts)) if start_time is None else start_time
+    variables: dict[Any, Any] = {
+        "position": (("sample", "space"), position, {"units": units} if units else {}),
+        "time": ("sample", time, {"units": "s"}),
+        "run": ("sample", run),
+        "start_time": ("trial", starts, {"units": "s"}),
+        **layout(counts),
+        **{name: ("trial", column.to_numpy()) for name, column in labels.items()},
+        **{name: ("sample", values) for name, values in (channels or {}).items()},
+    }
+    coords = {"trial": labels.index.to_numpy(object), "space": list(AXES[: position.shape[1]])}
+    return xr.Dataset(variables, coords)
+
+
+def layout(counts: Ints) -> dict[str, Any]:
+    """The two variables that say which samples are whose."""
+    return {
+        "n_samples": ("trial", np.asarray(counts, np.int64), {"sample_dimension": "sample"}),
+        "first_sample": ("trial", offsets_of(counts)[:-1]),
+    }
+
+
+def validate(ds: xr.Dataset) -> Ints:
+    """The trials' offsets along ``sample``, or one error that lists what is wrong."""
+    if not isinstance(ds, xr.Dataset):
+        raise TypeError(
+            f"Expected a dataset, not {type(ds).__name__}. Make one with wb.read or wb.from_frame."
+        )
+    problems = [
+        f'"{name}" must have the dimensions ({", ".join(dims)})'
+        for name, dims in _REQUIRED.items()
+        if name not in ds.variables or ds.variables[name].dims != dims
+    ]
+    if not problems:
+        offsets = offsets_of(ds.n_samples.values)
+        if offsets[-1] != ds.sizes["sample"] or np.any(offsets[:-1] != ds.first_sample.values):
+            problems.append("its trials no longer line up with its samples")
+        elif len(offsets) == 1:
+            problems.append("it has no trials")
+    if problems:
+        raise ValueError(
+            f"This is not a usable dataset: {'; '.join(problems)}. xarray's isel, sel and sortby "
+            "move trials without their samples; choose trials with wb.select."
+        )
+    return offsets
+
+
+def sample_trials(ds: xr.Dataset) -> Ints:
+    """For each sample, the index of its trial."""
+    return owners(validate(ds))
+
+
+def label_names(ds: xr.Dataset) -> list[str]:
+    """The names of the labels that describe whole trials."""
+    names = [str(name) for name, values in ds.variables.items() if values.dims == ("trial",)]
+    return [name for name in names if name not in BOOKKEEPING]
+
+
+def channel_names(ds: xr.Dataset) -> list[str]:
+    """The names of what was recorded for each sample besides time and position."""
+    names = [str(name) for name, values in ds.variables.items() if values.dims == ("sample",)]
+    return [name for name in names if name not in ("time", "run")]
+
+
+def trial_labels(ds: xr.Dataset) -> pd.DataFrame:
+    """A table of each trial's labels, indexed by trial."""
+    index = pd.Index(ds.trial.values, name="trial", dtype=str)
+    return pd.DataFrame({name: ds[name].values for name in label_names(ds)}, index=index)
+
+
+def label(ds: xr.Dataset, name: str) -> np.ndarray:
+    """One label's value for each trial, or an error that lists the labels."""
+    if name != "trial" and name not in label_names(ds):
+        cause = "changes within trials" if name in channel_names(ds) else "is not in the data"
+        known = ", ".join(["trial", *label_names(ds)])
+        raise ValueError(f'The label "{name}" {cause}. The labels are: {known}.')
+    return ds[name].values
+
+
+def text(value: Any) -> str:
+    """A label as text, the same whether it was typed as 7, 7.0 or "7"; "" if it is missing."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return "" if pd.isna(value) else str(value).strip()
+
+
+def texts(values: Any) -> np.ndarray:
+    """`text` of each value."""
+    codes, levels = pd.factorize(pd.Series(values), use_na_sentinel=False)
+    return np.array([text(level) for level in levels], dtype=object)[codes]
+
+
+def units(ds: xr.Dataset) -> str:
+    """The unit of position; "" if the data did not name one."""
+    return str(ds.position.attrs.get("units", ""))
+
+
+def record(ds: xr.Dataset, step: str, **arguments: Any) -> xr.Dataset:
+    """The dataset with a step added to its ``history`` attribute."""
+    call = f"{step}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
+    return ds.assign_attrs(history="\n".join([*history(ds), call]))
+
+
+def history(ds: xr.Dataset) -> list[str]:
+    """The steps that made this dataset, oldest first."""
+    return str(ds.attrs.get("history", "")).splitlines()
