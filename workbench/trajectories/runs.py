@@ -96,7 +96,7 @@ def usual_steps(runs: Runs, n_trials: int) -> Floats:
 
 
 def even_runs(ds: xr.Dataset) -> Runs:
-    """The runs, also broken wherever a step is far from its trial's median, as at a missed sample."""
+    """The runs, also broken at each step far from its trial's median, such as a missed sample."""
     runs = recorded_runs(ds)
     usual = np.repeat(usual_steps(runs, ds.sizes["trial"])[runs.trial], runs.lengths)
     ratio = runs.steps() / usual

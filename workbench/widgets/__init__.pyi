@@ -1,0 +1,7 @@
+from .pacf_explorer import PacfExplorer
+from .potential_fitter import PotentialFitter
+from .simulator import Simulator
+from .stroke_fitter import StrokeFitter
+from .trial_browser import TrialBrowser
+
+__all__ = ["PacfExplorer", "PotentialFitter", "Simulator", "StrokeFitter", "TrialBrowser"]
