@@ -1,0 +1,90 @@
+"""From a path, folder, glob or pattern to the files that it names, and the labels in their paths."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from workbench._support.files import PathLike
+
+Source = PathLike | Iterable[PathLike]
+
+SUFFIXES = {
+    *(".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq"),
+    *(".h5", ".hdf5", ".nc", ".svc", ".inkml"),
+}
+_FIELD = re.compile(r"\{([A-Za-z_]\w*)\}")
+
+
+def list_files(source: Source) -> list[Path]:
+    """The files that a path, folder, glob, pattern or list of those names, in reading order."""
+    return list(labelled_files(source))
+
+
+def labelled_files(source: Source) -> dict[Path, dict[str, str]]:
+    """Each file, with the labels that a pattern such as ``{participant}/{trial}.csv`` gives it."""
+    items = [source] if isinstance(source, str | os.PathLike) else list(source)
+    if not items:
+        raise ValueError("No files were given.")
+    files: dict[str, tuple[Path, dict[str, str]]] = {}
+    for item in items:
+        for path, labels in _expand(os.path.expanduser(item)):
+            files.setdefault(os.path.abspath(path), (path, labels))
+    return dict(files.values())
+
+
+def _expand(item: str) -> list[tuple[Path, dict[str, str]]]:
+    if os.path.isdir(item):
+        found = _sorted(_recordings_in(Path(item)))
+        if not found:
+            raise FileNotFoundError(f"{item}: this folder holds no recordings.")
+        return [(path, {}) for path in found]
+    if os.path.exists(item):
+        return [(Path(item), {})]
+    names = glob.glob(_FIELD.sub("*", item), recursive=True)
+    found = _sorted(Path(name) for name in names if os.path.isfile(name))
+    if _FIELD.search(item):
+        pattern = _regex(Path(item).as_posix())
+        matches = [(path, pattern.fullmatch(path.as_posix())) for path in found]
+        labelled = [(path, match.groupdict()) for path, match in matches if match]
+    else:
+        labelled = [(path, {}) for path in found]
+    if not labelled:
+        cause = "no file matches" if re.search(r"[*?{\[]", item) else "there is no such file"
+        raise FileNotFoundError(f"{item}: {cause}.")
+    return labelled
+
+
+def _recordings_in(folder: Path) -> Iterable[Path]:
+    """Files of known kinds at any depth, but not hidden ones, lock files or READMEs."""
+    for path in folder.rglob("*"):
+        hidden = any(part.startswith((".", "~$", "__")) for part in path.relative_to(folder).parts)
+        notes = path.stem.lower() in ("readme", "license", "licence")
+        if path.suffix.lower() in SUFFIXES and not hidden and not notes and path.is_file():
+            yield path
+
+
+def _sorted(paths: Iterable[Path]) -> list[Path]:
+    """In the order that a person would count them: 2 before 10."""
+
+    def key(path: Path) -> list[str | int]:
+        pieces = re.split(r"([0-9]+)", path.as_posix())
+        return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
+
+    return sorted(sorted(paths), key=key)
+
+
+def _regex(pattern: str) -> re.Pattern[str]:
+    wildcards = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+    pieces, seen = [], set()
+    for piece in re.split(r"(\{[A-Za-z_]\w*\}|\*\*/|\*|\?|\[[^]/]+\])", pattern):
+        if field := _FIELD.fullmatch(piece):
+            name = field[1]
+            pieces.append(f"(?P={name})" if name in seen else f"(?P<{name}>[^/]+?)")
+            seen.add(name)
+        elif re.fullmatch(r"\[[^]/]+\]", piece):
+            pieces.append("[^/]")  # the glob has checked the character
+        else:
+            pieces.append(wildcards.get(piece, re.escape(piece)))
+    return re.compile("".join(pieces))
