@@ -1,5 +1,6 @@
 """The dataset: trials laid end to end along ``sample`` (the CF contiguous ragged layout)."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,17 @@ def trial_labels(ds: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame({name: ds[name].values for name in label_names(ds)}, index=index)
 
 
+def labelled(ds: xr.Dataset, columns: dict[str, Any]) -> pd.DataFrame:
+    """A table of each trial's labels and these columns. A label of the same name gains a "_".
+
+    ``attrs["labels"]`` tells `wb.compare_groups` which columns are not measurements.
+    """
+    labels = trial_labels(ds).rename(columns={name: f"{name}_" for name in columns})
+    table = labels.assign(**columns)
+    table.attrs["labels"] = list(labels.columns)
+    return table
+
+
 def label(ds: xr.Dataset, name: str) -> np.ndarray:
     """One label's value for each trial, or an error that lists the labels."""
     if name != "trial" and name not in label_names(ds):
@@ -129,9 +141,17 @@ def units(ds: xr.Dataset) -> str:
     return str(ds.position.attrs.get("units", ""))
 
 
+def positive(name: str, value: Any, meaning: str) -> float:
+    """An argument as a number above zero, or an error that says what it means."""
+    if not isinstance(value, Real) or isinstance(value, bool) or not 0 < float(value) < np.inf:
+        raise ValueError(f"{name} must be a number above zero ({meaning}), not {value!r}.")
+    return float(value)
+
+
 def record(ds: xr.Dataset, step: str, **arguments: Any) -> xr.Dataset:
     """The dataset with a step added to its ``history`` attribute."""
-    call = f"{step}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
+    plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in arguments.items()}
+    call = f"{step}({', '.join(f'{key}={value!r}' for key, value in plain.items())})"
     return ds.assign_attrs(history="\n".join([*history(ds), call]))
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
-from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, owners, ranges
-from workbench.trajectories.dataset import sample_trials
+from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, ranges
+from workbench.trajectories.dataset import validate
 
 MISSED_SAMPLE = 1.5  # a step this many times the usual one, or as many times shorter, is a break
 
@@ -28,7 +28,8 @@ class Runs:
 
     def steps(self) -> Floats:
         """The time from the sample before; NaN at the start of a stretch."""
-        steps = np.diff(self.time, prepend=np.nan)
+        steps = np.empty(len(self.time))
+        np.subtract(self.time[1:], self.time[:-1], out=steps[1:])
         steps[self.offsets[:-1]] = np.nan
         return steps
 
@@ -46,17 +47,24 @@ class Runs:
             return self
         rows = ranges(self.offsets[:-1][kept], self.lengths[kept])
         offsets = np.append(0, np.cumsum(self.lengths[kept]))
-        samples = self.time[rows], self.position[rows], self.source[rows]
+        samples = self.time[rows], self.position.take(rows, axis=0), self.source[rows]
         return Runs(*samples, offsets, self.trial[kept], self.run[kept])
 
     def sample_trials(self) -> Ints:
         """For each sample, the index of its trial."""
-        return self.trial[owners(self.offsets)]
+        return np.repeat(self.trial, self.lengths)
+
+    def trial_offsets(self, n_trials: int) -> Ints:
+        """Where each trial's samples start, and after them where the last trial's end."""
+        return self.offsets[np.searchsorted(self.trial, np.arange(n_trials + 1))]
 
 
 def located(position: Floats) -> Bools:
     """Which samples have a position."""
-    return np.isfinite(position @ np.ones(position.shape[1]))
+    found = np.isfinite(position[:, 0])
+    for axis in position.T[1:]:
+        found &= np.isfinite(axis)
+    return found
 
 
 def recorded_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
@@ -64,18 +72,40 @@ def recorded_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
 
     `keep` flags the samples to use, such as those with the pen down.
     """
-    trial, run = sample_trials(ds), ds.run.values
+    bounds, run = validate(ds), ds.run.values
     time, position = ds.time.values, np.ascontiguousarray(ds.position.values, dtype=float)
-    source = np.flatnonzero(located(position) if keep is None else located(position) & keep)
+    used = located(position) if keep is None else located(position) & keep
+    source = np.flatnonzero(used)
     if len(source) < len(time):
-        trial, run, time, position = trial[source], run[source], time[source], position[source]
-    starts = changes(trial, run)
+        run, time, position = run[used], time[used], position.take(source, axis=0)
+    starts, firsts = changes(run), np.searchsorted(source, bounds)
+    starts[firsts[firsts < len(source)]] = True
+    trial, run = np.searchsorted(bounds, source[starts], side="right") - 1, run[starts]
     fresh = starts | changes(time)
     if not fresh.all():
-        groups = offsets_at(fresh)
-        position = np.add.reduceat(position, groups[:-1]) / np.diff(groups)[:, None]
-        trial, run, time, source, starts = (a[fresh] for a in (trial, run, time, source, starts))
-    return Runs(time, position, source, offsets_at(starts), trial[starts], run[starts])
+        time, position, source = time[fresh], _averaged(position, fresh), source[fresh]
+        starts = starts[fresh]
+    return Runs(time, position, source, offsets_at(starts), trial, run)
+
+
+def _averaged(position: Floats, fresh: Bools) -> Floats:
+    """The mean of each fresh sample and the repeats that follow it."""
+    means, repeats = position.compress(fresh, axis=0), np.flatnonzero(~fresh)
+    owner = repeats - np.arange(1, len(repeats) + 1)
+    groups = offsets_at(changes(owner))
+    # Summing differences keeps a position that did not change exactly as it was.
+    spread = np.add.reduceat(position.take(repeats, axis=0) - means[owner], groups[:-1])
+    means[owner[groups[:-1]]] += spread / (np.diff(groups)[:, None] + 1)
+    return means
+
+
+def unbroken_runs(ds: xr.Dataset) -> Runs:
+    """The runs, also broken at each lost position, whatever the dataset's run numbers say."""
+    runs = recorded_runs(ds)
+    after = np.searchsorted(runs.source, np.flatnonzero(~located(ds.position.values)))
+    starts = np.zeros(len(runs.time) + 1, dtype=bool)
+    starts[after] = True
+    return runs.split(starts[:-1])
 
 
 def median_steps(steps: Floats, offsets: Ints) -> Floats:
@@ -83,21 +113,21 @@ def median_steps(steps: Floats, offsets: Ints) -> Floats:
     medians = np.full(len(offsets) - 1, np.nan)
     for k in range(len(medians)):
         own = steps[offsets[k] : offsets[k + 1]]
-        own = np.sort(own[own > 0])
+        own = own[own > 0]
         if len(own):
+            own.sort()
             medians[k] = (own[len(own) // 2] + own[(len(own) - 1) // 2]) / 2
     return medians
 
 
 def usual_steps(runs: Runs, n_trials: int) -> Floats:
     """Each trial's median step."""
-    bounds = runs.offsets[np.searchsorted(runs.trial, np.arange(n_trials + 1))]
-    return median_steps(runs.steps(), bounds)
+    return median_steps(runs.steps(), runs.trial_offsets(n_trials))
 
 
 def even_runs(ds: xr.Dataset) -> Runs:
     """The runs, also broken at each step far from its trial's median, such as a missed sample."""
     runs = recorded_runs(ds)
-    usual = np.repeat(usual_steps(runs, ds.sizes["trial"])[runs.trial], runs.lengths)
-    ratio = runs.steps() / usual
-    return runs.split((ratio > MISSED_SAMPLE) | (ratio < 1 / MISSED_SAMPLE))
+    steps, bounds = runs.steps(), runs.trial_offsets(ds.sizes["trial"])
+    steps /= np.repeat(median_steps(steps, bounds), np.diff(bounds))
+    return runs.split((steps > MISSED_SAMPLE) | (steps < 1 / MISSED_SAMPLE))

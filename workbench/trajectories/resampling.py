@@ -1,0 +1,75 @@
+"""A new, even sampling rate."""
+
+import numpy as np
+import xarray as xr
+
+from workbench._support.arrays import Floats, Ints, offsets_of, ranges
+from workbench.trajectories.dataset import channel_names, layout, positive, record
+from workbench.trajectories.runs import Runs, unbroken_runs, usual_steps
+
+HOLE = 3.01  # a step of more than three usual steps, and three new ones, is not bridged
+UPSAMPLED = 1.1  # a rate this many times a trial's own adds samples that were never measured
+SAME_TIME = 1e-6  # seconds; a sample this near to a new time is taken as it is
+MAX_SAMPLES = 200_000_000
+_NOT_INTERPOLATED = ("contact", "azimuth")  # a switch, and an angle that wraps
+
+
+def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
+    """The dataset at `rate` samples a second, at multiples of ``1 / rate`` on each trial's clock.
+
+    Positions are interpolated linearly and never low-passed, which would bias the mass: from
+    240 to 12 Hz gives every 20th sample. Nothing is interpolated between runs or across a hole.
+    """
+    from workbench.trajectories._walking import bracket, interpolate
+
+    hertz, n_trials = positive("rate", rate, "samples a second"), ds.sizes.get("trial", 0)
+    runs = unbroken_runs(ds)
+    usual = usual_steps(runs, n_trials)
+    longest = HOLE * np.fmax(usual, 1 / hertz)
+    runs = runs.split(runs.steps() > np.repeat(longest[runs.trial], runs.lengths))
+    ticks, counts = _ticks(runs, hertz)
+    time = ranges(ticks, counts) / hertz
+    left, share = bracket(runs.time, runs.offsets, time, offsets_of(counts), SAME_TIME)
+
+    trial, counts = runs.trial[counts > 0], counts[counts > 0]
+    run = np.arange(len(trial)) - np.searchsorted(trial, trial)
+    samples = {
+        "time": time,
+        "position": interpolate(runs.position, left, share),
+        "run": np.repeat(run.astype(np.int32), counts),
+    }
+    for name in channel_names(ds):
+        values = ds[name].values[runs.source]
+        if values.dtype.kind == "f" and name not in _NOT_INTERPOLATED:
+            samples[name] = interpolate(values.astype(float)[:, None], left, share)[:, 0]
+        else:
+            samples[name] = values[left + (share > 0.5)]
+    result = _with_samples(ds, samples, np.bincount(trial, counts, n_trials).astype(np.int64))
+    upsampled = {"upsampled": True} if np.any(usual * hertz > UPSAMPLED) else {}
+    return record(result, "resample", rate=rate, **upsampled)
+
+
+def _ticks(runs: Runs, rate: float) -> tuple[Ints, Ints]:
+    """For each stretch, the first tick of the new clock that falls in it, and how many do."""
+    first = np.ceil((runs.time[runs.offsets[:-1]] - SAME_TIME) * rate).clip(0)
+    counts = np.floor((runs.time[runs.offsets[1:] - 1] + SAME_TIME) * rate) - first + 1
+    if counts.sum() > MAX_SAMPLES:
+        raise ValueError(
+            f"Resampling at {rate:g} Hz would give {counts.sum():.3g} samples; the limit is "
+            f"{MAX_SAMPLES:,}. The rate is in samples a second: one a minute is 1 / 60."
+        )
+    return first.astype(np.int64), counts.astype(np.int64)
+
+
+def _with_samples(ds: xr.Dataset, samples: dict[str, Floats], counts: Ints) -> xr.Dataset:
+    """The dataset with new samples. A trial whose start was lost keeps a lost sample at time 0."""
+    firsts = offsets_of(counts)[:-1]
+    late = counts == 0
+    late[~late] = samples["time"][firsts[~late]] > 0
+    if late.any():
+        blank = {"time": 0.0, "position": np.nan, "run": 0}
+        for name, values in samples.items():
+            first = blank.get(name, ds[name].values[ds.first_sample.values[late]])
+            samples[name] = np.insert(values, firsts[late], first, axis=0)
+    variables = {name: (ds[name].dims, values, ds[name].attrs) for name, values in samples.items()}
+    return ds.drop_dims("sample").assign(variables | layout(counts + late))
