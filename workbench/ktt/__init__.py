@@ -1,0 +1,1 @@
+"""The Kinematic Theory Transform: a movement as a sum of overlapping strokes."""

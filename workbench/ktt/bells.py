@@ -1,0 +1,131 @@
+"""The paper's six speed profiles (Eqs. 6 to 11), with the moment relations of its Table 2.
+
+For each one, `_law` turns the table's columns into SciPy's arguments, `_values` turns them
+back, and `_match` gives the columns of a bell with a mean, a variance and a `span` te - t0.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+
+from workbench.ktt._types import Array
+from workbench.ktt.profiles import ONSET_SHARE, Profile
+
+Values = tuple[Array, ...]
+
+
+class _Gaussian(Profile):
+    parameters = ("mu", "sigma")
+
+
+class _Lognormal(Profile):
+    parameters = ("mu", "sigma")
+
+    def _law(self, t0: Array, *values: Array) -> Values:
+        mu, sigma = values
+        return sigma, t0, np.exp(mu)
+
+    def _values(self, t0: Array, *law: Array) -> Values:
+        sigma, _, scale = law
+        return np.log(scale), sigma
+
+    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
+        return np.log(mean**2 / np.sqrt(variance + mean**2)), np.sqrt(np.log1p(variance / mean**2))
+
+
+class _Gamma(Profile):
+    parameters = ("alpha", "beta")  # beta is a scale, as in Eq. 7
+
+    def _law(self, t0: Array, *values: Array) -> Values:
+        alpha, beta = values
+        return alpha, t0, beta
+
+    def _values(self, t0: Array, *law: Array) -> Values:
+        alpha, _, beta = law
+        return alpha, beta
+
+    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
+        return mean**2 / variance, variance / mean
+
+
+class _Beta(Profile):
+    parameters = ("alpha", "beta", "te")
+
+    def _law(self, t0: Array, *values: Array) -> Values:
+        alpha, beta, te = values
+        return alpha, beta, t0, te - t0
+
+    def _values(self, t0: Array, *law: Array) -> Values:
+        alpha, beta, _, span = law
+        return alpha, beta, t0 + span
+
+    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
+        share = mean / span
+        size = share * (1 - share) * span**2 / variance - 1
+        return size * share, size * (1 - share), span
+
+
+class _DoubleBounded(Profile):
+    parameters = ("mu", "sigma", "te")
+
+    def _law(self, t0: Array, *values: Array) -> Values:
+        mu, sigma, te = values
+        return -mu / sigma, 1 / sigma, t0, te - t0
+
+    def _values(self, t0: Array, *law: Array) -> Values:
+        a, b, _, span = law
+        return -a / b, 1 / b, t0 + span
+
+    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
+        """To first order: the moments have no closed form."""
+        share = mean / span
+        return np.log(share / (1 - share)), np.sqrt(variance) / (mean * (1 - share)), span
+
+
+class _ExtremeValue(Profile):
+    parameters = ("xi", "mu", "sigma")
+
+    def _law(self, t0: Array, *values: Array) -> Values:
+        xi, mu, sigma = values
+        return -xi, t0 + mu, sigma
+
+    def _values(self, t0: Array, *law: Array) -> Values:
+        c, loc, sigma = law
+        return -c, loc - t0, sigma
+
+    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
+        sigma = np.sqrt(6 * variance) / np.pi
+        return np.zeros_like(mean), mean - sigma * np.euler_gamma, sigma
+
+    def _onset(self, law: Sequence[Array]) -> Array:
+        """One rule for every xi: the lower bound runs off to minus infinity as xi falls to 0."""
+        return np.asarray(self.distribution.ppf(ONSET_SHARE, *law))
+
+
+PROFILES: dict[str, Profile] = {
+    profile.name: profile
+    for profile in (
+        _Gaussian("gaussian", stats.norm),
+        _Lognormal("lognormal", stats.lognorm, s=(0.08, 0.7)),
+        _Gamma("gamma", stats.gamma, a=(2.5, 150)),
+        _Beta("beta", stats.beta, a=(2.2, 16), b=(2.2, 40)),
+        _DoubleBounded("dbl", stats.johnsonsb, a=(-1.5, 3), b=(0.9, 4)),
+        _ExtremeValue("gev", stats.genextreme, c=(-0.15, 0.5)),
+    )
+}
+
+
+def as_profile(profile: str | Profile) -> Profile:
+    """A built-in profile by its name, or the user's own as it is."""
+    name = profile.name if isinstance(profile, Profile) else str(profile).lower()
+    if not isinstance(profile, Profile):
+        if name not in PROFILES:
+            raise ValueError(
+                f"There is no profile {profile!r}. Choose one of {', '.join(PROFILES)}, "
+                "or pass your own wb.Profile as profile=."
+            )
+        return PROFILES[name]
+    if name in PROFILES and type(profile) is Profile:
+        raise ValueError(f"{name!r} is a built-in profile. Give yours another name.")
+    return profile

@@ -1,0 +1,85 @@
+"""Curves: the shape of a stroke between two virtual target points.
+
+At the share u of its length a stroke heads along theta_s + turn u + bend h(u), where
+turn = theta_e - theta_s. The curve is h: 0 for an arc, and u^2 - u for a clothoid.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import CubicSpline
+
+from workbench.ktt._types import Array
+
+PIECES = 32
+"""A curve is integrated by Simpson's rule on this many pieces."""
+
+
+class Curve:
+    """A family of curves made from a heading along the share u (0 to 1) of the arc length.
+
+    >>> wave = Curve("wave", lambda u: np.sin(2 * np.pi * u))
+
+    A stroke's `bend` multiplies this heading. Its straight-line part is taken off, because
+    `theta_s` and `theta_e` already give that.
+    """
+
+    def __init__(self, name: str, heading: Callable[[float], ArrayLike]) -> None:
+        u = np.linspace(0, 1, 8 * PIECES + 1)
+        values = np.array([heading(share) for share in u], float)
+        if values.shape != u.shape or not np.isfinite(values).all():
+            raise ValueError(
+                f"Curve {name!r}: the heading must give one finite angle for each u from 0 to 1."
+            )
+        rest = values - values[0] - (values[-1] - values[0]) * u
+        self.name = name
+        self.bends = bool(np.abs(rest).max() > 1e-12 * np.abs(values).max())
+        self.reach = float(np.abs(rest).max()) if self.bends else 1.0
+        """The largest angle that a bend of 1 adds."""
+        self.shape = CubicSpline(u, rest * self.bends)
+
+    def __repr__(self) -> str:
+        return f"Curve({self.name!r})"
+
+    def tangent(self, turn: Array, bend: Array, u: Array) -> Array:
+        """The direction at u, as a complex number, of a stroke that starts along the real axis."""
+        return np.asarray(np.exp(1j * (turn * u + bend * self.shape(u))))
+
+    def chord(self, turn: Array, bend: Array) -> Array:
+        """Where such a stroke ends if its length is 1."""
+        return self._knots(turn, bend)[0][:, -1]
+
+    def points(self, turn: Array, bend: Array, stroke: Array, u: Array) -> Array:
+        """Where the strokes numbered `stroke` are at `u`: cubic between the knots."""
+        knots, tangents = self._knots(turn, bend)
+        piece = np.minimum((u * PIECES).astype(int), PIECES - 1)
+        s = u * PIECES - piece
+        at = stroke * (PIECES + 1) + piece
+        start, slopes = knots.ravel()[at], tangents.ravel() / PIECES
+        ends = (knots.ravel()[at + 1] - start) * (s * s * (3 - 2 * s))
+        return np.asarray(start + ends + s * (1 - s) * (slopes[at] * (1 - s) - slopes[at + 1] * s))
+
+    def _knots(self, turn: Array, bend: Array) -> tuple[Array, Array]:
+        tangents = self.tangent(turn[:, None], bend[:, None], np.linspace(0, 1, 2 * PIECES + 1))
+        knots = np.zeros((len(turn), PIECES + 1), complex)
+        pieces = tangents[:, :-2:2] + 4 * tangents[:, 1::2] + tangents[:, 2::2]
+        np.cumsum(pieces / (6 * PIECES), axis=1, out=knots[:, 1:])
+        return knots, tangents[:, ::2]
+
+
+CURVES = {"arc": Curve("arc", lambda u: 0), "clothoid": Curve("clothoid", lambda u: u * u - u)}
+
+
+def as_curve(curve: str | Curve) -> Curve:
+    """A built-in curve by its name, or the user's own as it is."""
+    if not isinstance(curve, Curve):
+        if str(curve).lower() not in CURVES:
+            raise ValueError(
+                f"There is no curve {curve!r}. Choose {' or '.join(CURVES)}, "
+                "or pass your own wb.Curve as curve=."
+            )
+        return CURVES[curve.lower()]
+    if curve.name in CURVES and not np.array_equal(curve.shape.c, CURVES[curve.name].shape.c):
+        raise ValueError(f"{curve.name!r} is a built-in curve. Give yours another name.")
+    return curve

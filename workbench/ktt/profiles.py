@@ -1,0 +1,185 @@
+"""Speed profiles: the bell that says how much of a stroke is done at each time.
+
+Every profile is a SciPy distribution. Its *law* is SciPy's arguments (shapes, loc, scale) on
+the trial's clock; its *parameters* are the stroke table's columns for the same bell.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from workbench.ktt._types import Array, Columns, Rows
+
+ONSET_SHARE = 1e-3
+"""Where a bell has no start of its own, t0 is the time when this share of the stroke is done."""
+ONE_SIGMA = (0.158655, 0.841345)
+"""A bell's width is half the time between these quantiles; its centre is the median."""
+MAX_SHAPES = 2
+
+# The table of CDFs that the refined fit reads, in widths from the centre.
+NODES_PER_WIDTH = 48
+MAX_REACH = 24
+TAIL = 5e-4
+
+
+class Profile:
+    """A speed profile made from a SciPy distribution and a range for each of its shapes.
+
+    >>> weibull = Profile("weibull", scipy.stats.weibull_min, c=(2, 6))
+
+    Its strokes have the columns `t0`, the shapes, `loc` (counted from t0) and `scale`.
+    Choose ranges in which the density is a bell; a weak prior prefers their middles.
+    """
+
+    def __init__(self, name: str, distribution: Any, **shapes: tuple[float, float]) -> None:
+        if not isinstance(distribution, stats.rv_continuous):
+            raise ValueError(
+                f"Profile {name!r} needs a continuous SciPy distribution without arguments, "
+                "such as scipy.stats.weibull_min."
+            )
+        names = (distribution.shapes or "").replace(",", " ").split()
+        if set(shapes) != set(names) or len(names) > MAX_SHAPES:
+            raise ValueError(
+                f"Profile {name!r}: {distribution.name} has the shapes {names}. Give each a range, "
+                f"as shape=(low, high); a profile can have up to {MAX_SHAPES}."
+            )
+        self.name, self.distribution = name, distribution
+        self.shapes = {shape: shapes[shape] for shape in names}
+        for shape, ends in self.shapes.items():
+            if np.shape(ends) != (2,) or not ends[0] < ends[1]:
+                raise ValueError(f"Profile {name!r}: give {shape} as (low, high), not {ends!r}.")
+        if not np.isfinite(self._centre_and_width(self._shapes_at(_corners(2)))).all():
+            raise ValueError(
+                f"Profile {name!r}: {distribution.name} is not defined over all of {self.shapes}. "
+                "Narrow the ranges."
+            )
+
+    def __repr__(self) -> str:
+        return f"Profile({self.name!r})"
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The columns of a stroke table that this profile reads, beside `t0`."""
+        return (*self.shapes, "loc", "scale")
+
+    def law(self, rows: Rows) -> tuple[Array, ...]:
+        """SciPy's positional arguments for each row, on the trial's clock."""
+        return self._law(*(np.asarray(rows[name], float) for name in ("t0", *self.parameters)))
+
+    def columns(self, law: Sequence[Array]) -> Columns:
+        """The inverse of `law`. t0 is where the bell starts, or else its `ONSET_SHARE` quantile."""
+        t0 = self._onset(law)
+        return dict(zip(("t0", *self.parameters), (t0, *self._values(t0, *law)), strict=True))
+
+    def cdf(self, rows: Rows, time: ArrayLike) -> Array:
+        """The share of each stroke that is done at each time, as (stroke, time)."""
+        return self._outer(self.distribution.cdf, rows, time)
+
+    def density(self, rows: Rows, time: ArrayLike) -> Array:
+        """The speed of each stroke divided by its length D, as (stroke, time)."""
+        return self._outer(self.distribution.pdf, rows, time)
+
+    def quantile(self, rows: Rows, share: ArrayLike) -> Array:
+        """The time at which each stroke has done each share, as (stroke, share)."""
+        return self._outer(self.distribution.ppf, rows, share)
+
+    def moments(self, rows: Rows) -> tuple[Array, Array]:
+        """Each bell's mean, counted from t0, and its variance: M and V of the paper's Table 2."""
+        mean, variance = self.distribution.stats(*self.law(rows), moments="mv")
+        return mean - np.asarray(rows["t0"], float), variance
+
+    def from_moments(self, t0: Array, mean: Array, variance: Array, end: Array) -> Columns:
+        """Bells with these moments (Table 2). Only a bounded profile reads `end`, its te."""
+        values = self._match(mean, variance, end - t0)
+        columns = dict(zip(("t0", *self.parameters), (t0, *values), strict=True))
+        return columns | {"te": end} if "te" in columns else columns
+
+    def timing(self, rows: Rows) -> tuple[Array, Array, Array]:
+        """Each bell's centre, its width and its `knobs`: where its shapes lie in their ranges."""
+        law = self.law(rows)
+        knobs = np.full((len(law[-1]), MAX_SHAPES), 0.5)
+        for k, (low, high) in enumerate(self.shapes.values()):
+            scale = np.log if low > 0 else np.positive
+            shape = np.clip(law[k], low, high)
+            knobs[:, k] = (scale(shape) - scale(low)) / (scale(high) - scale(low))
+        return *self._centre_and_width(law), knobs
+
+    def from_timing(self, centre: Array, width: Array, knobs: Array) -> Columns:
+        """The inverse of `timing`."""
+        shapes = self._shapes_at(knobs)
+        unit_centre, unit_width = self._centre_and_width(shapes)
+        scale = width / unit_width
+        return self.columns((*shapes, centre - scale * unit_centre, scale))
+
+    @cached_property
+    def lookup(self) -> tuple[Array, Array]:
+        """The CDF on a grid of (knob, knob, widths from the centre), and where each row moves.
+
+        Tails are faded out below `TAIL`, so that a stroke touches only the samples near it.
+        """
+        sizes = [(2, 2), (25, 2), (11, 11)][len(self.shapes)]
+        shapes = [shape[:, None] for shape in self._shapes_at(_corners(*sizes))]
+        centre, width = self._centre_and_width(shapes)
+        z = np.linspace(-MAX_REACH, MAX_REACH, 2 * MAX_REACH * NODES_PER_WIDTH + 1)
+        done = np.atleast_2d(self.distribution.cdf(centre + width * z, *shapes))
+        done = _fade(done, np.maximum(TAIL, done[:, :1]))
+        done = 1 - _fade(1 - done, np.maximum(TAIL, 1 - done[:, -1:]))
+        done = np.broadcast_to(done, (sizes[0] * sizes[1], len(z)))
+        first, last = (done <= 0).sum(axis=1) - 1, (done < 1).sum(axis=1)
+        reach = z[np.clip(np.stack([first, last], axis=1), 0, len(z) - 1)]
+        return done.reshape(*sizes, -1).copy(), reach.reshape(*sizes, 2)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "lookup"}
+
+    def _outer(self, function: Any, rows: Rows, at: ArrayLike) -> Array:
+        spread = (..., *[None] * np.ndim(at))
+        return np.asarray(function(at, *(argument[spread] for argument in self.law(rows))))
+
+    def _shapes_at(self, knobs: Array) -> list[Array]:
+        return [
+            low * (high / low) ** knob if low > 0 else low + (high - low) * knob
+            for knob, (low, high) in zip(knobs.T, self.shapes.values(), strict=False)
+        ]
+
+    def _centre_and_width(self, law: Sequence[Array]) -> tuple[Array, Array]:
+        early, centre, late = (
+            self.distribution.ppf(share, *law) for share in (ONE_SIGMA[0], 0.5, ONE_SIGMA[1])
+        )
+        return centre, (late - early) / 2
+
+    def _onset(self, law: Sequence[Array]) -> Array:
+        start = self.distribution.support(*law)[0]
+        return np.where(np.isfinite(start), start, self.distribution.ppf(ONSET_SHARE, *law))
+
+    # The built-in profiles replace these three, to use the paper's parameters.
+
+    def _law(self, t0: Array, *values: Array) -> tuple[Array, ...]:
+        return *values[:-2], t0 + values[-2], values[-1]
+
+    def _values(self, t0: Array, *law: Array) -> tuple[Array, ...]:
+        return *law[:-2], law[-2] - t0, law[-1]
+
+    def _match(self, mean: Array, variance: Array, span: Array) -> tuple[Array, ...]:
+        shapes = self._shapes_at(np.full((len(mean), MAX_SHAPES), 0.5))
+        unit_mean, unit_variance = self.distribution.stats(*shapes, moments="mv")
+        if not np.isfinite(unit_variance).all():  # heavy tails: match the centre and width
+            unit_mean, unit_width = self._centre_and_width(shapes)
+            unit_variance = unit_width**2
+        scale = np.sqrt(variance / unit_variance)
+        return *shapes, mean - scale * unit_mean, scale
+
+
+def _corners(first: int, second: int = 2) -> Array:
+    """An even grid of knobs, as (point, knob)."""
+    axes = np.meshgrid(np.linspace(0, 1, first), np.linspace(0, 1, second), indexing="ij")
+    return np.stack(axes, axis=-1).reshape(-1, MAX_SHAPES)
+
+
+def _fade(share: Array, cut: Array) -> Array:
+    """Zero up to `cut`, and unchanged from four times that."""
+    return np.asarray(np.clip((share - cut) * 4 / 3, 0, share))

@@ -1,0 +1,137 @@
+"""Paths and velocities from a stroke table, by SciPy's own distributions (Eqs. 3 and 4).
+
+`profile` and `curve` are needed only where the table uses one of the user's own.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from workbench._support.arrays import changes, offsets_at, offsets_of, ranges
+from workbench.ktt._types import Array, Columns, Rows
+from workbench.ktt.curves import Curve
+from workbench.ktt.geometry import column, dimensions, frames, points, turns
+from workbench.ktt.profiles import Profile
+from workbench.ktt.sampling import in_use
+from workbench.ktt.table import as_columns, by_profile, curve_of, pick, run_slices
+from workbench.trajectories.dataset import record, sample_trials
+from workbench.trajectories.runs import located
+
+TAIL = 1e-7
+"""A stroke counts as not begun, or as over, when less than this share of it is left."""
+CHUNK = 1 << 15
+"""About this many samples of strokes are held in memory at once."""
+
+
+def rebuild(
+    strokes: Rows, time: ArrayLike, profile: Profile | None = None, curve: Curve | None = None
+) -> Array:
+    """The path of one run's strokes, as (time, axis)."""
+    rows, time = as_columns(strokes), np.atleast_1d(np.asarray(time, float))
+    if not len(rows["D"]):
+        raise ValueError("There are no strokes to rebuild a path from.")
+    order = np.argsort(time)
+    path = rebuild_runs(rows, [slice(0, len(rows["D"]))], [time[order]], profile, curve)[0]
+    return path[np.argsort(order)]
+
+
+def stroke_velocities(
+    strokes: Rows, time: ArrayLike, profile: Profile | None = None, curve: Curve | None = None
+) -> Array:
+    """Each stroke's own velocity, as (stroke, time, axis). Its length is the stroke's bell."""
+    rows, time = as_columns(strokes), np.atleast_1d(np.asarray(time, float))
+    done, rate = np.empty((2, len(rows["D"]), len(time)))
+    for each, which in by_profile(rows, profile):
+        own = pick(rows, which)
+        done[which], rate[which] = each.cdf(own, time), each.density(own, time)
+    heading = curve_of(rows, curve).tangent(turns(rows)[:, None], rows["bend"][:, None], done)
+    return np.asarray(((rate * heading)[..., None] * frames(rows)[:, None]).real)
+
+
+def stroke_curves(strokes: Rows, curve: Curve | None = None, samples: int = 33) -> Array:
+    """Each stroke's curve from one virtual target point to the next, as (stroke, sample, axis)."""
+    rows = as_columns(strokes)
+    stroke, u = np.meshgrid(np.arange(len(rows["D"])), np.linspace(0, 1, samples), indexing="ij")
+    unit = curve_of(rows, curve).points(turns(rows), column(rows, "bend"), stroke, u)
+    return np.asarray(
+        points(rows, "start")[:, None] + (unit[..., None] * frames(rows)[:, None]).real
+    )
+
+
+def rebuild_dataset(
+    ds: xr.Dataset, table: Rows, hover: bool, profile: Profile | None, curve: Curve | None
+) -> xr.Dataset:
+    """The dataset with the table's paths as its positions; NaN where a sample was not used."""
+    rows, trial, run, seen = as_columns(table), sample_trials(ds), ds.run.values, ds.position.values
+    used = np.flatnonzero(located(seen) & in_use(ds, hover))
+    used = used[np.lexsort((run[used], trial[used]))]
+    cuts = offsets_at(changes(trial[used], run[used]))
+    position, slices, drawn = np.full(seen.shape, np.nan), run_slices(rows), {}
+    names, time = ds.trial.values, ds.time.values
+    for own in (used[a:b] for a, b in pairwise(cuts)):
+        if (key := (names[trial[own[0]]], run[own[0]])) in slices:
+            drawn[key] = own
+        else:
+            position[own] = seen[own].mean(axis=0)
+    times = [time[own] for own in drawn.values()]
+    paths = rebuild_runs(rows, [slices[key] for key in drawn], times, profile, curve)
+    for own, path in zip(drawn.values(), paths, strict=True):
+        position[own] = path
+    return record(ds.assign(position=ds.position.copy(data=position)), "reconstruct")
+
+
+def rebuild_runs(
+    rows: Columns,
+    runs: Sequence[slice],
+    times: Sequence[Array],
+    profile: Profile | None,
+    curve: Curve | None,
+) -> list[Array]:
+    """The path of each slice of the rows at its own sorted times.
+
+    A stroke is evaluated only while it moves, and leaves the change from each sample to the next
+    in `steps`; so the cost grows with the run's length, not with its square.
+    """
+    if not runs:
+        return []
+    counts = np.array([run.stop - run.start for run in runs])
+    rows = pick(rows, ranges(np.array([run.start for run in runs]), counts))
+    strokes, samples = offsets_of(counts), offsets_of(np.array([len(time) + 1 for time in times]))
+    clock = np.concatenate([part for time in times for part in (time, [np.inf])])
+    steps = np.zeros((len(clock), dimensions(rows)))
+    curve = curve_of(rows, curve)
+    for each, which in by_profile(rows, profile):
+        own = pick(rows, which)
+        moving = each.quantile(own, [TAIL, 1 - TAIL])
+        span = np.empty(moving.shape, np.int64)
+        cuts = np.searchsorted(which, strokes)
+        for time, offset, a, b in zip(times, samples, cuts, cuts[1:], strict=False):
+            span[a:b] = offset + np.searchsorted(time, moving[a:b])
+        chunks = offsets_at(changes(np.cumsum(span[:, 1] - span[:, 0] + 32) // CHUNK))
+        for a, b in pairwise(chunks):
+            _add_steps(pick(own, slice(a, b)), span[a:b], clock, each, curve, steps)
+    origins = points(rows, "start")[strokes[:-1]]
+    return [
+        origin + np.cumsum(steps[a : b - 1], axis=0)
+        for origin, a, b in zip(origins, samples, samples[1:], strict=False)
+    ]
+
+
+def _add_steps(
+    rows: Columns, span: Array, clock: Array, profile: Profile, curve: Curve, steps: Array
+) -> None:
+    counts = span[:, 1] - span[:, 0] + 1
+    stroke, sample = np.repeat(np.arange(len(span)), counts), ranges(span[:, 0], counts)
+    done = profile.distribution.cdf(clock[sample], *(x[stroke] for x in profile.law(rows)))
+    edges = offsets_of(counts)
+    done[edges[1:] - 1] = 1
+    unit = curve.points(turns(rows), column(rows, "bend"), stroke, done)
+    change = np.diff(unit, prepend=0)
+    change[edges[:-1]] = unit[edges[:-1]]
+    first = sample.min()
+    for axis, frame in enumerate(frames(rows).T):
+        total = np.bincount(sample - first, (change * frame[stroke]).real)
+        steps[first : first + len(total), axis] += total

@@ -1,0 +1,197 @@
+"""A stroke table together with the recordings that it describes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from workbench._support.display import Summarised, Summary
+from workbench._support.packing import pack, unpack
+from workbench.ktt import editing
+from workbench.ktt._types import Array
+from workbench.ktt.bells import as_profile
+from workbench.ktt.curves import Curve, as_curve
+from workbench.ktt.extraction import Settings, extract
+from workbench.ktt.profiles import Profile
+from workbench.ktt.quality import describe, quality_table
+from workbench.ktt.rebuild import rebuild_dataset
+from workbench.ktt.sampling import even_trials
+from workbench.ktt.table import check, curve_of, placed, run_slices, tidy
+from workbench.trajectories.dataset import text, trial_labels
+from workbench.trajectories.selection import select, take
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Decomposition(Summarised):
+    """Strokes, and how well they rebuild each trial. Every edit returns a new one."""
+
+    table: pd.DataFrame
+    """A row for each stroke, in the data's units."""
+    quality: pd.DataFrame
+    """A row of scores for each trial, indexed by trial. `status` names the runs left out."""
+    labels: pd.DataFrame
+    """The trials' labels, indexed like `quality`."""
+    profile: Profile
+    curve: Curve
+    method: str
+    """Either "refined" or "paper"; "given" for a table from outside, and "edited" after an edit."""
+    hover: bool
+    source: xr.Dataset | None
+    """The dataset; None if the study was read in parts."""
+
+    @property
+    def data(self) -> xr.Dataset:
+        """The dataset that was decomposed."""
+        if self.source is None:
+            raise ValueError(
+                "This study was read in parts, so its samples are not in memory. Read the trials "
+                "that you need, and pass them with their rows to wb.Decomposition.from_table."
+            )
+        return self.source
+
+    @classmethod
+    def from_table(
+        cls,
+        ds: xr.Dataset,
+        table: pd.DataFrame,
+        *,
+        profile: Profile | None = None,
+        curve: str | Curve | None = None,
+        hover: bool = False,
+    ) -> Self:
+        """Score any stroke table against a dataset, with the user's own profile or curve if any.
+
+        A path follows from each run's first start point and the strokes' lengths and angles; the
+        other target points are computed again. A run with no start point starts where it was
+        recorded. Without their columns, `run` and `bend` are 0 and `profile` is lognormal.
+        """
+        profile = None if profile is None else as_profile(profile)
+        curve, trials = curve_of(table, curve), even_trials(ds, hover)
+        table = placed(tidy(table, profile, curve, ds.sizes["space"]), ds, hover, curve)
+        profile = profile or as_profile(table.profile.mode()[0] if len(table) else "lognormal")
+        quality = quality_table(trials, table, profile, curve)
+        return cls(table, quality, trial_labels(ds), profile, curve, "given", hover, ds)
+
+    def reconstruct(self) -> xr.Dataset:
+        """The dataset with the strokes' path as its positions, at the recorded times.
+
+        A run without strokes stands at its mean. Lost and left-out hover samples are NaN.
+        """
+        return rebuild_dataset(self.data, self.table, self.hover, self.profile, self.curve)
+
+    def select(self, **labels: Any) -> Self:
+        """The trials whose labels match, as for `wb.select`."""
+        ds = select(self.data, **labels)
+        names = ds.trial.values
+        table = self.table[self.table.trial.isin(names)].reset_index(drop=True)
+        quality = self.quality.loc[names]
+        return replace(self, table=table, quality=quality, labels=self.labels.loc[names], source=ds)
+
+    def rows(self, trial: str, run: int) -> pd.DataFrame:
+        """One run's part of the table."""
+        return self.table.iloc[self._slice(trial, run)]
+
+    def targets(self, trial: str, run: int) -> Array:
+        """One run's virtual target points. Stroke j leads from point j to point j + 1."""
+        return editing.targets(self.rows(trial, run))
+
+    def timing(self) -> pd.DataFrame:
+        """For each row of the table, its bell's `centre` (the median) and `width`, in seconds."""
+        centre, width = editing.timing(self.table, self.profile)
+        return pd.DataFrame({"centre": centre, "width": width}, index=self.table.index)
+
+    def move_target(self, trial: str, run: int, point: int, to: ArrayLike) -> Self:
+        """Move a virtual target point. Its two strokes keep their turns, bends and timing."""
+        rows = editing.move_target(self.rows(trial, run), point, to, self.curve)
+        return self._with_run(trial, run, rows)
+
+    def retime(self, trial: str, run: int, stroke: int, **values: float) -> Self:
+        """Set a stroke's `t0`, its profile's own parameters, or its bell's `centre` or `width`."""
+        rows = editing.retime(self.rows(trial, run), stroke, self.profile, values)
+        return self._with_run(trial, run, rows)
+
+    def add_stroke(self, trial: str, run: int, time: float) -> Self:
+        """Add a stroke at about `time`, by halving the one that is under way then."""
+        rows = editing.add_stroke(self.rows(trial, run), time, self.profile, self.curve)
+        return self._with_run(trial, run, rows)
+
+    def remove_stroke(self, trial: str, run: int, stroke: int) -> Self:
+        """Remove a stroke. A neighbour takes over its way, so the run still ends where it did."""
+        rows = editing.remove_stroke(self.rows(trial, run), stroke, self.curve)
+        return self._with_run(trial, run, rows)
+
+    def refine(self, trial: str | None = None, *, strokes: str = "keep") -> Self:
+        """Fit one trial, or all, by the refined method, starting from the present table.
+
+        With ``strokes="auto"`` strokes may also be split and merged.
+        """
+        if strokes not in ("keep", "auto"):
+            raise ValueError(f'strokes must be "keep" or "auto", not {strokes!r}.')
+        settings = Settings(self.profile, self.curve, "refined", self.hover, strokes)
+        if trial is None or self.quality.index.tolist() == [text(trial)]:
+            table, quality = extract(self.data, settings, self.table)
+            return replace(self, table=table, quality=quality, method="refined")
+        own = self.table[self.table.trial == text(trial)]
+        return self._with_trial(*extract(self._trial_data(trial), settings, own))
+
+    def summary(self) -> Summary:
+        title = f"Strokes: {self.profile.name} profile on {self.curve.name} curves ({self.method})"
+        return Summary(title, *describe(self.quality))
+
+    def to_dataset(self) -> xr.Dataset:
+        """Everything in one Dataset, for `wb.save`."""
+        names = {"profile": self.profile.name, "curve": self.curve.name}
+        kept = ("table", "quality", "labels", "method", "hover", "source")
+        return pack("Decomposition", **names, **{name: getattr(self, name) for name in kept})
+
+    @classmethod
+    def from_dataset(
+        cls, packed: xr.Dataset, *, profile: Profile | None = None, curve: Curve | None = None
+    ) -> Self:
+        """The inverse of `to_dataset`. A profile or curve of the user's own is passed again."""
+        parts = unpack(packed)
+        for kind, own, find in (("profile", profile, as_profile), ("curve", curve, as_curve)):
+            parts[kind] = own if own is not None and own.name == parts[kind] else find(parts[kind])
+        words = ("trial", "profile", "curve")
+        parts["table"] = parts["table"].astype({n: str for n in words if n in parts["table"]})
+        return cls(**parts)
+
+    @cached_property
+    def _slices(self) -> dict[tuple[str, int], slice]:
+        return run_slices(self.table)
+
+    def _slice(self, trial: str, run: int) -> slice:
+        if (text(trial), run) not in self._slices:
+            self._trial_index(trial)
+            runs = [r for name, r in self._slices if name == text(trial)]
+            raise ValueError(f"Trial {trial} has no strokes in run {run!r}, only in {runs}.")
+        return self._slices[text(trial), run]
+
+    def _trial_index(self, trial: str) -> int:
+        if text(trial) not in self.quality.index:
+            raise ValueError(
+                f"There is no trial {trial!r}; the first is {self.quality.index[0]!r}."
+            )
+        return int(self.quality.index.get_loc(text(trial)))
+
+    def _trial_data(self, trial: str) -> xr.Dataset:
+        return take(self.data, np.array([self._trial_index(trial)]))
+
+    def _with_run(self, trial: str, run: int, rows: pd.DataFrame) -> Self:
+        check(rows, self.profile)
+        own = self.table[self.table.trial == text(trial)]
+        table = pd.concat([own[own.run < run], rows, own[own.run > run]], ignore_index=True)
+        trials = even_trials(self._trial_data(trial), self.hover)
+        return self._with_trial(table, quality_table(trials, table, self.profile, self.curve))
+
+    def _with_trial(self, rows: pd.DataFrame, scores: pd.DataFrame) -> Self:
+        """This result with one trial's strokes and scores replaced."""
+        at = self._trial_index(scores.index[0])
+        owner = self.quality.index.get_indexer(self.table.trial)
+        table = pd.concat([self.table[owner < at], rows, self.table[owner > at]], ignore_index=True)
+        quality = pd.concat([self.quality.iloc[:at], scores, self.quality.iloc[at + 1 :]])
+        return replace(self, table=table, quality=quality, method="edited")

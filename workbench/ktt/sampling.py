@@ -1,0 +1,137 @@
+"""Recordings on an even time grid, and the lobes of their speed."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import xarray as xr
+from scipy import ndimage, signal
+
+from workbench._support.arrays import changes, offsets_at, ranges
+from workbench.ktt._types import Array
+from workbench.trajectories.runs import Runs, recorded_runs, usual_steps
+
+MIN_RUN_SAMPLES = 5
+PEAK_SMOOTHING_S = 0.01
+PEAK_PROMINENCE = 0.02
+MAX_GRID_GROWTH = 1000
+"""A run is left out if gaps in its clock would make its grid this many times its length."""
+STILL = 1e-12
+"""A run that moves less than this share of its coordinates differs only by rounding."""
+
+
+@dataclass(frozen=True)
+class Track:
+    """One run, at even steps."""
+
+    run: int
+    time: Array
+    path: Array
+
+    @property
+    def step(self) -> float:
+        return float(self.time[-1] - self.time[0]) / (len(self.time) - 1)
+
+    @property
+    def moves(self) -> bool:
+        return bool(np.abs(self.path - self.path[0]).max() > STILL * np.abs(self.path[0]).max())
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A trial's usable runs, and by what went wrong, the numbers of the others."""
+
+    name: str
+    tracks: list[Track]
+    problems: dict[str, list[int]]
+
+
+def in_use(ds: xr.Dataset, hover: bool) -> Array:
+    """Which samples are decomposed: those with the pen down, or with `hover` all of them."""
+    if hover or "contact" not in ds or ds.contact.dims != ("sample",):
+        return np.ones(ds.sizes["sample"], bool)
+    return np.asarray(ds.contact.values != 0)
+
+
+def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
+    """Each trial with its runs interpolated at its median step."""
+    runs = _whole(recorded_runs(ds, in_use(ds, hover)))
+    if ds.sizes["space"] < 2:
+        raise ValueError("Strokes need x and y, and this dataset has only x.")
+    steps = usual_steps(runs, ds.sizes["trial"])
+    trials = [Trial(str(name), [], defaultdict(list)) for name in ds.trial.values]
+    for index, run, (a, b) in zip(
+        runs.trial, runs.run.tolist(), pairwise(runs.offsets), strict=True
+    ):
+        trial, step, time = trials[index], steps[index], runs.time[a:b]
+        if b - a < MIN_RUN_SAMPLES or time[-1] - time[0] < step:
+            trial.problems["too short"].append(run)
+        elif time[-1] - time[0] > MAX_GRID_GROWTH * (b - a) * step:
+            trial.problems["too uneven in time"].append(run)
+        else:
+            grid = np.arange(time[0], time[-1] + step * 1e-6, step)
+            trial.tracks.append(Track(run, grid, interpolate(grid, time, runs.position[a:b])))
+    return trials
+
+
+def _whole(runs: Runs) -> Runs:
+    """The same runs, with any stretches that share a number joined."""
+    order = np.lexsort((runs.run, runs.trial))
+    starts = changes(runs.trial[order], runs.run[order])
+    if starts.all():
+        return runs
+    rows = ranges(runs.offsets[order], runs.lengths[order])
+    offsets = np.append(0, np.cumsum(runs.lengths[order]))[offsets_at(starts)]
+    samples = runs.time[rows], runs.position[rows], runs.source[rows]
+    return Runs(*samples, offsets, runs.trial[order][starts], runs.run[order][starts])
+
+
+def interpolate(at: Array, known: Array, points: Array) -> Array:
+    """`np.interp` for each axis."""
+    out = np.empty((*at.shape, points.shape[1]))
+    for axis in range(points.shape[1]):
+        out[..., axis] = np.interp(at, known, points[:, axis])
+    return out
+
+
+def lengths(vectors: Array) -> Array:
+    """The length along the last axis."""
+    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
+
+
+def smoothed_speed(path: Array, smoothing: float) -> Array:
+    """The distance moved for each sample, after a Gaussian of `smoothing` samples."""
+    sigma = min(smoothing, 4 * len(path))
+    velocity = ndimage.gaussian_filter1d(np.gradient(path, axis=0), sigma, axis=0)
+    return np.asarray(np.hypot.reduce(velocity, axis=1))
+
+
+def speed_peaks(speed: Array, least: float = 0.0) -> Array:
+    """The peaks that stand out by `PEAK_PROMINENCE` of the top speed, and at least by `least`."""
+    prominence = max(PEAK_PROMINENCE * speed.max(), least)
+    return np.asarray(
+        signal.find_peaks(np.concatenate([[0], speed, [0]]), prominence=prominence)[0] - 1
+    )
+
+
+def salient_samples(speed: Array, least: float = 0.0) -> Array:
+    """The two ends of a run, and the slowest sample between each pair of speed peaks."""
+    level = np.round(speed / (speed.max() or 1), 9)  # so that rounding breaks no ties
+    slowest = [a + level[a:b].argmin() for a, b in pairwise(speed_peaks(speed, least))]
+    return np.array([0, *slowest, len(speed) - 1])
+
+
+def track_speed(track: Track) -> Array:
+    """The speed whose peaks `quality` counts."""
+    return smoothed_speed(track.path, PEAK_SMOOTHING_S / track.step)
+
+
+def along_lobes(path: Array, salient: Array, shares: Array) -> tuple[Array, Array]:
+    """The sample, and the point, at these shares of each lobe's length, as (lobe, share)."""
+    travelled = np.concatenate([[0], np.cumsum(lengths(np.diff(path, axis=0)))])
+    start, stop = travelled[salient[:-1], None], travelled[salient[1:], None]
+    samples = np.arange(len(path), dtype=float)
+    when = np.interp(start + shares * (stop - start), travelled, samples)
+    when = np.clip(when, salient[:-1, None], salient[1:, None])
+    return when, interpolate(when, samples, path)
