@@ -109,3 +109,81 @@ def stays(inside: Bools, time: Floats, steps: Floats) -> tuple[float, float, flo
             dwell += steps[i] * (now + before) / 2
         before = now
     return dwell, visits, arrival
+
+
+@numba.njit(inline="always")
+def _too_fast(time: Floats, position: Floats, i: int, j: int, speed: float, step: float) -> bool:
+    return _distance(position, i, j) > speed * max(abs(time[j] - time[i]), step)
+
+
+@kernel
+def jumps(
+    time: Floats, position: Floats, offsets: Ints, usual: Floats, speed: float, longest: int
+) -> tuple[Bools, Bools]:
+    """The samples that stray, and those that stay although a jump leads to them.
+
+    Jumps cut a trial into pieces. From the longest piece outwards, a piece strays if it has at
+    most `longest` samples and cannot be reached from the last piece that stayed.
+    """
+    stray, leap = np.zeros(len(time), np.bool_), np.zeros(len(time), np.bool_)
+    cuts = np.empty(len(time) + 1, np.int64)
+    for k in range(len(offsets) - 1):
+        cuts[0], n, anchor = offsets[k], 0, 0
+        for i in range(offsets[k] + 1, offsets[k + 1] + 1):
+            if i == offsets[k + 1] or _too_fast(time, position, i - 1, i, speed, usual[k]):
+                cuts[n + 1] = i
+                if i - cuts[n] > cuts[anchor + 1] - cuts[anchor]:
+                    anchor = n
+                n += 1
+        for way in (-1, 1):
+            kept = cuts[anchor + 1] - 1 if way > 0 else cuts[anchor]
+            for piece in range(anchor + way, n if way > 0 else -1, way):
+                first, last = cuts[piece], cuts[piece + 1] - 1
+                near, far = (first, last) if way > 0 else (last, first)
+                jumped = _too_fast(time, position, kept, near, speed, usual[k])
+                if jumped and last - first < longest:
+                    stray[first : last + 1] = True
+                else:
+                    leap[max(kept, near)], kept = jumped, far
+    return stray, leap
+
+
+@kernel
+def departures(position: Floats, starts: Ints, stops: Ints, distance: Floats) -> Ints:
+    """Going from each start towards its stop, the last sample at rest; the start if all are."""
+    result = starts.copy()
+    for k in range(len(starts)):
+        start, way = starts[k], 1 if stops[k] > starts[k] else -1
+        n, total = 0, 0.0
+        while start + way * n != stops[k]:
+            away = _distance(position, start, start + way * (n + 1))
+            if away > distance[k]:
+                break
+            n, total = n + 1, total + away
+        else:
+            continue
+        # Back to within the jitter of rest, and then for as long as the path still draws nearer.
+        jitter = total / max(n, 1)
+        while n > 0 and _distance(position, start, start + way * n) > jitter:
+            n -= 1
+        rest = start + way * n
+        for i in range(rest - way, start - way, -way):
+            if _distance(position, start, i) > _distance(position, start, rest):
+                break
+            if _distance(position, start, i) < _distance(position, start, rest):
+                rest = i
+        result[k] = rest
+    return result
+
+
+@kernel
+def transform(points: Floats, trial: Ints, turn: Floats, origin: Floats) -> Floats:
+    """Each point as ``turn[k] @ (point - origin[k])``, with ``k`` its trial."""
+    result = np.empty(points.shape)
+    for i in range(len(points)):
+        for row in range(points.shape[1]):
+            total = 0.0
+            for axis in range(points.shape[1]):
+                total += turn[trial[i], row, axis] * (points[i, axis] - origin[trial[i], axis])
+            result[i, row] = total
+    return result

@@ -11,41 +11,52 @@ from workbench._support.arrays import Floats
 from workbench.trajectories.dataset import AXES, texts
 
 
-def with_features(ds: xr.Dataset, features: pd.DataFrame | None) -> xr.Dataset:
+def with_features(ds: xr.Dataset, features: pd.DataFrame | list[dict] | None) -> xr.Dataset:
     """The dataset with these features in place of its own.
 
-    The table has ``kind``, and ``x``, ``y`` (and ``z``) or a WKT ``geometry``. A row with a
-    ``stimulus`` applies to that stimulus's trials, and any other row to all. Rows with a ``time``
-    are the track of a moving point; ``name`` tells apart several tracks of one kind.
+    The table (or list of rows) has ``kind``, and ``x``, ``y`` (and ``z``) or a WKT ``geometry``.
+    A row with a ``stimulus`` applies to that stimulus's trials, and any other row to all. Rows
+    with a ``time`` are the track of a moving point; ``name`` tells apart tracks of one kind.
     """
     ds = ds.drop_dims("feature", errors="ignore")
-    if features is None or features.empty:
+    table = tidy_features(features, ds.sizes["space"])
+    if table.empty:
         return ds
-    table = features.rename(columns=lambda name: str(name).strip().lower()).dropna(how="all")
+    _check_stimuli(ds, set(table.stimulus) - {""})
+    axes = list(AXES[: ds.sizes["space"]])
+    variables = {
+        f"feature_{name}": ("feature", column.to_numpy())
+        for name, column in table.drop(columns=axes).items()
+    }
+    position = table[axes].to_numpy(copy=True)
+    return ds.assign(variables, feature_position=(("feature", "space"), position))
+
+
+def tidy_features(features: pd.DataFrame | list[dict] | None, dims: int) -> pd.DataFrame:
+    """A user's table of features, or a list of its rows, checked and in `feature_table`'s form."""
+    axes = AXES[:dims]
+    table = pd.DataFrame(features).rename(columns=lambda name: str(name).strip().lower())
+    table = table.dropna(how="all")
+    if table.empty:
+        return pd.DataFrame(columns=["stimulus", "kind", *axes, "geometry"])
     blank = pd.Series("", index=table.index)
     kind, stimulus, wkt = (texts(table.get(n, blank)) for n in ("kind", "stimulus", "geometry"))
     if (kind == "").any():
         raise ValueError(f'Feature {np.argmax(kind == "") + 1} has no "kind", such as "target".')
-    position = _positions(table, wkt, AXES[: ds.sizes["space"]])
-    variables = {
-        "feature_kind": ("feature", kind),
-        "feature_position": (("feature", "space"), position),
-        "feature_geometry": ("feature", wkt),
-        "feature_stimulus": ("feature", stimulus),
-    }
-    if "time" in table:
-        variables["feature_time"] = ("feature", pd.to_numeric(table.time).to_numpy(float))
+    position = dict(zip(axes, _positions(table, wkt, axes).T, strict=True))
+    tidy = pd.DataFrame({"stimulus": stimulus, "kind": kind, **position, "geometry": wkt})
     if "name" in table:
-        variables["feature_name"] = ("feature", texts(table["name"]))
-    _check_stimuli(ds, set(stimulus) - {""})
-    return ds.assign(variables)
+        tidy["name"] = texts(table["name"])
+    if "time" in table:
+        tidy["time"] = pd.to_numeric(table.time).to_numpy(float)
+    return tidy
 
 
 def feature_table(ds: xr.Dataset) -> pd.DataFrame:
     """The dataset's features, as the table that `with_features` takes."""
     axes = AXES[: ds.sizes["space"]]
     if "feature_kind" not in ds:
-        return pd.DataFrame(columns=["stimulus", "kind", *axes, "geometry"])
+        return tidy_features(None, len(axes))
     columns = {name: ds[f"feature_{name}"].values for name in ("stimulus", "kind")}
     columns |= dict(zip(axes, ds.feature_position.values.T, strict=True))
     extras = [name for name in ("geometry", "name", "time") if f"feature_{name}" in ds]

@@ -22,8 +22,8 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
     """
     from workbench.trajectories._walking import bracket, interpolate
 
-    hertz, n_trials = positive("rate", rate, "samples a second"), ds.sizes.get("trial", 0)
-    runs = unbroken_runs(ds)
+    hertz = positive("rate", rate, "samples a second")
+    runs, n_trials = unbroken_runs(ds), ds.sizes["trial"]
     usual = usual_steps(runs, n_trials)
     longest = HOLE * np.fmax(usual, 1 / hertz)
     runs = runs.split(runs.steps() > np.repeat(longest[runs.trial], runs.lengths))

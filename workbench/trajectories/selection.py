@@ -16,15 +16,15 @@ def select(ds: xr.Dataset, **labels: Any) -> xr.Dataset:
 
     A label is matched by a value, a list of values, or a function from a value to a bool.
     """
-    return record(take(ds, np.flatnonzero(_matching(ds, labels))), "select", **_shown(labels))
+    return record(take(ds, np.flatnonzero(matching(ds, labels))), "select", **shown_labels(labels))
 
 
 def exclude(ds: xr.Dataset, **labels: Any) -> xr.Dataset:
     """All trials but those that `select` would give: ``exclude(ds, trial=["p1/3"])``."""
-    kept = np.flatnonzero(~_matching(ds, labels))
+    kept = np.flatnonzero(~matching(ds, labels))
     if not len(kept):
-        raise ValueError(f"Excluding {_shown(labels)} would leave no trials.")
-    return record(take(ds, kept), "exclude", **_shown(labels))
+        raise ValueError(f"Excluding {shown_labels(labels)} would leave no trials.")
+    return record(take(ds, kept), "exclude", **shown_labels(labels))
 
 
 def take(ds: xr.Dataset, trials: Ints) -> xr.Dataset:
@@ -39,7 +39,8 @@ def take(ds: xr.Dataset, trials: Ints) -> xr.Dataset:
     return ds.isel(trial=trials, sample=samples).assign(layout(counts))
 
 
-def _matching(ds: xr.Dataset, labels: dict[str, Any]) -> Bools:
+def matching(ds: xr.Dataset, labels: dict[str, Any]) -> Bools:
+    """Which trials `select` would give."""
     chosen = np.ones(len(validate(ds)) - 1, dtype=bool)
     for name, wanted in labels.items():
         values = label(ds, name)
@@ -48,13 +49,12 @@ def _matching(ds: xr.Dataset, labels: dict[str, Any]) -> Bools:
         else:
             chosen &= _among(name, values, wanted)
     if not chosen.any():
-        raise ValueError(f"No trial matches {_shown(labels)}.")
+        raise ValueError(f"No trial matches {shown_labels(labels)}.")
     return chosen
 
 
 def _among(name: str, values: np.ndarray, wanted: Any) -> Bools:
-    if isinstance(wanted, xr.DataArray):
-        wanted = wanted.values.tolist()
+    wanted = _plain(wanted)
     several = np.iterable(wanted) and not isinstance(wanted, str)
     # True and 1 are one value to Python, so both spellings find a label of either kind.
     known: dict[Any, int] = {}
@@ -69,8 +69,14 @@ def _among(name: str, values: np.ndarray, wanted: Any) -> Bools:
     return np.isin(codes, chosen)
 
 
-def _shown(labels: dict[str, Any]) -> dict[str, Any]:
+def shown_labels(labels: dict[str, Any]) -> dict[str, Any]:
+    """The labels as a history entry shows them."""
     return {
-        name: getattr(wanted, "__name__", "function") if callable(wanted) else wanted
+        name: getattr(wanted, "__name__", "function") if callable(wanted) else _plain(wanted)
         for name, wanted in labels.items()
     }
+
+
+def _plain(wanted: Any) -> Any:
+    wanted = wanted.values if isinstance(wanted, xr.DataArray) else wanted
+    return wanted.tolist() if hasattr(wanted, "tolist") else wanted

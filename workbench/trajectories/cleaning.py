@@ -1,0 +1,150 @@
+"""Masking bad positions, filling short gaps and smoothing."""
+
+import numpy as np
+import xarray as xr
+
+from workbench._support.arrays import Bools, Floats, Ints, ranges
+from workbench.trajectories.dataset import channel_names, layout, positive, record, validate
+from workbench.trajectories.holes import (
+    any_between,
+    holes,
+    masked,
+    run_starts,
+    time_steps,
+    with_position,
+    with_runs,
+)
+from workbench.trajectories.runs import (
+    MISSED_SAMPLE,
+    located,
+    median_steps,
+    unbroken_runs,
+    usual_steps,
+)
+
+SHORT_GAP = 5  # samples
+
+
+def mask_confidence(ds: xr.Dataset, threshold: float = 0.9) -> xr.Dataset:
+    """The dataset with positions lost wherever the ``confidence`` channel is under `threshold`."""
+    validate(ds)
+    if "confidence" not in channel_names(ds):
+        known = ", ".join(channel_names(ds)) or "none"
+        raise ValueError(f'The data have no "confidence" channel. Their channels are: {known}.')
+    doubtful = ds.confidence.values < positive("threshold", threshold, "the lowest confidence")
+    return record(masked(ds, doubtful), "mask_confidence", threshold=threshold)
+
+
+def mask_jumps(ds: xr.Dataset, max_speed: float, longest: int = 10) -> xr.Dataset:
+    """The dataset without the positions that could only be reached faster than `max_speed`.
+
+    An excursion of up to `longest` samples is lost. After a jump that lasts longer the positions
+    stay, in a new run, so that the jump is never taken for movement.
+    """
+    from workbench.trajectories._walking import jumps
+
+    speed = positive("max_speed", max_speed, "the data's units in a second")
+    offsets, position = validate(ds), np.asarray(ds.position.values, float)
+    source = np.flatnonzero(located(position))
+    stray, leap = jumps(
+        ds.time.values[source],
+        position.take(source, axis=0),
+        np.searchsorted(source, offsets),
+        np.nan_to_num(median_steps(time_steps(ds), offsets)),
+        speed,
+        int(positive("longest", longest, "a count of samples")),
+    )
+    lose = np.zeros(offsets[-1], dtype=bool)
+    lose[source[stray]] = True
+    result = masked(ds, lose, breaks=source[leap])
+    return record(result, "mask_jumps", max_speed=max_speed, longest=longest)
+
+
+def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
+    """The dataset with short gaps filled along a straight line, and their runs joined.
+
+    `max_gap` is the longest missing time, in seconds; by default five samples. Lost positions are
+    filled, as are rows left out within a run. A pen lift and a trial's ends never are.
+    """
+    offsets = validate(ds)
+    usual = median_steps(time_steps(ds), offsets)
+    if max_gap is None:
+        reach = (SHORT_GAP + 1.5) * usual
+    else:
+        reach = positive("max_gap", max_gap, "seconds") + 1.01 * usual
+    ds = _with_missed_rows(ds, usual, reach)
+
+    offsets, time, starts = validate(ds), ds.time.values, run_starts(ds)
+    position = ds.position.values.astype(float)
+    before, after = holes(located(position), offsets)
+    trial = np.searchsorted(offsets, before, "right") - 1
+    lifted = any_between(starts, before + 1, after - 1) | any_between(_lifted(ds), before, after)
+    lifted |= starts[after] & (time[after] - time[before] > (after - before + 0.5) * usual[trial])
+    short = ~lifted & (time[after] - time[before] <= reach[trial])
+    _interpolate(time, position, before[short], after[short])
+    starts[after[short]] = False
+    return record(with_runs(with_position(ds, position), starts), "fill_gaps", max_gap=max_gap)
+
+
+def _lifted(ds: xr.Dataset) -> Bools:
+    """Which samples the pen or finger was off the surface for."""
+    touch = next((name for name in ("contact", "pressure") if name in channel_names(ds)), None)
+    return ds[touch].values == 0 if touch else np.zeros(ds.sizes["sample"], dtype=bool)
+
+
+def _with_missed_rows(ds: xr.Dataset, usual: Floats, reach: Floats) -> xr.Dataset:
+    """The dataset with a lost sample for each row that was left out of a short step in a run."""
+    offsets, steps = validate(ds), time_steps(ds)
+    after = np.flatnonzero(steps > np.repeat(MISSED_SAMPLE * usual, np.diff(offsets)))
+    trial, lifted = np.searchsorted(offsets, after, "right") - 1, _lifted(ds)
+    short = (steps[after] <= reach[trial]) & (ds.run.values[after] == ds.run.values[after - 1])
+    short &= ~lifted[after] & ~lifted[after - 1]
+    after, trial = after[short], trial[short]
+    if not len(after):
+        return ds
+    missed = np.rint(steps[after] / usual[trial]).astype(np.int64) - 1
+    copies = np.ones(offsets[-1], dtype=np.int64)
+    copies[after - 1] += missed
+    samples = {
+        name: (values.dims, np.repeat(values.values, copies, axis=0), values.attrs)
+        for name, values in ds.variables.items()
+        if values.dims[:1] == ("sample",)
+    }
+    counts = np.add.reduceat(copies, offsets[:-1])
+    ds = ds.drop_dims("sample").assign(samples | layout(counts))
+    new = np.repeat(after, missed) + np.arange(missed.sum())
+    nth = ranges(np.ones_like(missed), missed)
+    ds.time.values[new] += nth * np.repeat(steps[after] / (missed + 1), missed)
+    position = np.asarray(ds.position.values, float)
+    position[new] = np.nan
+    return with_position(ds, position)
+
+
+def _interpolate(time: Floats, position: Floats, before: Ints, after: Ints) -> None:
+    counts = after - before - 1
+    lost, left, right = ranges(before + 1, counts), before.repeat(counts), after.repeat(counts)
+    share = (time[lost] - time[left]) / np.maximum(time[right] - time[left], 1e-300)
+    position[lost] = position[left] + share[:, None] * (position[right] - position[left])
+
+
+def smooth(ds: xr.Dataset, cutoff: float) -> xr.Dataset:
+    """The dataset low-passed at `cutoff` Hz, with no lag, each run on its own.
+
+    The filter is a cubic smoothing spline. Its gain, 1 / (1 + (f / cutoff)^4), is that of a
+    second-order Butterworth filter run forwards and backwards, but it needs neither padding nor
+    even steps. Smoothing biases a Langevin fit's mass: fit the data as they were recorded.
+    """
+    from workbench.trajectories._spline import smooth_in_place
+
+    hertz, runs = positive("cutoff", cutoff, "a frequency in Hz"), unbroken_runs(ds)
+    usual = usual_steps(runs, ds.sizes["trial"])
+    if np.any(usual > 0) and hertz >= (highest := 0.5 / np.nanmin(usual)):
+        raise ValueError(f"cutoff must be under half the sampling rate, {highest:.4g} Hz.")
+    position = runs.position.copy()
+    smooth_in_place(runs.time, position, runs.offsets, (2 * np.pi * hertz) ** -4)
+    if len(position) < ds.sizes["sample"]:  # repeated times share their mean's new position
+        copies = np.diff(runs.source, append=ds.sizes["sample"])
+        copies[:1] += runs.source[:1]
+        position = np.repeat(position, copies, axis=0) if len(copies) else ds.position.values.copy()
+        position[np.flatnonzero(~located(ds.position.values))] = np.nan
+    return record(with_position(ds, position), "smooth", cutoff=cutoff)

@@ -1,0 +1,70 @@
+"""Stretches of lost positions, and the run numbers around them.
+
+A run that starts just after a hole is there because of the hole, and filling the hole joins it to
+the run before. A run that starts on a lost sample marks a real break, such as a pen lift.
+"""
+
+import numpy as np
+import xarray as xr
+
+from workbench._support.arrays import Bools, Floats, Ints, changes
+from workbench.trajectories.clock import steps_within
+from workbench.trajectories.dataset import validate
+from workbench.trajectories.runs import located
+
+
+def time_steps(ds: xr.Dataset) -> Floats:
+    """The time from the sample before; NaN at each trial's start."""
+    return steps_within(ds.time.values, validate(ds))
+
+
+def run_starts(ds: xr.Dataset) -> Bools:
+    """Which samples are the first of a run."""
+    starts = changes(ds.run.values)
+    starts[ds.first_sample.values] = True
+    return starts
+
+
+def with_runs(ds: xr.Dataset, starts: Bools) -> xr.Dataset:
+    """The dataset with runs that start at the flagged samples, counted from 0 in each trial."""
+    count = np.cumsum(starts, dtype=np.int32)
+    count -= np.repeat(count[ds.first_sample.values], ds.n_samples.values)
+    return ds.assign(run=("sample", count))
+
+
+def with_position(ds: xr.Dataset, position: Floats) -> xr.Dataset:
+    """The dataset with new positions in the same units."""
+    return ds.assign(position=(("sample", "space"), position, ds.position.attrs))
+
+
+def holes(found: Bools, offsets: Ints) -> tuple[Ints, Ints]:
+    """For each hole inside a trial, the found samples just before and just after it."""
+    before = np.flatnonzero(found[:-1] & ~found[1:])
+    after = np.flatnonzero(~found[:-1] & found[1:]) + 1
+    after = after[0 if found[0] else 1 :]
+    before = before[: len(after)]
+    inside = np.searchsorted(offsets, before, "right") == np.searchsorted(offsets, after, "right")
+    return before[inside], after[inside]
+
+
+def any_between(flags: Bools, first: Ints, last: Ints) -> Bools:
+    """Whether any sample from each `first` to its `last` is flagged."""
+    flagged = np.flatnonzero(flags)
+    return np.searchsorted(flagged, last, "right") > np.searchsorted(flagged, first)
+
+
+def masked(ds: xr.Dataset, lose: Bools, breaks: Ints | None = None) -> xr.Dataset:
+    """The dataset with these positions lost, and a new run after each hole and at `breaks`."""
+    offsets, had = validate(ds), located(ds.position.values)
+    found = had & ~lose
+    if not found.any():
+        raise ValueError("This would mask every position. Choose a more lenient limit.")
+    real = run_starts(ds) & ~(had & ~np.roll(had, 1))
+    if breaks is not None:
+        real[breaks] = True
+    before, after = holes(found, offsets)
+    starts = real & found & np.roll(found, 1)
+    starts[after - any_between(real, before + 1, after)] = True
+    position = ds.position.values.astype(float)
+    position[np.flatnonzero(lose)] = np.nan
+    return with_runs(with_position(ds, position), starts)

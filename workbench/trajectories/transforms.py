@@ -1,0 +1,141 @@
+"""Mirroring and aligning trials, with their stimulus features."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from workbench._support.arrays import Floats, Ints
+from workbench.trajectories.dataset import AXES, record, validate
+from workbench.trajectories.features import feature_table, layouts, trial_stimuli, with_features
+from workbench.trajectories.holes import with_position
+from workbench.trajectories.runs import located
+from workbench.trajectories.selection import matching, shown_labels
+
+
+def mirror(ds: xr.Dataset, axis: str = "x", about: float = 0.0, **labels: Any) -> xr.Dataset:
+    """The dataset with `axis` reflected about a value: ``mirror(ds, "x", stimulus="left")``.
+
+    Labels choose the trials, as in `select`; without any, all are mirrored.
+    """
+    chosen, axes = matching(ds, labels), list(ds.space.values)
+    if axis not in axes:
+        raise ValueError(f'axis must be one of {", ".join(axes)}, not "{axis}".')
+    turn, origin = _unmoved(ds)
+    turn[chosen, axes.index(axis), axes.index(axis)] = -1
+    origin[chosen, axes.index(axis)] = 2 * about
+    result = _moved(ds, turn, origin, np.where(chosen, " (mirrored)", ""))
+    return record(result, "mirror", axis=axis, about=about, **shown_labels(labels))
+
+
+def align(ds: xr.Dataset, on: str = "start", heading: float | None = None) -> xr.Dataset:
+    """Each trial moved so that its ``"start"``, its ``"end"`` or a kind of feature is the origin.
+
+    With a `heading`, each is also turned in the x-y plane, so that it ends in that direction from
+    where it starts: in degrees, with 0 along x and 90 along y. Distances do not change.
+    """
+    start, end = _ends(ds)
+    turn, _ = _unmoved(ds)
+    origin = {"start": start, "end": end}[on] if on in ("start", "end") else _places(ds, on)
+    if heading is not None:
+        if ds.sizes["space"] < 2:
+            raise ValueError("A heading needs data with x and y.")
+        angle = np.radians(heading) - np.arctan2(*(end - start)[:, 1::-1].T)
+        angle[(end == start)[:, :2].all(axis=1)] = 0
+        turn[:, 0, 0] = turn[:, 1, 1] = np.cos(angle)
+        turn[:, 0, 1], turn[:, 1, 0] = -np.sin(angle), np.sin(angle)
+    return record(_moved(ds, turn, origin, _trial_tags(ds)), "align", on=on, heading=heading)
+
+
+def delay_features(ds: xr.Dataset, delay: Floats) -> xr.Dataset:
+    """The dataset with its moving features on clocks that start `delay` later in each trial."""
+    if "feature_time" not in ds or ds.feature_time.isnull().all():
+        return ds
+    ds, table, trial = _own_features(ds, delay[:, None], _trial_tags(ds))
+    return with_features(ds, table.assign(time=table.time - delay[trial]))
+
+
+def _unmoved(ds: xr.Dataset) -> tuple[Floats, Floats]:
+    n, d = ds.sizes["trial"], ds.sizes["space"]
+    return np.tile(np.eye(d), (n, 1, 1)), np.zeros((n, d))
+
+
+def _trial_tags(ds: xr.Dataset) -> np.ndarray:
+    return np.array([f" (trial {name})" for name in ds.trial.values])
+
+
+def _ends(ds: xr.Dataset) -> tuple[Floats, Floats]:
+    """Each trial's first and last known position; the origin if it has none."""
+    offsets, position = validate(ds), ds.position.values
+    source = np.flatnonzero(located(position))
+    bounds = np.searchsorted(source, offsets)
+    seen = np.flatnonzero(np.diff(bounds))
+    start, end = np.zeros((2, len(offsets) - 1, position.shape[1]))
+    start[seen], end[seen] = position[source[bounds[seen]]], position[source[bounds[seen + 1] - 1]]
+    return start, end
+
+
+def _places(ds: xr.Dataset, kind: str) -> Floats:
+    """For each trial, where its one feature of this kind is (at first, if it moves)."""
+    shown, places = layouts(feature_table(ds)), []
+    for name, stimulus in zip(ds.trial.values, trial_stimuli(ds), strict=True):
+        own = [f.track[0] for f in shown.get(stimulus, shown[""]) if f.kind == kind]
+        if len(own) != 1:
+            raise ValueError(
+                f'Trial "{name}" has {len(own)} features of the kind "{kind}". Align on "start", '
+                'on "end", or on a kind that each trial has one of.'
+            )
+        places += own
+    return np.array(places)
+
+
+def _moved(ds: xr.Dataset, turn: Floats, origin: Floats, tags: np.ndarray) -> xr.Dataset:
+    """The dataset with each point r of trial k, and of its features, at turn[k] (r - origin[k])."""
+    from workbench.trajectories._walking import transform
+
+    def move(points: Floats, trial: Ints) -> Floats:
+        return transform(np.array(points, float, order="C"), trial, turn, origin)
+
+    position = np.ascontiguousarray(ds.position.values, float)
+    trials = np.repeat(np.arange(ds.sizes["trial"]), ds.n_samples.values)
+    ds = with_position(ds, transform(position, trials, turn, origin))
+    if "feature_kind" not in ds:
+        return ds
+    ds, table, trial = _own_features(ds, np.hstack([turn.reshape(len(turn), -1), origin]), tags)
+    axes = list(AXES[: ds.sizes["space"]])
+    table[axes] = move(table[axes].to_numpy(), trial)
+    shapes = shapely.from_wkt(np.where(table.geometry == "", None, table.geometry))
+    shapes[shapely.get_type_id(shapes) == shapely.GeometryType.POINT] = None  # x and y say it all
+    corners, row = shapely.get_coordinates(shapes, return_index=True)
+    if len(corners):
+        corners = move(np.pad(corners, [(0, 0), (0, len(axes) - 2)]), trial[row])[:, :2]
+        shapes = shapely.set_coordinates(shapes, corners)
+    return with_features(ds, table.assign(geometry=shapely.to_wkt(shapes, rounding_precision=-1)))
+
+
+def _own_features(
+    ds: xr.Dataset, moves: Floats, tags: np.ndarray
+) -> tuple[xr.Dataset, pd.DataFrame, Ints]:
+    """The features, copied for each way that their trials move, and a trial for each copy.
+
+    A stimulus whose trials move in several ways becomes several, told apart by `tags`; the label
+    ``original_stimulus`` keeps its name.
+    """
+    table, stimulus = feature_table(ds), trial_stimuli(ds)
+    way = np.unique(moves, axis=0, return_inverse=True)[1].ravel()
+    if not way.any():
+        return ds, table, np.zeros(len(table), dtype=np.int64)
+    trials = pd.DataFrame({"stimulus": stimulus, "way": way, "tag": tags, "of": range(len(way))})
+    split = (trials.groupby("stimulus").way.transform("nunique") > 1) | (trials.stimulus == "")
+    tag = trials.groupby(["stimulus", "way"]).tag.transform("first")
+    names = (trials.stimulus.replace("", "all") + tag.where(split, "")).to_numpy(object)
+    kept = trials.assign(renamed=names).drop_duplicates("renamed")[["stimulus", "renamed", "of"]]
+    common = table[table.stimulus == ""].drop(columns="stimulus")
+    copies = [kept.merge(table[table.stimulus != ""], on="stimulus"), kept.merge(common, "cross")]
+    table = pd.concat(copies, ignore_index=True)
+    if split.any() and stimulus.any() and "original_stimulus" not in ds:
+        ds = ds.assign(original_stimulus=("trial", stimulus))
+    table["stimulus"], trial = table.pop("renamed"), table.pop("of").to_numpy(np.int64, copy=True)
+    return ds.assign(stimulus=("trial", names)), table, trial
