@@ -148,7 +148,7 @@ def test_crop_keeps_a_moving_feature_in_step():
     ds = study(*walks, features=prey)
     cropped = wb.crop(ds)
     np.testing.assert_allclose(
-        wb.measures(cropped, 1).arrival_prey + [0.2, 0.8], wb.measures(ds, 1).arrival_prey
+        wb.measures(cropped, 1).arrival_prey + np.array([0.2, 0.8]), wb.measures(ds, 1).arrival_prey
     )
 
 

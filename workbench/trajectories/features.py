@@ -25,11 +25,11 @@ def with_features(ds: xr.Dataset, features: pd.DataFrame | list[dict] | None) ->
     _check_stimuli(ds, set(table.stimulus) - {""})
     axes = list(AXES[: ds.sizes["space"]])
     variables = {
-        f"feature_{name}": ("feature", column.to_numpy())
+        f"feature_{name}": ("feature", column.to_numpy(copy=True))
         for name, column in table.drop(columns=axes).items()
     }
     position = table[axes].to_numpy(copy=True)
-    return ds.assign(variables, feature_position=(("feature", "space"), position))
+    return ds.assign(**variables, feature_position=(("feature", "space"), position))
 
 
 def tidy_features(features: pd.DataFrame | list[dict] | None, dims: int) -> pd.DataFrame:
