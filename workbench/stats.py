@@ -31,7 +31,7 @@ def compare_groups(
     """Compare each pair of levels of `by` on participants' means of each column in `values`.
 
     The test is Welch's between participants and paired within them. ``estimate`` is
-    ``level_a`` minus ``level_b``, and ``p_adjusted`` is Holm's, over all rows. By default every
+    ``level_b`` minus ``level_a``, and ``p_adjusted`` is Holm's, over all rows. By default every
     numeric column that is not a label is compared.
     """
     labels = table.attrs.get("labels", [])
@@ -78,7 +78,7 @@ def _participant_means(table: pd.DataFrame, by: str, terms: list[str]) -> dict[A
 
 
 def _difference(a: pd.Series, b: pd.Series) -> tuple[float, float, float, float, str]:
-    """The estimate of a - b, its standard error, degrees of freedom and p, and the test's name.
+    """The estimate of b - a, its standard error, degrees of freedom and p, and the test's name.
 
     Where only some participants have both levels, the test uses whichever are more: those who
     have both, or those who have one.
@@ -88,10 +88,10 @@ def _difference(a: pd.Series, b: pd.Series) -> tuple[float, float, float, float,
     both = a.index.intersection(b.index)
     paired = len(both) > 0 and len(both) >= min(len(a), len(b)) - len(both)
     a, b = (a[both], b[both]) if paired else (a.drop(both), b.drop(both))
-    estimate, name = a.mean() - b.mean(), "paired" if paired else "Welch"
-    se = (a - b).sem() if paired else np.hypot(a.sem(), b.sem())
+    estimate, name = b.mean() - a.mean(), "paired" if paired else "Welch"
+    se = (b - a).sem() if paired else np.hypot(a.sem(), b.sem())
     if not se > 1e-12 * max(abs(a.mean()), abs(b.mean())):  # too few, or all alike
         return estimate, se, np.nan, np.nan, name
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one group all alike
-        test = stats.ttest_rel(a, b) if paired else stats.ttest_ind(a, b, equal_var=False)
+        test = stats.ttest_rel(b, a) if paired else stats.ttest_ind(b, a, equal_var=False)
     return estimate, se, float(test.df), float(test.pvalue), name

@@ -21,7 +21,7 @@ def table():
 def test_between_participants_is_welch_on_their_means(table):
     result = wb.compare_groups(table, "group")
     means = table.groupby("participant").y.mean()
-    expected = stats.ttest_ind(means[:4], means[8:], equal_var=False)
+    expected = stats.ttest_ind(means[8:], means[:4], equal_var=False)
     assert list(zip(result.level_a, result.level_b, strict=True)) == [(0, 1), (0, 2), (1, 2)]
     row = result.iloc[1]
     assert [row.estimate / row.se, row.p] == pytest.approx([expected.statistic, expected.pvalue])
@@ -32,7 +32,7 @@ def test_within_participants_is_paired_on_those_with_both_levels(table):
     table.loc[(table.participant == 0) & (table.task == "hard"), "y"] = np.nan
     row = wb.compare_groups(table, "task", "y").iloc[0]
     means = table.groupby(["participant", "task"]).y.mean().unstack().dropna()
-    expected = stats.ttest_rel(means.easy, means.hard)
+    expected = stats.ttest_rel(means.hard, means.easy)
     assert [row.estimate / row.se, row.p] == pytest.approx([expected.statistic, expected.pvalue])
     assert (row.test, row.df) == ("paired", 10)
 
