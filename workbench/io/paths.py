@@ -1,4 +1,4 @@
-"""From a path, folder, glob or pattern to the files that it names, and the labels in their paths."""
+"""From a path, folder, glob or pattern to its files, and the labels in their paths."""
 
 import glob
 import os
@@ -11,7 +11,7 @@ from workbench._support.files import PathLike
 Source = PathLike | Iterable[PathLike]
 
 SUFFIXES = {
-    *(".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq"),
+    *(".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq"),
     *(".h5", ".hdf5", ".nc", ".svc", ".inkml"),
 }
 _FIELD = re.compile(r"\{([A-Za-z_]\w*)\}")
@@ -25,6 +25,8 @@ def list_files(source: Source) -> list[Path]:
 def labelled_files(source: Source) -> dict[Path, dict[str, str]]:
     """Each file, with the labels that a pattern such as ``{participant}/{trial}.csv`` gives it."""
     items = [source] if isinstance(source, str | os.PathLike) else list(source)
+    if not all(isinstance(item, str | os.PathLike) for item in items) or hasattr(source, "columns"):
+        raise TypeError("Expected paths. For a table in memory, use wb.from_frame.")
     if not items:
         raise ValueError("No files were given.")
     files: dict[str, tuple[Path, dict[str, str]]] = {}
@@ -34,7 +36,19 @@ def labelled_files(source: Source) -> dict[Path, dict[str, str]]:
     return dict(files.values())
 
 
+def short_names(paths: list[Path]) -> list[str]:
+    """A unique name for each file: its own without the suffix, or as much more as it takes."""
+    full = [Path(os.path.abspath(path)) for path in paths]
+    root = os.path.commonpath([path.parent for path in full])
+    within = [path.relative_to(root).as_posix() for path in full]
+    bare = [re.sub(r"(?i)(\.analysis)?\.[a-z]\w{0,6}(\.gz)?$", "", name) for name in within]
+    stems = [name.rpartition("/")[2] for name in bare]
+    return next(names for names in (stems, bare, within) if len(set(names) - {""}) == len(paths))
+
+
 def _expand(item: str) -> list[tuple[Path, dict[str, str]]]:
+    if not item:
+        raise ValueError("The path is empty.")
     if os.path.isdir(item):
         found = _sorted(_recordings_in(Path(item)))
         if not found:
@@ -42,11 +56,13 @@ def _expand(item: str) -> list[tuple[Path, dict[str, str]]]:
         return [(path, {}) for path in found]
     if os.path.exists(item):
         return [(Path(item), {})]
-    names = glob.glob(_FIELD.sub("*", item), recursive=True)
-    found = _sorted(Path(name) for name in names if os.path.isfile(name))
+    folder = next(parent for parent in Path(item).parents if parent.is_dir())
+    rest = Path(item).relative_to(folder).as_posix()  # the folder's own name may have brackets
+    names = [folder / n for n in glob.glob(_FIELD.sub("*", rest), root_dir=folder, recursive=True)]
+    found = _sorted(path for path in names if path.is_file() and not path.name.startswith("~$"))
     if _FIELD.search(item):
-        pattern = _regex(Path(item).as_posix())
-        matches = [(path, pattern.fullmatch(path.as_posix())) for path in found]
+        pattern = _regex(rest)
+        matches = [(path, pattern.fullmatch(path.relative_to(folder).as_posix())) for path in found]
         labelled = [(path, match.groupdict()) for path, match in matches if match]
     else:
         labelled = [(path, {}) for path in found]

@@ -1,12 +1,179 @@
-"""Any plain table."""
+"""Plain tables in text, Excel or Parquet: finding the header, and reading what is below it."""
 
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from workbench._support.files import PathLike
+from workbench.io import cells, excel, metadata, parquet
+from workbench.io.columns import find_markers, is_unit, role_of, split_unit
+from workbench.io.limits import naming, read_bytes
+from workbench.io.text import Sheet, decode, text_sheet
+from workbench.trajectories.labelling import TEXT_LABELS
+
+Score = Callable[[list[str]], int]  # how much a row looks like the header that is wanted
+
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 
 
-def read_table(path: PathLike) -> pd.DataFrame:
-    """A CSV, TSV, Excel or Parquet table, with its columns as they are named."""
-    if str(path).endswith(".parquet"):
-        return pd.read_parquet(path)
-    return pd.read_csv(path, dtype=dict.fromkeys(["participant", "trial", "stimulus"], str))
+@dataclass
+class Table:
+    """A table, the rows above its header, and what `wb.write` noted about it."""
+
+    frame: pd.DataFrame
+    preamble: list[list[str]] = field(default_factory=list)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+def read_table(path: PathLike, score: Score = lambda row: 0) -> pd.DataFrame:
+    """A CSV, TSV, Excel or Parquet table, with its columns as they are named.
+
+    Of a workbook it reads the first sheet, or the one whose header has the best `score`.
+    """
+    with naming(path):
+        if signature(Path(path)).startswith(parquet.SIGNATURE):
+            frame = parquet.read(Path(path))[0]
+        else:
+            found = [(sheet, find_header(sheet, score)) for sheet in sheets(Path(path))]
+            if not found:
+                raise ValueError("The file is empty.")
+            sheet, header = max(found, key=lambda pair: score(pair[0].rows[pair[1]]))
+            frame = below_header(sheet, header, pad=True).frame
+        text = frame.select_dtypes("category").columns
+        return frame.astype(dict.fromkeys(text, "str")).dropna(how="all").reset_index(drop=True)
+
+
+def signature(path: Path) -> bytes:
+    """A file's first bytes, which tell the binary formats apart."""
+    with path.open("rb") as file:
+        return file.read(8)
+
+
+def sheets(path: Path) -> Iterator[Sheet]:
+    """A workbook's sheets, or the one that a text file is."""
+    if signature(path).startswith(excel.SIGNATURES):
+        yield from excel.sheets(path)
+    else:
+        yield text_sheet(decode(read_bytes(path)))
+
+
+def find_header(sheet: Sheet, score: Score) -> int:
+    """The best-scoring row without numbers; of equals, the first that is as full as any."""
+    ranks = []
+    for row in sheet.rows:
+        words = [cell for cell in row if cell and not cells.is_number(cell)]
+        wordy = len(words) == sum(map(bool, row))
+        points = score(row) if words else 0
+        ranks.append(
+            (points > 0, wordy and points > 0, points, len(np.trim_zeros([*map(len, row)], "b")))
+        )
+        if wordy and points > 1 and len(words) > 2:
+            break
+    return ranks.index(max(ranks))
+
+
+def below_header(sheet: Sheet, header: int, text: Collection[str] = (), pad: bool = False) -> Table:
+    """The table under a header row. A row of units moves into the names, as ``x (cm)``."""
+    names, first = list(sheet.rows[header]), header + 1
+    while first < len(sheet.rows) and _is_subheader(sheet.rows, first):
+        for i, unit in enumerate(sheet.rows[first][: len(names)]):
+            measured = role_of(names[i]) is None or _role(names[i]) == "time"
+            if is_unit(unit) and measured and not split_unit(names[i])[1] and unit.strip("()[] "):
+                names[i] = f"{names[i]} ({unit.strip('()[] ')})"
+        first += 1
+    if _has_row_names(sheet, header, first):
+        names.insert(0, "")
+    notes = {}
+    if metadata.COLUMN in names:
+        at = names.index(metadata.COLUMN)
+        notes = metadata.loads(next((r[at] for r in sheet.rows[first:] if any(r[at:][:1])), ""))
+    frame = body(sheet, first, names, {*text, *notes.get("text", ())}, pad)
+    frame = frame.drop(columns=metadata.COLUMN, errors="ignore")
+    return Table(frame, sheet.rows[:header], notes)
+
+
+def body(
+    sheet: Sheet, first: int, names: Sequence[str], text: Collection[str] = (), pad: bool = False
+) -> pd.DataFrame:
+    """The rows from `first` on, under these names. Text columns are categorical."""
+    head = [row for row in sheet.rows[first:] if any(row)]
+    if not head:
+        raise ValueError("It has a header but no rows of data.")
+    width = max(len(np.trim_zeros([*map(len, names)], "b")), min(len(head[0]), len(names)))
+    if not any(head[0][width:]):
+        width = max(width, len(head[0]))
+    names = _unique([*names, *[""] * width][:width])
+    comma = cells.decimal_comma(cell for row in head for cell in row[:50])
+    worded = {i for i, n in enumerate(names) if n in text or _role(n) in TEXT_LABELS}
+    careful = {i for i in range(width) if comma or not _measured([r[i] for r in head if r[i:]])}
+    table = sheet.body(first, width, worded | careful, pad)
+    columns = {}
+    for i, name in enumerate(names):
+        column = cells.typed(table.column(i), comma, text=i in worded)
+        if isinstance(column, pd.Categorical):
+            column = column if name in text else cells.whole_names(column)
+            cells.warn_of_lookalikes(name, column)
+        if name or not pd.isna(column).all():
+            columns[name or f"column {i + 1}"] = column
+    return _without_summary(pd.DataFrame(columns, copy=False))
+
+
+def _role(name: str) -> str:
+    return (role_of(name) or ("",))[0]
+
+
+def _measured(head: list[str]) -> bool:
+    """Whether a column starts with numbers that vary, which Arrow can parse unaided."""
+    values = set(head[:20]).difference(cells.MISSING)
+    plain = all(re.fullmatch(cells.NUMBER, cell) and not cells.is_code(cell) for cell in values)
+    return plain and (len(values) > 3 or any("." in cell for cell in values))
+
+
+def _unique(names: list[str]) -> list[str]:
+    unique: dict[str, None] = {}
+    result = []
+    for i, name in enumerate(names):
+        if name and name in unique:
+            if role_of(name) or find_markers([name]):
+                raise ValueError(f'Two columns are called "{name}". Rename or remove one.')
+            name = f"{name} ({i + 1})"
+        unique[name] = None
+        result.append(name)
+    return result
+
+
+def _is_subheader(rows: list[list[str]], at: int) -> bool:
+    """Whether a row holds the names again, or units above numbers."""
+    row = rows[at]
+    if any(map(cells.is_number, row)):
+        return False
+    below = [other for other in rows[at + 1 :] if len(other) >= len(row)]
+    return any("y" in marker.axes for marker in find_markers(row)) or any(
+        is_unit(cell) and any(cells.is_number(other[i]) for other in below)
+        for i, cell in enumerate(row)
+    )
+
+
+def _has_row_names(sheet: Sheet, header: int, first: int) -> bool:
+    """Whether R wrote the table: each row starts with a quoted name that has no heading."""
+    rows = [row for row in sheet.rows[first:] if row]
+    longer = all(len(row) == len(sheet.rows[header]) + 1 for row in rows)
+    quoted = sheet.data.startswith(b'"', sheet.starts[first])
+    return longer and quoted and any(row[-1] for row in rows)
+
+
+def _without_summary(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table without a last row of totals."""
+    if frame.empty or not isinstance(frame.dtypes.iloc[0], pd.CategoricalDtype):
+        return frame
+    first = frame.iloc[:, 0].array
+    last = first[-1]
+    if pd.isna(last) or not _SUMMARY.fullmatch(last) or np.sum(first == last) > 1:
+        return frame
+    rest = frame.iloc[-1, 1:].dropna().astype(str)
+    return frame.iloc[:-1] if all(map(cells.is_number, rest)) else frame

@@ -1,5 +1,7 @@
 """Putting a trial's samples in order of time, and numbering its runs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from workbench._support.arrays import Bools, Floats, Ints
@@ -7,57 +9,86 @@ from workbench.trajectories.runs import median_steps
 
 LONG_GAP = 10  # a step of more than this many median steps starts a new run
 SHUFFLED = 0.25  # with more than this share of backward steps, the rows are in no order
+EPOCH = 1e8  # a double holds later times to a microsecond, and noise beyond that
 
 
-def time_order(time: Floats, offsets: Ints, names: np.ndarray) -> Ints | None:
+def time_order(time: Floats, offsets: Ints, names: Sequence[str]) -> Ints | None:
     """The order that sorts each trial by time; None if they are sorted already.
 
     Jitter and rows in no order are sorted. A clock that restarts is an error: sorting would
     weave two movements into one.
     """
-    steps = steps_within(time, offsets)
-    unsorted = np.unique(np.searchsorted(offsets, np.flatnonzero(steps < 0), side="right") - 1)
-    if not len(unsorted):
+    backward = time[1:] < time[:-1]
+    backward[offsets[1:-1] - 1] = False
+    if not backward.any():
         return None
+    all_shuffled = _shuffled(int(backward.sum()), len(time) - len(names))
     order = np.arange(len(time))
-    for k in unsorted:
-        own = slice(offsets[k], offsets[k + 1])
-        usual = np.median(np.abs(steps[own][1:][steps[own][1:] != 0]))
-        back = np.flatnonzero(steps[own] <= -usual)
-        repeats = len(np.unique(time[own])) < (1 - SHUFFLED) * len(time[own])
-        if len(back) and (repeats or np.mean(steps[own][1:] < 0) <= SHUFFLED):
-            before, after = time[own][back[0] - 1 : back[0] + 1]
+    for k in np.unique(np.searchsorted(offsets, np.flatnonzero(backward), side="right") - 1):
+        own = time[offsets[k] : offsets[k + 1]]
+        if (row := _restart(own, all_shuffled)) is not None:
+            trial = f'In trial "{names[k]}" the' if names[k] else "The"
             raise ValueError(
-                f'Trial "{names[k]}": the clock goes back from {before:g} s to {after:g} s at its '
-                f'sample {back[0] + 1}. If a new movement starts there, add a "trial" column that '
-                "says so; if the rows are only out of order, sort them by time."
+                f"{trial} clock goes back from {own[row - 1]:.12g} to {own[row]:.12g} at sample "
+                f'{row + 1}. If it restarts for a new movement, give that its own "trial"; '
+                "if the rows are only out of order, sort them by time."
             )
-        order[own] = offsets[k] + np.argsort(time[own], kind="stable")
+        order[offsets[k] : offsets[k + 1]] = offsets[k] + np.argsort(own, kind="stable")
     return order
+
+
+def _shuffled(backward: int, steps: int) -> bool:
+    return backward > max(1, SHUFFLED * steps)
+
+
+def _restart(time: Floats, all_shuffled: bool) -> int | None:
+    """The first sample at which the clock steps back by more than jitter."""
+    steps = np.diff(time)
+    back = np.flatnonzero(steps <= -np.median(np.abs(steps[steps != 0])))
+    repeats = len(np.unique(time)) < (1 - SHUFFLED) * len(time)
+    shuffled = all_shuffled or _shuffled(int(np.sum(steps < 0)), len(steps))
+    return int(back[0]) + 1 if len(back) and (repeats or not shuffled) else None
+
+
+def since_start(time: Floats, offsets: Ints) -> Floats:
+    """The time since each trial's first sample."""
+    start = time[offsets[:-1]]
+    elapsed = np.repeat(start, np.diff(offsets))
+    np.subtract(time, elapsed, out=elapsed)
+    return elapsed.round(6) if np.abs(start).max() > EPOCH else elapsed
 
 
 def steps_within(time: Floats, offsets: Ints) -> Floats:
     """The time from the sample before; NaN at each segment's start."""
-    steps = np.diff(time, prepend=np.nan)
+    steps = np.empty(len(time))
+    np.subtract(time[1:], time[:-1], out=steps[1:])
     steps[offsets[:-1]] = np.nan
     return steps
 
 
 def breaks(time: Floats, found: Bools, contact: np.ndarray | None, offsets: Ints) -> Bools:
     """Which samples start a run: after a lost position or a long gap, or as contact changes."""
-    steps = steps_within(time, offsets)
-    starts = steps > np.repeat(LONG_GAP * median_steps(steps, offsets), np.diff(offsets))
+    starts = _after_gaps(steps_within(time, offsets), offsets)
     starts[1:] |= found[1:] & ~found[:-1]
     if contact is not None:
-        starts[1:] |= (contact[1:] != 0) != (contact[:-1] != 0)
+        starts[1:] |= (contact[1:] > 0) != (contact[:-1] > 0)
     return starts
+
+
+def _after_gaps(steps: Floats, offsets: Ints) -> Bools:
+    longest, shortest = (extreme.reduceat(steps, offsets[:-1]) for extreme in (np.fmax, np.fmin))
+    if not np.any(longest > LONG_GAP * shortest):  # spares even clocks the medians
+        return np.zeros(len(steps), dtype=bool)
+    return steps > np.repeat(LONG_GAP * median_steps(steps, offsets), np.diff(offsets))
 
 
 def number_runs(starts: Bools, found: Bools, offsets: Ints) -> np.ndarray:
     """Runs counted from 0 in each trial. Lost samples join the run before them, or the first."""
     starts = starts & found
-    first = np.flatnonzero(found)
-    first = first[np.minimum(np.searchsorted(first, offsets[:-1]), len(first) - 1)]
-    starts[first] = False
-    count = np.cumsum(starts, dtype=np.int32)
-    return count - np.repeat(count[offsets[:-1]], np.diff(offsets))
+    starts[offsets[:-1]] = False
+    for k in np.flatnonzero(~found[offsets[:-1]]):
+        starts[offsets[k] + np.argmax(found[offsets[k] : offsets[k + 1]])] = False
+    edges = np.union1d(np.flatnonzero(starts), offsets)
+    trial = np.searchsorted(offsets, edges[:-1], side="right") - 1
+    numbers = np.arange(len(trial)) - np.searchsorted(edges, offsets[trial])
+    return np.repeat(numbers.astype(np.int32), np.diff(edges))

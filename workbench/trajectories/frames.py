@@ -1,10 +1,13 @@
 """From the tidy table, with a row for each sample, to the dataset and back."""
 
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Floats, Ints, changes, offsets_of
+from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_of
 from workbench.trajectories import clock
 from workbench.trajectories.dataset import (
     AXES,
@@ -15,11 +18,30 @@ from workbench.trajectories.dataset import (
     texts,
 )
 from workbench.trajectories.features import with_features
-from workbench.trajectories.labelling import TEXT_LABELS, join_trials, trial_names
+from workbench.trajectories.labelling import KEYS, TEXT_LABELS, free_name, label_table
 from workbench.trajectories.runs import located
 
 CHANNELS = ("pressure", "confidence", "contact", "azimuth", "altitude")  # even where constant
-_TAKEN = ("position", "sample", "space", "feature", "n_samples", "first_sample")
+
+
+@dataclass
+class Trials:
+    """A table's rows, grouped by trial and in order of time. Labels have a value for each trial."""
+
+    time: Floats
+    position: Floats
+    run: np.ndarray
+    counts: Ints
+    start_time: Floats
+    labels: dict[str, np.ndarray]
+    channels: dict[str, np.ndarray]
+
+    def dataset(self, labels: pd.DataFrame, units: str) -> xr.Dataset:
+        """These trials as a dataset, under the names and labels of a `label_table`."""
+        arrays = self.time, self.position, self.run, self.counts
+        return assemble(
+            *arrays, labels, channels=self.channels, start_time=self.start_time, units=units
+        )
 
 
 def from_frame(
@@ -35,134 +57,161 @@ def from_frame(
     and ``z`` are understood. Any other column becomes a label if it is constant within each trial,
     and otherwise a channel. `trials` adds labels, and `features` is as for `with_features`.
     """
-    frame = _checked(frame)
-    codes, keys = _trial_codes(frame)
-    names, counts = trial_names(keys), np.bincount(codes)
-    offsets = offsets_of(counts)
-    if np.any(codes[1:] < codes[:-1]):
-        frame = frame.take(np.argsort(codes, kind="stable"))
-    order = clock.time_order(_numbers(frame, "time"), offsets, names.to_numpy())
-    if order is not None:
-        frame = frame.take(order)
-
-    time = _numbers(frame, "time")
-    start = time[offsets[:-1]]
-    position = np.column_stack([_numbers(frame, axis) for axis in AXES if axis in frame])
-    labels, channels = _labels_and_channels(frame, offsets)
-    labels = pd.concat([keys.drop(columns="trial", errors="ignore"), labels], axis=1)
-    labels = labels.set_axis(names)
-    if trials is not None:
-        labels = join_trials(labels, trials)
-    labels = labels.rename(columns={name: f"{name}_" for name in (*_TAKEN, "time", "run")})
-    earlier = 0.0
-    if "start_time" in labels and pd.api.types.is_numeric_dtype(labels.start_time):
-        earlier = labels.pop("start_time").to_numpy(float)
-    ds = assemble(
-        time - np.repeat(start, counts),
-        position,
-        _runs(frame, time, position, offsets),
-        counts,
-        labels.rename(columns={"start_time": "start_time_"}),
-        channels=channels,
-        start_time=start + earlier,
-        units=units,
-    )
-    return with_features(ds, features)
+    if set(frame.index.names) & {*KEYS, "time"} - set(frame.columns):
+        frame = frame.reset_index()
+    if "time" not in frame:
+        frame = frame.rename(columns={"time_s": "time"})
+    split = split_trials(frame.reset_index(drop=True))
+    if np.isnan(split.position[:, 0]).all():
+        raise ValueError("The table has no positions: every sample is lost.")
+    labels = label_table(pd.DataFrame(split.labels, index=range(len(split.counts))), trials)
+    return with_features(split.dataset(labels, units), features)
 
 
 def to_frame(ds: xr.Dataset) -> pd.DataFrame:
     """The table with a row for each sample that `from_frame` takes."""
     trial = sample_trials(ds)
-    labels = label_names(ds) + (["start_time"] if np.any(ds.get("start_time", 0)) else [])
-    repeated = {name: pd.Series(ds[name].values).array.take(trial) for name in ["trial", *labels]}
-    columns = {name: repeated.pop(name) for name in ("participant", "trial") if name in repeated}
-    columns |= {"run": ds.run.values, "time": ds.time.values}
-    columns |= dict(zip(ds.space.values.tolist(), ds.position.values.T, strict=True))
-    return pd.DataFrame(columns | {name: ds[name].values for name in channel_names(ds)} | repeated)
+    return pd.DataFrame(
+        {
+            name: pd.Series(values).array.take(trial) if is_label else values
+            for name, values, is_label in tidy_columns(ds)
+        }
+    )
 
 
-def _checked(frame: pd.DataFrame) -> pd.DataFrame:
-    if "time" not in frame:
-        frame = frame.rename(columns={"time_s": "time"})
+def tidy_columns(ds: xr.Dataset) -> Iterator[tuple[str, np.ndarray, bool]]:
+    """The tidy table's columns in order: the name, the values, and whether they are by trial."""
+    labels = [
+        "trial",
+        *label_names(ds),
+        *(["start_time"] if np.any(ds.get("start_time", 0)) else []),
+    ]
+    yield from ((name, ds[name].values, True) for name in KEYS if name in labels)
+    yield from ((name, ds[name].values, False) for name in ("run", "time"))
+    for axis, values in zip(ds.space.values.tolist(), ds.position.values.T, strict=True):
+        yield axis, values, False
+    yield from ((name, ds[name].values, False) for name in channel_names(ds))
+    yield from ((name, ds[name].values, True) for name in labels if name not in KEYS)
+
+
+def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
+    """Group a tidy table, whose index counts its rows. `channels` never become labels."""
+    frame = _timed(frame)
+    order, counts, labels = _group(frame)
+    offsets, time = offsets_of(counts), _numbers(frame["time"])
+    names = ["/".join(key) for key in zip(*labels.values(), strict=True)] or [""]
+    by_time = clock.time_order(time if order is None else time[order], offsets, names)
+    if by_time is not None:
+        order = by_time if order is None else order[by_time]
+    if order is not None:
+        frame, time = frame.take(order), time[order]
+
+    position = np.column_stack([_numbers(frame[axis]) for axis in AXES if axis in frame])
+    found = located(position)
+    if not found.all():
+        position[~found] = np.nan
+    start, varying = time[offsets[:-1]], {}
+    for name, column in frame.items():
+        if name in (*KEYS, *AXES, "run", "time"):
+            continue
+        if name in (*CHANNELS, *channels) or not _constant(column, offsets):
+            varying[free_name(name)] = np.array(column)
+            continue
+        first = np.asarray(column.array.take(offsets[:-1]))
+        if name == "start_time" and first.dtype.kind in "if" and not start.any():
+            start = first.astype(float)
+        else:
+            labels[free_name(name)] = texts(first) if name in TEXT_LABELS else first
+    run = _runs(frame, time, found, offsets)
+    return Trials(clock.since_start(time, offsets), position, run, counts, start, labels, varying)
+
+
+def _timed(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have a time, of a table that has the columns it needs."""
     needed = ["time", "x", *(["y"] if "z" in frame else [])]
     if missing := [name for name in needed if name not in frame]:
         found = ", ".join(map(str, frame.columns))
         raise ValueError(f'The table has no column "{missing[0]}". Its columns are: {found}.')
     if not frame.columns.is_unique:
-        raise ValueError(
-            f'Two columns are called "{frame.columns[frame.columns.duplicated()][0]}".'
-        )
-    timeless = ~np.isfinite(_numbers(frame, "time"))
-    if timeless.any():
-        stray = timeless & frame.x.notna().to_numpy()
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f'Two columns are called "{twice}".')
+    timed = np.isfinite(_numbers(frame["time"]))
+    if not timed.all():
+        stray = ~timed & frame["x"].notna().to_numpy()
         if stray.any():
-            raise ValueError(f"Row {np.argmax(stray) + 1} has a position but no time.")
-        frame = frame[~timeless]
+            raise ValueError(f"Data row {frame.index[stray][0] + 1} has a position but no time.")
+        frame = frame[timed]
     if frame.empty:
         raise ValueError("The table has no samples.")
-    return frame.rename(columns={name: f"{name}_" for name in _TAKEN})
+    return frame
 
 
-def _numbers(frame: pd.DataFrame, name: str) -> Floats:
-    column = frame[name]
+def _numbers(column: pd.Series) -> Floats:
+    if column.dtype == np.float64:
+        return column.to_numpy()
     if column.dtype.kind in "mM":
         since = column if column.dtype.kind == "m" else column - pd.Timestamp(0, tz=column.dt.tz)
         column = since.dt.total_seconds()
     try:
         return column.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
-        raise ValueError(f'Column "{name}" must hold numbers: {error}.') from None
+        raise ValueError(f'Column "{column.name}" must hold numbers: {error}.') from None
 
 
-def _trial_codes(frame: pd.DataFrame) -> tuple[Ints, pd.DataFrame]:
-    """Each row's trial, numbered in order of appearance, and each trial's keys as text."""
-    names = [name for name in ("participant", "trial") if name in frame]
+def _changes(column: pd.Series) -> Bools:
+    """Where a column differs from the row before; one blank equals another."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return changes(column.array.codes)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iubf":
+        values = column.to_numpy()
+        changed = changes(values)
+        if column.dtype.kind == "f":
+            changed[1:] &= ~(np.isnan(values[1:]) & np.isnan(values[:-1]))
+        return changed
+    if isinstance(column.dtype, pd.StringDtype) and not column.hasnans:
+        return np.append(True, np.asarray(column.array[1:] != column.array[:-1], dtype=bool))
+    return changes(pd.factorize(column)[0])
+
+
+def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray]]:
+    """The order that brings each trial's rows together, if any; the trials' sizes; their keys."""
+    names = [name for name in KEYS if name in frame]
     if not names:
-        return np.zeros(len(frame), dtype=np.int64), pd.DataFrame(index=range(1))
-    starts = np.flatnonzero(changes(*(pd.factorize(frame[name])[0] for name in names)))
-    keys = pd.DataFrame({name: texts(frame[name].iloc[starts]) for name in names})
+        return None, np.array([len(frame)]), {}
+    starts = np.flatnonzero(np.logical_or.reduce([_changes(frame[name]) for name in names]))
+    codes, keys = np.zeros(len(starts), dtype=np.int64), {}
     for name in names:
-        blank = (keys[name] == "").to_numpy()
-        if blank.any():
-            raise ValueError(f'Row {starts[blank][0] + 1} has no "{name}".')
-    codes = keys.groupby(names, sort=False).ngroup().to_numpy()
-    codes = np.repeat(codes, np.diff(starts, append=len(frame)))
-    return codes, keys.drop_duplicates(ignore_index=True)
-
-
-def _labels_and_channels(
-    frame: pd.DataFrame, offsets: Ints
-) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-    labels, channels = {}, {}
-    for name in frame.columns.drop(["participant", "trial", "run", "time", *AXES], errors="ignore"):
-        column = frame[name]
-        if name in CHANNELS or not _constant(column, offsets):
-            channels[str(name)] = column.to_numpy()
-        else:
-            first = column.iloc[offsets[:-1]]
-            labels[str(name)] = texts(first) if name in TEXT_LABELS else first.to_numpy()
-    return pd.DataFrame(labels, index=range(len(offsets) - 1)), channels
+        raw, levels = pd.factorize(frame[name].array.take(starts), use_na_sentinel=False)
+        own, spelled = pd.factorize(texts(levels))
+        if "" in spelled:
+            row = frame.index[starts[spelled[own[raw]] == ""][0]]
+            raise ValueError(f'Data row {row + 1} has no "{name}".')
+        keys[name] = own[raw], spelled
+        codes = pd.factorize(codes * len(spelled) + own[raw])[0]
+    first = np.flatnonzero(changes(np.maximum.accumulate(codes)))
+    labels = {name: spelled[own[first]] for name, (own, spelled) in keys.items()}
+    lengths = np.diff(starts, append=len(frame))
+    counts = np.bincount(codes, lengths).astype(np.int64)
+    if np.all(codes[1:] >= codes[:-1]):
+        return None, counts, labels
+    narrow = codes.astype(np.min_scalar_type(len(counts)))  # small integers sort by radix
+    return np.argsort(np.repeat(narrow, lengths), kind="stable"), counts, labels
 
 
 def _constant(column: pd.Series, offsets: Ints) -> bool:
-    head = column.iloc[: min(offsets[1], 100)]
-    if head.nunique(dropna=False) > 1:
-        return False
-    changed = changes(pd.factorize(column)[0])
+    changed = _changes(column)
     changed[offsets[:-1]] = False
     return not changed.any()
 
 
-def _runs(frame: pd.DataFrame, time: Floats, position: Floats, offsets: Ints) -> np.ndarray:
-    """The given runs, or new ones. A position that lacks an axis is blanked, in place."""
-    found = located(position)
-    if not found.any():
-        raise ValueError("The table has no positions: every sample is lost.")
-    position[~found] = np.nan
-    if "run" in frame:
-        run = pd.Series(_numbers(frame, "run")).ffill().fillna(0).to_numpy()
-        if np.any(run != np.round(run)):
-            raise ValueError('Column "run" must hold whole numbers.')
-        return run.astype(np.int32)
-    contact = _numbers(frame, "contact") if "contact" in frame else None
-    return clock.number_runs(clock.breaks(time, found, contact, offsets), found, offsets)
+def _runs(frame: pd.DataFrame, time: Floats, found: Bools, offsets: Ints) -> np.ndarray:
+    """The given runs, or new ones."""
+    if "run" not in frame:
+        contact = _numbers(frame["contact"]) if "contact" in frame else None
+        return clock.number_runs(clock.breaks(time, found, contact, offsets), found, offsets)
+    run = frame["run"].to_numpy()
+    if run.dtype.kind not in "iu":
+        run = pd.Series(_numbers(frame["run"])).ffill().fillna(0).to_numpy()
+    if np.abs(run).max() >= 2**31 or np.any(run.astype(np.int32) != run):
+        raise ValueError('Column "run" must number the unbroken stretches: 0, 1, 2 and so on.')
+    return run.astype(np.int32)

@@ -5,9 +5,28 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from workbench.trajectories.dataset import texts
+from workbench.trajectories.dataset import AXES, texts
 
-TEXT_LABELS = ("participant", "trial", "stimulus")
+KEYS = ("participant", "trial")
+TEXT_LABELS = (*KEYS, "stimulus")
+_TAKEN = {
+    *("position", "time", "run", "start_time", "n_samples", "first_sample", *AXES),
+    *("sample", "space", "feature"),
+    *(f"feature_{n}" for n in ("kind", "position", "geometry", "stimulus", "time", "name")),
+}
+
+
+def free_name(name: object) -> str:
+    """A column's name in the dataset: one that the layout uses gains an underscore."""
+    return f"{name}_" if name in _TAKEN else str(name)
+
+
+def label_table(own: pd.DataFrame, trials: pd.DataFrame | None) -> pd.DataFrame:
+    """The trials' own labels and those of a trials table, indexed by unique names."""
+    labels = own.drop(columns="trial", errors="ignore").set_axis(trial_names(own))
+    if trials is not None:
+        labels = join_trials(labels, trials)
+    return labels.assign(**{name: texts(labels[name]) for name in TEXT_LABELS if name in labels})
 
 
 def trial_names(keys: pd.DataFrame) -> pd.Index:
@@ -27,17 +46,27 @@ def trial_names(keys: pd.DataFrame) -> pd.Index:
 def join_trials(labels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """The labels with the columns of a table that has a row for each trial or participant."""
     table = table.reset_index(drop=not any(table.index.names)).dropna(how="all")
+    table = table.rename(columns=free_name)
     table = table.assign(**{name: texts(table[name]) for name in TEXT_LABELS if name in table})
     own = labels.reset_index()
-    keys = [name for name in ("participant", "trial") if name in table and name in own]
+    keys = [name for name in KEYS if name in table and name in own]
+    if table.empty:
+        raise ValueError("The trials table has no rows.")
     if not keys:
-        raise ValueError('The trials table needs the samples\' "trial" or "participant" column.')
+        raise ValueError(
+            'The trials table needs the samples\' "trial" or "participant" column. '
+            f"Its columns are: {', '.join(table.columns)}."
+        )
     wanted, offered = _keys(own, keys), _keys(table, keys)
     if keys == ["trial"] and "participant" in own and not wanted.isin(offered).any():
         wanted = _keys(own, ["participant", "trial"]).droplevel(0)  # one design for everybody
+    unique = ~table.duplicated().to_numpy()
+    table, offered = table[unique], offered[unique]
     if not offered.is_unique:
         twice = offered[offered.duplicated()][0]
-        raise ValueError(f"The trials table has two rows for {' and '.join(keys)} {twice}.")
+        raise ValueError(
+            f"The trials table has two different rows for {' and '.join(keys)} {twice}."
+        )
     _check_matches(labels.index, wanted.isin(offered), offered)
     joined = table.drop(columns=keys).set_axis(offered).reindex(wanted).set_axis(labels.index)
     for name in joined.columns.intersection(labels.columns):
@@ -48,8 +77,8 @@ def join_trials(labels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
                 f'Trial "{labels.index[differs][0]}" has one "{name}" in the samples and another '
                 "in the trials table. Remove or rename one of the two columns."
             )
-        joined[name] = labels[name].where(ours != "", joined[name])
-    return labels.assign(**dict(joined.items()))
+        joined[name] = labels[name].astype(object).where(ours != "", joined[name]).infer_objects()
+    return pd.DataFrame(dict(labels.items()) | dict(joined.items()), index=labels.index)
 
 
 def _keys(table: pd.DataFrame, keys: list[str]) -> pd.Index:

@@ -1,0 +1,177 @@
+"""What the text in a column means: numbers as people write them, truth values, or labels."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workbench._support.files import unguard
+
+MISSING = [
+    *("", "-", "--", ".", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "-nan", "None"),
+    *("null", "NULL", "<NA>", "#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"),
+]
+NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[Ii]nf(?:inity)?)"
+_COMMA_NUMBER = r"[+-]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[. ][0-9]{3})+)(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?"
+_GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?"
+_EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,234 and 1.234: a thousand, or one?
+_CODE = r"0[0-9]+|[0-9]{16,}"  # 007, and numbers too long for a double
+_ANY_NUMBER = re.compile(f"{NUMBER}|{_COMMA_NUMBER}|{_GROUPED}")
+_FEW_LEVELS = 1000
+
+Column = np.ndarray | pd.Categorical
+
+
+def tidy_text(cell: str) -> str:
+    """A cell without padding or a formula guard, and with its accents composed."""
+    cell = cell.strip().strip("\0")
+    return (
+        cell if cell.isascii() and cell[:1] != "'" else unguard(unicodedata.normalize("NFC", cell))
+    )
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number in any of the usual spellings."""
+    return _ANY_NUMBER.fullmatch(_plain(cell)) is not None
+
+
+def is_code(cell: str) -> bool:
+    """Whether a cell's digits would not survive as a number."""
+    return re.fullmatch(_CODE, cell) is not None
+
+
+def decimal_comma(cells: Iterable[str]) -> bool:
+    """Whether these cells show that their file writes 12,5 for 12.5."""
+    marked = [cell for cell in cells if "," in cell or "." in cell]
+    if not any("," in cell for cell in marked):
+        return False
+    clear = [_plain(cell) for cell in marked if not re.fullmatch(_EITHER, cell)]
+    commas = sum("," in cell and re.fullmatch(_COMMA_NUMBER, cell) is not None for cell in clear)
+    return commas > sum(re.fullmatch(NUMBER, cell) is not None for cell in clear)
+
+
+def typed(column: pa.ChunkedArray, comma: bool = False, text: bool = False) -> Column:
+    """A parsed column as numbers or truth values if it all is that, and otherwise as text."""
+    if pa.types.is_null(column.type):
+        return np.full(len(column), np.nan)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column.to_numpy()
+    if not pa.types.is_dictionary(column.type):
+        column = column.cast(pa.string()).fill_null("").dictionary_encode()
+    encoded = column.combine_chunks()
+    levels, codes = _tidy_levels(encoded.dictionary), encoded.indices.to_numpy()
+    if not text and not _matches(levels, _CODE).any():
+        values = _as_numbers(levels, comma)
+        values = _as_truths(levels) if values is None else values
+        if values is not None:
+            return values[codes]
+    merged, names = pd.factorize(pd.array(levels, dtype="str"))
+    if (blank := np.flatnonzero(names == "")).size:
+        merged = np.where(merged == blank[0], -1, merged - (merged > blank[0]))
+        names = names[names != ""]
+    if np.any(merged != np.arange(len(merged))):
+        codes = merged[codes]
+    return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)
+
+
+def numbers(column: pd.Series) -> pd.Series:
+    """A column that must hold numbers, or an error that shows the first cell that does not."""
+    if column.dtype.kind in "fiub":
+        return column
+    codes, levels = pd.factorize(column, use_na_sentinel=False)
+    cells = ["" if pd.isna(level) else str(level) for level in levels]
+    values = _as_numbers(pa.array(cells, pa.string()), comma=False)
+    if values is not None:
+        return pd.Series(values[codes], column.index, name=column.name)
+    odd = [i for i, cell in enumerate(cells) if cell not in MISSING and not is_number(cell)]
+    unclear = [i for i, cell in enumerate(cells) if "," in cell]
+    level = (odd or unclear or [0])[0]
+    cause = (
+        "which is not a number. Correct it, or leave the cell empty"
+        if odd
+        else "where the comma could mark decimals or thousands. Write numbers like 1234.5"
+    )
+    row = column.index[np.argmax(codes == level)] + 1
+    raise ValueError(
+        f'Column "{column.name}" has "{cells[level][:40]}" in data row {row}, {cause}.'
+    )
+
+
+def whole_names(column: pd.Categorical) -> pd.Categorical:
+    """Names such as 12.0, which were whole numbers once, as 12."""
+    names = list(column.categories)
+    if not all(re.fullmatch(r"-?[0-9]+(?:[.,]0+)?", name) for name in names):
+        return column
+    merged, whole = pd.factorize(np.array([re.split("[.,]", name)[0] for name in names], object))
+    if list(whole) == names:
+        return column
+    return pd.Categorical.from_codes(np.append(merged, -1)[column.codes], whole)
+
+
+def warn_of_lookalikes(name: str, column: pd.Categorical) -> None:
+    """Warn of labels that differ only as slips of typing do; they might also be meant."""
+    seen: dict[str, str] = {}
+    for level in column.categories[:_FEW_LEVELS]:
+        key = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+        if len(key) > 1 and seen.setdefault(key, level) != level:
+            warnings.warn(
+                f'Column "{name}" has both "{seen[key]}" and "{level}", which count as different. '
+                "If they are the same, spell them alike.",
+                stacklevel=2,
+            )
+            return
+
+
+def _plain(cell: str) -> str:
+    """Full-width digits, typographic minus signs and no-break spaces as ASCII."""
+    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+
+
+def _all_ascii(levels: pa.Array) -> bool:
+    return bool(pc.all(pc.string_is_ascii(levels), min_count=0).as_py())
+
+
+def _tidy_levels(levels: pa.Array) -> pa.Array:
+    if _all_ascii(levels) and not pc.any(pc.starts_with(levels, "'")).as_py():
+        return pc.ascii_trim(levels, " \t\r\n\0")
+    return pa.array(map(tidy_text, levels.to_pylist()), pa.string())
+
+
+def _matches(levels: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(levels, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
+
+
+def _as_numbers(levels: pa.Array, comma: bool) -> np.ndarray | None:
+    if not _all_ascii(levels):
+        levels = pa.array(map(_plain, levels.to_pylist()), pa.string())
+    present = ~pc.is_in(levels, pa.array(MISSING)).to_numpy(zero_copy_only=False)
+    cells = levels.filter(present)
+    if len(cells) and not is_number(cells[0].as_py()):
+        return None
+    if comma and _matches(cells, _COMMA_NUMBER).all():
+        cells = pc.replace_substring(pc.replace_substring_regex(cells, "[. ]", ""), ",", ".")
+    elif not _matches(cells, NUMBER).all():
+        grouped = _matches(cells, _GROUPED)
+        clear = _matches(cells, r".*\..*").any() or (grouped & ~_matches(cells, _EITHER)).any()
+        if not (clear and (grouped | _matches(cells, NUMBER)).all()):
+            return None
+        cells = pc.replace_substring(cells, ",", "")
+    values = np.full(len(levels), np.nan)
+    values[present] = cells.cast(pa.float64()).to_numpy()
+    return (
+        values.astype(np.int64)
+        if present.all() and _matches(cells, r"-?\d{1,15}").all()
+        else values
+    )
+
+
+def _as_truths(levels: pa.Array) -> np.ndarray | None:
+    true, false = _matches(levels, "(?i:true)"), _matches(levels, "(?i:false)")
+    if not (true | false | _matches(levels, "|NA")).all():
+        return None
+    return true if (true | false).all() else np.where(true | false, true.astype(object), np.nan)

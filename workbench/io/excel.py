@@ -1,0 +1,77 @@
+"""Excel workbooks, read by calamine. Each sheet then goes the way of delimited text."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from workbench.io.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check_size
+from workbench.io.text import Sheet, sheet
+
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and xls
+
+
+def sheets(path: Path) -> Iterator[Sheet]:
+    """The workbook's sheets that are not empty."""
+    check_size(path.stat().st_size, MAX_WORKBOOK_BYTES)
+    with path.open("rb") as file:
+        if file.read(4) == SIGNATURES[0]:
+            _check_unpacked(path)
+        file.seek(0)
+        try:
+            workbook = CalamineWorkbook.from_filelike(file)
+            for name in workbook.sheet_names:
+                out = io.StringIO()
+                rows = workbook.get_sheet_by_name(name).to_python()
+                csv.writer(out).writerows(map(_cell, row) for row in rows)
+                if rows:
+                    yield sheet(out.getvalue().encode(), ",", name)
+        except CalamineError as error:
+            raise ValueError(f"It is not a readable Excel workbook ({error}).") from None
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(value.total_seconds(), 60)
+        return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+    return value
+
+
+def _check_unpacked(path: Path) -> None:
+    """Refuse what calamine would unpack to too much: it holds each sheet as a full grid."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        if "xl/workbook.xml" not in archive.namelist():
+            raise ValueError("It is a zip archive, but not an xlsx workbook. Unpack it first.")
+        size = sum(member.file_size for member in members)
+        check_size(size, MAX_WORKBOOK_BYTES, packed=path.stat().st_size)
+        longest_text, text_cells = 0, 0
+        for member in members:
+            xml = archive.read(member)
+            if member.filename.lower().endswith("sharedstrings.xml"):
+                longest_text = max(map(len, re.split(rb"</(?:\w+:)?si>", xml)))
+            elif b"sheetData" in xml:
+                text_cells += xml.count(b't="s"') + xml.count(b"t='s'")
+                _check_grid(xml)
+        check_size(longest_text * text_cells, MAX_WORKBOOK_BYTES)
+
+
+def _check_grid(xml: bytes) -> None:
+    letters = set(re.findall(rb"""r=["']([A-Za-z]+)[0-9]""", xml))
+    digits = set(re.findall(rb"""r=["'][A-Za-z]*([0-9]{1,12})""", xml))
+    width = max(
+        (sum((c - 64) * 26**i for i, c in enumerate(name[:8].upper()[::-1])) for name in letters),
+        default=1,
+    )
+    if width * max(map(int, digits), default=1) > MAX_WORKBOOK_CELLS:
+        raise ValueError(
+            f"A sheet spans more than the limit of {MAX_WORKBOOK_CELLS:,} cells. Save it as CSV."
+        )

@@ -1,0 +1,70 @@
+"""How large a file may be, and errors that name the file."""
+
+import csv
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from workbench._support.files import PathLike
+
+MB = 2**20
+MAX_BYTES = 4096 * MB  # of one file, unpacked
+MAX_EXPANSION = 250  # of gzip and xlsx, beyond the first FREE_BYTES; real tables reach about 30
+FREE_BYTES = 32 * MB
+MAX_LINE = 8 * MB
+MAX_COLUMNS = 20_000
+MAX_WORKBOOK_BYTES = 1024 * MB
+MAX_WORKBOOK_CELLS = 30_000_000
+MAX_XML_BYTES = 64 * MB
+MAX_XML_ELEMENTS = 1_000_000
+MAX_XML_DEPTH = 100
+
+
+def check_size(size: float, limit: int = MAX_BYTES, packed: int | None = None) -> None:
+    """Refuse `size` bytes if they are too many, or too many to have come from `packed` bytes."""
+    if size > limit:
+        raise ValueError(
+            f"It holds more than the limit of {limit // MB:,} MB. Split it into several files."
+        )
+    if packed is not None and size > FREE_BYTES + MAX_EXPANSION * packed:
+        raise ValueError(
+            f"It unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
+            "If it is a real recording, unpack it or save it as CSV first."
+        )
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """A file's contents, unpacked if it is gzip."""
+    check_size(path.stat().st_size, limit)
+    with path.open("rb", buffering=0) as file:
+        packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        if not packed:
+            return file.readall()
+        pieces: list[bytes] = []
+        with gzip.open(file) as unpacked:
+            while piece := unpacked.read(MB):
+                pieces.append(piece)
+                check_size(len(pieces) * MB, limit, packed=file.tell())
+        return b"".join(pieces)
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Whatever is wrong with a file leaves this block as one error that starts with its path."""
+    damaged = (EOFError, zlib.error, zipfile.BadZipFile, csv.Error, pa.ArrowException)
+    try:
+        yield
+    except MemoryError:
+        raise ValueError(f"{path}: It does not fit in memory. Split it into parts.") from None
+    except (*damaged, OSError) as error:
+        if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
+            raise type(error)(f"{path}: {error.strerror or error}.") from None
+        raise ValueError(f"{path}: The file is damaged or cut short ({error}).") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

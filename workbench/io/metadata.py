@@ -1,0 +1,70 @@
+"""What a dataset has beyond the tidy table, as JSON, and the version of what we store."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from workbench.trajectories.dataset import channel_names, label_names, units
+from workbench.trajectories.features import feature_table
+
+FORMAT_VERSION = 1
+COLUMN = "workbench_metadata"
+_TYPES = {
+    **{"units": str, "features": dict, "attrs": dict},
+    **{"channels": list, "text": list, "dates": list},
+}
+
+
+def check_version(version: Any) -> None:
+    """Refuse a file that a later release wrote."""
+    if not isinstance(version, int | np.integer):
+        raise ValueError(f'Its format version, "{version}", is not a whole number.')
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"It has format version {version}, which is newer than this release reads "
+            f"({FORMAT_VERSION}). Upgrade trajectory-workbench."
+        )
+
+
+def notes_on(ds: xr.Dataset) -> dict[str, Any]:
+    """The units, features and attributes, and which columns are channels or dates."""
+    features = feature_table(ds)
+    others = [*label_names(ds), *channel_names(ds)]
+    notes = {
+        "units": units(ds),
+        "features": {} if features.empty else features.to_dict("list"),
+        "attrs": dict(ds.attrs),
+        "channels": channel_names(ds),
+        "dates": [name for name in others if ds[name].dtype.kind == "M"],
+    }
+    return {name: value for name, value in notes.items() if value}
+
+
+def features_in(notes: dict[str, Any]) -> pd.DataFrame | None:
+    """The features table that was noted."""
+    return pd.DataFrame(notes["features"]) if "features" in notes else None
+
+
+def to_json(value: Any) -> str:
+    """JSON in which NumPy's values are plain ones, and anything else is its text."""
+    return json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+
+
+def dumps(notes: dict[str, Any]) -> str:
+    """Notes as text."""
+    return to_json({"version": FORMAT_VERSION, **notes})
+
+
+def loads(text: str) -> dict[str, Any]:
+    """The notes in some text; none if it is blank."""
+    try:
+        notes = json.loads(text) if text else {"version": FORMAT_VERSION}
+        check_version(notes.pop("version"))
+        if all(isinstance(notes[name], _TYPES[name]) for name in notes):
+            return notes
+    except (json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError):
+        pass
+    raise ValueError(f'Its "{COLUMN}" is damaged. Remove that column to read the samples alone.')

@@ -1,0 +1,58 @@
+"""Datasets in the layout of the ``movement`` package, which need not be installed."""
+
+import xarray as xr
+
+from workbench.io import poses
+from workbench.io.limits import check_size
+from workbench.io.recording import Options, Recording, choose_keypoint
+from workbench.io.study import Piece, join
+
+
+def from_movement(
+    ds: xr.Dataset, keypoint: str | None = None, *, rate: float | None = None, units: str = ""
+) -> xr.Dataset:
+    """A dataset from one of ``movement``'s, of poses or boxes, with a trial for each individual.
+
+    `keypoint` chooses among several, and `rate` is needed where time is counted in frames.
+    """
+    options = Options(rate=rate, keypoint=keypoint, units=units or None)
+    return join([Piece("1", recording(ds, options))], options)
+
+
+def recording(ds: xr.Dataset, options: Options) -> Recording:
+    """The recording in ``position(time, space[, keypoints][, individuals])``."""
+    if isinstance(ds, xr.DataArray):
+        ds = ds.to_dataset(name="position", promote_attrs=True)
+    plurals = {"keypoints": "keypoint", "individuals": "individual"}
+    ds = ds.rename({old: new for old, new in plurals.items() if old in ds.dims or old in ds.coords})
+    dims = set(ds["position"].dims) if "position" in ds else set()
+    if dims - set(plurals.values()) != {"time", "space"}:
+        raise ValueError(
+            'It has no "position" by time, space, keypoints and individuals, as movement\'s have.'
+        )
+    if "keypoint" in dims:
+        names = [str(name) for name in ds["keypoint"].values]
+        ds = ds.isel(keypoint=choose_keypoint(names, options.keypoint))
+    check_size(ds["position"].nbytes)
+    animals = (
+        [ds.isel(individual=k) for k in range(ds.sizes["individual"])]
+        if "individual" in dims
+        else [ds]
+    )
+    tracks = [
+        (str(one["individual"].item()) if "individual" in one else "", _track(one))
+        for one in animals
+    ]
+    unit = "s" if ds["time"].dtype.kind in "mM" else str(ds.attrs.get("time_unit", ""))
+    unit = unit or ("s" if ds.attrs.get("fps") else "")
+    return poses.recording(tracks, options, unit, str(ds.attrs.get("space_unit", "")))
+
+
+def _track(animal: xr.Dataset) -> poses.Track:
+    position = animal["position"]
+    if "space" in position.coords:
+        position = position.sortby("space")
+    axes = dict(zip("xyz", position.transpose("space", "time").values, strict=False))
+    scored = "confidence" in animal and animal["confidence"].dims == ("time",)
+    confidence = {"confidence": animal["confidence"].values} if scored else {}
+    return {"time": animal["time"].values, **axes, **confidence}

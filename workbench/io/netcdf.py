@@ -1,0 +1,115 @@
+"""netCDF files with a format version. A dataset is stored as CF's contiguous ragged array."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from workbench._support.files import PathLike, atomic
+from workbench.io.limits import check_size
+from workbench.io.metadata import FORMAT_VERSION, check_version, to_json
+from workbench.trajectories.dataset import validate
+
+HDF5, CLASSIC = b"\x89HDF", b"CDF"
+VERSION = "workbench_format_version"
+_CF = {"Conventions": "CF-1.8", "featureType": "trajectory"}
+# Attributes for what netCDF cannot hold as it is.
+_NAME, _VALUES, _ATTRS = "workbench_name", "workbench_values", "workbench_attrs"
+
+
+def write(ds: xr.Dataset, path: PathLike) -> None:
+    """Write a dataset whose names and values netCDF can hold, with the format version."""
+    with atomic(path) as scratch:
+        ds.assign_attrs({VERSION: FORMAT_VERSION}).to_netcdf(scratch, engine="h5netcdf")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[xr.Dataset]:
+    """A netCDF file whose values are not read yet, unless a later release wrote it."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    if not start.startswith((HDF5, CLASSIC)):
+        raise ValueError("It is not a netCDF file." if start else "The file is empty.")
+    how: dict[str, Any] = {"engine": "h5netcdf", "phony_dims": "sort"}
+    how = how if start == HDF5 else {"engine": "scipy"}
+    with xr.open_dataset(path, create_default_indexes=False, **how) as ds:
+        check_version(ds.attrs.get(VERSION, FORMAT_VERSION))
+        yield ds
+
+
+def loaded(stored: xr.Dataset) -> xr.Dataset:
+    """An opened file's contents, in memory."""
+    check_size(stored.nbytes)
+    stored = stored.load().drop_encoding()
+    stored.attrs.pop(VERSION, None)
+    return stored
+
+
+def is_trajectories(ds: xr.Dataset) -> bool:
+    """Whether a dataset has the ragged layout."""
+    return "position" in ds and "n_samples" in ds and "sample" in ds.dims
+
+
+def write_dataset(ds: xr.Dataset, path: PathLike) -> None:
+    """Write a dataset of trajectories so that plain xarray opens it in the same layout."""
+    validate(ds)
+    variables = dict(_storable(str(name), variable) for name, variable in ds.variables.items())
+    variables["trial"].attrs["cf_role"] = "trajectory_id"
+    write(xr.Dataset(variables, attrs=_storable_attrs(ds.attrs) | _CF), path)
+
+
+def restore_dataset(stored: xr.Dataset) -> xr.Dataset:
+    """The dataset that `write_dataset` was given."""
+    stored = loaded(stored)
+    variables = dict(_restored(str(name), v) for name, v in stored.variables.items())
+    attrs = {name: value for name, value in stored.attrs.items() if name not in _CF}
+    ds = xr.Dataset(variables, attrs=_restored_attrs(attrs))
+    validate(ds)
+    return ds
+
+
+def _storable(name: str, variable: xr.Variable) -> tuple[str, xr.Variable]:
+    values, attrs = variable.values, _storable_attrs(variable.attrs)
+    if values.dtype == object:
+        codes, levels = pd.factorize(values.ravel())
+        if not all(isinstance(level, str) for level in levels) or (
+            "" in levels and np.any(codes < 0)
+        ):
+            attrs[_VALUES], levels = "json", [to_json(level) for level in levels]
+        elif np.any(codes < 0):
+            attrs[_VALUES] = "blank is missing"
+        values = np.array([*levels, ""], dtype=object)[codes].reshape(values.shape)
+    if not re.fullmatch(r"\w[^/\x00-\x1f]*(?<! )", name):
+        attrs[_NAME], name = name, "_" + quote(name, safe="")
+    return name, xr.Variable(variable.dims, values, attrs)
+
+
+def _restored(name: str, variable: xr.Variable) -> tuple[str, xr.Variable]:
+    values, attrs = variable.values, dict(variable.attrs)
+    attrs.pop("cf_role", None)
+    if values.dtype.kind == "U" and name != "space":
+        values = values.astype(object)
+    if spelling := attrs.pop(_VALUES, None):
+        codes, levels = pd.factorize(values.ravel())
+        meant = [(json.loads(v) if spelling == "json" else v) if v else np.nan for v in levels]
+        values = np.fromiter(meant, dtype=object)[codes].reshape(values.shape)
+    name = attrs.pop(_NAME, name)
+    return name, xr.Variable(variable.dims, values, _restored_attrs(attrs))
+
+
+def _storable_attrs(attrs: dict[Any, Any]) -> dict[str, Any]:
+    plain = {name: value for name, value in attrs.items() if isinstance(value, str) and value}
+    others = {name: value for name, value in attrs.items() if name not in plain}
+    return plain | ({_ATTRS: to_json(others)} if others else {})
+
+
+def _restored_attrs(attrs: dict[Any, Any]) -> dict[str, Any]:
+    others = json.loads(attrs.pop(_ATTRS, "{}"))
+    return attrs | others

@@ -1,0 +1,165 @@
+"""Which column of a samples table plays which role."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from workbench.io.columns import (
+    LENGTH_UNITS,
+    NAMES,
+    Marker,
+    find_markers,
+    find_roles,
+    key,
+    split_unit,
+)
+from workbench.io.lists import holds_lists
+from workbench.io.recording import ColumnChoice, Options, choose_keypoint
+from workbench.trajectories.dataset import AXES, texts
+
+_OWN_COLUMNS = {  # a marker's own: nose.score, mouse.time, timestamps_mouse
+    "time": ("time", "t", "timestamp", "timestamps"),
+    "confidence": ("confidence", "likelihood", "score", "conf"),
+}
+
+
+@dataclass
+class Roles:
+    """The file's column for each role, the units in their names, and other markers' columns."""
+
+    columns: dict[str, str]
+    time_unit: str = ""
+    units: str = ""
+    unused: list[str] = field(default_factory=list)
+
+    def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The table under the roles' names. A column that had such a name gains an underscore."""
+        skipped = {*self.columns.values(), *self.unused}
+        taken = {*self.columns, *AXES, "time", "participant", "trial"}
+        others = {f"{n}_" if n in taken else n: frame[n] for n in frame if n not in skipped}
+        return pd.DataFrame({r: frame[n] for r, n in self.columns.items()} | others, copy=False)
+
+
+def assign_roles(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Roles]:
+    """The roles that the user gave, and for the others the columns with the usual names."""
+    given = options.columns if isinstance(options.columns, Mapping) else {}
+    chosen, stated = {}, {}
+    for role, choice in given.items():
+        if _find(frame, choice) is None and _find(frame, role) and isinstance(choice, str):
+            role, choice = choice, role  # written the way of pandas' rename
+        frame, name = _chosen_column(frame, role, choice)
+        base, unit = split_unit(role)
+        role = base if base in (*AXES, "time") else role
+        chosen[role], stated[role] = name, unit
+    free = [name for name in frame if name not in chosen.values()]
+    found = _usual_roles(frame, free)
+    unused: list[str] = []
+    if "x" in chosen:
+        found |= {axis: name for axis in "yz" for name in free if name.lower() == axis}
+    elif not _is_geographic(found | chosen, free):
+        axes, unused = _position(frame, free, options.keypoint, "keypoint" in found | chosen)
+        found |= axes
+    columns = found | chosen
+    if "x" not in columns:
+        columns |= {"x": columns["longitude"], "y": columns["latitude"]}
+    units = {r: stated.get(r) or split_unit(columns.get(r, ""))[1] for r in (*AXES, "time")}
+    lengths = {LENGTH_UNITS.get(units[axis].casefold(), "") for axis in AXES} - {""}
+    if len(lengths) > 1:
+        raise ValueError(f"Its axes have different units: {' and '.join(sorted(lengths))}.")
+    time_unit = units["time"] or _unit_as_name(columns.get("time", ""))
+    return frame, Roles(columns, time_unit, "".join(lengths), unused)
+
+
+def _unit_as_name(name: str) -> str:
+    spelling = key(name)
+    if spelling in ("seconds", "sec", "secs"):
+        return "s"
+    return "ms" if spelling in ("timems", "tms", "milliseconds", "millis", "msec", "ms") else ""
+
+
+def _find(frame: pd.DataFrame, choice: object) -> str | None:
+    """The column with this position or name, or a name that differs only in case or unit."""
+    names = list(frame.columns)
+    if isinstance(choice, int):
+        return names[choice] if -len(names) <= choice < len(names) else None
+    if not isinstance(choice, str):
+        return None
+    alike = (n for n in names if key(choice) in (key(n), key(split_unit(n)[0])))
+    return choice if choice in names else next(alike, None)
+
+
+def _chosen_column(
+    frame: pd.DataFrame, role: str, choice: ColumnChoice
+) -> tuple[pd.DataFrame, str]:
+    """The name of the chosen column. Several are joined, as in ``session/trial``, in a new one."""
+    names = []
+    for one in [choice] if isinstance(choice, str | int) else choice:
+        if (name := _find(frame, one)) is None:
+            raise ValueError(f'It has no column "{one}" for {role}. {listed(frame)}')
+        names.append(name)
+    if len(names) == 1:
+        return frame, names[0]
+    parts = [pd.Series(texts(frame[name]), frame.index, dtype="str") for name in names]
+    joined = parts[0].str.cat(parts[1:], sep="/").astype("category")
+    return frame.assign(**{"/".join(names): joined}), "/".join(names)
+
+
+def _usual_roles(frame: pd.DataFrame, names: list[str]) -> dict[str, str]:
+    roles = find_roles(names)
+    person = roles.get("participant", "")
+    if (
+        key(person) == "id"
+        and frame[person].dropna().is_unique
+        and not any(map(holds_lists, (frame[n] for n in names)))
+    ):
+        del roles["participant"]  # it numbers the rows
+    dated = key(roles.get("time", "")) == "date"
+    if dated and ("frame" in roles or frame[roles["time"]].nunique() < len(frame) / 100 + 2):
+        del roles["time"]  # it says when the session was
+    return {role: name for role, name in roles.items() if role not in ("kind", "geometry")}
+
+
+def _is_geographic(roles: dict[str, str], names: list[str]) -> bool:
+    if not {"longitude", "latitude"} <= set(roles):
+        return False
+    movebank = key(roles["longitude"]) == NAMES["longitude"][0]
+    return movebank or not any(not m.name and "y" in m.axes for m in find_markers(names))
+
+
+def _position(
+    frame: pd.DataFrame, names: list[str], keypoint: str | None, long: bool
+) -> tuple[dict[str, str], list[str]]:
+    """The chosen marker's columns, and those of the markers that it was chosen from."""
+    markers = find_markers(names)
+    if not markers:
+        raise ValueError(
+            f'No column looks like a position. {listed(frame)} Name them, as in columns={{"x": '
+            '"PosX", "y": "PosY", "time": "Clock"}.'
+        )
+    markers = [m for m in markers if holds_lists(frame[m.axes["x"]])] or markers
+    named = [marker for marker in markers if marker.name]
+    plain = [marker for marker in markers if not marker.name]
+    if plain and (keypoint is None or long or not named):
+        return dict(plain[0].axes) | _own_columns(plain[0], names), []
+    marker = named.pop(choose_keypoint([marker.name for marker in named], keypoint))
+    unused = [n for other in named for n in (other.axes | _own_columns(other, names)).values()]
+    return marker.axes | _own_columns(marker, names), unused
+
+
+def _own_columns(marker: Marker, names: list[str]) -> dict[str, str]:
+    point = key(marker.name)
+    spelled = {key(split_unit(name)[0]): name for name in names} if point else {}
+    return {
+        role: spelled[spelling]
+        for role, words in _OWN_COLUMNS.items()
+        for word in reversed(words)
+        for spelling in (point + word, word + point)
+        if spelling in spelled
+    }
+
+
+def listed(frame: pd.DataFrame) -> str:
+    """A sentence that lists a table's columns."""
+    names = [name[:40] for name in frame.columns[:30]]
+    return f"Its columns are: {', '.join(names)}{', ...' if frame.shape[1] > 30 else ''}."

@@ -1,0 +1,55 @@
+"""SLEAP's analysis files."""
+
+import json
+
+import h5py
+import numpy as np
+
+from workbench.io import poses
+from workbench.io.limits import check_size
+from workbench.io.recording import Options, Recording, choose_keypoint
+
+
+def from_hdf5(file: h5py.File, options: Options) -> Recording | None:
+    """A trial for each track, from the first to the last frame in which the keypoint was found."""
+    if "tracks" not in file or "node_names" not in file:
+        return None
+    nodes = _names(file["node_names"])
+    node, dims = choose_keypoint(nodes, options.keypoint), _dims(file)
+    points = _of_node(file["tracks"], dims, node)
+    scores = None
+    if "point_scores" in file:
+        scores = _of_node(file["point_scores"], [dim for dim in dims if dim != "xy"], node)
+    names = _names(file["track_names"]) if "track_names" in file else []
+    tracks: list[tuple[str, poses.Track]] = []
+    for k, own in enumerate(points):
+        found = np.flatnonzero(np.isfinite(own[:, 0]))
+        frames = np.arange(found[0], found[-1] + 1) if len(found) else found
+        track = {"time": frames, **dict(zip("xyz", own[frames].T, strict=False))}
+        if scores is not None:
+            track["confidence"] = scores[k, frames]
+        tracks.append((names[k] if k < len(names) else "", track))
+    return poses.recording(tracks, options)
+
+
+def _names(dataset: h5py.Dataset) -> list[str]:
+    check_size(dataset.nbytes * 100)
+    return [name.decode() if isinstance(name, bytes) else str(name) for name in dataset[()]]
+
+
+def _dims(file: h5py.File) -> list[str]:
+    """The order of the axes of ``tracks``. Only newer files state it."""
+    if "dims" in file["tracks"].attrs:
+        return json.loads(file["tracks"].attrs["dims"])
+    dims = ["track", "xy", "node", "frame"]
+    shape, nodes = file["tracks"].shape, len(file["node_names"])
+    backwards = shape[1:3] != (2, nodes) and shape[1:3] == (nodes, 2)
+    return dims if file.attrs.get("transpose", not backwards) else ["frame", "node", "xy", "track"]
+
+
+def _of_node(dataset: h5py.Dataset, dims: list[str], node: int) -> np.ndarray:
+    """One node's values, by track, frame and perhaps axis."""
+    check_size(dataset.nbytes / max(dataset.shape[dims.index("node")], 1))
+    values = dataset[tuple(node if dim == "node" else slice(None) for dim in dims)]
+    left = [dim for dim in dims if dim != "node"]
+    return values.transpose([left.index(dim) for dim in ("track", "frame", "xy") if dim in left])
