@@ -1,0 +1,48 @@
+"""Choosing the few thousand points that a figure sends to the browser."""
+
+import numpy as np
+
+from workbench._support.arrays import Floats, Ints, offsets_of, owners, ranges
+
+MAX_POINTS = 6000
+
+
+def spread(count: int, limit: int) -> Ints:
+    """At most `limit` indices of `count` items, evenly spread from the first to the last."""
+    return np.linspace(0, count - 1, min(count, limit)).round().astype(np.int64)
+
+
+def polyline(points: Floats, offsets: Ints | None = None, limit: int = MAX_POINTS) -> Floats:
+    """At most `limit` rows that trace the stretches of `points`, with NaN rows between them.
+
+    Each stretch keeps its ends. Of very many stretches, an even spread is drawn.
+    """
+    offsets = np.array([0, len(points)]) if offsets is None else offsets
+    if not len(points):
+        return np.empty((0, points.shape[1]))
+    chosen = spread(len(offsets) - 1, max(limit // 6, 1))
+    starts, lengths = offsets[chosen], np.diff(offsets)[chosen]
+    share = min(max(limit - 3 * len(chosen), 0) / lengths.sum(), 1.0)
+    counts = np.minimum(lengths, 2 + (lengths * share).astype(np.int64))
+    bounds = offsets_of(counts)
+    strides = (lengths - 1) / np.maximum(counts - 1, 1)
+    along = ranges(np.zeros_like(counts), counts) * np.repeat(strides, counts)
+    rows = np.repeat(starts, counts) + along.round().astype(np.int64)
+    return np.insert(points[rows].astype(float), bounds[1:-1], np.nan, axis=0)
+
+
+def series(
+    time: Floats, values: Floats, offsets: Ints | None = None, limit: int = MAX_POINTS
+) -> Floats:
+    """Rows of (time, value) like `polyline`'s, keeping each interval's least and greatest value."""
+    points = np.column_stack([time, values])
+    offsets = np.array([0, len(points)]) if offsets is None else offsets
+    if len(points) <= limit or len(offsets) > limit // 6:
+        return polyline(points, offsets, limit)
+    size = -(-len(values) // (limit // 4))
+    padded = np.append(values, np.full(-len(values) % size, values[-1])).reshape(-1, size)
+    firsts = np.arange(0, len(values), size)
+    extremes = [firsts + padded.argmin(axis=1), firsts + padded.argmax(axis=1)]
+    rows = np.unique(np.concatenate([*extremes, offsets[:-1], offsets[1:] - 1]))
+    breaks = np.flatnonzero(np.diff(owners(offsets)[rows])) + 1
+    return np.insert(points[rows], breaks, np.nan, axis=0)

@@ -1,0 +1,144 @@
+"""From a request to the reports that it means, refusing what is wrong before anything runs."""
+
+import difflib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from workbench.reports.bundle import REPORTS, root
+from workbench.reports.parameters import Parameters, declared, plain
+
+MAX_SETS = 1000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One notebook with one set of parameters."""
+
+    path: Path
+    notebook: Any
+    parameters: Parameters
+    folder: Path
+    heading: str  # what sets it apart from the other parameter sets; "" if there is only one
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def target(self, suffix: str) -> Path:
+        return self.folder / f"{self.name}{suffix}"
+
+
+def plans(
+    name: str, parameters: Parameters | list[Parameters], out: Path, each: str | None
+) -> list[Plan]:
+    """A plan for each notebook and parameter set. Of several sets, each has its own folder."""
+    notebooks = {path: _read(path) for path in _paths(name)}
+    takes = {path: declared(notebook) for path, notebook in notebooks.items()}
+    sets = plain(parameters if isinstance(parameters, list) else [parameters])
+    known = list(dict.fromkeys(key for names in takes.values() for key in names))
+    for key in dict.fromkeys(key for given in sets for key in given):
+        if key not in known:
+            raise ValueError(_unknown(key, known, name))
+    if each is not None and "select" not in known:
+        raise ValueError(f'--each needs a notebook that takes "select", and {name} does not.')
+    headings = _headings(sets) if isinstance(parameters, list) else [""]
+    planned = []
+    folders: dict[str, Path] = {}
+    for heading, given in zip(headings, sets, strict=True):
+        for path, notebook in notebooks.items():
+            own = {key: value for key, value in given.items() if key in takes[path]}
+            for level, chosen in _levels(takes[path] | own, path.stem, each).items():
+                whole = ", ".join(filter(None, [heading, level]))
+                folder = folders.setdefault(whole, _folder(out, whole, list(folders.values())))
+                planned.append(Plan(path, notebook, own | chosen, folder, whole))
+    for plan in planned:
+        _check_target(plan)
+    return planned
+
+
+def _paths(name: str) -> list[Path]:
+    if name in (*REPORTS, "all"):
+        return [root() / "notebooks" / f"{each}.ipynb" for each in REPORTS if name in (each, "all")]
+    if not Path(name).is_file():
+        raise ValueError(
+            f'There is no report or notebook "{name}". '
+            f"Give one of {', '.join(sorted(REPORTS))}, all, or a notebook's path."
+        )
+    return [Path(name)]
+
+
+def _read(path: Path) -> Any:
+    try:
+        return nbformat.read(path, as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise ValueError(f"{path} is not a Jupyter notebook.") from error
+
+
+def _unknown(key: str, known: list[str], name: str) -> str:
+    if not known:
+        return f'Unknown parameter "{key}": {name} has no cell tagged "parameters" that sets any.'
+    hint = "".join(
+        f' Did you mean "{close}"?' for close in difflib.get_close_matches(key, known, 1)
+    )
+    return f'Unknown parameter "{key}".{hint} The parameters of {name} are: {", ".join(known)}.'
+
+
+def _headings(sets: list[Parameters]) -> list[str]:
+    """Each set's number, and the values in which the sets differ."""
+    if len(sets) > MAX_SETS:
+        raise ValueError(f"There are {len(sets):,} parameter sets; the limit is {MAX_SETS:,}.")
+    keys = dict.fromkeys(key for given in sets for key in given)
+    varying = [key for key in keys if any(given.get(key) != sets[0].get(key) for given in sets)]
+    headings = []
+    for number, given in enumerate(sets, start=1):
+        values = [
+            f"{k} = {json.dumps(given[k], ensure_ascii=False)}" for k in varying if k in given
+        ]
+        headings.append(f"{number}. {', '.join(values)[:200] or 'the defaults'}")
+    return headings
+
+
+def _levels(parameters: Parameters, name: str, each: str | None) -> dict[str, Parameters]:
+    """For each level of the label, its heading and the `select` that picks it."""
+    if each is None:
+        return {"": {}}
+    from workbench.reports.inputs import load
+    from workbench.trajectories.dataset import label, texts
+
+    study = load(parameters, "signatures" if name == "primitives" else "search").study
+    levels = list(dict.fromkeys(texts(label(study, each))))
+    if len(levels) > MAX_SETS:
+        raise ValueError(f'"{each}" has {len(levels):,} values; --each takes {MAX_SETS:,} at most.')
+    chosen = parameters.get("select") or {}
+    return {f"{each} {level}": {"select": chosen | {each: level}} for level in levels}
+
+
+def _folder(out: Path, heading: str, taken: list[Path]) -> Path:
+    if not heading:
+        return out
+    stem = re.sub(r"\W+", "-", heading)[:60].strip("-")
+    names = {folder.name.casefold() for folder in taken}
+    return out / (f"{stem}-{len(taken) + 1}" if stem.casefold() in names else stem)
+
+
+def _check_target(plan: Plan) -> None:
+    """Refuse to write over the notebook itself, or over any other that is not a report's."""
+    target = plan.target(".ipynb")
+    if target.exists() and (target.samefile(plan.path) or not earlier_files(plan)):
+        raise ValueError(
+            f"The report would overwrite the notebook {target}. Choose another folder with --out."
+        )
+
+
+def earlier_files(plan: Plan) -> list[str]:
+    """The files of the report that this one will replace."""
+    try:
+        names = json.loads(plan.target(".ipynb").read_bytes())["metadata"]["workbench"]["files"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+    return [Path(name).name for name in names]
