@@ -58,7 +58,12 @@ def extract(
     names = fits[0][2] if fits else SPACE * (ds.sizes["space"] == 3)
     columns = {name: np.concatenate([[], *(own[name] for _, _, own in fits)]) for name in names}
     table = stroke_table(keys, counts, columns, settings.profile, settings.curve)
-    return table, quality_table(trials, table, settings.profile, settings.curve)
+    quality = quality_table(trials, table, settings.profile, settings.curve)
+    if settings.target_snr is not None:
+        short = quality.snr_v < settings.target_snr
+        earlier = (quality.status[short] + "; ").replace("ok; ", "")
+        quality.loc[short, "status"] = earlier + f"{settings.target_snr:g} dB was not reached"
+    return table, quality
 
 
 Batch = Sequence[tuple[Trial, Track]]

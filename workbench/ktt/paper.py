@@ -15,7 +15,8 @@ from workbench.ktt.curves import Curve
 from workbench.ktt.geometry import UP, in_plane, link, plane_axes, spatial, square_to
 from workbench.ktt.profiles import Profile
 from workbench.ktt.rebuild import rebuild_runs
-from workbench.ktt.sampling import Track, along_lobes, lengths, salient_samples, track_speed
+from workbench.ktt.sampling import Track, interpolate, lengths
+from workbench.ktt.survey import peak_lobes
 
 LEAD_S = 0.5
 """t0 lies this long before its lobe, and a bounded profile's te starts as long after it."""
@@ -55,18 +56,21 @@ def extract(tracks: Sequence[Track], profile: Profile, curve: Curve) -> tuple[li
 def find_lobes(tracks: Sequence[Track]) -> Lobes:
     parts = []
     for track in tracks:
-        salient = salient_samples(track_speed(track))
+        salient = peak_lobes(track)
         speed = lengths(np.diff(track.path, axis=0)) / track.step
+        speed += 1e-9 * speed.max()  # so that a pause has a length, too
+        travelled = np.append(0, np.cumsum(speed))
+        quarters = np.linspace(travelled[salient[:-1]], travelled[salient[1:]], 5, axis=1)
         parts.append(
             (
                 [len(salient) - 1],
                 track.time[salient[:-1]],
                 track.time[salient[1:]],
                 np.full(len(salient) - 1, track.step),
-                along_lobes(track.path, salient, np.linspace(0, 1, 5))[1],
+                interpolate(quarters, travelled, track.path),
                 np.diff(salient),
                 track.time[1:] - track.step / 2,
-                speed + 1e-12 * speed.max(),
+                speed,
             )
         )
     counts, start, end, step, points, sizes, time, speed = map(

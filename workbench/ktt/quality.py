@@ -111,8 +111,8 @@ def describe(quality: pd.DataFrame) -> tuple[list[str], dict[str, pd.DataFrame]]
         scores = scored.drop(columns="status")
         tables["Scores over trials"] = scores.agg(["mean", "std", "min", "max"]).T
     if len(flagged):
-        sentences.append(f"In {_trials(len(flagged))}, some runs have no strokes.")
-        tables["Runs without strokes"] = flagged[["status"]].head(LISTED_RUNS)
+        sentences.append(f"{_trials(len(flagged))} could not be decomposed in full.")
+        tables["What was left out"] = flagged[["status"]].head(LISTED_RUNS)
         if len(flagged) > LISTED_RUNS:
             sentences[-1] += f" The first {LISTED_RUNS} are below; `quality.status` has them all."
     return sentences, tables

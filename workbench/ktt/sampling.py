@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 from scipy import ndimage, signal
 
 from workbench._support.arrays import changes, offsets_at, ranges
@@ -127,11 +128,8 @@ def track_speed(track: Track) -> Array:
     return smoothed_speed(track.path, PEAK_SMOOTHING_S / track.step)
 
 
-def along_lobes(path: Array, salient: Array, shares: Array) -> tuple[Array, Array]:
-    """The sample, and the point, at these shares of each lobe's length, as (lobe, share)."""
-    travelled = np.concatenate([[0], np.cumsum(lengths(np.diff(path, axis=0)))])
+def lobe_samples(speed: Array, salient: Array, shares: ArrayLike) -> Array:
+    """The fractional samples at which each lobe has covered these shares, as (lobe, share)."""
+    travelled = np.cumsum(speed) - speed / 2
     start, stop = travelled[salient[:-1], None], travelled[salient[1:], None]
-    samples = np.arange(len(path), dtype=float)
-    when = np.interp(start + shares * (stop - start), travelled, samples)
-    when = np.clip(when, salient[:-1, None], salient[1:, None])
-    return when, interpolate(when, samples, path)
+    return np.asarray(np.interp(start + shares * (stop - start), travelled, np.arange(len(speed))))

@@ -1,0 +1,223 @@
+"""The path of a plan of strokes, and its derivatives.
+
+A *plan* has a row for each virtual target point. Row 0 is only a point; row j also holds the
+stroke that leads to its point. Time is counted in samples. With the chord d = tp[j] - tp[j-1],
+the normal n of the stroke's plane and the profile's CDF F, stroke j adds
+
+    d Re g(F(t)) + (n x d) Im g(F(t)),
+
+where g(u) is the curve in the complex plane, moved and scaled to run from 0 to 1.
+
+Paths are *whitened*: r[i] - memory r[i-1]. One sum of squares then weighs the errors of
+position and of velocity together.
+"""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from workbench.ktt._types import Array
+from workbench.ktt.profiles import MAX_REACH, NODES_PER_WIDTH
+
+kernel = numba.njit(
+    cache=True,
+    nogil=True,
+    error_model="numpy",
+    fastmath={"reassoc", "contract", "arcp", "nsz"},
+    no_cfunc_wrapper=True,
+)
+
+# A plan's columns. ROLL turns a stroke's plane about its chord; it is a step, and stays 0.
+ROLL, CENTRE, LOG_WIDTH, TURN, BEND, KNOB_1, KNOB_2 = range(7)
+OWN = 7
+TARGET, NORMAL = 7, 10
+SPLIT_GAIN, MERGE_LOSS = 13, 14  # what the search last saw here
+COLUMNS = 15
+PIECES = 12
+
+Vector = tuple[float, float, float]
+
+
+class Model(NamedTuple):
+    """Everything that is fixed while a run is fitted."""
+
+    cdf: Array  # the profile, from `Profile.lookup`
+    reach: Array
+    heading: Array  # the curve's h(u) at 2 PIECES + 1 points
+    free: Array  # which of a stroke's OWN columns are fitted
+    low: Array  # their bounds
+    high: Array
+    usual: Array  # the prior's means
+    stiffness: Array  # its inverse variances; the last is that of the chords
+    prior: float  # and its weight against the squared error
+    memory: float
+    dim: int
+
+
+@kernel
+def vector(plan: Array, j: int, column: int) -> Vector:
+    return plan[j, column], plan[j, column + 1], plan[j, column + 2]
+
+
+@kernel
+def chord(plan: Array, j: int) -> Vector:
+    a, b = vector(plan, j - 1, TARGET), vector(plan, j, TARGET)
+    return b[0] - a[0], b[1] - a[1], b[2] - a[2]
+
+
+@kernel
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@kernel
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def cell(position: float, nodes: int) -> tuple[int, float]:
+    """The grid cell that holds `position`, and how far into it that lies."""
+    index = max(min(int(position), nodes - 2), 0)
+    return index, position - index
+
+
+@kernel
+def spans(plan: Array, reach: Array, first: int, samples: int) -> Array:
+    """For each stroke: its first moving sample, one past its last, and where its trace is kept.
+
+    Samples are counted from `first`, and stay within `samples`.
+    """
+    out = np.zeros((len(plan) + 1, 3), np.int64)
+    for j in range(1, len(plan)):
+        a, _ = cell(plan[j, KNOB_1] * (reach.shape[0] - 1), reach.shape[0])
+        b, _ = cell(plan[j, KNOB_2] * (reach.shape[1] - 1), reach.shape[1])
+        early = late = 0.0
+        for corner in range(4):
+            early = min(early, reach[a + corner // 2, b + corner % 2, 0])
+            late = max(late, reach[a + corner // 2, b + corner % 2, 1])
+        centre, width = plan[j, CENTRE] - first, math.exp(plan[j, LOG_WIDTH])
+        out[j, 0] = max(min(int(centre + early * width + 1), samples), 0)
+        out[j, 1] = max(min(int(centre + late * width + 3), samples), out[j, 0])
+        out[j + 1, 2] = out[j, 2] + out[j, 1] - out[j, 0]
+    return out
+
+
+@kernel
+def curve_knots(turn: float, bend: float, heading: Array, knots: Array) -> None:
+    """Fill in g, and its derivatives by u, turn and bend, at the ends of the curve's pieces."""
+    before = 1 + 0j
+    for k in range(4):
+        knots[0, k] = 0
+    knots[0, 1] = before
+    for i in range(1, PIECES + 1):  # Simpson's rule, up to a factor that cancels below
+        u0, u1, u2 = (i - 1) / PIECES, (i - 0.5) / PIECES, i / PIECES
+        h0, h1, h2 = heading[2 * i - 2], heading[2 * i - 1], heading[2 * i]
+        half, whole = turn * u1 + bend * h1, turn * u2 + bend * h2
+        middle = complex(4 * math.cos(half), 4 * math.sin(half))
+        after = complex(math.cos(whole), math.sin(whole))
+        knots[i, 0] = knots[i - 1, 0] + before + middle + after
+        knots[i, 1] = after
+        knots[i, 2] = knots[i - 1, 2] + 1j * (u0 * before + u1 * middle + u2 * after)
+        knots[i, 3] = knots[i - 1, 3] + 1j * (h0 * before + h1 * middle + h2 * after)
+        before = after
+    end = knots[PIECES, 0]
+    scale = end.conjugate() * (1 / (end.real**2 + end.imag**2))
+    by_turn, by_bend = knots[PIECES, 2], knots[PIECES, 3]
+    for i in range(PIECES + 1):
+        g = knots[i, 0] * scale
+        knots[i, 0] = g
+        knots[i, 1] *= 6 * scale  # per piece
+        knots[i, 2] = (knots[i, 2] - g * by_turn) * scale
+        knots[i, 3] = (knots[i, 3] - g * by_bend) * scale
+
+
+@kernel
+def progress(
+    cdf: Array, a: int, s: float, b: int, t: float, z: float
+) -> tuple[float, float, float, float]:
+    """F at z widths from the centre, and its derivatives by z and by the two knobs.
+
+    The knobs lie at the shares s and t of the table's cell (a, b).
+    """
+    i, r = cell(min(max(z + MAX_REACH, 0.0), 2.0 * MAX_REACH) * NODES_PER_WIDTH, cdf.shape[2])
+    d00, d01 = cdf[a, b, i + 1] - cdf[a, b, i], cdf[a, b + 1, i + 1] - cdf[a, b + 1, i]
+    d10 = cdf[a + 1, b, i + 1] - cdf[a + 1, b, i]
+    d11 = cdf[a + 1, b + 1, i + 1] - cdf[a + 1, b + 1, i]
+    f00, f01 = cdf[a, b, i] + r * d00, cdf[a, b + 1, i] + r * d01
+    f10, f11 = cdf[a + 1, b, i] + r * d10, cdf[a + 1, b + 1, i] + r * d11
+    f0, f1 = f00 + t * (f01 - f00), f10 + t * (f11 - f10)
+    by_z = (1 - s) * (d00 + t * (d01 - d00)) + s * (d10 + t * (d11 - d10))
+    by_second = (1 - s) * (f01 - f00) + s * (f11 - f10)
+    return (
+        f0 + s * (f1 - f0),
+        by_z * NODES_PER_WIDTH,
+        (f1 - f0) * (cdf.shape[0] - 1),
+        by_second * (cdf.shape[1] - 1),
+    )
+
+
+@kernel
+def times(x: float, z: complex) -> complex:
+    """x z, without the full complex product that `*` would compile to."""
+    return complex(x * z.real, x * z.imag)
+
+
+@kernel
+def trace(stroke: Array, cdf: Array, knots: Array, start: int, out: Array) -> None:
+    """Fill in g(F(t)) from sample `start` on, in column ROLL, and its derivatives in the rest."""
+    a, s = cell(stroke[KNOB_1] * (cdf.shape[0] - 1), cdf.shape[0])
+    b, t = cell(stroke[KNOB_2] * (cdf.shape[1] - 1), cdf.shape[1])
+    rate = math.exp(-stroke[LOG_WIDTH])
+    for i in range(len(out)):
+        z = (start + i - stroke[CENTRE]) * rate
+        done, by_z, by_first, by_second = progress(cdf, a, s, b, t, z)
+        k, r = cell(done * PIECES, PIECES + 1)
+        step, slope = knots[k + 1, 0] - knots[k, 0], knots[k, 1]
+        cubic = slope + knots[k + 1, 1] - step - step
+        square = step - slope - cubic
+        by_u = times(PIECES, slope + times(r, square + square + times(3 * r, cubic)))
+        out[i, ROLL] = knots[k, 0] + times(r, slope + times(r, square + times(r, cubic)))
+        out[i, CENTRE] = times(-by_z * rate, by_u)
+        out[i, LOG_WIDTH] = times(-by_z * z, by_u)
+        out[i, TURN] = times(1 - r, knots[k, 2]) + times(r, knots[k + 1, 2])
+        out[i, BEND] = times(1 - r, knots[k, 3]) + times(r, knots[k + 1, 3])
+        out[i, KNOB_1] = times(by_first, by_u)
+        out[i, KNOB_2] = times(by_second, by_u)
+
+
+@kernel
+def whiten(traces: Array, memory: float, under_way: bool) -> None:
+    """Whiten in place. Before its first sample a trace is 0, unless the stroke is `under_way`."""
+    for i in range(len(traces) - 1, -1 if under_way else 0, -1):
+        for column in range(OWN):
+            traces[i, column] -= times(memory, traces[max(i - 1, 0), column])
+
+
+@kernel
+def render(plan: Array, model: Model, first: int, samples: int) -> tuple[Array, Array, Array]:
+    """The whitened path from sample `first` on, with each stroke's span and whitened trace."""
+    where = spans(plan, model.reach, first, samples)
+    traces = np.empty((where[len(plan), 2], OWN), np.complex128)
+    knots = np.empty((PIECES + 1, 4), np.complex128)
+    path = np.zeros((samples + 1, model.dim))
+    for axis in range(model.dim):  # finished strokes add their chords, by a running sum
+        path[0, axis] = (1 - model.memory) * plan[0, TARGET + axis]
+        for j in range(1, len(plan)):
+            path[where[j, 1], axis] += (1 - model.memory) * chord(plan, j)[axis]
+        for i in range(1, samples):
+            path[i, axis] += path[i - 1, axis]
+    for j in range(1, len(plan)):
+        start, own = where[j, 0], traces[where[j, 2] : where[j + 1, 2]]
+        curve_knots(plan[j, TURN], plan[j, BEND], model.heading, knots)
+        trace(plan[j], model.cdf, knots, first + start, own)
+        whiten(own, model.memory, start == 0)
+        along = chord(plan, j)
+        across = cross(vector(plan, j, NORMAL), along)
+        for axis in range(model.dim):
+            x, y = along[axis], across[axis]
+            for i in range(len(own)):
+                path[start + i, axis] += x * own[i, ROLL].real + y * own[i, ROLL].imag
+    return path[:samples], where, traces

@@ -1,0 +1,217 @@
+"""Sweeps along a run that polish, split or merge its strokes, a few neighbours at a time.
+
+Each trial fit sees only a window of strokes, so a sweep takes time in proportion to the run.
+"""
+
+import math
+
+import numpy as np
+
+from workbench.ktt._types import Array
+from workbench.ktt.kernels.model import (
+    BEND,
+    CENTRE,
+    COLUMNS,
+    LOG_WIDTH,
+    MERGE_LOSS,
+    NORMAL,
+    PIECES,
+    SPLIT_GAIN,
+    TARGET,
+    TURN,
+    Model,
+    chord,
+    cross,
+    curve_knots,
+    dot,
+    kernel,
+    render,
+    spans,
+    vector,
+)
+from workbench.ktt.kernels.solver import cost, fit, settle
+
+POLISH, SPLIT, MERGE = 0, 1, -1
+"""The moves, named by the number of strokes that they add."""
+WINDOW, OVERLAP = 16, 4
+"""A polish fits this many strokes together, and shares this many with the next window."""
+TOLERANCE = 0.07
+"""A fit stops when a step gains less than this share of a stroke's price."""
+LEAST_SAMPLES = 3
+"""No run is split into more strokes than one for this many samples."""
+RETRY = 1.5
+ZERO = np.int64(0)
+"""A literal 0 would make Numba compile its callee a second time."""
+
+
+@kernel
+def copy_rows(source: Array, start: int, stop: int, out: Array, at: int) -> None:
+    for j in range(stop - start):
+        for c in range(COLUMNS):
+            out[at + j, c] = source[start + j, c]
+
+
+@kernel
+def split(plan: Array, j: int, model: Model) -> Array:
+    """Stroke j as its two halves, whose bells together keep its centre and width."""
+    out = np.empty((len(plan) + 1, COLUMNS))
+    copy_rows(plan, 0, j + 1, out, 0)
+    copy_rows(plan, j, len(plan), out, j + 1)
+    knots = np.empty((PIECES + 1, 4), np.complex128)
+    curve_knots(plan[j, TURN], plan[j, BEND], model.heading, knots)
+    middle, along = knots[PIECES // 2, 0], chord(plan, j)
+    across = cross(vector(plan, j, NORMAL), along)
+    for axis in range(3):
+        reached = middle.real * along[axis] + middle.imag * across[axis]
+        out[j, TARGET + axis] = plan[j - 1, TARGET + axis] + reached
+    for half in range(2):
+        side = 2 * half - 1
+        out[j + half, CENTRE] += side * 0.6 * math.exp(plan[j, LOG_WIDTH])
+        out[j + half, LOG_WIDTH] += math.log(0.8)
+        out[j + half, TURN] = plan[j, TURN] / 2 - side * plan[j, BEND] * model.heading[PIECES]
+        out[j + half, BEND] /= 4
+        settle(out, j + half, model)
+    return out
+
+
+@kernel
+def merge(plan: Array, j: int, model: Model) -> Array:
+    """Strokes j and j + 1 as one, most like the longer; so a tiny stroke is simply dropped."""
+    a, b = chord(plan, j), chord(plan, j + 1)
+    share = math.sqrt(dot(b, b)) / (math.sqrt(dot(a, a)) + math.sqrt(dot(b, b)) + 1e-300)
+    longer, even = (j + 1 if share > 0.5 else j), 4 * share * (1 - share)
+    out = np.empty((len(plan) - 1, COLUMNS))
+    copy_rows(plan, 0, j, out, 0)
+    copy_rows(plan, longer, longer + 1, out, j)
+    copy_rows(plan, j + 2, len(plan), out, j + 1)
+    for axis in range(3):
+        out[j, TARGET + axis] = plan[j + 1, TARGET + axis]
+    apart = plan[j + 1, CENTRE] - plan[j, CENTRE]
+    early, late = math.exp(2 * plan[j, LOG_WIDTH]), math.exp(2 * plan[j + 1, LOG_WIDTH])
+    corner = math.atan2(dot(cross(a, b), vector(plan, longer, NORMAL)), dot(a, b))
+    out[j, CENTRE] = plan[j, CENTRE] + share * apart
+    out[j, LOG_WIDTH] = math.log(early + share * (late - early) + even * apart**2 / 4) / 2
+    out[j, TURN] = even * 1.5 * corner + (1 - even) * plan[longer, TURN]
+    out[j, BEND] *= 1 - even
+    settle(out, j, model)
+    return out
+
+
+@kernel
+def put_in_order(plan: Array) -> None:
+    """Sort the strokes by their centres. Each keeps its chord, so the path stays the same."""
+    for last in range(2, len(plan)):
+        j = last
+        while j > 1 and plan[j, CENTRE] < plan[j - 1, CENTRE]:
+            for c in range(COLUMNS):
+                if TARGET <= c < NORMAL:
+                    plan[j - 1, c] = plan[j - 2, c] + plan[j, c] - plan[j - 1, c]
+                else:
+                    plan[j - 1, c], plan[j, c] = plan[j, c], plan[j - 1, c]
+            j -= 1
+
+
+@kernel
+def error_near(plan: Array, j: int, error: Array) -> float:
+    """The squared error within two widths of stroke j's centre."""
+    centre, reach, total = plan[j, CENTRE], 2 * math.exp(plan[j, LOG_WIDTH]), 0.0
+    for i in range(max(int(centre - reach), 0), min(int(centre + reach) + 2, len(error))):
+        for axis in range(error.shape[1]):
+            total += error[i, axis] ** 2
+    return total
+
+
+@kernel
+def add(path: Array, other: Array, sign: float) -> None:
+    for i in range(len(path)):
+        for axis in range(path.shape[1]):
+            path[i, axis] += sign * other[i, axis]
+
+
+@kernel
+def stretch(window: Array, model: Model, samples: int, ends: tuple[bool, bool]) -> tuple[int, int]:
+    """The samples that a window's strokes move, with room for them to shift."""
+    where = spans(window, model.reach, ZERO, samples)
+    first, last = samples, 0
+    for j in range(1, len(window)):
+        room = int(math.exp(window[j, LOG_WIDTH])) + 2
+        first, last = min(first, where[j, 0] - room), max(last, where[j, 1] + 2 * room)
+    return 0 if ends[0] else max(first, 0), samples if ends[1] else min(last, samples)
+
+
+@kernel
+def worth_trying(plan: Array, j: int, error: Array, move: int, price: float) -> bool:
+    """A split needs an error to remove; and what failed badly is not tried again unchanged."""
+    if move == SPLIT:
+        return min(error_near(plan, j, error), RETRY * plan[j, SPLIT_GAIN]) > price
+    return move == POLISH or plan[j, MERGE_LOSS] < RETRY * price
+
+
+@kernel
+def attempt(
+    window: Array,
+    j: int,
+    model: Model,
+    error: Array,
+    ends: tuple[bool, bool],
+    move: int,
+    price: float,
+) -> Array:
+    """The window after a move on its stroke j and a fit, if that pays; otherwise as it was.
+
+    `error` is the whitened error of the whole run, and is kept up to date.
+    """
+    first, last = stretch(window, model, len(error), ends)
+    part = error[first:last]
+    goal, path = part.copy(), render(window, model, first, last - first)[0]
+    add(goal, path, 1.0)
+    before = cost(window, model, goal, path)
+    bar, trial = before - move * price, window
+    if move != POLISH:
+        trial = split(window, j, model) if move == SPLIT else merge(window, j, model)
+    fitted, new_path, after = fit(trial, model, goal, first, ends, TOLERANCE * price, bar)
+    if not after < bar:
+        if move != POLISH:
+            window[j, SPLIT_GAIN if move == SPLIT else MERGE_LOSS] = move * (before - after)
+        return window
+    add(part, path, 1.0)
+    add(part, new_path, -1.0)
+    if move != POLISH:
+        for other in range(1, len(fitted)):
+            fitted[other, SPLIT_GAIN], fitted[other, MERGE_LOSS] = np.inf, 0
+        fitted[j, MERGE_LOSS] = max(before - after, 0) if move == SPLIT else 0
+    put_in_order(fitted)
+    return fitted
+
+
+@kernel
+def sweep(plan: Array, model: Model, goal: Array, move: int, price: float) -> tuple[Array, float]:
+    """Try a move on each stroke in turn, at `price` for a stroke. Also returns the squared error.
+
+    Rows are copied to `out` only as the window reaches them, so the window is always its end.
+    """
+    error, out = goal.copy(), np.empty((2 * len(plan), COLUMNS))
+    add(error, render(plan, model, ZERO, len(goal))[0], -1.0)
+    ahead = WINDOW if move == POLISH else 3 if move == MERGE else 2
+    size, read, j = ZERO, ZERO, 1
+    while True:
+        more = max(min(j + ahead - size, len(plan) - read), 0)
+        copy_rows(plan, read, read + more, out, size)
+        size, read = size + more, read + more
+        if j + (move == MERGE) >= size:
+            break
+        added, base = 0, max(j - 2, 0)
+        crowded = move == SPLIT and LEAST_SAMPLES * (size + len(plan) - read) > len(goal)
+        if not crowded and worth_trying(out, j, error, move, price):
+            ends = base == 0, read == len(plan)
+            window = attempt(out[base:size], j - base, model, error, ends, move, price)
+            copy_rows(window, ZERO, len(window), out, base)
+            added, size = base + len(window) - size, base + len(window)
+        if move == POLISH and read == len(plan):
+            break
+        j += WINDOW - OVERLAP if move == POLISH else 1 + added
+    total = 0.0
+    for i in range(len(error)):
+        for axis in range(model.dim):
+            total += error[i, axis] ** 2
+    return out[:size], total
