@@ -22,7 +22,7 @@ _GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?"
 _EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,234 and 1.234: a thousand, or one?
 _CODE = r"0[0-9]+|[0-9]{16,}"  # 007, and numbers too long for a double
 _ANY_NUMBER = re.compile(f"{NUMBER}|{_COMMA_NUMBER}|{_GROUPED}")
-_FEW_LEVELS = 1000
+_FEW_LEVELS, _MANY_LEVELS = 10, 1000
 
 Column = np.ndarray | pd.Categorical
 
@@ -65,6 +65,7 @@ def typed(column: pa.ChunkedArray, comma: bool = False, text: bool = False) -> C
         column = column.cast(pa.string()).fill_null("").dictionary_encode()
     encoded = column.combine_chunks()
     levels, codes = _tidy_levels(encoded.dictionary), encoded.indices.to_numpy()
+    text = text or levels[:2].to_pylist() == ["None"]  # alone, it is a condition's name
     if not text and not _matches(levels, _CODE).any():
         values = _as_numbers(levels, comma)
         values = _as_truths(levels) if values is None else values
@@ -113,17 +114,17 @@ def whole_names(column: pd.Categorical) -> pd.Categorical:
     return pd.Categorical.from_codes(np.append(merged, -1)[column.codes], whole)
 
 
-def warn_of_lookalikes(name: str, column: pd.Categorical) -> None:
-    """Warn of labels that differ only as slips of typing do; they might also be meant."""
+def check_spelling(name: str, column: pd.Categorical) -> None:
+    """Refuse a word that one row spells differently from the others; warn if more rows do."""
     seen: dict[str, str] = {}
-    for level in column.categories[:_FEW_LEVELS]:
-        key = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
-        if len(key) > 1 and seen.setdefault(key, level) != level:
-            warnings.warn(
-                f'Column "{name}" has both "{seen[key]}" and "{level}", which count as different. '
-                "If they are the same, spell them alike.",
-                stacklevel=2,
-            )
+    for level in column.categories[:_MANY_LEVELS]:
+        word = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+        if len(word) > 2 and seen.setdefault(word, level) != level:  # AA and Aa are genotypes
+            both = f'Column "{name}" has both "{seen[word]}" and "{level}".'
+            rare, usual = sorted(np.sum(column == spelling) for spelling in (seen[word], level))
+            if rare == 1 < usual and len(column.categories) <= _FEW_LEVELS:
+                raise ValueError(f"{both} Spell them alike, or more differently if they differ.")
+            warnings.warn(f"{both} They count as different.", stacklevel=2)
             return
 
 

@@ -25,7 +25,7 @@ def sheets(path: Path) -> Iterator[Sheet]:
             _check_unpacked(path)
         file.seek(0)
         try:
-            workbook = CalamineWorkbook.from_filelike(file)
+            workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
             for name in workbook.sheet_names:
                 out = io.StringIO()
                 rows = workbook.get_sheet_by_name(name).to_python()

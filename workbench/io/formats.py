@@ -99,7 +99,7 @@ def _arrays(path: Path, start: bytes, options: Options) -> Recording:
                     raise ValueError(
                         "It holds a result, not a recording. Open it with wb.load."
                         if netcdf.VERSION in file.attrs
-                        else "It is HDF5, but not from DeepLabCut, movement or SLEAP's analysis export."
+                        else "It is not from DeepLabCut, movement or SLEAP's analysis export."
                     )
         with netcdf.opened(path) as stored:
             if not netcdf.is_trajectories(stored):

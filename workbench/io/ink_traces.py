@@ -47,7 +47,7 @@ def _values(point: str) -> list[tuple[str, str]]:
 
 
 class _Channel:
-    """A prefix says that numbers are values (!), steps (') or changes of step ("), until the next."""
+    """After a prefix, a channel's numbers are values (!), steps (') or changes of step (")."""
 
     def __init__(self) -> None:
         self.prefix, self.value, self.step, self.change = "!", math.nan, 0.0, 0.0

@@ -46,7 +46,9 @@ def read(data: bytes, options: Options) -> Recording:
     if root.tag != "ink":
         raise ValueError(f"It is XML, but not InkML: it starts with <{root.tag}>, not <ink>.")
     named = {e.get(_XML_ID) or e.get("id", ""): e for e in root.iter()}
-    traces = list(_traces(root, _Context(), named))
+    traces = list(_traces(root, _Context(), named)) or [  # or ink that only views show
+        trace for part in root.findall("definitions") for trace in _traces(part, _Context(), named)
+    ]
     if not traces:
         raise ValueError("It has no traces.")
     context = traces[0].context
@@ -88,11 +90,6 @@ def _traces(parent: Element, context: _Context, named: dict[str, Element]) -> It
             context = _within(element, context, named)
         elif element.tag == "traceGroup":
             yield from _traces(element, _referred(element, context, named), named)
-        elif element.tag == "definitions" and not any(
-            e.tag != "definitions" and e.find(".//trace") is not None or e.tag == "trace"
-            for e in parent
-        ):
-            yield from _traces(element, context, named)  # ink that is only shown through views
         elif element.tag == "trace" and (element.text or "").strip(" \t\r\n,"):
             yield _trace(element, _referred(element, context, named))
 

@@ -1,6 +1,7 @@
 """What a dataset has beyond the tidy table, as JSON, and the version of what we store."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ _TYPES = {
     **{"units": str, "features": dict, "attrs": dict},
     **{"channels": list, "text": list, "dates": list},
 }
+
+
+def is_written(names: Iterable[str]) -> bool:
+    """Whether these are the columns of a table from `wb.write`, whose names are exact."""
+    return {"trial", "run", "time_s", "x"}.issubset(names)
 
 
 def check_version(version: Any) -> None:

@@ -17,6 +17,7 @@ from workbench.io.columns import (
 from workbench.io.lists import holds_lists
 from workbench.io.recording import ColumnChoice, Options, choose_keypoint
 from workbench.trajectories.dataset import AXES, texts
+from workbench.trajectories.labelling import KEYS
 
 _OWN_COLUMNS = {  # a marker's own: nose.score, mouse.time, timestamps_mouse
     "time": ("time", "t", "timestamp", "timestamps"),
@@ -107,17 +108,18 @@ def _chosen_column(
 
 def _usual_roles(frame: pd.DataFrame, names: list[str]) -> dict[str, str]:
     roles = find_roles(names)
-    person = roles.get("participant", "")
-    if (
-        key(person) == "id"
-        and frame[person].dropna().is_unique
-        and not any(map(holds_lists, (frame[n] for n in names)))
-    ):
-        del roles["participant"]  # it numbers the rows
+    if key(roles.get("participant", "")) == "id" and not _groups_rows(frame, roles):
+        del roles["participant"]
     dated = key(roles.get("time", "")) == "date"
     if dated and ("frame" in roles or frame[roles["time"]].nunique() < len(frame) / 100 + 2):
         del roles["time"]  # it says when the session was
     return {role: name for role, name in roles.items() if role not in ("kind", "geometry")}
+
+
+def _groups_rows(frame: pd.DataFrame, roles: dict[str, str]) -> bool:
+    """Whether a column called ID names movers, rather than numbering the rows."""
+    keys = frame[[roles[role] for role in KEYS if role in roles]].iloc[:100_000].dropna()
+    return bool(keys.duplicated().any()) or any(holds_lists(frame[name]) for name in frame)
 
 
 def _is_geographic(roles: dict[str, str], names: list[str]) -> bool:

@@ -115,16 +115,10 @@ def _with_path_labels(
 ) -> dict[str, np.ndarray]:
     """The path's labels replace the file's. Names that tell its trials apart are kept in them."""
     labels = own | {free_name(n): np.full(count, value, dtype=object) for n, value in given.items()}
-    if count > 1 and given.keys() & set(KEYS):
-        within = [own[name] for name in KEYS if name in own and len(set(own[name])) > 1]
-        within = within if "participant" in given or "trial" not in own else within[-1:]
-        parts = [labels["trial"], *within] if "trial" in given else within
-        if (
-            "trial" in given
-            and "participant" not in given
-            and len(set(own.get("participant", ""))) == count
-        ):
-            parts = parts[:1]
+    hidden = [own[name] for name in KEYS if name in given and len(set(own.get(name, ()))) > 1]
+    if hidden:
+        trial = [labels["trial"]] if "trial" in labels else []
+        parts = [*trial, *hidden] if "trial" in given else [*hidden, *trial]
         labels["trial"] = np.array(["/".join(names) for names in zip(*parts, strict=True)], object)
     return labels
 
@@ -258,6 +252,9 @@ def _joined(arrays: Sequence[np.ndarray | None], sizes: Sequence[int]) -> np.nda
     if len(filled) == 1:
         return filled[0]
     kinds = {array.dtype.kind for array in filled}
-    return np.concatenate(
-        filled if len(kinds) == 1 or kinds <= set("iuf") else [a.astype(object) for a in filled]
-    )
+    if len(kinds) == 1 or kinds <= set("iuf"):
+        return np.concatenate(filled)
+    joined = np.concatenate([array.astype(object) for array in filled])
+    if any(isinstance(level, str) for level in pd.unique(joined)):  # "09" here, 10 there
+        joined = np.where(pd.isna(joined), joined, texts(joined))
+    return joined

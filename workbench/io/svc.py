@@ -1,4 +1,4 @@
-"""Pen tablets' SVC text: a count, then x, y, time, button and perhaps azimuth, altitude, pressure."""
+"""Pen tablets' SVC text: a count, then rows of x, y, time, button and perhaps three more."""
 
 import io
 import re

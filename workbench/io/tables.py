@@ -44,8 +44,14 @@ def read_table(path: PathLike, score: Score = lambda row: 0) -> pd.DataFrame:
                 raise ValueError("The file is empty.")
             sheet, header = max(found, key=lambda pair: score(pair[0].rows[pair[1]]))
             frame = below_header(sheet, header, pad=True).frame
+        frame = frame.dropna(how="all").reset_index(drop=True)
+        whole = [name for name, v in frame.select_dtypes(float).items() if _is_whole(v.to_numpy())]
         text = frame.select_dtypes("category").columns
-        return frame.astype(dict.fromkeys(text, "str")).dropna(how="all").reset_index(drop=True)
+        return frame.astype(dict.fromkeys(text, "str") | dict.fromkeys(whole, "int64"))
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return bool(np.all((values == np.rint(values)) & (np.abs(values) < 2**53)))
 
 
 def signature(path: Path) -> bytes:
@@ -80,9 +86,10 @@ def find_header(sheet: Sheet, score: Score) -> int:
 def below_header(sheet: Sheet, header: int, text: Collection[str] = (), pad: bool = False) -> Table:
     """The table under a header row. A row of units moves into the names, as ``x (cm)``."""
     names, first = list(sheet.rows[header]), header + 1
+    placed = {name for marker in find_markers(names) for name in marker.axes.values()}
     while first < len(sheet.rows) and _is_subheader(sheet.rows, first):
         for i, unit in enumerate(sheet.rows[first][: len(names)]):
-            measured = role_of(names[i]) is None or _role(names[i]) == "time"
+            measured = _role(names[i]) == "time" or names[i] in placed
             if is_unit(unit) and measured and not split_unit(names[i])[1] and unit.strip("()[] "):
                 names[i] = f"{names[i]} ({unit.strip('()[] ')})"
         first += 1
@@ -109,18 +116,21 @@ def body(
         width = max(width, len(head[0]))
     names = _unique([*names, *[""] * width][:width])
     comma = cells.decimal_comma(cell for row in head for cell in row[:50])
-    worded = {i for i, n in enumerate(names) if n in text or _role(n) in TEXT_LABELS}
+    exact = metadata.is_written(names)
+    roles = names if exact else [_role(name) for name in names]
+    worded = {i for i, name in enumerate(names) if name in text or roles[i] in TEXT_LABELS}
     careful = {i for i in range(width) if comma or not _measured([r[i] for r in head if r[i:]])}
     table = sheet.body(first, width, worded | careful, pad)
     columns = {}
     for i, name in enumerate(names):
         column = cells.typed(table.column(i), comma, text=i in worded)
-        if isinstance(column, pd.Categorical):
-            column = column if name in text else cells.whole_names(column)
-            cells.warn_of_lookalikes(name, column)
+        if isinstance(column, pd.Categorical) and not exact:
+            column = cells.whole_names(column)
+            cells.check_spelling(name, column)
         if name or not pd.isna(column).all():
             columns[name or f"column {i + 1}"] = column
-    return _without_summary(pd.DataFrame(columns, copy=False))
+    frame = pd.DataFrame(columns, copy=False)
+    return frame if exact else _without_summary(frame)
 
 
 def _role(name: str) -> str:

@@ -48,7 +48,9 @@ class Sheet:
         return pyarrow.csv.read_csv(
             pa.BufferReader(buffer),
             pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_LINE),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in self.data),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator, newlines_in_values=b'"' in self.data
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types={names[i]: levels for i in text}, null_values=MISSING
             ),

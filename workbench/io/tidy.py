@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from workbench._support.arrays import offsets_of, owners
 from workbench.io import ethovision, lists, metadata, movebank, tables, trackmate
 from workbench.io.cells import MISSING, is_number, numbers
-from workbench.io.columns import find_markers, find_roles, key, split_unit
+from workbench.io.columns import TIME_UNITS, find_markers, find_roles, key, split_unit
 from workbench.io.recording import Options, Recording, choose_keypoint
 from workbench.io.roles import Roles, assign_roles
 from workbench.io.text import Sheet
@@ -19,7 +20,6 @@ from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.frames import Trials, split_trials
 from workbench.trajectories.labelling import KEYS, TEXT_LABELS
 
-_WRITTEN = {"trial", "run", "time_s", "x"}  # the columns by which `wb.write`'s tables are known
 _SHARED_TIMES = 0.3  # with this share of repeated times, a trial may be several movers
 
 
@@ -48,13 +48,13 @@ def from_sheet(sheet: Sheet, options: Options) -> Recording:
             _under_names(sheet, [f"column {i + 1}" for i in range(len(names))]), options
         )
     packed = any(lists.is_list(cell) for row in sheet.rows[header + 1 :][:9] for cell in row)
-    text = TEXT_LABELS if _WRITTEN.issubset(names) else _given_keys(names, options)
+    text = _given_keys(names, options)
     return from_table(tables.below_header(sheet, header, text, pad=packed), options)
 
 
 def from_table(table: tables.Table, options: Options) -> Recording:
     """The recording in a table."""
-    if _WRITTEN.issubset(table.frame.columns) and options.columns is None:
+    if metadata.is_written(table.frame.columns) and options.columns is None:
         return from_written(table.frame, table.notes)
     frame, roles = assign_roles(table.frame, options)
     geographic = roles.columns["x"] == roles.columns.get("longitude")
@@ -150,13 +150,14 @@ def _timed(frame: pd.DataFrame, roles: Roles, options: Options, any_order: bool)
         if "time" in frame and not lists.holds_lists(frame["time"]):
             frame = frame.rename(columns={"time": "time_"})
         frame = lists.unpacked(frame)
-    if "frame" in frame and ("time" not in frame or (options.rate and not options.time_unit)):
+    if "frame" in frame and ("time" not in frame or _goes_by_frames(frame, unit or usual, options)):
         frame = frame.assign(time=numbers(frame["frame"])).drop(columns="frame")
         name, unit = roles.columns["frame"], "frames"
     elif "time" in frame:
         dates = next((frame[other] for other in frame if key(other) == "date"), None)
-        time, implied = clock_values(frame["time"].rename(name), dates)
-        frame, unit = frame.assign(time=time), implied or unit
+        frame = frame.assign(time=clock_values(frame["time"].rename(name), dates))
+        if frame["time"].dtype.kind in "mM":
+            unit, options = "s", replace(options, time_unit=None)
     elif options.rate:
         frame, unit = _counted(frame), "frames"
     else:
@@ -167,6 +168,15 @@ def _timed(frame: pd.DataFrame, roles: Roles, options: Options, any_order: bool)
     if any_order:
         frame = frame.sort_values([*(k for k in KEYS if k in frame), "time"], key=_by_appearance)
     return in_seconds(split_trials(frame), name, unit, options, usual)
+
+
+def _goes_by_frames(frame: pd.DataFrame, unit: str, options: Options) -> bool:
+    """Whether a given rate and the frame numbers say more than the time column does."""
+    time = frame["time"].dropna()
+    if not options.rate or options.time_unit or time.dtype.kind not in "iuf":
+        return False
+    uncalibrated = np.array_equal(frame["time"], frame["frame"])  # ImageJ's second a frame
+    return bool(uncalibrated or (unit.casefold() not in TIME_UNITS and (time % 1 == 0).all()))
 
 
 def _by_appearance(column: pd.Series) -> Any:

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from workbench.io.cells import MISSING, is_number, numbers
+from workbench.io.cells import MISSING, numbers
 from workbench.io.columns import FRAME_UNITS, TIME_UNITS, key
 from workbench.io.recording import Options
 from workbench.trajectories.frames import Trials
 
 _CLOCK = r"\d+:\d\d:\d\d(?:[.,]\d+)?"
 _CUT = r"\d\d?:\d\d(?:[.,]\d+)?"
+_DATE_OR_TIME = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d\d"
 _RATE_TOLERANCE = 0.2
 
 
@@ -53,9 +54,8 @@ def _mean_step(trials: Trials) -> float:
 def _bare_unit(trials: Trials, name: str, options: Options, usual: str) -> str:
     """Bare numbers are seconds only if they have fractions and step by less than 1."""
     step = _mean_step(trials)
-    fractions = any(np.any(t != np.rint(t)) for t in (trials.start_time, trials.time[:99])) or (
-        np.any(trials.time != np.rint(trials.time))
-    )
+    clocks = trials.time[:100], trials.start_time, trials.time  # the first usually settles it
+    fractions = any(np.any(clock != np.rint(clock)) for clock in clocks)
     dates = key(name) in ("date", "datetime") and trials.start_time.max() < 1e6  # Excel's days
     if fractions and step < 1 and not dates:
         return "s"
@@ -77,19 +77,15 @@ def _warn_of_unused_rate(trials: Trials, name: str, rate: float) -> None:
         )
 
 
-def clock_values(column: pd.Series, dates: pd.Series | None = None) -> tuple[pd.Series, str]:
-    """A time column as numbers, and "s" if it held dates or times of day. `dates` go with those."""
-    if column.dtype.kind in "mM":
-        return column, "s"
-    if column.dtype.kind in "fiub":
-        return column, ""
+def clock_values(column: pd.Series, dates: pd.Series | None = None) -> pd.Series:
+    """A time column as numbers, dates or times of day. `dates` go with times of day."""
+    if column.dtype.kind in "fiubmM":
+        return column
     text = column.astype("str")
     text = text.mask(text.isin(MISSING))
     present = text.dropna()
-    if not present.iloc[:100].str.contains(r":|\d[-/. ]\w+[-/. ,]+\d").any() or is_number(
-        present.iloc[0]
-    ):
-        return numbers(column), ""
+    if not present.iloc[:100].str.contains(_DATE_OR_TIME).any():
+        return numbers(column)
     if re.fullmatch(_CUT, present.iloc[0]):
         raise ValueError(
             f'Column "{column.name}" has times like "{present.iloc[0]}": a spreadsheet has cut '
@@ -97,9 +93,9 @@ def clock_values(column: pd.Series, dates: pd.Series | None = None) -> tuple[pd.
             "and do not save it from a spreadsheet."
         )
     if not present.str.fullmatch(_CLOCK).all():
-        return _dates(text), "s"
+        return _dates(text)
     elapsed = pd.to_timedelta(text.str.replace(",", "."))
-    return (elapsed if dates is None else _dates(dates.astype("str")) + elapsed), "s"
+    return elapsed if dates is None else _dates(dates.astype("str")).dt.normalize() + elapsed
 
 
 def _dates(text: pd.Series) -> pd.Series:
@@ -118,11 +114,12 @@ def _dates(text: pd.Series) -> pd.Series:
     whole = [dates for dates in readings if dates.count() == text.count()]
     if len(whole) == 1 or (whole and whole[0].equals(whole[1])):
         return whole[0]
-    bad = text.notna() & (
-        max(readings, key=pd.Series.count).isna() if readings and not whole else True
-    )
-    cause = "where the day and the month could be either way round" if whole else "which is no date"
+    bad, cause = text.notna(), "where the day and the month could be either way round"
+    if not whole:
+        cause = "which is not a date like the first" if readings else "which is not a date"
+        bad &= max(readings, key=pd.Series.count).isna() if readings else True
+    row, cell = next(text[bad].items())
     raise ValueError(
-        f'Column "{text.name}" has "{text[bad].iloc[0][:40]}" in data row {text.index[bad][0] + 1}, '
+        f'Column "{text.name}" has "{cell[:40]}" in data row {row + 1}, '
         f"{cause}. Write dates like 2024-01-31 13:45:00."
     )
