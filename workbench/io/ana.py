@@ -1,0 +1,227 @@
+"""ScriptStudio's ``.ana`` files: the lognormal strokes of one run, on planar arcs.
+
+The format has no place for the point where a run starts. `write_ana` keeps that, with each file's
+trial and run, in a table beside the files, which `read_ana` uses if it is there.
+"""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+import numpy as np
+import pandas as pd
+
+from workbench._support.files import PathLike, atomic, unguard, write_csv
+from workbench.io.limits import MB, naming, read_bytes
+from workbench.io.paths import Source, list_files
+from workbench.io.text import decode
+
+COLUMNS = ["t0", "D", "mu", "sigma", "theta_s", "theta_e"]
+FILLER = ("0.000", "0.000", "1")
+INDEX, INDEX_COLUMNS = "ana-runs.csv", ["file", "trial", "run", "x_start", "y_start"]
+MAX_BYTES = 64 * MB
+
+_HEADER = re.compile(r"(typefichier|version|nombrelognormales)[\s:=;,]*([^\s;,]*)", re.IGNORECASE)
+_NAME = re.compile(r"(.+)\.run(-?\d+)")
+
+
+def read_ana(source: Source) -> pd.DataFrame:
+    """The stroke table in a file, a folder, a glob or a list of those.
+
+    A file is run 0 of the trial that it is named after, or run N if it is ``TRIAL.runN.ana``.
+    Where a run's start is not known, its target points are NaN: `wb.Decomposition.from_table`
+    takes them from the recording.
+    """
+    files = _files(source)
+    indexes = {folder: _read_index(folder) for folder in {file.parent for file in files}}
+    root = Path(os.path.commonpath([folder.absolute() for folder in indexes]))
+    runs: dict[tuple[str, int], tuple[Path, pd.DataFrame]] = {}
+    for file in files:
+        trial, run, start = indexes[file.parent].get(file.name) or _named(file, root)
+        if (trial, run) in runs:
+            raise ValueError(
+                f"{runs[trial, run][0]} and {file} are both run {run} of trial {trial}. "
+                "Read them one at a time."
+            )
+        with naming(file):
+            numbers = _parse(decode(read_bytes(file, MAX_BYTES)).decode())
+        runs[trial, run] = file, _table(trial, run, start, numbers)
+    return pd.concat([table for _, table in runs.values()], ignore_index=True)
+
+
+def write_ana(strokes: Any, path: PathLike) -> list[Path]:
+    """Write a decomposition or a stroke table, and return the ``.ana`` files.
+
+    A file holds one run, so `path` is a folder, in which each run becomes ``TRIAL.runN.ana``.
+    A single run can also go to a path that ends in ``.ana``.
+    """
+    table, path = _writable(getattr(strokes, "table", strokes)), Path(path).expanduser()
+    runs = {key: rows for key, rows in table.groupby(["trial", "run"], sort=False)}  # noqa: C416
+    if path.suffix.lower() != ".ana":
+        folder, names = path, [f"{quote(trial, safe=' ')}.run{run}.ana" for trial, run in runs]
+    elif len(runs) == 1:
+        folder, names = path.parent, [path.name]
+    else:
+        raise ValueError(
+            f"{path}: An .ana file holds one run, and these strokes are in {len(runs):,}. "
+            f'Name a folder, such as "{path.with_suffix("")}", to get a file for each.'
+        )
+    index = _read_index(folder)
+    if folder == path:
+        _check_names(folder, names, index, set(table.trial))
+    for name, ((trial, run), rows) in zip(names, runs.items(), strict=True):
+        with atomic(folder / name) as scratch:
+            scratch.write_text(_text(rows), newline="\r\n")
+        index[name] = trial, run, complex(rows.x_start.iloc[0], rows.y_start.iloc[0])
+    entries = [(name, trial, run, at.real, at.imag) for name, (trial, run, at) in index.items()]
+    write_csv(pd.DataFrame(entries, columns=INDEX_COLUMNS), folder / INDEX)
+    return [folder / name for name in names]
+
+
+Entry = tuple[str, int, complex]
+"""A file's trial, run and start point."""
+
+
+def _files(source: Source) -> list[Path]:
+    items: list[PathLike] = []
+    for item in [source] if isinstance(source, str | os.PathLike) else source:
+        if not (folder := Path(item).expanduser()).is_dir():
+            items.append(item)
+        elif found := list(folder.rglob("*.[aA][nN][aA]")):
+            items += sorted((file for file in found if not file.name.startswith("._")), key=_order)
+        else:
+            raise FileNotFoundError(f"{item}: this folder holds no .ana files.")
+    return list_files(items)
+
+
+def _order(file: Path) -> str:
+    """Run 2 comes before run 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))
+
+
+def _named(file: Path, root: Path) -> Entry:
+    name = file.absolute().relative_to(root).with_suffix("").as_posix()
+    trial, run = match.groups() if (match := _NAME.fullmatch(name)) else (name, "0")
+    return unquote(trial), int(run), complex(np.nan, np.nan)
+
+
+def _read_index(folder: Path) -> dict[str, Entry]:
+    if not (folder / INDEX).exists():
+        return {}
+    with naming(folder / INDEX):
+        table = pd.read_csv(folder / INDEX, dtype=str, keep_default_na=False, usecols=INDEX_COLUMNS)
+        return {
+            unguard(file): (unguard(trial), int(run), complex(float(x or "nan"), float(y or "nan")))
+            for file, trial, run, x, y in table[INDEX_COLUMNS].to_numpy()
+            if (folder / unguard(file)).exists()
+        }
+
+
+def _parse(text: str) -> np.ndarray:
+    """The strokes as rows of `COLUMNS`. Whatever stands above the header is a title."""
+    header: dict[str, str] = {}
+    rows = []
+    for number, line in enumerate(text.replace('"', "").splitlines(), 1):
+        line = line.strip("\ufeff\x1a\t ;,")
+        if match := _HEADER.match(line):
+            if match[1].lower() in header and rows:
+                raise ValueError(f"Line {number} starts a second analysis. Give each its own file.")
+            header[match[1].lower()] = match[2]
+        elif line and not line.startswith("#") and "nombrelognormales" in header:
+            rows.append(_stroke(line, number))
+    count = header.get("nombrelognormales", "")
+    if header.get("typefichier", "").upper() != "ANA" or not count.isdecimal():
+        raise ValueError('It does not start with "TypeFichier: ANA" and "NombreLognormales: N".')
+    if header.get("version", "3") not in ("3", "3.0"):
+        raise ValueError(f"It is of version {header['version']}, and only version 3 can be read.")
+    if len(rows) != int(count):
+        cause = "Is the file cut short?" if len(rows) < int(count) else "Correct that number."
+        raise ValueError(f"NombreLognormales is {count}, but {len(rows)} strokes follow. {cause}")
+    return np.reshape(rows, (-1, len(COLUMNS)))
+
+
+def _stroke(line: str, number: int) -> list[float]:
+    """Commas separate the numbers if nothing else does, and are otherwise decimal commas."""
+    cells = [cell.strip(",") for cell in re.split(r"[\s;]+", line) if cell != ","]
+    cells = cells if len(cells) >= len(COLUMNS) else re.split(r"\s*,\s*", line)
+    try:
+        values = [float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) for cell in cells]
+    except ValueError:
+        values = []
+    if len(values) < len(COLUMNS) or not np.isfinite(values).all():
+        raise ValueError(f'Line {number} is not the numbers {" ".join(COLUMNS)}: "{line[:60]}".')
+    if values[len(COLUMNS) :] != [float(cell) for cell in FILLER][: len(values) - len(COLUMNS)]:
+        raise ValueError(
+            f"Line {number} goes on with {' '.join(cells[len(COLUMNS) :][:6])} where a plain "
+            f"stroke has {' '.join(FILLER)}. What other values mean is not known."
+        )
+    if values[COLUMNS.index("sigma")] <= 0:
+        raise ValueError(f"Line {number} has a sigma, its fourth number, that is not above 0.")
+    return values[: len(COLUMNS)]
+
+
+def _table(trial: str, run: int, start: complex, numbers: np.ndarray) -> pd.DataFrame:
+    t0, length, mu, sigma, theta_s, theta_e = numbers.T
+    chords = (
+        length * np.sinc((theta_e - theta_s) / (2 * np.pi)) * np.exp(0.5j * (theta_s + theta_e))
+    )
+    via = start + np.append(0, np.cumsum(chords))
+    keys = {"trial": trial, "run": run, "stroke": np.arange(len(t0)), "profile": "lognormal"}
+    timing = {"t0": t0, "mu": mu, "sigma": sigma}
+    shape = {"D": length, "theta_s": theta_s, "theta_e": theta_e, "bend": 0.0}
+    ends = {"x_start": via.real[:-1], "y_start": via.imag[:-1]}
+    ends |= {"x_end": via.real[1:], "y_end": via.imag[1:]}
+    return pd.DataFrame(keys | timing | shape | ends)
+
+
+def _writable(table: Any) -> pd.DataFrame:
+    """The table with all the columns that are written, or an error that says what does not fit."""
+    if not isinstance(table, pd.DataFrame) or not set(COLUMNS) <= set(table):
+        raise ValueError(
+            "wb.write_ana takes the result of wb.decompose, or a stroke table with the columns "
+            f"{', '.join(COLUMNS)}."
+        )
+    defaults = {"trial": "strokes", "run": 0, "profile": "lognormal", "bend": 0.0}
+    defaults |= {"x_start": np.nan, "y_start": np.nan}
+    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
+    again = 'Use wb.decompose(study, profile="lognormal", curve="arc").'
+    if others := set(table.profile) - {"lognormal"}:
+        raise ValueError(f"An .ana file holds only lognormals, not {min(others)} bells. {again}")
+    if (table.bend != 0).any():
+        raise ValueError(f"An .ana file holds only arcs, and these strokes bend. {again}")
+    if "nz" in table:
+        raise ValueError("An .ana file holds only planar strokes, and these are in 3D. Use CSV.")
+    if not len(table):
+        raise ValueError("There are no strokes to write.")
+    sound = np.isfinite(table[["run", *COLUMNS]].to_numpy(float)).all(axis=1) & (table.sigma > 0)
+    if not (sound := sound & table.trial.notna()).all():
+        raise ValueError(
+            f"Row {sound.argmin()} of the stroke table lacks a value, or its sigma is not above 0."
+        )
+    return table.astype({"trial": str, "run": int})
+
+
+def _check_names(folder: Path, names: list[str], index: dict[str, Entry], trials: set[str]) -> None:
+    """Refuse files that would be taken for each other, or be read back with older ones."""
+    alike = pd.Series(names).str.lower().duplicated()
+    if alike.any():
+        raise ValueError(
+            f"{names[alike.argmax()]} differs from another file's name only in case, which most "
+            "disks ignore. Rename one of the trials."
+        )
+    if stale := {name for name, entry in index.items() if entry[0] in trials} - set(names):
+        raise ValueError(
+            f"{folder / min(stale)} is an earlier run of one of these trials, and would be read "
+            "back with them. Remove it, or write to another folder."
+        )
+
+
+def _text(rows: pd.DataFrame) -> str:
+    """Every digit is kept, and none is written with an exponent."""
+    lines = ["TypeFichier: ANA", "Version: 3", f"NombreLognormales: {len(rows)}"]
+    for stroke in rows[COLUMNS].to_numpy(float):
+        numbers = [np.format_float_positional(value, trim="0") for value in stroke]
+        lines.append("\t".join([*numbers, *FILLER]))
+    return "\n".join([*lines, ""])
