@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -94,17 +95,12 @@ def _each_alone_if_need_be(
 
 
 def _fit(runs: Batch, settings: Settings, starts: Starts) -> tuple[Sequence[int], Columns]:
+    trials = [[track for _, track in own] for _, own in groupby(runs, lambda run: run[0].name)]
     if settings.method == "paper":
-        return paper.extract([track for _, track in runs], settings.profile, settings.curve)
+        return paper.extract(trials, settings.profile, settings.curve)
     from workbench.ktt import refined  # loads Numba
 
-    trials: dict[str, list[tuple[Track, Columns | None]]] = {}
-    for trial, track in runs:
-        trials.setdefault(trial.name, []).append((track, starts.get((trial.name, track.run))))
+    rows = [starts.get((trial.name, track.run)) for trial, track in runs]
     return refined.extract(
-        list(trials.values()),
-        settings.profile,
-        settings.curve,
-        settings.strokes,
-        settings.target_snr,
+        trials, rows, settings.profile, settings.curve, settings.strokes, settings.target_snr
     )

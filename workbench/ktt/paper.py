@@ -1,6 +1,6 @@
 """The published extraction: a stroke for each lobe of the speed, and targets moved to fit.
 
-All the lobes of a batch are handled at once, and no lobe's result depends on another run.
+All the lobes of a batch are handled at once, and no lobe's result depends on another trial.
 """
 
 import itertools
@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench._support.arrays import offsets_of, owners
+from workbench._support.arrays import offsets_of, owners, ranges
 from workbench.ktt._types import Array, Columns
 from workbench.ktt.curves import Curve
 from workbench.ktt.geometry import UP, in_plane, link, plane_axes, spatial, square_to
+from workbench.ktt.lobes import Layout
 from workbench.ktt.profiles import Profile
 from workbench.ktt.rebuild import rebuild_runs
 from workbench.ktt.sampling import Track, interpolate, lengths
@@ -46,37 +47,32 @@ class Lobes:
         return np.add.reduceat(values, self.offsets[:-1])
 
 
-def extract(tracks: Sequence[Track], profile: Profile, curve: Curve) -> tuple[list[int], Columns]:
+def extract(
+    trials: Sequence[Sequence[Track]], profile: Profile, curve: Curve
+) -> tuple[list[int], Columns]:
     """The number of strokes in each run, and their columns."""
-    lobes = find_lobes(tracks)
+    lobes = find_lobes(trials)
     timing = fit_bells(lobes, profile, start_bells(lobes, profile))
     return lobes.counts.tolist(), timing | move_targets(lobes, timing, profile, curve)
 
 
-def find_lobes(tracks: Sequence[Track]) -> Lobes:
-    parts = []
-    for track in tracks:
-        salient = peak_lobes(track)
-        speed = lengths(np.diff(track.path, axis=0)) / track.step
-        speed += 1e-9 * speed.max()  # so that a pause has a length, too
-        travelled = np.append(0, np.cumsum(speed))
-        quarters = np.linspace(travelled[salient[:-1]], travelled[salient[1:]], 5, axis=1)
-        parts.append(
-            (
-                [len(salient) - 1],
-                track.time[salient[:-1]],
-                track.time[salient[1:]],
-                np.full(len(salient) - 1, track.step),
-                interpolate(quarters, travelled, track.path),
-                np.diff(salient),
-                track.time[1:] - track.step / 2,
-                speed,
-            )
-        )
-    counts, start, end, step, points, sizes, time, speed = map(
-        np.concatenate, zip(*parts, strict=True)
-    )
+def find_lobes(trials: Sequence[Sequence[Track]]) -> Lobes:
+    parts = zip(*map(_trial_lobes, trials), strict=True)
+    counts, start, end, step, points, sizes, time, speed = map(np.concatenate, parts)
     return Lobes(counts, start, end, step, points, offsets_of(sizes), time, speed)
+
+
+def _trial_lobes(tracks: Sequence[Track]) -> tuple[Array, ...]:
+    layout, step = Layout.of(tracks), tracks[0].step
+    time, path = (np.concatenate([getattr(t, name) for t in tracks]) for name in ("time", "path"))
+    first, last = peak_lobes(tracks, layout).T
+    speed = lengths(path - path[layout.shifted(-1)]) / step
+    speed += 1e-9 * speed.max()  # so that a pause has a length, too
+    way, moved = np.cumsum(speed), ranges(first + 1, last - first)
+    points = interpolate(np.linspace(way[first], way[last], 5, axis=1), way, path)
+    points[:, 0], points[:, -1] = path[first], path[last]
+    lobes = time[first], time[last], np.full(len(first), step), points, last - first
+    return np.bincount(layout.run[first]), *lobes, time[moved] - step / 2, speed[moved]
 
 
 def start_bells(lobes: Lobes, profile: Profile) -> Columns:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from workbench.ktt._types import Array, Columns
 from workbench.ktt.curves import Curve
 from workbench.ktt.geometry import UP, link, normals, points, spatial, square_to, turns
 from workbench.ktt.kernels import model as k
+from workbench.ktt.lobes import lobe_samples
 from workbench.ktt.profiles import ONE_SIGMA, Profile
-from workbench.ktt.sampling import interpolate, lobe_samples
+from workbench.ktt.sampling import interpolate
 from workbench.ktt.survey import Survey
 from workbench.ktt.table import by_profile, pick
 
@@ -35,27 +37,23 @@ class Frame:
     scale: float
 
 
-def models(seen: Survey, profile: Profile, curve: Curve) -> list[k.Model]:
-    """For each run: the primitives, and the bounds and the weak prior on a stroke's parameters."""
-    dim, out = seen.paths[0].shape[1], []
-    narrowest = max(LEAST_WIDTH, LEAST_WIDTH_SHARE * seen.width)
+def model(seen: Survey, profile: Profile, curve: Curve) -> k.Model:
+    """The primitives, and the bounds and the weak prior on a stroke's parameters."""
+    dim, narrowest = seen.path.shape[1], max(LEAST_WIDTH, LEAST_WIDTH_SHARE * seen.width)
+    columns = {  # whether each is fitted, its bounds, and its prior's mean and SD
+        k.ROLL: (dim == 3, -1, 1, 0, np.inf),
+        k.CENTRE: (True, 0, np.inf, 0, np.inf),
+        k.LOG_WIDTH: (True, np.log(narrowest), np.inf, np.log(seen.width), 2),
+        k.TURN: (True, -MAX_TURN, MAX_TURN, 0, 3),
+        k.BEND: (curve.bends, -MAX_BEND, MAX_BEND, 0, 1.5),
+        k.KNOB_1: (len(profile.shapes) > 0, 0, 1, 0.5, 0.7),
+        k.KNOB_2: (len(profile.shapes) > 1, 0, 1, 0.5, 0.7),
+    }
+    free, low, high, usual, sd = np.array([columns[c] for c in range(k.OWN)], float).T.copy()
     heading = curve.shape(np.linspace(0, 1, 2 * k.PIECES + 1)) / curve.reach
-    for path in seen.paths:
-        widths = np.log([narrowest, max(narrowest, len(path) / 2), seen.width])
-        columns = {  # whether each is fitted, its bounds, and its prior's mean and SD
-            k.ROLL: (dim == 3, -1, 1, 0, np.inf),
-            k.CENTRE: (True, 0, len(path) - 1, 0, np.inf),
-            k.LOG_WIDTH: (True, *widths, 2),
-            k.TURN: (True, -MAX_TURN, MAX_TURN, 0, 3),
-            k.BEND: (curve.bends, -MAX_BEND, MAX_BEND, 0, 1.5),
-            k.KNOB_1: (len(profile.shapes) > 0, 0, 1, 0.5, 0.7),
-            k.KNOB_2: (len(profile.shapes) > 1, 0, 1, 0.5, 0.7),
-        }
-        free, low, high, usual, sd = np.array([columns[c] for c in range(k.OWN)], float).T.copy()
-        stiffness = np.append(sd, CHORD_SD * seen.length) ** -2
-        limits = np.flatnonzero(free), low, high, usual, stiffness
-        out.append(k.Model(*profile.lookup, heading, *limits, prior=0.0, memory=0.0, dim=dim))
-    return out
+    limits = np.flatnonzero(free), low, high, usual, np.append(sd, CHORD_SD * seen.length) ** -2
+    cdf, reach = profile.lookup
+    return k.Model(cdf, reach, heading, *limits, prior=0.0, memory=0.0, dim=dim)
 
 
 def blank(strokes: int) -> Array:
@@ -64,21 +62,22 @@ def blank(strokes: int) -> Array:
     return plan
 
 
-def from_lobes(path: Array, speed: Array, salient: Array) -> Array:
-    """A first plan: an arc for each lobe, with the lobe's timing and about its turning."""
-    when = lobe_samples(speed, salient, [ONE_SIGMA[0], 0.5, ONE_SIGMA[1]])
-    plan, dim = blank(len(salient) - 1), path.shape[1]
+def from_lobes(seen: Survey, lobes: Array) -> list[Array]:
+    """A first plan for each run: an arc for each lobe, with its timing and about its turning."""
+    path, offsets, dim = seen.path, seen.layout.offsets, seen.path.shape[1]
+    salient = np.unique(lobes)
+    plan, rows = blank(len(salient) - 1), np.searchsorted(salient, lobes[:, 1])
     plan[:, k.TARGET : k.TARGET + dim] = path[salient]
-    plan[1:, k.CENTRE] = when[:, 1]
-    plan[1:, k.LOG_WIDTH] = np.log(np.maximum((when[:, 2] - when[:, 0]) / 2, 0.7))
+    when = lobe_samples(seen.speed, lobes, [ONE_SIGMA[0], 0.5, ONE_SIGMA[1]])
+    plan[rows, k.CENTRE] = when[:, 1] - offsets[seen.layout.run[lobes[:, 0]]]
+    plan[rows, k.LOG_WIDTH] = np.log(np.maximum((when[:, 2] - when[:, 0]) / 2, 0.7))
     halves = spatial(np.diff(interpolate(when, np.arange(len(path)), path), axis=1))
-    (a, b, c), (x, y, z) = halves[:, 0].T, halves[:, 1].T
-    corner = np.column_stack([b * z - c * y, c * x - a * z, a * y - b * x])
+    corner = np.cross(halves[:, 0], halves[:, 1])
     if dim == 3:
-        plan[1:, NORMAL] = square_to(np.diff(plan[:, TARGET], axis=0), corner)
-    angle = np.arctan2((corner * plan[1:, NORMAL]).sum(axis=1), a * x + b * y + c * z)
-    plan[1:, k.TURN] = 1.5 * angle
-    return plan
+        plan[rows, NORMAL] = square_to(path[lobes[:, 1]] - path[lobes[:, 0]], corner)
+    sine, cosine = (corner * plan[rows, NORMAL]).sum(axis=1), halves.prod(axis=1).sum(axis=1)
+    plan[rows, k.TURN] = 1.5 * np.arctan2(sine, cosine)
+    return [plan[a:b] for a, b in pairwise(np.searchsorted(salient, offsets))]
 
 
 def from_rows(rows: Columns, frame: Frame, profile: Profile, curve: Curve) -> Array:

@@ -7,9 +7,10 @@ import pandas as pd
 
 from workbench.ktt._types import Array
 from workbench.ktt.curves import Curve
+from workbench.ktt.lobes import Layout, counted_speed, speed_peaks
 from workbench.ktt.profiles import Profile
 from workbench.ktt.rebuild import rebuild_runs
-from workbench.ktt.sampling import Trial, lengths, speed_peaks, track_speed
+from workbench.ktt.sampling import Trial, lengths
 from workbench.ktt.table import as_columns, run_slices
 
 ACCEPTABLE_DB = 15
@@ -63,12 +64,14 @@ def _scores(trial: Trial, rebuilt: dict[tuple[str, int], Array]) -> tuple[float,
         for track in trial.tracks
     ]
     r, r_fit = np.concatenate(seen), np.concatenate(fitted)
-    v, v_fit = (np.concatenate([p[1:] - p[:-1] for p in paths]) for paths in (seen, fitted))
+    layout = Layout.of(trial.tracks)
+    before = layout.shifted(-1)
+    v, v_fit = r - r[before], r_fit - r_fit[before]
     return (
         decibels(r - r.mean(axis=0), r - r_fit),
         decibels(v, v - v_fit),
         decibels(v, lengths(v) - lengths(v_fit)),
-        sum(len(speed_peaks(track_speed(track))) for track in trial.tracks),
+        len(speed_peaks(counted_speed(trial.tracks, layout), layout)),
         lengths(v).sum(),
     )
 

@@ -1,14 +1,16 @@
 """The refined method: all of a run's parameters fitted jointly, and a search for their number."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from workbench._support.arrays import offsets_of
 from workbench.ktt import plans
-from workbench.ktt._types import Columns
+from workbench.ktt._types import Array, Columns
 from workbench.ktt.curves import Curve
 from workbench.ktt.kernels import model as k
-from workbench.ktt.kernels.search import MERGE, POLISH, SPLIT, sweep
+from workbench.ktt.kernels.search import MERGE, POLISH, SPLIT, sweep_runs
 from workbench.ktt.profiles import Profile
 from workbench.ktt.quality import decibels
 from workbench.ktt.sampling import Track
@@ -24,33 +26,37 @@ LARGEST_SHARE, LEAST_SHARE = 0.007, 0.0004
 PRIOR_SHARE = 0.07
 """One SD of the prior costs the error's variance, but at most this share of a stroke's price."""
 
+FORGETTING = 1.6
+"""The whitening's memory falls by e to this power over the usual width."""
+
 MAX_ROUNDS = 8
 SETTLED = 0.1
 """The search ends when a round changes under this share of the strokes for each round before it."""
 
-Run = tuple[Track, Columns | None]
-"""A run, and the rows to start from if there are any."""
-
 
 def extract(
-    trials: Sequence[Sequence[Run]],
+    trials: Sequence[Sequence[Track]],
+    starts: Sequence[Columns | None],
     profile: Profile,
     curve: Curve,
     strokes: str,
     target_snr: float | None,
 ) -> tuple[list[int], Columns]:
-    """The number of strokes in each run, and their columns."""
-    fitted, frames = [], []
-    for runs in trials:
-        fit = TrialFit(runs, profile, curve, at_peaks=strokes == "peaks")
+    """The number of strokes in each run, and their columns.
+
+    `starts` has, for each run, the rows to start from if there are any.
+    """
+    fitted: list[Array] = []
+    frames: list[plans.Frame] = []
+    for tracks in trials:
+        own = starts[len(frames) : len(frames) + len(tracks)]
+        fit = TrialFit(tracks, own, profile, curve, at_peaks=strokes == "peaks")
         fit.apply(POLISH)
         if target_snr is not None:
             fit.reach(target_snr)
         else:
-            fit.search() if strokes == "auto" else fit.converge()
-            if fit.leaves_only_noise():
-                fit.finish_on_positions(merge=strokes == "auto")
-        fitted += fit.plans
+            fit.finish(recount=strokes == "auto")
+        fitted += fit.plans()
         frames += fit.frames
     return [len(plan) - 1 for plan in fitted], plans.to_columns(fitted, frames, profile, curve)
 
@@ -58,36 +64,43 @@ def extract(
 class TrialFit:
     """The plans of a trial's runs, which share one noise level and one price for a stroke."""
 
-    def __init__(self, runs: Sequence[Run], profile: Profile, curve: Curve, at_peaks: bool) -> None:
-        self.tracks = [track for track, _ in runs]
-        self.survey = seen = survey(self.tracks)
-        self.frames = [plans.Frame(t.time[0], t.step, t.path[0], seen.scale) for t in self.tracks]
-        self.models = plans.models(seen, profile, curve)
-        self.plans = []
-        for i, (track, rows) in enumerate(runs):
-            if rows is None:
-                salient = peak_lobes(track) if at_peaks else seen.salient[i]
-                self.plans.append(plans.from_lobes(seen.paths[i], seen.speeds[i], salient))
-            else:
-                self.plans.append(plans.from_rows(rows, self.frames[i], profile, curve))
-        self.samples = sum(map(len, seen.paths))
-        self.whiten(float(np.exp(-1.6 / seen.width)))
+    def __init__(
+        self,
+        tracks: Sequence[Track],
+        starts: Sequence[Columns | None],
+        profile: Profile,
+        curve: Curve,
+        at_peaks: bool,
+    ) -> None:
+        self.tracks, self.survey = tracks, (seen := survey(tracks))
+        self.frames = [plans.Frame(t.time[0], t.step, t.path[0], seen.scale) for t in tracks]
+        self.model = plans.model(seen, profile, curve)
+        seeds = plans.from_lobes(seen, peak_lobes(tracks, seen.layout) if at_peaks else seen.lobes)
+        first = [
+            seed if rows is None else plans.from_rows(rows, frame, profile, curve)
+            for seed, rows, frame in zip(seeds, starts, self.frames, strict=True)
+        ]
+        self.plan = np.concatenate(first)
+        self.offsets = offsets_of(np.array([len(plan) for plan in first]))
+        self.whiten(float(np.exp(-FORGETTING / seen.width)))
+
+    def plans(self) -> list[Array]:
+        return [self.plan[a:b] for a, b in pairwise(self.offsets)]
 
     def whiten(self, memory: float) -> None:
         """Fit r[i] - memory r[i-1]: the positions at 0, the velocities at 1."""
-        self.memory, self.error = memory, np.inf
-        self.goals = [r - memory * np.concatenate([r[:1], r[:-1]]) for r in self.survey.paths]
-        for plan in self.plans:
-            plan[:, k.SPLIT_GAIN], plan[:, k.MERGE_LOSS] = np.inf, 0
+        self.memory, self.error, path = memory, np.inf, self.survey.path
+        self.goal = path - memory * path[self.survey.layout.shifted(-1)]
+        self.plan[:, k.SPLIT_GAIN], self.plan[:, k.MERGE_LOSS] = np.inf, 0
 
     @property
     def count(self) -> int:
-        return sum(len(plan) - 1 for plan in self.plans)
+        return len(self.plan) - len(self.tracks)
 
     @property
     def values(self) -> float:
         """How many coordinates the strokes explain. Those of long pauses do not count."""
-        return min(self.samples, 8 * self.survey.width * self.count) * self.models[0].dim
+        return min(len(self.goal), 8 * self.survey.width * self.count) * self.model.dim
 
     def price(self) -> float:
         """What a stroke must take off the squared error to be kept.
@@ -107,12 +120,19 @@ class TrialFit:
         """Sweep each run with a move. Returns how many strokes were added or removed."""
         before, price = self.count, price or self.price()
         prior = min(PRIOR_SHARE * price, self.error / self.values)
-        self.error = 0.0
-        for i, (model, goal) in enumerate(zip(self.models, self.goals, strict=True)):
-            model = model._replace(prior=prior, memory=self.memory)
-            self.plans[i], error = sweep(self.plans[i], model, goal, move, price)
-            self.error += error
+        model = self.model._replace(prior=prior, memory=self.memory)
+        self.plan, self.offsets, self.error = sweep_runs(
+            self.plan, self.offsets, model, self.goal, self.survey.layout.offsets, move, price
+        )
         return abs(self.count - before)
+
+    def finish(self, recount: bool) -> None:
+        if recount:
+            self.search()
+        else:
+            self.converge()
+        if self.leaves_only_noise():
+            self.fit_positions(recount)
 
     def search(self) -> None:
         """Split and merge strokes until the price holds their number."""
@@ -133,15 +153,15 @@ class TrialFit:
 
     def leaves_only_noise(self) -> bool:
         """Whether the error is about what the sensor's white noise alone would leave."""
-        white = self.survey.noise * (1 + self.memory**2) * self.samples * self.models[0].dim
+        white = self.survey.noise * (1 + self.memory**2) * self.goal.size
         return self.error < 1.4 * white
 
-    def finish_on_positions(self, merge: bool) -> None:
+    def fit_positions(self, recount: bool) -> None:
         """Under white noise plain least squares is the best fit, and BIC holds as it stands."""
         self.whiten(0.0)
         price = 4 / 3 * NOISE_EVIDENCE * self.survey.noise
         self.apply(POLISH, price / 4)
-        for _ in range(MAX_ROUNDS * merge):
+        for _ in range(MAX_ROUNDS if recount else 0):
             if not self.apply(MERGE, price):
                 break
             self.apply(POLISH, price / 4)
@@ -155,9 +175,10 @@ class TrialFit:
                 self.apply(POLISH, price)
 
     def snr_v(self) -> float:
-        seen = np.concatenate([np.diff(t.path, axis=0) for t in self.tracks]) / self.survey.scale
-        fitted = [
-            k.render(plan, model._replace(memory=1.0), 0, len(goal))[0][1:]
-            for plan, model, goal in zip(self.plans, self.models, self.goals, strict=True)
+        seen = [np.diff(track.path, axis=0) / self.survey.scale for track in self.tracks]
+        model = self.model._replace(memory=1.0)
+        errors = [
+            steps - k.render(plan, model, 0, len(steps) + 1)[0][1:]
+            for plan, steps in zip(self.plans(), seen, strict=True)
         ]
-        return decibels(seen, seen - np.concatenate(fitted))
+        return decibels(np.concatenate(seen), np.concatenate(errors))

@@ -1,4 +1,4 @@
-"""Recordings on an even time grid, and the lobes of their speed."""
+"""Recordings on an even time grid."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,16 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
-from scipy import ndimage, signal
 
 from workbench._support.arrays import changes, offsets_at, ranges
 from workbench.ktt._types import Array
 from workbench.trajectories.runs import Runs, recorded_runs, usual_steps
 
 MIN_RUN_SAMPLES = 5
-PEAK_SMOOTHING_S = 0.01
-PEAK_PROMINENCE = 0.02
 MAX_GRID_GROWTH = 1000
 """A run is left out if gaps in its clock would make its grid this many times its length."""
 STILL = 1e-12
@@ -99,37 +95,3 @@ def interpolate(at: Array, known: Array, points: Array) -> Array:
 def lengths(vectors: Array) -> Array:
     """The length along the last axis."""
     return np.sqrt(np.einsum("...i,...i", vectors, vectors))
-
-
-def smoothed_speed(path: Array, smoothing: float) -> Array:
-    """The distance moved for each sample, after a Gaussian of `smoothing` samples."""
-    sigma = min(smoothing, 4 * len(path))
-    velocity = ndimage.gaussian_filter1d(np.gradient(path, axis=0), sigma, axis=0)
-    return np.asarray(np.hypot.reduce(velocity, axis=1))
-
-
-def speed_peaks(speed: Array, least: float = 0.0) -> Array:
-    """The peaks that stand out by `PEAK_PROMINENCE` of the top speed, and at least by `least`."""
-    prominence = max(PEAK_PROMINENCE * speed.max(), least)
-    return np.asarray(
-        signal.find_peaks(np.concatenate([[0], speed, [0]]), prominence=prominence)[0] - 1
-    )
-
-
-def salient_samples(speed: Array, least: float = 0.0) -> Array:
-    """The two ends of a run, and the slowest sample between each pair of speed peaks."""
-    level = np.round(speed / (speed.max() or 1), 9)  # so that rounding breaks no ties
-    slowest = [a + level[a:b].argmin() for a, b in pairwise(speed_peaks(speed, least))]
-    return np.array([0, *slowest, len(speed) - 1])
-
-
-def track_speed(track: Track) -> Array:
-    """The speed whose peaks `quality` counts."""
-    return smoothed_speed(track.path, PEAK_SMOOTHING_S / track.step)
-
-
-def lobe_samples(speed: Array, salient: Array, shares: ArrayLike) -> Array:
-    """The fractional samples at which each lobe has covered these shares, as (lobe, share)."""
-    travelled = np.cumsum(speed) - speed / 2
-    start, stop = travelled[salient[:-1], None], travelled[salient[1:], None]
-    return np.asarray(np.interp(start + shares * (stop - start), travelled, np.arange(len(speed))))

@@ -185,13 +185,11 @@ def attempt(
 
 
 @kernel
-def sweep(plan: Array, model: Model, goal: Array, move: int, price: float) -> tuple[Array, float]:
-    """Try a move on each stroke in turn, at `price` for a stroke. Also returns the squared error.
+def sweep(plan: Array, model: Model, error: Array, move: int, price: float, out: Array) -> int:
+    """Try a move on each stroke of a run in turn. Returns how many rows of `out` it has filled.
 
     Rows are copied to `out` only as the window reaches them, so the window is always its end.
     """
-    error, out = goal.copy(), np.empty((2 * len(plan), COLUMNS))
-    add(error, render(plan, model, ZERO, len(goal))[0], -1.0)
     ahead = WINDOW if move == POLISH else 3 if move == MERGE else 2
     size, read, j = ZERO, ZERO, 1
     while True:
@@ -199,19 +197,37 @@ def sweep(plan: Array, model: Model, goal: Array, move: int, price: float) -> tu
         copy_rows(plan, read, read + more, out, size)
         size, read = size + more, read + more
         if j + (move == MERGE) >= size:
-            break
+            return int(size)
         added, base = 0, max(j - 2, 0)
-        crowded = move == SPLIT and LEAST_SAMPLES * (size + len(plan) - read) > len(goal)
+        crowded = move == SPLIT and LEAST_SAMPLES * (size + len(plan) - read) > len(error)
         if not crowded and worth_trying(out, j, error, move, price):
             ends = base == 0, read == len(plan)
             window = attempt(out[base:size], j - base, model, error, ends, move, price)
             copy_rows(window, ZERO, len(window), out, base)
             added, size = base + len(window) - size, base + len(window)
         if move == POLISH and read == len(plan):
-            break
+            return int(size)
         j += WINDOW - OVERLAP if move == POLISH else 1 + added
-    total = 0.0
-    for i in range(len(error)):
-        for axis in range(model.dim):
-            total += error[i, axis] ** 2
-    return out[:size], total
+
+
+@kernel
+def sweep_runs(
+    plans: Array, rows: Array, model: Model, goal: Array, samples: Array, move: int, price: float
+) -> tuple[Array, Array, float]:
+    """`sweep` for runs that lie end to end, at the offsets `rows` and `samples`.
+
+    Returns the new plans, their offsets and the squared error. A stroke's centre stays within its
+    run and its width within half of it; for that, `model.high` is overwritten.
+    """
+    out, new_rows, total = np.empty((2 * len(plans), COLUMNS)), rows.copy(), 0.0
+    for run in range(len(rows) - 1):
+        plan, error = plans[rows[run] : rows[run + 1]], goal[samples[run] : samples[run + 1]].copy()
+        model.high[CENTRE] = len(error) - 1
+        model.high[LOG_WIDTH] = max(math.log(len(error) / 2), model.low[LOG_WIDTH])
+        add(error, render(plan, model, ZERO, len(error))[0], -1.0)
+        filled = sweep(plan, model, error, move, price, out[new_rows[run] :])
+        new_rows[run + 1] = new_rows[run] + filled
+        for i in range(len(error)):
+            for axis in range(model.dim):
+                total += error[i, axis] ** 2
+    return out[: new_rows[-1]], new_rows, total
