@@ -1,10 +1,12 @@
 """Independent jobs on the local cores, a `concurrent.futures` executor or a Dask client."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ContextDecorator, ExitStack
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -12,6 +14,8 @@ Result = TypeVar("Result")
 
 MAX_PENDING = 256
 QUIET_SECONDS = 2.0
+
+_thread = threading.local()
 
 
 class Executor(Protocol):
@@ -23,6 +27,38 @@ class Executor(Protocol):
 def local_cores() -> int:
     """The number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _OneBlasThread(ContextDecorator):
+    """Holds BLAS to one thread while any block or function that uses it is running.
+
+    Our matrices are small and our jobs already fill the cores, so BLAS's own threads only spin.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> Any:
+        import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, found only once loaded)
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def run_all(
@@ -37,7 +73,7 @@ def run_all(
     Work that has a description and lasts more than a moment shows a progress bar.
     """
     results = _results(job, items, executor)
-    if description is None:
+    if description is None or len(items) < 2 or _in_a_job():
         return results
     from tqdm import tqdm
 
@@ -47,7 +83,7 @@ def run_all(
 def _results(
     job: Callable[[Item], Result], items: Sequence[Item], executor: Executor | None
 ) -> Iterator[Result]:
-    if executor is None and len(items) < 2:
+    if executor is None and (len(items) < 2 or _in_a_job()):
         yield from map(job, items)
         return
     with ExitStack() as stack:
@@ -58,8 +94,22 @@ def _results(
         pending: deque[Any] = deque()
         stack.callback(lambda: [future.cancel() for future in pending])
         for item in items:
-            pending.append(executor.submit(job, item))
+            pending.append(executor.submit(_run, job, item))
             if len(pending) >= MAX_PENDING:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def _run(job: Callable[[Item], Result], item: Item) -> Result:
+    _thread.in_a_job = True
+    try:
+        with one_blas_thread:
+            return job(item)
+    finally:
+        _thread.in_a_job = False
+
+
+def _in_a_job() -> bool:
+    """Whether this thread is a worker's, where further jobs run in turn and show no progress."""
+    return getattr(_thread, "in_a_job", False)

@@ -1,0 +1,83 @@
+"""Simulated studies whose truth is known, from an integrator that shares nothing with the product.
+
+It takes fine Euler-Maruyama steps, velocity first, in units of friction 1.
+"""
+
+import numba
+import numpy as np
+import pandas as pd
+
+import workbench as wb
+
+FINE_RATE = 2400
+MASS = 1 / 5.5
+SPEED_SD = 4.0
+BOWL = 0.1 * MASS  # H = BOWL (x^4 + y^4)
+DEPTH, WIDTH = 25 * MASS, 0.8
+WELLS = np.array([[-2.0, -1.5], [2.0, -1.0], [0.3, 2.0]])
+FEATURES = pd.DataFrame({"kind": "target", "x": WELLS[:, 0], "y": WELLS[:, 1]})
+
+
+@numba.njit(cache=True)
+def _march(rng, n, every, dims, mass, gaussian, well, drag, radius):
+    h = 1 / FINE_RATE
+    kick = SPEED_SD * np.sqrt(2 * h / MASS)
+    out = np.empty((n, dims))
+    r, v, force = np.zeros(dims), np.zeros(dims), np.zeros(dims)
+    for step in range(-FINE_RATE, n * every):
+        if step >= 0 and step % every == 0:
+            out[step // every] = r
+        friction = 1.0
+        for a in range(dims):
+            force[a] = -4 * BOWL * r[a] ** 3
+        for centre in WELLS:
+            squared = 0.0
+            for a in range(dims):
+                squared += (r[a] - (centre[a] if a < 2 else 0.0)) ** 2
+            pull = gaussian / WIDTH**2 * np.exp(-squared / (2 * WIDTH**2)) if gaussian else 0.0
+            if squared < radius**2:
+                pull += 2 * well
+                friction += drag
+            for a in range(dims):
+                force[a] -= pull * (r[a] - (centre[a] if a < 2 else 0.0))
+        for a in range(dims):
+            v[a] += h * (force[a] - friction * v[a]) / mass + kick * rng.standard_normal()
+            r[a] += h * v[a]
+    return out
+
+
+def study(seed, rate=60, trials=80, duration=15, noise=0.0, dims=2, labels=None, **truth):
+    """Trials in a quartic bowl with three targets.
+
+    `gaussian`, `well`, `drag` and `mass` are numbers, or arrays with one for each trial.
+    """
+    truth = {"mass": MASS, "gaussian": DEPTH, "well": 0.0, "drag": 0.0, "radius": 0.5} | truth
+    rng, n = np.random.default_rng(seed), int(duration * rate)
+    values = np.column_stack([np.broadcast_to(value, trials) for value in truth.values()])
+    paths = np.concatenate([_march(rng, n, FINE_RATE // rate, dims, *own) for own in values])
+    frame = pd.DataFrame(paths + noise * rng.standard_normal(paths.shape), columns=[*"xyz"[:dims]])
+    frame["trial"] = np.repeat(np.arange(trials), n)
+    frame["time"] = np.tile(np.arange(n) / rate, trials)
+    if labels is None:
+        labels = {"participant": np.arange(trials) % 6}
+    for name, column in labels.items():
+        frame[name] = np.repeat(column, n)
+    return wb.from_frame(frame, features=FEATURES.assign(z=0.0))
+
+
+def true_force(points, gaussian=DEPTH):
+    """The force of the bowl and the Gaussian wells, in the plane."""
+    offsets = points[:, None] - WELLS
+    bells = np.exp(-(offsets**2).sum(axis=2, keepdims=True) / (2 * WIDTH**2))
+    return -4 * BOWL * points**3 - (gaussian / WIDTH**2 * bells * offsets).sum(axis=1)
+
+
+def people(seed, per_group, ratio=1.0, within=False, trials_each=13, rate=12, duration=15):
+    """Two groups, or two conditions, whose attraction varies by 25% between people."""
+    rng = np.random.default_rng([seed, 1])
+    person = np.repeat(np.arange(2 * per_group), trials_each)
+    group = np.arange(len(person)) % 2 if within else person // per_group
+    draws = rng.standard_normal((2 * per_group, 2))
+    depth = DEPTH * (1 + 0.25 * draws[person, group]) * np.where(group, 1.0, 1 / ratio)
+    labels = {"participant": person, "group": np.array(["a", "b"])[group]}
+    return study(seed, rate, len(person), duration, labels=labels, gaussian=depth)

@@ -1,0 +1,141 @@
+"""Maximising the likelihood: the mixed model inside, the moving average around it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from workbench._support.arrays import Floats
+from workbench._support.parallel import run_all
+from workbench.langevin import moving_average
+from workbench.langevin.crossproducts import Study, gram
+from workbench.langevin.design import Design
+from workbench.langevin.fields import Spring
+from workbench.langevin.mixed import MixedModel, Structure, Variances
+from workbench.langevin.moving_average import Optimum, Whitener, descend
+from workbench.langevin.regression import Regression
+from workbench.langevin.shapes import Drag
+from workbench.langevin.structure import check_columns, coefficient_index
+from workbench.langevin.terms import Potential
+from workbench.trajectories.parts import Loader
+
+PILOT_ROWS = 12_000
+PILOT_PARTS = 3
+# No tracker noise, some, and so much that the errors are near a unit root.
+STARTS = np.array([[0.25, 0.0], [-0.7, 0.2], [-2.5, 1.5]])
+
+
+@dataclass
+class Likelihood:
+    """A study's deviance, by maximum likelihood, as a function of the moving average."""
+
+    study: Study
+    design: Design
+    structure: Structure
+    variances: Variances | None = None  # the last found, from which the next search starts
+
+    def models(self, points: list[Floats]) -> list[MixedModel]:
+        products = self.study.cross_products(self.design, self.structure.random, points)
+        return [MixedModel(own, self.structure) for own in products]
+
+    def check(self, model: MixedModel) -> None:
+        check_columns(self.design, model.pooled(), model.rows)
+
+    def deviance(self, model: MixedModel) -> float:
+        """The least deviance over the variances."""
+        self.variances, _ = model.optimise(False, self.variances)
+        return model.solve(self.variances, False).deviance
+
+    def on_stencil(self, points: list[Floats]) -> tuple[Floats, Floats]:
+        """Deviances and coefficients, at the variances that are best for the first point."""
+        models = self.models(points)
+        self.variances, _ = models[0].optimise(False, self.variances)
+        solutions = [model.solve(self.variances, False) for model in models]
+        return np.array([s.deviance for s in solutions]), np.array([s.beta for s in solutions])
+
+    def search(self) -> Optimum[Floats]:
+        """The likeliest moving average, from the best of the pilot's optima."""
+        starts = pilot_optima(self.study, self.design)
+        models = self.models(starts)
+        self.check(models[0])
+        deviances = [m.solve(m.first_guess(), False).deviance for m in models]
+        optimum = descend(self.on_stencil, starts[int(np.argmin(deviances))])
+        if len(self.design.columns_of(Drag)):
+            damping = optimum.found[0][coefficient_index(self.design)]
+            self.design = replace(self.design, damping=damping)
+            optimum = descend(self.on_stencil, optimum.u)
+        return optimum
+
+
+def estimate(likelihood: Likelihood, paper: bool, reml: bool) -> Regression:
+    """The regression's coefficients, and their covariance with the moving average's."""
+    size = likelihood.structure.expansion.shape[-1] - 1
+    white = Optimum(np.zeros(0), np.zeros((0, 0)), np.zeros((1, size)), True)
+    optimum = white if paper else likelihood.search()
+    (model,) = likelihood.models([optimum.u])
+    likelihood.check(model)
+    variances, converged = model.optimise(False, likelihood.variances)
+    likeliest = model.solve(variances, False)
+    if reml:
+        variances, converged = model.optimise(True, variances)
+    solution = model.solve(variances, reml)
+
+    # The coefficients follow the moving average, and so inherit its uncertainty.
+    order = len(optimum.u)
+    follow = np.vstack([moving_average.slopes(optimum.found, order).T, np.eye(order)])
+    covariance = block_diag(solution.covariance, np.zeros((order, order)))
+    return Regression(
+        beta=solution.beta,
+        u=optimum.u,
+        covariance=covariance + follow @ optimum.covariance @ follow.T,
+        spread=model.satterthwaite(variances, reml, trust_zeros=paper),
+        innovation=solution.residual * variances.axes,
+        random_sd=np.sqrt(solution.residual * variances.ratios),
+        rows=model.rows,
+        log_likelihood=-likeliest.deviance / 2,
+        parameters=_count_parameters(likelihood.structure, model.dims) + order,
+        converged=converged and optimum.converged,
+    )
+
+
+def pilot_optima(study: Study, design: Design) -> list[Floats]:
+    """The distinct optima of a quick stand-in: some of the rows, and a spring for the potential."""
+    chosen = np.unique(np.linspace(0, len(study.parts) - 1, PILOT_PARTS).astype(int))
+    job = partial(_pilot, design=Design(Potential.of(Spring()), design.dims, design.momentum))
+    optima: list[Floats] = []
+    for found in run_all(job, [study.parts[k] for k in chosen], study.executor):
+        for u in found:
+            if all(np.linalg.norm(u - other) > 0.3 for other in optima):
+                optima.append(u)
+    return optima or [STARTS[0, : 1 + design.momentum]]
+
+
+def _pilot(load: Loader, design: Design) -> list[Floats]:
+    rows = next(design.blocks(load()), None)
+    if rows is None:
+        return []
+    columns, age = rows.columns[:PILOT_ROWS].copy(), rows.age[:PILOT_ROWS]
+    columns[:, :, 0] -= columns[:, :, 0].mean(axis=0)
+    columns /= np.maximum(columns[:, :, -1].std(axis=0), 1e-300)[:, None]
+
+    def deviance(u: Floats) -> float:
+        whiten = Whitener(u, age.max() + 1)
+        factor = np.linalg.cholesky(np.einsum("apaq->pq", gram(whiten(columns, age))))
+        return design.dims * (
+            2 * len(age) * np.log(factor[-1, -1]) + whiten.log_variances(age).sum()
+        )
+
+    def on_stencil(points: list[Floats]) -> tuple[Floats, None]:
+        return np.array([deviance(u) for u in points]), None
+
+    try:
+        return [descend(on_stencil, start[: 1 + design.momentum]).u for start in STARTS]
+    except np.linalg.LinAlgError:  # these rows stand still, or are too few; others may do
+        return []
+
+
+def _count_parameters(structure: Structure, dims: int) -> int:
+    fixed = structure.expansion.shape[-1] - 1 - structure.penalised
+    noise = min(dims, 2) if structure.equicorrelated else dims * (dims + 1) // 2
+    return int(fixed + noise + structure.active.sum() + (structure.penalised > 0))

@@ -1,0 +1,88 @@
+"""From the regression's coefficients to mass, friction, forces and noise.
+
+With phi the coefficient of the last step, friction over mass is -ln(phi) / dt exactly, and
+2 (1 - phi) / (dt (1 + phi)) in the paper's discretisation. Only that ratio can be estimated, so
+friction is set to 1. Where the data show no friction, the mass is set to 1 instead.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from workbench._support.arrays import Floats, Ints
+from workbench.langevin import moving_average
+from workbench.langevin.design import LEAST_PERSISTENCE, Design, response
+from workbench.langevin.regression import Regression
+from workbench.langevin.shapes import Drag
+from workbench.langevin.structure import coefficient_index
+
+
+@dataclass(frozen=True)
+class Physics:
+    """Conversions of `Regression.values`, or of values near them."""
+
+    design: Design
+    regression: Regression
+    dt: float
+    paper: bool
+
+    @cached_property
+    def index(self) -> Ints:
+        return coefficient_index(self.design)
+
+    def phi(self, values: Floats) -> float:
+        return float(values[self.index[0, -1]]) if self.design.momentum else 0.0
+
+    @cached_property
+    def inertial(self) -> bool:
+        """Whether the last step carries over as a mass would make it."""
+        least = -1 if self.paper else 0
+        return self.design.momentum and self.phi(self.regression.values) > least
+
+    @cached_property
+    def frictionless(self) -> bool:
+        return self.phi(self.regression.values) >= 1
+
+    def damping(self, phi: float) -> float:
+        """Friction over mass."""
+        return (2 * (1 - phi) / (1 + phi) if self.paper else -float(np.log(phi))) / self.dt
+
+    def mass_and_friction(self, values: Floats) -> tuple[float, float]:
+        if not self.inertial:
+            return 0.0, 1.0
+        damping = self.damping(self.phi(values))
+        return (1.0, damping) if self.frictionless else (1 / damping, 1.0)
+
+    def gain(self, values: Floats) -> float:
+        """How far a unit force moves the mover in the regression."""
+        phi = self.phi(values)
+        if not self.frictionless:
+            return self.dt * (1 - phi)
+        return self.dt**2 * ((1 + phi) / 2 if self.paper else float(response(np.array(phi))))
+
+    def strengths(self, values: Floats) -> Floats:
+        """Each level's strengths of the potential's terms."""
+        columns = self.index[:, : self.index.shape[1] - self.design.momentum]
+        beta, drags, phi = values[columns], self.design.columns_of(Drag), self.phi(values)
+        strengths = beta / self.gain(values)
+        if self.inertial and not self.paper:
+            left = np.maximum(1 - beta[:, drags] / phi, LEAST_PERSISTENCE)
+            strengths[:, drags] = -np.log(left) / self.dt * self.mass_and_friction(values)[0]
+        else:
+            strengths[:, drags] *= self.dt
+        return strengths
+
+    def noise_factor(self, values: Floats) -> float:
+        """The random force's covariance over the innovations'.
+
+        It comes from the errors' long-run variance, to which tracker noise adds nothing.
+        """
+        theta = moving_average.coefficients(values[len(self.regression.beta) :])
+        return float(self.dt * ((1 + theta.sum()) / self.gain(values)) ** 2)
+
+    def tracker_noise(self) -> Floats:
+        """Each axis's standard deviation of position error, from the errors' longest lag."""
+        one, two = moving_average.coefficients(self.regression.u)
+        share = two / self.phi(self.regression.values) if self.inertial else -one
+        return np.sqrt(max(share, 0.0) * self.regression.innovation.diagonal())

@@ -1,0 +1,121 @@
+"""Choosing between Langevin models: by BIC, and by how well they predict what they have not seen."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from workbench._support.arrays import Floats, Ints
+from workbench._support.parallel import Executor, run_all
+from workbench.langevin.checks import innovations
+from workbench.langevin.fitting import fit_langevin
+from workbench.langevin.model import Terms
+from workbench.langevin.result import LangevinFit
+from workbench.langevin.terms import Potential, Term
+from workbench.trajectories.dataset import label, texts
+from workbench.trajectories.selection import take
+
+
+def compare_models(fits: Mapping[str, LangevinFit] | Sequence[LangevinFit]) -> pd.DataFrame:
+    """Fits of the same rows, best first by BIC. A difference over 10 is strong evidence."""
+    named = list(fits.items()) if isinstance(fits, Mapping) else [(_name(f), f) for f in fits]
+    if not named:
+        raise ValueError("There are no fits to compare.")
+    first = named[0][1]
+    for name, fit in named:
+        same = fit.regression.rows == first.regression.rows and fit.design.dims == first.design.dims
+        if not same or not np.isclose(fit.survey.step_length / first.survey.step_length, 1.0):
+            raise ValueError(
+                f'"{name}" and "{named[0][0]}" were fitted to different rows, so their BICs cannot '
+                "be compared. Fit both to one dataset, at one rate."
+            )
+    columns = ["n_parameters", "log_likelihood", "bic", "mass"]
+    rows = [[getattr(fit, column) for column in columns] for _, fit in named]
+    table = pd.DataFrame(rows, pd.Index([name for name, _ in named], name="model"), columns)
+    table.insert(3, "delta_bic", table.bic - table.bic.min())
+    return table.sort_values("bic", kind="stable")
+
+
+def cross_validate(
+    ds: xr.Dataset,
+    potentials: Terms | Sequence[Terms] | Mapping[str, Terms],
+    hold_out: str = "participant",
+    folds: int = 5,
+    *,
+    seed: int | None = 0,
+    executor: Executor | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Each potential's log-likelihood per step on data that were held out of its fit, best first.
+
+    Whole levels of the label `hold_out`, such as participants or stimuli, are held out together.
+    ``difference`` is from the best potential, and ``se`` its standard error between those levels.
+    `options` go to `fit_langevin`.
+    """
+    if isinstance(potentials, Term | Potential | None):
+        potentials = [potentials]
+    if not isinstance(potentials, Mapping):
+        potentials = {repr(Potential.of(potential)): potential for potential in potentials}
+    unit, fold = held_out_folds(ds, hold_out, folds, seed, options.get("by"))
+    jobs = [(potential, k) for potential in potentials.values() for k in range(fold.max() + 1)]
+    job = partial(_score_fold, ds=ds, fold=fold, options=options)
+    scores = np.reshape(
+        list(run_all(job, jobs, executor, "Cross-validating")), (len(potentials), -1, 2, len(fold))
+    ).sum(axis=1)
+    totals = np.array([np.bincount(unit, own) for own in scores[:, 0]])
+    rows = np.bincount(unit, scores[0, 1])
+    behind = totals - totals[totals.sum(axis=1).argmax()]
+    difference = behind.sum(axis=1) / rows.sum()
+    scatter = (behind - difference[:, None] * rows).std(axis=1, ddof=1)
+    columns = {
+        "log_likelihood": totals.sum(axis=1) / rows.sum(),
+        "difference": difference,
+        "se": scatter * np.sqrt(len(rows)) / rows.sum(),
+    }
+    table = pd.DataFrame(columns, pd.Index(list(potentials), name="model"))
+    return table.sort_values("log_likelihood", ascending=False, kind="stable")
+
+
+def held_out_folds(
+    ds: xr.Dataset, hold_out: str, folds: int, seed: int | None, by: str | None = None
+) -> tuple[Ints, Ints]:
+    """Each trial's level of `hold_out`, and its fold. Each level of `by` is spread over the folds."""
+    unit, names = pd.factorize(texts(label(ds, hold_out)), sort=True)
+    if len(names) < 2 or folds < 2:
+        raise ValueError(
+            f'Cross-validation needs two or more folds and levels of "{hold_out}". '
+            'With one participant, try hold_out="trial".'
+        )
+    order = np.random.default_rng(seed).permutation(len(names))
+    if by is not None:
+        groups = pd.Series(texts(label(ds, by))).groupby(unit).min().to_numpy()
+        order = order[np.argsort(groups[order], kind="stable")]
+    return unit, (np.argsort(order) % min(folds, len(names)))[unit]
+
+
+def _score_fold(
+    job: tuple[Terms, int], ds: xr.Dataset, fold: Ints, options: dict[str, Any]
+) -> Floats:
+    """For each trial, its log-likelihood and its number of rows; zeros unless it is held out."""
+    potential, k = job
+    held = np.flatnonzero(fold == k)
+    try:
+        fit = fit_langevin(take(ds, np.flatnonzero(fold != k)), potential, **options)
+    except ValueError as error:
+        raise ValueError(f"With fold {k + 1} held out: {error}") from None
+    covariance, scores = fit.regression.innovation, np.zeros((2, len(fold)))
+    constant = np.linalg.slogdet(2 * np.pi * covariance)[1]
+    for rows, errors, log_variances in innovations(fit, take(ds, held)):
+        squares = ((errors @ np.linalg.inv(covariance)) * errors).sum(axis=1)
+        deviances = constant + squares + len(covariance) * log_variances
+        scores[0] -= np.bincount(held[rows.trial], deviances / 2, len(fold))
+        scores[1] += np.bincount(held[rows.trial], minlength=len(fold))
+    return scores
+
+
+def _name(fit: LangevinFit) -> str:
+    extras = [f"by {fit.by}"] * bool(fit.by) + ["no momentum"] * (not fit.design.momentum)
+    return ", ".join([repr(fit.terms), *extras, *["paper"] * (fit.method == "paper")])

@@ -1,0 +1,238 @@
+"""New paths from a fitted or a given Langevin equation."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from workbench._support.arrays import Floats, Ints
+from workbench._support.parallel import Executor, one_blas_thread, run_all
+from workbench.langevin import casting, schemes
+from workbench.langevin.crowd import Crowd, Walls
+from workbench.langevin.model import LangevinModel
+from workbench.langevin.result import LangevinFit
+from workbench.langevin.shapes import FeatureTerm
+from workbench.langevin.terms import Place
+from workbench.trajectories.dataset import AXES, assemble, positive, record
+from workbench.trajectories.features import with_features
+
+MAX_SAMPLES = 200_000_000
+MARGIN = 0.1  # walls that a fit brings stand this share of the extent beyond its data
+
+
+@dataclass(frozen=True)
+class March:
+    """How every path is marched."""
+
+    scheme: schemes.Scheme
+    substeps: int
+    samples: int
+    walls: Walls | None
+    goal: tuple[str, float] | None
+
+
+@one_blas_thread
+def simulate(
+    fit: LangevinFit | LangevinModel,
+    n: int = 100,
+    duration: ArrayLike | None = None,
+    seed: int | None = None,
+    *,
+    features: pd.DataFrame | None = None,
+    start: ArrayLike | None = None,
+    walls: ArrayLike | str | None = "auto",
+    until: str | tuple[str, float] | None = None,
+    participants: int | None = None,
+    scheme: str | None = None,
+    substeps: int | None = None,
+    executor: Executor | None = None,
+    **labels: Any,
+) -> xr.Dataset:
+    """A dataset of `n` paths of `duration` seconds: one number, or one for each path.
+
+    The default duration is the median fitted trial's.
+    Labels choose the stimulus and the level of `by`; the paths are shared among those left open.
+    Paths start at rest where the fitted trials started, or at `start`.
+
+    Args:
+        features: a new layout, in place of the fitted one.
+        walls: reflecting walls, as the lowest and highest corner of a box or a WKT polygon. A
+            spline or a polynomial above degree 2 means nothing beyond the data, so by default
+            it gets a box just outside them.
+        until: stop on reaching a kind of feature, within its term's radius or as
+            ``("target", 0.5)``. The label ``arrived`` says which paths did.
+        participants: draw this many new people for each level; by default all are typical.
+        scheme: ``"baoab"``, or the paper's ``"eq9"``, ``"eq10"`` or ``"euler"`` (Eqs. 12-13).
+        substeps: steps for each sample; by default as many as accuracy needs.
+    """
+    model = model_of(fit) if features is None else model_of(fit).replace(features=features)
+    n, lengths = _count("n", n), np.round(_duration(fit, duration) * model.rate) + 1
+    samples = int(lengths.max())
+    if n * samples > MAX_SAMPLES:
+        raise ValueError(
+            f"{n:,} paths of {samples:,} samples are more than the limit of {MAX_SAMPLES:,} "
+            "samples. Ask for fewer or shorter paths."
+        )
+    rng = np.random.default_rng(seed)
+    paths = casting.cast(model, n, start, labels, rng)
+    people = None if participants is None else _count("participants", participants)
+    person, strengths, frictions = casting.people(model, paths, people, rng)
+    groups = list(casting.crowds(model, paths.stimulus.to_numpy(), strengths, frictions))
+    starts = paths[list(AXES[: model.dims])].to_numpy()
+
+    stepper = _scheme(model, scheme)
+    if substeps is None and (scheme or model.scheme) in ("eq9", "eq10"):
+        substeps = 1
+    elif substeps is None:
+        substeps = max(_substeps(crowd, stepper, starts[rows]) for rows, crowd in groups)
+    enclosure, goal = _walls(model, walls, starts), _goal(model, until)
+    march = March(stepper, _count("substeps", substeps), samples, enclosure, goal)
+
+    streams = rng.spawn(len(groups))
+    jobs = [(crowd, starts[rows], own) for (rows, crowd), own in zip(groups, streams, strict=True)]
+    position, last = np.empty((n, samples, model.dims)), np.empty(n, dtype=np.int64)
+    marched = run_all(partial(_march, march=march), jobs, executor, "Simulating")
+    for (rows, _), (own, ends) in zip(groups, marched, strict=True):
+        position[rows], last[rows] = own, ends
+
+    table = pd.DataFrame(index=pd.Index(np.arange(1, n + 1).astype(str)))
+    if people is not None:
+        table["participant"] = np.char.add("simulated ", (person + 1).astype(str)).astype(object)
+    for name, values in (("stimulus", paths.stimulus), (model.by, paths.level)):
+        if name and values.iloc[0] != "":
+            table[name] = values.to_numpy()
+    if goal is not None:
+        table["arrived"] = last < lengths
+    ds = _dataset(model, position, np.minimum(last + 1, lengths).astype(np.int64), table)
+    return record(ds, "simulate", n=n, seed=seed, **labels)
+
+
+def model_of(fit: LangevinFit | LangevinModel) -> LangevinModel:
+    """A fit's equation, or the equation itself."""
+    if not isinstance(fit, LangevinFit | LangevinModel):
+        raise TypeError(f"Expected a Langevin fit or a LangevinModel, not {type(fit).__name__}.")
+    return fit.model if isinstance(fit, LangevinFit) else fit
+
+
+def _march(job: tuple[Crowd, Floats, np.random.Generator], march: March) -> tuple[Floats, Ints]:
+    """A crowd's paths, and the sample at which each arrives: `march.samples` if it does not."""
+    crowd, start, rng = job
+    h = 1 / (crowd.model.rate * march.substeps)
+    variances, axes = np.linalg.eigh(crowd.model.noise * h)
+    root = (axes * np.sqrt(np.maximum(variances, 0.0))).T
+    state = schemes.State(start.copy(), np.zeros_like(start), crowd.force(start, 0.0))
+    paths = np.empty((march.samples, *start.shape))
+    last, ends = np.full(len(start), march.samples), start.copy()
+
+    def note_arrivals(sample: int, time: float) -> None:
+        if march.goal is not None:
+            near = Place(state.r, crowd.features, time).distance(march.goal[0]) <= march.goal[1]
+            new = near & (last == march.samples)
+            last[new], ends[new] = sample, state.r[new]
+
+    paths[0] = start
+    note_arrivals(0, 0.0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for sample in range(1, march.samples):
+            for step in range((sample - 1) * march.substeps, sample * march.substeps):
+                march.scheme(crowd, state, step * h, h, rng.standard_normal(start.shape) @ root)
+                if march.walls is not None:
+                    march.walls.reflect(state.r, state.v)
+                note_arrivals(sample, (step + 1) * h)
+            paths[sample] = state.r
+            if march.goal is not None and np.all(last < march.samples):
+                break
+    arrived = np.flatnonzero(last < march.samples)
+    if not np.isfinite(np.delete(state.r + state.v, arrived, axis=0)).all():
+        raise ValueError(
+            "The simulated paths ran off to infinity: the surface falls away, or the steps are "
+            "too long for it. Pass walls=, or more substeps=."
+        )
+    paths[last[arrived], arrived] = ends[arrived]
+    return paths.transpose(1, 0, 2), last
+
+
+def _dataset(
+    model: LangevinModel, position: Floats, counts: Ints, table: pd.DataFrame
+) -> xr.Dataset:
+    n, samples, dims = position.shape
+    time, position = np.tile(np.arange(samples) / model.rate, n), position.reshape(-1, dims)
+    if counts.min() < samples:
+        kept = (np.arange(samples) < counts[:, None]).ravel()
+        time, position = time[kept], position[kept]
+    ds = assemble(time, position, np.zeros(len(time), np.int32), counts, table, units=model.units)
+    shown = model.features.stimulus.isin(["", *table.get("stimulus", pd.Series()).unique()])
+    return with_features(ds, model.features[shown]).assign_attrs(source="simulated")
+
+
+def _count(name: str, value: Any) -> int:
+    if not isinstance(value, int | float | np.number) or value < 1 or value % 1:
+        raise ValueError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+    return int(value)
+
+
+def _duration(fit: LangevinFit | LangevinModel, duration: ArrayLike | None) -> Floats:
+    if duration is None and isinstance(fit, LangevinFit):
+        duration = fit.survey.trials.span[fit.survey.trials.rows > 0].median()
+    return np.array([positive("duration", own, "seconds") for own in np.ravel(duration).tolist()])
+
+
+def _scheme(model: LangevinModel, name: str | None) -> schemes.Scheme:
+    if (name or model.scheme) not in schemes.SCHEMES:
+        raise ValueError(f"scheme must be one of {', '.join(schemes.SCHEMES)}, not {name!r}.")
+    return schemes.SCHEMES[name or model.scheme] if model.mass > 0 else schemes.eq10
+
+
+def _substeps(crowd: Crowd, scheme: schemes.Scheme, starts: Floats) -> int:
+    """Enough for the starts, for the features and, in a fit, halfway out to the data's edge."""
+    places = [np.broadcast_to(feature.track[0], starts.shape) for feature in crowd.features]
+    probes = [starts, *(np.where(place < casting.NOWHERE, place, starts) for place in places)]
+    if crowd.model.extent is not None:
+        probes += [(starts + corner) / 2 for corner in crowd.model.extent]
+    return schemes.enough_substeps(crowd, scheme, 1 / crowd.model.rate, probes)
+
+
+def _walls(model: LangevinModel, walls: ArrayLike | str | None, starts: Floats) -> Walls | None:
+    if isinstance(walls, str) and walls == "auto":
+        if model.extent is None or all(term.extrapolates for term in model.terms):
+            return None
+        points = np.vstack([model.extent, starts])
+        corners = np.array([points.min(axis=0), points.max(axis=0)])
+        return Walls(corners + MARGIN * np.outer([-1, 1], corners[1] - corners[0]))
+    if walls is None:
+        return None
+    if isinstance(walls, str | shapely.Geometry):
+        bounds = shapely.from_wkt(str(walls), on_invalid="ignore")
+        usable = bounds is not None and bounds.area > 0 and model.dims > 1
+    else:
+        bounds = np.asarray(walls, dtype=float).reshape(len(walls), -1)  # type: ignore[arg-type]
+        usable = bounds.shape == (2, model.dims) and bool(np.all(bounds[0] < bounds[1]))
+    if not usable:
+        raise ValueError(
+            "walls must be a box's lowest and highest corner, such as [(0, 0), (9, 9)], "
+            "or a WKT polygon."
+        )
+    if np.any(outside := Walls(bounds).overshoot(starts).any(axis=1)):
+        raise ValueError(
+            f"A path would start outside the walls, at {starts[outside][0]}. Pass start=."
+        )
+    return Walls(bounds)
+
+
+def _goal(model: LangevinModel, until: str | tuple[str, float] | None) -> tuple[str, float] | None:
+    if until is None:
+        return None
+    kind = until if isinstance(until, str) else until[0]
+    if kind not in set(model.features.kind):
+        kinds = ", ".join(sorted(set(model.features.kind))) or "none"
+        raise ValueError(f'until: no feature is of the kind "{kind}". The kinds are: {kinds}.')
+    sizes = [t.size for t in model.terms if isinstance(t, FeatureTerm) and t.kind == kind]
+    radius = min(sizes, default=np.inf) if isinstance(until, str) else float(until[1])
+    if not 0 <= radius < np.inf:
+        raise ValueError(f'Say how near counts as arriving: until=("{kind}", radius).')
+    return kind, radius
