@@ -60,7 +60,7 @@ def typed(column: pa.ChunkedArray, comma: bool = False, text: bool = False) -> C
     if pa.types.is_null(column.type):
         return np.full(len(column), np.nan)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return column.to_numpy()
+        return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks])
     if not pa.types.is_dictionary(column.type):
         column = column.cast(pa.string()).fill_null("").dictionary_encode()
     encoded = column.combine_chunks()
@@ -71,13 +71,15 @@ def typed(column: pa.ChunkedArray, comma: bool = False, text: bool = False) -> C
         values = _as_truths(levels) if values is None else values
         if values is not None:
             return values[codes]
-    merged, names = pd.factorize(pd.array(levels, dtype="str"))
-    if (blank := np.flatnonzero(names == "")).size:
-        merged = np.where(merged == blank[0], -1, merged - (merged > blank[0]))
-        names = names[names != ""]
-    if np.any(merged != np.arange(len(merged))):
+    return _categories(codes, levels.to_numpy(zero_copy_only=False))
+
+
+def _categories(codes: np.ndarray, levels: np.ndarray) -> pd.Categorical:
+    """A column of ``levels[codes]``, where levels may repeat and "" is missing."""
+    merged, names = pd.factorize(np.where(levels == "", None, levels))  # type: ignore[call-overload]
+    if len(names) < len(levels):
         codes = merged[codes]
-    return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)
+    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=object), validate=False)
 
 
 def numbers(column: pd.Series) -> pd.Series:
@@ -97,7 +99,7 @@ def numbers(column: pd.Series) -> pd.Series:
         if odd
         else "where the comma could mark decimals or thousands. Write numbers like 1234.5"
     )
-    row = column.index[np.argmax(codes == level)] + 1
+    row = column.index[codes == level][0] + 1
     raise ValueError(
         f'Column "{column.name}" has "{cells[level][:40]}" in data row {row}, {cause}.'
     )
@@ -108,10 +110,8 @@ def whole_names(column: pd.Categorical) -> pd.Categorical:
     names = list(column.categories)
     if not all(re.fullmatch(r"-?[0-9]+(?:[.,]0+)?", name) for name in names):
         return column
-    merged, whole = pd.factorize(np.array([re.split("[.,]", name)[0] for name in names], object))
-    if list(whole) == names:
-        return column
-    return pd.Categorical.from_codes(np.append(merged, -1)[column.codes], whole)
+    whole = [re.split("[.,]", name)[0] for name in names]
+    return column if whole == names else _categories(column.codes, np.array([*whole, ""], object))
 
 
 def check_spelling(name: str, column: pd.Categorical) -> None:

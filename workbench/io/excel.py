@@ -25,10 +25,10 @@ def sheets(path: Path) -> Iterator[Sheet]:
             _check_unpacked(path)
         file.seek(0)
         try:
-            workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            workbook = CalamineWorkbook.from_filelike(file)
             for name in workbook.sheet_names:
                 out = io.StringIO()
-                rows = workbook.get_sheet_by_name(name).to_python()
+                rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python()
                 csv.writer(out).writerows(map(_cell, row) for row in rows)
                 if rows:
                     yield sheet(out.getvalue().encode(), ",", name)

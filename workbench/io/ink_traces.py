@@ -34,7 +34,8 @@ def _decode_differences(points: list[str]) -> Floats:
 
 
 def _values(point: str) -> list[tuple[str, str]]:
-    values, at = [], 0
+    values: list[tuple[str, str]] = []
+    at = 0
     while at < len(point):
         match = _VALUE.match(point, at)
         if match is None or len(values) > 99:

@@ -157,7 +157,7 @@ def _make_clocks(traces: list[_Trace], options: Options) -> Options:
             step = trace.duration / 1e3 / (count - 1)
         elif count > 1:
             raise ValueError("It has no time channel. Pass the pen's rate in Hz: rate= (--rate).")
-        trace.columns["time"] = np.arange(count) * step
+        trace.columns["time"] = np.arange(count, dtype=float) * step
     _lay_out(traces, step, 1e-3)
     return Options()
 

@@ -59,7 +59,7 @@ def _samples(column: pd.Series, counts: Ints, needed: bool) -> Floats | None:
     try:
         values, lengths = _parse(column)
         if np.any(lengths != counts):
-            row = np.argmax(lengths != counts)
+            row = int(np.argmax(lengths != counts))
             raise ValueError(
                 f"Data row {column.index[row] + 1} lists {counts[row]} values of x, "
                 f"but {lengths[row]} of {column.name}."

@@ -9,7 +9,7 @@ from workbench.io.columns import key
 
 def fixes(frame: pd.DataFrame) -> pd.DataFrame:
     """The rows of sensors that give locations. Those marked as outliers become lost positions."""
-    names = {key(name): name for name in frame}
+    names = {key(name): name for name in frame.columns}
     if "sensortype" in names:
         sensor = frame[names["sensortype"]]
         frame = frame[sensor.isin(sensor[frame["x"].notna()].unique())]

@@ -82,7 +82,7 @@ def _storable(name: str, variable: xr.Variable) -> tuple[str, xr.Variable]:
         if not all(isinstance(level, str) for level in levels) or (
             "" in levels and np.any(codes < 0)
         ):
-            attrs[_VALUES], levels = "json", [to_json(level) for level in levels]
+            attrs[_VALUES], levels = "json", np.array([*map(to_json, levels)], dtype=object)
         elif np.any(codes < 0):
             attrs[_VALUES] = "blank is missing"
         values = np.array([*levels, ""], dtype=object)[codes].reshape(values.shape)

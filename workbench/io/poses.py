@@ -28,5 +28,5 @@ def recording(
     frame = pd.DataFrame({c: np.concatenate([t[c] for t in seen.values()]) for c in first})
     if names != [""]:
         codes = np.repeat(np.arange(len(seen)), [len(track["x"]) for track in seen.values()])
-        frame["participant"] = pd.Categorical.from_codes(codes, list(seen))
+        frame["participant"] = pd.Categorical.from_codes(codes, pd.Index(list(seen)))
     return Recording(in_seconds(split_trials(frame), "time", unit, options), units)

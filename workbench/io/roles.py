@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 
 import pandas as pd
 
@@ -53,7 +54,7 @@ def assign_roles(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, R
         base, unit = split_unit(role)
         role = base if base in (*AXES, "time") else role
         chosen[role], stated[role] = name, unit
-    free = [name for name in frame if name not in chosen.values()]
+    free = [name for name in frame.columns if name not in chosen.values()]
     found = _usual_roles(frame, free)
     unused: list[str] = []
     if "x" in chosen:
@@ -101,8 +102,7 @@ def _chosen_column(
         names.append(name)
     if len(names) == 1:
         return frame, names[0]
-    parts = [pd.Series(texts(frame[name]), frame.index, dtype="str") for name in names]
-    joined = parts[0].str.cat(parts[1:], sep="/").astype("category")
+    joined = pd.Categorical(reduce(lambda a, b: a + "/" + b, (texts(frame[n]) for n in names)))
     return frame.assign(**{"/".join(names): joined}), "/".join(names)
 
 

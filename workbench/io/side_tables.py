@@ -28,7 +28,7 @@ def read_trials(table: Table, aliases: dict[str, str]) -> pd.DataFrame | None:
         frame = table.reset_index(drop=not any(table.index.names)).rename(columns=str)
     else:
         frame = read_table(table, lambda row: len(roles(row).keys() & set(KEYS)))
-    return _renamed(frame, roles(list(frame)), (*TEXT_LABELS, "group"))
+    return _renamed(frame, roles(list(frame.columns)), (*TEXT_LABELS, "group"))
 
 
 def read_features(table: Table) -> pd.DataFrame | None:
@@ -39,7 +39,7 @@ def read_features(table: Table) -> pd.DataFrame | None:
         frame = table.rename(columns=str).reset_index(drop=True)
     else:
         frame = read_table(table, lambda row: "kind" in find_roles(row))
-    names = list(frame)
+    names = list(frame.columns)
     plain = [marker.axes for marker in find_markers(names) if not marker.name]
     roles = find_roles(names) | (plain[0] if plain else {})
     wanted = ("kind", "stimulus", "geometry", "longitude", "latitude", "time", *AXES)

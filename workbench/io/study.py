@@ -147,15 +147,15 @@ def make_plan(
         if all(str(o.attrs.get(k)) == str(v) for o in outlines)
     }
     crs = None
-    if outlines[0].direction is not None:
-        crs = attrs["crs"] = movebank.projection(np.sum([o.direction for o in outlines], axis=0))
+    if directions := [one.direction for one in outlines if one.direction is not None]:
+        crs = attrs["crs"] = movebank.projection(np.sum(directions, axis=0))
     units = options.units or next((one.units for one in outlines if one.units), "")
     features = _own_features(outlines) if features is None else _projected(features, crs)
     return Plan(labels, channels, units, crs, features, attrs)
 
 
 def _check_alike(outlines: Sequence[Outline], options: Options) -> None:
-    aspects = {
+    aspects: dict[str, list[Any]] = {
         "numbers of axes": [one.axes for one in outlines],
         "units": [one.units for one in outlines],
         "kinds of coordinates": [
@@ -193,8 +193,8 @@ def _keys(outlines: Sequence[Outline]) -> dict[str, list[str]]:
         ]
     if not any(people):
         return {"trial": trials}
-    people = [person or name for person, (name, _) in zip(people, files, strict=True)]
-    return {"participant": people, "trial": trials}
+    everyone = [person or name for person, (name, _) in zip(people, files, strict=True)]
+    return {"participant": everyone, "trial": trials}
 
 
 def _own_features(outlines: Sequence[Outline]) -> pd.DataFrame | None:

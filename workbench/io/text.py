@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -36,21 +37,23 @@ class Sheet:
         """The rows from `first` on. `text` columns are not parsed; `pad` allows short rows."""
         start = self.starts[first]
         if f'{self.separator} "'.encode() not in self.data[start : self.starts[-1]]:
-            try:
-                return self._parse(pa.py_buffer(self.data).slice(start), width, text)
-            except pa.ArrowInvalid:
-                pass  # the rows differ in length: find which, and why
-        return self._parse(pa.py_buffer(self._evened(start, width, pad)), width, text)
+            for short_lines in (True, False):
+                with suppress(pa.ArrowInvalid):
+                    return self._parse(memoryview(self.data)[start:], width, text, short_lines)
+        return self._parse(self._evened(start, width, pad), width, text, short_lines=False)
 
-    def _parse(self, buffer: pa.Buffer, width: int, text: Collection[int]) -> pa.Table:
-        names = [str(i) for i in range(width)]
+    def _parse(
+        self, data: bytes | memoryview, width: int, text: Collection[int], short_lines: bool
+    ) -> pa.Table:
+        """Arrow's reading, which is faster if it may take each row for one short line."""
+        names, block = [str(i) for i in range(width)], MB if short_lines else MAX_LINE
         levels = pa.dictionary(pa.int32(), pa.string())
         return pyarrow.csv.read_csv(
-            pa.BufferReader(buffer),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_LINE),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=b'"' in self.data
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=block, use_threads=len(data) > block
             ),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=not short_lines),
             pyarrow.csv.ConvertOptions(
                 column_types={names[i]: levels for i in text}, null_values=MISSING
             ),
@@ -97,7 +100,7 @@ def sheet(data: bytes, separator: str, name: str = "") -> Sheet:
     for row, end in islice(_rows(data, separator, 0), HEAD_ROWS):
         if len(row) > MAX_COLUMNS:
             raise ValueError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
-        rows.append([tidy_text(cell) for cell in row])
+        rows.append(list(map(tidy_text, row)))
         starts.append(end)
         if end > MB and len(rows) > _SNIFFED_LINES:
             break

@@ -147,6 +147,7 @@ def _timed(frame: pd.DataFrame, roles: Roles, options: Options, any_order: bool)
     if key(name).startswith("timestamps") and key(roles.columns["x"]).startswith("xpos"):
         usual = "ms"  # mousetrap's
     if lists.holds_lists(frame["x"]):
+        usual = "s" if name.endswith(".time") else usual  # PsychoPy's
         if "time" in frame and not lists.holds_lists(frame["time"]):
             frame = frame.rename(columns={"time": "time_"})
         frame = lists.unpacked(frame)
@@ -154,7 +155,7 @@ def _timed(frame: pd.DataFrame, roles: Roles, options: Options, any_order: bool)
         frame = frame.assign(time=numbers(frame["frame"])).drop(columns="frame")
         name, unit = roles.columns["frame"], "frames"
     elif "time" in frame:
-        dates = next((frame[other] for other in frame if key(other) == "date"), None)
+        dates = next((frame[other] for other in frame.columns if key(other) == "date"), None)
         frame = frame.assign(time=clock_values(frame["time"].rename(name), dates))
         if frame["time"].dtype.kind in "mM":
             unit, options = "s", replace(options, time_unit=None)

@@ -118,7 +118,7 @@ def _dates(text: pd.Series) -> pd.Series:
     if not whole:
         cause = "which is not a date like the first" if readings else "which is not a date"
         bad &= max(readings, key=pd.Series.count).isna() if readings else True
-    row, cell = next(text[bad].items())
+    row, cell = text.index[bad][0], text[bad].iloc[0]
     raise ValueError(
         f'Column "{text.name}" has "{cell[:40]}" in data row {row + 1}, '
         f"{cause}. Write dates like 2024-01-31 13:45:00."

@@ -15,6 +15,7 @@ from workbench.trajectories.dataset import (
     channel_names,
     label_names,
     sample_trials,
+    text,
     texts,
 )
 from workbench.trajectories.features import with_features
@@ -181,8 +182,9 @@ def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray
     starts = np.flatnonzero(np.logical_or.reduce([_changes(frame[name]) for name in names]))
     codes, keys = np.zeros(len(starts), dtype=np.int64), {}
     for name in names:
-        raw, levels = pd.factorize(frame[name].array.take(starts), use_na_sentinel=False)
-        own, spelled = pd.factorize(texts(levels))
+        values = frame[name].array.take(starts)
+        raw, levels = values.factorize(use_na_sentinel=False)
+        own, spelled = pd.factorize(np.array([text(level) for level in levels], dtype=object))
         if "" in spelled:
             row = frame.index[starts[spelled[own[raw]] == ""][0]]
             raise ValueError(f'Data row {row + 1} has no "{name}".')

@@ -59,7 +59,7 @@ def join_trials(labels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         )
     wanted, offered = _keys(own, keys), _keys(table, keys)
     if keys == ["trial"] and "participant" in own and not wanted.isin(offered).any():
-        wanted = _keys(own, ["participant", "trial"]).droplevel(0)  # one design for everybody
+        wanted = _keys(own, list(KEYS)).get_level_values(1)  # one design for everybody
     unique = ~table.duplicated().to_numpy()
     table, offered = table[unique], offered[unique]
     if not offered.is_unique:
