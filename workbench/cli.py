@@ -58,7 +58,13 @@ def report(
     ],
     parameter: Annotated[
         list[Any] | None,
-        _option("Set a parameter; may be repeated.", "KEY VALUE", "-p", "--parameter", parser=lambda pair: pair),
+        _option(
+            "Set a parameter; may be repeated.",
+            "KEY VALUE",
+            "-p",
+            "--parameter",
+            parser=lambda pair: pair,
+        ),
     ] = None,
     params: Annotated[
         Path | None, _option("Parameters in YAML, or a list of parameter sets.", "FILE")
@@ -71,6 +77,8 @@ def report(
     scheduler: Scheduler = None,
 ) -> None:
     """Write a report as offline HTML, with its executed notebook and its tables as CSV."""
+    # jsonschema would spend a second on this optional grammar of IRIs, which notebooks never use.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from workbench.reports import parameters, running
 
     given = {key: parameters.parse_value(key, value) for key, value in parameter or []}
@@ -143,7 +151,8 @@ def init(
 
     copied, kept = copy_to(folder)
     also = f", and left the {len(kept)} that were already there as they are" if kept else ""
-    typer.echo(f"Copied {len(copied)} files to {folder}{also}.")
+    files = "file" if len(copied) == 1 else "files"
+    typer.echo(f"Copied {len(copied)} {files} to {folder}{also}.")
     typer.echo("Run `jupyter lab` in that folder, and open one of its notebooks.")
 
 

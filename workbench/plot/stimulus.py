@@ -56,7 +56,7 @@ def draw(
         if len(points):
             marker = MARKERS[index % len(MARKERS)]
             layers.append(hv.Points(points[spread(len(points), _BUDGET)], **label))
-            size = 16 if marker == "star" else 10
+            size = 20 if marker == "star" else 10
             layers[-1].opts(marker=marker, size=size, color=style.INK, line_color="white")
     return hv.Overlay(layers)
 

@@ -13,7 +13,7 @@ import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
 import pandas as pd
-from bokeh.models import BoxZoomTool, WheelZoomTool
+from bokeh.models import BasicTickFormatter, BoxZoomTool, WheelZoomTool
 
 from workbench._support.arrays import Floats
 from workbench.plot._notebook import show_plots_in_notebook
@@ -179,6 +179,9 @@ def _dress(plot: Any, element: Any) -> None:
     chart = plot.state
     chart.toolbar.logo = None
     chart.outline_line_color = "#cccccc"
+    chart.output_backend = "canvas"  # thinned figures gain nothing from WebGL
+    if chart.sizing_mode == "fixed":  # the frame fixes the size; Bokeh would warn of no width
+        chart.sizing_mode = None
     if chart.title is not None:
         chart.title.update(text=plain(chart.title.text), text_color=INK)
     for each in chart.axis:
@@ -192,6 +195,8 @@ def _dress(plot: Any, element: Any) -> None:
             minor_tick_line_color=None,
             major_label_overrides={k: plain(v) for k, v in each.major_label_overrides.items()},
         )
+        if isinstance(each.formatter, BasicTickFormatter):
+            each.formatter.update(power_limit_high=8, power_limit_low=-5)
     for legend in chart.legend:
         legend.update(border_line_color=None, location="top_left")
 

@@ -18,8 +18,10 @@ from workbench.trajectories.runs import Runs, recorded_runs
 from workbench.trajectories.selection import select, take
 
 MAX_PANELS = 4
-MAX_TRIALS = 12  # in one panel
+MAX_TRIALS = 8  # in one panel
+MAX_INK = 20  # the length of a panel's paths, in its diagonals; more is a tangle
 MAX_SPEEDS = 6
+_AGAINST_TIME: dict[str, Any] = {"height": 220, "padding": (0.02, 0.08)}
 
 
 def paths(
@@ -41,7 +43,7 @@ def paths(
     sources = {"": ds}
     if simulated is not None:
         shared = {name: wanted for name, wanted in labels.items() if name in label_names(simulated)}
-        sources = {"Real": ds, "Simulated": _chosen(simulated, shared)}
+        sources = {"Observed": ds, "Simulated": _chosen(simulated, shared)}
     planes = [(0, 1), (0, 2)][: max(ds.sizes["space"] - 1, 1)]
     by = by or _default_panels(ds, simulated)
     levels = _levels(list(sources.values()), by)
@@ -53,7 +55,8 @@ def paths(
         for level in shown
         for name, source in sources.items()
     ]
-    omitted = f"{len(shown)} of the {len(levels)} values of {by} are shown."
+    counted = "trials" if by == "trial" else f"values of {by}"
+    omitted = f"The figure shows {len(shown)} of the {len(levels):,} {counted}."
     return _laid_out(groups, planes, ds, omitted if len(shown) < len(levels) else "")
 
 
@@ -116,7 +119,7 @@ class _Group:
         trials = np.flatnonzero(texts(label(ds, by)) == level) if by and split else None
         trials = np.arange(len(names)) if trials is None else trials
         # Fewer paths in full say more than many that are thinned beyond recognition.
-        fitting = int(4 * budget // ds.n_samples.values[trials].mean())
+        fitting = int(2 * budget // ds.n_samples.values[trials].mean())
         shown = trials[spread(len(trials), int(np.clip(fitting, 1, MAX_TRIALS)))]
         coloured = colour is not None and (source != "Simulated" or colour in label_names(ds))
         keys = texts(label(ds, colour)) if colour and coloured else np.full(len(names), "")
@@ -130,10 +133,23 @@ class _Group:
         stimuli = set(trial_stimuli(ds)[shown])
         features = stimulus.features_of(ds, stimuli.pop() if len(stimuli) == 1 else "")
         title = ", ".join(filter(None, [source, f"{by} {level}" if split and level else ""]))
-        return cls(title, traces, len(trials), features, source == "Simulated")
+        return cls(title, _untangled(traces), len(trials), features, source == "Simulated")
 
     def points(self) -> Floats:
         return np.concatenate([trace.points for trace in self.traces])
+
+
+def _untangled(traces: list[_Trace]) -> list[_Trace]:
+    """As many of the traces as the eye can follow."""
+    paths = [trace.points[:, 1:] for trace in traces if len(trace.points)]
+    if not paths or paths[0].shape[1] == 1:
+        return traces
+    whole = np.concatenate(paths)
+    room = MAX_INK * np.linalg.norm(np.nanmax(whole, axis=0) - np.nanmin(whole, axis=0))
+    ink = sum(np.nansum(np.linalg.norm(np.diff(path, axis=0), axis=1)) for path in paths)
+    if ink <= room:
+        return traces
+    return [traces[i] for i in spread(len(traces), max(int(len(traces) * room / ink), 1))]
 
 
 def _chosen(ds: xr.Dataset, labels: dict[str, Any]) -> xr.Dataset:
@@ -170,33 +186,50 @@ def _laid_out(
     cells = [(group, plane) for group in groups for plane in planes]
     keys = sorted({trace.key for group in groups for trace in group.traces} - {""})
     kinds = [feature.kind for group in groups for feature in group.features]
+    drawn = [_drawn(group, plane, keys, kinds, units(ds)) for group, plane in cells]
+    with_legend = min(1, len(cells) - 1)
+    drawn[with_legend] = _with_all_labels(drawn[with_legend], drawn)
     # Panels over a stimulus, or real beside simulated, are compared by eye: one scale for all.
     together = bool(kinds) or any(group.simulated for group in groups)
     figures = []
-    for index, (group, plane) in enumerate(cells):
+    for index, ((group, plane), figure) in enumerate(zip(cells, drawn, strict=True)):
         words = _in_words(group, ds) + (f" {note}" if note and group is groups[-1] else "")
         table = _table(group, ds) if plane == planes[0] else None
-        options: dict[str, Any] = {
-            "title": style.short(group.title, 36),
-            "show_legend": index % 2 == 1 or index == len(cells) - 1,
-        }
-        if ds.sizes["space"] == 1:
-            width = style.HALF if len(cells) > 1 else style.FULL
-            figure = _against_time(group, keys, units(ds))
-            figures.append(style.finish(figure, words, table, width=width, height=220, **options))
-            continue
-        axes = style.space_axes(units(ds), [AXES[i] for i in plane])
-        figure = _lines(group, keys, axes, [1 + i for i in plane])
-        figure *= stimulus.draw(group.features, axes, plane, kinds)
-        framed = groups if together else [group]
-        extent = style.limits(
-            *(each.points()[:, 1:][:, plane] for each in framed),
-            *(stimulus.outline(each.features, plane) for each in framed),
-        )
+        options: dict[str, Any] = {"title": style.short(group.title, 36)}
+        options["show_legend"] = index == with_legend
         if len(cells) > 1:
             options |= {"width": style.HALF, "height": None if together else 200}
-        figures.append(style.finish_map(figure, words, table, extent=extent, **options))
+        if ds.sizes["space"] == 1:
+            figures.append(style.finish(figure, words, table, **options | _AGAINST_TIME))
+        else:
+            extent = _extent(groups if together else [group], plane)
+            figures.append(style.finish_map(figure, words, table, extent=extent, **options))
     return style.panels(figures)
+
+
+def _drawn(
+    group: _Group, plane: tuple[int, int], keys: list[str], kinds: list[str], unit: str
+) -> hv.Overlay:
+    if group.points().shape[1] == 2:
+        return _against_time(group, keys, kinds, unit)
+    axes = style.space_axes(unit, [AXES[i] for i in plane])
+    lines = _lines(group, keys, axes, [1 + i for i in plane])
+    return lines * stimulus.draw(group.features, axes, plane, kinds)
+
+
+def _with_all_labels(figure: hv.Overlay, others: list[hv.Overlay]) -> hv.Overlay:
+    """The figure with an empty layer for each legend entry that only other panels have."""
+    layers = {(type(layer), layer.label): layer for other in others for layer in other}
+    present = {(type(layer), layer.label) for layer in figure}
+    empty = [layer.clone([]) for key, layer in layers.items() if key not in present]
+    return hv.Overlay([*figure, *empty])
+
+
+def _extent(groups: list[_Group], plane: tuple[int, int]) -> style.Limits:
+    return style.limits(
+        *(group.points()[:, 1:][:, plane] for group in groups),
+        *(stimulus.outline(group.features, plane) for group in groups),
+    )
 
 
 def _lines(
@@ -215,7 +248,7 @@ def _lines(
     return hv.Overlay([*layers, rings.opts(size=7, color="white", line_color=style.INK)])
 
 
-def _against_time(group: _Group, keys: list[str], unit: str) -> hv.Overlay:
+def _against_time(group: _Group, keys: list[str], kinds: list[str], unit: str) -> hv.Overlay:
     axes = [style.TIME, *style.space_axes(unit, ["x"])]
     figure = _lines(group, keys, axes, [0, 1])
     span = np.array([0.0, np.nanmax(group.points()[:, 0], initial=0.0)])
@@ -224,11 +257,12 @@ def _against_time(group: _Group, keys: list[str], unit: str) -> hv.Overlay:
         times = span if feature.times is None else feature.times
         track = np.column_stack([times, np.broadcast_to(feature.track[:, 0], times.shape)])
         tracks.append(Feature(feature.kind, track, times))
-    return figure * stimulus.draw(tracks, axes)
+    return figure * stimulus.draw(tracks, axes, kinds=kinds)
 
 
 def _in_words(group: _Group, ds: xr.Dataset) -> str:
-    words = f"The path of {_counted(len(group.traces), group.total)}"
+    noun = "path" if len(group.traces) == 1 else "paths"
+    words = f"The {noun} of {_counted(len(group.traces), group.total)}"
     words = f"{group.title[0].upper()}{group.title[1:]}: t{words[1:]}" if group.title else words
     if np.isfinite(points := group.points()[:, 1:]).any():
         low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)

@@ -29,11 +29,24 @@ logging.getLogger("papermill").addHandler(logging.NullHandler())  # failures are
 class _ThisPython(AsyncKernelManager):
     """Starts the running interpreter, whatever kernelspecs are installed."""
 
+    _client: Any = None
+
     @property
     def kernel_spec(self) -> KernelSpec:
         launch = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         options = [f"--ext={kernel.__name__}", "--HistoryManager.enabled=False"]
         return KernelSpec(argv=launch + options, language="python", display_name="Python 3")
+
+    def client(self, **options: Any) -> Any:
+        self._client = super().client(**options)
+        return self._client
+
+    def close(self) -> None:
+        """Papermill clears up only after a kernel that it started itself."""
+        if self._client is not None and self._client.channels_running:
+            self._client.stop_channels()
+        if self.has_kernel:
+            run_sync(self.shutdown_kernel)(now=True)
 
 
 class Execution:
@@ -63,8 +76,7 @@ class Execution:
                 cause = said[-1] if said else "it may have run out of memory"
                 raise OSError(f"Python stopped while running the notebook: {cause}") from error
             finally:
-                if manager.has_kernel:
-                    run_sync(manager.shutdown_kernel)(now=True)
+                manager.close()
 
     def stop(self) -> None:
         """Kill the kernel, if it has started. `run` then clears up and raises."""
@@ -81,25 +93,18 @@ class Execution:
         pass
 
     def _execute(self, manager: _ThisPython) -> Any:
-        client = manager.client()
-        try:
-            client.start_channels()
-            run_sync(client.wait_for_ready)(timeout=START_SECONDS)
-            client.allow_stdin = False
-            return papermill.execute_notebook(
-                self.notebook,
-                None,
-                self.parameters,
-                kernel_name="python3",
-                language="python",
-                progress_bar=False,
-                stderr_file=self,
-                km=manager,
-                kc=client,
-                on_cell_executed=self._advance,
-            )
-        finally:
-            client.stop_channels()
+        return papermill.execute_notebook(
+            self.notebook,
+            None,
+            self.parameters,
+            kernel_name="python3",
+            language="python",
+            progress_bar=False,
+            start_timeout=START_SECONDS,
+            stderr_file=self,
+            km=manager,
+            on_cell_executed=self._advance,
+        )
 
     def _advance(self, **_: Any) -> None:
         self.cells_done += 1
@@ -124,5 +129,5 @@ def _environment(settings: kernel.Settings, folder: str) -> dict[str, str]:
 def _cause(error: papermill.PapermillExecutionError) -> str:
     """The message of a user's mistake; of anything else, also its type and place."""
     if error.ename in ("ValueError", "OSError", "FileNotFoundError", "PermissionError"):
-        return str(error.evalue)
+        return re.sub(r"^\[Errno \d+\] ", "", str(error.evalue))
     return f"{error.ename} in cell {error.cell_index + 1}: {error.evalue}"

@@ -51,7 +51,10 @@ def load(parameters: Parameters, example: str) -> Inputs:
     data = given.pop("data")
     data = [str(path) for path in data] if isinstance(data, list) else str(data)
     tables = {name: _table(name, value) for name, value in given.items()}
-    study = wb.read(data, **tables, **parameters.get("read_options") or {})
+    empty = [name for name, table in tables.items() if not isinstance(table, Path) and table.empty]
+    options = tables | dict.fromkeys(empty) | (parameters.get("read_options") or {})
+    study = wb.read(data, **options)
+    study = wb.with_features(study, None) if "features" in empty else study
     files = [*list_files(data), *(table for table in tables.values() if isinstance(table, Path))]
     trials_read = study.sizes["trial"]
     return Inputs(_chosen(study, parameters), files, trials_read)

@@ -48,6 +48,8 @@ def figure_html(figure: Any) -> str:
         _send("bokeh-tables")
     for chart in model.select({"output_backend": "webgl"}):
         chart.output_backend = "canvas"
+    for toolbar in model.select({"logo": "normal"}):
+        toolbar.logo = None
     target = f"figure-{os.getpid()}-{next(_numbers)}"
     item = json.dumps(json_item(model, target), separators=(",", ":")).replace("<", r"\u003c")
     return f'<div class="plot" id="{target}"></div><script>Bokeh.embed.embed_item({item})</script>'

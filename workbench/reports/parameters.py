@@ -11,6 +11,7 @@ Parameters = dict[str, Any]
 
 MAX_FILE_BYTES = 20_000_000
 MAX_VALUES = 1_000_000
+_PATHS = ("data", "trials", "features")  # a folder may be called 2024.10
 
 # YAML's own rules would turn 007 into 7, "no" into False, 1:30 into 90 and 2024-05-01 into a date.
 _SCALARS = {
@@ -33,7 +34,8 @@ for _tag, _pattern in _SCALARS.items():
 def parse_value(name: str, text: str) -> Any:
     """A number, true, false, null, a [list], a {key: value} mapping or quoted text; else `text`."""
     structured = re.fullmatch(r"""\[.*\]|\{(.*:.*)?\}|".*"|'.*'""", text.strip(), re.DOTALL)
-    if structured or any(re.fullmatch(pattern, text) for pattern in list(_SCALARS.values())[:4]):
+    kinds = ("null",) if name in _PATHS else ("null", "bool", "int", "float")
+    if structured or any(re.fullmatch(_SCALARS[kind], text) for kind in kinds):
         return _load(text, f"The value of {name}")
     if re.fullmatch(r"""\[[^\]]*|\{[^}]*:[^}]*""", text.strip()):
         raise ValueError(f"The value of {name} opens a bracket and does not close it: {text}")

@@ -129,6 +129,9 @@ def _folder(out: Path, heading: str, taken: list[Path]) -> Path:
 def _check_target(plan: Plan) -> None:
     """Refuse to write over the notebook itself, or over any other that is not a report's."""
     target = plan.target(".ipynb")
+    for folder in target.parents:
+        if folder.is_file():
+            raise ValueError(f"{folder} is a file. --out names the folder to write to.")
     if target.exists() and (target.samefile(plan.path) or not earlier_files(plan)):
         raise ValueError(
             f"The report would overwrite the notebook {target}. Choose another folder with --out."

@@ -11,16 +11,17 @@ from urllib.parse import quote
 import pandas as pd
 import xarray as xr
 from IPython.display import display
+from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
 import workbench as wb
 from workbench._support.display import MAX_ROWS, table_html
 from workbench._support.files import write_csv
 from workbench._support.parallel import Executor
-from workbench.plot import style
 from workbench.reports import inputs, kernel, provenance, workers
 from workbench.trajectories.dataset import history
 
 _TEXT = "tex2jax_ignore mathjax_ignore"  # JupyterLab would typeset a label between dollar signs
+_FAULTS = {"lost": "lost position", "gaps": "gap", "repeats": "repeated time"}
 
 
 class Report:
@@ -78,6 +79,8 @@ class Report:
         self, figure: Any, caption: str, name: str, table: pd.DataFrame | None = None
     ) -> None:
         """Show a plot with its text alternative and its numbers, by default those it carries."""
+        from workbench.plot import style
+
         words = style.description(figure)
         table = style.numbers(figure) if table is None else table
         more = f"<p>{escape(words)}</p>" if words else ""
@@ -99,7 +102,14 @@ class Report:
         """Show each trial's rate, gaps, repeats and lost samples, as recorded."""
         if self._inputs is None:
             raise ValueError("Call report.load() before report.check().")
-        self.table(wb.check(self._inputs.study), "Each trial as it was recorded", "check")
+        table = wb.check(self._inputs.study)
+        self._say("check", _faults(table))
+        flawed = table[list(_FAULTS)].sum(axis=1) / table.samples
+        caption = (
+            "Each trial as it was recorded, the most flawed first. Times are in seconds and rates "
+            "in Hz; still is the share of steps with no movement."
+        )
+        self.table(table.iloc[(-flawed).to_numpy().argsort(kind="stable")], caption, "check")
 
     def provenance(self) -> None:
         """Show the parameters, the input files' checksums and the software's versions."""
@@ -119,13 +129,19 @@ class Report:
     def _table(self, table: pd.DataFrame, caption: str, name: str) -> str:
         notes = []
         if len(table) > MAX_ROWS:
-            notes.append(f"The first and last of {len(table):,} rows are shown.")
+            notes.append(f"The first {MAX_ROWS} of {len(table):,} rows are shown.")
         if file := self._write(table, name):
-            notes.append(f'All in <a href="{quote(file)}">{escape(file)}</a>.')
-        region = f'class="scroll" role="region" tabindex="0" aria-label="{escape(caption)}: {name}"'
-        scrolling = 'style="max-height:27rem;overflow:auto"'
+            notes.append(f'The whole table is in <a href="{quote(file)}">{escape(file)}</a>.')
+        shown = table.head(MAX_ROWS)
+        numbered = not any(shown.index.names) and is_integer_dtype(shown.index)
+        shown = shown.reset_index(drop=numbered, allow_duplicates=True)
+        words = [i for i, kind in enumerate(shown.dtypes, start=1) if not is_numeric_dtype(kind)]
+        classes = " ".join(["scroll", *(f"text-{column}" for column in words)])
         note = f'<p class="note">{" ".join(notes)}</p>' if notes else ""
-        return f"<div {region} {scrolling}>{table_html(table, caption)}</div>{note}"
+        return (
+            f'<div class="{classes}" role="region" tabindex="0" aria-label="Table: {name}" '
+            f'style="max-height:27rem;overflow:auto">{table_html(shown, caption)}</div>{note}'
+        )
 
     def _write(self, table: pd.DataFrame, name: str) -> str | None:
         if not re.fullmatch(r"[\w-]+", name):
@@ -155,6 +171,18 @@ def _in_words(study: xr.Dataset, source: inputs.Inputs, rate: float | None) -> s
     stored = history(source.study)
     earlier = [step for step in stored if not step.startswith(("read(", "select(", "exclude("))]
     return f"{words} Earlier steps: {'; '.join(earlier)}." if earlier else words
+
+
+def _faults(table: pd.DataFrame) -> str:
+    counts = {noun: table[column] for column, noun in _FAULTS.items() if table[column].any()}
+    found = [
+        f"{_counted(int(each.sum()), noun)} in {_counted(each.gt(0).sum(), 'trial')}"
+        for noun, each in counts.items()
+    ]
+    rates = " to ".join(dict.fromkeys(f"{rate:.4g}" for rate in table.rate.agg(["min", "max"])))
+    sampled = f"The trials were sampled at {rates} Hz. " if table.rate.notna().any() else ""
+    faults = "; ".join(found) or "no lost positions, gaps or repeated times"
+    return f"{sampled}The recordings have {faults}."
 
 
 def _counted(count: int, noun: str) -> str:

@@ -1,0 +1,146 @@
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from urllib.parse import unquote
+
+import psutil
+import pytest
+
+from workbench.reports import run
+
+TABLE = """
+import pandas as pd
+from workbench.reports import Report
+report = Report(name=name)
+report.table(pd.DataFrame({"label": ["=1+1", "<b>x</b>"]}), "Labels", name)
+report.finding(f"The name is {name}.")
+if name == "bad":
+    raise ValueError("This name is bad.\\nTry another.")
+"""
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_parameters_arrive_as_data_in_this_python(workbench, notebook, tmp_path):
+    other = tmp_path / "jupyter" / "kernels" / "python3"
+    other.mkdir(parents=True)
+    spec = {"argv": ["false"], "display_name": "Another", "language": "python"}
+    (other / "kernel.json").write_text(json.dumps(spec))
+    notebook(
+        "a = b = c = d = None",
+        "import json, pathlib, sys\n"
+        "pathlib.Path('got.json').write_text(json.dumps([a, b, c, d, sys.prefix]))",
+    )
+    text = 'it\'s "quoted"\n{braces} \\n $HOME é'
+    (tmp_path / "p.yaml").write_text("a: overridden\nd: -1.5")
+    given = ["-p", "a", "007", "-p", "b", "[1, {k: v}]", "-p", "c", text, "--params", "p.yaml"]
+    environment = os.environ | {"JUPYTER_PATH": str(tmp_path / "jupyter")}
+    done = workbench("report", "own.ipynb", *given, env=environment)
+    assert (done.returncode, done.stderr) == (0, "")
+    got = json.loads((tmp_path / "got.json").read_text())
+    assert got == ["007", [1, {"k": "v"}], text, -1.5, sys.prefix]
+    assert set(contents(tmp_path / "reports")) == {"own.html", "own.ipynb"}
+    assert "&quot;007&quot;" in (tmp_path / "reports" / "own.html").read_text()
+
+
+def test_only_a_whole_report_replaces_an_earlier_one(workbench, notebook, tmp_path):
+    path, out = notebook("name = 'first'", TABLE), tmp_path / "reports"
+    run(path, out=out)
+    before = contents(out)
+    assert before["own-first.csv"].split() == [b"label", b"'=1+1", b"<b>x</b>"]
+
+    done = workbench("report", path, "-p", "name", "bad")
+    assert (done.returncode, done.stderr) == (1, "Error: own: This name is bad. Try another.\n")
+    assert contents(out) == before
+
+    (out / "own-notes.csv").write_text("mine")
+    run(path, {"name": "second"}, out)
+    assert set(contents(out)) == {"own.html", "own.ipynb", "own-second.csv", "own-notes.csv"}
+
+
+def test_many_sets_give_an_index_even_if_one_fails(notebook, tmp_path):
+    path, out = notebook("name = 'first'", TABLE), tmp_path / "many"
+    with pytest.raises(ValueError, match=r'^own \(2\. name = "bad"\): This name is bad'):
+        run(path, [{"name": "good"}, {"name": "bad"}], out)
+    index = (out / "index.html").read_text()
+    (link,) = re.findall(r'<a href="(.+?)"', index)
+    assert "The name is good." in (out / unquote(link)).read_text()
+    assert "The name is good." in index
+    assert "This name is bad." in index
+
+
+def test_a_kernel_that_ends_is_one_line(notebook, tmp_path):
+    with pytest.raises(ValueError, match=r"^own: Python stopped[^\n]*$"):
+        run(notebook("", "import os; os._exit(1)"), out=tmp_path / "out")
+    assert set(contents(tmp_path)) == {"own.ipynb"}
+
+
+def test_a_report_overwrites_no_notebook_and_no_input(notebook, samples, tmp_path):
+    path = notebook("", "1", name="pacf.ipynb")
+    for name in (path, "pacf"):
+        with pytest.raises(ValueError, match="would overwrite the notebook"):
+            run(name, out=tmp_path)
+    data = samples.rename(tmp_path / "own-check.csv")
+    source = "from workbench.reports import Report\nr = Report(data=data); r.load(); r.check()"
+    path = notebook("data = None", source).rename(tmp_path / "own.json")
+    before = contents(tmp_path)
+    with pytest.raises(ValueError, match=r"would overwrite .*own-check\.csv"):
+        run(path, {"data": data}, tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_file_and_no_kernel(command, notebook, tmp_path, number):
+    notebook("", "import os, time\nopen(f'pid-{os.getpid()}', 'w').close()\ntime.sleep(100)")
+    process = subprocess.Popen(
+        [command, "report", "own.ipynb"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not (started := list(tmp_path.glob("pid-*"))):
+        assert process.poll() is None
+        time.sleep(0.1)
+    process.send_signal(number)
+    assert process.communicate(timeout=60)[1].strip() == b"Interrupted."
+    assert process.returncode == 128 + number
+    assert not psutil.pid_exists(int(started[0].name.removeprefix("pid-")))
+    assert {path.name for path in tmp_path.iterdir()} == {"own.ipynb", started[0].name}
+
+
+def test_a_terminal_shows_the_progress_of_long_work(command, notebook, tmp_path):
+    import pexpect
+
+    notebook(
+        "",
+        "import os, time, tqdm\n"
+        "for _ in tqdm.trange(600, desc='Fitting'):\n"
+        "    time.sleep(0 if os.path.exists('seen') else 0.2)",
+    )
+    terminal = pexpect.spawn(command, ["report", "own.ipynb"], cwd=tmp_path, timeout=100)
+    terminal.expect(r"Reports +\d+%.*own Fitting: +\d+%")
+    (tmp_path / "seen").touch()
+    terminal.expect("Wrote reports/own.html")
+    terminal.wait()
+    assert "it/s" not in (tmp_path / "reports" / "own.html").read_text()
+
+
+def test_a_scheduler_gets_the_notebooks_work(notebook, tmp_path):
+    from distributed import LocalCluster
+
+    source = (
+        "import os\nfrom workbench.reports import Report\nreport = Report()\n"
+        "report.finding(f'Process {report.executor.submit(os.getpid).result()}.')"
+    )
+    options = {"processes": False, "protocol": "tcp", "dashboard_address": None}
+    with LocalCluster(n_workers=1, host="127.0.0.1", **options) as cluster:
+        (page,) = run(
+            notebook("", source), out=tmp_path / "out", scheduler=cluster.scheduler_address
+        )
+    assert f"Process {os.getpid()}." in page.read_text()
