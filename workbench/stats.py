@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench._support.arrays import Floats
+from workbench._support.names import find_name
 
 COLUMNS = ["term", "level_a", "level_b", "estimate", "se", "df", "p", "p_adjusted", "test"]
 
@@ -36,9 +37,10 @@ def compare_groups(
     """
     labels = table.attrs.get("labels", [])
     table = table.reset_index([n for n in table.index.names if n and n not in table])
+    by = find_name(by, table.columns)
     if values is None:
         others = {by, "participant", "trial", *labels}
-        values = [name for name in table.select_dtypes("number") if name not in others]
+        values = [name for name in table.select_dtypes("number").columns if name not in others]
     terms = [values] if isinstance(values, str) else list(values)
     means = _participant_means(table, by, terms)
     rows = [
@@ -89,8 +91,11 @@ def _difference(a: pd.Series, b: pd.Series) -> tuple[float, float, float, float,
     paired = len(both) > 0 and len(both) >= min(len(a), len(b)) - len(both)
     a, b = (a[both], b[both]) if paired else (a.drop(both), b.drop(both))
     estimate, name = b.mean() - a.mean(), "paired" if paired else "Welch"
-    se = (b - a).sem() if paired else np.hypot(a.sem(), b.sem())
-    if not se > 1e-12 * max(abs(a.mean()), abs(b.mean())):  # too few, or all alike
+    if min(len(a), len(b)) < 2:
+        return estimate, np.nan, np.nan, np.nan, name
+    parts = [b - a] if paired else [a, b]
+    se = np.sqrt(sum(np.var(part.to_numpy(), ddof=1) / len(part) for part in parts))
+    if not se > 1e-12 * max(abs(a.mean()), abs(b.mean())):  # all alike
         return estimate, se, np.nan, np.nan, name
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one group all alike
         test = stats.ttest_rel(b, a) if paired else stats.ttest_ind(b, a, equal_var=False)

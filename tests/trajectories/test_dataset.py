@@ -22,6 +22,7 @@ def ds():
     [
         ({"correct": 1}, ["0", "2"]),
         ({"correct": True}, ["0", "2"]),
+        ({"Correct": 1}, ["0", "2"]),
         ({"correct": "1"}, ["0", "2"]),
         ({"participant": "007"}, ["0"]),
         ({"participant": 7, "correct": 1}, ["2"]),

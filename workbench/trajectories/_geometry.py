@@ -12,7 +12,7 @@ from workbench._support.arrays import Floats
 def shape_offset(shape: shapely.Geometry, points: Floats) -> Floats:
     """The vector to each point from the nearest part of the shape; zero inside a region."""
     offset = _from_segments(np.ascontiguousarray(points, dtype=float), _segments(shape))
-    if shape.area > 0:
+    if shapely.area(shape) > 0:
         offset[shapely.contains_xy(shape, points[:, 0], points[:, 1])] = 0.0
     return offset
 

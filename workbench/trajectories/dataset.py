@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arrays import Floats, Ints, offsets_of, owners
+from workbench._support.names import find_name
 
 AXES = ("x", "y", "z")
 BOOKKEEPING = ("trial", "n_samples", "first_sample", "start_time")
@@ -116,11 +117,11 @@ def labelled(ds: xr.Dataset, columns: dict[str, Any]) -> pd.DataFrame:
 
 def label(ds: xr.Dataset, name: str) -> np.ndarray:
     """One label's value for each trial, or an error that lists the labels."""
-    if name != "trial" and name not in label_names(ds):
+    known = ["trial", *label_names(ds)]
+    if (found := find_name(name, known)) not in known:
         cause = "changes within trials" if name in channel_names(ds) else "is not in the data"
-        known = ", ".join(["trial", *label_names(ds)])
-        raise ValueError(f'The label "{name}" {cause}. The labels are: {known}.')
-    return ds[name].values
+        raise ValueError(f'The label "{name}" {cause}. The labels are: {", ".join(known)}.')
+    return ds[found].values
 
 
 def text(value: Any) -> str:

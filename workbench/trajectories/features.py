@@ -29,7 +29,7 @@ def with_features(ds: xr.Dataset, features: pd.DataFrame | list[dict] | None) ->
         for name, column in table.drop(columns=axes).items()
     }
     position = table[axes].to_numpy(copy=True)
-    return ds.assign(**variables, feature_position=(("feature", "space"), position))
+    return ds.assign({**variables, "feature_position": (("feature", "space"), position)})
 
 
 def tidy_features(features: pd.DataFrame | list[dict] | None, dims: int) -> pd.DataFrame:

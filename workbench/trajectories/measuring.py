@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 
 from workbench._support.arrays import Bools, Floats, Ints
@@ -90,7 +91,7 @@ def _near(feature: Feature, points: Floats, time: Floats, radius: float) -> Bool
         return within(feature.offset(points, time), origin, radius)
     if feature.shape is None:
         return within(points, feature.track[0], radius)
-    low, high = np.reshape(feature.shape.bounds, (2, 2))
+    low, high = np.reshape(shapely.bounds(feature.shape), (2, 2))
     near = within(points, (low + high) / 2, radius + 0.501 * np.hypot(*(high - low)))
     near[near] = within(feature.offset(points.compress(near, axis=0)), origin, radius)
     return near

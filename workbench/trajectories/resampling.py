@@ -33,7 +33,7 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
 
     trial, counts = runs.trial[counts > 0], counts[counts > 0]
     run = np.arange(len(trial)) - np.searchsorted(trial, trial)
-    samples = {
+    samples: dict[str, np.ndarray] = {
         "time": time,
         "position": interpolate(runs.position, left, share),
         "run": np.repeat(run.astype(np.int32), counts),

@@ -106,7 +106,7 @@ def _moved(ds: xr.Dataset, turn: Floats, origin: Floats, tags: np.ndarray) -> xr
     ds, table, trial = _own_features(ds, np.hstack([turn.reshape(len(turn), -1), origin]), tags)
     axes = list(AXES[: ds.sizes["space"]])
     table[axes] = move(table[axes].to_numpy(), trial)
-    shapes = shapely.from_wkt(np.where(table.geometry == "", None, table.geometry))
+    shapes = shapely.from_wkt(np.array([wkt or None for wkt in table.geometry], dtype=object))
     shapes[shapely.get_type_id(shapes) == shapely.GeometryType.POINT] = None  # x and y say it all
     corners, row = shapely.get_coordinates(shapes, return_index=True)
     if len(corners):
