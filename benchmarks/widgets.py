@@ -1,0 +1,82 @@
+"""The time from a control to the repainted plot in JupyterLab, beside a bare slider."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.widgets.lab import Notebook, running_lab
+
+REPEATS = 12
+SEARCH = """study = wb.read(
+    "data/search_samples.csv.gz", "data/search_trials.csv", "data/search_features.csv"
+)"""
+LARGE = (
+    "from benchmarks.preparation import simulated_study\nstudy = simulated_study(10_000_000, 5_000)"
+)
+BARE = """
+import holoviews as hv, ipywidgets as ipw, numpy as np, panel
+hv.extension("bokeh", inline=True, logo=False)
+panel.config.inline = True
+stream = hv.streams.Stream.define("Waves", waves=1)()
+slider, output = ipw.IntSlider(1, min=1, max=50, description="Waves"), ipw.Output()
+slider.observe(lambda change: stream.event(waves=change.new), "value")
+live = hv.DynamicMap(lambda waves: hv.Curve(np.sin(waves * np.arange(500) / 80)), streams=[stream])
+live.opts(backend_opts={"plot.output_backend": "canvas"})
+output.append_display_data(panel.pane.HoloViews(live))
+ipw.VBox([slider, output.add_class("wb-plot")]).add_class("wb-widget")
+"""
+
+
+@dataclass(frozen=True)
+class Case:
+    """Code that shows a widget, and things to do to it that each repaint its first plot."""
+
+    name: str
+    code: str
+    actions: dict[str, Callable[[Notebook, int], object]]
+
+
+def press(label: str, key: str = "Enter") -> Callable[[Notebook, int], object]:
+    return lambda lab, _: lab.control(label).press(key)
+
+
+CASES = [
+    Case(
+        "bare slider",
+        BARE,
+        {"move": lambda lab, _: lab.widget.get_by_role("slider").press("ArrowRight")},
+    ),
+    Case(
+        "TrialBrowser",
+        f"{SEARCH}\nwb.widgets.TrialBrowser(study)",
+        {"next trial": press("Next"), "scrub": press("Time (s)", "PageUp")},
+    ),
+    Case(
+        "TrialBrowser, 10 million samples",
+        f"{LARGE}\nwb.widgets.TrialBrowser(study)",
+        {"next trial": press("Next")},
+    ),
+    Case(
+        "PacfExplorer",
+        f"{SEARCH}\nwb.widgets.PacfExplorer(study)",
+        {"more lags": press("Lags", "ArrowRight")},
+    ),
+]
+
+
+def main() -> None:
+    with running_lab() as lab:
+        for case in CASES:
+            with lab.notebook(f"import workbench as wb\n{case.code}") as notebook:
+                for name, action in case.actions.items():
+                    times = []
+                    for repeat in range(REPEATS):
+                        with notebook.timing() as elapsed:
+                            action(notebook, repeat)
+                        times += elapsed
+                    median = statistics.median(times[1:])
+                    print(f"{case.name + ': ' + name:48}{median:6.0f} ms, median")
+
+
+if __name__ == "__main__":
+    main()

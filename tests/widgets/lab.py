@@ -1,0 +1,244 @@
+"""A real JupyterLab on loopback, driven through Chromium. The benchmark uses it too."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from ast import literal_eval
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import nbformat
+from jupyter_client import BlockingKernelClient
+from playwright.sync_api import sync_playwright
+
+ROOT = Path(__file__).parents[2]
+PATIENCE = 120  # seconds; a first call compiles kernels
+SETTINGS = {
+    "@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False},
+    "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},
+}
+CHARTS = """[...Bokeh.index.all_views()].filter(
+    view => view.model.type == "Figure" && view.el.isConnected)"""
+# Runs from an input to the first paint after the kernel has changed one of the plot's sources.
+STOPWATCH = """(() => {
+    const watch = window.stopwatch = {}
+    for (const input of ["keydown", "pointerup", "change"]) {
+        addEventListener(input, () => { watch.start = performance.now() }, true)
+    }
+    view.model.document.on_change(event => {
+        watch.changed ||= event.model?.type == "ColumnDataSource" && !event.sync
+    })
+    view.repainted.connect(() => {
+        if (watch.changed) watch.elapsed ??= performance.now() - watch.start
+    })
+})()"""
+
+
+def chromium():
+    """The path of Chromium; None if there is none."""
+    return next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"Waited in vain for {what}."
+        time.sleep(0.05)
+    return found
+
+
+@contextmanager
+def running_lab():
+    """A server and a browser, which keep all their files in a temporary folder."""
+    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
+        home = Path(name)
+        for plugin, values in SETTINGS.items():
+            file = (
+                home
+                / "config/lab/user-settings"
+                / f"{plugin.replace(':', '/')}.jupyterlab-settings"
+            )
+            file.parent.mkdir(parents=True)
+            file.write_text(json.dumps(values))
+        (home / "notebooks").mkdir()
+        places = {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "runtime", "data")}
+        own = {"IPYTHONDIR": str(home / "ipython"), "JUPYTER_TOKEN": secrets.token_hex()}
+        command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
+        command += ["--ip=127.0.0.1", "--port=0", "--LabApp.extension_manager=readonly"]
+        with (home / "log").open("w") as log:
+            server = subprocess.Popen(
+                command, cwd=home / "notebooks", env=os.environ | places | own, stderr=log
+            )
+        try:
+            wait_for(lambda: list(home.glob("runtime/jpserver-*.html")) or server.poll(), "Lab")
+            assert server.poll() is None, (home / "log").read_text()
+            browser = playwright.chromium.launch(executable_path=chromium())
+            yield Lab(home, browser)
+            browser.close()
+        finally:
+            server.terminate()
+            server.wait()
+
+
+class Lab:
+    def __init__(self, home, browser):
+        self.home, self.browser, self._numbers = home, browser, count()
+        info = json.loads(next(home.glob("runtime/jpserver-*.json")).read_text())
+        self.url, self.token = f"http://127.0.0.1:{info['port']}", info["token"]
+
+    @contextmanager
+    def notebook(self, code):
+        """A notebook, run from the repository's root, whose one cell ends by showing a widget."""
+        name = f"n{next(self._numbers)}"
+        cell = nbformat.v4.new_code_cell(code, metadata={"jupyter": {"source_hidden": True}})
+        spec = {"kernelspec": {"name": "python3", "display_name": "Python"}}
+        file = self.home / "notebooks" / f"{name}.ipynb"
+        nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=spec), file)
+        page = self.browser.new_page(viewport={"width": 1280, "height": 1600})
+        page.set_default_timeout(PATIENCE * 1000)
+        notebook = Notebook(page, self.url)
+        page.goto(f"{self.url}/lab/workspaces/{name}/tree/{file.name}?token={self.token}")
+        headers = {"Authorization": f"token {self.token}"}
+        sessions = f"{self.url}/api/sessions"
+        (session,) = wait_for(
+            lambda: page.request.get(sessions, headers=headers).json(), "a kernel"
+        )
+        try:
+            notebook.run(self.home / "runtime" / f"kernel-{session['kernel']['id']}.json")
+            yield notebook
+        finally:
+            notebook.kernel.stop_channels()
+            page.request.delete(f"{sessions}/{session['id']}", headers=headers)
+            page.close()
+
+
+class Notebook:
+    """`widget` is the widget in the page, and `errors` what the browser complained of."""
+
+    def __init__(self, page, url):
+        self.page, self.errors, self.kernel = page, [], BlockingKernelClient()
+        self.widget = page.locator(".wb-widget").first
+        page.on("console", lambda m: m.type == "error" and self.errors.append(m.text))
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.route(lambda address: not address.startswith(url), self._refuse)
+
+    def _refuse(self, route):
+        self.errors.append(f"A request left the machine: {route.request.url}")
+        route.abort()
+
+    def run(self, connection_file):
+        self.kernel.load_connection_file(str(connection_file))
+        self.kernel.start_channels(iopub=False, hb=False)
+        self.value("None", f"import os, sys; os.chdir({str(ROOT)!r}); sys.path.append(os.getcwd())")
+        self.page.get_by_text("| Idle").wait_for()
+        self.errors.clear()  # JupyterLab's own start is not under test
+        self.page.locator(".jp-Cell .jp-InputPlaceholder").first.click(position={"x": 5, "y": 5})
+        self.page.keyboard.press("Escape")
+        self.page.keyboard.press("Control+Enter")
+        failure = self.page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+        failure = failure.filter(has_text="Traceback").or_(self.page.locator(".wb-error"))
+        self.page.locator(".wb-widget canvas").or_(failure).first.wait_for()
+        assert not failure.count(), failure.first.inner_text()
+        self.page.wait_for_function(
+            f"{CHARTS}.filter(view => view.has_finished()).length"
+            " >= document.querySelectorAll('.wb-plot').length"
+        )
+
+    def value(self, expression, setup=""):
+        """The value in the kernel of an expression that JSON can hold."""
+        text = f"__import__('json').dumps({expression}, default=lambda value: value.tolist())"
+        reply = self.kernel.execute(
+            setup, silent=True, user_expressions={"it": text}, reply=True, timeout=PATIENCE
+        )["content"]
+        found = reply["user_expressions"]["it"] if reply["status"] == "ok" else reply
+        assert found["status"] == "ok", f"{found['ename']}: {found['evalue']}"
+        return json.loads(literal_eval(found["data"]["text/plain"]))
+
+    def control(self, label):
+        """The control with this label or text."""
+        button = self.widget.get_by_role("button", name=label, exact=True)
+        labelled = self.widget.get_by_label(label, exact=True)
+        return labelled.or_(button).first
+
+    def picture(self, plot=0):
+        """The pixels that a plot has painted."""
+        return self._chart(plot, "view.canvas_view.primary.canvas.toDataURL()")
+
+    def limits(self, plot=0):
+        """The ranges of x and y in view."""
+        return self._chart(
+            plot, "[view.model.x_range, view.model.y_range].map(r => [r.start, r.end])"
+        )
+
+    def pixel(self, x, y, plot=0):
+        """Where in the page a point of a plot is."""
+        self.widget.locator(".wb-plot").nth(plot).scroll_into_view_if_needed()
+        return self._chart(
+            plot,
+            f"[view.el.getBoundingClientRect().x + view.frame.x_scale.compute({x}),"
+            f" view.el.getBoundingClientRect().y + view.frame.y_scale.compute({y})]",
+        )
+
+    def drag(self, start, end, plot=0):
+        """Press, move and release the mouse between two points, in the plot's coordinates."""
+        start, end = self.pixel(*start, plot), self.pixel(*end, plot)
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=8)
+        self.page.mouse.up()
+
+    def zoom(self, start, end, plot=0):
+        """Zoom to the box between two points, and go back to the tool that was in use."""
+        before, figure = self.limits(plot), self.widget.locator(".wb-plot").nth(plot)
+        figure.get_by_title("Box Zoom").click()
+        self.drag(start, end, plot)
+        wait_for(lambda: self.limits(plot) != before, "the zoom")
+        figure.get_by_title("Drag").or_(figure.get_by_title("Pan")).last.click()
+        self.page.wait_for_timeout(500)  # Bokeh tells the kernel after a pause
+
+    @contextmanager
+    def changing(self, expression, plot=0):
+        """Assert that the block changes both an expression in the kernel and a plot's picture."""
+        value, picture = self.value(expression), self.picture(plot)
+        yield
+        wait_for(lambda: self.picture(plot) != picture, "the picture to change")
+        wait_for(lambda: self.value(expression) != value, f"{expression} to change")
+
+    @contextmanager
+    def timing(self, plot=0):
+        """A list that gets the milliseconds from the block's last input to the plot's repaint."""
+        self.page.wait_for_timeout(400)
+        self._chart(plot, STOPWATCH)
+        elapsed = []
+        yield elapsed
+        self.page.wait_for_function("window.stopwatch.elapsed", polling=50)
+        elapsed.append(self.page.evaluate("window.stopwatch.elapsed"))
+
+    def serious_violations(self):
+        """What axe-core finds in the widget. Bokeh's toolbar is not our markup."""
+        from axe_playwright_python.sync_playwright import Axe
+
+        scope = {"include": [".wb-widget"], "exclude": [".wb-plot .jp-OutputArea"]}
+        found = Axe().run(self.page, context=scope).response["violations"]
+        return [
+            (each["id"], node["html"])
+            for each in found
+            for node in each["nodes"]
+            if each["impact"] in ("serious", "critical")
+        ]
+
+    def _chart(self, plot, expression):
+        return self.page.evaluate(
+            f"""() => {{
+                const holder = document.querySelectorAll(".wb-plot")[{plot}]
+                const outermost = el => el.getRootNode().host ? outermost(el.getRootNode().host) : el
+                const view = {CHARTS}.find(view => holder.contains(outermost(view.el)))
+                return {expression}
+            }}"""
+        )

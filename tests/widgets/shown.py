@@ -1,0 +1,36 @@
+"""Running what a widget shows, and a small study to show."""
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+import workbench as wb
+
+
+def run_code(widget, subject):
+    """What the widget's code leaves in ``result``, given only ``wb`` and the widget's input."""
+    names = {"wb": wb, str(widget.name): subject}
+    exec(widget.code, names)
+    return names["result"]
+
+
+def small_study(axes="xy"):
+    """Six random walks with momentum, at 20 Hz. The two sheets have different kinds of features."""
+    steps = lfilter([1], [1, -0.7], np.random.default_rng(0).normal(0, 0.05, (6, 200, 3)), axis=1)
+    frame = pd.DataFrame(steps.cumsum(axis=1).reshape(-1, 3), columns=list("xyz"))[list(axes)]
+    trial = np.arange(1200) // 200
+    frame = frame.assign(
+        time=np.arange(1200) % 200 / 20,
+        trial=trial,
+        participant=trial // 2,
+        stimulus=np.where(trial % 2, "b", "a"),
+    )
+    rows = [
+        {"stimulus": "a", "kind": "target", "x": 2, "y": 2, "z": 0},
+        {"stimulus": "b", "kind": "distractor", "x": -2, "y": 1, "z": 0},
+        {"stimulus": "b", "kind": "prey", "x": 0, "y": 0, "z": 0, "time": 0},
+        {"stimulus": "b", "kind": "prey", "x": 3, "y": 0, "z": 0, "time": 9},
+    ]
+    if "y" in axes:
+        rows += [{"stimulus": "b", "kind": "wall", "geometry": "LINESTRING (-3 -3, 3 -3)"}]
+    return wb.from_frame(frame, features=pd.DataFrame(rows), units="cm")
