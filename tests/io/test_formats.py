@@ -100,6 +100,17 @@ def test_movebank_from_r_across_the_date_line(file):
     assert_array_equal(ds.feature_position[0], ds.position[0])
 
 
+def test_movebank_tags_stand_in_for_animals_with_no_name(file):
+    header = "timestamp,location-long,location-lat,tag-local-identifier,individual-local-identifier"
+    ds = wb.read(file(f"{header}\n2020-01-01,1,2,74,\n2020-01-01,1,3,75,\n"))
+    assert list(ds.trial.values) == ["74", "75"]
+
+
+def test_imagej_manual_tracking(file):
+    ds = wb.read(file("Track n°,Slice n°,X,Y\n1,1,5,6\n1,3,6,7\n2,1,5,6\n"), rate=2)
+    assert_array_equal(ds.time, [0, 1, 0])
+
+
 ANIMALS = """scorer,net,net,net,net,net,net,net,net,net
 individuals,m1,m1,m1,m2,m2,m2,single,single,single
 bodyparts,nose,nose,nose,nose,nose,nose,corner,corner,corner

@@ -29,6 +29,7 @@ SAVED_AS = {
     "tabs": CLEAN.replace(",", "\t"),
     "aligned": CLEAN.replace(",,", ",NA,NA").replace(",", "   ").replace("\np2", "\n  p2"),
     "spaces after commas": CLEAN.replace(",", ", ").replace("blind", '"blind"'),
+    "numpy": "# " + CLEAN.replace(",,", ",nan,nan").replace(",", " "),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -197,6 +198,12 @@ def test_interleaved_animals_are_separated(file):
 def test_an_id_that_numbers_rows_is_no_participant(file):
     ds = wb.read(file("id,trial,time,x\n1,a,0,0\n2,a,0.5,0\n1,b,0,0\n2,b,0.5,0\n"))
     assert list(ds.trial.values) == ["a", "b"]
+
+
+def test_strokes_are_runs_and_lines_in_a_cell_stay_there(file):
+    rows = "".join(f'"a\n1,2,3",{i // 50_000},{i / 100},1\n' for i in range(100_000))
+    ds = wb.read(file("note,stroke,time,x\n" + rows))
+    assert (ds.note.item(), ds.sizes["sample"], ds.run.values[-1]) == ("a\n1,2,3", 100_000, 1)
 
 
 def test_unsigned_coordinates_can_step_back(tmp_path):

@@ -64,7 +64,9 @@ def test_joined_names_are_not_joined_again(file, tmp_path):
     assert list(wb.read(tmp_path / "out.csv", time_unit="ms").trial.values) == ["a/1", "b/1"]
 
 
-def test_an_unknown_suffix_writes_nothing(tmp_path):
+def test_what_cannot_be_written_whole_is_not_written(tmp_path):
+    with pytest.raises(ValueError, match='cannot hold "velocity"'):
+        wb.write(study().assign(velocity=lambda ds: ds.position), tmp_path / "out.csv")
     with pytest.raises(ValueError, match="must end in"):
         wb.write(study(), tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())

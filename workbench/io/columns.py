@@ -29,7 +29,7 @@ LENGTH_UNITS = {
     **dict.fromkeys(("meter", "meters", "metre", "metres"), "m"),
 }
 
-_NUMBERED = ("", "id", "nr", "no", "num", "number", "name", "index", "idx", "code")
+_NUMBERED = ("", "id", "n", "nr", "no", "num", "number", "name", "index", "idx", "code")
 
 
 def _numbered(*stems: str) -> list[str]:
@@ -41,10 +41,11 @@ NAMES = {
     "time": [
         *("time", "t", "timestamp", "timestamps", "datetime", "trialtime", "recordingtime"),
         *("positiont", "elapsedtime", "timeelapsed", "elapsed", "sampletime", "frametime"),
+        *("unixtime", "unixtimestamp", "epochtime", "recordingtimestamp", "systemtime", "utc"),
         *("times", "ts", "timems", "tms", "seconds", "sec", "secs", "milliseconds", "millis"),
         *("msec", "ms", "date"),
     ],
-    "frame": [*_numbered("frame"), "frames", "framecount", "sampleno", "sampleindex"],
+    "frame": [*_numbered("frame"), "frames", "framecount", "sampleno", "sampleindex", "slicen"],
     "participant": [
         *_numbered("participant", "subject", "subj", "animal", "individual", "writer", "user"),
         *("individuals", "individuallocalidentifier", "taglocalidentifier", "sub", "pid"),
@@ -57,7 +58,7 @@ NAMES = {
     "stimulus": ["stimulus"],
     "group": ["group"],
     "keypoint": ["keypoint", "keypoints", "bodypart", "bodyparts"],
-    "run": ["run"],
+    "run": ["run", "stroke", "strokeid"],
     "contact": ["contact", "pendown", "penstatus", "onsurface"],
     "confidence": ["confidence", "likelihood"],
     "pressure": ["pressure"],

@@ -20,6 +20,7 @@ from workbench.io import (
     tidy,
 )
 from workbench.io.limits import MAX_XML_BYTES, check_size, naming, read_bytes
+from workbench.io.paths import short_names
 from workbench.io.recording import Options, Recording
 from workbench.io.text import Sheet, decode, text_sheet
 from workbench.trajectories.dataset import channel_names, label_names, units
@@ -48,15 +49,19 @@ def read_file(path: Path, options: Options) -> list[Recording]:
 def _text(path: Path, options: Options) -> Recording:
     suffixes = [suffix.lower() for suffix in path.suffixes]
     if ".inkml" in suffixes or suffixes[-1:] == [".xml"]:
-        return inkml.read(read_bytes(path, MAX_XML_BYTES), options)
+        return _ink(read_bytes(path, MAX_XML_BYTES), path, options)
     raw = read_bytes(path)
     data = decode(raw)
     if data[:200].lstrip().startswith((b"<?xml", b"<ink")):
-        check_size(len(raw), MAX_XML_BYTES)
-        return inkml.read(raw, options)
+        return _ink(raw, path, options)
     if options.columns is None and (suffixes[-1:] == [".svc"] or svc.recognises(data)):
         return svc.read(data, path, options)
     return _sheet(text_sheet(data), options)
+
+
+def _ink(data: bytes, path: Path, options: Options) -> Recording:
+    check_size(len(data), MAX_XML_BYTES)
+    return inkml.read(data, options).label({"trial": short_names([path])[0]})
 
 
 def _sheet(sheet: Sheet, options: Options) -> Recording:

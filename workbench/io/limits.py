@@ -46,12 +46,12 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
         file.seek(0)
         if not packed:
             return file.readall()
-        pieces: list[bytes] = []
         with gzip.open(file) as unpacked:
-            while piece := unpacked.read(MB):
-                pieces.append(piece)
-                check_size(len(pieces) * MB, limit, packed=file.tell())
-        return b"".join(pieces)
+            while unpacked.read(MB):  # measured before any of it is kept
+                check_size(unpacked.tell(), limit, packed=file.tell())
+            size = unpacked.tell()
+            unpacked.seek(0)
+            return unpacked.read(size)
 
 
 @contextmanager

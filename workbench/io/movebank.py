@@ -7,6 +7,11 @@ from workbench._support.arrays import Floats
 from workbench.io.columns import key
 
 
+def recognises(longitude: str) -> bool:
+    """Whether a column of longitudes is Movebank's, whose rows may be in any order."""
+    return key(longitude) == "locationlong"
+
+
 def fixes(frame: pd.DataFrame) -> pd.DataFrame:
     """The rows of sensors that give locations. Those marked as outliers become lost positions."""
     names = {key(name): name for name in frame.columns}

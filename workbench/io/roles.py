@@ -6,13 +6,14 @@ from functools import reduce
 
 import pandas as pd
 
+from workbench.io import movebank
 from workbench.io.columns import (
     LENGTH_UNITS,
-    NAMES,
     Marker,
     find_markers,
     find_roles,
     key,
+    role_of,
     split_unit,
 )
 from workbench.io.lists import holds_lists
@@ -98,7 +99,7 @@ def _chosen_column(
     names = []
     for one in [choice] if isinstance(choice, str | int) else choice:
         if (name := _find(frame, one)) is None:
-            raise ValueError(f'It has no column "{one}" for {role}. {listed(frame)}')
+            raise ValueError(f'It has no column "{one}" for {role}. {_listed(list(frame.columns))}')
         names.append(name)
     if len(names) == 1:
         return frame, names[0]
@@ -107,7 +108,9 @@ def _chosen_column(
 
 
 def _usual_roles(frame: pd.DataFrame, names: list[str]) -> dict[str, str]:
-    roles = find_roles(names)
+    roles = find_roles(name for name in names if role_of(name) and frame[name].notna().any())
+    if key(roles.get("run", "run")) != "run" and frame[roles["run"]].dtype.kind != "i":
+        del roles["run"]  # not a pen's stroke, but a swimmer's
     if key(roles.get("participant", "")) == "id" and not _groups_rows(frame, roles):
         del roles["participant"]
     dated = key(roles.get("time", "")) == "date"
@@ -125,8 +128,8 @@ def _groups_rows(frame: pd.DataFrame, roles: dict[str, str]) -> bool:
 def _is_geographic(roles: dict[str, str], names: list[str]) -> bool:
     if not {"longitude", "latitude"} <= set(roles):
         return False
-    movebank = key(roles["longitude"]) == NAMES["longitude"][0]
-    return movebank or not any(not m.name and "y" in m.axes for m in find_markers(names))
+    planar = any(not marker.name and "y" in marker.axes for marker in find_markers(names))
+    return movebank.recognises(roles["longitude"]) or not planar
 
 
 def _position(
@@ -135,10 +138,7 @@ def _position(
     """The chosen marker's columns, and those of the markers that it was chosen from."""
     markers = find_markers(names)
     if not markers:
-        raise ValueError(
-            f'No column looks like a position. {listed(frame)} Name them, as in columns={{"x": '
-            '"PosX", "y": "PosY", "time": "Clock"}.'
-        )
+        raise no_position(list(frame.columns))
     markers = [m for m in markers if holds_lists(frame[m.axes["x"]])] or markers
     named = [marker for marker in markers if marker.name]
     plain = [marker for marker in markers if not marker.name]
@@ -161,7 +161,14 @@ def _own_columns(marker: Marker, names: list[str]) -> dict[str, str]:
     }
 
 
-def listed(frame: pd.DataFrame) -> str:
-    """A sentence that lists a table's columns."""
-    names = [name[:40] for name in frame.columns[:30]]
-    return f"Its columns are: {', '.join(names)}{', ...' if frame.shape[1] > 30 else ''}."
+def no_position(names: list[str]) -> ValueError:
+    """The error for a table with these columns."""
+    return ValueError(
+        f"No column looks like a position. {_listed(names)} "
+        'Name them, as in columns={"x": "PosX", "y": "PosY", "time": "Clock"}.'
+    )
+
+
+def _listed(names: list[str]) -> str:
+    shown = ", ".join(repr(name[:40])[1:-1] for name in names[:30])
+    return f"Its columns are: {shown}{', ...' if len(names) > 30 else ''}."

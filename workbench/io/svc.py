@@ -13,7 +13,7 @@ from workbench.trajectories.frames import split_trials
 
 _COLUMNS = ("x", "y", "time", "contact", "azimuth", "altitude", "pressure")
 _START = re.compile(
-    rb"\s*(\d{1,12})[ \t]*[\r\n]\s*((?:[-+.\deE]+[ \t]+){3,6}[-+.\deE]+)[ \t]*[\r\n]"
+    rb"\s*(\d{1,12})[ \t]*[\r\n]\s*((?:[-+.\deE]+[ \t]+){3,6}[-+.\deE]+)[ \t]*(?:[\r\n]|$)"
 )
 
 

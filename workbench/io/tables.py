@@ -86,6 +86,8 @@ def find_header(sheet: Sheet, score: Score) -> int:
 def below_header(sheet: Sheet, header: int, text: Collection[str] = (), pad: bool = False) -> Table:
     """The table under a header row. A row of units moves into the names, as ``x (cm)``."""
     names, first = list(sheet.rows[header]), header + 1
+    if names[:1] in (["#"], ["%"]) and sheet.separator == " ":  # as NumPy and MATLAB write it
+        del names[0]
     placed = {name for marker in find_markers(names) for name in marker.axes.values()}
     while first < len(sheet.rows) and _is_subheader(sheet.rows, first):
         for i, unit in enumerate(sheet.rows[first][: len(names)]):

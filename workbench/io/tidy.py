@@ -13,7 +13,7 @@ from workbench.io import ethovision, lists, metadata, movebank, tables, trackmat
 from workbench.io.cells import MISSING, is_number, numbers
 from workbench.io.columns import TIME_UNITS, find_markers, find_roles, key, split_unit
 from workbench.io.recording import Options, Recording, choose_keypoint
-from workbench.io.roles import Roles, assign_roles
+from workbench.io.roles import Roles, assign_roles, no_position
 from workbench.io.text import Sheet
 from workbench.io.timing import clock_values, in_seconds
 from workbench.trajectories.dataset import AXES, texts
@@ -39,14 +39,16 @@ def from_sheet(sheet: Sheet, options: Options) -> Recording:
         return from_table(_under_names(sheet, [n or "" for n in options.columns]), options)
     header = tables.find_header(sheet, lambda row: header_score(row, options))
     names = sheet.rows[header]
-    if not header_score(names, options) and any(map(is_number, names)):
-        if options.columns is None:
-            raise ValueError(
-                'It has no header. Name its columns in order, as in columns=["time_ms", "x", "y"].'
-            )
-        return from_table(
-            _under_names(sheet, [f"column {i + 1}" for i in range(len(names))]), options
+    headed = header_score(names, options) or 2 * sum(map(is_number, names)) < len(names)
+    if options.columns is None and not headed:
+        raise ValueError(
+            'It has no header. Name its columns in order, as in columns=["time_ms", "x", "y"].'
         )
+    if options.columns is None and not header_score(names, options):
+        raise no_position(names)
+    if not header_score(names, options) and any(map(is_number, names)):
+        numbered = [f"column {i + 1}" for i in range(len(names))]
+        return from_table(_under_names(sheet, numbered), options)
     packed = any(lists.is_list(cell) for row in sheet.rows[header + 1 :][:9] for cell in row)
     text = _given_keys(names, options)
     return from_table(tables.below_header(sheet, header, text, pad=packed), options)
@@ -58,7 +60,7 @@ def from_table(table: tables.Table, options: Options) -> Recording:
         return from_written(table.frame, table.notes)
     frame, roles = assign_roles(table.frame, options)
     geographic = roles.columns["x"] == roles.columns.get("longitude")
-    cells = trackmate.recognises(frame.columns)
+    spots = trackmate.recognises(frame.columns)
     for axis in AXES:
         name = roles.columns.get(axis)
         if name and not lists.holds_lists(frame[name]):
@@ -66,11 +68,12 @@ def from_table(table: tables.Table, options: Options) -> Recording:
     frame = _named_rows(_one_keypoint(roles.apply(frame), options), roles)
     if "z" in frame and frame["z"].isna().all():
         frame = frame.drop(columns="z")
-    if cells:
+    if spots:
         frame = trackmate.spots(frame)
     if geographic:
         frame = movebank.fixes(frame)
-    trials = _timed(frame, roles, options, any_order=cells or geographic)
+    any_order = spots or movebank.recognises(roles.columns.get("longitude", ""))
+    trials = _timed(frame, roles, options, any_order)
     _check_one_mover(trials)
     recording = Recording(trials, roles.units, geographic=geographic)
     return recording.label(ethovision.labels(table.preamble))

@@ -5,7 +5,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from workbench.io.cells import MISSING, numbers
 from workbench.io.columns import FRAME_UNITS, TIME_UNITS, key
@@ -15,6 +14,7 @@ from workbench.trajectories.frames import Trials
 _CLOCK = r"\d+:\d\d:\d\d(?:[.,]\d+)?"
 _CUT = r"\d\d?:\d\d(?:[.,]\d+)?"
 _DATE_OR_TIME = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d\d"
+_NUMERIC_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(\D.*|)$"
 _RATE_TOLERANCE = 0.2
 
 
@@ -99,27 +99,40 @@ def clock_values(column: pd.Series, dates: pd.Series | None = None) -> pd.Series
 
 
 def _dates(text: pd.Series) -> pd.Series:
-    """Dates in UTC. The order of day and month must follow from the values."""
-    first = text.dropna().iloc[0]
-    if re.match(r"\d{4}-\d\d-\d\d", first):
-        formats = ["ISO8601"]
-    else:
-        orders = [False] if re.match(r"\d{4}", first) else [True, False]
-        with warnings.catch_warnings(action="ignore"):
-            guesses = [guess_datetime_format(first, dayfirst=order) for order in orders]
-        formats = [form for form in dict.fromkeys(guesses) if form]
-        if re.match(r"\d\d?\.\d\d?\.\d{4}", first):  # with points, the day is always first
-            formats = formats[:1]
-    readings = [pd.to_datetime(text, format=f, utc=True, errors="coerce") for f in formats]
+    """Dates in UTC. The order of day, month and year must follow from the values."""
+    readings = [_parsed(spelling) for spelling in _year_first(text)]
     whole = [dates for dates in readings if dates.count() == text.count()]
-    if len(whole) == 1 or (whole and whole[0].equals(whole[1])):
+    if whole and all(dates.equals(whole[0]) for dates in whole):
         return whole[0]
     bad, cause = text.notna(), "where the day and the month could be either way round"
     if not whole:
-        cause = "which is not a date like the first" if readings else "which is not a date"
-        bad &= max(readings, key=pd.Series.count).isna() if readings else True
-    row, cell = text.index[bad][0], text[bad].iloc[0]
+        bad, cause = bad & max(readings, key=pd.Series.count).isna(), "which is not a date"
     raise ValueError(
-        f'Column "{text.name}" has "{cell[:40]}" in data row {row + 1}, '
-        f"{cause}. Write dates like 2024-01-31 13:45:00."
+        f'Column "{text.name}" has "{text[bad].iloc[0][:40]}" in data row '
+        f"{text.index[bad][0] + 1}, {cause}. Write dates like 2024-01-31 13:45:00."
     )
+
+
+def _year_first(text: pd.Series) -> list[pd.Series]:
+    """Each way to read dates such as 01/02/24, with the year first. Others stay as they are."""
+    first = re.match(_NUMERIC_DATE, text.dropna().iloc[0])
+    if first is None:
+        dated = text.str.contains(r"\d{4}|[A-Za-z]{3}\W+\d") & ~text.str.match(_NUMERIC_DATE)
+        return [text.where(dated)]
+    a, b, c, rest = (part for _, part in text.str.extract(_NUMERIC_DATE).items())
+    orders = [(c, b, a)]
+    if "." not in first[0][:3]:  # with points, the day is always first
+        orders += [(c, a, b), *([(a, b, c)] if len(first[1]) == len(first[3]) == 2 else [])]
+    return [_iso(*order) + rest for order in orders]
+
+
+def _iso(year: pd.Series, month: pd.Series, day: pd.Series) -> pd.Series:
+    year = ("20" + year).where(year < "69", "19" + year).str[-4:]  # the century, as in strptime
+    return year + "-" + month.where(month.astype(float) <= 12).str.zfill(2) + "-" + day.str.zfill(2)
+
+
+def _parsed(text: pd.Series) -> pd.Series:
+    try:
+        return pd.to_datetime(text, format="ISO8601", utc=True)
+    except ValueError:  # names of months or zones, or a 12-hour clock
+        return pd.to_datetime(text, format="mixed", utc=True, errors="coerce")

@@ -31,6 +31,8 @@ def write(ds: xr.Dataset, path: PathLike) -> None:
         return netcdf.write_dataset(ds, path)
     if not name.endswith((".csv", ".csv.gz", ".parquet")):
         raise ValueError(f"{path}: The name must end in .csv, .csv.gz, .parquet or .nc.")
+    if lost := [str(n) for n, v in ds.variables.items() if not _fits_table(str(n), v.dims)]:
+        raise ValueError(f'{path}: A table cannot hold "{lost[0]}". Drop it, or write .nc.')
     table, notes = _table(ds), metadata.notes_on(ds)
     with atomic(path) as scratch:
         if name.endswith(".parquet"):
@@ -42,6 +44,11 @@ def write(ds: xr.Dataset, path: PathLike) -> None:
                 else scratch.open("wb") as file
             ):
                 _write_csv(table, _needed(notes, table, ds), file)
+
+
+def _fits_table(name: str, dims: tuple[Any, ...]) -> bool:
+    own = name in ("position", "space") or name.startswith("feature_")
+    return own or dims in (("sample",), ("trial",))
 
 
 def _table(ds: xr.Dataset) -> pa.Table:
@@ -60,7 +67,9 @@ def _arrow(values: np.ndarray) -> pa.Array:
         if kind not in ("boolean", "integer", "floating", "mixed-integer-float"):
             text = pa.array(pd.array(values, dtype="str")).cast(pa.string())
             return text.dictionary_encode()
-    return pa.array(values, from_pandas=True)
+    return pa.array(
+        values.astype(float) if values.dtype == np.float32 else values, from_pandas=True
+    )
 
 
 def _needed(notes: dict[str, Any], table: pa.Table, ds: xr.Dataset) -> dict[str, Any]:

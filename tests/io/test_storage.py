@@ -1,0 +1,111 @@
+"""Saving and loading."""
+
+import json
+import runpy
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+
+import workbench as wb
+from workbench.io.metadata import FORMAT_VERSION
+
+STORED = Path(__file__).parent / "stored"
+SAMPLES = runpy.run_path(str(STORED / "make.py"))
+walks, numbers = SAMPLES["walks"], SAMPLES["numbers"]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "saved.nc"
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("*.nc")), ids=lambda stored: stored.name)
+def test_what_was_stored_once_opens_and_saves_again(stored, path):
+    kind, expected = stored.name.split(".")[0], json.loads(stored.with_suffix(".json").read_text())
+    obj = wb.load(stored)
+    assert_allclose(numbers(kind, obj), expected, rtol=1e-6, atol=1e-9)
+    wb.save(obj, path)
+    assert repr(wb.load(path)) == repr(obj)
+
+
+def test_every_kind_has_a_sample_of_this_version():
+    assert all((STORED / f"{kind}.v{FORMAT_VERSION}.nc").exists() for kind in SAMPLES["KINDS"])
+
+
+def test_a_dataset_is_cf_to_plain_xarray(path):
+    ds = walks()
+    wb.save(ds, path)
+    plain = xr.load_dataset(path, engine="h5netcdf")
+    assert (plain.featureType, plain.n_samples.sample_dimension) == ("trajectory", "sample")
+    assert_array_equal(plain.position, ds.position)
+    assert_array_equal(plain.time, ds.time)
+    assert list(plain.participant.values[:1]) == ["000"]
+    for again in (wb.load(path), wb.read(path)):
+        xr.testing.assert_identical(again, ds)
+
+
+def test_tables_and_arrays_come_back_as_they_were(path):
+    table = pd.DataFrame(
+        {
+            "a/b": [1.5, np.nan],
+            "text": ["=1+1", None],
+            "ok": [True, False],
+            "dose": pd.Categorical(["low", "high"], ["low", "high"], ordered=True),
+            "day": pd.to_datetime(["2024-01-31", None]),
+        },
+        pd.MultiIndex.from_tuples([("007", 1), ("007", 2)], names=["participant", "block"]),
+    ).rename_axis(columns="measure")
+    table.attrs["radius"] = 0.5
+    wb.save(table, path)
+    pd.testing.assert_frame_equal(wb.load(path), table)
+    assert wb.load(path).attrs == table.attrs
+    result = wb.pacf(walks(), lags=2)
+    for obj in (result, result.pacf):
+        wb.save(obj, path)
+        xr.testing.assert_identical(wb.load(path), obj)
+
+
+def test_a_failed_save_leaves_the_earlier_file(path, monkeypatch):
+    def interrupted(ds, scratch, **_):
+        scratch.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    wb.save(walks(), path)
+    monkeypatch.setattr(xr.Dataset, "to_netcdf", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        wb.save(pd.DataFrame({"a": [1]}), path)
+    assert list(path.parent.iterdir()) == [path]
+    assert wb.load(path).identical(walks())
+
+
+@pytest.mark.parametrize(
+    ("attrs", "cause"),
+    [
+        ({"workbench_format_version": FORMAT_VERSION + 1}, "newer than this release"),
+        ({"kind": "os.system"}, "does not know"),
+        ({"contents": "{}"}, "damaged"),
+    ],
+)
+def test_files_that_this_release_did_not_write_are_refused(path, attrs, cause):
+    wb.save(pd.DataFrame({"a": [1]}), path)
+    with h5py.File(path, "a") as file:
+        file.attrs.update(attrs)
+    with pytest.raises(ValueError, match=f"saved.nc: .*{cause}"):
+        wb.load(path)
+
+
+def test_wrong_and_cut_files_are_refused(path, file):
+    wb.save(pd.DataFrame({"a": [1]}), path)
+    with pytest.raises(ValueError, match=r"wb\.load"):
+        wb.read(path)
+    cases = {b"": "empty", b"time,x\n": "not a netCDF", path.read_bytes()[:3000]: "cut short"}
+    for content, cause in cases.items():
+        with pytest.raises(ValueError, match=f"bad.nc: .*{cause}"):
+            wb.load(file(content, "bad.nc"))
+    with pytest.raises(TypeError, match="dict cannot be saved"):
+        wb.save({}, path)
