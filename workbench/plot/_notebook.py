@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import holoviews as hv
+import panel
 
 _loaded_by: dict[str, Any] = {}
 
@@ -22,3 +23,11 @@ def show_plots_in_notebook() -> None:
     if again or not _loaded_by:
         _loaded_by.update(cell=cell, run=run)
         hv.extension("bokeh", inline=True, logo=False)
+        for kind in (hv.Overlay, hv.Layout):
+            hv.Store.set_display_hook("html+js", kind, _offline)
+
+
+def _offline(figure: hv.Overlay | hv.Layout) -> Any:
+    """HoloViews' own display asks the internet for Panel's stylesheets; Panel's inlines them."""
+    with panel.config.set(inline=True):
+        return panel.panel(figure)._repr_mimebundle_()

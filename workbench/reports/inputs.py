@@ -52,8 +52,8 @@ def load(parameters: Parameters, example: str) -> Inputs:
     data = [str(path) for path in data] if isinstance(data, list) else str(data)
     tables = {name: _table(name, value) for name, value in given.items()}
     empty = [name for name, table in tables.items() if not isinstance(table, Path) and table.empty]
-    options = tables | dict.fromkeys(empty) | (parameters.get("read_options") or {})
-    study = wb.read(data, **options)
+    options: Parameters = tables | dict.fromkeys(empty)
+    study = wb.read(data, **options, **parameters.get("read_options") or {})
     study = wb.with_features(study, None) if "features" in empty else study
     files = [*list_files(data), *(table for table in tables.values() if isinstance(table, Path))]
     trials_read = study.sizes["trial"]

@@ -37,6 +37,7 @@ def load_ipython_extension(shell: Any) -> None:
 def figure_html(figure: Any) -> str:
     """A figure and the script that draws it. The Bokeh libraries that it needs go out first."""
     import holoviews as hv
+    from bokeh.core.types import ID
     from bokeh.embed import json_item
 
     model = hv.render(figure, backend="bokeh")
@@ -51,7 +52,7 @@ def figure_html(figure: Any) -> str:
     for toolbar in model.select({"logo": "normal"}):
         toolbar.logo = None
     target = f"figure-{os.getpid()}-{next(_numbers)}"
-    item = json.dumps(json_item(model, target), separators=(",", ":")).replace("<", r"\u003c")
+    item = json.dumps(json_item(model, ID(target)), separators=(",", ":")).replace("<", r"\u003c")
     return f'<div class="plot" id="{target}"></div><script>Bokeh.embed.embed_item({item})</script>'
 
 

@@ -61,7 +61,7 @@ def declared(notebook: Any) -> Parameters:
         statements = ast.parse(cells[0].source if cells else "").body
     except SyntaxError as error:
         raise ValueError(f'The "parameters" cell is not plain Python: {error}.') from error
-    defaults = {}
+    defaults: Parameters = {}
     for statement in statements:
         if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is not None:
             targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]

@@ -103,12 +103,10 @@ class Report:
         if self._inputs is None:
             raise ValueError("Call report.load() before report.check().")
         table = wb.check(self._inputs.study)
-        self._say("check", _faults(table))
+        key = "Below, times are in seconds, and still is the share of steps with no movement."
+        self._say("check", f"{_faults(table)} {key}")
         flawed = table[list(_FAULTS)].sum(axis=1) / table.samples
-        caption = (
-            "Each trial as it was recorded, the most flawed first. Times are in seconds and rates "
-            "in Hz; still is the share of steps with no movement."
-        )
+        caption = "Each trial as it was recorded, the most flawed first"
         self.table(table.iloc[(-flawed).to_numpy().argsort(kind="stable")], caption, "check")
 
     def provenance(self) -> None:
