@@ -17,12 +17,11 @@ COLUMNS = ["term", "level_a", "level_b", "estimate", "se", "df", "p", "p_adjuste
 
 def holm(p: ArrayLike) -> Floats:
     """Holm's adjusted p values. A missing one stays missing and does not count as a test."""
-    from statsmodels.stats.multitest import multipletests
-
+    # statsmodels' version runs the garbage collector, which takes far longer than the sums.
     adjusted = np.array(p, dtype=float)
-    known = ~np.isnan(adjusted)
-    if known.any():
-        adjusted[known] = multipletests(adjusted[known], method="holm")[1]
+    order = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]
+    scaled = adjusted[order] * np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
     return adjusted
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 import workbench as wb
 from tests.trajectories.paths import study
@@ -56,5 +57,7 @@ def test_what_cannot_be_compared_is_explained(table):
         wb.compare_groups(table, "sex")
 
 
-def test_holm_by_hand():
+def test_holm_equals_statsmodels_and_skips_what_is_missing():
+    p = np.random.default_rng(0).random(20) ** 4
+    np.testing.assert_allclose(holm(p), multipletests(p, method="holm")[1])
     np.testing.assert_allclose(holm([0.04, np.nan, 0.01, 0.03]), [0.06, np.nan, 0.03, 0.06])
