@@ -4,7 +4,14 @@ import numpy as np
 import xarray as xr
 
 from workbench._support.arrays import Bools, Floats, Ints, ranges
-from workbench.trajectories.dataset import channel_names, layout, positive, record, validate
+from workbench.trajectories.dataset import (
+    channel_names,
+    positive,
+    record,
+    sample_arrays,
+    validate,
+    with_samples,
+)
 from workbench.trajectories.holes import (
     any_between,
     holes,
@@ -105,19 +112,12 @@ def _with_missed_rows(ds: xr.Dataset, usual: Floats, reach: Floats) -> xr.Datase
     missed = np.rint(steps[after] / usual[trial]).astype(np.int64) - 1
     copies = np.ones(offsets[-1], dtype=np.int64)
     copies[after - 1] += missed
-    samples = {
-        name: (values.dims, np.repeat(values.values, copies, axis=0), values.attrs)
-        for name, values in ds.variables.items()
-        if values.dims[:1] == ("sample",)
-    }
-    counts = np.add.reduceat(copies, offsets[:-1])
-    ds = ds.drop_dims("sample").assign(samples | layout(counts))
+    samples = {name: values.repeat(copies, axis=0) for name, values in sample_arrays(ds).items()}
     new = np.repeat(after, missed) + np.arange(missed.sum())
     nth = ranges(np.ones_like(missed), missed)
-    ds.time.values[new] += nth * np.repeat(steps[after] / (missed + 1), missed)
-    position = np.asarray(ds.position.values, float)
-    position[new] = np.nan
-    return with_position(ds, position)
+    samples["time"][new] += nth * np.repeat(steps[after] / (missed + 1), missed)
+    samples["position"][new] = np.nan
+    return with_samples(ds, samples, np.add.reduceat(copies, offsets[:-1]))
 
 
 def _interpolate(time: Floats, position: Floats, before: Ints, after: Ints) -> None:

@@ -4,7 +4,14 @@ import numpy as np
 import xarray as xr
 
 from workbench._support.arrays import Ints, ranges
-from workbench.trajectories.dataset import channel_names, layout, positive, record, validate
+from workbench.trajectories.dataset import (
+    channel_names,
+    positive,
+    record,
+    sample_arrays,
+    validate,
+    with_samples,
+)
 from workbench.trajectories.holes import run_starts, with_runs
 from workbench.trajectories.runs import located
 from workbench.trajectories.transforms import delay_features
@@ -22,13 +29,9 @@ def crop(ds: xr.Dataset, distance: float | None = None) -> xr.Dataset:
     first, last = _movement(ds, distance)
     counts, onset = last - first + 1, ds.time.values[first]
     rows = ranges(first, counts)
-    samples = {
-        name: (values.dims, values.values.take(rows, axis=0), values.attrs)
-        for name, values in ds.variables.items()
-        if values.dims[:1] == ("sample",)
-    }
-    result = ds.drop_dims("sample").assign(samples | layout(counts))
-    result.time.values[:] -= np.repeat(onset, counts)
+    samples = {name: values.take(rows, axis=0) for name, values in sample_arrays(ds).items()}
+    samples["time"] -= np.repeat(onset, counts)
+    result = with_samples(ds, samples, counts)
     start = ds.start_time.values if "start_time" in ds else 0.0
     result["start_time"] = ("trial", start + onset, {"units": "s"})
     result = delay_features(with_runs(result, run_starts(result)), onset)

@@ -56,6 +56,17 @@ def layout(counts: Ints) -> dict[str, Any]:
     }
 
 
+def sample_arrays(ds: xr.Dataset) -> dict[str, np.ndarray]:
+    """Every variable that has a row for each sample."""
+    return {str(name): v.values for name, v in ds.variables.items() if v.dims[:1] == ("sample",)}
+
+
+def with_samples(ds: xr.Dataset, samples: dict[str, np.ndarray], counts: Ints) -> xr.Dataset:
+    """The same trials with other `sample_arrays`, of which each trial has its count."""
+    variables = {name: (ds[name].dims, values, ds[name].attrs) for name, values in samples.items()}
+    return ds.drop_dims("sample").assign(variables | layout(counts))
+
+
 def validate(ds: xr.Dataset) -> Ints:
     """The trials' offsets along ``sample``, or one error that lists what is wrong."""
     if not isinstance(ds, xr.Dataset):

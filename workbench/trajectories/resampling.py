@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from workbench._support.arrays import Floats, Ints, offsets_of, ranges
-from workbench.trajectories.dataset import channel_names, layout, positive, record
+from workbench.trajectories.dataset import channel_names, positive, record, with_samples
 from workbench.trajectories.runs import Runs, unbroken_runs, usual_steps
 
 HOLE = 3.01  # a step of more than three usual steps, and three new ones, is not bridged
@@ -44,7 +44,7 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
             samples[name] = interpolate(values.astype(float)[:, None], left, share)[:, 0]
         else:
             samples[name] = values[left + (share > 0.5)]
-    result = _with_samples(ds, samples, np.bincount(trial, counts, n_trials).astype(np.int64))
+    result = _from_time_zero(ds, samples, np.bincount(trial, counts, n_trials).astype(np.int64))
     upsampled = {"upsampled": True} if np.any(usual * hertz > UPSAMPLED) else {}
     return record(result, "resample", rate=rate, **upsampled)
 
@@ -61,7 +61,7 @@ def _ticks(runs: Runs, rate: float) -> tuple[Ints, Ints]:
     return first.astype(np.int64), counts.astype(np.int64)
 
 
-def _with_samples(ds: xr.Dataset, samples: dict[str, Floats], counts: Ints) -> xr.Dataset:
+def _from_time_zero(ds: xr.Dataset, samples: dict[str, Floats], counts: Ints) -> xr.Dataset:
     """The dataset with new samples. A trial whose start was lost keeps a lost sample at time 0."""
     firsts = offsets_of(counts)[:-1]
     late = counts == 0
@@ -71,5 +71,4 @@ def _with_samples(ds: xr.Dataset, samples: dict[str, Floats], counts: Ints) -> x
         for name, values in samples.items():
             first = blank.get(name, ds[name].values[ds.first_sample.values[late]])
             samples[name] = np.insert(values, firsts[late], first, axis=0)
-    variables = {name: (ds[name].dims, values, ds[name].attrs) for name, values in samples.items()}
-    return ds.drop_dims("sample").assign(variables | layout(counts + late))
+    return with_samples(ds, samples, counts + late)
