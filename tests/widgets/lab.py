@@ -237,8 +237,8 @@ class Notebook:
         return self.page.evaluate(
             f"""() => {{
                 const holder = document.querySelectorAll(".wb-plot")[{plot}]
-                const outermost = el => el.getRootNode().host ? outermost(el.getRootNode().host) : el
-                const view = {CHARTS}.find(view => holder.contains(outermost(view.el)))
+                const top = el => el.getRootNode().host ? top(el.getRootNode().host) : el
+                const view = {CHARTS}.find(view => holder.contains(top(view.el)))
                 return {expression}
             }}"""
         )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any
+from weakref import WeakSet
 
 import holoviews as hv
 import ipywidgets as ipw
@@ -78,16 +79,44 @@ class Handles:
             self.moved(0, *known[0].tolist())
 
 
+class Cursor:
+    """Dots on a `LivePlot`, or upright lines through them, that move without a new figure."""
+
+    def __init__(self, *, lines: bool = False) -> None:
+        self._lines, self._plots = lines, WeakSet[Any]()
+        self.move(np.empty((0, 2)))
+
+    def move(self, points: Floats) -> None:
+        """Show the cursor at these points at once."""
+        self.points = points
+        for plot in self._plots:
+            plot.handles["cursor"].data = self._columns()
+            plot.push()
+
+    def _columns(self) -> dict[str, Floats]:
+        return {"x": self.points[:, 0].copy(), "y": self.points[:, 1].copy()}
+
+    def _hook(self, plot: Any, element: Any) -> None:
+        if "cursor" not in plot.handles:
+            plot.handles["cursor"] = source = ColumnDataSource(self._columns())
+            look = {"source": source, "level": "annotation"}
+            if self._lines:
+                plot.state.vspan(x="x", line_color=style.INK, **look)
+            else:
+                plot.state.scatter(size=12, fill_color=style.REAL, line_color="white", **look)
+            self._plots.add(plot)
+
+
 class LivePlot:
     """One panel from `style.finish` or `style.finish_map` that is replaced in place.
 
     The view follows each figure's ``xlim`` and ``ylim`` until the user zooms or pans.
     """
 
-    def __init__(self, handles: Handles | None = None) -> None:
+    def __init__(self, handles: Handles | None = None, cursor: Cursor | None = None) -> None:
         self.figure: hv.Overlay | None = None
         self.caption = html("", "wb-caption")
-        self._hooks = [*([handles._hook] if handles else []), self._frame]
+        self._hooks = [*(part._hook for part in (handles, cursor) if part), self._frame]
         self._options: dict[str, Any] = {}
         self._stream = hv.streams.Counter()
         self._empty: list[ipw.Output] = []

@@ -1,6 +1,7 @@
 """Looking through a study's trials, leaving out bad ones and placing the stimulus features."""
 
 import time
+from functools import lru_cache
 from html import escape
 from typing import Any
 
@@ -13,12 +14,13 @@ from workbench.trajectories.features import feature_table, trial_stimuli, with_f
 from workbench.trajectories.selection import exclude, matching, select, take
 from workbench.widgets.base import Outcome, Widget, html, later, row
 from workbench.widgets.feature_editor import FeatureEditor
-from workbench.widgets.live import LivePlot
+from workbench.widgets.live import Cursor, LivePlot
 from workbench.widgets.recipe import Source, call, literal, plain
 from workbench.widgets.trial_figures import TrialFigures, overview
 
 MAX_FILTERS, MAX_LEVELS = 8, 1000
-FRAME, LONGEST_PLAY = 0.04, 30  # seconds; a longer trial plays faster than it happened
+IDLE = 0.25  # seconds after which a trial has been painted
+FRAME, LONGEST_PLAY = 0.05, 30  # seconds; a longer trial plays faster than it happened
 
 
 class TrialBrowser(Widget):
@@ -46,13 +48,16 @@ class TrialBrowser(Widget):
         self.features = FeatureEditor(
             self, feature_table(ds), (low + high) / 2, max(high - low) or 1
         )
-        self.path, self.speed = LivePlot(self.features.handles), LivePlot()
+        self._dots, self._line = Cursor(), Cursor(lines=True)
+        self.path = LivePlot(self.features.handles, self._dots)
+        self.speed = LivePlot(cursor=self._line)
         self.summary = html()
-        self._figures: TrialFigures | None = None
-        self._drawn: tuple[Any, Any] = (None, None)
+        self._figures = lru_cache(maxsize=8)(self._make_figures)
+        self._drawn: int | None = None
 
         self.trial.observe(self._tick_exclude, "value")
-        self.watch(self.trial, self.time, compute=False)
+        self.time.observe(self._scrub, "value")
+        self.watch(self.trial, compute=False)
         for control in self.filters.values():
             self.on(control, self._list_trials)
         self.on(self.previous, lambda: self._step(-1), compute=False)
@@ -64,6 +69,7 @@ class TrialBrowser(Widget):
         self.refresh()
 
     def compute(self) -> Outcome:
+        self._figures.cache_clear()  # the features may have changed
         result, source, lines = self.ds, self.name, []
         parameters: dict[str, Any] = {}
         if self.features.edited:
@@ -81,15 +87,19 @@ class TrialBrowser(Widget):
         return Outcome(result, "\n".join([*lines, f"result = {source}"]), parameters)
 
     def draw(self, result: xr.Dataset) -> None:
-        index, table = self.trial.value, self.features.table
-        other = index != self._drawn[0]
-        if self._figures is None or other or table is not self._drawn[1]:
-            self._load(index, other)
-        assert self._figures is not None
+        index = self.trial.value
+        other, self._drawn, figures = index != self._drawn, index, self._figures(index)
+        if other:
+            self.play.value = False
+            self.time.value, self.time.max = 0, figures.duration
+            self.time.step = 10 ** np.floor(np.log10(figures.duration / 100))
+            later(IDLE, self._look_ahead)
         self.features.show(self._stimuli[index])
         # Over a stimulus every trial has one frame, so a zoom is worth keeping between trials.
-        self.path.show(self._figures.path(self.time.value), reframe=other and table.empty)
-        self.speed.show(self._figures.speed(self.time.value), reframe=other)
+        self.path.show(figures.path, reframe=other and self.features.table.empty)
+        if other:
+            self.speed.show(figures.speed, reframe=True)
+        self._scrub()
         self.summary.value = self._in_words(result, index)
 
     def rows(self) -> list[ipw.Widget]:
@@ -116,6 +126,11 @@ class TrialBrowser(Widget):
     def _step(self, by: int) -> None:
         self.trial.index = (self.trial.index + by) % len(self.trial.options)
 
+    def _scrub(self, _: object = None) -> None:
+        with self.quietly():
+            self._dots.move(self._figures(self.trial.value).places(self.time.value))
+            self._line.move(np.array([[self.time.value, 0.0]]))
+
     def _tick_exclude(self, _: object) -> None:
         with self.quietly():
             self.exclude.value = self.ds.trial.values[self.trial.value or 0] in self.excluded
@@ -125,15 +140,16 @@ class TrialBrowser(Widget):
         self.excluded = [each for each in self.excluded if each != name]
         self.excluded += [name] if self.exclude.value else []
 
-    def _load(self, index: int, other: bool) -> None:
+    def _make_figures(self, index: int) -> TrialFigures:
         table, trial = self.features.table, take(self.ds, np.array([index]))
-        trial = with_features(trial, table[table.stimulus.isin([self._stimuli[index], ""])])
-        self._figures = TrialFigures(trial, self._points if len(table) else self._points[:0])
-        self._drawn = index, table
-        if other:
-            self.play.value = False
-            self.time.value, self.time.max = 0, float(trial.time[-1]) or 1
-            self.time.step = 10 ** np.floor(np.log10(self.time.max / 100))
+        if self.features.edited:
+            trial = with_features(trial, table[table.stimulus.isin([self._stimuli[index], ""])])
+        return TrialFigures(trial, self._points if len(table) else self._points[:0])
+
+    def _look_ahead(self) -> None:
+        """Prepare the next trial while the user looks at this one."""
+        with self.quietly():
+            self._figures(self.trial.options[(self.trial.index + 1) % len(self.trial.options)][1])
 
     def _start(self) -> None:
         if self.play.value:

@@ -1,4 +1,4 @@
-"""One trial's path and speed, marked at a moment."""
+"""One trial's path and speed, at the browser's size."""
 
 from typing import Any
 
@@ -30,44 +30,33 @@ class TrialFigures:
     def __init__(self, trial: xr.Dataset, frame: Floats) -> None:
         self._time, self._position = trial.time.values, trial.position.values
         self._features = stimulus.features_of(trial, trial_stimuli(trial)[0])
-        span = (0, float(self._time[-1]) or 1)
+        self.duration = float(self._time[-1]) or 1.0
+        span = (0, self.duration)
         path, speed = plot.paths(trial), plot.speed(trial)
         path = path.values()[0] if isinstance(path, hv.Layout) else path
         if trial.sizes["space"] == 1:
-            self._path = _Panel(path, xlim=span, ylim=_range(path))
+            self.path = _resized(path, xlim=span, ylim=_range(path))
         else:
             shown = self._position[:, :2], frame[:, :2], stimulus.outline(self._features)
-            self._path = _Panel(path, extent=style.limits(*shown))
-        self._speed = _Panel(speed, xlim=span, ylim=(0, _range(speed)[1]))
+            self.path = _resized(path, extent=style.limits(*shown))
+        self.speed = _resized(speed, xlim=span, ylim=(0, _range(speed)[1]))
 
-    def path(self, moment: float) -> hv.Overlay:
-        """The path, with a dot where the mover is, and one on each moving feature."""
+    def places(self, moment: float) -> Floats:
+        """Where in the path's plot the mover is at a moment, and then each moving feature."""
         points = [self._position[max(np.searchsorted(self._time, moment, "right") - 1, 0)]]
         origin = np.zeros_like(points[0])
         points += [-f.offset(origin, moment) for f in self._features if f.times is not None]
-        places = [[moment, *point] if len(point) == 1 else point[:2] for point in points]
-        shades = [style.REAL, *[style.INK] * (len(places) - 1)]
-        dots = hv.Points((*np.transpose(places), shades), vdims="shade", label="now")
-        return self._path.marked(dots.opts(color="shade", size=12, line_color="white"))
-
-    def speed(self, moment: float) -> hv.Overlay:
-        """The speed, with a line at the moment."""
-        return self._speed.marked(hv.VLine(moment).opts(color=style.INK, line_width=1))
+        return np.array([[moment, *point] if len(point) == 1 else point[:2] for point in points])
 
 
-class _Panel:
-    """A figure at the browser's size, to which a mark is added. Copying every layer would be slow."""
-
-    def __init__(self, figure: hv.Overlay, **limits: Any) -> None:
-        first, *others = figure.values()
-        self._layers = [first.relabel("path"), *others]  # each trial's name would be a new layer
-        finish: Any = style.finish_map if "extent" in limits else style.finish
-        words = style.description(figure), style.numbers(figure)
-        framed = finish(hv.Overlay(), *words, show_legend=False, **SIZE, **limits)
-        self._options = framed.opts.get("plot").kwargs
-
-    def marked(self, mark: hv.Element) -> hv.Overlay:
-        return hv.Overlay([*self._layers, mark]).opts(**self._options)
+def _resized(figure: hv.Overlay, **limits: Any) -> hv.Overlay:
+    """The figure in a new frame. Finishing an empty one spares copying every layer."""
+    finish: Any = style.finish_map if "extent" in limits else style.finish
+    words = style.description(figure), style.numbers(figure)
+    frame = finish(hv.Overlay(), *words, show_legend=False, **SIZE, **limits)
+    first, *others = figure.values()
+    layers = [first.relabel("path"), *others]  # each trial's name would make a new layer
+    return hv.Overlay(layers).opts(**frame.opts.get("plot").kwargs)
 
 
 def _range(figure: hv.Overlay) -> tuple[float, float]:
