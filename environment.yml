@@ -28,6 +28,7 @@ dependencies:
   - scipy
   - shapely
   - statsmodels
+  - threadpoolctl
   - tqdm
   - typer
   - xarray

@@ -61,3 +61,20 @@ def test_the_example_says_that_it_is_simulated_and_repeats_exactly(tmp_path):
     ]
     assert len(tables[0]) == 5
     assert tables[0] == tables[1]
+
+
+def test_any_notebooks_plots_show_offline(notebook, tmp_path, page):
+    path = notebook(
+        "",
+        "import holoviews as hv\nhv.extension('bokeh')",
+        "hv.Curve([1, 3, 2])",
+        "(hv.Curve([1, 2]) + hv.Table({'n': [41, 42]}, 'n')).opts(title='Both')",
+    )
+    (report,) = run(path, out=tmp_path / "out")
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.goto(report.as_uri())
+    page.get_by_text("42", exact=True).wait_for()
+    assert page.locator(".bk-Figure").count() == 2
+    assert not errors

@@ -241,7 +241,8 @@ def _lines(
     for trace in group.traces:
         shade = style.MODEL if group.simulated else style.REAL
         shade = style.colour(keys.index(trace.key)) if trace.key else shade
-        curve = hv.Curve(trace.points[:, columns], *axes, label=style.short(trace.key))
+        name = style.short(trace.key) if len(keys) <= len(style.COLOURS) else ""  # colours repeat
+        curve = hv.Curve(trace.points[:, columns], *axes, label=name)
         layers.append(curve.opts(color=shade, line_width=1.5 if alone else 1, alpha=0.8))
     starts = np.concatenate([trace.points[:1, columns] for trace in group.traces])
     rings = hv.Points(starts, axes, label="start")
