@@ -61,6 +61,16 @@ CASES = [
         f"{SEARCH}\nwb.widgets.PacfExplorer(study)",
         {"more lags": press("Lags", "ArrowRight")},
     ),
+    Case(
+        "StrokeFitter",
+        'wb.widgets.StrokeFitter(wb.read("data/signatures.csv.gz"))',
+        {
+            "move a target point": press("x", "ArrowUp"),
+            "retime a stroke": press("Shift (%)", "ArrowRight"),
+            "add a stroke": press("Add a stroke"),
+            "fit the next trial": press("Next"),
+        },
+    ),
 ]
 
 

@@ -123,7 +123,7 @@ def sign(runs: list[Floats], hand: Hand, rng: np.random.Generator) -> pd.DataFra
         x, y = RESOLUTION * np.round(rng.normal(path, NOISE) / RESOLUTION).T
         time = (tick + np.arange(len(path))) / RATE
         tables.append(pd.DataFrame({"run": number, "time_s": time, "x_mm": x, "y_mm": y}))
-        tick += len(path) + rng.integers(10, 25)
+        tick += len(path) + int(rng.integers(10, 25))
     return pd.concat(tables)
 
 

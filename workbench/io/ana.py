@@ -58,7 +58,10 @@ def write_ana(strokes: Any, path: PathLike) -> list[Path]:
     A single run can also go to a path that ends in ``.ana``.
     """
     table, path = _writable(getattr(strokes, "table", strokes)), Path(path).expanduser()
-    runs = {key: rows for key, rows in table.groupby(["trial", "run"], sort=False)}  # noqa: C416
+    runs = {
+        (rows.trial.iloc[0], rows.run.iloc[0]): rows
+        for _, rows in table.groupby(["trial", "run"], sort=False)
+    }
     if path.suffix.lower() != ".ana":
         folder, names = path, [f"{quote(trial, safe=' ')}.run{run}.ana" for trial, run in runs]
     elif len(runs) == 1:
@@ -122,7 +125,7 @@ def _read_index(folder: Path) -> dict[str, Entry]:
 def _parse(text: str) -> np.ndarray:
     """The strokes as rows of `COLUMNS`. Whatever stands above the header is a title."""
     header: dict[str, str] = {}
-    rows = []
+    rows: list[list[float]] = []
     for number, line in enumerate(text.replace('"', "").splitlines(), 1):
         line = line.strip("\ufeff\x1a\t ;,")
         if match := _HEADER.match(line):
@@ -183,7 +186,7 @@ def _writable(table: Any) -> pd.DataFrame:
             "wb.write_ana takes the result of wb.decompose, or a stroke table with the columns "
             f"{', '.join(COLUMNS)}."
         )
-    defaults = {"trial": "strokes", "run": 0, "profile": "lognormal", "bend": 0.0}
+    defaults: dict[str, Any] = {"trial": "strokes", "run": 0, "profile": "lognormal", "bend": 0.0}
     defaults |= {"x_start": np.nan, "y_start": np.nan}
     table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     again = 'Use wb.decompose(study, profile="lognormal", curve="arc").'

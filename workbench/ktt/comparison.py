@@ -22,7 +22,12 @@ from workbench.ktt.profiles import Profile
 from workbench.trajectories.dataset import label, texts, trial_labels
 from workbench.trajectories.parts import Loader, Parts, loaders
 
-AVERAGED = ("snr_t", "snr_t_per_stroke", "snr_v", "snr_v_per_stroke")
+AVERAGED = {
+    "snr_t": "SNR_t (dB)",
+    "snr_t_per_stroke": "SNR_t/N",
+    "snr_v": "SNR_v (dB)",
+    "snr_v_per_stroke": "SNR_v/N",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -68,6 +73,21 @@ class PrimitiveComparison(Summarised):
         """
         return self._by_level(paired_tests).droplevel(1).reset_index()
 
+    def printable(self) -> pd.DataFrame:
+        """`table` as the paper prints it, "mean (SD)", with the methods next to each other."""
+        table = self.table.reorder_levels(["level", "profile", "curve", "method"])
+        order = table.groupby(["level", "profile", "curve"], sort=False).ngroup().to_numpy()
+        table = table.iloc[order.argsort(kind="stable")]
+        columns = {
+            heading: table[name].map("{:.2f}".format)
+            + table[f"{name}_sd"].map(lambda sd: "" if pd.isna(sd) else f" ({sd:.2f})")
+            for name, heading in AVERAGED.items()
+        }
+        columns["strokes N"] = table.strokes.map("{:.1f}".format)
+        columns["overlap"] = table.overlap.map("{:.2f}".format)
+        printed = pd.DataFrame(columns)
+        return printed.droplevel("level") if self.by is None else printed
+
     def findings(self) -> list[str]:
         """What the comparison shows, in words."""
         return comparison_findings.findings(self.table, self.tests, self.by)
@@ -77,9 +97,9 @@ class PrimitiveComparison(Summarised):
         return comparison_findings.caveats(self.tests, self.left_out)
 
     def summary(self) -> Summary:
-        overall = self.table.loc[ALL, ["snr_t", "snr_v", "strokes", "overlap"]].round(2)
+        tables = {"Mean (SD) over trials": self.printable()}
         sentences = [*self.findings(), *self.caveats()]
-        return Summary("Stroke primitives compared", sentences, {"Means over trials": overall})
+        return Summary("Stroke primitives compared", sentences, tables)
 
     def to_dataset(self) -> xr.Dataset:
         """Everything in one Dataset, for `wb.save`."""

@@ -6,19 +6,21 @@ from workbench.ktt.comparison_tests import ALL, ALPHA, FAMILY, SCORES, units_nee
 
 METHOD_NAMES = {"paper": "the paper's method", "refined": "the refined method"}
 QUESTIONS = {"curve": "curves", "profile": "profiles", "method": "methods"}
-LISTED = 6
+LISTED, LEVELS = 6, 4
 
 
 def findings(table: pd.DataFrame, tests: pd.DataFrame, by: str | None) -> list[str]:
-    overall, tests = table.loc[ALL], tests[tests.level == ALL]
-    methods = list(overall.index.unique("method"))
+    table, tests = table.reset_index(), tests[tests.level == ALL]
+    overall = table[table.level == ALL]
+    methods = list(overall.method.unique())
     sentences = [_scope(overall, tests), _methods(overall, tests[tests.contrast == "method"])]
     for method in sorted(methods, reverse=True):
         own = tests[tests.method == method]
         sentences.append(_curves(method, own[own.contrast == "curve"]))
-        sentences.append(_profiles(method, overall.loc[method], own[own.contrast == "profile"]))
+        means = overall[overall.method == method]
+        sentences.append(_profiles(method, means, own[own.contrast == "profile"]))
     if by is not None:
-        sentences.append(_levels(table.xs(max(methods), level="method"), max(methods), by))
+        sentences.append(_levels(table[table.method == max(methods)], max(methods), by))
     return [sentence for sentence in sentences if sentence]
 
 
@@ -50,7 +52,7 @@ def caveats(tests: pd.DataFrame, left_out: list[str]) -> list[str]:
 
 
 def _scope(overall: pd.DataFrame, tests: pd.DataFrame) -> str:
-    trials, primitives = overall.trials.iloc[0], len(overall.droplevel("method").index.unique())
+    trials, primitives = overall.trials.iloc[0], len(overall) // overall.method.nunique()
     words = (
         f"{_counted(primitives, 'primitive')} rebuilt {_counted(trials, 'trial')} with one stroke "
         f"for each speed peak ({overall.strokes.iloc[0]:.1f} a trial)."
@@ -59,56 +61,61 @@ def _scope(overall: pd.DataFrame, tests: pd.DataFrame) -> str:
         n, unit = tests.n.iloc[0], tests.unit.iloc[0]
         pairs = f"the means of {n:,} participants" if unit == "participant" else f"{n:,} trials"
         words += (
-            f" Significant means p < {ALPHA} in a Wilcoxon signed-rank test on {pairs}, after "
+            f' "Significant" is p < {ALPHA} in a Wilcoxon signed-rank test on {pairs}, after '
             "Holm's correction."
         )
     return words
 
 
 def _methods(overall: pd.DataFrame, tests: pd.DataFrame) -> str:
-    means = overall.groupby("method").mean().sort_index(ascending=False)
-    scores = [
-        f"{METHOD_NAMES[str(method)]} gives {_scores(row)}" for method, row in means.iterrows()
-    ]
+    means = overall.groupby("method").mean(numeric_only=True).sort_index(ascending=False)
+    scores = [f"{METHOD_NAMES[str(name)]} gives {_scores(row)}" for name, row in means.iterrows()]
     words = f"Averaged over the primitives, {'; '.join(scores)}."
     if len(tests):
-        better = METHOD_NAMES[tests.b.iloc[0]].capitalize()
-        words += f" {better} changes {_changes(tests, 'primitive')}."
+        words += f" {METHOD_NAMES[tests.b.iloc[0]].capitalize()} {_changes(tests, 'primitive')}."
     return words
 
 
 def _curves(method: str, tests: pd.DataFrame) -> str:
     changes = [
-        f"the {b} in place of the {a} changes {_changes(own, 'profile')}"
+        f"the {b} in place of the {a} {_changes(own, 'profile')}"
         for (a, b), own in tests.groupby(["a", "b"], sort=False)
     ]
     return f"With {METHOD_NAMES[method]}, {'; '.join(changes)}." if changes else ""
 
 
 def _changes(tests: pd.DataFrame, noun: str) -> str:
-    """The mean gain in each score, and for how many of the tests it is significant."""
-    parts = []
+    """The mean gain in each score, and in how many of the tests it is significant."""
+    changes, verdicts = [], []
     for score, own in tests.groupby("score"):
-        significant = own.estimate[own.p_adjusted < ALPHA]
-        counts = {"higher": (significant > 0).sum(), "lower": (significant < 0).sum()}
-        verdict = " and ".join(f"{side} for {count}" for side, count in counts.items() if count)
-        verdict = f"significantly {verdict} of {_counted(len(own), noun)}" if verdict else ""
-        testable = own.n.iloc[0] >= units_needed(len(own))
-        verdict = verdict or ("not significant" if testable else "")
-        change = f"{SCORES[str(score)]} by {own.estimate.mean():+.2f} dB"
-        parts.append(f"{change} ({verdict})" if verdict else change)
-    return " and ".join(parts)
+        gain = own.estimate.mean()
+        verb = "raises" if gain >= 0 else "lowers"
+        changes.append(f"{verb} {SCORES[str(score)]} by {abs(gain):.2f} dB")
+        verdicts.append(_verdict(own, noun))
+    if len(set(verdicts)) == 1:
+        return " and ".join(changes) + (f" (each {verdicts[0]})" if verdicts[0] else "")
+    return " and ".join(f"{c} ({v})" for c, v in zip(changes, verdicts, strict=True))
+
+
+def _verdict(tests: pd.DataFrame, noun: str) -> str:
+    if tests.n.iloc[0] < units_needed(len(tests)):
+        return ""
+    signs = tests.estimate[tests.p_adjusted < ALPHA] * tests.estimate.mean()
+    agreeing, against = (signs >= 0).sum(), (signs < 0).sum()
+    words = f"significant for {agreeing} of {_counted(len(tests), noun)}"
+    words += f", and significantly reversed for {against}" if against else ""
+    return words if len(signs) else "not significant"
 
 
 def _profiles(method: str, means: pd.DataFrame, tests: pd.DataFrame) -> str:
     if not len(tests):
         return ""
-    profile, curve = means.snr_v.idxmax()
-    rivals = means.xs(curve, level="curve").snr_v
+    best = means.nlargest(1, "snr_v").iloc[0]
+    profile, curve, rivals = best.profile, best.curve, means.snr_v[means.curve == best.curve]
     words = (
-        f"With {METHOD_NAMES[method]}, the {profile} profile on the {curve} follows the velocity "
-        f"best: {_scores(means.loc[profile, curve])}. On that curve the profiles' SNR_v spans "
-        f"{rivals.max() - rivals.min():.2f} dB"
+        f"With {METHOD_NAMES[method]}, the {profile} profile on the {curve} has the best SNR_v "
+        f"({_scores(best)}). It leads the next profile by "
+        f"{rivals.max() - rivals.nlargest(2).min():.2f} dB"
     )
     tests = tests[tests.score == "snr_v"]
     if tests.n.iloc[0] < units_needed(len(tests)):
@@ -118,20 +125,21 @@ def _profiles(method: str, means: pd.DataFrame, tests: pd.DataFrame) -> str:
         *sure.b[(sure.a == profile) & (sure.estimate < 0)],
         *sure.a[(sure.b == profile) & (sure.estimate > 0)],
     ]
-    return f"{words}, and it is significantly above {_listed(beaten) or 'none of the others'}."
+    return f"{words}, and is significantly above {_listed(beaten) or 'none of the others'}."
 
 
 def _levels(table: pd.DataFrame, method: str, by: str) -> str:
-    table = table.drop(index=ALL, level="level")
+    table = table[table.level != ALL]
     if not len(table):
         return ""
     best = table.loc[table.groupby("level", sort=False).snr_v.idxmax()]
     parts = [
-        f"for {level}, {profile} on the {curve}: {_scores(row)}, {row.strokes:.1f} strokes"
-        for (level, profile, curve), row in best.head(LISTED).iterrows()
+        f"{row.profile} on the {row.curve} for {row.level} "
+        f"({_scores(row)}, {row.strokes:.1f} strokes)"
+        for _, row in best.head(LEVELS).iterrows()
     ]
-    more = f" The table has all {len(best):,} levels." if len(best) > LISTED else ""
-    return f"By {by}, the best SNR_v of {METHOD_NAMES[method]} is, {'; '.join(parts)}.{more}"
+    more = f" The table has all {len(best):,} levels." if len(best) > LEVELS else ""
+    return f"By {by}, the best SNR_v of {METHOD_NAMES[method]} is that of {'; '.join(parts)}.{more}"
 
 
 def _scores(row: pd.Series) -> str:

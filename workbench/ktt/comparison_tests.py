@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -25,37 +25,33 @@ Primitive = tuple[str, str, str]
 
 def jarque_bera(rows: pd.DataFrame) -> pd.DataFrame:
     """For each primitive and score, the p value of the paper's test of normality."""
-    tables = {score: _by_primitive(rows, score) for score in SCORES}
+    primitives, scores = _by_primitive(rows)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # scores all alike
-        p = {score: stats.jarque_bera(table, axis=0).pvalue for score, table in tables.items()}
-    table = pd.DataFrame(p, index=tables["snr_t"].columns)
-    return table if len(tables["snr_t"]) > 2 else table * np.nan
+        p = stats.jarque_bera(scores, axis=0).pvalue if len(scores) > 2 else np.nan
+    return pd.DataFrame(p, pd.MultiIndex.from_tuples(primitives, names=PRIMITIVE), list(SCORES))
 
 
 def paired_tests(rows: pd.DataFrame) -> pd.DataFrame:
     """Both tests on both scores, for every two primitives that differ in one thing."""
-    unit, units = _units(rows)
-    tables = []
-    for score in SCORES:
-        trials = _by_primitive(rows, score)
-        pairs = list(_pairs(trials.columns))
-        a, b = (trials[[pair[side] for pair in pairs]].to_numpy() for side in (1, 2))
-        gains = pd.DataFrame(b - a).groupby(units).mean().to_numpy().round(DECIMALS)
-        named = pd.DataFrame([_named(*pair) for pair in pairs], columns=[*PRIMITIVE, "a", "b"])
-        named.insert(0, "contrast", [contrast for contrast, _, _ in pairs])
-        named.insert(1, "score", score)
-        tables.append(
-            named.assign(
-                estimate=gains.mean(axis=0),
-                p_mann_whitney=stats.mannwhitneyu(a, b).pvalue if len(a) > 1 and pairs else np.nan,
-                unit=unit,
-                n=len(gains),
-                b_better=(gains > 0).sum(axis=0),
-                p=_signed_rank(gains),
-            )
-        )
-    table = pd.concat(tables, ignore_index=True)
-    return table.assign(p_adjusted=table.groupby(FAMILY).p.transform(holm))
+    (primitives, scores), (unit, units) = _by_primitive(rows), _units(rows)
+    table = pd.DataFrame(
+        _pairs(primitives), columns=["contrast", "score", *PRIMITIVE, "a", "b", "i", "j", "k"]
+    )
+    i, j, k = (table.pop(name).to_numpy(int) for name in "ijk")
+    a, b = scores[:, i, k], scores[:, j, k]
+    gains = pd.DataFrame(b - a).groupby(units).mean().to_numpy().round(DECIMALS)
+    table = table.assign(
+        estimate=gains.mean(axis=0),
+        p_mann_whitney=stats.mannwhitneyu(a, b).pvalue if len(a) > 1 and a.size else np.nan,
+        unit=unit,
+        n=len(gains),
+        b_better=(gains > 0).sum(axis=0),
+        p=_signed_rank(gains),
+    )
+    adjusted = np.empty(len(table))
+    for family in table.groupby(FAMILY).indices.values():
+        adjusted[family] = holm(table.p.to_numpy()[family])
+    return table.assign(p_adjusted=adjusted)
 
 
 def units_needed(tests: int) -> int:
@@ -63,11 +59,13 @@ def units_needed(tests: int) -> int:
     return int(np.floor(np.log2(2 * tests / ALPHA))) + 1
 
 
-def _by_primitive(rows: pd.DataFrame, score: str) -> pd.DataFrame:
-    """One score as (trial, primitive), both in the order in which they come."""
-    primitives = pd.MultiIndex.from_frame(rows[PRIMITIVE].drop_duplicates())
-    table = rows.pivot(index="trial", columns=PRIMITIVE, values=score)
-    return table.reindex(index=rows.trial.unique(), columns=primitives)
+def _by_primitive(rows: pd.DataFrame) -> tuple[list[Primitive], Array]:
+    """The primitives, and the scores as (trial, primitive, score), in the order that they come."""
+    trial, trials = pd.factorize(rows.trial)
+    primitive, primitives = pd.MultiIndex.from_frame(rows[PRIMITIVE]).factorize()
+    scores = np.empty((len(trials), len(primitives), len(SCORES)))
+    scores[trial, primitive] = rows[list(SCORES)].to_numpy()
+    return list(primitives), scores
 
 
 def _units(rows: pd.DataFrame) -> tuple[str, Array]:
@@ -81,17 +79,14 @@ def _units(rows: pd.DataFrame) -> tuple[str, Array]:
     return unit, trials[unit].to_numpy()
 
 
-def _pairs(primitives: pd.Index) -> Iterator[tuple[str, Primitive, Primitive]]:
-    for contrast in ("curve", "profile", "method"):
-        for a, b in combinations(primitives, 2):
-            if [name for name, x, y in zip(PRIMITIVE, a, b, strict=True) if x != y] == [contrast]:
-                yield contrast, a, b
-
-
-def _named(contrast: str, a: Primitive, b: Primitive) -> list[str]:
-    """What two primitives share, with "" for the contrast, and then its two values."""
-    k = PRIMITIVE.index(contrast)
-    return [*a[:k], "", *a[k + 1 :], a[k], b[k]]
+def _pairs(primitives: list[Primitive]) -> Iterator[tuple[str | int, ...]]:
+    """Each test's names, with "" under its contrast, and then where its scores are."""
+    for contrast, (k, score) in product(("curve", "profile", "method"), enumerate(SCORES)):
+        at = PRIMITIVE.index(contrast)
+        shared = [(*names[:at], "", *names[at + 1 :]) for names in primitives]
+        for i, j in combinations(range(len(primitives)), 2):
+            if shared[i] == shared[j]:
+                yield contrast, score, *shared[i], primitives[i][at], primitives[j][at], i, j, k
 
 
 def _signed_rank(gains: Array) -> Array:

@@ -89,7 +89,7 @@ def _perturbed(
 
 
 def _variants(ds: xr.Dataset, paths: Array) -> xr.Dataset:
-    """The trials once for each of the paths. Of the channels, only the pen's contact still holds."""
+    """The trials once for each path. Of the channels, only the pen's contact still holds."""
     trials = ds.sizes["trial"]
     ds = ds.drop_vars([name for name in channel_names(ds) if name != "contact"])
     ds = ds.rename({name: _free(name, ds) for name in NEW_LABELS if _in_the_way(name, ds)})

@@ -109,7 +109,7 @@ class StrokeView:
             tips = [("run", "@run"), ("target point", "@point")]
             layers.append(targets.opts(color=style.MODEL, size=6, hover_tooltips=tips))
         else:
-            stressed = hv.Curve(curves[chosen - self.shown.start], *axes, label="chosen stroke")
+            stressed = hv.Curve(curves[chosen - self.shown.start], *axes, label="chosen")
             layers.append(stressed.opts(color=style.MODEL, line_width=3))
         words = (
             f"The path in {' and '.join(names)}, with {len(self.targets)} virtual target points. "
@@ -118,7 +118,7 @@ class StrokeView:
         extent = extent or self.extent(plane)
         (left, right), (bottom, top) = extent
         wide = right - left > 1.3 * (top - bottom)
-        options = {"title": self._title, "width": style.FULL if wide else 420} | options
+        options = {"title": self._title, "width": style.FULL if wide else 420, **options}
         table = self.targets if numbers else None
         return style.finish_map(hv.Overlay(layers), words, table, extent=extent, **options)
 
@@ -145,7 +145,7 @@ class StrokeView:
             hv.Curve(rebuilt, *axes, label="rebuilt").opts(color=style.INK, line_width=1.2),
         ]
         if chosen is not None:
-            stressed = hv.Curve(own[chosen - self.shown.start], *axes, label="chosen stroke")
+            stressed = hv.Curve(own[chosen - self.shown.start], *axes, label="chosen")
             layers.append(stressed.opts(color=style.MODEL, line_width=3))
         fastest = np.nanmax(seen[:, 1])
         top = np.clip(np.nanmax(own[..., 1], initial=0), fastest, 1.5 * fastest) or 1
@@ -153,9 +153,10 @@ class StrokeView:
             f"The speed, which peaks at {number(fastest)} {unit}, over each stroke's bell. "
             f"{self._in_words('snr_v', 'SNR_v')}"
         )
-        look = {"title": self._title, "width": 680, "height": 220, "ylim": (0, 1.05 * top)}
-        look["xlim"] = self._tracks[0].time[0], self._tracks[-1].time[-1]
-        return style.finish(hv.Overlay(layers), words, table, **look | options)
+        options = {"title": self._title, "width": 680, "height": 220, **options}
+        span = self._tracks[0].time[0], self._tracks[-1].time[-1]
+        figure = hv.Overlay(layers)
+        return style.finish(figure, words, table, xlim=span, ylim=(0, 1.05 * top), **options)
 
     @cached_property
     def _tracks(self) -> list[Track]:
@@ -201,7 +202,7 @@ class StrokeView:
         for profile, which in by_profile(rows, self.result.profile):
             some = pick(rows, which)
             ends = np.clip(profile.quantile(some, [1e-3, 0.997]), *within[which].T[..., None])
-            time = np.linspace(*ends.T, own.shape[1], axis=1)
+            time = np.linspace(ends[:, 0], ends[:, 1], own.shape[1], axis=1)
             density = profile.distribution.pdf(time, *(x[:, None] for x in profile.law(some)))
             own[which] = np.stack([time, np.abs(some["D"])[:, None] * density], axis=-1)
         tops = own[np.arange(len(own)), own[..., 1].argmax(axis=1)]

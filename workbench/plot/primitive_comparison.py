@@ -115,9 +115,9 @@ def _one_change(tests: pd.DataFrame, test: str) -> hv.Overlay:
     pair = first.b + " against " + first.a if "pair" not in apart else f"{first.contrast}s"
     cells = pd.DataFrame({"row": row, "column": tests.profile, "gain": tests.estimate})
     title = f"{SCORES[first.score]}: {pair}"
-    bare = first.score != next(iter(SCORES))
-    axes = list(row.unique()), list(tests.profile.unique())
-    return _matrix(cells, tests, test, *axes, title, **({"yaxis": "bare"} if bare else {}))
+    rows, columns = list(row.unique()), list(tests.profile.unique())
+    yaxis = "left" if first.score == "snr_t" else "bare"
+    return _matrix(cells, tests, test, rows, columns, title, yaxis=yaxis)
 
 
 def _profiles(tests: pd.DataFrame, test: str) -> hv.Overlay:

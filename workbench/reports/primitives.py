@@ -100,7 +100,7 @@ def group_differences(tests: pd.DataFrame, by: str) -> str:
         f"{row.term.replace('_time', ' time')} is {number(float(f'{abs(row.estimate):.2g}'))}"
         f"{UNITS.get(row.term, '')} {'higher' if row.estimate > 0 else 'lower'} for {row.level_b} "
         f"than for {row.level_a} (p = {row.p_adjusted:.2g})"
-        for row in found.head(LISTED).itertuples()
+        for _, row in found.head(LISTED).iterrows()
     ]
     words = (
         f"By {by}, {len(found) or 'none'} of the {len(tests):,} differences in stroke features "

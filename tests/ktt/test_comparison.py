@@ -1,0 +1,167 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+import workbench as wb
+from tests.ktt.ink import example, with_still_trial
+from workbench.ktt.comparison import PrimitiveComparison
+from workbench.ktt.comparison_tests import units_needed
+from workbench.trajectories.parts import Parts
+
+FEW = {"profiles": ["gaussian", "lognormal"], "curves": ["arc", "clothoid"]}
+
+
+@pytest.fixture(scope="module")
+def four():
+    return wb.select(example(), trial=["w01-1", "w01-3", "w02-1", "w02-3"])
+
+
+@pytest.fixture(scope="module")
+def compared(four):
+    return wb.compare_primitives(four, by="kind")
+
+
+def invented(gain, participants, by=None, seed=0):
+    """Scores in which the clothoid gains `gain` in each trial, and profiles differ by noise."""
+    rng, trials = np.random.default_rng(seed), [f"t{k}" for k in range(len(gain))]
+    base, rows = rng.normal(20, 3, len(gain)), []
+    for profile, curve in product(["gamma", "beta", "gev"], ["arc", "clothoid"]):
+        snr = base + (curve == "clothoid") * np.array(gain) + rng.normal(0, 0.01, len(gain))
+        scores = dict.fromkeys(["snr_t", "snr_v", "snr_t_per_stroke", "snr_v_per_stroke"], snr)
+        keys = {"trial": trials, "method": "paper", "profile": profile, "curve": curve}
+        rows.append(pd.DataFrame(keys | scores | {"strokes": 5, "overlap": 1.1}))
+    labels = {} if participants is None else {"participant": participants}
+    labels = pd.DataFrame(labels | {"dose": np.arange(len(gain)) % 2 * 8 + 2}, trials)
+    return PrimitiveComparison(pd.concat(rows, ignore_index=True), labels.rename_axis("trial"), by)
+
+
+def test_all_primitives_get_the_same_strokes_and_decompose_s_scores(four, compared):
+    scores = compared.scores
+    assert len(scores) == 4 * 24
+    assert (scores.strokes == scores.peaks).all()
+    assert compared.left_out == []
+    for method in ("paper", "refined"):
+        quality = wb.decompose(four, "beta", "arc", method, strokes="peaks").quality
+        forged = quality.loc[["w01-3", "w02-3"]]
+        row = compared.table.loc["forged", method, "beta", "arc"]
+        assert (row.trials, row.strokes) == (2, forged.strokes.mean())
+        expected = [forged.snr_v.mean(), forged.snr_t.std(), forged.overlap.mean()]
+        assert [row.snr_v, row.snr_t_sd, row.overlap] == pytest.approx(expected)
+        printed = compared.printable().loc[("forged", "beta", "arc", method), "SNR_v (dB)"]
+        assert printed == f"{forged.snr_v.mean():.2f} ({forged.snr_v.std():.2f})"
+
+
+def test_the_tests_equal_scipy_s_on_the_right_units():
+    people = np.repeat(list("abcdefghi"), [1, 2, 3] * 3)
+    result = invented(np.random.default_rng(1).normal(0.5, 1, 18), people)
+    snr = result.scores.set_index(["profile", "curve"]).sort_index(kind="stable").snr_v
+    tests = result.tests.query("contrast == 'curve' and score == 'snr_v'")
+    for row in tests.itertuples():
+        a, b = snr[row.profile, row.a].to_numpy(), snr[row.profile, row.b].to_numpy()
+        gains = pd.Series(b - a).groupby(people).mean()
+        assert (row.unit, row.n, row.b_better) == ("participant", 9, (gains > 0).sum())
+        assert row.estimate == pytest.approx(gains.mean(), abs=1e-6)
+        assert row.p == pytest.approx(stats.wilcoxon(gains).pvalue)
+        assert row.p_mann_whitney == pytest.approx(stats.mannwhitneyu(a, b).pvalue)
+        normality = result.normality.snr_v["(all)", "paper", row.profile, "arc"]
+        assert normality == pytest.approx(stats.jarque_bera(a).pvalue)
+    assert len(tests) == 3
+    assert tests.p_adjusted.tolist() == pytest.approx(multipletests(tests.p, method="holm")[1])
+
+
+def test_many_trials_of_a_few_people_prove_nothing():
+    gain = np.repeat([1.0, 1.1, -0.1], 30)
+    people = invented(gain, np.repeat(list("abc"), 30))
+    assert (people.tests.p > 0.2).all()
+    assert "With 3 participants" in people.caveats()[0]
+    assert "significant for" not in " ".join(people.findings())
+    for participants in (None, ["a"] * 90):
+        alone = invented(gain, participants)
+        assert "each significant for 3 of 3 profiles" in " ".join(alone.findings())
+        assert "say nothing of other people" in alone.caveats()[0]
+
+
+def test_findings_follow_the_direction():
+    words = " ".join(invented(np.linspace(-3, -1, 12), list("abcdefghijkl")).findings())
+    assert "the clothoid in place of the arc lowers SNR_t by 2.00 dB" in words
+
+
+@pytest.mark.parametrize("tests", [1, 6, 12, 30])
+def test_units_needed_is_where_the_smallest_p_passes(tests):
+    n = units_needed(tests)
+    fewer, enough = (tests * stats.wilcoxon(np.arange(1, k + 1)).pvalue for k in (n - 1, n))
+    assert enough < 0.05 <= fewer
+
+
+def test_equal_scores_are_no_difference():
+    result = invented(np.zeros(12), None)
+    capped = result.scores.assign(snr_t=80 + 1e-12 * (result.scores.curve == "arc"))
+    tests = PrimitiveComparison(capped, result.labels, None).tests
+    assert (tests.p[tests.score == "snr_t"] == 1).all()
+
+
+def test_levels_are_in_their_own_order():
+    assert list(invented(np.ones(8), None, "dose").table.index.unique(0)) == ["(all)", "2", "10"]
+    assert invented(np.ones(3), None, "trial").tests.groupby("level").n.max().sum() == 6
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_trial_and_one_that_does_not_move():
+    result = wb.compare_primitives(with_still_trial(), **FEW)
+    assert result.left_out == ["still"]
+    assert (result.table.trials == 1).all()
+    assert result.tests[["p", "p_mann_whitney", "p_adjusted"]].isna().all(axis=None)
+    assert "With one trial" in repr(result)
+    assert "nan" not in repr(result)
+    with pytest.raises(ValueError, match="No trial has strokes"):
+        wb.compare_primitives(wb.select(with_still_trial(), trial="still"), **FEW)
+
+
+def test_one_primitive_has_a_table_and_no_tests(four):
+    result = wb.compare_primitives(four, profiles="gev", curves="arc", methods="paper")
+    assert (len(result.table), len(result.tests)) == (1, 0)
+    assert "1 primitive rebuilt 4 trials" in repr(result)
+
+
+def test_workers_and_parts_change_nothing(four):
+    whole = wb.compare_primitives(four, "kind", **FEW)
+    parts = Parts(tuple(partial(wb.select, four, participant=name) for name in ("w01", "w02")))
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(3) as three:
+        a, b = (wb.compare_primitives(parts, "kind", **FEW, executor=e) for e in (one, three))
+    pd.testing.assert_frame_equal(a.scores, b.scores, check_exact=True)
+    pd.testing.assert_frame_equal(a.table, whole.table, atol=1e-3)
+
+
+def test_saved_and_loaded(compared, tmp_path):
+    wb.save(compared, tmp_path / "c.nc")
+    loaded = wb.load(tmp_path / "c.nc")
+    pd.testing.assert_frame_equal(loaded.tests, compared.tests)
+    assert repr(loaded) == repr(compared)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"by": "hand"}, "The labels are: trial, participant"),
+        ({"profiles": ["gev", "GEV"]}, "a name of its own"),
+        ({"curves": []}, "one or more"),
+        ({"methods": ["best"]}, "no method 'best'"),
+    ],
+)
+def test_mistakes(four, options, message):
+    with pytest.raises(ValueError, match=message):
+        wb.compare_primitives(four, **options)
+
+
+def test_on_real_signatures_clothoids_help_the_path_as_in_the_paper(recordings):
+    ink = wb.read(recordings / "signatures" / "U*S1.TXT")
+    tests = wb.compare_primitives(ink, profiles=["lognormal"]).tests.query("score == 'snr_t'")
+    assert len(tests) == 4
+    assert (tests.estimate > 0).all()
+    assert (tests.p_adjusted < 0.05).all()

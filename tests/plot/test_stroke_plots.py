@@ -1,0 +1,99 @@
+import holoviews as hv
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.ktt.ink import example, in_the_air, scribble, with_still_trial
+from workbench.plot import style
+
+
+@pytest.fixture(scope="module")
+def strokes():
+    return wb.decompose(with_still_trial())
+
+
+@pytest.fixture(scope="module")
+def compared():
+    ink = wb.select(example(), participant=["w01", "w02"])
+    return wb.compare_primitives(ink, "kind", profiles=["gaussian", "lognormal", "gamma"])
+
+
+def layer(figure, label):
+    hv.render(figure)
+    return next(part for part in figure if part.label == label).array([0, 1])
+
+
+def pieces(line):
+    parts = np.split(line, np.flatnonzero(np.isnan(line[:, 0])))
+    return [part[np.isfinite(part[:, 0])] for part in parts]
+
+
+def test_the_map_draws_the_result(strokes):
+    figure = wb.plot.strokes(strokes)
+    targets = np.concatenate([strokes.targets("w01-1", run) for run in (0, 1)])
+    np.testing.assert_allclose(layer(figure, "target points"), targets)
+    rebuilt = strokes.select(trial="w01-1").reconstruct().position.values
+    np.testing.assert_allclose(np.concatenate(pieces(layer(figure, "rebuilt"))), rebuilt, atol=1e-6)
+    ends = [curve[-1] for curve in pieces(layer(figure, "strokes"))]
+    np.testing.assert_allclose(ends, strokes.table[["x_end", "y_end"]], atol=1e-6)
+    assert f"SNR_t {strokes.quality.snr_t['w01-1']:.1f} dB with {len(ends)}" in style.description(
+        figure
+    )
+
+
+def test_the_area_under_a_bell_is_its_stroke_s_length(strokes):
+    bells = pieces(layer(wb.plot.bells(strokes), "bells"))
+    assert len(bells) == len(strokes.table)
+    areas = [np.trapezoid(bell[:, 1], bell[:, 0]) for bell in bells]
+    assert areas[2:10] == pytest.approx(strokes.table.D[2:10].tolist(), rel=0.01)
+
+
+def test_3d_is_seen_from_two_sides():
+    result = wb.decompose(in_the_air())
+    above, side = wb.plot.strokes(result)
+    assert layer(above, "target points")[-1, 1] == result.table.y_end.iloc[-1]
+    assert layer(side, "target points")[-1, 1] == result.table.z_end.iloc[-1]
+
+
+def test_a_long_trial_is_drawn_in_part():
+    result = wb.decompose(scribble(), method="paper")
+    figure = wb.plot.bells(result, start=10)
+    assert len(pieces(layer(figure, "bells"))) == 80
+    assert layer(figure, "recorded")[0, 0] == pytest.approx(10, abs=0.2)
+    assert "The 80 from" in style.description(figure)
+    with pytest.raises(ValueError, match="no strokes after 99"):
+        wb.plot.strokes(result, start=99)
+
+
+def test_the_means_are_the_table_s(compared):
+    _, velocity = wb.plot.primitives(compared, "forged")
+    means = compared.table.snr_v.xs(("forged", "paper", "arc"), level=["level", "method", "curve"])
+    assert layer(velocity, "paper, arc")[:, 0].tolist() == means.tolist()
+
+
+def test_each_cell_has_its_own_test(compared):
+    _, refined = wb.plot.p_values(compared, "profile", "mann-whitney", curve="arc")
+    cells = {(x, y): mark for x, y, mark in refined.Labels.I.array()}
+    tests = compared.tests.query("level == '(all)' and method == 'refined' and curve == 'arc'")
+    tests = tests.set_index(["score", "a", "b"]).p_mann_whitney
+    for score, cell, arrow in (("snr_t", (0, 1), "▲"), ("snr_v", (1, 0), "▼")):
+        p = tests[score, "gaussian", "lognormal"]
+        assert p < 0.05
+        assert cells[cell] == f"{p:.3f} {arrow}".lstrip("0")
+    for contrast in ("curve", "method"):
+        figure = wb.plot.p_values(compared, contrast)
+        hv.render(figure)
+        assert len(style.numbers(figure)) == (compared.tests.contrast == contrast).sum()
+        assert all(len(set(map(tuple, f.Labels.I.array([0, 1])))) == 18 for f in figure)
+
+
+def test_mistakes(strokes, compared):
+    for call, message in [
+        (lambda: wb.plot.strokes(strokes, "still"), "has no strokes .*no movement"),
+        (lambda: wb.plot.bells(example()), r"result of wb\.decompose"),
+        (lambda: wb.plot.primitives(strokes), r"result of wb\.compare_primitives"),
+        (lambda: wb.plot.primitives(compared, "copied"), "only .*forged, genuine"),
+        (lambda: wb.plot.p_values(compared, test="t"), '"wilcoxon" or "mann-whitney"'),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
