@@ -5,10 +5,10 @@ import workbench as wb
 from tests.trajectories.paths import path, study
 
 
-@pytest.mark.parametrize("decimals", [6, 15])
+@pytest.mark.parametrize("decimals", [4, 6, 15])
 def test_240_to_12_hz_is_every_twentieth_sample(decimals):
-    x = np.random.default_rng(0).normal(size=2401)
-    ds = wb.resample(path(x, time=(np.arange(2401) / 240).round(decimals), pressure=x), 12)
+    x = np.random.default_rng(0).normal(size=2421)
+    ds = wb.resample(path(x, time=(np.arange(2421) / 240).round(decimals), pressure=x), 12)
     assert list(ds.position.values[:, 0]) == list(ds.pressure.values) == list(x[::20])
     assert ds.history == "resample(rate=12)"
 

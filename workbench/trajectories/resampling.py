@@ -10,6 +10,8 @@ from workbench.trajectories.runs import Runs, unbroken_runs, usual_steps
 HOLE = 3.01  # a step of more than three usual steps, and three new ones, is not bridged
 UPSAMPLED = 1.1  # a rate this many times a trial's own adds samples that were never measured
 SAME_TIME = 1e-6  # seconds; a sample this near to a new time is taken as it is
+ROUNDING = 0.02  # the share of a step by which a file's times may be rounded
+ROUNDED_TIME = 5e-5  # seconds; as to four decimals
 MAX_SAMPLES = 200_000_000
 _NOT_INTERPOLATED = ("contact", "azimuth")  # a switch, and an angle that wraps
 
@@ -27,11 +29,13 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
     usual = usual_steps(runs, n_trials)
     longest = HOLE * np.fmax(usual, 1 / hertz)
     runs = runs.split(runs.steps() > np.repeat(longest[runs.trial], runs.lengths))
-    ticks, counts = _ticks(runs, hertz)
+    ticks, counts = _ticks(runs, hertz, np.fmin(ROUNDING * usual, ROUNDED_TIME)[runs.trial])
     time = ranges(ticks, counts) / hertz
     left, share = bracket(runs.time, runs.offsets, time, offsets_of(counts), SAME_TIME)
 
     trial, counts = runs.trial[counts > 0], counts[counts > 0]
+    share = _snapped(share, trial, counts)
+    left, share = left + (share == 1), share % 1
     run = np.arange(len(trial)) - np.searchsorted(trial, trial)
     samples: dict[str, np.ndarray] = {
         "time": time,
@@ -49,16 +53,23 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
     return record(result, "resample", rate=rate, **upsampled)
 
 
-def _ticks(runs: Runs, rate: float) -> tuple[Ints, Ints]:
+def _ticks(runs: Runs, rate: float, slack: Floats) -> tuple[Ints, Ints]:
     """For each stretch, the first tick of the new clock that falls in it, and how many do."""
-    first = np.ceil((runs.time[runs.offsets[:-1]] - SAME_TIME) * rate).clip(0)
-    counts = np.floor((runs.time[runs.offsets[1:] - 1] + SAME_TIME) * rate) - first + 1
+    first = np.ceil((runs.time[runs.offsets[:-1]] - slack) * rate).clip(0)
+    counts = np.floor((runs.time[runs.offsets[1:] - 1] + slack) * rate) - first + 1
     if counts.sum() > MAX_SAMPLES:
         raise ValueError(
             f"Resampling at {rate:g} Hz would give {counts.sum():.3g} samples; the limit is "
             f"{MAX_SAMPLES:,}. The rate is in samples a second: one a minute is 1 / 60."
         )
     return first.astype(np.int64), counts.astype(np.int64)
+
+
+def _snapped(share: Floats, trial: Ints, counts: Ints) -> Floats:
+    """Whole shares in each trial whose new times all meet a sample, but for rounding."""
+    whole = share.round()
+    off = np.logical_or.reduceat(np.abs(share - whole) > ROUNDING, offsets_of(counts)[:-1])
+    return np.where(np.repeat(np.isin(trial, trial[off]), counts), share, whole)
 
 
 def _from_time_zero(ds: xr.Dataset, samples: dict[str, Floats], counts: Ints) -> xr.Dataset:
