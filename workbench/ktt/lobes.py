@@ -75,7 +75,16 @@ def speed_peaks(speed: Array, layout: Layout, least: float = 0.0) -> Array:
     needed[at] = np.maximum(PEAK_PROMINENCE * tops, least)[layout.run]
     peaks = signal.find_peaks(apart)[0]
     peaks = peaks[np.isfinite(apart[peaks])]
-    return np.searchsorted(at, peaks[signal.peak_prominences(apart, peaks)[0] >= needed[peaks]])
+    return np.searchsorted(at, peaks[_prominent(apart, peaks, needed[peaks])])
+
+
+def _prominent(speed: Array, peaks: Array, needed: Array) -> Array:
+    """Narrow peaks are judged nearby first: searching all of a rhythmic run takes n^2 steps."""
+    out = np.zeros(len(peaks), bool)
+    pointed = speed[peaks + 1] < speed[peaks]
+    out[pointed] = signal.peak_prominences(speed, peaks[pointed], wlen=201)[0] >= needed[pointed]
+    out[~out] = signal.peak_prominences(speed, peaks[~out])[0] >= needed[~out]
+    return out
 
 
 def speed_lobes(speed: Array, layout: Layout, least: float = 0.0) -> Array:
@@ -103,5 +112,5 @@ def lobe_samples(speed: Array, lobes: Array, shares: ArrayLike) -> Array:
     """The fractional samples at which each lobe has covered these shares, as (lobe, share)."""
     way = travelled(speed)
     start, stop = way[lobes[:, :1]], way[lobes[:, 1:]]
-    when = np.interp(start + shares * (stop - start), way, np.arange(len(speed)))
+    when = np.interp(start + np.asarray(shares, float) * (stop - start), way, np.arange(len(speed)))
     return np.asarray(np.clip(when, lobes[:, :1], lobes[:, 1:]))

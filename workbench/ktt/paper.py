@@ -142,7 +142,8 @@ def end_angles(lobes: Lobes) -> tuple[Array, Array, Array]:
     # A circle's tangent leaves its chord by the angle that the chord spans from the third point.
     leaving = angle(c - a, e - a) + angle(b - a, c - b)
     arriving = angle(e - c, e - a) + angle(e - d, d - c)
-    return normal, *np.clip([leaving, arriving], -MAX_HALF_TURN, MAX_HALF_TURN)
+    leaving, arriving = np.clip([leaving, arriving], -MAX_HALF_TURN, MAX_HALF_TURN)
+    return normal, leaving, arriving
 
 
 def solve_bend(leaving: Array, arriving: Array, curve: Curve) -> Array:

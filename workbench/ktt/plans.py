@@ -21,29 +21,32 @@ KNOBS = slice(k.KNOB_1, k.KNOB_2 + 1)
 
 MAX_TURN, MAX_BEND = 5.0, 2.5
 """In radians. A full circle would have no chord."""
-LEAST_WIDTH, LEAST_WIDTH_SHARE = 0.5, 0.15
-"""In samples, and as a share of the usual lobe's."""
+LEAST_WIDTH = 0.5
+"""In samples."""
+WIDTHS = (0.15, 16)
+"""As multiples of the usual lobe's. Without an upper bound the band could grow with the run."""
 CHORD_SD = 0.5
 """Of the prior, in usual lobe lengths. It keeps huge strokes from cancelling each other."""
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Where a plan's sample 0 and origin lie in the data, and the size of its units there."""
+    """Where a plan's sample 0 and origin lie in the data, and its axes and units there."""
 
     start: float
     step: float
     origin: Array
+    axes: Array
     scale: float
 
 
 def model(seen: Survey, profile: Profile, curve: Curve) -> k.Model:
     """The primitives, and the bounds and the weak prior on a stroke's parameters."""
-    dim, narrowest = seen.path.shape[1], max(LEAST_WIDTH, LEAST_WIDTH_SHARE * seen.width)
+    dim, widths = seen.path.shape[1], np.maximum(LEAST_WIDTH, np.multiply(WIDTHS, seen.width))
     columns = {  # whether each is fitted, its bounds, and its prior's mean and SD
         k.ROLL: (dim == 3, -1, 1, 0, np.inf),
         k.CENTRE: (True, 0, np.inf, 0, np.inf),
-        k.LOG_WIDTH: (True, np.log(narrowest), np.inf, np.log(seen.width), 2),
+        k.LOG_WIDTH: (True, *np.log(widths), np.log(seen.width), 2),
         k.TURN: (True, -MAX_TURN, MAX_TURN, 0, 3),
         k.BEND: (curve.bends, -MAX_BEND, MAX_BEND, 0, 1.5),
         k.KNOB_1: (len(profile.shapes) > 0, 0, 1, 0.5, 0.7),
@@ -84,8 +87,8 @@ def from_rows(rows: Columns, frame: Frame, profile: Profile, curve: Curve) -> Ar
     """The plan of one run's rows. Bells of another profile keep their centres and widths."""
     plan = blank(len(rows["D"]))
     targets = np.concatenate([points(rows, "start")[:1], points(rows, "end")])
-    plan[:, TARGET] = spatial((targets - frame.origin) / frame.scale)
-    plan[1:, NORMAL], plan[1:, k.TURN] = normals(rows), turns(rows)
+    plan[:, TARGET] = spatial((targets - frame.origin) / frame.scale) @ frame.axes.T
+    plan[1:, NORMAL], plan[1:, k.TURN] = normals(rows) @ frame.axes.T, turns(rows)
     plan[1:, k.BEND] = rows["bend"] * curve.reach * curve.bends
     for each, which in by_profile(rows, profile):
         centre, width, knobs = each.timing(pick(rows, which))
@@ -101,15 +104,17 @@ def to_columns(
 ) -> Columns:
     """The table's columns for several runs' plans."""
     counts, dim = [len(plan) - 1 for plan in plans], len(frames[0].origin)
-    start, step, origin, scale = (
+    start, step, origin, axes, scale = (
         np.repeat([getattr(frame, name) for frame in frames], counts, axis=0)
-        for name in ("start", "step", "origin", "scale")
+        for name in ("start", "step", "origin", "axes", "scale")
     )
     before = np.concatenate([plan[:-1] for plan in plans])
     own = np.concatenate([plan[1:] for plan in plans])
-    ends = (origin + scale[:, None] * rows[:, TARGET][:, :dim] for rows in (before, own))
-    centre, width = start + step * own[:, k.CENTRE], step * np.exp(own[:, k.LOG_WIDTH])
-    shape = own[:, NORMAL], own[:, k.TURN], own[:, k.BEND] / curve.reach
-    return profile.from_timing(centre, width, own[:, KNOBS]) | link(
-        next(ends), next(ends), *shape, curve
+    first, last, normal = (
+        np.einsum("sa,sab->sb", vectors, axes)
+        for vectors in (before[:, TARGET], own[:, TARGET], own[:, NORMAL])
     )
+    first, last = (origin + scale[:, None] * point[:, :dim] for point in (first, last))
+    centre, width = start + step * own[:, k.CENTRE], step * np.exp(own[:, k.LOG_WIDTH])
+    shape = link(first, last, normal, own[:, k.TURN], own[:, k.BEND] / curve.reach, curve)
+    return profile.from_timing(centre, width, own[:, KNOBS]) | shape

@@ -35,7 +35,7 @@ def quality_table(
     paths = rebuild_runs(rows, [slices[key] for key in tracks], times, profile, curve)
     rebuilt = dict(zip(tracks, paths, strict=True))
     index = pd.Index([trial.name for trial in trials], name="trial", dtype=str)
-    owner = index.get_indexer(table.trial)
+    owner = index.get_indexer(pd.Index(table.trial))
     strokes = np.bincount(owner, minlength=len(index))
     drawn = np.bincount(owner, np.abs(rows["D"]), minlength=len(index))
     snr_t, snr_v, snr_speed, peaks, length = np.array([_scores(t, rebuilt) for t in trials]).T

@@ -73,7 +73,9 @@ class TrialFit:
         at_peaks: bool,
     ) -> None:
         self.tracks, self.survey = tracks, (seen := survey(tracks))
-        self.frames = [plans.Frame(t.time[0], t.step, t.path[0], seen.scale) for t in tracks]
+        self.frames = [
+            plans.Frame(t.time[0], t.step, t.path[0], seen.axes, seen.scale) for t in tracks
+        ]
         self.model = plans.model(seen, profile, curve)
         seeds = plans.from_lobes(seen, peak_lobes(tracks, seen.layout) if at_peaks else seen.lobes)
         first = [
@@ -162,9 +164,10 @@ class TrialFit:
         price = 4 / 3 * NOISE_EVIDENCE * self.survey.noise
         self.apply(POLISH, price / 4)
         for _ in range(MAX_ROUNDS if recount else 0):
-            if not self.apply(MERGE, price):
-                break
+            merged = self.apply(MERGE, price)
             self.apply(POLISH, price / 4)
+            if merged <= SETTLED / 2 * self.count:
+                break
 
     def reach(self, target_snr: float) -> None:
         """Lower the price until SNR_v is on target, or no further stroke helps."""
@@ -175,7 +178,9 @@ class TrialFit:
                 self.apply(POLISH, price)
 
     def snr_v(self) -> float:
-        seen = [np.diff(track.path, axis=0) / self.survey.scale for track in self.tracks]
+        """Against the recording as it came. With a memory of 1 a whitened path is a velocity."""
+        into = self.survey.axes[: self.model.dim, : self.model.dim].T / self.survey.scale
+        seen = [np.diff(track.path, axis=0) @ into for track in self.tracks]
         model = self.model._replace(memory=1.0)
         errors = [
             steps - k.render(plan, model, 0, len(steps) + 1)[0][1:]

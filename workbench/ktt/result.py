@@ -13,6 +13,7 @@ from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench.ktt import editing
 from workbench.ktt._types import Array
+from workbench.ktt.adopting import placed, tidy
 from workbench.ktt.bells import as_profile
 from workbench.ktt.curves import Curve, as_curve
 from workbench.ktt.extraction import Settings, extract
@@ -20,7 +21,7 @@ from workbench.ktt.profiles import Profile
 from workbench.ktt.quality import describe, quality_table
 from workbench.ktt.rebuild import rebuild_dataset
 from workbench.ktt.sampling import even_trials
-from workbench.ktt.table import check, curve_of, placed, run_slices, tidy
+from workbench.ktt.table import check, curve_of, run_slices
 from workbench.trajectories.dataset import text, trial_labels
 from workbench.trajectories.selection import select, take
 
@@ -66,12 +67,12 @@ class Decomposition(Summarised):
         """Score any stroke table against a dataset, with the user's own profile or curve if any.
 
         A path follows from each run's first start point and the strokes' lengths and angles; the
-        other target points are computed again. A run with no start point starts where it was
-        recorded. Without their columns, `run` and `bend` are 0 and `profile` is lognormal.
+        other target points are computed again. A run with no start point is laid over its
+        recording. Without their columns, `run` and `bend` are 0 and `profile` is lognormal.
         """
         profile = None if profile is None else as_profile(profile)
         curve, trials = curve_of(table, curve), even_trials(ds, hover)
-        table = placed(tidy(table, profile, curve, ds.sizes["space"]), ds, hover, curve)
+        table = placed(tidy(table, profile, curve, ds.sizes["space"]), ds, hover, profile, curve)
         profile = profile or as_profile(table.profile.mode()[0] if len(table) else "lognormal")
         quality = quality_table(trials, table, profile, curve)
         return cls(table, quality, trial_labels(ds), profile, curve, "given", hover, ds)
@@ -176,7 +177,7 @@ class Decomposition(Summarised):
             raise ValueError(
                 f"There is no trial {trial!r}; the first is {self.quality.index[0]!r}."
             )
-        return int(self.quality.index.get_loc(text(trial)))
+        return int(self.quality.index.get_indexer(pd.Index([text(trial)]))[0])
 
     def _trial_data(self, trial: str) -> xr.Dataset:
         return take(self.data, np.array([self._trial_index(trial)]))
@@ -191,7 +192,7 @@ class Decomposition(Summarised):
     def _with_trial(self, rows: pd.DataFrame, scores: pd.DataFrame) -> Self:
         """This result with one trial's strokes and scores replaced."""
         at = self._trial_index(scores.index[0])
-        owner = self.quality.index.get_indexer(self.table.trial)
+        owner = self.quality.index.get_indexer(pd.Index(self.table.trial))
         table = pd.concat([self.table[owner < at], rows, self.table[owner > at]], ignore_index=True)
         quality = pd.concat([self.quality.iloc[:at], scores, self.quality.iloc[at + 1 :]])
         return replace(self, table=table, quality=quality, method="edited")

@@ -9,6 +9,7 @@ import xarray as xr
 
 from workbench._support.arrays import changes, offsets_at, ranges
 from workbench.ktt._types import Array
+from workbench.trajectories.dataset import validate
 from workbench.trajectories.runs import Runs, recorded_runs, usual_steps
 
 MIN_RUN_SAMPLES = 5
@@ -53,7 +54,7 @@ def in_use(ds: xr.Dataset, hover: bool) -> Array:
 
 def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
     """Each trial with its runs interpolated at its median step."""
-    runs = _whole(recorded_runs(ds, in_use(ds, hover)))
+    runs = whole_runs(ds, hover)
     if ds.sizes["space"] < 2:
         raise ValueError("Strokes need x and y, and this dataset has only x.")
     steps = usual_steps(runs, ds.sizes["trial"])
@@ -72,8 +73,10 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
     return trials
 
 
-def _whole(runs: Runs) -> Runs:
-    """The same runs, with any stretches that share a number joined."""
+def whole_runs(ds: xr.Dataset, hover: bool) -> Runs:
+    """The samples in use, with any stretches of a trial that share a run number joined."""
+    validate(ds)
+    runs = recorded_runs(ds, in_use(ds, hover))
     order = np.lexsort((runs.run, runs.trial))
     starts = changes(runs.trial[order], runs.run[order])
     if starts.all():

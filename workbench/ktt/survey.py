@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.ktt._types import Array
+from workbench.ktt.geometry import UP, spatial, square_to
 from workbench.ktt.lobes import (
     PEAK_SMOOTHING_S,
     Layout,
@@ -34,9 +35,10 @@ CHI_SQUARE_MEDIANS = {1: 0.4549, 2: 1.3863}
 
 @dataclass(frozen=True)
 class Survey:
-    """A trial's moving runs, each from the origin, in units of `scale` and of samples."""
+    """A trial's moving runs, each from the origin, in axes and units of their own."""
 
     layout: Layout
+    axes: Array  # rows: the directions of its axes in the data
     scale: float  # the usual step, in the data's units
     path: Array
     speed: Array  # smoothed, and next to 0 where it is only noise
@@ -49,9 +51,8 @@ class Survey:
 
 def survey(tracks: Sequence[Track]) -> Survey:
     layout = Layout.of(tracks)
-    path = np.concatenate([track.path - track.path[0] for track in tracks])
-    extent = np.abs(path).max()
-    path, hold = without_holds(path / extent, layout)
+    path, axes, unit = canonical(np.concatenate([t.path - t.path[0] for t in tracks]), layout)
+    path, hold = without_holds(path, layout)
     noise = sensor_noise(path, layout, hold)
     speed, blur = clear_speed(path, layout, noise, hold)
     speed = without_jumps(speed, REST_SDS * blur)
@@ -65,8 +66,8 @@ def survey(tracks: Sequence[Track]) -> Survey:
     sizes = np.diff(travelled(speed)[lobes])[:, 0]
     width = float(np.exp(np.sum(sizes * np.log(np.maximum(widths, 1))) / sizes.sum()))
     energy = float(np.sum(speed * speed)) / len(lobes)
-    scale = extent * step
-    return Survey(layout, scale, path, speed, lobes, noise / step**2, width, usual(sizes), energy)
+    scale, noise = unit * step, noise / step**2
+    return Survey(layout, axes, scale, path, speed, lobes, noise, width, usual(sizes), energy)
 
 
 def peak_lobes(tracks: Sequence[Track], layout: Layout) -> Array:
@@ -79,6 +80,24 @@ def peak_lobes(tracks: Sequence[Track], layout: Layout) -> Array:
         if seen.width * tracks[0].step < PEAK_SMOOTHING_S:
             return seen.lobes
     return speed_lobes(counted_speed(tracks, layout), layout)
+
+
+def canonical(path: Array, layout: Layout) -> tuple[Array, Array, float]:
+    """The path along axes and in a unit of its own, with these two.
+
+    It is rounded to a millionth of its mean step. A moved, turned or rescaled recording then
+    gives the very same numbers, and the search cannot magnify their rounding errors.
+    """
+    dim, unit = path.shape[1], float(np.mean(lengths(path - path[layout.shifted(-1)])))
+    path = spatial(path / unit)
+
+    def farthest(points: Array) -> Array:
+        return np.asarray(points[np.round(lengths(points), 6).argmax(), None])
+
+    first = farthest(path) / lengths(farthest(path))
+    normal = square_to(first, farthest(np.cross(first, path)))[0] if dim == 3 else UP
+    axes = np.array([first[0], np.cross(normal, first[0]), normal])
+    return np.round(np.einsum("ia,ba->ib", path, axes[:dim]), 6), axes, unit
 
 
 def usual(sizes: Array) -> float:
@@ -94,7 +113,7 @@ def without_holds(path: Array, layout: Layout) -> tuple[Array, int]:
     """
     steps, opens = lengths(path - path[layout.shifted(-1)]), np.zeros(len(path) + 1, bool)
     opens[layout.offsets] = True
-    first = np.flatnonzero((steps > 1e-6 * steps.max()) | opens[:-1])
+    first = np.flatnonzero((steps > 1e-5) | opens[:-1])
     last = np.append(first[1:], len(path)) - 1
     inner = ~opens[first] & ~opens[last + 1]
     if inner.sum() < 8:
@@ -121,11 +140,13 @@ def sensor_noise(path: Array, layout: Layout, hold: int) -> float:
     at = np.flatnonzero(layout.run[: -4 * hold] == layout.run[4 * hold :])
     a, b, c, d, e = (path[at + i * hold] for i in range(5))
     rough, size = a - 4 * b + 6 * c - 4 * d + e, lengths(e - a)
-    moving = size > 1e-9
+    moving = size > 1e-5
     if not moving.any():
         return 0.0
     along = np.einsum("ia,ia->i", rough, e - a)[moving] / size[moving]
     across = max(float(np.median(lengths(rough)[moving] ** 2 - along**2)), 0)
+    if across < 1e-4 * np.median(along**2):  # movement on a line has no other noise to go by
+        return hold * float(np.median(along**2)) / CHI_SQUARE_MEDIANS[1] / 70
     return hold * across / CHI_SQUARE_MEDIANS[path.shape[1] - 1] / 70
 
 

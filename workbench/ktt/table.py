@@ -1,20 +1,17 @@
-"""The stroke table: its columns, and the checks on one that comes from outside."""
+"""The stroke table: its columns, and its runs, profiles and curve."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from workbench._support.arrays import changes, offsets_at
 from workbench.ktt._types import Array, Columns, Rows
-from workbench.ktt.bells import PROFILES, as_profile
+from workbench.ktt.bells import as_profile
 from workbench.ktt.curves import CURVES, Curve, as_curve
-from workbench.ktt.geometry import NORMALS, chords, point_columns, points
+from workbench.ktt.geometry import NORMALS
 from workbench.ktt.profiles import Profile
-from workbench.ktt.sampling import in_use
 from workbench.trajectories.dataset import texts
-from workbench.trajectories.runs import recorded_runs
 
 KEYS = ("trial", "run", "stroke")
 TIMING = ("t0", "mu", "sigma", "alpha", "beta", "te", "xi")
@@ -83,39 +80,12 @@ def curve_of(rows: Rows, given: str | Curve | None) -> Curve:
     return curve
 
 
-def tidy(table: pd.DataFrame, profile: Profile | None, curve: Curve, dim: int) -> pd.DataFrame:
-    """A table from outside in the standard form, or an error that names the first fault.
-
-    Start points that it does not give are NaN.
-    """
-    table = table.dropna(how="all").reset_index(drop=True)
-    if "nz" in table and dim == 2:
-        raise ValueError("The strokes are in 3D, and the dataset has only x and y.")
-    defaults: dict[str, object] = {"run": 0, "stroke": table.index, "bend": 0.0}
-    defaults["profile"] = "lognormal" if profile is None else profile.name
-    if dim == 3:
-        defaults |= dict(zip(NORMALS, (0.0, 0.0, 1.0), strict=True))
-    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
-    if missing := [name for name in ("trial", "t0", *SHAPE) if name not in table]:
-        raise ValueError(f'The stroke table has no column "{missing[0]}".')
-    own = () if profile is None else profile.parameters
-    numeric = list(dict.fromkeys([*TIMING, *own, *SHAPE, *TARGETS, *(SPACE if dim == 3 else ())]))
-    out = table.reindex(columns=["run", "stroke", *numeric])
-    out = out.apply(pd.to_numeric, errors="coerce").astype(float)
-    names = [name.lower() if name.lower() in PROFILES else name for name in texts(table.profile)]
-    out.insert(0, "trial", pd.array(texts(table.trial), dtype=str))
-    out.insert(3, "profile", pd.array(names, dtype=str))
-    check(out, profile)
-    out = out.astype({"run": np.int64}).sort_values(list(KEYS), kind="stable", ignore_index=True)
-    out["stroke"] = out.groupby(["trial", "run"]).cumcount()
-    return out if curve.name in CURVES else out.assign(curve=curve.name)
-
-
 def check(table: pd.DataFrame, own: Profile | None) -> None:
     """Raise for the first stroke that cannot be drawn."""
     rows = as_columns(table)
     needed = ("run", "stroke", "t0", *SHAPE, *(NORMALS if "nz" in rows else ()))
     faults = {f'"{name}" must be a number': ~np.isfinite(rows[name]) for name in needed}
+    faults['"run" must be a whole number'] = rows["run"] != np.round(rows["run"])
     if "nz" in rows:
         faults["its normal is zero"] = ~np.any([rows[name] for name in NORMALS], axis=0)
     for profile, which in by_profile(rows, own):
@@ -127,26 +97,3 @@ def check(table: pd.DataFrame, own: Profile | None) -> None:
         if where.any():
             row = table.iloc[int(where.argmax())]
             raise ValueError(f"Trial {row.trial}, run {row.run:g}, stroke {row.stroke:g}: {fault}.")
-
-
-def placed(table: pd.DataFrame, ds: xr.Dataset, hover: bool, curve: Curve) -> pd.DataFrame:
-    """A tidy table in the dataset's order, with the target points that its strokes lead through.
-
-    A run that has no start point starts at its first recorded position.
-    """
-    owner = pd.Index(ds.trial.values).get_indexer(table.trial)
-    table = table.iloc[np.argsort(owner, kind="stable")].reset_index(drop=True)
-    runs = recorded_runs(ds, in_use(ds, hover))
-    keys = zip(ds.trial.values[runs.trial][::-1], runs.run[::-1], strict=True)
-    first = dict(zip(keys, runs.position[runs.offsets[:-1]][::-1], strict=True))
-    start, end, steps = points(table, "start"), points(table, "end"), chords(table, curve)
-    for (trial, run), own in run_slices(table).items():
-        if (trial, run) not in first:
-            raise ValueError(
-                f"There are strokes for trial {trial!r}, run {run}, but the dataset has no samples "
-                "for it. Leave those rows out, or pass hover=True if the pen was up."
-            )
-        origin = np.where(np.isfinite(start[own.start]), start[own.start], first[trial, run])
-        via = np.cumsum([origin, *steps[own]], axis=0)
-        start[own], end[own] = via[:-1], via[1:]
-    return table.assign(**point_columns(start, end))

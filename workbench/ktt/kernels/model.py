@@ -26,7 +26,6 @@ kernel = numba.njit(
     nogil=True,
     error_model="numpy",
     fastmath={"reassoc", "contract", "arcp", "nsz"},
-    no_cfunc_wrapper=True,
 )
 
 # A plan's columns. ROLL turns a stroke's plane about its chord; it is a step, and stays 0.

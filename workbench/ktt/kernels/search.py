@@ -4,6 +4,7 @@ Each trial fit sees only a window of strokes, so a sweep takes time in proportio
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -40,7 +41,7 @@ TOLERANCE = 0.07
 LEAST_SAMPLES = 3
 """No run is split into more strokes than one for this many samples."""
 RETRY = 1.5
-ZERO = np.int64(0)
+ZERO = cast(int, np.int64(0))
 """A literal 0 would make Numba compile its callee a second time."""
 
 
@@ -129,14 +130,14 @@ def add(path: Array, other: Array, sign: float) -> None:
 
 
 @kernel
-def stretch(window: Array, model: Model, samples: int, ends: tuple[bool, bool]) -> tuple[int, int]:
-    """The samples that a window's strokes move, with room for them to shift."""
+def stretch(window: Array, model: Model, samples: int, room: float) -> tuple[int, int]:
+    """The samples that a window's strokes move, with `room` for them to shift by some widths."""
     where = spans(window, model.reach, ZERO, samples)
     first, last = samples, 0
     for j in range(1, len(window)):
-        room = int(math.exp(window[j, LOG_WIDTH])) + 2
-        first, last = min(first, where[j, 0] - room), max(last, where[j, 1] + 2 * room)
-    return 0 if ends[0] else max(first, 0), samples if ends[1] else min(last, samples)
+        margin = int(room * (math.exp(window[j, LOG_WIDTH]) + 2))
+        first, last = min(first, where[j, 0] - margin), max(last, where[j, 1] + 2 * margin)
+    return max(first, 0), min(last, samples)
 
 
 @kernel
@@ -145,6 +146,16 @@ def worth_trying(plan: Array, j: int, error: Array, move: int, price: float) -> 
     if move == SPLIT:
         return min(error_near(plan, j, error), RETRY * plan[j, SPLIT_GAIN]) > price
     return move == POLISH or plan[j, MERGE_LOSS] < RETRY * price
+
+
+@kernel
+def share_of(
+    window: Array, model: Model, error: Array, first: int, last: int
+) -> tuple[Array, float]:
+    """What the other strokes leave for a window to explain, and the window's cost as it stands."""
+    goal, path = error[first:last].copy(), render(window, model, first, last - first)[0]
+    add(goal, path, 1.0)
+    return goal, cost(window, model, goal, path)
 
 
 @kernel
@@ -161,27 +172,34 @@ def attempt(
 
     `error` is the whitened error of the whole run, and is kept up to date.
     """
-    first, last = stretch(window, model, len(error), ends)
-    part = error[first:last]
-    goal, path = part.copy(), render(window, model, first, last - first)[0]
-    add(goal, path, 1.0)
-    before = cost(window, model, goal, path)
-    bar, trial = before - move * price, window
+    first, last = stretch(window, model, len(error), 1.0)
+    first, last = 0 if ends[0] else first, len(error) if ends[1] else last
+    goal, before = share_of(window, model, error, first, last)
+    trial = window
     if move != POLISH:
         trial = split(window, j, model) if move == SPLIT else merge(window, j, model)
-    fitted, new_path, after = fit(trial, model, goal, first, ends, TOLERANCE * price, bar)
-    if not after < bar:
+    bar = before - move * price
+    trial, path, after = fit(trial, model, goal, first, ends, TOLERANCE * price, bar)
+    earliest, latest = stretch(trial, model, len(error), 0.0)
+    if after < bar and (earliest < first or latest > last):
+        # A stroke has outgrown the samples that it was fitted to: judge it on all that it moves.
+        first, last = min(first, earliest), max(last, latest)
+        goal, before = share_of(window, model, error, first, last)
+        path = render(trial, model, first, last - first)[0]
+        after = cost(trial, model, goal, path)
+    if not after < before - move * price:
         if move != POLISH:
             window[j, SPLIT_GAIN if move == SPLIT else MERGE_LOSS] = move * (before - after)
         return window
-    add(part, path, 1.0)
-    add(part, new_path, -1.0)
+    for i in range(last - first):
+        for axis in range(model.dim):
+            error[first + i, axis] = goal[i, axis] - path[i, axis]
     if move != POLISH:
-        for other in range(1, len(fitted)):
-            fitted[other, SPLIT_GAIN], fitted[other, MERGE_LOSS] = np.inf, 0
-        fitted[j, MERGE_LOSS] = max(before - after, 0) if move == SPLIT else 0
-    put_in_order(fitted)
-    return fitted
+        for other in range(1, len(trial)):
+            trial[other, SPLIT_GAIN], trial[other, MERGE_LOSS] = np.inf, 0
+        trial[j, MERGE_LOSS] = before - after if move == SPLIT else 0
+    put_in_order(trial)
+    return trial
 
 
 @kernel
@@ -197,7 +215,7 @@ def sweep(plan: Array, model: Model, error: Array, move: int, price: float, out:
         copy_rows(plan, read, read + more, out, size)
         size, read = size + more, read + more
         if j + (move == MERGE) >= size:
-            return int(size)
+            return size
         added, base = 0, max(j - 2, 0)
         crowded = move == SPLIT and LEAST_SAMPLES * (size + len(plan) - read) > len(error)
         if not crowded and worth_trying(out, j, error, move, price):
@@ -206,7 +224,7 @@ def sweep(plan: Array, model: Model, error: Array, move: int, price: float, out:
             copy_rows(window, ZERO, len(window), out, base)
             added, size = base + len(window) - size, base + len(window)
         if move == POLISH and read == len(plan):
-            return int(size)
+            return size
         j += WINDOW - OVERLAP if move == POLISH else 1 + added
 
 
@@ -216,14 +234,13 @@ def sweep_runs(
 ) -> tuple[Array, Array, float]:
     """`sweep` for runs that lie end to end, at the offsets `rows` and `samples`.
 
-    Returns the new plans, their offsets and the squared error. A stroke's centre stays within its
-    run and its width within half of it; for that, `model.high` is overwritten.
+    Returns the new plans, their offsets and the squared error. To keep strokes' centres within
+    their runs, their upper bound in `model` is overwritten.
     """
     out, new_rows, total = np.empty((2 * len(plans), COLUMNS)), rows.copy(), 0.0
     for run in range(len(rows) - 1):
         plan, error = plans[rows[run] : rows[run + 1]], goal[samples[run] : samples[run + 1]].copy()
         model.high[CENTRE] = len(error) - 1
-        model.high[LOG_WIDTH] = max(math.log(len(error) / 2), model.low[LOG_WIDTH])
         add(error, render(plan, model, ZERO, len(error))[0], -1.0)
         filled = sweep(plan, model, error, move, price, out[new_rows[run] :])
         new_rows[run + 1] = new_rows[run] + filled
