@@ -16,6 +16,7 @@ BOWL = 0.1 * MASS  # H = BOWL (x^4 + y^4)
 DEPTH, WIDTH = 25 * MASS, 0.8
 WELLS = np.array([[-2.0, -1.5], [2.0, -1.0], [0.3, 2.0]])
 FEATURES = pd.DataFrame({"kind": "target", "x": WELLS[:, 0], "y": WELLS[:, 1]})
+POTENTIAL = wb.Gaussian("target", WIDTH) + wb.Polynomial(4)
 
 
 @numba.njit(cache=True)

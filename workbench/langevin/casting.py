@@ -15,7 +15,7 @@ from workbench.langevin.shapes import FeatureTerm
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature
 
-CROWD = 2500  # movers that are marched together, on a random stream of their own
+CROWD = 5000  # movers that are marched together, on a random stream of their own
 NOWHERE = 1e30  # where a feature is for the movers whose stimulus lacks it
 
 
@@ -110,5 +110,7 @@ def _merged(model: LangevinModel, scenes: list[list[Feature]], codes: Ints) -> l
             seen[feature.kind] = seen.get(feature.kind, 0) + 1
             blank = np.full((len(scenes), model.dims), NOWHERE)
             slots.setdefault((feature.kind, seen[feature.kind]), blank)[k] = feature.track[0]
-    own = [Feature(kind, places[codes][None]) for (kind, _), places in slots.items()]
+    own = [
+        Feature(kind, np.asfortranarray(places[codes])[None]) for (kind, _), places in slots.items()
+    ]
     return own + model.layouts[""]

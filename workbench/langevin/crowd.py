@@ -27,6 +27,9 @@ class Walls:
 
     def reflect(self, r: Floats, v: Floats) -> None:
         """Mirror, in place, the movers that have crossed a wall."""
+        box = self.bounds if isinstance(self.bounds, np.ndarray) else None
+        if box is not None and (r.min(axis=0) >= box[0]).all() and (r.max(axis=0) <= box[1]).all():
+            return
         overshoot = self.overshoot(r)
         out = np.flatnonzero(squared_lengths(overshoot))
         if len(out):
@@ -53,6 +56,10 @@ class Crowd:
         return [(term, own[0] if np.all(own == own[0]) else own) for term, own in owned]
 
     @cached_property
+    def drags(self) -> list[tuple[Drag, Floats]]:
+        return [(term, own) for term, own in self._terms if isinstance(term, Drag)]
+
+    @cached_property
     def _base_friction(self) -> Floats:
         shared = np.all(self.frictions == self.frictions[0])
         return self.frictions[: 1 if shared else None, None]
@@ -64,12 +71,9 @@ class Crowd:
 
     def friction(self, r: Floats, time: float) -> Floats:
         """A column with each mover's friction, or with one for all."""
-        place, total = Place(r, self.features, time), self._base_friction
-        for term, own in self._terms:
-            if isinstance(term, Drag):
-                total = total + own * term.acts(place)[:, None]
-        return total
+        place = Place(r, self.features, time)
+        extra = (own * term.acts(place)[:, None] for term, own in self.drags)
+        return sum(extra, self._base_friction)
 
     def greatest_friction(self) -> float:
-        drags = [abs(own).max() for term, own in self._terms if isinstance(term, Drag)]
-        return float(abs(self.frictions).max() + sum(drags))
+        return float(abs(self.frictions).max() + sum(abs(own).max() for _, own in self.drags))

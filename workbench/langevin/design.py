@@ -12,7 +12,7 @@ from scipy.special import exprel
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.shapes import Drag, FeatureTerm
 from workbench.langevin.survey import by_stimulus, row_samples
-from workbench.langevin.terms import Place, Potential, Term
+from workbench.langevin.terms import Place, Potential, Term, squared_lengths
 from workbench.trajectories.dataset import label, text, texts
 from workbench.trajectories.features import Feature, feature_table, layouts, trial_stimuli
 from workbench.trajectories.runs import even_runs
@@ -23,8 +23,10 @@ LEAST_PERSISTENCE = 0.02
 SHORT_STEP = 0.1  # a term is not averaged along steps under this share of its size
 
 # A step's change of velocity feels the force from a step before to a step after, with a
-# triangular weight. This is that weight's three-point Gauss rule, in steps from r[i].
-NODES = ((0.0, 7 / 12), (-np.sqrt(0.4), 5 / 24), (np.sqrt(0.4), 5 / 24))
+# triangular weight. These are the places at which that is sampled, in steps from r[i].
+NODES = np.arange(-3, 4) / 4
+WEIGHTS = (1 - abs(NODES)) / 4
+NEAR = 3  # beyond this many of its sizes a term is too flat to need averaging
 
 
 @dataclass(frozen=True)
@@ -116,24 +118,27 @@ class Design:
         time: Floats,
         features: list[Feature],
     ) -> None:
-        place = Place(here, features, time)
-        swept = []
-        if any(self._is_narrow(term) for term in self.potential):
-            swept = [
-                (Place(here + at * self.sweep * last, features, time) if at else place, weight)
-                for at, weight in NODES
-            ]
+        place = Place(np.asfortranarray(here), features, time)
+        sweep = self.sweep * last
+        margin = np.sqrt(squared_lengths(sweep))
         for term, own in self.slices:
-            nodes = swept if self._is_narrow(term) else [(place, 1.0)]
+            if not isinstance(term, FeatureTerm):
+                continue
+            felt = term.acts if isinstance(term, Drag) else term.forces
+            values = felt(place)
+            if self.sweep * self.step_length > SHORT_STEP * term.size:
+                reach = min(term.reach, NEAR * term.size) + margin
+                near = np.flatnonzero(place.distance(term.kind) < reach)
+                points = (here[near] + NODES[:, None, None] * sweep[near]).reshape(-1, self.dims)
+                along = felt(
+                    Place(np.asfortranarray(points), features, np.tile(time[near], len(NODES)))
+                )
+                values[near] = np.tensordot(
+                    WEIGHTS, along.reshape(len(NODES), *values[near].shape), 1
+                )
             if isinstance(term, Drag):
-                acting[rows, own.start] = share = sum(w * term.acts(p) for p, w in nodes)
-                columns[rows, :, own.start] = -last * np.reshape(share, (-1, 1))
-            elif isinstance(term, FeatureTerm):
-                columns[rows, :, own] = sum(w * term.forces(p) for p, w in nodes)
-
-    def _is_narrow(self, term: Term) -> bool:
-        swept = self.sweep * self.step_length
-        return isinstance(term, FeatureTerm) and swept > SHORT_STEP * term.size
+                acting[rows, own.start], values = values, -last[:, :, None] * values[:, None, None]
+            columns[rows, :, own] = values
 
     def _damp(self, columns: Floats, acting: Floats, estimates: Floats) -> None:
         drags, free = self.columns_of(Drag), estimates[:, -1]

@@ -117,7 +117,7 @@ def _pilot(load: Loader, design: Design) -> list[Floats]:
         return []
     columns, age = rows.columns[:PILOT_ROWS].copy(), rows.age[:PILOT_ROWS]
     columns[:, :, 0] -= columns[:, :, 0].mean(axis=0)
-    columns /= np.maximum(columns[:, :, -1].std(axis=0), 1e-300)[:, None]
+    columns /= np.maximum(abs(columns[:, :, -1]).mean(axis=0), 1e-100)[:, None]
 
     def deviance(u: Floats) -> float:
         whiten = Whitener(u, age.max() + 1)

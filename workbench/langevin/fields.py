@@ -8,7 +8,7 @@ import numpy as np
 from scipy.fft import idct
 from scipy.interpolate import BSpline
 
-from workbench._support.arrays import Floats
+from workbench._support.arrays import Floats, Ints
 from workbench.langevin.terms import Place, Scene, Term
 from workbench.trajectories.dataset import AXES
 
@@ -76,38 +76,43 @@ class Polynomial(Term):
         ]
 
     def heights(self, place: Place) -> Floats:
-        dims = place.points.shape[1]
-        every = _all_powers(int(self.degree), dims)
-        chosen = [every.index(powers) for powers in _own_powers(self, dims)]
-        return _monomials(place.points - self.centre, int(self.degree))[chosen].T
+        return self._sums(place, _weights(self, place.points.shape[1])[0])
 
     def forces(self, place: Place) -> Floats:
-        slopes = _slopes(self, place.points.shape[1])
-        return np.tensordot(self._lower_powers(place), slopes, axes=(0, 0))
+        slopes = _weights(self, place.points.shape[1])[1]
+        sums = self._sums(place, slopes.reshape(len(slopes), -1))
+        return sums.reshape(len(sums), *slopes.shape[1:])
 
     def force(self, place: Place, strengths: Floats) -> Floats:
-        return self._lower_powers(place).T @ (_slopes(self, place.points.shape[1]) @ strengths)
+        if strengths.ndim > 1:
+            return super().force(place, strengths)
+        return self._sums(place, _weights(self, place.points.shape[1])[1] @ strengths)
 
-    def _lower_powers(self, place: Place) -> Floats:
-        return _monomials(place.points - self.centre, int(self.degree) - 1)
+    def _sums(self, place: Place, weights: Floats) -> Floats:
+        from workbench.langevin._kernels import polynomials
+
+        axes, dims = np.ascontiguousarray(place.points.T), place.points.shape[1]
+        recipe, centre = _recipe(int(self.degree), dims), np.zeros(dims) + self.centre
+        return polynomials(axes, centre, recipe, np.ascontiguousarray(weights)).T
 
 
 @cache
 def _all_powers(degree: int, dims: int) -> list[Powers]:
-    """Axis by axis, and then the products; a monomial comes after those that divide it."""
-    every = (p for p in product(range(degree + 1), repeat=dims) if sum(p) <= degree)
-    return sorted(every, key=lambda p: (np.count_nonzero(p), p[::-1]))
+    """The exponents of every monomial, lowest degree first."""
+    return sorted((p for p in product(range(degree + 1), repeat=dims) if sum(p) <= degree), key=sum)
 
 
 @cache
 def _own_powers(term: Polynomial, dims: int) -> list[Powers]:
-    return [
+    """Those that a term has: axis by axis, and then the products."""
+    own = [
         powers
         for powers in _all_powers(int(term.degree), dims)
         if sum(powers) >= term.lowest
         and (term.cross or np.count_nonzero(powers) == 1)
         and (term.last_square or powers != (0,) * (dims - 1) + (2,))
     ]
+    return sorted(own, key=lambda powers: (np.count_nonzero(powers), powers[::-1]))
 
 
 def _lowered(powers: Powers, axis: int) -> Powers:
@@ -115,31 +120,24 @@ def _lowered(powers: Powers, axis: int) -> Powers:
 
 
 @cache
-def _recipe(degree: int, dims: int) -> list[tuple[int, int]]:
+def _recipe(degree: int, dims: int) -> Ints:
     """Each monomial but the constant, as an earlier one times an axis."""
     every = _all_powers(degree, dims)
     axes = [int(np.argmax(powers)) for powers in every[1:]]
-    return [(every.index(_lowered(p, a)), a) for p, a in zip(every[1:], axes, strict=True)]
-
-
-def _monomials(points: Floats, degree: int) -> Floats:
-    """A row for each of `_all_powers`."""
-    recipe, axes = _recipe(degree, points.shape[1]), np.ascontiguousarray(points.T)
-    rows = np.ones((len(recipe) + 1, len(points)))
-    for row, (earlier, axis) in zip(rows[1:], recipe, strict=True):
-        np.multiply(rows[earlier], axes[axis], out=row)
-    return rows
+    return np.array(
+        [(every.index(_lowered(p, a)), a) for p, a in zip(every[1:], axes, strict=True)]
+    )
 
 
 @cache
-def _slopes(term: Polynomial, dims: int) -> Floats:
-    """Minus each power's gradient, in the monomials of one degree less: (monomial, axis, power)."""
-    lower, own = _all_powers(int(term.degree) - 1, dims), _own_powers(term, dims)
-    slopes = np.zeros((len(lower), dims, len(own)))
+def _weights(term: Polynomial, dims: int) -> tuple[Floats, Floats]:
+    """Its powers as (monomial, power), and minus their gradients as (monomial, axis, power)."""
+    every, own = _all_powers(int(term.degree), dims), _own_powers(term, dims)
+    slopes = np.zeros((len(_all_powers(int(term.degree) - 1, dims)), dims, len(own)))
     for k, powers in enumerate(own):
         for axis in np.flatnonzero(powers):
-            slopes[lower.index(_lowered(powers, axis)), axis, k] = -powers[axis]
-    return slopes
+            slopes[every.index(_lowered(powers, int(axis))), axis, k] = -powers[axis]
+    return np.eye(len(every))[:, [every.index(powers) for powers in own]], slopes
 
 
 @dataclass(frozen=True, repr=False)
@@ -189,7 +187,7 @@ class Spline(Term):
 
 @cache
 def _spline_basis(term: Spline) -> tuple[list[BSpline], Floats]:
-    """Cosine waves of B-spline coefficients, which diagonalise the squared Laplacian of the grid."""
+    """Cosine waves of B-spline coefficients, which diagonalise the grid's squared Laplacian."""
     if term.size is None or not term.low:
         raise ValueError("A Spline takes its extent from data: fit it, and use the fit's model.")
     waves = idct(np.eye(term.size), norm="ortho", axis=0)

@@ -22,6 +22,7 @@ from workbench.trajectories.parts import Loader, Parts, loaders
 Method = Literal["corrected", "paper"]
 
 PART_SAMPLES = 60_000
+STEADY = 0.6  # steps this correlated with the next are a fair guess at it
 
 
 @one_blas_thread
@@ -81,7 +82,7 @@ def design_for(
     corners = (tuple(corner.tolist()) for corner in (found.low, found.high, found.centre))
     low, high, centre = corners
     # Where steps are mostly tracker noise, the last one says little about the path around r[i].
-    sweep = max(found.persistence, 0.0) if momentum and not paper else 0.0
+    sweep = min(max(found.persistence / STEADY, 0.0), 1.0) if momentum and not paper else 0.0
     design = Design(
         potential.adapted(Scene(low, high, centre, paper, momentum)),
         dims=len(low),

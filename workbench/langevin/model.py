@@ -82,7 +82,7 @@ class LangevinModel(Summarised):
             object.__setattr__(self, own.name, given[own.name])
 
     def replace(self, **changes: Any) -> "LangevinModel":
-        """A copy with other arguments. `strengths` that a mapping does not name stay as they are."""
+        """A copy with other arguments. `strengths` that a mapping does not name are kept."""
         if isinstance(changes.get("strengths"), Mapping):
             changes["strengths"] = self.strengths.to_dict("index") | changes["strengths"]
         return replace(self, **changes)

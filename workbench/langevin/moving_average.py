@@ -49,7 +49,7 @@ class Whitener:
     def __call__(self, rows: Floats, age: Ints) -> Floats:
         if self._idle:
             return rows
-        from workbench.langevin._whitening import forward_substitute
+        from workbench.langevin._kernels import forward_substitute
 
         flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
         out = np.empty((len(flat) + 2, flat.shape[1]))

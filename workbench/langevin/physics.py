@@ -82,7 +82,15 @@ class Physics:
         return float(self.dt * ((1 + theta.sum()) / self.gain(values)) ** 2)
 
     def tracker_noise(self) -> Floats:
-        """Each axis's standard deviation of position error, from the errors' longest lag."""
-        one, two = moving_average.coefficients(self.regression.u)
-        share = two / self.phi(self.regression.values) if self.inertial else -one
-        return np.sqrt(max(share, 0.0) * self.regression.innovation.diagonal())
+        """Each axis's standard deviation of position error, from the errors' longest lag.
+
+        It is 0 where that lag's coefficient is within its sampling error of showing none.
+        """
+        regression, none = self.regression, np.zeros(self.design.dims)
+        if not len(regression.u):
+            return none
+        lag, sign = (1, 1 / self.phi(regression.values)) if self.inertial else (0, -1.0)
+        se = np.sqrt(regression.covariance.diagonal()[len(regression.beta) + lag])
+        share = sign * moving_average.coefficients(regression.u)[lag]
+        clear = share > 0 and abs(regression.u[lag]) > 2 * se
+        return np.sqrt(share * regression.innovation.diagonal()) if clear else none

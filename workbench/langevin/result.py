@@ -164,7 +164,7 @@ class LangevinFit(Summarised):
         return self.regression.infer(estimate, heights @ slopes).drop(columns="p")
 
     def support(self, points: ArrayLike) -> Floats:
-        """How well data surround each of (n, d) points: 1 among them, falling to 0 away from them."""
+        """How well data surround each of (n, d) points: 1 among them, and 0 far from them."""
         visited = self.survey.visited
         k = min(SUPPORT_NEIGHBOURS, len(visited))
         distance = KDTree(visited).query(np.reshape(points, (-1, visited.shape[1])), [k])[0][:, 0]

@@ -5,7 +5,7 @@ random force's impulse over that time.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import exprel
@@ -26,49 +26,51 @@ TRAVEL = 0.2  # of the narrowest term's radius or width
 
 @dataclass
 class State:
-    """Where the movers are, how fast they go, and the force on them."""
+    """Where the movers are and how fast they go, as (n, d) arrays stored axis by axis."""
 
     r: Floats
     v: Floats
-    force: Floats
+    gains: Floats = field(init=False)  # BAOAB's, kept while the friction stays the same
 
 
 Scheme = Callable[[Crowd, State, float, float, Floats], None]
 
 
 def baoab(crowd: Crowd, state: State, time: float, h: float, kick: Floats) -> None:
-    """Half a push, half a move, friction and noise solved exactly, and back (Leimkuhler-Matthews)."""
-    r, v, mass = state.r, state.v, crowd.model.mass
-    v += h / (2 * mass) * state.force
-    r += h / 2 * v
-    decay = crowd.friction(r, time + h / 2) * (h / mass)
-    v *= np.exp(-decay)
-    v += kick * (np.sqrt(exprel(-2 * decay)) / mass)
-    r += h / 2 * v
-    state.force = crowd.force(r, time + h)
-    v += h / (2 * mass) * state.force
+    """Leimkuhler and Matthews's splitting, which solves friction and noise exactly.
+
+    Each step's closing half push is made together with the next one's opening half.
+    """
+    from workbench.langevin._kernels import glide
+
+    if time <= h or crowd.drags:
+        mass, gains = crowd.model.mass, np.empty((3, len(state.r)))
+        decay = crowd.friction(state.r + h / 2 * state.v, time + h / 2)[:, 0] * (h / mass)
+        gains[0], gains[1] = (h if time else h / 2) / mass, np.exp(-decay)
+        gains[2] = np.sqrt(exprel(-2 * decay)) / mass
+        state.gains = gains
+    force = np.ascontiguousarray(crowd.force(state.r, time).T)
+    glide(state.r.T, state.v.T, force, kick.T, state.gains, h)
 
 
 def euler(crowd: Crowd, state: State, time: float, h: float, kick: Floats) -> None:
     """The paper's Eqs. 12 and 13."""
-    impulse = h * (state.force - crowd.friction(state.r, time) * state.v) + kick
+    impulse = h * (crowd.force(state.r, time) - crowd.friction(state.r, time) * state.v) + kick
     state.r += h * state.v
     state.v += impulse / crowd.model.mass
-    state.force = crowd.force(state.r, time + h)
 
 
 def eq9(crowd: Crowd, state: State, time: float, h: float, kick: Floats) -> None:
     """The paper's regression run forwards; v is the last step over h."""
-    impulse = h * (state.force - crowd.friction(state.r, time) * state.v) + kick
+    impulse = h * (crowd.force(state.r, time) - crowd.friction(state.r, time) * state.v) + kick
     state.v += impulse / (crowd.model.mass + crowd.frictions[:, None] * h / 2)
     state.r += h * state.v
-    state.force = crowd.force(state.r, time + h)
 
 
 def eq10(crowd: Crowd, state: State, time: float, h: float, kick: Floats) -> None:
     """The paper's Eq. 10, which has no mass."""
-    state.r += (h * state.force + kick) / np.maximum(crowd.friction(state.r, time), LEAST_FRICTION)
-    state.force = crowd.force(state.r, time + h)
+    friction = np.maximum(crowd.friction(state.r, time), LEAST_FRICTION)
+    state.r += (h * crowd.force(state.r, time) + kick) / friction
 
 
 SCHEMES: dict[str, Scheme] = {"baoab": baoab, "euler": euler, "eq9": eq9, "eq10": eq10}

@@ -1,4 +1,4 @@
-"""Choosing between Langevin models: by BIC, and by how well they predict what they have not seen."""
+"""Choosing between Langevin models: by BIC, and by how well they predict held-out data."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -82,7 +82,7 @@ def cross_validate(
 def held_out_folds(
     ds: xr.Dataset, hold_out: str, folds: int, seed: int | None, by: str | None = None
 ) -> tuple[Ints, Ints]:
-    """Each trial's level of `hold_out`, and its fold. Each level of `by` is spread over the folds."""
+    """Each trial's level of `hold_out`, and its fold. The levels of `by` are spread evenly."""
     unit, names = pd.factorize(texts(label(ds, hold_out)), sort=True)
     if len(names) < 2 or folds < 2:
         raise ValueError(

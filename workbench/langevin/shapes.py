@@ -31,7 +31,9 @@ class FeatureTerm(Term):
 
     def __post_init__(self) -> None:
         size = getattr(self, self.size_field) if self.size_field else None
-        if size not in (None, "estimate") and not (isinstance(size, Real) and 0 < size < np.inf):
+        optional = getattr(type(self), self.size_field, 0) is None if self.size_field else True
+        allowed = ("estimate", None) if optional else ("estimate",)
+        if size not in allowed and not (isinstance(size, Real) and 0 < size < np.inf):
             raise ValueError(
                 f'{type(self).__name__}("{self.kind}"): {self.size_field} must be a positive '
                 f'length in the data\'s units, or "estimate", not {size!r}.'
@@ -71,7 +73,7 @@ class FeatureTerm(Term):
 
     def forces(self, place: Place) -> Floats:
         n, dims = place.points.shape
-        total = np.zeros((n, dims, len(self.names(dims))))
+        total = np.zeros((n, dims, len(self.names(dims))), order="F")
         for offset in self.offsets(place):
             total += self._pull(offset, -2 * self.slope(squared_lengths(offset)[:, None]))
         return total

@@ -1,7 +1,5 @@
 """New paths from a fitted or a given Langevin equation."""
 
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,26 +12,15 @@ from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, one_blas_thread, run_all
 from workbench.langevin import casting, schemes
 from workbench.langevin.crowd import Crowd, Walls
+from workbench.langevin.marching import March
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.result import LangevinFit
 from workbench.langevin.shapes import FeatureTerm
-from workbench.langevin.terms import Place
 from workbench.trajectories.dataset import AXES, assemble, positive, record
 from workbench.trajectories.features import with_features
 
 MAX_SAMPLES = 200_000_000
 MARGIN = 0.1  # walls that a fit brings stand this share of the extent beyond its data
-
-
-@dataclass(frozen=True)
-class March:
-    """How every path is marched."""
-
-    scheme: schemes.Scheme
-    substeps: int
-    samples: int
-    walls: Walls | None
-    goal: tuple[str, float] | None
 
 
 @one_blas_thread
@@ -72,6 +59,8 @@ def simulate(
     """
     model = model_of(fit) if features is None else model_of(fit).replace(features=features)
     n, lengths = _count("n", n), np.round(_duration(fit, duration) * model.rate) + 1
+    if len(lengths) not in (1, n):
+        raise ValueError(f"duration must be one number, or one for each of the {n} paths.")
     samples = int(lengths.max())
     if n * samples > MAX_SAMPLES:
         raise ValueError(
@@ -93,12 +82,7 @@ def simulate(
     enclosure, goal = _walls(model, walls, starts), _goal(model, until)
     march = March(stepper, _count("substeps", substeps), samples, enclosure, goal)
 
-    streams = rng.spawn(len(groups))
-    jobs = [(crowd, starts[rows], own) for (rows, crowd), own in zip(groups, streams, strict=True)]
-    position, last = np.empty((n, samples, model.dims)), np.empty(n, dtype=np.int64)
-    marched = run_all(partial(_march, march=march), jobs, executor, "Simulating")
-    for (rows, _), (own, ends) in zip(groups, marched, strict=True):
-        position[rows], last[rows] = own, ends
+    position, last = _march_all(march, groups, starts, rng, executor)
 
     table = pd.DataFrame(index=pd.Index(np.arange(1, n + 1).astype(str)))
     if people is not None:
@@ -119,42 +103,28 @@ def model_of(fit: LangevinFit | LangevinModel) -> LangevinModel:
     return fit.model if isinstance(fit, LangevinFit) else fit
 
 
-def _march(job: tuple[Crowd, Floats, np.random.Generator], march: March) -> tuple[Floats, Ints]:
-    """A crowd's paths, and the sample at which each arrives: `march.samples` if it does not."""
-    crowd, start, rng = job
-    h = 1 / (crowd.model.rate * march.substeps)
-    variances, axes = np.linalg.eigh(crowd.model.noise * h)
-    root = (axes * np.sqrt(np.maximum(variances, 0.0))).T
-    state = schemes.State(start.copy(), np.zeros_like(start), crowd.force(start, 0.0))
-    paths = np.empty((march.samples, *start.shape))
-    last, ends = np.full(len(start), march.samples), start.copy()
-
-    def note_arrivals(sample: int, time: float) -> None:
-        if march.goal is not None:
-            near = Place(state.r, crowd.features, time).distance(march.goal[0]) <= march.goal[1]
-            new = near & (last == march.samples)
-            last[new], ends[new] = sample, state.r[new]
-
-    paths[0] = start
-    note_arrivals(0, 0.0)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for sample in range(1, march.samples):
-            for step in range((sample - 1) * march.substeps, sample * march.substeps):
-                march.scheme(crowd, state, step * h, h, rng.standard_normal(start.shape) @ root)
-                if march.walls is not None:
-                    march.walls.reflect(state.r, state.v)
-                note_arrivals(sample, (step + 1) * h)
-            paths[sample] = state.r
-            if march.goal is not None and np.all(last < march.samples):
-                break
-    arrived = np.flatnonzero(last < march.samples)
-    if not np.isfinite(np.delete(state.r + state.v, arrived, axis=0)).all():
-        raise ValueError(
-            "The simulated paths ran off to infinity: the surface falls away, or the steps are "
-            "too long for it. Pass walls=, or more substeps=."
+def _march_all(
+    march: March,
+    groups: list[tuple[Ints, Crowd]],
+    starts: Floats,
+    rng: np.random.Generator,
+    executor: Executor | None,
+) -> tuple[Floats, Ints]:
+    """Every path, and the sample at which it arrives. Local threads write the paths in place."""
+    position = np.empty((len(starts), march.samples, starts.shape[1]))
+    last, jobs = np.empty(len(starts), dtype=np.int64), []
+    seeds = np.random.SeedSequence(int(rng.integers(2**63))).spawn(len(groups))
+    for (rows, crowd), seed in zip(groups, seeds, strict=True):
+        in_place = executor is None and np.ptp(rows) < len(rows)
+        jobs.append(
+            (crowd, starts[rows], seed, position[rows[0] : rows[-1] + 1] if in_place else None)
         )
-    paths[last[arrived], arrived] = ends[arrived]
-    return paths.transpose(1, 0, 2), last
+    marched = run_all(march, jobs, executor, "Simulating")
+    for (rows, _), job, (paths, ends) in zip(groups, jobs, marched, strict=True):
+        last[rows] = ends
+        if job[-1] is None:
+            position[rows] = paths
+    return position, last
 
 
 def _dataset(

@@ -107,7 +107,7 @@ def check_features(design: Design, found: Survey) -> None:
             if distance > term.reach:
                 raise ValueError(
                     f'{term}: {who}nobody came near a "{term.kind}"; the closest approach was '
-                    f"{number(distance)}. Check the features' coordinates, widen the term or drop it."
+                    f"{number(distance)}. Check the features' coordinates, or widen the term."
                 )
 
 
@@ -142,6 +142,8 @@ def check_columns(design: Design, pooled: Floats, rows: int) -> None:
     raise ValueError(
         f"These terms are collinear, so their strengths cannot be told apart: "
         f"{', '.join(involved)}. Drop one of them, lower the degree, or give a well a radius."
+        + " The paper's raw powers also need the origin near the data."
+        * len(design.columns_of(Intercept))
     )
 
 

@@ -57,11 +57,8 @@ def survey(
     totals = xr.concat([part.drop_vars("visited") for part in found], "part")
     _check_steps(trials)
     low, high = totals.low.min("part").values, totals.high.max("part").values
-    if np.any(still := totals.squares.sum("part").values == 0):
-        raise ValueError(
-            f"Nothing moves along {AXES[np.argmax(still)]}. Leave that axis out of the data."
-        )
-    squares, rows = float(totals.squares.sum()), trials.rows.sum()
+    _check_movement(totals.squares.sum("part").values)
+    squares, rows = float(totals.squares.sum("part").values.trace()), trials.rows.sum()
     features = pd.concat([part.attrs["features"] for part in found])
     return Survey(
         trials,
@@ -123,7 +120,7 @@ def _survey_part(
         "low": ("space", axes.min(axis=1, initial=np.inf)),
         "high": ("space", axes.max(axis=1, initial=-np.inf)),
         "total": ("space", axes.sum(axis=1)),
-        "squares": ("space", np.einsum("nd,nd->d", step, step)),
+        "squares": (("space", "other"), step.T @ step),
         "products": np.einsum("nd,nd->", step, before),
         "longest": runs.lengths.max(initial=0),
         "visited": (("point", "space"), position[:: max(len(now) // points, 1)].copy()),
@@ -184,4 +181,18 @@ def _check_steps(trials: pd.DataFrame) -> None:
             f'The time steps are uneven between trials: "{steps.idxmin()}" is at '
             f'{1 / steps.min():.3g} Hz and "{steps.idxmax()}" at {1 / steps.max():.3g} Hz. '
             f"Bring them to one rate first: wb.resample(ds, {1 / steps.max():.3g})."
+        )
+
+
+def _check_movement(squares: Floats) -> None:
+    """`squares` has the steps' sums of products."""
+    scale = np.sqrt(squares.diagonal())
+    if not scale.all():
+        raise ValueError(
+            f"Nothing moves along {AXES[np.argmin(scale)]}. Leave that axis out of the data."
+        )
+    if np.linalg.eigvalsh(squares / np.outer(scale, scale))[0] < 1e-9:
+        raise ValueError(
+            "The movement keeps to a straight line or a plane, so one axis repeats the others. "
+            "Leave one out of the data."
         )

@@ -1,0 +1,238 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import linalg, stats
+
+import workbench as wb
+from tests.langevin import truth
+from workbench.langevin import design, fitting, moving_average
+
+CUT_OFF = wb.Well("target", 0.5) + wb.Polynomial(4)
+
+
+def covers(row, value, slack=3.5):
+    return abs(row.estimate - value) < slack * row.se
+
+
+@pytest.mark.parametrize(("rate", "noise"), [(12, 0), (12, 0.055), (60, 0.055), (240, 0.055)])
+def test_mass_forces_and_noise_are_recovered(rate, noise):
+    fit = wb.fit_langevin(truth.study(1, rate, noise=noise), truth.POTENTIAL)
+    assert fit.converged
+    assert fit.mass == pytest.approx(truth.MASS, rel=0.08)
+    assert covers(fit.coefficients.loc["target gaussian"], truth.DEPTH)
+    true = truth.true_force(fit.survey.visited)
+    assert (fit.force(fit.survey.visited) * true).sum() / (true**2).sum() == pytest.approx(
+        1, abs=0.08
+    )
+    variance = 2 * truth.MASS * truth.SPEED_SD**2
+    np.testing.assert_allclose(fit.noise.estimate, [variance, variance, 0], atol=0.12 * variance)
+    np.testing.assert_allclose(fit.tracker_noise, noise, atol=0.02 if rate == 12 else 0.002)
+
+
+@pytest.mark.parametrize("dims", [1, 3])
+def test_one_and_three_axes(dims):
+    fit = wb.fit_langevin(truth.study(2, 30, trials=40, dims=dims), truth.POTENTIAL)
+    assert fit.mass == pytest.approx(truth.MASS, rel=0.12)
+    assert covers(fit.coefficients.loc["target gaussian"], truth.DEPTH)
+    assert len(fit.noise) == dims * (dims + 1) // 2
+
+
+def test_cut_off_wells_and_drag_are_told_apart():
+    ds = truth.study(3, 60, gaussian=0.0, well=13.0, drag=2.0)
+    table = wb.fit_langevin(ds, CUT_OFF + wb.Drag("target", 0.5)).coefficients
+    assert table.estimate["target well"] == pytest.approx(13, rel=0.08)
+    assert table.estimate["target drag"] == pytest.approx(2, rel=0.12)
+
+
+def test_averaging_along_the_step_recovers_most_of_a_narrow_well():
+    fit = wb.fit_langevin(truth.study(0, 12, trials=240, gaussian=0.0, well=13.0), CUT_OFF)
+    assert fit.coefficients.estimate["target well"] == pytest.approx(13, rel=0.15)
+    assert any("step" in note and "long" in note for note in fit.notes)
+
+
+def test_without_momentum_tracker_noise_does_not_pass_for_attraction():
+    rng, dt, k = np.random.default_rng(0), 0.02, 1.5
+    x, decay = np.zeros((2000, 30, 2)), np.exp(-k * dt)
+    for i in range(1, len(x)):
+        x[i] = decay * x[i - 1] + rng.normal(0, np.sqrt((1 - decay**2) / (2 * k)), (30, 2))
+    frame = pd.DataFrame((x + rng.normal(0, 0.2, x.shape)).reshape(-1, 2), columns=["x", "y"])
+    frame = frame.assign(
+        trial=np.tile(np.arange(30), 2000), time=np.repeat(np.arange(2000) * dt, 30)
+    )
+    ds = wb.from_frame(frame, features=pd.DataFrame({"kind": ["home"], "x": 0, "y": 0}))
+    fit = wb.fit_langevin(ds, wb.Well("home"), momentum=False)
+    assert fit.mass == 0
+    assert fit.coefficients.estimate["home well"] == pytest.approx(k / 2, rel=0.08)
+    np.testing.assert_allclose(fit.tracker_noise, 0.2, rtol=0.05)
+
+
+def test_the_likelihood_equals_a_dense_gaussian(monkeypatch):
+    monkeypatch.setattr(design, "BLOCK_VALUES", 1)  # blocks then end inside trials
+    labels = {"participant": [0, 0, 1, 1, 2, 2], "cue": [0, 1] * 3}
+    depths = np.array([2, 9, 12, 5, 0, 1.0])
+    ds = truth.study(4, 12, 6, 10, 0.05, labels=labels, gaussian=depths)
+    fit = wb.fit_langevin(ds, wb.Gaussian("target", 0.8) + wb.Polynomial(2), "cue", reml=False)
+    blocks, regression = list(fit.design.blocks(ds)), fit.regression
+    columns, trial = (np.concatenate([getattr(b, k) for b in blocks]) for k in ("columns", "trial"))
+    one, two = moving_average.coefficients(regression.u)
+    band = np.zeros(np.sum(trial == 0))
+    band[:3] = 1 + one**2 + two**2, one * (1 + two), two
+    covariance = np.kron(np.kron(np.eye(6), linalg.toeplitz(band)), regression.innovation)
+    z, cell = columns[:, :, [0, -2]].reshape(-1, 2), np.repeat(trial, 2)
+    for group, sd in zip((cell, cell // 2), regression.random_sd, strict=True):
+        covariance += (group[:, None] == group) * ((z * sd**2) @ z.T)
+    beta = regression.beta[fit.physics.index][trial % 2]
+    errors = (columns[:, :, -1] - np.einsum("ndp,np->nd", columns[:, :, :-1], beta)).ravel()
+    assert len(blocks) > 1 and regression.random_sd.any()
+    dense = stats.multivariate_normal(cov=covariance).logpdf(errors)
+    assert fit.log_likelihood == pytest.approx(dense, abs=1e-6)
+
+
+def test_a_real_difference_is_found_with_the_participants_degrees_of_freedom():
+    fit = wb.fit_langevin(truth.people(0, 10, ratio=3, trials_each=4), truth.POTENTIAL, "group")
+    (row,) = fit.comparisons.itertuples()
+    assert (row.term, row.level_a, row.level_b) == ("target gaussian", "a", "b")
+    assert row.p < 0.001 and covers(row, truth.DEPTH * 2 / 3)
+    assert row.df == pytest.approx(18, abs=4)
+
+
+@pytest.mark.parametrize("within", [False, True])
+def test_people_who_merely_vary_rarely_differ(within):
+    studies = [truth.people(seed, 3, within=within, trials_each=6) for seed in range(20)]
+    rows = pd.concat([wb.fit_langevin(ds, truth.POTENTIAL, "group").comparisons for ds in studies])
+    assert (rows.p < 0.05).sum() <= 3
+    assert stats.kstest(rows.p, "uniform").pvalue > 0.01
+    assert rows.df.median() == pytest.approx(5 if within else 4, abs=1)
+
+
+def test_three_levels_are_compared_in_pairs(bowl):
+    ds = bowl.assign(day=bowl.participant.astype(int) % 3)
+    table = wb.fit_langevin(ds, truth.POTENTIAL, "day").comparisons
+    assert list(zip(table.level_a, table.level_b, strict=True)) == [(0, 1), (0, 2), (1, 2)]
+    assert table.p_adjusted.min() == pytest.approx(min(3 * table.p.min(), 1))
+
+
+@pytest.mark.parametrize(
+    ("scale", "shift"), [((1, 1), 5e6), ((25.4, 25.4), 0), ((-1, 1), 0), ((1e-4, 1e-4), 1)]
+)
+def test_the_frame_of_reference_does_not_matter(search, search_fit, scale, shift):
+    moved = search.copy(deep=True)
+    for name in ("position", "feature_position"):
+        moved[name].values[:] = search[name].values * scale + shift
+    wells = sum(wb.Well(kind, 0.5 * scale[1]) for kind in ("target", "distractor"))
+    fit = wb.fit_langevin(moved, wells + wb.Polynomial(4), "group")
+    assert fit.mass == pytest.approx(search_fit.mass, rel=2e-3)
+    np.testing.assert_allclose(fit.comparisons.p, search_fit.comparisons.p, rtol=2e-2)
+    points, labels = search_fit.survey.visited[:50], {"stimulus": "s01", "group": "blind"}
+    forces = fit.force(points * scale + shift, **labels) / scale
+    np.testing.assert_allclose(forces, search_fit.force(points, **labels), atol=0.03)
+
+
+def test_order_and_division_into_parts_do_not_matter(search, search_fit, monkeypatch):
+    frame = wb.to_frame(search).sort_values(["stimulus", "trial", "time"])
+    monkeypatch.setattr(fitting, "PART_SAMPLES", 2000)
+    fit = wb.fit_langevin(
+        wb.from_frame(frame, None, wb.feature_table(search)), search_fit.terms, "group"
+    )
+    assert fit.log_likelihood == pytest.approx(search_fit.log_likelihood, abs=1e-2)
+    pd.testing.assert_frame_equal(fit.comparisons, search_fit.comparisons, rtol=5e-3)
+
+
+def test_no_row_spans_a_gap(bowl):
+    frame = wb.to_frame(bowl).drop(columns="run")
+    beyond = frame.time > 7
+    jumped = frame.assign(x=frame.x + 1000 * beyond)
+    missed = jumped[~np.isclose(frame.time, 7)]
+    lost = jumped.assign(x=jumped.x.mask(np.isclose(frame.time, 7)))
+    for broken in (missed, missed.assign(run=0), lost, lost.assign(run=0)):
+        fit = wb.fit_langevin(wb.from_frame(broken), None)
+        assert fit.regression.rows == 80 * (180 - 1 - 4)
+        assert fit.survey.step_length < 1
+
+
+def test_a_spline_finds_the_bowl_and_stays_flat_without_one(bowl):
+    fit = wb.fit_langevin(bowl, wb.Gaussian("target", truth.WIDTH) + wb.Spline())
+    true, fitted = truth.true_force(fit.survey.visited), fit.force(fit.survey.visited)
+    assert np.std(fitted - true) < 0.25 * np.std(true)
+    free = wb.simulate(wb.LangevinModel(None, mass=0.2, noise=6, rate=12), 200, 3, seed=0)
+    flat = wb.fit_langevin(free, wb.Spline())
+    assert np.std(flat.force(flat.survey.visited)) < 0.1 * np.std(true)
+
+
+def test_a_width_is_estimated(bowl, bowl_fit):
+    fit = wb.fit_langevin(bowl, wb.Gaussian("target", "estimate") + wb.Polynomial(4))
+    size = fit.sizes.loc["target gaussian"]
+    assert size.estimate == pytest.approx(truth.WIDTH, rel=0.08) == fit.terms.terms[0].width
+    assert size.ci_low < size.estimate < size.ci_high < 1.3 * size.ci_low
+    assert fit.log_likelihood > bowl_fit.log_likelihood - 0.01
+    assert fit.n_parameters == bowl_fit.n_parameters + 1
+
+
+def test_your_own_terms_fit_like_the_built_in_ones(bowl, bowl_fit, tmp_path):
+    pit = wb.Radial("target", lambda d: -np.exp(-(d**2) / (2 * truth.WIDTH**2)), "pit")
+    quartic = wb.Field("quartic", lambda points: (points**4).sum(axis=1))
+    fit = wb.fit_langevin(bowl, pit + quartic)
+    assert covers(fit.coefficients.loc["target pit"], truth.DEPTH)
+    assert covers(fit.coefficients.loc["quartic"], truth.BOWL)
+    wb.save(fit, tmp_path / "fit.nc")
+    with pytest.raises(ValueError, match="terms="):
+        wb.load(tmp_path / "fit.nc")
+    again = wb.load(tmp_path / "fit.nc", terms=pit + quartic)
+    np.testing.assert_array_equal(again.force([[1.0, 2.0]]), fit.force([[1.0, 2.0]]))
+
+
+def test_the_surface_has_intervals_and_fades_away_from_the_data(bowl_fit):
+    points = np.array([[-2.0, -1.5], [0, 0], [3, 3], [30, 0]])
+    table = bowl_fit.potential_interval(points)
+
+    def true(r):
+        squares = ((r[:, None] - truth.WELLS) ** 2).sum(axis=2)
+        bells = np.exp(-squares / (2 * truth.WIDTH**2)).sum(axis=1)
+        return truth.BOWL * (r**4).sum(axis=1) - truth.DEPTH * bells
+
+    expected = true(points) - true(bowl_fit.survey.visited).mean()
+    assert np.all(abs(table.estimate - expected) < 3.5 * table.se)
+    assert table.se[3] > 100 * table.se[1]
+    assert bowl_fit.support(points)[[0, 3]].tolist() == [1, 0]
+
+
+def test_a_fit_survives_saving(search_fit, tmp_path):
+    for result in (search_fit, search_fit.model):
+        wb.save(result, tmp_path / "result.nc")
+        again = wb.load(tmp_path / "result.nc")
+        assert repr(again) == repr(result)
+        assert wb.simulate(again, 3, 1, seed=0).identical(wb.simulate(result, 3, 1, seed=0))
+
+
+def test_cautions_are_given_in_words(bowl, bowl_fit, search):
+    assert "smoothed" in repr(wb.fit_langevin(wb.smooth(bowl, 3), truth.POTENTIAL))
+    failed = replace(bowl_fit, regression=replace(bowl_fit.regression, converged=False))
+    assert "did not converge" in repr(failed)
+    rng = np.random.default_rng(0)
+    steps = rng.normal(size=(3000, 2))
+    for i in range(1, len(steps)):
+        steps[i] -= 0.7 * steps[i - 1]
+    frame = pd.DataFrame(steps.cumsum(axis=0), columns=["x", "y"]).assign(time=np.arange(3000) / 10)
+    zigzag = wb.fit_langevin(wb.from_frame(frame), None)
+    assert np.isnan(zigzag.mass) and "no mass" in repr(zigzag)
+    marked = search.assign(group=("trial", [f"<b>{g}</b>" for g in search.group.values]))
+    assert "<b>" not in wb.fit_langevin(marked, wb.Well("target", 0.5), "group")._repr_html_()
+
+
+@pytest.mark.parametrize("radius", [150, 500])
+def test_the_mouses_target_attracts_once_braking_is_allowed_for(recordings, radius):
+    tables = {name: recordings / f"mouse/{name}.csv" for name in ("trials", "features")}
+    ds = wb.read(recordings / "mouse/samples.csv.gz", **tables)
+    fit = wb.fit_langevin(
+        ds, wb.Well("target", radius) + wb.Drag("target", radius) + wb.Polynomial(4)
+    )
+    assert (fit.coefficients.ci_low[["target well", "target drag"]] > 0).all()
+    assert np.isfinite(fit.mass) or "no mass" in repr(fit)
+
+
+def test_elk_fit_without_momentum(recordings):
+    fit = wb.fit_langevin(wb.read(recordings / "elk.csv", rate=1), wb.Polynomial(4), momentum=False)
+    assert fit.converged and fit.mass == 0
+    assert np.isfinite(fit.coefficients.to_numpy()).all()

@@ -1,0 +1,153 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+import workbench as wb
+from workbench.langevin import casting
+
+HOME = pd.DataFrame({"kind": ["home"], "x": [0.0], "y": [0.0]})
+
+
+def at(ds, sample):
+    return ds.position.values[ds.first_sample.values + sample]
+
+
+def well(strength=2.0, radius=None, **options):
+    options = {"mass": 0.2, "noise": 6.0, "features": HOME, "rate": 12} | options
+    return wb.LangevinModel(wb.Well("home", radius), {"home well": strength}, **options)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "mass", "substeps"),
+    [("baoab", 0.2, None), ("euler", 0.2, 60), ("eq9", 0.2, 8), ("eq10", 0.2, 30), (None, 0, None)],
+)
+def test_every_scheme_reaches_the_boltzmann_distribution(scheme, mass, substeps):
+    ds = wb.simulate(well(mass=mass), 8000, 2.5, seed=0, scheme=scheme, substeps=substeps)
+    assert at(ds, 30).var() == pytest.approx(6 / 2 / (2 * 2.0), rel=0.05)
+
+
+def test_a_free_mover_spreads_by_ornsteins_formula_with_correlated_noise():
+    noise, mass, t = np.array([[4.0, 1.5], [1.5, 2.0]]), 0.3, 1.0
+    ds = wb.simulate(wb.LangevinModel(None, mass=mass, noise=noise, rate=10), 20000, t, seed=1)
+    decay = np.exp(-t / mass)
+    spread = t - mass * (3 - 4 * decay + decay**2) / 2
+    np.testing.assert_allclose(np.cov(at(ds, 10).T), noise * spread, rtol=0.05)
+
+
+def test_without_noise_a_well_is_a_damped_oscillator():
+    ds = wb.simulate(well(noise=0.0), 1, 3, start=(1, 0), substeps=20)
+    t, frequency = ds.time.values, np.sqrt(4 / 0.2 - 2.5**2)
+    expected = np.exp(-2.5 * t) * (np.cos(frequency * t) + 2.5 / frequency * np.sin(frequency * t))
+    np.testing.assert_allclose(ds.position.values[:, 0], expected, atol=1e-4)
+
+
+def test_the_papers_euler_scheme_needs_substeps_in_its_own_target_well():
+    stiff = well(13.0, mass=0.1803)
+    assert abs(wb.simulate(stiff, 20, 15, 0, scheme="euler", substeps=1).position).max() > 1e6
+    assert abs(wb.simulate(stiff, 20, 15, 0, scheme="euler").position).max() < 3
+
+
+def test_drag_sets_the_terminal_speed():
+    terms, strengths = wb.Drift() + wb.Drag("home", 1e3), {"drift x": 6, "home drag": 2}
+    ds = wb.simulate(wb.LangevinModel(terms, strengths, mass=0.1, noise=0, features=HOME), 1, 2)
+    assert np.diff(ds.position.values[-2:, 0]) * 60 == pytest.approx(2, rel=0.01)
+
+
+@pytest.mark.parametrize("mass", [0, 0.2])
+def test_walls_keep_movers_in_and_evenly_spread(mass):
+    free = wb.LangevinModel(None, mass=mass, noise=6)
+    box = wb.simulate(free, 3000, 3, seed=2, walls=[(-1, -2), (1, 2)])
+    assert np.all(abs(box.position.values) <= [1, 2])
+    np.testing.assert_allclose(at(box, 180).var(axis=0), [1 / 3, 4 / 3], rtol=0.08)
+    pool = shapely.Point(0, 0).buffer(2)
+    round_ = wb.simulate(free, 1500, 3, seed=2, walls=pool.wkt)
+    assert np.hypot(*round_.position.values.T).max() <= 2
+    assert (at(round_, 180) ** 2).sum(axis=1).mean() == pytest.approx(2, rel=0.06)
+
+
+def test_first_arrival_times_follow_the_inverse_gaussian():
+    goal = pd.DataFrame({"kind": ["goal"], "x": [13.0]})
+    drift = wb.LangevinModel(
+        wb.Drift(), {"drift x": 2}, mass=0, noise=1, features=goal, dims=1, rate=200
+    )
+    ds = wb.simulate(drift, 3000, 10, seed=3, until=("goal", 10), substeps=5)
+    times = (ds.n_samples.values - 1) / 200
+    assert ds.arrived.all() and np.all(at(ds, ds.n_samples.values - 1) >= 3)
+    assert (times.mean(), times.var()) == pytest.approx((3 / 2, 3 / 8), rel=0.08)
+    assert wb.simulate(drift, 50, 0.1, seed=3, until=("goal", 10)).arrived.sum() == 0
+
+
+def test_people_vary_as_the_model_says():
+    varied = wb.LangevinModel(wb.Drift(), {"drift x": 5}, mass=0, noise=0, variation={"drift x": 2})
+    ds = wb.simulate(varied, 2000, 1, seed=4, participants=1000)
+    speeds = pd.Series(at(ds, 60)[:, 0]).groupby(ds.participant.values)
+    assert speeds.ngroups == 1000 and speeds.std().max() < 1e-9
+    assert (speeds.mean().mean(), speeds.mean().std()) == pytest.approx((5, 2), rel=0.07)
+
+
+@pytest.mark.parametrize("radius", [None, 30])
+def test_each_path_feels_its_own_stimulus_and_level(radius):
+    features = pd.DataFrame({"stimulus": ["a", "b", "b"], "kind": "home", "x": [-5, 4, 6], "y": 0})
+    model = well({"drawn": 2, "not": 0}, radius, noise=0, features=features, by="group")
+    ds = wb.simulate(model, 8, 6)
+    expected = np.where(ds.group == "drawn", np.where(ds.stimulus == "a", -5, 5), 0)
+    np.testing.assert_allclose(at(ds, 72)[:, 0], expected, atol=1e-3)
+    assert set(zip(ds.stimulus.values, ds.group.values, strict=True)) == {
+        (s, g) for s in "ab" for g in ("drawn", "not")
+    }
+
+
+def test_a_seed_fixes_the_paths_whoever_marches_them(search_fit, monkeypatch):
+    monkeypatch.setattr(casting, "CROWD", 8)
+    first = wb.simulate(search_fit, 30, 2, seed=5)
+    with ThreadPoolExecutor(3) as pool:
+        assert first.identical(wb.simulate(search_fit, 30, 2, seed=5, executor=pool))
+    assert not first.position.equals(wb.simulate(search_fit, 30, 2, seed=6).position)
+
+
+def test_a_simulation_is_a_dataset_that_gives_its_fit_back(bowl_fit):
+    paths = wb.simulate(bowl_fit, 300, 15, seed=6)
+    again = wb.fit_langevin(paths, bowl_fit.terms)
+    assert paths.attrs["source"] == "simulated"
+    assert again.mass == pytest.approx(bowl_fit.mass, rel=0.05)
+    depths = [fit.coefficients.estimate["target gaussian"] for fit in (again, bowl_fit)]
+    assert depths[0] == pytest.approx(depths[1], rel=0.06)
+
+
+def test_a_new_layout_moves_the_search(search_fit):
+    def arrivals(x):
+        layout = pd.DataFrame({"kind": ["target"], "x": [x], "y": [-4.0]})
+        paths = wb.simulate(search_fit, 200, 5, 7, features=layout, until="target", group="blind")
+        return paths.arrived.mean()
+
+    assert arrivals(-3.5) > 0.6 > 0.3 > arrivals(-8.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"n": 0}, "n must be a whole number"),
+        ({"n": 10**7, "duration": 1e4}, "limit"),
+        ({"duration": -1}, "duration"),
+        ({"duration": [1, 2]}, "duration"),
+        ({"scheme": "rk4"}, "baoab"),
+        ({"walls": [(1, 1), (2, 2)]}, "outside the walls"),
+        ({"walls": "LINESTRING (0 0, 1 1)"}, "polygon"),
+        ({"until": "home"}, "how near"),
+        ({"until": "away"}, "The kinds are: home"),
+        ({"group": "blind"}, 'does not depend on "group"'),
+        ({"start": (1, 2, 3)}, "2 numbers"),
+    ],
+)
+def test_bad_requests_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        wb.simulate(well(), **{"n": 3, "duration": 1} | options)
+
+
+def test_a_surface_that_falls_away_is_reported():
+    hill = wb.LangevinModel(wb.Polynomial(4), {"x^4": -1}, mass=0.2, noise=6)
+    with pytest.raises(ValueError, match="infinity"):
+        wb.simulate(hill, 10, 20, seed=0)

@@ -1,0 +1,85 @@
+"""The inner loops of fitting and simulating."""
+
+import numba
+import numpy as np
+
+from workbench._support.arrays import Floats, Ints
+
+BATCH = 256  # points whose monomials stay in the fastest cache
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def forward_substitute(rows: Floats, age: Ints, factor: Floats, out: Floats) -> None:
+    """Solve L z = rows within each stretch. `out` starts with the two rows of z before these.
+
+    Row a of `factor` is (1 / L[a, a], L[a, a - 1], L[a, a - 2]); its last row serves from then on.
+    """
+    for i in range(len(rows)):
+        a = min(age[i], len(factor) - 1)
+        scale, one, two = factor[a, 0], factor[a, 1], factor[a, 2]
+        row, new, last, earlier = rows[i], out[i + 2], out[i + 1], out[i]
+        for j in range(len(row)):
+            new[j] = (row[j] - one * last[j] - two * earlier[j]) * scale
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def polynomials(axes: Floats, centre: Floats, recipe: Ints, weights: Floats) -> Floats:
+    """Weighted sums of monomials of (d, n) points, with a row for each column of `weights`.
+
+    The first monomial is 1; a row of `recipe` makes each next one: an earlier one times an axis.
+    """
+    n = axes.shape[1]
+    sums, monomials = np.zeros((weights.shape[1], n)), np.ones((len(weights), BATCH))
+    for start in range(0, n, BATCH):
+        stop = min(start + BATCH, n)
+        for m in range(len(weights)):
+            new = monomials[m]
+            if m:
+                earlier, a = monomials[recipe[m - 1, 0]], recipe[m - 1, 1]
+                axis, origin = axes[a, start:stop], centre[a]
+                for i in range(len(axis)):
+                    new[i] = earlier[i] * (axis[i] - origin)
+            for k in range(len(sums)):
+                total, weight = sums[k, start:stop], weights[m, k]
+                if weight != 0.0:
+                    for i in range(len(total)):
+                        total[i] += weight * new[i]
+    return sums
+
+
+@numba.njit(cache=True, nogil=True)
+def fill_normal(rng: np.random.Generator, root: Floats, out: Floats) -> None:
+    """Fill (step, d, n) with normal vectors of covariance root root'."""
+    draws = np.empty(out.shape[2])
+    for step in out:
+        step[:] = 0.0
+        for b in range(len(step)):
+            for i in range(len(draws)):
+                draws[i] = rng.standard_normal()
+            for a in range(len(step)):
+                own, weight = step[a], root[a, b]
+                for i in range(len(draws)):
+                    own[i] += weight * draws[i]
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def glide(r: Floats, v: Floats, force: Floats, kick: Floats, gains: Floats, h: float) -> None:
+    """BAOAB's push, half move, friction with noise, and half move, on (d, n) arrays in place.
+
+    `gains` has rows for the push per force, the velocity kept, and the velocity per kick.
+    """
+    push, kept, gain = gains[0], gains[1], gains[2]
+    for a in range(len(r)):
+        for i in range(r.shape[1]):
+            before = v[a, i] + push[i] * force[a, i]
+            v[a, i] = kept[i] * before + gain[i] * kick[a, i]
+            r[a, i] += h / 2 * (before + v[a, i])
+
+
+@numba.njit(cache=True, nogil=True)
+def store(recent: Floats, paths: Floats, first: int) -> None:
+    """Copy (sample, d, n) positions into (n, sample, d) paths, from the sample `first` on."""
+    for i in range(len(paths)):
+        for a in range(paths.shape[2]):
+            for sample in range(len(recent)):
+                paths[i, first + sample, a] = recent[sample, a, i]
