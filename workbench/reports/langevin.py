@@ -1,0 +1,184 @@
+"""What the potential and simulation reports share: the fit, its sample, and optional parts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import workbench as wb
+from workbench._support.display import number
+from workbench._support.names import find_name
+from workbench.langevin.fallback import fit_what_works
+from workbench.langevin.searching import ordered_kinds
+from workbench.langevin.shapes import FeatureTerm
+from workbench.langevin.specification import potential_from
+from workbench.reports.primitives import sample_of
+from workbench.reports.report import Report
+from workbench.trajectories.dataset import label, label_names, layout, positive, texts, units
+from workbench.trajectories.measuring import RADIUS_SHARE, default_radius
+
+SIDE_SAMPLES = 60_000
+LONGEST_TWIN = 1500  # samples
+EXAMPLE_RADIUS = 0.5  # the paper's
+SHAPES: dict[type, str] = {
+    **{wb.Well: "a well", wb.Gaussian: "a Gaussian pit", wb.Gravity: "gravity", wb.Drag: "drag"},
+    **{wb.Zohdi: "a Zohdi shape", wb.Barrier: "a barrier"},
+    **{wb.Spline: "a spline surface", wb.Drift: "a constant drift"},
+}
+METHODS = {None: "corrected", "corrected": "corrected", "refined": "corrected", "paper": "paper"}
+
+
+@contextmanager
+def optional(report: Report, what: str) -> Iterator[None]:
+    """A part that the data may not allow. The report then says so, and goes on."""
+    try:
+        yield
+    except ValueError as error:
+        report.left_out(f"{what}. {error}")
+
+
+def fitted(report: Report, study: xr.Dataset) -> tuple[wb.LangevinFit, float]:
+    """The fit that the parameters describe, less what the data cannot support, and the radius."""
+    given = report.parameters
+    _check_types(given)
+    method, kinds = METHODS[given["method"]], ordered_kinds(wb.feature_table(study))
+    radius = given["radius"] or (EXAMPLE_RADIUS if report.is_example else default_radius(study))
+    drag = method == "corrected" if given["drag"] is None else given["drag"]
+    if given["drag"] and not given["momentum"]:
+        report.left_out("Drag, which only slows a mover that has momentum.")
+    potential = potential_from(
+        given["terms"], kinds, radius, drag and given["momentum"], given["degree"]
+    )
+    for term in potential:
+        if kinds and isinstance(term, FeatureTerm) and term.kind not in kinds:
+            raise ValueError(f'terms: no feature is a "{term.kind}". They are: {", ".join(kinds)}.')
+    if not kinds:
+        report.left_out(
+            "Everything about stimulus features: the data have none. The parameter features names "
+            "a table of them, with the columns kind, x and y."
+        )
+    options = {"method": method, "momentum": given["momentum"], "executor": report.executor}
+    fit, notes = fit_what_works(study, potential, _grouping(report, study), **options)
+    for note in notes:
+        report.left_out(note)
+    return fit, default_radius(study) if radius == "estimate" else radius
+
+
+def model_in_words(report: Report, fit: wb.LangevinFit, study: xr.Dataset) -> str:
+    """The terms and the method, and where the radius came from."""
+    felt: dict[tuple[str, float], list[str]] = {}
+    for term in (term for term in fit.terms if isinstance(term, FeatureTerm)):
+        felt.setdefault((term.kind, term.size), []).append(SHAPES[type(term)])
+    alike: dict[tuple[str, float], list[str]] = {}
+    for (kind, size), shapes in felt.items():
+        alike.setdefault((" and ".join(shapes), size), []).append(f"each {kind}")
+    parts = [
+        f"{shapes} at {' and '.join(kinds)}"
+        + (f" (radius {f'{number(size)} {units(study)}'.strip()})" if size < np.inf else "")
+        for (shapes, size), kinds in alike.items()
+    ]
+    parts += [
+        f"a polynomial of degree {term.degree}"
+        if isinstance(term, wb.Polynomial)
+        else SHAPES[type(term)]
+        for term in without(fit.terms, FeatureTerm)
+    ]
+    method = "paper's" if fit.method == "paper" else "corrected"
+    words = f"The model has {', and '.join(parts) or 'no potential'}. It is fitted by the {method} method"
+    words += "" if fit.design.momentum else " without momentum"
+    words += f", with its own strengths for each {fit.by}." if fit.by and felt else "."
+    if felt and not (
+        report.parameters["radius"] or report.parameters["terms"] or report.is_example
+    ):
+        words += (
+            f" The radius is about {RADIUS_SHARE:.0%} of the data's extent; set radius for another."
+        )
+    return words
+
+
+def other_method(
+    report: Report, fit: wb.LangevinFit, study: xr.Dataset
+) -> dict[str, wb.LangevinFit]:
+    """The fit beside one by the other method, if that can be made. The paper has no Drag."""
+    method = "corrected" if fit.method == "paper" else "paper"
+    terms = fit.terms if method == "corrected" else without(fit.terms, wb.Drag)
+    fits = {fit.method: fit}
+    with optional(report, f"The fit by the {method} method"):
+        fits[method] = varied(fit, study, report, potential=terms, method=method)
+    return dict(sorted(fits.items()))
+
+
+def varied(fit: wb.LangevinFit, ds: xr.Dataset, report: Report, **changes: Any) -> wb.LangevinFit:
+    """The fit made again on `ds`, with some of `fit_langevin`'s arguments changed."""
+    same = {"potential": fit.terms, "by": fit.by, "method": fit.method}
+    options = same | {"momentum": fit.design.momentum, "executor": report.executor} | changes
+    return wb.fit_langevin(ds, **options)
+
+
+def without(potential: wb.Potential, *shapes: type) -> wb.Potential:
+    """The potential less its terms of these classes."""
+    return wb.Potential(tuple(term for term in potential if not isinstance(term, shapes)))
+
+
+def side_sample(report: Report, fit: wb.LangevinFit, study: xr.Dataset, uses: str) -> xr.Dataset:
+    """A seeded sample of a large study, which the report states; a small study whole."""
+    sample, words = sample_of(study, SIDE_SAMPLES, report.parameters["seed"] or 0, fit.by)
+    if words:
+        report.left_out(f"Part of the data, in {uses} only. These use {words}.")
+    return sample
+
+
+def for_twins(report: Report, fit: wb.LangevinFit, sample: xr.Dataset) -> xr.Dataset:
+    """The sample with very long trials cut, since simulation takes one step after another."""
+    seconds = LONGEST_TWIN / fit.rate
+    if sample.time.max() <= seconds:
+        return sample
+    report.left_out(f"Each trial after its first {seconds:.3g} s, where trials are simulated.")
+    return beginnings(sample, seconds)
+
+
+def beginnings(ds: xr.Dataset, seconds: float) -> xr.Dataset:
+    """The first seconds of each trial."""
+    kept = ds.time.values <= seconds
+    counts = np.add.reduceat(kept, ds.first_sample.values)
+    return ds.isel(sample=kept).assign(layout(counts))
+
+
+def shown_stimulus(fit: wb.LangevinFit, stimulus: Any) -> dict[str, str]:
+    """The labels that the parameter `stimulus` means, checked."""
+    labels = {} if stimulus is None else {"stimulus": texts([stimulus])[0]}
+    fit.model.choices(labels)
+    return labels
+
+
+def _grouping(report: Report, study: xr.Dataset) -> str | None:
+    by, names = report.parameters["by"], label_names(study)
+    by = "group" if by is None and report.is_example else by
+    if by is None:
+        counts = {name: pd.Series(study[name].values).nunique() for name in names}
+        few = [n for n, count in counts.items() if 1 < count <= 8 and n != "participant"]
+        hint = f" Set the parameter by to one of: {', '.join(few)}." if few else ""
+        report.left_out(f"Comparisons between groups: none were named.{hint}")
+        return None
+    if len(set(texts(label(study, by)))) < 2:
+        report.left_out(f"Comparisons between groups: every trial has the same {by}.")
+        return None
+    return find_name(by, names)
+
+
+def _check_types(given: dict[str, Any]) -> None:
+    if not isinstance(given["method"], str | None) or given["method"] not in METHODS:
+        raise ValueError(f'method must be "corrected" or "paper", not {given["method"]!r}.')
+    if given["radius"] not in (None, "estimate"):
+        positive("radius", given["radius"], 'a distance in the data\'s units, or "estimate"')
+    if not isinstance(given["by"], str | None):
+        raise ValueError(f"by must be the name of one label, such as group, not {given['by']!r}.")
+    if not isinstance(given["degree"], Real | None):
+        raise ValueError(f"degree must be a whole number, or 0 for none, not {given['degree']!r}.")
+    for name, allowed in (("momentum", (True, False)), ("drag", (True, False, None))):
+        if given[name] not in allowed:
+            raise ValueError(f"{name} must be true or false, not {given[name]!r}.")

@@ -1,0 +1,115 @@
+"""Controls that choose a potential's terms, and the Python that builds the same potential."""
+
+from collections.abc import Sequence
+
+import ipywidgets as ipw
+import numpy as np
+
+from workbench.langevin.fields import MAX_DEGREE, Polynomial, Spline
+from workbench.langevin.shapes import Barrier, Drag, FeatureTerm, Gaussian, Gravity, Well
+from workbench.langevin.specification import entries
+from workbench.langevin.terms import Potential, Term
+from workbench.plot import style
+from workbench.widgets.base import Widget, row
+from workbench.widgets.recipe import call
+
+SHAPES = {
+    "well": Well,
+    "well, each axis": lambda kind, radius: Well(kind, radius, per_axis=True),
+    "Gaussian": Gaussian,
+    "gravity": Gravity,
+    "barrier": Barrier,
+    "off": None,
+}
+
+
+class TermControls:
+    """A shape and a drag for each kind of feature, one radius, and the general surface."""
+
+    def __init__(self, owner: Widget, radius: float) -> None:
+        self._owner, power = owner, float(np.log10(radius))
+        self.shapes: dict[str, ipw.Dropdown] = {}
+        self.drags: dict[str, ipw.Checkbox] = {}
+        self._kinds: list[str] = []
+        self._row = row()
+        self.radius = ipw.FloatLogSlider(
+            radius, min=power - 1, max=power + 1, step=0.05, description="Radius"
+        )
+        self.radius.readout_format = ".3r"
+        self.general = ipw.Dropdown(description="General surface")
+        self.general.options, self.general.value = ["polynomial", "spline", "off"], "polynomial"
+        self.degree = ipw.IntSlider(4, min=1, max=MAX_DEGREE, description="Degree")
+        self.degree.layout.width, self.radius.layout.width = "230px", "280px"
+        owner.watch(self.radius, self.general, self.degree)
+
+    @property
+    def size(self) -> float:
+        """The radius as the slider shows it."""
+        return float(f"{self.radius.value:.3g}")
+
+    def list_kinds(self, kinds: list[str], momentum: bool) -> None:
+        """Offer these kinds of feature. Drag needs momentum."""
+        for kind in (kind for kind in kinds if kind not in self.shapes):
+            name = style.plain(style.short(kind, 16))
+            self.shapes[kind] = ipw.Dropdown(description=name, options=list(SHAPES))
+            self.drags[kind] = ipw.Checkbox(True, description=f"{name} drag", indent=False)
+            self._owner.watch(self.shapes[kind], self.drags[kind])
+        for drag in self.drags.values():
+            drag.disabled = not momentum
+        self._kinds, self.radius.disabled = kinds, not kinds
+        self.degree.disabled = self.general.value != "polynomial"
+        self._row.children = [box for k in kinds for box in (self.shapes[k], self.drags[k])]
+
+    def potential(self) -> Potential:
+        shapes = {kind: SHAPES[self.shapes[kind].value] for kind in self._kinds}
+        terms: list[Term] = [make(kind, self.size) for kind, make in shapes.items() if make]
+        terms += [Drag(kind, self.size) for kind in self._braking()]
+        general = {"polynomial": [Polynomial(self.degree.value)], "spline": [Spline()], "off": []}
+        return Potential((*terms, *general[self.general.value]))  # type: ignore[misc]
+
+    def adopt(self, kept: Potential) -> None:
+        """Switch off whatever a fit had to leave out."""
+        present = {(t.kind, isinstance(t, Drag)) for t in kept if isinstance(t, FeatureTerm)}
+        for kind in self._kinds:
+            self.shapes[kind].value = self.shapes[kind].value if (kind, False) in present else "off"
+            self.drags[kind].value = (kind, True) in present
+        degrees = [term.degree for term in kept if isinstance(term, Polynomial)]
+        self.degree.value, self.general.value = (
+            max(degrees, default=1),
+            "polynomial" if degrees else "off",
+        )
+
+    def in_words(self) -> str:
+        parts = []
+        for kind in self._kinds:
+            own = [self.shapes[kind].value, "drag" if kind in self._braking() else "off"]
+            own = [word for word in own if word != "off"]
+            parts += [f"{style.short(kind, 16)} {' + '.join(own)}"] if own else []
+        parts += [f"radius {self.size:g}"] if parts else []
+        general = {"polynomial": [f"degree {self.degree.value}"], "spline": ["spline"], "off": []}
+        return "; ".join(parts + general[self.general.value]) or "no potential"
+
+    def rows(self) -> list[ipw.Widget]:
+        return [self._row, row(self.radius, self.general, self.degree)]
+
+    def _braking(self) -> list[str]:
+        return [k for k in self._kinds if self.drags[k].value and not self.drags[k].disabled]
+
+
+def source(potential: Potential) -> str:
+    """Python for a potential of built-in terms, with a line for each."""
+    calls = []
+    for entry in entries(potential) or []:
+        name, first = entry.pop("term"), [entry.pop(k) for k in ("kind", "degree") if k in entry]
+        calls.append(call(f"wb.{name}", *first, **entry))
+    return (
+        "(\n    " + "\n    + ".join(calls) + "\n)" if len(calls) > 1 else "".join(calls) or "None"
+    )
+
+
+def offer(box: ipw.Dropdown, options: Sequence[str], usual: str | None = None) -> None:
+    """Give a list these options and keep its choice if it can; hide it if there are none."""
+    wanted = next((each for each in (box.value, usual, *options) if each in options), None)
+    if list(box.options) != list(options):
+        box.options = list(options)
+    box.value, box.layout.display = wanted, None if options else "none"
