@@ -116,7 +116,13 @@ def test_labels_keep_what_was_typed(file):
 
 @pytest.mark.parametrize(
     ("header", "units"),
-    [("X (cm),Y (cm)", "cm"), ("x_mm,y_mm", "mm"), ("x [pixels],y [pixels]", "px"), ("x,y", None)],
+    [
+        ("X (cm),Y (cm)", "cm"),
+        ("x_mm,y_mm", "mm"),
+        ("x (in),y (in)", "in"),
+        ("x [pixels],y [pixels]", "px"),
+        ("x,y", None),
+    ],
 )
 def test_units_come_from_the_header(file, header, units):
     assert wb.read(file(f"time,{header}\n0.5,1,2\n")).position.attrs.get("units") == units

@@ -23,7 +23,8 @@ TIME_UNITS = {
 }
 FRAME_UNITS = ("frame", "frames", "samples")
 LENGTH_UNITS = {
-    **{name: name for name in ("nm", "mm", "cm", "m", "km", "inch", "deg")},
+    **{name: name for name in ("nm", "mm", "cm", "m", "km", "ft", "deg")},
+    **dict.fromkeys(("in", "inch", "inches"), "in"),
     **dict.fromkeys(("px", "pix", "pixel", "pixels"), "px"),
     **dict.fromkeys(("um", "μm", "micron", "microns"), "µm"),
     **dict.fromkeys(("meter", "meters", "metre", "metres"), "m"),
@@ -70,7 +71,7 @@ NAMES = {
     "geometry": ["geometry", "wkt"],
 }
 _ROLES = {name: role for role, names in NAMES.items() for name in names}
-_UNITS = {*TIME_UNITS, *FRAME_UNITS, *LENGTH_UNITS}
+_UNITS = {*TIME_UNITS, *FRAME_UNITS, *LENGTH_UNITS} - {"in"}  # that one needs brackets
 _PLACE = r"(?i:position|pos|coordinates?|coords?|location|loc|utm)"
 _GAP = r"[\W_]*"
 # x, pos_x, xpos_mouse, X center, nose.x, noseX, x1

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -65,19 +66,15 @@ def scan(
     trials: Table = None,
     features: Table = None,
     *,
-    columns: Columns | None = None,
-    rate: float | None = None,
-    time_unit: str | None = None,
-    keypoint: str | None = None,
-    units: str | None = None,
     executor: Executor | None = None,
+    **read_options: Any,
 ) -> Parts:
     """A study too large for memory, as parts that workers read; the arguments are `read`'s.
 
     Each file is read once now, on the `executor` if one is given, to check it and name its
     trials. Only the labels are kept, so the parts together equal what `read` gives.
     """
-    options = Options(columns, rate, time_unit, keypoint, units)
+    options = Options(**read_options)
     files, trials, features = _files(source, trials, features)
     files = [replace(file, path=file.path.absolute()) for file in files]
     size = min(_FILES_PER_JOB, 1 + len(files) // _FILES_PER_JOB)
