@@ -1,0 +1,59 @@
+"""Simulated searches whose states are known, by a generator that shares nothing with the product."""
+
+import numpy as np
+import pandas as pd
+
+import workbench as wb
+
+RATE = 12
+RADIUS = 0.8
+TARGETS = np.array([[-2.0, -1.5, 0.0], [2.0, -1.0, 0.5], [0.3, 2.0, -0.5]])
+POTENTIAL = wb.Well("target", radius=RADIUS) + wb.Well("centre")
+# Slow and then fast. A step is momentum x the last step + (1 - momentum) x force / RATE + noise.
+MOMENTUM = np.array([0.4, 0.8])
+NOISE = np.array([0.04, 0.15])
+TARGET_WELL = np.array([1.5, -1.0])
+CENTRE_WELL = np.array([0.1, 0.5])
+ENTER_NEAR, ENTER_FAR, LEAVE = 0.25, 0.002, 0.05
+
+
+def entering(distance, time, visited):
+    """The chance that a fast mover slows down: high within the radius, and sharply less outside."""
+    return np.where(distance < RADIUS, ENTER_NEAR, ENTER_FAR)
+
+
+def search(seed, trials=60, samples=500, dims=2, enter=entering, leave=LEAVE, groups=None):
+    """A study and each sample's true state. Trials are of uneven length, five to a participant.
+
+    `leave` is a number or one for each trial; with `enter=None` the mover is always fast.
+    """
+    rng = np.random.default_rng(seed)
+    targets, everyone = TARGETS[:, :dims], np.arange(trials)
+    r, step = rng.uniform(-3, 3, (trials, dims)), np.zeros((trials, dims))
+    state = np.ones(trials, dtype=int)
+    entered, left = np.zeros((2, trials, len(targets)), dtype=bool)
+    positions, states = [], []
+    for i in range(samples):
+        offsets = r[:, None] - targets
+        distances = np.linalg.norm(offsets, axis=2)
+        entered |= distances <= RADIUS
+        left |= entered & (distances > 2 * RADIUS)
+        visited = left[everyone, distances.argmin(axis=1)]
+        chance = 0.0 if enter is None else enter(distances.min(axis=1), i / RATE, visited)
+        state = state ^ (rng.random(trials) < np.where(state == 1, chance, leave))
+        positions.append(r)
+        states.append(state)
+        inside = (offsets * (distances <= RADIUS)[:, :, None]).sum(axis=1)
+        force = -2 * (TARGET_WELL[state, None] * inside + CENTRE_WELL[state, None] * r)
+        phi = MOMENTUM[state, None]
+        step = phi * step + (1 - phi) * force / RATE + rng.normal(size=r.shape) * NOISE[state, None]
+        r = r + step
+    kept = np.arange(samples) < rng.integers(samples // 2, samples + 1, trials)[:, None]
+    trial, sample = np.nonzero(kept)
+    frame = pd.DataFrame(np.stack(positions, axis=1)[kept], columns=[*"xyz"[:dims]])
+    frame = frame.assign(trial=trial, participant=trial // 5, time=sample / RATE)
+    if groups is not None:
+        frame["group"] = np.asarray(groups)[trial]
+    features = pd.DataFrame([*TARGETS, [0, 0, 0]], columns=[*"xyz"])
+    features["kind"] = ["target"] * len(TARGETS) + ["centre"]
+    return wb.from_frame(frame, features=features, units="cm"), np.stack(states, axis=1)[kept]

@@ -1,0 +1,1 @@
+"""Hidden behavioural states, each with a Langevin equation of its own."""

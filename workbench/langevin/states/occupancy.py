@@ -1,0 +1,55 @@
+"""Where the time goes: each sample's state, stays in a state, and each participant's shares."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from workbench._support.arrays import Ints, changes, offsets_at
+from workbench.stats import compare_groups
+from workbench.trajectories.dataset import label, sample_trials, texts
+from workbench.trajectories.runs import located
+
+
+def nearest_steps(ds: xr.Dataset, source: Ints) -> Ints:
+    """For each sample, the fitted step of its trial that is nearest in time; -1 if it has none."""
+    trial, time = sample_trials(ds), ds.time.values
+    after = np.searchsorted(source, np.arange(len(time)))
+    sides = np.clip([after - 1, after], 0, len(source) - 1)
+    samples = source[sides]
+    apart = np.where(trial[samples] == trial, abs(time[samples] - time), np.inf)
+    nearest = np.where(apart[0] < apart[1], sides[0], sides[1])
+    return np.where(located(ds.position.values) & np.isfinite(apart.min(axis=0)), nearest, -1)
+
+
+def stays(ds: xr.Dataset, source: Ints, path: np.ndarray, dt: float) -> pd.DataFrame:
+    """The stays in a state. A gap in the recording neither ends a stay nor adds to it."""
+    trial = sample_trials(ds)[source]
+    bounds = offsets_at(changes(trial, path))
+    first = bounds[:-1]
+    columns = {"trial": ds.trial.values[trial[first]], "state": path[first].astype(np.int64)}
+    times = {"start": ds.time.values[source[first]], "duration": np.diff(bounds) * dt}
+    return pd.DataFrame(columns | times)
+
+
+def by_participant(
+    ds: xr.Dataset, stays: pd.DataFrame, states: int, by: str | None
+) -> pd.DataFrame:
+    """The share of time and the mean stay in each state; the mean is NaN for one never entered."""
+    trial = pd.Index(ds.trial.values).get_indexer(stays.trial)
+    several = "participant" in ds and len(set(texts(ds.participant.values)[trial])) > 1
+    names = dict.fromkeys(["participant" if several else "trial", *([by] if by else [])])
+    keys = [pd.Series(label(ds, name)[trial], name=name) for name in names]
+    grouped = stays.duration.groupby([*keys, stays.state.rename(None)])
+    total, dwell = (
+        table.unstack().reindex(columns=range(states)) for table in (grouped.sum(), grouped.mean())
+    )
+    share = total.fillna(0.0).div(total.sum(axis=1), axis=0)
+    return pd.concat([share.add_prefix("share_"), dwell.add_prefix("dwell_")], axis=1)
+
+
+def compare(table: pd.DataFrame, states: int) -> pd.DataFrame:
+    """Group tests on `by_participant`'s table. Of two shares, one says it all."""
+    unit, by = table.index.names[0], table.index.names[-1]
+    values = list(table.columns.drop(["share_1"] * (states == 2)))
+    table = table.reset_index()
+    return compare_groups(table.assign(participant=table[unit]), by, values)
