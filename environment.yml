@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python>=3.11
   - bokeh
-  - charset-normalizer
+  - chardet
   - defusedxml
   - h5netcdf
   - h5py
