@@ -13,6 +13,8 @@ SEARCH = """study = wb.read(
 LARGE = (
     "from benchmarks.preparation import simulated_study\nstudy = simulated_study(10_000_000, 5_000)"
 )
+FIT = """wells = wb.Well("target", 0.5) + wb.Well("distractor", 0.5)
+fit = wb.fit_langevin(study, wells + wb.Polynomial(4), by="group")"""
 BARE = """
 import holoviews as hv, ipywidgets as ipw, numpy as np, panel
 hv.extension("bokeh", inline=True, logo=False)
@@ -70,6 +72,16 @@ CASES = [
             "add a stroke": press("Add a stroke"),
             "fit the next trial": press("Next"),
         },
+    ),
+    Case(
+        "PotentialFitter",
+        f"{SEARCH}\nwb.widgets.PotentialFitter(study)",
+        {"refit with another radius": press("Radius", "ArrowRight")},
+    ),
+    Case(
+        "Simulator",
+        f"{SEARCH}\n{FIT}\nwb.widgets.Simulator(fit)",
+        {"move a feature": press("x", "ArrowUp")},
     ),
 ]
 
