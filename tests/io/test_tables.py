@@ -254,6 +254,11 @@ def test_trials_and_features_tables(file):
     xr.testing.assert_identical(again, ds)
 
 
+def test_a_row_of_dashes_changes_nothing_in_a_plain_table(file):
+    plain = read_table(file("trial,n,ok\na,1,true\n"))
+    pd.testing.assert_frame_equal(read_table(file("trial,n,ok\n-,-,\na,1,true\n")), plain)
+
+
 def test_errors_name_the_table_at_fault(file):
     with pytest.raises(ValueError, match=r"t\.csv: No row"):
         wb.read(file(CLEAN), trials=file("participant,age\nzz,3\n", "t.csv"))

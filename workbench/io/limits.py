@@ -67,4 +67,4 @@ def naming(path: PathLike) -> Iterator[None]:
             raise type(error)(f"{path}: {error.strerror or error}.") from None
         raise ValueError(f"{path}: The file is damaged or cut short ({error}).") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(f"{path}: {' '.join(str(error).splitlines())}") from None

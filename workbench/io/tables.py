@@ -44,7 +44,8 @@ def read_table(path: PathLike, score: Score = lambda row: 0) -> pd.DataFrame:
                 raise ValueError("The file is empty.")
             sheet, header = max(found, key=lambda pair: score(pair[0].rows[pair[1]]))
             frame = below_header(sheet, header, pad=True).frame
-        frame = frame.dropna(how="all").reset_index(drop=True)
+        blank = (frame.isna() | frame.isin(["-"])).all(axis=1)
+        frame = frame[~blank].reset_index(drop=True).infer_objects()
         whole = [name for name, v in frame.select_dtypes(float).items() if _is_whole(v.to_numpy())]
         text = frame.select_dtypes("category").columns
         return frame.astype(dict.fromkeys(text, "str") | dict.fromkeys(whole, "int64"))

@@ -57,6 +57,10 @@ KINDS = {
     "measures": (lambda: wb.measures(walks()), lambda table: table["length"]),
     "LangevinFit": (fit, lambda fit: [fit.mass, fit.bic, *fit.coefficients["se"]]),
     "LangevinModel": (lambda: fit().model, lambda model: model.force(POINTS)),
+    "StateFit": (
+        lambda: wb.fit_states(walks(), states=2, seed=1, restarts=1),
+        lambda fit: [fit.log_likelihood, fit.bic, *fit.state[5::100].values],
+    ),
     "Decomposition": (
         lambda: wb.decompose(ink(), method="paper"),
         lambda strokes: strokes.reconstruct().position[::20],
