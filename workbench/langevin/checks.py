@@ -10,13 +10,15 @@ from scipy import stats
 from workbench._support.arrays import Floats, offsets_at
 from workbench._support.parallel import Executor
 from workbench.langevin.autocorrelation import stretch_pacf
-from workbench.langevin.design import MOMENTUM, Rows
+from workbench.langevin.design import Rows
 from workbench.langevin.fitting import fit_langevin
 from workbench.langevin.moving_average import Whitener
 from workbench.langevin.result import LangevinFit
-from workbench.langevin.shapes import FeatureTerm
 from workbench.langevin.simulation import simulate
+from workbench.langevin.strengths import feature_strengths
 from workbench.langevin.survey import RATE_TOLERANCE
+from workbench.langevin.tables import INTERVAL
+from workbench.trajectories.dataset import layout, sample_trials
 from workbench.trajectories.measuring import default_radius, measures
 from workbench.trajectories.resampling import resample
 from workbench.trajectories.runs import even_runs
@@ -25,7 +27,8 @@ from workbench.trajectories.selection import take
 THINNINGS = (1, 2, 4, 8)
 FEWEST_STEPS = 8  # in a typical trial, for a lower rate to be worth fitting
 SIMULATED_TRIALS = 300
-SIMULATED_SAMPLES = 1_000_000
+SIMULATED_SAMPLES = 500_000
+LONGEST_TWIN = 4000  # samples
 OCCUPANCY_CELLS = {1: 30, 2: 10, 3: 5}
 
 
@@ -84,20 +87,10 @@ def refit(fit: LangevinFit, ds: xr.Dataset, executor: Executor | None = None) ->
 
 def _headline(fit: LangevinFit) -> pd.DataFrame:
     """The mass and the feature strengths with friction 1, which do not depend on the rate."""
-    design, physics, regression = fit.design, fit.physics, fit.regression
-    columns = design.columns_of(FeatureTerm)
-
-    def strengths(values: Floats) -> Floats:
-        return physics.strengths(values)[:, columns].T.ravel()
-
-    table = regression.infer(strengths(regression.values), regression.jacobian(strengths))
-    table.index = pd.Index(
-        f"{design.names[c]} [{level}]" if len(design.levels) > 1 else design.names[c]
-        for c in columns
-        for level in design.levels
-    )
-    table = table[["estimate", "ci_low", "ci_high"]] * (np.nan if physics.frictionless else 1.0)
-    if MOMENTUM in design.names:
+    table = feature_strengths(fit)
+    names = table.term + " [" + table.level + "]" if len(fit.design.levels) > 1 else table.term
+    table = table[INTERVAL].set_axis(names) * (np.nan if fit.physics.frictionless else 1.0)
+    if fit.design.momentum:
         mass = pd.DataFrame([[fit.mass, *fit.mass_interval]], ["mass"], table.columns)
         table = pd.concat([mass, table])
     return table.rename_axis("term")
@@ -106,7 +99,8 @@ def _headline(fit: LangevinFit) -> pd.DataFrame:
 def twins(fit: LangevinFit, ds: xr.Dataset, seed: int | None = 0) -> tuple[xr.Dataset, xr.Dataset]:
     """Real trials, and a simulated twin of each: same stimulus, level, start and duration.
 
-    The twins have the fitted tracker noise. Of a large study, a random share is taken.
+    The twins have the fitted tracker noise. Of a large study a random share is taken, and of
+    a very long trial its start.
     """
     _check_matches(fit, ds)
     rng = np.random.default_rng(seed)
@@ -115,12 +109,14 @@ def twins(fit: LangevinFit, ds: xr.Dataset, seed: int | None = 0) -> tuple[xr.Da
         raise ValueError(
             "None of these trials was fitted. Pass the dataset that the fit was made on."
         )
-    longest = ds.time.values.max() * fit.rate + 1
-    most = int(np.clip(SIMULATED_SAMPLES // longest, 1, SIMULATED_TRIALS))
+    longest = min(ds.time.values.max() * fit.rate + 1, LONGEST_TWIN)
+    most = min(int(SIMULATED_SAMPLES / longest), SIMULATED_TRIALS)
     real = take(ds, np.sort(rng.permutation(usable)[:most]))
+    early = real.time.values < LONGEST_TWIN / fit.rate
+    real = real.isel(sample=early).assign(layout(np.bincount(sample_trials(real)[early])))
     ends = real.time.values[real.first_sample.values + real.n_samples.values - 1]
     starts = fit.model.starts.loc[real.trial.values]  # type: ignore[union-attr]
-    duration = np.minimum(ends, SIMULATED_SAMPLES / fit.rate)
+    duration = np.maximum(ends, 1 / fit.rate)
     made = simulate(fit, len(ends), duration, int(rng.integers(2**32)), start=starts)
     jitter = fit.tracker_noise * rng.standard_normal(made.position.shape)
     return real, made.assign(position=made.position + jitter)
@@ -140,7 +136,7 @@ def compare_simulated(
 def compare_twins(real: xr.Dataset, made: xr.Dataset, radius: float) -> pd.DataFrame:
     """The table of `compare_simulated`, for twins that are at hand."""
     tables = {"real": measures(real, radius), "simulated": measures(made, radius)}
-    near = [c for c in tables["real"] if c.startswith(("dwell_", "visits_", "arrival_"))]
+    near = [c for c in tables["real"] if str(c).startswith(("dwell_", "visits_", "arrival_"))]
     rows = {}
     for name in ["speed", "straightness", *near]:
         values = {side: t.reindex(columns=[name])[name].dropna() for side, t in tables.items()}

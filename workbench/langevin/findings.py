@@ -82,6 +82,11 @@ def cautions(fit: "LangevinFit") -> list[str]:
     notes = [*_about_mass(fit), *_about_recording(fit), *_about_comparisons(fit)]
     if not fit.converged:
         notes.insert(0, "The fit did not converge, so its estimates may be wrong. Try fewer terms.")
+    if halting := fit.physics.halting_drags():
+        notes.append(
+            f"The {' and the '.join(halting)} can stop the mover within one step, so the size is "
+            "only a rough figure. A higher sampling rate would help."
+        )
     if len(fit.sizes):
         notes.append("The strengths' intervals take each estimated radius or width as known.")
     return notes

@@ -96,8 +96,8 @@ class MixedModel:
         log_det = self.dims * self.log_det + self.rows * np.linalg.slogdet(variances.axes)[1]
 
         zz, zw, _, _, inner = _eliminate(ww, zz, zw, variances.ratios[0])
-        sums = (np.add.reduceat(a, self._units) for a in (zz, zw))
-        unit_zz, unit_zw, gain, pull, outer = _eliminate(ww, *sums, variances.ratios[1])
+        unit_zz, unit_zw = (np.add.reduceat(a, self._units) for a in (zz, zw))
+        unit_zz, unit_zw, gain, pull, outer = _eliminate(ww, unit_zz, unit_zw, variances.ratios[1])
         unit = self.structure.cell_unit
         zz, zw = zz - zz @ gain[unit] @ zz, zw - zz @ pull[unit]
 

@@ -114,7 +114,7 @@ class LangevinModel(Summarised):
                 listed = ", ".join(known[name][:20]) or "none"
                 raise ValueError(f'The model has no {name} "{value}". It has: {listed}.')
         stimuli = [text(labels["stimulus"])] if "stimulus" in labels else self.stimuli or [""]
-        return stimuli, [text(labels[self.by])] if self.by in labels else self.levels
+        return stimuli, [text(labels[str(self.by)])] if self.by in labels else self.levels
 
     def place(self, points: ArrayLike, time: float, labels: Mapping[str, Any]) -> tuple[Place, int]:
         """The points on the stimulus that the labels name, and the index of their level."""
@@ -159,7 +159,7 @@ class LangevinModel(Summarised):
     @classmethod
     def from_dataset(cls, packed: xr.Dataset, *, terms: Any = None) -> "LangevinModel":
         parts = unpack(packed)
-        return cls(**parts | {"terms": restore_terms(parts["terms"], terms)})
+        return cls(restore_terms(parts.pop("terms"), terms), **parts)
 
 
 def _check_names(given: Any, names: list[str]) -> None:

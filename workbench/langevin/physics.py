@@ -67,11 +67,19 @@ class Physics:
         beta, drags, phi = values[columns], self.design.columns_of(Drag), self.phi(values)
         strengths = beta / self.gain(values)
         if self.inertial and not self.paper:
-            left = np.maximum(1 - beta[:, drags] / phi, LEAST_PERSISTENCE)
-            strengths[:, drags] = -np.log(left) / self.dt * self.mass_and_friction(values)[0]
+            decay = _decay(1 - beta[:, drags] / phi)
+            strengths[:, drags] = decay / self.dt * self.mass_and_friction(values)[0]
         else:
             strengths[:, drags] *= self.dt
         return strengths
+
+    def halting_drags(self) -> list[str]:
+        """The drags that leave nothing of the last step, so that their size cannot be measured."""
+        values, drags = self.regression.values, self.design.columns_of(Drag)
+        halts = values[self.index[:, drags]].max(axis=0) > (1 - LEAST_PERSISTENCE) * self.phi(
+            values
+        )
+        return [self.design.names[column] for column in drags[halts]] if self.inertial else []
 
     def noise_factor(self, values: Floats) -> float:
         """The random force's covariance over the innovations'.
@@ -94,3 +102,9 @@ class Physics:
         share = sign * moving_average.coefficients(regression.u)[lag]
         clear = share > 0 and abs(regression.u[lag]) > 2 * se
         return np.sqrt(share * regression.innovation.diagonal()) if clear else none
+
+
+def _decay(left: Floats) -> Floats:
+    """-ln of the share of momentum that a drag leaves, continued smoothly where it leaves none."""
+    beyond = np.maximum(1 - left / LEAST_PERSISTENCE, 0.0)
+    return np.log1p(beyond) - np.log(np.maximum(left, LEAST_PERSISTENCE))

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Floats, Ints
+from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.parallel import Executor, run_all
 from workbench.langevin.checks import innovations
-from workbench.langevin.fitting import fit_langevin
+from workbench.langevin.fitting import PART_SAMPLES, fit_langevin
 from workbench.langevin.model import Terms
 from workbench.langevin.result import LangevinFit
 from workbench.langevin.terms import Potential, Term
 from workbench.trajectories.dataset import label, texts
+from workbench.trajectories.parts import Loader, Parts, loaders
 from workbench.trajectories.selection import take
 
 
@@ -40,7 +41,7 @@ def compare_models(fits: Mapping[str, LangevinFit] | Sequence[LangevinFit]) -> p
 
 
 def cross_validate(
-    ds: xr.Dataset,
+    ds: xr.Dataset | Parts,
     potentials: Terms | Sequence[Terms] | Mapping[str, Terms],
     hold_out: str = "participant",
     folds: int = 5,
@@ -59,9 +60,12 @@ def cross_validate(
         potentials = [potentials]
     if not isinstance(potentials, Mapping):
         potentials = {repr(Potential.of(potential)): potential for potential in potentials}
-    unit, fold = held_out_folds(ds, hold_out, folds, seed, options.get("by"))
+    parts, by = loaders(ds, PART_SAMPLES), options.get("by")
+    labels = list(run_all(partial(_labels, names=[hold_out, by or hold_out]), parts, executor))
+    unit, fold = held_out_folds(xr.concat(labels, "trial"), hold_out, folds, seed, by)
+    divided = np.split(fold, np.cumsum([own.sizes["trial"] for own in labels])[:-1])
     jobs = [(potential, k) for potential in potentials.values() for k in range(fold.max() + 1)]
-    job = partial(_score_fold, ds=ds, fold=fold, options=options)
+    job = partial(_score_fold, parts=list(zip(parts, divided, strict=True)), options=options)
     scores = np.reshape(
         list(run_all(job, jobs, executor, "Cross-validating")), (len(potentials), -1, 2, len(fold))
     ).sum(axis=1)
@@ -96,23 +100,39 @@ def held_out_folds(
     return unit, (np.argsort(order) % min(folds, len(names)))[unit]
 
 
+def _labels(load: Loader, names: list[str]) -> xr.Dataset:
+    ds = load()
+    labels = {name: ("trial", label(ds, name)) for name in names if name != "trial"}
+    return xr.Dataset(labels, {"trial": ds.trial.values})
+
+
+def _taken(load: Loader, trials: Ints) -> xr.Dataset:
+    return take(load(), trials)
+
+
 def _score_fold(
-    job: tuple[Terms, int], ds: xr.Dataset, fold: Ints, options: dict[str, Any]
+    job: tuple[Terms, int], parts: list[tuple[Loader, Ints]], options: dict[str, Any]
 ) -> Floats:
     """For each trial, its log-likelihood and its number of rows; zeros unless it is held out."""
     potential, k = job
-    held = np.flatnonzero(fold == k)
+    kept = [partial(_taken, load, np.flatnonzero(f != k)) for load, f in parts if np.any(f != k)]
     try:
-        fit = fit_langevin(take(ds, np.flatnonzero(fold != k)), potential, **options)
+        fit = fit_langevin(Parts(tuple(kept)), potential, **options)
     except ValueError as error:
         raise ValueError(f"With fold {k + 1} held out: {error}") from None
-    covariance, scores = fit.regression.innovation, np.zeros((2, len(fold)))
-    constant = np.linalg.slogdet(2 * np.pi * covariance)[1]
-    for rows, errors, log_variances in innovations(fit, take(ds, held)):
+    return np.hstack([_scores(fit, load, fold == k) for load, fold in parts])
+
+
+def _scores(fit: LangevinFit, load: Loader, chosen: Bools) -> Floats:
+    covariance, scores = fit.regression.innovation, np.zeros((2, len(chosen)))
+    if not chosen.any():
+        return scores
+    held, constant = np.flatnonzero(chosen), np.linalg.slogdet(2 * np.pi * covariance)[1]
+    for rows, errors, log_variances in innovations(fit, _taken(load, held)):
         squares = ((errors @ np.linalg.inv(covariance)) * errors).sum(axis=1)
         deviances = constant + squares + len(covariance) * log_variances
-        scores[0] -= np.bincount(held[rows.trial], deviances / 2, len(fold))
-        scores[1] += np.bincount(held[rows.trial], minlength=len(fold))
+        scores[0] -= np.bincount(held[rows.trial], deviances / 2, len(chosen))
+        scores[1] += np.bincount(held[rows.trial], minlength=len(chosen))
     return scores
 
 

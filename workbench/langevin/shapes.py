@@ -33,7 +33,7 @@ class FeatureTerm(Term):
         size = getattr(self, self.size_field) if self.size_field else None
         optional = getattr(type(self), self.size_field, 0) is None if self.size_field else True
         allowed = ("estimate", None) if optional else ("estimate",)
-        if size not in allowed and not (isinstance(size, Real) and 0 < size < np.inf):
+        if size not in allowed and not (isinstance(size, Real) and 0 < float(size) < np.inf):
             raise ValueError(
                 f'{type(self).__name__}("{self.kind}"): {self.size_field} must be a positive '
                 f'length in the data\'s units, or "estimate", not {size!r}.'
