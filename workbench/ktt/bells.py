@@ -126,6 +126,6 @@ def as_profile(profile: str | Profile) -> Profile:
                 "or pass your own wb.Profile as profile=."
             )
         return PROFILES[name]
-    if name in PROFILES and type(profile) is Profile:
+    if name.lower() in PROFILES and type(profile) is Profile:
         raise ValueError(f"{name!r} is a built-in profile. Give yours another name.")
     return profile

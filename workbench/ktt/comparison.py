@@ -17,7 +17,7 @@ from workbench.ktt.bells import PROFILES, as_profile
 from workbench.ktt.comparison_tests import ALL, PRIMITIVE, jarque_bera, paired_tests
 from workbench.ktt.curves import CURVES, Curve, as_curve
 from workbench.ktt.decomposition import METHODS, PART_SAMPLES
-from workbench.ktt.extraction import Settings, extract
+from workbench.ktt.extraction import Settings, extract_each
 from workbench.ktt.profiles import Profile
 from workbench.trajectories.dataset import label, texts, trial_labels
 from workbench.trajectories.parts import Loader, Parts, loaders
@@ -181,7 +181,8 @@ def _score_part(
     ds = load()
     if by is not None:
         label(ds, by)
-    scores = {(s.method, s.profile.name, s.curve.name): extract(ds, s)[1] for s in primitives}
+    fits = zip(primitives, extract_each(ds, primitives), strict=True)
+    scores = {(s.method, s.profile.name, s.curve.name): quality for s, (_, quality) in fits}
     table = pd.concat(scores, names=PRIMITIVE).reorder_levels(["trial", *PRIMITIVE])
     return table.reset_index(), trial_labels(ds)
 

@@ -1,7 +1,7 @@
 """From a dataset to its stroke table and scores, by either method."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -43,7 +43,21 @@ def extract(
     ds: xr.Dataset, settings: Settings, start: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The stroke table and its scores. The refined method can `start` from another table."""
-    trials = even_trials(ds, settings.hover)
+    return _extract(even_trials(ds, settings.hover), ds.sizes["space"], settings, start)
+
+
+def extract_each(
+    ds: xr.Dataset, settings: Sequence[Settings]
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """`extract` with each of several settings, preparing the recordings only once."""
+    trials = {hover: even_trials(ds, hover) for hover in {each.hover for each in settings}}
+    return (_extract(trials[each.hover], ds.sizes["space"], each, None) for each in settings)
+
+
+def _extract(
+    trials: Sequence[Trial], dim: int, settings: Settings, start: pd.DataFrame | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    trials = [replace(trial, problems=trial.problems.copy()) for trial in trials]
     moving = [(trial, track) for trial in trials for track in trial.tracks if track.moves]
     starts = {}
     if start is not None:
@@ -56,7 +70,7 @@ def extract(
     fits = _each_alone_if_need_be(moving, settings, starts)
     keys = [(trial.name, track.run) for runs, _, _ in fits for trial, track in runs]
     counts = [count for _, some, _ in fits for count in some]
-    names = fits[0][2] if fits else SPACE * (ds.sizes["space"] == 3)
+    names = fits[0][2] if fits else SPACE * (dim == 3)
     columns = {name: np.concatenate([[], *(own[name] for _, _, own in fits)]) for name in names}
     table = stroke_table(keys, counts, columns, settings.profile, settings.curve)
     quality = quality_table(trials, table, settings.profile, settings.curve)

@@ -14,7 +14,7 @@ from scipy import ndimage, signal
 
 from workbench._support.arrays import offsets_of, owners, ranges
 from workbench.ktt._types import Array
-from workbench.ktt.sampling import Track
+from workbench.ktt.sampling import Track, once
 
 PEAK_SMOOTHING_S = 0.01
 PEAK_PROMINENCE = 0.02
@@ -98,10 +98,11 @@ def speed_lobes(speed: Array, layout: Layout, least: float = 0.0) -> Array:
     return layout.lobes(slowest[layout.run[peaks[:-1]] == layout.run[peaks[1:]]])
 
 
-def counted_speed(tracks: Sequence[Track], layout: Layout) -> Array:
+@once
+def counted_speed(tracks: Sequence[Track]) -> tuple[Array, Layout]:
     """The speed whose peaks `quality` counts."""
-    path = np.concatenate([track.path for track in tracks])
-    return smoothed_speed(path, layout, PEAK_SMOOTHING_S / tracks[0].step)
+    path, layout = np.concatenate([track.path for track in tracks]), Layout.of(tracks)
+    return smoothed_speed(path, layout, PEAK_SMOOTHING_S / tracks[0].step), layout
 
 
 def travelled(speed: Array) -> Array:

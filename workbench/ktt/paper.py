@@ -16,7 +16,7 @@ from workbench.ktt.geometry import UP, in_plane, link, plane_axes, spatial, squa
 from workbench.ktt.lobes import Layout
 from workbench.ktt.profiles import Profile
 from workbench.ktt.rebuild import rebuild_runs
-from workbench.ktt.sampling import Track, interpolate, lengths
+from workbench.ktt.sampling import Track, interpolate, lengths, once
 from workbench.ktt.survey import peak_lobes
 
 LEAD_S = 0.5
@@ -62,10 +62,11 @@ def find_lobes(trials: Sequence[Sequence[Track]]) -> Lobes:
     return Lobes(counts, start, end, step, points, offsets_of(sizes), time, speed)
 
 
+@once
 def _trial_lobes(tracks: Sequence[Track]) -> tuple[Array, ...]:
     layout, step = Layout.of(tracks), tracks[0].step
     time, path = (np.concatenate([getattr(t, name) for t in tracks]) for name in ("time", "path"))
-    first, last = peak_lobes(tracks, layout).T
+    first, last = peak_lobes(tracks).T
     speed = lengths(path - path[layout.shifted(-1)]) / step
     speed += 1e-9 * speed.max()  # so that a pause has a length, too
     way, moved = np.cumsum(speed), ranges(first + 1, last - first)

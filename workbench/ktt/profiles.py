@@ -121,7 +121,7 @@ class Profile:
 
         Tails are faded out below `TAIL`, so that a stroke touches only the samples near it.
         """
-        sizes = [(2, 2), (25, 2), (11, 11)][len(self.shapes)]
+        sizes = [(2, 2), (25, 2), (21, 13)][len(self.shapes)]
         shapes = [shape[:, None] for shape in self._shapes_at(_corners(*sizes))]
         centre, width = self._centre_and_width(shapes)
         z = np.linspace(-MAX_REACH, MAX_REACH, 2 * MAX_REACH * NODES_PER_WIDTH + 1)

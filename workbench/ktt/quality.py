@@ -7,7 +7,7 @@ import pandas as pd
 
 from workbench.ktt._types import Array
 from workbench.ktt.curves import Curve
-from workbench.ktt.lobes import Layout, counted_speed, speed_peaks
+from workbench.ktt.lobes import counted_speed, speed_peaks
 from workbench.ktt.profiles import Profile
 from workbench.ktt.rebuild import rebuild_runs
 from workbench.ktt.sampling import Trial, lengths
@@ -38,7 +38,8 @@ def quality_table(
     owner = index.get_indexer(pd.Index(table.trial))
     strokes = np.bincount(owner, minlength=len(index))
     drawn = np.bincount(owner, np.abs(rows["D"]), minlength=len(index))
-    snr_t, snr_v, snr_speed, peaks, length = np.array([_scores(t, rebuilt) for t in trials]).T
+    with np.errstate(all="ignore"):  # a corrupt trial gets NaN, and its status says why
+        snr_t, snr_v, snr_speed, peaks, length = np.array([_scores(t, rebuilt) for t in trials]).T
     n = np.where(strokes > 0, strokes, np.nan)
     scores = {
         "snr_t": snr_t,
@@ -64,14 +65,14 @@ def _scores(trial: Trial, rebuilt: dict[tuple[str, int], Array]) -> tuple[float,
         for track in trial.tracks
     ]
     r, r_fit = np.concatenate(seen), np.concatenate(fitted)
-    layout = Layout.of(trial.tracks)
+    speed, layout = counted_speed(trial.tracks)
     before = layout.shifted(-1)
     v, v_fit = r - r[before], r_fit - r_fit[before]
     return (
         decibels(r - r.mean(axis=0), r - r_fit),
         decibels(v, v - v_fit),
         decibels(v, lengths(v) - lengths(v_fit)),
-        len(speed_peaks(counted_speed(trial.tracks, layout), layout)),
+        len(speed_peaks(speed, layout)),
         lengths(v).sum(),
     )
 

@@ -77,7 +77,7 @@ class TrialFit:
             plans.Frame(t.time[0], t.step, t.path[0], seen.axes, seen.scale) for t in tracks
         ]
         self.model = plans.model(seen, profile, curve)
-        seeds = plans.from_lobes(seen, peak_lobes(tracks, seen.layout) if at_peaks else seen.lobes)
+        seeds = plans.from_lobes(seen, peak_lobes(tracks) if at_peaks else seen.lobes)
         first = [
             seed if rows is None else plans.from_rows(rows, frame, profile, curve)
             for seed, rows, frame in zip(seeds, starts, self.frames, strict=True)
@@ -129,10 +129,10 @@ class TrialFit:
         return abs(self.count - before)
 
     def finish(self, recount: bool) -> None:
+        """The fit with the present number of strokes, or with the number that pays."""
+        self.converge()
         if recount:
             self.search()
-        else:
-            self.converge()
         if self.leaves_only_noise():
             self.fit_positions(recount)
 

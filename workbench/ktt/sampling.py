@@ -1,8 +1,11 @@
 """Recordings on an even time grid."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import wraps
 from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -26,6 +29,7 @@ class Track:
     run: int
     time: Array
     path: Array
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def step(self) -> float:
@@ -43,6 +47,22 @@ class Trial:
     name: str
     tracks: list[Track]
     problems: dict[str, list[int]]
+
+
+Result = TypeVar("Result")
+
+
+def once(function: Callable[[Sequence[Track]], Result]) -> Callable[[Sequence[Track]], Result]:
+    """Remember a function of a trial's runs while they last, since each primitive asks again."""
+
+    @wraps(function)
+    def remembered(tracks: Sequence[Track]) -> Result:
+        memo, key = tracks[0].memo, (function, *(track.run for track in tracks))
+        if key not in memo:
+            memo[key] = function(tracks)
+        return memo[key]
+
+    return remembered
 
 
 def in_use(ds: xr.Dataset, hover: bool) -> Array:

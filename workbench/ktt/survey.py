@@ -20,7 +20,7 @@ from workbench.ktt.lobes import (
     travelled,
 )
 from workbench.ktt.profiles import ONE_SIGMA
-from workbench.ktt.sampling import Track, interpolate, lengths
+from workbench.ktt.sampling import Track, interpolate, lengths, once
 
 LEAST_SMOOTHING = 0.85
 """In samples."""
@@ -49,6 +49,7 @@ class Survey:
     energy: float  # the squared speeds of the mean lobe, summed
 
 
+@once
 def survey(tracks: Sequence[Track]) -> Survey:
     layout = Layout.of(tracks)
     path, axes, unit = canonical(np.concatenate([t.path - t.path[0] for t in tracks]), layout)
@@ -70,7 +71,8 @@ def survey(tracks: Sequence[Track]) -> Survey:
     return Survey(layout, axes, scale, path, speed, lobes, noise, width, usual(sizes), energy)
 
 
-def peak_lobes(tracks: Sequence[Track], layout: Layout) -> Array:
+@once
+def peak_lobes(tracks: Sequence[Track]) -> Array:
     """A lobe for each speed peak that `quality` counts.
 
     A movement so fast that their smoothing would erase it is cut at its own lobes instead.
@@ -79,7 +81,7 @@ def peak_lobes(tracks: Sequence[Track], layout: Layout) -> Array:
         seen = survey(tracks)
         if seen.width * tracks[0].step < PEAK_SMOOTHING_S:
             return seen.lobes
-    return speed_lobes(counted_speed(tracks, layout), layout)
+    return speed_lobes(*counted_speed(tracks))
 
 
 def canonical(path: Array, layout: Layout) -> tuple[Array, Array, float]:

@@ -34,7 +34,9 @@ OWN = 7
 TARGET, NORMAL = 7, 10
 SPLIT_GAIN, MERGE_LOSS = 13, 14  # what the search last saw here
 COLUMNS = 15
+
 PIECES = 12
+G, G_BY_TURN, G_BY_BEND = range(3)
 
 Vector = tuple[float, float, float]
 
@@ -105,32 +107,37 @@ def spans(plan: Array, reach: Array, first: int, samples: int) -> Array:
 
 
 @kernel
-def curve_knots(turn: float, bend: float, heading: Array, knots: Array) -> None:
-    """Fill in g, and its derivatives by u, turn and bend, at the ends of the curve's pieces."""
-    before = 1 + 0j
-    for k in range(4):
-        knots[0, k] = 0
-    knots[0, 1] = before
+def curve_knots(turn: float, bend: float, heading: Array) -> Array:
+    """g and its derivatives by turn and bend where the curve's pieces meet; then their slopes."""
+    knots = np.zeros((PIECES + 1, 6), np.complex128)
+    knots[0, 3] = 1
     for i in range(1, PIECES + 1):  # Simpson's rule, up to a factor that cancels below
-        u0, u1, u2 = (i - 1) / PIECES, (i - 0.5) / PIECES, i / PIECES
-        h0, h1, h2 = heading[2 * i - 2], heading[2 * i - 1], heading[2 * i]
+        u1, u2, h1, h2 = (i - 0.5) / PIECES, i / PIECES, heading[2 * i - 1], heading[2 * i]
         half, whole = turn * u1 + bend * h1, turn * u2 + bend * h2
         middle = complex(4 * math.cos(half), 4 * math.sin(half))
-        after = complex(math.cos(whole), math.sin(whole))
-        knots[i, 0] = knots[i - 1, 0] + before + middle + after
-        knots[i, 1] = after
-        knots[i, 2] = knots[i - 1, 2] + 1j * (u0 * before + u1 * middle + u2 * after)
-        knots[i, 3] = knots[i - 1, 3] + 1j * (h0 * before + h1 * middle + h2 * after)
-        before = after
-    end = knots[PIECES, 0]
-    scale = end.conjugate() * (1 / (end.real**2 + end.imag**2))
-    by_turn, by_bend = knots[PIECES, 2], knots[PIECES, 3]
-    for i in range(PIECES + 1):
-        g = knots[i, 0] * scale
-        knots[i, 0] = g
-        knots[i, 1] *= 6 * scale  # per piece
-        knots[i, 2] = (knots[i, 2] - g * by_turn) * scale
-        knots[i, 3] = (knots[i, 3] - g * by_bend) * scale
+        end = complex(math.cos(whole), math.sin(whole))
+        knots[i, 3], knots[i, 4], knots[i, 5] = end, complex(0, u2) * end, complex(0, h2) * end
+        for k, factor in enumerate((1 + 0j, complex(0, u1), complex(0, h1))):
+            knots[i, k] = knots[i - 1, k] + knots[i - 1, k + 3] + factor * middle + knots[i, k + 3]
+    end, by_turn, by_bend = knots[PIECES, 0], knots[PIECES, 1], knots[PIECES, 2]
+    scale = times(1 / (end.real**2 + end.imag**2), end.conjugate())
+    for i in range(PIECES + 1):  # divide by the end, with the quotient rule
+        for k, factor in ((0, scale), (3, times(6.0, scale))):
+            g = knots[i, k] * scale
+            knots[i, k + 1] = (knots[i, k + 1] - g * by_turn) * factor
+            knots[i, k + 2] = (knots[i, k + 2] - g * by_bend) * factor
+            knots[i, k] *= factor
+    return knots
+
+
+@kernel
+def between(knots: Array, i: int, r: float, k: int) -> tuple[complex, complex]:
+    """Column k of the knots at the share r of piece i, by Hermite's cubic, and its slope there."""
+    step, slope = knots[i + 1, k] - knots[i, k], knots[i, k + 3]
+    cubic = slope + knots[i + 1, k + 3] - step - step
+    square = step - slope - cubic
+    value = knots[i, k] + times(r, slope + times(r, square + times(r, cubic)))
+    return value, slope + times(r, square + square + times(3 * r, cubic))
 
 
 @kernel
@@ -174,15 +181,12 @@ def trace(stroke: Array, cdf: Array, knots: Array, start: int, out: Array) -> No
         z = (start + i - stroke[CENTRE]) * rate
         done, by_z, by_first, by_second = progress(cdf, a, s, b, t, z)
         k, r = cell(done * PIECES, PIECES + 1)
-        step, slope = knots[k + 1, 0] - knots[k, 0], knots[k, 1]
-        cubic = slope + knots[k + 1, 1] - step - step
-        square = step - slope - cubic
-        by_u = times(PIECES, slope + times(r, square + square + times(3 * r, cubic)))
-        out[i, ROLL] = knots[k, 0] + times(r, slope + times(r, square + times(r, cubic)))
+        out[i, ROLL], slope = between(knots, k, r, G)
+        by_u = times(1.0 * PIECES, slope)
         out[i, CENTRE] = times(-by_z * rate, by_u)
         out[i, LOG_WIDTH] = times(-by_z * z, by_u)
-        out[i, TURN] = times(1 - r, knots[k, 2]) + times(r, knots[k + 1, 2])
-        out[i, BEND] = times(1 - r, knots[k, 3]) + times(r, knots[k + 1, 3])
+        out[i, TURN] = between(knots, k, r, G_BY_TURN)[0]
+        out[i, BEND] = between(knots, k, r, G_BY_BEND)[0]
         out[i, KNOB_1] = times(by_first, by_u)
         out[i, KNOB_2] = times(by_second, by_u)
 
@@ -200,7 +204,6 @@ def render(plan: Array, model: Model, first: int, samples: int) -> tuple[Array, 
     """The whitened path from sample `first` on, with each stroke's span and whitened trace."""
     where = spans(plan, model.reach, first, samples)
     traces = np.empty((where[len(plan), 2], OWN), np.complex128)
-    knots = np.empty((PIECES + 1, 4), np.complex128)
     path = np.zeros((samples + 1, model.dim))
     for axis in range(model.dim):  # finished strokes add their chords, by a running sum
         path[0, axis] = (1 - model.memory) * plan[0, TARGET + axis]
@@ -210,7 +213,7 @@ def render(plan: Array, model: Model, first: int, samples: int) -> tuple[Array, 
             path[i, axis] += path[i - 1, axis]
     for j in range(1, len(plan)):
         start, own = where[j, 0], traces[where[j, 2] : where[j + 1, 2]]
-        curve_knots(plan[j, TURN], plan[j, BEND], model.heading, knots)
+        knots = curve_knots(plan[j, TURN], plan[j, BEND], model.heading)
         trace(plan[j], model.cdf, knots, first + start, own)
         whiten(own, model.memory, start == 0)
         along = chord(plan, j)

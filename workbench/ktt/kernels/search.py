@@ -58,8 +58,7 @@ def split(plan: Array, j: int, model: Model) -> Array:
     out = np.empty((len(plan) + 1, COLUMNS))
     copy_rows(plan, 0, j + 1, out, 0)
     copy_rows(plan, j, len(plan), out, j + 1)
-    knots = np.empty((PIECES + 1, 4), np.complex128)
-    curve_knots(plan[j, TURN], plan[j, BEND], model.heading, knots)
+    knots = curve_knots(plan[j, TURN], plan[j, BEND], model.heading)
     middle, along = knots[PIECES // 2, 0], chord(plan, j)
     across = cross(vector(plan, j, NORMAL), along)
     for axis in range(3):

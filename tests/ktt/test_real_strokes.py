@@ -1,0 +1,59 @@
+"""Quality on real recordings, judged where they are planar by an independent scorer."""
+
+import pandas as pd
+import pytest
+
+import workbench as wb
+from benchmarks.strokes import figures, load_scorer
+from workbench.ktt.bells import PROFILES
+from workbench.ktt.curves import CURVES
+
+
+@pytest.fixture(scope="module")
+def signatures(recordings):
+    return wb.read(recordings / "signatures" / "*.TXT")
+
+
+def scored(recordings, found):
+    scores = load_scorer(recordings).score(wb.to_frame(found.data), found.table)
+    own = found.quality.loc[scores.index, scores.columns]
+    pd.testing.assert_frame_equal(own, scores, atol=0.01, check_dtype=False, check_names=False)
+    return figures(scores)
+
+
+def test_signatures(signatures):
+    found = figures(wb.decompose(signatures).quality)
+    assert found["SNR_t"] >= 45
+    assert found["SNR_v"] >= 22
+    assert found["strokes/peaks"] <= 1.35
+    assert found["overlap"] <= 1.5
+    assert found["over 15 dB"] >= 0.99
+
+
+@pytest.mark.parametrize("method", ["refined", "paper"])
+@pytest.mark.parametrize("curve", CURVES)
+@pytest.mark.parametrize("profile", PROFILES)
+def test_each_primitive(recordings, signatures, profile, curve, method):
+    some = wb.select(signatures, trial=list(signatures.trial.values[::23]))
+    found = scored(recordings, wb.decompose(some, profile, curve, method))
+    assert found["SNR_t"] >= (38 if method == "refined" else 20)
+    assert found["SNR_v"] >= (19 if method == "refined" else 12)
+
+
+def test_gestures(recordings):
+    found = scored(recordings, wb.decompose(wb.read(recordings / "gestures.csv")))
+    assert found["SNR_t"] >= 38
+    assert found["SNR_v"] >= 15.5
+    assert found["strokes/peaks"] <= 1.4
+
+
+def test_air_gestures(recordings):
+    found = figures(wb.decompose(wb.read(recordings / "air_gestures.csv")).quality)
+    assert found["SNR_t"] >= 42
+    assert found["SNR_v"] >= 17
+    assert found["strokes/peaks"] <= 1.4
+
+
+def test_hover_samples_are_scored_as_the_scorer_does(recordings):
+    ink = wb.read(recordings / "formats" / "seconds.svc")
+    assert scored(recordings, wb.decompose(ink))["SNR_v"] >= 20
