@@ -24,8 +24,6 @@ _CODE = r"0[0-9]+|[0-9]{16,}"  # 007, and numbers too long for a double
 _ANY_NUMBER = re.compile(f"{NUMBER}|{_COMMA_NUMBER}|{_GROUPED}")
 _FEW_LEVELS, _MANY_LEVELS = 10, 1000
 
-Column = np.ndarray | pd.Categorical
-
 
 def tidy_text(cell: str) -> str:
     """A cell without padding or a formula guard, and with its accents composed."""
@@ -55,7 +53,9 @@ def decimal_comma(cells: Iterable[str]) -> bool:
     return commas > sum(re.fullmatch(NUMBER, cell) is not None for cell in clear)
 
 
-def typed(column: pa.ChunkedArray, comma: bool = False, text: bool = False) -> Column:
+def typed(
+    column: pa.ChunkedArray, comma: bool = False, text: bool = False
+) -> np.ndarray | pd.Categorical:
     """A parsed column as numbers or truth values if it all is that, and otherwise as text."""
     if pa.types.is_null(column.type):
         return np.full(len(column), np.nan)

@@ -1,5 +1,7 @@
 """The tables that go with the samples: the trials' labels and the stimuli's features."""
 
+from typing import TypeAlias
+
 import pandas as pd
 
 from workbench._support.files import PathLike
@@ -10,7 +12,7 @@ from workbench.io.tables import read_table
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.labelling import KEYS, TEXT_LABELS
 
-Table = PathLike | pd.DataFrame | None
+Table: TypeAlias = PathLike | pd.DataFrame | None
 
 
 def read_trials(table: Table, aliases: dict[str, str]) -> pd.DataFrame | None:
