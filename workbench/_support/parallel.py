@@ -5,10 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator, ExitStack
-from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, ParamSpec, Protocol, TypeVar
 
+Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,36 +30,26 @@ def local_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class _OneBlasThread(ContextDecorator):
-    """Holds BLAS to one thread while any block or function that uses it is running.
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
+
+
+def one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A function that holds BLAS to one thread while it runs.
 
     Our matrices are small and our jobs already fill the cores, so BLAS's own threads only spin.
     """
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-
-    @cached_property
-    def _libraries(self) -> Any:
-        import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, found only once loaded)
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit = self._libraries.limit(limits=1, user_api="blas")
-            self._users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
+    return _one_blas_thread()(function)
 
 
-one_blas_thread = _OneBlasThread()
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, found only once it is loaded)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def run_all(
@@ -86,7 +77,7 @@ def _results(
     if executor is None and (len(items) < 2 or _in_a_job()):
         yield from map(job, items)
         return
-    with ExitStack() as stack:
+    with _one_blas_thread(), ExitStack() as stack:  # threadpoolctl obeys one thread at a time
         if executor is None:
             executor = stack.enter_context(ThreadPoolExecutor(local_cores()))
         elif hasattr(executor, "get_executor"):  # Dask would otherwise hash every argument
@@ -104,7 +95,7 @@ def _results(
 def _run(job: Callable[[Item], Result], item: Item) -> Result:
     _thread.in_a_job = True
     try:
-        with one_blas_thread:
+        with _one_blas_thread():
             return job(item)
     finally:
         _thread.in_a_job = False
