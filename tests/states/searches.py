@@ -1,4 +1,4 @@
-"""Simulated searches whose states are known, by a generator that shares nothing with the product."""
+"""Simulated searches whose states are known, from a generator that is not the product's."""
 
 import numpy as np
 import pandas as pd

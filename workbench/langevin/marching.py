@@ -71,12 +71,17 @@ class March:
         return paths, last
 
 
+def noise_root(covariance: Floats) -> Floats:
+    """The matrix that gives standard normal draws this covariance."""
+    variances, axes = np.linalg.eigh(covariance)
+    return np.ascontiguousarray(axes * np.sqrt(np.maximum(variances, 0.0)))
+
+
 def _kicks(covariance: Floats, n: int, seed: np.random.SeedSequence) -> Iterator[Floats]:
     """The random force's (n, d) impulses, step after step. Each is valid until the next."""
     from workbench.langevin._kernels import fill_normal
 
-    variances, axes = np.linalg.eigh(covariance)
-    root = np.ascontiguousarray(axes * np.sqrt(np.maximum(variances, 0.0)))
+    root = noise_root(covariance)
     rng = np.random.Generator(np.random.SFC64(seed))
     drawn = np.empty((max(DRAWS // (n * len(root)), 1), len(root), n))
     while True:

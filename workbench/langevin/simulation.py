@@ -16,6 +16,8 @@ from workbench.langevin.marching import March
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.result import LangevinFit
 from workbench.langevin.shapes import FeatureTerm
+from workbench.langevin.states.result import StateFit
+from workbench.langevin.states.simulation import march_states
 from workbench.trajectories.dataset import AXES, assemble, positive, record
 from workbench.trajectories.features import with_features
 
@@ -25,7 +27,7 @@ MARGIN = 0.1  # walls that a fit brings stand this share of the extent beyond it
 
 @one_blas_thread
 def simulate(
-    fit: LangevinFit | LangevinModel,
+    fit: LangevinFit | LangevinModel | StateFit,
     n: int = 100,
     duration: ArrayLike | None = None,
     seed: int | None = None,
@@ -44,7 +46,8 @@ def simulate(
 
     The default duration is the median fitted trial's.
     Labels choose the stimulus and the level of `by`; the paths are shared among those left open.
-    Paths start at rest where the fitted trials started, or at `start`.
+    Paths start at rest where the fitted trials started, or at `start`. Hidden states are marched
+    as they were fitted, a sample at a time, and the channel ``state`` records them.
 
     Args:
         features: a new layout, in place of the fitted one.
@@ -57,7 +60,13 @@ def simulate(
         scheme: ``"baoab"``, or the paper's ``"eq9"``, ``"eq10"`` or ``"euler"`` (Eqs. 12-13).
         substeps: steps for each sample; by default as many as accuracy needs.
     """
-    model = model_of(fit) if features is None else model_of(fit).replace(features=features)
+    if isinstance(fit, StateFit):
+        if (participants, scheme, substeps) != (None, None, None):
+            raise ValueError("Hidden states take no participants=, scheme= or substeps=.")
+        model, substeps = fit.models[0], 1
+    else:
+        model = model_of(fit)
+    model = model if features is None else model.replace(features=features)
     n, lengths = _count("n", n), np.round(_duration(fit, duration) * model.rate) + 1
     if len(lengths) not in (1, n):
         raise ValueError(f"duration must be one number, or one for each of the {n} paths.")
@@ -82,7 +91,14 @@ def simulate(
     enclosure, goal = _walls(model, walls, starts), _goal(model, until)
     march = March(stepper, _count("substeps", substeps), samples, enclosure, goal)
 
-    position, last = _march_all(march, groups, starts, rng, executor)
+    channels = {}
+    if isinstance(fit, StateFit):
+        levels = model.strengths.columns.get_indexer(paths.level)
+        position, last, channels["state"] = march_states(
+            fit, march, groups, starts, levels, rng, executor
+        )
+    else:
+        position, last = _march_all(march, groups, starts, rng, executor)
 
     table = pd.DataFrame(index=pd.Index(np.arange(1, n + 1).astype(str)))
     if people is not None:
@@ -92,7 +108,7 @@ def simulate(
             table[name] = values.to_numpy()
     if goal is not None:
         table["arrived"] = last < lengths
-    ds = _dataset(model, position, np.minimum(last + 1, lengths).astype(np.int64), table)
+    ds = _dataset(model, position, np.minimum(last + 1, lengths).astype(np.int64), table, channels)
     return record(ds, "simulate", n=n, seed=seed, **labels)
 
 
@@ -128,14 +144,28 @@ def _march_all(
 
 
 def _dataset(
-    model: LangevinModel, position: Floats, counts: Ints, table: pd.DataFrame
+    model: LangevinModel,
+    position: Floats,
+    counts: Ints,
+    table: pd.DataFrame,
+    channels: dict[str, np.ndarray],
 ) -> xr.Dataset:
     n, samples, dims = position.shape
     time, position = np.tile(np.arange(samples) / model.rate, n), position.reshape(-1, dims)
+    channels = {name: values.ravel() for name, values in channels.items()}
     if counts.min() < samples:
         kept = (np.arange(samples) < counts[:, None]).ravel()
         time, position = time[kept], position[kept]
-    ds = assemble(time, position, np.zeros(len(time), np.int32), counts, table, units=model.units)
+        channels = {name: values[kept] for name, values in channels.items()}
+    ds = assemble(
+        time,
+        position,
+        np.zeros(len(time), np.int32),
+        counts,
+        table,
+        channels=channels,
+        units=model.units,
+    )
     shown = model.features.stimulus.isin(["", *table.get("stimulus", pd.Series()).unique()])
     return with_features(ds, model.features[shown]).assign_attrs(source="simulated")
 
@@ -146,9 +176,11 @@ def _count(name: str, value: Any) -> int:
     return int(value)
 
 
-def _duration(fit: LangevinFit | LangevinModel, duration: ArrayLike | None) -> Floats:
+def _duration(fit: LangevinFit | LangevinModel | StateFit, duration: ArrayLike | None) -> Floats:
     if duration is None and isinstance(fit, LangevinFit):
         duration = fit.survey.trials.span[fit.survey.trials.rows > 0].median()
+    if duration is None and isinstance(fit, StateFit):
+        duration = fit.stays.groupby("trial").duration.sum().median()
     return np.array([positive("duration", own, "seconds") for own in np.ravel(duration).tolist()])
 
 

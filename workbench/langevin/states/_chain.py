@@ -69,7 +69,7 @@ def backward(
 def viterbi(
     score: Floats, situation: Ints, offsets: Ints, initial: Floats, transitions: Floats, path: Ints
 ) -> None:
-    """Fill `path` with the likeliest sequence, from logarithms. It overwrites the densities, `score`."""
+    """Fill `path` with the likeliest sequence, from logarithms; `score` is overwritten."""
     states = len(initial)
     for stretch in range(len(offsets) - 1):
         first, last = offsets[stretch], offsets[stretch + 1] - 1

@@ -65,7 +65,7 @@ def _entering(fit: "StateFit", kind: str) -> str:
         return f"Too few steps lie {where}, or beyond, to say how it affects switching."
     return (
         f"The chance of entering state 0 is {near[0] / near.sum():.2g} a step {where}, and "
-        f"{far[0] / far.sum():.2g} away from {' and '.join(f'any {own}' for own in fit.cues.radii)}."
+        f"{far[0] / far.sum():.2g} away from any {' or '.join(fit.cues.radii)}."
     )
 
 
@@ -115,8 +115,8 @@ def cautions(fit: "StateFit") -> list[str]:
         )
     if fit.memory:
         notes.append(
-            f"The last step alone leaves correlated errors at this rate, so the states also regress "
-            f"on the {fit.memory} before it. Masses are approximate: compare them at a lower rate."
+            f"The last step alone leaves correlated errors at this rate, so the states also "
+            f"regress on the {fit.memory} before it. Masses and strengths are then approximate."
         )
     for state in table.index[table.get("momentum", 0 * table.share) >= 1]:
         notes.append(f"State {state} shows no friction, so its strengths are for a unit mass.")

@@ -1,4 +1,4 @@
-"""Finding the likeliest model with no starting values: seeded restarts on a sample, then all rows."""
+"""The likeliest model without starting values: seeded restarts on a sample, and then all rows."""
 
 from dataclasses import replace
 from functools import partial
@@ -88,7 +88,7 @@ def _sample(steps: Steps, rng: np.random.Generator) -> Steps:
 
 
 def _signs(problem: Problem) -> list[Floats]:
-    """What might tell states apart at each row: its speed, its noise, and how straight it goes on."""
+    """What might tell states apart at each row: its speed, its noise and its straightness."""
     steps, anchor = problem.steps, problem.anchor
     pooled = Dynamics(anchor.beta[None], anchor.covariance[None], np.zeros(1))
     errors, lengths = np.linalg.norm(pooled.errors(steps)[0], axis=0), steps.lengths
