@@ -87,6 +87,8 @@ def test_trials_and_runs_lose_nothing(strokes, tmp_path):
     bare = wb.read_ana(tmp_path / "out" / "*.ana")
     assert bare[["trial", "run", *COLUMNS]].equals(table[["trial", "run", *COLUMNS]])
     assert bare.x_start.isna().all()
+    placed = wb.Decomposition.from_table(strokes.data, bare)
+    assert (placed.quality.snr_t > strokes.quality.snr_t - 0.1).all()
 
 
 def test_single_files_in_one_folder_keep_their_runs(strokes, tmp_path):

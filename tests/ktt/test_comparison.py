@@ -1,3 +1,4 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
@@ -129,10 +130,17 @@ def test_one_primitive_has_a_table_and_no_tests(four):
     assert "1 primitive rebuilt 4 trials" in repr(result)
 
 
+class Pickling(ThreadPoolExecutor):
+    """Hands each job over as a process pool or Dask would."""
+
+    def submit(self, *call):
+        return super().submit(*pickle.loads(pickle.dumps(call)))
+
+
 def test_workers_and_parts_change_nothing(four):
     whole = wb.compare_primitives(four, "kind", **FEW)
     parts = Parts(tuple(partial(wb.select, four, participant=name) for name in ("w01", "w02")))
-    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(3) as three:
+    with ThreadPoolExecutor(1) as one, Pickling(3) as three:
         a, b = (wb.compare_primitives(parts, "kind", **FEW, executor=e) for e in (one, three))
     pd.testing.assert_frame_equal(a.scores, b.scores, check_exact=True)
     pd.testing.assert_frame_equal(a.table, whole.table, atol=1e-3)

@@ -60,7 +60,8 @@ def synthesize(
         variant = rebuild_dataset(ds, varied, strokes.hover, strokes.profile, strokes.curve)
         path[:] = variant.position.values
         path[used] += rebuilt[first] - path[first]
-    return record(_variants(ds, paths), "synthesize", n=n, **spreads, seed=seed)
+    variants = _variants(ds, paths).assign_attrs(source="simulated")
+    return record(variants, "synthesize", n=n, **spreads, seed=seed)
 
 
 def _perturbed(

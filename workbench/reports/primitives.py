@@ -39,7 +39,7 @@ def sample_of(
     limit = (
         total if max_samples is None else times * positive("max_samples", max_samples, "or null")
     )
-    if total <= limit:
+    if total <= (limit := max(limit, 1)):
         return study, ""
     counts, kept = study.n_samples.values, np.isin(study.trial.values, [text(k) for k in keep])
     longest = max(int(limit) // min(len(counts), 12), 1)
