@@ -6,6 +6,7 @@ dependencies:
   - python>=3.11
   - bokeh
   - chardet
+  - contourpy
   - defusedxml
   - h5netcdf
   - h5py

@@ -1,7 +1,7 @@
 import nbformat
 import pytest
 
-from tests.widgets.lab import CHARTS, chromium, running_lab
+from tests.widgets.lab import CHARTS, chromium, running_lab, wait_for
 
 CELL = """
 import pandas as pd, workbench as wb
@@ -31,5 +31,11 @@ def test_a_plot_shows_in_jupyterlab_offline_and_keeps_its_scripts_when_run_again
             page.locator(".jp-OutputPrompt", has_text=f"[{count}]").wait_for()
             page.wait_for_function(DRAWN)
         assert page.get_by_role("figure", name="the path of one trial").count() == 1
-        assert page.locator(".jp-OutputArea [data-mime-type*=holoviews_load]").count() > 0
+
+        def saved_with_bokeh():
+            page.keyboard.press("Control+s")
+            page.wait_for_timeout(2000)
+            return file.stat().st_size > 1_000_000
+
+        wait_for(saved_with_bokeh, "the notebook to be saved with Bokeh")
         assert outside == []
