@@ -20,6 +20,7 @@ dependencies:
   - numba
   - numpy
   - pandas>=3.0
+  - panel
   - papermill
   - pooch
   - pyarrow

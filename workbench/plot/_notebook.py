@@ -30,4 +30,5 @@ def show_plots_in_notebook() -> None:
 def _offline(figure: hv.Overlay | hv.Layout) -> Any:
     """HoloViews' own display asks the internet for Panel's stylesheets; Panel's inlines them."""
     with panel.config.set(inline=True):
-        return panel.panel(figure)._repr_mimebundle_()
+        pane: Any = panel.panel(figure)
+        return pane._repr_mimebundle_()
