@@ -6,7 +6,8 @@ import numpy as np
 from statsmodels.tsa.stattools import pacf
 
 import workbench as wb
-from benchmarks.preparation import cpu_seconds, simulated_study
+from benchmarks.preparation import simulated_study
+from benchmarks.timing import cpu_seconds
 
 
 def loop(trials: list[np.ndarray], method: str) -> list[np.ndarray]:

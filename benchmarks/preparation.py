@@ -1,7 +1,6 @@
 """Each preparation step and the measures, beside reading the same study from CSV."""
 
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ import pyarrow.csv
 import xarray as xr
 
 import workbench as wb
+from benchmarks.timing import cpu_seconds
 from workbench.trajectories.measuring import default_radius
 
 STEPS: dict[str, Callable[[xr.Dataset], object]] = {
@@ -52,16 +52,6 @@ def simulated_study(samples: int, trials: int) -> xr.Dataset:
         stimulus=np.arange(56) // 4, kind=["target", *["distractor"] * 3] * 14
     )
     return wb.from_frame(pd.DataFrame(columns).round(4), pd.DataFrame(labels), features)
-
-
-def cpu_seconds(call: Callable[[], object], repeats: int = 2) -> float:
-    """The least CPU time of several calls, so that compiling is left out."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def main(samples: int = 10_000_000, trials: int = 5_000) -> None:

@@ -1,0 +1,18 @@
+"""Run every benchmark, or those named: ``python -m benchmarks [NAME]...``."""
+
+import subprocess
+import sys
+
+NAMES = (
+    *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth"),
+    *("states", "strokes", "reports", "widgets", "scaling"),
+)
+
+if unknown := set(sys.argv[1:]) - set(NAMES):
+    sys.exit(f"No benchmark is called {min(unknown)}. They are: {', '.join(NAMES)}.")
+failed = []
+for name in sys.argv[1:] or NAMES:
+    print(f"\n== {name}", flush=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+        failed.append(name)
+sys.exit(f"These did not finish: {', '.join(failed)}." if failed else 0)

@@ -1,0 +1,125 @@
+"""Langevin fits and simulation beside lme4, mixedlm, StochasticForceInference and plain NumPy.
+
+The Python peers are installed in benchmarks/.peers on first use. lme4 needs R with that package.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import workbench as wb
+from benchmarks.timing import peak_megabytes, wall_seconds
+from data import make_search
+from tests.langevin import truth
+
+HERE = Path(__file__).parent
+PEERS = ["mixedlm==1.3.0", "StochasticForceInference==2.0.4"]
+PATIENCE = 300  # seconds
+
+
+def peers_python() -> Path:
+    folder = Path(os.environ.get("WORKBENCH_PEERS", HERE / ".peers"))
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", *PEERS], check=True)
+        (folder / "installed").touch()
+    return folder / "bin/python"
+
+
+def race(name: str, ours: float, found: str, *command: object) -> None:
+    """Print a peer's time beside ours. The peer prints its own seconds, and then one estimate."""
+    if shutil.which(str(command[0])) is None:
+        print(f"  {name:10}not installed")
+        return
+    try:
+        done = subprocess.run(list(map(str, command)), capture_output=True, timeout=PATIENCE)
+    except subprocess.TimeoutExpired:
+        print(f"  {name:10}stopped after {PATIENCE} s: over {PATIENCE / ours:.0f} times ours")
+        return
+    if done.returncode:
+        print(f"  {name:10}failed with status {done.returncode}: {done.stderr[-200:]!r}")
+        return
+    seconds, estimate = map(float, done.stdout.split()[-2:])
+    print(f"  {name:10}{seconds:7.2f} s, {found} {estimate:.2f}: {seconds / ours:.0f} times ours")
+
+
+def stacked(fit: wb.LangevinFit, ds: xr.Dataset) -> tuple[pd.DataFrame, str]:
+    """The paper's rows as a table, and its model as a formula."""
+    blocks = list(fit.design.blocks(ds))
+    columns = np.concatenate([rows.columns for rows in blocks])
+    trial = np.repeat(np.concatenate([rows.trial for rows in blocks]), 2)
+    expansion = np.eye(len(fit.regression.beta))[fit.physics.index]
+    level, flat = fit.design.trial_levels(ds)[trial], columns.reshape(len(trial), -1)
+    x = np.where(level[:, None], flat[:, :-1] @ expansion[1], flat[:, :-1] @ expansion[0])
+    table = pd.DataFrame(x[:, 1:]).add_prefix("x")  # the peers add the intercept
+    formula = f"y ~ {' + '.join(table)} + (1 | person) + (1 | trial) + (1 | instant)"
+    person = pd.factorize(ds.participant.values)[0][trial]
+    groups = {"person": person, "trial": trial, "instant": np.arange(len(trial)) // 2}
+    return table.assign(y=flat[:, -1], **groups), formula
+
+
+def paper_model(rows: int, folder: Path) -> None:
+    model = make_search.published_model(make_search.sheets(np.random.default_rng(0)))
+    varied = model.replace(variation={"intercept": 0.5}, noise=[[5.8, 1.0], [1.0, 5.8]])
+    ds = wb.simulate(varied, rows // 400, 201 / 12, seed=0, start=(-4.5, -4.5), participants=15)
+    fit = partial(wb.fit_langevin, ds, make_search.POTENTIAL, "group", "paper", reml=False)
+    seconds, result = wall_seconds(lambda: fit().coefficients, 3), fit()
+    print(
+        f"The paper's model, {2 * result.regression.rows:,} rows: {seconds:.2f} s from the "
+        f"dataset, {peak_megabytes(fit):.0f} MB, log-likelihood {result.log_likelihood:.2f}"
+    )
+    table, formula = stacked(result, ds)
+    file = folder / "rows.csv"
+    table.to_csv(file, index=False, float_format="%.9g")
+    script = HERE / "peers/run_mixedlm.py"
+    race("mixedlm", seconds, "log-likelihood", peers_python(), script, file, formula)
+    race("lme4", seconds, "log-likelihood", "Rscript", HERE / "peers/lme4.R", file, formula)
+
+
+def corrected_model(folder: Path) -> None:
+    ds = truth.study(0, rate=12)
+    fit = partial(wb.fit_langevin, ds, truth.POTENTIAL)
+    seconds = wall_seconds(lambda: fit().coefficients, 3)
+    print(f"The corrected fit, 80 trials at 12 Hz: {seconds:.2f} s, b/m {1 / fit().mass:.2f}")
+    paths = ds.position.values.reshape(80, -1, 2).transpose(1, 0, 2)
+    np.savez(folder / "study.npz", paths=paths, dt=1 / 12, wells=truth.WELLS, width=truth.WIDTH)
+    race("SFI", seconds, "b/m", peers_python(), HERE / "peers/run_sfi.py", folder / "study.npz")
+
+
+def numpy_loop(paths: int, steps: int, h: float = 1 / 60) -> np.ndarray:
+    rng, out = np.random.default_rng(0), np.empty((steps, paths, 2))
+    r, v = np.zeros((2, paths, 2))
+    for step in range(steps):
+        v += h * (-0.4 * r**3 - 5.5 * v) + np.sqrt(176 * h) * rng.standard_normal(r.shape)
+        r += h * v
+        out[step] = r
+    return out
+
+
+def simulation() -> None:
+    bowl = {"x^4": truth.BOWL, "y^4": truth.BOWL}
+    model = wb.LangevinModel(wb.Polynomial(4), bowl, mass=truth.MASS, noise=32 * truth.MASS)
+    ours = wall_seconds(partial(wb.simulate, model, 10_000, 1000 / 60, seed=0), 5)
+    loop = wall_seconds(partial(numpy_loop, 10_000, 1000), 3)
+    print(f"10,000 paths of 1,000 steps in a quartic bowl: {ours:.2f} s")
+    print(f"  {'NumPy':10}{loop:7.2f} s: {loop / ours:.1f} times ours")
+
+
+def main() -> None:
+    simulation()
+    with tempfile.TemporaryDirectory() as folder:
+        corrected_model(Path(folder))
+        for rows in (300_000, 3_000_000):
+            paper_model(rows, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
