@@ -1,4 +1,4 @@
-"""A new user's first calls, two workers against one, and a study larger than the workers' memory."""
+"""A new user's first calls, two workers against one, and a study larger than their memory."""
 
 import os
 import subprocess

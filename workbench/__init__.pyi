@@ -4,11 +4,12 @@ from .io.examples import fetch_example
 from .io.movement import from_movement
 from .io.reading import read, scan
 from .io.writing import write
-from .ktt.comparison import compare_primitives
+from .ktt.comparison import PrimitiveComparison, compare_primitives
 from .ktt.curves import Curve
-from .ktt.decomposition import Decomposition, decompose
+from .ktt.decomposition import decompose
 from .ktt.features import stroke_features, trial_features
 from .ktt.profiles import Profile
+from .ktt.result import Decomposition
 from .ktt.synthesis import synthesize
 from .langevin.autocorrelation import describe_momentum, pacf
 from .langevin.checks import compare_rates, compare_simulated, residual_pacf
@@ -20,6 +21,7 @@ from .langevin.selection import compare_models, cross_validate
 from .langevin.shapes import Barrier, Drag, Gaussian, Gravity, Radial, Well, Zohdi
 from .langevin.simulation import simulate
 from .langevin.states.fitting import fit_states
+from .langevin.states.result import StateFit
 from .langevin.states.selection import compare_states
 from .langevin.terms import Field, Potential
 from .stats import compare_groups
@@ -49,9 +51,11 @@ __all__ = [
     "LangevinModel",
     "Polynomial",
     "Potential",
+    "PrimitiveComparison",
     "Profile",
     "Radial",
     "Spline",
+    "StateFit",
     "Well",
     "Zohdi",
     "align",
