@@ -10,6 +10,8 @@ from workbench.langevin.result import LangevinFit
 from workbench.langevin.shapes import FeatureTerm
 from workbench.langevin.terms import Potential
 
+_POWERS = "The polynomial's powers of"
+
 
 def fit_what_works(
     ds: xr.Dataset, potential: Potential, by: str | None, **options: Any
@@ -40,10 +42,17 @@ def fit_what_works(
                 top = curved[-1]
                 terms.remove(top)
                 terms += [Polynomial(top.degree - 1, top.cross)] if top.degree > 1 else []
-                notes.append(f"The polynomial's powers of {top.degree}: the data are too few.")
+                notes = [note for note in notes if not note.startswith(_POWERS)]
+                notes.append(f"{_POWERS} {top.degree} and above. {_why(reason)}")
             else:
                 raise
             potential = Potential(tuple(terms))
+
+
+def _why(reason: str) -> str:
+    if "origin" in reason:
+        return "The data are too few for them, or too far from the origin."
+    return "The data cannot tell them apart."
 
 
 def _names(reason: str, term: FeatureTerm, dims: int) -> bool:

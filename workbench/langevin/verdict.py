@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from workbench._support.display import number
 from workbench.langevin.result import LangevinFit
 from workbench.langevin.shapes import FeatureTerm
 
@@ -107,11 +108,11 @@ def judge_twins(table: pd.DataFrame, trials: int) -> Check:
         return Check(name, "passes", f"{alike}, at {pace}")
     failed = shared < OCCUPANCY[1] or factors.get("speed", 1.0) > MISMATCH[1]
     gaps = [
-        f"{measure_in_words(measure)} is {table.simulated[measure]:,.4g} where the real is "
-        f"{table.real[measure]:,.4g}"
+        f"{measure_in_words(measure)} is {_rounded(table.simulated[measure])} where the real is "
+        f"{_rounded(table.real[measure])}"
         for measure in missed[:2]
     ]
-    reason = ", and their mean ".join([alike, *gaps])
+    reason = "; their mean ".join([alike, *gaps])
     return Check(name, "fails" if failed else "is doubtful", reason)
 
 
@@ -121,7 +122,8 @@ def verdict(fit: LangevinFit, checks: Sequence[Check]) -> str:
         return "Do not believe this fit: it did not converge. Try fewer terms."
 
     def graded(grade: Grade) -> str:
-        return " and ".join(check.name for check in checks if check.grade == grade)
+        names = [check.name for check in checks if check.grade == grade]
+        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
     if failed := graded("fails"):
         return (
@@ -155,6 +157,10 @@ def _resolves(fit: LangevinFit, name: str, rate: float) -> bool:
     terms = [term for term in fit.terms if isinstance(term, FeatureTerm)]
     sizes = [t.size for t in terms if name.startswith(tuple(t.names(fit.design.dims)))]
     return bool(fit.survey.step_length * fit.rate / rate <= min(sizes, default=np.inf))
+
+
+def _rounded(value: float) -> str:
+    return number(float(f"{value:.3g}"))
 
 
 def _factor(a: float, b: float) -> float:

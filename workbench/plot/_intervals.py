@@ -1,7 +1,6 @@
 """Feature strengths as points with intervals, a panel for each shape of term."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import holoviews as hv
 import numpy as np
@@ -11,7 +10,7 @@ from workbench.langevin.result import LangevinFit
 from workbench.langevin.strengths import feature_strengths
 from workbench.plot import style
 
-ROW = 17  # pixels
+ROW = 21  # pixels
 MEANINGS = {
     "Well": "strength (1/s); above 0 attracts",
     "Gaussian": "depth ({0}²/s); above 0 attracts",
@@ -43,41 +42,43 @@ def panels(fits: Mapping[str, LangevinFit], width: int = 480) -> list[hv.Overlay
 def _panel(
     rows: pd.DataFrame, whole: pd.DataFrame, shape: str, meaning: str, width: int
 ) -> hv.Overlay:
-    terms, levels = list(rows.term.unique()), list(whole.level.unique())
-    fits, keys = list(whole.fit.unique()), sorted(rows.key.unique())
-    slot = rows.key.map(keys.index) - (len(keys) - 1) / 2
-    rows = rows.assign(y=-rows.term.map(terms.index) - slot / (len(keys) + 1))
-    layers: list[Any] = [hv.VLine(0).opts(color=style.GREY, line_width=1, level="underlay")]
-    for key, own in rows.groupby("key"):
-        order = fits.index(own.fit.iloc[0])
-        shade = style.colour(levels.index(own.level.iloc[0]) if len(levels) > 1 else order)
-        bars = hv.Segments((own.ci_low, own.y, own.ci_high, own.y))
-        points = hv.Points(own, ["estimate", "y"], ["ci_low", "ci_high"], label=style.short(key))
-        points.opts(
-            marker=("circle", "square", "triangle", "diamond")[order % 4],
-            size=8,
-            line_color=shade,
-            fill_color="white" if order else shade,
-            hover_tooltips=[("estimate", "@estimate"), ("95% interval", "@ci_low to @ci_high")],
-        )
-        layers += [bars.opts(color=shade, line_width=2), points]
+    """A row for each term, level and fit. Colour marks the level, and hollow points later fits."""
+    term, level, fit = (
+        pd.factorize(whole[name])[0][rows.index] for name in ("term", "level", "fit")
+    )
+    shade = [style.colour(k) for k in (level if level.any() else fit)]
+    rows = rows.assign(shade=shade, fill=np.where(fit > 0, "white", shade))
+    rows = rows.iloc[np.lexsort([fit, level, term])]
+    rows["y"] = -np.arange(len(rows)) - 0.6 * pd.factorize(rows.term)[0]
+    zero = hv.VLine(0).opts(color=style.GREY, line_width=1, level="underlay")
+    bars = hv.Segments((rows.ci_low, rows.y, rows.ci_high, rows.y, rows.shade), vdims="shade")
+    points = hv.Points(rows, ["estimate", "y"], ["ci_low", "ci_high", "shade", "fill"]).opts(
+        size=8,
+        line_color="shade",
+        fill_color="fill",
+        hover_tooltips=[("estimate", "@estimate"), ("95% interval", "@ci_low to @ci_high")],
+    )
+    names = [
+        ", ".join(style.short(part, 20) for part in (row.term, row.level, row.fit) if part)
+        for row in rows.itertuples()
+    ]
     ends = np.append(rows[["ci_low", "estimate", "ci_high"]].to_numpy(), 0.0)
     low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
     margin = 0.06 * (high - low) or 1.0
     blank = [name for name in ("fit", "level") if not rows[name].any()]
     return style.finish(
-        hv.Overlay(layers),
+        zero * bars.opts(color="shade", line_width=2) * points,
         _in_words(rows),
-        rows.drop(columns=["key", "y", "shape", *blank]),
+        rows.drop(columns=["key", "y", "shape", "shade", "fill", *blank]),
         title=shape,
         width=width,
-        height=int(np.clip(ROW * len(terms) * (len(keys) + 1), 24 * len(keys) + 40, 900)),
+        height=int(ROW * (1.6 - rows.y.min())),
         xlabel=meaning,
         ylabel="",
         xlim=(low - margin, high + margin),
-        ylim=(0.5 - len(terms), 0.5),
-        yticks=[(-index, style.short(term)) for index, term in enumerate(terms)],
-        show_legend=len(keys) > 1,
+        ylim=(rows.y.min() - 0.8, 0.8),
+        yticks=list(zip(rows.y.tolist(), names, strict=True)),
+        show_legend=False,
     )
 
 

@@ -29,6 +29,7 @@ SHAPES: dict[type, str] = {
     **{wb.Zohdi: "a Zohdi shape", wb.Barrier: "a barrier"},
     **{wb.Spline: "a spline surface", wb.Drift: "a constant drift"},
 }
+METHOD_NAMES = {"corrected": "corrected", "paper": "paper's"}
 METHODS = {None: "corrected", "corrected": "corrected", "refined": "corrected", "paper": "paper"}
 
 
@@ -87,7 +88,7 @@ def model_in_words(report: Report, fit: wb.LangevinFit, study: xr.Dataset) -> st
         else SHAPES[type(term)]
         for term in without(fit.terms, FeatureTerm)
     ]
-    method = "paper's" if fit.method == "paper" else "corrected"
+    method = METHOD_NAMES[fit.method]
     words = f"The model has {', and '.join(parts) or 'no potential'}. It is fitted by the {method} method"
     words += "" if fit.design.momentum else " without momentum"
     words += f", with its own strengths for each {fit.by}." if fit.by and felt else "."
@@ -106,10 +107,26 @@ def other_method(
     """The fit beside one by the other method, if that can be made. The paper has no Drag."""
     method = "corrected" if fit.method == "paper" else "paper"
     terms = fit.terms if method == "corrected" else without(fit.terms, wb.Drag)
-    fits = {fit.method: fit}
-    with optional(report, f"The fit by the {method} method"):
-        fits[method] = varied(fit, study, report, potential=terms, method=method)
+    fits, name = {fit.method: fit}, f"the {METHOD_NAMES[method]} method"
+    with optional(report, f"The fit by {name}"):
+        fits[method] = nearest(report, fit, study, terms, method, f"In the fit by {name}")
     return dict(sorted(fits.items()))
+
+
+def nearest(
+    report: Report,
+    fit: wb.LangevinFit,
+    ds: xr.Dataset,
+    terms: wb.Potential,
+    method: str,
+    where: str,
+) -> wb.LangevinFit:
+    """As much of these terms as `method` can fit. The report says what is left out, and `where`."""
+    options = {"method": method, "momentum": fit.design.momentum, "executor": report.executor}
+    other, notes = fit_what_works(ds, terms, fit.by, **options)
+    for note in notes:
+        report.left_out(f"{where} only: {note}")
+    return other
 
 
 def varied(fit: wb.LangevinFit, ds: xr.Dataset, report: Report, **changes: Any) -> wb.LangevinFit:
@@ -124,11 +141,13 @@ def without(potential: wb.Potential, *shapes: type) -> wb.Potential:
     return wb.Potential(tuple(term for term in potential if not isinstance(term, shapes)))
 
 
-def side_sample(report: Report, fit: wb.LangevinFit, study: xr.Dataset, uses: str) -> xr.Dataset:
+def side_sample(
+    report: Report, fit: wb.LangevinFit, study: xr.Dataset, uses: str, most: int | None = None
+) -> xr.Dataset:
     """A seeded sample of a large study, which the report states; a small study whole."""
-    sample, words = sample_of(study, SIDE_SAMPLES, report.parameters["seed"] or 0, fit.by)
+    sample, words = sample_of(study, most or SIDE_SAMPLES, report.parameters["seed"] or 0, fit.by)
     if words:
-        report.left_out(f"Part of the data, in {uses} only. These use {words}.")
+        report.left_out(f"Part of the data, in {uses} only. They use {words}.")
     return sample
 
 
@@ -137,7 +156,7 @@ def for_twins(report: Report, fit: wb.LangevinFit, sample: xr.Dataset) -> xr.Dat
     seconds = LONGEST_TWIN / fit.rate
     if sample.time.max() <= seconds:
         return sample
-    report.left_out(f"Each trial after its first {seconds:.3g} s, where trials are simulated.")
+    report.left_out(f"In the simulated twins only: all after a trial's first {seconds:.3g} s.")
     return beginnings(sample, seconds)
 
 

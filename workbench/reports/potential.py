@@ -1,5 +1,6 @@
 """The potential report's side fits and tables, and what they show in words."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,14 @@ import xarray as xr
 import workbench as wb
 from workbench.langevin.findings import SIGNIFICANT
 from workbench.langevin.shapes import FeatureTerm
+from workbench.langevin.states.result import StateFit
 from workbench.langevin.strengths import feature_strengths
 from workbench.langevin.verdict import measure_in_words
-from workbench.reports.langevin import varied, without
+from workbench.reports.langevin import side_sample, varied, without
 from workbench.reports.report import Report
 
 DEGREES = range(2, 7)
+STATE_SAMPLES = 500_000
 STRONG = 10  # a difference in BIC
 
 Variants = dict[str, dict[str, Any]]
@@ -57,6 +60,8 @@ def describe_methods(fits: dict[str, wb.LangevinFit]) -> str:
     ]
     if len(opposed):
         words += f" They disagree on the sign of the {', '.join(opposed.term.unique())}."
+        if _brakes(corrected) and not _brakes(paper) and (opposed.estimate_y < 0).all():
+            words += " The paper's model has no drag, so it reads braking as repulsion."
     counts = [int((fit.comparisons.p_adjusted < SIGNIFICANT).sum()) for fit in (paper, corrected)]
     if counts[0] > counts[1]:
         words += (
@@ -67,10 +72,14 @@ def describe_methods(fits: dict[str, wb.LangevinFit]) -> str:
     return words
 
 
+def _brakes(fit: wb.LangevinFit) -> bool:
+    return any(isinstance(term, wb.Drag) for term in fit.terms)
+
+
 def momentum_variants(fit: wb.LangevinFit) -> Variants:
     """With and without momentum, and with the fit's Drag if it has any."""
     plain = without(fit.terms, wb.Drag)
-    variants: Variants = {"momentum with drag": {}} if plain != fit.terms else {}
+    variants: Variants = {"momentum with drag": {}} if _brakes(fit) else {}
     return variants | {
         "momentum alone" if variants else "momentum": {"potential": plain, "momentum": True},
         "no momentum": {"potential": plain, "momentum": False},
@@ -152,4 +161,35 @@ def describe_measures(tests: pd.DataFrame, by: str) -> str:
     if not parts:
         return f"No measure of the trials differs by {by} (every adjusted p is 0.05 or more)."
     more = f"; and {len(found) - len(parts)} more" if len(found) > len(parts) else ""
-    return f"By {by}, the trials' {'; '.join(parts)}{more} (each adjusted p is under 0.05)."
+    return f"The trials differ by {by} (adjusted p under 0.05): {'; '.join(parts)}{more}."
+
+
+def number_of_states(states: Any) -> int:
+    """The parameter `states` as a number; true means two, and 0 none."""
+    if not isinstance(states, int | None) or (states or 0) < 0:
+        raise ValueError(f"states must be a number of hidden states, such as 2, not {states!r}.")
+    return 2 if states is True else int(states or 0)
+
+
+def hidden_states(report: Report, fit: wb.LangevinFit, study: xr.Dataset, count: int) -> StateFit:
+    """The fit's terms with a strength in each state. Drag goes: a slow state takes its place."""
+    terms = without(fit.terms, wb.Drag, wb.Spline)
+    if any(term.penalised for term in fit.terms):
+        report.left_out("The spline, in the hidden states only. They have a quartic in its place.")
+        terms += wb.Polynomial(4)
+    sample = side_sample(report, fit, study, "the hidden states", STATE_SAMPLES)
+    options = {"by": fit.by, "momentum": fit.design.momentum, "executor": report.executor}
+    return wb.fit_states(sample, terms, count, report.parameters["seed"], **options)
+
+
+def state_tables(hidden: StateFit) -> dict[str, tuple[pd.DataFrame, str]]:
+    """The tables that have rows, each with its caption."""
+    tables = {
+        "dynamics": (hidden.dynamics, "The states, slowest first; times are in seconds"),
+        "strengths": (hidden.strengths, "Strengths in each state, with friction 1"),
+        "odds": (hidden.switching, "Log odds of switching in one step, against staying"),
+        "occupancy": (hidden.occupancy(), "Share of time and dwell time in each state"),
+    }
+    with suppress(ValueError):  # the findings say why the levels cannot be compared
+        tables["tests"] = hidden.compare(), f"Differences by {hidden.by}: level b minus level a"
+    return {name: entry for name, entry in tables.items() if entry[0].size}

@@ -12,7 +12,7 @@ from workbench._support.display import number
 from workbench.langevin import searching
 from workbench.langevin.verdict import Check
 from workbench.plot.thinning import spread
-from workbench.reports.langevin import beginnings, optional, varied, without
+from workbench.reports.langevin import METHOD_NAMES, beginnings, optional, varied, without
 from workbench.reports.report import Report
 from workbench.trajectories.dataset import units
 from workbench.trajectories.features import trial_stimuli
@@ -43,7 +43,7 @@ def pairs(
 
 def describe_twins(method: str, outcome: Check) -> str:
     """The check of one method's twins."""
-    name = "paper's" if method == "paper" else method
+    name = METHOD_NAMES[method]
     return f"Against the real trials, the {name} model {outcome.grade}: {outcome.reason}."
 
 
@@ -57,7 +57,7 @@ def by_scheme(
         jobs["Eq. 9"] = paper, {"scheme": "eq9"}
         jobs[EULER] = paper, {"scheme": "euler", "substeps": 1}
         jobs[FINE] = paper, {"scheme": "euler"}
-    else:
+    elif paper is not None:
         report.left_out("Eq. 9 and Eqs. 12-13: they need a mass, and the paper's fit has none.")
     if paper is not None:
         with optional(report, "Eq. 10"):
@@ -68,10 +68,10 @@ def by_scheme(
     first = next(iter(fits.values()))
     real = take(real, spread(real.sizes["trial"], SCHEME_PATHS))
     real = beginnings(real, SCHEME_SAMPLES / first.rate)
-    cast, seconds = _cast(first, real)
     paths, seed = {"real": real}, report.parameters["seed"]
     for name, (fit, options) in jobs.items():
         with optional(report, f"The scheme {name}"):
+            cast, seconds = _cast(fit, real)
             paths[name] = wb.simulate(fit, len(cast), seconds, seed, start=cast, **options)
     return paths
 

@@ -129,7 +129,9 @@ class PotentialFitter(Widget):
         labels = {name: value for name, value in chosen.items() if name and value}
         self.features.show(self.stimulus.value or "")
         figure = surface(result, arrows=self.arrows.value, **labels)
-        self.map.show(figure.opts(show_legend=False))
+        frame = figure.opts.get("plot").kwargs  # smaller, to leave room for the strengths
+        smaller = {side: round(0.8 * frame[side]) for side in ("frame_width", "frame_height")}
+        self.map.show(figure.opts(**smaller, show_legend=False))
         if result is not self._shown:
             self._shown, self._checks = result, []
             self._describe(result)
@@ -162,11 +164,11 @@ class PotentialFitter(Widget):
         return "; ".join([self.terms.in_words(), *(words for words, on in extras.items() if on)])
 
     def _describe(self, fit: LangevinFit) -> None:
-        panels = _intervals.panels({"": fit}, width=230)
+        panels = _intervals.panels({"": fit}, width=180)
         empty = style.finish(
-            hv.Curve([]), "No feature term is fitted.", width=230, height=80, xlabel="", ylabel=""
+            hv.Curve([]), "No feature term is fitted.", width=180, height=80, xlabel="", ylabel=""
         )
-        self.strengths.show(panels[0] if panels else empty, reframe=True)
+        self.strengths.show(panels[0].opts(title="") if panels else empty, reframe=True)
         notes = "".join(f"<p>Note: {escape(note)}</p>" for note in fit.notes)
         self.findings.value = f"<p>{escape(' '.join(findings.findings(fit)))}</p>{notes}"
         shown = next(name for name, each in self._fits.values() if each is fit)
@@ -175,6 +177,7 @@ class PotentialFitter(Widget):
         tried.columns = ["model", "parameters", "BIC above the best", "mass (s)"]
         tables = "".join(table_html(t, caption) for caption, t in fit.summary().tables.items())
         self.tables.value = (
+            "<style>.wb-widget .wb-tried :is(td, th):first-child {text-align: left}</style>"
             f'<div class="wb-tried">{table_html(tried, "Models tried, best first")}</div>'
             f"<details><summary>All coefficients and comparisons</summary>{tables}</details>"
         )

@@ -81,7 +81,9 @@ class Simulator(Widget):
         model, lines, more = self.name, [], {}
         if changes:
             whole = f"{self.name}.model" if isinstance(self.fit, LangevinFit) else self.name
-            model, lines = Source("changed"), [f"changed = {call(f'{whole}.replace', **changes)}"]
+            scaled = {"noise": Source(f"{whole}.noise * {self.noise.value}")}
+            written = {name: scaled.get(name, value) for name, value in changes.items()}
+            model, lines = Source("changed"), [f"changed = {call(f'{whole}.replace', **written)}"]
         if rows is not None:
             more, lines = {"features": Source("layout")}, [*lines, f"layout = {literal(rows)}"]
         code = "\n".join([*lines, f"result = {call('wb.simulate', model, **more, **options)}"])
@@ -93,14 +95,18 @@ class Simulator(Widget):
         else:
             result = self._unchanged(options)
             self._compared = {"original": result}
-        return Outcome(result, code, self._parameters(changes | ({"layout": rows} if rows else {})))
+        return Outcome(
+            result, code, self._parameters(changes | ({} if rows is None else {"layout": rows}))
+        )
 
     def draw(self, result: xr.Dataset) -> None:
         self.features.show(self.stimulus.value or "")
         self.map.show(self._paths(result))
-        look = {"frame_width": 300, "frame_height": 260, "legend_position": "bottom"}
+        look = {"frame_width": 290, "frame_height": 280, "legend_position": "bottom"}
         if "arrived" in result:
-            figure = search_times(self._compared).opts(**look, show_legend=True)
+            figure = search_times(self._compared).opts(
+                **look, show_legend=True, legend_opts={"spacing": 12}
+            )
         else:
             words = "There is nothing to search for. Add a feature to see search times."
             figure = style.finish(
@@ -168,7 +174,7 @@ class Simulator(Widget):
         figure = hv.Curve(line[:, 1:3], *axes).opts(**look) * starts * stimulus.draw(features, axes)
         extent = style.limits(self._box[:, :2], stimulus.outline(features))
         return style.finish_map(
-            figure, words, feature_table(result), extent=extent, width=380, show_legend=False
+            figure, words, feature_table(result), extent=extent, width=360, show_legend=False
         )
 
 

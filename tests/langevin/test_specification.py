@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import yaml
+
+import workbench as wb
+from tests.langevin.searches import FEATURES, TERMS, study
+from workbench.langevin.fallback import fit_what_works
+from workbench.langevin.specification import entries, potential_from
+from workbench.trajectories.selection import take
+
+
+def test_every_built_in_term_survives_being_written_as_data():
+    potential = sum(
+        [
+            *(wb.Well("a"), wb.Well("b", 2.0, per_axis=True), wb.Gaussian("a", "estimate")),
+            *(wb.Gravity("a", 1.0), wb.Zohdi("a", 1.0, repulsion=2.0), wb.Drag("a", 0.5)),
+            *(wb.Barrier("c", inside=False), wb.Drift(), wb.Polynomial(3, False), wb.Spline(6)),
+        ]
+    )
+    assert potential_from(yaml.safe_load(yaml.safe_dump(entries(potential))), [], 9.0) == potential
+    assert entries(potential + wb.Field("own", np.cos)) is None
+
+
+def test_the_usual_model_and_what_a_list_leaves_open():
+    usual = wb.Well("a", 2) + wb.Drag("a", 2) + wb.Polynomial(4)
+    assert potential_from(None, ["a"], 2, drag=True, degree=4) == usual
+    listed = [{"term": "gaussian", "kind": 7}, {"term": "Barrier", "kind": "w"}, {"term": "Spline"}]
+    expected = wb.Gaussian("7", 2) + wb.Barrier("w") + wb.Spline() + wb.Drag("7", 2)
+    assert potential_from(listed, ["a"], 2, drag=True, degree=4) == expected
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ("wb.Well('a')", "must be a list"),
+        ([{"term": "Field"}], 'needs a "term" from'),
+        ([{"term": "Well"}], "Well takes kind, radius"),
+        ([{"term": "Well", "kind": "a", "depth": 1}], "Well takes kind, radius"),
+        ([{"term": "Polynomial"}], "needs its degree"),
+        ([{"term": "Well", "kind": "a", "radius": "wide"}], "positive length"),
+    ],
+)
+def test_a_mistake_in_the_list_is_named(terms, message):
+    with pytest.raises(ValueError, match=message):
+        potential_from(terms, [], 1.0)
+
+
+def test_a_feature_that_nobody_came_near_is_left_out():
+    far = {"stimulus": "", "kind": "exit", "x": 90, "y": 90}
+    ds = wb.with_features(study(), [*FEATURES.to_dict("records"), far])
+    fit, notes = fit_what_works(ds, TERMS + wb.Well("exit", 1) + wb.Drag("exit", 1), "group")
+    assert fit.bic == pytest.approx(wb.fit_langevin(ds, TERMS, "group").bic)
+    assert ["nobody came near" in note for note in notes] == [True, True]
+
+
+def test_groups_of_one_are_not_compared():
+    fit, (note,) = fit_what_works(take(study(), np.arange(2)), TERMS, "group")
+    assert fit.by is None
+    assert "has only one participant" in note
+
+
+def test_powers_that_cannot_be_told_apart_are_left_out_and_other_refusals_are_raised():
+    ds = wb.with_features(study(), None)
+    ds = ds.assign(position=ds.position + 1e4)
+    fit, (note,) = fit_what_works(ds, wb.Potential.of(wb.Polynomial(6)), None, method="paper")
+    assert f"powers of {fit.terms.terms[0].degree + 1} and above" in note
+    with pytest.raises(ValueError, match="not in the data"):
+        fit_what_works(ds, wb.Potential(), "colour")

@@ -1,0 +1,133 @@
+import holoviews as hv
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.langevin.searches import TERMS, fit, study, true_model
+from tests.plot.test_paths import charts
+from workbench.plot import style
+from workbench.plot._perspective import View
+
+LABELS = {"stimulus": "b", "group": "quick"}
+
+
+def layer(figure, kind, index=0):
+    return [each for each in figure if type(each) is kind][index]
+
+
+def grid(image):
+    return np.column_stack([image.dimension_values(0), image.dimension_values(1)])
+
+
+def test_the_map_is_the_fits_potential_and_fades_where_there_are_no_data():
+    figure = wb.plot.surface(fit(), **LABELS)
+    image, veil = layer(figure, hv.Image), layer(figure, hv.RGB)
+    gap = image.dimension_values(2) - fit().potential(grid(image), **LABELS)
+    assert np.ptp(gap) < 1e-4
+    support, opacity = fit().support(grid(veil)), veil.dimension_values("A") / 255
+    assert opacity[support == 0].min() > 0.8 > 0.35 > opacity[support == 1].max()
+
+
+def test_empty_corners_do_not_swamp_the_colours():
+    image = layer(wb.plot.surface(fit(), extent=[(-30, -30), (30, 30)], **LABELS), hv.Image)
+    low, high = image.opts.get("plot").kwargs["clim"]
+    assert high - low < 20 < 1000 < np.ptp(image.dimension_values(2))
+
+
+def test_arrows_point_along_the_force():
+    arrows = layer(wb.plot.surface(fit(), arrows=True, **LABELS), hv.Curve, 1).array()
+    tails, heads = arrows[0::6], arrows[1::6]
+    force = fit().force((tails + heads) / 2, **LABELS)
+    assert len(force) > 30
+    assert np.angle((heads - tails) @ [1, 1j] / (force @ [1, 1j])) == pytest.approx(0, abs=1e-6)
+
+
+def test_open_labels_give_a_panel_for_each_level_and_name_the_stimulus():
+    figure = wb.plot.surface(fit())
+    titles = [chart.title.text for chart in charts(figure)]
+    assert titles == ["stimulus a, group quick", "stimulus a, group slow"]
+    assert "Of the 2 stimuli this is a" in style.description(figure)
+    assert len(charts(wb.plot.surface(fit(), part="general"))) == 1
+    with pytest.raises(ValueError, match='no stimulus "z"'):
+        wb.plot.surface(fit(), stimulus="z")
+
+
+def test_a_model_without_data_is_drawn_with_its_wells_at_their_depth():
+    table = style.numbers(wb.plot.surface(true_model(), part="features", **LABELS))
+    assert table.set_index("place").iloc[:, -1]["target"] == pytest.approx(-5)
+    assert charts(wb.plot.relief(true_model()))
+
+
+def test_one_axis_is_a_curve_with_its_interval_and_three_are_a_stated_slice():
+    band = layer(wb.plot.surface(fit(1), **LABELS), hv.Area)
+    expected = fit(1).potential_interval(band.dimension_values(0), **LABELS)
+    assert band.dimension_values(2) == pytest.approx(expected.ci_high.to_numpy())
+    assert charts(wb.plot.surface(fit(1)))
+    with pytest.raises(ValueError, match="needs two axes"):
+        wb.plot.relief(fit(1))
+
+    figure = wb.plot.surface(fit(3), z=0.25, **LABELS)
+    image = layer(figure, hv.Image)
+    points = np.insert(grid(image), 2, 0.25, axis=1)
+    assert np.ptp(image.dimension_values(2) - fit(3).potential(points, **LABELS)) < 1e-4
+    assert charts(figure)[0].title.text.endswith("z = 0.25")
+    assert "slice at z =" in style.description(wb.plot.relief(fit(3)))
+
+
+@pytest.mark.parametrize("azimuth", [0, 25, 140, -100])
+def test_the_relief_paints_a_peak_where_its_scales_put_it(azimuth):
+    x, y = np.meshgrid(np.linspace(0, 10, 101), np.linspace(0, 8, 81))
+    heights = 0.99 * np.exp(-((x - 7) ** 2 + (y - 2) ** 2))
+    view = View(np.zeros(3), np.array([10, 8, 1.0]), azimuth, 10)
+    pixels, (left, bottom, right, top) = view.paint(heights, np.ones_like(x))
+    row = np.flatnonzero(pixels[:, :, 3].any(axis=1))[0]
+    column = np.flatnonzero(pixels[row, :, 3]).mean()
+    found = (
+        left + column / pixels.shape[1] * (right - left),
+        top - row / len(pixels) * (top - bottom),
+    )
+    assert found == pytest.approx(view.project(np.array([[7, 2, 0.99]]))[0], abs=0.01)
+
+
+def test_coefficients_show_each_level_of_each_fit():
+    paper = wb.fit_langevin(study(), TERMS, "group", "paper")
+    figure = wb.plot.coefficients({"corrected": fit(), "paper": paper})
+    drawn = layer(figure, hv.Points).dframe().set_index("y").estimate
+    ticks = {name: drawn[y] for y, name in figure.opts.get("plot").kwargs["yticks"]}
+    assert len(ticks) == 4
+    assert (
+        ticks["target well, slow, corrected"] == fit().coefficients.estimate["target well [slow]"]
+    )
+    with pytest.raises(ValueError, match="no feature term"):
+        wb.plot.coefficients(wb.fit_langevin(study()))
+
+
+def test_rates_have_a_panel_for_each_term_and_bear_a_rate_that_failed():
+    table = wb.compare_rates(fit(), study(), [20, 10, 0.01])
+    figure = wb.plot.rates(table)
+    assert [chart.title.text for chart in charts(figure)] == ["mass", "target well"]
+    assert len(style.numbers(figure)) == len(table) == 9
+    with pytest.raises(ValueError, match="compare_rates"):
+        wb.plot.rates(fit())
+
+
+@pytest.mark.parametrize("dims", [1, 2, 3])
+def test_simulated_carries_the_numbers_of_the_check(dims):
+    figure = wb.plot.simulated(fit(dims), study(dims), radius=1.0)
+    assert style.numbers(figure).equals(wb.compare_simulated(fit(dims), study(dims), 1.0))
+    assert len(charts(figure)) == (5 if dims == 1 else 6)
+
+
+def test_search_times_keep_the_paths_that_never_arrive():
+    def search(x):
+        layout = [{"kind": "target", "x": x, "y": 0}]
+        return wb.simulate(true_model(), 60, 2, 0, features=layout, until="target")
+
+    paths = {"near": search(1.2), "far": search(3.0)}
+    figure = wb.plot.search_times(paths)
+    for index, ds in enumerate(paths.values()):
+        assert layer(figure, hv.Curve, index).array()[-1, 1] == pytest.approx(ds.arrived.mean())
+    assert style.numbers(figure).paths.tolist() == [60, 60]
+    assert "longer than the first" in style.description(figure)
+    by_group = style.numbers(wb.plot.search_times(study(), radius=0.5, by="group"))
+    assert by_group.paths.to_dict() == {"quick": 12, "slow": 12}

@@ -1,0 +1,100 @@
+"""PotentialFitter and Simulator without a browser."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+import yaml
+
+import workbench as wb
+from tests.langevin.searches import FEATURES, fit, study, true_model
+from tests.reports.in_process import run_cells
+from tests.widgets.shown import run_code, small_study
+
+
+def report_of(widget, ds, tmp_path):
+    wb.write(ds, tmp_path / "study.nc")
+    parameters = yaml.safe_load(yaml.safe_dump(widget.parameters))
+    return run_cells(widget.report, data=str(tmp_path / "study.nc"), **parameters).names
+
+
+def test_the_fitters_code_and_report_repeat_its_fit(tmp_path):
+    widget = wb.widgets.PotentialFitter(study())
+    widget.terms.shapes["target"].value, widget.terms.radius.value = "Gaussian", 0.6
+    widget.terms.degree.value, widget.by.value = 2, "group"
+    widget.features.place[0].value = 0.9
+    assert widget.error == ""
+    assert repr(widget.result.terms) == repr(
+        wb.Gaussian("target", 0.6) + wb.Drag("target", 0.6) + wb.Polynomial(2)
+    )
+    assert widget.result.model.features.x.tolist() == [0.9, -1]
+    for again in (run_code(widget, study()), report_of(widget, study(), tmp_path)["fit"]):
+        pd.testing.assert_frame_equal(again.coefficients, widget.result.coefficients)
+
+
+def test_models_tried_stand_side_by_side_and_the_checks_follow():
+    widget = wb.widgets.PotentialFitter(study())
+    first = widget.result
+    assert [check.grade for check in widget.checks] == ["passes"] * 3
+    widget.momentum.value = False
+    assert "passes" not in widget.verdict.value
+    assert widget.checks[0].grade == "fails"
+    assert "Do not take this fit literally" in widget.verdict.value
+    widget.momentum.value = True
+    assert widget.result is first
+    assert ["no momentum" in name for name in widget.tried.index] == [False, True]
+
+
+def test_the_fitter_opens_on_what_works_and_keeps_it_when_a_change_fails():
+    far = {"stimulus": "", "kind": "<b>exit", "x": 50, "y": 50}
+    widget = wb.widgets.PotentialFitter(
+        wb.with_features(study(), [*FEATURES.to_dict("records"), far])
+    )
+    assert (widget.error, widget.terms.shapes["<b>exit"].value) == ("", "off")
+    assert "nobody came near" in widget.status.value
+    before = widget.result
+    widget.terms.shapes["<b>exit"].value = "well"
+    assert "nobody came near" in widget.error
+    assert widget.result is before
+    assert "<b>" not in widget.status.value + widget.tables.value + widget.map.caption.value
+
+
+@pytest.mark.parametrize("axes", ["x", "xy", "xyz"])
+@pytest.mark.parametrize("features", [True, False])
+def test_both_widgets_take_any_axes_and_features(axes, features):
+    ds = small_study(axes) if features else wb.with_features(small_study(axes), None)
+    fitter = wb.widgets.PotentialFitter(ds)
+    fitter.terms.general.value = "off"
+    simulator = wb.widgets.Simulator(fitter.result)
+    simulator.paths.value, simulator.duration.value = 50, 2
+    simulator.features.add.click()
+    assert (fitter.error, simulator.error) == ("", "")
+    assert fitter.view().children and simulator.view().children
+    assert run_code(fitter, ds).bic == fitter.result.bic
+    assert "arrived" in simulator.result
+    xr.testing.assert_equal(run_code(simulator, fitter.result), simulator.result)
+
+
+def test_the_simulators_code_and_report_repeat_its_paths(tmp_path):
+    widget = wb.widgets.Simulator(fit())
+    xr.testing.assert_equal(run_code(widget, fit()), widget.result)
+    widget.stimulus.value, widget.level.value = "b", "slow"
+    near = widget.result.n_samples.mean()
+    widget.features.place[0].value = -2.5
+    assert widget.result.n_samples.mean() > 2 * near
+    widget.mass.index, widget.noise.value = 3, 2
+    assert "Original" in widget.times.caption.value
+    xr.testing.assert_equal(run_code(widget, fit()), widget.result)
+    reported = report_of(widget, study(), tmp_path)["searches"].paths["your own"]
+    np.testing.assert_allclose(reported.position, widget.result.position, atol=1e-6)
+
+
+def test_a_model_of_your_own_has_code_but_no_report():
+    widget = wb.widgets.Simulator(true_model(mass=0))
+    widget.duration.value, widget.mass.index = 2, 7
+    xr.testing.assert_equal(run_code(widget, true_model(mass=0)), widget.result)
+    assert widget.parameters == {}
+    assert "workbench report" not in widget.recipe.value
+    before, widget.duration.value = widget.result, -1
+    assert "duration must be" in widget.error
+    assert widget.result is before
