@@ -170,6 +170,11 @@ def test_noise_on_a_line_is_not_chased():
     assert decomposed(drawn(time, x)).quality.strokes.item() < 9
 
 
+def test_a_long_line_at_constant_speed():
+    time = np.arange(1000) / 100
+    assert decomposed(drawn(time, time * (2 + 1j))).quality.snr_t.item() > 35
+
+
 def test_a_spiral_with_one_speed_peak():
     time = np.arange(600) / 100
     scores = decomposed(drawn(time, time * np.exp(2j * np.pi * time))).quality.iloc[0]

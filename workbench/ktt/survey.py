@@ -22,7 +22,7 @@ from workbench.ktt.lobes import (
 from workbench.ktt.profiles import ONE_SIGMA
 from workbench.ktt.sampling import Track, interpolate, lengths, once
 
-LEAST_SMOOTHING = 0.85
+LEAST_SMOOTHING = 0.8
 """In samples."""
 SPEED_NOISE = 0.04
 """The speed is smoothed until its noise is this share of the usual speed."""

@@ -4,7 +4,6 @@ Each trial fit sees only a window of strokes, so a sweep takes time in proportio
 """
 
 import math
-from typing import cast
 
 import numpy as np
 
@@ -30,7 +29,7 @@ from workbench.ktt.kernels.model import (
     spans,
     vector,
 )
-from workbench.ktt.kernels.solver import cost, fit, settle
+from workbench.ktt.kernels.solver import ZERO, cost, fit, settle
 
 POLISH, SPLIT, MERGE = 0, 1, -1
 """The moves, named by the number of strokes that they add."""
@@ -41,8 +40,6 @@ TOLERANCE = 0.07
 LEAST_SAMPLES = 3
 """No run is split into more strokes than one for this many samples."""
 RETRY = 1.5
-ZERO = cast(int, np.int64(0))
-"""A literal 0 would make Numba compile its callee a second time."""
 
 
 @kernel

@@ -6,6 +6,7 @@ of its two strokes, so the normal matrix is banded.
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -30,6 +31,8 @@ FIRST_DAMPING = 0.02
 MAX_STEPS = 10
 PATIENCE = 4
 """A trial fit is given up when this many more steps like its last would not make it pay."""
+ZERO = cast(int, np.int64(0))
+"""A literal 0 would make Numba compile its callee a second time."""
 HELD = 1e40
 """On the diagonal, this keeps an unknown where it is."""
 
@@ -44,6 +47,24 @@ def inner(a: Array, p: int, b: Array, q: int, start: int, stop: int) -> float:
 
 
 @kernel
+def weighted_error(goal: Array, path: Array, model: Model) -> Array:
+    """goal - path as one row, with the first sample's weight."""
+    error = np.empty((1, goal.size))
+    for i in range(len(goal)):
+        for axis in range(model.dim):
+            error[0, i * model.dim + axis] = goal[i, axis] - path[i, axis]
+    for axis in range(model.dim):
+        error[0, axis] *= first_weight(model)
+    return error
+
+
+@kernel
+def first_weight(model: Model) -> float:
+    """Without this, an error that fades away from the first sample would cost next to nothing."""
+    return math.sqrt((1 + model.memory) / (1 - model.memory))
+
+
+@kernel
 def cost(plan: Array, model: Model, goal: Array, path: Array) -> float:
     """The squared error of a whitened path, plus the prior's penalty."""
     total = 0.0
@@ -51,11 +72,8 @@ def cost(plan: Array, model: Model, goal: Array, path: Array) -> float:
         total += model.stiffness[OWN] * dot(chord(plan, j), chord(plan, j))
         for c in model.free:
             total += model.stiffness[c] * (plan[j, c] - model.usual[c]) ** 2
-    total *= model.prior
-    for i in range(len(goal)):
-        for axis in range(model.dim):
-            total += (goal[i, axis] - path[i, axis]) ** 2
-    return total
+    error = weighted_error(goal, path, model)
+    return model.prior * total + inner(error, ZERO, error, ZERO, ZERO, goal.size)
 
 
 @kernel
@@ -143,7 +161,7 @@ def normal_equations(
             matrix[p, q] = inner(
                 rows, p, rows, q, max(start, filled[q, 0]), min(stop, filled[q, 1])
             )
-        slope[p] = inner(rows, p, error, 0, start, stop)
+        slope[p] = inner(rows, p, error, ZERO, start, stop)
     return matrix, begins, slope
 
 
@@ -205,7 +223,7 @@ def solve(matrix: Array, begins: Array, slope: Array, scales: Array, damping: fl
             factor[p, q] = (matrix[p, q] - known) * factor[q, q]
         pivot = matrix[p, p] + damping * scales[p] - inner(factor, p, factor, p, begins[p], p)
         factor[p, p] = 1 / math.sqrt(pivot if pivot > 0 else HELD)
-        step[0, p] = (slope[p] - inner(factor, p, step, 0, begins[p], p)) * factor[p, p]
+        step[0, p] = (slope[p] - inner(factor, p, step, ZERO, begins[p], p)) * factor[p, p]
     for p in range(n - 1, -1, -1):
         step[0, p] *= factor[p, p]
         for q in range(begins[p], p):
@@ -262,12 +280,12 @@ def fit(
     samples, damping = len(goal), FIRST_DAMPING
     path, where, traces = render(plan, model, first, samples)
     now = cost(plan, model, goal, path)
-    error = np.empty((1, goal.size))
     for taken in range(MAX_STEPS):
-        for i in range(samples):
-            for axis in range(model.dim):
-                error[0, i * model.dim + axis] = goal[i, axis] - path[i, axis]
         rows, filled = jacobian(plan, model, where, traces, samples)
+        for p in range(len(rows)):
+            for i in range(filled[p, 0], min(model.dim, filled[p, 1])):
+                rows[p, i] *= first_weight(model)
+        error = weighted_error(goal, path, model)
         matrix, begins, slope = normal_equations(rows, filled, error, len(model.free) + model.dim)
         add_prior(plan, model, matrix, slope)
         scales = damping_scales(plan, model, matrix, slope, ends[0], ends[1])
