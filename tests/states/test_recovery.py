@@ -27,7 +27,7 @@ def test_states_and_parameters_are_recovered(large):
     fit, state = large
     assert np.mean(fit.state.values == state) > 0.95
     assert_dynamics_within_a_tenth(fit)
-    near, far = fit.transitions({"target": [0.75 * RADIUS, 3 * RADIUS]})
+    near, far = fit.transitions({"target": [RADIUS / 2, 3 * RADIUS]})
     assert_allclose([near[1, 0], near[0, 1]], [searches.ENTER_NEAR, searches.LEAVE], rtol=0.1)
     assert far[1, 0] < 2 * searches.ENTER_FAR
     assert fit.memory == 0 and len(fit.notes) == 1

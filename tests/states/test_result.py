@@ -52,6 +52,8 @@ def test_shares_and_dwell_times_are_those_of_the_sequence(fit, study):
 
 def test_the_summary_says_what_was_found_and_keeps_labels_as_text(fit):
     assert "State 0 moves at" in repr(fit) and "corrected method's guarantees" in repr(fit)
+    assert "BIC prefers 2 states" in repr(fit)
+    assert "prefers a single state" in repr(wb.fit_states(search(0, 5, enter=None)[0], POTENTIAL))
     assert "<b>" not in fit._repr_html_() and "&lt;b&gt;" in fit._repr_html_()
 
 

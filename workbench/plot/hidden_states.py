@@ -149,8 +149,9 @@ def _coloured(
     """A line for each state's stays, each drawn on to where the next begins."""
     axes = style.space_axes(units(fit.data))
     axes = axes if fit.design.dims > 1 else [style.TIME, axes[0]]
-    rows = polyline(np.arange(len(trial.time))[:, None], trial.offsets, budget // 2)[:, 0]
-    run, rows = np.cumsum(np.isnan(rows))[~np.isnan(rows)], rows[~np.isnan(rows)].astype(np.int64)
+    kept = polyline(np.arange(len(trial.time), dtype=float)[:, None], trial.offsets, budget // 2)
+    gap = np.isnan(kept[:, 0])
+    run, rows = np.cumsum(gap)[~gap], kept[~gap, 0].astype(np.int64)
     state = fit.state.values[trial.samples[rows]]
     bounds = offsets_at(changes(run, state))
     counts = np.diff(bounds) + (np.append(run, -1)[bounds[1:]] == run[bounds[:-1]])
@@ -203,7 +204,8 @@ def _timeline(trial: _Trial, fit: StateFit) -> hv.Overlay:
 
 
 def _fitted(fit: StateFit, kind: str, level: str, distance: Floats) -> Floats:
-    return fit.transitions({kind: distance}, **({fit.by: level} if fit.by else {}))
+    labels: dict[str, Any] = {fit.by: level} if fit.by else {}
+    return fit.transitions({kind: distance}, **labels)
 
 
 def _rates(fit: StateFit, kind: str, level: str) -> pd.DataFrame:

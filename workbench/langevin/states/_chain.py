@@ -1,6 +1,7 @@
 """The recursions along a hidden Markov chain, which starts afresh in each stretch.
 
-Row i is entered by the transition matrix ``transitions[situation[i]]``.
+Row i is entered by the transition matrix ``transitions[situation[i]]``. `initial` is a tuple, so
+that the number of states is known when compiling and the short loops are unrolled.
 """
 
 import numba
@@ -9,12 +10,12 @@ import numpy as np
 from workbench._support.arrays import Floats, Ints
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def forward(
     density: Floats,
     situation: Ints,
     offsets: Ints,
-    initial: Floats,
+    initial: tuple[float, ...],
     transitions: Floats,
     belief: Floats,
     scale: Floats,
@@ -41,12 +42,17 @@ def forward(
                 belief[b, i] /= total
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def backward(
-    situation: Ints, offsets: Ints, transitions: Floats, belief: Floats, switches: Floats
+    situation: Ints,
+    offsets: Ints,
+    initial: tuple[float, ...],
+    transitions: Floats,
+    belief: Floats,
+    switches: Floats,
 ) -> None:
     """Turn `forward`'s beliefs into those given every row, and add up the expected transitions."""
-    states = len(belief)
+    states = len(initial)
     surprise = np.empty(states)
     for stretch in range(len(offsets) - 1):
         for i in range(offsets[stretch + 1] - 1, offsets[stretch], -1):

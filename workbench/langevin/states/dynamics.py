@@ -4,7 +4,10 @@ A pause has a probability of its own in each state, and takes no part in the reg
 steps scored by the normal density, a state could gain without bound by shrinking onto them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import attrgetter
 
 import numpy as np
 
@@ -102,9 +105,13 @@ class Anchor:
         return beta, (axes * np.maximum(variances, self.floor)) @ axes.T
 
 
-def pooled_products(steps: Steps) -> Floats:
-    """The cross-products of all the moving steps."""
-    return np.sum([gram(own.columns, own.moving * 1.0) for _, own in steps.blocks()], axis=0)
+def pooled_products(
+    steps: Steps, columns: Callable[[Steps], Floats] = attrgetter("columns")
+) -> Floats:
+    """The cross-products of the moving steps' columns, or of others made from each block."""
+    return reduce(
+        np.add, (gram(columns(own), own.moving.astype(float)) for _, own in steps.blocks())
+    )
 
 
 def regress(products: Floats, rows: float) -> tuple[Floats, Floats]:

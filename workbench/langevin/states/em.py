@@ -67,9 +67,9 @@ class Problem:
             density -= peak
             np.exp(np.maximum(density, -300.0, out=density), out=density)  # no slow subnormals
             belief, scale = np.empty_like(density), np.empty(len(block))
-            chain = block.situation, block.offsets
-            forward(density, *chain, parameters.initial, transitions, belief, scale)
-            backward(*chain, transitions, belief, switches)
+            chain = block.situation, block.offsets, tuple(parameters.initial.tolist()), transitions
+            forward(density, *chain, belief, scale)
+            backward(*chain, belief, switches)
             totals.append(np.add.reduceat(np.log(scale) + peak, block.offsets[:-1]))
             sums.add(block, belief)
             probabilities[:, rows] = belief

@@ -41,8 +41,15 @@ def summary(fit: "StateFit") -> Summary:
 
 
 def findings(fit: "StateFit") -> list[str]:
-    """What each state is like, what brings on the slowest, and which levels differ."""
+    """Whether there are states, what each is like, what brings on the slowest, and who differs."""
     unit, sentences = f"{units(fit.data) or 'units'}/s", []
+    if fit.one_state_bic is not None:
+        lead = fit.one_state_bic - fit.bic
+        sentences.append(
+            f"BIC prefers {fit.n_states} states to one, by {lead:,.0f}."
+            if lead > 0
+            else f"BIC prefers a single state, by {-lead:,.0f}: these states may be only chance."
+        )
     for state, row in fit.dynamics.iterrows():
         lasting = f", for {row.dwell:.3g} s at a stretch" if row.share else ""
         sentences.append(

@@ -16,7 +16,7 @@ from workbench.langevin.model import Terms
 from workbench.langevin.shapes import FeatureTerm
 from workbench.langevin.states.cues import Cues
 from workbench.langevin.states.dynamics import Anchor, pooled_products
-from workbench.langevin.states.em import Parameters, Problem, Summit
+from workbench.langevin.states.em import Parameters, Problem
 from workbench.langevin.states.memory import remembering
 from workbench.langevin.states.result import Decoding, StateFit
 from workbench.langevin.states.search import search
@@ -65,7 +65,9 @@ def fit_states(
     states = whole("states", states, MAX_STATES)
     restarts = whole("restarts", restarts, MAX_RESTARTS)
     study = prepare(ds, potential, near, time, visited, by, momentum, executor)
-    fit = study.result(search(study.problem, states, restarts, seed, executor))
+    fit = study.fit(states, restarts, seed, executor)
+    if states > 1:
+        fit = replace(fit, one_state_bic=study.fit(1, 1, seed, executor).bic)
     if not fit.converged:
         warnings.warn(fit.notes[0], RuntimeWarning, stacklevel=2)
     return fit
@@ -83,13 +85,19 @@ class Prepared:
     source: Ints
     problem: Problem
 
-    def result(self, summit: Summit) -> StateFit:
+    def fit(
+        self, states: int, restarts: int, seed: int | None, executor: Executor | None
+    ) -> StateFit:
+        summit = search(self.problem, states, restarts, seed, executor)
         problem, parameters, steps = self.problem, summit.parameters, self.problem.steps
         found = problem.expect(parameters)
+        path = problem.likeliest(parameters)
+        blind = self._blind_to_levels().likeliest(parameters) if self.cues.by else path
         decoding = Decoding(
             source=self.source,
             moving=np.repeat(steps.moving, steps.span),
-            path=np.repeat(problem.likeliest(parameters).astype(np.int8), steps.span),
+            path=np.repeat(path.astype(np.int8), steps.span),
+            blind_path=np.repeat(blind.astype(np.int8), steps.span),
             probabilities=np.repeat(found.probabilities, steps.span, axis=1),
             pause_lengths=steps.span[~steps.moving],
             situations=self.situations,
@@ -101,6 +109,17 @@ class Prepared:
             converged=summit.converged,
         )
         return StateFit(self.ds, self.design, self.survey.dt, self.cues, parameters, decoding)
+
+    def _blind_to_levels(self) -> Problem:
+        """The problem with every row at the average level of `by`.
+
+        States that were decoded knowing their group would exaggerate a chance difference.
+        """
+        covariates, first = self.problem.covariates.copy(), 1 - len(self.cues.levels)
+        if first:
+            rows = np.bincount(self.problem.steps.situation)
+            covariates[:, first:] = np.average(covariates[:, first:], axis=0, weights=rows)
+        return replace(self.problem, covariates=covariates)
 
 
 def prepare(

@@ -5,13 +5,13 @@ states would feed on that, by remembering what the regression forgets.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from workbench._support.arrays import Floats
-from workbench.langevin.crossproducts import gram
-from workbench.langevin.states.dynamics import regress
-from workbench.langevin.states.steps import Steps
+from workbench.langevin.states.dynamics import pooled_products, regress
+from workbench.langevin.states.steps import Steps, blank_columns
 
 MAX_MEMORY = 12
 STEPS_EACH = 50  # the fewest moving steps for each earlier one that is tried
@@ -21,7 +21,7 @@ LEAST_INERTIA = 0.1
 def remembering(steps: Steps) -> tuple[Steps, int]:
     """The rows with as many earlier steps as one state would need, and how many that is."""
     most = min(MAX_MEMORY, int(steps.moving.sum()) // STEPS_EACH)
-    products = sum(gram(_columns(block, most), block.moving * 1.0) for _, block in steps.blocks())
+    products = pooled_products(steps, partial(_columns, lags=most))
     lags = enough_memory(np.array([products]), np.array([steps.moving.sum()]), most)
     return (replace(steps, columns=_columns(steps, lags)) if lags else steps), lags
 
@@ -61,7 +61,7 @@ def _columns(steps: Steps, lags: int) -> Floats:
     fresh[steps.offsets[:-1]] = True
     age = np.arange(n) - np.maximum.accumulate(np.arange(n) * fresh)
     changes = np.diff(steps.columns[:, :, -2], axis=0)
-    columns = np.zeros((n, dims, width + lags))
+    columns = blank_columns(n, dims, width + lags)
     columns[:, :, : width - 1], columns[:, :, -1] = (
         steps.columns[:, :, :-1],
         steps.columns[:, :, -1],

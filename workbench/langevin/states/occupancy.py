@@ -47,9 +47,9 @@ def by_participant(
     return pd.concat([share.add_prefix("share_"), dwell.add_prefix("dwell_")], axis=1)
 
 
-def compare(table: pd.DataFrame, states: int) -> pd.DataFrame:
+def compare(table: pd.DataFrame) -> pd.DataFrame:
     """Group tests on `by_participant`'s table. Of two shares, one says it all."""
     unit, by = table.index.names[0], table.index.names[-1]
-    values = list(table.columns.drop(["share_1"] * (states == 2)))
+    values = list(table.columns.drop(["share_1"] * (len(table.columns) == 4)))
     table = table.reset_index()
     return compare_groups(table.assign(participant=table[unit]), by, values)

@@ -35,6 +35,7 @@ class Decoding:
     source: Ints  # the sample from which each step is taken
     moving: Bools  # False where it is zero
     path: np.ndarray  # its state in the likeliest sequence
+    blind_path: np.ndarray  # the same, decoded without knowing the level of `by`
     probabilities: Floats  # (state, step)
     pause_lengths: Ints  # in steps
     situations: Ints
@@ -56,6 +57,7 @@ class StateFit(Summarised):
     cues: Cues
     parameters: Parameters
     decoding: Decoding
+    one_state_bic: float | None = None
 
     @property
     def n_states(self) -> int:
@@ -214,10 +216,14 @@ class StateFit(Summarised):
         return occupancy.by_participant(self.data, self.stays, self.n_states, by or self.by)
 
     def compare(self, by: str | None = None) -> pd.DataFrame:
-        """Test `occupancy` between the levels of a label, as `wb.compare_groups` does."""
+        """Test `occupancy` between the levels of a label, as `wb.compare_groups` does.
+
+        The tests use states decoded without the fit's `by`, so that no label is its own evidence.
+        """
         if (by := by or self.by) is None:
             raise ValueError('Name the label whose levels to compare, such as compare("group").')
-        return occupancy.compare(self.occupancy(by), self.n_states)
+        stays = occupancy.stays(self.data, self.decoding.source, self.decoding.blind_path, self.dt)
+        return occupancy.compare(occupancy.by_participant(self.data, stays, self.n_states, by))
 
     @property
     def notes(self) -> list[str]:
@@ -239,6 +245,7 @@ class StateFit(Summarised):
             terms=store_terms(self.terms),
             momentum=self.design.momentum,
             dt=self.dt,
+            one_state_bic=self.one_state_bic,
             initial=self.parameters.initial,
             log_odds=self.parameters.log_odds,
             **{f"{name}.{k}": v for name, group in groups.items() for k, v in vars(group).items()},
@@ -256,4 +263,12 @@ class StateFit(Summarised):
             restore_terms(parts["terms"], terms), data.sizes["space"], parts["momentum"]
         )
         parameters = Parameters(Dynamics(**dynamics), parts["initial"], parts["log_odds"])
-        return cls(data, design, parts["dt"], Cues(**cues), parameters, Decoding(**decoding))
+        return cls(
+            data,
+            design,
+            parts["dt"],
+            Cues(**cues),
+            parameters,
+            Decoding(**decoding),
+            parts["one_state_bic"],
+        )

@@ -45,7 +45,7 @@ def compare_states(
         raise ValueError("states must list at least one number of states.")
     restarts = whole("restarts", restarts, MAX_RESTARTS)
     study = prepare(ds, potential, executor=executor, **options)
-    fits = [study.result(search(study.problem, k, restarts, seed, executor)) for k in counts]
+    fits = [study.fit(k, restarts, seed, executor) for k in counts]
     columns = ("n_parameters", "log_likelihood", "bic")
     table = pd.DataFrame(
         {name: [getattr(fit, name) for fit in fits] for name in columns},
@@ -77,7 +77,8 @@ def _score_fold(
     except ValueError as error:
         raise ValueError(f"With fold {held + 1} held out: {error}") from None
     found = replace(problem, steps=unseen).expect(summit.parameters)
-    return np.bincount(unseen.trial[unseen.offsets[:-1]], found.log_likelihoods, len(fold))
+    trial = unseen.trial[unseen.offsets[:-1]]
+    return np.bincount(trial, found.log_likelihoods, len(fold)).astype(float)
 
 
 def _held_out(totals: pd.DataFrame, steps: pd.Series) -> pd.DataFrame:

@@ -65,8 +65,19 @@ class Steps:
             yield rows, self._rows(rows, self.offsets[first : last + 1] - rows.start)
 
     def _rows(self, rows: Ints | slice, offsets: Ints) -> "Steps":
-        taken = {own.name: getattr(self, own.name)[rows] for own in fields(self)[:-1]}
-        return Steps(**taken, offsets=offsets)
+        taken = {own.name: getattr(self, own.name)[rows] for own in fields(self)[1:-1]}
+        return Steps(_some(self.columns, rows), **taken, offsets=offsets)
+
+
+def blank_columns(n: int, dims: int, width: int) -> Floats:
+    """Zeros stored column by column, in which weighting the rows is fastest."""
+    return np.zeros((dims, width, n)).transpose(2, 0, 1)
+
+
+def _some(columns: Floats, rows: Ints | slice) -> Floats:
+    if isinstance(rows, slice):
+        return columns[rows]
+    return columns.transpose(1, 2, 0).take(rows, axis=2).transpose(2, 0, 1)
 
 
 def gather(ds: xr.Dataset, design: Design, found: Survey, cues: Cues) -> tuple[Steps, Ints, Ints]:
@@ -78,7 +89,7 @@ def gather(ds: xr.Dataset, design: Design, found: Survey, cues: Cues) -> tuple[S
             f"memory: the limit is {MAX_VALUES // (design.dims * width):,} steps. Use fewer terms, "
             "a lower rate (wb.resample) or fewer trials (wb.select)."
         )
-    columns, done = np.empty((n, design.dims, width)), 0
+    columns, done = blank_columns(n, design.dims, width), 0
     age, trial, source = np.empty((3, n), dtype=np.int64)
     for rows in design.blocks(ds):
         new = slice(done, done := done + len(rows.age))
@@ -87,9 +98,9 @@ def gather(ds: xr.Dataset, design: Design, found: Survey, cues: Cues) -> tuple[S
     moving = squared_lengths(columns[:, :, -1]) > (STILL * found.step_length) ** 2
     may_pause = np.roll(moving, 1) | (age == 0)
     kept = moving | may_pause
-    own = slice(None) if kept.all() else kept
+    own = slice(None) if kept.all() else np.flatnonzero(kept)
     situation, distinct = _distinct(_situations(ds, found, cues, trial, source)[own])
-    taken = columns[own], moving[own], may_pause[own], np.diff(offsets_at(kept))
+    taken = _some(columns, own), moving[own], may_pause[own], np.diff(offsets_at(kept))
     return Steps(*taken, situation, trial[own], offsets_at(age[own] == 0)), distinct, source
 
 

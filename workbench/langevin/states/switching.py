@@ -1,7 +1,6 @@
 """The transitions: from each state, a multinomial logit of leaving for another against staying."""
 
 import numpy as np
-from scipy.special import log_softmax
 
 from workbench._support.arrays import Floats
 
@@ -12,8 +11,9 @@ HALVINGS = 12
 
 def log_transitions(log_odds: Floats, covariates: Floats) -> Floats:
     """The (situation, from, to) log probabilities, from (from, to, covariate) coefficients."""
-    linear = np.tensordot(covariates, log_odds, axes=(1, -1))
-    return log_softmax(np.clip(linear, -MAX_LOG_ODDS, MAX_LOG_ODDS), axis=-1)
+    logs = np.clip(log_odds @ covariates.T, -MAX_LOG_ODDS, MAX_LOG_ODDS)
+    logs -= np.log(np.exp(logs).sum(axis=-2, keepdims=True))
+    return np.ascontiguousarray(np.moveaxis(logs, -1, 0))
 
 
 def improve_log_odds(log_odds: Floats, covariates: Floats, switches: Floats) -> Floats:
