@@ -51,8 +51,16 @@ class Regression:
         residual_df = self.rows * len(self.innovation) - p
         with np.errstate(divide="ignore", invalid="ignore"):
             df = np.fmax(1 / (((doubts / variances) ** 2).sum(axis=0) / 2 + 1 / residual_df), 1.0)
-            se = np.sqrt(variances)
-            chance = 2 * stats.t.sf(abs(estimate / se), df)
-        margin = se * stats.t.isf((1 - CONFIDENCE) / 2, df)
-        columns = {"estimate": estimate, "se": se, "df": df, "p": chance}
-        return pd.DataFrame(columns | {"ci_low": estimate - margin, "ci_high": estimate + margin})
+            return t_table(estimate, np.sqrt(variances), df)
+
+
+def t_table(estimate: Floats, se: Floats, df: Floats) -> pd.DataFrame:
+    """Estimates with their t tests and intervals."""
+    margin = se * stats.t.isf((1 - CONFIDENCE) / 2, df)
+    columns = {
+        "estimate": estimate,
+        "se": se,
+        "df": df,
+        "p": 2 * stats.t.sf(abs(estimate / se), df),
+    }
+    return pd.DataFrame(columns | {"ci_low": estimate - margin, "ci_high": estimate + margin})

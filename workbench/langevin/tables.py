@@ -9,6 +9,7 @@ from workbench._support.arrays import Floats
 from workbench.langevin.design import MOMENTUM
 from workbench.langevin.fields import Intercept, Spring
 from workbench.langevin.physics import Physics
+from workbench.langevin.regression import t_table
 from workbench.langevin.shapes import FeatureTerm
 from workbench.stats import holm
 from workbench.trajectories.dataset import AXES
@@ -29,7 +30,8 @@ def corrected_coefficients(physics: Physics) -> pd.DataFrame:
         return scaled
 
     table = regression.infer(natural(regression.values), regression.jacobian(natural))
-    table["p"] = regression.infer(regression.beta, np.eye(len(regression.beta))).p
+    plain = regression.infer(regression.beta, np.eye(len(regression.beta)))
+    table = t_table(table.estimate, table.se, np.minimum(table.df, plain.df)).assign(p=plain.p)
     hidden = {c for term, s in design.slices if term.penalised for c in range(s.start, s.stop)}
     rows = {
         f"{name} [{level}]" if own[0] != own[-1] else name: row
