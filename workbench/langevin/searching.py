@@ -143,13 +143,9 @@ def describe_searches(table: pd.DataFrame) -> str:
     """A `search_table` in words, with each row set against the first."""
     limit, first, sentences = f"{table.limit.iloc[0]:.3g} s", table.iloc[0], []
     for name, row in table.iterrows():
-        half = (
-            "not yet half by the end"
-            if np.isnan(row["median"])
-            else f"half by {row['median']:.3g} s"
-        )
+        half = "" if np.isnan(row["median"]) else f", half by {row['median']:.3g} s"
         share = f"{row.arrived:.0%} of {row.paths:,.0f} paths arrive"
-        sentences.append(f"{name[:1].upper()}{name[1:]}: {share}, {half}.")
+        sentences.append(f"{name[:1].upper()}{name[1:]}: {share}{half}.")
     for name, row in table.iloc[1:].iterrows():
         change, margin = row["mean"] - first["mean"], _Z * np.hypot(row.se, first.se)
         amount = f"{number(float(f'{abs(change):.2g}'))} s {'longer' if change > 0 else 'shorter'}"

@@ -74,14 +74,14 @@ def judge_rates(table: pd.DataFrame, fit: LangevinFit) -> Check:
                     f"the {term} goes from {first.estimate:.3g} at {rows.index[0]:.3g} Hz "
                     f"to {row.estimate:.3g} at {rate:.3g} Hz"
                 )
-                changes.append(
-                    (_factor(first.estimate, row.estimate) if apart else 1.0, rate, words)
-                )
+                factor = _factor(first.estimate, row.estimate) if apart else 1.0
+                grave = sum(factor > limit for limit in DRIFT)
+                changes.append((grave, term == "mass", factor, rate, words))
     if not changes:
         return Check(name, "cannot be judged", "no lower rate resolves the mass or a feature")
-    factor, _, words = max(changes)
+    *_, factor, _, words = max(changes)  # of the gravest changes, the mass's says most
     if (grade := _graded(factor, DRIFT)) == "passes":
-        lowest = min(rate for _, rate, _ in changes)
+        lowest = min(rate for *_, rate, _ in changes)
         words = f"the estimates that a lower rate can resolve hold, down to {lowest:.3g} Hz"
     return Check(name, grade, words)
 

@@ -76,7 +76,7 @@ class View:
         np.maximum.at(image, places, np.repeat((depth + 1) * WIDTH + column, counts))
         painted = np.dstack([colours.reshape(-1, 3)[image], 255 * (image > 0)]).astype(np.uint8)
         painted[image == 0] = 0
-        return painted, (left, top - len(image) * pixel, right, top)
+        return painted, tuple(map(float, (left, top - len(image) * pixel, right, top)))
 
     def _upwards(self, away: Floats, height: Floats | float) -> Floats:
         tilt = np.radians(self.elevation)

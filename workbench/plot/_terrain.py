@@ -74,7 +74,7 @@ class Terrain:
         """The grid's coordinates along x, and along y if there is one."""
         spans = (self.box[1] - self.box[0])[:2]
         cells = np.maximum(CELLS * spans / spans.max(), 20) * (4 if len(spans) == 1 else 1)
-        return [np.linspace(*self.box[:, a], int(count)) for a, count in enumerate(cells)]
+        return [np.linspace(a, b, int(n)) for a, b, n in zip(*self.box, cells, strict=True)]
 
     @cached_property
     def points(self) -> Floats:

@@ -226,7 +226,9 @@ def _occupancy(
     extent = style.limits(real)
     spans = np.ptp(extent, axis=1)
     cells = np.maximum(CELLS * spans / spans.max(), 4).astype(int)
-    counts = {name: np.histogram2d(*own.T, cells, extent) for name, own in points.items()}
+    counts = {
+        name: np.histogram2d(own[:, 0], own[:, 1], cells, extent) for name, own in points.items()
+    }
     shares = {name: 100 * counts[name][0].T / len(own) for name, own in points.items()}
     top = np.quantile(shares["real"][shares["real"] > 0], 0.98)
     centres = [(edges[1:] + edges[:-1]) / 2 for edges in counts["real"][1:]]

@@ -140,7 +140,7 @@ def _map(
     contours = hv.Curve(_contours(terrain, span), *axes).opts(
         color="white", alpha=0.4, line_width=1
     )
-    forces = _arrows(terrain) if arrows else []
+    forces = _arrows(terrain) if arrows else np.empty((0, 2))
     edges = hv.Curve(forces, *axes).opts(color=style.INK, alpha=0.5, line_width=2.6)
     cores = hv.Curve(forces, *axes).opts(color="white", line_width=1.2)
     marks = stimulus.draw(terrain.features, axes)
@@ -181,7 +181,8 @@ def _veil(terrain: Terrain) -> tuple[np.ndarray, np.ndarray]:
 
 def _contours(terrain: Terrain, span: tuple[float, float]) -> Floats:
     known = np.ma.masked_where(terrain.support <= 0, terrain.heights)
-    tracer = contour_generator(*terrain.axes, known, line_type="ChunkCombinedNan")
+    x, y = terrain.axes
+    tracer = contour_generator(x, y, known, line_type="ChunkCombinedNan")
     levels = np.linspace(*span, CONTOURS + 1)[1:] - 1e-6 * np.ptp(span)
     lines: list[Any] = [tracer.lines(level)[0][0] for level in levels]
     gap = np.full((1, 2), np.nan)

@@ -89,7 +89,8 @@ def model_in_words(report: Report, fit: wb.LangevinFit, study: xr.Dataset) -> st
         for term in without(fit.terms, FeatureTerm)
     ]
     method = METHOD_NAMES[fit.method]
-    words = f"The model has {', and '.join(parts) or 'no potential'}. It is fitted by the {method} method"
+    listed = ", and ".join(parts) or "no potential"
+    words = f"The model has {listed}. It is fitted by the {method} method"
     words += "" if fit.design.momentum else " without momentum"
     words += f", with its own strengths for each {fit.by}." if fit.by and felt else "."
     if felt and not (
@@ -131,9 +132,9 @@ def nearest(
 
 def varied(fit: wb.LangevinFit, ds: xr.Dataset, report: Report, **changes: Any) -> wb.LangevinFit:
     """The fit made again on `ds`, with some of `fit_langevin`'s arguments changed."""
-    same = {"potential": fit.terms, "by": fit.by, "method": fit.method}
-    options = same | {"momentum": fit.design.momentum, "executor": report.executor} | changes
-    return wb.fit_langevin(ds, **options)
+    same: dict[str, Any] = {"potential": fit.terms, "by": fit.by, "method": fit.method}
+    same |= {"momentum": fit.design.momentum, "executor": report.executor}
+    return wb.fit_langevin(ds, **same | changes)
 
 
 def without(potential: wb.Potential, *shapes: type) -> wb.Potential:

@@ -89,7 +89,7 @@ def searches(
         report.left_out("Search times: there is no feature to search for. layout can place one.")
         return Searches()
     stimulus, options = _options(model, given["stimulus"], given["level"], goal)
-    count = positive("paths", given["paths"], "searches on each layout")
+    count = int(np.ceil(positive("paths", given["paths"], "searches on each layout")))
     seconds = searching.search_duration(fit) if given["duration"] is None else given["duration"]
     where = "".join(f", {name} {value}" for name, value in options.items() if name != "until")
     caption = (

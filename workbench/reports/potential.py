@@ -32,7 +32,7 @@ def has_both_parts(fit: wb.LangevinFit) -> bool:
 def as_published(potential: wb.Potential) -> wb.Potential:
     """The terms in the form of Table II: a strength for each axis, no cross terms and no Drag."""
     forms = {wb.Well: {"per_axis": True}, wb.Polynomial: {"cross": False}}
-    terms = (replace(term, **forms.get(type(term), {})) for term in without(potential, wb.Drag))  # type: ignore[arg-type]
+    terms = (replace(term, **forms.get(type(term), {})) for term in without(potential, wb.Drag))
     return wb.Potential(tuple(terms))
 
 
@@ -178,7 +178,11 @@ def hidden_states(report: Report, fit: wb.LangevinFit, study: xr.Dataset, count:
         report.left_out("The spline, in the hidden states only. They have a quartic in its place.")
         terms += wb.Polynomial(4)
     sample = side_sample(report, fit, study, "the hidden states", STATE_SAMPLES)
-    options = {"by": fit.by, "momentum": fit.design.momentum, "executor": report.executor}
+    options: dict[str, Any] = {
+        "by": fit.by,
+        "momentum": fit.design.momentum,
+        "executor": report.executor,
+    }
     return wb.fit_states(sample, terms, count, report.parameters["seed"], **options)
 
 

@@ -47,6 +47,13 @@ def describe_twins(method: str, outcome: Check) -> str:
     return f"Against the real trials, the {name} model {outcome.grade}: {outcome.reason}."
 
 
+def caution(outcome: Check | None) -> str:
+    """What to add to a prediction of a model whose twins are not like the real trials."""
+    if outcome is not None and outcome.grade == "fails":
+        return " Do not rely on these times: the model does not move as the real trials did."
+    return "" if outcome and outcome.grade == "passes" else " Take these times as rough."
+
+
 def by_scheme(
     report: Report, fits: dict[str, wb.LangevinFit], sample: xr.Dataset, real: xr.Dataset
 ) -> dict[str, xr.Dataset]:

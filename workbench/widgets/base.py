@@ -21,11 +21,14 @@ SETTLE = 0.01  # seconds in which the changes that waited during a fit are gathe
 
 @dataclass(frozen=True)
 class Outcome:
-    """A result, the code that leaves it in ``result``, and the report's parameters for it."""
+    """A result, the code that leaves it in ``result``, and the report's parameters for it.
+
+    The parameters are None where no report can give this result.
+    """
 
     result: Any
     code: str
-    parameters: dict[str, Any] = field(default_factory=dict)
+    parameters: dict[str, Any] | None = field(default_factory=dict)
 
 
 class Widget:
@@ -72,7 +75,7 @@ class Widget:
     @property
     def parameters(self) -> dict[str, Any]:
         """The report parameters, besides the data, that give the same result."""
-        return plain(self._current().parameters)
+        return plain(self._current().parameters or {})
 
     def watch(self, *controls: ipw.Widget, compute: bool = True) -> None:
         """Refresh when a control changes; with ``compute=False`` only draw again."""

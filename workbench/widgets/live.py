@@ -57,6 +57,8 @@ class Handles:
             y_offset=-self.size // 2 - 2,
             text_align="center",
             text_font_size="9pt",
+            background_fill_color="white",
+            background_fill_alpha=0.75,
             **look,
         )
         rings.nonselection_glyph = words.nonselection_glyph = None

@@ -65,6 +65,7 @@ class PotentialFitter(Widget):
         self.findings, self.tables, self.verdict = html(), html(), html()
         self._fits: dict[str, tuple[str, LangevinFit]] = {}  # by their code, with a name
         self._checks: list[verdict.Check] = []
+        self._radius = self.terms.size
         self._shown: LangevinFit | None = None
         self._count, self._turn, self._opening = 0, 0, True
         self.watch(self.by, self.method, self.momentum)
@@ -114,7 +115,7 @@ class PotentialFitter(Widget):
             self._fits[code] = f"{self._count}. {self._name()}", fit
         self._fits[code] = self._fits.pop(code)
         self._fits = dict(list(self._fits.items())[-MAX_TRIED:])
-        self._fitted = ds
+        self._fitted, self._radius = ds, self.terms.size
         parameters |= {"terms": entries(potential), "drag": False, "degree": 0}
         parameters |= {"radius": self.terms.size} | options
         return Outcome(self._fits[code][1], code, parameters)
@@ -199,7 +200,7 @@ class PotentialFitter(Widget):
         jobs: dict[str, Callable[[], verdict.Check]] = {
             "residuals": lambda: verdict.judge_residuals(checks.residual_pacf(fit, ds)),
             "sampling rates": lambda: verdict.judge_rates(checks.compare_rates(fit, ds), fit),
-            "simulated trials": lambda: _judge_twins(fit, ds, self._outcome.parameters["radius"]),
+            "simulated trials": lambda: _judge_twins(fit, ds, self._radius),
         }
         for name, job in list(jobs.items())[len(self._checks) :][:1]:
             try:

@@ -62,8 +62,11 @@ def variable_name(value: object, default: str) -> Source:
     return Source(next((name for name in names if not name.startswith("_")), default))
 
 
-def recipe_html(code: str, parameters: dict[str, Any], report: str, data: str | None) -> str:
+def recipe_html(code: str, parameters: dict[str, Any] | None, report: str, data: str | None) -> str:
     """Both ways to reproduce a result. `data` names the dataset that the report must be given."""
+    python = f"<p><strong>To get this result in Python</strong></p>{_block(code, 'Python')}"
+    if parameters is None:
+        return python
     source = " -p data study.nc" if data else ""
     command = f"workbench report {report}{source}{' --params params.yaml' if parameters else ''}"
     saving = f'Save the data with <code>wb.write({escape(data or "")}, "study.nc")</code>. '
@@ -71,8 +74,7 @@ def recipe_html(code: str, parameters: dict[str, Any], report: str, data: str | 
     steps = saving if data else ""
     steps += "Put the parameters below in <code>params.yaml</code>. " if parameters else ""
     return (
-        f"<p><strong>To get this result in Python</strong></p>{_block(code, 'Python')}"
-        f"<p><strong>To get it as a report.</strong> {steps}In a terminal, run "
+        f"{python}<p><strong>To get it as a report.</strong> {steps}In a terminal, run "
         f"<code>{escape(command)}</code></p>{_block(settings, 'Parameters') if parameters else ''}"
     )
 

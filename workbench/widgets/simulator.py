@@ -38,7 +38,7 @@ class Simulator(Widget):
     def __init__(self, fit: LangevinFit | LangevinModel) -> None:
         self.model = model = model_of(fit)
         super().__init__(fit, "fit")
-        self.fit, self._box, self._data = fit, searching.bounds(model), "study"
+        self.fit, self._box, self._data = fit, searching.bounds(model), Source("study")
         centre, extent = self._box.mean(axis=0), np.ptp(self._box, axis=0).max()
         self.features = FeatureEditor(self, model.features, centre, extent)
         names = ("Stimulus", "Level", "Search for")
@@ -102,7 +102,11 @@ class Simulator(Widget):
     def draw(self, result: xr.Dataset) -> None:
         self.features.show(self.stimulus.value or "")
         self.map.show(self._paths(result))
-        look = {"frame_width": 290, "frame_height": 280, "legend_position": "bottom"}
+        look: dict[str, Any] = {
+            "frame_width": 290,
+            "frame_height": 280,
+            "legend_position": "bottom",
+        }
         if "arrived" in result:
             figure = search_times(self._compared).opts(
                 **look, show_legend=True, legend_opts={"spacing": 12}
@@ -117,8 +121,6 @@ class Simulator(Widget):
                 **look,
             )
         self.times.show(figure)
-        if not self._outcome.parameters:
-            self.recipe.value = self.recipe.value.partition("<p><strong>To get it as a report")[0]
 
     def rows(self) -> list[ipw.Widget]:
         hint = "<p><strong>Stimulus features.</strong> Drag a ring, or type its place.</p>"
@@ -137,11 +139,11 @@ class Simulator(Widget):
             self._original = literal(options), simulate(self.model, **options)
         return self._original[1]
 
-    def _parameters(self, changes: dict[str, Any]) -> dict[str, Any]:
-        """Empty where the report cannot make this model: it fits built-in terms, by REML."""
+    def _parameters(self, changes: dict[str, Any]) -> dict[str, Any] | None:
+        """None where the report cannot make this model: it fits built-in terms, by REML."""
         fit = self.fit
         if not isinstance(fit, LangevinFit) or not fit.reml or entries(fit.terms) is None:
-            return {}
+            return None
         fitting = {"terms": entries(fit.terms), "drag": False, "degree": 0, "by": fit.by}
         fitting |= {"method": fit.method, "momentum": fit.design.momentum}
         names = ("stimulus", "level", "goal", "paths", "duration", "seed")
