@@ -12,6 +12,8 @@ from workbench.plot._perspective import View
 from workbench.plot._terrain import Terrain
 from workbench.plot.thinning import spread
 
+MAX_PINS = 12
+
 
 def frame(view: View, terrain: Terrain) -> tuple[hv.Overlay, Floats]:
     """The floor with its grid, an upright scale, and the screen points that their labels need."""
@@ -49,11 +51,15 @@ def frame(view: View, terrain: Terrain) -> tuple[hv.Overlay, Floats]:
 
 
 def pins(view: View, terrain: Terrain) -> hv.Overlay:
-    """A pin from each feature up to the top of the box, with its kind."""
-    features = [terrain.features[i] for i in spread(len(terrain.features), 12)]
-    places = np.reshape([feature.track[0, :2] for feature in features], (-1, 2))
-    heights = np.clip(terrain.height(terrain.placed(places)), view.low[2], view.high[2])
-    feet = view.project(np.column_stack([places, heights]))
+    """A pin with its kind on each feature that lies on the painted surface."""
+    places = np.reshape([feature.track[0, :2] for feature in terrain.features], (-1, 2))
+    points = terrain.placed(places)
+    heights = terrain.height(points)
+    support = np.ones(len(points)) if terrain.fit is None else terrain.fit.support(points)
+    shown = np.flatnonzero((heights <= view.high[2]) & (support >= 0.5))
+    shown = shown[spread(len(shown), MAX_PINS)]
+    features = [terrain.features[i] for i in shown]
+    feet = view.project(np.column_stack([places, heights])[shown])
     heads = feet + np.array([0, 0.1])
     names = [
         (head[0], head[1] + 0.02, style.short(f.kind))
