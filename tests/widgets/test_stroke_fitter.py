@@ -1,6 +1,8 @@
+import holoviews as hv
 import numpy as np
 import pandas as pd
 import pytest
+from bokeh.models import Line
 from playwright.sync_api import expect
 
 import workbench as wb
@@ -62,6 +64,15 @@ def test_each_control_does_what_it_says():
     assert w.result.quality.snr_t.item() == spoilt
     w.reset.click()
     assert w.result is first
+
+
+def test_a_later_display_shows_the_edits():
+    w = wb.widgets.StrokeFitter(example())
+    w.strokes.handles.moved(3, 30.0, 31.0)
+    assert w.result.targets("w01-1", 0)[3].tolist() == [30, 31]
+    lines = [r for r in hv.render(w.path.figure).renderers if isinstance(r.glyph, Line)]
+    chosen = lines[-1].data_source.data
+    assert [chosen["x"][-1], chosen["y"][-1]] == pytest.approx([30, 31])
 
 
 def test_edits_wait_while_another_profile_is_tried():

@@ -22,7 +22,13 @@ from workbench.trajectories.dataset import AXES, text, units
 MAX_STROKES = 80
 MAX_POINTS = 2000  # in one line
 REACH = 0.3  # target points further than this share of the path's size from it are out of view
-RECORDED, STROKE = "#b4c7d9", style.colour(2)
+LOOKS: dict[str, dict[str, Any]] = {
+    "recorded": {"color": "#b4c7d9", "line_width": 4.5},
+    "strokes": {"color": style.colour(2), "line_width": 1.2, "line_dash": [4, 3]},
+    "bells": {"color": style.colour(2), "line_width": 1.2},
+    "rebuilt": {"color": style.INK, "line_width": 1.2},
+    "chosen": {"color": style.MODEL, "line_width": 3},
+}
 
 
 def strokes(
@@ -48,6 +54,18 @@ def bells(result: Decomposition, trial: str | None = None, *, start: float = 0.0
     apart the speed is less than their sum.
     """
     return StrokeView.of(require_strokes(result, "plot.bells"), trial, start).speed()
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """What a figure shows: the points of each line in `LOOKS`, and its words and numbers."""
+
+    lines: dict[str, Floats]
+    words: str
+    table: pd.DataFrame
+
+    def curves(self, axes: list[hv.Dimension]) -> list[hv.Element]:
+        return [hv.Curve(at, *axes, label=key).opts(**LOOKS[key]) for key, at in self.lines.items()]
 
 
 @dataclass(frozen=True)
@@ -89,40 +107,35 @@ class StrokeView:
         chosen: int | None = None,
         *,
         numbers: bool = True,
-        extent: style.Limits | None = None,
         **options: Any,
     ) -> hv.Overlay:
         """The map. `chosen` is a row of the table to stress, and `options` go to `finish_map`."""
-        names = [AXES[k] for k in plane]
-        axes = style.space_axes(units(self.result.data), names)
-        seen, rebuilt = (_line([path[:, plane] for path in each]) for each in self._paths)
-        curves = stroke_curves(self.rows, self.result.curve, 17)[..., plane]
-        layers = [
-            hv.Curve(seen, *axes, label="recorded").opts(color=RECORDED, line_width=5),
-            hv.Curve(_line(list(curves)), *axes, label="strokes").opts(
-                color=STROKE, line_width=1.2, line_dash=[4, 3]
-            ),
-            hv.Curve(rebuilt, *axes, label="rebuilt").opts(color=style.INK, line_width=1.2),
-        ]
+        axes = style.space_axes(units(self.result.data), [AXES[k] for k in plane])
+        sketch = self.path_sketch(plane, chosen)
+        layers = sketch.curves(axes)
         if chosen is None:
             targets = hv.Points(self.targets, axes, ["run", "point"], label="target points")
             tips = [("run", "@run"), ("target point", "@point")]
             layers.append(targets.opts(color=style.MODEL, size=6, hover_tooltips=tips))
-        else:
-            stressed = hv.Curve(curves[chosen - self.shown.start], *axes, label="chosen")
-            layers.append(stressed.opts(color=style.MODEL, line_width=3))
-        words = (
-            f"The path in {' and '.join(names)}, with {len(self.targets)} virtual target points. "
-            f"{self._in_words('snr_t', 'SNR_t')}"
-        )
-        extent = extent or self.extent(plane)
+        extent = self._extent(plane)
         (left, right), (bottom, top) = extent
         wide = right - left > 1.3 * (top - bottom)
         options = {"title": self._title, "width": style.FULL if wide else 420, **options}
-        table = self.targets if numbers else None
-        return style.finish_map(hv.Overlay(layers), words, table, extent=extent, **options)
+        table = sketch.table if numbers else None
+        return style.finish_map(hv.Overlay(layers), sketch.words, table, extent=extent, **options)
 
-    def extent(self, plane: tuple[int, int] = (0, 1)) -> style.Limits:
+    def path_sketch(self, plane: tuple[int, int], chosen: int | None) -> Sketch:
+        seen, rebuilt = (_line([path[:, plane] for path in each]) for each in self._paths)
+        curves = stroke_curves(self.rows, self.result.curve, 17)[..., plane]
+        lines = {"recorded": seen, "strokes": _line(list(curves)), "rebuilt": rebuilt}
+        lines |= {} if chosen is None else {"chosen": curves[chosen - self.shown.start]}
+        words = (
+            f"The path in {AXES[plane[0]]} and {AXES[plane[1]]}, with {len(self.targets)} virtual "
+            f"target points. {self._in_words('snr_t', 'SNR_t')}"
+        )
+        return Sketch(lines, words, self.targets)
+
+    def _extent(self, plane: tuple[int, int]) -> style.Limits:
         """The path, and the target points that are near it."""
         seen = np.concatenate(self._paths[0])[:, plane]
         low, high = seen.min(axis=0), seen.max(axis=0)
@@ -133,30 +146,24 @@ class StrokeView:
 
     def speed(self, chosen: int | None = None, **options: Any) -> hv.Overlay:
         """Speed against time. `chosen` is a row of the table to stress."""
-        unit = f"{style.length_unit(units(self.result.data))}/s"
-        axes = [style.TIME, style.axis("speed", unit)]
+        sketch = self.speed_sketch(chosen)
+        fastest, tallest = (np.nanmax(sketch.lines[name][:, 1]) for name in ("recorded", "bells"))
+        top = np.clip(tallest, fastest, 1.5 * fastest) or 1
+        figure = hv.Overlay(sketch.curves([style.TIME, style.axis("speed", self._speed_unit)]))
+        options = {"title": self._title, "width": 680, "height": 220, **options}
+        options |= {"xlim": self._span, "ylim": (0, 1.05 * top)}
+        return style.finish(figure, sketch.words, sketch.table, **options)
+
+    def speed_sketch(self, chosen: int | None) -> Sketch:
         seen, rebuilt = (self._speeds(paths) for paths in self._paths)
         own, table = self._bells()
-        layers = [
-            hv.Curve(seen, *axes, label="recorded").opts(color=RECORDED, line_width=4),
-            hv.Curve(_line(list(own), own.size), *axes, label="bells").opts(
-                color=STROKE, line_width=1.2
-            ),
-            hv.Curve(rebuilt, *axes, label="rebuilt").opts(color=style.INK, line_width=1.2),
-        ]
-        if chosen is not None:
-            stressed = hv.Curve(own[chosen - self.shown.start], *axes, label="chosen")
-            layers.append(stressed.opts(color=style.MODEL, line_width=3))
-        fastest = np.nanmax(seen[:, 1])
-        top = np.clip(np.nanmax(own[..., 1], initial=0), fastest, 1.5 * fastest) or 1
+        lines = {"recorded": seen, "bells": _line(list(own), own.size), "rebuilt": rebuilt}
+        lines |= {} if chosen is None else {"chosen": own[chosen - self.shown.start]}
         words = (
-            f"The speed, which peaks at {number(fastest)} {unit}, over each stroke's bell. "
-            f"{self._in_words('snr_v', 'SNR_v')}"
+            f"The speed, which peaks at {number(np.nanmax(seen[:, 1]))} {self._speed_unit}, over "
+            f"each stroke's bell. {self._in_words('snr_v', 'SNR_v')}"
         )
-        options = {"title": self._title, "width": 680, "height": 220, **options}
-        span = self._tracks[0].time[0], self._tracks[-1].time[-1]
-        figure = hv.Overlay(layers)
-        return style.finish(figure, words, table, xlim=span, ylim=(0, 1.05 * top), **options)
+        return Sketch(lines, words, table)
 
     @cached_property
     def _tracks(self) -> list[Track]:
@@ -210,6 +217,14 @@ class StrokeView:
         return own, pd.DataFrame(table | {"top (s)": tops[:, 0].round(2), "speed": tops[:, 1]})
 
     @property
+    def _span(self) -> tuple[float, float]:
+        return self._tracks[0].time[0], self._tracks[-1].time[-1]
+
+    @property
+    def _speed_unit(self) -> str:
+        return f"{style.length_unit(units(self.result.data))}/s"
+
+    @property
     def _title(self) -> str:
         name, result = style.short(self.result.quality.index[0]), self.result
         return f"Trial {name}: {result.profile.name}, {result.curve.name}, {result.method}"
@@ -221,7 +236,7 @@ class StrokeView:
             f"stroke{'s' if quality.strokes > 1 else ''} and an overlap of {quality.overlap:.2f}."
         )
         if len(self.rows) < quality.strokes:
-            first, last = self._tracks[0].time[0], self._tracks[-1].time[-1]
+            first, last = self._span
             words += f" The {len(self.rows)} from {first:.1f} to {last:.1f} s are shown."
         return words
 

@@ -12,12 +12,11 @@ import xarray as xr
 from workbench.ktt.bells import PROFILES
 from workbench.ktt.curves import CURVES
 from workbench.ktt.decomposition import METHODS, Decomposition, decompose
-from workbench.plot import style
 from workbench.plot.decomposition import StrokeView
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.selection import take
 from workbench.widgets.base import Outcome, Widget, html, row
-from workbench.widgets.live import LivePlot
+from workbench.widgets.live_lines import LiveLines
 from workbench.widgets.recipe import Source, call
 from workbench.widgets.stroke_editor import StrokeEditor
 
@@ -55,12 +54,12 @@ class StrokeFitter(Widget):
         self.refine = ipw.Button(description="Refine from here")
         self.undo, self.reset = (ipw.Button(description=text) for text in ("Undo", "Undo all"))
         self.strokes = StrokeEditor(self, self._apply, ds.sizes["space"])
-        self.path, self.speed, self.scores = LivePlot(self.strokes.handles), LivePlot(), html()
+        self.path, self.speed, self.scores = LiveLines(self.strokes.handles), LiveLines(), html()
         # For each profile, curve and method, the steps of each trial that is edited or in view.
         self._histories: dict[tuple[str, ...], dict[int, list[_Step]]] = {}
         self._steps: list[_Step] = []
         self._shown: tuple[StrokeView, int]
-        self._framed: tuple[Any, style.Limits] | None = None
+        self._framed: Any = None
 
         for control in (self.trial, self.profile, self.curve, self.method):
             self.on(control, self._follow)
@@ -79,7 +78,8 @@ class StrokeFitter(Widget):
         self.refresh()
 
     def compute(self) -> Outcome:
-        self._follow()
+        if not self._steps:
+            self._follow()
         settings = self._settings
         kept = self._histories[tuple(settings.values())]
         chosen = call("wb.select", self.name, trial=self.ds.trial.values[list(kept)])
@@ -98,13 +98,15 @@ class StrokeFitter(Widget):
         view, chosen = self._shown
         first, now = self._steps[0].result, view.result
         # The frame stays as it is while the same strokes are edited or fitted in another way.
-        subject = now.quality.index[0], view.shown.start, self.strokes.plane
-        other = self._framed is None or self._framed[0] != subject
-        if self._framed is None or other:
-            self._framed = subject, view.extent(self.strokes.plane)
-        path = view.path(self.strokes.plane, chosen, extent=self._framed[1], **PLOT)
-        self.path.show(path, reframe=other)
-        self.speed.show(view.speed(chosen, **PLOT), reframe=other)
+        plane = self.strokes.plane
+        subject = now.quality.index[0], view.shown.start, plane
+        if subject == self._framed:
+            self.path.move(view.path_sketch(plane, chosen))
+            self.speed.move(view.speed_sketch(chosen))
+        else:
+            self.path.show(view.path(plane, chosen, **PLOT), reframe=True)
+            self.speed.show(view.speed(chosen, **PLOT), reframe=True)
+            self._framed = subject
         self.undo.disabled = self.reset.disabled = now is first
         self.scores.value = _in_words(first, now, len(result.quality) - 1)
 
