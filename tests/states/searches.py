@@ -12,7 +12,7 @@ POTENTIAL = wb.Well("target", radius=RADIUS) + wb.Well("centre")
 # Slow and then fast. A step is momentum x the last step + (1 - momentum) x force / RATE + noise.
 MOMENTUM = np.array([0.4, 0.8])
 NOISE = np.array([0.04, 0.15])
-TARGET_WELL = np.array([1.5, -1.0])
+TARGET_WELL = np.array([1.5, -4.0])
 CENTRE_WELL = np.array([0.1, 0.5])
 ENTER_NEAR, ENTER_FAR, LEAVE = 0.25, 0.002, 0.05
 

@@ -14,7 +14,7 @@ from scipy.stats import multivariate_normal
 from statsmodels.api import MNLogit
 
 import workbench as wb
-from tests.states.searches import search
+from tests.states.searches import POTENTIAL, RADIUS, TARGETS, search
 from workbench.langevin.states import switching
 from workbench.langevin.states.dynamics import Dynamics
 from workbench.langevin.states.em import Parameters, Problem
@@ -77,7 +77,7 @@ def test_it_is_hmmlearns_model_where_steps_depend_on_nothing_but_the_state():
 
 
 def test_the_transitions_are_statsmodels_multinomial_logit(monkeypatch):
-    monkeypatch.setattr(switching, "PRIOR_SD", 1e6)
+    monkeypatch.setattr(switching, "PRIOR_SDS", (1e6, 1e6))
     rng = np.random.default_rng(0)
     covariates = np.column_stack([np.ones(500), rng.normal(size=500)])
     outcome = (covariates @ rng.normal(size=(2, 3)) + rng.gumbel(size=(500, 3))).argmax(axis=1)
@@ -89,13 +89,15 @@ def test_the_transitions_are_statsmodels_multinomial_logit(monkeypatch):
 
 def test_one_state_on_one_axis_is_least_squares():
     ds, _ = search(2, trials=5, dims=1, enter=None)
-    fit = wb.fit_states(ds, wb.Well("centre"), states=1)
+    fit = wb.fit_states(ds, POTENTIAL, states=1)
     x = ds.position.values[:, 0][fit.decoding.source + np.array([[-1], [0], [1]])]
-    beta, (squares,), *_ = np.linalg.lstsq(np.column_stack([-2 * x[1], x[1] - x[0]]), x[2] - x[1])
+    offsets = x[1][:, None] - TARGETS[:, 0]
+    columns = [-2 * (offsets * (abs(offsets) <= RADIUS)).sum(axis=1), -2 * x[1], x[1] - x[0]]
+    beta, (squares,), *_ = np.linalg.lstsq(np.column_stack(columns), x[2] - x[1])
     n = x.shape[1]
     assert_allclose(fit.parameters.dynamics.beta[0], beta, rtol=1e-8)
     assert_allclose(fit.log_likelihood, -n / 2 * (np.log(2 * np.pi * squares / n) + 1))
-    assert_allclose(fit.bic, 3 * np.log(n) - 2 * fit.log_likelihood)
+    assert_allclose(fit.bic, 4 * np.log(n) - 2 * fit.log_likelihood)
 
 
 def test_a_feature_counts_as_visited_once_it_has_been_left():

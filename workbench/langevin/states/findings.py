@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench._support.display import Summary, number
 from workbench.langevin.findings import SIGNIFICANT
+from workbench.langevin.states.memory import MAX_MEMORY
 from workbench.trajectories.dataset import units
 
 if TYPE_CHECKING:
@@ -120,7 +121,12 @@ def cautions(fit: "StateFit") -> list[str]:
             "independent. That biases masses and strengths, and can make BIC favour too many "
             "states. Check the result at a lower rate (wb.resample)."
         )
-    if fit.memory:
+    if fit.memory == MAX_MEMORY:
+        notes.append(
+            f"Even {MAX_MEMORY} earlier steps may not leave independent errors at this rate, so "
+            "masses and strengths can be far off. Fit at a lower rate (wb.resample)."
+        )
+    elif fit.memory:
         notes.append(
             f"The last step alone leaves correlated errors at this rate, so the states also "
             f"regress on the {fit.memory} before it. Masses and strengths are then approximate."

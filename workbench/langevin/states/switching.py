@@ -4,7 +4,9 @@ import numpy as np
 
 from workbench._support.arrays import Floats
 
-PRIOR_SD = 5.0  # of each log odds, so that it stays finite where a switch was never seen
+# Normal priors on the baseline log odds and on what each cue adds. They keep the odds finite, and
+# nearly level, in places where a state is seldom seen.
+PRIOR_SDS = (5.0, 1.5)
 MAX_LOG_ODDS = 60.0
 HALVINGS = 12
 
@@ -25,21 +27,22 @@ def improve_log_odds(log_odds: Floats, covariates: Floats, switches: Floats) -> 
 
 def _newton_step(log_odds: Floats, state: int, covariates: Floats, counts: Floats) -> Floats:
     """One step for the ways out of one state, halved until it is an improvement."""
+    precision = np.repeat(PRIOR_SDS, [1, covariates.shape[1] - 1]) ** -2.0
 
     def merit(values: Floats) -> tuple[float, Floats]:
         logs = log_transitions(values, covariates)
-        return np.vdot(counts, logs) - np.vdot(values, values) / (2 * PRIOR_SD**2), logs
+        return np.vdot(counts, logs) - np.vdot(values, values * precision) / 2, logs
 
     others = np.delete(np.arange(len(log_odds)), state)
     before, logs = merit(log_odds)
     chance = np.exp(logs[:, others])
     expected = chance * counts.sum(axis=1, keepdims=True)
-    slope = (counts[:, others] - expected).T @ covariates - log_odds[others] / PRIOR_SD**2
+    slope = (counts[:, others] - expected).T @ covariates - log_odds[others] * precision
     curvature = np.empty(slope.shape * 2)
     for a, b in np.ndindex(len(others), len(others)):
         weights = expected[:, a] * ((a == b) - chance[:, b])
         curvature[a, :, b] = (covariates.T * weights) @ covariates
-    curvature = curvature.reshape(slope.size, slope.size) + np.eye(slope.size) / PRIOR_SD**2
+    curvature = curvature.reshape(slope.size, slope.size) + np.diag(np.tile(precision, len(others)))
     step = np.zeros_like(log_odds)
     step[others] = np.linalg.solve(curvature, slope.ravel()).reshape(slope.shape)
     for halving in range(HALVINGS):
