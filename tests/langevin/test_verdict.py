@@ -46,6 +46,14 @@ def test_a_change_with_the_rate_counts_if_it_is_real_large_and_resolvable(
     assert verdict.judge_rates(table.set_index(["term", "rate"]), fit()).grade == grade
 
 
+def test_a_small_change_in_a_strength_near_zero_is_no_flaw():
+    braked = wb.fit_langevin(study(), TERMS + wb.Drag("target", 1.0))
+    rows = [(term, 20, 0.01, -0.01, 0.03) for term in ("target drag", "target well")]
+    rows += [(term, 10, 0.15, 0.12, 0.18) for term in ("target drag", "target well")]
+    table = pd.DataFrame(rows, columns=["term", "rate", "estimate", "ci_low", "ci_high"])
+    assert verdict.judge_rates(table.set_index(["term", "rate"]), braked).grade == "passes"
+
+
 def test_twins_that_move_three_times_too_fast_fail_and_a_few_are_not_judged():
     real, made = checks.twins(fit(), study())
     table = checks.compare_twins(real, made.assign(time=made.time / 3), 1.0)

@@ -5,6 +5,7 @@ import pytest
 import workbench as wb
 from tests.langevin.searches import FEATURES, study
 from tests.reports.in_process import run_cells
+from workbench.langevin import checks
 from workbench.reports import langevin, potential
 from workbench.trajectories.selection import take
 
@@ -74,7 +75,7 @@ def no_mass():
     ids=["one trial on one axis", "groups of one", "3D with a far feature", "no mass or features"],
 )
 def test_a_report_does_what_it_can_and_says_what_it_left_out(run, name, make, by, missing):
-    seen = run(name, make(), by=by, render=by == "group")
+    seen = run(name, make(), by=by, render=make().sizes["trial"] == 1)
     assert [words for words in missing if words not in seen.left_out] == []
     assert {"potential": "surface", "simulation": "paths"}[name] in seen.figures
     assert "nan" not in seen.findings.replace("%", " ").split()
@@ -82,10 +83,11 @@ def test_a_report_does_what_it_can_and_says_what_it_left_out(run, name, make, by
 
 def test_a_large_study_is_fitted_whole_and_checked_on_a_stated_sample(run, monkeypatch):
     monkeypatch.setattr(langevin, "SIDE_SAMPLES", 2000)
-    monkeypatch.setattr(langevin, "LONGEST_TWIN", 60)
+    monkeypatch.setattr(checks, "LONGEST_TWIN", 60)
     seen = run("potential", study(), method="paper", momentum=False, seed=5)
     assert "12 of the 24 trials, drawn with seed 5" in seen.left_out
     assert seen.names["fit"].regression.rows == study().sizes["sample"] - 2 * 24
+    assert "first 3 s" in seen.left_out
     assert seen.names["twins"].time.max() <= 3.01
 
 

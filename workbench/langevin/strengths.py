@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats
+from workbench.langevin.regression import t_table
 from workbench.langevin.result import LangevinFit
 from workbench.langevin.shapes import FeatureTerm
 from workbench.trajectories.dataset import text
@@ -28,5 +29,8 @@ def feature_strengths(fit: LangevinFit) -> pd.DataFrame:
 
     keys = [(design.names[c], text(level), shape) for c, shape in own for level in design.levels]
     table = regression.infer(strengths(regression.values), regression.jacobian(strengths))
+    picks = np.eye(len(regression.beta))[fit.physics.index[:, columns].T.ravel()]
+    df = np.minimum(table.df, regression.infer(picks @ regression.beta, picks).df)
+    table = t_table(table.estimate, table.se, df)  # as in the fit's own table
     names = pd.DataFrame(keys, columns=["term", "level", "shape"])
     return pd.concat([names, table[["estimate", "ci_low", "ci_high"]]], axis=1)

@@ -14,8 +14,9 @@ import xarray as xr
 from scipy import stats
 
 from workbench._support.display import number
+from workbench.langevin.findings import LONG_STEP
 from workbench.langevin.result import LangevinFit
-from workbench.langevin.shapes import FeatureTerm
+from workbench.langevin.shapes import Drag, FeatureTerm
 
 Grade = Literal["passes", "is doubtful", "fails", "cannot be judged"]
 
@@ -62,21 +63,27 @@ def judge_residuals(result: xr.Dataset) -> Check:
 
 
 def judge_rates(table: pd.DataFrame, fit: LangevinFit) -> Check:
-    """From `compare_rates`: does an estimate change at a rate that could still resolve it?"""
+    """From `compare_rates`: does an estimate change at a rate that could still resolve it?
+
+    A ratio to about zero means nothing. So a drag counts as the whole friction, 1 + drag, and
+    any other strength only if it clearly differs from zero at the recorded rate.
+    """
     name, changes = "sampling rates", []
-    for term, rows in table.groupby(level="term", sort=False):
-        rows = rows.droplevel("term").sort_index(ascending=False)
-        first = rows.iloc[0]
-        for rate, row in rows.iloc[1:].iterrows():
-            if np.isfinite([first.estimate, row.estimate]).all() and _resolves(fit, term, rate):
-                apart = row.ci_low > first.ci_high or row.ci_high < first.ci_low
-                words = (
-                    f"the {term} goes from {first.estimate:.3g} at {rows.index[0]:.3g} Hz "
-                    f"to {row.estimate:.3g} at {rate:.3g} Hz"
-                )
-                factor = _factor(first.estimate, row.estimate) if apart else 1.0
-                grave = sum(factor > limit for limit in DRIFT)
-                changes.append((grave, term == "mass", factor, rate, words))
+    for quantity, rows in table.dropna(subset="estimate").groupby(level="term", sort=False):
+        (top, first), *lower = rows.droplevel("term").sort_index(ascending=False).iterrows()
+        term = _term_of(fit, quantity)
+        base = float(isinstance(term, Drag))
+        if term is not None and first.ci_low <= -base <= first.ci_high:
+            continue
+        for rate, row in (each for each in lower if _resolves(fit, term, each[0])):
+            apart = row.ci_low > first.ci_high or row.ci_high < first.ci_low
+            factor = _factor(base + first.estimate, base + row.estimate) if apart else 1.0
+            words = (
+                f"the {quantity} goes from {first.estimate:.3g} at {top:.3g} Hz "
+                f"to {row.estimate:.3g} at {rate:.3g} Hz"
+            )
+            gravity = sum(factor > limit for limit in DRIFT)
+            changes.append((gravity, term is None, factor, rate, words))
     if not changes:
         return Check(name, "cannot be judged", "no lower rate resolves the mass or a feature")
     *_, factor, _, words = max(changes)  # of the gravest changes, the mass's says most
@@ -150,13 +157,17 @@ def measure_in_words(measure: str) -> str:
     return f"{phrases.get(stem, stem)} {kind}".strip()
 
 
-def _resolves(fit: LangevinFit, name: str, rate: float) -> bool:
-    """Whether at this rate a step is shorter than the mass, or than the feature term's size."""
-    if name == "mass":
+def _term_of(fit: LangevinFit, name: str) -> FeatureTerm | None:
+    """The feature term that a row of `compare_rates` belongs to; None for the mass."""
+    terms = (term for term in fit.terms if isinstance(term, FeatureTerm))
+    return next((t for t in terms if name.startswith(tuple(t.names(fit.design.dims)))), None)
+
+
+def _resolves(fit: LangevinFit, term: FeatureTerm | None, rate: float) -> bool:
+    """Whether at this rate a step is short against the mass, or against the term's size."""
+    if term is None:
         return bool(rate * fit.mass >= 1)
-    terms = [term for term in fit.terms if isinstance(term, FeatureTerm)]
-    sizes = [t.size for t in terms if name.startswith(tuple(t.names(fit.design.dims)))]
-    return bool(fit.survey.step_length * fit.rate / rate <= min(sizes, default=np.inf))
+    return bool(fit.survey.step_length * fit.rate / rate <= LONG_STEP * term.size)
 
 
 def _rounded(value: float) -> str:

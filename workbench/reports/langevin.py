@@ -12,17 +12,17 @@ import xarray as xr
 import workbench as wb
 from workbench._support.display import number
 from workbench._support.names import find_name
+from workbench.langevin import checks
 from workbench.langevin.fallback import fit_what_works
 from workbench.langevin.searching import ordered_kinds
 from workbench.langevin.shapes import FeatureTerm
 from workbench.langevin.specification import potential_from
 from workbench.reports.primitives import sample_of
 from workbench.reports.report import Report
-from workbench.trajectories.dataset import label, label_names, layout, positive, texts, units
+from workbench.trajectories.dataset import label, label_names, positive, texts, units
 from workbench.trajectories.measuring import RADIUS_SHARE, default_radius
 
 SIDE_SAMPLES = 60_000
-LONGEST_TWIN = 1500  # samples
 EXAMPLE_RADIUS = 0.5  # the paper's
 SHAPES: dict[type, str] = {
     **{wb.Well: "a well", wb.Gaussian: "a Gaussian pit", wb.Gravity: "gravity", wb.Drag: "drag"},
@@ -152,20 +152,10 @@ def side_sample(
     return sample
 
 
-def for_twins(report: Report, fit: wb.LangevinFit, sample: xr.Dataset) -> xr.Dataset:
-    """The sample with very long trials cut, since simulation takes one step after another."""
-    seconds = LONGEST_TWIN / fit.rate
-    if sample.time.max() <= seconds:
-        return sample
-    report.left_out(f"In the simulated twins only: all after a trial's first {seconds:.3g} s.")
-    return beginnings(sample, seconds)
-
-
-def beginnings(ds: xr.Dataset, seconds: float) -> xr.Dataset:
-    """The first seconds of each trial."""
-    kept = ds.time.values <= seconds
-    counts = np.add.reduceat(kept, ds.first_sample.values)
-    return ds.isel(sample=kept).assign(layout(counts))
+def note_long_trials(report: Report, fit: wb.LangevinFit, sample: xr.Dataset) -> None:
+    """Say so if some trials are longer than their twins will be."""
+    if sample.time.max() >= (seconds := checks.LONGEST_TWIN / fit.rate):
+        report.left_out(f"In the simulated twins only: all after a trial's first {seconds:.3g} s.")
 
 
 def shown_stimulus(fit: wb.LangevinFit, stimulus: Any) -> dict[str, str]:

@@ -12,9 +12,9 @@ from workbench._support.display import number
 from workbench.langevin import searching
 from workbench.langevin.verdict import Check
 from workbench.plot.thinning import spread
-from workbench.reports.langevin import METHOD_NAMES, beginnings, optional, varied, without
+from workbench.reports.langevin import METHOD_NAMES, optional, varied, without
 from workbench.reports.report import Report
-from workbench.trajectories.dataset import units
+from workbench.trajectories.dataset import layout, units
 from workbench.trajectories.features import trial_stimuli
 from workbench.trajectories.selection import take
 
@@ -74,7 +74,8 @@ def by_scheme(
         jobs["BAOAB" if corrected.model.mass > 0 else "corrected, no mass"] = corrected, {}
     first = next(iter(fits.values()))
     real = take(real, spread(real.sizes["trial"], SCHEME_PATHS))
-    real = beginnings(real, SCHEME_SAMPLES / first.rate)
+    early = real.time.values <= SCHEME_SAMPLES / first.rate
+    real = real.isel(sample=early).assign(layout(np.add.reduceat(early, real.first_sample.values)))
     paths, seed = {"real": real}, report.parameters["seed"]
     for name, (fit, options) in jobs.items():
         with optional(report, f"The scheme {name}"):
