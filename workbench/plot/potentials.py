@@ -143,7 +143,7 @@ def _map(
     forces = _arrows(terrain) if arrows else np.empty((0, 2))
     edges = hv.Curve(forces, *axes).opts(color=style.INK, alpha=0.5, line_width=2.6)
     cores = hv.Curve(forces, *axes).opts(color="white", line_width=1.2)
-    marks = stimulus.draw(terrain.features, axes)
+    marks = stimulus.draw(terrain.features, axes, kinds=list(terrain.model.features.kind.unique()))
     for layer in (layer for layer in marks if isinstance(layer, hv.Points)):
         layer.opts(size=0.7 * layer.opts.get("style").kwargs["size"])  # so that the wells show
     figure = image * contours * veil * edges * cores * marks

@@ -188,12 +188,14 @@ def hidden_states(report: Report, fit: wb.LangevinFit, study: xr.Dataset, count:
 
 def state_tables(hidden: StateFit) -> dict[str, tuple[pd.DataFrame, str]]:
     """The tables that have rows, each with its caption."""
+    strengths = hidden.strengths.rename(columns="state {}".format).rename_axis(columns=None)
     tables = {
         "dynamics": (hidden.dynamics, "The states, slowest first; times are in seconds"),
-        "strengths": (hidden.strengths, "Strengths in each state, with friction 1"),
+        "strengths": (strengths, "Strengths in each state, with friction 1"),
         "odds": (hidden.switching, "Log odds of switching in one step, against staying"),
         "occupancy": (hidden.occupancy(), "Share of time and dwell time in each state"),
     }
     with suppress(ValueError):  # the findings say why the levels cannot be compared
-        tables["tests"] = hidden.compare(), f"Differences by {hidden.by}: level b minus level a"
+        caption = f"Level b minus level a, for states decoded without knowing the {hidden.by}"
+        tables["tests"] = hidden.compare(), caption
     return {name: entry for name, entry in tables.items() if entry[0].size}

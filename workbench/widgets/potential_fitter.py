@@ -132,7 +132,7 @@ class PotentialFitter(Widget):
         figure = surface(result, arrows=self.arrows.value, **labels)
         frame = figure.opts.get("plot").kwargs  # smaller, to leave room for the strengths
         smaller = {side: round(0.8 * frame[side]) for side in ("frame_width", "frame_height")}
-        self.map.show(figure.opts(**smaller, show_legend=False))
+        self.map.show(figure.opts(**smaller, title="", show_legend=False))
         if result is not self._shown:
             self._shown, self._checks = result, []
             self._describe(result)
@@ -165,11 +165,7 @@ class PotentialFitter(Widget):
         return "; ".join([self.terms.in_words(), *(words for words, on in extras.items() if on)])
 
     def _describe(self, fit: LangevinFit) -> None:
-        panels = _intervals.panels({"": fit}, width=180)
-        empty = style.finish(
-            hv.Curve([]), "No feature term is fitted.", width=180, height=80, xlabel="", ylabel=""
-        )
-        self.strengths.show(panels[0].opts(title="") if panels else empty, reframe=True)
+        self.strengths.show(_strengths(fit), reframe=True)
         notes = "".join(f"<p>Note: {escape(note)}</p>" for note in fit.notes)
         self.findings.value = f"<p>{escape(' '.join(findings.findings(fit)))}</p>{notes}"
         shown = next(name for name, each in self._fits.values() if each is fit)
@@ -188,7 +184,7 @@ class PotentialFitter(Widget):
 
         def step() -> None:
             with self._lock:
-                if turn == self._turn and not self._waiting and self._check_once():
+                if turn == self._turn and (self._waiting or self._check_once()):
                     self._check_later(turn, 0.1)
 
         if self.checking.value:
@@ -220,6 +216,14 @@ class PotentialFitter(Widget):
         items = "".join(f"<li>{escape(str(check))}</li>" for check in self._checks)
         listed = f"<ul>{items}</ul>" if items else ""
         self.verdict.value = f"<p><strong>{escape(head)}</strong></p>{listed}"
+
+
+def _strengths(fit: LangevinFit) -> hv.Overlay:
+    """The first shape of term; the others are in the tables."""
+    if panels := _intervals.panels({"": fit}, width=180):
+        return panels[0].opts(title="")
+    blank: dict[str, Any] = {"width": 180, "height": 80, "xlabel": "", "ylabel": ""}
+    return style.finish(hv.Curve([]), "No feature term is fitted.", **blank)
 
 
 def _judge_twins(fit: LangevinFit, ds: xr.Dataset, radius: float) -> verdict.Check:

@@ -173,7 +173,8 @@ class Simulator(Widget):
         starts = hv.Points(points[offsets[:-1], 1:3], axes).opts(
             size=7, color="white", line_color=style.INK
         )
-        figure = hv.Curve(line[:, 1:3], *axes).opts(**look) * starts * stimulus.draw(features, axes)
+        marks = stimulus.draw(features, axes, kinds=searching.ordered_kinds(self.features.table))
+        figure = hv.Curve(line[:, 1:3], *axes).opts(**look) * starts * marks
         extent = style.limits(self._box[:, :2], stimulus.outline(features))
         return style.finish_map(
             figure, words, feature_table(result), extent=extent, width=360, show_legend=False
