@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import linalg, stats
+from scipy import linalg, signal, stats
 
 import workbench as wb
 from tests.langevin import truth
@@ -68,6 +68,25 @@ def test_without_momentum_tracker_noise_does_not_pass_for_attraction():
     np.testing.assert_allclose(fit.tracker_noise, 0.2, rtol=0.05)
 
 
+def errors_given_the_opening_step(u, n, past=3000):
+    """Their regression on it and their covariance, from each one's weights on the innovations."""
+    response = [1, *moving_average.coefficients(u)]
+    errors = linalg.convolution_matrix(response, past + n)[past : past + n]
+    step = np.zeros(past + n)
+    step[:past] = signal.lfilter(response, [1, -np.tanh(u[2])], signal.unit_impulse(past))[::-1]
+    share = errors @ step / (step @ step)
+    return share, errors @ errors.T - np.outer(share, errors @ step)
+
+
+@pytest.mark.parametrize(
+    ("rate", "noise", "length"), [(12, 0, 8), (60, 0.055, 10), (240, 0.055, 60)]
+)
+def test_short_stretches_do_not_bias_the_mass(rate, noise, length):
+    ds = truth.study(1, rate, trials=40 if rate > 60 else 120, noise=noise)
+    broken = ds.assign(run=("sample", np.arange(ds.sizes["sample"]) // length))
+    assert wb.fit_langevin(broken, truth.POTENTIAL).mass == pytest.approx(truth.MASS, rel=0.08)
+
+
 def test_the_likelihood_equals_a_dense_gaussian(monkeypatch):
     monkeypatch.setattr(design, "BLOCK_VALUES", 1)  # blocks then end inside trials
     labels = {"participant": [0, 0, 1, 1, 2, 2], "cue": [0, 1] * 3}
@@ -76,15 +95,15 @@ def test_the_likelihood_equals_a_dense_gaussian(monkeypatch):
     fit = wb.fit_langevin(ds, wb.Gaussian("target", 0.8) + wb.Polynomial(2), "cue", reml=False)
     blocks, regression = list(fit.design.blocks(ds)), fit.regression
     columns, trial = (np.concatenate([getattr(b, k) for b in blocks]) for k in ("columns", "trial"))
-    one, two = moving_average.coefficients(regression.u)
-    band = np.zeros(np.sum(trial == 0))
-    band[:3] = 1 + one**2 + two**2, one * (1 + two), two
-    covariance = np.kron(np.kron(np.eye(6), linalg.toeplitz(band)), regression.innovation)
+    share, given = errors_given_the_opening_step(regression.u, np.sum(trial == 0))
+    covariance = np.kron(np.kron(np.eye(6), given), regression.innovation)
     z, cell = columns[:, :, [0, -2]].reshape(-1, 2), np.repeat(trial, 2)
     for group, sd in zip((cell, cell // 2), regression.random_sd, strict=True):
         covariance += (group[:, None] == group) * ((z * sd**2) @ z.T)
     beta = regression.beta[fit.physics.index][trial % 2]
     errors = (columns[:, :, -1] - np.einsum("ndp,np->nd", columns[:, :, :-1], beta)).ravel()
+    openings = columns[:: len(share), :, -2]
+    errors -= (share[:, None] * openings[:, None]).ravel()
     assert len(blocks) > 1 and regression.random_sd.any()
     dense = stats.multivariate_normal(cov=covariance).logpdf(errors)
     assert fit.log_likelihood == pytest.approx(dense, abs=1e-6)

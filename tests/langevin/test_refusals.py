@@ -33,7 +33,7 @@ def test_uneven_steps_name_resample_which_cures_them(bowl):
     for uneven in (frame.assign(time=frame.time + jitter), halved):
         with pytest.raises(ValueError, match=r"uneven.*wb\.resample"):
             wb.fit_langevin(wb.from_frame(uneven), None)
-        assert wb.fit_langevin(wb.resample(wb.from_frame(uneven), 6), None).mass > 0
+        assert wb.fit_langevin(wb.resample(wb.from_frame(uneven), 6), wb.Polynomial(4)).mass > 0
 
 
 def test_times_rounded_to_milliseconds_are_even():

@@ -9,17 +9,25 @@ BATCH = 256  # points whose monomials stay in the fastest cache
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def forward_substitute(rows: Floats, age: Ints, factor: Floats, out: Floats) -> None:
+def forward_substitute(
+    rows: Floats, age: Ints, openings: Floats, factor: Floats, out: Floats
+) -> None:
     """Solve L z = rows within each stretch. `out` starts with the two rows of z before these.
 
-    Row a of `factor` is (1 / L[a, a], L[a, a - 1], L[a, a - 2]); its last row serves from then on.
+    Row a of `factor` has 1 / L[a, a], L[a, a - 1], L[a, a - 2], and the share of the opening step
+    to take off each axis's last column. Its last row serves from then on.
     """
+    width, early = rows.shape[1] // openings.shape[1], 0
     for i in range(len(rows)):
         a = min(age[i], len(factor) - 1)
         scale, one, two = factor[a, 0], factor[a, 1], factor[a, 2]
         row, new, last, earlier = rows[i], out[i + 2], out[i + 1], out[i]
         for j in range(len(row)):
             new[j] = (row[j] - one * last[j] - two * earlier[j]) * scale
+        if a < 2:
+            for axis in range(openings.shape[1]):
+                new[(axis + 1) * width - 1] -= factor[a, 3] * openings[early, axis] * scale
+            early += 1
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -1,6 +1,7 @@
 """Whether to believe a Langevin fit: its residuals, other sampling rates, and simulation."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ def innovations(fit: LangevinFit, ds: xr.Dataset) -> Iterator[tuple[Rows, Floats
     beta, levels = fit.regression.beta[fit.physics.index], fit.design.trial_levels(ds)
     for rows in fit.design.blocks(ds):
         predicted = np.einsum("ndp,np->nd", rows.columns[:, :, :-1], beta[levels[rows.trial]])
-        errors = whiten(rows.columns[:, :, -1] - predicted, rows.age)
+        errors = whiten(replace(rows, columns=rows.columns[:, :, -1] - predicted))
         yield rows, errors, whiten.log_variances(rows.age)
 
 

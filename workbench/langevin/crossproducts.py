@@ -78,7 +78,7 @@ def _sum_part(
     for rows in design.blocks(ds):
         bounds = offsets_at(changes(cells[rows.trial])).tolist()
         for total, whiten in zip(totals, whiteners, strict=True):
-            white = whiten(rows.columns, rows.age)
+            white = whiten(rows)
             for start, stop in pairwise(bounds):
                 sums = gram(white[start:stop])
                 total.levels[levels[rows.trial[start]]] += sums

@@ -37,6 +37,7 @@ class Rows:
     age: Ints  # how many rows precede each in its unbroken stretch
     trial: Ints
     source: Ints  # the dataset's sample r[i]
+    openings: Floats  # for each row of age 0 or 1, its stretch's first step
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,9 @@ class Design:
                 self._fill_features(columns, acting, rows, here[rows], last[rows], times, features)
             if self.damping is not None:
                 self._damp(columns, acting, self.damping[levels[trial]])
-            yield Rows(columns, age, trial, runs.source[now])
+            second = (now - age)[age < 2]
+            openings = runs.position[second] - runs.position[second - 1]
+            yield Rows(columns, age, trial, runs.source[now], openings)
 
     def _fill_features(
         self,

@@ -12,8 +12,14 @@ from workbench.langevin import moving_average
 from workbench.langevin.crossproducts import Study, gram
 from workbench.langevin.design import Design
 from workbench.langevin.fields import Spring
-from workbench.langevin.mixed import MixedModel, Structure, Variances
-from workbench.langevin.moving_average import Optimum, Whitener, descend
+from workbench.langevin.mixed import MixedModel, Solution, Structure, Variances
+from workbench.langevin.moving_average import (
+    Optimum,
+    Whitener,
+    descend,
+    opening_penalty,
+    steady_opening,
+)
 from workbench.langevin.regression import Regression
 from workbench.langevin.shapes import Drag
 from workbench.langevin.structure import check_columns, coefficient_index
@@ -23,7 +29,7 @@ from workbench.trajectories.parts import Loader
 PILOT_ROWS = 12_000
 PILOT_PARTS = 3
 # No tracker noise, some, and so much that the errors are near a unit root.
-STARTS = np.array([[0.25, 0.0], [-0.7, 0.2], [-2.5, 1.5]])
+STARTS = np.array([[0.25, 0.0, 0.8], [-0.7, 0.2, 1.3], [-2.5, 1.5, 2.2]])
 
 
 @dataclass
@@ -52,14 +58,14 @@ class Likelihood:
         models = self.models(points)
         self.variances, _ = models[0].optimise(False, self.variances)
         solutions = [model.solve(self.variances, False) for model in models]
-        return np.array([s.deviance for s in solutions]), np.array([s.beta for s in solutions])
+        return _penalised(points, solutions), np.array([s.beta for s in solutions])
 
     def search(self) -> Optimum[Floats]:
         """The likeliest moving average, from the best of the pilot's optima."""
         starts = pilot_optima(self.study, self.design)
-        models = self.models(starts)
-        self.check(models[0])
-        deviances = [m.solve(m.first_guess(), False).deviance for m in models]
+        *models, unwhitened = self.models([*starts, np.zeros(0)])
+        self.check(unwhitened)
+        deviances = _penalised(starts, [m.solve(m.first_guess(), False) for m in models])
         optimum = descend(self.on_stencil, starts[int(np.argmin(deviances))])
         if len(self.design.columns_of(Drag)):
             damping = optimum.found[0][coefficient_index(self.design)]
@@ -103,12 +109,14 @@ def pilot_optima(study: Study, design: Design) -> list[Floats]:
     """The distinct optima of a quick stand-in: some of the rows, and a spring for the potential."""
     chosen = np.unique(np.linspace(0, len(study.parts) - 1, PILOT_PARTS).astype(int))
     job = partial(_pilot, design=Design(Potential.of(Spring()), design.dims, design.momentum))
-    optima: list[Floats] = []
-    for found in run_all(job, [study.parts[k] for k in chosen], study.executor):
-        for u in found:
-            if all(np.linalg.norm(u - other) > 0.3 for other in optima):
-                optima.append(u)
-    return optima or [STARTS[0, : 1 + design.momentum]]
+    found = run_all(job, [study.parts[k] for k in chosen], study.executor)
+    return _distinct([u for own in found for u in own]) or [STARTS[0, : 1 + 2 * design.momentum]]
+
+
+def _distinct(optima: list[Floats]) -> list[Floats]:
+    """Those whose moving average is not close to an earlier one's."""
+    close = [[np.linalg.norm((u - other)[:2]) < 0.3 for other in optima] for u in optima]
+    return [u for k, u in enumerate(optima) if not any(close[k][:k])]
 
 
 def _pilot(load: Loader, design: Design) -> list[Floats]:
@@ -117,22 +125,31 @@ def _pilot(load: Loader, design: Design) -> list[Floats]:
         return []
     columns, age = rows.columns[:PILOT_ROWS].copy(), rows.age[:PILOT_ROWS]
     columns[:, :, 0] -= columns[:, :, 0].mean(axis=0)
-    columns /= np.maximum(abs(columns[:, :, -1]).mean(axis=0), 1e-100)[:, None]
+    scale = np.maximum(abs(columns[:, :, -1]).mean(axis=0), 1e-100)
+    rows = replace(rows, columns=columns / scale[:, None], age=age, openings=rows.openings / scale)
 
-    def deviance(u: Floats) -> float:
+    def regress(u: Floats) -> tuple[float, Floats]:
         whiten = Whitener(u, age.max() + 1)
-        factor = np.linalg.cholesky(np.einsum("apaq->pq", gram(whiten(columns, age))))
-        return design.dims * (
-            2 * len(age) * np.log(factor[-1, -1]) + whiten.log_variances(age).sum()
-        )
+        factor = np.linalg.cholesky(np.einsum("apaq->pq", gram(whiten(rows))))
+        beta = np.linalg.solve(factor[:-1, :-1].T, factor[-1, :-1])
+        each_axis = 2 * len(age) * np.log(factor[-1, -1]) + whiten.log_variances(age).sum()
+        return design.dims * each_axis + opening_penalty(u, beta), beta
 
     def on_stencil(points: list[Floats]) -> tuple[Floats, None]:
-        return np.array([deviance(u) for u in points]), None
+        return np.array([regress(u)[0] for u in points]), None
 
     try:
-        return [descend(on_stencil, start[: 1 + design.momentum]).u for start in STARTS]
+        rough = _distinct([descend(on_stencil, u[: 1 + 2 * design.momentum]).u for u in STARTS])
+        return [descend(on_stencil, steady_opening(u, regress(u)[1])).u for u in rough]
     except np.linalg.LinAlgError:  # these rows stand still, or are too few; others may do
         return []
+
+
+def _penalised(points: list[Floats], solutions: list[Solution]) -> Floats:
+    pairs = zip(points, solutions, strict=True)
+    return np.array(
+        [solution.deviance + opening_penalty(u, solution.beta) for u, solution in pairs]
+    )
 
 
 def _count_parameters(structure: Structure, dims: int) -> int:

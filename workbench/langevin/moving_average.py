@@ -3,6 +3,10 @@
 The coefficients are searched as `u`, the inverse tanh of their partial autocorrelations. That
 covers just the invertible ones, and spreads out those near a unit root, where tracker noise puts
 them.
+
+With momentum, a stretch's opening step shares its noise with the first two rows' errors. Ignoring
+that biases the mass badly where samples are often missed, so the errors are taken given that step.
+A third `u` is the inverse tanh of the momentum that the movement had before it.
 """
 
 from collections.abc import Callable
@@ -14,6 +18,7 @@ import numpy as np
 from scipy.linalg import cholesky_banded
 
 from workbench._support.arrays import Floats, Ints
+from workbench.langevin.design import Rows
 
 Found = TypeVar("Found")
 
@@ -23,10 +28,11 @@ SETTLED = 2**14  # rows after which the Cholesky factor no longer changes
 MAX_STEPS = 30
 TOLERANCE = 0.02  # of the deviance
 LEAST_CURVATURE = 0.5
+OPENING_SD = 0.2
 
 
 def coefficients(u: Floats) -> Floats:
-    """theta1 and theta2 of e[i] = z[i] + theta1 z[i-1] + theta2 z[i-2], for up to two of `u`."""
+    """theta1 and theta2 of e[i] = z[i] + theta1 z[i-1] + theta2 z[i-2]."""
     first, second = np.tanh(np.append(u, [0.0, 0.0])[:2])
     return np.array([first * (1 + second), second])
 
@@ -36,31 +42,58 @@ class Whitener:
 
     def __init__(self, u: Floats, longest: int) -> None:
         one, two = coefficients(u)
-        covariances = np.array([1 + one**2 + two**2, one * (1 + two), two])
         n = min(max(longest, 3), SETTLED)
-        bands = cholesky_banded(np.tile(covariances[:, None], n), lower=True)
-        self._factor = np.zeros((n, 3))
-        self._factor[:, 0] = 1 / bands[0]
+        bands = np.tile([[1 + one**2 + two**2], [one * (1 + two)], [two]], n)
+        shared, variance = _opening(u)
+        bands[0, :2] -= shared**2 / variance
+        bands[1, 0] -= shared.prod() / variance
+        bands = cholesky_banded(bands, lower=True, check_finite=False)
+        self._factor = np.zeros((n, 4))
+        self._factor[:, 0], self._factor[:2, 3] = 1 / bands[0], shared / variance
         self._factor[1:, 1], self._factor[2:, 2] = bands[1, :-1], bands[2, :-2]
         self._log_variances = 2 * np.log(bands[0])
         self._idle = not len(u)
         self._carried: Floats | float = 0.0
 
-    def __call__(self, rows: Floats, age: Ints) -> Floats:
+    def __call__(self, rows: Rows) -> Floats:
+        """The whitened columns, of which the last is the response."""
         if self._idle:
-            return rows
+            return rows.columns
         from workbench.langevin._kernels import forward_substitute
 
-        flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
+        flat = np.ascontiguousarray(rows.columns).reshape(len(rows.age), -1)
         out = np.empty((len(flat) + 2, flat.shape[1]))
         out[:2] = self._carried
-        forward_substitute(flat, age, self._factor, out)
+        forward_substitute(flat, rows.age, rows.openings, self._factor, out)
         self._carried = out[-2:].copy()
-        return out[2:].reshape(rows.shape)
+        return out[2:].reshape(rows.columns.shape)
 
     def log_variances(self, age: Ints) -> Floats:
         """By how much each row's innovation varies more than a settled one's."""
         return self._log_variances.take(age, mode="clip")
+
+
+def _opening(u: Floats) -> tuple[Floats, float]:
+    """The opening step's covariances with the first two errors, and its variance."""
+    if len(u) < 3:
+        return np.zeros(2), 1.0
+    (one, two), phi = coefficients(u), np.tanh(u[2])
+    second = phi + one  # the step's weights on earlier innovations are 1, this, and then a series
+    variance = 1 + second**2 + (phi * second + two) ** 2 / (1 - phi**2)
+    return np.array([one + two * second, two]), variance
+
+
+def steady_opening(u: Floats, beta: Floats) -> Floats:
+    """`u` with the momentum before a stretch set to that within it, which is the last of `beta`."""
+    if len(u) < 3:
+        return u
+    phi = beta[-1]  # its inverse tanh, made finite at 1 and beyond
+    return np.append(u[:2], np.log(np.hypot(1 + phi, 0.01) / np.hypot(1 - phi, 0.01)) / 2)
+
+
+def opening_penalty(u: Floats, beta: Floats) -> float:
+    """A prior near `steady_opening`: a low momentum can mimic a high one in the opening steps."""
+    return float(np.sum((u - steady_opening(u, beta)) ** 2)) / OPENING_SD**2
 
 
 @dataclass(frozen=True)

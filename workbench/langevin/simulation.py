@@ -171,7 +171,7 @@ def _dataset(
 
 
 def _count(name: str, value: Any) -> int:
-    if not isinstance(value, int | float | np.number) or value < 1 or value % 1:
+    if not isinstance(value, int | float | np.number) or value < 1 or float(value) % 1:
         raise ValueError(f"{name} must be a whole number, 1 or more, not {value!r}.")
     return int(value)
 
@@ -181,7 +181,9 @@ def _duration(fit: LangevinFit | LangevinModel | StateFit, duration: ArrayLike |
         duration = fit.survey.trials.span[fit.survey.trials.rows > 0].median()
     if duration is None and isinstance(fit, StateFit):
         duration = fit.stays.groupby("trial").duration.sum().median()
-    return np.array([positive("duration", own, "seconds") for own in np.ravel(duration).tolist()])
+    return np.array(
+        [positive("duration", own, "seconds") for own in np.asarray(duration).ravel().tolist()]
+    )
 
 
 def _scheme(model: LangevinModel, name: str | None) -> schemes.Scheme:

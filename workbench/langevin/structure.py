@@ -102,6 +102,8 @@ def check_features(design: Design, found: Survey) -> None:
         nearest = found.trials[f"nearest {term.kind}"].groupby(texts(found.trials.level)).min()
         for level, distance in nearest.items():
             who = f'in the trials with {design.by} = "{level}" ' if len(nearest) > 1 else ""
+            if level not in map(text, design.levels):
+                raise ValueError(f'The trials with {design.by} = "{level}" are too short to fit.')
             if np.isinf(distance):
                 raise ValueError(f'{term}: {who}no stimulus has a "{term.kind}". Drop the term.')
             if distance > term.reach:
@@ -141,7 +143,8 @@ def check_columns(design: Design, pooled: Floats, rows: int) -> None:
     involved = names[:-1][abs(vectors[:-1, 0]) > 0.02]
     raise ValueError(
         f"These terms are collinear, so their strengths cannot be told apart: "
-        f"{', '.join(involved)}. Drop one of them, lower the degree, or give a well a radius."
+        f"{', '.join(involved)}. Drop one of them, lower the degree, or give a well a radius "
+        "(far outliers do this too, and wb.mask_jumps removes them)."
         + " The paper's raw powers also need the origin near the data."
         * len(design.columns_of(Intercept))
     )

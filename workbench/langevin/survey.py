@@ -59,10 +59,9 @@ def survey(
     low, high = totals.low.min("part").values, totals.high.max("part").values
     _check_movement(totals.squares.sum("part").values)
     squares, rows = float(totals.squares.sum("part").values.trace()), trials.rows.sum()
-    features = pd.concat([part.attrs["features"] for part in found])
     return Survey(
         trials,
-        features.drop_duplicates(ignore_index=True) if len(found) > 1 else features,
+        _each_stimulus_once([part.attrs["features"] for part in found]),
         dt=trials.span.sum() / trials.steps.sum(),
         low=low,
         high=high,
@@ -130,6 +129,13 @@ def _survey_part(
     return trials.assign(**approaches), xr.Dataset(totals, attrs=attrs)
 
 
+def _each_stimulus_once(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """The parts' features. Each stimulus's are those of the first part that has them."""
+    features = pd.concat(tables, ignore_index=True)
+    part = pd.Series(np.repeat(np.arange(len(tables)), [len(table) for table in tables]))
+    return features[part == part.groupby(features.stimulus).transform("min")].reset_index(drop=True)
+
+
 def _trial_table(ds: xr.Dataset, by: str | None, even: Runs) -> pd.DataFrame:
     n = ds.sizes["trial"]
     table = pd.DataFrame(
@@ -172,7 +178,7 @@ def _check_steps(trials: pd.DataFrame) -> None:
     if uneven > UNEVEN_SHARE:
         raise ValueError(
             f"The time steps are too uneven for a Langevin fit: {uneven:.0%} are far from the "
-            f"usual {usual:.3g} s. Even them out first: wb.resample(ds, {1 / usual:.2g})."
+            f"usual {usual:.3g} s. Even them out first: wb.resample(ds, {1 / usual:.3g})."
         )
     # A short trial's mean step may stray by the rounding of its times.
     apart = abs(steps / usual - 1) > RATE_TOLERANCE + UNEVEN_STEP / np.sqrt(used.steps)
