@@ -97,14 +97,10 @@ def convert(
     keypoint: Keypoint = None,
     columns: Columns = None,
     trials: Trials = None,
-    features: Annotated[
-        Path | None, _option("A table of stimulus features; only .nc holds them.", "FILE")
-    ] = None,
+    features: Annotated[Path | None, _option("A table of stimulus features.", "FILE")] = None,
 ) -> None:
     """Read recordings in any known format, and write them as one tidy table or netCDF file."""
     _require_suffix(out, ".csv", ".csv.gz", ".parquet", ".nc")
-    if features is not None and out.suffix.lower() != ".nc":
-        raise ValueError(f"{out} could not hold the features. Write a .nc file.")
     options = {"rate": rate, "time_unit": time_unit, "keypoint": keypoint}
     study = _read(files, out, columns, trials=trials, features=features, **options)
     wb.write(study, out)
@@ -189,12 +185,11 @@ def _read(files: list[str], out: Path, columns: str | None, **options: Any) -> A
     from workbench.io.paths import list_files
     from workbench.reports.parameters import parse_value
 
-    source = files[0] if len(files) == 1 else files
     tables = [value for value in options.values() if isinstance(value, Path)]
-    if out.exists() and any(out.samefile(path) for path in [*list_files(source), *tables]):
+    if out.exists() and any(out.samefile(path) for path in [*list_files(files), *tables]):
         raise ValueError(f"{out} is one of the inputs. Choose another --out.")
     if columns is not None:
         options["columns"] = parse_value("--columns", columns)
         if not isinstance(options["columns"], dict | list):
             raise ValueError("--columns must be a mapping, such as '{time: t, x: px, y: py}'.")
-    return wb.read(source, **{name: value for name, value in options.items() if value is not None})
+    return wb.read(files, **options)

@@ -34,6 +34,14 @@ def test_what_convert_writes_reads_back(workbench, samples, tmp_path, name):
     assert after.participant.values.tolist() == before.participant.values.tolist()
 
 
+def test_convert_keeps_features_in_a_table(workbench, samples, tmp_path):
+    (tmp_path / "where.csv").write_text("kind,x,y\ntarget,1.5,2\n")
+    assert (
+        workbench("convert", samples, "--features", "where.csv", "--out", "o.csv").returncode == 0
+    )
+    assert wb.read(tmp_path / "o.csv").feature_position.values.tolist() == [[1.5, 2]]
+
+
 def test_convert_passes_on_how_to_read(workbench, tmp_path):
     (tmp_path / "odd.csv").write_text("when,across\n0,1\n10,2\n20,4\n")
     options = ["--columns", "{time: when, x: across}", "--time-unit", "ms"]
