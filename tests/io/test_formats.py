@@ -249,3 +249,32 @@ def test_inkml_contexts_rates_and_hovering(file):
 def test_inkml_traces_with_clocks_of_their_own(file):
     body = '<trace>0 0 0, 1 1 10</trace><trace timeOffset="300">2 2 0, 3 3 10</trace>'
     assert_allclose(wb.read(file(ink(body, "XYT"), "a.inkml")).time, [0, 0.01, 0.3, 0.31])
+
+
+DLC_HEADER = "scorer,s,s,s\nbodyparts,nose,nose,nose\ncoords,x,y,likelihood\n"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\r\n"])
+def test_deeplabcut_marks_a_missed_animal_with_minus_one(file, newline):
+    text = DLC_HEADER + "0,-1.0,-1.0,-1.0\n1,-1.0,2.5,0.9\n"
+    ds = wb.read(file(text.replace("\n", newline)), rate=10)
+    np.testing.assert_array_equal(ds.position, [[np.nan, np.nan], [-1, 2.5]])
+
+
+def test_the_branches_of_a_split_track_are_not_one_path(file):
+    rows = "0,1,0,0\n0,2,0,1\n0,90,0,2\n0,3,0,2\n0,4,0,3\n1,7,0,2\n"
+    with pytest.warns(UserWarning, match="2 spots share"):
+        ds = wb.read(file("TRACK_ID,POSITION_X,POSITION_Y,FRAME\n" + rows), rate=1)
+    np.testing.assert_array_equal(ds.position[:, 0], [1, 2, np.nan, np.nan, 4, 7])
+
+
+def test_psychopys_final_clicks_are_no_movement(file):
+    rows = "".join(f"{i},0.{i},0.5,0.{i + 2}\n" for i in range(4))
+    with pytest.raises(ValueError, match="every frame"):
+        wb.read(file("trials.thisN,mouse.x,mouse.y,mouse.time\n" + rows))
+
+
+def test_office_ink_counts_milliseconds_in_device_units(file):
+    channels = '<channel name="X"/><channel name="Y"/><channel name="T" units="dev"/>'
+    ink = f"<ink><traceFormat>{channels}</traceFormat><trace>1 2 0, 3 4 16</trace></ink>"
+    np.testing.assert_array_equal(wb.read(file(ink, "a.inkml")).time, [0, 0.016])

@@ -96,3 +96,17 @@ def test_scanned_parts_share_one_projection(file, tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "PART_SAMPLES", 1)
     parts = [load().position for load in wb.scan(tmp_path).loaders]
     xr.testing.assert_identical(xr.concat(parts, "sample"), wb.read(tmp_path).position)
+
+
+def test_a_folder_with_one_recording_in_two_formats_is_refused(file, tmp_path):
+    wb.write(wb.read(file("time,x\n0.5,1\n", "rat.csv")), tmp_path / "rat.nc")
+    with pytest.raises(ValueError, match="may be the same recording"):
+        wb.read(tmp_path)
+    assert wb.read(tmp_path / "*.nc").sizes["trial"] == 1
+
+
+def test_a_subject_in_the_path_is_the_participant(file, tmp_path):
+    for name in ("007/1.csv", "008/1.csv"):
+        file("time,x\n0.5,1\n", name)
+    ds = wb.read(tmp_path / "{subject}/{trial}.csv")
+    assert list(ds.participant.values) == list(ds.subject.values) == ["007", "008"]

@@ -46,6 +46,11 @@ SAVED_AS = {
     "totals": CLEAN + "Total,,,1.4,1264.125,10.5\n",
     "typographic minus": CLEAN.replace("-", "\u2212"),
     "spreadsheet errors": CLEAN.replace(",,", ",#N/A,#N/A"),
+    "tabs and spaces": CLEAN.replace(",,", ",NA,NA").replace(",0.", " \t0.").replace(",", " "),
+    "spaces and decimal commas": CLEAN.replace(",,", ",NA,NA").replace(",", " ").replace(".", ","),
+    "files end to end": CLEAN.replace("\np2", f"\n{HEADER}\np2", 1),
+    "marked files end to end": "\ufeff" + CLEAN.replace("\np2", f"\n\ufeff{HEADER}\np2", 1),
+    "y in another style": CLEAN.replace("x,y", "x,Y pos"),
     "whole numbers with points": CLEAN.replace(",1,", ",1.0,"),
 }
 
@@ -95,6 +100,52 @@ def test_a_late_accent_is_decoded(file):
     rows = "".join(f"a,{i / 100},1\n" for i in range(30_000))
     ds = wb.read(file(f"participant,time,x\n{rows}Müller,0.5,1\n".encode("cp1252")))
     assert list(ds.participant.values) == ["a", "Müller"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "x"),
+    [
+        ("0;0\n" * 200 + "1;1,5\n", 1.5),
+        ("0;10,125\n", 10.125),
+        ("0;1 200\n", 1200),
+    ],
+    ids=["late", "three decimals", "spaced thousands"],
+)
+def test_european_numbers(file, rows, x):
+    assert wb.read(file("time_s;x\n" + rows)).position[-1, 0] == x
+
+
+def test_a_semicolon_in_a_note_is_no_separator(file):
+    rows = "".join(f"{i},1,a;b;c;d;e\n" for i in range(20))
+    assert wb.read(file("time_s,x,note\n" + rows)).note.item() == "a;b;c;d;e"
+
+
+def test_a_comma_in_a_note_is_no_decimal_comma(file):
+    rows = "0;0;left, then right\n" * 200 + "1;1.125;left\n"
+    assert wb.read(file("time_s;x;note\n" + rows)).position[-1, 0] == 1.125
+
+
+@pytest.mark.parametrize("rows", ["0\t1.5 2\n10\t3.5 4\n", "0 1.5 2\n10\t3.5\t4\n"])
+def test_headerless_text_may_mix_tabs_and_spaces(file, rows):
+    ds = wb.read(file(rows), columns=["time_ms", "x", "y"])
+    assert_array_equal(ds.position, [[1.5, 2], [3.5, 4]])
+
+
+def test_files_end_to_end_do_not_become_one_movement(file):
+    with pytest.raises(ValueError, match="header comes again"):
+        wb.read(file("x,y\n1,2\n3,4\n" * 2), rate=10)
+    with pytest.raises(ValueError, match="clock goes back"):
+        wb.read(file("time,x\ns,cm\n0,1\n1,2\n2,3\n" * 2))
+
+
+def test_trackpy_repeats_its_frame_column(file):
+    ds = wb.read(file("frame,y,x,frame,particle\n0,1,2,0,0\n1,3,4,1,0\n"), rate=2)
+    assert_array_equal(ds.time, [0, 0.5])
+
+
+def test_a_kind_of_feature_has_one_spelling(file):
+    with pytest.raises(ValueError, match='"Target" and "target"'):
+        wb.read(file(CLEAN), features=file("kind,x,y\nTarget,1,2\ntarget,3,4\n", "f.csv"))
 
 
 def test_tables_from_r(file):

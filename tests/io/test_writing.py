@@ -70,3 +70,12 @@ def test_what_cannot_be_written_whole_is_not_written(tmp_path):
     with pytest.raises(ValueError, match="must end in"):
         wb.write(study(), tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.nc"])
+def test_commas_in_labels_and_zoned_dates_read_back(tmp_path, name):
+    day = pd.Timestamp("2024-01-31 10:00", tz="CET")
+    table = pd.DataFrame({"time": [0, 1], "x": [1.125, 2.125], "keys": "1,5", "day": day})
+    wb.write(ds := wb.from_frame(table), tmp_path / name)
+    assert wb.read(tmp_path / name).equals(ds)
+    assert ds.day.values[0] == np.datetime64("2024-01-31T09:00")

@@ -98,3 +98,13 @@ def test_shuffled_rows_group_as_pandas_does_and_survive_the_round_trip(seed):
     assert_array_equal(ds.position[:, 0], pd.concat(groups).x)
     assert_array_equal(ds.n_samples, [len(rows) for rows in groups])
     xr.testing.assert_identical(wb.from_frame(wb.to_frame(ds)), ds)
+
+
+def test_letter_case_loses_no_axis_or_trial():
+    ds = wb.from_frame(pd.DataFrame({"Trial": [1, 2], "Time": [0, 1], "x": 1, "Y": 2}))
+    assert (ds.sizes["trial"], ds.sizes["space"]) == (2, 2)
+
+
+def test_a_path_is_sent_to_read():
+    with pytest.raises(TypeError, match=r"wb\.read"):
+        wb.from_frame(pd.DataFrame({"time": [0], "x": 1}), trials="trials.csv")

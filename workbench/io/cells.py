@@ -43,14 +43,15 @@ def is_code(cell: str) -> bool:
     return re.fullmatch(_CODE, cell) is not None
 
 
-def decimal_comma(cells: Iterable[str]) -> bool:
-    """Whether these cells show that their file writes 12,5 for 12.5."""
+def decimal_comma(cells: Iterable[str], usual: bool = False) -> bool:
+    """Whether these cells show that their file writes 12,5 for 12.5; `usual` settles 12,500."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
     if not any("," in cell for cell in marked):
         return False
     clear = [_plain(cell) for cell in marked if not re.fullmatch(_EITHER, cell)]
     commas = sum("," in cell and re.fullmatch(_COMMA_NUMBER, cell) is not None for cell in clear)
-    return commas > sum(re.fullmatch(NUMBER, cell) is not None for cell in clear)
+    usual = usual and {"." in cell for cell in marked if is_number(cell)} == {False}
+    return usual or commas > sum(re.fullmatch(NUMBER, cell) is not None for cell in clear)
 
 
 def typed(
@@ -88,7 +89,8 @@ def numbers(column: pd.Series) -> pd.Series:
         return column
     codes, levels = pd.factorize(column, use_na_sentinel=False)
     cells = ["" if pd.isna(level) else str(level) for level in levels]
-    values = _as_numbers(pa.array(cells, pa.string()), comma=False)
+    comma = decimal_comma(cells) or not any("." in cell or "," in cell for cell in cells)  # 1 200
+    values = _as_numbers(pa.array(cells, pa.string()), comma)
     if values is not None:
         return pd.Series(values[codes], column.index, name=column.name)
     odd = [i for i, cell in enumerate(cells) if cell not in MISSING and not is_number(cell)]
@@ -122,7 +124,8 @@ def check_spelling(name: str, column: pd.Categorical) -> None:
         if len(word) > 2 and seen.setdefault(word, level) != level:  # AA and Aa are genotypes
             both = f'Column "{name}" has both "{seen[word]}" and "{level}".'
             rare, usual = sorted(np.sum(column == spelling) for spelling in (seen[word], level))
-            if rare == 1 < usual and len(column.categories) <= _FEW_LEVELS:
+            typo = rare == 1 < usual and len(column.categories) <= _FEW_LEVELS
+            if typo or name.casefold() == "kind":  # a potential's term would miss some features
                 raise ValueError(f"{both} Spell them alike, or more differently if they differ.")
             warnings.warn(f"{both} They count as different.", stacklevel=2)
             return

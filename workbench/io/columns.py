@@ -81,6 +81,7 @@ _AXIS_FIRST = re.compile(
 _AXIS_LAST = re.compile(rf"(.+?){_GAP}({_PLACE}{_GAP})?([xyzXYZ])({_GAP}{_PLACE})?")
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A name without case or punctuation: R's ``location.long`` equals ``location-long``."""
     return re.sub(r"[\W_]", "", name.casefold())
@@ -140,6 +141,9 @@ def find_markers(names: Iterable[str]) -> list[Marker]:
     plain = [m for m in groups.values() if not m.name and "x" in m.axes]
     paired = [m for m in groups.values() if {"x", "y"} <= set(m.axes)]
     exact = [m for m in plain if m.axes["x"] == "x"]
+    lone = [m for m in groups.values() if not m.name and set(m.axes) & {"x", "y"} == {"y"}]
+    if plain and lone:  # x and y in different styles
+        plain[0].axes = lone[0].axes | plain[0].axes
     markers: dict[str, Marker] = {}
     for marker in [*exact, *(paired or plain)]:
         markers.setdefault(key(marker.name), marker)

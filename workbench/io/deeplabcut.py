@@ -19,7 +19,7 @@ _COORDS = {"x": "x", "y": "y", "z": "z", "likelihood": "confidence"}
 
 def recognises(sheet: Sheet) -> bool:
     """Whether a sheet starts with DeepLabCut's header rows."""
-    return {"bodyparts", "coords"} <= {row[0].lower() for row in sheet.rows[:4] if row}
+    return {"bodyparts", "coords"} <= {row[0].lower() for row in sheet.rows[:12] if row}
 
 
 def from_sheet(sheet: Sheet, options: Options) -> Recording:
@@ -94,5 +94,7 @@ def _recording(
             tracks.setdefault(animal, {"time": frames})[_COORDS[coord.lower()]] = values(i)
     if not tracks or not all({"x", "y"} <= set(track) for track in tracks.values()):
         raise ValueError(f'The body part "{chosen}" lacks an x or a y column.')
+    for track in tracks.values():  # the PyTorch engine writes -1 for an animal that it missed
+        track["x"] = np.where(track.get("confidence", 0) < 0, np.nan, track["x"])
     solid = any("z" in track for track in tracks.values())  # triangulated, so not in pixels
     return poses.recording(list(tracks.items()), options, units="" if solid else "px")

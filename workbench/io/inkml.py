@@ -54,7 +54,7 @@ def read(data: bytes, options: Options) -> Recording:
     context = traces[0].context
     units = dict(context.channels)
     if all("time" in trace.columns for trace in traces):
-        unit = units.get("time", "")
+        unit = units.get("time", "").replace("dev", "")  # Office's, which are milliseconds
         _join_clocks(traces, TIME_UNITS.get(unit or options.time_unit or "ms", 1e3) / 1e3)
     else:
         unit, options = "s", _make_clocks(traces, options)

@@ -45,6 +45,15 @@ def unpacked(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, index=frame.index[rows], copy=False)
 
 
+def check_every_frame(frame: pd.DataFrame) -> None:
+    """Refuse a PsychoPy table that has one position for each trial, which make no movement."""
+    loops = [name for name in frame.columns if name.split(".")[-1] == "thisN"]
+    if loops and not frame.loc[frame["x"].notna(), loops].duplicated().any():
+        raise ValueError(
+            'It has one position for each trial. In PsychoPy, save the mouse state "every frame".'
+        )
+
+
 def _with_trials(frame: pd.DataFrame) -> pd.DataFrame:
     """Each row is a trial: unless a column names them apart, they are counted from 1."""
     keys = [name for name in KEYS if name in frame]

@@ -14,6 +14,7 @@ SUFFIXES = {
     *(".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq"),
     *(".h5", ".hdf5", ".nc", ".svc", ".inkml"),
 }
+_SUFFIX = re.compile(r"(?i)(\.analysis)?\.[a-z]\w{0,6}(\.gz)?$")
 _FIELD = re.compile(r"\{([A-Za-z_]\w*)\}")
 
 
@@ -41,7 +42,7 @@ def short_names(paths: list[Path]) -> list[str]:
     full = [Path(os.path.abspath(path)) for path in paths]
     root = os.path.commonpath([path.parent for path in full])
     within = [path.relative_to(root).as_posix() for path in full]
-    bare = [re.sub(r"(?i)(\.analysis)?\.[a-z]\w{0,6}(\.gz)?$", "", name) for name in within]
+    bare = [_SUFFIX.sub("", name) for name in within]
     stems = [name.rpartition("/")[2] for name in bare]
     return next(names for names in (stems, bare, within) if len(set(names) - {""}) == len(paths))
 
@@ -53,6 +54,7 @@ def _expand(item: str) -> list[tuple[Path, dict[str, str]]]:
         found = _sorted(_recordings_in(Path(item)))
         if not found:
             raise FileNotFoundError(f"{item}: this folder holds no recordings.")
+        _check_once(found)
         return [(path, {}) for path in found]
     if os.path.exists(item):
         return [(Path(item), {})]
@@ -79,6 +81,17 @@ def _recordings_in(folder: Path) -> Iterable[Path]:
         notes = path.stem.lower() in ("readme", "license", "licence")
         if path.suffix.lower() in SUFFIXES and not hidden and not notes and path.is_file():
             yield path
+
+
+def _check_once(paths: list[Path]) -> None:
+    """Refuse a folder with a recording in two formats, as DeepLabCut leaves them."""
+    seen: dict[str, Path] = {}
+    for path in paths:
+        if (other := seen.setdefault(_SUFFIX.sub("", str(path)), path)) != path:
+            raise ValueError(
+                f"{other} and {path.name} may be the same recording. Choose the files with a "
+                f'glob, such as "{path.parent / ("*" + path.suffix)}".'
+            )
 
 
 def _sorted(paths: Iterable[Path]) -> list[Path]:

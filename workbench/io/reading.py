@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.parallel import Executor, run_all
+from workbench.io.columns import find_roles
 from workbench.io.formats import read_file
 from workbench.io.limits import naming
 from workbench.io.paths import Source, labelled_files, short_names
@@ -109,8 +110,14 @@ def _files(source: Source, trials: Table, features: Table) -> tuple[list[_File],
     if not found:
         raise ValueError(f"{source}: There are no recordings here, only tables about them.")
     names = short_names(list(found))
-    files = [_File(path, name, found[path]) for path, name in zip(found, names, strict=True)]
+    files = [_File(p, name, _with_roles(found[p])) for p, name in zip(found, names, strict=True)]
     return files, tables["trials"], tables["features"]
+
+
+def _with_roles(labels: dict[str, str]) -> dict[str, str]:
+    """A path's labels; ``{subject}`` is also the participant, as a column of that name is."""
+    roles = find_roles(name for name in labels if name.lower() != "id")
+    return labels | {role: labels[roles[role]] for role in KEYS if role in roles}
 
 
 def _pieces(files: Sequence[_File], options: Options) -> list[Piece]:

@@ -25,6 +25,7 @@ _OWN_COLUMNS = {  # a marker's own: nose.score, mouse.time, timestamps_mouse
     "time": ("time", "t", "timestamp", "timestamps"),
     "confidence": ("confidence", "likelihood", "score", "conf"),
 }
+_COARSE = 0.25
 
 
 @dataclass
@@ -38,10 +39,14 @@ class Roles:
 
     def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The table under the roles' names. A column that had such a name gains an underscore."""
-        skipped = {*self.columns.values(), *self.unused}
         taken = {*self.columns, *AXES, "time", "participant", "trial"}
-        others = {f"{n}_" if n in taken else n: frame[n] for n in frame if n not in skipped}
-        return pd.DataFrame({r: frame[n] for r, n in self.columns.items()} | others, copy=False)
+        roles = {name: role for role, name in self.columns.items()}
+        kept = frame.drop(columns=list({*self.unused} - {*roles})) if self.unused else frame
+        kept = kept.set_axis([roles.get(n, f"{n}_" if n in taken else n) for n in kept], axis=1)
+        for role, name in self.columns.items():
+            if roles[name] != role:  # a column with two roles, such as longitude and x
+                kept[role] = frame[name]
+        return kept
 
 
 def assign_roles(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Roles]:
@@ -108,15 +113,27 @@ def _chosen_column(
 
 
 def _usual_roles(frame: pd.DataFrame, names: list[str]) -> dict[str, str]:
-    roles = find_roles(name for name in names if role_of(name) and frame[name].notna().any())
+    roles = find_roles(
+        name for name in names if role_of(name) and not frame[name].array.isna().all()
+    )
     if key(roles.get("run", "run")) != "run" and frame[roles["run"]].dtype.kind != "i":
         del roles["run"]  # not a pen's stroke, but a swimmer's
     if key(roles.get("participant", "")) == "id" and not _groups_rows(frame, roles):
         del roles["participant"]
+    clocks = [name for name in names if "time" in find_roles([name])]
+    if len(clocks) > 1 and "time" in roles:
+        roles["time"] = _finest(frame, roles["time"], clocks)
     dated = key(roles.get("time", "")) == "date"
     if dated and ("frame" in roles or frame[roles["time"]].nunique() < len(frame) / 100 + 2):
         del roles["time"]  # it says when the session was
     return {role: name for role, name in roles.items() if role not in ("kind", "geometry")}
+
+
+def _finest(frame: pd.DataFrame, best: str, clocks: list[str]) -> str:
+    """The best-named clock, unless it stands still for most rows while another one ticks."""
+    head = frame[clocks].iloc[:10_000].astype("str").fillna("")
+    ticks = (head != head.shift()).sum()
+    return best if ticks[best] > _COARSE * ticks.max() else str(ticks.idxmax())
 
 
 def _groups_rows(frame: pd.DataFrame, roles: dict[str, str]) -> bool:

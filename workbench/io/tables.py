@@ -28,6 +28,7 @@ class Table:
     frame: pd.DataFrame
     preamble: list[list[str]] = field(default_factory=list)
     notes: dict[str, Any] = field(default_factory=dict)
+    joined: bool = False  # its header came again, so it is several files end to end
 
 
 def read_table(path: PathLike, score: Score = lambda row: 0) -> pd.DataFrame:
@@ -102,9 +103,11 @@ def below_header(sheet: Sheet, header: int, text: Collection[str] = (), pad: boo
     if metadata.COLUMN in names:
         at = names.index(metadata.COLUMN)
         notes = metadata.loads(next((r[at] for r in sheet.rows[first:] if any(r[at:][:1])), ""))
-    frame = body(sheet, first, names, {*text, *notes.get("text", ())}, pad)
-    frame = frame.drop(columns=metadata.COLUMN, errors="ignore")
-    return Table(frame, sheet.rows[:header], notes)
+    whole = sheet.without_repeats(header, first)
+    frame = body(whole, first, names, {*text, *notes.get("text", ())}, pad)
+    if metadata.COLUMN in frame and frame.pop(metadata.COLUMN).nunique() > 1:
+        raise ValueError("It joins files whose units or features differ. Read them as a list.")
+    return Table(frame, sheet.rows[:header], notes, joined=whole is not sheet)
 
 
 def body(
@@ -117,12 +120,14 @@ def body(
     width = max(len(np.trim_zeros([*map(len, names)], "b")), min(len(head[0]), len(names)))
     if not any(head[0][width:]):
         width = max(width, len(head[0]))
-    names = _unique([*names, *[""] * width][:width])
-    comma = cells.decimal_comma(cell for row in head for cell in row[:50])
+    names = _unique([*names, *[""] * width][:width], head)
     exact = metadata.is_written(names)
+    comma = not (exact and sheet.separator == ",") and cells.decimal_comma(
+        (cell for row in head for cell in row[:50]), usual=sheet.separator == ";"
+    )
     roles = names if exact else [_role(name) for name in names]
     worded = {i for i, name in enumerate(names) if name in text or roles[i] in TEXT_LABELS}
-    careful = {i for i in range(width) if comma or not _measured([r[i] for r in head if r[i:]])}
+    careful = {i for i in range(width) if comma or not _measured(head[:20], i)}
     table = sheet.body(first, width, worded | careful, pad)
     columns = {}
     for i, name in enumerate(names):
@@ -140,24 +145,25 @@ def _role(name: str) -> str:
     return (role_of(name) or ("",))[0]
 
 
-def _measured(head: list[str]) -> bool:
+def _measured(head: list[list[str]], column: int) -> bool:
     """Whether a column starts with numbers that vary, which Arrow can parse unaided."""
-    values = set(head[:20]).difference(cells.MISSING)
+    values = {row[column] for row in head if row[column:]}.difference(cells.MISSING)
     plain = all(re.fullmatch(cells.NUMBER, cell) and not cells.is_code(cell) for cell in values)
     return plain and (len(values) > 3 or any("." in cell for cell in values))
 
 
-def _unique(names: list[str]) -> list[str]:
-    unique: dict[str, None] = {}
-    result = []
+def _unique(names: list[str], head: list[list[str]]) -> list[str]:
+    """Names that repeat gain their column's number, unless two columns differ on a role."""
+    firsts: dict[str, int] = {}
+    unique = []
     for i, name in enumerate(names):
-        if name and name in unique:
-            if role_of(name) or find_markers([name]):
+        if name and (k := firsts.setdefault(name, i)) != i:
+            differs = any(row[i] != row[k] for row in head if row[i:])
+            if differs and (role_of(name) or find_markers([name])):
                 raise ValueError(f'Two columns are called "{name}". Rename or remove one.')
             name = f"{name} ({i + 1})"
-        unique[name] = None
-        result.append(name)
-    return result
+        unique.append(name)
+    return unique
 
 
 def _is_subheader(rows: list[list[str]], at: int) -> bool:
@@ -182,9 +188,9 @@ def _has_row_names(sheet: Sheet, header: int, first: int) -> bool:
 
 def _without_summary(frame: pd.DataFrame) -> pd.DataFrame:
     """The table without a last row of totals."""
-    if frame.empty or not isinstance(frame.dtypes.iloc[0], pd.CategoricalDtype):
+    first = frame[frame.columns[0]].array if not frame.empty else None
+    if not isinstance(first, pd.Categorical):
         return frame
-    first = frame.iloc[:, 0].array
     last = first[-1]
     if pd.isna(last) or not _SUMMARY.fullmatch(last) or np.sum(first == last) > 1:
         return frame

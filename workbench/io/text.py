@@ -1,11 +1,13 @@
 """Delimited text. chardet finds the encoding, CleverCSV the separator, and Arrow parses."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 import chardet
@@ -20,7 +22,9 @@ HEAD_ROWS = 120  # a header must be among these
 _SNIFFED_LINES = 8
 _BLOCK = 2**16
 _LINE = re.compile(rb"[^\r\n]{0,%d}(?:\r\n|\r|\n|\Z)" % MAX_LINE)
+_MARKS = ",;\t|"
 _REMARK = ("#", "```")
+_SPACED_NUMBERS = re.compile(r"(?<!\S)-?\d[\d.,eE+-]* +-?\d[\d.,eE+-]*(?!\S)")
 
 
 @dataclass(frozen=True)
@@ -35,29 +39,32 @@ class Sheet:
 
     def body(self, first: int, width: int, text: Collection[int], pad: bool = False) -> pa.Table:
         """The rows from `first` on. `text` columns are not parsed; `pad` allows short rows."""
-        start = self.starts[first]
-        if f'{self.separator} "'.encode() not in self.data[start : self.starts[-1]]:
-            for short_lines in (True, False):
-                with suppress(pa.ArrowInvalid):
-                    return self._parse(memoryview(self.data)[start:], width, text, short_lines)
-        return self._parse(self._evened(start, width, pad), width, text, short_lines=False)
+        start, names = self.starts[first], [str(i) for i in range(width)]
+        types = {names[i]: pa.dictionary(pa.int32(), pa.string()) for i in text}
 
-    def _parse(
-        self, data: bytes | memoryview, width: int, text: Collection[int], short_lines: bool
-    ) -> pa.Table:
-        """Arrow's reading, which is faster if it may take each row for one short line."""
-        names, block = [str(i) for i in range(width)], MB if short_lines else MAX_LINE
-        levels = pa.dictionary(pa.int32(), pa.string())
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=block, use_threads=len(data) > block
-            ),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=not short_lines),
-            pyarrow.csv.ConvertOptions(
-                column_types={names[i]: levels for i in text}, null_values=MISSING
-            ),
-        )
+        def parse(data: bytes | memoryview, block: int, multiline: bool) -> pa.Table:
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, block_size=block, use_threads=len(data) > block
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=multiline),
+                pyarrow.csv.ConvertOptions(column_types=types, null_values=MISSING),
+            )
+
+        if f'{self.separator} "'.encode() not in self.data[start : self.starts[-1]]:
+            with suppress(pa.ArrowInvalid):  # Arrow takes only rows of one width
+                return parse(memoryview(self.data)[start:], MB, multiline=False)
+        return parse(self._evened(start, width, pad), MAX_LINE, multiline=True)
+
+    def without_repeats(self, header: int, first: int) -> "Sheet":
+        """The sheet without later copies of the rows from `header` to `first`: joined files."""
+        rows, start = self.data[self.starts[header] : self.starts[first]], self.starts[first]
+        if self.data.find(rows, start) < 0:
+            return self
+        copy = rb"(?<=[\r\n])(?:%s)?%s" % (codecs.BOM_UTF8, re.escape(rows))
+        rest = re.sub(copy, b"\n" * (first - header), self.data[start - 1 :])
+        return sheet(self.data[: start - 1] + rest, self.separator, self.name)
 
     def _evened(self, start: int, width: int, pad: bool) -> bytes:
         """The text from `start` without blank lines or remarks, with `width` cells in each row."""
@@ -109,15 +116,41 @@ def sheet(data: bytes, separator: str, name: str = "") -> Sheet:
 
 def _separator(data: bytes) -> str:
     """What separates the cells in the last lines of the head, which are past any title."""
-    lines = [line for line, _ in islice(_lines(data, 0), HEAD_ROWS) if line.strip()]
-    bare = re.sub(r'"[^"]*"', "q", "".join(lines)).replace("\0", "").splitlines()
-    sample = "\n".join(
-        " ".join(filter(None, line[:400].split(" "))) for line in bare[-_SNIFFED_LINES:]
-    )
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=",;\t| ")
+    head = "".join(line for line, _ in islice(_lines(data, 0), HEAD_ROWS))
+    bare = re.sub(r'"[^"]*"', "q", head).replace("\0", "").splitlines()
+    lines = [line[:400] for line in bare if line.strip()]
+    table = [line for line in lines if not line.startswith(_REMARK)]
+    if _is_spaced(table):
+        return " "
+    even = [mark for mark in _MARKS if _splits_evenly(table, mark)]
+    return _sniffed(_pattern("\n".join(lines[-_SNIFFED_LINES:])), "".join(even) or _MARKS + " ")
+
+
+def _splits_evenly(lines: list[str], mark: str) -> bool:
+    """Whether the header has as many of these as every row, unlike the commas in a note."""
+    return len({line.count(mark) for line in lines}) == 1 and mark in lines[0]
+
+
+def _pattern(lines: str) -> str:
+    """Lines with their numbers and padding made alike, so that a study's files look the same."""
+    return re.sub(r"(?m)^ +| +$| (?= )", "", re.sub(r"-?[0-9]+(?:\.[0-9]+)?", "1", lines))
+
+
+@lru_cache(maxsize=256)
+def _sniffed(sample: str, marks: str) -> str:
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks)
     if dialect is None:
         raise ValueError("It is not clear what separates its columns. Save it as CSV.")
     return dialect.delimiter or ","
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Whether any run of tabs and spaces splits all lines alike, where tabs alone would not."""
+    counts = {len(line.split()) for line in lines}
+    if len(counts) != 1 or "," in lines[0] or re.search(r"[;|]|\D,|,\D", "\n".join(lines)):
+        return False
+    tabs = {line.strip().count("\t") for line in lines}
+    return len(tabs) > 1 or any(map(_SPACED_NUMBERS.search, lines))
 
 
 def _single_spaced(data: bytes) -> bytes:

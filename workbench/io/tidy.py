@@ -63,11 +63,13 @@ def from_table(table: tables.Table, options: Options) -> Recording:
     spots = trackmate.recognises(frame.columns)
     for axis in AXES:
         name = roles.columns.get(axis)
-        if name and not lists.holds_lists(frame[name]):
+        if name and frame[name].dtype.kind == "O" and not lists.holds_lists(frame[name]):
             frame[name] = numbers(frame[name])
     frame = _named_rows(_one_keypoint(roles.apply(frame), options), roles)
     if "z" in frame and frame["z"].isna().all():
         frame = frame.drop(columns="z")
+    if table.joined and not {"time", "frame", "trial"} & set(frame.columns):
+        raise ValueError('Its header comes again, but no "trial" column tells the parts apart.')
     if spots:
         frame = trackmate.spots(frame)
     if geographic:
@@ -132,9 +134,9 @@ def _named_rows(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
             continue
         source = key(roles.columns[role])
         tracked = source.startswith(("track", "particle", "individuallocal"))
-        blank = frame[role].isna()
+        blank = frame[role].array.isna()
         if tracked:
-            blank |= frame[role].isin(["None", "NA", "NaN", "nan"])
+            blank = blank | frame[role].isin(["None", "NA", "NaN", "nan"])
         if blank.all():
             frame = frame.drop(columns=role)
         elif blank.any():
@@ -154,12 +156,15 @@ def _timed(frame: pd.DataFrame, roles: Roles, options: Options, any_order: bool)
         if "time" in frame and not lists.holds_lists(frame["time"]):
             frame = frame.rename(columns={"time": "time_"})
         frame = lists.unpacked(frame)
+    elif name.endswith(".time"):
+        lists.check_every_frame(frame)
     if "frame" in frame and ("time" not in frame or _goes_by_frames(frame, unit or usual, options)):
         frame = frame.assign(time=numbers(frame["frame"])).drop(columns="frame")
         name, unit = roles.columns["frame"], "frames"
     elif "time" in frame:
-        dates = next((frame[other] for other in frame.columns if key(other) == "date"), None)
-        frame = frame.assign(time=clock_values(frame["time"].rename(name), dates))
+        if frame["time"].dtype.kind == "O":
+            dates = next((frame[other] for other in frame.columns if key(other) == "date"), None)
+            frame = frame.assign(time=clock_values(frame["time"].rename(name), dates))
         if frame["time"].dtype.kind in "mM":
             unit, options = "s", replace(options, time_unit=None)
     elif options.rate:

@@ -9,13 +9,16 @@ import pandas as pd
 from workbench.io.cells import MISSING, numbers
 from workbench.io.columns import FRAME_UNITS, TIME_UNITS, key
 from workbench.io.recording import Options
+from workbench.trajectories.clock import EPOCH
 from workbench.trajectories.frames import Trials
 
 _CLOCK = r"\d+:\d\d:\d\d(?:[.,]\d+)?"
+_HALF_DAYS = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?[AaPp][Mm]"
 _CUT = r"\d\d?:\d\d(?:[.,]\d+)?"
 _DATE_OR_TIME = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d\d"
 _NUMERIC_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(\D.*|)$"
 _RATE_TOLERANCE = 0.2
+_SERIAL_DAYS = (36_526, 51_136)  # the years 2000 to 2039
 
 
 def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: str = "") -> Trials:
@@ -41,6 +44,8 @@ def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: st
         raise ValueError(f'Column "{name}" is in "{unit}", which is unknown. Pass time_unit=.')
     if per_second != 1:
         trials.time, trials.start_time = trials.time / per_second, trials.start_time / per_second
+        if trials.start_time.max() > EPOCH:
+            trials.time = trials.time.round(6)
     if options.rate and unit in TIME_UNITS:
         _warn_of_unused_rate(trials, name, options.rate)
     return trials
@@ -56,15 +61,29 @@ def _bare_unit(trials: Trials, name: str, options: Options, usual: str) -> str:
     step = _mean_step(trials)
     clocks = trials.time[:100], trials.start_time, trials.time  # the first usually settles it
     fractions = any(np.any(clock != np.rint(clock)) for clock in clocks)
-    dates = key(name) in ("date", "datetime") and trials.start_time.max() < 1e6  # Excel's days
-    if fractions and step < 1 and not dates:
+    if fractions and step < 1 and not _may_be_days(name, trials.start_time, step):
         return "s"
-    if usual or (options.rate and not fractions):
+    if usual or (options.rate and not fractions and _counts_frames(trials.time)):
         return usual or "frames"
+    frames = 'time_unit="frames"' if options.rate else "rate="
     raise ValueError(
-        f'Column "{name}" steps by {step:.3g}, which could be seconds, milliseconds or frames. '
-        'Pass time_unit="ms" (--time-unit ms) or another unit, or rate= if it counts frames.'
+        f'Column "{name}" steps by {step:.3g}, which could be seconds, milliseconds, days or '
+        f'frames. Pass time_unit="ms" (--time-unit ms) or another unit, or {frames} for frames.'
     )
+
+
+def _may_be_days(name: str, starts: np.ndarray, step: float) -> bool:
+    """Whether numbers could be dates that a spreadsheet has written as days since 1900."""
+    if key(name) in ("date", "datetime"):
+        return bool(starts.max() < 1e6)
+    recent = np.all((starts > _SERIAL_DAYS[0]) & (starts < _SERIAL_DAYS[1]))
+    return bool(recent and (key(name) == "timestamp" or 0 < step < 1e-4))
+
+
+def _counts_frames(time: np.ndarray) -> bool:
+    """Whether whole numbers mostly step by 1. Milliseconds at a given rate do not."""
+    steps = np.diff(time[:100_000])
+    return bool(2 * np.sum(steps == 1) >= np.sum(steps >= 0) + 2 * np.sum(steps == 0))
 
 
 def _warn_of_unused_rate(trials: Trials, name: str, rate: float) -> None:
@@ -78,9 +97,7 @@ def _warn_of_unused_rate(trials: Trials, name: str, rate: float) -> None:
 
 
 def clock_values(column: pd.Series, dates: pd.Series | None = None) -> pd.Series:
-    """A time column as numbers, dates or times of day. `dates` go with times of day."""
-    if column.dtype.kind in "fiubmM":
-        return column
+    """A time column of text as numbers, dates or times of day. `dates` go with times of day."""
     text = column.astype("str")
     text = text.mask(text.isin(MISSING))
     present = text.dropna()
@@ -90,11 +107,14 @@ def clock_values(column: pd.Series, dates: pd.Series | None = None) -> pd.Series
         raise ValueError(
             f'Column "{column.name}" has times like "{present.iloc[0]}": a spreadsheet has cut '
             "them, dropping the date and hour and rounding the rest. Export the recording again, "
-            "and do not save it from a spreadsheet."
+            "and do not save it from a spreadsheet. Write hours and minutes like 06:30:00."
         )
-    if not present.str.fullmatch(_CLOCK).all():
+    if present.str.fullmatch(_CLOCK).all():
+        elapsed = pd.to_timedelta(text.str.replace(",", "."))
+    elif present.str.fullmatch(_HALF_DAYS).all():
+        elapsed = _dates("1970-01-01 " + text) - pd.Timestamp(0, tz="UTC")
+    else:
         return _dates(text)
-    elapsed = pd.to_timedelta(text.str.replace(",", "."))
     return elapsed if dates is None else _dates(dates.astype("str")).dt.normalize() + elapsed
 
 

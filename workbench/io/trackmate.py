@@ -1,5 +1,6 @@
 """TrackMate's table of spots."""
 
+import warnings
 from collections.abc import Iterable
 
 import pandas as pd
@@ -13,5 +14,14 @@ def recognises(names: Iterable[str]) -> bool:
 
 
 def spots(frame: pd.DataFrame) -> pd.DataFrame:
-    """The table without the z of zeros that TrackMate writes for flat images."""
+    """The table without the z of zeros of flat images, and with a track lost where it is split."""
+    when = [name for name in ("trial", "frame", "time") if name in frame]
+    split = frame.duplicated(when, keep=False) & (len(when) > 1)
+    if split.any():
+        warnings.warn(
+            f"{split.sum()} spots share their frame and track with another, and count as lost. "
+            "To keep them, track without splitting and merging.",
+            stacklevel=2,
+        )
+        frame = frame.assign(x=frame["x"].mask(split))
     return frame.drop(columns="z") if "z" in frame and not frame["z"].any() else frame

@@ -30,7 +30,8 @@ def time_order(time: Floats, offsets: Ints, names: Sequence[str]) -> Ints | None
             trial = f'In trial "{names[k]}" the' if names[k] else "The"
             raise ValueError(
                 f"{trial} clock goes back from {own[row - 1]:.12g} to {own[row]:.12g} at sample "
-                f'{row + 1}. If it restarts for a new movement, give that its own "trial"; '
+                f'{row + 1}. If it restarts for a new movement, give that its own "trial" '
+                '(in wb.read, columns={"trial": ["session", "trial"]} joins two columns); '
                 "if the rows are only out of order, sort them by time."
             )
         order[offsets[k] : offsets[k + 1]] = offsets[k] + np.argsort(own, kind="stable")

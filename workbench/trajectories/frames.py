@@ -1,5 +1,6 @@
 """From the tidy table, with a row for each sample, to the dataset and back."""
 
+import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -58,10 +59,15 @@ def from_frame(
     and ``z`` are understood. Any other column becomes a label if it is constant within each trial,
     and otherwise a channel. `trials` adds labels, and `features` is as for `with_features`.
     """
+    if any(isinstance(table, str | os.PathLike) for table in (frame, trials, features)):
+        raise TypeError("Expected DataFrames. For files, use wb.read.")
+    frame = pd.DataFrame(frame)
     if set(frame.index.names) & {*KEYS, "time"} - set(frame.columns):
         frame = frame.reset_index()
-    if "time" not in frame:
-        frame = frame.rename(columns={"time_s": "time"})
+    spelled = {str(name).strip().lower(): name for name in reversed(frame.columns)}
+    spelled.setdefault("time", spelled.get("time_s"))
+    roles = [role for role in (*KEYS, "run", "time", *AXES) if role not in frame]
+    frame = frame.rename(columns={spelled[role]: role for role in roles if role in spelled})
     split = split_trials(frame.reset_index(drop=True))
     if np.isnan(split.position[:, 0]).all():
         raise ValueError("The table has no positions: every sample is lost.")
@@ -112,9 +118,10 @@ def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
     if not found.all():
         position[~found] = np.nan
     start, varying = time[offsets[:-1]], {}
-    for name, column in frame.items():
-        if name in (*KEYS, *AXES, "run", "time"):
-            continue
+    for name in [name for name in frame if name not in (*KEYS, *AXES, "run", "time")]:
+        column = frame[name]
+        if isinstance(column.dtype, pd.DatetimeTZDtype):
+            column = column.dt.tz_convert(None)
         if name in (*CHANNELS, *channels) or not _constant(column, offsets):
             varying[free_name(name)] = np.array(column)
             continue
