@@ -23,6 +23,9 @@ from workbench.ktt.bells import PROFILES
 from workbench.ktt.curves import CURVES
 from workbench.ktt.rebuild import rebuild
 
+SHARP, GENTLE = (90, 170), (10, 90)
+"""By how many degrees the heading changes at a corner. Gentle ones hide more strokes."""
+
 
 def load_scorer(recordings: Path) -> ModuleType:
     path = recordings.parent / "tools" / "score_strokes.py"
@@ -34,7 +37,12 @@ def load_scorer(recordings: Path) -> ModuleType:
 
 
 def simulated_words(
-    words: int, strokes: int = 12, rate: float = 100, noise: float = 0.002, seed: int = 0
+    words: int,
+    strokes: int = 12,
+    rate: float = 100,
+    noise: float = 0.002,
+    seed: int = 0,
+    corners: tuple[float, float] = SHARP,
 ) -> tuple[xr.Dataset, pd.DataFrame]:
     """Words of lognormal arcs with white noise, and their true stroke table."""
     rng, samples, tables = np.random.default_rng(seed), [], []
@@ -42,7 +50,7 @@ def simulated_words(
         sigma, mu = rng.uniform(0.15, 0.35, strokes), rng.uniform(-1.9, -1.5, strokes)
         mode = 0.1 + np.cumsum(rng.uniform(0.11, 0.17, strokes))
         turn = rng.uniform(-1.5, 1.5, strokes)
-        corner = np.radians(rng.uniform(90, 170, strokes)) * rng.choice([-1, 1], strokes)
+        corner = np.radians(rng.uniform(*corners, strokes)) * rng.choice([-1, 1], strokes)
         theta_e = np.cumsum(corner + turn)
         table = pd.DataFrame(
             {"trial": f"word{word}", "run": 0, "stroke": range(strokes), "profile": "lognormal"}
@@ -113,11 +121,13 @@ def on_recordings(recordings: Path, signatures: xr.Dataset) -> None:
 
 
 def on_words() -> None:
-    ds, truth = simulated_words(200, seed=2024)
     rows = {}
-    for strokes in ("auto", "peaks"):
-        right, error = recovery(wb.decompose(ds, strokes=strokes), truth)
-        rows[strokes] = {"true count, %": 100 * right, "median error in D, %": 100 * error}
+    for corners in (SHARP, GENTLE):
+        ds, truth = simulated_words(200, seed=2024, corners=corners)
+        for strokes in ("auto", "peaks"):
+            right, error = recovery(wb.decompose(ds, strokes=strokes), truth)
+            name = f"{strokes}, turning {corners[0]} to {corners[1]} degrees"
+            rows[name] = {"true count, %": 100 * right, "median error in D, %": 100 * error}
     show("200 simulated words of 12 strokes", rows)
 
 

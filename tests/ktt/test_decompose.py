@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 
 import workbench as wb
-from benchmarks.strokes import recovery, simulated_words
+from benchmarks.strokes import GENTLE, recovery, simulated_words
 from workbench.ktt import refined
 from workbench.ktt.bells import PROFILES
 from workbench.ktt.curves import CURVES
@@ -45,6 +45,21 @@ def test_the_true_strokes_are_found(rate, noise, error):
     right, found_error = recovery(wb.decompose(ds), truth)
     assert right >= 0.8
     assert found_error < error
+
+
+def test_strokes_are_told_apart_at_gentle_corners():
+    ds, truth = simulated_words(40, seed=5, corners=GENTLE)
+    right, error = recovery(wb.decompose(ds), truth)
+    assert right >= 0.9
+    assert error < 0.02
+
+
+def test_noise_at_the_far_end_of_a_rest_gets_no_stroke():
+    rng, time = np.random.default_rng(0), np.arange(-300, 500) / 100
+    path = rebuild(TRUTH[TRUTH.trial == "word0"], time)
+    noisy = [(path + rng.normal(0, 0.002, path.shape)) @ [1, 1j] for _ in range(30)]
+    frame = pd.concat(drawn(time, each).assign(trial=k) for k, each in enumerate(noisy))
+    assert (decomposed(frame).quality.strokes == 12).all()
 
 
 def test_a_stroke_hidden_under_its_neighbour_is_found():
@@ -149,6 +164,26 @@ def test_recordings_as_they_come(case):
     assert 11 <= scores.strokes <= 14
     assert scores.snr_t > 35
     assert scores.status == "ok"
+
+
+def test_a_long_gap_in_the_clock_does_not_spoil_the_strokes():
+    found = decomposed(WORD.assign(time=WORD.time + 30 * (WORD.index > 90)))
+    assert found.quality.snr_v.item() > 22
+    assert found.quality.overlap.item() < 1.5
+    np.testing.assert_allclose(found.table.D[-7:], TRUTH.D[5:12], rtol=0.05)
+
+
+def test_writing_beside_a_long_slow_drift_is_not_taken_for_a_glitch():
+    time, end = np.arange(1, 3001) / 100, WORD.iloc[-1]
+    drift = drawn(end.time + time, complex(end.x, end.y) + 0.01 * (np.exp(1j * time) - 1))
+    scores = decomposed(pd.concat([WORD[list(drift)], drift])).quality.iloc[0]
+    assert scores.snr_v > 22
+    assert scores.overlap < 1.5
+    assert scores.strokes < 25
+
+
+def test_a_worker_process_keeps_its_own_built_in_profiles():
+    assert all(pickle.loads(pickle.dumps(each)) is each for each in PROFILES.values())
 
 
 def test_held_samples_give_the_same_strokes():

@@ -5,6 +5,7 @@ back, and `_match` gives the columns of a bell with a mean, a variance and a `sp
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -15,11 +16,17 @@ from workbench.ktt.profiles import ONSET_SHARE, Profile
 Values = tuple[Array, ...]
 
 
-class _Gaussian(Profile):
+class _BuiltIn(Profile):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel by name, so that a worker process makes the `lookup` once and not for each job."""
+        return as_profile, (self.name,)
+
+
+class _Gaussian(_BuiltIn):
     parameters = ("mu", "sigma")
 
 
-class _Lognormal(Profile):
+class _Lognormal(_BuiltIn):
     parameters = ("mu", "sigma")
 
     def _law(self, t0: Array, *values: Array) -> Values:
@@ -34,7 +41,7 @@ class _Lognormal(Profile):
         return np.log(mean**2 / np.sqrt(variance + mean**2)), np.sqrt(np.log1p(variance / mean**2))
 
 
-class _Gamma(Profile):
+class _Gamma(_BuiltIn):
     parameters = ("alpha", "beta")  # beta is a scale, as in Eq. 7
 
     def _law(self, t0: Array, *values: Array) -> Values:
@@ -49,7 +56,7 @@ class _Gamma(Profile):
         return mean**2 / variance, variance / mean
 
 
-class _Beta(Profile):
+class _Beta(_BuiltIn):
     parameters = ("alpha", "beta", "te")
 
     def _law(self, t0: Array, *values: Array) -> Values:
@@ -66,7 +73,7 @@ class _Beta(Profile):
         return size * share, size * (1 - share), span
 
 
-class _DoubleBounded(Profile):
+class _DoubleBounded(_BuiltIn):
     parameters = ("mu", "sigma", "te")
 
     def _law(self, t0: Array, *values: Array) -> Values:
@@ -83,7 +90,7 @@ class _DoubleBounded(Profile):
         return np.log(share / (1 - share)), np.sqrt(variance) / (mean * (1 - share)), span
 
 
-class _ExtremeValue(Profile):
+class _ExtremeValue(_BuiltIn):
     parameters = ("xi", "mu", "sigma")
 
     def _law(self, t0: Array, *values: Array) -> Values:

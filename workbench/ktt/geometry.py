@@ -52,6 +52,12 @@ def spatial(vectors: Array) -> Array:
     return out
 
 
+def cross(a: Array, b: Array) -> Array:
+    """`np.cross`, whose checks would take most of the time for a trial's few vectors."""
+    (ax, ay, az), (bx, by, bz) = a.T, b.T
+    return np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx]).T
+
+
 def plane_axes(normal: Array) -> Array:
     """Each plane's axes as one complex vector e1 - i e2.
 
@@ -61,7 +67,7 @@ def plane_axes(normal: Array) -> Array:
     side = np.where(z < 0, -1.0, 1.0)
     tip = x / (1 + np.abs(z))
     first = np.column_stack([1 - tip * x, -tip * y, -side * x])
-    return np.asarray(first - 1j * np.cross(normal, first))
+    return np.asarray(first - 1j * cross(normal, first))
 
 
 def in_plane(vectors: Array, axes: Array) -> Array:

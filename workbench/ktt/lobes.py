@@ -6,14 +6,16 @@ is an array (lobe, 2) of their first and last samples: the paper's salient point
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, signal
 
-from workbench._support.arrays import offsets_of, owners, ranges
+from workbench._support.arrays import offsets_of, owners
 from workbench.ktt._types import Array
+from workbench.ktt.profiles import ONE_SIGMA
 from workbench.ktt.sampling import Track, once
 
 PEAK_SMOOTHING_S = 0.01
@@ -25,42 +27,41 @@ class Layout:
     """Which samples are whose, for runs that lie end to end."""
 
     offsets: Array
+    counts: Array
     run: Array  # for each sample
+    before: Array  # its neighbours, or at its run's ends itself
+    after: Array
 
     @classmethod
     def of(cls, tracks: Sequence[Track]) -> Self:
-        offsets = offsets_of(np.array([len(track.time) for track in tracks]))
-        return cls(offsets, owners(offsets))
+        counts = np.array([len(track.time) for track in tracks])
+        offsets = offsets_of(counts)
+        before, after = np.arange(-1, offsets[-1] - 1), np.arange(1, offsets[-1] + 1)
+        before[offsets[:-1]] += 1
+        after[offsets[1:] - 1] -= 1
+        return cls(offsets, counts, owners(offsets), before, after)
 
-    @property
-    def counts(self) -> Array:
-        return np.asarray(self.offsets[1:] - self.offsets[:-1])
-
-    def shifted(self, by: int) -> Array:
-        """The sample `by` after each, or its run's end if that comes first."""
-        at = np.arange(by, len(self.run) + by)
-        if by < 0:
-            return np.asarray(np.maximum(at, self.offsets[self.run]))
-        return np.asarray(np.minimum(at, self.offsets[self.run + 1] - 1))
+    def steps(self, path: Array) -> Array:
+        """The way to each sample from the one before; none to a run's first."""
+        return np.asarray(path - path.take(self.before, axis=0))
 
     def lobes(self, cuts: Array) -> Array:
         """The runs, cut at these samples."""
-        salient = np.unique(np.concatenate([cuts, self.offsets[:-1], self.offsets[1:] - 1]))
-        inside = self.run[salient[:-1]] == self.run[salient[1:]]
-        return np.column_stack([salient[:-1][inside], salient[1:][inside]])
+        salient = np.sort(np.concatenate([cuts, self.offsets[:-1], self.offsets[1:] - 1]))
+        start, stop = salient[:-1], salient[1:]
+        return np.array([start, stop]).T[(start < stop) & (self.run[start] == self.run[stop])]
 
 
 def smoothed_speed(path: Array, layout: Layout, smoothing: float) -> Array:
     """The way for each sample, after a Gaussian of `smoothing` samples, mirrored at runs' ends."""
-    before, after, counts = layout.shifted(-1), layout.shifted(1), layout.counts
-    velocity = (path[after] - path[before]) / (after - before)[:, None]
-    sigma = min(smoothing, counts.max())
-    margin = int(4 * sigma + 0.5)
-    at = ranges(np.full(len(counts), -margin), counts + 2 * margin)
-    first, count = (np.repeat(x, counts + 2 * margin) for x in (layout.offsets[:-1], counts))
-    folded = at % (2 * count)
-    padded = velocity[first + np.minimum(folded, 2 * count - 1 - folded)]
-    smooth = ndimage.gaussian_filter1d(padded, sigma, axis=0)[(at >= 0) & (at < count)]
+    velocity = (path[layout.after] - path[layout.before]) / (layout.after - layout.before)[:, None]
+    sigma = min(smoothing, layout.counts.max())
+    reach = int(4 * sigma + 0.5)
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    weights /= weights.sum()
+    smooth = np.empty(velocity.shape)
+    for a, b in pairwise(layout.offsets.tolist()):
+        ndimage.correlate1d(velocity[a:b], weights, axis=0, output=smooth[a:b])
     return np.asarray(np.hypot.reduce(smooth, axis=1))
 
 
@@ -106,7 +107,7 @@ def counted_speed(tracks: Sequence[Track]) -> tuple[Array, Layout]:
 
 
 def travelled(speed: Array) -> Array:
-    return np.asarray(np.cumsum(speed) - speed / 2)
+    return np.asarray(speed.cumsum() - speed / 2)
 
 
 def lobe_samples(speed: Array, lobes: Array, shares: ArrayLike) -> Array:
@@ -114,4 +115,25 @@ def lobe_samples(speed: Array, lobes: Array, shares: ArrayLike) -> Array:
     way = travelled(speed)
     start, stop = way[lobes[:, :1]], way[lobes[:, 1:]]
     when = np.interp(start + np.asarray(shares, float) * (stop - start), way, np.arange(len(speed)))
-    return np.asarray(np.clip(when, lobes[:, :1], lobes[:, 1:]))
+    return np.asarray(when.clip(lobes[:, :1], lobes[:, 1:]))
+
+
+def lobe_lengths(speed: Array, lobes: Array) -> Array:
+    start, stop = travelled(speed)[lobes.T]
+    return np.asarray(stop - start)
+
+
+def lobe_widths(speed: Array, lobes: Array) -> Array:
+    """In samples, and by the same quantiles as a bell's width."""
+    early, late = lobe_samples(speed, lobes, ONE_SIGMA).T
+    return np.asarray((late - early) / 2)
+
+
+def halved(speed: Array, layout: Layout, lobes: Array, chosen: Array) -> Array:
+    """The lobes, with the chosen ones cut at half their length if they have samples enough."""
+    cut = lobes[chosen & (lobes[:, 1] - lobes[:, 0] > 3)]
+    if not len(cut):
+        return lobes
+    # Just past half, so that rounding does not decide for a lobe that is symmetric.
+    middle = np.rint(lobe_samples(speed, cut, [0.50001])[:, 0]).astype(int)
+    return layout.lobes(np.append(lobes[:, 0], middle.clip(cut[:, 0] + 1, cut[:, 1] - 1)))

@@ -67,7 +67,7 @@ def _trial_lobes(tracks: Sequence[Track]) -> tuple[Array, ...]:
     layout, step = Layout.of(tracks), tracks[0].step
     time, path = (np.concatenate([getattr(t, name) for t in tracks]) for name in ("time", "path"))
     first, last = peak_lobes(tracks).T
-    speed = lengths(path - path[layout.shifted(-1)]) / step
+    speed = lengths(layout.steps(path)) / step
     speed += 1e-9 * speed.max()  # so that a pause has a length, too
     way, moved = np.cumsum(speed), ranges(first + 1, last - first)
     points = interpolate(np.linspace(way[first], way[last], 5, axis=1), way, path)

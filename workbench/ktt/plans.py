@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from workbench.ktt._types import Array, Columns
 from workbench.ktt.curves import Curve
-from workbench.ktt.geometry import UP, link, normals, points, spatial, square_to, turns
+from workbench.ktt.geometry import UP, cross, link, normals, points, spatial, square_to, turns
 from workbench.ktt.kernels import model as k
 from workbench.ktt.lobes import lobe_samples
 from workbench.ktt.profiles import ONE_SIGMA, Profile
@@ -53,10 +54,14 @@ def model(seen: Survey, profile: Profile, curve: Curve) -> k.Model:
         k.KNOB_2: (len(profile.shapes) > 1, 0, 1, 0.5, 0.7),
     }
     free, low, high, usual, sd = np.array([columns[c] for c in range(k.OWN)], float).T.copy()
-    heading = curve.shape(np.linspace(0, 1, 2 * k.PIECES + 1)) / curve.reach
     limits = np.flatnonzero(free), low, high, usual, np.append(sd, CHORD_SD * seen.length) ** -2
     cdf, reach = profile.lookup
-    return k.Model(cdf, reach, heading, *limits, prior=0.0, memory=0.0, dim=dim)
+    return k.Model(cdf, reach, _heading(curve), *limits, prior=0.0, memory=0.0, dim=dim)
+
+
+@lru_cache(maxsize=8)
+def _heading(curve: Curve) -> Array:
+    return np.asarray(curve.shape(np.linspace(0, 1, 2 * k.PIECES + 1)) / curve.reach)
 
 
 def blank(strokes: int) -> Array:
@@ -75,7 +80,7 @@ def from_lobes(seen: Survey, lobes: Array) -> list[Array]:
     plan[rows, k.CENTRE] = when[:, 1] - offsets[seen.layout.run[lobes[:, 0]]]
     plan[rows, k.LOG_WIDTH] = np.log(np.maximum((when[:, 2] - when[:, 0]) / 2, 0.7))
     halves = spatial(np.diff(interpolate(when, np.arange(len(path)), path), axis=1))
-    corner = np.cross(halves[:, 0], halves[:, 1])
+    corner = cross(halves[:, 0], halves[:, 1])
     if dim == 3:
         plan[rows, NORMAL] = square_to(path[lobes[:, 1]] - path[lobes[:, 0]], corner)
     sine, cosine = (corner * plan[rows, NORMAL]).sum(axis=1), halves.prod(axis=1).sum(axis=1)

@@ -20,7 +20,7 @@ LISTED_RUNS = 8
 
 
 def decibels(reference: Array, error: Array) -> float:
-    power, miss = np.sum(reference**2), np.sum(error**2)
+    power, miss = (reference**2).sum(), (error**2).sum()
     return float(10 * np.log10(power / max(miss, power * 10 ** (-MAX_DB / 10))))
 
 
@@ -66,8 +66,7 @@ def _scores(trial: Trial, rebuilt: dict[tuple[str, int], Array]) -> tuple[float,
     ]
     r, r_fit = np.concatenate(seen), np.concatenate(fitted)
     speed, layout = counted_speed(trial.tracks)
-    before = layout.shifted(-1)
-    v, v_fit = r - r[before], r_fit - r_fit[before]
+    v, v_fit = layout.steps(r), layout.steps(r_fit)
     return (
         decibels(r - r.mean(axis=0), r - r_fit),
         decibels(v, v - v_fit),

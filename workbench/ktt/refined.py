@@ -14,20 +14,22 @@ from workbench.ktt.kernels.search import MERGE, POLISH, SPLIT, sweep_runs
 from workbench.ktt.profiles import Profile
 from workbench.ktt.quality import decibels
 from workbench.ktt.sampling import Track
-from workbench.ktt.survey import peak_lobes, survey
+from workbench.ktt.survey import narrow_lobes, peak_lobes, survey
 
 # What a stroke must take off the squared error; see `TrialFit.price`.
 EVIDENCE = 14
 """In units of the error's variance times the usual width, over which errors are alike."""
-NOISE_EVIDENCE = 30
-"""In units of the sensor's variance."""
-LARGEST_SHARE, LEAST_SHARE = 0.007, 0.0004
+NOISE_EVIDENCE, BIC = 30, 40
+"""In units of the sensor's variance: the least for a whitened fit, and for a fit of positions."""
+LARGEST_SHARE, LEAST_SHARE = 0.0085, 0.0004
 """In units of the mean lobe's energy."""
 PRIOR_SHARE = 0.07
 """One SD of the prior costs the error's variance, but at most this share of a stroke's price."""
 
-FORGETTING = 1.6
+FORGETTING = 1.0
 """The whitening's memory falls by e to this power over the usual width."""
+NEAR_NOISE, ONLY_NOISE = 1.5, 1.2
+"""In units of the sensor's noise: the error at which a fit of positions is tried, and is kept."""
 
 MAX_ROUNDS = 8
 SETTLED = 0.1
@@ -50,7 +52,8 @@ def extract(
     frames: list[plans.Frame] = []
     for tracks in trials:
         own = starts[len(frames) : len(frames) + len(tracks)]
-        fit = TrialFit(tracks, own, profile, curve, at_peaks=strokes == "peaks")
+        lobes = first_lobes(tracks, strokes, target_snr)
+        fit = TrialFit(tracks, lobes, own, profile, curve)
         fit.apply(POLISH)
         if target_snr is not None:
             fit.reach(target_snr)
@@ -61,23 +64,31 @@ def extract(
     return [len(plan) - 1 for plan in fitted], plans.to_columns(fitted, frames, profile, curve)
 
 
+def first_lobes(tracks: Sequence[Track], strokes: str, target_snr: float | None) -> Array:
+    """Where the first strokes lie. Only a search that also merges can afford too many."""
+    if strokes == "peaks":
+        return peak_lobes(tracks)
+    return narrow_lobes(survey(tracks)) if target_snr is None else survey(tracks).lobes
+
+
 class TrialFit:
     """The plans of a trial's runs, which share one noise level and one price for a stroke."""
 
     def __init__(
         self,
         tracks: Sequence[Track],
+        lobes: Array,
         starts: Sequence[Columns | None],
         profile: Profile,
         curve: Curve,
-        at_peaks: bool,
     ) -> None:
-        self.tracks, self.survey = tracks, (seen := survey(tracks))
+        seen = survey(tracks)
+        self.tracks, self.survey = tracks, seen
         self.frames = [
             plans.Frame(t.time[0], t.step, t.path[0], seen.axes, seen.scale) for t in tracks
         ]
         self.model = plans.model(seen, profile, curve)
-        seeds = plans.from_lobes(seen, peak_lobes(tracks) if at_peaks else seen.lobes)
+        seeds = plans.from_lobes(seen, lobes)
         first = [
             seed if rows is None else plans.from_rows(rows, frame, profile, curve)
             for seed, rows, frame in zip(seeds, starts, self.frames, strict=True)
@@ -92,7 +103,7 @@ class TrialFit:
     def whiten(self, memory: float) -> None:
         """Fit r[i] - memory r[i-1]: the positions at 0, the velocities at 1."""
         self.memory, self.error, path = memory, np.inf, self.survey.path
-        self.goal = path - memory * path[self.survey.layout.shifted(-1)]
+        self.goal = path - memory * path[self.survey.layout.before]
         self.plan[:, k.SPLIT_GAIN], self.plan[:, k.MERGE_LOSS] = np.inf, 0
 
     @property
@@ -112,11 +123,13 @@ class TrialFit:
         next to nothing or if the sensor's noise alone could have paid for it.
         """
         seen, memory = self.survey, self.memory
+        least = LEAST_SHARE * seen.energy
+        if memory == 0:  # the positions are fitted, and their errors are white
+            return max(BIC * seen.noise, least)
         asked = -self.error * np.expm1(-EVIDENCE * seen.width / self.values)
         # Whitened noise has this variance at the frequencies that a stroke can follow.
         noise = seen.noise * ((1 - memory) ** 2 + memory * min(2, (3 / seen.width) ** 2))
-        floor = max(NOISE_EVIDENCE * noise, LEAST_SHARE * seen.energy)
-        return float(max(min(asked, LARGEST_SHARE * seen.energy), floor))
+        return float(max(min(asked, LARGEST_SHARE * seen.energy), NOISE_EVIDENCE * noise, least))
 
     def apply(self, move: int, price: float | None = None) -> int:
         """Sweep each run with a move. Returns how many strokes were added or removed."""
@@ -129,21 +142,27 @@ class TrialFit:
         return abs(self.count - before)
 
     def finish(self, recount: bool) -> None:
-        """The fit with the present number of strokes, or with the number that pays."""
+        """The fit with the present number of strokes, or with the number that pays.
+
+        Under white noise plain least squares is the best fit. So where little else is left the
+        positions are fitted alone, and that fit is kept if it does leave nothing but the noise.
+        """
+        self.fit(recount)
+        if self.error < NEAR_NOISE * self.error_of_noise():
+            whitened = self.plan.copy(), self.offsets
+            self.whiten(0.0)
+            self.fit(recount)
+            if self.error > ONLY_NOISE * self.error_of_noise():
+                self.plan, self.offsets = whitened
+
+    def error_of_noise(self) -> float:
+        """The squared error that the sensor's white noise alone would leave."""
+        return self.survey.noise * (1 + self.memory**2) * self.goal.size
+
+    def fit(self, recount: bool) -> None:
         self.converge()
         if recount:
             self.search()
-        if self.leaves_only_noise():
-            self.fit_positions(recount)
-
-    def search(self) -> None:
-        """Split and merge strokes until the price holds their number."""
-        self.apply(SPLIT)
-        for done in range(MAX_ROUNDS):
-            changes = self.apply(SPLIT) + self.apply(MERGE)
-            self.apply(POLISH)
-            if changes <= SETTLED * self.count * done:
-                break
 
     def converge(self) -> None:
         """Fit the strokes that there are."""
@@ -153,20 +172,13 @@ class TrialFit:
             if self.error > 0.98 * before:
                 break
 
-    def leaves_only_noise(self) -> bool:
-        """Whether the error is about what the sensor's white noise alone would leave."""
-        white = self.survey.noise * (1 + self.memory**2) * self.goal.size
-        return self.error < 1.4 * white
-
-    def fit_positions(self, recount: bool) -> None:
-        """Under white noise plain least squares is the best fit, and BIC holds as it stands."""
-        self.whiten(0.0)
-        price = 4 / 3 * NOISE_EVIDENCE * self.survey.noise
-        self.apply(POLISH, price / 4)
-        for _ in range(MAX_ROUNDS if recount else 0):
-            merged = self.apply(MERGE, price)
-            self.apply(POLISH, price / 4)
-            if merged <= SETTLED / 2 * self.count:
+    def search(self) -> None:
+        """Split and merge strokes until the price holds their number."""
+        self.apply(SPLIT)
+        for done in range(MAX_ROUNDS):
+            changes = self.apply(SPLIT) + self.apply(MERGE)
+            self.apply(POLISH, self.price() / 4)
+            if changes <= SETTLED * self.count * done:
                 break
 
     def reach(self, target_snr: float) -> None:

@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from workbench.ktt._types import Array
-from workbench.ktt.geometry import UP, spatial, square_to
+from workbench.ktt.geometry import UP, cross, spatial, square_to
 from workbench.ktt.lobes import (
     PEAK_SMOOTHING_S,
     Layout,
     counted_speed,
-    lobe_samples,
+    halved,
+    lobe_lengths,
+    lobe_widths,
     smoothed_speed,
     speed_lobes,
-    travelled,
 )
-from workbench.ktt.profiles import ONE_SIGMA
 from workbench.ktt.sampling import Track, interpolate, lengths, once
 
 LEAST_SMOOTHING = 0.8
@@ -28,8 +29,12 @@ SPEED_NOISE = 0.04
 """The speed is smoothed until its noise is this share of the usual speed."""
 PEAK_SDS, REST_SDS = 3, 4
 """In SDs of the smoothed speed's noise: what a peak must stand out by, and what is still rest."""
+GLITCH = 4
+"""How many times faster than the movement a tracker's jump is."""
 MAX_DETOUR = 2.0
 """A lobe that is this many times as long as its chord turns too far for one stroke."""
+WIDE_LOBE = 1.3
+"""A lobe this many times as wide as the usual one may well hide a second stroke."""
 CHI_SQUARE_MEDIANS = {1: 0.4549, 2: 1.3863}
 
 
@@ -43,6 +48,7 @@ class Survey:
     path: Array
     speed: Array  # smoothed, and next to 0 where it is only noise
     lobes: Array
+    gaps: Array  # which samples only bridge a gap in the clock
     noise: float  # the sensor's variance on each axis, as if it were white
     width: float  # of the usual lobe
     length: float
@@ -54,21 +60,21 @@ def survey(tracks: Sequence[Track]) -> Survey:
     layout = Layout.of(tracks)
     path, axes, unit = canonical(np.concatenate([t.path - t.path[0] for t in tracks]), layout)
     path, hold = without_holds(path, layout)
-    noise = sensor_noise(path, layout, hold)
-    speed, blur = clear_speed(path, layout, noise, hold)
-    speed = without_jumps(speed, REST_SDS * blur)
+    gaps = bridged(path, layout, hold)
+    noise = sensor_noise(path, layout, hold, gaps)
+    speed, smoothing, blur = clear_speed(path, layout, noise, hold)
+    speed = without_jumps(speed, REST_SDS * blur, smoothing)
     lobes = speed_lobes(speed, layout, PEAK_SDS * blur)
 
     speed = np.where(speed > REST_SDS * blur, speed, 1e-4 * speed)
     step = usual(speed)
     path, speed = path / step, speed / step + 1e-6
     lobes = without_loops(path, layout, speed, lobes)
-    widths = np.diff(lobe_samples(speed, lobes, ONE_SIGMA))[:, 0] / 2
-    sizes = np.diff(travelled(speed)[lobes])[:, 0]
+    widths, sizes = lobe_widths(speed, lobes), lobe_lengths(speed, lobes)
     width = float(np.exp(np.sum(sizes * np.log(np.maximum(widths, 1))) / sizes.sum()))
     energy = float(np.sum(speed * speed)) / len(lobes)
-    scale, noise = unit * step, noise / step**2
-    return Survey(layout, axes, scale, path, speed, lobes, noise, width, usual(sizes), energy)
+    scale, noise, length = unit * step, noise / step**2, usual(sizes)
+    return Survey(layout, axes, scale, path, speed, lobes, gaps, noise, width, length, energy)
 
 
 @once
@@ -84,21 +90,34 @@ def peak_lobes(tracks: Sequence[Track]) -> Array:
     return speed_lobes(*counted_speed(tracks))
 
 
+def narrow_lobes(seen: Survey) -> Array:
+    """The lobes, cut where gaps begin and end, and with the wide ones halved.
+
+    A stroke that starts out across two others tends to stay there, with small ones on top of it,
+    whereas two halves of one stroke are easily merged.
+    """
+    edges = np.flatnonzero(seen.gaps[1:] != seen.gaps[:-1])
+    lobes = seen.layout.lobes(np.append(seen.lobes[:, 0], edges))
+    wide = lobe_widths(seen.speed, lobes) > WIDE_LOBE * seen.width
+    return halved(seen.speed, seen.layout, lobes, wide)
+
+
 def canonical(path: Array, layout: Layout) -> tuple[Array, Array, float]:
     """The path along axes and in a unit of its own, with these two.
 
     It is rounded to a millionth of its mean step. A moved, turned or rescaled recording then
     gives the very same numbers, and the search cannot magnify their rounding errors.
     """
-    dim, unit = path.shape[1], float(np.mean(lengths(path - path[layout.shifted(-1)])))
+    dim, unit = path.shape[1], float(np.mean(lengths(layout.steps(path))))
     path = spatial(path / unit)
 
     def farthest(points: Array) -> Array:
-        return np.asarray(points[np.round(lengths(points), 6).argmax(), None])
+        return np.asarray(points[[lengths(points).round(6).argmax()]])
 
-    first = farthest(path) / lengths(farthest(path))
-    normal = square_to(first, farthest(np.cross(first, path)))[0] if dim == 3 else UP
-    axes = np.array([first[0], np.cross(normal, first[0]), normal])
+    first = farthest(path)
+    first /= lengths(first)
+    normal = square_to(first, farthest(cross(first, path)))[0] if dim == 3 else UP
+    axes = np.array([first[0], cross(normal, first[0]), normal])
     return np.round(np.einsum("ia,ba->ib", path, axes[:dim]), 6), axes, unit
 
 
@@ -113,7 +132,7 @@ def without_holds(path: Array, layout: Layout) -> tuple[Array, int]:
     A hold is the number of samples for which a position stays. Where three quarters of the way
     is covered in holds of one sample nothing changes, and longer holds remain as pauses.
     """
-    steps, opens = lengths(path - path[layout.shifted(-1)]), np.zeros(len(path) + 1, bool)
+    steps, opens = lengths(layout.steps(path)), np.zeros(len(path) + 1, bool)
     opens[layout.offsets] = True
     first = np.flatnonzero((steps > 1e-5) | opens[:-1])
     last = np.append(first[1:], len(path)) - 1
@@ -132,7 +151,17 @@ def without_holds(path: Array, layout: Layout) -> tuple[Array, int]:
     return interpolate(np.arange(len(path)), known.ravel(), np.repeat(path[first], 2, 0)), hold
 
 
-def sensor_noise(path: Array, layout: Layout, hold: int) -> float:
+def bridged(path: Array, layout: Layout, hold: int) -> Array:
+    """The samples that lie on an exactly even, straight stretch, as across a gap in the clock.
+
+    They say nothing of the noise, and in a long pause they outnumber the others.
+    """
+    steps = layout.steps(path)
+    even = (lengths(layout.steps(steps)) < 1e-5) & (lengths(steps) > 0)
+    return np.asarray(ndimage.minimum_filter1d(even, 8 * hold + 1))
+
+
+def sensor_noise(path: Array, layout: Layout, hold: int, gaps: Array) -> float:
     """The variance of the positions' noise on one axis, times the hold over which it persists.
 
     Fourth differences remove smooth movement, and multiply the variance of white noise by 70.
@@ -142,18 +171,18 @@ def sensor_noise(path: Array, layout: Layout, hold: int) -> float:
     at = np.flatnonzero(layout.run[: -4 * hold] == layout.run[4 * hold :])
     a, b, c, d, e = (path[at + i * hold] for i in range(5))
     rough, size = a - 4 * b + 6 * c - 4 * d + e, lengths(e - a)
-    moving = size > 1e-5
+    moving = (size > 1e-5) & ~gaps[at + 2 * hold]
     if not moving.any():
         return 0.0
-    along = np.einsum("ia,ia->i", rough, e - a)[moving] / size[moving]
-    across = max(float(np.median(lengths(rough)[moving] ** 2 - along**2)), 0)
-    if across < 1e-4 * np.median(along**2):  # movement on a line has no other noise to go by
-        return hold * float(np.median(along**2)) / CHI_SQUARE_MEDIANS[1] / 70
-    return hold * across / CHI_SQUARE_MEDIANS[path.shape[1] - 1] / 70
+    along = (np.einsum("ia,ia->i", rough, e - a)[moving] / size[moving]) ** 2
+    along, across = np.median([along, lengths(rough)[moving] ** 2 - along], axis=1).tolist()
+    if across < 1e-4 * along:  # movement on a line has no other noise to go by
+        return float(hold * along / CHI_SQUARE_MEDIANS[1] / 70)
+    return float(hold * max(across, 0) / CHI_SQUARE_MEDIANS[path.shape[1] - 1] / 70)
 
 
-def clear_speed(path: Array, layout: Layout, noise: float, hold: int) -> tuple[Array, float]:
-    """The speed after as much smoothing as the noise calls for, and the SD of what is left.
+def clear_speed(path: Array, layout: Layout, noise: float, hold: int) -> tuple[Array, float, float]:
+    """The speed after as much smoothing as the noise calls for, that smoothing, and the SD left.
 
     A Gaussian of s samples leaves the variance noise / (4 sqrt(pi) s^3) in the velocity, and the
     central difference adds 1/3 to s^2.
@@ -163,25 +192,30 @@ def clear_speed(path: Array, layout: Layout, noise: float, hold: int) -> tuple[A
         speed = smoothed_speed(path, layout, smoothing)
         blur = float(np.sqrt(noise / (4 * np.sqrt(np.pi) * (smoothing**2 + 1 / 3) ** 1.5)))
         if not blur > SPEED_NOISE * usual(speed) or smoothing > min(layout.counts.max() / 16, 100):
-            return speed, blur
+            return speed, smoothing, blur
         smoothing *= 1.3
 
 
-def without_jumps(speed: Array, rest: float) -> Array:
-    """The speed, cut off far above the rest so that a tracker's glitch does not dwarf it."""
+def without_jumps(speed: Array, rest: float, smoothing: float) -> Array:
+    """The speed, cut off so that a tracker's glitch does not dwarf the movement.
+
+    A glitch is far faster than most of the movement, and than any speed that outlasts the
+    smoothing. By the first test alone, brief writing in a long slow drift would be one.
+    """
     moving = np.sort(speed[speed > max(rest, 1e-9 * speed.max())])
-    return np.minimum(speed, 4 * moving[int(0.9 * len(moving))]) if len(moving) else speed
+    common = moving[int(0.9 * len(moving))] if len(moving) else np.inf
+    if speed.max() <= GLITCH * common:
+        return speed
+    lasting = ndimage.median_filter(speed, 2 * round(10 * smoothing) + 1, mode="constant").max()
+    return np.asarray(np.minimum(speed, GLITCH * max(common, lasting)))
 
 
 def without_loops(path: Array, layout: Layout, speed: Array, lobes: Array) -> Array:
     """The lobes, with any that turn too far halved until they do not, as for a spiral."""
-    way = travelled(speed)
     while True:
-        start, stop = lobes.T
-        size = way[stop] - way[start]
-        loops = size > np.maximum(MAX_DETOUR * lengths(path[stop] - path[start]), 8)
-        loops &= stop - start > 3
-        if not loops.any():
+        chords = lengths(path[lobes[:, 1]] - path[lobes[:, 0]])
+        loops = lobe_lengths(speed, lobes) > np.maximum(MAX_DETOUR * chords, 8)
+        shorter = halved(speed, layout, lobes, loops)
+        if len(shorter) == len(lobes):
             return lobes
-        middle = np.searchsorted(way, (way[start] + 0.50001 * size)[loops])
-        lobes = layout.lobes(np.append(start, np.clip(middle, start[loops] + 1, stop[loops] - 1)))
+        lobes = shorter

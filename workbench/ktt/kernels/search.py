@@ -40,6 +40,9 @@ TOLERANCE = 0.07
 LEAST_SAMPLES = 3
 """No run is split into more strokes than one for this many samples."""
 RETRY = 1.5
+"""A move is tried again if it missed its price by less than this factor."""
+PAUSE = 4
+"""Bells do not touch if their centres lie this many times their combined width apart."""
 
 
 @kernel
@@ -73,9 +76,13 @@ def split(plan: Array, j: int, model: Model) -> Array:
 
 @kernel
 def merge(plan: Array, j: int, model: Model) -> Array:
-    """Strokes j and j + 1 as one, most like the longer; so a tiny stroke is simply dropped."""
+    """Strokes j and j + 1 as one, most like the longer; across a pause, the shorter is dropped."""
     a, b = chord(plan, j), chord(plan, j + 1)
+    apart = plan[j + 1, CENTRE] - plan[j, CENTRE]
+    early, late = math.exp(2 * plan[j, LOG_WIDTH]), math.exp(2 * plan[j + 1, LOG_WIDTH])
     share = math.sqrt(dot(b, b)) / (math.sqrt(dot(a, a)) + math.sqrt(dot(b, b)) + 1e-300)
+    if apart**2 > PAUSE**2 * (early + late):
+        share = 1.0 if share > 0.5 else 0.0
     longer, even = (j + 1 if share > 0.5 else j), 4 * share * (1 - share)
     out = np.empty((len(plan) - 1, COLUMNS))
     copy_rows(plan, 0, j, out, 0)
@@ -83,8 +90,6 @@ def merge(plan: Array, j: int, model: Model) -> Array:
     copy_rows(plan, j + 2, len(plan), out, j + 1)
     for axis in range(3):
         out[j, TARGET + axis] = plan[j + 1, TARGET + axis]
-    apart = plan[j + 1, CENTRE] - plan[j, CENTRE]
-    early, late = math.exp(2 * plan[j, LOG_WIDTH]), math.exp(2 * plan[j + 1, LOG_WIDTH])
     corner = math.atan2(dot(cross(a, b), vector(plan, longer, NORMAL)), dot(a, b))
     out[j, CENTRE] = plan[j, CENTRE] + share * apart
     out[j, LOG_WIDTH] = math.log(early + share * (late - early) + even * apart**2 / 4) / 2
