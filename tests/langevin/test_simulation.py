@@ -151,3 +151,11 @@ def test_a_surface_that_falls_away_is_reported():
     hill = wb.LangevinModel(wb.Polynomial(4), {"x^4": -1}, mass=0.2, noise=6)
     with pytest.raises(ValueError, match="infinity"):
         wb.simulate(hill, 10, 20, seed=0)
+
+
+def test_a_start_on_a_rim_or_a_cusp_needs_no_great_number_of_substeps():
+    rim = wb.simulate(well(radius=1), 200, 1, seed=0, start=(1, 0), scheme="euler")
+    funnel = wb.Radial("home", lambda d: -np.exp(-d))
+    cusp = wb.LangevinModel(funnel, {"home radial": 5}, mass=0.2, noise=6, features=HOME, rate=12)
+    assert abs(rim.position).max() < 15
+    assert abs(wb.simulate(cusp, 200, 1, seed=0, scheme="euler").position).max() < 15

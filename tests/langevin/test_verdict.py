@@ -6,7 +6,6 @@ from scipy.ndimage import uniform_filter1d
 import workbench as wb
 from tests.langevin.searches import TERMS, fit, study
 from workbench.langevin import checks, verdict
-from workbench.langevin.strengths import feature_strengths
 
 
 def test_a_true_model_is_believed():
@@ -63,10 +62,10 @@ def test_twins_that_move_three_times_too_fast_fail_and_a_few_are_not_judged():
 
 
 def test_strengths_are_on_one_scale_by_either_method():
-    ours = feature_strengths(fit())
+    ours = fit().feature_strengths
     table = fit().coefficients.loc[[f"target well [{level}]" for level in ours.level]]
     assert ours.iloc[:, 3:].to_numpy() == pytest.approx(table[ours.columns[3:]].to_numpy())
     paper = wb.fit_langevin(study(), TERMS, "group", "paper")
-    assert np.array(feature_strengths(paper).estimate) == pytest.approx(
+    assert np.array(paper.feature_strengths.estimate) == pytest.approx(
         paper.model.strengths.loc["target well"].to_numpy()
     )

@@ -16,7 +16,6 @@ from workbench.langevin.fitting import fit_langevin
 from workbench.langevin.moving_average import Whitener
 from workbench.langevin.result import LangevinFit
 from workbench.langevin.simulation import simulate
-from workbench.langevin.strengths import feature_strengths
 from workbench.langevin.survey import RATE_TOLERANCE
 from workbench.langevin.tables import INTERVAL
 from workbench.trajectories.dataset import layout, sample_trials
@@ -88,7 +87,7 @@ def refit(fit: LangevinFit, ds: xr.Dataset, executor: Executor | None = None) ->
 
 def _headline(fit: LangevinFit) -> pd.DataFrame:
     """The mass and the feature strengths with friction 1, which do not depend on the rate."""
-    table = feature_strengths(fit)
+    table = fit.feature_strengths
     names = table.term + " [" + table.level + "]" if len(fit.design.levels) > 1 else table.term
     table = table[INTERVAL].set_axis(names) * (np.nan if fit.physics.frictionless else 1.0)
     if fit.design.momentum:
@@ -149,7 +148,9 @@ def compare_twins(real: xr.Dataset, made: xr.Dataset, radius: float) -> pd.DataF
             )
         }
         if all(map(len, values.values())):
-            rows[name]["overlap"] = 1 - stats.ks_2samp(*values.values(), method="asymp").statistic
+            with np.errstate(divide="ignore"):  # in its p value, with one trial a side
+                distance = stats.ks_2samp(*values.values(), method="asymp").statistic
+            rows[name]["overlap"] = 1 - distance
     rows["occupancy"] = {"overlap": _shared_occupancy(real, made)}
     return pd.DataFrame(rows).T.rename_axis("measure")
 

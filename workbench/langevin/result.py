@@ -68,6 +68,11 @@ class LangevinFit(Summarised):
         table = tables.paper_coefficients if self.physics.paper else tables.corrected_coefficients
         return table(self.physics)
 
+    @property
+    def feature_strengths(self) -> pd.DataFrame:
+        """Each feature term's strength for each level, with friction 1 by either method."""
+        return tables.feature_strengths(self.physics)
+
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """Level b minus level a for each feature term; ``p_adjusted`` has Holm's correction."""

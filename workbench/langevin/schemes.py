@@ -80,7 +80,9 @@ def enough_substeps(crowd: Crowd, scheme: Scheme, dt: float, probes: list[Floats
     """How many substeps keep a scheme stable and accurate, given places that movers will visit."""
     model, friction = crowd.model, crowd.greatest_friction()
     size = min((t.size for t in model.terms if isinstance(t, FeatureTerm)), default=np.inf)
-    noise, stiffness = model.noise.trace(), max(_stiffness(crowd, r) for r in probes)
+    noise = model.noise.trace()
+    reach = min(TRAVEL * size, TRAVEL * np.sqrt(noise * dt)) or 1e-6
+    stiffness = max(_stiffness(crowd, r, reach) for r in probes)
     if scheme is eq10:
         rates = [stiffness / RELAXATION, noise / (TRAVEL * size) ** 2]
     else:
@@ -98,10 +100,10 @@ def enough_substeps(crowd: Crowd, scheme: Scheme, dt: float, probes: list[Floats
     return int(substeps)
 
 
-def _stiffness(crowd: Crowd, r: Floats) -> float:
-    """The steepest change of force at r, ignoring the jumps at a well's rim."""
+def _stiffness(crowd: Crowd, r: Floats, reach: float) -> float:
+    """The steepest change of force over a short reach from r, on the side without a rim's jump."""
     force, steepest = crowd.force(r, 0.0), 0.0
-    for nudge in np.eye(r.shape[1]) * (1e-6 * np.sqrt(crowd.model.noise.trace()) + 1e-12):
+    for nudge in np.eye(r.shape[1]) * reach:
         up, down = (squared_lengths(crowd.force(r + s * nudge, 0.0) - force) for s in (1, -1))
-        steepest = max(steepest, np.sqrt(np.minimum(up, down).max()) / nudge.sum())
+        steepest = max(steepest, np.sqrt(np.minimum(up, down).max()) / reach)
     return steepest

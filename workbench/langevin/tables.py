@@ -12,26 +12,48 @@ from workbench.langevin.physics import Physics
 from workbench.langevin.regression import t_table
 from workbench.langevin.shapes import FeatureTerm
 from workbench.stats import holm
-from workbench.trajectories.dataset import AXES
+from workbench.trajectories.dataset import AXES, text
 
 INTERVAL = ["estimate", "ci_low", "ci_high"]
 
 
-def corrected_coefficients(physics: Physics) -> pd.DataFrame:
-    """Each level's strengths with friction 1, and the last step's coefficient.
+def with_friction_one(physics: Physics) -> pd.DataFrame:
+    """A row for each of the regression's coefficients: a strength, or the last step's as it is.
 
     The p values test the regression's coefficients, which are zero just when the strengths are.
     """
-    design, regression, index = physics.design, physics.regression, physics.index
+    regression = physics.regression
 
     def natural(values: Floats) -> Floats:
         scaled, strengths = values[: len(regression.beta)].copy(), physics.strengths(values)
-        scaled[index[:, : strengths.shape[1]]] = strengths
+        scaled[physics.index[:, : strengths.shape[1]]] = strengths
         return scaled
 
     table = regression.infer(natural(regression.values), regression.jacobian(natural))
     plain = regression.infer(regression.beta, np.eye(len(regression.beta)))
-    table = t_table(table.estimate, table.se, np.minimum(table.df, plain.df)).assign(p=plain.p)
+    return t_table(table.estimate, table.se, np.minimum(table.df, plain.df)).assign(p=plain.p)
+
+
+def feature_strengths(physics: Physics) -> pd.DataFrame:
+    """Each feature term's strength for each level, on one scale for both methods.
+
+    ``shape`` is the term's class. Where the fit finds no friction, the scale is a unit mass.
+    """
+    design = physics.design
+    rows = {
+        row: (design.names[column], text(level), type(term).__name__)
+        for term, own in design.slices
+        if isinstance(term, FeatureTerm)
+        for column in range(own.start, own.stop)
+        for level, row in zip(design.levels, physics.index[:, column], strict=True)
+    }
+    names = pd.DataFrame(list(rows.values()), list(rows), ["term", "level", "shape"])
+    return names.join(with_friction_one(physics)[INTERVAL]).reset_index(drop=True)
+
+
+def corrected_coefficients(physics: Physics) -> pd.DataFrame:
+    """The strengths with friction 1 by name, without a spline's."""
+    design, index, table = physics.design, physics.index, with_friction_one(physics)
     hidden = {c for term, s in design.slices if term.penalised for c in range(s.start, s.stop)}
     rows = {
         f"{name} [{level}]" if own[0] != own[-1] else name: row

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from workbench.langevin.result import LangevinFit
-from workbench.langevin.strengths import feature_strengths
 from workbench.plot import style
 
 ROW = 21  # pixels
@@ -24,7 +23,7 @@ def panels(fits: Mapping[str, LangevinFit], width: int = 480) -> list[hv.Overlay
     """A finished panel for each shape of feature term that the fits have."""
     if not fits or not all(isinstance(fit, LangevinFit) for fit in fits.values()):
         raise ValueError("This plots results of wb.fit_langevin: pass one, or several by name.")
-    tables = {name: feature_strengths(fit) for name, fit in fits.items()}
+    tables = {name: fit.feature_strengths for name, fit in fits.items()}
     table = pd.concat(tables, names=["fit", None]).reset_index("fit").reset_index(drop=True)
     table["key"] = [
         ", ".join(filter(None, key)) for key in zip(table.level, table.fit, strict=True)

@@ -239,7 +239,7 @@ def _occupancy(
             clim=(0, top),
             colorbar=index == 1,
             clabel="time (%)",
-            colorbar_opts={"width": 12, "title_text_font_style": "normal"},
+            colorbar_opts={"width": 12, "title_text_font_style": "normal", "title_standoff": 6},
         )
         look = {"width": style.HALF, "title": f"Occupancy: {style.short(name)}"}
         figures.append(style.finish_map(image, words[name], extent=extent, **look))

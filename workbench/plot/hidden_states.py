@@ -166,7 +166,7 @@ def _coloured(
     start = hv.Points(trial.points[:1], axes, label="start")
     layers.append(start.opts(size=7, color="white", line_color=style.INK))
     kinds = [feature.kind for feature in every_feature]
-    legend = [layer.clone([]) for layer in stimulus.draw(every_feature, axes)]
+    legend = [layer.clone([(np.nan, np.nan)]) for layer in stimulus.draw(every_feature, axes)]
     drawn = stimulus.draw(trial.features, axes, kinds=kinds)
     for layer in (own for own in (*drawn, *legend) if isinstance(own, hv.Points)):
         layer.opts(fill_alpha=0.0, line_color=style.INK)  # hollow, so that they hide no path

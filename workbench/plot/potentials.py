@@ -132,7 +132,12 @@ def _map(
         clim=span,
         colorbar=keyed,
         clabel=style.plain(f"potential ({terrain.unit})"),
-        colorbar_opts={"width": 12, "title_text_font_style": "normal", "padding": 6},
+        colorbar_opts={
+            "width": 12,
+            "title_text_font_style": "normal",
+            "title_standoff": 6,
+            "padding": 6,
+        },
         cformatter=BasicTickFormatter(power_limit_high=8, power_limit_low=-5),
     )
     grey, opacity = _veil(terrain)

@@ -33,9 +33,10 @@ def draw(
 ) -> hv.Overlay:
     """The features in black, with a legend entry for each kind, to lay over a map.
 
-    `kinds` fixes which marker each kind gets, where several panels share a legend.
+    `kinds` fixes which marker each kind gets, where several panels share a legend. The star is
+    kept for targets.
     """
-    order = _in_order([*kinds, *(feature.kind for feature in features)])
+    order = _in_order(["target", *kinds, *(feature.kind for feature in features)])
     layers = []
     for index, kind in enumerate(order):
         own = [feature for feature in features if feature.kind == kind]

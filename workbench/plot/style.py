@@ -199,6 +199,8 @@ def _dress(plot: Any, element: Any) -> None:
             each.formatter.update(power_limit_high=8, power_limit_low=-5)
     for legend in chart.legend:
         legend.update(border_line_color=None, location="top_left")
+        if legend.orientation == "vertical":  # Bokeh draws a marker at 0.4 of this size
+            legend.update(glyph_height=28, glyph_width=28, spacing=-4)
 
 
 def _zoom_evenly(plot: Any, element: Any) -> None:

@@ -12,7 +12,6 @@ import workbench as wb
 from workbench.langevin.findings import SIGNIFICANT
 from workbench.langevin.shapes import FeatureTerm
 from workbench.langevin.states.result import StateFit
-from workbench.langevin.strengths import feature_strengths
 from workbench.langevin.verdict import measure_in_words
 from workbench.reports.langevin import side_sample, varied, without
 from workbench.reports.report import Report
@@ -40,7 +39,7 @@ def side_by_side(fits: dict[str, wb.LangevinFit]) -> pd.DataFrame:
     """The mass and the feature strengths, with three columns for each method."""
     tables = []
     for method, fit in fits.items():
-        table = feature_strengths(fit).drop(columns="shape").set_index(["term", "level"])
+        table = fit.feature_strengths.drop(columns="shape").set_index(["term", "level"])
         mass = pd.DataFrame([[fit.mass, *fit.mass_interval]], [["mass"], [""]], table.columns)
         names = [method, f"{method} low", f"{method} high"]
         tables.append(pd.concat([mass, table]).set_axis(names, axis=1))
@@ -54,7 +53,7 @@ def describe_methods(fits: dict[str, wb.LangevinFit]) -> str:
     masses = [f"{fit.mass:.3g} s" if fit.mass > 0 else "none" for fit in (paper, corrected)]
     words = "The paper's method gives a mass of {}, and the corrected one {}.".format(*masses)
     words = words if paper.mass > 0 or corrected.mass > 0 else "Neither method gives a mass."
-    both = feature_strengths(corrected).merge(feature_strengths(paper), on=["term", "level"])
+    both = corrected.feature_strengths.merge(paper.feature_strengths, on=["term", "level"])
     opposed = both[
         (both.ci_low_x > 0) & (both.ci_high_y < 0) | (both.ci_high_x < 0) & (both.ci_low_y > 0)
     ]

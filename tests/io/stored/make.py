@@ -46,6 +46,12 @@ def fit():
     return wb.fit_langevin(walks(), wb.Well("target", radius=0.5), method="paper")
 
 
+def corrected_fit():
+    ds = walks().assign(cue=("trial", [0, 1] * 4))
+    potential = wb.Well("target", "estimate") + wb.Drag("target", 0.3) + wb.Spline(4)
+    return wb.fit_langevin(ds, potential, by="cue")
+
+
 def comparison():
     return wb.compare_primitives(ink(), profiles=["gaussian", "lognormal"], methods=["paper"])
 
@@ -56,6 +62,10 @@ KINDS = {
     "pacf": (lambda: wb.pacf(walks(), lags=2), lambda result: result.pacf[0]),
     "measures": (lambda: wb.measures(walks()), lambda table: table["length"]),
     "LangevinFit": (fit, lambda fit: [fit.mass, fit.bic, *fit.coefficients["se"]]),
+    "LangevinFit-corrected": (
+        corrected_fit,
+        lambda fit: [fit.mass, *fit.comparisons.p, *fit.potential(POINTS, cue=1)],
+    ),
     "LangevinModel": (lambda: fit().model, lambda model: model.force(POINTS)),
     "StateFit": (
         lambda: wb.fit_states(walks(), states=2, seed=1, restarts=1),
