@@ -79,3 +79,11 @@ def test_commas_in_labels_and_zoned_dates_read_back(tmp_path, name):
     wb.write(ds := wb.from_frame(table), tmp_path / name)
     assert wb.read(tmp_path / name).equals(ds)
     assert ds.day.values[0] == np.datetime64("2024-01-31T09:00")
+
+
+def test_a_written_file_needs_no_row_by_row_repair(tmp_path, monkeypatch):
+    frame = pd.DataFrame({"time": [0, 0.1], "x": [1, 2], "note": 'one, "two"'})
+    ds = wb.from_frame(frame, features=pd.DataFrame({"kind": ["a", "b"], "x": [0, 1]}))
+    wb.write(ds, tmp_path / "study.csv")
+    monkeypatch.delattr("workbench.io.text.Sheet._evened")
+    assert wb.read(tmp_path / "study.csv").identical(ds)

@@ -5,7 +5,7 @@ import pytest
 from tests.widgets.lab import chromium, running_lab
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def lab():
     if chromium() is None:
         pytest.skip("install Chromium to drive the widgets in JupyterLab")

@@ -52,7 +52,9 @@ class Sheet:
                 pyarrow.csv.ConvertOptions(column_types=types, null_values=MISSING),
             )
 
-        if f'{self.separator} "'.encode() not in self.data[start : self.starts[-1]]:
+        quoted = rb'(?<![^%s\r\n])"(?:[^"]|"")*+"' % re.escape(self.separator.encode())
+        bare = re.sub(quoted, b"", self.data[start : self.starts[-1]])
+        if f'{self.separator} "'.encode() not in bare:  # Arrow would keep quotes after a space
             with suppress(pa.ArrowInvalid):  # Arrow takes only rows of one width
                 return parse(memoryview(self.data)[start:], MB, multiline=False)
         return parse(self._evened(start, width, pad), MAX_LINE, multiline=True)

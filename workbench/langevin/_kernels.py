@@ -30,6 +30,27 @@ def forward_substitute(
             early += 1
 
 
+@numba.njit(cache=True, nogil=True)
+def add_products(
+    rows: Floats, bounds: Ints, level: Ints, cell: Ints, random: Ints, levels: Floats, cells: Floats
+) -> None:
+    """Add the sums of products of each segment of (n, d, p) rows to its level's and its cell's."""
+    n, d, p = rows.shape
+    flat = rows.reshape(n, d * p)
+    by_level = levels.reshape(len(levels), d * p, d * p)
+    by_cell = cells.reshape(len(cells), d * len(random), d * p)
+    for k in range(len(level)):
+        segment = flat[bounds[k] : bounds[k + 1]]
+        sums = np.dot(segment.T, segment)
+        for i in range(d * p):
+            for j in range(d * p):
+                by_level[level[k], i, j] += sums[i, j]
+        for i in range(d * len(random)):
+            row = sums[i // len(random) * p + random[i % len(random)]]
+            for j in range(d * p):
+                by_cell[cell[k], i, j] += row[j]
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def polynomials(axes: Floats, centre: Floats, recipe: Ints, weights: Floats) -> Floats:
     """Weighted sums of monomials of (d, n) points, with a row for each column of `weights`.

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -70,19 +69,20 @@ def _empty(design: Design, n_random: int, n_cells: int) -> CrossProducts:
 def _sum_part(
     item: tuple[Loader, Ints], design: Design, random: Ints, points: list[Floats], longest: int
 ) -> tuple[Ints, list[CrossProducts]]:
+    from workbench.langevin._kernels import add_products
+
     ds = item[0]()
     present, cells = np.unique(item[1], return_inverse=True)
     levels = design.trial_levels(ds)
     whiteners = [Whitener(u, longest) for u in points]
     totals = [_empty(design, len(random), len(present)) for _ in points]
     for rows in design.blocks(ds):
-        bounds = offsets_at(changes(cells[rows.trial])).tolist()
+        bounds = offsets_at(changes(cells[rows.trial]))
+        owners = rows.trial[bounds[:-1]]
+        keys = bounds, levels[owners], cells[owners], random
         for total, whiten in zip(totals, whiteners, strict=True):
             white = whiten(rows)
-            for start, stop in pairwise(bounds):
-                sums = gram(white[start:stop])
-                total.levels[levels[rows.trial[start]]] += sums
-                total.cells[cells[rows.trial[start]]] += sums[:, random]
+            add_products(white, *keys, total.levels, total.cells)
             total.rows += len(white)
             total.log_det += whiten.log_variances(rows.age).sum()
     return present, totals

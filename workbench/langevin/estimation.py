@@ -40,13 +40,17 @@ class Likelihood:
     design: Design
     structure: Structure
     variances: Variances | None = None  # the last found, from which the next search starts
+    checked: bool = False
 
     def models(self, points: list[Floats]) -> list[MixedModel]:
-        products = self.study.cross_products(self.design, self.structure.random, points)
-        return [MixedModel(own, self.structure) for own in products]
-
-    def check(self, model: MixedModel) -> None:
-        check_columns(self.design, model.pooled(), model.rows)
+        """The mixed model at each point. The first pass also checks the unwhitened columns."""
+        extra = [] if self.checked or not len(points[-1]) else [np.zeros(0)]
+        products = self.study.cross_products(self.design, self.structure.random, points + extra)
+        models = [MixedModel(own, self.structure) for own in products]
+        if not self.checked:
+            check_columns(self.design, models[-1].pooled(), models[-1].rows)
+            self.checked = True
+        return models[: len(points)]
 
     def deviance(self, model: MixedModel) -> float:
         """The least deviance over the variances."""
@@ -63,10 +67,10 @@ class Likelihood:
     def search(self) -> Optimum[Floats]:
         """The likeliest moving average, from the best of the pilot's optima."""
         starts = pilot_optima(self.study, self.design)
-        *models, unwhitened = self.models([*starts, np.zeros(0)])
-        self.check(unwhitened)
-        deviances = _penalised(starts, [m.solve(m.first_guess(), False) for m in models])
-        optimum = descend(self.on_stencil, starts[int(np.argmin(deviances))])
+        if len(starts) > 1:
+            solutions = [model.solve(model.first_guess(), False) for model in self.models(starts)]
+            starts = [starts[int(np.argmin(_penalised(starts, solutions)))]]
+        optimum = descend(self.on_stencil, starts[0])
         if len(self.design.columns_of(Drag)):
             damping = optimum.found[0][coefficient_index(self.design)]
             self.design = replace(self.design, damping=damping)
@@ -80,7 +84,6 @@ def estimate(likelihood: Likelihood, paper: bool, reml: bool) -> Regression:
     white = Optimum(np.zeros(0), np.zeros((0, 0)), np.zeros((1, size)), True)
     optimum = white if paper else likelihood.search()
     (model,) = likelihood.models([optimum.u])
-    likelihood.check(model)
     variances, converged = model.optimise(False, likelihood.variances)
     likeliest = model.solve(variances, False)
     if reml:

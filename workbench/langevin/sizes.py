@@ -59,10 +59,9 @@ def _profile(likelihood: Likelihood, k: int, u: Floats, extent: float) -> list[f
     def deviance(log_size: float) -> float:
         potential = resized(likelihood.design.potential, {k: float(np.exp(log_size))})
         design = replace(likelihood.design, potential=potential)
-        trial = replace(likelihood, design=design, variances=None)
-        (model,) = trial.models([u])
+        trial = replace(likelihood, design=design, variances=None, checked=False)
         try:
-            trial.check(model)
+            (model,) = trial.models([u])
         except ValueError:  # nobody came this near, or the term is so wide that others mimic it
             return 1e300
         tried[log_size] = trial.deviance(model)
