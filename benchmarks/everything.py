@@ -42,7 +42,7 @@ class Inputs:
     @cached_property
     def ink(self) -> xr.Dataset:
         ds = wb.read(DATA / "signatures.csv.gz")
-        return wb.synthesize(wb.decompose(wb.select(ds, trial=ds.trial.values[:2])), self.size, 0)
+        return wb.synthesize(wb.decompose(wb.select(ds, trial=ds.trial.values[:2])), self.size)
 
     @cached_property
     def fit(self) -> wb.LangevinFit:
@@ -51,10 +51,6 @@ class Inputs:
     @cached_property
     def strokes(self) -> wb.Decomposition:
         return wb.decompose(self.ink)
-
-    @cached_property
-    def arcs(self) -> wb.Decomposition:
-        return wb.decompose(self.ink, curve="arc")
 
     @cached_property
     def states(self) -> Any:
@@ -102,14 +98,14 @@ CASES: dict[str, Callable[[Inputs], Callable[[], object]]] = {
     "compare_simulated": lambda i: partial(wb.compare_simulated, i.fit, i.study),
     "simulate": lambda i: partial(wb.simulate, i.fit, 24 * i.size, 20, 0),
     "fit_states": lambda i: partial(wb.fit_states, i.study, POTENTIAL, seed=0),
-    "compare_states": lambda i: partial(wb.compare_states, i.study, POTENTIAL, [1, 2], seed=0),
+    "compare_states": lambda i: partial(wb.compare_states, i.study, POTENTIAL, 2, folds=2),
     "decompose": lambda i: partial(wb.decompose, i.ink),
     "decompose, paper": lambda i: partial(wb.decompose, i.ink, method="paper"),
     "compare_primitives": lambda i: partial(wb.compare_primitives, i.ink),
     "reconstruct": lambda i: i.strokes.reconstruct,
     "stroke_features": lambda i: partial(wb.stroke_features, i.strokes),
     "trial_features": lambda i: partial(wb.trial_features, i.strokes),
-    "synthesize": lambda i: partial(wb.synthesize, i.strokes, 5, 0),
+    "synthesize": lambda i: partial(wb.synthesize, i.strokes, 5),
     "plot.paths": lambda i: drawn(wb.plot.paths, i.study),
     "plot.speed": lambda i: drawn(wb.plot.speed, i.study),
     "plot.pacf": lambda i: drawn(wb.plot.pacf, wb.pacf(i.study)),
