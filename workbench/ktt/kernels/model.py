@@ -21,12 +21,8 @@ import numpy as np
 from workbench.ktt._types import Array
 from workbench.ktt.profiles import MAX_REACH, NODES_PER_WIDTH
 
-kernel = numba.njit(
-    cache=True,
-    nogil=True,
-    error_model="numpy",
-    fastmath={"reassoc", "contract", "arcp", "nsz"},
-)
+# No fastmath: with it, freshly compiled and cached kernels round differently.
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 # A plan's columns. ROLL turns a stroke's plane about its chord; it is a step, and stays 0.
 ROLL, CENTRE, LOG_WIDTH, TURN, BEND, KNOB_1, KNOB_2 = range(7)
