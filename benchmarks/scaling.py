@@ -14,7 +14,7 @@ import workbench as wb
 from benchmarks.everything import DATA, Inputs
 from benchmarks.timing import wall_seconds
 
-WORKER_BYTES = 600e6
+WORKER_BYTES = 700e6
 FILES, PATHS, SECONDS = 170, 100, 100  # at 60 Hz: 100 million samples
 SEARCH = f"wb.read(r'{DATA}/search_samples.csv.gz')"
 FIRST_CALLS = {
@@ -52,7 +52,9 @@ def two_workers() -> None:
 
 
 def larger_than_memory() -> None:
-    model = wb.LangevinModel(wb.Polynomial(2), {"x^2": 1, "y^2": 1}, mass=0.2, noise=6)
+    model = wb.LangevinModel(
+        wb.Polynomial(2), {"x^2": 1, "y^2": 1}, mass=0.2, noise=6, scheme="eq9"
+    )
     with tempfile.TemporaryDirectory() as folder:
         size = 0
         for person in range(FILES):
@@ -62,12 +64,12 @@ def larger_than_memory() -> None:
         with cluster(2, memory_limit=int(WORKER_BYTES)) as own, Client(own) as client:
             start, before = time.perf_counter(), client.run(os.getpid)
             study = wb.scan(f"{folder}/{{participant}}.nc", executor=client)
-            fit = wb.fit_langevin(study, wb.Polynomial(2), executor=client)
+            fit = wb.fit_langevin(study, wb.Polynomial(2), method="paper", executor=client)
             seconds, survived = time.perf_counter() - start, before == client.run(os.getpid)
     print(
-        f"Fitting {fit.regression.rows:,} steps ({size / 1e9:.1f} GB, {size / WORKER_BYTES:.1f} "
-        f"times a worker's limit): {seconds:.0f} s, mass {fit.mass:.4f} for a true 0.2; "
-        f"{'no worker' if survived else 'a worker'} was restarted"
+        f"The paper's fit of {fit.regression.rows:,} steps ({size / 1e9:.1f} GB, "
+        f"{size / WORKER_BYTES:.1f} times a worker's limit): {seconds:.0f} s, mass {fit.mass:.4f} "
+        f"for a true 0.2; {'no worker' if survived else 'a worker'} was restarted"
     )
 
 

@@ -159,3 +159,10 @@ def test_a_start_on_a_rim_or_a_cusp_needs_no_great_number_of_substeps():
     cusp = wb.LangevinModel(funnel, {"home radial": 5}, mass=0.2, noise=6, features=HOME, rate=12)
     assert abs(rim.position).max() < 15
     assert abs(wb.simulate(cusp, 200, 1, seed=0, scheme="euler").position).max() < 15
+
+
+def test_paths_marched_a_step_for_each_sample_give_their_model_back():
+    fit = wb.fit_langevin(wb.simulate(well(rate=60), 80, 15, seed=0, substeps=1), wb.Well("home"))
+    assert fit.mass == pytest.approx(0.2, rel=0.05)
+    assert fit.coefficients.estimate["home well"] == pytest.approx(2, rel=0.08)
+    assert fit.notes == []

@@ -80,8 +80,9 @@ def _sum_part(
         bounds = offsets_at(changes(cells[rows.trial]))
         owners = rows.trial[bounds[:-1]]
         keys = bounds, levels[owners], cells[owners], random
+        scratch = np.empty((len(rows.age) + 2, rows.columns[0].size))  # fresh memory is slow
         for total, whiten in zip(totals, whiteners, strict=True):
-            white = whiten(rows)
+            white = whiten(rows, scratch)
             add_products(white, *keys, total.levels, total.cells)
             total.rows += len(white)
             total.log_det += whiten.log_variances(rows.age).sum()

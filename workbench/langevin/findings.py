@@ -111,12 +111,14 @@ def _about_mass(fit: "LangevinFit") -> list[str]:
 
 def _about_recording(fit: "LangevinFit") -> list[str]:
     found, notes = fit.survey, []
+    recorded = not any(step.startswith("simulate(") for step in found.history)
+    theta1 = moving_average.coefficients(fit.regression.u)[0]
     if any(step.startswith("smooth(") or "upsampled" in step for step in found.history):
         notes.append(
             "The data were smoothed or upsampled, which biases the mass and the forces. "
             "Fit the raw recording."
         )
-    elif moving_average.coefficients(fit.regression.u)[0] > SMOOTH_ERRORS and fit.design.momentum:
+    elif recorded and fit.design.momentum and theta1 > SMOOTH_ERRORS:
         notes.append(
             "The path is smoother from step to step than Langevin motion is. If it was smoothed, "
             "the mass is biased: fit the raw recording, or compare rates with wb.compare_rates."

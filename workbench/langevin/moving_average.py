@@ -55,14 +55,15 @@ class Whitener:
         self._idle = not len(u)
         self._carried: Floats | float = 0.0
 
-    def __call__(self, rows: Rows) -> Floats:
-        """The whitened columns, of which the last is the response."""
+    def __call__(self, rows: Rows, out: Floats | None = None) -> Floats:
+        """The whitened columns, the last being the response. `out` has room for two more rows."""
         if self._idle:
             return rows.columns
         from workbench.langevin._kernels import forward_substitute
 
         flat = np.ascontiguousarray(rows.columns).reshape(len(rows.age), -1)
-        out = np.empty((len(flat) + 2, flat.shape[1]))
+        if out is None:
+            out = np.empty((len(flat) + 2, flat.shape[1]))
         out[:2] = self._carried
         forward_substitute(flat, rows.age, rows.openings, self._factor, out)
         self._carried = out[-2:].copy()
