@@ -149,7 +149,7 @@ def describe_searches(table: pd.DataFrame) -> str:
     for name, row in table.iloc[1:].iterrows():
         change, margin = row["mean"] - first["mean"], _Z * np.hypot(row.se, first.se)
         amount = f"{number(float(f'{abs(change):.2g}'))} s {'longer' if change > 0 else 'shorter'}"
-        clear = amount if abs(change) > margin else "no clearly longer or shorter"
+        clear = amount if abs(change) > margin else "not clearly longer or shorter"
         which = "the second" if len(table) == 2 else f'"{name}"'
         sentences.append(
             f"Counting at most {limit} a search, {which} is on average {clear} than the first "
