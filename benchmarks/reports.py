@@ -3,9 +3,10 @@
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
+from benchmarks.timing import wall_seconds
 from workbench.reports.bundle import REPORTS
 
 COMMAND = str(Path(sys.executable).with_name("workbench"))
@@ -13,12 +14,7 @@ COMMAND = str(Path(sys.executable).with_name("workbench"))
 
 def seconds(*words: str, repeats: int = 1) -> float:
     """The shortest wall time of a command."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        subprocess.run(words, check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return wall_seconds(partial(subprocess.run, words, check=True, capture_output=True), repeats)
 
 
 def main() -> None:

@@ -66,6 +66,11 @@ class Design:
     def slices(self) -> list[tuple[Term, slice]]:
         return self.potential.slices(self.dims)
 
+    @property
+    def penalised(self) -> set[int]:
+        """The columns whose strengths are shrunk towards zero."""
+        return {c for term, s in self.slices if term.penalised for c in range(s.start, s.stop)}
+
     def columns_of(self, kind: type | tuple[type, ...]) -> Ints:
         """The columns that belong to terms of this class."""
         owned = [range(s.start, s.stop) for term, s in self.slices if isinstance(term, kind)]

@@ -11,12 +11,12 @@ from workbench._support.arrays import Floats
 from workbench.langevin.estimation import Likelihood
 from workbench.langevin.regression import CONFIDENCE
 from workbench.langevin.shapes import FeatureTerm
+from workbench.langevin.tables import INTERVAL
 from workbench.langevin.terms import Potential
 
 SHARES = np.geomspace(0.005, 0.5, 15)  # the sizes tried first, as shares of the data's extent
 FIRST_SHARE = 0.15
 TOLERANCE = 0.005  # of the size's logarithm
-COLUMNS = ["estimate", "ci_low", "ci_high"]
 
 
 def unknown_sizes(potential: Potential) -> list[int]:
@@ -49,7 +49,7 @@ def estimate_sizes(
             likelihood.design = replace(likelihood.design, potential=potential)
     names = [likelihood.design.names[likelihood.design.slices[k][1].start] for k in rows]
     index = pd.Index(names, name="term", dtype=str)
-    return pd.DataFrame(list(rows.values()), index, COLUMNS, dtype=float)
+    return pd.DataFrame(list(rows.values()), index, INTERVAL, dtype=float)
 
 
 def _profile(likelihood: Likelihood, k: int, u: Floats, extent: float) -> list[float]:

@@ -32,7 +32,7 @@ def coefficient_index(design: Design) -> Ints:
 
     Compared columns have one for each level. Penalised ones come first, as `Structure` needs.
     """
-    compared, penalised = design.columns_of((FeatureTerm, Intercept)), _penalised(design)
+    compared, penalised = design.columns_of((FeatureTerm, Intercept)), design.penalised
     index = np.empty((len(design.levels), len(design.names)), dtype=np.int64)
     count = 0
     for column in sorted(range(len(design.names)), key=lambda column: column not in penalised):
@@ -86,7 +86,7 @@ def structure_of(design: Design, trials: pd.DataFrame, paper: bool) -> tuple[Str
         cell_unit,
         random.astype(int),
         active,
-        len(_penalised(design)),
+        len(design.penalised),
         paper,
     )
     return structure, trial_cell
@@ -115,7 +115,7 @@ def check_features(design: Design, found: Survey) -> None:
 
 def check_columns(design: Design, pooled: Floats, rows: int) -> None:
     """Refuse columns that are empty, or that others add up to. `pooled` is W'W."""
-    index, first = coefficient_index(design), len(_penalised(design))
+    index, first = coefficient_index(design), len(design.penalised)
     names = np.empty(len(pooled), dtype=object)
     for level, own in zip(design.levels, index, strict=True):
         names[own] = [
@@ -148,7 +148,3 @@ def check_columns(design: Design, pooled: Floats, rows: int) -> None:
         + " The paper's raw powers also need the origin near the data."
         * len(design.columns_of(Intercept))
     )
-
-
-def _penalised(design: Design) -> set[int]:
-    return {c for term, s in design.slices if term.penalised for c in range(s.start, s.stop)}

@@ -54,7 +54,7 @@ def feature_strengths(physics: Physics) -> pd.DataFrame:
 def corrected_coefficients(physics: Physics) -> pd.DataFrame:
     """The strengths with friction 1 by name, without a spline's."""
     design, index, table = physics.design, physics.index, with_friction_one(physics)
-    hidden = {c for term, s in design.slices if term.penalised for c in range(s.start, s.stop)}
+    hidden = design.penalised
     rows = {
         f"{name} [{level}]" if own[0] != own[-1] else name: row
         for column, (name, own) in enumerate(zip(design.names, index.T, strict=True))
