@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from workbench.langevin.fields import Intercept, Spring
-from workbench.langevin.terms import Scene
+from workbench.langevin.terms.base import Scene
+from workbench.langevin.terms.surfaces import Intercept, Spring
 
 SEED = 2016
 RATE = 12

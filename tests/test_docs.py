@@ -28,9 +28,9 @@ def test_the_examples_run_in_order(page, tmp_path, monkeypatch):
 def test_the_api_page_lists_every_public_name():
     listed = re.findall(r"^::: (\S+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
     public = [
-        getattr(package, name)
+        f"{package.__name__}.{name}"
         for package in (wb, wb.plot, wb.widgets)
         for name in package.__all__
         if name not in ("plot", "widgets")
     ]
-    assert {f"{own.__module__}.{own.__name__}" for own in public} <= set(listed)
+    assert set(public) <= set(listed)

@@ -1,29 +1,42 @@
 from . import plot, widgets
-from .io.ana import read_ana, write_ana
-from .io.examples import fetch_example
-from .io.movement import from_movement
-from .io.reading import read, scan
-from .io.writing import write
-from .ktt.comparison import PrimitiveComparison, compare_primitives
-from .ktt.curves import Curve
-from .ktt.decomposition import decompose
-from .ktt.features import stroke_features, trial_features
-from .ktt.profiles import Profile
-from .ktt.result import Decomposition
-from .ktt.synthesis import synthesize
-from .langevin.autocorrelation import describe_momentum, pacf
-from .langevin.checks import compare_rates, compare_simulated, residual_pacf
-from .langevin.fields import Drift, Polynomial, Spline
-from .langevin.fitting import fit_langevin
+from .io import fetch_example, from_movement, read, read_ana, scan, write, write_ana
+from .ktt import (
+    Curve,
+    Decomposition,
+    PrimitiveComparison,
+    Profile,
+    compare_primitives,
+    decompose,
+    stroke_features,
+    synthesize,
+    trial_features,
+)
+from .langevin.checks import (
+    compare_models,
+    compare_rates,
+    compare_simulated,
+    cross_validate,
+    residual_pacf,
+)
+from .langevin.fit import LangevinFit, fit_langevin
 from .langevin.model import LangevinModel
-from .langevin.result import LangevinFit
-from .langevin.selection import compare_models, cross_validate
-from .langevin.shapes import Barrier, Drag, Gaussian, Gravity, Radial, Well, Zohdi
-from .langevin.simulation import simulate
-from .langevin.states.fitting import fit_states
-from .langevin.states.result import StateFit
-from .langevin.states.selection import compare_states
-from .langevin.terms import Field, Potential
+from .langevin.pacf import describe_momentum, pacf
+from .langevin.simulate import simulate
+from .langevin.states import StateFit, compare_states, fit_states
+from .langevin.terms import (
+    Barrier,
+    Drag,
+    Drift,
+    Field,
+    Gaussian,
+    Gravity,
+    Polynomial,
+    Potential,
+    Radial,
+    Spline,
+    Well,
+    Zohdi,
+)
 from .stats import compare_groups
 from .storage import load, save
 from .trajectories.checking import check

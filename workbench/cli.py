@@ -182,7 +182,7 @@ def _require_suffix(out: Path, *suffixes: str) -> None:
 
 def _read(files: list[str], out: Path, columns: str | None, **options: Any) -> Any:
     """The study in these files, unless `out` is one of the inputs."""
-    from workbench.io.paths import list_files
+    from workbench.io import list_files
     from workbench.reports.parameters import parse_value
 
     tables = [value for value in options.values() if isinstance(value, Path)]

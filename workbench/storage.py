@@ -9,12 +9,11 @@ import xarray as xr
 
 from workbench._support.files import PathLike
 from workbench._support.packing import pack, unpack
-from workbench.io import netcdf
-from workbench.io.limits import naming
+from workbench.io import naming, netcdf
 
 # The only classes that a file can name, and their modules.
 RESULTS = {
-    "LangevinFit": "workbench.langevin.result",
+    "LangevinFit": "workbench.langevin.fit.result",
     "LangevinModel": "workbench.langevin.model",
     "StateFit": "workbench.langevin.states.result",
     "Decomposition": "workbench.ktt.decomposition",

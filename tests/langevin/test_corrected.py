@@ -7,7 +7,7 @@ from scipy import linalg, signal, stats
 
 import workbench as wb
 from tests.langevin import truth
-from workbench.langevin import design, fitting, moving_average
+from workbench.langevin.fit import design, fitting, moving_average
 
 CUT_OFF = wb.Well("target", 0.5) + wb.Polynomial(4)
 

@@ -7,7 +7,7 @@ from statsmodels.duration.survfunc import SurvfuncRight
 
 import workbench as wb
 from tests.langevin.searches import arrivals, true_model
-from workbench.langevin import searching
+from workbench.langevin.simulate import search_times as searching
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)

@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import workbench as wb
-from workbench.langevin import casting
+from workbench.langevin.simulate import setup as casting
 
 HOME = pd.DataFrame({"kind": ["home"], "x": [0.0], "y": [0.0]})
 

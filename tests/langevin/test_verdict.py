@@ -5,7 +5,8 @@ from scipy.ndimage import uniform_filter1d
 
 import workbench as wb
 from tests.langevin.searches import TERMS, fit, study
-from workbench.langevin import checks, verdict
+from workbench.langevin.checks import diagnostics as checks
+from workbench.langevin.checks import verdict
 
 
 def test_a_true_model_is_believed():

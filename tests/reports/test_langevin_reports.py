@@ -5,7 +5,7 @@ import pytest
 import workbench as wb
 from tests.langevin.searches import FEATURES, study
 from tests.reports.in_process import run_cells
-from workbench.langevin import checks
+from workbench.langevin.checks import diagnostics as checks
 from workbench.reports import langevin, potential
 from workbench.trajectories.selection import take
 

@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary, number
 from workbench._support.packing import pack, unpack
-from workbench.langevin.stored_terms import restore_terms, store_terms
-from workbench.langevin.terms import Place, Potential, Term
+from workbench.langevin.terms import Place, Potential, Term, restore_terms, store_terms
 from workbench.trajectories.dataset import positive, text
 from workbench.trajectories.features import Feature, layouts, tidy_features
 

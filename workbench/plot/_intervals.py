@@ -6,7 +6,7 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench.langevin.result import LangevinFit
+from workbench.langevin.fit import LangevinFit
 from workbench.plot import style
 
 ROW = 21  # pixels

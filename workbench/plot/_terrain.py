@@ -11,12 +11,10 @@ from numpy.typing import ArrayLike
 
 from workbench._support.arrays import Floats
 from workbench._support.display import number
+from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.result import LangevinFit
-from workbench.langevin.searching import bounds, typical_stimulus
-from workbench.langevin.shapes import FeatureTerm
-from workbench.langevin.simulation import model_of
-from workbench.langevin.terms import Place, Term
+from workbench.langevin.simulate import bounds, model_of, typical_stimulus
+from workbench.langevin.terms import FeatureTerm, Place, Term
 from workbench.plot import stimulus, style
 from workbench.plot.thinning import spread
 from workbench.trajectories.dataset import AXES

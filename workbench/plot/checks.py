@@ -9,10 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arrays import Floats
-from workbench.langevin import searching
-from workbench.langevin.checks import compare_twins, twins
-from workbench.langevin.result import LangevinFit
-from workbench.langevin.verdict import measure_in_words
+from workbench.langevin.checks import compare_twins, measure_in_words, twins
+from workbench.langevin.fit import LangevinFit
+from workbench.langevin.simulate import search_times as searching
 from workbench.plot import style
 from workbench.plot.thinning import spread
 from workbench.trajectories.dataset import label, text, texts, units, validate

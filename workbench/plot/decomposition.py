@@ -10,12 +10,20 @@ import pandas as pd
 
 from workbench._support.arrays import Floats, offsets_of
 from workbench._support.display import number
-from workbench.ktt.features import require_strokes
-from workbench.ktt.geometry import points
-from workbench.ktt.rebuild import rebuild_runs, stroke_curves
-from workbench.ktt.result import Decomposition
-from workbench.ktt.sampling import Track, even_trials, lengths
-from workbench.ktt.table import as_columns, by_profile, pick, run_slices
+from workbench.ktt import (
+    Decomposition,
+    Track,
+    as_columns,
+    by_profile,
+    even_trials,
+    lengths,
+    pick,
+    points,
+    rebuild_runs,
+    require_strokes,
+    run_slices,
+    stroke_curves,
+)
 from workbench.plot import style, thinning
 from workbench.trajectories.dataset import AXES, text, units
 

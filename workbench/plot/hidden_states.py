@@ -10,8 +10,7 @@ import pandas as pd
 
 from workbench._support.arrays import Floats, Ints, changes, offsets_at, offsets_of, ranges
 from workbench._support.display import number
-from workbench.langevin.states.cues import BENDS, GRADES
-from workbench.langevin.states.result import StateFit
+from workbench.langevin.states import BENDS, GRADES, StateFit
 from workbench.plot import stimulus, style
 from workbench.plot.thinning import MAX_POINTS, polyline, series, spread
 from workbench.trajectories.dataset import text, units

@@ -11,8 +11,8 @@ from contourpy import contour_generator
 from numpy.typing import ArrayLike
 
 from workbench._support.arrays import Floats
+from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.result import LangevinFit
 from workbench.plot import _intervals, _scaffold, stimulus, style
 from workbench.plot._perspective import WIDTH, View
 from workbench.plot._terrain import Terrain, terrains

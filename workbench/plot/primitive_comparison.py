@@ -6,8 +6,7 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench.ktt.comparison import PrimitiveComparison
-from workbench.ktt.comparison_tests import ALL, ALPHA, PRIMITIVE, SCORES
+from workbench.ktt import ALL, ALPHA, PRIMITIVE, SCORES, PrimitiveComparison
 from workbench.plot import style
 from workbench.trajectories.dataset import text
 

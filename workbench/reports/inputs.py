@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 import workbench as wb
-from workbench.io.paths import list_files
+from workbench.io import list_files
 from workbench.reports.bundle import root
 from workbench.reports.parameters import Parameters
 from workbench.trajectories.selection import take

@@ -12,11 +12,10 @@ import xarray as xr
 import workbench as wb
 from workbench._support.display import number
 from workbench._support.names import find_name
-from workbench.langevin import checks
-from workbench.langevin.fallback import fit_what_works
-from workbench.langevin.searching import ordered_kinds
-from workbench.langevin.shapes import FeatureTerm
-from workbench.langevin.specification import potential_from
+from workbench.langevin.checks import diagnostics as checks
+from workbench.langevin.fit import fit_what_works
+from workbench.langevin.simulate import ordered_kinds
+from workbench.langevin.terms import FeatureTerm, potential_from
 from workbench.reports.primitives import sample_of
 from workbench.reports.report import Report
 from workbench.trajectories.dataset import label, label_names, positive, texts, units

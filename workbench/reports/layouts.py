@@ -12,8 +12,8 @@ import xarray as xr
 
 import workbench as wb
 from workbench._support.display import number
-from workbench.io.tables import read_table
-from workbench.langevin import searching
+from workbench.io import read_table
+from workbench.langevin.simulate import search_times as searching
 from workbench.reports.langevin import optional
 from workbench.reports.report import Report
 from workbench.trajectories.dataset import AXES, positive, text, texts, units

@@ -9,10 +9,10 @@ import pandas as pd
 import xarray as xr
 
 import workbench as wb
-from workbench.langevin.findings import SIGNIFICANT
-from workbench.langevin.shapes import FeatureTerm
-from workbench.langevin.states.result import StateFit
-from workbench.langevin.verdict import measure_in_words
+from workbench.langevin.checks import measure_in_words
+from workbench.langevin.fit import SIGNIFICANT
+from workbench.langevin.states import StateFit
+from workbench.langevin.terms import FeatureTerm
 from workbench.reports.langevin import side_sample, varied, without
 from workbench.reports.report import Report
 

@@ -9,8 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.display import number
-from workbench.ktt.comparison_tests import ALPHA
-from workbench.ktt.result import Decomposition
+from workbench.ktt import ALPHA, Decomposition
 from workbench.trajectories.dataset import label, layout, positive, text, texts
 from workbench.trajectories.selection import take
 

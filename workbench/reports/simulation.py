@@ -9,8 +9,8 @@ import xarray as xr
 import workbench as wb
 from workbench._support.arrays import Floats
 from workbench._support.display import number
-from workbench.langevin import searching
-from workbench.langevin.verdict import Check
+from workbench.langevin.checks import Check
+from workbench.langevin.simulate import search_times as searching
 from workbench.plot.thinning import spread
 from workbench.reports.langevin import METHOD_NAMES, optional, varied, without
 from workbench.reports.report import Report

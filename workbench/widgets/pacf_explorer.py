@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from workbench import plot
-from workbench.langevin.autocorrelation import describe_momentum, pacf
+from workbench.langevin.pacf import describe_momentum, pacf
 from workbench.trajectories.checking import check
 from workbench.trajectories.resampling import resample
 from workbench.widgets.base import Outcome, Widget, html, row

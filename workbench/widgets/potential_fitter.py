@@ -11,14 +11,11 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.display import table_html
-from workbench.langevin import checks, findings, verdict
-from workbench.langevin.fallback import fit_what_works
-from workbench.langevin.fitting import fit_langevin
-from workbench.langevin.result import LangevinFit
-from workbench.langevin.searching import ordered_kinds, typical_stimulus
-from workbench.langevin.selection import compare_models
-from workbench.langevin.specification import entries
-from workbench.langevin.structure import MAX_LEVELS
+from workbench.langevin.checks import compare_models, verdict
+from workbench.langevin.checks import diagnostics as checks
+from workbench.langevin.fit import MAX_LEVELS, LangevinFit, findings, fit_langevin, fit_what_works
+from workbench.langevin.simulate import ordered_kinds, typical_stimulus
+from workbench.langevin.terms import entries
 from workbench.plot import _intervals, style
 from workbench.plot.potentials import surface
 from workbench.trajectories.dataset import label_names, texts, validate

@@ -7,11 +7,11 @@ import ipywidgets as ipw
 import numpy as np
 import xarray as xr
 
-from workbench.langevin import searching
+from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.result import LangevinFit
-from workbench.langevin.simulation import model_of, simulate
-from workbench.langevin.specification import entries
+from workbench.langevin.simulate import model_of, simulate
+from workbench.langevin.simulate import search_times as searching
+from workbench.langevin.terms import entries
 from workbench.plot import stimulus, style
 from workbench.plot.checks import search_times
 from workbench.plot.thinning import polyline

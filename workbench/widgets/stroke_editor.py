@@ -8,7 +8,7 @@ import ipywidgets as ipw
 import numpy as np
 import pandas as pd
 
-from workbench.ktt.result import Decomposition
+from workbench.ktt import Decomposition
 from workbench.plot.decomposition import MAX_STROKES, StrokeView
 from workbench.trajectories.dataset import AXES
 from workbench.widgets.base import Widget, html, row

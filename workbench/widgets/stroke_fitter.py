@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench.ktt.bells import PROFILES
-from workbench.ktt.curves import CURVES
-from workbench.ktt.decomposition import METHODS, Decomposition, decompose
+from workbench.ktt import CURVES, METHODS, PROFILES, Decomposition, decompose
 from workbench.plot.decomposition import StrokeView
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.selection import take

@@ -5,10 +5,20 @@ from collections.abc import Sequence
 import ipywidgets as ipw
 import numpy as np
 
-from workbench.langevin.fields import MAX_DEGREE, Polynomial, Spline
-from workbench.langevin.shapes import Barrier, Drag, FeatureTerm, Gaussian, Gravity, Well
-from workbench.langevin.specification import entries
-from workbench.langevin.terms import Potential, Term
+from workbench.langevin.terms import (
+    MAX_DEGREE,
+    Barrier,
+    Drag,
+    FeatureTerm,
+    Gaussian,
+    Gravity,
+    Polynomial,
+    Potential,
+    Spline,
+    Term,
+    Well,
+    entries,
+)
 from workbench.plot import style
 from workbench.widgets.base import Widget, row
 from workbench.widgets.recipe import call

@@ -12,7 +12,7 @@ from operator import attrgetter
 import numpy as np
 
 from workbench._support.arrays import Floats
-from workbench.langevin.crossproducts import gram
+from workbench.langevin.fit.crossproducts import gram
 from workbench.langevin.states.steps import STILL, Steps
 
 PSEUDO_COUNT = 0.5

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench.langevin.design import Design
-from workbench.langevin.fitting import survey_for
+from workbench.langevin.fit.design import Design
+from workbench.langevin.fit.fitting import survey_for
+from workbench.langevin.fit.inference import Regression
+from workbench.langevin.fit.physics import Physics
+from workbench.langevin.fit.random_effects import levels_of
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.physics import Physics
-from workbench.langevin.regression import Regression
 from workbench.langevin.states.dynamics import Dynamics
 from workbench.langevin.states.memory import without_memory
-from workbench.langevin.structure import levels_of
 from workbench.langevin.terms import Potential
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.parts import loaders

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench._support.display import Summary, number
-from workbench.langevin.findings import SIGNIFICANT
+from workbench.langevin.fit.findings import SIGNIFICANT
 from workbench.langevin.states.memory import MAX_MEMORY
 from workbench.trajectories.dataset import units
 

@@ -9,11 +9,12 @@ import xarray as xr
 
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, one_blas_thread
-from workbench.langevin import sizes
-from workbench.langevin.design import Design
-from workbench.langevin.fitting import design_for, fit_langevin, survey_for
+from workbench.langevin.fit import sizes
+from workbench.langevin.fit.design import Design
+from workbench.langevin.fit.fitting import design_for, fit_langevin, survey_for
+from workbench.langevin.fit.random_effects import check_columns, levels_of
+from workbench.langevin.fit.samples import Survey
 from workbench.langevin.model import Terms
-from workbench.langevin.shapes import FeatureTerm
 from workbench.langevin.states.cues import Cues
 from workbench.langevin.states.dynamics import Anchor, pooled_products
 from workbench.langevin.states.em import Parameters, Problem
@@ -21,9 +22,7 @@ from workbench.langevin.states.memory import remembering
 from workbench.langevin.states.result import Decoding, StateFit
 from workbench.langevin.states.search import search
 from workbench.langevin.states.steps import Steps, gather
-from workbench.langevin.structure import check_columns, levels_of
-from workbench.langevin.survey import Survey
-from workbench.langevin.terms import Potential
+from workbench.langevin.terms import FeatureTerm, Potential
 from workbench.trajectories.dataset import positive, validate
 from workbench.trajectories.parts import loaders
 

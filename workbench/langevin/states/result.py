@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
-from workbench.langevin.design import Design
+from workbench.langevin.fit.design import Design
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.states import findings, occupancy
 from workbench.langevin.states.cues import Cues
@@ -23,8 +23,7 @@ from workbench.langevin.states.em import Parameters
 from workbench.langevin.states.equations import equations
 from workbench.langevin.states.memory import without_memory
 from workbench.langevin.states.switching import log_transitions
-from workbench.langevin.stored_terms import restore_terms, store_terms
-from workbench.langevin.terms import Potential
+from workbench.langevin.terms import Potential, restore_terms, store_terms
 from workbench.trajectories.dataset import AXES
 
 

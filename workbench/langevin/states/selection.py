@@ -11,12 +11,12 @@ import xarray as xr
 
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, one_blas_thread, run_all
+from workbench.langevin.fit.random_effects import unit_name
+from workbench.langevin.held_out import held_out_folds
 from workbench.langevin.model import Terms
-from workbench.langevin.selection import held_out_folds
 from workbench.langevin.states.em import Problem
 from workbench.langevin.states.fitting import MAX_RESTARTS, MAX_STATES, RESTARTS, prepare, whole
 from workbench.langevin.states.search import search
-from workbench.langevin.structure import unit_name
 
 
 @one_blas_thread

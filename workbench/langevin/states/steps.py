@@ -12,9 +12,9 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, offsets_of, ranges
-from workbench.langevin.design import Design
+from workbench.langevin.fit.design import Design
+from workbench.langevin.fit.samples import Survey, by_stimulus
 from workbench.langevin.states.cues import Cues
-from workbench.langevin.survey import Survey, by_stimulus
 from workbench.langevin.terms import Place, squared_lengths
 from workbench.trajectories.dataset import texts
 from workbench.trajectories.features import layouts

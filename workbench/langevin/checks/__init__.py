@@ -1,0 +1,23 @@
+"""Whether to believe a fit, and which model to choose."""
+
+from workbench.langevin.checks.diagnostics import (
+    compare_rates,
+    compare_simulated,
+    compare_twins,
+    residual_pacf,
+    twins,
+)
+from workbench.langevin.checks.selection import compare_models, cross_validate
+from workbench.langevin.checks.verdict import Check, measure_in_words
+
+__all__ = [
+    "Check",
+    "compare_models",
+    "compare_rates",
+    "compare_simulated",
+    "compare_twins",
+    "cross_validate",
+    "measure_in_words",
+    "residual_pacf",
+    "twins",
+]

@@ -1,0 +1,124 @@
+"""Choosing between Langevin models: by BIC, and by how well they predict held-out data."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.parallel import Executor, run_all
+from workbench.langevin.checks.diagnostics import innovations
+from workbench.langevin.fit import PART_SAMPLES, LangevinFit, fit_langevin
+from workbench.langevin.held_out import held_out_folds
+from workbench.langevin.model import Terms
+from workbench.langevin.terms import Potential, Term
+from workbench.trajectories.dataset import label
+from workbench.trajectories.parts import Loader, Parts, loaders
+from workbench.trajectories.selection import take
+
+
+def compare_models(fits: Mapping[str, LangevinFit] | Sequence[LangevinFit]) -> pd.DataFrame:
+    """Fits of the same rows, best first by BIC. A difference over 10 is strong evidence."""
+    named = list(fits.items()) if isinstance(fits, Mapping) else [(_name(f), f) for f in fits]
+    if not named:
+        raise ValueError("There are no fits to compare.")
+    first = named[0][1]
+    for name, fit in named:
+        same = fit.regression.rows == first.regression.rows and fit.design.dims == first.design.dims
+        if not same or not np.isclose(fit.survey.step_length / first.survey.step_length, 1.0):
+            raise ValueError(
+                f'"{name}" and "{named[0][0]}" were fitted to different rows, so their BICs cannot '
+                "be compared. Fit both to one dataset, at one rate."
+            )
+    columns = ["n_parameters", "log_likelihood", "bic", "mass"]
+    rows = [[getattr(fit, column) for column in columns] for _, fit in named]
+    table = pd.DataFrame(rows, pd.Index([name for name, _ in named], name="model"), columns)
+    table.insert(3, "delta_bic", table.bic - table.bic.min())
+    return table.sort_values("bic", kind="stable")
+
+
+def cross_validate(
+    ds: xr.Dataset | Parts,
+    potentials: Terms | Sequence[Terms] | Mapping[str, Terms],
+    hold_out: str = "participant",
+    folds: int = 5,
+    *,
+    seed: int | None = 0,
+    executor: Executor | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Each potential's log-likelihood per step on data that were held out of its fit, best first.
+
+    Whole levels of the label `hold_out`, such as participants or stimuli, are held out together.
+    ``difference`` is from the best potential, and ``se`` its standard error between those levels.
+    `options` go to `fit_langevin`.
+    """
+    if isinstance(potentials, Term | Potential | None):
+        potentials = [potentials]
+    if not isinstance(potentials, Mapping):
+        potentials = {repr(Potential.of(potential)): potential for potential in potentials}
+    parts, by = loaders(ds, PART_SAMPLES), options.get("by")
+    labels = list(run_all(partial(_labels, names=[hold_out, by or hold_out]), parts, executor))
+    unit, fold = held_out_folds(xr.concat(labels, "trial"), hold_out, folds, seed, by)
+    divided = np.split(fold, np.cumsum([own.sizes["trial"] for own in labels])[:-1])
+    jobs = [(potential, k) for potential in potentials.values() for k in range(fold.max() + 1)]
+    job = partial(_score_fold, parts=list(zip(parts, divided, strict=True)), options=options)
+    scores = np.reshape(
+        list(run_all(job, jobs, executor, "Cross-validating")), (len(potentials), -1, 2, len(fold))
+    ).sum(axis=1)
+    totals = np.array([np.bincount(unit, own) for own in scores[:, 0]])
+    rows = np.bincount(unit, scores[0, 1])
+    behind = totals - totals[totals.sum(axis=1).argmax()]
+    difference = behind.sum(axis=1) / rows.sum()
+    scatter = (behind - difference[:, None] * rows).std(axis=1, ddof=1)
+    columns = {
+        "log_likelihood": totals.sum(axis=1) / rows.sum(),
+        "difference": difference,
+        "se": scatter * np.sqrt(len(rows)) / rows.sum(),
+    }
+    table = pd.DataFrame(columns, pd.Index(list(potentials), name="model"))
+    return table.sort_values("log_likelihood", ascending=False, kind="stable")
+
+
+def _labels(load: Loader, names: list[str]) -> xr.Dataset:
+    ds = load()
+    labels = {name: ("trial", label(ds, name)) for name in names if name != "trial"}
+    return xr.Dataset(labels, {"trial": ds.trial.values})
+
+
+def _taken(load: Loader, trials: Ints) -> xr.Dataset:
+    return take(load(), trials)
+
+
+def _score_fold(
+    job: tuple[Terms, int], parts: list[tuple[Loader, Ints]], options: dict[str, Any]
+) -> Floats:
+    """For each trial, its log-likelihood and its number of rows; zeros unless it is held out."""
+    potential, k = job
+    kept = [partial(_taken, load, np.flatnonzero(f != k)) for load, f in parts if np.any(f != k)]
+    try:
+        fit = fit_langevin(Parts(tuple(kept)), potential, **options)
+    except ValueError as error:
+        raise ValueError(f"With fold {k + 1} held out: {error}") from None
+    return np.hstack([_scores(fit, load, fold == k) for load, fold in parts])
+
+
+def _scores(fit: LangevinFit, load: Loader, chosen: Bools) -> Floats:
+    covariance, scores = fit.regression.innovation, np.zeros((2, len(chosen)))
+    if not chosen.any():
+        return scores
+    held, constant = np.flatnonzero(chosen), np.linalg.slogdet(2 * np.pi * covariance)[1]
+    for rows, errors, log_variances in innovations(fit, _taken(load, held)):
+        squares = ((errors @ np.linalg.inv(covariance)) * errors).sum(axis=1)
+        deviances = constant + squares + len(covariance) * log_variances
+        scores[0] -= np.bincount(held[rows.trial], deviances / 2, len(chosen))
+        scores[1] += np.bincount(held[rows.trial], minlength=len(chosen))
+    return scores
+
+
+def _name(fit: LangevinFit) -> str:
+    extras = [f"by {fit.by}"] * bool(fit.by) + ["no momentum"] * (not fit.design.momentum)
+    return ", ".join([repr(fit.terms), *extras, *["paper"] * (fit.method == "paper")])

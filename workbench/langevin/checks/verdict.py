@@ -1,0 +1,182 @@
+"""Whether to believe a Langevin fit: each check's outcome, and their sum, in plain words.
+
+In a large study every flaw is significant, and in a small one none is. So a check counts against
+a fit only where the flaw is both beyond chance and large enough to matter.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import stats
+
+from workbench._support.display import number
+from workbench.langevin.fit import LONG_STEP, LangevinFit
+from workbench.langevin.terms import Drag, FeatureTerm
+
+Grade = Literal["passes", "is doubtful", "fails", "cannot be judged"]
+
+RESIDUAL = (0.1, 0.2)  # a median pACF beyond these is doubtful, and fails
+DRIFT = (1.25, 2.0)  # so is an estimate that changes with the rate by these factors
+MISMATCH = (1.25, 2.0)  # and a simulated mean that is off by these
+OCCUPANCY = (0.7, 0.5)  # and a share of time spent alike that is under these
+FEWEST_TWINS = 10
+
+
+@dataclass(frozen=True)
+class Check:
+    """What one check found."""
+
+    name: str
+    grade: Grade
+    reason: str
+
+    def __str__(self) -> str:
+        return f"The check of {self.name} {self.grade}: {self.reason}."
+
+
+def judge_residuals(result: xr.Dataset) -> Check:
+    """From `residual_pacf`: is there a lag at which the typical trial still has a pattern?"""
+    name, counts = "residuals", result.pacf.count("trial")
+    if not counts.any():
+        return Check(name, "cannot be judged", "the trials are too short")
+    medians = result.pacf.median("trial")
+    chance = 2 * result.threshold.median("trial") / np.sqrt(counts.where(counts > 0))
+    sizes = abs(medians).where(abs(medians) > chance, 0.0).fillna(0.0)
+    grade = _graded(float(sizes.max()), RESIDUAL)
+    if grade == "passes":
+        largest = float(abs(medians).max())
+        reason = (
+            f"what the fit leaves has no pattern to speak of (median pACF within ±{largest:.2f})"
+        )
+        return Check(name, grade, reason)
+    worst = medians.isel(sizes.argmax(...))
+    reason = (
+        f"what the fit leaves still has a pattern (median pACF {float(worst):.2f} at lag "
+        f"{int(worst.lag)} in {worst.space.item()}), so the p values are only approximate"
+    )
+    return Check(name, grade, reason)
+
+
+def judge_rates(table: pd.DataFrame, fit: LangevinFit) -> Check:
+    """From `compare_rates`: does an estimate change at a rate that could still resolve it?
+
+    A ratio to about zero means nothing. So a drag counts as the whole friction, 1 + drag, and
+    any other strength only if it clearly differs from zero at the recorded rate.
+    """
+    name, changes = "sampling rates", []
+    for quantity, rows in table.dropna(subset="estimate").groupby(level="term", sort=False):
+        (top, first), *lower = rows.droplevel("term").sort_index(ascending=False).iterrows()
+        term = _term_of(fit, quantity)
+        base = float(isinstance(term, Drag))
+        if term is not None and first.ci_low <= -base <= first.ci_high:
+            continue
+        for rate, row in (each for each in lower if _resolves(fit, term, each[0])):
+            apart = row.ci_low > first.ci_high or row.ci_high < first.ci_low
+            factor = _factor(base + first.estimate, base + row.estimate) if apart else 1.0
+            words = (
+                f"the {quantity} goes from {first.estimate:.3g} at {top:.3g} Hz "
+                f"to {row.estimate:.3g} at {rate:.3g} Hz"
+            )
+            gravity = sum(factor > limit for limit in DRIFT)
+            changes.append((gravity, term is None, factor, rate, words))
+    if not changes:
+        return Check(name, "cannot be judged", "no lower rate resolves the mass or a feature")
+    *_, factor, _, words = max(changes)  # of the gravest changes, the mass's says most
+    if (grade := _graded(factor, DRIFT)) == "passes":
+        lowest = min(rate for *_, rate, _ in changes)
+        words = f"the estimates that a lower rate can resolve hold, down to {lowest:.3g} Hz"
+    return Check(name, grade, words)
+
+
+def judge_twins(table: pd.DataFrame, trials: int) -> Check:
+    """From `compare_simulated` on this many trials: do simulated ones behave as the real did?
+
+    Only speed and occupancy can fail it. Time near a feature also depends on what ended a trial.
+    """
+    name = "simulated trials"
+    if trials < FEWEST_TWINS:
+        return Check(name, "cannot be judged", f"it needs {FEWEST_TWINS} trials or more")
+    shared, speed = table.overlap["occupancy"], table.loc["speed"]
+    chance = stats.kstwobign.isf(0.01) * np.sqrt(2 / trials)
+    factors = {
+        measure: _factor(row.real, row.simulated)
+        for measure, row in table.drop("occupancy").iterrows()
+        if 1 - row.overlap > max(chance, 1 - OCCUPANCY[0])
+    }
+    missed = [measure for measure, factor in factors.items() if factor > MISMATCH[0]]
+    alike = f"the twins spend {shared:.0%} of their time where the real trials do"
+    if not missed and shared >= OCCUPANCY[0]:
+        pace = f"{speed.simulated / speed.real:.0%} of the real speed"
+        return Check(name, "passes", f"{alike}, at {pace}")
+    failed = shared < OCCUPANCY[1] or factors.get("speed", 1.0) > MISMATCH[1]
+    gaps = [
+        f"{measure_in_words(measure)} is {_rounded(table.simulated[measure])} where the real is "
+        f"{_rounded(table.real[measure])}"
+        for measure in missed[:2]
+    ]
+    reason = "; their mean ".join([alike, *gaps])
+    return Check(name, "fails" if failed else "is doubtful", reason)
+
+
+def verdict(fit: LangevinFit, checks: Sequence[Check]) -> str:
+    """Whether to believe the fit, in a sentence or two."""
+    if not fit.converged:
+        return "Do not believe this fit: it did not converge. Try fewer terms."
+
+    def graded(grade: Grade) -> str:
+        names = [check.name for check in checks if check.grade == grade]
+        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+    if failed := graded("fails"):
+        return (
+            f"Do not take this fit literally: it fails on {failed}. It may describe where the "
+            "movement heads, but its numbers and its predictions are not to be relied on."
+        )
+    if doubtful := graded("is doubtful"):
+        return (
+            f"Believe this fit with care: it is doubtful on {doubtful}. Trust the direction of "
+            "its effects more than their size."
+        )
+    if not graded("passes"):
+        return "The data are too few to tell whether this fit can be believed."
+    if unjudged := graded("cannot be judged"):
+        return f"Nothing speaks against this fit, but it cannot be judged on {unjudged}."
+    return "This fit can be believed: it passes every check."
+
+
+def measure_in_words(measure: str) -> str:
+    """A column of `measures` as a phrase."""
+    stem, _, kind = measure.partition("_")
+    phrases = {"dwell": "time near the", "visits": "number of visits to the"}
+    phrases |= {"arrival": "time to reach the"}
+    return f"{phrases.get(stem, stem)} {kind}".strip()
+
+
+def _term_of(fit: LangevinFit, name: str) -> FeatureTerm | None:
+    """The feature term that a row of `compare_rates` belongs to; None for the mass."""
+    terms = (term for term in fit.terms if isinstance(term, FeatureTerm))
+    return next((t for t in terms if name.startswith(tuple(t.names(fit.design.dims)))), None)
+
+
+def _resolves(fit: LangevinFit, term: FeatureTerm | None, rate: float) -> bool:
+    """Whether at this rate a step is short against the mass, or against the term's size."""
+    if term is None:
+        return bool(rate * fit.mass >= 1)
+    return bool(fit.survey.step_length * fit.rate / rate <= LONG_STEP * term.size)
+
+
+def _rounded(value: float) -> str:
+    return number(float(f"{value:.3g}"))
+
+
+def _factor(a: float, b: float) -> float:
+    """How many times the larger is the smaller; infinite if their signs differ."""
+    return max(a / b, b / a) if a * b > 0 else np.inf
+
+
+def _graded(size: float, limits: tuple[float, float]) -> Grade:
+    return "fails" if size > limits[1] else "is doubtful" if size > limits[0] else "passes"

@@ -1,0 +1,25 @@
+"""Fitting a Langevin equation to a study."""
+
+from workbench.langevin.fit.design import Rows
+from workbench.langevin.fit.fallback import fit_what_works
+from workbench.langevin.fit.findings import LONG_STEP, SIGNIFICANT
+from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin
+from workbench.langevin.fit.moving_average import Whitener
+from workbench.langevin.fit.random_effects import MAX_LEVELS
+from workbench.langevin.fit.result import LangevinFit
+from workbench.langevin.fit.samples import RATE_TOLERANCE
+from workbench.langevin.fit.tables import INTERVAL
+
+__all__ = [
+    "INTERVAL",
+    "LONG_STEP",
+    "MAX_LEVELS",
+    "PART_SAMPLES",
+    "RATE_TOLERANCE",
+    "SIGNIFICANT",
+    "LangevinFit",
+    "Rows",
+    "Whitener",
+    "fit_langevin",
+    "fit_what_works",
+]

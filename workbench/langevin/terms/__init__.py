@@ -1,0 +1,50 @@
+"""The terms that a potential is a sum of."""
+
+from workbench.langevin.terms.base import Field, Place, Potential, Scene, Term, squared_lengths
+from workbench.langevin.terms.features import (
+    Barrier,
+    Drag,
+    FeatureTerm,
+    Gaussian,
+    Gravity,
+    Radial,
+    Well,
+    Zohdi,
+)
+from workbench.langevin.terms.serialise import restore_terms, store_terms
+from workbench.langevin.terms.specification import entries, potential_from
+from workbench.langevin.terms.surfaces import (
+    MAX_DEGREE,
+    Drift,
+    Intercept,
+    Polynomial,
+    Spline,
+    Spring,
+)
+
+__all__ = [
+    "MAX_DEGREE",
+    "Barrier",
+    "Drag",
+    "Drift",
+    "FeatureTerm",
+    "Field",
+    "Gaussian",
+    "Gravity",
+    "Intercept",
+    "Place",
+    "Polynomial",
+    "Potential",
+    "Radial",
+    "Scene",
+    "Spline",
+    "Spring",
+    "Term",
+    "Well",
+    "Zohdi",
+    "entries",
+    "potential_from",
+    "restore_terms",
+    "squared_lengths",
+    "store_terms",
+]

@@ -1,0 +1,227 @@
+"""Terms that shape the whole surface, whatever the stimulus."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, reduce
+from itertools import product
+
+import numpy as np
+from scipy.fft import idct
+from scipy.interpolate import BSpline
+
+from workbench._support.arrays import Floats, Ints
+from workbench.langevin.terms.base import Place, Scene, Term
+from workbench.trajectories.dataset import AXES
+
+MAX_DEGREE = 10
+MAX_SPLINE_FUNCTIONS = 400
+SPLINE_SIZE = {1: 20, 2: 10, 3: 6}  # functions along each axis, by the number of axes
+
+Powers = tuple[int, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Drift(Term):
+    """A constant force along each axis. In the paper's model it gives each axis an intercept."""
+
+    first_axis: int = field(default=0, repr=False)
+
+    def names(self, dims: int) -> list[str]:
+        return [f"drift {axis}" for axis in AXES[self.first_axis : dims]]
+
+    def heights(self, place: Place) -> Floats:
+        return -place.points[:, self.first_axis :]
+
+    def forces(self, place: Place) -> Floats:
+        n, dims = place.points.shape
+        return np.tile(np.eye(dims)[:, self.first_axis :], (n, 1, 1))
+
+    def adapted(self, scene: Scene) -> "Drift":
+        return replace(self, first_axis=int(scene.paper))  # the shared intercept is the first's
+
+
+@dataclass(frozen=True, repr=False)
+class Polynomial(Term):
+    """Every power of the axes up to `degree`, and with `cross` their products.
+
+    The powers are of the distance from the data's centre. In the paper's model they are of the
+    raw coordinates, and those that its other terms already cover are left out.
+    """
+
+    degree: int
+    cross: bool = True
+    centre: tuple[float, ...] | float = field(default=0.0, repr=False)
+    lowest: int = field(default=1, repr=False)
+    last_square: bool = field(default=True, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.degree not in range(1, MAX_DEGREE + 1):
+            raise ValueError(
+                f"Polynomial: the degree must be a whole number from 1 to {MAX_DEGREE}, not "
+                f"{self.degree!r}. For a more flexible surface use wb.Spline()."
+            )
+
+    @property
+    def extrapolates(self) -> bool:
+        return self.degree <= 2
+
+    def adapted(self, scene: Scene) -> "Polynomial":
+        if scene.paper:
+            return replace(self, centre=0.0, lowest=2, last_square=not scene.momentum)
+        return replace(self, centre=scene.centre, lowest=1, last_square=True)
+
+    def names(self, dims: int) -> list[str]:
+        return [
+            " ".join(a if p == 1 else f"{a}^{p}" for a, p in zip(AXES, powers, strict=False) if p)
+            for powers in _own_powers(self, dims)
+        ]
+
+    def heights(self, place: Place) -> Floats:
+        return self._sums(place, _weights(self, place.points.shape[1])[0])
+
+    def forces(self, place: Place) -> Floats:
+        slopes = _weights(self, place.points.shape[1])[1]
+        sums = self._sums(place, slopes.reshape(len(slopes), -1))
+        return sums.reshape(len(sums), *slopes.shape[1:])
+
+    def force(self, place: Place, strengths: Floats) -> Floats:
+        if strengths.ndim > 1:
+            return super().force(place, strengths)
+        return self._sums(place, _weights(self, place.points.shape[1])[1] @ strengths)
+
+    def _sums(self, place: Place, weights: Floats) -> Floats:
+        from workbench.langevin.terms._kernels import polynomials
+
+        axes, dims = np.ascontiguousarray(place.points.T), place.points.shape[1]
+        recipe, centre = _recipe(int(self.degree), dims), np.zeros(dims) + self.centre
+        return polynomials(axes, centre, recipe, np.ascontiguousarray(weights)).T
+
+
+@cache
+def _all_powers(degree: int, dims: int) -> list[Powers]:
+    """The exponents of every monomial, lowest degree first."""
+    return sorted((p for p in product(range(degree + 1), repeat=dims) if sum(p) <= degree), key=sum)
+
+
+@cache
+def _own_powers(term: Polynomial, dims: int) -> list[Powers]:
+    """Those that a term has: axis by axis, and then the products."""
+    own = [
+        powers
+        for powers in _all_powers(int(term.degree), dims)
+        if sum(powers) >= term.lowest
+        and (term.cross or np.count_nonzero(powers) == 1)
+        and (term.last_square or powers != (0,) * (dims - 1) + (2,))
+    ]
+    return sorted(own, key=lambda powers: (np.count_nonzero(powers), powers[::-1]))
+
+
+def _lowered(powers: Powers, axis: int) -> Powers:
+    return (*powers[:axis], powers[axis] - 1, *powers[axis + 1 :])
+
+
+@cache
+def _recipe(degree: int, dims: int) -> Ints:
+    """Each monomial but the constant, as an earlier one times an axis."""
+    every = _all_powers(degree, dims)
+    axes = [int(np.argmax(powers)) for powers in every[1:]]
+    return np.array(
+        [(every.index(_lowered(p, a)), a) for p, a in zip(every[1:], axes, strict=True)]
+    )
+
+
+@cache
+def _weights(term: Polynomial, dims: int) -> tuple[Floats, Floats]:
+    """Its powers as (monomial, power), and minus their gradients as (monomial, axis, power)."""
+    every, own = _all_powers(int(term.degree), dims), _own_powers(term, dims)
+    slopes = np.zeros((len(_all_powers(int(term.degree) - 1, dims)), dims, len(own)))
+    for k, powers in enumerate(own):
+        for axis in np.flatnonzero(powers):
+            slopes[every.index(_lowered(powers, int(axis))), axis, k] = -powers[axis]
+    return np.eye(len(every))[:, [every.index(powers) for powers in own]], slopes
+
+
+@dataclass(frozen=True, repr=False)
+class Spline(Term):
+    """A cubic spline surface over the data's extent, as smooth as the likelihood says it is.
+
+    `size` is the number of functions along each axis, which limits the finest detail. Beyond
+    the data the force stays what it is at the edge.
+    """
+
+    size: int | None = None
+    low: tuple[float, ...] = field(default=(), repr=False)
+    high: tuple[float, ...] = field(default=(), repr=False)
+    penalised = True
+
+    @property
+    def extrapolates(self) -> bool:
+        return False
+
+    def adapted(self, scene: Scene) -> "Spline":
+        dims = len(scene.low)
+        size = SPLINE_SIZE[dims] if self.size is None else self.size
+        most = int(MAX_SPLINE_FUNCTIONS ** (1 / dims))
+        if size not in range(4, most + 1):
+            raise ValueError(f"Spline: with {dims} axes the size must be 4 to {most}, not {size}.")
+        return replace(self, size=size, low=scene.low, high=scene.high)
+
+    def names(self, dims: int) -> list[str]:
+        return [f"spline {k}" for k in range(1, (self.size or SPLINE_SIZE[dims]) ** dims)]
+
+    def heights(self, place: Place) -> Floats:
+        inside = np.clip(place.points, self.low, self.high)
+        beyond = np.einsum("nd,ndk->nk", place.points - inside, self.forces(place))
+        return self._surfaces(inside, along=None) - beyond
+
+    def forces(self, place: Place) -> Floats:
+        inside = np.clip(place.points, self.low, self.high)
+        return -np.stack([self._surfaces(inside, axis) for axis in range(len(self.low))], axis=1)
+
+    def _surfaces(self, points: Floats, along: int | None) -> Floats:
+        """The basis, or its slope along an axis, scaled so that the penalty is a sum of squares."""
+        curves, scale = _spline_basis(self)
+        axes = [curve(points[:, a], nu=int(a == along)) for a, curve in enumerate(curves)]
+        surfaces = reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(a), -1), axes)
+        return surfaces[:, 1:] * scale
+
+
+@cache
+def _spline_basis(term: Spline) -> tuple[list[BSpline], Floats]:
+    """Cosine waves of B-spline coefficients, which diagonalise the grid's squared Laplacian."""
+    if term.size is None or not term.low:
+        raise ValueError("A Spline takes its extent from data: fit it, and use the fit's model.")
+    waves = idct(np.eye(term.size), norm="ortho", axis=0)
+    spacings = np.subtract(term.high, term.low) / (term.size - 3)
+    knots = np.arange(-3, term.size + 1)
+    curves = [BSpline(a + h * knots, waves, 3) for a, h in zip(term.low, spacings, strict=True)]
+    frequencies = 2 * np.sin(np.pi * np.arange(term.size) / (2 * term.size))
+    laplacian = reduce(np.add.outer, [(frequencies / h) ** 2 for h in spacings])
+    return curves, 1 / laplacian.ravel()[1:]
+
+
+@dataclass(frozen=True, repr=False)
+class Intercept(Term):
+    """The paper's intercept: one constant force, the same along every axis."""
+
+    def names(self, dims: int) -> list[str]:
+        return ["intercept"]
+
+    def heights(self, place: Place) -> Floats:
+        return -place.points.sum(axis=1, keepdims=True)
+
+    def forces(self, place: Place) -> Floats:
+        return np.ones((*place.points.shape, 1))
+
+
+@dataclass(frozen=True, repr=False)
+class Spring(Term):
+    """The force r, which the paper's model has wherever gamma1 + gamma2 is not 1."""
+
+    def names(self, dims: int) -> list[str]:
+        return ["r"]
+
+    def heights(self, place: Place) -> Floats:
+        return -0.5 * (place.points**2).sum(axis=1, keepdims=True)
+
+    def forces(self, place: Place) -> Floats:
+        return place.points[:, :, None]
