@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from workbench._support.arguments import find_name
 from workbench._support.arrays import Floats
-from workbench._support.names import find_name
 
 COLUMNS = ["term", "level_a", "level_b", "estimate", "se", "df", "p", "p_adjusted", "test"]
 

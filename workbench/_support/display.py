@@ -5,12 +5,9 @@ from html import escape
 
 import pandas as pd
 
+from workbench._support.wording import number
+
 MAX_ROWS = 60
-
-
-def number(value: float) -> str:
-    """Four significant digits, without an exponent for everyday magnitudes."""
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def table_html(table: pd.DataFrame, caption: str, max_rows: int | None = MAX_ROWS) -> str:

@@ -10,11 +10,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from workbench._support.arguments import positive
 from workbench._support.arrays import Floats
-from workbench._support.display import Summarised, Summary, number
+from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
+from workbench._support.wording import number
 from workbench.langevin.terms import Place, Potential, Term, restore_terms, store_terms
-from workbench.trajectories.dataset import positive, text
+from workbench.trajectories.dataset import text
 from workbench.trajectories.features import Feature, layouts, tidy_features
 
 Terms = Term | Potential | None

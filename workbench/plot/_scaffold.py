@@ -6,7 +6,7 @@ import holoviews as hv
 import numpy as np
 
 from workbench._support.arrays import Floats
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.plot import style
 from workbench.plot._perspective import View
 from workbench.plot._terrain import Terrain

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench._support.arrays import Floats
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.simulate import bounds, model_of, typical_stimulus

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats, offsets_of
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.ktt import (
     Decomposition,
     Track,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats, Ints, changes, offsets_at, offsets_of, ranges
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.langevin.states import BENDS, GRADES, StateFit
 from workbench.plot import stimulus, style
 from workbench.plot.thinning import MAX_POINTS, polyline, series, spread

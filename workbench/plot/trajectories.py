@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arrays import Floats, Ints, offsets_of
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.plot import stimulus, style
 from workbench.plot.thinning import MAX_POINTS, polyline, series, spread
 from workbench.trajectories.dataset import AXES, label, label_names, texts, units, validate

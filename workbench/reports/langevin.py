@@ -10,15 +10,15 @@ import pandas as pd
 import xarray as xr
 
 import workbench as wb
-from workbench._support.display import number
-from workbench._support.names import find_name
+from workbench._support.arguments import find_name, positive
+from workbench._support.wording import number
 from workbench.langevin.checks import diagnostics as checks
 from workbench.langevin.fit import fit_what_works
 from workbench.langevin.simulate import ordered_kinds
 from workbench.langevin.terms import FeatureTerm, potential_from
 from workbench.reports.primitives import sample_of
 from workbench.reports.report import Report
-from workbench.trajectories.dataset import label, label_names, positive, texts, units
+from workbench.trajectories.dataset import label, label_names, texts, units
 from workbench.trajectories.measuring import RADIUS_SHARE, default_radius
 
 SIDE_SAMPLES = 60_000

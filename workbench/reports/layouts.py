@@ -11,12 +11,13 @@ import shapely.affinity
 import xarray as xr
 
 import workbench as wb
-from workbench._support.display import number
+from workbench._support.arguments import positive
+from workbench._support.wording import number
 from workbench.io import read_table
 from workbench.langevin.simulate import search_times as searching
 from workbench.reports.langevin import optional
 from workbench.reports.report import Report
-from workbench.trajectories.dataset import AXES, positive, text, texts, units
+from workbench.trajectories.dataset import AXES, text, texts, units
 from workbench.trajectories.features import tidy_features
 from workbench.trajectories.selection import take
 

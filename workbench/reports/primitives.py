@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.display import number
+from workbench._support.arguments import positive
+from workbench._support.wording import number
 from workbench.ktt import ALPHA, Decomposition
-from workbench.trajectories.dataset import label, layout, positive, text, texts
+from workbench.trajectories.dataset import label, layout, text, texts
 from workbench.trajectories.selection import take
 
 EDITS = ("move_target", "retime", "add_stroke", "remove_stroke", "refine")

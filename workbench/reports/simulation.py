@@ -8,7 +8,7 @@ import xarray as xr
 
 import workbench as wb
 from workbench._support.arrays import Floats
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.langevin.checks import Check
 from workbench.langevin.simulate import search_times as searching
 from workbench.plot.thinning import spread

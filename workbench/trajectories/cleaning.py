@@ -3,10 +3,10 @@
 import numpy as np
 import xarray as xr
 
+from workbench._support.arguments import positive
 from workbench._support.arrays import Bools, Floats, Ints, ranges
 from workbench.trajectories.dataset import (
     channel_names,
-    positive,
     record,
     sample_arrays,
     validate,
@@ -147,4 +147,4 @@ def smooth(ds: xr.Dataset, cutoff: float) -> xr.Dataset:
         copies[:1] += runs.source[:1]
         position = np.repeat(position, copies, axis=0) if len(copies) else ds.position.values.copy()
         position[np.flatnonzero(~located(ds.position.values))] = np.nan
-    return record(with_position(ds, position), "smooth", cutoff=cutoff)
+    return record(with_position(ds, position).assign_attrs(smoothed=1), "smooth", cutoff=cutoff)

@@ -3,10 +3,10 @@
 import numpy as np
 import xarray as xr
 
+from workbench._support.arguments import positive
 from workbench._support.arrays import Ints, ranges
 from workbench.trajectories.dataset import (
     channel_names,
-    positive,
     record,
     sample_arrays,
     validate,

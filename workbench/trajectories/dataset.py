@@ -1,14 +1,13 @@
 """The dataset: trials laid end to end along ``sample`` (the CF contiguous ragged layout)."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.arguments import find_name
 from workbench._support.arrays import Floats, Ints, offsets_of, owners
-from workbench._support.names import find_name
 
 AXES = ("x", "y", "z")
 BOOKKEEPING = ("trial", "n_samples", "first_sample", "start_time")
@@ -153,14 +152,7 @@ def units(ds: xr.Dataset) -> str:
     return str(ds.position.attrs.get("units", ""))
 
 
-def positive(name: str, value: Any, meaning: str) -> float:
-    """An argument as a number above zero, or an error that says what it means."""
-    if not isinstance(value, Real) or isinstance(value, bool) or not 0 < float(value) < np.inf:
-        raise ValueError(f"{name} must be a number above zero ({meaning}), not {value!r}.")
-    return float(value)
-
-
-def record(ds: xr.Dataset, step: str, **arguments: Any) -> xr.Dataset:
+def record(ds: xr.Dataset, step: str, /, **arguments: Any) -> xr.Dataset:
     """The dataset with a step added to its ``history`` attribute."""
     plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in arguments.items()}
     call = f"{step}({', '.join(f'{key}={value!r}' for key, value in plain.items())})"

@@ -5,8 +5,9 @@ import pandas as pd
 import shapely
 import xarray as xr
 
+from workbench._support.arguments import positive
 from workbench._support.arrays import Bools, Floats, Ints
-from workbench.trajectories.dataset import labelled, positive, validate
+from workbench.trajectories.dataset import labelled, validate
 from workbench.trajectories.features import Feature, feature_table, layouts, trial_stimuli
 from workbench.trajectories.runs import Runs, located, unbroken_runs
 

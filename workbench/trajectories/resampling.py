@@ -3,8 +3,9 @@
 import numpy as np
 import xarray as xr
 
+from workbench._support.arguments import positive
 from workbench._support.arrays import Floats, Ints, offsets_of, ranges
-from workbench.trajectories.dataset import channel_names, positive, record, with_samples
+from workbench.trajectories.dataset import channel_names, record, with_samples
 from workbench.trajectories.runs import Runs, unbroken_runs, usual_steps
 
 HOLE = 3.01  # a step of more than three usual steps, and three new ones, is not bridged
@@ -50,6 +51,7 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
             samples[name] = values[left + (share > 0.5)]
     result = _from_time_zero(ds, samples, np.bincount(trial, counts, n_trials).astype(np.int64))
     upsampled = {"upsampled": True} if np.any(usual * hertz > UPSAMPLED) else {}
+    result = result.assign_attrs(smoothed=1) if upsampled else result
     return record(result, "resample", rate=rate, **upsampled)
 
 

@@ -5,22 +5,25 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from workbench._support.arguments import Labels
 from workbench._support.arrays import Bools, Ints, ranges
 from workbench.trajectories.dataset import label, layout, record, text, texts, validate
 
 _LISTED = 12
 
 
-def select(ds: xr.Dataset, **labels: Any) -> xr.Dataset:
+def select(ds: xr.Dataset, labels: Labels | None = None, /, **named: Any) -> xr.Dataset:
     """The trials whose labels all match: ``select(ds, correct=1, group=["blind", "low"])``.
 
     A label is matched by a value, a list of values, or a function from a value to a bool.
     """
+    labels = {**(labels or {}), **named}
     return record(take(ds, np.flatnonzero(matching(ds, labels))), "select", **shown_labels(labels))
 
 
-def exclude(ds: xr.Dataset, **labels: Any) -> xr.Dataset:
+def exclude(ds: xr.Dataset, labels: Labels | None = None, /, **named: Any) -> xr.Dataset:
     """All trials but those that `select` would give: ``exclude(ds, trial=["p1/3"])``."""
+    labels = {**(labels or {}), **named}
     kept = np.flatnonzero(~matching(ds, labels))
     if not len(kept):
         raise ValueError(f"Excluding {shown_labels(labels)} would leave no trials.")
@@ -39,7 +42,7 @@ def take(ds: xr.Dataset, trials: Ints) -> xr.Dataset:
     return ds.isel(trial=trials, sample=samples).assign(layout(counts))
 
 
-def matching(ds: xr.Dataset, labels: dict[str, Any]) -> Bools:
+def matching(ds: xr.Dataset, labels: Labels) -> Bools:
     """Which trials `select` would give."""
     chosen = np.ones(len(validate(ds)) - 1, dtype=bool)
     for name, wanted in labels.items():
@@ -69,7 +72,7 @@ def _among(name: str, values: np.ndarray, wanted: Any) -> Bools:
     return np.isin(codes, chosen)
 
 
-def shown_labels(labels: dict[str, Any]) -> dict[str, Any]:
+def shown_labels(labels: Labels) -> dict[str, Any]:
     """The labels as a history entry shows them."""
     return {
         name: getattr(wanted, "__name__", "function") if callable(wanted) else _plain(wanted)

@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.langevin.fit import LONG_STEP, LangevinFit
 from workbench.langevin.terms import Drag, FeatureTerm
 

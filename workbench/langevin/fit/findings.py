@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workbench._support.display import Summary, number
+from workbench._support.display import Summary
+from workbench._support.wording import number
 from workbench.langevin.fit import moving_average
 from workbench.langevin.fit.design import MOMENTUM
 from workbench.langevin.fit.random_effects import unit_name

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats, Ints
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.mixed import Structure
 from workbench.langevin.fit.samples import Survey

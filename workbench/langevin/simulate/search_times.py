@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import stats
 
 from workbench._support.arrays import Floats
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Barrier, FeatureTerm

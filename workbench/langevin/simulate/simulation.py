@@ -8,6 +8,7 @@ import shapely
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from workbench._support.arguments import positive
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, one_blas_thread, run_all
 from workbench.langevin.fit import LangevinFit
@@ -19,7 +20,7 @@ from workbench.langevin.simulate.integrate import March
 from workbench.langevin.simulate.states import march_states
 from workbench.langevin.states import StateFit
 from workbench.langevin.terms import FeatureTerm
-from workbench.trajectories.dataset import AXES, assemble, positive, record
+from workbench.trajectories.dataset import AXES, assemble, record
 from workbench.trajectories.features import with_features
 
 MAX_SAMPLES = 200_000_000

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from workbench._support.arrays import Bools, Floats, Ints
-from workbench._support.display import number
+from workbench._support.wording import number
 from workbench.langevin.terms import Place, squared_lengths
 from workbench.trajectories.dataset import text
 

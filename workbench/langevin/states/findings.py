@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workbench._support.display import Summary, number
+from workbench._support.display import Summary
+from workbench._support.wording import number
 from workbench.langevin.fit.findings import SIGNIFICANT
 from workbench.langevin.states.memory import MAX_MEMORY
 from workbench.trajectories.dataset import units

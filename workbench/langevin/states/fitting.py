@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
+from workbench._support.arguments import positive
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, one_blas_thread
 from workbench.langevin.fit import sizes
@@ -23,7 +24,7 @@ from workbench.langevin.states.result import Decoding, StateFit
 from workbench.langevin.states.search import search
 from workbench.langevin.states.steps import Steps, gather
 from workbench.langevin.terms import FeatureTerm, Potential
-from workbench.trajectories.dataset import positive, validate
+from workbench.trajectories.dataset import validate
 from workbench.trajectories.parts import loaders
 
 Near = str | Sequence[str] | Mapping[str, float] | None

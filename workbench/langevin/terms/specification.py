@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import Field, fields
 from typing import Any
 
-from workbench._support.names import find_name
+from workbench._support.arguments import find_name
 from workbench.langevin.terms.base import Potential, Term
 from workbench.langevin.terms.features import Barrier, Drag, FeatureTerm
 from workbench.langevin.terms.serialise import BUILT_IN

@@ -1,0 +1,50 @@
+"""Numbers, lists and comparisons, as every summary and report words them."""
+
+from collections.abc import Iterable
+
+SIGNIFICANT = 0.05
+
+_TIME_UNITS = {"day": 86_400, "h": 3600, "min": 60}
+
+
+def number(value: float, digits: int = 4) -> str:
+    """So many significant digits, without an exponent for everyday magnitudes."""
+    rounded = float(f"{value:.{digits}g}")
+    if 1e4 <= abs(value) < 1e9:
+        return f"{value if digits > 3 else rounded:,.0f}"
+    return f"{rounded:.{max(digits, 4)}g}"
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    """Such as "1 trial" or "1,200 trials"."""
+    return f"{n:,} {noun if n == 1 else plural or f'{noun}s'}"
+
+
+def listed(items: Iterable[object], conjunction: str = "and") -> str:
+    """Such as "a, b and c"."""
+    words = [str(item) for item in items]
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def p_value(p: float) -> str:
+    """Such as "p = 0.03" or "p < 0.001"."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def difference(what: str, estimate: float, level_b: object, level_a: object) -> str:
+    """Such as "the mass is higher for b than for a", where `estimate` is b minus a."""
+    return f"{what} is {'higher' if estimate > 0 else 'lower'} for {level_b} than for {level_a}"
+
+
+def duration(seconds: float) -> str:
+    """A time in the unit that people would use: "0.18 s", "15 min" or "2 days"."""
+    for unit, size in _TIME_UNITS.items():
+        if 0.995 * size <= seconds < float("inf") and seconds >= 120:
+            amount = number(seconds / size, 3)
+            return f"{amount} {unit}{'s' if unit == 'day' and amount != '1' else ''}"
+    return f"{number(seconds, 3)} s"
+
+
+def sampling_rate(hertz: float) -> str:
+    """Such as "60 Hz" or "one sample in 15 min"."""
+    return f"{number(hertz)} Hz" if hertz >= 0.5 else f"one sample in {duration(1 / hertz)}"
