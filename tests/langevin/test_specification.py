@@ -4,7 +4,7 @@ import yaml
 
 import workbench as wb
 from tests.langevin.searches import FEATURES, TERMS, study
-from workbench.langevin.fit.fallback import fit_what_works
+from workbench.langevin.fit import fit_what_works
 from workbench.langevin.terms.specification import entries, potential_from
 from workbench.trajectories.selection import take
 

@@ -114,7 +114,7 @@ def _about_recording(fit: "LangevinFit") -> list[str]:
     found, notes = fit.survey, []
     recorded = not any(step.startswith("simulate(") for step in found.history)
     theta1 = moving_average.coefficients(fit.regression.u)[0]
-    if any(step.startswith("smooth(") or "upsampled" in step for step in found.history):
+    if found.smoothed:
         notes.append(
             "The data were smoothed or upsampled, which biases the mass and the forces. "
             "Fit the raw recording."

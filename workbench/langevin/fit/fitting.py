@@ -1,13 +1,15 @@
 """Fitting a Langevin equation to a study."""
 
 import warnings
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
 
+from workbench._support.arguments import Refusal, one_of
 from workbench._support.parallel import Executor, one_blas_thread
-from workbench.langevin.fit import sizes
+from workbench.langevin.fit import fallback, sizes
 from workbench.langevin.fit.crossproducts import Study
 from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.estimation import Likelihood, estimate
@@ -32,6 +34,7 @@ def fit_langevin(
     momentum: bool = True,
     reml: bool = True,
     *,
+    strict: bool = True,
     executor: Executor | None = None,
 ) -> LangevinFit:
     """Estimate the mass, and the strength of each of the potential's terms.
@@ -39,11 +42,44 @@ def fit_langevin(
     The feature terms differ by the levels of the trial label `by`. The ``"corrected"`` method
     allows for sampling, tracker noise and differences between people; ``"paper"`` is Morash and
     Brillinger's Eq. 9 as they fit it, or without `momentum` their Eq. 10.
+
+    What the data cannot support is refused; with ``strict=False`` it is left out, and
+    ``fit.left_out`` says what and why.
     """
-    if method not in ("corrected", "paper"):
-        raise ValueError(f'method must be "corrected" or "paper", not {method!r}.')
-    paper, terms, parts = method == "paper", Potential.of(potential), loaders(ds, PART_SAMPLES)
-    found = survey_for(parts, terms, by, executor)
+    one_of("method", method, ("corrected", "paper"))
+    terms, left_out = Potential.of(potential), {}
+    while True:
+        try:
+            fit = _fit(ds, terms, by, method, momentum, reml, executor)
+            return replace(fit, left_out=tuple(left_out.values()))
+        except Refusal as refusal:
+            if strict:
+                raise
+            if refusal.cause == fallback.LEVELS and by is not None:
+                by, left_out["by"] = None, f"The comparison by {by}. {refusal.reason}"
+            else:
+                terms, what, sentence = fallback.reduced(terms, refusal)
+                left_out[what] = sentence
+
+
+def fit_what_works(
+    ds: xr.Dataset, potential: Potential, by: str | None, **options: Any
+) -> tuple[LangevinFit, list[str]]:
+    fit = fit_langevin(ds, potential, by, strict=False, **options)
+    return fit, list(fit.left_out)
+
+
+def _fit(
+    ds: xr.Dataset | Parts,
+    terms: Potential,
+    by: str | None,
+    method: Method,
+    momentum: bool,
+    reml: bool,
+    executor: Executor | None,
+) -> LangevinFit:
+    paper, parts = method == "paper", loaders(ds, PART_SAMPLES)
+    found = summarise(parts, terms, by, executor)
     extent = float(np.max(found.high - found.low))
     unknown = sizes.unknown_sizes(terms)
     terms = sizes.resized(terms, dict.fromkeys(unknown, sizes.FIRST_SHARE * extent))
@@ -61,7 +97,7 @@ def fit_langevin(
     return fit
 
 
-def survey_for(
+def summarise(
     parts: list[Loader], potential: Potential, by: str | None, executor: Executor | None
 ) -> Survey:
     """The survey that a fit of this potential needs."""
@@ -69,12 +105,21 @@ def survey_for(
     return survey(parts, kinds, by, executor)
 
 
+survey_for = summarise
+
+
 def design_for(
     found: Survey, potential: Potential, by: str | None, momentum: bool, paper: bool = False
 ) -> Design:
     """The design for this study, or an error that says which term it cannot support."""
     if not momentum and any(isinstance(term, Drag) for term in potential):
-        raise ValueError("Drag slows a mover that has momentum. Drop it, or pass momentum=True.")
+        drag = next(term for term in potential if isinstance(term, Drag))
+        raise Refusal(
+            f"{drag}: Drag slows a mover that has momentum.",
+            "Drop it, or pass momentum=True.",
+            fallback.FEATURE,
+            (drag,),
+        )
     if paper:
         potential = Intercept() + (Spring() + potential if momentum else potential)
     corners = (tuple(corner.tolist()) for corner in (found.low, found.high, found.centre))
@@ -90,5 +135,5 @@ def design_for(
         sweep=sweep,
         step_length=found.step_length,
     )
-    check_features(design, found)
+    check_features(design.potential, by, found)
     return design

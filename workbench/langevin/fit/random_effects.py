@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
 from workbench._support.wording import number
 from workbench.langevin.fit.design import Design
+from workbench.langevin.fit.fallback import CROWDED, FEATURE, LEVELS
 from workbench.langevin.fit.mixed import Structure
 from workbench.langevin.fit.samples import Survey
-from workbench.langevin.terms import FeatureTerm, Intercept
+from workbench.langevin.terms import FeatureTerm, Intercept, Potential
 from workbench.trajectories.dataset import text, texts
 
 COLLINEAR = 1e-12  # the least eigenvalue of the columns' correlation matrix
@@ -71,9 +73,11 @@ def structure_of(design: Design, trials: pd.DataFrame, paper: bool) -> tuple[Str
     compares = len(design.levels) > 1 and len(design.columns_of(FeatureTerm))
     if compares and not paper and len(cells) <= len(design.levels):
         unit = unit_name(trials)
-        raise ValueError(
+        raise Refusal(
             f'Each level of "{design.by}" has only one {unit}, so a difference between levels '
-            f"cannot be told from one between {unit}s. Add {unit}s, or fit without by=."
+            f"cannot be told from one between {unit}s.",
+            f"Add {unit}s, or fit without by=.",
+            LEVELS,
         )
 
     index = coefficient_index(design)
@@ -91,59 +95,71 @@ def structure_of(design: Design, trials: pd.DataFrame, paper: bool) -> tuple[Str
     return structure, trial_cell
 
 
-def check_features(design: Design, found: Survey) -> None:
+def check_features(potential: Potential, by: str | None, found: Survey) -> None:
     """Refuse a term whose feature is missing, or that some level never came near."""
-    kinds = sorted(set(found.features.kind))
-    for term in (term for term in design.potential if isinstance(term, FeatureTerm)):
+    kinds, levels = sorted(set(found.features.kind)), texts(found.trials.level)
+    for level, rows in found.trials.rows.groupby(levels).sum().items():
+        if not rows:
+            raise Refusal(f'The trials with {by} = "{level}" are too short to fit.')
+    for term in (term for term in potential if isinstance(term, FeatureTerm)):
         if term.kind not in kinds:
             known = f"The kinds are: {', '.join(kinds)}." if kinds else "Pass features= to wb.read."
-            raise ValueError(f'{term}: the data have no feature of the kind "{term.kind}". {known}')
-        nearest = found.trials[f"nearest {term.kind}"].groupby(texts(found.trials.level)).min()
+            reason = f'{term}: the data have no feature of the kind "{term.kind}".'
+            raise Refusal(reason, known, FEATURE, (term,))
+        nearest = found.trials[f"nearest {term.kind}"].groupby(levels).min()
         for level, distance in nearest.items():
-            who = f'in the trials with {design.by} = "{level}" ' if len(nearest) > 1 else ""
-            if level not in map(text, design.levels):
-                raise ValueError(f'The trials with {design.by} = "{level}" are too short to fit.')
+            who = f'in the trials with {by} = "{level}" ' if len(nearest) > 1 else ""
             if np.isinf(distance):
-                raise ValueError(f'{term}: {who}no stimulus has a "{term.kind}". Drop the term.')
+                reason = f'{term}: {who}no stimulus has a "{term.kind}".'
+                raise Refusal(reason, "Drop the term.", FEATURE, (term,))
             if distance > term.reach:
-                raise ValueError(
+                reason = (
                     f'{term}: {who}nobody came near a "{term.kind}"; the closest approach was '
-                    f"{number(distance)}. Check the features' coordinates, or widen the term."
+                    f"{number(distance)}."
                 )
+                advice = "Check the features' coordinates, or widen the term."
+                raise Refusal(reason, advice, FEATURE, (term,))
 
 
 def check_columns(design: Design, pooled: Floats, rows: int) -> None:
     """Refuse columns that are empty, or that others add up to. `pooled` is W'W."""
     index, first = coefficient_index(design), len(design.penalised)
-    names = np.empty(len(pooled), dtype=object)
+    names, terms = np.empty((2, len(pooled)), dtype=object)
     for level, own in zip(design.levels, index, strict=True):
         names[own] = [
             f"{name} [{level}]" if varies else name
             for name, varies in zip(design.names, index[0] != index[-1], strict=True)
         ]
-    names, pooled = names[first:], pooled[first:, first:]
+    for term, columns in design.slices:
+        terms[index[:, columns]] = term
+    names, terms, pooled = names[first:], terms[first:], pooled[first:, first:]
     if rows < len(names) + 2:
-        raise ValueError(
-            f"The data give only {rows} steps for {len(names) - 1} coefficients. Use fewer terms."
-        )
+        reason = f"The data give only {rows} steps for {len(names) - 1} coefficients."
+        raise Refusal(reason, "Use fewer terms.", CROWDED)
     if not np.isfinite(pooled).all():
-        raise ValueError(f'"{names[np.argmin(np.isfinite(pooled.diagonal()))]}" is not finite.')
+        raise Refusal(f'"{names[np.argmin(np.isfinite(pooled.diagonal()))]}" is not finite.')
     if np.any(empty := pooled.diagonal() <= 0):
-        raise ValueError(
-            f'"{names[np.argmax(empty)]}" exerts no force on any step: nobody moved where it acts. '
-            "Widen the term (a Barrier takes margin=) or drop it."
+        raise Refusal(
+            f'"{names[np.argmax(empty)]}" exerts no force on any step: nobody moved where it acts.',
+            "Widen the term (a Barrier takes margin=) or drop it.",
+            FEATURE,
+            (terms[np.argmax(empty)],),
         )
     scale = np.sqrt(pooled.diagonal())
     eigenvalues, vectors = np.linalg.eigh(pooled / np.outer(scale, scale))
     if eigenvalues[0] > COLLINEAR:
         return
     if np.all(np.linalg.eigvalsh((pooled / np.outer(scale, scale))[:-1, :-1]) > COLLINEAR):
-        raise ValueError("The terms predict every step exactly: the movement has no random part.")
-    involved = names[:-1][abs(vectors[:-1, 0]) > 0.02]
-    raise ValueError(
-        f"These terms are collinear, so their strengths cannot be told apart: "
-        f"{', '.join(involved)}. Drop one of them, lower the degree, or give a well a radius "
+        raise Refusal("The terms predict every step exactly: the movement has no random part.")
+    involved = np.flatnonzero(abs(vectors[:-1, 0]) > 0.02)
+    advice = (
+        "Drop one of them, lower the degree, or give a well a radius "
         "(far outliers do this too, and wb.mask_jumps removes them)."
-        + " The paper's raw powers also need the origin near the data."
-        * len(design.columns_of(Intercept))
     )
+    if len(design.columns_of(Intercept)):
+        advice += " The paper's raw powers also need the origin near the data."
+    reason = (
+        "These terms are collinear, so their strengths cannot be told apart: "
+        f"{', '.join(names[involved])}."
+    )
+    raise Refusal(reason, advice, CROWDED, tuple(terms[involved]))

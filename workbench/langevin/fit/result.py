@@ -37,6 +37,7 @@ class LangevinFit(Summarised):
     survey: Survey
     regression: Regression
     sizes: pd.DataFrame  # the radii and widths that were estimated, with their intervals
+    left_out: tuple[str, ...] = ()  # what the data could not support, with strict=False
 
     @cached_property
     def physics(self) -> Physics:
@@ -51,6 +52,10 @@ class LangevinFit(Summarised):
     @property
     def by(self) -> str | None:
         return self.design.by
+
+    @property
+    def momentum(self) -> bool:
+        return self.design.momentum
 
     @property
     def rate(self) -> float:
@@ -146,6 +151,14 @@ class LangevinFit(Summarised):
             starts=starts,
             extent=np.array([self.survey.low, self.survey.high]),
         )
+
+    def refit(self, ds: xr.Dataset, **changes: Any) -> "LangevinFit":
+        """The same model fitted to `ds`, with any of `fit_langevin`'s arguments changed."""
+        from workbench.langevin.fit.fitting import fit_langevin
+
+        same = {"potential": self.terms, "by": self.by, "method": self.method}
+        same |= {"momentum": self.momentum, "reml": self.reml}
+        return fit_langevin(ds, **same | changes)  # type: ignore[arg-type]
 
     def force(self, points: ArrayLike, /, **labels: Any) -> Floats:
         """The force at (n, d) points, on a ``stimulus=`` and for a level of `by`."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, run_all
 from workbench.langevin.terms import Place
@@ -43,6 +44,7 @@ class Survey:
     longest: int
     units: str
     history: list[str]
+    smoothed: bool = False
 
 
 def survey(
@@ -72,6 +74,7 @@ def survey(
         longest=int(totals.longest.max()),
         units=found[0].attrs["units"],
         history=found[0].attrs["history"],
+        smoothed=any(part.attrs["smoothed"] for part in found),
     )
 
 
@@ -125,6 +128,7 @@ def _survey_part(
         "visited": (("point", "space"), position[:: max(len(now) // points, 1)].copy()),
     }
     attrs = {"features": features, "units": units(ds), "history": history(ds)}
+    attrs["smoothed"] = bool(ds.attrs.get("smoothed"))
     approaches = {f"nearest {kind}": nearest[k] for k, kind in enumerate(kinds)}
     return trials.assign(**approaches), xr.Dataset(totals, attrs=attrs)
 
@@ -168,7 +172,7 @@ def _trial_table(ds: xr.Dataset, by: str | None, even: Runs) -> pd.DataFrame:
 
 def _check_steps(trials: pd.DataFrame) -> None:
     if not trials.rows.any():
-        raise ValueError(
+        raise Refusal(
             "No trial has three evenly spaced samples in a row, so there is nothing to fit. "
             "If the steps are uneven, even them out with wb.resample(ds, rate)."
         )
@@ -176,14 +180,14 @@ def _check_steps(trials: pd.DataFrame) -> None:
     steps, usual = used.span / used.steps, used.span.sum() / used.steps.sum()
     uneven = trials.uneven.sum() / trials.recorded.sum()
     if uneven > UNEVEN_SHARE:
-        raise ValueError(
+        raise Refusal(
             f"The time steps are too uneven for a Langevin fit: {uneven:.0%} are far from the "
             f"usual {usual:.3g} s. Even them out first: wb.resample(ds, {1 / usual:.3g})."
         )
     # A short trial's mean step may stray by the rounding of its times.
     apart = abs(steps / usual - 1) > RATE_TOLERANCE + UNEVEN_STEP / np.sqrt(used.steps)
     if apart.any():
-        raise ValueError(
+        raise Refusal(
             f'The time steps are uneven between trials: "{steps.idxmin()}" is at '
             f'{1 / steps.min():.3g} Hz and "{steps.idxmax()}" at {1 / steps.max():.3g} Hz. '
             f"Bring them to one rate first: wb.resample(ds, {1 / steps.max():.3g})."
@@ -194,11 +198,11 @@ def _check_movement(squares: Floats) -> None:
     """`squares` has the steps' sums of products."""
     scale = np.sqrt(squares.diagonal())
     if not scale.all():
-        raise ValueError(
+        raise Refusal(
             f"Nothing moves along {AXES[np.argmin(scale)]}. Leave that axis out of the data."
         )
     if np.linalg.eigvalsh(squares / np.outer(scale, scale))[0] < 1e-9:
-        raise ValueError(
+        raise Refusal(
             "The movement keeps to a straight line or a plane, so one axis repeats the others. "
             "Leave one out of the data."
         )

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import stats
 from scipy.optimize import minimize_scalar
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
 from workbench.langevin.fit.estimation import Likelihood
 from workbench.langevin.fit.inference import CONFIDENCE
@@ -61,7 +62,7 @@ def _profile(likelihood: Likelihood, k: int, u: Floats, extent: float) -> list[f
         trial = replace(likelihood, design=design, variances=None, checked=False)
         try:
             (model,) = trial.models([u])
-        except ValueError:  # nobody came this near, or the term is so wide that others mimic it
+        except Refusal:  # nobody came this near, or the term is so wide that others mimic it
             return 1e300
         tried[log_size] = trial.deviance(model)
         return tried[log_size]
