@@ -15,6 +15,7 @@ dependencies:
   - jupyterlab
   - latex2mathml
   - lazy-loader
+  - matplotlib-base
   - nbconvert-core
   - nbval
   - numba
