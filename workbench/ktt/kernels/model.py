@@ -10,19 +10,18 @@ where g(u) is the curve in the complex plane, moved and scaled to run from 0 to 
 
 Paths are *whitened*: r[i] - memory r[i-1]. One sum of squares then weighs the errors of
 position and of velocity together.
+
+No kernel here uses fastmath: with it, freshly compiled and cached code round differently.
 """
 
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from workbench._support.compiled import kernel
 from workbench.ktt._types import Array
 from workbench.ktt.profiles import MAX_REACH, NODES_PER_WIDTH
-
-# No fastmath: with it, freshly compiled and cached kernels round differently.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 # A plan's columns. ROLL turns a stroke's plane about its chord; it is a step, and stays 0.
 ROLL, CENTRE, LOG_WIDTH, TURN, BEND, KNOB_1, KNOB_2 = range(7)

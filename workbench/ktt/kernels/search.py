@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from workbench._support.compiled import kernel
 from workbench.ktt._types import Array
 from workbench.ktt.kernels.model import (
     BEND,
@@ -24,7 +25,6 @@ from workbench.ktt.kernels.model import (
     cross,
     curve_knots,
     dot,
-    kernel,
     render,
     spans,
     vector,

@@ -10,6 +10,7 @@ from typing import cast
 
 import numpy as np
 
+from workbench._support.compiled import kernel
 from workbench.ktt._types import Array
 from workbench.ktt.kernels.model import (
     CENTRE,
@@ -22,7 +23,6 @@ from workbench.ktt.kernels.model import (
     chord,
     cross,
     dot,
-    kernel,
     render,
     vector,
 )
