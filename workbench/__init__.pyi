@@ -48,6 +48,7 @@ from .trajectories.frames import from_frame, to_frame
 from .trajectories.measuring import measures
 from .trajectories.resampling import resample
 from .trajectories.selection import exclude, select
+from .trajectories.subsampling import subsample
 from .trajectories.transforms import align, mirror
 
 __version__: str
@@ -108,6 +109,7 @@ __all__ = [
     "simulate",
     "smooth",
     "stroke_features",
+    "subsample",
     "synthesize",
     "to_frame",
     "trial_features",

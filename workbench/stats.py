@@ -25,6 +25,12 @@ def holm(p: ArrayLike) -> Floats:
     return adjusted
 
 
+def label_column(table: pd.DataFrame, name: str) -> str:
+    """The column that holds a label: ``speed_`` where a measure has taken the name ``speed``."""
+    found, renamed = find_name(name, table.columns), find_name(f"{name}_", table.columns)
+    return renamed if renamed in table and found not in table.attrs.get("labels", []) else found
+
+
 def compare_groups(
     table: pd.DataFrame, by: str, values: str | Sequence[str] | None = None
 ) -> pd.DataFrame:
@@ -36,7 +42,7 @@ def compare_groups(
     """
     labels = table.attrs.get("labels", [])
     table = table.reset_index([n for n in table.index.names if n and n not in table])
-    by = find_name(by, table.columns)
+    by = label_column(table, by)
     if values is None:
         others = {by, "participant", "trial", *labels}
         values = [name for name in table.select_dtypes("number").columns if name not in others]

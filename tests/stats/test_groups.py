@@ -61,3 +61,12 @@ def test_holm_equals_statsmodels_and_skips_what_is_missing():
     p = np.random.default_rng(0).random(20) ** 4
     np.testing.assert_allclose(holm(p), multipletests(p, method="holm")[1])
     np.testing.assert_allclose(holm([0.04, np.nan, 0.01, 0.03]), [0.06, np.nan, 0.03, 0.06])
+
+
+@pytest.mark.parametrize("name", ["duration", "speed"])
+def test_a_label_with_a_measures_name_is_still_the_label(name):
+    paths = [np.c_[np.arange(n), np.zeros(n)] for n in (3, 5, 11, 13)]
+    ds = study(*paths, participant="abcd", **{name: ["short", "short", "long", "long"]})
+    test = wb.compare_groups(wb.measures(ds), name, "duration").iloc[0]
+    assert (test.level_a, test.level_b) == ("long", "short")
+    assert test.estimate == pytest.approx(-0.8)

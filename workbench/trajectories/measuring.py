@@ -15,16 +15,17 @@ RADIUS_SHARE = 0.06
 _ENOUGH_SAMPLES = 1_000_000  # for a percentile
 
 
-def default_radius(ds: xr.Dataset) -> float:
-    """6% of the data's extent, to one significant digit: 0.5 on a 9 by 9 sheet.
+def default_radius(data: xr.Dataset | Floats) -> float:
+    """6% of the extent of a study or of some points, to one digit: 0.5 on a 9 by 9 sheet.
 
     The extent is the range from the 1st to the 99th percentile, on the axis where it is widest.
     """
-    position = ds.position.values[:: validate(ds)[-1] // _ENOUGH_SAMPLES + 1]
+    position = data.position.values if isinstance(data, xr.Dataset) else np.asarray(data)
+    position = position[:: len(position) // _ENOUGH_SAMPLES + 1]
     position = position[located(position)]
     if not len(position):
         return 1.0
-    low, high = np.percentile(position, [1, 99], axis=0)
+    low, high = np.percentile(position, [1, 99], axis=0, method="nearest")
     extent = np.max(high - low) or np.ptp(position, axis=0).max()
     return float(f"{RADIUS_SHARE * extent:.1g}") or 1.0
 

@@ -51,7 +51,7 @@ def align(ds: xr.Dataset, on: str = "start", heading: float | None = None) -> xr
 
 def delay_features(ds: xr.Dataset, delay: Floats) -> xr.Dataset:
     """The dataset with its moving features on clocks that start `delay` later in each trial."""
-    if "feature_time" not in ds or ds.feature_time.isnull().all():
+    if "feature_time" not in ds or ds.feature_time.isnull().all() or not delay.any():
         return ds
     ds, table, trial = _own_features(ds, delay[:, None], _trial_tags(ds))
     return with_features(ds, table.assign(time=table.time - delay[trial]))
