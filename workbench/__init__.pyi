@@ -12,6 +12,8 @@ from .ktt import (
     trial_features,
 )
 from .langevin.checks import (
+    FitChecks,
+    check_fit,
     compare_models,
     compare_rates,
     compare_simulated,
@@ -36,6 +38,7 @@ from .langevin.terms import (
     Spline,
     Well,
     Zohdi,
+    default_potential,
 )
 from .stats import compare_groups
 from .storage import load, save
@@ -59,6 +62,7 @@ __all__ = [
     "Drag",
     "Drift",
     "Field",
+    "FitChecks",
     "Gaussian",
     "Gravity",
     "LangevinFit",
@@ -74,6 +78,7 @@ __all__ = [
     "Zohdi",
     "align",
     "check",
+    "check_fit",
     "compare_groups",
     "compare_models",
     "compare_primitives",
@@ -83,6 +88,7 @@ __all__ = [
     "crop",
     "cross_validate",
     "decompose",
+    "default_potential",
     "describe_momentum",
     "exclude",
     "feature_table",

@@ -5,7 +5,7 @@ import yaml
 import workbench as wb
 from tests.langevin.searches import FEATURES, TERMS, study
 from workbench.langevin.fit import fit_what_works
-from workbench.langevin.terms.specification import entries, potential_from
+from workbench.langevin.terms.serialise import entries, from_entries
 from workbench.trajectories.selection import take
 
 
@@ -17,16 +17,21 @@ def test_every_built_in_term_survives_being_written_as_data():
             *(wb.Barrier("c", inside=False), wb.Drift(), wb.Polynomial(3, False), wb.Spline(6)),
         ]
     )
-    assert potential_from(yaml.safe_load(yaml.safe_dump(entries(potential))), [], 9.0) == potential
+    assert from_entries(yaml.safe_load(yaml.safe_dump(entries(potential))), 9.0) == potential
     assert entries(potential + wb.Field("own", np.cos)) is None
 
 
 def test_the_usual_model_and_what_a_list_leaves_open():
     usual = wb.Well("a", 2) + wb.Drag("a", 2) + wb.Polynomial(4)
-    assert potential_from(None, ["a"], 2, drag=True, degree=4) == usual
+    ds = wb.with_features(study(), [{"kind": "a", "x": 0, "y": 0}])
+    assert wb.default_potential(ds, 2) == usual
+    assert wb.default_potential(ds, 2, 0, drag=False) == wb.Potential.of(wb.Well("a", 2))
+    with pytest.raises(ValueError, match='no feature is a "b"'):
+        wb.default_potential(ds, terms=[{"term": "Well", "kind": "b"}])
+    ds = wb.with_features(ds, [{"kind": kind, "x": 0, "y": 0} for kind in "7w"])
     listed = [{"term": "gaussian", "kind": 7}, {"term": "Barrier", "kind": "w"}, {"term": "Spline"}]
     expected = wb.Gaussian("7", 2) + wb.Barrier("w") + wb.Spline() + wb.Drag("7", 2)
-    assert potential_from(listed, ["a"], 2, drag=True, degree=4) == expected
+    assert wb.default_potential(ds, 2, terms=listed) == expected
 
 
 @pytest.mark.parametrize(
@@ -42,7 +47,7 @@ def test_the_usual_model_and_what_a_list_leaves_open():
 )
 def test_a_mistake_in_the_list_is_named(terms, message):
     with pytest.raises(ValueError, match=message):
-        potential_from(terms, [], 1.0)
+        from_entries(terms, 1.0)
 
 
 def test_a_feature_that_nobody_came_near_is_left_out():

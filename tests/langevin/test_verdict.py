@@ -10,22 +10,19 @@ from workbench.langevin.checks import verdict
 
 
 def test_a_true_model_is_believed():
-    outcomes = [
-        verdict.judge_residuals(wb.residual_pacf(fit(), study())),
-        verdict.judge_rates(wb.compare_rates(fit(), study()), fit()),
-        verdict.judge_twins(wb.compare_simulated(fit(), study(), 1.0), 24),
-    ]
-    assert [each.grade for each in outcomes] == ["passes"] * 3
-    assert "can be believed" in verdict.verdict(fit(), outcomes)
+    found = wb.check_fit(fit(), study())
+    assert [each.grade for each in found] == ["passes"] * 3
+    assert found.verdict == "holds"
+    assert "can be believed" in repr(found)
+    assert found["simulated trials"].numbers.equals(wb.compare_simulated(fit(), study(), 1.0))
 
 
 def test_movement_with_a_longer_memory_fails_on_its_residuals():
     smoothed = uniform_filter1d(study().position.values.reshape(24, -1, 2), 6, axis=1)
     ds = study().assign(position=study().position.copy(data=smoothed.reshape(-1, 2)))
     wrong = wb.fit_langevin(ds, TERMS)
-    outcome = verdict.judge_residuals(wb.residual_pacf(wrong, ds))
-    assert outcome.grade == "fails"
-    assert "Do not take this fit literally" in verdict.verdict(wrong, [outcome])
+    found = wb.check_fit(wrong, ds)
+    assert (found["residuals"].grade, found.verdict) == ("fails", "fails")
 
 
 @pytest.mark.parametrize(
@@ -43,7 +40,10 @@ def test_a_change_with_the_rate_counts_if_it_is_real_large_and_resolvable(
 ):
     rows = [("mass", 20, 0.3, 0.29, 0.31), ("mass", rate, mass, mass - margin, mass + margin)]
     table = pd.DataFrame(rows, columns=["term", "rate", "estimate", "ci_low", "ci_high"])
-    assert verdict.judge_rates(table.set_index(["term", "rate"]), fit()).grade == grade
+    assert (
+        verdict.judge_rates(table.assign(level="").set_index(["term", "rate"]), fit()).grade
+        == grade
+    )
 
 
 def test_a_small_change_in_a_strength_near_zero_is_no_flaw():
@@ -51,7 +51,10 @@ def test_a_small_change_in_a_strength_near_zero_is_no_flaw():
     rows = [(term, 20, 0.01, -0.01, 0.03) for term in ("target drag", "target well")]
     rows += [(term, 10, 0.15, 0.12, 0.18) for term in ("target drag", "target well")]
     table = pd.DataFrame(rows, columns=["term", "rate", "estimate", "ci_low", "ci_high"])
-    assert verdict.judge_rates(table.set_index(["term", "rate"]), braked).grade == "passes"
+    assert (
+        verdict.judge_rates(table.assign(level="").set_index(["term", "rate"]), braked).grade
+        == "passes"
+    )
 
 
 def test_twins_that_move_three_times_too_fast_fail_and_a_few_are_not_judged():
@@ -59,7 +62,7 @@ def test_twins_that_move_three_times_too_fast_fail_and_a_few_are_not_judged():
     table = checks.compare_twins(real, made.assign(time=made.time / 3), 1.0)
     assert verdict.judge_twins(table, 24).grade == "fails"
     few = verdict.judge_twins(table, 4)
-    assert "too few to tell" in verdict.verdict(fit(), [few])
+    assert "too few to tell" in verdict.judge(fit(), [few])[1]
 
 
 def test_strengths_are_on_one_scale_by_either_method():

@@ -15,7 +15,7 @@ from workbench._support.wording import number
 from workbench.langevin.checks import diagnostics as checks
 from workbench.langevin.fit import fit_what_works
 from workbench.langevin.simulate import ordered_kinds
-from workbench.langevin.terms import FeatureTerm, potential_from
+from workbench.langevin.terms import FeatureTerm
 from workbench.reports.primitives import sample_of
 from workbench.reports.report import Report
 from workbench.trajectories.dataset import label, label_names, texts, units
@@ -50,12 +50,9 @@ def fitted(report: Report, study: xr.Dataset) -> tuple[wb.LangevinFit, float]:
     drag = method == "corrected" if given["drag"] is None else given["drag"]
     if given["drag"] and not given["momentum"]:
         report.left_out("Drag, which only slows a mover that has momentum.")
-    potential = potential_from(
-        given["terms"], kinds, radius, drag and given["momentum"], given["degree"]
+    potential = wb.default_potential(
+        study, radius, given["degree"], terms=given["terms"], drag=drag and given["momentum"]
     )
-    for term in potential:
-        if kinds and isinstance(term, FeatureTerm) and term.kind not in kinds:
-            raise ValueError(f'terms: no feature is a "{term.kind}". They are: {", ".join(kinds)}.')
     if not kinds:
         report.left_out(
             "Everything about stimulus features: the data have none. The parameter features names "

@@ -1,5 +1,6 @@
 """Whether to believe a fit, and which model to choose."""
 
+from workbench.langevin.checks.checking import FitChecks, check_fit, each_check
 from workbench.langevin.checks.diagnostics import (
     compare_rates,
     compare_simulated,
@@ -12,11 +13,14 @@ from workbench.langevin.checks.verdict import Check, measure_in_words
 
 __all__ = [
     "Check",
+    "FitChecks",
+    "check_fit",
     "compare_models",
     "compare_rates",
     "compare_simulated",
     "compare_twins",
     "cross_validate",
+    "each_check",
     "measure_in_words",
     "residual_pacf",
     "twins",

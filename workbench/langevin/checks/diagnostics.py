@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, offsets_at
 from workbench._support.parallel import Executor
 from workbench.langevin.fit import (
@@ -16,7 +17,6 @@ from workbench.langevin.fit import (
     LangevinFit,
     Rows,
     Whitener,
-    fit_langevin,
 )
 from workbench.langevin.pacf import stretch_pacf
 from workbench.langevin.simulate import simulate
@@ -65,7 +65,8 @@ def compare_rates(
     """The mass and the feature strengths, refitted at lower rates; by default 1/2, 1/4 and 1/8.
 
     True Langevin motion gives the same estimates at any rate that resolves the terms. A rate that
-    cannot be fitted has blank estimates, and the reason in ``note``.
+    cannot be fitted has blank estimates, and the reason in ``note``. The index is ``term`` and
+    ``rate``, and ``level`` is that of the fit's `by`.
     """
     if rates is None:
         steps = fit.survey.trials.steps.median()
@@ -73,29 +74,25 @@ def compare_rates(
     tables = []
     for rate in rates:
         try:
-            own = fit if np.isclose(rate, fit.rate) else refit(fit, resample(ds, rate), executor)
+            own = fit
+            if not np.isclose(rate, fit.rate):
+                own = fit.refit(resample(ds, rate), executor=executor)
             table = _headline(own).assign(note="" if own.mass >= 0 else "no mass")
-        except ValueError as error:
-            table = (_headline(fit) * np.nan).assign(note=str(error))
-        tables.append(table.reset_index().assign(rate=rate))
-    return pd.concat(tables).set_index(["term", "rate"]).loc[tables[0].term]
-
-
-def refit(fit: LangevinFit, ds: xr.Dataset, executor: Executor | None = None) -> LangevinFit:
-    """The same model, fitted to other data."""
-    options = fit.by, fit.method, fit.design.momentum, fit.reml
-    return fit_langevin(ds, fit.terms, *options, executor=executor)  # type: ignore[arg-type]
+        except Refusal as refusal:
+            table = _headline(fit).assign(**dict.fromkeys(INTERVAL, np.nan), note=str(refusal))
+        tables.append(table.assign(rate=rate))
+    return pd.concat(tables).sort_index(kind="stable").set_index(["term", "rate"])
 
 
 def _headline(fit: LangevinFit) -> pd.DataFrame:
     """The mass and the feature strengths with friction 1, which do not depend on the rate."""
-    table = fit.feature_strengths
-    names = table.term + " [" + table.level + "]" if len(fit.design.levels) > 1 else table.term
-    table = table[INTERVAL].set_axis(names) * (np.nan if fit.physics.frictionless else 1.0)
-    if fit.design.momentum:
-        mass = pd.DataFrame([[fit.mass, *fit.mass_interval]], ["mass"], table.columns)
+    table = fit.feature_strengths[["term", "level", *INTERVAL]]
+    if fit.physics.frictionless:
+        table = table.assign(**dict.fromkeys(INTERVAL, np.nan))
+    if fit.momentum:
+        mass = pd.DataFrame([["mass", "", fit.mass, *fit.mass_interval]], columns=table.columns)
         table = pd.concat([mass, table])
-    return table.rename_axis("term")
+    return table.reset_index(drop=True)
 
 
 def twins(fit: LangevinFit, ds: xr.Dataset, seed: int | None = 0) -> tuple[xr.Dataset, xr.Dataset]:

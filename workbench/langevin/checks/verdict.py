@@ -5,7 +5,7 @@ a fit only where the flaw is both beyond chance and large enough to matter.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -13,10 +13,11 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
-from workbench._support.wording import number
+from workbench._support.wording import listed, number
 from workbench.langevin.fit import LONG_STEP, LangevinFit
 from workbench.langevin.terms import Drag, FeatureTerm
 
+Verdict = Literal["holds", "doubtful", "fails"]
 Grade = Literal["passes", "is doubtful", "fails", "cannot be judged"]
 
 RESIDUAL = (0.1, 0.2)  # a median pACF beyond these is doubtful, and fails
@@ -33,9 +34,16 @@ class Check:
     name: str
     grade: Grade
     reason: str
+    numbers: xr.Dataset | pd.DataFrame | None = field(default=None, repr=False, compare=False)
+    # Of "simulated trials" alone: the real trials, and their simulated twins.
+    twins: tuple[xr.Dataset, xr.Dataset] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def sentence(self) -> str:
+        return f"The check of {self.name} {self.grade}: {self.reason}."
 
     def __str__(self) -> str:
-        return f"The check of {self.name} {self.grade}: {self.reason}."
+        return self.sentence
 
 
 def judge_residuals(result: xr.Dataset) -> Check:
@@ -52,13 +60,13 @@ def judge_residuals(result: xr.Dataset) -> Check:
         reason = (
             f"what the fit leaves has no pattern to speak of (median pACF within ±{largest:.2f})"
         )
-        return Check(name, grade, reason)
+        return Check(name, grade, reason, result)
     worst = medians.isel(sizes.argmax(...))
     reason = (
         f"what the fit leaves still has a pattern (median pACF {float(worst):.2f} at lag "
         f"{int(worst.lag)} in {worst.space.item()}), so the p values are only approximate"
     )
-    return Check(name, grade, reason)
+    return Check(name, grade, reason, result)
 
 
 def judge_rates(table: pd.DataFrame, fit: LangevinFit) -> Check:
@@ -68,9 +76,12 @@ def judge_rates(table: pd.DataFrame, fit: LangevinFit) -> Check:
     any other strength only if it clearly differs from zero at the recorded rate.
     """
     name, changes = "sampling rates", []
-    for quantity, rows in table.dropna(subset="estimate").groupby(level="term", sort=False):
+    features = _feature_terms(fit)
+    for (part, level), rows in table.dropna(subset="estimate").groupby(
+        ["term", "level"], sort=False
+    ):
         (top, first), *lower = rows.droplevel("term").sort_index(ascending=False).iterrows()
-        term = _term_of(fit, quantity)
+        term, quantity = features.get(part), f"{part} for {level}" if level else part
         base = float(isinstance(term, Drag))
         if term is not None and first.ci_low <= -base <= first.ci_high:
             continue
@@ -84,12 +95,14 @@ def judge_rates(table: pd.DataFrame, fit: LangevinFit) -> Check:
             gravity = sum(factor > limit for limit in DRIFT)
             changes.append((gravity, term is None, factor, rate, words))
     if not changes:
-        return Check(name, "cannot be judged", "no lower rate resolves the mass or a feature")
+        return Check(
+            name, "cannot be judged", "no lower rate resolves the mass or a feature", table
+        )
     *_, factor, _, words = max(changes)  # of the gravest changes, the mass's says most
     if (grade := _graded(factor, DRIFT)) == "passes":
         lowest = min(rate for *_, rate, _ in changes)
         words = f"the estimates that a lower rate can resolve hold, down to {lowest:.3g} Hz"
-    return Check(name, grade, words)
+    return Check(name, grade, words, table)
 
 
 def judge_twins(table: pd.DataFrame, trials: int) -> Check:
@@ -99,7 +112,7 @@ def judge_twins(table: pd.DataFrame, trials: int) -> Check:
     """
     name = "simulated trials"
     if trials < FEWEST_TWINS:
-        return Check(name, "cannot be judged", f"it needs {FEWEST_TWINS} trials or more")
+        return Check(name, "cannot be judged", f"it needs {FEWEST_TWINS} trials or more", table)
     shared, speed = table.overlap["occupancy"], table.loc["speed"]
     chance = stats.kstwobign.isf(0.01) * np.sqrt(2 / trials)
     factors = {
@@ -111,7 +124,7 @@ def judge_twins(table: pd.DataFrame, trials: int) -> Check:
     alike = f"the twins spend {shared:.0%} of their time where the real trials do"
     if not missed and shared >= OCCUPANCY[0]:
         pace = f"{speed.simulated / speed.real:.0%} of the real speed"
-        return Check(name, "passes", f"{alike}, at {pace}")
+        return Check(name, "passes", f"{alike}, at {pace}", table)
     failed = shared < OCCUPANCY[1] or factors.get("speed", 1.0) > MISMATCH[1]
     gaps = [
         f"{measure_in_words(measure)} is {_rounded(table.simulated[measure])} where the real is "
@@ -119,33 +132,36 @@ def judge_twins(table: pd.DataFrame, trials: int) -> Check:
         for measure in missed[:2]
     ]
     reason = "; their mean ".join([alike, *gaps])
-    return Check(name, "fails" if failed else "is doubtful", reason)
+    return Check(name, "fails" if failed else "is doubtful", reason, table)
 
 
-def verdict(fit: LangevinFit, checks: Sequence[Check]) -> str:
-    """Whether to believe the fit, in a sentence or two."""
+def judge(fit: LangevinFit, checks: Sequence[Check]) -> tuple[Verdict, str]:
+    """Whether to believe the fit, in a word and in a sentence or two."""
     if not fit.converged:
-        return "Do not believe this fit: it did not converge. Try fewer terms."
+        return "fails", "Do not believe this fit: it did not converge. Try fewer terms."
 
     def graded(grade: Grade) -> str:
-        names = [check.name for check in checks if check.grade == grade]
-        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        return listed(check.name for check in checks if check.grade == grade)
 
     if failed := graded("fails"):
-        return (
+        return "fails", (
             f"Do not take this fit literally: it fails on {failed}. It may describe where the "
             "movement heads, but its numbers and its predictions are not to be relied on."
         )
     if doubtful := graded("is doubtful"):
-        return (
+        return "doubtful", (
             f"Believe this fit with care: it is doubtful on {doubtful}. Trust the direction of "
             "its effects more than their size."
         )
     if not graded("passes"):
-        return "The data are too few to tell whether this fit can be believed."
+        return "doubtful", "The data are too few to tell whether this fit can be believed."
     if unjudged := graded("cannot be judged"):
-        return f"Nothing speaks against this fit, but it cannot be judged on {unjudged}."
-    return "This fit can be believed: it passes every check."
+        return "holds", f"Nothing speaks against this fit, but it cannot be judged on {unjudged}."
+    return "holds", "This fit can be believed: it passes every check."
+
+
+def verdict(fit: LangevinFit, checks: Sequence[Check]) -> str:
+    return judge(fit, checks)[1]
 
 
 def measure_in_words(measure: str) -> str:
@@ -156,10 +172,11 @@ def measure_in_words(measure: str) -> str:
     return f"{phrases.get(stem, stem)} {kind}".strip()
 
 
-def _term_of(fit: LangevinFit, name: str) -> FeatureTerm | None:
-    """The feature term that a row of `compare_rates` belongs to; None for the mass."""
-    terms = (term for term in fit.terms if isinstance(term, FeatureTerm))
-    return next((t for t in terms if name.startswith(tuple(t.names(fit.design.dims)))), None)
+def _feature_terms(fit: LangevinFit) -> dict[str, FeatureTerm]:
+    """The feature term that each strength belongs to."""
+    names = fit.terms.names(fit.design.dims)
+    own = [each for each in fit.terms.slices(fit.design.dims) if isinstance(each[0], FeatureTerm)]
+    return {name: term for term, columns in own for name in names[columns]}  # type: ignore[misc]
 
 
 def _resolves(fit: LangevinFit, term: FeatureTerm | None, rate: float) -> bool:

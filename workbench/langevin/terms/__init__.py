@@ -1,6 +1,7 @@
 """The terms that a potential is a sum of."""
 
 from workbench.langevin.terms.base import Field, Place, Potential, Scene, Term, squared_lengths
+from workbench.langevin.terms.default import default_potential, ordered_kinds
 from workbench.langevin.terms.features import (
     Barrier,
     Drag,
@@ -11,8 +12,7 @@ from workbench.langevin.terms.features import (
     Well,
     Zohdi,
 )
-from workbench.langevin.terms.serialise import restore_terms, store_terms
-from workbench.langevin.terms.specification import entries, potential_from
+from workbench.langevin.terms.serialise import entries, restore_terms, store_terms
 from workbench.langevin.terms.surfaces import (
     MAX_DEGREE,
     Drift,
@@ -42,8 +42,9 @@ __all__ = [
     "Term",
     "Well",
     "Zohdi",
+    "default_potential",
     "entries",
-    "potential_from",
+    "ordered_kinds",
     "restore_terms",
     "squared_lengths",
     "store_terms",

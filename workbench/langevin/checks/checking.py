@@ -1,0 +1,120 @@
+"""Every check of a Langevin fit in one call."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import xarray as xr
+
+from workbench._support.arguments import Refusal, instance
+from workbench._support.display import Summarised, Summary
+from workbench._support.parallel import Executor
+from workbench.langevin.checks import diagnostics, verdict
+from workbench.langevin.checks.verdict import Check, Verdict
+from workbench.langevin.fit import LangevinFit
+from workbench.langevin.terms import FeatureTerm
+from workbench.trajectories.measuring import default_radius
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FitChecks(Summarised):
+    """The result of `check_fit`. Iterate over it, or take a check by name: ``checks["residuals"]``.
+
+    Each check has a ``name``, a ``grade``, a ``sentence`` and its ``numbers``, which are None if
+    the data did not allow it.
+    """
+
+    fit: LangevinFit
+    checks: tuple[Check, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        """``"holds"``, ``"doubtful"`` or ``"fails"``."""
+        return verdict.judge(self.fit, self.checks)[0]
+
+    @property
+    def sentence(self) -> str:
+        """The verdict in plain words."""
+        return verdict.judge(self.fit, self.checks)[1]
+
+    def __iter__(self) -> Iterator[Check]:
+        return iter(self.checks)
+
+    def __len__(self) -> int:
+        return len(self.checks)
+
+    def __getitem__(self, name: str) -> Check:
+        return {check.name: check for check in self}[name]
+
+    def summary(self) -> Summary:
+        return Summary(self.sentence, [check.sentence for check in self])
+
+
+def check_fit(
+    fit: LangevinFit,
+    ds: xr.Dataset,
+    *,
+    radius: float | None = None,
+    seed: int | None = 0,
+    executor: Executor | None = None,
+) -> FitChecks:
+    """Whether to believe a fit, by its residuals, by lower sampling rates and by simulated trials.
+
+    Args:
+        fit: The result of `fit_langevin`.
+        ds: The data that it was fitted to, or some of their trials.
+        radius: What counts as near a feature. None is the size of the fit's narrowest term.
+        seed: For the simulated trials.
+        executor: Where the refits run.
+
+    Returns:
+        The ``verdict``, its ``sentence``, and the checks ``"residuals"``, ``"sampling rates"`` and
+        ``"simulated trials"``. Their ``numbers`` are those of `residual_pacf`, `compare_rates` and
+        `compare_simulated`.
+
+    Example:
+        >>> study = wb.read("data/search_samples.csv.gz")
+        >>> fit = wb.fit_langevin(study, wb.default_potential(study))
+        >>> verdict = wb.check_fit(fit, study).verdict
+    """
+    return FitChecks(fit, tuple(each_check(fit, ds, radius=radius, seed=seed, executor=executor)))
+
+
+def each_check(
+    fit: LangevinFit,
+    ds: xr.Dataset,
+    *,
+    radius: float | None = None,
+    seed: int | None = 0,
+    executor: Executor | None = None,
+) -> Iterator[Check]:
+    """The checks of `check_fit`, each made when it is asked for."""
+    instance(fit, LangevinFit, "the result of wb.fit_langevin")
+
+    def residuals() -> Check:
+        return verdict.judge_residuals(diagnostics.residual_pacf(fit, ds))
+
+    def rates() -> Check:
+        own = fit if ds.sizes["trial"] == len(fit.survey.trials) else fit.refit(ds)
+        return verdict.judge_rates(diagnostics.compare_rates(own, ds, executor=executor), own)
+
+    def simulated() -> Check:
+        twins = diagnostics.twins(fit, ds, seed)
+        table = diagnostics.compare_twins(*twins, radius or _narrowest(fit, ds))
+        return replace(verdict.judge_twins(table, twins[0].sizes["trial"]), twins=twins)
+
+    checks: dict[str, Callable[[], Check]] = {
+        "residuals": residuals,
+        "sampling rates": rates,
+        "simulated trials": simulated,
+    }
+    for name, check in checks.items():
+        try:
+            yield check()
+        except Refusal as refusal:
+            reason = refusal.reason.rstrip(".")
+            yield Check(name, "cannot be judged", reason[:1].lower() + reason[1:])
+
+
+def _narrowest(fit: LangevinFit, ds: xr.Dataset) -> float:
+    sizes = [term.size for term in fit.terms if isinstance(term, FeatureTerm)]
+    return min((size for size in sizes if size < float("inf")), default=default_radius(ds))
