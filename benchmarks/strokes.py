@@ -19,9 +19,9 @@ import pandas as pd
 import xarray as xr
 
 import workbench as wb
-from workbench.ktt.bells import PROFILES
-from workbench.ktt.curves import CURVES
-from workbench.ktt.rebuild import rebuild
+from workbench.ktt.primitives.bells import PROFILES
+from workbench.ktt.primitives.curves import CURVES
+from workbench.ktt.table.rebuild import rebuild
 
 SHARP, GENTLE = (90, 170), (10, 90)
 """By how many degrees the heading changes at a corner. Gentle ones hide more strokes."""

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats
-from workbench.ktt.curves import CURVES
 from workbench.ktt.geometry import UP, link
-from workbench.ktt.rebuild import rebuild
+from workbench.ktt.primitives.curves import CURVES
+from workbench.ktt.table.rebuild import rebuild
 
 SEED = 2022
 RATE = 100  # Hz

@@ -11,8 +11,8 @@ from statsmodels.stats.multitest import multipletests
 
 import workbench as wb
 from tests.ktt.ink import example, with_still_trial
-from workbench.ktt.comparison import PrimitiveComparison
-from workbench.ktt.comparison_tests import units_needed
+from workbench.ktt.compare.comparison import PrimitiveComparison
+from workbench.ktt.compare.statistics import units_needed
 from workbench.trajectories.parts import Parts
 
 FEW = {"profiles": ["gaussian", "lognormal"], "curves": ["arc", "clothoid"]}

@@ -10,12 +10,12 @@ from scipy.spatial.transform import Rotation
 
 import workbench as wb
 from benchmarks.strokes import GENTLE, recovery, simulated_words
-from workbench.ktt import refined
-from workbench.ktt.bells import PROFILES
-from workbench.ktt.curves import CURVES
 from workbench.ktt.extraction import Settings
 from workbench.ktt.geometry import points
-from workbench.ktt.rebuild import rebuild
+from workbench.ktt.primitives.bells import PROFILES
+from workbench.ktt.primitives.curves import CURVES
+from workbench.ktt.refined import fit as refined
+from workbench.ktt.table.rebuild import rebuild
 from workbench.trajectories.parts import Parts
 
 both_methods = pytest.mark.parametrize("method", ["refined", "paper"])
@@ -243,14 +243,14 @@ def test_bad_runs_are_reported_and_stop_nothing(method):
 
 
 def test_a_failing_fit_costs_only_its_own_run(monkeypatch):
-    expected, survey = wb.decompose(WORDS), refined.survey
+    expected, prepare = wb.decompose(WORDS), refined.prepared
 
     def fragile(tracks):
         if np.allclose(tracks[0].path[0], WORD[["x", "y"]].iloc[0]):
             raise FloatingPointError
-        return survey(tracks)
+        return prepare(tracks)
 
-    monkeypatch.setattr(refined, "survey", fragile)
+    monkeypatch.setattr(refined, "prepare", fragile)
     found = wb.decompose(WORDS)
     assert found.quality.status["word0"] == "run 0: could not be fitted"
     pd.testing.assert_frame_equal(found.quality.iloc[1:], expected.quality.iloc[1:])

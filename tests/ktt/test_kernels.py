@@ -5,15 +5,15 @@ import pytest
 from scipy import ndimage, signal
 
 from benchmarks.strokes import simulated_words
-from workbench.ktt import lobes, plans
-from workbench.ktt.bells import PROFILES
-from workbench.ktt.curves import CURVES
 from workbench.ktt.geometry import square_to
-from workbench.ktt.kernels import model as k
-from workbench.ktt.kernels import search, solver
-from workbench.ktt.rebuild import rebuild
-from workbench.ktt.sampling import Track, even_trials
-from workbench.ktt.survey import survey
+from workbench.ktt.primitives.bells import PROFILES
+from workbench.ktt.primitives.curves import CURVES
+from workbench.ktt.recording import lobes
+from workbench.ktt.recording.preparation import prepare
+from workbench.ktt.recording.sampling import Track, even_trials
+from workbench.ktt.refined import model as k
+from workbench.ktt.refined import parameters, search, solver
+from workbench.ktt.table.rebuild import rebuild
 
 SAMPLES = 120
 CLOTHOID = CURVES["clothoid"]
@@ -22,27 +22,27 @@ CLOTHOID = CURVES["clothoid"]
 def random_problem(profile, dim, memory=0.6):
     rng = np.random.default_rng(dim)
     walk = Track(0, np.arange(SAMPLES), rng.normal(size=(SAMPLES, dim)).cumsum(axis=0))
-    model = plans.model(survey([walk]), PROFILES[profile], CLOTHOID)
+    model = parameters.model(prepare([walk]), PROFILES[profile], CLOTHOID)
     model.low[k.LOG_WIDTH] = -5
-    plan = plans.blank(8)
-    plan[:, k.TARGET : k.TARGET + dim] = rng.normal(size=(9, dim))
-    plan[1:, k.CENTRE] = np.linspace(1.51, SAMPLES - 3.3, 8)  # off the table's kinks
-    plan[1:, k.LOG_WIDTH] = rng.uniform(0.7, 2, 8)
-    plan[1:, k.TURN], plan[1:, k.BEND] = rng.uniform(-3, 3, 8), rng.uniform(-1, 1, 8)
-    plan[1:, plans.KNOBS] = rng.uniform(0.1, 0.8, (8, 2))
+    params = parameters.blank(8)
+    params[:, k.TARGET : k.TARGET + dim] = rng.normal(size=(9, dim))
+    params[1:, k.CENTRE] = np.linspace(1.51, SAMPLES - 3.3, 8)  # off the table's kinks
+    params[1:, k.LOG_WIDTH] = rng.uniform(0.7, 2, 8)
+    params[1:, k.TURN], params[1:, k.BEND] = rng.uniform(-3, 3, 8), rng.uniform(-1, 1, 8)
+    params[1:, parameters.SHAPES] = rng.uniform(0.1, 0.8, (8, 2))
     if dim == 3:
-        chords = np.diff(plan[:, plans.TARGET], axis=0)
-        plan[1:, plans.NORMAL] = square_to(chords, rng.normal(size=(8, 3)))
-    return plan, model._replace(memory=memory, prior=0.1)
+        chords = np.diff(params[:, parameters.TARGET], axis=0)
+        params[1:, parameters.NORMAL] = square_to(chords, rng.normal(size=(8, 3)))
+    return params, model._replace(memory=memory, prior=0.1)
 
 
-def path_of(plan, model):
-    return k.render(plan, model, 0, SAMPLES)[0]
+def path_of(params, model):
+    return k.render(params, model, 0, SAMPLES)[0]
 
 
-def dense_jacobian(plan, model):
-    _, where, traces = k.render(plan, model, 0, SAMPLES)
-    rows, filled = solver.jacobian(plan, model, where, traces, SAMPLES)
+def dense_jacobian(params, model):
+    _, where, traces = k.render(params, model, 0, SAMPLES)
+    rows, filled = solver.jacobian(params, model, where, traces, SAMPLES)
     at = np.arange(rows.shape[1])
     return np.where((at >= filled[:, :1]) & (at < filled[:, 1:]), rows, 0), filled
 
@@ -50,29 +50,29 @@ def dense_jacobian(plan, model):
 @pytest.mark.parametrize("dim", [2, 3])
 @pytest.mark.parametrize("profile", PROFILES)
 def test_the_kernels_path_is_the_tables(profile, dim):
-    plan, model = random_problem(profile, dim)
-    frame = plans.Frame(0.0, 1.0, np.zeros(dim), np.eye(3), 1.0)
-    rows = plans.to_columns([plan], [frame], PROFILES[profile], CLOTHOID)
+    params, model = random_problem(profile, dim)
+    frame = parameters.Frame(0.0, 1.0, np.zeros(dim), np.eye(3), 1.0)
+    rows = parameters.to_columns([params], [frame], PROFILES[profile], CLOTHOID)
     path = rebuild(rows | {"profile": np.full(8, profile)}, np.arange(SAMPLES))
     whitened = path - 0.6 * np.concatenate([path[:1], path[:-1]])
-    np.testing.assert_allclose(path_of(plan, model), whitened, atol=3e-3)
+    np.testing.assert_allclose(path_of(params, model), whitened, atol=3e-3)
 
 
 @pytest.mark.parametrize("dim", [2, 3])
 @pytest.mark.parametrize("profile", ["gaussian", "lognormal", "beta"])
 def test_the_jacobian_matches_finite_differences(profile, dim):
-    plan, model = random_problem(profile, dim)
-    rows, _ = dense_jacobian(plan, model)
+    params, model = random_problem(profile, dim)
+    rows, _ = dense_jacobian(params, model)
     for row, step in zip(rows, 1e-6 * np.eye(len(rows)), strict=True):
-        up, down = (path_of(solver.moved(plan, model, s), model) for s in (step, -step))
+        up, down = (path_of(solver.moved(params, model, s), model) for s in (step, -step))
         slope = (up - down).ravel() / 2e-6
         assert np.linalg.norm(row - slope) < 1e-3 * np.linalg.norm(slope)
 
 
 @pytest.mark.parametrize("dim", [2, 3])
 def test_the_banded_step_is_the_dense_one(dim):
-    plan, model = random_problem("lognormal", dim)
-    rows, filled = dense_jacobian(plan, model)
+    params, model = random_problem("lognormal", dim)
+    rows, filled = dense_jacobian(params, model)
     error = np.random.default_rng(0).normal(size=(1, SAMPLES * dim))
     matrix, begins, slope = solver.normal_equations(rows, filled, error, len(model.free) + dim)
     assert begins.max() > len(rows) / 3
@@ -82,51 +82,51 @@ def test_the_banded_step_is_the_dense_one(dim):
 
 
 def test_the_priors_slope_matches_finite_differences():
-    plan, model = random_problem("beta", 2)
+    params, model = random_problem("beta", 2)
     n, nothing = 8 * (len(model.free) + 2) + 2, np.zeros((1, 2))
     slope = np.zeros(n)
-    solver.add_prior(plan, model, np.zeros((n, n)), slope)
+    solver.add_prior(params, model, np.zeros((n, n)), slope)
 
     def penalty(step):
-        return solver.cost(solver.moved(plan, model, step), model, nothing, nothing)
+        return solver.cost(solver.moved(params, model, step), model, nothing, nothing)
 
     expected = [(penalty(-step) - penalty(step)) / 4e-6 for step in 1e-6 * np.eye(n)]
     np.testing.assert_allclose(slope, expected, atol=1e-7)
 
 
 def test_sorting_strokes_keeps_their_path():
-    plan, model = random_problem("lognormal", 3)
-    plan[1:, k.CENTRE] = np.random.default_rng(1).permutation(plan[1:, k.CENTRE])
-    before = path_of(plan, model)
-    search.put_in_order(plan)
-    assert np.all(np.diff(plan[1:, k.CENTRE]) > 0)
-    np.testing.assert_allclose(path_of(plan, model), before, atol=1e-12)
+    params, model = random_problem("lognormal", 3)
+    params[1:, k.CENTRE] = np.random.default_rng(1).permutation(params[1:, k.CENTRE])
+    before = path_of(params, model)
+    search.put_in_order(params)
+    assert np.all(np.diff(params[1:, k.CENTRE]) > 0)
+    np.testing.assert_allclose(path_of(params, model), before, atol=1e-12)
 
 
 @pytest.mark.parametrize("move", [search.POLISH, search.SPLIT, search.MERGE])
 def test_a_sweep_of_local_fits_keeps_the_whole_runs_error(move):
-    seen = survey(even_trials(simulated_words(1, strokes=60)[0], False)[0].tracks)
-    model = plans.model(seen, PROFILES["lognormal"], CLOTHOID)._replace(prior=1e-3)
-    (plan,), samples = plans.from_lobes(seen, seen.lobes), len(seen.path)
-    before = np.sum((seen.path - k.render(plan, model, 0, samples)[0]) ** 2)
-    offsets = np.array([0, len(plan)]), seen.layout.offsets
-    new, _, error = search.sweep_runs(plan, offsets[0], model, seen.path, offsets[1], move, 1.0)
-    assert np.sign(len(new) - len(plan)) == move
-    assert error + (len(new) - len(plan)) < before
-    assert error == pytest.approx(np.sum((seen.path - k.render(new, model, 0, samples)[0]) ** 2))
+    trial = prepare(even_trials(simulated_words(1, strokes=60)[0], False)[0].tracks)
+    model = parameters.model(trial, PROFILES["lognormal"], CLOTHOID)._replace(prior=1e-3)
+    (params,), samples = parameters.from_lobes(trial, trial.lobes), len(trial.path)
+    before = np.sum((trial.path - k.render(params, model, 0, samples)[0]) ** 2)
+    offsets = np.array([0, len(params)]), trial.index.offsets
+    new, _, error = search.sweep_runs(params, offsets[0], model, trial.path, offsets[1], move, 1.0)
+    assert np.sign(len(new) - len(params)) == move
+    assert error + (len(new) - len(params)) < before
+    assert error == pytest.approx(np.sum((trial.path - k.render(new, model, 0, samples)[0]) ** 2))
 
 
 @pytest.mark.parametrize("smoothing", [0.6, 3.0])
 def test_runs_end_to_end_give_each_runs_own_peaks(smoothing):
     rng = np.random.default_rng(0)
     paths = [size * rng.normal(size=(n, 2)).cumsum(0) for n, size in [(5, 1), (900, 50), (30, 1)]]
-    layout = lobes.Layout.of([Track(0, np.arange(len(path)), path) for path in paths])
-    speed = lobes.smoothed_speed(np.concatenate(paths), layout, smoothing)
+    index = lobes.RunIndex.of([Track(0, np.arange(len(path)), path) for path in paths])
+    speed = lobes.smoothed_speed(np.concatenate(paths), index, smoothing)
     expected = []
-    for path, first in zip(paths, layout.offsets, strict=False):
+    for path, first in zip(paths, index.offsets, strict=False):
         own = np.abs(ndimage.gaussian_filter1d(np.gradient(path @ [1, 1j]), smoothing))
         np.testing.assert_allclose(speed[first : first + len(path)], own)
         peaks = signal.find_peaks(np.r_[0, own, 0], prominence=0.02 * own.max())[0]
         expected += list(first + peaks - 1)
-    assert list(lobes.speed_peaks(speed, layout)) == expected
-    assert len(lobes.speed_lobes(speed, layout)) == len(expected)
+    assert list(lobes.speed_peaks(speed, index)) == expected
+    assert len(lobes.speed_lobes(speed, index)) == len(expected)

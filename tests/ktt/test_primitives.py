@@ -5,9 +5,9 @@ import pytest
 from scipy import integrate, special, stats
 
 import workbench as wb
-from workbench.ktt.bells import PROFILES, as_profile
-from workbench.ktt.curves import CURVES, as_curve
-from workbench.ktt.profiles import MAX_REACH, NODES_PER_WIDTH, ONSET_SHARE, TAIL
+from workbench.ktt.primitives.bells import PROFILES, as_profile
+from workbench.ktt.primitives.curves import CURVES, as_curve
+from workbench.ktt.primitives.profiles import MAX_REACH, NODES_PER_WIDTH, ONSET_SHARE, TAIL
 
 WEIBULL = wb.Profile("weibull", stats.weibull_min, c=(2, 6))
 EVERY = [*PROFILES.values(), WEIBULL, wb.Profile("logistic", stats.logistic)]
@@ -15,17 +15,17 @@ each_profile = pytest.mark.parametrize("profile", EVERY, ids=lambda profile: pro
 
 
 def bells(profile):
-    knobs = np.array([[0.1, 0.8], [0.5, 0.5], [0.9, 0.3]])
-    return profile.from_timing(np.array([0.3, 2.0, -1.0]), np.array([0.05, 0.4, 0.1]), knobs)
+    unit_shapes = np.array([[0.1, 0.8], [0.5, 0.5], [0.9, 0.3]])
+    return profile.from_timing(np.array([0.3, 2.0, -1.0]), np.array([0.05, 0.4, 0.1]), unit_shapes)
 
 
 @each_profile
 def test_timing_survives_the_table(profile):
-    centre, width, knobs = profile.timing(bells(profile))
+    centre, width, unit_shapes = profile.timing(bells(profile))
     np.testing.assert_allclose(centre, [0.3, 2.0, -1.0])
     np.testing.assert_allclose(width, [0.05, 0.4, 0.1])
     if profile.shapes:
-        np.testing.assert_allclose(knobs[:, 0], [0.1, 0.5, 0.9])
+        np.testing.assert_allclose(unit_shapes[:, 0], [0.1, 0.5, 0.9])
 
 
 @each_profile

@@ -5,8 +5,8 @@ import pytest
 
 import workbench as wb
 from benchmarks.strokes import figures, load_scorer
-from workbench.ktt.bells import PROFILES
-from workbench.ktt.curves import CURVES
+from workbench.ktt.primitives.bells import PROFILES
+from workbench.ktt.primitives.curves import CURVES
 
 
 @pytest.fixture(scope="module")

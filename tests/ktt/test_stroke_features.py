@@ -5,7 +5,7 @@ from scipy import integrate, stats
 
 import workbench as wb
 from tests.ktt.ink import example, with_still_trial
-from workbench.ktt.bells import PROFILES
+from workbench.ktt.primitives.bells import PROFILES
 
 
 @pytest.fixture(scope="module")

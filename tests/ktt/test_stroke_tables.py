@@ -11,10 +11,10 @@ from scipy import stats
 
 import workbench as wb
 from benchmarks.strokes import simulated_words
-from workbench.ktt.curves import CURVES
 from workbench.ktt.geometry import chords, link, points
 from workbench.ktt.paper import solve_bend
-from workbench.ktt.rebuild import rebuild, stroke_curves, stroke_velocities
+from workbench.ktt.primitives.curves import CURVES
+from workbench.ktt.table.rebuild import rebuild, stroke_curves, stroke_velocities
 
 WORDS, TRUTH = simulated_words(3)
 CLOTHOID = CURVES["clothoid"]

@@ -5,7 +5,7 @@ import xarray as xr
 
 import workbench as wb
 from tests.ktt.ink import example, in_the_air, with_still_trial
-from workbench.ktt.bells import PROFILES
+from workbench.ktt.primitives.bells import PROFILES
 
 NONE = {"length": 0, "angle": 0, "timing": 0, "width": 0}
 

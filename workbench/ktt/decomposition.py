@@ -8,10 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.parallel import Executor, run_all
-from workbench.ktt.bells import as_profile
-from workbench.ktt.curves import Curve, as_curve
 from workbench.ktt.extraction import Settings, extract_part
-from workbench.ktt.profiles import Profile
+from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.result import Decomposition
 from workbench.trajectories.parts import Parts, loaders
 

@@ -5,11 +5,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench.ktt._types import Array
-from workbench.ktt.curves import Curve
 from workbench.ktt.geometry import column, link, normals, points, turns
-from workbench.ktt.profiles import Profile
-from workbench.ktt.rebuild import stroke_curves
-from workbench.ktt.table import as_columns, by_profile, pick
+from workbench.ktt.primitives import Curve, Profile
+from workbench.ktt.table.columns import as_columns, by_profile, pick
+from workbench.ktt.table.rebuild import stroke_curves
 
 
 def targets(rows: pd.DataFrame) -> Array:

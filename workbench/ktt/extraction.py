@@ -10,11 +10,10 @@ import xarray as xr
 
 from workbench.ktt import paper
 from workbench.ktt._types import Columns
-from workbench.ktt.curves import Curve
-from workbench.ktt.profiles import Profile
+from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import quality_table
-from workbench.ktt.sampling import Track, Trial, even_trials
-from workbench.ktt.table import SPACE, as_columns, pick, run_slices, stroke_table
+from workbench.ktt.recording.sampling import Track, Trial, even_trials
+from workbench.ktt.table.columns import SPACE, as_columns, pick, run_slices, stroke_table
 from workbench.trajectories.dataset import trial_labels
 from workbench.trajectories.parts import Loader
 
@@ -112,9 +111,9 @@ def _fit(runs: Batch, settings: Settings, starts: Starts) -> tuple[Sequence[int]
     trials = [[track for _, track in own] for _, own in groupby(runs, lambda run: run[0].name)]
     if settings.method == "paper":
         return paper.extract(trials, settings.profile, settings.curve)
-    from workbench.ktt import refined  # loads Numba
+    from workbench.ktt.refined import fit  # loads Numba
 
     rows = [starts.get((trial.name, track.run)) for trial, track in runs]
-    return refined.extract(
+    return fit.extract(
         trials, rows, settings.profile, settings.curve, settings.strokes, settings.target_snr
     )

@@ -8,10 +8,9 @@ from scipy import special
 from scipy.optimize.elementwise import find_minimum
 
 from workbench.ktt._types import Array, Columns
-from workbench.ktt.bells import PROFILES
-from workbench.ktt.profiles import Profile
+from workbench.ktt.primitives import PROFILES, Profile
 from workbench.ktt.result import Decomposition
-from workbench.ktt.table import KEYS, as_columns, by_profile, pick, run_offsets
+from workbench.ktt.table.columns import KEYS, as_columns, by_profile, pick, run_offsets
 
 TIMING = ("mu", "sigma", "mode", "median", "time_delay", "response_time", "asymmetry")
 FEATURES = ("t0", "D", *TIMING, "interval")

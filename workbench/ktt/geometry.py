@@ -8,12 +8,16 @@ the z axis is tipped, by the shortest way, onto the stroke's normal. Fitted norm
 import numpy as np
 
 from workbench.ktt._types import Array, Columns, Rows
-from workbench.ktt.curves import Curve
-from workbench.ktt.sampling import lengths
+from workbench.ktt.primitives import Curve
 from workbench.trajectories.dataset import AXES
 
 NORMALS = ("nx", "ny", "nz")
 UP = np.array([0.0, 0.0, 1.0])
+
+
+def lengths(vectors: Array) -> Array:
+    """The length along the last axis."""
+    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
 def column(rows: Rows, name: str) -> Array:

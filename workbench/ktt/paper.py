@@ -11,13 +11,12 @@ import numpy as np
 
 from workbench._support.arrays import offsets_of, owners, ranges
 from workbench.ktt._types import Array, Columns
-from workbench.ktt.curves import Curve
-from workbench.ktt.geometry import UP, in_plane, link, plane_axes, spatial, square_to
-from workbench.ktt.lobes import Layout
-from workbench.ktt.profiles import Profile
-from workbench.ktt.rebuild import rebuild_runs
-from workbench.ktt.sampling import Track, interpolate, lengths, once
-from workbench.ktt.survey import peak_lobes
+from workbench.ktt.geometry import UP, in_plane, lengths, link, plane_axes, spatial, square_to
+from workbench.ktt.primitives import Curve, Profile
+from workbench.ktt.recording.lobes import RunIndex
+from workbench.ktt.recording.preparation import peak_lobes
+from workbench.ktt.recording.sampling import Track, interpolate, once
+from workbench.ktt.table.rebuild import rebuild_runs
 
 LEAD_S = 0.5
 """t0 lies this long before its lobe, and a bounded profile's te starts as long after it."""
@@ -64,16 +63,16 @@ def find_lobes(trials: Sequence[Sequence[Track]]) -> Lobes:
 
 @once
 def _trial_lobes(tracks: Sequence[Track]) -> tuple[Array, ...]:
-    layout, step = Layout.of(tracks), tracks[0].step
+    index, step = RunIndex.of(tracks), tracks[0].step
     time, path = (np.concatenate([getattr(t, name) for t in tracks]) for name in ("time", "path"))
     first, last = peak_lobes(tracks).T
-    speed = lengths(layout.steps(path)) / step
+    speed = lengths(index.steps(path)) / step
     speed += 1e-9 * speed.max()  # so that a pause has a length, too
     way, moved = np.cumsum(speed), ranges(first + 1, last - first)
     points = interpolate(np.linspace(way[first], way[last], 5, axis=1), way, path)
     points[:, 0], points[:, -1] = path[first], path[last]
     lobes = time[first], time[last], np.full(len(first), step), points, last - first
-    return np.bincount(layout.run[first]), *lobes, time[moved] - step / 2, speed[moved]
+    return np.bincount(index.run[first]), *lobes, time[moved] - step / 2, speed[moved]
 
 
 def start_bells(lobes: Lobes, profile: Profile) -> Columns:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from workbench.ktt._types import Array
-from workbench.ktt.curves import Curve
-from workbench.ktt.lobes import counted_speed, speed_peaks
-from workbench.ktt.profiles import Profile
-from workbench.ktt.rebuild import rebuild_runs
-from workbench.ktt.sampling import Trial, lengths
-from workbench.ktt.table import as_columns, run_slices
+from workbench.ktt.geometry import lengths
+from workbench.ktt.primitives import Curve, Profile
+from workbench.ktt.recording.lobes import counted_speed, speed_peaks
+from workbench.ktt.recording.sampling import Trial
+from workbench.ktt.table.columns import as_columns, run_slices
+from workbench.ktt.table.rebuild import rebuild_runs
 
 ACCEPTABLE_DB = 15
 """The paper calls a reconstruction good when both SNRs exceed this."""
@@ -65,13 +65,13 @@ def _scores(trial: Trial, rebuilt: dict[tuple[str, int], Array]) -> tuple[float,
         for track in trial.tracks
     ]
     r, r_fit = np.concatenate(seen), np.concatenate(fitted)
-    speed, layout = counted_speed(trial.tracks)
-    v, v_fit = layout.steps(r), layout.steps(r_fit)
+    speed, index = counted_speed(trial.tracks)
+    v, v_fit = index.steps(r), index.steps(r_fit)
     return (
         decibels(r - r.mean(axis=0), r - r_fit),
         decibels(v, v - v_fit),
         decibels(v, lengths(v) - lengths(v_fit)),
-        len(speed_peaks(speed, layout)),
+        len(speed_peaks(speed, index)),
         lengths(v).sum(),
     )
 

@@ -13,15 +13,13 @@ from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench.ktt import editing
 from workbench.ktt._types import Array
-from workbench.ktt.adopting import placed, tidy
-from workbench.ktt.bells import as_profile
-from workbench.ktt.curves import Curve, as_curve
 from workbench.ktt.extraction import Settings, extract
-from workbench.ktt.profiles import Profile
+from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.quality import describe, quality_table
-from workbench.ktt.rebuild import rebuild_dataset
-from workbench.ktt.sampling import even_trials
-from workbench.ktt.table import check, curve_of, run_slices
+from workbench.ktt.recording.sampling import even_trials
+from workbench.ktt.table.columns import check, curve_of, run_slices
+from workbench.ktt.table.importing import placed, tidy
+from workbench.ktt.table.rebuild import rebuild_dataset
 from workbench.trajectories.dataset import text, trial_labels
 from workbench.trajectories.selection import select, take
 

@@ -9,10 +9,10 @@ import xarray as xr
 from workbench._support.arrays import changes, offsets_at, owners
 from workbench.ktt._types import Array, Columns
 from workbench.ktt.features import require_strokes
-from workbench.ktt.profiles import Profile
-from workbench.ktt.rebuild import rebuild_dataset
+from workbench.ktt.primitives import Profile
 from workbench.ktt.result import Decomposition
-from workbench.ktt.table import as_columns, by_profile, pick
+from workbench.ktt.table.columns import as_columns, by_profile, pick
+from workbench.ktt.table.rebuild import rebuild_dataset
 from workbench.trajectories.dataset import channel_names, record, sample_trials
 from workbench.trajectories.runs import located
 from workbench.trajectories.selection import take

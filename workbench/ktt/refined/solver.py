@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt for a plan, with a banded Jacobian.
+"""Levenberg-Marquardt for a run's params, with a banded Jacobian.
 
 The unknowns are in time order: the first target point, then each stroke's free columns and its
 target point. A stroke's columns move only the samples in its span, and a target point only those
@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench._support.compiled import kernel
 from workbench.ktt._types import Array
-from workbench.ktt.kernels.model import (
+from workbench.ktt.refined.model import (
     CENTRE,
     LOG_WIDTH,
     NORMAL,
@@ -65,23 +65,23 @@ def first_weight(model: Model) -> float:
 
 
 @kernel
-def cost(plan: Array, model: Model, goal: Array, path: Array) -> float:
+def cost(params: Array, model: Model, goal: Array, path: Array) -> float:
     """The squared error of a whitened path, plus the prior's penalty."""
     total = 0.0
-    for j in range(1, len(plan)):
-        total += model.stiffness[OWN] * dot(chord(plan, j), chord(plan, j))
+    for j in range(1, len(params)):
+        total += model.stiffness[OWN] * dot(chord(params, j), chord(params, j))
         for c in model.free:
-            total += model.stiffness[c] * (plan[j, c] - model.usual[c]) ** 2
+            total += model.stiffness[c] * (params[j, c] - model.usual[c]) ** 2
     error = weighted_error(goal, path, model)
     return model.prior * total + inner(error, ZERO, error, ZERO, ZERO, goal.size)
 
 
 @kernel
 def own_columns(
-    plan: Array, j: int, model: Model, trace: Array, start: int, out: Array, p: int
+    params: Array, j: int, model: Model, trace: Array, start: int, out: Array, p: int
 ) -> None:
     """Write the derivatives of the path by stroke j's free columns, from row p of `out` on."""
-    along, normal, dim = chord(plan, j), vector(plan, j, NORMAL), model.dim
+    along, normal, dim = chord(params, j), vector(params, j, NORMAL), model.dim
     across = cross(normal, along)
     for k, c in enumerate(model.free):
         for axis in range(dim):
@@ -113,10 +113,10 @@ def add_target_column(
 
 @kernel
 def jacobian(
-    plan: Array, model: Model, where: Array, traces: Array, samples: int
+    params: Array, model: Model, where: Array, traces: Array, samples: int
 ) -> tuple[Array, Array]:
     """A row of derivatives for each unknown, and the part of each row that is filled in."""
-    dim, own, last = model.dim, len(model.free), len(plan) - 1
+    dim, own, last = model.dim, len(model.free), len(params) - 1
     rows = np.empty((last * (own + dim) + dim, samples * dim))
     filled = np.empty((len(rows), 2), np.int64)
     for j in range(last + 1):
@@ -126,7 +126,9 @@ def jacobian(
             (where[j + 1, 0], where[j + 1, 1]) if j < last else (samples, samples)
         )
         if j > 0:
-            own_columns(plan, j, model, traces[where[j, 2] : where[j + 1, 2]], start, rows, p - own)
+            own_columns(
+                params, j, model, traces[where[j, 2] : where[j + 1, 2]], start, rows, p - own
+            )
             for q in range(p - own, p):
                 filled[q, 0], filled[q, 1] = start * dim, stop * dim
         for axis in range(dim):
@@ -141,7 +143,7 @@ def jacobian(
                 sign = 1.0 if k == j else -1.0
                 pull = (sign * (axis == 0), sign * (axis == 1), sign * (axis == 2))
                 trace = traces[where[k, 2] : where[k + 1, 2]]
-                add_target_column(vector(plan, k, NORMAL), pull, trace, where[k, 0], dim, row)
+                add_target_column(vector(params, k, NORMAL), pull, trace, where[k, 0], dim, row)
     return rows, filled
 
 
@@ -166,36 +168,36 @@ def normal_equations(
 
 
 @kernel
-def add_prior(plan: Array, model: Model, matrix: Array, slope: Array) -> None:
+def add_prior(params: Array, model: Model, matrix: Array, slope: Array) -> None:
     own, block, weight = (
         len(model.free),
         len(model.free) + model.dim,
         model.prior * model.stiffness[OWN],
     )
-    for j in range(1, len(plan)):
+    for j in range(1, len(params)):
         for k, c in enumerate(model.free):
             p = j * block - own + k
             matrix[p, p] += model.prior * model.stiffness[c]
-            slope[p] -= model.prior * model.stiffness[c] * (plan[j, c] - model.usual[c])
+            slope[p] -= model.prior * model.stiffness[c] * (params[j, c] - model.usual[c])
         for axis in range(model.dim):
             p = j * block + axis
             matrix[p, p] += weight
             matrix[p - block, p - block] += weight
             matrix[p, p - block] -= weight
-            slope[p] -= weight * chord(plan, j)[axis]
-            slope[p - block] += weight * chord(plan, j)[axis]
+            slope[p] -= weight * chord(params, j)[axis]
+            slope[p - block] += weight * chord(params, j)[axis]
 
 
 @kernel
 def damping_scales(
-    plan: Array, model: Model, matrix: Array, slope: Array, opens: bool, closes: bool
+    params: Array, model: Model, matrix: Array, slope: Array, opens: bool, closes: bool
 ) -> Array:
     """How much to damp each unknown. The axes share one scale, so that rotation changes nothing.
 
-    An unknown that pushes against its bound is held, and so are the end points of a plan that
+    An unknown that pushes against its bound is held, and so are the end points of a window that
     is only a part of its run.
     """
-    dim, own, last = model.dim, len(model.free), len(plan) - 1
+    dim, own, last = model.dim, len(model.free), len(params) - 1
     scales = np.empty(len(slope))
     for j in range(last + 1):
         p, mean = j * (own + dim), 0.0
@@ -206,8 +208,8 @@ def damping_scales(
             scales[p + axis] = HELD if held else mean
         for k in range(own if j else 0):
             c, q = model.free[k], p - own + k
-            held = plan[j, c] >= model.high[c] if slope[q] > 0 else plan[j, c] <= model.low[c]
-            unit = math.exp(-2 * plan[j, LOG_WIDTH]) if c == CENTRE else 1.0
+            held = params[j, c] >= model.high[c] if slope[q] > 0 else params[j, c] <= model.low[c]
+            unit = math.exp(-2 * params[j, LOG_WIDTH]) if c == CENTRE else 1.0
             scales[q] = HELD if held else matrix[q, q] + unit * model.prior
     return scales
 
@@ -232,25 +234,25 @@ def solve(matrix: Array, begins: Array, slope: Array, scales: Array, damping: fl
 
 
 @kernel
-def settle(plan: Array, j: int, model: Model) -> None:
+def settle(params: Array, j: int, model: Model) -> None:
     """Put stroke j within its bounds, apply its ROLL, and set its normal square to its chord."""
     for c in model.free:
-        plan[j, c] = min(max(plan[j, c], model.low[c]), model.high[c])
-    along, normal = chord(plan, j), vector(plan, j, NORMAL)
+        params[j, c] = min(max(params[j, c], model.low[c]), model.high[c])
+    along, normal = chord(params, j), vector(params, j, NORMAL)
     across = cross(normal, along)
     upright = cross(along, across)
     if model.dim == 3 and dot(upright, upright) > 0:
-        keep = math.cos(plan[j, ROLL]) / math.sqrt(dot(upright, upright))
-        tilt = math.sin(plan[j, ROLL]) / math.sqrt(dot(across, across))
+        keep = math.cos(params[j, ROLL]) / math.sqrt(dot(upright, upright))
+        tilt = math.sin(params[j, ROLL]) / math.sqrt(dot(across, across))
         for axis in range(3):
-            plan[j, NORMAL + axis] = keep * upright[axis] - tilt * across[axis]
-    plan[j, ROLL] = 0
+            params[j, NORMAL + axis] = keep * upright[axis] - tilt * across[axis]
+    params[j, ROLL] = 0
 
 
 @kernel
-def moved(plan: Array, model: Model, step: Array) -> Array:
-    out, own = plan.copy(), len(model.free)
-    for j in range(len(plan)):
+def moved(params: Array, model: Model, step: Array) -> Array:
+    out, own = params.copy(), len(model.free)
+    for j in range(len(params)):
         p = j * (own + model.dim)
         for axis in range(model.dim):
             out[j, TARGET + axis] += step[p + axis]
@@ -263,7 +265,7 @@ def moved(plan: Array, model: Model, step: Array) -> Array:
 
 @kernel
 def fit(
-    plan: Array,
+    params: Array,
     model: Model,
     goal: Array,
     first: int,
@@ -271,33 +273,33 @@ def fit(
     tolerance: float,
     bar: float,
 ) -> tuple[Array, Array, float]:
-    """Fit a plan to the whitened path `goal`, which starts at sample `first`.
+    """Fit params to the whitened path `goal`, which starts at sample `first`.
 
     `ends` says whether the first and the last point may move. The fit stops when a step gains
     less than `tolerance`, or when the cost is too far above `bar` for the steps to bring it there.
-    Returns the plan, its whitened path and its cost.
+    Returns the params, their whitened path and their cost.
     """
     samples, damping = len(goal), FIRST_DAMPING
-    path, where, traces = render(plan, model, first, samples)
-    now = cost(plan, model, goal, path)
+    path, where, traces = render(params, model, first, samples)
+    now = cost(params, model, goal, path)
     for taken in range(MAX_STEPS):
-        rows, filled = jacobian(plan, model, where, traces, samples)
+        rows, filled = jacobian(params, model, where, traces, samples)
         for p in range(len(rows)):
             for i in range(filled[p, 0], min(model.dim, filled[p, 1])):
                 rows[p, i] *= first_weight(model)
         error = weighted_error(goal, path, model)
         matrix, begins, slope = normal_equations(rows, filled, error, len(model.free) + model.dim)
-        add_prior(plan, model, matrix, slope)
-        scales = damping_scales(plan, model, matrix, slope, ends[0], ends[1])
+        add_prior(params, model, matrix, slope)
+        scales = damping_scales(params, model, matrix, slope, ends[0], ends[1])
         gain = 0.0
         for _ in range(6):
-            trial = moved(plan, model, solve(matrix, begins, slope, scales, damping))
+            trial = moved(params, model, solve(matrix, begins, slope, scales, damping))
             trial_path, where, traces = render(trial, model, first, samples)
             gain = now - cost(trial, model, goal, trial_path)
             if gain > 0:
-                plan, path, now, damping = trial, trial_path, now - gain, damping / 4
+                params, path, now, damping = trial, trial_path, now - gain, damping / 4
                 break
             damping *= 6
         if not gain > 0 or (taken > 0 and (gain < tolerance or now - PATIENCE * gain > bar)):
             break
-    return plan, path, now
+    return params, path, now

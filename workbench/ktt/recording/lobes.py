@@ -15,15 +15,15 @@ from scipy import ndimage, signal
 
 from workbench._support.arrays import offsets_of, owners
 from workbench.ktt._types import Array
-from workbench.ktt.profiles import ONE_SIGMA
-from workbench.ktt.sampling import Track, once
+from workbench.ktt.primitives.profiles import ONE_SIGMA
+from workbench.ktt.recording.sampling import Track, once
 
 PEAK_SMOOTHING_S = 0.01
 PEAK_PROMINENCE = 0.02
 
 
 @dataclass(frozen=True)
-class Layout:
+class RunIndex:
     """Which samples are whose, for runs that lie end to end."""
 
     offsets: Array
@@ -52,28 +52,28 @@ class Layout:
         return np.array([start, stop]).T[(start < stop) & (self.run[start] == self.run[stop])]
 
 
-def smoothed_speed(path: Array, layout: Layout, smoothing: float) -> Array:
+def smoothed_speed(path: Array, index: RunIndex, smoothing: float) -> Array:
     """The way for each sample, after a Gaussian of `smoothing` samples, mirrored at runs' ends."""
-    velocity = (path[layout.after] - path[layout.before]) / (layout.after - layout.before)[:, None]
-    sigma = min(smoothing, layout.counts.max())
+    velocity = (path[index.after] - path[index.before]) / (index.after - index.before)[:, None]
+    sigma = min(smoothing, index.counts.max())
     reach = int(4 * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
     weights /= weights.sum()
     smooth = np.empty(velocity.shape)
-    for a, b in pairwise(layout.offsets.tolist()):
+    for a, b in pairwise(index.offsets.tolist()):
         ndimage.correlate1d(velocity[a:b], weights, axis=0, output=smooth[a:b])
     return np.asarray(np.hypot.reduce(smooth, axis=1))
 
 
-def speed_peaks(speed: Array, layout: Layout, least: float = 0.0) -> Array:
+def speed_peaks(speed: Array, index: RunIndex, least: float = 0.0) -> Array:
     """The peaks that stand out by `PEAK_PROMINENCE` of their run's top speed, and by `least`."""
     # Each run rises from rest and returns to it, and an endless wall keeps it from the next.
-    at = np.arange(len(speed)) + 3 * layout.run + 2
-    apart = np.zeros(len(speed) + 3 * len(layout.offsets) - 2)
-    apart[at], apart[layout.offsets + 3 * np.arange(len(layout.offsets))] = speed, np.inf
+    at = np.arange(len(speed)) + 3 * index.run + 2
+    apart = np.zeros(len(speed) + 3 * len(index.offsets) - 2)
+    apart[at], apart[index.offsets + 3 * np.arange(len(index.offsets))] = speed, np.inf
     needed = np.full(len(apart), np.inf)
-    tops = np.maximum.reduceat(speed, layout.offsets[:-1])
-    needed[at] = np.maximum(PEAK_PROMINENCE * tops, least)[layout.run]
+    tops = np.maximum.reduceat(speed, index.offsets[:-1])
+    needed[at] = np.maximum(PEAK_PROMINENCE * tops, least)[index.run]
     peaks = signal.find_peaks(apart)[0]
     peaks = peaks[np.isfinite(apart[peaks])]
     return np.searchsorted(at, peaks[_prominent(apart, peaks, needed[peaks])])
@@ -88,22 +88,22 @@ def _prominent(speed: Array, peaks: Array, needed: Array) -> Array:
     return out
 
 
-def speed_lobes(speed: Array, layout: Layout, least: float = 0.0) -> Array:
+def speed_lobes(speed: Array, index: RunIndex, least: float = 0.0) -> Array:
     """The runs, cut at the slowest sample between each pair of peaks."""
-    peaks, n = speed_peaks(speed, layout, least), len(speed)
+    peaks, n = speed_peaks(speed, index, least), len(speed)
     if len(peaks) < 2:
-        return layout.lobes(peaks[:0])
+        return index.lobes(peaks[:0])
     # Rounded, so that of equal speeds the first is taken however the recording is turned.
     ranked = np.rint(1e9 * speed / speed.max()).astype(np.int64) * n + np.arange(n)
     slowest = np.minimum.reduceat(ranked, peaks)[:-1] % n
-    return layout.lobes(slowest[layout.run[peaks[:-1]] == layout.run[peaks[1:]]])
+    return index.lobes(slowest[index.run[peaks[:-1]] == index.run[peaks[1:]]])
 
 
 @once
-def counted_speed(tracks: Sequence[Track]) -> tuple[Array, Layout]:
+def counted_speed(tracks: Sequence[Track]) -> tuple[Array, RunIndex]:
     """The speed whose peaks `quality` counts."""
-    path, layout = np.concatenate([track.path for track in tracks]), Layout.of(tracks)
-    return smoothed_speed(path, layout, PEAK_SMOOTHING_S / tracks[0].step), layout
+    path, index = np.concatenate([track.path for track in tracks]), RunIndex.of(tracks)
+    return smoothed_speed(path, index, PEAK_SMOOTHING_S / tracks[0].step), index
 
 
 def travelled(speed: Array) -> Array:
@@ -129,11 +129,11 @@ def lobe_widths(speed: Array, lobes: Array) -> Array:
     return np.asarray((late - early) / 2)
 
 
-def halved(speed: Array, layout: Layout, lobes: Array, chosen: Array) -> Array:
+def halved(speed: Array, index: RunIndex, lobes: Array, chosen: Array) -> Array:
     """The lobes, with the chosen ones cut at half their length if they have samples enough."""
     cut = lobes[chosen & (lobes[:, 1] - lobes[:, 0] > 3)]
     if not len(cut):
         return lobes
     # Just past half, so that rounding does not decide for a lobe that is symmetric.
     middle = np.rint(lobe_samples(speed, cut, [0.50001])[:, 0]).astype(int)
-    return layout.lobes(np.append(lobes[:, 0], middle.clip(cut[:, 0] + 1, cut[:, 1] - 1)))
+    return index.lobes(np.append(lobes[:, 0], middle.clip(cut[:, 0] + 1, cut[:, 1] - 1)))

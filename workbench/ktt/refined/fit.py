@@ -6,17 +6,16 @@ from itertools import pairwise
 import numpy as np
 
 from workbench._support.arrays import offsets_of
-from workbench.ktt import plans
 from workbench.ktt._types import Array, Columns
-from workbench.ktt.curves import Curve
-from workbench.ktt.kernels import model as k
-from workbench.ktt.kernels.search import MERGE, POLISH, SPLIT, sweep_runs
-from workbench.ktt.profiles import Profile
+from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import decibels
-from workbench.ktt.sampling import Track
-from workbench.ktt.survey import narrow_lobes, peak_lobes, survey
+from workbench.ktt.recording.preparation import narrow_lobes, peak_lobes, prepare
+from workbench.ktt.recording.sampling import Track
+from workbench.ktt.refined import model as k
+from workbench.ktt.refined import parameters
+from workbench.ktt.refined.search import MERGE, POLISH, SPLIT, sweep_runs
 
-# What a stroke must take off the squared error; see `TrialFit.price`.
+# What a stroke must take off the squared error; see `TrialFit.penalty`.
 EVIDENCE = 14
 """In units of the error's variance times the usual width, over which errors are alike."""
 NOISE_EVIDENCE, BIC = 30, 40
@@ -24,7 +23,7 @@ NOISE_EVIDENCE, BIC = 30, 40
 LARGEST_SHARE, LEAST_SHARE = 0.0085, 0.0004
 """In units of the mean lobe's energy."""
 PRIOR_SHARE = 0.07
-"""One SD of the prior costs the error's variance, but at most this share of a stroke's price."""
+"""One SD of the prior costs the error's variance, but at most this share of a stroke's penalty."""
 
 FORGETTING = 1.0
 """The whitening's memory falls by e to this power over the usual width."""
@@ -49,7 +48,7 @@ def extract(
     `starts` has, for each run, the rows to start from if there are any.
     """
     fitted: list[Array] = []
-    frames: list[plans.Frame] = []
+    frames: list[parameters.Frame] = []
     for tracks in trials:
         own = starts[len(frames) : len(frames) + len(tracks)]
         lobes = first_lobes(tracks, strokes, target_snr)
@@ -59,20 +58,22 @@ def extract(
             fit.reach(target_snr)
         else:
             fit.finish(recount=strokes == "auto")
-        fitted += fit.plans()
+        fitted += fit.by_run()
         frames += fit.frames
-    return [len(plan) - 1 for plan in fitted], plans.to_columns(fitted, frames, profile, curve)
+    return [len(params) - 1 for params in fitted], parameters.to_columns(
+        fitted, frames, profile, curve
+    )
 
 
 def first_lobes(tracks: Sequence[Track], strokes: str, target_snr: float | None) -> Array:
     """Where the first strokes lie. Only a search that also merges can afford too many."""
     if strokes == "peaks":
         return peak_lobes(tracks)
-    return narrow_lobes(survey(tracks)) if target_snr is None else survey(tracks).lobes
+    return narrow_lobes(prepare(tracks)) if target_snr is None else prepare(tracks).lobes
 
 
 class TrialFit:
-    """The plans of a trial's runs, which share one noise level and one price for a stroke."""
+    """The params of a trial's runs, which share one noise level and one penalty for a stroke."""
 
     def __init__(
         self,
@@ -82,62 +83,62 @@ class TrialFit:
         profile: Profile,
         curve: Curve,
     ) -> None:
-        seen = survey(tracks)
-        self.tracks, self.survey = tracks, seen
+        trial = prepare(tracks)
+        self.tracks, self.trial = tracks, trial
         self.frames = [
-            plans.Frame(t.time[0], t.step, t.path[0], seen.axes, seen.scale) for t in tracks
+            parameters.Frame(t.time[0], t.step, t.path[0], trial.axes, trial.scale) for t in tracks
         ]
-        self.model = plans.model(seen, profile, curve)
-        seeds = plans.from_lobes(seen, lobes)
+        self.model = parameters.model(trial, profile, curve)
+        seeds = parameters.from_lobes(trial, lobes)
         first = [
-            seed if rows is None else plans.from_rows(rows, frame, profile, curve)
+            seed if rows is None else parameters.from_rows(rows, frame, profile, curve)
             for seed, rows, frame in zip(seeds, starts, self.frames, strict=True)
         ]
-        self.plan = np.concatenate(first)
-        self.offsets = offsets_of(np.array([len(plan) for plan in first]))
-        self.whiten(float(np.exp(-FORGETTING / seen.width)))
+        self.params = np.concatenate(first)
+        self.offsets = offsets_of(np.array([len(params) for params in first]))
+        self.whiten(float(np.exp(-FORGETTING / trial.width)))
 
-    def plans(self) -> list[Array]:
-        return [self.plan[a:b] for a, b in pairwise(self.offsets)]
+    def by_run(self) -> list[Array]:
+        return [self.params[a:b] for a, b in pairwise(self.offsets)]
 
     def whiten(self, memory: float) -> None:
         """Fit r[i] - memory r[i-1]: the positions at 0, the velocities at 1."""
-        self.memory, self.error, path = memory, np.inf, self.survey.path
-        self.goal = path - memory * path[self.survey.layout.before]
-        self.plan[:, k.SPLIT_GAIN], self.plan[:, k.MERGE_LOSS] = np.inf, 0
+        self.memory, self.error, path = memory, np.inf, self.trial.path
+        self.goal = path - memory * path[self.trial.index.before]
+        self.params[:, k.SPLIT_GAIN], self.params[:, k.MERGE_LOSS] = np.inf, 0
 
     @property
     def count(self) -> int:
-        return len(self.plan) - len(self.tracks)
+        return len(self.params) - len(self.tracks)
 
     @property
     def values(self) -> float:
         """How many coordinates the strokes explain. Those of long pauses do not count."""
-        return min(len(self.goal), 8 * self.survey.width * self.count) * self.model.dim
+        return min(len(self.goal), 8 * self.trial.width * self.count) * self.model.dim
 
-    def price(self) -> float:
+    def penalty(self) -> float:
         """What a stroke must take off the squared error to be kept.
 
         As in BIC, it must lower the logarithm of the error by a fixed amount for each value.
         But it is always kept if it explains `LARGEST_SHARE` of a lobe, and never if it explains
         next to nothing or if the sensor's noise alone could have paid for it.
         """
-        seen, memory = self.survey, self.memory
-        least = LEAST_SHARE * seen.energy
+        trial, memory = self.trial, self.memory
+        least = LEAST_SHARE * trial.energy
         if memory == 0:  # the positions are fitted, and their errors are white
-            return max(BIC * seen.noise, least)
-        asked = -self.error * np.expm1(-EVIDENCE * seen.width / self.values)
+            return max(BIC * trial.noise, least)
+        asked = -self.error * np.expm1(-EVIDENCE * trial.width / self.values)
         # Whitened noise has this variance at the frequencies that a stroke can follow.
-        noise = seen.noise * ((1 - memory) ** 2 + memory * min(2, (3 / seen.width) ** 2))
-        return float(max(min(asked, LARGEST_SHARE * seen.energy), NOISE_EVIDENCE * noise, least))
+        noise = trial.noise * ((1 - memory) ** 2 + memory * min(2, (3 / trial.width) ** 2))
+        return float(max(min(asked, LARGEST_SHARE * trial.energy), NOISE_EVIDENCE * noise, least))
 
-    def apply(self, move: int, price: float | None = None) -> int:
+    def apply(self, move: int, penalty: float | None = None) -> int:
         """Sweep each run with a move. Returns how many strokes were added or removed."""
-        before, price = self.count, price or self.price()
-        prior = min(PRIOR_SHARE * price, self.error / self.values)
+        before, penalty = self.count, penalty or self.penalty()
+        prior = min(PRIOR_SHARE * penalty, self.error / self.values)
         model = self.model._replace(prior=prior, memory=self.memory)
-        self.plan, self.offsets, self.error = sweep_runs(
-            self.plan, self.offsets, model, self.goal, self.survey.layout.offsets, move, price
+        self.params, self.offsets, self.error = sweep_runs(
+            self.params, self.offsets, model, self.goal, self.trial.index.offsets, move, penalty
         )
         return abs(self.count - before)
 
@@ -149,15 +150,15 @@ class TrialFit:
         """
         self.fit(recount)
         if self.error < NEAR_NOISE * self.error_of_noise():
-            whitened = self.plan.copy(), self.offsets
+            whitened = self.params.copy(), self.offsets
             self.whiten(0.0)
             self.fit(recount)
             if self.error > ONLY_NOISE * self.error_of_noise():
-                self.plan, self.offsets = whitened
+                self.params, self.offsets = whitened
 
     def error_of_noise(self) -> float:
         """The squared error that the sensor's white noise alone would leave."""
-        return self.survey.noise * (1 + self.memory**2) * self.goal.size
+        return self.trial.noise * (1 + self.memory**2) * self.goal.size
 
     def fit(self, recount: bool) -> None:
         self.converge()
@@ -168,34 +169,34 @@ class TrialFit:
         """Fit the strokes that there are."""
         for _ in range(MAX_ROUNDS):
             before = self.error
-            self.apply(POLISH, self.price() / 4)
+            self.apply(POLISH, self.penalty() / 4)
             if self.error > 0.98 * before:
                 break
 
     def search(self) -> None:
-        """Split and merge strokes until the price holds their number."""
+        """Split and merge strokes until the penalty holds their number."""
         self.apply(SPLIT)
         for done in range(MAX_ROUNDS):
             changes = self.apply(SPLIT) + self.apply(MERGE)
-            self.apply(POLISH, self.price() / 4)
+            self.apply(POLISH, self.penalty() / 4)
             if changes <= SETTLED * self.count * done:
                 break
 
     def reach(self, target_snr: float) -> None:
-        """Lower the price until SNR_v is on target, or no further stroke helps."""
-        price = 8 * LARGEST_SHARE * self.survey.energy
-        while self.snr_v() < target_snr + 0.05 and price > 1e-7 * self.survey.energy:
-            price *= 0.7
-            if self.apply(SPLIT, price):
-                self.apply(POLISH, price)
+        """Lower the penalty until SNR_v is on target, or no further stroke helps."""
+        penalty = 8 * LARGEST_SHARE * self.trial.energy
+        while self.snr_v() < target_snr + 0.05 and penalty > 1e-7 * self.trial.energy:
+            penalty *= 0.7
+            if self.apply(SPLIT, penalty):
+                self.apply(POLISH, penalty)
 
     def snr_v(self) -> float:
         """Against the recording as it came. With a memory of 1 a whitened path is a velocity."""
-        into = self.survey.axes[: self.model.dim, : self.model.dim].T / self.survey.scale
+        into = self.trial.axes[: self.model.dim, : self.model.dim].T / self.trial.scale
         seen = [np.diff(track.path, axis=0) @ into for track in self.tracks]
         model = self.model._replace(memory=1.0)
         errors = [
-            steps - k.render(plan, model, 0, len(steps) + 1)[0][1:]
-            for plan, steps in zip(self.plans(), seen, strict=True)
+            steps - k.render(params, model, 0, len(steps) + 1)[0][1:]
+            for params, steps in zip(self.by_run(), seen, strict=True)
         ]
         return decibels(np.concatenate(seen), np.concatenate(errors))

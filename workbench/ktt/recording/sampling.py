@@ -113,8 +113,3 @@ def interpolate(at: Array, known: Array, points: Array) -> Array:
     for axis in range(points.shape[1]):
         out[..., axis] = np.interp(at, known, points[:, axis])
     return out
-
-
-def lengths(vectors: Array) -> Array:
-    """The length along the last axis."""
-    return np.sqrt(np.einsum("...i,...i", vectors, vectors))

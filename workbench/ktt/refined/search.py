@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench._support.compiled import kernel
 from workbench.ktt._types import Array
-from workbench.ktt.kernels.model import (
+from workbench.ktt.refined.model import (
     BEND,
     CENTRE,
     COLUMNS,
@@ -29,18 +29,18 @@ from workbench.ktt.kernels.model import (
     spans,
     vector,
 )
-from workbench.ktt.kernels.solver import ZERO, cost, fit, settle
+from workbench.ktt.refined.solver import ZERO, cost, fit, settle
 
 POLISH, SPLIT, MERGE = 0, 1, -1
 """The moves, named by the number of strokes that they add."""
 WINDOW, OVERLAP = 16, 4
 """A polish fits this many strokes together, and shares this many with the next window."""
 TOLERANCE = 0.07
-"""A fit stops when a step gains less than this share of a stroke's price."""
+"""A fit stops when a step gains less than this share of a stroke's penalty."""
 LEAST_SAMPLES = 3
 """No run is split into more strokes than one for this many samples."""
 RETRY = 1.5
-"""A move is tried again if it missed its price by less than this factor."""
+"""A move is tried again if it missed its penalty by less than this factor."""
 PAUSE = 4
 """Bells do not touch if their centres lie this many times their combined width apart."""
 
@@ -53,70 +53,70 @@ def copy_rows(source: Array, start: int, stop: int, out: Array, at: int) -> None
 
 
 @kernel
-def split(plan: Array, j: int, model: Model) -> Array:
+def split(params: Array, j: int, model: Model) -> Array:
     """Stroke j as its two halves, whose bells together keep its centre and width."""
-    out = np.empty((len(plan) + 1, COLUMNS))
-    copy_rows(plan, 0, j + 1, out, 0)
-    copy_rows(plan, j, len(plan), out, j + 1)
-    knots = curve_knots(plan[j, TURN], plan[j, BEND], model.heading)
-    middle, along = knots[PIECES // 2, 0], chord(plan, j)
-    across = cross(vector(plan, j, NORMAL), along)
+    out = np.empty((len(params) + 1, COLUMNS))
+    copy_rows(params, 0, j + 1, out, 0)
+    copy_rows(params, j, len(params), out, j + 1)
+    knots = curve_knots(params[j, TURN], params[j, BEND], model.heading)
+    middle, along = knots[PIECES // 2, 0], chord(params, j)
+    across = cross(vector(params, j, NORMAL), along)
     for axis in range(3):
         reached = middle.real * along[axis] + middle.imag * across[axis]
-        out[j, TARGET + axis] = plan[j - 1, TARGET + axis] + reached
+        out[j, TARGET + axis] = params[j - 1, TARGET + axis] + reached
     for half in range(2):
         side = 2 * half - 1
-        out[j + half, CENTRE] += side * 0.6 * math.exp(plan[j, LOG_WIDTH])
+        out[j + half, CENTRE] += side * 0.6 * math.exp(params[j, LOG_WIDTH])
         out[j + half, LOG_WIDTH] += math.log(0.8)
-        out[j + half, TURN] = plan[j, TURN] / 2 - side * plan[j, BEND] * model.heading[PIECES]
+        out[j + half, TURN] = params[j, TURN] / 2 - side * params[j, BEND] * model.heading[PIECES]
         out[j + half, BEND] /= 4
         settle(out, j + half, model)
     return out
 
 
 @kernel
-def merge(plan: Array, j: int, model: Model) -> Array:
+def merge(params: Array, j: int, model: Model) -> Array:
     """Strokes j and j + 1 as one, most like the longer; across a pause, the shorter is dropped."""
-    a, b = chord(plan, j), chord(plan, j + 1)
-    apart = plan[j + 1, CENTRE] - plan[j, CENTRE]
-    early, late = math.exp(2 * plan[j, LOG_WIDTH]), math.exp(2 * plan[j + 1, LOG_WIDTH])
+    a, b = chord(params, j), chord(params, j + 1)
+    apart = params[j + 1, CENTRE] - params[j, CENTRE]
+    early, late = math.exp(2 * params[j, LOG_WIDTH]), math.exp(2 * params[j + 1, LOG_WIDTH])
     share = math.sqrt(dot(b, b)) / (math.sqrt(dot(a, a)) + math.sqrt(dot(b, b)) + 1e-300)
     if apart**2 > PAUSE**2 * (early + late):
         share = 1.0 if share > 0.5 else 0.0
     longer, even = (j + 1 if share > 0.5 else j), 4 * share * (1 - share)
-    out = np.empty((len(plan) - 1, COLUMNS))
-    copy_rows(plan, 0, j, out, 0)
-    copy_rows(plan, longer, longer + 1, out, j)
-    copy_rows(plan, j + 2, len(plan), out, j + 1)
+    out = np.empty((len(params) - 1, COLUMNS))
+    copy_rows(params, 0, j, out, 0)
+    copy_rows(params, longer, longer + 1, out, j)
+    copy_rows(params, j + 2, len(params), out, j + 1)
     for axis in range(3):
-        out[j, TARGET + axis] = plan[j + 1, TARGET + axis]
-    corner = math.atan2(dot(cross(a, b), vector(plan, longer, NORMAL)), dot(a, b))
-    out[j, CENTRE] = plan[j, CENTRE] + share * apart
+        out[j, TARGET + axis] = params[j + 1, TARGET + axis]
+    corner = math.atan2(dot(cross(a, b), vector(params, longer, NORMAL)), dot(a, b))
+    out[j, CENTRE] = params[j, CENTRE] + share * apart
     out[j, LOG_WIDTH] = math.log(early + share * (late - early) + even * apart**2 / 4) / 2
-    out[j, TURN] = even * 1.5 * corner + (1 - even) * plan[longer, TURN]
+    out[j, TURN] = even * 1.5 * corner + (1 - even) * params[longer, TURN]
     out[j, BEND] *= 1 - even
     settle(out, j, model)
     return out
 
 
 @kernel
-def put_in_order(plan: Array) -> None:
+def put_in_order(params: Array) -> None:
     """Sort the strokes by their centres. Each keeps its chord, so the path stays the same."""
-    for last in range(2, len(plan)):
+    for last in range(2, len(params)):
         j = last
-        while j > 1 and plan[j, CENTRE] < plan[j - 1, CENTRE]:
+        while j > 1 and params[j, CENTRE] < params[j - 1, CENTRE]:
             for c in range(COLUMNS):
                 if TARGET <= c < NORMAL:
-                    plan[j - 1, c] = plan[j - 2, c] + plan[j, c] - plan[j - 1, c]
+                    params[j - 1, c] = params[j - 2, c] + params[j, c] - params[j - 1, c]
                 else:
-                    plan[j - 1, c], plan[j, c] = plan[j, c], plan[j - 1, c]
+                    params[j - 1, c], params[j, c] = params[j, c], params[j - 1, c]
             j -= 1
 
 
 @kernel
-def error_near(plan: Array, j: int, error: Array) -> float:
+def error_near(params: Array, j: int, error: Array) -> float:
     """The squared error within two widths of stroke j's centre."""
-    centre, reach, total = plan[j, CENTRE], 2 * math.exp(plan[j, LOG_WIDTH]), 0.0
+    centre, reach, total = params[j, CENTRE], 2 * math.exp(params[j, LOG_WIDTH]), 0.0
     for i in range(max(int(centre - reach), 0), min(int(centre + reach) + 2, len(error))):
         for axis in range(error.shape[1]):
             total += error[i, axis] ** 2
@@ -142,11 +142,11 @@ def stretch(window: Array, model: Model, samples: int, room: float) -> tuple[int
 
 
 @kernel
-def worth_trying(plan: Array, j: int, error: Array, move: int, price: float) -> bool:
+def worth_trying(params: Array, j: int, error: Array, move: int, penalty: float) -> bool:
     """A split needs an error to remove; and what failed badly is not tried again unchanged."""
     if move == SPLIT:
-        return min(error_near(plan, j, error), RETRY * plan[j, SPLIT_GAIN]) > price
-    return move == POLISH or plan[j, MERGE_LOSS] < RETRY * price
+        return min(error_near(params, j, error), RETRY * params[j, SPLIT_GAIN]) > penalty
+    return move == POLISH or params[j, MERGE_LOSS] < RETRY * penalty
 
 
 @kernel
@@ -167,7 +167,7 @@ def attempt(
     error: Array,
     ends: tuple[bool, bool],
     move: int,
-    price: float,
+    penalty: float,
 ) -> Array:
     """The window after a move on its stroke j and a fit, if that pays; otherwise as it was.
 
@@ -179,8 +179,8 @@ def attempt(
     trial = window
     if move != POLISH:
         trial = split(window, j, model) if move == SPLIT else merge(window, j, model)
-    bar = before - move * price
-    trial, path, after = fit(trial, model, goal, first, ends, TOLERANCE * price, bar)
+    bar = before - move * penalty
+    trial, path, after = fit(trial, model, goal, first, ends, TOLERANCE * penalty, bar)
     earliest, latest = stretch(trial, model, len(error), 0.0)
     if after < bar and (earliest < first or latest > last):
         # A stroke has outgrown the samples that it was fitted to: judge it on all that it moves.
@@ -188,7 +188,7 @@ def attempt(
         goal, before = share_of(window, model, error, first, last)
         path = render(trial, model, first, last - first)[0]
         after = cost(trial, model, goal, path)
-    if not after < before - move * price:
+    if not after < before - move * penalty:
         if move != POLISH:
             window[j, SPLIT_GAIN if move == SPLIT else MERGE_LOSS] = move * (before - after)
         return window
@@ -204,7 +204,7 @@ def attempt(
 
 
 @kernel
-def sweep(plan: Array, model: Model, error: Array, move: int, price: float, out: Array) -> int:
+def sweep(params: Array, model: Model, error: Array, move: int, penalty: float, out: Array) -> int:
     """Try a move on each stroke of a run in turn. Returns how many rows of `out` it has filled.
 
     Rows are copied to `out` only as the window reaches them, so the window is always its end.
@@ -212,38 +212,41 @@ def sweep(plan: Array, model: Model, error: Array, move: int, price: float, out:
     ahead = WINDOW if move == POLISH else 3 if move == MERGE else 2
     size, read, j = ZERO, ZERO, 1
     while True:
-        more = max(min(j + ahead - size, len(plan) - read), 0)
-        copy_rows(plan, read, read + more, out, size)
+        more = max(min(j + ahead - size, len(params) - read), 0)
+        copy_rows(params, read, read + more, out, size)
         size, read = size + more, read + more
         if j + (move == MERGE) >= size:
             return size
         added, base = 0, max(j - 2, 0)
-        crowded = move == SPLIT and LEAST_SAMPLES * (size + len(plan) - read) > len(error)
-        if not crowded and worth_trying(out, j, error, move, price):
-            ends = base == 0, read == len(plan)
-            window = attempt(out[base:size], j - base, model, error, ends, move, price)
+        crowded = move == SPLIT and LEAST_SAMPLES * (size + len(params) - read) > len(error)
+        if not crowded and worth_trying(out, j, error, move, penalty):
+            ends = base == 0, read == len(params)
+            window = attempt(out[base:size], j - base, model, error, ends, move, penalty)
             copy_rows(window, ZERO, len(window), out, base)
             added, size = base + len(window) - size, base + len(window)
-        if move == POLISH and read == len(plan):
+        if move == POLISH and read == len(params):
             return size
         j += WINDOW - OVERLAP if move == POLISH else 1 + added
 
 
 @kernel
 def sweep_runs(
-    plans: Array, rows: Array, model: Model, goal: Array, samples: Array, move: int, price: float
+    runs: Array, rows: Array, model: Model, goal: Array, samples: Array, move: int, penalty: float
 ) -> tuple[Array, Array, float]:
     """`sweep` for runs that lie end to end, at the offsets `rows` and `samples`.
 
-    Returns the new plans, their offsets and the squared error. To keep strokes' centres within
+    Returns the new params, their offsets and the squared error. To keep strokes' centres within
     their runs, their upper bound in `model` is overwritten.
     """
-    out, new_rows, total = np.empty((2 * len(plans), COLUMNS)), rows.copy(), 0.0
+    out, new_rows, total = np.empty((2 * len(runs), COLUMNS)), rows.copy(), 0.0
     for run in range(len(rows) - 1):
-        plan, error = plans[rows[run] : rows[run + 1]], goal[samples[run] : samples[run + 1]].copy()
+        params, error = (
+            runs[rows[run] : rows[run + 1]],
+            goal[samples[run] : samples[run + 1]].copy(),
+        )
         model.high[CENTRE] = len(error) - 1
-        add(error, render(plan, model, ZERO, len(error))[0], -1.0)
-        filled = sweep(plan, model, error, move, price, out[new_rows[run] :])
+        add(error, render(params, model, ZERO, len(error))[0], -1.0)
+        filled = sweep(params, model, error, move, penalty, out[new_rows[run] :])
         new_rows[run + 1] = new_rows[run] + filled
         for i in range(len(error)):
             for axis in range(model.dim):

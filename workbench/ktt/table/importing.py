@@ -7,13 +7,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench.ktt.bells import PROFILES
-from workbench.ktt.curves import CURVES, Curve
 from workbench.ktt.geometry import NORMALS, chords, point_columns, points
-from workbench.ktt.profiles import Profile
-from workbench.ktt.rebuild import rebuild_runs
-from workbench.ktt.sampling import whole_runs
-from workbench.ktt.table import KEYS, SHAPE, SPACE, TARGETS, TIMING, as_columns, check, run_slices
+from workbench.ktt.primitives import CURVES, PROFILES, Curve, Profile
+from workbench.ktt.recording.sampling import whole_runs
+from workbench.ktt.table.columns import (
+    KEYS,
+    SHAPE,
+    SPACE,
+    TARGETS,
+    TIMING,
+    as_columns,
+    check,
+    run_slices,
+)
+from workbench.ktt.table.rebuild import rebuild_runs
 from workbench.trajectories.dataset import texts
 
 

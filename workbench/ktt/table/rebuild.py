@@ -12,11 +12,10 @@ from numpy.typing import ArrayLike
 
 from workbench._support.arrays import changes, offsets_at, offsets_of, ranges
 from workbench.ktt._types import Array, Columns, Rows
-from workbench.ktt.curves import Curve
 from workbench.ktt.geometry import column, dimensions, frames, points, turns
-from workbench.ktt.profiles import Profile
-from workbench.ktt.sampling import in_use
-from workbench.ktt.table import as_columns, by_profile, curve_of, pick, run_slices
+from workbench.ktt.primitives import Curve, Profile
+from workbench.ktt.recording.sampling import in_use
+from workbench.ktt.table.columns import as_columns, by_profile, curve_of, pick, run_slices
 from workbench.trajectories.dataset import record, sample_trials
 from workbench.trajectories.runs import located
 

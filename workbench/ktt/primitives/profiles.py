@@ -99,25 +99,25 @@ class Profile:
         return columns | {"te": end} if "te" in columns else columns
 
     def timing(self, rows: Rows) -> tuple[Array, Array, Array]:
-        """Each bell's centre, its width and its `knobs`: where its shapes lie in their ranges."""
+        """Each bell's centre, its width and where its shapes lie in their ranges, from 0 to 1."""
         law = self.law(rows)
-        knobs = np.full((len(law[-1]), MAX_SHAPES), 0.5)
+        unit_shapes = np.full((len(law[-1]), MAX_SHAPES), 0.5)
         for k, (low, high) in enumerate(self.shapes.values()):
             scale = np.log if low > 0 else np.positive
             shape = np.clip(law[k], low, high)
-            knobs[:, k] = (scale(shape) - scale(low)) / (scale(high) - scale(low))
-        return *self._centre_and_width(law), knobs
+            unit_shapes[:, k] = (scale(shape) - scale(low)) / (scale(high) - scale(low))
+        return *self._centre_and_width(law), unit_shapes
 
-    def from_timing(self, centre: Array, width: Array, knobs: Array) -> Columns:
+    def from_timing(self, centre: Array, width: Array, unit_shapes: Array) -> Columns:
         """The inverse of `timing`."""
-        shapes = self._shapes_at(knobs)
+        shapes = self._shapes_at(unit_shapes)
         unit_centre, unit_width = self._centre_and_width(shapes)
         scale = width / unit_width
         return self.columns((*shapes, centre - scale * unit_centre, scale))
 
     @cached_property
     def lookup(self) -> tuple[Array, Array]:
-        """The CDF on a grid of (knob, knob, widths from the centre), and where each row moves.
+        """The CDF on a grid of (shape, shape, widths from the centre), and where each row moves.
 
         Tails are faded out below `TAIL`, so that a stroke touches only the samples near it.
         """
@@ -140,10 +140,10 @@ class Profile:
         spread = (..., *[None] * np.ndim(at))
         return np.asarray(function(at, *(argument[spread] for argument in self.law(rows))))
 
-    def _shapes_at(self, knobs: Array) -> list[Array]:
+    def _shapes_at(self, unit_shapes: Array) -> list[Array]:
         return [
-            low * (high / low) ** knob if low > 0 else low + (high - low) * knob
-            for knob, (low, high) in zip(knobs.T, self.shapes.values(), strict=False)
+            low * (high / low) ** share if low > 0 else low + (high - low) * share
+            for share, (low, high) in zip(unit_shapes.T, self.shapes.values(), strict=False)
         ]
 
     def _centre_and_width(self, law: Sequence[Array]) -> tuple[Array, Array]:
@@ -175,7 +175,7 @@ class Profile:
 
 
 def _corners(first: int, second: int = 2) -> Array:
-    """An even grid of knobs, as (point, knob)."""
+    """An even grid of unit shapes, as (point, shape)."""
     axes = np.meshgrid(np.linspace(0, 1, first), np.linspace(0, 1, second), indexing="ij")
     return np.stack(axes, axis=-1).reshape(-1, MAX_SHAPES)
 

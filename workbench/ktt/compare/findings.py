@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from workbench.ktt.comparison_tests import ALL, ALPHA, FAMILY, SCORES, units_needed
+from workbench.ktt.compare.statistics import ALL, ALPHA, FAMILY, SCORES, units_needed
 
 METHOD_NAMES = {"paper": "the paper's method", "refined": "the refined method"}
 QUESTIONS = {"curve": "curves", "profile": "profiles", "method": "methods"}

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import ndimage
 
 from workbench.ktt._types import Array
-from workbench.ktt.geometry import UP, cross, spatial, square_to
-from workbench.ktt.lobes import (
+from workbench.ktt.geometry import UP, cross, lengths, spatial, square_to
+from workbench.ktt.recording.lobes import (
     PEAK_SMOOTHING_S,
-    Layout,
+    RunIndex,
     counted_speed,
     halved,
     lobe_lengths,
@@ -21,7 +21,8 @@ from workbench.ktt.lobes import (
     smoothed_speed,
     speed_lobes,
 )
-from workbench.ktt.sampling import Track, interpolate, lengths, once
+from workbench.ktt.recording.noise import bridged, sensor_noise, without_holds
+from workbench.ktt.recording.sampling import Track, once
 
 LEAST_SMOOTHING = 0.8
 """In samples."""
@@ -35,14 +36,13 @@ MAX_DETOUR = 2.0
 """A lobe that is this many times as long as its chord turns too far for one stroke."""
 WIDE_LOBE = 1.3
 """A lobe this many times as wide as the usual one may well hide a second stroke."""
-CHI_SQUARE_MEDIANS = {1: 0.4549, 2: 1.3863}
 
 
 @dataclass(frozen=True)
-class Survey:
+class Prepared:
     """A trial's moving runs, each from the origin, in axes and units of their own."""
 
-    layout: Layout
+    index: RunIndex
     axes: Array  # rows: the directions of its axes in the data
     scale: float  # the usual step, in the data's units
     path: Array
@@ -56,25 +56,25 @@ class Survey:
 
 
 @once
-def survey(tracks: Sequence[Track]) -> Survey:
-    layout = Layout.of(tracks)
-    path, axes, unit = canonical(np.concatenate([t.path - t.path[0] for t in tracks]), layout)
-    path, hold = without_holds(path, layout)
-    gaps = bridged(path, layout, hold)
-    noise = sensor_noise(path, layout, hold, gaps)
-    speed, smoothing, blur = clear_speed(path, layout, noise, hold)
+def prepare(tracks: Sequence[Track]) -> Prepared:
+    index = RunIndex.of(tracks)
+    path, axes, unit = canonical(np.concatenate([t.path - t.path[0] for t in tracks]), index)
+    path, hold = without_holds(path, index)
+    gaps = bridged(path, index, hold)
+    noise = sensor_noise(path, index, hold, gaps)
+    speed, smoothing, blur = clear_speed(path, index, noise, hold)
     speed = without_jumps(speed, REST_SDS * blur, smoothing)
-    lobes = speed_lobes(speed, layout, PEAK_SDS * blur)
+    lobes = speed_lobes(speed, index, PEAK_SDS * blur)
 
     speed = np.where(speed > REST_SDS * blur, speed, 1e-4 * speed)
     step = usual(speed)
     path, speed = path / step, speed / step + 1e-6
-    lobes = without_loops(path, layout, speed, lobes)
+    lobes = without_loops(path, index, speed, lobes)
     widths, sizes = lobe_widths(speed, lobes), lobe_lengths(speed, lobes)
     width = float(np.exp(np.sum(sizes * np.log(np.maximum(widths, 1))) / sizes.sum()))
     energy = float(np.sum(speed * speed)) / len(lobes)
     scale, noise, length = unit * step, noise / step**2, usual(sizes)
-    return Survey(layout, axes, scale, path, speed, lobes, gaps, noise, width, length, energy)
+    return Prepared(index, axes, scale, path, speed, lobes, gaps, noise, width, length, energy)
 
 
 @once
@@ -84,31 +84,31 @@ def peak_lobes(tracks: Sequence[Track]) -> Array:
     A movement so fast that their smoothing would erase it is cut at its own lobes instead.
     """
     if tracks[0].step < PEAK_SMOOTHING_S / 3:
-        seen = survey(tracks)
-        if seen.width * tracks[0].step < PEAK_SMOOTHING_S:
-            return seen.lobes
+        trial = prepare(tracks)
+        if trial.width * tracks[0].step < PEAK_SMOOTHING_S:
+            return trial.lobes
     return speed_lobes(*counted_speed(tracks))
 
 
-def narrow_lobes(seen: Survey) -> Array:
+def narrow_lobes(trial: Prepared) -> Array:
     """The lobes, cut where gaps begin and end, and with the wide ones halved.
 
     A stroke that starts out across two others tends to stay there, with small ones on top of it,
     whereas two halves of one stroke are easily merged.
     """
-    edges = np.flatnonzero(seen.gaps[1:] != seen.gaps[:-1])
-    lobes = seen.layout.lobes(np.append(seen.lobes[:, 0], edges))
-    wide = lobe_widths(seen.speed, lobes) > WIDE_LOBE * seen.width
-    return halved(seen.speed, seen.layout, lobes, wide)
+    edges = np.flatnonzero(trial.gaps[1:] != trial.gaps[:-1])
+    lobes = trial.index.lobes(np.append(trial.lobes[:, 0], edges))
+    wide = lobe_widths(trial.speed, lobes) > WIDE_LOBE * trial.width
+    return halved(trial.speed, trial.index, lobes, wide)
 
 
-def canonical(path: Array, layout: Layout) -> tuple[Array, Array, float]:
+def canonical(path: Array, index: RunIndex) -> tuple[Array, Array, float]:
     """The path along axes and in a unit of its own, with these two.
 
     It is rounded to a millionth of its mean step. A moved, turned or rescaled recording then
     gives the very same numbers, and the search cannot magnify their rounding errors.
     """
-    dim, unit = path.shape[1], float(np.mean(lengths(layout.steps(path))))
+    dim, unit = path.shape[1], float(np.mean(lengths(index.steps(path))))
     path = spatial(path / unit)
 
     def farthest(points: Array) -> Array:
@@ -126,62 +126,9 @@ def usual(sizes: Array) -> float:
     return float(np.sum(sizes * sizes) / sizes.sum())
 
 
-def without_holds(path: Array, layout: Layout) -> tuple[Array, int]:
-    """The path with positions that the logger only repeated moved on, and the usual hold.
-
-    A hold is the number of samples for which a position stays. Where three quarters of the way
-    is covered in holds of one sample nothing changes, and longer holds remain as pauses.
-    """
-    steps, opens = lengths(layout.steps(path)), np.zeros(len(path) + 1, bool)
-    opens[layout.offsets] = True
-    first = np.flatnonzero((steps > 1e-5) | opens[:-1])
-    last = np.append(first[1:], len(path)) - 1
-    inner = ~opens[first] & ~opens[last + 1]
-    if inner.sum() < 8:
-        return path, 1
-    jumps = steps[last[inner] + 1]
-    covered = np.cumsum(
-        np.bincount((last - first + 1)[inner], np.minimum(jumps, 10 * jumps.mean()))
-    )
-    hold = int(np.searchsorted(covered, 0.7501 * covered[-1]))
-    if hold == 1:
-        return path, 1
-    inset = np.minimum(last - first, hold - 1) / 2
-    known = np.column_stack([first + inset * ~opens[first], last - inset * ~opens[last + 1]])
-    return interpolate(np.arange(len(path)), known.ravel(), np.repeat(path[first], 2, 0)), hold
-
-
-def bridged(path: Array, layout: Layout, hold: int) -> Array:
-    """The samples that lie on an exactly even, straight stretch, as across a gap in the clock.
-
-    They say nothing of the noise, and in a long pause they outnumber the others.
-    """
-    steps = layout.steps(path)
-    even = (lengths(layout.steps(steps)) < 1e-5) & (lengths(steps) > 0)
-    return np.asarray(ndimage.minimum_filter1d(even, 8 * hold + 1))
-
-
-def sensor_noise(path: Array, layout: Layout, hold: int, gaps: Array) -> float:
-    """The variance of the positions' noise on one axis, times the hold over which it persists.
-
-    Fourth differences remove smooth movement, and multiply the variance of white noise by 70.
-    Only their part across the path counts: along it lie the errors of an uneven clock.
-    The median passes over the corners.
-    """
-    at = np.flatnonzero(layout.run[: -4 * hold] == layout.run[4 * hold :])
-    a, b, c, d, e = (path[at + i * hold] for i in range(5))
-    rough, size = a - 4 * b + 6 * c - 4 * d + e, lengths(e - a)
-    moving = (size > 1e-5) & ~gaps[at + 2 * hold]
-    if not moving.any():
-        return 0.0
-    along = (np.einsum("ia,ia->i", rough, e - a)[moving] / size[moving]) ** 2
-    along, across = np.median([along, lengths(rough)[moving] ** 2 - along], axis=1).tolist()
-    if across < 1e-4 * along:  # movement on a line has no other noise to go by
-        return float(hold * along / CHI_SQUARE_MEDIANS[1] / 70)
-    return float(hold * max(across, 0) / CHI_SQUARE_MEDIANS[path.shape[1] - 1] / 70)
-
-
-def clear_speed(path: Array, layout: Layout, noise: float, hold: int) -> tuple[Array, float, float]:
+def clear_speed(
+    path: Array, index: RunIndex, noise: float, hold: int
+) -> tuple[Array, float, float]:
     """The speed after as much smoothing as the noise calls for, that smoothing, and the SD left.
 
     A Gaussian of s samples leaves the variance noise / (4 sqrt(pi) s^3) in the velocity, and the
@@ -189,9 +136,9 @@ def clear_speed(path: Array, layout: Layout, noise: float, hold: int) -> tuple[A
     """
     smoothing = LEAST_SMOOTHING * hold
     while True:
-        speed = smoothed_speed(path, layout, smoothing)
+        speed = smoothed_speed(path, index, smoothing)
         blur = float(np.sqrt(noise / (4 * np.sqrt(np.pi) * (smoothing**2 + 1 / 3) ** 1.5)))
-        if not blur > SPEED_NOISE * usual(speed) or smoothing > min(layout.counts.max() / 16, 100):
+        if not blur > SPEED_NOISE * usual(speed) or smoothing > min(index.counts.max() / 16, 100):
             return speed, smoothing, blur
         smoothing *= 1.3
 
@@ -210,12 +157,12 @@ def without_jumps(speed: Array, rest: float, smoothing: float) -> Array:
     return np.asarray(np.minimum(speed, GLITCH * max(common, lasting)))
 
 
-def without_loops(path: Array, layout: Layout, speed: Array, lobes: Array) -> Array:
+def without_loops(path: Array, index: RunIndex, speed: Array, lobes: Array) -> Array:
     """The lobes, with any that turn too far halved until they do not, as for a spiral."""
     while True:
         chords = lengths(path[lobes[:, 1]] - path[lobes[:, 0]])
         loops = lobe_lengths(speed, lobes) > np.maximum(MAX_DETOUR * chords, 8)
-        shorter = halved(speed, layout, lobes, loops)
+        shorter = halved(speed, index, lobes, loops)
         if len(shorter) == len(lobes):
             return lobes
         lobes = shorter

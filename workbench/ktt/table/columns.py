@@ -7,10 +7,8 @@ import pandas as pd
 
 from workbench._support.arrays import changes, offsets_at
 from workbench.ktt._types import Array, Columns, Rows
-from workbench.ktt.bells import as_profile
-from workbench.ktt.curves import CURVES, Curve, as_curve
 from workbench.ktt.geometry import NORMALS
-from workbench.ktt.profiles import Profile
+from workbench.ktt.primitives import CURVES, Curve, Profile, as_curve, as_profile
 from workbench.trajectories.dataset import texts
 
 KEYS = ("trial", "run", "stroke")

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 
 from workbench.ktt._types import Array
-from workbench.ktt.profiles import ONSET_SHARE, Profile
+from workbench.ktt.primitives.profiles import ONSET_SHARE, Profile
 
 Values = tuple[Array, ...]
 

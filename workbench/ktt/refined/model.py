@@ -1,7 +1,7 @@
-"""The path of a plan of strokes, and its derivatives.
+"""The path of a run's strokes, and its derivatives.
 
-A *plan* has a row for each virtual target point. Row 0 is only a point; row j also holds the
-stroke that leads to its point. Time is counted in samples. With the chord d = tp[j] - tp[j-1],
+A run's *params* have a row for each virtual target point. Row 0 is only a point; row j also holds
+the stroke that leads to its point. Time is counted in samples. With the chord d = tp[j] - tp[j-1],
 the normal n of the stroke's plane and the profile's CDF F, stroke j adds
 
     d Re g(F(t)) + (n x d) Im g(F(t)),
@@ -21,10 +21,10 @@ import numpy as np
 
 from workbench._support.compiled import kernel
 from workbench.ktt._types import Array
-from workbench.ktt.profiles import MAX_REACH, NODES_PER_WIDTH
+from workbench.ktt.primitives.profiles import MAX_REACH, NODES_PER_WIDTH
 
-# A plan's columns. ROLL turns a stroke's plane about its chord; it is a step, and stays 0.
-ROLL, CENTRE, LOG_WIDTH, TURN, BEND, KNOB_1, KNOB_2 = range(7)
+# The columns of params. ROLL turns a stroke's plane about its chord; it is a step, and stays 0.
+ROLL, CENTRE, LOG_WIDTH, TURN, BEND, SHAPE_1, SHAPE_2 = range(7)
 OWN = 7
 TARGET, NORMAL = 7, 10
 SPLIT_GAIN, MERGE_LOSS = 13, 14  # what the search last saw here
@@ -53,13 +53,13 @@ class Model(NamedTuple):
 
 
 @kernel
-def vector(plan: Array, j: int, column: int) -> Vector:
-    return plan[j, column], plan[j, column + 1], plan[j, column + 2]
+def vector(params: Array, j: int, column: int) -> Vector:
+    return params[j, column], params[j, column + 1], params[j, column + 2]
 
 
 @kernel
-def chord(plan: Array, j: int) -> Vector:
-    a, b = vector(plan, j - 1, TARGET), vector(plan, j, TARGET)
+def chord(params: Array, j: int) -> Vector:
+    a, b = vector(params, j - 1, TARGET), vector(params, j, TARGET)
     return b[0] - a[0], b[1] - a[1], b[2] - a[2]
 
 
@@ -81,20 +81,20 @@ def cell(position: float, nodes: int) -> tuple[int, float]:
 
 
 @kernel
-def spans(plan: Array, reach: Array, first: int, samples: int) -> Array:
+def spans(params: Array, reach: Array, first: int, samples: int) -> Array:
     """For each stroke: its first moving sample, one past its last, and where its trace is kept.
 
     Samples are counted from `first`, and stay within `samples`.
     """
-    out = np.zeros((len(plan) + 1, 3), np.int64)
-    for j in range(1, len(plan)):
-        a, _ = cell(plan[j, KNOB_1] * (reach.shape[0] - 1), reach.shape[0])
-        b, _ = cell(plan[j, KNOB_2] * (reach.shape[1] - 1), reach.shape[1])
+    out = np.zeros((len(params) + 1, 3), np.int64)
+    for j in range(1, len(params)):
+        a, _ = cell(params[j, SHAPE_1] * (reach.shape[0] - 1), reach.shape[0])
+        b, _ = cell(params[j, SHAPE_2] * (reach.shape[1] - 1), reach.shape[1])
         early = late = 0.0
         for corner in range(4):
             early = min(early, reach[a + corner // 2, b + corner % 2, 0])
             late = max(late, reach[a + corner // 2, b + corner % 2, 1])
-        centre, width = plan[j, CENTRE] - first, math.exp(plan[j, LOG_WIDTH])
+        centre, width = params[j, CENTRE] - first, math.exp(params[j, LOG_WIDTH])
         out[j, 0] = max(min(int(centre + early * width + 1), samples), 0)
         out[j, 1] = max(min(int(centre + late * width + 3), samples), out[j, 0])
         out[j + 1, 2] = out[j, 2] + out[j, 1] - out[j, 0]
@@ -139,9 +139,9 @@ def between(knots: Array, i: int, r: float, k: int) -> tuple[complex, complex]:
 def progress(
     cdf: Array, a: int, s: float, b: int, t: float, z: float
 ) -> tuple[float, float, float, float]:
-    """F at z widths from the centre, and its derivatives by z and by the two knobs.
+    """F at z widths from the centre, and its derivatives by z and by the two shapes.
 
-    The knobs lie at the shares s and t of the table's cell (a, b).
+    The shapes lie at the shares s and t of the table's cell (a, b).
     """
     i, r = cell(min(max(z + MAX_REACH, 0.0), 2.0 * MAX_REACH) * NODES_PER_WIDTH, cdf.shape[2])
     d00, d01 = cdf[a, b, i + 1] - cdf[a, b, i], cdf[a, b + 1, i + 1] - cdf[a, b + 1, i]
@@ -169,8 +169,8 @@ def times(x: float, z: complex) -> complex:
 @kernel
 def trace(stroke: Array, cdf: Array, knots: Array, start: int, out: Array) -> None:
     """Fill in g(F(t)) from sample `start` on, in column ROLL, and its derivatives in the rest."""
-    a, s = cell(stroke[KNOB_1] * (cdf.shape[0] - 1), cdf.shape[0])
-    b, t = cell(stroke[KNOB_2] * (cdf.shape[1] - 1), cdf.shape[1])
+    a, s = cell(stroke[SHAPE_1] * (cdf.shape[0] - 1), cdf.shape[0])
+    b, t = cell(stroke[SHAPE_2] * (cdf.shape[1] - 1), cdf.shape[1])
     rate = math.exp(-stroke[LOG_WIDTH])
     for i in range(len(out)):
         z = (start + i - stroke[CENTRE]) * rate
@@ -182,8 +182,8 @@ def trace(stroke: Array, cdf: Array, knots: Array, start: int, out: Array) -> No
         out[i, LOG_WIDTH] = times(-by_z * z, by_u)
         out[i, TURN] = between(knots, k, r, G_BY_TURN)[0]
         out[i, BEND] = between(knots, k, r, G_BY_BEND)[0]
-        out[i, KNOB_1] = times(by_first, by_u)
-        out[i, KNOB_2] = times(by_second, by_u)
+        out[i, SHAPE_1] = times(by_first, by_u)
+        out[i, SHAPE_2] = times(by_second, by_u)
 
 
 @kernel
@@ -195,24 +195,24 @@ def whiten(traces: Array, memory: float, under_way: bool) -> None:
 
 
 @kernel
-def render(plan: Array, model: Model, first: int, samples: int) -> tuple[Array, Array, Array]:
+def render(params: Array, model: Model, first: int, samples: int) -> tuple[Array, Array, Array]:
     """The whitened path from sample `first` on, with each stroke's span and whitened trace."""
-    where = spans(plan, model.reach, first, samples)
-    traces = np.empty((where[len(plan), 2], OWN), np.complex128)
+    where = spans(params, model.reach, first, samples)
+    traces = np.empty((where[len(params), 2], OWN), np.complex128)
     path = np.zeros((samples + 1, model.dim))
     for axis in range(model.dim):  # finished strokes add their chords, by a running sum
-        path[0, axis] = (1 - model.memory) * plan[0, TARGET + axis]
-        for j in range(1, len(plan)):
-            path[where[j, 1], axis] += (1 - model.memory) * chord(plan, j)[axis]
+        path[0, axis] = (1 - model.memory) * params[0, TARGET + axis]
+        for j in range(1, len(params)):
+            path[where[j, 1], axis] += (1 - model.memory) * chord(params, j)[axis]
         for i in range(1, samples):
             path[i, axis] += path[i - 1, axis]
-    for j in range(1, len(plan)):
+    for j in range(1, len(params)):
         start, own = where[j, 0], traces[where[j, 2] : where[j + 1, 2]]
-        knots = curve_knots(plan[j, TURN], plan[j, BEND], model.heading)
-        trace(plan[j], model.cdf, knots, first + start, own)
+        knots = curve_knots(params[j, TURN], params[j, BEND], model.heading)
+        trace(params[j], model.cdf, knots, first + start, own)
         whiten(own, model.memory, start == 0)
-        along = chord(plan, j)
-        across = cross(vector(plan, j, NORMAL), along)
+        along = chord(params, j)
+        across = cross(vector(params, j, NORMAL), along)
         for axis in range(model.dim):
             x, y = along[axis], across[axis]
             for i in range(len(own)):

@@ -1,0 +1,1 @@
+"""What is measured on a recording before any stroke is fitted."""

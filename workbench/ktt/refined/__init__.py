@@ -1,0 +1,1 @@
+"""The refined method. Importing a module from here loads Numba."""

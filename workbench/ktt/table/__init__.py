@@ -1,0 +1,1 @@
+"""The stroke table: its columns, the paths that it describes, and tables from outside."""
