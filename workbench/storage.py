@@ -11,14 +11,8 @@ from workbench._support.files import PathLike
 from workbench._support.packing import pack, unpack
 from workbench.io import naming, netcdf
 
-# The only classes that a file can name, and their modules.
-RESULTS = {
-    "LangevinFit": "workbench.langevin.fit.result",
-    "LangevinModel": "workbench.langevin.model",
-    "StateFit": "workbench.langevin.states.result",
-    "Decomposition": "workbench.ktt.decomposition",
-    "PrimitiveComparison": "workbench.ktt.comparison",
-}
+# The only classes that a file can name. Each is public, as ``workbench.NAME``.
+RESULTS = ("LangevinFit", "LangevinModel", "StateFit", "Decomposition", "PrimitiveComparison")
 
 
 def save(obj: Any, path: PathLike) -> None:
@@ -73,7 +67,7 @@ def _pandas_types(table: pd.DataFrame) -> dict[str, Any]:
 def _unpacked(packed: xr.Dataset, own: dict[str, Any]) -> Any:
     kind = str(packed.attrs["kind"])
     if kind in RESULTS:
-        return getattr(import_module(RESULTS[kind]), kind).from_dataset(packed, **own)
+        return getattr(import_module("workbench"), kind).from_dataset(packed, **own)
     if kind not in ("Dataset", "DataArray", "DataFrame"):
         raise ValueError(f'It holds a "{kind[:40]}", which this release does not know.')
     parts = unpack(packed)

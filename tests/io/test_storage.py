@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
+from workbench.io import metadata, netcdf
 from workbench.io.metadata import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"
@@ -33,8 +34,27 @@ def test_what_was_stored_once_opens_and_saves_again(stored, path):
     assert repr(wb.load(path)) == repr(obj)
 
 
-def test_every_kind_has_a_sample_of_this_version():
-    assert all((STORED / f"{kind}.v{FORMAT_VERSION}.nc").exists() for kind in SAMPLES["KINDS"])
+def test_every_kind_has_a_sample():
+    assert all(any(STORED.glob(f"{kind}.v*.nc")) for kind in SAMPLES["KINDS"])
+
+
+@pytest.mark.parametrize("suffix", ["nc", "csv", "parquet"])
+@pytest.mark.parametrize(
+    ("history", "smoothed"),
+    [
+        ("crop(distance=1)\nsmooth(cutoff=3)", 1),
+        ("resample(rate=90, upsampled=True)", 1),
+        ("resample(rate=5)\nselect(source='smooth(not upsampled=True)')", None),
+    ],
+)
+def test_version_1_told_of_smoothing_in_its_history(tmp_path, suffix, history, smoothed):
+    path = tmp_path / f"old.{suffix}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(metadata, "FORMAT_VERSION", 1)
+        patch.setattr(netcdf, "FORMAT_VERSION", 1)
+        wb.write(walks().assign_attrs(history=history), path)
+    wb.write(wb.read(path), path)
+    assert wb.read(path).attrs.get("smoothed") == smoothed
 
 
 def test_a_dataset_is_cf_to_plain_xarray(path):

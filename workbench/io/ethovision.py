@@ -3,7 +3,7 @@
 from typing import Any
 
 from workbench.io.columns import find_roles, key
-from workbench.trajectories.labelling import TEXT_LABELS, free_name
+from workbench.trajectories.labels import TEXT_LABELS, free_name
 
 _CLASSIC = ("trackfile", "object", "samples")  # what versions before XT put above the user's rows
 _XT = ("numberofheaderlines", "headerlines")

@@ -16,7 +16,7 @@ from workbench.io.limits import MAX_XML_DEPTH, MAX_XML_ELEMENTS
 from workbench.io.recording import Options, Recording
 from workbench.io.timing import in_seconds
 from workbench.trajectories.frames import split_trials
-from workbench.trajectories.labelling import free_name
+from workbench.trajectories.labels import free_name
 
 _CHANNELS = {"X": "x", "Y": "y", "Z": "height", "T": "time", "F": "pressure"}
 _CHANNELS |= {"OA": "azimuth", "OE": "altitude"}

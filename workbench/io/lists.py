@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from workbench._support.arrays import Floats, Ints, offsets_of, owners
 from workbench.io.cells import MISSING, NUMBER
 from workbench.trajectories.dataset import AXES
-from workbench.trajectories.labelling import KEYS
+from workbench.trajectories.labels import KEYS
 
 _LIST = re.compile(rf"\[|(?:{NUMBER}[,; ]+){{3}}")
 

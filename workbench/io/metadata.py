@@ -1,6 +1,7 @@
 """What a dataset has beyond the tidy table, as JSON, and the version of what we store."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,8 +12,9 @@ import xarray as xr
 from workbench.trajectories.dataset import channel_names, label_names, units
 from workbench.trajectories.features import feature_table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 COLUMN = "workbench_metadata"
+_SMOOTHING = re.compile(r"(?m)^(smooth\(|resample\(.*upsampled=True)")
 _TYPES = {
     **{"units": str, "features": dict, "attrs": dict},
     **{"channels": list, "text": list, "dates": list},
@@ -33,6 +35,12 @@ def check_version(version: Any) -> None:
             f"It has format version {version}, which is newer than this release reads "
             f"({FORMAT_VERSION}). Upgrade trajectory-workbench."
         )
+
+
+def migrated(attrs: dict[str, Any], version: int) -> dict[str, Any]:
+    """A stored dataset's attributes in today's form. Version 1 had smoothing only as history."""
+    smoothed = version < 2 and _SMOOTHING.search(str(attrs.get("history", "")))
+    return attrs | {"smoothed": 1} if smoothed else attrs
 
 
 def notes_on(ds: xr.Dataset) -> dict[str, Any]:
@@ -68,9 +76,9 @@ def loads(text: str) -> dict[str, Any]:
     """The notes in some text; none if it is blank."""
     try:
         notes = json.loads(text) if text else {"version": FORMAT_VERSION}
-        check_version(notes.pop("version"))
+        check_version(version := notes.pop("version"))
         if all(isinstance(notes[name], _TYPES[name]) for name in notes):
-            return notes
+            return notes | {"attrs": migrated(notes.get("attrs", {}), version)}
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError):
         pass
     raise ValueError(f'Its "{COLUMN}" is damaged. Remove that column to read the samples alone.')

@@ -14,7 +14,7 @@ import xarray as xr
 
 from workbench._support.files import PathLike, atomic
 from workbench.io.limits import check_size
-from workbench.io.metadata import FORMAT_VERSION, check_version, to_json
+from workbench.io.metadata import FORMAT_VERSION, check_version, migrated, to_json
 from workbench.trajectories.dataset import validate
 
 HDF5, CLASSIC = b"\x89HDF", b"CDF"
@@ -67,10 +67,10 @@ def write_dataset(ds: xr.Dataset, path: PathLike) -> None:
 
 def restore_dataset(stored: xr.Dataset) -> xr.Dataset:
     """The dataset that `write_dataset` was given."""
-    stored = loaded(stored)
+    version, stored = stored.attrs.get(VERSION, FORMAT_VERSION), loaded(stored)
     variables = dict(_restored(str(name), v) for name, v in stored.variables.items())
     attrs = {name: value for name, value in stored.attrs.items() if name not in _CF}
-    ds = xr.Dataset(variables, attrs=_restored_attrs(attrs))
+    ds = xr.Dataset(variables, attrs=migrated(_restored_attrs(attrs), version))
     validate(ds)
     return ds
 

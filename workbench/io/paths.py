@@ -10,6 +10,7 @@ from workbench._support.files import PathLike
 
 Source = PathLike | Iterable[PathLike]
 
+OUTPUT_MARK = ".workbench-output"  # a folder with a file of this name holds no recordings
 SUFFIXES = {
     *(".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq"),
     *(".h5", ".hdf5", ".nc", ".svc", ".inkml"),

@@ -18,7 +18,7 @@ from workbench.io.paths import Source, labelled_files, short_names
 from workbench.io.recording import Columns, Options
 from workbench.io.side_tables import Table, read_features, read_trials
 from workbench.io.study import Outline, Piece, Plan, build, make_plan, outline
-from workbench.trajectories.labelling import KEYS
+from workbench.trajectories.labels import KEYS
 from workbench.trajectories.parts import Parts
 
 PART_SAMPLES = 500_000  # small files are gathered into parts of about this size

@@ -19,7 +19,7 @@ from workbench.io.columns import (
 from workbench.io.lists import holds_lists
 from workbench.io.recording import ColumnChoice, Options, choose_keypoint
 from workbench.trajectories.dataset import AXES, texts
-from workbench.trajectories.labelling import KEYS
+from workbench.trajectories.labels import KEYS
 
 _OWN_COLUMNS = {  # a marker's own: nose.score, mouse.time, timestamps_mouse
     "time": ("time", "t", "timestamp", "timestamps"),

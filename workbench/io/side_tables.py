@@ -10,7 +10,7 @@ from workbench.io.columns import find_markers, find_roles, key, split_unit
 from workbench.io.limits import naming
 from workbench.io.tables import read_table
 from workbench.trajectories.dataset import AXES
-from workbench.trajectories.labelling import KEYS, TEXT_LABELS
+from workbench.trajectories.labels import KEYS, TEXT_LABELS
 
 Table: TypeAlias = PathLike | pd.DataFrame | None
 

@@ -20,7 +20,7 @@ from workbench.io.recording import Options, Recording
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.features import with_features
 from workbench.trajectories.frames import Trials
-from workbench.trajectories.labelling import KEYS, free_name, label_table
+from workbench.trajectories.labels import KEYS, free_name, label_table
 
 
 @dataclass

@@ -14,7 +14,7 @@ from workbench.io import cells, excel, metadata, parquet
 from workbench.io.columns import find_markers, is_unit, role_of, split_unit
 from workbench.io.limits import naming, read_bytes
 from workbench.io.text import Sheet, decode, text_sheet
-from workbench.trajectories.labelling import TEXT_LABELS
+from workbench.trajectories.labels import TEXT_LABELS
 
 Score = Callable[[list[str]], int]  # how much a row looks like the header that is wanted
 

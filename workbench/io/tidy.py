@@ -18,7 +18,7 @@ from workbench.io.text import Sheet
 from workbench.io.timing import clock_values, in_seconds
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.frames import Trials, split_trials
-from workbench.trajectories.labelling import KEYS, TEXT_LABELS
+from workbench.trajectories.labels import KEYS, TEXT_LABELS
 
 _SHARED_TIMES = 0.3  # with this share of repeated times, a trial may be several movers
 

@@ -17,7 +17,7 @@ from workbench._support.files import PathLike, atomic, guard
 from workbench.io import cells, metadata, netcdf, parquet
 from workbench.trajectories.dataset import sample_trials
 from workbench.trajectories.frames import CHANNELS, tidy_columns
-from workbench.trajectories.labelling import TEXT_LABELS
+from workbench.trajectories.labels import TEXT_LABELS
 
 
 def write(ds: xr.Dataset, path: PathLike) -> None:

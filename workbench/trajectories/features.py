@@ -1,6 +1,8 @@
 """Stimulus features: points, lines and regions that a mover may be drawn to."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -10,29 +12,38 @@ import xarray as xr
 from workbench._support.arrays import Floats
 from workbench.trajectories.dataset import AXES, texts
 
+Features = pd.DataFrame | list[dict] | None
 
-def with_features(ds: xr.Dataset, features: pd.DataFrame | list[dict] | None) -> xr.Dataset:
+
+def with_features(ds: xr.Dataset, features: Features) -> xr.Dataset:
     """The dataset with these features in place of its own.
 
-    The table (or list of rows) has ``kind``, and ``x``, ``y`` (and ``z``) or a WKT ``geometry``.
-    A row with a ``stimulus`` applies to that stimulus's trials, and any other row to all. Rows
-    with a ``time`` are the track of a moving point; ``name`` tells apart tracks of one kind.
+    Args:
+        ds: The dataset.
+        features: A table or a list of rows, with ``kind``, and ``x``, ``y`` (and ``z``) or a WKT
+            ``geometry``. A row with a ``stimulus`` or a ``participant`` applies only to their
+            trials. Rows with a ``time`` are the track of a moving point; ``name`` tells apart
+            tracks of one kind.
+
+    Example:
+        >>> study = wb.with_features(study, [{"kind": "target", "x": 3, "y": 4}])
     """
     ds = ds.drop_dims("feature", errors="ignore")
     table = tidy_features(features, ds.sizes["space"])
     if table.empty:
         return ds
-    _check_stimuli(ds, set(table.stimulus) - {""})
     axes = list(AXES[: ds.sizes["space"]])
     variables = {
         f"feature_{name}": ("feature", column.to_numpy(copy=True))
         for name, column in table.drop(columns=axes).items()
     }
     position = table[axes].to_numpy(copy=True)
-    return ds.assign({**variables, "feature_position": (("feature", "space"), position)})
+    ds = ds.assign({**variables, "feature_position": (("feature", "space"), position)})
+    _check_matches(ds, set(ds.feature_stimulus.values) - {""})
+    return ds
 
 
-def tidy_features(features: pd.DataFrame | list[dict] | None, dims: int) -> pd.DataFrame:
+def tidy_features(features: Features, dims: int) -> pd.DataFrame:
     """A user's table of features, or a list of its rows, checked and in `feature_table`'s form."""
     axes = AXES[:dims]
     table = pd.DataFrame(features).rename(columns=lambda name: str(name).strip().lower())
@@ -49,11 +60,33 @@ def tidy_features(features: pd.DataFrame | list[dict] | None, dims: int) -> pd.D
         tidy["name"] = texts(table["name"])
     if "time" in table:
         tidy["time"] = pd.to_numeric(table.time).to_numpy(float)
-    return tidy
+    return _by_participant(tidy, texts(table.participant)) if "participant" in table else tidy
+
+
+def _personal(stimulus: str, participant: str) -> str:
+    """The name of a stimulus as one participant meets it."""
+    return f"{stimulus}, participant {participant}".removeprefix(", ")
+
+
+def _by_participant(table: pd.DataFrame, people: np.ndarray) -> pd.DataFrame:
+    """The table in which a participant's own features, with the shared ones, are a stimulus."""
+    rows = table.groupby([table.stimulus, people], sort=False).indices
+    shared = [stimulus for stimulus, person in rows if stimulus and not person]
+    pairs = [(s, p) for own, p in rows if p for s in ([own] if own else ["", *shared])]
+    members = {s: list(own) for (s, p), own in rows.items() if not p}
+    for s, p in pairs:
+        applying = {(s, p), ("", p), (s, "")} - {("", "")}
+        members[_personal(s, p)] = sorted(i for pair in applying for i in rows.get(pair, ()))
+    table = table.take([i for own in members.values() for i in own]).reset_index(drop=True)
+    return table.assign(stimulus=[name for name, own in members.items() for _ in own])
 
 
 def feature_table(ds: xr.Dataset) -> pd.DataFrame:
-    """The dataset's features, as the table that `with_features` takes."""
+    """The dataset's features, as the table that `with_features` takes.
+
+    Example:
+        >>> wb.feature_table(study).kind.value_counts()
+    """
     axes = AXES[: ds.sizes["space"]]
     if "feature_kind" not in ds:
         return tidy_features(None, len(axes))
@@ -64,9 +97,22 @@ def feature_table(ds: xr.Dataset) -> pd.DataFrame:
 
 
 def trial_stimuli(ds: xr.Dataset) -> np.ndarray:
-    """Each trial's stimulus; "" where there is none."""
-    named = "stimulus" in ds and ds.stimulus.dims == ("trial",)
-    return texts(ds.stimulus.values) if named else np.full(ds.sizes["trial"], "", dtype=object)
+    """For each trial, the stimulus under which its features are listed; "" where it has none.
+
+    That is its label ``stimulus``, unless its participant has features of their own.
+    """
+    stimuli = _label(ds, "stimulus")
+    listed = set(ds.feature_stimulus.values) if "feature_stimulus" in ds else set()
+    if listed - {"", *stimuli}:
+        for k, (own, person) in enumerate(zip(stimuli, _label(ds, "participant"), strict=True)):
+            names = _personal(own, person), _personal("", person)
+            stimuli[k] = next((name for name in names if name in listed), own)
+    return stimuli
+
+
+def _label(ds: xr.Dataset, name: str) -> np.ndarray:
+    named = name in ds and ds[name].dims == ("trial",)
+    return texts(ds[name].values) if named else np.full(ds.sizes["trial"], "", dtype=object)
 
 
 @dataclass(frozen=True)
@@ -93,40 +139,58 @@ class Feature:
 
 
 def layouts(table: pd.DataFrame) -> dict[str, list[Feature]]:
-    """The features of each stimulus in a `feature_table`; "" has those common to all."""
-    position = table[[axis for axis in AXES if axis in table]].to_numpy(float)
+    """The features of each stimulus in a `feature_table`; "" has those common to all.
+
+    Equal tables share one result, which must not be changed.
+    """
+    position = np.column_stack([table[axis].to_numpy(float) for axis in AXES if axis in table])
     time = table.time.to_numpy(float) if "time" in table else np.full(len(table), np.nan)
-    names = table["name"] if "name" in table else [""] * len(table)
+    words = [table.get(name, table.kind) for name in ("stimulus", "kind", "name", "geometry")]
+    numbers = np.column_stack([time, position])
+    return _layouts(numbers.tobytes(), numbers.shape, *(tuple(w.to_numpy()) for w in words))
+
+
+@lru_cache(maxsize=4)
+def _layouts(
+    numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]
+) -> dict[str, list[Feature]]:
+    values = np.frombuffer(numbers).reshape(size)
+    time, position = values[:, 0], values[:, 1:].copy()
     rows: dict[tuple[str, str, str | int], list[int]] = {}
-    for i, (stimulus, kind, name) in enumerate(zip(table.stimulus, table.kind, names, strict=True)):
-        rows.setdefault((stimulus, kind, i if np.isnan(time[i]) else name), []).append(i)
-    shapes = table.geometry.to_numpy()
+    for i, (fixed, stimulus, kind, name) in enumerate(zip(np.isnan(time), *words[:3], strict=True)):
+        rows.setdefault((stimulus, kind, i if fixed else name), []).append(i)
+    shapes = _shapes(np.array(words[3], dtype=object))
+    shapes[shapely.get_type_id(shapes) == shapely.GeometryType.POINT] = None
     own: dict[str, list[Feature]] = {"": []}
     for (stimulus, kind, _), track in rows.items():
-        track.sort(key=lambda i: time[i])
-        shape = shapely.from_wkt(shapes[track[0]] or None)
+        track.sort(key=time.item)
         times = time[track] if len(track) > 1 else None
-        shape = None if isinstance(shape, shapely.Point) else shape
-        own.setdefault(stimulus, []).append(Feature(kind, position[track], times, shape))
+        feature = Feature(kind, position.take(track, axis=0), times, shapes[track[0]])
+        own.setdefault(stimulus, []).append(feature)
     return {name: features + own[""] if name else features for name, features in own.items()}
+
+
+def _shapes(wkt: np.ndarray) -> np.ndarray:
+    """The geometry in each text, of which equal ones are parsed once; None where there is none."""
+    codes, levels = pd.factorize(np.where(wkt == "", np.nan, wkt))
+    return shapely.from_wkt(np.append(levels, [None]), on_invalid="ignore")[codes]
 
 
 def _positions(table: pd.DataFrame, wkt: np.ndarray, axes: tuple[str, ...]) -> Floats:
     """Where each feature is: its coordinates, or the centroid of its geometry."""
     numbers = table.reindex(columns=list(axes)).apply(pd.to_numeric, errors="coerce")
-    position = numbers.to_numpy(float, copy=True)
-    for i in np.flatnonzero(wkt != ""):
-        shape = shapely.from_wkt(wkt[i], on_invalid="ignore")
-        if shape is None or shape.is_empty:
-            raise ValueError(
-                f'Feature {i + 1}: "{wkt[i][:40]}" is not WKT, such as LINESTRING (0 0, 1 2).'
-            )
-        if isinstance(shape, shapely.Point):
-            position[i, : len(shape.coords[0])] = shape.coords[0][: len(axes)]
-        elif len(axes) < 2:
-            raise ValueError(f"Feature {i + 1}: lines and regions need data with x and y.")
-        else:
-            position[i] = [*shape.centroid.coords[0][:2], 0.0][: len(axes)]
+    position, shapes, drawn = numbers.to_numpy(float, copy=True), _shapes(wkt), wkt != ""
+    if (bad := drawn & (shapely.is_missing(shapes) | shapely.is_empty(shapes))).any():
+        raise ValueError(
+            f'Feature {bad.argmax() + 1}: "{wkt[bad][0][:40]}" is not WKT, such as '
+            "LINESTRING (0 0, 1 2)."
+        )
+    wide = drawn & (shapely.get_type_id(shapes) != shapely.GeometryType.POINT)
+    if wide.any() and len(axes) < 2:
+        raise ValueError(f"Feature {wide.argmax() + 1}: lines and regions need data with x and y.")
+    shapes[wide], position[wide] = shapely.centroid(shapes[wide]), 0.0
+    at = shapely.get_coordinates(shapes[drawn], include_z=True)[:, : len(axes)]
+    position[drawn] = np.where(np.isnan(at), position[drawn], at)
     missing = ~np.isfinite(position).all(axis=1)
     if missing.any():
         raise ValueError(
@@ -136,12 +200,28 @@ def _positions(table: pd.DataFrame, wkt: np.ndarray, axes: tuple[str, ...]) -> F
     return position
 
 
-def _check_stimuli(ds: xr.Dataset, named: set[str]) -> None:
-    shown = set(trial_stimuli(ds))
-    if named and not named & shown:
-        found = ", ".join(sorted(shown)[:5])
-        trials = f"the trials' stimuli are {found}" if found else 'no trial has a "stimulus" label'
+def _check_matches(ds: xr.Dataset, named: set[str]) -> None:
+    """Refuse features that no trial would meet: all of them, or some through their spelling."""
+    shown, pairs = set(trial_stimuli(ds)), (_label(ds, "stimulus"), _label(ds, "participant"))
+    if named <= shown:
+        return
+    possible = {n for s, p in set(zip(*pairs, strict=True)) for n in (s, _personal(s, p))}
+    possible |= {_personal("", person) for person in set(pairs[1])}
+    spelled = {_loosely(name): name for name in possible - named}
+    for name in sorted(named - possible):
+        if meant := spelled.get(_loosely(name)):
+            raise ValueError(
+                f'The features have "{name}" where the trials have "{meant}". Spell them alike.'
+            )
+    if not named & shown:
+        found = ", ".join(sorted(shown - {""})[:5])
+        trials = f"the trials' stimuli are {found}" if found else "no trial has such a label"
         raise ValueError(
-            f"The features are for the stimuli {', '.join(sorted(named)[:5])}, but {trials}. "
-            'Give each trial a matching "stimulus", or drop that column from the features.'
+            f"The features are for {', '.join(sorted(named)[:5])}, but {trials}. Give the trials "
+            'a matching "stimulus" or "participant", or drop that column from the features.'
         )
+
+
+def _loosely(name: str) -> str:
+    """A name without case, spacing or leading zeros."""
+    return re.sub(r"[\s_-]|(?<![\d.])0+(?=\d)", "", name.casefold())

@@ -20,7 +20,7 @@ from workbench.trajectories.dataset import (
     texts,
 )
 from workbench.trajectories.features import with_features
-from workbench.trajectories.labelling import KEYS, TEXT_LABELS, free_name, label_table
+from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
 from workbench.trajectories.runs import located
 
 CHANNELS = ("pressure", "confidence", "contact", "azimuth", "altitude")  # even where constant
