@@ -5,9 +5,10 @@ channels:
 dependencies:
   - python>=3.11
   - bokeh
-  - chardet
+  - chardet>=7.8
   - contourpy
   - defusedxml
+  - gpxpy
   - h5netcdf
   - h5py
   - holoviews
@@ -16,7 +17,7 @@ dependencies:
   - latex2mathml
   - lazy-loader
   - matplotlib-base
-  - nbconvert-core
+  - nbconvert-core>=7.16.6
   - nbval
   - numba
   - numpy
@@ -36,6 +37,6 @@ dependencies:
   - typer
   - xarray
   - pip
-  # The workbench itself, from this folder, and CleverCSV, which conda-forge lacks.
+  # The workbench itself, from this folder, with CleverCSV and c3d from PyPI.
   - pip:
       - .
