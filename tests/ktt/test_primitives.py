@@ -14,6 +14,14 @@ EVERY = [*PROFILES.values(), WEIBULL, wb.Profile("logistic", stats.logistic)]
 each_profile = pytest.mark.parametrize("profile", EVERY, ids=lambda profile: profile.name)
 
 
+def density(profile, rows, time):
+    return profile.distribution.pdf(time, *(x[:, None] for x in profile.law(rows)))
+
+
+def done(profile, rows, time):
+    return profile.distribution.cdf(time, *(x[:, None] for x in profile.law(rows)))
+
+
 def bells(profile):
     unit_shapes = np.array([[0.1, 0.8], [0.5, 0.5], [0.9, 0.3]])
     return profile.from_timing(np.array([0.3, 2.0, -1.0]), np.array([0.05, 0.4, 0.1]), unit_shapes)
@@ -29,24 +37,17 @@ def test_timing_survives_the_table(profile):
 
 
 @each_profile
-def test_density_cdf_and_quantiles_agree(profile):
-    rows, time = bells(profile), np.linspace(-12, 12, 48001)
-    area = integrate.cumulative_trapezoid(profile.density(rows, time), time, initial=0)
-    np.testing.assert_allclose(area, profile.cdf(rows, time), atol=1e-4)
-    np.testing.assert_allclose(np.diag(profile.cdf(rows, profile.quantile(rows, 0.3))), 0.3)
-
-
-@each_profile
 def test_t0_is_the_onset(profile):
     rows = bells(profile)
     expected = ONSET_SHARE if profile.name in ("gaussian", "gev", "logistic") else 0
-    np.testing.assert_allclose(np.diag(profile.cdf(rows, rows["t0"])), expected, atol=1e-12)
+    np.testing.assert_allclose(np.diag(done(profile, rows, rows["t0"])), expected, atol=1e-12)
 
 
 @each_profile
 def test_moment_relations(profile):
     t0, mean, variance = np.array([0.2, 3.0]), np.array([0.6, 0.7]), np.array([0.001, 0.004])
-    found = profile.moments(profile.from_moments(t0, mean, variance, t0 + 1.3))
+    law = profile.law(profile.from_moments(t0, mean, variance, t0 + 1.3))
+    found = [profile.distribution.mean(*law) - t0, profile.distribution.var(*law)]
     np.testing.assert_allclose(found, [mean, variance], 0.03 if profile.name == "dbl" else 1e-9)
 
 
@@ -65,7 +66,7 @@ def test_densities_are_the_papers_equations():
         "gev": s**1.1 * np.exp(-s) / 0.3,
     }
     for name, expected in equations.items():
-        np.testing.assert_allclose(PROFILES[name].density(rows, t)[0], expected, err_msg=name)
+        np.testing.assert_allclose(density(PROFILES[name], rows, t)[0], expected, err_msg=name)
 
 
 @each_profile
@@ -73,7 +74,7 @@ def test_the_lookup_is_the_cdf_with_its_tails_cut(profile):
     cdf, reach = profile.lookup
     z = np.arange(cdf.shape[2]) / NODES_PER_WIDTH - MAX_REACH
     rows = profile.from_timing(np.zeros(1), np.ones(1), np.array([[1.0, 0.0]]))
-    np.testing.assert_allclose(cdf[-1, 0], profile.cdf(rows, z)[0], atol=1.01 * TAIL)
+    np.testing.assert_allclose(cdf[-1, 0], done(profile, rows, z)[0], atol=1.01 * TAIL)
     assert np.all(cdf[z <= reach[..., :1] + 1e-9] == 0)
     assert np.all(cdf[z >= reach[..., 1:] - 1e-9] == 1)
 

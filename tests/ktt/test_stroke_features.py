@@ -37,7 +37,9 @@ def test_lognormal_features_equal_their_closed_forms(strokes):
 def test_every_profile_s_features_describe_its_bells(profile, method):
     result = wb.decompose(wb.select(example(), trial="w03-1"), profile, method=method)
     found, time = wb.stroke_features(result), np.linspace(-3, 12, 60001)
-    bells = result.profile.density(result.table, time)
+    bells = result.profile.distribution.pdf(
+        time, *(x[:, None] for x in result.profile.law(result.table))
+    )
     mean = integrate.trapezoid(bells * time, time)
     sd = np.sqrt(integrate.trapezoid(bells * (time - mean[:, None]) ** 2, time))
     assert found["mode"].to_numpy() == pytest.approx(time[bells.argmax(axis=1)], abs=3e-4)

@@ -14,7 +14,7 @@ from benchmarks.strokes import simulated_words
 from workbench.ktt.geometry import chords, link, points
 from workbench.ktt.paper import solve_bend
 from workbench.ktt.primitives.curves import CURVES
-from workbench.ktt.table.rebuild import rebuild, stroke_curves, stroke_velocities
+from workbench.ktt.table.rebuild import rebuild
 
 WORDS, TRUTH = simulated_words(3)
 CLOTHOID = CURVES["clothoid"]
@@ -35,12 +35,24 @@ def test_one_arc_is_the_sigma_lognormals_closed_form():
     np.testing.assert_allclose(rebuild(TRUTH.iloc[:1], time) @ [1, 1j], expected, atol=1e-7)
 
 
-def test_the_strokes_velocities_add_up_to_the_paths(found):
-    rows, time = found.rows("word1", 0), np.linspace(0, 1.5, 300)
-    slope = (rebuild(rows, time + 1e-5) - rebuild(rows, time - 1e-5)) / 2e-5
-    np.testing.assert_allclose(stroke_velocities(rows, time).sum(axis=0), slope, atol=5e-3)
-    np.testing.assert_allclose(stroke_curves(rows)[:, -1], points(rows, "end"), atol=1e-9)
-    np.testing.assert_array_equal(points(rows, "start")[1:], points(rows, "end")[:-1])
+def test_curves_bells_and_paths_describe_the_table(found):
+    np.testing.assert_allclose(found.curves()[:, -1], points(found.table, "end"), atol=1e-9)
+    time, speed = np.moveaxis(found.bells(), -1, 0)
+    np.testing.assert_allclose(np.trapezoid(speed, time), found.table.D, rtol=0.01)
+    first, second = found.paths("word1", 1, 1.8)
+    assert (first.run, second.run, first.time[0]) == pytest.approx((0, 1, 1))
+    np.testing.assert_allclose(first.rebuilt, rebuild(found.rows("word1", 0), first.time))
+    np.testing.assert_allclose(second.rebuilt, second.recorded, atol=0.03)
+
+
+def test_a_list_of_edits_is_made_in_order(found):
+    which = {"trial": "word1", "run": 0, "stroke": 1}
+    edited = found.edit([{"remove_stroke": which}, {"retime": which | {"sigma": 0.4}}])
+    expected = found.remove_stroke(**which).retime(**which, sigma=0.4)
+    pd.testing.assert_frame_equal(edited.table, expected.table)
+    for wrong, message in [("x", "a list"), ([{"save": {}}], "refine"), ([{"retime": {}}], "take")]:
+        with pytest.raises(ValueError, match=message):
+            found.edit(wrong)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)

@@ -7,21 +7,13 @@ from numpy.typing import ArrayLike
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import column, link, normals, points, turns
 from workbench.ktt.primitives import Curve, Profile
-from workbench.ktt.table.columns import as_columns, by_profile, pick
+from workbench.ktt.table.columns import as_columns, by_profile, timing
 from workbench.ktt.table.rebuild import stroke_curves
 
 
 def targets(rows: pd.DataFrame) -> Array:
     """A run's virtual target points, one more than its strokes."""
     return np.concatenate([points(rows, "start")[:1], points(rows, "end")])
-
-
-def timing(rows: pd.DataFrame, own: Profile) -> tuple[Array, Array]:
-    """The centre and the width of each row's bell."""
-    columns, out = as_columns(rows), np.empty((2, len(rows)))
-    for profile, which in by_profile(columns, own):
-        out[:, which] = profile.timing(pick(columns, which))[:2]
-    return out[0], out[1]
 
 
 def through(rows: pd.DataFrame, via: Array, curve: Curve) -> pd.DataFrame:
@@ -53,10 +45,7 @@ def retime(rows: pd.DataFrame, stroke: int, own: Profile, values: dict[str, floa
     with np.errstate(all="ignore"):
         if "centre" in values or "width" in values:
             centre, width, _ = profile.timing(row)
-            *shapes, loc, scale = profile.law(row)
-            wider = values.get("width", width) / width
-            loc = values.get("centre", centre) + (loc - centre) * wider
-            row |= profile.columns((*shapes, loc, scale * wider))
+            row |= profile.retimed(row, values.get("centre", centre), values.get("width", width))
     rows = rows.copy()
     rows.loc[rows.index[stroke], list(names)] = [row[name][0] for name in names]
     return rows

@@ -1,14 +1,17 @@
 """A stroke table together with the recordings that it describes."""
 
+import inspect
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from workbench._support.arguments import Labels, one_of
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench.ktt import editing
@@ -17,11 +20,23 @@ from workbench.ktt.extraction import Settings, extract
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.quality import describe, quality_table
 from workbench.ktt.recording.sampling import even_trials
-from workbench.ktt.table.columns import check, curve_of, run_slices
+from workbench.ktt.table.columns import as_columns, check, curve_of, run_slices, timing
 from workbench.ktt.table.importing import placed, tidy
-from workbench.ktt.table.rebuild import rebuild_dataset
+from workbench.ktt.table.rebuild import rebuild_dataset, rebuild_runs, stroke_bells, stroke_curves
 from workbench.trajectories.dataset import text, trial_labels
 from workbench.trajectories.selection import select, take
+
+EDITS = ("move_target", "retime", "add_stroke", "remove_stroke", "refine")
+Edits = Sequence[Mapping[str, Mapping[str, Any]]]
+
+
+class RunPaths(NamedTuple):
+    """One run at even steps: as it was recorded, and as its strokes rebuild it."""
+
+    run: int
+    time: Array
+    recorded: Array
+    rebuilt: Array
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,6 +66,11 @@ class Decomposition(Summarised):
                 "that you need, and pass them with their rows to wb.Decomposition.from_table."
             )
         return self.source
+
+    @property
+    def y_down(self) -> bool:
+        """Whether the recordings' y runs down, as on a screen."""
+        return self.source is not None and bool(self.source.attrs.get("y_down"))
 
     @classmethod
     def from_table(
@@ -82,9 +102,9 @@ class Decomposition(Summarised):
         """
         return rebuild_dataset(self.data, self.table, self.hover, self.profile, self.curve)
 
-    def select(self, **labels: Any) -> Self:
+    def select(self, labels: Labels | None = None, /, **named: Any) -> Self:
         """The trials whose labels match, as for `wb.select`."""
-        ds = select(self.data, **labels)
+        ds = select(self.data, **{**(labels or {}), **named})
         names = ds.trial.values
         table = self.table[self.table.trial.isin(names)].reset_index(drop=True)
         quality = self.quality.loc[names]
@@ -100,8 +120,55 @@ class Decomposition(Summarised):
 
     def timing(self) -> pd.DataFrame:
         """For each row of the table, its bell's `centre` (the median) and `width`, in seconds."""
-        centre, width = editing.timing(self.table, self.profile)
+        centre, width = timing(self.table, self.profile)
         return pd.DataFrame({"centre": centre, "width": width}, index=self.table.index)
+
+    def paths(self, trial: str, start: float = -np.inf, stop: float = np.inf) -> list[RunPaths]:
+        """A trial's runs that have strokes, in time order, between two times in seconds."""
+        (recorded,) = even_trials(self._trial_data(trial), self.hover)
+        runs, rows = [], as_columns(self.table)
+        for track in sorted(recorded.tracks, key=lambda track: track.time[0]):
+            within = (track.time >= start) & (track.time <= stop)
+            if within.sum() > 1 and (own := self._slices.get((recorded.name, track.run))):
+                time = track.time[within]
+                (rebuilt,) = rebuild_runs(rows, [own], [time], self.profile, self.curve)
+                runs.append(RunPaths(track.run, time, track.path[within], rebuilt))
+        return runs
+
+    def curves(self, rows: slice = slice(None), samples: int = 33) -> Array:
+        """The curves of some rows of the table, target to target, as (stroke, sample, axis)."""
+        return stroke_curves(self.table.iloc[rows], self.curve, samples)
+
+    def bells(
+        self, rows: slice = slice(None), start: ArrayLike = -np.inf, stop: ArrayLike = np.inf
+    ) -> Array:
+        """Some rows' bells, as (stroke, sample, time and speed), cut at one time or one each."""
+        return stroke_bells(self.table.iloc[rows], self.profile, start, stop, 40)
+
+    def edit(self, edits: Edits) -> Self:
+        """Make a list of edits in order, such as ``[{"refine": {"trial": "w01-1"}}]``."""
+        self.trials_in(edits)
+        for name, arguments in (item for edit in edits for item in edit.items()):
+            self = getattr(self, name)(**arguments)
+        return self
+
+    @classmethod
+    def trials_in(cls, edits: Edits) -> list[str]:
+        """The trials that a list of edits names, or an error that says what it should hold."""
+        if not isinstance(edits, list) or not all(isinstance(edit, dict) for edit in edits):
+            raise ValueError(
+                "edits must be a list as StrokeFitter shows it, "
+                "such as [{remove_stroke: {trial: w01-1, run: 0, stroke: 3}}]."
+            )
+        trials = []
+        for name, arguments in (item for edit in edits for item in edit.items()):
+            one_of("An edit", name, EDITS)
+            try:
+                inspect.signature(getattr(cls, name)).bind(None, **arguments)
+                trials.append(text(arguments["trial"]))
+            except (TypeError, KeyError) as error:
+                raise ValueError(f"edits: {name} cannot take {arguments}: {error}.") from error
+        return list(dict.fromkeys(trials))
 
     def move_target(self, trial: str, run: int, point: int, to: ArrayLike) -> Self:
         """Move a virtual target point. Its two strokes keep their turns, bends and timing."""
@@ -128,8 +195,7 @@ class Decomposition(Summarised):
 
         With ``strokes="auto"`` strokes may also be split and merged.
         """
-        if strokes not in ("keep", "auto"):
-            raise ValueError(f'strokes must be "keep" or "auto", not {strokes!r}.')
+        one_of("strokes", strokes, ("keep", "auto"))
         settings = Settings(self.profile, self.curve, "refined", self.hover, strokes)
         if trial is None or self.quality.index.tolist() == [text(trial)]:
             table, quality = extract(self.data, settings, self.table)
@@ -143,9 +209,9 @@ class Decomposition(Summarised):
 
     def to_dataset(self) -> xr.Dataset:
         """Everything in one Dataset, for `wb.save`."""
-        names = {"profile": self.profile.name, "curve": self.curve.name}
-        kept = ("table", "quality", "labels", "method", "hover", "source")
-        return pack("Decomposition", **names, **{name: getattr(self, name) for name in kept})
+        tables = {"table": self.table, "quality": self.quality, "labels": self.labels}
+        names = {"profile": self.profile.name, "curve": self.curve.name, "method": self.method}
+        return pack("Decomposition", **tables, **names, hover=self.hover, source=self.source)
 
     @classmethod
     def from_dataset(
@@ -156,8 +222,9 @@ class Decomposition(Summarised):
         for kind, own, find in (("profile", profile, as_profile), ("curve", curve, as_curve)):
             parts[kind] = own if own is not None and own.name == parts[kind] else find(parts[kind])
         words = ("trial", "profile", "curve")
-        parts["table"] = parts["table"].astype({n: str for n in words if n in parts["table"]})
-        return cls(**parts)
+        table = parts["table"].astype({name: str for name in words if name in parts["table"]})
+        keys = ("quality", "labels", "profile", "curve", "method", "hover", "source")
+        return cls(table, *(parts[key] for key in keys))
 
     @cached_property
     def _slices(self) -> dict[tuple[str, int], slice]:

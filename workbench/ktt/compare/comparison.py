@@ -106,7 +106,8 @@ class PrimitiveComparison(Summarised):
     @classmethod
     def from_dataset(cls, packed: xr.Dataset) -> Self:
         """The inverse of `to_dataset`."""
-        return cls(**unpack(packed))
+        parts = unpack(packed)
+        return cls(parts["scores"], parts["labels"], parts["by"])
 
     @cached_property
     def _levels(self) -> dict[str, pd.DataFrame]:

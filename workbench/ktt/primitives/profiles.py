@@ -75,22 +75,10 @@ class Profile:
         t0 = self._onset(law)
         return dict(zip(("t0", *self.parameters), (t0, *self._values(t0, *law)), strict=True))
 
-    def cdf(self, rows: Rows, time: ArrayLike) -> Array:
-        """The share of each stroke that is done at each time, as (stroke, time)."""
-        return self._outer(self.distribution.cdf, rows, time)
-
-    def density(self, rows: Rows, time: ArrayLike) -> Array:
-        """The speed of each stroke divided by its length D, as (stroke, time)."""
-        return self._outer(self.distribution.pdf, rows, time)
-
     def quantile(self, rows: Rows, share: ArrayLike) -> Array:
         """The time at which each stroke has done each share, as (stroke, share)."""
-        return self._outer(self.distribution.ppf, rows, share)
-
-    def moments(self, rows: Rows) -> tuple[Array, Array]:
-        """Each bell's mean, counted from t0, and its variance: M and V of the paper's Table 2."""
-        mean, variance = self.distribution.stats(*self.law(rows), moments="mv")
-        return mean - np.asarray(rows["t0"], float), variance
+        spread = (..., *[None] * np.ndim(share))
+        return np.asarray(self.distribution.ppf(share, *(x[spread] for x in self.law(rows))))
 
     def from_moments(self, t0: Array, mean: Array, variance: Array, end: Array) -> Columns:
         """Bells with these moments (Table 2). Only a bounded profile reads `end`, its te."""
@@ -115,6 +103,13 @@ class Profile:
         scale = width / unit_width
         return self.columns((*shapes, centre - scale * unit_centre, scale))
 
+    def retimed(self, rows: Rows, centre: ArrayLike, width: ArrayLike) -> Columns:
+        """Bells of the same shapes, with these centres and widths."""
+        *shapes, loc, scale = law = self.law(rows)
+        old_centre, old_width = self._centre_and_width(law)
+        wider = width / old_width
+        return self.columns((*shapes, centre + (loc - old_centre) * wider, scale * wider))
+
     @cached_property
     def lookup(self) -> tuple[Array, Array]:
         """The CDF on a grid of (shape, shape, widths from the centre), and where each row moves.
@@ -135,10 +130,6 @@ class Profile:
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "lookup"}
-
-    def _outer(self, function: Any, rows: Rows, at: ArrayLike) -> Array:
-        spread = (..., *[None] * np.ndim(at))
-        return np.asarray(function(at, *(argument[spread] for argument in self.law(rows))))
 
     def _shapes_at(self, unit_shapes: Array) -> list[Array]:
         return [

@@ -66,6 +66,14 @@ def by_profile(rows: Columns, own: Profile | None) -> Iterator[tuple[Profile, Ar
         yield profile, np.flatnonzero(codes == code)
 
 
+def timing(rows: Rows, own: Profile | None) -> tuple[Array, Array]:
+    """The centre and the width of each row's bell."""
+    rows, out = as_columns(rows), np.empty((2, len(rows["D"])))
+    for profile, which in by_profile(rows, own):
+        out[:, which] = profile.timing(pick(rows, which))[:2]
+    return out[0], out[1]
+
+
 def curve_of(rows: Rows, given: str | Curve | None) -> Curve:
     """The curve that a table's `bend` refers to: the clothoid, unless the table names another."""
     named = set(texts(rows["curve"])) - {""} if "curve" in rows else set()

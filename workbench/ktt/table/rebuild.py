@@ -37,19 +37,6 @@ def rebuild(
     return path[np.argsort(order)]
 
 
-def stroke_velocities(
-    strokes: Rows, time: ArrayLike, profile: Profile | None = None, curve: Curve | None = None
-) -> Array:
-    """Each stroke's own velocity, as (stroke, time, axis). Its length is the stroke's bell."""
-    rows, time = as_columns(strokes), np.atleast_1d(np.asarray(time, float))
-    done, rate = np.empty((2, len(rows["D"]), len(time)))
-    for each, which in by_profile(rows, profile):
-        own = pick(rows, which)
-        done[which], rate[which] = each.cdf(own, time), each.density(own, time)
-    heading = curve_of(rows, curve).tangent(turns(rows)[:, None], rows["bend"][:, None], done)
-    return np.asarray(((rate * heading)[..., None] * frames(rows)[:, None]).real)
-
-
 def stroke_curves(strokes: Rows, curve: Curve | None = None, samples: int = 33) -> Array:
     """Each stroke's curve from one virtual target point to the next, as (stroke, sample, axis)."""
     rows = as_columns(strokes)
@@ -58,6 +45,22 @@ def stroke_curves(strokes: Rows, curve: Curve | None = None, samples: int = 33) 
     return np.asarray(
         points(rows, "start")[:, None] + (unit[..., None] * frames(rows)[:, None]).real
     )
+
+
+def stroke_bells(
+    strokes: Rows, profile: Profile, start: ArrayLike, stop: ArrayLike, samples: int
+) -> Array:
+    """Each stroke's own speed between two times, as (stroke, sample, time and speed)."""
+    rows = as_columns(strokes)
+    within = np.column_stack(np.broadcast_arrays(start, stop, rows["D"])[:2])
+    out = np.empty((len(within), samples, 2))
+    for each, which in by_profile(rows, profile):
+        own = pick(rows, which)
+        ends = np.clip(each.quantile(own, [1e-3, 0.997]), *within[which].T[..., None])
+        time = np.linspace(ends[:, 0], ends[:, 1], samples, axis=1)
+        density = each.distribution.pdf(time, *(x[:, None] for x in each.law(own)))
+        out[which] = np.stack([time, np.abs(own["D"])[:, None] * density], axis=-1)
+    return out
 
 
 def rebuild_dataset(
