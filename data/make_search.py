@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from workbench.langevin.terms.base import Scene
-from workbench.langevin.terms.surfaces import Intercept, Spring
+from workbench.langevin.simulate import simulate_paths
+from workbench.langevin.terms import Intercept, Scene, Spring
 
 SEED = 2016
 RATE = 12
@@ -100,8 +100,9 @@ def schedule(rng: np.random.Generator) -> pd.DataFrame:
 def main(folder: Path) -> None:
     rng = np.random.default_rng(SEED)
     features, trials = sheets(rng), schedule(rng)
-    cast = trials[["stimulus"]].assign(level=trials.group, x=np.mean(SHEET), y=np.mean(SHEET))
-    paths = wb.simulate(published_model(features), len(cast), trials.seconds, SEED, start=cast)
+    middle = np.mean(SHEET)
+    plan = trials.assign(level=trials.group, duration=trials.seconds, x=middle, y=middle)
+    paths = simulate_paths(published_model(features), plan, np.random.default_rng(SEED))
     frame = wb.to_frame(paths)
     samples = trials[["participant", "trial"]].iloc[frame.trial.astype(int) - 1]
     samples = samples.reset_index(drop=True).assign(time_s=frame.time.round(5))

@@ -23,7 +23,7 @@ from .langevin.checks import (
 from .langevin.fit import LangevinFit, fit_langevin
 from .langevin.model import LangevinModel
 from .langevin.pacf import describe_momentum, pacf
-from .langevin.simulate import simulate
+from .langevin.simulate import ArrivalTimes, arrival_times, simulate
 from .langevin.states import StateFit, compare_states, fit_states
 from .langevin.terms import (
     Barrier,
@@ -34,6 +34,7 @@ from .langevin.terms import (
     Gravity,
     Polynomial,
     Potential,
+    Propulsion,
     Radial,
     Spline,
     Well,
@@ -56,6 +57,7 @@ from .trajectories.transforms import align, mirror
 
 __version__: str
 __all__ = [
+    "ArrivalTimes",
     "Barrier",
     "Curve",
     "Decomposition",
@@ -71,12 +73,14 @@ __all__ = [
     "Potential",
     "PrimitiveComparison",
     "Profile",
+    "Propulsion",
     "Radial",
     "Spline",
     "StateFit",
     "Well",
     "Zohdi",
     "align",
+    "arrival_times",
     "check",
     "check_fit",
     "compare_groups",

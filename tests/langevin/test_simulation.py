@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import workbench as wb
-from workbench.langevin.simulate import setup as casting
+from workbench.langevin.simulate import setup
 
 HOME = pd.DataFrame({"kind": ["home"], "x": [0.0], "y": [0.0]})
 
@@ -100,8 +100,8 @@ def test_each_path_feels_its_own_stimulus_and_level(radius):
     }
 
 
-def test_a_seed_fixes_the_paths_whoever_marches_them(search_fit, monkeypatch):
-    monkeypatch.setattr(casting, "CROWD", 8)
+def test_a_seed_fixes_the_paths_whoever_integrates_them(search_fit, monkeypatch):
+    monkeypatch.setattr(setup, "BATCH_PATHS", 8)
     first = wb.simulate(search_fit, 30, 2, seed=5)
     with ThreadPoolExecutor(3) as pool:
         assert first.identical(wb.simulate(search_fit, 30, 2, seed=5, executor=pool))
@@ -161,8 +161,65 @@ def test_a_start_on_a_rim_or_a_cusp_needs_no_great_number_of_substeps():
     assert abs(wb.simulate(cusp, 200, 1, seed=0, scheme="euler").position).max() < 15
 
 
-def test_paths_marched_a_step_for_each_sample_give_their_model_back():
+def test_paths_integrated_a_step_for_each_sample_give_their_model_back():
     fit = wb.fit_langevin(wb.simulate(well(rate=60), 80, 15, seed=0, substeps=1), wb.Well("home"))
     assert fit.mass == pytest.approx(0.2, rel=0.05)
     assert fit.coefficients.estimate["home well"] == pytest.approx(2, rel=0.08)
     assert fit.notes == []
+
+
+@pytest.mark.parametrize("name", ["n", "seed", "start", "time", "duration"])
+def test_a_label_may_have_an_arguments_name(name):
+    model = wb.LangevinModel(wb.Drift(), {"drift x": {1: 2, 5: 7}}, mass=0, noise=0, by=name)
+    ds = wb.simulate(model, 2, 1, labels={name: 5})
+    assert at(ds, 60)[:, 0] == pytest.approx([7, 7])
+    assert model.force([[0, 0]], labels={name: 1})[0, 0] == 2
+    assert model.potential([[1, 0]], labels={name: 5}) == -7
+
+
+def test_each_level_has_its_own_mass_noise_and_force_memory(tmp_path):
+    masses, noises = {"a": 0.3, "b": 0.1, "c": 0}, {"a": 4, "b": [1, 9], "c": 2}
+    memories = {"a": 0, "b": 0.25, "c": 0.5}
+    model = wb.LangevinModel(
+        None, mass=masses, noise=noises, force_memory=memories, by="k", rate=10, y_down=True
+    )
+    wb.save(model, tmp_path / "model.nc")
+    ds = wb.simulate(wb.load(tmp_path / "model.nc"), 18000, 1, seed=0)
+    t = np.linspace(0, 1, 2001)[1:]
+    for level, mass in masses.items():  # the position's response to an impulse, t later
+        tau = memories[level]
+        lag = sum(own * np.exp(-t / own) * s for own, s in ((mass, 1), (tau, -1)) if own)
+        expected = np.multiply(noises[level], np.mean((1 - lag / (mass - tau)) ** 2))
+        np.testing.assert_allclose(at(ds, 10)[ds.k == level].var(axis=0), expected, rtol=0.05)
+    assert ds.attrs["y_down"] == 1
+    assert model.replace(mass=0.3).mass == 0.3
+    with pytest.raises(
+        ValueError, match='mass needs a value for every level, and has none for "b"'
+    ):
+        model.replace(mass={"a": 1})
+
+
+def test_without_mass_a_trap_is_right_at_a_step_for_each_relaxation_time():
+    ds = wb.simulate(well(0.5, mass=0, noise=2, rate=1), 4000, 30, seed=0)
+    x = ds.position.values.reshape(4000, 31, 2)[:, 5:]
+    assert x.var() == pytest.approx(1, rel=0.015)
+    assert np.mean(x[:, 1:] * x[:, :-1]) / x.var() == pytest.approx(np.exp(-1), rel=0.015)
+
+
+def test_propulsion_gives_speeds_their_stationary_distribution():
+    model = wb.LangevinModel(wb.Propulsion(), {"propulsion": 3}, mass=0.5, noise=1.5, rate=50)
+    ds = wb.simulate(model, 5000, 4, seed=0)
+    speeds = np.hypot(*(at(ds, 200) - at(ds, 199)).T) * 50
+    grid = np.linspace(0, 12, 1000)
+    density = grid * np.exp(-((grid - 3) ** 2) * 0.5 / 1.5)
+    mean = np.average(grid, weights=density)
+    sd = np.sqrt(np.average((grid - mean) ** 2, weights=density))
+    assert (speeds.mean(), speeds.std()) == pytest.approx((mean, sd), rel=0.03)
+    assert not model.potential([[1, 2]]).any() and not model.force([[1, 2]]).any()
+
+
+def test_a_layout_can_be_moved_with_its_shapes():
+    shapes = {"kind": ["home", "wall"], "geometry": ["LINESTRING (0 0, 2 0)", "POINT (9 9)"]}
+    moved = well(features=pd.DataFrame(shapes)).moved("home", (5, 5))
+    assert moved.geometry.tolist() == ["LINESTRING (4 5, 6 5)", "POINT (9 9)"]
+    assert moved.x.tolist() == [5, 9]

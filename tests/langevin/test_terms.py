@@ -20,6 +20,7 @@ TERMS = [
     wb.Radial("spot", lambda d: -np.exp(-d * d)),
     wb.Field("ridges", lambda p: np.cos(p[:, 0]) * p[:, -1]),
     wb.Drift(),
+    wb.Propulsion(),
     wb.Polynomial(1),
     wb.Polynomial(5),
     wb.Polynomial(4, cross=False),

@@ -1,82 +1,131 @@
 """A Langevin equation with all its numbers: what is drawn, and what is simulated."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import shapely.affinity
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from workbench._support.arguments import positive
+from workbench._support.arguments import Labels, positive
 from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench._support.wording import number
-from workbench.langevin.terms import Place, Potential, Term, restore_terms, store_terms
-from workbench.trajectories.dataset import text
+from workbench.langevin.terms import (
+    Barrier,
+    FeatureTerm,
+    Place,
+    Potential,
+    Term,
+    ordered_kinds,
+    restore_terms,
+    store_terms,
+)
+from workbench.trajectories.dataset import AXES, text
 from workbench.trajectories.features import Feature, layouts, tidy_features
+from workbench.trajectories.measuring import default_radius
 
 Terms = Term | Potential | None
+
+LONGEST_SEARCH = 1000  # samples, by default
+# A saved model's keys, which are arguments of its constructor. The last three came with format 2.
+STORED = (
+    *("strengths", "mass", "noise", "features", "rate", "by", "dims", "units", "friction"),
+    *("scheme", "variation", "starts", "extent", "force_memory", "visited", "y_down"),
+)
+
+
+class Dynamics(NamedTuple):
+    """How one level's movers respond to force and chance."""
+
+    mass: float
+    noise: Floats
+    force_memory: float
 
 
 @dataclass(frozen=True, repr=False, eq=False, init=False)
 class LangevinModel(Summarised):
     """``mass dv = (force - friction v) dt + dB``, from a fit (``fit.model``) or from your numbers.
 
-    `strengths` maps the names of the terms' strengths to numbers, or with `by` to a number for
-    each level; those not named are 0. `noise` is the covariance of B over one second, or one
-    variance for every axis; a free mover's velocity has the variance noise / (2 mass). With a
-    `mass` of 0 there is no momentum. `rate` is the simulated sampling rate.
+    With `by`, each strength, `mass`, `noise` and `force_memory` may map levels to values.
+
+    Args:
+        terms: the potential's terms.
+        strengths: a number for each name of a term's strength; those not named are 0.
+        mass: in seconds; with 0 there is no momentum.
+        noise: the covariance of B over one second, or one variance for every axis. A free mover's
+            velocity has the variance noise / (2 mass).
+        force_memory: tau, in seconds. Above 0 the random force is the smooth eta, with
+            ``tau d(eta) = -eta dt + dB``; over long times it spreads the movers as dB does.
+        features: the stimulus features, as `with_features` takes them.
+        rate: the simulated sampling rate.
+        variation: standard deviations between people, of strengths and of "friction".
+
+    Example:
+        >>> bowl = wb.LangevinModel(wb.Polynomial(2), {"x^2": 1, "y^2": 1}, mass=0.2, noise=4)
+        >>> bowl.force([[1, 0]])
+        array([[-2.,  0.]])
     """
 
     terms: Potential
     strengths: pd.DataFrame  # a row for each name, and a column for each level
-    mass: float
-    noise: Floats
+    mass: Any  # each of these three is one value, or a dict of one for each level
+    noise: Any
+    force_memory: Any
     features: pd.DataFrame
     rate: float
     by: str | None
     dims: int
     units: str
+    y_down: bool
     friction: float
     scheme: str
-    variation: dict[str, float]  # standard deviations between people, of strengths and "friction"
-    starts: pd.DataFrame | None = field(repr=False)  # the fitted trials: stimulus, level, position
-    extent: Floats | None = field(repr=False)  # the fitted data's lowest and highest corner
+    variation: dict[str, float]
+    starts: pd.DataFrame | None  # the fitted trials: stimulus, level, position and duration
+    extent: Floats | None  # the fitted data's lowest and highest corner
+    visited: Floats | None  # an even sample of the fitted positions
 
     def __init__(
         self,
         terms: Terms,
         strengths: Mapping[str, Any] | pd.DataFrame | None = None,
         *,
-        mass: float,
-        noise: ArrayLike,
+        mass: float | Mapping[Any, float],
+        noise: ArrayLike | Mapping[Any, ArrayLike],
+        force_memory: float | Mapping[Any, float] = 0.0,
         features: pd.DataFrame | None = None,
         rate: float = 60.0,
         by: str | None = None,
         dims: int = 2,
         units: str = "",
+        y_down: bool = False,
         friction: float = 1.0,
         scheme: str = "baoab",
         variation: Mapping[str, float] | None = None,
         starts: pd.DataFrame | None = None,
         extent: Floats | None = None,
+        visited: Floats | None = None,
     ) -> None:
         given = dict(locals())
-        if not 0 <= mass < np.inf:
-            raise ValueError(f"mass must be 0 or a positive number of seconds, not {mass!r}.")
         potential = Potential.of(terms)
         names = potential.names(dims)
         _check_names(variation or {}, [*names, "friction"])
-        given |= {
+        dynamics = {
+            "mass": _each(mass, lambda value: _seconds("mass", value)),
+            "noise": _each(noise, lambda value: _covariance(value, dims)),
+            "force_memory": _each(force_memory, lambda value: _seconds("force_memory", value)),
+        }
+        given |= dynamics | {
             "terms": potential,
-            "strengths": _strength_table({} if strengths is None else strengths, names, by),
-            "noise": _covariance(noise, dims),
+            "strengths": _strength_table(strengths, dynamics, names, by),
             "features": tidy_features(features, dims),
             "rate": positive("rate", rate, "samples a second"),
+            "y_down": bool(y_down),
             "variation": dict(variation or {}),
         }
         for own in fields(self):
@@ -96,6 +145,11 @@ class LangevinModel(Summarised):
     def levels(self) -> list[str]:
         return list(self.strengths.columns)
 
+    def dynamics(self, level: Any = "") -> Dynamics:
+        """The mass, noise and force memory of a level of `by`."""
+        values = self.mass, self.noise, self.force_memory
+        return Dynamics(*(own[text(level)] if isinstance(own, dict) else own for own in values))
+
     @property
     def stimuli(self) -> list[str]:
         """The stimuli that have features of their own or, if none has, those that were fitted."""
@@ -103,7 +157,70 @@ class LangevinModel(Summarised):
         fitted = set() if self.starts is None else set(self.starts.stimulus) - {""}
         return sorted(own | fitted if not own or own & fitted else own)
 
-    def choices(self, labels: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of feature, "target" first."""
+        return ordered_kinds(self.features)
+
+    def typical_stimulus(self, kind: str | None = None) -> str:
+        """The first stimulus with the most kinds of feature, and `kind` among them; "" if none."""
+
+        def merit(name: str) -> tuple[bool, int]:
+            kinds = {feature.kind for feature in self.layouts.get(name, self.layouts[""])}
+            return kind in kinds, len(kinds)
+
+        return max(self.stimuli, key=merit, default="")
+
+    def layout(self, stimulus: str | None = None) -> pd.DataFrame:
+        """One stimulus's features, by default a typical one's, as a table that holds for all."""
+        name = self.typical_stimulus() if stimulus is None else text(stimulus)
+        own = self.features[self.features.stimulus.isin([name, ""])]
+        return own.assign(stimulus="").reset_index(drop=True)
+
+    def moved(self, kind: str, to: ArrayLike, stimulus: str | None = None) -> pd.DataFrame:
+        """A `layout` in which the features of a kind are centred on the point `to`."""
+        layout = self.layout(self.typical_stimulus(kind) if stimulus is None else stimulus)
+        own, axes = layout.kind == kind, list(AXES[: self.dims])
+        if not own.any():
+            raise ValueError(f'The layout has no "{kind}" to move.')
+        shift = np.asarray(to, dtype=float) - layout.loc[own, axes].mean().to_numpy()
+        layout.loc[own, axes] += shift
+        for row, wkt in layout.geometry[own & (layout.geometry != "")].items():
+            layout.at[row, "geometry"] = shapely.affinity.translate(
+                shapely.from_wkt(wkt), *shift
+            ).wkt
+        return layout
+
+    def sizes(self, kind: str | None = None) -> list[float]:
+        """The finite radii and widths of the terms, or of those that draw the mover to a kind."""
+        terms = [term for term in self.terms if isinstance(term, FeatureTerm)]
+        own = (t for t in terms if kind is None or (t.kind == kind and not isinstance(t, Barrier)))
+        return [term.size for term in own if np.isfinite(term.size)]
+
+    def arrival_radius(self, kind: str) -> float:
+        """The size of the kind's narrowest term, or else the default radius of the fitted data."""
+        points = self.bounds if self.visited is None else self.visited
+        return min(self.sizes(kind) or [default_radius(points)])
+
+    @property
+    def bounds(self) -> Floats:
+        """The lowest and highest corner of the fitted data, or of a box around the features."""
+        if self.extent is not None:
+            return self.extent
+        points = np.vstack([np.zeros(self.dims), self.features[list(AXES[: self.dims])]])
+        low, high = points.min(axis=0).astype(float), points.max(axis=0).astype(float)
+        margin = max([0.5 * np.max(high - low), *(3 * size for size in self.sizes())]) or 1.0
+        return np.array([low - margin, high + margin])
+
+    @property
+    def search_duration(self) -> float:
+        """Seconds to allow a search: about as long as the longer fitted trials."""
+        seconds = LONGEST_SEARCH / self.rate
+        if self.starts is not None and "duration" in self.starts:
+            seconds = min(self.starts.duration.quantile(0.9) or seconds, seconds)
+        return float(f"{seconds:.2g}")
+
+    def choices(self, labels: Labels) -> tuple[list[str], list[str]]:
         """The stimuli and the levels that agree with these labels."""
         known = {"stimulus": self.stimuli} | ({self.by: self.levels} if self.by else {})
         for name, value in labels.items():
@@ -117,7 +234,7 @@ class LangevinModel(Summarised):
         stimuli = [text(labels["stimulus"])] if "stimulus" in labels else self.stimuli or [""]
         return stimuli, [text(labels[str(self.by)])] if self.by in labels else self.levels
 
-    def place(self, points: ArrayLike, time: float, labels: Mapping[str, Any]) -> tuple[Place, int]:
+    def place(self, points: ArrayLike, time: float, labels: Labels) -> tuple[Place, int]:
         """The points on the stimulus that the labels name, and the index of their level."""
         stimuli, levels = self.choices(labels)
         array = np.asarray(points, dtype=float)
@@ -134,33 +251,43 @@ class LangevinModel(Summarised):
         features = self.layouts.get(stimuli[0], self.layouts[""])
         return Place(array, features, time), self.levels.index(levels[0])
 
-    def force(self, points: ArrayLike, /, *, time: float = 0.0, **labels: Any) -> Floats:
-        """The force at (n, d) points. `time` places features that move."""
-        place, level = self.place(points, time, labels)
+    def force(
+        self, points: ArrayLike, /, *, time: float = 0.0, labels: Labels | None = None, **named: Any
+    ) -> Floats:
+        """The force at (n, d) points, for the stimulus and level that the labels name.
+
+        ``group="blind"`` is short for ``labels={"group": "blind"}``. `time` places moving features.
+        """
+        place, level = self.place(points, time, {**(labels or {}), **named})
         strengths = self.strengths.to_numpy()[:, level]
         parts = (term.force(place, strengths[own]) for term, own in self.terms.slices(self.dims))
         return sum(parts, np.zeros_like(place.points))
 
-    def potential(self, points: ArrayLike, /, *, time: float = 0.0, **labels: Any) -> Floats:
-        """The surface's height at (n, d) points, up to a constant."""
-        place, level = self.place(points, time, labels)
+    def potential(
+        self, points: ArrayLike, /, *, time: float = 0.0, labels: Labels | None = None, **named: Any
+    ) -> Floats:
+        """The surface's height at (n, d) points, up to a constant. The arguments are `force`'s."""
+        place, level = self.place(points, time, {**(labels or {}), **named})
         return self.terms.heights(place) @ self.strengths.to_numpy()[:, level]
 
     def summary(self) -> Summary:
-        sentence = (
-            f"{self.terms}. Mass {number(self.mass)}, friction {number(self.friction)}, and noise "
-            f"of variance {', '.join(map(number, self.noise.diagonal()))}."
+        names = ["mass (s)", "force memory (s)", *(f"noise {axis}" for axis in AXES[: self.dims])]
+        each = map(self.dynamics, self.levels)
+        rows = [[own.mass, own.force_memory, *own.noise.diagonal()] for own in each]
+        tables = {"Dynamics": pd.DataFrame(rows, self.levels, names).T, "Strengths": self.strengths}
+        return Summary(
+            "Langevin model", [f"{self.terms}. Friction {number(self.friction)}."], tables
         )
-        return Summary("Langevin model", [sentence], {"Strengths": self.strengths})
 
     def to_dataset(self) -> xr.Dataset:
-        parts = {own.name: getattr(self, own.name) for own in fields(self)}
-        return pack("LangevinModel", **parts | {"terms": store_terms(self.terms)})
+        parts = {key: getattr(self, key) for key in STORED}
+        return pack("LangevinModel", terms=store_terms(self.terms), **parts)
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset, *, terms: Any = None) -> "LangevinModel":
         parts = unpack(packed)
-        return cls(restore_terms(parts.pop("terms"), terms), **parts)
+        arguments = {key: parts[key] for key in STORED if key in parts}
+        return cls(restore_terms(parts["terms"], terms), **arguments)
 
 
 def _check_names(given: Any, names: list[str]) -> None:
@@ -168,25 +295,44 @@ def _check_names(given: Any, names: list[str]) -> None:
         raise ValueError(f'No strength is called "{unknown[0]}". They are: {", ".join(names)}.')
 
 
+def _each(given: Any, check: Callable[[Any], Any]) -> Any:
+    """One checked value, or a dict of one for each level."""
+    if not isinstance(given, Mapping):
+        return check(given)
+    values = {text(level): check(value) for level, value in given.items()}
+    return values[""] if list(values) == [""] else values
+
+
 def _strength_table(
-    strengths: Mapping[str, Any] | pd.DataFrame, names: list[str], by: str | None
+    strengths: Any, dynamics: dict[str, Any], names: list[str], by: str | None
 ) -> pd.DataFrame:
+    """A column for each level that the strengths or the dynamics name. All must name the same."""
+    columns = []
     if isinstance(strengths, pd.DataFrame):
-        table = strengths.rename(columns=text)
-    else:
-        varying = [value for value in strengths.values() if isinstance(value, Mapping)]
-        levels = list(dict.fromkeys(level for value in varying for level in value)) or [""]
-        rows = [
-            [value.get(level) if isinstance(value, Mapping) else value for level in levels]
-            for value in strengths.values()
-        ]
-        table = pd.DataFrame(rows, list(strengths), [text(level) for level in levels], dtype=float)
-    _check_names(table.index, names)
-    if by is None and list(table.columns) != [""]:
-        raise ValueError('Strengths for several levels need by=, such as by="group".')
-    if not np.isfinite(table.to_numpy()).all():
+        columns, strengths = list(map(text, strengths.columns)), strengths.to_dict("index")
+    strengths = {name: _each(own, float) for name, own in (strengths or {}).items()}
+    _check_names(strengths, names)
+    varying = {
+        k: own for k, own in [*strengths.items(), *dynamics.items()] if isinstance(own, dict)
+    }
+    named = [*columns, *(level for own in varying.values() for level in own)]
+    levels = [level for level in dict.fromkeys(named) if level] or [""]
+    if by is None and levels != [""]:
+        raise ValueError('Values for several levels need by=, such as by="group".')
+    for name, own in varying.items():
+        if missing := [level for level in levels if level not in own]:
+            raise ValueError(
+                f'{name} needs a value for every level, and has none for "{missing[0]}".'
+            )
+    values = [strengths.get(name, 0.0) for name in names]
+    table = [[v[level] if isinstance(v, dict) else v for level in levels] for v in values]
+    if not np.isfinite(table).all():
         raise ValueError("Every strength needs a finite number for every level.")
-    return table.reindex(pd.Index(names, name="term"), fill_value=0.0)
+    return pd.DataFrame(table, pd.Index(names, name="term"), levels, dtype=float)
+
+
+def _seconds(name: str, value: Any) -> float:
+    return 0.0 if value == 0 else positive(name, value, "in seconds, or 0 for none")
 
 
 def _covariance(noise: ArrayLike, dims: int) -> Floats:

@@ -2,11 +2,12 @@
 
 from functools import lru_cache
 
-import numba
+
 import numpy as np
 import shapely
 
 from workbench._support.arrays import Floats
+from workbench._support.compiled import kernel
 
 
 def shape_offset(shape: shapely.Geometry, points: Floats) -> Floats:
@@ -28,7 +29,7 @@ def _segments(shape: shapely.Geometry) -> Floats:
     return np.hstack([corners[:-1], corners[1:]] if len(corners) > 1 else [corners, corners])
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _from_segments(points: Floats, segments: Floats) -> Floats:
     offset = np.zeros_like(points)
     for i in range(len(points)):

@@ -1,6 +1,22 @@
-"""New paths from a Langevin equation."""
+"""New paths from a Langevin equation, and how long they take to arrive."""
 
+from workbench.langevin.simulate.arrivals import ArrivalTimes, arrival_times
 from workbench.langevin.simulate.search_times import bounds, ordered_kinds, typical_stimulus
-from workbench.langevin.simulate.simulation import model_of, simulate
+from workbench.langevin.simulate.simulation import (
+    model_of,
+    simulate,
+    simulate_paths,
+    simulate_twins,
+)
 
-__all__ = ["bounds", "model_of", "ordered_kinds", "simulate", "typical_stimulus"]
+__all__ = [
+    "ArrivalTimes",
+    "arrival_times",
+    "bounds",
+    "model_of",
+    "ordered_kinds",
+    "simulate",
+    "simulate_paths",
+    "simulate_twins",
+    "typical_stimulus",
+]

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from workbench._support.arrays import Floats
+from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.terms import Drag, Place, Term, squared_lengths
+from workbench.langevin.terms import Drag, Place, Propulsion, Term, squared_lengths
 from workbench.trajectories.features import Feature
 
 
@@ -40,13 +40,31 @@ class Walls:
 
 
 @dataclass(frozen=True, eq=False)
-class Crowd:
-    """Movers that are marched together. Each has a row of `strengths` and a friction of its own."""
+class Batch:
+    """Movers that are integrated together. Each has a level, strengths and a friction."""
 
     model: LangevinModel
     features: list[Feature]
+    levels: Ints
     strengths: Floats
     frictions: Floats
+
+    def _dynamics(self, name: str) -> Floats:
+        """Each mover's value, or one for all if they share it."""
+        each = np.array([getattr(self.model.dynamics(level), name) for level in self.model.levels])
+        return _shared(each[self.levels])
+
+    @cached_property
+    def masses(self) -> Floats:
+        return self._dynamics("mass")
+
+    @cached_property
+    def noises(self) -> Floats:
+        return self._dynamics("noise")
+
+    @cached_property
+    def memories(self) -> Floats:
+        return self._dynamics("force_memory")
 
     @cached_property
     def _terms(self) -> list[tuple[Term, Floats]]:
@@ -60,11 +78,10 @@ class Crowd:
 
     @cached_property
     def _base_friction(self) -> Floats:
-        shared = np.all(self.frictions == self.frictions[0])
-        return self.frictions[: 1 if shared else None, None]
+        return _shared(self.frictions)[:, None]
 
-    def force(self, r: Floats, time: float) -> Floats:
-        place = Place(r, self.features, time)
+    def force(self, r: Floats, time: float, v: Floats | None = None) -> Floats:
+        place = Place(r, self.features, time, velocity=v)
         parts = [term.force(place, own) for term, own in self._terms if not isinstance(term, Drag)]
         return sum(parts[1:], parts[0]) if parts else np.zeros_like(r)
 
@@ -74,5 +91,14 @@ class Crowd:
         extra = (own * term.acts(place)[:, None] for term, own in self.drags)
         return sum(extra, self._base_friction)
 
+    @property
+    def propulsion(self) -> float:
+        """The strongest push along the heading."""
+        return sum(max(own.max(), 0) for term, own in self._terms if isinstance(term, Propulsion))
+
     def greatest_friction(self) -> float:
         return float(abs(self.frictions).max() + sum(abs(own).max() for _, own in self.drags))
+
+
+def _shared(values: Floats) -> Floats:
+    return values[:1] if np.all(values == values[0]) else values

@@ -1,4 +1,4 @@
-"""Marching a crowd through its samples, off the walls and up to its goal."""
+"""Integrating a batch through its samples, off the walls and up to its goal."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,34 +6,43 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.simulate.batch import Crowd, Walls
+from workbench.langevin.simulate.batch import Batch, Walls
 from workbench.langevin.simulate.schemes import Scheme, State
 from workbench.langevin.terms import Place
 
 DRAWS = 2**16  # random numbers made at a time
 BUFFER = 16  # samples gathered before they are stored, which is faster path by path
 
-# A crowd, its starting points, its seed, and perhaps the array that its paths go straight into.
-Job = tuple[Crowd, Floats, np.random.SeedSequence, Floats | None]
+
+@dataclass
+class Job:
+    """A batch, how it steps and where it starts. `out` is an array for its paths to go into."""
+
+    batch: Batch
+    scheme: Scheme
+    start: Floats
+    seed: np.random.SeedSequence
+    out: Floats | None = None
 
 
 @dataclass(frozen=True)
-class March:
-    """How every path is marched. `goal` is a kind of feature, and how near counts as arriving."""
+class Integrator:
+    """What all batches share. `goal` is a kind of feature, and how near counts as arriving."""
 
-    scheme: Scheme
     substeps: int
     samples: int
     walls: Walls | None
     goal: tuple[str, float] | None
 
-    def __call__(self, job: Job) -> tuple[Floats, Ints]:
-        """A crowd's (n, sample, d) paths, and each one's sample of arrival, or else `samples`."""
+    def __call__(self, job: Job) -> tuple[Floats, Ints, dict[str, np.ndarray]]:
+        """The (n, sample, d) paths, their samples of arrival (or `samples`), and the channels."""
         from workbench.langevin.simulate._kernels import store
 
-        crowd, start, seed, out = job
-        h = 1 / (crowd.model.rate * self.substeps)
-        kicks = _kicks(crowd.model.noise * h, len(start), seed)
+        batch, start, out = job.batch, job.start, job.out
+        h = 1 / (batch.model.rate * self.substeps)
+        impulses = _impulses(batch.noises * h, len(start), job.seed)
+        if batch.memories.any():
+            impulses = _smoothed(impulses, batch.memories[:, None], h)
         state = State(np.array(start, order="F"), np.zeros(start.shape, order="F"))
         paths = np.empty((len(start), self.samples, start.shape[1])) if out is None else out
         recent = np.empty((BUFFER, *state.r.T.shape))
@@ -41,7 +50,7 @@ class March:
 
         def note_arrivals(sample: int, time: float) -> None:
             if self.goal is not None:
-                near = Place(state.r, crowd.features, time).distance(self.goal[0]) <= self.goal[1]
+                near = Place(state.r, batch.features, time).distance(self.goal[0]) <= self.goal[1]
                 new = near & (last == self.samples)
                 last[new], ends[new] = sample, state.r[new]
 
@@ -50,7 +59,7 @@ class March:
         with np.errstate(over="ignore", invalid="ignore"):
             for sample in range(1, self.samples):
                 for step in range((sample - 1) * self.substeps, sample * self.substeps):
-                    self.scheme(crowd, state, step * h, h, next(kicks))
+                    job.scheme(batch, state, step * h, h, next(impulses))
                     if self.walls is not None:
                         self.walls.reflect(state.r, state.v)
                     note_arrivals(sample, (step + 1) * h)
@@ -68,22 +77,35 @@ class March:
                 "too long for it. Pass walls=, or more substeps=."
             )
         paths[arrived, last[arrived]] = ends[arrived]
-        return paths, last
+        steps = np.arange(self.samples)
+        recorded = {k: np.take(v, steps, axis=0, mode="clip").T for k, v in state.channels.items()}
+        return paths, last, recorded
 
 
 def noise_root(covariance: Floats) -> Floats:
-    """The matrix that gives standard normal draws this covariance."""
+    """The matrix that gives standard normal draws this covariance, or a stack of them."""
     variances, axes = np.linalg.eigh(covariance)
-    return np.ascontiguousarray(axes * np.sqrt(np.maximum(variances, 0.0)))
+    return np.ascontiguousarray(axes * np.sqrt(np.maximum(variances, 0.0))[..., None, :])
 
 
-def _kicks(covariance: Floats, n: int, seed: np.random.SeedSequence) -> Iterator[Floats]:
+def _impulses(covariances: Floats, n: int, seed: np.random.SeedSequence) -> Iterator[Floats]:
     """The random force's (n, d) impulses, step after step. Each is valid until the next."""
     from workbench.langevin.simulate._kernels import fill_normal
 
-    root = noise_root(covariance)
-    rng = np.random.Generator(np.random.SFC64(seed))
-    drawn = np.empty((max(DRAWS // (n * len(root)), 1), len(root), n))
+    dims, rng = covariances.shape[1], np.random.Generator(np.random.SFC64(seed))
+    roots = np.broadcast_to(noise_root(covariances), (n, dims, dims)).transpose(1, 2, 0).copy()
+    drawn = np.empty((max(DRAWS // (n * dims), 1), dims, n))
     while True:
-        fill_normal(rng, root, drawn)
+        fill_normal(rng, roots, drawn)
         yield from drawn.transpose(0, 2, 1)
+
+
+def _smoothed(impulses: Iterator[Floats], memory: Floats, h: float) -> Iterator[Floats]:
+    """The impulses of the force eta, with memory d(eta) = -eta dt + dB, from those of B."""
+    with np.errstate(divide="ignore"):
+        share = -np.expm1(-h / memory)
+    force: Floats | float = 0.0
+    for impulse in impulses:
+        change = share * (impulse / h - force)
+        force = force + change
+        yield np.asfortranarray(impulse - memory * change)

@@ -1,38 +1,35 @@
 """Who is simulated: each path's stimulus, level, starting point and person."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from workbench._support.arguments import Labels, whole
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.simulate.batch import Crowd
+from workbench.langevin.simulate.batch import Batch
 from workbench.langevin.terms import FeatureTerm
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature
 
-CROWD = 5000  # movers that are marched together, on a random stream of their own
+BATCH_PATHS = 5000  # movers that are integrated together, on a random stream of their own
 NOWHERE = 1e30  # where a feature is for the movers whose stimulus lacks it
 
 
-def cast(
+def plan_paths(
     model: LangevinModel,
     n: int,
     start: ArrayLike | None,
-    labels: Mapping[str, Any],
+    labels: Labels,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     """A row for each path, shared evenly among the stimuli and levels that the labels allow.
 
-    A path starts where a fitted trial like it did, unless `start` says where. A table like the
-    model's `starts` is the cast itself.
+    A path starts where a fitted trial like it did, unless `start` says where.
     """
-    if isinstance(start, pd.DataFrame) and "level" in start and len(start) == n:
-        return start.reset_index(drop=True)
     stimuli, levels = model.choices(labels)
     pairs = list(product(stimuli, levels))
     if model.by == "stimulus":
@@ -57,12 +54,13 @@ def cast(
 
 def people(
     model: LangevinModel, paths: pd.DataFrame, participants: int | None, rng: np.random.Generator
-) -> tuple[Ints, Floats, Floats]:
-    """Each path's person, strengths and friction. Without `participants` all are typical."""
+) -> tuple[Ints, Batch]:
+    """Each path's person, and the movers as one batch. Without `participants` all are typical."""
     level = model.strengths.columns.get_indexer(paths.level)
     strengths, frictions = model.strengths.to_numpy().T[level], np.full(len(paths), model.friction)
     if participants is None:
-        return level * 0, strengths, frictions
+        return level * 0, Batch(model, [], level, strengths, frictions)
+    participants = whole("participants", participants)
     turn = paths.groupby("level").cumcount().to_numpy()
     person = level * participants + turn % participants
     draws = rng.standard_normal((person.max() + 1, strengths.shape[1] + 1))[person]
@@ -71,22 +69,21 @@ def people(
     if model.friction > 0:  # lognormal, with the same mean and variance, so that it stays positive
         sigma = np.sqrt(np.log1p((spread / model.friction) ** 2))
         frictions = frictions * np.exp(sigma * draws[:, -1] - sigma**2 / 2)
-    return person, strengths + sds * draws[:, :-1], frictions
+    return person, Batch(model, [], level, strengths + sds * draws[:, :-1], frictions)
 
 
-def crowds(
-    model: LangevinModel, stimuli: np.ndarray, strengths: Floats, frictions: Floats
-) -> Iterator[tuple[Ints, Crowd]]:
-    """The paths in groups that can be marched together."""
-    codes, names = pd.factorize(stimuli)
+def batches(movers: Batch, stimuli: np.ndarray) -> Iterator[tuple[Ints, Batch]]:
+    """The paths in groups that can be integrated together."""
+    model, (codes, names) = movers.model, pd.factorize(stimuli)
     scenes = [model.layouts.get(name, model.layouts[""]) for name in names]
     together = len(scenes) == 1 or _can_merge(model, scenes)
-    for group in [codes >= 0] if together else (codes == k for k in range(len(names))):
-        chosen = np.flatnonzero(group)
-        for rows in np.array_split(chosen, -(-len(chosen) // CROWD)):
+    groups = 2 * codes * (not together) + (movers.masses > 0)
+    for chosen in pd.Series(groups).groupby(groups).indices.values():
+        for rows in np.array_split(chosen, -(-len(chosen) // BATCH_PATHS)):
             alone = np.all(codes[rows] == codes[rows[0]])
             features = scenes[codes[rows[0]]] if alone else _merged(model, scenes, codes[rows])
-            yield rows, Crowd(model, features, strengths[rows], frictions[rows])
+            own = movers.levels[rows], movers.strengths[rows], movers.frictions[rows]
+            yield rows, Batch(model, features, *own)
 
 
 def _own(model: LangevinModel, scene: list[Feature]) -> list[Feature]:

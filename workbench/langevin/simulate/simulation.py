@@ -8,26 +8,23 @@ import shapely
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from workbench._support.arguments import positive
+from workbench._support.arguments import Labels, instance, one_of, positive, whole
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, one_blas_thread, run_all
 from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.simulate import schemes
-from workbench.langevin.simulate import setup as casting
-from workbench.langevin.simulate.batch import Crowd, Walls
-from workbench.langevin.simulate.integrate import March
-from workbench.langevin.simulate.states import march_states
+from workbench.langevin.simulate import schemes, setup
+from workbench.langevin.simulate.batch import Walls
+from workbench.langevin.simulate.integrate import Integrator, Job
+from workbench.langevin.simulate.states import Switcher
 from workbench.langevin.states import StateFit
-from workbench.langevin.terms import FeatureTerm
-from workbench.trajectories.dataset import AXES, assemble, record
+from workbench.trajectories.dataset import AXES, assemble, record, validate
 from workbench.trajectories.features import with_features
 
 MAX_SAMPLES = 200_000_000
 MARGIN = 0.1  # walls that a fit brings stand this share of the extent beyond its data
 
 
-@one_blas_thread
 def simulate(
     fit: LangevinFit | LangevinModel | StateFit,
     n: int = 100,
@@ -42,17 +39,16 @@ def simulate(
     scheme: str | None = None,
     substeps: int | None = None,
     executor: Executor | None = None,
-    **labels: Any,
+    labels: Labels | None = None,
+    **named: Any,
 ) -> xr.Dataset:
-    """A dataset of `n` paths of `duration` seconds: one number, or one for each path.
-
-    The default duration is the median fitted trial's.
-    Labels choose the stimulus and the level of `by`; the paths are shared among those left open.
-    Paths start at rest where the fitted trials started, or at `start`. Hidden states are marched
-    as they were fitted, a sample at a time, and the channel ``state`` records them.
+    """New paths from a Langevin fit, a fit of hidden states or a `LangevinModel`.
 
     Args:
+        n: how many paths.
+        duration: seconds, for all paths or for each; by default the median fitted trial's.
         features: a new layout, in place of the fitted one.
+        start: one point, or one for each path; by default where the fitted trials started.
         walls: reflecting walls, as the lowest and highest corner of a box or a WKT polygon. A
             spline or a polynomial above degree 2 means nothing beyond the data, so by default
             it gets a box just outside them.
@@ -61,88 +57,121 @@ def simulate(
         participants: draw this many new people for each level; by default all are typical.
         scheme: ``"baoab"``, or the paper's ``"eq9"``, ``"eq10"`` or ``"euler"`` (Eqs. 12-13).
         substeps: steps for each sample; by default as many as accuracy needs.
+        labels: the stimulus and the level of `by`; the paths are shared among those left open.
+            ``group="blind"`` is short for ``labels={"group": "blind"}``.
+
+    Returns:
+        A dataset marked as simulated. Hidden states are in its channel ``state``.
+
+    Example:
+        >>> paths = wb.simulate(fit, n=200, duration=10, seed=1, until="target", group="blind")
     """
-    if isinstance(fit, StateFit):
-        if (participants, scheme, substeps) != (None, None, None):
-            raise ValueError("Hidden states take no participants=, scheme= or substeps=.")
-        model, substeps = fit.models[0], 1
-    else:
-        model = model_of(fit)
+    states = fit if isinstance(fit, StateFit) else None
+    model = fit.models[0].replace(noise=1.0) if isinstance(fit, StateFit) else model_of(fit)
     model = model if features is None else model.replace(features=features)
-    n, lengths = _count("n", n), np.round(_duration(fit, duration) * model.rate) + 1
-    if len(lengths) not in (1, n):
-        raise ValueError(f"duration must be one number, or one for each of the {n} paths.")
-    samples = int(lengths.max())
-    if n * samples > MAX_SAMPLES:
-        raise ValueError(
-            f"{n:,} paths of {samples:,} samples are more than the limit of {MAX_SAMPLES:,} "
-            "samples. Ask for fewer or shorter paths."
-        )
-    rng = np.random.default_rng(seed)
-    paths = casting.cast(model, n, start, labels, rng)
-    people = None if participants is None else _count("participants", participants)
-    person, strengths, frictions = casting.people(model, paths, people, rng)
-    groups = list(casting.crowds(model, paths.stimulus.to_numpy(), strengths, frictions))
-    starts = paths[list(AXES[: model.dims])].to_numpy()
-
-    stepper = _scheme(model, scheme)
-    if substeps is None and (scheme or model.scheme) in ("eq9", "eq10"):
-        substeps = 1
-    elif substeps is None:
-        substeps = max(_substeps(crowd, stepper, starts[rows]) for rows, crowd in groups)
-    enclosure, goal = _walls(model, walls, starts), _goal(model, until)
-    march = March(stepper, _count("substeps", substeps), samples, enclosure, goal)
-
-    channels = {}
-    if isinstance(fit, StateFit):
-        levels = model.strengths.columns.get_indexer(paths.level)
-        position, last, channels["state"] = march_states(
-            fit, march, groups, starts, levels, rng, executor
-        )
+    if duration is None and states is not None:
+        duration = states.stays.groupby("trial").duration.sum().median()
+    rng, labels = np.random.default_rng(seed), {**(labels or {}), **named}
+    seconds = _durations(model, duration, n := whole("n", n))
+    if isinstance(start, pd.DataFrame) and "level" in start:  # until callers use simulate_twins
+        paths = start.assign(duration=seconds)
     else:
-        position, last = _march_all(march, groups, starts, rng, executor)
+        paths = setup.plan_paths(model, n, start, labels, rng).assign(duration=seconds)
+    options = walls, until, participants, scheme, substeps, executor
+    ds = simulate_paths(model, paths, rng, *options, states)
+    return record(ds, "simulate", n=n, seed=seed, **({"labels": labels} if labels else {}))
 
-    table = pd.DataFrame(index=pd.Index(np.arange(1, n + 1).astype(str)))
-    if people is not None:
+
+def simulate_twins(
+    fit: LangevinFit | LangevinModel, real: xr.Dataset, seed: int | None = 0, **options: Any
+) -> xr.Dataset:
+    """A path for each of these fitted trials, with its stimulus, level, start and duration."""
+    model = model_of(fit)
+    assert model.starts is not None
+    seconds = np.maximum(real.time.values[validate(real)[1:] - 1], 1 / model.rate)
+    paths = model.starts.loc[real.trial.values].assign(duration=seconds)
+    return simulate_paths(model, paths, np.random.default_rng(seed), **options)
+
+
+@one_blas_thread
+def simulate_paths(
+    model: LangevinModel,
+    paths: pd.DataFrame,
+    rng: np.random.Generator,
+    walls: ArrayLike | str | None = "auto",
+    until: str | tuple[str, float] | None = None,
+    participants: int | None = None,
+    scheme: str | None = None,
+    substeps: int | None = None,
+    executor: Executor | None = None,
+    states: StateFit | None = None,
+) -> xr.Dataset:
+    """A path for each row of a table of ``stimulus``, ``level``, ``duration`` and the start."""
+    lengths = np.round(paths.duration.to_numpy() * model.rate).astype(np.int64) + 1
+    starts = paths[list(AXES[: model.dims])].to_numpy(float)
+    person, movers = setup.people(model, paths, participants, rng)
+    batches = list(setup.batches(movers, paths.stimulus.to_numpy()))
+    if states is None:
+        one_of("scheme", scheme := scheme or model.scheme, schemes.SCHEMES)
+        steppers = [schemes.for_batch(scheme, batch) for _, batch in batches]
+        seeds = np.random.SeedSequence(int(rng.integers(2**63))).spawn(len(batches))
+        if substeps is None and scheme not in ("eq9", "eq10"):
+            substeps = max(schemes.enough_substeps(b, scheme, starts[rows]) for rows, b in batches)
+    elif (participants, scheme, substeps) != (None, None, None):
+        raise ValueError("Hidden states take no participants=, scheme= or substeps=.")
+    else:
+        streams = rng.spawn(len(batches))
+        steppers = [Switcher(states, b, own) for (_, b), own in zip(batches, streams, strict=True)]
+        seeds = [np.random.SeedSequence(int(own.integers(2**63))) for own in streams]
+    substeps = 1 if substeps is None else whole("substeps", substeps)
+    goal = _goal(model, until)
+    integrate = Integrator(substeps, int(lengths.max()), _walls(model, walls, starts), goal)
+    jobs = [
+        (rows, Job(batch, stepper, starts[rows], seed))
+        for (rows, batch), stepper, seed in zip(batches, steppers, seeds, strict=True)
+    ]
+    position, last, channels = _integrate_all(integrate, jobs, starts, executor)
+
+    table = pd.DataFrame(index=pd.Index(np.arange(1, len(paths) + 1).astype(str)))
+    if participants is not None:
         table["participant"] = np.char.add("simulated ", (person + 1).astype(str)).astype(object)
     for name, values in (("stimulus", paths.stimulus), (model.by, paths.level)):
-        if name and values.iloc[0] != "":
+        if name and (values != "").any():
             table[name] = values.to_numpy()
     if goal is not None:
         table["arrived"] = last < lengths
-    ds = _dataset(model, position, np.minimum(last + 1, lengths).astype(np.int64), table, channels)
-    return record(ds, "simulate", n=n, seed=seed, **labels)
+    return _dataset(model, position, np.minimum(last + 1, lengths), table, channels)
 
 
 def model_of(fit: LangevinFit | LangevinModel) -> LangevinModel:
     """A fit's equation, or the equation itself."""
-    if not isinstance(fit, LangevinFit | LangevinModel):
-        raise TypeError(f"Expected a Langevin fit or a LangevinModel, not {type(fit).__name__}.")
+    instance(fit, (LangevinFit, LangevinModel), "a Langevin fit or a LangevinModel")
+    if isinstance(fit, LangevinFit) and "duration" not in fit.model.starts:
+        return fit.model.replace(starts=fit.model.starts.assign(duration=fit.survey.trials.span))
     return fit.model if isinstance(fit, LangevinFit) else fit
 
 
-def _march_all(
-    march: March,
-    groups: list[tuple[Ints, Crowd]],
-    starts: Floats,
-    rng: np.random.Generator,
-    executor: Executor | None,
-) -> tuple[Floats, Ints]:
-    """Every path, and the sample at which it arrives. Local threads write the paths in place."""
-    position = np.empty((len(starts), march.samples, starts.shape[1]))
-    last, jobs = np.empty(len(starts), dtype=np.int64), []
-    seeds = np.random.SeedSequence(int(rng.integers(2**63))).spawn(len(groups))
-    for (rows, crowd), seed in zip(groups, seeds, strict=True):
-        in_place = executor is None and np.ptp(rows) < len(rows)
-        jobs.append(
-            (crowd, starts[rows], seed, position[rows[0] : rows[-1] + 1] if in_place else None)
-        )
-    marched = run_all(march, jobs, executor, "Simulating")
-    for (rows, _), job, (paths, ends) in zip(groups, jobs, marched, strict=True):
+def _integrate_all(
+    integrate: Integrator, jobs: list[tuple[Ints, Job]], starts: Floats, executor: Executor | None
+) -> tuple[Floats, Ints, dict[str, np.ndarray]]:
+    """Every path, the sample at which it arrives, and its channels.
+
+    Local threads write their paths in place.
+    """
+    position = np.empty((len(starts), integrate.samples, starts.shape[1]))
+    last = np.empty(len(starts), dtype=np.int64)
+    channels: dict[str, np.ndarray] = {}
+    for rows, job in jobs:
+        if executor is None and np.ptp(rows) < len(rows):
+            job.out = position[rows[0] : rows[-1] + 1]
+    results = run_all(integrate, [job for _, job in jobs], executor, "Simulating")
+    for (rows, job), (paths, ends, recorded) in zip(jobs, results, strict=True):
         last[rows] = ends
-        if job[-1] is None:
+        if job.out is None:
             position[rows] = paths
-    return position, last
+        for name, values in recorded.items():
+            channels.setdefault(name, np.empty(position.shape[:2], values.dtype))[rows] = values
+    return position, last, channels
 
 
 def _dataset(
@@ -169,38 +198,22 @@ def _dataset(
         units=model.units,
     )
     shown = model.features.stimulus.isin(["", *table.get("stimulus", pd.Series()).unique()])
-    return with_features(ds, model.features[shown]).assign_attrs(source="simulated")
+    ds = with_features(ds, model.features[shown]).assign_attrs(source="simulated")
+    return ds.assign_attrs(y_down=1) if model.y_down else ds
 
 
-def _count(name: str, value: Any) -> int:
-    if not isinstance(value, int | float | np.number) or value < 1 or float(value) % 1:
-        raise ValueError(f"{name} must be a whole number, 1 or more, not {value!r}.")
-    return int(value)
-
-
-def _duration(fit: LangevinFit | LangevinModel | StateFit, duration: ArrayLike | None) -> Floats:
-    if duration is None and isinstance(fit, LangevinFit):
-        duration = fit.survey.trials.span[fit.survey.trials.rows > 0].median()
-    if duration is None and isinstance(fit, StateFit):
-        duration = fit.stays.groupby("trial").duration.sum().median()
-    return np.array(
-        [positive("duration", own, "seconds") for own in np.asarray(duration).ravel().tolist()]
-    )
-
-
-def _scheme(model: LangevinModel, name: str | None) -> schemes.Scheme:
-    if (name or model.scheme) not in schemes.SCHEMES:
-        raise ValueError(f"scheme must be one of {', '.join(schemes.SCHEMES)}, not {name!r}.")
-    return schemes.SCHEMES[name or model.scheme] if model.mass > 0 else schemes.eq10
-
-
-def _substeps(crowd: Crowd, scheme: schemes.Scheme, starts: Floats) -> int:
-    """Enough for the starts, for the features and, in a fit, halfway out to the data's edge."""
-    places = [np.broadcast_to(feature.track[0], starts.shape) for feature in crowd.features]
-    probes = [starts, *(np.where(place < casting.NOWHERE, place, starts) for place in places)]
-    if crowd.model.extent is not None:
-        probes += [(starts + corner) / 2 for corner in crowd.model.extent]
-    return schemes.enough_substeps(crowd, scheme, 1 / crowd.model.rate, probes)
+def _durations(model: LangevinModel, duration: ArrayLike | None, n: int) -> Floats:
+    if duration is None and model.starts is not None and "duration" in model.starts:
+        duration = model.starts.duration.median()
+    seconds = [positive("duration", own, "seconds") for own in np.ravel(duration).tolist()]  # type: ignore[arg-type]
+    if len(seconds) not in (1, n):
+        raise ValueError(f"duration must be one number, or one for each of the {n} paths.")
+    if n * (samples := round(max(seconds) * model.rate) + 1) > MAX_SAMPLES:
+        raise ValueError(
+            f"{n:,} paths of {samples:,} samples are more than the limit of {MAX_SAMPLES:,} "
+            "samples. Ask for fewer or shorter paths."
+        )
+    return np.broadcast_to(seconds, n)
 
 
 def _walls(model: LangevinModel, walls: ArrayLike | str | None, starts: Floats) -> Walls | None:
@@ -233,12 +246,12 @@ def _walls(model: LangevinModel, walls: ArrayLike | str | None, starts: Floats) 
 def _goal(model: LangevinModel, until: str | tuple[str, float] | None) -> tuple[str, float] | None:
     if until is None:
         return None
-    kind = until if isinstance(until, str) else until[0]
-    if kind not in set(model.features.kind):
-        kinds = ", ".join(sorted(set(model.features.kind))) or "none"
+    kind, radius = (until, np.nan) if isinstance(until, str) else until
+    if kind not in model.kinds:
+        kinds = ", ".join(model.kinds) or "none"
         raise ValueError(f'until: no feature is of the kind "{kind}". The kinds are: {kinds}.')
-    sizes = [t.size for t in model.terms if isinstance(t, FeatureTerm) and t.kind == kind]
-    radius = min(sizes, default=np.inf) if isinstance(until, str) else float(until[1])
+    if isinstance(until, str) and (model.sizes(kind) or model.extent is not None):
+        radius = model.arrival_radius(kind)
     if not 0 <= radius < np.inf:
         raise ValueError(f'Say how near counts as arriving: until=("{kind}", radius).')
-    return kind, radius
+    return kind, float(radius)

@@ -1,74 +1,47 @@
-"""Marching movers that switch between states."""
-
-from dataclasses import replace
-from functools import partial
+"""A scheme for movers that switch between hidden states."""
 
 import numpy as np
 
-from workbench._support.arrays import Bools, Floats, Ints
-from workbench._support.parallel import Executor, run_all
-from workbench.langevin.simulate.batch import Crowd
-from workbench.langevin.simulate.integrate import March, noise_root
+from workbench._support.arrays import Bools, Floats
+from workbench.langevin.simulate.batch import Batch
+from workbench.langevin.simulate.integrate import noise_root
 from workbench.langevin.simulate.schemes import SCHEMES, State
 from workbench.langevin.states import StateFit, log_transitions
 from workbench.langevin.terms import Place
 
 
-def march_states(
-    fit: StateFit,
-    march: March,
-    groups: list[tuple[Ints, Crowd]],
-    starts: Floats,
-    levels: Ints,
-    rng: np.random.Generator,
-    executor: Executor | None,
-) -> tuple[Floats, Ints, np.ndarray]:
-    """Every path, the sample at which it arrives, and its state at each sample."""
-    position = np.empty((len(starts), march.samples, starts.shape[1]))
-    last, state = np.empty(len(starts), np.int64), np.empty(position.shape[:2], np.int8)
-    streams = rng.spawn(len(groups))
-    jobs = [
-        (Switcher(fit, crowd, levels[rows], own), starts[rows])
-        for (rows, crowd), own in zip(groups, streams, strict=True)
-    ]
-    marched = run_all(partial(_march, march=march), jobs, executor, "Simulating")
-    for (rows, _), own in zip(groups, marched, strict=True):
-        position[rows], last[rows], state[rows] = own
-    return position, last, state
-
-
 class Switcher:
-    """A scheme for one crowd: each mover draws its state, and then pauses or takes its step."""
+    """For one batch: each mover draws its state, and then pauses or takes that state's step.
 
-    def __init__(self, fit: StateFit, crowd: Crowd, levels: Ints, rng: np.random.Generator) -> None:
-        n = len(levels)
-        self.cues, self.parameters, self.pauses = (
-            fit.cues,
-            fit.parameters,
-            fit.decoding.pause_lengths,
-        )
-        self.levels, self.rng = levels, rng
-        # `March` scales its kicks by this crowd's noise, which makes them standard normal.
-        self.crowd = replace(crowd, model=crowd.model.replace(noise=fit.rate))
-        self.crowds = [
-            Crowd(own, crowd.features, own.strengths.to_numpy().T[:1], np.full(1, own.friction))
+    The batch has a noise of 1, which each state scales to its own.
+    """
+
+    def __init__(self, fit: StateFit, batch: Batch, rng: np.random.Generator) -> None:
+        n, first = len(batch.levels), np.zeros(1, dtype=np.int64)
+        self.cues, self.parameters = fit.cues, fit.parameters
+        self.pauses, self.levels, self.rng = fit.decoding.pause_lengths, batch.levels, rng
+        self.batches = [
+            Batch(
+                own, batch.features, first, own.strengths.to_numpy().T[:1], np.full(1, own.friction)
+            )
             for own in fit.models
         ]
-        self.roots = [noise_root(own.noise * fit.dt) for own in fit.models]
+        self.roots = [noise_root(own.noise) for own in fit.models]
         self.history: list[np.ndarray] = []
         self.record: dict[str, Bools] = {}
         self.waiting, self.paused = np.zeros(n, dtype=np.int64), np.zeros(n, dtype=bool)
 
-    def __call__(self, crowd: Crowd, state: State, time: float, h: float, kick: Floats) -> None:
-        now = self._next_states(Place(state.r.copy(), crowd.features, time))
+    def __call__(self, batch: Batch, state: State, time: float, h: float, impulse: Floats) -> None:
+        now = self._next_states(Place(state.r.copy(), batch.features, time))
         self._pause(now)
         before = state.r.copy()
-        for k, (own, root) in enumerate(zip(self.crowds, self.roots, strict=True)):
+        for k, (own, root) in enumerate(zip(self.batches, self.roots, strict=True)):
             moved = State(before.copy(), state.v.copy())
-            SCHEMES[own.model.scheme](own, moved, time, h, kick @ root.T)
+            SCHEMES[own.model.scheme](own, moved, time, h, impulse @ root.T)
             np.copyto(state.r, moved.r, where=((now == k) & ~self.paused)[:, None])
         state.v[:] = (state.r - before) / h
         self.history.append(now)
+        state.channels["state"] = self.history
 
     def _next_states(self, place: Place) -> np.ndarray:
         """Drawn from the transitions, except in the midst of a pause."""
@@ -92,11 +65,3 @@ class Switcher:
     def _so_far(self, flags: Bools, name: str) -> Bools:
         self.record[name] = flags | self.record.get(name, False)
         return self.record[name]
-
-
-def _march(job: tuple[Switcher, Floats], march: March) -> tuple[Floats, Ints, np.ndarray]:
-    switcher, starts = job
-    seed = np.random.SeedSequence(int(switcher.rng.integers(2**63)))
-    paths, last = replace(march, scheme=switcher)((switcher.crowd, starts, seed, None))
-    states = np.transpose(switcher.history or [np.zeros(len(starts), np.int8)])
-    return paths, last, np.pad(states, [(0, 0), (0, march.samples - states.shape[1])], "edge")

@@ -18,6 +18,7 @@ from workbench.langevin.terms.surfaces import (
     Drift,
     Intercept,
     Polynomial,
+    Propulsion,
     Spline,
     Spring,
 )
@@ -35,6 +36,7 @@ __all__ = [
     "Place",
     "Polynomial",
     "Potential",
+    "Propulsion",
     "Radial",
     "Scene",
     "Spline",

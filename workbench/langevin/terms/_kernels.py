@@ -1,14 +1,14 @@
 """The inner loops of the terms."""
 
-import numba
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
+from workbench._support.compiled import kernel
 
 BATCH = 256  # points whose monomials stay in the fastest cache
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def polynomials(axes: Floats, centre: Floats, recipe: Ints, weights: Floats) -> Floats:
     """Weighted sums of monomials of (d, n) points, with a row for each column of `weights`.
 

@@ -24,6 +24,7 @@ class Place:
     points: Floats
     features: Sequence[Feature] = ()
     time: Floats | float = 0.0
+    velocity: Floats | None = None
     _offsets: dict[str, list[Floats]] = field(default_factory=dict, repr=False)
 
     def offsets(self, kind: str) -> list[Floats]:

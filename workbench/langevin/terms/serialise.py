@@ -20,16 +20,36 @@ from workbench.langevin.terms.features import (
     Well,
     Zohdi,
 )
-from workbench.langevin.terms.surfaces import Drift, Intercept, Polynomial, Spline, Spring
+from workbench.langevin.terms.surfaces import (
+    Drift,
+    Intercept,
+    Polynomial,
+    Propulsion,
+    Spline,
+    Spring,
+)
 from workbench.trajectories.dataset import text
 
 Entry = dict[str, Any]
 
 TERMS: dict[str, type[Term]] = {
     term.__name__: term
-    for term in (Barrier, Drag, Gaussian, Gravity, Well, Zohdi, Drift, Polynomial, Spline)
+    for term in (
+        *(Barrier, Drag, Gaussian, Gravity, Well, Zohdi),
+        *(Drift, Polynomial, Propulsion, Spline),
+    )
 }
 BUILT_IN = TERMS | {"Intercept": Intercept, "Spring": Spring}  # the paper's method adds these
+# What terms take from the data: each private field, and its key in a saved file, which stays.
+ADAPTED = {
+    "first_axis": "first_axis",
+    "centre": "centre",
+    "lowest": "lowest",
+    "last_square": "last_square",
+    "low": "low",
+    "high": "high",
+    "nudge": "nudge",
+}
 _EXAMPLE = "[{term: Gaussian, kind: target, width: 0.5}, {term: Spline}]"
 
 
@@ -51,7 +71,7 @@ def store_terms(potential: Potential) -> list[Entry]:
     """Each term's class and its plain arguments, with those that it took from the data."""
     stored = []
     for term in potential:
-        values = {own.name: getattr(term, own.name) for own in fields(term)}
+        values = {ADAPTED.get(own.name, own.name): getattr(term, own.name) for own in fields(term)}
         plain = {k: v for k, v in values.items() if isinstance(v, Real | str | tuple | None)}
         stored.append({"class": type(term).__name__, "own": _is_own(term), "arguments": plain})
     return stored
@@ -61,10 +81,11 @@ def restore_terms(stored: list[Entry], again: Any) -> Potential:
     """The potential. `again` has the user's own terms, in order; any others in it are ignored."""
     given = sum(again, Potential()) if isinstance(again, list | tuple) else Potential.of(again)
     own = [term for term in given if _is_own(term)]
-    terms = []
+    terms, field = [], {key: name for name, key in ADAPTED.items()}
     for entry in stored:
         arguments = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in entry["arguments"].items()
+            field.get(k, k): tuple(v) if isinstance(v, list) else v
+            for k, v in entry["arguments"].items()
         }
         if not entry["own"]:
             terms.append(BUILT_IN[entry["class"]](**arguments))
