@@ -41,7 +41,7 @@ from .langevin.terms import (
     Zohdi,
     default_potential,
 )
-from .stats import compare_groups
+from .stats import compare_groups, effects
 from .storage import load, save
 from .trajectories.checking import check
 from .trajectories.cleaning import fill_gaps, mask_confidence, mask_jumps, smooth
@@ -94,6 +94,7 @@ __all__ = [
     "decompose",
     "default_potential",
     "describe_momentum",
+    "effects",
     "exclude",
     "feature_table",
     "fetch_example",

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from workbench._support.arguments import find_name
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
+from workbench.stats.tables import label_column, value_columns, with_participants
 
 COLUMNS = ["term", "level_a", "level_b", "estimate", "se", "df", "p", "p_adjusted", "test"]
 
@@ -25,61 +26,50 @@ def holm(p: ArrayLike) -> Floats:
     return adjusted
 
 
-def label_column(table: pd.DataFrame, name: str) -> str:
-    """The column that holds a label: ``speed_`` where a measure has taken the name ``speed``."""
-    found, renamed = find_name(name, table.columns), find_name(f"{name}_", table.columns)
-    return renamed if renamed in table and found not in table.attrs.get("labels", []) else found
-
-
 def compare_groups(
     table: pd.DataFrame, by: str, values: str | Sequence[str] | None = None
 ) -> pd.DataFrame:
-    """Compare each pair of levels of `by` on participants' means of each column in `values`.
+    """Compare each pair of levels on participants' means: Welch's test, or a paired one.
 
-    The test is Welch's between participants and paired within them. ``estimate`` is
-    ``level_b`` minus ``level_a``, and ``p_adjusted`` is Holm's, over all rows. By default every
-    numeric column that is not a label is compared.
+    Args:
+        table: measures or stroke features, with a ``participant``.
+        by: the label whose levels are compared.
+        values: the columns to compare; by default all numbers that are not labels.
+
+    Returns:
+        A row for each value (``term``) and pair of levels. ``estimate`` is ``level_b`` minus
+        ``level_a``, and ``p_adjusted`` is Holm's, over all rows.
+
+    Example:
+        >>> wb.compare_groups(wb.measures(study), "group", ["duration", "speed"])
     """
-    labels = table.attrs.get("labels", [])
-    table = table.reset_index([n for n in table.index.names if n and n not in table])
-    by = label_column(table, by)
-    if values is None:
-        others = {by, "participant", "trial", *labels}
-        values = [name for name in table.select_dtypes("number").columns if name not in others]
-    terms = [values] if isinstance(values, str) else list(values)
-    means = _participant_means(table, by, terms)
+    table = with_participants(table)
+    column = label_column(table, by)
+    numbers = value_columns(table, values, [column]).set_axis(table.participant.to_numpy())
+    means = _participant_means(numbers, table[column].to_numpy(), by)
     rows = [
         (term, a, b, *_difference(means[a][term].dropna(), means[b][term].dropna()))
-        for term in terms
+        for term in numbers
         for a, b in combinations(means, 2)
     ]
     tests = pd.DataFrame(rows, columns=[name for name in COLUMNS if name != "p_adjusted"])
     return tests.assign(p_adjusted=holm(tests.p))[COLUMNS]
 
 
-def _participant_means(table: pd.DataFrame, by: str, terms: list[str]) -> dict[Any, pd.DataFrame]:
+def _participant_means(
+    numbers: pd.DataFrame, levels: np.ndarray, by: str
+) -> dict[Any, pd.DataFrame]:
     """For each level, a table with a row for each participant."""
-    if "participant" not in table:
-        raise ValueError(
-            'Groups are compared between participants, and there is no "participant" label. '
-            "If each trial is another individual, give each trial its own participant."
-        )
-    if missing := [name for name in (by, *terms) if name not in table]:
-        known = ", ".join(map(str, table.columns))
-        raise ValueError(f'The table has no column "{missing[0]}". Its columns are: {known}.')
-    if not terms or any(not pd.api.types.is_numeric_dtype(table[name]) for name in terms):
-        raise ValueError("values must name columns of numbers to compare.")
-    numbers = table[terms].astype(float).replace([np.inf, -np.inf], np.nan)
-    numbers = numbers.set_axis(table.participant.to_numpy())
-    levels = numbers.groupby(table[by].to_numpy())
-    means = {level: rows.groupby(level=0).mean() for level, rows in levels if level != ""}
+    grouped = numbers.groupby(levels)
+    means = {level: rows.groupby(level=0).mean() for level, rows in grouped if level != ""}
     if len(means) < 2:
-        raise ValueError(f'"{by}" has fewer than two levels, so there is nothing to compare.')
+        raise Refusal(f'"{by}" has fewer than two levels, so there is nothing to compare.')
     for level, rows in means.items():
         if len(rows) < 2:
-            raise ValueError(
+            raise Refusal(
                 f'{by} "{level}" has only one participant, so a difference between groups cannot '
-                "be told from one between people. Each level needs at least two."
+                "be told from one between people.",
+                "Each level needs at least two.",
             )
     return means
 
