@@ -9,7 +9,8 @@ import xarray as xr
 
 from workbench._support.files import PathLike
 from workbench._support.packing import pack, unpack
-from workbench.io import naming, netcdf
+from workbench.io import naming
+from workbench.io.formats import netcdf
 
 # The only classes that a file can name. Each is public, as ``workbench.NAME``.
 RESULTS = ("LangevinFit", "LangevinModel", "StateFit", "Decomposition", "PrimitiveComparison")

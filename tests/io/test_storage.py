@@ -12,8 +12,9 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
-from workbench.io import metadata, netcdf
-from workbench.io.metadata import FORMAT_VERSION
+from workbench.io.formats import netcdf
+from workbench.io.table import metadata
+from workbench.io.table.metadata import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"
 SAMPLES = runpy.run_path(str(STORED / "make.py"))

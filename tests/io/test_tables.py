@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
-from workbench.io.tables import read_table
+from workbench.io.table.header import read_table
 
 CLEAN = """participant,trial,group,time,x,y
 007,1,café,0.0,1085.5,4.25

@@ -85,5 +85,5 @@ def test_a_written_file_needs_no_row_by_row_repair(tmp_path, monkeypatch):
     frame = pd.DataFrame({"time": [0, 0.1], "x": [1, 2], "note": 'one, "two"'})
     ds = wb.from_frame(frame, features=pd.DataFrame({"kind": ["a", "b"], "x": [0, 1]}))
     wb.write(ds, tmp_path / "study.csv")
-    monkeypatch.delattr("workbench.io.text.Sheet._evened")
+    monkeypatch.delattr("workbench.io.table.text.Sheet._evened")
     assert wb.read(tmp_path / "study.csv").identical(ds)

@@ -1,13 +1,13 @@
 """Reading and writing files: one module for each format."""
 
-from workbench.io.ana import read_ana, write_ana
 from workbench.io.examples import fetch_example
+from workbench.io.formats.ana import read_ana, write_ana
+from workbench.io.formats.movement import from_movement
 from workbench.io.limits import naming
-from workbench.io.movement import from_movement
 from workbench.io.paths import OUTPUT_MARK, list_files
 from workbench.io.reading import read, scan
-from workbench.io.side_tables import read_features
-from workbench.io.tables import read_table
+from workbench.io.table.header import read_table
+from workbench.io.table.side_tables import read_features
 from workbench.io.writing import write
 
 __all__ = [

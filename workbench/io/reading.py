@@ -11,13 +11,13 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.parallel import Executor, run_all
-from workbench.io.columns import find_roles
-from workbench.io.formats import read_file
+from workbench.io.formats.registry import read_file
 from workbench.io.limits import naming
 from workbench.io.paths import Source, labelled_files, short_names
 from workbench.io.recording import Columns, Options
-from workbench.io.side_tables import Table, read_features, read_trials
 from workbench.io.study import Outline, Piece, Plan, build, make_plan, outline
+from workbench.io.table.column_names import find_roles
+from workbench.io.table.side_tables import Table, read_features, read_trials
 from workbench.trajectories.labels import KEYS
 from workbench.trajectories.parts import Parts
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.io.columns import FRAME_UNITS, TIME_UNITS, key
+from workbench.io.table.column_names import FRAME_UNITS, TIME_UNITS, key
 from workbench.trajectories.frames import Trials
 
 ColumnChoice = str | int | Sequence[str | int]

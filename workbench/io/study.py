@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arrays import Floats
-from workbench.io import movebank
+from workbench.io.formats import movebank
 from workbench.io.limits import naming
 from workbench.io.recording import Options, Recording
 from workbench.trajectories.dataset import AXES, texts

@@ -14,7 +14,9 @@ import pyarrow.csv
 import xarray as xr
 
 from workbench._support.files import PathLike, atomic, guard
-from workbench.io import cells, metadata, netcdf, parquet
+from workbench.io.formats import netcdf
+from workbench.io.table import metadata, parquet
+from workbench.io.table import values as cells
 from workbench.trajectories.dataset import sample_trials
 from workbench.trajectories.frames import CHANNELS, tidy_columns
 from workbench.trajectories.labels import TEXT_LABELS

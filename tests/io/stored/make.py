@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from workbench.io.metadata import FORMAT_VERSION
+from workbench.io.table.metadata import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 POINTS = np.array([[0.5, -0.25], [1.0, 2.0]])

@@ -7,22 +7,14 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from workbench.io import (
-    deeplabcut,
-    excel,
-    inkml,
-    movement,
-    netcdf,
-    parquet,
-    sleap,
-    svc,
-    tables,
-    tidy,
-)
+from workbench.io.formats import deeplabcut, inkml, movement, netcdf, sleap, svc
 from workbench.io.limits import MAX_XML_BYTES, check_size, naming, read_bytes
 from workbench.io.paths import short_names
 from workbench.io.recording import Options, Recording
-from workbench.io.text import Sheet, decode, text_sheet
+from workbench.io.table import excel, parquet
+from workbench.io.table import header as tables
+from workbench.io.table import samples as tidy
+from workbench.io.table.text import Sheet, decode, text_sheet
 from workbench.trajectories.dataset import channel_names, label_names, units
 from workbench.trajectories.features import feature_table
 from workbench.trajectories.frames import Trials

@@ -6,8 +6,9 @@ from functools import reduce
 
 import pandas as pd
 
-from workbench.io import movebank
-from workbench.io.columns import (
+from workbench.io.formats import movebank
+from workbench.io.recording import ColumnChoice, Options, choose_keypoint
+from workbench.io.table.column_names import (
     LENGTH_UNITS,
     Marker,
     find_markers,
@@ -16,8 +17,7 @@ from workbench.io.columns import (
     role_of,
     split_unit,
 )
-from workbench.io.lists import holds_lists
-from workbench.io.recording import ColumnChoice, Options, choose_keypoint
+from workbench.io.table.lists import holds_lists
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.labels import KEYS
 

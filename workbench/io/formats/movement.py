@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from workbench.io import poses
+from workbench.io.formats import poses
 from workbench.io.limits import check_size
 from workbench.io.recording import Options, Recording, choose_keypoint
 from workbench.io.study import Piece, join

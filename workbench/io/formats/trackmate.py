@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from workbench.io.columns import key, split_unit
+from workbench.io.table.column_names import key, split_unit
 
 
 def recognises(names: Iterable[str]) -> bool:

@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from workbench.io.cells import MISSING, numbers
-from workbench.io.columns import FRAME_UNITS, TIME_UNITS, key
 from workbench.io.recording import Options
+from workbench.io.table.column_names import FRAME_UNITS, TIME_UNITS, key
+from workbench.io.table.values import MISSING, numbers
 from workbench.trajectories.clock import EPOCH
 from workbench.trajectories.frames import Trials
 

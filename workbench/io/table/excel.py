@@ -12,7 +12,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from workbench.io.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check_size
-from workbench.io.text import Sheet, sheet
+from workbench.io.table.text import Sheet, sheet
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and xls
 

@@ -5,7 +5,7 @@ import json
 import h5py
 import numpy as np
 
-from workbench.io import poses
+from workbench.io.formats import poses
 from workbench.io.limits import check_size
 from workbench.io.recording import Options, Recording, choose_keypoint
 

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.files import PathLike
-from workbench.io import cells, excel, metadata, parquet
-from workbench.io.columns import find_markers, is_unit, role_of, split_unit
 from workbench.io.limits import naming, read_bytes
-from workbench.io.text import Sheet, decode, text_sheet
+from workbench.io.table import excel, metadata, parquet
+from workbench.io.table import values as cells
+from workbench.io.table.column_names import find_markers, is_unit, role_of, split_unit
+from workbench.io.table.text import Sheet, decode, text_sheet
 from workbench.trajectories.labels import TEXT_LABELS
 
 Score = Callable[[list[str]], int]  # how much a row looks like the header that is wanted

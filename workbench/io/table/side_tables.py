@@ -5,10 +5,10 @@ from typing import TypeAlias
 import pandas as pd
 
 from workbench._support.files import PathLike
-from workbench.io.cells import numbers
-from workbench.io.columns import find_markers, find_roles, key, split_unit
 from workbench.io.limits import naming
-from workbench.io.tables import read_table
+from workbench.io.table.column_names import find_markers, find_roles, key, split_unit
+from workbench.io.table.header import read_table
+from workbench.io.table.values import numbers
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.labels import KEYS, TEXT_LABELS
 

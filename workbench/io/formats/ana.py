@@ -16,7 +16,7 @@ import pandas as pd
 from workbench._support.files import PathLike, atomic, unguard, write_csv
 from workbench.io.limits import MB, naming, read_bytes
 from workbench.io.paths import Source, list_files
-from workbench.io.text import decode
+from workbench.io.table.text import decode
 
 COLUMNS = ["t0", "D", "mu", "sigma", "theta_s", "theta_e"]
 FILLER = ("0.000", "0.000", "1")

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import offsets_of, owners
-from workbench.io import ethovision, lists, metadata, movebank, tables, trackmate
-from workbench.io.cells import MISSING, is_number, numbers
-from workbench.io.columns import TIME_UNITS, find_markers, find_roles, key, split_unit
+from workbench.io.formats import ethovision, movebank, trackmate
 from workbench.io.recording import Options, Recording, choose_keypoint
-from workbench.io.roles import Roles, assign_roles, no_position
-from workbench.io.text import Sheet
-from workbench.io.timing import clock_values, in_seconds
+from workbench.io.table import header as tables
+from workbench.io.table import lists, metadata
+from workbench.io.table.column_names import TIME_UNITS, find_markers, find_roles, key, split_unit
+from workbench.io.table.roles import Roles, assign_roles, no_position
+from workbench.io.table.text import Sheet
+from workbench.io.table.time import clock_values, in_seconds
+from workbench.io.table.values import MISSING, is_number, numbers
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.frames import Trials, split_trials
 from workbench.trajectories.labels import KEYS, TEXT_LABELS

@@ -8,11 +8,12 @@ from typing import Any, NoReturn
 import h5py
 import numpy as np
 
-from workbench.io import poses, tables
-from workbench.io.cells import numbers
+from workbench.io.formats import poses
 from workbench.io.limits import check_size
 from workbench.io.recording import Options, Recording, choose_keypoint
-from workbench.io.text import Sheet
+from workbench.io.table import header as tables
+from workbench.io.table.text import Sheet
+from workbench.io.table.values import numbers
 
 _COORDS = {"x": "x", "y": "y", "z": "z", "likelihood": "confidence"}
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.io.recording import Options, Recording
-from workbench.io.timing import in_seconds
+from workbench.io.table.time import in_seconds
 from workbench.trajectories.frames import split_trials
 
 _COLUMNS = ("x", "y", "time", "contact", "azimuth", "altitude", "pressure")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.io.columns import find_roles, key
+from workbench.io.table.column_names import find_roles, key
 from workbench.trajectories.labels import TEXT_LABELS, free_name
 
 _CLASSIC = ("trackfile", "object", "samples")  # what versions before XT put above the user's rows

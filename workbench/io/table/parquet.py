@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from workbench.io import metadata
 from workbench.io.limits import check_size
+from workbench.io.table import metadata
 
 SIGNATURE = b"PAR1"
 

@@ -15,8 +15,8 @@ import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
-from workbench.io.cells import MISSING, tidy_text
 from workbench.io.limits import MAX_COLUMNS, MAX_LINE, MB
+from workbench.io.table.values import MISSING, tidy_text
 
 HEAD_ROWS = 120  # a header must be among these
 _SNIFFED_LINES = 8

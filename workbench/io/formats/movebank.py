@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats
-from workbench.io.columns import key
+from workbench.io.table.column_names import key
 
 
 def recognises(longitude: str) -> bool:

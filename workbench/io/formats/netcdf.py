@@ -14,7 +14,7 @@ import xarray as xr
 
 from workbench._support.files import PathLike, atomic
 from workbench.io.limits import check_size
-from workbench.io.metadata import FORMAT_VERSION, check_version, migrated, to_json
+from workbench.io.table.metadata import FORMAT_VERSION, check_version, migrated, to_json
 from workbench.trajectories.dataset import validate
 
 HDF5, CLASSIC = b"\x89HDF", b"CDF"

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench._support.arrays import Floats, Ints, offsets_of, owners
-from workbench.io.cells import MISSING, NUMBER
+from workbench.io.table.values import MISSING, NUMBER
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.labels import KEYS
 

@@ -10,11 +10,11 @@ import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
 
 from workbench._support.arrays import Floats
-from workbench.io.columns import LENGTH_UNITS, TIME_UNITS, find_roles
-from workbench.io.ink_traces import decode_trace
+from workbench.io.formats.ink_traces import decode_trace
 from workbench.io.limits import MAX_XML_DEPTH, MAX_XML_ELEMENTS
 from workbench.io.recording import Options, Recording
-from workbench.io.timing import in_seconds
+from workbench.io.table.column_names import LENGTH_UNITS, TIME_UNITS, find_roles
+from workbench.io.table.time import in_seconds
 from workbench.trajectories.frames import split_trials
 from workbench.trajectories.labels import free_name
 
