@@ -37,7 +37,7 @@ def random_problem(profile, dim, memory=0.6):
 
 
 def path_of(params, model):
-    return k.render(params, model, 0, SAMPLES)[0]
+    return k.whitened_path(params, model, SAMPLES)
 
 
 def dense_jacobian(params, model):

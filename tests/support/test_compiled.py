@@ -6,10 +6,12 @@ import sys
 import pytest
 
 CALLEE = """
-from workbench._support.compiled import kernel
+from workbench._support.compiled import kernel, subroutine
 SHIFT = {}
+@subroutine
+def factor(): return {}
 @kernel
-def inner(x): return {} * x
+def inner(x): return factor() * x
 """
 CALLER = """
 from workbench._support.compiled import kernel

@@ -12,13 +12,13 @@ from contextlib import suppress
 from functools import partial
 from numbers import Number
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching, serialize
-from numba.extending import is_jitted
+from numba.core import caching, compiler, serialize
+from numba.extending import is_jitted, register_jitable
 
 from workbench._support.files import atomic
 
@@ -33,11 +33,38 @@ def kernel(function: Any = None, /, *, notice: str = "", **options: Any) -> Any:
     """
     if function is None:
         return partial(kernel, notice=notice, **options)
+    function.source = Path(function.__code__.co_filename).read_bytes()
     compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
     if is_jitted(compiled):  # it is not under NUMBA_DISABLE_JIT
         with suppress(RuntimeError):  # no folder can be written to
             compiled._cache = _Cache(function, notice)
     return compiled
+
+
+def subroutine(function: Any) -> Any:
+    """A function that is compiled as a part of the kernels that call it, and is otherwise Python.
+
+    Numba optimises a kernel together with all that it calls, so a deep tree of kernels is
+    optimised once for each level. A tree of subroutines compiles in half the time.
+    """
+    function.source = Path(function.__code__.co_filename).read_bytes()
+    options = {"pipeline_class": _LinkOnly, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return register_jitable(**options)(function)
+
+
+class _LinkOnly(compiler.Compiler):
+    """Stops at LLVM's input, and leaves optimising and machine code to the calling kernel."""
+
+    def compile_extra(self, func: Any) -> Any:
+        context = self.state.targetctx
+        library = context.codegen().create_library(func.__qualname__)
+        library._optimize_final_module = lambda: None
+        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+        self.state.library, self.state.flags.no_compile = library, True
+        result = super().compile_extra(func)
+        name = [].append  # Numba knows a function by a built-in method, and never calls this one
+        context.insert_user_function(name, result.fndesc, [library])
+        return result._replace(entry_point=name)
 
 
 class _Cache(caching.FunctionCache):
@@ -46,7 +73,6 @@ class _Cache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any], notice: str) -> None:
         super().__init__(function)
         self._cache_file, self._notice = self, notice
-        self._source = Path(function.__code__.co_filename).read_bytes()
 
     def load(self, key: Any) -> Any:
         with suppress(OSError):
@@ -67,23 +93,24 @@ class _Cache(caching.FunctionCache):
         return Path(self.cache_path) / f"{self._impl.filename_base}.{variant}.nbc"
 
     def _checksum(self, code: bytes) -> bytes:
-        sources = sorted(set(_sources(self._py_func, {self._py_func})))
+        sources = sorted(set(_sources(self._py_func, set())))
         versions = f"{numba.__version__} {np.__version__}".encode()
-        return hashlib.sha256(b"".join([versions, self._source, *sources, code])).digest()
+        return hashlib.sha256(b"".join([versions, *sources, code])).digest()
 
 
 def _sources(function: Any, seen: set[Any]) -> Iterator[bytes]:
     """What is compiled into a function: other kernels' files, constants, and tuples' fields."""
+    seen.add(function)
+    yield function.source
     names = set(_names(function.__code__))
     used = [(name, function.__globals__.get(name)) for name in names]
     modules = [value for _, value in used if isinstance(value, ModuleType)]
     own = [vars(module) for module in modules if not module.__name__.startswith("numpy")]
     used += [(name, module.get(name)) for module in own for name in names]
     for name, value in [*used, *function.__annotations__.items()]:
-        if is_jitted(value) and value.py_func not in seen:
-            seen.add(value.py_func)
-            yield getattr(value._cache, "_source", b"")
-            yield from _sources(value.py_func, seen)
+        callee = value.py_func if is_jitted(value) else value
+        if isinstance(callee, FunctionType) and hasattr(callee, "source") and callee not in seen:
+            yield from _sources(callee, seen)
         elif isinstance(value, Number | str | tuple | np.ndarray):
             yield repr((name, value.tolist() if isinstance(value, np.ndarray) else value)).encode()
         elif hasattr(value, "_fields"):

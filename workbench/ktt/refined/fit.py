@@ -196,7 +196,7 @@ class TrialFit:
         seen = [np.diff(track.path, axis=0) @ into for track in self.tracks]
         model = self.model._replace(memory=1.0)
         errors = [
-            steps - k.render(params, model, 0, len(steps) + 1)[0][1:]
+            steps - k.whitened_path(params, model, len(steps) + 1)[1:]
             for params, steps in zip(self.by_run(), seen, strict=True)
         ]
         return decibels(np.concatenate(seen), np.concatenate(errors))

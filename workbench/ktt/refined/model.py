@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench._support.compiled import kernel
+from workbench._support.compiled import kernel, subroutine
 from workbench.ktt._types import Array
 from workbench.ktt.primitives.profiles import MAX_REACH, NODES_PER_WIDTH
 
@@ -52,35 +52,35 @@ class Model(NamedTuple):
     dim: int
 
 
-@kernel
+@subroutine
 def vector(params: Array, j: int, column: int) -> Vector:
     return params[j, column], params[j, column + 1], params[j, column + 2]
 
 
-@kernel
+@subroutine
 def chord(params: Array, j: int) -> Vector:
     a, b = vector(params, j - 1, TARGET), vector(params, j, TARGET)
     return b[0] - a[0], b[1] - a[1], b[2] - a[2]
 
 
-@kernel
+@subroutine
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@subroutine
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@subroutine
 def cell(position: float, nodes: int) -> tuple[int, float]:
     """The grid cell that holds `position`, and how far into it that lies."""
     index = max(min(int(position), nodes - 2), 0)
     return index, position - index
 
 
-@kernel
+@subroutine
 def spans(params: Array, reach: Array, first: int, samples: int) -> Array:
     """For each stroke: its first moving sample, one past its last, and where its trace is kept.
 
@@ -101,7 +101,7 @@ def spans(params: Array, reach: Array, first: int, samples: int) -> Array:
     return out
 
 
-@kernel
+@subroutine
 def curve_knots(turn: float, bend: float, heading: Array) -> Array:
     """g and its derivatives by turn and bend where the curve's pieces meet; then their slopes."""
     knots = np.zeros((PIECES + 1, 6), np.complex128)
@@ -125,7 +125,7 @@ def curve_knots(turn: float, bend: float, heading: Array) -> Array:
     return knots
 
 
-@kernel
+@subroutine
 def between(knots: Array, i: int, r: float, k: int) -> tuple[complex, complex]:
     """Column k of the knots at the share r of piece i, by Hermite's cubic, and its slope there."""
     step, slope = knots[i + 1, k] - knots[i, k], knots[i, k + 3]
@@ -135,7 +135,7 @@ def between(knots: Array, i: int, r: float, k: int) -> tuple[complex, complex]:
     return value, slope + times(r, square + square + times(3 * r, cubic))
 
 
-@kernel
+@subroutine
 def progress(
     cdf: Array, a: int, s: float, b: int, t: float, z: float
 ) -> tuple[float, float, float, float]:
@@ -160,13 +160,13 @@ def progress(
     )
 
 
-@kernel
+@subroutine
 def times(x: float, z: complex) -> complex:
     """x z, without the full complex product that `*` would compile to."""
     return complex(x * z.real, x * z.imag)
 
 
-@kernel
+@subroutine
 def trace(stroke: Array, cdf: Array, knots: Array, start: int, out: Array) -> None:
     """Fill in g(F(t)) from sample `start` on, in column ROLL, and its derivatives in the rest."""
     a, s = cell(stroke[SHAPE_1] * (cdf.shape[0] - 1), cdf.shape[0])
@@ -186,7 +186,7 @@ def trace(stroke: Array, cdf: Array, knots: Array, start: int, out: Array) -> No
         out[i, SHAPE_2] = times(by_second, by_u)
 
 
-@kernel
+@subroutine
 def whiten(traces: Array, memory: float, under_way: bool) -> None:
     """Whiten in place. Before its first sample a trace is 0, unless the stroke is `under_way`."""
     for i in range(len(traces) - 1, -1 if under_way else 0, -1):
@@ -194,7 +194,7 @@ def whiten(traces: Array, memory: float, under_way: bool) -> None:
             traces[i, column] -= times(memory, traces[max(i - 1, 0), column])
 
 
-@kernel
+@subroutine
 def render(params: Array, model: Model, first: int, samples: int) -> tuple[Array, Array, Array]:
     """The whitened path from sample `first` on, with each stroke's span and whitened trace."""
     where = spans(params, model.reach, first, samples)
@@ -218,3 +218,8 @@ def render(params: Array, model: Model, first: int, samples: int) -> tuple[Array
             for i in range(len(own)):
                 path[start + i, axis] += x * own[i, ROLL].real + y * own[i, ROLL].imag
     return path[:samples], where, traces
+
+
+@kernel
+def whitened_path(params: Array, model: Model, samples: int) -> Array:
+    return render(params, model, 0, samples)[0]

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from workbench._support.compiled import kernel
+from workbench._support.compiled import kernel, subroutine
 from workbench.ktt._types import Array
 from workbench.ktt.refined.model import (
     BEND,
@@ -29,7 +29,7 @@ from workbench.ktt.refined.model import (
     spans,
     vector,
 )
-from workbench.ktt.refined.solver import ZERO, cost, fit, settle
+from workbench.ktt.refined.solver import cost, fit, settle
 
 POLISH, SPLIT, MERGE = 0, 1, -1
 """The moves, named by the number of strokes that they add."""
@@ -45,14 +45,14 @@ PAUSE = 4
 """Bells do not touch if their centres lie this many times their combined width apart."""
 
 
-@kernel
+@subroutine
 def copy_rows(source: Array, start: int, stop: int, out: Array, at: int) -> None:
     for j in range(stop - start):
         for c in range(COLUMNS):
             out[at + j, c] = source[start + j, c]
 
 
-@kernel
+@subroutine
 def split(params: Array, j: int, model: Model) -> Array:
     """Stroke j as its two halves, whose bells together keep its centre and width."""
     out = np.empty((len(params) + 1, COLUMNS))
@@ -74,7 +74,7 @@ def split(params: Array, j: int, model: Model) -> Array:
     return out
 
 
-@kernel
+@subroutine
 def merge(params: Array, j: int, model: Model) -> Array:
     """Strokes j and j + 1 as one, most like the longer; across a pause, the shorter is dropped."""
     a, b = chord(params, j), chord(params, j + 1)
@@ -99,7 +99,7 @@ def merge(params: Array, j: int, model: Model) -> Array:
     return out
 
 
-@kernel
+@subroutine
 def put_in_order(params: Array) -> None:
     """Sort the strokes by their centres. Each keeps its chord, so the path stays the same."""
     for last in range(2, len(params)):
@@ -113,7 +113,7 @@ def put_in_order(params: Array) -> None:
             j -= 1
 
 
-@kernel
+@subroutine
 def error_near(params: Array, j: int, error: Array) -> float:
     """The squared error within two widths of stroke j's centre."""
     centre, reach, total = params[j, CENTRE], 2 * math.exp(params[j, LOG_WIDTH]), 0.0
@@ -123,17 +123,17 @@ def error_near(params: Array, j: int, error: Array) -> float:
     return total
 
 
-@kernel
+@subroutine
 def add(path: Array, other: Array, sign: float) -> None:
     for i in range(len(path)):
         for axis in range(path.shape[1]):
             path[i, axis] += sign * other[i, axis]
 
 
-@kernel
+@subroutine
 def stretch(window: Array, model: Model, samples: int, room: float) -> tuple[int, int]:
     """The samples that a window's strokes move, with `room` for them to shift by some widths."""
-    where = spans(window, model.reach, ZERO, samples)
+    where = spans(window, model.reach, 0, samples)
     first, last = samples, 0
     for j in range(1, len(window)):
         margin = int(room * (math.exp(window[j, LOG_WIDTH]) + 2))
@@ -141,7 +141,7 @@ def stretch(window: Array, model: Model, samples: int, room: float) -> tuple[int
     return max(first, 0), min(last, samples)
 
 
-@kernel
+@subroutine
 def worth_trying(params: Array, j: int, error: Array, move: int, penalty: float) -> bool:
     """A split needs an error to remove; and what failed badly is not tried again unchanged."""
     if move == SPLIT:
@@ -149,7 +149,7 @@ def worth_trying(params: Array, j: int, error: Array, move: int, penalty: float)
     return move == POLISH or params[j, MERGE_LOSS] < RETRY * penalty
 
 
-@kernel
+@subroutine
 def share_of(
     window: Array, model: Model, error: Array, first: int, last: int
 ) -> tuple[Array, float]:
@@ -159,7 +159,7 @@ def share_of(
     return goal, cost(window, model, goal, path)
 
 
-@kernel
+@subroutine
 def attempt(
     window: Array,
     j: int,
@@ -203,14 +203,14 @@ def attempt(
     return trial
 
 
-@kernel
+@subroutine
 def sweep(params: Array, model: Model, error: Array, move: int, penalty: float, out: Array) -> int:
     """Try a move on each stroke of a run in turn. Returns how many rows of `out` it has filled.
 
     Rows are copied to `out` only as the window reaches them, so the window is always its end.
     """
     ahead = WINDOW if move == POLISH else 3 if move == MERGE else 2
-    size, read, j = ZERO, ZERO, 1
+    size, read, j = 0, 0, 1
     while True:
         more = max(min(j + ahead - size, len(params) - read), 0)
         copy_rows(params, read, read + more, out, size)
@@ -222,14 +222,14 @@ def sweep(params: Array, model: Model, error: Array, move: int, penalty: float, 
         if not crowded and worth_trying(out, j, error, move, penalty):
             ends = base == 0, read == len(params)
             window = attempt(out[base:size], j - base, model, error, ends, move, penalty)
-            copy_rows(window, ZERO, len(window), out, base)
+            copy_rows(window, 0, len(window), out, base)
             added, size = base + len(window) - size, base + len(window)
         if move == POLISH and read == len(params):
             return size
         j += WINDOW - OVERLAP if move == POLISH else 1 + added
 
 
-@kernel
+@kernel(notice="Compiling the stroke fit. This takes about 10 s, and only the first time.")
 def sweep_runs(
     runs: Array, rows: Array, model: Model, goal: Array, samples: Array, move: int, penalty: float
 ) -> tuple[Array, Array, float]:
@@ -245,7 +245,7 @@ def sweep_runs(
             goal[samples[run] : samples[run + 1]].copy(),
         )
         model.high[CENTRE] = len(error) - 1
-        add(error, render(params, model, ZERO, len(error))[0], -1.0)
+        add(error, render(params, model, 0, len(error))[0], -1.0)
         filled = sweep(params, model, error, move, penalty, out[new_rows[run] :])
         new_rows[run + 1] = new_rows[run] + filled
         for i in range(len(error)):

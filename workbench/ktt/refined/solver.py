@@ -6,11 +6,10 @@ of its two strokes, so the normal matrix is banded.
 """
 
 import math
-from typing import cast
 
 import numpy as np
 
-from workbench._support.compiled import kernel
+from workbench._support.compiled import subroutine
 from workbench.ktt._types import Array
 from workbench.ktt.refined.model import (
     CENTRE,
@@ -31,13 +30,11 @@ FIRST_DAMPING = 0.02
 MAX_STEPS = 10
 PATIENCE = 4
 """A trial fit is given up when this many more steps like its last would not make it pay."""
-ZERO = cast(int, np.int64(0))
-"""A literal 0 would make Numba compile its callee a second time."""
 HELD = 1e40
 """On the diagonal, this keeps an unknown where it is."""
 
 
-@kernel
+@subroutine
 def inner(a: Array, p: int, b: Array, q: int, start: int, stop: int) -> float:
     """The product of two rows between two columns. Unsigned indices let the loop vectorise."""
     total = 0.0
@@ -46,7 +43,7 @@ def inner(a: Array, p: int, b: Array, q: int, start: int, stop: int) -> float:
     return total
 
 
-@kernel
+@subroutine
 def weighted_error(goal: Array, path: Array, model: Model) -> Array:
     """goal - path as one row, with the first sample's weight."""
     error = np.empty((1, goal.size))
@@ -58,13 +55,13 @@ def weighted_error(goal: Array, path: Array, model: Model) -> Array:
     return error
 
 
-@kernel
+@subroutine
 def first_weight(model: Model) -> float:
     """Without this, an error that fades away from the first sample would cost next to nothing."""
     return math.sqrt((1 + model.memory) / (1 - model.memory))
 
 
-@kernel
+@subroutine
 def cost(params: Array, model: Model, goal: Array, path: Array) -> float:
     """The squared error of a whitened path, plus the prior's penalty."""
     total = 0.0
@@ -73,10 +70,10 @@ def cost(params: Array, model: Model, goal: Array, path: Array) -> float:
         for c in model.free:
             total += model.stiffness[c] * (params[j, c] - model.usual[c]) ** 2
     error = weighted_error(goal, path, model)
-    return model.prior * total + inner(error, ZERO, error, ZERO, ZERO, goal.size)
+    return model.prior * total + inner(error, 0, error, 0, 0, goal.size)
 
 
-@kernel
+@subroutine
 def own_columns(
     params: Array, j: int, model: Model, trace: Array, start: int, out: Array, p: int
 ) -> None:
@@ -93,7 +90,7 @@ def own_columns(
                 out[p + k, at] = x * trace[i, c].real + y * trace[i, c].imag
 
 
-@kernel
+@subroutine
 def add_target_column(
     normal: tuple[float, float, float],
     pull: tuple[float, float, float],
@@ -111,7 +108,7 @@ def add_target_column(
             out[at] += x * trace[i, ROLL].real + y * trace[i, ROLL].imag
 
 
-@kernel
+@subroutine
 def jacobian(
     params: Array, model: Model, where: Array, traces: Array, samples: int
 ) -> tuple[Array, Array]:
@@ -147,7 +144,7 @@ def jacobian(
     return rows, filled
 
 
-@kernel
+@subroutine
 def normal_equations(
     rows: Array, filled: Array, error: Array, block: int
 ) -> tuple[Array, Array, Array]:
@@ -163,11 +160,11 @@ def normal_equations(
             matrix[p, q] = inner(
                 rows, p, rows, q, max(start, filled[q, 0]), min(stop, filled[q, 1])
             )
-        slope[p] = inner(rows, p, error, ZERO, start, stop)
+        slope[p] = inner(rows, p, error, 0, start, stop)
     return matrix, begins, slope
 
 
-@kernel
+@subroutine
 def add_prior(params: Array, model: Model, matrix: Array, slope: Array) -> None:
     own, block, weight = (
         len(model.free),
@@ -188,7 +185,7 @@ def add_prior(params: Array, model: Model, matrix: Array, slope: Array) -> None:
             slope[p - block] += weight * chord(params, j)[axis]
 
 
-@kernel
+@subroutine
 def damping_scales(
     params: Array, model: Model, matrix: Array, slope: Array, opens: bool, closes: bool
 ) -> Array:
@@ -214,7 +211,7 @@ def damping_scales(
     return scales
 
 
-@kernel
+@subroutine
 def solve(matrix: Array, begins: Array, slope: Array, scales: Array, damping: float) -> Array:
     """Solve (matrix + damping diag(scales)) step = slope by Cholesky's method, within the band."""
     n = len(slope)
@@ -225,7 +222,7 @@ def solve(matrix: Array, begins: Array, slope: Array, scales: Array, damping: fl
             factor[p, q] = (matrix[p, q] - known) * factor[q, q]
         pivot = matrix[p, p] + damping * scales[p] - inner(factor, p, factor, p, begins[p], p)
         factor[p, p] = 1 / math.sqrt(pivot if pivot > 0 else HELD)
-        step[0, p] = (slope[p] - inner(factor, p, step, ZERO, begins[p], p)) * factor[p, p]
+        step[0, p] = (slope[p] - inner(factor, p, step, 0, begins[p], p)) * factor[p, p]
     for p in range(n - 1, -1, -1):
         step[0, p] *= factor[p, p]
         for q in range(begins[p], p):
@@ -233,7 +230,7 @@ def solve(matrix: Array, begins: Array, slope: Array, scales: Array, damping: fl
     return step[0]
 
 
-@kernel
+@subroutine
 def settle(params: Array, j: int, model: Model) -> None:
     """Put stroke j within its bounds, apply its ROLL, and set its normal square to its chord."""
     for c in model.free:
@@ -249,7 +246,7 @@ def settle(params: Array, j: int, model: Model) -> None:
     params[j, ROLL] = 0
 
 
-@kernel
+@subroutine
 def moved(params: Array, model: Model, step: Array) -> Array:
     out, own = params.copy(), len(model.free)
     for j in range(len(params)):
@@ -263,7 +260,7 @@ def moved(params: Array, model: Model, step: Array) -> Array:
     return out
 
 
-@kernel
+@subroutine
 def fit(
     params: Array,
     model: Model,
