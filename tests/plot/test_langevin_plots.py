@@ -6,7 +6,7 @@ import workbench as wb
 from tests.langevin.searches import TERMS, fit, study, true_model
 from tests.plot.test_paths import charts
 from workbench.plot import style
-from workbench.plot._perspective import View
+from workbench.plot._relief import View
 
 LABELS = {"stimulus": "b", "group": "quick"}
 
@@ -35,11 +35,10 @@ def test_empty_corners_do_not_swamp_the_colours():
 
 
 def test_arrows_point_along_the_force():
-    arrows = layer(wb.plot.surface(fit(), arrows=True, **LABELS), hv.Curve, 1).array()
-    tails, heads = arrows[0::6], arrows[1::6]
-    force = fit().force((tails + heads) / 2, **LABELS)
+    arrows = layer(wb.plot.surface(fit(), arrows=True, **LABELS), hv.VectorField).array()
+    force = fit().force(arrows[:, :2], **LABELS) @ [1, 1j]
     assert len(force) > 30
-    assert np.angle((heads - tails) @ [1, 1j] / (force @ [1, 1j])) == pytest.approx(0, abs=1e-6)
+    assert np.angle(np.exp(1j * arrows[:, 2]) / force) == pytest.approx(0, abs=1e-6)
 
 
 def test_open_labels_give_a_panel_for_each_level_and_name_the_stimulus():
@@ -115,7 +114,7 @@ def test_rates_have_a_panel_for_each_term_and_bear_a_rate_that_failed():
 def test_simulated_carries_the_numbers_of_the_check(dims):
     figure = wb.plot.simulated(fit(dims), study(dims), radius=1.0)
     assert style.numbers(figure).equals(wb.compare_simulated(fit(dims), study(dims), 1.0))
-    assert len(charts(figure)) == (5 if dims == 1 else 6)
+    assert len(charts(figure)) == (6)
 
 
 def test_search_times_keep_the_paths_that_never_arrive():

@@ -43,7 +43,7 @@ def test_a_path_breaks_at_a_lost_position():
     np.testing.assert_array_equal(curve["x"], [0, 1, np.nan, 3, 4])
 
 
-def test_each_stimulus_has_its_own_features_and_one_legend_names_them_all():
+def test_each_stimulus_has_its_own_features_and_its_legend_names_them():
     figure = wb.plot.paths(walks(features=FEATURES))
     drawn = [{layer.label for layer in panel if len(layer)} - {"", "start"} for panel in figure]
     assert drawn == [{"target", "wall", "prey"}, {"zone", "wall", "prey"}]

@@ -60,7 +60,7 @@ def test_a_long_trial_is_drawn_in_part():
     figure = wb.plot.bells(result, start=10)
     assert len(pieces(layer(figure, "bells"))) == 80
     assert layer(figure, "recorded")[0, 0] == pytest.approx(10, abs=0.2)
-    assert "The 80 from" in style.description(figure)
+    assert f"80 of the {len(result.table)} strokes" in style.description(figure)
     with pytest.raises(ValueError, match="no strokes after 99"):
         wb.plot.strokes(result, start=99)
 
@@ -76,7 +76,10 @@ def test_each_cell_has_its_own_test(compared):
     cells = {(x, y): mark for x, y, mark in refined.Labels.I.array()}
     tests = compared.tests.query("level == '(all)' and method == 'refined' and curve == 'arc'")
     tests = tests.set_index(["score", "a", "b"]).p_mann_whitney
-    for score, cell, arrow in (("snr_t", (0, 1), "▲"), ("snr_v", (1, 0), "▼")):
+    for score, cell, arrow in (
+        ("snr_t", ("gaussian", "lognormal"), "▲"),
+        ("snr_v", ("lognormal", "gaussian"), "▼"),
+    ):
         p = tests[score, "gaussian", "lognormal"]
         assert p < 0.05
         assert cells[cell] == f"{p:.3f} {arrow}".lstrip("0")
@@ -92,8 +95,8 @@ def test_mistakes(strokes, compared):
         (lambda: wb.plot.strokes(strokes, "still"), "has no strokes .*no movement"),
         (lambda: wb.plot.bells(example()), r"result of wb\.decompose"),
         (lambda: wb.plot.primitives(strokes), r"result of wb\.compare_primitives"),
-        (lambda: wb.plot.primitives(compared, "copied"), "only .*forged, genuine"),
+        (lambda: wb.plot.primitives(compared, "copied"), '"forged" or "genuine"'),
         (lambda: wb.plot.p_values(compared, test="t"), '"wilcoxon" or "mann-whitney"'),
     ]:
-        with pytest.raises(ValueError, match=message):
+        with pytest.raises((ValueError, TypeError), match=message):
             call()

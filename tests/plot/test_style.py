@@ -16,7 +16,7 @@ def test_a_figure_carries_its_words_and_numbers_through_a_layout():
     parts = [
         style.finish(hv.Curve([1, n]), f"Up to {n}.", pd.DataFrame({"top": [n]})) for n in (2, 3)
     ]
-    figure = style.panels(parts)
+    figure = style.grid(parts, None)
     assert style.description(figure) == "Up to 2. Up to 3."
     assert style.numbers(figure).top.tolist() == [2, 3]
     labels = {
@@ -27,7 +27,7 @@ def test_a_figure_carries_its_words_and_numbers_through_a_layout():
 
 @pytest.mark.parametrize("label", ["$$x$$", "$$$x$$$", r"\(x\)", r"\[x\]", "{label} {", "<b>x</b>"])
 def test_labels_stay_text(label):
-    curve = hv.Curve([1, 2], style.axis("a", label))
+    curve = hv.Curve([1, 2], hv.Dimension("a", unit=label))
     chart = hv.render(style.finish(curve, "", title=label, yticks=[(1, label)]))
     shown = [chart.title.text, chart.xaxis.axis_label, *chart.yaxis.major_label_overrides.values()]
     assert len(shown) == 3
@@ -66,7 +66,7 @@ def test_thinning_keeps_to_its_limit_and_never_joins_stretches(lengths, limit):
 def test_a_thinned_series_keeps_a_spike():
     values = np.zeros(1_000_000)
     values[123_457] = 9
-    assert [123_457, 9] in thinning.series(np.arange(1e6), values).tolist()
+    assert [123_457, 9] in thinning.series(np.arange(1e6), values, np.array([0, 10**6])).tolist()
 
 
 def test_a_plain_script_can_save_a_plot(tmp_path):

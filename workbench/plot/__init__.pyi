@@ -1,25 +1,43 @@
 from .autocorrelation import pacf
-from .checks import rates, search_times, simulated
-from .decomposition import bells, strokes
+from .checks import search_times, simulated
+from .decomposition import MAX_STROKES, StrokeView, bells, strokes
+from .estimates import coefficients, rates, shams
 from .hidden_states import states, switching
-from .potentials import coefficients, relief, surface
-from .primitive_comparison import p_values, primitives
-from .trajectories import paths, speed
+from .means import mean_paths, trend
+from .occupancies import occupancy
+from .potentials import relief, surface
+from .primitive_comparison import p_values, primitives, ranking
+from .saving import html, save
+from .style import description, numbers, panels
+from .trajectories import path_panel, paths, speed
 
 __all__ = [
+    "MAX_STROKES",
+    "StrokeView",
     "bells",
     "coefficients",
+    "description",
+    "html",
+    "mean_paths",
+    "numbers",
+    "occupancy",
     "p_values",
     "pacf",
+    "panels",
+    "path_panel",
     "paths",
     "primitives",
+    "ranking",
     "rates",
     "relief",
+    "save",
     "search_times",
+    "shams",
     "simulated",
     "speed",
     "states",
     "strokes",
     "surface",
     "switching",
+    "trend",
 ]

@@ -5,17 +5,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.wording import count
 from workbench.plot import style
 from workbench.plot.thinning import spread
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+TIPS = [("lag", "@lag"), ("median", "@median{0.000}"), ("beyond threshold", "@beyond{0%}")]
 
 
-def pacf(result: xr.Dataset) -> hv.Overlay:
+def pacf(result: xr.Dataset, *, panel_size: style.Size = None) -> hv.Overlay:
     """Each lag's partial autocorrelation across trials (Morash and Brillinger, Fig. 2).
 
-    Boxes are quartiles, and whiskers reach the 5th and 95th percentiles. Grey bands are the
-    quartiles of the trials' Wald thresholds, and the dashed lines their medians.
+    Boxes are quartiles of the `result`, and whiskers reach the 5th and 95th percentiles. Grey bands
+    are the quartiles of the trials' Wald thresholds, and the dashed lines their medians.
+
+    >>> figure = wb.plot.pacf(wb.pacf(study))
     """
     if not isinstance(result, xr.Dataset) or not {"pacf", "threshold"} <= set(result.data_vars):
         raise ValueError("This plots the result of wb.pacf: call wb.plot.pacf(wb.pacf(study)).")
@@ -27,17 +31,18 @@ def pacf(result: xr.Dataset) -> hv.Overlay:
         shift = (index - (len(axes) - 1) / 2) * width
         layers += _boxes(table[table.axis == name], name, shift, 0.85 * width, style.colour(index))
     lags = result.lag.values
-    return style.finish(
-        hv.Overlay(layers),
+    panel = style.finish(
+        layers,
         _in_words(result, table),
         table,
-        height=320,
+        height=300,
         xlabel="lag (samples)",
         ylabel="partial autocorrelation",
         xlim=(lags[0] - 0.6, lags[-1] + 0.6),
         ylim=(-1.05, 1.05),
-        xticks=lags[:: -(-len(lags) // 20)].tolist(),
+        xticks=lags[:: -(-len(lags) // 12)].tolist(),
     )
+    return style.grid([panel], panel_size)
 
 
 def _quantiles(values: xr.DataArray) -> pd.DataFrame:
@@ -64,7 +69,7 @@ def _summary(result: xr.Dataset) -> pd.DataFrame:
 def _thresholds(table: pd.DataFrame) -> list[hv.Element]:
     table = table.dropna()
     left, right = table.lag - 0.5, table.lag + 0.5
-    layers = [hv.HLine(0).opts(color="#cccccc", line_width=1, level="underlay")]
+    layers = [hv.HLine(0).opts(**style.RULE)]
     for sign in (1, -1):
         band = hv.Rectangles((left, sign * table.q25, right, sign * table.q75))
         middle = sign * np.repeat(table["median"].to_numpy(), 2)
@@ -86,26 +91,14 @@ def _boxes(
         (left, table.q25, right, table.q75, table.lag, table["median"], table.share_beyond),
         vdims=["lag", "median", "beyond"],
         label=name,
-    ).opts(
-        color=shade,
-        line_color=shade,
-        fill_alpha=0.55,
-        show_legend=True,
-        hover_tooltips=[
-            ("lag", "@lag"),
-            ("median", "@median{0.000}"),
-            ("beyond threshold", "@beyond{0%}"),
-        ],
-    )
+    ).opts(color=shade, line_color=shade, fill_alpha=0.55, show_legend=True, hover_tooltips=TIPS)
     medians = hv.Segments((left, table["median"], right, table["median"]))
     return [whiskers, boxes, medians.opts(color=style.INK, line_width=1.5)]
 
 
 def _in_words(result: xr.Dataset, table: pd.DataFrame) -> str:
-    words = (
-        f"Box plots of the partial autocorrelation of {result.sizes['trial']:,} "
-        f"{'trial' if result.sizes['trial'] == 1 else 'trials'} at each lag."
-    )
+    trials = count(result.sizes["trial"], "trial")
+    words = f"Box plots of the partial autocorrelation of {trials} at each lag."
     for name, rows in table.dropna(subset="median").groupby("axis"):
         first = zip(rows.lag[:3], rows["median"][:3], strict=True)
         medians = ", ".join(f"{median:.2f} at lag {lag}" for lag, median in first)

@@ -8,72 +8,65 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
+from workbench._support.arguments import Refusal, instance
 from workbench._support.arrays import Floats, offsets_of
-from workbench._support.wording import number
-from workbench.ktt import (
-    Decomposition,
-    Track,
-    as_columns,
-    by_profile,
-    even_trials,
-    lengths,
-    pick,
-    points,
-    rebuild_runs,
-    require_strokes,
-    run_slices,
-    stroke_curves,
-)
-from workbench.plot import style, thinning
+from workbench._support.wording import count, number
+from workbench.ktt import Decomposition
+from workbench.plot import style
+from workbench.plot.thinning import joined, series
 from workbench.trajectories.dataset import AXES, text, units
 
 MAX_STROKES = 80
+"""The most strokes in one figure."""
 MAX_POINTS = 2000  # in one line
 REACH = 0.3  # target points further than this share of the path's size from it are out of view
 LOOKS: dict[str, dict[str, Any]] = {
     "recorded": {"color": "#b4c7d9", "line_width": 4.5},
     "strokes": {"color": style.colour(2), "line_width": 1.2, "line_dash": [4, 3]},
     "bells": {"color": style.colour(2), "line_width": 1.2},
+    "marked": {"color": style.GREY, "line_width": 1.2, "line_dash": [1, 2]},
     "rebuilt": {"color": style.INK, "line_width": 1.2},
     "chosen": {"color": style.MODEL, "line_width": 3},
 }
 
 
 def strokes(
-    result: Decomposition, trial: str | None = None, *, start: float = 0.0
-) -> hv.Overlay | hv.Layout:
-    """A trial's path, with its virtual target points and the strokes between them.
+    result: Decomposition,
+    trial: str | None = None,
+    *,
+    start: float = 0.0,
+    panel_size: style.Size = None,
+) -> style.Figure:
+    """A `trial`'s path, with the `result`'s virtual target points and the strokes between them.
 
     By default it is the first trial that has strokes. Of a long trial 80 strokes are drawn, from
-    `start` seconds on. A 3D path is drawn from above and from the side.
+    `start` seconds on. Marked strokes are dotted. A 3D path is drawn from above and from the side.
+
+    >>> figure = wb.plot.strokes(strokes, "w01-1")
     """
-    view = StrokeView.of(require_strokes(result, "plot.strokes"), trial, start)
+    view = StrokeView.of(result, trial, start)
     if result.data.sizes["space"] == 2:
-        return view.path()
-    above = view.path((0, 1), width=330, height=280, title="From above", show_legend=False)
-    side = view.path((0, 2), width=330, height=280, title="From the side", numbers=False)
-    return style.panels([above, side])
+        return view.path(panel_size=panel_size)
+    above, side = view.path((0, 1), title="From above"), view.path((0, 2), title="From the side")
+    side.cdims[style.TABLE] = None
+    return style.grid([above, side], panel_size, above.cdims.pop(style.NOTE))
 
 
-def bells(result: Decomposition, trial: str | None = None, *, start: float = 0.0) -> hv.Overlay:
+def bells(
+    result: Decomposition,
+    trial: str | None = None,
+    *,
+    start: float = 0.0,
+    panel_size: style.Size = None,
+) -> hv.Overlay:
     """A trial's speed, recorded and rebuilt, with each stroke's bell under it (Fig. 4).
 
-    `trial` and `start` are as for `strokes`. The bells add up as vectors, so where strokes point
-    apart the speed is less than their sum.
+    The arguments are those of `strokes`. The bells add up as vectors, so where strokes point apart
+    the speed is less than their sum.
+
+    >>> figure = wb.plot.bells(strokes, "w01-1")
     """
-    return StrokeView.of(require_strokes(result, "plot.bells"), trial, start).speed()
-
-
-@dataclass(frozen=True)
-class Sketch:
-    """What a figure shows: the points of each line in `LOOKS`, and its words and numbers."""
-
-    lines: dict[str, Floats]
-    words: str
-    table: pd.DataFrame
-
-    def curves(self, axes: list[hv.Dimension]) -> list[hv.Element]:
-        return [hv.Curve(at, *axes, label=key).opts(**LOOKS[key]) for key, at in self.lines.items()]
+    return StrokeView.of(result, trial, start).speed(panel_size=panel_size)
 
 
 @dataclass(frozen=True)
@@ -85,10 +78,11 @@ class StrokeView:
 
     @classmethod
     def of(cls, result: Decomposition, trial: str | None, start: float) -> "StrokeView":
+        instance(result, Decomposition, "the result of wb.decompose")
         name = result.quality.strokes.gt(0).idxmax() if trial is None else text(trial)
         result = result.select(trial=name)
         if not len(result.table):
-            raise ValueError(f"Trial {name} has no strokes ({result.quality.status.iloc[0]}).")
+            raise Refusal(f"Trial {name} has no strokes ({result.quality.status.iloc[0]}).")
         later = result.timing().centre.to_numpy() >= start if start else np.array([True])
         if not later.any():
             raise ValueError(f"Trial {name} has no strokes after {start} s.")
@@ -102,153 +96,114 @@ class StrokeView:
     @cached_property
     def targets(self) -> pd.DataFrame:
         """The virtual target points: `run`, `point` and the coordinates."""
-        firsts = self.rows[self.rows.run.diff() != 0]
-        at = np.concatenate([points(firsts, "start"), points(self.rows, "end")])
-        run, point = np.r_[firsts.run, self.rows.run], np.r_[firsts.stroke, self.rows.stroke + 1]
-        columns = {"run": run, "point": point, **dict(zip(AXES, at.T, strict=False))}
-        order = np.lexsort((point, run))
-        return pd.DataFrame({name: values[order] for name, values in columns.items()})
+        rows, axes = self.rows, AXES[: self.result.data.sizes["space"]]
+        firsts = rows[rows.run.diff() != 0]
+        run, point = np.r_[firsts.run, rows.run], np.r_[firsts.stroke, rows.stroke + 1]
+        columns = {axis: np.r_[firsts[f"{axis}_start"], rows[f"{axis}_end"]] for axis in axes}
+        table = pd.DataFrame({"run": run, "point": point, **columns})
+        return table.iloc[np.lexsort((point, run))].reset_index(drop=True)
 
     def path(
         self,
         plane: tuple[int, int] = (0, 1),
         chosen: int | None = None,
-        *,
-        numbers: bool = True,
+        panel_size: style.Size = None,
         **options: Any,
     ) -> hv.Overlay:
-        """The map. `chosen` is a row of the table to stress, and `options` go to `finish_map`."""
-        axes = style.space_axes(units(self.result.data), [AXES[k] for k in plane])
-        sketch = self.path_sketch(plane, chosen)
-        layers = sketch.curves(axes)
+        """The map. `chosen` is a row of the table to stress, and `options` are HoloViews'."""
+        names = [AXES[k] for k in plane]
+        axes = style.space_axes(units(self.result.data), names)
+        seen = joined([run.recorded[:, plane] for run in self._runs], MAX_POINTS)
+        rebuilt = joined([run.rebuilt[:, plane] for run in self._runs], MAX_POINTS)
+        curves = self.result.curves(self.shown, 17)[..., plane]
+        layers = self._curves(axes, seen, "strokes", curves, rebuilt, chosen)
         if chosen is None:
             targets = hv.Points(self.targets, axes, ["run", "point"], label="target points")
             tips = [("run", "@run"), ("target point", "@point")]
             layers.append(targets.opts(color=style.MODEL, size=6, hover_tooltips=tips))
-        extent = self._extent(plane)
-        (left, right), (bottom, top) = extent
-        wide = right - left > 1.3 * (top - bottom)
-        options = {"title": self._title, "width": style.FULL if wide else 420, **options}
-        table = sketch.table if numbers else None
-        return style.finish_map(hv.Overlay(layers), sketch.words, table, extent=extent, **options)
-
-    def path_sketch(self, plane: tuple[int, int], chosen: int | None) -> Sketch:
-        seen, rebuilt = (_line([path[:, plane] for path in each]) for each in self._paths)
-        curves = stroke_curves(self.rows, self.result.curve, 17)[..., plane]
-        lines = {"recorded": seen, "strokes": _line(list(curves)), "rebuilt": rebuilt}
-        lines |= {} if chosen is None else {"chosen": curves[chosen - self.shown.start]}
-        words = (
-            f"The path in {AXES[plane[0]]} and {AXES[plane[1]]}, with {len(self.targets)} virtual "
-            f"target points. {self._in_words('snr_t', 'SNR_t')}"
-        )
-        return Sketch(lines, words, self.targets)
-
-    def _extent(self, plane: tuple[int, int]) -> style.Limits:
-        """The path, and the target points that are near it."""
-        seen = np.concatenate(self._paths[0])[:, plane]
-        low, high = seen.min(axis=0), seen.max(axis=0)
+        low, high, at = np.nanmin(seen, 0), np.nanmax(seen, 0), self.targets[names].to_numpy()
         reach = REACH * (high - low).max()
-        targets = self.targets[[AXES[k] for k in plane]].to_numpy()
-        near = ((targets > low - reach) & (targets < high + reach)).all(axis=1)
-        return style.limits(seen, targets[near])
+        extent = style.limits(seen, at[((at > low - reach) & (at < high + reach)).all(axis=1)])
+        words = f"The path in {' and '.join(names)}, with {len(at)} virtual target points. "
+        words += self._in_words("snr_t", "SNR_t")
+        look = {"title": self._title, "invert_yaxis": plane == (0, 1) and self.result.y_down}
+        panel = style.finish_map(layers, words, self.targets, extent=extent, **look | options)
+        return style.grid([panel], panel_size, self._note)
 
-    def speed(self, chosen: int | None = None, **options: Any) -> hv.Overlay:
-        """Speed against time. `chosen` is a row of the table to stress."""
-        sketch = self.speed_sketch(chosen)
-        fastest, tallest = (np.nanmax(sketch.lines[name][:, 1]) for name in ("recorded", "bells"))
-        top = np.clip(tallest, fastest, 1.5 * fastest) or 1
-        figure = hv.Overlay(sketch.curves([style.TIME, style.axis("speed", self._speed_unit)]))
-        options = {"title": self._title, "width": 680, "height": 220, **options}
-        options |= {"xlim": self._span, "ylim": (0, 1.05 * top)}
-        return style.finish(figure, sketch.words, sketch.table, **options)
+    def speed(
+        self, chosen: int | None = None, panel_size: style.Size = None, **options: Any
+    ) -> hv.Overlay:
+        """Speed against time. The arguments are those of `path`."""
+        unit = f"{style.length_unit(units(self.result.data))}/s"
+        spans = {run.run: run.time[[0, -1]] for run in self._runs}
+        within = np.array([spans.get(run, (np.nan, np.nan)) for run in self.rows.run])
+        own, seen = self.result.bells(self.shown, *within.T), self._speeds("recorded")
+        axes = [style.TIME, hv.Dimension("speed", unit=unit)]
+        layers = self._curves(axes, seen, "bells", own, self._speeds("rebuilt"), chosen)
+        tops, fastest = own[np.arange(len(own)), own[..., 1].argmax(axis=1)], np.nanmax(seen[:, 1])
+        table = self.rows.filter(["run", "stroke", "mark", "t0", "D"]).reset_index(drop=True)
+        table = table.assign(**{"top (s)": tops[:, 0].round(2), "speed": tops[:, 1]})
+        words = f"The speed, which peaks at {number(fastest)} {unit}, over each stroke's bell. "
+        top = np.clip(np.nanmax(tops[:, 1]), fastest, 1.5 * fastest) or 1
+        look = {"title": self._title, "width": 480, "height": 200, "ylim": (0, 1.05 * top)}
+        look["xlim"] = self._runs[0].time[0], self._runs[-1].time[-1]
+        words += self._in_words("snr_v", "SNR_v")
+        panel = style.finish(layers, words, table, **look | options)
+        return style.grid([panel], panel_size, self._note)
 
-    def speed_sketch(self, chosen: int | None) -> Sketch:
-        seen, rebuilt = (self._speeds(paths) for paths in self._paths)
-        own, table = self._bells()
-        lines = {"recorded": seen, "bells": _line(list(own), own.size), "rebuilt": rebuilt}
-        lines |= {} if chosen is None else {"chosen": own[chosen - self.shown.start]}
-        words = (
-            f"The speed, which peaks at {number(np.nanmax(seen[:, 1]))} {self._speed_unit}, over "
-            f"each stroke's bell. {self._in_words('snr_v', 'SNR_v')}"
-        )
-        return Sketch(lines, words, table)
+    def _curves(
+        self, axes: Any, seen: Floats, name: str, each: Floats, rebuilt: Floats, chosen: int | None
+    ) -> list[hv.Element]:
+        """The recording, `each` stroke's own line under `name` or as marked, and their sum."""
+        lines = {"recorded": seen, name: joined(list(each[~self._marked]))}
+        lines |= {"marked": joined(list(each[self._marked]))} if self._marked.any() else {}
+        lines |= {"rebuilt": rebuilt}
+        lines |= {} if chosen is None else {"chosen": each[chosen - self.shown.start]}
+        return [hv.Curve(at, *axes, label=key).opts(**LOOKS[key]) for key, at in lines.items()]
 
     @cached_property
-    def _tracks(self) -> list[Track]:
+    def _marked(self) -> np.ndarray:
+        return np.asarray(self.rows.get("mark", [""] * len(self.rows))) != ""
+
+    @cached_property
+    def _runs(self) -> list[Any]:
         """The runs that have strokes, cut to the time from the first shown to the first hidden."""
-        (trial,) = even_trials(self.result.data, self.result.hover)
-        ends, runs = [-np.inf, np.inf], set(self.rows.run)
+        name, ends = self.result.quality.index[0], [-np.inf, np.inf]
         for side, row in enumerate((self.shown.start, self.shown.stop)):
             if 0 < row < len(self.result.table):
                 ends[side] = self.result.timing().centre.iloc[row - 1 : row + 1].mean()
-        tracks = []
-        for track in (track for track in trial.tracks if track.run in runs):
-            a, b = np.searchsorted(track.time, sorted(ends))
-            a = min(a, len(track.time) - 2)
-            b = max(b, a + 2)
-            tracks.append(Track(track.run, track.time[a:b], track.path[a:b]))
-        if not tracks:
-            raise ValueError(f"Trial {trial.name} is too short to draw: its runs have few samples.")
-        return sorted(tracks, key=lambda track: track.time[0])
+        runs = [
+            run for run in self.result.paths(name, *sorted(ends)) if run.run in self.rows.run.values
+        ]
+        if not runs:
+            raise Refusal(f"Trial {name} is too short to draw: its runs have few samples.")
+        return runs
 
-    @cached_property
-    def _paths(self) -> tuple[list[Floats], list[Floats]]:
-        """Each track as it was recorded, and as it is rebuilt."""
-        rows = as_columns(self.result.table)
-        slices = {run: own for (_, run), own in run_slices(rows).items()}
-        runs, times = zip(*((slices[k.run], k.time) for k in self._tracks), strict=True)
-        rebuilt = rebuild_runs(rows, runs, times, self.result.profile, self.result.curve)
-        return [track.path for track in self._tracks], rebuilt
-
-    def _speeds(self, paths: list[Floats]) -> Floats:
-        times = [track.time[1:] - track.step / 2 for track in self._tracks]
+    def _speeds(self, path: str) -> Floats:
+        times = [(run.time[1:] + run.time[:-1]) / 2 for run in self._runs]
         speeds = [
-            lengths(np.diff(path, axis=0)) / track.step
-            for track, path in zip(self._tracks, paths, strict=True)
+            np.linalg.norm(np.diff(getattr(run, path), axis=0), axis=1) / np.diff(run.time)
+            for run in self._runs
         ]
         offsets = offsets_of(np.array([len(time) for time in times]))
-        return thinning.series(np.concatenate(times), np.concatenate(speeds), offsets, MAX_POINTS)
-
-    def _bells(self) -> tuple[Floats, pd.DataFrame]:
-        """Each bell while its run lasts, as (stroke, sample, time and speed), and its numbers."""
-        rows, spans = as_columns(self.rows), {k.run: k.time[[0, -1]] for k in self._tracks}
-        within = np.array([spans.get(run, (np.nan, np.nan)) for run in rows["run"]])
-        own = np.empty((len(within), 40, 2))
-        for profile, which in by_profile(rows, self.result.profile):
-            some = pick(rows, which)
-            ends = np.clip(profile.quantile(some, [1e-3, 0.997]), *within[which].T[..., None])
-            time = np.linspace(ends[:, 0], ends[:, 1], own.shape[1], axis=1)
-            density = profile.distribution.pdf(time, *(x[:, None] for x in profile.law(some)))
-            own[which] = np.stack([time, np.abs(some["D"])[:, None] * density], axis=-1)
-        tops = own[np.arange(len(own)), own[..., 1].argmax(axis=1)]
-        table = {name: rows[name] for name in ("run", "stroke", "t0", "D")}
-        return own, pd.DataFrame(table | {"top (s)": tops[:, 0].round(2), "speed": tops[:, 1]})
-
-    @property
-    def _span(self) -> tuple[float, float]:
-        return self._tracks[0].time[0], self._tracks[-1].time[-1]
-
-    @property
-    def _speed_unit(self) -> str:
-        return f"{style.length_unit(units(self.result.data))}/s"
+        return series(np.concatenate(times), np.concatenate(speeds), offsets, MAX_POINTS)
 
     @property
     def _title(self) -> str:
         name, result = style.short(self.result.quality.index[0]), self.result
         return f"Trial {name}: {result.profile.name}, {result.curve.name}, {result.method}"
 
+    @property
+    def _note(self) -> str:
+        times = f"strokes, from {self._runs[0].time[0]:.1f} to {self._runs[-1].time[-1]:.1f} s"
+        return style.partly(len(self.rows), len(self.result.table), times)
+
     def _in_words(self, score: str, name: str) -> str:
-        quality = self.result.quality.iloc[0]
-        words = (
-            f"Trial {quality.name} has {name} {quality[score]:.1f} dB with {quality.strokes:,} "
-            f"stroke{'s' if quality.strokes > 1 else ''} and an overlap of {quality.overlap:.2f}."
-        )
-        if len(self.rows) < quality.strokes:
-            first, last = self._span
-            words += f" The {len(self.rows)} from {first:.1f} to {last:.1f} s are shown."
-        return words
+        quality, marked = self.result.quality.iloc[0], self._marked.sum()
+        return (
+            f"Trial {quality.name} has {name} {quality[score]:.1f} dB with "
+            f"{count(quality.strokes, 'stroke')} and an overlap of {quality.overlap:.2f}."
+        ) + (f" Dotted: {count(marked, 'marked stroke')}, not well known." if marked else "")
 
 
-def _line(pieces: list[Floats], limit: int = MAX_POINTS) -> Floats:
-    offsets = offsets_of(np.array([len(piece) for piece in pieces]))
-    return thinning.polyline(np.concatenate(pieces), offsets, limit)
+Sketch = Any  # until the widgets have moved

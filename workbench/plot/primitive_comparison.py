@@ -6,66 +6,73 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench.ktt import ALL, ALPHA, PRIMITIVE, SCORES, PrimitiveComparison
+from workbench._support.arguments import Refusal, instance, one_of
+from workbench._support.wording import SIGNIFICANT, listed
+from workbench.ktt import ALL, PRIMITIVE, SCORES, PrimitiveComparison
 from workbench.plot import style
 from workbench.trajectories.dataset import text
 
 TESTS = {"wilcoxon": ("p_adjusted", "Wilcoxon"), "mann-whitney": ("p_mann_whitney", "Mann-Whitney")}
-MARKERS = ("circle", "square", "triangle", "diamond")
-MAX_LEVELS = 5
 HIGHER, LOWER, NEITHER = "#a6d0ea", "#f6c7a0", "#f2f2f2"
-CELL = 58, 26  # pixels
+CELL = 52, 26  # pixels
+EXPECTED = "the result of wb.compare_primitives"
 
 
-def primitives(comparison: PrimitiveComparison, level: Any = ALL) -> hv.Layout:
+def ranking(comparison: PrimitiveComparison, *, panel_size: style.Size = None) -> hv.Overlay:
+    """How far each primitive of a `comparison` is behind the winner, with a 95% interval.
+
+    Each has its own number of strokes, and is charged for its parameters. `best` stand out.
+
+    >>> figure = wb.plot.ranking(wb.compare_primitives(ink, profiles=["gaussian", "lognormal"]))
+    """
+    instance(comparison, PrimitiveComparison, EXPECTED)
+    if (table := comparison.ranking).empty:
+        raise Refusal("This comparison has no ranking.", "Run wb.compare_primitives again.")
+    names, layers = [f"{profile}, {curve}" for profile, curve in table.index], []
+    for best, own in table.assign(y=range(len(table))).groupby("best", sort=False):
+        shade, name = (style.MODEL, "no other beats it") if best else (style.GREY, "beaten")
+        dots = hv.Points((own.behind, own.y), label=name)
+        layers.append(hv.Segments((own.ci_low, own.y, own.ci_high, own.y)).opts(color=shade))
+        layers.append(dots.opts(color=shade, size=9, marker="diamond" if best else "circle"))
+    words = f"The winner is {names[0]}, and the last is {table.behind.max():.3g} behind in BIC. "
+    words += f"No other beats {listed(f'{a} on the {b}' for a, b in comparison.best)}."
+    look = style.rows(names, 21) | {"xlabel": "BIC above the winner's, mean of a trial"}
+    look["xlim"] = style.span(0, table[["behind", "ci_low", "ci_high"]])
+    panel = style.finish([hv.VLine(0).opts(**style.RULE), *layers], words, table, **look)
+    return style.grid([panel], panel_size)
+
+
+def primitives(
+    comparison: PrimitiveComparison, level: Any = ALL, *, panel_size: style.Size = None
+) -> hv.Layout:
     """Each primitive's mean SNR_t and SNR_v, with the SD over trials (Table 1 as a picture).
 
-    `level` chooses one level of the comparison's `by`.
+    `level` chooses one level of the `comparison`'s `by`.
+
+    >>> figure = wb.plot.primitives(wb.compare_primitives(ink, profiles=["gaussian", "lognormal"]))
     """
-    table = _checked(comparison, "primitives").table.loc[_level(comparison, level)].reset_index()
+    instance(comparison, PrimitiveComparison, EXPECTED)
+    table = comparison.table.loc[_level(comparison, level)].reset_index()
     profiles, curves = list(table.profile.unique()), list(table.curve.unique())
-    kinds = table.groupby(["method", "curve"], sort=False)
-    figures = []
+    kinds, figures = table.groupby(["method", "curve"], sort=False), []
     for last, (score, name) in enumerate(SCORES.items()):
-        layers = [
-            hv.HSpan(row - 0.5, row + 0.5).opts(color=NEITHER, line_color=None, level="underlay")
-            for row in range(0, len(profiles), 2)
-        ]
+        layers = [hv.HLine(row - 0.5).opts(**style.RULE) for row in range(1, len(profiles))]
         for k, ((method, curve), rows) in enumerate(kinds):
             y = rows.profile.map(profiles.index) + 0.8 * ((k + 0.5) / kinds.ngroups - 0.5)
             x, sd, which = rows[score], rows[f"{score}_sd"].fillna(0), curves.index(curve)
-            shade = style.colour(which)
-            label = style.short(f"{method}, {curve}")
-            layers += [
-                hv.Segments((x - sd, y, x + sd, y)).opts(color=shade, line_width=1.2),
-                hv.Points((x, y, rows.overlap), vdims="overlap", label=label).opts(
-                    marker=MARKERS[which % len(MARKERS)],
-                    size=8,
-                    line_color=shade,
-                    fill_color="white" if method == "paper" else shade,
-                    hover_tooltips=[(name, "@x{0.00} dB"), ("overlap", "@overlap{0.00}")],
-                ),
-            ]
-        numbers = table[
-            [*PRIMITIVE, "snr_t", "snr_t_sd", "snr_v", "snr_v_sd", "strokes", "overlap"]
-        ]
-        figures.append(
-            style.finish(
-                hv.Overlay(layers),
-                _scores_in_words(table, score),
-                numbers if last else None,
-                title=f"{'Velocity' if last else 'Path'}{_suffix(level)}",
-                width=style.HALF,
-                height=max(52 * len(profiles), 120),
-                xlabel=f"{name} (dB)",
-                ylabel="",
-                ylim=(-0.5, len(profiles) - 0.5),
-                yticks=_ticks(profiles),
-                invert_yaxis=True,
-                show_legend=bool(last),
-            )
-        )
-    return style.panels(figures)
+            shade, label = style.colour(which), style.short(f"{method}, {curve}")
+            look = {"marker": style.MARKERS[which % 4], "size": 8, "line_color": shade}
+            look["fill_color"] = "white" if method == "paper" else shade
+            tips = [(name, "@x{0.00} dB"), ("overlap", "@overlap{0.00}")]
+            dots = hv.Points((x, y, rows.overlap), vdims="overlap", label=label)
+            bars = hv.Segments((x - sd, y, x + sd, y)).opts(color=shade, line_width=1.2)
+            layers += [bars, dots.opts(**look, hover_tooltips=tips)]
+        kept = [*PRIMITIVE, "snr_t", "snr_t_sd", "snr_v", "snr_v_sd", "strokes", "overlap"]
+        look = style.rows(profiles, 52) | {"xlabel": f"{name} (dB)"}
+        look["title"] = f"{'Velocity' if last else 'Path'}{_suffix(level)}"
+        words = _scores_in_words(table, score)
+        figures.append(style.finish(layers, words, table[kept] if last else None, **look))
+    return style.grid(figures, panel_size)
 
 
 def p_values(
@@ -75,33 +82,37 @@ def p_values(
     *,
     level: Any = ALL,
     curve: str | None = None,
-) -> hv.Overlay | hv.Layout:
+    panel_size: style.Size = None,
+) -> style.Figure:
     """The tests between curves (Fig. 5), profiles (Fig. 6) or methods, as matrices of p values.
 
-    `test` is "wilcoxon", paired and with Holm's correction, or the paper's "mann-whitney". An arrow
-    marks a significant cell with the direction of the difference. Profiles are compared for one
-    `level` and on one `curve`, by default the last. The other matrices have rows for each level.
+    `contrast` is "curve", "profile" or "method". `test` is "wilcoxon", paired and with Holm's
+    correction, or the paper's "mann-whitney". An arrow gives a significant difference's direction.
+    Profiles are compared for one `level` of the `comparison` and on one `curve`, by default the
+    last. The other matrices have rows for up to eight levels.
+
+    >>> figure = wb.plot.p_values(wb.compare_primitives(ink, profiles=["gaussian", "lognormal"]))
     """
-    tests = _checked(comparison, "p_values").tests
-    if test not in TESTS or contrast not in PRIMITIVE:
-        raise ValueError(
-            'contrast is "curve", "profile" or "method", and test is "wilcoxon" or "mann-whitney"; '
-            f"not {contrast!r} and {test!r}."
-        )
-    tests = tests[tests.contrast == contrast]
+    instance(comparison, PrimitiveComparison, EXPECTED)
+    one_of("contrast", contrast, PRIMITIVE)
+    one_of("test", test, TESTS)
+    tests = comparison.tests[comparison.tests.contrast == contrast]
     if not len(tests):
-        raise ValueError(f"This comparison has only one {contrast}, so there is nothing to test.")
-    levels = list(tests.level.unique())[: MAX_LEVELS + 1]
+        raise Refusal(f"This comparison has only one {contrast}, so there is nothing to test.")
+    levels, note = style.levels_shown(tests.level[tests.level != ALL], "levels")
+    levels, note = [ALL, *levels], note and f'{note} The rows "{ALL}" are of them all.'
     if contrast == "profile" or level != ALL:
-        levels = [_level(comparison, level)]
+        levels, note = [_level(comparison, level)], ""
     tests = tests[tests.level.isin(levels)]
-    if contrast != "profile":
-        return style.panels([_one_change(own, test) for _, own in tests.groupby("score")])
-    curves = list(tests.curve.unique())
-    if curve is not None and curve not in curves:
-        raise ValueError(f"There is no curve {curve!r} here, only {', '.join(curves)}.")
-    tests = tests[tests.curve == (curve or curves[-1])]
-    return style.panels([_profiles(own, test) for _, own in tests.groupby("method", sort=False)])
+    if contrast == "profile":
+        curve = curve or tests.curve.iloc[-1]
+        one_of("curve", curve, list(tests.curve.unique()))
+        methods = tests[tests.curve == curve].groupby("method", sort=False)
+        figures = [_profiles(own, test) for _, own in methods]
+    else:
+        figures = [_one_change(own, test) for _, own in tests.groupby("score")]
+    width = CELL[0] * max(tests.filter(["profile", "a"]).nunique().max() + 1, 6)
+    return style.grid(figures, panel_size or (width, None), note)
 
 
 def _one_change(tests: pd.DataFrame, test: str) -> hv.Overlay:
@@ -115,8 +126,7 @@ def _one_change(tests: pd.DataFrame, test: str) -> hv.Overlay:
     cells = pd.DataFrame({"row": row, "column": tests.profile, "gain": tests.estimate})
     title = f"{SCORES[first.score]}: {pair}"
     rows, columns = list(row.unique()), list(tests.profile.unique())
-    yaxis = "left" if first.score == "snr_t" else "bare"
-    return _matrix(cells, tests, test, rows, columns, title, yaxis=yaxis)
+    return _matrix(cells, tests, test, rows, columns, title)
 
 
 def _profiles(tests: pd.DataFrame, test: str) -> hv.Overlay:
@@ -139,30 +149,27 @@ def _matrix(
     **options: Any,
 ) -> hv.Overlay:
     column, name = TESTS[test]
-    p, x, y = tests[column], cells.column.map(columns.index), cells.row.map(rows.index)
-    sides = [(p < ALPHA) & (cells.gain > 0), (p < ALPHA) & (cells.gain < 0)]
-    shades = np.select(sides, [HIGHER, LOWER], NEITHER)
-    marks = np.char.add([_p(value) for value in p], np.select(sides, [" ▲", " ▼"], ""))
-    boxes = hv.Rectangles((x - 0.5, y - 0.5, x + 0.5, y + 0.5, shades), vdims="shade")
-    labels = hv.Labels((x, y, marks), vdims="mark")
+    p, rows = tests[column], rows[::-1]  # the first at the top
+    side = np.sign(cells.gain).where(p < SIGNIFICANT, 0).fillna(0).astype(int)
+    marks = [_p(value) + ("", " ▲", " ▼")[k] for value, k in zip(p, side, strict=True)]
+    axes = [hv.Dimension("column", values=columns), hv.Dimension("row", values=rows)]
+    shades = hv.HeatMap((cells.column, cells.row, side), axes, "side")
+    look = {"cmap": [LOWER, NEITHER, HIGHER], "clim": (-1, 1), "line_color": "white"}
+    labels = hv.Labels((cells.column, cells.row, marks), axes, "mark")
     words = (
-        f"{title}, by the {name} test: {(p < ALPHA).sum()} of {len(p)} p values are below {ALPHA}."
+        f"{title}, by the {name} test: {(p < SIGNIFICANT).sum()} of {len(p)} p values are below "
     )
     kept = ["level", "score", *PRIMITIVE, "a", "b", "estimate", column]
     return style.finish(
-        boxes.opts(color="shade", line_color="white", line_width=2)
-        * labels.opts(text_font_size="8pt", text_color=style.INK),
-        words if p.notna().any() else f"{title}: one trial allows no test.",
+        [
+            shades.opts(**look, line_alpha=1, line_width=2),
+            labels.opts(text_font_size="8pt", text_color=style.INK),
+        ],
+        f"{words}{SIGNIFICANT}." if p.notna().any() else f"{title}: one trial allows no test.",
         tests[kept].drop(columns=tests.contrast.iloc[0]),
         title=f"{style.short(title, 34)} ({name})",
-        width=CELL[0] * max(len(columns), 6),
         height=CELL[1] * max(len(rows), 2),
-        xlim=(-0.5, len(columns) - 0.5),
-        ylim=(-0.5, len(rows) - 0.5),
-        xticks=_ticks(columns, 9),
-        yticks=_ticks(rows),
-        invert_yaxis=True,
-        show_legend=False,
+        xrotation=30,
         **{"xlabel": "", "ylabel": ""} | options,
     )
 
@@ -185,22 +192,10 @@ def _scores_in_words(table: pd.DataFrame, score: str) -> str:
     )
 
 
-def _ticks(names: list[str], length: int = style.MAX_LABEL) -> list[tuple[int, str]]:
-    return [(k, style.short(name, length)) for k, name in enumerate(names)]
-
-
 def _suffix(level: Any) -> str:
     return "" if level == ALL else f", {style.short(level)}"
 
 
 def _level(comparison: PrimitiveComparison, level: Any) -> str:
-    levels = list(comparison.table.index.unique("level"))
-    if text(level) not in levels:
-        raise ValueError(f"The comparison has no level {level!r}, only {', '.join(levels[:12])}.")
+    one_of("level", text(level), list(comparison.table.index.unique("level")))
     return text(level)
-
-
-def _checked(comparison: Any, function: str) -> PrimitiveComparison:
-    if not isinstance(comparison, PrimitiveComparison):
-        raise ValueError(f"wb.plot.{function} takes the result of wb.compare_primitives.")
-    return comparison

@@ -1,93 +1,175 @@
-"""A stimulus's features, drawn: points, lines, regions and the tracks of moving points."""
+"""Trials over their stimulus: its points, lines, regions and the tracks of moving points.
+
+Points here have the time and then each axis. A plane is the two of these columns that are drawn.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import holoviews as hv
 import numpy as np
+import pandas as pd
 import shapely
 import xarray as xr
 
-from workbench._support.arrays import Floats, offsets_of
+from workbench._support.arrays import Floats
 from workbench.plot import style
-from workbench.plot.thinning import MAX_POINTS, polyline, spread
-from workbench.trajectories.features import Feature, feature_table, layouts
+from workbench.plot.thinning import MAX_POINTS, joined, spread
+from workbench.trajectories.dataset import AXES, units
+from workbench.trajectories.features import Feature, feature_table, layouts, trial_stimuli
 
+Plane = tuple[int, int]
+
+AGAINST_TIME, FROM_ABOVE, FROM_THE_SIDE = (0, 1), (1, 2), (1, 3)
 MARKERS = ("star", "square", "triangle", "diamond", "hex", "inverted_triangle", "plus")
 DASHES = ("solid", "dashed", "dotdash")
 _BUDGET = MAX_POINTS // 6
 
 
-def features_of(ds: xr.Dataset, stimulus: str = "") -> list[Feature]:
-    """The features that a trial on this stimulus meets."""
-    table = feature_table(ds)
-    by_stimulus = layouts(table[table.stimulus.isin([stimulus, ""])])
-    return by_stimulus.get(stimulus, by_stimulus[""])
+def planes(ds: xr.Dataset) -> list[Plane]:
+    """The views of a dataset: one axis against time, and three from above and from the side."""
+    return [[AGAINST_TIME], [FROM_ABOVE], [FROM_ABOVE, FROM_THE_SIDE]][ds.sizes["space"] - 1]
+
+
+def features_of(ds: xr.Dataset, shared: bool = True) -> list[Feature]:
+    """The features that all of a dataset's trials meet; unless `shared`, those of its first."""
+    table, (first, *others) = feature_table(ds), dict.fromkeys(trial_stimuli(ds))
+    table = table[table.stimulus.isin([first, *others, ""])]
+    if others and shared:
+        copies = table.groupby(list(table.columns.drop("stimulus")), dropna=False).stimulus
+        still = table.time.isna() if "time" in table else True
+        table = table[(table.stimulus == "") | still & (copies.transform("nunique") > len(others))]
+    by_stimulus = layouts(table[table.stimulus.isin([first, ""])])
+    return by_stimulus.get(first, by_stimulus[""])
+
+
+@dataclass(frozen=True)
+class Line:
+    """Points, with rows of NaN at the breaks, under a legend entry and with HoloViews options."""
+
+    points: Floats
+    label: str
+    look: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Lines from some trials, with a ring at each start, over the features that they meet."""
+
+    ds: xr.Dataset
+    lines: list[Line]
+    starts: Floats
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return features_of(self.ds)
+
+    @cached_property
+    def points(self) -> Floats:
+        return np.concatenate([line.points for line in self.lines])
+
+    def held(self, plane: Plane) -> Floats:
+        """The points that a panel must hold."""
+        return np.vstack([self.points[:, plane], outline(self._seen(plane))])
+
+    def panel(
+        self,
+        plane: Plane,
+        words: str,
+        table: pd.DataFrame | None,
+        beside: Sequence["Scene"] = (),
+        extent: Any = (),
+        hollow: bool = False,
+        **options: Any,
+    ) -> hv.Overlay:
+        """The scene in a frame that also holds the points `extent` and the scenes `beside` it."""
+        axes = [[style.TIME, *style.space_axes(units(self.ds), AXES)][k] for k in plane]
+        layers = [
+            hv.Curve(line.points[:, plane], *axes, label=line.label).opts(**line.look)
+            for line in self.lines
+        ]
+        rings = hv.Points(self.starts[:, plane], axes, label="start")
+        layers.append(rings.opts(size=7, color="white", line_color=style.INK))
+        look = {"fill_alpha": 0.0, "line_color": style.INK} if hollow else {}
+        layers += draw(self._seen(plane), axes, kinds_of(self.ds), **look)
+        held = np.vstack([scene.held(plane) for scene in (self, *beside)])
+        if plane == AGAINST_TIME:
+            limits = {"xlim": style.span(held[:, 0]), "ylim": style.span(held[:, 1], extent)}
+            return style.finish(layers, words, table, height=220, **limits | options)
+        options["invert_yaxis"] = plane == FROM_ABOVE and bool(self.ds.attrs.get("y_down"))
+        return style.finish_map(layers, words, table, extent=style.limits(held, extent), **options)
+
+    def _seen(self, plane: Plane) -> list[Feature]:
+        """The features with the plane's coordinates first. Shapes show only from above."""
+        if plane == FROM_ABOVE:
+            return self.features
+        if plane == FROM_THE_SIDE:
+            return [replace(f, track=f.track[:, [0, 2]]) for f in self.features if f.shape is None]
+        whole, tracks = np.array([0.0, np.nanmax(self.points[:, 0], initial=0.0)]), []
+        for feature in self.features:
+            times = whole if feature.times is None else feature.times
+            track = np.column_stack([times, np.broadcast_to(feature.track[:, 0], times.shape)])
+            tracks.append(Feature(feature.kind, track, times))
+        return tracks
+
+
+def kinds_of(ds: xr.Dataset) -> set[str]:
+    """The kinds of feature on any of a dataset's stimuli."""
+    return set(ds.feature_kind.values) if "feature_kind" in ds else set()
 
 
 def draw(
     features: Sequence[Feature],
-    axes: Sequence[hv.Dimension],
-    plane: tuple[int, int] = (0, 1),
-    kinds: Sequence[str] = (),
-) -> hv.Overlay:
-    """The features in black, with a legend entry for each kind, to lay over a map.
+    axes: list[hv.Dimension],
+    kinds: Iterable[str] = (),
+    scale: float = 1,
+    **look: Any,
+) -> list[hv.Element]:
+    """The features in black, with a legend entry for each kind, and `look` for their markers.
 
-    `kinds` fixes which marker each kind gets, where several panels share a legend. The star is
-    kept for targets.
+    `kinds` are those of other panels, so that a kind has one marker. The star is kept for targets.
     """
-    order = _in_order(["target", *kinds, *(feature.kind for feature in features)])
     layers = []
-    for index, kind in enumerate(order):
-        own = [feature for feature in features if feature.kind == kind]
-        label = {"label": style.short(kind), "kdims": list(axes)}
-        line = {"color": style.INK, "line_width": 1.5, "show_legend": True}
-        lines = [
-            part for feature in own if feature.shape is not None for part in _parts(feature, plane)
-        ]
-        if lines:
-            dash = DASHES[index % len(DASHES)]
-            layers.append(hv.Curve(_joined(lines), *axes, label=label["label"]))
-            layers[-1].opts(**line, line_dash=dash)
-        tracks = [feature.track[:, plane] for feature in own if feature.times is not None]
-        if tracks:
-            layers.append(hv.Curve(_joined(tracks), *axes, label=label["label"]))
-            layers[-1].opts(**line, line_dash="dotted")
-        points = np.array([feature.track[0, plane] for feature in own if feature.shape is None])
+    for index, kind in enumerate(_in_order(["target", *kinds, *(f.kind for f in features)])):
+        own, label = [feature for feature in features if feature.kind == kind], style.short(kind)
+        edges = [part for feature in own if feature.shape is not None for part in _parts(feature)]
+        tracks = [feature.track[:, :2] for feature in own if feature.times is not None]
+        for lines, dash in ((edges, DASHES[index % len(DASHES)]), (tracks, "dotted")):
+            if lines:
+                curve = hv.Curve(joined(lines, _BUDGET), *axes, label=label)
+                layers.append(curve.opts(color=style.INK, line_width=1.5, line_dash=dash))
+        points = np.array([feature.track[0, :2] for feature in own if feature.shape is None])
         if len(points):
             marker = MARKERS[index % len(MARKERS)]
-            layers.append(hv.Points(points[spread(len(points), _BUDGET)], **label))
-            size = 20 if marker == "star" else 10
-            layers[-1].opts(marker=marker, size=size, color=style.INK, line_color="white")
-    return hv.Overlay(layers)
+            size = (17 if marker == "star" else 9) * (scale if len(points) < 30 else 0.6)
+            marks = hv.Points(points[spread(len(points), _BUDGET)], axes, label=label)
+            usual = {"marker": marker, "size": size, "color": style.INK, "line_color": "white"}
+            layers.append(marks.opts(**usual | look))
+    return layers
 
 
-def outline(features: Sequence[Feature], plane: tuple[int, int] = (0, 1)) -> Floats:
+def outline(features: Sequence[Feature]) -> Floats:
     """Points that a map must hold to show these features whole."""
-    return np.concatenate([np.empty((0, 2)), *(p for f in features for p in _parts(f, plane))])
+    return np.concatenate([np.empty((0, 2)), *(part for f in features for part in _parts(f))])
 
 
 def in_words(features: Sequence[Feature]) -> str:
-    """The features of each kind, counted: "target (1), distractor (3)"."""
+    """The features of each kind, counted, to end a sentence: "; features: target (1), wall (3)"."""
     counts = Counter(feature.kind for feature in features)
-    return ", ".join(f"{kind} ({counts[kind]})" for kind in _in_order(list(counts)))
+    listed = ", ".join(f"{kind} ({counts[kind]})" for kind in _in_order(counts))
+    return listed and f"; features: {listed}"
 
 
-def _in_order(kinds: Sequence[str]) -> list[str]:
+def _in_order(kinds: Iterable[str]) -> list[str]:
     return sorted(set(kinds), key=lambda kind: (kind != "target", kind))
 
 
-def _parts(feature: Feature, plane: tuple[int, int]) -> list[Floats]:
-    """A feature's lines. Shapes are planar, so only the plane of x and y shows them."""
+def _parts(feature: Feature) -> list[Floats]:
     if feature.shape is None:
-        return [feature.track[:, plane]]
-    if plane != (0, 1):
-        return []
+        return [feature.track[:, :2]]
     parts = shapely.get_parts(shapely.get_parts(feature.shape))
     edges = [shapely.get_rings(part) if part.geom_type == "Polygon" else [part] for part in parts]
     return [shapely.get_coordinates(line) for lines in edges for line in lines]
-
-
-def _joined(lines: list[Floats]) -> Floats:
-    offsets = offsets_of(np.array([len(line) for line in lines]))
-    return polyline(np.concatenate(lines), offsets, _BUDGET)

@@ -1,35 +1,44 @@
 """One look for every figure, and the text alternative that each of them carries.
 
-A plot function builds HoloViews elements and ends with `finish`, or with `finish_map` where both
-axes are space. `panels` lays finished figures out in a grid.
+A plot function makes each panel with `finish`, or with `finish_map` where both axes are space,
+and ends with `grid`. A panel's words and numbers are its constant dimensions, `cdims`.
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+import textwrap
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
 import pandas as pd
-from bokeh.models import BasicTickFormatter, BoxZoomTool, WheelZoomTool
+from bokeh.models import BasicTickFormatter, BoxZoomTool, ColorBar, Title, WheelZoomTool
 
+from workbench._support.arguments import whole
 from workbench._support.arrays import Floats
 from workbench.plot._notebook import show_plots_in_notebook
+from workbench.plot.thinning import some
 
 hv.Store.set_current_backend("bokeh")
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart; the darkest on white first.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 REAL, MODEL = COLOURS[:2]
-INK, GREY = "#222222", "#767676"
-SEQUENTIAL, DIVERGING = "cividis", "RdBu_r"
+INK, GREY, FAINT = "#222222", "#767676", "#cccccc"
+DASHES = ("solid", "dashed", "dotted", "dotdash")
+MARKERS = ("circle", "square", "triangle", "diamond")
+RULE = {"color": FAINT, "line_width": 1, "level": "underlay"}
 
-# The width inside the axes of one panel, or of each of two, in a page of 1280 px with a legend.
-FULL, HALF = 560, 270
+FULL, HALF = 420, 270  # pixels inside the axes of one panel, or of each of two; both suit a phone
+LETTER = 6.5  # pixels
 MAX_LABEL = 24
+INTERVAL = ["estimate", "ci_low", "ci_high"]
+TIME = hv.Dimension("time", unit="s")
+WORDS, TABLE, NOTE, EXTENT = map(hv.Dimension, ("description", "numbers", "note", "extent"))
 
+Figure = hv.Overlay | hv.Layout
+Size = tuple[int, int | None] | None
 Limits = tuple[tuple[float, float], tuple[float, float]]
 
 _TEX = re.compile(r"\$(?=\$)|\\(?=[\[(])")
@@ -52,11 +61,6 @@ def plain(label: Any) -> str:
     return _TEX.sub("\\g<0>\N{ZERO WIDTH SPACE}", str(label))
 
 
-def axis(name: str, unit: str, label: str | None = None) -> hv.Dimension:
-    """A dimension that is labelled with its unit."""
-    return hv.Dimension(name, label=label or name, unit=unit or None)
-
-
 def length_unit(unit: str) -> str:
     """The unit of position as an axis shows it, also where the data name none."""
     return unit or "data units"
@@ -64,10 +68,7 @@ def length_unit(unit: str) -> str:
 
 def space_axes(unit: str, names: Sequence[str] = ("x", "y")) -> list[hv.Dimension]:
     """The dimensions of a map."""
-    return [axis(name, length_unit(unit)) for name in names]
-
-
-TIME = axis("time", "s")
+    return [hv.Dimension(name, unit=length_unit(unit)) for name in names]
 
 
 def limits(*points: Floats) -> Limits:
@@ -79,111 +80,171 @@ def limits(*points: Floats) -> Limits:
     return (low[0] - margin, high[0] + margin), (low[1] - margin, high[1] + margin)
 
 
+def span(*values: Any) -> tuple[float, float]:
+    """The range that holds the finite ones of these arrays and numbers, with a margin."""
+    stacked = np.concatenate([np.ravel(each) for each in values], dtype=float)
+    return limits(np.repeat(stacked, 2))[0]
+
+
+def partly(shown: int, total: int, things: str) -> str:
+    """The note of a figure that has room for only some; "" if it has all."""
+    return f"The figure shows {shown:,} of the {total:,} {things}." if shown < total else ""
+
+
+def levels_shown(levels: Iterable[str], things: str) -> tuple[list[str], str]:
+    """As many of the distinct levels as there are colours, and the note if that is not all."""
+    distinct = list(dict.fromkeys(levels))
+    shown = some(distinct, len(COLOURS))
+    return shown, partly(len(shown), len(distinct), things)
+
+
+def rows(names: Sequence[str], height: int) -> dict[str, Any]:
+    """The options of a panel with a named row, so many pixels high, at y = 0, 1, 2 and so on."""
+    ticks = [(row, short(name, 32)) for row, name in enumerate(names)]
+    size = {"width": 320, "height": height * len(names) + 10, "ylim": (-0.7, len(names) - 0.3)}
+    return size | {"yticks": ticks, "ylabel": "", "invert_yaxis": True}
+
+
+def error_bars(x: Any, table: pd.DataFrame, name: str, shade: str, marker: int = 0) -> list[Any]:
+    """A table's estimates at `x`, as points joined by a faint line, on their intervals."""
+    x, (estimate, low, high) = np.asarray(x), table[INTERVAL].to_numpy(float).T
+    high = np.where(np.isposinf(high), 100 * span(estimate, low, high)[1], high)
+    dots = hv.Scatter((x, estimate), label=short(name))
+    return [
+        hv.Segments((x, low, x, high)).opts(color=shade, line_width=1.5),
+        hv.Curve((x, estimate)).opts(color=shade, line_width=1, alpha=0.5),
+        dots.opts(color=shade, size=7, marker=MARKERS[marker % len(MARKERS)]),
+    ]
+
+
+def band(x: Floats, table: pd.DataFrame, axes: Sequence[Any], shade: str) -> hv.Area:
+    """A table's intervals at `x`, as a faint band."""
+    area = hv.Area((x, table.ci_low, table.ci_high), axes[0], [axes[1], "upper"])
+    return area.opts(color=shade, alpha=0.2, line_color=None)
+
+
 def finish(
-    figure: Any,
+    layers: Any,
     description: str,
     table: pd.DataFrame | None = None,
     *,
     title: str = "",
     width: int = FULL,
-    height: int = 280,
+    height: int = 260,
     **options: Any,
 ) -> hv.Overlay:
-    """An element or overlay in the common look, with its text alternative and its numbers.
+    """An element, an overlay or a list of them as a panel, with its words and its numbers.
 
     `width` and `height` are measured inside the axes; `options` are HoloViews plot options.
     """
     show_plots_in_notebook()
-    hooks = [*options.pop("hooks", []), _Alternative(description, table), _dress]
     look = {
         "title": title.replace("{", "{{").replace("}", "}}"),  # HoloViews formats a title
         "frame_width": width,
         "frame_height": height,
         "fontsize": {"title": "10.5pt", "labels": "10pt", "ticks": "9pt", "legend": "9pt"},
-        "legend_position": "right",
+        "legend_position": "bottom",
         "toolbar": "above",
-        "active_tools": ["pan"],  # the wheel scrolls the page until the reader asks for zoom
+        "active_tools": [],  # a swipe and the wheel scroll the page until a tool is chosen
         "shared_axes": False,
+        "hooks": [_dress],
     }
-    overlay = figure if isinstance(figure, hv.Overlay) else hv.Overlay([figure])
-    return overlay.opts(**look | options, hooks=hooks, backend="bokeh", clone=True)
+    carried = {WORDS: description, TABLE: table}
+    panel = hv.Overlay(layers if isinstance(layers, list) else [layers], cdims=carried)
+    return panel.opts(**look | options, backend="bokeh")
 
 
 def finish_map(
-    figure: Any,
+    layers: Any,
     description: str,
     table: pd.DataFrame | None = None,
     *,
     extent: Limits,
-    width: int = 420,
+    width: int = FULL,
     height: int | None = None,
     **options: Any,
 ) -> hv.Overlay:
     """`finish` with equal scales: the frame follows `extent`, which then grows to fill it."""
-    (left, right), (bottom, top) = extent
-    height = height or round(width * float(np.clip((top - bottom) / (right - left), 0.4, 1.1)))
-    scale = max((right - left) / width, (top - bottom) / height) / 2
-    x, y = (left + right) / 2, (bottom + top) / 2
-    return finish(
-        figure,
-        description,
-        table,
-        width=width,
-        height=height,
-        xlim=(x - scale * width, x + scale * width),
-        ylim=(y - scale * height, y + scale * height),
-        hooks=[*options.pop("hooks", []), _zoom_evenly],
-        **options,
-    )
+    panel = finish(layers, description, table, **options)
+    panel.cdims[EXTENT] = extent
+    return _resize(panel, width, height)
 
 
-def panels(figures: Sequence[hv.Overlay], columns: int = 2) -> hv.Overlay | hv.Layout:
-    """Finished figures in a grid; a single one stays as it is."""
+def grid(figures: Sequence[hv.Overlay], size: Size, note: str = "", columns: int = 2) -> Figure:
+    """Panels as one figure, with a `note` under the last. A single panel stays one."""
+    if size is not None:
+        if np.shape(size) != (2,):
+            raise ValueError(f"panel_size must be (width, height) in pixels, not {size!r}.")
+        width = whole("The width in panel_size", size[0], 50, 4000)
+        height = None if size[1] is None else whole("The height in panel_size", size[1], 50, 4000)
+        figures = [_resize(panel, width, height) for panel in figures]
+    elif min(columns, len(figures)) > 1:
+        figures = [_resize(panel, HALF, None) for panel in figures]
+    figures[-1].cdims[NOTE] = note.strip()
     if len(figures) == 1:
         return figures[0]
     layout = hv.Layout(list(figures)).cols(columns)
     return layout.opts(title="", shared_axes=False, toolbar="above", backend="bokeh")
 
 
+def panels(figure: Any) -> list[Any]:
+    """The list of a `figure`'s panels, each a figure of its own.
+
+    >>> first = wb.plot.panels(wb.plot.paths(study))[0]
+    """
+    return list(figure.values()) if isinstance(figure, hv.Layout | hv.NdLayout) else [figure]
+
+
 def description(figure: Any) -> str:
-    """A figure's text alternative: that of each of its panels, in order."""
-    return " ".join(dict.fromkeys(each.text for each in _alternatives(figure)))
+    """A `figure`'s text alternative: that of each of its panels, in order.
+
+    >>> words = wb.plot.description(wb.plot.paths(study))
+    """
+    parts = [panel.cdims.get(key) for panel in panels(figure) for key in (WORDS, NOTE)]
+    return " ".join(dict.fromkeys(filter(None, parts)))
 
 
 def numbers(figure: Any) -> pd.DataFrame | None:
-    """The tables that a figure's panels were finished with, as one."""
-    tables = [each.table for each in _alternatives(figure) if each.table is not None]
-    if not tables:
-        return None
-    return pd.concat(tables, ignore_index=not any(tables[0].index.names))
+    """The numbers behind a `figure`, as one table; None if it carries none.
+
+    >>> table = wb.plot.numbers(wb.plot.speed(study))
+    """
+    tables = [panel.cdims.get(TABLE) for panel in panels(figure)]
+    tables = [table for table in tables if table is not None]
+    return pd.concat(tables, ignore_index=not any(tables[0].index.names)) if tables else None
 
 
-@dataclass(frozen=True, eq=False)
-class _Alternative:
-    """What a figure shows, in words and numbers. As a plot hook it tells screen readers."""
-
-    text: str
-    table: pd.DataFrame | None
-
-    def __call__(self, plot: Any, element: Any) -> None:
-        plot.state.html_attributes = {"role": "figure", "aria-label": self.text}
+def legend_columns(labels: Sequence[str], width: float) -> int:
+    """How many entries of a legend fit side by side in so many pixels, in rows of even length."""
+    room = max(width // (LETTER * max(map(len, labels)) + 40), 1)
+    return int(np.ceil(len(labels) / np.ceil(len(labels) / room)))
 
 
-def _alternatives(figure: Any) -> list[_Alternative]:
-    options = figure.traverse(lambda part: hv.Store.lookup_options("bokeh", part, "plot").kwargs)
-    hooks = [hook for each in options for hook in each.get("hooks", [])]
-    return [hook for hook in hooks if isinstance(hook, _Alternative)]
+def _resize(panel: hv.Overlay, width: int, height: int | None) -> hv.Overlay:
+    if panel.cdims.get(EXTENT) is None:
+        return panel.opts(frame_width=width, **{"frame_height": height} if height else {})
+    (left, right), (bottom, top) = panel.cdims[EXTENT]
+    height = height or round(width * float(np.clip((top - bottom) / (right - left), 0.4, 1.1)))
+    scale = max((right - left) / width, (top - bottom) / height) / 2
+    x, y = (left + right) / 2, (bottom + top) / 2
+    xlim, ylim = (x - scale * width, x + scale * width), (y - scale * height, y + scale * height)
+    return panel.opts(frame_width=width, frame_height=height, xlim=xlim, ylim=ylim)
 
 
-def _dress(plot: Any, element: Any) -> None:
+def _dress(plot: Any, panel: hv.Overlay) -> None:
+    """What HoloViews has no option for."""
     chart = plot.state
+    chart.html_attributes = {"role": "figure", "aria-label": description(panel)}
     chart.toolbar.logo = None
-    chart.outline_line_color = "#cccccc"
+    chart.outline_line_color = FAINT
     chart.output_backend = "canvas"  # thinned figures gain nothing from WebGL
     if chart.sizing_mode == "fixed":  # the frame fixes the size; Bokeh would warn of no width
         chart.sizing_mode = None
     if chart.title is not None:
-        chart.title.update(text=plain(chart.title.text), text_color=INK)
+        chart.title.update(text=wrapped(chart.title.text, chart.frame_width - 30), text_color=INK)
+    if (note := panel.cdims.get(NOTE)) and not chart.select(name="note"):
+        look = {"text_font_size": "9pt", "text_font_style": "italic", "text_color": INK}
+        chart.add_layout(Title(text=wrapped(note, chart.frame_width), name="note", **look), "below")
     for each in chart.axis:
         each.update(
             axis_label=plain(each.axis_label or ""),
@@ -195,17 +256,21 @@ def _dress(plot: Any, element: Any) -> None:
             minor_tick_line_color=None,
             major_label_overrides={k: plain(v) for k, v in each.major_label_overrides.items()},
         )
-        if isinstance(each.formatter, BasicTickFormatter):
-            each.formatter.update(power_limit_high=8, power_limit_low=-5)
+    for bar in chart.select(ColorBar):
+        bar.update(width=12, title_text_font_style="normal", title_standoff=6, padding=6)
+        bar.formatter = BasicTickFormatter()
+    for formatter in chart.select(BasicTickFormatter):
+        formatter.update(power_limit_high=8, power_limit_low=-5)
     for legend in chart.legend:
-        legend.update(border_line_color=None, location="top_left")
-        if legend.orientation == "vertical":  # Bokeh draws a marker at 0.4 of this size
-            legend.update(glyph_height=28, glyph_width=28, spacing=-4)
+        labels = [item.label.value for item in legend.items] or [""]
+        legend.update(border_line_color=None, location="top_left", padding=0, margin=2, spacing=6)
+        legend.update(ncols=legend_columns(labels, chart.frame_width), glyph_width=28)
+        legend.glyph_height = 28 if legend.ncols == len(labels) else 22  # markers are 0.4 of it
+    if panel.cdims.get(EXTENT):  # a map zooms both axes alike
+        chart.select(BoxZoomTool).update(match_aspect=True)
+        chart.select(WheelZoomTool).update(zoom_on_axis=False)
 
 
-def _zoom_evenly(plot: Any, element: Any) -> None:
-    for tool in plot.state.tools:
-        if isinstance(tool, BoxZoomTool):
-            tool.match_aspect = True
-        elif isinstance(tool, WheelZoomTool):
-            tool.zoom_on_axis = False
+def wrapped(words: str, width: float) -> str:
+    """Plain text in lines of at most so many pixels."""
+    return textwrap.fill(plain(words), int(width / LETTER))

@@ -1,5 +1,7 @@
 """Choosing the few thousand points that a figure sends to the browser."""
 
+from typing import Any
+
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints, offsets_of, owners, ranges
@@ -12,12 +14,16 @@ def spread(count: int, limit: int) -> Ints:
     return np.linspace(0, count - 1, min(count, limit)).round().astype(np.int64)
 
 
-def polyline(points: Floats, offsets: Ints | None = None, limit: int = MAX_POINTS) -> Floats:
+def some(items: Any, limit: int) -> list[Any]:
+    """An even `spread` of a sequence's items."""
+    return [items[index] for index in spread(len(items), limit)]
+
+
+def polyline(points: Floats, offsets: Ints, limit: int = MAX_POINTS) -> Floats:
     """At most `limit` rows that trace the stretches of `points`, with NaN rows between them.
 
     Each stretch keeps its ends. Of very many stretches, an even spread is drawn.
     """
-    offsets = np.array([0, len(points)]) if offsets is None else offsets
     if not len(points):
         return np.empty((0, points.shape[1]))
     chosen = spread(len(offsets) - 1, max(limit // 6, 1))
@@ -31,12 +37,15 @@ def polyline(points: Floats, offsets: Ints | None = None, limit: int = MAX_POINT
     return np.insert(points[rows].astype(float), bounds[1:-1], np.nan, axis=0)
 
 
-def series(
-    time: Floats, values: Floats, offsets: Ints | None = None, limit: int = MAX_POINTS
-) -> Floats:
+def joined(pieces: list[Floats], limit: int = MAX_POINTS) -> Floats:
+    """A `polyline` through several (n, 2) arrays."""
+    offsets = offsets_of(np.array(list(map(len, pieces)), dtype=np.int64))
+    return polyline(np.concatenate([np.empty((0, 2)), *pieces]), offsets, limit)
+
+
+def series(time: Floats, values: Floats, offsets: Ints, limit: int = MAX_POINTS) -> Floats:
     """Rows of (time, value) like `polyline`'s, keeping each interval's least and greatest value."""
     points = np.column_stack([time, values])
-    offsets = np.array([0, len(points)]) if offsets is None else offsets
     if len(points) <= limit or len(offsets) > limit // 6:
         return polyline(points, offsets, limit)
     size = -(-len(values) // (limit // 4))

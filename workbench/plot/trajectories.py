@@ -1,297 +1,249 @@
 """Paths over their stimulus, and speed against time."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
+from workbench._support.arguments import Labels
 from workbench._support.arrays import Floats, Ints, offsets_of
-from workbench._support.wording import number
+from workbench._support.wording import count, number
 from workbench.plot import stimulus, style
-from workbench.plot.thinning import MAX_POINTS, polyline, series, spread
+from workbench.plot.stimulus import Line, Scene
+from workbench.plot.thinning import MAX_POINTS, polyline, series, some, spread
 from workbench.trajectories.dataset import AXES, label, label_names, texts, units, validate
-from workbench.trajectories.features import Feature, trial_stimuli
-from workbench.trajectories.runs import Runs, recorded_runs
-from workbench.trajectories.selection import select, take
+from workbench.trajectories.features import trial_stimuli
+from workbench.trajectories.runs import recorded_runs
+from workbench.trajectories.selection import matching, take
 
 MAX_PANELS = 4
 MAX_TRIALS = 8  # in one panel
 MAX_INK = 20  # the length of a panel's paths, in its diagonals; more is a tangle
 MAX_SPEEDS = 6
-_AGAINST_TIME: dict[str, Any] = {"height": 220, "padding": (0.02, 0.08)}
 
 
 def paths(
-    ds: xr.Dataset,
+    ds: xr.Dataset | Mapping[str, xr.Dataset],
     simulated: xr.Dataset | None = None,
     *,
     by: str | None = None,
     colour: str | None = None,
-    **labels: Any,
-) -> hv.Overlay | hv.Layout:
+    panel_size: style.Size = None,
+    labels: Labels | None = None,
+    **named: Any,
+) -> style.Figure:
     """Paths over their stimulus (Morash and Brillinger, Figs. 1 and 5), broken between runs.
 
     Each level of the label `by` has a panel: by default each stimulus, or each trial if there are
-    no features. `simulated` paths stand beside the real ones, `colour` names a label to colour by,
-    and `labels` choose trials as in `select`. A large study is shown by an even sample of its
-    panels and trials. One axis is drawn against time, and three from above and from the side.
+    no features. `ds` may also be several datasets by name, for a panel each. `simulated` paths
+    stand beside the real ones, `colour` names a label to colour by, and `labels` choose trials as
+    in `select`. A large study is shown by an even sample of its panels and trials. One axis is
+    drawn against time, and three from above and from the side.
+
+    >>> figure = wb.plot.paths(study, stimulus="s03", colour="group")
     """
-    ds = _chosen(ds, labels)
-    sources = {"": ds}
-    if simulated is not None:
-        shared = {name: wanted for name, wanted in labels.items() if name in label_names(simulated)}
-        sources = {"Observed": ds, "Simulated": _chosen(simulated, shared)}
-    planes = [(0, 1), (0, 2)][: max(ds.sizes["space"] - 1, 1)]
-    by = by or _default_panels(ds, simulated)
-    levels = _levels(list(sources.values()), by)
-    room = max(MAX_PANELS // (len(sources) * len(planes)), 1)
-    shown = [levels[i] for i in spread(len(levels), room)]
-    budget = MAX_POINTS // (len(shown) * len(sources) * len(planes))
-    groups = [
-        _Group.of(source, name, by, level, colour, budget)
-        for level in shown
-        for name, source in sources.items()
-    ]
-    counted = "trials" if by == "trial" else f"values of {by}"
-    omitted = f"The figure shows {len(shown)} of the {len(levels):,} {counted}."
-    return _laid_out(groups, planes, ds, omitted if len(shown) < len(levels) else "")
+    labels = {**(labels or {}), **named}
+    if isinstance(ds, xr.Dataset):
+        groups, note = _by_level(ds, simulated, by, colour, labels)
+    elif isinstance(ds, Mapping) and ds and simulated is None and by is None:
+        names, note = style.levels_shown(ds, "datasets")
+        budget, own = MAX_POINTS // len(names), {name: chosen(ds[name], labels) for name in names}
+        groups = [_Group.of(own[name], budget, str(name), colour) for name in names]
+    else:
+        raise TypeError("This plots a dataset or, without simulated= and by=, several by name.")
+    planes = stimulus.planes(groups[0].ds)
+    keys = sorted({key for group in groups for key in group.keys} - {""})
+    scenes = [group.scene(keys) for group in groups]
+    # Panels over a stimulus, or real beside simulated, are compared by eye: one scale for all.
+    compared = simulated is not None or not isinstance(ds, xr.Dataset)
+    beside = scenes if compared or any(scene.features for scene in scenes) else []
+    figures = []
+    for (group, scene), plane in product(zip(groups, scenes, strict=True), planes):
+        table = group.table() if plane == planes[0] else None
+        share = f" ({len(group.traces)} of {group.total:,})" * (len(group.traces) < group.total)
+        title = style.short(group.title, 36) + share
+        figures.append(scene.panel(plane, group.in_words(scene), table, beside, title=title))
+    return style.grid(figures, panel_size, note)
 
 
-def speed(ds: xr.Dataset, **labels: Any) -> hv.Overlay:
-    """Speed against time, for the trials that `labels` choose or an even sample of them."""
-    ds = _chosen(ds, labels)
-    shown = spread(ds.sizes["trial"], MAX_SPEEDS)
-    unit = f"{style.length_unit(units(ds))}/s"
-    curves, rows = [], []
+def path_panel(
+    ds: xr.Dataset, *, extent: ArrayLike | None = None, panel_size: style.Size = None
+) -> hv.Overlay:
+    """One untitled panel of `paths`, whose frame also holds the (n, d) points `extent`.
+
+    >>> figure = wb.plot.path_panel(wb.select(study, stimulus="s03"), panel_size=(300, 300))
+    """
+    group = _Group.of(ds, MAX_POINTS // 2)
+    scene, held = group.scene([]), () if extent is None else np.array(extent)[:, :2]
+    panel = scene.panel(stimulus.planes(ds)[0], group.in_words(scene), group.table(), extent=held)
+    return style.grid([panel], panel_size)
+
+
+def speed(
+    ds: xr.Dataset, *, panel_size: style.Size = None, labels: Labels | None = None, **named: Any
+) -> hv.Overlay:
+    """Speed against time, for the trials that `labels` choose or an even sample of them.
+
+    >>> figure = wb.plot.speed(study, participant="s2", stimulus="s03")
+    """
+    trials = np.flatnonzero(matching(ds, {**(labels or {}), **named}))
+    shown, unit = some(trials, MAX_SPEEDS), f"{style.length_unit(units(ds))}/s"
+    curves, rows, times = [], [], [0.0]
     for index, trial in enumerate(shown):
         name = str(ds.trial.values[trial])
-        time, speeds, offsets = _speeds(recorded_runs(take(ds, np.array([trial]))))
+        time, speeds, offsets = _speeds(take(ds, np.array([trial])))
         points = series(time, speeds, offsets, MAX_POINTS // len(shown))
-        curve = hv.Curve(points, style.TIME, style.axis("speed", unit), label=style.short(name))
+        key = style.short(name) if len(shown) > 1 else ""
+        curve = hv.Curve(points, style.TIME, hv.Dimension("speed", unit=unit), label=key)
         curves.append(curve.opts(color=style.colour(index), line_width=1.5))
         peak = speeds.argmax() if len(speeds) else None
         found = [np.nan] * 3 if peak is None else [np.median(speeds), speeds[peak], time[peak]]
         rows.append([name, *found])
+        times.append(time.max(initial=0.0))
     columns = ["trial", f"median speed ({unit})", f"peak speed ({unit})", "time of peak (s)"]
     table = pd.DataFrame(rows, columns=columns)
-    words = f"Speed against time in {_counted(len(shown), ds.sizes['trial'])}."
+    words = f"Speed against time in {count(len(shown), 'trial')}."
     if np.isfinite(fastest := table.iloc[:, 2].max()):
         words += f" The highest is {number(fastest)} {unit}."
-    return style.finish(
-        hv.Overlay(curves), words, table, height=240, ylim=(0, None), show_legend=len(shown) > 1
-    )
+    limits = {"xlim": (0, style.span(times)[1]), "ylim": (0, style.span(0, fastest)[1])}
+    panel = style.finish(curves, words, table, height=220, **limits)
+    return style.grid([panel], panel_size, style.partly(len(shown), len(trials), "trials"))
 
 
-@dataclass(frozen=True)
-class _Trace:
-    """One trial, thinned. `points` has the time and then each axis."""
-
-    trial: str
-    key: str
-    points: Floats
+def chosen(ds: xr.Dataset, labels: Labels) -> xr.Dataset:
+    """The trials that match, without a step in the dataset's history."""
+    return take(ds, np.flatnonzero(matching(ds, labels)))
 
 
-@dataclass(frozen=True)
-class _Group:
-    """The trials and features of one panel."""
-
-    title: str
-    traces: list[_Trace]
-    total: int
-    features: list[Feature]
-    simulated: bool
-
-    @classmethod
-    def of(
-        cls,
-        ds: xr.Dataset,
-        source: str,
-        by: str | None,
-        level: str,
-        colour: str | None,
-        budget: int,
-    ) -> "_Group":
-        names = ds.trial.values
-        split = by is not None and (source != "Simulated" or by in label_names(ds))
-        trials = np.flatnonzero(texts(label(ds, by)) == level) if by and split else None
-        trials = np.arange(len(names)) if trials is None else trials
-        # Fewer paths in full say more than many that are thinned beyond recognition.
-        fitting = int(2 * budget // ds.n_samples.values[trials].mean())
-        shown = trials[spread(len(trials), int(np.clip(fitting, 1, MAX_TRIALS)))]
-        coloured = colour is not None and (source != "Simulated" or colour in label_names(ds))
-        keys = texts(label(ds, colour)) if colour and coloured else np.full(len(names), "")
-        counts = ds.n_samples.values[shown]
-        traces = []
-        for trial, share in zip(shown, counts / counts.sum(), strict=True):
-            runs = recorded_runs(take(ds, np.array([trial])))
-            points = np.column_stack([runs.time, runs.position])
-            points = polyline(points, runs.offsets, max(int(budget * share), 12))
-            traces.append(_Trace(str(names[trial]), str(keys[trial]), points))
-        stimuli = set(trial_stimuli(ds)[shown])
-        features = stimulus.features_of(ds, stimuli.pop() if len(stimuli) == 1 else "")
-        title = ", ".join(filter(None, [source, f"{by} {level}" if split and level else ""]))
-        return cls(title, _untangled(traces), len(trials), features, source == "Simulated")
-
-    def points(self) -> Floats:
-        return np.concatenate([trace.points for trace in self.traces])
+def split(values: Any, sort: bool = True) -> dict[str, Ints]:
+    """The indices of each level of a label, as text. Numbers are in their own order."""
+    groups = pd.Series(values).groupby(texts(values), sort=False)
+    firsts = groups.first().sort_values() if sort else groups.first()
+    return {level: groups.indices[level] for level in firsts.index}
 
 
-def _untangled(traces: list[_Trace]) -> list[_Trace]:
-    """As many of the traces as the eye can follow."""
-    paths = [trace.points[:, 1:] for trace in traces if len(trace.points)]
-    if not paths or paths[0].shape[1] == 1:
-        return traces
-    whole = np.concatenate(paths)
-    room = MAX_INK * np.linalg.norm(np.nanmax(whole, axis=0) - np.nanmin(whole, axis=0))
-    ink = sum(np.nansum(np.linalg.norm(np.diff(path, axis=0), axis=1)) for path in paths)
-    if ink <= room:
-        return traces
-    return [traces[i] for i in spread(len(traces), max(int(len(traces) * room / ink), 1))]
-
-
-def _chosen(ds: xr.Dataset, labels: dict[str, Any]) -> xr.Dataset:
-    validate(ds)
-    return select(ds, **labels) if labels else ds
-
-
-def _default_panels(ds: xr.Dataset, simulated: xr.Dataset | None) -> str | None:
-    if "feature_kind" not in ds:
-        return "trial" if simulated is None else None
-    return "stimulus" if any(ds.feature_stimulus.values) else None
-
-
-def _levels(sources: list[xr.Dataset], by: str | None) -> list[str]:
-    """The levels of the real trials that the simulated ones also have."""
-    if by is None:
-        return [""]
-    levels = list(dict.fromkeys(texts(label(sources[0], by))))
-    for other in sources[1:]:
-        if by in label_names(other):
-            known = set(texts(label(other, by)))
-            levels = [level for level in levels if level in known]
+def _by_level(
+    ds: xr.Dataset, simulated: xr.Dataset | None, by: str | None, colour: str | None, labels: Labels
+) -> tuple[list["_Group"], str]:
+    """The real and the simulated trials of each level that there is room for, and a note."""
+    sources = {"" if simulated is None else "Observed": chosen(ds, labels)}
+    if simulated is not None:
+        shared = {name: wanted for name, wanted in labels.items() if name in label_names(simulated)}
+        sources["Simulated"] = chosen(simulated, shared)
+    by_layout = not by and "feature_kind" in ds and any(ds.feature_stimulus.values)
+    by = by or ("trial" if "feature_kind" not in ds and simulated is None else "")
+    splits: dict[str, dict[str, Ints]] = {}
+    for name, own in sources.items():
+        known = by and (name != "Simulated" or by in label_names(own))
+        values = trial_stimuli(own) if by_layout else label(own, by) if known else ""
+        splits[name] = split(np.broadcast_to(values, own.sizes["trial"]), sort=by != "trial")
+    (real, *made), by = splits.values(), "stimulus" if by_layout else by
+    levels = [level for level in real if all(level in own or [*own] == [""] for own in made)]
     if not levels:
         raise ValueError(
             f'The real and the simulated trials share no "{by}". Plot each on its own, or name '
             "another label with by=."
         )
-    return levels if by == "trial" else sorted(levels)
+    views = len(sources) * len(stimulus.planes(ds))
+    shown, groups = some(levels, max(MAX_PANELS // views, 1)), []
+    for level, (name, own) in product(shown, sources.items()):
+        key, budget = level if level in splits[name] else "", MAX_POINTS // (len(shown) * views)
+        title = ", ".join(filter(None, [name, key and f"{by} {key}"]))
+        trials = take(own, splits[name][key])
+        groups.append(_Group.of(trials, budget, title, colour, name == "Simulated"))
+    things = "trials" if by == "trial" else f"values of {by}"
+    return groups, style.partly(len(shown), len(levels), things)
 
 
-def _laid_out(
-    groups: list[_Group], planes: list[tuple[int, int]], ds: xr.Dataset, note: str
-) -> hv.Overlay | hv.Layout:
-    cells = [(group, plane) for group in groups for plane in planes]
-    keys = sorted({trace.key for group in groups for trace in group.traces} - {""})
-    kinds = [feature.kind for group in groups for feature in group.features]
-    drawn = [_drawn(group, plane, keys, kinds, units(ds)) for group, plane in cells]
-    with_legend = min(1, len(cells) - 1)
-    drawn[with_legend] = _with_all_labels(drawn[with_legend], drawn)
-    # Panels over a stimulus, or real beside simulated, are compared by eye: one scale for all.
-    together = bool(kinds) or any(group.simulated for group in groups)
-    figures = []
-    for index, ((group, plane), figure) in enumerate(zip(cells, drawn, strict=True)):
-        words = _in_words(group, ds) + (f" {note}" if note and group is groups[-1] else "")
-        table = _table(group, ds) if plane == planes[0] else None
-        options: dict[str, Any] = {"title": style.short(group.title, 36)}
-        options["show_legend"] = index == with_legend
-        if len(cells) > 1:
-            options |= {"width": style.HALF, "height": None if together else 200}
-        if ds.sizes["space"] == 1:
-            figures.append(style.finish(figure, words, table, **options | _AGAINST_TIME))
-        else:
-            extent = _extent(groups if together else [group], plane)
-            figures.append(style.finish_map(figure, words, table, extent=extent, **options))
-    return style.panels(figures)
+@dataclass(frozen=True)
+class _Group:
+    """The trials of one panel that are drawn: each one's thinned points, and its colour's key."""
+
+    ds: xr.Dataset
+    traces: list[Floats]
+    keys: np.ndarray
+    total: int
+    title: str
+    shade: str
+
+    @classmethod
+    def of(
+        cls,
+        ds: xr.Dataset,
+        budget: int,
+        title: str = "",
+        colour: str | None = None,
+        simulated: bool = False,
+    ) -> "_Group":
+        # Fewer paths in full say more than many that are thinned beyond recognition.
+        counts, traces = np.diff(validate(ds)), []
+        shown = spread(len(counts), int(np.clip(2 * budget // counts.mean(), 1, MAX_TRIALS)))
+        for trial in shown:
+            runs = recorded_runs(take(ds, np.array([trial])))
+            limit = max(budget * counts[trial] // counts[shown].sum(), 12)
+            traces.append(
+                polyline(np.column_stack([runs.time, runs.position]), runs.offsets, limit)
+            )
+        kept = _untangled(traces)
+        ds = take(ds, np.array(some(shown, kept)))
+        coloured = colour is not None and (not simulated or colour in label_names(ds))
+        keys = texts(label(ds, str(colour))) if coloured else np.full(kept, "")
+        shade = style.MODEL if simulated else style.REAL
+        return cls(ds, some(traces, kept), keys, len(counts), title, shade)
+
+    def scene(self, keys: list[str]) -> Scene:
+        """A line for each key, in its colour among all the `keys` of the figure."""
+        lines, gap = [], np.full((1, 1 + self.ds.sizes["space"]), np.nan)
+        for key in sorted(set(self.keys)):
+            parts = [p for k in np.flatnonzero(self.keys == key) for p in (gap, self.traces[k])]
+            look = {"color": style.colour(keys.index(key)) if key else self.shade, "alpha": 0.8}
+            look["line_width"] = 1.5 if len(self.traces) == 1 else 1
+            name = style.short(key) if len(keys) <= len(style.COLOURS) else ""  # colours repeat
+            lines.append(Line(np.concatenate(parts[1:]), name, look))
+        return Scene(self.ds, lines, np.concatenate([trace[:1] for trace in self.traces]))
+
+    def in_words(self, scene: Scene) -> str:
+        shown, title = len(self.traces), self.title
+        words = f"{title[0].upper()}{title[1:]}: the " if title else "The "
+        words += f"path{'s' * (shown > 1)} of " + f"{shown} of " * (shown < self.total)
+        words += "one trial" if self.total == 1 else count(self.total, "trial")
+        if np.isfinite(points := scene.points[:, 1:]).any():
+            ends = zip(AXES, np.nanmin(points, axis=0), np.nanmax(points, axis=0), strict=False)
+            spans = [f"{axis} from {number(low)} to {number(high)}" for axis, low, high in ends]
+            words += f", with {' and '.join(spans)} {units(self.ds)}".rstrip()
+        return f"{words}{stimulus.in_words(scene.features)}."
+
+    def table(self) -> pd.DataFrame:
+        """Where and when each path starts and ends."""
+        rows = [
+            [self.title, name, trace[-1, 0], *trace[[0, -1], 1:].ravel()]
+            for name, trace in zip(self.ds.trial.values, self.traces, strict=True)
+            if len(trace)
+        ]
+        axes = AXES[: self.ds.sizes["space"]]
+        ends = [f"{axis} at {end}" for end in ("start", "end") for axis in axes]
+        return pd.DataFrame(rows, columns=["panel", "trial", "duration (s)", *ends])
 
 
-def _drawn(
-    group: _Group, plane: tuple[int, int], keys: list[str], kinds: list[str], unit: str
-) -> hv.Overlay:
-    if group.points().shape[1] == 2:
-        return _against_time(group, keys, kinds, unit)
-    axes = style.space_axes(unit, [AXES[i] for i in plane])
-    lines = _lines(group, keys, axes, [1 + i for i in plane])
-    return lines * stimulus.draw(group.features, axes, plane, kinds)
+def _untangled(traces: list[Floats]) -> int:
+    """How many of the traces the eye can follow."""
+    whole = np.concatenate(traces)[:, 1:]
+    if not len(whole) or whole.shape[1] == 1:
+        return len(traces)
+    room = MAX_INK * np.linalg.norm(np.nanmax(whole, axis=0) - np.nanmin(whole, axis=0))
+    ink = sum(np.nansum(np.linalg.norm(np.diff(t[:, 1:], axis=0), axis=1)) for t in traces)
+    return len(traces) if ink <= room else max(int(len(traces) * room / ink), 1)
 
 
-def _with_all_labels(figure: hv.Overlay, others: list[hv.Overlay]) -> hv.Overlay:
-    """The figure with an empty layer for each legend entry that only other panels have."""
-    layers = {(type(layer), layer.label): layer for other in others for layer in other}
-    present = {(type(layer), layer.label) for layer in figure}
-    empty = [layer.clone([]) for key, layer in layers.items() if key not in present]
-    return hv.Overlay([*figure, *empty])
-
-
-def _extent(groups: list[_Group], plane: tuple[int, int]) -> style.Limits:
-    return style.limits(
-        *(group.points()[:, 1:][:, plane] for group in groups),
-        *(stimulus.outline(group.features, plane) for group in groups),
-    )
-
-
-def _lines(
-    group: _Group, keys: list[str], axes: list[hv.Dimension], columns: list[int]
-) -> hv.Overlay:
-    """The group's paths, and a ring where each starts."""
-    layers = []
-    alone = len(group.traces) == 1
-    for trace in group.traces:
-        shade = style.MODEL if group.simulated else style.REAL
-        shade = style.colour(keys.index(trace.key)) if trace.key else shade
-        name = style.short(trace.key) if len(keys) <= len(style.COLOURS) else ""  # colours repeat
-        curve = hv.Curve(trace.points[:, columns], *axes, label=name)
-        layers.append(curve.opts(color=shade, line_width=1.5 if alone else 1, alpha=0.8))
-    starts = np.concatenate([trace.points[:1, columns] for trace in group.traces])
-    rings = hv.Points(starts, axes, label="start")
-    return hv.Overlay([*layers, rings.opts(size=7, color="white", line_color=style.INK)])
-
-
-def _against_time(group: _Group, keys: list[str], kinds: list[str], unit: str) -> hv.Overlay:
-    axes = [style.TIME, *style.space_axes(unit, ["x"])]
-    figure = _lines(group, keys, axes, [0, 1])
-    span = np.array([0.0, np.nanmax(group.points()[:, 0], initial=0.0)])
-    tracks = []
-    for feature in group.features:
-        times = span if feature.times is None else feature.times
-        track = np.column_stack([times, np.broadcast_to(feature.track[:, 0], times.shape)])
-        tracks.append(Feature(feature.kind, track, times))
-    return figure * stimulus.draw(tracks, axes, kinds=kinds)
-
-
-def _in_words(group: _Group, ds: xr.Dataset) -> str:
-    noun = "path" if len(group.traces) == 1 else "paths"
-    words = f"The {noun} of {_counted(len(group.traces), group.total)}"
-    words = f"{group.title[0].upper()}{group.title[1:]}: t{words[1:]}" if group.title else words
-    if np.isfinite(points := group.points()[:, 1:]).any():
-        low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
-        spans = [f"{AXES[i]} from {number(low[i])} to {number(high[i])}" for i in range(len(low))]
-        words += f", with {' and '.join(spans)} {units(ds)}".rstrip()
-    features = stimulus.in_words(group.features)
-    return f"{words}; features: {features}." if features else f"{words}."
-
-
-def _table(group: _Group, ds: xr.Dataset) -> pd.DataFrame:
-    """Where and when each drawn path starts and ends."""
-    axes = AXES[: ds.sizes["space"]]
-    rows = [
-        [group.title, trace.trial, trace.points[-1, 0], *trace.points[[0, -1], 1:].ravel()]
-        for trace in group.traces
-        if len(trace.points)
-    ]
-    ends = [f"{axis} at {end}" for end in ("start", "end") for axis in axes]
-    return pd.DataFrame(rows, columns=["panel", "trial", "duration (s)", *ends])
-
-
-def _counted(shown: int, total: int) -> str:
-    trials = "one trial" if total == 1 else f"{total:,} trials"
-    return trials if shown == total else f"{shown} of {trials}"
-
-
-def _speeds(runs: Runs) -> tuple[Floats, Floats, Ints]:
+def _speeds(ds: xr.Dataset) -> tuple[Floats, Floats, Ints]:
     """The middle and the speed of each step within a run, and the runs' offsets among them."""
+    runs = recorded_runs(ds)
     runs = runs.only(runs.lengths > 1)
     steps = runs.steps()[1:]
     inside = np.isfinite(steps)

@@ -1,18 +1,25 @@
 """A surface painted as it looks from above and to one side. Bokeh has no third axis."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import holoviews as hv
 import numpy as np
 from bokeh.palettes import Cividis256
 from scipy.ndimage import map_coordinates
 
 from workbench._support.arrays import Floats, ranges
+from workbench._support.wording import number
+from workbench.plot import style
+from workbench.plot._surface import Surface
+from workbench.plot.thinning import some
 
 WIDTH = 620  # pixels
 RISE = 0.36  # the surface's height, as a share of the floor's longer side
 _PALETTE = np.array([list(bytes.fromhex(shade[1:])) for shade in Cividis256], dtype=float)
 _LIGHT = np.array([-0.45, -0.35, 0.82])  # from the viewer's upper left
 _BANDS = 10
+MAX_PINS = 12
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class View:
     high: Floats
     azimuth: float
     elevation: float
+    y_down: bool = False
 
     @property
     def scale(self) -> Floats:
@@ -33,7 +41,7 @@ class View:
     def turn(self) -> Floats:
         """From x and y to rightwards and away from the viewer."""
         cos, sin = np.cos(np.radians(self.azimuth)), np.sin(np.radians(self.azimuth))
-        return np.array([[cos, sin], [-sin, cos]])
+        return np.array([[cos, sin], [-sin, cos]]) * [[1], [-1 if self.y_down else 1]]
 
     def project(self, points: Floats) -> Floats:
         """Where (n, 3) points are on the screen."""
@@ -91,3 +99,59 @@ class View:
         band = (np.minimum(np.floor(share * _BANDS), _BANDS - 1) + 0.5) / _BANDS
         base = _PALETTE[(band * 255).astype(int)]
         return np.clip(base * (0.5 + 0.55 * lit) + 60 * lit**6, 0, 255)
+
+
+def frame(view: View, surface: Surface) -> tuple[hv.Overlay, Floats]:
+    """The floor with its grid, an upright scale, and the screen points that their labels need."""
+    corners = view.corners()
+    screen, centre = view.project(corners), view.project(corners).mean(axis=0)
+    unit, lines, labels = style.length_unit(surface.model.units), [screen[[0, 1, 2, 3, 0]]], []
+    for axis, name in enumerate("xy"):
+        edges = [(0, 1), (3, 2)] if axis == 0 else [(0, 3), (1, 2)]
+        near, far = sorted(edges, key=lambda edge: screen[list(edge), 1].mean())
+        middle = screen[list(near)].mean(axis=0)
+        outwards = (middle - centre) / np.linalg.norm(middle - centre)
+        for tick in _ticks(view.low[axis], view.high[axis]):
+            ends = corners[[near[0], far[0]]]
+            ends[:, axis] = tick
+            lines.append(view.project(ends))
+            labels.append((*lines[-1][0] + 0.06 * outwards, number(tick)))
+        labels.append((*middle + (0.15 + 0.12 * abs(outwards[0])) * outwards, f"{name} ({unit})"))
+    post = np.tile(corners[screen[:, 0].argmin()], (2, 1))
+    for tick in _ticks(view.low[2], view.high[2]):
+        post[1, 2] = tick
+        mark = view.project(post)[1]
+        lines.append(np.array([mark, mark - [0.012, 0]]))
+        labels.append((*mark - [0.03 + 0.012 * len(number(tick)), 0], number(tick)))
+    post[1, 2] = view.high[2]
+    lines.append(view.project(post))
+    labels.append((*lines[-1][1] + [0.05, 0.06], f"potential ({surface.unit})"))
+    places = np.array([label[:2] for label in labels])
+    grid = hv.Path(lines).opts(color="#bbbbbb", line_width=1)
+    return grid * _words(labels), np.vstack([places - [0.13, 0], np.add(places, [0.06, 0])])
+
+
+def pins(view: View, surface: Surface) -> hv.Overlay:
+    """A pin with its kind on each feature that lies on the painted surface."""
+    places = np.reshape([feature.track[0, :2] for feature in surface.features], (-1, 2))
+    heights, support = (f(surface.placed(places)) for f in (surface.height, surface.supported))
+    shown = some(np.flatnonzero((heights <= view.high[2]) & (support >= 0.5)), MAX_PINS)
+    feet = view.project(np.column_stack([places, heights])[shown])
+    heads = feet + np.array([0, 0.1])
+    kinds = [style.short(surface.features[index].kind) for index in shown]
+    names = [(x, y + 0.025, kind) for (x, y), kind in zip(heads, kinds, strict=True)]
+    stems = hv.Segments(np.hstack([feet, heads])).opts(color=style.MODEL, line_width=1.5)
+    backing = {"background_fill_color": "white", "background_fill_alpha": 0.85, "padding": 2}
+    return stems * _words(names).opts(backend_opts={f"glyph.{k}": v for k, v in backing.items()})
+
+
+def _ticks(low: float, high: float) -> Floats:
+    """Three to six round values within a range."""
+    steps = 10.0 ** np.floor(np.log10((high - low) / 5)) * np.array([1, 2, 5, 10])
+    step = steps[np.argmax((high - low) / steps <= 5.5)]
+    return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
+
+
+def _words(labels: list[tuple[Any, ...]]) -> hv.Labels:
+    rows = [(x, y, style.plain(words)) for x, y, words in labels]
+    return hv.Labels(rows).opts(text_font_size="9pt", text_color=style.INK)

@@ -1,0 +1,231 @@
+"""Bokeh's charts drawn again by Matplotlib, which needs no browser. Lengths are in pixels."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from bokeh import models
+from bokeh.core.property.vectorization import Field, Value
+from matplotlib import collections, colors, ticker
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+
+from workbench._support.arguments import Refusal
+from workbench.plot import style
+
+DPI, POINT = 96, 0.75  # pixels in an inch, and points in a pixel
+GAP = 14
+LOOK = {
+    "svg.fonttype": "none",  # text stays text
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "workbench",  # the same figure gives the same bytes
+    "text.parse_math": False,
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "font.family": ["sans-serif", "DejaVu Sans"],
+    "font.size": 10,
+    "axes.edgecolor": style.GREY,
+    "axes.formatter.limits": (-5, 8),
+    "axes.formatter.useoffset": False,
+}
+MARKERS = {"square": "s", "triangle": "^", "inverted_triangle": "v", "diamond": "d", "star": "*"}
+MARKERS |= {"hex": "H", "plus": "P", "cross": "+", "x": "x"}
+
+
+def render(charts: Sequence[Any], columns: int, format: str, words: str) -> bytes:
+    """A file of the charts in a grid, each at its own size, over one legend and their notes."""
+    with matplotlib.style.context(["default", LOOK]):
+        figure, entries = Figure((1, 1), dpi=DPI), {}
+        panels = [_panel(figure, chart, entries) for chart in charts]
+        width, y = _arrange(panels, columns)
+        if entries:
+            ncols = style.legend_columns(list(entries), width)
+            at = {
+                "loc": "upper center",
+                "bbox_to_anchor": (width / 2 / DPI, y / DPI),
+                "ncols": ncols,
+            }
+            legend = figure.legend(entries.values(), entries, frameon=False, borderaxespad=0, **at)
+            y -= legend.get_window_extent().height
+        for note in (note for chart in charts for note in chart.select(name="note")):
+            text = style.wrapped(note.text, width)
+            figure.text(
+                width / 2 / DPI, y / DPI, _text(text), ha="center", va="top", style="italic"
+            )
+        dated = {"svg": "Date", "pdf": "CreationDate", "png": "Creation Time"}[format]
+        metadata = {"Subject" if format == "pdf" else "Description": words, dated: None}
+        figure.savefig(
+            file := BytesIO(),
+            format=format,
+            dpi=300,
+            bbox_inches="tight",
+            pad_inches=0.04,
+            metadata=metadata,
+        )
+    return file.getvalue()
+
+
+def _arrange(panels: list[Axes], columns: int) -> tuple[float, float]:
+    """Move the panels, which all start at the origin, into a grid. Gives its width and bottom."""
+    boxes = np.zeros((-(-len(panels) // columns), columns, 4))
+    boxes.reshape(-1, 4)[: len(panels)] = [axes.get_tightbbox().extents for axes in panels]
+    frames = np.zeros(boxes.shape[:2])
+    frames.flat[: len(panels)] = [axes.bbox.height for axes in panels]
+    left, right = boxes[..., 0].min(axis=0), boxes[..., 2].max(axis=0)
+    above, below = (boxes[..., 3] - frames).max(axis=1), (frames - boxes[..., 1]).max(axis=1)
+    x, y = np.cumsum(right - left + GAP), -np.cumsum(above + below + GAP)
+    for index, axes in enumerate(panels):
+        row, column = divmod(index, columns)
+        corner = x[column] - GAP - right[column], y[row] + GAP + below[row] - axes.bbox.height
+        axes.set_position(np.array([*corner, *axes.bbox.size]) / DPI)
+    return x[-1] - GAP, y[-1] + GAP / 2
+
+
+def _panel(figure: Figure, chart: Any, entries: dict[str, Any]) -> Axes:
+    """Draw a chart, and add to the legend's `entries`."""
+    if not isinstance(chart, models.Plot):
+        raise _unknown(chart)
+    size = chart.frame_width or chart.width or 300, chart.frame_height or chart.height or 300
+    axes = figure.add_axes((0, 0, size[0] / DPI, size[1] / DPI))
+    artists = {part: _layer(axes, part, chart) for part in chart.renderers}
+    for order, artist in enumerate(artists.values()):
+        artist.set_zorder(order / len(artists))
+    for item in (item for legend in chart.legend if legend.visible for item in legend.items):
+        if isinstance(item.label, Value):
+            entries.setdefault(_text(item.label.value), artists[item.renderers[0]])
+    _axis(axes, "x", chart.xaxis[0], chart.x_range)
+    _axis(axes, "y", chart.yaxis[0], chart.y_range)
+    axes.set_frame_on(chart.xaxis[0].visible or chart.yaxis[0].visible)
+    axes.set_title(_text(chart.title.text if chart.title else ""), loc="left", size=10.5, y=1.0)
+    for bar in chart.select(models.ColorBar):
+        beside = axes.inset_axes((1 + 10 / size[0], 0, 12 / size[0], 1))
+        figure.colorbar(_scale(bar.color_mapper), beside, label=_text(bar.title))
+    return axes
+
+
+def _axis(axes: Axes, name: str, axis: Any, span: Any) -> None:
+    own, ticks = getattr(axes, f"{name}axis"), None
+    axes.set(**{f"{name}scale": "log"} if isinstance(axis, models.LogAxis) else {})
+    own.set_minor_locator(ticker.NullLocator())
+    if isinstance(span, models.FactorRange):
+        ticks, limits = {k + 0.5: f for k, f in enumerate(span.factors)}, (0, len(span.factors))
+    else:
+        limits = span.start, span.end
+    if isinstance(axis.ticker, models.FixedTicker):
+        names = {float(tick): words for tick, words in axis.major_label_overrides.items()}
+        ticks = {tick: names.get(tick, f"{tick:g}") for tick in axis.ticker.ticks}
+    if ticks is not None:
+        own.set_ticks(list(ticks), [_text(words) for words in ticks.values()])
+    elif isinstance(axis, models.LogAxis):
+        own.set_major_formatter("{x:g}")
+    elif isinstance(own.get_major_locator(), ticker.MaxNLocator):
+        own.get_major_locator().set_params(steps=[1, 2, 5, 10])
+    axes.set(**{f"{name}lim": limits, f"{name}label": _text(axis.axis_label)})
+    own.set_tick_params(labelsize=9)
+    if turn := np.degrees(
+        {"horizontal": 0}.get(axis.major_label_orientation, axis.major_label_orientation)
+    ):
+        own.set_tick_params(labelrotation=turn, labelrotation_mode="xtick")
+    own.set_visible(axis.visible)
+
+
+def _layer(axes: Axes, part: Any, chart: Any) -> Any:
+    """One glyph or rule as a Matplotlib artist."""
+    glyph = getattr(part, "glyph", part)
+    properties = glyph.properties_with_values()
+
+    def get(name: str) -> Any:
+        spec = properties[name]
+        if not isinstance(spec, Field):
+            return spec.value if isinstance(spec, Value) else spec
+        column = part.data_source.data[spec.field]
+        if isinstance(spec.transform, models.ContinuousColorMapper):
+            return _scale(spec.transform).to_rgba(np.asarray(column, dtype=float))
+        if isinstance(spec.transform, models.CategoricalColorMapper):
+            return [spec.transform.palette[spec.transform.factors.index(k)] for k in column]
+        factors = getattr({"x": chart.x_range, "y": chart.y_range}.get(name[0]), "factors", None)
+        return np.array([factors.index(k) + 0.5 for k in column]) if factors else column
+
+    def paint(side: str) -> Any:
+        shade = get(f"{side}_color")
+        return (
+            "none"
+            if shade is None
+            else colors.to_rgba_array(shade) * [1, 1, 1, get(f"{side}_alpha")]
+        )
+
+    if "line_width" in properties:
+        width, dash = get("line_width") or 1, get("line_dash")
+        dash = models.Span(line_dash=dash).line_dash if isinstance(dash, str) else dash
+        line = {"lw": POINT * width, "ls": (0, np.divide(dash, width).tolist()) if dash else "-"}
+    match glyph:
+        case models.Line():
+            return axes.plot(get("x"), get("y"), color=paint("line")[0], **line)[0]
+        case models.Span():
+            rule = axes.axhline if glyph.dimension == "width" else axes.axvline
+            return rule(glyph.location, color=paint("line")[0], **line)
+        case models.Scatter():
+            marker = MARKERS.get(get("marker"), "o")
+            look = {"facecolors": paint("fill"), "edgecolors": paint("line"), "marker": marker}
+            size = np.square(POINT * np.asarray(get("size")) / (1.41 if marker == "d" else 1))
+            return axes.scatter(get("x"), get("y"), size, **look, lw=line["lw"])
+        case models.Segment() | models.MultiLine():
+            shapes = _outlines(glyph, get)
+            return axes.add_collection(
+                collections.LineCollection(shapes, colors=paint("line"), **line)
+            )
+        case models.Quad() | models.Rect() | models.VBar() | models.Patch() | models.Patches():
+            look = {"facecolors": paint("fill"), "edgecolors": paint("line"), **line}
+            return axes.add_collection(collections.PolyCollection(_outlines(glyph, get), **look))
+        case models.Image() | models.ImageRGBA():
+            pixels, x, y, dw, dh = (get(name)[0] for name in ("image", "x", "y", "dw", "dh"))
+            if isinstance(glyph, models.Image):
+                pixels = _scale(glyph.color_mapper).to_rgba(pixels)
+            else:
+                pixels = np.ascontiguousarray(pixels).view(np.uint8).reshape(*pixels.shape, 4)
+            look = {"origin": "lower", "aspect": "auto", "interpolation": "none"}
+            return axes.imshow(pixels, extent=(x, x + dw, y, y + dh), **look)
+        case models.Text():
+            backing = {"fc": get("background_fill_color") or "none", "ec": "none", "pad": 1}
+            look = {"ha": get("text_align"), "va": "center", "bbox": backing, "size": 9}
+            places = zip(get("x"), get("y"), get("text"), strict=True)
+            texts = [axes.text(x, y, _text(words), **look) for x, y, words in places]
+            return texts[0] if texts else axes.text(0, 0, "")
+    raise _unknown(glyph)
+
+
+def _outlines(glyph: Any, get: Any) -> Any:
+    """The corners of each of a glyph's lines or shapes."""
+    match glyph:
+        case models.Segment():
+            return np.transpose([[get("x0"), get("x1")], [get("y0"), get("y1")]])
+        case models.Patch():
+            return [np.column_stack([get("x"), get("y")])]
+        case models.MultiLine() | models.Patches():
+            return [np.column_stack(each) for each in zip(get("xs"), get("ys"), strict=True)]
+        case models.Quad():
+            sides = [get(name) for name in ("left", "right", "bottom", "top")]
+        case models.VBar():
+            half = np.divide(get("width"), 2)
+            sides = [get("x") - half, get("x") + half, get("bottom"), get("top")]
+        case _:
+            across, up = np.divide(get("width"), 2), np.divide(get("height"), 2)
+            sides = [get("x") - across, get("x") + across, get("y") - up, get("y") + up]
+    left, right, bottom, top = np.broadcast_arrays(*sides)
+    return np.transpose([[left, right, right, left], [bottom, bottom, top, top]])
+
+
+def _scale(mapper: Any) -> ScalarMappable:
+    norm = colors.LogNorm if isinstance(mapper, models.LogColorMapper) else colors.Normalize
+    return ScalarMappable(norm(mapper.low, mapper.high), colors.ListedColormap(mapper.palette))
+
+
+def _text(words: Any) -> str:
+    return str(words or "").replace("\N{ZERO WIDTH SPACE}", "")
+
+
+def _unknown(model: Any) -> Refusal:
+    reason = f"A figure with Bokeh's {type(model).__name__} cannot be drawn without a browser."
+    return Refusal(reason, 'Save it as ".html".', "figure")

@@ -1,0 +1,159 @@
+"""A Langevin fit's estimates: with their intervals, against the rate, and among their shams."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+
+from workbench._support.arguments import Refusal, instance
+from workbench.langevin.fit import LangevinFit
+from workbench.plot import style
+
+ROW = 21  # pixels
+MAX_TERMS = 8
+MEANINGS = {
+    "Well": "strength (1/s); above 0 attracts",
+    "Gaussian": "depth ({0}²/s); above 0 attracts",
+    "Gravity": "strength ({0}³/s); above 0 attracts",
+    "Barrier": "strength (1/s); above 0 holds back",
+    "Drag": "extra friction (times the usual); above 0 brakes",
+}
+FAILS = "The fit fails its checks, so no effect of a feature is shown."
+NO_TERM = "There is no feature term to draw.", 'Fit one, such as wb.Well("target", 1).'
+
+
+def coefficients(
+    fit: LangevinFit | Mapping[str, LangevinFit], *, panel_size: style.Size = None
+) -> style.Figure:
+    """Each feature term's strength by level, with friction 1 and a 95% interval.
+
+    Each shape of term has a panel. `fit` may be several fits, by name, to stand side by side.
+
+    >>> figure = wb.plot.coefficients(fit)
+    """
+    fits = fit if isinstance(fit, Mapping) and fit else {"": fit}
+    for each in fits.values():
+        instance(each, LangevinFit, "the result of wb.fit_langevin, or several by name")
+    sound: dict[str, Any] = {name: each for name, each in fits.items() if not fails(each)}
+    if not sound:
+        return _notice(panel_size)
+    table = pd.concat({name: each.feature_strengths for name, each in sound.items()}, names=["fit"])
+    if (table := table.reset_index("fit").reset_index(drop=True)).empty:
+        raise Refusal(*NO_TERM)
+    levels, note = style.levels_shown(table.level, "levels")
+    note += "".join(f' The fit "{name}" fails its checks.' for name in fits if name not in sound)
+    unit = next(iter(sound.values())).model.units or "unit"
+    unit_mass = [name or "the fit" for name, each in sound.items() if each.model.friction == 0]
+    figures = []
+    for shape, rows in table.groupby("shape", sort=False):
+        meaning = MEANINGS.get(shape, "strength").format(unit)
+        meaning = f"strength (for a unit mass in {', '.join(unit_mass)})" if unit_mass else meaning
+        figures.append(_strengths(rows, levels, list(sound), title=shape, xlabel=meaning))
+    return style.grid(figures, panel_size, note, columns=1)
+
+
+def rates(table: pd.DataFrame, *, panel_size: style.Size = None) -> style.Figure:
+    """The `table` of `compare_rates`: each estimate and its 95% interval against the rate.
+
+    >>> figure = wb.plot.rates(wb.compare_rates(fit, study))
+    """
+    if not isinstance(table, pd.DataFrame) or not {"term", "rate"} <= set(table.reset_index()):
+        raise ValueError("This plots the result of wb.compare_rates(fit, study).")
+    if (table := table.reset_index()).empty:
+        raise Refusal("There is nothing to draw: the fit has no mass and no feature term.")
+    levels, note = style.levels_shown(table.level[table.level != ""], "levels")
+    terms, ticks, figures = list(table.term.unique()), sorted(set(table.rate)), []
+    for term in terms[:MAX_TERMS]:
+        rows, layers, words = table[table.term == term], [hv.HLine(0).opts(**style.RULE)], []
+        for level, own in rows[rows.level.isin(["", *levels])].groupby("level", sort=False):
+            shift = (levels.index(level) + 0.5) / len(levels) - 0.5 if level else 0
+            shade = style.colour(levels.index(level)) if level else style.INK
+            layers += style.error_bars(own.rate * 1.2**shift, own, level, shade)
+            known = own.dropna(subset="estimate").itertuples()
+            listed = ", ".join(f"{row.estimate:.3g} at {row.rate:.3g} Hz" for row in known)
+            words.append(f"The {term}{level and f' ({level})'} is {listed or 'not estimated'}.")
+        look: dict[str, Any] = {"title": style.short(term), "height": 140, "logx": True}
+        look |= {
+            "xlabel": "sampling rate (Hz)",
+            "ylabel": "mass (s)" if term == "mass" else "strength",
+        }
+        look |= {
+            "xlim": (ticks[0] / 1.4, ticks[-1] * 1.4),
+            "xticks": [(t, f"{t:.3g}") for t in ticks],
+        }
+        ylim = style.span(0, rows[style.INTERVAL])
+        figures.append(style.finish(layers, " ".join(words), rows, ylim=ylim, **look))
+    return style.grid(
+        figures, panel_size, f"{note} {style.partly(len(figures), len(terms), 'terms')}"
+    )
+
+
+def shams(fit: LangevinFit, *, panel_size: style.Size = None) -> hv.Overlay:
+    """Each feature term's z score among those of its sham copies at other visited places.
+
+    An effect of the `fit` stands only as far as the real feature lies outside its shams.
+
+    >>> figure = wb.plot.shams(fit)
+    """
+    instance(fit, LangevinFit, "the result of wb.fit_langevin")
+    if fails(fit):
+        return _notice(panel_size)
+    if (table := fit.shams).empty:
+        raise Refusal(
+            "This fit has no shams.", "They need a feature term and the corrected method."
+        )
+    row, terms = pd.factorize(table.term)
+    real, words = table.real.to_numpy(), []
+    scatter = 0.5 * (np.arange(len(table)) * 0.618 % 1 - 0.5)  # even, and the same every time
+    copies = hv.Points((table.z_score[~real], (row + scatter)[~real]), label="sham copies")
+    own = hv.Points((table.z_score[real], row[real]), label="real feature")
+    for each in table[real].itertuples():
+        others = table.z_score[~real & (table.term == each.term)]
+        beyond = f"{(others.abs() >= abs(each.z_score)).sum()} of its {len(others)} shams"
+        words.append(f"The {each.term} has z = {each.z_score:.1f}; {beyond} are as far from 0.")
+    layers = [
+        hv.VLine(0).opts(**style.RULE),
+        copies.opts(color=style.GREY, alpha=0.6, size=5),
+        own.opts(color=style.MODEL, line_color="white", marker="diamond", size=18),
+    ]
+    look = style.rows(list(terms), 44) | {"xlabel": "z score", "xlim": style.span(0, table.z_score)}
+    return style.grid([style.finish(layers, " ".join(words), table, **look)], panel_size)
+
+
+def fails(fit: Any) -> bool:
+    """Whether this is a fit of which no effect may be stated."""
+    return getattr(fit, "verdict", None) == "fails"
+
+
+def _notice(size: style.Size) -> hv.Overlay:
+    words = hv.Labels([(0, 0, FAILS.replace(", ", ",\n"))]).opts(text_font_size="9pt")
+    look = {"xlim": (-1, 1), "ylim": (-1, 1), "xaxis": None, "yaxis": None}
+    return style.grid([style.finish(words, FAILS, width=300, height=80, **look)], size)
+
+
+def _strengths(table: pd.DataFrame, levels: list[str], fits: list[str], **look: Any) -> hv.Overlay:
+    """A row for each term, level and fit. Colour marks the level, and hollow points later fits."""
+    rows = table[table.level.isin(levels)]
+    level, fit = rows.level.map(levels.index), rows.fit.map(fits.index)
+    shade = [style.colour(k) for k in (level if len(levels) > 1 else fit)]
+    rows = rows.assign(shade=shade, fill=np.where(fit > 0, "white", shade))
+    rows = rows.iloc[np.lexsort([fit, level, pd.factorize(rows.term)[0]])]
+    rows["y"] = np.arange(len(rows))
+    bars = hv.Segments((rows.ci_low, rows.y, rows.ci_high, rows.y, rows.shade), vdims="shade")
+    points = hv.Points(rows, ["estimate", "y"], ["ci_low", "ci_high", "shade", "fill"])
+    tips = [("estimate", "@estimate"), ("95% interval", "@ci_low to @ci_high")]
+    layers = [
+        hv.VLine(0).opts(**style.RULE | {"color": style.GREY}),
+        bars.opts(color="shade", line_width=2),
+        points.opts(size=8, line_color="shade", fill_color="fill", hover_tooltips=tips),
+    ]
+    names = [", ".join(filter(None, key)) for key in rows[["term", "level", "fit"]].to_numpy()]
+    listed = zip(names[:8], rows[style.INTERVAL].to_numpy(), strict=False)
+    parts = ["{}: {:.3g}, from {:.3g} to {:.3g}".format(name, *row) for name, row in listed]
+    more = f"; and {len(table) - len(parts)} more" if len(table) > len(parts) else ""
+    words = f"Strengths with 95% intervals: {'; '.join(parts)}{more}."
+    blank = [name for name in ("fit", "level") if not table[name].any()]
+    look |= style.rows(names, ROW) | {"xlim": style.span(0, rows[style.INTERVAL])}
+    return style.finish(layers, words, table.drop(columns=["shape", *blank]), **look)

@@ -1,0 +1,79 @@
+"""Where trials spend their time."""
+
+from collections.abc import Mapping
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from workbench._support.arguments import Refusal, whole
+from workbench._support.wording import number
+from workbench.plot import stimulus, style
+from workbench.plot.trajectories import split
+from workbench.trajectories.dataset import AXES, label, units, validate
+from workbench.trajectories.runs import unbroken_runs
+from workbench.trajectories.selection import take
+
+SHARE = "time (%)"
+
+
+def occupancy(
+    ds: xr.Dataset, by: str | None = None, *, cells: int = 24, panel_size: style.Size = None
+) -> style.Figure:
+    """The share of time spent in each cell of a grid, for each level of the label `by`.
+
+    `cells` counts them along the longer axis. Time in gaps is not counted, and long trials weigh
+    more. The features are those that all of a panel's trials share. Three axes are seen from above.
+
+    >>> figure = wb.plot.occupancy(study, by="group")
+    """
+    groups = split(label(ds, by) if by else [""] * (len(validate(ds)) - 1))
+    levels, note = style.levels_shown(groups, f"levels of {by}")
+    sides = {level and f"{by} {level}": take(ds, groups[level]) for level in levels}
+    return style.grid(occupancy_panels(sides, whole("cells", cells, 2, 200)), panel_size, note)
+
+
+def occupancy_panels(sides: Mapping[str, xr.Dataset], cells: int = 24) -> list[hv.Overlay]:
+    """A panel for each titled dataset, on one grid and in one range of colours."""
+    runs = [unbroken_runs(ds) for ds in sides.values()]
+    if not all(np.nansum(own.steps()) for own in runs):
+        raise Refusal("A panel's trials have no two positions in a row, and so no time to count.")
+    points = np.concatenate([own.position[:, :2] for own in runs])
+    low, high = np.quantile(points, [0.0005, 0.9995], axis=0)  # without strays
+    size = (high - low).max() / (cells - 1) or 1.0
+    counts = np.maximum(np.rint((high - low) / size) + 1, 2)
+    centres = [first + size * np.arange(count) for first, count in zip(low, counts, strict=True)]
+    edges, shares = [np.append(own, own[-1] + size) - size / 2 for own in centres], []
+    for own in runs:
+        time = np.nan_to_num(own.steps())
+        shares.append(
+            np.histogramdd(own.position[:, :2], edges, weights=100 * time / time.sum())[0].T
+        )
+    top = np.quantile(np.extract(shares, shares), 0.98)
+    return [
+        _panel(*side, centres, share, top)
+        for side, share in zip(sides.items(), shares, strict=True)
+    ]
+
+
+def _panel(name: str, ds: xr.Dataset, centres: list, share: np.ndarray, top: float) -> hv.Overlay:
+    names, title = AXES[: len(centres)], style.short(name, 36)
+    cells = dict(zip(names, map(np.ravel, np.meshgrid(*centres)), strict=True))
+    table = pd.DataFrame({"panel": name, **cells, SHARE: share.ravel()})[share.ravel() > 0]
+    where = ", ".join(f"{axis} = {number(cells[axis][share.argmax()], 3)}" for axis in names)
+    words = (
+        f"Occupancy{name and f' ({name})'} peaks at {where}, with {share.max():.1f}% of the time."
+    )
+    axes = style.space_axes(units(ds), names)
+    if len(names) == 1:
+        bars = hv.Histogram((*centres, share), kdims=axes, vdims=SHARE).opts(color=style.REAL)
+        return style.finish(bars, words, table, title=title, height=170)
+    key = f"{SHARE}; the darkest is {number(top, 2)} or more"
+    image = hv.Image((*centres, share), axes, "share")
+    image.opts(cmap="Blues", clim=(0, top), colorbar=True, clabel=key)
+    features = stimulus.features_of(ds)
+    layers = [image, *stimulus.draw(features, axes, stimulus.kinds_of(ds))]
+    extent = style.limits(np.array(image.bounds.lbrt()), stimulus.outline(features))
+    look = {"title": title, "width": 380, "invert_yaxis": bool(ds.attrs.get("y_down"))}
+    return style.finish_map(layers, words, table, extent=extent, **look)
