@@ -23,7 +23,7 @@ from .langevin.checks import (
 from .langevin.fit import LangevinFit, fit_langevin
 from .langevin.model import LangevinModel
 from .langevin.pacf import describe_momentum, pacf
-from .langevin.simulate import ArrivalTimes, arrival_times, simulate
+from .langevin.simulate import ArrivalTimes, arrival_times, simulate, simulate_twins
 from .langevin.states import StateFit, compare_states, fit_states
 from .langevin.terms import (
     Barrier,
@@ -118,6 +118,7 @@ __all__ = [
     "scan",
     "select",
     "simulate",
+    "simulate_twins",
     "smooth",
     "stroke_features",
     "subsample",

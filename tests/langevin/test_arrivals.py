@@ -39,7 +39,7 @@ def test_the_participant_is_the_unit():
     found = times(people, a=arrivals(a, a > 0), b=arrivals(b, b > 0))
     means = [own.reshape(5, 20).mean(axis=1) for own in (b, a)]
     low, high = stats.ttest_ind(*means, equal_var=False).confidence_interval()
-    assert f"{low:.2g} to {high:.2g} s" in found.findings
+    assert f"{low:.2g} to {high:.2g} s" in repr(found)
 
 
 def test_a_layout_that_few_solve_does_not_look_fast():
@@ -52,8 +52,8 @@ def test_a_layout_that_few_solve_does_not_look_fast():
 
 def test_the_words_tell_the_share_that_arrived_from_the_share_that_would_have():
     found = times(a=arrivals([1, 1, 2, 3], [False, False, True, True]))
-    assert "50% of 4 paths arrive before they end" in found.findings
-    assert "an estimated 100% would" in found.findings
+    assert "50% of 4 paths arrive before they end" in repr(found)
+    assert "an estimated 100% would" in repr(found)
 
 
 def test_recorded_trials_are_censored_at_their_end_and_need_the_feature():

@@ -223,3 +223,15 @@ def test_a_layout_can_be_moved_with_its_shapes():
     moved = well(features=pd.DataFrame(shapes)).moved("home", (5, 5))
     assert moved.geometry.tolist() == ["LINESTRING (4 5, 6 5)", "POINT (9 9)"]
     assert moved.x.tolist() == [5, 9]
+
+
+def test_people_vary_in_mass_and_noise():
+    pushed = wb.LangevinModel(
+        wb.Drift(), {"drift x": 1}, mass=0.1, noise=0, variation={"mass": 0.3}
+    )
+    lags = 3 - at(wb.simulate(pushed, 2000, 3, seed=0, participants=2000, substeps=9), 180)[:, 0]
+    assert (np.median(lags), np.log(lags).std()) == pytest.approx((0.1, 0.3), rel=0.05)
+    shaken = wb.LangevinModel(None, mass=0, noise=2, rate=1, variation={"noise": 0.5})
+    paths = wb.simulate(shaken, 1000, 400, seed=0, participants=1000).position.values
+    noises = np.diff(paths.reshape(1000, -1, 2), axis=1).var(axis=(1, 2))
+    assert (np.median(noises), np.log(noises).std()) == pytest.approx((2, 0.5), rel=0.07)

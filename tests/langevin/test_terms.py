@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from workbench.langevin.terms.base import Place, Scene
-from workbench.langevin.terms.surfaces import Intercept, Spring
+from workbench.langevin.terms import Intercept, Place, Scene, Spring
 from workbench.trajectories.features import layouts, tidy_features
 
 SHAPES = ["POINT (0.2 0.1)", "LINESTRING (-1 1, 0 1.2, 1 0.4)", "POLYGON ((0 0, 1 0, 1 1, 0 0))"]

@@ -11,7 +11,7 @@ import shapely.affinity
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from workbench._support.arguments import Labels, positive
+from workbench._support.arguments import Labels, Refusal, positive
 from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
@@ -64,7 +64,8 @@ class LangevinModel(Summarised):
             ``tau d(eta) = -eta dt + dB``; over long times it spreads the movers as dB does.
         features: the stimulus features, as `with_features` takes them.
         rate: the simulated sampling rate.
-        variation: standard deviations between people, of strengths and of "friction".
+        variation: standard deviations between people: of strengths, of "friction", and of the
+            logarithms of "mass" and "noise".
 
     Example:
         >>> bowl = wb.LangevinModel(wb.Polynomial(2), {"x^2": 1, "y^2": 1}, mass=0.2, noise=4)
@@ -114,7 +115,7 @@ class LangevinModel(Summarised):
         given = dict(locals())
         potential = Potential.of(terms)
         names = potential.names(dims)
-        _check_names(variation or {}, [*names, "friction"])
+        _check_names(variation or {}, [*names, "friction", "mass", "noise"])
         dynamics = {
             "mass": _each(mass, lambda value: _seconds("mass", value)),
             "noise": _each(noise, lambda value: _covariance(value, dims)),
@@ -132,7 +133,8 @@ class LangevinModel(Summarised):
             object.__setattr__(self, own.name, given[own.name])
 
     def replace(self, **changes: Any) -> "LangevinModel":
-        """A copy with other arguments. `strengths` that a mapping does not name are kept."""
+        """A changed copy. Unnamed strengths are kept, as is a mass or noise of None."""
+        changes = {k: v for k, v in changes.items() if v is not None or k not in ("mass", "noise")}
         if isinstance(changes.get("strengths"), Mapping):
             changes["strengths"] = self.strengths.to_dict("index") | changes["strengths"]
         return replace(self, **changes)
@@ -177,13 +179,20 @@ class LangevinModel(Summarised):
         own = self.features[self.features.stimulus.isin([name, ""])]
         return own.assign(stimulus="").reset_index(drop=True)
 
-    def moved(self, kind: str, to: ArrayLike, stimulus: str | None = None) -> pd.DataFrame:
-        """A `layout` in which the features of a kind are centred on the point `to`."""
-        layout = self.layout(self.typical_stimulus(kind) if stimulus is None else stimulus)
+    def moved(
+        self, kind: str, to: ArrayLike | None = None, stimulus: str | None = None
+    ) -> pd.DataFrame:
+        """A `layout` with a kind's features centred on `to`, or halfway to where trials start."""
+        stimulus = self.typical_stimulus(kind) if stimulus is None else text(stimulus)
+        layout = self.layout(stimulus)
         own, axes = layout.kind == kind, list(AXES[: self.dims])
         if not own.any():
-            raise ValueError(f'The layout has no "{kind}" to move.')
-        shift = np.asarray(to, dtype=float) - layout.loc[own, axes].mean().to_numpy()
+            raise Refusal(f'The layout has no "{kind}" to move.')
+        centre, start = layout.loc[own, axes].mean().to_numpy(), np.zeros(self.dims)
+        if self.starts is not None:
+            alike = self.starts[self.starts.stimulus == stimulus]
+            start = (alike if len(alike) else self.starts)[axes].median().to_numpy()
+        shift = (start - centre) / 2 if to is None else np.asarray(to, dtype=float) - centre
         layout.loc[own, axes] += shift
         for row, wkt in layout.geometry[own & (layout.geometry != "")].items():
             layout.at[row, "geometry"] = shapely.affinity.translate(
@@ -258,7 +267,7 @@ class LangevinModel(Summarised):
 
         ``group="blind"`` is short for ``labels={"group": "blind"}``. `time` places moving features.
         """
-        place, level = self.place(points, time, {**(labels or {}), **named})
+        place, level = self.place(points, time, given_labels(labels, named))
         strengths = self.strengths.to_numpy()[:, level]
         parts = (term.force(place, strengths[own]) for term, own in self.terms.slices(self.dims))
         return sum(parts, np.zeros_like(place.points))
@@ -267,7 +276,7 @@ class LangevinModel(Summarised):
         self, points: ArrayLike, /, *, time: float = 0.0, labels: Labels | None = None, **named: Any
     ) -> Floats:
         """The surface's height at (n, d) points, up to a constant. The arguments are `force`'s."""
-        place, level = self.place(points, time, {**(labels or {}), **named})
+        place, level = self.place(points, time, given_labels(labels, named))
         return self.terms.heights(place) @ self.strengths.to_numpy()[:, level]
 
     def summary(self) -> Summary:
@@ -288,6 +297,11 @@ class LangevinModel(Summarised):
         parts = unpack(packed)
         arguments = {key: parts[key] for key in STORED if key in parts}
         return cls(restore_terms(parts["terms"], terms), **arguments)
+
+
+def given_labels(labels: Labels | None, named: Labels) -> dict[str, Any]:
+    """Labels from a mapping and from keywords. One whose value is None is left open."""
+    return {name: own for name, own in {**(labels or {}), **named}.items() if own is not None}
 
 
 def _check_names(given: Any, names: list[str]) -> None:
@@ -336,7 +350,7 @@ def _seconds(name: str, value: Any) -> float:
 
 
 def _covariance(noise: ArrayLike, dims: int) -> Floats:
-    matrix = np.asarray(noise, dtype=float)
+    matrix = np.asarray(np.nan if isinstance(noise, str) else noise, dtype=float)
     if matrix.shape in ((), (dims,)):
         matrix = np.eye(dims) * matrix
     square = matrix.shape == (dims, dims) and np.allclose(matrix, matrix.T, atol=0)

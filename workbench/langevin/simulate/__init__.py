@@ -6,8 +6,8 @@ from workbench.langevin.simulate.simulation import (
     model_of,
     simulate,
     simulate_paths,
-    simulate_twins,
 )
+from workbench.langevin.simulate.twins import simulate_twins
 
 __all__ = [
     "ArrivalTimes",

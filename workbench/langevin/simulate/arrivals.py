@@ -60,9 +60,21 @@ class ArrivalTimes(Summarised):
         return pd.DataFrame(rows, pd.Index(list(self.curves), name="search"), columns)
 
     @property
-    def findings(self) -> str:
-        """The table in words, with each search set against the first."""
+    def findings(self) -> list[str]:
+        """The table in words: each search set against the first, and then each alone."""
         first, sentences = self.table.iloc[0], []
+        for name, row in self.table.iloc[1:].iterrows():
+            change, margin = row["mean"] - first["mean"], _margin(first, row)
+            amount = (
+                f"{duration(float(f'{abs(change):.2g}'))} {'longer' if change > 0 else 'shorter'}"
+            )
+            clear = amount if abs(change) > margin else "not clearly longer or shorter"
+            interval = f"{number(change - margin, 2)} to {number(change + margin, 2)} s"
+            sentences.append(
+                f'Counting at most {duration(row.limit)} a search, "{name}" is on average {clear} '
+                f'than "{first.name}"'
+                + (f" (95% interval of the difference {interval})." if margin >= 0 else ".")
+            )
         for name, row in self.table.iterrows():
             half = "" if np.isnan(row["median"]) else f", half by {duration(row['median'])}"
             share = f"{row.arrived:.0%} of {count(int(row.paths), 'path')} arrive"
@@ -71,21 +83,10 @@ class ArrivalTimes(Summarised):
                     f" before they end; had none ended early, an estimated {row.expected:.0%} would"
                 )
             sentences.append(f"{name[:1].upper()}{name[1:]}: {share}{half}.")
-        for name, row in self.table.iloc[1:].iterrows():
-            change, margin = row["mean"] - first["mean"], _margin(first, row)
-            amount = f"{number(abs(change), 2)} s {'longer' if change > 0 else 'shorter'}"
-            clear = amount if abs(change) > margin else "not clearly longer or shorter"
-            which = "the second" if len(self.table) == 2 else f'"{name}"'
-            interval = f"{number(change - margin, 2)} to {number(change + margin, 2)} s"
-            sentences.append(
-                f"Counting at most {duration(row.limit)} a search, {which} is on average {clear} "
-                "than the first"
-                + (f" (95% interval of the difference {interval})." if margin >= 0 else ".")
-            )
-        return " ".join(sentences)
+        return sentences
 
     def summary(self) -> Summary:
-        return Summary("Arrival times", [self.findings], {"In seconds": self.table})
+        return Summary("Arrival times", self.findings, {"In seconds": self.table})
 
 
 def arrival_times(

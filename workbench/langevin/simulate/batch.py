@@ -1,66 +1,46 @@
-"""Many movers at once: the force and friction that each feels, and the walls that keep them in."""
+"""Many movers at once, and the force and friction that each feels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import shapely
 
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.terms import Drag, Place, Propulsion, Term, squared_lengths
-from workbench.trajectories.features import Feature
-
-
-@dataclass(frozen=True)
-class Walls:
-    """A box, given by its lowest and highest corner, or a planar region."""
-
-    bounds: Floats | shapely.Geometry
-
-    def overshoot(self, points: Floats) -> Floats:
-        """The vector to each point from the nearest allowed one."""
-        if isinstance(self.bounds, np.ndarray):
-            return points - np.clip(points, *self.bounds)
-        return Feature("", points[:1], shape=self.bounds).offset(points)
-
-    def reflect(self, r: Floats, v: Floats) -> None:
-        """Mirror, in place, the movers that have crossed a wall."""
-        box = self.bounds if isinstance(self.bounds, np.ndarray) else None
-        if box is not None and (r.min(axis=0) >= box[0]).all() and (r.max(axis=0) <= box[1]).all():
-            return
-        overshoot = self.overshoot(r)
-        out = np.flatnonzero(squared_lengths(overshoot))
-        if len(out):
-            overshoot = overshoot[out]
-            share = (v[out] * overshoot).sum(axis=1) / squared_lengths(overshoot)
-            v[out] -= 2 * np.maximum(share, 0.0)[:, None] * overshoot
-            r[out] -= 2 * overshoot
-            r[out] -= (1 + 1e-9) * self.overshoot(r[out])  # thrown clean across, or into a corner
+from workbench.langevin.terms import Drag, Layouts, Place, Propulsion, Term
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Movers that are integrated together. Each has a level, strengths and a friction."""
+    """Movers that are integrated together. Each has a stimulus, level, strengths and friction."""
 
     model: LangevinModel
-    features: list[Feature]
+    layouts: Layouts
+    stimuli: Ints
     levels: Ints
     strengths: Floats
     frictions: Floats
+    scales: Floats  # of the level's mass and noise, for each mover
 
-    def _dynamics(self, name: str) -> Floats:
+    def take(self, rows: Ints) -> "Batch":
+        own = ("stimuli", "levels", "strengths", "frictions", "scales")
+        return replace(self, **{name: getattr(self, name)[rows] for name in own})
+
+    def place(self, r: Floats, time: float, v: Floats | None = None) -> Place:
+        return Place(r, self.layouts, time, self.stimuli, v)
+
+    def _dynamics(self, name: str, scale: Floats | float = 1.0) -> Floats:
         """Each mover's value, or one for all if they share it."""
         each = np.array([getattr(self.model.dynamics(level), name) for level in self.model.levels])
-        return _shared(each[self.levels])
+        return _shared(each[self.levels] * scale)
 
     @cached_property
     def masses(self) -> Floats:
-        return self._dynamics("mass")
+        return self._dynamics("mass", self.scales[:, 0])
 
     @cached_property
     def noises(self) -> Floats:
-        return self._dynamics("noise")
+        return self._dynamics("noise", self.scales[:, 1, None, None])
 
     @cached_property
     def memories(self) -> Floats:
@@ -81,13 +61,13 @@ class Batch:
         return _shared(self.frictions)[:, None]
 
     def force(self, r: Floats, time: float, v: Floats | None = None) -> Floats:
-        place = Place(r, self.features, time, velocity=v)
+        place = self.place(r, time, v)
         parts = [term.force(place, own) for term, own in self._terms if not isinstance(term, Drag)]
         return sum(parts[1:], parts[0]) if parts else np.zeros_like(r)
 
     def friction(self, r: Floats, time: float) -> Floats:
         """A column with each mover's friction, or with one for all."""
-        place = Place(r, self.features, time)
+        place = self.place(r, time)
         extra = (own * term.acts(place)[:, None] for term, own in self.drags)
         return sum(extra, self._base_friction)
 

@@ -2,16 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.simulate.batch import Batch, Walls
+from workbench.langevin.simulate.batch import Batch
 from workbench.langevin.simulate.schemes import Scheme, State
-from workbench.langevin.terms import Place
+from workbench.langevin.simulate.walls import Walls
 
 DRAWS = 2**16  # random numbers made at a time
 BUFFER = 16  # samples gathered before they are stored, which is faster path by path
+
+
+class Goal(NamedTuple):
+    """Paths end `stay` samples after they first come within `radius` of a kind of feature."""
+
+    kind: str
+    radius: float
+    stay: int = 0
 
 
 @dataclass
@@ -27,12 +37,12 @@ class Job:
 
 @dataclass(frozen=True)
 class Integrator:
-    """What all batches share. `goal` is a kind of feature, and how near counts as arriving."""
+    """What all batches share."""
 
     substeps: int
     samples: int
     walls: Walls | None
-    goal: tuple[str, float] | None
+    goal: Goal | None
 
     def __call__(self, job: Job) -> tuple[Floats, Ints, dict[str, np.ndarray]]:
         """The (n, sample, d) paths, their samples of arrival (or `samples`), and the channels."""
@@ -50,8 +60,8 @@ class Integrator:
 
         def note_arrivals(sample: int, time: float) -> None:
             if self.goal is not None:
-                near = Place(state.r, batch.features, time).distance(self.goal[0]) <= self.goal[1]
-                new = near & (last == self.samples)
+                distance = batch.place(state.r, time).distance(self.goal.kind, self.goal.radius)
+                new = np.isfinite(distance) & (last == self.samples)
                 last[new], ends[new] = sample, state.r[new]
 
         paths[:, 0] = start
@@ -61,20 +71,21 @@ class Integrator:
                 for step in range((sample - 1) * self.substeps, sample * self.substeps):
                     job.scheme(batch, state, step * h, h, next(impulses))
                     if self.walls is not None:
-                        self.walls.reflect(state.r, state.v)
+                        self.walls.reflect(state.r, state.v, batch.stimuli)
                     note_arrivals(sample, (step + 1) * h)
                 slot = (sample - 1) % BUFFER
                 recent[slot] = state.r.T
-                done = self.goal is not None and np.all(last < self.samples)
+                done = self.goal is not None and last.max() + self.goal.stay <= sample
                 if done or slot == BUFFER - 1 or sample == self.samples - 1:
                     store(recent[: slot + 1], paths, sample - slot)
                 if done:
                     break
         arrived = last < self.samples
         if not np.all(abs(state.r[~arrived]) < 1e100):
-            raise ValueError(
+            raise Refusal(
                 "The simulated paths ran off to infinity: the surface falls away, or the steps are "
-                "too long for it. Pass walls=, or more substeps=."
+                "too long for it.",
+                "Pass walls=, or more substeps=.",
             )
         paths[arrived, last[arrived]] = ends[arrived]
         steps = np.arange(self.samples)

@@ -4,15 +4,16 @@ Each scheme advances the positions r and velocities v in place by h seconds. `im
 random force's impulse over that time.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import exprel
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
 from workbench.langevin.simulate.batch import Batch
-from workbench.langevin.terms import squared_lengths
+from workbench.langevin.terms import FeatureTerm, squared_lengths
 
 MAX_SUBSTEPS = 2000
 LEAST_FRICTION = 0.05  # a massless mover's; fitted drags can add up to less
@@ -112,19 +113,26 @@ def enough_substeps(batch: Batch, name: str, starts: Floats) -> int:
     rates += [1 / (MEMORY * max(memory, dt / 4)) for memory in set(batch.memories) if memory]
     substeps = max(np.ceil(dt * max(rates)), 1)
     if not substeps <= MAX_SUBSTEPS:
-        raise ValueError(
+        raise Refusal(
             f"This model needs over {MAX_SUBSTEPS} substeps a sample: a term is very narrow or "
-            "steep, or the mass very small. Raise rate=, pass substeps=, or set the mass to 0."
+            "steep, or the mass very small.",
+            "Raise rate=, pass substeps=, or set the mass to 0.",
         )
     return int(substeps)
 
 
-def _probes(batch: Batch, starts: Floats) -> list[Floats]:
-    """The starts, the features and, in a fit, points halfway out to the data's edge."""
-    places = [np.broadcast_to(feature.track[0], starts.shape) for feature in batch.features]
-    corners = [] if batch.model.extent is None else batch.model.extent
-    features = (np.where(place < 1e30, place, starts) for place in places)
-    return [starts, *features, *((starts + corner) / 2 for corner in corners)]
+def _probes(batch: Batch, starts: Floats) -> Iterator[Floats]:
+    """The starts, points halfway from them to the corners, and the features nearest to those."""
+    model = batch.model
+    kinds = {term.kind for term in model.terms if isinstance(term, FeatureTerm)}
+    for points in [starts, *((starts + corner) / 2 for corner in model.bounds)]:
+        if points is starts or model.extent is not None:
+            yield points
+        for kind in kinds:
+            nearest = points.copy()
+            for pairs in batch.place(points, 0.0).near(kind, nearest=True):
+                nearest[pairs.point] -= pairs.offset
+            yield nearest
 
 
 def _stiffness(batch: Batch, r: Floats, reach: float) -> float:

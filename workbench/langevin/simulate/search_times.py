@@ -36,4 +36,4 @@ def search_table(searches):
 def describe_searches(table):
     result = ArrivalTimes(None)
     vars(result)["table"] = table
-    return result.findings
+    return " ".join(result.findings)

@@ -1,6 +1,8 @@
 """Who is simulated: each path's stimulus, level, starting point and person."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,15 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench._support.arguments import Labels, whole
-from workbench._support.arrays import Floats, Ints
+from workbench._support.arrays import Ints
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.simulate.batch import Batch
-from workbench.langevin.terms import FeatureTerm
+from workbench.langevin.terms import Layouts
 from workbench.trajectories.dataset import AXES
-from workbench.trajectories.features import Feature
 
 BATCH_PATHS = 5000  # movers that are integrated together, on a random stream of their own
-NOWHERE = 1e30  # where a feature is for the movers whose stimulus lacks it
 
 
 def plan_paths(
@@ -58,56 +58,26 @@ def people(
     """Each path's person, and the movers as one batch. Without `participants` all are typical."""
     level = model.strengths.columns.get_indexer(paths.level)
     strengths, frictions = model.strengths.to_numpy().T[level], np.full(len(paths), model.friction)
+    layouts = Layouts(model.layouts)
+    stimuli = layouts.codes(paths.stimulus)
+    movers = Batch(model, layouts, stimuli, level, strengths, frictions, np.ones((len(paths), 2)))
     if participants is None:
-        return level * 0, Batch(model, [], level, strengths, frictions)
-    participants = whole("participants", participants)
-    turn = paths.groupby("level").cumcount().to_numpy()
-    person = level * participants + turn % participants
+        return level * 0, movers
+    count, turn = whole("participants", participants), paths.groupby("level").cumcount().to_numpy()
+    person, sd = level * count + turn % count, defaultdict(float, model.variation)
     draws = rng.standard_normal((person.max() + 1, strengths.shape[1] + 1))[person]
-    sds = np.array([model.variation.get(name, 0.0) for name in model.strengths.index])
-    spread = model.variation.get("friction", 0.0)
+    strengths = strengths + [sd[name] for name in model.strengths.index] * draws[:, :-1]
     if model.friction > 0:  # lognormal, with the same mean and variance, so that it stays positive
-        sigma = np.sqrt(np.log1p((spread / model.friction) ** 2))
+        sigma = np.sqrt(np.log1p((sd["friction"] / model.friction) ** 2))
         frictions = frictions * np.exp(sigma * draws[:, -1] - sigma**2 / 2)
-    return person, Batch(model, [], level, strengths + sds * draws[:, :-1], frictions)
+    own = rng.spawn(1)[0].standard_normal((person.max() + 1, 2))[person]
+    scales = np.exp(own * [sd["mass"], sd["noise"]])
+    return person, replace(movers, strengths=strengths, frictions=frictions, scales=scales)
 
 
-def batches(movers: Batch, stimuli: np.ndarray) -> Iterator[tuple[Ints, Batch]]:
-    """The paths in groups that can be integrated together."""
-    model, (codes, names) = movers.model, pd.factorize(stimuli)
-    scenes = [model.layouts.get(name, model.layouts[""]) for name in names]
-    together = len(scenes) == 1 or _can_merge(model, scenes)
-    groups = 2 * codes * (not together) + (movers.masses > 0)
-    for chosen in pd.Series(groups).groupby(groups).indices.values():
+def batches(movers: Batch) -> Iterator[tuple[Ints, Batch]]:
+    """The paths in groups that are integrated together: all with a mass, or all without."""
+    massive = np.broadcast_to(movers.masses > 0, len(movers.levels))
+    for chosen in filter(len, (np.flatnonzero(massive), np.flatnonzero(~massive))):
         for rows in np.array_split(chosen, -(-len(chosen) // BATCH_PATHS)):
-            alone = np.all(codes[rows] == codes[rows[0]])
-            features = scenes[codes[rows[0]]] if alone else _merged(model, scenes, codes[rows])
-            own = movers.levels[rows], movers.strengths[rows], movers.frictions[rows]
-            yield rows, Batch(model, features, *own)
-
-
-def _own(model: LangevinModel, scene: list[Feature]) -> list[Feature]:
-    """A stimulus's features, without those that all stimuli share."""
-    return scene[: len(scene) - len(model.layouts[""])]
-
-
-def _can_merge(model: LangevinModel, scenes: list[list[Feature]]) -> bool:
-    """Whether the stimuli differ only in fixed points, none of which is felt from afar."""
-    own = [feature for scene in scenes for feature in _own(model, scene)]
-    far = {t.kind for t in model.terms if isinstance(t, FeatureTerm) and np.isinf(t.reach)}
-    return all(f.shape is None and f.times is None and f.kind not in far for f in own)
-
-
-def _merged(model: LangevinModel, scenes: list[list[Feature]], codes: Ints) -> list[Feature]:
-    """Features that stand, for each mover, where those of its own stimulus do."""
-    slots: dict[tuple[str, int], Floats] = {}
-    for k, scene in enumerate(scenes):
-        seen: dict[str, int] = {}
-        for feature in _own(model, scene):
-            seen[feature.kind] = seen.get(feature.kind, 0) + 1
-            blank = np.full((len(scenes), model.dims), NOWHERE)
-            slots.setdefault((feature.kind, seen[feature.kind]), blank)[k] = feature.track[0]
-    own = [
-        Feature(kind, np.asfortranarray(places[codes])[None]) for (kind, _), places in slots.items()
-    ]
-    return own + model.layouts[""]
+            yield rows, movers.take(rows)

@@ -4,25 +4,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from workbench._support.arguments import Labels, instance, one_of, positive, whole
+from workbench._support.arguments import Labels, Refusal, instance, one_of, positive, whole
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, one_blas_thread, run_all
 from workbench.langevin.fit import LangevinFit
-from workbench.langevin.model import LangevinModel
+from workbench.langevin.model import LangevinModel, given_labels
 from workbench.langevin.simulate import schemes, setup
-from workbench.langevin.simulate.batch import Walls
-from workbench.langevin.simulate.integrate import Integrator, Job
+from workbench.langevin.simulate.batch import Batch
+from workbench.langevin.simulate.integrate import Goal, Integrator, Job
 from workbench.langevin.simulate.states import Switcher
+from workbench.langevin.simulate.walls import Walls, default_walls, given_walls
 from workbench.langevin.states import StateFit
-from workbench.trajectories.dataset import AXES, assemble, record, validate
+from workbench.trajectories.dataset import AXES, assemble, record
 from workbench.trajectories.features import with_features
 
 MAX_SAMPLES = 200_000_000
-MARGIN = 0.1  # walls that a fit brings stand this share of the extent beyond its data
+
+Until = str | tuple[str, float] | Goal | None
 
 
 def simulate(
@@ -49,9 +50,9 @@ def simulate(
         duration: seconds, for all paths or for each; by default the median fitted trial's.
         features: a new layout, in place of the fitted one.
         start: one point, or one for each path; by default where the fitted trials started.
-        walls: reflecting walls, as the lowest and highest corner of a box or a WKT polygon. A
-            spline or a polynomial above degree 2 means nothing beyond the data, so by default
-            it gets a box just outside them.
+        walls: reflecting walls: a box's lowest and highest corner, a WKT polygon, a kind of
+            feature, or None. A fit's paths by default stay within an outline among the features
+            that held its data, or else within the region that the data cover.
         until: stop on reaching a kind of feature, within its term's radius or as
             ``("target", 0.5)``. The label ``arrived`` says which paths did.
         participants: draw this many new people for each level; by default all are typical.
@@ -67,30 +68,19 @@ def simulate(
         >>> paths = wb.simulate(fit, n=200, duration=10, seed=1, until="target", group="blind")
     """
     states = fit if isinstance(fit, StateFit) else None
-    model = fit.models[0].replace(noise=1.0) if isinstance(fit, StateFit) else model_of(fit)
-    model = model if features is None else model.replace(features=features)
+    fitted = fit.models[0].replace(noise=1.0) if isinstance(fit, StateFit) else model_of(fit)
+    model = fitted if features is None else fitted.replace(features=features)
     if duration is None and states is not None:
         duration = states.stays.groupby("trial").duration.sum().median()
-    rng, labels = np.random.default_rng(seed), {**(labels or {}), **named}
+    rng, labels = np.random.default_rng(seed), given_labels(labels, named)
     seconds = _durations(model, duration, n := whole("n", n))
     if isinstance(start, pd.DataFrame) and "level" in start:  # until callers use simulate_twins
         paths = start.assign(duration=seconds)
     else:
         paths = setup.plan_paths(model, n, start, labels, rng).assign(duration=seconds)
     options = walls, until, participants, scheme, substeps, executor
-    ds = simulate_paths(model, paths, rng, *options, states)
+    ds = simulate_paths(model, paths, rng, *options, states, fitted)
     return record(ds, "simulate", n=n, seed=seed, **({"labels": labels} if labels else {}))
-
-
-def simulate_twins(
-    fit: LangevinFit | LangevinModel, real: xr.Dataset, seed: int | None = 0, **options: Any
-) -> xr.Dataset:
-    """A path for each of these fitted trials, with its stimulus, level, start and duration."""
-    model = model_of(fit)
-    assert model.starts is not None
-    seconds = np.maximum(real.time.values[validate(real)[1:] - 1], 1 / model.rate)
-    paths = model.starts.loc[real.trial.values].assign(duration=seconds)
-    return simulate_paths(model, paths, np.random.default_rng(seed), **options)
 
 
 @one_blas_thread
@@ -99,18 +89,23 @@ def simulate_paths(
     paths: pd.DataFrame,
     rng: np.random.Generator,
     walls: ArrayLike | str | None = "auto",
-    until: str | tuple[str, float] | None = None,
+    until: Until = None,
     participants: int | None = None,
     scheme: str | None = None,
     substeps: int | None = None,
     executor: Executor | None = None,
     states: StateFit | None = None,
+    fitted: LangevinModel | None = None,
 ) -> xr.Dataset:
-    """A path for each row of a table of ``stimulus``, ``level``, ``duration`` and the start."""
+    """A path for each row of a table of ``stimulus``, ``level``, ``duration`` and the start.
+
+    `fitted` is the model before it was given a new layout.
+    """
     lengths = np.round(paths.duration.to_numpy() * model.rate).astype(np.int64) + 1
     starts = paths[list(AXES[: model.dims])].to_numpy(float)
     person, movers = setup.people(model, paths, participants, rng)
-    batches = list(setup.batches(movers, paths.stimulus.to_numpy()))
+    goal, batches = _goal(model, fitted or model, until), list(setup.batches(movers))
+    enclosure, starts = _walls(walls, fitted or model, movers, starts, goal)
     if states is None:
         one_of("scheme", scheme := scheme or model.scheme, schemes.SCHEMES)
         steppers = [schemes.for_batch(scheme, batch) for _, batch in batches]
@@ -124,8 +119,7 @@ def simulate_paths(
         steppers = [Switcher(states, b, own) for (_, b), own in zip(batches, streams, strict=True)]
         seeds = [np.random.SeedSequence(int(own.integers(2**63))) for own in streams]
     substeps = 1 if substeps is None else whole("substeps", substeps)
-    goal = _goal(model, until)
-    integrate = Integrator(substeps, int(lengths.max()), _walls(model, walls, starts), goal)
+    integrate = Integrator(substeps, int(lengths.max()), enclosure, goal)
     jobs = [
         (rows, Job(batch, stepper, starts[rows], seed))
         for (rows, batch), stepper, seed in zip(batches, steppers, seeds, strict=True)
@@ -139,7 +133,7 @@ def simulate_paths(
         if name and (values != "").any():
             table[name] = values.to_numpy()
     if goal is not None:
-        table["arrived"] = last < lengths
+        table["arrived"], last = last < lengths, last + goal.stay
     return _dataset(model, position, np.minimum(last + 1, lengths), table, channels)
 
 
@@ -216,42 +210,41 @@ def _durations(model: LangevinModel, duration: ArrayLike | None, n: int) -> Floa
     return np.broadcast_to(seconds, n)
 
 
-def _walls(model: LangevinModel, walls: ArrayLike | str | None, starts: Floats) -> Walls | None:
+def _walls(
+    walls: ArrayLike | str | None,
+    fitted: LangevinModel,
+    movers: Batch,
+    starts: Floats,
+    goal: Goal | None,
+) -> tuple[Walls | None, Floats]:
+    """The walls, and the starts. Default walls make room for starts and goals, or take them in."""
     if isinstance(walls, str) and walls == "auto":
-        if model.extent is None or all(term.extrapolates for term in model.terms):
-            return None
-        points = np.vstack([model.extent, starts])
-        corners = np.array([points.min(axis=0), points.max(axis=0)])
-        return Walls(corners + MARGIN * np.outer([-1, 1], corners[1] - corners[0]))
-    if walls is None:
-        return None
-    if isinstance(walls, str | shapely.Geometry):
-        bounds = shapely.from_wkt(str(walls), on_invalid="ignore")
-        usable = bounds is not None and bounds.area > 0 and model.dims > 1
-    else:
-        bounds = np.asarray(walls, dtype=float).reshape(len(walls), -1)  # type: ignore[arg-type]
-        usable = bounds.shape == (2, model.dims) and bool(np.all(bounds[0] < bounds[1]))
-    if not usable:
-        raise ValueError(
-            "walls must be a box's lowest and highest corner, such as [(0, 0), (9, 9)], "
-            "or a WKT polygon."
-        )
-    if np.any(outside := Walls(bounds).overshoot(starts).any(axis=1)):
+        needed = [starts]
+        if goal is not None:
+            found = movers.place(starts, 0.0).near(goal.kind, nearest=True)
+            needed += [starts[pairs.point] - pairs.offset for pairs in found]
+        made = default_walls(fitted, movers.model, np.vstack(needed))
+        return made, starts - (1 + 1e-6) * made.overshoot(
+            starts, movers.stimuli
+        ) if made else starts
+    made = None if walls is None else given_walls(movers.model, walls)
+    if made and np.any(outside := made.overshoot(starts, movers.stimuli).any(axis=1)):
         raise ValueError(
             f"A path would start outside the walls, at {starts[outside][0]}. Pass start=."
         )
-    return Walls(bounds)
+    return made, starts
 
 
-def _goal(model: LangevinModel, until: str | tuple[str, float] | None) -> tuple[str, float] | None:
-    if until is None:
-        return None
+def _goal(model: LangevinModel, fitted: LangevinModel, until: Until) -> Goal | None:
+    if until is None or isinstance(until, Goal):
+        return until
     kind, radius = (until, np.nan) if isinstance(until, str) else until
     if kind not in model.kinds:
+        error = Refusal if kind in fitted.kinds else ValueError
         kinds = ", ".join(model.kinds) or "none"
-        raise ValueError(f'until: no feature is of the kind "{kind}". The kinds are: {kinds}.')
+        raise error(f'until: no feature is of the kind "{kind}". The kinds are: {kinds}.')
     if isinstance(until, str) and (model.sizes(kind) or model.extent is not None):
         radius = model.arrival_radius(kind)
     if not 0 <= radius < np.inf:
         raise ValueError(f'Say how near counts as arriving: until=("{kind}", radius).')
-    return kind, float(radius)
+    return Goal(kind, float(radius))

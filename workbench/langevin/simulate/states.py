@@ -1,5 +1,7 @@
 """A scheme for movers that switch between hidden states."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from workbench._support.arrays import Bools, Floats
@@ -17,12 +19,15 @@ class Switcher:
     """
 
     def __init__(self, fit: StateFit, batch: Batch, rng: np.random.Generator) -> None:
-        n, first = len(batch.levels), np.zeros(1, dtype=np.int64)
+        n = len(batch.levels)
         self.cues, self.parameters = fit.cues, fit.parameters
         self.pauses, self.levels, self.rng = fit.decoding.pause_lengths, batch.levels, rng
         self.batches = [
-            Batch(
-                own, batch.features, first, own.strengths.to_numpy().T[:1], np.full(1, own.friction)
+            replace(
+                batch,
+                model=own,
+                strengths=own.strengths.to_numpy().T[batch.levels],
+                frictions=np.full(1, own.friction),
             )
             for own in fit.models
         ]
@@ -32,7 +37,7 @@ class Switcher:
         self.waiting, self.paused = np.zeros(n, dtype=np.int64), np.zeros(n, dtype=bool)
 
     def __call__(self, batch: Batch, state: State, time: float, h: float, impulse: Floats) -> None:
-        now = self._next_states(Place(state.r.copy(), batch.features, time))
+        now = self._next_states(batch.place(state.r.copy(), time))
         self._pause(now)
         before = state.r.copy()
         for k, (own, root) in enumerate(zip(self.batches, self.roots, strict=True)):

@@ -1,6 +1,6 @@
 """The terms that a potential is a sum of."""
 
-from workbench.langevin.terms.base import Field, Place, Potential, Scene, Term, squared_lengths
+from workbench.langevin.terms.base import Field, Potential, Scene, Term, squared_lengths
 from workbench.langevin.terms.default import default_potential, ordered_kinds
 from workbench.langevin.terms.features import (
     Barrier,
@@ -12,6 +12,7 @@ from workbench.langevin.terms.features import (
     Well,
     Zohdi,
 )
+from workbench.langevin.terms.place import Layouts, Place, enclosed
 from workbench.langevin.terms.serialise import entries, restore_terms, store_terms
 from workbench.langevin.terms.surfaces import (
     MAX_DEGREE,
@@ -33,6 +34,7 @@ __all__ = [
     "Gaussian",
     "Gravity",
     "Intercept",
+    "Layouts",
     "Place",
     "Polynomial",
     "Potential",
@@ -45,6 +47,7 @@ __all__ = [
     "Well",
     "Zohdi",
     "default_potential",
+    "enclosed",
     "entries",
     "ordered_kinds",
     "restore_terms",

@@ -5,44 +5,17 @@ surface and the simulation all call the same `heights` and `forces`.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from workbench._support.arrays import Floats
-from workbench.trajectories.features import Feature
+from workbench._support.wording import listed
+from workbench.langevin.terms.place import Place
 
 NUDGE = 1e-5  # numerical slopes are taken over this share of the data's extent
-
-
-@dataclass(frozen=True)
-class Place:
-    """Points on one stimulus, and the time in the trial at which each is visited."""
-
-    points: Floats
-    features: Sequence[Feature] = ()
-    time: Floats | float = 0.0
-    velocity: Floats | None = None
-    _offsets: dict[str, list[Floats]] = field(default_factory=dict, repr=False)
-
-    def offsets(self, kind: str) -> list[Floats]:
-        """For each feature of this kind, the vectors from it to the points."""
-        if kind not in self._offsets:
-            self._offsets[kind] = [
-                feature.offset(self.points, self.time)
-                for feature in self.features
-                if feature.kind == kind
-            ]
-        return self._offsets[kind]
-
-    def distance(self, kind: str) -> Floats:
-        """How far each point is from the nearest feature of this kind; infinite if it has none."""
-        nearest = np.full(len(self.points), np.inf)
-        for offset in self.offsets(kind):
-            np.minimum(nearest, squared_lengths(offset), out=nearest)
-        return np.sqrt(nearest)
 
 
 @dataclass(frozen=True)
@@ -90,6 +63,10 @@ class Term:
     def extrapolates(self) -> bool:
         """Whether its fitted shape can be trusted beyond the data."""
         return True
+
+    def describe(self, units: str = "") -> str:
+        """The term in words."""
+        return f"a {getattr(self, 'name', type(self).__name__.lower())} term"
 
     def __add__(self, other: "Term | Potential") -> "Potential":
         return Potential.of(self) + other
@@ -145,6 +122,14 @@ class Potential:
 
     def adapted(self, scene: Scene) -> "Potential":
         return Potential(tuple(term.adapted(scene) for term in self))
+
+    def without(self, *classes: type) -> "Potential":
+        """The terms that are of none of these classes: ``potential.without(wb.Drag)``."""
+        return Potential(tuple(term for term in self if not isinstance(term, classes)))
+
+    def describe(self, units: str = "") -> str:
+        """The terms in words, with their sizes in these units."""
+        return listed(term.describe(units) for term in self) or "no potential"
 
     def __iter__(self) -> Iterator[Term]:
         return iter(self.terms)

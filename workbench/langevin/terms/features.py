@@ -1,17 +1,18 @@
 """Terms that belong to stimulus features. In each, a positive strength attracts or holds back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import ClassVar, Literal
 
 import numpy as np
-import shapely
 
 from workbench._support.arrays import Floats
-from workbench.langevin.terms.base import NUDGE, Place, Scene, Term, squared_lengths
+from workbench._support.wording import number
+from workbench.langevin.terms.base import NUDGE, Scene, Term
+from workbench.langevin.terms.grid import grids
+from workbench.langevin.terms.place import Pairs, Place
 from workbench.trajectories.dataset import AXES
-from workbench.trajectories.features import Feature
 
 Size = float | Literal["estimate"]
 
@@ -28,6 +29,8 @@ class FeatureTerm(Term):
     noun: ClassVar[str]
     size_field: ClassVar[str | None] = None  # the argument that is a length, and can be estimated
     reach_in_sizes: ClassVar[float] = np.inf
+    zero_in_sizes: ClassVar[float] = np.inf  # beyond this it is zero, to rounding
+    smooth: ClassVar[bool] = False  # over its size, so that many features can share a grid
 
     def __post_init__(self) -> None:
         size = getattr(self, self.size_field) if self.size_field else None
@@ -59,27 +62,45 @@ class FeatureTerm(Term):
     def slope(self, squared: Floats) -> Floats:
         raise NotImplementedError
 
-    def offsets(self, place: Place) -> list[Floats]:
-        return place.offsets(self.kind)
-
     def names(self, dims: int) -> list[str]:
         return [f"{self.kind} {self.noun}"]
 
+    def describe(self, units: str = "") -> str:
+        size = f" ({self.size_field} {number(self.size)} {units}".rstrip() + ")"
+        noun = getattr(self, "name", self.noun)
+        return f"a {noun} term at each {self.kind}{size if np.isfinite(self.size) else ''}"
+
     def heights(self, place: Place) -> Floats:
         total = np.zeros((len(place.points), len(self.names(place.points.shape[1]))))
-        for offset in self.offsets(place):
-            total += self.shape(squared_lengths(offset)[:, None])
+        for pairs in self._pairs(place):
+            np.add.at(total, pairs.point, self._height(pairs))
         return total
 
     def forces(self, place: Place) -> Floats:
         n, dims = place.points.shape
-        total = np.zeros((n, dims, len(self.names(dims))), order="F")
-        for offset in self.offsets(place):
-            total += self._pull(offset, -2 * self.slope(squared_lengths(offset)[:, None]))
+        total = np.zeros((len(self.names(1)), dims, n)).T
+        gridded = grids(self, self.kind, self.size, place) if self.smooth else []
+        if done := [grid.forces(place.points, rows, total) for rows, grid in gridded]:
+            rest = np.delete(np.arange(n), np.concatenate(done))
+            total[rest] = self._add_forces(place.take(rest), np.zeros_like(total[rest], order="F"))
+            return total
+        return self._add_forces(place, total)
+
+    def _add_forces(self, place: Place, total: Floats) -> Floats:
+        from workbench.langevin.terms._kernels import add_forces
+
+        for pairs in self._pairs(place):
+            add_forces(total.T, pairs.point, pairs.offset.T, self._force_per_offset(pairs))
         return total
 
-    def _pull(self, offset: Floats, factor: Floats) -> Floats:
-        return offset[:, :, None] * factor[:, None, :]
+    def _pairs(self, place: Place) -> Iterator[Pairs]:
+        return place.near(self.kind, self.zero_in_sizes * self.size)
+
+    def _height(self, pairs: Pairs) -> Floats:
+        return self.shape(pairs.squared[:, None])
+
+    def _force_per_offset(self, pairs: Pairs) -> Floats:
+        return -2.0 * self.slope(pairs.squared[:, None])
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,24 +114,28 @@ class Well(FeatureTerm):
     radius: Size | None = None
     per_axis: bool = False
     noun, size_field, reach_in_sizes = "well", "radius", 1.0
+    zero_in_sizes = 1.0
 
     def names(self, dims: int) -> list[str]:
         (name,) = super().names(dims)
         return [f"{name} {axis}" for axis in AXES[:dims]] if self.per_axis else [name]
 
+    @property
+    def smooth(self) -> bool:  # type: ignore[override]
+        return self.radius is None and not self.per_axis
+
     def slope(self, squared: Floats) -> Floats:
-        return (squared <= self.size**2).astype(float)
+        return np.ones_like(squared)
 
-    def heights(self, place: Place) -> Floats:
-        rim = 0.0 if self.radius is None else self.size**2 / place.points.shape[1]
-        total = np.zeros_like(place.points)
-        for offset in self.offsets(place):
-            total += (offset**2 - rim) * self.slope(squared_lengths(offset)[:, None])
-        return total if self.per_axis else total.sum(axis=1, keepdims=True)
+    def forces(self, place: Place) -> Floats:
+        forces = super().forces(place)
+        return forces * np.eye(forces.shape[1]) if self.per_axis else forces
 
-    def _pull(self, offset: Floats, factor: Floats) -> Floats:
-        pull = super()._pull(offset, factor)
-        return pull * np.eye(offset.shape[1]) if self.per_axis else pull
+    def _height(self, pairs: Pairs) -> Floats:
+        rim = 0.0 if self.radius is None else self.size**2
+        if self.per_axis:
+            return pairs.offset**2 - rim / pairs.offset.shape[1]
+        return pairs.squared[:, None] - rim
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,9 +144,10 @@ class Gaussian(FeatureTerm):
 
     width: Size
     noun, size_field, reach_in_sizes = "gaussian", "width", 3.0
+    zero_in_sizes, smooth = 8.5, True
 
     def shape(self, squared: Floats) -> Floats:
-        return -np.exp(np.maximum(squared * (-0.5 / self.size**2), -300.0))
+        return -np.exp(squared * (-0.5 / self.size**2))
 
     def slope(self, squared: Floats) -> Floats:
         return self.shape(squared) * (-0.5 / self.size**2)
@@ -132,7 +158,7 @@ class Gravity(FeatureTerm):
     """A long-range pull, -1 / distance, rounded off within `radius` so that it stays finite."""
 
     radius: Size
-    noun, size_field = "gravity", "radius"
+    noun, size_field, smooth = "gravity", "radius", True
 
     def shape(self, squared: Floats) -> Floats:
         return -((squared + self.size**2) ** -0.5)
@@ -151,7 +177,7 @@ class Zohdi(FeatureTerm):
     radius: Size
     attraction: float = 1.0
     repulsion: float = 1.0
-    size_field = "radius"
+    noun, size_field, smooth = "zohdi", "radius", True
 
     def names(self, dims: int) -> list[str]:
         return [f"{self.kind} zohdi attraction", f"{self.kind} zohdi repulsion"]
@@ -179,42 +205,26 @@ class Barrier(FeatureTerm):
     inside: bool = True
     noun, size_field = "barrier", "margin"
 
-    def heights(self, place: Place) -> Floats:
-        total = np.zeros((len(place.points), 1))
-        for excess, _ in self._crossings(place):
-            total[:, 0] += excess**2
-        return total
+    def _pairs(self, place: Place) -> Iterator[Pairs]:
+        wall = 1 if self.inside else -1
+        if self.margin is None and not place.layouts.index(self.kind, wall).regions.all():
+            raise ValueError(
+                f'Barrier("{self.kind}"): a point or an open line has no inside. '
+                "Pass margin=, or give the feature as a POLYGON."
+            )
+        return place.near(self.kind, 0.0 if self.margin is None else self.size, wall)
 
-    def forces(self, place: Place) -> Floats:
-        total = np.zeros((*place.points.shape, 1))
-        for excess, outward in self._crossings(place):
-            total[:, :, 0] -= 2 * excess[:, None] * outward
-        return total
+    def _excess(self, pairs: Pairs) -> Floats:
+        """How far past the wall's beginning each point is."""
+        margin = 0.0 if self.margin is None else self.size
+        return margin + (2 * pairs.past - 1) * np.sqrt(pairs.squared)
 
-    def _crossings(self, place: Place) -> list[tuple[Floats, Floats]]:
-        """For each wall, how far past it the points are, and the way further past it."""
-        crossings = []
-        for feature in (f for f in place.features if f.kind == self.kind):
-            edge, side = self._edge_and_side(feature, place.points)
-            offset = edge.offset(place.points, place.time)
-            distance = np.sqrt(squared_lengths(offset))
-            excess = np.maximum(side * distance + (0.0 if self.margin is None else self.size), 0.0)
-            crossings.append((excess, offset * (side / np.maximum(distance, 1e-300))[:, None]))
-        return crossings
+    def _height(self, pairs: Pairs) -> Floats:
+        return self._excess(pairs)[:, None] ** 2
 
-    def _edge_and_side(self, feature: Feature, points: Floats) -> tuple[Feature, Floats]:
-        region = feature.shape
-        if region is not None and region.area == 0:
-            region = shapely.build_area(region)
-        if region is None or region.is_empty:
-            if self.margin is None:
-                raise ValueError(
-                    f'Barrier("{self.kind}"): a point or an open line has no inside. '
-                    "Pass margin=, or give the feature as a POLYGON."
-                )
-            return feature, np.full(len(points), -1.0)
-        within = shapely.contains_xy(region, points[:, 0], points[:, 1])
-        return replace(feature, shape=region.boundary), np.where(within == self.inside, -1.0, 1.0)
+    def _force_per_offset(self, pairs: Pairs) -> Floats:
+        distance = np.maximum(np.sqrt(pairs.squared), 1e-300)
+        return ((2 - 4 * pairs.past) * self._excess(pairs) / distance)[:, None]
 
 
 @dataclass(frozen=True, repr=False)
@@ -226,6 +236,7 @@ class Drag(FeatureTerm):
 
     radius: Size
     noun, size_field, reach_in_sizes = "drag", "radius", 1.0
+    zero_in_sizes = 0.0
 
     def shape(self, squared: Floats) -> Floats:
         return np.zeros_like(squared)
@@ -234,7 +245,7 @@ class Drag(FeatureTerm):
 
     def acts(self, place: Place) -> Floats:
         """1 where the points feel it, and 0 elsewhere."""
-        return (place.distance(self.kind) <= self.size).astype(float)
+        return np.isfinite(place.distance(self.kind, self.size)).astype(float)
 
 
 @dataclass(frozen=True, repr=False)
@@ -244,6 +255,7 @@ class Radial(FeatureTerm):
     height: Callable[[Floats], Floats]
     name: str = "radial"
     nudge: float = field(default=NUDGE, repr=False)
+    noun = "radial"
 
     def names(self, dims: int) -> list[str]:
         return [f"{self.kind} {self.name}"]

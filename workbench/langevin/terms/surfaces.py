@@ -9,7 +9,8 @@ from scipy.fft import idct
 from scipy.interpolate import BSpline
 
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.terms.base import Place, Scene, Term, squared_lengths
+from workbench.langevin.terms.base import Scene, Term, squared_lengths
+from workbench.langevin.terms.place import Place
 from workbench.trajectories.dataset import AXES
 
 MAX_DEGREE = 10
@@ -81,6 +82,9 @@ class Polynomial(Term):
     @property
     def extrapolates(self) -> bool:
         return self.degree <= 2
+
+    def describe(self, units: str = "") -> str:
+        return f"a polynomial of degree {self.degree}"
 
     def adapted(self, scene: Scene) -> "Polynomial":
         if scene.paper:
@@ -187,20 +191,28 @@ class Spline(Term):
         return [f"spline {k}" for k in range(1, (self.size or SPLINE_SIZE[dims]) ** dims)]
 
     def heights(self, place: Place) -> Floats:
-        inside = np.clip(place.points, self.low, self.high)
-        beyond = np.einsum("nd,ndk->nk", place.points - inside, self.forces(place))
-        return self._surfaces(inside, along=None) - beyond
+        beyond = place.points - np.clip(place.points, self.low, self.high)
+        level = self._surfaces(place.points, [None])[:, 0]
+        return level - np.einsum("nd,ndk->nk", beyond, self.forces(place))
 
     def forces(self, place: Place) -> Floats:
-        inside = np.clip(place.points, self.low, self.high)
-        return -np.stack([self._surfaces(inside, axis) for axis in range(len(self.low))], axis=1)
+        return self._surfaces(place.points, list(range(len(self.low))))
 
-    def _surfaces(self, points: Floats, along: int | None) -> Floats:
-        """The basis, or its slope along an axis, scaled so that the penalty is a sum of squares."""
+    def _surfaces(self, points: Floats, downhill: list[int | None]) -> Floats:
+        """The basis (None) or its drop along axes, scaled to make the penalty a sum of squares."""
+        from workbench.langevin.terms._kernels import products
+
         curves, scale = _spline_basis(self)
-        axes = [curve(points[:, a], nu=int(a == along)) for a, curve in enumerate(curves)]
-        surfaces = reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(a), -1), axes)
-        return surfaces[:, 1:] * scale
+        inside = np.clip(points, self.low, self.high).T
+        values = [curve(x) for curve, x in zip(curves, inside, strict=True)]
+        out = np.empty((len(points), len(downhill), len(scale)))
+        for column, a in enumerate(downhill):
+            axes = [-curves[a](inside[a], nu=1) if b == a else own for b, own in enumerate(values)]
+            leading = np.ones((len(points), 1))
+            for own in axes[:-1]:
+                leading = (leading[:, :, None] * own[:, None]).reshape(len(points), -1)
+            products(leading, axes[-1], scale, out, column)
+        return out[:, :, 1:]
 
 
 @cache
@@ -214,7 +226,7 @@ def _spline_basis(term: Spline) -> tuple[list[BSpline], Floats]:
     curves = [BSpline(a + h * knots, waves, 3) for a, h in zip(term.low, spacings, strict=True)]
     frequencies = 2 * np.sin(np.pi * np.arange(term.size) / (2 * term.size))
     laplacian = reduce(np.add.outer, [(frequencies / h) ** 2 for h in spacings])
-    return curves, 1 / laplacian.ravel()[1:]
+    return curves, np.append(0.0, 1 / laplacian.ravel()[1:])
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,0 +1,123 @@
+"""Points among stimulus features: which features are near each, and in which direction."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from workbench._support.arrays import Floats, Ints
+from workbench.trajectories.features import Feature
+
+
+class Layouts:
+    """The features of every stimulus, as `layouts` gives them, indexed by kind on first use."""
+
+    def __init__(self, layouts: Mapping[str, Sequence[Feature]]) -> None:
+        common = layouts[""]
+        own = {name: fs[: len(fs) - len(common)] for name, fs in layouts.items() if name}
+        self._names, self._groups = list(own), [common, *own.values()]
+        self._cache: dict[tuple[str, int], Any] = {}
+
+    def codes(self, stimuli: Any) -> Ints:
+        """The number of each stimulus; 0 if it has only the features that all share."""
+        return pd.Index(self._names, dtype=object).get_indexer(stimuli) + 1
+
+    def of_kind(self, kind: str) -> list[list[Feature]]:
+        """The features that all stimuli share, and then each one's own."""
+        return [[feature for feature in group if feature.kind == kind] for group in self._groups]
+
+    def index(self, kind: str, wall: int = 0) -> Any:
+        """The kind's spatial index. In that for a `wall`, closed lines are regions."""
+        from workbench.trajectories._geometry import build_index
+
+        if (kind, wall) not in self._cache:
+            groups = [[enclosed(f) if wall else f for f in group] for group in self.of_kind(kind)]
+            self._cache[kind, wall] = build_index(groups, everywhere=wall > 0)
+        return self._cache[kind, wall]
+
+
+class Pairs(NamedTuple):
+    """Points with a feature near them, in order. Features are numbered within each stimulus."""
+
+    point: Ints
+    feature: Ints
+    offset: Floats  # from the feature's nearest part; zero inside a region, unless it is a wall
+    squared: Floats
+    past: Ints  # 1 where the point is on the wrong side of a wall
+
+
+@dataclass(frozen=True)
+class Place:
+    """Points, with the features among which they lie and the time and velocity of each visit.
+
+    The features are one stimulus's, or the `Layouts` of all with each point's code as `stimulus`.
+    """
+
+    points: Floats
+    features: Sequence[Feature] | Layouts = ()
+    time: Floats | float = 0.0
+    stimulus: Ints | int = 0
+    velocity: Floats | None = None
+
+    @cached_property
+    def layouts(self) -> Layouts:
+        return self.features if isinstance(self.features, Layouts) else Layouts({"": self.features})
+
+    def take(self, rows: Ints) -> "Place":
+        """Some of the points, without their velocities."""
+        time, stimulus = (own[rows] if np.ndim(own) else own for own in (self.time, self.stimulus))  # type: ignore[index]
+        return Place(self.points[rows], self.layouts, time, stimulus)
+
+    def near(
+        self, kind: str, reach: float = np.inf, wall: int = 0, nearest: bool = False
+    ) -> Iterator[Pairs]:
+        """Each point with each feature of a kind within reach, or the `nearest`, some at a time.
+
+        As a `wall` of 1 regions keep points inside, and as one of -1 outside.
+        """
+        from workbench.trajectories._geometry import find_pairs
+
+        index, start = self.layouts.index(kind, wall), 0
+        while start < len(self.points) and index.most:
+            search = start, float(reach), wall, nearest
+            start, found, vectors = find_pairs(*self._arrays, *search, *index)
+            yield Pairs(found[0], found[1], vectors[: self.points.shape[1]].T, vectors[3], found[2])
+
+    def nearest(self, kind: str, reach: float = np.inf) -> tuple[Floats, Ints]:
+        """The distance to the nearest feature of a kind, and its number, or else inf and -1."""
+        distance, feature = np.full(len(self.points), np.inf), np.full(len(self.points), -1)
+        for pairs in self.near(kind, reach, nearest=True):
+            distance[pairs.point], feature[pairs.point] = np.sqrt(pairs.squared), pairs.feature
+        return distance, feature
+
+    def distance(self, kind: str, reach: float = np.inf) -> Floats:
+        """How far each point is from the nearest feature of a kind; inf if none is within reach."""
+        return self.nearest(kind, reach)[0]
+
+    def pairs(self, kind: str, reach: float = np.inf) -> tuple[Ints, Ints, Floats]:
+        """The points, features and offsets of `near`, all at once."""
+        none = np.zeros(0, np.int64), np.zeros(0, np.int64), self.points[:0]
+        return tuple(map(np.concatenate, zip(none, *self.near(kind, reach), strict=False)))  # type: ignore[return-value]
+
+    def offsets(self, kind: str) -> Floats:
+        point, feature, offset = self.pairs(kind)
+        every = np.full((self.layouts.index(kind).most, *self.points.shape), 1e30)
+        every[feature, point] = offset
+        return every
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Floats, Ints]:
+        axes = np.require(self.points.T, float, "CW")
+        return axes, np.array(self.time, float, ndmin=1), np.array(self.stimulus, np.int64, ndmin=1)
+
+
+def enclosed(feature: Feature) -> Feature:
+    """A closed line as the region within it, and any other feature as it is."""
+    if feature.shape is None or feature.shape.area > 0:
+        return feature
+    region = shapely.build_area(feature.shape)
+    return feature if region.is_empty else replace(feature, shape=region)
