@@ -1,6 +1,7 @@
 """Fitting a Langevin equation to a study."""
 
 from workbench.langevin.fit.design import Rows
+from workbench.langevin.fit.device import clean_runs
 from workbench.langevin.fit.findings import LONG_STEP, SIGNIFICANT
 from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin, fit_what_works, summarise
 from workbench.langevin.fit.moving_average import Whitener
@@ -22,6 +23,7 @@ __all__ = [
     "Whitener",
     "by_stimulus",
     "check_features",
+    "clean_runs",
     "fit_langevin",
     "fit_what_works",
     "levels_of",

@@ -1,0 +1,102 @@
+"""The simulated truth as devices deliver it: on other clocks, filtered, held and with glitches."""
+
+import numpy as np
+from scipy import signal
+
+import workbench as wb
+from tests.langevin import truth
+
+
+def record(ds, kept=None, position=None, noise=0.0, seed=0):
+    """The flagged samples of a dataset, at new positions and with tracker noise."""
+    frame = wb.to_frame(ds).drop(columns="run")
+    position = ds.position.values if position is None else position
+    position = position + noise * np.random.default_rng([seed, 2]).standard_normal(position.shape)
+    frame[list(ds.space.values)] = position
+    return wb.from_frame(frame if kept is None else frame[kept], features=wb.feature_table(ds))
+
+
+def deliver(kind, seed, noise=0.0, trials=80, **truths):
+    """A study from one of `DEVICES`, whose 15 s trials are those of `truth.study`."""
+    rate, device = DEVICES[kind]
+    ds = truth.study(seed, rate, trials, **truths)
+    rng = np.random.default_rng([seed, 3])
+    seen = ds.position.values + noise * rng.standard_normal(ds.position.shape)
+    kept, position = device(seen.reshape(trials, -1, 2), rng)
+    kept = None if kept is None else np.broadcast_to(kept, position.shape[:2]).ravel()
+    return record(ds, kept, position.reshape(-1, 2))
+
+
+def as_it_is(paths, rng):
+    return None, paths
+
+
+def losing(share):
+    return lambda paths, rng: (rng.random(paths.shape[:2]) >= share, paths)
+
+
+def bursts(paths, rng):
+    """Ten samples at 120 Hz, and then 5 at 8 Hz."""
+    tick = np.arange(paths.shape[1]) % 85
+    return (tick < 10) | ((tick - 9) % 15 == 0), paths
+
+
+def mixed_rates(paths, rng):
+    slow = np.arange(len(paths))[:, None] % 2 == 0
+    return ~slow | (np.arange(paths.shape[1]) % 3 == 0), paths
+
+
+def holding(every):
+    """Of 600 Hz, every fifth is logged; the device has a new position `every` so many."""
+
+    def device(paths, rng):
+        tick = np.arange(paths.shape[1])
+        return tick % 5 == 0, paths[:, tick // every * every]
+
+    return device
+
+
+def glitching(paths, rng):
+    struck = rng.random(paths.shape[:2])[..., None] < 0.01
+    return None, paths + struck * rng.normal(0, 2.0, paths.shape)
+
+
+def low_passing(cutoff, rate, order, both_ways):
+    sections = signal.butter(order, cutoff, fs=rate, output="sos")
+    if both_ways:
+        return lambda paths, rng: (None, signal.sosfiltfilt(sections, paths, axis=1))
+
+    def causal(paths, rng):
+        return None, paths[:, :1] + signal.sosfilt(sections, paths - paths[:, :1], axis=1)
+
+    return causal
+
+
+def averaging(n):
+    def device(paths, rng):
+        summed = signal.lfilter(np.ones(n) / n, 1, paths, axis=1)
+        return np.arange(paths.shape[1]) >= n, summed
+
+    return device
+
+
+DEVICES = {
+    "even, 12 Hz": (12, as_it_is),
+    "even, 60 Hz": (60, as_it_is),
+    "even, 240 Hz": (240, as_it_is),
+    "random times, 20 Hz": (480, losing(1 - 20 / 480)),
+    "random times, 60 Hz": (480, losing(1 - 60 / 480)),
+    "bursts": (120, bursts),
+    "60 Hz for some, 20 Hz for others": (60, mixed_rates),
+    "60 Hz, 30% lost": (60, losing(0.3)),
+    "40 Hz logged at 120": (600, holding(15)),
+    "50 Hz logged at 120": (600, holding(12)),
+    "60 Hz, 1% glitches": (60, glitching),
+    "120 Hz, zero-phase 10 Hz": (120, low_passing(10, 120, 2, True)),
+    "240 Hz, zero-phase 10 Hz, order 4": (240, low_passing(10, 240, 4, True)),
+    "60 Hz, zero-phase 15 Hz": (60, low_passing(15, 60, 2, True)),
+    "120 Hz, causal 20 Hz": (120, low_passing(20, 120, 4, False)),
+    "120 Hz, causal 10 Hz": (120, low_passing(10, 120, 2, False)),
+    "120 Hz, mean of 5": (120, averaging(5)),
+    "60 Hz, mean of 2": (60, averaging(2)),
+}

@@ -1,0 +1,69 @@
+"""The samples that describe the mover, out of those that a device delivered."""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from workbench._support.arrays import Bools, Floats
+from workbench.langevin.terms import squared_lengths
+from workbench.trajectories.runs import Runs, recorded_runs
+
+GAP = 1.5  # a break over this many of the steps beside it is a gap, and not the user's own
+LEAP = 2.0  # a gap crossed at this many times the top speed was not crossed by moving
+
+
+def clean_runs(ds: xr.Dataset) -> Runs:
+    """The runs, joined across gaps, without held samples and glitches."""
+    return cleaned(joined_runs(ds))[0]
+
+
+def joined_runs(ds: xr.Dataset) -> Runs:
+    """The runs, joined wherever only lost samples or a long step parted them."""
+    runs = recorded_runs(ds)
+    after = runs.offsets[1:-1]
+    joins = runs.trial[1:] == runs.trial[:-1]
+    if joins.any():
+        steps = runs.steps()
+        gaps = runs.time[after] - runs.time[after - 1]
+        beside = np.fmin(steps[after - 1], steps[np.minimum(after + 1, len(steps) - 1)])
+        joins &= ~(gaps <= GAP * beside) | (runs.source[after] - runs.source[after - 1] > 1)
+        if "contact" in ds and ds.contact.dims == ("sample",):
+            touching = ds.contact.values[runs.source] > 0
+            joins &= touching[after] == touching[after - 1]
+        speeds = _moves(runs) / steps
+        if np.isfinite(speeds).any():
+            top = np.nanquantile(speeds[:: len(speeds) // 100_000 + 1], 0.999)
+            joins &= ~(_moves(runs)[after] > LEAP * top * gaps)
+    kept = np.append(True, ~joins)[: len(runs.trial)]
+    offsets = np.append(runs.offsets[:-1][kept], len(runs.time))
+    return replace(runs, offsets=offsets, trial=runs.trial[kept], run=runs.run[kept])
+
+
+def cleaned(runs: Runs) -> tuple[Runs, int, int]:
+    """The runs without held samples and glitches, and how many there were of each."""
+    from workbench.langevin.fit._device import glitches, held
+
+    repeats = held(_moves(runs), runs.offsets)
+    runs = _keeping(runs, ~repeats)
+    strays = glitches(runs.time, runs.position, _moves(runs), runs.offsets)
+    return _keeping(runs, ~strays), int(repeats.sum()), int(strays.sum())
+
+
+def thinned(runs: Runs, least_step: float) -> Runs:
+    """The runs with at least this many seconds between samples."""
+    from workbench.langevin.fit._device import spaced
+
+    return _keeping(runs, spaced(runs.time, runs.offsets, least_step)) if least_step else runs
+
+
+def _moves(runs: Runs) -> Floats:
+    return np.sqrt(squared_lengths(np.diff(runs.position, axis=0, prepend=runs.position[:1])))
+
+
+def _keeping(runs: Runs, kept: Bools) -> Runs:
+    if kept.all():
+        return runs
+    offsets = np.append(0, np.cumsum(kept))[runs.offsets]
+    samples = runs.time[kept], runs.position[kept], runs.source[kept]
+    return Runs(*samples, offsets, runs.trial, runs.run)
