@@ -113,3 +113,32 @@ def test_the_boxes_are_the_quartiles_across_trials():
 def test_a_dataset_in_place_of_a_pacf_is_explained():
     with pytest.raises(ValueError, match=r"wb\.pacf\(study\)"):
         wb.plot.pacf(walks())
+
+
+def test_y_that_runs_down_is_drawn_downwards_with_its_numbers_unchanged():
+    up = walks(axes="xyz")
+    for plot in (wb.plot.paths, wb.plot.path_panel, wb.plot.occupancy, wb.plot.mean_paths):
+        figure = plot(up.assign_attrs(y_down=1))
+        for chart in charts(figure):
+            assert (chart.y_range.start > chart.y_range.end) == (chart.yaxis.axis_label == "y (cm)")
+        assert wb.plot.numbers(figure).equals(wb.plot.numbers(plot(up)))
+
+
+def test_a_map_takes_its_size_and_holds_what_it_is_asked_to():
+    (chart,) = charts(wb.plot.path_panel(walks(), extent=[(0, 0), (90, 9)], panel_size=(300, 100)))
+    x, y = chart.x_range, chart.y_range
+    assert (chart.frame_width, chart.frame_height) == (300, 100)
+    assert x.end > 90 and (x.end - x.start) / (y.end - y.start) == pytest.approx(3)
+    with pytest.raises(ValueError, match=r"\(width, height\)"):
+        wb.plot.speed(walks(), panel_size=300)
+
+
+def test_a_label_may_have_the_name_of_an_argument():
+    study = walks().assign(colour=("trial", ["red", "red", "red", "blue"]))
+    assert wb.plot.numbers(wb.plot.paths(study, labels={"colour": "blue"})).trial.tolist() == ["3"]
+
+
+def test_named_datasets_have_a_panel_each_on_one_scale():
+    far, near = charts(wb.plot.paths({"near": walks(), "far": walks(seed=1, features=FEATURES)}))
+    assert (far.title.text, near.title.text) == ("far", "near")
+    assert far.x_range.end == near.x_range.end

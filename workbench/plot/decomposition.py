@@ -42,7 +42,7 @@ def strokes(
     By default it is the first trial that has strokes. Of a long trial 80 strokes are drawn, from
     `start` seconds on. Marked strokes are dotted. A 3D path is drawn from above and from the side.
 
-    >>> figure = wb.plot.strokes(strokes, "w01-1")
+    >>> figure = wb.plot.strokes(wb.decompose(ink), "w01-1")
     """
     view = StrokeView.of(result, trial, start)
     if result.data.sizes["space"] == 2:
@@ -64,7 +64,7 @@ def bells(
     The arguments are those of `strokes`. The bells add up as vectors, so where strokes point apart
     the speed is less than their sum.
 
-    >>> figure = wb.plot.bells(strokes, "w01-1")
+    >>> figure = wb.plot.bells(wb.decompose(ink), "w01-1")
     """
     return StrokeView.of(result, trial, start).speed(panel_size=panel_size)
 

@@ -28,9 +28,8 @@ def save(figure: Any, path: PathLike) -> None:
 
     >>> wb.plot.save(wb.plot.paths(study), "paths.pdf")
     """
-    suffix = Path(path).suffix.lower()
+    charts, words, suffix = _charts(figure), style.description(figure), Path(path).suffix.lower()
     one_of("The file's suffix", suffix, (".svg", ".pdf", ".png", ".html"))
-    charts, words = _charts(figure), style.description(figure)
     columns = figure.shape[1] if len(charts) > 1 else 1
     static = suffix != ".html" and _matplotlib.render(charts, columns, suffix[1:], words)
     with atomic(path) as scratch:
