@@ -30,6 +30,7 @@ nav:
       - potentials.md
       - states.md
       - strokes.md
+      - plots.md
       - widgets.md
       - reports.md
       - scaling.md

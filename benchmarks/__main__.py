@@ -5,7 +5,7 @@ import sys
 
 NAMES = (
     *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth"),
-    *("states", "strokes", "reports", "widgets", "scaling"),
+    *("states", "strokes", "plots", "reports", "widgets", "scaling"),
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

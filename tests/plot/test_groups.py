@@ -50,7 +50,7 @@ def test_a_trend_is_of_participants_means_in_the_order_of_its_numbers():
     expected = [means.mean(), *stats.ttest_1samp(means, 0).confidence_interval(), 3]
     assert found.loc["10"].tolist() == pytest.approx(expected)
     assert "want of a value: 3 trials" in wb.plot.description(figure)
-    with pytest.raises(ValueError, match=r'over must be .*"day"'):
+    with pytest.raises(ValueError, match='no column "week"'):
         wb.plot.trend(table, "time", over="week")
 
 

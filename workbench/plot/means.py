@@ -82,12 +82,12 @@ def trend(
     instance(table, pd.DataFrame, "a table of trials, such as wb.measures(study)")
     table, value = table.reset_index(drop=not any(table.index.names)), find_name(value, table)
     one_of("value", value, list(table.select_dtypes(["number", "bool"])))
-    x, values = _label(table, "over", over), table[value].astype(float)
+    x, values = table[label_column(table, over)], table[value].astype(float)
     used = np.isfinite(values) & (texts(x) != "")
     if not used.any():
         raise Refusal(f'No trial has both "{value}" and "{over}".')
     (unit, owners), steps = _observations(table), list(split(x[used]))
-    groups = split(_label(table, "by", by)[used] if by else [""] * used.sum())
+    groups = split(table[label_column(table, by)][used] if by else [""] * used.sum())
     levels, note = style.levels_shown(groups, f"levels of {by}")
     numeric = pd.api.types.is_any_real_numeric_dtype(x)
     places = pd.Series(list(map(float, steps)) if numeric else range(len(steps)), steps)
@@ -109,11 +109,6 @@ def trend(
     numbers = pd.concat(means, names=[by, over]).droplevel([] if by else [0])
     note += f" Left out for want of a value: {count((~used).sum(), 'trial')}." * (not used.all())
     return style.grid([style.finish(layers, words, numbers, **look)], panel_size, note)
-
-
-def _label(table: pd.DataFrame, argument: str, name: str) -> pd.Series:
-    one_of(argument, label_column(table, name), list(table))
-    return table[label_column(table, name)]
 
 
 def _observations(trials: pd.DataFrame) -> tuple[str, np.ndarray]:
