@@ -28,6 +28,7 @@ nav:
       - data.md
       - preparing.md
       - potentials.md
+      - simulation.md
       - states.md
       - strokes.md
       - plots.md

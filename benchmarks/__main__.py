@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 NAMES = (
-    *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth"),
+    *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth", "features"),
     *("states", "strokes", "plots", "reports", "widgets", "scaling"),
 )
 

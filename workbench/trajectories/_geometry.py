@@ -221,12 +221,13 @@ def find_pairs(
                     u, v, w = _on_track(nodes, a, b, time[min(i, len(time) - 1)])
                     u, v, w = x - u, y - v, z - w
                 elif form != POINT:
-                    u, v, inside = _from_edge(nodes, a, b, x, y, 0.0 if form == REGION else limit)
+                    tried = 0.0 if form == REGION and limit == np.inf else limit
+                    u, v, inside = _from_edge(nodes, a, b, x, y, tried)
                     past = form == REGION and wall != 0 and inside == (wall < 0)
                     if inside and not wall:
                         u, v = 0.0, 0.0
-                    elif form == REGION and (past or limit > 0):
-                        u, v, _ = _from_edge(nodes, a, b, x, y, np.inf if past else limit)
+                    elif (past or tried < limit) and u * u + v * v > tried * tried:
+                        u, v, _ = _from_edge(nodes, a, b, x, y, np.inf)
                 squared = u * u + v * v + w * w
                 if past or squared <= limit * limit:
                     if nearest:

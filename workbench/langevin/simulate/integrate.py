@@ -60,9 +60,9 @@ class Integrator:
 
         def note_arrivals(sample: int, time: float) -> None:
             if self.goal is not None:
-                distance = batch.place(state.r, time).distance(self.goal.kind, self.goal.radius)
-                new = np.isfinite(distance) & (last == self.samples)
-                last[new], ends[new] = sample, state.r[new]
+                near = batch.place(state.r, time).within(self.goal.kind, self.goal.radius)
+                if len(new := np.flatnonzero(near & (last == self.samples))):
+                    last[new], ends[new] = sample, state.r[new]
 
         paths[:, 0] = start
         note_arrivals(0, 0.0)

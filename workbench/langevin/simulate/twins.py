@@ -63,7 +63,7 @@ def _ending(model: LangevinModel, real: xr.Dataset) -> tuple[Goal, Bools] | None
             continue
         radius = float(np.quantile(final[near], 0.95, method="higher")) * (1 + 1e-9)
         first = np.full(real.sizes["trial"], np.inf)
-        reached = np.isfinite(place.distance(kind, radius))
+        reached = place.within(kind, radius)
         np.minimum.at(first, trial[reached], runs.time[reached])
         stay = np.maximum(runs.time[there] - first[trial[there]], 0.0)
         if np.median(stay) < LINGER * np.median(runs.time[there]):

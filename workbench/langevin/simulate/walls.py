@@ -28,7 +28,7 @@ class Walls:
 
     def overshoot(self, points: Floats, stimuli: Ints) -> Floats:
         """The vector to each point from the nearest allowed one."""
-        allowed = points.copy(order="F") if self.box is None else np.clip(points, *self.box)
+        allowed = points.copy(order="F") if self.box is None else points.clip(*self.box)
         if self.layouts is not None:
             for pairs in Place(points, self.layouts, stimulus=stimuli).near(self.kind, 0, wall=1):
                 allowed[pairs.point, :2] = (points[pairs.point] - pairs.offset)[:, :2]

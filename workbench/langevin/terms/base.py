@@ -53,7 +53,10 @@ class Term:
 
     def force(self, place: Place, strengths: Floats) -> Floats:
         """The force at these strengths, (k,) or a row for each point: (n, d)."""
-        return np.einsum("...dk,...k->...d", self.forces(place), strengths)
+        forces = self.forces(place)
+        if forces.shape[2] == 1:
+            return forces[:, :, 0] * strengths
+        return np.einsum("...dk,...k->...d", forces, strengths)
 
     def adapted(self, scene: Scene) -> "Term":
         """The term with whatever it takes from the data filled in."""

@@ -124,8 +124,8 @@ class Well(FeatureTerm):
     def smooth(self) -> bool:  # type: ignore[override]
         return self.radius is None and not self.per_axis
 
-    def slope(self, squared: Floats) -> Floats:
-        return np.ones_like(squared)
+    def _force_per_offset(self, pairs: Pairs) -> Floats:
+        return np.full((len(pairs.point), 1), -2.0)
 
     def forces(self, place: Place) -> Floats:
         forces = super().forces(place)
@@ -245,7 +245,7 @@ class Drag(FeatureTerm):
 
     def acts(self, place: Place) -> Floats:
         """1 where the points feel it, and 0 elsewhere."""
-        return np.isfinite(place.distance(self.kind, self.size)).astype(float)
+        return place.within(self.kind, self.size).astype(float)
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,15 +1,14 @@
 """Points among stimulus features: which features are near each, and in which direction."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from workbench._support.arrays import Floats, Ints
+from workbench._support.arrays import Bools, Floats, Ints
 from workbench.trajectories.features import Feature
 
 
@@ -26,16 +25,13 @@ class Layouts:
         """The number of each stimulus; 0 if it has only the features that all share."""
         return pd.Index(self._names, dtype=object).get_indexer(stimuli) + 1
 
-    def of_kind(self, kind: str) -> list[list[Feature]]:
-        """The features that all stimuli share, and then each one's own."""
-        return [[feature for feature in group if feature.kind == kind] for group in self._groups]
-
     def index(self, kind: str, wall: int = 0) -> Any:
         """The kind's spatial index. In that for a `wall`, closed lines are regions."""
-        from workbench.trajectories._geometry import build_index
-
         if (kind, wall) not in self._cache:
-            groups = [[enclosed(f) if wall else f for f in group] for group in self.of_kind(kind)]
+            from workbench.trajectories._geometry import build_index
+
+            own = ([f for f in group if f.kind == kind] for group in self._groups)
+            groups = [list(map(enclosed, group)) if wall else group for group in own]
             self._cache[kind, wall] = build_index(groups, everywhere=wall > 0)
         return self._cache[kind, wall]
 
@@ -50,7 +46,7 @@ class Pairs(NamedTuple):
     past: Ints  # 1 where the point is on the wrong side of a wall
 
 
-@dataclass(frozen=True)
+@dataclass
 class Place:
     """Points, with the features among which they lie and the time and velocity of each visit.
 
@@ -62,10 +58,11 @@ class Place:
     time: Floats | float = 0.0
     stimulus: Ints | int = 0
     velocity: Floats | None = None
+    layouts: Layouts = field(init=False, repr=False)
 
-    @cached_property
-    def layouts(self) -> Layouts:
-        return self.features if isinstance(self.features, Layouts) else Layouts({"": self.features})
+    def __post_init__(self) -> None:
+        given = self.features
+        self.layouts = given if isinstance(given, Layouts) else Layouts({"": given})
 
     def take(self, rows: Ints) -> "Place":
         """Some of the points, without their velocities."""
@@ -82,9 +79,14 @@ class Place:
         from workbench.trajectories._geometry import find_pairs
 
         index, start = self.layouts.index(kind, wall), 0
+        axes = np.ascontiguousarray(self.points.T, float)
+        visits = (
+            axes,
+            np.array(self.time, float, ndmin=1),
+            np.array(self.stimulus, np.int64, ndmin=1),
+        )
         while start < len(self.points) and index.most:
-            search = start, float(reach), wall, nearest
-            start, found, vectors = find_pairs(*self._arrays, *search, *index)
+            start, found, vectors = find_pairs(*visits, start, float(reach), wall, nearest, *index)
             yield Pairs(found[0], found[1], vectors[: self.points.shape[1]].T, vectors[3], found[2])
 
     def nearest(self, kind: str, reach: float = np.inf) -> tuple[Floats, Ints]:
@@ -98,6 +100,13 @@ class Place:
         """How far each point is from the nearest feature of a kind; inf if none is within reach."""
         return self.nearest(kind, reach)[0]
 
+    def within(self, kind: str, reach: float) -> Bools:
+        """Whether each point has a feature of a kind within reach."""
+        flags = np.zeros(len(self.points), dtype=bool)
+        for pairs in self.near(kind, reach, nearest=True):
+            flags[pairs.point] = True
+        return flags
+
     def pairs(self, kind: str, reach: float = np.inf) -> tuple[Ints, Ints, Floats]:
         """The points, features and offsets of `near`, all at once."""
         none = np.zeros(0, np.int64), np.zeros(0, np.int64), self.points[:0]
@@ -108,11 +117,6 @@ class Place:
         every = np.full((self.layouts.index(kind).most, *self.points.shape), 1e30)
         every[feature, point] = offset
         return every
-
-    @cached_property
-    def _arrays(self) -> tuple[Floats, Floats, Ints]:
-        axes = np.require(self.points.T, float, "CW")
-        return axes, np.array(self.time, float, ndmin=1), np.array(self.stimulus, np.int64, ndmin=1)
 
 
 def enclosed(feature: Feature) -> Feature:
