@@ -15,7 +15,7 @@ from benchmarks.preparation import cpu_seconds
 from tests.langevin import truth
 from tests.states import searches
 from workbench._support.parallel import one_blas_thread
-from workbench.langevin.states.fitting import prepare
+from workbench.langevin.states.fit import prepare
 
 ITERATIONS = 3
 
@@ -36,7 +36,7 @@ def iteration(samples: int) -> None:
     whole = partial(wb.fit_states, ds, wb.Drift(), momentum=False)
     parameters, problem = whole().parameters, prepare(ds, wb.Drift(), momentum=False).problem
     own = cpu_seconds(lambda: problem.maximise(parameters, problem.expect(parameters)))
-    steps, lengths = problem.steps.columns[:, :, -1].copy(), np.diff(problem.steps.offsets)
+    steps, lengths = problem.rows.values[:, :, -1].copy(), np.diff(problem.rows.offsets)
 
     def peer(implementation: str) -> None:
         model = GaussianHMM(2, "full", init_params="", n_iter=ITERATIONS, tol=-np.inf)

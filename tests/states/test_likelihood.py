@@ -18,8 +18,8 @@ from tests.states.searches import POTENTIAL, RADIUS, TARGETS, search
 from workbench.langevin.states import switching
 from workbench.langevin.states.dynamics import Dynamics
 from workbench.langevin.states.em import Parameters, Problem
-from workbench.langevin.states.fitting import prepare
-from workbench.langevin.states.steps import Steps
+from workbench.langevin.states.fit import prepare
+from workbench.langevin.states.rows import Rows
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -45,7 +45,7 @@ def test_tiny_cases_equal_a_sum_over_all_sequences(seed):
     paths = np.array(list(product(range(k), repeat=7)))
     chances = np.array([prod(factor(i, p[i - 1], p[i]) for i in range(7)) for p in paths.tolist()])
     ones = np.ones(7, dtype=int)
-    steps = Steps(columns, moving, may_pause, ones, situation, ones, offsets)
+    steps = Rows(columns, ones, moving, may_pause, ones, situation, ones, offsets)
     problem = Problem(steps, covariates, None)
     parameters = Parameters(Dynamics(beta, covariance, pausing), initial, log_odds)
     found, weights = problem.expect(parameters), chances / chances.sum()
@@ -108,7 +108,7 @@ def test_a_feature_counts_as_visited_once_it_has_been_left():
     ds = wb.from_frame(frames, features=pd.DataFrame({"kind": "dot", "x": [0.0, 10.0]}))
     study = prepare(ds, None, near={"dot": 1.0}, visited=True)
     known = np.zeros(802, dtype=bool)
-    known[study.source] = study.situations[study.problem.steps.situation, 1]
+    known[study.columns.sample] = study.situations[study.rows.situation, 1]
     for trial in known.reshape(2, 401):
         assert not trial[:119].any() and not trial[152:219].any()
         assert trial[122:149].all() and trial[222:400].all()

@@ -68,7 +68,7 @@ def test_a_saved_fit_comes_back_whole(fit, tmp_path):
 def test_own_terms_drags_and_estimated_radii(study, tmp_path):
     bowl = wb.Field("bowl", lambda p: (p**2).sum(axis=1))
     fit = wb.fit_states(study, bowl + wb.Drag("target", "estimate"))
-    assert 0.5 * RADIUS < fit.cues.radii["target"] < 2 * RADIUS
+    assert 0.5 * RADIUS < fit.covariates.radii["target"] < 2 * RADIUS
     wb.save(fit, tmp_path / "fit.nc")
     assert repr(wb.load(tmp_path / "fit.nc", terms=bowl)) == repr(fit)
 

@@ -1,10 +1,11 @@
-"""Cross-validation's folds."""
+"""Cross-validation's folds and scores."""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Ints
+from workbench._support.arguments import Refusal
+from workbench._support.arrays import Floats, Ints
 from workbench.trajectories.dataset import label, texts
 
 
@@ -14,12 +15,25 @@ def held_out_folds(
     """Each trial's level of `hold_out`, and its fold. The levels of `by` are spread evenly."""
     unit, names = pd.factorize(texts(label(ds, hold_out)), sort=True)
     if len(names) < 2 or folds < 2:
-        raise ValueError(
-            f'Cross-validation needs two or more folds and levels of "{hold_out}". '
-            'With one participant, try hold_out="trial".'
+        raise Refusal(
+            f'Cross-validation needs two or more folds and levels of "{hold_out}".',
+            'With one participant, try hold_out="trial".',
         )
     order = np.random.default_rng(seed).permutation(len(names))
     if by is not None:
         groups = pd.Series(texts(label(ds, by))).groupby(unit).min().to_numpy()
         order = order[np.argsort(groups[order], kind="stable")]
     return unit, (np.argsort(order) % min(folds, len(names)))[unit]
+
+
+def per_step(scores: Floats, steps: Floats | Ints, unit: Ints) -> tuple[Floats, Floats]:
+    """Each model's score per step, and its standard error between the held-out units.
+
+    `scores` is (model, trial), such as differences in log-likelihood. `steps` and `unit` have each
+    trial's number of steps and its level of the label that was held out.
+    """
+    counts = np.bincount(unit, steps)
+    totals = np.array([np.bincount(unit, own)[counts > 0] for own in scores])
+    mean, counts = totals.sum(axis=1) / counts.sum(), counts[counts > 0]
+    scatter = (totals - np.outer(mean, counts)).std(axis=1, ddof=1)
+    return mean, scatter * np.sqrt(len(counts)) / counts.sum()

@@ -8,7 +8,7 @@ and its values are y - penalty W^-1 Q c. The matrix has five diagonals.
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
-from workbench.trajectories._walking import kernel
+from workbench._support.compiled import kernel
 
 
 @kernel

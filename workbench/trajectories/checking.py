@@ -6,7 +6,7 @@ import xarray as xr
 
 from workbench._support.arrays import Bools, Ints
 from workbench.trajectories.dataset import trial_labels, validate
-from workbench.trajectories.holes import run_starts, time_steps
+from workbench.trajectories.gaps import run_starts, time_steps
 from workbench.trajectories.runs import MISSED_SAMPLE, located, median_steps
 
 

@@ -12,7 +12,7 @@ from workbench.trajectories.dataset import (
     validate,
     with_samples,
 )
-from workbench.trajectories.holes import (
+from workbench.trajectories.gaps import (
     any_between,
     holes,
     masked,
@@ -48,7 +48,7 @@ def mask_jumps(ds: xr.Dataset, max_speed: float, longest: int = 10) -> xr.Datase
     An excursion of up to `longest` samples is lost. After a jump that lasts longer the positions
     stay, in a new run, so that the jump is never taken for movement.
     """
-    from workbench.trajectories._walking import jumps
+    from workbench.trajectories._kernels import jumps
 
     speed = positive("max_speed", max_speed, "the data's units in a second")
     offsets, position = validate(ds), np.asarray(ds.position.values, float)

@@ -14,7 +14,7 @@ from workbench.trajectories.dataset import (
     validate,
     with_samples,
 )
-from workbench.trajectories.holes import run_starts, with_runs
+from workbench.trajectories.gaps import run_starts, with_runs
 from workbench.trajectories.runs import located
 from workbench.trajectories.selection import take
 from workbench.trajectories.transforms import delay_features
@@ -90,7 +90,7 @@ def _count_before(ds: xr.Dataset, name: str, seconds: float, slack: float) -> In
 
 def movement(ds: xr.Dataset, distance: float | None) -> tuple[Ints, Ints]:
     """Each trial's first and last sample of movement."""
-    from workbench.trajectories._walking import departures
+    from workbench.trajectories._kernels import departures
 
     offsets, position = validate(ds), np.ascontiguousarray(ds.position.values, float)
     touching = located(position)

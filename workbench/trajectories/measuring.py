@@ -38,7 +38,7 @@ def measures(ds: xr.Dataset, radius: float | None = None) -> pd.DataFrame:
     the time within `radius` of one (by default `default_radius`). Gaps add neither distance nor
     time to length, speed and dwell, and what cannot be measured is NaN.
     """
-    from workbench.trajectories._walking import path_measures
+    from workbench.trajectories._kernels import path_measures
 
     offsets, runs = validate(ds), unbroken_runs(ds)
     if radius is not None and radius != 0:
@@ -65,7 +65,7 @@ def measures(ds: xr.Dataset, radius: float | None = None) -> pd.DataFrame:
 def _near_features(
     ds: xr.Dataset, runs: Runs, steps: Floats, bounds: Ints, radius: float
 ) -> dict[str, Floats]:
-    from workbench.trajectories._walking import stays
+    from workbench.trajectories._kernels import stays
 
     table = feature_table(ds)
     shown = layouts(table)
@@ -86,7 +86,7 @@ def _near_features(
 
 
 def _near(feature: Feature, points: Floats, time: Floats, radius: float) -> Bools:
-    from workbench.trajectories._walking import within
+    from workbench.trajectories._kernels import within
 
     origin = np.zeros(points.shape[1])
     if feature.times is not None:

@@ -23,7 +23,7 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
     Positions are interpolated linearly and never low-passed, which would bias the mass: from
     240 to 12 Hz gives every 20th sample. Nothing is interpolated between runs or across a hole.
     """
-    from workbench.trajectories._walking import bracket, interpolate
+    from workbench.trajectories._kernels import bracket, interpolate
 
     hertz = positive("rate", rate, "samples a second")
     runs, n_trials = unbroken_runs(ds), ds.sizes["trial"]

@@ -10,7 +10,7 @@ import xarray as xr
 from workbench._support.arrays import Floats, Ints
 from workbench.trajectories.dataset import AXES, record, validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli, with_features
-from workbench.trajectories.holes import with_position
+from workbench.trajectories.gaps import with_position
 from workbench.trajectories.runs import located
 from workbench.trajectories.selection import matching, shown_labels
 
@@ -36,7 +36,7 @@ def align(ds: xr.Dataset, on: str = "start", heading: float | None = None) -> xr
     With a `heading`, each is also turned in the x-y plane, so that it ends in that direction from
     where it starts: in degrees, with 0 along x and 90 along y. Distances do not change.
     """
-    start, end = _ends(ds)
+    start, end = end_points(ds)
     turn, _ = _unmoved(ds)
     origin = {"start": start, "end": end}[on] if on in ("start", "end") else _places(ds, on)
     if heading is not None:
@@ -66,7 +66,7 @@ def _trial_tags(ds: xr.Dataset) -> np.ndarray:
     return np.array([f" (trial {name})" for name in ds.trial.values])
 
 
-def _ends(ds: xr.Dataset) -> tuple[Floats, Floats]:
+def end_points(ds: xr.Dataset) -> tuple[Floats, Floats]:
     """Each trial's first and last known position; the origin if it has none."""
     offsets, position = validate(ds), ds.position.values
     source = np.flatnonzero(located(position))
@@ -93,7 +93,7 @@ def _places(ds: xr.Dataset, kind: str) -> Floats:
 
 def _moved(ds: xr.Dataset, turn: Floats, origin: Floats, tags: np.ndarray) -> xr.Dataset:
     """The dataset with each point r of trial k, and of its features, at turn[k] (r - origin[k])."""
-    from workbench.trajectories._walking import transform
+    from workbench.trajectories._kernels import transform
 
     def move(points: Floats, trial: Ints) -> Floats:
         return transform(np.array(points, float, order="C"), trial, turn, origin)

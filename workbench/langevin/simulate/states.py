@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench._support.arrays import Bools, Floats
+from workbench._support.arrays import Floats
 from workbench.langevin.simulate.batch import Batch
 from workbench.langevin.simulate.integrate import noise_root
 from workbench.langevin.simulate.schemes import SCHEMES, State
-from workbench.langevin.states import StateFit, log_transitions
+from workbench.langevin.states import StateFit, Visits, log_transitions
 from workbench.langevin.terms import Place
 
 
@@ -20,7 +20,7 @@ class Switcher:
 
     def __init__(self, fit: StateFit, batch: Batch, rng: np.random.Generator) -> None:
         n = len(batch.levels)
-        self.cues, self.parameters = fit.cues, fit.parameters
+        self.covariates, self.parameters = fit.covariates, fit.parameters
         self.pauses, self.levels, self.rng = fit.decoding.pause_lengths, batch.levels, rng
         self.batches = [
             replace(
@@ -33,7 +33,7 @@ class Switcher:
         ]
         self.roots = [noise_root(own.noise) for own in fit.models]
         self.history: list[np.ndarray] = []
-        self.record: dict[str, Bools] = {}
+        self.visits = Visits(fit.covariates.radii, n, batch.layouts)
         self.waiting, self.paused = np.zeros(n, dtype=np.int64), np.zeros(n, dtype=bool)
 
     def __call__(self, batch: Batch, state: State, time: float, h: float, impulse: Floats) -> None:
@@ -50,13 +50,13 @@ class Switcher:
 
     def _next_states(self, place: Place) -> np.ndarray:
         """Drawn from the transitions, except in the midst of a pause."""
-        distance, known = self.cues.sense(place, self._so_far)
+        movers = np.arange(len(self.levels))
+        situations = self.covariates.situations_at(place, movers, self.levels, self.visits)
         draws = self.rng.random((len(self.levels), 1))
         if not self.history:
             return (draws > np.cumsum(self.parameters.initial)[:-1]).sum(axis=1, dtype=np.int8)
-        last, time = self.history[-1], np.broadcast_to(place.time, len(draws))
-        covariates = self.cues.covariates(self.cues.situations(distance, known, time, self.levels))
-        logs = log_transitions(self.parameters.log_odds, covariates)[np.arange(len(last)), last]
+        last, matrix = self.history[-1], self.covariates.matrix(situations)
+        logs = log_transitions(self.parameters.log_odds, matrix)[movers, last]
         drawn = (draws > np.exp(logs).cumsum(axis=1)[:, :-1]).sum(axis=1, dtype=np.int8)
         return np.where(self.waiting > 0, last, drawn)
 
@@ -66,7 +66,3 @@ class Switcher:
         self.waiting[begun] = self.rng.choice(self.pauses, begun.sum())
         self.paused = self.waiting > 0
         self.waiting -= self.paused
-
-    def _so_far(self, flags: Bools, name: str) -> Bools:
-        self.record[name] = flags | self.record.get(name, False)
-        return self.record[name]

@@ -4,18 +4,15 @@ A pause has a probability of its own in each state, and takes no part in the reg
 steps scored by the normal density, a state could gain without bound by shrinking onto them.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from operator import attrgetter
 
 import numpy as np
 
 from workbench._support.arrays import Floats
-from workbench.langevin.fit.crossproducts import gram
-from workbench.langevin.states.steps import STILL, Steps
+from workbench.langevin.states.rows import STILL, Rows
 
 PSEUDO_COUNT = 0.5
+COLLINEAR = 1e-12
 SWEEPS = 4  # between the coefficients and the covariance
 FINEST_SHARE = 0.02  # the tracker's resolution is at most this quantile of its moves along an axis
 FLOOR_RANGE = (1e-6, 0.1)  # of the one-state fit's least variance
@@ -29,23 +26,23 @@ class Dynamics:
     covariance: Floats  # (state, d, d)
     pausing: Floats  # the probability that a pause begins
 
-    def errors(self, steps: Steps) -> Floats:
+    def errors(self, rows: Rows) -> Floats:
         """Each state's errors, scaled to unit covariance: (state, d, row)."""
         whiten = np.linalg.inv(np.linalg.cholesky(self.covariance))
         contrast = np.column_stack([-self.beta, np.ones(len(self.beta))])
-        both = (whiten[..., None] * contrast[:, None, None]).reshape(-1, steps.columns[0].size)
-        return (both @ steps.columns.reshape(len(steps), -1).T).reshape(len(whiten), -1, len(steps))
+        both = (whiten[..., None] * contrast[:, None, None]).reshape(-1, rows.values[0].size)
+        return (both @ rows.values.reshape(len(rows), -1).T).reshape(len(whiten), -1, len(rows))
 
-    def log_densities(self, steps: Steps) -> Floats:
+    def log_densities(self, rows: Rows) -> Floats:
         """(state, row)."""
-        errors = self.errors(steps)
+        errors = self.errors(rows)
         logs = np.einsum("kdn,kdn->kn", errors, errors)
         logs += np.linalg.slogdet(2 * np.pi * self.covariance)[1][:, None]
         logs *= -0.5
         if not self.pausing.any():
             return logs
         pausing = self.pausing[:, None]
-        return np.where(steps.moving, logs + steps.may_pause * np.log1p(-pausing), np.log(pausing))
+        return np.where(rows.moving, logs + rows.may_pause * np.log1p(-pausing), np.log(pausing))
 
 
 @dataclass
@@ -58,18 +55,18 @@ class Sums:
     chances: Floats  # of pausing
 
     @classmethod
-    def empty(cls, states: int, steps: Steps) -> "Sums":
-        return cls(np.zeros((states, *steps.columns.shape[1:] * 2)), *np.zeros((3, states)))
+    def empty(cls, states: int, rows: Rows) -> "Sums":
+        return cls(np.zeros((states, *rows.columns.shape[1:] * 2)), *np.zeros((3, states)))
 
-    def add(self, steps: Steps, weights: Floats) -> None:
-        self.products += [gram(steps.columns, own) for own in weights * steps.moving]
-        self.moving += weights @ steps.moving
-        self.pauses += weights @ ~steps.moving
-        self.chances += weights @ steps.may_pause
+    def add(self, rows: Rows, weights: Floats) -> None:
+        self.products += [_gram(rows.values, own) for own in weights * rows.moving]
+        self.moving += weights @ rows.moving
+        self.pauses += weights @ ~rows.moving
+        self.chances += weights @ rows.may_pause
 
 
 @dataclass(frozen=True)
-class Anchor:
+class Prior:
     """What the one-state fit lends to every state, to keep its estimates finite."""
 
     beta: Floats
@@ -77,17 +74,17 @@ class Anchor:
     information: Floats  # about beta, in one average step: the weight of its prior
     floor: float  # the least variance along any direction
     pauses: bool  # whether any step is zero
-    memory: int  # how many of the columns are earlier steps
-    forgotten: int = 0  # how many of those, from the end, are held at zero
+    lags: int  # how many of the columns are earlier steps
+    unused_lags: int = 0  # how many of those, from the end, are held at zero
 
     @classmethod
-    def of(cls, steps: Steps, memory: int) -> "Anchor":
-        products, rows = pooled_products(steps), int(steps.moving.sum())
-        beta, covariance = regress(products, rows)
-        information = _normal_equations(products, covariance)[:-1, :-1] / rows
+    def of(cls, rows: Rows, lags: int) -> "Prior":
+        products, count = pooled_products(rows), int(rows.moving.sum())
+        beta, covariance = regress(products, count)
+        information = _normal_equations(products, covariance)[:-1, :-1] / count
         bounds = np.multiply(FLOOR_RANGE, np.linalg.eigvalsh(covariance)[0])
-        floor = float(np.clip(_resolution(steps) ** 2 / 6, *bounds))
-        return cls(beta, covariance, information, floor, rows < len(steps), memory)
+        floor = float(np.clip(_resolution(rows) ** 2 / 6, *bounds))
+        return cls(beta, covariance, information, floor, count < len(rows), lags)
 
     def update(self, sums: Sums, covariances: Floats) -> Dynamics:
         """The likeliest dynamics for these sums, sought from these covariances."""
@@ -97,7 +94,7 @@ class Anchor:
         return Dynamics(beta, covariance, pausing * self.pauses)
 
     def _regress(self, products: Floats, rows: float, covariance: Floats) -> tuple[Floats, Floats]:
-        beta, free = np.zeros_like(self.beta), slice(len(self.beta) - self.forgotten)
+        beta, free = np.zeros_like(self.beta), slice(len(self.beta) - self.unused_lags)
         normal = _normal_equations(products, covariance)
         pull = normal[:-1, -1] + self.information @ self.beta
         beta[free] = _solve((normal[:-1, :-1] + self.information)[free, free], pull[free])
@@ -105,27 +102,29 @@ class Anchor:
         return beta, (axes * np.maximum(variances, self.floor)) @ axes.T
 
 
-def pooled_products(
-    steps: Steps, columns: Callable[[Steps], Floats] = attrgetter("columns")
-) -> Floats:
-    """The cross-products of the moving steps' columns, or of others made from each block."""
-    return reduce(
-        np.add, (gram(columns(own), own.moving.astype(float)) for _, own in steps.blocks())
-    )
+def pooled_products(rows: Rows) -> Floats:
+    """The cross-products of the moving steps' columns."""
+    return np.sum([_gram(own.values, own.moving.astype(float)) for _, own in rows.blocks()], axis=0)
 
 
 def regress(products: Floats, rows: float) -> tuple[Floats, Floats]:
     """The likeliest coefficients and covariance; a LinAlgError if the rows do not settle them."""
-    covariance = np.eye(len(products))
+    covariance, plain = np.eye(len(products)), np.einsum("apaq->pq", products)
+    scale = np.sqrt(plain.diagonal())
+    if not np.all(scale > 0) or np.linalg.eigvalsh(plain / np.outer(scale, scale))[0] < COLLINEAR:
+        raise np.linalg.LinAlgError("A column is empty, or others add up to it.")
     for _ in range(SWEEPS):
         normal = _normal_equations(products, covariance)
-        if not np.all(normal.diagonal() > 0):
-            raise np.linalg.LinAlgError("A column is empty.")
         beta = _solve(normal[:-1, :-1], normal[:-1, -1])
         covariance = _scatter(products, beta) / rows
-        if not np.linalg.eigvalsh(covariance)[0] > 1e-12 * products[:, -1, :, -1].trace() / rows:
+        if not np.linalg.eigvalsh(covariance)[0] > COLLINEAR * plain[-1, -1] / rows:
             raise np.linalg.LinAlgError("Along some direction there is no noise.")
     return beta, covariance
+
+
+def _gram(values: Floats, weights: Floats) -> Floats:
+    flat = values.reshape(len(values), -1) * np.sqrt(weights)[:, None]
+    return (flat.T @ flat).reshape(values.shape[1:] * 2)
 
 
 def _normal_equations(products: Floats, covariance: Floats) -> Floats:
@@ -142,7 +141,7 @@ def _solve(matrix: Floats, vector: Floats) -> Floats:
     return np.linalg.solve(matrix / np.outer(scale, scale), vector / scale) / scale
 
 
-def _resolution(steps: Steps) -> float:
+def _resolution(rows: Rows) -> float:
     """The tracker's finest move. Rounding both ends of a step to it adds a sixth of its square."""
-    moves = abs(steps.columns[:, :, -1])
+    moves = abs(rows.values[:, :, -1])
     return float(np.quantile(moves[moves > STILL * moves.mean()], FINEST_SHARE))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.states.dynamics import Anchor, Dynamics, Sums
-from workbench.langevin.states.steps import Steps
+from workbench.langevin.states.dynamics import Dynamics, Prior, Sums
+from workbench.langevin.states.rows import Rows
 from workbench.langevin.states.switching import improve_log_odds, log_transitions
 
-TOLERANCE = 3e-6  # the gain in log-likelihood, for each row, at which the climb stops
+TOLERANCE = 3e-6  # the gain in log-likelihood, for each row, at which the iteration stops
 LEAST_INITIAL = 1e-6
 
 
@@ -37,8 +37,8 @@ class Expectation:
 
 
 @dataclass(frozen=True)
-class Summit:
-    """Where a climb ended."""
+class Optimum:
+    """Where the iteration ended."""
 
     parameters: Parameters
     log_likelihood: float
@@ -50,18 +50,18 @@ class Summit:
 class Problem:
     """The rows to be explained, the covariates of their situations, and the one-state fit."""
 
-    steps: Steps
+    rows: Rows
     covariates: Floats
-    anchor: Anchor
+    prior: Prior
 
     def expect(self, parameters: Parameters) -> Expectation:
-        from workbench.langevin.states._chain import backward, forward
+        from workbench.langevin.states._kernels import backward, forward
 
         states = len(parameters.initial)
         transitions = np.exp(log_transitions(parameters.log_odds, self.covariates))
-        switches, sums = np.zeros_like(transitions), Sums.empty(states, self.steps)
-        probabilities, totals = np.empty((states, len(self.steps))), []
-        for rows, block in self.steps.blocks():
+        switches, sums = np.zeros_like(transitions), Sums.empty(states, self.rows)
+        probabilities, totals = np.empty((states, len(self.rows))), []
+        for where, block in self.rows.blocks():
             density = parameters.dynamics.log_densities(block)
             peak = density.max(axis=0)
             density -= peak
@@ -72,47 +72,47 @@ class Problem:
             backward(*chain, belief, switches)
             totals.append(np.add.reduceat(np.log(scale) + peak, block.offsets[:-1]))
             sums.add(block, belief)
-            probabilities[:, rows] = belief
+            probabilities[:, where] = belief
         return Expectation(probabilities, switches, np.concatenate(totals), sums)
 
     def maximise(self, parameters: Parameters, found: Expectation) -> Parameters:
-        initial = found.probabilities[:, self.steps.offsets[:-1]].mean(axis=1) + LEAST_INITIAL
+        initial = found.probabilities[:, self.rows.offsets[:-1]].mean(axis=1) + LEAST_INITIAL
         return Parameters(
-            self.anchor.update(found.sums, parameters.dynamics.covariance),
+            self.prior.update(found.sums, parameters.dynamics.covariance),
             initial / initial.sum(),
             improve_log_odds(parameters.log_odds, self.covariates, found.switches),
         )
 
-    def climb(self, parameters: Parameters, iterations: int) -> Summit:
+    def optimise(self, parameters: Parameters, iterations: int) -> Optimum:
         """Iterate until the likelihood stops changing."""
-        height = -np.inf
+        likelihood = -np.inf
         for _ in range(iterations):
-            found, before = self.expect(parameters), height
-            height = float(found.log_likelihoods.sum())
+            found, before = self.expect(parameters), likelihood
+            likelihood = float(found.log_likelihoods.sum())
             parameters = self.maximise(parameters, found)
-            if converged := abs(height - before) < TOLERANCE * len(self.steps):
+            if converged := abs(likelihood - before) < TOLERANCE * len(self.rows):
                 break
         sound = not self.degenerate(parameters, found).any()
-        return Summit(parameters, height, converged, sound)
+        return Optimum(parameters, likelihood, converged, sound)
 
     def degenerate(self, parameters: Parameters, found: Expectation) -> np.ndarray:
         """Which states have too few steps to estimate, or no noise above the floor."""
         noise = np.linalg.eigvalsh(parameters.dynamics.covariance)[:, -1]
-        return (found.sums.moving < self.least_steps) | (noise < 1.001 * self.anchor.floor)
+        return (found.sums.moving < self.least_steps) | (noise < 1.001 * self.prior.floor)
 
     @property
     def least_steps(self) -> int:
         """The fewest moving steps on which a state's regression can rest."""
-        _, dims, width = self.steps.columns.shape
-        return 2 * (width - self.anchor.memory + dims) + self.anchor.memory
+        _, dims, width = self.rows.columns.shape
+        return 2 * (width - self.prior.lags + dims) + self.prior.lags
 
-    def likeliest(self, parameters: Parameters) -> Ints:
+    def likeliest(self, parameters: Parameters) -> np.ndarray:
         """The likeliest sequence of states."""
-        from workbench.langevin.states._chain import viterbi
+        from workbench.langevin.states._kernels import viterbi
 
         logs = np.log(parameters.initial), log_transitions(parameters.log_odds, self.covariates)
-        path = np.zeros(len(self.steps), dtype=np.int64)
-        for rows, block in self.steps.blocks():
+        path = np.zeros(len(self.rows), dtype=np.int8)
+        for where, block in self.rows.blocks():
             score = parameters.dynamics.log_densities(block)
-            viterbi(score, block.situation, block.offsets, *logs, path[rows])
+            viterbi(score, block.situation, block.offsets, *logs, path[where])
         return path

@@ -1,18 +1,12 @@
 """What a fit of hidden states shows, and what should make a reader careful, in words."""
 
-from contextlib import suppress
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from workbench._support.display import Summary
-from workbench._support.wording import number
-from workbench.langevin.fit.findings import SIGNIFICANT
-from workbench.langevin.states.memory import MAX_MEMORY
+from workbench._support.arguments import Refusal
+from workbench._support.wording import SIGNIFICANT, difference, duration, number, sampling_rate
+from workbench.langevin.states.lags import MAX_LAGS
+from workbench.langevin.states.model import HiddenStates
 from workbench.trajectories.dataset import units
-
-if TYPE_CHECKING:
-    from workbench.langevin.states.result import StateFit
 
 CORRELATED = 0.05  # sampled Langevin motion has errors correlated by up to 0.25
 FLEETING = 2.0  # steps
@@ -23,26 +17,7 @@ GUARANTEES = (
 )
 
 
-def summary(fit: "StateFit") -> Summary:
-    """The fit's size, findings and cautions, and its tables."""
-    trials = fit.stays.trial.nunique()
-    size = (
-        f"{fit.terms}. {len(fit.decoding.source):,} steps at {fit.rate:.4g} Hz in {trials:,} "
-        f"trial{'s' * (trials > 1)}; log-likelihood {fit.log_likelihood:,.1f}, BIC {fit.bic:,.1f}."
-    )
-    tables = {
-        "States, slowest first (times in seconds)": fit.dynamics,
-        "Strengths in each state, with friction 1": fit.strengths,
-        "Log odds of switching in one step, against staying": fit.switching,
-    }
-    with suppress(ValueError):  # `findings` says why the levels cannot be compared
-        tables[f"Differences by {fit.by}: level b minus level a"] = fit.compare()
-    sentences = [size, *findings(fit), *(f"Note: {note}" for note in cautions(fit))]
-    title = f"{fit.n_states} hidden state{'s' * (fit.n_states > 1)}"
-    return Summary(title, sentences, {k: table for k, table in tables.items() if table.size})
-
-
-def findings(fit: "StateFit") -> list[str]:
+def findings(fit: HiddenStates) -> list[str]:
     """Whether there are states, what each is like, what brings on the slowest, and who differs."""
     unit, sentences = f"{units(fit.data) or 'units'}/s", []
     if fit.one_state_bic is not None:
@@ -53,42 +28,42 @@ def findings(fit: "StateFit") -> list[str]:
             else f"BIC prefers a single state, by {-lead:,.0f}: these states may be only chance."
         )
     for state, row in fit.dynamics.iterrows():
-        lasting = f", for {row.dwell:.3g} s at a stretch" if row.share else ""
+        lasting = f", for {duration(row.dwell)} at a stretch" if row.share else ""
         sentences.append(
             f"State {state} moves at {number(row.speed)} {unit} and takes {row.share:.0%} of the "
             f"time{lasting}."
         )
     if fit.n_states == 1:
         return sentences
-    sentences += [_entering(fit, kind) for kind in fit.cues.radii]
-    return sentences + (differences(fit, fit.by) if fit.by else [])
+    sentences += [_entering(fit, kind) for kind in fit.covariates.radii]
+    return sentences + (_differences(fit, fit.by) if fit.by else [])
 
 
-def _entering(fit: "StateFit", kind: str) -> str:
+def _entering(fit: HiddenStates, kind: str) -> str:
     """How often the slowest state is entered within a kind's radius, and elsewhere."""
-    within = fit.cues.parts(fit.decoding.situations)[0] <= 0
-    places = within[:, list(fit.cues.radii).index(kind)], ~within.any(axis=1)
+    within = fit.covariates.parts(fit.decoding.situations)[0] <= 0
+    places = within[:, list(fit.covariates.radii).index(kind)], ~within.any(axis=1)
     near, far = (fit.decoding.switches[rows, 1:].sum(axis=(0, 1)) for rows in places)
-    where = f"within {number(fit.cues.radii[kind])} of a {kind}"
+    where = f"within {number(fit.covariates.radii[kind])} of a {kind}"
     if min(near.sum(), far.sum()) < 1:
         return f"Too few steps lie {where}, or beyond, to say how it affects switching."
     return (
         f"The chance of entering state 0 is {near[0] / near.sum():.2g} a step {where}, and "
-        f"{far[0] / far.sum():.2g} away from any {' or '.join(fit.cues.radii)}."
+        f"{far[0] / far.sum():.2g} away from any {' or '.join(fit.covariates.radii)}."
     )
 
 
-def differences(fit: "StateFit", by: str) -> list[str]:
+def _differences(fit: HiddenStates, by: str) -> list[str]:
     """Which shares and dwell times differ between the levels of a label, or why none can."""
     try:
         tests = fit.compare(by)
-    except ValueError as error:
+    except Refusal as error:
         return [f"Nothing is compared: {error}"]
-    nouns = {"share": "share of time", "dwell": "dwell time"}
+    nouns = {"share": "The share of time", "dwell": "The dwell time"}
+    what = {f"{n}_{k}": f"{nouns[n]} in state {k}" for n in nouns for k in range(fit.n_states)}
     sentences = [
-        f"The {nouns[row.term[:5]]} in state {row.term[6:]} is "
-        f"{'higher' if row.estimate > 0 else 'lower'} for {by} {row.level_b} than for "
-        f"{row.level_a} (adjusted p = {row.p_adjusted:.2g})."
+        f"{difference(what[row.term], row.estimate, f'{by} {row.level_b}', row.level_a)} "
+        f"(adjusted p = {row.p_adjusted:.2g})."
         for row in tests[tests.p_adjusted < SIGNIFICANT].nsmallest(6, "p").itertuples()
     ] or [f"No share or dwell time differs by {by} (no adjusted p is under 0.05)."]
     if fit.occupancy(by).index.names[0] == "trial":
@@ -96,7 +71,7 @@ def differences(fit: "StateFit", by: str) -> list[str]:
     return sentences
 
 
-def cautions(fit: "StateFit") -> list[str]:
+def cautions(fit: HiddenStates) -> list[str]:
     """Whatever about the data or the search should lower a reader's trust."""
     notes, table = [], fit.dynamics
     if not fit.converged:
@@ -120,12 +95,18 @@ def cautions(fit: "StateFit") -> list[str]:
         notes.append(
             f"Successive errors are correlated ({listed}), though the model takes them as "
             "independent. That biases masses and strengths, and can make BIC favour too many "
-            "states. Check the result at a lower rate (wb.resample)."
+            "states. Check the result at a lower rate (rate=)."
         )
-    if fit.memory == MAX_MEMORY:
+    recorded, fitted = fit.data.sizes["sample"], len(fit.decoding.source)
+    if fitted < 0.7 * recorded:
         notes.append(
-            f"Even {MAX_MEMORY} earlier steps may not leave independent errors at this rate, so "
-            "masses and strengths can be far off. Fit at a lower rate (wb.resample)."
+            f"The {recorded:,} samples give {fitted:,} even steps ({sampling_rate(fit.rate)}), "
+            "once thinned and without gaps, held samples and glitches."
+        )
+    if fit.memory == MAX_LAGS:
+        notes.append(
+            f"Even {MAX_LAGS} earlier steps may not leave independent errors at this rate, so "
+            "masses and strengths can be far off. Fit at a lower rate (rate=)."
         )
     elif fit.memory:
         notes.append(

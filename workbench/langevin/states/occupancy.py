@@ -10,20 +10,19 @@ from workbench.trajectories.dataset import label, sample_trials, texts
 from workbench.trajectories.runs import located
 
 
-def nearest_steps(ds: xr.Dataset, source: Ints) -> Ints:
-    """For each sample, the fitted step of its trial that is nearest in time; -1 if it has none."""
-    trial, time = sample_trials(ds), ds.time.values
-    after = np.searchsorted(source, np.arange(len(time)))
-    sides = np.clip([after - 1, after], 0, len(source) - 1)
-    samples = source[sides]
-    apart = np.where(trial[samples] == trial, abs(time[samples] - time), np.inf)
-    nearest = np.where(apart[0] < apart[1], sides[0], sides[1])
-    return np.where(located(ds.position.values) & np.isfinite(apart.min(axis=0)), nearest, -1)
+def nearest_steps(ds: xr.Dataset, source: Ints, dt: float) -> Ints:
+    """For each sample, the fitted step that covers it or is nearest; -1 if its trial has none."""
+    trial = sample_trials(ds)
+    clock = ds.time.values + trial * 3 * (ds.time.values.max() + dt)  # trials lie far apart
+    begins, following = clock[source[:-1]], clock[source[1:]]
+    ends = np.minimum(np.maximum((begins + following) / 2, begins + dt / 0.9), following)
+    nearest = np.searchsorted(ends, clock, "right")
+    return np.where(located(ds.position.values) & (trial[source][nearest] == trial), nearest, -1)
 
 
 def stays(ds: xr.Dataset, source: Ints, path: np.ndarray, dt: float) -> pd.DataFrame:
     """The stays in a state. A gap in the recording neither ends a stay nor adds to it."""
-    trial = sample_trials(ds)[source]
+    trial = np.searchsorted(ds.first_sample.values, source, "right") - 1
     bounds = offsets_at(changes(trial, path))
     first = bounds[:-1]
     columns = {"trial": ds.trial.values[trial[first]], "state": path[first].astype(np.int64)}

@@ -1,273 +1,98 @@
-"""The result of `fit_states`."""
+"""The result of `fit_states`: the model with its words, and how it is stored."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import permutations
+from contextlib import suppress
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import xarray as xr
-from numpy.typing import ArrayLike
 
-from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.arguments import Refusal
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
-from workbench.langevin.fit.design import Design
-from workbench.langevin.model import LangevinModel
-from workbench.langevin.states import findings, occupancy
-from workbench.langevin.states.cues import Cues
+from workbench._support.wording import count, sampling_rate
+from workbench.langevin.states.covariates import Covariates
 from workbench.langevin.states.dynamics import Dynamics
 from workbench.langevin.states.em import Parameters
-from workbench.langevin.states.equations import equations
-from workbench.langevin.states.memory import without_memory
-from workbench.langevin.states.switching import log_transitions
-from workbench.langevin.terms import Potential, restore_terms, store_terms
-from workbench.trajectories.dataset import AXES
+from workbench.langevin.states.findings import cautions, findings
+from workbench.langevin.states.model import Decoding, HiddenStates
+from workbench.langevin.terms import restore_terms, store_terms
+
+# The keys of saved files, in the order of the fields that they fill. They never change.
+STORED = {
+    "cues": ("radii", "visited", "midtime", "by", "levels"),
+    "dynamics": ("beta", "covariance", "pausing"),
+    "decoding": (
+        *("source", "moving", "path", "blind_path", "probabilities", "pause_lengths", "situations"),
+        *("switches", "step_length", "correlation", "degenerate", "log_likelihood", "converged"),
+    ),
+}
 
 
-@dataclass(frozen=True)
-class Decoding:
-    """What the fitted model says of the study's steps."""
-
-    source: Ints  # the sample from which each step is taken
-    moving: Bools  # False where it is zero
-    path: np.ndarray  # its state in the likeliest sequence
-    blind_path: np.ndarray  # the same, decoded without knowing the level of `by`
-    probabilities: Floats  # (state, step)
-    pause_lengths: Ints  # in steps
-    situations: Ints
-    switches: Floats  # (situation, from, to): the expected number of transitions
-    step_length: Floats  # each state's mean
-    correlation: Floats  # of successive errors, in each state
-    degenerate: Bools
-    log_likelihood: float
-    converged: bool
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class StateFit(Summarised):
+class StateFit(HiddenStates, Summarised):
     """Hidden states, numbered from 0 in order of speed, and the recording they were found in."""
 
-    data: xr.Dataset
-    design: Design
-    dt: float
-    cues: Cues
-    parameters: Parameters
-    decoding: Decoding
-    one_state_bic: float | None = None
+    cues = property(lambda self: self.covariates)
 
     @property
-    def n_states(self) -> int:
-        return len(self.parameters.initial)
-
-    @property
-    def terms(self) -> Potential:
-        return self.design.potential
-
-    @property
-    def by(self) -> str | None:
-        return self.cues.by
-
-    @property
-    def rate(self) -> float:
-        return 1 / self.dt
-
-    @property
-    def memory(self) -> int:
-        """How many steps before the last the states regress on, to leave independent errors."""
-        return int(self.parameters.dynamics.beta[:, len(self.design.names) :].any(axis=0).sum())
-
-    @property
-    def converged(self) -> bool:
-        return self.decoding.converged
-
-    @cached_property
-    def state(self) -> xr.DataArray:
-        """The likeliest sequence: for each sample, the state of the step taken from it.
-
-        A sample without a fitted step, such as a run's first or last, takes the state of the
-        nearest one in its trial. It is -1 where the position is lost or the trial has no steps.
-        """
-        path = np.append(self.decoding.path, -1).astype(np.int64)
-        return xr.DataArray(path[self._steps], dims="sample", name="state")
-
-    @cached_property
-    def probabilities(self) -> xr.DataArray:
-        """Each state's probability at each sample; NaN where `state` is -1."""
-        padded = np.vstack([self.decoding.probabilities.T, np.full(self.n_states, np.nan)])
-        coords = {"state": np.arange(self.n_states)}
-        return xr.DataArray(padded[self._steps], coords, ("sample", "state"), "probability")
-
-    @cached_property
-    def _steps(self) -> Ints:
-        return occupancy.nearest_steps(self.data, self.decoding.source)
-
-    @property
-    def log_likelihood(self) -> float:
-        return self.decoding.log_likelihood
-
-    @property
-    def n_parameters(self) -> int:
-        dynamics, states, dims = self.parameters.dynamics, self.n_states, self.design.dims
-        each = (
-            len(self.design.names)
-            + self.memory
-            + dims * (dims + 1) // 2
-            + bool(dynamics.pausing.any())
-        )
-        cues = np.linalg.matrix_rank(self.cues.covariates(self.decoding.situations))
-        return int(states * each + (states - 1) * (1 + states * cues))
-
-    @property
-    def bic(self) -> float:
-        """Lower is better. Each axis of each step or pause counts as an observation."""
-        rows = self.decoding.moving.sum() + len(self.decoding.pause_lengths)
-        observations = rows * self.design.dims
-        return float(self.n_parameters * np.log(observations) - 2 * self.log_likelihood)
-
-    @cached_property
-    def models(self) -> list[LangevinModel]:
-        """Each state's own equation, to draw or to simulate alone."""
-        return equations(self.data, self.design, self.dt, self.by, self.parameters.dynamics)
-
-    @property
-    def dynamics(self) -> pd.DataFrame:
-        """A row for each state: its share of the time, mean dwell and speed, and its regression.
-
-        ``noise`` is the standard deviation of a step's error, ``still`` the share of zero steps,
-        and ``error_correlation`` that of successive errors, which the model takes to be zero.
-        """
-        dynamics, stays = self.parameters.dynamics, self.stays.groupby("state").duration
-        table = pd.DataFrame(index=pd.RangeIndex(self.n_states, name="state"))
-        table["share"] = stays.sum().reindex(table.index, fill_value=0.0) / stays.sum().sum()
-        table["dwell"], table["speed"] = stays.mean(), self.decoding.step_length * self.rate
-        if self.design.momentum:
-            plain = map(
-                partial(without_memory, width=len(self.design.names)),
-                dynamics.beta,
-                dynamics.covariance,
-            )
-            table["momentum"] = phi = np.array([beta[-1] for beta, _ in plain])
-            table["mass"] = np.where((phi > 0) & (phi < 1), [m.mass for m in self.models], np.nan)
-        for k, axis in enumerate(AXES[: self.design.dims]):
-            table[f"noise_{axis}"] = np.sqrt(dynamics.covariance[:, k, k])
-        weights = self.decoding.probabilities
-        still = weights @ ~self.decoding.moving / weights.sum(axis=1)
-        table = table.assign(still=still, error_correlation=self.decoding.correlation)
-        return table.set_axis(pd.Index(list(table.index), name="state"))
-
-    @property
-    def strengths(self) -> pd.DataFrame:
-        """The strength of each term (rows) in each state (columns), with friction 1."""
-        columns = {k: model.strengths.iloc[:, 0] for k, model in enumerate(self.models)}
-        return pd.DataFrame(columns).rename_axis(columns="state")
-
-    @property
-    def switching(self) -> pd.DataFrame:
-        """What each cue (rows) adds to the log odds of each switch (columns) against staying."""
-        pairs = permutations(range(self.n_states), 2)
-        columns = {f"{a} to {b}": self.parameters.log_odds[a, b] for a, b in pairs}
-        return pd.DataFrame(columns, pd.Index(self.cues.names, name="cue"))
-
-    def transitions(
-        self,
-        distance: Mapping[str, ArrayLike] | None = None,
-        *,
-        time: float | None = None,
-        visited: bool = False,
-        **labels: Any,
-    ) -> Floats:
-        """The (from, to) probabilities for one step, or (n, from, to) for arrays of distances.
-
-        Kinds that `distance` does not name are far away. `time` is by default the middle of a
-        typical trial, and a fit with `by` needs its level, such as ``group="blind"``.
-        """
-        given = dict(distance or {})
-        if unknown := [kind for kind in given if kind not in self.cues.radii]:
-            raise ValueError(
-                f'Switching does not depend on "{unknown[0]}" in this fit, only on the distance '
-                f"to: {', '.join(self.cues.radii) or 'nothing'}."
-            )
-        _, levels = self.models[0].choices(labels)
-        if len(levels) > 1:
-            raise ValueError(f'Switching differs by {self.by}: pass {self.by}="{levels[0]}", say.')
-        each = [given.get(kind, np.inf) for kind in self.cues.radii]
-        when = (self.cues.midtime or 0.0) if time is None else time
-        arrays = np.broadcast_arrays(when, self.models[0].levels.index(levels[0]), *each)
-        rows = np.stack(arrays, axis=-1).reshape(-1, len(arrays))
-        known = np.full(rows[:, 2:].shape, bool(visited))
-        situations = self.cues.situations(rows[:, 2:], known, rows[:, 0], rows[:, 1])
-        logs = log_transitions(self.parameters.log_odds, self.cues.covariates(situations))
-        return np.exp(logs).reshape(arrays[0].shape + logs.shape[1:])
-
-    @cached_property
-    def stays(self) -> pd.DataFrame:
-        """A row for each stay in a state of the likeliest sequence: trial, start and duration."""
-        return occupancy.stays(self.data, self.decoding.source, self.decoding.path, self.dt)
-
-    def occupancy(self, by: str | None = None) -> pd.DataFrame:
-        """Each participant's share of time and mean dwell in each state, for each level of `by`.
-
-        Where the data name one participant or none, the rows are trials.
-        """
-        return occupancy.by_participant(self.data, self.stays, self.n_states, by or self.by)
-
-    def compare(self, by: str | None = None) -> pd.DataFrame:
-        """Test `occupancy` between the levels of a label, as `wb.compare_groups` does.
-
-        The tests use states decoded without the fit's `by`, so that no label is its own evidence.
-        """
-        if (by := by or self.by) is None:
-            raise ValueError('Name the label whose levels to compare, such as compare("group").')
-        stays = occupancy.stays(self.data, self.decoding.source, self.decoding.blind_path, self.dt)
-        return occupancy.compare(occupancy.by_participant(self.data, stays, self.n_states, by))
+    def findings(self) -> list[str]:
+        """What the fit shows, in words."""
+        return findings(self)
 
     @property
     def notes(self) -> list[str]:
         """Reasons to be careful with this fit, in words."""
-        return findings.cautions(self)
+        return cautions(self)
 
     def summary(self) -> Summary:
-        return findings.summary(self)
+        """The fit's size, findings and notes, and its tables."""
+        size = (
+            f"{self.terms}. {count(len(self.decoding.source), 'step')} in "
+            f"{count(self.stays.trial.nunique(), 'trial')}, at {sampling_rate(self.rate)}; "
+            f"log-likelihood {self.log_likelihood:,.1f}, BIC {self.bic:,.1f}."
+        )
+        tables = {
+            "States, slowest first (times in seconds)": self.dynamics,
+            "Strengths in each state, with friction 1": self.strengths,
+            "Log odds of switching in one step, against staying": self.switching,
+        }
+        if self.by:
+            with suppress(Refusal):  # the findings say why the levels cannot be compared
+                tables[f"Differences by {self.by}: level b minus level a"] = self.compare()
+        sentences = [size, *self.findings, *(f"Note: {note}" for note in self.notes)]
+        tables = {caption: table for caption, table in tables.items() if table.size}
+        return Summary(count(self.n_states, "hidden state"), sentences, tables)
 
     def to_dataset(self) -> xr.Dataset:
-        groups = {
-            "cues": self.cues,
-            "dynamics": self.parameters.dynamics,
-            "decoding": self.decoding,
-        }
+        groups = self.covariates, self.parameters.dynamics, self.decoding
         return pack(
             "StateFit",
             data=self.data,
             terms=store_terms(self.terms),
-            momentum=self.design.momentum,
+            momentum=self.momentum,
             dt=self.dt,
             one_state_bic=self.one_state_bic,
             initial=self.parameters.initial,
             log_odds=self.parameters.log_odds,
-            **{f"{name}.{k}": v for name, group in groups.items() for k, v in vars(group).items()},
+            **{
+                f"{name}.{key}": value
+                for (name, keys), group in zip(STORED.items(), groups, strict=True)
+                for key, value in zip(keys, vars(group).values(), strict=True)
+            },
         )
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset, *, terms: Any = None) -> "StateFit":
         parts = unpack(packed)
-        cues, dynamics, decoding = (
-            {key.removeprefix(name): v for key, v in parts.items() if key.startswith(name)}
-            for name in ("cues.", "dynamics.", "decoding.")
+        parts["cues.levels"] = tuple(parts["cues.levels"])
+        covariates, dynamics, decoding = (
+            [parts[f"{name}.{key}"] for key in keys] for name, keys in STORED.items()
         )
-        cues["levels"], data = tuple(cues["levels"]), parts["data"]
-        design = Design(
-            restore_terms(parts["terms"], terms), data.sizes["space"], parts["momentum"]
-        )
-        parameters = Parameters(Dynamics(**dynamics), parts["initial"], parts["log_odds"])
         return cls(
-            data,
-            design,
+            parts["data"],
+            restore_terms(parts["terms"], terms),
+            parts["momentum"],
             parts["dt"],
-            Cues(**cues),
-            parameters,
-            Decoding(**decoding),
+            Covariates(*covariates),
+            Parameters(Dynamics(*dynamics), parts["initial"], parts["log_odds"]),
+            Decoding(*decoding),
             parts["one_state_bic"],
         )

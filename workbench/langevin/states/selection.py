@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.arguments import Refusal, whole
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, one_blas_thread, run_all
-from workbench.langevin.fit.random_effects import unit_name
-from workbench.langevin.held_out import held_out_folds
+from workbench.langevin.held_out import held_out_folds, per_step
 from workbench.langevin.model import Terms
 from workbench.langevin.states.em import Problem
-from workbench.langevin.states.fitting import MAX_RESTARTS, MAX_STATES, RESTARTS, prepare, whole
-from workbench.langevin.states.search import search
+from workbench.langevin.states.fit import MAX_RESTARTS, MAX_STATES, RESTARTS, prepare
+from workbench.langevin.states.restarts import search
+from workbench.trajectories.dataset import texts
 
 
 @one_blas_thread
@@ -34,36 +36,41 @@ def compare_states(
 ) -> pd.DataFrame:
     """A row for each number of states, up to `states` or among them, with BIC and held-out scores.
 
-    ``held_out`` is the log-likelihood per step of whole levels of the label `hold_out` (by default
-    participants, or else trials) under a fit to the others. ``gain`` is its rise from the row
-    above, and ``se`` the standard error of that between the levels. With ``folds=0``, or with a
-    single trial, only BIC is given. `options` are those of `fit_states`.
+    Args:
+        hold_out: the label whose levels are left out whole: participants, or else trials.
+        folds: with 0, or with a single trial, only BIC is given.
+        **options: those of `fit_states`.
+
+    Returns:
+        ``held_out`` is the log-likelihood per step under a fit to the other folds, ``gain`` its
+        rise from the row above, and ``se`` the standard error of that between the levels.
+
+    Example:
+        >>> wb.compare_states(study, wb.Well("target", radius=0.5), states=2, folds=3)
     """
-    listed = states if np.ndim(states) else range(1, whole("states", states, MAX_STATES) + 1)  # type: ignore[arg-type]
-    counts = sorted({whole("states", count, MAX_STATES) for count in np.ravel(listed).tolist()})
+    counts = sorted({whole("states", k, most=MAX_STATES) for k in np.ravel(states).tolist()})
+    counts = counts if np.ndim(states) else list(range(1, counts[0] + 1))
     if not counts:
         raise ValueError("states must list at least one number of states.")
-    restarts = whole("restarts", restarts, MAX_RESTARTS)
+    restarts = whole("restarts", restarts, most=MAX_RESTARTS)
     study = prepare(ds, potential, executor=executor, **options)
-    fits = [study.fit(k, restarts, seed, executor) for k in counts]
-    columns = ("n_parameters", "log_likelihood", "bic")
-    table = pd.DataFrame(
-        {name: [getattr(fit, name) for fit in fits] for name in columns},
-        pd.Index(counts, name="states"),
-    )
+    columns = ["n_parameters", "log_likelihood", "bic"]
+    scores = [attrgetter(*columns)(study.fit(k, restarts, seed, executor)) for k in counts]
+    table = pd.DataFrame(scores, pd.Index(counts, name="states"), columns)
     table["delta_bic"] = table.bic - table.bic.min()
-    trials = study.survey.trials
-    if not folds or (hold_out is None and (trials.rows > 0).sum() < 2):
+    steps = np.bincount(study.problem.rows.trial, minlength=ds.sizes["trial"])
+    if not folds or (hold_out is None and np.count_nonzero(steps) < 2):
         return table
 
-    unit, fold = held_out_folds(ds, hold_out or unit_name(trials), folds, seed, study.cues.by)
-    scored = np.unique(fold[trials.rows > 0])
+    several = "participant" in ds and len(set(texts(ds.participant.values)[steps > 0])) > 1
+    hold_out = hold_out or ("participant" if several else "trial")
+    unit, fold = held_out_folds(ds, hold_out, folds, seed, study.covariates.by)
+    jobs = [(k, held) for k in counts for held in np.unique(fold[steps > 0])]
     job = partial(_score_fold, problem=study.problem, fold=fold, restarts=restarts, seed=seed)
-    scores = run_all(job, [(k, held) for k in counts for held in scored], executor, "Holding out")
-    by_trial = np.reshape(list(scores), (len(counts), len(scored), -1)).sum(axis=1)
-    by_unit = pd.DataFrame(by_trial.T, columns=table.index).groupby(unit).sum()
-    steps = pd.Series(np.bincount(unit[study.problem.steps.trial], minlength=len(by_unit)))
-    return table.join(_held_out(by_unit, steps))
+    by_fold = list(run_all(job, jobs, executor, "Holding out"))
+    totals = np.reshape(by_fold, (len(counts), -1, len(fold))).sum(axis=1)
+    gain, se = per_step(np.diff(totals, axis=0, prepend=np.nan), steps, unit)
+    return table.assign(held_out=totals.sum(axis=1) / steps.sum(), gain=gain, se=se)
 
 
 def _score_fold(
@@ -71,20 +78,11 @@ def _score_fold(
 ) -> Floats:
     """Each trial's log-likelihood under a fit to the other folds; zero unless it is held out."""
     states, held = job
-    seen, unseen = (problem.steps.of_trials(chosen) for chosen in (fold != held, fold == held))
+    seen, unseen = (problem.rows.of_trials(chosen) for chosen in (fold != held, fold == held))
     try:
-        summit = search(replace(problem, steps=seen), states, restarts, seed, None)
-    except ValueError as error:
-        raise ValueError(f"With fold {held + 1} held out: {error}") from None
-    found = replace(problem, steps=unseen).expect(summit.parameters)
+        optimum = search(replace(problem, rows=seen), states, restarts, seed, None)
+    except Refusal as refusal:
+        raise Refusal(f"With fold {held + 1} held out: {refusal.reason}", refusal.advice) from None
+    found = replace(problem, rows=unseen).expect(optimum.parameters)
     trial = unseen.trial[unseen.offsets[:-1]]
     return np.bincount(trial, found.log_likelihoods, len(fold)).astype(float)
-
-
-def _held_out(totals: pd.DataFrame, steps: pd.Series) -> pd.DataFrame:
-    """The scores per step, from each unit's (rows) log-likelihood under each model (columns)."""
-    totals, steps = totals[steps > 0], steps[steps > 0]
-    held_out = totals.sum() / steps.sum()
-    scatter = totals.diff(axis=1) - np.outer(steps, held_out.diff())
-    se = scatter.sem() / steps.mean()
-    return pd.DataFrame({"held_out": held_out, "gain": held_out.diff(), "se": se})

@@ -1,14 +1,12 @@
 """Loops along paths. Stretch ``k`` of any array here is ``offsets[k]:offsets[k + 1]``."""
 
-import numba
 import numpy as np
 
 from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.compiled import kernel
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 
-
-@numba.njit(inline="always")
+@kernel(inline="always")
 def _distance(position: Floats, i: int, j: int) -> float:
     total = 0.0
     for axis in range(position.shape[1]):
@@ -111,7 +109,7 @@ def stays(inside: Bools, time: Floats, steps: Floats) -> tuple[float, float, flo
     return dwell, visits, arrival
 
 
-@numba.njit(inline="always")
+@kernel(inline="always")
 def _too_fast(time: Floats, position: Floats, i: int, j: int, speed: float, step: float) -> bool:
     return _distance(position, i, j) > speed * max(abs(time[j] - time[i]), step)
 

@@ -1,18 +1,19 @@
 """What the chance of switching state depends on: nearby features, history, time and group.
 
-Cues are rounded finely, so that a study's rows fall into few situations and the transitions are
-worked out once for each.
+Covariates are rounded finely, so that a study's rows fall into few situations and the transitions
+are worked out once for each.
 """
 
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.wording import number
-from workbench.langevin.terms import Place, squared_lengths
+from workbench.langevin.terms import Layouts, Place
 from workbench.trajectories.dataset import text
 
 # The log odds are piecewise linear in log distance, with bends at these doublings of the radius,
@@ -20,14 +21,18 @@ from workbench.trajectories.dataset import text
 BENDS = (2, 1, 0, -1)
 GRADES = 8  # distances are told apart to an eighth of a doubling
 MOMENTS = 40  # and times to this many parts of the trial
-LEFT = 2.0  # a visit begins within the radius, and is over beyond this many radii
 
-# Whether something has been true so far. The text names it, for callers that must keep a record.
-SoFar = Callable[[Bools, str], Bools]
+
+class Visits:
+    """For each kind, the feature that each mover is at, and those that it has visited."""
+
+    def __init__(self, kinds: Collection[str], movers: int, layouts: Layouts) -> None:
+        self.current = np.full((len(kinds), movers), -1)
+        self.seen = [np.zeros((movers, layouts.index(kind).most), dtype=bool) for kind in kinds]
 
 
 @dataclass(frozen=True)
-class Cues:
+class Covariates:
     """The transitions' covariates.
 
     A situation is a row of whole numbers: for each kind its grade of distance, for each kind
@@ -51,19 +56,19 @@ class Cues:
         names += ["time"] * (self.midtime is not None)
         return names + [f"{self.by} {text(level)}" for level in self.levels[1:]]
 
-    def sense(self, place: Place, so_far: SoFar) -> tuple[Floats, Bools]:
-        """For each point and kind, how far the nearest feature is and whether it was visited."""
-        distance = np.full((len(self.radii), len(place.points)), np.inf)
+    def situations_at(self, place: Place, mover: Ints, level: Ints, visits: Visits) -> Ints:
+        """The situation at each point. Each mover's points come in order, and add to its visits."""
+        from workbench.langevin.states._kernels import revisits
+
+        distance = np.empty((len(self.radii), len(mover)))
         known = np.zeros(distance.shape, dtype=bool)
         for k, (kind, radius) in enumerate(self.radii.items()):
-            for index, offset in enumerate(place.offsets(kind)):
-                own = np.sqrt(squared_lengths(offset))
-                if self.visited:
-                    entered = so_far(own <= radius, f"entered {k} {index}")
-                    left = so_far(entered & (own > LEFT * radius), f"left {k} {index}")
-                    known[k] = np.where(own < distance[k], left, known[k])
-                np.minimum(distance[k], own, out=distance[k])
-        return distance.T, known.T
+            reach = np.inf if self.visited else radius * 2.0 ** BENDS[0]
+            distance[k], feature = place.nearest(kind, reach)
+            if self.visited:
+                past = visits.current[k], visits.seen[k]
+                known[k] = revisits(mover, feature, distance[k] / radius, *past)
+        return self.situations(distance.T, known.T, np.broadcast_to(place.time, len(mover)), level)
 
     def situations(self, distance: Floats, known: Bools, time: Floats, level: Ints) -> Ints:
         """The situation of each row; `distance` and `known` have a column for each kind."""
@@ -74,7 +79,7 @@ class Cues:
         columns = [grades, known & self.visited, MOMENTS * progress, level]
         return np.rint(np.column_stack(columns)).astype(np.int64)
 
-    def covariates(self, situations: Ints) -> Floats:
+    def matrix(self, situations: Ints) -> Floats:
         """A column for each of `names`."""
         grades, known, moment, level = self.parts(situations)
         ramps = np.clip(np.array(BENDS[:-1]) - grades[:, :, None] / GRADES, 0.0, 1.0)
@@ -86,3 +91,14 @@ class Cues:
         """The grades of distance, the visits, the moment and the level."""
         grades, known = np.split(situations[:, :-2], 2, axis=1)
         return grades, known, situations[:, -2], situations[:, -1]
+
+
+def distinct(rows: Ints) -> tuple[Ints, Ints]:
+    """For each row its index among the distinct rows, and those. Hashing keeps the time linear."""
+    index = np.zeros(len(rows), dtype=np.int64)
+    for column in rows.T:
+        if spread := np.ptp(column):
+            index = pd.factorize(index * (spread + 1) + column)[0]
+    found = np.empty((index.max() + 1, rows.shape[1]), dtype=np.int64)
+    found[index] = rows
+    return index, found

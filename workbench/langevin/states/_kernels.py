@@ -4,13 +4,13 @@ Row i is entered by the transition matrix ``transitions[situation[i]]``. `initia
 that the number of states is known when compiling and the short loops are unrolled.
 """
 
-import numba
 import numpy as np
 
-from workbench._support.arrays import Floats, Ints
+from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.compiled import kernel
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def forward(
     density: Floats,
     situation: Ints,
@@ -42,7 +42,7 @@ def forward(
                 belief[b, i] /= total
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def backward(
     situation: Ints,
     offsets: Ints,
@@ -71,7 +71,7 @@ def backward(
                 belief[a, i - 1] = total
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def viterbi(
     score: Floats, situation: Ints, offsets: Ints, initial: Floats, transitions: Floats, path: Ints
 ) -> None:
@@ -91,3 +91,20 @@ def viterbi(
                 onward = transitions[situation[i + 1], a, path[i + 1]] if i < last else 0.0
                 if score[a, i] + onward > best:
                     best, path[i] = score[a, i] + onward, a
+
+
+@kernel
+def revisits(mover: Ints, feature: Ints, radii: Floats, current: Ints, seen: Bools) -> Bools:
+    """Whether each point's nearest feature, so many radii away, was visited before.
+
+    A visit begins within the radius, and is over beyond two radii or nearer to another feature.
+    `current` has the feature that each mover is visiting, or -1, and `seen` those it has left.
+    """
+    known = np.zeros(len(mover), np.bool_)
+    for i, who in enumerate(mover):
+        if current[who] >= 0 and (feature[i] != current[who] or radii[i] > 2):
+            seen[who, current[who]], current[who] = True, -1
+        if radii[i] <= 1:
+            current[who] = feature[i]
+        known[i] = feature[i] >= 0 and seen[who, feature[i]]
+    return known
