@@ -199,8 +199,9 @@ def test_each_level_has_its_own_mass_noise_and_force_memory(tmp_path):
         model.replace(mass={"a": 1})
 
 
-def test_without_mass_a_trap_is_right_at_a_step_for_each_relaxation_time():
-    ds = wb.simulate(well(0.5, mass=0, noise=2, rate=1), 4000, 30, seed=0)
+@pytest.mark.parametrize("mass", [0, 1e-5])
+def test_without_mass_a_trap_is_right_at_a_step_for_each_relaxation_time(mass):
+    ds = wb.simulate(well(0.5, mass=mass, noise=2, rate=1), 4000, 30, seed=0)
     x = ds.position.values.reshape(4000, 31, 2)[:, 5:]
     assert x.var() == pytest.approx(1, rel=0.015)
     assert np.mean(x[:, 1:] * x[:, :-1]) / x.var() == pytest.approx(np.exp(-1), rel=0.015)

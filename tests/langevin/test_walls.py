@@ -84,7 +84,8 @@ def test_each_stimulus_has_its_own_outline():
 
 def test_a_start_or_a_goal_beyond_the_data_can_be_reached():
     model = fitted(spread_over(ARENAS["ring"]))
-    assert wb.simulate(model, 3, seed=0, start=(9, 0)).position.values[0].tolist() == [9, 0]
+    for start in ([9, 0], [5.2, 0]):
+        assert wb.simulate(model, 3, seed=0, start=start).position.values[0].tolist() == start
     middle = pd.DataFrame({"kind": ["goal"], "x": [0.0], "y": [0.0]})
     assert (
         wb.simulate(model, 50, seed=0, features=middle, until=("goal", 1)).arrived.values.mean()

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import shapely.affinity
+import shapely
 import xarray as xr
 from numpy.typing import ArrayLike
+from shapely.affinity import translate
 
 from workbench._support.arguments import Labels, Refusal, positive
 from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
-from workbench._support.wording import number
+from workbench._support.wording import listed, number
 from workbench.langevin.terms import (
     Barrier,
     FeatureTerm,
@@ -62,7 +63,6 @@ class LangevinModel(Summarised):
             velocity has the variance noise / (2 mass).
         force_memory: tau, in seconds. Above 0 the random force is the smooth eta, with
             ``tau d(eta) = -eta dt + dB``; over long times it spreads the movers as dB does.
-        features: the stimulus features, as `with_features` takes them.
         rate: the simulated sampling rate.
         variation: standard deviations between people: of strengths, of "friction", and of the
             logarithms of "mass" and "noise".
@@ -113,8 +113,7 @@ class LangevinModel(Summarised):
         visited: Floats | None = None,
     ) -> None:
         given = dict(locals())
-        potential = Potential.of(terms)
-        names = potential.names(dims)
+        names = Potential.of(terms).names(dims)
         _check_names(variation or {}, [*names, "friction", "mass", "noise"])
         dynamics = {
             "mass": _each(mass, lambda value: _seconds("mass", value)),
@@ -122,11 +121,10 @@ class LangevinModel(Summarised):
             "force_memory": _each(force_memory, lambda value: _seconds("force_memory", value)),
         }
         given |= dynamics | {
-            "terms": potential,
+            "terms": Potential.of(terms),
             "strengths": _strength_table(strengths, dynamics, names, by),
             "features": tidy_features(features, dims),
             "rate": positive("rate", rate, "samples a second"),
-            "y_down": bool(y_down),
             "variation": dict(variation or {}),
         }
         for own in fields(self):
@@ -152,14 +150,14 @@ class LangevinModel(Summarised):
         values = self.mass, self.noise, self.force_memory
         return Dynamics(*(own[text(level)] if isinstance(own, dict) else own for own in values))
 
-    @property
+    @cached_property
     def stimuli(self) -> list[str]:
         """The stimuli that have features of their own or, if none has, those that were fitted."""
         own = set(self.layouts) - {""}
         fitted = set() if self.starts is None else set(self.starts.stimulus) - {""}
         return sorted(own | fitted if not own or own & fitted else own)
 
-    @property
+    @cached_property
     def kinds(self) -> list[str]:
         """The kinds of feature, "target" first."""
         return ordered_kinds(self.features)
@@ -195,9 +193,7 @@ class LangevinModel(Summarised):
         shift = (start - centre) / 2 if to is None else np.asarray(to, dtype=float) - centre
         layout.loc[own, axes] += shift
         for row, wkt in layout.geometry[own & (layout.geometry != "")].items():
-            layout.at[row, "geometry"] = shapely.affinity.translate(
-                shapely.from_wkt(wkt), *shift
-            ).wkt
+            layout.at[row, "geometry"] = translate(shapely.from_wkt(wkt), *shift).wkt
         return layout
 
     def sizes(self, kind: str | None = None) -> list[float]:
@@ -216,8 +212,8 @@ class LangevinModel(Summarised):
         """The lowest and highest corner of the fitted data, or of a box around the features."""
         if self.extent is not None:
             return self.extent
-        points = np.vstack([np.zeros(self.dims), self.features[list(AXES[: self.dims])]])
-        low, high = points.min(axis=0).astype(float), points.max(axis=0).astype(float)
+        points = self.features[list(AXES[: self.dims])].to_numpy(float)
+        low, high = points.min(axis=0, initial=0.0), points.max(axis=0, initial=0.0)
         margin = max([0.5 * np.max(high - low), *(3 * size for size in self.sizes())]) or 1.0
         return np.array([low - margin, high + margin])
 
@@ -234,12 +230,10 @@ class LangevinModel(Summarised):
         known = {"stimulus": self.stimuli} | ({self.by: self.levels} if self.by else {})
         for name, value in labels.items():
             if name not in known:
-                raise ValueError(
-                    f'The model does not depend on "{name}", only on {" and ".join(known)}.'
-                )
+                raise ValueError(f'The model does not depend on "{name}", only on {listed(known)}.')
             if text(value) not in known[name]:
-                listed = ", ".join(known[name][:20]) or "none"
-                raise ValueError(f'The model has no {name} "{value}". It has: {listed}.')
+                some = ", ".join(known[name][:20]) or "none"
+                raise ValueError(f'The model has no {name} "{value}". It has: {some}.')
         stimuli = [text(labels["stimulus"])] if "stimulus" in labels else self.stimuli or [""]
         return stimuli, [text(labels[str(self.by)])] if self.by in labels else self.levels
 
@@ -254,9 +248,7 @@ class LangevinModel(Summarised):
         if len(stimuli) > 1 and self.features.kind[self.features.stimulus != ""].isin(used).any():
             raise ValueError(f'The features differ by stimulus: pass stimulus="{stimuli[0]}", say.')
         if len(levels) > 1 and (self.strengths.nunique(axis=1) > 1).any():
-            raise ValueError(
-                f'The strengths differ by {self.by}: pass {self.by}="{levels[0]}", say.'
-            )
+            raise ValueError(f'Strengths differ by {self.by}: pass {self.by}="{levels[0]}", say.')
         features = self.layouts.get(stimuli[0], self.layouts[""])
         return Place(array, features, time), self.levels.index(levels[0])
 
@@ -284,9 +276,8 @@ class LangevinModel(Summarised):
         each = map(self.dynamics, self.levels)
         rows = [[own.mass, own.force_memory, *own.noise.diagonal()] for own in each]
         tables = {"Dynamics": pd.DataFrame(rows, self.levels, names).T, "Strengths": self.strengths}
-        return Summary(
-            "Langevin model", [f"{self.terms}. Friction {number(self.friction)}."], tables
-        )
+        sentence = f"{self.terms}. Friction {number(self.friction)}."
+        return Summary("Langevin model", [sentence], tables)
 
     def to_dataset(self) -> xr.Dataset:
         parts = {key: getattr(self, key) for key in STORED}

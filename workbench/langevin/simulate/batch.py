@@ -9,6 +9,8 @@ from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Drag, Layouts, Place, Propulsion, Term
 
+NEGLIGIBLE = 0.01  # a momentum that lasts for less than this share of a sample is left out
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -36,7 +38,9 @@ class Batch:
 
     @cached_property
     def masses(self) -> Floats:
-        return self._dynamics("mass", self.scales[:, 0])
+        masses, model = self._dynamics("mass", self.scales[:, 0]), self.model
+        least = NEGLIGIBLE * model.friction / model.rate if model.scheme == "baoab" else 0.0
+        return np.where(masses < least, 0.0, masses)
 
     @cached_property
     def noises(self) -> Floats:

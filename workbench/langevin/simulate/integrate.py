@@ -41,7 +41,7 @@ class Integrator:
 
     substeps: int
     samples: int
-    walls: Walls | None
+    walls: Walls
     goal: Goal | None
 
     def __call__(self, job: Job) -> tuple[Floats, Ints, dict[str, np.ndarray]]:
@@ -70,8 +70,7 @@ class Integrator:
             for sample in range(1, self.samples):
                 for step in range((sample - 1) * self.substeps, sample * self.substeps):
                     job.scheme(batch, state, step * h, h, next(impulses))
-                    if self.walls is not None:
-                        self.walls.reflect(state.r, state.v, batch.stimuli)
+                    self.walls.reflect(state.r, state.v, batch.stimuli)
                     note_arrivals(sample, (step + 1) * h)
                 slot = (sample - 1) % BUFFER
                 recent[slot] = state.r.T
@@ -87,7 +86,8 @@ class Integrator:
                 "too long for it.",
                 "Pass walls=, or more substeps=.",
             )
-        paths[arrived, last[arrived]] = ends[arrived]
+        if self.goal is not None and not self.goal.stay:
+            paths[arrived, last[arrived]] = ends[arrived]
         steps = np.arange(self.samples)
         recorded = {k: np.take(v, steps, axis=0, mode="clip").T for k, v in state.channels.items()}
         return paths, last, recorded

@@ -13,10 +13,9 @@ from workbench._support.parallel import Executor, one_blas_thread, run_all
 from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel, given_labels
 from workbench.langevin.simulate import schemes, setup
-from workbench.langevin.simulate.batch import Batch
 from workbench.langevin.simulate.integrate import Goal, Integrator, Job
 from workbench.langevin.simulate.states import Switcher
-from workbench.langevin.simulate.walls import Walls, default_walls, given_walls
+from workbench.langevin.simulate.walls import choose_walls
 from workbench.langevin.states import StateFit
 from workbench.trajectories.dataset import AXES, assemble, record
 from workbench.trajectories.features import with_features
@@ -104,8 +103,11 @@ def simulate_paths(
     lengths = np.round(paths.duration.to_numpy() * model.rate).astype(np.int64) + 1
     starts = paths[list(AXES[: model.dims])].to_numpy(float)
     person, movers = setup.people(model, paths, participants, rng)
-    goal, batches = _goal(model, fitted or model, until), list(setup.batches(movers))
-    enclosure, starts = _walls(walls, fitted or model, movers, starts, goal)
+    fitted = fitted or model
+    goal, batches = _goal(model, fitted, until), list(setup.batches(movers))
+    enclosure, starts = choose_walls(
+        walls, fitted, model, movers.place(starts, 0.0), goal and goal.kind
+    )
     if states is None:
         one_of("scheme", scheme := scheme or model.scheme, schemes.SCHEMES)
         steppers = [schemes.for_batch(scheme, batch) for _, batch in batches]
@@ -208,31 +210,6 @@ def _durations(model: LangevinModel, duration: ArrayLike | None, n: int) -> Floa
             "samples. Ask for fewer or shorter paths."
         )
     return np.broadcast_to(seconds, n)
-
-
-def _walls(
-    walls: ArrayLike | str | None,
-    fitted: LangevinModel,
-    movers: Batch,
-    starts: Floats,
-    goal: Goal | None,
-) -> tuple[Walls | None, Floats]:
-    """The walls, and the starts. Default walls make room for starts and goals, or take them in."""
-    if isinstance(walls, str) and walls == "auto":
-        needed = [starts]
-        if goal is not None:
-            found = movers.place(starts, 0.0).near(goal.kind, nearest=True)
-            needed += [starts[pairs.point] - pairs.offset for pairs in found]
-        made = default_walls(fitted, movers.model, np.vstack(needed))
-        return made, starts - (1 + 1e-6) * made.overshoot(
-            starts, movers.stimuli
-        ) if made else starts
-    made = None if walls is None else given_walls(movers.model, walls)
-    if made and np.any(outside := made.overshoot(starts, movers.stimuli).any(axis=1)):
-        raise ValueError(
-            f"A path would start outside the walls, at {starts[outside][0]}. Pass start=."
-        )
-    return made, starts
 
 
 def _goal(model: LangevinModel, fitted: LangevinModel, until: Until) -> Goal | None:

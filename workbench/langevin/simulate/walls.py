@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Layouts, Place, enclosed, squared_lengths
+from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature
 
 # As shares of the data's extent:
@@ -20,7 +21,7 @@ THIN = 0.25  # data whose edge is under this share of their mean density have me
 
 @dataclass(frozen=True)
 class Walls:
-    """The lowest and highest corner of a box, or the regions of a kind of feature, or both."""
+    """A box's lowest and highest corner, and the regions of a kind of feature; either may be None."""
 
     box: Floats | None = None
     layouts: Layouts | None = None
@@ -36,6 +37,8 @@ class Walls:
 
     def reflect(self, r: Floats, v: Floats, stimuli: Ints) -> None:
         """Mirror, in place, the movers that have crossed a wall."""
+        if self.box is None and self.layouts is None:
+            return
         overshoot = self.overshoot(r, stimuli)
         if len(out := np.flatnonzero(squared_lengths(overshoot))):
             overshoot = overshoot[out]
@@ -45,7 +48,32 @@ class Walls:
             r[out] -= (1 + 1e-6) * self.overshoot(r[out], stimuli[out])  # across, or in a corner
 
 
-def given_walls(model: LangevinModel, walls: ArrayLike | str) -> Walls:
+def choose_walls(
+    walls: ArrayLike | str | None,
+    fitted: LangevinModel,
+    model: LangevinModel,
+    place: Place,
+    goal: str | None,
+) -> tuple[Walls, Floats]:
+    """The walls, and the starts in `place`, which an outline that the user did not choose takes in.
+
+    `fitted` is the model before it was given a new layout.
+    """
+    starts, stimuli = place.points, np.asarray(place.stimulus)
+    if isinstance(walls, str) and walls == "auto":
+        goals = place.near(goal, nearest=True) if goal else []
+        needed = np.vstack([starts, *(starts[pairs.point] - pairs.offset for pairs in goals)])
+        made = _default(fitted, model, needed)
+        return made, starts - (1 + 1e-6) * made.overshoot(starts, stimuli)
+    made = Walls() if walls is None else _given(model, walls)
+    if np.any(outside := made.overshoot(starts, stimuli).any(axis=1)):
+        raise ValueError(
+            f"A path would start outside the walls, at {starts[outside][0]}. Pass start=."
+        )
+    return made, starts
+
+
+def _given(model: LangevinModel, walls: ArrayLike | str) -> Walls:
     """A box, a WKT polygon, or a kind of feature that is one closed outline on each stimulus."""
     if isinstance(walls, str) and walls in _outlines(model):
         return Walls(None, Layouts(model.layouts), walls)
@@ -63,28 +91,32 @@ def given_walls(model: LangevinModel, walls: ArrayLike | str) -> Walls:
     )
 
 
-def default_walls(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Walls | None:
-    """What kept the fitted movers in. `model` may have a new layout, and `needed` new places."""
+def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Walls:
+    """What kept the fitted movers in, with room for the places that are `needed`."""
     if fitted.extent is None:
-        return None
+        return Walls()
     seen, corners = fitted.visited, np.vstack([fitted.extent, needed])
     box = np.array([corners.min(axis=0), corners.max(axis=0)])
     trusted = all(term.extrapolates for term in model.terms)
     if seen is None:
-        return None if trusted else Walls(box)
+        return Walls(None if trusted else box)
     slack, present = SLACK * np.ptp(fitted.extent, axis=0).max(), _outlines(model)
     for kind, region in [*_outlines(fitted).items(), *present.items()]:
         if kind in present and _inside(region.buffer(slack), seen).mean() > 0.995:
             return Walls(None, Layouts(model.layouts), kind)
     if model.dims == 1:
         edge = np.mean(abs(seen - fitted.extent.T).min(axis=1) < slack)
-        return None if trusted and edge < THIN * 2 * SLACK else Walls(box)
-    region = _covered(np.ascontiguousarray(seen[:, :2], dtype=float).tobytes())
+        return Walls(None if trusted and edge < THIN * 2 * SLACK else box)
+    if fitted.starts is not None:
+        seen = np.vstack([seen, fitted.starts[list(AXES[: model.dims])].dropna().drop_duplicates()])
+    region = _covered(seen[:, :2].astype(float).tobytes())
     core = region.buffer(-slack)
     if trusted and np.mean(~_inside(core, seen)) < THIN * (1 - core.area / region.area):
-        return None
-    if not _inside(region.buffer(3 * slack), needed).all():
-        region = shapely.multipoints(np.vstack([seen, needed])[:, :2]).convex_hull
+        return Walls()
+    if len(missed := needed[~_inside(region, needed)]):
+        close = _inside(region.buffer(3 * slack), missed).all()
+        region = _covered(np.vstack([seen, missed])[:, :2].tobytes())
+        region = region if close else region.convex_hull
     return _within(model, region, box if model.dims > 2 else None)
 
 
@@ -116,4 +148,4 @@ def _covered(positions: bytes) -> shapely.Geometry:
 
 
 def _inside(region: shapely.Geometry, points: Floats) -> np.ndarray:
-    return shapely.contains_xy(region, points[:, 0], points[:, 1])
+    return shapely.intersects_xy(region, points[:, 0], points[:, 1])
