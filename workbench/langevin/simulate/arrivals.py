@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -110,9 +111,10 @@ def arrival_times(
     Example:
         >>> print(wb.arrival_times(study, "target", radius=0.5, by="group"))
     """
-    named = paths if isinstance(paths, Mapping) and not isinstance(paths, xr.Dataset) else None
+    several = isinstance(paths, Mapping) and not isinstance(paths, xr.Dataset)
+    named: Any = paths if several else {"": paths}
     tables = []
-    for name, ds in ({"": paths} if named is None else named).items():
+    for name, ds in named.items():
         found = _arrivals(ds, kind, radius)
         levels = texts(label(ds, by)) if by else [""] * len(found)
         search = [", ".join(filter(None, [text(name), level])) or "all" for level in levels]

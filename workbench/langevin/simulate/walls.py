@@ -55,7 +55,7 @@ def choose_walls(
     place: Place,
     goal: str | None,
 ) -> tuple[Walls, Floats]:
-    """The walls, and the starts in `place`, which an outline that the user did not choose takes in.
+    """The walls, and the starts in `place`. Those beyond a default outline are moved in.
 
     `fitted` is the model before it was given a new layout.
     """

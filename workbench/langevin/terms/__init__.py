@@ -12,7 +12,6 @@ from workbench.langevin.terms.features import (
     Well,
     Zohdi,
 )
-from workbench.langevin.terms.place import Layouts, Place, enclosed
 from workbench.langevin.terms.serialise import entries, restore_terms, store_terms
 from workbench.langevin.terms.surfaces import (
     MAX_DEGREE,
@@ -23,6 +22,7 @@ from workbench.langevin.terms.surfaces import (
     Spline,
     Spring,
 )
+from workbench.trajectories.place import Layouts, Place, enclosed
 
 __all__ = [
     "MAX_DEGREE",

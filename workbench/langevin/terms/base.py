@@ -13,7 +13,7 @@ import numpy as np
 
 from workbench._support.arrays import Floats
 from workbench._support.wording import listed
-from workbench.langevin.terms.place import Place
+from workbench.trajectories.place import Place
 
 NUDGE = 1e-5  # numerical slopes are taken over this share of the data's extent
 

@@ -11,8 +11,8 @@ from workbench._support.arrays import Floats
 from workbench._support.wording import number
 from workbench.langevin.terms.base import NUDGE, Scene, Term
 from workbench.langevin.terms.grid import grids
-from workbench.langevin.terms.place import Pairs, Place
 from workbench.trajectories.dataset import AXES
+from workbench.trajectories.place import Pairs, Place
 
 Size = float | Literal["estimate"]
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.terms.base import Term
-from workbench.langevin.terms.place import Place
 from workbench.trajectories.features import Feature
+from workbench.trajectories.place import Place
 
 MANY = 24  # fewer features are summed one by one
 MOST_GRIDS = 32  # as are those of more stimuli, which then have few samples each

@@ -10,8 +10,8 @@ from scipy.interpolate import BSpline
 
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.terms.base import Scene, Term, squared_lengths
-from workbench.langevin.terms.place import Place
 from workbench.trajectories.dataset import AXES
+from workbench.trajectories.place import Place
 
 MAX_DEGREE = 10
 MAX_SPLINE_FUNCTIONS = 400

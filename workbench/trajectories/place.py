@@ -107,17 +107,6 @@ class Place:
             flags[pairs.point] = True
         return flags
 
-    def pairs(self, kind: str, reach: float = np.inf) -> tuple[Ints, Ints, Floats]:
-        """The points, features and offsets of `near`, all at once."""
-        none = np.zeros(0, np.int64), np.zeros(0, np.int64), self.points[:0]
-        return tuple(map(np.concatenate, zip(none, *self.near(kind, reach), strict=False)))  # type: ignore[return-value]
-
-    def offsets(self, kind: str) -> Floats:
-        point, feature, offset = self.pairs(kind)
-        every = np.full((self.layouts.index(kind).most, *self.points.shape), 1e30)
-        every[feature, point] = offset
-        return every
-
 
 def enclosed(feature: Feature) -> Feature:
     """A closed line as the region within it, and any other feature as it is."""
