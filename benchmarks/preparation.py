@@ -13,7 +13,7 @@ import xarray as xr
 
 import workbench as wb
 from benchmarks.timing import cpu_seconds
-from workbench.trajectories.measuring import default_radius
+from workbench.trajectories.approach import default_radius
 
 STEPS: dict[str, Callable[[xr.Dataset], object]] = {
     "check": wb.check,

@@ -41,11 +41,11 @@ from .langevin.terms import (
     Zohdi,
     default_potential,
 )
-from .stats import compare_groups, effects
+from .stats import compare_groups, describe_effects, effects, group_means
 from .storage import load, save
 from .trajectories.checking import check
 from .trajectories.cleaning import fill_gaps, mask_confidence, mask_jumps, smooth
-from .trajectories.cropping import crop
+from .trajectories.cropping import crop, split
 from .trajectories.dataset import trial_labels
 from .trajectories.features import feature_table, with_features
 from .trajectories.frames import from_frame, to_frame
@@ -53,7 +53,7 @@ from .trajectories.measuring import measures
 from .trajectories.resampling import resample
 from .trajectories.selection import exclude, select
 from .trajectories.subsampling import subsample
-from .trajectories.transforms import align, mirror
+from .trajectories.transforms import align, mirror, scale
 
 __version__: str
 __all__ = [
@@ -93,6 +93,7 @@ __all__ = [
     "cross_validate",
     "decompose",
     "default_potential",
+    "describe_effects",
     "describe_momentum",
     "effects",
     "exclude",
@@ -103,6 +104,7 @@ __all__ = [
     "fit_states",
     "from_frame",
     "from_movement",
+    "group_means",
     "load",
     "mask_confidence",
     "mask_jumps",
@@ -115,11 +117,13 @@ __all__ = [
     "resample",
     "residual_pacf",
     "save",
+    "scale",
     "scan",
     "select",
     "simulate",
     "simulate_twins",
     "smooth",
+    "split",
     "stroke_features",
     "subsample",
     "synthesize",

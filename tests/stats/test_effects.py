@@ -98,3 +98,16 @@ def test_a_bad_formula_is_named(formula, words):
     table = learning(6).assign(gap=lambda t: t.day.where(t.day > 1))
     with pytest.raises(ValueError, match=words):
         wb.effects(table, formula, "y")
+
+
+def test_findings_and_means():
+    table = learning(7, trend=5.0).assign(duration=lambda t: t.y + 100.0 * (t.group == "b"))
+    table.attrs["units"] = {"duration": "s"}
+    means = table.groupby(["group", "participant"]).duration.mean()
+    found = wb.group_means(table, "group").loc["duration", "b"]
+    assert_allclose(found, [means["b"].mean(), means["b"].sem(), 6])
+    apart = f"Duration is {means['b'].mean() - means['a'].mean():.3g} s higher for b than for a"
+    group, day = wb.describe_effects(wb.effects(table, "group * day", "duration"))
+    assert group.startswith(apart) and day.startswith("Duration rises by 4.")
+    assert wb.describe_effects(wb.compare_groups(table, "group", "duration"))[0].startswith(apart)
+    assert "No clear" in wb.describe_effects(wb.compare_groups(table, "group", "y"))[0]

@@ -43,7 +43,7 @@ def test_labels_are_not_compared_and_a_constant_is_not_tested():
     ds = study(*walks, participant="abcd", group="xxyy", age=[20, 30, 40, 50])
     result = wb.compare_groups(wb.measures(ds), "group").set_index("term")
     assert "age" not in result.index
-    assert list(result.index[result.p.isna()]) == ["duration"]
+    assert list(result.index[result.p.isna()]) == ["duration", "initiation_time"]
 
 
 def test_what_cannot_be_compared_is_explained(table):

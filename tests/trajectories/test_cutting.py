@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.trajectories.paths import study
+from tests.trajectories.paths import path, study
 
 
 def lines(*lengths, **labels):
@@ -10,7 +10,8 @@ def lines(*lengths, **labels):
 
 
 def test_a_window_keeps_its_ends_and_restarts_the_clock():
-    cut = wb.crop(lines(20, 7, 3), start=0.4, stop=0.8)
+    with pytest.warns(UserWarning, match="1 whole trial"):
+        cut = wb.crop(lines(20, 7, 3), start=0.4, stop=0.8)
     assert cut.position.values[:, 0].tolist() == [4, 5, 6, 7, 8, 4, 5, 6]
     assert cut.trial.values.tolist() == ["0", "1"]
     np.testing.assert_allclose(cut.time[:5], np.arange(5) / 10, atol=1e-12)
@@ -49,3 +50,39 @@ def test_a_subsample_spreads_over_people_and_levels():
 def test_a_subsample_cuts_long_trials_but_not_those_to_keep():
     assert wb.subsample(lines(500, 20, 500), 150).n_samples.values.tolist() == [50, 20, 50]
     assert wb.subsample(lines(500, 20, 500), 150, keep=[2]).n_samples.values.tolist() == [500]
+
+
+def test_until_ends_on_arrival():
+    ds = lines(20, 4, features=[{"kind": "target", "x": 8, "y": 0}])
+    assert wb.crop(ds, until=("target", 2)).n_samples.values.tolist() == [7, 4]
+    assert wb.crop(ds, start=0.1, until="target").n_samples.values.tolist() == [7, 3]
+
+
+def test_split_gives_consecutive_parts_with_their_features_in_step():
+    prey = [{"kind": "prey", "x": 10 * t, "y": 0, "time": t} for t in (0, 9)]
+    parts = wb.split(lines(31, 8, group="ab", features=prey), 1)
+    assert parts.trial.values.tolist() == ["0 part 1", "0 part 2", "0 part 3", "1"]
+    assert parts.n_samples.values.tolist() == [10, 10, 11, 8]
+    assert "".join(parts.group.values) == "aaab"
+    table = wb.measures(parts, radius=1e-6)
+    np.testing.assert_allclose(table.dwell_prey, table.duration)
+
+
+def test_scale_takes_features_along():
+    box = [{"kind": "box", "geometry": "POLYGON ((6 -1, 8 -1, 8 1, 6 1, 6 -1))"}]
+    ds = lines(20, features=box)
+    before, after = wb.measures(ds), wb.measures(scaled := wb.scale(ds, [0.5, 3], units="cm"))
+    assert after.length.item() == 9.5 and after.dwell_box.item() == before.dwell_box.item()
+    assert (scaled.position.units, ds.position.attrs) == ("cm", {})
+    with pytest.raises(ValueError, match="above zero"):
+        wb.scale(ds, 0)
+
+
+def test_a_cleaning_step_says_what_it_removed():
+    x = np.arange(100.0)
+    x[[10, 30, 50]] = 1000
+    assert wb.mask_jumps(path(x), 50).history.endswith("removed 3 of 100 positions (3.0%)")
+    with pytest.warns(
+        UserWarning, match=r"mask_confidence.* removed 40 of 100 positions \(40.0%\)"
+    ):
+        wb.mask_confidence(path(x, confidence=np.arange(100) / 100), 0.4)

@@ -4,7 +4,7 @@ import pytest
 
 import workbench as wb
 from tests.trajectories.paths import path, study
-from workbench.trajectories.measuring import default_radius
+from workbench.trajectories.approach import default_radius
 
 
 def test_a_half_circle():
@@ -93,3 +93,63 @@ def test_check_counts_each_fault():
 def test_check_finds_the_faults_of_real_recordings(recordings):
     assert wb.check(wb.read(recordings / "watermaze/samples.csv")).lost.sum() == 1525
     assert wb.check(wb.read(recordings / "mouse/samples.csv.gz")).repeats.sum() == 134
+
+
+def test_a_region_counts_from_its_edge_by_default():
+    features = [{"kind": "box", "geometry": "POLYGON ((6 -1, 8 -1, 8 1, 6 1, 6 -1))"}]
+    ds = path(np.linspace(0, 10, 10001), rate=1000, features=features)
+    assert wb.measures(ds).dwell_box.item() == pytest.approx(2, abs=0.003)
+
+
+@pytest.mark.parametrize(("y", "sign"), [(5, 1), (-5, -1), (0, np.nan)])
+def test_deviation_and_area_are_positive_on_the_features_side(y, sign):
+    angle = np.linspace(0, np.pi, 1001)
+    ds = path(
+        2 * np.cos(angle), 2 * np.sin(angle).round(9), features=[{"kind": "lure", "x": 9, "y": y}]
+    )
+    for own in (ds, wb.mirror(ds, "y"), wb.align(ds, heading=37)):
+        row = wb.measures(own, toward="lure").iloc[0]
+        expected = [2 * sign, 2 * np.pi * sign]
+        assert [row.signed_deviation, row.signed_area] == pytest.approx(expected, 1e-5, nan_ok=True)
+    with pytest.raises(ValueError, match="The kinds are: lure"):
+        wb.measures(ds, toward="bait")
+
+
+def minimum_jerk(time):
+    share = np.clip(time, 0, 1)
+    return share**3 * (10 - 15 * share + 6 * share**2)
+
+
+@pytest.mark.parametrize("rate", [100, 1000])
+def test_the_onset_peak_speed_and_smoothness_of_reaches(rate):
+    time = np.arange(0, 3, 1 / rate)
+    one = wb.measures(path(8 * minimum_jerk(time - 0.4), rate=rate)).iloc[0]
+    assert [one.initiation_time, one.peak_speed] == pytest.approx([0.4, 15], abs=0.011)
+    frequency = np.linspace(1e-2, 10, 10_000)
+    w = np.pi * frequency
+    spectrum = abs(15 * ((3 - w**2) * np.sin(w) - 3 * w * np.cos(w)) / w**5)
+    spectrum = spectrum[: np.flatnonzero(spectrum >= 0.05)[-1] + 1]
+    assert one.smoothness == pytest.approx(
+        -np.hypot(np.diff(spectrum), 1 / len(spectrum)).sum(), 0.01
+    )
+    two = path(minimum_jerk(time) + minimum_jerk(time - 1.2), rate=rate)
+    assert wb.measures(two).smoothness.item() < one.smoothness - 0.5
+
+
+def test_trials_that_never_arrive_count_in_tests():
+    near, far = np.c_[[3, 2, 1, 0], [0] * 4], np.c_[[9] * 21, [0] * 21]
+    target = [{"kind": "target", "x": 0, "y": 0}]
+    ds = study(near, near, near, far, features=target, participant="abcd", group="xxyy")
+    table = wb.measures(ds, radius=0.5)
+    np.testing.assert_allclose(table.latency_target, [0.3, 0.3, 0.3, 2])
+    assert wb.compare_groups(table, "group", "arrival_target").estimate[0] == pytest.approx(0.85)
+
+
+def test_signed_deviations_of_the_cursors_are_the_published_ones(recordings):
+    cursors = wb.select(wb.read(recordings / "mouse"), correct=1)
+    table = wb.measures(cursors, toward="distractor")
+    means = wb.group_means(table, "condition").loc["signed_deviation", "mean"]
+    assert means.to_dict() == pytest.approx({"Atypical": 343.8, "Typical": 172.2}, abs=0.05)
+    for test in (wb.compare_groups, wb.effects):
+        found = test(table, "condition", "signed_deviation").iloc[0]
+        assert [found.estimate / found.se, found.df] == pytest.approx([-6.73, 59], abs=0.005)

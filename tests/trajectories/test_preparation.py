@@ -20,6 +20,8 @@ STEPS = {
     "align": {"heading": 90},
 }
 
+pytestmark = pytest.mark.filterwarnings("ignore:mask_.* removed")
+
 
 def xs(ds):
     return ds.position.values[:, 0]

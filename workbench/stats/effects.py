@@ -57,6 +57,8 @@ def effects(
             f'No effect of "{formula}" can be tested: the values do not vary between participants, '
             "or a level has fewer than two participants."
         )
+    units, trends = table.attrs.get("units", {}), list(design.centres)
+    result.attrs = {"units": units, "levels": design.levels, "trends": trends}
     return result
 
 

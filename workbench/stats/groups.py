@@ -53,6 +53,7 @@ def compare_groups(
         for a, b in combinations(means, 2)
     ]
     tests = pd.DataFrame(rows, columns=[name for name in COLUMNS if name != "p_adjusted"])
+    tests.attrs = {"units": table.attrs.get("units", {}), "by": by}
     return tests.assign(p_adjusted=holm(tests.p))[COLUMNS]
 
 

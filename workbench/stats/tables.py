@@ -32,9 +32,21 @@ def with_participants(table: pd.DataFrame) -> pd.DataFrame:
 def value_columns(
     table: pd.DataFrame, values: str | Sequence[str] | None, labels: Collection[str]
 ) -> pd.DataFrame:
-    """The named columns, or else all numbers that are no labels; infinities count as missing."""
+    """The named columns, or else all numbers that are no labels; infinities count as missing.
+
+    An arrival time is read as its latency, so that trials which never arrived count too.
+    """
+    arrivals = {f"arrival_{str(name)[8:]}": name for name in table if str(name)[:8] == "latency_"}
+    arrivals = {name: latency for name, latency in arrivals.items() if name in table}
+    table = table.assign(**{name: table[latency] for name, latency in arrivals.items()})
     if values is None:
-        others = {"participant", "trial", *labels, *table.attrs.get("labels", [])}
+        others = {
+            "participant",
+            "trial",
+            *labels,
+            *table.attrs.get("labels", []),
+            *arrivals.values(),
+        }
         values = [name for name in table.select_dtypes("number").columns if name not in others]
     names = list(dict.fromkeys([values] if isinstance(values, str) else values))
     for name in names:

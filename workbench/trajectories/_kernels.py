@@ -44,69 +44,62 @@ def interpolate(values: Floats, left: Ints, share: Floats) -> Floats:
 
 
 @kernel
-def path_measures(position: Floats, steps: Floats, offsets: Ints) -> Floats:
-    """Rows of observed length and time, length across gaps, chord and largest deviation from it.
+def travel(position: Floats, steps: Floats, offsets: Ints, usual: Floats) -> tuple[Floats, Floats]:
+    """The distance so far, and rows of observed length and time, length across gaps and peak speed.
 
-    `steps` is NaN at a sample that follows a gap.
+    `steps` is NaN at a sample that follows a gap. For the peak, no step counts as shorter than the
+    usual one, since a time stamp that comes early is no burst of speed.
     """
-    result = np.full((len(offsets) - 1, 5), np.nan)
+    travelled, result = np.zeros(len(steps)), np.full((len(offsets) - 1, 4), np.nan)
     for k in range(len(offsets) - 1):
-        first, last = offsets[k], offsets[k + 1] - 1
-        if last <= first:
-            continue
-        length = observed = skipped = deviation = 0.0
-        chord = _distance(position, first, last)
-        for i in range(first + 1, last + 1):
+        length = observed = skipped = peak = 0.0
+        for i in range(offsets[k] + 1, offsets[k + 1]):
+            move = _distance(position, i - 1, i)
             if np.isnan(steps[i]):
-                skipped += _distance(position, i - 1, i)
+                skipped += move
             else:
-                length += _distance(position, i - 1, i)
-                observed += steps[i]
-            along = across = 0.0
+                length, observed = length + move, observed + steps[i]
+                peak = max(peak, move / max(steps[i], usual[k]))
+            travelled[i] = length + skipped
+        if observed > 0:
+            result[k] = length, observed, skipped, peak
+    return travelled, result
+
+
+@kernel
+def deviations(position: Floats, offsets: Ints, heading: Floats, side: Floats) -> Floats:
+    """Rows of the largest distance from the line ahead, the largest to a side, and the area there.
+
+    The last two are negative on the other side. `heading` and `side` are unit vectors.
+    """
+    result = np.full((len(offsets) - 1, 3), np.nan)
+    for k in range(len(offsets) - 1):
+        first = offsets[k]
+        largest = signed = area = along_before = aside_before = 0.0
+        for i in range(first + 1, offsets[k + 1]):
+            along = aside = across = 0.0
             for axis in range(position.shape[1]):
-                towards = position[last, axis] - position[first, axis]
-                along += (position[i, axis] - position[first, axis]) * towards
-            share = along / chord**2 if chord > 0 else 0.0
+                along += (position[i, axis] - position[first, axis]) * heading[k, axis]
+                aside += (position[i, axis] - position[first, axis]) * side[k, axis]
             for axis in range(position.shape[1]):
-                towards = position[last, axis] - position[first, axis]
-                across += (position[i, axis] - position[first, axis] - share * towards) ** 2
-            deviation = max(deviation, across)
-        result[k, 0], result[k, 1], result[k, 2] = length, observed, skipped
-        result[k, 3], result[k, 4] = chord, np.sqrt(deviation)
+                across += (
+                    position[i, axis] - position[first, axis] - along * heading[k, axis]
+                ) ** 2
+            largest = max(largest, across)
+            signed = signed if abs(signed) >= abs(aside) else aside
+            area += (along - along_before) * (aside + aside_before) / 2
+            along_before, aside_before = along, aside
+        if offsets[k + 1] - first > 1:
+            result[k] = np.sqrt(largest), signed, area
     return result
 
 
 @kernel
-def within(points: Floats, centre: Floats, radius: float) -> Bools:
-    """Which points are within the radius, on the axes that the centre has."""
-    inside = np.empty(len(points), np.bool_)
-    for i in range(len(points)):
-        total = 0.0
-        for axis in range(len(centre)):
-            total += (points[i, axis] - centre[axis]) ** 2
-        inside[i] = total <= radius * radius
-    return inside
-
-
-@kernel
-def stays(inside: Bools, time: Floats, steps: Floats) -> tuple[float, float, float]:
-    """Dwell, visits and first arrival, from (feature, sample) flags.
-
-    A step that enters or leaves counts half. A gap adds no time, and does not end a visit.
-    """
-    dwell, visits, arrival, before = 0.0, 0.0, np.nan, 0
-    for i in range(len(time)):
-        now = 0
-        for feature in range(len(inside)):
-            if inside[feature, i]:
-                now = 1
-                visits += i == 0 or not inside[feature, i - 1]
-        if now and np.isnan(arrival):
-            arrival = time[i]
-        if now + before and not np.isnan(steps[i]):
-            dwell += steps[i] * (now + before) / 2
-        before = now
-    return dwell, visits, arrival
+def count_visits(point: Ints, feature: Ints, trial: Ints, last: Ints, visits: Floats) -> None:
+    """Add up the entries among (point, feature) pairs; `last` has each feature's latest point."""
+    for k, i in enumerate(point):
+        visits[trial[i]] += last[feature[k]] != i - 1 or trial[i - 1] != trial[i]
+        last[feature[k]] = i
 
 
 @kernel(inline="always")

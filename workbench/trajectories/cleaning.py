@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from workbench._support.arguments import positive
+from workbench._support.arguments import positive, whole
 from workbench._support.arrays import Bools, Floats, Ints, ranges
 from workbench.trajectories.dataset import (
     channel_names,
@@ -21,6 +21,7 @@ from workbench.trajectories.gaps import (
     with_position,
     with_runs,
 )
+from workbench.trajectories.removal import removed
 from workbench.trajectories.runs import (
     MISSED_SAMPLE,
     located,
@@ -33,20 +34,30 @@ SHORT_GAP = 5  # samples
 
 
 def mask_confidence(ds: xr.Dataset, threshold: float = 0.9) -> xr.Dataset:
-    """The dataset with positions lost wherever the ``confidence`` channel is under `threshold`."""
+    """The dataset with positions lost wherever the ``confidence`` channel is under `threshold`.
+
+    The history says how many were, and a warning comes if that is over 5%.
+
+    Example:
+        >>> sure = wb.mask_confidence(poses, 0.95)
+    """
     validate(ds)
     if "confidence" not in channel_names(ds):
         known = ", ".join(channel_names(ds)) or "none"
         raise ValueError(f'The data have no "confidence" channel. Their channels are: {known}.')
     doubtful = ds.confidence.values < positive("threshold", threshold, "the lowest confidence")
-    return record(masked(ds, doubtful), "mask_confidence", threshold=threshold)
+    return removed(ds, record(masked(ds, doubtful), "mask_confidence", threshold=threshold))
 
 
 def mask_jumps(ds: xr.Dataset, max_speed: float, longest: int = 10) -> xr.Dataset:
     """The dataset without the positions that could only be reached faster than `max_speed`.
 
     An excursion of up to `longest` samples is lost. After a jump that lasts longer the positions
-    stay, in a new run, so that the jump is never taken for movement.
+    stay, in a new run, so that the jump is never taken for movement. The history says how much
+    was lost, and a warning comes if that is over 5%.
+
+    Example:
+        >>> print(wb.mask_jumps(study, max_speed=100).history)
     """
     from workbench.trajectories._kernels import jumps
 
@@ -59,12 +70,12 @@ def mask_jumps(ds: xr.Dataset, max_speed: float, longest: int = 10) -> xr.Datase
         np.searchsorted(source, offsets),
         np.nan_to_num(median_steps(time_steps(ds), offsets)),
         speed,
-        int(positive("longest", longest, "a count of samples")),
+        whole("longest", longest),
     )
     lose = np.zeros(offsets[-1], dtype=bool)
     lose[source[stray]] = True
     result = masked(ds, lose, breaks=source[leap])
-    return record(result, "mask_jumps", max_speed=max_speed, longest=longest)
+    return removed(ds, record(result, "mask_jumps", max_speed=max_speed, longest=longest))
 
 
 def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
@@ -72,6 +83,9 @@ def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
 
     `max_gap` is the longest missing time, in seconds; by default five samples. Lost positions are
     filled, as are rows left out within a run. A pen lift and a trial's ends never are.
+
+    Example:
+        >>> filled = wb.fill_gaps(study, max_gap=0.25)
     """
     offsets = validate(ds)
     usual = median_steps(time_steps(ds), offsets)
@@ -132,7 +146,10 @@ def smooth(ds: xr.Dataset, cutoff: float) -> xr.Dataset:
 
     The filter is a cubic smoothing spline. Its gain, 1 / (1 + (f / cutoff)^4), is that of a
     second-order Butterworth filter run forwards and backwards, but it needs neither padding nor
-    even steps. Smoothing biases a Langevin fit's mass: fit the data as they were recorded.
+    even steps. A Langevin fit has to thin smoothed data, so fit them as they were recorded.
+
+    Example:
+        >>> wb.measures(wb.smooth(study, cutoff=4)).peak_speed
     """
     from workbench.trajectories._spline import smooth_in_place
 

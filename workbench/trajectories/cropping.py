@@ -1,4 +1,4 @@
-"""Cutting trials short: to their movement, or to a window of time."""
+"""Cutting trials short: to their movement, to a window of time, or into parts."""
 
 from numbers import Real
 
@@ -6,17 +6,12 @@ import numpy as np
 import xarray as xr
 
 from workbench._support.arguments import positive
-from workbench._support.arrays import Bools, Ints, ranges
-from workbench.trajectories.dataset import (
-    channel_names,
-    record,
-    sample_arrays,
-    validate,
-    with_samples,
-)
+from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, owners, ranges
+from workbench.trajectories.approach import Approach, known_kind
+from workbench.trajectories.dataset import channel_names, layout, record, sample_arrays, validate
 from workbench.trajectories.gaps import run_starts, with_runs
-from workbench.trajectories.runs import located
-from workbench.trajectories.selection import take
+from workbench.trajectories.removal import removed
+from workbench.trajectories.runs import located, recorded_runs
 from workbench.trajectories.transforms import delay_features
 
 MOVED = 0.05  # the share of its extent by which a path must leave its resting place
@@ -29,6 +24,7 @@ def crop(
     *,
     start: float | None = None,
     stop: float | None = None,
+    until: str | tuple[str, float] | None = None,
 ) -> xr.Dataset:
     """Each trial cut to its movement, or to a window of time.
 
@@ -41,6 +37,8 @@ def crop(
             trial's extent. The onset is traced back from there, and the end likewise.
         start: the first time to keep, in seconds. A negative time counts from the trial's end.
         stop: the last time to keep, likewise: ``stop=-2`` cuts the last 2 s.
+        until: end on reaching a kind of feature, as `measures` judges it, or within a radius:
+            ``("target", 0.5)``. A trial that never arrives keeps its end.
 
     Returns:
         The trials that have samples left. Clocks restart, and moving features follow.
@@ -48,48 +46,83 @@ def crop(
     Example:
         >>> early = wb.crop(study, start=0.4, stop=0.8)
     """
-    given = {"distance": distance, "start": start, "stop": stop}
-    given = {name: value for name, value in given.items() if value is not None}
-    if set(given) <= {"distance"}:
-        first, last = movement(ds, distance)
-        return record(cut(ds, first, last - first + 1), "crop", distance=distance)
+    window = {"start": start, "stop": stop, "until": until}
+    if not (window := {name: value for name, value in window.items() if value is not None}):
+        first, last, _ = movement(ds, distance)
+        result = record(cut(ds, first, last - first + 1), "crop", distance=distance)
+        return removed(ds, result, intended=True)
     if distance is not None:
         raise ValueError("Crop to the movement or to a window; for both, call crop twice.")
     offsets = validate(ds)
-    first = offsets[:-1] + (0 if start is None else _count_before(ds, "start", start, -SAME_TIME))
-    end = offsets[1:] if stop is None else offsets[:-1] + _count_before(ds, "stop", stop, SAME_TIME)
-    if not np.any(end > first):
+    skipped = 0 if start is None else _count_before(ds, _moment(ds, "start", start) - SAME_TIME)
+    ends = np.fmin(_moment(ds, "stop", np.inf if stop is None else stop), _arrival(ds, until))
+    counts = _count_before(ds, ends + SAME_TIME) - skipped
+    if not np.any(counts > 0):
         raise ValueError(
-            f"No trial has a sample in this window. Times are in seconds from each trial's start, "
+            "No trial has a sample in this window. Times are in seconds from each trial's start, "
             f"and the longest trial lasts {ds.time.values.max():.4g} s."
         )
-    return record(cut(ds, first, end - first), "crop", **given)
+    result = record(cut(ds, offsets[:-1] + skipped, counts), "crop", **window)
+    return removed(ds, result, intended=True)
 
 
-def cut(ds: xr.Dataset, first: Ints, counts: Ints) -> xr.Dataset:
-    """Of each trial, `counts` samples from the sample `first`. A trial with none is left out."""
-    left: Bools = counts > 0
-    first, counts = first[left], counts[left]
+def split(ds: xr.Dataset, seconds: float) -> xr.Dataset:
+    """Each long trial as consecutive trials of so many `seconds`, named "NAME part 1" and so on.
+
+    The parts keep their trial's labels, and each one's clock starts at 0.
+
+    Example:
+        >>> epochs = wb.split(study, 5)
+    """
+    trial, length = owners(validate(ds)), positive("seconds", seconds, "the length of a part")
+    ends = np.maximum(_moment(ds, "end", -SAME_TIME) - SAME_TIME, 0.0)  # no part of a last sample
+    part = (np.minimum(ds.time.values + SAME_TIME, ends[trial]) // length).astype(np.int64)
+    bounds = offsets_at(changes(trial, part))
+    trial, part = trial[bounds[:-1]], part[bounds[:-1]]
+    names, divided = ds.trial.values[trial].astype(object), np.bincount(trial)[trial] > 1
+    names[divided] += np.array([f" part {k + 1}" for k in part[divided]], dtype=object)
+    if len(set(names)) < len(names):
+        raise ValueError('A part would have the name of another trial, which ends in "part" too.')
+    return record(cut(ds, bounds[:-1], np.diff(bounds), names), "split", seconds=seconds)
+
+
+def cut(ds: xr.Dataset, first: Ints, counts: Ints, names: np.ndarray | None = None) -> xr.Dataset:
+    """A trial for each range of `counts` samples from the sample `first`, unless it is empty."""
+    first, counts = first[counts > 0], counts[counts > 0]
     rows, onset = ranges(first, counts), ds.time.values[first]
     samples = {name: values.take(rows, axis=0) for name, values in sample_arrays(ds).items()}
     samples["time"] -= np.repeat(onset, counts)
-    result = with_samples(take(ds, np.flatnonzero(left)), samples, counts)
+    trials = ds.drop_dims("sample").isel(trial=np.searchsorted(validate(ds), first, "right") - 1)
+    result = trials if names is None else trials.assign_coords(trial=names)
+    variables = {name: (ds[name].dims, values, ds[name].attrs) for name, values in samples.items()}
     start = result.start_time.values if "start_time" in ds else 0.0
-    result["start_time"] = ("trial", start + onset, {"units": "s"})
+    variables["start_time"] = (("trial",), start + onset, {"units": "s"})
+    result = result.assign(variables | layout(counts))
     return delay_features(with_runs(result, run_starts(result)), onset)
 
 
-def _count_before(ds: xr.Dataset, name: str, seconds: float, slack: float) -> Ints:
-    """How many of each trial's samples come before a time."""
-    offsets, time = validate(ds), ds.time.values
+def _moment(ds: xr.Dataset, name: str, seconds: float) -> Floats:
+    """A time on each trial's clock; a negative one counts from its end."""
     if isinstance(seconds, bool) or not isinstance(seconds, Real) or np.isnan(seconds):
         raise ValueError(f"{name} must be a time in seconds, not {seconds!r}.")
-    origin = np.repeat(time[offsets[1:] - 1], np.diff(offsets)) if seconds < 0 else 0.0
-    return np.add.reduceat(time < origin + seconds + slack, offsets[:-1], dtype=np.int64)
+    return ds.time.values[validate(ds)[1:] - 1] * (seconds < 0) + seconds
 
 
-def movement(ds: xr.Dataset, distance: float | None) -> tuple[Ints, Ints]:
-    """Each trial's first and last sample of movement."""
+def _arrival(ds: xr.Dataset, until: str | tuple[str, float] | None) -> Floats | float:
+    if until is None:
+        return np.nan
+    kind, radius = until if isinstance(until, tuple | list) and len(until) == 2 else (until, None)
+    kind = known_kind(ds, str(kind))
+    return Approach(ds, recorded_runs(ds), radius).presence(kind).arrival
+
+
+def _count_before(ds: xr.Dataset, moments: Floats) -> Ints:
+    before = ds.time.values < np.repeat(moments, ds.n_samples.values)
+    return np.add.reduceat(before, ds.first_sample.values, dtype=np.int64)
+
+
+def movement(ds: xr.Dataset, distance: float | None) -> tuple[Ints, Ints, Bools]:
+    """Each trial's first and last sample of movement, and whether it moves at all."""
     from workbench.trajectories._kernels import departures
 
     offsets, position = validate(ds), np.ascontiguousarray(ds.position.values, float)
@@ -112,4 +145,4 @@ def movement(ds: xr.Dataset, distance: float | None) -> tuple[Ints, Ints]:
     onset, end = departures(position, starts, stops, far), departures(position, stops, starts, far)
     first, last, moved = offsets[:-1].copy(), offsets[1:] - 1, onset < end
     first[seen[moved]], last[seen[moved]] = source[onset[moved]], source[end[moved]]
-    return first, last
+    return first, last, np.isin(np.arange(len(first)), seen[moved])

@@ -1,99 +1,130 @@
 """Measures of each trial's path, and of its time near the stimulus features."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
+from scipy.fft import rfft
 
-from workbench._support.arguments import positive
-from workbench._support.arrays import Bools, Floats, Ints
-from workbench.trajectories.dataset import labelled, validate
-from workbench.trajectories.features import Feature, feature_table, layouts, trial_stimuli
-from workbench.trajectories.runs import Runs, located, unbroken_runs
+from workbench._support.arrays import Floats, Ints
+from workbench.trajectories.approach import RADIUS_SHARE, Approach, default_radius, known_kind
+from workbench.trajectories.cropping import movement
+from workbench.trajectories.dataset import labelled, units, validate
+from workbench.trajectories.features import feature_table, layouts, trial_stimuli
+from workbench.trajectories.runs import Runs, median_steps, unbroken_runs
+from workbench.trajectories.transforms import end_points
 
-RADIUS_SHARE = 0.06
-_ENOUGH_SAMPLES = 1_000_000  # for a percentile
+__all__ = ["RADIUS_SHARE", "default_radius", "measures"]
 
-
-def default_radius(data: xr.Dataset | Floats) -> float:
-    """6% of the extent of a study or of some points, to one digit: 0.5 on a 9 by 9 sheet.
-
-    The extent is the range from the 1st to the 99th percentile, on the axis where it is widest.
-    """
-    position = data.position.values if isinstance(data, xr.Dataset) else np.asarray(data)
-    position = position[:: len(position) // _ENOUGH_SAMPLES + 1]
-    position = position[located(position)]
-    if not len(position):
-        return 1.0
-    low, high = np.percentile(position, [1, 99], axis=0, method="nearest")
-    extent = np.max(high - low) or np.ptp(position, axis=0).max()
-    return float(f"{RADIUS_SHARE * extent:.1g}") or 1.0
+# The spectral arc length of Balasubramanian and colleagues (2015), with their settings.
+SPARC_CUTOFF, SPARC_THRESHOLD, SPARC_PADDING = 10.0, 0.05, 16
+SPARC_STEP = 0.01  # seconds; finer samples add nothing under the cut-off
+SPARC_LONGEST = 2**15  # steps; a longer trial is no single movement
+_UNITS = {
+    **dict.fromkeys(["duration", "initiation_time", "dwell", "arrival", "latency"], "s"),
+    **dict.fromkeys(["length", "largest_deviation", "signed_deviation"], "{}"),
+    **{"speed": "{}/s", "peak_speed": "{}/s", "signed_area": "{}²"},
+}
 
 
-def measures(ds: xr.Dataset, radius: float | None = None) -> pd.DataFrame:
+def measures(
+    ds: xr.Dataset, radius: float | None = None, *, toward: str | None = None
+) -> pd.DataFrame:
     """A row for each trial: its labels, and measures of its path in the data's units and seconds.
 
-    ``duration``, ``length``, ``speed``, ``straightness`` and ``largest_deviation`` describe the
-    path. For each kind of feature, ``dwell_KIND``, ``visits_KIND`` and ``arrival_KIND`` describe
-    the time within `radius` of one (by default `default_radius`). Gaps add neither distance nor
-    time to length, speed and dwell, and what cannot be measured is NaN.
-    """
-    from workbench.trajectories._kernels import path_measures
+    Args:
+        ds: the study.
+        radius: how near to a feature counts as at it. By default a region counts from its edge,
+            and a point or line within 6% of the data's extent.
+        toward: a kind of feature; adds ``signed_deviation`` and ``signed_area``, which are
+            positive on its side of the line from start to end.
 
-    offsets, runs = validate(ds), unbroken_runs(ds)
-    if radius is not None and radius != 0:
-        positive("radius", radius, "a distance in the data's units")
+    Returns:
+        ``duration``, ``length``, ``speed``, ``straightness``, ``largest_deviation``,
+        ``initiation_time``, ``peak_speed`` and ``smoothness`` (SPARC). For each kind of feature,
+        ``dwell_KIND``, ``visits_KIND``, ``arrival_KIND`` and ``latency_KIND``, which is the
+        trial's duration where it never arrives. What cannot be measured is NaN.
+
+    Example:
+        >>> wb.measures(study, toward="distractor").groupby("group").signed_area.mean()
+    """
+    offsets, runs, time = validate(ds), unbroken_runs(ds), ds.time.values
     steps, bounds = runs.steps(), runs.trial_offsets(len(offsets) - 1)
-    length, observed, skipped, chord, deviation = path_measures(runs.position, steps, bounds).T
-    length[observed == 0] = np.nan
-    with np.errstate(invalid="ignore"):
-        columns = {
-            "duration": ds.time.values[offsets[1:] - 1] - ds.time.values[offsets[:-1]],
-            "length": length,
-            "speed": length / observed,
-            "straightness": np.minimum(chord / (length + skipped), 1),
-            "largest_deviation": deviation,
-        }
+    columns = {"duration": time[offsets[1:] - 1] - time[offsets[:-1]]}
+    columns |= _of_path(ds, runs, steps, bounds, toward)
+    unit = {name: _UNITS.get(name, "").format(units(ds) or "units") for name in columns}
     if "feature_kind" in ds:
-        radius = default_radius(ds) if radius is None else float(radius)
-        columns |= _near_features(ds, runs, steps, bounds, radius)
+        approach, trial = Approach(ds, runs, radius), runs.sample_trials()
+        halves, radius = np.nan_to_num(steps) / 2, approach.radius
+        halves[:-1] += halves[1:]  # a step that enters or leaves counts half
+        for kind in pd.unique(ds.feature_kind.values):
+            inside, visits, arrival = approach.presence(kind)
+            own = {
+                "dwell": np.bincount(trial[inside], halves[inside], len(visits)),
+                "visits": visits,
+                "arrival": arrival,
+                "latency": np.fmin(arrival, columns["duration"]),
+            }
+            measured = ~np.isnan(visits) & (np.diff(bounds) > 0)
+            columns |= {f"{name}_{kind}": np.where(measured, own[name], np.nan) for name in own}
+            unit |= {f"{name}_{kind}": _UNITS.get(name, "") for name in own}
     table = labelled(ds, columns)
-    table.attrs["radius"] = radius
+    table.attrs |= {"radius": radius, "units": unit}
     return table
 
 
-def _near_features(
-    ds: xr.Dataset, runs: Runs, steps: Floats, bounds: Ints, radius: float
+def _of_path(
+    ds: xr.Dataset, runs: Runs, steps: Floats, bounds: Ints, toward: str | None
 ) -> dict[str, Floats]:
-    from workbench.trajectories._kernels import stays
+    from workbench.trajectories._kernels import deviations, travel
 
-    table = feature_table(ds)
-    shown = layouts(table)
-    found = {kind: np.full((len(bounds) - 1, 3), np.nan) for kind in table.kind.unique()}
-    for k, stimulus in enumerate(trial_stimuli(ds)):
-        own = slice(bounds[k], bounds[k + 1])
-        time, points = runs.time[own], runs.position[own]
-        inside: dict[str, list[Bools]] = {}
-        for feature in shown.get(stimulus, shown[""]) if len(time) else []:
-            inside.setdefault(feature.kind, []).append(_near(feature, points, time, radius))
-        for kind, flags in inside.items():
-            found[kind][k] = stays(np.array(flags), time, steps[own])
-    return {
-        f"{name}_{kind}": column
-        for kind, values in found.items()
-        for name, column in zip(("dwell", "visits", "arrival"), values.T, strict=True)
-    }
+    usual, (start, end) = median_steps(steps, bounds), end_points(ds)
+    travelled, totals = travel(runs.position, steps, bounds, usual)
+    length, observed, skipped, peak = totals.T
+    chord = np.linalg.norm(end - start, axis=1)
+    heading = (end - start) / np.where(chord > 0, chord, 1.0)[:, None]
+    side = 0 * start if toward is None else _sides(ds, known_kind(ds, toward), start, heading)
+    largest, signed, area = deviations(runs.position, bounds, heading, side).T
+    onset, _, moved = movement(ds, None)
+    with np.errstate(invalid="ignore"):
+        columns = {
+            "length": length,
+            "speed": length / observed,
+            "straightness": np.minimum(chord / (length + skipped), 1),
+            "largest_deviation": largest,
+            "initiation_time": np.where(moved, ds.time.values[onset], np.nan),
+            "peak_speed": peak,
+        }
+    trials = zip(pairwise(bounds), usual, strict=True)
+    smooth = [_sparc(runs.time[a:b], travelled[a:b], step) for (a, b), step in trials]
+    columns["smoothness"] = np.array(smooth)
+    return columns | ({} if toward is None else {"signed_deviation": signed, "signed_area": area})
 
 
-def _near(feature: Feature, points: Floats, time: Floats, radius: float) -> Bools:
-    from workbench.trajectories._kernels import within
+def _sides(ds: xr.Dataset, kind: str, start: Floats, heading: Floats) -> Floats:
+    """For each trial, the direction across its line to a kind; NaN if that lies on both sides."""
+    shown, sides = layouts(feature_table(ds)), np.full(start.shape, np.nan)
+    for name, trials in pd.Series(range(len(start))).groupby(trial_stimuli(ds)).indices.items():
+        if places := [f.track.mean(axis=0) for f in shown.get(name, shown[""]) if f.kind == kind]:
+            offsets, ahead = np.array(places)[:, None] - start[trials], heading[trials]
+            across = offsets - ahead * np.vecdot(offsets, ahead)[..., None]
+            mean = across.mean(axis=0)
+            clear = np.all(np.vecdot(across, mean) > 1e-18 * np.vecdot(offsets, offsets), axis=0)
+            sides[trials[clear & ahead.any(axis=1)]] = mean[clear & ahead.any(axis=1)]
+    return sides / np.linalg.norm(sides, axis=1, keepdims=True)
 
-    origin = np.zeros(points.shape[1])
-    if feature.times is not None:
-        return within(feature.offset(points, time), origin, radius)
-    if feature.shape is None:
-        return within(points, feature.track[0], radius)
-    low, high = np.reshape(shapely.bounds(feature.shape), (2, 2))
-    near = within(points, (low + high) / 2, radius + 0.501 * np.hypot(*(high - low)))
-    near[near] = within(feature.offset(points.compress(near, axis=0)), origin, radius)
-    return near
+
+def _sparc(time: Floats, travelled: Floats, usual: float) -> float:
+    """Minus the arc length of the speed's spectrum: about -1.4 for one smooth reach, else lower."""
+    step = max(usual, SPARC_STEP)
+    if len(time) < 4 or not 3 <= (count := (time[-1] - time[0]) / step) <= SPARC_LONGEST:
+        return np.nan
+    speed = np.diff(np.interp(time[0] + step * np.arange(round(count) + 1), time, travelled))
+    if not speed.any():
+        return np.nan
+    size = SPARC_PADDING * 2 ** int(np.ceil(np.log2(len(speed))))
+    spectrum = rfft((speed / speed.sum()).astype(np.float32), size)
+    spectrum = abs(spectrum[: int(SPARC_CUTOFF * step * size) + 1])
+    spectrum = spectrum[: np.flatnonzero(spectrum >= SPARC_THRESHOLD)[-1] + 1]
+    return -float(np.sqrt(np.diff(spectrum) ** 2 + max(len(spectrum) - 1, 1) ** -2).sum())

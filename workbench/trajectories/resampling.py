@@ -22,6 +22,9 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
 
     Positions are interpolated linearly and never low-passed, which would bias the mass: from
     240 to 12 Hz gives every 20th sample. Nothing is interpolated between runs or across a hole.
+
+    Example:
+        >>> slower = wb.resample(study, 6)
     """
     from workbench.trajectories._kernels import bracket, interpolate
 

@@ -13,16 +13,24 @@ _LISTED = 12
 
 
 def select(ds: xr.Dataset, labels: Labels | None = None, /, **named: Any) -> xr.Dataset:
-    """The trials whose labels all match: ``select(ds, correct=1, group=["blind", "low"])``.
+    """The trials whose labels all match.
 
     A label is matched by a value, a list of values, or a function from a value to a bool.
+    Labels come as keywords or, whatever their names, as a mapping.
+
+    Example:
+        >>> wb.select(study, group="blind", participant=lambda name: name != "p1")
     """
     labels = {**(labels or {}), **named}
     return record(take(ds, np.flatnonzero(matching(ds, labels))), "select", **shown_labels(labels))
 
 
 def exclude(ds: xr.Dataset, labels: Labels | None = None, /, **named: Any) -> xr.Dataset:
-    """All trials but those that `select` would give: ``exclude(ds, trial=["p1/3"])``."""
+    """All trials but those that `select` would give.
+
+    Example:
+        >>> fewer = wb.exclude(study, trial=study.trial[:2])
+    """
     labels = {**(labels or {}), **named}
     kept = np.flatnonzero(~matching(ds, labels))
     if not len(kept):

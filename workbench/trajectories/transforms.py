@@ -1,5 +1,6 @@
 """Mirroring and aligning trials, with their stimulus features."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import shapely
 import xarray as xr
 
+from workbench._support.arguments import Labels, positive
 from workbench._support.arrays import Floats, Ints
 from workbench.trajectories.dataset import AXES, record, validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli, with_features
@@ -15,19 +17,26 @@ from workbench.trajectories.runs import located
 from workbench.trajectories.selection import matching, shown_labels
 
 
-def mirror(ds: xr.Dataset, axis: str = "x", about: float = 0.0, **labels: Any) -> xr.Dataset:
-    """The dataset with `axis` reflected about a value: ``mirror(ds, "x", stimulus="left")``.
+def mirror(
+    ds: xr.Dataset, axis: str = "x", about: float = 0.0, labels: Labels | None = None, **named: Any
+) -> xr.Dataset:
+    """The dataset with `axis` reflected about a value, features included.
 
     Labels choose the trials, as in `select`; without any, all are mirrored.
+
+    Example:
+        >>> mirrored = wb.mirror(study, "x", about=-4.5, group="blind")
     """
+    labels = {**(labels or {}), **named}
     chosen, axes = matching(ds, labels), list(ds.space.values)
     if axis not in axes:
         raise ValueError(f'axis must be one of {", ".join(axes)}, not "{axis}".')
     turn, origin = _unmoved(ds)
     turn[chosen, axes.index(axis), axes.index(axis)] = -1
     origin[chosen, axes.index(axis)] = 2 * about
+    shown = {"labels": shown_labels(labels)} if labels else {}
     result = _moved(ds, turn, origin, np.where(chosen, " (mirrored)", ""))
-    return record(result, "mirror", axis=axis, about=about, **shown_labels(labels))
+    return record(result, "mirror", axis=axis, about=about, **shown)
 
 
 def align(ds: xr.Dataset, on: str = "start", heading: float | None = None) -> xr.Dataset:
@@ -35,6 +44,9 @@ def align(ds: xr.Dataset, on: str = "start", heading: float | None = None) -> xr
 
     With a `heading`, each is also turned in the x-y plane, so that it ends in that direction from
     where it starts: in degrees, with 0 along x and 90 along y. Distances do not change.
+
+    Example:
+        >>> upward = wb.align(study, on="start", heading=90)
     """
     start, end = end_points(ds)
     turn, _ = _unmoved(ds)
@@ -47,6 +59,26 @@ def align(ds: xr.Dataset, on: str = "start", heading: float | None = None) -> xr
         turn[:, 0, 0] = turn[:, 1, 1] = np.cos(angle)
         turn[:, 0, 1], turn[:, 1, 0] = -np.sin(angle), np.sin(angle)
     return record(_moved(ds, turn, origin, _trial_tags(ds)), "align", on=on, heading=heading)
+
+
+def scale(ds: xr.Dataset, factor: float | Sequence[float], units: str = "") -> xr.Dataset:
+    """The dataset with its positions and features multiplied by a factor, or one for each axis.
+
+    `units` names the new unit of length.
+
+    Example:
+        >>> millimetres = wb.scale(study, 25.4, units="mm")
+    """
+    validate(ds)
+    factors = [
+        positive("factor", own, "new units in an old one") for own in np.ravel(factor).tolist()
+    ]
+    if len(factors) not in (1, ds.sizes["space"]):
+        raise ValueError(f"factor must be one number, or one for each of {ds.sizes['space']} axes.")
+    turn, origin = _unmoved(ds)
+    result = _moved(ds, turn * factors, origin, _trial_tags(ds))
+    result.position.attrs = {"units": str(units)} if units else {}
+    return record(result, "scale", factor=factor, units=units)
 
 
 def delay_features(ds: xr.Dataset, delay: Floats) -> xr.Dataset:
@@ -135,7 +167,7 @@ def _own_features(
     common = table[table.stimulus == ""].drop(columns="stimulus")
     copies = [kept.merge(table[table.stimulus != ""], on="stimulus"), kept.merge(common, "cross")]
     table = pd.concat(copies, ignore_index=True)
-    if split.any() and stimulus.any() and "original_stimulus" not in ds:
-        ds = ds.assign(original_stimulus=("trial", stimulus))
+    if "stimulus" in ds and "original_stimulus" not in ds and any(ds.stimulus.values != names):
+        ds = ds.assign(original_stimulus=ds.stimulus)
     table["stimulus"], trial = table.pop("renamed"), table.pop("of").to_numpy(np.int64, copy=True)
     return ds.assign(stimulus=("trial", names)), table, trial

@@ -11,7 +11,7 @@ import xarray as xr
 from workbench._support.arguments import Refusal, positive, whole
 from workbench._support.arrays import Floats, Ints, ranges
 from workbench._support.parallel import Executor, one_blas_thread
-from workbench.langevin.fit import fit_langevin
+from workbench.langevin.fit import clean_runs, fit_langevin
 from workbench.langevin.model import Terms
 from workbench.langevin.states.covariates import Covariates, Visits, distinct
 from workbench.langevin.states.dynamics import Prior, pooled_products
@@ -24,10 +24,9 @@ from workbench.langevin.states.result import StateFit
 from workbench.langevin.states.rows import LONGEST_STRETCH, Columns, Rows, gather
 from workbench.langevin.states.samples import even_samples
 from workbench.langevin.terms import Drag, FeatureTerm, Layouts, Potential, Scene
+from workbench.trajectories.approach import default_radius
 from workbench.trajectories.dataset import texts, validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
-from workbench.trajectories.measuring import default_radius
-from workbench.trajectories.runs import recorded_runs as clean_runs
 from workbench.trajectories.subsampling import subsample
 
 Near = str | Sequence[str] | Mapping[str, float] | None

@@ -1,0 +1,26 @@
+"""Saying how much of a study a step removed."""
+
+import warnings
+
+import numpy as np
+import xarray as xr
+
+from workbench._support.wording import count
+from workbench.trajectories.dataset import history
+from workbench.trajectories.runs import located
+
+MUCH = 0.05  # of the positions
+
+
+def removed(before: xr.Dataset, after: xr.Dataset, intended: bool = False) -> xr.Dataset:
+    """The result, whose last step says what it removed.
+
+    It warns of lost trials and, unless that is `intended`, of many lost positions.
+    """
+    had, has = (np.count_nonzero(located(ds.position.values)) for ds in (before, after))
+    share, trials = 1 - has / max(had, 1), before.sizes["trial"] - after.sizes["trial"]
+    words = f"removed {had - has:,} of {count(had, 'position')} ({share:.1%})"
+    words += f" and {count(trials, 'whole trial')}" if trials else ""
+    if trials or (share > MUCH and not intended):
+        warnings.warn(f"{history(after)[-1]} {words}.", stacklevel=3)
+    return after.assign_attrs(history=f"{after.history}  # {words}")
