@@ -21,7 +21,7 @@ THIN = 0.25  # data whose edge is under this share of their mean density have me
 
 @dataclass(frozen=True)
 class Walls:
-    """A box's lowest and highest corner, and the regions of a kind of feature; either may be None."""
+    """A box's lowest and highest corner, and a kind of feature's regions. Either may be None."""
 
     box: Floats | None = None
     layouts: Layouts | None = None
