@@ -114,3 +114,16 @@ def test_terms_add_and_show_themselves():
 def test_bad_arguments_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("dims", [1, 2, 3])
+def test_wall_friction_slows_only_the_motion_across_the_edge(dims, tmp_path):
+    grid = np.stack(np.meshgrid(*[np.linspace(0, 10, 11)] * dims), axis=-1).reshape(-1, dims)
+    term = wb.WallFriction(2).adapted(Scene((0,) * dims, (10,) * dims, (5,) * dims, visited=grid))
+    wb.save(model(term, {}, None, dims), tmp_path / "model.nc")
+    (term,) = wb.load(tmp_path / "model.nc").terms
+    points = np.full((4, dims), 5.0)
+    points[:, 0] = 5, 9, 0.5, 11
+    expected = np.outer([0, -1.5, -2.25, -3], np.eye(dims)[0])
+    forces = term.forces(Place(points, velocity=np.full((4, dims), 3.0)))
+    np.testing.assert_allclose(forces[:, :, 0], expected, atol=1e-12)

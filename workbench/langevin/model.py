@@ -27,9 +27,9 @@ from workbench.langevin.terms import (
     restore_terms,
     store_terms,
 )
+from workbench.trajectories.approach import default_radius
 from workbench.trajectories.dataset import AXES, text
 from workbench.trajectories.features import Feature, layouts, tidy_features
-from workbench.trajectories.measuring import default_radius
 
 Terms = Term | Potential | None
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.terms import Drag, Layouts, Place, Propulsion, Term
+from workbench.langevin.terms import Drag, Layouts, Place, Propulsion, Term, WallFriction
 
 NEGLIGIBLE = 0.01  # a momentum that lasts for less than this share of a sample is left out
 
@@ -81,7 +81,8 @@ class Batch:
         return sum(max(own.max(), 0) for term, own in self._terms if isinstance(term, Propulsion))
 
     def greatest_friction(self) -> float:
-        return float(abs(self.frictions).max() + sum(abs(own).max() for _, own in self.drags))
+        extra = (own for term, own in self._terms if isinstance(term, Drag | WallFriction))
+        return float(abs(self.frictions).max() + sum(abs(own).max() for own in extra))
 
 
 def _shared(values: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """Reflecting walls: given ones, an outline among the features, or the data's edge."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import shapely
@@ -12,11 +11,7 @@ from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Layouts, Place, enclosed, squared_lengths
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature
-
-# As shares of the data's extent:
-SLACK = 0.03  # how far tracking may put a mover beyond an outline, and the width of the data's edge
-INLET = 0.1  # the narrowest gap in the data that movers are kept out of
-THIN = 0.25  # data whose edge is under this share of their mean density have met no wall
+from workbench.trajectories.region import EDGE, covered_region, covers, meets_wall
 
 
 @dataclass(frozen=True)
@@ -100,22 +95,18 @@ def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Wal
     trusted = all(term.extrapolates for term in model.terms)
     if seen is None:
         return Walls(None if trusted else box)
-    slack, present = SLACK * np.ptp(fitted.extent, axis=0).max(), _outlines(model)
+    slack, present = EDGE * np.ptp(fitted.extent, axis=0).max(), _outlines(model)
     for kind, region in [*_outlines(fitted).items(), *present.items()]:
-        if kind in present and _inside(region.buffer(slack), seen).mean() > 0.995:
+        if kind in present and covers(region.buffer(slack), seen).mean() > 0.995:
             return Walls(None, Layouts(model.layouts), kind)
-    if model.dims == 1:
-        edge = np.mean(abs(seen - fitted.extent.T).min(axis=1) < slack)
-        return Walls(None if trusted and edge < THIN * 2 * SLACK else box)
+    if trusted and not meets_wall(seen):
+        return Walls()
     if fitted.starts is not None:
         seen = np.vstack([seen, fitted.starts[list(AXES[: model.dims])].dropna().drop_duplicates()])
-    region = _covered(seen[:, :2].astype(float).tobytes())
-    core = region.buffer(-slack)
-    if trusted and np.mean(~_inside(core, seen)) < THIN * (1 - core.area / region.area):
-        return Walls()
-    if len(missed := needed[~_inside(region, needed)]):
-        close = _inside(region.buffer(3 * slack), missed).all()
-        region = _covered(np.vstack([seen, missed])[:, :2].tobytes())
+    region = covered_region(seen)
+    if len(missed := needed[~covers(region, needed)]):
+        close = covers(region.buffer(3 * slack), missed).all()
+        region = covered_region(np.vstack([seen, missed]))
         region = region if close else region.convex_hull
     return _within(model, region, box if model.dims > 2 else None)
 
@@ -135,17 +126,3 @@ def _outlines(model: LangevinModel) -> dict[str, shapely.Geometry]:
             if np.all(shapely.area(regions) > 0):
                 found[kind] = shapely.union_all(shapely.make_valid(regions))
     return dict(sorted(found.items(), key=lambda item: item[1].area))
-
-
-@lru_cache(maxsize=8)
-def _covered(positions: bytes) -> shapely.Geometry:
-    """The points' triangulation, less the triangles that bridge a gap."""
-    points = np.frombuffer(positions).reshape(-1, 2)
-    cloud = shapely.multipoints(points)
-    edges = shapely.length(shapely.get_parts(shapely.delaunay_triangles(cloud, only_edges=True)))
-    gap = max(INLET * np.ptp(points, axis=0).max(), 4 * np.quantile(edges, 0.95))
-    return shapely.concave_hull(cloud, min(gap / edges.max(), 1.0), allow_holes=True)
-
-
-def _inside(region: shapely.Geometry, points: Floats) -> np.ndarray:
-    return shapely.intersects_xy(region, points[:, 0], points[:, 1])

@@ -12,13 +12,13 @@ from workbench.langevin.terms.features import (
     Well,
     Zohdi,
 )
+from workbench.langevin.terms.heading import Propulsion, VelocityTerm, WallFriction
 from workbench.langevin.terms.serialise import entries, restore_terms, store_terms
 from workbench.langevin.terms.surfaces import (
     MAX_DEGREE,
     Drift,
     Intercept,
     Polynomial,
-    Propulsion,
     Spline,
     Spring,
 )
@@ -44,6 +44,8 @@ __all__ = [
     "Spline",
     "Spring",
     "Term",
+    "VelocityTerm",
+    "WallFriction",
     "Well",
     "Zohdi",
     "default_potential",

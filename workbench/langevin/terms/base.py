@@ -27,6 +27,7 @@ class Scene:
     centre: tuple[float, ...]
     paper: bool = False
     momentum: bool = True
+    visited: Floats | None = None  # an even sample of the positions
 
     @property
     def extent(self) -> float:

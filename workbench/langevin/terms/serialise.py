@@ -20,11 +20,11 @@ from workbench.langevin.terms.features import (
     Well,
     Zohdi,
 )
+from workbench.langevin.terms.heading import Propulsion, WallFriction
 from workbench.langevin.terms.surfaces import (
     Drift,
     Intercept,
     Polynomial,
-    Propulsion,
     Spline,
     Spring,
 )
@@ -36,7 +36,7 @@ TERMS: dict[str, type[Term]] = {
     term.__name__: term
     for term in (
         *(Barrier, Drag, Gaussian, Gravity, Well, Zohdi),
-        *(Drift, Polynomial, Propulsion, Spline),
+        *(Drift, Polynomial, Spline, Propulsion, WallFriction),
     )
 }
 BUILT_IN = TERMS | {"Intercept": Intercept, "Spring": Spring}  # the paper's method adds these
@@ -49,6 +49,7 @@ ADAPTED = {
     "low": "low",
     "high": "high",
     "nudge": "nudge",
+    "outline": "outline",
 }
 _EXAMPLE = "[{term: Gaussian, kind: target, width: 0.5}, {term: Spline}]"
 

@@ -9,7 +9,7 @@ from scipy.fft import idct
 from scipy.interpolate import BSpline
 
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.terms.base import Scene, Term, squared_lengths
+from workbench.langevin.terms.base import Scene, Term
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.place import Place
 
@@ -38,24 +38,6 @@ class Drift(Term):
 
     def adapted(self, scene: Scene) -> "Drift":
         return replace(self, first_axis=int(scene.paper))  # the shared intercept is the first's
-
-
-@dataclass(frozen=True, repr=False)
-class Propulsion(Term):
-    """A push along the heading, v / |v|, for movers that keep up a speed: ``wb.Propulsion()``.
-
-    Its strength is the speed that it would sustain. It adds nothing to the surface.
-    """
-
-    def names(self, dims: int) -> list[str]:
-        return ["propulsion"]
-
-    def heights(self, place: Place) -> Floats:
-        return np.zeros((len(place.points), 1))
-
-    def forces(self, place: Place) -> Floats:
-        v = np.zeros_like(place.points) if place.velocity is None else place.velocity
-        return (v / np.maximum(np.sqrt(squared_lengths(v)), 1e-300)[:, None])[:, :, None]
 
 
 @dataclass(frozen=True, repr=False)

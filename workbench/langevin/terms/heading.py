@@ -1,0 +1,88 @@
+"""Terms that act on the mover's velocity. They need momentum, and add nothing to the surface."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from workbench._support.arguments import positive
+from workbench._support.arrays import Floats
+from workbench.langevin.terms.base import Scene, Term, squared_lengths
+from workbench.trajectories.approach import default_radius
+from workbench.trajectories.features import Feature
+from workbench.trajectories.place import Layouts, Place
+from workbench.trajectories.region import covered_region
+
+
+@dataclass(frozen=True, repr=False)
+class VelocityTerm(Term):
+    """A force with one strength, which is zero at a `Place` without velocities."""
+
+    def heights(self, place: Place) -> Floats:
+        return np.zeros((len(place.points), 1))
+
+    def forces(self, place: Place) -> Floats:
+        if place.velocity is None:
+            return np.zeros((*place.points.shape, 1))
+        return self._force(place.points, place.velocity)[:, :, None]
+
+    def _force(self, r: Floats, v: Floats) -> Floats:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, repr=False)
+class Propulsion(VelocityTerm):
+    """A push along the heading, v / |v|, for movers that keep up a speed: ``wb.Propulsion()``.
+
+    Its strength is the speed that it would sustain.
+    """
+
+    def names(self, dims: int) -> list[str]:
+        return ["propulsion"]
+
+    def _force(self, r: Floats, v: Floats) -> Floats:
+        return v / np.maximum(np.sqrt(squared_lengths(v)), 1e-300)[:, None]
+
+
+@dataclass(frozen=True, repr=False)
+class WallFriction(VelocityTerm):
+    """Friction across the edge of the region that the data cover: ``wb.WallFriction()``.
+
+    It grows from nothing at `margin` from the edge to its strength there, so movers that meet a
+    wall turn and follow it. Without it, a fit takes their stopping for a slope of the surface.
+    """
+
+    margin: float | None = None
+    outline: str = field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        if self.margin is not None:
+            positive("WallFriction: margin", self.margin, "a distance in the data's units")
+
+    def names(self, dims: int) -> list[str]:
+        return ["wall friction"]
+
+    def describe(self, units: str = "") -> str:
+        return "friction at the wall"
+
+    def adapted(self, scene: Scene) -> "WallFriction":
+        assert scene.visited is not None
+        margin = self.margin or default_radius(scene.visited)
+        return replace(self, margin=margin, outline=covered_region(scene.visited).wkt)
+
+    @cached_property
+    def _wall(self) -> Layouts:
+        if not self.outline:
+            raise ValueError(
+                "WallFriction takes its wall from data: fit it, and use the fit's model."
+            )
+        return Layouts({"": [Feature("", np.zeros((1, 3)), shape=shapely.from_wkt(self.outline))]})
+
+    def _force(self, r: Floats, v: Floats) -> Floats:
+        force, margin = np.zeros_like(r), self.margin or 0.0
+        for near in Place(r, self._wall).near("", margin, wall=1):
+            share = np.where(near.past, 1.0, 1 - np.sqrt(near.squared) / margin)
+            across = (v[near.point] * near.offset).sum(axis=1) / np.maximum(near.squared, 1e-300)
+            force[near.point] = -(share * across)[:, None] * near.offset
+        return force
