@@ -25,7 +25,7 @@ slider.observe(lambda change: stream.event(waves=change.new), "value")
 live = hv.DynamicMap(lambda waves: hv.Curve(np.sin(waves * np.arange(500) / 80)), streams=[stream])
 live.opts(backend_opts={"plot.output_backend": "canvas"})
 output.append_display_data(panel.pane.HoloViews(live))
-ipw.VBox([slider, output.add_class("wb-plot")]).add_class("wb-widget")
+w = ipw.VBox([slider, output.add_class("wb-plot")]).add_class("wb-widget")
 """
 
 
@@ -50,22 +50,22 @@ CASES = [
     ),
     Case(
         "TrialBrowser",
-        f"{SEARCH}\nwb.widgets.TrialBrowser(study)",
+        f"{SEARCH}\nw = wb.widgets.TrialBrowser(study)",
         {"next trial": press("Next"), "scrub": press("Time (s)", "PageUp")},
     ),
     Case(
         "TrialBrowser, 10 million samples",
-        f"{LARGE}\nwb.widgets.TrialBrowser(study)",
+        f"{LARGE}\nw = wb.widgets.TrialBrowser(study)",
         {"next trial": press("Next")},
     ),
     Case(
         "PacfExplorer",
-        f"{SEARCH}\nwb.widgets.PacfExplorer(study)",
+        f"{SEARCH}\nw = wb.widgets.PacfExplorer(study)",
         {"more lags": press("Lags", "ArrowRight")},
     ),
     Case(
         "StrokeFitter",
-        'wb.widgets.StrokeFitter(wb.read("data/signatures.csv.gz"))',
+        'w = wb.widgets.StrokeFitter(wb.read("data/signatures.csv.gz"))',
         {
             "move a target point": press("x", "ArrowUp"),
             "retime a stroke": press("Shift (%)", "ArrowRight"),
@@ -75,12 +75,12 @@ CASES = [
     ),
     Case(
         "PotentialFitter",
-        f"{SEARCH}\nwb.widgets.PotentialFitter(study)",
-        {"refit with another radius": press("Radius", "ArrowRight")},
+        f"{SEARCH}\nw = wb.widgets.PotentialFitter(study)",
+        {"refit with another radius": press("Radius", "ArrowUp")},
     ),
     Case(
         "Simulator",
-        f"{SEARCH}\n{FIT}\nwb.widgets.Simulator(fit)",
+        f"{SEARCH}\n{FIT}\nw = wb.widgets.Simulator(fit)",
         {"move a feature": press("x", "ArrowUp")},
     ),
 ]
@@ -89,7 +89,8 @@ CASES = [
 def main() -> None:
     with running_lab() as lab:
         for case in CASES:
-            with lab.notebook(f"import workbench as wb\n{case.code}") as notebook:
+            with lab.notebook() as notebook:
+                notebook.show(f"import workbench as wb\n{case.code}")
                 for name, action in case.actions.items():
                     times = []
                     for repeat in range(REPEATS):

@@ -15,29 +15,42 @@ from pathlib import Path
 
 import nbformat
 from jupyter_client import BlockingKernelClient
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 120  # seconds; a first call compiles kernels
+expect.set_options(timeout=PATIENCE * 1000)
 SETTINGS = {
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},
 }
 CHARTS = """[...Bokeh.index.all_views()].filter(
     view => view.model.type == "Figure" && view.el.isConnected)"""
-# Runs from an input to the first paint after the kernel has changed one of the plot's sources.
+# Runs from an input to the frame in which the kernel's answer is painted.
 STOPWATCH = """(() => {
     const watch = window.stopwatch = {}
     for (const input of ["keydown", "pointerup", "change"]) {
         addEventListener(input, () => { watch.start = performance.now() }, true)
     }
+    const stop = () => { watch.elapsed ??= performance.now() - watch.start }
     view.model.document.on_change(event => {
         watch.changed ||= event.model?.type == "ColumnDataSource" && !event.sync
     })
-    view.repainted.connect(() => {
-        if (watch.changed) watch.elapsed ??= performance.now() - watch.start
-    })
+    view.repainted.connect(() => watch.changed && stop())
+    if (live) {
+        const [canvas, marks] = live.children, dot = marks.querySelector(".wb-dot")
+        const at = dot?.style.cssText, next = () => requestAnimationFrame(stop)
+        new MutationObserver(() => live.chart != view && next()).observe(canvas, {childList: true})
+        if (dot) new MutationObserver(() => dot.style.cssText != at && next())
+            .observe(dot, {attributes: true})
+    }
 })()"""
+DRAWN = """[...document.querySelectorAll(".wb-plot")].map(plot => {
+    const live = plot.querySelector(".wb-live")
+    if (!live) return plot.querySelector(".bk-Figure")
+    return live.chart !== undefined && (live.chart?.has_finished() ?? true)
+}).reduce((all, each) => (all ?? true) && each, null)"""
+CELL = "exec(CODE)\nw"
 
 
 def chromium():
@@ -93,10 +106,10 @@ class Lab:
         self.url, self.token = f"http://127.0.0.1:{info['port']}", info["token"]
 
     @contextmanager
-    def notebook(self, code):
-        """A notebook, run from the repository's root, whose one cell ends by showing a widget."""
+    def notebook(self):
+        """A notebook that runs in the repository's root, and whose first cell shows a widget."""
         name = f"n{next(self._numbers)}"
-        cell = nbformat.v4.new_code_cell(code, metadata={"jupyter": {"source_hidden": True}})
+        cell = nbformat.v4.new_code_cell(CELL)
         spec = {"kernelspec": {"name": "python3", "display_name": "Python"}}
         file = self.home / "notebooks" / f"{name}.ipynb"
         nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=spec), file)
@@ -110,7 +123,7 @@ class Lab:
             lambda: page.request.get(sessions, headers=headers).json(), "a kernel"
         )
         try:
-            notebook.run(self.home / "runtime" / f"kernel-{session['kernel']['id']}.json")
+            notebook.connect(self.home / "runtime" / f"kernel-{session['kernel']['id']}.json")
             yield notebook
         finally:
             notebook.kernel.stop_channels()
@@ -132,23 +145,52 @@ class Notebook:
         self.errors.append(f"A request left the machine: {route.request.url}")
         route.abort()
 
-    def run(self, connection_file):
+    def connect(self, connection_file):
         self.kernel.load_connection_file(str(connection_file))
         self.kernel.start_channels(iopub=False, hb=False)
-        self.value("None", f"import os, sys; os.chdir({str(ROOT)!r}); sys.path.append(os.getcwd())")
+        self.run(f"import os, sys; os.chdir({str(ROOT)!r}); sys.path.append(os.getcwd())")
         self.page.get_by_text("| Idle").wait_for()
+
+    def show(self, code):
+        """Run code that leaves a widget in `w`, in place of the last, and wait for its plots."""
+        self.run(f"CODE = {code!r}")
+        self.page.evaluate("document.querySelector('.wb-widget')?.classList.remove('wb-widget')")
         self.errors.clear()  # JupyterLab's own start is not under test
-        self.page.locator(".jp-Cell .jp-InputPlaceholder").first.click(position={"x": 5, "y": 5})
-        self.page.keyboard.press("Escape")
+        self.page.locator(".jp-Cell .cm-content").first.click()
         self.page.keyboard.press("Control+Enter")
         failure = self.page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
         failure = failure.filter(has_text="Traceback").or_(self.page.locator(".wb-error"))
-        self.page.locator(".wb-widget canvas").or_(failure).first.wait_for()
+        self.widget.or_(failure).first.wait_for()
         assert not failure.count(), failure.first.inner_text()
-        self.page.wait_for_function(
-            f"{CHARTS}.filter(view => view.has_finished()).length"
-            " >= document.querySelectorAll('.wb-plot').length"
-        )
+        self.page.wait_for_function(DRAWN)
+
+    def reload(self):
+        """Save the notebook, and load the page anew."""
+        self.page.locator(".jp-Cell .cm-content").first.click()
+        with self.page.expect_response(
+            lambda response: response.request.method == "PUT" and "/contents/" in response.url
+        ):
+            self.page.keyboard.press("Control+s")
+        errors = list(self.errors)
+        self.page.reload()
+        self.page.wait_for_function(DRAWN)
+        self.errors[:] = errors
+
+    def run(self, code):
+        self.value("None", code)
+
+    def until(self, expression):
+        """Wait for an expression in the kernel to be true."""
+        wait_for(lambda: self.value(f"bool({expression})"), expression)
+
+    def settle(self):
+        """Wait until the kernel has had all that the page sent, and the page all its answers."""
+        mark = secrets.token_hex(4)
+        self.control("File").fill(mark)
+        self.until(f"w.file.value == {mark!r}")
+        self.run(f"w.result; w.file.value = '{mark}.json'")
+        expect(self.control("File")).to_have_value(f"{mark}.json")
+        self.page.wait_for_function(DRAWN)
 
     def value(self, expression, setup=""):
         """The value in the kernel of an expression that JSON can hold."""
@@ -168,7 +210,28 @@ class Notebook:
 
     def picture(self, plot=0):
         """The pixels that a plot has painted."""
-        return self._chart(plot, "view.canvas_view.primary.canvas.toDataURL()")
+        return self._chart(plot, "view?.canvas_view.primary.canvas.toDataURL()")
+
+    def rings(self):
+        """Where the first plot's rings are drawn, in its coordinates."""
+        return self._chart(
+            0,
+            """[...live.querySelectorAll(".wb-ring")].map(ring => {
+                const [box, own] = [view.el, ring].map(each => each.getBoundingClientRect())
+                return [view.frame.x_scale.invert(own.x + own.width / 2 - box.x),
+                        view.frame.y_scale.invert(own.y + own.height / 2 - box.y)]
+            })""",
+        )
+
+    def lines(self, plot=0):
+        """The points of each line that a plot shows, without those that break it."""
+        return self._chart(
+            plot,
+            """view.model.renderers.filter(r => r.visible && r.glyph?.type == "Line").map(r => {
+                const [x, y] = [r.glyph.x, r.glyph.y].map(c => r.data_source.get_column(c.field))
+                return [...x].map((_, i) => [x[i], y[i]]).filter(p => p.every(isFinite))
+            })""",
+        )
 
     def limits(self, plot=0):
         """The ranges of x and y in view."""
@@ -194,13 +257,11 @@ class Notebook:
         self.page.mouse.up()
 
     def zoom(self, start, end, plot=0):
-        """Zoom to the box between two points, and go back to the tool that was in use."""
+        """Zoom to the box between two points."""
         before, figure = self.limits(plot), self.widget.locator(".wb-plot").nth(plot)
         figure.get_by_title("Box Zoom").click()
         self.drag(start, end, plot)
         wait_for(lambda: self.limits(plot) != before, "the zoom")
-        figure.get_by_title("Drag").or_(figure.get_by_title("Pan")).last.click()
-        self.page.wait_for_timeout(500)  # Bokeh tells the kernel after a pause
 
     @contextmanager
     def changing(self, expression, plot=0):
@@ -224,7 +285,7 @@ class Notebook:
         """What axe-core finds in the widget. Bokeh's toolbar is not our markup."""
         from axe_playwright_python.sync_playwright import Axe
 
-        scope = {"include": [".wb-widget"], "exclude": [".wb-plot .jp-OutputArea"]}
+        scope = {"include": [".wb-widget"], "exclude": [".wb-canvas"]}
         found = Axe().run(self.page, context=scope).response["violations"]
         return [
             (each["id"], node["html"])
@@ -238,7 +299,8 @@ class Notebook:
             f"""() => {{
                 const holder = document.querySelectorAll(".wb-plot")[{plot}]
                 const top = el => el.getRootNode().host ? top(el.getRootNode().host) : el
-                const view = {CHARTS}.find(view => holder.contains(top(view.el)))
+                const live = holder.querySelector(".wb-live")
+                const view = live ? live.chart : {CHARTS}.find(v => holder.contains(top(v.el)))
                 return {expression}
             }}"""
         )

@@ -1,5 +1,7 @@
 """Running what a widget shows, and a small study to show."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
@@ -7,11 +9,16 @@ from scipy.signal import lfilter
 import workbench as wb
 
 
-def run_code(widget, subject):
-    """What the widget's code leaves in ``result``, given only ``wb`` and the widget's input."""
-    names = {"wb": wb, str(widget.name): subject}
+def run_code(widget):
+    """What the widget's code leaves in ``result``, when run in the notebook."""
+    names = vars(sys.modules["__main__"]) | {"wb": wb}
     exec(widget.code, names)
     return names["result"]
+
+
+def drag(plot, ring, to):
+    """Tell a plot what its page does when a ring is dragged."""
+    plot._receive({"kind": "edit", "view": plot._marks["rings"]["view"], "ring": ring, "to": to})
 
 
 def small_study(axes="xy"):

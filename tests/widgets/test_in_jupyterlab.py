@@ -1,32 +1,150 @@
+"""The widgets as a user meets them. All tests share one JupyterLab, page and kernel."""
+
+from itertools import pairwise
+
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.widgets.lab import wait_for
+from tests.widgets.lab import DRAWN, chromium, running_lab
 
-SETUP = """import workbench as wb
-from tests.widgets.shown import small_study
-walks = small_study()
+SETUP = """
+import ipywidgets, tempfile, time, workbench as wb
+from tests.ktt.ink import in_the_air, with_still_trial
+from tests.langevin.searches import fit, study
+from tests.widgets.shown import run_code, small_study
+walks, ink = small_study(), wb.read("data/signatures.csv.gz")
 """
-FEATURES = "wb.feature_table(w.result)[['x', 'y']].to_numpy()"
+FEATURES = "w.features.table[['x', 'y']].to_numpy()"
+TABLE = "w.result.table[['t0', 'D']].to_numpy()"
+TARGETS = "w.result.targets(w.trial.value, 0)"
+EDITS = "[name for edit in w.parameters.get('edits', []) for name in edit]"
 
 
-def test_trial_browser(open_widget):
-    lab = open_widget(f"{SETUP}w = wb.widgets.TrialBrowser(walks)\nw")
-    for start, end in [((2, 2), (0, 3)), ((0, 3), (-1, 1))]:
-        with lab.changing(FEATURES):
-            lab.drag(start, end)
-    assert lab.value(FEATURES)[0] == pytest.approx([-1, 1], abs=0.1)
+@pytest.fixture(scope="module")
+def notebook():
+    if chromium() is None:
+        pytest.skip("install Chromium to drive the widgets in JupyterLab")
+    with running_lab() as server, server.notebook() as notebook:
+        notebook.run(SETUP)
+        yield notebook
+
+
+@pytest.fixture
+def lab(notebook):
+    """The notebook, whose console and markup are checked after the test."""
+    yield notebook
+    assert notebook.errors == []
+    assert notebook.serious_violations() == []
+    notebook.run("ipywidgets.Widget.close_all()")
+
+
+def type_in(lab, label, text):
+    lab.control(label).fill(text)
+    lab.control(label).press("Enter")
+
+
+def near(points, tolerance=0.15):
+    return pytest.approx(np.array(points), abs=tolerance)
+
+
+def test_quick_presses_edit_nothing_and_each_undo_takes_back_one_drag(lab):
+    lab.show("w = wb.widgets.StrokeFitter(ink)")
+    for _ in range(9):
+        lab.control("Next").click()
+    lab.settle()
+    assert lab.value(f"[w.trial.index, {EDITS}, w.unsaved]") == [9, [], False]
+    first, limits = np.array(lab.value(TARGETS)), lab.limits()
+    assert lab.rings()[: len(first)] == near(first)
+
+    places = first[3] + [[0, 0], [2, 1], [4, 2], [3, -2]]
+    for start, end in pairwise(places):
+        lab.drag(start, end)
+    lab.settle()
+    assert lab.value(EDITS) == ["move_target"] * 3
+    assert lab.limits() == limits
+    for button, place in [(["Undo", "Undo"], 1), (["Redo"], 2), (["Undo all"], 0)]:
+        for each in button:
+            lab.control(each).click()
+        lab.settle()
+        assert lab.value(EDITS) == ["move_target"] * place
+        assert lab.value(TARGETS)[3] == near(places[place], 0.3) == lab.rings()[3]
+    assert lab.value(TARGETS) == first.tolist()
+
+
+def test_a_click_chooses_a_drag_moves_one_ring_and_a_late_drag_is_dropped(lab):
+    lab.show("w = wb.widgets.StrokeFitter(ink)")
+    first = np.array(lab.value(TARGETS))
+    lab.page.mouse.click(*lab.pixel(*first[5]))
+    lab.settle()
+    assert lab.value(f"[w.strokes.stroke.value, {EDITS}]") == [4, []]
+    lab.drag(first[2], first[2] + 2)
+    lab.settle()
+    assert np.flatnonzero(abs(lab.value(TARGETS) - first).max(axis=1) > 1e-6).tolist() == [2]
+
+    lab.page.mouse.move(*lab.pixel(*first[5]))
+    lab.page.mouse.down()
+    lab.page.mouse.move(*lab.pixel(*first[5] + 3), steps=3)
+    lab.run("w.next.click()")
+    lab.page.mouse.up()
+    expect(lab.widget.locator(".wb-error")).to_contain_text("nothing moved")
+    assert lab.value(EDITS) == ["move_target"]
+
+
+def test_every_stroke_control_works_from_the_keyboard(lab):
+    lab.show("w = wb.widgets.StrokeFitter(ink)")
+    y = lab.value(TARGETS)[1][1]
+    with lab.changing(TABLE):
+        type_in(lab, "x", "33")
+    assert lab.value(TARGETS)[1] == pytest.approx([33, y], abs=1e-9)
+    with lab.changing(TABLE, plot=1):
+        lab.control("Shift (%)").press("PageUp")
+    for button in ("Add a stroke", "Remove the stroke", "Refine from here"):
+        with lab.changing(TABLE):
+            lab.control(button).press("Enter")
+    assert lab.value(EDITS) == ["move_target", "retime", "add_stroke", "remove_stroke", "refine"]
+    with lab.changing(TABLE, plot=1):
+        lab.control("Profile").select_option("gaussian")
+    lab.control("Hover too").press("Space")
+    lab.until("w.result.hover and not w.error")
+
+
+def test_a_trial_without_strokes_cannot_undo_another_trials_edits(lab):
+    lab.show("w = wb.widgets.StrokeFitter(with_still_trial()); w.next.click()")
+    type_in(lab, "x", "33")
+    lab.control("Previous").click()
+    expect(lab.widget.locator(".wb-error")).to_contain_text("no strokes")
+    expect(lab.control("Undo all")).to_be_disabled()
+    lab.run("w.buttons.reset.click()")
+    lab.control("Next").click()
+    lab.settle()
+    assert lab.value(EDITS) == ["move_target"]
+    assert lab.rings()[1][0] == near(33)
+
+
+def test_an_edit_is_drawn_from_another_side(lab):
+    lab.show("w = wb.widgets.StrokeFitter(in_the_air())")
+    x, y, z = lab.value(TARGETS)[3]
+    lab.control("Seen").select_option("from the side (x, z)")
+    lab.settle()
+    lab.drag((x, z), (x + 2, z + 1))
+    lab.settle()
+    assert lab.value(TARGETS)[3] == near([x + 2, y, z + 1], 0.3)
+    assert lab.lines()[-1][-1] == near([x + 2, z + 1], 0.3)
+    assert lab.value("w.error") == ""
+
+
+def test_trial_browser(lab):
+    lab.show("w = wb.widgets.TrialBrowser(walks)")
+    lab.drag((2, 2), (0, 3))
+    lab.drag((0, 3), (-1, 1))
+    lab.control("Undo").click()
+    lab.settle()
+    assert lab.value(FEATURES)[0] == near([0, 3]) == lab.rings()[0]
     expect(lab.control("Python")).to_contain_text("wb.with_features(walks, features)")
-
     with lab.changing(FEATURES):
-        lab.control("x").fill("1.5")
-        lab.control("x").press("Enter")
+        type_in(lab, "x", "1.5")
     assert lab.value(FEATURES)[0][0] == 1.5
-
-    with lab.changing("w.time.value", plot=1):
-        lab.control("Time (s)").press("PageUp")
-    with lab.changing("w.time.value"):
-        lab.control("Play").press("Enter")
 
     lab.zoom((-3, -3), (3, 3))
     zoomed = lab.limits()
@@ -34,55 +152,163 @@ def test_trial_browser(open_widget):
         lab.control("Next").click()
     assert lab.limits() == zoomed
     lab.control("Exclude this trial").press("Space")
-    wait_for(lambda: lab.value("w.result.trial.values") == list("02345"), "the exclusion")
+    expect(lab.control("Trial")).to_contain_text("1 (excluded)")
+    assert lab.value("w.result.trial.values") == list("02345")
 
     lab.control("Add where I click").check()
-    lab.page.wait_for_timeout(1000)
+    lab.widget.get_by_title("Pan").first.click()
+    lab.drag((0, -1), (1, -2))
+    lab.settle()
+    assert lab.limits() != zoomed
+    features = lab.value(FEATURES)
     with lab.changing(FEATURES):
         lab.page.mouse.click(*lab.pixel(1, -1))
-    assert lab.value(FEATURES)[-1] == pytest.approx([1, -1], abs=0.1)
-
-    with lab.changing("w.result.trial.values"):
-        lab.control("participant").select_option("2")
-    assert lab.value("w.result.trial.values") == ["4", "5"]
+    assert lab.value(FEATURES) == near([*features, [1, -1]])
 
 
-def test_pacf_explorer(open_widget):
-    lab = open_widget(f"{SETUP}w = wb.widgets.PacfExplorer(walks)\nw")
+def test_play_never_steps_back(lab):
+    lab.show(
+        "w = wb.widgets.TrialBrowser(wb.crop(walks, stop=1.5)); seen = []\n"
+        "w.time.observe(lambda change: seen.append(change.new), 'value')"
+    )
+    dot = lab.widget.locator(".wb-dot")
+    start = dot.bounding_box()
+    lab.control("Play").press("Enter")
+    lab.until("w.time.value == w.time.max")
+    lab.settle()
+    assert lab.value("seen == sorted(seen) and not w.play.value")
+    assert dot.bounding_box() != start
+
+
+def test_y_down_is_drawn_upright_and_drags_land_rightly(lab):
+    lab.show("w = wb.widgets.TrialBrowser(walks.assign_attrs(y_down=1))")
+    assert lab.pixel(0, 3)[1] > lab.pixel(0, 0)[1]
+    lab.drag((2, 2), (0, -3))
+    lab.settle()
+    assert lab.value(FEATURES)[0] == near([0, -3]) == lab.rings()[0]
+    assert lab.pixel(0, 3)[1] > lab.pixel(0, 0)[1]
+
+
+@pytest.mark.parametrize(
+    ("widget", "label"),
+    [
+        ("TrialBrowser(walks)", "x"),
+        ("StrokeFitter(ink)", "x"),
+        ("PotentialFitter(study()); w.checking.value = False", "x"),
+        ("Simulator(fit()); w.duration.value = 2", "x"),
+        ("PacfExplorer(walks)", "Lags"),
+    ],
+)
+def test_a_reloaded_page_shows_the_present_state(lab, widget, label):
+    lab.show(f"w = wb.widgets.{widget}")
+    with lab.changing("w.code"):
+        type_in(lab, "x", "0.8") if label == "x" else lab.control(label).press("ArrowRight")
+    lines, rings, code = lab.lines(), lab.rings(), lab.value("w.code")
+    lab.reload()
+    assert (lab.lines(), lab.value("w.code")) == (lines, code)
+    if rings:
+        assert lab.rings() == near(rings)
+        lab.drag(rings[-1], np.array(rings[-1]) + 0.1 * np.ptp(lab.limits(), axis=1))
+        lab.settle()
+        assert lab.value("w.code") != code
+        assert lab.rings()[:-1] == near(rings[:-1]) if len(rings) > 1 else lab.rings() != rings
+
+
+def test_a_widget_needs_no_other_cell(lab):
+    """Bokeh's script is in the output of the first cell that plots, which may be deleted."""
+    lab.run("wb.plot.paths(walks); w = wb.widgets.PacfExplorer(walks)")
+    lab.show("")
+    lab.reload()
+    assert lab.page.evaluate(f"window.Bokeh === undefined && {DRAWN}")
     with lab.changing("w.result.pacf.values"):
         lab.control("Estimator").select_option("Yule-Walker")
     with lab.changing("w.result.lag.values"):
         lab.control("Lags").press("ArrowRight")
     assert lab.limits()[0][1] > 11
-    with lab.changing("w.result.pacf.values"):
-        lab.control("Sampling rate").select_option("10 Hz")
-    expect(lab.control("Python")).to_contain_text("wb.resample(walks, rate=10")
 
 
-SLOW = """import time
+def test_potential_fitter(lab):
+    lab.show("w = wb.widgets.PotentialFitter(wb.with_features(study(), None))")
+    expect(lab.widget).to_contain_text("The check of simulated trials")
+    first = lab.value("w.result.bic")
+    lab.control("Check each fit").uncheck()
+    lab.control("Add").click()
+    with lab.changing("w.result.bic"):
+        lab.control("Degree").press("ArrowLeft")
+    type_in(lab, "Radius", "0.76")
+    lab.control("Compare by").select_option("group")
+    lab.settle()
+    assert lab.value("w.error") == ""
+    assert 0.76 in lab.value("w.result.model.sizes('target')")
+    expect(lab.widget.get_by_text("Differences by group")).to_be_visible()
+    assert lab.lines(plot=1) is not None
+
+    lab.widget.get_by_role("radio").first.click()
+    lab.settle()
+    assert lab.value("[w.result.bic, w.terms.degree.value, w.by.value]") == [first, 4, ""]
+    assert lab.rings() == []
+
+
+def test_simulator_on_a_fit_that_has_no_name(lab):
+    lab.show(
+        "fitter = wb.widgets.PotentialFitter(walks); fitter.checking.value = False\n"
+        "fitter.features.place[0].value = -1.5; fitter.terms.general.value = 'off'\n"
+        "w = wb.widgets.Simulator(fitter.result); w.duration.value = 2\n"
+        "fitter.terms.radius.value *= 2"
+    )
+    type_in(lab, "Mass (s)", "0.076")
+    for stimulus in "aba":
+        lab.control("Stimulus").select_option(stimulus)
+        lab.settle()
+        expect(lab.control("Search for")).to_have_value("target")
+    expect(lab.control("Python")).to_contain_text("replace(mass=0.076)")
+    shown = lab.control("Python").inner_text()
+    assert lab.value("result.equals(w.result) and 'arrived' in result", shown)
+    assert -1.5 in [row["x"] for row in lab.value("w.parameters['features']")]
+
+
+def test_edits_are_marked_until_saved_and_outlive_their_widget(lab, tmp_path):
+    lab.show("w = wb.widgets.StrokeFitter(ink)")
+    type_in(lab, "x", "33")
+    expect(lab.widget).to_contain_text("Unsaved edits")
+    lab.control("File").fill(str(tmp_path / "edits.json"))
+    lab.control("Save").click()
+    expect(lab.widget).to_contain_text("Your edits are saved")
+    table = lab.value(TABLE)
+
+    lab.show("w = wb.widgets.StrokeFitter(ink)")
+    lab.control("File").fill(str(tmp_path / "edits.json"))
+    lab.control("Save").click()
+    expect(lab.widget.locator(".wb-error")).to_contain_text("holds other work")
+    with lab.changing(TABLE):
+        lab.control("Load").click()
+    assert lab.value(TABLE) == table
+
+
+SLOW = """
 class Slow(wb.widgets.PacfExplorer):
-    fitted = []
+    fitted, gate = [], __import__("threading").Event()
     def compute(self):
         self.fitted.append(self.lags.value)
-        time.sleep(1.5)
+        if len(self.fitted) > 1:
+            self.gate.wait()
         if self.method.value != "burg":
             raise ValueError("<b>No</b> such luck.")
         return super().compute()
 w = Slow(walks)
-w"""
+"""
 
 
-def test_slow_work_shows_that_it_is_busy_skips_stale_fits_and_fails_in_place(open_widget):
-    lab = open_widget(SETUP + SLOW)
-    status, handle = lab.widget.get_by_role("status"), lab.control("Lags").bounding_box()
-    lab.page.mouse.move(handle["x"] + 8, handle["y"] + 8)
-    lab.page.mouse.down()
-    lab.page.mouse.move(handle["x"] + 300, handle["y"] + 8, steps=30)
-    lab.page.mouse.up()
+def test_slow_work_shows_that_it_is_busy_skips_stale_fits_and_fails_in_place(lab):
+    lab.show(SLOW)
+    status = lab.widget.get_by_role("status")
+    for _ in range(12):
+        lab.control("Lags").press("ArrowRight")
     expect(status).to_have_text("Working…")
-    wait_for(lambda: lab.value("w.result.sizes['lag']") == 40, "the last fit")
+    lab.run("w.gate.set()")
+    lab.until("w.result.sizes['lag'] == 22")
     assert len(lab.value("w.fitted")) <= 6
 
     lab.control("Estimator").select_option("Yule-Walker")
-    expect(status).to_contain_text("<b>No</b> such luck. The last result", timeout=30_000)
+    expect(status).to_contain_text("<b>No</b> such luck. The last result")
     assert lab.value("w.result.method") == "burg"

@@ -28,7 +28,7 @@ def test_the_fitters_code_and_report_repeat_its_fit(tmp_path):
         wb.Gaussian("target", 0.6) + wb.Drag("target", 0.6) + wb.Polynomial(2)
     )
     assert widget.result.model.features.x.tolist() == [0.9, -1]
-    for again in (run_code(widget, study()), report_of(widget, study(), tmp_path)["fit"]):
+    for again in (run_code(widget), report_of(widget, study(), tmp_path)["fit"]):
         pd.testing.assert_frame_equal(again.coefficients, widget.result.coefficients)
 
 
@@ -70,31 +70,71 @@ def test_both_widgets_take_any_axes_and_features(axes, features):
     simulator.features.add.click()
     assert (fitter.error, simulator.error) == ("", "")
     assert fitter.view().children and simulator.view().children
-    assert run_code(fitter, ds).bic == fitter.result.bic
+    assert run_code(fitter).bic == fitter.result.bic
     assert "arrived" in simulator.result
-    xr.testing.assert_equal(run_code(simulator, fitter.result), simulator.result)
+    xr.testing.assert_equal(run_code(simulator), simulator.result)
 
 
 def test_the_simulators_code_and_report_repeat_its_paths(tmp_path):
     widget = wb.widgets.Simulator(fit())
-    xr.testing.assert_equal(run_code(widget, fit()), widget.result)
+    xr.testing.assert_equal(run_code(widget), widget.result)
     widget.stimulus.value, widget.level.value = "b", "slow"
     near = widget.result.n_samples.mean()
     widget.features.place[0].value = -2.5
     assert widget.result.n_samples.mean() > 2 * near
-    widget.mass.index, widget.noise.value = 3, 2
+    widget.mass.value, widget.noise.value = 0.07, 2
     assert "Original" in widget.times.caption.value
-    xr.testing.assert_equal(run_code(widget, fit()), widget.result)
+    xr.testing.assert_equal(run_code(widget), widget.result)
     reported = report_of(widget, study(), tmp_path)["searches"].paths["your own"]
     np.testing.assert_allclose(reported.position, widget.result.position, atol=1e-6)
 
 
 def test_a_model_of_your_own_has_code_but_no_report():
     widget = wb.widgets.Simulator(true_model(mass=0))
-    widget.duration.value, widget.mass.index = 2, 7
-    xr.testing.assert_equal(run_code(widget, true_model(mass=0)), widget.result)
+    widget.duration.value, widget.mass.value = 2, 0.1
+    xr.testing.assert_equal(run_code(widget), widget.result)
     assert widget.parameters == {}
     assert "workbench report" not in widget.recipe.value
     before, widget.duration.value = widget.result, -1
     assert "duration must be" in widget.error
     assert widget.result is before
+
+
+def test_the_best_model_stays_on_the_list(monkeypatch):
+    monkeypatch.setattr("workbench.widgets.potential_fitter.MAX_TRIED", 2)
+    widget = wb.widgets.PotentialFitter(study())
+    best = widget.result
+    widget.momentum.value = False
+    for widget.terms.degree.value in (3, 2):
+        assert widget.tried.bic.iloc[0] == best.bic
+    assert len(widget.tried) == 2
+    widget.model.index = 0
+    assert (widget.result is best, widget.momentum.value) == (True, True)
+
+
+@pytest.mark.parametrize("name", ["n", "seed", "start", "part"])
+def test_a_label_may_share_its_name_with_an_argument(name):
+    fitter = wb.widgets.PotentialFitter(study(trials=12, seconds=4).rename(group=name))
+    fitter.by.value = name
+    simulator = wb.widgets.Simulator(fitter.result)
+    simulator.level.value = "slow"
+    assert (fitter.error, simulator.error) == ("", "")
+    assert set(run_code(simulator)[name].values) == {"slow"}
+
+
+def test_the_goal_stays_through_a_stimulus_that_lacks_it():
+    widget = wb.widgets.Simulator(wb.fit_langevin(small_study(), wb.Polynomial(2)))
+    widget.stimulus.value = "b"
+    assert "no target" in widget.times.caption.value
+    widget.stimulus.value = "a"
+    assert (widget.goal.value, "arrived" in widget.result) == ("target", True)
+
+
+def test_features_moved_in_the_fitter_reach_the_simulators_report(tmp_path):
+    fitter = wb.widgets.PotentialFitter(study())
+    fitter.terms.general.value, fitter.features.place[0].value = "off", 0.7
+    widget = wb.widgets.Simulator(fitter.result)
+    widget.paths.value = 50
+    reported = report_of(widget, study(), tmp_path)["fit"]
+    assert reported.model.features.x.tolist() == [0.7, -1]
+    assert reported.bic == pytest.approx(fitter.result.bic)

@@ -1,23 +1,17 @@
-import holoviews as hv
 import numpy as np
 import pandas as pd
 import pytest
-from bokeh.models import Line
-from playwright.sync_api import expect
 
 import workbench as wb
 from tests.ktt.ink import example, in_the_air, scribble, with_still_trial
-from tests.widgets.shown import run_code
-from workbench.reports.primitives import with_edits
-
-TABLE = "w.result.table[['t0', 'D']].to_numpy()"
+from tests.widgets.shown import drag, run_code
 
 
 def edited_by_hand():
     ink = wb.select(example(), participant="w01")
     w = wb.widgets.StrokeFitter(ink)
     w.profile.value = "gamma"
-    w.strokes.handles.moved(3, 30.0, 31.0)
+    drag(w.path, 3, [30.0, 31.0])
     w.strokes.shift.value = 20
     w.strokes.width.value = 130
     w.strokes.add.click()
@@ -33,9 +27,9 @@ def test_the_code_and_the_parameters_give_the_hand_edits():
     ink, w = edited_by_hand()
     assert w.result.quality.index.tolist() == ["w01-1", "w01-3"]
     edits = [name for edit in w.parameters["edits"] for name in edit]
-    assert edits == ["move_target", "retime", "add_stroke", "remove_stroke", "refine"]
-    whole = with_edits(wb.decompose(ink, w.parameters["profile"]), w.parameters["edits"])
-    for again in (run_code(w, ink), whole.select(trial=["w01-1", "w01-3"])):
+    assert edits == ["move_target", "retime", "retime", "add_stroke", "remove_stroke", "refine"]
+    whole = wb.decompose(ink, w.parameters["profile"]).edit(w.parameters["edits"])
+    for again in (run_code(w), whole.select(trial=["w01-1", "w01-3"])):
         pd.testing.assert_frame_equal(again.table, w.result.table)
         pd.testing.assert_frame_equal(again.quality, w.result.quality)
         assert again.data.equals(w.result.data)
@@ -44,12 +38,12 @@ def test_the_code_and_the_parameters_give_the_hand_edits():
 def test_each_control_does_what_it_says():
     w = wb.widgets.StrokeFitter(example())
     first = w.result
-    w.strokes.handles.moved(3, 30.0, 31.0)
+    drag(w.path, 3, [30.0, 31.0])
     assert w.result.targets("w01-1", 0)[3].tolist() == [30, 31]
     assert (w.strokes.stroke.value, w.strokes.place[0].value) == (2, 30)
     w.strokes.place[1].value = 32.5
     assert w.result.targets("w01-1", 0)[3].tolist() == [30, 32.5]
-    assert len(w.parameters["edits"]) == 1
+    assert len(w.parameters["edits"]) == 2
 
     centre, width = first.timing().iloc[2]
     for w.strokes.shift.value in (10, 50):
@@ -60,19 +54,10 @@ def test_each_control_does_what_it_says():
     w.refine.click()
     assert w.result.quality.snr_t.item() > spoilt + 10
     assert (w.strokes.shift.value, w.strokes.width.value) == (0, 100)
-    w.undo.click()
+    w.buttons.undo.click()
     assert w.result.quality.snr_t.item() == spoilt
-    w.reset.click()
+    w.buttons.reset.click()
     assert w.result is first
-
-
-def test_a_later_display_shows_the_edits():
-    w = wb.widgets.StrokeFitter(example())
-    w.strokes.handles.moved(3, 30.0, 31.0)
-    assert w.result.targets("w01-1", 0)[3].tolist() == [30, 31]
-    lines = [r for r in hv.render(w.path.figure).renderers if isinstance(r.glyph, Line)]
-    chosen = lines[-1].data_source.data
-    assert [chosen["x"][-1], chosen["y"][-1]] == pytest.approx([30, 31])
 
 
 def test_edits_wait_while_another_profile_is_tried():
@@ -102,7 +87,7 @@ def test_in_3d_a_drag_keeps_the_third_coordinate():
     w = wb.widgets.StrokeFitter(in_the_air())
     _, y, _ = w.result.targets("w01-1", 0)[0]
     w.strokes.view.value = (0, 2)
-    w.strokes.handles.moved(0, 19.0, 9.0)
+    drag(w.path, 0, [19.0, 9.0])
     assert w.result.targets("w01-1", 0)[0] == pytest.approx([19, y, 9], abs=0.01)
 
 
@@ -110,38 +95,7 @@ def test_the_view_follows_the_stroke_through_a_long_run():
     w = wb.widgets.StrokeFitter(scribble())
     w.strokes.stroke.value = 100
     targets = w.result.targets(w.trial.value, 0)
-    np.testing.assert_allclose(w.strokes.handles.points, targets[80:161])
-    w.strokes.handles.moved(0, 1.0, 2.0)
+    np.testing.assert_allclose(w.strokes.rings.drawn["points"], targets[80:161])
+    drag(w.path, 0, [1.0, 2.0])
     assert w.result.targets(w.trial.value, 0)[80].tolist() == [1, 2]
     assert w.strokes.stroke.value == 80
-
-
-def test_in_jupyterlab(open_widget):
-    lab = open_widget(
-        "import workbench as wb\nink = wb.read('data/signatures.csv.gz')\n"
-        "w = wb.widgets.StrokeFitter(ink)\nw"
-    )
-    point = "w.result.targets('w01-1', 0)[3]"
-    (x, y), limits = lab.value(point), lab.limits()
-    with lab.changing(TABLE), lab.changing("w.result.quality.snr_v.item()", plot=1):
-        lab.drag((x, y), (x + 3, y + 1))
-    assert lab.value(point) == pytest.approx([x + 3, y + 1], abs=0.3)
-    assert lab.limits() == limits
-    expect(lab.control("Python")).to_contain_text("move_target(trial='w01-1', run=0, point=3")
-
-    with lab.changing(TABLE):
-        lab.control("x").fill("33")
-        lab.control("x").press("Enter")
-    assert lab.value(point)[0] == 33
-    with lab.changing(TABLE, plot=1):
-        lab.control("Shift (%)").press("ArrowRight")
-    for button in ("Add a stroke", "Remove the stroke", "Refine from here"):
-        with lab.changing(TABLE):
-            lab.control(button).press("Enter")
-    with lab.changing("w.result.quality.index.values.tolist()"):
-        lab.control("Next").click()
-    edits = [name for edit in lab.value("w.parameters['edits']") for name in edit]
-    assert edits == ["move_target", "retime", "add_stroke", "remove_stroke", "refine"]
-    with lab.changing(TABLE, plot=1):
-        lab.control("Profile").select_option("gaussian")
-    assert lab.value("w.error") == ""

@@ -15,14 +15,14 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from tests.trajectories.paths import messy, path, quick, study
-from tests.widgets.shown import run_code, small_study
-from workbench.widgets.recipe import call
+from tests.widgets.shown import drag, run_code, small_study
+from workbench.widgets.recipe import literal
 
 
 @quick
 @given(st.dictionaries(st.text() | st.just("class"), st.text() | st.floats(allow_nan=False)))
 def test_any_label_and_value_survive_being_written_as_code(keywords):
-    assert eval(call("dict", **keywords)) == keywords
+    assert eval(literal(keywords)) == keywords
 
 
 def test_pacf_explorer_shows_code_that_gives_its_result():
@@ -30,7 +30,7 @@ def test_pacf_explorer_shows_code_that_gives_its_result():
     widget = wb.widgets.PacfExplorer(ds)
     widget.rate.value, widget.method.value, widget.lags.value = 10, "yule-walker", 4
     xr.testing.assert_identical(widget.result, wb.pacf(wb.resample(ds, 10), 4, "yule-walker"))
-    xr.testing.assert_identical(run_code(widget, ds), widget.result)
+    xr.testing.assert_identical(run_code(widget), widget.result)
     assert widget.parameters == {"resample": 10, "lags": 4, "estimator": "yule-walker"}
 
 
@@ -70,18 +70,18 @@ def test_trial_browser_shows_code_that_repeats_every_hand_edit(axes):
     features = wb.feature_table(widget.result)
     assert features.x[0] == 1 / 3
     assert set(features.kind) - {"wall"} == {"target", "prey", "decoy"}
-    xr.testing.assert_identical(run_code(widget, ds), widget.result)
+    xr.testing.assert_identical(run_code(widget), widget.result)
     assert widget.parameters["exclude"] == {"trial": ["1"]}
     hv.render(widget.path.figure)
 
-    widget.features.reset.click()
+    widget.features.buttons.reset.click()
     assert "features" not in widget.parameters
 
 
 def test_dragging_a_line_moves_all_of_it():
     widget = wb.widgets.TrialBrowser(small_study())
     widget.next.click()
-    widget.features.handles.moved(1, 1.0, -1.0)
+    drag(widget.path, 1, [1.0, -1.0])
     assert wb.feature_table(widget.result).geometry.iloc[-1] == "LINESTRING (-2 -1, 4 -1)"
 
 
@@ -93,7 +93,7 @@ def test_exclusion_follows_the_trial_and_can_be_undone():
     widget.next.click()
     assert (widget.exclude.value, widget.result.sizes["trial"]) == (True, 5)
     widget.exclude.value = False
-    assert widget.code == "result = study"
+    assert run_code(widget) is widget.ds
 
 
 def test_users_text_stays_text():
@@ -102,7 +102,7 @@ def test_users_text_stays_text():
     widget = wb.widgets.TrialBrowser(ds)
     for value in odd:
         widget.filters["hand <i>used"].value = value
-        xr.testing.assert_identical(run_code(widget, ds), widget.result)
+        xr.testing.assert_identical(run_code(widget), widget.result)
         shown = widget.summary.value + widget.recipe.value + widget.path.caption.value
         assert not re.search("<[bi]>", shown)
         parameters = html.unescape(re.findall("<pre.*?>(.*?)</pre>", shown, re.S)[1])
@@ -126,3 +126,14 @@ def test_a_long_trial_is_thinned():
         assert (
             100 < sum(len(layer) for layer in plot.figure if isinstance(layer, hv.Curve)) < 10_000
         )
+
+
+def test_filters_offer_only_values_that_have_trials():
+    ds = study(*[np.eye(2)] * 3, group=["a", "a", "b"], n=[1, 2, 3])
+    widget = wb.widgets.TrialBrowser(ds)
+    widget.filters["group"].value = "a"
+    assert [name for name, _ in widget.filters["n"].options] == ["all", "1", "2"]
+    widget.filters["n"].value = "2"
+    assert run_code(widget).n.values.tolist() == [2]
+    widget.exclude.value = True
+    assert "is excluded" in widget.error

@@ -1,29 +1,32 @@
 """What every widget does: follow its controls, show errors in place, and say how to reproduce."""
 
 import asyncio
+import math
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from html import escape
-from importlib.resources import files
 from typing import Any, ClassVar
 
 import ipywidgets as ipw
 import xarray as xr
-from IPython.display import Javascript, display
+from IPython import get_ipython
+from IPython.display import display
 
-from workbench.widgets.recipe import plain, recipe_html, variable_name
+from workbench.widgets.recipe import INPUT, Input, plain, recipe_html
 
 SETTLE = 0.01  # seconds in which the changes that waited during a fit are gathered into one
+BUSY = '<p class="wb-busy">Working…</p>'
 
 
 @dataclass(frozen=True)
 class Outcome:
     """A result, the code that leaves it in ``result``, and the report's parameters for it.
 
-    The parameters are None where no report can give this result.
+    The code calls the widget's input `INPUT`. The parameters are None where no report can give
+    this result.
     """
 
     result: Any
@@ -39,16 +42,17 @@ class Widget:
 
     report: ClassVar[str]  # the report that takes `parameters`
 
-    def __init__(self, subject: object, name: str = "study") -> None:
-        self.name = variable_name(subject, name)
-        self.error = ""
-        self._data = self.name if isinstance(subject, xr.Dataset) else None
-        self._outcome = Outcome(None, "")
+    def __init__(self, subject: object) -> None:
         self.status, self.recipe = html("", "wb-status"), html("", "wb-recipe")
+        self._input, self._outcome = Input(subject), Outcome(None, "")
+        self._data = INPUT if isinstance(subject, xr.Dataset) else None  # what the report needs
+        self._failure = self._refusal = ""  # of the last computation, and of the last edit
         self._notes: list[str] = []
-        # JupyterLab serves the controls and the plots on different threads.
-        self._lock = threading.RLock()
+        self._told: Any = None
+        self._lock = threading.RLock()  # the kernel serves cells and controls on different threads
         self._stale = self._waiting = self._quiet = False
+        if shell := get_ipython():  # a cell may give the input a name, or its name to other data
+            shell.events.register("post_run_cell", lambda _: self._show_recipe())
 
     def compute(self) -> Outcome:
         """The outcome of the controls as they stand; a ValueError says why there is none."""
@@ -69,13 +73,19 @@ class Widget:
 
     @property
     def code(self) -> str:
-        """Python that leaves the same result in ``result``, given ``wb`` and the widget's input."""
-        return self._current().code
+        """Python that leaves the same result in ``result``, when run in this notebook."""
+        return self._input.named_in(self._current().code)[0]
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The report parameters, besides the data, that give the same result."""
         return plain(self._current().parameters or {})
+
+    @property
+    def error(self) -> str:
+        """Why the last change failed; empty if it worked."""
+        self._current()
+        return self._refusal or self._failure
 
     def watch(self, *controls: ipw.Widget, compute: bool = True) -> None:
         """Refresh when a control changes; with ``compute=False`` only draw again."""
@@ -94,82 +104,92 @@ class Widget:
             control.observe(respond, "value")
 
     def edit(self, action: Callable[[], Any], *, compute: bool = True) -> None:
-        """Run an action that changes the widget's state, and refresh soon."""
+        """Run an action that changes the widget's state at once, and refresh soon."""
         with self._lock:
             if self._quiet:
                 return
-            try:
-                with self.quietly():
-                    action()
-            except Exception as error:
-                self.error = _reason(error)
-                self._show_status()
-                return
-            self._stale |= compute
+            self._refusal = ""
+            with self.guarded():
+                action()
+                self._stale |= compute
             if not self._waiting:
                 self._waiting = True
                 if not later(SETTLE, self._current):
                     self._current()
 
     @contextmanager
-    def quietly(self) -> Iterator[None]:
-        """Set controls without responding to them."""
+    def guarded(self) -> Iterator[None]:
+        """Set controls without responding to them, and show a user's mistake in place.
+
+        Any other error is a fault of ours. It is shown too, and goes on to the caller or the log.
+        """
         with self._lock:
             before, self._quiet = self._quiet, True
             try:
                 yield
+            except (ValueError, OSError) as mistake:
+                self._refusal = str(mistake)
+                self._show_status()
+            except Exception as fault:
+                self._refusal = f"{type(fault).__name__}: {fault}"
+                self._show_status()
+                raise
             finally:
                 self._quiet = before
 
     def refresh(self, *, compute: bool = True) -> None:
         """Compute and draw now. A failure is shown in place, and the last result stays."""
-        with self.quietly():
+        with self.guarded():
             self._stale = self._waiting = False
-            try:
-                if compute:
-                    self._compute()
-                if self._outcome.result is not None:
-                    self.draw(self._outcome.result)
-            except Exception as error:
-                self.error = _reason(error)
-            finally:
-                self._show_status()
+            if compute:
+                self._compute()
+            if self._outcome.result is not None:
+                self.draw(self._outcome.result)
+            self._show_status()
+            self._show_recipe()
+
+    def view(self) -> ipw.VBox:
+        """The widget as an ipywidgets box, to put in a layout of your own."""
+        self._current()
+        return ipw.VBox([*self.rows(), self.recipe]).add_class("wb-widget")
+
+    def _ipython_display_(self) -> None:
+        display(self.view())
 
     def _compute(self) -> None:
-        self.error, self._notes = "", []
-        self.status.value = '<p class="wb-busy">Working…</p>'
+        self.status.value, self._failure = BUSY, ""
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            self._outcome = outcome = self.compute()
-        self._notes = [str(each.message) for each in caught if each.category is UserWarning]
-        parameters = plain(outcome.parameters)
-        self.recipe.value = recipe_html(outcome.code, parameters, self.report, self._data)
+            try:
+                self._outcome = self.compute()
+            except ValueError as mistake:
+                kept = (
+                    "" if self._outcome.result is None else " The last result that worked is kept."
+                )
+                self._failure = f"{mistake}{kept}"
+        self._notes = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
 
     def _show_status(self) -> None:
-        lines = [f"<p>{escape(note)}</p>" for note in dict.fromkeys(self._notes)]
-        if self.error:
-            kept = "" if self._outcome.result is None else " The last result that worked is kept."
-            lines = [f'<p class="wb-error">{escape(self.error)}{kept}</p>']
-        self.status.value = "".join(lines)
+        errors = filter(None, dict.fromkeys([self._refusal, self._failure]))
+        notes = paragraphs(list(dict.fromkeys(self._notes)))
+        self.status.value = paragraphs(list(errors), "wb-error") or notes
+
+    def _show_recipe(self) -> None:
+        with self._lock:
+            outcome = self._outcome
+            code, name = self._input.named_in(outcome.code)
+            if code and (code, id(outcome)) != self._told:
+                self._told, data = (
+                    (code, id(outcome)),
+                    self._data and self._data.replace(INPUT, name),
+                )
+                self.recipe.value = recipe_html(code, plain(outcome.parameters), self.report, data)
 
     def _current(self) -> Outcome:
         with self._lock:
             if self._waiting and not self._quiet:
                 self.refresh(compute=self._stale)
             return self._outcome
-
-    def view(self) -> ipw.VBox:
-        """The widget as an ipywidgets box, to put in a layout of your own."""
-        self._current()
-        assets = files(__package__)
-        style = ipw.HTML(f"<style>{(assets / 'widget.css').read_text()}</style>")
-        script = ipw.Output()
-        script.append_display_data(Javascript((assets / "labels.js").read_text()))
-        hidden = ipw.Box([style, script], layout={"display": "none"})
-        return ipw.VBox([*self.rows(), self.recipe, hidden]).add_class("wb-widget")
-
-    def _ipython_display_(self) -> None:
-        display(self.view())
 
 
 def later(seconds: float, action: Callable[[], Any]) -> bool:
@@ -186,11 +206,28 @@ def html(value: str = "", css_class: str = "wb-text") -> ipw.HTML:
     return ipw.HTML(value).add_class(css_class)
 
 
+def paragraphs(sentences: Sequence[str], css_class: str = "wb-text") -> str:
+    """Plain text as HTML."""
+    return "".join(f'<p class="{css_class}">{escape(each)}</p>' for each in sentences)
+
+
 def row(*children: ipw.Widget) -> ipw.HBox:
     """Controls or plots side by side, wrapping where the page is narrow."""
     return ipw.HBox(children).add_class("wb-row")
 
 
-def _reason(error: Exception) -> str:
-    expected = isinstance(error, ValueError | OSError)
-    return str(error) if expected else f"{type(error).__name__}: {error}"
+def number_box(name: str, value: float) -> ipw.FloatText:
+    """A box that keeps what is typed, and whose arrows step by the value's second digit."""
+    step = 10.0 ** (math.floor(math.log10(value or 1)) - 1)
+    return ipw.FloatText(value, description=name, step=step)
+
+
+def offer(box: ipw.Dropdown, options: Sequence[Any], usual: Any = None) -> None:
+    """Give a list these values, or pairs of a name and a value, and keep its choice if it can."""
+    values = [each[1] if isinstance(each, tuple) else each for each in options]
+    wanted = next((each for each in (box.value, usual, *values) if each in values), None)
+    with box.hold_sync():
+        if list(box.options) != list(options):
+            box.options = list(options)
+        box.value = wanted
+    box.layout.display = None if options else "none"

@@ -11,14 +11,22 @@ from workbench.langevin.pacf import describe_momentum, pacf
 from workbench.trajectories.checking import check
 from workbench.trajectories.resampling import resample
 from workbench.widgets.base import Outcome, Widget, html, row
-from workbench.widgets.live import LivePlot
-from workbench.widgets.recipe import call
+from workbench.widgets.live_plot import LivePlot
+from workbench.widgets.recipe import INPUT, call
 
 _EVERY = (1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 40)  # lower rates keep every so many samples
 
 
 class PacfExplorer(Widget):
-    """Change the rate, the lags and the estimator; ``result`` is that of `wb.pacf`."""
+    """Change the rate, the lags and the estimator; ``result`` is that of `wb.pacf`.
+
+    Args:
+        ds: The study.
+
+    Example:
+        >>> explorer = wb.widgets.PacfExplorer(study)
+        >>> explorer.lags.value = 5
+    """
 
     report = "pacf"
 
@@ -30,7 +38,7 @@ class PacfExplorer(Widget):
         self.method = ipw.Dropdown(
             description="Estimator", options={"Burg": "burg", "Yule-Walker": "yule-walker"}
         )
-        self.verdict, self.plot = html(), LivePlot()
+        self.verdict, self.plot = html(), LivePlot(self)
         self._resampled: tuple[float, xr.Dataset] = (0, ds)
         self.watch(self.rate, self.lags, self.method)
         self.refresh()
@@ -42,13 +50,13 @@ class PacfExplorer(Widget):
         result = pacf(self._resampled[1], **settings)
         if result.pacf.sel(lag=2).isnull().all():
             raise ValueError(describe_momentum(result))
-        source = call("wb.resample", self.name, rate=rate) if rate else self.name
+        source = call("wb.resample", INPUT, rate=rate) if rate else INPUT
         code = f"result = {call('wb.pacf', source, **settings)}"
         parameters = {"lags": self.lags.value, "estimator": self.method.value}
         return Outcome(result, code, ({"resample": rate} if rate else {}) | parameters)
 
     def draw(self, result: xr.Dataset) -> None:
-        self.plot.show(plot.pacf(result).opts(frame_width=680, frame_height=260))
+        self.plot.show(plot.pacf(result, panel_size=(620, 260)))
         self.verdict.value = (
             f"<p><strong>{escape(describe_momentum(result))}</strong></p>"
             "<p>Momentum puts the boxes at lag 2 below the lower dashed line.</p>"

@@ -1,42 +1,59 @@
 """Fitting a potential by hand: its terms, the surface, the checks and the models tried so far."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import holoviews as hv
 import ipywidgets as ipw
 import pandas as pd
 import xarray as xr
 
+from workbench import plot
+from workbench._support.arguments import Refusal
 from workbench._support.display import table_html
-from workbench.langevin.checks import compare_models, verdict
-from workbench.langevin.checks import diagnostics as checks
-from workbench.langevin.fit import MAX_LEVELS, LangevinFit, findings, fit_langevin, fit_what_works
-from workbench.langevin.simulate import ordered_kinds, typical_stimulus
-from workbench.langevin.terms import entries
-from workbench.plot import _intervals, style
-from workbench.plot.potentials import surface
+from workbench._support.wording import count
+from workbench.langevin.checks import Check, FitChecks, compare_models, each_check
+from workbench.langevin.fit import MAX_LEVELS, LangevinFit, fit_langevin
+from workbench.langevin.terms import default_potential, entries, ordered_kinds
 from workbench.trajectories.dataset import label_names, texts, validate
-from workbench.trajectories.features import feature_table, with_features
+from workbench.trajectories.features import feature_table
 from workbench.trajectories.measuring import default_radius
-from workbench.widgets.base import Outcome, Widget, html, later, row
-from workbench.widgets.feature_editor import FeatureEditor
-from workbench.widgets.live import LivePlot
-from workbench.widgets.recipe import Source, call, literal, plain
-from workbench.widgets.term_controls import TermControls, offer, source
-from workbench.widgets.trial_figures import overview
+from workbench.widgets.base import Outcome, html, later, offer, paragraphs, row
+from workbench.widgets.editing import Editor
+from workbench.widgets.feature_editor import FeatureEditor, overview
+from workbench.widgets.live_plot import LivePlot
+from workbench.widgets.recipe import Source, call
+from workbench.widgets.term_controls import TermControls, source
 
 MAX_TRIED = 12
 CHECKED_SAMPLES = 100_000  # a larger study is checked only on request
 PAUSE = 0.8  # seconds without a change before the checks start
 
 
-class PotentialFitter(Widget):
+class _Model(NamedTuple):
+    """A model that was tried, with what is needed to go back to it."""
+
+    name: str
+    state: dict[str, Any]
+    fit: LangevinFit
+    checks: list[Check]
+    unmade: Iterator[Check]
+
+
+class PotentialFitter(Editor):
     """Choose terms, radius, degree, grouping and method; ``result`` is the `wb.fit_langevin` fit.
 
     ``tried`` compares the models so far by BIC, and ``checks`` says whether to believe this one.
+
+    Args:
+        ds: The study.
+
+    Example:
+        >>> fitter = wb.widgets.PotentialFitter(study)
+        >>> fitter.by.value = "group"
+        >>> fit = fitter.result
     """
 
     report = "potential"
@@ -44,12 +61,8 @@ class PotentialFitter(Widget):
     def __init__(self, ds: xr.Dataset) -> None:
         validate(ds)
         super().__init__(ds)
-        self.ds = self._fitted = ds
-        points = overview(ds)
-        low, high = points.min(axis=0), points.max(axis=0)
-        self.features = FeatureEditor(
-            self, feature_table(ds), (low + high) / 2, max(high - low) or 1
-        )
+        self.ds = ds
+        self.features = FeatureEditor(self, feature_table(ds), overview(ds))
         self.terms = TermControls(self, default_radius(ds))
         self.by = ipw.Dropdown(description="Compare by", options=_groupings(ds))
         self.method = ipw.Dropdown(description="Method", options=["corrected", "paper"])
@@ -58,178 +71,184 @@ class PotentialFitter(Widget):
         self.arrows = ipw.Checkbox(True, description="Force arrows", indent=False)
         small = ds.sizes["sample"] <= CHECKED_SAMPLES
         self.checking = ipw.Checkbox(small, description="Check each fit", indent=False)
-        self.map, self.strengths = LivePlot(self.features.handles), LivePlot()
+        self.model = ipw.RadioButtons()
+        self.map, self.strengths = LivePlot(self, self.features.rings), LivePlot(self)
         self.findings, self.tables, self.verdict = html(), html(), html()
-        self._fits: dict[str, tuple[str, LangevinFit]] = {}  # by their code, with a name
-        self._checks: list[verdict.Check] = []
-        self._radius = self.terms.size
-        self._shown: LangevinFit | None = None
+        self._models: dict[str, _Model] = {}  # by their code
+        self._checked: set[str] = set()
+        self._described: _Model | None = None
         self._count, self._turn, self._opening = 0, 0, True
         self.watch(self.by, self.method, self.momentum)
         self.watch(self.stimulus, self.level, self.arrows, self.checking, compute=False)
+        self.on(self.model, lambda: self.restore(self._models[self.model.value].state))
         self.refresh()
 
     @property
     def tried(self) -> pd.DataFrame:
-        """The latest models, as `wb.compare_models` sets them side by side."""
+        """The latest models and the best one, as `wb.compare_models` sets them side by side."""
         self._current()
-        return compare_models(dict(self._fits.values()))
+        return compare_models({each.name: each.fit for each in self._models.values()})
 
     @property
-    def checks(self) -> list[verdict.Check]:
-        """The outcome of each check of ``result``. Those not yet made are made now."""
+    def checks(self) -> list[Check]:
+        """Each check that `wb.check_fit` makes of ``result``. Those not yet made are made now."""
         with self._lock:
-            while self.result is not None and self._check_once():
+            model = self._models[self._current().code]
+            while self._check_once(model):
                 pass
-            return list(self._checks)
+            return list(model.checks)
+
+    def settings(self) -> dict[str, ipw.ValueWidget]:
+        own = {name: getattr(self, name) for name in ("by", "method", "momentum")}
+        return own | self.terms.settings()
+
+    def edits(self) -> dict[str, Any]:
+        return self.features.edits()
+
+    def redo_edits(self, edits: dict[str, Any]) -> None:
+        self.features.redo_edits(edits)
+        self._list_kinds()
 
     def compute(self) -> Outcome:
-        ds, data, lines, parameters = self.ds, self.name, [], {}
-        if self.features.edited:
-            parameters["features"] = table = plain(self.features.table)
-            ds, lines = with_features(ds, table), [f"features = {literal(table)}"]
-            data = call("wb.with_features", data, Source("features"))
-        self.terms.list_kinds(ordered_kinds(self.features.table), self.momentum.value)
-        options = {
-            "by": self.by.value,
-            "method": self.method.value,
-            "momentum": self.momentum.value,
-        }
-        first = None
-        if self._opening:  # start from as much of the usual model as the data allow
-            self._opening = False
-            first, notes = fit_what_works(ds, self.terms.potential(), **options)
-            self.terms.adopt(first.terms)
-            for note in notes:
-                warnings.warn(f"Left out: {note}", stacklevel=1)
+        ds, lines, data = self.features.applied(self.ds)
+        options = {name: getattr(self, name).value for name in ("method", "momentum")}
+        options = {"by": self.by.value or None} | options
+        self._list_kinds()
+        first = self._open(ds, options) if self._opening else None
         potential = self.terms.potential()
         lines += [f"potential = {source(potential)}"]
         lines += [f"result = {call('wb.fit_langevin', data, Source('potential'), **options)}"]
-        code = "\n".join(lines)
-        if code not in self._fits:
-            fit = first or fit_langevin(ds, potential, **options)
-            self._count += 1
-            self._fits[code] = f"{self._count}. {self._name()}", fit
-        self._fits[code] = self._fits.pop(code)
-        self._fits = dict(list(self._fits.items())[-MAX_TRIED:])
-        self._fitted, self._radius = ds, self.terms.size
-        parameters |= {"terms": entries(potential), "drag": False, "degree": 0}
-        parameters |= {"radius": self.terms.size} | options
-        return Outcome(self._fits[code][1], code, parameters)
+        if (code := "\n".join(lines)) not in self._models:
+            self._remember(code, first or fit_langevin(ds, potential, **options), ds)
+        parameters = {"terms": entries(potential), "drag": False, "degree": 0}
+        parameters |= {"radius": self.terms.radius.value} | options | self.features.edits()
+        return Outcome(self._models[code].fit, code, parameters)
 
     def draw(self, result: LangevinFit) -> None:
         model = result.model
         stimuli = model.stimuli if len(model.layouts) > 1 else []
         stimuli = model.levels if model.by == "stimulus" else stimuli
-        offer(self.stimulus, stimuli, typical_stimulus(model))
+        offer(self.stimulus, stimuli, model.typical_stimulus())
         offer(self.level, model.levels if model.by not in (None, "stimulus") else [])
         chosen = {model.by: self.level.value, "stimulus": self.stimulus.value}
-        labels = {name: value for name, value in chosen.items() if name and value}
+        labels = {name: value for name, value in chosen.items() if name and value is not None}
         self.features.show(self.stimulus.value or "")
-        figure = surface(result, arrows=self.arrows.value, **labels)
-        frame = figure.opts.get("plot").kwargs  # smaller, to leave room for the strengths
-        smaller = {side: round(0.8 * frame[side]) for side in ("frame_width", "frame_height")}
-        self.map.show(figure.opts(**smaller, title="", show_legend=False))
-        if result is not self._shown:
-            self._shown, self._checks = result, []
-            self._describe(result)
+        figure = plot.surface(
+            result, arrows=self.arrows.value, panel_size=(320, None), labels=labels
+        )
+        self.map.show(figure.opts(title="", show_legend=False))
+        self._list_models()
+        self._describe(self._models[self._outcome.code])
         self._turn += 1
-        self._show_checks()
         self._check_later(self._turn, PAUSE)
 
     def rows(self) -> list[ipw.Widget]:
-        hint = "<p><strong>Stimulus features.</strong> Drag a ring, or type its place.</p>"
         return [
             *self.terms.rows(),
             row(self.by, self.method, self.momentum, self.checking),
             self.status,
+            self.verdict,
             row(self.stimulus, self.level, self.arrows),
             row(self.map.view(), self.strengths.view()),
-            self.findings,
-            self.verdict,
-            self.tables,
-            html(hint),
             *self.features.rows(),
+            self.findings,
+            self.tables,
+            html("<p><strong>Models tried.</strong> Click one to go back to it.</p>"),
+            self.model,
+            self.saving_row(),
         ]
 
-    def _name(self) -> str:
+    def _list_kinds(self) -> None:
+        self.terms.list_kinds(ordered_kinds(self.features.table), self.momentum.value)
+
+    def _open(self, ds: xr.Dataset, options: dict[str, Any]) -> LangevinFit:
+        """Start from as much of the default potential as the data allow."""
+        self._opening = False
+        fit = fit_langevin(ds, default_potential(ds), strict=False, **options)
+        self.terms.adopt(fit.terms)
+        for sentence in fit.left_out:
+            warnings.warn(f"Left out: {sentence}", stacklevel=1)
+        return fit
+
+    def _remember(self, code: str, fit: LangevinFit, ds: xr.Dataset) -> None:
         extras = {
             f"by {self.by.value}": self.by.value,
             "paper's method": self.method.value == "paper",
             "no momentum": not self.momentum.value,
-            "features edited": self.features.edited,
+            "features edited": self.features.edits(),
         }
-        return "; ".join([self.terms.in_words(), *(words for words, on in extras.items() if on)])
+        name = "; ".join([self.terms.in_words(), *(words for words, on in extras.items() if on)])
+        self._count += 1
+        unmade = each_check(fit, ds, radius=self.terms.radius.value)
+        self._models[code] = _Model(f"{self._count}. {name}", self.state(), fit, [], unmade)
+        if len(self._models) > MAX_TRIED:
+            best = min(self._models, key=lambda key: self._models[key].fit.bic)
+            del self._models[next(key for key in self._models if key != best)]
 
-    def _describe(self, fit: LangevinFit) -> None:
-        self.strengths.show(_strengths(fit), reframe=True)
-        notes = "".join(f"<p>Note: {escape(note)}</p>" for note in fit.notes)
-        self.findings.value = f"<p>{escape(' '.join(findings.findings(fit)))}</p>{notes}"
-        shown = next(name for name, each in self._fits.values() if each is fit)
-        tried = self.tried.rename(index={shown: f"{shown} (shown)"}).reset_index()
-        tried = tried[["model", "n_parameters", "delta_bic", "mass"]].round({"delta_bic": 1})
-        tried.columns = ["model", "parameters", "BIC above the best", "mass (s)"]
-        tables = "".join(table_html(t, caption) for caption, t in fit.summary().tables.items())
+    def _list_models(self) -> None:
+        behind, options = self.tried.delta_bic, []
+        for code, (name, _, fit, *_) in self._models.items():
+            rank = f"BIC {behind[name]:,.1f} above the best" if behind[name] else "the best BIC"
+            options.append(
+                (f"{name} \N{EM DASH} {count(fit.n_parameters, 'parameter')}, {rank}", code)
+            )
+        offer(self.model, options)
+        self.model.value = None if self._failure else self._outcome.code
+
+    def _describe(self, model: _Model) -> None:
+        checks = FitChecks(model.fit, tuple(model.checks))
+        done = model.name in self._checked
+        waiting = "Checking the fit…" if self.checking.value else "This fit has not been checked."
+        items = "".join(f"<li>{escape(check.sentence)}</li>" for check in checks)
+        self.verdict.value = (
+            f"<p><strong>{escape(checks.sentence if done else waiting)}</strong></p>"
+        )
+        if model is not self._described:
+            self.strengths.show(_strengths(model.fit), "reset")
+        self._described, summary = model, model.fit.summary()
+        self.findings.value = paragraphs([" ".join(summary.sentences)]) + f"<ul>{items}</ul>"
+        tables = {True: "", False: ""}
+        for caption, table in summary.tables.items():
+            tables[table is model.fit.comparisons] += table_html(table, caption)
         self.tables.value = (
-            "<style>.wb-widget .wb-tried :is(td, th):first-child {text-align: left}</style>"
-            f'<div class="wb-tried">{table_html(tried, "Models tried, best first")}</div>'
-            f"<details><summary>All coefficients and comparisons</summary>{tables}</details>"
+            f'<div class="wb-table" tabindex="0">{tables[True]}<details><summary>All coefficients'
+            f"</summary>{tables[False]}</details></div>"
         )
 
     def _check_later(self, turn: int, seconds: float) -> None:
         """One check at a time, so that a change by the user comes between them and ends them."""
 
         def step() -> None:
-            with self._lock:
-                if turn == self._turn and (self._waiting or self._check_once()):
+            with self.guarded():
+                model = self._models[self._outcome.code]
+                if turn == self._turn and (self._waiting or self._check_once(model)):
                     self._check_later(turn, 0.1)
 
         if self.checking.value:
             later(seconds, step)
 
-    def _check_once(self) -> bool:
+    def _check_once(self, model: _Model) -> bool:
         """Make the next check, if one is left."""
-        fit, ds = self._outcome.result, self._fitted
-        jobs: dict[str, Callable[[], verdict.Check]] = {
-            "residuals": lambda: verdict.judge_residuals(checks.residual_pacf(fit, ds)),
-            "sampling rates": lambda: verdict.judge_rates(checks.compare_rates(fit, ds), fit),
-            "simulated trials": lambda: _judge_twins(fit, ds, self._radius),
-        }
-        for name, job in list(jobs.items())[len(self._checks) :][:1]:
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    self._checks.append(job())
-            except ValueError as error:
-                self._checks.append(verdict.Check(name, "cannot be judged", str(error).rstrip(".")))
-            self._show_checks()
-            return True
-        return False
-
-    def _show_checks(self) -> None:
-        if len(self._checks) == 3:
-            head = verdict.verdict(self._outcome.result, self._checks)
+        with warnings.catch_warnings(action="ignore"):
+            check = next(model.unmade, None)
+        if check is None:
+            self._checked.add(model.name)
         else:
-            head = "Checking the fit…" if self.checking.value else "This fit has not been checked."
-        items = "".join(f"<li>{escape(str(check))}</li>" for check in self._checks)
-        listed = f"<ul>{items}</ul>" if items else ""
-        self.verdict.value = f"<p><strong>{escape(head)}</strong></p>{listed}"
+            model.checks.append(check)
+        self._describe(model)
+        return check is not None
 
 
-def _strengths(fit: LangevinFit) -> hv.Overlay:
+def _strengths(fit: LangevinFit) -> hv.Overlay | str:
     """The first shape of term; the others are in the tables."""
-    if panels := _intervals.panels({"": fit}, width=180):
-        return panels[0].opts(title="")
-    blank: dict[str, Any] = {"width": 180, "height": 80, "xlabel": "", "ylabel": ""}
-    return style.finish(hv.Curve([]), "No feature term is fitted.", **blank)
+    try:
+        return plot.panels(plot.coefficients(fit, panel_size=(180, None)))[0].opts(title="")
+    except Refusal as refusal:
+        return refusal.reason
 
 
-def _judge_twins(fit: LangevinFit, ds: xr.Dataset, radius: float) -> verdict.Check:
-    real, made = checks.twins(fit, ds)
-    return verdict.judge_twins(checks.compare_twins(real, made, radius), real.sizes["trial"])
-
-
-def _groupings(ds: xr.Dataset) -> list[tuple[str, Any]]:
+def _groupings(ds: xr.Dataset) -> list[tuple[str, str]]:
     """The labels that sort the trials into a few levels."""
     most = min(MAX_LEVELS, ds.sizes["trial"] // 2)
     names = [name for name in label_names(ds) if 1 < len(set(texts(ds[name].values))) <= most]
-    return [("nothing", None), *((name, name) for name in names if name != "participant")]
+    return [("nothing", ""), *((name, name) for name in names if name != "participant")]

@@ -1,10 +1,14 @@
 """The Python call and the report parameters that reproduce what a widget shows."""
 
+import json
 import math
+import re
+import secrets
 import sys
+from functools import lru_cache
 from html import escape
-from keyword import iskeyword
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -15,6 +19,44 @@ WIDTH = 88
 
 class Source(str):
     """Python source, which `call` writes as it is. Any other text is quoted."""
+
+
+INPUT = Source("\0")  # stands for a widget's input; quoted text never holds this character
+_GIVEN = WeakValueDictionary[str, Any]()
+
+
+def given(key: str) -> Any:
+    """The input of a widget, as its code finds it when no variable holds it.
+
+    Args:
+        key: The key in the widget's code. It holds until the kernel restarts.
+    """
+    if key not in _GIVEN:
+        raise ValueError(
+            "This code is from a widget that no longer runs. In place of wb.widgets.given(...), "
+            "write what you gave that widget."
+        )
+    return _GIVEN[key]
+
+
+class Input:
+    """What a widget was given. Code names it by a variable only while that variable holds it."""
+
+    def __init__(self, value: object) -> None:
+        self._value, self._key = value, secrets.token_hex(3)
+        _GIVEN[self._key] = value
+
+    def named_in(self, code: str) -> tuple[str, str]:
+        """The code with a name in place of `INPUT`, and an expression for the input."""
+        for name, each in list(vars(sys.modules["__main__"]).items()):
+            if each is self._value and name[0] != "_" and not re.search(f"(?m)^{name} =", code):
+                return code.replace(INPUT, name), name
+        found = call("wb.widgets.given", self._key)
+        opening = (
+            "# No variable holds the widget's input. To keep this code, put that input here:\n"
+            f"widget_input = {found}\n"
+        )
+        return code and opening + code.replace(INPUT, "widget_input"), found
 
 
 def plain(value: Any) -> Any:
@@ -47,19 +89,9 @@ def literal(value: Any) -> str:
 
 
 def call(function: str, /, *arguments: Any, **keywords: Any) -> Source:
-    """The source of a call. Keywords that are not Python names, as labels may be, are unpacked."""
-    named = [key for key in keywords if key.isascii() and key.isidentifier() and not iskeyword(key)]
-    parts = [*map(literal, arguments), *(f"{key}={literal(keywords[key])}" for key in named)]
-    if others := {key: value for key, value in keywords.items() if key not in named}:
-        parts.append(f"**{literal(others)}")
+    """The source of a call."""
+    parts = [*map(literal, arguments), *(f"{k}={literal(value)}" for k, value in keywords.items())]
     return Source(f"{function}({', '.join(parts)})")
-
-
-def variable_name(value: object, default: str) -> Source:
-    """What the notebook calls this object."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    names = (name for name, each in list(getattr(shell, "user_ns", {}).items()) if each is value)
-    return Source(next((name for name in names if not name.startswith("_")), default))
 
 
 def recipe_html(code: str, parameters: dict[str, Any] | None, report: str, data: str | None) -> str:
@@ -70,13 +102,18 @@ def recipe_html(code: str, parameters: dict[str, Any] | None, report: str, data:
     source = " -p data study.nc" if data else ""
     command = f"workbench report {report}{source}{' --params params.yaml' if parameters else ''}"
     saving = f'Save the data with <code>wb.write({escape(data or "")}, "study.nc")</code>. '
-    settings = yaml.safe_dump(parameters, sort_keys=False, allow_unicode=True)
+    settings = "".join(_yaml(json.dumps({key: value})) for key, value in parameters.items())
     steps = saving if data else ""
     steps += "Put the parameters below in <code>params.yaml</code>. " if parameters else ""
     return (
         f"{python}<p><strong>To get it as a report.</strong> {steps}In a terminal, run "
         f"<code>{escape(command)}</code></p>{_block(settings, 'Parameters') if parameters else ''}"
     )
+
+
+@lru_cache(maxsize=32)  # a large table of features takes a second
+def _yaml(parameter: str) -> str:
+    return yaml.safe_dump(json.loads(parameter), sort_keys=False, allow_unicode=True)
 
 
 def _block(text: str, name: str) -> str:

@@ -1,9 +1,6 @@
 """Controls that choose a potential's terms, and the Python that builds the same potential."""
 
-from collections.abc import Sequence
-
 import ipywidgets as ipw
-import numpy as np
 
 from workbench.langevin.terms import (
     MAX_DEGREE,
@@ -20,7 +17,7 @@ from workbench.langevin.terms import (
     entries,
 )
 from workbench.plot import style
-from workbench.widgets.base import Widget, row
+from workbench.widgets.base import Widget, number_box, row
 from workbench.widgets.recipe import call
 
 SHAPES = {
@@ -37,30 +34,27 @@ class TermControls:
     """A shape and a drag for each kind of feature, one radius, and the general surface."""
 
     def __init__(self, owner: Widget, radius: float) -> None:
-        self._owner, power = owner, float(np.log10(radius))
+        self._owner = owner
         self.shapes: dict[str, ipw.Dropdown] = {}
         self.drags: dict[str, ipw.Checkbox] = {}
         self._kinds: list[str] = []
         self._row = row()
-        self.radius = ipw.FloatLogSlider(
-            radius, min=power - 1, max=power + 1, step=0.05, description="Radius"
-        )
-        self.radius.readout_format = ".3r"
+        self.radius = number_box("Radius", radius)
         self.general = ipw.Dropdown(description="General surface")
         self.general.options, self.general.value = ["polynomial", "spline", "off"], "polynomial"
         self.degree = ipw.IntSlider(4, min=1, max=MAX_DEGREE, description="Degree")
-        self.degree.layout.width, self.radius.layout.width = "230px", "280px"
+        self.degree.layout.width = "230px"
         owner.watch(self.radius, self.general, self.degree)
 
-    @property
-    def size(self) -> float:
-        """The radius as the slider shows it."""
-        return float(f"{self.radius.value:.3g}")
+    def settings(self) -> dict[str, ipw.ValueWidget]:
+        own = {"radius": self.radius, "general": self.general, "degree": self.degree}
+        own |= {f"shape of {kind}": self.shapes[kind] for kind in self._kinds}
+        return own | {f"drag of {kind}": self.drags[kind] for kind in self._kinds}
 
     def list_kinds(self, kinds: list[str], momentum: bool) -> None:
         """Offer these kinds of feature. Drag needs momentum."""
         for kind in (kind for kind in kinds if kind not in self.shapes):
-            name = style.plain(style.short(kind, 16))
+            name = style.short(kind, 16)
             self.shapes[kind] = ipw.Dropdown(description=name, options=list(SHAPES))
             self.drags[kind] = ipw.Checkbox(True, description=f"{name} drag", indent=False)
             self._owner.watch(self.shapes[kind], self.drags[kind])
@@ -72,8 +66,8 @@ class TermControls:
 
     def potential(self) -> Potential:
         shapes = {kind: SHAPES[self.shapes[kind].value] for kind in self._kinds}
-        terms: list[Term] = [make(kind, self.size) for kind, make in shapes.items() if make]
-        terms += [Drag(kind, self.size) for kind in self._braking()]
+        terms: list[Term] = [make(kind, self.radius.value) for kind, make in shapes.items() if make]
+        terms += [Drag(kind, self.radius.value) for kind in self._braking()]
         general = {"polynomial": [Polynomial(self.degree.value)], "spline": [Spline()], "off": []}
         return Potential((*terms, *general[self.general.value]))  # type: ignore[misc]
 
@@ -95,7 +89,7 @@ class TermControls:
             own = [self.shapes[kind].value, "drag" if kind in self._braking() else "off"]
             own = [word for word in own if word != "off"]
             parts += [f"{style.short(kind, 16)} {' + '.join(own)}"] if own else []
-        parts += [f"radius {self.size:g}"] if parts else []
+        parts += [f"radius {self.radius.value:g}"] if parts else []
         general = {"polynomial": [f"degree {self.degree.value}"], "spline": ["spline"], "off": []}
         return "; ".join(parts + general[self.general.value]) or "no potential"
 
@@ -115,11 +109,3 @@ def source(potential: Potential) -> str:
     return (
         "(\n    " + "\n    + ".join(calls) + "\n)" if len(calls) > 1 else "".join(calls) or "None"
     )
-
-
-def offer(box: ipw.Dropdown, options: Sequence[str], usual: str | None = None) -> None:
-    """Give a list these options and keep its choice if it can; hide it if there are none."""
-    wanted = next((each for each in (box.value, usual, *options) if each in options), None)
-    if list(box.options) != list(options):
-        box.options = list(options)
-    box.value, box.layout.display = wanted, None if options else "none"

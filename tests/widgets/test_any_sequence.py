@@ -1,0 +1,165 @@
+"""What holds for every widget, whatever is done to it."""
+
+import json
+import sys
+
+import holoviews as hv
+import ipywidgets as ipw
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from bokeh.models import ColorMapper, GlyphRenderer
+
+import workbench as wb
+from tests.ktt.ink import example, with_still_trial
+from tests.langevin.searches import fit, study
+from tests.widgets.shown import drag, run_code, small_study
+from workbench.widgets.live_plot import LivePlot
+
+WIDGETS = {
+    "TrialBrowser": (small_study, 60),
+    "PacfExplorer": (small_study, 10),
+    "StrokeFitter": (with_still_trial, 40),
+    "PotentialFitter": (lambda: study(trials=12, seconds=4), 16),
+    "Simulator": (fit, 16),
+}
+EDITORS = [name for name in WIDGETS if name != "PacfExplorer"]
+UNTOUCHED = {"File", "Save", "Load", "Paths", "For up to (s)", "Kind of new feature"}
+
+
+def parts(box):
+    for child in getattr(box, "children", ()):
+        yield child
+        yield from parts(child)
+
+
+def opened(name):
+    """A widget whose plots are watched by a page."""
+    widget = getattr(wb.widgets, name)(WIDGETS[name][0]())
+    if name == "Simulator":
+        widget.paths.value, widget.duration.value = 50, 2
+    plots = [part for part in parts(widget.view()) if isinstance(part, LivePlot)]
+    for plot in plots:
+        plot._receive({"kind": "open", "has_bokeh": True})
+    return widget, plots
+
+
+def act(widget, plots, rng):
+    """Drag a ring, or use one of the controls that the user could."""
+    rings = plots[0]._marks["rings"]
+    if rings and rings["points"] and rng.random() < 0.25:
+        ring = int(rng.integers(len(rings["points"])))
+        to = (rings["points"][ring] + rng.normal(0, 0.2, 2)).tolist()
+        return drag(plots[0], ring, to)
+    usable = [
+        part
+        for part in parts(widget.view())
+        if not getattr(part, "disabled", True) and part.layout.display != "none"
+        if part.description not in UNTOUCHED
+    ]
+    control = usable[rng.integers(len(usable))]
+    if isinstance(control, ipw.Button):
+        control.click()
+    elif hasattr(control, "options"):
+        control.index = int(rng.integers(len(control.options)))
+    elif isinstance(control.value, bool):
+        control.value = not control.value
+    elif hasattr(control, "max"):
+        control.value = rng.uniform(control.min, control.max)
+    else:
+        control.value = round(control.value * rng.uniform(0.7, 1.4), 3)
+
+
+def assert_same(a, b):
+    if isinstance(a, xr.Dataset):
+        xr.testing.assert_equal(a, b)
+    else:
+        table = "table" if isinstance(a, wb.Decomposition) else "coefficients"
+        pd.testing.assert_frame_equal(getattr(a, table), getattr(b, table))
+
+
+def painted(chart):
+    """The data and the colours of a Bokeh figure."""
+    glyphs = [each for each in chart.renderers if isinstance(each, GlyphRenderer) and each.visible]
+    layers = [
+        (
+            sorted(map(str, each.data_source.data.items())),
+            str(getattr(each.glyph, "line_color", "")),
+        )
+        for each in glyphs
+    ]
+    scales = sorted((each.low, each.high) for each in chart.select(ColorMapper))
+    ticks = [(each.axis_label, each.major_label_overrides) for each in chart.axis]
+    return sorted(layers), scales, ticks
+
+
+@pytest.mark.parametrize("name", WIDGETS)
+def test_after_random_controls_the_code_the_plots_and_a_saved_file_agree(name, tmp_path):
+    (widget, plots), rng = opened(name), np.random.default_rng(0)
+    for _ in range(WIDGETS[name][1]):
+        act(widget, plots, rng)
+    assert_same(run_code(widget), widget.result)
+    for plot in (plot for plot in plots if plot.figure):
+        assert painted(plot._chart._plot.state) == painted(hv.render(plot.figure))
+    if name in EDITORS:
+        widget.save(tmp_path / "edits.json")
+        again, _ = opened(name)
+        again.load(tmp_path / "edits.json")
+        assert not again.unsaved
+        assert again.state() == widget.state()
+        if not widget.error:
+            assert_same(again.result, widget.result)
+
+
+def test_code_names_a_variable_only_while_it_holds_the_input(monkeypatch):
+    notebook, whole = vars(sys.modules["__main__"]), small_study()
+    monkeypatch.setitem(notebook, "study", whole)
+    named, unnamed = (wb.widgets.TrialBrowser(ds) for ds in (whole, wb.select(whole, trial="1")))
+    assert named.code == "result = study"
+    assert run_code(unnamed).sizes["trial"] == 1
+    monkeypatch.setitem(notebook, "study", unnamed.ds)
+    assert (run_code(named).sizes["trial"], unnamed.code) == (6, "result = study")
+    with pytest.raises(ValueError, match="no longer runs"):
+        wb.widgets.given("other")
+
+
+def test_saving_overwrites_nothing_and_loading_loses_nothing(tmp_path):
+    file, ink = tmp_path / "edits.json", wb.select(example(), participant="w01")
+    widget = wb.widgets.StrokeFitter(ink)
+    widget.strokes.remove.click()
+    assert widget.unsaved
+    widget.save(file)
+    widget.strokes.add.click()
+    assert "Unsaved" in widget.sign.value
+    widget.loading.click()
+    assert "Press Load again" in widget.error
+    assert len(widget.parameters["edits"]) == 2
+    widget.loading.click()
+    assert (len(widget.parameters["edits"]), widget.error) == (1, "")
+
+    other = wb.widgets.StrokeFitter(ink.assign(position=2 * ink.position))
+    other.strokes.add.click()
+    code = other.code
+    with pytest.raises(FileExistsError):
+        other.save(file)
+    with pytest.raises(ValueError, match="made to other strokes"):
+        other.load(file)
+    with pytest.raises(ValueError, match="from a StrokeFitter"):
+        wb.widgets.TrialBrowser(ink).load(file)
+    for content in ("", "[]", json.dumps({"widget": "StrokeFitter"})):
+        file.write_text(content)
+        with pytest.raises(ValueError, match="cannot be loaded"):
+            other.load(file)
+    assert other.code == code
+
+
+def test_a_fault_of_ours_is_not_taken_for_a_users_mistake():
+    class Faulty(wb.widgets.PacfExplorer):
+        def compute(self):
+            return {10: super().compute}[self.lags.value]()
+
+    widget = Faulty(small_study())
+    with pytest.raises(KeyError):
+        widget.lags.value = 3
+    assert widget.error == "KeyError: 3"
