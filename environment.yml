@@ -4,6 +4,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - anywidget
   - bokeh
   - chardet>=7.8
   - contourpy
