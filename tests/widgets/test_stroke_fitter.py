@@ -99,3 +99,13 @@ def test_the_view_follows_the_stroke_through_a_long_run():
     drag(w.path, 0, [1.0, 2.0])
     assert w.result.targets(w.trial.value, 0)[80].tolist() == [1, 2]
     assert w.strokes.stroke.value == 80
+
+
+def test_of_a_long_trial_only_the_parts_in_view_or_edited_are_fitted(monkeypatch):
+    monkeypatch.setattr("workbench.widgets.stroke_fitter.LONGEST", 600)
+    w = wb.widgets.StrokeFitter(scribble())
+    w.strokes.remove.click()
+    w.trial.index = 5
+    assert (len(w.result.quality), w.error) == (2, "")
+    assert w.result.data.sizes["sample"] < 1000
+    pd.testing.assert_frame_equal(run_code(w).table, w.result.table)

@@ -17,9 +17,9 @@ from workbench._support.wording import count
 from workbench.langevin.checks import Check, FitChecks, compare_models, each_check
 from workbench.langevin.fit import MAX_LEVELS, LangevinFit, fit_langevin
 from workbench.langevin.terms import default_potential, entries, ordered_kinds
+from workbench.trajectories.approach import default_radius
 from workbench.trajectories.dataset import label_names, texts, validate
 from workbench.trajectories.features import feature_table
-from workbench.trajectories.measuring import default_radius
 from workbench.widgets.base import Outcome, html, later, offer, paragraphs, row
 from workbench.widgets.editing import Editor
 from workbench.widgets.feature_editor import FeatureEditor, overview

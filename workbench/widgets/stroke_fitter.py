@@ -14,12 +14,13 @@ from workbench._support.arguments import Refusal
 from workbench._support.wording import count
 from workbench.ktt import CURVES, METHODS, PROFILES, Decomposition, decompose
 from workbench.plot import StrokeView
+from workbench.trajectories.cropping import split
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.selection import take
 from workbench.widgets.base import BUSY, Outcome, html, row
 from workbench.widgets.editing import Editor, History, UndoButtons
 from workbench.widgets.live_plot import LivePlot, Zoom
-from workbench.widgets.recipe import Source, call
+from workbench.widgets.recipe import INPUT, Source, call
 from workbench.widgets.stroke_editor import StrokeEditor
 
 SIZE = (320, 280)
@@ -55,8 +56,12 @@ class StrokeFitter(Editor):
     report = "primitives"
 
     def __init__(self, ds: xr.Dataset, *, hover: bool = False) -> None:
-        validate(ds)
+        offsets = validate(ds)
         super().__init__(ds)
+        if (samples := ds.n_samples.values).max() > LONGEST:
+            duration = ds.time.values[offsets[samples.argmax() + 1] - 1]
+            seconds = float(f"{duration * LONGEST / 2 / samples.max():.1g}")
+            ds, self._data = split(ds, seconds), call("wb.split", INPUT, seconds)
         self.ds = ds
         self.trial = ipw.Dropdown(description="Trial", options=ds.trial.values.tolist())
         self.previous, self.next = (ipw.Button(description=text) for text in ("Previous", "Next"))
