@@ -1,6 +1,9 @@
 import nbformat
 import pytest
+from playwright.sync_api import sync_playwright
 
+import workbench as wb
+from tests.plot.test_paths import walks
 from tests.widgets.lab import CHARTS, chromium, running_lab, wait_for
 
 CELL = """
@@ -39,3 +42,24 @@ def test_a_plot_shows_in_jupyterlab_offline_and_keeps_its_scripts_when_run_again
 
         wait_for(saved_with_bokeh, "the notebook to be saved with Bokeh")
         assert outside == []
+
+
+@pytest.mark.skipif(chromium() is None, reason="install Chromium to test in a browser")
+def test_figures_fit_a_phone_and_a_swipe_over_one_scrolls_the_page(tmp_path):
+    figure = wb.plot.paths(walks(), panel_size=(420, 420))
+    wb.plot.save(figure, path := tmp_path / "paths.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium())
+        page = browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True)
+        page.goto(path.as_uri())
+        page.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
+        touch = page.context.new_cdp_session(page)
+        for kind, y in [("touchStart", 400), *(("touchMove", y) for y in range(380, 100, -20))]:
+            touch.send(
+                "Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 200, "y": y}]}
+            )
+        page.wait_for_function("scrollY > 100", timeout=10_000)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        page.set_content(wb.plot.html(figure))
+        assert page.get_by_role("img", name="the path of one trial").count() == 4
+        assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -1,10 +1,12 @@
 import holoviews as hv
 import numpy as np
+import pandas as pd
 import pytest
 
 import workbench as wb
-from tests.langevin.searches import TERMS, fit, study, true_model
+from tests.langevin.searches import FEATURES, TERMS, fit, study, true_model
 from tests.plot.test_paths import charts
+from workbench.langevin.simulate import ArrivalTimes
 from workbench.plot import style
 from workbench.plot._relief import View
 
@@ -91,7 +93,7 @@ def test_the_relief_paints_a_peak_where_its_scales_put_it(azimuth):
 def test_coefficients_show_each_level_of_each_fit():
     paper = wb.fit_langevin(study(), TERMS, "group", "paper")
     figure = wb.plot.coefficients({"corrected": fit(), "paper": paper})
-    drawn = layer(figure, hv.Points).dframe().set_index("y").estimate
+    drawn = {y: x for each in figure.traverse(specs=[hv.Points]) for x, y in each.array([0, 1])}
     ticks = {name: drawn[y] for y, name in figure.opts.get("plot").kwargs["yticks"]}
     assert len(ticks) == 4
     assert (
@@ -127,6 +129,24 @@ def test_search_times_keep_the_paths_that_never_arrive():
     for index, ds in enumerate(paths.values()):
         assert layer(figure, hv.Curve, index).array()[-1, 1] == pytest.approx(ds.arrived.mean())
     assert style.numbers(figure).paths.tolist() == [60, 60]
-    assert "longer than the first" in style.description(figure)
+    assert 'longer than "near"' in style.description(figure)
     by_group = style.numbers(wb.plot.search_times(study(), radius=0.5, by="group"))
     assert by_group.paths.to_dict() == {"quick": 12, "slow": 12}
+
+
+def test_the_words_give_the_share_at_which_an_arrival_curve_ends():
+    trials = {"search": "all", "participant": "", "time": [1.0, 2, 3, 4, 5]}
+    times = ArrivalTimes(pd.DataFrame(trials | {"arrived": [False, False, False, True, False]}))
+    figure = wb.plot.search_times(times)
+    assert layer(figure, hv.Curve).array()[-1, 1] == 0.5  # one of the two that were left
+    assert "20%" in style.description(figure) and "50%" in style.description(figure)
+
+
+def test_a_surface_whose_y_runs_down_is_its_mirror_image():
+    up, down = true_model(), true_model(y_down=True)
+    (chart,) = charts(wb.plot.surface(down, **LABELS))
+    assert chart.y_range.start > chart.y_range.end
+    assert style.numbers(wb.plot.surface(down)).equals(style.numbers(wb.plot.surface(up)))
+    flipped = true_model(features=FEATURES.assign(y=-FEATURES.y))
+    seen, mirrored = (layer(wb.plot.relief(each), hv.RGB).data for each in (down, flipped))
+    assert np.mean(abs(seen.astype(int) - mirrored) > 3) < 0.001

@@ -80,8 +80,10 @@ def test_a_users_own_figures_and_options_are_saved(tmp_path):
 
 def test_what_cannot_be_saved_is_explained_and_spoils_no_file(tmp_path):
     (path := tmp_path / "a.pdf").write_text("mine")
-    with pytest.raises(ValueError, match=r'Save it as "\.html"'):
-        wb.plot.save(hv.Table([(1, 2)], "a", "b"), path)
+    keyed = hv.Points([(0, 0, "a")], vdims="k").opts(color="k", cmap="Set1")
+    for own in (hv.Table([(1, 2)], "a", "b"), hv.Curve([1, 2]) * hv.ErrorBars([(0, 1, 1)]), keyed):
+        with pytest.raises(ValueError, match=r'Save it as "\.html"'):
+            wb.plot.save(own, path)
     with pytest.raises(TypeError, match="Expected a figure"):
         wb.plot.save(path, wb.plot.speed(walks()))
     with pytest.raises(ValueError, match=r"\.svg"):

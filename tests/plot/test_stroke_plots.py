@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import holoviews as hv
 import numpy as np
 import pytest
@@ -100,3 +102,19 @@ def test_mistakes(strokes, compared):
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             call()
+
+
+def test_tests_of_many_levels_say_how_many_are_shown(compared):
+    by_trial = replace(compared, labels=compared.labels.assign(kind=compared.labels.index))
+    note = f"shows 8 of the {len(compared.labels)} levels"
+    assert note in style.description(wb.plot.p_values(by_trial))
+
+
+def test_marked_strokes_are_drawn_apart_and_ink_that_runs_down_is_upright(strokes):
+    table = strokes.table.assign(mark=np.where(strokes.table.index == 2, "brief", ""))
+    result = replace(strokes, table=table, source=strokes.data.assign_attrs(y_down=1))
+    figure = wb.plot.strokes(result)
+    (marked,) = pieces(layer(figure, "marked"))
+    assert marked[-1] == pytest.approx(table.loc[2, ["x_end", "y_end"]].tolist(), abs=1e-6)
+    assert len(pieces(layer(wb.plot.bells(result), "bells"))) == len(table) - 1
+    assert (y := hv.render(figure).y_range).start > y.end

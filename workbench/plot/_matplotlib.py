@@ -8,9 +8,10 @@ import matplotlib.style
 import numpy as np
 from bokeh import models
 from bokeh.core.property.vectorization import Field, Value
-from matplotlib import collections, colors, ticker
+from matplotlib import colors, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from workbench._support.arguments import Refusal
@@ -25,7 +26,12 @@ LOOK = {
     "text.parse_math": False,
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "font.family": ["sans-serif", "DejaVu Sans"],
-    "font.size": 10,
+    "savefig.dpi": 300,
+    "savefig.bbox": "tight",
+    "savefig.pad_inches": 0.04,
+    "legend.frameon": False,
+    "legend.loc": "upper center",
+    "legend.borderaxespad": 0,
     "legend.fontsize": 9,
     "legend.columnspacing": 1,
     "legend.handletextpad": 0.4,
@@ -44,34 +50,20 @@ def render(charts: Sequence[Any], columns: int, format: str, words: str) -> byte
         panels = [_panel(figure, chart, entries) for chart in charts]
         width, y = _arrange(panels, columns)
         if entries:
-            ncols = style.legend_columns(list(entries), width)
-            at = {
-                "loc": "upper center",
-                "bbox_to_anchor": (width / 2 / DPI, y / DPI),
-                "ncols": ncols,
-            }
-            legend = figure.legend(entries.values(), entries, frameon=False, borderaxespad=0, **at)
-            y -= legend.get_window_extent().height
-        for note in (note for chart in charts for note in chart.select(name="note")):
-            text = style.wrapped(note.text, width)
-            figure.text(
-                width / 2 / DPI, y / DPI, _text(text), ha="center", va="top", style="italic"
-            )
-        dated = {"svg": "Date", "pdf": "CreationDate", "png": "Creation Time"}[format]
+            ncols, at = style.legend_columns(list(entries), width * DPI), (width / 2, y)
+            legend = figure.legend(entries.values(), entries, ncols=ncols, bbox_to_anchor=at)
+            y -= legend.get_window_extent().height / DPI
+        notes = [part.text for chart in charts for part in chart.below if part.name == "note"]
+        note = _text(style.wrapped(" ".join(notes), width * DPI))
+        figure.text(width / 2, y, note, ha="center", va="top", style="italic")
+        dated = "CreationDate" if format == "pdf" else "Date"
         metadata = {"Subject" if format == "pdf" else "Description": words, dated: None}
-        figure.savefig(
-            file := BytesIO(),
-            format=format,
-            dpi=300,
-            bbox_inches="tight",
-            pad_inches=0.04,
-            metadata=metadata,
-        )
+        figure.savefig(file := BytesIO(), format=format, metadata=metadata)
     return file.getvalue()
 
 
 def _arrange(panels: list[Axes], columns: int) -> tuple[float, float]:
-    """Move the panels, which all start at the origin, into a grid. Gives its width and bottom."""
+    """Move panels that start at the origin into a grid: its width and foot in inches."""
     boxes = np.zeros((-(-len(panels) // columns), columns, 4))
     boxes.reshape(-1, 4)[: len(panels)] = [axes.get_tightbbox().extents for axes in panels]
     frames = np.zeros(boxes.shape[:2])
@@ -83,21 +75,23 @@ def _arrange(panels: list[Axes], columns: int) -> tuple[float, float]:
         row, column = divmod(index, columns)
         corner = x[column] - GAP - right[column], y[row] + GAP + below[row] - axes.bbox.height
         axes.set_position(np.array([*corner, *axes.bbox.size]) / DPI)
-    return x[-1] - GAP, y[-1] + GAP / 2
+    return (x[-1] - GAP) / DPI, (y[-1] + GAP / 2) / DPI
 
 
 def _panel(figure: Figure, chart: Any, entries: dict[str, Any]) -> Axes:
     """Draw a chart, and add to the legend's `entries`."""
-    if not isinstance(chart, models.Plot):
-        raise _unknown(chart)
+    if not isinstance(chart, models.Plot) or chart.extra_y_ranges:
+        raise _unknown()
     size = chart.frame_width or chart.width or 300, chart.frame_height or chart.height or 300
     axes = figure.add_axes((0, 0, size[0] / DPI, size[1] / DPI))
-    artists = {part: _layer(axes, part, chart) for part in chart.renderers}
+    parts = [p for p in chart.center if not isinstance(p, models.Grid | models.Legend)]
+    artists = {part: _layer(axes, part, chart) for part in [*chart.renderers, *parts]}
     for order, artist in enumerate(artists.values()):
         artist.set_zorder(order / len(artists))
     for item in (item for legend in chart.legend if legend.visible for item in legend.items):
-        if isinstance(item.label, Value):
-            entries.setdefault(_text(item.label.value), artists[item.renderers[0]])
+        if not isinstance(item.label, Value):
+            raise _unknown()
+        entries.setdefault(_text(item.label.value), artists[item.renderers[0]])
     _axis(axes, "x", chart.xaxis[0], chart.x_range)
     _axis(axes, "y", chart.yaxis[0], chart.y_range)
     axes.set_frame_on(chart.xaxis[0].visible or chart.yaxis[0].visible)
@@ -109,6 +103,8 @@ def _panel(figure: Figure, chart: Any, entries: dict[str, Any]) -> Axes:
 
 
 def _axis(axes: Axes, name: str, axis: Any, span: Any) -> None:
+    if isinstance(axis, models.DatetimeAxis):
+        raise _unknown()
     own, ticks = getattr(axes, f"{name}axis"), None
     axes.set(**{f"{name}scale": "log"} if isinstance(axis, models.LogAxis) else {})
     own.set_minor_locator(ticker.NullLocator())
@@ -120,17 +116,15 @@ def _axis(axes: Axes, name: str, axis: Any, span: Any) -> None:
         names = {float(tick): words for tick, words in axis.major_label_overrides.items()}
         ticks = {tick: names.get(tick, f"{tick:g}") for tick in axis.ticker.ticks}
     if ticks is not None:
-        own.set_ticks(list(ticks), [_text(words) for words in ticks.values()])
+        turned = name == "x" and axis.major_label_orientation != "horizontal"
+        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if turned else {}
+        own.set_ticks(list(ticks), [_text(words) for words in ticks.values()], **slant)
     elif isinstance(axis, models.LogAxis):
         own.set_major_formatter("{x:g}")
     elif isinstance(own.get_major_locator(), ticker.MaxNLocator):
         own.get_major_locator().set_params(steps=[1, 2, 5, 10])
     axes.set(**{f"{name}lim": limits, f"{name}label": _text(axis.axis_label)})
     own.set_tick_params(labelsize=9)
-    if turn := np.degrees(
-        {"horizontal": 0}.get(axis.major_label_orientation, axis.major_label_orientation)
-    ):
-        own.set_tick_params(labelrotation=turn, labelrotation_mode="xtick")
     own.set_visible(axis.visible)
 
 
@@ -144,20 +138,16 @@ def _layer(axes: Axes, part: Any, chart: Any) -> Any:
         if not isinstance(spec, Field):
             return spec.value if isinstance(spec, Value) else spec
         column = part.data_source.data[spec.field]
-        if isinstance(spec.transform, models.ContinuousColorMapper):
+        if isinstance(spec.transform, models.Model):
             return _scale(spec.transform).to_rgba(np.asarray(column, dtype=float))
-        if isinstance(spec.transform, models.CategoricalColorMapper):
-            return [spec.transform.palette[spec.transform.factors.index(k)] for k in column]
+        if name.endswith(("alpha", "line_width", "dash", "marker")):
+            raise _unknown()
         factors = getattr({"x": chart.x_range, "y": chart.y_range}.get(name[0]), "factors", None)
         return np.array([factors.index(k) + 0.5 for k in column]) if factors else column
 
     def paint(side: str) -> Any:
-        shade = get(f"{side}_color")
-        return (
-            "none"
-            if shade is None
-            else colors.to_rgba_array(shade) * [1, 1, 1, get(f"{side}_alpha")]
-        )
+        shade, alpha = get(f"{side}_color"), get(f"{side}_alpha")
+        return "none" if shade is None else colors.to_rgba_array(shade) * [1, 1, 1, alpha]
 
     if "line_width" in properties:
         width, dash = get("line_width") or 1, get("line_dash")
@@ -175,13 +165,12 @@ def _layer(axes: Axes, part: Any, chart: Any) -> Any:
             size = np.square(POINT * np.asarray(get("size")) / (1.41 if marker == "d" else 1))
             return axes.scatter(get("x"), get("y"), size, **look, lw=line["lw"])
         case models.Segment() | models.MultiLine():
-            shapes = _outlines(glyph, get)
             return axes.add_collection(
-                collections.LineCollection(shapes, colors=paint("line"), **line)
+                LineCollection(_outlines(glyph, get), ec=paint("line"), **line)
             )
         case models.Quad() | models.Rect() | models.VBar() | models.Patch() | models.Patches():
             look = {"facecolors": paint("fill"), "edgecolors": paint("line"), **line}
-            return axes.add_collection(collections.PolyCollection(_outlines(glyph, get), **look))
+            return axes.add_collection(PolyCollection(_outlines(glyph, get), **look))
         case models.Image() | models.ImageRGBA():
             pixels, x, y, dw, dh = (get(name)[0] for name in ("image", "x", "y", "dw", "dh"))
             if isinstance(glyph, models.Image):
@@ -196,7 +185,7 @@ def _layer(axes: Axes, part: Any, chart: Any) -> Any:
             places = zip(get("x"), get("y"), get("text"), strict=True)
             texts = [axes.text(x, y, _text(words), **look) for x, y, words in places]
             return texts[0] if texts else axes.text(0, 0, "")
-    raise _unknown(glyph)
+    raise _unknown()
 
 
 def _outlines(glyph: Any, get: Any) -> Any:
@@ -221,14 +210,15 @@ def _outlines(glyph: Any, get: Any) -> Any:
 
 
 def _scale(mapper: Any) -> ScalarMappable:
-    norm = colors.LogNorm if isinstance(mapper, models.LogColorMapper) else colors.Normalize
-    return ScalarMappable(norm(mapper.low, mapper.high), colors.ListedColormap(mapper.palette))
+    if type(mapper) is not models.LinearColorMapper:
+        raise _unknown()
+    norm = colors.Normalize(mapper.low, mapper.high)
+    return ScalarMappable(norm, colors.ListedColormap(mapper.palette))
 
 
 def _text(words: Any) -> str:
     return str(words or "").replace("\N{ZERO WIDTH SPACE}", "")
 
 
-def _unknown(model: Any) -> Refusal:
-    reason = f"A figure with Bokeh's {type(model).__name__} cannot be drawn without a browser."
-    return Refusal(reason, 'Save it as ".html".', "figure")
+def _unknown() -> Refusal:
+    return Refusal("Only a browser can draw this kind of figure.", 'Save it as ".html".')

@@ -31,17 +31,10 @@ def pacf(result: xr.Dataset, *, panel_size: style.Size = None) -> hv.Overlay:
         shift = (index - (len(axes) - 1) / 2) * width
         layers += _boxes(table[table.axis == name], name, shift, 0.85 * width, style.colour(index))
     lags = result.lag.values
-    panel = style.finish(
-        layers,
-        _in_words(result, table),
-        table,
-        height=300,
-        xlabel="lag (samples)",
-        ylabel="partial autocorrelation",
-        xlim=(lags[0] - 0.6, lags[-1] + 0.6),
-        ylim=(-1.05, 1.05),
-        xticks=lags[:: -(-len(lags) // 12)].tolist(),
-    )
+    look = {"xlabel": "lag (samples)", "xlim": (lags[0] - 0.6, lags[-1] + 0.6)}
+    look |= {"ylabel": "partial autocorrelation", "ylim": (-1.05, 1.05), "height": 300}
+    look["xticks"] = lags[:: -(-len(lags) // 12)].tolist()
+    panel = style.finish(layers, _in_words(result, table), table, **look)
     return style.grid([panel], panel_size)
 
 

@@ -120,7 +120,7 @@ def _arrival_curves(
 ) -> hv.Overlay:
     return style.finish(
         _steps(times.curves),
-        f"Reaching the {kind}. " * bool(kind) + " ".join(np.ravel(times.findings)),
+        f"Reaching the {kind}. " * bool(kind) + " ".join(times.findings),
         table,
         xlabel=f"time to reach the {style.short(kind, 16)} (s)" if kind else "search time (s)",
         ylabel="estimated share arrived",

@@ -21,7 +21,6 @@ MEANINGS = {
     "Drag": "extra friction (times the usual); above 0 brakes",
 }
 FAILS = "The fit fails its checks, so no effect of a feature is shown."
-NO_TERM = "There is no feature term to draw.", 'Fit one, such as wb.Well("target", 1).'
 
 
 def coefficients(
@@ -41,7 +40,7 @@ def coefficients(
         return _notice(panel_size)
     table = pd.concat({name: each.feature_strengths for name, each in sound.items()}, names=["fit"])
     if (table := table.reset_index("fit").reset_index(drop=True)).empty:
-        raise Refusal(*NO_TERM)
+        raise Refusal("There is no feature term to draw.", 'Fit one, such as wb.Well("target", 1).')
     levels, note = style.levels_shown(table.level, "levels")
     note += "".join(f' The fit "{name}" fails its checks.' for name in fits if name not in sound)
     unit = next(iter(sound.values())).model.units or "unit"
@@ -65,6 +64,8 @@ def rates(table: pd.DataFrame, *, panel_size: style.Size = None) -> style.Figure
         raise Refusal("There is nothing to draw: the fit has no mass and no feature term.")
     levels, note = style.levels_shown(table.level[table.level != ""], "levels")
     terms, ticks, figures = list(table.term.unique()), sorted(set(table.rate)), []
+    look: dict[str, Any] = {"height": 140, "logx": True, "xlabel": "sampling rate (Hz)"}
+    look |= {"xlim": (ticks[0] / 1.4, ticks[-1] * 1.4), "xticks": [(t, f"{t:.3g}") for t in ticks]}
     for term in terms[:MAX_TERMS]:
         rows, layers, words = table[table.term == term], [hv.HLine(0).opts(**style.RULE)], []
         for level, own in rows[rows.level.isin(["", *levels])].groupby("level", sort=False):
@@ -74,20 +75,11 @@ def rates(table: pd.DataFrame, *, panel_size: style.Size = None) -> style.Figure
             known = own.dropna(subset="estimate").itertuples()
             listed = ", ".join(f"{row.estimate:.3g} at {row.rate:.3g} Hz" for row in known)
             words.append(f"The {term}{level and f' ({level})'} is {listed or 'not estimated'}.")
-        look: dict[str, Any] = {"title": style.short(term), "height": 140, "logx": True}
-        look |= {
-            "xlabel": "sampling rate (Hz)",
-            "ylabel": "mass (s)" if term == "mass" else "strength",
-        }
-        look |= {
-            "xlim": (ticks[0] / 1.4, ticks[-1] * 1.4),
-            "xticks": [(t, f"{t:.3g}") for t in ticks],
-        }
-        ylim = style.span(0, rows[style.INTERVAL])
-        figures.append(style.finish(layers, " ".join(words), rows, ylim=ylim, **look))
-    return style.grid(
-        figures, panel_size, f"{note} {style.partly(len(figures), len(terms), 'terms')}"
-    )
+        own = {"title": style.short(term), "ylabel": "mass (s)" if term == "mass" else "strength"}
+        own["ylim"] = style.span(0, rows[style.INTERVAL])
+        figures.append(style.finish(layers, " ".join(words), rows, **look | own))
+    note += f" {style.partly(len(figures), len(terms), 'terms')}"
+    return style.grid(figures, panel_size, note)
 
 
 def shams(fit: LangevinFit, *, panel_size: style.Size = None) -> hv.Overlay:
@@ -101,9 +93,7 @@ def shams(fit: LangevinFit, *, panel_size: style.Size = None) -> hv.Overlay:
     if fails(fit):
         return _notice(panel_size)
     if (table := fit.shams).empty:
-        raise Refusal(
-            "This fit has no shams.", "They need a feature term and the corrected method."
-        )
+        raise Refusal("This fit has no shams.", "Fit a feature term by the corrected method.")
     row, terms = pd.factorize(table.term)
     real, words = table.real.to_numpy(), []
     scatter = 0.5 * (np.arange(len(table)) * 0.618 % 1 - 0.5)  # even, and the same every time
@@ -118,7 +108,8 @@ def shams(fit: LangevinFit, *, panel_size: style.Size = None) -> hv.Overlay:
         copies.opts(color=style.GREY, alpha=0.6, size=5),
         own.opts(color=style.MODEL, line_color="white", marker="diamond", size=18),
     ]
-    look = style.rows(list(terms), 44) | {"xlabel": "z score", "xlim": style.span(0, table.z_score)}
+    look = style.rows([style.short(term, 28) for term in terms], 44)
+    look |= {"xlabel": "z score", "xlim": style.span(0, table.z_score)}
     return style.grid([style.finish(layers, " ".join(words), table, **look)], panel_size)
 
 
@@ -136,20 +127,14 @@ def _notice(size: style.Size) -> hv.Overlay:
 def _strengths(table: pd.DataFrame, levels: list[str], fits: list[str], **look: Any) -> hv.Overlay:
     """A row for each term, level and fit. Colour marks the level, and hollow points later fits."""
     rows = table[table.level.isin(levels)]
-    level, fit = rows.level.map(levels.index), rows.fit.map(fits.index)
-    shade = [style.colour(k) for k in (level if len(levels) > 1 else fit)]
-    rows = rows.assign(shade=shade, fill=np.where(fit > 0, "white", shade))
-    rows = rows.iloc[np.lexsort([fit, level, pd.factorize(rows.term)[0]])]
-    rows["y"] = np.arange(len(rows))
-    bars = hv.Segments((rows.ci_low, rows.y, rows.ci_high, rows.y, rows.shade), vdims="shade")
-    points = hv.Points(rows, ["estimate", "y"], ["ci_low", "ci_high", "shade", "fill"])
-    tips = [("estimate", "@estimate"), ("95% interval", "@ci_low to @ci_high")]
-    layers = [
-        hv.VLine(0).opts(**style.RULE | {"color": style.GREY}),
-        bars.opts(color="shade", line_width=2),
-        points.opts(size=8, line_color="shade", fill_color="fill", hover_tooltips=tips),
-    ]
-    names = [", ".join(filter(None, key)) for key in rows[["term", "level", "fit"]].to_numpy()]
+    order = [rows.fit.map(fits.index), rows.level.map(levels.index), pd.factorize(rows.term)[0]]
+    rows, layers = rows.iloc[np.lexsort(order)].reset_index(), [hv.VLine(0).opts(**style.RULE)]
+    for (level, fit), own in rows.groupby(["level", "fit"]):
+        shade = style.colour(levels.index(level) if len(levels) > 1 else fits.index(fit))
+        fill = "white" if fits.index(fit) else shade
+        layers += style.row_bars(own.index, own[style.INTERVAL], "", shade, fill_color=fill)
+    keys = rows[["term", "level", "fit"]].to_numpy()
+    names = [", ".join(style.short(part, 28) for part in key if part) for key in keys]
     listed = zip(names[:8], rows[style.INTERVAL].to_numpy(), strict=False)
     parts = ["{}: {:.3g}, from {:.3g} to {:.3g}".format(name, *row) for name, row in listed]
     more = f"; and {len(table) - len(parts)} more" if len(table) > len(parts) else ""

@@ -69,12 +69,14 @@ def switching(
     >>> figure = wb.plot.switching(wb.fit_states(study, wb.Well("target", 0.5)))
     """
     instance(fit, StateFit, "the result of wb.fit_states")
-    if fit.n_states < 2 or not fit.cues.radii:
+    if fit.n_states < 2 or not fit.covariates.radii:
         raise Refusal(
             "Switching does not depend on distance in this fit.",
             'That needs two or more states, and a feature term or near=, such as near="target".',
         )
-    cells = list(product(fit.cues.radii, fit.models[0].choices({**(labels or {}), **named})[1]))
+    cells = list(
+        product(fit.covariates.radii, fit.models[0].choices({**(labels or {}), **named})[1])
+    )
     tables = {cell: _rates(fit, *cell) for cell in some(cells, MAX_CURVE_PANELS)}
     least = max(min(table.fitted.min() for table in tables.values()) / 2, LEAST_CHANCE)
     look: dict[str, Any] = {"logy": True, "ylim": (least, 1.2), "yformatter": "%g"}
@@ -134,22 +136,21 @@ def _timeline(runs: Runs, chances: Floats) -> hv.Overlay:
 
 
 def _fitted(fit: StateFit, kind: str, level: str, distance: Floats) -> Floats:
-    labels: dict[str, Any] = {fit.by: level} if fit.by else {}
-    return fit.transitions({kind: distance}, **labels)
+    return fit.transitions({kind: distance}, labels={fit.by: level} if fit.by else {})
 
 
 def _rates(fit: StateFit, kind: str, level: str) -> pd.DataFrame:
     """The fitted and the observed chance of each switch, at every half doubling of distance."""
-    grades, known, _, levels = fit.cues.parts(fit.decoding.situations)
-    k = list(fit.cues.radii).index(kind)
+    grades, known, _, levels = fit.covariates.parts(fit.decoding.situations)
+    k = list(fit.covariates.radii).index(kind)
     used = (grades[:, k] == grades.min(axis=1)) & (known[:, k] == 0)
-    used &= levels == [text(own) for own in fit.cues.levels].index(level)
+    used &= levels == [text(own) for own in fit.covariates.levels].index(level)
     bands = np.arange(2 * BENDS[-1], 2 * BENDS[0] + 1)
     counts = np.zeros((len(bands), fit.n_states, fit.n_states))
     band = -(-2 * grades[used, k] // GRADES) - bands[0]  # each ends at a half doubling
     np.add.at(counts, band, fit.decoding.switches[used])
     middles = np.append(bands[0], bands[1:] - 0.5)
-    distance, steps = fit.cues.radii[kind] * 2 ** (middles / 2), counts.sum(axis=2)
+    distance, steps = fit.covariates.radii[kind] * 2 ** (middles / 2), counts.sum(axis=2)
     fitted = _fitted(fit, kind, level, distance)
     observed = counts / np.where(steps >= LEAST_STEPS, steps, np.nan)[:, :, None]
     keys = {"kind": kind} | ({"level": level} if fit.by else {})
@@ -164,7 +165,7 @@ def _rates(fit: StateFit, kind: str, level: str) -> pd.DataFrame:
 
 def _chances(fit: StateFit, kind: str, level: str, table: pd.DataFrame) -> list[hv.Element]:
     """A line for each switch, in the colour of the state that it leads to."""
-    radius, unit = fit.cues.radii[kind], style.length_unit(units(fit.data))
+    radius, unit = fit.covariates.radii[kind], style.length_unit(units(fit.data))
     axes = f"distance to {style.short(kind)} ({unit})", "chance in one step"
     grades = np.arange(BENDS[-1] * GRADES, BENDS[0] * GRADES + 1)
     distance = radius * np.concatenate([[0.0], 2 ** (grades / GRADES), [1.1 * 2 ** BENDS[0]]])

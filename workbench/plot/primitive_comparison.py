@@ -31,9 +31,8 @@ def ranking(comparison: PrimitiveComparison, *, panel_size: style.Size = None) -
     names, layers = [f"{profile}, {curve}" for profile, curve in table.index], []
     for best, own in table.assign(y=range(len(table))).groupby("best", sort=False):
         shade, name = (style.MODEL, "no other beats it") if best else (style.GREY, "beaten")
-        dots = hv.Points((own.behind, own.y), label=name)
-        layers.append(hv.Segments((own.ci_low, own.y, own.ci_high, own.y)).opts(color=shade))
-        layers.append(dots.opts(color=shade, size=9, marker="diamond" if best else "circle"))
+        values, marker = own[["behind", "ci_low", "ci_high"]], "diamond" if best else "circle"
+        layers += style.row_bars(own.y, values, name, shade, marker=marker, size=12 if best else 7)
     words = f"The winner is {names[0]}, and the last is {table.behind.max():.3g} behind in BIC. "
     words += f"No other beats {listed(f'{a} on the {b}' for a, b in comparison.best)}."
     look = style.rows(names, 21) | {"xlabel": "BIC above the winner's, mean of a trial"}
@@ -60,13 +59,16 @@ def primitives(
         for k, ((method, curve), rows) in enumerate(kinds):
             y = rows.profile.map(profiles.index) + 0.8 * ((k + 0.5) / kinds.ngroups - 0.5)
             x, sd, which = rows[score], rows[f"{score}_sd"].fillna(0), curves.index(curve)
-            shade, label = style.colour(which), style.short(f"{method}, {curve}")
-            look = {"marker": style.MARKERS[which % 4], "size": 8, "line_color": shade}
-            look["fill_color"] = "white" if method == "paper" else shade
-            tips = [(name, "@x{0.00} dB"), ("overlap", "@overlap{0.00}")]
-            dots = hv.Points((x, y, rows.overlap), vdims="overlap", label=label)
-            bars = hv.Segments((x - sd, y, x + sd, y)).opts(color=shade, line_width=1.2)
-            layers += [bars, dots.opts(**look, hover_tooltips=tips)]
+            shade, label, values = (
+                style.colour(which),
+                f"{method}, {curve}",
+                np.c_[x, x - sd, x + sd],
+            )
+            look = {
+                "marker": style.MARKERS[which % 4],
+                "fill_color": "white" if method == "paper" else shade,
+            }
+            layers += style.row_bars(y, values, label, shade, **look)
         kept = [*PRIMITIVE, "snr_t", "snr_t_sd", "snr_v", "snr_v_sd", "strokes", "overlap"]
         look = style.rows(profiles, 52) | {"xlabel": f"{name} (dB)"}
         look["title"] = f"{'Velocity' if last else 'Path'}{_suffix(level)}"
@@ -156,16 +158,12 @@ def _matrix(
     shades = hv.HeatMap((cells.column, cells.row, side), axes, "side")
     look = {"cmap": [LOWER, NEITHER, HIGHER], "clim": (-1, 1), "line_color": "white"}
     labels = hv.Labels((cells.column, cells.row, marks), axes, "mark")
-    words = (
-        f"{title}, by the {name} test: {(p < SIGNIFICANT).sum()} of {len(p)} p values are below "
-    )
+    labels.opts(text_font_size="8pt", text_color=style.INK)
+    words = f"{title}, by the {name} test: {(p < SIGNIFICANT).sum()} of {len(p)} p values are below"
     kept = ["level", "score", *PRIMITIVE, "a", "b", "estimate", column]
     return style.finish(
-        [
-            shades.opts(**look, line_alpha=1, line_width=2),
-            labels.opts(text_font_size="8pt", text_color=style.INK),
-        ],
-        f"{words}{SIGNIFICANT}." if p.notna().any() else f"{title}: one trial allows no test.",
+        [shades.opts(**look, line_alpha=1, line_width=2), labels],
+        f"{words} {SIGNIFICANT}." if p.notna().any() else f"{title}: one trial allows no test.",
         tests[kept].drop(columns=tests.contrast.iloc[0]),
         title=f"{style.short(title, 34)} ({name})",
         height=CELL[1] * max(len(rows), 2),

@@ -100,9 +100,8 @@ def levels_shown(levels: Iterable[str], things: str) -> tuple[list[str], str]:
 
 def rows(names: Sequence[str], height: int) -> dict[str, Any]:
     """The options of a panel with a named row, so many pixels high, at y = 0, 1, 2 and so on."""
-    ticks = [(row, short(name, 32)) for row, name in enumerate(names)]
     size = {"width": 320, "height": height * len(names) + 10, "ylim": (-0.7, len(names) - 0.3)}
-    return size | {"yticks": ticks, "ylabel": "", "invert_yaxis": True}
+    return size | {"yticks": list(enumerate(names)), "ylabel": "", "invert_yaxis": True}
 
 
 def error_bars(x: Any, table: pd.DataFrame, name: str, shade: str, marker: int = 0) -> list[Any]:
@@ -115,6 +114,15 @@ def error_bars(x: Any, table: pd.DataFrame, name: str, shade: str, marker: int =
         hv.Curve((x, estimate)).opts(color=shade, line_width=1, alpha=0.5),
         dots.opts(color=shade, size=7, marker=MARKERS[marker % len(MARKERS)]),
     ]
+
+
+def row_bars(y: Any, values: Any, name: str, shade: str, **look: Any) -> list[Any]:
+    """Points at `y` on level bars. The columns of `values` are the estimate and the bar's ends."""
+    x, low, high = np.asarray(values, dtype=float).T
+    dots = hv.Points((x, y, low, high), vdims=["low", "high"], label=short(name))
+    tips = [("estimate", "@x"), ("bar", "@low to @high")]
+    look = {"size": 8, "line_color": shade, "fill_color": shade, "hover_tooltips": tips} | look
+    return [hv.Segments((low, y, high, y)).opts(color=shade, line_width=1.5), dots.opts(**look)]
 
 
 def band(x: Floats, table: pd.DataFrame, axes: Sequence[Any], shade: str) -> hv.Area:
@@ -233,7 +241,7 @@ def _resize(panel: hv.Overlay, width: int, height: int | None) -> hv.Overlay:
 
 def _dress(plot: Any, panel: hv.Overlay) -> None:
     """What HoloViews has no option for."""
-    chart = plot.state
+    chart, width = plot.state, plot.state.frame_width or FULL
     chart.html_attributes = {"role": "figure", "aria-label": description(panel)}
     chart.toolbar.logo = None
     chart.outline_line_color = FAINT
@@ -241,10 +249,10 @@ def _dress(plot: Any, panel: hv.Overlay) -> None:
     if chart.sizing_mode == "fixed":  # the frame fixes the size; Bokeh would warn of no width
         chart.sizing_mode = None
     if chart.title is not None:
-        chart.title.update(text=wrapped(chart.title.text, chart.frame_width - 30), text_color=INK)
+        chart.title.update(text=wrapped(chart.title.text, width - 30), text_color=INK)
     if (note := panel.cdims.get(NOTE)) and not chart.select(name="note"):
         look = {"text_font_size": "9pt", "text_font_style": "italic", "text_color": INK}
-        chart.add_layout(Title(text=wrapped(note, chart.frame_width), name="note", **look), "below")
+        chart.add_layout(Title(text=wrapped(note, width), name="note", **look), "below")
     for each in chart.axis:
         each.update(
             axis_label=plain(each.axis_label or ""),
@@ -264,7 +272,7 @@ def _dress(plot: Any, panel: hv.Overlay) -> None:
     for legend in chart.legend:
         labels = [item.label.value for item in legend.items] or [""]
         legend.update(border_line_color=None, location="top_left", padding=0, margin=2, spacing=6)
-        legend.update(ncols=legend_columns(labels, chart.frame_width), glyph_width=28)
+        legend.update(ncols=legend_columns(labels, width), glyph_width=28)
         legend.glyph_height = 28 if legend.ncols == len(labels) else 22  # markers are 0.4 of it
     if panel.cdims.get(EXTENT):  # a map zooms both axes alike
         chart.select(BoxZoomTool).update(match_aspect=True)
