@@ -9,8 +9,7 @@ import xarray as xr
 
 from workbench._support.files import PathLike
 from workbench._support.packing import pack, unpack
-from workbench.io import naming
-from workbench.io.formats import netcdf
+from workbench.io import naming, netcdf
 
 # The only classes that a file can name. Each is public, as ``workbench.NAME``.
 RESULTS = ("LangevinFit", "LangevinModel", "StateFit", "Decomposition", "PrimitiveComparison")
@@ -19,7 +18,10 @@ RESULTS = ("LangevinFit", "LangevinModel", "StateFit", "Decomposition", "Primiti
 def save(obj: Any, path: PathLike) -> None:
     """Store a dataset, a fit, a decomposition, a comparison or a table in one netCDF file.
 
-    An earlier file is replaced only once the new one is whole.
+    An earlier file at `path` is replaced only once the new one is whole.
+
+    Example:
+        >>> wb.save(wb.pacf(study), "pacf.nc")
     """
     if isinstance(obj, xr.Dataset) and netcdf.is_trajectories(obj):
         netcdf.write_dataset(obj, path)
@@ -28,7 +30,12 @@ def save(obj: Any, path: PathLike) -> None:
 
 
 def load(path: PathLike, **own: Any) -> Any:
-    """What `save` stored. Pass a result's own ``terms=``, ``profile=`` or ``curve=`` again."""
+    """What `save` stored. Pass a result's own ``terms=``, ``profile=`` or ``curve=`` again.
+
+    Example:
+        >>> wb.save(study, "study.nc")
+        >>> study = wb.load("study.nc")
+    """
     with naming(path), netcdf.opened(Path(path)) as stored:
         if netcdf.VERSION not in stored.attrs:
             raise ValueError("It was not written by wb.save. For a recording, use wb.read.")

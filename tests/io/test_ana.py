@@ -53,10 +53,10 @@ def test_files_as_they_are_saved(tmp_path, data):
         (CLEAN.replace("Version: 3", "Version: 4"), "version 4"),
         (CLEAN.replace("s: 2", "s: 3"), "cut short"),
         (CLEAN.replace("s: 2", "s: 1"), "2 strokes follow"),
-        (CLEAN[:-25], "Line 5 is not the numbers"),
-        (CLEAN.replace("12.5", "nan"), "Line 4 is not the numbers"),
+        (CLEAN[:-25], "Stroke 2 is not the numbers"),
+        (CLEAN.replace("12.5", "nan"), "Stroke 1 is not the numbers"),
         (CLEAN.replace("0.25", "-0.25"), "sigma"),
-        (CLEAN.replace("1.2 0.000", "1.2 0.400"), "goes on with 0.400"),
+        (CLEAN.replace("1.2 0.000", "1.2 0.400"), "does not go on with 0.000"),
         (CLEAN + CLEAN, "second analysis"),
     ],
 )

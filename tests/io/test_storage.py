@@ -92,14 +92,14 @@ def test_tables_and_arrays_come_back_as_they_were(path):
 
 
 def test_a_failed_save_leaves_the_earlier_file(path, monkeypatch):
-    def interrupted(ds, scratch, **_):
-        scratch.write_bytes(b"half")
+    def interrupted(data):
         raise KeyboardInterrupt
 
     wb.save(walks(), path)
-    monkeypatch.setattr(xr.Dataset, "to_netcdf", interrupted)
+    monkeypatch.setattr(netcdf.zlib, "crc32", interrupted)  # once the data are on the disk
     with pytest.raises(KeyboardInterrupt):
         wb.save(pd.DataFrame({"a": [1]}), path)
+    monkeypatch.undo()
     assert list(path.parent.iterdir()) == [path]
     assert wb.load(path).identical(walks())
 

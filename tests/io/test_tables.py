@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
-from workbench.io.table.header import read_table
+from workbench.io.table.side_tables import read_table
 
 CLEAN = """participant,trial,group,time,x,y
 007,1,café,0.0,1085.5,4.25
@@ -189,7 +189,6 @@ def test_units_can_be_named_but_not_contradicted(file):
     "columns",
     [
         {"time": "Clock", "x": "Left", "y": "Up"},
-        {"Clock": "time", "Left": "x", "Up": "y"},
         {"time": 0, "x": 1, "y": 2},
         ["time", "x", "y"],
     ],

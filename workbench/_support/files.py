@@ -2,7 +2,8 @@
 
 import os
 import re
-import tempfile
+import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,14 +18,29 @@ _FORMULA = re.compile(r"'*(?![+-]?\d+(\.\d+)?$)[=+\-@\t\r]")
 
 
 @contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A folder that lasts for the block. Unlike tempfile's, its files get their parent's rights."""
+    folder = parent / f".partial-{uuid.uuid4().hex[:8]}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """A scratch path that replaces `path` once the block has ended without an error."""
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
-        scratch = Path(folder) / target.name
-        yield scratch
-        scratch.replace(target)
+    target = Path(path).expanduser()
+    try:
+        with scratch_folder(target.parent) as folder:
+            yield folder / target.name
+            (folder / target.name).replace(target)
+    except OSError as error:
+        cause = error.strerror or str(error)
+        if isinstance(error, PermissionError) and target.exists():
+            cause += " (if it is open in another program, close it)"
+        raise OSError(error.errno, cause, str(target)) from None
 
 
 def guard(value: Any) -> Any:

@@ -4,6 +4,7 @@ Variables are numbered, and the ``contents`` attribute says in JSON what they ar
 names need not be legal netCDF names.
 """
 
+import datetime
 import json
 from typing import Any
 
@@ -16,14 +17,31 @@ def pack(kind: str, **parts: Any) -> xr.Dataset:
     """One Dataset from parts that are Datasets, DataFrames, arrays or anything JSON can hold."""
     packed = xr.Dataset(attrs={"kind": kind})
     contents = {name: _put(part, packed) for name, part in parts.items()}
-    packed.attrs["contents"] = json.dumps(contents, default=lambda value: value.tolist())
+    packed.attrs["contents"] = json.dumps(contents, default=_plain)
     return packed
 
 
 def unpack(packed: xr.Dataset) -> dict[str, Any]:
     """The parts that were given to `pack`."""
-    contents = json.loads(packed.attrs["contents"])
+    contents = json.loads(packed.attrs["contents"], object_hook=_meant)
     return {name: _get(entry, packed) for name, entry in contents.items()}
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy value, a date or a duration as JSON can hold it."""
+    if isinstance(value, datetime.datetime | np.datetime64):
+        return {"$time": pd.Timestamp(value).isoformat()}
+    if isinstance(value, datetime.date):
+        return {"$date": value.isoformat()}
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return {"$duration": str(pd.Timedelta(value))}
+    return list(value) if getattr(value, "ndim", 0) else value.tolist()
+
+
+def _meant(entry: dict[str, Any]) -> Any:
+    """The inverse of `_plain`, for each object in some JSON."""
+    kinds = {"$time": pd.Timestamp, "$date": datetime.date.fromisoformat, "$duration": pd.Timedelta}
+    return next((kind(entry[tag]) for tag, kind in kinds.items() if tag in entry), entry)
 
 
 def _put(part: Any, packed: xr.Dataset) -> dict[str, Any]:

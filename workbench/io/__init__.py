@@ -1,25 +1,24 @@
-"""Reading and writing files: one module for each format."""
+"""Reading and writing files."""
 
 from workbench.io.examples import fetch_example
+from workbench.io.formats import netcdf
 from workbench.io.formats.ana import read_ana, write_ana
 from workbench.io.formats.movement import from_movement
 from workbench.io.limits import naming
-from workbench.io.paths import OUTPUT_MARK, list_files
+from workbench.io.paths import list_files
 from workbench.io.reading import read, scan
-from workbench.io.table.header import read_table
 from workbench.io.table.side_tables import read_features
 from workbench.io.writing import write
 
 __all__ = [
-    "OUTPUT_MARK",
     "fetch_example",
     "from_movement",
     "list_files",
     "naming",
+    "netcdf",
     "read",
     "read_ana",
     "read_features",
-    "read_table",
     "scan",
     "write",
     "write_ana",

@@ -41,6 +41,9 @@ def fetch_example(name: str, *, cache: PathLike | None = None, server: str = SER
 
     It is downloaded once, checked against its checksum, and kept in `cache`: by default the
     user's cache folder. `server` is a mirror that has the same paths.
+
+    Example:
+        >>> cursors = wb.fetch_example("mousetrap")
     """
     import pooch
 

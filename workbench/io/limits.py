@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from workbench._support.files import PathLike
+from workbench.io.recording import NotARecording
 
 MB = 2**20
 MAX_BYTES = 4096 * MB  # of one file, unpacked
@@ -67,4 +68,5 @@ def naming(path: PathLike) -> Iterator[None]:
             raise type(error)(f"{path}: {error.strerror or error}.") from None
         raise ValueError(f"{path}: The file is damaged or cut short ({error}).") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {' '.join(str(error).splitlines())}") from None
+        kind = NotARecording if isinstance(error, NotARecording) else ValueError
+        raise kind(f"{path}: {' '.join(str(error).splitlines())}") from None

@@ -1,23 +1,23 @@
 """Reading a study from its files, all at once or a part at a time."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
 from workbench._support.parallel import Executor, run_all
-from workbench.io.formats.registry import read_file
-from workbench.io.limits import naming
-from workbench.io.paths import Source, labelled_files, short_names
-from workbench.io.recording import Columns, Options
-from workbench.io.study import Outline, Piece, Plan, build, make_plan, outline
+from workbench._support.wording import count, listed
+from workbench.io.formats.registry import check_format, read_file
+from workbench.io.paths import Entry, Source, find_files, short_names
+from workbench.io.recording import Columns, NotARecording, Options, advice
+from workbench.io.study import Piece, Plan, build, make_plan, outline
 from workbench.io.table.column_names import find_roles
-from workbench.io.table.side_tables import Table, read_features, read_trials
+from workbench.io.table.side_tables import SideTable
 from workbench.trajectories.labels import KEYS
 from workbench.trajectories.parts import Parts
 
@@ -25,23 +25,24 @@ PART_SAMPLES = 500_000  # small files are gathered into parts of about this size
 _FILES_PER_JOB = 16
 
 
-@dataclass(frozen=True)
-class _File:
-    path: Path
-    name: str
-    labels: dict[str, str]
-
-
 def read(
     source: Source,
-    trials: Table = None,
-    features: Table = None,
+    trials: SideTable = None,
+    features: SideTable = None,
     *,
     columns: Columns | None = None,
     rate: float | None = None,
     time_unit: str | None = None,
     keypoint: str | None = None,
     units: str | None = None,
+    y_down: bool | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    ids_within: str | None = None,
+    split_trials: bool = False,
+    match_case: bool = False,
+    skip_bad: bool = False,
 ) -> xr.Dataset:
     """A dataset from a file, a folder, a glob, a pattern or a list of those.
 
@@ -49,23 +50,36 @@ def read(
         source: The recordings. A pattern such as ``{participant}/{trial}.csv`` makes labels.
         trials: A table, or its path, with labels for each trial or participant.
         features: A table, or its path, of the stimuli's features.
-        columns: The file's column for each role, as in ``{"x": "PosX"}``, or names for all its
-            columns in order, as in ``["time_ms", "x", "y"]``.
+        columns: The file's column for each role, as in ``{"x": "PosX", "z": None}``, or names for
+            all its columns in order, as in ``["time_ms", "x", "y"]``.
         rate: Frames or rows a second, where the file has no clock.
         time_unit: ns, us, ms, s, min, h or d, where the file does not say.
-        keypoint: The body part or marker to follow, where there are several.
+        keypoint: The body part, marker or sensor to follow, where there are several.
         units: The name of the unit of position, where the file does not say.
+        y_down: Whether y runs down, as in video, so that plots are drawn upright.
+        format: Such as "table" or "sleap", in place of the one that the contents suggest.
+        encoding: Of text that is neither Unicode nor cp1252, such as "cp1250".
+        decimal: "." or ",": the decimal mark in numbers such as 1,234.
+        ids_within: What a participant's id is unique within: "file", "study" or a label.
+        split_trials: Start a new trial wherever the clock goes back.
+        match_case: Take labels that differ only in case as different, without a question.
+        skip_bad: Leave out the files that cannot be read, with a warning that lists them.
+
+    Example:
+        >>> study = wb.read("data/search_samples.csv.gz", trials="data/search_trials.csv")
     """
-    options = Options(columns, rate, time_unit, keypoint, units)
-    files, trials, features = _files(source, trials, features)
-    pieces = _pieces(files, options)
-    return build(pieces, _plan([outline(piece) for piece in pieces], options, trials, features))
+    reading = columns, rate, time_unit, keypoint, units, y_down, format, encoding, decimal
+    options = Options(*reading, ids_within, split_trials, match_case, skip_bad)
+    files, trials, features = _files(source, trials, features, options)
+    results = [_attempt(file, options) for file in files]
+    pieces = [piece for k in _usable(files, results, options) for piece in results[k]]
+    return build(pieces, make_plan([outline(p) for p in pieces], options, trials, features))
 
 
 def scan(
     source: Source,
-    trials: Table = None,
-    features: Table = None,
+    trials: SideTable = None,
+    features: SideTable = None,
     *,
     executor: Executor | None = None,
     **read_options: Any,
@@ -74,77 +88,101 @@ def scan(
 
     Each file is read once now, on the `executor` if one is given, to check it and name its
     trials. Only the labels are kept, so the parts together equal what `read` gives.
+
+    Example:
+        >>> parts = wb.scan("data/search_samples.csv.gz")
     """
     options = Options(**read_options)
-    files, trials, features = _files(source, trials, features)
+    files, trials, features = _files(source, trials, features, options)
     files = [replace(file, path=file.path.absolute()) for file in files]
     size = min(_FILES_PER_JOB, 1 + len(files) // _FILES_PER_JOB)
     jobs = [files[i : i + size] for i in range(0, len(files), size)]
     done = run_all(partial(_outlines, options=options), jobs, executor, "Scanning")
-    outlines = [own for job in done for own in job]
-    plan = _plan([one for own in outlines for one in own], options, trials, features)
-    loaders, first_file, first_trial, n_trials, n_samples = [], 0, 0, 0, 0
-    for end, own in enumerate(outlines, start=1):
-        n_trials += sum(one.n_trials for one in own)
-        n_samples += sum(one.n_samples for one in own)
-        if n_samples >= PART_SAMPLES or end == len(files):
+    results = [own for job in done for own in job]
+    usable = _usable(files, results, options)
+    plan = make_plan([one for k in usable for one in results[k]], options, trials, features)
+    loaders, gathered, first_trial, n_trials, n_samples = [], [], 0, 0, 0
+    for k in usable:
+        gathered.append(files[k])
+        n_trials += sum(one.n_trials for one in results[k])
+        n_samples += sum(one.n_samples for one in results[k])
+        if n_samples >= PART_SAMPLES or k == usable[-1]:
             part = plan.of_trials(slice(first_trial, n_trials))
-            loaders.append(partial(_load, files[first_file:end], options, part))
-            first_file, first_trial, n_samples = end, n_trials, 0
+            loaders.append(partial(_load, gathered, options, part))
+            gathered, first_trial, n_samples = [], n_trials, 0
     return Parts(tuple(loaders))
 
 
-def _files(source: Source, trials: Table, features: Table) -> tuple[list[_File], Table, Table]:
+def _files(
+    source: Source, trials: SideTable, features: SideTable, options: Options
+) -> tuple[list[Entry], SideTable, SideTable]:
     """The recordings, and the two tables: those given, or those among the files by that name."""
-    found = labelled_files(source)
-    tables = {"trials": trials, "features": features}
+    check_format(options.format)
+    files, tables = find_files(source), {"trials": trials, "features": features}
     for role, table in tables.items():
-        aside = [path for path in found if path.name.lower().startswith(f"{role}.")]
+        aside = [file for file in files if file.path.name.lower().startswith(f"{role}.")]
         aside = aside if len(aside) == 1 else []
-        if isinstance(table, str | os.PathLike):
-            table = tables[role] = Path(table).expanduser()
-            aside += [path for path in found if table.exists() and path.samefile(table)]
-        if aside and len(found) > 1:
-            found = {path: labels for path, labels in found.items() if path not in aside}
-            tables[role] = aside[0] if table is None else table
-    if not found:
+        if isinstance(table, str | os.PathLike) and (path := Path(table).expanduser()).exists():
+            aside += [file for file in files if file.path.samefile(path)]
+        if aside and len(files) > 1:
+            files = [file for file in files if file not in aside]
+            tables[role] = aside[0].path if table is None else table
+    if not files:
         raise ValueError(f"{source}: There are no recordings here, only tables about them.")
-    names = short_names(list(found))
-    files = [_File(p, name, _with_roles(found[p])) for p, name in zip(found, names, strict=True)]
+    for file, name in zip(files, short_names([file.path for file in files]), strict=True):
+        roles = find_roles(label for label in file.labels if label.lower() != "id")
+        file.labels |= {role: file.labels[roles[role]] for role in KEYS if role in roles}
+        file.name = name
     return files, tables["trials"], tables["features"]
 
 
-def _with_roles(labels: dict[str, str]) -> dict[str, str]:
-    """A path's labels; ``{subject}`` is also the participant, as a column of that name is."""
-    roles = find_roles(name for name in labels if name.lower() != "id")
-    return labels | {role: labels[roles[role]] for role in KEYS if role in roles}
+def _pieces(file: Entry, options: Options) -> list[Piece]:
+    recordings = read_file(file.path, options)
+    return [Piece(file.name, one, file.labels, str(file.path)) for one in recordings]
 
 
-def _pieces(files: Sequence[_File], options: Options) -> list[Piece]:
-    return [
-        Piece(file.name, recording, file.labels, str(file.path))
-        for file in files
-        for recording in read_file(file.path, options)
-    ]
+def _attempt(file: Entry, options: Options) -> Any:
+    """A file's pieces, or the error that it gives."""
+    try:
+        return _pieces(file, options)
+    except (ValueError, OSError) as error:
+        return error.with_traceback(None)
 
 
-def _outlines(files: Sequence[_File], options: Options) -> list[list[Outline]]:
-    return [[outline(piece) for piece in _pieces([file], options)] for file in files]
+def _outlines(files: Sequence[Entry], options: Options) -> list[Any]:
+    results = (_attempt(file, options) for file in files)
+    return [own if isinstance(own, Exception) else list(map(outline, own)) for own in results]
 
 
-def _load(files: Sequence[_File], options: Options, plan: Plan) -> xr.Dataset:
-    return build(_pieces(files, options), plan)
+def _load(files: Sequence[Entry], options: Options, plan: Plan) -> xr.Dataset:
+    return build([piece for file in files for piece in _pieces(file, options)], plan)
 
 
-def _plan(outlines: list[Outline], options: Options, trials: Table, features: Table) -> Plan:
-    given = options.columns if isinstance(options.columns, Mapping) else {}
-    aliases = {role: str(given[role]) for role in KEYS if role in given}
-    tables = read_trials(trials, aliases), read_features(features)
-    plan = make_plan(outlines, options, *tables, trials_path=_shown(trials, "trials"))
-    with naming(_shown(features, "features")):
-        plan.check_features(outlines[0].axes)
-    return plan
+def _usable(files: list[Entry], results: list[Any], options: Options) -> list[int]:
+    """Which files make the study, given each one's error, or its pieces or their outlines.
 
-
-def _shown(table: Table, role: str) -> str:
-    return role if table is None or isinstance(table, pd.DataFrame) else str(table)
+    What the workbench wrote among other recordings is a copy or a result, unless it was named.
+    """
+    failed = {k for k, own in enumerate(results) if isinstance(own, Exception)}
+    stored = {k for k in failed if isinstance(results[k], NotARecording)}
+    written = {k for k, own in enumerate(results) if k not in failed and own[0].written}
+    ours = stored | written if len(failed | written) < len(files) else stored
+    ours = {k for k in ours if not files[k].named and len(stored) < len(files)}
+    usable = [k for k in range(len(files)) if k not in failed and k not in ours]
+    errors = [results[k] for k in sorted(failed - ours)]
+    if errors and len(files) == 1:
+        raise errors[0]
+    if errors:
+        lines = "\n".join(map(str, errors))
+        summary = f"{len(errors):,} of {count(len(files), 'file')} could not be read"
+        if not (options.skip_bad and usable):
+            way = f"\nTo read the rest, pass {advice(skip_bad=True)}." if usable else ""
+            raise ValueError(f"{summary}:\n{lines}{way}")
+        warnings.warn(f"{summary}, and the study lacks them:\n{lines}", stacklevel=3)
+    if copies := [files[k].path for k in sorted(ours & written)]:
+        warnings.warn(
+            f"Left out, as the workbench's own output: {listed(copies)}. "
+            "To read such a file with the others, name it beside them.",
+            stacklevel=3,
+        )
+    return usable

@@ -4,23 +4,30 @@ Everything that depends on all the files is settled in a `Plan`, from outlines w
 So a part of a study, read alone, has the names and labels that it has in the whole.
 """
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Floats
-from workbench.io.formats import movebank
+from workbench._support.arrays import Floats, offsets_of
+from workbench.io import identity, projection
 from workbench.io.limits import naming
 from workbench.io.recording import Options, Recording
-from workbench.trajectories.dataset import AXES, texts
-from workbench.trajectories.features import with_features
+from workbench.io.table.side_tables import SideTable, read_features, read_trials
+from workbench.trajectories.dataset import AXES, text, texts
+from workbench.trajectories.features import feature_table, trial_stimuli, with_features
 from workbench.trajectories.frames import Trials
-from workbench.trajectories.labels import KEYS, free_name, label_table
+from workbench.trajectories.labels import (
+    KEYS,
+    TEXT_LABELS,
+    free_name,
+    label_table,
+    with_trial_number,
+)
 
 
 @dataclass
@@ -32,23 +39,24 @@ class Piece:
     labels: dict[str, str] = field(default_factory=dict)
     path: str = ""
 
+    @property
+    def written(self) -> bool:
+        return self.recording.written
+
 
 @dataclass
-class Outline:
+class Outline(identity.Named):
     """What the rest of a study needs to know of a recording."""
 
-    name: str
     path: str
-    labels: dict[str, np.ndarray]
-    channels: list[str]
-    n_trials: int
+    about: Recording  # with only the middle sample of each trial
     n_samples: int
-    axes: int
     located: bool
     direction: Floats | None
-    units: str
-    features: pd.DataFrame | None
-    attrs: dict[str, Any]
+
+    @property
+    def written(self) -> bool:
+        return self.about.written
 
 
 @dataclass(frozen=True)
@@ -61,30 +69,15 @@ class Plan:
     crs: str | None
     features: pd.DataFrame | None
     attrs: dict[str, Any]
+    stimuli: np.ndarray | None = None  # under which each trial's features are listed
 
     def of_trials(self, rows: slice) -> "Plan":
         """The plan for a part of the study, which may show none of the features' stimuli."""
-        labels, features = self.labels.iloc[rows], self.features
-        if features is not None and "stimulus" in features and "stimulus" in labels:
-            named = pd.Series(texts(features["stimulus"]))
-            if not named.isin(labels["stimulus"]).any():
-                features = features[(named == "").to_numpy()]
-        return replace(self, labels=labels, features=features)
-
-    def check_features(self, axes: int) -> None:
-        """Raise what `with_features` would, without the samples."""
-        stimuli = {"stimulus": ("trial", self.labels.stimulus)} if "stimulus" in self.labels else {}
-        with_features(
-            xr.Dataset(
-                stimuli, {"trial": self.labels.index.to_numpy(object), "space": list(AXES[:axes])}
-            ),
-            self.features,
-        )
-
-
-def join(pieces: Sequence[Piece], options: Options) -> xr.Dataset:
-    """One dataset from recordings that are in memory."""
-    return build(pieces, make_plan([outline(piece) for piece in pieces], options))
+        features = self.features
+        if features is not None and self.stimuli is not None:
+            shown = features.stimulus.isin({*self.stimuli[rows]} - {""}).any()
+            features = features if shown else features[features.stimulus == ""]
+        return replace(self, labels=self.labels.iloc[rows], features=features, stimuli=None)
 
 
 def outline(piece: Piece) -> Outline:
@@ -94,19 +87,20 @@ def outline(piece: Piece) -> Outline:
         raise ValueError(
             f'{piece.path}: "{clash[0]}" is both in the path and a column that varies.'
         )
+    middle = offsets_of(trials.counts)[:-1] + trials.counts // 2
+    few = {name: getattr(trials, name)[middle] for name in ("time", "position", "run")}
+    channels = {name: values[middle] for name, values in trials.channels.items()}
     return Outline(
         name=f"{piece.name}/{recording.sheet}" if recording.sheet else piece.name,
-        path=piece.path,
         labels=_with_path_labels(trials.labels, piece.labels, len(trials.counts)),
-        channels=list(trials.channels),
         n_trials=len(trials.counts),
+        in_path=[free_name(name) for name in piece.labels],
+        tracked=recording.tracked,
+        path=piece.path,
+        about=replace(recording, trials=replace(trials, **few, channels=channels)),
         n_samples=len(trials.time),
-        axes=trials.position.shape[1],
         located=not np.isnan(trials.position[:, 0]).all(),
-        direction=movebank.direction(trials.position) if recording.geographic else None,
-        units="m" if recording.geographic else recording.units,
-        features=recording.features,
-        attrs=recording.attrs,
+        direction=projection.direction(trials.position) if recording.geographic else None,
     )
 
 
@@ -126,41 +120,76 @@ def _with_path_labels(
 def make_plan(
     outlines: Sequence[Outline],
     options: Options,
-    trials: pd.DataFrame | None = None,
-    features: pd.DataFrame | None = None,
-    trials_path: str = "trials",
+    trials: SideTable = None,
+    features: SideTable = None,
 ) -> Plan:
     """Name the trials, join their labels, and check that the files belong together."""
     if not any(one.located for one in outlines):
         raise ValueError(f"{outlines[0].path}: It has no positions: every sample is lost.")
-    _check_alike(outlines, options)
-    channels = list(dict.fromkeys(name for one in outlines for name in one.channels))
+    units = _units(outlines, options)
+    channels = list(dict.fromkeys(n for one in outlines for n in one.about.trials.channels))
     names = dict.fromkeys(name for one in outlines for name in one.labels if name not in channels)
-    counts = [one.n_trials for one in outlines]
-    own = {name: _joined([one.labels.get(name) for one in outlines], counts) for name in names}
-    with naming(trials_path if trials is not None else outlines[0].path):
-        labels = label_table(pd.DataFrame(own | _keys(outlines)), trials)
-    labels = labels.rename(columns={name: f"{name}_" for name in channels})
-    attrs = {
-        k: v
-        for k, v in outlines[0].attrs.items()
-        if all(str(o.attrs.get(k)) == str(v) for o in outlines)
-    }
-    crs = None
+    scope = identity.id_scope(outlines, options.ids_within)
+    keys = identity.trial_keys(outlines, scope)
+    _check_no_copies(outlines, keys)
+    own = pd.DataFrame({name: _label(outlines, name) for name in names} | keys)
+    if all("trial" in one.labels and not one.written for one in outlines):
+        own = with_trial_number(own, _label(outlines, "trial"))
+    table = _scoped(read_trials(trials, options), scope)
+    with naming(_shown(trials, "trials") if trials is not None else outlines[0].path):
+        labels = label_table(own, table).rename(columns={name: f"{name}_" for name in channels})
+    attrs, crs = _attrs(outlines, options), None
     if directions := [one.direction for one in outlines if one.direction is not None]:
-        crs = attrs["crs"] = movebank.projection(np.sum(directions, axis=0))
-    units = options.units or next((one.units for one in outlines if one.units), "")
-    features = _own_features(outlines) if features is None else _projected(features, crs)
-    return Plan(labels, channels, units, crs, features, attrs)
+        crs = attrs["crs"] = projection.projection(np.sum(directions, axis=0))
+    plan = Plan(labels, channels, units, crs, None, attrs)
+    table = _scoped(read_features(features, options), scope)
+    table = _own_features(outlines) if table is None else _projected(table, crs)
+    with naming(_shown(features, "features")):
+        axes = outlines[0].about.trials.position.shape[1]
+        return plan if table is None else _with_features(plan, table, axes, features is not None)
 
 
-def _check_alike(outlines: Sequence[Outline], options: Options) -> None:
+def _shown(table: SideTable, role: str) -> str:
+    return role if table is None or isinstance(table, pd.DataFrame) else str(table)
+
+
+def _label(outlines: Sequence[Outline], name: str) -> np.ndarray:
+    """One label of all trials. It is text if 1.1 in one file and 1.10 in another would merge."""
+    own = [one.labels.get(name) for one in outlines]
+    joined = _joined(own, [one.n_trials for one in outlines])
+    if joined.dtype.kind != "f" or not any(one.about.tenths for one in outlines):
+        return joined
+    typed = [one.about.tenths for one in outlines for _ in range(one.n_trials)]
+    spelled = [text(v) + "0" * ((name, v) in own) for v, own in zip(joined, typed, strict=True)]
+    return np.array(spelled, object) if len(set(spelled)) > len(pd.unique(joined)) else joined
+
+
+def _scoped(table: pd.DataFrame | None, scope: str) -> pd.DataFrame | None:
+    """A side table that has the label which ids are unique within, with the study's ids."""
+    if table is None or not {scope, "participant"} <= set(table):
+        return table
+    pairs = zip(texts(table[scope]), texts(table["participant"]), strict=True)
+    return table.assign(participant=[p and f"{s}/{p.removeprefix(f'{s}/')}" for s, p in pairs])
+
+
+def _attrs(outlines: Sequence[Outline], options: Options) -> dict[str, Any]:
+    """The attributes that all files share, and ``smoothed`` if any has it."""
+    each = [one.about.attrs | ({"y_down": 1} if one.about.y_down else {}) for one in outlines]
+    attrs = {k: v for k, v in each[0].items() if all(str(o.get(k)) == str(v) for o in each)}
+    attrs |= {"smoothed": 1} if any(own.get("smoothed") for own in each) else {}
+    if options.y_down is not None:
+        attrs.pop("y_down", None)
+    return attrs | ({"y_down": 1} if options.y_down else {})
+
+
+def _units(outlines: Sequence[Outline], options: Options) -> str:
+    """The unit of position, if the files agree in their coordinates."""
+    files = [one.about for one in outlines]
     aspects: dict[str, list[Any]] = {
-        "numbers of axes": [one.axes for one in outlines],
-        "units": [one.units for one in outlines],
+        "numbers of axes": [one.trials.position.shape[1] for one in files],
+        "units": ["m" if one.geographic else one.units for one in files],
         "kinds of coordinates": [
-            one.attrs.get("crs", "plane" if one.direction is None else "degrees")
-            for one in outlines
+            one.attrs.get("crs", "degrees" if one.geographic else "plane") for one in files
         ],
     }
     for aspect, values in aspects.items():
@@ -168,49 +197,63 @@ def _check_alike(outlines: Sequence[Outline], options: Options) -> None:
         if len(seen) > 1:
             (a, first), (b, second) = list(seen.items())[:2]
             raise ValueError(f"{first} and {second} have different {aspect}: {a} and {b}.")
-    stated = next((one for one in outlines if one.units), None)
-    if options.units and stated and stated.units not in (options.units, "px"):
+    stated = max(aspects["units"])
+    if options.units and stated not in (options.units, "px", ""):
         raise ValueError(
-            f'{stated.path}: Its positions are in {stated.units}, but units is "{options.units}". '
-            "units= only names the unit; leave it out."
+            f"{outlines[aspects['units'].index(stated)].path}: Its positions are in {stated}, but "
+            f'units is "{options.units}". That only names the unit: leave it out, and use wb.scale.'
         )
+    return options.units or stated
 
 
-def _keys(outlines: Sequence[Outline]) -> dict[str, list[str]]:
-    """Participants and trials. A trial never spans files: if names repeat, they gain the file's."""
-    stems = [PurePosixPath(one.name).name for one in outlines]
-    people, trials, files = [], [], []
-    for one, stem in zip(outlines, stems, strict=True):
-        person = one.labels.get("participant")
-        by_person = person is not None and (one.n_trials > 1 or len(outlines) == 1)
-        trials += list(one.labels.get("trial", person if by_person else [stem]))  # type: ignore[arg-type]
-        people += [None] * one.n_trials if person is None else list(person)
-        files += [(one.name, stem)] * one.n_trials
-    if len(set(zip(people, trials, strict=True))) < len(trials):
-        trials = [
-            name if trial == stem else f"{name}/{trial}"
-            for trial, (name, stem) in zip(trials, files, strict=True)
-        ]
-    if not any(people):
-        return {"trial": trials}
-    everyone = [person or name for person, (name, _) in zip(people, files, strict=True)]
-    return {"participant": everyone, "trial": trials}
+def _check_no_copies(outlines: Sequence[Outline], keys: dict[str, list[str]]) -> None:
+    """Refuse a file of `wb.write`'s that repeats a trial of another file."""
+    if not any(one.written for one in outlines):
+        return
+    names = zip(*([n.rpartition("/")[2] for n in own] for own in keys.values()), strict=True)
+    seen: dict[tuple, Outline] = {}
+    for one in outlines:
+        for count, middle in zip(one.about.trials.counts, one.about.trials.position, strict=True):
+            other = seen.setdefault((next(names), count, middle.tobytes()), one)
+            if other is not one and (one.written or other.written):
+                raise ValueError(
+                    f"{other.path} and {one.path} hold the same trial, so one is a copy. "
+                    "Move it away, or name the files to read."
+                )
+
+
+def _with_features(plan: Plan, table: pd.DataFrame, axes: int, given: bool) -> Plan:
+    """The plan with its features, which are checked on a dataset without samples."""
+    labels = {n: ("trial", plan.labels[n].to_numpy()) for n in TEXT_LABELS if n in plan.labels}
+    coords = {"trial": plan.labels.index.to_numpy(object), "space": list(AXES[:axes])}
+    ds = with_features(xr.Dataset(labels, coords), table)
+    table, stimuli = feature_table(ds), trial_stimuli(ds)
+    listed = set(table.stimulus) - {""}
+    if given and (unused := listed - set(stimuli)) and (bare := set(stimuli) - listed):
+        warnings.warn(
+            f'The features of "{min(unused)}" apply to no trial, and trials of "{min(bare)}" have '
+            "none of their own. If one is meant for the other, spell them alike.",
+            stacklevel=4,
+        )
+    return replace(plan, features=table, stimuli=stimuli)
 
 
 def _own_features(outlines: Sequence[Outline]) -> pd.DataFrame | None:
     """The features that the files carry, if they agree on each stimulus's."""
+    carried = {one.path: own for one in outlines if (own := one.about.features) is not None}
+    if len(carried) < 2:
+        return next(iter(carried.values()), None)
     stimuli: dict[str, pd.DataFrame] = {}
-    carried = [one for one in outlines if one.features is not None]
-    for one in carried:
-        for stimulus, rows in one.features.groupby("stimulus", sort=False):  # type: ignore[union-attr]
+    for path, table in carried.items():
+        if stimuli and table.equals(next(iter(carried.values()))):
+            continue
+        for stimulus, rows in table.groupby("stimulus", sort=False):
             rows = rows.reset_index(drop=True)
             if not stimuli.setdefault(str(stimulus), rows).equals(rows):
                 raise ValueError(
-                    f"{one.path}: Its features differ from those of the files before it. "
-                    "Pass one table for all as features=."
+                    f"{path}: Its features differ from those of the files before it. "
+                    "Pass one table for all as features (--features)."
                 )
-    if len(carried) < 2:
-        return carried[0].features if carried else None
     return pd.concat(stimuli.values(), ignore_index=True)
 
 
@@ -218,7 +261,7 @@ def _projected(features: pd.DataFrame, crs: str | None) -> pd.DataFrame:
     """Features in longitude and latitude, in the samples' projection."""
     if crs is None or not {"longitude", "latitude"} <= set(features):
         return features
-    x, y = movebank.project(features[["longitude", "latitude"]].to_numpy(float), crs).T
+    x, y = projection.project(features[["longitude", "latitude"]].to_numpy(float), crs).T
     return features.assign(x=x, y=y)
 
 
@@ -235,7 +278,7 @@ def build(pieces: Sequence[Piece], plan: Plan) -> xr.Dataset:
     channels = {n: _joined([_channel(part, n) for part in parts], sizes) for n in plan.channels}
     trials = Trials(**arrays, labels={}, channels=channels)
     if plan.crs:
-        trials = replace(trials, position=movebank.project(trials.position, plan.crs))
+        trials = replace(trials, position=projection.project(trials.position, plan.crs))
     ds = trials.dataset(plan.labels, plan.units).assign_attrs(plan.attrs)
     return with_features(ds, plan.features)
 

@@ -27,6 +27,9 @@ def write(ds: xr.Dataset, path: PathLike) -> None:
 
     The tables are `wb.to_frame`'s, with the header ``time_s``. Units, features and history go in
     Parquet's metadata, and in CSV in the first cell of a last column, ``workbench_metadata``.
+
+    Example:
+        >>> wb.write(study, "study.parquet")
     """
     name = Path(path).name.lower()
     if name.endswith(".nc"):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Bools, Floats, Ints
 from workbench.trajectories.runs import median_steps
 
@@ -12,11 +13,13 @@ SHUFFLED = 0.25  # with more than this share of backward steps, the rows are in 
 EPOCH = 1e8  # a double holds later times to a microsecond, and noise beyond that
 
 
-def time_order(time: Floats, offsets: Ints, names: Sequence[str]) -> Ints | None:
+def time_order(
+    time: Floats, offsets: Ints, names: Sequence[str], frames: np.ndarray | None = None
+) -> Ints | None:
     """The order that sorts each trial by time; None if they are sorted already.
 
-    Jitter and rows in no order are sorted. A clock that restarts is an error: sorting would
-    weave two movements into one.
+    Jitter is sorted, and so are rows in no order, unless their `frames` count up. A clock that
+    restarts is refused: sorting would weave two movements into one.
     """
     backward = time[1:] < time[:-1]
     backward[offsets[1:-1] - 1] = False
@@ -25,30 +28,27 @@ def time_order(time: Floats, offsets: Ints, names: Sequence[str]) -> Ints | None
     all_shuffled = _shuffled(int(backward.sum()), len(time) - len(names))
     order = np.arange(len(time))
     for k in np.unique(np.searchsorted(offsets, np.flatnonzero(backward), side="right") - 1):
-        own = time[offsets[k] : offsets[k + 1]]
-        if (row := _restart(own, all_shuffled)) is not None:
-            trial = f'In trial "{names[k]}" the' if names[k] else "The"
-            raise ValueError(
+        rows = slice(offsets[k], offsets[k + 1])
+        own, steps = time[rows], np.diff(time[rows])
+        back = np.flatnonzero(steps <= -np.median(np.abs(steps[steps != 0])))
+        counted = frames is not None and bool(np.all(np.diff(frames[rows]) > 0))
+        repeats = len(np.unique(own)) < (1 - SHUFFLED) * len(own)
+        shuffled = all_shuffled or _shuffled(int(np.sum(steps < 0)), len(steps))
+        if len(back) and (counted or repeats or not shuffled):
+            trial, row = f'In trial "{names[k]}" the' if names[k] else "The", back[0] + 1
+            raise Refusal(
                 f"{trial} clock goes back from {own[row - 1]:.12g} to {own[row]:.12g} at sample "
-                f'{row + 1}. If it restarts for a new movement, give that its own "trial" '
-                '(in wb.read, columns={"trial": ["session", "trial"]} joins two columns); '
-                "if the rows are only out of order, sort them by time."
+                f"{row + 1}{', though the frames count up' if counted else ''}.",
+                'If it restarts for a new movement, give that its own "trial"; if the rows are '
+                "only out of order, sort them by time.",
+                cause="frames" if counted and len(back) > 1 else "restart",
             )
-        order[offsets[k] : offsets[k + 1]] = offsets[k] + np.argsort(own, kind="stable")
+        order[rows] = offsets[k] + np.argsort(own, kind="stable")
     return order
 
 
 def _shuffled(backward: int, steps: int) -> bool:
     return backward > max(1, SHUFFLED * steps)
-
-
-def _restart(time: Floats, all_shuffled: bool) -> int | None:
-    """The first sample at which the clock steps back by more than jitter."""
-    steps = np.diff(time)
-    back = np.flatnonzero(steps <= -np.median(np.abs(steps[steps != 0])))
-    repeats = len(np.unique(time)) < (1 - SHUFFLED) * len(time)
-    shuffled = all_shuffled or _shuffled(int(np.sum(steps < 0)), len(steps))
-    return int(back[0]) + 1 if len(back) and (repeats or not shuffled) else None
 
 
 def since_start(time: Floats, offsets: Ints) -> Floats:

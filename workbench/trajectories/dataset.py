@@ -109,7 +109,11 @@ def channel_names(ds: xr.Dataset) -> list[str]:
 
 
 def trial_labels(ds: xr.Dataset) -> pd.DataFrame:
-    """A table of each trial's labels, indexed by trial."""
+    """A table of each trial's labels, indexed by trial.
+
+    Example:
+        >>> wb.trial_labels(study).participant.nunique()
+    """
     index = pd.Index(ds.trial.values, name="trial", dtype=str)
     return pd.DataFrame({name: ds[name].values for name in label_names(ds)}, index=index)
 
@@ -119,7 +123,12 @@ def labelled(ds: xr.Dataset, columns: dict[str, Any]) -> pd.DataFrame:
 
     ``attrs["labels"]`` tells `wb.compare_groups` which columns are not measurements.
     """
-    labels = trial_labels(ds).rename(columns={name: f"{name}_" for name in columns})
+    labels = trial_labels(ds)
+    for name in labels.columns.intersection(list(columns)):
+        free = f"{name}_"
+        while free in labels or free in columns:
+            free += "_"
+        labels = labels.rename(columns={name: free})
     table = labels.assign(**columns)
     table.attrs["labels"] = list(labels.columns)
     return table

@@ -20,7 +20,13 @@ from workbench.trajectories.dataset import (
     texts,
 )
 from workbench.trajectories.features import with_features
-from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
+from workbench.trajectories.labels import (
+    KEYS,
+    TEXT_LABELS,
+    free_name,
+    label_table,
+    with_trial_number,
+)
 from workbench.trajectories.runs import located
 
 CHANNELS = ("pressure", "confidence", "contact", "azimuth", "altitude")  # even where constant
@@ -38,6 +44,12 @@ class Trials:
     labels: dict[str, np.ndarray]
     channels: dict[str, np.ndarray]
 
+    def break_runs(self) -> None:
+        """Start a run after each lost position and long gap too, besides where one starts now."""
+        found, offsets = located(self.position), offsets_of(self.counts)
+        starts = clock.breaks(self.time, found, None, offsets) | changes(self.run)
+        self.run = clock.number_runs(starts, found, offsets)
+
     def dataset(self, labels: pd.DataFrame, units: str) -> xr.Dataset:
         """These trials as a dataset, under the names and labels of a `label_table`."""
         arrays = self.time, self.position, self.run, self.counts
@@ -52,12 +64,17 @@ def from_frame(
     features: pd.DataFrame | None = None,
     *,
     units: str = "",
+    y_down: bool = False,
 ) -> xr.Dataset:
     """A dataset from a table with a row for each sample.
 
     Only ``time`` (in seconds) and ``x`` are required; ``participant``, ``trial``, ``run``, ``y``
     and ``z`` are understood. Any other column becomes a label if it is constant within each trial,
     and otherwise a channel. `trials` adds labels, and `features` is as for `with_features`.
+    `units` names the unit of position, and `y_down` says that y runs down, as in video.
+
+    Example:
+        >>> study = wb.from_frame(pd.DataFrame({"time": [0, 0.1], "x": [0, 1], "y": [0, 2]}))
     """
     if any(isinstance(table, str | os.PathLike) for table in (frame, trials, features)):
         raise TypeError("Expected DataFrames. For files, use wb.read.")
@@ -71,12 +88,20 @@ def from_frame(
     split = split_trials(frame.reset_index(drop=True))
     if np.isnan(split.position[:, 0]).all():
         raise ValueError("The table has no positions: every sample is lost.")
-    labels = label_table(pd.DataFrame(split.labels, index=range(len(split.counts))), trials)
-    return with_features(split.dataset(labels, units), features)
+    own = pd.DataFrame(split.labels, index=range(len(split.counts)))
+    if "trial" in own and "trial_number" not in split.channels:
+        own = with_trial_number(own, split.labels["trial"])
+    labels = label_table(own, trials)
+    ds = split.dataset(labels, units).assign_attrs({"y_down": 1} if y_down else {})
+    return with_features(ds, features)
 
 
 def to_frame(ds: xr.Dataset) -> pd.DataFrame:
-    """The table with a row for each sample that `from_frame` takes."""
+    """The table with a row for each sample that `from_frame` takes.
+
+    Example:
+        >>> wb.to_frame(study).head()
+    """
     trial = sample_trials(ds)
     return pd.DataFrame(
         {
@@ -107,7 +132,10 @@ def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
     order, counts, labels = _group(frame)
     offsets, time = offsets_of(counts), _numbers(frame["time"])
     names = ["/".join(key) for key in zip(*labels.values(), strict=True)] or [""]
-    by_time = clock.time_order(time if order is None else time[order], offsets, names)
+    rows = slice(None) if order is None else order
+    counted = "frame" in frame and frame["frame"].dtype.kind in "iuf"
+    frames = _numbers(frame["frame"])[rows] if counted else None
+    by_time = clock.time_order(time[rows], offsets, names, frames)
     if by_time is not None:
         order = by_time if order is None else order[by_time]
     if order is not None:

@@ -29,6 +29,14 @@ def label_table(own: pd.DataFrame, trials: pd.DataFrame | None) -> pd.DataFrame:
     return labels.assign(**{name: texts(labels[name]) for name in TEXT_LABELS if name in labels})
 
 
+def with_trial_number(own: pd.DataFrame, numbers: np.ndarray) -> pd.DataFrame:
+    """The trials' own labels, with the `numbers` that they had if those cannot be their names."""
+    numbered = all(number.isdecimal() and len(number) < 16 for number in numbers)
+    if not numbered or "trial_number" in own or len(set(numbers)) == len(numbers):
+        return own
+    return own.assign(trial_number=numbers.astype(np.int64))
+
+
 def trial_names(keys: pd.DataFrame) -> pd.Index:
     """A unique name for each row of ``participant`` and ``trial``."""
     if "trial" not in keys:

@@ -4,7 +4,6 @@ The format has no place for the point where a run starts. `write_ana` keeps that
 trial and run, in a table beside the files, which `read_ana` uses if it is there.
 """
 
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -15,39 +14,44 @@ import pandas as pd
 
 from workbench._support.files import PathLike, atomic, unguard, write_csv
 from workbench.io.limits import MB, naming, read_bytes
-from workbench.io.paths import Source, list_files
-from workbench.io.table.text import decode
+from workbench.io.paths import ANA_INDEX, Source, find_files, relative_names
+from workbench.io.recording import Options
+from workbench.io.table.header import body
+from workbench.io.table.text import decode, text_sheet
+from workbench.io.table.values import numbers
 
 COLUMNS = ["t0", "D", "mu", "sigma", "theta_s", "theta_e"]
 FILLER = ("0.000", "0.000", "1")
-INDEX, INDEX_COLUMNS = "ana-runs.csv", ["file", "trial", "run", "x_start", "y_start"]
+INDEX_COLUMNS = ["file", "trial", "run", "x_start", "y_start"]
 MAX_BYTES = 64 * MB
 
 _HEADER = re.compile(r"(typefichier|version|nombrelognormales)[\s:=;,]*([^\s;,]*)", re.IGNORECASE)
 _NAME = re.compile(r"(.+)\.run(-?\d+)")
 
 
-def read_ana(source: Source) -> pd.DataFrame:
+def read_ana(source: Source, *, encoding: str | None = None) -> pd.DataFrame:
     """The stroke table in a file, a folder, a glob or a list of those.
 
     A file is run 0 of the trial that it is named after, or run N if it is ``TRIAL.runN.ana``.
     Where a run's start is not known, its target points are NaN: `wb.Decomposition.from_table`
-    takes them from the recording.
+    takes them from the recording. `encoding` is as for `wb.read`.
+
+    Example:
+        >>> table = wb.read_ana("strokes/*.ana")
     """
-    files = _files(source)
+    files = [file.path for file in find_files(source, [".ana"])]
     indexes = {folder: _read_index(folder) for folder in {file.parent for file in files}}
-    root = Path(os.path.commonpath([folder.absolute() for folder in indexes]))
     runs: dict[tuple[str, int], tuple[Path, pd.DataFrame]] = {}
-    for file in files:
-        trial, run, start = indexes[file.parent].get(file.name) or _named(file, root)
+    for file, name in zip(files, relative_names(files), strict=True):
+        trial, run, start = indexes[file.parent].get(file.name) or _named(name)
         if (trial, run) in runs:
             raise ValueError(
                 f"{runs[trial, run][0]} and {file} are both run {run} of trial {trial}. "
                 "Read them one at a time."
             )
         with naming(file):
-            numbers = _parse(decode(read_bytes(file, MAX_BYTES)).decode())
-        runs[trial, run] = file, _table(trial, run, start, numbers)
+            values = _parse(decode(read_bytes(file, MAX_BYTES), encoding).decode())
+        runs[trial, run] = file, _table(trial, run, start, values)
     return pd.concat([table for _, table in runs.values()], ignore_index=True)
 
 
@@ -56,6 +60,9 @@ def write_ana(strokes: Any, path: PathLike) -> list[Path]:
 
     A file holds one run, so `path` is a folder, in which each run becomes ``TRIAL.runN.ana``.
     A single run can also go to a path that ends in ``.ana``.
+
+    Example:
+        >>> files = wb.write_ana(wb.decompose(ink, curve="arc"), "strokes")
     """
     table, path = _writable(getattr(strokes, "table", strokes)), Path(path).expanduser()
     runs = {
@@ -79,7 +86,7 @@ def write_ana(strokes: Any, path: PathLike) -> list[Path]:
             scratch.write_text(_text(rows), newline="\r\n")
         index[name] = trial, run, complex(rows.x_start.iloc[0], rows.y_start.iloc[0])
     entries = [(name, trial, run, at.real, at.imag) for name, (trial, run, at) in index.items()]
-    write_csv(pd.DataFrame(entries, columns=INDEX_COLUMNS), folder / INDEX)
+    write_csv(pd.DataFrame(entries, columns=INDEX_COLUMNS), folder / ANA_INDEX)
     return [folder / name for name in names]
 
 
@@ -87,34 +94,19 @@ Entry = tuple[str, int, complex]
 """A file's trial, run and start point."""
 
 
-def _files(source: Source) -> list[Path]:
-    items: list[PathLike] = []
-    for item in [source] if isinstance(source, str | os.PathLike) else source:
-        if not (folder := Path(item).expanduser()).is_dir():
-            items.append(item)
-        elif found := list(folder.rglob("*.[aA][nN][aA]")):
-            items += sorted((file for file in found if not file.name.startswith("._")), key=_order)
-        else:
-            raise FileNotFoundError(f"{item}: this folder holds no .ana files.")
-    return list_files(items)
-
-
-def _order(file: Path) -> str:
-    """Run 2 comes before run 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))
-
-
-def _named(file: Path, root: Path) -> Entry:
-    name = file.absolute().relative_to(root).with_suffix("").as_posix()
+def _named(path: str) -> Entry:
+    name = Path(path).with_suffix("").as_posix()
     trial, run = match.groups() if (match := _NAME.fullmatch(name)) else (name, "0")
     return unquote(trial), int(run), complex(np.nan, np.nan)
 
 
 def _read_index(folder: Path) -> dict[str, Entry]:
-    if not (folder / INDEX).exists():
+    if not (folder / ANA_INDEX).exists():
         return {}
-    with naming(folder / INDEX):
-        table = pd.read_csv(folder / INDEX, dtype=str, keep_default_na=False, usecols=INDEX_COLUMNS)
+    with naming(folder / ANA_INDEX):
+        table = pd.read_csv(
+            folder / ANA_INDEX, dtype=str, keep_default_na=False, usecols=INDEX_COLUMNS
+        )
         return {
             unguard(file): (unguard(trial), int(run), complex(float(x or "nan"), float(y or "nan")))
             for file, trial, run, x, y in table[INDEX_COLUMNS].to_numpy()
@@ -125,7 +117,7 @@ def _read_index(folder: Path) -> dict[str, Entry]:
 def _parse(text: str) -> np.ndarray:
     """The strokes as rows of `COLUMNS`. Whatever stands above the header is a title."""
     header: dict[str, str] = {}
-    rows: list[list[float]] = []
+    rows: list[str] = []
     for number, line in enumerate(text.replace('"', "").splitlines(), 1):
         line = line.strip("\ufeff\x1a\t ;,")
         if match := _HEADER.match(line):
@@ -133,7 +125,7 @@ def _parse(text: str) -> np.ndarray:
                 raise ValueError(f"Line {number} starts a second analysis. Give each its own file.")
             header[match[1].lower()] = match[2]
         elif line and not line.startswith("#") and "nombrelognormales" in header:
-            rows.append(_stroke(line, number))
+            rows.append(line)
     count = header.get("nombrelognormales", "")
     if header.get("typefichier", "").upper() != "ANA" or not count.isdecimal():
         raise ValueError('It does not start with "TypeFichier: ANA" and "NombreLognormales: N".')
@@ -142,31 +134,29 @@ def _parse(text: str) -> np.ndarray:
     if len(rows) != int(count):
         cause = "Is the file cut short?" if len(rows) < int(count) else "Correct that number."
         raise ValueError(f"NombreLognormales is {count}, but {len(rows)} strokes follow. {cause}")
-    return np.reshape(rows, (-1, len(COLUMNS)))
+    return _strokes("\n".join([*rows, ""])) if rows else np.empty((0, len(COLUMNS)))
 
 
-def _stroke(line: str, number: int) -> list[float]:
-    """Commas separate the numbers if nothing else does, and are otherwise decimal commas."""
-    cells = [cell.strip(",") for cell in re.split(r"[\s;]+", line) if cell != ","]
-    cells = cells if len(cells) >= len(COLUMNS) else re.split(r"\s*,\s*", line)
-    try:
-        values = [float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) for cell in cells]
-    except ValueError:
-        values = []
-    if len(values) < len(COLUMNS) or not np.isfinite(values).all():
-        raise ValueError(f'Line {number} is not the numbers {" ".join(COLUMNS)}: "{line[:60]}".')
-    if values[len(COLUMNS) :] != [float(cell) for cell in FILLER][: len(values) - len(COLUMNS)]:
-        raise ValueError(
-            f"Line {number} goes on with {' '.join(cells[len(COLUMNS) :][:6])} where a plain "
-            f"stroke has {' '.join(FILLER)}. What other values mean is not known."
-        )
-    if values[COLUMNS.index("sigma")] <= 0:
-        raise ValueError(f"Line {number} has a sigma, its fourth number, that is not above 0.")
-    return values[: len(COLUMNS)]
+def _strokes(text: str) -> np.ndarray:
+    names = [*COLUMNS, *(f"column {i}" for i in (7, 8, 9))]
+    table = body(text_sheet(text.encode()), 0, names, Options(), pad=True).frame
+    values = table.apply(numbers).to_numpy(float)
+    strokes, rest = np.hsplit(values, [len(COLUMNS)])
+    faults = {
+        f"is not the numbers {' '.join(COLUMNS)}": ~np.isfinite(strokes).all(axis=1),
+        f"does not go on with {' '.join(FILLER)}, and what other values mean is not known": (
+            np.abs(rest - np.array(FILLER, float)) > 0
+        ).any(axis=1),
+        "has a sigma, its fourth number, that is not above 0": strokes[:, 3] <= 0,
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            raise ValueError(f"Stroke {rows.argmax() + 1} {fault}.")
+    return strokes
 
 
-def _table(trial: str, run: int, start: complex, numbers: np.ndarray) -> pd.DataFrame:
-    t0, length, mu, sigma, theta_s, theta_e = numbers.T
+def _table(trial: str, run: int, start: complex, values: np.ndarray) -> pd.DataFrame:
+    t0, length, mu, sigma, theta_s, theta_e = values.T
     chords = (
         length * np.sinc((theta_e - theta_s) / (2 * np.pi)) * np.exp(0.5j * (theta_s + theta_e))
     )
@@ -225,6 +215,6 @@ def _text(rows: pd.DataFrame) -> str:
     """Every digit is kept, and none is written with an exponent."""
     lines = ["TypeFichier: ANA", "Version: 3", f"NombreLognormales: {len(rows)}"]
     for stroke in rows[COLUMNS].to_numpy(float):
-        numbers = [np.format_float_positional(value, trim="0") for value in stroke]
-        lines.append("\t".join([*numbers, *FILLER]))
+        cells = [np.format_float_positional(value, trim="0") for value in stroke]
+        lines.append("\t".join([*cells, *FILLER]))
     return "\n".join([*lines, ""])

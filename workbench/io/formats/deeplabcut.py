@@ -10,20 +10,36 @@ import numpy as np
 
 from workbench.io.formats import poses
 from workbench.io.limits import check_size
-from workbench.io.recording import Options, Recording, choose_keypoint
-from workbench.io.table import header as tables
+from workbench.io.recording import Options, Recording
+from workbench.io.table.column_names import choose_keypoint
+from workbench.io.table.file import File
+from workbench.io.table.header import body
 from workbench.io.table.text import Sheet
 from workbench.io.table.values import numbers
 
 _COORDS = {"x": "x", "y": "y", "z": "z", "likelihood": "confidence"}
 
 
-def recognises(sheet: Sheet) -> bool:
-    """Whether a sheet starts with DeepLabCut's header rows."""
-    return {"bodyparts", "coords"} <= {row[0].lower() for row in sheet.rows[:12] if row}
+def recognises(file: File) -> bool:
+    firsts = {row[0].lower() for row in file.sheet.rows[:12] if row}
+    return "pandas_type" in file.contents or {"bodyparts", "coords"} <= firsts
 
 
-def from_sheet(sheet: Sheet, options: Options) -> Recording:
+def read(file: File) -> Recording:
+    """A trial for each animal."""
+    if not file.holds_arrays:
+        return _from_sheet(file.sheet, file.options)
+    with h5py.File(file.path, "r") as stored:  # in pandas' "table" or "fixed" layout
+        group = next(node for node in stored.values() if "pandas_type" in node.attrs)
+        check_size(sum(getattr(node, "nbytes", 0) for node in group.values()))
+        frames, names, values = _table(group) if "table" in group else _fixed(group)
+    if frames.dtype.kind not in "iu" or not all(len(name) in (3, 4) for name in names):
+        raise ValueError("It is a pandas table, but not DeepLabCut's of a video.")
+    columns = [(name[1] if len(name) == 4 else "", *name[-2:]) for name in names]
+    return _recording(frames, columns, values.T.__getitem__, file.options)
+
+
+def _from_sheet(sheet: Sheet, options: Options) -> Recording:
     """The recording under three header rows, or four with ``individuals``."""
     first = [row[0].lower() if row else "" for row in sheet.rows].index("coords") + 1
     header = {row[0].lower(): row[1:] for row in sheet.rows[:first] if row}
@@ -31,8 +47,8 @@ def from_sheet(sheet: Sheet, options: Options) -> Recording:
     levels = header.get("individuals", [""] * len(coords)), header["bodyparts"], coords
     if len(set(map(len, levels))) > 1:
         raise ValueError("Its header rows differ in length.")
-    frame = tables.body(sheet, first, ["frame", *(f"{i + 2}" for i in range(len(coords)))])
-    frame = frame.dropna(how="all")
+    names = ["frame", *(f"{i + 2}" for i in range(len(coords)))]
+    frame = body(sheet, first, names, options).frame.dropna(how="all")
     if frame["frame"].dtype.kind not in "if":
         raise ValueError("Its rows are labelled images, not the frames of a video.")
     return _recording(
@@ -41,19 +57,6 @@ def from_sheet(sheet: Sheet, options: Options) -> Recording:
         lambda i: numbers(frame[f"{i + 2}"]).to_numpy(float),
         options,
     )
-
-
-def from_hdf5(file: h5py.File, options: Options) -> Recording | None:
-    """The recording in pandas' "table" or "fixed" layout; None if the file has neither."""
-    for group in file.values():
-        if isinstance(group, h5py.Group) and "pandas_type" in group.attrs:
-            check_size(sum(getattr(node, "nbytes", 0) for node in group.values()))
-            frames, names, values = _table(group) if "table" in group else _fixed(group)
-            if frames.dtype.kind not in "iu" or not all(len(name) in (3, 4) for name in names):
-                raise ValueError("It is a pandas table, but not DeepLabCut's of a video.")
-            columns = [(name[1] if len(name) == 4 else "", *name[-2:]) for name in names]
-            return _recording(frames, columns, values.T.__getitem__, options)
-    return None
 
 
 class _PlainValues(pickle.Unpickler):

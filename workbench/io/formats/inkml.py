@@ -1,187 +1,177 @@
 """W3C InkML: a file is a trial, and each trace a run."""
 
-import io
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 import numpy as np
 import pandas as pd
-from defusedxml import DefusedXmlException, ElementTree
 
-from workbench._support.arrays import Floats
+from workbench._support.arrays import Floats, changes
+from workbench.io.formats import xml
+from workbench.io.formats.ink_contexts import Context, Document
 from workbench.io.formats.ink_traces import decode_trace
-from workbench.io.limits import MAX_XML_DEPTH, MAX_XML_ELEMENTS
-from workbench.io.recording import Options, Recording
-from workbench.io.table.column_names import LENGTH_UNITS, TIME_UNITS, find_roles
+from workbench.io.paths import short_names
+from workbench.io.recording import TIME_UNITS, Options, Recording, advice
+from workbench.io.table.column_names import find_roles
+from workbench.io.table.file import File
 from workbench.io.table.time import in_seconds
 from workbench.trajectories.frames import split_trials
 from workbench.trajectories.labels import free_name
 
-_CHANNELS = {"X": "x", "Y": "y", "Z": "height", "T": "time", "F": "pressure"}
-_CHANNELS |= {"OA": "azimuth", "OE": "altitude"}
-_XML_ID = "{http://www.w3.org/XML/1998/namespace}id"
-
-
-@dataclass(frozen=True)
-class _Context:
-    """What is in force for a trace: its channels with their units, and the device's rate."""
-
-    channels: tuple[tuple[str, str], ...] = (("x", ""), ("y", ""))
-    rate: float | None = None
-    scaled: bool = False  # x and y count steps of the device's resolution
+_MILLIMETRES = {"m": 1e3, "cm": 10, "mm": 1, "himetric": 0.01, "in": 25.4, "pt": 25.4 / 72}
 
 
 @dataclass
 class _Trace:
+    element: Element
+    context: Context
     columns: dict[str, Floats]
-    offset: float | None  # its start, in ms
-    duration: float | None  # in ms
-    context: _Context
+
+    def seconds(self, attribute: str) -> float:
+        return float(self.element.get(attribute) or 0) / 1e3
 
 
-def read(data: bytes, options: Options) -> Recording:
-    """The ink in an XML document. Its annotations become labels."""
-    root = _parse(data)
-    if root.tag != "ink":
-        raise ValueError(f"It is XML, but not InkML: it starts with <{root.tag}>, not <ink>.")
-    named = {e.get(_XML_ID) or e.get("id", ""): e for e in root.iter()}
-    traces = list(_traces(root, _Context(), named)) or [  # or ink that only views show
-        trace for part in root.findall("definitions") for trace in _traces(part, _Context(), named)
+def recognises(file: File) -> bool:
+    return xml.has_root(file, "ink", ".inkml") or file.path.suffix.lower() == ".xml"
+
+
+def read(file: File) -> Recording:
+    """The ink, in the units and orientation of its first trace. Annotations become labels."""
+    root = xml.parse(file, "ink")
+    document = Document(root)
+    found = list(_traces(root, Context(), document)) or [  # or ink that only views show
+        trace
+        for part in root.findall("definitions")
+        for trace in _traces(part, Context(), document)
     ]
-    if not traces:
+    if not found:
         raise ValueError("It has no traces.")
-    context = traces[0].context
-    units = dict(context.channels)
+    first = found[0][1].channels
+    traces = [_decoded(*trace, first) for trace in _continued(found)]
     if all("time" in trace.columns for trace in traces):
-        unit = units.get("time", "").replace("dev", "")  # Office's, which are milliseconds
-        _join_clocks(traces, TIME_UNITS.get(unit or options.time_unit or "ms", 1e3) / 1e3)
+        _join_clocks(traces, file.options, document)
     else:
-        unit, options = "s", _make_clocks(traces, options)
-    trials = in_seconds(split_trials(_frame(traces)), "T", unit, options, usual="ms")
-    length = "" if context.scaled else LENGTH_UNITS.get(units.get("x", ""), "")
-    return Recording(trials, length).label(_annotations(root))
+        _make_clocks(traces, file.options)
+    trials = in_seconds(split_trials(_frame(traces)), "T", "s", Options())
+    units = first["x"].unit if first["x"].unit in _MILLIMETRES else ""
+    recording = Recording(trials, units, y_down=first["y"].sign > 0)
+    return recording.label(_annotations(root)).label({"trial": short_names([file.path])[0]})
 
 
-def _parse(data: bytes) -> Element:
-    """The document, without namespaces. Entities and outside references are refused."""
-    depth = count = 0
-    try:
-        for event, element in ElementTree.iterparse(io.BytesIO(data), ("start", "end")):
-            depth += 1 if event == "start" else -1
-            count += event == "start"
-            element.tag = element.tag.rpartition("}")[2]
-            if depth > MAX_XML_DEPTH:
-                raise ValueError(f"Its XML nests deeper than the limit of {MAX_XML_DEPTH} levels.")
-            if count > MAX_XML_ELEMENTS:
-                raise ValueError(
-                    f"Its XML has more than the limit of {MAX_XML_ELEMENTS:,} elements."
-                )
-    except DefusedXmlException:
-        raise ValueError("Its XML declares entities, which are not allowed.") from None
-    except (ElementTree.ParseError, LookupError) as error:
-        raise ValueError(f"Its XML is damaged or cut short ({error}).") from None
-    return element
-
-
-def _traces(parent: Element, context: _Context, named: dict[str, Element]) -> Iterator[_Trace]:
+def _traces(
+    parent: Element, context: Context, document: Document
+) -> Iterator[tuple[Element, Context]]:
     for element in parent:
         if element.tag in ("context", "traceFormat", "inkSource"):
-            context = _within(element, context, named)
+            context = document.within(element, context)
         elif element.tag == "traceGroup":
-            yield from _traces(element, _referred(element, context, named), named)
+            yield from _traces(element, document.referred(element, context), document)
         elif element.tag == "trace" and (element.text or "").strip(" \t\r\n,"):
-            yield _trace(element, _referred(element, context, named))
+            yield element, document.referred(element, context)
 
 
-def _referred(
-    element: Element, context: _Context, named: dict[str, Element], depth: int = 0
-) -> _Context:
-    """The context as changed by what an element refers to."""
-    if depth > MAX_XML_DEPTH:
-        raise ValueError("Its contexts refer to each other in a circle.")
-    for attribute in ("contextRef", "inkSourceRef", "traceFormatRef"):
-        name = element.get(attribute, "").removeprefix("#")
-        if name and name in named:
-            context = _within(named[name], context, named, depth + 1)
-    return context
+def _continued(found: list[tuple[Element, Context]]) -> list[tuple[Element, Context, list[str]]]:
+    """The traces, each with its own points and those of the fragments that continue it."""
+    traces: list[tuple[Element, Context, list[str]]] = []
+    points: dict[str, list[str]] = {}
+    for element, context in found:
+        if element.get("continuation") not in ("middle", "end"):
+            traces.append((element, context, own := []))
+        elif not (own := points.get(element.get("priorRef", "?").removeprefix("#"), [])):
+            raise ValueError("A trace is a continuation, but its priorRef names no earlier trace.")
+        own.append(element.text or "")
+        points[Document.name(element)] = own
+    return traces
 
 
-def _within(
-    element: Element, context: _Context, named: dict[str, Element], depth: int = 0
-) -> _Context:
-    """The context as changed by a ``context``, ``inkSource`` or ``traceFormat``."""
-    context = _referred(element, context, named, depth)
-    for form in element.iter("traceFormat"):
-        if channels := [(c.get("name", ""), c.get("units", "")) for c in form.iter("channel")]:
-            known = tuple((_CHANNELS.get(n.upper(), n), unit) for n, unit in channels)
-            context = replace(context, channels=known)
-    for rate in element.iter("sampleRate"):
-        context = replace(context, rate=float(rate.get("value", 0)) or None)
-    if any(p.get("name") == "resolution" for p in element.iter("channelProperty")):
-        context = replace(context, scaled=True)
-    return context
-
-
-def _trace(element: Element, context: _Context) -> _Trace:
-    values = decode_trace(element.text or "")
-    columns = dict(zip((name for name, _ in context.channels), values.T, strict=False))
+def _decoded(element: Element, context: Context, points: list[str], first: dict) -> _Trace:
+    """A trace's channels, with x and y on the canvas, as the `first` trace's channels have them."""
+    values = decode_trace(",".join(points))
+    columns = dict(zip(context.channels, values.T, strict=False))
     if not {"x", "y"} <= set(columns):
         raise ValueError("A trace has no X and Y.")
+    if (matrix := context.transform) is not None:
+        used = np.flatnonzero(matrix[:2, :-1].any(axis=0))
+        mapped = values[:, used] @ matrix[:2, used].T + matrix[:2, -1]
+        columns |= dict(zip(context.channels, mapped.T, strict=False))
+    for axis in "xy":
+        own, wanted = context.channels[axis], first["x"].unit
+        if own.unit != wanted and not {own.unit, wanted} <= set(_MILLIMETRES):
+            raise ValueError(f'Its channels have the units "{wanted}" and "{own.unit}".')
+        scale = _MILLIMETRES.get(own.unit, 1) / _MILLIMETRES.get(wanted, 1) / own.resolution
+        columns[axis] = columns[axis] * scale * own.sign * (first["y"].sign if axis == "y" else 1)
     if element.get("type") == "penUp":
         columns["contact"] = np.zeros(len(values))
-    offset, duration = (element.get(name) for name in ("timeOffset", "duration"))
-    return _Trace(
-        columns, float(offset) if offset else None, float(duration) if duration else None, context
-    )
+    return _Trace(element, context, columns)
 
 
-def _join_clocks(traces: list[_Trace], per_ms: float) -> None:
-    """Put the traces on one clock, where each has its own that starts afresh."""
+def _join_clocks(traces: list[_Trace], options: Options, document: Document) -> None:
+    """Put the traces on one clock, in seconds.
+
+    T counts from the timestamp that it names, or else from the trace's start. Many files have
+    one running T instead, which is then already past each trace's offset.
+    """
+    for trace in traces:
+        channel = trace.context.channels["time"]
+        unit = channel.unit or options.time_unit or "ms"
+        if unit not in TIME_UNITS:
+            raise ValueError(f'Its channel T is in "{unit}", which is unknown.')
+        trace.columns["time"] = trace.columns["time"] / channel.resolution / TIME_UNITS[unit]
+    running = all(t.columns["time"][0] >= t.seconds("timeOffset") - 1e-3 for t in traces)
+    for trace in traces:
+        origin = trace.context.channels["time"].origin
+        offset = 0 if running else trace.seconds("timeOffset")
+        start = document.seconds(origin) if origin is not None else trace.context.start + offset
+        trace.columns["time"] = trace.columns["time"] + start
     times = [trace.columns["time"] for trace in traces]
     ends = [time[-1] for time in times if len(time) > 1]
-    if ends and max(time[0] for time in times) < min(ends):
+    if ends and max(time[0] for time in times) < min(ends):  # each has a clock of its own
         steps = np.concatenate([np.diff(time) for time in times])
-        _lay_out(traces, float(np.median(steps[steps > 0])), per_ms)
+        _lay_out(traces, float(np.median(steps[steps > 0])))
     traces.sort(key=lambda trace: trace.columns["time"][0])
 
 
-def _make_clocks(traces: list[_Trace], options: Options) -> Options:
+def _make_clocks(traces: list[_Trace], options: Options) -> None:
     """Time the points, in seconds, by a rate or by their trace's duration."""
     step = 0.0
     for trace in traces:
         count, rate = len(trace.columns["x"]), options.rate or trace.context.rate
         if rate:
             step = 1 / rate
-        elif trace.duration and count > 1:
-            step = trace.duration / 1e3 / (count - 1)
+        elif trace.seconds("duration") and count > 1:
+            step = trace.seconds("duration") / (count - 1)
         elif count > 1:
-            raise ValueError("It has no time channel. Pass the pen's rate in Hz: rate= (--rate).")
-        trace.columns["time"] = np.arange(count, dtype=float) * step
-    _lay_out(traces, step, 1e-3)
-    return Options()
+            raise ValueError(f"It has no time. Pass the pen's rate, as in {advice(rate=100)}.")
+        start = trace.context.start + trace.seconds("timeOffset")
+        trace.columns["time"] = start + np.arange(count) * step
+    if all(trace.element.get("timeOffset") for trace in traces):
+        traces.sort(key=lambda trace: trace.columns["time"][0])
+    _lay_out(traces, step)
 
 
-def _lay_out(traces: list[_Trace], step: float, per_ms: float) -> None:
-    """Start each trace at its offset, but no sooner than a step after the one before."""
+def _lay_out(traces: list[_Trace], step: float) -> None:
+    """Start each trace no sooner than a step after the one before."""
     earliest = -np.inf
     for trace in traces:
         time = trace.columns["time"]
-        start = max(time[0] + (trace.offset or 0) * per_ms, earliest)
-        trace.columns["time"] = time - time[0] + start
+        trace.columns["time"] = time + max(earliest - time[0], 0)
         earliest = trace.columns["time"][-1] + step
 
 
 def _frame(traces: list[_Trace]) -> pd.DataFrame:
+    """The samples, with a run for each trace and wherever the tip touches or leaves."""
     counts = [len(trace.columns["x"]) for trace in traces]
-    columns = {"run": np.repeat(np.arange(len(traces)), counts)}
+    columns = {}
     for name in dict.fromkeys(name for trace in traces for name in trace.columns):
         absent = 1.0 if name == "contact" else np.nan
         pieces = [
             t.columns.get(name, np.full(n, absent)) for t, n in zip(traces, counts, strict=True)
         ]
         columns[name] = np.concatenate(pieces)
-    return pd.DataFrame(columns)
+    trace = np.repeat(np.arange(len(traces)), counts)
+    run = np.cumsum(changes(trace, columns.get("contact", trace) > 0)) - 1
+    return pd.DataFrame({"run": run} | columns)
 
 
 def _annotations(root: Element) -> dict[str, str]:

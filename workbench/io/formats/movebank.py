@@ -1,52 +1,42 @@
-"""Movebank's tables, and any others in longitude and latitude."""
+"""Movebank's tables of fixes, whose rows may be in any order."""
 
-import numpy as np
 import pandas as pd
 
-from workbench._support.arrays import Floats
-from workbench.io.table.column_names import key
+from workbench.io.recording import Recording
+from workbench.io.table.column_names import choose_keypoint, key
+from workbench.io.table.file import File
+from workbench.io.table.samples import find_samples, recording
+from workbench.trajectories.dataset import texts
+from workbench.trajectories.labels import KEYS
+
+_OUTLIERS = ("manuallymarkedoutlier", "algorithmmarkedoutlier", "importmarkedoutlier")
 
 
-def recognises(longitude: str) -> bool:
-    """Whether a column of longitudes is Movebank's, whose rows may be in any order."""
-    return key(longitude) == "locationlong"
+def recognises(file: File) -> bool:
+    return "locationlong" in file.keys
 
 
-def fixes(frame: pd.DataFrame) -> pd.DataFrame:
-    """The rows of sensors that give locations. Those marked as outliers become lost positions."""
-    names = {key(name): name for name in frame.columns}
-    if "sensortype" in names:
-        sensor = frame[names["sensortype"]]
-        frame = frame[sensor.isin(sensor[frame["x"].notna()].unique())]
-    if "visible" in names:
-        hidden = frame[names["visible"]].astype(str).str.lower() == "false"
-        frame = frame.assign(x=frame["x"].mask(hidden))
-    wrong = (frame["x"].abs() > 360) | (frame["y"].abs() > 90)
-    if wrong.any():
-        row = frame.index[wrong][0] + 1
-        raise ValueError(f"Data row {row} has a longitude or latitude that is not in degrees.")
-    return frame
+def read(file: File) -> Recording:
+    """The fixes of one sensor for each animal. Outliers become lost positions."""
+    names = {key(name): name for name in file.names}
+    samples = find_samples(file.table, file.options, longitude=names["locationlong"])
+    frame = samples.frame
+    keys = [name for name in KEYS if name in frame]
+    if sensor := names.get("sensortype") or names.get("sensortypeid"):
+        used = frame.loc[frame["x"].notna(), [*keys, sensor]].drop_duplicates()
+        sensors = list(dict.fromkeys(texts(used[sensor])))
+        if file.options.keypoint or (used.duplicated(keys).any() if keys else len(sensors) > 1):
+            sensors = [sensors[choose_keypoint(sensors, file.options.keypoint, "sensor")]]
+        frame = frame[pd.Index(texts(frame[sensor])).isin(sensors)]
 
+    def says(name: str, word: str) -> pd.Series:
+        column = frame[names[name]] if name in names else pd.Series("", frame.index)
+        return column.astype(str).str.lower() == word
 
-def direction(degrees: Floats) -> Floats:
-    """The sum of the unit vectors to these places, which is not upset by the date line."""
-    east, north = np.radians(degrees[:, :2]).T
-    vectors = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
-    return np.nansum(vectors, axis=1)
-
-
-def projection(towards: Floats) -> str:
-    """An azimuthal equidistant projection in metres, centred in this `direction`."""
-    x, y, z = towards
-    east, north = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
-    return f"+proj=aeqd +lon_0={east:.2f} +lat_0={north:.2f} +datum=WGS84 +units=m"
-
-
-def project(degrees: Floats, crs: str) -> Floats:
-    """Longitude and latitude as metres east and north; any height stays as it is."""
-    from pyproj import Proj
-
-    metres = degrees.copy()
-    found = np.isfinite(degrees[:, 0])
-    metres[found, :2] = np.column_stack(Proj(crs)(*degrees[found, :2].T.tolist()))
-    return metres
+    flagged = pd.concat([says(name, "true") for name in _OUTLIERS], axis=1).any(axis=1)
+    flagged &= ~says("manuallymarkedvalid", "true") & ~says("visible", "true")
+    frame = frame.assign(x=frame["x"].mask(flagged | says("visible", "false")))
+    moments = frame.iloc[frame["x"].isna().argsort(kind="stable")][[*keys, "time"]]
+    samples.frame = frame[frame["x"].notna() | ~moments.duplicated().reindex(frame.index)]
+    samples.any_order = True
+    return recording(samples, file.options)

@@ -2,24 +2,49 @@
 
 import xarray as xr
 
-from workbench.io.formats import poses
+from workbench.io.formats import netcdf, poses
 from workbench.io.limits import check_size
-from workbench.io.recording import Options, Recording, choose_keypoint
-from workbench.io.study import Piece, join
+from workbench.io.recording import Options, Recording
+from workbench.io.study import Piece, build, make_plan, outline
+from workbench.io.table.column_names import LENGTH_UNITS, choose_keypoint
+from workbench.io.table.file import File
 
 
 def from_movement(
-    ds: xr.Dataset, keypoint: str | None = None, *, rate: float | None = None, units: str = ""
+    ds: xr.Dataset,
+    keypoint: str | None = None,
+    *,
+    rate: float | None = None,
+    units: str = "",
+    y_down: bool | None = None,
 ) -> xr.Dataset:
     """A dataset from one of ``movement``'s, of poses or boxes, with a trial for each individual.
 
     `keypoint` chooses among several, and `rate` is needed where time is counted in frames.
+    `units` and `y_down` are as for `wb.read`.
+
+    Example:
+        >>> position = [[0, 0], [1, 2], [2, 3]]
+        >>> poses = xr.Dataset({"position": (("time", "space"), position)})
+        >>> study = wb.from_movement(poses.assign_attrs(time_unit="frames"), rate=30)
     """
-    options = Options(rate=rate, keypoint=keypoint, units=units or None)
-    return join([Piece("1", recording(ds, options))], options)
+    options = Options(rate=rate, keypoint=keypoint, units=units or None, y_down=y_down)
+    piece = Piece("1", _recording(ds, options))
+    return build([piece], make_plan([outline(piece)], options))
 
 
-def recording(ds: xr.Dataset, options: Options) -> Recording:
+def recognises(file: File) -> bool:
+    return file.holds_arrays
+
+
+def read(file: File) -> Recording:
+    if file.contents and "position" not in file.contents:
+        raise ValueError("It is not from DeepLabCut, movement or SLEAP's analysis export.")
+    with netcdf.opened(file.path) as stored:
+        return _recording(stored, file.options)
+
+
+def _recording(ds: xr.Dataset, options: Options) -> Recording:
     """The recording in ``position(time, space[, keypoints][, individuals])``."""
     if isinstance(ds, xr.DataArray):
         ds = ds.to_dataset(name="position", promote_attrs=True)
@@ -45,7 +70,8 @@ def recording(ds: xr.Dataset, options: Options) -> Recording:
     ]
     unit = "s" if ds["time"].dtype.kind in "mM" else str(ds.attrs.get("time_unit", ""))
     unit = unit or ("s" if ds.attrs.get("fps") else "")
-    return poses.recording(tracks, options, unit, str(ds.attrs.get("space_unit", "")))
+    units = str(ds["position"].attrs.get("space_unit") or ds.attrs.get("space_unit", ""))
+    return poses.recording(tracks, options, unit, LENGTH_UNITS.get(units, units))
 
 
 def _track(animal: xr.Dataset) -> poses.Track:

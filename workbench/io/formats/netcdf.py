@@ -1,7 +1,9 @@
 """netCDF files with a format version. A dataset is stored as CF's contiguous ragged array."""
 
 import json
+import mmap
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,32 +16,47 @@ import xarray as xr
 
 from workbench._support.files import PathLike, atomic
 from workbench.io.limits import check_size
+from workbench.io.table.file import HDF5
 from workbench.io.table.metadata import FORMAT_VERSION, check_version, migrated, to_json
-from workbench.trajectories.dataset import validate
+from workbench.trajectories.dataset import AXES, sample_trials, validate
 
-HDF5, CLASSIC = b"\x89HDF", b"CDF"
 VERSION = "workbench_format_version"
 _CF = {"Conventions": "CF-1.8", "featureType": "trajectory"}
+_CF_TIME = "cf_time"
 # Attributes for what netCDF cannot hold as it is.
 _NAME, _VALUES, _ATTRS = "workbench_name", "workbench_values", "workbench_attrs"
+_SEAL = b"workbench crc32 "  # with 8 digits, the file's last bytes; HDF5 ignores them
 
 
 def write(ds: xr.Dataset, path: PathLike) -> None:
-    """Write a dataset whose names and values netCDF can hold, with the format version."""
-    with atomic(path) as scratch:
-        ds.assign_attrs({VERSION: FORMAT_VERSION}).to_netcdf(scratch, engine="h5netcdf")
+    """Write a dataset whose names and values netCDF can hold, with a version and checksums.
+
+    It is built in memory, because HDF5 crashes the process when a disk fills up.
+    """
+    numeric = [n for n, v in ds.variables.items() if v.dtype.kind in "fiu" and v.ndim and v.size]
+    encoding = {name: {"fletcher32": True} for name in numeric}
+    versioned = ds.drop_encoding().assign_attrs({VERSION: FORMAT_VERSION})
+    data = versioned.to_netcdf(engine="h5netcdf", encoding=encoding)
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.write(data)
+        file.write(b"%s%08x" % (_SEAL, zlib.crc32(data)))
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[xr.Dataset]:
-    """A netCDF file whose values are not read yet, unless a later release wrote it."""
+    """A netCDF file whose values are not read yet, unless it is damaged or of a later release."""
     with path.open("rb") as file:
         start = file.read(4)
-    if not start.startswith((HDF5, CLASSIC)):
-        raise ValueError("It is not a netCDF file." if start else "The file is empty.")
+        if not start.startswith((HDF5, b"CDF")):
+            raise ValueError("It is not a netCDF file." if start else "The file is empty.")
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            end = len(data) - len(_SEAL) - 8
+            sealed = data[end:-8] == _SEAL
+            if sealed and data[-8:] != b"%08x" % zlib.crc32(memoryview(data)[:end]):
+                raise ValueError("The file is damaged: its checksum is wrong. Use a backup.")
     how: dict[str, Any] = {"engine": "h5netcdf", "phony_dims": "sort"}
     how = how if start == HDF5 else {"engine": "scipy"}
-    with xr.open_dataset(path, create_default_indexes=False, **how) as ds:
+    with xr.open_dataset(path, create_default_indexes=False, drop_variables=_CF_TIME, **how) as ds:
         check_version(ds.attrs.get(VERSION, FORMAT_VERSION))
         yield ds
 
@@ -62,12 +79,24 @@ def write_dataset(ds: xr.Dataset, path: PathLike) -> None:
     validate(ds)
     variables = dict(_storable(str(name), variable) for name, variable in ds.variables.items())
     variables["trial"].attrs["cf_role"] = "trajectory_id"
-    write(xr.Dataset(variables, attrs=_storable_attrs(ds.attrs) | _CF), path)
+    write(xr.Dataset(variables, _cf_coordinates(ds), _storable_attrs(ds.attrs) | _CF), path)
+
+
+def _cf_coordinates(ds: xr.Dataset) -> dict[str, Any]:
+    """The clock and each axis again, as the variables in which CF's tools look for them."""
+    start = ds["start_time"].values[sample_trials(ds)] if "start_time" in ds else 0
+    about = {"axis": "T", "standard_name": "time", "units": "seconds since 1970-01-01"}
+    coordinates = {_CF_TIME: ("sample", start + ds.time.values, about)}
+    for axis, values in zip(AXES, ds.position.values.T, strict=False):
+        about = {"axis": axis.upper(), "long_name": axis} | _storable_attrs(ds.position.attrs)
+        coordinates[axis] = ("sample", values, about)
+    return {name: variable for name, variable in coordinates.items() if name not in ds}
 
 
 def restore_dataset(stored: xr.Dataset) -> xr.Dataset:
     """The dataset that `write_dataset` was given."""
-    version, stored = stored.attrs.get(VERSION, FORMAT_VERSION), loaded(stored)
+    version = stored.attrs.get(VERSION, FORMAT_VERSION)
+    stored = loaded(stored.drop_vars([axis for axis in AXES if axis in stored.coords]))
     variables = dict(_restored(str(name), v) for name, v in stored.variables.items())
     attrs = {name: value for name, value in stored.attrs.items() if name not in _CF}
     ds = xr.Dataset(variables, attrs=migrated(_restored_attrs(attrs), version))

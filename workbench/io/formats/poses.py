@@ -1,4 +1,4 @@
-"""What the pose trackers' formats share: one keypoint of several animals, frame by frame."""
+"""What the trackers' arrays share: one keypoint of several animals, frame by frame."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.io.recording import Options, Recording
-from workbench.io.table.time import in_seconds
-from workbench.trajectories.frames import split_trials
+from workbench.io.table import samples
 
 Track = Mapping[str, np.ndarray]  # time, x, y and perhaps z and confidence
 
@@ -29,4 +28,5 @@ def recording(
     if names != [""]:
         codes = np.repeat(np.arange(len(seen)), [len(track["x"]) for track in seen.values()])
         frame["participant"] = pd.Categorical.from_codes(codes, pd.Index(list(seen)))
-    return Recording(in_seconds(split_trials(frame), "time", unit, options), units)
+    found = samples.Samples(frame, {name: name for name in frame}, unit, units)
+    return samples.recording(found, options, tracked=True, y_down="z" not in first)

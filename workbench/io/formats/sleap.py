@@ -1,4 +1,4 @@
-"""SLEAP's analysis files."""
+"""SLEAP's analysis files: HDF5, and CSV with a row for each instance or for each point."""
 
 import json
 
@@ -7,13 +7,38 @@ import numpy as np
 
 from workbench.io.formats import poses
 from workbench.io.limits import check_size
-from workbench.io.recording import Options, Recording, choose_keypoint
+from workbench.io.recording import Options, Recording
+from workbench.io.table.column_names import choose_keypoint, key
+from workbench.io.table.file import File
+from workbench.io.table.samples import find_samples, recording
 
 
-def from_hdf5(file: h5py.File, options: Options) -> Recording | None:
-    """A trial for each track, from the first to the last frame in which the keypoint was found."""
-    if "tracks" not in file or "node_names" not in file:
-        return None
+def recognises(file: File) -> bool:
+    if file.holds_arrays:
+        return {"tracks", "node_names"} <= file.contents
+    return {"track", "frameidx"} <= file.keys and bool({"instancescore", "node"} & file.keys)
+
+
+def read(file: File) -> Recording:
+    """A trial for each track."""
+    if file.holds_arrays:
+        with h5py.File(file.path, "r") as stored:
+            return _from_hdf5(stored, file.options)
+    names = {key(name): name for name in file.names}
+    usual = {"participant": "track", "keypoint": "node", "confidence": "score"}
+    known = {role: names[name] for role, name in usual.items() if name in names}
+    samples = find_samples(file.table, file.options, **known)
+    frame = samples.frame
+    if "participant" in frame and (score := names.get("instancescore")):
+        by_hand = frame[score].isna()  # such an instance replaces the prediction for its frame
+        corrected = by_hand.groupby([frame["participant"], frame["frame"]]).transform("any")
+        samples.frame = frame[by_hand | ~corrected]
+    samples.units = "px"
+    return recording(samples, file.options, tracked=True)
+
+
+def _from_hdf5(file: h5py.File, options: Options) -> Recording:
+    """Each track from the first to the last frame in which the keypoint was found."""
     nodes = _names(file["node_names"])
     node, dims = choose_keypoint(nodes, options.keypoint), _dims(file)
     points = _of_node(file["tracks"], dims, node)

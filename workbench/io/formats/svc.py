@@ -2,44 +2,59 @@
 
 import io
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from workbench.io.recording import Options, Recording
+from workbench.io.recording import Recording
+from workbench.io.table.file import File
 from workbench.io.table.time import in_seconds
 from workbench.trajectories.frames import split_trials
 
+_LONGEST_SLIP = 40  # steps by which a tablet's clock may go back as the pen lands
 _COLUMNS = ("x", "y", "time", "contact", "azimuth", "altitude", "pressure")
 _START = re.compile(
     rb"\s*(\d{1,12})[ \t]*[\r\n]\s*((?:[-+.\deE]+[ \t]+){3,6}[-+.\deE]+)[ \t]*(?:[\r\n]|$)"
 )
 
 
-def recognises(data: bytes) -> bool:
-    """Whether some text starts with a count and a row of four or seven numbers."""
+def recognises(file: File) -> bool:
+    named = file.path.suffix.lower() == ".svc"
+    return file.options.columns is None and (named or _starts_so(file.text))
+
+
+def _starts_so(data: bytes) -> bool:
     start = _START.match(data[:1000])
     return start is not None and len(start[2].split()) in (4, 7)
 
 
-def read(data: bytes, path: Path, options: Options) -> Recording:
+def read(file: File) -> Recording:
     """One trial. In ``.svc`` files button 0 is a hovering pen; in SVC2004's, a run's start."""
-    frame = _rows(data)
-    name = re.match(r"(?i)(U(?:SER)?\d+)[S_](\d+)\.", path.name)
+    frame = _rows(file.text)
+    name = re.match(r"(?i)(U(?:SER)?\d+)[S_](\d+)\.", file.path.name)
     up = frame["contact"].to_numpy() == 0
     hovers = np.sum(up[1:] & up[:-1]) > np.sum(up) / 2
-    if ".svc" not in path.name.lower() and (name or not hovers):
+    if ".svc" not in file.path.name.lower() and (name or not hovers):
         frame["run"] = np.cumsum(up) - up[0]
         del frame["contact"]
-    recording = Recording(in_seconds(split_trials(frame), "time", "", options, usual="ms"))
+    else:
+        frame["time"] = _without_slips(frame["time"].to_numpy(), up)
+    recording = Recording(in_seconds(split_trials(frame), "time", "", file.options, usual="ms"))
     if name:
         recording.label({"participant": name[1], "trial": name[0][:-1], "signature": int(name[2])})
     return recording
 
 
+def _without_slips(time: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """The rows are in order, so where the clock goes back at a touch or a lift, a step passed."""
+    steps = np.diff(time)
+    usual = np.median(steps[steps > 0]) if np.any(steps > 0) else 0
+    slips = (steps < 0) & (steps > -_LONGEST_SLIP * usual) & (up[1:] != up[:-1])
+    return time + np.append(0, np.cumsum(np.where(slips, usual - steps, 0)))
+
+
 def _rows(data: bytes) -> pd.DataFrame:
-    if not recognises(data):
+    if not _starts_so(data):
         raise ValueError("It does not start as SVC does: a count, then rows of 4 or 7 numbers.")
     count, _, rest = data.lstrip().replace(b"\r", b"\n").partition(b"\n")
     try:

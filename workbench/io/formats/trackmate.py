@@ -1,20 +1,22 @@
-"""TrackMate's table of spots."""
+"""TrackMate's table of spots, whose rows are in no order."""
 
 import warnings
-from collections.abc import Iterable
 
-import pandas as pd
+import numpy as np
 
-from workbench.io.table.column_names import key, split_unit
-
-
-def recognises(names: Iterable[str]) -> bool:
-    """Whether these are the columns of a table of spots, whose rows are in no order."""
-    return {"trackid", "positionx", "positiony"} <= {key(split_unit(name)[0]) for name in names}
+from workbench.io.recording import Recording
+from workbench.io.table.file import File
+from workbench.io.table.samples import find_samples, recording
 
 
-def spots(frame: pd.DataFrame) -> pd.DataFrame:
-    """The table without the z of zeros of flat images, and with a track lost where it is split."""
+def recognises(file: File) -> bool:
+    return {"trackid", "positionx", "positiony"} <= file.keys
+
+
+def read(file: File) -> Recording:
+    """A trial for each track, which is lost while it is split. A flat image has no z."""
+    samples = find_samples(file.table, file.options)
+    frame = samples.frame
     when = [name for name in ("trial", "frame", "time") if name in frame]
     split = frame.duplicated(when, keep=False) & (len(when) > 1)
     if split.any():
@@ -24,4 +26,10 @@ def spots(frame: pd.DataFrame) -> pd.DataFrame:
             stacklevel=2,
         )
         frame = frame.assign(x=frame["x"].mask(split))
-    return frame.drop(columns="z") if "z" in frame and not frame["z"].any() else frame
+    if "z" in frame and not frame["z"].any():
+        frame = frame.drop(columns="z")
+    if len(when) == 3 and not file.options.time_unit and samples.time_unit in ("", "s", "sec"):
+        uncalibrated = np.array_equal(frame["time"], frame["frame"])  # ImageJ's second a frame
+        frame = frame.drop(columns="time") if uncalibrated else frame
+    samples.frame, samples.any_order = frame, True
+    return recording(samples, file.options, y_down="z" not in frame)

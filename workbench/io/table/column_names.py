@@ -1,33 +1,23 @@
 """The usual names of columns, and the units in them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from workbench.io.recording import FRAME_UNITS, TIME_UNITS, advice
 from workbench.trajectories.dataset import AXES
 
-# Spellings of each unit of time, by how many of it make a second.
-TIME_UNITS = {
-    name: count
-    for count, names in {
-        1.0: "s sec secs second seconds",
-        1e3: "ms msec msecs millis millisec millisecond milliseconds",
-        1e6: "us μs usec micros microsecond microseconds",
-        1e9: "ns nsec nanos nanosecond nanoseconds",
-        1 / 60: "min mins minute minutes",
-        1 / 3600: "h hr hrs hour hours",
-        1 / 86400: "d day days",
-    }.items()
-    for name in names.split()
-}
-FRAME_UNITS = ("frame", "frames", "samples")
 LENGTH_UNITS = {
     **{name: name for name in ("nm", "mm", "cm", "m", "km", "ft", "deg")},
     **dict.fromkeys(("in", "inch", "inches"), "in"),
     **dict.fromkeys(("px", "pix", "pixel", "pixels"), "px"),
     **dict.fromkeys(("um", "μm", "micron", "microns"), "µm"),
-    **dict.fromkeys(("meter", "meters", "metre", "metres"), "m"),
+    **{
+        f"{prefix}{word}": f"{prefix[:1]}m"
+        for prefix in ("", "centi", "milli")
+        for word in ("meter", "meters", "metre", "metres")
+    },
 }
 
 _NUMBERED = ("", "id", "n", "nr", "no", "num", "number", "name", "index", "idx", "code")
@@ -46,7 +36,15 @@ NAMES = {
         *("times", "ts", "timems", "tms", "seconds", "sec", "secs", "milliseconds", "millis"),
         *("msec", "ms", "date"),
     ],
-    "frame": [*_numbered("frame"), "frames", "framecount", "sampleno", "sampleindex", "slicen"],
+    "frame": [
+        *_numbered("frame"),
+        "frames",
+        "framecount",
+        "sampleno",
+        "sampleindex",
+        "slicen",
+        "imagenumber",
+    ],
     "participant": [
         *_numbered("participant", "subject", "subj", "animal", "individual", "writer", "user"),
         *("individuals", "individuallocalidentifier", "taglocalidentifier", "sub", "pid"),
@@ -119,6 +117,23 @@ def find_roles(names: Iterable[str]) -> dict[str, str]:
     for (role, _), _, name in ranked:
         roles.setdefault(role, name)
     return roles
+
+
+def choose_keypoint(names: Sequence[str], wanted: str | None, what: str = "keypoint") -> int:
+    """The index of the wanted keypoint, or of the only one."""
+    if wanted is None and len(names) == 1:
+        return 0
+    if str(wanted) in names:
+        return names.index(str(wanted))
+    alike = [i for i, name in enumerate(names) if key(name) == key(str(wanted))]
+    if wanted is not None and len(alike) == 1:
+        return alike[0]
+    if not names:
+        raise ValueError(f"It has no {what}s.")
+    cause = f"has {len(names)} {what}s" if wanted is None else f'has no {what} "{wanted}"'
+    raise ValueError(
+        f"It {cause}. Choose from: {', '.join(names)}; as in {advice(keypoint=names[0])}."
+    )
 
 
 @dataclass

@@ -1,93 +1,56 @@
-"""Plain tables in text, Excel or Parquet: finding the header, and reading what is below it."""
+"""Finding a sheet's header, and reading the table below it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench._support.files import PathLike
-from workbench.io.limits import naming, read_bytes
-from workbench.io.table import excel, metadata, parquet
-from workbench.io.table import values as cells
-from workbench.io.table.column_names import find_markers, is_unit, role_of, split_unit
-from workbench.io.table.text import Sheet, decode, text_sheet
+from workbench.io.recording import Options
+from workbench.io.table import metadata, values
+from workbench.io.table.column_names import find_markers, is_unit, key, role_of, split_unit
+from workbench.io.table.text import Sheet
+from workbench.trajectories.dataset import AXES
 from workbench.trajectories.labels import TEXT_LABELS
 
 Score = Callable[[list[str]], int]  # how much a row looks like the header that is wanted
 
-_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
+_PLAIN = re.compile(values.NUMBER)
+_SUMMARY = re.compile(r"(?i)(?:grand )?(?:(totals?)|sum|mean|average):?")
 
 
 @dataclass
 class Table:
-    """A table, the rows above its header, and what `wb.write` noted about it."""
+    """A table, and what `wb.write` noted about it."""
 
     frame: pd.DataFrame
-    preamble: list[list[str]] = field(default_factory=list)
     notes: dict[str, Any] = field(default_factory=dict)
     joined: bool = False  # its header came again, so it is several files end to end
-
-
-def read_table(path: PathLike, score: Score = lambda row: 0) -> pd.DataFrame:
-    """A CSV, TSV, Excel or Parquet table, with its columns as they are named.
-
-    Of a workbook it reads the first sheet, or the one whose header has the best `score`.
-    """
-    with naming(path):
-        if signature(Path(path)).startswith(parquet.SIGNATURE):
-            frame = parquet.read(Path(path))[0]
-        else:
-            found = [(sheet, find_header(sheet, score)) for sheet in sheets(Path(path))]
-            if not found:
-                raise ValueError("The file is empty.")
-            sheet, header = max(found, key=lambda pair: score(pair[0].rows[pair[1]]))
-            frame = below_header(sheet, header, pad=True).frame
-        blank = (frame.isna() | frame.isin(["-"])).all(axis=1)
-        frame = frame[~blank].reset_index(drop=True).infer_objects()
-        whole = [name for name, v in frame.select_dtypes(float).items() if _is_whole(v.to_numpy())]
-        text = frame.select_dtypes("category").columns
-        return frame.astype(dict.fromkeys(text, "str") | dict.fromkeys(whole, "int64"))
-
-
-def _is_whole(values: np.ndarray) -> bool:
-    return bool(np.all((values == np.rint(values)) & (np.abs(values) < 2**53)))
-
-
-def signature(path: Path) -> bytes:
-    """A file's first bytes, which tell the binary formats apart."""
-    with path.open("rb") as file:
-        return file.read(8)
-
-
-def sheets(path: Path) -> Iterator[Sheet]:
-    """A workbook's sheets, or the one that a text file is."""
-    if signature(path).startswith(excel.SIGNATURES):
-        yield from excel.sheets(path)
-    else:
-        yield text_sheet(decode(read_bytes(path)))
+    tenths: set[tuple[str, float]] = field(default_factory=set)  # as in `Recording`
 
 
 def find_header(sheet: Sheet, score: Score) -> int:
     """The best-scoring row without numbers; of equals, the first that is as full as any."""
     ranks = []
     for row in sheet.rows:
-        words = [cell for cell in row if cell and not cells.is_number(cell)]
+        words = [cell for cell in row if cell and not values.is_number(cell)]
         wordy = len(words) == sum(map(bool, row))
         points = score(row) if words else 0
-        ranks.append(
-            (points > 0, wordy and points > 0, points, len(np.trim_zeros([*map(len, row)], "b")))
-        )
+        ranks.append((points > 0, wordy and points > 0, points, _filled(row)))
         if wordy and points > 1 and len(words) > 2:
             break
+    if not ranks:
+        raise ValueError("It holds no table.")
     return ranks.index(max(ranks))
 
 
-def below_header(sheet: Sheet, header: int, text: Collection[str] = (), pad: bool = False) -> Table:
-    """The table under a header row. A row of units moves into the names, as ``x (cm)``."""
+def below_header(sheet: Sheet, header: int, options: Options, of_trials: bool = False) -> Table:
+    """The table under a header row. A row of units moves into the names, as ``x (cm)``.
+
+    In a table `of_trials`, any column may be a label, and rows may be short.
+    """
     names, first = list(sheet.rows[header]), header + 1
     if names[:1] in (["#"], ["%"]) and sheet.separator == " ":  # as NumPy and MATLAB write it
         del names[0]
@@ -105,52 +68,89 @@ def below_header(sheet: Sheet, header: int, text: Collection[str] = (), pad: boo
         at = names.index(metadata.COLUMN)
         notes = metadata.loads(next((r[at] for r in sheet.rows[first:] if any(r[at:][:1])), ""))
     whole = sheet.without_repeats(header, first)
-    frame = body(whole, first, names, {*text, *notes.get("text", ())}, pad)
-    if metadata.COLUMN in frame and frame.pop(metadata.COLUMN).nunique() > 1:
+    wanted = {key(str(options.roles[role])) for role in TEXT_LABELS if role in options.roles}
+    text = {*(name for name in names if key(name) in wanted), *notes.get("text", ())}
+    table = body(whole, first, names, options, text, of_trials)
+    if metadata.COLUMN in table.frame and table.frame.pop(metadata.COLUMN).nunique() > 1:
         raise ValueError("It joins files whose units or features differ. Read them as a list.")
-    return Table(frame, sheet.rows[:header], notes, joined=whole is not sheet)
+    table.notes, table.joined = notes, whole is not sheet
+    return table
+
+
+def under_names(sheet: Sheet, names: list[str], options: Options) -> Table:
+    """The table that starts at the first row of numbers that is wide enough for these names."""
+    needed = [i for i, name in enumerate(names) if split_unit(name)[0] in AXES]
+    for first, row in enumerate(sheet.rows):
+        numeric = all(
+            values.is_number(row[i]) or row[i] in values.MISSING for i in needed if row[i:]
+        )
+        if len(row) >= len(names) and numeric and any(map(values.is_number, row)):
+            table = body(sheet, first, [*names, *[""] * (len(row) - len(names))], options)
+            table.frame = table.frame[[name for name in names if name]]
+            return table
+    raise ValueError(f"It has no row of numbers with the {len(names)} columns that were named.")
 
 
 def body(
-    sheet: Sheet, first: int, names: Sequence[str], text: Collection[str] = (), pad: bool = False
-) -> pd.DataFrame:
+    sheet: Sheet,
+    first: int,
+    names: Sequence[str],
+    options: Options,
+    text: Collection[str] = (),
+    of_trials: bool = False,
+    pad: bool = False,
+) -> Table:
     """The rows from `first` on, under these names. Text columns are categorical."""
     head = [row for row in sheet.rows[first:] if any(row)]
     if not head:
         raise ValueError("It has a header but no rows of data.")
-    width = max(len(np.trim_zeros([*map(len, names)], "b")), min(len(head[0]), len(names)))
+    width = max(_filled(names), min(len(head[0]), len(names)))
     if not any(head[0][width:]):
         width = max(width, len(head[0]))
     names = _unique([*names, *[""] * width][:width], head)
     exact = metadata.is_written(names)
-    comma = not (exact and sheet.separator == ",") and cells.decimal_comma(
-        (cell for row in head for cell in row[:50]), usual=sheet.separator == ";"
-    )
+    mark = "" if exact and sheet.separator == "," else _mark(head, sheet.separator)
     roles = names if exact else [_role(name) for name in names]
     worded = {i for i, name in enumerate(names) if name in text or roles[i] in TEXT_LABELS}
-    careful = {i for i in range(width) if comma or not _measured(head[:20], i)}
-    table = sheet.body(first, width, worded | careful, pad)
-    columns = {}
+    careful = of_trials or "," in (mark, options.decimal)
+    unparsed = {i for i in range(width) if careful or not _measured(head[:20], i, names[i])}
+    parsed = sheet.body(first, width, worded | unparsed, pad or of_trials)
+    columns, tenths = {}, set()
     for i, name in enumerate(names):
-        column = cells.typed(table.column(i), comma, text=i in worded)
+        column = values.typed(parsed.column(i), mark, options.decimal, text=i in worded)
         if isinstance(column, pd.Categorical) and not exact:
-            column = cells.whole_names(column)
-            cells.check_spelling(name, column)
+            column = values.whole_names(column)
+            if not options.match_case:
+                values.check_spelling(name, column)
+        elif i in unparsed:
+            tenths |= {
+                (name, float(c)) for r in head for c in r[i : i + 1] if values.TENTH.fullmatch(c)
+            }
         if name or not pd.isna(column).all():
             columns[name or f"column {i + 1}"] = column
     frame = pd.DataFrame(columns, copy=False)
-    return frame if exact else _without_summary(frame)
+    return Table(frame if exact else _without_summary(frame), tenths=tenths)
+
+
+def _filled(row: Sequence[str]) -> int:
+    """The length of a row without its last, empty cells."""
+    return next((len(row) - i for i, cell in enumerate(reversed(row)) if cell), 0)
+
+
+def _mark(head: list[list[str]], separator: str) -> str:
+    cells = [cell for row in head for cell in row[:50]]
+    return values.decimal_mark(cells, usual="," if separator == ";" else ".")
 
 
 def _role(name: str) -> str:
     return (role_of(name) or ("",))[0]
 
 
-def _measured(head: list[list[str]], column: int) -> bool:
-    """Whether a column starts with numbers that vary, which Arrow can parse unaided."""
-    values = {row[column] for row in head if row[column:]}.difference(cells.MISSING)
-    plain = all(re.fullmatch(cells.NUMBER, cell) and not cells.is_code(cell) for cell in values)
-    return plain and (len(values) > 3 or any("." in cell for cell in values))
+def _measured(head: list[list[str]], column: int, name: str) -> bool:
+    """Whether a column starts with numbers that are no labels, which Arrow can parse unaided."""
+    cells = {row[column] for row in head if row[column:]}.difference(values.MISSING)
+    plain = all(map(_PLAIN.fullmatch, cells)) and not any(map(values.is_code, cells))
+    return plain and (len(cells) > 3 or (bool(cells) and name.lower() in AXES))
 
 
 def _unique(names: list[str], head: list[list[str]]) -> list[str]:
@@ -170,11 +170,11 @@ def _unique(names: list[str], head: list[list[str]]) -> list[str]:
 def _is_subheader(rows: list[list[str]], at: int) -> bool:
     """Whether a row holds the names again, or units above numbers."""
     row = rows[at]
-    if any(map(cells.is_number, row)):
+    if any(map(values.is_number, row)):
         return False
     below = [other for other in rows[at + 1 :] if len(other) >= len(row)]
     return any("y" in marker.axes for marker in find_markers(row)) or any(
-        is_unit(cell) and any(cells.is_number(other[i]) for other in below)
+        is_unit(cell) and any(values.is_number(other[i]) for other in below)
         for i, cell in enumerate(row)
     )
 
@@ -193,7 +193,10 @@ def _without_summary(frame: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(first, pd.Categorical):
         return frame
     last = first[-1]
-    if pd.isna(last) or not _SUMMARY.fullmatch(last) or np.sum(first == last) > 1:
+    summary = None if pd.isna(last) else _SUMMARY.fullmatch(last)
+    if not summary or np.sum(first == last) > 1:
+        return frame
+    if _role(frame.columns[0]) == "kind" and not summary[1]:  # a feature may be called "mean"
         return frame
     rest = frame.iloc[-1, 1:].dropna().astype(str)
-    return frame.iloc[:-1] if all(map(cells.is_number, rest)) else frame
+    return frame.iloc[:-1] if all(map(values.is_number, rest)) else frame

@@ -1,4 +1,4 @@
-"""Tables with a row for each trial and its samples as lists in cells (mousetrap, PsychoPy)."""
+"""Tables with a row for each trial and its samples as lists in cells."""
 
 import re
 
@@ -12,7 +12,7 @@ from workbench.io.table.values import MISSING, NUMBER
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.labels import KEYS
 
-_LIST = re.compile(rf"\[|(?:{NUMBER}[,; ]+){{3}}")
+_LIST = re.compile(rf"\[|,*(?:{NUMBER}[,; ]+){{3}}|,,")
 
 
 def is_list(cell: object) -> bool:
@@ -29,29 +29,20 @@ def holds_lists(column: pd.Series) -> bool:
 
 def unpacked(frame: pd.DataFrame) -> pd.DataFrame:
     """A row for each sample. Lists as long as those of ``x`` are channels; the rest are labels."""
-    frame = frame[_parse(frame["x"])[1] > 0]
-    if frame.empty:
+    x, counts = _parse(frame["x"])
+    if not len(x):
         raise ValueError("Every list of positions is empty.")
-    frame = _with_trials(frame)
-    counts = _parse(frame["x"])[1]
+    frame, counts = _with_trials(frame[counts > 0]), counts[counts > 0]
     rows = owners(offsets_of(counts))
     columns = {}
     for name, column in frame.items():
         needed = name in (*AXES, "time")
-        values = _samples(column, counts, needed) if needed or holds_lists(column) else None
+        listed = name != "x" and (needed or holds_lists(column))
+        values = _samples(column, counts, needed) if listed else x if name == "x" else None
         if values is None and column.dtype == object:
             column = column.map(str, na_action="ignore").astype("category")
         columns[name] = column.array.take(rows) if values is None else values
     return pd.DataFrame(columns, index=frame.index[rows], copy=False)
-
-
-def check_every_frame(frame: pd.DataFrame) -> None:
-    """Refuse a PsychoPy table that has one position for each trial, which make no movement."""
-    loops = [name for name in frame.columns if name.split(".")[-1] == "thisN"]
-    if loops and not frame.loc[frame["x"].notna(), loops].duplicated().any():
-        raise ValueError(
-            'It has one position for each trial. In PsychoPy, save the mouse state "every frame".'
-        )
 
 
 def _with_trials(frame: pd.DataFrame) -> pd.DataFrame:
@@ -92,6 +83,10 @@ def _parse(column: pd.Series) -> tuple[Floats, Ints]:
     text = pa.array(["" if cell in MISSING else cell for cell in cells], pa.large_string())
     if any("np." in cell for cell in cells):  # NumPy 2 prints np.float64(0.5)
         text = pc.replace_substring_regex(text, r"np\.\w+\(|\)", "")
+    if any(cell[:1] == "," or cell[-1:] == "," or ",," in cell for cell in cells):
+        for _ in range(2):  # JavaScript joins a list with nothing for its missing values
+            text = pc.replace_substring_regex(text, "^,", "NA,")
+            text = pc.replace_substring_regex(text, ",(,|$)", r",NA\1")
     for mark in ",;'\"":
         text = pc.replace_substring(text, mark, " ")
     text = pc.ascii_trim(text, "[] \t\r\n")

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from workbench.trajectories.dataset import channel_names, label_names, units
@@ -55,11 +54,6 @@ def notes_on(ds: xr.Dataset) -> dict[str, Any]:
         "dates": [name for name in others if ds[name].dtype.kind == "M"],
     }
     return {name: value for name, value in notes.items() if value}
-
-
-def features_in(notes: dict[str, Any]) -> pd.DataFrame | None:
-    """The features table that was noted."""
-    return pd.DataFrame(notes["features"]) if "features" in notes else None
 
 
 def to_json(value: Any) -> str:

@@ -1,16 +1,15 @@
 """Which column of a samples table plays which role."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 
 import pandas as pd
 
-from workbench.io.formats import movebank
-from workbench.io.recording import ColumnChoice, Options, choose_keypoint
+from workbench.io.recording import Options, advice
 from workbench.io.table.column_names import (
     LENGTH_UNITS,
     Marker,
+    choose_keypoint,
     find_markers,
     find_roles,
     key,
@@ -21,46 +20,46 @@ from workbench.io.table.lists import holds_lists
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.labels import KEYS
 
+TRACKS = ("track", "particle", "traj")  # how the names of a tracker's own numbering begin
 _OWN_COLUMNS = {  # a marker's own: nose.score, mouse.time, timestamps_mouse
-    "time": ("time", "t", "timestamp", "timestamps"),
+    "time": ("time", "timestamp", "timestamps"),
     "confidence": ("confidence", "likelihood", "score", "conf"),
 }
+_UNIT_AS_NAME = dict.fromkeys(("seconds", "sec", "secs"), "s") | dict.fromkeys(
+    ("timems", "tms", "milliseconds", "millis", "msec", "ms"), "ms"
+)
 _COARSE = 0.25
 
 
 @dataclass
-class Roles:
-    """The file's column for each role, the units in their names, and other markers' columns."""
+class Samples:
+    """A table of samples under the roles' names, with what else is known of it."""
 
-    columns: dict[str, str]
+    frame: pd.DataFrame
+    columns: dict[str, str]  # the file's name for each role
     time_unit: str = ""
     units: str = ""
-    unused: list[str] = field(default_factory=list)
+    usual_unit: str = ""  # of time in this format, where the file does not state one
+    any_order: bool = False  # the format keeps its rows in no order
+    from_lists: bool = False  # the file had a row for each trial
+    tenths: set[tuple[str, float]] = field(default_factory=set)  # as in `Recording`
 
-    def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The table under the roles' names. A column that had such a name gains an underscore."""
-        taken = {*self.columns, *AXES, "time", "participant", "trial"}
-        roles = {name: role for role, name in self.columns.items()}
-        kept = frame.drop(columns=list({*self.unused} - {*roles})) if self.unused else frame
-        kept = kept.set_axis([roles.get(n, f"{n}_" if n in taken else n) for n in kept], axis=1)
-        for role, name in self.columns.items():
-            if roles[name] != role:  # a column with two roles, such as longitude and x
-                kept[role] = frame[name]
-        return kept
+    @property
+    def geographic(self) -> bool:
+        return self.columns["x"] == self.columns.get("longitude")
 
 
-def assign_roles(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Roles]:
-    """The roles that the user gave, and for the others the columns with the usual names."""
-    given = options.columns if isinstance(options.columns, Mapping) else {}
+def assign_roles(frame: pd.DataFrame, options: Options, known: dict[str, str]) -> Samples:
+    """The roles that the user gave, then those `known` to the format, then the usual names'."""
     chosen, stated = {}, {}
-    for role, choice in given.items():
-        if _find(frame, choice) is None and _find(frame, role) and isinstance(choice, str):
-            role, choice = choice, role  # written the way of pandas' rename
-        frame, name = _chosen_column(frame, role, choice)
+    for role, choice in options.roles.items():
         base, unit = split_unit(role)
         role = base if base in (*AXES, "time") else role
-        chosen[role], stated[role] = name, unit
-    free = [name for name in frame.columns if name not in chosen.values()]
+        if choice is not None:
+            frame, chosen[role] = _chosen_column(frame, role, choice)
+            stated[role] = unit
+    chosen = {r: name for r, name in known.items() if name not in chosen.values()} | chosen
+    free = [name for name in frame.columns.tolist() if name not in chosen.values()]
     found = _usual_roles(frame, free)
     unused: list[str] = []
     if "x" in chosen:
@@ -68,60 +67,67 @@ def assign_roles(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, R
     elif not _is_geographic(found | chosen, free):
         axes, unused = _position(frame, free, options.keypoint, "keypoint" in found | chosen)
         found |= axes
-    columns = found | chosen
+    columns = {r: n for r, n in (found | chosen).items() if options.roles.get(r, n) is not None}
     if "x" not in columns:
+        if "longitude" not in columns or "latitude" not in columns:
+            raise _no_position(frame)
         columns |= {"x": columns["longitude"], "y": columns["latitude"]}
+    if not options.roles.keys() & set(KEYS):
+        _check_one_track(frame, columns)
     units = {r: stated.get(r) or split_unit(columns.get(r, ""))[1] for r in (*AXES, "time")}
     lengths = {LENGTH_UNITS.get(units[axis].casefold(), "") for axis in AXES} - {""}
     if len(lengths) > 1:
         raise ValueError(f"Its axes have different units: {' and '.join(sorted(lengths))}.")
-    time_unit = units["time"] or _unit_as_name(columns.get("time", ""))
-    return frame, Roles(columns, time_unit, "".join(lengths), unused)
+    time_unit = units["time"] or _UNIT_AS_NAME.get(key(columns.get("time", "")), "")
+    frame = _renamed(frame, columns, unused, {*AXES, "time", *KEYS, *options.roles})
+    return Samples(frame, columns, time_unit, "".join(lengths))
 
 
-def _unit_as_name(name: str) -> str:
-    spelling = key(name)
-    if spelling in ("seconds", "sec", "secs"):
-        return "s"
-    return "ms" if spelling in ("timems", "tms", "milliseconds", "millis", "msec", "ms") else ""
+def _renamed(
+    frame: pd.DataFrame, columns: dict[str, str], unused: list[str], taken: set[str]
+) -> pd.DataFrame:
+    """The table under the roles' names. Another column that had such a name gains a "_"."""
+    roles, taken = {name: role for role, name in columns.items()}, taken | set(columns)
+    kept = frame.drop(columns=list({*unused} - {*roles})) if unused else frame
+    names = kept.columns.tolist()
+    if (new := [roles.get(n, f"{n}_" if n in taken else n) for n in names]) != names:
+        kept = kept.set_axis(new, axis=1)
+    twice = {role: frame[name] for role, name in columns.items() if roles[name] != role}
+    return kept.assign(**twice) if twice else kept  # such as longitude and x
 
 
-def _find(frame: pd.DataFrame, choice: object) -> str | None:
-    """The column with this position or name, or a name that differs only in case or unit."""
-    names = list(frame.columns)
-    if isinstance(choice, int):
-        return names[choice] if -len(names) <= choice < len(names) else None
-    if not isinstance(choice, str):
-        return None
-    alike = (n for n in names if key(choice) in (key(n), key(split_unit(n)[0])))
-    return choice if choice in names else next(alike, None)
-
-
-def _chosen_column(
-    frame: pd.DataFrame, role: str, choice: ColumnChoice
-) -> tuple[pd.DataFrame, str]:
+def _chosen_column(frame: pd.DataFrame, role: str, choice: object) -> tuple[pd.DataFrame, str]:
     """The name of the chosen column. Several are joined, as in ``session/trial``, in a new one."""
-    names = []
-    for one in [choice] if isinstance(choice, str | int) else choice:
-        if (name := _find(frame, one)) is None:
-            raise ValueError(f'It has no column "{one}" for {role}. {_listed(list(frame.columns))}')
-        names.append(name)
+    names = [
+        _find(frame, role, one)
+        for one in (choice if isinstance(choice, list | tuple) else [choice])
+    ]
     if len(names) == 1:
         return frame, names[0]
     joined = pd.Categorical(reduce(lambda a, b: a + "/" + b, (texts(frame[n]) for n in names)))
     return frame.assign(**{"/".join(names): joined}), "/".join(names)
 
 
+def _find(frame: pd.DataFrame, role: str, choice: object) -> str:
+    """The column with this position or name, or a name that differs only in case or unit."""
+    names = frame.columns.tolist()
+    if isinstance(choice, int) and -len(names) <= choice < len(names):
+        return names[choice]
+    alike = [n for n in names if key(str(choice)) in (key(n), key(split_unit(n)[0]))]
+    if not alike:
+        raise ValueError(f'It has no column "{choice}" for {role}. {_listed(frame)}')
+    return str(choice) if choice in alike else alike[0]
+
+
 def _usual_roles(frame: pd.DataFrame, names: list[str]) -> dict[str, str]:
-    roles = find_roles(
-        name for name in names if role_of(name) and not frame[name].array.isna().all()
-    )
+    names = [name for name in names if role_of(name) and not frame[name].array.isna().all()]
+    roles = find_roles(names)
     if key(roles.get("run", "run")) != "run" and frame[roles["run"]].dtype.kind != "i":
         del roles["run"]  # not a pen's stroke, but a swimmer's
     if key(roles.get("participant", "")) == "id" and not _groups_rows(frame, roles):
         del roles["participant"]
     clocks = [name for name in names if "time" in find_roles([name])]
-    if len(clocks) > 1 and "time" in roles:
+    if len(clocks) > 1:
         roles["time"] = _finest(frame, roles["time"], clocks)
     dated = key(roles.get("time", "")) == "date"
     if dated and ("frame" in roles or frame[roles["time"]].nunique() < len(frame) / 100 + 2):
@@ -142,11 +148,30 @@ def _groups_rows(frame: pd.DataFrame, roles: dict[str, str]) -> bool:
     return bool(keys.duplicated().any()) or any(holds_lists(frame[name]) for name in frame)
 
 
+def _check_one_track(frame: pd.DataFrame, columns: dict[str, str]) -> None:
+    """Refuse two numberings that each follow movers through time, and cut across each other."""
+    names = [n for n in frame.columns.tolist() if role_of(n) and key(n).startswith(TRACKS)]
+    names += [columns["participant"]] if key(columns.get("participant", "")) == "id" else []
+    clock = columns.get("frame") or columns.get("time")
+    if len(names) < 2 or not clock:
+        return
+    a, b = names[:2]
+    rows = frame[[a, b, clock]].dropna()
+    pairs = rows[[a, b]].drop_duplicates()
+    crossed = not pairs[a].is_unique and not pairs[b].is_unique
+    if crossed and not any(rows.duplicated([name, clock]).any() for name in (a, b)):
+        way = {"trial": a} | ({"participant": None} if b == columns.get("participant") else {})
+        raise ValueError(
+            f'Both "{a}" and "{b}" could number the tracks, and they disagree. '
+            f"Name the one that does, as in {advice(columns=way)}."
+        )
+
+
 def _is_geographic(roles: dict[str, str], names: list[str]) -> bool:
     if not {"longitude", "latitude"} <= set(roles):
         return False
     planar = any(not marker.name and "y" in marker.axes for marker in find_markers(names))
-    return movebank.recognises(roles["longitude"]) or not planar
+    return roles["longitude"] not in names or not planar
 
 
 def _position(
@@ -155,20 +180,21 @@ def _position(
     """The chosen marker's columns, and those of the markers that it was chosen from."""
     markers = find_markers(names)
     if not markers:
-        raise no_position(list(frame.columns))
-    markers = [m for m in markers if holds_lists(frame[m.axes["x"]])] or markers
+        raise _no_position(frame)
+    if len(markers) > 1:
+        markers = [m for m in markers if holds_lists(frame[m.axes["x"]])] or markers
     named = [marker for marker in markers if marker.name]
     plain = [marker for marker in markers if not marker.name]
     if plain and (keypoint is None or long or not named):
-        return dict(plain[0].axes) | _own_columns(plain[0], names), []
+        return dict(plain[0].axes), []
     marker = named.pop(choose_keypoint([marker.name for marker in named], keypoint))
-    unused = [n for other in named for n in (other.axes | _own_columns(other, names)).values()]
-    return marker.axes | _own_columns(marker, names), unused
+    spelled = {key(split_unit(name)[0]): name for name in names}
+    unused = [n for other in named for n in (other.axes | _own_columns(other, spelled)).values()]
+    return marker.axes | _own_columns(marker, spelled), unused
 
 
-def _own_columns(marker: Marker, names: list[str]) -> dict[str, str]:
+def _own_columns(marker: Marker, spelled: dict[str, str]) -> dict[str, str]:
     point = key(marker.name)
-    spelled = {key(split_unit(name)[0]): name for name in names} if point else {}
     return {
         role: spelled[spelling]
         for role, words in _OWN_COLUMNS.items()
@@ -178,14 +204,11 @@ def _own_columns(marker: Marker, names: list[str]) -> dict[str, str]:
     }
 
 
-def no_position(names: list[str]) -> ValueError:
-    """The error for a table with these columns."""
-    return ValueError(
-        f"No column looks like a position. {_listed(names)} "
-        'Name them, as in columns={"x": "PosX", "y": "PosY", "time": "Clock"}.'
-    )
+def _no_position(frame: pd.DataFrame) -> ValueError:
+    way = advice(columns={"x": "Left", "y": "Up", "time": "Clock"})
+    return ValueError(f"No column looks like a position. {_listed(frame)} Name them, as in {way}.")
 
 
-def _listed(names: list[str]) -> str:
-    shown = ", ".join(repr(name[:40])[1:-1] for name in names[:30])
-    return f"Its columns are: {shown}{', ...' if len(names) > 30 else ''}."
+def _listed(frame: pd.DataFrame) -> str:
+    shown = ", ".join(repr(name[:40])[1:-1] for name in frame.columns[:30])
+    return f"Its columns are: {shown}{', ...' if frame.shape[1] > 30 else ''}."

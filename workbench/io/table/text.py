@@ -1,14 +1,14 @@
-"""Delimited text. chardet finds the encoding, CleverCSV the separator, and Arrow parses."""
+"""Delimited text. chardet finds the encoding, and Arrow parses."""
 
 import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
+from itertools import accumulate
 
 import chardet
 import clevercsv
@@ -16,13 +16,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from workbench.io.limits import MAX_COLUMNS, MAX_LINE, MB
+from workbench.io.recording import advice
 from workbench.io.table.values import MISSING, tidy_text
 
 HEAD_ROWS = 120  # a header must be among these
-_SNIFFED_LINES = 8
-_BLOCK = 2**16
-_LINE = re.compile(rb"[^\r\n]{0,%d}(?:\r\n|\r|\n|\Z)" % MAX_LINE)
-_MARKS = ",;\t|"
+# A few bytes cannot tell the code pages apart, so only the Western one is detected.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_LAST_LINES = 8  # of the head, which are past any title
+_HEAD = re.compile(rb"(?:[^\r\n]{0,%d}+(?:\r\n|\r|\n|\Z)){0,%d}" % (MAX_LINE, HEAD_ROWS))
 _REMARK = ("#", "```")
 _SPACED_NUMBERS = re.compile(r"(?<!\S)-?\d[\d.,eE+-]* +-?\d[\d.,eE+-]*(?!\S)")
 
@@ -52,8 +53,10 @@ class Sheet:
                 pyarrow.csv.ConvertOptions(column_types=types, null_values=MISSING),
             )
 
-        quoted = rb'(?<![^%s\r\n])"(?:[^"]|"")*+"' % re.escape(self.separator.encode())
-        bare = re.sub(quoted, b"", self.data[start : self.starts[-1]])
+        bare = self.data[start : self.starts[-1]]
+        if b'"' in bare:
+            quoted = rb'(?<![^%s\r\n])"(?:[^"]|"")*+"' % re.escape(self.separator.encode())
+            bare = re.sub(quoted, b"", bare)
         if f'{self.separator} "'.encode() not in bare:  # Arrow would keep quotes after a space
             with suppress(pa.ArrowInvalid):  # Arrow takes only rows of one width
                 return parse(memoryview(self.data)[start:], MB, multiline=False)
@@ -72,117 +75,98 @@ class Sheet:
         """The text from `start` without blank lines or remarks, with `width` cells in each row."""
         out = io.StringIO()
         writer = csv.writer(out, delimiter=self.separator)
-        for row, end in _rows(self.data, self.separator, start):
+        lines = self.data[start:].splitlines(keepends=True)
+        for row, end in _rows(lines, self.separator):
             if len(row) != width and (not "".join(row).strip() or row[0].startswith(_REMARK)):
                 continue
-            cut = end == len(self.data) and not self.data.endswith((b"\n", b"\r"))
+            cut = end == len(lines) and not self.data.endswith((b"\n", b"\r"))
             if "".join(row[width:]).strip() or (len(row) < width and (cut or not pad)):
-                line = len(self.data[:end].splitlines())
+                line = len(self.data[:start].splitlines()) + end
                 cause = "Is the file cut short?" if len(row) < width else "Is a quote missing?"
                 raise ValueError(f"Line {line} has {len(row)} cells, not {width}. {cause}")
             writer.writerow(row[:width] + [""] * (width - len(row)))
         return (out.getvalue() or self.separator * (width - 1) + "\n").encode()
 
 
-def decode(data: bytes) -> bytes:
-    """Text in any common encoding, as UTF-8. It is judged from where it stops being ASCII."""
+def decode(data: bytes, encoding: str | None = None) -> bytes:
+    """Text as UTF-8."""
     if not data or data.isspace():
         raise ValueError("The file is empty.")
-    blocks = range(0, len(data), _BLOCK)
-    telling = next((i for i in blocks if not data[i : i + _BLOCK].isascii()), 0)
-    era = chardet.EncodingEra.MODERN_WEB
-    encoding = chardet.detect(data[telling : telling + MB], encoding_era=era)["encoding"]
-    if encoding is None:
-        raise ValueError("It is not text, nor of any other kind that can be read.")
-    return data if encoding in ("ascii", "utf-8") else data.decode(encoding).encode()
+    telling = 256 if data.isascii() else len(data)
+    found = chardet.detect(
+        data, max_bytes=telling, include_encodings=_ENCODINGS, no_match_encoding=None
+    )
+    encoding = encoding or found["encoding"]
+    if encoding == "ascii" and data.isascii():
+        return data
+    with suppress(UnicodeError):
+        if encoding:
+            return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+    raise ValueError(
+        f"It is not text in {encoding or 'Unicode or cp1252'}, nor of any other kind that can be "
+        f"read. If it is text, name its encoding, as in {advice(encoding='cp932')}."
+    )
 
 
 def text_sheet(data: bytes) -> Sheet:
     """The sheet in some UTF-8 text."""
-    separator = _separator(data)
-    return sheet(_single_spaced(data) if separator == " " else data, separator)
+    separator = _separator(_head(data).decode())
+    if separator == " ":
+        data = b"\n".join(b" ".join(line.split()) for line in data.splitlines()) + b"\n"
+    return sheet(data, separator)
 
 
 def sheet(data: bytes, separator: str, name: str = "") -> Sheet:
     """The sheet in some UTF-8 text whose separator is known."""
+    lines = _head(data).splitlines(keepends=True)
+    ends = [0, *accumulate(map(len, lines))]
     rows, starts = [], [0]
-    for row, end in islice(_rows(data, separator, 0), HEAD_ROWS):
+    for row, end in _rows(lines, separator):
         if len(row) > MAX_COLUMNS:
             raise ValueError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
         rows.append(list(map(tidy_text, row)))
-        starts.append(end)
-        if end > MB and len(rows) > _SNIFFED_LINES:
+        starts.append(ends[end])
+        if ends[end] > MB and len(rows) > _LAST_LINES:
             break
     return Sheet(data, separator, rows, starts, name)
 
 
-def _separator(data: bytes) -> str:
-    """What separates the cells in the last lines of the head, which are past any title."""
-    head = "".join(line for line, _ in islice(_lines(data, 0), HEAD_ROWS))
-    bare = re.sub(r'"[^"]*"', "q", head).replace("\0", "").splitlines()
-    lines = [line[:400] for line in bare if line.strip()]
-    table = [line for line in lines if not line.startswith(_REMARK)]
-    if _is_spaced(table):
-        return " "
-    even = [mark for mark in _MARKS if _splits_evenly(table, mark)]
-    return _sniffed(_pattern("\n".join(lines[-_SNIFFED_LINES:])), "".join(even) or _MARKS + " ")
+def _head(data: bytes) -> bytes:
+    """The lines among which the header must be."""
+    head = data[: _HEAD.match(data).end()]  # type: ignore[union-attr]
+    if len(head) < len(data) and len(head.splitlines()) < HEAD_ROWS:
+        raise ValueError(f"It has a line longer than the limit of {MAX_LINE // MB} MB.")
+    return head
 
 
-def _splits_evenly(lines: list[str], mark: str) -> bool:
-    """Whether the header has as many of these as every row, unlike the commas in a note."""
-    return len({line.count(mark) for line in lines}) == 1 and mark in lines[0]
+def _separator(head: str) -> str:
+    """The mark that splits most lines as it does the last ones. CleverCSV settles a tie."""
+    bare = re.sub(r'"[^"]*"', "q", head).splitlines()
+    lines = [line.strip(" ") for line in bare if line.strip() and not line.startswith(_REMARK)]
+    alike = {m: _agreeing([line.count(m) for line in lines]) for m in ",;\t|" if m in head}
+    best = max(alike.values(), default=0)
+    marks = "".join(mark for mark, count in alike.items() if count == best)
+    last = "\n".join(line[:400] for line in lines[-_LAST_LINES:])
+    if " " in last and not re.search(r"[;|]|\D,|,\D|,\S*,", last) and best:
+        spaced = _agreeing([len(line.split()) - 1 for line in lines])
+        best = 0 if spaced >= best and (_SPACED_NUMBERS.search(last) or spaced > best) else best
+    if not best:
+        return " " if " " in last else ","
+    if len(marks) == 1:
+        return marks
+    dialect = clevercsv.Sniffer().sniff(last, delimiters=marks)
+    return (dialect and dialect.delimiter) or marks[-1]
 
 
-def _pattern(lines: str) -> str:
-    """Lines with their numbers and padding made alike, so that a study's files look the same."""
-    return re.sub(r"(?m)^ +| +$| (?= )", "", re.sub(r"-?[0-9]+(?:\.[0-9]+)?", "1", lines))
+def _agreeing(counts: list[int]) -> int:
+    """How many lines have a mark as often as most of the last lines do."""
+    last = Counter(counts[-_LAST_LINES:])
+    usual = max(last, key=lambda count: (last[count], count), default=0)
+    return counts.count(usual) if usual else 0
 
 
-@lru_cache(maxsize=256)
-def _sniffed(sample: str, marks: str) -> str:
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks)
-    if dialect is None:
-        raise ValueError("It is not clear what separates its columns. Save it as CSV.")
-    return dialect.delimiter or ","
-
-
-def _is_spaced(lines: list[str]) -> bool:
-    """Whether any run of tabs and spaces splits all lines alike, where tabs alone would not."""
-    counts = {len(line.split()) for line in lines}
-    if len(counts) != 1 or "," in lines[0] or re.search(r"[;|]|\D,|,\D", "\n".join(lines)):
-        return False
-    tabs = {line.strip().count("\t") for line in lines}
-    return len(tabs) > 1 or any(map(_SPACED_NUMBERS.search, lines))
-
-
-def _single_spaced(data: bytes) -> bytes:
-    data = data.replace(b"\t", b" ").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    while b"  " in data:
-        data = data.replace(b"  ", b" ")
-    return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
-
-
-def _lines(data: bytes, start: int) -> Iterator[tuple[str, int]]:
-    """Each line, and where it ends."""
-    while start < len(data):
-        line = _LINE.match(data, start)
-        if line is None:
-            raise ValueError(f"It has a line longer than the limit of {MAX_LINE // MB} MB.")
-        start = line.end()
-        yield line[0].decode(), start
-
-
-def _rows(data: bytes, separator: str, start: int) -> Iterator[tuple[list[str], int]]:
-    """Each row's cells, and where it ends."""
-    end = start
-
-    def lines() -> Iterator[str]:
-        nonlocal end
-        for line, line_end in _lines(data, start):
-            end = line_end
-            if len(line) > csv.field_size_limit():
-                csv.field_size_limit(MAX_LINE)
-            yield line
-
-    for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
-        yield row, end
+def _rows(lines: list[bytes], separator: str) -> Iterator[tuple[list[str], int]]:
+    """Each row's cells, and the number of its last line."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
+    return ((row, reader.line_num) for row in reader)

@@ -6,8 +6,9 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from workbench.io.recording import Options
-from workbench.io.table.column_names import FRAME_UNITS, TIME_UNITS, key
+from workbench.io.recording import FRAME_UNITS, TIME_UNITS, Options, advice
+from workbench.io.table.column_names import key
+from workbench.io.table.repairs import even_clock
 from workbench.io.table.values import MISSING, numbers
 from workbench.trajectories.clock import EPOCH
 from workbench.trajectories.frames import Trials
@@ -38,16 +39,21 @@ def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: st
     per_second = options.rate if unit in FRAME_UNITS else TIME_UNITS.get(unit)
     if per_second is None and unit in FRAME_UNITS:
         raise ValueError(
-            "It counts frames and has no clock. Pass their rate in Hz: rate= (--rate)."
+            f"It counts frames and has no clock. Pass their rate in Hz, as in {advice(rate=30)}."
         )
     if per_second is None:
-        raise ValueError(f'Column "{name}" is in "{unit}", which is unknown. Pass time_unit=.')
+        raise ValueError(
+            f'Column "{name}" is in "{unit}", which is unknown. '
+            f"Name the unit, as in {advice(time_unit='ms')}."
+        )
     if per_second != 1:
         trials.time, trials.start_time = trials.time / per_second, trials.start_time / per_second
         if trials.start_time.max() > EPOCH:
             trials.time = trials.time.round(6)
-    if options.rate and unit in TIME_UNITS:
-        _warn_of_unused_rate(trials, name, options.rate)
+    if unit in TIME_UNITS:
+        even_clock(trials)
+        if options.rate:
+            _warn_of_unused_rate(trials, name, options.rate)
     return trials
 
 
@@ -61,14 +67,15 @@ def _bare_unit(trials: Trials, name: str, options: Options, usual: str) -> str:
     step = _mean_step(trials)
     clocks = trials.time[:100], trials.start_time, trials.time  # the first usually settles it
     fractions = any(np.any(clock != np.rint(clock)) for clock in clocks)
-    if fractions and step < 1 and not _may_be_days(name, trials.start_time, step):
+    longest = 0.1 if usual == "ms" else 1  # a fast mouse steps by 0.98 ms
+    if fractions and step < longest and not _may_be_days(name, trials.start_time, step):
         return "s"
     if usual or (options.rate and not fractions and _counts_frames(trials.time)):
         return usual or "frames"
-    frames = 'time_unit="frames"' if options.rate else "rate="
+    frames = advice(time_unit="frames", **{} if options.rate else {"rate": 30})
     raise ValueError(
         f'Column "{name}" steps by {step:.3g}, which could be seconds, milliseconds, days or '
-        f'frames. Pass time_unit="ms" (--time-unit ms) or another unit, or {frames} for frames.'
+        f"frames. Name the unit, as in {advice(time_unit='ms')}; or for frames, {frames}."
     )
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench._support.files import unguard
+from workbench.io.recording import advice
 
 MISSING = [
     *("", "-", "--", ".", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "-nan", "None"),
@@ -22,6 +23,7 @@ _GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?"
 _EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,234 and 1.234: a thousand, or one?
 _CODE = r"0[0-9]+|[0-9]{16,}"  # 007, and numbers too long for a double
 _ANY_NUMBER = re.compile(f"{NUMBER}|{_COMMA_NUMBER}|{_GROUPED}")
+TENTH = re.compile(r"[0-9]+\.10")  # as a label, 1.10 follows 1.9 and is not 1.1
 _FEW_LEVELS, _MANY_LEVELS = 10, 1000
 
 
@@ -43,21 +45,26 @@ def is_code(cell: str) -> bool:
     return re.fullmatch(_CODE, cell) is not None
 
 
-def decimal_comma(cells: Iterable[str], usual: bool = False) -> bool:
-    """Whether these cells show that their file writes 12,5 for 12.5; `usual` settles 12,500."""
+def decimal_mark(cells: Iterable[str], usual: str = "") -> str:
+    """The mark that these cells show their file to use: "," if it writes 12,5 for 12.5."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
-    if not any("," in cell for cell in marked):
-        return False
-    clear = [_plain(cell) for cell in marked if not re.fullmatch(_EITHER, cell)]
+    if not any("," in cell and is_number(cell) for cell in marked):
+        return "."
+    numeric = [_plain(cell) for cell in marked if is_number(cell)]
+    clear = [cell for cell in numeric if not re.fullmatch(_EITHER, cell)]
     commas = sum("," in cell and re.fullmatch(_COMMA_NUMBER, cell) is not None for cell in clear)
-    usual = usual and {"." in cell for cell in marked if is_number(cell)} == {False}
-    return usual or commas > sum(re.fullmatch(NUMBER, cell) is not None for cell in clear)
+    if commas > len(clear) / 2 or (usual == "," and not any("." in cell for cell in numeric)):
+        return ","
+    return "."
 
 
 def typed(
-    column: pa.ChunkedArray, comma: bool = False, text: bool = False
+    column: pa.ChunkedArray, mark: str = "", said: str | None = None, text: bool = False
 ) -> np.ndarray | pd.Categorical:
-    """A parsed column as numbers or truth values if it all is that, and otherwise as text."""
+    """A parsed column as numbers or truth values if it all is that, and otherwise as text.
+
+    `mark` is the file's `decimal_mark`, or "" if no number has a comma. `said` is the user's.
+    """
     if pa.types.is_null(column.type):
         return np.full(len(column), np.nan)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
@@ -66,9 +73,11 @@ def typed(
         column = column.cast(pa.string()).fill_null("").dictionary_encode()
     encoded = column.combine_chunks()
     levels, codes = _tidy_levels(encoded.dictionary), encoded.indices.to_numpy()
-    text = text or levels[:2].to_pylist() == ["None"]  # alone, it is a condition's name
+    first = levels[:_MANY_LEVELS].to_pylist()
+    text = text or first == ["None"]  # alone, it is a condition's name
+    text = text or any(TENTH.fullmatch(v) and v[:-1] in first for v in first)
     if not text and not _matches(levels, _CODE).any():
-        values = _as_numbers(levels, comma)
+        values = _as_numbers(levels, mark, said)
         values = _as_truths(levels) if values is None else values
         if values is not None:
             return values[codes]
@@ -89,21 +98,23 @@ def numbers(column: pd.Series) -> pd.Series:
         return column
     codes, levels = pd.factorize(column, use_na_sentinel=False)
     cells = ["" if pd.isna(level) else str(level) for level in levels]
-    comma = decimal_comma(cells) or not any("." in cell or "," in cell for cell in cells)  # 1 200
-    values = _as_numbers(pa.array(cells, pa.string()), comma)
+    values = _as_numbers(pa.array(cells, pa.string()), decimal_mark(cells), None)
     if values is not None:
         return pd.Series(values[codes], column.index, name=column.name)
     odd = [i for i, cell in enumerate(cells) if cell not in MISSING and not is_number(cell)]
-    unclear = [i for i, cell in enumerate(cells) if "," in cell]
-    level = (odd or unclear or [0])[0]
-    cause = (
-        "which is not a number. Correct it, or leave the cell empty"
-        if odd
-        else "where the comma could mark decimals or thousands. Write numbers like 1234.5"
-    )
+    level = (odd or [i for i, cell in enumerate(cells) if "," in cell] or [0])[0]
+    cause = "which is not a number. Correct it, or leave the cell empty"
+    cause = cause if odd else _unclear(",")
     row = column.index[codes == level][0] + 1
     raise ValueError(
         f'Column "{column.name}" has "{cells[level][:40]}" in data row {row}, {cause}.'
+    )
+
+
+def _unclear(mark: str) -> str:
+    return (
+        f'where "{mark}" could mark decimals or thousands. For decimals pass '
+        f"{advice(decimal=mark)}, and for thousands the other mark"
     )
 
 
@@ -126,7 +137,8 @@ def check_spelling(name: str, column: pd.Categorical) -> None:
             rare, usual = sorted(np.sum(column == spelling) for spelling in (seen[word], level))
             typo = rare == 1 < usual and len(column.categories) <= _FEW_LEVELS
             if typo or name.casefold() == "kind":  # a potential's term would miss some features
-                raise ValueError(f"{both} Spell them alike, or more differently if they differ.")
+                way = advice(match_case=True)
+                raise ValueError(f"{both} Spell them alike or, if they differ, pass {way}.")
             warnings.warn(f"{both} They count as different.", stacklevel=2)
             return
 
@@ -150,21 +162,28 @@ def _matches(levels: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(levels, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
 
-def _as_numbers(levels: pa.Array, comma: bool) -> np.ndarray | None:
+def _as_numbers(levels: pa.Array, mark: str, said: str | None) -> np.ndarray | None:
     if not _all_ascii(levels):
         levels = pa.array(map(_plain, levels.to_pylist()), pa.string())
     present = ~pc.is_in(levels, pa.array(MISSING)).to_numpy(zero_copy_only=False)
     cells = levels.filter(present)
     if len(cells) and not is_number(cells[0].as_py()):
         return None
-    if comma and _matches(cells, _COMMA_NUMBER).all():
+    points = _matches(cells, f"{NUMBER}|{_GROUPED}" if mark else NUMBER).all()
+    commas = bool(mark) and _matches(cells, _COMMA_NUMBER).all()
+    if points and commas:  # every cell is like 7 or 1.234, or like 7 or 1,234
+        either = cells.filter(_matches(cells, _EITHER))[:1].to_pylist()
+        if either and not said and mark not in either[0]:
+            if mark == ".":
+                return None
+            raise ValueError(f'It has decimal commas, but also "{either[0]}", {_unclear(".")}.')
+        commas = (said or mark) == ","
+    if commas:
         cells = pc.replace_substring(pc.replace_substring_regex(cells, "[. ]", ""), ",", ".")
-    elif not _matches(cells, NUMBER).all():
-        grouped = _matches(cells, _GROUPED)
-        clear = _matches(cells, r".*\..*").any() or (grouped & ~_matches(cells, _EITHER)).any()
-        if not (clear and (grouped | _matches(cells, NUMBER)).all()):
-            return None
+    elif points:
         cells = pc.replace_substring(cells, ",", "")
+    else:
+        return None
     values = np.full(len(levels), np.nan)
     values[present] = cells.cast(pa.float64()).to_numpy()
     return (

@@ -1,0 +1,42 @@
+"""GPX tracks, read by ``gpxpy``."""
+
+from xml.etree.ElementTree import tostring
+
+import numpy as np
+import pandas as pd
+
+from workbench.io.formats import xml
+from workbench.io.recording import Recording
+from workbench.io.table.file import File
+from workbench.io.table.header import Table
+from workbench.io.table.samples import find_samples, recording
+
+
+def recognises(file: File) -> bool:
+    return xml.has_root(file, "gpx", ".gpx")
+
+
+def read(file: File) -> Recording:
+    """A trial for each track, with a new run for each of its segments."""
+    import gpxpy
+
+    try:
+        tracks = gpxpy.parse(tostring(xml.parse(file, "gpx"), "unicode")).tracks
+    except gpxpy.gpx.GPXException as error:
+        raise ValueError(f"It is not valid GPX ({error}).") from None
+    rows = [
+        (k + 1, track.name, run, point.time, point.longitude, point.latitude, point.elevation)
+        for k, track in enumerate(tracks)
+        for run, segment in enumerate(track.segments)
+        for point in segment.points
+    ]
+    if not rows:
+        raise ValueError("It has no track points. Routes and waypoints are no movement.")
+    names = ["trial", "name", "run", "time", "longitude", "latitude", "elevation"]
+    frame = pd.DataFrame(rows, columns=names)
+    frame["time"] = pd.to_datetime(frame["time"], utc=True)
+    frame = frame.astype({"elevation": np.float64}).dropna(axis=1, how="all")
+    frame = frame.drop(columns="trial") if len(tracks) == 1 else frame
+    found = recording(find_samples(Table(frame), file.options), file.options)
+    found.trials.break_runs()
+    return found

@@ -1,0 +1,37 @@
+"""Vicon's CSV: sections with a title, a rate, and rows of names, axes and units."""
+
+import re
+from itertools import accumulate
+
+from workbench.io.formats import markers
+from workbench.io.recording import Recording
+from workbench.io.table.file import File
+from workbench.io.table.text import sheet
+
+_TITLES = (b"Trajectories", b"Objects", b"Model Outputs")  # the sections with positions, best first
+_END = re.compile(rb"[\r\n]\"?[A-Za-z]")  # the next title
+_LENGTHS = ("mm", "cm", "m")
+
+
+def recognises(file: File) -> bool:
+    framed = any(row[:2] == ["Frame", "Sub Frame"] for row in file.sheet.rows[:20])
+    return framed and file.options.columns is None
+
+
+def read(file: File) -> Recording:
+    """One marker. Force plates and other devices have sections of their own, which are skipped."""
+    data, separator = file.sheet.data, file.sheet.separator
+    titles = (re.search(rb'(?<![^\r\n])"?%s\b' % title, data) for title in _TITLES)
+    if not (title := next(filter(None, titles), None)):
+        raise ValueError('It has no section "Trajectories". Export that from Vicon too.')
+    head = sheet(data[title.start() :], separator)
+    end = _END.search(head.data, head.starts[5])
+    section = sheet(head.data[: end.start()] + b"\n", separator) if end else head
+    _, rate, names, axes, units = section.rows[:5]
+    owners = list(accumulate(names + [""] * len(axes), lambda last, name: name or last))
+    placed = [i for i, axis in enumerate(axes) if axis in ("X", "TX") and units[i] in _LENGTHS]
+    found = [(owners[i], i) for i in placed]
+    unit = units[placed[0]] if placed else ""
+    return markers.recording(
+        section, 5, found, unit, file.options, float(rate[0].replace(",", "."))
+    )

@@ -1,0 +1,101 @@
+"""Who is who across a study's files, and the names of its trials."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from workbench.io.recording import advice
+from workbench.io.table.column_names import key
+from workbench.trajectories.dataset import texts
+
+FILE, STUDY = "file", "study"
+_SLOT = re.compile(r"(?i)(id|track)_\d+|(individual|ind|animal)_?\d\d?")
+# Labels in a path that a participant has one of, and those that they go through several of.
+_BETWEEN = re.compile("cohort|batch|litter|cage|site|lab$|strain|genotype|sex|species|group")
+_WITHIN = re.compile("trial|day|date|week|session|visit|block|phase|cond|task|run|rep|stimulus")
+
+
+@dataclass
+class Named:
+    """A recording's name within the study, its trials' labels, and which came from its path."""
+
+    name: str
+    labels: dict[str, np.ndarray]
+    n_trials: int
+    in_path: list[str]
+    tracked: bool
+
+
+def id_scope(files: Sequence[Named], said: str | None) -> str:
+    """What a participant's id is unique within: the study, a file, or a level of a label."""
+    named = [one for one in files if "participant" in one.labels]
+    if said is not None:
+        if said not in (FILE, STUDY) and not all(said in one.labels for one in named):
+            raise ValueError(f'ids_within must be "file", "study" or a label, not "{said}".')
+        return said
+    slots = [one for one in named if "participant" not in one.in_path]
+    repeated = _repeated([one for one in slots if one.tracked or _has_slots(one)], FILE)
+    if repeated:
+        if all(_SLOT.fullmatch(person) or person.isdecimal() for person in repeated):
+            return FILE
+        raise _question(repeated, FILE)
+    for label in dict.fromkeys(name for one in named for name in one.in_path):
+        others = [one for one in named if label in one.in_path]
+        if _WITHIN.match(key(label)) or not (repeated := _repeated(others, label)):
+            continue
+        if _BETWEEN.match(key(label)) and key(label) != "group":
+            return label
+        pairs = {pair for one in others for pair in _pairs(one, label)}
+        crossed = len(pairs) == np.prod([len(set(side)) for side in zip(*pairs, strict=True)])
+        if key(label) == "group" or not crossed:
+            raise _question(repeated, label)
+    return STUDY
+
+
+def _has_slots(one: Named) -> bool:
+    return all(re.fullmatch(r"(id|track)_\d", person) for person in one.labels["participant"])
+
+
+def _pairs(one: Named, scope: str) -> list[tuple[str, str]]:
+    """Each trial's file or level, and its participant."""
+    levels = [one.name] * one.n_trials if scope == FILE else texts(one.labels[scope])
+    return list(zip(levels, one.labels["participant"], strict=True))
+
+
+def _repeated(files: Sequence[Named], scope: str) -> list[str]:
+    """The participants that occur in several files, or at several levels."""
+    counts = Counter(person for _, person in {p for one in files for p in _pairs(one, scope)})
+    return sorted(person for person, count in counts.items() if count > 1)
+
+
+def _question(repeated: list[str], scope: str) -> ValueError:
+    return ValueError(
+        f'The participant "{repeated[0]}" occurs in more than one {scope}. If those are different '
+        f"individuals, pass {advice(ids_within=scope)}; if the same, {advice(ids_within=STUDY)}."
+    )
+
+
+def trial_keys(files: Sequence[Named], scope: str) -> dict[str, list[str]]:
+    """Participants and trials. A trial never spans files: if names repeat, they gain the file's."""
+    people, trials, sources = [], [], []
+    for one in files:
+        stem, own = PurePosixPath(one.name).name, list(one.labels.get("participant", ()))
+        if own and scope != STUDY:
+            own = ["/".join(pair) for pair in _pairs(one, scope)]
+        by_person = own and (one.n_trials > 1 or len(files) == 1)
+        trials += list(one.labels.get("trial", own if by_person else [stem]))  # type: ignore[arg-type]
+        people += own or [""] * one.n_trials
+        sources += [(one.name, stem)] * one.n_trials
+    if len(set(zip(people, trials, strict=True))) < len(trials):
+        trials = [
+            name if trial == stem else f"{name}/{trial}"
+            for trial, (name, stem) in zip(trials, sources, strict=True)
+        ]
+    if not any(people):
+        return {"trial": trials}
+    everyone = [person or name for person, (name, _) in zip(people, sources, strict=True)]
+    return {"participant": everyone, "trial": trials}

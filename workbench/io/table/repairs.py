@@ -1,0 +1,79 @@
+"""Undoing what recorders do to a movement: a rounded clock, and (0, 0) for a lost position."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from workbench._support.arrays import Floats, changes, offsets_at, offsets_of
+from workbench.trajectories.clock import steps_within
+from workbench.trajectories.frames import Trials
+
+LEAP = 5  # times the trial's long steps
+_DIGITS = 6  # of a second, to which steps are compared
+_NOTICEABLE = 0.002  # of a step; finer rounding is left alone
+
+
+def even_clock(trials: Trials) -> None:
+    """Space samples evenly where their times are those of an even clock, rounded."""
+    offsets = offsets_of(trials.counts)
+    steps = steps_within(trials.time, offsets)
+    longest, shortest = (extreme.reduceat(steps, offsets[:-1]) for extreme in (np.fmax, np.fmin))
+    for k in np.flatnonzero(longest - shortest > _NOTICEABLE * longest):
+        own = slice(offsets[k], offsets[k + 1])
+        _even(trials.time[own], trials.position[own])
+
+
+def _even(time: Floats, position: Floats) -> None:
+    """Rounding to a tick makes steps of two lengths, and no time a tick from a straight line."""
+    steps = np.diff(time).round(_DIGITS)
+    lengths, counts = np.unique(steps, return_counts=True)
+    usual = lengths[np.argmax(counts * (lengths > 0))]
+    near = (lengths <= 1.5 * usual) | ((lengths == 2 * usual) & _is_tick(usual))
+    common = lengths[near & (counts >= max(3, len(steps) / 50))]
+    if len(common) < 2 or not _is_tick(tick := common[-1] - common[0]):
+        return
+    still = (position[1:] == position[:-1]).all(axis=1)[steps == 0]
+    if tick < _NOTICEABLE * usual or (common[0] == 0 and still.mean() > 0.5):  # rows logged twice
+        return
+    needed = 10 if common[0] < 1.5 * tick else 1  # a few lost or repeated samples look the same
+    bounds = offsets_at(np.append(True, (steps < common[0]) | (steps > common[-1])))
+    lines = []
+    for start, end in pairwise(bounds):
+        line, own = np.linspace(time[start], time[end - 1], end - start), steps[start : end - 1]
+        if len(own) and min(np.sum(own > own.min()), np.sum(own < own.max())) >= needed:
+            if np.abs(time[start:end] - line).max() >= tick:
+                return  # the clock itself is uneven
+            lines.append((start, line))
+    for start, line in lines:
+        time[start : start + len(line)] = line
+
+
+def _is_tick(seconds: float) -> bool:
+    """Whether a time is a power of ten."""
+    return seconds > 0 and bool(abs(np.log10(seconds) - np.rint(np.log10(seconds))) < 1e-3)
+
+
+def lose_leaps_to_zero(trials: Trials) -> None:
+    """Mark as lost each stretch at exactly the origin that is reached and left only by leaps."""
+    position, offsets = trials.position, offsets_of(trials.counts)
+    zeros = np.flatnonzero(position[:, 0] == 0)
+    zeros = zeros[~position[zeros].any(axis=1)]
+    if position.shape[1] < 2 or not len(zeros):
+        return
+    owners = np.unique(np.searchsorted(offsets, zeros, side="right") - 1)
+    if sum([_lose_leaps(position[offsets[k] : offsets[k + 1]]) for k in owners]):
+        trials.break_runs()
+
+
+def _lose_leaps(position: Floats) -> bool:
+    found = np.flatnonzero(np.isfinite(position[:, 0]))
+    points = position[found]
+    zero, steps = ~points.any(axis=1), np.linalg.norm(np.diff(points, axis=0), axis=1)
+    ordinary = steps[~zero[1:] & ~zero[:-1] & (steps > 0)]
+    if len(ordinary) < 3:
+        return False
+    leaps = np.r_[True, steps > LEAP * np.quantile(ordinary, 0.9), True]  # before each point
+    bounds = offsets_at(changes(zero))
+    lost = zero & np.repeat(leaps[bounds[:-1]] & leaps[bounds[1:]], np.diff(bounds))
+    position[found[lost]] = np.nan
+    return bool(lost.any())
