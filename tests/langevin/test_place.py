@@ -7,7 +7,6 @@ import shapely
 
 import workbench as wb
 from workbench.langevin.terms import Layouts, Place
-from workbench.trajectories import _geometry
 from workbench.trajectories.features import Feature, layouts, tidy_features
 
 
@@ -45,10 +44,6 @@ def test_each_point_finds_the_features_of_its_own_stimulus(seed, reach):
     for pairs in place.near("k", reach + 1e-12):
         np.add.at(total, pairs.point, 1 + np.hypot(*pairs.offset.T))
     np.testing.assert_allclose(total, np.where(true < np.inf, 1 + true, 0).sum(axis=1), atol=1e-9)
-    alone = _geometry.shape_offset(drawn[5], points)
-    np.testing.assert_allclose(
-        np.hypot(*alone.T), shapely.distance(shapely.points(points), drawn[5]), atol=1e-9
-    )
 
 
 @pytest.mark.parametrize("inside", [True, False])
@@ -65,7 +60,8 @@ def test_moving_points_are_where_their_tracks_say():
     rng = np.random.default_rng(0)
     tracks = [Feature("k", rng.normal(size=(n, 3)), np.sort(rng.random(n))) for n in (2, 9, 30)]
     points, time = rng.normal(size=(500, 3)), rng.uniform(-0.2, 1.2, 500)
-    true = np.min([np.linalg.norm(f.offset(points, time), axis=1) for f in tracks], axis=0)
+    places = [np.transpose([np.interp(time, f.times, x) for x in f.track.T]) for f in tracks]
+    true = np.linalg.norm(points - places, axis=2).min(axis=0)
     np.testing.assert_allclose(Place(points, tracks, time).distance("k"), true)
 
 
