@@ -6,6 +6,7 @@ import pytest
 import shapely
 
 import workbench as wb
+from workbench.trajectories.region import meets_wall
 
 DISC = shapely.Point(0, 0).buffer(5)
 ARENAS = {
@@ -110,3 +111,12 @@ def test_twins_stop_as_the_real_trials_did(until):
         assert twins.n_samples.values.mean() == pytest.approx(
             real.n_samples.values.mean(), rel=0.12
         )
+
+
+@pytest.mark.parametrize("dims", [1, 2, 3])
+@pytest.mark.parametrize("trials", [1, 40])
+def test_a_wall_is_told_from_the_end_of_a_free_walk(dims, trials):
+    free = wb.LangevinModel(None, mass=0.2, noise=4, rate=5, dims=dims)
+    for walls in (None, [[-3] * dims, [3] * dims]):
+        ds = wb.simulate(free, trials, 800 / trials, seed=0, walls=walls)
+        assert meets_wall(ds.position.values) == (walls is not None)

@@ -262,7 +262,7 @@ class LangevinModel(Summarised):
         place, level = self.place(points, time, given_labels(labels, named))
         strengths = self.strengths.to_numpy()[:, level]
         parts = (term.force(place, strengths[own]) for term, own in self.terms.slices(self.dims))
-        return sum(parts, np.zeros_like(place.points))
+        return sum(parts, place.points - place.points)
 
     def potential(
         self, points: ArrayLike, /, *, time: float = 0.0, labels: Labels | None = None, **named: Any
@@ -337,11 +337,11 @@ def _strength_table(
 
 
 def _seconds(name: str, value: Any) -> float:
-    return 0.0 if value == 0 else positive(name, value, "in seconds, or 0 for none")
+    return 0.0 if np.array_equal(value, 0) else positive(name, value, "in seconds, or 0 for none")
 
 
 def _covariance(noise: ArrayLike, dims: int) -> Floats:
-    matrix = np.asarray(np.nan if isinstance(noise, str) else noise, dtype=float)
+    matrix = np.asarray(noise if np.asarray(noise).dtype.kind in "iuf" else np.nan, dtype=float)
     if matrix.shape in ((), (dims,)):
         matrix = np.eye(dims) * matrix
     square = matrix.shape == (dims, dims) and np.allclose(matrix, matrix.T, atol=0)

@@ -7,10 +7,10 @@ import shapely
 
 from workbench._support.arrays import Bools, Floats
 
-# As shares of the data's extent:
-EDGE = 0.03  # the width of the region's edge
-INLET = 0.1  # the narrowest bay or hole that it leaves out
-THIN = 0.25  # positions have met no wall if the edge has under this share of their mean density
+INLET = 0.1  # the narrowest bay or hole that the region leaves out, as a share of its extent
+NEIGHBOURS = 16  # a place on the edge is as large as holds this many positions, on average
+PERIODS, VISITS = 100, 4  # a place at a wall is visited in 4 of the recording's hundredths
+FEWEST = 300  # positions that can show a wall
 
 
 def covered_region(points: Floats) -> shapely.Geometry:
@@ -21,10 +21,29 @@ def covered_region(points: Floats) -> shapely.Geometry:
 
 
 def meets_wall(points: Floats) -> bool:
-    """Whether a few thousand (n, d) positions end abruptly, and do not thin out."""
-    region = covered_region(points)
-    core = region.buffer(-EDGE * np.ptp(points, axis=0).max())
-    return bool(np.mean(~covers(core, points)) * region.area > THIN * (region.area - core.area))
+    """Whether a few thousand (n, d) positions end abruptly along most of their region's edge.
+
+    They are in the order of their recording, for a wall is met again and again.
+    """
+    from scipy.spatial import KDTree
+
+    if len(points) < FEWEST or (region := covered_region(points)).area == 0:
+        return False
+    if points.shape[1] == 1:
+        edge, density = (
+            np.array([points.min(axis=0), points.max(axis=0)]),
+            len(points) / np.ptp(points),
+        )
+        reach = NEIGHBOURS / density
+    else:
+        along = shapely.line_interpolate_point(
+            region.boundary, np.arange(200) / 200, normalized=True
+        )
+        edge, density = shapely.get_coordinates(along), len(points) / region.area
+        reach = np.sqrt(2 * NEIGHBOURS / (np.pi * density))
+    near = KDTree(points[:, :2]).query_ball_point(edge, reach)
+    visits = [len({index * PERIODS // len(points) for index in own}) for own in near]
+    return bool(np.median(visits) >= VISITS)
 
 
 def covers(region: shapely.Geometry, points: Floats) -> Bools:

@@ -116,11 +116,12 @@ def arrival_times(
     tables = []
     for name, ds in named.items():
         found = _arrivals(ds, kind, radius)
-        levels = texts(label(ds, by)) if by else [""] * len(found)
+        values = pd.Series(label(ds, by) if by else [""] * len(found))
+        levels = f"{by} " + texts(values) if values.dtype.kind in "biuf" else texts(values)
         search = [", ".join(filter(None, [text(name), level])) or "all" for level in levels]
         people = texts(ds.participant.values) if "participant" in ds else ""
-        found = found.assign(search=search, participant=people).dropna(subset="time")
-        tables.append(found.sort_values("search", kind="stable"))
+        found = found.assign(search=search, participant=people)
+        tables.append(found.iloc[values.sort_values(kind="stable").index].dropna(subset="time"))
     if not any(map(len, tables)):
         raise ValueError("There are no trials with a feature to arrive at.")
     return ArrivalTimes(pd.concat(tables)[["search", "participant", "time", "arrived"]])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
@@ -38,12 +39,11 @@ def plan_paths(
     paths, axes = paths.reset_index(drop=True), list(AXES[: model.dims])
     points = np.zeros((n, model.dims))
     if start is not None:
-        try:
+        points[:] = np.nan
+        with suppress(ValueError):
             points[:] = start
-        except ValueError:
-            raise ValueError(
-                f"start must be {model.dims} numbers, or a row for each path."
-            ) from None
+        if not np.isfinite(points).all():
+            raise ValueError(f"start must be {model.dims} numbers, or a row for each path.")
     elif model.starts is not None:
         alike = model.starts.groupby(["stimulus", "level"]).indices
         known = model.starts[axes].to_numpy()

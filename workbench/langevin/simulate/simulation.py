@@ -1,5 +1,6 @@
 """New paths from a fitted or a given Langevin equation."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -215,13 +216,13 @@ def _durations(model: LangevinModel, duration: ArrayLike | None, n: int) -> Floa
 def _goal(model: LangevinModel, fitted: LangevinModel, until: Until) -> Goal | None:
     if until is None or isinstance(until, Goal):
         return until
-    kind, radius = (until, np.nan) if isinstance(until, str) else until
+    kind, radius = until if isinstance(until, tuple | list) else (until, np.nan)
     if kind not in model.kinds:
         error = Refusal if kind in fitted.kinds else ValueError
         kinds = ", ".join(model.kinds) or "none"
         raise error(f'until: no feature is of the kind "{kind}". The kinds are: {kinds}.')
     if isinstance(until, str) and (model.sizes(kind) or model.extent is not None):
         radius = model.arrival_radius(kind)
-    if not 0 <= radius < np.inf:
+    if not (isinstance(radius, Real) and 0 <= radius < np.inf):
         raise ValueError(f'Say how near counts as arriving: until=("{kind}", radius).')
     return Goal(kind, float(radius))

@@ -11,7 +11,9 @@ from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Layouts, Place, enclosed, squared_lengths
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature
-from workbench.trajectories.region import EDGE, covered_region, covers, meets_wall
+from workbench.trajectories.region import covered_region, covers, meets_wall
+
+SLACK = 0.03  # how far tracking may put a mover beyond an outline, as a share of the extent
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Wal
     trusted = all(term.extrapolates for term in model.terms)
     if seen is None:
         return Walls(None if trusted else box)
-    slack, present = EDGE * np.ptp(fitted.extent, axis=0).max(), _outlines(model)
+    slack, present = SLACK * np.ptp(fitted.extent, axis=0).max(), _outlines(model)
     for kind, region in [*_outlines(fitted).items(), *present.items()]:
         if kind in present and covers(region.buffer(slack), seen).mean() > 0.995:
             return Walls(None, Layouts(model.layouts), kind)
