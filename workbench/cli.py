@@ -1,7 +1,11 @@
 """The ``workbench`` command. Each command imports what it needs, so that help comes at once."""
 
+import inspect
 import signal
 import sys
+import warnings
+from collections.abc import Callable
+from functools import partial, reduce
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +13,7 @@ import typer
 from typer.core import TyperCommand
 
 import workbench as wb
+from workbench._support.wording import count
 
 app = typer.Typer(
     help="Langevin potentials and stroke decomposition of movement trajectories.",
@@ -20,7 +25,7 @@ app = typer.Typer(
 )
 
 
-def _option(help: str, metavar: str, *names: str, **more: Any) -> Any:
+def _option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, show_default=False, **more)
 
 
@@ -28,11 +33,23 @@ Files = Annotated[
     list[str],
     typer.Argument(help="Files, folders, globs or a {label} pattern.", metavar="FILE..."),
 ]
-Rate = Annotated[float | None, _option("Samples a second, if the files have no times.", "HZ")]
-TimeUnit = Annotated[str | None, _option("The unit of the time column: s, ms, ...", "UNIT")]
-Keypoint = Annotated[str | None, _option("The body part or marker to follow.", "NAME")]
-Trials = Annotated[Path | None, _option("A table of labels, a row for each trial.", "FILE")]
-Columns = Annotated[str | None, _option("Which column is which: '{time: t, x: px}'.", "MAPPING")]
+READING = {  # the keywords of `wb.read`
+    "trials": Annotated[Path | None, _option("A table of labels, a row for each trial.", "FILE")],
+    "features": Annotated[Path | None, _option("A table of stimulus features.", "FILE")],
+    "columns": Annotated[str | None, _option("Which is which: '{time: t, x: px}'.", "MAPPING")],
+    "rate": Annotated[float | None, _option("Samples a second, if there are no times.", "HZ")],
+    "time_unit": Annotated[str | None, _option("The unit of the times: s, ms, ...", "UNIT")],
+    "keypoint": Annotated[str | None, _option("The body part or marker to follow.", "NAME")],
+    "units": Annotated[str | None, _option("The unit of position: cm, px, ...", "UNIT")],
+    "encoding": Annotated[str | None, _option("That of text files: cp1252, ...", "NAME")],
+    "decimal": Annotated[str | None, _option("The decimal mark: . or ,", "MARK")],
+    "format": Annotated[str | None, _option("The format, if it is not recognised.", "NAME")],
+    "ids_within": Annotated[str | None, _option("Ids restart in each level of this.", "LABEL")],
+    "y_down": Annotated[bool | None, _option("Whether y runs down, as in a video.")],
+    "split_trials": Annotated[bool | None, _option("Start a trial where the clock restarts.")],
+    "match_case": Annotated[bool | None, _option("Tell apart labels such as cat and CAT.")],
+    "skip_bad": Annotated[bool | None, _option("Read the other files if some fail.")],
+}
 Jobs = Annotated[int | None, _option("How many cores to use; all by default.", "N", min=1)]
 Scheduler = Annotated[str | None, _option("A Dask scheduler to send the work to.", "ADDRESS")]
 
@@ -45,6 +62,33 @@ class _WithPairs(TyperCommand):
             if option.name == "parameter":
                 option.nargs = 2
         return super().parse_args(ctx, args)
+
+
+def _reads(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `READING` in place of its last argument, ``**options``."""
+    *own, _ = inspect.signature(command).parameters.values()
+    own += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in READING.items()
+    ]
+    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    command.__annotations__ |= READING
+    return command
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"workbench {wb.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, _option("Show the version.", None, "--version", callback=_version)
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command(cls=_WithPairs)
@@ -81,28 +125,24 @@ def report(
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from workbench.reports import parameters, running
 
-    given = {key: parameters.parse_value(key, value) for key, value in parameter or []}
+    given = [{key: parameters.parse_value(key, value)} for key, value in parameter or []]
     stored = parameters.read_sets(params) if params else {}
-    sets = [one | given for one in stored] if isinstance(stored, list) else stored | given
+    merged = partial(reduce, parameters.overridden, given)
+    sets = [merged(one) for one in stored] if isinstance(stored, list) else merged(stored)
     for page in running.run(name, sets, out, each=each, jobs=jobs, scheduler=scheduler):
         typer.echo(f"Wrote {page}")
 
 
 @app.command()
+@_reads
 def convert(
     files: Files,
     out: Annotated[Path, _option("A .csv, .csv.gz, .parquet or .nc file.", "FILE")],
-    rate: Rate = None,
-    time_unit: TimeUnit = None,
-    keypoint: Keypoint = None,
-    columns: Columns = None,
-    trials: Trials = None,
-    features: Annotated[Path | None, _option("A table of stimulus features.", "FILE")] = None,
+    **options: Any,
 ) -> None:
     """Read recordings in any known format, and write them as one tidy table or netCDF file."""
     _require_suffix(out, ".csv", ".csv.gz", ".parquet", ".nc")
-    options = {"rate": rate, "time_unit": time_unit, "keypoint": keypoint}
-    study = _read(files, out, columns, trials=trials, features=features, **options)
+    study = _read(files, out, options)
     wb.write(study, out)
     typer.echo(
         f"Wrote {out} (trials: {study.sizes['trial']:,}, samples: {study.sizes['sample']:,})"
@@ -110,28 +150,31 @@ def convert(
 
 
 @app.command()
+@_reads
 def strokes(
     files: Files,
     out: Annotated[Path, _option("A .csv file, with a row for each stroke.", "FILE")],
     profile: Annotated[
-        str, typer.Option(help="gaussian, lognormal, gamma, beta, dbl or gev.", metavar="P")
+        str,
+        typer.Option(
+            help="gaussian, lognormal, gamma, beta, dbl, gev or minimum_jerk.", metavar="P"
+        ),
     ] = "lognormal",
-    curve: Annotated[str, typer.Option(help="clothoid or arc.", metavar="C")] = "clothoid",
+    curve: Annotated[str, typer.Option(help="clothoid, arc or line.", metavar="C")] = "clothoid",
     method: Annotated[str, typer.Option(help="refined or paper.", metavar="M")] = "refined",
-    rate: Rate = None,
-    time_unit: TimeUnit = None,
-    keypoint: Keypoint = None,
-    columns: Columns = None,
+    strokes: Annotated[int | None, _option("A fixed number of strokes in each run.", "N")] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    **options: Any,
 ) -> None:
     """Decompose movements into strokes, and write the table of strokes."""
     from workbench._support.files import write_csv
     from workbench.reports.workers import executor
 
     _require_suffix(out, ".csv", ".csv.gz")
-    study = _read(files, out, columns, rate=rate, time_unit=time_unit, keypoint=keypoint)
+    study = _read(files, out, options)
     choices: dict[str, Any] = {"profile": profile, "curve": curve, "method": method}
+    choices |= {} if strokes is None else {"strokes": strokes}
     with executor(jobs, scheduler) as workers:
         result = wb.decompose(study, **choices, executor=workers)
     write_csv(result.table, out)
@@ -147,8 +190,7 @@ def init(
 
     copied, kept = copy_to(folder)
     also = f", and left the {len(kept)} that were already there as they are" if kept else ""
-    files = "file" if len(copied) == 1 else "files"
-    typer.echo(f"Copied {len(copied)} {files} to {folder}{also}.")
+    typer.echo(f"Copied {count(len(copied), 'file')} to {folder}{also}.")
     typer.echo("Run `jupyter lab` in that folder, and open one of its notebooks.")
 
 
@@ -157,6 +199,9 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
             signal.signal(number, _interrupt)
+    for stream in (sys.stdout, sys.stderr):  # a file's name may not be in the console's alphabet
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.formatwarning = lambda message, *_: f"Warning: {message}\n"  # type: ignore[assignment]
     try:
         app(prog_name="workbench")
     except OSError as error:
@@ -180,16 +225,17 @@ def _require_suffix(out: Path, *suffixes: str) -> None:
         raise ValueError(f"--out must name a file that ends in {' or '.join(suffixes)}, not {out}.")
 
 
-def _read(files: list[str], out: Path, columns: str | None, **options: Any) -> Any:
+def _read(files: list[str], out: Path, options: dict[str, Any]) -> Any:
     """The study in these files, unless `out` is one of the inputs."""
     from workbench.io import list_files
     from workbench.reports.parameters import parse_value
 
+    options = {name: value for name, value in options.items() if value is not None}
     tables = [value for value in options.values() if isinstance(value, Path)]
     if out.exists() and any(out.samefile(path) for path in [*list_files(files), *tables]):
         raise ValueError(f"{out} is one of the inputs. Choose another --out.")
-    if columns is not None:
-        options["columns"] = parse_value("--columns", columns)
+    if "columns" in options:
+        options["columns"] = parse_value("--columns", options["columns"])
         if not isinstance(options["columns"], dict | list):
             raise ValueError("--columns must be a mapping, such as '{time: t, x: px, y: py}'.")
     return wb.read(files, **options)

@@ -3,39 +3,46 @@
 from types import SimpleNamespace
 from unittest.mock import patch
 
-import holoviews as hv
 import nbformat
 
-from workbench.plot import style
-from workbench.reports import Report
+import workbench as wb
+from workbench.reports import Report, report
 from workbench.reports.bundle import root
 
 
-def run_cells(name, render=False, **parameters):
-    """The notebook's variables, with what it found, left out, tabled and drew."""
-    seen = SimpleNamespace(findings=[], left_out=[], tables={}, figures={})
+def run_cells(name, render=False, edit=lambda source: source, **parameters):
+    """The notebook's variables, with what it answered, found, left out, tabled and drew."""
+    said, names, tables, figures = {}, {}, {}, {}
 
     def figure(self, figure, caption, name, table=None):
-        assert style.description(figure)
-        seen.figures[name] = hv.render(figure) if render else figure
+        assert wb.plot.description(figure)
+        figures[name] = wb.plot.html(figure) if render else figure
 
-    recorders = {
-        "finding": lambda self, sentence: seen.findings.append(sentence),
-        "left_out": lambda self, sentence: seen.left_out.append(sentence),
-        "table": lambda self, table, caption, name: seen.tables.update({name: table}),
-        "figure": figure,
-    }
-    names = {}
-    with patch.multiple(Report, **recorders):
+    def table(self, table, caption, name):
+        tables[name] = table
+        return report.tables.html(table, caption)
+
+    def say(role, text, **facts):
+        said[role] = f"{said.get(role, '')} {text}".strip()
+
+    with (
+        patch.multiple(Report, figure=figure, _table=table),
+        patch.multiple(report, say=say, show=lambda *args, **facts: None),
+    ):
         for cell in nbformat.read(root() / "notebooks" / f"{name}.ipynb", as_version=4).cells:
             if cell.cell_type == "code":
-                exec(cell.source, names)
+                exec(edit(cell.source), names)
                 if "parameters" in cell.metadata.get("tags", []):
                     assert set(parameters) <= set(names)
                     names |= parameters
-    seen.names, seen.findings, seen.left_out = (
-        names,
-        " ".join(seen.findings),
-        " ".join(seen.left_out),
+    assert 0 < len(said["answer"].split()) <= 80
+    assert "nan" not in " ".join(said.values()).replace("%", " ").split()
+    return SimpleNamespace(
+        names=names,
+        tables=tables,
+        figures=figures,
+        answer=said["answer"],
+        findings=said.get("finding", ""),
+        left_out=said.get("left-out", ""),
+        methods=said["methods"],
     )
-    return seen

@@ -1,3 +1,5 @@
+import inspect
+import os
 import re
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import workbench as wb
+from workbench import cli
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -47,6 +50,21 @@ def test_convert_passes_on_how_to_read(workbench, tmp_path):
     options = ["--columns", "{time: when, x: across}", "--time-unit", "ms"]
     assert workbench("convert", "odd.csv", "--out", "new/out.csv", *options).returncode == 0
     assert pd.read_csv(tmp_path / "new" / "out.csv").time_s.tolist() == [0, 0.01, 0.02]
+
+
+def test_every_keyword_of_read_is_an_option():
+    _, *keywords = inspect.signature(wb.read).parameters
+    assert set(keywords) == set(cli.READING)
+
+
+def test_the_version(workbench):
+    assert workbench("--version").stdout == f"workbench {wb.__version__}\n"
+
+
+def test_a_name_that_the_console_cannot_spell_is_no_failure(workbench, samples, tmp_path):
+    console = {"env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "encoding": "cp1252"}
+    assert workbench("convert", samples, "--out", "żółw.csv", **console).returncode == 0
+    assert (tmp_path / "żółw.csv").exists()
 
 
 def test_strokes_writes_the_librarys_table(workbench, samples, tmp_path):
@@ -101,5 +119,5 @@ def test_the_pins_and_the_conda_environment_follow_the_dependencies():
         name = canonicalize_name(each.name)
         assert name in pins and pins[name] in each.specifier, f"{each}: run `make pins`"
     conda = yaml.safe_load((CHECKOUT / "environment.yml").read_text())["dependencies"]
-    listed = {Requirement(line).name.removesuffix("-core") for line in conda[:-1]}
-    assert {canonicalize_name(each.name) for each in needed} <= listed | {"clevercsv"}
+    listed = {re.sub("-(core|base)$", "", Requirement(line).name) for line in conda[:-1]}
+    assert {canonicalize_name(each.name) for each in needed} <= listed | {"clevercsv", "c3d"}

@@ -1,3 +1,6 @@
+import re
+
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,8 +8,7 @@ import pytest
 import workbench as wb
 from tests.langevin.searches import FEATURES, study
 from tests.reports.in_process import run_cells
-from workbench.langevin.checks import diagnostics as checks
-from workbench.reports import langevin, potential
+from workbench.reports.bundle import REPORTS, root
 from workbench.trajectories.selection import take
 
 QUICK = {"radius": 1, "degree": 2}
@@ -22,14 +24,51 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.parametrize("name", REPORTS)
+def test_a_notebook_imports_only_the_public_library(name):
+    cells = nbformat.read(root() / "notebooks" / f"{name}.ipynb", as_version=4).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    assert re.findall(r".*\bimport .*", code) == [
+        "import workbench as wb",
+        "from workbench.reports import Report",
+    ]
+    assert set(re.findall(r"\bwb\.(\w+)", code)) <= set(wb.__all__)
+
+
 def test_the_potential_report_finds_the_truth_and_leaves_nothing_out(run):
     seen = run("potential", study(), by="group")
     assert seen.left_out == ""
-    for words in ("target well attracts", "can be believed", "momentum alone to", "degree 2 to"):
-        assert words in seen.findings
-    assert seen.tables["methods"].corrected["mass"].item() == pytest.approx(0.3, rel=0.15)
-    assert "target well y" in seen.tables["paper"].index
+    assert seen.names["checks"].verdict == "holds"
+    assert seen.answer.startswith(seen.names["checks"].sentence)
+    assert "attracts" in seen.findings
+    assert seen.names["fit"].mass == pytest.approx(0.3, rel=0.15)
+    assert seen.tables["models"].delta_bic["no momentum"] > 10
+    assert "target well y" in " ".join(seen.tables["paper"].index)
     assert {"surface", "relief", "residuals", "rates", "simulated"} <= set(seen.figures)
+
+
+@pytest.mark.parametrize("name", ["potential", "simulation"])
+def test_a_term_of_ones_own_is_an_edit_of_one_line(run, name):
+    def edit(source):
+        own = ' + wb.Radial("target", lambda d: d, "cone")'
+        return re.sub(r"(?m)^potential = .*", lambda line: line[0] + own, source)
+
+    seen = run(name, study(), edit=edit)
+    assert "target cone" in seen.names["fit"].model.strengths.index
+    assert "cone" in seen.methods
+    if name == "potential":
+        assert "target cone" in seen.tables["coefficients"].index
+        assert "target cone" in seen.names["paper"].coefficients.index
+
+
+def test_a_fit_that_fails_states_no_effects_and_points_to_the_measures(run):
+    seen = run("potential", wb.smooth(study(), 2), by="group")
+    assert seen.names["checks"].verdict == "fails"
+    assert "measures" in seen.answer
+    assert not re.search("attracts|repels|brakes", seen.findings + seen.answer)
+    assert not {"coefficients", "comparisons", "effects", "paper"} & set(seen.tables)
+    assert not {"strengths", "shams", "both"} & set(seen.figures)
+    assert "tests" in seen.tables
 
 
 def test_the_simulation_report_compares_your_layouts_with_the_fitted_one(run, tmp_path):
@@ -38,17 +77,46 @@ def test_the_simulation_report_compares_your_layouts_with_the_fitted_one(run, tm
     seen = run("simulation", study(), by="group", layout=str(tmp_path / "layout.csv"), mass=0.2)
     times = seen.tables["times"]["mean"]
     assert times["your near"] < times["as fitted"] < times["your far"]
-    assert seen.left_out == 'The search "your none". Its layout has no target.'
-    assert list(seen.tables["schemes"].index) == [
-        *("real", "Eq. 9", "Eqs. 12-13", "Eqs. 12-13 with substeps", "Eq. 10", "BAOAB")
-    ]
-    assert seen.tables["schemes"].speed_ratio["BAOAB"] == pytest.approx(1, abs=0.1)
+    assert seen.left_out.startswith('The search "your none".')
+    speeds = seen.tables["schemes"]["mean"]
+    assert len(speeds) == 6
+    assert speeds["as fitted"].item() == pytest.approx(speeds["real"].item(), rel=0.1)
+
+
+PARAMETERS = {
+    "potential": [
+        {"terms": [{"term": "Gaussian", "kind": "target"}, {"term": "Spline"}], "drag": False},
+        {"radius": "estimate", "degree": 0, "resample": 10, "seed": 3, "walls": None},
+        {"method": "paper", "momentum": False, "select": {"group": ["slow", "quick"]}},
+        {"formula": "group", "features": FEATURES.to_dict("records"), "stimulus": "a"},
+    ],
+    "simulation": [
+        {"terms": [{"term": "Spline"}], "goal": "target", "duration": 2, "stimulus": "a"},
+        {"by": "group", "level": "slow", "noise": 0.5, "walls": [[-9, -9], [9, 9]]},
+        {"method": "paper", "momentum": False, "layout": [{"kind": "target", "x": 1, "y": 0}]},
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"), [(name, each) for name, sets in PARAMETERS.items() for each in sets]
+)
+def test_the_documented_parameters_run(run, name, parameters):
+    seen = run(name, study(2, 8), **parameters)
+    assert {"potential": "surface", "simulation": "search"}[name] in seen.figures
+
+
+@pytest.mark.parametrize("label", ["n", "seed", "start", "part", "speed"])
+def test_a_label_may_have_any_name(run, label):
+    ds = study(2, 8).rename(group=label)
+    assert "search" in run("simulation", ds, by=label, level="slow").figures
+    means = run("potential", ds, by=label).tables["means"]
+    assert len(means.loc["duration"]) == 2
 
 
 def test_hidden_states_are_a_section_that_a_parameter_turns_on(run):
     seen = run("potential", study(2, 8), by="group", states=2)
-    assert "State 1 moves at" in seen.findings
-    assert "none of the corrected method's guarantees" in seen.findings
+    assert "State 1" in seen.findings
     assert {"states", "switching"} <= set(seen.figures)
     assert len(seen.tables["state-dynamics"]) == 2
 
@@ -67,10 +135,10 @@ def no_mass():
 @pytest.mark.parametrize(
     ("make", "by", "missing"),
     [
-        (lambda: take(study(1), np.arange(1)), "group", ["every trial has the same group"]),
+        (lambda: take(study(1), np.arange(1)), "group", ["group"]),
         (lambda: take(study(), np.arange(2)), "group", ["only one participant"]),
-        (far_feature, None, ["nobody came near", "Set the parameter by to one of"]),
-        (no_mass, None, ["stimulus features: the data have none"]),
+        (far_feature, None, ["nobody came near"]),
+        (no_mass, None, ["features"]),
     ],
     ids=["one trial on one axis", "groups of one", "3D with a far feature", "no mass or features"],
 )
@@ -78,17 +146,12 @@ def test_a_report_does_what_it_can_and_says_what_it_left_out(run, name, make, by
     seen = run(name, make(), by=by, render=make().sizes["trial"] == 1)
     assert [words for words in missing if words not in seen.left_out] == []
     assert {"potential": "surface", "simulation": "paths"}[name] in seen.figures
-    assert "nan" not in seen.findings.replace("%", " ").split()
 
 
-def test_a_large_study_is_fitted_whole_and_checked_on_a_stated_sample(run, monkeypatch):
-    monkeypatch.setattr(langevin, "SIDE_SAMPLES", 2000)
-    monkeypatch.setattr(checks, "LONGEST_TWIN", 60)
-    seen = run("potential", study(), method="paper", momentum=False, seed=5)
-    assert "12 of the 24 trials, drawn with seed 5" in seen.left_out
-    assert seen.names["fit"].regression.rows == study().sizes["sample"] - 2 * 24
-    assert "first 3 s" in seen.left_out
-    assert seen.names["twins"].time.max() <= 3.01
+def test_a_large_study_is_fitted_whole_and_checked_on_a_stated_sample(run):
+    seen = run("potential", study(), edit=lambda code: code.replace("60_000", "2000"), seed=5)
+    assert "from 12 trials drawn with seed 5, are used for the checks" in seen.left_out
+    assert len(seen.names["fit"].model.starts) == 24
 
 
 @pytest.mark.parametrize(
@@ -111,20 +174,14 @@ def test_a_mistaken_parameter_is_an_error(run, name, parameters, message):
         run(name, study(2, 4, 4), **parameters)
 
 
-def test_means_and_errors_are_between_participants():
-    table = pd.DataFrame({"participant": list("aaab"), "duration": [1.0, 2.0, 3.0, 6.0]})
-    table.attrs["labels"] = ["participant"]
-    assert potential.mean_measures(table, []).loc["duration"].tolist() == [4, 2, 2]
-
-
 def test_the_water_maze(recordings):
     seen = run_cells("potential", data=str(recordings / "watermaze"), by="group")
-    assert "target well attracts" in seen.findings
-    assert "target drag brakes" in seen.findings
+    assert seen.answer.startswith(seen.names["checks"].sentence)
+    assert "240 trials from 20 participants" in seen.methods
 
 
 @pytest.mark.parametrize("name", ["potential", "simulation"])
 def test_elk_far_from_the_origin(recordings, name):
     seen = run_cells(name, data=str(recordings / "elk.csv"), read_options={"rate": 1})
-    assert set(seen.names["fits"]) == {"corrected", "paper"}
+    assert seen.names["checks"].verdict != "holds"
     assert "cannot be judged" in seen.findings

@@ -2,7 +2,7 @@ import pytest
 
 import workbench as wb
 from workbench.reports import inputs
-from workbench.reports.parameters import parse_value, read_sets
+from workbench.reports.parameters import overridden, parse_value, read_sets
 from workbench.reports.planning import plans
 
 
@@ -78,15 +78,35 @@ def test_each_level_gets_a_folder_of_its_own(tmp_path, samples):
     planned = plans("pacf", given, tmp_path, "participant")
     assert [plan.folder.parent for plan in planned] == [tmp_path] * 3
     assert len({plan.folder for plan in planned}) == 3
-    trials = [inputs.load(plan.parameters, "search").study.sizes["trial"] for plan in planned]
+    trials = [inputs.load(plan.parameters, "search")[0].sizes["trial"] for plan in planned]
     assert sorted(trials) == [1, 2, 2]
 
 
+def test_each_level_keeps_only_its_own_edits_and_trial_to_show(tmp_path, samples):
+    edits = [{"remove_stroke": {"trial": trial, "run": 0, "stroke": 1}} for trial in ("007/1", "x")]
+    given = {"data": str(samples), "edits": edits, "show_trial": "007/2"}
+    found = {p.heading: p.parameters for p in plans("primitives", given, tmp_path, "participant")}
+    own, other = found["participant 007"], found["participant =1+1"]
+    assert (own["edits"], own["show_trial"]) == (edits, "007/2")
+    assert (other["edits"], other["show_trial"]) == (edits[1:], None)  # a typo stays an error
+
+
+def test_options_of_reading_add_up():
+    first, second = (
+        {"read_options": {"rate": 3}, "select": {"a": 1}},
+        {"read_options": {"units": "m"}},
+    )
+    assert overridden(first, second | {"select": {"b": 2}}) == {
+        "read_options": {"rate": 3, "units": "m"},
+        "select": {"b": 2},
+    }
+
+
 def test_the_examples_tables_belong_to_the_example_alone(samples):
-    assert {"group", "feature_kind"} <= set(inputs.load({}, "search").study)
-    own = inputs.load({"data": str(samples)}, "search")
-    assert own.files == [samples]
-    assert not {"group", "feature_kind"} & set(own.study)
+    assert {"group", "feature_kind"} <= set(inputs.load({}, "search")[0])
+    own, files, _ = inputs.load({"data": str(samples)}, "search")
+    assert files == [samples]
+    assert not {"group", "feature_kind"} & set(own)
 
 
 def test_features_may_be_given_as_rows(samples):
@@ -95,9 +115,9 @@ def test_features_may_be_given_as_rows(samples):
         {"kind": "wall", "geometry": "LINESTRING (0 0, 2 0)"},
     ]
     for data in (None, str(samples)):
-        table = wb.feature_table(inputs.load({"data": data, "features": rows}, "search").study)
+        table = wb.feature_table(inputs.load({"data": data, "features": rows}, "search")[0])
         assert table[["kind", "x", "y"]].values.tolist() == [["target", 1, 2], ["wall", 1, 0]]
-    assert "feature_kind" not in inputs.load({"features": []}, "search").study
+    assert "feature_kind" not in inputs.load({"features": []}, "search")[0]
 
 
 @pytest.mark.parametrize(

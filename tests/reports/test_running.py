@@ -5,12 +5,15 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 from urllib.parse import unquote
 
+import nbformat
 import psutil
 import pytest
 
-from workbench.reports import run
+from workbench._support.arguments import Refusal
+from workbench.reports import Report, publishing, run
 
 TABLE = """
 import pandas as pd
@@ -18,6 +21,7 @@ from workbench.reports import Report
 report = Report(name=name)
 report.table(pd.DataFrame({"label": ["=1+1", "<b>x</b>"]}), "Labels", name)
 report.finding(f"The name is {name}.")
+report.left_out(f"Nothing is known of {name}.")
 if name == "bad":
     raise ValueError("This name is bad.\\nTry another.")
 """
@@ -56,7 +60,7 @@ def test_only_a_whole_report_replaces_an_earlier_one(workbench, notebook, tmp_pa
     assert before["own-first.csv"].split() == [b"label", b"'=1+1", b"<b>x</b>"]
 
     done = workbench("report", path, "-p", "name", "bad")
-    assert (done.returncode, done.stderr) == (1, "Error: own: This name is bad. Try another.\n")
+    assert (done.returncode, done.stderr) == (1, "Error: own: This name is bad.\nTry another.\n")
     assert contents(out) == before
 
     (out / "own-notes.csv").write_text("mine")
@@ -70,7 +74,10 @@ def test_many_sets_give_an_index_even_if_one_fails(notebook, tmp_path):
         run(path, [{"name": "good"}, {"name": "bad"}], out)
     index = (out / "index.html").read_text()
     (link,) = re.findall(r'<a href="(.+?)"', index)
-    assert "The name is good." in (out / unquote(link)).read_text()
+    page = (out / unquote(link)).read_text()
+    assert "The name is good." in page
+    assert "<title>own (1. name = &#34;good&#34;)</title>" in page
+    assert "Nothing is known of good." in index
     assert "The name is good." in index
     assert "This name is bad." in index
 
@@ -79,6 +86,63 @@ def test_a_kernel_that_ends_is_one_line(notebook, tmp_path):
     with pytest.raises(ValueError, match=r"^own: Python stopped[^\n]*$"):
         run(notebook("", "import os; os._exit(1)"), out=tmp_path / "out")
     assert set(contents(tmp_path)) == {"own.ipynb"}
+
+
+def test_a_notebook_that_exits_early_has_failed(notebook, tmp_path):
+    with pytest.raises(ValueError, match=r"called sys\.exit"):
+        run(notebook("", "import sys; sys.exit()", "print('never')"), out=tmp_path / "out")
+
+
+def test_only_a_refusal_is_left_out():
+    report = Report()
+    with report.optional("A part"):
+        raise Refusal("The data are too few.")
+    with pytest.raises(ValueError, match="a bug"), report.optional("A part"):
+        raise ValueError("a bug")
+
+
+@pytest.mark.parametrize("name", ["own.html", "own-first.csv", "index.html"])
+def test_the_users_own_files_are_never_replaced(notebook, tmp_path, name):
+    (out := tmp_path / "out").mkdir()
+    (out / name).write_text("mine")
+    with pytest.raises(ValueError, match=f"would overwrite .*{name}"):
+        run(notebook("name = 'first'", TABLE), [{}] if name == "index.html" else {}, out)
+    assert contents(out) == {name: b"mine"}
+
+
+def publish(out, content, *names):
+    with publishing.scratch_folder(out) as scratch:
+        for name in names:
+            (scratch / name).write_text(content)
+        publishing.sign(nbformat.v4.new_notebook(), scratch, "r.ipynb")
+        publishing.publish(scratch, out / "r.ipynb", [])
+
+
+def test_a_table_that_the_user_changed_is_neither_replaced_nor_removed(tmp_path):
+    publish(tmp_path, "old", "r.html", "r-a.csv")
+    (tmp_path / "r-a.csv").write_text("with my notes")
+    with pytest.raises(ValueError, match=r"r-a\.csv, which is yours or has your changes"):
+        publish(tmp_path, "new", "r.html", "r-a.csv")
+    publish(tmp_path, "new", "r.html")
+    assert (contents(tmp_path)["r-a.csv"], contents(tmp_path)["r.html"]) == (
+        b"with my notes",
+        b"new",
+    )
+
+
+def test_a_table_that_another_program_holds_leaves_the_report_whole(tmp_path, monkeypatch):
+    publish(tmp_path, "old", "r.html", "r-a.csv", "r-b.csv", "r-c.csv")
+    before, replace = contents(tmp_path), Path.replace
+
+    def held(source, target):
+        if tmp_path / "r-b.csv" in (source, target):
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", held)
+    with pytest.raises(OSError, match=r"r-b\.csv: Access is denied\. Close it"):
+        publish(tmp_path, "new", "r.html", "r-a.csv", "r-b.csv", "r-c.csv")
+    assert contents(tmp_path) == before
 
 
 def test_a_report_overwrites_no_notebook_and_no_input(notebook, samples, tmp_path):

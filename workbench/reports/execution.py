@@ -21,6 +21,7 @@ from workbench.reports.parameters import Parameters
 
 MAX_SOCKET_PATH = 90
 START_SECONDS = 180
+MISTAKES = ("ValueError", "Refusal", "OSError", "FileNotFoundError", "PermissionError")
 PROGRESS_BAR = re.compile(r"\r[^\r\n]*")
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())  # failures are raised instead
@@ -33,7 +34,7 @@ class _ThisPython(AsyncKernelManager):
 
     @property
     def kernel_spec(self) -> KernelSpec:
-        launch = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        launch = [sys.executable, "-P", "-m", "ipykernel", "-f", "{connection_file}"]
         options = [f"--ext={kernel.__name__}", "--HistoryManager.enabled=False"]
         return KernelSpec(argv=launch + options, language="python", display_name="Python 3")
 
@@ -93,7 +94,7 @@ class Execution:
         pass
 
     def _execute(self, manager: _ThisPython) -> Any:
-        return papermill.execute_notebook(
+        notebook = papermill.execute_notebook(
             self.notebook,
             None,
             self.parameters,
@@ -105,6 +106,15 @@ class Execution:
             km=manager,
             on_cell_executed=self._advance,
         )
+        for cell in notebook.cells:
+            for output in list(cell.get("outputs", [])):
+                if output.get("ename") == "SystemExit":  # which papermill takes for a success
+                    raise ValueError("The notebook called sys.exit() before it had ended.")
+                if output.get("name") == "stderr":
+                    output.text = PROGRESS_BAR.sub("", output.text).strip()
+                    if not output.text:
+                        cell.outputs.remove(output)
+        return notebook
 
     def _advance(self, **_: Any) -> None:
         self.cells_done += 1
@@ -128,6 +138,6 @@ def _environment(settings: kernel.Settings, folder: str) -> dict[str, str]:
 
 def _cause(error: papermill.PapermillExecutionError) -> str:
     """The message of a user's mistake; of anything else, also its type and place."""
-    if error.ename in ("ValueError", "OSError", "FileNotFoundError", "PermissionError"):
+    if error.ename in MISTAKES:
         return re.sub(r"^\[Errno \d+\] ", "", str(error.evalue))
     return f"{error.ename} in cell {error.cell_index + 1}: {error.evalue}"

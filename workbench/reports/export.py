@@ -1,21 +1,27 @@
-"""An executed notebook as one HTML page that opens with its findings and needs no network."""
+"""An executed notebook as one HTML page that opens with its answer and needs no other file."""
 
+import base64
+import io
 import re
-from dataclasses import dataclass
+import zipfile
+from dataclasses import dataclass, field
 from datetime import datetime
 from html import escape
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from latex2mathml.converter import convert
 from nbconvert.filters import strip_ansi
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
-from workbench.reports import provenance
-from workbench.reports.execution import PROGRESS_BAR
+from workbench.reports import tables
 from workbench.reports.parameters import Parameters
+from workbench.reports.planning import Plan
 
+ZIPPED_BYTES = 1_000_000  # a larger table is zipped, so that the page can still be mailed
+AT_THE_TOP = ("example", "warning", "answer", "data")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
@@ -23,28 +29,40 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TITLE = re.compile(r"\A\s*# +(.+)\n?")
+_SECTION = re.compile(r"\A\s*## +(.+)\n?")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A report, as an index lists it: with its findings, or with the cause of its failure."""
+    """A report, as an index lists it: with its `statements`, or with the cause of its failure."""
 
     heading: str
     link: str
     title: str
-    sentences: list[str]
-    failed: bool = False
+    said: dict[str, list[str]]
+    failure: str | None = None
+
+
+@dataclass
+class _Section:
+    heading: str
+    tags: list[str] = field(default_factory=list)
+    parts: list[str] = field(default_factory=list)
+    has_output: bool = False
 
 
 def facts(notebook: Any, role: str) -> list[dict[str, Any]]:
     """What `Report` noted beside each of its outputs of one role."""
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    noted = [output.get("metadata", {}).get("workbench", {}) for output in outputs]
+    noted = [_noted(output) for cell in notebook.cells for output in cell.get("outputs", [])]
     return [each for each in noted if each.get("role") == role]
 
 
-def sentences(notebook: Any, role: str) -> list[str]:
-    return [each["text"] for each in facts(notebook, role)]
+def statements(notebook: Any) -> dict[str, list[str]]:
+    """The sentences that the top of the page and the index repeat, by role."""
+    return {
+        role: list(dict.fromkeys(each["text"] for each in facts(notebook, role)))
+        for role in (*AT_THE_TOP, "finding", "left-out")
+    }
 
 
 def title(notebook: Any, otherwise: str) -> str:
@@ -54,33 +72,65 @@ def title(notebook: Any, otherwise: str) -> str:
     return found[1].strip() if found else otherwise
 
 
-def drop_progress_bars(notebook: Any) -> None:
-    """Take the spent progress bars out of the notebook's standard error."""
-    for cell in notebook.cells:
-        for output in list(cell.get("outputs", [])):
-            if output.get("name") == "stderr":
-                output.text = PROGRESS_BAR.sub("", output.text)
-                if not output.text.strip():
-                    cell.outputs.remove(output)
-
-
-def page(notebook: Any, path: Path, parameters: Parameters) -> str:
-    """The report of the notebook that was read from `path`."""
-    body = [_cell(cell, index == 0, path.parent) for index, cell in enumerate(notebook.cells)]
+def page(notebook: Any, plan: Plan, parameters: Parameters, folder: Path) -> str:
+    """The report of an executed notebook, holding the tables that it wrote to `folder`."""
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    figures = {_noted(each)["name"]: each for each in outputs if "name" in _noted(each)}
+    wanted = [name for answer in facts(notebook, "answer") for name in answer["figures"]]
+    lead = next((figures[name] for name in wanted if name in figures), None)
+    intro, *sections = _sections(notebook, plan.path.parent, lead)
     if not facts(notebook, "provenance"):
-        body += ["<h2>Provenance</h2>", provenance.html(parameters, [])]
-    roles = ("example", "data", "finding", "left-out")
-    return _TEMPLATES.get_template("report.html").render(
-        title=title(notebook, path.stem),
+        sections.append(_Section("Provenance", ["folded"], [tables.provenance(parameters)]))
+    html = _TEMPLATES.get_template("report.html").render(
+        title=" ".join([title(notebook, plan.name), *[f"({plan.heading})"] * bool(plan.heading)]),
         made=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
-        said={role: sentences(notebook, role) for role in roles},
-        body="\n".join(body),
+        said=statements(notebook),
+        lead=lead.data["text/html"] if lead else "",
+        intro=intro,
+        sections=[each for each in sections if each.has_output or "optional" not in each.tags],
     )
+    links = {f'<a href="{quote(path.name)}">': _download(path) for path in folder.iterdir()}
+    return re.sub(r'<a href="[^"]*">', lambda link: links.get(link[0], link[0]), html)
 
 
 def index(entries: list[Entry]) -> str:
     """A page that links the reports of several parameter sets."""
     return _TEMPLATES.get_template("index.html").render(title="Reports", entries=entries)
+
+
+def _noted(output: Any) -> dict[str, Any]:
+    return output.get("metadata", {}).get("workbench", {})
+
+
+def _sections(notebook: Any, folder: Path, lead: Any) -> list[_Section]:
+    """What comes before the first "## " heading, and then what each one heads."""
+    sections = [_Section("")]
+    for index, cell in enumerate(notebook.cells):
+        tags = cell.metadata.get("tags", [])
+        if cell.cell_type == "markdown":
+            source = cell.source if index else _TITLE.sub("", cell.source)
+            if found := _SECTION.match(source):
+                heading = re.sub(r"\A<p>|</p>\s*\Z", "", _markdown(found[1], folder))
+                sections.append(_Section(heading, tags))
+            source = _SECTION.sub("", source)
+            sections[-1].parts.append(_markdown(source, folder, cell.get("attachments")))
+        elif cell.cell_type == "code" and cell.source.strip():
+            checked = "nbval-check-output" in tags  # what it prints is a test, not part of the text
+            shown = [_output(each, folder, checked) for each in cell.outputs if each is not lead]
+            sections[-1].parts += [f'<pre class="code">{escape(cell.source)}</pre>', *shown]
+            sections[-1].has_output |= any(shown)
+    return sections
+
+
+def _download(path: Path) -> str:
+    """The opening tag of a link that holds the file itself."""
+    content, name, kind = path.read_bytes(), path.name, "text/csv"
+    if len(content) > ZIPPED_BYTES:
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(name, content)
+        content, name, kind = buffer.getvalue(), f"{name}.zip", "application/zip"
+    address = f"data:{kind};base64,{base64.b64encode(content).decode()}"
+    return f'<a download="{escape(name)}" href="{address}">'
 
 
 class _Renderer(IPythonRenderer):
@@ -114,25 +164,13 @@ def _markdown(source: str, folder: Path, attachments: Any = None) -> str:
     return MarkdownWithMath(renderer=renderer).render(source)
 
 
-def _cell(cell: Any, is_first: bool, folder: Path) -> str:
-    if cell.cell_type == "markdown":
-        source = _TITLE.sub("", cell.source) if is_first else cell.source
-        return _markdown(source, folder, cell.get("attachments"))
-    if cell.cell_type != "code" or not cell.source.strip():
-        return ""
-    # What is printed for nbval is a test, not part of the text.
-    checked = "nbval-check-output" in cell.metadata.get("tags", [])
-    outputs = [_output(output, folder, checked) for output in cell.outputs]
-    return "\n".join([f'<pre class="code"><code>{escape(cell.source)}</code></pre>', *outputs])
-
-
 def _output(output: Any, folder: Path, checked: bool) -> str:
     if output.output_type == "stream":
         kind = "code" if checked and output.name == "stdout" else output.name
         return f'<pre class="{kind}">{escape(strip_ansi(output.text))}</pre>'
     data = output.get("data", {})
     loads_scripts = any(kind.startswith("application/vnd.holoviews") for kind in data)
-    if loads_scripts or output.get("metadata", {}).get("workbench", {}).get("role") == "example":
+    if loads_scripts or _noted(output).get("role") in AT_THE_TOP:
         return ""
     words = escape(strip_ansi(data.get("text/plain", "")))
     if "text/html" in data:

@@ -1,7 +1,7 @@
 """From the parameters that all reports share to a dataset."""
 
+import hashlib
 import inspect
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,16 @@ import pandas as pd
 import xarray as xr
 
 import workbench as wb
-from workbench.io import list_files
+from workbench._support.wording import count, sampling_rate
+from workbench.io import list_files, read_features
 from workbench.reports.bundle import root
 from workbench.reports.parameters import Parameters
+from workbench.reports.privacy import without_folders
+from workbench.trajectories.dataset import history
+from workbench.trajectories.features import tidy_features
 from workbench.trajectories.selection import take
 
+MAX_LAYOUTS = 7
 EXAMPLES = {
     "search": {
         "data": "search_samples.csv.gz",
@@ -32,17 +37,8 @@ _EXPECTED: dict[str, tuple[Any, str]] = {
 }
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """The chosen trials as they were recorded, and where they came from."""
-
-    study: xr.Dataset
-    files: list[Path]
-    trials_read: int
-
-
-def load(parameters: Parameters, example: str) -> Inputs:
-    """Read `data`, or else the example, with `trials` and `features`; then select and exclude."""
+def load(parameters: Parameters, example: str) -> tuple[xr.Dataset, list[Path], int]:
+    """The chosen trials of `data` or the example, the files read, and how many trials they had."""
     _check_types(parameters)
     given = {name: parameters.get(name) for name in ("data", "trials", "features")}
     given = {name: value for name, value in given.items() if value is not None}
@@ -50,28 +46,16 @@ def load(parameters: Parameters, example: str) -> Inputs:
         given = {name: root() / "data" / file for name, file in EXAMPLES[example].items()} | given
     data = given.pop("data")
     data = [str(path) for path in data] if isinstance(data, list) else str(data)
-    tables = {name: _table(name, value) for name, value in given.items()}
-    empty = [name for name, table in tables.items() if not isinstance(table, Path) and table.empty]
-    options: Parameters = tables | dict.fromkeys(empty)
-    study = wb.read(data, **options, **parameters.get("read_options") or {})
+    tables = {name: table(name, value) for name, value in given.items()}
+    empty = [name for name, each in tables.items() if not isinstance(each, Path) and each.empty]
+    options: Parameters = tables | dict.fromkeys(empty) | (parameters.get("read_options") or {})
+    study = wb.read(data, **options)
     study = wb.with_features(study, None) if "features" in empty else study
-    files = [*list_files(data), *(table for table in tables.values() if isinstance(table, Path))]
-    trials_read = study.sizes["trial"]
-    return Inputs(_chosen(study, parameters), files, trials_read)
+    files = [*list_files(data), *(each for each in tables.values() if isinstance(each, Path))]
+    return _chosen(study, parameters), files, study.sizes["trial"]
 
 
-def _chosen(study: xr.Dataset, parameters: Parameters) -> xr.Dataset:
-    """Both parameters refer to the whole study, so one may name trials that the other drops."""
-    kept = np.ones(study.sizes["trial"], dtype=bool)
-    for name, choose in (("select", wb.select), ("exclude", wb.exclude)):
-        if parameters.get(name):
-            kept &= study.get_index("trial").isin(choose(study, **parameters[name]).trial.values)
-    if not kept.any():
-        raise ValueError("select and exclude together leave no trials.")
-    return take(study, np.flatnonzero(kept))
-
-
-def _table(name: str, value: Any) -> Path | pd.DataFrame:
+def table(name: str, value: Any) -> Path | pd.DataFrame:
     """A table's file, or its rows if they were given in place."""
     if isinstance(value, pd.DataFrame):
         return value
@@ -82,6 +66,50 @@ def _table(name: str, value: Any) -> Path | pd.DataFrame:
             f"{name} must be a file or a list of rows, such as [{{kind: target, x: 1, y: 2}}]."
         )
     return pd.DataFrame(value)
+
+
+def layouts(source: Path | pd.DataFrame, dims: int) -> dict[str, pd.DataFrame]:
+    rows = tidy_features(read_features(source), dims)
+    names = [name for name in rows.stimulus.unique() if name] or [""]
+    if len(names) > MAX_LAYOUTS:
+        raise ValueError(f"layout has {len(names)} stimuli; give {MAX_LAYOUTS} at most.")
+    return {name: rows[rows.stimulus.isin([name, ""])].assign(stimulus="") for name in names}
+
+
+def in_words(study: xr.Dataset, trials_read: int = 0, rate: float | None = None) -> str:
+    """The size of the study and its rate, and what was done to it."""
+    words = f"The data are {count(study.sizes['trial'], 'trial')}"
+    words += f" (of {trials_read:,} read)" if study.sizes["trial"] < trials_read else ""
+    if "participant" in study:
+        words += f" from {count(len(set(study.participant.values)), 'participant')}"
+    words += f", with {count(study.sizes['sample'], 'sample')}"
+    if np.isfinite(usual := wb.check(study).rate.median()):
+        words += f" at {sampling_rate(usual)}"
+    words += "." if rate is None else f", resampled to {sampling_rate(rate)}."
+    steps = [
+        step for step in history(study) if not step.startswith(("read(", "select(", "exclude("))
+    ]
+    return f"{words} Earlier steps: {'; '.join(steps)}." if steps else words
+
+
+def checksums(files: list[Path], parameters: Parameters) -> pd.DataFrame:
+    rows = []
+    for path, name in zip(files, without_folders(list(map(str, files)), parameters), strict=True):
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        rows.append((name, path.stat().st_size, digest))
+    return pd.DataFrame(rows, columns=["file", "bytes", "sha256"])
+
+
+def _chosen(study: xr.Dataset, parameters: Parameters) -> xr.Dataset:
+    """Both parameters refer to the whole study, so one may name trials that the other drops."""
+    kept = np.ones(study.sizes["trial"], dtype=bool)
+    for name, choose in (("select", wb.select), ("exclude", wb.exclude)):
+        if parameters.get(name):
+            kept &= study.get_index("trial").isin(choose(study, parameters[name]).trial.values)
+    if not kept.any():
+        raise ValueError("select and exclude together leave no trials.")
+    return take(study, np.flatnonzero(kept))
 
 
 def _check_types(parameters: Parameters) -> None:

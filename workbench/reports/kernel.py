@@ -1,16 +1,18 @@
-"""The IPython extension of a report's kernel: figures become HTML that needs no kernel."""
+"""The IPython extension of a report's kernel, and the outputs from which the page is made."""
 
 import json
 import os
+import warnings
 from dataclasses import dataclass
 from html import escape
-from itertools import count
 from typing import Any
 
-SETTINGS = "WORKBENCH_REPORT"
+from IPython.display import display
 
-_numbers = count(1)
-_sent: set[str] = set()
+import workbench as wb
+
+SETTINGS = "WORKBENCH_REPORT"
+AS_TEXT = "tex2jax_ignore mathjax_ignore"  # JupyterLab would typeset a label between dollar signs
 
 
 @dataclass(frozen=True)
@@ -28,50 +30,37 @@ def settings() -> Settings | None:
     return Settings(**json.loads(os.environ[SETTINGS])) if SETTINGS in os.environ else None
 
 
+def show(html: str, text: str, /, **facts: Any) -> None:
+    """An output, with the facts that tell the page where it belongs."""
+    display({"text/html": html, "text/plain": text}, metadata={"workbench": facts}, raw=True)
+
+
+def say(role: str, text: str, **facts: Any) -> None:
+    show(f'<p class="{role} {AS_TEXT}">{escape(text)}</p>', text, role=role, text=text, **facts)
+
+
+def drawn(figure: Any) -> str:
+    """A figure as HTML that needs no script. In JupyterLab it is displayed, live, instead."""
+    if settings() is not None:
+        return wb.plot.html(figure)
+    display(figure)
+    return ""
+
+
 def load_ipython_extension(shell: Any) -> None:
+    """Draw every plot as a picture, and keep warnings to users for the top of the page."""
     shell.draws_static_figures = True
-    formatter = shell.display_formatter.ipython_display_formatter
-    formatter.for_type_by_name("holoviews.core.dimension", "Dimensioned", _show)
+    shell.display_formatter.ipython_display_formatter.for_type_by_name(
+        "holoviews.core.dimension",
+        "Dimensioned",
+        lambda figure: show(f"<figure>{drawn(figure)}</figure>", wb.plot.description(figure)),
+    )
+    usual = warnings.showwarning
 
+    def warn(message: Any, category: type[Warning], *place: Any) -> None:
+        if issubclass(category, UserWarning):
+            say("warning", str(message))
+        else:
+            usual(message, category, *place)
 
-def figure_html(figure: Any) -> str:
-    """A figure and the script that draws it. The Bokeh libraries that it needs go out first."""
-    import holoviews as hv
-    from bokeh.core.types import ID
-    from bokeh.embed import json_item
-
-    model = hv.render(figure, backend="bokeh")
-    modules = {type(part).__module__ for part in model.references()}
-    _send("bokeh")
-    if any(module.startswith("bokeh.models.widgets") for module in modules):
-        _send("bokeh-widgets")
-    if "bokeh.models.widgets.tables" in modules:
-        _send("bokeh-tables")
-    for chart in model.select({"output_backend": "webgl"}):
-        chart.output_backend = "canvas"
-    for toolbar in model.select({"logo": "normal"}):
-        toolbar.logo = None
-    target = f"figure-{os.getpid()}-{next(_numbers)}"
-    item = json.dumps(json_item(model, ID(target)), separators=(",", ":")).replace("<", r"\u003c")
-    return f'<div class="plot" id="{target}"></div><script>Bokeh.embed.embed_item({item})</script>'
-
-
-def _send(library: str) -> None:
-    from bokeh.resources import Resources
-    from IPython.display import display
-
-    if library not in _sent:
-        _sent.add(library)
-        source = Resources(mode="inline", components=[library]).js_raw[0]  # type: ignore[list-item]
-        display({"text/html": f"<script>{source}</script>"}, raw=True)
-
-
-def _show(figure: Any) -> None:
-    from IPython.display import display
-
-    from workbench.plot.style import description
-
-    words = description(figure)
-    caption = f'<figcaption class="bare">{escape(words)}</figcaption>' if words else ""
-    html = f"<figure>{figure_html(figure)}{caption}</figure>"
-    display({"text/html": html, "text/plain": words}, raw=True)
+    warnings.showwarning = warn  # type: ignore[assignment]

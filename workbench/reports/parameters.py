@@ -11,7 +11,7 @@ Parameters = dict[str, Any]
 
 MAX_FILE_BYTES = 20_000_000
 MAX_VALUES = 1_000_000
-_PATHS = ("data", "trials", "features")  # a folder may be called 2024.10
+_PATHS = ("data", "trials", "features", "layout")  # a folder may be called 2024.10
 
 # YAML's own rules would turn 007 into 7, "no" into False, 1:30 into 90 and 2024-05-01 into a date.
 _SCALARS = {
@@ -52,6 +52,13 @@ def read_sets(path: Path) -> Parameters | list[Parameters]:
     if not sets or not all(isinstance(each, dict) for each in sets):
         raise ValueError(f'{path}: expected lines such as "seed: 1", or a list of such sets.')
     return content
+
+
+def overridden(parameters: Parameters, later: Parameters) -> Parameters:
+    """The later value of each. Options of reading add up, since errors advise one at a time."""
+    old, new = parameters.get("read_options"), later.get("read_options")
+    both = {"read_options": old | new} if isinstance(old, dict) and isinstance(new, dict) else {}
+    return parameters | later | both
 
 
 def declared(notebook: Any) -> Parameters:

@@ -3,14 +3,22 @@
 import difflib
 import json
 import re
+import warnings
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import nbformat
+import xarray as xr
 
+import workbench as wb
+from workbench.reports import inputs
 from workbench.reports.bundle import REPORTS, root
 from workbench.reports.parameters import Parameters, declared, plain
+from workbench.reports.privacy import without_folders
+from workbench.reports.publishing import check_index, earlier_files, refuse_to_overwrite
+from workbench.trajectories.dataset import label, text, texts
 
 MAX_SETS = 1000
 
@@ -58,6 +66,8 @@ def plans(
                 planned.append(Plan(path, notebook, own | chosen, folder, whole))
     for plan in planned:
         _check_target(plan)
+    if planned[0].heading:
+        check_index(out / "index.html")
     return planned
 
 
@@ -92,6 +102,7 @@ def _headings(sets: list[Parameters]) -> list[str]:
     """Each set's number, and the values in which the sets differ."""
     if len(sets) > MAX_SETS:
         raise ValueError(f"There are {len(sets):,} parameter sets; the limit is {MAX_SETS:,}.")
+    sets = [without_folders(given, given) for given in sets]
     keys = dict.fromkeys(key for given in sets for key in given)
     varying = [key for key in keys if any(given.get(key) != sets[0].get(key) for given in sets)]
     headings = []
@@ -104,18 +115,38 @@ def _headings(sets: list[Parameters]) -> list[str]:
 
 
 def _levels(parameters: Parameters, name: str, each: str | None) -> dict[str, Parameters]:
-    """For each level of the label, its heading and the `select` that picks it."""
+    """For each level of the label, its heading and the parameters that it changes."""
     if each is None:
         return {"": {}}
-    from workbench.reports.inputs import load
-    from workbench.trajectories.dataset import label, texts
-
-    study = load(parameters, "signatures" if name == "primitives" else "search").study
+    with warnings.catch_warnings(action="ignore"):  # each report gives them again
+        study, *_ = inputs.load(parameters, "signatures" if name == "primitives" else "search")
     levels = list(dict.fromkeys(texts(label(study, each))))
     if len(levels) > MAX_SETS:
         raise ValueError(f'"{each}" has {len(levels):,} values; --each takes {MAX_SETS:,} at most.')
-    chosen = parameters.get("select") or {}
-    return {f"{each} {level}": {"select": chosen | {each: level}} for level in levels}
+    changes = {}
+    for level in levels:
+        changed = _without_others(parameters, study, wb.select(study, {each: level}))
+        changed["select"] = (parameters.get("select") or {}) | {each: level}
+        changes[f"{each} {level}"] = changed
+    return changes
+
+
+def _without_others(parameters: Parameters, study: xr.Dataset, own: xr.Dataset) -> Parameters:
+    """The changes that drop what the parameters say of trials that are not in `own`."""
+
+    def is_others(name: Any, value: Any) -> bool:
+        if not isinstance(name, str) or name not in study or not isinstance(value, str | Real):
+            return False
+        return text(value) in set(texts(study[name].values)) - set(texts(own[name].values))
+
+    labels = {"show_trial": "trial", "stimulus": "stimulus", "level": parameters.get("by")}
+    changes: Parameters = {
+        k: None for k, name in labels.items() if is_others(name, parameters.get(k))
+    }
+    if edits := parameters.get("edits"):
+        others = {trial for trial in wb.Decomposition.trials_in(edits) if is_others("trial", trial)}
+        changes["edits"] = [e for e in edits if others.isdisjoint(wb.Decomposition.trials_in([e]))]
+    return changes
 
 
 def _folder(out: Path, heading: str, taken: list[Path]) -> Path:
@@ -127,21 +158,9 @@ def _folder(out: Path, heading: str, taken: list[Path]) -> Path:
 
 
 def _check_target(plan: Plan) -> None:
-    """Refuse to write over the notebook itself, or over any other that is not a report's."""
-    target = plan.target(".ipynb")
-    for folder in target.parents:
+    notebook = plan.target(".ipynb")
+    for folder in notebook.parents:
         if folder.is_file():
             raise ValueError(f"{folder} is a file. --out names the folder to write to.")
-    if target.exists() and (target.samefile(plan.path) or not earlier_files(plan)):
-        raise ValueError(
-            f"The report would overwrite the notebook {target}. Choose another folder with --out."
-        )
-
-
-def earlier_files(plan: Plan) -> list[str]:
-    """The files of the report that this one will replace."""
-    try:
-        names = json.loads(plan.target(".ipynb").read_bytes())["metadata"]["workbench"]["files"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
-    return [Path(name).name for name in names]
+    ours = {path for path in earlier_files(notebook) if not path.samefile(plan.path)}
+    refuse_to_overwrite([notebook, plan.target(".html")], ours)

@@ -1,41 +1,39 @@
 """What a report notebook calls: load the study, state findings, show figures and tables."""
 
 import re
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import pandas as pd
 import xarray as xr
-from IPython.display import display
-from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
 import workbench as wb
-from workbench._support.display import MAX_ROWS, table_html
+from workbench._support.arguments import Refusal
 from workbench._support.files import write_csv
 from workbench._support.parallel import Executor
-from workbench.reports import inputs, kernel, provenance, workers
-from workbench.trajectories.dataset import history
+from workbench._support.wording import count
+from workbench.reports import inputs, kernel, privacy, tables, workers
+from workbench.reports.kernel import AS_TEXT, say, show
 
-_TEXT = "tex2jax_ignore mathjax_ignore"  # JupyterLab would typeset a label between dollar signs
-_FAULTS = {"lost": "lost position", "gaps": "gap", "repeats": "repeated time"}
+ANSWER_WORDS = 70
 
 
 class Report:
     """A notebook's report. Give it all the notebook's parameters, by name, to record them.
 
-    Everything shows in place in JupyterLab. ``workbench report`` also gathers the findings at
-    the top of the page, and writes each table as CSV.
+    Everything shows in place in JupyterLab. ``workbench report`` also opens the page with the
+    answer, and writes each table as CSV.
     """
 
     def __init__(self, **parameters: Any) -> None:
         self.parameters = parameters
         self._settings = kernel.settings()
-        self._inputs: inputs.Inputs | None = None
-        self._checksums: list[tuple[str, int, str]] = []
+        self._recorded: xr.Dataset | None = None
+        self._files: list[Path] = []
         self._resources = ExitStack()
 
     @cached_property
@@ -46,142 +44,138 @@ class Report:
         chosen = workers.executor(self._settings.jobs, self._settings.scheduler)
         return self._resources.enter_context(chosen)
 
-    @property
-    def is_example(self) -> bool:
-        """Whether the study is the simulated example."""
-        return self.parameters.get("data") is None
+    def load(self, example: str = "search", labels: list[str | None] | None = None) -> xr.Dataset:
+        """The study that the parameters name, or else the example "search" or "signatures".
 
-    def load(self, example: str = "search") -> xr.Dataset:
-        """The study that the parameters name, or else the example "search" or "signatures"."""
-        self._inputs = inputs.load(self.parameters, example)
-        self._checksums = [provenance.checksum(path) for path in self._inputs.files]
-        study, rate = self._inputs.study, self.parameters.get("resample")
-        study = study if rate is None else wb.resample(study, rate)
-        if self.is_example:
-            self._say(
-                "example",
-                "These data are simulated: they are the example that comes with the workbench. "
-                "Set the parameter data to analyse your own recordings.",
-            )
-        paths = [str(path.resolve()) for path in self._inputs.files]
-        self._say("data", _in_words(study, self._inputs, rate), inputs=paths)
+        With `labels`, a list of names and formulas, it keeps only those labels, ``participant``
+        and ``stimulus``, so that no other can reach the report.
+        """
+        study, self._files, trials_read = inputs.load(self.parameters, example)
+        self._recorded = study if labels is None else privacy.only_labels(study, labels)
+        rate = self.parameters.get("resample")
+        study = self._recorded if rate is None else wb.resample(self._recorded, rate)
+        if self.parameters.get("data") is None:
+            say("example", "These data are simulated.")
+        say(
+            "data",
+            inputs.in_words(self._recorded, trials_read, rate),
+            inputs=list(map(str, self._files)),
+        )
         return study
 
-    def finding(self, sentence: str) -> None:
-        """State a result. The report opens with its findings, in this order."""
-        self._say("finding", sentence)
+    def layouts(self, name: str) -> dict[str, pd.DataFrame]:
+        """The features of each stimulus in this parameter, which is a file or a list of rows."""
+        if self.parameters[name] is None:
+            return {}
+        source = inputs.table(name, self.parameters[name])
+        self._files += [source] if isinstance(source, Path) else []
+        return inputs.layouts(source, self._loaded().sizes["space"])
 
-    def left_out(self, sentence: str) -> None:
-        """Say what the data do not allow, and why. This follows the findings."""
-        self._say("left-out", sentence)
+    def sample(self, study: xr.Dataset, most: int | None, use: str, **options: Any) -> xr.Dataset:
+        """`wb.subsample` with the report's seed. If that leaves data out of a `use`, it is said."""
+        seed = self.parameters.get("seed") or 0
+        few = wb.subsample(study, most, seed=seed, **options)
+        if few is not study:
+            self.left_out(
+                f"Only {few.sizes['sample']:,} of the {study.sizes['sample']:,} samples, from "
+                f"{count(few.sizes['trial'], 'trial')} drawn with seed {seed}, are used for {use}."
+            )
+        return few
+
+    def answer(self, sentences: Iterable[str], figures: Iterable[str] = ()) -> None:
+        """Open the page with the first few sentences, and the first of `figures` that is drawn."""
+        text, *more = sentences
+        for sentence in more:
+            if len(f"{text} {sentence}".split()) > ANSWER_WORDS:
+                break
+            text += f" {sentence}"
+        say("answer", text, figures=list(figures))
+
+    def finding(self, *sentences: str) -> None:
+        """State a result, in place and in the list of findings."""
+        if sentences:
+            say("finding", " ".join(sentences))
+
+    def left_out(self, *sentences: str) -> None:
+        """Say what the data do not allow, and why. These are listed near the top."""
+        for sentence in sentences:
+            say("left-out", sentence)
+
+    @contextmanager
+    def optional(self, part: str) -> Iterator[None]:
+        """A block that the data may not allow. It then ends, and the report says why."""
+        try:
+            yield
+        except Refusal as refusal:
+            self.left_out(f"{part}. {refusal.reason}")
 
     def figure(
         self, figure: Any, caption: str, name: str, table: pd.DataFrame | None = None
     ) -> None:
         """Show a plot with its text alternative and its numbers, by default those it carries."""
-        from workbench.plot import style
-
-        words = style.description(figure)
-        table = style.numbers(figure) if table is None else table
+        words = wb.plot.description(figure)
+        table = wb.plot.numbers(figure) if table is None else table
         more = f"<p>{escape(words)}</p>" if words else ""
         more += "" if table is None else self._table(table, "The figure's numbers", name)
-        summary = "<summary>The figure in words and numbers</summary>"
-        html = f"<figcaption>{escape(caption)}</figcaption>"
-        if self._settings is None:
-            display(figure)
-        else:
-            html = kernel.figure_html(figure) + html
-        details = f'<details class="numbers">{summary}{more}</details>' if more else ""
-        _show(f'<div class="{_TEXT}"><figure>{html}</figure>{details}</div>', caption)
+        html = f"<figure>{kernel.drawn(figure)}<figcaption>{escape(caption)}</figcaption></figure>"
+        if more:
+            html += f"<details><summary>The figure in words and numbers</summary>{more}</details>"
+        show(f'<div class="{AS_TEXT}">{html}</div>', caption, role="figure", name=name)
 
-    def table(self, table: pd.DataFrame, caption: str, name: str) -> None:
-        """Show a table; ``workbench report`` writes all of it to ``REPORT-name.csv``."""
-        _show(f'<div class="numbered">{self._table(table, caption, name)}</div>', caption)
+    def table(
+        self, table: pd.DataFrame | Mapping[str, pd.DataFrame], caption: str, name: str
+    ) -> None:
+        """Show a table, or named tables as one; the command writes it to ``REPORT-name.csv``."""
+        if isinstance(table, Mapping):
+            table = pd.concat(table, names=[name]) if table else pd.DataFrame()
+        if not table.size:
+            return
+        html = self._table(privacy.without_spare_labels(table, self.parameters), caption, name)
+        if len(table) > tables.UNFOLDED_ROWS:
+            summary = f"<summary>{escape(caption)} ({len(table):,} rows)</summary>"
+            html = f'<details class="long">{summary}{html}</details>'
+        show(f'<div class="table {AS_TEXT}">{html}</div>', caption)
 
     def check(self) -> None:
         """Show each trial's rate, gaps, repeats and lost samples, as recorded."""
-        if self._inputs is None:
-            raise ValueError("Call report.load() before report.check().")
-        table = wb.check(self._inputs.study)
-        key = "Below, times are in seconds, and still is the share of steps with no movement."
-        self._say("check", f"{_faults(table)} {key}")
-        flawed = table[list(_FAULTS)].sum(axis=1) / table.samples
-        caption = "Each trial as it was recorded, the most flawed first"
-        self.table(table.iloc[(-flawed).to_numpy().argsort(kind="stable")], caption, "check")
+        table = wb.check(self._loaded())
+        flaws = table[["lost", "gaps", "repeats"]]
+        say(
+            "check",
+            f"The recordings have {count(flaws.lost.sum(), 'lost position')}, "
+            f"{count(flaws.gaps.sum(), 'gap')} and {count(flaws.repeats.sum(), 'repeated time')}. "
+            "Below, rates are in Hz, times in seconds, and still is the share of motionless steps.",
+        )
+        order = (-flaws.sum(axis=1) / table.samples).to_numpy().argsort(kind="stable")
+        self.table(table.iloc[order], "Each trial as recorded, the most flawed first", "check")
+
+    def methods(self, *sentences: str) -> None:
+        """Show a paragraph for a paper: the data, these sentences, and the software."""
+        data = inputs.in_words(self._loaded(), rate=self.parameters.get("resample"))
+        software = f"The analysis was made with Trajectory Workbench {wb.__version__}."
+        say("methods", " ".join([data, *sentences, software]))
 
     def provenance(self) -> None:
         """Show the parameters, the input files' checksums and the software's versions."""
-        if self._checksums:
-            self._write(
-                pd.DataFrame(self._checksums, columns=["file", "bytes", "sha256"]), "inputs"
-            )
-        html = provenance.html(self.parameters, self._checksums)
-        _show(html, "Parameters, checksums and versions", role="provenance")
+        files = inputs.checksums(self._files, self.parameters)
+        html = self._table(files, "Input files", "inputs") if len(files) else ""
+        html = tables.provenance(self.parameters, html)
+        show(html, "Parameters, checksums and versions", role="provenance")
         self._resources.close()
         self.__dict__.pop("executor", None)
 
-    def _say(self, role: str, sentence: str, **more: Any) -> None:
-        html = f'<p class="{role} {_TEXT}">{escape(sentence)}</p>'
-        _show(html, sentence, role=role, text=sentence, **more)
+    def _loaded(self) -> xr.Dataset:
+        if self._recorded is None:
+            raise ValueError("Call report.load() first.")
+        return self._recorded
 
     def _table(self, table: pd.DataFrame, caption: str, name: str) -> str:
-        notes = []
-        if len(table) > MAX_ROWS:
-            notes.append(f"The first {MAX_ROWS} of {len(table):,} rows are shown.")
-        if file := self._write(table, name):
-            notes.append(f'The whole table is in <a href="{quote(file)}">{escape(file)}</a>.')
-        shown = table.head(MAX_ROWS)
-        numbered = not any(shown.index.names) and is_integer_dtype(shown.index)
-        shown = shown.reset_index(drop=numbered, allow_duplicates=True)
-        words = [i for i, kind in enumerate(shown.dtypes, start=1) if not is_numeric_dtype(kind)]
-        classes = " ".join(["scroll", *(f"text-{column}" for column in words)])
-        note = f'<p class="note">{" ".join(notes)}</p>' if notes else ""
-        return (
-            f'<div class="{classes}" role="region" tabindex="0" aria-label="Table: {name}" '
-            f'style="max-height:27rem;overflow:auto">{table_html(shown, caption)}</div>{note}'
-        )
-
-    def _write(self, table: pd.DataFrame, name: str) -> str | None:
         if not re.fullmatch(r"[\w-]+", name):
             raise ValueError(f'A table\'s name may have letters, digits, - and _, not "{name}".')
         if self._settings is None:
-            return None
+            return tables.html(table, caption)
         path = Path(self._settings.folder) / f"{self._settings.name}-{name}.csv"
         if path.exists():
             raise ValueError(f'Two tables or figures are named "{name}". Give each its own name.')
         write_csv(table, path)
-        return path.name
-
-
-def _show(html: str, text: str, /, **facts: Any) -> None:
-    display({"text/html": html, "text/plain": text}, metadata={"workbench": facts}, raw=True)
-
-
-def _in_words(study: xr.Dataset, source: inputs.Inputs, rate: float | None) -> str:
-    trials = study.sizes["trial"]
-    words = f"The analysis uses {_counted(trials, 'trial')}"
-    if trials < source.trials_read:
-        words += f" (of {source.trials_read:,} read)"
-    if "participant" in study and study.participant.dims == ("trial",):
-        words += f" from {_counted(pd.Series(study.participant.values).nunique(), 'participant')}"
-    words += f", with {_counted(study.sizes['sample'], 'sample')}"
-    words += "." if rate is None else f" after resampling to {rate:g} Hz."
-    stored = history(source.study)
-    earlier = [step for step in stored if not step.startswith(("read(", "select(", "exclude("))]
-    return f"{words} Earlier steps: {'; '.join(earlier)}." if earlier else words
-
-
-def _faults(table: pd.DataFrame) -> str:
-    counts = {noun: table[column] for column, noun in _FAULTS.items() if table[column].any()}
-    found = [
-        f"{_counted(int(each.sum()), noun)} in {_counted(each.gt(0).sum(), 'trial')}"
-        for noun, each in counts.items()
-    ]
-    rates = " to ".join(dict.fromkeys(f"{rate:.4g}" for rate in table.rate.agg(["min", "max"])))
-    sampled = f"The trials were sampled at {rates} Hz. " if table.rate.notna().any() else ""
-    faults = "; ".join(found) or "no lost positions, gaps or repeated times"
-    return f"{sampled}The recordings have {faults}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+        return tables.html(table, caption, path.name)

@@ -1,21 +1,21 @@
 """Running reports side by side, and putting each in place only once it is whole."""
 
 import os
-import tempfile
+import warnings
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
-import nbformat
 from tqdm import tqdm
 
 from workbench._support.files import PathLike, atomic
 from workbench._support.parallel import QUIET_SECONDS, local_cores
-from workbench.reports import export, kernel, workers
+from workbench.reports import export, kernel, publishing, workers
 from workbench.reports.execution import Execution
 from workbench.reports.parameters import Parameters, declared
-from workbench.reports.planning import Plan, earlier_files, plans
+from workbench.reports.planning import Plan, plans
+from workbench.reports.privacy import without_folders
 
 _BAR = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
 
@@ -41,15 +41,17 @@ def run(
     abreast = min(jobs or local_cores(), len(planned))
     outcomes = _run_all(planned, abreast, jobs and max(jobs // abreast, 1), scheduler)
     results = list(zip(planned, outcomes, strict=True))
-    pages = [plan.target(".html") for plan, entry in results if not entry.failed]
+    pages = [plan.target(".html") for plan, entry in results if entry.failure is None]
+    for text in dict.fromkeys(text for entry in outcomes for text in entry.said.get("warning", [])):
+        warnings.warn(text, stacklevel=2)
     if pages and planned[0].heading:
         pages.append(Path(out) / "index.html")
         with atomic(pages[-1]) as scratch:
             scratch.write_text(export.index(outcomes), encoding="utf-8")
     causes: dict[str, list[str]] = {}
     for plan, entry in results:
-        if entry.failed:
-            causes.setdefault(entry.sentences[0], []).append(_called(plan))
+        if entry.failure is not None:
+            causes.setdefault(entry.failure, []).append(_called(plan))
     if causes:
         raise ValueError("\n".join(f"{', '.join(who)}: {cause}" for cause, who in causes.items()))
     return pages
@@ -88,46 +90,23 @@ def _make(
     plan: Plan, execution: Execution, jobs: int | None, scheduler: str | None
 ) -> export.Entry:
     link = quote(f"{plan.folder.name}/{plan.name}.html")
-    title = export.title(plan.notebook, plan.name)
+    entry = partial(export.Entry, plan.heading, link, export.title(plan.notebook, plan.name))
+    given = declared(plan.notebook) | plan.parameters
     try:
-        # Beside the target, so that putting a file in place is a rename.
-        existing = next(path for path in plan.target("").absolute().parents if path.exists())
-        with tempfile.TemporaryDirectory(dir=existing, prefix=".partial-") as folder:
-            notebook = execution.run(kernel.Settings(folder, plan.name, jobs, scheduler))
-            _write(plan, notebook, Path(folder))
-            _publish(plan, notebook, Path(folder))
+        with publishing.scratch_folder(plan.folder) as folder:
+            notebook = execution.run(kernel.Settings(str(folder), plan.name, jobs, scheduler))
+            inputs = [
+                path for noted in export.facts(notebook, "data") for path in noted.pop("inputs")
+            ]
+            notebook.metadata.papermill.input_path = plan.path.name
+            notebook, shown = without_folders([notebook, given], given)
+            page = export.page(notebook, plan, shown, folder)
+            (folder / f"{plan.name}.html").write_text(page, encoding="utf-8")
+            publishing.sign(notebook, folder, f"{plan.name}.ipynb")
+            publishing.publish(folder, plan.target(".ipynb"), inputs)
     except (ValueError, OSError) as error:
-        return export.Entry(plan.heading, link, title, [" ".join(str(error).split())], failed=True)
-    said = [*export.sentences(notebook, "example"), *export.sentences(notebook, "finding")]
-    return export.Entry(plan.heading, link, title, said)
-
-
-def _write(plan: Plan, notebook: Any, folder: Path) -> None:
-    export.drop_progress_bars(notebook)
-    page = export.page(notebook, plan.path, declared(notebook) | plan.parameters)
-    (folder / f"{plan.name}.html").write_text(page, encoding="utf-8")
-    names = [*sorted(path.name for path in folder.iterdir()), f"{plan.name}.ipynb"]
-    notebook.metadata.workbench = {"files": names}
-    notebook.metadata.papermill.input_path = plan.path.name
-    nbformat.write(notebook, folder / names[-1])
-
-
-def _publish(plan: Plan, notebook: Any, folder: Path) -> None:
-    """Move the files into place, and remove the earlier report's tables that are now stale."""
-    names = notebook.metadata.workbench["files"]
-    inputs = {Path(path) for noted in export.facts(notebook, "data") for path in noted["inputs"]}
-    for target in (plan.folder / name for name in names):
-        if target.resolve() in inputs or target.is_dir():
-            raise ValueError(
-                f"The report would overwrite {target}. Choose another folder with --out."
-            )
-    stale = [plan.folder / name for name in earlier_files(plan) if name not in names]
-    plan.folder.mkdir(parents=True, exist_ok=True)
-    for name in names:
-        (folder / name).replace(plan.folder / name)
-    for path in stale:
-        if path.match(f"{plan.name}-*.csv") and path.resolve() not in inputs:
-            path.unlink(missing_ok=True)
+        return entry({}, without_folders(str(error), given))
+    return entry(export.statements(notebook))
 
 
 def _called(plan: Plan) -> str:

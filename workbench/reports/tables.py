@@ -1,0 +1,68 @@
+"""Tables as a page shows them. The CSV files keep the library's headings and every digit."""
+
+import json
+import platform
+from html import escape
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote
+
+import pandas as pd
+from pandas.api.types import is_float_dtype, is_integer_dtype, is_numeric_dtype
+
+from workbench import __version__
+from workbench._support.display import MAX_ROWS, table_html
+from workbench._support.wording import number
+from workbench.reports.kernel import AS_TEXT
+from workbench.reports.parameters import Parameters, plain
+
+UNFOLDED_ROWS = 12
+HEADINGS = {
+    **{"ci_low": "95% from", "ci_high": "95% to", "se": "standard error", "sd": "SD"},
+    **{"df": "degrees of freedom", "p_adjusted": "adjusted p", "n_parameters": "parameters"},
+    **{"bic": "BIC", "delta_bic": "BIC above the best", "q25": "lower quartile"},
+    **{"q75": "upper quartile", "snr_t": "path SNR (dB)", "snr_v": "velocity SNR (dB)"},
+}
+PACKAGES = ("numpy", "scipy", "pandas", "xarray", "statsmodels", "numba", "shapely", "holoviews")
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def html(table: pd.DataFrame, caption: str, file: str | None = None) -> str:
+    """The first rows under readable headings, and a link to the `file` that has them all."""
+    notes = [f"The first {MAX_ROWS} of {len(table):,} rows are shown."] * (len(table) > MAX_ROWS)
+    notes += [f'All of it: <a href="{quote(file)}">{escape(file)}</a>.'] if file else []
+    shown = table.head(MAX_ROWS)
+    numbered = not any(shown.index.names) and is_integer_dtype(shown.index)
+    shown = shown.reset_index(drop=numbered, allow_duplicates=True)
+    words = [f"text-{i}" for i, kind in enumerate(shown.dtypes, 1) if not is_numeric_dtype(kind)]
+    shown = shown.apply(_in_figures).rename(columns=_heading)
+    return (
+        f'<div class="scroll {" ".join(words)}" role="group" tabindex="0" '
+        f'aria-label="{escape(caption)}" style="max-height:27rem;overflow:auto">'
+        f'{table_html(shown, caption)}</div><p class="note">{" ".join(notes)}</p>'
+    )
+
+
+def provenance(parameters: Parameters, files: str = "") -> str:
+    """A table of the parameters, that of the input `files`, and the software's versions."""
+    rows = [(name, json.dumps(plain(v), ensure_ascii=False)) for name, v in parameters.items()]
+    table = html(pd.DataFrame(rows, columns=["name", "value"]), "Parameters") if rows else ""
+    software = [f"trajectory-workbench {__version__}", f"Python {platform.python_version()}"]
+    software += [f"{name} {version(name)}" for name in PACKAGES]
+    return f'<div class="provenance {AS_TEXT}">{table}{files}<p>{", ".join(software)}.</p></div>'
+
+
+def _heading(name: Any) -> str:
+    return HEADINGS.get(name, str(name).replace("_", " ").strip())
+
+
+def _in_figures(column: pd.Series) -> pd.Series:
+    if not is_float_dtype(column):
+        return column
+    is_p = "p" in str(column.name).split("_")
+    return column.map(lambda v: "< 0.001" if is_p and v < 0.001 else _figure(v), na_action="ignore")
+
+
+def _figure(value: float) -> str:
+    digits, _, power = number(value).partition("e")
+    return f"{digits} × 10{str(int(power)).translate(_RAISED)}" if power else digits  # noqa: RUF001
