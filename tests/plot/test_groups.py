@@ -61,6 +61,13 @@ def test_a_trend_runs_over_words_dates_or_one_value(over):
     assert "<img" in wb.plot.html(figure)
 
 
+def test_a_trend_of_arrival_counts_trials_that_never_arrive_and_names_its_unit():
+    table = wb.measures(wb.with_features(reaches(), [{"kind": "target", "x": 1, "y": 1}]), 0.01)
+    figure = wb.plot.trend(table, "arrival_target", "participant")
+    assert wb.plot.numbers(figure).estimate[["p1", "p2"]].tolist() == [6, 7]
+    assert charts(figure)[0].yaxis.axis_label == "arrival_target (s)"
+
+
 def test_a_figure_of_some_levels_shows_how_many_it_leaves_out():
     study = walks(20)
     for figure in (

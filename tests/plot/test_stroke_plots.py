@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import holoviews as hv
 import numpy as np
+import pandas as pd
 import pytest
 
 import workbench as wb
@@ -105,9 +106,11 @@ def test_mistakes(strokes, compared):
 
 
 def test_tests_of_many_levels_say_how_many_are_shown(compared):
-    by_trial = replace(compared, labels=compared.labels.assign(kind=compared.labels.index))
-    note = f"shows 8 of the {len(compared.labels)} levels"
-    assert note in style.description(wb.plot.p_values(by_trial))
+    labels = pd.concat([compared.labels, compared.labels.rename(index=str.upper)])
+    again = compared.scores.assign(trial=compared.scores.trial.str.upper())
+    scores, labels = pd.concat([compared.scores, again]), labels.assign(kind=labels.index)
+    figure = wb.plot.p_values(replace(compared, scores=scores, labels=labels))
+    assert "shows 8 of the 12 levels" in style.description(figure)
 
 
 def test_marked_strokes_are_drawn_apart_and_ink_that_runs_down_is_upright(strokes):

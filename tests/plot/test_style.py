@@ -39,7 +39,7 @@ def test_labels_stay_text(label):
 @pytest.mark.parametrize("corner", [(100, 1), (1, 100), (3, 3), (0, 0)])
 def test_maps_have_equal_scales_and_hold_their_points(corner):
     points = np.array([(0.0, 0.0), corner])
-    chart = hv.render(style.finish_map(hv.Points(points), "", extent=style.limits(points)))
+    chart = hv.render(style.finish(hv.Points(points), "", extent=style.limits(points)))
     x, y = chart.x_range, chart.y_range
     assert (x.end - x.start) / chart.frame_width == pytest.approx(
         (y.end - y.start) / chart.frame_height

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
+import bokeh.models
 import matplotlib.style
 import numpy as np
-from bokeh import models
 from bokeh.core.property.vectorization import Field, Value
 from matplotlib import colors, ticker
 from matplotlib.axes import Axes
@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from workbench._support.arguments import Refusal
 from workbench.plot import style
 
+models: Any = bokeh.models  # its stubs lack the annotations
 DPI, POINT = 96, 0.75  # pixels in an inch, and points in a pixel
 GAP = 14
 LOOK = {
@@ -46,7 +47,7 @@ MARKERS |= {"hex": "H", "plus": "P", "cross": "+", "x": "x"}
 def render(charts: Sequence[Any], columns: int, format: str, words: str) -> bytes:
     """A file of the charts in a grid, each at its own size, over one legend and their notes."""
     with matplotlib.style.context(["default", LOOK]):
-        figure, entries = Figure((1, 1), dpi=DPI), {}
+        figure, entries = Figure((1, 1), dpi=DPI), dict[str, Any]()
         panels = [_panel(figure, chart, entries) for chart in charts]
         width, y = _arrange(panels, columns)
         if entries:
@@ -62,7 +63,7 @@ def render(charts: Sequence[Any], columns: int, format: str, words: str) -> byte
     return file.getvalue()
 
 
-def _arrange(panels: list[Axes], columns: int) -> tuple[float, float]:
+def _arrange(panels: list[Any], columns: int) -> tuple[float, float]:
     """Move panels that start at the origin into a grid: its width and foot in inches."""
     boxes = np.zeros((-(-len(panels) // columns), columns, 4))
     boxes.reshape(-1, 4)[: len(panels)] = [axes.get_tightbbox().extents for axes in panels]
@@ -91,7 +92,7 @@ def _panel(figure: Figure, chart: Any, entries: dict[str, Any]) -> Axes:
     for item in (item for legend in chart.legend if legend.visible for item in legend.items):
         if not isinstance(item.label, Value):
             raise _unknown()
-        entries.setdefault(_text(item.label.value), artists[item.renderers[0]])
+        entries.setdefault(_text(item.label.value), tuple(map(artists.get, item.renderers)))
     _axis(axes, "x", chart.xaxis[0], chart.x_range)
     _axis(axes, "y", chart.yaxis[0], chart.y_range)
     axes.set_frame_on(chart.xaxis[0].visible or chart.yaxis[0].visible)
@@ -152,7 +153,10 @@ def _layer(axes: Axes, part: Any, chart: Any) -> Any:
     if "line_width" in properties:
         width, dash = get("line_width") or 1, get("line_dash")
         dash = models.Span(line_dash=dash).line_dash if isinstance(dash, str) else dash
-        line = {"lw": POINT * width, "ls": (0, np.divide(dash, width).tolist()) if dash else "-"}
+        line: Any = {
+            "lw": POINT * width,
+            "ls": (0, np.divide(dash, width).tolist()) if dash else "-",
+        }
     match glyph:
         case models.Line():
             return axes.plot(get("x"), get("y"), color=paint("line")[0], **line)[0]

@@ -143,9 +143,9 @@ def surfaces(
     hidden = {"all": set(), "features": {False}, "general": {True}}[part]
     if fails(fit) and part != "general":
         hidden, notes = hidden | {True}, [FAILS]
-    for term, own in model.terms.slices(model.dims):
+    for term, rows in model.terms.slices(model.dims):
         if isinstance(term, FeatureTerm) in hidden:
-            strengths.iloc[own] = 0.0
+            strengths.iloc[rows] = 0.0
     if part == "general" and not strengths.any(axis=None):
         raise Refusal("This model has no general surface.", "Add one, such as wb.Polynomial(4).")
     differs, chosen = (strengths.nunique(axis=1) > 1).any() or model.by == "stimulus", ""

@@ -32,9 +32,9 @@ def pacf(result: xr.Dataset, *, panel_size: style.Size = None) -> hv.Overlay:
         layers += _boxes(table[table.axis == name], name, shift, 0.85 * width, style.colour(index))
     lags = result.lag.values
     look = {"xlabel": "lag (samples)", "xlim": (lags[0] - 0.6, lags[-1] + 0.6)}
-    look |= {"ylabel": "partial autocorrelation", "ylim": (-1.05, 1.05), "height": 300}
+    look |= {"ylabel": "partial autocorrelation", "ylim": (-1.05, 1.05)}
     look["xticks"] = lags[:: -(-len(lags) // 12)].tolist()
-    panel = style.finish(layers, _in_words(result, table), table, **look)
+    panel = style.finish(layers, _in_words(result, table), table, height=300, **look)
     return style.grid([panel], panel_size)
 
 

@@ -16,9 +16,10 @@ from workbench.langevin.terms import ordered_kinds
 from workbench.plot import style
 from workbench.plot.occupancies import occupancy_panels
 from workbench.plot.thinning import spread
+from workbench.trajectories.approach import default_radius
 from workbench.trajectories.dataset import units
 from workbench.trajectories.features import feature_table
-from workbench.trajectories.measuring import default_radius, measures
+from workbench.trajectories.measuring import measures
 
 MAX_KINDS = 2
 MAX_STEPS = 500  # of a drawn curve

@@ -127,7 +127,7 @@ class StrokeView:
         words = f"The path in {' and '.join(names)}, with {len(at)} virtual target points. "
         words += self._in_words("snr_t", "SNR_t")
         look = {"title": self._title, "invert_yaxis": plane == (0, 1) and self.result.y_down}
-        panel = style.finish_map(layers, words, self.targets, extent=extent, **look | options)
+        panel = style.finish(layers, words, self.targets, extent=extent, **look | options)
         return style.grid([panel], panel_size, self._note)
 
     def speed(
@@ -204,6 +204,3 @@ class StrokeView:
             f"Trial {quality.name} has {name} {quality[score]:.1f} dB with "
             f"{count(quality.strokes, 'stroke')} and an overlap of {quality.overlap:.2f}."
         ) + (f" Dotted: {count(marked, 'marked stroke')}, not well known." if marked else "")
-
-
-Sketch = Any  # until the widgets have moved

@@ -64,7 +64,7 @@ def rates(table: pd.DataFrame, *, panel_size: style.Size = None) -> style.Figure
         raise Refusal("There is nothing to draw: the fit has no mass and no feature term.")
     levels, note = style.levels_shown(table.level[table.level != ""], "levels")
     terms, ticks, figures = list(table.term.unique()), sorted(set(table.rate)), []
-    look: dict[str, Any] = {"height": 140, "logx": True, "xlabel": "sampling rate (Hz)"}
+    look = {"height": 140, "logx": True, "xlabel": "sampling rate (Hz)"}
     look |= {"xlim": (ticks[0] / 1.4, ticks[-1] * 1.4), "xticks": [(t, f"{t:.3g}") for t in ticks]}
     for term in terms[:MAX_TERMS]:
         rows, layers, words = table[table.term == term], [hv.HLine(0).opts(**style.RULE)], []

@@ -49,8 +49,8 @@ def states(
         table = _time_in_states(fit, name)
         shares = ", ".join(f"{row.share:.0%} in state {row.state}" for row in table.itertuples())
         words = f"The path of trial {name}, coloured by state: {shares}."
-        look = {"title": style.short(f"trial {name}", 36), "hollow": True}  # hides no path
-        figures.append(scene.panel(stimulus.planes(ds)[0], words, table, **look))
+        title = style.short(f"trial {name}", 36)
+        figures.append(scene.panel(stimulus.planes(ds)[0], words, table, title=title))
     if len(shown) == 1 and fit.n_states > 1:
         figures.append(_timeline(runs, fit.probabilities.values[samples]))
     note = style.partly(len(shown), len(trials), "trials")
@@ -79,7 +79,7 @@ def switching(
     )
     tables = {cell: _rates(fit, *cell) for cell in some(cells, MAX_CURVE_PANELS)}
     least = max(min(table.fitted.min() for table in tables.values()) / 2, LEAST_CHANCE)
-    look: dict[str, Any] = {"logy": True, "ylim": (least, 1.2), "yformatter": "%g"}
+    look = {"logy": True, "ylim": (least, 1.2), "yformatter": "%g"}
     figures = []
     for (kind, level), table in tables.items():
         title = f"{fit.by} {level}" if fit.by else ""
@@ -113,7 +113,7 @@ def _coloured(ds: xr.Dataset, runs: Runs, states: np.ndarray, count: int, panels
         stays = np.insert(stays, offsets_of(counts[own])[1:-1], np.nan, axis=0)
         look = {"color": _state_colour(k), "line_width": np.interp(k, [0, count - 1], [3.0, 1.2])}
         lines.append(Line(stays, _state_name(k, count), look | {"line_join": "round"}))
-    return Scene(ds, lines, points[:1])
+    return Scene(ds, lines, points[:1], {"fill_alpha": 0.0, "line_color": style.INK})  # hollow
 
 
 def _time_in_states(fit: StateFit, trial: str) -> pd.DataFrame:

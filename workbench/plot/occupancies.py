@@ -50,7 +50,7 @@ def occupancy_panels(sides: Mapping[str, xr.Dataset], cells: int = 24) -> list[h
         shares.append(
             np.histogramdd(own.position[:, :2], edges, weights=100 * time / time.sum())[0].T
         )
-    top = np.quantile(np.extract(shares, shares), 0.98)
+    top = np.quantile(np.extract(shares, shares), 0.98 if len(low) > 1 else 1)
     return [
         _panel(*side, centres, share, top)
         for side, share in zip(sides.items(), shares, strict=True)
@@ -67,8 +67,9 @@ def _panel(name: str, ds: xr.Dataset, centres: list, share: np.ndarray, top: flo
     )
     axes = style.space_axes(units(ds), names)
     if len(names) == 1:
-        bars = hv.Histogram((*centres, share), kdims=axes, vdims=SHARE).opts(color=style.REAL)
-        return style.finish(bars, words, table, title=title, height=170)
+        bars = hv.Histogram((*centres, share), kdims=axes, vdims=SHARE)
+        bars.opts(color=style.REAL, line_color="white")
+        return style.finish(bars, words, table, title=title, height=170, ylim=(0, 1.05 * top))
     key = f"{SHARE}; the darkest is {number(top, 2)} or more"
     image = hv.Image((*centres, share), axes, "share")
     image.opts(cmap="Blues", clim=(0, top), colorbar=True, clabel=key)
@@ -76,4 +77,4 @@ def _panel(name: str, ds: xr.Dataset, centres: list, share: np.ndarray, top: flo
     layers = [image, *stimulus.draw(features, axes, stimulus.kinds_of(ds))]
     extent = style.limits(np.array(image.bounds.lbrt()), stimulus.outline(features))
     look = {"title": title, "width": 380, "invert_yaxis": bool(ds.attrs.get("y_down"))}
-    return style.finish_map(layers, words, table, extent=extent, **look)
+    return style.finish(layers, words, table, extent=extent, **look)

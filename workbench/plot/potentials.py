@@ -88,8 +88,8 @@ def relief(
     frame, ends = _relief.frame(view, shown)
     layers = [frame, hv.RGB(pixels, bounds=box, vdims=list("RGBA")), _relief.pins(view, shown)]
     words, limits = f"A relief. {shown.in_words()}", style.limits(ends, np.reshape(box, (2, 2)))
-    look: dict[str, Any] = {"title": shown.title, "width": 480, "xaxis": None, "yaxis": None}
-    panel = style.finish_map(layers, words, shown.landmarks, extent=limits, **look)
+    look = {"title": shown.title, "width": 480, "xaxis": None, "yaxis": None}
+    panel = style.finish(layers, words, shown.landmarks, extent=limits, **look)
     return style.grid([panel], panel_size, note)
 
 
@@ -110,8 +110,8 @@ def _map(shown: Surface, span: tuple[float, float], arrows: bool, kinds: set[str
         *stimulus.draw(shown.features, axes, kinds, scale=0.8),  # so that the wells show
     ]
     words = f"A map. {shown.in_words()}{' Arrows show the force.' if arrows else ''}"
-    look: dict[str, Any] = {"title": shown.title, "width": 380, "invert_yaxis": y_down}
-    return style.finish_map(layers, words, shown.landmarks, extent=shown.box.T.tolist(), **look)
+    look = {"title": shown.title, "width": 380, "invert_yaxis": y_down}
+    return style.finish(layers, words, shown.landmarks, extent=shown.box.T.tolist(), **look)
 
 
 def _shading(shown: Surface, y_down: bool) -> tuple[np.ndarray, np.ndarray]:

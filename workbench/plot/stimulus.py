@@ -5,7 +5,7 @@ Points here have the time and then each axis. A plane is the two of these column
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -62,6 +62,7 @@ class Scene:
     ds: xr.Dataset
     lines: list[Line]
     starts: Floats
+    markers: dict[str, Any] = field(default_factory=dict)  # options for the features
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -82,7 +83,6 @@ class Scene:
         table: pd.DataFrame | None,
         beside: Sequence["Scene"] = (),
         extent: Any = (),
-        hollow: bool = False,
         **options: Any,
     ) -> hv.Overlay:
         """The scene in a frame that also holds the points `extent` and the scenes `beside` it."""
@@ -93,14 +93,13 @@ class Scene:
         ]
         rings = hv.Points(self.starts[:, plane], axes, label="start")
         layers.append(rings.opts(size=7, color="white", line_color=style.INK))
-        look = {"fill_alpha": 0.0, "line_color": style.INK} if hollow else {}
-        layers += draw(self._seen(plane), axes, kinds_of(self.ds), **look)
+        layers += draw(self._seen(plane), axes, kinds_of(self.ds), **self.markers)
         held = np.vstack([scene.held(plane) for scene in (self, *beside)])
         if plane == AGAINST_TIME:
             limits = {"xlim": style.span(held[:, 0]), "ylim": style.span(held[:, 1], extent)}
             return style.finish(layers, words, table, height=220, **limits | options)
         options["invert_yaxis"] = plane == FROM_ABOVE and bool(self.ds.attrs.get("y_down"))
-        return style.finish_map(layers, words, table, extent=style.limits(held, extent), **options)
+        return style.finish(layers, words, table, extent=style.limits(held, extent), **options)
 
     def _seen(self, plane: Plane) -> list[Feature]:
         """The features with the plane's coordinates first. Shapes show only from above."""

@@ -1,19 +1,21 @@
 """One look for every figure, and the text alternative that each of them carries.
 
-A plot function makes each panel with `finish`, or with `finish_map` where both axes are space,
-and ends with `grid`. A panel's words and numbers are its constant dimensions, `cdims`.
+A plot function makes each panel with `finish`, and ends with `grid`. A panel's words and numbers
+are its constant dimensions, `cdims`.
 """
 
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
 import pandas as pd
-from bokeh.models import BasicTickFormatter, BoxZoomTool, ColorBar, Title, WheelZoomTool
+from bokeh.models import BasicTickFormatter, BoxZoomTool, WheelZoomTool
+from bokeh.models.annotations.labels import Title
+from bokeh.models.annotations.legends import ColorBar
 
 from workbench._support.arguments import whole
 from workbench._support.arrays import Floats
@@ -37,10 +39,11 @@ INTERVAL = ["estimate", "ci_low", "ci_high"]
 TIME = hv.Dimension("time", unit="s")
 WORDS, TABLE, NOTE, EXTENT = map(hv.Dimension, ("description", "numbers", "note", "extent"))
 
-Figure = hv.Overlay | hv.Layout
+Figure: TypeAlias = hv.Overlay | hv.Layout
 Size = tuple[int, int | None] | None
 Limits = tuple[tuple[float, float], tuple[float, float]]
 
+_PLAIN_NUMBERS: Any = {"power_limit_high": 8, "power_limit_low": -5}
 _TEX = re.compile(r"\$(?=\$)|\\(?=[\[(])")
 
 
@@ -131,25 +134,20 @@ def band(x: Floats, table: pd.DataFrame, axes: Sequence[Any], shade: str) -> hv.
     return area.opts(color=shade, alpha=0.2, line_color=None)
 
 
-def finish(
-    layers: Any,
-    description: str,
-    table: pd.DataFrame | None = None,
-    *,
-    title: str = "",
-    width: int = FULL,
-    height: int = 260,
-    **options: Any,
-) -> hv.Overlay:
+def finish(layers: Any, words: str, table: Any = None, /, **options: Any) -> hv.Overlay:
     """An element, an overlay or a list of them as a panel, with its words and its numbers.
 
-    `width` and `height` are measured inside the axes; `options` are HoloViews plot options.
+    `options` are HoloViews plot options, but ``width`` and ``height`` are measured inside the axes.
+    With ``extent`` it is a map of equal scales, whose frame follows and holds those x and y ranges.
     """
     show_plots_in_notebook()
+    carried = {WORDS: words, TABLE: table, EXTENT: options.pop("extent", None)}
+    options = (
+        _frame(carried[EXTENT], options.pop("width", FULL), options.pop("height", None)) | options
+    )
+    options["title"] = options.get("title", "").replace("{", "{{").replace("}", "}}")  # a template
     look = {
-        "title": title.replace("{", "{{").replace("}", "}}"),  # HoloViews formats a title
-        "frame_width": width,
-        "frame_height": height,
+        "frame_height": 260,
         "fontsize": {"title": "10.5pt", "labels": "10pt", "ticks": "9pt", "legend": "9pt"},
         "legend_position": "bottom",
         "toolbar": "above",
@@ -157,37 +155,19 @@ def finish(
         "shared_axes": False,
         "hooks": [_dress],
     }
-    carried = {WORDS: description, TABLE: table}
     panel = hv.Overlay(layers if isinstance(layers, list) else [layers], cdims=carried)
     return panel.opts(**look | options, backend="bokeh")
 
 
-def finish_map(
-    layers: Any,
-    description: str,
-    table: pd.DataFrame | None = None,
-    *,
-    extent: Limits,
-    width: int = FULL,
-    height: int | None = None,
-    **options: Any,
-) -> hv.Overlay:
-    """`finish` with equal scales: the frame follows `extent`, which then grows to fill it."""
-    panel = finish(layers, description, table, **options)
-    panel.cdims[EXTENT] = extent
-    return _resize(panel, width, height)
-
-
 def grid(figures: Sequence[hv.Overlay], size: Size, note: str = "", columns: int = 2) -> Figure:
     """Panels as one figure, with a `note` under the last. A single panel stays one."""
+    size = (HALF, None) if size is None and min(columns, len(figures)) > 1 else size
     if size is not None:
-        if np.shape(size) != (2,):
+        if not np.iterable(size) or len(size) != 2:
             raise ValueError(f"panel_size must be (width, height) in pixels, not {size!r}.")
         width = whole("The width in panel_size", size[0], 50, 4000)
         height = None if size[1] is None else whole("The height in panel_size", size[1], 50, 4000)
-        figures = [_resize(panel, width, height) for panel in figures]
-    elif min(columns, len(figures)) > 1:
-        figures = [_resize(panel, HALF, None) for panel in figures]
+        figures = [each.opts(**_frame(each.cdims[EXTENT], width, height)) for each in figures]
     figures[-1].cdims[NOTE] = note.strip()
     if len(figures) == 1:
         return figures[0]
@@ -228,15 +208,15 @@ def legend_columns(labels: Sequence[str], width: float) -> int:
     return int(np.ceil(len(labels) / np.ceil(len(labels) / room)))
 
 
-def _resize(panel: hv.Overlay, width: int, height: int | None) -> hv.Overlay:
-    if panel.cdims.get(EXTENT) is None:
-        return panel.opts(frame_width=width, **{"frame_height": height} if height else {})
-    (left, right), (bottom, top) = panel.cdims[EXTENT]
+def _frame(extent: Limits | None, width: int, height: int | None) -> dict[str, Any]:
+    if extent is None:
+        return {"frame_width": width} | ({"frame_height": height} if height else {})
+    (left, right), (bottom, top) = extent
     height = height or round(width * float(np.clip((top - bottom) / (right - left), 0.4, 1.1)))
     scale = max((right - left) / width, (top - bottom) / height) / 2
     x, y = (left + right) / 2, (bottom + top) / 2
     xlim, ylim = (x - scale * width, x + scale * width), (y - scale * height, y + scale * height)
-    return panel.opts(frame_width=width, frame_height=height, xlim=xlim, ylim=ylim)
+    return {"frame_width": width, "frame_height": height, "xlim": xlim, "ylim": ylim}
 
 
 def _dress(plot: Any, panel: hv.Overlay) -> None:
@@ -250,9 +230,13 @@ def _dress(plot: Any, panel: hv.Overlay) -> None:
         chart.sizing_mode = None
     if chart.title is not None:
         chart.title.update(text=wrapped(chart.title.text, width - 30), text_color=INK)
-    if (note := panel.cdims.get(NOTE)) and not chart.select(name="note"):
-        look = {"text_font_size": "9pt", "text_font_style": "italic", "text_color": INK}
-        chart.add_layout(Title(text=wrapped(note, width), name="note", **look), "below")
+    note = wrapped(panel.cdims.get(NOTE, ""), width)
+    if note and all(part.name != "note" for part in chart.below):
+        chart.add_layout(
+            Title(name="note", text_font_size="9pt", text_font_style="italic"), "below"
+        )
+    for part in (part for part in chart.below if part.name == "note"):
+        part.update(text=note, text_color=INK)
     for each in chart.axis:
         each.update(
             axis_label=plain(each.axis_label or ""),
@@ -264,19 +248,20 @@ def _dress(plot: Any, panel: hv.Overlay) -> None:
             minor_tick_line_color=None,
             major_label_overrides={k: plain(v) for k, v in each.major_label_overrides.items()},
         )
-    for bar in chart.select(ColorBar):
+        if isinstance(each.formatter, BasicTickFormatter):
+            each.formatter.update(**_PLAIN_NUMBERS)
+    for bar in (part for part in chart.right if isinstance(part, ColorBar)):
         bar.update(width=12, title_text_font_style="normal", title_standoff=6, padding=6)
-        bar.formatter = BasicTickFormatter()
-    for formatter in chart.select(BasicTickFormatter):
-        formatter.update(power_limit_high=8, power_limit_low=-5)
+        if bar.formatter == "auto":
+            bar.formatter = BasicTickFormatter(**_PLAIN_NUMBERS)
     for legend in chart.legend:
         labels = [item.label.value for item in legend.items] or [""]
         legend.update(border_line_color=None, location="top_left", padding=0, margin=2, spacing=6)
         legend.update(ncols=legend_columns(labels, width), glyph_width=28)
         legend.glyph_height = 28 if legend.ncols == len(labels) else 22  # markers are 0.4 of it
     if panel.cdims.get(EXTENT):  # a map zooms both axes alike
-        chart.select(BoxZoomTool).update(match_aspect=True)
-        chart.select(WheelZoomTool).update(zoom_on_axis=False)
+        chart.toolbar.select(BoxZoomTool).update(match_aspect=True)
+        chart.toolbar.select(WheelZoomTool).update(zoom_on_axis=False)
 
 
 def wrapped(words: str, width: float) -> str:

@@ -52,13 +52,16 @@ def paths(
     if isinstance(ds, xr.Dataset):
         groups, note = _by_level(ds, simulated, by, colour, labels)
     elif isinstance(ds, Mapping) and ds and simulated is None and by is None:
-        names, note = style.levels_shown(ds, "datasets")
-        budget, own = MAX_POINTS // len(names), {name: chosen(ds[name], labels) for name in names}
-        groups = [_Group.of(own[name], budget, str(name), colour) for name in names]
+        own: dict[str, Any] = {str(name): each for name, each in ds.items()}
+        names, note = style.levels_shown(own, "datasets")
+        groups = [
+            _Group.of(chosen(own[k], labels), MAX_POINTS // len(names), k, colour) for k in names
+        ]
     else:
         raise TypeError("This plots a dataset or, without simulated= and by=, several by name.")
     planes = stimulus.planes(groups[0].ds)
     keys = sorted({key for group in groups for key in group.keys} - {""})
+    note += f" Too many values of {colour} for a legend." * (len(keys) > len(style.COLOURS))
     scenes = [group.scene(keys) for group in groups]
     # Panels over a stimulus, or real beside simulated, are compared by eye: one scale for all.
     compared = simulated is not None or not isinstance(ds, xr.Dataset)

@@ -4,7 +4,7 @@ from workbench.stats.describing import describe_effects, group_means
 from workbench.stats.effects import effects
 from workbench.stats.formula import MEAN, Formula, parse_formula
 from workbench.stats.groups import compare_groups, holm
-from workbench.stats.tables import label_column
+from workbench.stats.tables import label_column, value_columns
 
 __all__ = [
     "MEAN",
@@ -16,4 +16,5 @@ __all__ = [
     "holm",
     "label_column",
     "parse_formula",
+    "value_columns",
 ]

@@ -1,1 +1,0 @@
-"""Until the widgets have moved."""
