@@ -259,9 +259,11 @@ def _dress(plot: Any, panel: hv.Overlay) -> None:
         legend.update(border_line_color=None, location="top_left", padding=0, margin=2, spacing=6)
         legend.update(ncols=legend_columns(labels, width), glyph_width=28)
         legend.glyph_height = 28 if legend.ncols == len(labels) else 22  # markers are 0.4 of it
-    if panel.cdims.get(EXTENT):  # a map zooms both axes alike
-        chart.toolbar.select(BoxZoomTool).update(match_aspect=True)
-        chart.toolbar.select(WheelZoomTool).update(zoom_on_axis=False)
+    for tool in chart.tools if panel.cdims.get(EXTENT) else []:  # a map zooms both axes alike
+        if isinstance(tool, BoxZoomTool):
+            tool.match_aspect = True
+        elif isinstance(tool, WheelZoomTool):
+            tool.zoom_on_axis = False
 
 
 def wrapped(words: str, width: float) -> str:
