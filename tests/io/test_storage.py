@@ -1,9 +1,13 @@
 """Saving and loading."""
 
+import contextlib
 import json
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
+import cf_xarray
 import h5py
 import numpy as np
 import pandas as pd
@@ -130,3 +134,47 @@ def test_wrong_and_cut_files_are_refused(path, file):
             wb.load(file(content, "bad.nc"))
     with pytest.raises(TypeError, match="dict cannot be saved"):
         wb.save({}, path)
+
+
+def test_cf_tools_find_the_time_and_the_axes(path):
+    ds = walks()
+    wb.save(ds, path)
+    plain = cf_xarray.accessor.CFDatasetAccessor(xr.load_dataset(path, engine="h5netcdf"))
+    assert_array_equal(np.column_stack([plain["X"], plain["Y"]]), ds.position)
+    seconds = (plain["time"].values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    assert_allclose(seconds, ds.time, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["a.nc", "a.parquet"])
+def test_a_damaged_block_never_loads_as_other_numbers(tmp_path, name):
+    wb.write(ds := walks(), path := tmp_path / name)
+    data = path.read_bytes()
+    for at in range(0, len(data), len(data) // 40):
+        path.write_bytes(data[:at] + b"\x55" * 16 + data[at + 16 :])
+        with contextlib.suppress(ValueError):
+            assert_array_equal(wb.read(path).position, ds.position)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit on a file's size is Linux's")
+def test_a_full_disk_is_an_error_that_the_process_survives(path):
+    script = """
+import resource, sys, numpy, pandas, workbench as wb
+wb.save(pandas.DataFrame({"a": [1]}), sys.argv[1])
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+try:
+    wb.save(pandas.DataFrame({"a": numpy.arange(10**5)}), sys.argv[1])
+except OSError as error:
+    print(error.filename, len(wb.load(sys.argv[1])))
+"""
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()) == (0, [str(path), "1"])
+
+
+@pytest.mark.parametrize("objects", [False, True])
+def test_a_fit_by_a_date_is_saved(path, objects):
+    days = pd.to_datetime(["2024-01-31", "2024-02-01"] * 4)
+    ds = walks().assign(day=("trial", days.date if objects else days))
+    fit = wb.fit_langevin(ds, wb.Well("target", radius=0.5), by="day", method="paper")
+    wb.save(fit, path)
+    assert repr(wb.load(path)) == repr(fit)
+    pd.testing.assert_frame_equal(wb.load(path).coefficients, fit.coefficients)

@@ -128,9 +128,9 @@ def tidy_columns(ds: xr.Dataset) -> Iterator[tuple[str, np.ndarray, bool]]:
 
 def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
     """Group a tidy table, whose index counts its rows. `channels` never become labels."""
-    frame = _timed(frame)
+    frame, time = _timed(frame)
     order, counts, labels = _group(frame)
-    offsets, time = offsets_of(counts), _numbers(frame["time"])
+    offsets = offsets_of(counts)
     names = ["/".join(key) for key in zip(*labels.values(), strict=True)] or [""]
     rows = slice(None) if order is None else order
     counted = "frame" in frame and frame["frame"].dtype.kind in "iuf"
@@ -162,8 +162,8 @@ def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
     return Trials(clock.since_start(time, offsets), position, run, counts, start, labels, varying)
 
 
-def _timed(frame: pd.DataFrame) -> pd.DataFrame:
-    """The rows that have a time, of a table that has the columns it needs."""
+def _timed(frame: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
+    """The rows that have a time, and those times, of a table that has the columns it needs."""
     needed = ["time", "x", *(["y"] if "z" in frame else [])]
     if missing := [name for name in needed if name not in frame]:
         found = ", ".join(map(str, frame.columns))
@@ -171,15 +171,16 @@ def _timed(frame: pd.DataFrame) -> pd.DataFrame:
     if not frame.columns.is_unique:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f'Two columns are called "{twice}".')
-    timed = np.isfinite(_numbers(frame["time"]))
+    time = _numbers(frame["time"])
+    timed = np.isfinite(time)
     if not timed.all():
         stray = ~timed & frame["x"].notna().to_numpy()
         if stray.any():
             raise ValueError(f"Data row {frame.index[stray][0] + 1} has a position but no time.")
-        frame = frame[timed]
+        frame, time = frame[timed], time[timed]
     if frame.empty:
         raise ValueError("The table has no samples.")
-    return frame
+    return frame, time
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -214,10 +215,14 @@ def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray
     names = [name for name in KEYS if name in frame]
     if not names:
         return None, np.array([len(frame)]), {}
-    starts = np.flatnonzero(np.logical_or.reduce([_changes(frame[name]) for name in names]))
+    columns = {name: frame[name] for name in names}
+    starts = np.flatnonzero(np.logical_or.reduce([*map(_changes, columns.values())]))
+    only = {name: np.array([text(column.array[0])], object) for name, column in columns.items()}
+    if len(starts) == 1 and all(only.values()):  # as in each of a study's many small files
+        return None, np.array([len(frame)]), only
     codes, keys = np.zeros(len(starts), dtype=np.int64), {}
     for name in names:
-        values = frame[name].array.take(starts)
+        values = columns[name].array.take(starts)
         raw, levels = values.factorize(use_na_sentinel=False)
         own, spelled = pd.factorize(np.array([text(level) for level in levels], dtype=object))
         if "" in spelled:

@@ -16,7 +16,7 @@ def read(file: File) -> Recording:
     """One marker, rigid body or bone. A rotation also has an X, Y and Z, and is skipped."""
     rows = file.sheet.rows
     settings = next(row for row in rows if row[:1] == ["Format Version"])
-    header = [row[:1] for row in rows].index(["Frame"])
+    header = next(i for i, row in enumerate(rows) if row[:1] == ["Frame"])
     above = [row for row in rows[rows.index(settings) + 1 : header] if any(row)]
     types, names, quantities = above[0], above[1], above[-1]
     placed = [

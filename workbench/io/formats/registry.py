@@ -88,7 +88,7 @@ def _read(file: File) -> Recording:
         if name == "table":
             raise
         raise ValueError(
-            f"It is damaged, or not laid out as {name or 'any format'} is ({error}). "
+            f"It is damaged, or not laid out as {name or 'any format'} is ({error!r}). "
             f"If it is of another, name that, as in {advice(format='table')}."
         ) from None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from workbench.io.recording import Options
 from workbench.io.table import metadata, values
@@ -17,7 +18,6 @@ from workbench.trajectories.labels import TEXT_LABELS
 
 Score = Callable[[list[str]], int]  # how much a row looks like the header that is wanted
 
-_PLAIN = re.compile(values.NUMBER)
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:(totals?)|sum|mean|average):?")
 
 
@@ -113,7 +113,8 @@ def body(
     roles = names if exact else [_role(name) for name in names]
     worded = {i for i, name in enumerate(names) if name in text or roles[i] in TEXT_LABELS}
     careful = of_trials or "," in (mark, options.decimal)
-    unparsed = {i for i in range(width) if careful or not _measured(head[:20], i, names[i])}
+    others = set(range(width)) - worded
+    unparsed = {i for i in others if careful or not _measured(head[:20], i, names[i])}
     parsed = sheet.body(first, width, worded | unparsed, pad or of_trials)
     columns, tenths = {}, set()
     for i, name in enumerate(names):
@@ -128,8 +129,18 @@ def body(
             }
         if name or not pd.isna(column).all():
             columns[name or f"column {i + 1}"] = column
-    frame = pd.DataFrame(columns, copy=False)
-    return Table(frame if exact else _without_summary(frame), tenths=tenths)
+    frame = _frame(columns, len(parsed))
+    summed = not exact and _ends_in_summary(columns)
+    return Table(frame.iloc[:-1] if summed else frame, tenths=tenths)
+
+
+def _frame(columns: dict[str, Any], n_rows: int) -> pd.DataFrame:
+    """A DataFrame of the columns. Its constructor would take as long as parsing a small file."""
+    blocks = [
+        (column[None] if isinstance(column, np.ndarray) else column, np.array([i]))
+        for i, column in enumerate(columns.values())
+    ]
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(n_rows), pd.Index([*columns], object))
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -149,7 +160,7 @@ def _role(name: str) -> str:
 def _measured(head: list[list[str]], column: int, name: str) -> bool:
     """Whether a column starts with numbers that are no labels, which Arrow can parse unaided."""
     cells = {row[column] for row in head if row[column:]}.difference(values.MISSING)
-    plain = all(map(_PLAIN.fullmatch, cells)) and not any(map(values.is_code, cells))
+    plain = all(map(values.PLAIN_NUMBER.fullmatch, cells))
     return plain and (len(cells) > 3 or (bool(cells) and name.lower() in AXES))
 
 
@@ -187,16 +198,13 @@ def _has_row_names(sheet: Sheet, header: int, first: int) -> bool:
     return longer and quoted and any(row[-1] for row in rows)
 
 
-def _without_summary(frame: pd.DataFrame) -> pd.DataFrame:
-    """The table without a last row of totals."""
-    first = frame[frame.columns[0]].array if not frame.empty else None
-    if not isinstance(first, pd.Categorical):
-        return frame
-    last = first[-1]
-    summary = None if pd.isna(last) else _SUMMARY.fullmatch(last)
-    if not summary or np.sum(first == last) > 1:
-        return frame
-    if _role(frame.columns[0]) == "kind" and not summary[1]:  # a feature may be called "mean"
-        return frame
-    rest = frame.iloc[-1, 1:].dropna().astype(str)
-    return frame.iloc[:-1] if all(map(values.is_number, rest)) else frame
+def _ends_in_summary(columns: dict[str, Any]) -> bool:
+    """Whether the last row holds totals or means."""
+    name, first = next(iter(columns.items()), ("", None))
+    summary = isinstance(first, pd.Categorical) and _SUMMARY.fullmatch(str(first[-1]))
+    if not summary or np.sum(first == summary[0]) > 1:
+        return False
+    if _role(name) == "kind" and not summary[1]:  # a feature may be called "mean"
+        return False
+    rest = [column[-1] for column in columns.values() if column is not first]
+    return all(pd.isna(cell) or values.is_number(str(cell)) for cell in rest)

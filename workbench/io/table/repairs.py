@@ -4,11 +4,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from workbench._support.arrays import Floats, changes, offsets_at, offsets_of
+from workbench._support.arrays import Floats, changes, offsets_at, offsets_of, ranges
 from workbench.trajectories.clock import steps_within
 from workbench.trajectories.frames import Trials
 
 LEAP = 5  # times the trial's long steps
+_TELLING = 200  # of a trial's last samples show whether its steps differ
 _DIGITS = 6  # of a second, to which steps are compared
 _NOTICEABLE = 0.002  # of a step; finer rounding is left alone
 
@@ -16,8 +17,10 @@ _NOTICEABLE = 0.002  # of a step; finer rounding is left alone
 def even_clock(trials: Trials) -> None:
     """Space samples evenly where their times are those of an even clock, rounded."""
     offsets = offsets_of(trials.counts)
-    steps = steps_within(trials.time, offsets)
-    longest, shortest = (extreme.reduceat(steps, offsets[:-1]) for extreme in (np.fmax, np.fmin))
+    counts = np.minimum(trials.counts, _TELLING)
+    ends = offsets_of(counts)
+    steps = steps_within(trials.time[ranges(offsets[1:] - counts, counts)], ends)
+    longest, shortest = (extreme.reduceat(steps, ends[:-1]) for extreme in (np.fmax, np.fmin))
     for k in np.flatnonzero(longest - shortest > _NOTICEABLE * longest):
         own = slice(offsets[k], offsets[k + 1])
         _even(trials.time[own], trials.position[own])
@@ -72,7 +75,9 @@ def _lose_leaps(position: Floats) -> bool:
     ordinary = steps[~zero[1:] & ~zero[:-1] & (steps > 0)]
     if len(ordinary) < 3:
         return False
-    leaps = np.r_[True, steps > LEAP * np.quantile(ordinary, 0.9), True]  # before each point
+    leaps = np.r_[
+        True, steps > LEAP * np.quantile(ordinary, 0.9, method="lower"), True
+    ]  # before each point
     bounds = offsets_at(changes(zero))
     lost = zero & np.repeat(leaps[bounds[:-1]] & leaps[bounds[1:]], np.diff(bounds))
     position[found[lost]] = np.nan

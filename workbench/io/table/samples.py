@@ -26,6 +26,7 @@ from workbench.trajectories.frames import Trials, split_trials
 from workbench.trajectories.labels import KEYS
 
 _SHARED_TIMES = 0.3  # with this share of repeated times, a trial may be several movers
+_DATES = "dates"  # in place of a unit of time
 _LOOKED_AT = 100_000  # samples, by the checks of a whole file's layout
 
 
@@ -33,8 +34,9 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
     """A row for each sample of the chosen keypoint. `known` is the format's column for a role."""
     samples = assign_roles(table.frame, options, known)
     frame, names = samples.frame, samples.columns
-    for axis in AXES:
-        if axis in names and frame[axis].dtype.kind == "O" and not lists.holds_lists(frame[axis]):
+    worded = [axis for axis in AXES if axis in names and frame[axis].dtype.kind == "O"]
+    for axis in worded:
+        if not lists.holds_lists(frame[axis]):
             frame = frame.assign(**{axis: numbers(frame[axis].rename(names[axis]))})
     if "keypoint" in names:
         points = texts(frame["keypoint"])
@@ -45,7 +47,7 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
         frame = frame.drop(columns="z")
     if table.joined and not {"time", "frame", "trial"} & set(frame.columns):
         raise ValueError('Its header comes again, but no "trial" column tells the parts apart.')
-    if lists.holds_lists(frame["x"]):
+    if worded and lists.holds_lists(frame["x"]):
         if "time" in frame and not lists.holds_lists(frame["time"]):  # the row's, not the samples'
             frame, samples.time_unit = frame.rename(columns={"time": "time_"}), ""
         clocks = [n for n in frame if "time" in key(n) and lists.holds_lists(frame[n])]
@@ -60,7 +62,7 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
 def recording(samples: Samples, options: Options, **known: Any) -> Recording:
     """The trials in a table, checked and in seconds. `known` are fields of the `Recording`."""
     frame, name, unit = _with_clock(samples, options)
-    if frame["time"].dtype.kind in "mM":
+    if unit == _DATES:
         unit, options = "s", replace(options, time_unit=None)
     if samples.any_order:
         frame = frame.sort_values([*(k for k in KEYS if k in frame), "time"], key=_by_appearance)
@@ -102,10 +104,10 @@ def _with_clock(samples: Samples, options: Options) -> tuple[pd.DataFrame, str, 
         frame = frame.assign(time=numbers(frame["frame"])).drop(columns="frame")
         return frame, samples.columns["frame"], "frames"
     if "time" in frame:
-        if frame["time"].dtype.kind == "O":
+        if (time := frame["time"]).dtype.kind == "O":
             dates = next((frame[other] for other in frame.columns if key(other) == "date"), None)
-            frame = frame.assign(time=clock_values(frame["time"].rename(name), dates))
-        return frame, name, samples.time_unit
+            frame = frame.assign(time=(time := clock_values(time.rename(name), dates)))
+        return frame, name, _DATES if time.dtype.kind in "mM" else samples.time_unit
     if not options.rate:
         raise ValueError(
             f"It has no time column. Pass the rate of its rows in Hz, as in {advice(rate=30)}, "

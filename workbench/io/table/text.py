@@ -23,6 +23,7 @@ HEAD_ROWS = 120  # a header must be among these
 # A few bytes cannot tell the code pages apart, so only the Western one is detected.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _LAST_LINES = 8  # of the head, which are past any title
+_ENOUGH_ROWS = 20  # of numbers, to be sure that the header is above them
 _HEAD = re.compile(rb"(?:[^\r\n]{0,%d}+(?:\r\n|\r|\n|\Z)){0,%d}" % (MAX_LINE, HEAD_ROWS))
 _REMARK = ("#", "```")
 _SPACED_NUMBERS = re.compile(r"(?<!\S)-?\d[\d.,eE+-]* +-?\d[\d.,eE+-]*(?!\S)")
@@ -120,13 +121,14 @@ def sheet(data: bytes, separator: str, name: str = "") -> Sheet:
     """The sheet in some UTF-8 text whose separator is known."""
     lines = _head(data).splitlines(keepends=True)
     ends = [0, *accumulate(map(len, lines))]
-    rows, starts = [], [0]
+    rows, starts, numeric = [], [0], 0
     for row, end in _rows(lines, separator):
         if len(row) > MAX_COLUMNS:
             raise ValueError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
         rows.append(list(map(tidy_text, row)))
         starts.append(ends[end])
-        if ends[end] > MB and len(rows) > _LAST_LINES:
+        numeric = numeric + 1 if sum(cell[-1:].isdigit() for cell in row[:8]) > 2 else 0
+        if numeric > _ENOUGH_ROWS or (ends[end] > MB and len(rows) > _LAST_LINES):
             break
     return Sheet(data, separator, rows, starts, name)
 

@@ -22,6 +22,7 @@ _COMMA_NUMBER = r"[+-]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[. ][0-9]{3})+)(?:,[0-9]+)?(?
 _GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?"
 _EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,234 and 1.234: a thousand, or one?
 _CODE = r"0[0-9]+|[0-9]{16,}"  # 007, and numbers too long for a double
+PLAIN_NUMBER = re.compile(f"(?!(?:{_CODE})$){NUMBER}")
 _ANY_NUMBER = re.compile(f"{NUMBER}|{_COMMA_NUMBER}|{_GROUPED}")
 TENTH = re.compile(r"[0-9]+\.10")  # as a label, 1.10 follows 1.9 and is not 1.1
 _FEW_LEVELS, _MANY_LEVELS = 10, 1000
@@ -38,11 +39,6 @@ def tidy_text(cell: str) -> str:
 def is_number(cell: str) -> bool:
     """Whether a cell is a number in any of the usual spellings."""
     return _ANY_NUMBER.fullmatch(_plain(cell)) is not None
-
-
-def is_code(cell: str) -> bool:
-    """Whether a cell's digits would not survive as a number."""
-    return re.fullmatch(_CODE, cell) is not None
 
 
 def decimal_mark(cells: Iterable[str], usual: str = "") -> str:
@@ -71,7 +67,7 @@ def typed(
         return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks])
     if not pa.types.is_dictionary(column.type):
         column = column.cast(pa.string()).fill_null("").dictionary_encode()
-    encoded = column.combine_chunks()
+    encoded = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     levels, codes = _tidy_levels(encoded.dictionary), encoded.indices.to_numpy()
     first = levels[:_MANY_LEVELS].to_pylist()
     text = text or first == ["None"]  # alone, it is a condition's name
@@ -81,15 +77,16 @@ def typed(
         values = _as_truths(levels) if values is None else values
         if values is not None:
             return values[codes]
-    return _categories(codes, levels.to_numpy(zero_copy_only=False))
+    return _categories(codes, levels.to_pylist())
 
 
-def _categories(codes: np.ndarray, levels: np.ndarray) -> pd.Categorical:
+def _categories(codes: np.ndarray, levels: list[str]) -> pd.Categorical:
     """A column of ``levels[codes]``, where levels may repeat and "" is missing."""
-    merged, names = pd.factorize(np.where(levels == "", None, levels))  # type: ignore[call-overload]
+    names = {name: i for i, name in enumerate(dict.fromkeys(filter(None, levels)))}
     if len(names) < len(levels):
-        codes = merged[codes]
-    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=object), validate=False)
+        codes = np.array([names.get(level, -1) for level in levels])[codes]
+    kind = pd.CategoricalDtype(pd.Index(np.array(list(names), object), object, copy=False))
+    return pd.Categorical.from_codes(codes, dtype=kind, validate=False)
 
 
 def numbers(column: pd.Series) -> pd.Series:
@@ -120,17 +117,17 @@ def _unclear(mark: str) -> str:
 
 def whole_names(column: pd.Categorical) -> pd.Categorical:
     """Names such as 12.0, which were whole numbers once, as 12."""
-    names = list(column.categories)
+    names = column.categories.tolist()
     if not all(re.fullmatch(r"-?[0-9]+(?:[.,]0+)?", name) for name in names):
         return column
     whole = [re.split("[.,]", name)[0] for name in names]
-    return column if whole == names else _categories(column.codes, np.array([*whole, ""], object))
+    return column if whole == names else _categories(column.codes, [*whole, ""])
 
 
 def check_spelling(name: str, column: pd.Categorical) -> None:
     """Refuse a word that one row spells differently from the others; warn if more rows do."""
     seen: dict[str, str] = {}
-    for level in column.categories[:_MANY_LEVELS]:
+    for level in column.categories.to_numpy()[:_MANY_LEVELS]:
         word = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
         if len(word) > 2 and seen.setdefault(word, level) != level:  # AA and Aa are genotypes
             both = f'Column "{name}" has both "{seen[word]}" and "{level}".'
@@ -153,7 +150,8 @@ def _all_ascii(levels: pa.Array) -> bool:
 
 
 def _tidy_levels(levels: pa.Array) -> pa.Array:
-    if _all_ascii(levels) and not pc.any(pc.starts_with(levels, "'")).as_py():
+    many = len(levels) > _FEW_LEVELS
+    if many and _all_ascii(levels) and not pc.any(pc.starts_with(levels, "'")).as_py():
         return pc.ascii_trim(levels, " \t\r\n\0")
     return pa.array(map(tidy_text, levels.to_pylist()), pa.string())
 
