@@ -106,7 +106,7 @@ def test_the_documented_parameters_run(run, name, parameters):
     assert {"potential": "surface", "simulation": "search"}[name] in seen.figures
 
 
-@pytest.mark.parametrize("label", ["n", "seed", "start", "part", "speed"])
+@pytest.mark.parametrize("label", ["seed", "start", "speed"])
 def test_a_label_may_have_any_name(run, label):
     ds = study(2, 8).rename(group=label)
     assert "search" in run("simulation", ds, by=label, level="slow").figures

@@ -25,7 +25,7 @@ def test_the_widget_s_parameters_reproduce_its_strokes(tmp_path):
     table = pd.read_csv(tmp_path / "primitives-strokes.csv")
     table = table[table.trial != "w01-2"].reset_index(drop=True)
     pd.testing.assert_frame_equal(table, widget.result.table)
-    assert "Edits by hand: 5" in page
+    assert f"Edits by hand: {len(widget.parameters['edits'])}." in page
     assert "Only 150 of the 840 samples" in page
     assert "Stroke features by kind. " in page
 

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from workbench._support.arguments import Refusal
+from workbench._support.files import scratch_folder
 from workbench.reports import Report, publishing, run
 
 TABLE = """
@@ -111,7 +112,7 @@ def test_the_users_own_files_are_never_replaced(notebook, tmp_path, name):
 
 
 def publish(out, content, *names):
-    with publishing.scratch_folder(out) as scratch:
+    with scratch_folder(out) as scratch:
         for name in names:
             (scratch / name).write_text(content)
         publishing.sign(nbformat.v4.new_notebook(), scratch, "r.ipynb")

@@ -2,27 +2,12 @@
 
 import hashlib
 import json
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import nbformat
 
 INDEX_HEAD = b'<link rel="icon" href="data:,">\n<title>Reports</title>'
-
-
-@contextmanager
-def scratch_folder(near: Path) -> Iterator[Path]:
-    """On the disk of `near`. Files from a TemporaryDirectory would keep its rights on Windows."""
-    existing = next(path for path in (near, *near.absolute().parents) if path.exists())
-    (folder := existing.absolute() / f".partial-{uuid4().hex}").mkdir()
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def sign(notebook: Any, folder: Path, name: str) -> None:

@@ -20,6 +20,7 @@ from workbench.reports import inputs, kernel, privacy, tables, workers
 from workbench.reports.kernel import AS_TEXT, say, show
 
 ANSWER_WORDS = 70
+SIMULATED = "These data are simulated."
 
 
 class Report:
@@ -55,7 +56,7 @@ class Report:
         rate = self.parameters.get("resample")
         study = self._recorded if rate is None else wb.resample(self._recorded, rate)
         if self.parameters.get("data") is None:
-            say("example", "These data are simulated.")
+            say("example", SIMULATED)
         say(
             "data",
             inputs.in_words(self._recorded, trials_read, rate),
@@ -152,6 +153,7 @@ class Report:
     def methods(self, *sentences: str) -> None:
         """Show a paragraph for a paper: the data, these sentences, and the software."""
         data = inputs.in_words(self._loaded(), rate=self.parameters.get("resample"))
+        data += f" {SIMULATED}" if self.parameters.get("data") is None else ""
         software = f"The analysis was made with Trajectory Workbench {wb.__version__}."
         say("methods", " ".join([data, *sentences, software]))
 

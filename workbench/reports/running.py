@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from tqdm import tqdm
 
-from workbench._support.files import PathLike, atomic
+from workbench._support.files import PathLike, atomic, scratch_folder
 from workbench._support.parallel import QUIET_SECONDS, local_cores
 from workbench.reports import export, kernel, publishing, workers
 from workbench.reports.execution import Execution
@@ -93,7 +93,8 @@ def _make(
     entry = partial(export.Entry, plan.heading, link, export.title(plan.notebook, plan.name))
     given = declared(plan.notebook) | plan.parameters
     try:
-        with publishing.scratch_folder(plan.folder) as folder:
+        near = next(path for path in plan.target("").absolute().parents if path.exists())
+        with scratch_folder(near) as folder:
             notebook = execution.run(kernel.Settings(str(folder), plan.name, jobs, scheduler))
             inputs = [
                 path for noted in export.facts(notebook, "data") for path in noted.pop("inputs")

@@ -30,7 +30,7 @@ _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def html(table: pd.DataFrame, caption: str, file: str | None = None) -> str:
     """The first rows under readable headings, and a link to the `file` that has them all."""
     notes = [f"The first {MAX_ROWS} of {len(table):,} rows are shown."] * (len(table) > MAX_ROWS)
-    notes += [f'All of it: <a href="{quote(file)}">{escape(file)}</a>.'] if file else []
+    notes += [f'Download: <a href="{quote(file)}">{escape(file)}</a>.'] if file else []
     shown = table.head(MAX_ROWS)
     numbered = not any(shown.index.names) and is_integer_dtype(shown.index)
     shown = shown.reset_index(drop=numbered, allow_duplicates=True)
