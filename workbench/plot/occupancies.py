@@ -70,7 +70,7 @@ def _panel(name: str, ds: xr.Dataset, centres: list, share: np.ndarray, top: flo
         bars = hv.Histogram((*centres, share), kdims=axes, vdims=SHARE)
         bars.opts(color=style.REAL, line_color="white")
         return style.finish(bars, words, table, title=title, height=170, ylim=(0, 1.05 * top))
-    key = f"{SHARE}; the darkest is {number(top, 2)} or more"
+    key = f"{SHARE}, cut at {number(top, 2)}"
     image = hv.Image((*centres, share), axes, "share")
     image.opts(cmap="Blues", clim=(0, top), colorbar=True, clabel=key)
     features = stimulus.features_of(ds)

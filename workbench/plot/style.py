@@ -256,9 +256,8 @@ def _dress(plot: Any, panel: hv.Overlay) -> None:
             bar.formatter = BasicTickFormatter(**_PLAIN_NUMBERS)
     for legend in chart.legend:
         labels = [item.label.value for item in legend.items] or [""]
-        legend.update(border_line_color=None, location="top_left", padding=0, margin=2, spacing=6)
-        legend.update(ncols=legend_columns(labels, width), glyph_width=28)
-        legend.glyph_height = 28 if legend.ncols == len(labels) else 22  # markers are 0.4 of it
+        legend.update(border_line_color=None, location="top_left", padding=0, margin=2, spacing=7)
+        legend.update(ncols=legend_columns(labels, width + 50), glyph_width=26, glyph_height=24)
     for tool in chart.tools if panel.cdims.get(EXTENT) else []:  # a map zooms both axes alike
         if isinstance(tool, BoxZoomTool):
             tool.match_aspect = True
