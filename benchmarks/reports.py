@@ -1,4 +1,4 @@
-"""The commands' start-up beside importing xarray, and each report on its example."""
+"""The commands' start-up beside importing xarray, and the reports: on their examples, and by 100 levels."""
 
 import subprocess
 import sys
@@ -6,7 +6,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+import workbench as wb
 from benchmarks.timing import wall_seconds
+from data import make_search
 from workbench.reports.bundle import REPORTS
 
 COMMAND = str(Path(sys.executable).with_name("workbench"))
@@ -15,6 +19,15 @@ COMMAND = str(Path(sys.executable).with_name("workbench"))
 def seconds(*words: str, repeats: int = 1) -> float:
     """The shortest wall time of a command."""
     return wall_seconds(partial(subprocess.run, words, check=True, capture_output=True), repeats)
+
+
+def many_levels(path: Path, levels: int = 100) -> None:
+    """A simulated search of 60,000 samples, in which 6 people meet each level of ``item``."""
+    model = make_search.published_model(make_search.sheets(np.random.default_rng(0)))
+    trials = np.arange(6 * levels)
+    study = wb.simulate(model, len(trials), 100 / model.rate, 0, start=(-4.5, -4.5))
+    labels = {"item": trials % levels, "participant": trials // levels}
+    wb.write(study.assign({name: ("trial", values) for name, values in labels.items()}), path)
 
 
 def main() -> None:
@@ -32,6 +45,10 @@ def main() -> None:
             pages = Path(out).glob("*.html" if name == "all" else f"{name}.html")
             size = sum(page.stat().st_size for page in pages) / 1e6
             print(f"{'workbench report ' + name:28}{taken:7.2f} s  {size:.1f} MB")
+        many_levels(data := Path(out) / "levels.nc")
+        options = ["-p", "data", str(data), "-p", "by", "item", "--out", out]
+        taken = seconds(COMMAND, "report", "potential", *options)
+        print(f"{'potential by 100 levels':28}{taken:7.2f} s  (must be under 30 s)")
 
 
 if __name__ == "__main__":

@@ -76,19 +76,12 @@ def _reads(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _version(asked: bool) -> None:
+@app.callback(invoke_without_command=True)
+def _version(
+    asked: Annotated[bool, _option("Show the version.", None, "--version")] = False,
+) -> None:
     if asked:
         typer.echo(f"workbench {wb.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, _option("Show the version.", None, "--version", callback=_version)
-    ] = False,
-) -> None:
-    pass
 
 
 @app.command(cls=_WithPairs)

@@ -42,7 +42,8 @@ def without_folders(value: Any, parameters: Parameters) -> Any:
     here = Path.cwd()
     folders = {Path.home(), Path(sys.prefix), Path(sys.base_prefix), Path(tempfile.gettempdir())}
     for given in parameters.values():
-        for path in map(Path, map(str, given if isinstance(given, list) else [given])):
+        values = given.values() if isinstance(given, dict) else [given]
+        for path in map(Path, map(str, given if isinstance(given, list) else values)):
             if path.is_absolute() and not path.is_relative_to(here):
                 folders.add(next((each for each in path.parents if os.path.isdir(each)), path))
     short = dict.fromkeys(folders, "…/") | {root(): "", here: ""}
