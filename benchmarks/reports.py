@@ -1,4 +1,4 @@
-"""The commands' start-up beside importing xarray, and the reports: on their examples, and by 100 levels."""
+"""The commands' start-up beside importing xarray, and the time that each report takes."""
 
 import subprocess
 import sys
