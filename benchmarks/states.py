@@ -2,6 +2,7 @@
 
 import os
 import time
+import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -69,16 +70,34 @@ def recovery() -> None:
 
 
 def sampling_rates() -> None:
-    potential = wb.Gaussian("target", truth.WIDTH) + wb.Polynomial(4)
     for rate, noise in ((12, 0.0), (12, 0.055), (60, 0.0), (60, 0.055), (240, 0.0), (240, 0.055)):
-        ds = truth.study(1, rate=rate, trials=min(80, 2400 // rate), noise=noise)
-        one, two = (wb.fit_states(ds, potential, states, restarts=3) for states in (1, 2))
+        ds = truth.study(1, rate=rate, trials=40, noise=noise)
+        one, two = (wb.fit_states(ds, truth.POTENTIAL, states, restarts=3) for states in (1, 2))
         print(
-            f"One true state at {rate:3} Hz, tracker noise {noise:5}: BIC picks "
-            f"{1 + (two.bic < one.bic)}; {one.memory:2} earlier steps; mass "
-            f"{one.dynamics.mass[0] / truth.MASS - 1:+.0%}, "
+            f"One true state at {rate:3} Hz, tracker noise {noise:5}: at {one.rate:3.0f} Hz; "
+            f"BIC picks {1 + (two.bic < one.bic)}; "
+            f"mass {one.dynamics.mass[0] / truth.MASS - 1:+.0%}, "
             f"strength {one.strengths.iloc[0, 0] / truth.DEPTH - 1:+.0%}"
         )
+    for name, device in searches.DEVICES.items():
+        errors = [
+            wb.fit_states(searches.switching(seed, device), restarts=3).dynamics.mass
+            / searches.MASSES
+            for seed in range(5)
+        ]
+        slow, fast = np.mean(errors, axis=0) - 1
+        print(f"Two true states, {name}: masses {slow:+.0%} and {fast:+.0%}")
+
+
+def memory() -> None:
+    ds = walks(8_640_000, 1)
+    features = truth.FEATURES.assign(x=100 * truth.WELLS[:, 0], y=100 * truth.WELLS[:, 1])
+    ds, potential = wb.with_features(ds, features), wb.Gaussian("target", 1000) + wb.Polynomial(4)
+    tracemalloc.start()
+    seconds = cpu_seconds(partial(wb.fit_states, ds, potential), 1)
+    peak = tracemalloc.get_traced_memory()[1] + ds.nbytes
+    tracemalloc.stop()
+    print(f"A day at 100 Hz: {seconds:.0f} s, and at most {peak / 1e9:.2f} GB with the data")
 
 
 def held_out(folder: Path) -> None:
@@ -105,6 +124,7 @@ def main() -> None:
         iteration(samples)
     recovery()
     sampling_rates()
+    memory()
     if folder := os.environ.get("WORKBENCH_TEST_DATA"):
         held_out(Path(folder))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import signal
 
 import workbench as wb
 
@@ -57,3 +58,45 @@ def search(seed, trials=60, samples=500, dims=2, enter=entering, leave=LEAVE, gr
     features = pd.DataFrame([*TARGETS, [0, 0, 0]], columns=[*"xyz"])
     features["kind"] = ["target"] * len(TARGETS) + ["centre"]
     return wb.from_frame(frame, features=features, units="cm"), np.stack(states, axis=1)[kept]
+
+
+FINE_RATE = 1200
+MASSES, SPEEDS = np.array([0.08, 0.25]), np.array([1.2, 5.0])
+
+
+def device(rate, noise, kept=1.0, cutoff=None):
+    """From fine paths to a recording's frame; `kept` is the share of samples that are not lost."""
+
+    def record(path, rng):
+        time = np.arange(0, len(path), FINE_RATE // rate)
+        time = time[rng.random(len(time)) < kept]
+        seen = path[time] + noise * rng.normal(size=(len(time), 2))
+        if cutoff:
+            seen = signal.filtfilt(*signal.butter(2, cutoff, fs=rate), seen, axis=0)
+        return pd.DataFrame(seen, columns=["x", "y"]).assign(time=time / FINE_RATE)
+
+    return record
+
+
+DEVICES = {
+    "240 Hz with tracker noise": device(240, 0.055),
+    "60 Hz with 30% lost": device(60, 0.02, kept=0.7),
+    "random times at 60 Hz": device(FINE_RATE, 0.03, kept=0.05),
+    "120 Hz, low-passed at 10": device(120, 0.02, cutoff=10),
+}
+
+
+def switching(seed, record, trials=40, seconds=15, dwell=3.0):
+    """Free movers whose mass and speed switch, integrated in fine steps and then recorded."""
+    rng, frames = np.random.default_rng(seed), []
+    for trial in range(trials):
+        state, velocities = trial % 2, [np.zeros((1, 2))]
+        while sum(map(len, velocities)) < seconds * FINE_RATE:
+            phi = np.exp(-1 / (MASSES[state] * FINE_RATE))
+            kicks = rng.normal(size=(1 + int(rng.exponential(dwell) * FINE_RATE), 2))
+            gain, last = SPEEDS[state] * np.sqrt(1 - phi**2), phi * velocities[-1][-1:]
+            velocities.append(signal.lfilter([gain], [1, -phi], kicks, axis=0, zi=last)[0])
+            state = 1 - state
+        path = np.concatenate(velocities)[: seconds * FINE_RATE].cumsum(axis=0) / FINE_RATE
+        frames.append(record(path, rng).assign(trial=trial))
+    return wb.from_frame(pd.concat(frames))

@@ -128,3 +128,26 @@ def test_no_state_shrinks_onto_pauses():
     assert np.mean(fit.state.values == np.repeat(state, copies)) > 0.9
     steps = np.diff(wb.simulate(fit, 50, 60, seed=0).position.values[:, 0])
     assert_allclose(np.mean(steps == 0), 1 - 1 / copies.mean(), atol=0.05)
+
+
+@pytest.mark.parametrize("name", list(searches.DEVICES)[:3])
+def test_masses_hold_on_what_devices_deliver(name):
+    fit = wb.fit_states(searches.switching(0, searches.DEVICES[name]), restarts=2)
+    assert_allclose(fit.dynamics.mass, searches.MASSES, rtol=0.15)
+    assert fit.rate < 61 and (fit.state >= 0).all()
+
+
+def test_a_rate_that_is_asked_for_takes_every_so_many_samples():
+    ds, _ = search(9, trials=4)
+    asked, thinned = wb.fit_states(ds, states=1, rate=4.2), wb.resample(ds, 4)
+    assert_allclose(asked.log_likelihood, wb.fit_states(thinned, states=1, rate=4).log_likelihood)
+
+
+def test_a_study_too_large_to_hold_is_still_decoded_whole(monkeypatch):
+    ds, _ = search(10, trials=40)
+    whole = wb.fit_states(ds, POTENTIAL, visited=True, restarts=2)
+    monkeypatch.setattr("workbench.langevin.states.fit.HELD_VALUES", 80_000)
+    monkeypatch.setattr("workbench.langevin.states.fit.LONGEST_STRETCH", 1000)
+    sampled = wb.fit_states(ds, POTENTIAL, visited=True, restarts=2)
+    assert np.mean(sampled.state == whole.state) > 0.99
+    assert 0 < whole.log_likelihood - sampled.log_likelihood < 0.005 * ds.sizes["sample"]

@@ -104,7 +104,7 @@ class _Regression:
         from scipy import stats
 
         beta, influence, q = self.beta[columns], self.influence[:, columns], int(columns.sum())
-        if not self.estimable[columns].all():
+        if not self.estimable[columns].all() or q >= len(influence):
             return [np.nan] * 6
         estimate, covariance = beta[0] if q == 1 else np.nan, influence.T @ influence
         hotelling, se = self._degrees_of_freedom(columns), np.sqrt(covariance.diagonal())
@@ -124,8 +124,10 @@ class _Regression:
         own, q = shared @ inflated.mT - overlap, columns.sum()
         if np.trace(own.sum(axis=0)) < q - 1e-6:
             return np.nan
-        pairs = np.tensordot(shared, shared, (0, 0))
-        variance = np.vdot(pairs, pairs) + np.einsum("aibj,biaj->", pairs, pairs)
+        blocks = (np.tensordot(shared[:, a], shared, (0, 0)) for a in range(q))
+        variance = sum(
+            np.vdot(pairs, pairs) + np.einsum("ibj,jbi->", pairs, pairs) for pairs in blocks
+        )
         for sign, each in ((1, own), (-1, overlap)):
             variance += sign * (np.vdot(each, each) + np.sum(np.einsum("gaa->g", each) ** 2))
         return float(q * (q + 1) / variance)

@@ -62,7 +62,7 @@ def travel(position: Floats, steps: Floats, offsets: Ints, usual: Floats) -> tup
                 peak = max(peak, move / max(steps[i], usual[k]))
             travelled[i] = length + skipped
         if observed > 0:
-            result[k] = length, observed, skipped, peak
+            result[k, 0], result[k, 1], result[k, 2], result[k, 3] = length, observed, skipped, peak
     return travelled, result
 
 
@@ -90,8 +90,38 @@ def deviations(position: Floats, offsets: Ints, heading: Floats, side: Floats) -
             area += (along - along_before) * (aside + aside_before) / 2
             along_before, aside_before = along, aside
         if offsets[k + 1] - first > 1:
-            result[k] = np.sqrt(largest), signed, area
+            result[k, 0], result[k, 1], result[k, 2] = np.sqrt(largest), signed, area
     return result
+
+
+@kernel
+def even_moves(
+    time: Floats, travelled: Floats, first: Ints, stop: Ints, steps: Floats, moves: np.ndarray
+) -> None:
+    """Start each row of `moves` with the distance in each even step along a range of samples."""
+    for k in range(len(first)):
+        i, last, before = first[k], stop[k] - 1, 0.0
+        for j in range(round((time[last] - time[i]) / steps[k])):
+            now = min(time[first[k]] + (j + 1) * steps[k], time[last])
+            while time[i + 1] < now:
+                i += 1
+            share = (now - time[i]) / max(time[i + 1] - time[i], 1e-300)
+            so_far = travelled[i] + share * (travelled[i + 1] - travelled[i])
+            moves[k, j], before = so_far - before, so_far
+
+
+@kernel
+def arc_lengths(spectra: np.ndarray, highest: Ints, threshold: float) -> Floats:
+    """Each spectrum's length, scaled to a unit square, up to its last value over the threshold."""
+    lengths = np.zeros(len(spectra))
+    for k in range(len(spectra)):
+        last, top, before = min(highest[k], spectra.shape[1] - 1), abs(spectra[k, 0]), 1.0
+        while last > 1 and abs(spectra[k, last]) < threshold * top:
+            last -= 1
+        for j in range(1, last + 1):
+            height = abs(spectra[k, j]) / top
+            lengths[k], before = lengths[k] + np.sqrt((height - before) ** 2 + 1 / last**2), height
+    return lengths
 
 
 @kernel

@@ -1,7 +1,5 @@
 """Measures of each trial's path, and of its time near the stimulus features."""
 
-from itertools import pairwise
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -96,9 +94,7 @@ def _of_path(
             "initiation_time": np.where(moved, ds.time.values[onset], np.nan),
             "peak_speed": peak,
         }
-    trials = zip(pairwise(bounds), usual, strict=True)
-    smooth = [_sparc(runs.time[a:b], travelled[a:b], step) for (a, b), step in trials]
-    columns["smoothness"] = np.array(smooth)
+    columns["smoothness"] = _sparc(runs.time, travelled, bounds, np.maximum(usual, SPARC_STEP))
     return columns | ({} if toward is None else {"signed_deviation": signed, "signed_area": area})
 
 
@@ -115,16 +111,19 @@ def _sides(ds: xr.Dataset, kind: str, start: Floats, heading: Floats) -> Floats:
     return sides / np.linalg.norm(sides, axis=1, keepdims=True)
 
 
-def _sparc(time: Floats, travelled: Floats, usual: float) -> float:
+def _sparc(time: Floats, travelled: Floats, bounds: Ints, steps: Floats) -> Floats:
     """Minus the arc length of the speed's spectrum: about -1.4 for one smooth reach, else lower."""
-    step = max(usual, SPARC_STEP)
-    if len(time) < 4 or not 3 <= (count := (time[-1] - time[0]) / step) <= SPARC_LONGEST:
-        return np.nan
-    speed = np.diff(np.interp(time[0] + step * np.arange(round(count) + 1), time, travelled))
-    if not speed.any():
-        return np.nan
-    size = SPARC_PADDING * 2 ** int(np.ceil(np.log2(len(speed))))
-    spectrum = rfft((speed / speed.sum()).astype(np.float32), size)
-    spectrum = abs(spectrum[: int(SPARC_CUTOFF * step * size) + 1])
-    spectrum = spectrum[: np.flatnonzero(spectrum >= SPARC_THRESHOLD)[-1] + 1]
-    return -float(np.sqrt(np.diff(spectrum) ** 2 + max(len(spectrum) - 1, 1) ** -2).sum())
+    from workbench.trajectories._kernels import arc_lengths, even_moves
+
+    result, used = np.full(len(steps), np.nan), np.flatnonzero(np.diff(bounds) > 3)
+    first, stop = bounds[used], bounds[used + 1]
+    counts = np.rint((time[stop - 1] - time[first]) / steps[used])
+    sizes = SPARC_PADDING * 2 ** np.ceil(np.log2(np.fmax(counts, 1)))
+    for size in np.unique(sizes[(counts >= 3) & (counts <= SPARC_LONGEST)]).astype(int):
+        alike = np.flatnonzero(sizes == size)
+        for own in np.array_split(alike, len(alike) * size // 2**19 + 1):
+            speeds = np.zeros((len(own), size), np.float32)
+            even_moves(time, travelled, first[own], stop[own], steps[used[own]], speeds)
+            highest = (SPARC_CUTOFF * steps[used[own]] * size).astype(np.int64)
+            result[used[own]] = -arc_lengths(rfft(speeds), highest, SPARC_THRESHOLD)
+    return result

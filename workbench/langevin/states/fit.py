@@ -14,10 +14,10 @@ from workbench._support.parallel import Executor, one_blas_thread
 from workbench.langevin.fit import clean_runs, fit_langevin
 from workbench.langevin.model import Terms
 from workbench.langevin.states.covariates import Covariates, Visits, distinct
-from workbench.langevin.states.dynamics import Prior, pooled_products
+from workbench.langevin.states.dynamics import Dynamics, Prior, Sums, pooled_products
 from workbench.langevin.states.em import Parameters, Problem
 from workbench.langevin.states.equations import trial_levels
-from workbench.langevin.states.lags import MAX_LAGS, enough_lags
+from workbench.langevin.states.lags import MAX_LAGS, enough_lags, without_lags, without_tracker
 from workbench.langevin.states.model import Decoding
 from workbench.langevin.states.restarts import search
 from workbench.langevin.states.result import StateFit
@@ -35,7 +35,7 @@ MAX_STATES = 8
 MAX_RESTARTS = 1000
 RESTARTS = 9
 HELD_VALUES = 2**25  # of the rows' columns; beyond that the parameters come from a sample
-LANGEVIN_SAMPLES = 1_000_000  # for the one-state fit that estimates a radius
+MOST_SAMPLES = 1_000_000  # enough for a radius or a mass
 STEPS_EACH = 50  # the fewest moving steps for each earlier one that is tried
 
 
@@ -117,8 +117,25 @@ class Prepared:
             log_likelihood=float(found.log_likelihoods.sum()),
             converged=optimum.converged,
         )
-        terms, momentum = self.columns.terms, self.columns.momentum
-        return StateFit(self.ds, terms, momentum, self.dt, self.covariates, parameters, decoding)
+        model = self.columns.terms, self.columns.momentum, self.dt, self.covariates, parameters
+        return StateFit(
+            self.ds, *model, self._plain(parameters.dynamics, found.probabilities), decoding
+        )
+
+    def _plain(self, dynamics: Dynamics, probabilities: Floats) -> Dynamics:
+        """Each state's regression on the last step alone that has the same mass and strengths."""
+        plain = without_lags(dynamics, self.columns.shape[2] - self.columns.lags - 1)
+        if not self.columns.momentum:
+            return plain
+        rows = replace(self.rows, columns=replace(self.columns, lags=MAX_LAGS))
+        sums, known = Sums.empty(len(probabilities), rows), self.columns.age >= MAX_LAGS
+        for where, block in rows.blocks(every=len(rows) // MOST_SAMPLES + 1):
+            sums.add(block, probabilities[:, where] * known[where])
+        for k in np.flatnonzero(sums.moving > STEPS_EACH * MAX_LAGS):
+            average = sums.products.sum(axis=0) / sums.moving.sum()  # for terms that it never felt
+            if found := without_tracker(sums.products[k] + average, sums.moving[k], MAX_LAGS):
+                plain.beta[k], plain.covariance[k] = found
+        return plain
 
     def _blind_to_levels(self) -> Problem:
         """The problem with every row at the average level of `by`.
@@ -167,7 +184,7 @@ def prepare(
     try:
         problem = Problem(held, covariates.matrix(situations), Prior.of(held, columns.lags))
     except np.linalg.LinAlgError:
-        fit_langevin(subsample(ds, LANGEVIN_SAMPLES), terms, momentum=momentum)  # names the cause
+        fit_langevin(subsample(ds, MOST_SAMPLES), terms, momentum=momentum)  # names the cause
         raise Refusal("Along some direction the movement has no random part.") from None
     rows = held if len(held) == len(rows) else rows
     return Prepared(ds, columns, dt, covariates, situations, rows, problem)
@@ -187,7 +204,7 @@ def _usable_terms(
                 f"{term}: Drag slows a mover that has momentum.", "Drop it.", terms=(term,)
             )
     if any(isinstance(term, FeatureTerm) and np.isnan(term.size) for term in terms):
-        sample = subsample(ds, LANGEVIN_SAMPLES)
+        sample = subsample(ds, MOST_SAMPLES)
         return fit_langevin(sample, terms, momentum=momentum, executor=executor).terms
     return terms
 

@@ -4,38 +4,85 @@ Sampling and tracker noise correlate the errors of a regression on the last step
 states would feed on that, by remembering what the regression forgets.
 """
 
+from contextlib import suppress
+
 import numpy as np
+from scipy.linalg import solve_toeplitz
+from scipy.optimize import minimize
 
 from workbench._support.arrays import Floats
-from workbench.langevin.states.dynamics import regress
+from workbench.langevin.states.dynamics import Dynamics, regress
 
 MAX_LAGS = 12
 LEAST_INERTIA = 0.1
+LIMITS = ((-1.5, 7.0), (-3.0, 15.0))  # of the logarithms of `_predictor`'s mass and roughness
+TOLERANCE = 0.002  # the deviance in a step by which that model may fall short
 
 
 def enough_lags(products: Floats, rows: Floats, most: int) -> int:
     """How many of the `most` earlier steps BIC keeps, given each state's cross-products."""
-    states, dims, width = products.shape[:3]
-    scores = []
-    for lags in range(most + 1):
-        used = np.append(np.arange(width - 1 - most + lags), -1)
-        try:
-            fits = [
-                regress(own[:, used][..., used], n) for own, n in zip(products, rows, strict=True)
-            ]
-        except np.linalg.LinAlgError:  # the steps so far already predict the next exactly
-            break
-        misfit = rows @ np.linalg.slogdet([covariance for _, covariance in fits])[1]
-        scores.append(misfit + states * lags * np.log(rows.sum() * dims))
-    return int(np.argmin(scores)) if scores else 0
+    return int(np.argmin(_scores(products, rows, most)))
 
 
-def without_lags(beta: Floats, covariance: Floats, width: int) -> tuple[Floats, Floats]:
-    """The regression on the first `width` columns that answers slow forces in the same way.
+def _scores(products: Floats, rows: Floats, most: int) -> Floats:
+    """For each number of earlier steps, the BIC up to a constant."""
+    (states, dims, width), scores = products.shape[:3], np.full(most + 1, np.inf)
+    with suppress(np.linalg.LinAlgError):  # the steps so far already predict the next exactly
+        for lags in range(most + 1):
+            used = np.append(np.arange(width - 1 - most + lags), -1)
+            fits = map(regress, products[:, :, used][..., used], rows)
+            misfit = rows @ np.linalg.slogdet([covariance for _, covariance in fits])[1]
+            scores[lags] = misfit + states * lags * np.log(rows.sum() * dims)
+    return scores
+
+
+def without_lags(dynamics: Dynamics, width: int) -> Dynamics:
+    """The regressions on the first `width` columns that answer slow forces in the same way.
 
     To first order in the time step, the changes between earlier steps only alter the inertia.
     """
-    inertia = max(1 - beta[width:].sum(), LEAST_INERTIA)
-    plain = beta[:width] / inertia
-    plain[width - 1 :] += 1 - 1 / inertia
-    return plain, covariance / inertia**2
+    inertia = np.maximum(1 - dynamics.beta[:, width:].sum(axis=1, keepdims=True), LEAST_INERTIA)
+    plain = dynamics.beta[:, :width] / inertia
+    plain[:, width - 1 :] += 1 - 1 / inertia
+    return Dynamics(plain, dynamics.covariance / inertia[:, None] ** 2, dynamics.pausing)
+
+
+def without_tracker(products: Floats, rows: float, lags: int) -> tuple[Floats, Floats] | None:
+    """The same where sampling and tracker noise explain the earlier steps' part, or else None.
+
+    They shorten the memory that `without_lags` measures, so here they are fitted with the mass.
+    """
+    scores, forces = _scores(products[None], np.array([rows]), lags), products.shape[1] - lags - 2
+
+    def fitted(logs: Floats) -> tuple[float, Floats, Floats]:
+        mass, (weights, variance) = np.exp(logs[0]), _predictor(*np.exp(logs), lags)
+        error = np.eye(forces + lags + 2)[:, [*range(forces), -1]]
+        error[forces:-1, -1] = np.append(-weights.sum(), np.cumsum(weights[:0:-1])[::-1])
+        beta, covariance = regress(np.einsum("apbs,pr->arbs", products @ error, error), rows)
+        lost = 2 / (2 * mass + 1)  # of the last step, in the paper's Eq. 9
+        plain = np.append(beta * lost / (1 - weights.sum()), 1 - lost)
+        misfit = rows * np.linalg.slogdet(covariance)[1] + np.log(rows * len(products))
+        return misfit, plain, covariance / variance * 2 * mass * lost**2
+
+    if not np.argmin(scores):
+        return None
+    options = {"initial_simplex": [[1, 0], [2, 0], [1, 2]], "xatol": 0.005, "fatol": 0.05}
+    best = minimize(
+        lambda x: fitted(x)[0], [1, 0], method="Nelder-Mead", bounds=LIMITS, options=options
+    )
+    return fitted(best.x)[1:] if best.fun < scores.min() + TOLERANCE * rows else None
+
+
+def _predictor(mass: float, roughness: float, lags: int) -> tuple[Floats, float]:
+    """The weights of a free mover's latest steps in predicting the next, and the variance left.
+
+    The mass is in steps, and the velocity has unit variance. Tracker noise multiplies the steps'
+    spectrum at the highest frequency by `roughness`; interpolation lowers it.
+    """
+    phi = np.exp(-1 / mass)
+    later = (mass * (1 - phi)) ** 2 * phi ** np.arange(lags + 1)
+    covariances = np.append(2 * mass * (1 - mass * (1 - phi)), later)
+    noise = (roughness - 1) * (covariances[0] - 2 * later[0] / (1 + phi)) / 4
+    covariances[:2] += 2 * noise, -noise
+    weights = solve_toeplitz(covariances[:-1], covariances[1:])
+    return weights, covariances[0] - weights @ covariances[1:]

@@ -16,9 +16,9 @@ from workbench._support.arrays import Bools, Floats, Ints
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.states import occupancy
 from workbench.langevin.states.covariates import Covariates
+from workbench.langevin.states.dynamics import Dynamics
 from workbench.langevin.states.em import Parameters
 from workbench.langevin.states.equations import equation, shared_model
-from workbench.langevin.states.lags import without_lags
 from workbench.langevin.states.switching import log_transitions
 from workbench.langevin.terms import Potential
 from workbench.trajectories.dataset import AXES
@@ -53,6 +53,7 @@ class HiddenStates:
     dt: float
     covariates: Covariates
     parameters: Parameters
+    plain: Dynamics  # the regressions on the last step alone, with the same masses and strengths
     decoding: Decoding
     one_state_bic: float | None = None
 
@@ -65,11 +66,6 @@ class HiddenStates:
         return self.data.sizes["space"]
 
     @property
-    def _width(self) -> int:
-        """The number of coefficients, but for those of earlier steps."""
-        return len(self.terms.names(self.dims)) + self.momentum
-
-    @property
     def by(self) -> str | None:
         return self.covariates.by
 
@@ -80,7 +76,7 @@ class HiddenStates:
     @property
     def memory(self) -> int:
         """How many steps before the last the states regress on, to leave independent errors."""
-        return int(self.parameters.dynamics.beta[:, self._width :].any(axis=0).sum())
+        return int(self.parameters.dynamics.beta[:, self.plain.beta.shape[1] :].any(axis=0).sum())
 
     @property
     def converged(self) -> bool:
@@ -114,7 +110,12 @@ class HiddenStates:
     @property
     def n_parameters(self) -> int:
         dynamics, states, dims = self.parameters.dynamics, self.n_states, self.dims
-        each = self._width + self.memory + dims * (dims + 1) // 2 + bool(dynamics.pausing.any())
+        each = (
+            self.plain.beta.shape[1]
+            + self.memory
+            + dims * (dims + 1) // 2
+            + bool(dynamics.pausing.any())
+        )
         cues = np.linalg.matrix_rank(self.covariates.matrix(self.decoding.situations))
         return int(states * each + (states - 1) * (1 + states * cues))
 
@@ -129,11 +130,8 @@ class HiddenStates:
     def models(self) -> list[LangevinModel]:
         """Each state's own equation, to draw or to simulate alone."""
         shared = shared_model(self.data, self.decoding.source, self.terms, self.dt, self.by)
-        return [equation(shared, *own, self.momentum) for own in self._plain_regressions()]
-
-    def _plain_regressions(self) -> list[tuple[Floats, Floats]]:
-        each = zip(self.parameters.dynamics.beta, self.parameters.dynamics.covariance, strict=True)
-        return [without_lags(*own, self._width) for own in each]
+        each = zip(self.plain.beta, self.plain.covariance, strict=True)
+        return [equation(shared, *own, self.momentum) for own in each]
 
     @property
     def dynamics(self) -> pd.DataFrame:
@@ -147,7 +145,7 @@ class HiddenStates:
         table["share"] = stays.sum().reindex(table.index, fill_value=0.0) / stays.sum().sum()
         table["dwell"], table["speed"] = stays.mean(), self.decoding.step_length * self.rate
         if self.momentum:
-            table["momentum"] = phi = np.array([beta[-1] for beta, _ in self._plain_regressions()])
+            table["momentum"] = phi = self.plain.beta[:, -1]
             table["mass"] = np.where((phi > 0) & (phi < 1), [m.mass for m in self.models], np.nan)
         for k, axis in enumerate(AXES[: self.dims]):
             table[f"noise_{axis}"] = np.sqrt(dynamics.covariance[:, k, k])

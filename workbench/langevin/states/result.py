@@ -13,6 +13,7 @@ from workbench.langevin.states.covariates import Covariates
 from workbench.langevin.states.dynamics import Dynamics
 from workbench.langevin.states.em import Parameters
 from workbench.langevin.states.findings import cautions, findings
+from workbench.langevin.states.lags import without_lags
 from workbench.langevin.states.model import Decoding, HiddenStates
 from workbench.langevin.terms import restore_terms, store_terms
 
@@ -20,6 +21,7 @@ from workbench.langevin.terms import restore_terms, store_terms
 STORED = {
     "cues": ("radii", "visited", "midtime", "by", "levels"),
     "dynamics": ("beta", "covariance", "pausing"),
+    "plain": ("beta", "covariance", "pausing"),
     "decoding": (
         *("source", "moving", "path", "blind_path", "probabilities", "pause_lengths", "situations"),
         *("switches", "step_length", "correlation", "degenerate", "log_likelihood", "converged"),
@@ -29,8 +31,6 @@ STORED = {
 
 class StateFit(HiddenStates, Summarised):
     """Hidden states, numbered from 0 in order of speed, and the recording they were found in."""
-
-    cues = property(lambda self: self.covariates)
 
     @property
     def findings(self) -> list[str]:
@@ -62,7 +62,7 @@ class StateFit(HiddenStates, Summarised):
         return Summary(count(self.n_states, "hidden state"), sentences, tables)
 
     def to_dataset(self) -> xr.Dataset:
-        groups = self.covariates, self.parameters.dynamics, self.decoding
+        groups = self.covariates, self.parameters.dynamics, self.plain, self.decoding
         return pack(
             "StateFit",
             data=self.data,
@@ -82,17 +82,21 @@ class StateFit(HiddenStates, Summarised):
     @classmethod
     def from_dataset(cls, packed: xr.Dataset, *, terms: Any = None) -> "StateFit":
         parts = unpack(packed)
-        parts["cues.levels"] = tuple(parts["cues.levels"])
-        covariates, dynamics, decoding = (
-            [parts[f"{name}.{key}"] for key in keys] for name, keys in STORED.items()
-        )
+        parts["cues.levels"], data = tuple(parts["cues.levels"]), parts["data"]
+
+        def group(name: str) -> list[Any]:
+            return [parts[f"{name}.{key}"] for key in STORED[name]]
+
+        terms, dynamics = restore_terms(parts["terms"], terms), Dynamics(*group("dynamics"))
+        width = len(terms.names(data.sizes["space"])) + parts["momentum"]
         return cls(
-            parts["data"],
-            restore_terms(parts["terms"], terms),
+            data,
+            terms,
             parts["momentum"],
             parts["dt"],
-            Covariates(*covariates),
-            Parameters(Dynamics(*dynamics), parts["initial"], parts["log_odds"]),
-            Decoding(*decoding),
+            Covariates(*group("cues")),
+            Parameters(dynamics, parts["initial"], parts["log_odds"]),
+            Dynamics(*group("plain")) if "plain.beta" in parts else without_lags(dynamics, width),
+            Decoding(*group("decoding")),
             parts["one_state_bic"],
         )

@@ -124,10 +124,12 @@ class Rows:
         chosen = np.sort(order[np.cumsum(moving) <= size])
         return self._pieces(cuts[chosen], np.diff(cuts)[chosen])
 
-    def blocks(self) -> Iterator[tuple[slice, "Rows"]]:
+    def blocks(self, every: int = 1) -> Iterator[tuple[slice, "Rows"]]:
         """Groups of whole stretches, held in memory, and where each lies among the rows."""
         length = max(BLOCK_VALUES // int(np.prod(self.columns.shape[1:])), 2048)
-        for first, last in pairwise(offsets_at(changes(self.offsets[:-1] // length))):
+        for first, last in list(pairwise(offsets_at(changes(self.offsets[:-1] // length))))[
+            ::every
+        ]:
             rows = slice(self.offsets[first], self.offsets[last])
             yield rows, self._take(rows, self.offsets[first : last + 1] - rows.start).held()
 
