@@ -54,6 +54,8 @@ def test_the_force_is_minus_the_gradient_of_the_height(term, dims):
     forces = term.forces(Place(points, features))
     assert forces.shape == (200, dims, len(term.names(dims)))
     np.testing.assert_allclose(forces, np.stack(drops, axis=1) / 2e-6, atol=1e-5, rtol=1e-5)
+    nowhere = Place(points[:0], features)
+    assert term.forces(nowhere).shape[0] == term.heights(nowhere).shape[0] == 0
     strengths = rng.normal(size=forces.shape[2])
     np.testing.assert_allclose(term.force(Place(points, features), strengths), forces @ strengths)
 

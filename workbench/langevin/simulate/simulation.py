@@ -70,8 +70,6 @@ def simulate(
     states = fit if isinstance(fit, StateFit) else None
     fitted = fit.models[0].replace(noise=1.0) if isinstance(fit, StateFit) else model_of(fit)
     model = fitted if features is None else fitted.replace(features=features)
-    if duration is None and states is not None:
-        duration = states.stays.groupby("trial").duration.sum().median()
     rng, labels = np.random.default_rng(seed), given_labels(labels, named)
     seconds = _durations(model, duration, n := whole("n", n))
     if isinstance(start, pd.DataFrame) and "level" in start:  # until callers use simulate_twins

@@ -192,7 +192,7 @@ class Spline(Term):
             axes = [-curves[a](inside[a], nu=1) if b == a else own for b, own in enumerate(values)]
             leading = np.ones((len(points), 1))
             for own in axes[:-1]:
-                leading = (leading[:, :, None] * own[:, None]).reshape(len(points), -1)
+                leading = np.hstack([own * each[:, None] for each in leading.T])
             products(leading, axes[-1], scale, out, column)
         return out[:, :, 1:]
 
