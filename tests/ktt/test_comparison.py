@@ -39,7 +39,9 @@ def invented(gain, participants, by=None, seed=0):
         rows.append(pd.DataFrame(keys | scores | {"strokes": 5, "overlap": 1.1}))
     labels = {} if participants is None else {"participant": participants}
     labels = pd.DataFrame(labels | {"dose": np.arange(len(gain)) % 2 * 8 + 2}, trials)
-    return PrimitiveComparison(pd.concat(rows, ignore_index=True), labels.rename_axis("trial"), by)
+    scores = pd.concat(rows, ignore_index=True)
+    criteria = scores.assign(bic=-scores.snr_v, parameters=30)
+    return PrimitiveComparison(scores, labels.rename_axis("trial"), by, criteria)
 
 
 def test_all_primitives_get_the_same_strokes_and_decompose_s_scores(four, compared):
@@ -81,16 +83,23 @@ def test_many_trials_of_a_few_people_prove_nothing():
     people = invented(gain, np.repeat(list("abc"), 30))
     assert (people.tests.p > 0.2).all()
     assert "With 3 participants" in people.caveats()[0]
-    assert "significant for" not in " ".join(people.findings())
+    assert "too few people" in people.findings()[0]
+    assert len(people.best) == 6
     for participants in (None, ["a"] * 90):
         alone = invented(gain, participants)
-        assert "each significant for 3 of 3 profiles" in " ".join(alone.findings())
-        assert "say nothing of other people" in alone.caveats()[0]
+        assert {curve for _, curve in alone.best} == {"clothoid"}
+        assert "count as 1" in alone.findings()[0]
 
 
-def test_findings_follow_the_direction():
-    words = " ".join(invented(np.linspace(-3, -1, 12), list("abcdefghijkl")).findings())
-    assert "the clothoid in place of the arc lowers SNR_t by 2.00 dB" in words
+def test_the_ranking_is_a_paired_t_test_on_people():
+    gain = np.linspace(-3, 0.1, 12)
+    result = invented(gain, list("abcdefghijkl"))
+    assert {curve for _, curve in result.best} == {"arc"}
+    last, interval = result.ranking.iloc[-1], stats.ttest_1samp(-gain, 0).confidence_interval()
+    assert [last.behind, last.ci_low, last.ci_high] == pytest.approx([1.45, *interval], abs=0.02)
+    assert (last.worse, last.n, last.best) == (11, 12, False)
+    assert result.findings()[0].startswith(f"The best description is {result.best[0][0]} on arcs")
+    assert "of 12 participants" in result.findings()[0]
 
 
 @pytest.mark.parametrize("tests", [1, 6, 12, 30])
@@ -159,7 +168,7 @@ def test_saved_and_loaded(compared, tmp_path):
         ({"by": "hand"}, "The labels are: trial, participant"),
         ({"profiles": ["gev", "GEV"]}, "a name of its own"),
         ({"curves": []}, "one or more"),
-        ({"methods": ["best"]}, "no method 'best'"),
+        ({"methods": ["best"]}, "Each method must be"),
     ],
 )
 def test_mistakes(four, options, message):

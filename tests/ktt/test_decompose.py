@@ -13,7 +13,6 @@ from benchmarks.strokes import GENTLE, recovery, simulated_words
 from workbench.ktt.extraction import Settings
 from workbench.ktt.geometry import points
 from workbench.ktt.primitives.bells import PROFILES
-from workbench.ktt.primitives.curves import CURVES
 from workbench.ktt.refined import fit as refined
 from workbench.ktt.table.rebuild import rebuild
 from workbench.trajectories.parts import Parts
@@ -86,7 +85,7 @@ def test_strokes_in_3d_find_their_planes():
 
 
 @both_methods
-@pytest.mark.parametrize("curve", CURVES)
+@pytest.mark.parametrize("curve", ["arc", "clothoid"])
 @pytest.mark.parametrize("profile", PROFILES)
 def test_every_primitive_can_have_a_stroke_for_each_peak(profile, curve, method):
     found = wb.decompose(WORDS, profile, curve, method, strokes="peaks")
@@ -109,7 +108,7 @@ def test_a_users_own_profile_and_curve(method):
         wb.Decomposition.from_dataset(packed)
     with pytest.raises(ValueError, match="no curve 'wave'"):
         wb.Decomposition.from_table(WORDS, found.table, profile=profile)
-    assert pickle.loads(pickle.dumps(Settings(profile, curve, method, False))).curve.bends
+    assert pickle.loads(pickle.dumps(Settings(profile, curve, method))).curve.bends
 
 
 def test_a_target_snr_is_reached_or_reported():
@@ -221,7 +220,7 @@ def test_a_spiral_with_one_speed_peak():
 def test_bad_runs_are_reported_and_stop_nothing(method):
     end, time = WORD.time.max(), np.arange(20) / 100
     extra = [
-        drawn(end + 1 + time[:2], [1, 2]).assign(run=1),
+        drawn(end + 1 + time[:1], [1]).assign(run=1),
         drawn(end + 2 + time, 1j).assign(run=2),
         drawn(end + 3 + time + 1e6 * (time > 0.1), time).assign(run=3),
     ]
@@ -243,7 +242,7 @@ def test_bad_runs_are_reported_and_stop_nothing(method):
 
 
 def test_a_failing_fit_costs_only_its_own_run(monkeypatch):
-    expected, prepare = wb.decompose(WORDS), refined.prepared
+    expected, prepare = wb.decompose(WORDS), refined.prepare
 
     def fragile(tracks):
         if np.allclose(tracks[0].path[0], WORD[["x", "y"]].iloc[0]):
@@ -257,7 +256,7 @@ def test_a_failing_fit_costs_only_its_own_run(monkeypatch):
 
 
 @both_methods
-@pytest.mark.parametrize("frame", [WORD.assign(x=1, y=2), WORD.assign(contact=0), WORD.iloc[:2]])
+@pytest.mark.parametrize("frame", [WORD.assign(x=1, y=2), WORD.assign(contact=0), WORD.iloc[:1]])
 def test_nothing_to_decompose_gives_an_empty_table(frame, method):
     found = decomposed(frame, method=method)
     assert found.table.empty
@@ -301,8 +300,8 @@ def test_results_do_not_depend_on_workers_or_parts(method):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "best"}, "no method"),
-        ({"strokes": 5}, "strokes must be"),
+        ({"method": "best"}, "method must be"),
+        ({"strokes": 0}, "strokes must be"),
         ({"target_snr": "high"}, "number of dB"),
         ({"target_snr": 20, "method": "paper"}, "cannot go with"),
     ],

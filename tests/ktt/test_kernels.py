@@ -52,7 +52,7 @@ def dense_jacobian(params, model):
 def test_the_kernels_path_is_the_tables(profile, dim):
     params, model = random_problem(profile, dim)
     frame = parameters.Frame(0.0, 1.0, np.zeros(dim), np.eye(3), 1.0)
-    rows = parameters.to_columns([params], [frame], PROFILES[profile], CLOTHOID)
+    rows = parameters.to_columns([params], [frame], np.ones((8, 7, 7)), PROFILES[profile], CLOTHOID)
     path = rebuild(rows | {"profile": np.full(8, profile)}, np.arange(SAMPLES))
     whitened = path - 0.6 * np.concatenate([path[:1], path[:-1]])
     np.testing.assert_allclose(path_of(params, model), whitened, atol=3e-3)
@@ -110,7 +110,9 @@ def test_a_sweep_of_local_fits_keeps_the_whole_runs_error(move):
     (params,), samples = parameters.from_lobes(trial, trial.lobes), len(trial.path)
     before = np.sum((trial.path - k.render(params, model, 0, samples)[0]) ** 2)
     offsets = np.array([0, len(params)]), trial.index.offsets
-    new, _, error = search.sweep_runs(params, offsets[0], model, trial.path, offsets[1], move, 1.0)
+    new, _, error = search.sweep_runs(
+        params, offsets[0], model, trial.path, offsets[1], move, np.ones(samples)
+    )
     assert np.sign(len(new) - len(params)) == move
     assert error + (len(new) - len(params)) < before
     assert error == pytest.approx(np.sum((trial.path - k.render(new, model, 0, samples)[0]) ** 2))

@@ -32,7 +32,7 @@ def test_timing_survives_the_table(profile):
     centre, width, unit_shapes = profile.timing(bells(profile))
     np.testing.assert_allclose(centre, [0.3, 2.0, -1.0])
     np.testing.assert_allclose(width, [0.05, 0.4, 0.1])
-    if profile.shapes:
+    if profile.free:
         np.testing.assert_allclose(unit_shapes[:, 0], [0.1, 0.5, 0.9])
 
 
@@ -98,13 +98,13 @@ def test_a_users_curve_loses_its_straight_part_and_pickles():
     [
         (lambda: wb.Profile("w", stats.weibull_min), "shapes"),
         (lambda: wb.Profile("w", stats.weibull_min(2)), "without arguments"),
-        (lambda: wb.Profile("w", stats.weibull_min, c=3), "low, high"),
+        (lambda: wb.Profile("w", stats.weibull_min, c=(3, 2)), "low, high"),
         (lambda: wb.Profile("w", stats.weibull_min, c=(-1, 3)), "not defined"),
         (lambda: as_profile(wb.Profile("gamma", stats.logistic)), "another name"),
         (lambda: as_profile("cauchy"), "lognormal, gamma"),
         (lambda: wb.Curve("c", lambda u: np.nan), "finite angle"),
         (lambda: as_curve(wb.Curve("arc", np.sin)), "another name"),
-        (lambda: as_curve("spline"), "arc or clothoid"),
+        (lambda: as_curve("spline"), "arc, clothoid or line"),
     ],
 )
 def test_mistakes_are_explained(mistake, message):

@@ -71,5 +71,5 @@ def test_a_trial_without_strokes_keeps_its_row_and_a_label_keeps_its_values():
 
 
 def test_a_dataset_is_refused():
-    with pytest.raises(ValueError, match=r"result of wb\.decompose"):
+    with pytest.raises(TypeError, match=r"result of wb\.decompose"):
         wb.trial_features(example())

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, ParamSpec, Protocol, TypeVar
@@ -75,11 +75,17 @@ def _results(
     job: Callable[[Item], Result], items: Sequence[Item], executor: Executor | None
 ) -> Iterator[Result]:
     if executor is None and (len(items) < 2 or _in_a_job()):
-        yield from map(job, items)
+        for item in items:
+            if getattr(_thread, "stopped", None) and _thread.stopped.is_set():
+                raise CancelledError
+            yield job(item)
         return
     with _one_blas_thread(), ExitStack() as stack:  # threadpoolctl obeys one thread at a time
         if executor is None:
-            executor = stack.enter_context(ThreadPoolExecutor(local_cores()))
+            stopped = threading.Event()  # after Ctrl-C, jobs give up between their own jobs
+            pool = ThreadPoolExecutor(local_cores(), "", setattr, (_thread, "stopped", stopped))
+            executor = stack.enter_context(pool)
+            stack.callback(stopped.set)
         elif hasattr(executor, "get_executor"):  # Dask would otherwise hash every argument
             executor = executor.get_executor(pure=False)
         pending: deque[Any] = deque()

@@ -1,22 +1,25 @@
 """`decompose`: the strokes of a whole study."""
 
+from collections.abc import Callable
 from functools import partial
-from numbers import Real
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.arguments import one_of, positive, whole
 from workbench._support.parallel import Executor, run_all
-from workbench.ktt.extraction import Settings, extract_part
+from workbench.ktt.extraction import Settings, extract
+from workbench.ktt.pieces import PIECE
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
+from workbench.ktt.recording.sampling import even_trials, with_lifts
 from workbench.ktt.result import Decomposition
-from workbench.trajectories.parts import Parts, loaders
-
-__all__ = ["Decomposition", "decompose"]
+from workbench.trajectories.dataset import trial_labels
+from workbench.trajectories.parts import Loader, Parts, loaders
 
 METHODS = ("refined", "paper")
 PART_SAMPLES = 4000
+
+Tables = tuple[pd.DataFrame, ...]
 
 
 def decompose(
@@ -25,7 +28,7 @@ def decompose(
     curve: str | Curve = "clothoid",
     method: str = "refined",
     *,
-    strokes: str = "auto",
+    strokes: str | int = "auto",
     target_snr: float | None = None,
     hover: bool = False,
     executor: Executor | None = None,
@@ -33,53 +36,71 @@ def decompose(
     """Write each run as a sum of overlapping strokes (the Kinematic Theory Transform).
 
     Args:
-        ds: Planar or 3D recordings, in memory or in parts.
-        profile: "gaussian", "lognormal", "gamma", "beta", "dbl", "gev" or a `Profile`.
-        curve: "arc", "clothoid" or a `Curve`.
+        ds: planar or 3D recordings, in memory or in parts.
+        profile: "gaussian", "lognormal", "gamma", "beta", "dbl", "gev", "minimum_jerk" or a
+            `Profile`.
+        curve: "line", "arc", "clothoid" or a `Curve`.
         method: "refined" fits all parameters jointly; "paper" is the published extraction.
         strokes: "auto" takes the number of strokes from each trial's noise. "peaks" gives one for
-            each speed peak, as the paper's method always does, and so the same number for every
-            profile, curve and method.
-        target_snr: Instead, add strokes until each trial's SNR_v reaches this many dB.
-        hover: Also decompose the samples whose `contact` is 0.
-        executor: A `concurrent.futures` executor or a Dask client; by default the local cores.
+            each speed peak, as the paper's method does by default. A number gives each run so many.
+        target_snr: instead, add strokes until each trial's SNR_v reaches this many dB.
+        hover: also decompose the samples with the pen up.
+        executor: a `concurrent.futures` executor or a Dask client; by default the local cores.
+
+    Returns:
+        The strokes as `table`, and each trial's scores as `quality`.
+
+    Example:
+        >>> strokes = wb.decompose(ink)
+        >>> reaches = wb.decompose(ink, profile="minimum_jerk", curve="line", strokes=2)
     """
-    _check_options(method, strokes, target_snr)
-    settings = Settings(as_profile(profile), as_curve(curve), method, hover, strokes, target_snr)
-    job = partial(extract_part, settings)
-    parts = list(run_all(job, loaders(ds, PART_SAMPLES), executor, "Finding strokes"))
-    if not parts:
-        raise ValueError("The study has no parts.")
-    tables, scores, labels = zip(*parts, strict=True)
-    quality = pd.concat(scores)
-    if not quality.index.is_unique:
-        twice = quality.index[quality.index.duplicated()][0]
-        raise ValueError(f"Two parts both have a trial {twice!r}. Give each trial its own name.")
-    if len({tuple(table.columns) for table in tables}) > 1:
+    one_of("method", method, METHODS)
+    if isinstance(strokes, str):
+        one_of("strokes", strokes, ("auto", "peaks"))
+    else:
+        strokes = whole("strokes", strokes)
+    if target_snr is not None:
+        positive("target_snr", target_snr, "a number of dB, such as 25")
+        if method == "paper" or strokes != "auto":
+            raise ValueError(
+                'target_snr chooses the number of strokes, so it cannot go with method="paper" '
+                "or with strokes=."
+            )
+    settings = Settings(as_profile(profile), as_curve(curve), method, strokes, target_snr)
+    source = None if isinstance(ds, Parts) else with_lifts(ds)
+    if source is not None and source.n_samples.values.max() > 2 * PIECE:
+        table, quality, labels = _decompose_part(settings, hover, source, executor)  # by pieces
+    else:
+        job = partial(_decompose_part, settings, hover)
+        table, quality, labels = over_parts(job, ds, executor, "Finding strokes")
+    if "nz" in table and table.nz.isna().any():
         raise ValueError("Some parts are planar and some are in 3D. Decompose them separately.")
+    primitive = settings.profile, settings.curve
     return Decomposition(
-        pd.concat(tables, ignore_index=True),
-        quality,
-        pd.concat(labels),
-        settings.profile,
-        settings.curve,
-        method,
-        hover,
-        None if isinstance(ds, Parts) else ds,
+        table.reset_index(drop=True), quality, labels, *primitive, method, hover, source
     )
 
 
-def _check_options(method: str, strokes: str, target_snr: float | None) -> None:
-    if method not in METHODS:
-        raise ValueError(f'There is no method {method!r}. Choose "refined" or "paper".')
-    if strokes not in ("auto", "peaks"):
-        raise ValueError(f'strokes must be "auto" or "peaks", not {strokes!r}.')
-    if target_snr is None:
-        return
-    if not isinstance(target_snr, Real) or not np.isfinite(target_snr):
-        raise ValueError(f"target_snr must be a number of dB, such as 25, not {target_snr!r}.")
-    if method == "paper" or strokes == "peaks":
-        raise ValueError(
-            'target_snr chooses the number of strokes, so it cannot go with method="paper" '
-            'or strokes="peaks", which give one for each speed peak.'
-        )
+def _decompose_part(
+    settings: Settings, hover: bool, ds: xr.Dataset, executor: Executor | None = None
+) -> Tables:
+    trials = even_trials(ds, hover)
+    return *extract(trials, ds.sizes["space"], settings, None, executor), trial_labels(ds)
+
+
+def over_parts(
+    job: Callable[[xr.Dataset], Tables], ds: xr.Dataset | Parts, executor: Executor | None, bar: str
+) -> Tables:
+    """The tables that a job makes of each part, joined. Its last one holds the trials' labels."""
+    parts = list(run_all(partial(_on_part, job), loaders(ds, PART_SAMPLES), executor, bar))
+    if not parts:
+        raise ValueError("The study has no parts.")
+    tables = tuple(pd.concat(each) for each in zip(*parts, strict=True))
+    if not (names := tables[-1].index).is_unique:
+        twice = names[names.duplicated()][0]
+        raise ValueError(f"Two parts both have a trial {twice!r}. Give each trial its own name.")
+    return tables
+
+
+def _on_part(job: Callable[[xr.Dataset], Tables], load: Loader) -> Tables:
+    return job(with_lifts(load()))

@@ -7,13 +7,17 @@ import pandas as pd
 from scipy import special
 from scipy.optimize.elementwise import find_minimum
 
+from workbench._support.arguments import instance
 from workbench.ktt._types import Array, Columns
+from workbench.ktt.geometry import turns
 from workbench.ktt.primitives import PROFILES, Profile
 from workbench.ktt.result import Decomposition
-from workbench.ktt.table.columns import KEYS, as_columns, by_profile, pick, run_offsets
+from workbench.ktt.table.columns import KEYS, as_columns, by_profile, pick
 
 TIMING = ("mu", "sigma", "mode", "median", "time_delay", "response_time", "asymmetry")
-FEATURES = ("t0", "D", *TIMING, "interval")
+FEATURES = ("t0", "D", *TIMING, "interval", "peak_speed", "turn", "pressure", "in_air")
+SPREADS = ("D", "mu", "sigma", "response_time", "interval", "peak_speed", "pressure")
+ERRORS = ("t0_se", "D_se", "mu_se", "sigma_se", "median_se")
 
 # Gauss-Hermite nodes, as quantiles. SciPy's own moments take 0.1 s for each double-bounded bell.
 _NODES, _WEIGHTS = special.roots_hermitenorm(20)
@@ -21,54 +25,77 @@ _SHARES, _WEIGHTS = special.ndtr(_NODES), _WEIGHTS / _WEIGHTS.sum()
 
 
 def stroke_features(strokes: Decomposition) -> pd.DataFrame:
-    """A row for each stroke, with its trial's labels. The columns mean the same for every profile.
+    """Describe each stroke, in columns that mean the same for every profile.
 
-    `t0`, `mode`, `median` and `time_delay` (the bell's mean) are seconds on the trial's clock.
-    `interval` is the time since the mode before it in the run, and `response_time` the bell's SD.
-    `mu` and `sigma` are those of the lognormal with the same t0, mean and variance (Table 2).
-    `asymmetry` is (median - mode) / (median - t0), which for a lognormal is 1 - exp(-sigma^2).
+    Args:
+        strokes: the result of `wb.decompose`.
+
+    Returns:
+        A row for each stroke: its trial's labels, its `mark`, its timing in seconds, its length,
+        angles, peak speed and pressure, and standard errors. The manual defines each column.
+
+    Example:
+        >>> measurable = wb.stroke_features(wb.decompose(ink)).query("mark == ''")
     """
-    table = _features(require_strokes(strokes, "stroke_features"))
-    return _labelled(table, strokes.labels.loc[table.trial], keys=KEYS)
+    table = _features(current(strokes))
+    return _labelled(table, strokes.labels.loc[table.trial], keys=(*KEYS, "mark"))
 
 
 def trial_features(strokes: Decomposition) -> pd.DataFrame:
-    """A row for each trial: its labels, its scores, and the means of its `stroke_features`."""
-    table = _features(require_strokes(strokes, "trial_features"))
-    scores = strokes.quality.drop(columns="status")
-    return _labelled(scores.join(table.groupby("trial")[list(FEATURES)].mean()), strokes.labels)
+    """Describe each trial by those of its strokes that have no `mark`.
+
+    Args:
+        strokes: the result of `wb.decompose`.
+
+    Returns:
+        A row for each trial: its labels and scores, the number of those `strokes` and of the
+        `marked` ones, `strokes_per_second`, and the means and SDs of their `stroke_features`.
+
+    Example:
+        >>> wb.compare_groups(wb.trial_features(wb.decompose(ink)), by="kind")
+    """
+    strokes = current(strokes)
+    kept, scores = _features(strokes).query("mark == ''").groupby("trial"), strokes.quality
+    counts = kept.size().reindex(scores.index, fill_value=0)
+    rate = counts / scores.get("seconds", np.nan)
+    scores = scores.assign(strokes=counts, marked=scores.strokes - counts, strokes_per_second=rate)
+    summaries = kept[list(FEATURES)].mean().join(kept[list(SPREADS)].std().add_suffix("_sd"))
+    return _labelled(scores.drop(columns="status").join(summaries), strokes.labels)
 
 
-def require_strokes(strokes: Any, function: str) -> Decomposition:
-    """The argument, or an error that says how to get a decomposition."""
-    if not isinstance(strokes, Decomposition):
-        raise ValueError(
-            f"wb.{function} takes the result of wb.decompose, not a {type(strokes).__name__}. "
-            "For a stroke table, call wb.Decomposition.from_table(study, table) first."
-        )
-    return strokes
+def current(strokes: Decomposition) -> Decomposition:
+    """The argument, checked; with marks, if it was stored before there were any."""
+    instance(strokes, Decomposition, "the result of wb.decompose or wb.Decomposition.from_table")
+    if "mark" in strokes.table or strokes.source is None:
+        return strokes
+    own: dict[str, Any] = {"profile": strokes.profile, "curve": strokes.curve}
+    return Decomposition.from_table(strokes.data, strokes.table, hover=strokes.hover, **own)
 
 
 def _features(strokes: Decomposition) -> pd.DataFrame:
     rows = as_columns(strokes.table)
-    timing = np.empty((len(TIMING), len(strokes.table)))
+    values = np.empty((len(TIMING) + 1, len(strokes.table)))
     for profile, which in by_profile(rows, strokes.profile):
-        timing[:, which] = _timing(profile, pick(rows, which))
-    interval = np.diff(timing[TIMING.index("mode")], prepend=np.nan)
-    interval[run_offsets(rows)[:-1]] = np.nan
-    table = strokes.table.assign(interval=interval, **dict(zip(TIMING, timing, strict=True)))
-    return table[[*KEYS, *FEATURES]]
+        values[:, which] = _timing(profile, pick(rows, which))
+    table = strokes.table.rename(columns={"centre_se": "median_se"})
+    table = table.assign(**dict(zip((*TIMING, "peak_speed"), values, strict=True)))
+    table["interval"] = table.groupby(["trial", "run"])["mode"].diff()
+    table["turn"], table["mark"] = np.abs(turns(table)), table.get("mark", "")
+    table = table.reindex(columns=[*KEYS, "mark", *FEATURES, "theta_s", "theta_e", *ERRORS])
+    table.loc[rows["profile"] != "lognormal", ["mu_se", "sigma_se"]] = np.nan  # of other mu's
+    return table
 
 
 def _timing(profile: Profile, rows: Columns) -> tuple[Array, ...]:
-    """The columns of `TIMING`."""
+    """The columns of `TIMING`, and the peak speed."""
     t0, times = rows["t0"], profile.quantile(rows, _SHARES)
     mean = times @ _WEIGHTS
     variance = (times - mean[:, None]) ** 2 @ _WEIGHTS
     median, mode = profile.quantile(rows, 0.5), _mode(profile, rows, times)
     like = PROFILES["lognormal"].from_moments(t0, mean - t0, variance, mean)
     asymmetry = (median - mode) / (median - t0)
-    return like["mu"], like["sigma"], mode, median, mean, np.sqrt(variance), asymmetry
+    peak = np.abs(rows["D"]) * profile.distribution.pdf(mode, *profile.law(rows))
+    return like["mu"], like["sigma"], mode, median, mean, np.sqrt(variance), asymmetry, peak
 
 
 def _mode(profile: Profile, rows: Columns, times: Array) -> Array:

@@ -14,8 +14,8 @@ from workbench.ktt._types import Array, Columns
 from workbench.ktt.geometry import UP, in_plane, lengths, link, plane_axes, spatial, square_to
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.recording.lobes import RunIndex
-from workbench.ktt.recording.preparation import peak_lobes
-from workbench.ktt.recording.sampling import Track, interpolate, once
+from workbench.ktt.recording.preparation import fixed_lobes
+from workbench.ktt.recording.sampling import Track, interpolate
 from workbench.ktt.table.rebuild import rebuild_runs
 
 LEAD_S = 0.5
@@ -47,25 +47,24 @@ class Lobes:
 
 
 def extract(
-    trials: Sequence[Sequence[Track]], profile: Profile, curve: Curve
+    trials: Sequence[Sequence[Track]], profile: Profile, curve: Curve, strokes: str | int
 ) -> tuple[list[int], Columns]:
     """The number of strokes in each run, and their columns."""
-    lobes = find_lobes(trials)
+    lobes = find_lobes(trials, strokes)
     timing = fit_bells(lobes, profile, start_bells(lobes, profile))
     return lobes.counts.tolist(), timing | move_targets(lobes, timing, profile, curve)
 
 
-def find_lobes(trials: Sequence[Sequence[Track]]) -> Lobes:
-    parts = zip(*map(_trial_lobes, trials), strict=True)
+def find_lobes(trials: Sequence[Sequence[Track]], strokes: str | int) -> Lobes:
+    parts = zip(*(_trial_lobes(tracks, strokes) for tracks in trials), strict=True)
     counts, start, end, step, points, sizes, time, speed = map(np.concatenate, parts)
     return Lobes(counts, start, end, step, points, offsets_of(sizes), time, speed)
 
 
-@once
-def _trial_lobes(tracks: Sequence[Track]) -> tuple[Array, ...]:
+def _trial_lobes(tracks: Sequence[Track], strokes: str | int) -> tuple[Array, ...]:
     index, step = RunIndex.of(tracks), tracks[0].step
     time, path = (np.concatenate([getattr(t, name) for t in tracks]) for name in ("time", "path"))
-    first, last = peak_lobes(tracks).T
+    first, last = fixed_lobes(tracks, strokes).T
     speed = lengths(index.steps(path)) / step
     speed += 1e-9 * speed.max()  # so that a pause has a length, too
     way, moved = np.cumsum(speed), ranges(first + 1, last - first)
@@ -183,7 +182,7 @@ def move_targets(lobes: Lobes, timing: Columns, profile: Profile, curve: Curve) 
     Each run keeps the pass whose gaps were smallest.
     """
     normal, leaving, arriving = end_angles(lobes)
-    shape = normal, arriving - leaving, solve_bend(leaving, arriving, curve), curve
+    shape = normal, (arriving - leaving) * curve.turns, solve_bend(leaving, arriving, curve), curve
     strokes, corners = offsets_of(lobes.counts), offsets_of(lobes.counts + 1)
     before = np.arange(strokes[-1]) + owners(strokes)  # each stroke's first salient point
     salient, when = np.empty((corners[-1], lobes.points.shape[2])), np.empty(corners[-1])

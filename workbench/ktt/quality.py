@@ -5,16 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from workbench._support.wording import count
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import lengths
 from workbench.ktt.primitives import Curve, Profile
-from workbench.ktt.recording.lobes import counted_speed, speed_peaks
+from workbench.ktt.recording.lobes import speed_peaks
+from workbench.ktt.recording.preparation import counted_speed
 from workbench.ktt.recording.sampling import Trial
-from workbench.ktt.table.columns import as_columns, run_slices
+from workbench.ktt.table.columns import as_columns, by_profile, pick, run_slices, timing
 from workbench.ktt.table.rebuild import rebuild_runs
 
 ACCEPTABLE_DB = 15
 """The paper calls a reconstruction good when both SNRs exceed this."""
+BRIEF_S = 0.012
+"""A bell that is narrower than this, and than half of its trial's usual one, is no movement."""
+SEEN = 0.75
+"""A stroke with less than this share of it inside its run is only partly seen."""
 MAX_DB = 80
 LISTED_RUNS = 8
 
@@ -24,10 +30,40 @@ def decibels(reference: Array, error: Array) -> float:
     return float(10 * np.log10(power / max(miss, power * 10 ** (-MAX_DB / 10))))
 
 
-def quality_table(
+def scored(
+    trials: Sequence[Trial], table: pd.DataFrame, profile: Profile | None, curve: Curve
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table with what the recordings say of each stroke, and a row of scores for each trial."""
+    return _marked(trials, table, profile), _quality(trials, table, profile, curve)
+
+
+def _marked(trials: Sequence[Trial], table: pd.DataFrame, profile: Profile | None) -> pd.DataFrame:
+    """Each stroke's pressure, and a `mark` if it rebuilds the ink but cannot be measured."""
+    rows, (centre, width) = as_columns(table), timing(table, profile)
+    first, last, seen, pressure = np.full((4, len(table)), np.nan)
+    slices, in_air = run_slices(rows), np.zeros(len(table), bool)
+    for name, track in ((trial.name, track) for trial in trials for track in trial.tracks):
+        own = slices.get((name, track.run), slice(0))
+        in_air[own] = track.in_air
+        if track.scored:
+            first[own], last[own] = track.time[0], track.time[-1]
+        if track.pressure is not None:
+            around = centre[own] + np.outer([-1, 0, 1], width[own])
+            pressure[own] = np.interp(around, track.time, track.pressure).mean(axis=0)
+    for each, which in by_profile(rows, profile):
+        done = each.distribution.cdf([first[which], last[which]], *each.law(pick(rows, which)))
+        seen[which] = done[1] - done[0]
+    trial, size = pd.factorize(rows["trial"])[0], np.abs(rows["D"]) + 1e-300
+    usual = np.exp(np.bincount(trial, size * np.log(width)) / np.bincount(trial, size))[trial]
+    brief, bound = width < np.minimum(BRIEF_S, usual / 2), rows["mark"] == "bound"
+    mark = np.select([~(seen >= SEEN), brief, bound], ["partial", "brief", "bound"], "")
+    return table.assign(mark=pd.array(mark, dtype=str), pressure=pressure, in_air=in_air)
+
+
+def _quality(
     trials: Sequence[Trial], table: pd.DataFrame, profile: Profile | None, curve: Curve
 ) -> pd.DataFrame:
-    """A row of scores for each trial. A run without strokes stands still at its mean."""
+    """A run without strokes stands still at its mean."""
     rows = as_columns(table)
     slices = run_slices(rows)
     tracks = {(t.name, k.run): k for t in trials for k in t.tracks if (t.name, k.run) in slices}
@@ -50,6 +86,7 @@ def quality_table(
         "overlap": drawn / length,
         "snr_t_per_stroke": snr_t / n,
         "snr_v_per_stroke": snr_v / n,
+        "seconds": [sum(k.time[-1] - k.time[0] for k in trial.tracks) for trial in trials],
         "status": [_status(trial, rebuilt) for trial in trials],
     }
     return pd.DataFrame(scores, index=index)
@@ -57,21 +94,22 @@ def quality_table(
 
 def _scores(trial: Trial, rebuilt: dict[tuple[str, int], Array]) -> tuple[float, ...]:
     """SNR_t, SNR_v, the SNR of the speed, the number of speed peaks, and the path's length."""
-    if not any(track.moves for track in trial.tracks):
+    tracks = [track for track in trial.tracks if track.scored]
+    if not any(track.moves for track in tracks):
         return np.nan, np.nan, np.nan, 0, np.nan
-    seen = [track.path for track in trial.tracks]
+    seen = [track.path for track in tracks]
     fitted = [
         rebuilt[key] if (key := (trial.name, track.run)) in rebuilt else _at_rest(track.path)
-        for track in trial.tracks
+        for track in tracks
     ]
     r, r_fit = np.concatenate(seen), np.concatenate(fitted)
-    speed, index = counted_speed(trial.tracks)
+    speed, index, least = counted_speed(tracks)
     v, v_fit = index.steps(r), index.steps(r_fit)
     return (
         decibels(r - r.mean(axis=0), r - r_fit),
         decibels(v, v - v_fit),
         decibels(v, lengths(v) - lengths(v_fit)),
-        len(speed_peaks(speed, index)),
+        len(speed_peaks(speed, index, least)),
         lengths(v).sum(),
     )
 
@@ -97,13 +135,16 @@ def _status(trial: Trial, rebuilt: dict[tuple[str, int], Array]) -> str:
     return "; ".join(notes) or ("ok" if trial.tracks else "no position with the pen down")
 
 
-def describe(quality: pd.DataFrame) -> tuple[list[str], dict[str, pd.DataFrame]]:
+def describe(quality: pd.DataFrame, marked: int) -> tuple[list[str], dict[str, pd.DataFrame]]:
     """A quality table's findings in words, and the tables behind them."""
-    scored, flagged = quality.dropna(subset="snr_t"), quality[quality.status != "ok"]
-    sentences, tables = [f"{quality.strokes.sum():,} strokes in {_trials(len(quality))}."], {}
-    if len(scored):
-        mean = scored.mean(numeric_only=True)
-        good = ((scored.snr_t >= ACCEPTABLE_DB) & (scored.snr_v >= ACCEPTABLE_DB)).mean()
+    rated, flagged = quality.dropna(subset="snr_t"), quality[quality.status != "ok"]
+    sentences, tables = (
+        [f"{count(quality.strokes.sum(), 'stroke')} in {count(len(quality), 'trial')}."],
+        {},
+    )
+    if len(rated):
+        mean = rated.mean(numeric_only=True)
+        good = ((rated.snr_t >= ACCEPTABLE_DB) & (rated.snr_v >= ACCEPTABLE_DB)).mean()
         sentences += [
             f"They rebuild the path with a mean SNR_t of {mean.snr_t:.1f} dB and the velocity with "
             f"a mean SNR_v of {mean.snr_v:.1f} dB; {good:.0%} of trials reach {ACCEPTABLE_DB} dB "
@@ -111,15 +152,16 @@ def describe(quality: pd.DataFrame) -> tuple[list[str], dict[str, pd.DataFrame]]
             f"There are {mean.strokes / max(mean.peaks, 1):.2f} strokes for each speed peak, and "
             f"together they are {mean.overlap:.2f} times as long as the path.",
         ]
-        scores = scored.drop(columns="status")
+        if marked:
+            sentences.append(
+                f"Of the strokes, {marked:,} are only partly seen, too brief to be movements, or "
+                "held by a bound. They are marked, and left out of each trial's count and means."
+            )
+        scores = rated.drop(columns="status")
         tables["Scores over trials"] = scores.agg(["mean", "std", "min", "max"]).T
     if len(flagged):
-        sentences.append(f"{_trials(len(flagged))} could not be decomposed in full.")
+        sentences.append(f"{count(len(flagged), 'trial')} could not be decomposed in full.")
         tables["What was left out"] = flagged[["status"]].head(LISTED_RUNS)
         if len(flagged) > LISTED_RUNS:
             sentences[-1] += f" The first {LISTED_RUNS} are below; `quality.status` has them all."
     return sentences, tables
-
-
-def _trials(count: int) -> str:
-    return f"{count:,} trial{'s' * (count != 1)}"

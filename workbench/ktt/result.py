@@ -18,8 +18,8 @@ from workbench.ktt import editing
 from workbench.ktt._types import Array
 from workbench.ktt.extraction import Settings, extract
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
-from workbench.ktt.quality import describe, quality_table
-from workbench.ktt.recording.sampling import even_trials
+from workbench.ktt.quality import describe, scored
+from workbench.ktt.recording.sampling import even_trials, with_lifts
 from workbench.ktt.table.columns import as_columns, check, curve_of, run_slices, timing
 from workbench.ktt.table.importing import placed, tidy
 from workbench.ktt.table.rebuild import rebuild_dataset, rebuild_runs, stroke_bells, stroke_curves
@@ -72,6 +72,17 @@ class Decomposition(Summarised):
         """Whether the recordings' y runs down, as on a screen."""
         return self.source is not None and bool(self.source.attrs.get("y_down"))
 
+    @property
+    def findings(self) -> list[str]:
+        """What was found, in words."""
+        return self.summary().sentences
+
+    @property
+    def typical_trial(self) -> str:
+        """The trial with the median SNR_v, of those that have strokes."""
+        ranked = self.quality.snr_v[self.quality.strokes > 0].sort_values(kind="stable").index
+        return str(ranked[len(ranked) // 2] if len(ranked) else self.quality.index[0])
+
     @classmethod
     def from_table(
         cls,
@@ -86,13 +97,15 @@ class Decomposition(Summarised):
 
         A path follows from each run's first start point and the strokes' lengths and angles; the
         other target points are computed again. A run with no start point is laid over its
-        recording. Without their columns, `run` and `bend` are 0 and `profile` is lognormal.
+        recording, and so is one chain of strokes that spans a trial's pen lifts. Without their
+        columns, `run` and `bend` are 0 and `profile` is lognormal.
         """
         profile = None if profile is None else as_profile(profile)
-        curve, trials = curve_of(table, curve), even_trials(ds, hover)
+        curve, ds = curve_of(table, curve), with_lifts(ds)
+        trials = even_trials(ds, hover)
         table = placed(tidy(table, profile, curve, ds.sizes["space"]), ds, hover, profile, curve)
         profile = profile or as_profile(table.profile.mode()[0] if len(table) else "lognormal")
-        quality = quality_table(trials, table, profile, curve)
+        table, quality = scored(trials, table, profile, curve)
         return cls(table, quality, trial_labels(ds), profile, curve, "given", hover, ds)
 
     def reconstruct(self) -> xr.Dataset:
@@ -196,16 +209,20 @@ class Decomposition(Summarised):
         With ``strokes="auto"`` strokes may also be split and merged.
         """
         one_of("strokes", strokes, ("keep", "auto"))
-        settings = Settings(self.profile, self.curve, "refined", self.hover, strokes)
-        if trial is None or self.quality.index.tolist() == [text(trial)]:
-            table, quality = extract(self.data, settings, self.table)
-            return replace(self, table=table, quality=quality, method="refined")
-        own = self.table[self.table.trial == text(trial)]
-        return self._with_trial(*extract(self._trial_data(trial), settings, own))
+        whole = trial is None or self.quality.index.tolist() == [text(trial)]
+        ds = self.data if trial is None else self._trial_data(trial)
+        settings = Settings(self.profile, self.curve, "refined", strokes)
+        table, scores = extract(
+            even_trials(ds, self.hover), ds.sizes["space"], settings, self.table
+        )
+        if whole:
+            return replace(self, table=table, quality=scores, method="refined")
+        return self._with_trial(table, scores)
 
     def summary(self) -> Summary:
         title = f"Strokes: {self.profile.name} profile on {self.curve.name} curves ({self.method})"
-        return Summary(title, *describe(self.quality))
+        marked = int(self.table.get("mark", pd.Series([""])).ne("").sum())
+        return Summary(title, *describe(self.quality, marked))
 
     def to_dataset(self) -> xr.Dataset:
         """Everything in one Dataset, for `wb.save`."""
@@ -221,7 +238,7 @@ class Decomposition(Summarised):
         parts = unpack(packed)
         for kind, own, find in (("profile", profile, as_profile), ("curve", curve, as_curve)):
             parts[kind] = own if own is not None and own.name == parts[kind] else find(parts[kind])
-        words = ("trial", "profile", "curve")
+        words = ("trial", "profile", "curve", "mark")
         table = parts["table"].astype({name: str for name in words if name in parts["table"]})
         keys = ("quality", "labels", "profile", "curve", "method", "hover", "source")
         return cls(table, *(parts[key] for key in keys))
@@ -249,10 +266,11 @@ class Decomposition(Summarised):
 
     def _with_run(self, trial: str, run: int, rows: pd.DataFrame) -> Self:
         check(rows, self.profile)
+        rows = rows.assign(mark="", **{name: np.nan for name in rows if name.endswith("_se")})
         own = self.table[self.table.trial == text(trial)]
         table = pd.concat([own[own.run < run], rows, own[own.run > run]], ignore_index=True)
         trials = even_trials(self._trial_data(trial), self.hover)
-        return self._with_trial(table, quality_table(trials, table, self.profile, self.curve))
+        return self._with_trial(*scored(trials, table, self.profile, self.curve))
 
     def _with_trial(self, rows: pd.DataFrame, scores: pd.DataFrame) -> Self:
         """This result with one trial's strokes and scores replaced."""

@@ -8,7 +8,7 @@ import xarray as xr
 
 from workbench._support.arrays import changes, offsets_at, owners
 from workbench.ktt._types import Array, Columns
-from workbench.ktt.features import require_strokes
+from workbench.ktt.features import current
 from workbench.ktt.primitives import Profile
 from workbench.ktt.result import Decomposition
 from workbench.ktt.table.columns import as_columns, by_profile, pick
@@ -46,7 +46,7 @@ def synthesize(
         width: The SD of the logarithm of its bell's width.
         seed: The same seed gives the same variants, and a larger `n` only adds to them.
     """
-    ds = require_strokes(strokes, "synthesize").data
+    ds = current(strokes).data
     spreads = {"length": length, "angle": angle, "timing": timing, "width": width}
     _check(n, spreads, ds.sizes["sample"])
     rows, rng = as_columns(strokes.table), np.random.default_rng(seed)

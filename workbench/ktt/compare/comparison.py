@@ -1,25 +1,29 @@
-"""`compare_primitives`: every profile on every curve, by both methods (Table 1, Figs. 5 and 6)."""
+"""`compare_primitives`: every profile on every curve, ranked, and as in the paper's Table 1."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import product
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.arguments import Refusal, one_of
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
-from workbench._support.parallel import Executor, run_all
+from workbench._support.parallel import Executor
 from workbench.ktt.compare import findings
-from workbench.ktt.compare.statistics import ALL, PRIMITIVE, jarque_bera, paired_tests
-from workbench.ktt.decomposition import METHODS, PART_SAMPLES
-from workbench.ktt.extraction import Settings, extract_each
-from workbench.ktt.primitives import CURVES, PROFILES, Curve, Profile, as_curve, as_profile
+from workbench.ktt.compare.statistics import ALL, PRIMITIVE, jarque_bera, paired_tests, ranking
+from workbench.ktt.decomposition import METHODS, Tables, over_parts
+from workbench.ktt.extraction import Settings, extract
+from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
+from workbench.ktt.recording.sampling import even_trials
 from workbench.trajectories.dataset import label, texts, trial_labels
-from workbench.trajectories.parts import Loader, Parts, loaders
+from workbench.trajectories.parts import Parts
 
+CRITERIA = ["trial", "profile", "curve", "strokes", "parameters", "snr_v", "bic"]
 AVERAGED = {
     "snr_t": "SNR_t (dB)",
     "snr_t_per_stroke": "SNR_t/N",
@@ -30,22 +34,39 @@ AVERAGED = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PrimitiveComparison(Summarised):
-    """How well each primitive rebuilds the same trials with the same number of strokes.
+    """Which primitive describes the trials best, and the paper's table and tests.
 
-    Each table has the level "(all)" for all trials, and then the levels of `by`.
+    The paper's tables have the level "(all)" for all trials, and then the levels of `by`.
     """
 
     scores: pd.DataFrame
-    """A row for each trial, method, profile and curve, with the columns of `quality`."""
+    """A row for each trial, method, profile and curve, with a stroke for each speed peak."""
     labels: pd.DataFrame
     """The trials' labels, indexed by trial."""
     by: str | None
+    criteria: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CRITERIA))
+    """A row for each trial, profile and curve, with its own number of strokes and its `bic`."""
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The primitives by their mean BIC, which charges for each parameter; the best first.
+
+        `behind` is the BIC that a trial loses to the first, with its 95% interval; `worse` of
+        the `n` people lose. `p_adjusted` is the strongest evidence that another one beats it.
+        """
+        return ranking(self._compared(self.criteria))
+
+    @property
+    def best(self) -> list[tuple[str, str]]:
+        """The (profile, curve) pairs that no other beats, the winner first."""
+        return list(self.ranking.index[self.ranking.best])
 
     @cached_property
     def left_out(self) -> list[str]:
         """The trials that have no strokes, or that some primitive could not fit in full."""
         counts = self.scores.groupby("trial", sort=False).strokes.agg(["min", "max"])
-        return list(counts.index[(counts["min"] == 0) | (counts["min"] < counts["max"])])
+        unscored = counts.index.isin(self.scores.trial[self.scores.snr_v.isna()])
+        return list(counts.index[unscored | (counts["min"] == 0) | (counts["min"] < counts["max"])])
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -88,35 +109,41 @@ class PrimitiveComparison(Summarised):
 
     def findings(self) -> list[str]:
         """What the comparison shows, in words."""
-        return findings.findings(self.table, self.tests, self.by)
+        return findings.findings(self.ranking, self.table, self.by)
 
     def caveats(self) -> list[str]:
         """What these data cannot show, in words."""
         return findings.caveats(self.tests, self.left_out)
 
     def summary(self) -> Summary:
-        tables = {"Mean (SD) over trials": self.printable()}
+        tables = {"Each primitive with its own number of strokes": self.ranking}
+        tables["The paper's table, with a stroke for each speed peak: mean (SD)"] = self.printable()
         sentences = [*self.findings(), *self.caveats()]
         return Summary("Stroke primitives compared", sentences, tables)
 
     def to_dataset(self) -> xr.Dataset:
         """Everything in one Dataset, for `wb.save`."""
-        return pack("PrimitiveComparison", scores=self.scores, labels=self.labels, by=self.by)
+        tables = {"scores": self.scores, "labels": self.labels, "criteria": self.criteria}
+        return pack("PrimitiveComparison", **tables, by=self.by)
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset) -> Self:
         """The inverse of `to_dataset`."""
         parts = unpack(packed)
-        return cls(parts["scores"], parts["labels"], parts["by"])
+        return cls(*(parts[key] for key in ("scores", "labels", "by", "criteria") if key in parts))
+
+    def _compared(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the compared trials, each with its participant, or "" if it has none."""
+        rows = rows[~rows.trial.isin(self.left_out)]
+        labels = self.labels.loc[rows.trial]
+        return rows.assign(participant=texts(labels.participant) if "participant" in labels else "")
 
     @cached_property
     def _levels(self) -> dict[str, pd.DataFrame]:
-        """The scores of the compared trials, each with its participant, or "" if it has none."""
-        rows = self.scores[~self.scores.trial.isin(self.left_out)]
-        labels = self.labels.reset_index().set_axis(self.labels.index).loc[rows.trial]
-        rows = rows.assign(participant=texts(labels.participant) if "participant" in labels else "")
+        rows = self._compared(self.scores)
         if self.by is None:
             return {ALL: rows}
+        labels = self.labels.reset_index().set_axis(self.labels.index).loc[rows.trial]
         groups = rows.groupby(labels[self.by].to_numpy())  # before they are text: 2 precedes 10
         names = texts(list(groups.groups))
         return {ALL: rows} | {n: own for n, (_, own) in zip(names, groups, strict=True) if n}
@@ -130,66 +157,79 @@ def compare_primitives(
     ds: xr.Dataset | Parts,
     by: str | None = None,
     *,
-    profiles: Sequence[str | Profile] = tuple(PROFILES),
-    curves: Sequence[str | Curve] = tuple(CURVES),
+    profiles: Sequence[str | Profile] = ("gaussian", "lognormal", "gamma", "beta", "dbl", "gev"),
+    curves: Sequence[str | Curve] = ("arc", "clothoid"),
     methods: Sequence[str] = ("paper", "refined"),
     hover: bool = False,
     executor: Executor | None = None,
 ) -> PrimitiveComparison:
-    """Rebuild every trial with each profile, curve and method, and test the differences.
+    """Find which profile and curve describe the movements best.
 
-    More strokes always raise the SNR, so all of them get one stroke for each speed peak.
+    Each primitive gets its own number of strokes and is charged for its parameters. The paper's
+    table and tests are made too: there all get a stroke for each peak, which favours the flexible.
 
     Args:
-        ds: Planar or 3D recordings, in memory or in parts.
-        by: A label whose levels are also tabulated and tested one by one.
-        profiles: Names, or your own `Profile`s.
-        curves: Names, or your own `Curve`s.
-        methods: "paper", "refined" or both.
-        hover: Also decompose the samples whose `contact` is 0.
-        executor: A `concurrent.futures` executor or a Dask client; by default the local cores.
+        ds: planar or 3D recordings, in memory or in parts.
+        by: a label whose levels are also tabulated and tested one by one.
+        profiles: names, or your own `Profile`s.
+        curves: names, or your own `Curve`s.
+        methods: for the paper's table: "paper", "refined" or both.
+        hover: also decompose the samples with the pen up.
+        executor: a `concurrent.futures` executor or a Dask client; by default the local cores.
+
+    Returns:
+        The comparison. Its `best` are the (profile, curve) pairs that no other beats.
+
+    Example:
+        >>> wb.compare_primitives(ink, profiles=["gaussian", "lognormal"]).best
     """
-    choices = product(
-        _distinct("methods", methods, _as_method),
+    bells, shapes = (
         _distinct("profiles", profiles, as_profile),
         _distinct("curves", curves, as_curve),
     )
-    primitives = [Settings(p, c, method, hover, strokes="peaks") for method, p, c in choices]
-    job = partial(_score_part, primitives, by)
-    parts = list(run_all(job, loaders(ds, PART_SAMPLES), executor, "Comparing primitives"))
-    if not parts:
-        raise ValueError("The study has no parts.")
-    scores, labels = (pd.concat(tables) for tables in zip(*parts, strict=True))
-    if not labels.index.is_unique:
-        twice = labels.index[labels.index.duplicated()][0]
-        raise ValueError(f"Two parts both have a trial {twice!r}. Give each trial its own name.")
-    order = labels.index.get_indexer(scores.trial).argsort(kind="stable")
-    result = PrimitiveComparison(scores.iloc[order].reset_index(drop=True), labels, by)
+    methods = _distinct("methods", methods, str)
+    for method in methods:
+        one_of("Each method", method, METHODS)
+    job = partial(_score_part, list(product(bells, shapes)), methods, by, hover)
+    *tables, labels = over_parts(job, ds, executor, "Comparing primitives")
+    scores, criteria = (
+        table.sort_values("trial", key=labels.index.get_indexer, kind="stable", ignore_index=True)
+        for table in tables
+    )
+    result = PrimitiveComparison(scores, labels, by, criteria)
     if len(result.left_out) == len(labels):
-        raise ValueError(
-            "No trial has strokes to compare: each needs a run of several samples that moves. "
-            f"In trial {labels.index[0]}, {result.scores.status[0]}."
+        raise Refusal(
+            "No trial has strokes to compare: each needs a run of several samples that moves.",
+            f"In trial {labels.index[0]}, {result.scores.status[0]}.",
         )
     return result
 
 
 def _score_part(
-    primitives: list[Settings], by: str | None, load: Loader
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """One worker's job: the scores of some trials with every primitive, and their labels."""
-    ds = load()
+    pairs: list[tuple[Profile, Curve]],
+    methods: list[str],
+    by: str | None,
+    hover: bool,
+    ds: xr.Dataset,
+) -> Tables:
+    """One worker's job: some trials' `scores`, `criteria` and labels."""
     if by is not None:
         label(ds, by)
-    fits = zip(primitives, extract_each(ds, primitives), strict=True)
-    scores = {(s.method, s.profile.name, s.curve.name): quality for s, (_, quality) in fits}
+    trials, dim = even_trials(ds, hover), ds.sizes["space"]
+    values = dim * np.array([sum(len(k.time) - 1 for k in t.tracks if k.scored) for t in trials])
+    scores, criteria = {}, []
+    for method, (profile, curve) in product(methods, pairs):
+        settings = Settings(profile, curve, method, "peaks")
+        scores[method, profile.name, curve.name] = extract(trials, dim, settings)[1]
+    for profile, curve in pairs:
+        own = extract(trials, dim, Settings(profile, curve, "refined"))[1].reset_index()
+        plane = dim == 3 and (curve.turns or curve.bends)
+        parameters = own.strokes * (2 + len(profile.free) + dim + curve.turns + curve.bends + plane)
+        bic = parameters * np.log(values.clip(1)) - values * own.snr_v * np.log(10) / 10
+        own = own.assign(profile=profile.name, curve=curve.name, parameters=parameters, bic=bic)
+        criteria.append(own[CRITERIA])
     table = pd.concat(scores, names=PRIMITIVE).reorder_levels(["trial", *PRIMITIVE])
-    return table.reset_index(), trial_labels(ds)
-
-
-def _as_method(method: str) -> str:
-    if method not in METHODS:
-        raise ValueError(f'There is no method {method!r}. Choose "paper", "refined" or both.')
-    return method
+    return table.reset_index(), pd.concat(criteria), trial_labels(ds)
 
 
 def _distinct(what: str, given: Any, find: Any) -> list[Any]:

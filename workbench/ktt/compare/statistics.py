@@ -1,4 +1,4 @@
-"""The tests between primitives: the paper's own, and the paired ones that conclusions rest on."""
+"""The tests between primitives: their ranking, the paper's tests, and paired ones beside those."""
 
 import warnings
 from collections.abc import Iterator
@@ -8,19 +8,39 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from workbench._support.wording import SIGNIFICANT
 from workbench.ktt._types import Array
 from workbench.stats import holm
 
 ALL = "(all)"
 PRIMITIVE = ["method", "profile", "curve"]
 SCORES = {"snr_t": "SNR_t", "snr_v": "SNR_v"}
-ALPHA = 0.05
+ALPHA = SIGNIFICANT
 DECIMALS = 6
 """Two SNRs that agree to this many decimals of a dB are tied."""
 FAMILY = ["contrast", "score", "method"]
 """Tests that share these answer one question, and are corrected together."""
 
 Primitive = tuple[str, str, str]
+
+
+def ranking(rows: pd.DataFrame) -> pd.DataFrame:
+    """The primitives by BIC, with paired t tests between the units' means."""
+    if rows.empty:
+        return pd.DataFrame({"best": pd.Series(dtype=bool)})
+    unit, pair = _units(rows)[0], ["profile", "curve"]
+    means = rows.pivot_table("bic", unit, pair)
+    means = means[means.mean().sort_values(kind="stable").index]
+    bic, n = means.to_numpy(), len(means)
+    losses = bic[:, :, None] - bic[:, None]  # (unit, primitive, rival)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one unit; no spread
+        tests = stats.ttest_1samp(losses, 0)
+        low, high = np.nan_to_num(tests.confidence_interval(), nan=0 if n > 1 else np.nan)[..., 0]
+    beaten = np.where(losses.mean(axis=0) > 0, [holm(p) for p in tests.pvalue], 1).min(axis=1)
+    table = rows.groupby(pair)[["strokes", "parameters", "snr_v"]].mean().loc[means.columns]
+    margins = {"behind": losses[..., 0].mean(axis=0), "ci_low": low, "ci_high": high}
+    people = {"worse": (losses[..., 0] > 0).sum(axis=0), "n": n, "unit": unit}
+    return table.assign(**margins, **people, p_adjusted=beaten, best=~(beaten < SIGNIFICANT))
 
 
 def jarque_bera(rows: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +76,7 @@ def paired_tests(rows: pd.DataFrame) -> pd.DataFrame:
 
 def units_needed(tests: int) -> int:
     """The fewest pairs with which one of so many signed-rank tests can pass Holm's correction."""
-    return int(np.floor(np.log2(2 * tests / ALPHA))) + 1
+    return int(np.floor(np.log2(2 * tests / SIGNIFICANT))) + 1
 
 
 def _by_primitive(rows: pd.DataFrame) -> tuple[list[Primitive], Array]:

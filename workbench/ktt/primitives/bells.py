@@ -1,4 +1,4 @@
-"""The paper's six speed profiles (Eqs. 6 to 11), with the moment relations of its Table 2.
+"""The paper's six speed profiles (Eqs. 6 to 11) with their moments (Table 2), and minimum jerk.
 
 For each one, `_law` turns the table's columns into SciPy's arguments, `_values` turns them
 back, and `_match` gives the columns of a bell with a mean, a variance and a `span` te - t0.
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from workbench.ktt._types import Array
+from workbench.ktt._types import Array, Columns
 from workbench.ktt.primitives.profiles import ONSET_SHARE, Profile
 
 Values = tuple[Array, ...]
@@ -73,6 +73,22 @@ class _Beta(_BuiltIn):
         return size * share, size * (1 - share), span
 
 
+class _MinimumJerk(_BuiltIn):
+    """Flash and Hogan's reach, 10 u^3 - 15 u^4 + 6 u^5, which is the CDF of beta(3, 3)."""
+
+    parameters = ("te",)
+
+    def _law(self, t0: Array, *values: Array) -> Values:
+        return np.full(np.shape(t0), 3.0), np.full(np.shape(t0), 3.0), t0, values[0] - t0
+
+    def _values(self, t0: Array, *law: Array) -> Values:
+        return (t0 + law[-1],)
+
+    def from_moments(self, t0: Array, mean: Array, variance: Array, end: Array) -> Columns:
+        half = np.sqrt(7 * variance)
+        return {"t0": t0 + mean - half, "te": t0 + mean + half}
+
+
 class _DoubleBounded(_BuiltIn):
     parameters = ("mu", "sigma", "te")
 
@@ -119,6 +135,7 @@ PROFILES: dict[str, Profile] = {
         _Beta("beta", stats.beta, a=(2.2, 16), b=(2.2, 40)),
         _DoubleBounded("dbl", stats.johnsonsb, a=(-1.5, 3), b=(0.9, 4)),
         _ExtremeValue("gev", stats.genextreme, c=(-0.15, 0.5)),
+        _MinimumJerk("minimum_jerk", stats.beta, a=3, b=3),
     )
 }
 

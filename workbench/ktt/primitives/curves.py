@@ -1,7 +1,7 @@
 """Curves: the shape of a stroke between two virtual target points.
 
 At the share u of its length a stroke heads along theta_s + turn u + bend h(u), where
-turn = theta_e - theta_s. The curve is h: 0 for an arc, and u^2 - u for a clothoid.
+turn = theta_e - theta_s. The curve is h: 0 for an arc or a line, and u^2 - u for a clothoid.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
+from workbench._support.wording import listed
 from workbench.ktt._types import Array
 
 PIECES = 32
@@ -17,15 +18,21 @@ PIECES = 32
 
 
 class Curve:
-    """A family of curves made from a heading along the share u (0 to 1) of the arc length.
+    """A family of curves from one virtual target point to the next.
 
-    >>> wave = Curve("wave", lambda u: np.sin(2 * np.pi * u))
+    Args:
+        name: what tables and plots call it.
+        heading: an angle for each share u (0 to 1) of the length, which a stroke's `bend`
+            multiplies. Its straight-line part is taken off: `theta_s` and `theta_e` give that.
+        turns: whether `theta_e` may differ from `theta_s`.
 
-    A stroke's `bend` multiplies this heading. Its straight-line part is taken off, because
-    `theta_s` and `theta_e` already give that.
+    Example:
+        >>> wave = wb.Curve("wave", lambda u: np.sin(2 * np.pi * u))
     """
 
-    def __init__(self, name: str, heading: Callable[[float], ArrayLike]) -> None:
+    def __init__(
+        self, name: str, heading: Callable[[float], ArrayLike], turns: bool = True
+    ) -> None:
         u = np.linspace(0, 1, 8 * PIECES + 1)
         values = np.array([heading(share) for share in u], float)
         if values.shape != u.shape or not np.isfinite(values).all():
@@ -33,7 +40,7 @@ class Curve:
                 f"Curve {name!r}: the heading must give one finite angle for each u from 0 to 1."
             )
         rest = values - values[0] - (values[-1] - values[0]) * u
-        self.name = name
+        self.name, self.turns = name, turns
         self.bends = bool(np.abs(rest).max() > 1e-12 * np.abs(values).max())
         self.reach = float(np.abs(rest).max()) if self.bends else 1.0
         """The largest angle that a bend of 1 adds."""
@@ -68,7 +75,11 @@ class Curve:
         return knots, tangents[:, ::2]
 
 
-CURVES = {"arc": Curve("arc", lambda u: 0), "clothoid": Curve("clothoid", lambda u: u * u - u)}
+CURVES = {
+    "arc": Curve("arc", lambda u: 0),
+    "clothoid": Curve("clothoid", lambda u: u * u - u),
+    "line": Curve("line", lambda u: 0, turns=False),
+}
 
 
 def as_curve(curve: str | Curve) -> Curve:
@@ -76,7 +87,7 @@ def as_curve(curve: str | Curve) -> Curve:
     if not isinstance(curve, Curve):
         if str(curve).lower() not in CURVES:
             raise ValueError(
-                f"There is no curve {curve!r}. Choose {' or '.join(CURVES)}, "
+                f"There is no curve {curve!r}. Choose {listed(CURVES, 'or')}, "
                 "or pass your own wb.Curve as curve=."
             )
         return CURVES[curve.lower()]

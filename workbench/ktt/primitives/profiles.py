@@ -6,6 +6,7 @@ the trial's clock; its *parameters* are the stroke table's columns for the same 
 
 from collections.abc import Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,30 +28,39 @@ TAIL = 5e-4
 
 
 class Profile:
-    """A speed profile made from a SciPy distribution and a range for each of its shapes.
-
-    >>> weibull = Profile("weibull", scipy.stats.weibull_min, c=(2, 6))
+    """A speed profile made from a SciPy distribution.
 
     Its strokes have the columns `t0`, the shapes, `loc` (counted from t0) and `scale`.
-    Choose ranges in which the density is a bell; a weak prior prefers their middles.
+
+    Args:
+        name: what tables and plots call it.
+        distribution: a continuous SciPy distribution, without arguments.
+        **shapes: for each of its shapes a fixed number, or a range in which the density is a
+            bell. Up to two can have a range.
+
+    Example:
+        >>> weibull = wb.Profile("weibull", scipy.stats.weibull_min, c=(2, 6))
+        >>> even = wb.Profile("even", scipy.stats.beta, a=4, b=4)
     """
 
-    def __init__(self, name: str, distribution: Any, **shapes: tuple[float, float]) -> None:
+    def __init__(self, name: str, distribution: Any, **shapes: tuple[float, float] | float) -> None:
         if not isinstance(distribution, stats.rv_continuous):
             raise ValueError(
                 f"Profile {name!r} needs a continuous SciPy distribution without arguments, "
                 "such as scipy.stats.weibull_min."
             )
         names = (distribution.shapes or "").replace(",", " ").split()
-        if set(shapes) != set(names) or len(names) > MAX_SHAPES:
-            raise ValueError(
-                f"Profile {name!r}: {distribution.name} has the shapes {names}. Give each a range, "
-                f"as shape=(low, high); a profile can have up to {MAX_SHAPES}."
-            )
         self.name, self.distribution = name, distribution
-        self.shapes = {shape: shapes[shape] for shape in names}
+        self.free = [k for k, shape in enumerate(names) if not isinstance(shapes.get(shape), Real)]
+        """Which of the shapes are fitted."""
+        if set(shapes) != set(names) or len(self.free) > MAX_SHAPES:
+            raise ValueError(
+                f"Profile {name!r}: {distribution.name} has the shapes {names}. Give each a number "
+                f"or, for up to {MAX_SHAPES} of them, a range as shape=(low, high)."
+            )
+        self.shapes: dict[str, Any] = {shape: shapes[shape] for shape in names}
         for shape, ends in self.shapes.items():
-            if np.shape(ends) != (2,) or not ends[0] < ends[1]:
+            if not isinstance(ends, Real) and (np.shape(ends) != (2,) or not ends[0] < ends[1]):
                 raise ValueError(f"Profile {name!r}: give {shape} as (low, high), not {ends!r}.")
         if not np.isfinite(self._centre_and_width(self._shapes_at(_corners(2)))).all():
             raise ValueError(
@@ -90,9 +100,10 @@ class Profile:
         """Each bell's centre, its width and where its shapes lie in their ranges, from 0 to 1."""
         law = self.law(rows)
         unit_shapes = np.full((len(law[-1]), MAX_SHAPES), 0.5)
-        for k, (low, high) in enumerate(self.shapes.values()):
+        for k, which in enumerate(self.free):
+            low, high = list(self.shapes.values())[which]
             scale = np.log if low > 0 else np.positive
-            shape = np.clip(law[k], low, high)
+            shape = np.clip(law[which], low, high)
             unit_shapes[:, k] = (scale(shape) - scale(low)) / (scale(high) - scale(low))
         return *self._centre_and_width(law), unit_shapes
 
@@ -116,7 +127,7 @@ class Profile:
 
         Tails are faded out below `TAIL`, so that a stroke touches only the samples near it.
         """
-        sizes = [(2, 2), (25, 2), (21, 13)][len(self.shapes)]
+        sizes = [(2, 2), (25, 2), (21, 13)][len(self.free)]
         shapes = [shape[:, None] for shape in self._shapes_at(_corners(*sizes))]
         centre, width = self._centre_and_width(shapes)
         z = np.linspace(-MAX_REACH, MAX_REACH, 2 * MAX_REACH * NODES_PER_WIDTH + 1)
@@ -132,10 +143,11 @@ class Profile:
         return {key: value for key, value in vars(self).items() if key != "lookup"}
 
     def _shapes_at(self, unit_shapes: Array) -> list[Array]:
-        return [
-            low * (high / low) ** share if low > 0 else low + (high - low) * share
-            for share, (low, high) in zip(unit_shapes.T, self.shapes.values(), strict=False)
-        ]
+        shapes = list(self.shapes.values())
+        for share, which in zip(unit_shapes.T, self.free, strict=False):
+            low, high = shapes[which]
+            shapes[which] = low * (high / low) ** share if low > 0 else low + (high - low) * share
+        return [np.broadcast_to(shape, len(unit_shapes)).astype(float) for shape in shapes]
 
     def _centre_and_width(self, law: Sequence[Array]) -> tuple[Array, Array]:
         early, centre, late = (

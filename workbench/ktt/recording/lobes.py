@@ -16,9 +16,8 @@ from scipy import ndimage, signal
 from workbench._support.arrays import offsets_of, owners
 from workbench.ktt._types import Array
 from workbench.ktt.primitives.profiles import ONE_SIGMA
-from workbench.ktt.recording.sampling import Track, once
+from workbench.ktt.recording.sampling import Track
 
-PEAK_SMOOTHING_S = 0.01
 PEAK_PROMINENCE = 0.02
 
 
@@ -56,16 +55,13 @@ def smoothed_speed(path: Array, index: RunIndex, smoothing: float) -> Array:
     """The way for each sample, after a Gaussian of `smoothing` samples, mirrored at runs' ends."""
     velocity = (path[index.after] - path[index.before]) / (index.after - index.before)[:, None]
     sigma = min(smoothing, index.counts.max())
-    reach = int(4 * sigma + 0.5)
-    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    weights /= weights.sum()
     smooth = np.empty(velocity.shape)
     for a, b in pairwise(index.offsets.tolist()):
-        ndimage.correlate1d(velocity[a:b], weights, axis=0, output=smooth[a:b])
+        ndimage.gaussian_filter1d(velocity[a:b], sigma, axis=0, output=smooth[a:b])
     return np.asarray(np.hypot.reduce(smooth, axis=1))
 
 
-def speed_peaks(speed: Array, index: RunIndex, least: float = 0.0) -> Array:
+def speed_peaks(speed: Array, index: RunIndex, least: ArrayLike = 0.0) -> Array:
     """The peaks that stand out by `PEAK_PROMINENCE` of their run's top speed, and by `least`."""
     # Each run rises from rest and returns to it, and an endless wall keeps it from the next.
     at = np.arange(len(speed)) + 3 * index.run + 2
@@ -73,7 +69,7 @@ def speed_peaks(speed: Array, index: RunIndex, least: float = 0.0) -> Array:
     apart[at], apart[index.offsets + 3 * np.arange(len(index.offsets))] = speed, np.inf
     needed = np.full(len(apart), np.inf)
     tops = np.maximum.reduceat(speed, index.offsets[:-1])
-    needed[at] = np.maximum(PEAK_PROMINENCE * tops, least)[index.run]
+    needed[at] = np.maximum(PEAK_PROMINENCE * tops[index.run], least)
     peaks = signal.find_peaks(apart)[0]
     peaks = peaks[np.isfinite(apart[peaks])]
     return np.searchsorted(at, peaks[_prominent(apart, peaks, needed[peaks])])
@@ -88,7 +84,7 @@ def _prominent(speed: Array, peaks: Array, needed: Array) -> Array:
     return out
 
 
-def speed_lobes(speed: Array, index: RunIndex, least: float = 0.0) -> Array:
+def speed_lobes(speed: Array, index: RunIndex, least: ArrayLike = 0.0) -> Array:
     """The runs, cut at the slowest sample between each pair of peaks."""
     peaks, n = speed_peaks(speed, index, least), len(speed)
     if len(peaks) < 2:
@@ -97,13 +93,6 @@ def speed_lobes(speed: Array, index: RunIndex, least: float = 0.0) -> Array:
     ranked = np.rint(1e9 * speed / speed.max()).astype(np.int64) * n + np.arange(n)
     slowest = np.minimum.reduceat(ranked, peaks)[:-1] % n
     return index.lobes(slowest[index.run[peaks[:-1]] == index.run[peaks[1:]]])
-
-
-@once
-def counted_speed(tracks: Sequence[Track]) -> tuple[Array, RunIndex]:
-    """The speed whose peaks `quality` counts."""
-    path, index = np.concatenate([track.path for track in tracks]), RunIndex.of(tracks)
-    return smoothed_speed(path, index, PEAK_SMOOTHING_S / tracks[0].step), index
 
 
 def travelled(speed: Array) -> Array:

@@ -1,5 +1,7 @@
 """What a sensor and its logger add to a movement: held positions, bridged gaps and noise."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -9,6 +11,21 @@ from workbench.ktt.recording.lobes import RunIndex
 from workbench.ktt.recording.sampling import interpolate
 
 CHI_SQUARE_MEDIANS = {1: 0.4549, 2: 1.3863}
+FILTERS = np.array([1, -4, 6, -4, 1]), np.array([1, -3, 2, 2, -3, 1])
+"""Both remove smooth movement. The second also removes a ripple that alternates with each sample,
+which no stroke can follow."""
+BRISK = 0.08
+"""In samples. Brisk movement on a perfect clock seems to have this much error in its timing."""
+INTERPOLATED = 1.5
+"""Interpolation onto even steps hides a part of the clock's variance from the filters."""
+
+
+class Noise(NamedTuple):
+    """Variances, as if the errors were white."""
+
+    sensor: float  # of a position on each axis
+    grid: float  # the part of that which is rounding, and lasts while the pen creeps
+    clock: float  # of a sample's time, in samples: an error along the path that grows with speed
 
 
 def without_holds(path: Array, index: RunIndex) -> tuple[Array, int]:
@@ -46,21 +63,35 @@ def bridged(path: Array, index: RunIndex, hold: int) -> Array:
     return np.asarray(ndimage.minimum_filter1d(even, 8 * hold + 1))
 
 
-def sensor_noise(path: Array, index: RunIndex, hold: int, gaps: Array) -> float:
-    """The variance of the positions' noise on one axis, times the hold over which it persists.
+def measure_noise(path: Array, index: RunIndex, hold: int, gaps: Array, grid: float) -> Noise:
+    """The noise, times the hold over which it persists.
 
-    Fourth differences remove smooth movement, and multiply the variance of white noise by 70.
-    Only their part across the path counts: along it lie the errors of an uneven clock.
-    The median passes over the corners.
+    Across the path there is only the sensor's, and its median passes over the corners. What is
+    left along the path is the clock's: jittered stamps, or a device's beat against its logger.
     """
-    at = np.flatnonzero(index.run[: -4 * hold] == index.run[4 * hold :])
-    a, b, c, d, e = (path[at + i * hold] for i in range(5))
-    rough, size = a - 4 * b + 6 * c - 4 * d + e, lengths(e - a)
-    moving = (size > 1e-5) & ~gaps[at + 2 * hold]
+    (sensor, clock), (_, slower) = (_variances(path, index, hold, gaps, f) for f in FILTERS)
+    rounding = grid**2 / 12
+    clock = INTERPOLATED * (hold * min(clock, slower) - BRISK**2)
+    return Noise(max(hold * sensor, rounding), rounding, max(clock, 0.0))
+
+
+def _variances(
+    path: Array, index: RunIndex, hold: int, gaps: Array, weights: Array
+) -> tuple[float, float]:
+    """The sensor's variance and the clock's, from what a filter leaves of the path."""
+    span, gain, sideways = hold * (len(weights) - 1), weights @ weights, path.shape[1] - 1
+    at = np.flatnonzero(index.run[:-span] == index.run[span:])
+    velocity = (path[at + span] - path[at]) / span
+    moving = (lengths(velocity) > 1e-5 / span) & ~gaps[at + span // 2]
     if not moving.any():
-        return 0.0
-    along = (np.einsum("ia,ia->i", rough, e - a)[moving] / size[moving]) ** 2
-    along, across = np.median([along, lengths(rough)[moving] ** 2 - along], axis=1).tolist()
-    if across < 1e-4 * along:  # movement on a line has no other noise to go by
-        return float(hold * along / CHI_SQUARE_MEDIANS[1] / 70)
-    return float(hold * max(across, 0) / CHI_SQUARE_MEDIANS[path.shape[1] - 1] / 70)
+        return 0.0, 0.0
+    at, velocity, squares = at[moving], velocity[moving], lengths(velocity[moving]) ** 2
+    rough = sum(weight * path[at + i * hold] for i, weight in enumerate(weights)) / np.sqrt(gain)
+    along = np.einsum("ia,ia->i", rough, velocity) ** 2 / squares
+    across = lengths(rough) ** 2 - along
+    sensor = max(np.median(across), 0) / CHI_SQUARE_MEDIANS[sideways]
+    if sensor < 1e-4 * np.median(along):  # movement on a line has no other noise to go by
+        sensor = np.median(along) / CHI_SQUARE_MEDIANS[1]
+    # No clock is off by much more than a sample, whatever a glitch may seem to say.
+    excess = np.clip(along - np.maximum(across / sideways, sensor), -squares, squares)
+    return float(sensor), float(excess.sum() / squares.sum())

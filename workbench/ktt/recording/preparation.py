@@ -9,27 +9,30 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from workbench._support.arrays import changes
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import UP, cross, lengths, spatial, square_to
 from workbench.ktt.recording.lobes import (
-    PEAK_SMOOTHING_S,
     RunIndex,
-    counted_speed,
     halved,
     lobe_lengths,
     lobe_widths,
     smoothed_speed,
     speed_lobes,
 )
-from workbench.ktt.recording.noise import bridged, sensor_noise, without_holds
+from workbench.ktt.recording.noise import Noise, bridged, measure_noise, without_holds
 from workbench.ktt.recording.sampling import Track, once
 
-LEAST_SMOOTHING = 0.8
+PEAK_SMOOTHING_S = 0.01
+LEAST_SMOOTHING = 0.6
 """In samples."""
 SPEED_NOISE = 0.04
 """The speed is smoothed until its noise is this share of the usual speed."""
-PEAK_SDS, REST_SDS = 3, 4
-"""In SDs of the smoothed speed's noise: what a peak must stand out by, and what is still rest."""
+PEAK_SDS, COUNTED_SDS, REST_SDS = 3, 5, 4
+"""In SDs of the smoothed speed's noise: what a peak must stand out by to start a stroke and to be
+counted, and what is still rest."""
+QUIET = 0.01
+"""Noise under this share of the usual speed makes no peak that would count."""
 GLITCH = 4
 """How many times faster than the movement a tracker's jump is."""
 MAX_DETOUR = 2.0
@@ -49,32 +52,51 @@ class Prepared:
     speed: Array  # smoothed, and next to 0 where it is only noise
     lobes: Array
     gaps: Array  # which samples only bridge a gap in the clock
-    noise: float  # the sensor's variance on each axis, as if it were white
+    noise: Noise
     width: float  # of the usual lobe
     length: float
     energy: float  # the squared speeds of the mean lobe, summed
 
 
 @once
-def prepare(tracks: Sequence[Track]) -> Prepared:
+def measured(tracks: Sequence[Track]) -> tuple[RunIndex, Array, Array, float, int, Array, Noise]:
+    """The runs' index; their `canonical` path, axes and unit; and their hold, gaps and noise."""
     index = RunIndex.of(tracks)
     path, axes, unit = canonical(np.concatenate([t.path - t.path[0] for t in tracks]), index)
     path, hold = without_holds(path, index)
     gaps = bridged(path, index, hold)
-    noise = sensor_noise(path, index, hold, gaps)
-    speed, smoothing, blur = clear_speed(path, index, noise, hold)
-    speed = without_jumps(speed, REST_SDS * blur, smoothing)
+    noise = measure_noise(path, index, hold, gaps, round(tracks[0].grid / unit, 6))
+    return index, path, axes, unit, hold, gaps, noise
+
+
+@once
+def prepare(tracks: Sequence[Track]) -> Prepared:
+    index, path, axes, unit, hold, gaps, noise = measured(tracks)
+    speed, smoothing, blur = clear_speed(path, index, noise, LEAST_SMOOTHING * hold)
+    rest = REST_SDS * blur.min()
+    speed = without_jumps(speed, rest, smoothing)
     lobes = speed_lobes(speed, index, PEAK_SDS * blur)
 
-    speed = np.where(speed > REST_SDS * blur, speed, 1e-4 * speed)
+    speed = np.where(speed > rest, speed, 1e-4 * speed)
     step = usual(speed)
     path, speed = path / step, speed / step + 1e-6
     lobes = without_loops(path, index, speed, lobes)
     widths, sizes = lobe_widths(speed, lobes), lobe_lengths(speed, lobes)
     width = float(np.exp(np.sum(sizes * np.log(np.maximum(widths, 1))) / sizes.sum()))
     energy = float(np.sum(speed * speed)) / len(lobes)
-    scale, noise, length = unit * step, noise / step**2, usual(sizes)
+    scale, length = unit * step, usual(sizes)
+    noise = Noise(noise.sensor / step**2, noise.grid / step**2, noise.clock)
     return Prepared(index, axes, scale, path, speed, lobes, gaps, noise, width, length, energy)
+
+
+@once
+def counted_speed(tracks: Sequence[Track]) -> tuple[Array, RunIndex, Array]:
+    """The speed whose peaks `quality` counts, and what they must stand out by."""
+    index, path, _, _, hold, _, noise = measured(tracks)
+    smoothing = max(PEAK_SMOOTHING_S / tracks[0].step, LEAST_SMOOTHING * hold * (hold > 1))
+    speed, used, blur = clear_speed(path, index, noise, smoothing)
+    noisy = used > smoothing or blur.min() > QUIET * usual(speed)
+    return speed, index, COUNTED_SDS * blur * noisy
 
 
 @once
@@ -102,6 +124,24 @@ def narrow_lobes(trial: Prepared) -> Array:
     return halved(trial.speed, trial.index, lobes, wide)
 
 
+def fixed_lobes(tracks: Sequence[Track], number: str | int) -> Array:
+    """The `peak_lobes`; or so many in each run: the longest, halved if they are too few."""
+    if isinstance(number, str):
+        return peak_lobes(tracks)
+    trial = prepare(tracks)
+    lobes, runs = trial.lobes, len(trial.index.counts)
+    while True:
+        run = trial.index.run[lobes[:, 0]]
+        order = np.lexsort((-lobe_lengths(trial.speed, lobes), run))
+        rank = np.argsort(order) - np.searchsorted(run, run)
+        spare = np.bincount(run, minlength=runs)[run] - number
+        more = halved(trial.speed, trial.index, lobes, rank < -spare)
+        if len(more) == len(lobes):
+            kept = np.flatnonzero(rank < number)
+            return trial.index.lobes(lobes[kept[~changes(run[kept])], 0])
+        lobes = more
+
+
 def canonical(path: Array, index: RunIndex) -> tuple[Array, Array, float]:
     """The path along axes and in a unit of its own, with these two.
 
@@ -127,19 +167,23 @@ def usual(sizes: Array) -> float:
 
 
 def clear_speed(
-    path: Array, index: RunIndex, noise: float, hold: int
-) -> tuple[Array, float, float]:
+    path: Array, index: RunIndex, noise: Noise, smoothing: float
+) -> tuple[Array, float, Array]:
     """The speed after as much smoothing as the noise calls for, that smoothing, and the SD left.
 
     A Gaussian of s samples leaves the variance noise / (4 sqrt(pi) s^3) in the velocity, and the
     central difference adds 1/3 to s^2.
     """
-    smoothing = LEAST_SMOOTHING * hold
     while True:
         speed = smoothed_speed(path, index, smoothing)
-        blur = float(np.sqrt(noise / (4 * np.sqrt(np.pi) * (smoothing**2 + 1 / 3) ** 1.5)))
-        if not blur > SPEED_NOISE * usual(speed) or smoothing > min(index.counts.max() / 16, 100):
-            return speed, smoothing, blur
+        left = 1 / (4 * np.sqrt(np.pi) * (smoothing**2 + 1 / 3) ** 1.5)
+        share = np.sqrt(left * (noise.sensor / usual(speed) ** 2 + noise.clock))
+        if not share > SPEED_NOISE or smoothing > min(index.counts.max() / 16, 100):
+            return (
+                speed,
+                smoothing,
+                np.sqrt(left * (noise.sensor + noise.clock * speed**2)),
+            )
         smoothing *= 1.3
 
 

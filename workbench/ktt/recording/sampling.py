@@ -10,12 +10,16 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import changes, offsets_at, ranges
 from workbench.ktt._types import Array
-from workbench.trajectories.dataset import validate
+from workbench.ktt.geometry import lengths
+from workbench.trajectories.dataset import channel_names, sample_trials, validate
+from workbench.trajectories.holes import run_starts, with_runs
 from workbench.trajectories.runs import Runs, recorded_runs, usual_steps
 
-MIN_RUN_SAMPLES = 5
+SCORED_SAMPLES = 5
+"""A shorter run, such as a dash, gets a stroke that passes through it, and is not scored."""
 MAX_GRID_GROWTH = 1000
 """A run is left out if gaps in its clock would make its grid this many times its length."""
 STILL = 1e-12
@@ -29,6 +33,10 @@ class Track:
     run: int
     time: Array
     path: Array
+    grid: float = 0.0  # the unit that its positions were rounded to, if any
+    scored: bool = True
+    pressure: Array | None = None
+    in_air: bool = False
     memo: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -38,6 +46,9 @@ class Track:
     @property
     def moves(self) -> bool:
         return bool(np.abs(self.path - self.path[0]).max() > STILL * np.abs(self.path[0]).max())
+
+    def part(self, samples: slice) -> "Track":
+        return Track(self.run, self.time[samples], self.path[samples], self.grid)
 
 
 @dataclass(frozen=True)
@@ -65,9 +76,22 @@ def once(function: Callable[[Sequence[Track]], Result]) -> Callable[[Sequence[Tr
     return remembered
 
 
+def with_lifts(ds: xr.Dataset) -> xr.Dataset:
+    """The dataset with `contact` and new runs, if only a `pressure` of 0 shows its pen lifts."""
+    validate(ds)
+    channels = channel_names(ds)
+    if "contact" in channels or "pressure" not in channels:
+        return ds
+    trial, pressure = sample_trials(ds), ds.pressure.values
+    up = (pressure == 0) & (np.bincount(trial, pressure > 0) > 0)[trial]  # a mouse never presses
+    if not up.any():
+        return ds
+    return with_runs(ds.assign(contact=("sample", 1.0 - up)), run_starts(ds) | changes(up))
+
+
 def in_use(ds: xr.Dataset, hover: bool) -> Array:
     """Which samples are decomposed: those with the pen down, or with `hover` all of them."""
-    if hover or "contact" not in ds or ds.contact.dims != ("sample",):
+    if hover or "contact" not in channel_names(ds):
         return np.ones(ds.sizes["sample"], bool)
     return np.asarray(ds.contact.values != 0)
 
@@ -76,26 +100,42 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
     """Each trial with its runs interpolated at its median step."""
     runs = whole_runs(ds, hover)
     if ds.sizes["space"] < 2:
-        raise ValueError("Strokes need x and y, and this dataset has only x.")
+        raise Refusal("Strokes need x and y, and this dataset has only x.")
     steps = usual_steps(runs, ds.sizes["trial"])
+    moves = lengths(np.diff(runs.position, axis=0))
+    grids = [grid_of(own) for own in np.split(moves, runs.trial_offsets(len(steps))[1:-1])]
+    pressure = ds.pressure.values[runs.source] if "pressure" in channel_names(ds) else None
+    in_air = ~in_use(ds, hover=False)[runs.source]
     trials = [Trial(str(name), [], defaultdict(list)) for name in ds.trial.values]
     for index, run, (a, b) in zip(
         runs.trial, runs.run.tolist(), pairwise(runs.offsets), strict=True
     ):
         trial, step, time = trials[index], steps[index], runs.time[a:b]
-        if b - a < MIN_RUN_SAMPLES or time[-1] - time[0] < step:
+        if not time[-1] - time[0] > step * (1 - 1e-6):
             trial.problems["too short"].append(run)
         elif time[-1] - time[0] > MAX_GRID_GROWTH * (b - a) * step:
             trial.problems["too uneven in time"].append(run)
         else:
-            grid = np.arange(time[0], time[-1] + step * 1e-6, step)
-            trial.tracks.append(Track(run, grid, interpolate(grid, time, runs.position[a:b])))
+            even = np.arange(time[0], time[-1] + step * 1e-6, step)
+            path = interpolate(even, time, runs.position[a:b])
+            pressed = None if pressure is None else np.interp(even, time, pressure[a:b])
+            known = grids[index], b - a >= SCORED_SAMPLES, pressed, bool(in_air[a])
+            trial.tracks.append(Track(run, even, path, *known))
     return trials
+
+
+def grid_of(steps: Array) -> float:
+    """The unit of rounded positions: their shortest step, if a pen that creeps keeps taking it."""
+    moved = np.sort(steps[steps > 0])
+    if len(moved) in (0, len(steps)):
+        return 0.0
+    unit = moved[len(moved) // 50]
+    shorter, alike = np.searchsorted(moved, [0.98 * unit, 1.02 * unit])
+    return float(unit) if alike - shorter > max(shorter, 2) else 0.0
 
 
 def whole_runs(ds: xr.Dataset, hover: bool) -> Runs:
     """The samples in use, with any stretches of a trial that share a run number joined."""
-    validate(ds)
     runs = recorded_runs(ds, in_use(ds, hover))
     order = np.lexsort((runs.run, runs.trial))
     starts = changes(runs.trial[order], runs.run[order])

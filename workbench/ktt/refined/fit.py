@@ -4,24 +4,30 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from scipy import ndimage
 
 from workbench._support.arrays import offsets_of
 from workbench.ktt._types import Array, Columns
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import decibels
-from workbench.ktt.recording.preparation import narrow_lobes, peak_lobes, prepare
+from workbench.ktt.recording.preparation import Prepared, fixed_lobes, narrow_lobes, prepare
 from workbench.ktt.recording.sampling import Track
 from workbench.ktt.refined import model as k
 from workbench.ktt.refined import parameters
 from workbench.ktt.refined.search import MERGE, POLISH, SPLIT, sweep_runs
+from workbench.ktt.refined.uncertainty import covariances
 
-# What a stroke must take off the squared error; see `TrialFit.penalty`.
+# What a stroke must take off the squared error; see `TrialFit.penalty` and `noise_penalty`.
 EVIDENCE = 14
 """In units of the error's variance times the usual width, over which errors are alike."""
-NOISE_EVIDENCE, BIC = 30, 40
-"""In units of the sensor's variance: the least for a whitened fit, and for a fit of positions."""
-LARGEST_SHARE, LEAST_SHARE = 0.0085, 0.0004
+NOISE_EVIDENCE, BIC, GRID_EVIDENCE = 30, 40, 24
+"""In units of the noise's variance: for a whitened fit, a fit of positions, and rounding."""
+LARGEST_SHARE, LEAST_SHARE = 0.011, 0.0004
 """In units of the mean lobe's energy."""
+COARSE = 2.0
+"""In samples. At this width the samples show half of what a further stroke would explain."""
+USUAL_SHAPES = 16
+"""In a trial's mean shape, the middle of the range counts as this many strokes."""
 PRIOR_SHARE = 0.07
 """One SD of the prior costs the error's variance, but at most this share of a stroke's penalty."""
 
@@ -37,39 +43,46 @@ SETTLED = 0.1
 
 def extract(
     trials: Sequence[Sequence[Track]],
-    starts: Sequence[Columns | None],
     profile: Profile,
     curve: Curve,
-    strokes: str,
+    strokes: str | int,
     target_snr: float | None,
+    starts: Sequence[Columns | None],
 ) -> tuple[list[int], Columns]:
     """The number of strokes in each run, and their columns.
 
     `starts` has, for each run, the rows to start from if there are any.
     """
-    fitted: list[Array] = []
-    frames: list[parameters.Frame] = []
+    runs: list[Array] = []
+    frames, covariance, at_bound = [], [], []
     for tracks in trials:
-        own = starts[len(frames) : len(frames) + len(tracks)]
-        lobes = first_lobes(tracks, strokes, target_snr)
-        fit = TrialFit(tracks, lobes, own, profile, curve)
+        if strokes in ("auto", "keep"):  # only a search that also merges can afford too many
+            lobes = narrow_lobes(prepare(tracks)) if target_snr is None else prepare(tracks).lobes
+        else:
+            lobes = fixed_lobes(tracks, strokes)
+        fit = TrialFit(tracks, lobes, starts[len(runs) : len(runs) + len(tracks)], profile, curve)
         fit.apply(POLISH)
         if target_snr is not None:
             fit.reach(target_snr)
         else:
             fit.finish(recount=strokes == "auto")
-        fitted += fit.by_run()
+        runs += fit.by_run()
         frames += fit.frames
-    return [len(params) - 1 for params in fitted], parameters.to_columns(
-        fitted, frames, profile, curve
-    )
+        covariance.append(fit.covariance())
+        at_bound.append(fit.at_bound())
+    columns = parameters.to_columns(runs, frames, np.concatenate(covariance), profile, curve)
+    return [len(params) - 1 for params in runs], columns | {"at_bound": np.concatenate(at_bound)}
 
 
-def first_lobes(tracks: Sequence[Track], strokes: str, target_snr: float | None) -> Array:
-    """Where the first strokes lie. Only a search that also merges can afford too many."""
-    if strokes == "peaks":
-        return peak_lobes(tracks)
-    return narrow_lobes(prepare(tracks)) if target_snr is None else prepare(tracks).lobes
+def noise_penalty(trial: Prepared, memory: float) -> Array:
+    """At each sample, the most that noise could pay for a stroke."""
+    noise, width = trial.noise, trial.width
+    speed = ndimage.maximum_filter1d(trial.speed, 2 * round(width) + 1)
+    white = np.maximum(noise.sensor, noise.clock * speed**2)
+    # Whitened noise has this share of its variance at the frequencies that a stroke can follow.
+    share = (1 - memory) ** 2 + memory * min(2, (3 / width) ** 2)
+    rounding = GRID_EVIDENCE * noise.grid * (1 + (1 - memory) ** 2 * width / 4)
+    return np.maximum((NOISE_EVIDENCE if memory else BIC) * share * white, rounding)
 
 
 class TrialFit:
@@ -96,6 +109,7 @@ class TrialFit:
         ]
         self.params = np.concatenate(first)
         self.offsets = offsets_of(np.array([len(params) for params in first]))
+        self.params[:, k.TURN] *= curve.turns
         self.whiten(float(np.exp(-FORGETTING / trial.width)))
 
     def by_run(self) -> list[Array]:
@@ -106,6 +120,11 @@ class TrialFit:
         self.memory, self.error, path = memory, np.inf, self.trial.path
         self.goal = path - memory * path[self.trial.index.before]
         self.params[:, k.SPLIT_GAIN], self.params[:, k.MERGE_LOSS] = np.inf, 0
+        self.floor = noise_penalty(self.trial, memory)
+
+    @property
+    def strokes(self) -> Array:
+        return np.delete(self.params, self.offsets[:-1], axis=0)
 
     @property
     def count(self) -> int:
@@ -116,6 +135,12 @@ class TrialFit:
         """How many coordinates the strokes explain. Those of long pauses do not count."""
         return min(len(self.goal), 8 * self.trial.width * self.count) * self.model.dim
 
+    @property
+    def variance(self) -> float:
+        """Of the errors, allowing for the unknowns that were fitted to them."""
+        unknowns = self.count * (len(self.model.free) + self.model.dim)
+        return self.error / max(self.values - unknowns, self.values / 4)
+
     def penalty(self) -> float:
         """What a stroke must take off the squared error to be kept.
 
@@ -123,23 +148,29 @@ class TrialFit:
         But it is always kept if it explains `LARGEST_SHARE` of a lobe, and never if it explains
         next to nothing or if the sensor's noise alone could have paid for it.
         """
-        trial, memory = self.trial, self.memory
-        least = LEAST_SHARE * trial.energy
-        if memory == 0:  # the positions are fitted, and their errors are white
-            return max(BIC * trial.noise, least)
-        asked = -self.error * np.expm1(-EVIDENCE * trial.width / self.values)
-        # Whitened noise has this variance at the frequencies that a stroke can follow.
-        noise = trial.noise * ((1 - memory) ** 2 + memory * min(2, (3 / trial.width) ** 2))
-        return float(max(min(asked, LARGEST_SHARE * trial.energy), NOISE_EVIDENCE * noise, least))
+        least, most = LEAST_SHARE * self.trial.energy, LARGEST_SHARE * self.trial.energy
+        most /= 1 + (COARSE / self.trial.width) ** 2
+        asked = EVIDENCE * self.trial.width * self.variance
+        return float(max(min(asked, most) if self.memory else 0, self.floor.min(), least))
 
     def apply(self, move: int, penalty: float | None = None) -> int:
         """Sweep each run with a move. Returns how many strokes were added or removed."""
-        before, penalty = self.count, penalty or self.penalty()
+        before, floor = self.count, 0 if penalty else self.floor
+        penalty = penalty or self.penalty()
         prior = min(PRIOR_SHARE * penalty, self.error / self.values)
-        model = self.model._replace(prior=prior, memory=self.memory)
+        self.model = self.model._replace(prior=prior, memory=self.memory)
+        penalties = np.maximum(np.full(len(self.goal), penalty), floor)
         self.params, self.offsets, self.error = sweep_runs(
-            self.params, self.offsets, model, self.goal, self.trial.index.offsets, move, penalty
+            self.params,
+            self.offsets,
+            self.model,
+            self.goal,
+            self.trial.index.offsets,
+            move,
+            penalties,
         )
+        departures = self.strokes[:, parameters.SHAPES].sum(axis=0) - 0.5 * self.count
+        self.model.usual[parameters.SHAPES] = 0.5 + departures / (self.count + USUAL_SHAPES)
         return abs(self.count - before)
 
     def finish(self, recount: bool) -> None:
@@ -150,15 +181,26 @@ class TrialFit:
         """
         self.fit(recount)
         if self.error < NEAR_NOISE * self.error_of_noise():
-            whitened = self.params.copy(), self.offsets
+            whitened = self.params.copy(), self.offsets, self.model, self.error
             self.whiten(0.0)
             self.fit(recount)
             if self.error > ONLY_NOISE * self.error_of_noise():
-                self.params, self.offsets = whitened
+                self.params, self.offsets, self.model, self.error = whitened
 
     def error_of_noise(self) -> float:
         """The squared error that the sensor's white noise alone would leave."""
-        return self.trial.noise * (1 + self.memory**2) * self.goal.size
+        return self.trial.noise.sensor * (1 + self.memory**2) * self.goal.size
+
+    def covariance(self) -> Array:
+        """Each stroke's covariance, at the variance of the errors that are left."""
+        runs = zip(self.by_run(), self.trial.index.counts, strict=True)
+        return self.variance * np.concatenate([covariances(own, self.model, n) for own, n in runs])
+
+    def at_bound(self) -> Array:
+        """Which strokes have a width, a turn, a bend or a shape that only its bound holds."""
+        which = self.model.free[self.model.free > k.CENTRE]
+        own, low, high = self.strokes[:, which], self.model.low[which], self.model.high[which]
+        return np.asarray(((own <= low) | (own >= high)).any(axis=1))
 
     def fit(self, recount: bool) -> None:
         self.converge()

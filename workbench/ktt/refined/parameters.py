@@ -15,6 +15,7 @@ from workbench.ktt.recording.lobes import lobe_samples
 from workbench.ktt.recording.preparation import Prepared
 from workbench.ktt.recording.sampling import interpolate
 from workbench.ktt.refined import model as k
+from workbench.ktt.refined.uncertainty import LOG_CHORD, standard_errors
 from workbench.ktt.table.columns import by_profile, pick
 
 TARGET, NORMAL = slice(k.TARGET, k.TARGET + 3), slice(k.NORMAL, k.NORMAL + 3)
@@ -26,6 +27,8 @@ LEAST_WIDTH = 0.5
 """In samples."""
 WIDTHS = (0.15, 16)
 """As multiples of the usual lobe's. Without an upper bound the band could grow with the run."""
+SHAPE_SD = 0.14
+"""Of the prior, around the trial's mean, as a share of a shape's range."""
 CHORD_SD = 0.5
 """Of the prior, in usual lobe lengths. It keeps huge strokes from cancelling each other."""
 
@@ -43,18 +46,16 @@ class Frame:
 
 def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
     """The primitives, and the bounds and the weak prior on a stroke's parameters."""
-    dim, widths = (
-        trial.path.shape[1],
-        np.maximum(LEAST_WIDTH, np.multiply(WIDTHS, trial.width)),
-    )
+    dim, turn = trial.path.shape[1], MAX_TURN * curve.turns
+    widths = np.maximum(LEAST_WIDTH, np.multiply(WIDTHS, trial.width))
     columns = {  # whether each is fitted, its bounds, and its prior's mean and SD
-        k.ROLL: (dim == 3, -1, 1, 0, np.inf),
+        k.ROLL: (dim == 3 and (curve.turns or curve.bends), -1, 1, 0, np.inf),
         k.CENTRE: (True, 0, np.inf, 0, np.inf),
         k.LOG_WIDTH: (True, *np.log(widths), np.log(trial.width), 2),
-        k.TURN: (True, -MAX_TURN, MAX_TURN, 0, 3),
+        k.TURN: (curve.turns, -turn, turn, 0, 3),
         k.BEND: (curve.bends, -MAX_BEND, MAX_BEND, 0, 1.5),
-        k.SHAPE_1: (len(profile.shapes) > 0, 0, 1, 0.5, 0.7),
-        k.SHAPE_2: (len(profile.shapes) > 1, 0, 1, 0.5, 0.7),
+        k.SHAPE_1: (len(profile.free) > 0, 0, 1, 0.5, SHAPE_SD),
+        k.SHAPE_2: (len(profile.free) > 1, 0, 1, 0.5, SHAPE_SD),
     }
     free, low, high, usual, sd = np.array([columns[c] for c in range(k.OWN)], float).T.copy()
     limits = np.flatnonzero(free), low, high, usual, np.append(sd, CHORD_SD * trial.length) ** -2
@@ -108,9 +109,13 @@ def from_rows(rows: Columns, frame: Frame, profile: Profile, curve: Curve) -> Ar
 
 
 def to_columns(
-    runs: Sequence[Array], frames: Sequence[Frame], profile: Profile, curve: Curve
+    runs: Sequence[Array],
+    frames: Sequence[Frame],
+    covariance: Array,
+    profile: Profile,
+    curve: Curve,
 ) -> Columns:
-    """The table's columns for several runs' params."""
+    """The table's columns for several runs' params, and their strokes' `covariances`."""
     counts, dim = [len(params) - 1 for params in runs], len(frames[0].origin)
     start, step, origin, axes, scale = (
         np.repeat([getattr(frame, name) for frame in frames], counts, axis=0)
@@ -123,6 +128,14 @@ def to_columns(
         for vectors in (before[:, TARGET], own[:, TARGET], own[:, NORMAL])
     )
     first, last = (origin + scale[:, None] * point[:, :dim] for point in (first, last))
-    centre, width = start + step * own[:, k.CENTRE], step * np.exp(own[:, k.LOG_WIDTH])
     shape = link(first, last, normal, own[:, k.TURN], own[:, k.BEND] / curve.reach, curve)
-    return profile.from_timing(centre, width, own[:, SHAPES]) | shape
+
+    def described(own: Array) -> Columns:
+        centre, width = start + step * own[:, k.CENTRE], step * np.exp(own[:, k.LOG_WIDTH])
+        chord = np.abs(curve.chord(own[:, k.TURN], own[:, k.BEND] / curve.reach))
+        others = {"centre": centre, "width": width, "D": own[:, LOG_CHORD] - np.log(chord)}
+        return profile.from_timing(centre, width, own[:, SHAPES]) | others
+
+    timing, errors = standard_errors(described, own[:, : k.OWN], covariance)
+    errors["D_se"] *= shape["D"]
+    return timing | errors | shape

@@ -204,7 +204,9 @@ def attempt(
 
 
 @subroutine
-def sweep(params: Array, model: Model, error: Array, move: int, penalty: float, out: Array) -> int:
+def sweep(
+    params: Array, model: Model, error: Array, move: int, penalties: Array, out: Array
+) -> int:
     """Try a move on each stroke of a run in turn. Returns how many rows of `out` it has filled.
 
     Rows are copied to `out` only as the window reaches them, so the window is always its end.
@@ -219,6 +221,7 @@ def sweep(params: Array, model: Model, error: Array, move: int, penalty: float, 
             return size
         added, base = 0, max(j - 2, 0)
         crowded = move == SPLIT and LEAST_SAMPLES * (size + len(params) - read) > len(error)
+        penalty = penalties[max(min(int(out[j, CENTRE]), len(error) - 1), 0)]
         if not crowded and worth_trying(out, j, error, move, penalty):
             ends = base == 0, read == len(params)
             window = attempt(out[base:size], j - base, model, error, ends, move, penalty)
@@ -231,22 +234,20 @@ def sweep(params: Array, model: Model, error: Array, move: int, penalty: float, 
 
 @kernel(notice="Compiling the stroke fit. This takes about 10 s, and only the first time.")
 def sweep_runs(
-    runs: Array, rows: Array, model: Model, goal: Array, samples: Array, move: int, penalty: float
+    runs: Array, rows: Array, model: Model, goal: Array, samples: Array, move: int, penalty: Array
 ) -> tuple[Array, Array, float]:
     """`sweep` for runs that lie end to end, at the offsets `rows` and `samples`.
 
-    Returns the new params, their offsets and the squared error. To keep strokes' centres within
-    their runs, their upper bound in `model` is overwritten.
+    `penalty` has a value for each sample. Returns the new params, their offsets and the squared
+    error. To keep strokes' centres within their runs, their bound in `model` is overwritten.
     """
     out, new_rows, total = np.empty((2 * len(runs), COLUMNS)), rows.copy(), 0.0
     for run in range(len(rows) - 1):
-        params, error = (
-            runs[rows[run] : rows[run + 1]],
-            goal[samples[run] : samples[run + 1]].copy(),
-        )
+        params, first = runs[rows[run] : rows[run + 1]], samples[run]
+        error = goal[first : samples[run + 1]].copy()
         model.high[CENTRE] = len(error) - 1
         add(error, render(params, model, 0, len(error))[0], -1.0)
-        filled = sweep(params, model, error, move, penalty, out[new_rows[run] :])
+        filled = sweep(params, model, error, move, penalty[first:], out[new_rows[run] :])
         new_rows[run + 1] = new_rows[run] + filled
         for i in range(len(error)):
             for axis in range(model.dim):

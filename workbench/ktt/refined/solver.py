@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from workbench._support.compiled import subroutine
+from workbench._support.compiled import kernel, subroutine
 from workbench.ktt._types import Array
 from workbench.ktt.refined.model import (
     CENTRE,
@@ -150,7 +150,7 @@ def normal_equations(
 ) -> tuple[Array, Array, Array]:
     """The lower triangle of J'J, where each of its rows begins, and J'e."""
     n = len(rows)
-    matrix, begins, slope = np.empty((n, n)), np.empty(n, np.int64), np.empty(n)
+    matrix, begins, slope = np.zeros((n, n)), np.empty(n, np.int64), np.empty(n)
     for p in range(n):
         start, stop, q = filled[p, 0], filled[p, 1], 0
         while q < p - block and (filled[q, 1] <= start or filled[q, 0] >= stop):
@@ -233,7 +233,7 @@ def solve(matrix: Array, begins: Array, slope: Array, scales: Array, damping: fl
 @subroutine
 def settle(params: Array, j: int, model: Model) -> None:
     """Put stroke j within its bounds, apply its ROLL, and set its normal square to its chord."""
-    for c in model.free:
+    for c in range(OWN):
         params[j, c] = min(max(params[j, c], model.low[c]), model.high[c])
     along, normal = chord(params, j), vector(params, j, NORMAL)
     across = cross(normal, along)
@@ -261,6 +261,28 @@ def moved(params: Array, model: Model, step: Array) -> Array:
 
 
 @subroutine
+def linearised(
+    params: Array, model: Model, where: Array, traces: Array, goal: Array, path: Array
+) -> tuple[Array, Array, Array]:
+    """The `normal_equations` of the cost, prior and all."""
+    rows, filled = jacobian(params, model, where, traces, len(goal))
+    for p in range(len(rows)):
+        for i in range(filled[p, 0], min(model.dim, filled[p, 1])):
+            rows[p, i] *= first_weight(model)
+    error = weighted_error(goal, path, model)
+    matrix, begins, slope = normal_equations(rows, filled, error, len(model.free) + model.dim)
+    add_prior(params, model, matrix, slope)
+    return matrix, begins, slope
+
+
+@kernel
+def information(params: Array, model: Model, first: int, samples: int) -> Array:
+    """The lower triangle of the normal matrix, on some samples from `first` on."""
+    path, where, traces = render(params, model, first, samples)
+    return linearised(params, model, where, traces, path, path)[0]
+
+
+@subroutine
 def fit(
     params: Array,
     model: Model,
@@ -280,13 +302,7 @@ def fit(
     path, where, traces = render(params, model, first, samples)
     now = cost(params, model, goal, path)
     for taken in range(MAX_STEPS):
-        rows, filled = jacobian(params, model, where, traces, samples)
-        for p in range(len(rows)):
-            for i in range(filled[p, 0], min(model.dim, filled[p, 1])):
-                rows[p, i] *= first_weight(model)
-        error = weighted_error(goal, path, model)
-        matrix, begins, slope = normal_equations(rows, filled, error, len(model.free) + model.dim)
-        add_prior(params, model, matrix, slope)
+        matrix, begins, slope = linearised(params, model, where, traces, goal, path)
         scales = damping_scales(params, model, matrix, slope, ends[0], ends[1])
         gain = 0.0
         for _ in range(6):

@@ -34,7 +34,9 @@ def stroke_table(
         "profile": profile.name,
     }
     names = (*TIMING, *profile.parameters, *SHAPE, *TARGETS, *(SPACE if "nz" in columns else ()))
-    table = pd.DataFrame(keys | {name: columns.get(name, np.nan) for name in names})
+    errors = [f"{name}_se" for name in ("t0", *profile.parameters, "centre", "width", "D")]
+    table = pd.DataFrame(keys | {name: columns.get(name, np.nan) for name in (*names, *errors)})
+    table = table.assign(mark=np.where(columns.get("at_bound", np.zeros(len(table))), "bound", ""))
     return table if curve.name in CURVES else table.assign(curve=curve.name)
 
 
@@ -81,7 +83,8 @@ def curve_of(rows: Rows, given: str | Curve | None) -> Curve:
     if given is None:
         given = min(named - set(CURVES), default="clothoid" if bent else "arc")
     curve = as_curve(given)
-    if named - {curve.name, *CURVES} or (bent and not curve.bends):
+    turned = not curve.turns and bool(np.any(rows["theta_s"] != rows["theta_e"]))
+    if named - {curve.name, *CURVES} or (bent and not curve.bends) or turned:
         raise ValueError(f"The table's strokes bend in a way that the curve {curve.name!r} cannot.")
     return curve
 

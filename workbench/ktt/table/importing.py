@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.wording import number
+from workbench.ktt._types import Array
 from workbench.ktt.geometry import NORMALS, chords, point_columns, points
 from workbench.ktt.primitives import CURVES, PROFILES, Curve, Profile
 from workbench.ktt.recording.sampling import whole_runs
@@ -17,11 +19,18 @@ from workbench.ktt.table.columns import (
     TARGETS,
     TIMING,
     as_columns,
+    by_profile,
     check,
+    pick,
     run_slices,
 )
 from workbench.ktt.table.rebuild import rebuild_runs
 from workbench.trajectories.dataset import texts
+
+TAIL = 1e-5
+"""A stroke moves the pen from when this share of it is done until this share is left."""
+LIKE, SAME_SIZE, ANY_SIZE = 0.98, 1.25, 4
+"""Paths that correlate this well may differ in size by this factor, and others by that one."""
 
 
 def tidy(table: pd.DataFrame, profile: Profile | None, curve: Curve, dim: int) -> pd.DataFrame:
@@ -40,15 +49,16 @@ def tidy(table: pd.DataFrame, profile: Profile | None, curve: Curve, dim: int) -
     if missing := [name for name in ("trial", "t0", *SHAPE) if name not in table]:
         raise ValueError(f'The stroke table has no column "{missing[0]}".')
     own = () if profile is None else profile.parameters
-    numeric = list(dict.fromkeys([*TIMING, *own, *SHAPE, *TARGETS, *(SPACE if dim == 3 else ())]))
+    errors = [name for name in table if str(name).endswith("_se")]
+    numeric = list(dict.fromkeys([*TIMING, *own, *SHAPE, *TARGETS, *SPACE * (dim == 3), *errors]))
     out = table.reindex(columns=["run", "stroke", *numeric])
     out = out.apply(pd.to_numeric, errors="coerce").astype(float)
     names = [name.lower() if name.lower() in PROFILES else name for name in texts(table.profile)]
     out.insert(0, "trial", pd.array(texts(table.trial), dtype=str))
     out.insert(3, "profile", pd.array(names, dtype=str))
+    out["mark"] = table.get("mark", "")
     check(out, profile)
     out = out.astype({"run": np.int64}).sort_values(list(KEYS), kind="stable", ignore_index=True)
-    out["stroke"] = out.groupby(["trial", "run"]).cumcount()
     return out if curve.name in CURVES else out.assign(curve=curve.name)
 
 
@@ -59,25 +69,69 @@ def placed(
 
     A run that has no start point is put where its path has no mean offset from the recording.
     """
+    runs = whole_runs(ds, hover)
+    keys = list(zip(ds.trial.values[runs.trial], runs.run.tolist(), strict=True))
+    samples = {key: slice(*ends) for key, ends in zip(keys, pairwise(runs.offsets), strict=True)}
+    spans = pd.DataFrame(keys, columns=["trial", "run"]).assign(
+        first=runs.time[runs.offsets[:-1]], last=runs.time[runs.offsets[1:] - 1]
+    )
+    table = _dealt_to_runs(table, spans, profile)
     owner = pd.Index(ds.trial.values).get_indexer(pd.Index(table.trial))
     table = table.iloc[np.argsort(owner, kind="stable")].reset_index(drop=True)
-    runs, slices = whole_runs(ds, hover), run_slices(table)
-    keys = zip(ds.trial.values[runs.trial], runs.run.tolist(), strict=True)
-    samples = {key: slice(*ends) for key, ends in zip(keys, pairwise(runs.offsets), strict=True)}
+    slices = run_slices(table)
     if stray := [key for key in slices if key not in samples]:
         raise ValueError(
             f"There are strokes for trial {stray[0][0]!r}, run {stray[0][1]}, but the dataset has "
             "no samples for it. Leave those rows out, or pass hover=True if the pen was up."
         )
     start, end, steps = points(table, "start"), points(table, "end"), chords(table, curve)
-    loose = [key for key, own in slices.items() if not np.isfinite(start[own.start]).all()]
     from_zero = as_columns(table) | point_columns(np.zeros_like(start), end)
-    times = [runs.time[samples[key]] for key in loose]
-    paths = rebuild_runs(from_zero, [slices[key] for key in loose], times, profile, curve)
-    for key, path in zip(loose, paths, strict=True):
-        origin, offset = start[slices[key].start], (runs.position[samples[key]] - path).mean(axis=0)
-        origin[:] = np.where(np.isfinite(origin), origin, offset)
-    for own in slices.values():
-        via = np.cumsum([start[own.start], *steps[own]], axis=0)
+    times = [runs.time[samples[key]] for key in slices]
+    paths = rebuild_runs(from_zero, list(slices.values()), times, profile, curve)
+    products: dict[str, Array] = {}
+    for (key, own), path in zip(slices.items(), paths, strict=True):
+        seen, origin = runs.position[samples[key]], start[own.start]
+        both = np.array([(each - each.mean(axis=0)).ravel() for each in (path, seen)])
+        products[key[0]] = products.get(key[0], 0) + both @ both.T
+        origin = np.where(np.isfinite(origin), origin, (seen - path).mean(axis=0))
+        via = np.cumsum([origin, *steps[own]], axis=0)
         start[own], end[own] = via[:-1], via[1:]
-    return table.assign(**point_columns(start, end))
+    loose = set(table.trial[table.x_start.isna()])
+    for trial, product in products.items():
+        _check_units(trial, product, trial in loose)
+    stroke = table.groupby(["trial", "run"]).cumcount()
+    return table.assign(stroke=stroke, **point_columns(start, end))
+
+
+def _dealt_to_runs(table: pd.DataFrame, spans: pd.DataFrame, own: Profile | None) -> pd.DataFrame:
+    """Where one chain with no start spans a trial's runs, each gets the strokes that move in it."""
+    rows, when = as_columns(table), np.empty((len(table), 3))
+    for profile, which in by_profile(rows, own):
+        when[which] = profile.quantile(pick(rows, which), [TAIL, 0.5, 1 - TAIL])
+    by_trial = table.groupby("trial")
+    chained = (by_trial.run.transform("nunique") == 1) & (by_trial.x_start.transform("count") == 0)
+    times = table[["trial", "run"]].assign(
+        row=table.index, on=when[:, 0], mid=when[:, 1], off=when[:, 2]
+    )
+    pairs = (
+        times[chained]
+        .merge(spans, on="trial", suffixes=("_given", ""))
+        .query("on <= last and off >= first")
+    )
+    elsewhere = pairs.query("first < mid < last and run != run_given")
+    pairs = pairs[pairs.trial.isin(elsewhere.trial)].sort_values(["trial", "run", "row"])
+    dealt = table.loc[pairs.row].assign(run=pairs.run.to_numpy())
+    return pd.concat([table[~table.trial.isin(pairs.trial)], dealt], ignore_index=True)
+
+
+def _check_units(trial: str, products: Array, loose: bool) -> None:
+    """Refuse strokes whose path, by its sums of products with the recording, is of another size."""
+    (drawn, shared), (_, seen) = products
+    size, alike = np.sqrt(drawn / (seen or np.nan)), shared > LIKE * np.sqrt(drawn * seen)
+    limit = SAME_SIZE if alike else ANY_SIZE if loose else np.inf
+    if size > limit or size < 1 / limit:
+        raise ValueError(
+            f"The strokes of trial {trial!r} draw a path {number(size, 3)} times the size of its "
+            "recording. D must be in the recording's units and t0 in seconds on its clock. "
+            "ScriptStudio's D is in mm: bring the recording to mm with wb.scale."
+        )
