@@ -15,7 +15,7 @@ from workbench._support.arrays import changes, offsets_at, ranges
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import lengths
 from workbench.trajectories.dataset import channel_names, sample_trials, validate
-from workbench.trajectories.holes import run_starts, with_runs
+from workbench.trajectories.gaps import run_starts, with_runs
 from workbench.trajectories.runs import Runs, recorded_runs, usual_steps
 
 SCORED_SAMPLES = 5
