@@ -114,16 +114,10 @@ FEATURES = {
 }
 
 
-def test_features_are_measured_by_the_shortest_way():
+def test_features_are_placed_and_read_back():
     ds = path([0, 1], features=FEATURES)
-    points = np.array([[2.0, 1.0], [12.0, 7.0]])
-    offsets = {f.kind: f.offset(points, np.ones(2)) for f in layouts(wb.feature_table(ds))[""]}
-    assert {kind: offset.tolist() for kind, offset in offsets.items()} == {
-        "dot": [[1, 0], [11, 6]],
-        "line": [[0, -2], [3, 4]],
-        "box": [[0, 0], [9, 5]],
-        "prey": [[1, 1], [11, 7]],
-    }
+    places = {f.kind: f.at(1).tolist() for f in layouts(wb.feature_table(ds))[""]}
+    assert places == {"dot": [1, 1], "line": [4.5, 3], "box": [2, 1], "prey": [1, 0]}
     xr.testing.assert_identical(wb.with_features(ds, wb.feature_table(ds)), ds)
 
 

@@ -7,7 +7,7 @@ from workbench.io.formats.movement import from_movement
 from workbench.io.limits import naming
 from workbench.io.paths import list_files
 from workbench.io.reading import read, scan
-from workbench.io.table.side_tables import read_features, read_table
+from workbench.io.table.side_tables import read_features
 from workbench.io.writing import write
 
 __all__ = [
@@ -19,7 +19,6 @@ __all__ = [
     "read",
     "read_ana",
     "read_features",
-    "read_table",
     "scan",
     "write",
     "write_ana",

@@ -4,18 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 import numpy as np
 
 from workbench.io.recording import advice
-from workbench.io.table.column_names import key
+from workbench.io.table.column_names import find_roles, key
 from workbench.trajectories.dataset import texts
 
 FILE, STUDY = "file", "study"
-_SLOT = re.compile(r"(?i)(id|track)_\d+|(individual|ind|animal)_?\d\d?")
-# Labels in a path that a participant has one of, and those that they go through several of.
-_BETWEEN = re.compile("cohort|batch|litter|cage|site|lab$|strain|genotype|sex|species|group")
+_SLOT = re.compile(r"(?i)(id|track)_\d+|(individual|ind|animal)_?\d\d?|single")
+# Labels in a path that a participant has one of, those that may be either, and the rest.
+_BETWEEN = re.compile("cohort|batch|litter|lab$|strain|genotype|sex|species")
+_EITHER = re.compile("group|cage|site|study|experiment")
 _WITHIN = re.compile("trial|day|date|week|session|visit|block|phase|cond|task|run|rep|stimulus")
 
 
@@ -40,20 +42,26 @@ def id_scope(files: Sequence[Named], said: str | None) -> str:
     slots = [one for one in named if "participant" not in one.in_path]
     repeated = _repeated([one for one in slots if one.tracked or _has_slots(one)], FILE)
     if repeated:
-        if all(_SLOT.fullmatch(person) or person.isdecimal() for person in repeated):
+        counted = repeated[0] in ("0", "1") and all(map(str.isdecimal, repeated))
+        if counted or all(map(_SLOT.fullmatch, repeated)):
             return FILE
         raise _question(repeated, FILE)
     for label in dict.fromkeys(name for one in named for name in one.in_path):
         others = [one for one in named if label in one.in_path]
         if _WITHIN.match(key(label)) or not (repeated := _repeated(others, label)):
             continue
-        if _BETWEEN.match(key(label)) and key(label) != "group":
+        if _BETWEEN.match(key(label)):
             return label
         pairs = {pair for one in others for pair in _pairs(one, label)}
         crossed = len(pairs) == np.prod([len(set(side)) for side in zip(*pairs, strict=True)])
-        if key(label) == "group" or not crossed:
+        above = list(takewhile(_is_not_participant, others[0].in_path))
+        if label in above and (_EITHER.match(key(label)) or not crossed):
             raise _question(repeated, label)
     return STUDY
+
+
+def _is_not_participant(label: str) -> bool:
+    return "participant" not in find_roles([label])
 
 
 def _has_slots(one: Named) -> bool:
@@ -87,7 +95,7 @@ def trial_keys(files: Sequence[Named], scope: str) -> dict[str, list[str]]:
         if own and scope != STUDY:
             own = ["/".join(pair) for pair in _pairs(one, scope)]
         by_person = own and (one.n_trials > 1 or len(files) == 1)
-        trials += list(one.labels.get("trial", own if by_person else [stem]))  # type: ignore[arg-type]
+        trials += list(one.labels.get("trial", own if by_person else [stem]))
         people += own or [""] * one.n_trials
         sources += [(one.name, stem)] * one.n_trials
     if len(set(zip(people, trials, strict=True))) < len(trials):

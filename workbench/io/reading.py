@@ -169,11 +169,11 @@ def _usable(files: list[Entry], results: list[Any], options: Options) -> list[in
     ours = stored | written if len(failed | written) < len(files) else stored
     ours = {k for k in ours if not files[k].named and len(stored) < len(files)}
     usable = [k for k in range(len(files)) if k not in failed and k not in ours]
-    errors = [results[k] for k in sorted(failed - ours)]
+    errors = {files[k].path: results[k] for k in sorted(failed - ours)}
     if errors and len(files) == 1:
-        raise errors[0]
+        raise results[0]
     if errors:
-        lines = "\n".join(map(str, errors))
+        lines = _by_cause(errors)
         summary = f"{len(errors):,} of {count(len(files), 'file')} could not be read"
         if not (options.skip_bad and usable):
             way = f"\nTo read the rest, pass {advice(skip_bad=True)}." if usable else ""
@@ -186,3 +186,11 @@ def _usable(files: list[Entry], results: list[Any], options: Options) -> list[in
             stacklevel=3,
         )
     return usable
+
+
+def _by_cause(errors: dict[Path, Exception]) -> str:
+    """A line for each cause, with all the files that have it."""
+    causes: dict[str, list[Path]] = {}
+    for path, error in errors.items():
+        causes.setdefault(str(error).removeprefix(f"{path}: "), []).append(path)
+    return "\n".join(f"{listed(paths)}: {cause}" for cause, paths in causes.items())

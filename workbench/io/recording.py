@@ -97,7 +97,7 @@ def _argument(value: Any) -> str:
     """One word for a shell. Double quotes also work on Windows, so they are used where safe."""
     if isinstance(value, dict | list):
         flow = {"default_flow_style": True, "allow_unicode": True, "sort_keys": False}
-        value = yaml.safe_dump(value, width=math.inf, **flow).strip()  # type: ignore[call-overload]
+        value = yaml.safe_dump(value, width=math.inf, **flow).strip()
     word, quoted = str(value), shlex.quote(str(value))
     return quoted if quoted == word or set(word) & set('"$`\\!') else f'"{word}"'
 

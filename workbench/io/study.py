@@ -21,13 +21,7 @@ from workbench.io.table.side_tables import SideTable, read_features, read_trials
 from workbench.trajectories.dataset import AXES, text, texts
 from workbench.trajectories.features import feature_table, trial_stimuli, with_features
 from workbench.trajectories.frames import Trials
-from workbench.trajectories.labels import (
-    KEYS,
-    TEXT_LABELS,
-    free_name,
-    label_table,
-    with_trial_number,
-)
+from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
 
 
 @dataclass
@@ -133,11 +127,11 @@ def make_plan(
     keys = identity.trial_keys(outlines, scope)
     _check_no_copies(outlines, keys)
     own = pd.DataFrame({name: _label(outlines, name) for name in names} | keys)
-    if all("trial" in one.labels and not one.written for one in outlines):
-        own = with_trial_number(own, _label(outlines, "trial"))
+    numbered = all("trial" in one.labels and not one.written for one in outlines)
     table = _scoped(read_trials(trials, options), scope)
     with naming(_shown(trials, "trials") if trials is not None else outlines[0].path):
-        labels = label_table(own, table).rename(columns={name: f"{name}_" for name in channels})
+        labels = label_table(own, table, _label(outlines, "trial") if numbered else ())
+    labels = labels.rename(columns={name: f"{name}_" for name in channels})
     attrs, crs = _attrs(outlines, options), None
     if directions := [one.direction for one in outlines if one.direction is not None]:
         crs = attrs["crs"] = projection.projection(np.sum(directions, axis=0))

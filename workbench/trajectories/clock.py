@@ -31,7 +31,8 @@ def time_order(
         rows = slice(offsets[k], offsets[k + 1])
         own, steps = time[rows], np.diff(time[rows])
         back = np.flatnonzero(steps <= -np.median(np.abs(steps[steps != 0])))
-        counted = frames is not None and bool(np.all(np.diff(frames[rows]) > 0))
+        rises = np.zeros(1) if frames is None else np.diff(frames[rows])
+        counted = bool(np.all(rises >= 0) and rises.any())
         repeats = len(np.unique(own)) < (1 - SHUFFLED) * len(own)
         shuffled = all_shuffled or _shuffled(int(np.sum(steps < 0)), len(steps))
         if len(back) and (counted or repeats or not shuffled):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import xarray as xr
 from workbench._support.arrays import Floats
 from workbench.trajectories.dataset import AXES, texts
 
-Features = pd.DataFrame | list[dict] | None
+Features: TypeAlias = pd.DataFrame | list[dict] | None
 
 
 def with_features(ds: xr.Dataset, features: Features) -> xr.Dataset:
@@ -124,18 +125,14 @@ class Feature:
     times: Floats | None = None
     shape: shapely.Geometry | None = None
 
+    def at(self, time: Floats | float) -> Floats:
+        """Where it is at each time."""
+        times = [0.0] if self.times is None else self.times
+        return np.stack([np.interp(time, times, axis) for axis in self.track.T], axis=-1)
+
     def offset(self, points: Floats, time: Floats | float = 0.0) -> Floats:
-        """The vector to each point from the feature's nearest part; zero inside a region.
-
-        Lines and regions are planar: in 3D they extend along z.
-        """
-        if self.shape is not None:
-            from workbench.trajectories._geometry import shape_offset
-
-            return shape_offset(self.shape, points)
-        if self.times is None:
-            return points - self.track[0]
-        return points - np.stack([np.interp(time, self.times, x) for x in self.track.T], axis=-1)
+        """The vector to each point from a point feature."""
+        return points - self.at(time)
 
 
 def layouts(table: pd.DataFrame) -> dict[str, list[Feature]]:
@@ -224,4 +221,4 @@ def _check_matches(ds: xr.Dataset, named: set[str]) -> None:
 
 def _loosely(name: str) -> str:
     """A name without case, spacing or leading zeros."""
-    return re.sub(r"[\s_-]|(?<![\d.])0+(?=\d)", "", name.casefold())
+    return re.sub(r"[\s_]|-(?!\d)|(?<![\d.])0+(?=\d)", "", name.casefold())

@@ -20,13 +20,7 @@ from workbench.trajectories.dataset import (
     texts,
 )
 from workbench.trajectories.features import with_features
-from workbench.trajectories.labels import (
-    KEYS,
-    TEXT_LABELS,
-    free_name,
-    label_table,
-    with_trial_number,
-)
+from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
 from workbench.trajectories.runs import located
 
 CHANNELS = ("pressure", "confidence", "contact", "azimuth", "altitude")  # even where constant
@@ -89,9 +83,7 @@ def from_frame(
     if np.isnan(split.position[:, 0]).all():
         raise ValueError("The table has no positions: every sample is lost.")
     own = pd.DataFrame(split.labels, index=range(len(split.counts)))
-    if "trial" in own and "trial_number" not in split.channels:
-        own = with_trial_number(own, split.labels["trial"])
-    labels = label_table(own, trials)
+    labels = label_table(own, trials, () if "trial_number" in frame else own.get("trial", ()))
     ds = split.dataset(labels, units).assign_attrs({"y_down": 1} if y_down else {})
     return with_features(ds, features)
 

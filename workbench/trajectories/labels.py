@@ -1,6 +1,7 @@
 """Naming trials, and joining a table of their labels."""
 
 import warnings
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -21,20 +22,20 @@ def free_name(name: object) -> str:
     return f"{name}_" if name in _TAKEN else str(name)
 
 
-def label_table(own: pd.DataFrame, trials: pd.DataFrame | None) -> pd.DataFrame:
-    """The trials' own labels and those of a trials table, indexed by unique names."""
+def label_table(
+    own: pd.DataFrame, trials: pd.DataFrame | None, numbers: Collection[str] = ()
+) -> pd.DataFrame:
+    """The trials' own labels and those of a trials table, indexed by unique names.
+
+    `numbers` are what the trials were called. If they repeat, they stay as ``trial_number``.
+    """
     labels = own.drop(columns="trial", errors="ignore").set_axis(trial_names(own))
     if trials is not None:
         labels = join_trials(labels, trials)
+    numbered = all(n.isdecimal() and len(n) < 16 for n in numbers)
+    if numbered and "trial_number" not in labels and len(set(numbers)) < len(numbers):
+        labels["trial_number"] = [int(number) for number in numbers]
     return labels.assign(**{name: texts(labels[name]) for name in TEXT_LABELS if name in labels})
-
-
-def with_trial_number(own: pd.DataFrame, numbers: np.ndarray) -> pd.DataFrame:
-    """The trials' own labels, with the `numbers` that they had if those cannot be their names."""
-    numbered = all(number.isdecimal() and len(number) < 16 for number in numbers)
-    if not numbered or "trial_number" in own or len(set(numbers)) == len(numbers):
-        return own
-    return own.assign(trial_number=numbers.astype(np.int64))
 
 
 def trial_names(keys: pd.DataFrame) -> pd.Index:

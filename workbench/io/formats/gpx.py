@@ -13,7 +13,7 @@ from workbench.io.table.samples import find_samples, recording
 
 
 def recognises(file: File) -> bool:
-    return xml.has_root(file, "gpx", ".gpx")
+    return xml.has_root(file, "gpx", "gpx")
 
 
 def read(file: File) -> Recording:

@@ -33,7 +33,7 @@ class _Trace:
 
 
 def recognises(file: File) -> bool:
-    return xml.has_root(file, "ink", ".inkml") or file.path.suffix.lower() == ".xml"
+    return xml.has_root(file, "ink", "inkml") or file.path.suffix.lower() == ".xml"
 
 
 def read(file: File) -> Recording:

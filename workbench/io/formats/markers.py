@@ -25,8 +25,8 @@ def recording(
     """
     x = markers[choose_keypoint([name for name, _ in markers], options.keypoint)][1]
     roles = {0: "frame"} | ({} if rate else {1: "time"}) | dict(enumerate("xyz", start=x))
-    width = max(x + 3, *map(len, sheet.rows[first - 2 :]))
-    names = [roles.get(i, "") for i in range(width)]
+    width = max(markers[-1][1] + 3, *map(len, sheet.rows[first:]))
+    names = [roles.get(i, f"column {i + 1}") for i in range(width)]
     frame = body(sheet, first, names, options, pad=True).frame[list(roles.values())].apply(numbers)
     units = LENGTH_UNITS.get(units.casefold(), "")
     found = samples.Samples(frame, {role: role for role in frame}, "s", units)

@@ -18,7 +18,8 @@ def read(file: File) -> Recording:
     settings = next(row for row in rows if row[:1] == ["Format Version"])
     header = next(i for i, row in enumerate(rows) if row[:1] == ["Frame"])
     above = [row for row in rows[rows.index(settings) + 1 : header] if any(row)]
-    types, names, quantities = above[0], above[1], above[-1]
+    at = next((i for i, row in enumerate(above) if "Name" in row[:2]), 1)
+    types, names, quantities = above[at - 1], above[at], above[-1]
     placed = [
         i for i, axis in enumerate(rows[header]) if axis == "X" and quantities[i] == "Position"
     ]

@@ -45,10 +45,10 @@ class Format(Protocol):
 
 # In the order in which they are asked: binary ones, XML, text with its own layout, and tables.
 FORMATS: dict[str, Format] = {
-    module.__name__.rpartition(".")[2]: module  # type: ignore[misc]
+    module.__name__.rpartition(".")[2]: module
     for module in (
         *(c3d, gpx, inkml, svc, deeplabcut, own, sleap, movement),
-        *(trc, vicon, motive, ethovision, trackmate, movebank, psychopy, jspsych, mousetrap),
+        *(trc, vicon, motive, ethovision, trackmate, movebank, psychopy, mousetrap, jspsych),
     )
 } | {"table": plain}
 _MISLAID = (
@@ -88,9 +88,9 @@ def _read(file: File) -> Recording:
         if name == "table":
             raise
         raise ValueError(
-            f"It is damaged, or not laid out as {name or 'any format'} is ({error!r}). "
+            f"It is damaged, or not laid out as {name or 'any format'} is. "
             f"If it is of another, name that, as in {advice(format='table')}."
-        ) from None
+        ) from error
 
 
 def _has_samples(file: File) -> bool:

@@ -1,7 +1,6 @@
 """Vicon's CSV: sections with a title, a rate, and rows of names, axes and units."""
 
 import re
-from itertools import accumulate
 
 from workbench.io.formats import markers
 from workbench.io.recording import Recording
@@ -14,7 +13,7 @@ _LENGTHS = ("mm", "cm", "m")
 
 
 def recognises(file: File) -> bool:
-    framed = any(row[:2] == ["Frame", "Sub Frame"] for row in file.sheet.rows[:20])
+    framed = any(row[:2] == ["Frame", "Sub Frame"] for row in file.sheet.rows)
     return framed and file.options.columns is None
 
 
@@ -25,13 +24,13 @@ def read(file: File) -> Recording:
     if not (title := next(filter(None, titles), None)):
         raise ValueError('It has no section "Trajectories". Export that from Vicon too.')
     head = sheet(data[title.start() :], separator)
-    end = _END.search(head.data, head.starts[5])
+    at = next(i for i, row in enumerate(head.rows) if row[:1] == ["Frame"])
+    end = _END.search(head.data, head.starts[at + 2])
     section = sheet(head.data[: end.start()] + b"\n", separator) if end else head
-    _, rate, names, axes, units = section.rows[:5]
-    owners = list(accumulate(names + [""] * len(axes), lambda last, name: name or last))
+    rate, names, axes, units = section.rows[at - 2 : at + 2]
     placed = [i for i, axis in enumerate(axes) if axis in ("X", "TX") and units[i] in _LENGTHS]
-    found = [(owners[i], i) for i in placed]
+    found = [(next(filter(None, names[i::-1])), i) for i in placed]
     unit = units[placed[0]] if placed else ""
     return markers.recording(
-        section, 5, found, unit, file.options, float(rate[0].replace(",", "."))
+        section, at + 2, found, unit, file.options, float(rate[0].replace(",", "."))
     )

@@ -14,7 +14,7 @@ def has_root(file: File, tag: str, suffix: str) -> bool:
     """Whether a file has this suffix, or starts as XML with this element."""
     start = file.start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     tagged = start.startswith(b"<") and re.search(rb"<(\w+:)?%s\b" % tag.encode(), start)
-    return bool(tagged) or suffix in file.path.name.lower()
+    return bool(tagged) or file.path.name.lower().endswith((f".{suffix}", f".{suffix}.gz"))
 
 
 def parse(file: File, tag: str) -> Element:

@@ -69,7 +69,7 @@ def dumps(notes: dict[str, Any]) -> str:
 def loads(text: str) -> dict[str, Any]:
     """The notes in some text; none if it is blank."""
     try:
-        notes = json.loads(text) if text else {"version": FORMAT_VERSION}
+        notes: dict[str, Any] = json.loads(text) if text else {"version": FORMAT_VERSION}
         check_version(version := notes.pop("version"))
         if all(isinstance(notes[name], _TYPES[name]) for name in notes):
             return notes | {"attrs": migrated(notes.get("attrs", {}), version)}

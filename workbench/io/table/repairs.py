@@ -71,7 +71,10 @@ def lose_leaps_to_zero(trials: Trials) -> None:
 def _lose_leaps(position: Floats) -> bool:
     found = np.flatnonzero(np.isfinite(position[:, 0]))
     points = position[found]
-    zero, steps = ~points.any(axis=1), np.linalg.norm(np.diff(points, axis=0), axis=1)
+    zero, steps = (
+        np.count_nonzero(points, axis=1) == 0,
+        np.linalg.norm(np.diff(points, axis=0), axis=1),
+    )
     ordinary = steps[~zero[1:] & ~zero[:-1] & (steps > 0)]
     if len(ordinary) < 3:
         return False

@@ -75,7 +75,10 @@ def recording(samples: Samples, options: Options, **known: Any) -> Recording:
     elif not (samples.units or options.units):
         _check_not_degrees(trials, samples.columns)
     numbered = key(samples.columns.get("participant", "")) == "id" and unit == "frames"
-    facts = {"y_down": samples.units == "px", "tracked": numbered and len(trials.counts) > 1}
+    facts: dict[str, Any] = {
+        "y_down": samples.units == "px",
+        "tracked": numbered and len(trials.counts) > 1,
+    }
     return Recording(
         trials, samples.units, geographic=samples.geographic, tenths=samples.tenths, **facts | known
     )

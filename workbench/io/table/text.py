@@ -143,7 +143,7 @@ def _head(data: bytes) -> bytes:
 
 def _separator(head: str) -> str:
     """The mark that splits most lines as it does the last ones. CleverCSV settles a tie."""
-    bare = re.sub(r'"[^"]*"', "q", head).splitlines()
+    bare = re.sub(r'(?<![^\s,;|])"(?:[^"]++|"")*+(?:"|\Z)', "q", head).splitlines()
     lines = [line.strip(" ") for line in bare if line.strip() and not line.startswith(_REMARK)]
     alike = {m: _agreeing([line.count(m) for line in lines]) for m in ",;\t|" if m in head}
     best = max(alike.values(), default=0)

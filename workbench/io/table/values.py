@@ -168,7 +168,7 @@ def _as_numbers(levels: pa.Array, mark: str, said: str | None) -> np.ndarray | N
     if len(cells) and not is_number(cells[0].as_py()):
         return None
     points = _matches(cells, f"{NUMBER}|{_GROUPED}" if mark else NUMBER).all()
-    commas = bool(mark) and _matches(cells, _COMMA_NUMBER).all()
+    commas = bool(mark and _matches(cells, _COMMA_NUMBER).all())
     if points and commas:  # every cell is like 7 or 1.234, or like 7 or 1,234
         either = cells.filter(_matches(cells, _EITHER))[:1].to_pylist()
         if either and not said and mark not in either[0]:
