@@ -59,7 +59,7 @@ def test_two_numberings_of_the_tracks_are_a_question(file):
     assert_array_equal(
         advised(path, "could number the tracks", rate=1).position[:, 0], [0, 1, 2, 9, 8]
     )
-    nested = csv(id=[1, 1, 2, 2], track=[1, 2, 1, 2], frame=0, x=[0, 9, 1, 8])
+    nested = csv(id=[1, 1, 2, 2] * 2, track=[1, 2] * 4, frame=np.arange(8) // 4, x=range(8))
     assert wb.read(file(nested), rate=1).sizes["trial"] == 4
 
 
