@@ -74,6 +74,15 @@ def test_the_means_are_the_table_s(compared):
     assert layer(velocity, "paper, arc")[:, 0].tolist() == means.tolist()
 
 
+def test_the_ranking_stresses_the_primitives_that_no_other_beats(compared):
+    figure = wb.plot.ranking(compared)
+    behind, row = layer(figure, "no other beats it").T
+    names = dict(figure.opts.get("plot").kwargs["yticks"])
+    assert [tuple(names[k].split(", ")) for k in row] == compared.best
+    assert behind.tolist() == compared.ranking.behind[compared.best].tolist()
+    assert compared.findings()[0] in style.description(figure)
+
+
 def test_each_cell_has_its_own_test(compared):
     _, refined = wb.plot.p_values(compared, "profile", "mann-whitney", curve="arc")
     cells = {(x, y): mark for x, y, mark in refined.Labels.I.array()}

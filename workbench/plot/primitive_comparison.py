@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arguments import Refusal, instance, one_of
-from workbench._support.wording import SIGNIFICANT, listed
+from workbench._support.wording import SIGNIFICANT
 from workbench.ktt import ALL, PRIMITIVE, SCORES, PrimitiveComparison
 from workbench.plot import style
 from workbench.trajectories.dataset import text
@@ -33,8 +33,7 @@ def ranking(comparison: PrimitiveComparison, *, panel_size: style.Size = None) -
         shade, name = (style.MODEL, "no other beats it") if best else (style.GREY, "beaten")
         values, marker = own[["behind", "ci_low", "ci_high"]], "diamond" if best else "circle"
         layers += style.row_bars(own.y, values, name, shade, marker=marker, size=12 if best else 7)
-    words = f"The winner is {names[0]}, and the last is {table.behind.max():.3g} behind in BIC. "
-    words += f"No other beats {listed(f'{a} on the {b}' for a, b in comparison.best)}."
+    words = " ".join(comparison.findings()[:-1])  # the last is on the paper's table
     look = style.rows(names, 21) | {"xlabel": "BIC above the winner's, mean of a trial"}
     look["xlim"] = style.span(0, table[["behind", "ci_low", "ci_high"]])
     panel = style.finish([hv.VLine(0).opts(**style.RULE), *layers], words, table, **look)
