@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench._support.arguments import Refusal
-from workbench._support.wording import SIGNIFICANT, difference, duration, number, sampling_rate
+from workbench._support.wording import SIGNIFICANT, difference, duration, number
 from workbench.langevin.states.lags import MAX_LAGS
 from workbench.langevin.states.model import HiddenStates
 from workbench.trajectories.dataset import units
@@ -11,9 +11,8 @@ from workbench.trajectories.dataset import units
 CORRELATED = 0.05  # sampled Langevin motion has errors correlated by up to 0.25
 FLEETING = 2.0  # steps
 GUARANTEES = (
-    "Masses, noise and strengths are pooled over participants and take each state's errors as "
-    "independent. They have no intervals, and carry none of the corrected method's "
-    "guarantees. Only the tests of shares and dwell times take the participant as the unit."
+    "Masses, noise and strengths are pooled over participants and have no intervals: they carry "
+    "none of the corrected method's guarantees. Only the tests of shares and dwell times take the participant as the unit."
 )
 
 
@@ -95,23 +94,15 @@ def cautions(fit: HiddenStates) -> list[str]:
         notes.append(
             f"Successive errors are correlated ({listed}), though the model takes them as "
             "independent. That biases masses and strengths, and can make BIC favour too many "
-            "states. Check the result at a lower rate (rate=)."
+            "states. Check the result at a lower rate=."
         )
-    recorded, fitted = fit.data.sizes["sample"], len(fit.decoding.source)
-    if fitted < 0.7 * recorded:
-        notes.append(
-            f"The {recorded:,} samples give {fitted:,} even steps ({sampling_rate(fit.rate)}), "
-            "once thinned and without gaps, held samples and glitches."
-        )
+    ends = np.maximum.reduceat(fit.data.time.values, fit.data.first_sample.values)
+    if (covered := len(fit.decoding.source) * fit.dt / ends.sum()) < 0.9:
+        notes.append(f"The even steps cover {covered:.0%} of the time; the rest is at or in gaps.")
     if fit.memory == MAX_LAGS:
         notes.append(
-            f"Even {MAX_LAGS} earlier steps may not leave independent errors at this rate, so "
-            "masses and strengths can be far off. Fit at a lower rate (rate=)."
-        )
-    elif fit.memory:
-        notes.append(
-            f"The last step alone leaves correlated errors at this rate, so the states also "
-            f"regress on the {fit.memory} before it. Masses and strengths are then approximate."
+            f"Even {MAX_LAGS} earlier steps may not leave independent errors, so masses and "
+            "strengths can be off. Check the result at a lower rate=."
         )
     for state in table.index[table.get("momentum", 0 * table.share) >= 1]:
         notes.append(f"State {state} shows no friction, so its strengths are for a unit mass.")

@@ -9,6 +9,7 @@ from workbench.langevin.terms import squared_lengths
 from workbench.trajectories.runs import MISSED_SAMPLE, Runs
 
 MOST = 0.9  # the grid suits this share of the recorded time
+LONG_GAP = 4  # in which no step counts as longer than so many usual ones
 BRIDGE = 1.9  # a step of more grid steps than this is a gap
 THINNINGS = (1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 RECENT, REMOTE = 5, 10  # steps
@@ -28,8 +29,12 @@ def even_samples(runs: Runs, rate: float | None) -> tuple[Runs, float]:
         step = 1 / positive("rate", rate, "samples a second")
         step = max(round(step / tick), 1) * tick if tick else step
     else:  # a lone long step does not set the grid, but a stretch of them does
-        finest = max(_most(median_filter(steps, 5), steps), _most(steps, steps) / BRIDGE)
-        tried = np.multiply(finest, THINNINGS)
+        weights = np.minimum(steps, LONG_GAP * np.median(steps))
+        lasting, lone = (
+            np.quantile(own, MOST, weights=weights, method="inverted_cdf")
+            for own in (median_filter(steps, 5), steps)
+        )
+        tried = max(lasting, lone / BRIDGE) * np.array(THINNINGS)
         tried = np.unique(np.ceil(tried / tick - 0.04)) * tick if tick else tried
         step = _sound_step(runs, tried, tick)
     return _on_grid(runs, step, tick), step
@@ -43,10 +48,6 @@ def _tick(steps: Floats) -> float:
     pace = np.add.reduceat(steps, blocks) / np.add.reduceat(whole, blocks) / tick
     even = np.mean(abs(steps / tick - whole) > 0.3) < 0.2 and np.mean(abs(pace - 1) < 0.05) > MOST
     return tick if even else 0.0
-
-
-def _most(values: Floats, steps: Floats) -> float:
-    return float(np.quantile(values, MOST, weights=steps, method="inverted_cdf"))
 
 
 def _on_grid(runs: Runs, step: float, tick: float) -> Runs:
