@@ -5,7 +5,7 @@ import sys
 
 NAMES = (
     *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth", "features"),
-    *("states", "strokes", "plots", "reports", "widgets", "scaling"),
+    *("states", "effects", "strokes", "plots", "reports", "widgets", "scaling"),
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -13,6 +13,13 @@ def recordings():
     return Path(folder)
 
 
+def pytest_collection_modifyitems(items):
+    if not os.environ.get("WORKBENCH_TEST_DATA"):
+        for item in items:
+            if item.path.name == "real_cursors.ipynb":  # it would download them
+                item.add_marker(pytest.mark.skip("set WORKBENCH_TEST_DATA to the real recordings"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
