@@ -98,7 +98,9 @@ def test_a_rounded_clock_is_even_again(file, rate, spelling, start):
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("steps", [[10] * 9 + [20], [9, 10, 11], [10, 11], [10] * 30 + [0]])
+@pytest.mark.parametrize(
+    "steps", [[10] * 9 + [20], [9, 10, 11], [10, 11], [10] * 30 + [0], [7, 15, 16, 17]]
+)
 def test_an_uneven_clock_stays_as_it_is(file, seed, steps):
     time = np.append(0, np.random.default_rng(seed).choice(steps, 300).cumsum())
     assert_array_equal(wb.read(file(csv(time_ms=time, x=range(301)))).time, time / 1000)

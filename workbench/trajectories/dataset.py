@@ -145,6 +145,8 @@ def label(ds: xr.Dataset, name: str) -> np.ndarray:
 
 def text(value: Any) -> str:
     """A label as text, the same whether it was typed as 7, 7.0 or "7"; "" if it is missing."""
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return "" if pd.isna(value) else str(value).strip()
@@ -153,7 +155,7 @@ def text(value: Any) -> str:
 def texts(values: Any) -> np.ndarray:
     """`text` of each value."""
     codes, levels = pd.factorize(pd.Series(values), use_na_sentinel=False)
-    return np.array([text(level) for level in levels], dtype=object)[codes]
+    return np.array([text(level) for level in levels.tolist()], dtype=object)[codes]
 
 
 def units(ds: xr.Dataset) -> str:

@@ -10,6 +10,7 @@ from workbench.trajectories.frames import Trials
 
 LEAP = 5  # times the trial's long steps
 _TELLING = 200  # of a trial's last samples show whether its steps differ
+_FEWEST = 3  # steps of a length, for it to be no accident
 _DIGITS = 6  # of a second, to which steps are compared
 _NOTICEABLE = 0.002  # of a step; finer rounding is left alone
 
@@ -20,8 +21,8 @@ def even_clock(trials: Trials) -> None:
     counts = np.minimum(trials.counts, _TELLING)
     ends = offsets_of(counts)
     steps = steps_within(trials.time[ranges(offsets[1:] - counts, counts)], ends)
-    longest, shortest = (extreme.reduceat(steps, ends[:-1]) for extreme in (np.fmax, np.fmin))
-    for k in np.flatnonzero(longest - shortest > _NOTICEABLE * longest):
+    varies = np.abs(np.diff(steps, prepend=np.nan)) > _NOTICEABLE * steps
+    for k in np.flatnonzero(np.add.reduceat(varies, ends[:-1], dtype=int) >= 2 * _FEWEST - 1):
         own = slice(offsets[k], offsets[k + 1])
         _even(trials.time[own], trials.position[own])
 
@@ -31,9 +32,15 @@ def _even(time: Floats, position: Floats) -> None:
     steps = np.diff(time).round(_DIGITS)
     lengths, counts = np.unique(steps, return_counts=True)
     usual = lengths[np.argmax(counts * (lengths > 0))]
-    near = (lengths <= 1.5 * usual) | ((lengths == 2 * usual) & _is_tick(usual))
-    common = lengths[near & (counts >= max(3, len(steps) / 50))]
-    if len(common) < 2 or not _is_tick(tick := common[-1] - common[0]):
+    common = counts >= max(_FEWEST, len(steps) / 50)
+    if common.sum() < 2:
+        return
+    common &= (lengths <= 1.5 * usual) | ((lengths == 2 * usual) & _is_tick(usual))
+    covered, common = counts[common].sum() / len(steps), lengths[common]
+    # There are four lengths where significant digits were kept, and the time gained a digit.
+    if not 2 <= len(common) <= 4 or covered < 0.9 or not _is_tick(tick := common[-1] - common[0]):
+        return
+    if not np.isclose(common[0] / tick, np.rint(common[0] / tick), atol=0.01):
         return
     still = (position[1:] == position[:-1]).all(axis=1)[steps == 0]
     if tick < _NOTICEABLE * usual or (common[0] == 0 and still.mean() > 0.5):  # rows logged twice
