@@ -265,3 +265,16 @@ def test_our_outputs_among_the_recordings_are_not_read_again(file, tmp_path):
 def test_files_on_two_drives_have_names(monkeypatch):
     monkeypatch.setattr(paths, "os", type("Windows", (), {"path": ntpath, "sep": "\\"}))
     assert paths.short_names([r"C:\a\1.csv", r"D:\a\1.csv"]) == ["C:/a/1", "D:/a/1"]
+
+
+def test_two_rows_for_one_frame_are_a_question_beside_a_clock_too(file):
+    frames = np.array([*range(20), 19])
+    path = file(csv(frame=frames, time=frames / 10, x=range(21)))
+    with pytest.raises(ValueError, match='"frame": None'):
+        wb.read(path)
+    assert wb.read(path, columns={"frame": None}).sizes["sample"] == 21
+
+
+def test_a_header_is_found_below_many_rows_of_settings(file):
+    settings = "".join(f"# camera {k} 1200 1200\n" for k in range(40))
+    assert wb.read(file(settings + "time x y\n" + "0.5 1 2\n" * 9)).sizes["sample"] == 9

@@ -178,3 +178,11 @@ def test_a_fit_by_a_date_is_saved(path, objects):
     wb.save(fit, path)
     assert repr(wb.load(path)) == repr(fit)
     pd.testing.assert_frame_equal(wb.load(path).coefficients, fit.coefficients)
+
+
+def test_a_dataset_that_plain_xarray_opened_has_no_stale_axes(path, tmp_path):
+    wb.save(walks(), path)
+    doubled = xr.load_dataset(path, engine="h5netcdf").assign(position=lambda ds: 2 * ds.position)
+    assert_array_equal(wb.to_frame(doubled).x, 2 * walks().position[:, 0])
+    wb.save(doubled, tmp_path / "again.nc")
+    assert set(wb.load(tmp_path / "again.nc").variables) == set(walks().variables)

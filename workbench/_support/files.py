@@ -37,7 +37,9 @@ def atomic(path: PathLike) -> Iterator[Path]:
             yield folder / target.name
             (folder / target.name).replace(target)
     except OSError as error:
-        cause = error.strerror or str(error)
+        if not error.strerror or ".partial-" not in str(error.filename or ".partial-"):
+            raise
+        cause = error.strerror
         if isinstance(error, PermissionError) and target.exists():
             cause += " (if it is open in another program, close it)"
         raise OSError(error.errno, cause, str(target)) from None

@@ -10,6 +10,7 @@ from workbench._support.arguments import find_name
 from workbench._support.arrays import Floats, Ints, offsets_of, owners
 
 AXES = ("x", "y", "z")
+CF_COORDINATES = ("cf_time", *AXES)  # a saved file repeats the clock and the axes in these
 BOOKKEEPING = ("trial", "n_samples", "first_sample", "start_time")
 _REQUIRED = {
     "position": ("sample", "space"),
@@ -105,7 +106,7 @@ def label_names(ds: xr.Dataset) -> list[str]:
 def channel_names(ds: xr.Dataset) -> list[str]:
     """The names of what was recorded for each sample besides time and position."""
     names = [str(name) for name, values in ds.variables.items() if values.dims == ("sample",)]
-    return [name for name in names if name not in ("time", "run")]
+    return [name for name in names if name not in ("time", "run", *CF_COORDINATES)]
 
 
 def trial_labels(ds: xr.Dataset) -> pd.DataFrame:

@@ -37,7 +37,8 @@ def read_ana(source: Source, *, encoding: str | None = None) -> pd.DataFrame:
     takes them from the recording. `encoding` is as for `wb.read`.
 
     Example:
-        >>> table = wb.read_ana("strokes/*.ana")
+        >>> files = wb.write_ana(wb.decompose(ink, curve="arc"), "strokes")
+        >>> table = wb.read_ana("strokes")
     """
     files = [file.path for file in find_files(source, [".ana"])]
     indexes = {folder: _read_index(folder) for folder in {file.parent for file in files}}

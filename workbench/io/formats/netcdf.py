@@ -18,11 +18,10 @@ from workbench._support.files import PathLike, atomic
 from workbench.io.limits import check_size
 from workbench.io.table.file import HDF5
 from workbench.io.table.metadata import FORMAT_VERSION, check_version, migrated, to_json
-from workbench.trajectories.dataset import AXES, sample_trials, validate
+from workbench.trajectories.dataset import CF_COORDINATES, sample_trials, validate
 
 VERSION = "workbench_format_version"
 _CF = {"Conventions": "CF-1.8", "featureType": "trajectory"}
-_CF_TIME = "cf_time"
 # Attributes for what netCDF cannot hold as it is.
 _NAME, _VALUES, _ATTRS = "workbench_name", "workbench_values", "workbench_attrs"
 _SEAL = b"workbench crc32 "  # with 8 digits, the file's last bytes; HDF5 ignores them
@@ -56,7 +55,7 @@ def opened(path: Path) -> Iterator[xr.Dataset]:
                 raise ValueError("The file is damaged: its checksum is wrong. Use a backup.")
     how: dict[str, Any] = {"engine": "h5netcdf", "phony_dims": "sort"}
     how = how if start == HDF5 else {"engine": "scipy"}
-    with xr.open_dataset(path, create_default_indexes=False, drop_variables=_CF_TIME, **how) as ds:
+    with xr.open_dataset(path, create_default_indexes=False, drop_variables="cf_time", **how) as ds:
         check_version(ds.attrs.get(VERSION, FORMAT_VERSION))
         yield ds
 
@@ -77,6 +76,7 @@ def is_trajectories(ds: xr.Dataset) -> bool:
 def write_dataset(ds: xr.Dataset, path: PathLike) -> None:
     """Write a dataset of trajectories so that plain xarray opens it in the same layout."""
     validate(ds)
+    ds = _without_cf_coordinates(ds)
     variables = dict(_storable(str(name), variable) for name, variable in ds.variables.items())
     variables["trial"].attrs["cf_role"] = "trajectory_id"
     write(xr.Dataset(variables, _cf_coordinates(ds), _storable_attrs(ds.attrs) | _CF), path)
@@ -86,17 +86,23 @@ def _cf_coordinates(ds: xr.Dataset) -> dict[str, Any]:
     """The clock and each axis again, as the variables in which CF's tools look for them."""
     start = ds["start_time"].values[sample_trials(ds)] if "start_time" in ds else 0
     about = {"axis": "T", "standard_name": "time", "units": "seconds since 1970-01-01"}
-    coordinates = {_CF_TIME: ("sample", start + ds.time.values, about)}
-    for axis, values in zip(AXES, ds.position.values.T, strict=False):
+    coordinates = {CF_COORDINATES[0]: ("sample", start + ds.time.values, about)}
+    for axis, values in zip(CF_COORDINATES[1:], ds.position.values.T, strict=False):
         about = {"axis": axis.upper(), "long_name": axis} | _storable_attrs(ds.position.attrs)
         coordinates[axis] = ("sample", values, about)
     return {name: variable for name, variable in coordinates.items() if name not in ds}
 
 
+def _without_cf_coordinates(ds: xr.Dataset) -> xr.Dataset:
+    return ds.drop_vars(
+        [name for name in CF_COORDINATES if name in ds and "axis" in ds[name].attrs]
+    )
+
+
 def restore_dataset(stored: xr.Dataset) -> xr.Dataset:
     """The dataset that `write_dataset` was given."""
     version = stored.attrs.get(VERSION, FORMAT_VERSION)
-    stored = loaded(stored.drop_vars([axis for axis in AXES if axis in stored.coords]))
+    stored = loaded(_without_cf_coordinates(stored))
     variables = dict(_restored(str(name), v) for name, v in stored.variables.items())
     attrs = {name: value for name, value in stored.attrs.items() if name not in _CF}
     ds = xr.Dataset(variables, attrs=migrated(_restored_attrs(attrs), version))

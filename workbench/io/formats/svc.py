@@ -11,7 +11,7 @@ from workbench.io.table.file import File
 from workbench.io.table.time import in_seconds
 from workbench.trajectories.frames import split_trials
 
-_LONGEST_SLIP = 40  # steps by which a tablet's clock may go back as the pen lands
+_LONGEST_SLIP = 60  # steps by which a tablet's clock may go back as the pen lands
 _COLUMNS = ("x", "y", "time", "contact", "azimuth", "altitude", "pressure")
 _START = re.compile(
     rb"\s*(\d{1,12})[ \t]*[\r\n]\s*((?:[-+.\deE]+[ \t]+){3,6}[-+.\deE]+)[ \t]*(?:[\r\n]|$)"
@@ -49,7 +49,8 @@ def _without_slips(time: np.ndarray, up: np.ndarray) -> np.ndarray:
     """The rows are in order, so where the clock goes back at a touch or a lift, a step passed."""
     steps = np.diff(time)
     usual = np.median(steps[steps > 0]) if np.any(steps > 0) else 0
-    slips = (steps < 0) & (steps > -_LONGEST_SLIP * usual) & (up[1:] != up[:-1])
+    near_change = np.convolve(np.diff(up, prepend=up[0]), np.ones(5))[3:-2] > 0
+    slips = (steps < 0) & (steps > -_LONGEST_SLIP * usual) & near_change
     return time + np.append(0, np.cumsum(np.where(slips, usual - steps, 0)))
 
 

@@ -178,7 +178,9 @@ def _check_one_mover(trials: Trials, counts_frames: bool) -> None:
     offsets = offsets_of(trials.counts)
     shared = shared[~np.isin(shared + 1, offsets)]
     shared = shared[np.abs(position[shared] - position[shared + 1]).sum(axis=1) > 0]
-    if not len(shared) or (len(shared) < _SHARED_TIMES * len(time) and not counts_frames):
+    frames = trials.channels.get("frame")
+    framed = frames is not None and bool(np.any(frames[shared] == frames[shared + 1]))
+    if not len(shared) or not (counts_frames or framed or len(shared) >= _SHARED_TIMES * len(time)):
         return
     rows = pd.DataFrame({"trial": owners(offsets), "time": time}).iloc[:_LOOKED_AT]
     crowd = int(rows.value_counts().max())
@@ -190,11 +192,12 @@ def _check_one_mover(trials: Trials, counts_frames: bool) -> None:
                 f'Several rows have each time, and column "{name}" tells them apart. If it names '
                 f"the movers, pass {advice(columns={'participant': name})}."
             )
-    if counts_frames or _moved(position, crowd) < _moved(position, 1) / 2:
+    if counts_frames or framed or _moved(position, crowd) < _moved(position, 1) / 2:
+        anyway = f" To average them, pass {advice(columns={'frame': None})}." if framed else ""
         raise ValueError(
             f"{len(shared):,} rows have the frame or time of another, but a different position, as "
             "if several movers were in one track. Track them apart, or name the column that does, "
-            f"as in {advice(columns={'participant': 'animal'})}."
+            f"as in {advice(columns={'participant': 'animal'})}.{anyway}"
         )
 
 

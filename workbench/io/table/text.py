@@ -23,7 +23,7 @@ HEAD_ROWS = 120  # a header must be among these
 # A few bytes cannot tell the code pages apart, so only the Western one is detected.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _LAST_LINES = 8  # of the head, which are past any title
-_ENOUGH_ROWS = 20  # of numbers, to be sure that the header is above them
+_ENOUGH_ROWS = 20  # of numbers under as wide a row of words, to be sure of the header
 _HEAD = re.compile(rb"(?:[^\r\n]{0,%d}+(?:\r\n|\r|\n|\Z)){0,%d}" % (MAX_LINE, HEAD_ROWS))
 _REMARK = ("#", "```")
 _SPACED_NUMBERS = re.compile(r"(?<!\S)-?\d[\d.,eE+-]* +-?\d[\d.,eE+-]*(?!\S)")
@@ -98,7 +98,7 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
         data, max_bytes=telling, include_encodings=_ENCODINGS, no_match_encoding=None
     )
     encoding = encoding or found["encoding"]
-    if encoding == "ascii" and data.isascii():
+    if encoding == found["encoding"] and encoding in ("ascii", "utf-8"):
         return data
     with suppress(UnicodeError):
         if encoding:
@@ -112,22 +112,29 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
 def text_sheet(data: bytes) -> Sheet:
     """The sheet in some UTF-8 text."""
     separator = _separator(_head(data).decode())
-    if separator == " ":
-        data = b"\n".join(b" ".join(line.split()) for line in data.splitlines()) + b"\n"
-    return sheet(data, separator)
+    return sheet(_single_spaced(data) if separator == " " else data, separator)
+
+
+def _single_spaced(data: bytes) -> bytes:
+    data = data.replace(b"\t", b" ").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    while b"  " in data:
+        data = data.replace(b"  ", b" ")
+    return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
 
 
 def sheet(data: bytes, separator: str, name: str = "") -> Sheet:
     """The sheet in some UTF-8 text whose separator is known."""
     lines = _head(data).splitlines(keepends=True)
     ends = [0, *accumulate(map(len, lines))]
-    rows, starts, numeric = [], [0], 0
+    rows, starts, width, numeric = [], [0], 0, 0
     for row, end in _rows(lines, separator):
         if len(row) > MAX_COLUMNS:
             raise ValueError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
         rows.append(list(map(tidy_text, row)))
         starts.append(ends[end])
-        numeric = numeric + 1 if sum(cell[-1:].isdigit() for cell in row[:8]) > 2 else 0
+        if sum(cell[-1:].isdigit() for cell in row[:8]) < 3:
+            width, numeric = len(row), 0  # it may be the header
+        numeric += len(row) == width
         if numeric > _ENOUGH_ROWS or (ends[end] > MB and len(rows) > _LAST_LINES):
             break
     return Sheet(data, separator, rows, starts, name)
