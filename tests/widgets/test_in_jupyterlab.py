@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.widgets.lab import DRAWN, chromium, running_lab
 
 SETUP = """
-import ipywidgets, tempfile, time, workbench as wb
+import ipywidgets, time, workbench as wb
 from tests.ktt.ink import in_the_air, with_still_trial
 from tests.langevin.searches import fit, study
 from tests.widgets.shown import run_code, small_study
@@ -241,7 +241,7 @@ def test_potential_fitter(lab):
     assert lab.value("w.error") == ""
     assert 0.76 in lab.value("w.result.model.sizes('target')")
     expect(lab.widget.get_by_text("Differences by group")).to_be_visible()
-    assert lab.lines(plot=1) is not None
+    assert lab.picture(plot=1)
 
     lab.widget.get_by_role("radio").first.click()
     lab.settle()
@@ -287,11 +287,11 @@ def test_edits_are_marked_until_saved_and_outlive_their_widget(lab, tmp_path):
 
 SLOW = """
 class Slow(wb.widgets.PacfExplorer):
-    fitted, gate = [], __import__("threading").Event()
+    fitted = []
     def compute(self):
         self.fitted.append(self.lags.value)
-        if len(self.fitted) > 1:
-            self.gate.wait()
+        while len(self.fitted) > 1 and not os.path.exists(GATE):
+            time.sleep(0.01)
         if self.method.value != "burg":
             raise ValueError("<b>No</b> such luck.")
         return super().compute()
@@ -299,13 +299,13 @@ w = Slow(walks)
 """
 
 
-def test_slow_work_shows_that_it_is_busy_skips_stale_fits_and_fails_in_place(lab):
-    lab.show(SLOW)
+def test_slow_work_shows_that_it_is_busy_skips_stale_fits_and_fails_in_place(lab, tmp_path):
+    lab.show(f"GATE = {str(tmp_path / 'gate')!r}{SLOW}")
     status = lab.widget.get_by_role("status")
     for _ in range(12):
         lab.control("Lags").press("ArrowRight")
     expect(status).to_have_text("Working…")
-    lab.run("w.gate.set()")
+    (tmp_path / "gate").touch()
     lab.until("w.result.sizes['lag'] == 22")
     assert len(lab.value("w.fitted")) <= 6
 

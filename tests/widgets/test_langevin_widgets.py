@@ -85,7 +85,7 @@ def test_the_simulators_code_and_report_repeat_its_paths(tmp_path):
     widget.mass.value, widget.noise.value = 0.07, 2
     assert "Original" in widget.times.caption.value
     xr.testing.assert_equal(run_code(widget), widget.result)
-    reported = report_of(widget, study(), tmp_path)["searches"].paths["your own"]
+    reported = report_of(widget, study(), tmp_path)["searches"]["your own"]
     np.testing.assert_allclose(reported.position, widget.result.position, atol=1e-6)
 
 

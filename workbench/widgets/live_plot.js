@@ -43,7 +43,7 @@ function render({ model, el }) {
     const built = item && (await library().embed.embed_item(item, place));
     clear();
     holder.replaceChildren(place);
-    [views, chart] = [built, built?.get_by_id(item.root_id)];
+    [views, chart] = [built, built && built.get_by_id(item.root_id)];
     chart?.repainted.connect(mark);
     el.chart = chart;
   }

@@ -47,7 +47,7 @@ class Simulator(Editor):
         self.stimulus, self.level, self.goal, self.walls = (
             ipw.Dropdown(description=n) for n in names
         )
-        offer(self.stimulus, model.stimuli, model.typical_stimulus())
+        offer(self.stimulus, model.stimuli, model.typical_stimulus(*model.kinds[:1]))
         offer(self.level, model.levels if model.by not in (None, "stimulus") else [])
         outlines = model.features.kind[model.features.geometry.str.contains("POLYGON")]
         self._walls = {"automatic": "auto", "none": None} | {f"the {k}": k for k in outlines}

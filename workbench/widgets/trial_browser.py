@@ -191,8 +191,10 @@ class TrialBrowser(Editor):
         with self.guarded():
             moment, trial = self.time.value, self._trial(self.trial.value)
             sample = max(np.searchsorted(trial.data.time.values, moment, "right") - 1, 0)
-            mover = trial.data.position.values[sample]
-            points = [mover, *(-each.offset(np.zeros_like(mover), moment) for each in trial.moving)]
+            points = [trial.data.position.values[sample]]
+            points += [
+                np.r_[*(np.interp(moment, f.times, x) for x in f.track.T)] for f in trial.moving
+            ]
             self.path.point([np.r_[moment, at] if len(at) == 1 else at[:2] for at in points])
             self.speed.point(line=moment)
 
