@@ -256,7 +256,7 @@ def test_simulator_on_a_fit_that_has_no_name(lab):
         "w = wb.widgets.Simulator(fitter.result); w.duration.value = 2\n"
         "fitter.terms.radius.value *= 2"
     )
-    type_in(lab, "Mass (s)", "0.076")
+    type_in(lab, "Mass", "0.076")
     for stimulus in "aba":
         lab.control("Stimulus").select_option(stimulus)
         lab.settle()

@@ -6,7 +6,7 @@ function render({ model, el }) {
   const [holder, layer] = [div("wb-canvas"), div("wb-marks")];
   el.classList.add("wb-live");
   el.append(holder, layer);
-  let chart, views, state, held, pressed, queue = Promise.resolve();
+  let chart, views, full, state, held, pressed, queue = Promise.resolve();
 
   function ask() {
     state = undefined;
@@ -46,6 +46,18 @@ function render({ model, el }) {
     [views, chart] = [built, built && built.get_by_id(item.root_id)];
     chart?.repainted.connect(mark);
     el.chart = chart;
+    full = chart && [chart.model.frame_width, chart.model.frame_height];
+    shrink();
+  }
+
+  // On a narrow page the frame gives way, and keeps its shape.
+  function shrink() {
+    const room = el.closest(".wb-widget")?.clientWidth;
+    if (!chart || !room) return;
+    const margins = chart.el.offsetWidth - chart.frame.bbox.width + 8;
+    const scale = Math.min(Math.max((room - margins) / full[0], 0.4), 1);
+    const [frame_width, frame_height] = full.map((size) => Math.round(size * scale));
+    chart.model.setv({ frame_width, frame_height });
   }
 
   function clear() {
@@ -138,8 +150,11 @@ function render({ model, el }) {
   model.on("msg:custom", (message) => {
     queue = queue.then(() => receive(structuredClone(message))).catch(console.error);
   });
-  const attached = new ResizeObserver(() => nameControls(el.closest(".wb-widget")));
-  attached.observe(el);
+  const attached = new ResizeObserver(() => {
+    nameControls(el.closest(".wb-widget"));
+    requestAnimationFrame(shrink);
+  });
+  for (const each of [el, document.body]) attached.observe(each);
   ask();
   return () => (attached.disconnect(), clear());
 }

@@ -17,6 +17,7 @@ import numpy as np
 import traitlets
 from bokeh.core.serialization import Serializer
 from bokeh.document import Document
+from bokeh.models import SaveTool
 from bokeh.settings import settings
 
 from workbench import plot
@@ -134,7 +135,10 @@ class _Chart:
         self._stream, self._document = hv.streams.Counter(), Document()
         live = hv.DynamicMap(lambda counter: self._figure, streams=[self._stream], cache_size=1)
         self._plot = hv.renderer("bokeh").get_plot(live, doc=self._document)
-        self._document.add_root(self._plot.state)
+        chart = self._plot.state
+        # The last tool goes into a menu, and should not be the one that undoes a zoom.
+        chart.tools = sorted(chart.tools, key=lambda tool: isinstance(tool, SaveTool))
+        self._document.add_root(chart)
         self._events: list[Any] = []
         self._document.on_change(lambda event: self._events.append(event))
 

@@ -134,7 +134,7 @@ class PotentialFitter(Editor):
         labels = {name: value for name, value in chosen.items() if name and value is not None}
         self.features.show(self.stimulus.value or "")
         figure = plot.surface(
-            result, arrows=self.arrows.value, panel_size=(320, None), labels=labels
+            result, arrows=self.arrows.value, panel_size=(290, None), labels=labels
         )
         self.map.show(figure.opts(title="", show_legend=False))
         self._list_models()
@@ -242,7 +242,7 @@ class PotentialFitter(Editor):
 def _strengths(fit: LangevinFit) -> hv.Overlay | str:
     """The first shape of term; the others are in the tables."""
     try:
-        return plot.panels(plot.coefficients(fit, panel_size=(180, None)))[0].opts(title="")
+        return plot.panels(plot.coefficients(fit, panel_size=(220, None)))[0].opts(title="")
     except Refusal as refusal:
         return refusal.reason
 

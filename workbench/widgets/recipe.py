@@ -1,7 +1,6 @@
 """The Python call and the report parameters that reproduce what a widget shows."""
 
 import json
-import math
 import re
 import secrets
 import sys
@@ -14,11 +13,13 @@ import numpy as np
 import pandas as pd
 import yaml
 
-WIDTH = 88
 
 
 class Source(str):
     """Python source, which `call` writes as it is. Any other text is quoted."""
+
+    def __repr__(self) -> str:
+        return self
 
 
 INPUT = Source("\0")  # stands for a widget's input; quoted text never holds this character
@@ -72,20 +73,10 @@ def plain(value: Any) -> Any:
 
 
 def literal(value: Any) -> str:
-    """Source that evaluates to the `plain` value, exactly. A long list has a line for each item."""
+    """Source that evaluates to the `plain` value, exactly. A table has a line for each row."""
     value = plain(value)
-    if isinstance(value, Source):
-        return value
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float('{value}')"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        items = [literal(each) for each in value]
-        if len(", ".join(items)) > WIDTH and isinstance(value[0], dict | list):
-            return "[\n" + "".join(f"    {item},\n" for item in items) + "]"
-        return f"[{', '.join(items)}]"
-    return repr(value)
+    lines = isinstance(value, list) and value and isinstance(value[0], dict)
+    return "[\n" + "".join(f"    {row!r},\n" for row in value) + "]" if lines else repr(value)
 
 
 def call(function: str, /, *arguments: Any, **keywords: Any) -> Source:

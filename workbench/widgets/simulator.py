@@ -12,7 +12,7 @@ from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.simulate import model_of, simulate
 from workbench.langevin.terms import entries, ordered_kinds
-from workbench.widgets.base import Outcome, number_box, offer, row
+from workbench.widgets.base import Outcome, html, number_box, offer, row
 from workbench.widgets.editing import Editor
 from workbench.widgets.feature_editor import FeatureEditor
 from workbench.widgets.live_plot import LivePlot
@@ -56,9 +56,9 @@ class Simulator(Editor):
         self._walls[opening] = walls
         offer(self.walls, list(self._walls), opening)
         self._own_mass = self._fitted_mass()
-        self.mass = number_box("Mass (s)", self._own_mass)
+        self.mass = number_box("Mass", self._own_mass)
         self.mass.disabled = model.friction != 1  # without friction the mass only sets the scale
-        self.noise = number_box("Noise (times the model's)", 1.0)
+        self.noise = number_box("Noise", 1.0)
         self.paths = ipw.Dropdown(description="Paths", options=[50, 100, 200, 400, 1000], value=200)
         self.duration = ipw.FloatText(model.search_duration, description="For up to (s)")
         self.seed = ipw.BoundedIntText(0, min=0, max=10**9, description="Seed")
@@ -122,7 +122,7 @@ class Simulator(Editor):
     def rows(self) -> list[ipw.Widget]:
         return [
             row(self.stimulus, self.level, self.goal, self.walls),
-            row(self.mass, self.noise),
+            row(self.mass, html("seconds"), self.noise, html("times the model's")),
             row(self.paths, self.duration, self.seed),
             self.status,
             row(self.map.view(), self.times.view()),

@@ -192,9 +192,7 @@ class TrialBrowser(Editor):
             moment, trial = self.time.value, self._trial(self.trial.value)
             sample = max(np.searchsorted(trial.data.time.values, moment, "right") - 1, 0)
             points = [trial.data.position.values[sample]]
-            points += [
-                np.r_[*(np.interp(moment, f.times, x) for x in f.track.T)] for f in trial.moving
-            ]
+            points += [feature.at(moment) for feature in trial.moving]
             self.path.point([np.r_[moment, at] if len(at) == 1 else at[:2] for at in points])
             self.speed.point(line=moment)
 
