@@ -3,6 +3,7 @@
 import asyncio
 import math
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,8 @@ from IPython.display import display
 
 from workbench.widgets.recipe import INPUT, Input, plain, recipe_html
 
-SETTLE = 0.01  # seconds in which the changes that waited during a fit are gathered into one
+SETTLE = 0.01  # seconds in which the changes that waited during slow work are gathered into one
+IDLE = 0.25  # seconds after which a change has been painted, and the next can be prepared
 BUSY = '<p class="wb-busy">Working…</p>'
 
 
@@ -49,6 +51,7 @@ class Widget:
         self._failure = self._refusal = ""  # of the last computation, and of the last edit
         self._notes: list[str] = []
         self._told: Any = None
+        self._settle = SETTLE
         self._lock = threading.RLock()  # the kernel serves cells and controls on different threads
         self._stale = self._waiting = self._quiet = False
         if shell := get_ipython():  # a cell may give the input a name, or its name to other data
@@ -114,7 +117,7 @@ class Widget:
                 self._stale |= compute
             if not self._waiting:
                 self._waiting = True
-                if not later(SETTLE, self._current):
+                if not later(self._settle, self._current):
                     self._current()
 
     @contextmanager
@@ -140,13 +143,14 @@ class Widget:
     def refresh(self, *, compute: bool = True) -> None:
         """Compute and draw now. A failure is shown in place, and the last result stays."""
         with self.guarded():
-            self._stale = self._waiting = False
+            self._stale, self._waiting, start = False, False, time.monotonic()
             if compute:
                 self._compute()
             if self._outcome.result is not None:
                 self.draw(self._outcome.result)
             self._show_status()
             self._show_recipe()
+            self._settle = min((time.monotonic() - start) / 40, SETTLE)
 
     def view(self) -> ipw.VBox:
         """The widget as an ipywidgets box, to put in a layout of your own."""

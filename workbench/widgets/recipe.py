@@ -14,7 +14,6 @@ import pandas as pd
 import yaml
 
 
-
 class Source(str):
     """Python source, which `call` writes as it is. Any other text is quoted."""
 

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import ipywidgets as ipw
@@ -17,7 +17,7 @@ from workbench.plot import StrokeView
 from workbench.trajectories.cropping import split
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.selection import take
-from workbench.widgets.base import BUSY, Outcome, html, row
+from workbench.widgets.base import BUSY, IDLE, Outcome, html, later, row
 from workbench.widgets.editing import Editor, History, UndoButtons
 from workbench.widgets.live_plot import LivePlot, Zoom
 from workbench.widgets.recipe import INPUT, Source, call
@@ -78,6 +78,7 @@ class StrokeFitter(Editor):
         self._histories: dict[str, dict[int, History[_Step]]] = {}
         self._shown: tuple[StrokeView, int] | None = None
         self._framed: Any = None
+        self._first = lru_cache(maxsize=8)(self._decompose)
 
         for control in self.settings().values():
             self.on(control, self._follow)
@@ -103,18 +104,20 @@ class StrokeFitter(Editor):
         for saved in edits.get("trials", []):
             (name,) = Decomposition.trials_in(saved["edits"])
             index = self.ds.get_index("trial").get_loc(name)
-            history = self._first_fit(index, saved["options"])
+            key = json.dumps(saved["options"])
+            history = History(_Step(self._first(index, key)))
             if _signature(history) != saved["first"]:
                 raise ValueError(f"Its edits of trial {name} were made to other strokes.")
             for edit in saved["edits"]:
                 history.add(_Step(history.now.result.edit([edit]), edit))
-            histories.setdefault(json.dumps(saved["options"]), {})[index] = history
-        self._histories = histories
+            histories.setdefault(key, {})[index] = history
+        self._histories, self._shown = histories, None
 
     def compute(self) -> Outcome:
-        self._follow()
+        if self._shown is None:
+            self._follow()
         options, _ = self._options, self._editable()
-        kept = self._histories[json.dumps(options)].items()
+        kept = self._histories[self._key].items()
         trials = {index: own for index, own in kept if own.done or index == self.trial.index}
         chosen = call("wb.select", self._data, trial=self.ds.trial.values[list(trials)])
         edits = [edit for own in trials.values() for edit in _edits(own)]
@@ -160,13 +163,18 @@ class StrokeFitter(Editor):
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, name).value for name in OPTIONS}
 
+    @property
+    def _key(self) -> str:
+        return json.dumps(self._options)
+
     def _history(self) -> History[_Step]:
         """That of the trial in view, which is fitted if need be."""
-        key, index = json.dumps(self._options), self.trial.index
+        key, index = self._key, self.trial.index
         known = self._histories.get(key, {})
         if index not in known:
             edited = {trial: own for trial, own in known.items() if len(own.steps) > 1}
-            first = self._first_fit(index, self._options)
+            self.status.value = BUSY
+            first = History(_Step(self._first(index, key)))
             self._histories[key] = dict(sorted((edited | {index: first}).items()))
         return self._histories[key][index]
 
@@ -177,9 +185,13 @@ class StrokeFitter(Editor):
             raise Refusal(reason, "Choose another trial.")
         return history
 
-    def _first_fit(self, index: int, options: dict[str, Any]) -> History[_Step]:
-        self.status.value = BUSY
-        return History(_Step(decompose(take(self.ds, np.array([index])), **options)))
+    def _decompose(self, index: int, options: str) -> Decomposition:
+        return decompose(take(self.ds, np.array([index])), **json.loads(options))
+
+    def _look_ahead(self) -> None:
+        """Fit the next trial while the user looks at this one."""
+        with self.guarded():
+            self._first((self.trial.index + 1) % len(self.trial.options), self._key)
 
     def _follow(self) -> None:
         """Make the chosen trial the one that is edited, at once: only the drawing may wait."""
@@ -209,6 +221,7 @@ class StrokeFitter(Editor):
     def _turn(self, by: int) -> None:
         self.trial.index = (self.trial.index + by) % len(self.trial.options)
         self._follow()
+        later(IDLE, self._look_ahead)
 
     def _joined(self, trials: dict[int, History[_Step]]) -> Decomposition:
         first, *others = results = [own.now.result for own in trials.values()]

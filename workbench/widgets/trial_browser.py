@@ -20,7 +20,7 @@ from workbench.trajectories.features import (
     with_features,
 )
 from workbench.trajectories.selection import exclude, select, take
-from workbench.widgets.base import Outcome, html, later, offer, paragraphs, row
+from workbench.widgets.base import IDLE, Outcome, html, later, offer, paragraphs, row
 from workbench.widgets.editing import Editor
 from workbench.widgets.feature_editor import FeatureEditor, overview
 from workbench.widgets.live_plot import LivePlot
@@ -28,7 +28,6 @@ from workbench.widgets.recipe import INPUT, Source, call
 
 MAX_FILTERS, MAX_LEVELS = 8, 1000
 SIZE = (320, 280)
-IDLE = 0.25  # seconds after which a trial has been painted
 FRAME, LONGEST_PLAY = 0.05, 30  # seconds; a longer trial plays faster than it happened
 
 
