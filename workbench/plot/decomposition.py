@@ -1,7 +1,7 @@
 """One trial's strokes: on its path, and under its speed."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import holoviews as hv
@@ -156,10 +156,14 @@ class StrokeView:
     ) -> list[hv.Element]:
         """The recording, `each` stroke's own line under `name` or as marked, and their sum."""
         lines = {"recorded": seen, name: joined(list(each[~self._marked]))}
-        lines |= {"marked": joined(list(each[self._marked]))} if self._marked.any() else {}
+        if self._marked.any() or chosen is not None:  # a live plot keeps its layers
+            lines["marked"] = joined(list(each[self._marked]))
         lines |= {"rebuilt": rebuilt}
         lines |= {} if chosen is None else {"chosen": each[chosen - self.shown.start]}
-        return [hv.Curve(at, *axes, label=key).opts(**LOOKS[key]) for key, at in lines.items()]
+        return [
+            _styled(key, *((axis.name, axis.unit) for axis in axes)).clone(at)
+            for key, at in lines.items()
+        ]
 
     @cached_property
     def _marked(self) -> np.ndarray:
@@ -204,3 +208,10 @@ class StrokeView:
             f"Trial {quality.name} has {name} {quality[score]:.1f} dB with "
             f"{count(quality.strokes, 'stroke')} and an overlap of {quality.overlap:.2f}."
         ) + (f" Dotted: {count(marked, 'marked stroke')}, not well known." if marked else "")
+
+
+@lru_cache
+def _styled(key: str, *axes: tuple[str, str]) -> hv.Curve:
+    """An empty curve to clone, which is quicker than setting options at each drag in a widget."""
+    x, y = (hv.Dimension(name, unit=unit) for name, unit in axes)
+    return hv.Curve([], x, y, label=key).opts(**LOOKS[key], backend="bokeh")
