@@ -6,7 +6,6 @@ chords that could hide the nearest part.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,16 +66,6 @@ def build_index(groups: Sequence[Sequence[Any]], everywhere: bool = False) -> In
     boxes[:, 6] = pd.Series(boxes[:, 3]).groupby(group).cummax() if spans.any() else boxes[:, 3]
     most = int(counts[0] + counts[1:].max(initial=0))
     return Index(offsets_of(counts), boxes, spans, np.concatenate(nodes), most)
-
-
-def shape_offset(shape: shapely.Geometry, points: Floats) -> Floats:
-    """The vector to each point from the nearest part of the shape; zero inside a region."""
-    return _shape_offsets(np.ascontiguousarray(points, dtype=float), _one_shape(shape))
-
-
-@lru_cache(maxsize=1024)
-def _one_shape(shape: shapely.Geometry) -> Floats:
-    return _shape_nodes(np.array([shape]))[0]
 
 
 def _shape_nodes(shapes: np.ndarray) -> tuple[Floats, Ints]:
@@ -148,16 +137,6 @@ def _from_edge(
             inside ^= x < x0 + (y - y0) * (x1 - x0) / (y1 - y0)
         k += 1 + int(nodes[k, BELOW])
     return best_x, best_y, inside
-
-
-@kernel
-def _shape_offsets(points: Floats, nodes: Floats) -> Floats:
-    offset = np.zeros_like(points)
-    for i in range(len(points)):
-        x, y, inside = _from_edge(nodes, 0, len(nodes), points[i, 0], points[i, 1], np.inf)
-        if not inside:
-            offset[i, 0], offset[i, 1] = x, y
-    return offset
 
 
 @kernel
