@@ -130,10 +130,6 @@ class Feature:
         times = [0.0] if self.times is None else self.times
         return np.stack([np.interp(time, times, axis) for axis in self.track.T], axis=-1)
 
-    def offset(self, points: Floats, time: Floats | float = 0.0) -> Floats:
-        """The vector to each point from a point feature."""
-        return points - self.at(time)
-
 
 def layouts(table: pd.DataFrame) -> dict[str, list[Feature]]:
     """The features of each stimulus in a `feature_table`; "" has those common to all.

@@ -32,11 +32,11 @@ def _even(time: Floats, position: Floats) -> None:
     steps = np.diff(time).round(_DIGITS)
     lengths, counts = np.unique(steps, return_counts=True)
     usual = lengths[np.argmax(counts * (lengths > 0))]
-    common = counts >= max(_FEWEST, len(steps) / 50)
-    if common.sum() < 2:
+    frequent = counts >= max(_FEWEST, len(steps) / 50)
+    if frequent.sum() < 2:
         return
-    common &= (lengths <= 1.5 * usual) | ((lengths == 2 * usual) & _is_tick(usual))
-    covered, common = counts[common].sum() / len(steps), lengths[common]
+    frequent &= (lengths <= 1.5 * usual) | ((lengths == 2 * usual) & _is_tick(usual))
+    covered, common = counts[frequent].sum() / len(steps), lengths[frequent]
     # There are four lengths where significant digits were kept, and the time gained a digit.
     if not 2 <= len(common) <= 4 or covered < 0.9 or not _is_tick(tick := common[-1] - common[0]):
         return
