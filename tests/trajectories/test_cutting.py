@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from hypothesis import given
 
 import workbench as wb
-from tests.trajectories.paths import path, study
+from tests.trajectories.paths import messy_studies, path, quick, study
 
 
 def lines(*lengths, **labels):
@@ -86,3 +87,13 @@ def test_a_cleaning_step_says_what_it_removed():
         UserWarning, match=r"mask_confidence.* removed 40 of 100 positions \(40.0%\)"
     ):
         wb.mask_confidence(path(x, confidence=np.arange(100) / 100), 0.4)
+
+
+@quick
+@given(messy_studies)
+def test_the_parts_of_a_split_add_up_to_the_study(ds):
+    parts = wb.split(ds, 0.75)
+    np.testing.assert_array_equal(parts.position, ds.position)
+    clocks = [own.time + np.repeat(own.start_time.values, own.n_samples) for own in (parts, ds)]
+    np.testing.assert_allclose(*clocks)
+    assert parts.time.max() <= 0.75 + 1e-9

@@ -16,6 +16,7 @@ STEPS = {
     "fill_gaps": {},
     "smooth": {"cutoff": 1},
     "crop": {},
+    "scale": {"factor": 2},
     "mirror": {"trial": "0"},
     "align": {"heading": 90},
 }

@@ -194,7 +194,7 @@ def _plain(values: pd.Series) -> list[Any]:
 
 def _check_rank(formula: Formula, matrix: Floats) -> None:
     """Refuse a column that those before it add up to."""
-    own = abs(np.linalg.qr(matrix, mode="r").diagonal())
+    own = abs(np.diagonal(np.linalg.qr(matrix, mode="r")))
     own = np.pad(own, (0, matrix.shape[1] - len(own)))
     if np.any(aliased := own <= 1e-9 * np.linalg.norm(matrix, axis=0)):
         raise Refusal(

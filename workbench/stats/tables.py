@@ -36,16 +36,17 @@ def value_columns(
 
     An arrival time is read as its latency, so that trials which never arrived count too.
     """
-    arrivals = {f"arrival_{str(name)[8:]}": name for name in table if str(name)[:8] == "latency_"}
-    arrivals = {name: latency for name, latency in arrivals.items() if name in table}
-    table = table.assign(**{name: table[latency] for name, latency in arrivals.items()})
+    latencies = [name for name in table.columns if _completes_arrival(table, str(name))]
+    table = table.assign(
+        **{name.replace("latency", "arrival", 1): table[name] for name in latencies}
+    )
     if values is None:
         others = {
             "participant",
             "trial",
             *labels,
             *table.attrs.get("labels", []),
-            *arrivals.values(),
+            *latencies,
         }
         values = [name for name in table.select_dtypes("number").columns if name not in others]
     names = list(dict.fromkeys([values] if isinstance(values, str) else values))
@@ -54,6 +55,11 @@ def value_columns(
     if not names or any(not pd.api.types.is_numeric_dtype(table[name]) for name in names):
         raise ValueError("values must name columns of numbers to compare.")
     return table[names].astype(float).replace([np.inf, -np.inf], np.nan)
+
+
+def _completes_arrival(table: pd.DataFrame, name: str) -> bool:
+    arrival = table.get(name.replace("latency", "arrival", 1)) if name[:8] == "latency_" else None
+    return arrival is not None and arrival.fillna(table[name]).equals(table[name])
 
 
 def _require(table: pd.DataFrame, name: str) -> None:

@@ -6,14 +6,14 @@ import xarray as xr
 from scipy.fft import rfft
 
 from workbench._support.arrays import Floats, Ints
-from workbench.trajectories.approach import RADIUS_SHARE, Approach, default_radius, known_kind
+from workbench.trajectories.approach import Approach, default_radius, known_kind
 from workbench.trajectories.cropping import movement
 from workbench.trajectories.dataset import labelled, units, validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
 from workbench.trajectories.runs import Runs, median_steps, unbroken_runs
 from workbench.trajectories.transforms import end_points
 
-__all__ = ["RADIUS_SHARE", "default_radius", "measures"]
+__all__ = ["default_radius", "measures"]
 
 # The spectral arc length of Balasubramanian and colleagues (2015), with their settings.
 SPARC_CUTOFF, SPARC_THRESHOLD, SPARC_PADDING = 10.0, 0.05, 16

@@ -2,7 +2,6 @@
 
 import warnings
 
-import numpy as np
 import xarray as xr
 
 from workbench._support.wording import count
@@ -17,7 +16,7 @@ def removed(before: xr.Dataset, after: xr.Dataset, intended: bool = False) -> xr
 
     It warns of lost trials and, unless that is `intended`, of many lost positions.
     """
-    had, has = (np.count_nonzero(located(ds.position.values)) for ds in (before, after))
+    had, has = (int(located(ds.position.values).sum()) for ds in (before, after))
     share, trials = 1 - has / max(had, 1), before.sizes["trial"] - after.sizes["trial"]
     words = f"removed {had - has:,} of {count(had, 'position')} ({share:.1%})"
     words += f" and {count(trials, 'whole trial')}" if trials else ""

@@ -232,7 +232,8 @@ def _radii(near: Near, terms: Potential, ds: xr.Dataset) -> dict[str, float]:
 
 def _situations(columns: Columns, covariates: Covariates, levels: Ints) -> tuple[Ints, Ints]:
     """Each row's index among the distinct situations, and those. `levels` are the trials'."""
-    visits, indices, found = Visits(covariates.radii, len(levels), columns.layouts), [], []
+    visits, indices = Visits(covariates.radii, len(levels), columns.layouts), []
+    found: list[Ints] = []
     for start in range(0, columns.shape[0], LONGEST_STRETCH):
         block = columns[start : start + LONGEST_STRETCH]
         trial = block.trial()

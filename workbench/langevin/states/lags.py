@@ -55,7 +55,8 @@ def without_tracker(products: Floats, rows: float, lags: int) -> tuple[Floats, F
     scores, forces = _scores(products[None], np.array([rows]), lags), products.shape[1] - lags - 2
 
     def fitted(logs: Floats) -> tuple[float, Floats, Floats]:
-        mass, (weights, variance) = np.exp(logs[0]), _predictor(*np.exp(logs), lags)
+        mass, roughness = np.exp(logs)
+        weights, variance = _predictor(mass, roughness, lags)
         error = np.eye(forces + lags + 2)[:, [*range(forces), -1]]
         error[forces:-1, -1] = np.append(-weights.sum(), np.cumsum(weights[:0:-1])[::-1])
         beta, covariance = regress(np.einsum("apbs,pr->arbs", products @ error, error), rows)

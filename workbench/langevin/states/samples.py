@@ -100,7 +100,7 @@ def _remote_gain(runs: Runs) -> tuple[float, float]:
     columns = np.stack([place, *(steps[rows - lag] for lag in (*range(1, REMOTE + 1), 0))], axis=2)
     pace = np.sqrt(np.maximum(uniform_filter1d(squares, 5 * REMOTE), squares / (5 * REMOTE))[rows])
     columns = (columns / pace[:, None, None]).reshape(-1, REMOTE + 2)
-    left = np.linalg.qr(columns, mode="r")[:, -1] ** 2
+    left = np.array(np.linalg.qr(columns, mode="r"))[:, -1] ** 2
     gain = left[RECENT + 1 : -1].sum() / left[RECENT + 1 :].sum()
     chance = (REMOTE - RECENT) * np.log(len(columns)) / len(columns)
     return gain - chance, columns[:, 1] @ columns[:, -1] / left.sum()
