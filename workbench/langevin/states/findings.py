@@ -12,7 +12,8 @@ CORRELATED = 0.05  # sampled Langevin motion has errors correlated by up to 0.25
 FLEETING = 2.0  # steps
 GUARANTEES = (
     "Masses, noise and strengths are pooled over participants and have no intervals: they carry "
-    "none of the corrected method's guarantees. Only the tests of shares and dwell times take the participant as the unit."
+    "none of the corrected method's guarantees. Only the tests of shares and dwell times take "
+    "the participant as the unit."
 )
 
 
