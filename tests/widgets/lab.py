@@ -50,7 +50,9 @@ DRAWN = """[...document.querySelectorAll(".wb-plot")].map(plot => {
     if (!live) return plot.querySelector(".bk-Figure")
     return live.chart !== undefined && (live.chart?.has_finished() ?? true)
 }).reduce((all, each) => (all ?? true) && each, null)"""
-CELL = "exec(CODE)\nw"
+CELL = """exec(CODE)
+echo = __import__("ipywidgets").Text(description="Echo")
+display(w, echo)"""
 
 
 def chromium():
@@ -186,10 +188,10 @@ class Notebook:
     def settle(self):
         """Wait until the kernel has had all that the page sent, and the page all its answers."""
         mark = secrets.token_hex(4)
-        self.control("File").fill(mark)
-        self.until(f"w.file.value == {mark!r}")
-        self.run(f"w.result; w.file.value = '{mark}.json'")
-        expect(self.control("File")).to_have_value(f"{mark}.json")
+        self.page.get_by_label("Echo").fill(mark)
+        self.until(f"echo.value == {mark!r}")
+        self.run("w.result; echo.value = ''")
+        expect(self.page.get_by_label("Echo")).to_have_value("")
         self.page.wait_for_function(DRAWN)
 
     def value(self, expression, setup=""):

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.signal import lfilter
 
 import workbench as wb
@@ -14,6 +15,14 @@ def run_code(widget):
     names = vars(sys.modules["__main__"]) | {"wb": wb}
     exec(widget.code, names)
     return names["result"]
+
+
+def assert_same(a, b):
+    if isinstance(a, xr.Dataset):
+        xr.testing.assert_equal(a, b)
+    else:
+        table = "table" if isinstance(a, wb.Decomposition) else "coefficients"
+        pd.testing.assert_frame_equal(getattr(a, table), getattr(b, table))
 
 
 def drag(plot, ring, to):

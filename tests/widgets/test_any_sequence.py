@@ -6,15 +6,13 @@ import sys
 import holoviews as hv
 import ipywidgets as ipw
 import numpy as np
-import pandas as pd
 import pytest
-import xarray as xr
 from bokeh.models import ColorMapper, GlyphRenderer
 
 import workbench as wb
 from tests.ktt.ink import example, with_still_trial
 from tests.langevin.searches import fit, study
-from tests.widgets.shown import drag, run_code, small_study
+from tests.widgets.shown import assert_same, drag, run_code, small_study
 from workbench.widgets.live_plot import LivePlot
 
 WIDGETS = {
@@ -69,14 +67,6 @@ def act(widget, plots, rng):
         control.value = rng.uniform(control.min, control.max)
     else:
         control.value = round(control.value * rng.uniform(0.7, 1.4), 3)
-
-
-def assert_same(a, b):
-    if isinstance(a, xr.Dataset):
-        xr.testing.assert_equal(a, b)
-    else:
-        table = "table" if isinstance(a, wb.Decomposition) else "coefficients"
-        pd.testing.assert_frame_equal(getattr(a, table), getattr(b, table))
 
 
 def painted(chart):

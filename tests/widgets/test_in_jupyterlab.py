@@ -12,7 +12,7 @@ SETUP = """
 import ipywidgets, time, workbench as wb
 from tests.ktt.ink import in_the_air, with_still_trial
 from tests.langevin.searches import fit, study
-from tests.widgets.shown import run_code, small_study
+from tests.widgets.shown import assert_same, small_study
 walks, ink = small_study(), wb.read("data/signatures.csv.gz")
 """
 FEATURES = "w.features.table[['x', 'y']].to_numpy()"
@@ -189,29 +189,57 @@ def test_y_down_is_drawn_upright_and_drags_land_rightly(lab):
     assert lab.pixel(0, 3)[1] > lab.pixel(0, 0)[1]
 
 
+def act_at_random(lab, rng):
+    """Drag a ring or use a control, without waiting for the kernel's answer to the last."""
+    if rng.random() < 0.3 and (rings := lab.rings()):
+        start = rings[rng.integers(len(rings))]
+        return lab.drag(start, start + 0.05 * np.ptp(lab.limits(), axis=1))
+    keys = {"BUTTON": "Enter", "checkbox": "Space", "number": "ArrowUp", "SELECT": "ArrowDown"}
+    kind = lab.widget.evaluate(
+        """(root, share) => {
+            const all = root.querySelectorAll(
+                "button, select, .noUi-handle, input:not([type=text], [type=radio])")
+            const usable = [...all].filter(each => each.offsetParent && !each.disabled
+                && !/^(Save|Load|Play|Paths|Check each fit)$/.test(
+                    (each.labels?.[0] ?? each).textContent.trim()))
+            const control = usable[Math.floor(share * usable.length)]
+            control.focus()
+            return control.tagName == "INPUT" ? control.type : control.tagName
+        }""",
+        rng.random(),
+    )
+    lab.page.keyboard.press(keys.get(kind, "ArrowRight"))
+
+
 @pytest.mark.parametrize(
-    ("widget", "label"),
+    "widget",
     [
-        ("TrialBrowser(walks)", "x"),
-        ("StrokeFitter(ink)", "x"),
-        ("PotentialFitter(study()); w.checking.value = False", "x"),
-        ("Simulator(fit()); w.duration.value = 2", "x"),
-        ("PacfExplorer(walks)", "Lags"),
+        "TrialBrowser(walks)",
+        "StrokeFitter(ink)",
+        "PotentialFitter(study()); w.checking.value = False",
+        "Simulator(fit()); w.duration.value = 2",
+        "PacfExplorer(walks)",
     ],
 )
-def test_a_reloaded_page_shows_the_present_state(lab, widget, label):
+def test_after_random_controls_the_code_holds_and_a_reloaded_page_is_the_same(lab, widget):
     lab.show(f"w = wb.widgets.{widget}")
-    with lab.changing("w.code"):
-        type_in(lab, "x", "0.8") if label == "x" else lab.control(label).press("ArrowRight")
+    rng, opening = np.random.default_rng(1), lab.value("w.code")
+    for _ in range(12):
+        act_at_random(lab, rng)
+    lab.settle()
     lines, rings, code = lab.lines(), lab.rings(), lab.value("w.code")
+    assert code != opening
+    lab.run(f"{lab.control('Python').inner_text()}\nassert_same(result, w.result)")
     lab.reload()
     assert (lab.lines(), lab.value("w.code")) == (lines, code)
     if rings:
-        assert lab.rings() == near(rings)
-        lab.drag(rings[-1], np.array(rings[-1]) + 0.1 * np.ptp(lab.limits(), axis=1))
+        editor = "strokes" if "Stroke" in widget else "features"
+        before = np.array(lab.value(f"w.{editor}.rings.drawn['points']"))
+        assert lab.rings() == near(before)
+        lab.drag(before[-1], before[-1] - 0.1 * np.ptp(lab.limits(), axis=1))
         lab.settle()
-        assert lab.value("w.code") != code
-        assert lab.rings()[:-1] == near(rings[:-1]) if len(rings) > 1 else lab.rings() != rings
+        moved = abs(lab.rings() - before).max(axis=1) > 0.15
+        assert np.flatnonzero(moved).tolist() == [len(before) - 1]
 
 
 def test_a_widget_needs_no_other_cell(lab):

@@ -20,7 +20,11 @@ from workbench.widgets.recipe import literal
 
 
 @quick
-@given(st.dictionaries(st.text() | st.just("class"), st.text() | st.floats(allow_nan=False, allow_infinity=False)))
+@given(
+    st.dictionaries(
+        st.text() | st.just("class"), st.text() | st.floats(allow_nan=False, allow_infinity=False)
+    )
+)
 def test_any_label_and_value_survive_being_written_as_code(keywords):
     assert eval(literal(keywords)) == keywords
 

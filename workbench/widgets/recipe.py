@@ -48,8 +48,9 @@ class Input:
 
     def named_in(self, code: str) -> tuple[str, str]:
         """The code with a name in place of `INPUT`, and an expression for the input."""
+        assigned = {"widget_input", *re.findall(r"(?m)^(\w+) =", code)}
         for name, each in list(vars(sys.modules["__main__"]).items()):
-            if each is self._value and name[0] != "_" and not re.search(f"(?m)^{name} =", code):
+            if each is self._value and name[0] != "_" and name not in assigned:
                 return code.replace(INPUT, name), name
         found = call("wb.widgets.given", self._key)
         opening = (
