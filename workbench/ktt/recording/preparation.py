@@ -32,7 +32,7 @@ PEAK_SDS, COUNTED_SDS, REST_SDS = 3, 5, 4
 """In SDs of the smoothed speed's noise: what a peak must stand out by to start a stroke and to be
 counted, and what is still rest."""
 QUIET = 0.01
-"""Noise under this share of the usual speed makes no peak that would count."""
+"""Noise under this share of the usual speed makes peaks only where the pen rests."""
 GLITCH = 4
 """How many times faster than the movement a tracker's jump is."""
 MAX_DETOUR = 2.0
@@ -96,7 +96,7 @@ def counted_speed(tracks: Sequence[Track]) -> tuple[Array, RunIndex, Array]:
     smoothing = max(PEAK_SMOOTHING_S / tracks[0].step, LEAST_SMOOTHING * hold * (hold > 1))
     speed, used, blur = clear_speed(path, index, noise, smoothing)
     noisy = used > smoothing or blur.min() > QUIET * usual(speed)
-    return speed, index, COUNTED_SDS * blur * noisy
+    return speed, index, COUNTED_SDS * blur * (noisy | (speed < COUNTED_SDS * blur))
 
 
 @once
@@ -172,19 +172,20 @@ def clear_speed(
     """The speed after as much smoothing as the noise calls for, that smoothing, and the SD left.
 
     A Gaussian of s samples leaves the variance noise / (4 sqrt(pi) s^3) in the velocity, and the
-    central difference adds 1/3 to s^2.
+    central difference adds 1/3 to s^2. At a run's end, whose noise nothing cancels, it leaves
+    about 4.5 s times as much.
     """
     while True:
         speed = smoothed_speed(path, index, smoothing)
         left = 1 / (4 * np.sqrt(np.pi) * (smoothing**2 + 1 / 3) ** 1.5)
         share = np.sqrt(left * (noise.sensor / usual(speed) ** 2 + noise.clock))
         if not share > SPEED_NOISE or smoothing > min(index.counts.max() / 16, 100):
-            return (
-                speed,
-                smoothing,
-                np.sqrt(left * (noise.sensor + noise.clock * speed**2)),
-            )
+            break
         smoothing *= 1.3
+    at = np.arange(len(speed))
+    inside = np.minimum(at - index.offsets[index.run], index.offsets[index.run + 1] - 1 - at)
+    left = left * (1 + 4.5 * smoothing * np.exp(-((inside / smoothing) ** 2)))
+    return speed, smoothing, np.sqrt(left * (noise.sensor + noise.clock * speed**2))
 
 
 def without_jumps(speed: Array, rest: float, smoothing: float) -> Array:

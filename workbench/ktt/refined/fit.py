@@ -1,7 +1,7 @@
 """The refined method: all of a run's parameters fitted jointly, and a search for their number."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, product
 
 import numpy as np
 from scipy import ndimage
@@ -10,6 +10,7 @@ from workbench._support.arrays import offsets_of
 from workbench.ktt._types import Array, Columns
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import decibels
+from workbench.ktt.recording.lobes import lobe_samples
 from workbench.ktt.recording.preparation import Prepared, fixed_lobes, narrow_lobes, prepare
 from workbench.ktt.recording.sampling import Track
 from workbench.ktt.refined import model as k
@@ -36,6 +37,7 @@ FORGETTING = 1.0
 NEAR_NOISE, ONLY_NOISE = 1.5, 1.2
 """In units of the sensor's noise: the error at which a fit of positions is tried, and is kept."""
 
+FEW = 6
 MAX_ROUNDS = 8
 SETTLED = 0.1
 """The search ends when a round changes under this share of the strokes for each round before it."""
@@ -61,17 +63,32 @@ def extract(
         else:
             lobes = fixed_lobes(tracks, strokes)
         fit = TrialFit(tracks, lobes, starts[len(runs) : len(runs) + len(tracks)], profile, curve)
-        fit.apply(POLISH)
         if target_snr is not None:
             fit.reach(target_snr)
         else:
             fit.finish(recount=strokes == "auto")
+            if len(tracks) == 1 and fit.count <= FEW:
+                fit = min([fit, *fresh_starts(fit, strokes, profile, curve)], key=TrialFit.rank)
         runs += fit.by_run()
         frames += fit.frames
         covariance.append(fit.covariance())
         at_bound.append(fit.at_bound())
     columns = parameters.to_columns(runs, frames, np.concatenate(covariance), profile, curve)
     return [len(params) - 1 for params in runs], columns | {"at_bound": np.concatenate(at_bound)}
+
+
+def fresh_starts(
+    fit: "TrialFit", strokes: str | int, profile: Profile, curve: Curve
+) -> Iterator["TrialFit"]:
+    """Other fits of a short run, such as a reach, where strokes that overlap can trap the search."""
+    fewer = range(1, fit.count) if strokes == "auto" and fit.model.memory == 0 else []
+    for number, skew in product([strokes] if isinstance(strokes, int) else fewer, (1, 0.4)):
+        run = np.array([[0, len(fit.goal) - 1]])
+        cuts = lobe_samples(fit.trial.speed, run, (np.arange(1, number) / number) ** skew)
+        other = TrialFit(fit.tracks, fit.trial.index.lobes(cuts[0].astype(int)), [None], profile, curve)
+        other.finish(recount=False)
+        if other.count == number:
+            yield other
 
 
 def noise_penalty(trial: Prepared, memory: float) -> Array:
@@ -111,6 +128,7 @@ class TrialFit:
         self.offsets = offsets_of(np.array([len(params) for params in first]))
         self.params[:, k.TURN] *= curve.turns
         self.whiten(float(np.exp(-FORGETTING / trial.width)))
+        self.apply(POLISH)
 
     def by_run(self) -> list[Array]:
         return [self.params[a:b] for a, b in pairwise(self.offsets)]
@@ -186,6 +204,10 @@ class TrialFit:
             self.fit(recount)
             if self.error > ONLY_NOISE * self.error_of_noise():
                 self.params, self.offsets, self.model, self.error = whitened
+
+    def rank(self) -> tuple[float, float]:
+        """A fit that leaves only noise is better than any other; then the penalised error counts."""
+        return self.model.memory, self.error + self.floor.min() * self.count * (not self.model.memory)
 
     def error_of_noise(self) -> float:
         """The squared error that the sensor's white noise alone would leave."""
