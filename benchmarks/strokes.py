@@ -10,6 +10,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations, product
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,10 +18,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.spatial.distance import cdist
 
 import workbench as wb
-from workbench.ktt.primitives.bells import PROFILES
-from workbench.ktt.primitives.curves import CURVES
+from workbench.ktt import PROFILES
 from workbench.ktt.table.rebuild import rebuild
 
 SHARP, GENTLE = (90, 170), (10, 90)
@@ -65,6 +66,85 @@ def simulated_words(
     return wb.from_frame(pd.concat(samples)), pd.concat(tables, ignore_index=True)
 
 
+def slow_words(words: int, size: float, jitter: float = 0.0) -> xr.Dataset:
+    """Words of four slow strokes of about this size, at 133 Hz, rounded, with jittered stamps."""
+    frame = wb.to_frame(simulated_words(words, 4, rate=400, noise=0, seed=3)[0])
+    stamps = 3 * frame.time + np.random.default_rng(0).normal(0, jitter, len(frame))
+    ink = (size * frame[["x", "y"]]).round().assign(trial=frame.trial)
+    return wb.from_frame(ink.assign(time=stamps.groupby(frame.trial).transform(np.sort)))
+
+
+def reaches(n: int, parts: int, noise: float = 0.2, seed: int = 0) -> xr.Dataset:
+    """Minimum-jerk reaches in mm at 100 Hz, of one part or with a correction that overlaps."""
+    rng, clock, trials = np.random.default_rng(seed), np.arange(150) / 100, []
+    for trial in range(n):
+        lasts, heading = rng.uniform(0.5, 0.8), rng.uniform(0, 2 * np.pi)
+        first = 0.15, lasts, rng.uniform(100, 300) * np.exp(1j * heading)
+        aside = rng.uniform(30, 120) * np.exp(1j * (heading + rng.uniform(-1.5, 1.5)))
+        second = 0.15 + lasts * rng.uniform(0.4, 0.7), rng.uniform(0.35, 0.6), aside
+        path = rng.normal(0, noise, (len(clock), 2)) @ [1, 1j]
+        for start, duration, way in (first, second)[:parts]:
+            u = np.clip((clock - start) / duration, 0, 1)
+            path += way * (10 * u**3 - 15 * u**4 + 6 * u**5)
+        trials.append(pd.DataFrame({"trial": trial, "time": clock, "x": path.real, "y": path.imag}))
+    return wb.from_frame(pd.concat(trials))
+
+
+def halved(ds: xr.Dataset) -> xr.Dataset:
+    frame = wb.to_frame(ds)
+    return wb.from_frame(frame[frame.groupby("trial").cumcount() % 2 == 0])
+
+
+def shrunk(ds: xr.Dataset, grid: float = 1.0) -> xr.Dataset:
+    """A fifth of the size, on the same grid."""
+    frame = wb.to_frame(ds)
+    return wb.from_frame(frame.assign(**(frame[["x", "y"]] / (5 * grid)).round() * grid))
+
+
+def change(ds: xr.Dataset, other: xr.Dataset) -> dict[str, float]:
+    """What another device does to the mean count of `trial_features`, in percent, and to mu."""
+    a, b = (wb.trial_features(wb.decompose(each))[["strokes", "mu"]].mean() for each in (ds, other))
+    return {"count": a.strokes, "change, %": 100 * (b.strokes / a.strokes - 1), "mu": b.mu - a.mu}
+
+
+def held_out(signatures: xr.Dataset) -> xr.Dataset:
+    """The even-numbered writers. The constants were chosen on the others."""
+    return wb.select(signatures, participant=[f"U{k}" for k in range(2, 21, 2)])
+
+
+def rebuilt_from(ds: xr.Dataset, profile: str, curve: str, noise: float) -> xr.Dataset:
+    clean = wb.decompose(ds, profile, curve).reconstruct()
+    return clean.assign(
+        position=clean.position + np.random.default_rng(0).normal(0, noise, clean.position.shape)
+    )
+
+
+def warped_distance(a: np.ndarray, b: np.ndarray) -> float:
+    """Dynamic time warping between two centred paths, for each step."""
+    apart = cdist(a - a.mean(axis=0), b - b.mean(axis=0))
+    best = apart[0].cumsum()
+    for row in apart[1:]:
+        way = row.cumsum()
+        entered = np.minimum(best, np.r_[np.inf, best[:-1]]) + row
+        best = way + np.minimum.accumulate(entered - way)
+    return float(best[-1]) / (len(a) + len(b))
+
+
+def spreads(ds: xr.Dataset, by: str) -> pd.Series:
+    """Within groups of trials: the SDs of log duration and log length, and the DTW distance."""
+    frame, rows = wb.to_frame(ds).dropna(subset="x"), []
+    for _, group in frame.groupby(by):
+        trials = [own for _, own in group.groupby("trial")]
+        ways = [
+            np.hypot(*own.groupby("run")[["x", "y"]].diff().dropna().values.T) for own in trials
+        ]
+        sizes = np.log([[own.time.max(), way.sum()] for own, way in zip(trials, ways, strict=True)])
+        paths = [own[["x", "y"]].to_numpy() for own in trials]
+        apart = np.mean([warped_distance(a, b) for a, b in combinations(paths, 2)])
+        rows.append([*sizes.std(axis=0, ddof=1), apart])
+    return pd.DataFrame(rows, columns=["duration", "length", "DTW"]).mean()
+
+
 def recovery(found: wb.Decomposition, truth: pd.DataFrame) -> tuple[float, float]:
     """The share of words with the true count, and in those the median relative error in D."""
     right = found.quality.strokes == truth.groupby("trial").size().reindex(found.quality.index)
@@ -100,6 +180,9 @@ def on_recordings(recordings: Path, signatures: xr.Dataset) -> None:
     print(f"The scorer takes {1e3 * yardstick / trials:.1f} ms for a signature.")
     gap = (scores - found.quality)[["snr_t", "snr_v"]].abs().max(axis=None)
     print(f"Its SNRs and ours differ by at most {gap:.1e} dB.")
+    marked = found.table["mark"].ne("").mean()
+    bounded = (~found.table.sigma.between(0.0801, 0.6999)).mean()
+    print(f"{bounded:.1%} of sigmas are on a bound, and {marked:.0%} of strokes are marked.")
     rows["signatures"] = figures(scores) | {"CPU ms": 1e3 * seconds / trials}
     others = {name: wb.read(recordings / f"{name}.csv") for name in ("gestures", "air_gestures")}
     for name, ds, options in [
@@ -113,10 +196,9 @@ def on_recordings(recordings: Path, signatures: xr.Dataset) -> None:
     print(f"CPU time on the signatures: {seconds / yardstick:.2f} of the scorer's.")
 
     rows = {}
-    for profile in PROFILES:
-        for curve in CURVES:
-            other, spent = timed(wb.decompose, signatures, profile, curve)
-            rows[f"{profile} {curve}"] = figures(other.quality) | {"CPU/scorer": spent / yardstick}
+    for profile, curve in product(PROFILES, ("arc", "clothoid")):
+        other, spent = timed(wb.decompose, signatures, profile, curve)
+        rows[f"{profile} {curve}"] = figures(other.quality) | {"CPU/scorer": spent / yardstick}
     show("Each primitive on the signatures", rows)
 
 
@@ -131,11 +213,73 @@ def on_words() -> None:
     show("200 simulated words of 12 strokes", rows)
 
 
+def on_known_strokes() -> None:
+    ds, truth = simulated_words(200, seed=2024)
+    found = wb.decompose(ds)
+    right = found.quality.strokes == 12
+    fitted, true = (t[t.trial.map(right)].reset_index() for t in (found.table, truth))
+    rows = {
+        name: {
+            "r": fitted[name].corr(true[name]),
+            "95% interval covers": (
+                abs(fitted[name] - true[name]) < 1.96 * fitted[f"{name}_se"]
+            ).mean(),
+        }
+        for name in ("t0", "mu", "sigma", "D")
+    }
+    show("Estimates against the truth", rows)
+    rows = {}
+    for jitter, size in product((0, 0.002), (25, 50, 100, 200, 400)):
+        counts = wb.decompose(slow_words(40, size, jitter)).quality.strokes
+        rows[f"slow word, {size} units, jitter {jitter} s"] = {"true count": (counts == 4).mean()}
+    for parts in (1, 2):
+        counts = wb.decompose(reaches(200, parts, seed=7), "minimum_jerk", "line").quality.strokes
+        rows[f"reach in {parts} parts"] = {"true count": (counts == parts).mean()}
+    show("Rounded words and noisy reaches", rows)
+
+
+def on_other_devices(recordings: Path, signatures: xr.Dataset) -> None:
+    inks, rows = {"signatures": (signatures, 1.0)}, {}
+    for name, grid in (("seconds.svc", 0.005), ("milliseconds.svc", 1.0)):
+        inks[name] = wb.read(recordings / "formats" / name), grid
+    for name, (ds, grid) in inks.items():
+        rows[f"{name}, half the rate"] = change(ds, halved(ds))
+        rows[f"{name}, a fifth of the size"] = change(ds, shrunk(ds, grid))
+    mouse = wb.read(recordings / "mouse" / "samples.csv.gz")
+    mouse = wb.select(mouse, trial=list(mouse.trial.values[570:]))  # the people not tuned on
+    rows["mouse, at 50 Hz"] = change(mouse, wb.resample(mouse, 50))
+    show("The same movements on another device", rows)
+
+
+def on_primitives(signatures: xr.Dataset) -> None:
+    some, rows = wb.select(signatures, signature=[1, 2]), {}
+    profiles = [name for name in PROFILES if name != "minimum_jerk"]
+    for truth in zip(profiles, ["clothoid", "arc"] * 3, strict=True):
+        result = wb.compare_primitives(rebuilt_from(some, *truth, noise=3), methods=["paper"])
+        place = list(result.ranking.index).index(truth) + 1
+        rows[" ".join(truth)] = {
+            "place": place,
+            "in best": truth in result.best,
+            "best": len(result.best),
+        }
+    show("Signatures rebuilt from a primitive, with 3 units of noise", rows)
+
+
+def on_variants(signatures: xr.Dataset) -> None:
+    genuine = wb.select(signatures, signature=[1, 2, 3, 4, 5])
+    found, real = wb.decompose(genuine), spreads(genuine, "participant")
+    sources = {"from five repetitions": found, "from one": found.select(signature=1)}
+    rows = {
+        k: dict(spreads(wb.synthesize(v, 5), "source_trial") / real) for k, v in sources.items()
+    }
+    show("The spread of variants over that of real repetitions", rows)
+
+
 def growth() -> None:
     rows = {}
-    for samples in (10_000, 100_000):
+    for samples in (20_000, 200_000):
         ds, _ = simulated_words(1, strokes=samples // 14)
-        seconds = min(timed(wb.decompose, ds)[1] for _ in range(3))
+        seconds = min(timed(wb.decompose, ds)[1] for _ in range(2))
         tracemalloc.start()
         wb.decompose(ds)
         peak = tracemalloc.get_traced_memory()[1]
@@ -158,14 +302,18 @@ def on_threads(signatures: xr.Dataset) -> None:
 def main() -> None:
     wb.decompose(simulated_words(1)[0])  # compiles
     on_words()
+    on_known_strokes()
     growth()
     if "WORKBENCH_TEST_DATA" not in os.environ:
         print("\nSet WORKBENCH_TEST_DATA for the figures on real recordings.")
         return
     recordings = Path(os.environ["WORKBENCH_TEST_DATA"])
-    signatures = wb.read(recordings / "signatures" / "*.TXT")
+    signatures = held_out(wb.read(recordings / "signatures" / "*.TXT"))
     print()
     on_recordings(recordings, signatures)
+    on_other_devices(recordings, signatures)
+    on_primitives(signatures)
+    on_variants(signatures)
     on_threads(signatures)
 
 

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.formula.api import ols
 from statsmodels.stats.multitest import multipletests
 
 import workbench as wb
+from benchmarks.strokes import held_out, rebuilt_from
 from tests.ktt.ink import example, with_still_trial
 from workbench.ktt.compare.comparison import PrimitiveComparison
 from workbench.ktt.compare.statistics import units_needed
@@ -40,7 +42,7 @@ def invented(gain, participants, by=None, seed=0):
     labels = {} if participants is None else {"participant": participants}
     labels = pd.DataFrame(labels | {"dose": np.arange(len(gain)) % 2 * 8 + 2}, trials)
     scores = pd.concat(rows, ignore_index=True)
-    criteria = scores.assign(bic=-scores.snr_v, parameters=30)
+    criteria = scores.assign(bic=-scores.snr_v, parameters=30, coordinates=400)
     return PrimitiveComparison(scores, labels.rename_axis("trial"), by, criteria)
 
 
@@ -84,18 +86,21 @@ def test_many_trials_of_a_few_people_prove_nothing():
     assert (people.tests.p > 0.2).all()
     assert "With 3 participants" in people.caveats()[0]
     assert "too few people" in people.findings()[0]
-    assert len(people.best) == 6
+    assert (people.ranking.n == 3).all()
     for participants in (None, ["a"] * 90):
         alone = invented(gain, participants)
         assert {curve for _, curve in alone.best} == {"clothoid"}
         assert "count as 1" in alone.findings()[0]
 
 
-def test_the_ranking_is_a_paired_t_test_on_people():
+def test_the_ranking_is_an_analysis_of_variance_within_people():
     gain = np.linspace(-3, 0.1, 12)
     result = invented(gain, list("abcdefghijkl"))
     assert {curve for _, curve in result.best} == {"arc"}
-    last, interval = result.ranking.iloc[-1], stats.ttest_1samp(-gain, 0).confidence_interval()
+    rows = result.criteria.assign(kind=lambda rows: rows.profile + rows.curve)
+    first, *_, worst = map("".join, result.ranking.index)
+    model = ols(f"bic ~ trial + C(kind, Treatment({first!r}))", rows).fit()
+    last, interval = result.ranking.iloc[-1], model.conf_int().filter(like=worst, axis=0).iloc[0]
     assert [last.behind, last.ci_low, last.ci_high] == pytest.approx([1.45, *interval], abs=0.02)
     assert (last.worse, last.n, last.best) == (11, 12, False)
     assert result.findings()[0].startswith(f"The best description is {result.best[0][0]} on arcs")
@@ -182,3 +187,11 @@ def test_on_real_signatures_clothoids_help_the_path_as_in_the_paper(recordings):
     assert len(tests) == 4
     assert (tests.estimate > 0).all()
     assert (tests.p_adjusted < 0.05).all()
+
+
+@pytest.mark.parametrize("truth", [("lognormal", "arc"), ("gaussian", "clothoid")])
+def test_the_true_primitive_is_not_beaten_by_a_more_flexible_one(recordings, truth):
+    ink = rebuilt_from(held_out(wb.read(recordings / "signatures" / "U*S1.TXT")), *truth, noise=2)
+    result = wb.compare_primitives(ink, profiles=["gaussian", "lognormal", "dbl"], methods="paper")
+    assert truth in result.best
+    assert len(result.best) <= 3

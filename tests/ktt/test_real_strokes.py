@@ -23,9 +23,9 @@ def scored(recordings, found):
 
 def test_signatures(signatures):
     found = figures(wb.decompose(signatures).quality)
-    assert found["SNR_t"] >= 45
-    assert found["SNR_v"] >= 22
-    assert found["strokes/peaks"] <= 1.35
+    assert found["SNR_t"] >= 47
+    assert found["SNR_v"] >= 22.5
+    assert found["strokes/peaks"] <= 1.3
     assert found["overlap"] <= 1.5
     assert found["over 15 dB"] >= 0.99
 

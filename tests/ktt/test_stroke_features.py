@@ -27,6 +27,7 @@ def test_lognormal_features_equal_their_closed_forms(strokes):
         "time_delay": t0 + np.exp(mu + sigma**2 / 2),
         "response_time": np.exp(mu + sigma**2 / 2) * np.sqrt(np.expm1(sigma**2)),
         "asymmetry": 1 - np.exp(-(sigma**2)),
+        "peak_speed": table.D * np.exp(sigma**2 / 2 - mu) / (sigma * np.sqrt(2 * np.pi)),
         "interval": mode.groupby([table.trial, table.run]).diff(),
     }
     pd.testing.assert_frame_equal(found[list(expected)], pd.DataFrame(expected), atol=1e-6)
@@ -64,8 +65,9 @@ def test_a_trial_without_strokes_keeps_its_row_and_a_label_keeps_its_values():
     ds = with_still_trial().assign(mode=("trial", ["pen", "finger"]))
     result = wb.decompose(ds)
     table = wb.trial_features(result)
-    assert table.strokes.tolist() == [0, len(result.table)]
-    assert table.D.tolist() == pytest.approx([np.nan, result.table.D.mean()], nan_ok=True)
+    kept = result.table.query("mark == ''")
+    assert table.strokes.tolist() == [0, len(kept)]
+    assert table.D.tolist() == pytest.approx([np.nan, kept.D.mean()], nan_ok=True)
     assert table.mode_.tolist() == ["pen", "finger"]
     assert wb.stroke_features(result.select(trial="still")).empty
 

@@ -97,6 +97,21 @@ def test_a_bare_table_is_laid_over_its_recording():
     np.testing.assert_allclose(given.targets("word0", 0)[0], 0, atol=1e-3)
 
 
+def test_one_chain_can_span_the_pen_lifts():
+    chain = TRUTH[TRUTH.trial == "word0"]
+    time = np.arange(230) / 100
+    x, y = rebuild(chain, time).T + 5
+    frame = pd.DataFrame({"trial": "word0", "time": time, "x": x, "y": y})
+    ds = wb.from_frame(frame.assign(contact=1 * ~frame.time.between(0.7, 1.1)))
+    chain = chain.drop(columns=["x_start", "y_start"])
+    given = wb.Decomposition.from_table(ds, chain)
+    assert given.quality.snr_t.item() > 79
+    assert not wb.stroke_features(given).query("mark == ''").t0.duplicated().any()
+    for wrong in (chain.assign(D=chain.D * 1.5), chain.assign(t0=1000 * chain.t0 + 500)):
+        with pytest.raises(ValueError, match="times the size of its recording"):
+            wb.Decomposition.from_table(ds, wrong)
+
+
 def test_profiles_can_be_mixed():
     table = wb.decompose(WORDS, "gamma", strokes="peaks").table
     other = wb.decompose(WORDS, "dbl", strokes="peaks").table

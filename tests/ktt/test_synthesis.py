@@ -1,9 +1,12 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 import workbench as wb
+from benchmarks.strokes import held_out, spreads
 from tests.ktt.ink import example, in_the_air, with_still_trial
 from workbench.ktt.primitives.bells import PROFILES
 
@@ -21,7 +24,9 @@ def test_without_perturbation_a_variant_is_the_reconstruction(profile):
         result = wb.decompose(ds, profile)
         same = wb.synthesize(result, 1, **NONE).position.values
         np.testing.assert_allclose(same, result.reconstruct().position.values, atol=1e-8)
-        assert 0.01 < np.abs(wb.synthesize(result, 1).position.values - same).max() < 15
+        varied = wb.synthesize(result, 1, length=0.05).position.values
+        assert 0.01 < np.abs(varied - same).max() < 15
+        assert np.isfinite(wb.synthesize(result, 1).position).all()
 
 
 def test_each_spread_is_the_sd_that_it_names():
@@ -40,6 +45,31 @@ def test_each_spread_is_the_sd_that_it_names():
     assert np.std(found, axis=1) == pytest.approx([0.1, 0.04 / 2**0.5, 0.04, 0.2], rel=0.15)
 
 
+def test_each_writers_spread_of_duration_and_size_is_learned():
+    one, rng, frames = (
+        wb.to_frame(wb.select(example(), trial="w01-1")),
+        np.random.default_rng(0),
+        [],
+    )
+    for (writer, sd), k in product({"steady": 0.02, "erratic": 0.2}.items(), range(12)):
+        slower, larger = np.exp(rng.normal(0, sd, 2))
+        changed = {"time": one.time * slower, "x": one.x * larger, "y": one.y * larger}
+        frames.append(one.assign(**changed, trial=f"{writer}{k}", participant=writer, take=k))
+    real = wb.from_frame(pd.concat(frames))
+    variants = wb.synthesize(wb.decompose(real), 8)
+    for writer in ("steady", "erratic"):
+        own = spreads(wb.select(real, participant=writer), "participant")
+        made = spreads(wb.select(variants, participant=writer), "source_trial")
+        assert made[:2].tolist() == pytest.approx(own[:2].tolist(), rel=0.3, abs=0.015)
+
+
+def test_variants_of_real_signatures_lie_as_far_apart_as_repetitions(recordings):
+    genuine = held_out(wb.read(recordings / "signatures" / "U*S?.TXT"))
+    variants = wb.synthesize(wb.decompose(genuine), 4)
+    ratio = spreads(variants, "source_trial") / spreads(genuine, "participant")
+    assert ratio.between(0.7, 1.3).all()
+
+
 def test_variants_are_seeded_and_say_what_they_are(strokes, tmp_path):
     two, three = wb.synthesize(strokes, 2, seed=4), wb.synthesize(strokes, 3, seed=4)
     xr.testing.assert_equal(wb.select(three, variant=[1, 2]), two)
@@ -51,17 +81,25 @@ def test_variants_are_seeded_and_say_what_they_are(strokes, tmp_path):
     assert labels.kind.tolist() == ["genuine", "genuine", "forged"] * 2
 
 
-def test_recorded_channels_go_and_labels_stay():
+def test_pressure_and_labels_stay():
     ds = wb.select(example(), trial="w01-1")
-    ds = ds.assign(pressure=ds.time * 2, origin=("trial", ["Spain"]))
+    ds = ds.assign(pressure=ds.time + 1, azimuth=ds.time, origin=("trial", ["Spain"]))
     variants = wb.synthesize(wb.decompose(ds), 1)
-    assert "pressure" not in variants
+    assert "azimuth" not in variants
+    stretch = variants.time.max() / ds.time.max()
+    np.testing.assert_allclose(variants.pressure, variants.time / stretch + 1, atol=0.02)
+    assert np.median(np.diff(variants.time)) == pytest.approx(np.median(np.diff(ds.time)))
     assert (variants.origin.item(), variants.origin_.item()) == ("simulated", "Spain")
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"n": 0}, "1 or more"), ({"n": 10**6}, "the limit is"), ({"angle": 5}, "angle is an SD")],
+    [
+        ({"n": 0}, "1 or more"),
+        ({"n": 10**6}, "the limit is"),
+        ({"angle": 5}, "angle is an SD"),
+        ({"speed": 0}, "An SD must"),
+    ],
 )
 def test_mistakes(strokes, options, message):
     with pytest.raises(ValueError, match=message):

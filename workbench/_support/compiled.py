@@ -80,10 +80,12 @@ class _Cache(caching.FunctionCache):
             if stored[:CHECKSUM_BYTES] == self._checksum(stored[CHECKSUM_BYTES:]):
                 return pickle.loads(stored[CHECKSUM_BYTES:])
         if self._notice:
-            print(self._notice, file=sys.stderr, flush=True)
+            print(f"\r{self._notice}", end="", file=sys.stderr, flush=True)  # as a progress bar
         return None
 
     def save(self, key: Any, compiled: Any) -> None:
+        if self._notice:
+            print(f"\r{' ' * len(self._notice)}\r", end="", file=sys.stderr, flush=True)
         code = serialize.dumps(compiled)
         with suppress(OSError), atomic(self._path(key)) as scratch:
             scratch.write_bytes(self._checksum(code) + code)

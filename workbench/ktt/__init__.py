@@ -1,7 +1,7 @@
 """The Kinematic Theory Transform: a movement as a sum of overlapping strokes."""
 
 from workbench.ktt.compare import PrimitiveComparison, compare_primitives
-from workbench.ktt.compare.statistics import ALL, ALPHA, PRIMITIVE, SCORES
+from workbench.ktt.compare.statistics import ALL, PRIMITIVE, SCORES
 from workbench.ktt.decomposition import METHODS, decompose
 from workbench.ktt.features import stroke_features, trial_features
 from workbench.ktt.primitives import CURVES, PROFILES, Curve, Profile
@@ -10,7 +10,6 @@ from workbench.ktt.synthesis import synthesize
 
 __all__ = [
     "ALL",
-    "ALPHA",
     "CURVES",
     "METHODS",
     "PRIMITIVE",

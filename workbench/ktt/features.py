@@ -13,10 +13,12 @@ from workbench.ktt.geometry import turns
 from workbench.ktt.primitives import PROFILES, Profile
 from workbench.ktt.result import Decomposition
 from workbench.ktt.table.columns import KEYS, as_columns, by_profile, pick
+from workbench.trajectories.dataset import units
 
 TIMING = ("mu", "sigma", "mode", "median", "time_delay", "response_time", "asymmetry")
 FEATURES = ("t0", "D", *TIMING, "interval", "peak_speed", "turn", "pressure", "in_air")
 SPREADS = ("D", "mu", "sigma", "response_time", "interval", "peak_speed", "pressure")
+SECONDS = ("t0", "mode", "median", "time_delay", "response_time", "interval", "seconds")
 ERRORS = ("t0_se", "D_se", "mu_se", "sigma_se", "median_se")
 
 # Gauss-Hermite nodes, as quantiles. SciPy's own moments take 0.1 s for each double-bounded bell.
@@ -38,7 +40,7 @@ def stroke_features(strokes: Decomposition) -> pd.DataFrame:
         >>> measurable = wb.stroke_features(wb.decompose(ink)).query("mark == ''")
     """
     table = _features(current(strokes))
-    return _labelled(table, strokes.labels.loc[table.trial], keys=(*KEYS, "mark"))
+    return _labelled(table, strokes, strokes.labels.loc[table.trial], keys=(*KEYS, "mark"))
 
 
 def trial_features(strokes: Decomposition) -> pd.DataFrame:
@@ -60,7 +62,7 @@ def trial_features(strokes: Decomposition) -> pd.DataFrame:
     rate = counts / scores.get("seconds", np.nan)
     scores = scores.assign(strokes=counts, marked=scores.strokes - counts, strokes_per_second=rate)
     summaries = kept[list(FEATURES)].mean().join(kept[list(SPREADS)].std().add_suffix("_sd"))
-    return _labelled(scores.drop(columns="status").join(summaries), strokes.labels)
+    return _labelled(scores.drop(columns="status").join(summaries), strokes, strokes.labels)
 
 
 def current(strokes: Decomposition) -> Decomposition:
@@ -113,10 +115,17 @@ def _mode(profile: Profile, rows: Columns, times: Array) -> Array:
 
 
 def _labelled(
-    table: pd.DataFrame, labels: pd.DataFrame, keys: tuple[str, ...] = ()
+    table: pd.DataFrame, strokes: Decomposition, labels: pd.DataFrame, keys: tuple[str, ...] = ()
 ) -> pd.DataFrame:
     """The keys, the labels and then the numbers, marked so that `wb.compare_groups` knows which."""
     labels = labels.rename(columns={name: f"{name}_" for name in table}).set_axis(table.index)
     table = pd.concat([table[list(keys)], labels, table.drop(columns=list(keys))], axis=1)
     table.attrs["labels"] = [*keys, *labels]
+    length = "" if strokes.source is None else units(strokes.source)
+    known = dict.fromkeys(SECONDS, "s") | {
+        "turn": "rad",
+        "D": length,
+        "peak_speed": length and f"{length}/s",
+    }
+    table.attrs["units"] = {name: known.get(name.removesuffix("_sd"), "") for name in table}
     return table

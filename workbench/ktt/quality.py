@@ -1,12 +1,13 @@
 """How well a stroke table rebuilds its recordings."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.wording import count
-from workbench.ktt._types import Array
+from workbench.ktt._types import Array, Columns
 from workbench.ktt.geometry import lengths
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.recording.lobes import speed_peaks
@@ -34,14 +35,15 @@ def scored(
     trials: Sequence[Trial], table: pd.DataFrame, profile: Profile | None, curve: Curve
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table with what the recordings say of each stroke, and a row of scores for each trial."""
-    return _marked(trials, table, profile), _quality(trials, table, profile, curve)
+    rows = as_columns(table)
+    return table.assign(**_marks(trials, rows, profile)), _quality(trials, rows, profile, curve)
 
 
-def _marked(trials: Sequence[Trial], table: pd.DataFrame, profile: Profile | None) -> pd.DataFrame:
+def _marks(trials: Sequence[Trial], rows: Columns, profile: Profile | None) -> dict[str, Any]:
     """Each stroke's pressure, and a `mark` if it rebuilds the ink but cannot be measured."""
-    rows, (centre, width) = as_columns(table), timing(table, profile)
-    first, last, seen, pressure = np.full((4, len(table)), np.nan)
-    slices, in_air = run_slices(rows), np.zeros(len(table), bool)
+    centre, width = timing(rows, profile)
+    first, last, seen, pressure = np.full((4, len(width)), np.nan)
+    slices, in_air = run_slices(rows), np.zeros(len(width), bool)
     for name, track in ((trial.name, track) for trial in trials for track in trial.tracks):
         own = slices.get((name, track.run), slice(0))
         in_air[own] = track.in_air
@@ -57,21 +59,20 @@ def _marked(trials: Sequence[Trial], table: pd.DataFrame, profile: Profile | Non
     usual = np.exp(np.bincount(trial, size * np.log(width)) / np.bincount(trial, size))[trial]
     brief, bound = width < np.minimum(BRIEF_S, usual / 2), rows["mark"] == "bound"
     mark = np.select([~(seen >= SEEN), brief, bound], ["partial", "brief", "bound"], "")
-    return table.assign(mark=pd.array(mark, dtype=str), pressure=pressure, in_air=in_air)
+    return {"mark": pd.array(mark, dtype=str), "pressure": pressure, "in_air": in_air}
 
 
 def _quality(
-    trials: Sequence[Trial], table: pd.DataFrame, profile: Profile | None, curve: Curve
+    trials: Sequence[Trial], rows: Columns, profile: Profile | None, curve: Curve
 ) -> pd.DataFrame:
     """A run without strokes stands still at its mean."""
-    rows = as_columns(table)
     slices = run_slices(rows)
     tracks = {(t.name, k.run): k for t in trials for k in t.tracks if (t.name, k.run) in slices}
     times = [track.time for track in tracks.values()]
     paths = rebuild_runs(rows, [slices[key] for key in tracks], times, profile, curve)
     rebuilt = dict(zip(tracks, paths, strict=True))
     index = pd.Index([trial.name for trial in trials], name="trial", dtype=str)
-    owner = index.get_indexer(pd.Index(table.trial))
+    owner = index.get_indexer(pd.Index(rows["trial"]))
     strokes = np.bincount(owner, minlength=len(index))
     drawn = np.bincount(owner, np.abs(rows["D"]), minlength=len(index))
     with np.errstate(all="ignore"):  # a corrupt trial gets NaN, and its status says why

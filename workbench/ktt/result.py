@@ -15,12 +15,12 @@ from workbench._support.arguments import Labels, one_of
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench.ktt import editing
-from workbench.ktt._types import Array
+from workbench.ktt._types import Array, Columns
 from workbench.ktt.extraction import Settings, extract
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.quality import describe, scored
 from workbench.ktt.recording.sampling import even_trials, with_lifts
-from workbench.ktt.table.columns import as_columns, check, curve_of, run_slices, timing
+from workbench.ktt.table.columns import as_columns, check, curve_of, pick, run_slices, timing
 from workbench.ktt.table.importing import placed, tidy
 from workbench.ktt.table.rebuild import rebuild_dataset, rebuild_runs, stroke_bells, stroke_curves
 from workbench.trajectories.dataset import text, trial_labels
@@ -133,13 +133,13 @@ class Decomposition(Summarised):
 
     def timing(self) -> pd.DataFrame:
         """For each row of the table, its bell's `centre` (the median) and `width`, in seconds."""
-        centre, width = timing(self.table, self.profile)
+        centre, width = timing(self._columns, self.profile)
         return pd.DataFrame({"centre": centre, "width": width}, index=self.table.index)
 
     def paths(self, trial: str, start: float = -np.inf, stop: float = np.inf) -> list[RunPaths]:
         """A trial's runs that have strokes, in time order, between two times in seconds."""
         (recorded,) = even_trials(self._trial_data(trial), self.hover)
-        runs, rows = [], as_columns(self.table)
+        runs, rows = [], self._columns
         for track in sorted(recorded.tracks, key=lambda track: track.time[0]):
             within = (track.time >= start) & (track.time <= stop)
             if within.sum() > 1 and (own := self._slices.get((recorded.name, track.run))):
@@ -150,13 +150,13 @@ class Decomposition(Summarised):
 
     def curves(self, rows: slice = slice(None), samples: int = 33) -> Array:
         """The curves of some rows of the table, target to target, as (stroke, sample, axis)."""
-        return stroke_curves(self.table.iloc[rows], self.curve, samples)
+        return stroke_curves(pick(self._columns, rows), self.curve, samples)
 
     def bells(
         self, rows: slice = slice(None), start: ArrayLike = -np.inf, stop: ArrayLike = np.inf
     ) -> Array:
         """Some rows' bells, as (stroke, sample, time and speed), cut at one time or one each."""
-        return stroke_bells(self.table.iloc[rows], self.profile, start, stop, 40)
+        return stroke_bells(pick(self._columns, rows), self.profile, start, stop, 40)
 
     def edit(self, edits: Edits) -> Self:
         """Make a list of edits in order, such as ``[{"refine": {"trial": "w01-1"}}]``."""
@@ -242,6 +242,10 @@ class Decomposition(Summarised):
         table = parts["table"].astype({name: str for name in words if name in parts["table"]})
         keys = ("quality", "labels", "profile", "curve", "method", "hover", "source")
         return cls(table, *(parts[key] for key in keys))
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return as_columns(self.table)
 
     @cached_property
     def _slices(self) -> dict[tuple[str, int], slice]:

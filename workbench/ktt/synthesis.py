@@ -1,104 +1,176 @@
 """New movements from old ones, by perturbing their strokes."""
 
-from numbers import Integral, Real
+from collections.abc import Sequence
+from itertools import pairwise
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import changes, offsets_at, owners
-from workbench.ktt._types import Array, Columns
+from workbench._support.arguments import one_of, whole
+from workbench._support.arrays import changes, offsets_at, offsets_of, owners, ranges
+from workbench.ktt._types import Array
 from workbench.ktt.features import current
-from workbench.ktt.primitives import Profile
+from workbench.ktt.geometry import lengths
+from workbench.ktt.recording.sampling import even_trials
+from workbench.ktt.repetitions import distance, repetition_groups, variability
 from workbench.ktt.result import Decomposition
 from workbench.ktt.table.columns import as_columns, by_profile, pick
 from workbench.ktt.table.rebuild import rebuild_dataset
-from workbench.trajectories.dataset import channel_names, record, sample_trials
+from workbench.trajectories.dataset import (
+    channel_names,
+    record,
+    sample_arrays,
+    sample_trials,
+    with_samples,
+)
 from workbench.trajectories.runs import located
 from workbench.trajectories.selection import take
 
 MAX_SAMPLES = 50_000_000
 NEW_LABELS = ("source_trial", "variant", "origin")
+OF_STROKES = {"length": 0.05, "angle": 0.05, "timing": 0.1, "width": 0.05}
+OF_TRIALS = {"duration": 0.0, "size": 0.0, "slant": 0.0, "placement": 0.0}
+PLACEMENT = 0.03
+"""The SD of where a run starts, in trial sizes, that goes with the SDs `OF_STROKES`."""
+PILOTS = 4
+ALIGNED = 1.15
+"""Real repetitions also differ in order and pace, which a distance between shapes leaves out."""
+
+Samples = dict[str, Array]
 
 
 def synthesize(
     strokes: Decomposition,
     n: int = 10,
     *,
-    length: float = 0.05,
-    angle: float = 0.05,
-    timing: float = 0.1,
-    width: float = 0.05,
+    by: str | Sequence[str] | None = None,
     seed: int | None = 0,
+    **spreads: float,
 ) -> xr.Dataset:
-    """`n` simulated variants of each trial, sampled at the trial's own times.
-
-    Each stroke is perturbed by independent normal draws with the SDs below, and each run starts
-    where its reconstruction does. A variant has its trial's labels, and also `source_trial`,
-    `variant` and `origin`, which is "simulated"; a label that had one of these names gains a "_".
+    """Simulate variants of each trial that differ as its writer's repetitions do.
 
     Args:
-        strokes: The result of `wb.decompose`.
-        n: The number of variants of each trial.
-        length: The SD of the logarithm of a stroke's length D.
-        angle: The SD of its start angle and of its end angle, in radians.
-        timing: The SD of its bell's centre, as a share of the bell's width.
-        width: The SD of the logarithm of its bell's width.
-        seed: The same seed gives the same variants, and a larger `n` only adds to them.
+        strokes: the result of `wb.decompose`.
+        n: the number of variants of each trial.
+        by: the labels that repetitions share; by default the participant, and each label that
+            does not merely number their trials. A lone trial varies as signatures do.
+        seed: the same seed gives the same variants, and a larger `n` only adds to them.
+        **spreads: SDs of your own, and then nothing is learned: `length`, `angle`, `timing` and
+            `width` for each stroke; `duration`, `size`, `slant` and `placement` for each trial.
+
+    Returns:
+        A dataset at the trials' own rates, with their pressure and labels, and also the labels
+        `source_trial`, `variant` and `origin`, which is "simulated".
+
+    Example:
+        >>> variants = wb.synthesize(wb.decompose(ink), n=5, seed=1)
     """
-    ds = current(strokes).data
-    spreads = {"length": length, "angle": angle, "timing": timing, "width": width}
-    _check(n, spreads, ds.sizes["sample"])
-    rows, rng = as_columns(strokes.table), np.random.default_rng(seed)
-    rebuilt = strokes.reconstruct().position.values
+    strokes, n = current(strokes), whole("n, the number of variants of each trial,", n)
+    _check(n, spreads, strokes.data.sizes["sample"])
+    ds = strokes.data
+    ds = ds.drop_vars([name for name in channel_names(ds) if name not in ("contact", "pressure")])
+    sds = pd.DataFrame(OF_STROKES | OF_TRIALS | spreads, index=range(ds.sizes["trial"]))
+    sds, rng = sds if spreads else _learned(strokes, ds, sds, by), np.random.default_rng(seed)
+    variants = _labelled(ds, [_variant(strokes, ds, sds, rng) for _ in range(n)])
+    variants = variants.assign_attrs(source="simulated")
+    return record(variants, "synthesize", n=n, by=by, **spreads, seed=seed)
+
+
+def _learned(
+    strokes: Decomposition, ds: xr.Dataset, sds: pd.DataFrame, by: str | Sequence[str] | None
+) -> pd.DataFrame:
+    """The repetitions' SDs, and the strokes' scaled until variants lie as far apart as they do."""
+    groups, rng = repetition_groups(ds, by), np.random.default_rng(0)
+    real = variability(even_trials(ds, strokes.hover), groups)
+    sds = sds.assign(placement=PLACEMENT, slant=real.slant)
+    for _ in range(2):
+        pilots = [_variant(strokes, ds, sds, rng)[0]["position"] for _ in range(PILOTS)]
+        apart = np.full(len(sds), np.nan)
+        for k, own in enumerate(np.split(np.array(pilots), ds.first_sample.values[1:], axis=1)):
+            if (used := located(own[0])).any():
+                apart[k] = np.mean([distance(a, b) for a, b in pairwise(own[:, used])])
+        factor = ALIGNED * real.distance / pd.Series(apart).groupby(groups).transform("mean")
+        for name in (*OF_STROKES, "placement"):
+            sds[name] *= factor.clip(0.5, 2).fillna(1)
+    return sds.assign(duration=real.duration, size=0.9 * real["size"])  # strokes add the rest
+
+
+def _variant(
+    strokes: Decomposition, ds: xr.Dataset, sds: pd.DataFrame, rng: np.random.Generator
+) -> tuple[Samples, Array]:
+    """One variant of every trial: the samples, and how many each trial has."""
+    slower, larger, slant = (
+        sds[["duration", "size", "slant"]] * rng.normal(size=(len(sds), 3))
+    ).T.values
+    ds = _resampled(ds, np.exp(slower))
+    rows, trial = as_columns(strokes.table), sample_trials(ds)
+    own = sds.iloc[strokes.quality.index.get_indexer(pd.Index(rows["trial"]))]
+    tables = rows, _perturbed(rows, strokes, own, rng)
+    rebuilt, path = (
+        rebuild_dataset(ds, table, strokes.hover, strokes.profile, strokes.curve).position.values
+        for table in tables
+    )
+    by_trial = pd.DataFrame(rebuilt).groupby(trial)
+    centre, size = by_trial.mean().to_numpy()[trial], lengths(by_trial.std(ddof=0).to_numpy())
     used = np.flatnonzero(located(rebuilt))
-    runs = offsets_at(changes(sample_trials(ds)[used], ds.run.values[used]))
-    first = used[runs[owners(runs)]]
-    paths = np.empty((n, *rebuilt.shape))
-    for path in paths:
-        varied = _perturbed(rows, strokes.profile, rng, **spreads)
-        variant = rebuild_dataset(ds, varied, strokes.hover, strokes.profile, strokes.curve)
-        path[:] = variant.position.values
-        path[used] += rebuilt[first] - path[first]
-    variants = _variants(ds, paths).assign_attrs(source="simulated")
-    return record(variants, "synthesize", n=n, **spreads, seed=seed)
+    runs = offsets_at(changes(trial[used], ds.run.values[used]))
+    first = used[runs[:-1]]
+    shifts = (sds.placement.to_numpy() * size)[trial[first], None] * rng.normal(
+        size=path[first].shape
+    )
+    path[used] += (rebuilt[first] - path[first] + shifts)[owners(runs)]
+    path -= centre
+    path[:, 0] += slant[trial] * path[:, 1]
+    changed = {
+        "position": centre + path * np.exp(larger)[trial, None],
+        "time": ds.time.values * np.exp(slower)[trial],
+    }
+    return sample_arrays(ds) | changed, ds.n_samples.values
+
+
+def _resampled(ds: xr.Dataset, factors: Array) -> xr.Dataset:
+    """Each run with so many times its samples, so that a stretched clock keeps its rate."""
+    trial = sample_trials(ds)
+    runs = offsets_at(changes(trial, ds.run.values))
+    factor = factors[trial[runs[:-1]]]
+    counts = ((np.diff(runs) - 1) * factor + 1e-9).astype(int) + 1
+    run = owners(offsets_of(counts))
+    at = runs[run] + ranges(0 * counts, counts) / factor[run]
+    nearest = np.rint(at).astype(int)
+    samples = {name: values[nearest] for name, values in sample_arrays(ds).items()}
+    samples["time"] = np.interp(at, np.arange(len(trial)), ds.time.values)
+    return with_samples(ds, samples, np.bincount(trial[nearest], minlength=len(factors)))
 
 
 def _perturbed(
-    rows: Columns,
-    own: Profile,
-    rng: np.random.Generator,
-    length: float,
-    angle: float,
-    timing: float,
-    width: float,
-) -> Columns:
-    spreads = np.array([length, angle, angle, timing, width])[:, None]
-    longer, start, end, later, wider = spreads * rng.standard_normal((5, len(rows["D"])))
+    rows: Samples, strokes: Decomposition, sds: pd.DataFrame, rng: np.random.Generator
+) -> Samples:
+    spreads = sds[["length", "angle", "angle", "timing", "width"]].to_numpy().T
+    longer, start, end, later, wider = spreads * rng.normal(size=spreads.shape)
     out = {name: values.copy() for name, values in rows.items()}
     out["D"] *= np.exp(longer)
     out["theta_s"] += start
-    out["theta_e"] += end
-    for profile, which in by_profile(rows, own):
-        bells, stretch = pick(rows, which), np.exp(wider[which])
-        centre, breadth, _ = profile.timing(bells)
-        *shapes, loc, scale = profile.law(bells)
-        loc = centre + later[which] * breadth + (loc - centre) * stretch
-        for name, values in profile.columns((*shapes, loc, scale * stretch)).items():
+    out["theta_e"] += end if strokes.curve.turns else start
+    for profile, which in by_profile(rows, strokes.profile):
+        bells = pick(rows, which)
+        centre, width, _ = profile.timing(bells)
+        bells = profile.retimed(bells, centre + later[which] * width, width * np.exp(wider[which]))
+        for name, values in bells.items():
             out[name][which] = values
     return out
 
 
-def _variants(ds: xr.Dataset, paths: Array) -> xr.Dataset:
-    """The trials once for each path. Of the channels, only the pen's contact still holds."""
-    trials = ds.sizes["trial"]
-    ds = ds.drop_vars([name for name in channel_names(ds) if name != "contact"])
+def _labelled(ds: xr.Dataset, variants: list[tuple[Samples, Array]]) -> xr.Dataset:
+    """The trials once for each variant. A label that has one of the new names gains a "_"."""
+    trials, (samples, counts) = ds.sizes["trial"], zip(*variants, strict=True)
     ds = ds.rename({name: _free(name, ds) for name in NEW_LABELS if _in_the_way(name, ds)})
-    out = take(ds, np.tile(np.arange(trials), len(paths)))
-    source, variant = out.trial.values, np.repeat(np.arange(1, len(paths) + 1), trials)
+    joined = {name: np.concatenate([own[name] for own in samples]) for name in samples[0]}
+    out = with_samples(take(ds, np.tile(np.arange(trials), len(counts))), joined, np.hstack(counts))
+    source, variant = out.trial.values, np.repeat(np.arange(1, len(counts) + 1), trials)
     names = pd.Series(source) + "~" + variant.astype(str)
     return out.assign_coords(trial=names.to_numpy(object)).assign(
-        position=out.position.copy(data=paths.reshape(-1, paths.shape[-1])),
         source_trial=("trial", source),
         variant=("trial", variant),
         origin=("trial", np.full(len(source), "simulated", object)),
@@ -114,13 +186,12 @@ def _free(name: str, ds: xr.Dataset) -> str:
 
 
 def _check(n: int, spreads: dict[str, float], samples: int) -> None:
-    if not isinstance(n, Integral) or isinstance(n, bool) or n < 1:
-        raise ValueError(f"n is the number of variants of each trial, 1 or more, not {n!r}.")
     if n * samples > MAX_SAMPLES:
         raise ValueError(
             f"{n:,} variants would have {n * samples:,} samples, and the limit is {MAX_SAMPLES:,}. "
             "Make them in batches, each with its own seed."
         )
     for name, spread in spreads.items():
+        one_of("An SD", name, OF_STROKES | OF_TRIALS)
         if not isinstance(spread, Real) or not 0 <= spread <= 1:
             raise ValueError(f"{name} is an SD from 0 to 1, such as 0.05, not {spread!r}.")

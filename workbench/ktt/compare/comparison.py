@@ -14,16 +14,19 @@ from workbench._support.arguments import Refusal, one_of
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench._support.parallel import Executor
+from workbench.ktt._types import Array
 from workbench.ktt.compare import findings
 from workbench.ktt.compare.statistics import ALL, PRIMITIVE, jarque_bera, paired_tests, ranking
 from workbench.ktt.decomposition import METHODS, Tables, over_parts
 from workbench.ktt.extraction import Settings, extract
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
-from workbench.ktt.recording.sampling import even_trials
+from workbench.ktt.recording.sampling import Trial, even_trials
 from workbench.trajectories.dataset import label, texts, trial_labels
 from workbench.trajectories.parts import Parts
 
-CRITERIA = ["trial", "profile", "curve", "strokes", "parameters", "snr_v", "bic"]
+CRITERIA = ["trial", "profile", "curve", "strokes", "parameters", "coordinates", "snr_v", "bic"]
+SHAPE_COST, BEND_COST = 0.5, 0.8
+"""A prior holds these, so each counts as a part of a parameter."""
 AVERAGED = {
     "snr_t": "SNR_t (dB)",
     "snr_t_per_stroke": "SNR_t/N",
@@ -52,7 +55,7 @@ class PrimitiveComparison(Summarised):
         """The primitives by their mean BIC, which charges for each parameter; the best first.
 
         `behind` is the BIC that a trial loses to the first, with its 95% interval; `worse` of
-        the `n` people lose. `p_adjusted` is the strongest evidence that another one beats it.
+        the `n` people lose. It is among the `best` unless its `p` is under 0.05.
         """
         return ranking(self._compared(self.criteria))
 
@@ -216,7 +219,7 @@ def _score_part(
     if by is not None:
         label(ds, by)
     trials, dim = even_trials(ds, hover), ds.sizes["space"]
-    values = dim * np.array([sum(len(k.time) - 1 for k in t.tracks if k.scored) for t in trials])
+    sums = np.array([_sums_of_squares(trial) for trial in trials]).T
     scores, criteria = {}, []
     for method, (profile, curve) in product(methods, pairs):
         settings = Settings(profile, curve, method, "peaks")
@@ -224,12 +227,29 @@ def _score_part(
     for profile, curve in pairs:
         own = extract(trials, dim, Settings(profile, curve, "refined"))[1].reset_index()
         plane = dim == 3 and (curve.turns or curve.bends)
-        parameters = own.strokes * (2 + len(profile.free) + dim + curve.turns + curve.bends + plane)
-        bic = parameters * np.log(values.clip(1)) - values * own.snr_v * np.log(10) / 10
-        own = own.assign(profile=profile.name, curve=curve.name, parameters=parameters, bic=bic)
-        criteria.append(own[CRITERIA])
+        each = (
+            2 + dim + plane + curve.turns + BEND_COST * curve.bends + SHAPE_COST * len(profile.free)
+        )
+        own = own.assign(profile=profile.name, curve=curve.name, parameters=each * own.strokes)
+        criteria.append(own.assign(coordinates=sums[0], bic=_bic(own, *sums))[CRITERIA])
     table = pd.concat(scores, names=PRIMITIVE).reorder_levels(["trial", *PRIMITIVE])
     return table.reset_index(), pd.concat(criteria), trial_labels(ds)
+
+
+def _sums_of_squares(trial: Trial) -> tuple[float, float, float]:
+    """How many coordinates are scored, and the sums of squares behind SNR_t and SNR_v."""
+    paths = [track.path for track in trial.tracks if track.scored]
+    if not paths:
+        return np.nan, np.nan, np.nan
+    path, steps = np.concatenate(paths), np.concatenate([np.diff(each, axis=0) for each in paths])
+    return steps.size, np.sum((path - path.mean(axis=0)) ** 2), np.sum(steps**2)
+
+
+def _bic(fits: pd.DataFrame, n: Array, path: Array, steps: Array) -> pd.Series:
+    """For errors of position that are autoregressive: white if noise is left, smooth if misfit."""
+    of_path, of_steps = path / 10 ** (fits.snr_t / 10), steps / 10 ** (fits.snr_v / 10)
+    correlation = (1 - of_steps / of_path / 2).clip(0, 1)
+    return n * np.log(of_path * (1 - correlation**2) / n) + fits.parameters * np.log(n)
 
 
 def _distinct(what: str, given: Any, find: Any) -> list[Any]:

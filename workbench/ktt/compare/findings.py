@@ -31,7 +31,7 @@ def _winner(ranking: pd.DataFrame) -> list[str]:
     if second.n == 1:
         return [*sentences, f"{words}. With one trial the differences cannot be tested."]
     interval = f"{number(second.ci_low, 2)} to {number(second.ci_high, 2)}"
-    sentences.append(f"{words} (95% interval {interval}; corrected {p_value(second.p_adjusted)}).")
+    sentences.append(f"{words} (95% interval {interval}; {p_value(second.p)}).")
     tied = [name for name, best in zip(names, ranking.best, strict=True) if best][1:]
     others = f"These data cannot rule out {_some(tied)}."
     return [*sentences, others if tied else "Every other primitive is significantly beaten."]

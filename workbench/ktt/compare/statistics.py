@@ -15,7 +15,6 @@ from workbench.stats import holm
 ALL = "(all)"
 PRIMITIVE = ["method", "profile", "curve"]
 SCORES = {"snr_t": "SNR_t", "snr_v": "SNR_v"}
-ALPHA = SIGNIFICANT
 DECIMALS = 6
 """Two SNRs that agree to this many decimals of a dB are tied."""
 FAMILY = ["contrast", "score", "method"]
@@ -25,22 +24,25 @@ Primitive = tuple[str, str, str]
 
 
 def ranking(rows: pd.DataFrame) -> pd.DataFrame:
-    """The primitives by BIC, with paired t tests between the units' means."""
+    """The primitives by BIC, each against the first, by an analysis of variance within units.
+
+    Each trial's BIC is scaled to the mean trial's length, so that long ones do not outvote others.
+    """
     if rows.empty:
         return pd.DataFrame({"best": pd.Series(dtype=bool)})
     unit, pair = _units(rows)[0], ["profile", "curve"]
-    means = rows.pivot_table("bic", unit, pair)
+    scaled = rows.assign(bic=rows.bic * rows.coordinates.mean() / rows.coordinates)
+    means = scaled.pivot_table("bic", unit, pair)
     means = means[means.mean().sort_values(kind="stable").index]
-    bic, n = means.to_numpy(), len(means)
-    losses = bic[:, :, None] - bic[:, None]  # (unit, primitive, rival)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one unit; no spread
-        tests = stats.ttest_1samp(losses, 0)
-        low, high = np.nan_to_num(tests.confidence_interval(), nan=0 if n > 1 else np.nan)[..., 0]
-    beaten = np.where(losses.mean(axis=0) > 0, [holm(p) for p in tests.pvalue], 1).min(axis=1)
+    losses, (n, k) = means.to_numpy() - means.to_numpy()[:, :1], means.shape
+    behind, df = losses.mean(axis=0), (n - 1) * (k - 1) or np.nan
+    residuals = losses - behind - (losses - behind).mean(axis=1, keepdims=True)
+    se = np.sqrt(2 * np.sum(residuals**2) / df / n) + 1e-9
+    p, margin = 2 * stats.t.sf(behind / se, df), stats.t.ppf(0.975, df) * se * (np.arange(k) > 0)
     table = rows.groupby(pair)[["strokes", "parameters", "snr_v"]].mean().loc[means.columns]
-    margins = {"behind": losses[..., 0].mean(axis=0), "ci_low": low, "ci_high": high}
-    people = {"worse": (losses[..., 0] > 0).sum(axis=0), "n": n, "unit": unit}
-    return table.assign(**margins, **people, p_adjusted=beaten, best=~(beaten < SIGNIFICANT))
+    table = table.assign(behind=behind, ci_low=behind - margin, ci_high=behind + margin)
+    people = {"worse": (losses > 0).sum(axis=0), "n": n, "unit": unit}
+    return table.assign(**people, p=p, best=~(p < SIGNIFICANT))
 
 
 def jarque_bera(rows: pd.DataFrame) -> pd.DataFrame:

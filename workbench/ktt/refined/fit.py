@@ -80,12 +80,14 @@ def extract(
 def fresh_starts(
     fit: "TrialFit", strokes: str | int, profile: Profile, curve: Curve
 ) -> Iterator["TrialFit"]:
-    """Other fits of a short run, such as a reach, where strokes that overlap can trap the search."""
+    """Other fits of a short run, such as a reach, where overlapping strokes can trap the search."""
     fewer = range(1, fit.count) if strokes == "auto" and fit.model.memory == 0 else []
     for number, skew in product([strokes] if isinstance(strokes, int) else fewer, (1, 0.4)):
         run = np.array([[0, len(fit.goal) - 1]])
         cuts = lobe_samples(fit.trial.speed, run, (np.arange(1, number) / number) ** skew)
-        other = TrialFit(fit.tracks, fit.trial.index.lobes(cuts[0].astype(int)), [None], profile, curve)
+        other = TrialFit(
+            fit.tracks, fit.trial.index.lobes(cuts[0].astype(int)), [None], profile, curve
+        )
         other.finish(recount=False)
         if other.count == number:
             yield other
@@ -206,8 +208,10 @@ class TrialFit:
                 self.params, self.offsets, self.model, self.error = whitened
 
     def rank(self) -> tuple[float, float]:
-        """A fit that leaves only noise is better than any other; then the penalised error counts."""
-        return self.model.memory, self.error + self.floor.min() * self.count * (not self.model.memory)
+        """A fit that leaves only noise beats any other; then the penalised error counts."""
+        return self.model.memory, self.error + self.floor.min() * self.count * (
+            not self.model.memory
+        )
 
     def error_of_noise(self) -> float:
         """The squared error that the sensor's white noise alone would leave."""

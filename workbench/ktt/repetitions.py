@@ -1,0 +1,58 @@
+"""How much a writer's repetitions of one thing differ."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.spatial import KDTree
+
+from workbench.ktt._types import Array
+from workbench.ktt.geometry import lengths
+from workbench.ktt.recording.sampling import Trial
+from workbench.trajectories.dataset import label, texts, trial_labels
+
+TYPICAL = pd.Series({"duration": 0.056, "size": 0.07, "slant": 0.05, "distance": 0.073})
+"""Between the genuine signatures of ten SVC2004 writers. They count as one more repetition."""
+MOST = 5
+"""Trials that differ by more than this many times as much are not repetitions of one thing."""
+POINTS = 300
+
+
+def repetition_groups(ds: xr.Dataset, by: str | Sequence[str] | None) -> Array:
+    """A number for each trial, shared by repetitions.
+
+    By default they share a participant, and each label that does not merely number their trials.
+    """
+    labels = trial_labels(ds)
+    if by is None and "participant" in labels:
+        by = [name for name in labels if labels.duplicated(list({"participant", name})).any()]
+    if not by:
+        return np.arange(len(labels))
+    keys = pd.DataFrame({name: texts(label(ds, name)) for name in np.atleast_1d(by).tolist()})
+    return keys.groupby(list(keys)).ngroup().to_numpy()
+
+
+def variability(trials: Sequence[Trial], groups: Array) -> pd.DataFrame:
+    """For each trial, its group's SDs of log duration, log size and slant, and their `distance`."""
+    described, paths = np.full((len(trials), 4), np.nan), {}
+    for k, trial in enumerate(trials):
+        if tracks := [track for track in trial.tracks if track.moves]:
+            steps = np.concatenate([np.diff(track.path, axis=0) for track in tracks])
+            x, y, path = *steps.T[:2], np.concatenate([track.path for track in tracks])
+            seconds, slant = tracks[-1].time[-1] - tracks[0].time[0], x @ y / (y @ y or np.inf)
+            apart = distance(path, paths[groups[k]]) if groups[k] in paths else np.nan
+            described[k] = np.log(seconds), np.log(lengths(steps).sum()), slant, apart
+            paths[groups[k]] = path
+    own = pd.DataFrame(described, columns=TYPICAL.index).groupby(groups)
+    squares = own.transform("var").assign(distance=own.distance.transform("mean") ** 2).fillna(0)
+    df = own.distance.transform("count")
+    spreads = (squares.mul(df, axis=0) + TYPICAL**2).div(df + 1, axis=0) ** 0.5
+    return spreads.clip(upper=MOST * TYPICAL, axis=1)
+
+
+def distance(a: Array, b: Array) -> float:
+    """The mean way from each of two paths to the other, once both are centred and of size 1."""
+    a, b = (path[:: len(path) // POINTS + 1] - path.mean(axis=0) for path in (a, b))
+    a, b = (path / (np.sqrt(np.mean(lengths(path) ** 2)) or 1) for path in (a, b))
+    return float(KDTree(a).query(b)[0].mean() + KDTree(b).query(a)[0].mean()) / 2
