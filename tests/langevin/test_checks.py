@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 import workbench as wb
 from tests.langevin import truth
@@ -16,7 +15,7 @@ def test_residuals_are_white_only_under_the_right_model(bowl, bowl_fit):
     wrong = wb.fit_langevin(bowl, truth.POTENTIAL, method="paper", momentum=False)
     assert beyond(wb.residual_pacf(wrong, bowl), 1) > 0.95
     with pytest.raises(ValueError, match="as they were fitted"):
-        wb.residual_pacf(bowl_fit, wb.resample(bowl, 6))
+        wb.residual_pacf(wrong, wb.resample(bowl, 6))
 
 
 def test_langevin_motion_gives_one_mass_at_every_rate():
@@ -50,8 +49,8 @@ def test_cross_validation_prefers_the_truth(bowl, bowl_fit):
     table = wb.cross_validate(bowl, {"bowl": wb.Polynomial(2), "true": truth.POTENTIAL}, folds=3)
     assert list(table.index) == ["true", "bowl"]
     assert table.difference["bowl"] < -3 * table.se["bowl"] < 0
-    entropy = stats.multivariate_normal(cov=bowl_fit.regression.innovation).entropy()
-    assert -entropy - 0.01 < table.log_likelihood["true"] < -entropy
+    own = bowl_fit.log_likelihood / bowl_fit.steps
+    assert own - 0.01 < table.log_likelihood["true"] < own
     with pytest.raises(ValueError, match='hold_out="trial"'):
         wb.cross_validate(wb.select(bowl, participant=1), None)
 

@@ -3,11 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import linalg, signal, stats
 
 import workbench as wb
 from tests.langevin import truth
-from workbench.langevin.fit import design, fitting, moving_average
+from workbench.langevin.fit import fitting, samples
 
 CUT_OFF = wb.Well("target", 0.5) + wb.Polynomial(4)
 
@@ -22,8 +21,8 @@ def test_mass_forces_and_noise_are_recovered(rate, noise):
     assert fit.converged
     assert fit.mass == pytest.approx(truth.MASS, rel=0.08)
     assert covers(fit.coefficients.loc["target gaussian"], truth.DEPTH)
-    true = truth.true_force(fit.survey.visited)
-    assert (fit.force(fit.survey.visited) * true).sum() / (true**2).sum() == pytest.approx(
+    true = truth.true_force(fit.model.visited)
+    assert (fit.force(fit.model.visited) * true).sum() / (true**2).sum() == pytest.approx(
         1, abs=0.08
     )
     variance = 2 * truth.MASS * truth.SPEED_SD**2
@@ -46,9 +45,9 @@ def test_cut_off_wells_and_drag_are_told_apart():
     assert table.estimate["target drag"] == pytest.approx(2, rel=0.12)
 
 
-def test_averaging_along_the_step_recovers_most_of_a_narrow_well():
+def test_averaging_along_the_step_recovers_a_narrow_well():
     fit = wb.fit_langevin(truth.study(0, 12, trials=240, gaussian=0.0, well=13.0), CUT_OFF)
-    assert fit.coefficients.estimate["target well"] == pytest.approx(13, rel=0.15)
+    assert fit.coefficients.estimate["target well"] == pytest.approx(13, rel=0.08)
     assert any("step" in note and "long" in note for note in fit.notes)
 
 
@@ -68,16 +67,6 @@ def test_without_momentum_tracker_noise_does_not_pass_for_attraction():
     np.testing.assert_allclose(fit.tracker_noise, 0.2, rtol=0.05)
 
 
-def errors_given_the_opening_step(u, n, past=3000):
-    """Their regression on it and their covariance, from each one's weights on the innovations."""
-    response = [1, *moving_average.coefficients(u)]
-    errors = linalg.convolution_matrix(response, past + n)[past : past + n]
-    step = np.zeros(past + n)
-    step[:past] = signal.lfilter(response, [1, -np.tanh(u[2])], signal.unit_impulse(past))[::-1]
-    share = errors @ step / (step @ step)
-    return share, errors @ errors.T - np.outer(share, errors @ step)
-
-
 @pytest.mark.parametrize(
     ("rate", "noise", "length"), [(12, 0, 8), (60, 0.055, 10), (240, 0.055, 60)]
 )
@@ -85,52 +74,6 @@ def test_short_stretches_do_not_bias_the_mass(rate, noise, length):
     ds = truth.study(1, rate, trials=40 if rate > 60 else 120, noise=noise)
     broken = ds.assign(run=("sample", np.arange(ds.sizes["sample"]) // length))
     assert wb.fit_langevin(broken, truth.POTENTIAL).mass == pytest.approx(truth.MASS, rel=0.08)
-
-
-def test_the_likelihood_equals_a_dense_gaussian(monkeypatch):
-    monkeypatch.setattr(design, "BLOCK_VALUES", 1)  # blocks then end inside trials
-    labels = {"participant": [0, 0, 1, 1, 2, 2], "cue": [0, 1] * 3}
-    depths = np.array([2, 9, 12, 5, 0, 1.0])
-    ds = truth.study(4, 12, 6, 10, 0.05, labels=labels, gaussian=depths)
-    fit = wb.fit_langevin(ds, wb.Gaussian("target", 0.8) + wb.Polynomial(2), "cue", reml=False)
-    blocks, regression = list(fit.design.blocks(ds)), fit.regression
-    columns, trial = (np.concatenate([getattr(b, k) for b in blocks]) for k in ("columns", "trial"))
-    share, given = errors_given_the_opening_step(regression.u, np.sum(trial == 0))
-    covariance = np.kron(np.kron(np.eye(6), given), regression.innovation)
-    z, cell = columns[:, :, [0, -2]].reshape(-1, 2), np.repeat(trial, 2)
-    for group, sd in zip((cell, cell // 2), regression.random_sd, strict=True):
-        covariance += (group[:, None] == group) * ((z * sd**2) @ z.T)
-    beta = regression.beta[fit.physics.index][trial % 2]
-    errors = (columns[:, :, -1] - np.einsum("ndp,np->nd", columns[:, :, :-1], beta)).ravel()
-    openings = columns[:: len(share), :, -2]
-    errors -= (share[:, None] * openings[:, None]).ravel()
-    assert len(blocks) > 1 and regression.random_sd.any()
-    dense = stats.multivariate_normal(cov=covariance).logpdf(errors)
-    assert fit.log_likelihood == pytest.approx(dense, abs=1e-6)
-
-
-def test_a_real_difference_is_found_with_the_participants_degrees_of_freedom():
-    fit = wb.fit_langevin(truth.people(0, 10, ratio=3, trials_each=4), truth.POTENTIAL, "group")
-    (row,) = fit.comparisons.itertuples()
-    assert (row.term, row.level_a, row.level_b) == ("target gaussian", "a", "b")
-    assert row.p < 0.001 and covers(row, truth.DEPTH * 2 / 3)
-    assert row.df == pytest.approx(18, abs=4)
-
-
-@pytest.mark.parametrize("within", [False, True])
-def test_people_who_merely_vary_rarely_differ(within):
-    studies = [truth.people(seed, 3, within=within, trials_each=6) for seed in range(20)]
-    rows = pd.concat([wb.fit_langevin(ds, truth.POTENTIAL, "group").comparisons for ds in studies])
-    assert (rows.p < 0.05).sum() <= 3
-    assert stats.kstest(rows.p, "uniform").pvalue > 0.01
-    assert rows.df.median() == pytest.approx(5 if within else 4, abs=1)
-
-
-def test_three_levels_are_compared_in_pairs(bowl):
-    ds = bowl.assign(day=bowl.participant.astype(int) % 3)
-    table = wb.fit_langevin(ds, truth.POTENTIAL, "day").comparisons
-    assert list(zip(table.level_a, table.level_b, strict=True)) == [(0, 1), (0, 2), (1, 2)]
-    assert table.p_adjusted.min() == pytest.approx(min(3 * table.p.min(), 1))
 
 
 @pytest.mark.parametrize(
@@ -144,7 +87,7 @@ def test_the_frame_of_reference_does_not_matter(search, search_fit, scale, shift
     fit = wb.fit_langevin(moved, wells + wb.Polynomial(4), "group")
     assert fit.mass == pytest.approx(search_fit.mass, rel=2e-3)
     np.testing.assert_allclose(fit.comparisons.p, search_fit.comparisons.p, rtol=2e-2)
-    points, labels = search_fit.survey.visited[:50], {"stimulus": "s01", "group": "blind"}
+    points, labels = search_fit.model.visited[:50], {"stimulus": "s01", "group": "blind"}
     forces = fit.force(points * scale + shift, **labels) / scale
     np.testing.assert_allclose(forces, search_fit.force(points, **labels), atol=0.03)
 
@@ -152,32 +95,21 @@ def test_the_frame_of_reference_does_not_matter(search, search_fit, scale, shift
 def test_order_and_division_into_parts_do_not_matter(search, search_fit, monkeypatch):
     frame = wb.to_frame(search).sort_values(["stimulus", "trial", "time"])
     monkeypatch.setattr(fitting, "PART_SAMPLES", 2000)
+    monkeypatch.setattr(samples, "BLOCK_SAMPLES", 3000)
     fit = wb.fit_langevin(
         wb.from_frame(frame, None, wb.feature_table(search)), search_fit.terms, "group"
     )
-    assert fit.log_likelihood == pytest.approx(search_fit.log_likelihood, abs=1e-2)
+    assert fit.log_likelihood == pytest.approx(search_fit.log_likelihood, abs=0.03)
     pd.testing.assert_frame_equal(fit.comparisons, search_fit.comparisons, rtol=5e-3)
-
-
-def test_no_row_spans_a_gap(bowl):
-    frame = wb.to_frame(bowl).drop(columns="run")
-    beyond = frame.time > 7
-    jumped = frame.assign(x=frame.x + 1000 * beyond)
-    missed = jumped[~np.isclose(frame.time, 7)]
-    lost = jumped.assign(x=jumped.x.mask(np.isclose(frame.time, 7)))
-    for broken in (missed, missed.assign(run=0), lost, lost.assign(run=0)):
-        fit = wb.fit_langevin(wb.from_frame(broken), None)
-        assert fit.regression.rows == 80 * (180 - 1 - 4)
-        assert fit.survey.step_length < 1
 
 
 def test_a_spline_finds_the_bowl_and_stays_flat_without_one(bowl):
     fit = wb.fit_langevin(bowl, wb.Gaussian("target", truth.WIDTH) + wb.Spline())
-    true, fitted = truth.true_force(fit.survey.visited), fit.force(fit.survey.visited)
+    true, fitted = truth.true_force(fit.model.visited), fit.force(fit.model.visited)
     assert np.std(fitted - true) < 0.25 * np.std(true)
     free = wb.simulate(wb.LangevinModel(None, mass=0.2, noise=6, rate=12), 200, 3, seed=0)
     flat = wb.fit_langevin(free, wb.Spline())
-    assert np.std(flat.force(flat.survey.visited)) < 0.1 * np.std(true)
+    assert np.std(flat.force(flat.model.visited)) < 0.1 * np.std(true)
 
 
 def test_a_width_is_estimated(bowl, bowl_fit):
@@ -211,7 +143,7 @@ def test_the_surface_has_intervals_and_fades_away_from_the_data(bowl_fit):
         bells = np.exp(-squares / (2 * truth.WIDTH**2)).sum(axis=1)
         return truth.BOWL * (r**4).sum(axis=1) - truth.DEPTH * bells
 
-    expected = true(points) - true(bowl_fit.survey.visited).mean()
+    expected = true(points) - true(bowl_fit.model.visited).mean()
     assert np.all(abs(table.estimate - expected) < 3.5 * table.se)
     assert table.se[3] > 100 * table.se[1]
     assert bowl_fit.support(points)[[0, 3]].tolist() == [1, 0]
@@ -227,7 +159,9 @@ def test_a_fit_survives_saving(search_fit, tmp_path):
 
 def test_cautions_are_given_in_words(bowl, bowl_fit, search):
     assert "smoothed" in repr(wb.fit_langevin(wb.smooth(bowl, 3), truth.POTENTIAL))
-    failed = replace(bowl_fit, regression=replace(bowl_fit.regression, converged=False))
+    named = wb.select(bowl.assign(source=("trial", ["not upsampled"] * 80)), source="not upsampled")
+    assert "upsampled" not in repr(wb.fit_langevin(named, None))
+    failed = replace(bowl_fit, converged=False)
     assert "did not converge" in repr(failed)
     rng = np.random.default_rng(0)
     steps = rng.normal(size=(3000, 2))

@@ -26,21 +26,33 @@ def test_what_cannot_be_fitted_is_named(bowl, potential, options, message):
         wb.fit_langevin(bowl, potential, **options)
 
 
-def test_uneven_steps_name_resample_which_cures_them(bowl):
+def test_the_papers_method_needs_even_steps_and_names_resample(bowl):
     frame = wb.to_frame(bowl)
     jitter = np.random.default_rng(0).uniform(-0.04, 0.04, len(frame))
     halved = frame[(frame.trial.astype(int) > 9) | (frame.index % 2 == 0)]
-    for uneven in (frame.assign(time=frame.time + jitter), halved):
+    for uneven in map(wb.from_frame, (frame.assign(time=frame.time + jitter), halved)):
         with pytest.raises(ValueError, match=r"uneven.*wb\.resample"):
-            wb.fit_langevin(wb.from_frame(uneven), None)
-        assert wb.fit_langevin(wb.resample(wb.from_frame(uneven), 6), wb.Polynomial(4)).mass > 0
+            wb.fit_langevin(uneven, None, method="paper")
+        assert wb.fit_langevin(wb.resample(uneven, 6), wb.Polynomial(4), method="paper").mass > 0
+
+
+def test_only_the_term_that_was_refused_is_left_out(bowl):
+    walls = [
+        {"kind": "wall", "geometry": "POLYGON ((-3 -3, 3 -3, 3 3, -3 3, -3 -3))"},
+        {"kind": "outer wall", "geometry": "POLYGON ((-90 -90, 90 -90, 90 90, -90 90, -90 -90))"},
+    ]
+    potential = wb.Barrier("outer wall") + wb.Barrier("wall")
+    fit = wb.fit_langevin(wb.with_features(bowl, walls), potential, strict=False)
+    assert list(fit.terms) == [wb.Barrier("wall")]
+    assert ["outer wall" in sentence for sentence in fit.left_out] == [True]
+    assert any("wrong side of the wall" in note for note in fit.notes)
 
 
 def test_times_rounded_to_milliseconds_are_even():
     ds = wb.simulate(wb.LangevinModel(None, mass=0.2, noise=6, rate=240), 10, 10, seed=0)
-    fit = wb.fit_langevin(ds.assign(time=ds.time.round(3)), None)
+    fit = wb.fit_langevin(ds.assign(time=ds.time.round(3)), None, method="paper")
     assert fit.rate == pytest.approx(240, rel=1e-3)
-    assert fit.regression.rows == ds.sizes["sample"] - 20
+    assert fit.steps == ds.sizes["sample"] - 20
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import yaml
 
 import workbench as wb
 from tests.langevin.searches import FEATURES, TERMS, study
-from workbench.langevin.fit import fit_what_works
 from workbench.langevin.terms.serialise import entries, from_entries
 from workbench.trajectories.selection import take
 
@@ -22,10 +21,11 @@ def test_every_built_in_term_survives_being_written_as_data():
 
 
 def test_the_usual_model_and_what_a_list_leaves_open():
-    usual = wb.Well("a", 2) + wb.Drag("a", 2) + wb.Polynomial(4)
+    pulls = wb.Gaussian("a", 6) + wb.Well("a", 2)
+    usual = pulls + wb.Drag("a", 2) + wb.Polynomial(4)
     ds = wb.with_features(study(), [{"kind": "a", "x": 0, "y": 0}])
     assert wb.default_potential(ds, 2) == usual
-    assert wb.default_potential(ds, 2, 0, drag=False) == wb.Potential.of(wb.Well("a", 2))
+    assert wb.default_potential(ds, 2, 0, drag=False) == pulls
     with pytest.raises(ValueError, match='no feature is a "b"'):
         wb.default_potential(ds, terms=[{"term": "Well", "kind": "b"}])
     ds = wb.with_features(ds, [{"kind": kind, "x": 0, "y": 0} for kind in "7w"])
@@ -53,13 +53,17 @@ def test_a_mistake_in_the_list_is_named(terms, message):
 def test_a_feature_that_nobody_came_near_is_left_out():
     far = {"stimulus": "", "kind": "exit", "x": 90, "y": 90}
     ds = wb.with_features(study(), [*FEATURES.to_dict("records"), far])
-    fit, notes = fit_what_works(ds, TERMS + wb.Well("exit", 1) + wb.Drag("exit", 1), "group")
+    fit = wb.fit_langevin(
+        ds, TERMS + wb.Well("exit", 1) + wb.Drag("exit", 1), "group", strict=False
+    )
+    notes = fit.left_out
     assert fit.bic == pytest.approx(wb.fit_langevin(ds, TERMS, "group").bic)
     assert ["nobody came near" in note for note in notes] == [True, True]
 
 
 def test_groups_of_one_are_not_compared():
-    fit, (note,) = fit_what_works(take(study(), np.arange(2)), TERMS, "group")
+    fit = wb.fit_langevin(take(study(), np.arange(2)), TERMS, "group", strict=False)
+    (note,) = fit.left_out
     assert fit.by is None
     assert "has only one participant" in note
 
@@ -67,7 +71,8 @@ def test_groups_of_one_are_not_compared():
 def test_powers_that_cannot_be_told_apart_are_left_out_and_other_refusals_are_raised():
     ds = wb.with_features(study(), None)
     ds = ds.assign(position=ds.position + 1e4)
-    fit, (note,) = fit_what_works(ds, wb.Potential.of(wb.Polynomial(6)), None, method="paper")
+    fit = wb.fit_langevin(ds, wb.Potential.of(wb.Polynomial(6)), None, method="paper", strict=False)
+    (note,) = fit.left_out
     assert f"powers of {fit.terms.terms[0].degree + 1} and above" in note
     with pytest.raises(ValueError, match="not in the data"):
-        fit_what_works(ds, wb.Potential(), "colour")
+        wb.fit_langevin(ds, None, "colour", strict=False)

@@ -7,22 +7,25 @@ import workbench as wb
 from tests.langevin.searches import TERMS, fit, study
 from workbench.langevin.checks import diagnostics as checks
 from workbench.langevin.checks import verdict
+from workbench.langevin.fit import judge
 
 
 def test_a_true_model_is_believed():
     found = wb.check_fit(fit(), study())
-    assert [each.grade for each in found] == ["passes"] * 3
+    assert [each.grade for each in found] == ["passes"] * 4
     assert found.verdict == "holds"
-    assert "can be believed" in repr(found)
+    assert repr(found).startswith("The fit holds") and repr(fit()).startswith("The fit holds")
     assert found["simulated trials"].numbers.equals(wb.compare_simulated(fit(), study(), 1.0))
 
 
 def test_movement_with_a_longer_memory_fails_on_its_residuals():
     smoothed = uniform_filter1d(study().position.values.reshape(24, -1, 2), 6, axis=1)
     ds = study().assign(position=study().position.copy(data=smoothed.reshape(-1, 2)))
-    wrong = wb.fit_langevin(ds, TERMS)
+    wrong = wb.fit_langevin(ds, TERMS, clean=False)
     found = wb.check_fit(wrong, ds)
     assert (found["residuals"].grade, found.verdict) == ("fails", "fails")
+    assert (wrong.verdict, wrong.findings, wrong.summary().tables) == ("fails", [], {})
+    assert "wb.measures" in repr(wrong) and "attracts" not in repr(wrong)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +65,7 @@ def test_twins_that_move_three_times_too_fast_fail_and_a_few_are_not_judged():
     table = checks.compare_twins(real, made.assign(time=made.time / 3), 1.0)
     assert verdict.judge_twins(table, 24).grade == "fails"
     few = verdict.judge_twins(table, 4)
-    assert "too few to tell" in verdict.judge(fit(), [few])[1]
+    assert judge(True, [*fit().checks, few])[0] == "doubtful"
 
 
 def test_strengths_are_on_one_scale_by_either_method():

@@ -12,6 +12,7 @@ import workbench as wb
 FINE_RATE = 2400
 MASS = 1 / 5.5
 SPEED_SD = 4.0
+NOISE = 2 * MASS * SPEED_SD**2
 BOWL = 0.1 * MASS  # H = BOWL (x^4 + y^4)
 DEPTH, WIDTH = 25 * MASS, 0.8
 WELLS = np.array([[-2.0, -1.5], [2.0, -1.0], [0.3, 2.0]])
@@ -20,9 +21,9 @@ POTENTIAL = wb.Gaussian("target", WIDTH) + wb.Polynomial(4)
 
 
 @numba.njit(cache=True)
-def _march(rng, n, every, dims, mass, gaussian, well, drag, radius):
+def _march(rng, n, every, dims, mass, gaussian, well, drag, radius, bowl, intensity):
     h = 1 / FINE_RATE
-    kick = SPEED_SD * np.sqrt(2 * h / MASS)
+    kick = np.sqrt(intensity * h) / mass
     out = np.empty((n, dims))
     r, v, force = np.zeros(dims), np.zeros(dims), np.zeros(dims)
     for step in range(-FINE_RATE, n * every):
@@ -30,7 +31,7 @@ def _march(rng, n, every, dims, mass, gaussian, well, drag, radius):
             out[step // every] = r
         friction = 1.0
         for a in range(dims):
-            force[a] = -4 * BOWL * r[a] ** 3
+            force[a] = -4 * bowl * r[a] ** 3
         for centre in WELLS:
             squared = 0.0
             for a in range(dims):
@@ -50,9 +51,11 @@ def _march(rng, n, every, dims, mass, gaussian, well, drag, radius):
 def study(seed, rate=60, trials=80, duration=15, noise=0.0, dims=2, labels=None, **truth):
     """Trials in a quartic bowl with three targets.
 
-    `gaussian`, `well`, `drag` and `mass` are numbers, or arrays with one for each trial.
+    `gaussian`, `well`, `drag`, `mass`, `bowl` and the random force's `intensity` are numbers, or
+    arrays with one for each trial.
     """
-    truth = {"mass": MASS, "gaussian": DEPTH, "well": 0.0, "drag": 0.0, "radius": 0.5} | truth
+    usual = {"mass": MASS, "gaussian": DEPTH, "well": 0.0, "drag": 0.0, "radius": 0.5}
+    truth = usual | {"bowl": BOWL, "intensity": NOISE} | truth
     rng, n = np.random.default_rng(seed), int(duration * rate)
     values = np.column_stack([np.broadcast_to(value, trials) for value in truth.values()])
     paths = np.concatenate([_march(rng, n, FINE_RATE // rate, dims, *own) for own in values])
@@ -82,3 +85,31 @@ def people(seed, per_group, ratio=1.0, within=False, trials_each=13, rate=12, du
     depth = DEPTH * (1 + 0.25 * draws[person, group]) * np.where(group, 1.0, 1 / ratio)
     labels = {"participant": person, "group": np.array(["a", "b"])[group]}
     return study(seed, rate, len(person), duration, labels=labels, gaussian=depth)
+
+
+def unlike_groups(seed, name, per_group=4, trials_each=6):
+    """Two groups with the same attraction, of which one has twice the mass, noise or bowl.
+
+    People vary in attraction by 25%, and in each of the three by 10%.
+    """
+    rng = np.random.default_rng([seed, 1])
+    person = np.repeat(np.arange(2 * per_group), trials_each)
+    group, draws = person // per_group, rng.standard_normal((4, 2 * per_group))[:, person]
+    usual = {"mass": MASS, "noise": NOISE, "bowl": BOWL}
+    own = {
+        key: value * np.exp(0.1 * draw) * (1 + group * (key == name))
+        for (key, value), draw in zip(usual.items(), draws, strict=False)
+    }
+    own |= {"intensity": own.pop("noise"), "gaussian": DEPTH * (1 + 0.25 * draws[3])}
+    labels = {"participant": person, "group": np.array(["a", "b"])[group]}
+    return study(seed, 20, len(person), labels=labels, **own)
+
+
+def learners(seed, gain, per_group=6):
+    """Two groups on four days. Attraction gains this share a day, by 10% more or less for each."""
+    rng = np.random.default_rng([seed, 1])
+    person, day = np.repeat(np.arange(2 * per_group), 8), np.tile(np.arange(8) // 2, 2 * per_group)
+    level, slope = rng.standard_normal((2, 2 * per_group))[:, person]
+    depth = DEPTH * (1 + 0.25 * level + (gain + 0.1 * slope) * (day - 1.5))
+    labels = {"participant": person, "group": np.array(["a", "b"])[person // per_group], "day": day}
+    return study(seed, 12, len(person), labels=labels, gaussian=depth)

@@ -9,7 +9,8 @@ from workbench.langevin.checks.diagnostics import (
     twins,
 )
 from workbench.langevin.checks.selection import compare_models, cross_validate
-from workbench.langevin.checks.verdict import Check, measure_in_words
+from workbench.langevin.checks.verdict import measure_in_words
+from workbench.langevin.fit import Check
 
 __all__ = [
     "Check",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import xarray as xr
 
@@ -9,10 +10,9 @@ from workbench._support.arguments import Refusal, instance
 from workbench._support.display import Summarised, Summary
 from workbench._support.parallel import Executor
 from workbench.langevin.checks import diagnostics, verdict
-from workbench.langevin.checks.verdict import Check, Verdict
-from workbench.langevin.fit import LangevinFit
+from workbench.langevin.fit import GRADES, Check, LangevinFit, Verdict, judge
 from workbench.langevin.terms import FeatureTerm
-from workbench.trajectories.measuring import default_radius
+from workbench.trajectories.approach import default_radius
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,12 +29,12 @@ class FitChecks(Summarised):
     @property
     def verdict(self) -> Verdict:
         """``"holds"``, ``"doubtful"`` or ``"fails"``."""
-        return verdict.judge(self.fit, self.checks)[0]
+        return judge(self.fit.converged, self.checks)[0]
 
     @property
     def sentence(self) -> str:
         """The verdict in plain words."""
-        return verdict.judge(self.fit, self.checks)[1]
+        return judge(self.fit.converged, self.checks)[1]
 
     def __iter__(self) -> Iterator[Check]:
         return iter(self.checks)
@@ -55,28 +55,33 @@ def check_fit(
     *,
     radius: float | None = None,
     seed: int | None = 0,
+    walls: Any = "auto",
     executor: Executor | None = None,
 ) -> FitChecks:
-    """Whether to believe a fit, by its residuals, by lower sampling rates and by simulated trials.
+    """Whether to believe a fit, by its residuals, lower sampling rates and simulated trials.
 
     Args:
         fit: The result of `fit_langevin`.
         ds: The data that it was fitted to, or some of their trials.
         radius: What counts as near a feature. None is the size of the fit's narrowest term.
         seed: For the simulated trials.
+        walls: Those of the simulated trials, as for `simulate`.
         executor: Where the refits run.
 
     Returns:
-        The ``verdict``, its ``sentence``, and the checks ``"residuals"``, ``"sampling rates"`` and
-        ``"simulated trials"``. Their ``numbers`` are those of `residual_pacf`, `compare_rates` and
-        `compare_simulated`.
+        The ``verdict``, its ``sentence``, and the checks ``"residuals"``, ``"sampling rates"``,
+        ``"simulated trials"`` and ``"the time course"``. The ``numbers`` of the first three are
+        those of `residual_pacf`, `compare_rates` and `compare_simulated`. No grade is better than
+        that of the fit's own quick check.
 
     Example:
         >>> study = wb.read("data/search_samples.csv.gz")
         >>> fit = wb.fit_langevin(study, wb.default_potential(study))
         >>> verdict = wb.check_fit(fit, study).verdict
     """
-    return FitChecks(fit, tuple(each_check(fit, ds, radius=radius, seed=seed, executor=executor)))
+    return FitChecks(
+        fit, tuple(each_check(fit, ds, radius=radius, seed=seed, walls=walls, executor=executor))
+    )
 
 
 def each_check(
@@ -85,6 +90,7 @@ def each_check(
     *,
     radius: float | None = None,
     seed: int | None = 0,
+    walls: Any = "auto",
     executor: Executor | None = None,
 ) -> Iterator[Check]:
     """The checks of `check_fit`, each made when it is asked for."""
@@ -94,11 +100,11 @@ def each_check(
         return verdict.judge_residuals(diagnostics.residual_pacf(fit, ds))
 
     def rates() -> Check:
-        own = fit if ds.sizes["trial"] == len(fit.survey.trials) else fit.refit(ds)
+        own = fit if ds.sizes["trial"] == len(fit.trials) else fit.refit(ds)
         return verdict.judge_rates(diagnostics.compare_rates(own, ds, executor=executor), own)
 
     def simulated() -> Check:
-        twins = diagnostics.twins(fit, ds, seed)
+        twins = diagnostics.twins(fit, ds, seed, walls)
         table = diagnostics.compare_twins(*twins, radius or _narrowest(fit, ds))
         return replace(verdict.judge_twins(table, twins[0].sizes["trial"]), twins=twins)
 
@@ -107,12 +113,18 @@ def each_check(
         "sampling rates": rates,
         "simulated trials": simulated,
     }
+    quick = {check.name: check for check in fit.checks}
     for name, check in checks.items():
         try:
-            yield check()
+            found = check()
         except Refusal as refusal:
             reason = refusal.reason.rstrip(".")
-            yield Check(name, "cannot be judged", reason[:1].lower() + reason[1:])
+            found = Check(name, "cannot be judged", reason[:1].lower() + reason[1:])
+        own = quick.pop(name, found)
+        if GRADES.index(own.grade) > GRADES.index(found.grade) or found.grade == "cannot be judged":
+            found = replace(found, grade=own.grade, reason=own.reason)
+        yield found
+    yield from quick.values()
 
 
 def _narrowest(fit: LangevinFit, ds: xr.Dataset) -> float:

@@ -1,29 +1,27 @@
 """Whether to believe a Langevin fit: its residuals, other sampling rates, and simulation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import stats
 
-from workbench._support.arguments import Refusal
-from workbench._support.arrays import Floats, offsets_at
+from workbench._support.arguments import Refusal, instance, positive
+from workbench._support.arrays import offsets_at
 from workbench._support.parallel import Executor
-from workbench.langevin.fit import (
-    INTERVAL,
-    RATE_TOLERANCE,
-    LangevinFit,
-    Rows,
-    Whitener,
-)
+from workbench._support.wording import sampling_rate
+from workbench.langevin.fit import INTERVAL, LangevinFit, Residuals, level_codes, typical_residuals
 from workbench.langevin.pacf import stretch_pacf
-from workbench.langevin.simulate import simulate
-from workbench.trajectories.dataset import layout, sample_trials
-from workbench.trajectories.measuring import default_radius, measures
+from workbench.langevin.simulate import simulate_twins
+from workbench.trajectories.approach import default_radius
+from workbench.trajectories.cropping import crop
+from workbench.trajectories.dataset import label, sample_arrays, sample_trials, with_samples
+from workbench.trajectories.measuring import measures
 from workbench.trajectories.resampling import resample
-from workbench.trajectories.runs import even_runs
+from workbench.trajectories.runs import recorded_runs
 from workbench.trajectories.selection import take
 
 THINNINGS = (1, 2, 4, 8)
@@ -34,15 +32,23 @@ LONGEST_TWIN = 4000  # samples
 OCCUPANCY_CELLS = {1: 30, 2: 10, 3: 5}
 
 
-def innovations(fit: LangevinFit, ds: xr.Dataset) -> Iterator[tuple[Rows, Floats, Floats]]:
-    """Blocks of rows, with the typical mover's whitened errors and their extra log variance."""
-    _check_matches(fit, ds)
-    whiten = Whitener(fit.regression.u, fit.survey.longest)
-    beta, levels = fit.regression.beta[fit.physics.index], fit.design.trial_levels(ds)
-    for rows in fit.design.blocks(ds):
-        predicted = np.einsum("ndp,np->nd", rows.columns[:, :, :-1], beta[levels[rows.trial]])
-        errors = whiten(replace(rows, columns=rows.columns[:, :, -1] - predicted))
-        yield rows, errors, whiten.log_variances(rows.age)
+def residuals_of(fit: LangevinFit, ds: xr.Dataset) -> Residuals:
+    """The errors of each level's typical mover, on the samples that the fit would take."""
+    instance(fit, LangevinFit, "the result of wb.fit_langevin")
+    samples = fit.treatment.samples(ds)
+    step = np.nanmean(samples.runs.steps()) if np.any(samples.runs.lengths > 1) else fit.step
+    if ds.sizes["space"] != fit.model.dims or (
+        fit.method == "paper" and abs(step / fit.step - 1) > 0.2
+    ):
+        raise Refusal(
+            f"The fit is of {fit.model.dims} axes at {sampling_rate(fit.rate)}, and these data "
+            f"have {ds.sizes['space']} at {sampling_rate(1 / step)}.",
+            "Pass the data as they were fitted.",
+        )
+    values = [""] * ds.sizes["trial"] if fit.by is None else label(ds, fit.by)
+    if np.any((levels := level_codes(fit.model.levels, values)) < 0):
+        raise Refusal(f'The fit saw no trial with {fit.by} = "{values[np.argmin(levels)]}".')
+    return typical_residuals(fit, samples, levels, fit.step)
 
 
 def residual_pacf(fit: LangevinFit, ds: xr.Dataset, lags: int = 10) -> xr.Dataset:
@@ -50,9 +56,9 @@ def residual_pacf(fit: LangevinFit, ds: xr.Dataset, lags: int = 10) -> xr.Datase
 
     If the model holds, about one value in twenty is beyond the threshold, at every lag.
     """
-    blocks = [(rows.age, rows.trial, errors) for rows, errors, _ in innovations(fit, ds)]
-    age, trial, errors = (np.concatenate(column) for column in zip(*blocks, strict=True))
-    return stretch_pacf(errors, offsets_at(age == 0), trial[age == 0], like=ds, lags=lags)
+    own = residuals_of(fit, ds)
+    starts = own.age == 0
+    return stretch_pacf(own.errors, offsets_at(starts), own.trial[starts], like=ds, lags=lags)
 
 
 def compare_rates(
@@ -68,15 +74,16 @@ def compare_rates(
     cannot be fitted has blank estimates, and the reason in ``note``. The index is ``term`` and
     ``rate``, and ``level`` is that of the fit's `by`.
     """
+    instance(fit, LangevinFit, "the result of wb.fit_langevin")
     if rates is None:
-        steps = fit.survey.trials.steps.median()
-        rates = [fit.rate / k for k in THINNINGS if k == 1 or steps / k >= FEWEST_STEPS]
+        steps = fit.trials.span.median() / fit.step
+        rates = [1 / (k * fit.step) for k in THINNINGS if k == 1 or steps / k >= FEWEST_STEPS]
     tables = []
     for rate in rates:
         try:
-            own = fit
-            if not np.isclose(rate, fit.rate):
-                own = fit.refit(resample(ds, rate), executor=executor)
+            own, every = fit, fit.rate / positive("rate", rate, "samples a second")
+            if rate * fit.step < 0.99:
+                own = fit.refit(_thinned(fit, ds, every), executor=executor)
             table = _headline(own).assign(note="" if own.mass >= 0 else "no mass")
         except Refusal as refusal:
             table = _headline(fit).assign(**dict.fromkeys(INTERVAL, np.nan), note=str(refusal))
@@ -84,10 +91,21 @@ def compare_rates(
     return pd.concat(tables).sort_index(kind="stable").set_index(["term", "rate"])
 
 
+def _thinned(fit: LangevinFit, ds: xr.Dataset, every: float) -> xr.Dataset:
+    """About one in so many of the recorded samples. Interpolating new ones would smooth them."""
+    if fit.method == "paper":
+        return resample(ds, fit.rate / every)
+    kept = np.zeros(ds.sizes["sample"], dtype=bool)
+    kept[ds.first_sample.values] = True
+    kept[replace(fit.treatment, least_step=(every - 0.5) / fit.rate).runs(ds)[0].source] = True
+    samples = {name: values[kept] for name, values in sample_arrays(ds).items()}
+    return with_samples(ds, samples, np.bincount(sample_trials(ds)[kept]))
+
+
 def _headline(fit: LangevinFit) -> pd.DataFrame:
     """The mass and the feature strengths with friction 1, which do not depend on the rate."""
     table = fit.feature_strengths[["term", "level", *INTERVAL]]
-    if fit.physics.frictionless:
+    if fit.model.friction != 1:
         table = table.assign(**dict.fromkeys(INTERVAL, np.nan))
     if fit.momentum:
         mass = pd.DataFrame([["mass", "", fit.mass, *fit.mass_interval]], columns=table.columns)
@@ -95,15 +113,16 @@ def _headline(fit: LangevinFit) -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
-def twins(fit: LangevinFit, ds: xr.Dataset, seed: int | None = 0) -> tuple[xr.Dataset, xr.Dataset]:
-    """Real trials, and a simulated twin of each: same stimulus, level, start and duration.
+def twins(
+    fit: LangevinFit, ds: xr.Dataset, seed: int | None = 0, walls: Any = "auto"
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """Real trials, and a simulated twin of each, with the fitted tracker noise.
 
-    The twins have the fitted tracker noise. Of a large study a random share is taken, and of
-    a very long trial its start.
+    Of a large study a random share is taken, and of a very long trial its start.
     """
-    _check_matches(fit, ds)
+    instance(fit, LangevinFit, "the result of wb.fit_langevin")
     rng = np.random.default_rng(seed)
-    usable = np.flatnonzero(ds.trial.isin(fit.survey.trials.index[fit.survey.trials.rows > 0]))
+    usable = np.flatnonzero(ds.trial.isin(fit.trials.index[fit.trials.rows > 0]))
     if not len(usable):
         raise ValueError(
             "None of these trials was fitted. Pass the dataset that the fit was made on."
@@ -111,12 +130,9 @@ def twins(fit: LangevinFit, ds: xr.Dataset, seed: int | None = 0) -> tuple[xr.Da
     longest = min(ds.time.values.max() * fit.rate + 1, LONGEST_TWIN)
     most = min(int(SIMULATED_SAMPLES / longest), SIMULATED_TRIALS)
     real = take(ds, np.sort(rng.permutation(usable)[:most]))
-    early = real.time.values < LONGEST_TWIN / fit.rate
-    real = real.isel(sample=early).assign(layout(np.bincount(sample_trials(real)[early])))
-    ends = real.time.values[real.first_sample.values + real.n_samples.values - 1]
-    starts = fit.model.starts.loc[real.trial.values]  # type: ignore[union-attr]
-    duration = np.maximum(ends, 1 / fit.rate)
-    made = simulate(fit, len(ends), duration, int(rng.integers(2**32)), start=starts)
+    if real.time.values.max() >= LONGEST_TWIN / fit.rate:
+        real = crop(real, stop=LONGEST_TWIN / fit.rate)
+    made = simulate_twins(fit, real, int(rng.integers(2**32)), walls=walls)
     jitter = fit.tracker_noise * rng.standard_normal(made.position.shape)
     return real, made.assign(position=made.position + jitter)
 
@@ -156,17 +172,7 @@ def compare_twins(real: xr.Dataset, made: xr.Dataset, radius: float) -> pd.DataF
 
 def _shared_occupancy(real: xr.Dataset, made: xr.Dataset) -> float:
     """The share of time that the two spend alike, on a coarse grid over the real positions."""
-    seen, simulated = (even_runs(ds).position for ds in (real, made))
+    seen, simulated = (recorded_runs(ds).position for ds in (real, made))
     counts, edges = np.histogramdd(seen, OCCUPANCY_CELLS[seen.shape[1]])
     theirs, _ = np.histogramdd(simulated, edges)
     return float(np.minimum(counts / len(seen), theirs / len(simulated)).sum())
-
-
-def _check_matches(fit: LangevinFit, ds: xr.Dataset) -> None:
-    head = even_runs(take(ds, np.array([ds.n_samples.values.argmax()])))
-    rate = 1 / np.nanmean(head.steps())
-    if ds.sizes["space"] != fit.design.dims or abs(rate / fit.rate - 1) > 2 * RATE_TOLERANCE:
-        raise ValueError(
-            f"The fit is of {fit.design.dims} axes at {fit.rate:.3g} Hz, and these data have "
-            f"{ds.sizes['space']} at {rate:.3g} Hz. Pass the data as they were fitted."
-        )

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.parallel import Executor, run_all
-from workbench.langevin.checks.diagnostics import innovations
+from workbench.langevin.checks.diagnostics import residuals_of
 from workbench.langevin.fit import PART_SAMPLES, LangevinFit, fit_langevin
-from workbench.langevin.held_out import held_out_folds
+from workbench.langevin.held_out import held_out_folds, per_step
 from workbench.langevin.model import Terms
 from workbench.langevin.terms import Potential, Term
 from workbench.trajectories.dataset import label
@@ -27,11 +28,12 @@ def compare_models(fits: Mapping[str, LangevinFit] | Sequence[LangevinFit]) -> p
         raise ValueError("There are no fits to compare.")
     first = named[0][1]
     for name, fit in named:
-        same = fit.regression.rows == first.regression.rows and fit.design.dims == first.design.dims
-        if not same or not np.isclose(fit.survey.step_length / first.survey.step_length, 1.0):
-            raise ValueError(
+        same = fit.steps == first.steps and fit.model.dims == first.model.dims
+        if not same or not np.isclose(fit.step_length / first.step_length, 1.0):
+            raise Refusal(
                 f'"{name}" and "{named[0][0]}" were fitted to different rows, so their BICs cannot '
-                "be compared. Fit both to one dataset, at one rate."
+                "be compared.",
+                "Fit both to one dataset, by one method or with clean=False.",
             )
     columns = ["n_parameters", "log_likelihood", "bic", "mass"]
     rows = [[getattr(fit, column) for column in columns] for _, fit in named]
@@ -69,15 +71,12 @@ def cross_validate(
     scores = np.reshape(
         list(run_all(job, jobs, executor, "Cross-validating")), (len(potentials), -1, 2, len(fold))
     ).sum(axis=1)
-    totals = np.array([np.bincount(unit, own) for own in scores[:, 0]])
-    rows = np.bincount(unit, scores[0, 1])
-    behind = totals - totals[totals.sum(axis=1).argmax()]
-    difference = behind.sum(axis=1) / rows.sum()
-    scatter = (behind - difference[:, None] * rows).std(axis=1, ddof=1)
+    totals, steps = scores[:, 0], scores[0, 1]
+    difference, se = per_step(totals - totals[totals.sum(axis=1).argmax()], steps, unit)
     columns = {
-        "log_likelihood": totals.sum(axis=1) / rows.sum(),
+        "log_likelihood": totals.sum(axis=1) / steps.sum(),
         "difference": difference,
-        "se": scatter * np.sqrt(len(rows)) / rows.sum(),
+        "se": se,
     }
     table = pd.DataFrame(columns, pd.Index(list(potentials), name="model"))
     return table.sort_values("log_likelihood", ascending=False, kind="stable")
@@ -101,24 +100,23 @@ def _score_fold(
     kept = [partial(_taken, load, np.flatnonzero(f != k)) for load, f in parts if np.any(f != k)]
     try:
         fit = fit_langevin(Parts(tuple(kept)), potential, **options)
-    except ValueError as error:
-        raise ValueError(f"With fold {k + 1} held out: {error}") from None
+    except Refusal as refusal:
+        raise Refusal(f"With fold {k + 1} held out: {refusal.reason}", refusal.advice) from None
     return np.hstack([_scores(fit, load, fold == k) for load, fold in parts])
 
 
 def _scores(fit: LangevinFit, load: Loader, chosen: Bools) -> Floats:
-    covariance, scores = fit.regression.innovation, np.zeros((2, len(chosen)))
-    if not chosen.any():
-        return scores
-    held, constant = np.flatnonzero(chosen), np.linalg.slogdet(2 * np.pi * covariance)[1]
-    for rows, errors, log_variances in innovations(fit, _taken(load, held)):
-        squares = ((errors @ np.linalg.inv(covariance)) * errors).sum(axis=1)
-        deviances = constant + squares + len(covariance) * log_variances
-        scores[0] -= np.bincount(held[rows.trial], deviances / 2, len(chosen))
-        scores[1] += np.bincount(held[rows.trial], minlength=len(chosen))
-    return scores
+    held = np.flatnonzero(chosen)
+    ds = _taken(load, held) if len(held) else None
+    if ds is None or not np.any(fit.treatment.runs(ds)[0].lengths > 2):
+        return np.zeros((2, len(chosen)))
+    own = residuals_of(fit, ds)
+    weights = -own.deviance / 2, np.ones(len(own.trial))
+    return np.array([np.bincount(held[own.trial], each, len(chosen)) for each in weights])
 
 
 def _name(fit: LangevinFit) -> str:
-    extras = [f"by {fit.by}"] * bool(fit.by) + ["no momentum"] * (not fit.design.momentum)
+    extras = [f"by {fit.formula or fit.by}"] * bool(fit.formula or fit.by) + ["no momentum"] * (
+        not fit.momentum
+    )
     return ", ".join([repr(fit.terms), *extras, *["paper"] * (fit.method == "paper")])

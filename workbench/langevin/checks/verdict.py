@@ -1,49 +1,17 @@
-"""Whether to believe a Langevin fit: each check's outcome, and their sum, in plain words.
-
-In a large study every flaw is significant, and in a small one none is. So a check counts against
-a fit only where the flaw is both beyond chance and large enough to matter.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+"""The grade of each of the thorough checks, from its numbers."""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import stats
 
-from workbench._support.wording import listed, number
-from workbench.langevin.fit import LONG_STEP, LangevinFit
+from workbench._support.wording import number, sampling_rate
+from workbench.langevin.fit import DRIFT, LONG_STEP, RESIDUAL, Check, LangevinFit, graded
 from workbench.langevin.terms import Drag, FeatureTerm
 
-Verdict = Literal["holds", "doubtful", "fails"]
-Grade = Literal["passes", "is doubtful", "fails", "cannot be judged"]
-
-RESIDUAL = (0.1, 0.2)  # a median pACF beyond these is doubtful, and fails
-DRIFT = (1.25, 2.0)  # so is an estimate that changes with the rate by these factors
-MISMATCH = (1.25, 2.0)  # and a simulated mean that is off by these
+MISMATCH = (1.25, 2.0)  # a simulated mean that is off by these factors is doubtful, and fails
 OCCUPANCY = (0.7, 0.5)  # and a share of time spent alike that is under these
 FEWEST_TWINS = 10
-
-
-@dataclass(frozen=True)
-class Check:
-    """What one check found."""
-
-    name: str
-    grade: Grade
-    reason: str
-    numbers: xr.Dataset | pd.DataFrame | None = field(default=None, repr=False, compare=False)
-    # Of "simulated trials" alone: the real trials, and their simulated twins.
-    twins: tuple[xr.Dataset, xr.Dataset] | None = field(default=None, repr=False, compare=False)
-
-    @property
-    def sentence(self) -> str:
-        return f"The check of {self.name} {self.grade}: {self.reason}."
-
-    def __str__(self) -> str:
-        return self.sentence
 
 
 def judge_residuals(result: xr.Dataset) -> Check:
@@ -54,7 +22,7 @@ def judge_residuals(result: xr.Dataset) -> Check:
     medians = result.pacf.median("trial")
     chance = 2 * result.threshold.median("trial") / np.sqrt(counts.where(counts > 0))
     sizes = abs(medians).where(abs(medians) > chance, 0.0).fillna(0.0)
-    grade = _graded(float(sizes.max()), RESIDUAL)
+    grade = graded(float(sizes.max()), RESIDUAL)
     if grade == "passes":
         largest = float(abs(medians).max())
         reason = (
@@ -77,6 +45,9 @@ def judge_rates(table: pd.DataFrame, fit: LangevinFit) -> Check:
     """
     name, changes = "sampling rates", []
     features = _feature_terms(fit)
+    for part, rate in table.index[table.estimate.isna()]:
+        if part == "mass" and _resolves(fit, None, rate):
+            return Check(name, "is doubtful", f"there is no mass at {sampling_rate(rate)}", table)
     for (part, level), rows in table.dropna(subset="estimate").groupby(
         ["term", "level"], sort=False
     ):
@@ -89,8 +60,8 @@ def judge_rates(table: pd.DataFrame, fit: LangevinFit) -> Check:
             apart = row.ci_low > first.ci_high or row.ci_high < first.ci_low
             factor = _factor(base + first.estimate, base + row.estimate) if apart else 1.0
             words = (
-                f"the {quantity} goes from {first.estimate:.3g} at {top:.3g} Hz "
-                f"to {row.estimate:.3g} at {rate:.3g} Hz"
+                f"the {quantity} goes from {number(first.estimate, 3)} at {sampling_rate(top)} "
+                f"to {number(row.estimate, 3)} at {sampling_rate(rate)}"
             )
             gravity = sum(factor > limit for limit in DRIFT)
             changes.append((gravity, term is None, factor, rate, words))
@@ -99,9 +70,9 @@ def judge_rates(table: pd.DataFrame, fit: LangevinFit) -> Check:
             name, "cannot be judged", "no lower rate resolves the mass or a feature", table
         )
     *_, factor, _, words = max(changes)  # of the gravest changes, the mass's says most
-    if (grade := _graded(factor, DRIFT)) == "passes":
+    if (grade := graded(factor, DRIFT)) == "passes":
         lowest = min(rate for *_, rate, _ in changes)
-        words = f"the estimates that a lower rate can resolve hold, down to {lowest:.3g} Hz"
+        words = f"the estimates that a lower rate can resolve hold, down to {sampling_rate(lowest)}"
     return Check(name, grade, words, table)
 
 
@@ -127,41 +98,12 @@ def judge_twins(table: pd.DataFrame, trials: int) -> Check:
         return Check(name, "passes", f"{alike}, at {pace}", table)
     failed = shared < OCCUPANCY[1] or factors.get("speed", 1.0) > MISMATCH[1]
     gaps = [
-        f"{measure_in_words(measure)} is {_rounded(table.simulated[measure])} where the real is "
-        f"{_rounded(table.real[measure])}"
+        f"{measure_in_words(measure)} is {number(table.simulated[measure], 3)} where the real is "
+        f"{number(table.real[measure], 3)}"
         for measure in missed[:2]
     ]
     reason = "; their mean ".join([alike, *gaps])
     return Check(name, "fails" if failed else "is doubtful", reason, table)
-
-
-def judge(fit: LangevinFit, checks: Sequence[Check]) -> tuple[Verdict, str]:
-    """Whether to believe the fit, in a word and in a sentence or two."""
-    if not fit.converged:
-        return "fails", "Do not believe this fit: it did not converge. Try fewer terms."
-
-    def graded(grade: Grade) -> str:
-        return listed(check.name for check in checks if check.grade == grade)
-
-    if failed := graded("fails"):
-        return "fails", (
-            f"Do not take this fit literally: it fails on {failed}. It may describe where the "
-            "movement heads, but its numbers and its predictions are not to be relied on."
-        )
-    if doubtful := graded("is doubtful"):
-        return "doubtful", (
-            f"Believe this fit with care: it is doubtful on {doubtful}. Trust the direction of "
-            "its effects more than their size."
-        )
-    if not graded("passes"):
-        return "doubtful", "The data are too few to tell whether this fit can be believed."
-    if unjudged := graded("cannot be judged"):
-        return "holds", f"Nothing speaks against this fit, but it cannot be judged on {unjudged}."
-    return "holds", "This fit can be believed: it passes every check."
-
-
-def verdict(fit: LangevinFit, checks: Sequence[Check]) -> str:
-    return judge(fit, checks)[1]
 
 
 def measure_in_words(measure: str) -> str:
@@ -174,8 +116,8 @@ def measure_in_words(measure: str) -> str:
 
 def _feature_terms(fit: LangevinFit) -> dict[str, FeatureTerm]:
     """The feature term that each strength belongs to."""
-    names = fit.terms.names(fit.design.dims)
-    own = [each for each in fit.terms.slices(fit.design.dims) if isinstance(each[0], FeatureTerm)]
+    names = fit.terms.names(fit.model.dims)
+    own = [each for each in fit.terms.slices(fit.model.dims) if isinstance(each[0], FeatureTerm)]
     return {name: term for term, columns in own for name in names[columns]}  # type: ignore[misc]
 
 
@@ -183,17 +125,9 @@ def _resolves(fit: LangevinFit, term: FeatureTerm | None, rate: float) -> bool:
     """Whether at this rate a step is short against the mass, or against the term's size."""
     if term is None:
         return bool(rate * fit.mass >= 1)
-    return bool(fit.survey.step_length * fit.rate / rate <= LONG_STEP * term.size)
-
-
-def _rounded(value: float) -> str:
-    return number(float(f"{value:.3g}"))
+    return bool(fit.step_length / (fit.step * rate) <= LONG_STEP * term.size)
 
 
 def _factor(a: float, b: float) -> float:
     """How many times the larger is the smaller; infinite if their signs differ."""
     return max(a / b, b / a) if a * b > 0 else np.inf
-
-
-def _graded(size: float, limits: tuple[float, float]) -> Grade:
-    return "fails" if size > limits[1] else "is doubtful" if size > limits[0] else "passes"

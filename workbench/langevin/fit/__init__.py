@@ -1,31 +1,42 @@
 """Fitting a Langevin equation to a study."""
 
-from workbench.langevin.fit.design import Rows
+from workbench.langevin.fit.design import MAX_LEVELS, level_codes, levels_of
 from workbench.langevin.fit.device import clean_runs
-from workbench.langevin.fit.findings import LONG_STEP, SIGNIFICANT
-from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin, fit_what_works, summarise
-from workbench.langevin.fit.moving_average import Whitener
-from workbench.langevin.fit.random_effects import MAX_LEVELS, check_features, levels_of
+from workbench.langevin.fit.findings import LONG_STEP
+from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin
+from workbench.langevin.fit.inference import INTERVAL
+from workbench.langevin.fit.residuals import typical_residuals
 from workbench.langevin.fit.result import LangevinFit
-from workbench.langevin.fit.samples import RATE_TOLERANCE, Survey, by_stimulus
-from workbench.langevin.fit.tables import INTERVAL
+from workbench.langevin.fit.stand_in import choose_step
+from workbench.langevin.fit.verdict import (
+    DRIFT,
+    GRADES,
+    RESIDUAL,
+    Check,
+    Residuals,
+    Verdict,
+    graded,
+    judge,
+)
 
 __all__ = [
+    "DRIFT",
+    "GRADES",
     "INTERVAL",
     "LONG_STEP",
     "MAX_LEVELS",
     "PART_SAMPLES",
-    "RATE_TOLERANCE",
-    "SIGNIFICANT",
+    "RESIDUAL",
+    "Check",
     "LangevinFit",
-    "Rows",
-    "Survey",
-    "Whitener",
-    "by_stimulus",
-    "check_features",
+    "Residuals",
+    "Verdict",
+    "choose_step",
     "clean_runs",
     "fit_langevin",
-    "fit_what_works",
+    "graded",
+    "judge",
+    "level_codes",
     "levels_of",
-    "summarise",
+    "typical_residuals",
 ]

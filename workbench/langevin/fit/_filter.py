@@ -20,7 +20,6 @@ Matrix = tuple[Vector, Vector, Vector]
 ORDER = 11  # of the power series of a step
 SERIES_REACH = 0.25  # in the system's shortest time; longer steps are halved, and doubled again
 SAME_STEP = 1e-7  # steps that differ by this share differ by rounding alone
-STATE = 12  # numbers that carry a filter from block to block: the mean and the covariance
 
 
 @kernel(fastmath={"contract"})
@@ -34,7 +33,6 @@ def kalman(
     anchor: Floats,
     position: Floats,
     columns: Floats,
-    state: Floats,
     predicted: Floats,
     variance: Floats,
     slopes: Floats,
@@ -43,12 +41,14 @@ def kalman(
 
     Sample i ends a `step`, unless its `age` is 0, which starts a stretch. Its `cell` picks a row
     of `parameters`: mass, memory, spring, and the tracker's variance. `slopes` gets the change
-    of the prediction if each of `columns` were added to the force. `state` carries it all from
-    one block to the next, in STATE + 3 numbers for each column.
+    of the prediction if each of `columns` were added to the force.
+
+    The force, the anchor and the columns have a first axis for two values: what was foreseen, for
+    the prediction, and what is known in hindsight, for the state. With a length of 1 they agree.
     """
-    width = columns.shape[1]
-    mean, covariance = _row(state, 0), (_row(state, 3), _row(state, 6), _row(state, 9))
-    r, v, eta = state[STATE:].reshape(3, width)
+    width, foreseen, known = columns.shape[2], columns[0], columns[-1]
+    mean, covariance = (0.0, 0.0, 0.0), _at_start(0.0, 0.0, 0.0)
+    r, v, eta = np.zeros(width), np.zeros(width), np.zeros(width)
     series, summed = np.empty((ORDER + 1, 24)), np.empty(24)
     transition, push, noise = covariance, mean, covariance
     known_cell, known_friction, known_step, rate = -1, 0.0, 0.0, 0.0
@@ -68,9 +68,11 @@ def kalman(
             transition, push, noise = _solve_step(series, rate, step[i], summed)
             known_step = step[i]
 
-        mean = _plus(_times(transition, mean), push, force[i] + spring * anchor[i])
+        free = _times(transition, mean)
+        mean = _plus(free, push, force[-1, i] + spring * anchor[-1, i])
         covariance = _carried(transition, covariance, noise)
-        predicted[i], variance[i] = mean[0], covariance[0][0] + tracker
+        predicted[i] = free[0] + push[0] * (force[0, i] + spring * anchor[0, i])
+        variance[i] = covariance[0][0] + tracker
         if np.isnan(position[i]):
             continue
         first, precision = covariance[0], 1 / variance[i]
@@ -82,11 +84,10 @@ def kalman(
             _plus(covariance[2], first, -gain[2]),
         )
         for j in range(width):
-            moved = _plus(_times(transition, (r[j], v[j], eta[j])), push, columns[i, j])
-            slopes[i, j] = moved[0]
+            free = _times(transition, (r[j], v[j], eta[j]))
+            slopes[i, j] = free[0] + push[0] * foreseen[i, j]
+            moved = _plus(free, push, known[i, j])
             r[j], v[j], eta[j] = _plus(moved, gain, -moved[0])
-    for k, value in enumerate(mean + covariance[0] + covariance[1] + covariance[2]):
-        state[k] = value
 
 
 @kernel(fastmath={"contract"})

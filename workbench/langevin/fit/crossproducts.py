@@ -1,89 +1,62 @@
-"""Sums of products of the regression's columns, which are all that the likelihood needs."""
+"""Sums of products of a model's columns, which are all that its likelihood needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from workbench._support.arrays import Floats, Ints, changes, offsets_at
-from workbench._support.parallel import Executor, run_all
-from workbench.langevin.fit.design import Design
-from workbench.langevin.fit.moving_average import Whitener
-from workbench.trajectories.parts import Loader
-
-
-@dataclass
-class CrossProducts:
-    """Indexed by (axis, column, axis, column), so that any covariance of the axes can be applied.
-
-    A cell is a set of trials that share their random coefficients.
-    """
-
-    levels: Floats  # (level, d, p, d, p)
-    cells: Floats  # (cell, d, q, d, p): the q columns with random coefficients, against all
-    rows: int = 0
-    log_det: float = 0.0  # of one axis's moving-average covariance
+from workbench._support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Study:
-    """The parts of a study, and for each part the cell of each of its trials."""
+class CrossProducts:
+    """A cell is a set of trials that share all coefficients; a group, cells of like covariates.
 
-    parts: Sequence[Loader]
-    cells: list[Ints]
-    longest: int
-    executor: Executor | None
+    The last column is the response.
+    """
 
-    def cross_products(
-        self, design: Design, random: Ints, points: list[Floats]
-    ) -> list[CrossProducts]:
-        """One pass over the study, for each of several sets of moving-average coefficients."""
-        n_cells = max(cells.max() for cells in self.cells) + 1
-        totals = [_empty(design, len(random), n_cells) for _ in points]
-        job = partial(_sum_part, design=design, random=random, points=points, longest=self.longest)
-        items = list(zip(self.parts, self.cells, strict=True))
-        for cells, sums in run_all(job, items, self.executor, "Fitting"):
-            for total, part in zip(totals, sums, strict=True):
-                total.levels += part.levels
-                total.cells[cells] += part.cells
-                total.rows += part.rows
-                total.log_det += part.log_det
-        return totals
+    groups: Floats  # (group, column, column)
+    cells: Floats  # (cell, random column, column)
+    random: Ints  # the columns that have random coefficients
+
+    def transformed(self, basis: Floats, random: Ints) -> "CrossProducts":
+        """For new columns, which `basis` has. The `random` ones are sums of random ones."""
+        left = basis[np.ix_(self.random, random)].T
+        return CrossProducts(basis.T @ self.groups @ basis, left @ self.cells @ basis, random)
 
 
-def gram(columns: Floats, weights: Floats | None = None) -> Floats:
-    """The (d, p, d, p) sums of products of (n, d, p) rows."""
-    flat = columns.reshape(len(columns), -1)
-    if weights is not None:
-        flat = flat * np.sqrt(weights)[:, None]
-    return (flat.T @ flat).reshape(columns.shape[1:] * 2)
+@dataclass(frozen=True)
+class PartProducts:
+    """What some trials add to the `CrossProducts`, which is small enough to send."""
+
+    cells: Ints
+    rows: Floats
+    groups: Ints
+    sums: Floats
+
+    @staticmethod
+    def of(cells: Ints, sums: Floats, cell_group: Ints, random: Ints) -> "PartProducts":
+        """From these cells' whole sums of products."""
+        groups, group = np.unique(cell_group[cells], return_inverse=True)
+        return PartProducts(cells, sums[:, random], groups, sum_by(group, sums, len(groups)))
 
 
-def _empty(design: Design, n_random: int, n_cells: int) -> CrossProducts:
-    d, p = design.dims, len(design.names) + 1
-    levels = np.zeros((len(design.levels), d, p, d, p))
-    return CrossProducts(levels, np.zeros((n_cells, d, n_random, d, p)))
+def added_up(
+    parts: Iterable[PartProducts], cell_group: Ints, random: Ints, width: int
+) -> CrossProducts:
+    """The whole study's products, for `width` columns with the response."""
+    groups = np.zeros((cell_group.max() + 1, width, width))
+    cells = np.zeros((len(cell_group), len(random), width))
+    for part in parts:
+        groups[part.groups] += part.sums
+        cells[part.cells] += part.rows
+    return CrossProducts(groups, cells, random)
 
 
-def _sum_part(
-    item: tuple[Loader, Ints], design: Design, random: Ints, points: list[Floats], longest: int
-) -> tuple[Ints, list[CrossProducts]]:
-    from workbench.langevin.fit._kernels import add_products
-
-    ds = item[0]()
-    present, cells = np.unique(item[1], return_inverse=True)
-    levels = design.trial_levels(ds)
-    whiteners = [Whitener(u, longest) for u in points]
-    totals = [_empty(design, len(random), len(present)) for _ in points]
-    for rows in design.blocks(ds):
-        bounds = offsets_at(changes(cells[rows.trial]))
-        owners = rows.trial[bounds[:-1]]
-        keys = bounds, levels[owners], cells[owners], random
-        scratch = np.empty((len(rows.age) + 2, rows.columns[0].size))  # fresh memory is slow
-        for total, whiten in zip(totals, whiteners, strict=True):
-            white = whiten(rows, scratch)
-            add_products(white, *keys, total.levels, total.cells)
-            total.rows += len(white)
-            total.log_det += whiten.log_variances(rows.age).sum()
-    return present, totals
+def sum_by(key: Ints, values: Floats, count: int) -> Floats:
+    """The sum of the values' rows for each key from 0 to `count`."""
+    order = np.argsort(key, kind="stable")
+    keys, starts = np.unique(key[order], return_index=True)
+    sums = np.zeros((count, *values.shape[1:]))
+    sums[keys] = np.add.reduceat(values[order], starts)
+    return sums

@@ -1,159 +1,126 @@
-"""The regression's rows: the step r[i+1] - r[i], against the step before and the terms' forces."""
+"""A study's design: which trials share their coefficients, and what those may depend on."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-from scipy.special import exprel
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.samples import by_stimulus, row_samples
-from workbench.langevin.terms import Drag, FeatureTerm, Place, Potential, Term, squared_lengths
-from workbench.trajectories.dataset import label, text, texts
-from workbench.trajectories.features import Feature, feature_table, layouts, trial_stimuli
-from workbench.trajectories.runs import even_runs
+from workbench.langevin.fit.refusals import FORMULA, LEVELS
+from workbench.langevin.fit.samples import DataSummary
+from workbench.stats import MEAN, parse_formula
+from workbench.trajectories.dataset import text, texts
 
-MOMENTUM = "momentum"
-BLOCK_VALUES = 2**19  # rows are made a block at a time, so the design matrix never exists whole
-LEAST_PERSISTENCE = 0.02
-SHORT_STEP = 0.1  # a term is not averaged along steps under this share of its size
-
-# A step's change of velocity feels the force from a step before to a step after, with a
-# triangular weight. These are the places at which that is sampled, in steps from r[i].
-NODES = np.arange(-3, 4) / 4
-WEIGHTS = (1 - abs(NODES)) / 4
-NEAR = 3  # beyond this many of its sizes a term is too flat to need averaging
+MAX_LEVELS = 100
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Consecutive rows of the regression."""
-
-    columns: Floats  # (n, d, p + 1): a column for each of the design's names, and then the step
-    age: Ints  # how many rows precede each in its unbroken stretch
-    trial: Ints
-    source: Ints  # the dataset's sample r[i]
-    openings: Floats  # for each row of age 0 or 1, its stretch's first step
-
-
-@dataclass(frozen=True, eq=False)
 class Design:
-    """How a dataset becomes rows.
+    """A unit is a participant, or a trial if there is only one; a cell, its trials of one group.
 
-    `sweep` is the share of the last step, back and forward, along which narrow terms are
-    averaged. `damping` has, for each level, an earlier estimate of the columns' coefficients:
-    where `Drag` adds friction, a force moves the mover less, and the rows allow for that.
+    The covariates are 1, the contrasts of the `effects`, and then an indicator of each level.
     """
 
-    potential: Potential
-    dims: int
-    momentum: bool = True
-    by: str | None = None
-    levels: tuple[object, ...] = ("",)
-    sweep: float = 0.0
-    step_length: float = 0.0
-    damping: Floats | None = None
-
-    @cached_property
-    def names(self) -> list[str]:
-        return self.potential.names(self.dims) + [MOMENTUM] * self.momentum
-
-    @cached_property
-    def slices(self) -> list[tuple[Term, slice]]:
-        return self.potential.slices(self.dims)
+    by: str | None
+    levels: tuple[object, ...]
+    unit: str
+    trial_cell: Ints
+    cell_group: Ints
+    cell_unit: Ints  # in ascending order
+    covariates: Floats  # (group, covariate)
+    effects: list[str]  # of the covariates before the indicators
 
     @property
-    def penalised(self) -> set[int]:
-        """The columns whose strengths are shrunk towards zero."""
-        return {c for term, s in self.slices if term.penalised for c in range(s.start, s.stop)}
+    def indicators(self) -> range:
+        return range(len(self.effects), self.covariates.shape[1])
 
-    def columns_of(self, kind: type | tuple[type, ...]) -> Ints:
-        """The columns that belong to terms of this class."""
-        owned = [range(s.start, s.stop) for term, s in self.slices if isinstance(term, kind)]
-        return np.array([column for columns in owned for column in columns], dtype=np.int64)
+    @property
+    def n_units(self) -> int:
+        return int(self.cell_unit[-1]) + 1
 
-    def trial_levels(self, ds: xr.Dataset) -> Ints:
-        """For each trial, the index of its level of `by`."""
-        if self.by is None:
-            return np.zeros(ds.sizes["trial"], dtype=np.int64)
-        values = texts(label(ds, self.by))
-        codes = pd.Index([text(level) for level in self.levels]).get_indexer(values)
-        if np.any(codes < 0):
-            raise ValueError(f'The fit saw no trial with {self.by} = "{values[codes < 0][0]}".')
-        return codes
+    @property
+    def group_level(self) -> Ints:
+        return self.covariates[:, self.indicators].argmax(axis=1)
 
-    def blocks(self, ds: xr.Dataset) -> Iterator[Rows]:
-        """The dataset's rows in order, a block at a time. None spans a gap."""
-        runs = even_runs(ds)
-        samples, ages = row_samples(runs)
-        trials, levels = runs.sample_trials()[samples], self.trial_levels(ds)
-        stimuli, scenes = trial_stimuli(ds), layouts(feature_table(ds))
-        width = len(self.names) + 1
-        length = max(BLOCK_VALUES // (self.dims * width), 256)
-        for start in range(0, len(samples), length):
-            now, age, trial = (a[start : start + length] for a in (samples, ages, trials))
-            before, here, after = (runs.position.take(now + k, axis=0) for k in (-1, 0, 1))
-            last = here - before
-            columns = np.empty((len(now), self.dims, width))
-            columns[:, :, -1] = after - here
-            if self.momentum:
-                columns[:, :, -2] = last
-            everywhere = Place(here, time=runs.time[now])
-            for term, own in self.slices:
-                if not isinstance(term, FeatureTerm):
-                    columns[:, :, own] = term.forces(everywhere)
-            acting = np.zeros((len(now), width - 1))
-            for rows, features in by_stimulus(stimuli, trial, scenes):
-                times = runs.time[now[rows]]
-                self._fill_features(columns, acting, rows, here[rows], last[rows], times, features)
-            if self.damping is not None:
-                self._damp(columns, acting, self.damping[levels[trial]])
-            second = (now - age)[age < 2]
-            openings = runs.position[second] - runs.position[second - 1]
-            yield Rows(columns, age, trial, runs.source[now], openings)
+    @property
+    def level_rows(self) -> Floats:
+        """The covariates of each level's typical mover."""
+        if len(self.levels) == 1:
+            return np.eye(self.covariates.shape[1])[[0, -1]].sum(axis=0, keepdims=True)
+        member = self.covariates[:, self.indicators]
+        return member.T @ self.covariates / member.sum(axis=0)[:, None]
 
-    def _fill_features(
-        self,
-        columns: Floats,
-        acting: Floats,
-        rows: Ints | slice,
-        here: Floats,
-        last: Floats,
-        time: Floats,
-        features: list[Feature],
-    ) -> None:
-        place = Place(np.asfortranarray(here), features, time)
-        sweep = self.sweep * last
-        margin = np.sqrt(squared_lengths(sweep))
-        for term, own in self.slices:
-            if not isinstance(term, FeatureTerm):
-                continue
-            felt = term.acts if isinstance(term, Drag) else term.forces
-            values = felt(place)
-            if self.sweep * self.step_length > SHORT_STEP * term.size:
-                reach = min(term.reach, NEAR * term.size) + margin
-                near = np.flatnonzero(place.distance(term.kind) < reach)
-                points = (here[near] + NODES[:, None, None] * sweep[near]).reshape(-1, self.dims)
-                along = felt(
-                    Place(np.asfortranarray(points), features, np.tile(time[near], len(NODES)))
-                )
-                values[near] = np.tensordot(
-                    WEIGHTS, along.reshape(len(NODES), *values[near].shape), 1
-                )
-            if isinstance(term, Drag):
-                acting[rows, own.start], values = values, -last[:, :, None] * values[:, None, None]
-            columns[rows, :, own] = values
+    @property
+    def is_testable(self) -> bool:
+        """Whether differences between groups can be told from those between units."""
+        return len(self.cell_unit) > len(self.effects)
 
-    def _damp(self, columns: Floats, acting: Floats, estimates: Floats) -> None:
-        drags, free = self.columns_of(Drag), estimates[:, -1]
-        local = free - np.einsum("nk,nk->n", acting[:, drags], estimates[:, drags])
-        forces = np.setdiff1d(np.arange(len(self.names) - 1), drags)
-        columns[:, :, forces] *= (response(local) / response(free))[:, None, None]
+    def covariates_of(self, effect: str) -> Ints:
+        return np.flatnonzero(np.array(self.effects) == effect)
+
+    def varies_within_units(self, covariate: int) -> bool:
+        values = self.covariates[self.cell_group, covariate]
+        return bool(np.any((np.diff(values) != 0) & (np.diff(self.cell_unit) == 0)))
 
 
-def response(phi: Floats) -> Floats:
-    """How far a force moves the mover in a step, against no friction: (1 - phi) / -ln phi."""
-    return exprel(np.log(np.maximum(phi, LEAST_PERSISTENCE)))
+def design_of(data: DataSummary, by: str | None, formula: str | None, paper: bool) -> Design:
+    """The design. For the `paper`, units are participants and each trial is a cell."""
+    used = data.trials.rows.to_numpy() > 0
+    trials, levels = data.trials[used], levels_of(data.trials[used], by)
+    indicators = np.eye(len(levels))[level_codes(levels, trials.level)]
+    matrix, effects, labels = np.ones((len(trials), 1)), [MEAN], []
+    if formula is not None:
+        try:
+            parsed = parse_formula(formula, data.labels[used])
+        except Refusal as refusal:
+            raise Refusal(refusal.reason, refusal.advice, FORMULA) from None
+        matrix, effects = parsed.matrix(data.labels[used]), parsed.effects
+        labels = [name.casefold() for name in parsed.labels]
+    if by is not None and by.casefold() not in labels:
+        matrix = np.hstack([matrix, indicators[:, 1:] - 1 / len(levels)])
+        effects = effects + [by] * (len(levels) - 1)
+        if np.linalg.matrix_rank(matrix) < len(effects):
+            reason = f'The levels of "{by}" follow from the formula\'s labels.'
+            raise Refusal(reason, "Leave out one or the other.", LEVELS)
+    covariates, group = np.unique(np.hstack([matrix, indicators]), axis=0, return_inverse=True)
+    by_person, own = paper or trials.participant.nunique() > 1, np.arange(len(trials))
+    keys = pd.factorize(trials.participant)[0] if by_person else own, group, own * paper
+    cells, cell = np.unique(np.column_stack(keys), axis=0, return_inverse=True)
+    trial_cell = np.zeros(len(used), dtype=np.int64)
+    trial_cell[used] = cell
+    unit = "participant" if by_person else "trial"
+    return Design(by, levels, unit, trial_cell, cells[:, 1], cells[:, 0], covariates, effects)
+
+
+def check_testable(design: Design, formula: str | None) -> None:
+    """Refuse a design in which each group has one unit."""
+    if design.is_testable or len(design.effects) == 1:
+        return
+    unit = design.unit
+    if formula is not None:
+        reason = (
+            f'The formula "{formula}" has as many coefficients as there are {unit}s to test them.'
+        )
+        raise Refusal(reason, f"Add {unit}s, or use fewer terms.", FORMULA)
+    reason = (
+        f'Each level of "{design.by}" has only one {unit}, so a difference between levels cannot '
+        f"be told from one between {unit}s."
+    )
+    raise Refusal(reason, f"Add {unit}s, or fit without by=.", LEVELS)
+
+
+def levels_of(trials: pd.DataFrame, by: str | None) -> tuple[object, ...]:
+    """The levels of `by`, sorted."""
+    values = list({text(value): value for value in trials.level.tolist()}.values())
+    if len(values) > MAX_LEVELS:
+        raise ValueError(
+            f'"{by}" has {len(values)} different values, and by= compares at most {MAX_LEVELS}. '
+            "Name a label that sorts the trials into groups or conditions."
+        )
+    return tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
+
+
+def level_codes(levels: tuple[object, ...] | list[str], values: object) -> Ints:
+    """The index of each value among the levels; -1 if it is none of them."""
+    return pd.Index([text(level) for level in levels]).get_indexer(texts(values))

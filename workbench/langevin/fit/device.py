@@ -10,6 +10,7 @@ from workbench.langevin.terms import squared_lengths
 from workbench.trajectories.runs import Runs, recorded_runs
 
 GAP = 1.5  # a break over this many of the steps beside it is a gap, and not the user's own
+GLITCH_ROUNDS = 3
 LEAP = 2.0  # a gap crossed at this many times the top speed was not crossed by moving
 
 
@@ -42,26 +43,33 @@ def joined_runs(ds: xr.Dataset) -> Runs:
 
 def cleaned(runs: Runs) -> tuple[Runs, int, int]:
     """The runs without held samples and glitches, and how many there were of each."""
-    from workbench.langevin.fit._device import glitches, held
+    from workbench.langevin.fit._device import glitches, held, spikes
 
     repeats = held(_moves(runs), runs.offsets)
-    runs = _keeping(runs, ~repeats)
-    strays = glitches(runs.time, runs.position, _moves(runs), runs.offsets)
-    return _keeping(runs, ~strays), int(repeats.sum()), int(strays.sum())
+    runs = keeping(runs, ~repeats)
+    before = len(runs.time)
+    for _ in range(GLITCH_ROUNDS):  # one glitch may hide another
+        strays = glitches(runs.time, runs.position, _moves(runs), runs.offsets)
+        runs = keeping(runs, ~strays)
+        if not strays.any():
+            break
+    runs = keeping(runs, ~spikes(runs.time, runs.position, runs.offsets))
+    return runs, int(repeats.sum()), before - len(runs.time)
 
 
 def thinned(runs: Runs, least_step: float) -> Runs:
     """The runs with at least this many seconds between samples."""
     from workbench.langevin.fit._device import spaced
 
-    return _keeping(runs, spaced(runs.time, runs.offsets, least_step)) if least_step else runs
+    return keeping(runs, spaced(runs.time, runs.offsets, least_step)) if least_step else runs
 
 
 def _moves(runs: Runs) -> Floats:
     return np.sqrt(squared_lengths(np.diff(runs.position, axis=0, prepend=runs.position[:1])))
 
 
-def _keeping(runs: Runs, kept: Bools) -> Runs:
+def keeping(runs: Runs, kept: Bools) -> Runs:
+    """The flagged samples, in the same stretches."""
     if kept.all():
         return runs
     offsets = np.append(0, np.cumsum(kept))[runs.offsets]

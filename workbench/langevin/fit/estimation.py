@@ -1,159 +1,214 @@
-"""Maximising the likelihood: the mixed model inside, the moving average around it."""
+"""Maximising the corrected likelihood, by Lindstrom and Bates's alternation.
 
-from dataclasses import dataclass, replace
-from functools import partial
+Each cell's deviance is approximated by a quadratic about its own values, which gives a linear
+mixed model, whose solution gives each cell new values.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from workbench._support.arrays import Floats
-from workbench._support.parallel import run_all
-from workbench.langevin.fit import moving_average
-from workbench.langevin.fit.crossproducts import Study, gram
-from workbench.langevin.fit.design import Design
-from workbench.langevin.fit.inference import Regression
-from workbench.langevin.fit.mixed import MixedModel, Solution, Structure, Variances
-from workbench.langevin.fit.moving_average import (
-    Optimum,
-    Whitener,
-    descend,
-    opening_penalty,
-    steady_opening,
+from workbench._support.arguments import Refusal
+from workbench._support.arrays import Floats, Ints
+from workbench.langevin.fit.crossproducts import CrossProducts, sum_by
+from workbench.langevin.fit.likelihood import (
+    MASS,
+    MEMORY,
+    NOISE,
+    TRACKER,
+    Likelihood,
+    step_variance,
 )
-from workbench.langevin.fit.random_effects import check_columns, coefficient_index
-from workbench.langevin.terms import Drag, Potential, Spring
-from workbench.trajectories.parts import Loader
+from workbench.langevin.fit.mixed import MixedModel, Solution
+from workbench.langevin.fit.random_effects import Columns, structure_of
+from workbench.langevin.fit.refusals import CROWDED, check_columns
+from workbench.langevin.fit.study import Study
+from workbench.langevin.terms import FeatureTerm, Potential, Term
 
-PILOT_ROWS = 12_000
-PILOT_PARTS = 3
-# No tracker noise, some, and so much that the errors are near a unit root.
-STARTS = np.array([[0.25, 0.0, 0.8], [-0.7, 0.2, 1.3], [-2.5, 1.5, 2.2]])
-
-
-@dataclass
-class Likelihood:
-    """A study's deviance, by maximum likelihood, as a function of the moving average."""
-
-    study: Study
-    design: Design
-    structure: Structure
-    variances: Variances | None = None  # the last found, from which the next search starts
-    checked: bool = False
-
-    def models(self, points: list[Floats]) -> list[MixedModel]:
-        """The mixed model at each point. The first pass also checks the unwhitened columns."""
-        extra = [] if self.checked or not len(points[-1]) else [np.zeros(0)]
-        products = self.study.cross_products(self.design, self.structure.random, points + extra)
-        models = [MixedModel(own, self.structure) for own in products]
-        if not self.checked:
-            check_columns(self.design, models[-1].pooled(), models[-1].rows)
-            self.checked = True
-        return models[: len(points)]
-
-    def deviance(self, model: MixedModel) -> float:
-        """The least deviance over the variances."""
-        self.variances, _ = model.optimise(False, self.variances)
-        return model.solve(self.variances, False).deviance
-
-    def on_stencil(self, points: list[Floats]) -> tuple[Floats, Floats]:
-        """Deviances and coefficients, at the variances that are best for the first point."""
-        models = self.models(points)
-        self.variances, _ = models[0].optimise(False, self.variances)
-        solutions = [model.solve(self.variances, False) for model in models]
-        return _penalised(points, solutions), np.array([s.beta for s in solutions])
-
-    def search(self) -> Optimum[Floats]:
-        """The likeliest moving average, from the best of the pilot's optima."""
-        starts = pilot_optima(self.study, self.design)
-        if len(starts) > 1:
-            solutions = [model.solve(model.first_guess(), False) for model in self.models(starts)]
-            starts = [starts[int(np.argmin(_penalised(starts, solutions)))]]
-        optimum = descend(self.on_stencil, starts[0])
-        if len(self.design.columns_of(Drag)):
-            damping = optimum.found[0][coefficient_index(self.design)]
-            self.design = replace(self.design, damping=damping)
-            optimum = descend(self.on_stencil, optimum.u)
-        return optimum
+MAX_PASSES = 30
+TOLERANCE = 0.04  # of the deviance, for what is left to gain
+PATIENCE = 1.2  # the tolerance grows by this in each later pass, as a few cells may swing for ever
+VARIANCE_TOLERANCE = 0.03
+LONGEST_MOVE = 1.5  # of a logarithm, in one pass
+CLEAR_MEMORY = 4.0  # in standard errors
+SHORTEST = 0.05  # a mass or memory of this many steps is as good as none
+LONGEST = 10.0  # and a mass of this many trials as good as no friction
+FACTOR_SD = 2.0  # a prior on a drag's noise factor, for one that covers nearly everything
+RIDGE = 1e-6  # keeps a surface finite where a group never went
 
 
-def estimate(likelihood: Likelihood, paper: bool, reml: bool) -> Regression:
-    """The regression's coefficients, and their covariance with the moving average's."""
-    size = likelihood.structure.expansion.shape[-1] - 1
-    white = Optimum(np.zeros(0), np.zeros((0, 0)), np.zeros((1, size)), True)
-    optimum = white if paper else likelihood.search()
-    (model,) = likelihood.models([optimum.u])
-    variances, converged = model.optimise(False, likelihood.variances)
-    likeliest = model.solve(variances, False)
-    if reml:
-        variances, converged = model.optimise(True, variances)
-    solution = model.solve(variances, reml)
+class Estimation:
+    """The search for the likeliest values, which can go on after the study's terms are resized."""
 
-    # The coefficients follow the moving average, and so inherit its uncertainty.
-    order = len(optimum.u)
-    follow = np.vstack([moving_average.slopes(optimum.found, order).T, np.eye(order)])
-    covariance = block_diag(solution.covariance, np.zeros((order, order)))
-    return Regression(
-        beta=solution.beta,
-        u=optimum.u,
-        covariance=covariance + follow @ optimum.covariance @ follow.T,
-        spread=model.satterthwaite(variances, reml, trust_zeros=paper),
-        innovation=solution.residual * variances.axes,
-        random_sd=np.sqrt(solution.residual * variances.ratios),
-        rows=model.rows,
-        log_likelihood=-likeliest.deviance / 2,
-        parameters=_count_parameters(likelihood.structure, model.dims) + order,
-        converged=converged and optimum.converged,
-    )
+    def __init__(self, study: Study) -> None:
+        stand_in, dims = study.stand_in, len(study.data.centre)
+        self.study, self.columns = study, Columns.of(study.potential, study.data.visited)
+        inertial, step = stand_in.mass > 0, stand_in.step
+        self.structure = structure_of(study.design, self.columns, inertial)
+        none = np.zeros((self.columns.strengths, dims))
+        smooth = stand_in.memory > 0
+        self.likelihood = Likelihood(inertial, smooth, step, stand_in.axes, np.eye(dims), none)
 
+        mass = stand_in.mass or step
+        one_step = stand_in.noise * float(step_variance(step, mass, stand_in.memory))
+        self.masses = np.log([SHORTEST * step, LONGEST * study.data.trials.span.max()])
+        self.floors = {TRACKER: 1e-9 * one_step, MEMORY: min((SHORTEST * step / mass) ** 2, 0.01)}
+        dynamics = [
+            np.clip(np.log(mass), *self.masses),
+            np.log(stand_in.noise),
+            max(stand_in.parameters[3] * stand_in.noise, self.floors[TRACKER]),
+            max((stand_in.memory / mass) ** 2, self.floors[MEMORY]),
+        ]
+        self.values = np.tile(
+            [0.0] * self.columns.dynamic(MASS) + dynamics, (len(study.design.cell_unit), 1)
+        )
+        self.variances: Floats | None = None
+        self.solution: Solution
+        self.steps, self.passes, self.converged = 0, 0, False
 
-def pilot_optima(study: Study, design: Design) -> list[Floats]:
-    """The distinct optima of a quick stand-in: some of the rows, and a spring for the potential."""
-    chosen = np.unique(np.linspace(0, len(study.parts) - 1, PILOT_PARTS).astype(int))
-    job = partial(_pilot, design=Design(Potential.of(Spring()), design.dims, design.momentum))
-    found = run_all(job, [study.parts[k] for k in chosen], study.executor)
-    return _distinct([u for own in found for u in own]) or [STARTS[0, : 1 + 2 * design.momentum]]
+    def run(self, most: int = MAX_PASSES) -> None:
+        """Take passes over the study until the next would gain next to nothing."""
+        rows = self.study.checked_rows
+        curvatures = [own.curvature(self.potential) for own in rows]
+        self.curvature = np.average(curvatures, 0, [len(own.age) for own in rows])
+        last_move, last_distance = np.zeros_like(self.values), np.inf
+        shares = np.ones((len(self.values), 1))
+        for turn in range(most):
+            typical = self.values.mean(axis=0)
+            self.likelihood = self.likelihood.with_springs(self.curvature, typical, turn < 5)
+            information, gain, settled = self._take_pass(first=turn == 0)
+            move = self._move()
+            distance = np.sum(move @ information * move) + gain
+            left = distance * min(distance / last_distance, 1.0) if turn else np.inf
+            allowed = TOLERANCE * (1 + len(move) / 20) * PATIENCE ** max(turn - 5, 0)
+            self.converged = bool(settled and left < allowed)
 
+            # Aitken's relaxation of each cell's moves, against swinging and crawling.
+            change = last_move - move
+            along, squared = (np.sum(own @ information * change, 1) for own in (last_move, change))
+            ratios = (along / squared.clip(1e-300))[:, None]
+            shares = np.where(ratios > 0, np.clip(shares * ratios, 0.1, 1.3), np.sqrt(shares))
+            self.values = self._within_bounds(self.values + move * (self.converged or shares))
+            last_move, last_distance = move, max(distance, 1e-12)
+            if self.converged:
+                return
 
-def _distinct(optima: list[Floats]) -> list[Floats]:
-    """Those whose moving average is not close to an earlier one's."""
-    close = [[np.linalg.norm((u - other)[:2]) < 0.3 for other in optima] for u in optima]
-    return [u for k, u in enumerate(optima) if not any(close[k][:k])]
+    def _take_pass(self, first: bool) -> tuple[Floats, float, bool]:
+        """A typical cell's information, the gain by the axes, and whether the variances settled."""
+        likelihood = self.likelihood
+        trying = self.passes == 1 and likelihood.inertial and not likelihood.smooth
+        tried = replace(likelihood, smooth=True) if trying else likelihood
+        products, axes, self.steps = self.study.products(tried, self.values, self.structure.random)
+        pooled = products.groups.sum(axis=0)
+        if first:
+            self._check(products)
+            self.basis = self.columns.basis(pooled)
+        try:
+            model = self.model(products)
+            if trying and self._asks_for_memory(model):
+                self.likelihood = tried
+            bounded = self._bounded(model, self.likelihood.smooth).model
+            self.solution, settled = bounded.optimise(False, self.variances, VARIANCE_TOLERANCE)
+        except np.linalg.LinAlgError:
+            reason = "The data cannot tell all the coefficients apart in every group."
+            raise Refusal(reason, "Use fewer terms or fewer groups.", CROWDED) from None
+        gain, self.variances = self._reshape(axes), self.solution.variances
+        self.last_deviance, self.passes = self.solution.deviance - gain, self.passes + 1
+        return pooled[:-1, :-1] / len(self.values), gain, settled
 
+    @property
+    def potential(self) -> Potential:
+        return self.study.potential
 
-def _pilot(load: Loader, design: Design) -> list[Floats]:
-    rows = next(design.blocks(load()), None)
-    if rows is None:
-        return []
-    columns, age = rows.columns[:PILOT_ROWS].copy(), rows.age[:PILOT_ROWS]
-    columns[:, :, 0] -= columns[:, :, 0].mean(axis=0)
-    scale = np.maximum(abs(columns[:, :, -1]).mean(axis=0), 1e-100)
-    rows = replace(rows, columns=columns / scale[:, None], age=age, openings=rows.openings / scale)
+    def resize(self, potential: Potential) -> None:
+        """Go on with terms of other sizes. One that changes much starts again from nothing."""
+        for (old, own), new in zip(
+            self.potential.slices(len(self.study.data.low)), potential, strict=True
+        ):
+            if isinstance(old, FeatureTerm) and abs(new.size - old.size) > 0.2 * old.size:  # type: ignore[attr-defined]
+                self.values[:, own], self.variances = 0.0, None
+        self.study = replace(self.study, potential=potential)
 
-    def regress(u: Floats) -> tuple[float, Floats]:
-        whiten = Whitener(u, age.max() + 1)
-        factor = np.linalg.cholesky(np.einsum("apaq->pq", gram(whiten(rows))))
-        beta = np.linalg.solve(factor[:-1, :-1].T, factor[-1, :-1])
-        each_axis = 2 * len(age) * np.log(factor[-1, -1]) + whiten.log_variances(age).sum()
-        return design.dims * each_axis + opening_penalty(u, beta), beta
+    def products(self, extra: Sequence[Term], random: Ints) -> CrossProducts:
+        """With the columns of `extra` terms after the potential's."""
+        return self.study.products(self.likelihood, self.values, random, extra)[0]
 
-    def on_stencil(points: list[Floats]) -> tuple[Floats, None]:
-        return np.array([regress(u)[0] for u in points]), None
+    def deviance(self, products: CrossProducts) -> float:
+        return self._bounded(self.model(products), self.likelihood.smooth).deviance
 
-    try:
-        rough = _distinct([descend(on_stencil, u[: 1 + 2 * design.momentum]).u for u in STARTS])
-        return [descend(on_stencil, steady_opening(u, regress(u)[1])).u for u in rough]
-    except np.linalg.LinAlgError:  # these rows stand still, or are too few; others may do
-        return []
+    def final(self, reml: bool) -> Solution:
+        """The last solution, or the same by restricted maximum likelihood."""
+        model = self.solution.model
+        return (
+            model.optimise(True, self.variances, VARIANCE_TOLERANCE)[0] if reml else self.solution
+        )
 
+    def typical_values(self) -> Floats:
+        """Each cell's values without their random part."""
+        return self.solution.cell_values(random=False) @ self.basis[:-1, :-1].T
 
-def _penalised(points: list[Floats], solutions: list[Solution]) -> Floats:
-    pairs = zip(points, solutions, strict=True)
-    return np.array(
-        [solution.deviance + opening_penalty(u, solution.beta) for u, solution in pairs]
-    )
+    def model(self, products: CrossProducts) -> MixedModel:
+        """The linear mixed model of these products."""
+        products, fixed = products.transformed(self.basis, products.random), self.structure.fixed
+        squares = products.groups.sum(axis=0).diagonal()[fixed.column]
+        scales = np.mean(self.structure.covariates[:, fixed.covariate] ** 2, axis=0)
+        loose = (fixed.covariate > 0) & ~np.isin(fixed.column, self.columns.compared)
+        ridge = np.where(loose, RIDGE, 1e-11) * squares * scales
+        ridge += np.isin(fixed.column, self.columns.factors) / FACTOR_SD**2
+        return MixedModel(products, self.structure, ridge=ridge)
 
+    def _check(self, products: CrossProducts) -> None:
+        design, study = self.study.design, self.study
+        by_level = sum_by(design.group_level, products.groups, len(design.levels))
+        size = len(self.structure.fixed) - self.structure.penalised
+        check_columns(study.potential, len(study.data.centre), by_level, self.steps, size)
 
-def _count_parameters(structure: Structure, dims: int) -> int:
-    fixed = structure.expansion.shape[-1] - 1 - structure.penalised
-    noise = min(dims, 2) if structure.equicorrelated else dims * (dims + 1) // 2
-    return int(fixed + noise + structure.active.sum() + (structure.penalised > 0))
+    def _asks_for_memory(self, model: MixedModel) -> bool:
+        own = np.flatnonzero(self.structure.fixed.column == self.columns.dynamic(MEMORY)).tolist()
+        free = self._bounded(model, smooth=True)
+        none = replace(free.model, pinned=free.model.pinned | dict.fromkeys(own, 0.0))
+        gain = none.solve(free.variances, False).deviance - free.deviance
+        return gain > CLEAR_MEMORY**2 + 2 * (len(own) - 1)
+
+    def _bounded(self, model: MixedModel, smooth: bool) -> Solution:
+        """The solution at the last variances, with dynamics that would leave their range pinned."""
+        fixed, dynamic = self.structure.fixed, self.columns.dynamic
+        low, high = np.full((2, len(fixed)), [[-np.inf], [np.inf]])
+        mass = (fixed.column == dynamic(MASS)) & (fixed.covariate == 0)
+        low[mass], high[mass] = self.masses
+        for which, floor in self.floors.items():
+            low[fixed.column == dynamic(which)] = max(floor, self.values[:, which].min() / 30)
+        memory = fixed.column == dynamic(MEMORY)
+        high[memory] = 1.0 if smooth else low[memory]
+        held = {int(k): low[k] for k in np.flatnonzero(low == high)}
+        variances = model.sampling_variances if self.variances is None else self.variances
+        solution = replace(model, pinned=held).solve(variances, False)
+        pinned = held | solution.bounds_reached(low, high)
+        return solution if pinned == held else replace(model, pinned=pinned).solve(variances, False)
+
+    def _move(self) -> Floats:
+        """Towards the solution's values, as far as the quadratics can be trusted."""
+        move = self.solution.cell_values() @ self.basis[:-1, :-1].T - self.values
+        if not self.likelihood.inertial:
+            move[:, [MASS, MEMORY]] = 0.0
+        longest = abs(move[:, [*self.columns.factors, MASS, NOISE]]).max(axis=1, keepdims=True)
+        move *= LONGEST_MOVE / np.maximum(longest, LONGEST_MOVE)
+        # The data tell a force over the mass best, so it is that which moves in a straight line.
+        own, heavier = slice(self.columns.strengths), move[:, [MASS]]
+        strengths = self.values[:, own]
+        move[:, own] = (strengths * (1 - heavier) + move[:, own]) * np.exp(heavier) - strengths
+        return self._within_bounds(self.values + move) - self.values
+
+    def _within_bounds(self, values: Floats) -> Floats:
+        noise = np.log(self.study.stand_in.noise)
+        low = [self.masses[0], noise - 14, self.floors[TRACKER], self.floors[MEMORY]]
+        values[:, MASS:] = np.clip(values[:, MASS:], low, [self.masses[1], np.inf, np.inf, 1.0])
+        return values
+
+    def _reshape(self, covariance: Floats) -> float:
+        """Take the errors' covariance for that between the axes, and say what deviance it gains."""
+        sizes = np.linalg.eigvals(np.linalg.solve(self.likelihood.axes, covariance)).real
+        axes = covariance / np.linalg.det(covariance) ** (1 / len(covariance))
+        self.likelihood = replace(self.likelihood, axes=axes)
+        return float(self.steps * np.log(sizes.mean() / sizes).sum())

@@ -1,66 +1,85 @@
-"""A fitted regression, and intervals for anything computed from its coefficients."""
+"""Estimates with their uncertainty, and tests and intervals for whatever is computed from them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
-from workbench._support.arrays import Floats
+from workbench._support.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
+INTERVAL = ["estimate", "ci_low", "ci_high"]
+TEST = ["estimate", "se", "df", "p", "ci_low", "ci_high"]
 
 
 @dataclass(frozen=True)
-class Regression:
-    """The estimates on the regression's own scale."""
+class Estimates:
+    """The variance l'Cl of a contrast is itself uncertain, by the norm of l'S[j]l for `spread`."""
 
-    beta: Floats
-    u: Floats  # the moving average, as `moving_average` codes it
-    covariance: Floats  # of beta and then u
-    spread: Floats  # see `MixedModel.satterthwaite`
-    innovation: Floats  # the covariance between the axes
-    random_sd: Floats  # (2, q): between cells, and between units
-    rows: int
-    log_likelihood: float
-    parameters: int
-    converged: bool
+    values: Floats
+    covariance: Floats
+    spread: Floats
+    residual_df: float
 
-    @property
-    def values(self) -> Floats:
-        return np.append(self.beta, self.u)
+    def only(self, kept: Ints) -> "Estimates":
+        covariance, spread = (
+            self.covariance[np.ix_(kept, kept)],
+            self.spread[:, kept[:, None], kept],
+        )
+        return Estimates(self.values[kept], covariance, spread, self.residual_df)
 
-    def jacobian(self, function: Callable[[Floats], Floats]) -> Floats:
-        """The slopes of a function of `values`, with a row for each of its results."""
-        sizes = 1e-3 * np.sqrt(self.covariance.diagonal())
+    def combined(self, slopes: Floats, values: Floats | None = None) -> "Estimates":
+        """Linear combinations, a row for each; or other `values` that have these slopes."""
+        used = np.flatnonzero(slopes.any(axis=0))
+        own, slopes = self.only(used), slopes[:, used]
+        return Estimates(
+            slopes @ own.values if values is None else values,
+            slopes @ own.covariance @ slopes.T,
+            slopes @ own.spread @ slopes.T,
+            self.residual_df,
+        )
+
+    def through(self, function: Callable[[Floats], Floats]) -> "Estimates":
+        """A function of the values, by the delta method."""
+        sizes, values = 1e-3 * np.sqrt(self.covariance.diagonal()), function(self.values)
         slopes = [
             (function(self.values + nudge) - function(self.values - nudge)) / (2 * size)
             for nudge, size in zip(np.diag(sizes), sizes, strict=True)
         ]
-        return np.reshape(slopes, (len(sizes), np.size(function(self.values)))).T
+        return self.combined(np.reshape(slopes, (len(sizes), len(values))).T, values)
 
-    def infer(self, estimate: Floats, slopes: Floats, variance: float = 0.0) -> pd.DataFrame:
-        """Standard errors by the delta method, Satterthwaite's degrees of freedom, and t tests.
-
-        `slopes` has a row for each estimate, by `values` or by `beta`; `variance` is added.
-        """
-        n, p = slopes.shape[1], len(self.beta)
-        variances = ((slopes @ self.covariance[:n, :n]) * slopes).sum(axis=1) + variance
-        doubts = ((slopes[:, :p] @ self.spread) * slopes[:, :p]).sum(axis=2)
-        residual_df = self.rows * len(self.innovation) - p
+    def tests(self, slopes: Floats | None = None, variance: float = 0.0) -> Floats:
+        """A row of `TEST` for each value, or for each combination. `variance` is added."""
+        slopes = np.eye(len(self.values)) if slopes is None else slopes
+        variances = ((slopes @ self.covariance) * slopes).sum(axis=1) + variance
+        doubts = sum(((slopes @ own) * slopes).sum(axis=1) ** 2 for own in self.spread)
         with np.errstate(divide="ignore", invalid="ignore"):
-            df = np.fmax(1 / (((doubts / variances) ** 2).sum(axis=0) / 2 + 1 / residual_df), 1.0)
-            return t_table(estimate, np.sqrt(variances), df)
+            df = np.fmax(1 / (doubts / variances**2 / 2 + 1 / self.residual_df), 1.0)
+        return t_tests(slopes @ self.values, np.sqrt(variances), df)
+
+    def table(self, slopes: Floats | None = None, variance: float = 0.0) -> pd.DataFrame:
+        return pd.DataFrame(self.tests(slopes, variance), columns=TEST)
+
+    def joint_test(self, sphericity: float = 1.0) -> Floats:
+        """The row of `TEST` for whether all values are zero: Wald's F, which has no one estimate.
+
+        `sphericity` is Box's factor on the degrees of freedom.
+        """
+        if len(self.values) == 1:
+            return self.tests()[0]
+        scale = np.sqrt(self.covariance.diagonal())
+        _, directions = np.linalg.eigh(self.covariance / np.outer(scale, scale))
+        estimate, se, df = self.tests(directions.T / scale).T[:3]
+        ratio, df = np.mean((estimate / se) ** 2), 1 / np.mean(1 / df)
+        p = special.fdtrc(max(len(se) * sphericity, 1), max(df * sphericity, 1), ratio)
+        return np.array([np.nan, np.nan, df, p, np.nan, np.nan])
 
 
-def t_table(estimate: Floats, se: Floats, df: Floats) -> pd.DataFrame:
-    """Estimates with their t tests and intervals."""
-    margin = se * stats.t.isf((1 - CONFIDENCE) / 2, df)
-    columns = {
-        "estimate": estimate,
-        "se": se,
-        "df": df,
-        "p": 2 * stats.t.sf(abs(estimate / se), df),
-    }
-    return pd.DataFrame(columns | {"ci_low": estimate - margin, "ci_high": estimate + margin})
+def t_tests(estimate: Floats, se: Floats, df: Floats) -> Floats:
+    """Rows of `TEST`. An interval leaves out zero just when its p is under 1 - `CONFIDENCE`."""
+    margin = se * special.stdtrit(df, (1 + CONFIDENCE) / 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = 2 * special.stdtr(df, -abs(estimate / se))
+    return np.column_stack([estimate, se, df, p, estimate - margin, estimate + margin])

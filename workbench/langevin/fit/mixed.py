@@ -1,258 +1,328 @@
 """A linear mixed model, solved from cross-products.
 
-A few columns, Z, have independent random coefficients at two nested levels: cells, within units.
-Eliminating the cells' coefficients and then the units' leaves W'V^-1 W for W = [X y], from which
-the likelihood follows with the residual variance profiled out. Variances are kept as ratios to it.
+Each coefficient multiplies a column by a covariate. Some are random, at two nested levels: cells,
+within units. Eliminating the cells' coefficients and then the units' leaves W'V^-1 W for
+W = [X y], from which the likelihood follows. Variances are ratios to the residual one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.optimize import minimize
+from scipy.optimize import lsq_linear, minimize
 
-from workbench._support.arrays import Bools, Floats, Ints, changes
-from workbench.langevin.fit.crossproducts import CrossProducts
+from workbench._support.arrays import Floats, Ints, changes
+from workbench.langevin.fit.crossproducts import CrossProducts, sum_by
+from workbench.langevin.fit.inference import Estimates
 
-NUDGE = 1e-2  # parameters are scaled so that their standard errors are near 1
-LEVEL_ENOUGH = 0.05  # a slope of the deviance, on that scale
+LEVEL_ENOUGH = 0.1  # a slope of the deviance, where the standard errors are near 1
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """Each one's covariate and column, and which variance it has; -1 if none."""
+
+    covariate: Ints
+    column: Ints
+    variance: Ints
+
+    @staticmethod
+    def of(triples: list[tuple[int, int, int]]) -> "Coefficients":
+        return Coefficients(*np.array(triples, dtype=np.int64).reshape(-1, 3).T)
+
+    def __len__(self) -> int:
+        return len(self.column)
 
 
 @dataclass(frozen=True)
 class Structure:
-    """Which coefficients a model has, and which of them are random."""
+    """A model's coefficients. Fixed ones with a variance are penalised, and come first."""
 
-    expansion: Floats  # (level, p, P): a level's columns in terms of the model's; the last is y
-    cell_level: Ints
+    covariates: Floats  # (group, covariate); the first is 1
+    cell_group: Ints
     cell_unit: Ints  # in ascending order
-    random: Ints  # the q columns of Z
-    active: Bools  # (2, q): which of them vary between cells, and which between units
-    penalised: int = 0  # this many leading coefficients are random too, with one variance
-    equicorrelated: bool = False  # the axes have one variance and one positive correlation
+    fixed: Coefficients
+    of_units: Coefficients
+    of_cells: Coefficients
+
+    @cached_property
+    def random(self) -> Ints:
+        """The columns that have random coefficients."""
+        return np.union1d(self.of_units.column, self.of_cells.column)
+
+    @cached_property
+    def n_variances(self) -> int:
+        every = self.fixed, self.of_units, self.of_cells
+        return max(int(own.variance.max(initial=-1)) for own in every) + 1
+
+    @property
+    def penalised(self) -> int:
+        return int(np.sum(self.fixed.variance >= 0))
+
+    def by_variance(self, fixed: Floats, of_units: Floats, of_cells: Floats) -> Floats:
+        """The sums, over the coefficients that share each variance, of a number for each."""
+        keys = self.fixed.variance[: self.penalised], self.of_units.variance, self.of_cells.variance
+        values = np.concatenate([fixed, of_units, of_cells])
+        return np.bincount(np.concatenate(keys), values, self.n_variances).astype(float)
 
 
-@dataclass(frozen=True)
-class Variances:
-    """The covariance parameters, relative to the residual variance."""
+@dataclass
+class MixedModel:
+    """The likelihood of one set of cross-products.
 
-    ratios: Floats  # (2, q)
-    axes: Floats  # (d, d)
-    smoothing: float = 1.0
+    With a number of `observations` the residual variance is profiled out. Without, it is 1, and
+    the products are those of a deviance.
+    """
+
+    products: CrossProducts
+    structure: Structure
+    observations: int | None = None
+    ridge: Floats | float = 0.0  # a precision about zero, for each fixed coefficient
+    pinned: dict[int, float] = field(default_factory=dict)  # fixed coefficients held at a value
+
+    def solve(self, variances: Floats, reml: bool) -> "Solution":
+        return Solution(self, variances, reml)
+
+    @cached_property
+    def sampling_variances(self) -> Floats:
+        """Those at which a random coefficient varies as much as its own estimate would."""
+        structure, squares = self.structure, np.einsum("gpp->gp", self.products.groups)
+
+        def totals(own: Coefficients) -> Floats:
+            return (squares[:, own.column] * structure.covariates[:, own.covariate] ** 2).sum(
+                axis=0
+            )
+
+        units, cells = structure.cell_unit[-1] + 1, len(structure.cell_unit)
+        each = totals(structure.fixed)[: structure.penalised], totals(structure.of_units) / units
+        information = structure.by_variance(*each, totals(structure.of_cells) / cells)
+        return self._counts(1, 1) / np.maximum(information, 1e-300)
+
+    def optimise(
+        self, reml: bool, start: Floats | None, tolerance: float
+    ) -> tuple["Solution", bool]:
+        """The solution at the likeliest variances, and whether the search converged."""
+        structure, floor = self.structure, self.sampling_variances
+        last = self.solve(floor if start is None else start, reml)
+        if not structure.n_variances:
+            return last, True
+        weights = np.sqrt(self._counts(structure.cell_unit[-1] + 1, len(structure.cell_unit)))
+        penalised = np.isin(np.arange(len(floor)), structure.fixed.variance)
+        weights[penalised] = 2.0
+        low, high, base = 1e-4 * penalised, 30 * weights, last.deviance
+
+        def objective(x: Floats) -> tuple[float, Floats]:  # in which the deviance is nearly round
+            nonlocal last
+            if not np.allclose(variances := floor * np.expm1(x / weights), last.variances, 1e-9, 0):
+                last = self.solve(variances, reml)
+            return last.deviance - base, last.gradient() * (variances + floor) / weights
+
+        x = np.clip(np.log1p(last.variances / floor) * weights, low, high)
+        options = {"ftol": 1e-12, "gtol": tolerance, "maxiter": 200, "maxcor": 20}
+        found = minimize(objective, x, jac=True, bounds=np.transpose([low, high]), options=options)
+        remaining = found.x - np.clip(found.x - objective(found.x)[1], low, high)
+        return last, bool(abs(remaining).max() < max(LEVEL_ENOUGH, 2 * tolerance))
+
+    def _counts(self, units: int, cells: int) -> Floats:
+        """How many coefficients share each variance, with so many units and cells."""
+        structure = self.structure
+        each = np.full(len(structure.of_units), units), np.full(len(structure.of_cells), cells)
+        return structure.by_variance(np.ones(structure.penalised), *each)
 
 
-@dataclass(frozen=True)
 class Solution:
     """The coefficients and the deviance at given variances."""
 
-    deviance: float
-    beta: Floats
-    root: Floats  # the inverse of the Cholesky factor of X'V^-1 X
-    residual: float
-    dof: int
-    information: Floats  # (2, q): sums of z'V^-1 z
-    loadings: tuple[Floats, Floats]  # z'V^-1 W, for cells and for units: (., q, P)
-    integrated: int  # this many leading coefficients are integrated out of the likelihood
+    def __init__(self, model: MixedModel, variances: Floats, reml: bool) -> None:
+        self.model, self.variances, self.reml = model, variances, reml
+        structure = self.structure = model.structure
+        groups, cell_log_det = self._eliminate_cells(model.products)
+        self._column = np.append(structure.fixed.column, groups.shape[1] - 1)
+        self._covariate = np.append(structure.fixed.covariate, 0)
+        weights = structure.covariates[:, self._covariate]
+        spread_out = np.tensordot(
+            structure.covariates.T, groups[:, :, self._column] * weights[:, None], 1
+        )
+        ww = spread_out[self._covariate, self._column]
+        unit_log_det = self._eliminate_units(ww, weights)
+
+        size, k = len(structure.fixed), structure.penalised
+        prior = variances[structure.fixed.variance[:k]]
+        ww[np.arange(size), np.arange(size)] += model.ridge
+        ww[np.arange(k), np.arange(k)] += 1 / prior
+        self.beta, free = np.zeros(size), np.delete(np.arange(size), list(model.pinned))
+        self.beta[list(model.pinned)] = list(model.pinned.values())
+        self._free, self._factor = free, np.linalg.cholesky(ww[np.ix_(free, free)])
+        left = solve_triangular(
+            self._factor, ww[free] @ self._contrast, lower=True, check_finite=False
+        )
+        self.beta[free] = solve_triangular(self._factor.T, left, check_finite=False)
+        self.information = ww.diagonal()[:-1]
+
+        self._integrated = len(free) if reml else k
+        self.deviance = float(cell_log_det + unit_log_det + np.log(prior).sum())
+        self.deviance += 2 * np.log(self._factor.diagonal()[: self._integrated]).sum()
+        squares, self.residual = self._contrast @ ww @ self._contrast, 1.0
+        if model.observations is not None:
+            dof = model.observations - (self._integrated - k)
+            self.residual = squares / dof
+            squares = dof * (1 + np.log(2 * np.pi * self.residual))
+        self.deviance += squares
+
+    def _eliminate_cells(self, products: CrossProducts) -> tuple[Floats, float]:
+        structure, self._rows = self.structure, products.cells
+        if not len(own := structure.of_cells):
+            return products.groups, 0.0
+        zw = self._rows[:, np.searchsorted(products.random, own.column)]
+        gain, log_det = _gain(zw[:, :, own.column], self.variances[own.variance])
+        pull = gain @ zw
+        self._rows = self._rows - self._rows[:, :, own.column] @ pull
+        explained = sum_by(structure.cell_group, zw.mT @ pull, len(products.groups))
+        return products.groups - explained, log_det
+
+    def _eliminate_units(self, ww: Floats, weights: Floats) -> float:
+        """`ww` changes in place."""
+        structure, own = self.structure, self.structure.of_units
+        firsts = np.flatnonzero(changes(structure.cell_unit))
+        self._unit_weights = structure.covariates[:, own.covariate][structure.cell_group]
+        rows = self._rows[:, np.searchsorted(structure.random, own.column)]
+        rows = rows * self._unit_weights[:, :, None]
+        zw = np.add.reduceat(rows[:, :, self._column] * weights[structure.cell_group, None], firsts)
+        zz = np.add.reduceat(rows[:, :, own.column] * self._unit_weights[:, None], firsts)
+        self._unit_gain, log_det = _gain(zz, self.variances[own.variance])
+        self._pull = self._unit_gain @ zw
+        ww -= zw.reshape(-1, len(ww)).T @ self._pull.reshape(-1, len(ww))
+        self._unit_zw, self._unit_zz = zw - zz @ self._pull, zz - zz @ self._unit_gain @ zz
+        return log_det
 
     @property
-    def covariance(self) -> Floats:
-        return self.residual * self.root.T @ self.root
+    def _contrast(self) -> Floats:
+        return np.append(-self.beta, 1.0)
+
+    def _root(self, count: int) -> Floats:
+        """R, with R R' the inverse of X'V^-1 X for the first free coefficients, and a row for y."""
+        root = np.zeros((len(self._column), count))
+        inverse = solve_triangular(
+            self._factor[:count, :count], np.eye(count), lower=True, check_finite=False
+        )
+        root[self._free[:count]] = inverse.T
+        return root
+
+    def bounds_reached(self, low: Floats, high: Floats) -> dict[int, float]:
+        """The coefficients that lie on a bound in the likeliest solution within these bounds."""
+        if np.all((low <= self.beta) & (self.beta <= high)):
+            return {}
+        own = np.intersect1d(np.flatnonzero(np.isfinite(low)), self._free)
+        root = self._root(len(self._free))[own]
+        se = np.linalg.norm(root, axis=1)
+        weights = np.linalg.inv(np.linalg.qr(root.T / se, mode="r")).T
+        limits = tuple((bound[own] - self.beta[own]) / se for bound in (low, high))
+        sides = lsq_linear(weights, np.zeros(len(own)), limits, method="bvls").active_mask
+        return {
+            int(k): (high if side > 0 else low)[k]
+            for k, side in zip(own, sides, strict=True)
+            if side
+        }
+
+    def _in_columns(self, combinations: Floats) -> Floats:
+        """Combinations of the fixed coefficients' columns, as each cell's own columns."""
+        covariates = self.structure.covariates
+        spread_out = np.zeros((covariates.shape[1], self._rows.shape[2], combinations.shape[1]))
+        spread_out[self._covariate, self._column] = combinations
+        return np.tensordot(covariates, spread_out, 1)[self.structure.cell_group]
+
+    @cached_property
+    def _cell_rows(self) -> tuple[Floats, Floats]:
+        """z'W for the cells' coefficients, and their products with their unit's."""
+        structure = self.structure
+        rows = self._rows[:, np.searchsorted(structure.random, structure.of_cells.column)]
+        return rows, rows[:, :, structure.of_units.column] * self._unit_weights[:, None]
+
+    def loadings(self, combinations: Floats) -> tuple[Floats, Floats]:
+        """z'V^-1 W times (P + 1, k) combinations, for the units' z and for the cells'."""
+        rows, shared = self._cell_rows
+        of_cells = np.empty((len(rows), 0, combinations.shape[1]))
+        if rows.size:
+            of_cells = rows @ self._in_columns(combinations)
+            of_cells -= shared @ (self._pull @ combinations)[self.structure.cell_unit]
+        return self._unit_zw @ combinations, of_cells
+
+    def scores(self) -> tuple[Floats, Floats]:
+        """z'V^-1 times the residuals: (unit, coefficient) and (cell, coefficient)."""
+        of_units, of_cells = self.loadings(self._contrast[:, None])
+        return of_units[:, :, 0], of_cells[:, :, 0]
 
     def traces(self) -> Floats:
-        """The slopes, by the ratios, of the deviance's log-determinants."""
-        root = self.root[: self.integrated]
-        explained = [((z[:, :, :-1] @ root.T) ** 2).sum(axis=(0, 2)) for z in self.loadings]
-        return self.information - np.array(explained)
+        """The slopes, by the variances, of the deviance's log-determinants."""
+        structure, root, (rows, shared) = (
+            self.structure,
+            self._root(self._integrated),
+            self._cell_rows,
+        )
+        of_units = np.einsum("uqq->q", self._unit_zz)
+        of_cells = np.einsum("cqq->q", rows[:, :, structure.of_cells.column])
+        of_cells = of_cells - ((shared @ self._unit_gain[structure.cell_unit]) * shared).sum(
+            axis=(0, 2)
+        )
+        explained = [np.einsum("nqk,nqk->q", own, own) for own in self.loadings(root)]
+        prior = self.variances[structure.fixed.variance[: structure.penalised]]
+        fixed = (1 - (root[: len(prior)] ** 2).sum(axis=1) / prior) / prior
+        return structure.by_variance(fixed, of_units - explained[0], of_cells - explained[1])
 
     def gradient(self) -> Floats:
-        """The slopes of the deviance by the ratios."""
-        contrast = np.append(-self.beta, 1.0)
-        squares = np.array([((z @ contrast) ** 2).sum(axis=0) for z in self.loadings])
+        """The slopes of the deviance by the variances."""
+        k = self.structure.penalised
+        fixed = (self.beta[:k] / self.variances[self.structure.fixed.variance[:k]]) ** 2
+        squares = self.structure.by_variance(
+            fixed, *((own**2).sum(axis=0) for own in self.scores())
+        )
         return self.traces() - squares / self.residual
 
+    def cell_values(self, random: bool = True) -> Floats:
+        """Each cell's coefficient of each column: the fixed part, with the likeliest random one."""
+        structure, (of_units, of_cells) = self.structure, self.scores()
+        values = self._in_columns(np.append(self.beta, 0.0)[:, None])[:, :-1, 0]
+        each = of_units[structure.cell_unit] * self._unit_weights, of_cells
+        for own, scores in zip((structure.of_units, structure.of_cells), each, strict=True):
+            np.add.at(values.T, own.column, random * (scores * self.variances[own.variance]).T)
+        return values
 
-class MixedModel:
-    """The likelihood of one set of cross-products."""
+    def estimates(self, residual_df: float, trust_zeros: bool) -> Estimates:
+        """The fixed coefficients, with what Satterthwaite's degrees of freedom need.
 
-    def __init__(self, products: CrossProducts, structure: Structure) -> None:
-        self.structure, self.rows, self.log_det = structure, products.rows, products.log_det
-        self.dims = products.levels.shape[1]
-        expansion = structure.expansion
-        levels, cells = (a.transpose(1, 3, 0, 2, 4) for a in (products.levels, products.cells))
-        self._ww = (expansion.mT @ levels @ expansion).sum(axis=2)
-        self._zz = np.ascontiguousarray(cells[..., structure.random])
-        self._zw = np.empty((*cells.shape[:-1], expansion.shape[-1]))
-        for level, own in enumerate(expansion):
-            at = structure.cell_level == level
-            self._zw[:, :, at] = cells[:, :, at] @ own
-        self._units = np.flatnonzero(changes(structure.cell_unit))
-
-    def pooled(self) -> Floats:
-        """W'W, with each axis weighted by the inverse of its sum of squares."""
-        return np.tensordot(np.diag(1 / self._ww[:, :, -1, -1].diagonal()), self._ww)
-
-    def solve(self, variances: Variances, reml: bool) -> Solution:
-        precision = np.linalg.inv(variances.axes)
-        ww, zz, zw = (np.tensordot(precision, a) for a in (self._ww, self._zz, self._zw))
-        log_det = self.dims * self.log_det + self.rows * np.linalg.slogdet(variances.axes)[1]
-
-        zz, zw, _, _, inner = _eliminate(ww, zz, zw, variances.ratios[0])
-        unit_zz, unit_zw = (np.add.reduceat(a, self._units) for a in (zz, zw))
-        unit_zz, unit_zw, gain, pull, outer = _eliminate(ww, unit_zz, unit_zw, variances.ratios[1])
-        unit = self.structure.cell_unit
-        zz, zw = zz - zz @ gain[unit] @ zz, zw - zz @ pull[unit]
-
-        k, p = self.structure.penalised, len(ww) - 1
-        ww[np.arange(k), np.arange(k)] += 1 / variances.smoothing
-        factor = np.linalg.cholesky(ww)
-        root = solve_triangular(factor[:p, :p], np.eye(p), lower=True, check_finite=False)
-        integrated = p if reml else k
-        log_det += inner + outer + k * np.log(variances.smoothing)
-        log_det += 2 * np.log(factor.diagonal()[:integrated]).sum()
-        dof = self.rows * self.dims - (integrated - k)
-        residual = factor[p, p] ** 2 / dof
-        return Solution(
-            deviance=float(log_det + dof * (1 + np.log(2 * np.pi * residual))),
-            beta=factor[p, :p] @ root,
-            root=root,
-            residual=float(residual),
-            dof=dof,
-            information=np.array([np.einsum("cqq->q", a) for a in (zz, unit_zz)]),
-            loadings=(zw, unit_zw),
-            integrated=integrated,
-        )
-
-    def optimise(self, reml: bool, start: Variances | None = None) -> tuple[Variances, bool]:
-        """The likeliest variances, and whether the search converged."""
-        space = _Coordinates(self, start or self.first_guess())
-        base = self.solve(space.variances(space.start), reml).deviance
-
-        def objective(x: Floats) -> tuple[float, Floats]:
-            variances = space.variances(x)
-            solution = self.solve(variances, reml)
-            gradient = np.empty(len(x))
-            gradient[: space.n_ratios] = space.chain(solution.gradient(), variances)
-            for k, nudge in list(enumerate(NUDGE * np.eye(len(x))))[space.n_ratios :]:
-                up, down = (self.solve(space.variances(x + s * nudge), reml) for s in (1, -1))
-                gradient[k] = (up.deviance - down.deviance) / (2 * NUDGE)
-            return solution.deviance - base, gradient
-
-        if not len(space.start):
-            return space.variances(space.start), True
-        options = {"ftol": 1e-12, "gtol": 2e-3, "maxiter": 200, "maxcor": 20}
-        found = minimize(objective, space.start, jac=True, bounds=space.bounds, options=options)
-        remaining = found.x - np.clip(found.x - found.jac, *np.transpose(space.bounds))
-        return space.variances(found.x), bool(abs(remaining).max() < LEVEL_ENOUGH)
-
-    def satterthwaite(self, variances: Variances, reml: bool, trust_zeros: bool) -> Floats:
-        """Matrices S[j] such that a contrast's variance l'Cl is uncertain by the norm of l'S[j]l.
-
-        The ratios' covariance is the inverse of their expected information, which is minus half
+        The variances' covariance is the inverse of their expected information, which is minus half
         the Hessian of the log-determinants, and is defined also where a variance is zero. Taking
         such a zero as known, as lmerTest does, overstates the degrees of freedom of small studies.
         """
-        solution, active = self.solve(variances, reml), self.structure.active
-        if trust_zeros:
-            active = active & (variances.ratios > 0)
-        units = (variances.ratios + self.sampling_ratios(variances.axes))[active]
-        information = np.empty((len(units), len(units)))
-        for j, at in enumerate(zip(*np.nonzero(active), strict=True)):
-            ratios = variances.ratios.copy()
-            ratios[at] += 1e-4 * units[j]
-            moved = self.solve(Variances(ratios, variances.axes, variances.smoothing), reml)
-            information[j] = (solution.traces() - moved.traces())[active] * units / 2e-4
-        inverse = solution.root.T @ solution.root
-        pulls = [z[:, :, :-1].transpose(1, 0, 2) @ inverse for z in solution.loadings]
-        slopes = np.array([pull.mT @ pull for pull in pulls])[active] * units[:, None, None]
+        structure, root = self.structure, self._root(len(self._free))
+        random = np.union1d(structure.of_units.variance, structure.of_cells.variance)
+        random = random[self.variances[random] > 0] if trust_zeros else random
+        units = (self.variances + self.model.sampling_variances)[random]
+        inverse, traces = root @ root[:-1].T, self.traces()
+        pulls = self.loadings(inverse)
+        information = np.empty((len(random), len(random)))
+        slopes = np.empty((len(random), len(self.beta), len(self.beta)))
+        for j, variance in enumerate(random):
+            moved = self.variances + 1e-4 * units[j] * (np.arange(len(traces)) == variance)
+            information[j] = (
+                (traces - self.model.solve(moved, self.reml).traces())[random] * units / 2e-4
+            )
+            level = int(variance in structure.of_cells.variance)
+            own = (structure.of_units, structure.of_cells)[level].variance == variance
+            pull = pulls[level][:, own].reshape(-1, len(self.beta))
+            slopes[j] = pull.T @ pull * units[j]
         curvatures, axes = np.linalg.eigh((information + information.T) / 2)
-        spread = axes / np.sqrt(np.maximum(curvatures, 1e-6))
-        return solution.residual * np.tensordot(spread.T, slopes, axes=1)
-
-    def sampling_ratios(self, axes: Floats) -> Floats:
-        """The ratios at which a random coefficient varies as much as its own estimate would."""
-        total = np.einsum("ab,abcqq->q", np.linalg.inv(axes), self._zz)
-        return np.outer([len(self.structure.cell_unit), len(self._units)], 1 / total)
-
-    def smoothing_unit(self, axes: Floats) -> float:
-        """The smoothing variance at which the penalty weighs as much as the data, typically."""
-        k = self.structure.penalised
-        diagonal = np.tensordot(np.linalg.inv(axes), self._ww).diagonal()[:k]
-        return float(1 / np.median(diagonal)) if k else 1.0
-
-    def first_guess(self) -> Variances:
-        """The axes' covariance by iterated least squares."""
-        none = np.zeros(self.structure.active.shape)
-        axes = np.eye(self.dims)
-        if not self.structure.equicorrelated:
-            axes = np.diag(self._ww[:, :, -1, -1].diagonal() / self._ww[0, 0, -1, -1])
-        for _ in range(2):
-            beta = self.solve(Variances(none, axes, self.smoothing_unit(axes)), False).beta
-            contrast = np.append(-beta, 1.0)
-            axes = self._ww @ contrast @ contrast
-            if self.structure.equicorrelated:
-                share = (axes.sum() / axes.trace() - 1) / max(self.dims - 1, 1)
-                axes = np.eye(self.dims) + np.clip(share / max(1 - share, 1e-3), 0, None)
-            else:
-                axes = axes / axes[0, 0]
-        ratios = self.sampling_ratios(axes) * self.structure.active
-        return Variances(ratios, axes, self.smoothing_unit(axes))
+        spread = np.tensordot((axes / np.sqrt(np.maximum(curvatures, 1e-6))).T, slopes, axes=1)
+        return Estimates(
+            self.beta, self.residual * inverse[:-1], self.residual * spread, residual_df
+        )
 
 
-def _eliminate(
-    ww: Floats, zz: Floats, zw: Floats, ratios: Floats
-) -> tuple[Floats, Floats, Floats, Floats, float]:
-    """Integrate out one level's coefficients by Woodbury's identity; `ww` changes in place."""
-    scale = np.sqrt(np.outer(ratios, ratios))
-    system = np.eye(len(ratios)) + zz * scale
-    if len(ratios) == 1:
-        gain, log_det = scale / system, np.log(system).sum()
-    else:
-        gain, log_det = np.linalg.inv(system) * scale, np.linalg.slogdet(system)[1].sum()
-    pull = gain @ zw
-    ww -= zw.reshape(-1, len(ww)).T @ pull.reshape(-1, len(ww))
-    return zz - zz @ gain @ zz, zw - zz @ pull, gain, pull, float(log_det)
-
-
-class _Coordinates:
-    """The variances as one vector in which the deviance is nearly round: ratios, then the rest."""
-
-    def __init__(self, model: MixedModel, start: Variances) -> None:
-        structure, self._dims = model.structure, model.dims
-        self._active, self._equal = structure.active, structure.equicorrelated
-        self._floor = model.sampling_ratios(start.axes)[self._active]
-        counts = np.array([[len(structure.cell_unit)], [structure.cell_unit[-1] + 1]])
-        self._weights = np.sqrt(np.broadcast_to(counts, self._active.shape)[self._active])
-        self._root_rows, self._root = np.sqrt(model.rows), np.linalg.cholesky(start.axes)
-        self._smoothing = model.smoothing_unit(start.axes) if structure.penalised else None
-        self.n_ratios = len(self._floor)
-
-        ratios = np.log1p(start.ratios[self._active] / self._floor) * self._weights
-        entries = [(x, 0.0, 25.0 * w) for x, w in zip(ratios, self._weights, strict=True)]
-        if not self._equal:
-            n_axes = self._dims * (self._dims + 1) // 2 - 1
-            entries += [(0.0, -3 * self._root_rows, 3 * self._root_rows)] * n_axes
-        elif self._dims > 1:
-            entries += [(np.log1p(start.axes[0, 1]) * self._root_rows, 0.0, 15 * self._root_rows)]
-        if self._smoothing is not None:
-            entries += [(np.log(start.smoothing / self._smoothing), -25.0, 15.0)]
-        self.start = np.array([entry[0] for entry in entries])
-        self.bounds = [entry[1:] for entry in entries]
-
-    def variances(self, x: Floats) -> Variances:
-        ratios = np.zeros(self._active.shape)
-        ratios[self._active] = self._floor * np.expm1(x[: self.n_ratios] / self._weights)
-        rest, smoothing = x[self.n_ratios :], 1.0
-        if self._smoothing is not None:
-            rest, smoothing = rest[:-1], self._smoothing * np.exp(rest[-1])
-        rest = rest / self._root_rows
-        if self._equal:
-            return Variances(ratios, np.eye(self._dims) + np.expm1(rest).sum(), smoothing)
-        change = np.zeros((self._dims, self._dims))
-        change[np.tri(self._dims, dtype=bool)] = np.append(0.0, rest)
-        np.fill_diagonal(change, np.exp(change.diagonal()))
-        root = self._root @ change
-        return Variances(ratios, root @ root.T, smoothing)
-
-    def chain(self, gradient: Floats, variances: Variances) -> Floats:
-        """Slopes by the ratios, as slopes by their coordinates."""
-        stretch = (variances.ratios[self._active] + self._floor) / self._weights
-        return gradient[self._active] * stretch
+def _gain(zz: Floats, variances: Floats) -> tuple[Floats, float]:
+    """The inverse of z'z + 1 / variances, and its share of the log-determinant (Woodbury)."""
+    scale = np.sqrt(np.outer(variances, variances))
+    system = np.eye(len(variances)) + zz * scale
+    if len(variances) <= 1:
+        return scale / system, float(np.log(system).sum())
+    return np.linalg.inv(system) * scale, float(np.linalg.slogdet(system)[1].sum())

@@ -1,7 +1,6 @@
 """The result of `fit_langevin`."""
 
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,155 +9,138 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from workbench._support.arguments import Labels
 from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
-from workbench.langevin.fit import findings, tables
-from workbench.langevin.fit.design import MOMENTUM, Design
-from workbench.langevin.fit.inference import Regression
-from workbench.langevin.fit.physics import Physics
-from workbench.langevin.fit.random_effects import unit_name
-from workbench.langevin.fit.samples import Survey
-from workbench.langevin.model import LangevinModel
-from workbench.langevin.terms import Intercept, Place, Potential, Spring, restore_terms, store_terms
-from workbench.trajectories.dataset import AXES, text, texts
+from workbench._support.wording import count, sampling_rate
+from workbench.langevin.fit import findings, migration
+from workbench.langevin.fit.inference import Estimates
+from workbench.langevin.fit.results import Results
+from workbench.langevin.fit.samples import Treatment
+from workbench.langevin.fit.verdict import Check, Verdict, judge
+from workbench.langevin.model import LangevinModel, given_labels
+from workbench.langevin.terms import Intercept, Place, Potential, Spring
 
 SUPPORT_NEIGHBOURS = 3
 SUPPORT_SHARE = 0.04  # of the data's extent
+# The keys of a saved fit, besides its model, treatment, checks and surfaces.
+STORED = (
+    *("method", "reml", "momentum", "formula", "mass", "mass_interval", "coefficients"),
+    *("feature_strengths", "averages", "comparisons", "effects", "dynamics", "noise"),
+    *("tracker_noise", "variation", "sizes", "shams", "log_likelihood", "n_parameters", "steps"),
+    *("step", "step_length", "trials", "converged", "cautions", "set_aside", "left_out"),
+    "curvature",
+)
+SURFACE_KEYS = ("values", "covariance", "spread", "residual_df")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class LangevinFit(Summarised):
-    """A fitted Langevin equation. Forces are in the data's units, with friction 1."""
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class LangevinFit(Results, Summarised):
+    """A fitted Langevin equation. Forces are in the data's units, with friction 1.
+
+    Attributes:
+        model: The fitted equation, to change or to simulate.
+        mass: In seconds, averaged over the levels of `by`. It is 0 without momentum, and NaN where
+            the data support none. ``mass_interval`` is its 95% interval.
+        coefficients: The strengths; for the paper's method, the regression's (Table II).
+        feature_strengths: Each feature term's strength for each level, by either method.
+        comparisons: Level b minus level a for each feature term, the mass and the noise, and a
+            test of the general surface. ``p_adjusted`` has Holm's correction.
+        effects: The same for each term of the formula. For the mass and the noise, ``estimate`` is
+            the change of the logarithm.
+        dynamics: The mass, noise, diffusion and tracker noise of each level, with intervals.
+        noise: The random force's covariance over one second, with intervals.
+        tracker_noise: Each axis's standard deviation of position error.
+        variation: Standard deviations between people; for the mass and noise, of the logarithm.
+        sizes: The radii and widths that were estimated, with their intervals.
+        shams: The z score of each feature term at sham places, and at its ``real`` one.
+        log_likelihood: By maximum likelihood, also where the coefficients are by REML.
+        checks: The quick checks behind the `verdict`.
+        left_out: With ``strict=False``, a sentence on each thing that the data could not support.
+    """
 
     method: str
     reml: bool
-    design: Design
-    survey: Survey
-    regression: Regression
-    sizes: pd.DataFrame  # the radii and widths that were estimated, with their intervals
-    left_out: tuple[str, ...] = ()  # what the data could not support, with strict=False
-
-    @cached_property
-    def physics(self) -> Physics:
-        return Physics(self.design, self.regression, self.survey.dt, self.method == "paper")
+    momentum: bool
+    treatment: Treatment
+    trials: pd.DataFrame
+    step: float  # the mean of those fitted, in seconds
+    step_length: float  # their root mean square
+    sizes: pd.DataFrame
+    formula: str | None = None
+    shams: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["term", "z_score", "real"])
+    )
+    checks: tuple[Check, ...] = ()
+    set_aside: str = ""
+    left_out: tuple[str, ...] = ()
 
     @property
     def terms(self) -> Potential:
         """The potential, with any estimated radius or width filled in."""
-        given = (t for t in self.design.potential if not isinstance(t, Intercept | Spring))
-        return Potential(tuple(given))
+        return self.model.terms.without(Intercept, Spring)
 
     @property
     def by(self) -> str | None:
-        return self.design.by
-
-    @property
-    def momentum(self) -> bool:
-        return self.design.momentum
+        return self.model.by
 
     @property
     def rate(self) -> float:
-        return 1 / self.survey.dt
-
-    @property
-    def converged(self) -> bool:
-        return self.regression.converged
-
-    @cached_property
-    def coefficients(self) -> pd.DataFrame:
-        """The strengths with friction 1; for the paper's method, the regression's (Table II)."""
-        table = tables.paper_coefficients if self.physics.paper else tables.corrected_coefficients
-        return table(self.physics)
-
-    @property
-    def feature_strengths(self) -> pd.DataFrame:
-        """Each feature term's strength for each level, with friction 1 by either method."""
-        return tables.feature_strengths(self.physics)
-
-    @cached_property
-    def comparisons(self) -> pd.DataFrame:
-        """Level b minus level a for each feature term; ``p_adjusted`` has Holm's correction."""
-        return tables.comparisons(self.physics)
-
-    @property
-    def mass(self) -> float:
-        """In seconds. It is 0 without momentum, and NaN where the data support no mass."""
-        return float(tables.mass(self.physics).estimate)
-
-    @property
-    def mass_interval(self) -> tuple[float, float]:
-        """The mass's 95% interval."""
-        _, low, high = tables.mass(self.physics)
-        return low, high
-
-    @property
-    def noise(self) -> pd.DataFrame:
-        """The random force's covariance over one second, with 95% intervals."""
-        return tables.noise(self.physics)
-
-    @property
-    def tracker_noise(self) -> Floats:
-        """Each axis's standard deviation of position error; the paper's method assumes none."""
-        return self.physics.tracker_noise()
-
-    @property
-    def variation(self) -> pd.DataFrame:
-        """The standard deviations of the random coefficients."""
-        return tables.variation(self.physics, unit_name(self.survey.trials))
-
-    @property
-    def log_likelihood(self) -> float:
-        """By maximum likelihood, also where the coefficients are by REML."""
-        return self.regression.log_likelihood
-
-    @property
-    def n_parameters(self) -> int:
-        return self.regression.parameters + len(self.sizes)
+        """The mean rate of the recording, in samples a second."""
+        return self.model.rate
 
     @property
     def bic(self) -> float:
         """Lower is better. Each axis of each step counts as an observation, as in lme4."""
-        observations = self.regression.rows * self.design.dims
+        observations = self.steps * self.model.dims
         return float(self.n_parameters * np.log(observations) - 2 * self.log_likelihood)
+
+    @property
+    def verdict(self) -> Verdict:
+        """``"holds"``, ``"doubtful"`` or ``"fails"``, by the quick checks."""
+        return judge(self.converged, self.checks)[0]
+
+    @property
+    def findings(self) -> list[str]:
+        """What the fit shows, in sentences, the most important first; none if it fails."""
+        return [] if self.verdict == "fails" else findings.findings(self, self.formula is not None)
 
     @property
     def notes(self) -> list[str]:
         """Reasons to be careful with this fit, in words."""
-        return findings.cautions(self)
+        known = ["The strengths' intervals take each estimated radius or width as known."]
+        return [*self.cautions, *known * (len(self.sizes) > 0)]
 
-    @cached_property
-    def model(self) -> LangevinModel:
-        """The fitted equation, to change or to simulate."""
-        physics, values, dims = self.physics, self.regression.values, self.design.dims
-        mass, friction = physics.mass_and_friction(values)
-        names, levels = self.design.potential.names(dims), [text(v) for v in self.design.levels]
-        trials = self.survey.trials[self.survey.trials.rows > 0]
-        starts = trials[["stimulus", *AXES[:dims]]].assign(level=texts(trials.level))
-        return LangevinModel(
-            self.design.potential,
-            pd.DataFrame(physics.strengths(values).T, names, levels),
-            mass=mass,
-            noise=physics.noise_factor(values) * self.regression.innovation,
-            features=self.survey.features,
-            rate=self.rate,
-            by=self.by,
-            dims=dims,
-            units=self.survey.units,
-            friction=friction,
-            scheme=("eq9" if physics.inertial else "eq10") if physics.paper else "baoab",
-            variation=self._variation_between_people(mass),
-            starts=starts,
-            extent=np.array([self.survey.low, self.survey.high]),
-        )
+    @property
+    def methods(self) -> str:
+        """How the fit was made, for a paper's methods section."""
+        design = self.formula or self.by
+        if self.method == "paper":
+            return (
+                "A Langevin equation was fitted as the mixed regression of Morash and Brillinger "
+                f"(their Eq. {9 if self.momentum else 10}), with random intercepts for "
+                f"participant, trial and time index."
+            )
+        unit = self.variation.columns[0]
+        sentences = [
+            "A Langevin equation was fitted by its state-space likelihood on the recorded times, "
+            f"with tracker noise, and with random strengths, dynamics and surface for each {unit}.",
+            self.set_aside,
+            f"Effects of {design} were tested with the {unit} as the unit, on Satterthwaite's "
+            "degrees of freedom." * bool(design),
+            "Each feature's standard errors were widened by the spread of its sham copies at other "
+            "visited places." * (len(self.shams) > 0),
+        ]
+        return " ".join(filter(None, sentences))
 
     def refit(self, ds: xr.Dataset, **changes: Any) -> "LangevinFit":
         """The same model fitted to `ds`, with any of `fit_langevin`'s arguments changed."""
-        from workbench.langevin.fit.fitting import fit_langevin
+        import workbench  # the one place where a result calls back on the function that made it
 
-        same = {"potential": self.terms, "by": self.by, "method": self.method}
-        same |= {"momentum": self.momentum, "reml": self.reml}
-        return fit_langevin(ds, **same | changes)  # type: ignore[arg-type]
+        same = {"potential": self.terms, "by": self.by, "method": self.method, "reml": self.reml}
+        same |= {"momentum": self.momentum, "formula": self.formula, "clean": self.treatment.clean}
+        return workbench.fit_langevin(ds, **same | changes)  # type: ignore[arg-type]
 
     def force(self, points: ArrayLike, /, **labels: Any) -> Floats:
         """The force at (n, d) points, on a ``stimulus=`` and for a level of `by`."""
@@ -169,54 +151,86 @@ class LangevinFit(Summarised):
         return self.model.potential(points, **labels)
 
     def potential_interval(
-        self, points: ArrayLike, /, *, time: float = 0.0, **labels: Any
+        self, points: ArrayLike, /, *, time: float = 0.0, labels: Labels | None = None, **named: Any
     ) -> pd.DataFrame:
         """The height above its mean over the visited positions, with pointwise 95% intervals."""
-        place, level = self.model.place(points, time, labels)
-        potential, visited = self.design.potential, Place(self.survey.visited, place.features, time)
-        heights = potential.heights(place) - potential.heights(visited).mean(axis=0)
-        slopes = self.regression.jacobian(lambda values: self.physics.strengths(values)[level])
-        estimate = heights @ self.model.strengths.to_numpy()[:, level]
-        return self.regression.infer(estimate, heights @ slopes).drop(columns="p")
+        place, level = self.model.place(points, time, given_labels(labels, named))
+        terms, visited = self.model.terms, Place(self._visited, place.features, time)
+        heights = terms.heights(place) - terms.heights(visited).mean(axis=0)
+        return self.surfaces[level].table(heights).drop(columns="p")
 
     def support(self, points: ArrayLike) -> Floats:
         """How well data surround each of (n, d) points: 1 among them, and 0 far from them."""
-        visited = self.survey.visited
-        k = min(SUPPORT_NEIGHBOURS, len(visited))
+        visited, k = self._visited, min(SUPPORT_NEIGHBOURS, len(self._visited))
         distance = KDTree(visited).query(np.reshape(points, (-1, visited.shape[1])), [k])[0][:, 0]
-        near = SUPPORT_SHARE * np.max(self.survey.high - self.survey.low)
-        return np.clip(2 - distance / near, 0.0, 1.0)
+        return np.clip(
+            2 - distance / (SUPPORT_SHARE * np.ptp(self.model.bounds, axis=0).max()), 0, 1
+        )
+
+    @property
+    def _visited(self) -> Floats:
+        assert self.model.visited is not None
+        return self.model.visited
 
     def summary(self) -> Summary:
-        return findings.summary(self)
-
-    def _variation_between_people(self, mass: float) -> dict[str, float]:
-        variation, values = self.variation, self.regression.values
-        if self.physics.paper:
-            return {"intercept": variation.participant.iloc[0] / self.physics.gain(values)}
-        sds = np.sqrt((variation**2).sum(axis=1))
-        if self.physics.inertial:
-            sds["friction"] = mass * sds[MOMENTUM] / (self.physics.phi(values) * self.survey.dt)
-        return sds.drop(MOMENTUM, errors="ignore").to_dict()
+        trials = self.trials[self.trials.rows > 0]
+        people, design = trials.participant.nunique(), self.formula or self.by
+        size = (
+            f"Langevin fit, {self.method} method{'' if self.momentum else ', no momentum'}: "
+            f"{self.terms}{f', by {design}' if design else ''}. {count(self.steps, 'step')} at "
+            f"{sampling_rate(1 / self.step)} in {count(len(trials), 'trial')}"
+            f"{f' of {people} participants' if people > 1 else ''}; "
+            f"log-likelihood {self.log_likelihood:,.1f}, BIC {self.bic:,.1f}."
+        )
+        scale = "with friction 1" if self.model.friction == 1 else "for a unit mass"
+        scale = "on the regression's scale" if self.method == "paper" else scale
+        tables = {
+            f"Coefficients {scale}, with 95% intervals": self.coefficients,
+            f"Differences by {self.by}: level b minus level a": self.comparisons,
+            "Effects of the formula's terms": self.effects[: None if self.formula else 0],
+            "Estimated radii and widths": self.sizes,
+            "Dynamics, in seconds and the data's units": self.dynamics,
+        }
+        doubts = [check.sentence for check in self.checks if check.grade != "passes"]
+        notes = [*self.notes, *(f"Left out: {own}" for own in self.left_out)]
+        sentences = [
+            *doubts,
+            *self.findings,
+            size,
+            self.set_aside,
+            *(f"Note: {own}" for own in notes),
+        ]
+        shown = {
+            name: table for name, table in tables.items() if len(table) and self.verdict != "fails"
+        }
+        return Summary(judge(self.converged, self.checks)[1], list(filter(None, sentences)), shown)
 
     def to_dataset(self) -> xr.Dataset:
-        parts = {
-            f"{group}.{own.name}": getattr(getattr(self, group), own.name)
-            for group in ("design", "survey", "regression")
-            for own in fields(getattr(self, group))
-        }
-        parts["design.potential"] = store_terms(self.design.potential)
-        return pack("LangevinFit", method=self.method, reml=self.reml, sizes=self.sizes, **parts)
+        treatment = self.treatment
+        return pack(
+            "LangevinFit",
+            model=self.model.to_dataset(),
+            treatment=[treatment.even, treatment.clean, treatment.least_step],
+            checks=[[check.name, check.grade, check.reason] for check in self.checks],
+            **{key: getattr(self, key) for key in STORED},
+            **{
+                f"surface {key}": np.array([getattr(own, key) for own in self.surfaces])
+                for key in SURFACE_KEYS
+            },
+        )
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset, *, terms: Any = None) -> "LangevinFit":
         parts = unpack(packed)
-        parts["design.potential"] = restore_terms(parts["design.potential"], terms)
-        parts["design.levels"] = tuple(parts["design.levels"])
-
-        def group(name: str) -> dict[str, Any]:
-            return {k.split(".")[1]: v for k, v in parts.items() if k.startswith(f"{name}.")}
-
-        design, survey = Design(**group("design")), Survey(**group("survey"))
-        regression = Regression(**group("regression"))
-        return cls(parts["method"], parts["reml"], design, survey, regression, parts["sizes"])
+        if "regression.beta" in parts:
+            return cls(**migration.from_format_1(parts, terms))
+        surfaces = zip(*(parts[f"surface {key}"] for key in SURFACE_KEYS), strict=True)
+        stored: dict[str, Any] = {key: parts[key] for key in STORED}
+        stored |= {key: tuple(parts[key]) for key in ("mass_interval", "left_out")}
+        return cls(
+            model=LangevinModel.from_dataset(parts["model"], terms=terms),
+            treatment=Treatment(*parts["treatment"]),
+            checks=tuple(Check(*own) for own in parts["checks"]),
+            surfaces=[Estimates(*own) for own in surfaces],
+            **stored,
+        )

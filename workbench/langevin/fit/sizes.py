@@ -1,22 +1,26 @@
-"""Estimating a radius or width, by the likelihood's profile."""
+"""Estimating a radius or width, by the likelihood's profile.
 
-from dataclasses import replace
+One pass over the study has a column for each size that is tried, and they are swapped in by turns.
+"""
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.optimize import minimize_scalar
+from scipy import special
+from scipy.interpolate import CubicSpline
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
-from workbench.langevin.fit.estimation import Likelihood
-from workbench.langevin.fit.inference import CONFIDENCE
-from workbench.langevin.fit.tables import INTERVAL
+from workbench.langevin.fit.estimation import Estimation
+from workbench.langevin.fit.inference import CONFIDENCE, INTERVAL
+from workbench.langevin.fit.paper import PaperEstimation
 from workbench.langevin.terms import FeatureTerm, Potential
 
-SHARES = np.geomspace(0.005, 0.5, 15)  # the sizes tried first, as shares of the data's extent
+COARSE = np.log(np.geomspace(0.006, 0.5, 11))  # the sizes tried first, as shares of the extent
+FINE = np.linspace(-1, 1, 9) * (COARSE[1] - COARSE[0])
 FIRST_SHARE = 0.15
-TOLERANCE = 0.005  # of the size's logarithm
+FEWER_PASSES = 2
+
+Search = Estimation | PaperEstimation
 
 
 def unknown_sizes(potential: Potential) -> list[int]:
@@ -27,55 +31,67 @@ def unknown_sizes(potential: Potential) -> list[int]:
 def resized(potential: Potential, sizes: dict[int, float]) -> Potential:
     """The potential with these of its terms at these sizes."""
     terms = (
-        term.resized(sizes[k]) if k in sizes and isinstance(term, FeatureTerm) else term
+        term.resized(float(sizes[k])) if k in sizes and isinstance(term, FeatureTerm) else term
         for k, term in enumerate(potential)
     )
     return Potential(tuple(terms))
 
 
-def estimate_sizes(
-    likelihood: Likelihood, unknown: list[int], extent: float, paper: bool
-) -> pd.DataFrame:
-    """Give the likelihood's design the likeliest sizes, and tabulate them with their intervals.
-
-    The sizes are searched in turn, twice over, with the moving average held between searches.
-    """
-    rows = {}
-    for _ in range(2 if unknown else 0):
-        u = np.zeros(0) if paper else likelihood.search().u
-        for k in unknown:
-            rows[k] = _profile(likelihood, k, u, extent)
-            potential = resized(likelihood.design.potential, {k: rows[k][0]})
-            likelihood.design = replace(likelihood.design, potential=potential)
-    names = [likelihood.design.names[likelihood.design.slices[k][1].start] for k in rows]
-    index = pd.Index(names, name="term", dtype=str)
-    return pd.DataFrame(list(rows.values()), index, INTERVAL, dtype=float)
+def estimate_sizes(search: Search, unknown: list[int], dims: int, extent: float) -> pd.DataFrame:
+    """Give the search's terms their likeliest sizes, and tabulate them with their intervals."""
+    coarse, found = dict.fromkeys(unknown, COARSE + np.log(extent)), {}
+    if unknown:
+        wide = _profiles(search, coarse, dims)
+        if len(unknown) > 1:  # each has so far been tried beside a poor guess of the others
+            search.resize(resized(search.potential, {k: np.exp(wide[k].idxmin()) for k in unknown}))
+            wide = _profiles(search, coarse, dims)
+        search.resize(resized(search.potential, {k: np.exp(wide[k].idxmin()) for k in unknown}))
+        near = _profiles(search, {k: wide[k].idxmin() + FINE for k in unknown}, dims)
+        found = {k: _interval(wide[k], near[k]) for k in unknown}
+        search.resize(resized(search.potential, {k: own[0] for k, own in found.items()}))
+    names, slices = search.potential.names(dims), search.potential.slices(dims)
+    index = pd.Index([names[slices[k][1].start] for k in found], name="term", dtype=str)
+    return pd.DataFrame(list(found.values()), index, INTERVAL, dtype=float)
 
 
-def _profile(likelihood: Likelihood, k: int, u: Floats, extent: float) -> list[float]:
-    """One term's likeliest size, and the range that a likelihood ratio test does not reject."""
-    tried: dict[float, float] = {}
+def _profiles(search: Search, logs: dict[int, Floats], dims: int) -> dict[int, pd.Series]:
+    """For each term, the deviance by the logarithm of its size."""
+    search.run(FEWER_PASSES)
+    slices, count = search.potential.slices(dims), len(search.potential.names(dims))
+    tried = [
+        (k, x, resized(search.potential, {k: np.exp(x)}).terms[k]) for k in logs for x in logs[k]
+    ]
+    added, random = sum(len(term.names(dims)) for *_, term in tried), search.structure.random
+    wide = np.union1d(np.where(random < count, random, random + added), count + np.arange(added))
+    products = search.products([term for *_, term in tried], wide)
+    squares, first = products.groups.sum(axis=0).diagonal(), count
+    profiles: dict[int, dict[float, float]] = {k: {} for k in logs}
+    for k, x, _ in tried:
+        own = np.arange(slices[k][1].start, slices[k][1].stop)
+        new, first = first + np.arange(len(own)), first + len(own)
+        if np.all(squares[new] > 0):  # or else nobody came this near
+            basis = np.delete(np.eye(len(squares)), count + np.arange(added), axis=1)
+            basis[own, own], basis[new, own] = 0.0, np.sqrt(squares[own] / squares[new])
+            try:
+                profiles[k][x] = search.deviance(products.transformed(basis, random))
+            except np.linalg.LinAlgError:  # the term is so wide that others mimic it
+                continue
+    if not all(profiles.values()):
+        raise Refusal("No radius or width can be estimated from these data.", "Give one.")
+    return {k: pd.Series(own) for k, own in profiles.items()}
 
-    def deviance(log_size: float) -> float:
-        potential = resized(likelihood.design.potential, {k: float(np.exp(log_size))})
-        design = replace(likelihood.design, potential=potential)
-        trial = replace(likelihood, design=design, variances=None, checked=False)
-        try:
-            (model,) = trial.models([u])
-        except Refusal:  # nobody came this near, or the term is so wide that others mimic it
-            return 1e300
-        tried[log_size] = trial.deviance(model)
-        return tried[log_size]
 
-    grid = np.log(SHARES * extent)
-    best = int(np.argmin([deviance(log_size) for log_size in grid]))
-    bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-    minimize_scalar(deviance, bounds=bounds, options={"xatol": TOLERANCE})
-
-    profile = pd.Series(tried).sort_index()
+def _interval(wide: pd.Series, near: pd.Series) -> Floats:
+    """The likeliest size, and the range that a likelihood ratio test does not reject."""
+    centre = near.index[np.argmin(abs(near.index - wide.idxmin()))]
+    beyond = wide[(wide.index < near.index[0] - 1e-9) | (wide.index > near.index[-1] + 1e-9)]
+    beyond = beyond - wide.min() + near[centre]
+    if len(near) > 2:
+        dense = np.linspace(near.index[0], near.index[-1], 400)
+        near = pd.Series(CubicSpline(near.index, near)(dense), dense)
+    profile = pd.concat([near, beyond.clip(near.min() + 1e-9)]).sort_index()
     z = np.sqrt(profile - profile.min())  # nearly linear on either side of the optimum
-    limit, centre = stats.norm.isf((1 - CONFIDENCE) / 2), profile.idxmin()
-    below, above = z.loc[:centre].iloc[::-1].cummax(), z.loc[centre:].cummax()
+    limit, best = special.ndtri((1 + CONFIDENCE) / 2), profile.idxmin()
+    below, above = z.loc[:best].iloc[::-1].cummax(), z.loc[best:].cummax()
     low = np.interp(limit, below, below.index, right=-np.inf)
-    high = np.interp(limit, above, above.index, right=np.inf)
-    return np.exp([centre, low, high]).tolist()
+    return np.exp([best, low, np.interp(limit, above, above.index, right=np.inf)])

@@ -3,16 +3,31 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from workbench._support.arguments import positive, whole
-from workbench.langevin.terms.base import Potential, Term
-from workbench.langevin.terms.features import Barrier, Drag, FeatureTerm, Size, Well
+from workbench.langevin.terms.base import Potential, Term, squared_lengths
+from workbench.langevin.terms.features import Barrier, Drag, FeatureTerm, Gaussian, Size, Well
+from workbench.langevin.terms.heading import Propulsion, WallFriction
 from workbench.langevin.terms.serialise import from_entries
 from workbench.langevin.terms.surfaces import MAX_DEGREE, Polynomial
-from workbench.trajectories.features import feature_table
-from workbench.trajectories.measuring import default_radius
+from workbench.trajectories.approach import default_radius
+from workbench.trajectories.features import feature_table, layouts, trial_stimuli
+from workbench.trajectories.place import Layouts, Place
+from workbench.trajectories.region import meets_wall
+from workbench.trajectories.runs import Runs, recorded_runs
+from workbench.trajectories.subsampling import subsample
+
+SAMPLES = 60_000
+WALL_POINTS = 5000
+AFAR = 3  # the far pull's width, in radii of contact
+ARENA = 0.9  # of the samples
+CARRIES_OVER = 0.5  # the correlation of one step with the next
+# The mean speed squared over the mean squared speed, for a Gaussian velocity of 1 to 3 axes.
+RANDOM_SPEEDS = {1: 2 / np.pi, 2: np.pi / 4, 3: 8 / (3 * np.pi)}
+STEADIER = 0.04
 
 
 def default_potential(
@@ -23,31 +38,46 @@ def default_potential(
     terms: Sequence[dict[str, Any]] | None = None,
     drag: bool = True,
 ) -> Potential:
-    """A `Well` and a `Drag` for each kind of feature, and a `Polynomial` for the general surface.
+    """What each kind of feature does from afar and on contact, and a general surface.
+
+    From afar it is a wide `Gaussian`, and on contact a `Well` and a `Drag`. Movers that keep up a
+    speed also get `Propulsion`, and those that meet a wall `WallFriction`. A region that nearly
+    all samples lie in is the arena, and gets no term.
 
     Args:
-        ds: The study, whose features give the kinds.
-        radius: How far a feature is felt, or ``"estimate"``. None is 6% of the data's extent.
-        degree: That of the polynomial; 0 is none.
-        terms: Built-in terms in place of the wells: ``[{"term": "Gaussian", "kind": "target"}]``.
+        ds: The study, which gives the kinds and the reaches.
+        radius: What counts as contact, or ``"estimate"``. None is 6% of the data's extent.
+        degree: That of the general surface's `Polynomial`; 0 is none.
+        terms: Built-in terms in place of the pulls: ``[{"term": "Gaussian", "kind": "target"}]``.
             One without a size gets `radius`. A `Polynomial` or `Spline` replaces the polynomial.
-        drag: Whether each kind with a term other than a `Barrier` also gets a `Drag`.
+        drag: Whether to add the terms that need momentum.
 
     Returns:
         A potential, to which more terms can be added with ``+``.
 
     Example:
-        >>> study = wb.read("data/search_samples.csv.gz", trials="data/search_trials.csv",
-        ...                 features="data/search_features.csv")
         >>> fit = wb.fit_langevin(study, wb.default_potential(study, radius=0.5))
     """
+    if drag not in (True, False):
+        raise ValueError(f"drag must be true or false, not {drag!r}.")
+    usual = default_radius(ds)
     if radius is None:
-        radius = default_radius(ds)
+        radius = usual
     elif radius != "estimate":
         positive("radius", radius, 'a distance in the data\'s units, or "estimate"')
-    kinds = ordered_kinds(feature_table(ds))
-    made: list[Term] = [Well(kind, radius) for kind in kinds]
-    if terms is not None:
+    features, few = feature_table(ds), subsample(ds, SAMPLES)
+    kinds, runs = ordered_kinds(features), recorded_runs(few)
+    made: list[Term] = []
+    if terms is None:
+        shown, width = (
+            Layouts(layouts(features)),
+            AFAR * max(usual, 0 if radius == "estimate" else radius),
+        )
+        codes = shown.codes(trial_stimuli(few))[runs.sample_trials()]
+        place = Place(runs.position, shown, runs.time, codes)
+        for kind in (kind for kind in kinds if np.mean(place.distance(kind, 0.0) == 0) < ARENA):
+            made += [Gaussian(kind, width), Well(kind, radius)]
+    else:
         made = list(from_entries(terms, radius))
     own = [term for term in made if isinstance(term, FeatureTerm)]
     for term in own:
@@ -57,10 +87,23 @@ def default_potential(
         braked = {term.kind for term in own if isinstance(term, Drag)}
         felt = dict.fromkeys(term.kind for term in own if not isinstance(term, Barrier))
         made += [Drag(kind, radius) for kind in felt if kind not in braked]
+        made += _heading_terms(runs) if terms is None else []
     degree = whole("degree", 0 if degree is None else degree, 0, MAX_DEGREE)
     if degree and not any(isinstance(term, Polynomial) or term.penalised for term in made):
         made.append(Polynomial(degree))
     return Potential(tuple(made))
+
+
+def _heading_terms(runs: Runs) -> list[Term]:
+    """The push and the wall, for a mover whose steps carry over and that shows them."""
+    velocity = np.diff(runs.position, axis=0) / runs.steps()[1:, None]
+    squares, carried = squared_lengths(velocity), (velocity[1:] * velocity[:-1]).sum(axis=1)
+    if not np.nansum(carried) > CARRIES_OVER * np.nansum(squares):
+        return []
+    steadiness = np.nanmean(np.sqrt(squares)) ** 2 / np.nanmean(squares)
+    push = steadiness > RANDOM_SPEEDS[velocity.shape[1]] + STEADIER
+    wall = meets_wall(runs.position[:: len(runs.time) // WALL_POINTS + 1])
+    return [Propulsion()] * bool(push) + [WallFriction()] * wall
 
 
 def ordered_kinds(features: pd.DataFrame) -> list[str]:

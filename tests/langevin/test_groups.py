@@ -1,0 +1,76 @@
+"""Comparing groups and testing designs, with the participant as the unit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import workbench as wb
+from tests.langevin import truth
+
+WELL = "target gaussian"
+
+
+def compared(ds, by="group"):
+    return wb.fit_langevin(ds, truth.POTENTIAL, by).comparisons.set_index("term")
+
+
+def test_a_real_difference_is_found_with_the_participants_degrees_of_freedom():
+    row = compared(truth.people(0, 10, ratio=3, trials_each=4)).loc[WELL]
+    assert (row.level_a, row.level_b) == ("a", "b")
+    assert row.p < 0.001 and abs(row.estimate - truth.DEPTH * 2 / 3) < 3.5 * row.se
+    assert row.df == pytest.approx(18, abs=4)
+
+
+@pytest.mark.parametrize("within", [False, True])
+def test_people_who_merely_vary_rarely_differ(within):
+    studies = [truth.people(seed, 3, within=within, trials_each=6) for seed in range(20)]
+    rows = pd.DataFrame([compared(ds).loc[WELL] for ds in studies])
+    assert (rows.p < 0.05).sum() <= 3
+    assert stats.kstest(rows.p, "uniform").pvalue > 0.01
+    assert rows.df.median() == pytest.approx(5 if within else 4, abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "term"), [("mass", "mass"), ("noise", "noise"), ("bowl", "surface")]
+)
+def test_a_difference_in_anything_else_is_not_one_in_attraction(name, term):
+    fit = wb.fit_langevin(truth.unlike_groups(0, name, per_group=6), truth.POTENTIAL, "group")
+    table = fit.comparisons.set_index("term")
+    assert list(table.index[table.p_adjusted < 0.05]) == [term]
+    dynamics = fit.dynamics.set_index(["term", "level"]).estimate
+    for quantity in ("mass", "noise"):
+        ratio = dynamics[quantity, "b"] / dynamics[quantity, "a"]
+        assert ratio == pytest.approx(2 if quantity == name else 1, rel=0.15)
+    assert dynamics["diffusion", "a"] == dynamics["noise", "a"] / 2
+
+
+def test_three_levels_are_compared_in_pairs(bowl):
+    table = compared(bowl.assign(day=bowl.participant.astype(int) % 3), "day").loc[WELL]
+    assert list(zip(table.level_a, table.level_b, strict=True)) == [(0, 1), (0, 2), (1, 2)]
+    assert table.p_adjusted.min() == pytest.approx(min(3 * table.p.min(), 1))
+
+
+def test_an_interval_and_its_p_value_agree(search_fit):
+    for table in (search_fit.coefficients, search_fit.comparisons, search_fit.effects):
+        table = table.dropna(subset="estimate")
+        margin = (table.ci_high - table.ci_low) / 2
+        t = abs(table.estimate) / margin * stats.t.isf(0.025, table.df)
+        np.testing.assert_allclose(table.p, 2 * stats.t.sf(t, table.df), rtol=1e-6)
+
+
+def test_a_formula_finds_learning_and_nothing_else():
+    fit = wb.fit_langevin(truth.learners(0, gain=0.3), truth.POTENTIAL, formula="group * day")
+    table = fit.effects.set_index(["term", "effect"])
+    assert list(table.columns) == ["estimate", "se", "df", "p", "ci_low", "ci_high"]
+    assert list(table.index[table.p < 0.004]) == [(WELL, "day")]
+    assert table.estimate[WELL, "day"] == pytest.approx(0.3 * truth.DEPTH, rel=0.3)
+    assert table.df[WELL, "day"] == pytest.approx(10, abs=3)
+    assert any("day" in sentence and WELL in sentence for sentence in fit.findings)
+
+
+def test_a_formula_of_one_factor_is_by(search, search_fit):
+    fit = wb.fit_langevin(search, search_fit.terms, formula="group")
+    np.testing.assert_allclose(fit.effects.p[:2], search_fit.comparisons.p[:2], rtol=0.1)
+    with pytest.raises(ValueError, match="Cannot read the formula"):
+        wb.fit_langevin(search, None, formula="__import__('os').getcwd()")

@@ -1,0 +1,124 @@
+"""The likelihood against dense Gaussian algebra, and traps sampled exactly at long steps."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import linalg, stats
+
+import workbench as wb
+from workbench.langevin.fit._filter import kalman
+
+HOME = pd.DataFrame({"kind": ["home"], "x": [0.0], "y": [0.0]})
+
+
+def system(mass, spring, memory=0.0, friction=1.0):
+    """The drift matrix, and where the random force enters."""
+    if mass == 0:
+        return np.array([[-spring / friction]]), np.array([1 / friction])
+    if memory == 0:
+        return np.array([[0, 1], [-spring / mass, -friction / mass]]), np.array([0, 1 / mass])
+    drift = [[0, 1, 0], [-spring / mass, -friction / mass, 1 / mass], [0, 0, -1 / memory]]
+    return np.array(drift), np.array([0, 0, 1 / memory])
+
+
+def steady(drift, kick):
+    return linalg.solve_continuous_lyapunov(drift, -np.outer(kick, kick))
+
+
+def dense_covariance(times, mass, spring, memory=0.0, friction=1.0):
+    """Of the positions, from a vague first one and a free mover's velocity."""
+    drift, kick = system(mass, spring, memory, friction)
+    free = system(mass, 0.0, memory)
+    start = linalg.block_diag(1e4, steady(free[0][1:, 1:], free[1][1:]) if mass else np.eye(0))
+    settled, carried = steady(drift, kick), np.array([linalg.expm(drift * t)[0] for t in times])
+    lags, which = np.unique(abs(times[:, None] - times).round(9), return_inverse=True)
+    lagged = (linalg.expm(drift * lags[:, None, None]) @ settled)[:, 0, 0]
+    return lagged[which] + carried @ (start - settled) @ carried.T
+
+
+def given_the_first_two(values, covariance, dims=1):
+    whole = stats.multivariate_normal(
+        cov=stats.Covariance.from_cholesky(linalg.cholesky(covariance, lower=True))
+    )
+    first = stats.multivariate_normal(cov=covariance[: 2 * dims, : 2 * dims])
+    return whole.logpdf(values) - first.logpdf(values[: 2 * dims])
+
+
+def trap(seed, times, mass, springs, noise, trials, turn=0.0, tracker=0.0):
+    """Exact samples of a trap whose axes are turned by an angle."""
+    rng, axes = np.random.default_rng(seed), []
+    for spring in springs:
+        drift, kick = system(mass, spring)
+        settled = noise * steady(drift, kick)
+        moves = {h: linalg.expm(drift * h) for h in set(np.diff(times).round(9))}
+        roots = {h: linalg.cholesky(settled - a @ settled @ a.T) for h, a in moves.items()}
+        state = [rng.standard_normal((trials, len(kick))) @ linalg.cholesky(settled)]
+        for h in np.diff(times).round(9):
+            state.append(state[-1] @ moves[h].T + rng.standard_normal(state[0].shape) @ roots[h])
+        axes.append(np.array(state)[:, :, 0].T.ravel())
+    x, y = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) @ axes
+    x, y = (x, y) + tracker * rng.standard_normal((2, len(x)))
+    trial = np.repeat(np.arange(trials), len(times))
+    frame = pd.DataFrame({"trial": trial, "time": np.tile(times, trials), "x": x, "y": y})
+    return wb.from_frame(frame, features=HOME)
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_the_filter_equals_a_dense_gaussian(seed):
+    rng, n = np.random.default_rng(seed), 25
+    mass, memory = [(0.0, 0.0), (0.3, 0.0), (0.3, 0.1)][seed % 3]
+    spring, friction, tracker = rng.uniform(0.5, 8), rng.uniform(0.5, 3), rng.uniform(1e-3, 0.02)
+    times, values = np.cumsum(rng.exponential(0.4, n)), rng.normal(0, 0.3, n)
+    times, values[0] = times - times[0], 0.0
+    predicted, variance, none = np.empty(n), np.empty(n), np.empty((n, 0))
+    steps = np.diff(times, prepend=0.0), np.arange(n), np.zeros(n, np.int64)
+    given = np.array([[mass, memory, spring, tracker]]), np.full(n, friction), *np.zeros((2, 1, n))
+    kalman(*steps, *given, values, none[None], predicted, variance, none)
+    ours = stats.norm.logpdf(values, predicted, np.sqrt(variance))[2:].sum()
+    covariance = dense_covariance(times, mass, spring, memory, friction) + tracker * np.eye(n)
+    assert ours == pytest.approx(given_the_first_two(values, covariance), abs=1e-4)
+
+
+@pytest.mark.parametrize("mass", [0.0, 0.4])
+def test_a_fits_likelihood_is_the_dense_one_at_its_estimates(mass):
+    times = np.cumsum(np.random.default_rng(0).choice([0.05, 0.1, 0.4], 160)).round(2)
+    ds = trap(1, times - times[0], mass, (2.0, 2.0), 1.0, trials=1, tracker=0.08 if mass else 0.25)
+    fit = wb.fit_langevin(ds, wb.Well("home"), momentum=mass > 0, reml=False)
+    spring, noise = 2 * fit.coefficients.estimate["home well"], fit.model.noise
+    axis = dense_covariance(ds.time.values, fit.mass, spring)
+    axis += np.eye(len(times)) * fit.tracker_noise[0] ** 2 / noise[0, 0]
+    dense = given_the_first_two(ds.position.values.ravel(), np.kron(axis, noise), dims=2)
+    assert fit.tracker_noise.all() and fit.log_likelihood == pytest.approx(dense, abs=0.05)
+
+
+@pytest.mark.parametrize(("mass", "step"), [(0.0, 0.1), (0.0, 0.5), (0.5, 0.5)])
+def test_long_steps_in_a_trap_are_exact(mass, step):
+    ds = trap(2, np.arange(2500) * step, mass, (2.0, 2.0), 3.0, trials=8)
+    fit = wb.fit_langevin(ds, wb.Well("home"), momentum=mass > 0)
+    assert fit.coefficients.estimate["home well"] == pytest.approx(1.0, rel=0.05)
+    assert fit.dynamics.set_index("term").estimate["diffusion"] == pytest.approx(1.5, rel=0.05)
+    assert fit.mass == pytest.approx(mass, rel=0.05)
+
+
+def test_a_skew_trap_is_exact_too():
+    ds = trap(3, np.arange(2500) * 0.5, 0.0, (2.0, 0.6), 3.0, trials=8, turn=np.pi / 4)
+    found = wb.fit_langevin(ds, wb.Polynomial(2), momentum=False)
+    strengths = found.coefficients.estimate[["x^2", "y^2", "x y"]]
+    np.testing.assert_allclose(strengths, [0.65, 0.65, 0.7], rtol=0.05)
+    np.testing.assert_allclose(found.model.noise, 3 * np.eye(2), atol=0.15)
+
+
+def test_an_overdamped_bead_is_not_given_inertia():
+    ds = trap(4, np.arange(2000) * 0.02, 0.0, (2.0, 2.0), 3.0, trials=5, tracker=0.05)
+    fit = wb.fit_langevin(ds, wb.Well("home"))
+    assert np.isnan(fit.mass) and fit.model.mass == 0 and "no mass" in repr(fit)
+    assert fit.coefficients.estimate["home well"] == pytest.approx(1.0, rel=0.2)
+
+
+def test_a_smooth_random_force_is_found_only_where_there_is_one(bowl_fit):
+    model = wb.LangevinModel(wb.Polynomial(2), {"x^2": 1, "y^2": 1}, mass=0.5, noise=4, rate=30)
+    ds = wb.simulate(model.replace(force_memory=0.1), 40, 20, seed=0)
+    for recorded in (ds, wb.resample(ds, 10)):
+        found = wb.fit_langevin(recorded, wb.Polynomial(2)).model
+        assert (found.mass, found.force_memory) == pytest.approx((0.5, 0.1), rel=0.15)
+    assert bowl_fit.model.force_memory == 0

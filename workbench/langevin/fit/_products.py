@@ -1,0 +1,32 @@
+"""Sums of products of columns, for each cell."""
+
+import numpy as np
+
+from workbench._support.arrays import Floats, Ints
+from workbench._support.compiled import kernel
+
+CHUNK = 256  # samples whose rows stay in a fast cache
+
+
+@kernel(fastmath=True)
+def add_products(columns: Floats, weight: Floats, mixing: Floats, cell: Ints, sums: Floats) -> None:
+    """Weigh (axis, sample, column) rows, mix their axes, and add their products to their cell's."""
+    dims, n, width = columns.shape
+    rows, start = np.empty((CHUNK * len(mixing), width)), 0
+    while start < n:
+        stop, filled = start, 0
+        while stop < min(start + CHUNK, n) and cell[stop] == cell[start]:
+            for mixed in range(len(mixing)):
+                for j in range(width):
+                    rows[filled, j] = 0.0
+                for axis in range(dims):
+                    factor = mixing[mixed, axis] * weight[axis, stop]
+                    for j in range(width):
+                        rows[filled, j] += factor * columns[axis, stop, j]
+                filled += 1
+            stop += 1
+        products, own = np.dot(rows[:filled].T, rows[:filled]), sums[cell[start]]
+        for i in range(width):
+            for j in range(width):
+                own[i, j] += products[i, j]
+        start = stop

@@ -1,0 +1,136 @@
+"""What the data cannot support: finding it, and leaving it out of a model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from workbench._support.arguments import Refusal
+from workbench._support.arrays import Floats
+from workbench._support.wording import number
+from workbench.langevin.fit.samples import DataSummary
+from workbench.langevin.terms import (
+    Drag,
+    FeatureTerm,
+    Intercept,
+    Polynomial,
+    Potential,
+    VelocityTerm,
+)
+from workbench.trajectories.dataset import texts
+
+# The causes of a `Refusal` that leaving something out can cure.
+LEVELS = "levels"  # the levels of `by` cannot be compared
+FORMULA = "formula"  # nor can the formula's effects be tested
+TERM = "term"  # its one term cannot act, or never came into play
+CROWDED = "crowded"  # its terms cannot be told apart, or are too many for the data
+
+COLLINEAR = 1e-12  # the least eigenvalue of the columns' correlation matrix
+
+
+def check_terms(potential: Potential, by: str | None, momentum: bool, data: DataSummary) -> None:
+    """Refuse a term that needs momentum, or whose feature is missing or was never come near."""
+    kinds, levels = sorted(set(data.features.kind)), texts(data.trials.level)
+    for level, rows in data.trials.rows.groupby(levels).sum().items():
+        if not rows:
+            raise Refusal(f'The trials with {by} = "{level}" are too short to fit.')
+    for term in potential:
+        if isinstance(term, Drag | VelocityTerm) and not momentum:
+            reason = f"{term}: it acts on a mover that has momentum."
+            raise Refusal(reason, "Drop it, or pass momentum=True.", TERM, (term,))
+        if not isinstance(term, FeatureTerm):
+            continue
+        if term.kind not in kinds:
+            known = f"The kinds are: {', '.join(kinds)}." if kinds else "Pass features= to wb.read."
+            reason = f'{term}: the data have no feature of the kind "{term.kind}".'
+            raise Refusal(reason, known, TERM, (term,))
+        nearest = data.trials[f"nearest {term.kind}"].groupby(levels).min()
+        for level, distance in nearest.items():
+            who = f'in the trials with {by} = "{level}" ' if len(nearest) > 1 else ""
+            if np.isinf(distance):
+                reason = f'{term}: {who}no stimulus has a "{term.kind}".'
+                raise Refusal(reason, "Drop the term.", TERM, (term,))
+            if distance > term.reach:
+                reason = (
+                    f'{term}: {who}nobody came near a "{term.kind}"; the closest approach was '
+                    f"{number(distance)}."
+                )
+                advice = "Check the features' coordinates, or widen the term."
+                raise Refusal(reason, advice, TERM, (term,))
+
+
+def check_paper(potential: Potential, formula: str | None) -> None:
+    """Refuse what the paper's method has no place for."""
+    advice = "Use the corrected method."
+    if formula is not None:
+        raise Refusal("The paper's method takes no formula.", advice, FORMULA)
+    for term in potential:
+        if isinstance(term, VelocityTerm):
+            raise Refusal(f"{term}: the paper's method has no such term.", advice, TERM, (term,))
+
+
+def check_heading(potential: Potential, inertial: bool) -> None:
+    """Refuse a term that follows the heading of a mover that turns out to keep none."""
+    for term in potential:
+        if isinstance(term, VelocityTerm) and not inertial:
+            reason = f"{term}: steps do not carry over at this rate, so there is no heading."
+            raise Refusal(reason, "Drop it.", TERM, (term,))
+
+
+def check_columns(potential: Potential, dims: int, by_level: Floats, rows: int, size: int) -> None:
+    """Refuse columns that are empty, or that others add up to.
+
+    `by_level` has each level's sums of products of the strengths' columns, and `size` is the
+    number of coefficients.
+    """
+    terms = [term for term, own in potential.slices(dims) for _ in range(own.start, own.stop)]
+    kept = np.flatnonzero([not term.penalised for term in terms])
+    names, terms = np.array(potential.names(dims))[kept], [terms[k] for k in kept]
+    if rows < size + 3:
+        reason = f"The data give only {rows} steps for {size} coefficients."
+        raise Refusal(reason, "Use fewer terms.", CROWDED)
+    pooled = by_level.sum(axis=0)[np.ix_(kept, kept)]
+    if not np.isfinite(pooled).all():
+        raise Refusal(f'"{names[np.argmin(np.isfinite(pooled.diagonal()))]}" is not finite.')
+    for k, term in enumerate(terms):
+        squares = by_level[:, kept[k], kept[k]]
+        where = " of some level" * bool(squares.any())
+        if not (squares.min() if isinstance(term, FeatureTerm) else squares.max()) > 0:
+            raise Refusal(
+                f'"{names[k]}" exerts no force on any step{where}: nobody moved where it acts.',
+                "Widen the term (a Barrier takes margin=) or drop it.",
+                TERM,
+                (term,),
+            )
+    scale = np.sqrt(pooled.diagonal())
+    eigenvalues, vectors = np.linalg.eigh(pooled / np.outer(scale, scale))
+    if len(kept) and eigenvalues[0] <= COLLINEAR:
+        involved = np.flatnonzero(abs(vectors[:, 0]) > 0.02)
+        advice = "Drop one of them, lower the degree, or give a well a radius."
+        if any(isinstance(term, Intercept) for term in terms):
+            advice += " The paper's raw powers also need the origin near the data, and no outliers."
+        reason = (
+            "These terms are collinear, so their strengths cannot be told apart: "
+            f"{', '.join(names[involved])}."
+        )
+        raise Refusal(reason, advice, CROWDED, tuple(terms[k] for k in involved))
+
+
+def reduced(potential: Potential, refusal: Refusal) -> tuple[Potential, str, str]:
+    """The potential without what was refused, what that was, and a sentence on it."""
+    terms = list(potential)
+    named = [term for term in refusal.terms if isinstance(term, FeatureTerm | VelocityTerm)]
+    polynomials = [term for term in terms if isinstance(term, Polynomial)]
+    if refusal.cause in (TERM, CROWDED) and named:
+        # The fit's own copy has been adapted to the data, and may have been given a size.
+        alike = [k for k, term in enumerate(terms) if term.names(1) == named[-1].names(1)]
+        name = repr(terms.pop(max(alike, key=lambda k: (repr(terms[k]) == repr(named[-1]), k))))
+        sentence = refusal.reason if refusal.cause == TERM else f"{name}: {refusal.reason}"
+        return Potential(tuple(terms)), name, sentence
+    if refusal.cause == CROWDED and polynomials:
+        top = polynomials[-1]
+        terms.remove(top)
+        terms += [replace(top, degree=top.degree - 1)] if top.degree > 1 else []
+        why = "The data are too few for them, or cannot tell them apart."
+        sentence = f"The polynomial's powers of {top.degree} and above. {why}"
+        return Potential(tuple(terms)), "polynomial", sentence
+    raise refusal

@@ -1,0 +1,147 @@
+"""What either method finds, and the tables that both make in the same way."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench._support.arrays import Floats
+from workbench.langevin.fit.inference import INTERVAL, TEST, Estimates
+from workbench.langevin.fit.samples import DataSummary
+from workbench.langevin.model import LangevinModel
+from workbench.langevin.terms import FeatureTerm, Potential
+from workbench.stats import holm
+from workbench.trajectories.dataset import AXES, text, texts
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Results:
+    """The estimates and their tables; see `LangevinFit`."""
+
+    model: LangevinModel
+    mass: float
+    mass_interval: tuple[float, float]
+    coefficients: pd.DataFrame
+    feature_strengths: pd.DataFrame
+    averages: pd.DataFrame  # each feature term's test, averaged over the design
+    comparisons: pd.DataFrame
+    effects: pd.DataFrame
+    dynamics: pd.DataFrame
+    noise: pd.DataFrame
+    tracker_noise: Floats
+    variation: pd.DataFrame
+    surfaces: list[Estimates]  # each level's strengths
+    curvature: Floats  # (strength, axis, axis): the mean over the data, at a strength of 1
+    log_likelihood: float
+    n_parameters: int
+    steps: int
+    converged: bool
+    cautions: list[str]
+
+
+def surroundings(data: DataSummary, by: str | None) -> dict[str, Any]:
+    """The arguments of a `LangevinModel` that come straight from the data."""
+    trials, dims = data.trials[data.trials.rows > 0], len(data.low)
+    starts = trials[["stimulus", *AXES[:dims]]]
+    return {
+        "features": data.features,
+        "rate": 1 / data.dt,
+        "by": by,
+        "dims": dims,
+        "units": data.attrs["units"],
+        "y_down": data.attrs["y_down"],
+        "starts": starts.assign(level=texts(trials.level), duration=trials.span),
+        "extent": np.array([data.low, data.high]),
+        "visited": data.visited,
+    }
+
+
+def feature_columns(potential: Potential, dims: int) -> dict[int, FeatureTerm]:
+    """The term of each column that belongs to a feature."""
+    own = [(term, s) for term, s in potential.slices(dims) if isinstance(term, FeatureTerm)]
+    return {column: term for term, s in own for column in range(s.start, s.stop)}
+
+
+def table_of(rows: list[tuple[tuple[Any, ...], Floats]], keys: list[str]) -> pd.DataFrame:
+    """A table of keys, each with a row of `TEST`."""
+    named = pd.DataFrame([key for key, _ in rows], columns=keys).astype({"term": str})
+    numbers = np.reshape([test for _, test in rows], (-1, len(TEST)))
+    return pd.concat([named, pd.DataFrame(numbers, columns=TEST)], axis=1)
+
+
+def strength_table(
+    potential: Potential, dims: int, levels: tuple[object, ...], tests: Floats
+) -> pd.DataFrame:
+    """Each feature term's strength for each level, from (level, column, `TEST`)."""
+    names = potential.names(dims)
+    rows = [
+        ((names[column], text(level), type(term).__name__), own[column])
+        for column, term in feature_columns(potential, dims).items()
+        for level, own in zip(levels, tests, strict=True)
+    ]
+    return table_of(rows, ["term", "level", "shape"]).drop(columns=["se", "df", "p"])
+
+
+def coefficient_table(
+    names: dict[int, str], varying: set[int], levels: tuple[object, ...], tests: Floats
+) -> pd.DataFrame:
+    """The named columns of (level, column, `TEST`), with a row for each level where they vary."""
+    rows = [
+        ((f"{name} [{level}]" if column in varying and len(levels) > 1 else name,), own[column])
+        for column, name in names.items()
+        for level, own in zip(levels, tests if column in varying else tests[:1], strict=False)
+    ]
+    return table_of(rows, ["term"]).set_index("term")
+
+
+def level_pairs(levels: tuple[object, ...]) -> tuple[list[tuple[object, object]], Floats]:
+    """Each pair of levels, and the contrast of b minus a."""
+    a, b = np.triu_indices(len(levels), 1)
+    return list(combinations(levels, 2)), np.eye(len(levels))[b] - np.eye(len(levels))[a]
+
+
+def comparison_table(*families: list[tuple[tuple[Any, ...], Floats]]) -> pd.DataFrame:
+    """Tests of pairs of levels, with Holm's correction within each family."""
+    table = table_of([row for family in families for row in family], ["term", "level_a", "level_b"])
+    adjusted = [holm([test[TEST.index("p")] for _, test in family]) for family in families]
+    table.insert(7, "p_adjusted", np.concatenate(adjusted))
+    return table
+
+
+def rescaled(tests: Floats, estimates: Floats) -> Floats:
+    """Rows of `TEST` for other estimates that are zero just when these are."""
+    scale = estimates / tests[:, 0]
+    return tests * np.column_stack([scale, scale, scale**0, scale**0, scale, scale])
+
+
+def noise_table(
+    covariance: Floats, log_size: Estimates, sampling: float, steps: int
+) -> pd.DataFrame:
+    """The random force's variance along each axis, and its covariance for each pair.
+
+    `log_size` has the uncertainty of its size, to which `sampling` adds that of one axis.
+    """
+    interval = [TEST.index(name) for name in INTERVAL]
+    size = np.exp(log_size.tests(variance=sampling)[0, interval] - log_size.values[0])
+    rows = {AXES[a]: covariance[a, a] * size for a in range(len(covariance))}
+    for a, b in combinations(range(len(covariance)), 2):
+        own = log_size.combined(covariance[[[a]], [[b]]], covariance[[a], [b]])
+        variance = (covariance[a, a] * covariance[b, b] + covariance[a, b] ** 2) / steps
+        rows[f"{AXES[a]} {AXES[b]}"] = own.tests(variance=variance)[0, interval]
+    return pd.DataFrame(rows, INTERVAL).T.rename_axis("axes")
+
+
+def dynamics_table(levels: tuple[object, ...], **quantities: Any) -> pd.DataFrame:
+    """Each quantity's `INTERVAL` for each level. Diffusion is half the noise, as friction is 1."""
+    quantities["diffusion"] = np.asarray(quantities["noise"]) / 2
+    rows = [
+        (name.replace("_", " "), text(level), *own)
+        for name in ("mass", "noise", "diffusion", "tracker_noise", "force_memory")
+        if name in quantities
+        for level, own in zip(
+            levels, np.broadcast_to(quantities[name], (len(levels), 3)), strict=True
+        )
+    ]
+    return pd.DataFrame(rows, columns=["term", "level", *INTERVAL])

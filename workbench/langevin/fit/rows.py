@@ -1,0 +1,154 @@
+"""The rows of the corrected fit: each step, with the force of every term along it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from workbench._support.arrays import Floats, Ints
+from workbench.langevin.fit.samples import Samples, ages
+from workbench.langevin.fit.stand_in import ExpectedPath, StandIn
+from workbench.langevin.terms import (
+    Drag,
+    FeatureTerm,
+    Place,
+    Potential,
+    Propulsion,
+    Term,
+    VelocityTerm,
+)
+
+SHORT_STEP = 0.25  # a term is not averaged along steps under this share of its size
+SURFACE_SIZE = 0.5  # the general surface's size, as a share of the data's extent
+HEADING_DOUBT = 2.0  # the mean of v / |v| is near mean / sqrt(mean^2 + this times the variance)
+CURVATURE_POINTS = 2000  # in a block
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A block of samples, each with the step that ends at it. Positions are (axis, sample)."""
+
+    samples: Samples
+    centre: Floats
+    path: ExpectedPath
+    extent: float
+    columns: Floats  # (axis, 2, sample, strength): the force at a strength of 1, in both views
+    drags: dict[int, Floats]  # for each column of a `Drag`, the share of the step that feels it
+
+    @cached_property
+    def age(self) -> Ints:
+        return ages(self.samples.runs)
+
+    @cached_property
+    def step(self) -> Floats:
+        return np.nan_to_num(self.samples.runs.steps(), nan=1.0)
+
+    @cached_property
+    def trial(self) -> Ints:
+        return self.samples.runs.sample_trials()
+
+    @cached_property
+    def place(self) -> Place:
+        """Where the force is foreseen to act in each step."""
+        place = self.samples.place(self.path.points[:, 0].T)
+        return replace(place, time=self.samples.runs.time - self.step / 2)
+
+    def adding(self, terms: Sequence[tuple[Term, Floats | float]], rough: bool = False) -> "Rows":
+        """The rows with the columns of more terms, whose features are moved by (sample, axis).
+
+        `rough` columns have just the force at each step's foreseen point.
+        """
+        path, (dims, _, n, width) = self.path, self.columns.shape
+        widths = [len(term.names(dims)) for term, _ in terms]
+        added, drags = np.empty((sum(widths), dims, 2, n)), dict(self.drags)
+        velocity = path.travel / self.step
+        for (term, shift), start in zip(terms, np.cumsum([0, *widths]).tolist(), strict=False):
+            if isinstance(term, Propulsion):
+                squared = (path.travel**2).sum(axis=0) + HEADING_DOUBT * path.end_spread**2
+                added[start] = (path.travel / np.sqrt(np.maximum(squared, 1e-300)))[:, None]
+                continue
+            if isinstance(term, VelocityTerm):
+                added[start] = term.forces(replace(self.place, velocity=velocity.T)).T[0, :, None]
+                continue
+            if rough:
+                felt = _felt(term, replace(self.place, points=self.place.points - shift))[
+                    ..., None, :
+                ]
+            else:
+                felt = np.stack([self._averaged(term, view) for view in (0, 1)], axis=-2)
+            if isinstance(term, Drag):
+                drags[width + start] = felt[0]
+                felt = -felt[:1] * velocity[None, :, None]
+            added[start : start + len(felt)] = felt
+        columns = np.empty((dims, 2, n, width + len(added)))
+        columns[..., :width], columns[..., width:] = self.columns, np.moveaxis(added, 0, -1)
+        return replace(self, columns=columns, drags=drags)
+
+    def _averaged(self, term: Term, view: int) -> Floats:
+        """What is felt at each step's point, or on average around it if the step is long."""
+        path = self.path
+        place = replace(self.place, points=path.points[:, view].T)
+        felt, travel, spread = (
+            _felt(term, place),
+            path.travel * path.length[view],
+            path.spread[view],
+        )
+        size, within = (
+            (term.size, term.reach) if isinstance(term, FeatureTerm) else (np.inf, np.inf)
+        )
+        size = min(size, SURFACE_SIZE * self.extent)
+        reach = np.sqrt((travel**2).sum(axis=0)) / 2 + 2 * spread
+        rows = np.flatnonzero(reach > SHORT_STEP * size)
+        if len(rows) and np.isfinite(within):
+            near = within + reach[rows]
+            rows = rows[place.take(rows).distance(term.kind, near.max()) < near]  # type: ignore[attr-defined]
+        if not len(rows):
+            return felt
+        along, aside = _nodes(len(travel))
+        points = travel[:, None, rows] * along[:, None] + spread[rows] * aside[:, :, None]
+        points = (points + path.points[:, view][:, None, rows]).reshape(len(travel), -1).T
+        nodes = _felt(term, replace(place.take(np.tile(rows, len(along))), points=points))
+        mean = nodes.reshape(*nodes.shape[:-1], len(along), -1).mean(axis=-2)
+        # A step that may go anywhere hardly feels a narrow term, whatever a few nodes meet.
+        felt[..., rows] = mean / (1 + (spread[rows] / within) ** 4)
+        return felt
+
+    def curvature(self, potential: Potential) -> Floats:
+        """Each column's mean stiffness (column, axis, axis), over about the length of a step."""
+        dims, _, n, width = self.columns.shape
+        rows = np.flatnonzero(self.age > 0)[:: n // CURVATURE_POINTS + 1]
+        place, stiffness = self.place.take(rows), np.zeros((width, dims, dims))
+        nudge = max(float(np.sqrt(np.mean(self.path.end_spread[rows] ** 2))), 1e-3 * self.extent)
+        weights = self.step[rows] / self.step[rows].sum() / (2 * nudge)
+        for axis, shift in enumerate(nudge * np.eye(dims)):
+            behind, ahead = (replace(place, points=place.points + s * shift) for s in (-1, 1))
+            for term, own in potential.slices(dims):
+                drop = term.forces(behind) - term.forces(ahead)
+                stiffness[own, axis] = drop.T @ weights
+        return stiffness
+
+
+def make_rows(
+    potential: Potential, stand_in: StandIn, centre: Floats, extent: float, block: Samples
+) -> Rows:
+    """A block's rows, with a column for each of the potential's strengths."""
+    n, dims = block.runs.position.shape
+    path = stand_in.expected_path(block.runs)
+    rows = Rows(block, centre, path, extent, np.empty((dims, 2, n, 0)), {})
+    return rows.adding([(term, 0.0) for term in potential])
+
+
+def _felt(term: Term, place: Place) -> Floats:
+    """Where a drag acts, or a force's (strength, axis, point)."""
+    return term.acts(place) if isinstance(term, Drag) else term.forces(place).T
+
+
+def _nodes(dims: int) -> tuple[Floats, Floats]:
+    """Even shares of a step from its middle, and (axis, node) offsets of unit variance.
+
+    Each share has a node on either side, so that mirrored data give the same mean.
+    """
+    aside = np.hstack([np.eye(dims), np.eye(dims)[:, ::-1]]) * np.sqrt(dims)
+    along = (np.arange(2 * dims) + 0.5) / (2 * dims) - 0.5
+    return np.tile(along, 2), np.hstack([aside, -aside])

@@ -1,0 +1,181 @@
+"""Sham copies of each feature at other visited places, against which its effects are judged.
+
+No model is whole: friction, say, differs from place to place for every mover alike, so more movers
+only make a false effect surer. Whatever the shams show beyond chance widens the real one's errors.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from scipy.spatial import KDTree
+
+from workbench._support.arrays import Floats, Ints
+from workbench.langevin.fit.crossproducts import sum_by
+from workbench.langevin.fit.design import Design
+from workbench.langevin.fit.estimation import Estimation
+from workbench.langevin.fit.inference import Estimates
+from workbench.langevin.fit.likelihood import MASS, NOISE
+from workbench.langevin.fit.results import feature_columns
+from workbench.langevin.fit.rows import Rows
+from workbench.langevin.fit.samples import LEAD, DataSummary
+from workbench.langevin.fit.study import cells_of
+from workbench.langevin.terms import Barrier, Term
+from workbench.trajectories.dataset import AXES
+from workbench.trajectories.features import layouts
+
+SHAMS = 30
+FEWEST = 8  # that movers came near
+SPARSE = 0.95  # places where the data are thinner than at this quantile count as not visited
+
+
+def with_shams(
+    estimation: Estimation, estimates: Estimates, rows: list[Rows]
+) -> tuple[Estimates, pd.DataFrame]:
+    """The estimates with wider errors where shams call for it, and the shams' z scores."""
+    study, fixed, design = estimation.study, estimation.structure.fixed, estimation.study.design
+    dims, names = len(study.data.low), estimation.columns.names
+    features = feature_columns(study.potential, dims)
+    features = {k: term for k, term in features.items() if not isinstance(term, Barrier)}
+    factors, tables = (
+        np.ones(len(fixed)),
+        [pd.DataFrame(columns=["term", *AXES[:dims], "z_score", "real"])],
+    )
+    places = _places(study.data.visited) if features else np.empty((0, dims))
+    trials = np.unique(np.concatenate([own.samples.runs.trial for own in rows]))
+    share = sum(np.sum(own.age >= LEAD) for own in rows) / estimation.steps
+    for kind in dict.fromkeys(term.kind for term in features.values()):
+        columns = [k for k, term in features.items() if term.kind == kind]
+        terms: list[Term] = [t for t in study.potential if any(t is features[k] for k in columns)]
+        scores = _z_scores(estimation, rows, terms, _shifts(study.data, trials, kind, places))
+        for column, own in zip(columns, scores, strict=True):
+            for effect in dict.fromkeys(design.effects):
+                covariates = design.covariates_of(effect)
+                chosen = (fixed.column == column) & np.isin(fixed.covariate, covariates)
+                factors[chosen] = _inflation(own[:, covariates], share)
+            (mean,) = np.flatnonzero((fixed.column == column) & (fixed.covariate == 0))
+            estimate, se, df = estimates.only(np.array([mean])).tests()[0, :3]
+            table = pd.DataFrame(
+                np.vstack([places, np.full(dims, np.nan)]), columns=list(AXES[:dims])
+            )
+            table["z_score"] = np.append(own[:, 0], _normal(estimate / se, df))
+            tables.append(
+                table.assign(term=names[column], real=np.arange(len(table)) == len(places))
+            )
+    scale = np.outer(factors, factors)
+    wider = replace(
+        estimates, covariance=estimates.covariance * scale, spread=estimates.spread * scale
+    )
+    table = pd.concat(tables[1:] or tables)[tables[0].columns].dropna(subset="z_score")
+    return wider, table.reset_index(drop=True)
+
+
+def _places(visited: Floats) -> Floats:
+    """Places spread evenly over the visited area: each the farthest from those before it."""
+    gaps = KDTree(visited).query(visited, [min(8, len(visited))])[0][:, 0]
+    candidates = visited[gaps <= np.quantile(gaps, SPARSE)]
+    distances = np.linalg.norm(candidates - candidates.mean(axis=0), axis=1)
+    chosen, nearest = [int(np.argmin(distances))], np.full(len(candidates), np.inf)
+    while len(chosen) < SHAMS:
+        nearest = np.minimum(nearest, np.linalg.norm(candidates - candidates[chosen[-1]], axis=1))
+        chosen.append(int(np.argmax(nearest)))
+    # The farthest points crowd the edge, so each moves to the middle of the places nearest to it.
+    owner = KDTree(candidates[chosen]).query(candidates)[1]
+    weights = gaps[gaps <= np.quantile(gaps, SPARSE)] ** visited.shape[1] + 1e-300
+    totals = sum_by(
+        owner, np.column_stack([candidates, np.ones(len(owner))]) * weights[:, None], SHAMS
+    )
+    totals = totals[totals[:, -1] > 0]
+    return candidates[KDTree(candidates).query(totals[:, :-1] / totals[:, -1:])[1]]
+
+
+def _shifts(data: DataSummary, trials: Ints, kind: str, places: Floats) -> Floats:
+    """(sham, trial, axis): for these trials, the move that puts a feature on each place.
+
+    Features that move between stimuli meet other flaws of the model on each, and so do their shams.
+    """
+    shown, turns, seen = layouts(data.features), np.arange(len(places)), {}  # type: ignore[var-annotated]
+    shifts = np.zeros((len(places), len(data.trials), places.shape[1]))
+    for stimulus, own in pd.Series(trials).groupby(data.trials.stimulus.to_numpy()[trials]):
+        features = [each for each in shown.get(str(stimulus), shown[""]) if each.kind == kind]
+        if features:
+            anchors = np.array([each.track.mean(axis=0) for each in features[: len(places)]])
+            first = seen.setdefault(anchors.tobytes(), 7 * len(seen))
+            moves = places[(first + turns) % len(places)] - anchors[turns % len(anchors)]
+            shifts[:, own] = moves[:, None]
+    return shifts
+
+
+def _z_scores(
+    estimation: Estimation, blocks: list[Rows], terms: list[Term], shifts: Floats
+) -> Floats:
+    """(column, sham, covariate): score tests, given the model and the sham's other terms."""
+    design, values = estimation.study.design, estimation.values
+    present = np.unique(
+        np.concatenate([design.trial_cell[rows.samples.runs.trial] for rows in blocks])
+    )
+    count, own = (
+        estimation.columns.strengths,
+        sum(len(term.names(shifts.shape[2])) for term in terms),
+    )
+    sums = np.zeros((len(present), *[values.shape[1] + own * len(shifts) + 1] * 2))
+    for rows in blocks:
+        cells, cell = cells_of(rows, design.trial_cell)
+        moved = [(term, shift[rows.trial]) for shift in shifts for term in terms]
+        wide = rows.adding(moved, rough=True)
+        found, _ = estimation.likelihood.quadratic(wide, values[cells], cell, springs_follow=False)
+        sums[np.searchsorted(present, cells)] += found
+    typical = estimation.typical_values()[present]
+    point = np.insert(-typical, [count] * own * len(shifts), 0.0, axis=1)
+    residuals = np.einsum("cij,cj->ci", sums[:, :, :-1], point) + sums[:, :, -1]
+    pooled = sums.sum(axis=0)
+    model = np.append(np.arange(count), len(pooled) - 1 + np.array([MASS, NOISE]))
+    scale = np.sqrt(pooled.diagonal().clip(1e-300))
+    scores = np.full((own, len(shifts), len(design.effects)), np.nan)
+    for sham in range(len(shifts)):
+        kept = np.append(count + sham * own + np.arange(own), model)
+        inverse = np.linalg.inv(
+            pooled[np.ix_(kept, kept)] / np.outer(scale[kept], scale[kept])
+            + 1e-9 * np.eye(len(kept))
+        )
+        block = sums[:, kept[:, None], kept]
+        for column in np.flatnonzero(inverse.diagonal()[:own] < 1e7):
+            alone = inverse[column] / scale[kept]  # the part of it that the others do not explain
+            information = block @ alone @ alone
+            scores[column, sham] = _design_tests(
+                design, present, residuals[:, kept] @ alone, information
+            )
+    return scores
+
+
+def _design_tests(design: Design, cells: Ints, scores: Floats, information: Floats) -> Floats:
+    """The z of each covariate, with the spread between units where that is the greater."""
+    covariates = design.covariates[design.cell_group[cells], : len(design.effects)]
+    units = np.unique(design.cell_unit[cells], return_inverse=True)[1]
+    weights = covariates @ np.linalg.pinv(covariates.T * information @ covariates, hermitian=True)
+    estimates, variances = scores @ weights, information @ weights**2
+    df = float(units[-1] + 1 - min(covariates.shape[1], 2))
+    if df >= 1:
+        left = weights * (scores - information * (covariates @ estimates))[:, None]
+        between = (sum_by(units, left, units[-1] + 1) ** 2).sum(axis=0) * (units[-1] + 1) / df
+        ratios = estimates / np.sqrt(np.maximum(between, variances) + 1e-300)
+        return np.sign(ratios) * np.minimum(
+            abs(ratios), abs(_normal(estimates / np.sqrt(between + 1e-300), df))
+        )
+    return estimates / np.sqrt(variances + 1e-300)
+
+
+def _normal(t: Floats, df: float) -> Floats:
+    """The z score with the same p as a t."""
+    return -np.sign(t) * special.ndtri(special.stdtr(df, -abs(t)).clip(1e-300))
+
+
+def _inflation(scores: Floats, share: float) -> float:
+    """The root mean square of the shams' z, at least 1, as it would be in the whole study."""
+    seen = np.isfinite(scores).any(axis=1).sum()
+    if seen < FEWEST:
+        return 1.0
+    excess = max(float(np.nanmean(scores**2)) - 1, 0.0)
+    clear = max(excess - 2 * np.sqrt(2 / seen), 0.0)
+    return float(np.sqrt(1 + excess + clear * (1 / share - 1)))
