@@ -72,10 +72,7 @@ def simulate(
     model = fitted if features is None else fitted.replace(features=features)
     rng, labels = np.random.default_rng(seed), given_labels(labels, named)
     seconds = _durations(model, duration, n := whole("n", n))
-    if isinstance(start, pd.DataFrame) and "level" in start:  # until callers use simulate_twins
-        paths = start.assign(duration=seconds)
-    else:
-        paths = setup.plan_paths(model, n, start, labels, rng).assign(duration=seconds)
+    paths = setup.plan_paths(model, n, start, labels, rng).assign(duration=seconds)
     options = walls, until, participants, scheme, substeps, executor
     ds = simulate_paths(model, paths, rng, *options, states, fitted)
     return record(ds, "simulate", n=n, seed=seed, **({"labels": labels} if labels else {}))
@@ -141,8 +138,6 @@ def simulate_paths(
 def model_of(fit: LangevinFit | LangevinModel) -> LangevinModel:
     """A fit's equation, or the equation itself."""
     instance(fit, (LangevinFit, LangevinModel), "a Langevin fit or a LangevinModel")
-    if isinstance(fit, LangevinFit) and "duration" not in fit.model.starts:
-        return fit.model.replace(starts=fit.model.starts.assign(duration=fit.survey.trials.span))
     return fit.model if isinstance(fit, LangevinFit) else fit
 
 
