@@ -38,16 +38,16 @@ STOPWATCH = """(() => {
     })
     view.repainted.connect(() => watch.changed && stop())
     if (live) {
-        const [canvas, marks] = live.children, dot = marks.querySelector(".wb-dot")
-        const at = dot?.style.cssText, next = () => requestAnimationFrame(stop)
+        const canvas = live.firstChild, line = document.querySelector(".wb-line")
+        const at = line?.style.cssText, next = () => requestAnimationFrame(stop)
         new MutationObserver(() => live.chart != view && next()).observe(canvas, {childList: true})
-        if (dot) new MutationObserver(() => dot.style.cssText != at && next())
-            .observe(dot, {attributes: true})
+        if (line) new MutationObserver(() => line.style.cssText != at && next())
+            .observe(line, {attributes: true})
     }
 })()"""
 DRAWN = """[...document.querySelectorAll(".wb-plot")].map(plot => {
     const live = plot.querySelector(".wb-live")
-    if (!live) return plot.querySelector(".bk-Figure")
+    if (!live) return plot.querySelector("[data-root-id] > *") != null
     return live.chart !== undefined && (live.chart?.has_finished() ?? true)
 }).reduce((all, each) => (all ?? true) && each, null)"""
 CELL = """exec(CODE)
