@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from html import escape
 from typing import Any, NamedTuple
 
@@ -13,7 +14,6 @@ import xarray as xr
 from workbench import plot
 from workbench._support.arguments import Refusal
 from workbench._support.display import table_html
-from workbench._support.wording import count
 from workbench.langevin.checks import Check, FitChecks, compare_models, each_check
 from workbench.langevin.fit import MAX_LEVELS, LangevinFit, fit_langevin
 from workbench.langevin.terms import default_potential, entries, ordered_kinds
@@ -29,6 +29,7 @@ from workbench.widgets.term_controls import TermControls, source
 
 MAX_TRIED = 12
 CHECKED_SAMPLES = 100_000  # a larger study is checked only on request
+NO_EFFECTS = "A fit that fails shows no effects. wb.measures and wb.effects need no model."
 PAUSE = 0.8  # seconds without a change before the checks start
 
 
@@ -49,6 +50,7 @@ class PotentialFitter(Editor):
 
     Args:
         ds: The study.
+        formula: The labels whose effects are tested at first, such as ``"group * day"``.
 
     Example:
         >>> fitter = wb.widgets.PotentialFitter(study)
@@ -58,13 +60,15 @@ class PotentialFitter(Editor):
 
     report = "potential"
 
-    def __init__(self, ds: xr.Dataset) -> None:
+    def __init__(self, ds: xr.Dataset, *, formula: str | None = None) -> None:
         validate(ds)
         super().__init__(ds)
         self.ds = ds
         self.features = FeatureEditor(self, feature_table(ds), overview(ds))
         self.terms = TermControls(self, default_radius(ds))
         self.by = ipw.Dropdown(description="Compare by", options=_groupings(ds))
+        self.formula = ipw.Text(formula or "", description="Formula", continuous_update=False)
+        self.formula.placeholder = "such as group * day"
         self.method = ipw.Dropdown(description="Method", options=["corrected", "paper"])
         self.momentum = ipw.Checkbox(True, description="Momentum", indent=False)
         self.stimulus, self.level = (ipw.Dropdown(description=d) for d in ("Stimulus", "Level"))
@@ -76,18 +80,22 @@ class PotentialFitter(Editor):
         self.findings, self.tables, self.verdict = html(), html(), html()
         self._models: dict[str, _Model] = {}  # by their code
         self._checked: set[str] = set()
-        self._described: _Model | None = None
+        self._described: Any = None
         self._count, self._turn, self._opening = 0, 0, True
-        self.watch(self.by, self.method, self.momentum)
+        self.watch(self.by, self.formula, self.method, self.momentum)
         self.watch(self.stimulus, self.level, self.arrows, self.checking, compute=False)
         self.on(self.model, lambda: self.restore(self._models[self.model.value].state))
         self.refresh()
 
     @property
     def tried(self) -> pd.DataFrame:
-        """The latest models and the best one, as `wb.compare_models` sets them side by side."""
-        self._current()
-        return compare_models({each.name: each.fit for each in self._models.values()})
+        """The latest models and the best, as `wb.compare_models` sets them beside ``result``."""
+        shown, fits = self.result, {}
+        for model in self._models.values():
+            with suppress(Refusal):  # the other method may have fitted other samples
+                compare_models([shown, model.fit])
+                fits[model.name] = model.fit
+        return compare_models(fits)
 
     @property
     def checks(self) -> list[Check]:
@@ -99,7 +107,7 @@ class PotentialFitter(Editor):
             return list(model.checks)
 
     def settings(self) -> dict[str, ipw.ValueWidget]:
-        own = {name: getattr(self, name) for name in ("by", "method", "momentum")}
+        own = {name: getattr(self, name) for name in ("by", "formula", "method", "momentum")}
         return own | self.terms.settings()
 
     def edits(self) -> dict[str, Any]:
@@ -111,10 +119,11 @@ class PotentialFitter(Editor):
 
     def compute(self) -> Outcome:
         ds, lines, data = self.features.applied(self.ds)
-        options = {name: getattr(self, name).value for name in ("method", "momentum")}
-        options = {"by": self.by.value or None} | options
+        options = {"by": self.by.value or None, "formula": self.formula.value.strip() or None}
+        options |= {"method": self.method.value, "momentum": self.momentum.value}
         self._list_kinds()
-        first = self._open(ds, options) if self._opening else None
+        opening, self._opening = self._opening, False
+        first = self._open(ds, options) if opening else None
         potential = self.terms.potential()
         lines += [f"potential = {source(potential)}"]
         lines += [f"result = {call('wb.fit_langevin', data, Source('potential'), **options)}"]
@@ -133,19 +142,24 @@ class PotentialFitter(Editor):
         chosen = {model.by: self.level.value, "stimulus": self.stimulus.value}
         labels = {name: value for name, value in chosen.items() if name and value is not None}
         self.features.show(self.stimulus.value or "")
-        figure = plot.surface(
-            result, arrows=self.arrows.value, panel_size=(290, None), labels=labels
-        )
+        tried = self._models[self._outcome.code]
+        checks = FitChecks(result, tuple(tried.checks)) if tried.name in self._checked else None
+        fails = (checks or result).verdict == "fails"
+        look: dict[str, Any] = {"arrows": self.arrows.value, "part": "general" if fails else "all"}
+        figure = plot.surface(result, panel_size=(290, None), labels=labels, **look)
         self.map.show(figure.opts(title="", show_legend=False))
+        if (tried.name, bool(checks), self.checking.value) != self._described:
+            self._described = tried.name, bool(checks), self.checking.value
+            self._describe(tried, checks, fails)
         self._list_models()
-        self._describe(self._models[self._outcome.code])
         self._turn += 1
         self._check_later(self._turn, PAUSE)
 
     def rows(self) -> list[ipw.Widget]:
         return [
             *self.terms.rows(),
-            row(self.by, self.method, self.momentum, self.checking),
+            row(self.by, self.formula.add_class("wb-wide")),
+            row(self.method, self.momentum, self.checking),
             self.status,
             self.verdict,
             row(self.stimulus, self.level, self.arrows),
@@ -159,20 +173,21 @@ class PotentialFitter(Editor):
         ]
 
     def _list_kinds(self) -> None:
-        self.terms.list_kinds(ordered_kinds(self.features.table), self.momentum.value)
+        kinds, paper = ordered_kinds(self.features.table), self.method.value == "paper"
+        self.terms.list_kinds(kinds, self.momentum.value, paper)
 
-    def _open(self, ds: xr.Dataset, options: dict[str, Any]) -> LangevinFit:
+    def _open(self, ds: xr.Dataset, options: dict[str, Any]) -> LangevinFit | None:
         """Start from as much of the default potential as the data allow."""
-        self._opening = False
         fit = fit_langevin(ds, default_potential(ds), strict=False, **options)
         self.terms.adopt(fit.terms)
         for sentence in fit.left_out:
             warnings.warn(f"Left out: {sentence}", stacklevel=1)
-        return fit
+        return fit if fit.formula == options["formula"] else None
 
     def _remember(self, code: str, fit: LangevinFit, ds: xr.Dataset) -> None:
         extras = {
             f"by {self.by.value}": self.by.value,
+            f"formula {self.formula.value}": self.formula.value,
             "paper's method": self.method.value == "paper",
             "no momentum": not self.momentum.value,
             "features edited": self.features.edits(),
@@ -182,38 +197,39 @@ class PotentialFitter(Editor):
         unmade = each_check(fit, ds, radius=self.terms.radius.value)
         self._models[code] = _Model(f"{self._count}. {name}", self.state(), fit, [], unmade)
         if len(self._models) > MAX_TRIED:
-            best = min(self._models, key=lambda key: self._models[key].fit.bic)
-            del self._models[next(key for key in self._models if key != best)]
+            worst_first = sorted(self._models.items(), key=lambda item: -item[1].fit.bic)
+            best = {model.fit.method: key for key, model in worst_first}.values()
+            del self._models[next(key for key in self._models if key not in best)]
 
     def _list_models(self) -> None:
-        behind, options = self.tried.delta_bic, []
-        for code, (name, _, fit, *_) in self._models.items():
-            rank = f"BIC {behind[name]:,.1f} above the best" if behind[name] else "the best BIC"
-            options.append(
-                (f"{name} \N{EM DASH} {count(fit.n_parameters, 'parameter')}, {rank}", code)
-            )
+        ranks = {
+            name: f"BIC {behind:,.1f} above the best" if behind else "the best BIC"
+            for name, behind in self.tried.delta_bic.items()
+        }
+        options = [
+            (f"{name} \N{EM DASH} {ranks.get(name, 'fitted to other samples')}", code)
+            for code, (name, *_) in self._models.items()
+        ]
         offer(self.model, options)
         self.model.value = None if self._failure else self._outcome.code
 
-    def _describe(self, model: _Model) -> None:
-        checks = FitChecks(model.fit, tuple(model.checks))
-        done = model.name in self._checked
-        waiting = "Checking the fit…" if self.checking.value else "This fit has not been checked."
-        items = "".join(f"<li>{escape(check.sentence)}</li>" for check in checks)
-        self.verdict.value = (
-            f"<p><strong>{escape(checks.sentence if done else waiting)}</strong></p>"
-        )
-        if model is not self._described:
-            self.strengths.show(_strengths(model.fit), "reset")
-        self._described, summary = model, model.fit.summary()
-        self.findings.value = paragraphs([" ".join(summary.sentences)]) + f"<ul>{items}</ul>"
-        tables = {True: "", False: ""}
-        for caption, table in summary.tables.items():
-            tables[table is model.fit.comparisons] += table_html(table, caption)
-        self.tables.value = (
-            f'<div class="wb-table" tabindex="0">{tables[True]}<details><summary>All coefficients'
-            f"</summary>{tables[False]}</details></div>"
-        )
+    def _describe(self, model: _Model, checks: FitChecks | None, fails: bool) -> None:
+        """The verdict, and unless the fit fails its effects."""
+        fit, summary = model.fit, model.fit.summary()
+        waiting = "Checking further…" if self.checking.value else "Only quick checks were made."
+        verdict, more = (checks.sentence, "") if checks else (summary.title, waiting)
+        self.verdict.value = f"<p><strong>{escape(verdict)}</strong> {more}</p>"
+        found = [] if fails else [*fit.findings, fit.set_aside]
+        notes = [f"Note: {note}" for note in fit.notes]
+        items = "".join(f"<li>{escape(check.sentence)}</li>" for check in checks or fit.checks)
+        self.findings.value = paragraphs([" ".join(found), *notes]) + f"<ul>{items}</ul>"
+        self.strengths.show(NO_EFFECTS if fails else _strengths(fit), "reset")
+        tests = {"Effects of the formula": fit.effects} if fit.formula else {}
+        tests |= {f"Differences by {fit.by}: b minus a": fit.comparisons} if fit.by else {}
+        rest = {"Coefficients": fit.coefficients, "Mass and noise": fit.dynamics}
+        folded = f"<details><summary>All coefficients</summary>{_tables(rest)}</details>"
+        tables = _tables(tests) + folded
+        self.tables.value = "" if fails else f'<div class="wb-table" tabindex="0">{tables}</div>'
 
     def _check_later(self, turn: int, seconds: float) -> None:
         """One check at a time, so that a change by the user comes between them and ends them."""
@@ -229,14 +245,20 @@ class PotentialFitter(Editor):
 
     def _check_once(self, model: _Model) -> bool:
         """Make the next check, if one is left."""
+        if model.name in self._checked:
+            return False
         with warnings.catch_warnings(action="ignore"):
             check = next(model.unmade, None)
         if check is None:
             self._checked.add(model.name)
+            self.refresh(compute=False)
         else:
             model.checks.append(check)
-        self._describe(model)
-        return check is not None
+        return True
+
+
+def _tables(tables: dict[str, pd.DataFrame]) -> str:
+    return "".join(table_html(table, caption) for caption, table in tables.items() if len(table))
 
 
 def _strengths(fit: LangevinFit) -> hv.Overlay | str:

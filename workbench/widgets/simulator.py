@@ -160,12 +160,15 @@ class Simulator(Editor):
         return self._original[1]
 
     def _parameters(self, changes: dict[str, Any]) -> dict[str, Any] | None:
-        """None where the report cannot make this model: it fits built-in terms, by REML."""
+        """None where the report cannot make this model: it fits built-in terms, by default."""
         fit = self.fit
-        if not isinstance(fit, LangevinFit) or not fit.reml or entries(fit.terms) is None:
+        if not isinstance(fit, LangevinFit) or entries(fit.terms) is None:
+            return None
+        if not fit.reml or not fit.treatment.clean:
             return None
         fitting = {"terms": entries(fit.terms), "drag": False, "degree": 0, "by": fit.by}
         fitting |= {"method": fit.method, "momentum": fit.momentum}
+        fitting |= {"formula": fit.formula} if fit.formula else {}
         names = ("stimulus", "level", "goal", "paths", "duration", "seed")
         chosen = {name: at for name in names if (at := getattr(self, name).value) is not None}
         chosen |= {"walls": self._walls[self.walls.value]} if self.walls.index else {}
