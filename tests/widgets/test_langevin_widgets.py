@@ -35,11 +35,17 @@ def test_the_fitters_code_and_report_repeat_its_fit(tmp_path):
 def test_models_tried_stand_side_by_side_and_the_checks_follow():
     widget = wb.widgets.PotentialFitter(study())
     first = widget.result
-    assert [check.grade for check in widget.checks] == ["passes"] * 3
+    pd.testing.assert_frame_equal(
+        first.coefficients, wb.fit_langevin(study(), wb.default_potential(study())).coefficients
+    )
+    assert first.summary().title in widget.verdict.value
+    assert {check.grade for check in widget.checks} == {"passes"}
+    assert "attracts" in widget.findings.value
     widget.momentum.value = False
-    assert "passes" not in widget.verdict.value
-    assert widget.checks[0].grade == "fails"
-    assert "Do not take this fit literally" in widget.verdict.value
+    assert widget.result.verdict == widget.checks[0].grade == "fails"
+    assert widget.result.summary().title[:30] in widget.verdict.value
+    shown = widget.findings.value + widget.tables.value + widget.map.caption.value
+    assert ("attracts" in shown, widget.strengths.figure) == (False, None)
     widget.momentum.value = True
     assert widget.result is first
     assert ["no momentum" in name for name in widget.tried.index] == [False, True]
@@ -138,3 +144,22 @@ def test_features_moved_in_the_fitter_reach_the_simulators_report(tmp_path):
     reported = report_of(widget, study(), tmp_path)["fit"]
     assert reported.model.features.x.tolist() == [0.7, -1]
     assert reported.bic == pytest.approx(fitter.result.bic)
+
+
+def test_a_formula_is_fitted_and_a_bad_one_says_why():
+    widget = wb.widgets.PotentialFitter(study(), formula="group")
+    assert "Effects of the formula" in widget.tables.value
+    pd.testing.assert_frame_equal(run_code(widget).effects, widget.result.effects)
+    widget.formula.value = "group * nothing"
+    assert "nothing" in widget.error
+    assert widget.parameters["formula"] == "group"
+    widget.formula.value, widget.method.value = "", "paper"
+    assert (widget.error, widget.result.method) == ("", "paper")
+
+
+def test_the_simulator_keeps_paths_within_its_walls():
+    widget = wb.widgets.Simulator(true_model(), walls=np.array([[-0.5, -0.5], [0.5, 0.5]]))
+    widget.duration.value = 2
+    assert abs(run_code(widget).position).max() <= 0.5
+    widget.walls.value = "none"
+    assert abs(widget.result.position).max() > 0.5

@@ -119,7 +119,8 @@ class PotentialFitter(Editor):
 
     def compute(self) -> Outcome:
         ds, lines, data = self.features.applied(self.ds)
-        options = {"by": self.by.value or None, "formula": self.formula.value.strip() or None}
+        options: dict[str, Any] = {"by": self.by.value or None}
+        options["formula"] = self.formula.value.strip() or None
         options |= {"method": self.method.value, "momentum": self.momentum.value}
         self._list_kinds()
         opening, self._opening = self._opening, False

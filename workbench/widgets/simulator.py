@@ -1,5 +1,6 @@
 """What a model predicts once features are moved or its mass and noise are changed."""
 
+import warnings
 from typing import Any
 
 import holoviews as hv
@@ -80,6 +81,8 @@ class Simulator(Editor):
 
     def compute(self) -> Outcome:
         self._follow()
+        if isinstance(self.fit, LangevinFit) and self.fit.verdict == "fails":
+            warnings.warn(self.fit.summary().title, stacklevel=1)
         model, shown, goal = self.model, self.stimulus.value or "", self.goal.value
         own, layout = model.layout(shown), model.replace(features=self.features.table).layout(shown)
         options = {"n": self.paths.value, "duration": self.duration.value, "seed": self.seed.value}

@@ -3,7 +3,6 @@
 import ipywidgets as ipw
 
 from workbench.langevin.terms import (
-    AFAR,
     MAX_DEGREE,
     Barrier,
     Drag,
@@ -44,7 +43,7 @@ class TermControls:
         self.pulls: dict[str, ipw.Checkbox] = {}
         self._kinds: list[str] = []
         self.radius = number_box("Radius", radius)
-        self.width = number_box("Width from afar", round(AFAR * radius, 12))
+        self.width = number_box("Width from afar", round(3 * radius, 12))
         general = ["polynomial", "spline", "off"]
         self.general = ipw.Dropdown(description="General surface", options=general)
         self.degree = ipw.IntSlider(4, min=1, max=MAX_DEGREE, description="Degree")
