@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import holoviews as hv
 import numpy as np
 import pandas as pd
@@ -48,7 +50,8 @@ def test_open_labels_give_a_panel_for_each_level_and_name_the_stimulus():
     titles = [chart.title.text for chart in charts(figure)]
     assert titles == ["stimulus a, group quick", "stimulus a, group slow"]
     assert "Of the 2 stimuli this is a" in style.description(figure)
-    assert len(charts(wb.plot.surface(fit(), part="general"))) == 1
+    assert len(charts(wb.plot.surface(fit(), part="general"))) == 2
+    assert len(charts(wb.plot.surface(true_model(), part="general"))) == 1
     with pytest.raises(ValueError, match='no stimulus "z"'):
         wb.plot.surface(fit(), stimulus="z")
 
@@ -91,7 +94,7 @@ def test_the_relief_paints_a_peak_where_its_scales_put_it(azimuth):
 
 
 def test_coefficients_show_each_level_of_each_fit():
-    paper = wb.fit_langevin(study(), TERMS, "group", "paper")
+    paper = replace(wb.fit_langevin(study(), TERMS, "group", "paper"), checks=())  # else it fails
     figure = wb.plot.coefficients({"corrected": fit(), "paper": paper})
     drawn = {y: x for each in figure.traverse(specs=[hv.Points]) for x, y in each.array([0, 1])}
     ticks = {name: drawn[y] for y, name in figure.opts.get("plot").kwargs["yticks"]}
@@ -150,3 +153,27 @@ def test_a_surface_whose_y_runs_down_is_its_mirror_image():
     flipped = true_model(features=FEATURES.assign(y=-FEATURES.y))
     seen, mirrored = (layer(wb.plot.relief(each), hv.RGB).data for each in (down, flipped))
     assert np.mean(abs(seen.astype(int) - mirrored) > 3) < 0.001
+
+
+def test_the_real_feature_stands_among_its_shams():
+    figure, table = wb.plot.shams(fit()), fit().shams
+    copies, real = (layer(figure, hv.Points, index)["x"] for index in (0, 1))
+    assert real.tolist() == table.z_score[table.real].tolist()
+    assert copies.tolist() == table.z_score[~table.real].tolist()
+    assert f"0 of its {len(copies)} shams" in style.description(figure)
+
+
+@pytest.mark.parametrize("dims", [1, 2])
+def test_a_fit_that_fails_shows_no_effect(dims):
+    failing = replace(fit(dims), converged=False)
+    plots = [wb.plot.surface, wb.plot.coefficients, wb.plot.shams, *[wb.plot.relief][: dims - 1]]
+    for figure in (plot(failing) for plot in plots):
+        assert "fails its checks" in style.description(figure)
+        assert style.numbers(figure) is None
+        assert all(
+            each.label == "target" or type(each) is hv.Labels for each in figure if len(each)
+        )
+        assert "<img" in wb.plot.html(figure)
+    both = wb.plot.coefficients({"sound": fit(dims), "other": failing})
+    assert set(style.numbers(both).fit) == {"sound"}
+    assert '"other" fails its checks' in style.description(both)

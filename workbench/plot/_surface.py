@@ -15,7 +15,6 @@ from workbench.langevin.model import LangevinModel
 from workbench.langevin.simulate import model_of
 from workbench.langevin.terms import FeatureTerm
 from workbench.plot import stimulus, style
-from workbench.plot.estimates import FAILS, fails
 from workbench.plot.thinning import some
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature
@@ -134,17 +133,12 @@ def surfaces(
     """A surface for each level that differs, and a note on what the labels left open."""
     one_of("part", part, PARTS)
     model, fit = model_of(source), source if isinstance(source, LangevinFit) else None
-    if fit is not None and model.visited is None:
-        model = model.replace(visited=fit.survey.visited)
     if z is not None and model.dims < 3:
         raise ValueError(f"z chooses a slice of three axes, and this model has {model.dims}.")
     stimuli, levels = model.choices({k: v for k, v in labels.items() if v is not None})
     strengths, notes = model.strengths.copy(), []
-    hidden = {"all": set(), "features": {False}, "general": {True}}[part]
-    if fails(fit) and part != "general":
-        hidden, notes = hidden | {True}, [FAILS]
     for term, rows in model.terms.slices(model.dims):
-        if isinstance(term, FeatureTerm) in hidden:
+        if part == ("general" if isinstance(term, FeatureTerm) else "features"):
             strengths.iloc[rows] = 0.0
     if part == "general" and not strengths.any(axis=None):
         raise Refusal("This model has no general surface.", "Add one, such as wb.Polynomial(4).")

@@ -20,7 +20,7 @@ MEANINGS = {
     "Barrier": "strength (1/s); above 0 holds back",
     "Drag": "extra friction (times the usual); above 0 brakes",
 }
-FAILS = "The fit fails its checks, so no effect of a feature is shown."
+FAILS = "The fit fails its checks, so no effect is shown."
 
 
 def coefficients(
@@ -37,7 +37,7 @@ def coefficients(
         instance(each, LangevinFit, "the result of wb.fit_langevin, or several by name")
     sound: dict[str, Any] = {name: each for name, each in fits.items() if not fails(each)}
     if not sound:
-        return _notice(panel_size)
+        return notice(panel_size)
     table = pd.concat({name: each.feature_strengths for name, each in sound.items()}, names=["fit"])
     if (table := table.reset_index("fit").reset_index(drop=True)).empty:
         raise Refusal("There is no feature term to draw.", 'Fit one, such as wb.Well("target", 1).')
@@ -91,7 +91,7 @@ def shams(fit: LangevinFit, *, panel_size: style.Size = None) -> hv.Overlay:
     """
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
     if fails(fit):
-        return _notice(panel_size)
+        return notice(panel_size)
     if (table := fit.shams).empty:
         raise Refusal("This fit has no shams.", "Fit a feature term by the corrected method.")
     row, terms = pd.factorize(table.term)
@@ -115,10 +115,11 @@ def shams(fit: LangevinFit, *, panel_size: style.Size = None) -> hv.Overlay:
 
 def fails(fit: Any) -> bool:
     """Whether this is a fit of which no effect may be stated."""
-    return getattr(fit, "verdict", None) == "fails"
+    return isinstance(fit, LangevinFit) and fit.verdict == "fails"
 
 
-def _notice(size: style.Size) -> hv.Overlay:
+def notice(size: style.Size) -> hv.Overlay:
+    """What stands in place of the figure of a fit that fails."""
     words = hv.Labels([(0, 0, FAILS.replace(", ", ",\n"))]).opts(text_font_size="9pt")
     look = {"xlim": (-1, 1), "ylim": (-1, 1), "xaxis": None, "yaxis": None}
     return style.grid([style.finish(words, FAILS, width=300, height=80, **look)], size)

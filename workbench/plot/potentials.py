@@ -14,7 +14,7 @@ from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
 from workbench.plot import _relief, stimulus, style
 from workbench.plot._surface import Surface, surfaces
-from workbench.plot.estimates import fails
+from workbench.plot.estimates import FAILS, fails, notice
 from workbench.trajectories.features import Feature
 
 CONTOURS = 12
@@ -49,6 +49,8 @@ def surface(
     >>> figure = wb.plot.surface(fit, stimulus="s03", arrows=True)
     """
     shown, note = surfaces(fit, {**(labels or {}), **named}, part, extent, z, time)
+    if fails(fit):
+        return style.grid([_features_only(shown[0])], panel_size, FAILS)
     span = min(each.span[0] for each in shown), max(each.span[1] for each in shown)
     if shown[0].model.dims == 1:
         return style.grid([_profiles(shown, span)], panel_size, note)
@@ -82,6 +84,8 @@ def relief(
     (shown,), note = surfaces(fit, {**(labels or {}), **named}, part, extent, z, time, most=1)
     if shown.model.dims == 1:
         raise Refusal("A relief needs two axes.", "wb.plot.surface draws one axis as a curve.")
+    if fails(fit):
+        return notice(panel_size)
     low, high = np.column_stack([shown.box, shown.span])
     view = _relief.View(low, high, azimuth, elevation, shown.model.y_down)
     pixels, box = view.paint(shown.heights, shown.support)
@@ -91,6 +95,20 @@ def relief(
     look = {"title": shown.title, "width": 480, "xaxis": None, "yaxis": None}
     panel = style.finish(layers, words, shown.landmarks, extent=limits, **look)
     return style.grid([panel], panel_size, note)
+
+
+def _features_only(shown: Surface) -> hv.Overlay:
+    """The stimulus without a surface, whose hollows would be read as effects."""
+    axes, flat = style.space_axes(shown.model.units), len(shown.axes) == 1
+    marks = _on_a_line(shown.features, 0.0) if flat else shown.features
+    look = {"xlim": tuple(shown.box[:, 0]), "ylim": (-1, 1), "yaxis": None, "height": 80}
+    look = look if flat else {"extent": shown.box.T.tolist(), "invert_yaxis": shown.model.y_down}
+    words = f"The stimulus alone{stimulus.in_words(shown.features)}."
+    return style.finish([hv.Curve([], *axes), *stimulus.draw(marks, axes)], words, **look)
+
+
+def _on_a_line(features: list[Feature], height: float) -> list[Feature]:
+    return [Feature(each.kind, np.array([[each.track[0, 0], height]])) for each in features]
 
 
 def _map(shown: Surface, span: tuple[float, float], arrows: bool, kinds: set[str]) -> hv.Overlay:
@@ -164,17 +182,16 @@ def _profiles(shown: list[Surface], span: tuple[float, float]) -> hv.Overlay:
     axes = [*style.space_axes(first.model.units, ["x"]), hv.Dimension("potential", unit=first.unit)]
     for index, each in enumerate(shown):
         shade, name = style.colour(index), each.title if len(shown) > 1 else ""
-        if each.fit is not None and each.part == "all" and not fails(each.fit):
-            band = each.fit.potential_interval(x, time=each.time, **each.labels)
+        if each.fit is not None and each.part == "all":
+            band = each.fit.potential_interval(x, time=each.time, labels=each.labels)
             layers.append(style.band(x, band, axes, shade))
         faint = hv.Curve((x, each.heights[0]), *axes).opts(color=shade, line_dash="dotted")
         solid = hv.Curve((x, np.where(seen, each.heights[0], np.nan)), *axes, label=name)
         layers += [faint.opts(alpha=0.3), solid.opts(color=shade, line_width=2)]
     low, high = style.span(span, *(each.heights[0, seen] for each in shown))
     floor = low - 0.1 * (high - low)
-    marks = [Feature(f.kind, np.array([[f.track[0, 0], floor]])) for f in first.features]
     return style.finish(
-        layers + stimulus.draw(marks, axes),
+        layers + stimulus.draw(_on_a_line(first.features, floor), axes),
         " ".join(["A curve.", *(each.in_words() for each in shown)]),
         pd.concat([each.landmarks for each in shown], ignore_index=True),
         title=first.title if len(shown) == 1 else "",
