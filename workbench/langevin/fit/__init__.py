@@ -7,7 +7,8 @@ from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin
 from workbench.langevin.fit.inference import INTERVAL
 from workbench.langevin.fit.residuals import typical_residuals
 from workbench.langevin.fit.result import LangevinFit
-from workbench.langevin.fit.stand_in import choose_step
+from workbench.langevin.fit.samples import share_of
+from workbench.langevin.fit.stand_in import choose_step, has_enough
 from workbench.langevin.fit.verdict import (
     DRIFT,
     GRADES,
@@ -35,8 +36,10 @@ __all__ = [
     "clean_runs",
     "fit_langevin",
     "graded",
+    "has_enough",
     "judge",
     "level_codes",
     "levels_of",
+    "share_of",
     "typical_residuals",
 ]
