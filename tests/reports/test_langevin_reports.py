@@ -67,7 +67,7 @@ def test_a_fit_that_fails_states_no_effects_and_points_to_the_measures(run):
     assert "measures" in seen.answer
     assert not re.search("attracts|repels|brakes", seen.findings + seen.answer)
     assert not {"coefficients", "comparisons", "effects", "paper"} & set(seen.tables)
-    assert not {"strengths", "shams", "both"} & set(seen.figures)
+    assert not {"strengths", "shams", "surface", "both"} & set(seen.figures)
     assert "tests" in seen.tables
 
 
@@ -103,7 +103,7 @@ PARAMETERS = {
 )
 def test_the_documented_parameters_run(run, name, parameters):
     seen = run(name, study(2, 8), **parameters)
-    assert {"potential": "surface", "simulation": "search"}[name] in seen.figures
+    assert {"potential": "occupancy", "simulation": "search"}[name] in seen.figures
 
 
 @pytest.mark.parametrize("label", ["seed", "start", "speed"])
@@ -145,7 +145,7 @@ def no_mass():
 def test_a_report_does_what_it_can_and_says_what_it_left_out(run, name, make, by, missing):
     seen = run(name, make(), by=by, render=make().sizes["trial"] == 1)
     assert [words for words in missing if words not in seen.left_out] == []
-    assert {"potential": "surface", "simulation": "paths"}[name] in seen.figures
+    assert "paths" in seen.figures
 
 
 def test_a_large_study_is_fitted_whole_and_checked_on_a_stated_sample(run):
