@@ -35,7 +35,9 @@ def study(trials: int) -> xr.Dataset:
     """60,000 samples."""
     model = wb.LangevinModel(wb.Polynomial(2), BOWL, mass=0.2, noise=4, rate=20)
     start = np.random.default_rng(0).normal(0, 2, (trials, 2))
-    return wb.simulate(model, trials, (60_000 / trials - 1) / 20, seed=0, start=start)
+    return wb.simulate(
+        model, trials, (60_000 / trials - 1) / 20, seed=0, start=start, participants=20
+    )
 
 
 def compare(name: str, terms: wb.Potential, layout: Layout, sizes: list[int], trials: int) -> None:
@@ -57,13 +59,13 @@ def compare(name: str, terms: wb.Potential, layout: Layout, sizes: list[int], tr
             f"{size:>5,}: {own:5.2f} s ({own / seconds[0]:3.1f}), {memory:3.0f} MB"
             for size, own, memory in zip(sizes, seconds, megabytes, strict=True)
         )
-        print(f"{name:22}{job.__name__:9}", *cells, sep="  ")
+        print(f"{name:24}{job.__name__:9}", *cells, sep="  ")
 
 
 def main() -> None:
     print("CPU time (and its ratio to the first), and peak memory")
     near = wb.Well("spot", 0.5) + wb.Drag("spot", 0.5)
-    compare("features, near", near, points, [3, 300, 3000], 100)
+    compare("features, default terms", near + wb.Gaussian("spot", 1.5), points, [3, 300, 3000], 100)
     compare(
         "features, far",
         wb.Gaussian("spot", 0.5) + wb.Gravity("spot", 1),

@@ -75,7 +75,7 @@ def test_many_features_pull_as_the_sum_of_each(term, dims):
     rng = np.random.default_rng(dims)
     features = [Feature("k", centre) for centre in rng.uniform(0, 6, (90, 1, dims))]
     scenes = {"": features[:30], "a": features[30:] + features[:30], "b": features[:30]}
-    points, stimuli = rng.uniform(-6, 12, (600, dims)), rng.choice(["a", "b"], 600)
+    points, stimuli = rng.uniform(-15, 21, (2000, dims)), rng.choice(["a", "b"], 2000)
     each = np.array([term.forces(Place(points, [feature])) for feature in features])
     true = each[:30].sum(axis=0) + each[30:].sum(axis=0) * (stimuli == "a")[:, None, None]
     every = Layouts(scenes)

@@ -10,7 +10,7 @@ import numpy as np
 from workbench._support.arrays import Floats
 from workbench._support.wording import number
 from workbench.langevin.terms.base import NUDGE, Scene, Term
-from workbench.langevin.terms.grid import grids
+from workbench.langevin.terms.grid import fill_from_grids
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.place import Pairs, Place
 
@@ -79,8 +79,8 @@ class FeatureTerm(Term):
     def forces(self, place: Place) -> Floats:
         n, dims = place.points.shape
         total = np.zeros((len(self.names(1)), dims, n)).T
-        gridded = grids(self, self.kind, self.size, place) if self.smooth else []
-        if done := [grid.forces(place.points, rows, total) for rows, grid in gridded]:
+        gridded = fill_from_grids(self, self.kind, self.size, self._cutoff, place, total)
+        if self.smooth and (done := list(gridded)):
             rest = np.delete(np.arange(n), np.concatenate(done))
             total[rest] = self._add_forces(place.take(rest), np.zeros_like(total[rest], order="F"))
             return total
@@ -93,8 +93,12 @@ class FeatureTerm(Term):
             add_forces(total.T, pairs.point, pairs.offset.T, self._force_per_offset(pairs))
         return total
 
+    @property
+    def _cutoff(self) -> float:
+        return self.zero_in_sizes * self.size
+
     def _pairs(self, place: Place) -> Iterator[Pairs]:
-        return place.near(self.kind, self.zero_in_sizes * self.size)
+        return place.near(self.kind, self._cutoff)
 
     def _height(self, pairs: Pairs) -> Floats:
         return self.shape(pairs.squared[:, None])
