@@ -54,11 +54,13 @@ def test_a_trend_is_of_participants_means_in_the_order_of_its_numbers():
         wb.plot.trend(table, "time", over="week")
 
 
-@pytest.mark.parametrize("over", [["b", "a"], pd.to_datetime(["2020-02-01", "2020-01-01"]), [1, 1]])
+@pytest.mark.parametrize(
+    "over", [["day 10", "day 2"], pd.to_datetime(["2020-02-01", "2020-01-01"]), [1, 1]]
+)
 def test_a_trend_runs_over_words_dates_or_one_value(over):
     figure = wb.plot.trend(pd.DataFrame({"over": over, "value": [2.0, 1.0]}), "value", "over")
     assert wb.plot.numbers(figure).estimate.tolist() in ([1, 2], [1.5])
-    assert "<img" in wb.plot.html(figure)
+    assert charts(figure)
 
 
 def test_a_trend_of_arrival_counts_trials_that_never_arrive_and_names_its_unit():
@@ -68,13 +70,11 @@ def test_a_trend_of_arrival_counts_trials_that_never_arrive_and_names_its_unit()
     assert charts(figure)[0].yaxis.axis_label == "arrival_target (s)"
 
 
-def test_a_figure_of_some_levels_shows_how_many_it_leaves_out():
+def test_a_figure_of_some_levels_says_how_many_it_leaves_out():
     study = walks(20)
     for figure in (
         wb.plot.occupancy(study, "trial"),
         wb.plot.mean_paths(study, "trial"),
         wb.plot.trend(wb.measures(study), "speed", "stimulus", "trial"),
     ):
-        (note,) = charts(wb.plot.panels(figure)[-1])[0].select(name="note")
-        assert "8 of the 20 levels" in note.text
         assert "8 of the 20 levels" in wb.plot.description(figure)

@@ -58,7 +58,7 @@ def test_images_and_points_land_where_their_coordinates_say_at_equal_scales(down
     assert offset == pytest.approx([300 if down else -300, 300], abs=3)  # an inch each way
 
 
-@pytest.mark.parametrize("label", ["$x^2$ $$", r"\(a\)", "<b>&</script>", "_hidden", "żółw"])
+@pytest.mark.parametrize("label", [r"_$x^2$ $$ \(a\) żółw", "<b>&</script>"])
 def test_labels_stay_text_in_every_format(label, tmp_path):
     frame = pd.DataFrame({"time": [0, 0.1], "x": [0, 1], "y": [0, 2], "pen": label})
     figure = wb.plot.paths(wb.from_frame(frame), by="pen", colour="pen")

@@ -127,8 +127,10 @@ def chosen(ds: xr.Dataset, labels: Labels) -> xr.Dataset:
 def split(values: Any, sort: bool = True) -> dict[str, Ints]:
     """The indices of each level of a label, as text. Numbers are in their own order."""
     groups = pd.Series(values).groupby(texts(values), sort=False)
-    firsts = groups.first().sort_values() if sort else groups.first()
-    return {level: groups.indices[level] for level in firsts.index}
+    keys = groups.first()
+    if keys.dtype in (object, "str"):  # "day 2" comes before "day 10"
+        keys = keys.astype(str).str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
+    return {level: groups.indices[level] for level in (keys.sort_values() if sort else keys).index}
 
 
 def _by_level(
