@@ -141,7 +141,7 @@ def _from_edge(
 
 @kernel
 def _on_track(nodes: Floats, first: int, stop: int, time: float) -> tuple[float, float, float]:
-    b = min(max(first + np.searchsorted(nodes[first:stop, 0], time, "right"), first + 1), stop - 1)
+    b = first + 1 + np.searchsorted(nodes[first + 1 : stop - 1, 0], time, "right")
     p, q = nodes[b - 1], nodes[b]
     share = min(max((time - p[0]) / max(q[0] - p[0], 1e-300), 0.0), 1.0)
     return p[1] + share * (q[1] - p[1]), p[2] + share * (q[2] - p[2]), p[3] + share * (q[3] - p[3])

@@ -66,7 +66,8 @@ class Place:
 
     def take(self, rows: Ints) -> "Place":
         """Some of the points, without their velocities."""
-        time, stimulus = (own[rows] if np.ndim(own) else own for own in (self.time, self.stimulus))  # type: ignore[index]
+        time = np.asarray(self.time)[rows] if np.ndim(self.time) else self.time
+        stimulus = np.asarray(self.stimulus)[rows] if np.ndim(self.stimulus) else self.stimulus
         return Place(self.points[rows], self.layouts, time, stimulus)
 
     def near(

@@ -221,7 +221,7 @@ class Barrier(FeatureTerm):
     def _excess(self, pairs: Pairs) -> Floats:
         """How far past the wall's beginning each point is."""
         margin = 0.0 if self.margin is None else self.size
-        return margin + (2 * pairs.past - 1) * np.sqrt(pairs.squared)
+        return margin + np.where(pairs.past, 1.0, -1.0) * np.sqrt(pairs.squared)
 
     def _height(self, pairs: Pairs) -> Floats:
         return self._excess(pairs)[:, None] ** 2

@@ -41,7 +41,9 @@ def fill_from_grids(
     stimulus = np.broadcast_to(place.stimulus * (counts[place.stimulus] > 0), len(place.points))
     for code in crowded if len(crowded) <= MOST_GRIDS else []:
         if len(rows := np.flatnonzero(stimulus == code)):
-            own = [index.boxes[index.groups[g] : index.groups[g + 1], :dims] for g in {0, code}]
+            own = [
+                index.boxes[index.groups[g] : index.groups[g + 1], :dims] for g in {0, int(code)}
+            ]
             if grid := _grid(term, kind, size, reach, np.concatenate(own).tobytes(), dims):
                 yield interpolate(place.points, rows, *grid, out)
 
