@@ -1,4 +1,7 @@
-"""The corrected fit against simulated truth: bias, coverage, false alarms and power."""
+"""The corrected fit against simulated truth: bias, coverage, false alarms and power.
+
+``python -m benchmarks.langevin_truth [STUDIES [PART ...]]``, where a part is a function's name.
+"""
 
 import sys
 
@@ -6,74 +9,106 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from tests.langevin import truth
+from tests.langevin import devices, truth
 
-CUT_OFF = wb.Well("target", 0.5) + wb.Polynomial(4)
-TABLE_II_TARGET = 13.0
+WELL = "target gaussian"
 TRACKER_SD = 0.055
 
 
-def errors(ds: object, method: str) -> dict[str, float]:
-    """Relative errors, in percent. A force's is the slope of the fitted on the true one, less 1."""
-    fit = wb.fit_langevin(ds, truth.POTENTIAL, method=method)
-    points, depth = fit.survey.visited, fit.model.strengths.loc["target gaussian"].iloc[0]
+def errors(fit: wb.LangevinFit) -> dict[str, float]:
+    """In percent. The bowl's error is the slope of the fitted on the true force, less 1."""
+    points, well = fit.model.visited, fit.feature_strengths.iloc[0]
     bowl = truth.true_force(points, gaussian=0.0)
-    fitted = fit.model.replace(strengths={"target gaussian": 0.0}).force(points)
+    fitted = fit.model.replace(strengths={WELL: 0.0}).force(points)
     low, high = fit.mass_interval
     return {
         "mass": 100 * (fit.mass / truth.MASS - 1),
-        "wells": 100 * (depth / truth.DEPTH - 1),
+        "wells": 100 * (well.estimate / truth.DEPTH - 1),
         "bowl": 100 * ((fitted * bowl).sum() / (bowl**2).sum() - 1),
-        "covered": 100 * (low < truth.MASS < high),
+        "mass covered": 100 * (low < truth.MASS < high),
+        "wells covered": 100 * (well.ci_low < truth.DEPTH < well.ci_high),
+        "holds": 100 * (fit.verdict == "holds"),
     }
 
 
-def recovery(seeds: int) -> pd.DataFrame:
-    rows = []
-    for seed in range(seeds):
+def recordings(studies: int) -> None:
+    print(f"Mean error, coverage and verdicts, in % over {studies} simulated studies")
+    for kind in devices.DEVICES:
         for noise in (0.0, TRACKER_SD):
-            raw = {rate: truth.study(seed, rate, noise=noise) for rate in (12, 60, 240)}
-            studies = {f"{rate} Hz": ds for rate, ds in raw.items()}
-            studies["240 to 12 Hz"] = wb.resample(raw[240], 12)
-            for name, ds in studies.items():
-                paper = {"paper's mass": errors(ds, "paper")["mass"]}
-                rows.append({"noise": noise, "rate": name} | errors(ds, "corrected") | paper)
-    return pd.DataFrame(rows).groupby(["noise", "rate"], sort=False).mean()
+            made = (devices.deliver(kind, seed, noise) for seed in range(studies))
+            means = pd.DataFrame(errors(wb.fit_langevin(ds, truth.POTENTIAL)) for ds in made).mean()
+            print(f"{kind:34}{noise:6}", means.round(1).to_dict(), flush=True)
 
 
-def cut_off_wells(seeds: int) -> pd.DataFrame:
-    rows = []
-    for seed in range(seeds):
-        for rate, noise in [(12, 0.0), (60, 0.0), (60, TRACKER_SD)]:
-            ds = truth.study(seed, rate, noise=noise, gaussian=0.0, well=TABLE_II_TARGET)
-            strength = wb.fit_langevin(ds, CUT_OFF).coefficients.estimate["target well"]
-            rows.append((rate, noise, 100 * (strength / TABLE_II_TARGET - 1)))
-    return pd.DataFrame(rows, columns=["rate", "noise", "error"]).groupby(["rate", "noise"]).mean()
+def papers_method(studies: int) -> None:
+    for rate, noise in [(12, 0.0), (60, 0.0), (60, TRACKER_SD)]:
+        made = (truth.study(seed, rate, noise=noise) for seed in range(studies))
+        mass = np.mean([wb.fit_langevin(ds, truth.POTENTIAL, method="paper").mass for ds in made])
+        print(f"The paper's mass at {rate} Hz, noise {noise}: {mass / truth.MASS - 1:+.0%}")
 
 
-def rejections(studies: int, methods: tuple[str, ...], **design: float) -> dict[str, float]:
-    """The percentage of studies in which the groups differ at p < 0.05."""
-    found = [
-        [
-            wb.fit_langevin(ds, truth.POTENTIAL, "group", method).comparisons.p[0] < 0.05
-            for method in methods
+def cut_off_wells(studies: int) -> None:
+    potential = wb.Well("target", 0.5) + wb.Drag("target", 0.5) + wb.Polynomial(4)
+    for rate, noise in [(12, 0.0), (60, 0.0), (60, TRACKER_SD)]:
+        given = {"noise": noise, "gaussian": 0.0, "well": 13.0, "drag": 2.0}
+        fits = (wb.fit_langevin(truth.study(s, rate, **given), potential) for s in range(studies))
+        well, drag = np.mean([fit.feature_strengths.estimate for fit in fits], axis=0) / [13, 2] - 1
+        print(f"A cut-off well with a drag at {rate} Hz, noise {noise}: {well:+.1%}, {drag:+.1%}")
+
+
+def traps(studies: int) -> None:
+    for mass, step in [(0.0, 0.125), (0.0, 0.5), (0.125, 0.5), (0.5, 0.5)]:
+        times, found = np.arange(2000) * step, []
+        for seed in range(studies):
+            ds = truth.trap(seed, times, mass, (2.0, 2.0), 3.0, trials=5)
+            fit = wb.fit_langevin(ds, wb.Well("home"), momentum=mass > 0)
+            well, noise = fit.feature_strengths.iloc[0], fit.dynamics.set_index("term").loc["noise"]
+            covered = well.ci_low < 1 < well.ci_high, noise.ci_low < 3 < noise.ci_high
+            found.append([well.estimate - 1, noise.estimate / 3 - 1, *covered])
+        print(
+            f"A trap that relaxes in 0.5 s, mass {mass} s, steps of {step} s: strength, noise and "
+            f"their coverage {(100 * np.mean(found, axis=0)).round(1).tolist()}%",
+            flush=True,
+        )
+
+
+def significant(tables: list[pd.DataFrame], keys: list[str]) -> dict[object, float]:
+    """The percentage of studies with p < 0.05, for each row."""
+    rows = pd.concat(tables)
+    return (100 * (rows.p < 0.05).groupby([rows[key] for key in keys], sort=False).mean()).to_dict()
+
+
+def groups(studies: int) -> None:
+    designs = {
+        "3 against 3, no difference": lambda seed: truth.people(seed, 3),
+        "6 people in both conditions": lambda seed: truth.people(seed, 3, within=True),
+        "10 against 10, threefold attraction": lambda seed: truth.people(
+            seed, 10, 3, trials_each=6
+        ),
+    }
+    for name in ("mass", "noise", "bowl"):
+        designs[f"4 against 4, twofold {name}"] = lambda s, name=name: truth.unlike_groups(s, name)
+    print(f"Studies with p < 0.05, in % of {10 * studies}")
+    for name, make in designs.items():
+        fits = (wb.fit_langevin(make(s), truth.POTENTIAL, "group") for s in range(10 * studies))
+        print(name, significant([fit.comparisons for fit in fits], ["term"]), flush=True)
+
+
+def formulas(studies: int) -> None:
+    for gain, count in [(0.0, 10 * studies), (0.3, studies)]:
+        made = (truth.learners(seed, gain) for seed in range(count))
+        tables = [
+            wb.fit_langevin(ds, truth.POTENTIAL, formula="group * day").effects for ds in made
         ]
-        for ds in (truth.people(seed, **design) for seed in range(studies))
-    ]
-    return dict(zip(methods, (100 * np.mean(found, axis=0)).round(1).tolist(), strict=True))
+        print(f"Attraction gains {gain:.0%} a day, in % of {count}:")
+        print(significant(tables, ["term", "effect"]), flush=True)
 
 
-def main(seeds: int = 20) -> None:
-    print(f"Mean error in % over {seeds} simulated studies, and coverage of the mass's interval")
-    print(recovery(seeds).round(1).to_string(), flush=True)
-    print(f"\nCut-off wells of strength {TABLE_II_TARGET:g}: mean error in %")
-    print(cut_off_wells(seeds).round(1).to_string(), flush=True)
-    both, many = ("corrected", "paper"), 20 * seeds
-    print(f"\nStudies with p < 0.05, in % of {many} ({5 * seeds} for the real difference)")
-    print("3 against 3, no difference:", rejections(many, both, per_group=3), flush=True)
-    print("6 people in both conditions:", rejections(many, both, per_group=3, within=True))
-    print("10 against 10, threefold:", rejections(5 * seeds, both[:1], per_group=10, ratio=3))
+def main(studies: int = 20, *parts: str) -> None:
+    for part in (recordings, papers_method, cut_off_wells, traps, groups, formulas):
+        if not parts or part.__name__ in parts:
+            part(int(studies))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

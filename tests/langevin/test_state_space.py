@@ -1,28 +1,12 @@
 """The likelihood against dense Gaussian algebra, and traps sampled exactly at long steps."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import linalg, stats
 
 import workbench as wb
+from tests.langevin.truth import steady, system, trap
 from workbench.langevin.fit._filter import kalman
-
-HOME = pd.DataFrame({"kind": ["home"], "x": [0.0], "y": [0.0]})
-
-
-def system(mass, spring, memory=0.0, friction=1.0):
-    """The drift matrix, and where the random force enters."""
-    if mass == 0:
-        return np.array([[-spring / friction]]), np.array([1 / friction])
-    if memory == 0:
-        return np.array([[0, 1], [-spring / mass, -friction / mass]]), np.array([0, 1 / mass])
-    drift = [[0, 1, 0], [-spring / mass, -friction / mass, 1 / mass], [0, 0, -1 / memory]]
-    return np.array(drift), np.array([0, 0, 1 / memory])
-
-
-def steady(drift, kick):
-    return linalg.solve_continuous_lyapunov(drift, -np.outer(kick, kick))
 
 
 def dense_covariance(times, mass, spring, memory=0.0, friction=1.0):
@@ -42,25 +26,6 @@ def given_the_first_two(values, covariance, dims=1):
     )
     first = stats.multivariate_normal(cov=covariance[: 2 * dims, : 2 * dims])
     return whole.logpdf(values) - first.logpdf(values[: 2 * dims])
-
-
-def trap(seed, times, mass, springs, noise, trials, turn=0.0, tracker=0.0):
-    """Exact samples of a trap whose axes are turned by an angle."""
-    rng, axes = np.random.default_rng(seed), []
-    for spring in springs:
-        drift, kick = system(mass, spring)
-        settled = noise * steady(drift, kick)
-        moves = {h: linalg.expm(drift * h) for h in set(np.diff(times).round(9))}
-        roots = {h: linalg.cholesky(settled - a @ settled @ a.T) for h, a in moves.items()}
-        state = [rng.standard_normal((trials, len(kick))) @ linalg.cholesky(settled)]
-        for h in np.diff(times).round(9):
-            state.append(state[-1] @ moves[h].T + rng.standard_normal(state[0].shape) @ roots[h])
-        axes.append(np.array(state)[:, :, 0].T.ravel())
-    x, y = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) @ axes
-    x, y = (x, y) + tracker * rng.standard_normal((2, len(x)))
-    trial = np.repeat(np.arange(trials), len(times))
-    frame = pd.DataFrame({"trial": trial, "time": np.tile(times, trials), "x": x, "y": y})
-    return wb.from_frame(frame, features=HOME)
 
 
 @pytest.mark.parametrize("seed", range(9))

@@ -6,6 +6,7 @@ It takes fine Euler-Maruyama steps, velocity first, in units of friction 1.
 import numba
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
 import workbench as wb
 
@@ -17,6 +18,7 @@ BOWL = 0.1 * MASS  # H = BOWL (x^4 + y^4)
 DEPTH, WIDTH = 25 * MASS, 0.8
 WELLS = np.array([[-2.0, -1.5], [2.0, -1.0], [0.3, 2.0]])
 FEATURES = pd.DataFrame({"kind": "target", "x": WELLS[:, 0], "y": WELLS[:, 1]})
+HOME = pd.DataFrame({"kind": ["home"], "x": [0.0], "y": [0.0]})
 POTENTIAL = wb.Gaussian("target", WIDTH) + wb.Polynomial(4)
 
 
@@ -113,3 +115,36 @@ def learners(seed, gain, per_group=6):
     depth = DEPTH * (1 + 0.25 * level + (gain + 0.1 * slope) * (day - 1.5))
     labels = {"participant": person, "group": np.array(["a", "b"])[person // per_group], "day": day}
     return study(seed, 12, len(person), labels=labels, gaussian=depth)
+
+
+def system(mass, spring, memory=0.0, friction=1.0):
+    """The drift matrix, and where the random force enters."""
+    if mass == 0:
+        return np.array([[-spring / friction]]), np.array([1 / friction])
+    if memory == 0:
+        return np.array([[0, 1], [-spring / mass, -friction / mass]]), np.array([0, 1 / mass])
+    drift = [[0, 1, 0], [-spring / mass, -friction / mass, 1 / mass], [0, 0, -1 / memory]]
+    return np.array(drift), np.array([0, 0, 1 / memory])
+
+
+def steady(drift, kick):
+    return linalg.solve_continuous_lyapunov(drift, -np.outer(kick, kick))
+
+
+def trap(seed, times, mass, springs, noise, trials, turn=0.0, tracker=0.0):
+    """Exact samples of a trap whose axes are turned by an angle."""
+    rng, axes = np.random.default_rng(seed), []
+    for spring in springs:
+        drift, kick = system(mass, spring)
+        settled = noise * steady(drift, kick)
+        moves = {h: linalg.expm(drift * h) for h in set(np.diff(times).round(9))}
+        roots = {h: linalg.cholesky(settled - a @ settled @ a.T) for h, a in moves.items()}
+        state = [rng.standard_normal((trials, len(kick))) @ linalg.cholesky(settled)]
+        for h in np.diff(times).round(9):
+            state.append(state[-1] @ moves[h].T + rng.standard_normal(state[0].shape) @ roots[h])
+        axes.append(np.array(state)[:, :, 0].T.ravel())
+    x, y = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) @ axes
+    x, y = (x, y) + tracker * rng.standard_normal((2, len(x)))
+    trial = np.repeat(np.arange(trials), len(times))
+    frame = pd.DataFrame({"trial": trial, "time": np.tile(times, trials), "x": x, "y": y})
+    return wb.from_frame(frame, features=HOME)

@@ -14,6 +14,8 @@ from workbench.langevin.fit import GRADES, Check, LangevinFit, Verdict, judge
 from workbench.langevin.terms import FeatureTerm
 from workbench.trajectories.approach import default_radius
 
+MANY_LEVELS = 20
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FitChecks(Summarised):
@@ -100,7 +102,11 @@ def each_check(
         return verdict.judge_residuals(diagnostics.residual_pacf(fit, ds))
 
     def rates() -> Check:
-        own = fit if ds.sizes["trial"] == len(fit.trials) else fit.refit(ds)
+        own = fit
+        if len(fit.model.levels) > MANY_LEVELS:  # each alone would say too little
+            own = fit.refit(ds, by=None)
+        elif ds.sizes["trial"] != len(fit.trials):
+            own = fit.refit(ds)
         return verdict.judge_rates(diagnostics.compare_rates(own, ds, executor=executor), own)
 
     def simulated() -> Check:

@@ -41,6 +41,13 @@ class Estimates:
             self.residual_df,
         )
 
+    def each_combined(self, slopes: Floats) -> list["Estimates"]:
+        """`combined` for each of several (row, value) sets of slopes, in one product."""
+        every = np.concatenate([self.covariance[None], self.spread])
+        half = (slopes.reshape(-1, len(self.values)) @ every).reshape(len(every), *slopes.shape)
+        products = zip(slopes @ self.values, (half @ slopes.mT).swapaxes(0, 1), strict=True)
+        return [Estimates(values, own[0], own[1:], self.residual_df) for values, own in products]
+
     def through(self, function: Callable[[Floats], Floats]) -> "Estimates":
         """A function of the values, by the delta method."""
         sizes, values = 1e-3 * np.sqrt(self.covariance.diagonal()), function(self.values)

@@ -92,11 +92,8 @@ def _joined(blocks: Iterable[tuple[Samples, Floats, Floats]]) -> Residuals:
     for block, errors, deviance in blocks:
         runs, age = block.runs, ages(block.runs)
         used = np.flatnonzero(age >= LEAD)
-        heading = runs.position[used - 1] - runs.position[used - 2]
-        trial, time = runs.sample_trials()[used], runs.time[used]
-        parts.append(
-            Residuals(errors.T[used], deviance[used], age[used] - LEAD, trial, time, heading)
-        )
+        where = runs.sample_trials()[used], runs.time[used], runs.position[used - 1]
+        parts.append(Residuals(errors.T[used], deviance[used], age[used] - LEAD, *where))
     return Residuals(
         *(np.concatenate([getattr(part, own.name) for part in parts]) for own in fields(Residuals))
     )

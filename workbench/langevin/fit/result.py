@@ -87,7 +87,7 @@ class LangevinFit(Results, Summarised):
 
     @property
     def rate(self) -> float:
-        """The mean rate of the recording, in samples a second."""
+        """The rate of the recording, in samples a second."""
         return self.model.rate
 
     @property

@@ -65,13 +65,12 @@ class Rows:
         velocity = path.travel / self.step
         for (term, shift), start in zip(terms, np.cumsum([0, *widths]).tolist(), strict=False):
             if isinstance(term, Propulsion):
-                squared = (path.travel**2).sum(axis=0) + HEADING_DOUBT * path.end_spread**2
-                added[start] = (path.travel / np.sqrt(np.maximum(squared, 1e-300)))[:, None]
-                continue
-            if isinstance(term, VelocityTerm):
-                added[start] = term.forces(replace(self.place, velocity=velocity.T)).T[0, :, None]
-                continue
-            if rough:
+                doubt = HEADING_DOUBT * path.end_spread**2 * [[1], [0.1]]
+                felt = (path.travel / np.sqrt((path.travel**2).sum(axis=0) + doubt + 1e-300))[None]
+            elif isinstance(term, VelocityTerm):
+                each = (replace(self.place, velocity=velocity[:, view].T) for view in (0, 1))
+                felt = np.stack([_felt(term, place) for place in each], axis=-2)
+            elif rough:
                 felt = _felt(term, replace(self.place, points=self.place.points - shift))[
                     ..., None, :
                 ]
@@ -79,7 +78,7 @@ class Rows:
                 felt = np.stack([self._averaged(term, view) for view in (0, 1)], axis=-2)
             if isinstance(term, Drag):
                 drags[width + start] = felt[0]
-                felt = -felt[:1] * velocity[None, :, None]
+                felt = -felt[:1] * velocity[None]
             added[start : start + len(felt)] = felt
         columns = np.empty((dims, 2, n, width + len(added)))
         columns[..., :width], columns[..., width:] = self.columns, np.moveaxis(added, 0, -1)
@@ -91,7 +90,7 @@ class Rows:
         place = replace(self.place, points=path.points[:, view].T)
         felt, travel, spread = (
             _felt(term, place),
-            path.travel * path.length[view],
+            path.travel[:, 0] * path.length[view],
             path.spread[view],
         )
         size, within = (

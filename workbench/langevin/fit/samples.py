@@ -99,6 +99,13 @@ class DataSummary:
         return float(self.trials.span.sum() / self.trials.steps.sum())
 
     @property
+    def usual_rate(self) -> float:
+        """That of the clock, whatever was lost; or the mean one, if the clock is uneven."""
+        steps = self.pilot_runs.steps()
+        usual = steps[abs(steps / np.nanmedian(steps) - 1) < 0.4]
+        return 1 / (float(usual.mean()) if len(usual) > 0.65 * len(steps) else self.dt)
+
+    @property
     def extent(self) -> float:
         return float(np.max(self.high - self.low))
 

@@ -45,7 +45,7 @@ class ExpectedPath:
     points: Floats  # (axis, 2, step)
     length: Floats  # (2, step): the share of the travel along which it acts
     spread: Floats  # (2, step): the standard deviation of the points
-    travel: Floats  # (axis, step): from the step's start to its foreseen end
+    travel: Floats  # (axis, 2, step): the velocity there, times the step
     end_spread: Floats
 
 
@@ -95,7 +95,7 @@ class StandIn:
             np.stack([foreseen, known], axis=1),
             np.array([1 - inertia / 5, 1 - inertia * gain / 2]),
             spread * np.array([1 - inertia / 10, np.sqrt(1 - inertia * gain)]),
-            travel,
+            np.stack([travel, travel + (1 + 0.43 * inertia * gain) * surprise], axis=1),
             end_spread,
         )
 

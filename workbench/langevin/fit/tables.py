@@ -81,7 +81,7 @@ class CorrectedTables:
 
     @cached_property
     def by_level(self) -> list[Estimates]:
-        return [self.estimates.combined(own) for own in self.slopes(self.design.level_rows)]
+        return self.estimates.each_combined(self.slopes(self.design.level_rows))
 
     @cached_property
     def typical(self) -> Estimates:
@@ -250,7 +250,7 @@ class CorrectedTables:
             mass=dict(zip(levels, masses, strict=True)),
             noise=dict(zip(levels, noises, strict=True)),
             force_memory=dict(zip(levels, memories, strict=True)),
-            **results.surroundings(study.data, self.design.by),
+            **results.surroundings(study.data, self.design.by) | {"rate": study.data.usual_rate},
         )
 
     def _count_parameters(self, dims: int) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Floats, Ints
+from workbench._support.arrays import Floats, Ints, changes, offsets_at, owners
 from workbench._support.wording import duration, listed, number, sampling_rate
 from workbench.langevin.fit.crossproducts import sum_by
 from workbench.langevin.fit.stand_in import StandIn, autocorrelation
@@ -24,7 +24,9 @@ GRADES = ("passes", "cannot be judged", "is doubtful", "fails")  # from the best
 RESIDUAL = (0.1, 0.2)  # an autocorrelation clearly beyond these is doubtful, and fails
 DRIFT = (1.25, 2.0)  # so is an estimate that changes with the rate by these factors
 UNSTEADY = (3.0, 8.0)  # and a random force that is this many times greater at one stage
-PUSHED = (0.3, 0.6)  # and a push along the heading, at one stage, of this many standard deviations
+PUSHED = 0.3  # straight trials fail if a stage pushes them by this many standard deviations
+STRAIGHT = 0.8  # a trial's chord over its length, from stage to stage
+FEWEST_TRIALS = 3
 STAGES = 6
 FEWEST_STEPS = 100
 RESOLVED = 1.5  # the longest step, in masses, that shows a mass
@@ -58,7 +60,7 @@ class Residuals:
     age: Ints  # how many steps precede each in its stretch
     trial: Ints
     time: Floats
-    heading: Floats  # (step, axis): the step before
+    position: Floats  # (step, axis): where each begins
 
 
 def judge(converged: bool, checks: Sequence[Check]) -> tuple[Verdict, str]:
@@ -99,31 +101,38 @@ def check_residuals(residuals: Residuals) -> Check:
 
 def check_time_course(residuals: Residuals) -> Check:
     """Do the trials follow a plan in time, as a reach does? Langevin motion has none."""
-    name, (_, trial) = "the time course", np.unique(residuals.trial, return_inverse=True)
-    first, last = np.full(trial.max() + 1, np.inf), np.zeros(trial.max() + 1)
-    np.minimum.at(first, trial, residuals.time)
-    np.maximum.at(last, trial, residuals.time)
-    progress = (residuals.time - first[trial]) / (last - first + 1e-9)[trial]
-    key = trial * STAGES + (STAGES * progress).astype(np.int64).clip(0, STAGES - 1)
-    squares = (residuals.errors**2).mean(axis=1)
-    lengths = np.linalg.norm(residuals.heading, axis=1).clip(1e-300)
-    pushes = (residuals.errors * residuals.heading).sum(axis=1) / lengths
-    sums = sum_by(key, np.column_stack([squares**0, squares, pushes]), len(first) * STAGES)
-    counts, squares, pushes = sums.reshape(len(first), STAGES, 3).transpose(2, 0, 1)
-    whole = (counts > 0).all(axis=1) & (squares.sum(axis=1) > 0)
-    if whole.sum() < 3:  # no stage is then the same in several trials
+    name, offsets = "the time course", offsets_at(changes(residuals.trial))
+    trial, first, last = owners(offsets), offsets[:-1], offsets[1:] - 1
+    elapsed = residuals.time - residuals.time[first][trial]
+    stage = (STAGES * elapsed / (elapsed[last][trial] * (1 + 1e-9) + 1e-300)).astype(np.int64)
+    outward = residuals.position - residuals.position[first][trial]
+    pushes = (residuals.errors * outward).sum(axis=1) / np.linalg.norm(outward, axis=1).clip(1e-300)
+    each = np.column_stack(
+        [np.ones(len(trial)), (residuals.errors**2).mean(axis=1), pushes, outward]
+    )
+    sums = sum_by(trial * STAGES + stage, each, len(first) * STAGES).reshape(len(first), STAGES, -1)
+    sums = sums[(sums[:, :, 0] > 0).all(axis=1) & (sums[:, :, 1].sum(axis=1) > 0)]
+    if len(sums) < FEWEST_TRIALS:
         return Check(name, "passes", "no plan is repeated from trial to trial")
-    squares, pushes = squares[whole] / counts[whole], pushes[whole] / counts[whole]
+    counts, route = sums[:, :, 0], sums[:, :, 3:] / sums[:, :, :1]
+    squares = sums[:, :, 1] / counts
     typical = squares.mean(axis=1, keepdims=True)
-    (low, high), (least, most) = _clearly(squares / typical), _clearly(pushes / np.sqrt(typical))
-    ratio, push = low.max() / high.min(), max(least.max(), -most.min())
-    grade = max(graded(ratio, UNSTEADY), graded(push, PUSHED), key=GRADES.index)
-    if grade == "passes":
+    low, high = _clearly(squares / typical)
+    least, most = _clearly(sums[:, :, 2] / np.sqrt(counts * typical))
+    lengths = np.linalg.norm(np.diff(route, axis=1), axis=2).sum(axis=1).clip(1e-300)
+    straight = np.median(np.linalg.norm(route[:, -1] - route[:, 0], axis=1) / lengths) > STRAIGHT
+    planned = "as in a planned movement and not in a search"
+    if straight and max(least.max(), -most.min()) > PUSHED:
+        return Check(
+            name, "fails", f"the trials go straight and change pace at set stages, {planned}"
+        )
+    if (grade := graded(ratio := low.max() / high.min(), UNSTEADY)) == "passes":
         return Check(name, grade, "the movement is alike early and late in the trials")
-    flaw = "speed up and slow down at set stages"
-    if graded(ratio, UNSTEADY) == grade:
-        flaw = f"are {number(ratio, 2)} times livelier at one stage than at another"
-    return Check(name, grade, f"the trials {flaw}, as a planned movement is and a search is not")
+    return Check(
+        name,
+        grade,
+        f"one stage of the trials is {number(ratio, 2)} times livelier than another, {planned}",
+    )
 
 
 def check_rates(full: StandIn, half: StandIn | None, momentum: bool) -> Check:

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arguments import positive, whole
+from workbench._support.arrays import changes
 from workbench.langevin.terms.base import Potential, Term, squared_lengths
 from workbench.langevin.terms.features import Barrier, Drag, FeatureTerm, Gaussian, Size, Well
 from workbench.langevin.terms.heading import Propulsion, WallFriction
@@ -25,9 +26,11 @@ WALL_POINTS = 5000
 AFAR = 3  # the far pull's width, in radii of contact
 ARENA = 0.9  # of the samples
 CARRIES_OVER = 0.5  # the correlation of one step with the next
-# The mean speed squared over the mean squared speed, for a Gaussian velocity of 1 to 3 axes.
-RANDOM_SPEEDS = {1: 2 / np.pi, 2: np.pi / 4, 3: 8 / (3 * np.pi)}
-STEADIER = 0.04
+# The median speed over its 90th percentile, for a Gaussian velocity of 1 to 3 axes.
+RANDOM_SPEEDS = {1: 0.410, 2: 0.549, 3: 0.615}
+STEADIER = 0.05
+ENDING = 1.5  # radii within which a trial ends at a feature
+ENDS_THERE = 0.4  # of the trials
 
 
 def default_potential(
@@ -42,7 +45,8 @@ def default_potential(
 
     From afar it is a wide `Gaussian`, and on contact a `Well` and a `Drag`. Movers that keep up a
     speed also get `Propulsion`, and those that meet a wall `WallFriction`. A region that nearly
-    all samples lie in is the arena, and gets no term.
+    all samples lie in is the arena, and gets no term. A feature at which the trials end gets no
+    `Well`, which would measure only how they were ended.
 
     Args:
         ds: The study, which gives the kinds and the reaches.
@@ -69,14 +73,16 @@ def default_potential(
     kinds, runs = ordered_kinds(features), recorded_runs(few)
     made: list[Term] = []
     if terms is None:
-        shown, width = (
-            Layouts(layouts(features)),
-            AFAR * max(usual, 0 if radius == "estimate" else radius),
-        )
+        shown, contact = Layouts(layouts(features)), usual if radius == "estimate" else radius
         codes = shown.codes(trial_stimuli(few))[runs.sample_trials()]
         place = Place(runs.position, shown, runs.time, codes)
-        for kind in (kind for kind in kinds if np.mean(place.distance(kind, 0.0) == 0) < ARENA):
-            made += [Gaussian(kind, width), Well(kind, radius)]
+        width = float(f"{AFAR * max(usual, contact):.6g}")
+        for kind in kinds:
+            distance = place.distance(kind, ENDING * contact)
+            ends = np.isfinite(distance[np.roll(changes(runs.sample_trials()), -1)]).mean()
+            stops = ends > max(ENDS_THERE, 2 * np.isfinite(distance).mean())
+            if np.mean(distance == 0) < ARENA:
+                made += [Gaussian(kind, width)] + [Well(kind, radius)] * (not stops)
     else:
         made = list(from_entries(terms, radius))
     own = [term for term in made if isinstance(term, FeatureTerm)]
@@ -100,8 +106,10 @@ def _heading_terms(runs: Runs) -> list[Term]:
     squares, carried = squared_lengths(velocity), (velocity[1:] * velocity[:-1]).sum(axis=1)
     if not np.nansum(carried) > CARRIES_OVER * np.nansum(squares):
         return []
-    steadiness = np.nanmean(np.sqrt(squares)) ** 2 / np.nanmean(squares)
-    push = steadiness > RANDOM_SPEEDS[velocity.shape[1]] + STEADIER
+    speeds = pd.Series(np.sqrt(squares))
+    speeds /= speeds.groupby(runs.sample_trials()[1:]).transform("mean")
+    usual, fast = speeds.quantile([0.5, 0.9])
+    push = usual > (RANDOM_SPEEDS[velocity.shape[1]] + STEADIER) * fast
     wall = meets_wall(runs.position[:: len(runs.time) // WALL_POINTS + 1])
     return [Propulsion()] * bool(push) + [WallFriction()] * wall
 

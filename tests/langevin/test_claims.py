@@ -1,0 +1,96 @@
+"""What a fit claims about real movers, and about movement that breaks its model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+from tests.langevin import real, truth
+
+
+@pytest.fixture(scope="module")
+def rats(recordings):
+    return real.rats(recordings)
+
+
+def test_shams_widen_the_errors_where_friction_differs_from_place_to_place():
+    model = wb.LangevinModel(
+        wb.Drag("mud", 1.5) + wb.Polynomial(4),
+        {"mud drag": 1.0, "x^4": 0.02, "y^4": 0.02},
+        mass=0.3,
+        noise=6,
+        features=[{"kind": "mud", "x": x, "y": y} for x, y in [(-2, -2), (2, 0), (-1, 2.5)]],
+        rate=20,
+    )
+    ds = wb.with_features(wb.simulate(model, 120, 20, seed=0), [{"kind": "spot", "x": 2, "y": 0}])
+    fit = wb.fit_langevin(ds, wb.Drag("spot", 1) + wb.Polynomial(4))
+    shams, own = (fit.shams.z_score[fit.shams.real == each] for each in (False, True))
+    row, spread = fit.coefficients.loc["spot drag"], np.sqrt(np.mean(shams**2))
+    assert own.item() > 5 and spread > 2
+    assert row.estimate / row.se == pytest.approx(own.item() / spread, rel=0.3)
+
+
+def test_shams_of_a_true_model_are_as_chance_has_them(bowl_fit):
+    shams = bowl_fit.shams[~bowl_fit.shams.real]
+    assert len(shams) >= 25 and 0.4 < np.sqrt(np.mean(shams.z_score**2)) < 1.4
+    assert bowl_fit.support(shams[["x", "y"]]).min() == 1
+
+
+def test_the_default_potential_finds_the_examples_wells(search):
+    fit = wb.fit_langevin(search, wb.default_potential(search), by="group")
+    clear = fit.averages[fit.averages.p < 0.05]
+    assert list(clear.index) == ["target well", "distractor well"] and (clear.estimate > 0).all()
+    assert fit.verdict == "holds" and not any("one place" in note for note in fit.notes)
+
+
+def test_noise_that_differs_near_a_feature_is_no_drag():
+    rng, velocity, paths = np.random.default_rng(0), np.zeros((100, 2)), [np.zeros((100, 2))]
+    for _ in range(6000):
+        near = np.linalg.norm(paths[-1] - [1, 0], axis=1, keepdims=True) < 1
+        kick = np.where(near, 0.5, 1.0) * rng.standard_normal(velocity.shape)
+        velocity = velocity + (-2 * paths[-1] - velocity) / 0.3 / 300 + 0.5 * kick
+        paths.append(paths[-1] + velocity / 300)
+    x, y = np.array(paths[:-1:5]).transpose(2, 1, 0).reshape(2, -1)
+    frame = pd.DataFrame({"trial": np.repeat(np.arange(100), 1200), "x": x, "y": y})
+    frame["time"] = np.tile(np.arange(1200) / 60, 100)
+    ds = wb.from_frame(frame, features=[{"kind": "calm", "x": 1, "y": 0}])
+    fit = wb.fit_langevin(ds, wb.Drag("calm", 1) + wb.Polynomial(2))
+    assert abs(fit.coefficients.estimate["calm drag"]) < 0.15
+
+
+def test_the_platform_brakes_and_no_claim_turns_without_the_last_seconds(rats):
+    potential = wb.default_potential(rats)
+    whole, cut = (wb.fit_langevin(ds, potential) for ds in (rats, wb.crop(rats, stop=-2)))
+    assert whole.verdict != "fails" and whole.coefficients.ci_low["target drag"] > 0
+    both = (whole.averages.p < 0.05) & (cut.averages.p < 0.05)
+    assert ((whole.averages.estimate * cut.averages.estimate)[both] > 0).all()
+    assert any("Moving it between trials" in note for note in whole.notes)
+
+
+def test_features_in_empty_water_do_next_to_nothing(rats):
+    tests = pd.concat(real.sham_tests(rats, place) for place in real.empty_places(rats, 4))
+    assert (tests.p < 0.05).sum() <= 2
+
+
+def test_the_rats_surface_is_tested_by_day(rats):
+    effects = wb.fit_langevin(rats, wb.default_potential(rats), formula="day").effects
+    assert effects.set_index("term").p["surface"] < 0.01
+
+
+@pytest.mark.parametrize(("noise", "waiting"), [(0, True), (1, True), (1, False)])
+def test_planned_reaches_fail_and_state_no_effect(recordings, noise, waiting):
+    few = wb.select(real.cursors(recordings), participant=range(1, 16))
+    reaches = real.straight_reaches(few, noise, waiting)
+    fit = wb.fit_langevin(reaches, wb.default_potential(reaches), strict=False)
+    assert (fit.verdict, fit.findings) == ("fails", [])
+    assert "attracts" not in repr(fit) and "repels" not in repr(fit)
+
+
+def test_a_second_push_added_to_the_default_is_the_same_model():
+    model = wb.LangevinModel(wb.Propulsion(), {"propulsion": 5}, mass=0.5, noise=2, rate=30)
+    ds = wb.simulate(model, 30, 20, seed=0)
+    potential = wb.default_potential(ds, degree=0)
+    fit = wb.fit_langevin(ds, potential + wb.Propulsion())
+    assert list(potential) == list(fit.terms) == [wb.Propulsion()]
+    assert (fit.coefficients.estimate["propulsion"], fit.mass) == pytest.approx((5, 0.5), rel=0.1)
+    assert wb.Propulsion() not in list(wb.default_potential(truth.study(0, 12, 10)))
