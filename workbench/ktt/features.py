@@ -68,7 +68,7 @@ def trial_features(strokes: Decomposition) -> pd.DataFrame:
 def current(strokes: Decomposition) -> Decomposition:
     """The argument, checked; with marks, if it was stored before there were any."""
     instance(strokes, Decomposition, "the result of wb.decompose or wb.Decomposition.from_table")
-    if "mark" in strokes.table or strokes.source is None:
+    if strokes.source is None or ("mark" in strokes.table and strokes.table["mark"].notna().all()):
         return strokes
     own: dict[str, Any] = {"profile": strokes.profile, "curve": strokes.curve}
     return Decomposition.from_table(strokes.data, strokes.table, hover=strokes.hover, **own)

@@ -18,7 +18,7 @@ from workbench.ktt.table.rebuild import rebuild_runs
 
 ACCEPTABLE_DB = 15
 """The paper calls a reconstruction good when both SNRs exceed this."""
-BRIEF_S = 0.012
+BRIEF_S = 0.015
 """A bell that is narrower than this, and than half of its trial's usual one, is no movement."""
 SEEN = 0.75
 """A stroke with less than this share of it inside its run is only partly seen."""

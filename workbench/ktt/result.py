@@ -41,7 +41,12 @@ class RunPaths(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Decomposition(Summarised):
-    """Strokes, and how well they rebuild each trial. Every edit returns a new one."""
+    """Strokes, and how well they rebuild each trial. Every edit returns a new one.
+
+    Example:
+        >>> strokes = wb.decompose(ink)
+        >>> fewer = strokes.remove_stroke("w01-1", run=0, stroke=3).refine("w01-1")
+    """
 
     table: pd.DataFrame
     """A row for each stroke, in the data's units."""
@@ -221,7 +226,7 @@ class Decomposition(Summarised):
 
     def summary(self) -> Summary:
         title = f"Strokes: {self.profile.name} profile on {self.curve.name} curves ({self.method})"
-        marked = int(self.table.get("mark", pd.Series([""])).ne("").sum())
+        marked = sum(mark in ("partial", "brief", "bound") for mark in self.table.get("mark", []))
         return Summary(title, *describe(self.quality, marked))
 
     def to_dataset(self) -> xr.Dataset:

@@ -119,7 +119,9 @@ class PrimitiveComparison(Summarised):
         return findings.caveats(self.tests, self.left_out)
 
     def summary(self) -> Summary:
-        tables = {"Each primitive with its own number of strokes": self.ranking}
+        tables = (
+            {"Each primitive with its own number of strokes": self.ranking} if self.best else {}
+        )
         tables["The paper's table, with a stroke for each speed peak: mean (SD)"] = self.printable()
         sentences = [*self.findings(), *self.caveats()]
         return Summary("Stroke primitives compared", sentences, tables)

@@ -92,6 +92,7 @@ def _variances(
     sensor = max(np.median(across), 0) / CHI_SQUARE_MEDIANS[sideways]
     if sensor < 1e-4 * np.median(along):  # movement on a line has no other noise to go by
         sensor = np.median(along) / CHI_SQUARE_MEDIANS[1]
-    # No clock is off by much more than a sample, whatever a glitch may seem to say.
+    # A glitch is far faster than the movement, or seems to be off by more than a sample.
+    sound = squares <= 9 * np.partition(squares, 9 * len(at) // 10)[9 * len(at) // 10]
     excess = np.clip(along - np.maximum(across / sideways, sensor), -squares, squares)
-    return float(sensor), float(excess.sum() / squares.sum())
+    return float(sensor), float(excess @ sound / (squares @ sound))

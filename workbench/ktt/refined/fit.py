@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from workbench._support.arrays import offsets_of
+from workbench._support.parallel import one_blas_thread
 from workbench.ktt._types import Array, Columns
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import decibels
@@ -23,9 +24,9 @@ EVIDENCE = 14
 """In units of the error's variance times the usual width, over which errors are alike."""
 NOISE_EVIDENCE, BIC, GRID_EVIDENCE = 30, 40, 24
 """In units of the noise's variance: for a whitened fit, a fit of positions, and rounding."""
-LARGEST_SHARE, LEAST_SHARE = 0.011, 0.0004
+LARGEST_SHARE, LEAST_SHARE = 0.018, 0.0004
 """In units of the mean lobe's energy."""
-COARSE = 2.0
+COARSE = 3.5
 """In samples. At this width the samples show half of what a further stroke would explain."""
 USUAL_SHAPES = 16
 """In a trial's mean shape, the middle of the range counts as this many strokes."""
@@ -38,11 +39,13 @@ NEAR_NOISE, ONLY_NOISE = 1.5, 1.2
 """In units of the sensor's noise: the error at which a fit of positions is tried, and is kept."""
 
 FEW = 6
+"""A lone run of up to this many strokes is also fitted from `fresh_starts`."""
 MAX_ROUNDS = 8
 SETTLED = 0.1
 """The search ends when a round changes under this share of the strokes for each round before it."""
 
 
+@one_blas_thread
 def extract(
     trials: Sequence[Sequence[Track]],
     profile: Profile,
@@ -164,7 +167,7 @@ class TrialFit:
     def penalty(self) -> float:
         """What a stroke must take off the squared error to be kept.
 
-        As in BIC, it must lower the logarithm of the error by a fixed amount for each value.
+        As in BIC, it must be worth a fixed multiple of the errors' variance.
         But it is always kept if it explains `LARGEST_SHARE` of a lobe, and never if it explains
         next to nothing or if the sensor's noise alone could have paid for it.
         """
@@ -180,15 +183,9 @@ class TrialFit:
         prior = min(PRIOR_SHARE * penalty, self.error / self.values)
         self.model = self.model._replace(prior=prior, memory=self.memory)
         penalties = np.maximum(np.full(len(self.goal), penalty), floor)
-        self.params, self.offsets, self.error = sweep_runs(
-            self.params,
-            self.offsets,
-            self.model,
-            self.goal,
-            self.trial.index.offsets,
-            move,
-            penalties,
-        )
+        data = self.model, self.goal, self.trial.index.offsets
+        swept = sweep_runs(self.params, self.offsets, *data, move, penalties)
+        self.params, self.offsets, self.error = swept
         departures = self.strokes[:, parameters.SHAPES].sum(axis=0) - 0.5 * self.count
         self.model.usual[parameters.SHAPES] = 0.5 + departures / (self.count + USUAL_SHAPES)
         return abs(self.count - before)
@@ -209,9 +206,8 @@ class TrialFit:
 
     def rank(self) -> tuple[float, float]:
         """A fit that leaves only noise beats any other; then the penalised error counts."""
-        return self.model.memory, self.error + self.floor.min() * self.count * (
-            not self.model.memory
-        )
+        charge = 0 if self.model.memory else self.floor.min() * self.count
+        return self.model.memory, self.error + charge
 
     def error_of_noise(self) -> float:
         """The squared error that the sensor's white noise alone would leave."""
@@ -252,7 +248,7 @@ class TrialFit:
 
     def reach(self, target_snr: float) -> None:
         """Lower the penalty until SNR_v is on target, or no further stroke helps."""
-        penalty = 8 * LARGEST_SHARE * self.trial.energy
+        penalty = 4 * LARGEST_SHARE * self.trial.energy
         while self.snr_v() < target_snr + 0.05 and penalty > 1e-7 * self.trial.energy:
             penalty *= 0.7
             if self.apply(SPLIT, penalty):
