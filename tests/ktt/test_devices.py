@@ -71,9 +71,9 @@ def test_marked_strokes_stay_out_of_the_trials_features():
     assert each["mark"].iloc[-1] == "partial"
     assert each.query("mark == 'brief'")["median"].tolist() == pytest.approx([0.88], abs=0.005)
     kept = each.query("mark == ''")
-    assert (trial.strokes, trial.marked) == (11, len(each) - 11)
+    assert (trial.strokes, trial.marked) == (len(kept), len(each) - len(kept))
     assert [trial.mu, trial.D_sd] == pytest.approx([kept.mu.mean(), kept.D.std()])
-    assert trial.strokes_per_second == pytest.approx(11 / time[-1])
+    assert trial.strokes_per_second == pytest.approx(len(kept) / time[-1])
 
 
 def test_a_shape_that_its_range_holds_is_marked():

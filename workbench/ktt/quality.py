@@ -18,9 +18,9 @@ from workbench.ktt.table.rebuild import rebuild_runs
 
 ACCEPTABLE_DB = 15
 """The paper calls a reconstruction good when both SNRs exceed this."""
-BRIEF_S = 0.015
-"""A bell that is narrower than this, and than half of its trial's usual one, is no movement."""
-SEEN = 0.75
+BRIEF_S = 0.018
+"""A bell that is narrower than this is too brief to be told from the pen's and tablet's jolts."""
+SEEN = 2 / 3
 """A stroke with less than this share of it inside its run is only partly seen."""
 MAX_DB = 80
 LISTED_RUNS = 8
@@ -57,7 +57,8 @@ def _marks(trials: Sequence[Trial], rows: Columns, profile: Profile | None) -> d
         seen[which] = done[1] - done[0]
     trial, size = pd.factorize(rows["trial"])[0], np.abs(rows["D"]) + 1e-300
     usual = np.exp(np.bincount(trial, size * np.log(width)) / np.bincount(trial, size))[trial]
-    brief, bound = width < np.minimum(BRIEF_S, usual / 2), rows["mark"] == "bound"
+    limit = np.where(usual > 1.2 * BRIEF_S, BRIEF_S, usual / 2)  # saccades are all brief
+    brief, bound = width < limit, rows["mark"] == "bound"
     mark = np.select([~(seen >= SEEN), brief, bound], ["partial", "brief", "bound"], "")
     return {"mark": pd.array(mark, dtype=str), "pressure": pressure, "in_air": in_air}
 

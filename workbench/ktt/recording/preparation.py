@@ -66,6 +66,9 @@ def measured(tracks: Sequence[Track]) -> tuple[RunIndex, Array, Array, float, in
     path, hold = without_holds(path, index)
     gaps = bridged(path, index, hold)
     noise = measure_noise(path, index, hold, gaps, round(tracks[0].grid / unit, 6))
+    if noise.clock:  # so uneven stamps are wrong, and not just uneven
+        jitter = np.average([track.jitter**2 for track in tracks], weights=index.counts)
+        noise = noise._replace(clock=max(noise.clock, float(jitter)))
     return index, path, axes, unit, hold, gaps, noise
 
 

@@ -34,6 +34,7 @@ class Track:
     time: Array
     path: Array
     grid: float = 0.0  # the unit that its positions were rounded to, if any
+    jitter: float = 0.0
     scored: bool = True
     pressure: Array | None = None
     in_air: bool = False
@@ -48,7 +49,7 @@ class Track:
         return bool(np.abs(self.path - self.path[0]).max() > STILL * np.abs(self.path[0]).max())
 
     def part(self, samples: slice) -> "Track":
-        return Track(self.run, self.time[samples], self.path[samples], self.grid)
+        return Track(self.run, self.time[samples], self.path[samples], self.grid, self.jitter)
 
 
 @dataclass(frozen=True)
@@ -119,9 +120,22 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
             even = np.arange(time[0], time[-1] + step * 1e-6, step)
             path = interpolate(even, time, runs.position[a:b])
             pressed = None if pressure is None else np.interp(even, time, pressure[a:b])
-            known = grids[index], b - a >= SCORED_SAMPLES, pressed, bool(in_air[a])
+            jitter = float(np.std(time - np.linspace(time[0], time[-1], b - a)) / step)
+            known = (
+                grids[index],
+                jitter * (jitter < 0.5),
+                b - a >= SCORED_SAMPLES,
+                pressed,
+                bool(in_air[a]),
+            )
             trial.tracks.append(Track(run, even, path, *known))
     return trials
+
+
+def jitter_of(stamps: Array) -> float:
+    """The SD of stamps, in steps, about a regular clock; 0 if they drift away from any."""
+    off = stamps - np.linspace(stamps[0], stamps[-1], len(stamps))
+    return float(np.abs(np.diff(off)).mean() * np.sqrt(np.pi) / 2 if off.std() < 0.5 else 0)
 
 
 def grid_of(steps: Array) -> float:

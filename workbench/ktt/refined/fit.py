@@ -1,7 +1,7 @@
 """The refined method: all of a run's parameters fitted jointly, and a search for their number."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -24,10 +24,10 @@ EVIDENCE = 14
 """In units of the error's variance times the usual width, over which errors are alike."""
 NOISE_EVIDENCE, BIC, GRID_EVIDENCE = 30, 40, 24
 """In units of the noise's variance: for a whitened fit, a fit of positions, and rounding."""
-LARGEST_SHARE, LEAST_SHARE = 0.018, 0.0004
+LARGEST_SHARE, LEAST_SHARE = 0.0105, 0.0004
 """In units of the mean lobe's energy."""
-COARSE = 3.5
-"""In samples. At this width the samples show half of what a further stroke would explain."""
+COARSE = 3.8
+"""In samples. Below this width the samples miss a part of what a further stroke would explain."""
 USUAL_SHAPES = 16
 """In a trial's mean shape, the middle of the range counts as this many strokes."""
 PRIOR_SHARE = 0.07
@@ -38,7 +38,7 @@ FORGETTING = 1.0
 NEAR_NOISE, ONLY_NOISE = 1.5, 1.2
 """In units of the sensor's noise: the error at which a fit of positions is tried, and is kept."""
 
-FEW = 6
+FEW = 8
 """A lone run of up to this many strokes is also fitted from `fresh_starts`."""
 MAX_ROUNDS = 8
 SETTLED = 0.1
@@ -84,22 +84,21 @@ def fresh_starts(
     fit: "TrialFit", strokes: str | int, profile: Profile, curve: Curve
 ) -> Iterator["TrialFit"]:
     """Other fits of a short run, such as a reach, where overlapping strokes can trap the search."""
-    fewer = range(1, fit.count) if strokes == "auto" and fit.model.memory == 0 else []
-    for number, skew in product([strokes] if isinstance(strokes, int) else fewer, (1, 0.4)):
-        run = np.array([[0, len(fit.goal) - 1]])
-        cuts = lobe_samples(fit.trial.speed, run, (np.arange(1, number) / number) ** skew)
-        other = TrialFit(
-            fit.tracks, fit.trial.index.lobes(cuts[0].astype(int)), [None], profile, curve
-        )
-        other.finish(recount=False)
-        if other.count == number:
-            yield other
+    trial, run = fit.trial, np.array([[0, len(fit.goal) - 1]])
+    slivers = np.sum(fit.strokes[:, k.LOG_WIDTH] < np.log(trial.width / 3))
+    fewer = range(max(fit.count - slivers, 1) if fit.model.memory else 1, fit.count)
+    for number in [strokes] if isinstance(strokes, int) else fewer if strokes == "auto" else []:
+        cuts = lobe_samples(trial.speed, run, (np.arange(1, number) / number) ** 0.4).astype(int)
+        for lobes in (fixed_lobes(fit.tracks, number), trial.index.lobes(cuts[0])):
+            other = TrialFit(fit.tracks, lobes, [None], profile, curve)
+            other.finish(recount=False)
+            if other.count == number:
+                yield other
 
 
-def noise_penalty(trial: Prepared, memory: float) -> Array:
-    """At each sample, the most that noise could pay for a stroke."""
-    noise, width = trial.noise, trial.width
-    speed = ndimage.maximum_filter1d(trial.speed, 2 * round(width) + 1)
+def noise_penalty(trial: Prepared, memory: float, width: float) -> Array:
+    """At each sample, the most that noise could pay for a stroke of this width."""
+    noise, speed = trial.noise, ndimage.maximum_filter1d(trial.speed, 2 * round(width) + 1)
     white = np.maximum(noise.sensor, noise.clock * speed**2)
     # Whitened noise has this share of its variance at the frequencies that a stroke can follow.
     share = (1 - memory) ** 2 + memory * min(2, (3 / width) ** 2)
@@ -143,7 +142,7 @@ class TrialFit:
         self.memory, self.error, path = memory, np.inf, self.trial.path
         self.goal = path - memory * path[self.trial.index.before]
         self.params[:, k.SPLIT_GAIN], self.params[:, k.MERGE_LOSS] = np.inf, 0
-        self.floor = noise_penalty(self.trial, memory)
+        self.floor = noise_penalty(self.trial, memory, self.trial.width)
 
     @property
     def strokes(self) -> Array:
@@ -172,7 +171,7 @@ class TrialFit:
         next to nothing or if the sensor's noise alone could have paid for it.
         """
         least, most = LEAST_SHARE * self.trial.energy, LARGEST_SHARE * self.trial.energy
-        most /= 1 + (COARSE / self.trial.width) ** 2
+        most *= min(self.trial.width / COARSE, 1) ** 1.5
         asked = EVIDENCE * self.trial.width * self.variance
         return float(max(min(asked, most) if self.memory else 0, self.floor.min(), least))
 
@@ -206,8 +205,10 @@ class TrialFit:
 
     def rank(self) -> tuple[float, float]:
         """A fit that leaves only noise beats any other; then the penalised error counts."""
-        charge = 0 if self.model.memory else self.floor.min() * self.count
-        return self.model.memory, self.error + charge
+        memory, trial = self.model.memory, self.trial
+        widths = np.minimum(np.exp(self.strokes[:, k.LOG_WIDTH]), trial.width)
+        floors = [noise_penalty(trial, memory, width) for width in widths]
+        return memory, self.error + np.average(floors, axis=1, weights=trial.speed**2).sum()
 
     def error_of_noise(self) -> float:
         """The squared error that the sensor's white noise alone would leave."""
@@ -248,7 +249,7 @@ class TrialFit:
 
     def reach(self, target_snr: float) -> None:
         """Lower the penalty until SNR_v is on target, or no further stroke helps."""
-        penalty = 4 * LARGEST_SHARE * self.trial.energy
+        penalty = 6 * LARGEST_SHARE * self.trial.energy
         while self.snr_v() < target_snr + 0.05 and penalty > 1e-7 * self.trial.energy:
             penalty *= 0.7
             if self.apply(SPLIT, penalty):
