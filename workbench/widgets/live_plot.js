@@ -58,6 +58,7 @@ function render({ model, el }) {
     const scale = Math.min(Math.max((room - margins) / full[0], 0.4), 1);
     const [frame_width, frame_height] = full.map((size) => Math.round(size * scale));
     chart.model.setv({ frame_width, frame_height });
+    for (const each of chart.model.below) if (each.type == "Legend" && scale < 1) each.ncols = 2;
   }
 
   function clear() {

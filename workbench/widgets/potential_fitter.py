@@ -3,10 +3,10 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any
 
-import holoviews as hv
 import ipywidgets as ipw
 import pandas as pd
 import xarray as xr
@@ -33,14 +33,16 @@ NO_EFFECTS = "A fit that fails shows no effects. wb.measures and wb.effects need
 PAUSE = 0.8  # seconds without a change before the checks start
 
 
-class _Model(NamedTuple):
+@dataclass
+class _Model:
     """A model that was tried, with what is needed to go back to it."""
 
     name: str
     state: dict[str, Any]
     fit: LangevinFit
-    checks: list[Check]
-    unmade: Iterator[Check]
+    ds: xr.Dataset
+    radius: float
+    checks: FitChecks | None = None  # once all are made
 
 
 class PotentialFitter(Editor):
@@ -71,7 +73,8 @@ class PotentialFitter(Editor):
         self.formula.placeholder = "such as group * day"
         self.method = ipw.Dropdown(description="Method", options=["corrected", "paper"])
         self.momentum = ipw.Checkbox(True, description="Momentum", indent=False)
-        self.stimulus, self.level = (ipw.Dropdown(description=d) for d in ("Stimulus", "Level"))
+        names = "Stimulus", "Level", "Strengths of"
+        self.stimulus, self.level, self.shape = (ipw.Dropdown(description=name) for name in names)
         self.arrows = ipw.Checkbox(True, description="Force arrows", indent=False)
         small = ds.sizes["sample"] <= CHECKED_SAMPLES
         self.checking = ipw.Checkbox(small, description="Check each fit", indent=False)
@@ -79,11 +82,9 @@ class PotentialFitter(Editor):
         self.map, self.strengths = LivePlot(self, self.features.rings), LivePlot(self)
         self.findings, self.tables, self.verdict = html(), html(), html()
         self._models: dict[str, _Model] = {}  # by their code
-        self._checked: set[str] = set()
-        self._described: Any = None
         self._count, self._turn, self._opening = 0, 0, True
         self.watch(self.by, self.formula, self.method, self.momentum)
-        self.watch(self.stimulus, self.level, self.arrows, self.checking, compute=False)
+        self.watch(self.stimulus, self.level, self.shape, self.arrows, self.checking, compute=False)
         self.on(self.model, lambda: self.restore(self._models[self.model.value].state))
         self.refresh()
 
@@ -101,10 +102,11 @@ class PotentialFitter(Editor):
     def checks(self) -> list[Check]:
         """Each check that `wb.check_fit` makes of ``result``. Those not yet made are made now."""
         with self._lock:
-            model = self._models[self._current().code]
-            while self._check_once(model):
+            if (model := self._models.get(self._current().code)) is None:
+                return []
+            for _ in self._check(model):
                 pass
-            return list(model.checks)
+            return list(model.checks or ())
 
     def settings(self) -> dict[str, ipw.ValueWidget]:
         own = {name: getattr(self, name) for name in ("by", "formula", "method", "momentum")}
@@ -144,17 +146,22 @@ class PotentialFitter(Editor):
         labels = {name: value for name, value in chosen.items() if name and value is not None}
         self.features.show(self.stimulus.value or "")
         tried = self._models[self._outcome.code]
-        checks = FitChecks(result, tuple(tried.checks)) if tried.name in self._checked else None
-        fails = (checks or result).verdict == "fails"
+        fails = (tried.checks or result).verdict == "fails"
         look: dict[str, Any] = {"arrows": self.arrows.value, "part": "general" if fails else "all"}
         figure = plot.surface(result, panel_size=(290, None), labels=labels, **look)
         self.map.show(figure.opts(title="", show_legend=False))
-        if (tried.name, bool(checks), self.checking.value) != self._described:
-            self._described = tried.name, bool(checks), self.checking.value
-            self._describe(tried, checks, fails)
+        shapes = [] if fails else list(result.feature_strengths["shape"].unique())
+        offer(self.shape, shapes, "Well")
+        if shapes:
+            panel = plot.panels(plot.coefficients(result, panel_size=(220, None)))[self.shape.index]
+            self.strengths.show(panel.opts(title=""), "reset")
+        else:
+            self.strengths.show(NO_EFFECTS if fails else "No feature term is fitted.")
+        self._describe(result, tried.checks, fails)
         self._list_models()
         self._turn += 1
-        self._check_later(self._turn, PAUSE)
+        if self.checking.value:
+            self._check_soon(self._turn, self._check(tried), PAUSE)
 
     def rows(self) -> list[ipw.Widget]:
         return [
@@ -163,7 +170,7 @@ class PotentialFitter(Editor):
             row(self.method, self.momentum, self.checking),
             self.status,
             self.verdict,
-            row(self.stimulus, self.level, self.arrows),
+            row(self.stimulus, self.level, self.arrows, self.shape),
             row(self.map.view(), self.strengths.view()),
             *self.features.rows(),
             self.findings,
@@ -195,8 +202,8 @@ class PotentialFitter(Editor):
         }
         name = "; ".join([self.terms.in_words(), *(words for words, on in extras.items() if on)])
         self._count += 1
-        unmade = each_check(fit, ds, radius=self.terms.radius.value)
-        self._models[code] = _Model(f"{self._count}. {name}", self.state(), fit, [], unmade)
+        radius = self.terms.radius.value
+        self._models[code] = _Model(f"{self._count}. {name}", self.state(), fit, ds, radius)
         if len(self._models) > MAX_TRIED:
             worst_first = sorted(self._models.items(), key=lambda item: -item[1].fit.bic)
             best = {model.fit.method: key for key, model in worst_first}.values()
@@ -208,23 +215,21 @@ class PotentialFitter(Editor):
             for name, behind in self.tried.delta_bic.items()
         }
         options = [
-            (f"{name} \N{EM DASH} {ranks.get(name, 'fitted to other samples')}", code)
-            for code, (name, *_) in self._models.items()
+            (f"{each.name} \N{EM DASH} {ranks.get(each.name, 'fitted to other samples')}", code)
+            for code, each in self._models.items()
         ]
         offer(self.model, options)
         self.model.value = None if self._failure else self._outcome.code
 
-    def _describe(self, model: _Model, checks: FitChecks | None, fails: bool) -> None:
+    def _describe(self, fit: LangevinFit, checks: FitChecks | None, fails: bool) -> None:
         """The verdict, and unless the fit fails its effects."""
-        fit, summary = model.fit, model.fit.summary()
         waiting = "Checking further…" if self.checking.value else "Only quick checks were made."
-        verdict, more = (checks.sentence, "") if checks else (summary.title, waiting)
+        verdict, more = (checks.sentence, "") if checks else (fit.summary().title, waiting)
         self.verdict.value = f"<p><strong>{escape(verdict)}</strong> {more}</p>"
         found = [] if fails else [*fit.findings, fit.set_aside]
         notes = [f"Note: {note}" for note in fit.notes]
         items = "".join(f"<li>{escape(check.sentence)}</li>" for check in checks or fit.checks)
         self.findings.value = paragraphs([" ".join(found), *notes]) + f"<ul>{items}</ul>"
-        self.strengths.show(NO_EFFECTS if fails else _strengths(fit), "reset")
         tests = {"Effects of the formula": fit.effects} if fit.formula else {}
         tests |= {f"Differences by {fit.by}: b minus a": fit.comparisons} if fit.by else {}
         rest = {"Coefficients": fit.coefficients, "Mass and noise": fit.dynamics}
@@ -232,42 +237,29 @@ class PotentialFitter(Editor):
         tables = _tables(tests) + folded
         self.tables.value = "" if fails else f'<div class="wb-table" tabindex="0">{tables}</div>'
 
-    def _check_later(self, turn: int, seconds: float) -> None:
+    def _check_soon(self, turn: int, steps: Iterator[bool], seconds: float) -> None:
         """One check at a time, so that a change by the user comes between them and ends them."""
 
         def step() -> None:
-            with self.guarded():
-                model = self._models[self._outcome.code]
-                if turn == self._turn and (self._waiting or self._check_once(model)):
-                    self._check_later(turn, 0.1)
+            with self.guarded(), warnings.catch_warnings(action="ignore"):
+                if turn == self._turn and not self._waiting and next(steps, False):
+                    self._check_soon(turn, steps, 0.1)
 
-        if self.checking.value:
-            later(seconds, step)
+        later(seconds, step)
 
-    def _check_once(self, model: _Model) -> bool:
-        """Make the next check, if one is left."""
-        if model.name in self._checked:
-            return False
-        with warnings.catch_warnings(action="ignore"):
-            check = next(model.unmade, None)
-        if check is None:
-            self._checked.add(model.name)
+    def _check(self, model: _Model) -> Iterator[bool]:
+        """Make a model's checks, with a pause after each, and then show them."""
+        if model.checks is None:
+            made = []
+            for check in each_check(model.fit, model.ds, radius=model.radius):
+                made.append(check)
+                yield True
+            model.checks = FitChecks(model.fit, tuple(made))
             self.refresh(compute=False)
-        else:
-            model.checks.append(check)
-        return True
 
 
 def _tables(tables: dict[str, pd.DataFrame]) -> str:
     return "".join(table_html(table, caption) for caption, table in tables.items() if len(table))
-
-
-def _strengths(fit: LangevinFit) -> hv.Overlay | str:
-    """The first shape of term; the others are in the tables."""
-    try:
-        return plot.panels(plot.coefficients(fit, panel_size=(220, None)))[0].opts(title="")
-    except Refusal as refusal:
-        return refusal.reason
 
 
 def _groupings(ds: xr.Dataset) -> list[tuple[str, str]]:

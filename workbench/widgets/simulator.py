@@ -167,11 +167,10 @@ class Simulator(Editor):
         fit = self.fit
         if not isinstance(fit, LangevinFit) or entries(fit.terms) is None:
             return None
-        if not fit.reml or not fit.treatment.clean:
+        if fit.formula or not fit.reml or not fit.treatment.clean:
             return None
         fitting = {"terms": entries(fit.terms), "drag": False, "degree": 0, "by": fit.by}
         fitting |= {"method": fit.method, "momentum": fit.momentum}
-        fitting |= {"formula": fit.formula} if fit.formula else {}
         names = ("stimulus", "level", "goal", "paths", "duration", "seed")
         chosen = {name: at for name in names if (at := getattr(self, name).value) is not None}
         chosen |= {"walls": self._walls[self.walls.value]} if self.walls.index else {}
