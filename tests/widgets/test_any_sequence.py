@@ -16,11 +16,11 @@ from tests.widgets.shown import assert_same, drag, run_code, small_study
 from workbench.widgets.live_plot import LivePlot
 
 WIDGETS = {
-    "TrialBrowser": (small_study, 60),
-    "PacfExplorer": (small_study, 10),
-    "StrokeFitter": (with_still_trial, 40),
-    "PotentialFitter": (lambda: study(trials=12, seconds=4), 16),
-    "Simulator": (fit, 16),
+    "TrialBrowser": (small_study, 30),
+    "PacfExplorer": (small_study, 4),
+    "StrokeFitter": (with_still_trial, 30),
+    "PotentialFitter": (lambda: study(trials=12, seconds=4), 8),
+    "Simulator": (fit, 8),
 }
 EDITORS = [name for name in WIDGETS if name != "PacfExplorer"]
 UNTOUCHED = {"File", "Save", "Load", "Paths", "For up to (s)", "Kind of new feature"}

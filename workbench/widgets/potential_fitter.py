@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
@@ -14,7 +14,7 @@ import xarray as xr
 from workbench import plot
 from workbench._support.arguments import Refusal
 from workbench._support.display import table_html
-from workbench.langevin.checks import Check, FitChecks, compare_models, each_check
+from workbench.langevin.checks import Check, compare_models, each_check
 from workbench.langevin.fit import MAX_LEVELS, LangevinFit, fit_langevin
 from workbench.langevin.terms import default_potential, entries, ordered_kinds
 from workbench.trajectories.approach import default_radius
@@ -29,7 +29,6 @@ from workbench.widgets.term_controls import TermControls, source
 
 MAX_TRIED = 12
 CHECKED_SAMPLES = 100_000  # a larger study is checked only on request
-NO_EFFECTS = "A fit that fails shows no effects. wb.measures and wb.effects need no model."
 PAUSE = 0.8  # seconds without a change before the checks start
 
 
@@ -42,7 +41,7 @@ class _Model:
     fit: LangevinFit
     ds: xr.Dataset
     radius: float
-    checks: FitChecks | None = None  # once all are made
+    checked: LangevinFit | None = None  # the fit with every check in place of the quick ones
 
 
 class PotentialFitter(Editor):
@@ -106,7 +105,7 @@ class PotentialFitter(Editor):
                 return []
             for _ in self._check(model):
                 pass
-            return list(model.checks or ())
+            return list((model.checked or model.fit).checks)
 
     def settings(self) -> dict[str, ipw.ValueWidget]:
         own = {name: getattr(self, name) for name in ("by", "formula", "method", "momentum")}
@@ -146,18 +145,17 @@ class PotentialFitter(Editor):
         labels = {name: value for name, value in chosen.items() if name and value is not None}
         self.features.show(self.stimulus.value or "")
         tried = self._models[self._outcome.code]
-        fails = (tried.checks or result).verdict == "fails"
-        look: dict[str, Any] = {"arrows": self.arrows.value, "part": "general" if fails else "all"}
-        figure = plot.surface(result, panel_size=(290, None), labels=labels, **look)
+        fit = tried.checked or result
+        figure = plot.surface(fit, arrows=self.arrows.value, panel_size=(290, None), labels=labels)
         self.map.show(figure.opts(title="", show_legend=False))
-        shapes = [] if fails else list(result.feature_strengths["shape"].unique())
-        offer(self.shape, shapes, "Well")
-        if shapes:
-            panel = plot.panels(plot.coefficients(result, panel_size=(220, None)))[self.shape.index]
+        fails = fit.verdict == "fails"
+        offer(self.shape, [] if fails else list(fit.feature_strengths["shape"].unique()), "Well")
+        if self.shape.options:
+            panel = plot.panels(plot.coefficients(fit, panel_size=(220, None)))[self.shape.index]
             self.strengths.show(panel.opts(title=""), "reset")
         else:
-            self.strengths.show(NO_EFFECTS if fails else "No feature term is fitted.")
-        self._describe(result, tried.checks, fails)
+            self.strengths.show("" if fails else "No feature term is fitted.")
+        self._describe(fit, tried.checked is not None)
         self._list_models()
         self._turn += 1
         if self.checking.value:
@@ -221,21 +219,25 @@ class PotentialFitter(Editor):
         offer(self.model, options)
         self.model.value = None if self._failure else self._outcome.code
 
-    def _describe(self, fit: LangevinFit, checks: FitChecks | None, fails: bool) -> None:
-        """The verdict, and unless the fit fails its effects."""
-        waiting = "Checking further…" if self.checking.value else "Only quick checks were made."
-        verdict, more = (checks.sentence, "") if checks else (fit.summary().title, waiting)
-        self.verdict.value = f"<p><strong>{escape(verdict)}</strong> {more}</p>"
-        found = [] if fails else [*fit.findings, fit.set_aside]
+    def _describe(self, fit: LangevinFit, checked: bool) -> None:
+        """The fit's summary, with its tests of groups in the open and its other tables folded."""
+        summary = fit.summary()
+        more = "Checking further…" if self.checking.value else "Only quick checks were made."
+        self.verdict.value = (
+            f"<p><strong>{escape(summary.title)}</strong> {more * (not checked)}</p>"
+        )
         notes = [f"Note: {note}" for note in fit.notes]
-        items = "".join(f"<li>{escape(check.sentence)}</li>" for check in checks or fit.checks)
-        self.findings.value = paragraphs([" ".join(found), *notes]) + f"<ul>{items}</ul>"
-        tests = {"Effects of the formula": fit.effects} if fit.formula else {}
-        tests |= {f"Differences by {fit.by}: b minus a": fit.comparisons} if fit.by else {}
-        rest = {"Coefficients": fit.coefficients, "Mass and noise": fit.dynamics}
-        folded = f"<details><summary>All coefficients</summary>{_tables(rest)}</details>"
-        tables = _tables(tests) + folded
-        self.tables.value = "" if fails else f'<div class="wb-table" tabindex="0">{tables}</div>'
+        items = "".join(f"<li>{escape(check.sentence)}</li>" for check in fit.checks)
+        found = " ".join([*fit.findings, fit.set_aside])
+        self.findings.value = f"{paragraphs([found, *notes])}<ul>{items}</ul>"
+        tests, rest = "", ""
+        for caption, table in summary.tables.items():
+            if table.equals(fit.comparisons) or table.equals(fit.effects):
+                tests += table_html(table, caption)
+            else:
+                rest += table_html(table, caption)
+        folded = rest and f"<details><summary>All coefficients</summary>{rest}</details>"
+        self.tables.value = folded and f'<div class="wb-table" tabindex="0">{tests}{folded}</div>'
 
     def _check_soon(self, turn: int, steps: Iterator[bool], seconds: float) -> None:
         """One check at a time, so that a change by the user comes between them and ends them."""
@@ -249,17 +251,13 @@ class PotentialFitter(Editor):
 
     def _check(self, model: _Model) -> Iterator[bool]:
         """Make a model's checks, with a pause after each, and then show them."""
-        if model.checks is None:
+        if model.checked is None:
             made = []
             for check in each_check(model.fit, model.ds, radius=model.radius):
                 made.append(check)
                 yield True
-            model.checks = FitChecks(model.fit, tuple(made))
+            model.checked = replace(model.fit, checks=tuple(made))
             self.refresh(compute=False)
-
-
-def _tables(tables: dict[str, pd.DataFrame]) -> str:
-    return "".join(table_html(table, caption) for caption, table in tables.items() if len(table))
 
 
 def _groupings(ds: xr.Dataset) -> list[tuple[str, str]]:
