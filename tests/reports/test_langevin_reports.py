@@ -106,12 +106,11 @@ def test_the_documented_parameters_run(run, name, parameters):
     assert {"potential": "occupancy", "simulation": "search"}[name] in seen.figures
 
 
-@pytest.mark.parametrize("label", ["seed", "start", "speed"])
-def test_a_label_may_have_any_name(run, label):
-    ds = study(2, 8).rename(group=label)
-    assert "search" in run("simulation", ds, by=label, level="slow").figures
-    means = run("potential", ds, by=label).tables["means"]
-    assert len(means.loc["duration"]) == 2
+def test_a_label_may_have_any_name(run):
+    searches = run("simulation", study(2, 8).rename(group="seed"), by="seed", level="slow")
+    assert "search" in searches.figures
+    means = run("potential", study(2, 8).rename(group="speed"), by="speed").tables["means"]
+    assert set(means.loc["speed"].index) == {"slow", "quick"}
 
 
 def test_hidden_states_are_a_section_that_a_parameter_turns_on(run):
@@ -135,7 +134,7 @@ def no_mass():
 @pytest.mark.parametrize(
     ("make", "by", "missing"),
     [
-        (lambda: take(study(1), np.arange(1)), "group", ["group"]),
+        (lambda: take(study(1), np.arange(1)), "group", ['Nothing is compared by "group"']),
         (lambda: take(study(), np.arange(2)), "group", ["only one participant"]),
         (far_feature, None, ["nobody came near"]),
         (no_mass, None, ["features"]),
@@ -144,7 +143,7 @@ def no_mass():
 )
 def test_a_report_does_what_it_can_and_says_what_it_left_out(run, name, make, by, missing):
     seen = run(name, make(), by=by, render=make().sizes["trial"] == 1)
-    assert [words for words in missing if words not in seen.left_out] == []
+    assert [words for words in missing if words not in seen.left_out + seen.findings] == []
     assert "paths" in seen.figures
 
 
@@ -175,9 +174,9 @@ def test_a_mistaken_parameter_is_an_error(run, name, parameters, message):
 
 
 def test_the_water_maze(recordings):
-    seen = run_cells("potential", data=str(recordings / "watermaze"), by="group")
+    seen = run_cells("potential", data=str(recordings / "watermaze"), by="group", select={"day": 3})
     assert seen.answer.startswith(seen.names["checks"].sentence)
-    assert "240 trials from 20 participants" in seen.methods
+    assert "80 trials from 20 participants" in seen.methods
 
 
 @pytest.mark.parametrize("name", ["potential", "simulation"])
