@@ -82,6 +82,7 @@ DEVICES = {
     "240 Hz with tracker noise": device(240, 0.055),
     "60 Hz with 30% lost": device(60, 0.02, kept=0.7),
     "random times at 60 Hz": device(FINE_RATE, 0.03, kept=0.05),
+    "random times at 20 Hz": device(FINE_RATE, 0.02, kept=1 / 60),
     "120 Hz, low-passed at 10": device(120, 0.02, cutoff=10),
 }
 

@@ -130,7 +130,7 @@ def test_no_state_shrinks_onto_pauses():
     assert_allclose(np.mean(steps == 0), 1 - 1 / copies.mean(), atol=0.05)
 
 
-@pytest.mark.parametrize("name", list(searches.DEVICES)[:3])
+@pytest.mark.parametrize("name", searches.DEVICES)
 def test_masses_hold_on_what_devices_deliver(name):
     fit = wb.fit_states(searches.switching(0, searches.DEVICES[name]), restarts=2)
     assert_allclose(fit.dynamics.mass, searches.MASSES, rtol=0.15)

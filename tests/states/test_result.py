@@ -151,7 +151,7 @@ def test_data_that_cannot_hold_states_are_refused(study):
 def test_every_state_of_the_mouse_data_really_moves(recordings, states):
     ds = wb.read(recordings / "mouse")
     ds = wb.select(ds, participant=[str(k) for k in range(1, 16)])
-    fit = wb.fit_states(ds, wb.Well("target", radius=300), states)
+    fit = wb.fit_states(ds, wb.Well("target", radius=300), states, restarts=3, rate=50)
     moving = fit.decoding.moving
     assert moving.mean() < 0.5 and not fit.decoding.degenerate.any()
     assert np.bincount(fit.decoding.path[moving]).min() > 0.1 * moving.sum()

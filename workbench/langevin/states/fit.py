@@ -17,7 +17,13 @@ from workbench.langevin.states.covariates import Covariates, Visits, distinct
 from workbench.langevin.states.dynamics import Dynamics, Prior, Sums, pooled_products
 from workbench.langevin.states.em import Parameters, Problem
 from workbench.langevin.states.equations import trial_levels
-from workbench.langevin.states.lags import MAX_LAGS, enough_lags, without_lags, without_tracker
+from workbench.langevin.states.lags import (
+    MAX_LAGS,
+    enough_lags,
+    sample_pairs,
+    without_lags,
+    without_tracker,
+)
 from workbench.langevin.states.model import Decoding
 from workbench.langevin.states.restarts import search
 from workbench.langevin.states.result import StateFit
@@ -90,6 +96,7 @@ class Prepared:
     ds: xr.Dataset
     columns: Columns
     dt: float
+    spacings: Floats  # of some recorded samples, in steps
     covariates: Covariates
     situations: Ints
     rows: Rows
@@ -124,16 +131,18 @@ class Prepared:
 
     def _plain(self, dynamics: Dynamics, probabilities: Floats) -> Dynamics:
         """Each state's regression on the last step alone that has the same mass and strengths."""
-        plain = without_lags(dynamics, self.columns.shape[2] - self.columns.lags - 1)
-        if not self.columns.momentum:
+        plain = without_lags(dynamics, width := self.columns.shape[2] - self.columns.lags - 1)
+        if not dynamics.beta[:, width:].any():
             return plain
-        rows = replace(self.rows, columns=replace(self.columns, lags=MAX_LAGS))
-        sums, known = Sums.empty(len(probabilities), rows), self.columns.age >= MAX_LAGS
+        lags = max(self.columns.lags, MAX_LAGS // 2)
+        rows = replace(self.rows, columns=replace(self.columns, lags=lags))
+        pairs = sample_pairs(self.spacings, lags)
+        sums, known = Sums.empty(len(probabilities), rows), self.columns.age >= lags
         for where, block in rows.blocks(every=len(rows) // MOST_SAMPLES + 1):
             sums.add(block, probabilities[:, where] * known[where])
-        for k in np.flatnonzero(sums.moving > STEPS_EACH * MAX_LAGS):
+        for k in np.flatnonzero(sums.moving > STEPS_EACH * lags):
             average = sums.products.sum(axis=0) / sums.moving.sum()  # for terms that it never felt
-            if found := without_tracker(sums.products[k] + average, sums.moving[k], MAX_LAGS):
+            if found := without_tracker(sums.products[k] + average, sums.moving[k], pairs):
                 plain.beta[k], plain.covariance[k] = found
         return plain
 
@@ -165,7 +174,7 @@ def prepare(
     radii = _radii(near, terms, ds)
     if visited and not radii:
         raise ValueError('visited=True needs a kind of feature to visit, such as near="target".')
-    runs, dt = even_samples(clean_runs(ds), rate)
+    runs, dt, spacings = even_samples(clean_runs(ds), rate)
     shown = Layouts(layouts(feature_table(ds)))
     columns, rows = gather(runs, shown, shown.codes(trial_stimuli(ds)))
     terms = terms.adapted(_scene(runs.position[ranges(columns.sample, rows.span)], momentum))
@@ -187,7 +196,7 @@ def prepare(
         fit_langevin(subsample(ds, MOST_SAMPLES), terms, momentum=momentum)  # names the cause
         raise Refusal("Along some direction the movement has no random part.") from None
     rows = held if len(held) == len(rows) else rows
-    return Prepared(ds, columns, dt, covariates, situations, rows, problem)
+    return Prepared(ds, columns, dt, spacings, covariates, situations, rows, problem)
 
 
 def _usable_terms(
