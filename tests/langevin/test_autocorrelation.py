@@ -5,6 +5,7 @@ from scipy.signal import lfilter
 from statsmodels.tsa import stattools
 
 import workbench as wb
+from tests.langevin import devices
 from tests.trajectories.paths import path, study
 
 
@@ -55,6 +56,35 @@ def test_the_sentence_follows_the_truth(phi, noise, verdict):
     errors = np.random.default_rng(99).normal(0, noise, (300, 2))
     ds = study(*[walk(300, phi, seed) + errors for seed in range(20)])
     assert verdict in wb.describe_momentum(wb.pacf(ds))
+
+
+def trap(relaxation, exposure, noise):
+    """An overdamped bead, exactly sampled. Times are in frames, and the noise in steps."""
+    rng, phi = np.random.default_rng(0), np.exp(-1 / (20 * relaxation))
+    fine = lfilter([np.sqrt(1 - phi**2)], [1, -phi], rng.normal(size=(6, 20_000, 2)), axis=1)
+    seen = fine.reshape(6, -1, 20, 2)[:, :, : max(round(20 * exposure), 1)].mean(axis=2)
+    return study(*seen + noise * np.diff(seen, axis=1).std() * rng.normal(size=seen.shape))
+
+
+@pytest.mark.parametrize("relaxation", [1, 30])
+@pytest.mark.parametrize(("exposure", "noise"), [(0, 0), (0, 0.7), (0.5, 0), (1, 0), (1, 0.2)])
+def test_a_bead_needs_no_inertia(relaxation, exposure, noise):
+    assert "without inertia" in wb.describe_momentum(wb.pacf(trap(relaxation, exposure, noise)))
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["60 Hz, 1% glitches", "40 Hz logged at 120", "random times, 20 Hz", "bursts", "even, 240 Hz"],
+)
+def test_no_device_hides_momentum(device):
+    result = wb.pacf(devices.deliver(device, 0, noise=0.05, trials=6))
+    assert "needs its inertia" in wb.describe_momentum(result)
+
+
+def test_a_part_of_a_result_is_judged_by_its_own_second_lag():
+    result = wb.pacf(study(*[walk(300, 0.7 * (k < 9), k) for k in range(12)]))
+    assert "needs its inertia" in wb.describe_momentum(result.isel(trial=slice(9)))
+    assert "without inertia" in wb.describe_momentum(result.isel(trial=slice(9, None)))
 
 
 def test_what_cannot_be_judged_says_so():

@@ -4,15 +4,15 @@ Each estimator takes one centred series and its stretches' offsets, and fills `p
 last lag that the series determines. No product spans two stretches.
 """
 
-import numba
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
+from workbench._support.compiled import kernel
 
 EXHAUSTED = 1e-24  # with less than this share of the variance left, the rest is rounding error
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -20,7 +20,7 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _burg(forward: Floats, offsets: Ints, pacf: Floats) -> None:
     """The correlation of the forward and backward prediction errors, lag by lag."""
     backward, total = forward.copy(), _dot(forward, forward)
@@ -40,7 +40,7 @@ def _burg(forward: Floats, offsets: Ints, pacf: Floats) -> None:
                 f[i], b[i] = f[i] - reflection * b[i], b[i] - reflection * f[i]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _yule_walker(series: Floats, offsets: Ints, pacf: Floats) -> None:
     """The Durbin-Levinson recursion on the autocovariances."""
     covariance = np.zeros(len(pacf) + 1)
@@ -61,22 +61,15 @@ def _yule_walker(series: Floats, offsets: Ints, pacf: Floats) -> None:
         variance *= 1 - phi[lag] ** 2
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def estimate(values: Floats, offsets: Ints, firsts: Ints, burg: bool, pacf: Floats) -> None:
     """Fill ``pacf[trial, axis]``; a trial's stretches are ``firsts[trial]:firsts[trial + 1]``."""
     for trial in range(len(firsts) - 1):
-        own = offsets[firsts[trial] : firsts[trial + 1] + 1].copy()
-        start, n = own[0], own[-1] - own[0]
-        for k in range(len(own)):
-            own[k] -= start
-        for axis in range(values.shape[1]):
-            series, mean = np.empty(n), 0.0
-            for i in range(n):  # from the first value, so that a motionless series is exactly 0
-                series[i] = values[start + i, axis] - values[start, axis]
-                mean += series[i]
-            mean /= max(n, 1)
-            for i in range(n):
-                series[i] -= mean
+        own = offsets[firsts[trial] : firsts[trial + 1] + 1]
+        start, stop, own = own[0], own[-1], own - own[0]
+        for axis in range(values.shape[1] if stop > start else 0):
+            series = values[start:stop, axis] - values[start, axis]  # exactly 0 if it never moves
+            series -= series.mean()
             if burg:
                 _burg(series, own, pacf[trial, axis])
             else:

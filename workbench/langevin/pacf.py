@@ -1,14 +1,18 @@
 """Partial autocorrelation of positions: does the movement have momentum?"""
 
-from numbers import Integral
+from contextlib import suppress
 from typing import Literal, get_args
 
 import numpy as np
 import xarray as xr
 
+from workbench._support.arguments import Refusal, one_of, whole
 from workbench._support.arrays import Floats, Ints
+from workbench._support.wording import duration
+from workbench.langevin.fit import choose_step, clean_runs, has_enough
 from workbench.trajectories.dataset import trial_labels
 from workbench.trajectories.runs import even_runs
+from workbench.trajectories.subsampling import subsample
 
 Method = Literal["burg", "yule-walker"]
 
@@ -16,18 +20,34 @@ MAX_LAGS = 1000
 MIN_SAMPLES = 4  # a shorter trial has no estimate at any lag
 WALD = 1.959963984540054  # the normal quantile of a two-sided test at 5%
 MOST, SOME = 0.5, 0.15  # shares of series beyond the threshold; chance gives 0.025 on each side
+PILOT_SAMPLES = 20_000
+# A camera that is open for a whole frame gives a mover without mass this value at lag 2, and an
+# inertia of about this many steps.
+BLURRED_LAG, BLURRED_INERTIA = -0.25, 0.42
 
 
 def pacf(ds: xr.Dataset, lags: int = 10, method: Method = "burg") -> xr.Dataset:
     """Partial autocorrelation of each trial and axis, with Wald thresholds at 5%.
 
-    Momentum shows as a second lag below minus the threshold (Morash and Brillinger, Eq. 9).
-    A trial's evenly sampled stretches are pooled. A lag that a trial is too short for is NaN,
-    as is an axis with no movement. ``"yule-walker"`` is the estimator of R's ``pacf``.
+    Momentum shows as a second lag below minus the threshold (Morash and Brillinger, Eq. 9), unless
+    the device fakes or hides it. `describe_momentum` allows for that.
+
+    Args:
+        ds: the study. Each trial's evenly sampled stretches are pooled.
+        lags: the last lag.
+        method: ``"burg"``, or ``"yule-walker"``, the estimator of R's ``pacf``.
+
+    Returns:
+        ``pacf(trial, space, lag)`` and ``threshold(trial, lag)``. A lag that a trial is too short
+        for is NaN, as is an axis with no movement.
+
+    Example:
+        >>> wb.pacf(study, lags=3).pacf.median("trial")
     """
     runs = even_runs(ds)
     runs = runs.only(runs.lengths > 1)
-    return stretch_pacf(runs.position, runs.offsets, runs.trial, like=ds, lags=lags, method=method)
+    found = stretch_pacf(runs.position, runs.offsets, runs.trial, like=ds, lags=lags, method=method)
+    return found.assign_attrs(_inertia(ds))
 
 
 def stretch_pacf(
@@ -39,8 +59,20 @@ def stretch_pacf(
     lags: int = 10,
     method: Method = "burg",
 ) -> xr.Dataset:
-    """`pacf` of any (sample, axis) array, such as residuals, labelled as the trials of `like`."""
-    estimates, threshold = pacf_arrays(values, offsets, trial, like.sizes["trial"], lags, method)
+    """`pacf` of any (sample, axis) array, such as residuals, labelled as the trials of `like`.
+
+    Stretch ``k`` is ``values[offsets[k]:offsets[k + 1]]`` and belongs to ``trial[k]``, which
+    does not decrease.
+    """
+    from workbench.langevin._partial_correlation import estimate
+
+    one_of("method", method, get_args(Method))
+    lags, n_trials = whole("lags", lags, most=MAX_LAGS), like.sizes["trial"]
+    estimates = np.full((n_trials, values.shape[1], lags), np.nan)
+    firsts = np.searchsorted(trial, np.arange(n_trials + 1))
+    estimate(np.ascontiguousarray(values, float), offsets, firsts, method == "burg", estimates)
+    threshold = _wald_threshold(np.diff(offsets), trial, n_trials, lags)
+    estimates = np.where(np.isnan(threshold)[:, None], np.nan, estimates)
     labels = trial_labels(like).rename(columns={n: f"{n}_" for n in ("pacf", "threshold", "lag")})
     coords = {name: ("trial", column.to_numpy()) for name, column in labels.items()}
     return xr.Dataset(
@@ -54,27 +86,6 @@ def stretch_pacf(
     )
 
 
-def pacf_arrays(
-    values: Floats, offsets: Ints, trial: Ints, n_trials: int, lags: int, method: Method = "burg"
-) -> tuple[Floats, Floats]:
-    """The pACF (trial, axis, lag) and its threshold (trial, lag).
-
-    Stretch ``k`` is ``values[offsets[k]:offsets[k + 1]]`` and belongs to ``trial[k]``, which
-    does not decrease.
-    """
-    if method not in get_args(Method):
-        raise ValueError(f'method must be "burg" or "yule-walker", not {method!r}.')
-    if not isinstance(lags, Integral) or not 1 <= lags <= MAX_LAGS:
-        raise ValueError(f"lags must be a whole number from 1 to {MAX_LAGS}, not {lags!r}.")
-    from workbench.langevin._partial_correlation import estimate
-
-    estimates = np.full((n_trials, values.shape[1], lags), np.nan)
-    firsts = np.searchsorted(trial, np.arange(n_trials + 1))
-    estimate(np.ascontiguousarray(values, float), offsets, firsts, method == "burg", estimates)
-    threshold = _wald_threshold(np.diff(offsets), trial, n_trials, lags)
-    return np.where(np.isnan(threshold)[:, None], np.nan, estimates), threshold
-
-
 def _wald_threshold(lengths: Ints, trial: Ints, n_trials: int, lags: int) -> Floats:
     """1.96 / sqrt(n), for the unbroken series that has as many pairs of samples at each lag."""
     lag = np.arange(1, lags + 1)
@@ -83,32 +94,61 @@ def _wald_threshold(lengths: Ints, trial: Ints, n_trials: int, lags: int) -> Flo
     return np.where((pairs > 0) & (n[:, :1] >= MIN_SAMPLES), WALD / np.sqrt(n), np.nan)
 
 
+def _inertia(ds: xr.Dataset) -> dict[str, float]:
+    """How long a velocity lasts once the device is allowed for; 0 if blur could do as much."""
+    runs = clean_runs(subsample(ds, PILOT_SAMPLES))
+    if has_enough(runs):
+        with suppress(Refusal):  # the movement has no random part
+            found = choose_step(runs, thin=True)[1]
+            inertia, doubt = found.mass + found.memory, np.exp(min(2 * found.mass_error, 0.7))
+            clear = inertia > doubt * BLURRED_INERTIA * found.step
+            return {"inertia": float(inertia * clear), "inertia_trials": ds.sizes["trial"]}
+    return {}
+
+
 def describe_momentum(result: xr.Dataset) -> str:
-    """A sentence on whether a `pacf` result shows momentum, judged by its second lag."""
+    """Say whether a model of these data needs its inertia term.
+
+    Camera blur makes the second lag negative without momentum, and tracker noise, glitches and
+    held samples hide it. So the answer comes from a quick fit that allows for them, which `pacf`
+    makes. Without one, as for a few samples or a part of a result, it comes from the second lag.
+
+    Args:
+        result: that of `pacf`.
+
+    Returns:
+        The advice and its evidence, in a sentence or two.
+
+    Example:
+        >>> print(wb.describe_momentum(wb.pacf(study)))
+    """
     if 2 not in result.lag:
         return "Momentum shows at lag 2, so judging it needs at least 2 lags."
-    second = result.pacf.sel(lag=2)
-    ratio = (second / result.threshold.sel(lag=2)).values
-    ratio = ratio[np.isfinite(ratio)]
-    if not len(ratio):
+    second, threshold = result.pacf.sel(lag=2), result.threshold.sel(lag=2)
+    ratio = (second / threshold).values
+    if not len(ratio := ratio[np.isfinite(ratio)]):
         return "Momentum cannot be judged: no trial has enough evenly spaced samples with movement."
-    below, above = np.mean(ratio < -1), np.mean(ratio > 1)
+    below, above, median = np.mean(ratio < -1), np.mean(ratio > 1), float(second.median())
     evidence = (
         f"the partial autocorrelation at lag 2 is significantly negative in {below:.0%} of "
-        f"{len(ratio):,} series (one for each trial and axis; median {float(second.median()):.2f})"
+        f"{len(ratio):,} series (one for each trial and axis; median {median:.2f})"
     )
-    if below > MOST:
+    fitted = result.attrs.get("inertia_trials") == result.trial.size
+    inertia = result.attrs["inertia"] if fitted else 0.0
+    chance = float(threshold.median()) * 1.25 / np.sqrt(len(ratio))  # of a median
+    if below > MOST and (inertia or (not fitted and median < BLURRED_LAG - chance)):
         return f"The data show momentum: {evidence}, so the model needs its inertia term."
+    if inertia:
+        return (
+            f"The data show momentum: a velocity lasts about {duration(inertia)}, so the model "
+            "needs its inertia term. That allows for tracker noise, glitches, held samples and "
+            f"short trials, which hide it from the plot: {evidence}."
+        )
+    if not fitted and (below > MOST or above > SOME or result.attrs.get("method") != "burg"):
+        return f"Momentum cannot be judged by lag 2 alone: {evidence}, which settles nothing."
+    advice = f"The data show no clear momentum: {evidence}, so a model without inertia may do."
     if above > max(below, SOME):
-        return (
-            f"Tracker noise may hide momentum at this rate: {evidence} but significantly positive "
-            f"in {above:.0%}, so look again at a lower rate."
-        )
-    if result.attrs.get("method") == "yule-walker":
-        return (
-            f"Yule-Walker's estimate shows no clear momentum: {evidence}. It misses momentum in "
-            "short or smooth trials, so judge by Burg's."
-        )
-    if below > SOME:
-        return f"The data show some momentum: {evidence}, where chance would give 2.5%."
-    return f"The data show no clear momentum: {evidence}, so a model without inertia may do."
+        return f"{advice} Tracker noise may hide a brief one: {above:.0%} are positive."
+    return advice + " Camera blur or a filter gives such values without any mass." * bool(
+        below > SOME
+    )
