@@ -3,6 +3,7 @@
 import ntpath
 import re
 import shlex
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -66,14 +67,16 @@ def test_two_numberings_of_the_tracks_are_a_question(file):
 @pytest.mark.parametrize("clock", ["frame", "time_s"])
 def test_two_movers_in_one_track_are_refused(file, clock):
     x = np.column_stack([np.arange(40), 100 + np.arange(40)]).ravel()
-    with pytest.raises(ValueError, match="several movers"):
-        wb.read(file(csv(**{clock: np.arange(80) // 2}, x=x)), rate=1)
+    ds = advised(file(csv(**{clock: np.arange(80) // 2}, x=x)), "several movers", rate=1)
+    assert_array_equal(ds.position[:, 0], np.sort(x))
+    assert list(ds.n_samples) == [40, 40]
 
 
 @pytest.mark.parametrize(
     ("x", "lost"),
     [
         ([0, 0, 90, 91, 92, 93, 0, 95, 96, 0], [0, 1, 6, 9]),
+        ([90, 91, 0, 93, 0, 95, 0, 97, 98], [2, 4, 6]),
         ([0, 0, 1, 2, 3, 4, 5], []),
         ([-3, -2, -1, 0, 0, 1, 2, 3], []),
         ([0, 1, 2, 3, 4, 90, 91, 0, 93], [7]),
@@ -131,14 +134,34 @@ def test_small_windows_files(file, word):
     assert wb.read(file(csv(cue=word, time=[0.5], x=1).encode("cp1252"))).cue.item() == word
 
 
+@pytest.mark.parametrize(
+    ("word", "page"),
+    [
+        *[("mężczyzna", "cp1250"), ("контроль", "cp1251"), ("ομάδα", "cp1253")],
+        *[("対照群", "cp932"), ("对照组", "gbk"), ("대조군", "cp949"), ("Größe", "utf-16-be")],
+    ],
+)
+def test_other_code_pages_among_many_digits(file, word, page):
+    text = csv(cue=["plain"] * 999 + [word], time=np.arange(1000) / 10, x=1)
+    assert wb.read(file(text.encode(page))).cue.values[-1] == word
+
+
+def test_a_word_that_could_be_central_european_is_western_but_not_in_silence(file):
+    with pytest.warns(UserWarning, match='"Dvoøák".*"Dvořák", pass encoding="cp1250"'):
+        wb.read(file(csv(cue="Dvořák", time=[0.5], x=1).encode("cp1250")))
+    for word in ("naïve", "arène", "après"):
+        with warnings.catch_warnings(action="ignore"):
+            assert wb.read(file(csv(cue=word, time=[0.5], x=1).encode("cp1252"))).cue.item() == word
+
+
 def test_an_encoding_and_a_format_can_be_named(file):
     text = csv(cue="żółw", time=[0.5], x=1)
     assert wb.read(file(text.encode("cp1250")), encoding="cp1250").cue.item() == "żółw"
-    japanese = file(text.replace("żółw", "対照群").encode("cp932"))
-    assert advised(japanese, "name its encoding").cue.item() == "対照群"
+    with pytest.raises(ValueError, match="not text in utf-8"):
+        wb.read(file(text.encode("cp1250")), encoding="utf-8")
     assert wb.read(file(text, "a.svc"), format="table").cue.item() == "żółw"
-    with pytest.raises(ValueError, match="not laid out as trc"):
-        wb.read(file(text), format="trc")
+    with pytest.raises(ValueError, match="not laid out as mocap"):
+        wb.read(file(text), format="mocap")
     for bad in ({"format": "csv2"}, {"encoding": "klingon"}, {"y_down": "no"}):
         with pytest.raises(ValueError, match="must be"):
             wb.read(file(text), **bad)
@@ -217,6 +240,11 @@ def test_a_trackers_slots_restart_in_every_video(file):
     pairs = videos(file, ["female", "male"])
     assert len(set(advised(pairs, "more than one file", rate=1).participant.values)) == 4
     assert set(wb.read(pairs, rate=1, ids_within="study").participant.values) == {"female", "male"}
+
+
+def test_individuals_that_a_plain_table_counts_restart_too(file):
+    paths = [file(csv(frame=0, individual=[1, 2], x=k), f"v{k}.csv") for k in (1, 2)]
+    assert list(wb.read(paths, rate=1).participant.values) == ["v1/1", "v1/2", "v2/1", "v2/2"]
 
 
 def test_ids_that_repeat_between_cohorts_are_different_animals(file, tmp_path):

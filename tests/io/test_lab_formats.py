@@ -122,8 +122,9 @@ def test_mousetraps_wide_export_with_a_fast_clock(file):
 def test_psychopys_clicks_are_no_path(file):
     text = 'mouse.x,mouse.y,mouse.leftButton,mouse.time\n"[1, 2]","[3, 4]","[1, 1]","[0.5, {}]"\n'
     assert wb.read(file(text.format(0.517))).sizes["sample"] == 2  # a drag
-    with pytest.raises(ValueError, match="every frame"):
+    with pytest.raises(ValueError, match=r'every frame.*format="table", time_unit="s"'):
         wb.read(file(text.format(2.5)))
+    assert_allclose(wb.read(file(text.format(2.5)), format="table", time_unit="s").time, [0, 2])
 
 
 def test_sleap_by_instance_or_by_point_with_a_correction(file):
@@ -178,6 +179,18 @@ def test_a_tablets_clock_may_step_back_as_the_pen_lands(file, slip):
     assert_allclose(ds.time, 0.008 * np.arange(10))
 
 
+def test_a_tablets_clock_that_restarts_can_start_a_trial(file):
+    path = file("6\n" + "".join(f"1 1 {t} 1\n" for t in (900, 908, 916, 0, 8, 16)), "a.svc")
+    with pytest.raises(ValueError, match="split_trials=True"):
+        wb.read(path)
+    assert list(wb.read(path, split_trials=True).n_samples) == [3, 3]
+
+
+def test_a_word_among_vicons_frames_does_not_end_them(file):
+    with pytest.raises(ValueError, match='"two" in data row 2'):
+        wb.read(file(VICON.replace("\n2,0", "\ntwo,0")), keypoint="hand")
+
+
 def form(x="", y="", t='units="ms"', more=""):
     channels = f'<channel name="X" {x}/><channel name="Y" {y}/><channel name="T" {t}/>'
     return f"<traceFormat>{channels}{more}</traceFormat>"
@@ -220,7 +233,7 @@ INK = {  # the body, and the last sample's x, time and run
         + FIRST,
         *(2, 0.01, 0),
     ),
-    "transform": (form() + FIRST + SHIFT.format("affine"), 7, 0.05, 1),
+    "identity": (form() + FIRST + SHIFT.format("identity"), 1, 0.05, 1),
     "leftward x": (form(x='orientation="-ve"') + FIRST, -2, 0.01, 0),
     "tip": (form(more='<channel name="S"/>') + "<trace>1 1 0 T, 2 1 9 F</trace>", 2, 0.009, 1),
 }
@@ -237,5 +250,11 @@ def test_inkml_constructs(file, name):
 def test_inkml_that_runs_up_or_cannot_be_honoured(file):
     upward = form(y='orientation="-ve"') + FIRST
     assert "y_down" not in wb.read(file(f"<ink>{upward}</ink>", "a.inkml")).attrs
-    with pytest.raises(ValueError, match=r"canvasTransform.*mathml"):
-        wb.read(file(f"<ink>{form()}{SHIFT.format('mathml')}</ink>", "a.inkml"))
+    for kind in ("affine", "mathml"):
+        with pytest.raises(ValueError, match=f"canvasTransform.*{kind}"):
+            wb.read(file(f"<ink>{form()}{SHIFT.format(kind)}</ink>", "a.inkml"))
+
+
+def test_lists_with_semicolons_may_have_decimal_commas(file):
+    ds = wb.read(file('time_s,x\n"[0,5; 1,5]","[1,25; 2]"\n'))
+    assert_array_equal([ds.time, ds.position[:, 0]], [[0, 1], [1.25, 2]])

@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePosixPath
 
 import numpy as np
 
-from workbench.io.recording import advice
+from workbench.io.recording import Recording, advice
 from workbench.io.table.column_names import find_roles, key
 from workbench.trajectories.dataset import texts
 
@@ -21,18 +20,7 @@ _EITHER = re.compile("group|cage|site|study|experiment")
 _WITHIN = re.compile("trial|day|date|week|session|visit|block|phase|cond|task|run|rep|stimulus")
 
 
-@dataclass
-class Named:
-    """A recording's name within the study, its trials' labels, and which came from its path."""
-
-    name: str
-    labels: dict[str, np.ndarray]
-    n_trials: int
-    in_path: list[str]
-    tracked: bool
-
-
-def id_scope(files: Sequence[Named], said: str | None) -> str:
+def id_scope(files: Sequence[Recording], said: str | None) -> str:
     """What a participant's id is unique within: the study, a file, or a level of a label."""
     named = [one for one in files if "participant" in one.labels]
     if said is not None:
@@ -64,17 +52,17 @@ def _is_not_participant(label: str) -> bool:
     return "participant" not in find_roles([label])
 
 
-def _has_slots(one: Named) -> bool:
+def _has_slots(one: Recording) -> bool:
     return all(re.fullmatch(r"(id|track)_\d", person) for person in one.labels["participant"])
 
 
-def _pairs(one: Named, scope: str) -> list[tuple[str, str]]:
+def _pairs(one: Recording, scope: str) -> list[tuple[str, str]]:
     """Each trial's file or level, and its participant."""
     levels = [one.name] * one.n_trials if scope == FILE else texts(one.labels[scope])
     return list(zip(levels, one.labels["participant"], strict=True))
 
 
-def _repeated(files: Sequence[Named], scope: str) -> list[str]:
+def _repeated(files: Sequence[Recording], scope: str) -> list[str]:
     """The participants that occur in several files, or at several levels."""
     counts = Counter(person for _, person in {p for one in files for p in _pairs(one, scope)})
     return sorted(person for person, count in counts.items() if count > 1)
@@ -87,7 +75,7 @@ def _question(repeated: list[str], scope: str) -> ValueError:
     )
 
 
-def trial_keys(files: Sequence[Named], scope: str) -> dict[str, list[str]]:
+def trial_keys(files: Sequence[Recording], scope: str) -> dict[str, list[str]]:
     """Participants and trials. A trial never spans files: if names repeat, they gain the file's."""
     people, trials, sources = [], [], []
     for one in files:

@@ -7,6 +7,9 @@ from workbench._support.arrays import Floats
 
 def direction(degrees: Floats) -> Floats:
     """The sum of the unit vectors to these places, which is not upset by the date line."""
+    if (wrong := (np.abs(degrees[:, :2]) > (360, 90)).any(axis=1)).any():
+        east, north = degrees[wrong][0, :2]
+        raise ValueError(f"The longitude {east:g} and latitude {north:g} are not in degrees.")
     east, north = np.radians(degrees[:, :2]).T
     vectors = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
     return np.nansum(vectors, axis=1)

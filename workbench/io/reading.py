@@ -10,12 +10,13 @@ from typing import Any
 
 import xarray as xr
 
+from workbench._support.arguments import one_of
 from workbench._support.parallel import Executor, run_all
 from workbench._support.wording import count, listed
-from workbench.io.formats.registry import check_format, read_file
+from workbench.io.formats.registry import FORMATS, read_file
 from workbench.io.paths import Entry, Source, find_files, short_names
-from workbench.io.recording import Columns, NotARecording, Options, advice
-from workbench.io.study import Piece, Plan, build, make_plan, outline
+from workbench.io.recording import Columns, NotARecording, Options, Recording, advice
+from workbench.io.study import Plan, build, make_plan, outline, placed
 from workbench.io.table.column_names import find_roles
 from workbench.io.table.side_tables import SideTable
 from workbench.trajectories.labels import KEYS
@@ -58,7 +59,7 @@ def read(
         units: The name of the unit of position, where the file does not say.
         y_down: Whether y runs down, as in video, so that plots are drawn upright.
         format: Such as "table" or "sleap", in place of the one that the contents suggest.
-        encoding: Of text that is neither Unicode nor cp1252, such as "cp1250".
+        encoding: Of text, such as "cp1250", in place of the one that is detected.
         decimal: "." or ",": the decimal mark in numbers such as 1,234.
         ids_within: What a participant's id is unique within: "file", "study" or a label.
         split_trials: Start a new trial wherever the clock goes back.
@@ -72,8 +73,8 @@ def read(
     options = Options(*reading, ids_within, split_trials, match_case, skip_bad)
     files, trials, features = _files(source, trials, features, options)
     results = [_attempt(file, options) for file in files]
-    pieces = [piece for k in _usable(files, results, options) for piece in results[k]]
-    return build(pieces, make_plan([outline(p) for p in pieces], options, trials, features))
+    recordings = [one for k in _usable(files, results, options) for one in results[k]]
+    return build(recordings, make_plan([*map(outline, recordings)], options, trials, features))
 
 
 def scan(
@@ -105,7 +106,7 @@ def scan(
     for k in usable:
         gathered.append(files[k])
         n_trials += sum(one.n_trials for one in results[k])
-        n_samples += sum(one.n_samples for one in results[k])
+        n_samples += sum(one.trials.counts.sum() for one in results[k])
         if n_samples >= PART_SAMPLES or k == usable[-1]:
             part = plan.of_trials(slice(first_trial, n_trials))
             loaders.append(partial(_load, gathered, options, part))
@@ -117,7 +118,7 @@ def _files(
     source: Source, trials: SideTable, features: SideTable, options: Options
 ) -> tuple[list[Entry], SideTable, SideTable]:
     """The recordings, and the two tables: those given, or those among the files by that name."""
-    check_format(options.format)
+    one_of("format", options.format or "table", FORMATS)
     files, tables = find_files(source), {"trials": trials, "features": features}
     for role, table in tables.items():
         aside = [file for file in files if file.path.name.lower().startswith(f"{role}.")]
@@ -136,15 +137,14 @@ def _files(
     return files, tables["trials"], tables["features"]
 
 
-def _pieces(file: Entry, options: Options) -> list[Piece]:
-    recordings = read_file(file.path, options)
-    return [Piece(file.name, one, file.labels, str(file.path)) for one in recordings]
+def _recordings(file: Entry, options: Options) -> list[Recording]:
+    return [placed(one, file) for one in read_file(file.path, options)]
 
 
 def _attempt(file: Entry, options: Options) -> Any:
-    """A file's pieces, or the error that it gives."""
+    """A file's recordings, or the error that it gives."""
     try:
-        return _pieces(file, options)
+        return _recordings(file, options)
     except (ValueError, OSError) as error:
         return error.with_traceback(None)
 
@@ -155,11 +155,11 @@ def _outlines(files: Sequence[Entry], options: Options) -> list[Any]:
 
 
 def _load(files: Sequence[Entry], options: Options, plan: Plan) -> xr.Dataset:
-    return build([piece for file in files for piece in _pieces(file, options)], plan)
+    return build([one for file in files for one in _recordings(file, options)], plan)
 
 
 def _usable(files: list[Entry], results: list[Any], options: Options) -> list[int]:
-    """Which files make the study, given each one's error, or its pieces or their outlines.
+    """Which files make the study, given each one's error, or its recordings or their outlines.
 
     What the workbench wrote among other recordings is a copy or a result, unless it was named.
     """

@@ -12,6 +12,7 @@ import pandas as pd
 import yaml
 
 from workbench._support.arguments import one_of, positive
+from workbench._support.arrays import Floats
 from workbench.trajectories.frames import Trials
 
 ColumnChoice = str | int | Sequence[str | int] | None
@@ -115,16 +116,26 @@ class Recording:
     features: pd.DataFrame | None = None
     attrs: dict[str, Any] = field(default_factory=dict)
     y_down: bool = False
-    geographic: bool = False  # the positions are longitude and latitude, yet to be projected
+    direction: Floats | None = None  # from the Earth's centre, if positions are yet in degrees
     tracked: bool = False  # a tracker named the participants, perhaps afresh in every file
     written: bool = False  # by `wb.write`
     tenths: set[tuple[str, float]] = field(default_factory=set)  # labels' values typed like 1.10
-    sheet: str = ""
+    name: str = ""  # within its workbook, and then within the study
+    path: str = ""
+    in_path: list[str] = field(default_factory=list)  # the labels that the path gave
+
+    @property
+    def labels(self) -> dict[str, np.ndarray]:
+        return self.trials.labels
+
+    @property
+    def n_trials(self) -> int:
+        return len(self.trials.counts)
 
     def label(self, labels: Mapping[str, Any]) -> "Recording":
         """Give all trials these labels, unless the samples have their own."""
         for name, value in labels.items():
-            if name not in self.trials.labels and name not in self.trials.channels:
+            if name not in self.labels and name not in self.trials.channels:
                 kind = object if isinstance(value, str) else None
-                self.trials.labels[name] = np.full(len(self.trials.counts), value, dtype=kind)
+                self.labels[name] = np.full(self.n_trials, value, dtype=kind)
         return self

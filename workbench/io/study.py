@@ -6,51 +6,23 @@ So a part of a study, read alone, has the names and labels that it has in the wh
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Floats, offsets_of
+from workbench._support.arrays import offsets_of
 from workbench.io import identity, projection
 from workbench.io.limits import naming
+from workbench.io.paths import Entry
 from workbench.io.recording import Options, Recording
 from workbench.io.table.side_tables import SideTable, read_features, read_trials
 from workbench.trajectories.dataset import AXES, text, texts
 from workbench.trajectories.features import feature_table, trial_stimuli, with_features
 from workbench.trajectories.frames import Trials
 from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
-
-
-@dataclass
-class Piece:
-    """A recording, with its file's path within the study and the labels in that path."""
-
-    name: str
-    recording: Recording
-    labels: dict[str, str] = field(default_factory=dict)
-    path: str = ""
-
-    @property
-    def written(self) -> bool:
-        return self.recording.written
-
-
-@dataclass
-class Outline(identity.Named):
-    """What the rest of a study needs to know of a recording."""
-
-    path: str
-    about: Recording  # with only the middle sample of each trial
-    n_samples: int
-    located: bool
-    direction: Floats | None
-
-    @property
-    def written(self) -> bool:
-        return self.about.written
 
 
 @dataclass(frozen=True)
@@ -74,28 +46,27 @@ class Plan:
         return replace(self, labels=self.labels.iloc[rows], features=features, stimuli=None)
 
 
-def outline(piece: Piece) -> Outline:
-    """A recording without its samples."""
-    recording, trials = piece.recording, piece.recording.trials
-    if clash := [name for name in piece.labels if name in trials.channels]:
-        raise ValueError(
-            f'{piece.path}: "{clash[0]}" is both in the path and a column that varies.'
-        )
-    middle = offsets_of(trials.counts)[:-1] + trials.counts // 2
-    few = {name: getattr(trials, name)[middle] for name in ("time", "position", "run")}
-    channels = {name: values[middle] for name, values in trials.channels.items()}
-    return Outline(
-        name=f"{piece.name}/{recording.sheet}" if recording.sheet else piece.name,
-        labels=_with_path_labels(trials.labels, piece.labels, len(trials.counts)),
-        n_trials=len(trials.counts),
-        in_path=[free_name(name) for name in piece.labels],
-        tracked=recording.tracked,
-        path=piece.path,
-        about=replace(recording, trials=replace(trials, **few, channels=channels)),
-        n_samples=len(trials.time),
-        located=not np.isnan(trials.position[:, 0]).all(),
-        direction=projection.direction(trials.position) if recording.geographic else None,
+def placed(recording: Recording, file: Entry) -> Recording:
+    """A file's recording with its name in the study, and the labels in its path."""
+    if clash := [name for name in file.labels if name in recording.trials.channels]:
+        raise ValueError(f'{file.path}: "{clash[0]}" is both in the path and a column that varies.')
+    recording.trials.labels = _with_path_labels(recording.labels, file.labels, recording.n_trials)
+    name = f"{file.name}/{recording.name}" if recording.name else file.name
+    return replace(
+        recording, name=name, path=str(file.path), in_path=[*map(free_name, file.labels)]
     )
+
+
+def outline(recording: Recording) -> Recording:
+    """What a study's plan needs of a recording: of each trial's samples, only one position."""
+    trials, none = recording.trials, np.empty(0)
+    starts = offsets_of(trials.counts)[:-1]
+    middle = trials.position[starts + trials.counts // 2]
+    if np.isnan(middle).all():
+        middle = np.fmax.reduceat(trials.position, starts)
+    channels = dict.fromkeys(trials.channels, none)
+    few = replace(trials, time=none, position=middle, run=none, channels=channels)
+    return replace(recording, trials=few)
 
 
 def _with_path_labels(
@@ -112,16 +83,16 @@ def _with_path_labels(
 
 
 def make_plan(
-    outlines: Sequence[Outline],
+    outlines: Sequence[Recording],
     options: Options,
     trials: SideTable = None,
     features: SideTable = None,
 ) -> Plan:
     """Name the trials, join their labels, and check that the files belong together."""
-    if not any(one.located for one in outlines):
+    if all(np.isnan(one.trials.position).all() for one in outlines):
         raise ValueError(f"{outlines[0].path}: It has no positions: every sample is lost.")
     units = _units(outlines, options)
-    channels = list(dict.fromkeys(n for one in outlines for n in one.about.trials.channels))
+    channels = list(dict.fromkeys(n for one in outlines for n in one.trials.channels))
     names = dict.fromkeys(name for one in outlines for name in one.labels if name not in channels)
     scope = identity.id_scope(outlines, options.ids_within)
     keys = identity.trial_keys(outlines, scope)
@@ -139,7 +110,7 @@ def make_plan(
     table = _scoped(read_features(features, options), scope)
     table = _own_features(outlines) if table is None else _projected(table, crs)
     with naming(_shown(features, "features")):
-        axes = outlines[0].about.trials.position.shape[1]
+        axes = outlines[0].trials.position.shape[1]
         return plan if table is None else _with_features(plan, table, axes, features is not None)
 
 
@@ -147,13 +118,13 @@ def _shown(table: SideTable, role: str) -> str:
     return role if table is None or isinstance(table, pd.DataFrame) else str(table)
 
 
-def _label(outlines: Sequence[Outline], name: str) -> np.ndarray:
+def _label(outlines: Sequence[Recording], name: str) -> np.ndarray:
     """One label of all trials. It is text if 1.1 in one file and 1.10 in another would merge."""
     own = [one.labels.get(name) for one in outlines]
     joined = _joined(own, [one.n_trials for one in outlines])
-    if joined.dtype.kind != "f" or not any(one.about.tenths for one in outlines):
+    if joined.dtype.kind != "f" or not any(one.tenths for one in outlines):
         return joined
-    typed = [one.about.tenths for one in outlines for _ in range(one.n_trials)]
+    typed = [one.tenths for one in outlines for _ in range(one.n_trials)]
     spelled = [text(v) + "0" * ((name, v) in own) for v, own in zip(joined, typed, strict=True)]
     return np.array(spelled, object) if len(set(spelled)) > len(pd.unique(joined)) else joined
 
@@ -166,9 +137,9 @@ def _scoped(table: pd.DataFrame | None, scope: str) -> pd.DataFrame | None:
     return table.assign(participant=[p and f"{s}/{p.removeprefix(f'{s}/')}" for s, p in pairs])
 
 
-def _attrs(outlines: Sequence[Outline], options: Options) -> dict[str, Any]:
+def _attrs(outlines: Sequence[Recording], options: Options) -> dict[str, Any]:
     """The attributes that all files share, and ``smoothed`` if any has it."""
-    each = [one.about.attrs | ({"y_down": 1} if one.about.y_down else {}) for one in outlines]
+    each = [one.attrs | ({"y_down": 1} if one.y_down else {}) for one in outlines]
     attrs = {k: v for k, v in each[0].items() if all(str(o.get(k)) == str(v) for o in each)}
     attrs |= {"smoothed": 1} if any(own.get("smoothed") for own in each) else {}
     if options.y_down is not None:
@@ -176,21 +147,24 @@ def _attrs(outlines: Sequence[Outline], options: Options) -> dict[str, Any]:
     return attrs | ({"y_down": 1} if options.y_down else {})
 
 
-def _units(outlines: Sequence[Outline], options: Options) -> str:
+def _units(outlines: Sequence[Recording], options: Options) -> str:
     """The unit of position, if the files agree in their coordinates."""
-    files = [one.about for one in outlines]
     aspects: dict[str, list[Any]] = {
-        "numbers of axes": [one.trials.position.shape[1] for one in files],
-        "units": ["m" if one.geographic else one.units for one in files],
+        "numbers of axes": [one.trials.position.shape[1] for one in outlines],
+        "units": [one.units for one in outlines],
         "kinds of coordinates": [
-            one.attrs.get("crs", "degrees" if one.geographic else "plane") for one in files
+            one.attrs.get("crs", "plane" if one.direction is None else "degrees")
+            for one in outlines
         ],
     }
     for aspect, values in aspects.items():
         seen = {value: one.path for value, one in zip(values, outlines, strict=True) if value}
         if len(seen) > 1:
             (a, first), (b, second) = list(seen.items())[:2]
-            raise ValueError(f"{first} and {second} have different {aspect}: {a} and {b}.")
+            raise ValueError(
+                f"{first} and {second} have different {aspect}: {a} and {b}. Read each kind apart, "
+                "by a glob or a list. For other units, use wb.scale and wb.write, and read those."
+            )
     stated = max(aspects["units"])
     if options.units and stated not in (options.units, "px", ""):
         raise ValueError(
@@ -200,14 +174,14 @@ def _units(outlines: Sequence[Outline], options: Options) -> str:
     return options.units or stated
 
 
-def _check_no_copies(outlines: Sequence[Outline], keys: dict[str, list[str]]) -> None:
+def _check_no_copies(outlines: Sequence[Recording], keys: dict[str, list[str]]) -> None:
     """Refuse a file of `wb.write`'s that repeats a trial of another file."""
     if not any(one.written for one in outlines):
         return
     names = zip(*([n.rpartition("/")[2] for n in own] for own in keys.values()), strict=True)
-    seen: dict[tuple, Outline] = {}
+    seen: dict[tuple, Recording] = {}
     for one in outlines:
-        for count, middle in zip(one.about.trials.counts, one.about.trials.position, strict=True):
+        for count, middle in zip(one.trials.counts, one.trials.position, strict=True):
             other = seen.setdefault((next(names), count, middle.tobytes()), one)
             if other is not one and (one.written or other.written):
                 raise ValueError(
@@ -232,9 +206,9 @@ def _with_features(plan: Plan, table: pd.DataFrame, axes: int, given: bool) -> P
     return replace(plan, features=table, stimuli=stimuli)
 
 
-def _own_features(outlines: Sequence[Outline]) -> pd.DataFrame | None:
+def _own_features(outlines: Sequence[Recording]) -> pd.DataFrame | None:
     """The features that the files carry, if they agree on each stimulus's."""
-    carried = {one.path: own for one in outlines if (own := one.about.features) is not None}
+    carried = {one.path: own for one in outlines if (own := one.features) is not None}
     if len(carried) < 2:
         return next(iter(carried.values()), None)
     stimuli: dict[str, pd.DataFrame] = {}
@@ -259,16 +233,18 @@ def _projected(features: pd.DataFrame, crs: str | None) -> pd.DataFrame:
     return features.assign(x=x, y=y)
 
 
-def build(pieces: Sequence[Piece], plan: Plan) -> xr.Dataset:
+def build(recordings: Sequence[Recording], plan: Plan) -> xr.Dataset:
     """The dataset of the recordings whose trials are those of the plan."""
-    parts = [piece.recording.trials for piece in pieces]
+    parts = [recording.trials for recording in recordings]
     sizes = [len(part.time) for part in parts]
     arrays = {
         name: _joined([getattr(part, name) for part in parts], sizes)
         for name in ("time", "position", "run", "counts", "start_time")
     }
     if len(arrays["counts"]) != len(plan.labels):
-        raise ValueError(f"{pieces[0].path} or a file after it has changed since it was scanned.")
+        raise ValueError(
+            f"{recordings[0].path} or a file after it has changed since it was scanned."
+        )
     channels = {n: _joined([_channel(part, n) for part in parts], sizes) for n in plan.channels}
     trials = Trials(**arrays, labels={}, channels=channels)
     if plan.crs:

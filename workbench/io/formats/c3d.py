@@ -8,7 +8,7 @@ import numpy as np
 from workbench.io.formats import poses
 from workbench.io.limits import check_size
 from workbench.io.recording import Recording
-from workbench.io.table.column_names import LENGTH_UNITS, choose_keypoint
+from workbench.io.table.column_names import choose_keypoint, length_unit
 from workbench.io.table.file import File
 
 
@@ -33,6 +33,6 @@ def read(file: File) -> Recording:
     frame, x, y, z, residual = np.array(rows, dtype=float).T
     track = {"time": frame - 1, "x": np.where(residual < 0, np.nan, x), "y": y, "z": z}
     units = reader.get("POINT:UNITS")
-    units = LENGTH_UNITS.get(units.string_value.strip().lower(), "") if units else ""
+    units = length_unit(units.string_value) if units else ""
     options = replace(file.options, rate=float(reader.point_rate))
     return poses.recording([("", track)], options, units=units)

@@ -1,6 +1,6 @@
 """EthoVision's exports: an ordinary table below rows that describe the trial."""
 
-from workbench.io.formats import plain
+from workbench.io.formats import table
 from workbench.io.recording import Recording
 from workbench.io.table.column_names import find_roles, key
 from workbench.io.table.file import File
@@ -29,7 +29,7 @@ def read(file: File) -> Recording:
     own = {name: value for name, value in rows if value}
     roles = {n: role for role, n in find_roles(own).items() if role in (*TEXT_LABELS, "group")}
     labels = {roles.get(name, free_name(name)): v for name, v in (fixed | own).items() if v}
-    return plain.read(file).label(labels)
+    return table.read(file).label(labels)
 
 
 def _preamble(file: File) -> list[tuple[str, str]]:

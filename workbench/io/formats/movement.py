@@ -1,12 +1,14 @@
 """Datasets in the layout of the ``movement`` package, which need not be installed."""
 
+from dataclasses import replace
+
 import xarray as xr
 
 from workbench.io.formats import netcdf, poses
 from workbench.io.limits import check_size
 from workbench.io.recording import Options, Recording
-from workbench.io.study import Piece, build, make_plan, outline
-from workbench.io.table.column_names import LENGTH_UNITS, choose_keypoint
+from workbench.io.study import build, make_plan, outline
+from workbench.io.table.column_names import choose_keypoint, length_unit
 from workbench.io.table.file import File
 
 
@@ -29,8 +31,8 @@ def from_movement(
         >>> study = wb.from_movement(poses.assign_attrs(time_unit="frames"), rate=30)
     """
     options = Options(rate=rate, keypoint=keypoint, units=units or None, y_down=y_down)
-    piece = Piece("1", _recording(ds, options))
-    return build([piece], make_plan([outline(piece)], options))
+    recording = replace(_recording(ds, options), name="1")
+    return build([recording], make_plan([outline(recording)], options))
 
 
 def recognises(file: File) -> bool:
@@ -71,7 +73,7 @@ def _recording(ds: xr.Dataset, options: Options) -> Recording:
     unit = "s" if ds["time"].dtype.kind in "mM" else str(ds.attrs.get("time_unit", ""))
     unit = unit or ("s" if ds.attrs.get("fps") else "")
     units = str(ds["position"].attrs.get("space_unit") or ds.attrs.get("space_unit", ""))
-    return poses.recording(tracks, options, unit, LENGTH_UNITS.get(units, units))
+    return poses.recording(tracks, options, unit, length_unit(units) or units)
 
 
 def _track(animal: xr.Dataset) -> poses.Track:

@@ -28,5 +28,5 @@ def recording(
     if names != [""]:
         codes = np.repeat(np.arange(len(seen)), [len(track["x"]) for track in seen.values()])
         frame["participant"] = pd.Categorical.from_codes(codes, pd.Index(list(seen)))
-    found = samples.Samples(frame, {name: name for name in frame}, unit, units)
+    found = samples.Samples(frame, unit, units)
     return samples.recording(found, options, tracked=True, y_down="z" not in first)

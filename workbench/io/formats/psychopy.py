@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from workbench.io.recording import Recording
+from workbench.io.recording import Recording, advice
 from workbench.io.table.file import File
 from workbench.io.table.samples import find_samples, recording
 
 _SLOWEST_FRAME = 0.1  # seconds
-_EVERY_FRAME = 'In PsychoPy, save the mouse state "every frame".'
+_EVERY_FRAME = (
+    'In PsychoPy, save the mouse state "every frame". To take the clicks as a path all the same, '
+    f"pass {advice(format='table', time_unit='s')}."
+)
 
 
 def recognises(file: File) -> bool:

@@ -4,33 +4,14 @@ To add one, write a module with the two functions of `Format`, and list it in `F
 """
 
 import struct
+from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
-from workbench._support.arguments import one_of
-from workbench.io.formats import (
-    c3d,
-    deeplabcut,
-    ethovision,
-    gpx,
-    inkml,
-    jspsych,
-    motive,
-    mousetrap,
-    movebank,
-    movement,
-    own,
-    plain,
-    psychopy,
-    sleap,
-    svc,
-    trackmate,
-    trc,
-    vicon,
-)
 from workbench.io.limits import naming
 from workbench.io.recording import Options, Recording, advice
 from workbench.io.table.file import File, open_file
+from workbench.io.table.values import TENTH
 
 
 class Format(Protocol):
@@ -45,12 +26,12 @@ class Format(Protocol):
 
 # In the order in which they are asked: binary ones, XML, text with its own layout, and tables.
 FORMATS: dict[str, Format] = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (
-        *(c3d, gpx, inkml, svc, deeplabcut, own, sleap, movement),
-        *(trc, vicon, motive, ethovision, trackmate, movebank, psychopy, mousetrap, jspsych),
+    name: import_module(f"workbench.io.formats.{name}")
+    for name in (
+        *("c3d", "gpx", "inkml", "svc", "deeplabcut", "own", "sleap", "movement", "mocap"),
+        *("ethovision", "trackmate", "movebank", "psychopy", "mousetrap", "jspsych", "table"),
     )
-} | {"table": plain}
+}
 _MISLAID = (
     *(LookupError, TypeError, AttributeError, RuntimeError),
     *(AssertionError, StopIteration, struct.error),
@@ -69,21 +50,15 @@ def read_file(path: Path, options: Options) -> list[Recording]:
         for file in sheets:
             with naming(f'sheet "{file.sheet.name}"'):
                 recordings.append(_read(file))
-            recordings[-1].sheet = file.sheet.name
+            recordings[-1].name = file.sheet.name
         return recordings
-
-
-def check_format(name: str | None) -> None:
-    """Refuse a format that is not listed."""
-    if name is not None:
-        one_of("format", name, FORMATS)
 
 
 def _read(file: File) -> Recording:
     name = file.options.format
     try:
         name = name or next(name for name, form in FORMATS.items() if form.recognises(file))
-        return FORMATS[name].read(file)
+        recording = FORMATS[name].read(file)
     except _MISLAID as error:
         if name == "table":
             raise
@@ -91,10 +66,14 @@ def _read(file: File) -> Recording:
             f"It is damaged, or not laid out as {name or 'any format'} is. "
             f"If it is of another, name that, as in {advice(format='table')}."
         ) from error
+    for label, values in recording.labels.items():
+        if values.dtype.kind == "f":
+            recording.tenths |= {(label, float(c)) for c in file.cells(label) if TENTH.fullmatch(c)}
+    return recording
 
 
 def _has_samples(file: File) -> bool:
-    if file.options.names or any(form.recognises(file) for form in (deeplabcut, trc, vicon)):
+    if file.options.names or any(FORMATS[n].recognises(file) for n in ("deeplabcut", "mocap")):
         return True
     rows_below = len(file.sheet.rows) - file.header - 1
     return file.score(file.names) > 1 and "kind" not in file.keys and rows_below > 1

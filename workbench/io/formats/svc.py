@@ -8,8 +8,7 @@ import pandas as pd
 
 from workbench.io.recording import Recording
 from workbench.io.table.file import File
-from workbench.io.table.time import in_seconds
-from workbench.trajectories.frames import split_trials
+from workbench.io.table.samples import Samples, recording
 
 _LONGEST_SLIP = 60  # steps by which a tablet's clock may go back as the pen lands
 _COLUMNS = ("x", "y", "time", "contact", "azimuth", "altitude", "pressure")
@@ -39,10 +38,10 @@ def read(file: File) -> Recording:
         del frame["contact"]
     else:
         frame["time"] = _without_slips(frame["time"].to_numpy(), up)
-    recording = Recording(in_seconds(split_trials(frame), "time", "", file.options, usual="ms"))
+    found = recording(Samples(frame, usual_unit="ms"), file.options)
     if name:
-        recording.label({"participant": name[1], "trial": name[0][:-1], "signature": int(name[2])})
-    return recording
+        found.label({"participant": name[1], "trial": name[0][:-1], "signature": int(name[2])})
+    return found
 
 
 def _without_slips(time: np.ndarray, up: np.ndarray) -> np.ndarray:

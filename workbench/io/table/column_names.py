@@ -94,6 +94,11 @@ def split_unit(name: str) -> tuple[str, str]:
     return (match[1], match[2]) if match and match[2].casefold() in _UNITS else (name, "")
 
 
+def length_unit(name: str) -> str:
+    """The usual spelling of a unit of length; "" if it is none."""
+    return LENGTH_UNITS.get(name.strip().casefold(), "")
+
+
 def is_unit(cell: str) -> bool:
     """Whether a cell could be from a row of units."""
     return cell.casefold() in _UNITS or re.fullmatch(r"[(\[][^\d,()\[\]]*[)\]]", cell) is not None
@@ -169,9 +174,7 @@ def find_markers(names: Iterable[str]) -> list[Marker]:
 def _readings(name: str) -> list[tuple[str, str, str, str]]:
     """The ways to read a name as a point, a style of naming, an axis and a unit."""
     base, unit = split_unit(name[:200])
-    if unit and unit.casefold() not in LENGTH_UNITS:
-        base, unit = f"{base} {unit}", ""
-    unit = LENGTH_UNITS.get(unit.casefold(), "")
+    base, unit = f"{base} {unit}" if unit and not length_unit(unit) else base, length_unit(unit)
     if compass := re.fullmatch(r"(?:utm)?(easting|northing)", key(base)):
         return [("", "compass", AXES[compass[1] == "northing"], unit)]
     readings = []

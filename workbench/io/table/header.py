@@ -28,7 +28,6 @@ class Table:
     frame: pd.DataFrame
     notes: dict[str, Any] = field(default_factory=dict)
     joined: bool = False  # its header came again, so it is several files end to end
-    tenths: set[tuple[str, float]] = field(default_factory=set)  # as in `Recording`
 
 
 def find_header(sheet: Sheet, score: Score) -> int:
@@ -116,22 +115,18 @@ def body(
     others = set(range(width)) - worded
     unparsed = {i for i in others if careful or not _measured(head[:20], i, names[i])}
     parsed = sheet.body(first, width, worded | unparsed, pad or of_trials)
-    columns, tenths = {}, set()
+    columns = {}
     for i, name in enumerate(names):
         column = values.typed(parsed.column(i), mark, options.decimal, text=i in worded)
         if isinstance(column, pd.Categorical) and not exact:
             column = values.whole_names(column)
             if not options.match_case:
                 values.check_spelling(name, column)
-        elif i in unparsed:
-            tenths |= {
-                (name, float(c)) for r in head for c in r[i : i + 1] if values.TENTH.fullmatch(c)
-            }
         if name or not pd.isna(column).all():
             columns[name or f"column {i + 1}"] = column
     frame = _frame(columns, len(parsed))
     summed = not exact and _ends_in_summary(columns)
-    return Table(frame.iloc[:-1] if summed else frame, tenths=tenths)
+    return Table(frame.iloc[:-1] if summed else frame)
 
 
 def _frame(columns: dict[str, Any], n_rows: int) -> pd.DataFrame:

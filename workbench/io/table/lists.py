@@ -83,15 +83,12 @@ def _parse(column: pd.Series) -> tuple[Floats, Ints]:
     text = pa.array(["" if cell in MISSING else cell for cell in cells], pa.large_string())
     if any("np." in cell for cell in cells):  # NumPy 2 prints np.float64(0.5)
         text = pc.replace_substring_regex(text, r"np\.\w+\(|\)", "")
-    if any(cell[:1] == "," or cell[-1:] == "," or ",," in cell for cell in cells):
-        for _ in range(2):  # JavaScript joins a list with nothing for its missing values
-            text = pc.replace_substring_regex(text, "^,", "NA,")
-            text = pc.replace_substring_regex(text, ",(,|$)", r",NA\1")
-    for mark in ",;'\"":
-        text = pc.replace_substring(text, mark, " ")
     text = pc.ascii_trim(text, "[] \t\r\n")
-    pieces = pc.ascii_split_whitespace(pc.if_else(pc.equal(text, ""), None, text))
-    items = pieces.flatten()
+    text = pc.if_else(pc.equal(text, ""), None, text)
+    mark = next((mark for mark in ";," if any(mark in cell for cell in cells)), None)
+    pieces = pc.split_pattern(text, mark) if mark else pc.ascii_split_whitespace(text)
+    items = pc.ascii_trim(pieces.flatten(), "'\" \t\r\n")
+    items = pc.replace_substring(items, ",", ".") if mark == ";" else items
     try:
         values = pc.if_else(pc.is_in(items, pa.array(MISSING)), None, items).cast(pa.float64())
     except pa.ArrowInvalid as error:

@@ -78,16 +78,12 @@ def lose_leaps_to_zero(trials: Trials) -> None:
 def _lose_leaps(position: Floats) -> bool:
     found = np.flatnonzero(np.isfinite(position[:, 0]))
     points = position[found]
-    zero, steps = (
-        np.count_nonzero(points, axis=1) == 0,
-        np.linalg.norm(np.diff(points, axis=0), axis=1),
-    )
-    ordinary = steps[~zero[1:] & ~zero[:-1] & (steps > 0)]
-    if len(ordinary) < 3:
+    zero = ~points.any(axis=1)
+    steps, ordinary = (np.linalg.norm(np.diff(p, axis=0), axis=1) for p in (points, points[~zero]))
+    if np.count_nonzero(ordinary) < 3:
         return False
-    leaps = np.r_[
-        True, steps > LEAP * np.quantile(ordinary, 0.9, method="lower"), True
-    ]  # before each point
+    longest = LEAP * np.quantile(ordinary[ordinary > 0], 0.9, method="lower")
+    leaps = np.r_[True, steps > longest, True]  # before each point
     bounds = offsets_at(changes(zero))
     lost = zero & np.repeat(leaps[bounds[:-1]] & leaps[bounds[1:]], np.diff(bounds))
     position[found[lost]] = np.nan

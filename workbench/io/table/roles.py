@@ -7,12 +7,12 @@ import pandas as pd
 
 from workbench.io.recording import Options, advice
 from workbench.io.table.column_names import (
-    LENGTH_UNITS,
     Marker,
     choose_keypoint,
     find_markers,
     find_roles,
     key,
+    length_unit,
     role_of,
     split_unit,
 )
@@ -21,6 +21,7 @@ from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.labels import KEYS
 
 TRACKS = ("track", "particle", "traj")  # how the names of a tracker's own numbering begin
+ROW_ORDER = "row order"  # as the column of the trial: a row's place among those of its time
 _OWN_COLUMNS = {  # a marker's own: nose.score, mouse.time, timestamps_mouse
     "time": ("time", "timestamp", "timestamps"),
     "confidence": ("confidence", "likelihood", "score", "conf"),
@@ -36,17 +37,12 @@ class Samples:
     """A table of samples under the roles' names, with what else is known of it."""
 
     frame: pd.DataFrame
-    columns: dict[str, str]  # the file's name for each role
     time_unit: str = ""
     units: str = ""
+    columns: dict[str, str] = field(default_factory=dict)  # the file's name for each role
     usual_unit: str = ""  # of time in this format, where the file does not state one
     any_order: bool = False  # the format keeps its rows in no order
     from_lists: bool = False  # the file had a row for each trial
-    tenths: set[tuple[str, float]] = field(default_factory=set)  # as in `Recording`
-
-    @property
-    def geographic(self) -> bool:
-        return self.columns["x"] == self.columns.get("longitude")
 
 
 def assign_roles(frame: pd.DataFrame, options: Options, known: dict[str, str]) -> Samples:
@@ -55,7 +51,7 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: dict[str, str]) -
     for role, choice in options.roles.items():
         base, unit = split_unit(role)
         role = base if base in (*AXES, "time") else role
-        if choice is not None:
+        if choice not in (None, ROW_ORDER):
             frame, chosen[role] = _chosen_column(frame, role, choice)
             stated[role] = unit
     chosen = {r: name for r, name in known.items() if name not in chosen.values()} | chosen
@@ -75,12 +71,12 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: dict[str, str]) -
     if not options.roles.keys() & set(KEYS):
         _check_one_track(frame, columns)
     units = {r: stated.get(r) or split_unit(columns.get(r, ""))[1] for r in (*AXES, "time")}
-    lengths = {LENGTH_UNITS.get(units[axis].casefold(), "") for axis in AXES} - {""}
+    lengths = {length_unit(units[axis]) for axis in AXES} - {""}
     if len(lengths) > 1:
         raise ValueError(f"Its axes have different units: {' and '.join(sorted(lengths))}.")
     time_unit = units["time"] or _UNIT_AS_NAME.get(key(columns.get("time", "")), "")
     frame = _renamed(frame, columns, unused, {*AXES, "time", *KEYS, *options.roles})
-    return Samples(frame, columns, time_unit, "".join(lengths))
+    return Samples(frame, time_unit, "".join(lengths), columns)
 
 
 def _renamed(

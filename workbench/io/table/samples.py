@@ -12,12 +12,13 @@ import pandas as pd
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import offsets_of, owners
+from workbench.io.projection import direction
 from workbench.io.recording import TIME_UNITS, Options, Recording, advice
 from workbench.io.table import lists
 from workbench.io.table.column_names import choose_keypoint, key, split_unit
 from workbench.io.table.header import Table
 from workbench.io.table.repairs import lose_leaps_to_zero
-from workbench.io.table.roles import TRACKS, Samples, assign_roles
+from workbench.io.table.roles import ROW_ORDER, TRACKS, Samples, assign_roles
 from workbench.io.table.time import clock_values, in_seconds
 from workbench.io.table.values import numbers
 from workbench.trajectories.clock import EPOCH, LONG_GAP
@@ -55,7 +56,7 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
             frame, names["time"] = frame.rename(columns={clocks[0]: "time"}), clocks[0]
             samples.time_unit = split_unit(clocks[0])[1]
         frame, samples.from_lists = lists.unpacked(frame), True
-    samples.frame, samples.tenths = frame, table.tenths
+    samples.frame = frame
     return samples
 
 
@@ -66,22 +67,21 @@ def recording(samples: Samples, options: Options, **known: Any) -> Recording:
         unit, options = "s", replace(options, time_unit=None)
     if samples.any_order:
         frame = frame.sort_values([*(k for k in KEYS if k in frame), "time"], key=_by_appearance)
+    if options.roles.get("trial") == ROW_ORDER:
+        moments = frame.groupby([*(k for k in KEYS if k in frame), "time"], dropna=False)
+        frame = _parted(frame, moments.cumcount())
     trials = _split(_split_at_restarts(frame) if options.split_trials else frame, name)
     _check_one_mover(trials, counts_frames=unit == "frames")
     lose_leaps_to_zero(trials)
     trials = in_seconds(trials, name, unit, options, samples.usual_unit)
-    if samples.geographic:
-        _check_degrees(trials)
-    elif not (samples.units or options.units):
-        _check_not_degrees(trials, samples.columns)
-    numbered = key(samples.columns.get("participant", "")) == "id" and unit == "frames"
-    facts: dict[str, Any] = {
-        "y_down": samples.units == "px",
-        "tracked": numbered and len(trials.counts) > 1,
-    }
-    return Recording(
-        trials, samples.units, geographic=samples.geographic, tenths=samples.tenths, **facts | known
-    )
+    names, found = samples.columns, Recording(trials, samples.units, y_down=samples.units == "px")
+    if "longitude" in names and names["longitude"] == names["x"]:
+        found.units, found.direction = "m", direction(trials.position)
+    elif names and not (samples.units or options.units):
+        _check_not_degrees(trials, names)
+    numbered = key(names.get("participant", "")) in ("id", "individual") and unit == "frames"
+    found.tracked = numbered and found.n_trials > 1
+    return replace(found, **known)
 
 
 def _named_rows(frame: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
@@ -102,10 +102,10 @@ def _named_rows(frame: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
 
 def _with_clock(samples: Samples, options: Options) -> tuple[pd.DataFrame, str, str]:
     """The table with a ``time`` from its clock, frames or rows; and that one's name and unit."""
-    frame, name = samples.frame, samples.columns.get("time", "")
+    frame, name = samples.frame, samples.columns.get("time", "time")
     if "frame" in frame and ("time" not in frame or _goes_by_frames(samples, options)):
         frame = frame.assign(time=numbers(frame["frame"])).drop(columns="frame")
-        return frame, samples.columns["frame"], "frames"
+        return frame, samples.columns.get("frame", "frame"), "frames"
     if "time" in frame:
         if (time := frame["time"]).dtype.kind == "O":
             dates = next((frame[other] for other in frame.columns if key(other) == "date"), None)
@@ -164,9 +164,13 @@ def _split_at_restarts(frame: pd.DataFrame) -> pd.DataFrame:
     zeros = (frame[[name for name in ("time", *AXES) if name in frame]] == 0).all(axis=1)
     after = steps.groupby(keys).shift(-1)
     spacers = zeros & ~(after.abs() <= LONG_GAP * usual)
-    part = texts(restarts.groupby(keys).cumsum() + 1)
-    names = texts(frame["trial"]) + "/" + part if "trial" in frame else part
-    return frame.assign(trial=names)[~spacers]
+    return _parted(frame, restarts.groupby(keys).cumsum())[~spacers]
+
+
+def _parted(frame: pd.DataFrame, part: pd.Series) -> pd.DataFrame:
+    """The table with a trial for each part of a trial. Parts count from 0, and names from 1."""
+    prefix = texts(frame["trial"]) + "/" if "trial" in frame else ""
+    return frame.assign(trial=prefix + texts(part + 1))
 
 
 def _check_one_mover(trials: Trials, counts_frames: bool) -> None:
@@ -196,8 +200,8 @@ def _check_one_mover(trials: Trials, counts_frames: bool) -> None:
         anyway = f" To average them, pass {advice(columns={'frame': None})}." if framed else ""
         raise ValueError(
             f"{len(shared):,} rows have the frame or time of another, but a different position, as "
-            "if several movers were in one track. Track them apart, or name the column that does, "
-            f"as in {advice(columns={'participant': 'animal'})}.{anyway}"
+            "if several movers were in one track. Track them apart or, if each frame lists them in "
+            f"the same order, pass {advice(columns={'trial': ROW_ORDER})}.{anyway}"
         )
 
 
@@ -205,12 +209,6 @@ def _moved(position: np.ndarray, lag: int) -> float:
     """The usual distance between samples that are `lag` rows apart."""
     distances = np.abs(position[lag:_LOOKED_AT] - position[:_LOOKED_AT][:-lag]).sum(axis=1)
     return float(pd.Series(distances).median())
-
-
-def _check_degrees(trials: Trials) -> None:
-    if (wrong := (np.abs(trials.position[:, :2]) > (360, 90)).any(axis=1)).any():
-        east, north = trials.position[wrong][0, :2]
-        raise ValueError(f"The longitude {east:g} and latitude {north:g} are not in degrees.")
 
 
 def _check_not_degrees(trials: Trials, columns: dict[str, str]) -> None:

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ from itertools import accumulate
 
 import chardet
 import clevercsv
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -20,8 +22,12 @@ from workbench.io.recording import advice
 from workbench.io.table.values import MISSING, tidy_text
 
 HEAD_ROWS = 120  # a header must be among these
-# A few bytes cannot tell the code pages apart, so only the Western one is detected.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030"),
+)
+_ACCENTED = re.compile(rb'(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][^\s,;"]*')
+_SURE = 0.05  # chardet's confidence, below which it takes some Western words for Central European
 _LAST_LINES = 8  # of the head, which are past any title
 _ENOUGH_ROWS = 20  # of numbers under as wide a row of words, to be sure of the header
 _HEAD = re.compile(rb"(?:[^\r\n]{0,%d}+(?:\r\n|\r|\n|\Z)){0,%d}" % (MAX_LINE, HEAD_ROWS))
@@ -54,11 +60,8 @@ class Sheet:
                 pyarrow.csv.ConvertOptions(column_types=types, null_values=MISSING),
             )
 
-        bare = self.data[start : self.starts[-1]]
-        if b'"' in bare:
-            quoted = rb'(?<![^%s\r\n])"(?:[^"]|"")*+"' % re.escape(self.separator.encode())
-            bare = re.sub(quoted, b"", bare)
-        if f'{self.separator} "'.encode() not in bare:  # Arrow would keep quotes after a space
+        padded = rb'%s "[^"]' % re.escape(self.separator.encode())  # Arrow would keep such quotes
+        if not re.search(padded, self.data[start : self.starts[-1]]):
             with suppress(pa.ArrowInvalid):  # Arrow takes only rows of one width
                 return parse(memoryview(self.data)[start:], MB, multiline=False)
         return parse(self._evened(start, width, pad), MAX_LINE, multiline=True)
@@ -93,20 +96,33 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
     """Text as UTF-8."""
     if not data or data.isspace():
         raise ValueError("The file is empty.")
-    telling = 256 if data.isascii() else len(data)
-    found = chardet.detect(
-        data, max_bytes=telling, include_encodings=_ENCODINGS, no_match_encoding=None
-    )
-    encoding = encoding or found["encoding"]
-    if encoding == found["encoding"] and encoding in ("ascii", "utf-8"):
-        return data
-    with suppress(UnicodeError):
-        if encoding:
-            return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
-    raise ValueError(
-        f"It is not text in {encoding or 'Unicode or cp1252'}, nor of any other kind that can be "
-        f"read. If it is text, name its encoding, as in {advice(encoding='cp932')}."
-    )
+    encoding = encoding or _encoding(data)
+    try:
+        return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+    except UnicodeError:
+        way = advice(encoding="cp1250")
+        raise ValueError(f"It is not text in {encoding}. Name its encoding, as in {way}.") from None
+
+
+def _encoding(data: bytes) -> str:
+    """chardet is shown only the words beyond ASCII, which it would miss among a table's digits."""
+    sample, words = data[:256], []
+    if not data.isascii() and b"\0" not in sample:
+        first = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
+        words = _ACCENTED.findall(data, max(first - 20, 0), first + 2**16)
+        sample = b"trial,time,x\n" + b" ".join(dict.fromkeys(words))  # a header, as in any table
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    if found["encoding"] is None:
+        raise ValueError("It is not text, nor of any other kind that can be read.")
+    if found["encoding"] != "cp1250" or found["confidence"] >= _SURE:
+        return found["encoding"]
+    if unclear := [w for w in words if w.decode("cp1252", "replace") != w.decode("cp1250")]:
+        warnings.warn(
+            f'"{unclear[0].decode("cp1252", "replace")}" is read as Western text. If it should be '
+            f'"{unclear[0].decode("cp1250")}", pass {advice(encoding="cp1250")}.',
+            stacklevel=2,
+        )
+    return "cp1252"
 
 
 def text_sheet(data: bytes) -> Sheet:
