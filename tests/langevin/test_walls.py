@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from scipy import stats
 
 import workbench as wb
 from workbench.trajectories.region import meets_wall
@@ -120,3 +121,19 @@ def test_a_wall_is_told_from_the_end_of_a_free_walk(dims, trials):
     for walls in (None, [[-3] * dims, [3] * dims]):
         ds = wb.simulate(free, trials, 800 / trials, seed=0, walls=walls)
         assert meets_wall(ds.position.values) == (walls is not None)
+
+
+def test_simulated_rats_swim_like_the_real_ones(recordings):
+    rats = wb.read(recordings / "watermaze")
+    twins = wb.simulate_twins(wb.fit_langevin(rats, wb.default_potential(rats)), rats)
+    pool = shapely.multipoints(rats.position.dropna("sample").values).convex_hull
+
+    def speeds_and_distances(ds):
+        frame = wb.to_frame(ds)
+        steps = frame.groupby("trial")[["time", "x", "y"]].diff()
+        distances = np.hypot(frame.x - pool.centroid.x, frame.y - pool.centroid.y)
+        return (np.hypot(steps.x, steps.y) / steps.time).dropna(), distances.dropna()
+
+    for real, made in zip(*map(speeds_and_distances, (rats, twins)), strict=True):
+        assert stats.ks_2samp(real, made).statistic < 0.08
+    assert shapely.intersects_xy(pool, *twins.position.values.T).all()
