@@ -273,8 +273,7 @@ class LangevinModel(Summarised):
 
     def summary(self) -> Summary:
         names = ["mass (s)", "force memory (s)", *(f"noise {axis}" for axis in AXES[: self.dims])]
-        each = map(self.dynamics, self.levels)
-        rows = [[own.mass, own.force_memory, *own.noise.diagonal()] for own in each]
+        rows = [[m, tau, *noise.diagonal()] for m, noise, tau in map(self.dynamics, self.levels)]
         tables = {"Dynamics": pd.DataFrame(rows, self.levels, names).T, "Strengths": self.strengths}
         sentence = f"{self.terms}. Friction {number(self.friction)}."
         return Summary("Langevin model", [sentence], tables)
