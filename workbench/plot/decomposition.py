@@ -157,7 +157,7 @@ class StrokeView:
         """The recording, `each` stroke's own line under `name` or as marked, and their sum."""
         lines = {"recorded": seen, name: joined(list(each[~self._marked]))}
         if self._marked.any() or chosen is not None:  # a live plot keeps its layers
-            lines["marked"] = joined(list(each[self._marked]))
+            lines["marked"] = joined(list(each[self._marked]) or [np.full((1, 2), np.nan)])
         lines |= {"rebuilt": rebuilt}
         lines |= {} if chosen is None else {"chosen": each[chosen - self.shown.start]}
         return [
