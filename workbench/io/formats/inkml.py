@@ -202,10 +202,15 @@ def _lay_out(traces: list[_Trace], step: float) -> None:
 
 def _frame(traces: list[_Trace]) -> pd.DataFrame:
     """The samples, with a run for each trace and wherever the tip touches or leaves."""
-    frame = pd.concat(pd.DataFrame(t.columns | {"run": k}) for k, t in enumerate(traces))
-    frame = frame.fillna({"contact": 1.0}).reset_index(drop=True)
-    touching = frame.get("contact", frame["run"] + 1).to_numpy() > 0
-    return frame.assign(run=np.cumsum(changes(frame["run"].to_numpy(), touching)) - 1)
+    counts = [len(trace.columns["x"]) for trace in traces]
+    columns = {}
+    for name in dict.fromkeys(name for trace in traces for name in trace.columns):
+        absent = 1.0 if name == "contact" else np.nan
+        own = zip((trace.columns.get(name, absent) for trace in traces), counts, strict=True)
+        columns[name] = np.concatenate([np.broadcast_to(values, n) for values, n in own])
+    trace = np.repeat(np.arange(len(traces)), counts)
+    starts = changes(trace, columns["contact"] > 0) if "contact" in columns else changes(trace)
+    return pd.DataFrame({"run": np.cumsum(starts) - 1} | columns)
 
 
 def _annotations(root: Element) -> dict[str, str]:

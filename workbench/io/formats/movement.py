@@ -58,18 +58,11 @@ def _recording(ds: xr.Dataset, options: Options) -> Recording:
             'It has no "position" by time, space, keypoints and individuals, as movement\'s have.'
         )
     if "keypoint" in dims:
-        names = [str(name) for name in ds["keypoint"].values]
-        ds = ds.isel(keypoint=choose_keypoint(names, options.keypoint))
+        ds = ds.isel(keypoint=choose_keypoint([*map(str, ds["keypoint"].values)], options.keypoint))
     check_size(ds["position"].nbytes)
-    animals = (
-        [ds.isel(individual=k) for k in range(ds.sizes["individual"])]
-        if "individual" in dims
-        else [ds]
-    )
-    tracks = [
-        (str(one["individual"].item()) if "individual" in one else "", _track(one))
-        for one in animals
-    ]
+    ds = ds if "individual" in dims else ds.expand_dims("individual")
+    names = ds["individual"].values if "individual" in {*dims, *ds.coords} else [""]
+    tracks = [(str(name), _track(ds.isel(individual=k))) for k, name in enumerate(names)]
     unit = "s" if ds["time"].dtype.kind in "mM" else str(ds.attrs.get("time_unit", ""))
     unit = unit or ("s" if ds.attrs.get("fps") else "")
     units = str(ds["position"].attrs.get("space_unit") or ds.attrs.get("space_unit", ""))

@@ -3,6 +3,7 @@
 To add one, write a module with the two functions of `Format`, and list it in `FORMATS`.
 """
 
+import pickle
 import struct
 from importlib import import_module
 from pathlib import Path
@@ -34,7 +35,7 @@ FORMATS: dict[str, Format] = {
 }
 _MISLAID = (
     *(LookupError, TypeError, AttributeError, RuntimeError),
-    *(AssertionError, StopIteration, struct.error),
+    *(AssertionError, StopIteration, struct.error, pickle.UnpicklingError),
 )
 
 

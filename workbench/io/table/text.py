@@ -97,6 +97,8 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
     if not data or data.isspace():
         raise ValueError("The file is empty.")
     encoding = encoding or _encoding(data)
+    if encoding == "ascii" and data.isascii():
+        return data
     try:
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except UnicodeError:
