@@ -1,4 +1,4 @@
-"""Langevin fits and simulation beside lme4, mixedlm, StochasticForceInference and plain NumPy.
+"""Langevin fits and simulation beside lme4, mixedlm, celerite2, StochasticForceInference and NumPy.
 
 The Python peers are installed in benchmarks/.peers on first use. lme4 needs R with that package.
 """
@@ -16,21 +16,24 @@ import pandas as pd
 import xarray as xr
 
 import workbench as wb
-from benchmarks.timing import peak_megabytes, wall_seconds
+from benchmarks.timing import cpu_seconds, peak_megabytes, wall_seconds
 from data import make_search
 from tests.langevin import truth
+from workbench.langevin.fit.paper import paper_columns
+from workbench.langevin.fit.paper_tables import coefficient_index
+from workbench.langevin.fit.samples import LEAD, ages
 
 HERE = Path(__file__).parent
-PEERS = ["mixedlm==1.3.0", "StochasticForceInference==2.0.4"]
+PEERS = ["mixedlm==1.3.0", "StochasticForceInference==2.0.4", "celerite2==0.3.2"]
 PATIENCE = 300  # seconds
 
 
 def peers_python() -> Path:
     folder = Path(os.environ.get("WORKBENCH_PEERS", HERE / ".peers"))
-    if not (folder / "installed").exists():
+    if not (folder / PEERS[-1]).exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "--quiet", *PEERS], check=True)
-        (folder / "installed").touch()
+        (folder / PEERS[-1]).touch()
     return folder / "bin/python"
 
 
@@ -53,11 +56,15 @@ def race(name: str, ours: float, found: str, *command: object) -> None:
 
 def stacked(fit: wb.LangevinFit, ds: xr.Dataset) -> tuple[pd.DataFrame, str]:
     """The paper's rows as a table, and its model as a formula."""
-    blocks = list(fit.design.blocks(ds))
-    columns = np.concatenate([rows.columns for rows in blocks])
-    trial = np.repeat(np.concatenate([rows.trial for rows in blocks]), 2)
-    expansion = np.eye(len(fit.regression.beta))[fit.physics.index]
-    level, flat = fit.design.trial_levels(ds)[trial], columns.reshape(len(trial), -1)
+    terms, parts = fit.model.terms, []
+    for block in fit.treatment.samples(ds).blocks():
+        used = ages(block.runs) >= LEAD
+        columns = paper_columns(block, terms, momentum=True)[:, used].swapaxes(0, 1)
+        parts.append((columns, block.runs.sample_trials()[used]))
+    columns, trials = map(np.concatenate, zip(*parts, strict=True))
+    trial, index = np.repeat(trials, 2), coefficient_index(terms, 2, True, 2)
+    expansion, flat = np.eye(index.max() + 1)[index], columns.reshape(len(trial), -1)
+    level = (ds.group.values == fit.model.levels[1])[trial]
     x = np.where(level[:, None], flat[:, :-1] @ expansion[1], flat[:, :-1] @ expansion[0])
     table = pd.DataFrame(x[:, 1:]).add_prefix("x")  # the peers add the intercept
     formula = f"y ~ {' + '.join(table)} + (1 | person) + (1 | trial) + (1 | instant)"
@@ -73,7 +80,7 @@ def paper_model(rows: int, folder: Path) -> None:
     fit = partial(wb.fit_langevin, ds, make_search.POTENTIAL, "group", "paper", reml=False)
     seconds, result = wall_seconds(lambda: fit().coefficients, 3), fit()
     print(
-        f"The paper's model, {2 * result.regression.rows:,} rows: {seconds:.2f} s from the "
+        f"The paper's model, {2 * result.steps:,} rows: {seconds:.2f} s from the "
         f"dataset, {peak_megabytes(fit):.0f} MB, log-likelihood {result.log_likelihood:.2f}"
     )
     table, formula = stacked(result, ds)
@@ -92,6 +99,29 @@ def corrected_model(folder: Path) -> None:
     paths = ds.position.values.reshape(80, -1, 2).transpose(1, 0, 2)
     np.savez(folder / "study.npz", paths=paths, dt=1 / 12, wells=truth.WELLS, width=truth.WIDTH)
     race("SFI", seconds, "b/m", peers_python(), HERE / "peers/run_sfi.py", folder / "study.npz")
+
+
+def uneven_trap(folder: Path) -> None:
+    steps = np.random.default_rng(0).uniform(0.005, 0.035, 100_000).round(4)
+    ds = truth.trap(0, np.cumsum(steps) - steps[0], 0.2, (2, 2), 3, trials=1, tracker=0.02)
+    fit = partial(wb.fit_langevin, ds, wb.Well("home"))
+    seconds = cpu_seconds(fit, 3)
+    print(f"100,000 uneven samples in a well: {seconds:.2f} CPU s, b/m {1 / fit().mass:.2f}")
+    file = folder / "trap.npz"
+    np.savez(file, time=ds.time, position=ds.position)
+    race("celerite2", seconds, "b/m", peers_python(), HERE / "peers/run_celerite.py", file)
+
+
+def term_costs() -> None:
+    ds, quartic = truth.study(0, rate=60, trials=67), wb.Polynomial(4)
+    potentials = {
+        "plain": truth.POTENTIAL,
+        "no feature, and so no shams": quartic,
+        "a Spline": wb.Gaussian("target", truth.WIDTH) + wb.Spline(),
+        "an estimated width": wb.Gaussian("target", "estimate") + quartic,
+    }
+    times = {k: cpu_seconds(partial(wb.fit_langevin, ds, own), 3) for k, own in potentials.items()}
+    print("60,000 even samples, in CPU s:", {name: round(own, 2) for name, own in times.items()})
 
 
 def numpy_loop(paths: int, steps: int, h: float = 1 / 60) -> np.ndarray:
@@ -116,6 +146,8 @@ def simulation() -> None:
 def main() -> None:
     simulation()
     with tempfile.TemporaryDirectory() as folder:
+        term_costs()
+        uneven_trap(Path(folder))
         corrected_model(Path(folder))
         for rows in (300_000, 3_000_000):
             paper_model(rows, Path(folder))

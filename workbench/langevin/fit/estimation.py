@@ -96,18 +96,17 @@ class Estimation:
 
     def _take_pass(self, first: bool) -> tuple[Floats, float, bool]:
         """A typical cell's information, the gain by the axes, and whether the variances settled."""
-        likelihood = self.likelihood
-        trying = self.passes == 1 and likelihood.inertial and not likelihood.smooth
-        tried = replace(likelihood, smooth=True) if trying else likelihood
-        products, axes, self.steps = self.study.products(tried, self.values, self.structure.random)
+        probing = self.passes == 1 and self.likelihood.inertial and not self.likelihood.smooth
+        likelihood, random = replace(self.likelihood, probing=probing), self.structure.random
+        products, axes, self.steps = self.study.products(likelihood, self.values, random)
         pooled = products.groups.sum(axis=0)
         if first:
             self._check(products)
             self.basis = self.columns.basis(pooled)
         try:
             model = self.model(products)
-            if trying and self._asks_for_memory(model):
-                self.likelihood = tried
+            if probing and self._asks_for_memory(model):
+                self.likelihood = replace(self.likelihood, smooth=True)
             bounded = self._bounded(model, self.likelihood.smooth).model
             self.solution, settled = bounded.optimise(False, self.variances, VARIANCE_TOLERANCE)
         except np.linalg.LinAlgError:
@@ -167,7 +166,9 @@ class Estimation:
     def _asks_for_memory(self, model: MixedModel) -> bool:
         own = np.flatnonzero(self.structure.fixed.column == self.columns.dynamic(MEMORY)).tolist()
         free = self._bounded(model, smooth=True)
-        none = replace(free.model, pinned=free.model.pinned | dict.fromkeys(own, 0.0))
+        none = replace(
+            free.model, pinned=free.model.pinned | dict.fromkeys(own, self.floors[MEMORY])
+        )
         gain = none.solve(free.variances, False).deviance - free.deviance
         return gain > CLEAR_MEMORY**2 + 2 * (len(own) - 1)
 
@@ -178,7 +179,7 @@ class Estimation:
         mass = (fixed.column == dynamic(MASS)) & (fixed.covariate == 0)
         low[mass], high[mass] = self.masses
         for which, floor in self.floors.items():
-            low[fixed.column == dynamic(which)] = max(floor, self.values[:, which].min() / 30)
+            low[fixed.column == dynamic(which)] = max(floor, self.values[:, which].min() / 100)
         memory = fixed.column == dynamic(MEMORY)
         high[memory] = 1.0 if smooth else low[memory]
         held = {int(k): low[k] for k in np.flatnonzero(low == high)}

@@ -204,7 +204,7 @@ class _Request:
             results, few, level_codes(design.levels, data.trials.level), data.dt
         )
         checks = (
-            verdict.check_residuals(residuals),
+            verdict.check_residuals(residuals, verdict.PAPER_RESIDUAL),
             verdict.check_time_course(residuals),
             verdict.Check(
                 "sampling rates", "cannot be judged", "the paper's method is biased at any rate"

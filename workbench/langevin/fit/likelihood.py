@@ -17,6 +17,7 @@ from workbench.langevin.fit.samples import LEAD
 
 MASS, NOISE, TRACKER, MEMORY = range(-4, 0)
 NUDGE = 1e-4
+PROBE = 0.1  # the memory that is tried where there is none, in steps
 LONG_STEP = 0.02  # a spring that takes back less of a displacement in a step has no slope to add
 STIFFEST = 6.0  # a spring that takes back more, in a usual step, cannot be told from a stiffer one
 SKEW_SPRING = 0.01  # the share of a displacement that a spring may turn aside in a step
@@ -38,6 +39,7 @@ class Likelihood:
     axes: Floats  # the covariance of the random force and of the tracker, up to a factor
     frame: Floats
     stiffness: Floats  # (strength, axis of the frame): the mean curvature at a strength of 1
+    probing: bool = False  # whether to find what a memory would gain, though there is none
 
     def with_springs(self, curvature: Floats, typical: Floats, turn: bool = True) -> "Likelihood":
         """With each strength's (axis, axis) curvature, along the axes of the `typical` surface."""
@@ -187,6 +189,9 @@ class _Filter:
         if self.likelihood.smooth:
             change = ((1 + 5 * NUDGE) ** 2 - 1) * self.values[cell, MEMORY]
             yield size + MEMORY, self.run(5 * NUDGE * self.parameters * memory), change
+        elif self.likelihood.probing:
+            brief = np.minimum(PROBE * self.likelihood.step, self.mass / 10)
+            yield size + MEMORY, self.run(np.outer(brief, memory)), (brief / self.mass)[cell] ** 2
         more = NUDGE * self.unit_spring
         for column, share in self.drags.items():
             change = (more * self.likelihood.step)[cell]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
@@ -19,6 +18,7 @@ from workbench.langevin.fit.samples import LEAD, DataSummary, Samples, Treatment
 from workbench.langevin.terms import Drag, Potential, Term
 from workbench.trajectories.parts import Loader
 
+MAX_TURNS = 40
 TOLERANCE = 2e-3
 EVEN = Treatment(even=True)
 
@@ -153,23 +153,18 @@ class PaperEstimation:
 
     def _optimise(self, reml: bool) -> tuple[Solution, bool]:
         """The variances and the axes' correlation in turn, which hardly affect each other."""
-        for _ in range(20):
+        nudge = min(self.steps**-0.5, 0.01)
+        for _ in range(MAX_TURNS):
             solution, converged = self._model(self.shared).optimise(reml, self.variances, TOLERANCE)
-            self.variances = variances = solution.variances
-            if self.dims == 1:
-                break
-            best = minimize_scalar(
-                lambda x, given=variances: self._deviance(np.expm1(x), given, reml),
-                bounds=(0, 15),
-                options={"xatol": 1e-3 / np.sqrt(self.steps)},
-            )
-            before, self.shared = (
-                self._deviance(self.shared, variances, reml),
-                float(np.expm1(best.x)),
-            )
-            if before - best.fun < 1e-4:
-                break
-        return solution, converged
+            self.variances, x = solution.variances, np.log1p(self.dims * self.shared)
+            tried = np.expm1(x + nudge * np.array([-1, 0, 1])) / self.dims
+            down, here, up = (self._deviance(own, self.variances, reml) for own in tried)
+            step = -nudge * (up - down) / 2 / max(up + down - 2 * here, 1e-9) * (self.dims > 1)
+            step = np.clip(step, -min(x, 1.0), 1.0)  # Newton's, and never to a negative variance
+            if abs(step) < 1e-3 * nudge:
+                return solution, converged
+            self.shared = float(np.expm1(x + step) / self.dims)
+        return solution, False
 
 
 def _part_sums(

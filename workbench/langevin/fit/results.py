@@ -66,9 +66,10 @@ def feature_columns(potential: Potential, dims: int) -> dict[int, FeatureTerm]:
 
 def table_of(rows: list[tuple[tuple[Any, ...], Floats]], keys: list[str]) -> pd.DataFrame:
     """A table of keys, each with a row of `TEST`."""
-    named = pd.DataFrame([key for key, _ in rows], columns=keys).astype({"term": str})
-    numbers = np.reshape([test for _, test in rows], (-1, len(TEST)))
-    return pd.concat([named, pd.DataFrame(numbers, columns=TEST)], axis=1)
+    named = {key: [own[k] for own, _ in rows] for k, key in enumerate(keys)}
+    numbers = np.reshape([test for _, test in rows], (-1, len(TEST))).T
+    named["term"] = pd.array(named["term"], dtype=str)
+    return pd.DataFrame(named | dict(zip(TEST, numbers, strict=True)))
 
 
 def strength_table(

@@ -21,7 +21,7 @@ from workbench.langevin.terms import (
 
 SHORT_STEP = 0.25  # a term is not averaged along steps under this share of its size
 SURFACE_SIZE = 0.5  # the general surface's size, as a share of the data's extent
-HEADING_DOUBT = 2.0  # the mean of v / |v| is near mean / sqrt(mean^2 + this times the variance)
+HEADING_DOUBT = 8 / np.pi  # v / |v| averages to about mean / sqrt(mean^2 + this times variance)
 CURVATURE_POINTS = 2000  # in a block
 
 

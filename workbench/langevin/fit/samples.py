@@ -94,7 +94,7 @@ class DataSummary:
     glitches: int
     attrs: dict  # units, y_down and smoothed
 
-    @property
+    @cached_property
     def dt(self) -> float:
         return float(self.trials.span.sum() / self.trials.steps.sum())
 

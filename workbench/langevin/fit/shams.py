@@ -21,7 +21,7 @@ from workbench.langevin.fit.results import feature_columns
 from workbench.langevin.fit.rows import Rows
 from workbench.langevin.fit.samples import LEAD, DataSummary
 from workbench.langevin.fit.study import cells_of
-from workbench.langevin.terms import Barrier, Term
+from workbench.langevin.terms import Barrier, FeatureTerm, Term, Well
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import layouts
 
@@ -37,7 +37,7 @@ def with_shams(
     study, fixed, design = estimation.study, estimation.structure.fixed, estimation.study.design
     dims, names = len(study.data.low), estimation.columns.names
     features = feature_columns(study.potential, dims)
-    features = {k: term for k, term in features.items() if not isinstance(term, Barrier)}
+    features = {k: term for k, term in features.items() if _has_a_place(term)}
     factors, tables = (
         np.ones(len(fixed)),
         [pd.DataFrame(columns=["term", *AXES[:dims], "z_score", "real"])],
@@ -69,6 +69,11 @@ def with_shams(
     )
     table = pd.concat(tables[1:] or tables)[tables[0].columns].dropna(subset="z_score")
     return wider, table.reset_index(drop=True)
+
+
+def _has_a_place(term: FeatureTerm) -> bool:
+    """A wall has no other place, and a well without a radius differs there by a mere drift."""
+    return not isinstance(term, Barrier) and not (isinstance(term, Well) and term.radius is None)
 
 
 def _places(visited: Floats) -> Floats:

@@ -22,6 +22,7 @@ Grade = Literal["passes", "is doubtful", "fails", "cannot be judged"]
 GRADES = ("passes", "cannot be judged", "is doubtful", "fails")  # from the best to the worst
 
 RESIDUAL = (0.1, 0.2)  # an autocorrelation clearly beyond these is doubtful, and fails
+PAPER_RESIDUAL = (0.1, 0.35)  # the paper's regression leaves up to 0.25 in true Langevin motion
 DRIFT = (1.25, 2.0)  # so is an estimate that changes with the rate by these factors
 UNSTEADY = (3.0, 8.0)  # and a random force that is this many times greater at one stage
 PUSHED = 0.3  # straight trials fail if a stage pushes them by this many standard deviations
@@ -85,7 +86,7 @@ def judge(converged: bool, checks: Sequence[Check]) -> tuple[Verdict, str]:
     return "holds", "The fit holds: it passes every check."
 
 
-def check_residuals(residuals: Residuals) -> Check:
+def check_residuals(residuals: Residuals, limits: tuple[float, float] = RESIDUAL) -> Check:
     """Does one error foretell a later one?"""
     errors, name = residuals.errors, "residuals"
     if np.count_nonzero(residuals.age) < FEWEST_STEPS:
@@ -93,7 +94,7 @@ def check_residuals(residuals: Residuals) -> Check:
     clear, _, lag, value = autocorrelation(
         errors.T.ravel(), np.tile(residuals.age, errors.shape[1])
     )
-    if (grade := graded(clear, RESIDUAL)) == "passes":
+    if (grade := graded(clear, limits)) == "passes":
         return Check(name, grade, "what the fit leaves has no pattern to speak of")
     reason = f"what the fit leaves has a pattern (autocorrelation {value:.2f} at lag {lag})"
     return Check(name, grade, reason)
