@@ -1,6 +1,7 @@
 """Keeping hand edits: undo and redo, and a file that outlives the kernel."""
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -144,5 +145,5 @@ class Editor(Widget):
         elif self._known:
             words = "Your edits are saved." if self.edits() else ""
         else:
-            words = "This file has earlier work to load." * Path(self.file.value).is_file()
+            words = "This file has earlier work to load." * os.path.isfile(self.file.value)
         self.sign.value = paragraphs([words], "wb-unsaved" if self.unsaved else "wb-text")

@@ -114,7 +114,7 @@ class Simulator(Editor):
             lacking = f"This stimulus has no {goal}" if goal else "There is no feature"
             self._times = f"{lacking} to search for, so the paths run for the whole time."
         changes |= {} if rows is None else {"layout": rows}
-        return Outcome(result, code, self._parameters(changes) if searching else None)
+        return Outcome(result, code, self._parameters(changes) if searching or not goal else None)
 
     def draw(self, result: xr.Dataset) -> None:
         self.features.show(self.stimulus.value or "")
