@@ -43,7 +43,7 @@ def test_the_papers_fit_equals_lme4s(study, reml):
     ours = fit.coefficients.rename(R_NAMES)
     r = pd.read_csv(FOLDER / "lme4.csv", index_col=["reml", "name"]).loc[reml]
     assert sorted(ours.index) == sorted(r.index)
-    assert (abs(ours.estimate - r.estimate) < 1e-3 * r.se).all()
+    assert (abs(ours.estimate[r.index] - r.estimate) < 1e-3 * r.se).all()
     assert_allclose(ours.se[r.index], r.se, rtol=1e-3)
     between_people = ["(Intercept)", "group"]
     assert_allclose(ours.df[between_people], r.df[between_people], rtol=0.15)
