@@ -6,18 +6,16 @@ import xarray as xr
 from scipy.fft import rfft
 
 from workbench._support.arrays import Floats, Ints
-from workbench.trajectories.approach import Approach, default_radius, known_kind
+from workbench.trajectories.approach import Approach, known_kind
 from workbench.trajectories.cropping import movement
 from workbench.trajectories.dataset import labelled, units, validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
 from workbench.trajectories.runs import Runs, median_steps, unbroken_runs
 from workbench.trajectories.transforms import end_points
 
-__all__ = ["default_radius", "measures"]
-
 # The spectral arc length of Balasubramanian and colleagues (2015), with their settings.
 SPARC_CUTOFF, SPARC_THRESHOLD, SPARC_PADDING = 10.0, 0.05, 16
-SPARC_STEP = 0.01  # seconds; finer samples add nothing under the cut-off
+SPARC_STEPS = 0.01, 0.04  # seconds: the finest that is of use, and the coarsest for a long trial
 SPARC_LONGEST = 2**15  # steps; a longer trial is no single movement
 _UNITS = {
     **dict.fromkeys(["duration", "initiation_time", "dwell", "arrival", "latency"], "s"),
@@ -94,7 +92,7 @@ def _of_path(
             "initiation_time": np.where(moved, ds.time.values[onset], np.nan),
             "peak_speed": peak,
         }
-    columns["smoothness"] = _sparc(runs.time, travelled, bounds, np.maximum(usual, SPARC_STEP))
+    columns["smoothness"] = _sparc(runs.time, travelled, bounds, np.fmax(usual, SPARC_STEPS[0]))
     return columns | ({} if toward is None else {"signed_deviation": signed, "signed_area": area})
 
 
@@ -117,13 +115,16 @@ def _sparc(time: Floats, travelled: Floats, bounds: Ints, steps: Floats) -> Floa
 
     result, used = np.full(len(steps), np.nan), np.flatnonzero(np.diff(bounds) > 3)
     first, stop = bounds[used], bounds[used + 1]
-    counts = np.rint((time[stop - 1] - time[first]) / steps[used])
+    spans = time[stop - 1] - time[first]
+    enough = 2 ** np.ceil(np.log2(np.maximum(spans / SPARC_STEPS[1], 512)))
+    steps = np.maximum(steps[used], spans / enough)
+    counts = np.rint(spans / steps)
     sizes = SPARC_PADDING * 2 ** np.ceil(np.log2(np.fmax(counts, 1)))
     for size in np.unique(sizes[(counts >= 3) & (counts <= SPARC_LONGEST)]).astype(int):
         alike = np.flatnonzero(sizes == size)
         for own in np.array_split(alike, len(alike) * size // 2**19 + 1):
             speeds = np.zeros((len(own), size), np.float32)
-            even_moves(time, travelled, first[own], stop[own], steps[used[own]], speeds)
-            highest = (SPARC_CUTOFF * steps[used[own]] * size).astype(np.int64)
+            even_moves(time, travelled, first[own], stop[own], steps[own], speeds)
+            highest = (SPARC_CUTOFF * steps[own] * size).astype(np.int64)
             result[used[own]] = -arc_lengths(rfft(speeds), highest, SPARC_THRESHOLD)
     return result
