@@ -72,8 +72,8 @@ def test_a_formula_expands_and_serves_other_rows():
     assert list(dict.fromkeys(formula.effects)) == [
         *["(mean)", "group", "try: nth", "C(day)", "group:C(day)", "try: nth:C(day)"]
     ]
-    assert formula.names[:4] == ["(mean)", "group[b]", "try: nth", "C(day)[2]"]
     matrix = formula.matrix(table)
+    assert matrix.shape[1] == len(formula.effects)
     assert_allclose(matrix[:, 1:].sum(axis=0), 0, atol=1e-12)
     again = Formula(**json.loads(json.dumps(asdict(formula))))
     assert_allclose(again.matrix(table[5:9].astype({"day": float})), matrix[5:9])
@@ -82,10 +82,10 @@ def test_a_formula_expands_and_serves_other_rows():
 @pytest.mark.parametrize(
     ("formula", "words"),
     [
-        ("y ~ group", '"~" is out of place'),
-        ("group *", "ends too soon"),
-        ("(group + day", "not closed"),
-        ("print('ran')", "out of place"),
+        ("y ~ group", "Cannot read"),
+        ("group *", "Cannot read"),
+        ("(group + day", "Cannot read"),
+        ("print('ran')", "Cannot read"),
         ("day + (1|participant)", "no column"),
         ("group:day", r"group \* day"),
         ("day + C(day)", "cannot be told"),

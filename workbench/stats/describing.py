@@ -8,6 +8,7 @@ from workbench.stats.formula import MEAN
 from workbench.stats.groups import holm
 from workbench.stats.tables import label_column, value_columns
 
+MOST_SENTENCES = 50
 _AT_FEATURES = {
     "dwell": "the time at the {}",
     "visits": "the number of visits to the {}",
@@ -40,7 +41,7 @@ def group_means(table: pd.DataFrame, by: str | list[str] | None = None) -> pd.Da
 def describe_effects(tests: pd.DataFrame) -> list[str]:
     """A sentence for each finding of `compare_groups` or `effects`, the clearest first.
 
-    A finding has p < 0.05 after Holm's correction over all the rows.
+    A finding has p < 0.05 after Holm's correction over all the rows. At most 50 are worded.
 
     Example:
         >>> wb.describe_effects(wb.compare_groups(wb.measures(study), "group"))
@@ -49,7 +50,7 @@ def describe_effects(tests: pd.DataFrame) -> list[str]:
     found = tests.assign(adjusted=adjusted).sort_values("p", kind="stable")
     sentences = [
         f"{_finding(row, tests.attrs)} ({'adjusted ' * (len(tests) > 1)}{p_value(row.adjusted)})."
-        for _, row in found[found.adjusted < SIGNIFICANT].iterrows()
+        for _, row in found[found.adjusted < SIGNIFICANT].head(MOST_SENTENCES).iterrows()
     ]
     return [own[0].upper() + own[1:] for own in sentences] or [
         f"No clear difference was found (no adjusted p is under {SIGNIFICANT})."

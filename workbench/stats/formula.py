@@ -4,6 +4,7 @@ A formula is parsed and never run. Contrasts sum to zero and trends are centred,
 effect is an average over whatever it interacts with.
 """
 
+import ast
 import re
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -21,7 +22,7 @@ MEAN = "(mean)"  # the name, and the effect, of the first column
 MAX_COLUMNS = 200
 MAX_LENGTH = 500  # characters
 _TOKEN = re.compile(r"C\s*\(\s*(?:`[^`]+`|[^`()]+)\s*\)|`[^`]+`|[^\s+*:()`~][^+*:()`~]*|\S")
-_OPERATORS = "+*:"  # the loosest first
+_IN_PYTHON = {"+": "+", "*": "*", ":": "**", "(": "(", ")": ")"}  # these bind in the same order
 
 _Term = tuple[str, ...]  # the variables that are multiplied
 
@@ -46,12 +47,7 @@ class Formula:
     @property
     def effects(self) -> list[str]:
         """For each column, the term that it belongs to, such as ``group:day``."""
-        return [MEAN] + [":".join(term) for term in self.terms for _ in self._names(term)]
-
-    @property
-    def names(self) -> list[str]:
-        """A name for each column, such as ``group[stress]:day``."""
-        return [MEAN] + [name for term in self.terms for name in self._names(term)]
+        return [MEAN] + [":".join(term) for term in self.terms for _ in range(self._width(term))]
 
     def matrix(self, table: pd.DataFrame) -> Floats:
         """The (row, column) design matrix for these or other trials, with ones in column 0.
@@ -65,14 +61,8 @@ class Formula:
             columns += [np.prod(own, axis=0) for own in product(*(coded[name] for name in term))]
         return np.column_stack(columns)
 
-    def _names(self, term: list[str]) -> list[str]:
-        each = (
-            [f"{name}[{level}]" for level in self.levels[name][1:]]
-            if name in self.levels
-            else [name]
-            for name in term
-        )
-        return [":".join(parts) for parts in product(*each)]
+    def _width(self, term: list[str]) -> int:
+        return prod(len(self.levels[name]) - 1 for name in term if name in self.levels)
 
     def _coded(self, name: str, table: pd.DataFrame) -> Floats:
         """A variable's (column, row) values."""
@@ -102,13 +92,12 @@ def parse_formula(text: str, table: pd.DataFrame) -> Formula:
             centres[name] = float(values.mean())
         else:
             levels[name] = sorted(set(_plain(values)), key=lambda own: (isinstance(own, str), own))
-    width = sum(prod(len(levels[name]) - 1 for name in term if name in levels) for term in terms)
-    if width > MAX_COLUMNS:
+    formula = Formula(text, [list(term) for term in terms], levels, centres)
+    if (width := sum(map(formula._width, formula.terms))) > MAX_COLUMNS:
         raise ValueError(
             f'The formula "{text}" needs {width:,} coefficients, and the limit is {MAX_COLUMNS}. '
             "Use fewer interactions, or a trend in place of a factor with many levels."
         )
-    formula = Formula(text, [list(term) for term in terms], levels, centres)
     _check_rank(formula, formula.matrix(table))
     return formula
 
@@ -118,14 +107,13 @@ def _terms(text: str) -> list[_Term]:
     if len(text) > MAX_LENGTH or text.count("(") > 50:
         raise ValueError(f"A formula may have at most {MAX_LENGTH} characters and 50 brackets.")
     tokens = [token.strip() for token in _TOKEN.findall(text.strip().removeprefix("~"))]
+    source = " ".join(_IN_PYTHON.get(token, str(k)) for k, token in enumerate(tokens))
     try:
-        terms = _parse(tokens)
-        if tokens:
-            raise SyntaxError(f'"{tokens[0]}" is out of place')
-    except SyntaxError as error:
+        terms = _expand(ast.parse(source, mode="eval").body, tokens)
+    except SyntaxError:
         raise ValueError(
-            f'Cannot read the formula "{text}": {error}. A formula has only labels, C(label), '
-            '"+", "*", ":" and brackets, as in "group * day + cohort".'
+            f'Cannot read the formula "{text}". A formula has only labels, C(label), "+", "*", '
+            '":" and pairs of brackets, as in "group * day + cohort".'
         ) from None
     known = set(map(frozenset, terms))
     for term in filter(None, terms):
@@ -137,38 +125,23 @@ def _terms(text: str) -> list[_Term]:
     return sorted(filter(None, terms), key=len)
 
 
-def _parse(tokens: list[str], depth: int = 0) -> list[_Term]:
-    """Take from the tokens the operands of one of `_OPERATORS`, and combine them."""
-    if depth == len(_OPERATORS):
-        return _operand(tokens)
-    terms, operator = _parse(tokens, depth + 1), _OPERATORS[depth]
-    while tokens[:1] == [operator]:
-        del tokens[0]
-        right = _parse(tokens, depth + 1)
-        crossed = [tuple(dict.fromkeys(a + b)) for a, b in product(terms, right)]
-        combined = {"+": terms + right, "*": terms + right + crossed, ":": crossed}[operator]
-        distinct: dict[frozenset[str], _Term] = {}
-        for term in combined:
-            distinct.setdefault(frozenset(term), term)
-        if len(terms := list(distinct.values())) > MAX_COLUMNS:
-            raise SyntaxError(f"it has over {MAX_COLUMNS} terms")
-    return terms
-
-
-def _operand(tokens: list[str]) -> list[_Term]:
-    if not tokens:
-        raise SyntaxError("it ends too soon")
-    token = tokens.pop(0)
-    if token == "(":
-        terms = _parse(tokens)
-        if not tokens or tokens.pop(0) != ")":
-            raise SyntaxError("a bracket is not closed")
-        return terms
-    if token in ("+", "*", ":", ")", "~", "`"):
-        raise SyntaxError(f'"{token}" is out of place')
-    if token.endswith(")"):
-        return [(f"C({token[token.index('(') + 1 : -1].strip().strip('`')})",)]
-    return [()] if token == "1" else [(token.strip("`"),)]
+def _expand(node: ast.expr, tokens: list[str]) -> list[_Term]:
+    """The distinct terms of an expression in which each variable is its number among the tokens."""
+    if isinstance(node, ast.Constant) and (token := tokens[node.value]) not in "~`":
+        if token.endswith(")"):
+            token = f"C({token[token.index('(') + 1 : -1].strip().strip('`')})"
+        return [()] if token == "1" else [(token.strip("`"),)]
+    if not isinstance(node, ast.BinOp):
+        raise SyntaxError
+    left, right = _expand(node.left, tokens), _expand(node.right, tokens)
+    crossed = [tuple(dict.fromkeys(a + b)) for a, b in product(left, right)]
+    terms = {ast.Add: left + right, ast.Mult: left + right + crossed}.get(type(node.op), crossed)
+    distinct: dict[frozenset[str], _Term] = {}
+    for term in terms:
+        distinct.setdefault(frozenset(term), term)
+    if len(distinct) > MAX_COLUMNS:
+        raise ValueError(f"The formula has over {MAX_COLUMNS} terms. Use fewer interactions.")
+    return list(distinct.values())
 
 
 def _label(variable: str) -> str:

@@ -1,19 +1,15 @@
 """Tests between groups, with the participant as the unit."""
 
-import warnings
 from collections.abc import Sequence
-from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import stdtr
 
 from workbench._support.arguments import Refusal
-from workbench._support.arrays import Floats
+from workbench._support.arrays import Bools, Floats
 from workbench.stats.tables import label_column, value_columns, with_participants
-
-COLUMNS = ["term", "level_a", "level_b", "estimate", "se", "df", "p", "p_adjusted", "test"]
 
 
 def holm(p: ArrayLike) -> Floats:
@@ -45,54 +41,61 @@ def compare_groups(
     """
     table = with_participants(table)
     column = label_column(table, by)
-    numbers = value_columns(table, values, [column]).set_axis(table.participant.to_numpy())
-    means = _participant_means(numbers, table[column].to_numpy(), by)
-    rows = [
-        (term, a, b, *_difference(means[a][term].dropna(), means[b][term].dropna()))
-        for term in numbers
-        for a, b in combinations(means, 2)
-    ]
-    tests = pd.DataFrame(rows, columns=[name for name in COLUMNS if name != "p_adjusted"])
+    numbers = value_columns(table, values, [column])
+    levels, means = _participant_means(numbers, table[column], table.participant, by)
+    each = [_differences(means[:, [a]], means[:, a + 1 :]) for a in range(len(levels) - 1)]
+    estimate, se, df, paired = np.concatenate(each, axis=2).reshape(4, -1)
+    p = 2 * stdtr(df, -abs(estimate / np.where(se > 0, se, np.nan)))
+    a, b = np.tile(np.triu_indices(len(levels), 1), numbers.shape[1])
+    tests = pd.DataFrame({"term": numbers.columns.repeat(len(p) // numbers.shape[1])})
+    tests = tests.assign(level_a=levels[a], level_b=levels[b], estimate=estimate, se=se, df=df)
     tests.attrs = {"units": table.attrs.get("units", {}), "by": by}
-    return tests.assign(p_adjusted=holm(tests.p))[COLUMNS]
+    return tests.assign(p=p, p_adjusted=holm(p), test=np.where(paired, "paired", "Welch"))
 
 
 def _participant_means(
-    numbers: pd.DataFrame, levels: np.ndarray, by: str
-) -> dict[Any, pd.DataFrame]:
-    """For each level, a table with a row for each participant."""
-    grouped = numbers.groupby(levels)
-    means = {level: rows.groupby(level=0).mean() for level, rows in grouped if level != ""}
-    if len(means) < 2:
+    numbers: pd.DataFrame, level: pd.Series, participant: pd.Series, by: str
+) -> tuple[pd.Index, Floats]:
+    """The levels, and the means as (value, level, participant); NaN where there is none."""
+    means = numbers.groupby([level.to_numpy(), participant.to_numpy()]).mean()
+    means = means[means.index.get_level_values(0) != ""]
+    people = means.groupby(level=0).size()
+    if len(people) < 2:
         raise Refusal(f'"{by}" has fewer than two levels, so there is nothing to compare.')
-    for level, rows in means.items():
-        if len(rows) < 2:
-            raise Refusal(
-                f'{by} "{level}" has only one participant, so a difference between groups cannot '
-                "be told from one between people.",
-                "Each level needs at least two.",
-            )
-    return means
+    if people.min() < 2:
+        raise Refusal(
+            f'{by} "{people.idxmin()}" has only one participant, so a difference between groups '
+            "cannot be told from one between people.",
+            "Each level needs at least two.",
+        )
+    wide = means.unstack().to_numpy().reshape(len(people), numbers.shape[1], -1)
+    return people.index, wide.transpose(1, 0, 2)
 
 
-def _difference(a: pd.Series, b: pd.Series) -> tuple[float, float, float, float, str]:
-    """The estimate of b - a, its standard error, degrees of freedom and p, and the test's name.
+@np.errstate(divide="ignore", invalid="ignore")
+def _differences(a: Floats, b: Floats) -> Floats:
+    """The estimate of b - a, its standard error and degrees of freedom, and whether it is paired.
 
-    Where only some participants have both levels, the test uses whichever are more: those who
-    have both, or those who have one.
+    Participants lie along the last axis. Where only some have both levels, the test uses whichever
+    are more: those who have both, or those who have one.
     """
-    from scipy import stats
+    in_a, in_b = ~np.isnan(a), ~np.isnan(b)
+    shared, change, change_variance = _mean(b - a, in_a & in_b)
+    n_a, mean_a, variance_a = _mean(a, in_a & ~in_b)
+    n_b, mean_b, variance_b = _mean(b, in_b & ~in_a)
+    paired, variance = (shared > 0) & (shared >= np.minimum(n_a, n_b)), variance_a + variance_b
+    welch = variance**2 / (variance_a**2 / (n_a - 1) + variance_b**2 / (n_b - 1))
+    estimate, variance, df = np.where(
+        paired, [change, change_variance, shared - 1], [mean_b - mean_a, variance, welch]
+    )
+    size = np.maximum(abs(_mean(a, in_a)[1]), abs(_mean(b, in_b)[1]))
+    varies = np.sqrt(variance) > 1e-12 * size  # and not by rounding alone
+    return np.array([estimate, np.sqrt(variance), np.where(varies, df, np.nan), paired])
 
-    both = a.index.intersection(b.index)
-    paired = len(both) > 0 and len(both) >= min(len(a), len(b)) - len(both)
-    a, b = (a[both], b[both]) if paired else (a.drop(both), b.drop(both))
-    estimate, name = b.mean() - a.mean(), "paired" if paired else "Welch"
-    if min(len(a), len(b)) < 2:
-        return estimate, np.nan, np.nan, np.nan, name
-    parts = [b - a] if paired else [a, b]
-    se = np.sqrt(sum(np.var(part.to_numpy(), ddof=1) / len(part) for part in parts))
-    if not se > 1e-12 * max(abs(a.mean()), abs(b.mean())):  # all alike
-        return estimate, se, np.nan, np.nan, name
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one group all alike
-        test = stats.ttest_rel(b, a) if paired else stats.ttest_ind(b, a, equal_var=False)
-    return estimate, se, float(test.df), float(test.pvalue), name
+
+def _mean(values: Floats, used: Bools) -> tuple[Floats, Floats, Floats]:
+    """How many are used along the last axis, their mean, and its variance."""
+    n = used.sum(axis=-1)
+    mean = np.where(used, values, 0.0).sum(axis=-1) / n
+    squares = np.where(used, values - mean[..., None], 0.0) ** 2
+    return n, mean, squares.sum(axis=-1) / (n * (n - 1))

@@ -41,13 +41,7 @@ def value_columns(
         **{name.replace("latency", "arrival", 1): table[name] for name in latencies}
     )
     if values is None:
-        others = {
-            "participant",
-            "trial",
-            *labels,
-            *table.attrs.get("labels", []),
-            *latencies,
-        }
+        others = {"participant", "trial", *labels, *table.attrs.get("labels", []), *latencies}
         values = [name for name in table.select_dtypes("number").columns if name not in others]
     names = list(dict.fromkeys([values] if isinstance(values, str) else values))
     for name in names:
