@@ -34,8 +34,8 @@ def kernel(function: Any = None, /, *, notice: str = "", **options: Any) -> Any:
     if function is None:
         return partial(kernel, notice=notice, **options)
     function.source = Path(function.__code__.co_filename).read_bytes()
-    compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
-    if is_jitted(compiled):  # it is not under NUMBA_DISABLE_JIT
+    compiled: Any = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+    if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # no folder can be written to
             compiled._cache = _Cache(function, notice)
     return compiled
@@ -62,7 +62,7 @@ class _LinkOnly(compiler.Compiler):
         library._finalize_final_module = lambda: setattr(library, "_finalized", True)
         self.state.library, self.state.flags.no_compile = library, True
         result = super().compile_extra(func)
-        name = [].append  # Numba knows a function by a built-in method, and never calls this one
+        name: Any = [].append  # Numba knows a function by a built-in method; this is never called
         context.insert_user_function(name, result.fndesc, [library])
         return result._replace(entry_point=name)
 

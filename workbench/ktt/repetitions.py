@@ -12,8 +12,8 @@ from workbench.ktt.geometry import lengths
 from workbench.ktt.recording.sampling import Trial
 from workbench.trajectories.dataset import label, texts, trial_labels
 
-TYPICAL = pd.Series({"duration": 0.056, "size": 0.07, "slant": 0.05, "distance": 0.073})
-"""Between the genuine signatures of ten SVC2004 writers. They count as one more repetition."""
+TYPICAL = pd.Series({"duration": 0.056, "size": 0.07, "slant": 0.05, "distance": 0.067})
+"""Between the genuine signatures of SVC2004's writers. They count as one more repetition."""
 MOST = 5
 """Trials that differ by more than this many times as much are not repetitions of one thing."""
 POINTS = 300
@@ -35,7 +35,8 @@ def repetition_groups(ds: xr.Dataset, by: str | Sequence[str] | None) -> Array:
 
 def variability(trials: Sequence[Trial], groups: Array) -> pd.DataFrame:
     """For each trial, its group's SDs of log duration, log size and slant, and their `distance`."""
-    described, paths = np.full((len(trials), 4), np.nan), {}
+    described = np.full((len(trials), 4), np.nan)
+    paths: dict[int, Array] = {}
     for k, trial in enumerate(trials):
         if tracks := [track for track in trial.tracks if track.moves]:
             steps = np.concatenate([np.diff(track.path, axis=0) for track in tracks])

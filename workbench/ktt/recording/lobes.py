@@ -55,9 +55,12 @@ def smoothed_speed(path: Array, index: RunIndex, smoothing: float) -> Array:
     """The way for each sample, after a Gaussian of `smoothing` samples, mirrored at runs' ends."""
     velocity = (path[index.after] - path[index.before]) / (index.after - index.before)[:, None]
     sigma = min(smoothing, index.counts.max())
+    reach = int(4 * sigma + 0.5)  # `gaussian_filter1d` would make these weights for each run
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    weights /= weights.sum()
     smooth = np.empty(velocity.shape)
     for a, b in pairwise(index.offsets.tolist()):
-        ndimage.gaussian_filter1d(velocity[a:b], sigma, axis=0, output=smooth[a:b])
+        ndimage.correlate1d(velocity[a:b], weights, axis=0, output=smooth[a:b])
     return np.asarray(np.hypot.reduce(smooth, axis=1))
 
 

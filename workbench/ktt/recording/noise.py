@@ -69,9 +69,11 @@ def measure_noise(path: Array, index: RunIndex, hold: int, gaps: Array, grid: fl
     Across the path there is only the sensor's, and its median passes over the corners. What is
     left along the path is the clock's: jittered stamps, or a device's beat against its logger.
     """
-    (sensor, clock), (_, slower) = (_variances(path, index, hold, gaps, f) for f in FILTERS)
+    sensor, clock = _variances(path, index, hold, gaps, FILTERS[0])
+    if hold * clock > BRISK**2:
+        clock = min(clock, _variances(path, index, hold, gaps, FILTERS[1])[1])
     rounding = grid**2 / 12
-    clock = INTERPOLATED * (hold * min(clock, slower) - BRISK**2)
+    clock = INTERPOLATED * (hold * clock - BRISK**2)
     return Noise(max(hold * sensor, rounding), rounding, max(clock, 0.0))
 
 

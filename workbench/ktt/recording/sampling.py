@@ -120,15 +120,8 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
             even = np.arange(time[0], time[-1] + step * 1e-6, step)
             path = interpolate(even, time, runs.position[a:b])
             pressed = None if pressure is None else np.interp(even, time, pressure[a:b])
-            jitter = float(np.std(time - np.linspace(time[0], time[-1], b - a)) / step)
-            known = (
-                grids[index],
-                jitter * (jitter < 0.5),
-                b - a >= SCORED_SAMPLES,
-                pressed,
-                bool(in_air[a]),
-            )
-            trial.tracks.append(Track(run, even, path, *known))
+            known = grids[index], jitter_of(time / step), b - a >= SCORED_SAMPLES, pressed
+            trial.tracks.append(Track(run, even, path, *known, bool(in_air[a])))
     return trials
 
 

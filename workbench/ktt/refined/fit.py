@@ -185,7 +185,7 @@ class TrialFit:
         data = self.model, self.goal, self.trial.index.offsets
         swept = sweep_runs(self.params, self.offsets, *data, move, penalties)
         self.params, self.offsets, self.error = swept
-        departures = self.strokes[:, parameters.SHAPES].sum(axis=0) - 0.5 * self.count
+        departures = (self.params[:, parameters.SHAPES] - 0.5).sum(axis=0)
         self.model.usual[parameters.SHAPES] = 0.5 + departures / (self.count + USUAL_SHAPES)
         return abs(self.count - before)
 

@@ -15,7 +15,7 @@ from workbench.ktt.recording.lobes import lobe_samples
 from workbench.ktt.recording.preparation import Prepared
 from workbench.ktt.recording.sampling import interpolate
 from workbench.ktt.refined import model as k
-from workbench.ktt.refined.uncertainty import LOG_CHORD, standard_errors
+from workbench.ktt.refined.uncertainty import LOG_CHORD, with_errors
 from workbench.ktt.table.columns import by_profile, pick
 
 TARGET, NORMAL = slice(k.TARGET, k.TARGET + 3), slice(k.NORMAL, k.NORMAL + 3)
@@ -130,12 +130,17 @@ def to_columns(
     first, last = (origin + scale[:, None] * point[:, :dim] for point in (first, last))
     shape = link(first, last, normal, own[:, k.TURN], own[:, k.BEND] / curve.reach, curve)
 
-    def described(own: Array) -> Columns:
+    def timing(own: Array) -> Columns:
         centre, width = start + step * own[:, k.CENTRE], step * np.exp(own[:, k.LOG_WIDTH])
-        chord = np.abs(curve.chord(own[:, k.TURN], own[:, k.BEND] / curve.reach))
-        others = {"centre": centre, "width": width, "D": own[:, LOG_CHORD] - np.log(chord)}
-        return profile.from_timing(centre, width, own[:, SHAPES]) | others
+        return profile.from_timing(centre, width, own[:, SHAPES]) | {
+            "centre": centre,
+            "width": width,
+        }
 
-    timing, errors = standard_errors(described, own[:, : k.OWN], covariance)
-    errors["D_se"] *= shape["D"]
-    return timing | errors | shape
+    def log_length(own: Array) -> Columns:
+        chord = curve.chord(own[:, k.TURN], own[:, k.BEND] / curve.reach)
+        return {"D": own[:, LOG_CHORD] - np.log(np.abs(chord))}
+
+    of_bell = [k.CENTRE, k.LOG_WIDTH, k.SHAPE_1, k.SHAPE_2][: 2 + len(profile.free)]
+    relative = with_errors(log_length, own, covariance, [LOG_CHORD, k.TURN, k.BEND])["D_se"]
+    return with_errors(timing, own, covariance, of_bell) | shape | {"D_se": relative * shape["D"]}

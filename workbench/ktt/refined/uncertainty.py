@@ -41,14 +41,13 @@ def covariances(params: Array, model: k.Model, samples: int) -> Array:
     return np.asarray(into @ np.concatenate(blocks) @ into.transpose(0, 2, 1))
 
 
-def standard_errors(
-    function: Callable[[Array], Columns], own: Array, covariance: Array
-) -> tuple[Columns, Columns]:
-    """A function of strokes' own columns, and its standard errors by the delta method."""
-    values, free = function(own), np.flatnonzero(covariance.any(axis=(0, 1)))
-    nudged = [function(own + step) for step in NUDGE * np.eye(k.OWN)[free]]
-    covariance, errors = covariance[:, free[:, None], free], {}
+def with_errors(
+    function: Callable[[Array], Columns], own: Array, covariance: Array, used: list[int]
+) -> Columns:
+    """A function of some columns of strokes' params, and standard errors by the delta method."""
+    values, nudged = function(own), [function(own + NUDGE * np.eye(k.COLUMNS)[c]) for c in used]
+    covariance, errors = covariance[:, used][:, :, used], {}
     for name, value in values.items():
         slope = np.array([other[name] - value for other in nudged]) / NUDGE
         errors[f"{name}_se"] = np.sqrt(np.abs(np.einsum("is,sij,js->s", slope, covariance, slope)))
-    return values, errors
+    return values | errors
