@@ -86,7 +86,8 @@ def test_the_simulation_report_compares_your_layouts_with_the_fitted_one(run, tm
 PARAMETERS = {
     "potential": [
         {"terms": [{"term": "Gaussian", "kind": "target"}, {"term": "Spline"}], "drag": False},
-        {"radius": "estimate", "degree": 0, "resample": 10, "seed": 3, "walls": None},
+        {"radius": "estimate", "terms": [{"term": "Well", "kind": "target"}], "drag": False},
+        {"degree": 0, "resample": 10, "seed": 3, "walls": None, "exclude": {"stimulus": "b"}},
         {"method": "paper", "momentum": False, "select": {"group": ["slow", "quick"]}},
         {"formula": "group", "features": FEATURES.to_dict("records"), "stimulus": "a"},
     ],
@@ -103,7 +104,7 @@ PARAMETERS = {
 )
 def test_the_documented_parameters_run(run, name, parameters):
     seen = run(name, study(2, 8), **parameters)
-    assert {"potential": "occupancy", "simulation": "search"}[name] in seen.figures
+    assert {"potential": "surface", "simulation": "search"}[name] in seen.figures
 
 
 def test_a_label_may_have_any_name(run):

@@ -55,12 +55,12 @@ def load_ipython_extension(shell: Any) -> None:
         "Dimensioned",
         lambda figure: show(f"<figure>{drawn(figure)}</figure>", wb.plot.description(figure)),
     )
-    usual = warnings.showwarning
 
-    def warn(message: Any, category: type[Warning], *place: Any) -> None:
+    def warn(message: Any, category: type[Warning], *_: Any) -> None:
         if issubclass(category, UserWarning):
             say("warning", str(message))
-        else:
-            usual(message, category, *place)
+        else:  # for programmers, so it shows with the code
+            words = f"{category.__name__}: {message}"
+            show(f'<pre class="code">{escape(words)}</pre>', words)
 
     warnings.showwarning = warn  # type: ignore[assignment]
