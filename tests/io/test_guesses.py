@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import workbench as wb
 from workbench.io import paths
 from workbench.io.recording import advice
+from workbench.io.table.text import decode
 from workbench.trajectories.features import layouts, trial_stimuli
 
 
@@ -144,6 +145,13 @@ def test_small_windows_files(file, word):
 def test_other_code_pages_among_many_digits(file, word, page):
     text = csv(cue=["plain"] * 999 + [word], time=np.arange(1000) / 10, x=1)
     assert wb.read(file(text.encode(page))).cue.values[-1] == word
+
+
+@pytest.mark.parametrize("page", ["utf-8", "cp932"])
+def test_a_long_file_decodes_wherever_its_sample_ends(page):
+    for shift in range(12):
+        text = "対照群\n" + "1" * shift + ",マウス実験\n" * 9000
+        assert decode(text.encode(page)).decode() == text
 
 
 def test_a_word_that_could_be_central_european_is_western_but_not_in_silence(file):

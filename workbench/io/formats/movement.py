@@ -61,7 +61,7 @@ def _recording(ds: xr.Dataset, options: Options) -> Recording:
         ds = ds.isel(keypoint=choose_keypoint([*map(str, ds["keypoint"].values)], options.keypoint))
     check_size(ds["position"].nbytes)
     ds = ds if "individual" in dims else ds.expand_dims("individual")
-    names = ds["individual"].values if "individual" in {*dims, *ds.coords} else [""]
+    names = ds["individual"].values if "individual" in ds.coords else [""] * ds.sizes["individual"]
     tracks = [(str(name), _track(ds.isel(individual=k))) for k, name in enumerate(names)]
     unit = "s" if ds["time"].dtype.kind in "mM" else str(ds.attrs.get("time_unit", ""))
     unit = unit or ("s" if ds.attrs.get("fps") else "")

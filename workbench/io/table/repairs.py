@@ -78,7 +78,7 @@ def lose_leaps_to_zero(trials: Trials) -> None:
 def _lose_leaps(position: Floats) -> bool:
     found = np.flatnonzero(np.isfinite(position[:, 0]))
     points = position[found]
-    zero = ~points.any(axis=1)
+    zero = np.count_nonzero(points, axis=1) == 0
     steps, ordinary = (np.linalg.norm(np.diff(p, axis=0), axis=1) for p in (points, points[~zero]))
     if np.count_nonzero(ordinary) < 3:
         return False
