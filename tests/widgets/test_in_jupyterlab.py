@@ -295,24 +295,6 @@ def test_simulator_on_a_fit_that_has_no_name(lab):
     assert -1.5 in [row["x"] for row in lab.value("w.parameters['features']")]
 
 
-def test_edits_are_marked_until_saved_and_outlive_their_widget(lab, tmp_path):
-    lab.show("w = wb.widgets.StrokeFitter(ink)")
-    type_in(lab, "x", "33")
-    expect(lab.widget).to_contain_text("Unsaved edits")
-    lab.control("File").fill(str(tmp_path / "edits.json"))
-    lab.control("Save").click()
-    expect(lab.widget).to_contain_text("Your edits are saved")
-    table = lab.value(TABLE)
-
-    lab.show("w = wb.widgets.StrokeFitter(ink)")
-    lab.control("File").fill(str(tmp_path / "edits.json"))
-    lab.control("Save").click()
-    expect(lab.widget.locator(".wb-error")).to_contain_text("holds other work")
-    with lab.changing(TABLE):
-        lab.control("Load").click()
-    assert lab.value(TABLE) == table
-
-
 SLOW = """
 class Slow(wb.widgets.PacfExplorer):
     fitted = []
@@ -340,3 +322,23 @@ def test_slow_work_shows_that_it_is_busy_skips_stale_fits_and_fails_in_place(lab
     lab.control("Estimator").select_option("Yule-Walker")
     expect(status).to_contain_text("<b>No</b> such luck. The last result")
     assert lab.value("w.result.method") == "burg"
+
+
+def test_edits_are_marked_until_saved_and_outlive_the_kernel(lab, tmp_path):
+    lab.show("w = wb.widgets.StrokeFitter(ink)")
+    type_in(lab, "x", "33")
+    expect(lab.widget).to_contain_text("Unsaved edits")
+    lab.control("File").fill(str(tmp_path / "edits.json"))
+    lab.control("Save").click()
+    expect(lab.widget).to_contain_text("Your edits are saved")
+    table = lab.value(TABLE)
+
+    lab.restart()
+    lab.run(SETUP)
+    lab.show("w = wb.widgets.StrokeFitter(ink)")
+    lab.control("File").fill(str(tmp_path / "edits.json"))
+    lab.control("Save").click()
+    expect(lab.widget.locator(".wb-error")).to_contain_text("holds other work")
+    with lab.changing(TABLE):
+        lab.control("Load").click()
+    assert lab.value(TABLE) == table
