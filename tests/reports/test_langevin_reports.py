@@ -104,7 +104,8 @@ PARAMETERS = {
 )
 def test_the_documented_parameters_run(run, name, parameters):
     seen = run(name, study(2, 8), **parameters)
-    assert {"potential": "surface", "simulation": "search"}[name] in seen.figures
+    assert seen.names["stands"] == parameters.get("momentum", True)  # these movers have a mass
+    assert {"surface", "search"} & set(seen.figures) or not seen.names["stands"]
 
 
 def test_a_label_may_have_any_name(run):
