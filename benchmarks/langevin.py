@@ -19,9 +19,9 @@ import workbench as wb
 from benchmarks.timing import cpu_seconds, peak_megabytes, wall_seconds
 from data import make_search
 from tests.langevin import truth
-from workbench.langevin.fit.paper import paper_columns
-from workbench.langevin.fit.paper_tables import coefficient_index
-from workbench.langevin.fit.samples import LEAD, ages
+from workbench.langevin.fit.paper.estimation import paper_columns
+from workbench.langevin.fit.paper.regression import coefficient_index
+from workbench.langevin.fit.recording.samples import LEAD, ages
 
 HERE = Path(__file__).parent
 PEERS = ["mixedlm==1.3.0", "StochasticForceInference==2.0.4", "celerite2==0.3.2"]

@@ -6,7 +6,8 @@ import pytest
 
 import workbench as wb
 from tests.langevin import truth
-from workbench.langevin.fit import fitting, samples
+from workbench.langevin.fit import fitting
+from workbench.langevin.fit.recording import samples
 
 CUT_OFF = wb.Well("target", 0.5) + wb.Polynomial(4)
 

@@ -6,7 +6,7 @@ from scipy import linalg, stats
 
 import workbench as wb
 from tests.langevin.truth import steady, system, trap
-from workbench.langevin.fit._filter import kalman
+from workbench.langevin.fit.corrected._filter import kalman
 
 
 def dense_covariance(times, mass, spring, memory=0.0, friction=1.0):

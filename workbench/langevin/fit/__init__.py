@@ -1,14 +1,14 @@
 """Fitting a Langevin equation to a study."""
 
+from workbench.langevin.fit.corrected.stand_in import choose_step, has_enough
 from workbench.langevin.fit.design import MAX_LEVELS, level_codes, levels_of
-from workbench.langevin.fit.device import clean_runs
 from workbench.langevin.fit.findings import LONG_STEP
 from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin
-from workbench.langevin.fit.inference import INTERVAL
+from workbench.langevin.fit.mixed.inference import INTERVAL
+from workbench.langevin.fit.recording.cleaning import clean_runs
+from workbench.langevin.fit.recording.samples import share_of
 from workbench.langevin.fit.residuals import typical_residuals
 from workbench.langevin.fit.result import LangevinFit
-from workbench.langevin.fit.samples import share_of
-from workbench.langevin.fit.stand_in import choose_step, has_enough
 from workbench.langevin.fit.verdict import (
     DRIFT,
     GRADES,

@@ -7,8 +7,8 @@ import pandas as pd
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
+from workbench.langevin.fit.recording.samples import DataSummary
 from workbench.langevin.fit.refusals import FORMULA, LEVELS
-from workbench.langevin.fit.samples import DataSummary
 from workbench.stats import MEAN, parse_formula
 from workbench.trajectories.dataset import text, texts
 

@@ -15,8 +15,8 @@ from workbench._support.wording import (
     p_value,
     sampling_rate,
 )
-from workbench.langevin.fit.results import Results, feature_columns
-from workbench.langevin.fit.samples import DataSummary
+from workbench.langevin.fit.recording.samples import DataSummary
+from workbench.langevin.fit.tables import Results, feature_columns
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Barrier, Drag, FeatureTerm, Radial, Zohdi
 

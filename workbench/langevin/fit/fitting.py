@@ -10,16 +10,23 @@ import xarray as xr
 
 from workbench._support.arguments import Refusal, one_of
 from workbench._support.parallel import Executor, one_blas_thread
-from workbench.langevin.fit import findings, refusals, sizes, stand_in, verdict
+from workbench.langevin.fit import findings, refusals, sizes, verdict
+from workbench.langevin.fit.corrected import stand_in
+from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.corrected.shams import with_shams
+from workbench.langevin.fit.corrected.study import Study
+from workbench.langevin.fit.corrected.tables import CorrectedTables
 from workbench.langevin.fit.design import Design, check_testable, design_of, level_codes
-from workbench.langevin.fit.estimation import Estimation
-from workbench.langevin.fit.paper import PaperEstimation
+from workbench.langevin.fit.paper.estimation import PaperEstimation
+from workbench.langevin.fit.recording.samples import (
+    DataSummary,
+    Treatment,
+    ages,
+    share_of,
+    summarise,
+)
 from workbench.langevin.fit.residuals import filter_residuals, typical_residuals
 from workbench.langevin.fit.result import LangevinFit
-from workbench.langevin.fit.samples import DataSummary, Treatment, ages, share_of, summarise
-from workbench.langevin.fit.shams import with_shams
-from workbench.langevin.fit.study import Study
-from workbench.langevin.fit.tables import CorrectedTables
 from workbench.langevin.terms import Intercept, Potential, Scene, Spring, Term, VelocityTerm
 from workbench.trajectories.parts import Loader, Parts, loaders
 from workbench.trajectories.runs import Runs

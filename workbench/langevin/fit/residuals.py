@@ -8,13 +8,13 @@ import numpy as np
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.likelihood import MASS, MEMORY, NOISE, TRACKER, Likelihood
-from workbench.langevin.fit.paper import paper_columns
-from workbench.langevin.fit.results import Results, feature_columns
-from workbench.langevin.fit.rows import Rows, make_rows
-from workbench.langevin.fit.samples import LEAD, Samples, ages
-from workbench.langevin.fit.stand_in import StandIn
-from workbench.langevin.fit.study import cells_of
+from workbench.langevin.fit.corrected.likelihood import MASS, MEMORY, NOISE, TRACKER, Likelihood
+from workbench.langevin.fit.corrected.rows import Rows, make_rows
+from workbench.langevin.fit.corrected.stand_in import StandIn
+from workbench.langevin.fit.corrected.study import cells_of
+from workbench.langevin.fit.paper.estimation import paper_columns
+from workbench.langevin.fit.recording.samples import LEAD, Samples, ages
+from workbench.langevin.fit.tables import Results, feature_columns
 from workbench.langevin.fit.verdict import Residuals
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Drag

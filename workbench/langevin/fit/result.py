@@ -14,10 +14,11 @@ from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench._support.wording import count, sampling_rate
-from workbench.langevin.fit import findings, migration
-from workbench.langevin.fit.inference import Estimates
-from workbench.langevin.fit.results import Results
-from workbench.langevin.fit.samples import Treatment
+from workbench.langevin.fit import findings
+from workbench.langevin.fit.mixed.inference import Estimates
+from workbench.langevin.fit.paper import migration
+from workbench.langevin.fit.recording.samples import Treatment
+from workbench.langevin.fit.tables import Results
 from workbench.langevin.fit.verdict import Check, Verdict, judge
 from workbench.langevin.model import LangevinModel, given_labels
 from workbench.langevin.terms import Intercept, Place, Potential, Spring

@@ -10,9 +10,9 @@ from scipy.interpolate import CubicSpline
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
-from workbench.langevin.fit.estimation import Estimation
-from workbench.langevin.fit.inference import CONFIDENCE, INTERVAL
-from workbench.langevin.fit.paper import PaperEstimation
+from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.mixed.inference import CONFIDENCE, INTERVAL
+from workbench.langevin.fit.paper.estimation import PaperEstimation
 from workbench.langevin.terms import FeatureTerm, Potential
 
 COARSE = np.log(np.geomspace(0.006, 0.5, 11))  # the sizes tried first, as shares of the extent

@@ -1,276 +1,148 @@
-"""The corrected fit's results: strengths, dynamics, and their tests between groups."""
+"""What either method finds, and the tables that both make in the same way."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats
-from workbench.langevin.fit import results
-from workbench.langevin.fit.estimation import Estimation
-from workbench.langevin.fit.inference import INTERVAL, TEST, Estimates
-from workbench.langevin.fit.likelihood import MASS, MEMORY, NOISE, TRACKER
-from workbench.langevin.fit.mixed import Solution
+from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
+from workbench.langevin.fit.recording.samples import DataSummary
 from workbench.langevin.model import LangevinModel
-from workbench.trajectories.dataset import text
-
-SURFACE = "surface"
-JOINT_PAIRS = 300  # the surfaces of more pairs of levels are not compared
-_INTERVAL = [TEST.index(name) for name in INTERVAL]
+from workbench.langevin.terms import FeatureTerm, Potential
+from workbench.stats import holm
+from workbench.trajectories.dataset import AXES, text, texts
 
 
-@dataclass(frozen=True)
-class CorrectedTables:
-    """`estimates` are those of the solution's fixed coefficients, after the shams."""
+@dataclass(frozen=True, repr=False, eq=False)
+class Results:
+    """The estimates and their tables; see `LangevinFit`."""
 
-    estimation: Estimation
-    solution: Solution
-    estimates: Estimates
-    momentum: bool  # whether it was asked for
+    model: LangevinModel
+    mass: float
+    mass_interval: tuple[float, float]
+    coefficients: pd.DataFrame
+    feature_strengths: pd.DataFrame
+    averages: pd.DataFrame  # each feature term's test, averaged over the design
+    comparisons: pd.DataFrame
+    effects: pd.DataFrame
+    dynamics: pd.DataFrame
+    noise: pd.DataFrame
+    tracker_noise: Floats
+    variation: pd.DataFrame
+    surfaces: list[Estimates]  # each level's strengths
+    curvature: Floats  # (strength, axis, axis): the mean over the data, at a strength of 1
+    log_likelihood: float
+    n_parameters: int
+    steps: int
+    converged: bool
+    cautions: list[str]
 
-    def results(self) -> results.Results:
-        estimation, design, columns = self.estimation, self.design, self.columns
-        potential, dims = estimation.study.potential, len(estimation.study.data.low)
-        tests = np.array([own.tests() for own in self.by_level])
-        mass = self._mass(self.typical.tests()[None])[0]
-        features = results.feature_columns(potential, dims)
-        averages = [((columns.names[k],), self.typical.tests()[k]) for k in features]
-        noise = self.typical.only(np.array([columns.dynamic(NOISE)]))
-        sampling = 2 * (1 - 1 / dims) / estimation.steps
-        axes = estimation.likelihood.axes
-        tracker = self._tracker(self.typical.tests()[None])[0, 0]
-        return results.Results(
-            model=self._model(tests),
-            mass=float(mass[0]),
-            mass_interval=(float(mass[1]), float(mass[2])),
-            coefficients=self._coefficients(tests, mass),
-            feature_strengths=results.strength_table(potential, dims, design.levels, tests),
-            averages=results.table_of(averages, ["term"]).set_index("term"),
-            comparisons=self._comparisons(),
-            effects=results.table_of(list(self._effects()), ["term", "effect"]),
-            dynamics=self._dynamics(tests),
-            noise=results.noise_table(
-                np.exp(noise.values[0]) * axes, noise, sampling, estimation.steps
-            ),
-            tracker_noise=tracker * np.sqrt(axes.diagonal() / self._mean_axis),
-            variation=self.variation,
-            surfaces=[own.only(np.arange(columns.strengths)) for own in self.by_level],
-            curvature=estimation.curvature,
-            log_likelihood=-float(estimation.last_deviance) / 2,
-            n_parameters=self._count_parameters(dims),
-            steps=estimation.steps,
-            converged=estimation.converged,
-            cautions=self._cautions(mass),
+
+def surroundings(data: DataSummary, by: str | None) -> dict[str, Any]:
+    """The arguments of a `LangevinModel` that come straight from the data."""
+    trials, dims = data.trials[data.trials.rows > 0], len(data.low)
+    starts = trials[["stimulus", *AXES[:dims]]]
+    return {
+        "features": data.features,
+        "rate": 1 / data.dt,
+        "by": by,
+        "dims": dims,
+        "units": data.attrs["units"],
+        "y_down": data.attrs["y_down"],
+        "starts": starts.assign(level=texts(trials.level), duration=trials.span),
+        "extent": np.array([data.low, data.high]),
+        "visited": data.visited,
+    }
+
+
+def feature_columns(potential: Potential, dims: int) -> dict[int, FeatureTerm]:
+    """The term of each column that belongs to a feature."""
+    own = [(term, s) for term, s in potential.slices(dims) if isinstance(term, FeatureTerm)]
+    return {column: term for term, s in own for column in range(s.start, s.stop)}
+
+
+def table_of(rows: list[tuple[tuple[Any, ...], Floats]], keys: list[str]) -> pd.DataFrame:
+    """A table of keys, each with a row of `TEST`."""
+    named = {key: [own[k] for own, _ in rows] for k, key in enumerate(keys)}
+    numbers = np.reshape([test for _, test in rows], (-1, len(TEST))).T
+    named["term"] = pd.array(named["term"], dtype=str)
+    return pd.DataFrame(named | dict(zip(TEST, numbers, strict=True)))
+
+
+def strength_table(
+    potential: Potential, dims: int, levels: tuple[object, ...], tests: Floats
+) -> pd.DataFrame:
+    """Each feature term's strength for each level, from (level, column, `TEST`)."""
+    names = potential.names(dims)
+    rows = [
+        ((names[column], text(level), type(term).__name__), own[column])
+        for column, term in feature_columns(potential, dims).items()
+        for level, own in zip(levels, tests, strict=True)
+    ]
+    return table_of(rows, ["term", "level", "shape"]).drop(columns=["se", "df", "p"])
+
+
+def coefficient_table(
+    names: dict[int, str], varying: set[int], levels: tuple[object, ...], tests: Floats
+) -> pd.DataFrame:
+    """The named columns of (level, column, `TEST`), with a row for each level where they vary."""
+    rows = [
+        ((f"{name} [{level}]" if column in varying and len(levels) > 1 else name,), own[column])
+        for column, name in names.items()
+        for level, own in zip(levels, tests if column in varying else tests[:1], strict=False)
+    ]
+    return table_of(rows, ["term"]).set_index("term")
+
+
+def level_pairs(levels: tuple[object, ...]) -> tuple[list[tuple[object, object]], Floats]:
+    """Each pair of levels, and the contrast of b minus a."""
+    a, b = np.triu_indices(len(levels), 1)
+    return list(combinations(levels, 2)), np.eye(len(levels))[b] - np.eye(len(levels))[a]
+
+
+def comparison_table(*families: list[tuple[tuple[Any, ...], Floats]]) -> pd.DataFrame:
+    """Tests of pairs of levels, with Holm's correction within each family."""
+    table = table_of([row for family in families for row in family], ["term", "level_a", "level_b"])
+    adjusted = [holm([test[TEST.index("p")] for _, test in family]) for family in families]
+    table.insert(7, "p_adjusted", np.concatenate(adjusted))
+    return table
+
+
+def rescaled(tests: Floats, estimates: Floats) -> Floats:
+    """Rows of `TEST` for other estimates that are zero just when these are."""
+    scale = estimates / tests[:, 0]
+    return tests * np.column_stack([scale, scale, scale**0, scale**0, scale, scale])
+
+
+def noise_table(
+    covariance: Floats, log_size: Estimates, sampling: float, steps: int
+) -> pd.DataFrame:
+    """The random force's variance along each axis, and its covariance for each pair.
+
+    `log_size` has the uncertainty of its size, to which `sampling` adds that of one axis.
+    """
+    interval = [TEST.index(name) for name in INTERVAL]
+    size = np.exp(log_size.tests(variance=sampling)[0, interval] - log_size.values[0])
+    rows = {AXES[a]: covariance[a, a] * size for a in range(len(covariance))}
+    for a, b in combinations(range(len(covariance)), 2):
+        own = log_size.combined(covariance[[[a]], [[b]]], covariance[[a], [b]])
+        variance = (covariance[a, a] * covariance[b, b] + covariance[a, b] ** 2) / steps
+        rows[f"{AXES[a]} {AXES[b]}"] = own.tests(variance=variance)[0, interval]
+    return pd.DataFrame(rows, INTERVAL).T.rename_axis("axes")
+
+
+def dynamics_table(levels: tuple[object, ...], **quantities: Any) -> pd.DataFrame:
+    """Each quantity's `INTERVAL` for each level. Diffusion is half the noise, as friction is 1."""
+    quantities["diffusion"] = np.asarray(quantities["noise"]) / 2
+    rows = [
+        (name.replace("_", " "), text(level), *own)
+        for name in ("mass", "noise", "diffusion", "tracker_noise", "force_memory")
+        if name in quantities
+        for level, own in zip(
+            levels, np.broadcast_to(quantities[name], (len(levels), 3)), strict=True
         )
-
-    @property
-    def design(self) -> Any:
-        return self.estimation.study.design
-
-    @property
-    def columns(self) -> Any:
-        return self.estimation.columns
-
-    def slopes(self, covariates: Floats) -> Floats:
-        """From the fixed coefficients to a cell's values, at these (..., covariate)."""
-        fixed = self.solution.structure.fixed
-        return self.estimation.basis[:-1, fixed.column] * covariates[..., None, fixed.covariate]
-
-    @cached_property
-    def by_level(self) -> list[Estimates]:
-        return self.estimates.each_combined(self.slopes(self.design.level_rows))
-
-    @cached_property
-    def typical(self) -> Estimates:
-        return self.estimates.combined(self.slopes(self.design.level_rows.mean(axis=0)))
-
-    @cached_property
-    def _varying(self) -> set[int]:
-        """The columns that differ with the covariates."""
-        fixed = self.solution.structure.fixed
-        return set(fixed.column[fixed.covariate > 0].tolist())
-
-    @property
-    def _tested(self) -> list[int]:
-        dynamics = [MASS] * self.estimation.likelihood.inertial + [NOISE]
-        return self.columns.compared + [self.columns.dynamic(which) for which in dynamics]
-
-    @property
-    def _surface(self) -> list[int]:
-        return [k for k in self.columns.plain + self.columns.broad if k in self._varying]
-
-    @property
-    def _mean_axis(self) -> float:
-        return float(self.estimation.likelihood.axes.diagonal().mean())
-
-    def _mass(self, tests: Floats) -> Floats:
-        """Each level's `INTERVAL`; NaN at the ends of its range, where the data support none."""
-        if not self.estimation.likelihood.inertial:
-            return np.full((len(tests), 3), np.nan if self.momentum else 0.0)
-        logs, (low, high) = tests[:, MASS, _INTERVAL], self.estimation.masses
-        return np.where(
-            (logs[:, :1] > low + 1e-6) & (logs[:, :1] < high - 1e-6),
-            np.exp(logs.clip(max=300)),
-            np.nan,
-        )
-
-    def _tracker(self, tests: Floats) -> Floats:
-        """Each level's `INTERVAL` of the standard deviation; 0 where it is not clearly more."""
-        fixed = self.solution.structure.fixed
-        own = self.solution.information[fixed.column == self.columns.dynamic(TRACKER)]
-        variances = tests[:, TRACKER, _INTERVAL]
-        pinned = tests[:, TRACKER, 1] == 0
-        variances[pinned] = [0.0, 0.0, 2 / np.sqrt(own.mean())]
-        variances[variances[:, 1] <= 0, :2] = 0.0
-        return np.sqrt(variances.clip(0) * self._mean_axis)
-
-    def _dynamics(self, tests: Floats) -> pd.DataFrame:
-        mass, noise = (
-            self._mass(tests),
-            np.exp(tests[:, NOISE, _INTERVAL].clip(max=300)) * self._mean_axis,
-        )
-        quantities = {"mass": mass, "noise": noise, "tracker_noise": self._tracker(tests)}
-        if self.estimation.likelihood.smooth:
-            quantities["force_memory"] = mass[:, :1] * np.sqrt(
-                tests[:, MEMORY, _INTERVAL].clip(0, 1)
-            )
-            at_bound = tests[:, MEMORY, 1] == 0
-            quantities["force_memory"][at_bound, 1:] = np.nan
-        return results.dynamics_table(self.design.levels, **quantities)
-
-    def _coefficients(self, tests: Floats, mass: Floats) -> pd.DataFrame:
-        shown = sorted(self.columns.compared + self.columns.plain)
-        names = {column: self.columns.names[column] for column in shown}
-        table = results.coefficient_table(names, self._varying, self.design.levels, tests)
-        if mass[0] > 0:  # the share of a step that carries over
-            share = np.exp(-self.estimation.study.data.dt / mass[0])
-            slopes = np.eye(len(self.columns.names))[[MASS]] * share * -np.log(share)
-            table.loc["momentum"] = self.typical.combined(slopes, np.array([share])).tests()[0]
-        return table
-
-    def _comparisons(self) -> pd.DataFrame:
-        levels, names = self.design.levels if self.design.is_testable else (), self.columns.names
-        pairs, contrasts = results.level_pairs(levels)
-        slopes = self.slopes(self.design.level_rows)
-        features: list[Any] = []
-        others: list[Any] = []
-        for column in self._tested if pairs else []:
-            own = self.estimates.combined(slopes[:, column])
-            tests = own.tests(contrasts)
-            if column not in self.columns.compared:  # tested as a ratio, and given as a difference
-                scale = self._mean_axis if column == self.columns.dynamic(NOISE) else 1.0
-                tests = results.rescaled(
-                    tests, contrasts @ np.exp(own.values.clip(max=300)) * scale
-                )
-            family = features if column in self.columns.compared else others
-            family += [
-                ((names[column], *pair), test) for pair, test in zip(pairs, tests, strict=True)
-            ]
-        if self._surface and len(pairs) <= JOINT_PAIRS:
-            changes = contrasts @ self.design.level_rows[: len(levels)]
-            others += [
-                ((SURFACE, *pair), self._surface_test(own[None]))
-                for pair, own in zip(pairs, changes, strict=True)
-            ]
-        return results.comparison_table(features, others)
-
-    def _effects(self) -> Iterator[tuple[tuple[str, str], Floats]]:
-        effects = list(dict.fromkeys(self.design.effects[1:])) if self.design.is_testable else []
-        each = np.eye(self.design.covariates.shape[1])
-        for column in self._tested:
-            for effect in effects:
-                slopes = self.slopes(each[self.design.covariates_of(effect)])[:, column]
-                yield (
-                    (self.columns.names[column], effect),
-                    self.estimates.combined(slopes).joint_test(),
-                )
-        for effect in effects if self._surface else []:
-            yield (SURFACE, effect), self._surface_test(each[self.design.covariates_of(effect)])
-
-    def _surface_test(self, changes: Floats) -> Floats:
-        """Whether the general surface is the same after each of these changes of the covariates."""
-        fixed = self.solution.structure.fixed
-        picks = fixed.column == np.array(self._surface)[:, None]
-        slopes = (picks * changes[:, None, fixed.covariate]).reshape(-1, len(fixed))
-        test = self.estimates.combined(slopes).joint_test(self._sphericity)
-        return np.where([False, False, True, True, False, False], test, np.nan)
-
-    @cached_property
-    def _sphericity(self) -> float:
-        """How evenly people's surfaces differ in all their ways; the model takes that as 1."""
-        structure, shares = self.solution.structure, [1.0]
-        for own, scores in zip(
-            (structure.of_units, structure.of_cells), self.solution.scores(), strict=True
-        ):
-            for variance in set(own.variance[np.isin(own.column, self._surface)]):
-                chosen = scores[:300, own.variance == variance]
-                products, apart = chosen @ chosen.T, 1 - np.eye(len(chosen))
-                lengths = products.diagonal()
-                shares.append(
-                    lengths @ apart @ lengths / np.sum(apart * products**2) / chosen.shape[1]
-                )
-        return float(np.nanmin(shares))
-
-    @cached_property
-    def variation(self) -> pd.DataFrame:
-        """The standard deviations between units, and between their cells."""
-        structure, design, sds = self.solution.structure, self.design, {}
-        within = f"{design.by or 'condition'} within {design.unit}"
-        for name, own in ((design.unit, structure.of_units), (within, structure.of_cells)):
-            variances = dict(
-                zip(
-                    own.column[own.covariate == 0],
-                    self.solution.variances[own.variance[own.covariate == 0]],
-                    strict=True,
-                )
-            )
-            if variances or name == design.unit:
-                sds[name] = [np.sqrt(variances.get(column, 0.0)) for column in self._tested]
-        return pd.DataFrame(
-            sds, pd.Index([self.columns.names[k] for k in self._tested], name="term")
-        )
-
-    def _model(self, tests: Floats) -> LangevinModel:
-        study, likelihood, values = (
-            self.estimation.study,
-            self.estimation.likelihood,
-            tests[:, :, 0],
-        )
-        levels = [text(level) for level in self.design.levels]
-        masses = np.exp(values[:, MASS].clip(*self.estimation.masses)) * likelihood.inertial
-        memories = masses * np.sqrt(values[:, MEMORY].clip(0, 1)) * likelihood.smooth
-        noises = np.exp(values[:, NOISE])[:, None, None] * likelihood.axes
-        return LangevinModel(
-            study.potential,
-            pd.DataFrame(values.T, self.columns.names, levels).iloc[: self.columns.strengths],
-            variation=np.sqrt((self.variation**2).sum(axis=1)).to_dict(),
-            mass=dict(zip(levels, masses, strict=True)),
-            noise=dict(zip(levels, noises, strict=True)),
-            force_memory=dict(zip(levels, memories, strict=True)),
-            **results.surroundings(study.data, self.design.by) | {"rate": study.data.usual_rate},
-        )
-
-    def _count_parameters(self, dims: int) -> int:
-        structure = self.solution.structure
-        unused = (structure.fixed.column == self.columns.dynamic(MEMORY)) & (
-            not self.estimation.likelihood.smooth
-        )
-        fixed = len(structure.fixed) - structure.penalised - int(unused.sum())
-        return fixed + structure.n_variances + dims * (dims + 1) // 2 - 1
-
-    def _cautions(self, mass: Floats) -> list[str]:
-        if not np.isnan(mass[0]):
-            wide = mass[2] > 4 * mass[1]
-            return ["The mass is poorly known, and so is the forces' scale."] * bool(wide)
-        if (
-            self.estimation.likelihood.inertial
-            and self.typical.values[MASS] > self.estimation.masses.mean()
-        ):
-            return [
-                "The mover does not slow down by itself, so there is no mass, and the forces have "
-                "no scale."
-            ]
-        return ["Steps do not carry over at this rate, so there is no mass. It is fitted without."]
+    ]
+    return pd.DataFrame(rows, columns=["term", "level", *INTERVAL])

@@ -14,8 +14,8 @@ import xarray as xr
 
 from workbench._support.arrays import Floats, Ints, changes, offsets_at, owners
 from workbench._support.wording import duration, listed, number, sampling_rate
-from workbench.langevin.fit.crossproducts import sum_by
-from workbench.langevin.fit.stand_in import StandIn, autocorrelation
+from workbench.langevin.fit.corrected.stand_in import StandIn, autocorrelation
+from workbench.langevin.fit.mixed.crossproducts import sum_by
 
 Verdict = Literal["holds", "doubtful", "fails"]
 Grade = Literal["passes", "is doubtful", "fails", "cannot be judged"]

@@ -8,13 +8,13 @@ import numpy as np
 
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, run_all
-from workbench.langevin.fit.crossproducts import CrossProducts, PartProducts, added_up
+from workbench.langevin.fit.corrected.likelihood import Likelihood
+from workbench.langevin.fit.corrected.rows import Rows, make_rows
+from workbench.langevin.fit.corrected.stand_in import StandIn
 from workbench.langevin.fit.design import Design
-from workbench.langevin.fit.device import thinned
-from workbench.langevin.fit.likelihood import Likelihood
-from workbench.langevin.fit.rows import Rows, make_rows
-from workbench.langevin.fit.samples import LEAD, DataSummary, Samples, Treatment, share_of
-from workbench.langevin.fit.stand_in import StandIn
+from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up
+from workbench.langevin.fit.recording.cleaning import thinned
+from workbench.langevin.fit.recording.samples import LEAD, DataSummary, Samples, Treatment, share_of
 from workbench.langevin.terms import Potential, Term
 from workbench.trajectories.parts import Loader
 

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats
-from workbench.langevin.fit import results
-from workbench.langevin.fit.inference import TEST, Estimates
-from workbench.langevin.fit.paper_tables import Regression
-from workbench.langevin.fit.samples import DataSummary, Treatment
+from workbench.langevin.fit import tables
+from workbench.langevin.fit.mixed.inference import TEST, Estimates
+from workbench.langevin.fit.paper.regression import Regression
+from workbench.langevin.fit.recording.samples import DataSummary, Treatment
 from workbench.langevin.terms import restore_terms
 from workbench.trajectories.runs import Runs
 
@@ -103,11 +103,11 @@ class _MovingAverage(Regression):
         names = dict(enumerate(self.potential.names(dims) + ["momentum"] * self.momentum))
         hidden = {name for term in self.potential if term.penalised for name in term.names(dims)}
         shown = {column: name for column, name in names.items() if name not in hidden}
-        return results.coefficient_table(shown, set(self.features), self.levels, tests)
+        return tables.coefficient_table(shown, set(self.features), self.levels, tests)
 
     def differences(self, column: int, contrasts: Floats) -> Floats:
         changes = contrasts @ self.strengths(self.estimates.values)[:, column]
-        return results.rescaled(super().differences(column, contrasts), changes)
+        return tables.rescaled(super().differences(column, contrasts), changes)
 
     def variation(self, by: str | None) -> pd.DataFrame:
         columns, values, names = (

@@ -9,12 +9,12 @@ import numpy as np
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, run_all
-from workbench.langevin.fit.crossproducts import CrossProducts, PartProducts, added_up, sum_by
 from workbench.langevin.fit.design import Design
-from workbench.langevin.fit.mixed import Coefficients, MixedModel, Solution, Structure
-from workbench.langevin.fit.paper_tables import Regression, coefficient_index
+from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up, sum_by
+from workbench.langevin.fit.mixed.model import Coefficients, MixedModel, Solution, Structure
+from workbench.langevin.fit.paper.regression import Regression, coefficient_index
+from workbench.langevin.fit.recording.samples import LEAD, DataSummary, Samples, Treatment, ages
 from workbench.langevin.fit.refusals import check_columns
-from workbench.langevin.fit.samples import LEAD, DataSummary, Samples, Treatment, ages
 from workbench.langevin.terms import Drag, Potential, Term
 from workbench.trajectories.parts import Loader
 
@@ -170,7 +170,7 @@ class PaperEstimation:
 def _part_sums(
     potential: Potential, momentum: bool, cell_group: Ints, random: Ints, part: tuple[Loader, Ints]
 ) -> list[PartProducts]:
-    from workbench.langevin.fit._products import add_products
+    from workbench.langevin.fit.mixed._kernels import add_products
 
     (load, trial_cell), found = part, []
     for block in EVEN.samples(load()).blocks():

@@ -43,7 +43,7 @@ def joined_runs(ds: xr.Dataset) -> Runs:
 
 def cleaned(runs: Runs) -> tuple[Runs, int, int]:
     """The runs without held samples and glitches, and how many there were of each."""
-    from workbench.langevin.fit._device import glitches, held, spikes
+    from workbench.langevin.fit.recording._kernels import glitches, held, spikes
 
     repeats = held(_moves(runs), runs.offsets)
     runs = keeping(runs, ~repeats)
@@ -59,7 +59,7 @@ def cleaned(runs: Runs) -> tuple[Runs, int, int]:
 
 def thinned(runs: Runs, least_step: float) -> Runs:
     """The runs with at least this many seconds between samples."""
-    from workbench.langevin.fit._device import spaced
+    from workbench.langevin.fit.recording._kernels import spaced
 
     return keeping(runs, spaced(runs.time, runs.offsets, least_step)) if least_step else runs
 

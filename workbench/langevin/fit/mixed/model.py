@@ -13,8 +13,8 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import lsq_linear, minimize
 
 from workbench._support.arrays import Floats, Ints, changes
-from workbench.langevin.fit.crossproducts import CrossProducts, sum_by
-from workbench.langevin.fit.inference import Estimates
+from workbench.langevin.fit.mixed.crossproducts import CrossProducts, sum_by
+from workbench.langevin.fit.mixed.inference import Estimates
 
 LEVEL_ENOUGH = 0.1  # a slope of the deviance, where the standard errors are near 1
 

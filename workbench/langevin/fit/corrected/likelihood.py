@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.rows import Rows
-from workbench.langevin.fit.samples import LEAD
+from workbench.langevin.fit.corrected.rows import Rows
+from workbench.langevin.fit.recording.samples import LEAD
 
 MASS, NOISE, TRACKER, MEMORY = range(-4, 0)
 NUDGE = 1e-4
@@ -68,7 +68,7 @@ class Likelihood:
         have more columns than there are strengths; those come last among the strengths, as zeros.
         The sums of products of the standard errors along the axes are returned too.
         """
-        from workbench.langevin.fit._products import add_products
+        from workbench.langevin.fit.mixed._kernels import add_products
 
         (dims, _, n, width), count = rows.columns.shape, len(self.stiffness)
         size = values.shape[1] + width - count  # columns; a spring for each axis and y follow
@@ -165,7 +165,7 @@ class _Filter:
 
         `slopes` gets those of the predictions, by the rows' columns.
         """
-        from workbench.langevin.fit._filter import kalman
+        from workbench.langevin.fit.corrected._filter import kalman
 
         parameters, friction = np.ascontiguousarray(self.parameters + more), self.friction + braking
         predicted, variance = np.empty((2, *self.position.shape))

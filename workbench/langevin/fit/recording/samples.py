@@ -12,7 +12,7 @@ from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints, changes, offsets_at, offsets_of, ranges
 from workbench._support.parallel import Executor, run_all
 from workbench._support.wording import duration, sampling_rate
-from workbench.langevin.fit.device import cleaned, joined_runs, thinned
+from workbench.langevin.fit.recording.cleaning import cleaned, joined_runs, thinned
 from workbench.langevin.terms import FeatureTerm, Layouts, Place, Potential, squared_lengths
 from workbench.trajectories.dataset import AXES, label, text, texts, trial_labels, units
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli

@@ -12,8 +12,8 @@ from scipy.optimize import least_squares
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.device import keeping, thinned
-from workbench.langevin.fit.samples import LEAD, ages, share_of
+from workbench.langevin.fit.recording.cleaning import keeping, thinned
+from workbench.langevin.fit.recording.samples import LEAD, ages, share_of
 from workbench.trajectories.runs import Runs
 
 VALUES = 7000  # samples times axes
@@ -256,7 +256,7 @@ def _predict(
     parameters: Floats, steps: Floats, age: Ints, anchor: Floats, position: Floats
 ) -> tuple[Floats, Floats]:
     """Predictions (axis, sample), and their variance."""
-    from workbench.langevin.fit._filter import kalman
+    from workbench.langevin.fit.corrected._filter import kalman
 
     n = len(steps)
     predicted, variance, none = np.empty(position.shape), np.empty(n), np.empty((n, 0))

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.samples import Samples, ages
-from workbench.langevin.fit.stand_in import ExpectedPath, StandIn
+from workbench.langevin.fit.corrected.stand_in import ExpectedPath, StandIn
+from workbench.langevin.fit.recording.samples import Samples, ages
 from workbench.langevin.terms import (
     Drag,
     FeatureTerm,

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit import results
-from workbench.langevin.fit.inference import INTERVAL, TEST, Estimates, t_tests
-from workbench.langevin.fit.samples import DataSummary
+from workbench.langevin.fit import tables
+from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates, t_tests
+from workbench.langevin.fit.recording.samples import DataSummary
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Drag, FeatureTerm, Intercept, Potential, Spring
 from workbench.trajectories.dataset import text
@@ -49,7 +49,7 @@ class Regression:
     converged: bool
     least_phi: ClassVar[float] = -1.0  # at which steps no longer carry over
 
-    def results(self, by: str | None) -> results.Results:
+    def results(self, by: str | None) -> tables.Results:
         values, potential, dims = self.estimates.values, self.potential, len(self.innovation)
         names, (mass, friction) = potential.names(dims), self.mass_and_friction(values)
         every, each = (
@@ -60,7 +60,7 @@ class Regression:
         noise = self.noise_factor(values) * self.innovation
         log_noise = self.estimates.through(lambda v: np.log([self.noise_factor(v)]))
         noises, masses = (
-            results.noise_table(noise, log_noise, 2 / self.steps, self.steps),
+            tables.noise_table(noise, log_noise, 2 / self.steps, self.steps),
             self.masses(),
         )
         averages = [
@@ -68,8 +68,8 @@ class Regression:
             for column in self.features
         ]
         typical = self.strengths(values).mean(axis=0)[list(self.features)]
-        table = results.table_of(averages, ["term"]).set_index("term")
-        table[TEST] = results.rescaled(table[TEST].to_numpy(), typical)
+        table = tables.table_of(averages, ["term"]).set_index("term")
+        table[TEST] = tables.rescaled(table[TEST].to_numpy(), typical)
         model = LangevinModel(
             potential,
             pd.DataFrame(self.strengths(values).T, names, list(map(text, self.levels))),
@@ -78,9 +78,9 @@ class Regression:
             friction=friction,
             scheme=self.scheme,
             variation=self.between_people(),
-            **results.surroundings(self.data, by),
+            **tables.surroundings(self.data, by),
         )
-        return results.Results(
+        return tables.Results(
             model=model,
             mass=float(masses[0]),
             mass_interval=(float(masses[1]), float(masses[2])),
@@ -117,7 +117,7 @@ class Regression:
 
     @cached_property
     def features(self) -> dict[int, FeatureTerm]:
-        return results.feature_columns(self.potential, len(self.innovation))
+        return tables.feature_columns(self.potential, len(self.innovation))
 
     @cached_property
     def drags(self) -> list[int]:
@@ -222,10 +222,10 @@ class Regression:
 
     def comparisons(self) -> pd.DataFrame:
         (pairs, contrasts), names = (
-            results.level_pairs(self.levels),
+            tables.level_pairs(self.levels),
             self.potential.names(len(self.innovation)),
         )
-        return results.comparison_table(
+        return tables.comparison_table(
             [
                 ((names[column], *pair), test)
                 for column in self.features

@@ -12,15 +12,15 @@ from scipy import special
 from scipy.spatial import KDTree
 
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.crossproducts import sum_by
+from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.corrected.likelihood import MASS, NOISE
+from workbench.langevin.fit.corrected.rows import Rows
+from workbench.langevin.fit.corrected.study import cells_of
 from workbench.langevin.fit.design import Design
-from workbench.langevin.fit.estimation import Estimation
-from workbench.langevin.fit.inference import Estimates
-from workbench.langevin.fit.likelihood import MASS, NOISE
-from workbench.langevin.fit.results import feature_columns
-from workbench.langevin.fit.rows import Rows
-from workbench.langevin.fit.samples import LEAD, DataSummary
-from workbench.langevin.fit.study import cells_of
+from workbench.langevin.fit.mixed.crossproducts import sum_by
+from workbench.langevin.fit.mixed.inference import Estimates
+from workbench.langevin.fit.recording.samples import LEAD, DataSummary
+from workbench.langevin.fit.tables import feature_columns
 from workbench.langevin.terms import Barrier, FeatureTerm, Term, Well
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import layouts

@@ -11,8 +11,7 @@ import numpy as np
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.crossproducts import CrossProducts, sum_by
-from workbench.langevin.fit.likelihood import (
+from workbench.langevin.fit.corrected.likelihood import (
     MASS,
     MEMORY,
     NOISE,
@@ -20,10 +19,11 @@ from workbench.langevin.fit.likelihood import (
     Likelihood,
     step_variance,
 )
-from workbench.langevin.fit.mixed import MixedModel, Solution
-from workbench.langevin.fit.random_effects import Columns, structure_of
+from workbench.langevin.fit.corrected.random_effects import Columns, structure_of
+from workbench.langevin.fit.corrected.study import Study
+from workbench.langevin.fit.mixed.crossproducts import CrossProducts, sum_by
+from workbench.langevin.fit.mixed.model import MixedModel, Solution
 from workbench.langevin.fit.refusals import CROWDED, check_columns
-from workbench.langevin.fit.study import Study
 from workbench.langevin.terms import FeatureTerm, Potential, Term
 
 MAX_PASSES = 30

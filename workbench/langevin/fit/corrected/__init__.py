@@ -1,0 +1,1 @@
+"""The corrected method: a state-space likelihood with random coefficients."""

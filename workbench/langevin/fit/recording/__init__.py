@@ -1,0 +1,1 @@
+"""Which samples a fit takes, and what they are like."""
