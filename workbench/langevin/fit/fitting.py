@@ -15,9 +15,10 @@ from workbench.langevin.fit.corrected import stand_in
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.shams import with_shams
 from workbench.langevin.fit.corrected.study import Study
-from workbench.langevin.fit.corrected.tables import CorrectedTables
+from workbench.langevin.fit.corrected.tables import results_of
 from workbench.langevin.fit.design import Design, check_testable, design_of, level_codes
 from workbench.langevin.fit.paper.estimation import PaperEstimation
+from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.fit.recording.samples import (
     DataSummary,
     Treatment,
@@ -27,6 +28,7 @@ from workbench.langevin.fit.recording.samples import (
 )
 from workbench.langevin.fit.residuals import filter_residuals, typical_residuals
 from workbench.langevin.fit.result import LangevinFit
+from workbench.langevin.fit.tables import Results, feature_columns
 from workbench.langevin.terms import Intercept, Potential, Scene, Spring, Term, VelocityTerm
 from workbench.trajectories.parts import Loader, Parts, loaders
 from workbench.trajectories.runs import Runs
@@ -77,31 +79,20 @@ def fit_langevin(
     for name, value in {"momentum": momentum, "reml": reml, "clean": clean}.items():
         if value not in (True, False):
             raise ValueError(f"{name} must be true or false, not {value!r}.")
-    parts, terms, left_out = loaders(ds, PART_SAMPLES), _once_each(Potential.of(potential)), {}
-    request = _Request(parts, by, formula, method == "paper", bool(momentum), bool(reml), executor)
-    treatment = Treatment(even=request.paper, clean=bool(clean))
+    paper, parts, terms = method == "paper", loaders(ds, PART_SAMPLES), Potential.of(potential)
+    treatment = Treatment(even=paper, clean=bool(clean))
     data = summarise(parts, terms, by, executor, treatment, every_label=formula is not None)
+    given = by, formula, bool(momentum), bool(reml)
+    request, left_out = _Request(parts, executor, data, treatment, _once_each(terms), *given), {}
     while True:
         try:
-            fit = request.fit(terms, data, treatment)
+            fit = _by_the_paper(request) if paper else _corrected(request)
             break
         except Refusal as refusal:
             if strict:
                 raise
-            if refusal.cause == refusals.LEVELS:
-                left_out["by"], request = (
-                    f"The comparison by {by}. {refusal.reason}",
-                    replace(request, by=None),
-                )
-                data = replace(data, trials=data.trials.assign(level=""))
-            elif refusal.cause == refusals.FORMULA:
-                left_out["formula"], request = (
-                    f"The formula. {refusal.reason}",
-                    replace(request, formula=None),
-                )
-            else:
-                terms, what, left_out_sentence = refusals.reduced(terms, refusal)
-                left_out[what] = left_out_sentence
+            request, what, sentence = request.without(refusal)
+            left_out[what] = sentence
     if not fit.converged:
         warnings.warn(fit.summary().title, RuntimeWarning, stacklevel=2)
     return replace(fit, left_out=tuple(left_out.values()))
@@ -109,126 +100,121 @@ def fit_langevin(
 
 @dataclass(frozen=True)
 class _Request:
-    """The arguments of `fit_langevin`, checked."""
+    """The arguments of `fit_langevin`, and a first look at the data."""
 
     parts: Sequence[Loader]
+    executor: Executor | None
+    data: DataSummary
+    treatment: Treatment
+    terms: Potential
     by: str | None
     formula: str | None
-    paper: bool
     momentum: bool
     reml: bool
-    executor: Executor | None
 
-    def fit(self, terms: Potential, data: DataSummary, treatment: Treatment) -> LangevinFit:
-        if self.paper:
-            refusals.check_paper(terms, self.formula)
-            terms = Intercept() + (Spring() + terms if self.momentum else terms)
-        design = design_of(data, self.by, self.formula, self.paper)
-        unknown = sizes.unknown_sizes(terms)
+    def without(self, refusal: Refusal) -> tuple["_Request", str, str]:
+        """The request without what was refused, what that was, and a sentence on it."""
+        if refusal.cause == refusals.LEVELS:
+            data = replace(self.data, trials=self.data.trials.assign(level=""))
+            sentence = f"The comparison by {self.by}. {refusal.reason}"
+            return replace(self, by=None, data=data), "by", sentence
+        if refusal.cause == refusals.FORMULA:
+            return replace(self, formula=None), "formula", f"The formula. {refusal.reason}"
+        terms, what, sentence = refusals.reduced(self.terms, refusal)
+        return replace(self, terms=terms), what, sentence
+
+    def adapted(self, terms: Potential, paper: bool) -> tuple[Potential, list[int]]:
+        """The terms with what they take from the data, and which sizes are only a first guess."""
+        data, unknown = self.data, sizes.unknown_sizes(terms)
         terms = sizes.resized(terms, dict.fromkeys(unknown, sizes.FIRST_SHARE * data.extent))
         refusals.check_terms(terms, self.by, self.momentum, data)
         low, high, centre = (tuple(own.tolist()) for own in (data.low, data.high, data.centre))
-        terms = terms.adapted(Scene(low, high, centre, self.paper, self.momentum, data.visited))
-        method = self._by_the_paper if self.paper else self._corrected
-        results, runs, found = method(terms, unknown, data, design, treatment)
+        return terms.adapted(Scene(low, high, centre, paper, self.momentum, data.visited)), unknown
+
+    def finished(self, results: Results, runs: Runs, design: Design, **found: Any) -> LangevinFit:
+        """The fit, of which `runs` are a fair share of the samples."""
+        data, treatment = self.data, self.treatment
         moves = np.diff(runs.position, axis=0)[ages(runs)[1:] > 0]
-        step, step_length = (
-            float(np.nanmean(runs.steps())),
-            float(np.sqrt(np.sum(moves**2) / len(moves))),
-        )
-        results = replace(
-            results,
-            n_parameters=results.n_parameters + len(unknown),
-            cautions=findings.cautions(results, data, step_length, design.unit, self.paper),
-        )
-        thinned = found["treatment"].least_step > 0
+        step_length = float(np.sqrt(np.sum(moves**2) / len(moves)))
+        step = float(np.nanmean(runs.steps())) if treatment.least_step else data.dt
+        cautions = findings.cautions(results, data, step_length, design.unit, treatment.even)
+        count = results.n_parameters + len(found["sizes"])
         return LangevinFit(
-            **vars(results),
+            **vars(replace(results, n_parameters=count, cautions=cautions)),
             **found,
-            method="paper" if self.paper else "corrected",
+            method="paper" if treatment.even else "corrected",
             reml=self.reml,
             momentum=self.momentum,
             formula=self.formula,
+            treatment=treatment,
             trials=data.trials,
-            step=step if thinned else data.dt,
+            step=step,
             step_length=step_length,
-            set_aside=findings.treatment_in_words(data, step, thinned),
+            set_aside=findings.treatment_in_words(data, step, treatment.least_step > 0),
         )
 
-    def _corrected(
-        self,
-        terms: Potential,
-        unknown: list[int],
-        data: DataSummary,
-        design: Design,
-        treatment: Treatment,
-    ) -> tuple[Any, Runs, dict[str, Any]]:
-        if self.formula is not None or len(findings.feature_columns(terms, len(data.low))):
-            check_testable(design, self.formula)
-        least_step, quick = stand_in.choose_step(data.pilot_runs, thin=treatment.clean)
-        treatment = replace(treatment, least_step=least_step)
-        study = Study(self.parts, self.executor, data, treatment, design, quick, terms)
-        few = stand_in.pilot_share(study.pilot.runs)
-        if quick.mass > 0 and not self.momentum:
-            study = replace(study, stand_in=stand_in.fit_stand_in(few, 2))
-        refusals.check_heading(terms, study.stand_in.mass > 0)
-        estimation = Estimation(study)
-        estimated = sizes.estimate_sizes(estimation, unknown, len(data.low), data.extent)
-        estimation.run()
-        solution = estimation.final(self.reml)
-        estimates = solution.estimates(
-            estimation.steps * len(data.low) - len(solution.beta), trust_zeros=False
-        )
-        rows = estimation.study.checked_rows
-        estimates, shams = with_shams(estimation, estimates, rows)
-        residuals = filter_residuals(
-            rows, estimation.likelihood, estimation.values, design.trial_cell
-        )
-        half = stand_in.at_half_rate(few, study.stand_in)
-        checks = (
-            verdict.check_residuals(residuals),
-            verdict.check_time_course(residuals),
-            verdict.check_rates(study.stand_in, half, self.momentum),
-        )
-        results = CorrectedTables(estimation, solution, estimates, self.momentum).results()
-        found = {"sizes": estimated, "shams": shams, "checks": checks, "treatment": treatment}
-        return results, study.pilot.runs, found
 
-    def _by_the_paper(
-        self,
-        terms: Potential,
-        unknown: list[int],
-        data: DataSummary,
-        design: Design,
-        treatment: Treatment,
-    ) -> tuple[Any, Runs, dict[str, Any]]:
-        estimation = PaperEstimation(self.parts, self.executor, data, design, terms, self.momentum)
-        estimated = sizes.estimate_sizes(estimation, unknown, len(data.low), data.extent)
-        estimation.run()
-        results = estimation.regression(self.reml).results(self.by)
-        few = replace(data.pilot, runs=share_of(data.pilot_runs, PAPER_CHECKED, 2000))
-        residuals = typical_residuals(
-            results, few, level_codes(design.levels, data.trials.level), data.dt
-        )
-        checks = (
-            verdict.check_residuals(residuals, verdict.PAPER_RESIDUAL),
-            verdict.check_time_course(residuals),
-            verdict.Check(
-                "sampling rates", "cannot be judged", "the paper's method is biased at any rate"
-            ),
-        )
-        return (
-            results,
-            data.pilot_runs,
-            {"sizes": estimated, "checks": checks, "treatment": treatment},
-        )
+def _corrected(request: _Request) -> LangevinFit:
+    data, dims = request.data, len(request.data.low)
+    design = design_of(data, request.by, request.formula, paper=False)
+    terms, unknown = request.adapted(request.terms, paper=False)
+    if request.formula is not None or feature_columns(terms, dims):
+        check_testable(design, request.formula)
+    least_step, quick = stand_in.choose_step(data.pilot_runs, thin=request.treatment.clean)
+    request = replace(request, treatment=replace(request.treatment, least_step=least_step))
+    few = stand_in.pilot_share(thinned(data.pilot_runs, least_step))
+    if quick.mass > 0 and not request.momentum:
+        quick = stand_in.fit_stand_in(few, 2)
+    refusals.check_heading(terms, quick.mass > 0)
+
+    search = Estimation(
+        Study(request.parts, request.executor, data, request.treatment, design, quick, terms)
+    )
+    estimated = sizes.estimate_sizes(search, unknown, dims, data.extent)
+    search.run()
+    solution, rows = search.final(request.reml), search.study.checked_rows
+    estimates = solution.estimates(search.steps * dims - len(solution.beta), trust_zeros=False)
+    estimates, shams = with_shams(search, estimates, rows)
+
+    residuals = filter_residuals(rows, search.likelihood, search.values, design.trial_cell)
+    checks = (
+        verdict.check_residuals(residuals),
+        verdict.check_time_course(residuals),
+        verdict.check_rates(quick, stand_in.at_half_rate(few, quick), request.momentum),
+    )
+    results, runs = (
+        results_of(search, solution, estimates, request.momentum),
+        search.study.pilot.runs,
+    )
+    return request.finished(results, runs, design, sizes=estimated, shams=shams, checks=checks)
+
+
+def _by_the_paper(request: _Request) -> LangevinFit:
+    data, momentum = request.data, request.momentum
+    refusals.check_paper(request.terms, request.formula)
+    design = design_of(data, request.by, None, paper=True)
+    terms = Intercept() + (Spring() + request.terms if momentum else request.terms)
+    terms, unknown = request.adapted(terms, paper=True)
+    search = PaperEstimation(request.parts, request.executor, data, design, terms, momentum)
+    estimated = sizes.estimate_sizes(search, unknown, len(data.low), data.extent)
+    search.run()
+    results = search.regression(request.reml).results(request.by)
+
+    few = replace(data.pilot, runs=share_of(data.pilot_runs, PAPER_CHECKED, 2000))
+    levels = level_codes(design.levels, data.trials.level)
+    residuals = typical_residuals(results, few, levels, data.dt)
+    checks = (
+        verdict.check_residuals(residuals, verdict.PAPER_RESIDUAL),
+        verdict.check_time_course(residuals),
+        verdict.Check("sampling rates", "cannot be judged", "this method is biased at any rate"),
+    )
+    return request.finished(results, data.pilot_runs, design, sizes=estimated, checks=checks)
 
 
 def _once_each(potential: Potential) -> Potential:
     """Without a second push or wall, which may have been added to a default that has one."""
-    last: dict[type, int] = {
-        type(term): k for k, term in enumerate(potential) if isinstance(term, VelocityTerm)
-    }
-    return Potential(
-        tuple(term for k, term in enumerate(potential) if last.get(type(term), k) == k)
-    )
+    terms = list(potential)
+    for k, term in reversed(list(enumerate(terms))):
+        if isinstance(term, VelocityTerm) and type(term) in map(type, terms[k + 1 :]):
+            del terms[k]
+    return Potential(tuple(terms))

@@ -15,6 +15,8 @@ from workbench.langevin.terms import FeatureTerm, Potential
 from workbench.stats import holm
 from workbench.trajectories.dataset import AXES, text, texts
 
+Row = tuple[tuple[Any, ...], Floats]  # a table's keys, and their row of `TEST`
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
@@ -64,7 +66,7 @@ def feature_columns(potential: Potential, dims: int) -> dict[int, FeatureTerm]:
     return {column: term for term, s in own for column in range(s.start, s.stop)}
 
 
-def table_of(rows: list[tuple[tuple[Any, ...], Floats]], keys: list[str]) -> pd.DataFrame:
+def table_of(rows: list[Row], keys: list[str]) -> pd.DataFrame:
     """A table of keys, each with a row of `TEST`."""
     named = {key: [own[k] for own, _ in rows] for k, key in enumerate(keys)}
     numbers = np.reshape([test for _, test in rows], (-1, len(TEST))).T
@@ -103,7 +105,7 @@ def level_pairs(levels: tuple[object, ...]) -> tuple[list[tuple[object, object]]
     return list(combinations(levels, 2)), np.eye(len(levels))[b] - np.eye(len(levels))[a]
 
 
-def comparison_table(*families: list[tuple[tuple[Any, ...], Floats]]) -> pd.DataFrame:
+def comparison_table(*families: list[Row]) -> pd.DataFrame:
     """Tests of pairs of levels, with Holm's correction within each family."""
     table = table_of([row for family in families for row in family], ["term", "level_a", "level_b"])
     adjusted = [holm([test[TEST.index("p")] for _, test in family]) for family in families]

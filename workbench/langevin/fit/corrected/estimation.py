@@ -120,6 +120,34 @@ class Estimation:
     def potential(self) -> Potential:
         return self.study.potential
 
+    @property
+    def tested(self) -> list[int]:
+        """The columns that are compared between groups, one by one."""
+        dynamics = [MASS] * self.likelihood.inertial + [NOISE]
+        return self.columns.compared + [self.columns.dynamic(which) for which in dynamics]
+
+    @property
+    def varying(self) -> set[int]:
+        """The columns that differ with the covariates."""
+        return set(self.structure.fixed.column[self.structure.fixed.covariate > 0].tolist())
+
+    @property
+    def mean_axis(self) -> float:
+        """From a cell's variances to their mean over the axes."""
+        return float(self.likelihood.axes.diagonal().mean())
+
+    @property
+    def n_parameters(self) -> int:
+        structure, dims = self.structure, len(self.likelihood.axes)
+        memories = np.sum(structure.fixed.column == self.columns.dynamic(MEMORY))
+        fixed = len(structure.fixed) - structure.penalised - (not self.likelihood.smooth) * memories
+        return int(fixed) + structure.n_variances + dims * (dims + 1) // 2 - 1
+
+    def slopes(self, covariates: Floats) -> Floats:
+        """From the fixed coefficients to a cell's values, at these (..., covariate)."""
+        fixed = self.structure.fixed
+        return self.basis[:-1, fixed.column] * covariates[..., None, fixed.covariate]
+
     def resize(self, potential: Potential) -> None:
         """Go on with terms of other sizes. One that changes much starts again from nothing."""
         for (old, own), new in zip(

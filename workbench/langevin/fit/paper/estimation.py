@@ -1,5 +1,6 @@
 """The paper's regression: each step on the step before it and on the terms' forces (Eq. 9)."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -52,17 +53,11 @@ class PaperEstimation:
     variances: Floats | None = None
 
     def __post_init__(self) -> None:
-        design, self.dims, self.steps = (
-            self.design,
-            len(self.data.low),
-            int(self.data.trials.rows.sum()),
-        )
+        design, self.dims = self.design, len(self.data.low)
+        self.steps, slices = int(self.data.trials.rows.sum()), self.potential.slices(self.dims)
         index = coefficient_index(self.potential, self.dims, self.momentum, len(design.levels))
         penalised = [
-            k
-            for t, s in self.potential.slices(self.dims)
-            if t.penalised
-            for k in range(s.start, s.stop)
+            k for term, own in slices if term.penalised for k in range(own.start, own.stop)
         ]
         fixed = {
             index[level, column]: (indicator if own[0] != own[-1] else 0, column, -1)
@@ -70,13 +65,11 @@ class PaperEstimation:
             for level, indicator in enumerate(design.indicators)
         }
         fixed |= {index[0, column]: (0, column, 0) for column in penalised}
-        several = design.n_units > 1, len(design.cell_unit) > design.n_units
-        variances = np.cumsum([bool(penalised), *several])[1:] - 1
-        random = ([(0, 0, own)] * used for own, used in zip(variances, several, strict=True))
-        coefficients = map(Coefficients.of, ([fixed[k] for k in sorted(fixed)], *random))
-        self.structure = Structure(
-            design.covariates, design.cell_group, design.cell_unit, *coefficients
-        )
+        variance = itertools.count(int(bool(penalised)))  # the intercept is the first column
+        of_units = [(0, 0, next(variance))] if design.n_units > 1 else []
+        of_cells = [(0, 0, next(variance))] if len(design.cell_unit) > design.n_units else []
+        own = map(Coefficients.of, ([fixed[k] for k in sorted(fixed)], of_units, of_cells))
+        self.structure = Structure(design.covariates, design.cell_group, design.cell_unit, *own)
 
     def run(self, most: int = 0) -> None:
         """One pass over the study gives all that the likelihood needs."""

@@ -85,11 +85,11 @@ class Regression:
             mass=float(masses[0]),
             mass_interval=(float(masses[1]), float(masses[2])),
             coefficients=self.coefficients(),
-            feature_strengths=results.strength_table(potential, dims, self.levels, self.tests),
+            feature_strengths=tables.strength_table(potential, dims, self.levels, self.tests),
             averages=table,
             comparisons=self.comparisons(),
-            effects=results.table_of([], ["term", "effect"]),
-            dynamics=results.dynamics_table(
+            effects=tables.table_of([], ["term", "effect"]),
+            dynamics=tables.dynamics_table(
                 self.levels, mass=masses, noise=noises.iloc[:dims].mean()
             ),
             noise=noises,
