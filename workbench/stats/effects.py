@@ -142,11 +142,8 @@ def _regress(matrix: Floats, values: Floats, weights: Floats, offsets: Ints) -> 
     root = np.sqrt(weights)
     basis, singular, axes = np.linalg.svd(matrix / scale * root[:, None], full_matrices=False)
     kept = singular > ROUNDING
-    basis, axes, solution = (
-        basis[:, kept],
-        axes[kept],
-        axes[kept].T / singular[kept] / scale[:, None],
-    )
+    basis, axes = basis[:, kept], axes[kept]
+    solution = axes.T / singular[kept] / scale[:, None]
     along = OLS(values * root, basis).fit().params if kept.any() else np.zeros(0)
     parts = np.split(np.column_stack([basis, values * root - basis @ along]), offsets[1:-1])
     products = np.array([part.T @ part for part in parts])

@@ -82,9 +82,8 @@ def deviations(position: Floats, offsets: Ints, heading: Floats, side: Floats) -
                 along += (position[i, axis] - position[first, axis]) * heading[k, axis]
                 aside += (position[i, axis] - position[first, axis]) * side[k, axis]
             for axis in range(position.shape[1]):
-                across += (
-                    position[i, axis] - position[first, axis] - along * heading[k, axis]
-                ) ** 2
+                offset = position[i, axis] - position[first, axis]
+                across += (offset - along * heading[k, axis]) ** 2
             largest = max(largest, across)
             signed = signed if abs(signed) >= abs(aside) else aside
             area += (along - along_before) * (aside + aside_before) / 2

@@ -95,10 +95,7 @@ class Covariates:
 
 def distinct(rows: Ints) -> tuple[Ints, Ints]:
     """For each row its index among the distinct rows, and those. Hashing keeps the time linear."""
-    index = np.zeros(len(rows), dtype=np.int64)
-    for column in rows.T:
-        if spread := np.ptp(column):
-            index = pd.factorize(index * (spread + 1) + column)[0]
+    index = pd.DataFrame(rows).groupby(list(range(rows.shape[1])), sort=False).ngroup().to_numpy()
     found = np.empty((index.max() + 1, rows.shape[1]), dtype=np.int64)
     found[index] = rows
     return index, found

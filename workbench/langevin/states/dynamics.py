@@ -58,6 +58,15 @@ class Sums:
     def empty(cls, states: int, rows: Rows) -> "Sums":
         return cls(np.zeros((states, *rows.columns.shape[1:] * 2)), *np.zeros((3, states)))
 
+    @classmethod
+    def of(cls, rows: Rows, weights: Floats | None = None) -> "Sums":
+        """With these (state, row) weights, or else for a single state."""
+        weights = np.ones((1, len(rows))) if weights is None else weights
+        sums = cls.empty(len(weights), rows)
+        for where, block in rows.blocks():
+            sums.add(block, weights[:, where])
+        return sums
+
     def add(self, rows: Rows, weights: Floats) -> None:
         self.products += [_gram(rows.values, own) for own in weights * rows.moving]
         self.moving += weights @ rows.moving
@@ -79,7 +88,7 @@ class Prior:
 
     @classmethod
     def of(cls, rows: Rows, lags: int) -> "Prior":
-        products, count = pooled_products(rows), int(rows.moving.sum())
+        products, count = Sums.of(rows).products[0], int(rows.moving.sum())
         beta, covariance = regress(products, count)
         information = _normal_equations(products, covariance)[:-1, :-1] / count
         bounds = np.multiply(FLOOR_RANGE, np.linalg.eigvalsh(covariance)[0])
@@ -100,11 +109,6 @@ class Prior:
         beta[free] = _solve((normal[:-1, :-1] + self.information)[free, free], pull[free])
         variances, axes = np.linalg.eigh(_scatter(products, beta) / max(rows, 1e-300))
         return beta, (axes * np.maximum(variances, self.floor)) @ axes.T
-
-
-def pooled_products(rows: Rows) -> Floats:
-    """The cross-products of the moving steps' columns."""
-    return np.sum([_gram(own.values, own.moving.astype(float)) for _, own in rows.blocks()], axis=0)
 
 
 def regress(products: Floats, rows: float) -> tuple[Floats, Floats]:

@@ -5,16 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from workbench._support.arguments import Refusal, positive, whole
 from workbench._support.arrays import Floats, Ints, ranges
 from workbench._support.parallel import Executor, one_blas_thread
-from workbench.langevin.fit import clean_runs, fit_langevin
+from workbench.langevin.fit import clean_runs, fit_langevin, level_codes
 from workbench.langevin.model import Terms
 from workbench.langevin.states.covariates import Covariates, Visits, distinct
-from workbench.langevin.states.dynamics import Dynamics, Prior, Sums, pooled_products
+from workbench.langevin.states.dynamics import Dynamics, Prior, Sums
 from workbench.langevin.states.em import Parameters, Problem
 from workbench.langevin.states.equations import trial_levels
 from workbench.langevin.states.lags import (
@@ -30,8 +29,8 @@ from workbench.langevin.states.result import StateFit
 from workbench.langevin.states.rows import LONGEST_STRETCH, Columns, Rows, gather
 from workbench.langevin.states.samples import even_samples
 from workbench.langevin.terms import Drag, FeatureTerm, Layouts, Potential, Scene
-from workbench.trajectories.approach import default_radius
-from workbench.trajectories.dataset import texts, validate
+from workbench.trajectories.approach import default_radius, known_kind
+from workbench.trajectories.dataset import validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
 from workbench.trajectories.subsampling import subsample
 
@@ -41,7 +40,7 @@ MAX_STATES = 8
 MAX_RESTARTS = 1000
 RESTARTS = 9
 HELD_VALUES = 2**25  # of the rows' columns; beyond that the parameters come from a sample
-MOST_SAMPLES = 1_000_000  # enough for a radius or a mass
+MOST_SAMPLES = 1_000_000  # enough for a radius
 STEPS_EACH = 50  # the fewest moving steps for each earlier one that is tried
 
 
@@ -136,10 +135,8 @@ class Prepared:
             return plain
         lags = max(self.columns.lags, MAX_LAGS // 2)
         rows = replace(self.rows, columns=replace(self.columns, lags=lags))
+        sums = Sums.of(rows, probabilities * (self.columns.age >= lags))
         pairs = sample_pairs(self.spacings, lags)
-        sums, known = Sums.empty(len(probabilities), rows), self.columns.age >= lags
-        for where, block in rows.blocks(every=len(rows) // MOST_SAMPLES + 1):
-            sums.add(block, probabilities[:, where] * known[where])
         for k in np.flatnonzero(sums.moving > STEPS_EACH * lags):
             average = sums.products.sum(axis=0) / sums.moving.sum()  # for terms that it never felt
             if found := without_tracker(sums.products[k] + average, sums.moving[k], pairs):
@@ -184,8 +181,7 @@ def prepare(
     level, levels = trial_levels(ds, by, used)
     midtime = float(np.median(ds.time.values[ends[used]])) / 2 if time else None
     covariates = Covariates(radii, bool(visited), midtime, by, levels)
-    codes = pd.Index(texts(levels)).get_indexer(level)
-    situation, situations = _situations(columns, covariates, codes)
+    situation, situations = _situations(columns, covariates, level_codes(levels, level))
 
     columns = replace(columns, lags=_lags(rows, columns) if momentum else 0)
     rows = replace(rows, columns=columns, situation=situation)
@@ -227,14 +223,12 @@ def _radii(near: Near, terms: Potential, ds: xr.Dataset) -> dict[str, float]:
     """The kinds that affect switching, each with the least size among its terms."""
     featured = [term for term in terms if isinstance(term, FeatureTerm)]
     kinds = [term.kind for term in featured] if near is None else near
-    radii, known = {}, sorted(set(feature_table(ds).kind))
-    for kind in [kinds] if isinstance(kinds, str) else kinds:
-        if kind not in known:
-            advice = f"The kinds are: {', '.join(known) or 'none'}."
-            raise Refusal(f'No feature is of the kind "{kind}".', advice)
+    radii = {}
+    for name in [kinds] if isinstance(kinds, str) else kinds:
+        kind = known_kind(ds, name)
         size = min((term.size for term in featured if term.kind == kind), default=np.inf)
         if isinstance(near, Mapping):
-            size = positive(f'The radius of "{kind}"', near[kind], "a length")
+            size = positive(f'The radius of "{kind}"', near[name], "a length")
         radii[kind] = size if size < np.inf else default_radius(ds)
     return radii
 
@@ -263,7 +257,8 @@ def _lags(rows: Rows, columns: Columns) -> int:
     """How many earlier steps one state would need."""
     most = min(MAX_LAGS, int(rows.moving.sum()) // STEPS_EACH)
     rows = _few(replace(rows, columns=replace(columns, lags=most)))
-    return enough_lags(np.array([pooled_products(rows)]), np.array([rows.moving.sum()]), most)
+    sums = Sums.of(rows)
+    return enough_lags(sums.products, sums.moving, most)
 
 
 def _error_correlation(rows: Rows, parameters: Parameters, probabilities: Floats) -> Floats:

@@ -110,12 +110,8 @@ class HiddenStates:
     @property
     def n_parameters(self) -> int:
         dynamics, states, dims = self.parameters.dynamics, self.n_states, self.dims
-        each = (
-            self.plain.beta.shape[1]
-            + self.memory
-            + dims * (dims + 1) // 2
-            + bool(dynamics.pausing.any())
-        )
+        each = self.plain.beta.shape[1] + self.memory + dims * (dims + 1) // 2
+        each += bool(dynamics.pausing.any())
         cues = np.linalg.matrix_rank(self.covariates.matrix(self.decoding.situations))
         return int(states * each + (states - 1) * (1 + states * cues))
 

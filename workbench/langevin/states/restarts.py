@@ -96,8 +96,7 @@ def _guess(sign: Floats, rows: Rows, states: int, rng: np.random.Generator) -> F
 
 def _start(problem: Problem, weights: Floats) -> Parameters:
     """The dynamics that fit these probabilities, and states that last about ten steps."""
-    states, sums = len(weights), Sums.empty(len(weights), problem.rows)
-    sums.add(problem.rows, weights)
+    states, sums = len(weights), Sums.of(problem.rows, weights)
     dynamics = problem.prior.update(sums, np.array([problem.prior.covariance] * states))
     log_odds = np.zeros((states, states, problem.covariates.shape[1]))
     log_odds[:, :, 0] = (np.eye(states) - 1) * np.log(5 * states)

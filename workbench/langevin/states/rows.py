@@ -124,12 +124,10 @@ class Rows:
         chosen = np.sort(order[np.cumsum(moving) <= size])
         return self._pieces(cuts[chosen], np.diff(cuts)[chosen])
 
-    def blocks(self, every: int = 1) -> Iterator[tuple[slice, "Rows"]]:
+    def blocks(self) -> Iterator[tuple[slice, "Rows"]]:
         """Groups of whole stretches, held in memory, and where each lies among the rows."""
         length = max(BLOCK_VALUES // int(np.prod(self.columns.shape[1:])), 2048)
-        for first, last in list(pairwise(offsets_at(changes(self.offsets[:-1] // length))))[
-            ::every
-        ]:
+        for first, last in pairwise(offsets_at(changes(self.offsets[:-1] // length))):
             rows = slice(self.offsets[first], self.offsets[last])
             yield rows, self._take(rows, self.offsets[first : last + 1] - rows.start).held()
 
@@ -149,7 +147,7 @@ def gather(runs: Runs, layouts: Layouts, stimuli: Ints) -> tuple[Columns, Rows]:
     counts = np.maximum(runs.lengths - 2, 0)
     sample = ranges(runs.offsets[:-1] + 1, counts)
     if not len(sample):
-        raise Refusal("No trial has three positions in a row, so there is nothing to fit.")
+        raise Refusal("At this rate no trial has three positions in a row.", "Pass a higher rate=.")
     opens = np.diff(sample, prepend=-1) > 1
     length = np.sqrt(squared_lengths(np.diff(runs.position, axis=0)))[sample]
     moving = length > STILL * length.mean()
