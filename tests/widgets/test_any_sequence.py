@@ -70,7 +70,7 @@ def act(widget, plots, rng):
 
 
 def painted(chart):
-    """The data and the colours of a Bokeh figure."""
+    """The data, colours and words of a Bokeh figure."""
     glyphs = [each for each in chart.renderers if isinstance(each, GlyphRenderer) and each.visible]
     layers = [
         (
@@ -81,7 +81,8 @@ def painted(chart):
     ]
     scales = sorted((each.low, each.high) for each in chart.select(ColorMapper))
     ticks = [(each.axis_label, each.major_label_overrides) for each in chart.axis]
-    return sorted(layers), scales, ticks
+    legend = [item.label.value for each in chart.legend for item in each.items]
+    return sorted(layers), scales, ticks, legend
 
 
 @pytest.mark.parametrize("name", WIDGETS)

@@ -146,7 +146,10 @@ class _Chart:
         return {"doc": self._document.to_json(deferred=False), "root_id": self._plot.state.id}
 
     def can_become(self, figure: hv.Overlay) -> bool:
-        return _layers(figure) <= self._layers and _look(figure) == self._look
+        """Whether it has the same layers. Without a legend, lines and points can be hidden."""
+        layers, bare = _layers(figure), figure.opts.get("plot").kwargs.get("show_legend") is False
+        hidden = {each for each in self._layers if bare and each[0] in (hv.Curve, hv.Points)}
+        return self._layers - hidden <= layers <= self._layers and _look(figure) == self._look
 
     def become(self, figure: hv.Overlay) -> list[Any]:
         """Take the figure's data, and return the changes in the form of a Bokeh patch."""
@@ -175,7 +178,10 @@ class _Chart:
 
 
 def _layers(figure: hv.Overlay) -> set[Any]:
-    return {(key, *(d.pprint_label for d in each.dimensions())) for key, each in figure.items()}
+    return {
+        (type(layer), key, *(each.pprint_label for each in layer.dimensions()))
+        for key, layer in figure.items()
+    }
 
 
 def _lines(figure: hv.Overlay) -> list[Any]:
