@@ -1,5 +1,6 @@
 """Whether to believe a Langevin fit: its residuals, other sampling rates, and simulation."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -83,7 +84,10 @@ def compare_rates(
         try:
             own, every = fit, fit.rate / positive("rate", rate, "samples a second")
             if rate * fit.step < 0.99:
-                own = fit.refit(_thinned(fit, ds, every), executor=executor)
+                with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                    own = fit.refit(_thinned(fit, ds, every), executor=executor)
+                if not own.converged:
+                    raise Refusal("The fit did not converge at this rate.")
             table = _headline(own).assign(note="" if own.mass >= 0 else "no mass")
         except Refusal as refusal:
             table = _headline(fit).assign(**dict.fromkeys(INTERVAL, np.nan), note=str(refusal))

@@ -13,10 +13,11 @@ from workbench._support.arrays import Floats
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.mixed.inference import CONFIDENCE, INTERVAL
 from workbench.langevin.fit.paper.estimation import PaperEstimation
-from workbench.langevin.terms import FeatureTerm, Potential
+from workbench.langevin.terms import Drag, FeatureTerm, Potential
 
 COARSE = np.log(np.geomspace(0.006, 0.5, 11))  # the sizes tried first, as shares of the extent
 FINE = np.linspace(-1, 1, 9) * (COARSE[1] - COARSE[0])
+DRAG_SIZES = 8  # a wider drag would cover everything, and be the friction itself
 FIRST_SHARE = 0.15
 FEWER_PASSES = 2
 
@@ -39,7 +40,9 @@ def resized(potential: Potential, sizes: dict[int, float]) -> Potential:
 
 def estimate_sizes(search: Search, unknown: list[int], dims: int, extent: float) -> pd.DataFrame:
     """Give the search's terms their likeliest sizes, and tabulate them with their intervals."""
-    coarse, found = dict.fromkeys(unknown, COARSE + np.log(extent)), {}
+    drags = [k for k in unknown if isinstance(search.potential.terms[k], Drag)]
+    coarse = {k: COARSE[: DRAG_SIZES if k in drags else None] + np.log(extent) for k in unknown}
+    found = {}
     if unknown:
         wide = _profiles(search, coarse, dims)
         if len(unknown) > 1:  # each has so far been tried beside a poor guess of the others

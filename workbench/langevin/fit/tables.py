@@ -127,7 +127,9 @@ def noise_table(
     `log_size` has the uncertainty of its size, to which `sampling` adds that of one axis.
     """
     interval = [TEST.index(name) for name in INTERVAL]
-    size = np.exp(log_size.tests(variance=sampling)[0, interval] - log_size.values[0])
+    size = np.exp(
+        (log_size.tests(variance=sampling)[0, interval] - log_size.values[0]).clip(max=300)
+    )
     rows = {AXES[a]: covariance[a, a] * size for a in range(len(covariance))}
     for a, b in combinations(range(len(covariance)), 2):
         own = log_size.combined(covariance[[[a]], [[b]]], covariance[[a], [b]])

@@ -171,10 +171,6 @@ class Estimation:
             model.optimise(True, self.variances, VARIANCE_TOLERANCE)[0] if reml else self.solution
         )
 
-    def typical_values(self) -> Floats:
-        """Each cell's values without their random part."""
-        return self.solution.cell_values(random=False) @ self.basis[:-1, :-1].T
-
     def model(self, products: CrossProducts) -> MixedModel:
         """The linear mixed model of these products."""
         products, fixed = products.transformed(self.basis, products.random), self.structure.fixed

@@ -12,6 +12,7 @@ from scipy import special
 from scipy.spatial import KDTree
 
 from workbench._support.arrays import Floats, Ints
+from workbench._support.wording import SIGNIFICANT
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.likelihood import MASS, NOISE
 from workbench.langevin.fit.corrected.rows import Rows
@@ -35,40 +36,34 @@ def with_shams(
 ) -> tuple[Estimates, pd.DataFrame]:
     """The estimates with wider errors where shams call for it, and the shams' z scores."""
     study, fixed, design = estimation.study, estimation.structure.fixed, estimation.study.design
-    dims, names = len(study.data.low), estimation.columns.names
-    features = feature_columns(study.potential, dims)
+    axes, names = list(AXES[: len(study.data.low)]), estimation.columns.names
+    features = feature_columns(study.potential, len(axes))
     features = {k: term for k, term in features.items() if _has_a_place(term)}
-    factors, tables = (
-        np.ones(len(fixed)),
-        [pd.DataFrame(columns=["term", *AXES[:dims], "z_score", "real"])],
-    )
-    places = _places(study.data.visited) if features else np.empty((0, dims))
+    if not features:
+        return estimates, pd.DataFrame(columns=["term", *axes, "z_score", "real"])
+    places, factors, doubts, tables = _places(study.data.visited), np.ones(len(fixed)), [], []
     trials = np.unique(np.concatenate([own.samples.runs.trial for own in rows]))
     share = sum(np.sum(own.age >= LEAD) for own in rows) / estimation.steps
     for kind in dict.fromkeys(term.kind for term in features.values()):
         columns = [k for k, term in features.items() if term.kind == kind]
         terms: list[Term] = [t for t in study.potential if any(t is features[k] for k in columns)]
-        scores = _z_scores(estimation, rows, terms, _shifts(study.data, trials, kind, places))
-        for column, own in zip(columns, scores, strict=True):
-            for effect in dict.fromkeys(design.effects):
-                covariates = design.covariates_of(effect)
+        found = _z_scores(estimation, rows, terms, _shifts(study.data, trials, kind, places))
+        for column, scores, distinct in zip(columns, *found, strict=True):
+            for covariates in map(design.covariates_of, dict.fromkeys(design.effects)):
                 chosen = (fixed.column == column) & np.isin(fixed.covariate, covariates)
-                factors[chosen] = _inflation(own[:, covariates], share)
-            (mean,) = np.flatnonzero((fixed.column == column) & (fixed.covariate == 0))
-            estimate, se, df = estimates.only(np.array([mean])).tests()[0, :3]
-            table = pd.DataFrame(
-                np.vstack([places, np.full(dims, np.nan)]), columns=list(AXES[:dims])
-            )
-            table["z_score"] = np.append(own[:, 0], _normal(estimate / se, df))
-            tables.append(
-                table.assign(term=names[column], real=np.arange(len(table)) == len(places))
-            )
+                factors[chosen] = _inflation(scores[:, covariates], share)
+            # A factor from a few distinct shams is itself uncertain, which costs degrees of freedom.
+            doubts.append((fixed.column == column) * (2 / distinct * (1 - factors**-2)) ** 0.25)
+            mean = np.flatnonzero((fixed.column == column) & (fixed.covariate == 0))
+            estimate, se, df = estimates.only(mean).tests()[0, :3]
+            table = pd.DataFrame(places, columns=axes).assign(z_score=scores[:, 0], real=False)
+            real = pd.DataFrame({"z_score": [estimate / se / _wider(df)], "real": True})
+            tables.append(pd.concat([table.dropna(), real]).assign(term=names[column]))
     scale = np.outer(factors, factors)
-    wider = replace(
-        estimates, covariance=estimates.covariance * scale, spread=estimates.spread * scale
-    )
-    table = pd.concat(tables[1:] or tables)[tables[0].columns].dropna(subset="z_score")
-    return wider, table.reset_index(drop=True)
+    covariance = estimates.covariance * scale
+    spread = [*(estimates.spread * scale), *(covariance * np.outer(own, own) for own in doubts)]
+    table = pd.concat(tables, ignore_index=True)[["term", *axes, "z_score", "real"]]
+    return replace(estimates, covariance=covariance, spread=np.array(spread)), table
 
 
 def _has_a_place(term: FeatureTerm) -> bool:
@@ -114,44 +109,44 @@ def _shifts(data: DataSummary, trials: Ints, kind: str, places: Floats) -> Float
 
 def _z_scores(
     estimation: Estimation, blocks: list[Rows], terms: list[Term], shifts: Floats
-) -> Floats:
-    """(column, sham, covariate): score tests, given the model and the sham's other terms."""
-    design, values = estimation.study.design, estimation.values
-    present = np.unique(
-        np.concatenate([design.trial_cell[rows.samples.runs.trial] for rows in blocks])
-    )
-    count, own = (
-        estimation.columns.strengths,
-        sum(len(term.names(shifts.shape[2])) for term in terms),
-    )
+) -> tuple[Floats, Floats]:
+    """(column, sham, covariate): score tests, given the model and the sham's other terms.
+
+    Wide shams overlap, so for each column the number of distinct ones follows.
+    """
+    design, values, count = estimation.study.design, estimation.values, estimation.columns.strengths
+    present = np.unique(design.trial_cell[np.concatenate([b.samples.runs.trial for b in blocks])])
+    own = sum(len(term.names(shifts.shape[2])) for term in terms)
     sums = np.zeros((len(present), *[values.shape[1] + own * len(shifts) + 1] * 2))
     for rows in blocks:
         cells, cell = cells_of(rows, design.trial_cell)
-        moved = [(term, shift[rows.trial]) for shift in shifts for term in terms]
-        wide = rows.adding(moved, rough=True)
+        wide = rows.adding([(term, by[rows.trial]) for by in shifts for term in terms], rough=True)
         found, _ = estimation.likelihood.quadratic(wide, values[cells], cell, springs_follow=False)
         sums[np.searchsorted(present, cells)] += found
-    typical = estimation.typical_values()[present]
-    point = np.insert(-typical, [count] * own * len(shifts), 0.0, axis=1)
+    point = np.insert(-values[present], [count] * own * len(shifts), 0, axis=1)
     residuals = np.einsum("cij,cj->ci", sums[:, :, :-1], point) + sums[:, :, -1]
+
     pooled = sums.sum(axis=0)
-    model = np.append(np.arange(count), len(pooled) - 1 + np.array([MASS, NOISE]))
     scale = np.sqrt(pooled.diagonal().clip(1e-300))
+    correlation = pooled / np.outer(scale, scale) + 1e-9 * np.eye(len(scale))
+    model = np.append(np.arange(count), len(pooled) - 1 + np.array([MASS, NOISE]))
+    alone = np.zeros((own, len(shifts), len(scale)))  # the part that the others do not explain
     scores = np.full((own, len(shifts), len(design.effects)), np.nan)
     for sham in range(len(shifts)):
         kept = np.append(count + sham * own + np.arange(own), model)
-        inverse = np.linalg.inv(
-            pooled[np.ix_(kept, kept)] / np.outer(scale[kept], scale[kept])
-            + 1e-9 * np.eye(len(kept))
-        )
-        block = sums[:, kept[:, None], kept]
+        inverse = np.linalg.inv(correlation[np.ix_(kept, kept)])
         for column in np.flatnonzero(inverse.diagonal()[:own] < 1e7):
-            alone = inverse[column] / scale[kept]  # the part of it that the others do not explain
-            information = block @ alone @ alone
-            scores[column, sham] = _design_tests(
-                design, present, residuals[:, kept] @ alone, information
+            part = inverse[column] / scale[kept] / np.sqrt(inverse[column, column])
+            alone[column, sham, kept], information = (
+                part,
+                sums[:, kept[:, None], kept] @ part @ part,
             )
-    return scores
+            scores[column, sham] = _design_tests(
+                design, present, residuals[:, kept] @ part, information
+            )
+    overlaps = alone @ pooled @ alone.mT
+    distinct = np.einsum("css->c", overlaps) ** 2 / (overlaps**2).sum(axis=(1, 2)).clip(1e-300)
+    return scores, distinct.clip(1)
 
 
 def _design_tests(design: Design, cells: Ints, scores: Floats, information: Floats) -> Floats:
@@ -160,20 +155,17 @@ def _design_tests(design: Design, cells: Ints, scores: Floats, information: Floa
     units = np.unique(design.cell_unit[cells], return_inverse=True)[1]
     weights = covariates @ np.linalg.pinv(covariates.T * information @ covariates, hermitian=True)
     estimates, variances = scores @ weights, information @ weights**2
-    df = float(units[-1] + 1 - min(covariates.shape[1], 2))
-    if df >= 1:
+    count = units[-1] + 1
+    if (df := count - min(covariates.shape[1], 2)) >= 1:
         left = weights * (scores - information * (covariates @ estimates))[:, None]
-        between = (sum_by(units, left, units[-1] + 1) ** 2).sum(axis=0) * (units[-1] + 1) / df
-        ratios = estimates / np.sqrt(np.maximum(between, variances) + 1e-300)
-        return np.sign(ratios) * np.minimum(
-            abs(ratios), abs(_normal(estimates / np.sqrt(between + 1e-300), df))
-        )
+        between = (sum_by(units, left, count) ** 2).sum(axis=0) * count / df
+        variances = np.maximum(variances, between * _wider(df) ** 2)
     return estimates / np.sqrt(variances + 1e-300)
 
 
-def _normal(t: Floats, df: float) -> Floats:
-    """The z score with the same p as a t."""
-    return -np.sign(t) * special.ndtri(special.stdtr(df, -abs(t)).clip(1e-300))
+def _wider(df: float) -> float:
+    """How much larger a t must be than a z, to be significant."""
+    return float(special.stdtrit(df, 1 - SIGNIFICANT / 2) / special.ndtri(1 - SIGNIFICANT / 2))
 
 
 def _inflation(scores: Floats, share: float) -> float:

@@ -279,13 +279,13 @@ class Solution:
         )
         return self.traces() - squares / self.residual
 
-    def cell_values(self, random: bool = True) -> Floats:
+    def cell_values(self) -> Floats:
         """Each cell's coefficient of each column: the fixed part, with the likeliest random one."""
         structure, (of_units, of_cells) = self.structure, self.scores()
         values = self._in_columns(np.append(self.beta, 0.0)[:, None])[:, :-1, 0]
         each = of_units[structure.cell_unit] * self._unit_weights, of_cells
         for own, scores in zip((structure.of_units, structure.of_cells), each, strict=True):
-            np.add.at(values.T, own.column, random * (scores * self.variances[own.variance]).T)
+            np.add.at(values.T, own.column, (scores * self.variances[own.variance]).T)
         return values
 
     def estimates(self, residual_df: float, trust_zeros: bool) -> Estimates:
