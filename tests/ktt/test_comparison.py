@@ -191,7 +191,9 @@ def test_on_real_signatures_clothoids_help_the_path_as_in_the_paper(recordings):
 
 @pytest.mark.parametrize("truth", [("lognormal", "arc"), ("gaussian", "clothoid")])
 def test_the_true_primitive_is_not_beaten_by_a_more_flexible_one(recordings, truth):
-    ink = rebuilt_from(held_out(wb.read(recordings / "signatures" / "U*S1.TXT")), *truth, noise=2)
+    ink = rebuilt_from(
+        held_out(wb.read(recordings / "signatures" / "U*S[12].TXT")), *truth, noise=2
+    )
     result = wb.compare_primitives(ink, profiles=["gaussian", "lognormal", "dbl"], methods="paper")
     assert truth in result.best
     assert len(result.best) <= 3
