@@ -92,7 +92,13 @@ PARAMETERS = {
         {"formula": "group", "features": FEATURES.to_dict("records"), "stimulus": "a"},
     ],
     "simulation": [
-        {"terms": [{"term": "Spline"}], "goal": "target", "duration": 2, "stimulus": "a"},
+        {
+            "terms": [{"term": "Spline"}],
+            "goal": "target",
+            "duration": 2,
+            "stimulus": "a",
+            "drag": False,
+        },
         {"by": "group", "level": "slow", "noise": 0.5, "walls": [[-9, -9], [9, 9]]},
         {"method": "paper", "momentum": False, "layout": [{"kind": "target", "x": 1, "y": 0}]},
     ],
@@ -106,6 +112,13 @@ def test_the_documented_parameters_run(run, name, parameters):
     seen = run(name, study(2, 8), **parameters)
     assert seen.names["stands"] == parameters.get("momentum", True)  # these movers have a mass
     assert {"surface", "search"} & set(seen.figures) or not seen.names["stands"]
+
+
+def test_the_pacf_report_takes_another_estimator():
+    seen = run_cells("pacf", estimator="yule-walker", lags=3, select={"group": "blind"})
+    assert seen.names["result"].method == "yule-walker"
+    assert "Yule-Walker method" in seen.methods
+    assert "These data are simulated." in seen.methods
 
 
 def test_a_label_may_have_any_name(run):

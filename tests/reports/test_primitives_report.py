@@ -22,7 +22,8 @@ def report(folder, ds, parameters):
 def test_the_widget_s_parameters_reproduce_its_strokes(tmp_path):
     ink, widget = edited_by_hand()
     page = report(tmp_path, ink, widget.parameters | {"max_samples": 150, "by": "kind"})
-    table = pd.read_csv(tmp_path / "primitives-strokes.csv", converters={"mark": str})
+    table = pd.read_csv(tmp_path / "primitives-strokes.csv", dtype={"mark": str})
+    table["mark"] = table["mark"].fillna("")
     table = table[table.trial != "w01-2"].reset_index(drop=True)
     pd.testing.assert_frame_equal(table, widget.result.table)
     assert f"Edits by hand: {len(widget.parameters['edits'])}." in page
