@@ -74,11 +74,24 @@ def test_a_bead_needs_no_inertia(relaxation, exposure, noise):
 
 @pytest.mark.parametrize(
     "device",
-    ["60 Hz, 1% glitches", "40 Hz logged at 120", "random times, 20 Hz", "bursts", "even, 240 Hz"],
+    [
+        "60 Hz, 1% glitches",
+        "40 Hz logged at 120",
+        "random times, 20 Hz",
+        "bursts",
+        "even, 240 Hz",
+        "120 Hz, zero-phase 10 Hz",
+    ],
 )
 def test_no_device_hides_momentum(device):
     result = wb.pacf(devices.deliver(device, 0, noise=0.05, trials=6))
     assert "needs its inertia" in wb.describe_momentum(result)
+
+
+@pytest.mark.parametrize("cutoff", [0.5, 1, 2])
+def test_a_filter_gives_a_bead_no_inertia(cutoff):
+    smoothed = wb.smooth(trap(30, 0, 0), cutoff)
+    assert "without inertia" in wb.describe_momentum(wb.pacf(smoothed))
 
 
 def test_a_part_of_a_result_is_judged_by_its_own_second_lag():

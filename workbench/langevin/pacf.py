@@ -24,6 +24,7 @@ PILOT_SAMPLES = 20_000
 # A camera that is open for a whole frame gives a mover without mass this value at lag 2, and an
 # inertia of about this many steps.
 BLURRED_LAG, BLURRED_INERTIA = -0.25, 0.42
+MOST_DOUBT = 2.5  # an inertia of this many times as much is clear in any case
 
 
 def pacf(ds: xr.Dataset, lags: int = 10, method: Method = "burg") -> xr.Dataset:
@@ -99,8 +100,9 @@ def _inertia(ds: xr.Dataset) -> dict[str, float]:
     runs = clean_runs(subsample(ds, PILOT_SAMPLES))
     if has_enough(runs):
         with suppress(Refusal):  # the movement has no random part
-            found = choose_step(runs, thin=True)[1]
-            inertia, doubt = found.mass + found.memory, np.exp(min(2 * found.mass_error, 0.7))
+            thinned, found = choose_step(runs, thin=True)  # what a filter leaves is more blur
+            doubt = MOST_DOUBT if thinned else min(1 + 2.5 * found.mass_error, MOST_DOUBT)
+            inertia = found.mass + found.memory
             clear = inertia > doubt * BLURRED_INERTIA * found.step
             return {"inertia": float(inertia * clear), "inertia_trials": ds.sizes["trial"]}
     return {}

@@ -127,7 +127,7 @@ def _terms(text: str) -> list[_Term]:
 
 def _expand(node: ast.expr, tokens: list[str]) -> list[_Term]:
     """The distinct terms of an expression in which each variable is its number among the tokens."""
-    if isinstance(node, ast.Constant) and (token := tokens[node.value]) not in "~`":
+    if isinstance(node, ast.Constant) and (token := tokens[ast.literal_eval(node)]) not in "~`":
         if token.endswith(")"):
             token = f"C({token[token.index('(') + 1 : -1].strip().strip('`')})"
         return [()] if token == "1" else [(token.strip("`"),)]

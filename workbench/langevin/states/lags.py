@@ -81,9 +81,10 @@ def sample_pairs(spacings: Floats, lags: int) -> Floats:
     """
     clock = np.cumsum(np.resize(spacings, max(len(spacings), int(100 / spacings.mean()))))
     grid = np.arange(clock[0], clock[-1] - 1)
-    around = np.searchsorted(clock, grid, "right")[:, None] - [1, 0]
-    shares = abs(clock[around] - grid[:, None])[:, ::-1] / np.diff(clock[around])
-    times = np.hstack([clock[around[1:]], clock[around[:-1]]])
+    after = np.searchsorted(clock, grid, "right")
+    around = clock[np.column_stack([after - 1, after])]
+    shares = abs(around - grid[:, None])[:, ::-1] / np.diff(around)
+    times = np.hstack([around[1:], around[:-1]])
     weights, pairs = np.hstack([shares[1:], -shares[:-1]]), np.zeros((lags + 2, (lags + 7) * FINE))
     for lag, own in enumerate(pairs):
         apart = np.rint(FINE * abs(times[lag:, :, None] - times[: -lag or None, None]))
