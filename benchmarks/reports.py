@@ -26,7 +26,7 @@ def many_levels(path: Path, levels: int = 100) -> None:
     model = make_search.published_model(make_search.sheets(np.random.default_rng(0)))
     trials = np.arange(6 * levels)
     study = wb.simulate(model, len(trials), 100 / model.rate, 0, start=(-4.5, -4.5))
-    labels = {"item": trials % levels, "participant": trials // levels}
+    labels = {"item": trials % levels, "participant": [f"p{k}" for k in trials // levels]}
     wb.write(study.assign({name: ("trial", values) for name, values in labels.items()}), path)
 
 
