@@ -69,6 +69,14 @@ def test_a_formula_finds_learning_and_nothing_else():
     assert any("day" in sentence and WELL in sentence for sentence in fit.findings)
 
 
+def test_an_effect_that_a_term_cannot_have_is_blank(search, search_fit):
+    fit = wb.fit_langevin(search, search_fit.terms, formula="target")  # present or absent
+    table = fit.effects.set_index("term")
+    assert fit.converged and table.p.isna().tolist() == [True, False, False, False, False]
+    pooled = wb.fit_langevin(search, search_fit.terms).coefficients.estimate["target well"]
+    assert fit.coefficients.estimate["target well"] == pytest.approx(pooled, rel=0.15)
+
+
 def test_a_formula_of_one_factor_is_by(search, search_fit):
     fit = wb.fit_langevin(search, search_fit.terms, formula="group")
     np.testing.assert_allclose(fit.effects.p[:2], search_fit.comparisons.p[:2], rtol=0.1)

@@ -21,7 +21,7 @@ from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Barrier, Drag, FeatureTerm, Radial, Zohdi
 
 LONG_STEP = 0.5  # of a term's radius or width
-CONTACT = 0.1  # a term up to this share of the data's extent acts on contact
+CONTACT = 0.2  # a term that reaches this share of the data's extent acts on contact
 OUTSIDE = 0.02  # the share of the samples that may lie beyond a barrier
 MOST_DIFFERENCES = 6
 
@@ -100,9 +100,7 @@ def _feature(model: LangevinModel, term: FeatureTerm, test: Any) -> str:
 
 def is_far(model: LangevinModel, term: FeatureTerm) -> bool:
     pulls = not isinstance(term, Drag | Barrier)
-    return pulls and (
-        np.isinf(term.reach) or term.size > CONTACT * np.ptp(model.bounds, axis=0).max()
-    )
+    return pulls and term.reach > CONTACT * np.ptp(model.bounds, axis=0).max()
 
 
 def treatment_in_words(data: DataSummary, step: float, thinned: bool) -> str:

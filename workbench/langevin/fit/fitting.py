@@ -94,7 +94,7 @@ def fit_langevin(
             request, what, sentence = request.without(refusal)
             left_out[what] = sentence
     if not fit.converged:
-        warnings.warn(fit.summary().title, RuntimeWarning, stacklevel=2)
+        warnings.warn(fit.summary().title, RuntimeWarning, stacklevel=3)
     return replace(fit, left_out=tuple(left_out.values()))
 
 

@@ -102,7 +102,7 @@ class Estimation:
         pooled = products.groups.sum(axis=0)
         if first:
             self._check(products)
-            self.basis = self.columns.basis(pooled)
+            self.basis, self.aliased = self.columns.basis(pooled), self._aliased(products)
         try:
             model = self.model(products)
             if probing and self._asks_for_memory(model):
@@ -141,7 +141,7 @@ class Estimation:
         structure, dims = self.structure, len(self.likelihood.axes)
         memories = np.sum(structure.fixed.column == self.columns.dynamic(MEMORY))
         fixed = len(structure.fixed) - structure.penalised - (not self.likelihood.smooth) * memories
-        return int(fixed) + structure.n_variances + dims * (dims + 1) // 2 - 1
+        return int(fixed) - len(self.aliased) + structure.n_variances + dims * (dims + 1) // 2 - 1
 
     def slopes(self, covariates: Floats) -> Floats:
         """From the fixed coefficients to a cell's values, at these (..., covariate)."""
@@ -187,6 +187,18 @@ class Estimation:
         size = len(self.structure.fixed) - self.structure.penalised
         check_columns(study.potential, len(study.data.centre), by_level, self.steps, size)
 
+    def _aliased(self, products: CrossProducts) -> list[int]:
+        """Effects that a term cannot have, as that of a label on which its feature depends."""
+        fixed, aliased = self.structure.fixed, []
+        for column in self.columns.compared + self.columns.factors:
+            own = np.flatnonzero(fixed.column == column)
+            felt = self.structure.covariates[products.groups[:, column, column] > 0]
+            felt = felt[:, fixed.covariate[own]]
+            if np.linalg.matrix_rank(felt) < len(own):
+                ranks = [np.linalg.matrix_rank(felt[:, : k + 1]) for k in range(len(own))]
+                aliased += own[np.diff(ranks, prepend=0) == 0].tolist()
+        return aliased
+
     def _asks_for_memory(self, model: MixedModel) -> bool:
         own = np.flatnonzero(self.structure.fixed.column == self.columns.dynamic(MEMORY)).tolist()
         free = self._bounded(model, smooth=True)
@@ -206,6 +218,7 @@ class Estimation:
             low[fixed.column == dynamic(which)] = max(floor, self.values[:, which].min() / 100)
         memory = fixed.column == dynamic(MEMORY)
         high[memory] = 1.0 if smooth else low[memory]
+        low[self.aliased] = high[self.aliased] = 0.0
         held = {int(k): low[k] for k in np.flatnonzero(low == high)}
         variances = model.sampling_variances if self.variances is None else self.variances
         solution = replace(model, pinned=held).solve(variances, False)

@@ -52,7 +52,7 @@ def with_shams(
             for covariates in map(design.covariates_of, dict.fromkeys(design.effects)):
                 chosen = (fixed.column == column) & np.isin(fixed.covariate, covariates)
                 factors[chosen] = _inflation(scores[:, covariates], share)
-            # A factor from a few distinct shams is itself uncertain, which costs degrees of freedom.
+            # A factor from few distinct shams is itself uncertain, which costs degrees of freedom.
             doubts.append((fixed.column == column) * (2 / distinct * (1 - factors**-2)) ** 0.25)
             mean = np.flatnonzero((fixed.column == column) & (fixed.covariate == 0))
             estimate, se, df = estimates.only(mean).tests()[0, :3]

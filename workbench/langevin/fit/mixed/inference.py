@@ -74,6 +74,9 @@ class Estimates:
 
         `sphericity` is Box's factor on the degrees of freedom.
         """
+        known = np.flatnonzero(self.covariance.diagonal() > 0)  # the others were held at zero
+        if len(known) < len(self.values):
+            return self.only(known).joint_test(sphericity) if len(known) else np.full(6, np.nan)
         if len(self.values) == 1:
             return self.tests()[0]
         scale = np.sqrt(self.covariance.diagonal())
