@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 NAMES = (
-    *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth", "features"),
+    *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth"),
+    *("langevin_claims", "features"),
     *("states", "effects", "strokes", "plots", "reports", "widgets", "scaling"),
 )
 

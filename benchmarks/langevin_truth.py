@@ -4,6 +4,7 @@
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -80,18 +81,18 @@ def significant(tables: list[pd.DataFrame], keys: list[str]) -> dict[object, flo
 
 def groups(studies: int) -> None:
     designs = {
-        "3 against 3, no difference": lambda seed: truth.people(seed, 3),
-        "6 people in both conditions": lambda seed: truth.people(seed, 3, within=True),
-        "10 against 10, threefold attraction": lambda seed: truth.people(
-            seed, 10, 3, trials_each=6
-        ),
+        f"4 against 4, twofold {name}": (partial(truth.unlike_groups, name=name), 10)
+        for name in ("mass", "noise", "bowl")
     }
-    for name in ("mass", "noise", "bowl"):
-        designs[f"4 against 4, twofold {name}"] = lambda s, name=name: truth.unlike_groups(s, name)
-    print(f"Studies with p < 0.05, in % of {10 * studies}")
-    for name, make in designs.items():
-        fits = (wb.fit_langevin(make(s), truth.POTENTIAL, "group") for s in range(10 * studies))
-        print(name, significant([fit.comparisons for fit in fits], ["term"]), flush=True)
+    designs |= {
+        "3 against 3, no difference": (partial(truth.people, per_group=3), 5),
+        "6 people in both conditions": (partial(truth.people, per_group=3, within=True), 5),
+        "10 against 10, threefold": (partial(truth.people, per_group=10, ratio=3), 2),
+    }
+    for name, (make, times) in designs.items():
+        fits = (wb.fit_langevin(make(s), truth.POTENTIAL, "group") for s in range(times * studies))
+        shares = significant([fit.comparisons for fit in fits], ["term"])
+        print(f"{name}: p < 0.05 in % of {times * studies}", shares, flush=True)
 
 
 def formulas(studies: int) -> None:

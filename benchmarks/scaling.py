@@ -52,9 +52,7 @@ def two_workers() -> None:
 
 
 def larger_than_memory() -> None:
-    model = wb.LangevinModel(
-        wb.Polynomial(2), {"x^2": 1, "y^2": 1}, mass=0.2, noise=6, scheme="eq9"
-    )
+    model = wb.LangevinModel(wb.Polynomial(2), {"x^2": 1, "y^2": 1}, mass=0.2, noise=6)
     with tempfile.TemporaryDirectory() as folder:
         size = 0
         for person in range(FILES):
@@ -64,10 +62,10 @@ def larger_than_memory() -> None:
         with cluster(2, memory_limit=int(WORKER_BYTES)) as own, Client(own) as client:
             start, before = time.perf_counter(), client.run(os.getpid)
             study = wb.scan(f"{folder}/{{participant}}.nc", executor=client)
-            fit = wb.fit_langevin(study, wb.Polynomial(2), method="paper", executor=client)
+            fit = wb.fit_langevin(study, wb.Polynomial(2), executor=client)
             seconds, survived = time.perf_counter() - start, before == client.run(os.getpid)
     print(
-        f"The paper's fit of {fit.regression.rows:,} steps ({size / 1e9:.1f} GB, "
+        f"The corrected fit of {fit.steps:,} steps ({size / 1e9:.1f} GB, "
         f"{size / WORKER_BYTES:.1f} times a worker's limit): {seconds:.0f} s, mass {fit.mass:.4f} "
         f"for a true 0.2; {'no worker' if survived else 'a worker'} was restarted"
     )

@@ -39,8 +39,13 @@ def test_what_was_stored_once_opens_and_saves_again(stored, path):
     assert repr(wb.load(path)) == repr(obj)
 
 
-def test_every_kind_has_a_sample():
-    assert all(any(STORED.glob(f"{kind}.v*.nc")) for kind in SAMPLES["KINDS"])
+def test_every_kind_has_a_sample_of_this_version():
+    assert all((STORED / f"{kind}.v{FORMAT_VERSION}.nc").exists() for kind in SAMPLES["KINDS"])
+
+
+def test_participants_may_be_numbers(path):
+    wb.save(walks().assign(participant=("trial", np.arange(8) // 2)), path)
+    assert wb.read(path).sizes["trial"] == 8
 
 
 @pytest.mark.parametrize("suffix", ["nc", "csv", "parquet"])
