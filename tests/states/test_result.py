@@ -118,6 +118,12 @@ def test_other_shapes_of_fit_are_shown_and_simulated(dims, states):
     assert wb.simulate(fit, 2, 1, seed=0).position.shape == (2 * (RATE + 1), dims)
 
 
+def test_a_fit_by_trial_is_simulated():
+    ds = search(1, 2)[0]
+    paths = wb.simulate(wb.fit_states(ds, POTENTIAL, 1, by="trial"), 4, 1, seed=0)
+    assert set(paths.original_trial.values) <= set(ds.trial.values)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

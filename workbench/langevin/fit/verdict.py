@@ -80,8 +80,9 @@ def judge(converged: bool, checks: Sequence[Check]) -> tuple[Verdict, str]:
         return "fails", f"The fit fails on {failed}, so it shows no effects. {instead}"
     if doubtful := named("is doubtful"):
         return "doubtful", f"The fit is doubtful on {doubtful}: take its effects as tentative."
-    if not named("passes") or named("cannot be judged"):
-        unjudged = named("cannot be judged") or "anything"
+    if not checks:
+        return "doubtful", "The fit is doubtful: it was stored without checks. Fit it again."
+    if unjudged := named("cannot be judged"):
         return "doubtful", f"The fit is doubtful: it could not be judged on {unjudged}."
     return "holds", "The fit holds: it passes every check."
 

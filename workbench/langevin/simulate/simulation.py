@@ -129,7 +129,7 @@ def simulate_paths(
         table["participant"] = np.char.add("simulated ", (person + 1).astype(str)).astype(object)
     for name, values in (("stimulus", paths.stimulus), (model.by, paths.level)):
         if name and (values != "").any():
-            table[name] = values.to_numpy()
+            table["original_trial" if name == "trial" else name] = values.to_numpy()
     if goal is not None:
         table["arrived"], last = last < lengths, last + goal.stay
     return _dataset(model, position, np.minimum(last + 1, lengths), table, channels)
