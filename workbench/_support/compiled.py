@@ -35,7 +35,7 @@ def kernel(function: Any = None, /, *, notice: str = "", **options: Any) -> Any:
         return partial(kernel, notice=notice, **options)
     function.source = Path(function.__code__.co_filename).read_bytes()
     compiled: Any = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
-    if not numba.config.DISABLE_JIT:
+    if not vars(numba.config)["DISABLE_JIT"]:
         with suppress(RuntimeError):  # no folder can be written to
             compiled._cache = _Cache(function, notice)
     return compiled

@@ -58,18 +58,21 @@ def _differences(fit: Results) -> list[str]:
 
 
 def _effects(table: pd.DataFrame) -> list[str]:
+    """For each term of the formula, what it changes after Bonferroni's correction."""
     sentences = []
-    for effect, rows in table.groupby("effect", sort=False):
-        clear = rows[rows.p < SIGNIFICANT / len(rows)]
-        changes = [
-            f"the {'general ' * (row.term == 'surface')}{row.term} ("
-            f"{'' if np.isnan(row.estimate) else f'{row.estimate:+.2g}, '}{p_value(row.p)})"
-            for row in clear.itertuples()
-        ]
-        sentences.append(
-            f"{effect} changes {listed(changes)}." if changes else f"{effect} has no clear effect."
-        )
-    return [f"The term {sentence}" for sentence in sentences]
+    for effect, rows in table.dropna(subset="p").groupby("effect", sort=False):
+        changes = []
+        for row in rows[rows.p < SIGNIFICANT / len(rows)].itertuples():
+            size = (
+                f"{np.expm1(row.estimate):+.0%}"
+                if row.term in ("mass", "noise")
+                else f"{row.estimate:+.2g}"
+            )
+            evidence = p_value(row.p) if np.isnan(row.estimate) else f"{size}, {p_value(row.p)}"
+            changes.append(f"the {'general ' * (row.term == 'surface')}{row.term} ({evidence})")
+        found = f"changes {listed(changes)}" if changes else "has no clear effect"
+        sentences.append((not changes, f'"{effect}" {found}.'))
+    return [sentence for _, sentence in sorted(sentences, key=lambda pair: pair[0])]
 
 
 def _feature(model: LangevinModel, term: FeatureTerm, test: Any) -> str:

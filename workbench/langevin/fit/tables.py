@@ -43,13 +43,13 @@ class Results:
     cautions: list[str]
 
 
-def surroundings(data: DataSummary, by: str | None) -> dict[str, Any]:
+def surroundings(data: DataSummary, by: str | None, rate: float) -> dict[str, Any]:
     """The arguments of a `LangevinModel` that come straight from the data."""
     trials, dims = data.trials[data.trials.rows > 0], len(data.low)
     starts = trials[["stimulus", *AXES[:dims]]]
     return {
         "features": data.features,
-        "rate": 1 / data.dt,
+        "rate": rate,
         "by": by,
         "dims": dims,
         "units": data.attrs["units"],

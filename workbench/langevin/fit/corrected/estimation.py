@@ -31,7 +31,7 @@ TOLERANCE = 0.04  # of the deviance, for what is left to gain
 PATIENCE = 1.2  # the tolerance grows by this in each later pass, as a few cells may swing for ever
 VARIANCE_TOLERANCE = 0.03
 LONGEST_MOVE = 1.5  # of a logarithm, in one pass
-CLEAR_MEMORY = 4.0  # in standard errors
+CLEAR_MEMORY, CLEAR_TRACKER = 4.0, 2.6  # in standard errors
 SHORTEST = 0.05  # a mass or memory of this many steps is as good as none
 LONGEST = 10.0  # and a mass of this many trials as good as no friction
 FACTOR_SD = 2.0  # a prior on a drag's noise factor, for one that covers nearly everything
@@ -63,6 +63,7 @@ class Estimation:
         self.values = np.tile(
             [0.0] * self.columns.dynamic(MASS) + dynamics, (len(study.design.cell_unit), 1)
         )
+        self.absent = set() if smooth else {MEMORY}  # the dynamics that are held at none
         self.variances: Floats | None = None
         self.solution: Solution
         self.steps, self.passes, self.converged = 0, 0, False
@@ -105,9 +106,13 @@ class Estimation:
             self.basis, self.aliased = self.columns.basis(pooled), self._aliased(products)
         try:
             model = self.model(products)
-            if probing and self._asks_for_memory(model):
+            if probing and self._asks_for(model, MEMORY, CLEAR_MEMORY):
+                self.absent.remove(MEMORY)
                 self.likelihood = replace(self.likelihood, smooth=True)
-            bounded = self._bounded(model, self.likelihood.smooth).model
+            doubted = 1 <= self.passes <= 3 and TRACKER not in self.absent
+            if doubted and not self._asks_for(model, TRACKER, CLEAR_TRACKER):
+                self.absent.add(TRACKER)
+            bounded = self._bounded(model, self.absent).model
             self.solution, settled = bounded.optimise(False, self.variances, VARIANCE_TOLERANCE)
         except np.linalg.LinAlgError:
             reason = "The data cannot tell all the coefficients apart in every group."
@@ -162,7 +167,7 @@ class Estimation:
         return self.study.products(self.likelihood, self.values, random, extra)[0]
 
     def deviance(self, products: CrossProducts) -> float:
-        return self._bounded(self.model(products), self.likelihood.smooth).deviance
+        return self._bounded(self.model(products), self.absent).deviance
 
     def final(self, reml: bool) -> Solution:
         """The last solution, or the same by restricted maximum likelihood."""
@@ -199,25 +204,29 @@ class Estimation:
                 aliased += own[np.diff(ranks, prepend=0) == 0].tolist()
         return aliased
 
-    def _asks_for_memory(self, model: MixedModel) -> bool:
-        own = np.flatnonzero(self.structure.fixed.column == self.columns.dynamic(MEMORY)).tolist()
-        free = self._bounded(model, smooth=True)
-        none = replace(
-            free.model, pinned=free.model.pinned | dict.fromkeys(own, self.floors[MEMORY])
-        )
-        gain = none.solve(free.variances, False).deviance - free.deviance
-        return gain > CLEAR_MEMORY**2 + 2 * (len(own) - 1)
+    def _asks_for(self, model: MixedModel, which: int, clear: float) -> bool:
+        """Whether the likelihood clearly needs one of the dynamics that cannot be negative.
 
-    def _bounded(self, model: MixedModel, smooth: bool) -> Solution:
+        Kept regardless, its estimate could only err upwards, and would bias the others.
+        """
+        free, none = (
+            self._bounded(model, own) for own in (self.absent - {which}, self.absent | {which})
+        )
+        count = np.sum(self.structure.fixed.column == self.columns.dynamic(which))
+        return bool(none.deviance - free.deviance > clear**2 + 2 * (count - 1))
+
+    def _bounded(self, model: MixedModel, absent: set[int]) -> Solution:
         """The solution at the last variances, with dynamics that would leave their range pinned."""
         fixed, dynamic = self.structure.fixed, self.columns.dynamic
         low, high = np.full((2, len(fixed)), [[-np.inf], [np.inf]])
         mass = (fixed.column == dynamic(MASS)) & (fixed.covariate == 0)
         low[mass], high[mass] = self.masses
+        high[fixed.column == dynamic(MEMORY)] = 1.0
         for which, floor in self.floors.items():
-            low[fixed.column == dynamic(which)] = max(floor, self.values[:, which].min() / 100)
-        memory = fixed.column == dynamic(MEMORY)
-        high[memory] = 1.0 if smooth else low[memory]
+            own = fixed.column == dynamic(which)
+            low[own] = max(floor, self.values[:, which].min() / 100)
+            if which in absent:
+                low[own] = high[own] = floor
         low[self.aliased] = high[self.aliased] = 0.0
         held = {int(k): low[k] for k in np.flatnonzero(low == high)}
         variances = model.sampling_variances if self.variances is None else self.variances

@@ -132,7 +132,7 @@ def _model(estimation: Estimation, values: Floats, variation: pd.DataFrame) -> L
         mass=dict(zip(levels, masses, strict=True)),
         noise=dict(zip(levels, noises, strict=True)),
         force_memory=dict(zip(levels, memories, strict=True)),
-        **tables.surroundings(study.data, study.design.by) | {"rate": study.data.usual_rate},
+        **tables.surroundings(study.data, study.design.by, study.data.usual_rate),
     )
 
 

@@ -78,7 +78,7 @@ class Regression:
             friction=friction,
             scheme=self.scheme,
             variation=self.between_people(),
-            **tables.surroundings(self.data, by),
+            **tables.surroundings(self.data, by, 1 / self.data.dt),
         )
         return tables.Results(
             model=model,
