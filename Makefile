@@ -28,7 +28,7 @@ lint: .venv/.dev  ## Style, types and the direction of imports
 	$(BIN)/lint-imports
 
 docs: .venv/.dev  ## The manual, in site/
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict
 
 benchmarks: .venv/.dev  ## Speed and memory, beside the peers
 	$(BIN)/python -m benchmarks $(ARGS)

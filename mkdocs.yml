@@ -1,7 +1,7 @@
 site_name: Trajectory Workbench
 site_description: Langevin potentials and stroke decomposition of movement trajectories, in Jupyter
 theme:
-  name: material
+  variant: classic
   font: false
   features: [content.code.copy, navigation.sections]
 plugins:
