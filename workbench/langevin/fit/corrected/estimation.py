@@ -29,7 +29,7 @@ from workbench.langevin.terms import FeatureTerm, Potential, Term
 MAX_PASSES = 30
 TOLERANCE = 0.04  # of the deviance, for what is left to gain
 PATIENCE = 1.2  # the tolerance grows by this in each later pass, as a few cells may swing for ever
-VARIANCE_TOLERANCE = 0.03
+VARIANCE_TOLERANCE, FINAL_TOLERANCE = 0.03, 0.003
 LONGEST_MOVE = 1.5  # of a logarithm, in one pass
 CLEAR_MEMORY, CLEAR_TRACKER = 4.0, 2.6  # in standard errors
 SHORTEST = 0.05  # a mass or memory of this many steps is as good as none
@@ -172,9 +172,7 @@ class Estimation:
     def final(self, reml: bool) -> Solution:
         """The last solution, or the same by restricted maximum likelihood."""
         model = self.solution.model
-        return (
-            model.optimise(True, self.variances, VARIANCE_TOLERANCE)[0] if reml else self.solution
-        )
+        return model.optimise(True, self.variances, FINAL_TOLERANCE)[0] if reml else self.solution
 
     def model(self, products: CrossProducts) -> MixedModel:
         """The linear mixed model of these products."""
