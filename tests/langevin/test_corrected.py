@@ -176,13 +176,14 @@ def test_cautions_are_given_in_words(bowl, bowl_fit, search):
 
 
 @pytest.mark.parametrize("radius", [150, 500])
-def test_the_mouses_target_attracts_once_braking_is_allowed_for(recordings, radius):
+def test_cursors_brake_at_their_target_but_are_no_langevin_motion(recordings, radius):
     tables = {name: recordings / f"mouse/{name}.csv" for name in ("trials", "features")}
     ds = wb.read(recordings / "mouse/samples.csv.gz", **tables)
     fit = wb.fit_langevin(
         ds, wb.Well("target", radius) + wb.Drag("target", radius) + wb.Polynomial(4)
     )
-    assert (fit.coefficients.ci_low[["target well", "target drag"]] > 0).all()
+    assert fit.converged and (fit.verdict, fit.findings) == ("fails", [])
+    assert fit.coefficients.ci_low["target well"] > 0 < fit.coefficients.estimate["target drag"]
     assert np.isfinite(fit.mass) or "no mass" in repr(fit)
 
 

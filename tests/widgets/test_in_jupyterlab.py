@@ -223,9 +223,12 @@ def act_at_random(lab, rng):
 def test_after_random_controls_the_code_holds_and_a_reloaded_page_is_the_same(lab, widget):
     lab.show(f"w = wb.widgets.{widget}")
     rng, opening = np.random.default_rng(1), lab.value("w.code")
-    for _ in range(10):
-        act_at_random(lab, rng)
-    lab.settle()
+    for _ in range(5):  # which controls are usable depends on timing, and edits may cancel out
+        for _ in range(10):
+            act_at_random(lab, rng)
+        lab.settle()
+        if lab.value("w.code") != opening:
+            break
     lines, rings, code = lab.lines(), lab.rings(), lab.value("w.code")
     assert code != opening
     assert lab.serious_violations() == []

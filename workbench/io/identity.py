@@ -53,7 +53,7 @@ def _is_not_participant(label: str) -> bool:
 
 
 def _has_slots(one: Recording) -> bool:
-    return all(re.fullmatch(r"(id|track)_\d", name) for name in texts(one.labels["participant"]))
+    return all(re.fullmatch(r"(id|track)_\d", name) for name in one.labels["participant"])
 
 
 def _pairs(one: Recording, scope: str) -> list[tuple[str, str]]:

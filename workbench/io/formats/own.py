@@ -8,9 +8,10 @@ from workbench.io.recording import NotARecording, Recording
 from workbench.io.table import metadata
 from workbench.io.table.file import File
 from workbench.io.table.values import numbers
-from workbench.trajectories.dataset import AXES, channel_names, label_names, units
+from workbench.trajectories.dataset import AXES, channel_names, label_names, texts, units
 from workbench.trajectories.features import feature_table
 from workbench.trajectories.frames import Trials, split_trials
+from workbench.trajectories.labels import KEYS
 
 _STROKES = {"trial", "run", "stroke", "profile"}
 
@@ -43,6 +44,7 @@ def _from_netcdf(file: File) -> Recording:
             raise NotARecording("It holds a result, not a recording. Open it with wb.load.")
         ds = netcdf.restore_dataset(stored)
     labels = {name: ds[name].values for name in ["trial", *label_names(ds)]}
+    labels |= {name: texts(labels[name]) for name in KEYS if name in labels}
     channels = {name: ds[name].values for name in channel_names(ds)}
     start = ds["start_time"].values if "start_time" in ds else np.zeros(ds.sizes["trial"])
     arrays = ds.time.values, ds.position.values, ds.run.values, ds.n_samples.values
