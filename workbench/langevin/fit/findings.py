@@ -80,7 +80,7 @@ def _feature(model: LangevinModel, term: FeatureTerm, test: Any) -> str:
     size = f"{number(term.size, 2)} {model.units}".strip()
     if isinstance(term, Drag):
         where, verbs = (
-            f"Within {size}, the {term.kind}",
+            f"Within a radius of {size}, the {term.kind}",
             ("brakes the mover", "speeds up the mover"),
         )
     elif isinstance(term, Barrier):
@@ -90,7 +90,7 @@ def _feature(model: LangevinModel, term: FeatureTerm, test: Any) -> str:
     elif is_far(model, term):
         where, verbs = f"From afar, the {term.kind}", ("attracts the mover", "repels the mover")
     else:
-        where = f"On contact (within {size}), the {term.kind}"
+        where = f"On contact (within a radius of {size}), the {term.kind}"
         verbs = "attracts and holds the mover", "turns the mover away, as a solid object would"
     if not test.p < SIGNIFICANT:
         nothing = (
