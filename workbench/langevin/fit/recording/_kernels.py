@@ -23,11 +23,11 @@ def held(moves: Floats, offsets: Ints) -> Bools:
     flags = np.zeros(len(moves), np.bool_)
     for k in range(len(offsets) - 1):
         first, end = offsets[k], offsets[k + 1]
-        fresh = np.append(first, first + 1 + np.flatnonzero(moves[first + 1 : end] > 0))
+        fresh = np.array([i for i in range(first, end) if i == first or moves[i] > 0])
         if len(fresh) == end - first or len(fresh) < 3:
             continue
-        ticks = np.diff(fresh)
-        period, quantum = np.sort(ticks)[len(ticks) // 5], moves[fresh[1:]].min()
+        ticks = fresh[1:] - fresh[:-1]
+        period, quantum = int(_ranked(ticks, len(ticks) // 5)), moves[fresh[1:]].min()
         for n, start in enumerate(fresh):
             stop = fresh[n + 1] if n + 1 < len(fresh) else end
             leap = moves[stop] if stop < end else 0.0
@@ -42,23 +42,23 @@ def held(moves: Floats, offsets: Ints) -> Bools:
 @kernel
 def glitches(time: Floats, position: Floats, moves: Floats, offsets: Ints) -> Bools:
     """Samples far from the median of the five around them, for the moves that are usual there."""
-    strays, window = np.zeros(len(time)), np.empty(5)
+    strays = np.zeros(len(time))
     for k in range(len(offsets) - 1):
         first, end = offsets[k], offsets[k + 1]
         own = moves[first + 1 : end]
         if np.count_nonzero(own) < 2 * AROUND:
             continue
-        usual, usual_step = _typical(own), _typical(np.diff(time[first:end]))
+        usual, usual_step = _typical(own), _typical_step(time[first:end])
         for i in range(first, end):
             if max(moves[max(i, first + 1)], moves[min(i + 1, end - 1)]) < 3 * usual:
                 continue
             start, squared = min(max(i - 2, first), end - 5), 0.0
             for axis in range(position.shape[1]):
-                window[:] = position[start : start + 5, axis]
-                squared += (position[i, axis] - np.sort(window)[2]) ** 2
-            near = np.sort(moves[max(i - AROUND + 1, first + 1) : min(i + AROUND + 1, end)])
+                squared += (position[i, axis] - _ranked(position[start : start + 5, axis], 2)) ** 2
+            near = moves[max(i - AROUND + 1, first + 1) : min(i + AROUND + 1, end)]
             longer = max((time[start + 4] - time[start]) / (4 * usual_step), 1.0)
-            allowed = (GLITCH + abs(i - start - 2)) * max(usual * longer, near[len(near) // 3])
+            usual_here = max(usual * longer, _ranked(near, len(near) // 3))
+            allowed = (GLITCH + abs(i - start - 2)) * usual_here
             strays[i] = np.sqrt(squared) * (squared > allowed**2)
         _spare_the_usual(strays[first + 1 : end], own)
     return strays > 0
@@ -73,7 +73,7 @@ def spikes(time: Floats, position: Floats, offsets: Ints) -> Bools:
         bends = np.array([_bend(time, position, i - 1, i, i + 1) for i in range(first, end)])
         if np.count_nonzero(bends) < 2 * AROUND:
             continue
-        usual, usual_step = _typical(bends), _typical(np.diff(time[first:end]))
+        usual, usual_step = _typical(bends), _typical_step(time[first:end])
         for i in first + np.flatnonzero(bends > SPIKE * usual):
             longer = (time[i] - time[i - 1]) * (time[i + 1] - time[i]) / usual_step**2
             before = _bend(time, position, i - 2, i - 1, i + 1)
@@ -88,8 +88,21 @@ def spikes(time: Floats, position: Floats, offsets: Ints) -> Bools:
 def _typical(sizes: Floats) -> float:
     """The median of some of those above zero."""
     above = sizes[sizes > 0]
-    some = np.sort(above[:: len(above) // 256 + 1])
-    return some[len(some) // 2]
+    some = above[:: len(above) // 256 + 1]
+    return _ranked(some, len(some) // 2)
+
+
+@kernel
+def _typical_step(time: Floats) -> float:
+    return _typical(time[1:] - time[:-1])
+
+
+@kernel
+def _ranked(values: Floats, rank: int) -> float:
+    """The value of that rank. Numba takes seconds to compile a sort for each type of array."""
+    ordered = values.astype(np.float64)
+    ordered.sort()
+    return ordered[rank]
 
 
 @kernel
@@ -97,12 +110,12 @@ def _spare_the_usual(strays: Floats, sizes: Floats) -> None:
     """Clear the strays that are no larger than what the mover does elsewhere, such as a trip."""
     if not strays.any():
         return
-    beside = strays > 0
-    beside[1:] |= strays[:-1] > 0
-    beside[:-1] |= strays[1:] > 0
-    others = np.sort(sizes[~beside])
+    beside = np.zeros(len(strays), np.bool_)
+    for i in np.flatnonzero(strays):
+        beside[max(i - 1, 0) : i + 2] = True
+    others = sizes[~beside]
     if len(others):
-        strays[strays <= BEYOND * others[int(TOP * (len(others) - 1))]] = 0.0
+        strays[strays <= BEYOND * _ranked(others, int(TOP * (len(others) - 1)))] = 0.0
 
 
 @kernel(inline="always")
