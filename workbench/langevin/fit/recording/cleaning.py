@@ -32,10 +32,11 @@ def joined_runs(ds: xr.Dataset) -> Runs:
         if "contact" in ds and ds.contact.dims == ("sample",):
             touching = ds.contact.values[runs.source] > 0
             joins &= touching[after] == touching[after - 1]
-        speeds = _moves(runs) / steps
+        moves = _moves(runs)
+        speeds = moves / steps
         if np.isfinite(speeds).any():
             top = np.nanquantile(speeds[:: len(speeds) // 100_000 + 1], 0.999)
-            joins &= ~(_moves(runs)[after] > LEAP * top * gaps)
+            joins &= ~(moves[after] > LEAP * top * gaps)
     kept = np.append(True, ~joins)[: len(runs.trial)]
     offsets = np.append(runs.offsets[:-1][kept], len(runs.time))
     return replace(runs, offsets=offsets, trial=runs.trial[kept], run=runs.run[kept])
@@ -64,8 +65,13 @@ def thinned(runs: Runs, least_step: float) -> Runs:
     return keeping(runs, spaced(runs.time, runs.offsets, least_step)) if least_step else runs
 
 
+def squared_moves(runs: Runs) -> Floats:
+    """Each sample's squared distance from the one before, also between stretches."""
+    return squared_lengths(np.diff(runs.position, axis=0, prepend=runs.position[:1]))
+
+
 def _moves(runs: Runs) -> Floats:
-    return np.sqrt(squared_lengths(np.diff(runs.position, axis=0, prepend=runs.position[:1])))
+    return np.sqrt(squared_moves(runs))
 
 
 def keeping(runs: Runs, kept: Bools) -> Runs:

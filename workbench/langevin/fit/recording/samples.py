@@ -12,8 +12,8 @@ from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints, changes, offsets_at, offsets_of, ranges
 from workbench._support.parallel import Executor, run_all
 from workbench._support.wording import duration, sampling_rate
-from workbench.langevin.fit.recording.cleaning import cleaned, joined_runs, thinned
-from workbench.langevin.terms import FeatureTerm, Layouts, Place, Potential, squared_lengths
+from workbench.langevin.fit.recording.cleaning import cleaned, joined_runs, squared_moves, thinned
+from workbench.langevin.terms import FeatureTerm, Layouts, Place, Potential
 from workbench.trajectories.dataset import AXES, label, text, texts, trial_labels, units
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
 from workbench.trajectories.parts import Loader
@@ -179,7 +179,7 @@ def share_of(runs: Runs, samples: int, longest: int) -> Runs:
     if len(runs.time) <= samples:
         return runs
     runs = runs.split(ages(runs) % longest == 0)
-    moves = squared_lengths(np.diff(runs.position, axis=0, prepend=runs.position[:1]))
+    moves = squared_moves(runs)
     moves[runs.offsets[:-1]] = 0.0
     order = np.argsort(np.add.reduceat(moves, runs.offsets[:-1]) / runs.lengths)
     order = order[runs.lengths[order] > LEAD]
