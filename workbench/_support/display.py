@@ -10,12 +10,12 @@ from workbench._support.wording import number
 MAX_ROWS = 60
 
 
-def table_html(table: pd.DataFrame, caption: str, max_rows: int | None = MAX_ROWS) -> str:
+def table_html(table: pd.DataFrame, caption: str) -> str:
     """A captioned table in which labels stay text."""
     html = table.to_html(
         float_format=number,
         na_rep="",
-        max_rows=max_rows,
+        max_rows=MAX_ROWS,
         border=0,
         index=not isinstance(table.index, pd.RangeIndex),
         classes=["tex2jax_ignore", "mathjax_ignore"],
