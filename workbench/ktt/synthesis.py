@@ -20,6 +20,7 @@ from workbench.ktt.table.columns import as_columns, by_profile, pick
 from workbench.ktt.table.rebuild import rebuild_dataset
 from workbench.trajectories.dataset import (
     channel_names,
+    free_name,
     record,
     sample_arrays,
     sample_trials,
@@ -165,7 +166,7 @@ def _perturbed(
 def _labelled(ds: xr.Dataset, variants: list[tuple[Samples, Array]]) -> xr.Dataset:
     """The trials once for each variant. A label that has one of the new names gains a "_"."""
     trials, (samples, counts) = ds.sizes["trial"], zip(*variants, strict=True)
-    ds = ds.rename({name: _free(name, ds) for name in NEW_LABELS if _in_the_way(name, ds)})
+    ds = ds.rename({name: free_name(name, ds) for name in NEW_LABELS if _in_the_way(name, ds)})
     joined = {name: np.concatenate([own[name] for own in samples]) for name in samples[0]}
     out = with_samples(take(ds, np.tile(np.arange(trials), len(counts))), joined, np.hstack(counts))
     source, variant = out.trial.values, np.repeat(np.arange(1, len(counts) + 1), trials)
@@ -179,10 +180,6 @@ def _labelled(ds: xr.Dataset, variants: list[tuple[Samples, Array]]) -> xr.Datas
 
 def _in_the_way(name: str, ds: xr.Dataset) -> bool:
     return name in ds and not all(value == "simulated" for value in ds[name].values)
-
-
-def _free(name: str, ds: xr.Dataset) -> str:
-    return _free(f"{name}_", ds) if name in ds else name
 
 
 def _check(n: int, spreads: dict[str, float], samples: int) -> None:

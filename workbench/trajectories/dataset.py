@@ -1,5 +1,6 @@
 """The dataset: trials laid end to end along ``sample`` (the CF contiguous ragged layout)."""
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,13 @@ def trial_labels(ds: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame({name: ds[name].values for name in label_names(ds)}, index=index)
 
 
+def free_name(name: str, taken: Container[object]) -> str:
+    """The name, with as many "_" after it as set it apart from those taken."""
+    while name in taken:
+        name += "_"
+    return name
+
+
 def labelled(ds: xr.Dataset, columns: dict[str, Any]) -> pd.DataFrame:
     """A table of each trial's labels and these columns. A label of the same name gains a "_".
 
@@ -126,10 +134,7 @@ def labelled(ds: xr.Dataset, columns: dict[str, Any]) -> pd.DataFrame:
     """
     labels = trial_labels(ds)
     for name in labels.columns.intersection(list(columns)):
-        free = f"{name}_"
-        while free in labels or free in columns:
-            free += "_"
-        labels = labels.rename(columns={name: free})
+        labels = labels.rename(columns={name: free_name(name, {*labels, *columns})})
     table = labels.assign(**columns)
     table.attrs["labels"] = list(labels.columns)
     return table
