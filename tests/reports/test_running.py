@@ -15,6 +15,7 @@ import pytest
 from workbench._support.arguments import Refusal
 from workbench._support.files import scratch_folder
 from workbench.reports import Report, publishing, run
+from workbench.reports.bundle import root
 
 TABLE = """
 import pandas as pd
@@ -194,6 +195,29 @@ def test_a_terminal_shows_the_progress_of_long_work(command, notebook, tmp_path)
     terminal.expect("Wrote reports/own.html")
     terminal.wait()
     assert "it/s" not in (tmp_path / "reports" / "own.html").read_text()
+
+
+def test_a_notice_of_compiling_is_in_none_of_the_files(notebook, tmp_path):
+    (tmp_path / "fresh.py").write_text(
+        "from workbench._support.compiled import kernel\n"
+        "@kernel(notice='Compiling.')\ndef double(x): return 2 * x"
+    )
+    source = f"import sys; sys.path.append({str(tmp_path)!r})\nimport fresh; fresh.double(21)"
+    (page,) = run(notebook("", source), out=tmp_path / "out")
+    assert "<pre>42</pre>" in page.read_text()
+    assert not any(b"Compiling" in content for content in contents(page.parent).values())
+
+
+def test_no_cell_that_nbval_compares_can_compile_or_show_progress():
+    slow = re.compile(r"\.(fit_|refit|check_fit|pacf\(|simulate|decompose|compare_primitives)")
+    cells = [
+        cell.source
+        for path in (root() / "notebooks").rglob("*.ipynb")
+        for cell in nbformat.read(path, as_version=4).cells
+        if "nbval-check-output" in cell.metadata.get("tags", [])
+    ]
+    assert cells
+    assert not list(filter(slow.search, cells))
 
 
 def test_a_scheduler_gets_the_notebooks_work(notebook, tmp_path):

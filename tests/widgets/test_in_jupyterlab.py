@@ -327,6 +327,29 @@ def test_slow_work_shows_that_it_is_busy_skips_stale_fits_and_fails_in_place(lab
     assert lab.value("w.result.method") == "burg"
 
 
+COMPILING = """
+class Compiling(wb.widgets.PacfExplorer):
+    def compute(self):
+        print("\\rCompiling.", end="", file=sys.stderr, flush=True)
+        while not os.path.exists(f"{GATE}{self.lags.value}"):
+            time.sleep(0.01)
+        print("\\r          \\r", end="", file=sys.stderr, flush=True)
+        return super().compute()
+w = Compiling(walks)
+"""
+
+
+def test_a_notice_of_compiling_shows_while_it_holds_and_leaves_nothing(lab, tmp_path):
+    (tmp_path / "10").touch()
+    lab.show(f"GATE = {f'{tmp_path}/'!r}{COMPILING}")
+    lab.control("Lags").press("ArrowRight")
+    expect(lab.widget.get_by_role("status")).to_contain_text("Compiling.")
+    (tmp_path / "11").touch()
+    lab.settle()
+    expect(lab.page.locator(".jp-OutputArea").first).not_to_contain_text("Compiling.")
+    assert not lab.page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()
+
+
 def test_edits_are_marked_until_saved_and_outlive_the_kernel(lab, tmp_path):
     lab.show("w = wb.widgets.StrokeFitter(ink)")
     type_in(lab, "x", "33")

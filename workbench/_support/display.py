@@ -1,5 +1,6 @@
-"""Results that explain themselves, as text and as HTML."""
+"""Results that explain themselves, as text and as HTML; and the progress of work, in words."""
 
+import re
 from dataclasses import dataclass, field
 from html import escape
 
@@ -8,6 +9,13 @@ import pandas as pd
 from workbench._support.wording import number
 
 MAX_ROWS = 60
+PROGRESS = re.compile(r"\r[^\r\n]*")  # on standard error: a bar, or a notice of compiling
+
+
+def progress_in(text: str) -> str | None:
+    """What the last `PROGRESS` in the text says; "" if that wipes the line, None if it has none."""
+    lines = PROGRESS.findall(text)
+    return re.sub(r"\|.*\|", "", lines[-1]).split("[")[0].strip() if lines else None
 
 
 def table_html(table: pd.DataFrame, caption: str) -> str:

@@ -16,13 +16,13 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbclient.exceptions import DeadKernelError
 
+from workbench._support.display import PROGRESS, progress_in
 from workbench.reports import kernel
 from workbench.reports.parameters import Parameters
 
 MAX_SOCKET_PATH = 90
 START_SECONDS = 180
 MISTAKES = ("ValueError", "Refusal", "OSError", "FileNotFoundError", "PermissionError")
-PROGRESS_BAR = re.compile(r"\r[^\r\n]*")
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())  # failures are raised instead
 
@@ -87,8 +87,8 @@ class Execution:
 
     def write(self, text: str) -> None:
         """Take the notebook's standard error, for the progress bars in it."""
-        if bars := PROGRESS_BAR.findall(text):
-            self.activity = re.sub(r"\|.*\|", "", bars[-1]).split("[")[0].strip()
+        if (words := progress_in(text)) is not None:
+            self.activity = words
 
     def flush(self) -> None:
         pass
@@ -111,7 +111,7 @@ class Execution:
                 if output.get("ename") == "SystemExit":  # which papermill takes for a success
                     raise ValueError("The notebook called sys.exit() before it had ended.")
                 if output.get("name") == "stderr":
-                    output.text = PROGRESS_BAR.sub("", output.text).strip()
+                    output.text = PROGRESS.sub("", output.text).strip()
                     if not output.text:
                         cell.outputs.remove(output)
         return notebook

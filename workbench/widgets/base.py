@@ -2,11 +2,12 @@
 
 import asyncio
 import math
+import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any, ClassVar
@@ -16,11 +17,13 @@ import xarray as xr
 from IPython import get_ipython
 from IPython.display import display
 
+from workbench._support.display import progress_in
 from workbench.widgets.recipe import INPUT, Input, plain, recipe_html
 
 SETTLE = 0.01  # seconds in which the changes that waited during slow work are gathered into one
 IDLE = 0.25  # seconds after which a change has been painted, and the next can be prepared
 BUSY = '<p class="wb-busy">Working…</p>'
+PROGRESS = '<p class="wb-progress">'
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,8 @@ class Widget:
         self._told: Any = None
         self._settle = SETTLE
         self._lock = threading.RLock()  # the kernel serves cells and controls on different threads
-        self._stale = self._waiting = self._quiet = False
+        self._stale = self._waiting = self._quiet = self._viewed = False
+        self._notice: Any = None  # an output of the cell, for progress before there is a view
         if shell := get_ipython():  # a cell may give the input a name, or its name to other data
             shell.events.register("post_run_cell", lambda _: self._show_recipe())
 
@@ -129,7 +133,8 @@ class Widget:
         with self._lock:
             before, self._quiet = self._quiet, True
             try:
-                yield
+                with redirect_stderr(_Stderr(self._show_progress)):  # type: ignore[type-var]
+                    yield
             except (ValueError, OSError) as mistake:
                 self._refusal = str(mistake)
                 self._show_status()
@@ -155,6 +160,7 @@ class Widget:
     def view(self) -> ipw.VBox:
         """The widget as an ipywidgets box, to put in a layout of your own."""
         self._current()
+        self._viewed = True
         return ipw.VBox([*self.rows(), self.recipe]).add_class("wb-widget")
 
     def _ipython_display_(self) -> None:
@@ -178,6 +184,17 @@ class Widget:
         notes = paragraphs(list(dict.fromkeys(self._notes)))
         self.status.value = paragraphs(list(errors), "wb-error") or notes
 
+    def _show_progress(self, words: str) -> None:
+        if self._viewed:
+            status = self.status.value.partition(PROGRESS)[0]
+            self.status.value = status + (words and f"{PROGRESS}{escape(words)}</p>")
+        elif words:
+            self._notice = self._notice or display(display_id=True)
+            self._notice.update({"text/plain": words}, raw=True)
+        elif self._notice:
+            self._notice.update({}, raw=True)
+            self._notice = None
+
     def _show_recipe(self) -> None:
         with self._lock:
             outcome = self._outcome
@@ -194,6 +211,22 @@ class Widget:
             if self._waiting and not self._quiet:
                 self.refresh(compute=self._stale)
             return self._outcome
+
+
+class _Stderr:
+    """Gives a kernel's progress to `show`. JupyterLab would keep it as a blank red line."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show, self._stream = show, sys.stderr
+
+    def write(self, text: str) -> int:
+        if (words := progress_in(text)) is None or not hasattr(get_ipython(), "kernel"):
+            return self._stream.write(text)
+        self._show(words)
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def later(seconds: float, action: Callable[[], Any]) -> bool:
