@@ -37,6 +37,45 @@ def test_a_free_mover_spreads_by_ornsteins_formula_with_correlated_noise():
     np.testing.assert_allclose(np.cov(at(ds, 10).T), noise * spread, rtol=0.05)
 
 
+def bend_correlations(mass, memory, rate):
+    """A free mover's second differences: their variance at a noise of 1, and two correlations."""
+    t = np.arange(-2, 5) / rate
+    times = [(own, other) for own, other in ((mass, memory), (memory, mass)) if own]
+    spread = abs(t) + sum(a**3 * np.expm1(-abs(t) / a) / (a**2 - b**2) for a, b in times)
+    covariances = np.diff(spread, 4) / -2
+    return covariances[0], *(covariances[1:] / covariances[0])
+
+
+@pytest.mark.parametrize("terms", [None, wb.Propulsion()], ids=["one draw", "one for each"])
+@pytest.mark.parametrize(
+    ("mass", "memory", "substeps"),
+    [(0.2, 0, None), (0.2, 0.05, None), (0, 0.2, None), (0.01, 0.001, 1)],
+)
+def test_positions_are_exactly_as_rough_as_the_models(terms, mass, memory, substeps):
+    model = wb.LangevinModel(terms, mass=mass, force_memory=memory, noise=1)
+    paths = wb.simulate(model, 2000, 2, seed=0, substeps=substeps).position.values
+    bends = np.diff(paths.reshape(2000, -1, 2)[:, 40:], 2, axis=1)
+    variance, *correlations = bend_correlations(mass, memory, 60)
+    found = [np.mean(bends[:, lag:] * bends[:, :-lag]) / bends.var() for lag in (1, 2)]
+    assert bends.var() == pytest.approx(variance, rel=0.015)
+    assert found == pytest.approx(correlations, abs=0.008)
+
+
+def test_the_first_steps_from_rest_and_a_traps_variance_are_right():
+    free = wb.simulate(wb.LangevinModel(None, mass=0.2, noise=1), 20000, 0.05, seed=0)
+    decay = np.exp(-(t := np.arange(1, 4) / 60) / 0.2)
+    spread = t - 0.2 * (3 - 4 * decay + decay**2) / 2
+    assert [at(free, k).var() for k in (1, 2, 3)] == pytest.approx(spread, rel=0.025)
+    trapped = wb.simulate(well(20.0, rate=60), 2000, 8, seed=0)
+    assert trapped.position[trapped.time > 2].var() == pytest.approx(6 / 2 / 40, rel=0.02)
+
+
+def test_a_fit_does_not_take_simulated_paths_for_filtered():
+    bowl = wb.LangevinModel(wb.Polynomial(2), {"x^2": 1, "y^2": 1}, mass=0.2, noise=6)
+    fit = wb.fit_langevin(wb.simulate(bowl, 40, 10, seed=0), wb.Polynomial(2))
+    assert fit.rate == pytest.approx(60) and fit.mass == pytest.approx(0.2, rel=0.05)
+
+
 def test_without_noise_a_well_is_a_damped_oscillator():
     ds = wb.simulate(well(noise=0.0), 1, 3, start=(1, 0), substeps=20)
     t, frequency = ds.time.values, np.sqrt(4 / 0.2 - 2.5**2)

@@ -22,19 +22,28 @@ def fill_normal(rng: np.random.Generator, roots: Floats, out: Floats) -> None:
 
 
 @kernel(fastmath=True)
-def baoab_step(
-    r: Floats, v: Floats, force: Floats, impulse: Floats, gains: Floats, h: float
-) -> None:
-    """BAOAB's push, half move, friction with noise, and half move, on (d, n) arrays in place.
+def linear_step(state: Floats, impulses: Floats, gains: Floats) -> None:
+    """Replace each (d, n) variable by a weighted sum of itself, later ones and the first impulses.
 
-    `gains` has rows for the push per force, the velocity kept, and the velocity per impulse.
+    `gains` is (variable, source, n), where the sources are three variables and then the impulses.
     """
-    push, kept, gain = gains[0], gains[1], gains[2]
-    for a in range(len(r)):
-        for i in range(r.shape[1]):
-            before = v[a, i] + push[i] * force[a, i]
-            v[a, i] = kept[i] * before + gain[i] * impulse[a, i]
-            r[a, i] += h / 2 * (before + v[a, i])
+    for k in range(len(gains)):
+        for a in range(state.shape[1]):
+            new, kept, first, weight = state[k, a], gains[k, k], impulses[0, a], gains[k, 3]
+            for i in range(len(new)):
+                new[i] = kept[i] * new[i] + weight[i] * first[i]
+        for j in range(k + 1, len(gains)):
+            add_weighted(state[k], gains[k, j], state[j])
+        for j in range(1, min(k + 1, len(impulses))):
+            add_weighted(state[k], gains[k, 3 + j], impulses[j])
+
+
+@kernel(fastmath=True)
+def add_weighted(total: Floats, weights: Floats, values: Floats) -> None:
+    """Add (d, n) values to a total, with a weight for each of the n."""
+    for a in range(len(total)):
+        for i in range(len(weights)):
+            total[a, i] += weights[i] * values[a, i]
 
 
 @kernel

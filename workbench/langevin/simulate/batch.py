@@ -7,7 +7,15 @@ import numpy as np
 
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.terms import Drag, Layouts, Place, Propulsion, Term, WallFriction
+from workbench.langevin.terms import (
+    Drag,
+    Layouts,
+    Place,
+    Propulsion,
+    Term,
+    VelocityTerm,
+    WallFriction,
+)
 
 NEGLIGIBLE = 0.01  # a momentum that lasts for less than this share of a sample is left out
 
@@ -23,6 +31,9 @@ class Batch:
     strengths: Floats
     frictions: Floats
     scales: Floats  # of the level's mass and noise, for each mover
+
+    def __len__(self) -> int:
+        return len(self.levels)
 
     def take(self, rows: Ints) -> "Batch":
         own = ("stimuli", "levels", "strengths", "frictions", "scales")
@@ -61,8 +72,16 @@ class Batch:
         return [(term, own) for term, own in self._terms if isinstance(term, Drag)]
 
     @cached_property
-    def _base_friction(self) -> Floats:
-        return _shared(self.frictions)[:, None]
+    def base_friction(self) -> Floats:
+        return _shared(self.frictions)
+
+    @property
+    def alike(self) -> bool:
+        return len(self.masses) == len(self.memories) == len(self.base_friction) == 1
+
+    @property
+    def feels_velocity(self) -> bool:
+        return any(isinstance(term, Drag | VelocityTerm) for term in self.model.terms)
 
     def force(self, r: Floats, time: float, v: Floats | None = None) -> Floats:
         place = self.place(r, time, v)
@@ -73,7 +92,7 @@ class Batch:
         """A column with each mover's friction, or with one for all."""
         place = self.place(r, time)
         extra = (own * term.acts(place)[:, None] for term, own in self.drags)
-        return sum(extra, self._base_friction)
+        return sum(extra, self.base_friction[:, None])
 
     @property
     def propulsion(self) -> float:

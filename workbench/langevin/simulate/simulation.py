@@ -1,5 +1,6 @@
 """New paths from a fitted or a given Langevin equation."""
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -15,7 +16,7 @@ from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel, given_labels
 from workbench.langevin.simulate import schemes, setup
 from workbench.langevin.simulate.integrate import Goal, Integrator, Job
-from workbench.langevin.simulate.states import Switcher
+from workbench.langevin.simulate.states import Switching
 from workbench.langevin.simulate.walls import choose_walls
 from workbench.langevin.states import StateFit
 from workbench.trajectories.dataset import AXES, assemble, record
@@ -106,22 +107,15 @@ def simulate_paths(
     )
     if states is None:
         one_of("scheme", scheme := scheme or model.scheme, schemes.SCHEMES)
-        steppers = [schemes.for_batch(scheme, batch) for _, batch in batches]
-        seeds = np.random.SeedSequence(int(rng.integers(2**63))).spawn(len(batches))
         if substeps is None and scheme not in ("eq9", "eq10"):
             substeps = max(schemes.enough_substeps(b, scheme, starts[rows]) for rows, b in batches)
     elif (participants, scheme, substeps) != (None, None, None):
         raise ValueError("Hidden states take no participants=, scheme= or substeps=.")
-    else:
-        streams = rng.spawn(len(batches))
-        steppers = [Switcher(states, b, own) for (_, b), own in zip(batches, streams, strict=True)]
-        seeds = [np.random.SeedSequence(int(own.integers(2**63))) for own in streams]
+    steps = partial(schemes.steps, str(scheme)) if states is None else Switching(states)
     substeps = 1 if substeps is None else whole("substeps", substeps)
-    integrate = Integrator(substeps, int(lengths.max()), enclosure, goal)
-    jobs = [
-        (rows, Job(batch, stepper, starts[rows], seed))
-        for (rows, batch), stepper, seed in zip(batches, steppers, seeds, strict=True)
-    ]
+    integrate = Integrator(steps, substeps, int(lengths.max()), enclosure, goal)
+    seeds = np.random.SeedSequence(int(rng.integers(2**63))).spawn(len(batches))
+    jobs = [(rows, Job(b, starts[rows], s)) for (rows, b), s in zip(batches, seeds, strict=True)]
     position, last, channels = _integrate_all(integrate, jobs, starts, executor)
 
     table = pd.DataFrame(index=pd.Index(np.arange(1, len(paths) + 1).astype(str)))
@@ -155,12 +149,13 @@ def _integrate_all(
         if executor is None and np.ptp(rows) < len(rows):
             job.out = position[rows[0] : rows[-1] + 1]
     results = run_all(integrate, [job for _, job in jobs], executor, "Simulating")
-    for (rows, job), (paths, ends, recorded) in zip(jobs, results, strict=True):
+    for (rows, job), (paths, ends, hidden) in zip(jobs, results, strict=True):
         last[rows] = ends
         if job.out is None:
             position[rows] = paths
-        for name, values in recorded.items():
-            channels.setdefault(name, np.empty(position.shape[:2], values.dtype))[rows] = values
+        if hidden:
+            state = channels.setdefault("state", np.empty(position.shape[:2], np.int8))
+            state[rows] = np.take(hidden, np.arange(integrate.samples), axis=0, mode="clip").T
     return position, last, channels
 
 
