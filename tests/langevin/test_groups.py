@@ -7,6 +7,8 @@ from scipy import stats
 
 import workbench as wb
 from tests.langevin import truth
+from workbench.langevin.fit.mixed.crossproducts import CrossProducts
+from workbench.langevin.fit.mixed.model import Coefficients, MixedModel, Structure
 
 WELL = "target gaussian"
 
@@ -82,3 +84,28 @@ def test_a_formula_of_one_factor_is_by(search, search_fit):
     np.testing.assert_allclose(fit.effects.p[:2], search_fit.comparisons.p[:2], rtol=0.1)
     with pytest.raises(ValueError, match="Cannot read the formula"):
         wb.fit_langevin(search, None, formula="__import__('os').getcwd()")
+
+
+def test_errors_follow_people_whose_coefficients_vary_together():
+    """Each person has two coefficients that vary together, and are estimated together."""
+    rng, people, ratios = np.random.default_rng(0), 30, []
+    information = np.linalg.inv([[1.0, 0.95], [0.95, 1.0]]) * 4
+    every = Coefficients.of([(0, 0, -1), (0, 1, -1)]), Coefficients.of([(0, 0, 0), (0, 1, 1)])
+    unit = np.arange(people)
+    structure = Structure(np.ones((1, 1)), 0 * unit, unit, *every, Coefficients.of([]))
+    for _ in range(10):
+        found = rng.standard_normal((people, 1)) + 0.1 * rng.standard_normal((people, 2))
+        columns = np.concatenate([np.tile(np.eye(2), (people, 1, 1)), found[:, :, None]], axis=2)
+        sums = columns.mT @ information @ columns
+        products = CrossProducts(sums.sum(axis=0)[None], sums[:, :2], np.arange(2))
+        solution, _ = MixedModel(products, structure).optimise(True, None, 1e-3)
+        np.testing.assert_allclose(solution.influences(), (found - found.mean(0)) / people, 1e-6)
+        modelled = np.sqrt(solution.estimates(1e6, False).covariance.diagonal())
+        ratios.append(modelled / stats.sem(found))
+    assert np.mean(ratios) < 0.9  # which is why the influences are needed
+
+
+def test_an_interaction_with_a_group_leaves_days_their_own_variation():
+    ds = truth.learners(0, gain=0.0, per_group=3)
+    fit = wb.fit_langevin(wb.exclude(ds, day=3), truth.POTENTIAL, formula="group * day")
+    assert list(fit.variation) == ["participant", "condition within participant"]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
+from workbench.langevin.fit.mixed.crossproducts import sum_by
 from workbench.langevin.fit.recording.samples import DataSummary
 from workbench.langevin.fit.refusals import FORMULA, LEVELS
 from workbench.stats import MEAN, parse_formula
@@ -56,12 +57,23 @@ class Design:
         """Whether differences between groups can be told from those between units."""
         return len(self.cell_unit) > len(self.effects)
 
-    def covariates_of(self, effect: str) -> Ints:
-        return np.flatnonzero(np.array(self.effects) == effect)
+    @property
+    def effect_covariates(self) -> dict[str, Ints]:
+        """The covariates of the mean, and of each effect."""
+        return {name: np.flatnonzero(np.array(self.effects) == name) for name in self.effects}
 
-    def varies_within_units(self, covariate: int) -> bool:
-        values = self.covariates[self.cell_group, covariate]
-        return bool(np.any((np.diff(values) != 0) & (np.diff(self.cell_unit) == 0)))
+    @property
+    def df_between_units(self) -> int:
+        """The units, less the coefficients that only they can tell."""
+        steps = np.diff(self.covariates[self.cell_group, : len(self.effects)], axis=0)
+        return self.n_units - int(np.sum(~steps[np.diff(self.cell_unit) == 0].any(axis=0)))
+
+    def told_apart_within_units(self, covariates: list[int]) -> bool:
+        """Whether some unit's own cells give it a mean and a slope for each of these."""
+        values = self.covariates[:, [0, *covariates]][self.cell_group]
+        values /= abs(values).max(axis=0)
+        products = sum_by(self.cell_unit, values[:, :, None] * values[:, None], self.n_units)
+        return bool(np.linalg.matrix_rank(products, rtol=1e-10).max() > len(covariates))
 
 
 def design_of(data: DataSummary, by: str | None, formula: str | None, paper: bool) -> Design:

@@ -13,6 +13,7 @@ from workbench._support.parallel import Executor, one_blas_thread
 from workbench.langevin.fit import findings, refusals, sizes, verdict
 from workbench.langevin.fit.corrected import stand_in
 from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.corrected.sandwich import with_units_spread
 from workbench.langevin.fit.corrected.shams import with_shams
 from workbench.langevin.fit.corrected.study import Study
 from workbench.langevin.fit.corrected.tables import results_of
@@ -174,7 +175,7 @@ def _corrected(request: _Request) -> LangevinFit:
     search.run()
     solution, rows = search.final(request.reml), search.study.checked_rows
     estimates = solution.estimates(search.steps * dims - len(solution.beta), trust_zeros=False)
-    estimates, shams = with_shams(search, estimates, rows)
+    estimates, shams = with_shams(search, with_units_spread(search, solution, estimates), rows)
 
     residuals = filter_residuals(rows, search.likelihood, search.values, design.trial_cell)
     checks = (

@@ -49,8 +49,8 @@ class GroupTests:
     def effects(self) -> pd.DataFrame:
         design, names, rows = self.estimation.study.design, self.estimation.columns.names, []
         each = np.eye(design.covariates.shape[1])
-        effects = design.effects[1:] if design.is_testable else []
-        changes = {effect: each[design.covariates_of(effect)] for effect in effects}
+        effects = list(design.effect_covariates.items())[1:] if design.is_testable else []
+        changes = {effect: each[covariates] for effect, covariates in effects}
         for column in self.estimation.tested:
             for effect, own in changes.items():
                 test = self.estimates.combined(self.estimation.slopes(own)[:, column]).joint_test()

@@ -83,8 +83,11 @@ def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
     for which in [TRACKER] + [MEMORY] * inertial:
         fixed += [(k, columns.dynamic(which), -1) for k in (design.indicators if few else [0])]
 
-    single = [k for k in contrasts if design.effects.count(design.effects[k]) == 1]
-    slopes = [k for k in single if design.varies_within_units(k)] if design.n_units > 1 else []
+    slopes: list[int] = []
+    for k in contrasts if design.n_units > 1 else []:
+        single = design.effects.count(design.effects[k]) == 1
+        if single and design.told_apart_within_units([*slopes, k]):
+            slopes.append(k)
     in_units = [0, *slopes] if design.n_units > 1 and design.is_testable else []
     in_cells = [0] if len(design.cell_unit) > design.n_units * (1 + len(slopes)) else []
     varying = {column: column for column in alone} | surface

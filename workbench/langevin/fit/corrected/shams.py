@@ -49,7 +49,7 @@ def with_shams(
         terms: list[Term] = [t for t in study.potential if any(t is features[k] for k in columns)]
         found = _z_scores(estimation, rows, terms, _shifts(study.data, trials, kind, places))
         for column, scores, distinct in zip(columns, *found, strict=True):
-            for covariates in map(design.covariates_of, dict.fromkeys(design.effects)):
+            for covariates in design.effect_covariates.values():
                 chosen = (fixed.column == column) & np.isin(fixed.covariate, covariates)
                 factors[chosen] = _inflation(scores[:, covariates], share)
             # A factor from few distinct shams is itself uncertain, which costs degrees of freedom.
@@ -59,11 +59,10 @@ def with_shams(
             table = pd.DataFrame(places, columns=axes).assign(z_score=scores[:, 0], real=False)
             real = pd.DataFrame({"z_score": [estimate / se / _wider(df)], "real": True})
             tables.append(pd.concat([table.dropna(), real]).assign(term=names[column]))
-    scale = np.outer(factors, factors)
-    covariance = estimates.covariance * scale
-    spread = [*(estimates.spread * scale), *(covariance * np.outer(own, own) for own in doubts)]
+    wider = estimates.widened(factors)
+    spread = [*wider.spread, *(wider.covariance * np.outer(own, own) for own in doubts)]
     table = pd.concat(tables, ignore_index=True)[["term", *axes, "z_score", "real"]]
-    return replace(estimates, covariance=covariance, spread=np.array(spread)), table
+    return replace(wider, spread=np.array(spread)), table
 
 
 def _has_a_place(term: FeatureTerm) -> bool:

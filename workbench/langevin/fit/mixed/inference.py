@@ -1,7 +1,7 @@
 """Estimates with their uncertainty, and tests and intervals for whatever is computed from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,11 @@ class Estimates:
             slopes @ own.spread @ slopes.T,
             self.residual_df,
         )
+
+    def widened(self, factors: Floats) -> "Estimates":
+        """With each standard error times its factor."""
+        scale = np.outer(factors, factors)
+        return replace(self, covariance=self.covariance * scale, spread=self.spread * scale)
 
     def each_combined(self, slopes: Floats) -> list["Estimates"]:
         """`combined` for each of several (row, value) sets of slopes, in one product."""

@@ -52,6 +52,11 @@ class Structure:
         return np.union1d(self.of_units.column, self.of_cells.column)
 
     @cached_property
+    def firsts(self) -> Ints:
+        """Each unit's first cell."""
+        return np.flatnonzero(changes(self.cell_unit))
+
+    @cached_property
     def n_variances(self) -> int:
         every = self.fixed, self.of_units, self.of_cells
         return max(int(own.variance.max(initial=-1)) for own in every) + 1
@@ -183,8 +188,7 @@ class Solution:
 
     def _eliminate_units(self, ww: Floats, weights: Floats) -> float:
         """`ww` changes in place."""
-        structure, own = self.structure, self.structure.of_units
-        firsts = np.flatnonzero(changes(structure.cell_unit))
+        structure, own, firsts = self.structure, self.structure.of_units, self.structure.firsts
         self._unit_weights = structure.covariates[:, own.covariate][structure.cell_group]
         rows = self._rows[:, np.searchsorted(structure.random, own.column)]
         rows = rows * self._unit_weights[:, :, None]
@@ -287,6 +291,17 @@ class Solution:
         for own, scores in zip((structure.of_units, structure.of_cells), each, strict=True):
             np.add.at(values.T, own.column, (scores * self.variances[own.variance]).T)
         return values
+
+    def influences(self) -> Floats:
+        """(unit, fixed coefficient): how far each unit's random columns move the estimates."""
+        structure, products, fixed = self.structure, self.model.products, self.structure.fixed
+        values = self.cell_values()
+        left = np.zeros_like(values)
+        fitted = np.einsum("crp,cp->cr", products.cells[:, :, :-1], values)
+        left[:, products.random] = products.cells[:, :, -1] - fitted
+        weights = structure.covariates[:, fixed.covariate][structure.cell_group]
+        root = self._root(len(self._free))[:-1]
+        return np.add.reduceat(left[:, fixed.column] * weights, structure.firsts) @ root @ root.T
 
     def estimates(self, residual_df: float, trust_zeros: bool) -> Estimates:
         """The fixed coefficients, with what Satterthwaite's degrees of freedom need.
