@@ -23,6 +23,7 @@ from numba.extending import is_jitted, register_jitable
 from workbench._support.files import atomic
 
 CHECKSUM_BYTES = hashlib.sha256().digest_size
+FIRST_FIT = "Compiling the Langevin fit. This takes about 10 s, and only the first time."
 
 
 def kernel(function: Any = None, /, *, notice: str = "", **options: Any) -> Any:

@@ -12,7 +12,7 @@ and matrices are tuples, which stay in registers.
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
-from workbench._support.compiled import kernel
+from workbench._support.compiled import FIRST_FIT, kernel, subroutine
 
 Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]
@@ -22,7 +22,7 @@ SERIES_REACH = 0.25  # in the system's shortest time; longer steps are halved, a
 SAME_STEP = 1e-7  # steps that differ by this share differ by rounding alone
 
 
-@kernel(fastmath={"contract"})
+@kernel(fastmath={"contract"}, notice=FIRST_FIT)
 def kalman(
     step: Floats,
     age: Ints,
@@ -49,7 +49,7 @@ def kalman(
     width, foreseen, known = columns.shape[2], columns[0], columns[-1]
     mean, covariance = (0.0, 0.0, 0.0), _at_start(0.0, 0.0, 0.0)
     r, v, eta = np.zeros(width), np.zeros(width), np.zeros(width)
-    series, summed = np.empty((ORDER + 1, 24)), np.empty(24)
+    series, summed = np.zeros((ORDER + 1, 24)), np.zeros(24)
     transition, push, noise = covariance, mean, covariance
     known_cell, known_friction, known_step, rate = -1, 0.0, 0.0, 0.0
     for i in range(len(step)):
@@ -90,7 +90,7 @@ def kalman(
             r[j], v[j], eta[j] = _plus(moved, gain, -moved[0])
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _at_start(mass: float, memory: float, tracker: float) -> Matrix:
     """The covariance given one position: the rest is as in a free mover's steady state."""
     speed = 0.5 / (mass + memory) if mass > 0 else 0.0
@@ -98,7 +98,7 @@ def _at_start(mass: float, memory: float, tracker: float) -> Matrix:
     return (tracker, 0.0, 0.0), (0.0, speed, shared), (0.0, shared, force)
 
 
-@kernel(fastmath=True)
+@subroutine
 def _fill_series(
     mass: float, memory: float, spring: float, friction: float, series: Floats
 ) -> float:
@@ -114,7 +114,6 @@ def _fill_series(
         push = (0.0, 1 / mass, 0.0)
         kick = (0.0, 0.0, forgetting) if memory > 0 else push
         rate = max(abs(friction) / mass, np.sqrt(spring / mass), forgetting)
-    series[:2] = 0.0
     series[0, 0] = series[0, 4] = series[0, 8] = 1.0
     transition = system
     noise = _plus(zero, kick, kick[0]), _plus(zero, kick, kick[1]), _plus(zero, kick, kick[2])
@@ -127,11 +126,10 @@ def _fill_series(
         transition, push = _product(system, transition), _times(system, push)
         half = _product(system, noise)
         noise = _sum(half, _transposed(half))
-    series[:, 21:] = 0.0
     return rate
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _solve_step(
     series: Floats, rate: float, step: float, summed: Floats
 ) -> tuple[Matrix, Vector, Matrix]:
@@ -152,7 +150,7 @@ def _solve_step(
     return transition, push, noise
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _carried(transition: Matrix, covariance: Matrix, noise: Matrix) -> Matrix:
     """A P A' + Q, exactly symmetric."""
     a, b, c = (
@@ -165,37 +163,37 @@ def _carried(transition: Matrix, covariance: Matrix, noise: Matrix) -> Matrix:
     return _sum(((aa, ab, ac), (ab, bb, bc), (ac, bc, cc)), noise)
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _row(values: Floats, start: int) -> Vector:
     return values[start], values[start + 1], values[start + 2]
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _plus(a: Vector, b: Vector, times: float) -> Vector:
     return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _times(a: Matrix, x: Vector) -> Vector:
     return _dot(a[0], x), _dot(a[1], x), _dot(a[2], x)
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _transposed(a: Matrix) -> Matrix:
     return (a[0][0], a[1][0], a[2][0]), (a[0][1], a[1][1], a[2][1]), (a[0][2], a[1][2], a[2][2])
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _product(a: Matrix, b: Matrix) -> Matrix:
     columns = _transposed(b)
     return _times(columns, a[0]), _times(columns, a[1]), _times(columns, a[2])
 
 
-@kernel(fastmath={"contract"})
+@subroutine
 def _sum(a: Matrix, b: Matrix) -> Matrix:
     return _plus(a[0], b[0], 1.0), _plus(a[1], b[1], 1.0), _plus(a[2], b[2], 1.0)

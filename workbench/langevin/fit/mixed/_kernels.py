@@ -3,12 +3,12 @@
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
-from workbench._support.compiled import kernel
+from workbench._support.compiled import FIRST_FIT, kernel
 
 CHUNK = 256  # samples whose rows stay in a fast cache
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, notice=FIRST_FIT)
 def add_products(columns: Floats, weight: Floats, mixing: Floats, cell: Ints, sums: Floats) -> None:
     """Weigh (axis, sample, column) rows, mix their axes, and add their products to their cell's."""
     dims, n, width = columns.shape

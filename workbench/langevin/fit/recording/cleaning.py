@@ -50,11 +50,11 @@ def cleaned(runs: Runs) -> tuple[Runs, int, int]:
     runs = keeping(runs, ~repeats)
     before = len(runs.time)
     for _ in range(GLITCH_ROUNDS):  # one glitch may hide another
-        strays = glitches(runs.time, runs.position, _moves(runs), runs.offsets)
+        strays = glitches(runs.time, runs.steps(), runs.position, _moves(runs), runs.offsets) > 0
         runs = keeping(runs, ~strays)
         if not strays.any():
             break
-    runs = keeping(runs, ~spikes(runs.time, runs.position, runs.offsets))
+    runs = keeping(runs, spikes(runs.time, runs.steps(), runs.position, runs.offsets) == 0)
     return runs, int(repeats.sum()), before - len(runs.time)
 
 
