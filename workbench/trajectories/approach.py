@@ -8,7 +8,7 @@ import xarray as xr
 from workbench._support.arguments import find_name, positive
 from workbench._support.arrays import Bools, Floats, changes
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
-from workbench.trajectories.place import Layouts, Place
+from workbench.trajectories.place import Place
 from workbench.trajectories.runs import Runs, located
 
 RADIUS_SHARE = 0.06
@@ -57,7 +57,7 @@ class Approach:
             positive("radius", radius, "a distance in the data's units")
         self.radius = default_radius(ds) if radius is None else float(radius)
         self._region_radius = 0.0 if radius is None else self.radius
-        self._layouts = Layouts(layouts(feature_table(ds)))
+        self._layouts = layouts(feature_table(ds))
         self._stimuli, self._trial = self._layouts.codes(trial_stimuli(ds)), runs.sample_trials()
         self._place = Place(runs.position, self._layouts, runs.time, self._stimuli[self._trial])
         self._time = runs.time

@@ -1,16 +1,17 @@
 """Stimulus features: points, lines and regions that a mover may be drawn to."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
 
-from workbench._support.arrays import Floats
+from workbench._support.arrays import Floats, Ints
 from workbench.trajectories.dataset import AXES, texts
 
 Features: TypeAlias = pd.DataFrame | list[dict] | None
@@ -131,8 +132,49 @@ class Feature:
         return np.stack([np.interp(time, times, axis) for axis in self.track.T], axis=-1)
 
 
-def layouts(table: pd.DataFrame) -> dict[str, list[Feature]]:
-    """The features of each stimulus in a `feature_table`; "" has those common to all.
+def enclosed(feature: Feature) -> Feature:
+    """A closed line as the region within it, and any other feature as it is."""
+    if feature.shape is None or feature.shape.area > 0:
+        return feature
+    region = shapely.build_area(feature.shape)
+    return feature if region.is_empty else replace(feature, shape=region)
+
+
+class Layouts(dict[str, list[Feature]]):
+    """The features of each stimulus: its own, and then those that all share.
+
+    The shared ones are listed under "", and are all that any other name has.
+    """
+
+    def __init__(self, features: Mapping[str, list[Feature]]) -> None:
+        super().__init__(features)
+        self._names = [name for name in self if name]
+        self._indexes: dict[tuple[str, int], Any] = {}
+
+    def __missing__(self, stimulus: str) -> list[Feature]:
+        return self.get("", [])
+
+    def codes(self, stimuli: Any) -> Ints:
+        """The number of each stimulus; 0 if it has only the features that all share."""
+        return pd.Index(self._names, dtype=object).get_indexer(stimuli) + 1
+
+    def index(self, kind: str, wall: int = 0) -> Any:
+        """The kind's spatial index, built on first use. For a `wall`, closed lines are regions."""
+        if (kind, wall) not in self._indexes:
+            from workbench.trajectories._geometry import build_index
+
+            shared = self[""]
+            own = (self[name][: -len(shared) or None] for name in self._names)
+            groups = [
+                [enclosed(f) if wall else f for f in group if f.kind == kind]
+                for group in (shared, *own)
+            ]
+            self._indexes[kind, wall] = build_index(groups, everywhere=wall > 0)
+        return self._indexes[kind, wall]
+
+
+def layouts(table: pd.DataFrame) -> Layouts:
+    """The features of each stimulus in a `feature_table`.
 
     Equal tables share one result, which must not be changed.
     """
@@ -144,9 +186,7 @@ def layouts(table: pd.DataFrame) -> dict[str, list[Feature]]:
 
 
 @lru_cache(maxsize=4)
-def _layouts(
-    numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]
-) -> dict[str, list[Feature]]:
+def _layouts(numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]) -> Layouts:
     values = np.frombuffer(numbers).reshape(size)
     time, position = values[:, 0], values[:, 1:].copy()
     rows: dict[tuple[str, str, str | int], list[int]] = {}
@@ -160,7 +200,7 @@ def _layouts(
         times = time[track] if len(track) > 1 else None
         feature = Feature(kind, position.take(track, axis=0), times, shapes[track[0]])
         own.setdefault(stimulus, []).append(feature)
-    return {name: features + own[""] if name else features for name, features in own.items()}
+    return Layouts({name: fs + own[""] if name else fs for name, fs in own.items()})
 
 
 def _shapes(wkt: np.ndarray) -> np.ndarray:

@@ -100,7 +100,7 @@ def _sides(ds: xr.Dataset, kind: str, start: Floats, heading: Floats) -> Floats:
     """For each trial, the direction across its line to a kind; NaN if that lies on both sides."""
     shown, sides = layouts(feature_table(ds)), np.full(start.shape, np.nan)
     for name, trials in pd.Series(range(len(start))).groupby(trial_stimuli(ds)).indices.items():
-        if places := [f.track.mean(axis=0) for f in shown.get(name, shown[""]) if f.kind == kind]:
+        if places := [f.track.mean(axis=0) for f in shown[str(name)] if f.kind == kind]:
             offsets, ahead = np.array(places)[:, None] - start[trials], heading[trials]
             across = offsets - ahead * np.vecdot(offsets, ahead)[..., None]
             mean = across.mean(axis=0)

@@ -1,39 +1,14 @@
 """Points among stimulus features: which features are near each, and in which direction."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-import shapely
 
 from workbench._support.arrays import Bools, Floats, Ints
-from workbench.trajectories.features import Feature
-
-
-class Layouts:
-    """The features of every stimulus, as `layouts` gives them, indexed by kind on first use."""
-
-    def __init__(self, layouts: Mapping[str, Sequence[Feature]]) -> None:
-        common = layouts[""]
-        own = {name: fs[: len(fs) - len(common)] for name, fs in layouts.items() if name}
-        self._names, self._groups = list(own), [common, *own.values()]
-        self._cache: dict[tuple[str, int], Any] = {}
-
-    def codes(self, stimuli: Any) -> Ints:
-        """The number of each stimulus; 0 if it has only the features that all share."""
-        return pd.Index(self._names, dtype=object).get_indexer(stimuli) + 1
-
-    def index(self, kind: str, wall: int = 0) -> Any:
-        """The kind's spatial index. In that for a `wall`, closed lines are regions."""
-        if (kind, wall) not in self._cache:
-            from workbench.trajectories._geometry import build_index
-
-            own = ([f for f in group if f.kind == kind] for group in self._groups)
-            groups = [list(map(enclosed, group)) if wall else group for group in own]
-            self._cache[kind, wall] = build_index(groups, everywhere=wall > 0)
-        return self._cache[kind, wall]
+from workbench.trajectories.features import Feature, Layouts
+from workbench.trajectories.features import enclosed as enclosed
 
 
 class Pairs(NamedTuple):
@@ -62,7 +37,7 @@ class Place:
 
     def __post_init__(self) -> None:
         given = self.features
-        self.layouts = given if isinstance(given, Layouts) else Layouts({"": given})
+        self.layouts = given if isinstance(given, Layouts) else Layouts({"": list(given)})
 
     def take(self, rows: Ints) -> "Place":
         """Some of the points, without their velocities."""
@@ -107,11 +82,3 @@ class Place:
         for pairs in self.near(kind, reach, nearest=True):
             flags[pairs.point] = True
         return flags
-
-
-def enclosed(feature: Feature) -> Feature:
-    """A closed line as the region within it, and any other feature as it is."""
-    if feature.shape is None or feature.shape.area > 0:
-        return feature
-    region = shapely.build_area(feature.shape)
-    return feature if region.is_empty else replace(feature, shape=region)

@@ -113,7 +113,7 @@ def _places(ds: xr.Dataset, kind: str) -> Floats:
     """For each trial, where its one feature of this kind is (at first, if it moves)."""
     shown, places = layouts(feature_table(ds)), []
     for name, stimulus in zip(ds.trial.values, trial_stimuli(ds), strict=True):
-        own = [f.track[0] for f in shown.get(stimulus, shown[""]) if f.kind == kind]
+        own = [f.track[0] for f in shown[stimulus] if f.kind == kind]
         if len(own) != 1:
             raise ValueError(
                 f'Trial "{name}" has {len(own)} features of the kind "{kind}". Align on "start", '
