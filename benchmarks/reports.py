@@ -1,5 +1,6 @@
 """The commands' start-up beside importing xarray, and the time that each report takes."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,12 @@ COMMAND = str(Path(sys.executable).with_name("workbench"))
 def seconds(*words: str, repeats: int = 1) -> float:
     """The shortest wall time of a command."""
     return wall_seconds(partial(subprocess.run, words, check=True, capture_output=True), repeats)
+
+
+def children_cpu() -> float:
+    """The CPU seconds of the commands that have ended, with their kernels."""
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def many_levels(path: Path, levels: int = 100) -> None:
@@ -47,8 +54,9 @@ def main() -> None:
             print(f"{'workbench report ' + name:28}{taken:7.2f} s  {size:.1f} MB")
         many_levels(data := Path(out) / "levels.nc")
         options = ["-p", "data", str(data), "-p", "by", "item", "--out", out]
-        taken = seconds(COMMAND, "report", "potential", *options)
-        print(f"{'potential by 100 levels':28}{taken:7.2f} s  (must be under 30 s)")
+        before, taken = children_cpu(), seconds(COMMAND, "report", "potential", *options)
+        cpu = f"{children_cpu() - before:.1f} CPU s (must be under 30)"
+        print(f"{'potential by 100 levels':28}{taken:7.2f} s  {cpu}")
 
 
 if __name__ == "__main__":

@@ -10,26 +10,27 @@ import numpy as np
 from bokeh.core.property.vectorization import Field, Value
 from matplotlib import colors, ticker
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from workbench._support.arguments import Refusal
 from workbench.plot import style
 
 models: Any = bokeh.models  # its stubs lack the annotations
 DPI, POINT = 96, 0.75  # pixels in an inch, and points in a pixel
-GAP = 14
+GAP, MARGIN = 14, 4
 LOOK = {
     "svg.fonttype": "none",  # text stays text
     "pdf.fonttype": 42,
     "svg.hashsalt": "workbench",  # the same figure gives the same bytes
     "text.parse_math": False,
+    "text.hinting": "none",  # so that text measures the same in every format
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "font.family": ["sans-serif", "DejaVu Sans"],
     "savefig.dpi": 300,
-    "savefig.bbox": "tight",
-    "savefig.pad_inches": 0.04,
     "legend.frameon": False,
     "legend.loc": "upper center",
     "legend.borderaxespad": 0,
@@ -47,24 +48,26 @@ MARKERS |= {"hex": "H", "plus": "P", "cross": "+", "x": "x"}
 def render(charts: Sequence[Any], columns: int, format: str, words: str) -> bytes:
     """A file of the charts in a grid, each at its own size, over one legend and their notes."""
     with matplotlib.style.context(["default", LOOK]):
-        figure, entries = Figure((1, 1), dpi=DPI), dict[str, Any]()
-        panels = [_panel(figure, chart, entries) for chart in charts]
-        width, y = _arrange(panels, columns)
+        figure, entries = FigureCanvasAgg(Figure((1, 1), dpi=DPI)).figure, dict[str, Any]()
+        boxes = [_arrange([_panel(figure, chart, entries) for chart in charts], columns)]
+        width, middle = boxes[0].width, boxes[0].width / 2 / DPI
         if entries:
-            ncols, at = style.legend_columns(list(entries), width * DPI), (width / 2, y)
+            ncols, at = style.legend_columns(list(entries), width), (middle, boxes[-1].y0 / DPI)
             legend = figure.legend(entries.values(), entries, ncols=ncols, bbox_to_anchor=at)
-            y -= legend.get_window_extent().height / DPI
-        notes = [part.text for chart in charts for part in chart.below if part.name == "note"]
-        note = _text(style.wrapped(" ".join(notes), width * DPI))
-        figure.text(width / 2, y, note, ha="center", va="top", style="italic")
+            boxes.append(legend.get_window_extent())
+        if notes := [part.text for chart in charts for part in chart.below if part.name == "note"]:
+            note, look = style.wrapped(" ".join(notes), width), {"ha": "center", "va": "top"}
+            text = figure.text(middle, boxes[-1].y0 / DPI, _text(note), style="italic", **look)
+            boxes.append(text.get_window_extent())
+        page = Bbox(Bbox.union(boxes).padded(MARGIN).get_points() / DPI)  # "tight" would draw twice
         dated = "CreationDate" if format == "pdf" else "Date"
         metadata = {"Subject" if format == "pdf" else "Description": words, dated: None}
-        figure.savefig(file := BytesIO(), format=format, metadata=metadata)
+        figure.savefig(file := BytesIO(), format=format, metadata=metadata, bbox_inches=page)
     return file.getvalue()
 
 
-def _arrange(panels: list[Any], columns: int) -> tuple[float, float]:
-    """Move panels that start at the origin into a grid: its width and foot in inches."""
+def _arrange(panels: list[Any], columns: int) -> Bbox:
+    """Move panels that start at the origin into a grid, and return the box that it fills."""
     boxes = np.zeros((-(-len(panels) // columns), columns, 4))
     boxes.reshape(-1, 4)[: len(panels)] = [axes.get_tightbbox().extents for axes in panels]
     frames = np.zeros(boxes.shape[:2])
@@ -76,7 +79,7 @@ def _arrange(panels: list[Any], columns: int) -> tuple[float, float]:
         row, column = divmod(index, columns)
         corner = x[column] - GAP - right[column], y[row] + GAP + below[row] - axes.bbox.height
         axes.set_position(np.array([*corner, *axes.bbox.size]) / DPI)
-    return (x[-1] - GAP) / DPI, (y[-1] + GAP / 2) / DPI
+    return Bbox.from_extents(0, y[-1] + GAP / 2, x[-1] - GAP, 0)
 
 
 def _panel(figure: Figure, chart: Any, entries: dict[str, Any]) -> Axes:
@@ -132,10 +135,9 @@ def _axis(axes: Axes, name: str, axis: Any, span: Any) -> None:
 def _layer(axes: Axes, part: Any, chart: Any) -> Any:
     """One glyph or rule as a Matplotlib artist."""
     glyph = getattr(part, "glyph", part)
-    properties = glyph.properties_with_values()
 
     def get(name: str) -> Any:
-        spec = properties[name]
+        spec = glyph.lookup(name).get_value(glyph)
         if not isinstance(spec, Field):
             return spec.value if isinstance(spec, Value) else spec
         column = part.data_source.data[spec.field]
@@ -150,7 +152,7 @@ def _layer(axes: Axes, part: Any, chart: Any) -> Any:
         shade, alpha = get(f"{side}_color"), get(f"{side}_alpha")
         return "none" if shade is None else colors.to_rgba_array(shade) * [1, 1, 1, alpha]
 
-    if "line_width" in properties:
+    if hasattr(glyph, "line_width"):
         width, dash = get("line_width") or 1, get("line_dash")
         dash = models.Span(line_dash=dash).line_dash if isinstance(dash, str) else dash
         line: Any = {

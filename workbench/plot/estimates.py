@@ -129,11 +129,10 @@ def _strengths(table: pd.DataFrame, levels: list[str], fits: list[str], **look: 
     """A row for each term, level and fit. Colour marks the level, and hollow points later fits."""
     rows = table[table.level.isin(levels)]
     order = [rows.fit.map(fits.index), rows.level.map(levels.index), pd.factorize(rows.term)[0]]
-    rows, layers = rows.iloc[np.lexsort(order)].reset_index(), [hv.VLine(0).opts(**style.RULE)]
-    for (level, fit), own in rows.groupby(["level", "fit"]):
-        shade = style.colour(levels.index(level) if len(levels) > 1 else fits.index(fit))
-        fill = "white" if fits.index(fit) else shade
-        layers += style.row_bars(own.index, own[style.INTERVAL], "", shade, fill_color=fill)
+    rows = rows.iloc[np.lexsort(order)].reset_index()
+    fit, level = rows.fit.map(fits.index), rows.level.map(levels.index)
+    shades = (level if len(levels) > 1 else fit).map(style.colour)
+    bars = style.row_bars(rows.index, rows[style.INTERVAL], "", shades, hollow=fit > 0)
     keys = rows[["term", "level", "fit"]].to_numpy()
     names = [", ".join(style.short(part, 28) for part in key if part) for key in keys]
     listed = zip(names[:8], rows[style.INTERVAL].to_numpy(), strict=False)
@@ -142,4 +141,5 @@ def _strengths(table: pd.DataFrame, levels: list[str], fits: list[str], **look: 
     words = f"Strengths with 95% intervals: {'; '.join(parts)}{more}."
     blank = [name for name in ("fit", "level") if not table[name].any()]
     look |= style.rows(names, ROW) | {"xlim": style.span(0, rows[style.INTERVAL])}
+    layers = [hv.VLine(0).opts(**style.RULE), *bars]
     return style.finish(layers, words, table.drop(columns=["shape", *blank]), **look)

@@ -58,16 +58,9 @@ def primitives(
         for k, ((method, curve), rows) in enumerate(kinds):
             y = rows.profile.map(profiles.index) + 0.8 * ((k + 0.5) / kinds.ngroups - 0.5)
             x, sd, which = rows[score], rows[f"{score}_sd"].fillna(0), curves.index(curve)
-            shade, label, values = (
-                style.colour(which),
-                f"{method}, {curve}",
-                np.c_[x, x - sd, x + sd],
-            )
-            look = {
-                "marker": style.MARKERS[which % 4],
-                "fill_color": "white" if method == "paper" else shade,
-            }
-            layers += style.row_bars(y, values, label, shade, **look)
+            shade, marker = style.colour(which), style.MARKERS[which % 4]
+            values, label = np.c_[x, x - sd, x + sd], f"{method}, {curve}"
+            layers += style.row_bars(y, values, label, shade, method == "paper", marker=marker)
         kept = [*PRIMITIVE, "snr_t", "snr_t_sd", "snr_v", "snr_v_sd", "strokes", "overlap"]
         look = style.rows(profiles, 52) | {"xlabel": f"{name} (dB)"}
         look["title"] = f"{'Velocity' if last else 'Path'}{_suffix(level)}"

@@ -119,13 +119,19 @@ def error_bars(x: Any, table: pd.DataFrame, name: str, shade: str, marker: int =
     ]
 
 
-def row_bars(y: Any, values: Any, name: str, shade: str, **look: Any) -> list[Any]:
-    """Points at `y` on level bars. The columns of `values` are the estimate and the bar's ends."""
+def row_bars(y: Any, values: Any, name: str, shade: Any, hollow: Any = False, **look: Any) -> list:
+    """Points at `y` on level bars. The columns of `values` are the estimate and the bar's ends.
+
+    `shade` and `hollow` are one value, or one for each point.
+    """
     x, low, high = np.asarray(values, dtype=float).T
-    dots = hv.Points((x, y, low, high), vdims=["low", "high"], label=short(name))
+    shade = np.broadcast_to(shade, x.shape)
+    columns = x, y, low, high, shade, np.where(hollow, "#ffffff", shade)
+    dots = hv.Points(columns, vdims=["low", "high", "shade", "fill"], label=short(name))
     tips = [("estimate", "@x"), ("bar", "@low to @high")]
-    look = {"size": 8, "line_color": shade, "fill_color": shade, "hover_tooltips": tips} | look
-    return [hv.Segments((low, y, high, y)).opts(color=shade, line_width=1.5), dots.opts(**look)]
+    look = {"size": 8, "line_color": "shade", "fill_color": "fill", "hover_tooltips": tips} | look
+    bars = hv.Segments((low, y, high, y, shade), vdims="shade")
+    return [bars.opts(color="shade", line_width=1.5), dots.opts(**look)]
 
 
 def band(x: Floats, table: pd.DataFrame, axes: Sequence[Any], shade: str) -> hv.Area:

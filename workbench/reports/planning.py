@@ -13,7 +13,6 @@ import nbformat
 import xarray as xr
 
 import workbench as wb
-from workbench.reports import inputs
 from workbench.reports.bundle import REPORTS, root
 from workbench.reports.parameters import Parameters, declared, plain
 from workbench.reports.privacy import without_folders
@@ -118,6 +117,8 @@ def _levels(parameters: Parameters, name: str, each: str | None) -> dict[str, Pa
     """For each level of the label, its heading and the parameters that it changes."""
     if each is None:
         return {"": {}}
+    from workbench.reports import inputs  # only here does the command itself read data
+
     with warnings.catch_warnings(action="ignore"):  # each report gives them again
         study, *_ = inputs.load(parameters, "signatures" if name == "primitives" else "search")
     levels = list(dict.fromkeys(texts(label(study, each))))
