@@ -182,7 +182,7 @@ def _dataset(
         channels=channels,
         units=model.units,
     )
-    shown = model.features.stimulus.isin(["", *table.get("stimulus", pd.Series()).unique()])
+    shown = model.features.stimulus.astype(object).isin({"", *np.ravel(table.get("stimulus", ""))})
     ds = with_features(ds, model.features[shown]).assign_attrs(source="simulated")
     return ds.assign_attrs(y_down=1) if model.y_down else ds
 
