@@ -5,32 +5,27 @@ import numpy as np
 from workbench._support.arrays import Floats, Ints
 from workbench._support.compiled import kernel
 
-BATCH = 256  # points whose monomials stay in the fastest cache
+BATCH = 256  # points whose powers stay in the fastest cache
 
 
 @kernel(fastmath=True)
-def polynomials(axes: Floats, centre: Floats, recipe: Ints, weights: Floats) -> Floats:
-    """Weighted sums of monomials of (d, n) points, with a row for each column of `weights`.
-
-    The first monomial is 1; a row of `recipe` makes each next one: an earlier one times an axis.
-    """
-    n = axes.shape[1]
-    sums, monomials = np.zeros((weights.shape[1], n)), np.ones((len(weights), BATCH))
-    for start in range(0, n, BATCH):
-        stop = min(start + BATCH, n)
-        for m in range(len(weights)):
-            new = monomials[m]
-            if m:
-                earlier, a = monomials[recipe[m - 1, 0]], recipe[m - 1, 1]
-                axis, origin = axes[a, start:stop], centre[a]
+def add_monomials(
+    axes: Floats, centre: Floats, monomials: Ints, weights: Floats, rows: Ints, sums: Floats
+) -> None:
+    """Add weighted monomials of (d, n) points, given as powers of x, y and z, to rows of sums."""
+    powers = np.ones((3, (monomials.max() if monomials.size else 0) + 1, BATCH))
+    for start in range(0, axes.shape[1], BATCH):
+        for a in range(len(axes)):
+            axis, origin = axes[a, start : start + BATCH], centre[a]
+            for p in range(1, powers.shape[1]):
+                new, lower = powers[a, p], powers[a, p - 1]
                 for i in range(len(axis)):
-                    new[i] = earlier[i] * (axis[i] - origin)
-            for k in range(len(sums)):
-                total, weight = sums[k, start:stop], weights[m, k]
-                if weight != 0.0:
-                    for i in range(len(total)):
-                        total[i] += weight * new[i]
-    return sums
+                    new[i] = lower[i] * (axis[i] - origin)
+        for m, own in enumerate(monomials):
+            x, y, z = powers[0, own[0]], powers[1, own[1]], powers[2, own[2]]
+            total, weight = sums[rows[m], start : start + BATCH], weights[m]
+            for i in range(len(total) if weight else 0):
+                total[i] += weight * x[i] * y[i] * z[i]
 
 
 @kernel

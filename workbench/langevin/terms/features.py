@@ -79,12 +79,16 @@ class FeatureTerm(Term):
     def forces(self, place: Place) -> Floats:
         n, dims = place.points.shape
         total = np.zeros((len(self.names(1)), dims, n)).T
-        gridded = fill_from_grids(self, self.kind, self.size, self._cutoff, place, total)
-        if self.smooth and (done := list(gridded)):
-            rest = np.delete(np.arange(n), np.concatenate(done))
-            total[rest] = self._add_forces(place.take(rest), np.zeros_like(total[rest], order="F"))
-            return total
-        return self._add_forces(place, total)
+        done = (
+            fill_from_grids(self, self.kind, self.size, self._cutoff, place, total)
+            if self.smooth
+            else []
+        )
+        if not done:
+            return self._add_forces(place, total)
+        rest = np.delete(np.arange(n), np.concatenate(done))
+        total[rest] = self._add_forces(place.take(rest), np.zeros_like(total[rest], order="F"))
+        return total
 
     def _add_forces(self, place: Place, total: Floats) -> Floats:
         from workbench.langevin.terms._kernels import add_forces

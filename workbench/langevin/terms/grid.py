@@ -4,7 +4,6 @@ The points are spread onto the grid and convolved with the force of one, so the 
 neither on how many there are nor on how far they reach.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -29,14 +28,14 @@ Grid = tuple[Floats, float, Floats]  # the first node, the spacing and the B-spl
 
 def fill_from_grids(
     term: Term, kind: str, size: float, reach: float, place: Place, out: Floats
-) -> Iterator[Ints]:
-    """Fill in forces on each stimulus with many of a kind, all fixed points; yield their rows."""
+) -> list[Ints]:
+    """Fill in forces on each stimulus with many of a kind, all fixed points; give their rows."""
     index, dims = place.layouts.index(kind), place.points.shape[1]
     if index.most < MANY or index.spans.any():
-        return
+        return []
     from workbench.langevin.terms._kernels import interpolate
 
-    counts = np.diff(index.groups)
+    counts, done = np.diff(index.groups), []
     crowded = np.flatnonzero((counts > 0) & (np.append(0, counts[1:]) + counts[0] >= MANY))
     stimulus = np.broadcast_to(place.stimulus * (counts[place.stimulus] > 0), len(place.points))
     for code in crowded if len(crowded) <= MOST_GRIDS else []:
@@ -45,7 +44,8 @@ def fill_from_grids(
                 index.boxes[index.groups[g] : index.groups[g + 1], :dims] for g in {0, int(code)}
             ]
             if grid := _grid(term, kind, size, reach, np.concatenate(own).tobytes(), dims):
-                yield interpolate(place.points, rows, *grid, out)
+                done.append(interpolate(place.points, rows, *grid, out))
+    return done
 
 
 @lru_cache(maxsize=4 * MOST_GRIDS)

@@ -21,13 +21,7 @@ from workbench.langevin.terms.features import (
     Zohdi,
 )
 from workbench.langevin.terms.heading import Propulsion, WallFriction
-from workbench.langevin.terms.surfaces import (
-    Drift,
-    Intercept,
-    Polynomial,
-    Spline,
-    Spring,
-)
+from workbench.langevin.terms.surfaces import Drift, Intercept, Polynomial, Spline, Spring
 from workbench.trajectories.dataset import text
 
 Entry = dict[str, Any]

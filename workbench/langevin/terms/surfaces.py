@@ -17,8 +17,6 @@ MAX_DEGREE = 10
 MAX_SPLINE_FUNCTIONS = 400
 SPLINE_SIZE = {1: 20, 2: 10, 3: 6}  # functions along each axis, by the number of axes
 
-Powers = tuple[int, ...]
-
 
 @dataclass(frozen=True, repr=False)
 class Drift(Term):
@@ -76,72 +74,61 @@ class Polynomial(Term):
     def names(self, dims: int) -> list[str]:
         return [
             " ".join(a if p == 1 else f"{a}^{p}" for a, p in zip(AXES, powers, strict=False) if p)
-            for powers in _own_powers(self, dims)
+            for powers in _powers(self, dims).tolist()
         ]
 
     def heights(self, place: Place) -> Floats:
-        return self._sums(place, _weights(self, place.points.shape[1])[0])
+        powers = _powers(self, place.points.shape[1])
+        return self._sums(place, powers, np.ones(len(powers)), np.arange(len(powers)), len(powers))
 
     def forces(self, place: Place) -> Floats:
-        slopes = _weights(self, place.points.shape[1])[1]
-        sums = self._sums(place, slopes.reshape(len(slopes), -1))
-        return sums.reshape(len(sums), *slopes.shape[1:])
+        n, dims = place.points.shape
+        (strength, axis, powers, factor), width = _slopes(self, dims), len(_powers(self, dims))
+        sums = self._sums(place, powers, factor, axis * width + strength, dims * width)
+        return sums.reshape(n, dims, width)
 
     def force(self, place: Place, strengths: Floats) -> Floats:
         if strengths.ndim > 1:
             return super().force(place, strengths)
-        return self._sums(place, _weights(self, place.points.shape[1])[1] @ strengths)
+        strength, axis, powers, factor = _slopes(self, dims := place.points.shape[1])
+        return self._sums(place, powers, factor * strengths[strength], axis, dims)
 
-    def _sums(self, place: Place, weights: Floats) -> Floats:
-        from workbench.langevin.terms._kernels import polynomials
+    def _sums(
+        self, place: Place, powers: Ints, weights: Floats, column: Ints, width: int
+    ) -> Floats:
+        """Weighted monomials, each added to its column of (n, width) sums."""
+        from workbench.langevin.terms._kernels import add_monomials
 
-        axes, dims = np.ascontiguousarray(place.points.T), place.points.shape[1]
-        recipe, centre = _recipe(int(self.degree), dims), np.zeros(dims) + self.centre
-        return polynomials(axes, centre, recipe, np.ascontiguousarray(weights)).T
-
-
-@cache
-def _all_powers(degree: int, dims: int) -> list[Powers]:
-    """The exponents of every monomial, lowest degree first."""
-    return sorted((p for p in product(range(degree + 1), repeat=dims) if sum(p) <= degree), key=sum)
+        axes, sums = np.ascontiguousarray(place.points.T), np.zeros((width, len(place.points)))
+        add_monomials(axes, np.full(len(axes), self.centre), powers, weights, column, sums)
+        return sums.T
 
 
 @cache
-def _own_powers(term: Polynomial, dims: int) -> list[Powers]:
-    """Those that a term has: axis by axis, and then the products."""
+def _powers(term: Polynomial, dims: int) -> Ints:
+    """Each monomial's powers of x, y and z: axis by axis, and then the products."""
     own = [
-        powers
-        for powers in _all_powers(int(term.degree), dims)
-        if sum(powers) >= term.lowest
+        powers + (0,) * (3 - dims)
+        for powers in product(range(int(term.degree) + 1), repeat=dims)
+        if term.lowest <= sum(powers) <= term.degree
         and (term.cross or np.count_nonzero(powers) == 1)
         and (term.last_square or powers != (0,) * (dims - 1) + (2,))
     ]
-    return sorted(own, key=lambda powers: (np.count_nonzero(powers), powers[::-1]))
-
-
-def _lowered(powers: Powers, axis: int) -> Powers:
-    return (*powers[:axis], powers[axis] - 1, *powers[axis + 1 :])
+    own.sort(key=lambda powers: (np.count_nonzero(powers), powers[::-1]))
+    return np.array(own, dtype=np.int64).reshape(-1, 3)
 
 
 @cache
-def _recipe(degree: int, dims: int) -> Ints:
-    """Each monomial but the constant, as an earlier one times an axis."""
-    every = _all_powers(degree, dims)
-    axes = [int(np.argmax(powers)) for powers in every[1:]]
-    return np.array(
-        [(every.index(_lowered(p, a)), a) for p, a in zip(every[1:], axes, strict=True)]
+def _slopes(term: Polynomial, dims: int) -> tuple[Ints, Ints, Ints, Floats]:
+    """The monomials in minus the gradient: whose each is, its axis, its powers and its factor."""
+    powers = _powers(term, dims)
+    strength, axis = np.argwhere(powers).T.copy()
+    return (
+        strength,
+        axis,
+        powers[strength] - np.eye(3, dtype=int)[axis],
+        -1.0 * powers[strength, axis],
     )
-
-
-@cache
-def _weights(term: Polynomial, dims: int) -> tuple[Floats, Floats]:
-    """Its powers as (monomial, power), and minus their gradients as (monomial, axis, power)."""
-    every, own = _all_powers(int(term.degree), dims), _own_powers(term, dims)
-    slopes = np.zeros((len(_all_powers(int(term.degree) - 1, dims)), dims, len(own)))
-    for k, powers in enumerate(own):
-        for axis in np.flatnonzero(powers):
-            slopes[every.index(_lowered(powers, int(axis))), axis, k] = -powers[axis]
-    return np.eye(len(every))[:, [every.index(powers) for powers in own]], slopes
 
 
 @dataclass(frozen=True, repr=False)
