@@ -246,6 +246,11 @@ def test_without_mass_a_trap_is_right_at_a_step_for_each_relaxation_time(mass):
     assert np.mean(x[:, 1:] * x[:, :-1]) / x.var() == pytest.approx(np.exp(-1), rel=0.015)
 
 
+def test_without_mass_less_friction_gets_more_substeps():
+    slippery = well(1.0, mass=0, noise=4, rate=2, friction=0.1)
+    assert at(wb.simulate(slippery, 4000, 0.5, seed=0), 1).var() == pytest.approx(10, rel=0.04)
+
+
 def test_propulsion_gives_speeds_their_stationary_distribution():
     model = wb.LangevinModel(wb.Propulsion(), {"propulsion": 3}, mass=0.5, noise=1.5, rate=50)
     ds = wb.simulate(model, 5000, 4, seed=0)

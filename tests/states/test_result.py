@@ -170,3 +170,11 @@ def test_rats_and_elk_have_two_states(recordings):
     assert wb.compare_states(elk, states=2).gain[2] > 0.5
     slow, fast = wb.fit_states(elk).dynamics.speed
     assert 100 < slow < 600 and 2000 < fast < 6000  # metres a day: encamped, and exploring
+
+
+def test_states_take_the_terms_that_follow_the_heading_and_the_wall(study):
+    fit = wb.fit_states(study, wb.Propulsion() + wb.WallFriction(), restarts=1)
+    assert list(fit.strengths.index) == ["propulsion", "wall friction"]
+    assert np.isfinite(wb.simulate(fit, 5, 2, seed=0).position).all()
+    with pytest.raises(ValueError, match="a mover that has momentum"):
+        wb.fit_states(study, wb.Propulsion(), momentum=False)

@@ -12,7 +12,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from shapely.affinity import translate
 
-from workbench._support.arguments import Labels, Refusal, positive
+from workbench._support.arguments import Labels, Refusal, positive, whole
 from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
@@ -113,7 +113,7 @@ class LangevinModel(Summarised):
         visited: Floats | None = None,
     ) -> None:
         given = dict(locals())
-        names = Potential.of(terms).names(dims)
+        names = Potential.of(terms).names(whole("dims", dims, most=len(AXES)))
         _check_names(variation or {}, [*names, "friction", "mass", "noise"])
         dynamics = {
             "mass": _each(mass, lambda value: _seconds("mass", value)),

@@ -1,6 +1,6 @@
 """Every check of a Langevin fit in one call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,6 @@ from workbench._support.display import Summarised, Summary
 from workbench._support.parallel import Executor
 from workbench.langevin.checks import diagnostics, verdict
 from workbench.langevin.fit import GRADES, Check, LangevinFit, Verdict, judge
-from workbench.langevin.terms import FeatureTerm
 from workbench.trajectories.approach import default_radius
 
 MANY_LEVELS = 20
@@ -81,15 +80,12 @@ def check_fit(
         >>> fit = wb.fit_langevin(study, wb.default_potential(study))
         >>> verdict = wb.check_fit(fit, study).verdict
     """
-    return FitChecks(
-        fit, tuple(each_check(fit, ds, radius=radius, seed=seed, walls=walls, executor=executor))
-    )
+    return FitChecks(fit, tuple(each_check(fit, ds, radius, seed, walls, executor)))
 
 
 def each_check(
     fit: LangevinFit,
     ds: xr.Dataset,
-    *,
     radius: float | None = None,
     seed: int | None = 0,
     walls: Any = "auto",
@@ -111,14 +107,12 @@ def each_check(
 
     def simulated() -> Check:
         twins = diagnostics.twins(fit, ds, seed, walls)
-        table = diagnostics.compare_twins(*twins, radius or _narrowest(fit, ds))
+        table = diagnostics.compare_twins(
+            *twins, radius or min(fit.model.sizes() or [default_radius(ds)])
+        )
         return replace(verdict.judge_twins(table, twins[0].sizes["trial"]), twins=twins)
 
-    checks: dict[str, Callable[[], Check]] = {
-        "residuals": residuals,
-        "sampling rates": rates,
-        "simulated trials": simulated,
-    }
+    checks = {"residuals": residuals, "sampling rates": rates, "simulated trials": simulated}
     quick = {check.name: check for check in fit.checks}
     for name, check in checks.items():
         try:
@@ -131,8 +125,3 @@ def each_check(
             found = replace(found, grade=own.grade, reason=own.reason)
         yield found
     yield from quick.values()
-
-
-def _narrowest(fit: LangevinFit, ds: xr.Dataset) -> float:
-    sizes = [term.size for term in fit.terms if isinstance(term, FeatureTerm)]
-    return min((size for size in sizes if size < float("inf")), default=default_radius(ds))

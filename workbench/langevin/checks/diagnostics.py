@@ -56,6 +56,13 @@ def residual_pacf(fit: LangevinFit, ds: xr.Dataset, lags: int = 10) -> xr.Datase
     """The pACF of what the fit leaves unexplained, as `pacf` gives it for positions.
 
     If the model holds, about one value in twenty is beyond the threshold, at every lag.
+
+    Args:
+        ds: the data that were fitted, or others like them.
+        lags: the last lag.
+
+    Example:
+        >>> wb.residual_pacf(fit, study).pacf.median("trial")
     """
     own = residuals_of(fit, ds)
     starts = own.age == 0
@@ -69,11 +76,20 @@ def compare_rates(
     *,
     executor: Executor | None = None,
 ) -> pd.DataFrame:
-    """The mass and the feature strengths, refitted at lower rates; by default 1/2, 1/4 and 1/8.
+    """The mass and the feature strengths, refitted at lower rates.
 
-    True Langevin motion gives the same estimates at any rate that resolves the terms. A rate that
-    cannot be fitted has blank estimates, and the reason in ``note``. The index is ``term`` and
-    ``rate``, and ``level`` is that of the fit's `by`.
+    True Langevin motion gives the same estimates at any rate that resolves the terms.
+
+    Args:
+        ds: the data that were fitted.
+        rates: in samples a second; by default the fit's own, and 1/2, 1/4 and 1/8 of it.
+
+    Returns:
+        A row for each ``term`` and ``rate``, and ``level`` of the fit's `by`. A rate that cannot be
+        fitted has blank estimates, and the reason in ``note``.
+
+    Example:
+        >>> wb.compare_rates(fit, study, [12, 6])
     """
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
     if rates is None:
@@ -144,10 +160,18 @@ def twins(
 def compare_simulated(
     fit: LangevinFit, ds: xr.Dataset, radius: float | None = None, seed: int | None = 0
 ) -> pd.DataFrame:
-    """Real trials against their simulated `twins`: speed, occupancy, dwell and time to arrive.
+    """Real trials against their simulated twins: speed, occupancy, dwell and time to arrive.
 
-    Each measure has its mean and quartiles over trials, and ``overlap``: 1 where the real and
-    the simulated values are distributed alike, and 0 where they share nothing.
+    Args:
+        ds: the data that were fitted, or some of their trials.
+        radius: what counts as near a feature; by default as in `measures`.
+
+    Returns:
+        Each measure's mean and quartiles over trials, and ``overlap``: 1 where the real and the
+        simulated values are distributed alike, and 0 where they share nothing.
+
+    Example:
+        >>> wb.compare_simulated(fit, study, radius=0.5)
     """
     return compare_twins(*twins(fit, ds, seed), radius or default_radius(ds))
 
@@ -159,17 +183,16 @@ def compare_twins(real: xr.Dataset, made: xr.Dataset, radius: float) -> pd.DataF
     rows = {}
     for name in ["speed", "straightness", *near]:
         values = {side: t.reindex(columns=[name])[name].dropna() for side, t in tables.items()}
-        rows[name] = {
-            f"{side}{suffix}": statistic
-            for side, own in values.items()
-            for suffix, statistic in zip(
-                ("", "_q25", "_q75"), (own.mean(), *own.quantile([0.25, 0.75])), strict=True
+        row = rows[name] = dict[str, float]()
+        for side, own in values.items():
+            row[side], row[f"{side}_q25"], row[f"{side}_q75"] = (
+                own.mean(),
+                *own.quantile([0.25, 0.75]),
             )
-        }
         if all(map(len, values.values())):
             with np.errstate(divide="ignore"):  # in its p value, with one trial a side
                 distance = stats.ks_2samp(*values.values(), method="asymp").statistic
-            rows[name]["overlap"] = 1 - distance
+            row["overlap"] = 1 - distance
     rows["occupancy"] = {"overlap": _shared_occupancy(real, made)}
     return pd.DataFrame(rows).T.rename_axis("measure")
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arguments import Refusal
+from workbench._support.arguments import Refusal, instance
 from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.parallel import Executor, run_all
 from workbench.langevin.checks.diagnostics import residuals_of
@@ -22,7 +22,16 @@ from workbench.trajectories.selection import take
 
 
 def compare_models(fits: Mapping[str, LangevinFit] | Sequence[LangevinFit]) -> pd.DataFrame:
-    """Fits of the same rows, best first by BIC. A difference over 10 is strong evidence."""
+    """Fits of the same rows, best first by BIC. A ``delta_bic`` over 10 is strong evidence.
+
+    Args:
+        fits: results of `fit_langevin`, in a list or under names of your own.
+
+    Example:
+        >>> wb.compare_models([fit, fit.refit(study, momentum=False)])
+    """
+    for fit in fits.values() if isinstance(fits, Mapping) else (fits := list(fits)):
+        instance(fit, LangevinFit, "the result of wb.fit_langevin")
     named = list(fits.items()) if isinstance(fits, Mapping) else [(_name(f), f) for f in fits]
     if not named:
         raise ValueError("There are no fits to compare.")
@@ -54,9 +63,16 @@ def cross_validate(
 ) -> pd.DataFrame:
     """Each potential's log-likelihood per step on data that were held out of its fit, best first.
 
-    Whole levels of the label `hold_out`, such as participants or stimuli, are held out together.
-    ``difference`` is from the best potential, and ``se`` its standard error between those levels.
-    `options` go to `fit_langevin`.
+    Args:
+        potentials: one, a list, or several under names of your own.
+        hold_out: the label whose levels are left out whole, such as participants or stimuli.
+        **options: those of `fit_langevin`.
+
+    Returns:
+        ``difference`` is from the best potential, and ``se`` its standard error between the levels.
+
+    Example:
+        >>> wb.cross_validate(study, [wb.Polynomial(2), wb.Polynomial(4)], "stimulus", folds=2)
     """
     if isinstance(potentials, Term | Potential | None):
         potentials = [potentials]
@@ -73,12 +89,10 @@ def cross_validate(
     ).sum(axis=1)
     totals, steps = scores[:, 0], scores[0, 1]
     difference, se = per_step(totals - totals[totals.sum(axis=1).argmax()], steps, unit)
-    columns = {
-        "log_likelihood": totals.sum(axis=1) / steps.sum(),
-        "difference": difference,
-        "se": se,
-    }
-    table = pd.DataFrame(columns, pd.Index(list(potentials), name="model"))
+    table = pd.DataFrame(index=pd.Index(list(potentials), name="model"))
+    table = table.assign(
+        log_likelihood=totals.sum(axis=1) / steps.sum(), difference=difference, se=se
+    )
     return table.sort_values("log_likelihood", ascending=False, kind="stable")
 
 
@@ -116,7 +130,10 @@ def _scores(fit: LangevinFit, load: Loader, chosen: Bools) -> Floats:
 
 
 def _name(fit: LangevinFit) -> str:
-    extras = [f"by {fit.formula or fit.by}"] * bool(fit.formula or fit.by) + ["no momentum"] * (
-        not fit.momentum
-    )
-    return ", ".join([repr(fit.terms), *extras, *["paper"] * (fit.method == "paper")])
+    groups = fit.formula or fit.by
+    extras = {
+        f"by {groups}": groups,
+        "no momentum": not fit.momentum,
+        "paper": fit.method == "paper",
+    }
+    return ", ".join([repr(fit.terms), *(name for name, holds in extras.items() if holds)])

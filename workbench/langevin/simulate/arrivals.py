@@ -45,20 +45,10 @@ class ArrivalTimes(Summarised):
             own, reached = self.trials[self.trials.search == name], np.append(time, np.nan)
             quartiles = reached[np.searchsorted(share, np.array([0.25, 0.5, 0.75]) - 1e-9)]
             mean = _restricted_mean(own, time, share, limit)
-            rows.append([len(own), own.arrived.mean(), share[-1], *quartiles, *mean, limit])
-        columns = [
-            "paths",
-            "arrived",
-            "expected",
-            "q25",
-            "median",
-            "q75",
-            "mean",
-            "se",
-            "df",
-            "limit",
-        ]
-        return pd.DataFrame(rows, pd.Index(list(self.curves), name="search"), columns)
+            rows.append([len(own), own.arrived.mean(), share[-1], *quartiles, *mean])
+        columns = ["paths", "arrived", "expected", "q25", "median", "q75", "mean", "se", "df"]
+        index = pd.Index(list(self.curves), name="search")
+        return pd.DataFrame(rows, index, columns).assign(limit=limit)
 
     @property
     def findings(self) -> list[str]:

@@ -98,9 +98,11 @@ def enough_substeps(batch: Batch, name: str, starts: Floats) -> int:
     reach = min(TRAVEL * size, TRAVEL * np.sqrt(noise.max() * dt)) or 1e-6
     stiffness = max(_stiffness(batch, r, reach) for r in _probes(batch, starts))
     if mass == 0:
+        friction = max(batch.frictions.min(), LEAST_FRICTION)
+        settling, spreading = stiffness / friction, noise.max() / friction**2
         rates = [
-            stiffness / RELAXATION * (1 if name == "baoab" else 4),
-            noise.max() / (TRAVEL * size) ** 2,
+            settling / RELAXATION * (1 if name == "baoab" else 4),
+            spreading / (TRAVEL * size) ** 2,
         ]
     else:
         friction = max(abs(model.friction), LEAST_FRICTION)

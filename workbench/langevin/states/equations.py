@@ -19,6 +19,11 @@ from workbench.trajectories.transforms import end_points
 VISITED_POINTS = 5000
 
 
+def some_points(points: Floats) -> Floats:
+    """An even sample of the positions."""
+    return points[:: len(points) // VISITED_POINTS + 1].copy()
+
+
 def trial_levels(ds: xr.Dataset, by: str | None, used: Ints) -> tuple[np.ndarray, tuple]:
     """Each trial's level of `by` as text, and the levels of the used trials, sorted."""
     values = np.full(ds.sizes["trial"], "") if by is None else label(ds, by)
@@ -51,7 +56,7 @@ def shared_model(
         y_down=bool(ds.attrs.get("y_down")),
         starts=starts.assign(stimulus=trial_stimuli(ds), level=level, duration=ends).iloc[used],
         extent=np.array([points.min(axis=0), points.max(axis=0)]),
-        visited=points[:: len(points) // VISITED_POINTS + 1].copy(),
+        visited=some_points(points),
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench._support.arguments import Refusal
-from workbench._support.wording import SIGNIFICANT, difference, duration, number
+from workbench._support.wording import SIGNIFICANT, difference, duration, number, p_value
 from workbench.langevin.states.lags import MAX_LAGS
 from workbench.langevin.states.model import HiddenStates
 from workbench.trajectories.dataset import units
@@ -63,9 +63,9 @@ def _differences(fit: HiddenStates, by: str) -> list[str]:
     what = {f"{n}_{k}": f"{nouns[n]} in state {k}" for n in nouns for k in range(fit.n_states)}
     sentences = [
         f"{difference(what[row.term], row.estimate, f'{by} {row.level_b}', row.level_a)} "
-        f"(adjusted p = {row.p_adjusted:.2g})."
+        f"(adjusted {p_value(row.p_adjusted)})."
         for row in tests[tests.p_adjusted < SIGNIFICANT].nsmallest(6, "p").itertuples()
-    ] or [f"No share or dwell time differs by {by} (no adjusted p is under 0.05)."]
+    ] or [f"No share or dwell time differs by {by} (no adjusted p is under {SIGNIFICANT})."]
     if fit.occupancy(by).index.names[0] == "trial":
         sentences.append("With one participant or none named, trials are the unit of these tests.")
     return sentences

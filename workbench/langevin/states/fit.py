@@ -15,7 +15,7 @@ from workbench.langevin.model import Terms
 from workbench.langevin.states.covariates import Covariates, Visits, distinct
 from workbench.langevin.states.dynamics import Dynamics, Prior, Sums
 from workbench.langevin.states.em import Parameters, Problem
-from workbench.langevin.states.equations import trial_levels
+from workbench.langevin.states.equations import some_points, trial_levels
 from workbench.langevin.states.lags import (
     MAX_LAGS,
     enough_lags,
@@ -28,7 +28,7 @@ from workbench.langevin.states.restarts import search
 from workbench.langevin.states.result import StateFit
 from workbench.langevin.states.rows import LONGEST_STRETCH, Columns, Rows, gather
 from workbench.langevin.states.samples import even_samples
-from workbench.langevin.terms import Drag, FeatureTerm, Layouts, Potential, Scene
+from workbench.langevin.terms import Drag, FeatureTerm, Layouts, Potential, Scene, VelocityTerm
 from workbench.trajectories.approach import default_radius, known_kind
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
@@ -204,10 +204,9 @@ def _usable_terms(
         if term.penalised:
             reason = f"{term}: hidden states cannot choose a smoothness for each state."
             raise Refusal(reason, "Use wb.Polynomial instead.", terms=(term,))
-        if isinstance(term, Drag) and not momentum:
-            raise Refusal(
-                f"{term}: Drag slows a mover that has momentum.", "Drop it.", terms=(term,)
-            )
+        if isinstance(term, Drag | VelocityTerm) and not momentum:
+            reason = f"{term}: it acts on a mover that has momentum."
+            raise Refusal(reason, "Drop it, or pass momentum=True.", terms=(term,))
     if any(isinstance(term, FeatureTerm) and np.isnan(term.size) for term in terms):
         sample = subsample(ds, MOST_SAMPLES)
         return fit_langevin(sample, terms, momentum=momentum, executor=executor).terms
@@ -216,7 +215,7 @@ def _usable_terms(
 
 def _scene(points: Floats, momentum: bool) -> Scene:
     low, high, centre = (tuple(float(f(x)) for x in points.T) for f in (np.min, np.max, np.mean))
-    return Scene(low, high, centre, momentum=momentum)
+    return Scene(low, high, centre, momentum=momentum, visited=some_points(points))
 
 
 def _radii(near: Near, terms: Potential, ds: xr.Dataset) -> dict[str, float]:

@@ -21,6 +21,7 @@ from workbench.langevin.states.em import Parameters
 from workbench.langevin.states.equations import equation, shared_model
 from workbench.langevin.states.switching import log_transitions
 from workbench.langevin.terms import Potential
+from workbench.stats import compare_groups
 from workbench.trajectories.dataset import AXES
 
 
@@ -215,4 +216,7 @@ class HiddenStates:
         if (by := by or self.by) is None:
             raise ValueError('Name the label whose levels to compare, such as compare("group").')
         stays = occupancy.stays(self.data, self.decoding.source, self.decoding.blind_path, self.dt)
-        return occupancy.compare(occupancy.by_participant(self.data, stays, self.n_states, by))
+        table = occupancy.by_participant(self.data, stays, self.n_states, by)
+        values = list(table.columns.drop(["share_1"] * (self.n_states == 2)))  # one says it all
+        table, unit = table.reset_index(), table.index.names[0]
+        return compare_groups(table.assign(participant=table[unit]), by, values)

@@ -5,7 +5,6 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arrays import Ints, changes, offsets_at
-from workbench.stats import compare_groups
 from workbench.trajectories.dataset import label, sample_trials, texts
 from workbench.trajectories.runs import located
 
@@ -44,11 +43,3 @@ def by_participant(
     )
     share = total.fillna(0.0).div(total.sum(axis=1), axis=0)
     return pd.concat([share.add_prefix("share_"), dwell.add_prefix("dwell_")], axis=1)
-
-
-def compare(table: pd.DataFrame) -> pd.DataFrame:
-    """Group tests on `by_participant`'s table. Of two shares, one says it all."""
-    unit, by = table.index.names[0], table.index.names[-1]
-    values = list(table.columns.drop(["share_1"] * (len(table.columns) == 4)))
-    table = table.reset_index()
-    return compare_groups(table.assign(participant=table[unit]), by, values)
