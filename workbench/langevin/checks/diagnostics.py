@@ -185,10 +185,8 @@ def compare_twins(real: xr.Dataset, made: xr.Dataset, radius: float) -> pd.DataF
         values = {side: t.reindex(columns=[name])[name].dropna() for side, t in tables.items()}
         row = rows[name] = dict[str, float]()
         for side, own in values.items():
-            row[side], row[f"{side}_q25"], row[f"{side}_q75"] = (
-                own.mean(),
-                *own.quantile([0.25, 0.75]),
-            )
+            low, high = own.quantile([0.25, 0.75])
+            row |= {side: own.mean(), f"{side}_q25": low, f"{side}_q75": high}
         if all(map(len, values.values())):
             with np.errstate(divide="ignore"):  # in its p value, with one trial a side
                 distance = stats.ks_2samp(*values.values(), method="asymp").statistic

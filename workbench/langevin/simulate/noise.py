@@ -53,8 +53,8 @@ class FreeMotion:
     """Steps of the position, the velocity and the smooth force, with their exact joint noise.
 
     That takes a random number for each of them. But where all movers are alike and no force
-    depends on the velocity, one gives the same paths: the velocity is then carried as its mean
-    given the positions so far, as in a Kalman filter.
+    depends on the velocity, one number gives the positions the same distribution: the velocity is
+    then carried as its mean given the positions so far, as in a Kalman filter.
     """
 
     def __init__(
@@ -62,9 +62,8 @@ class FreeMotion:
     ) -> None:
         self.h, self.age, self.order = h, 0, 3 if memories.any() else 2
         self.unseen = batch.alike and not batch.feels_velocity
-        self.masses, self.memories = (
-            np.broadcast_to(own, len(batch)) for own in (masses, memories)
-        )
+        self.masses = np.broadcast_to(masses, len(batch))
+        self.memories = np.broadcast_to(memories, len(batch))
         draws = 1 if self.unseen else self.order
         self.impulses = white_impulses(batch, h, seed, draws)
         self.friction = np.full(len(batch), np.nan)

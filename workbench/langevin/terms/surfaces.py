@@ -84,7 +84,7 @@ class Polynomial(Term):
     def forces(self, place: Place) -> Floats:
         n, dims = place.points.shape
         (strength, axis, powers, factor), width = _slopes(self, dims), len(_powers(self, dims))
-        sums = self._sums(place, powers, factor, axis * width + strength, dims * width)
+        sums = self._sums(place, powers, 1.0 * factor, axis * width + strength, dims * width)
         return sums.reshape(n, dims, width)
 
     def force(self, place: Place, strengths: Floats) -> Floats:
@@ -119,16 +119,12 @@ def _powers(term: Polynomial, dims: int) -> Ints:
 
 
 @cache
-def _slopes(term: Polynomial, dims: int) -> tuple[Ints, Ints, Ints, Floats]:
+def _slopes(term: Polynomial, dims: int) -> tuple[Ints, Ints, Ints, Ints]:
     """The monomials in minus the gradient: whose each is, its axis, its powers and its factor."""
     powers = _powers(term, dims)
-    strength, axis = np.argwhere(powers).T.copy()
-    return (
-        strength,
-        axis,
-        powers[strength] - np.eye(3, dtype=int)[axis],
-        -1.0 * powers[strength, axis],
-    )
+    strength, axis = np.argwhere(powers).T.astype(np.int64, order="C")
+    lowered = powers[strength] - np.eye(3, dtype=np.int64)[axis]
+    return strength, axis, lowered, -powers[strength, axis]
 
 
 @dataclass(frozen=True, repr=False)
