@@ -87,3 +87,16 @@ def test_a_smooth_random_force_is_found_only_where_there_is_one(bowl_fit):
         found = wb.fit_langevin(recorded, wb.Polynomial(2)).model
         assert (found.mass, found.force_memory) == pytest.approx((0.5, 0.1), rel=0.15)
     assert bowl_fit.model.force_memory == 0
+
+
+def test_a_coarsely_sampled_trap_holds():
+    studies = [trap(seed, np.arange(400) * 0.5, 0.0, (2.0, 2.0), 3.0, 5) for seed in range(12)]
+    fits = [wb.fit_langevin(ds, wb.Well("home"), momentum=False) for ds in studies]
+    assert {fit.verdict for fit in fits} == {"holds"}
+
+
+@pytest.mark.parametrize("seed", [4, 32, 76])
+def test_tracker_noise_that_only_the_quadratics_ask_for_is_dropped(seed):
+    ds = trap(seed, np.arange(2000) * 0.5, 0.125, (2.0, 2.0), 3.0, trials=5)
+    fit = wb.fit_langevin(ds, wb.Well("home"))
+    assert not fit.tracker_noise.any() and fit.mass == pytest.approx(0.125, rel=0.1)

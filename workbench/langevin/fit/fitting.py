@@ -172,7 +172,7 @@ def _corrected(request: _Request) -> LangevinFit:
         Study(request.parts, request.executor, data, request.treatment, design, quick, terms)
     )
     estimated = sizes.estimate_sizes(search, unknown, dims, data.extent)
-    search.run()
+    search = search.finished()
     solution, rows = search.final(request.reml), search.study.checked_rows
     estimates = solution.estimates(search.steps * dims - len(solution.beta), trust_zeros=False)
     estimates, shams = with_shams(search, with_units_spread(search, solution, estimates), rows)

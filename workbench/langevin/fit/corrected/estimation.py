@@ -5,6 +5,7 @@ mixed model, whose solution gives each cell new values.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +33,7 @@ PATIENCE = 1.2  # the tolerance grows by this in each later pass, as a few cells
 VARIANCE_TOLERANCE, FINAL_TOLERANCE = 0.03, 0.003
 LONGEST_MOVE = 1.5  # of a logarithm, in one pass
 CLEAR_MEMORY, CLEAR_TRACKER = 4.0, 2.6  # in standard errors
+SURE_TRACKER = 8.0  # the quadratics can overstate the case for it, by a factor of two or three
 SHORTEST = 0.05  # a mass or memory of this many steps is as good as none
 LONGEST = 10.0  # and a mass of this many trials as good as no friction
 FACTOR_SD = 2.0  # a prior on a drag's noise factor, for one that covers nearly everything
@@ -66,7 +68,7 @@ class Estimation:
         self.absent = set() if smooth else {MEMORY}  # the dynamics that are held at none
         self.variances: Floats | None = None
         self.solution: Solution
-        self.steps, self.passes, self.converged = 0, 0, False
+        self.steps, self.passes, self.converged, self.tracker_evidence = 0, 0, False, 0.0
 
     def run(self, most: int = MAX_PASSES) -> None:
         """Take passes over the study until the next would gain next to nothing."""
@@ -95,6 +97,17 @@ class Estimation:
             if self.converged:
                 return
 
+    def finished(self) -> "Estimation":
+        """Run to the end, and also without any tracker noise for which the case is weak."""
+        self.run()
+        if TRACKER in self.absent or self.tracker_evidence > SURE_TRACKER**2:
+            return self
+        without = copy(self)
+        without.absent = self.absent | {TRACKER}
+        without.run()
+        gain = without.last_deviance - self.last_deviance - self._charge(TRACKER)
+        return without if without.converged and gain <= CLEAR_TRACKER**2 else self
+
     def _take_pass(self, first: bool) -> tuple[Floats, float, bool]:
         """A typical cell's information, the gain by the axes, and whether the variances settled."""
         probing = self.passes == 1 and self.likelihood.inertial and not self.likelihood.smooth
@@ -106,12 +119,13 @@ class Estimation:
             self.basis, self.aliased = self.columns.basis(pooled), self._aliased(products)
         try:
             model = self.model(products)
-            if probing and self._asks_for(model, MEMORY, CLEAR_MEMORY):
+            if probing and self._evidence(model, MEMORY) > CLEAR_MEMORY**2:
                 self.absent.remove(MEMORY)
                 self.likelihood = replace(self.likelihood, smooth=True)
-            doubted = 1 <= self.passes <= 3 and TRACKER not in self.absent
-            if doubted and not self._asks_for(model, TRACKER, CLEAR_TRACKER):
-                self.absent.add(TRACKER)
+            if 1 <= self.passes <= 3 and TRACKER not in self.absent:
+                self.tracker_evidence = self._evidence(model, TRACKER)
+                if self.tracker_evidence <= CLEAR_TRACKER**2:
+                    self.absent.add(TRACKER)
             bounded = self._bounded(model, self.absent).model
             self.solution, settled = bounded.optimise(False, self.variances, VARIANCE_TOLERANCE)
         except np.linalg.LinAlgError:
@@ -202,16 +216,19 @@ class Estimation:
                 aliased += own[np.diff(ranks, prepend=0) == 0].tolist()
         return aliased
 
-    def _asks_for(self, model: MixedModel, which: int, clear: float) -> bool:
-        """Whether the likelihood clearly needs one of the dynamics that cannot be negative.
+    def _evidence(self, model: MixedModel, which: int) -> float:
+        """What the quadratics gain by one of the dynamics that cannot be negative.
 
         Kept regardless, its estimate could only err upwards, and would bias the others.
         """
         free, none = (
             self._bounded(model, own) for own in (self.absent - {which}, self.absent | {which})
         )
-        count = np.sum(self.structure.fixed.column == self.columns.dynamic(which))
-        return bool(none.deviance - free.deviance > clear**2 + 2 * (count - 1))
+        return none.deviance - free.deviance - self._charge(which)
+
+    def _charge(self, which: int) -> int:
+        """Akaike's, for each level after the first."""
+        return 2 * (int(np.sum(self.structure.fixed.column == self.columns.dynamic(which))) - 1)
 
     def _bounded(self, model: MixedModel, absent: set[int]) -> Solution:
         """The solution at the last variances, with dynamics that would leave their range pinned."""

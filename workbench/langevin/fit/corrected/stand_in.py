@@ -32,6 +32,7 @@ FEWEST_STEPS = 6  # in a typical stretch
 
 # The spring, the tracker's noise, the mass and the memory, as `_parameters` codes them.
 LOWEST, HIGHEST = np.array([0.0, 0.0, -3.0, -6.0]), np.array([5.0, 25.0, 12.0, 0.0])
+LEAST_TRACKER = 1e-3  # of one step's variance; above it, the coordinate is a logarithm
 STARTS = [0.1], [0.01, 5.0, 9.0], [1.0, 3.5], [-2.0]
 
 
@@ -149,10 +150,15 @@ def has_enough(runs: Runs) -> bool:
 
 
 def at_half_rate(runs: Runs, found: StandIn) -> StandIn | None:
-    """The same kind of model on every other sample, if there are enough."""
-    half = keeping(runs, ages(runs) % 2 == 0)
-    size = 2 + (found.mass > 0) + (found.memory > 0)
-    return fit_stand_in(half, size) if has_enough(half) else None
+    """The same kind of model on every other sample, if there are enough.
+
+    Without a mass the tracker keeps its share, which long steps cannot tell from the noise.
+    """
+    if not has_enough(half := keeping(runs, ages(runs) % 2 == 0)):
+        return None
+    if not found.mass:
+        return _Problem(half).fit(2, tracker=found.parameters[3])
+    return fit_stand_in(half, 3 + (found.memory > 0))
 
 
 def fit_stand_in(runs: Runs, size: int | None = None) -> StandIn:
@@ -195,10 +201,12 @@ class _Problem:
         typical = np.exp(np.log(variance).mean())
         return (self.position - predicted)[0, self.rows] * np.sqrt(typical / variance), typical
 
-    def fit(self, size: int) -> StandIn:
-        starts = map(np.array, product(*STARTS[:size]))
+    def fit(self, size: int, tracker: float | None = None) -> StandIn:
+        n, bounds = len(self.rows), np.array([LOWEST[:size], HIGHEST[:size]])
+        if tracker is not None:
+            bounds[:, 1] = np.log1p(tracker / (LEAST_TRACKER * self.step)) + np.array([0, 1e-3])
+        starts = np.clip(list(product(*STARTS[:size])), *bounds)
         start = min(starts, key=lambda x: np.sum(self.errors(x)[0] ** 2))
-        n, bounds = len(self.rows), (LOWEST[:size], HIGHEST[:size])
         best = least_squares(
             lambda x: self.errors(x)[0], start, bounds=bounds, ftol=0.3 / n, max_nfev=25
         )
@@ -241,7 +249,8 @@ def _parameters(x: Floats, step: float) -> Floats:
     mass = step * np.exp(x[2]) if len(x) > 2 else 0.0
     memory = mass * np.exp(x[3]) if len(x) > 3 else 0.0
     one_step = step * (step / (step + mass) * step / (step + memory)) ** 2
-    return np.array([mass, memory, x[0] / (step + mass), 1e-3 * one_step * np.expm1(x[1])])
+    tracker = LEAST_TRACKER * one_step * np.expm1(x[1])
+    return np.array([mass, memory, x[0] / (step + mass), tracker])
 
 
 def _running_centre(runs: Runs) -> Floats:
