@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -12,7 +11,6 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import chardet
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -26,12 +24,13 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030"),
 )
-_ACCENTED = re.compile(rb'(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][^\s,;"]*')
-_SURE = 0.05  # chardet's confidence, below which it takes some Western words for Central European
+_WORD = re.compile(rb'[A-Za-z\x80-\xff][^\s,;"]*')
 _LAST_LINES = 8  # of the head, which are past any title
 _ENOUGH_ROWS = 20  # of numbers under as wide a row of words, to be sure of the header
 _HEAD = re.compile(rb"(?:[^\r\n]{0,%d}+(?:\r\n|\r|\n|\Z)){0,%d}" % (MAX_LINE, HEAD_ROWS))
 _REMARK = ("#", "```")
+_QUOTED = re.compile(r'"(?<![^\s,;|]")(?:[^"]++|"")*+(?:"|\Z)')
+_MARKED = re.compile(r"[;|]|\D,|,\D|,\S*,")  # a separator, and no decimal comma
 _SPACED_NUMBERS = re.compile(r"(?<!\S)-?\d[\d.,eE+-]* +-?\d[\d.,eE+-]*(?!\S)")
 
 
@@ -87,7 +86,9 @@ class Sheet:
             if "".join(row[width:]).strip() or (len(row) < width and (cut or not pad)):
                 line = len(self.data[:start].splitlines()) + end
                 cause = "Is the file cut short?" if len(row) < width else "Is a quote missing?"
-                raise ValueError(f"Line {line} has {len(row)} cells, not {width}. {cause}")
+                raise ValueError(
+                    f"Line {line} has {len(row)} cells, not {width}. {cause} Correct or remove it."
+                )
             writer.writerow(row[:width] + [""] * (width - len(row)))
         return (out.getvalue() or self.separator * (width - 1) + "\n").encode()
 
@@ -96,7 +97,13 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
     """Text as UTF-8."""
     if not data or data.isspace():
         raise ValueError("The file is empty.")
-    encoding = encoding or _encoding(data)
+    if encoding is None:
+        found = chardet.detect(_sample(data), include_encodings=_ENCODINGS, compat_names=False)
+        if (encoding := found["encoding"]) is None:
+            raise ValueError(
+                "It is not text, nor of any other kind that can be read. If it is text, name its "
+                f"encoding, as in {advice(encoding='utf-16')}."
+            )
     if encoding == "ascii" and data.isascii():
         return data
     try:
@@ -106,25 +113,12 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
         raise ValueError(f"It is not text in {encoding}. Name its encoding, as in {way}.") from None
 
 
-def _encoding(data: bytes) -> str:
-    """chardet is shown only the words beyond ASCII, which it would miss among a table's digits."""
-    sample, words = data[:256], []
-    if not data.isascii() and b"\0" not in sample:
-        first = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
-        words = _ACCENTED.findall(data, max(first - 20, 0), first + 2**16)
-        sample = b"trial,time,x\n" + b" ".join(dict.fromkeys(words))  # a header, as in any table
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
-    if found["encoding"] is None:
-        raise ValueError("It is not text, nor of any other kind that can be read.")
-    if found["encoding"] != "cp1250" or found["confidence"] >= _SURE:
-        return found["encoding"]
-    if unclear := [w for w in words if w.decode("cp1252", "replace") != w.decode("cp1250")]:
-        warnings.warn(
-            f'"{unclear[0].decode("cp1252", "replace")}" is read as Western text. If it should be '
-            f'"{unclear[0].decode("cp1250")}", pass {advice(encoding="cp1250")}.',
-            stacklevel=2,
-        )
-    return "cp1252"
+def _sample(data: bytes) -> bytes:
+    """The words around the first byte beyond ASCII, which chardet would miss among the digits."""
+    if data.isascii() or b"\0" in data[:256]:
+        return data[:256]
+    first = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
+    return b" ".join(dict.fromkeys(_WORD.findall(data, max(first - 2**12, 0), first + 2**15)))
 
 
 def text_sheet(data: bytes) -> Sheet:
@@ -167,22 +161,17 @@ def _head(data: bytes) -> bytes:
 
 
 def _separator(head: str) -> str:
-    """The mark that splits most lines as it does the last ones. CleverCSV settles a tie."""
-    bare = re.sub(r'(?<![^\s,;|])"(?:[^"]++|"")*+(?:"|\Z)', "q", head).splitlines()
-    lines = [line.strip(" ") for line in bare if line.strip() and not line.startswith(_REMARK)]
-    alike = {m: _agreeing([line.count(m) for line in lines]) for m in ",;\t|" if m in head}
-    best = max(alike.values(), default=0)
-    marks = "".join(mark for mark, count in alike.items() if count == best)
-    last = "\n".join(line[:400] for line in lines[-_LAST_LINES:])
-    if " " in last and not re.search(r"[;|]|\D,|,\D|,\S*,", last) and best:
-        spaced = _agreeing([len(line.split()) - 1 for line in lines])
-        best = 0 if spaced >= best and (_SPACED_NUMBERS.search(last) or spaced > best) else best
-    if not best:
+    """The mark that splits the most lines as it does the last ones; of equals, the first."""
+    bare = _QUOTED.sub("q", head).splitlines()
+    lines = [line for line in bare if line.strip() and not line.startswith(_REMARK)]
+    last = "\n".join(line.strip(" ")[:400] for line in lines[-_LAST_LINES:])
+    alike = {m: _agreeing([line.count(m) for line in lines]) for m in "\t;|," if m in head}
+    if " " in last and not _MARKED.search(last):
+        spaced = {" ": _agreeing([len(line.split()) - 1 for line in lines])}
+        alike = spaced | alike if _SPACED_NUMBERS.search(last) else alike | spaced
+    if not any(alike.values()):
         return " " if " " in last else ","
-    if len(marks) == 1:
-        return marks
-    dialect = clevercsv.Sniffer().sniff(last, delimiters=marks)
-    return (dialect and dialect.delimiter) or marks[-1]
+    return max(alike, key=alike.__getitem__)
 
 
 def _agreeing(counts: list[int]) -> int:
