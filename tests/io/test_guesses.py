@@ -3,7 +3,6 @@
 import ntpath
 import re
 import shlex
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -154,12 +153,12 @@ def test_a_long_file_decodes_wherever_its_sample_ends(page):
         assert decode(text.encode(page)).decode() == text
 
 
-def test_a_word_that_could_be_central_european_is_western_but_not_in_silence(file):
-    with pytest.warns(UserWarning, match='"Dvoøák".*"Dvořák", pass encoding="cp1250"'):
-        wb.read(file(csv(cue="Dvořák", time=[0.5], x=1).encode("cp1250")))
-    for word in ("naïve", "arène", "après"):
-        with warnings.catch_warnings(action="ignore"):
-            assert wb.read(file(csv(cue=word, time=[0.5], x=1).encode("cp1252"))).cue.item() == word
+@pytest.mark.parametrize(
+    ("word", "page"),
+    [("Dvořák", "cp1250"), ("naïve", "cp1252"), ("arène", "cp1252"), ("après", "cp1252")],
+)
+def test_western_and_central_european_words_are_told_apart(file, word, page):
+    assert wb.read(file(csv(cue=word, time=[0.5], x=1).encode(page))).cue.item() == word
 
 
 def test_an_encoding_and_a_format_can_be_named(file):
@@ -183,13 +182,65 @@ def test_points_among_decimal_commas_are_a_question(file):
     assert advised(file("time_s\tx\n0\t1,234\n"), "decimals or thousands").position[0, 0] == 1.234
 
 
-def test_labels_that_differ_stay_apart(file):
-    rows = [f"{k},{item},0.5,1\n" for k, item in enumerate(["1.1", "1.2", "1.10"])]
-    header = "trial,item,time,x\n"
-    apart = [file(header + row, f"{k}.csv") for k, row in enumerate(rows)]
+@pytest.mark.parametrize(("name", "length"), [("item", 1), ("item", 3), ("Group", 30)])
+@pytest.mark.parametrize("twins", [("1.1", "1.10"), ("1.2", "1.20"), ("0.50", "0.500")])
+def test_labels_that_are_one_number_stay_apart(file, twins, name, length):
+    items = [twins[0], *(f"2.{k}" for k in range(11, 41, 2)), "3.10", "4", twins[1]]
+    rows = ["".join(f"{k},{item},{t},1\n" for t in range(length)) for k, item in enumerate(items)]
+    header = f"trial,{name},time_s,x\n"
+    apart = [file(header + "".join(own), f"{k}.csv") for k, own in enumerate([rows[:1], rows[1:]])]
+    table = file(csv(trial=range(len(items)), other=items), "table.csv")
     for source in (file(header + "".join(rows)), apart):
-        assert list(wb.read(source).item.values) == ["1.1", "1.2", "1.10"]
-    assert list(wb.read(apart[1:]).item.values) == [1.2, 1.1]
+        with pytest.warns(UserWarning, match=f"both {twins[0]} and {twins[1]}"):
+            ds = wb.read(source, table)
+        assert list(ds[name.lower()].values) == list(ds.other.values) == items
+    assert list(wb.read(apart[1])[name.lower()].values) == list(map(float, items[1:]))
+
+
+@pytest.mark.parametrize("columns", [None, {"participant": 1}])
+def test_a_leading_zero_far_down_keeps_labels_apart(file, columns):
+    items = [*map(str, range(1, 40)), "01"]
+    ds = wb.read(file(csv(trial=range(40), item=items, time=0.5, x=1)), columns=columns)
+    assert list(ds["participant" if columns else "item"].values) == items
+
+
+def test_a_label_keeps_its_zeros_beside_a_file_in_which_it_is_text(file):
+    items = ["pilot", "1.2", "1.20"]
+    paths = [file(csv(item=[item], time=0.5, x=1), f"{item}.csv") for item in items]
+    assert list(wb.read(paths).item.values) == items
+
+
+def test_measurements_are_numbers_however_they_are_typed(file):
+    ds = wb.read(file("time;x;speed\n0;1,5;0,5\n0,5;1,50;0,50\n1;2;1\n"))
+    assert_array_equal([ds.position[:, 0], ds.speed], [[1.5, 1.5, 2], [0.5, 0.5, 1]])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "times"),
+    [
+        ("time,x\n01/02/2024,1\n02/02/2024,2\n", "day and the month", [0, 86400]),
+        ("time,x\n00:53.0,1\n00:53.1,2\n", "spreadsheet has cut", [0, 1 / 30]),
+        ("time,x\n0.5,1\n,2\n", "no time", [0, 1 / 30]),
+        ("time,x,run\n0,1,0.5\n0.5,2,0.7\n", "unbroken stretches", [0, 0.5]),
+        ("time,x,run\n0,1,fast\n0.5,2,fast\n", "unbroken stretches", [0, 0.5]),
+        ("time,x,subject\n0,1,a\n0.5,2,\n", 'no "participant"', [0, 0.5]),
+        ("time,x,x\n0,1,3\n0.5,2,4\n", "Two columns", [0, 0.5]),
+        ("time,lon,lat\n0,500,4000\n0.5,501,4000\n", "not in degrees", [0, 0.5]),
+    ],
+)
+def test_a_refusal_names_an_option_that_reads_the_file(file, text, cause, times):
+    assert_allclose(advised(file(text), cause).time, times)
+
+
+@pytest.mark.parametrize(
+    ("order", "day"), [("dmy", "2003-02-01"), ("mdy", "2003-01-02"), ("ymd", "2001-02-03")]
+)
+def test_the_order_of_a_date_can_be_named(file, order, day):
+    for text in ("time,x\n01/02/03 00:00,1\n", "date,time,x\n01/02/03,00:00:00,1\n"):
+        assert wb.read(file(text), date_order=order).start_time == pd.Timestamp(day).timestamp()
+
+
+def test_labels_in_another_case_are_a_question(file):
     words = file(csv(trial=[1, 2, 3], word=["cat", "cat", "CAT"], time=0.5, x=1))
     assert list(advised(words, '"cat" and "CAT"').word.values) == ["cat", "cat", "CAT"]
 

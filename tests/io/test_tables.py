@@ -40,6 +40,7 @@ SAVED_AS = {
     "capitals": f"{HEADER.upper()}\n{ROWS}",
     "other names": f"Subject ID,Trial No.,Group,Time (s),PosX,PosY\n{ROWS}",
     "units row": f"{HEADER}\n,,,s,,\n{ROWS}",
+    "empty row above the units": f"{HEADER}\n\n,,,s,,\n{ROWS}",
     "empty first data row": f"{HEADER}\n,,,,,\n{ROWS}",
     "empty rows": CLEAN.replace("\np2", "\n  \n,,,,,\np2", 1) + ",,,,,\n\n",
     "trailing separators": f"{HEADER}\n" + ROWS.replace("\n", ",\n"),

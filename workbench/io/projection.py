@@ -3,13 +3,17 @@
 import numpy as np
 
 from workbench._support.arrays import Floats
+from workbench.io.recording import advice
 
 
 def direction(degrees: Floats) -> Floats:
     """The sum of the unit vectors to these places, which is not upset by the date line."""
     if (wrong := (np.abs(degrees[:, :2]) > (360, 90)).any(axis=1)).any():
         east, north = degrees[wrong][0, :2]
-        raise ValueError(f"The longitude {east:g} and latitude {north:g} are not in degrees.")
+        raise ValueError(
+            f"The longitude {east:g} and latitude {north:g} are not in degrees. If they are "
+            f"projected, name them as x and y, as in {advice(columns={'x': 'lon', 'y': 'lat'})}."
+        )
     east, north = np.radians(degrees[:, :2]).T
     vectors = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
     return np.nansum(vectors, axis=1)

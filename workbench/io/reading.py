@@ -40,6 +40,7 @@ def read(
     format: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    date_order: str | None = None,
     ids_within: str | None = None,
     split_trials: bool = False,
     match_case: bool = False,
@@ -61,6 +62,7 @@ def read(
         format: Such as "table" or "sleap", in place of the one that the contents suggest.
         encoding: Of text, such as "cp1250", in place of the one that is detected.
         decimal: "." or ",": the decimal mark in numbers such as 1,234.
+        date_order: "dmy", "mdy" or "ymd": the order in dates such as 01/02/24.
         ids_within: What a participant's id is unique within: "file", "study" or a label.
         split_trials: Start a new trial wherever the clock goes back.
         match_case: Take labels that differ only in case as different, without a question.
@@ -70,7 +72,7 @@ def read(
         >>> study = wb.read("data/search_samples.csv.gz", trials="data/search_trials.csv")
     """
     reading = columns, rate, time_unit, keypoint, units, y_down, format, encoding, decimal
-    options = Options(*reading, ids_within, split_trials, match_case, skip_bad)
+    options = Options(*reading, date_order, ids_within, split_trials, match_case, skip_bad)
     files, trials, features = _files(source, trials, features, options)
     results = [_attempt(file, options) for file in files]
     recordings = [one for k in _usable(files, results, options) for one in results[k]]

@@ -48,6 +48,7 @@ class Options:
     format: str | None = None
     encoding: str | None = None
     decimal: str | None = None
+    date_order: str | None = None
     ids_within: str | None = None
     split_trials: bool = False
     match_case: bool = False
@@ -58,6 +59,8 @@ class Options:
             positive("rate", self.rate, "samples a second")
         if self.decimal is not None:
             one_of("decimal", self.decimal, (".", ","))
+        if self.date_order is not None:
+            one_of("date_order", self.date_order, ("dmy", "mdy", "ymd"))
         unit = self.time_unit
         if unit is not None and str(unit).casefold() not in (*TIME_UNITS, *FRAME_UNITS):
             raise ValueError(f'time_unit must be ns, us, ms, s, min, h or d, not "{unit}".')
@@ -119,7 +122,7 @@ class Recording:
     direction: Floats | None = None  # from the Earth's centre, if positions are yet in degrees
     tracked: bool = False  # a tracker named the participants, perhaps afresh in every file
     written: bool = False  # by `wb.write`
-    tenths: set[tuple[str, float]] = field(default_factory=set)  # labels' values typed like 1.10
+    fractions: dict[str, list[str]] = field(default_factory=dict)  # of each label, as typed
     name: str = ""  # within its workbook, and then within the study
     path: str = ""
     in_path: list[str] = field(default_factory=list)  # the labels that the path gave

@@ -19,7 +19,8 @@ from workbench.io.limits import naming
 from workbench.io.paths import Entry
 from workbench.io.recording import Options, Recording
 from workbench.io.table.side_tables import SideTable, read_features, read_trials
-from workbench.trajectories.dataset import AXES, text, texts
+from workbench.io.table.values import would_merge
+from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.features import feature_table, trial_stimuli, with_features
 from workbench.trajectories.frames import Trials
 from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
@@ -49,7 +50,10 @@ class Plan:
 def placed(recording: Recording, file: Entry) -> Recording:
     """A file's recording with its name in the study, and the labels in its path."""
     if clash := [name for name in file.labels if name in recording.trials.channels]:
-        raise ValueError(f'{file.path}: "{clash[0]}" is both in the path and a column that varies.')
+        raise ValueError(
+            f'{file.path}: "{clash[0]}" is both in the path and a column that varies. '
+            "Give the pattern's field another name."
+        )
     recording.trials.labels = _with_path_labels(recording.labels, file.labels, recording.n_trials)
     name = f"{file.name}/{recording.name}" if recording.name else file.name
     return replace(
@@ -119,14 +123,17 @@ def _shown(table: SideTable, role: str) -> str:
 
 
 def _label(outlines: Sequence[Recording], name: str) -> np.ndarray:
-    """One label of all trials. It is text if 1.1 in one file and 1.10 in another would merge."""
-    own = [one.labels.get(name) for one in outlines]
-    joined = _joined(own, [one.n_trials for one in outlines])
-    if joined.dtype.kind != "f" or not any(one.tenths for one in outlines):
+    """One label of all trials. It is text if 1.2 in one file and 1.20 in another would merge."""
+    own, sizes = [one.labels.get(name) for one in outlines], [one.n_trials for one in outlines]
+    joined = _joined(own, sizes)
+    typed = sorted({fraction for one in outlines for fraction in one.fractions.get(name, ())})
+    if not typed or (joined.dtype.kind == "f" and not would_merge(name, typed)):
         return joined
-    typed = [one.tenths for one in outlines for _ in range(one.n_trials)]
-    spelled = [text(v) + "0" * ((name, v) in own) for v, own in zip(joined, typed, strict=True)]
-    return np.array(spelled, object) if len(set(spelled)) > len(pd.unique(joined)) else joined
+    for k, one in enumerate(outlines):
+        if name in one.labels:
+            spelled = {float(fraction): fraction for fraction in one.fractions.get(name, ())}
+            own[k] = np.array([spelled.get(value, value) for value in one.labels[name]], object)
+    return _as_text(_joined(own, sizes))
 
 
 def _scoped(table: pd.DataFrame | None, scope: str) -> pd.DataFrame | None:
@@ -268,6 +275,9 @@ def _joined(arrays: Sequence[np.ndarray | None], sizes: Sequence[int]) -> np.nda
     if len(kinds) == 1 or kinds <= set("iuf"):
         return np.concatenate(filled)
     joined = np.concatenate([array.astype(object) for array in filled])
-    if any(isinstance(level, str) for level in pd.unique(joined)):  # "09" here, 10 there
-        joined = np.where(pd.isna(joined), joined, texts(joined))
-    return joined
+    mixed = any(isinstance(level, str) for level in pd.unique(joined))  # "09" here, 10 there
+    return _as_text(joined) if mixed else joined
+
+
+def _as_text(values: np.ndarray) -> np.ndarray:
+    return np.where(pd.isna(values), values, texts(values))

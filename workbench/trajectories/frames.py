@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_of
 from workbench.trajectories import clock
 from workbench.trajectories.dataset import (
@@ -168,7 +169,8 @@ def _timed(frame: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
     if not timed.all():
         stray = ~timed & frame["x"].notna().to_numpy()
         if stray.any():
-            raise ValueError(f"Data row {frame.index[stray][0] + 1} has a position but no time.")
+            row = frame.index[stray][0] + 1
+            raise Refusal(f"Data row {row} has a position but no time.", "Fill it in.", "time")
         frame, time = frame[timed], time[timed]
     if frame.empty:
         raise ValueError("The table has no samples.")
@@ -219,7 +221,7 @@ def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray
         own, spelled = pd.factorize(np.array([text(level) for level in levels], dtype=object))
         if "" in spelled:
             row = frame.index[starts[spelled[own[raw]] == ""][0]]
-            raise ValueError(f'Data row {row + 1} has no "{name}".')
+            raise Refusal(f'Data row {row + 1} has no "{name}".', "Fill it in.", name)
         keys[name] = own[raw], spelled
         codes = pd.factorize(codes * len(spelled) + own[raw])[0]
     first = np.flatnonzero(changes(np.maximum.accumulate(codes)))
@@ -245,7 +247,9 @@ def _runs(frame: pd.DataFrame, time: Floats, found: Bools, offsets: Ints) -> np.
         return clock.number_runs(clock.breaks(time, found, contact, offsets), found, offsets)
     run = frame["run"].to_numpy()
     if run.dtype.kind not in "iu":
-        run = pd.Series(_numbers(frame["run"])).ffill().fillna(0).to_numpy()
-    if np.abs(run).max() >= 2**31 or np.any(run.astype(np.int32) != run):
-        raise ValueError('Column "run" must number the unbroken stretches: 0, 1, 2 and so on.')
+        given = frame["run"].astype(object).ffill().fillna(0)
+        run = pd.to_numeric(given, errors="coerce").to_numpy(float)
+    if not np.abs(run).max() < 2**31 or np.any(run.astype(np.int32) != run):
+        reason = 'Column "run" does not number the unbroken stretches.'
+        raise Refusal(reason, "Count them 0, 1, 2 and so on.", "run")
     return run.astype(np.int32)

@@ -163,9 +163,11 @@ def _join_clocks(traces: list[_Trace], options: Options) -> None:
     one running T instead, which is then already past each trace's offset.
     """
     for trace in traces:
-        unit = trace.units["time"] or options.time_unit or "ms"
-        if unit not in TIME_UNITS:
-            raise ValueError(f'Its channel T is in "{unit}", which is unknown.')
+        stated = trace.units["time"]
+        unit = stated if stated in TIME_UNITS else options.time_unit or stated or "ms"
+        if (unit := unit.casefold()) not in TIME_UNITS:
+            way = advice(time_unit="ms")
+            raise ValueError(f'Its channel T is in "{unit}", which is unknown. Pass {way}.')
         trace.columns["time"] /= TIME_UNITS[unit]
     running = all(t.columns["time"][0] >= (t.offset or 0) - 1e-3 for t in traces)
     for trace in traces:

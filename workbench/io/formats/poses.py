@@ -22,7 +22,7 @@ def recording(
         ]
     seen = {n: t for n, (_, t) in zip(names, tracks, strict=True) if np.isfinite(t["x"]).any()}
     if not seen:
-        raise ValueError("That keypoint was not found in any frame.")
+        raise ValueError("That keypoint was not found in any frame. Choose another as keypoint.")
     first = next(iter(seen.values()))
     frame = pd.DataFrame({c: np.concatenate([t[c] for t in seen.values()]) for c in first})
     if names != [""]:

@@ -12,7 +12,6 @@ from typing import Protocol
 from workbench.io.limits import naming
 from workbench.io.recording import Options, Recording, advice
 from workbench.io.table.file import File, open_file
-from workbench.io.table.values import TENTH
 
 
 class Format(Protocol):
@@ -59,7 +58,7 @@ def _read(file: File) -> Recording:
     name = file.options.format
     try:
         name = name or next(name for name, form in FORMATS.items() if form.recognises(file))
-        recording = FORMATS[name].read(file)
+        return FORMATS[name].read(file)
     except _MISLAID as error:
         if name == "table":
             raise
@@ -67,10 +66,6 @@ def _read(file: File) -> Recording:
             f"It is damaged, or not laid out as {name or 'any format'} is. "
             f"If it is of another, name that, as in {advice(format='table')}."
         ) from error
-    for label, values in recording.labels.items():
-        if values.dtype.kind == "f":
-            recording.tenths |= {(label, float(c)) for c in file.cells(label) if TENTH.fullmatch(c)}
-    return recording
 
 
 def _has_samples(file: File) -> bool:

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from workbench.io.recording import Recording
+from workbench.io.recording import Recording, advice
 from workbench.io.table.file import File
 from workbench.io.table.samples import Samples, recording
 
@@ -55,7 +55,10 @@ def _without_slips(time: np.ndarray, up: np.ndarray) -> np.ndarray:
 
 def _rows(data: bytes) -> pd.DataFrame:
     if not _starts_so(data):
-        raise ValueError("It does not start as SVC does: a count, then rows of 4 or 7 numbers.")
+        raise ValueError(
+            "It does not start as SVC does: a count, then rows of 4 or 7 numbers. "
+            f"If it is a table, pass {advice(format='table')}."
+        )
     count, _, rest = data.lstrip().replace(b"\r", b"\n").partition(b"\n")
     try:
         values = np.loadtxt(io.BytesIO(rest), ndmin=2)

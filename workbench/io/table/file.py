@@ -69,13 +69,6 @@ class File:
         """The names without case, punctuation or unit."""
         return {key(split_unit(name[:200])[0]) for name in self.names}
 
-    def cells(self, name: str) -> set[str]:
-        """The first cells of a table's column as they were typed, if there is such a column."""
-        if not self.sheet.rows or name not in self.names:
-            return set()
-        column = self.names.index(name)
-        return {row[column] for row in self.sheet.rows[self.header :] if row[column:]}
-
     def score(self, row: list[str]) -> int:
         """How many of the columns that a table of samples needs are named in this row."""
         row = [cell[:200] for cell in row if cell and not is_number(cell)]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
-from workbench.io.recording import Options
+from workbench.io.recording import ColumnChoice, Options, advice
 from workbench.io.table import metadata, values
 from workbench.io.table.column_names import find_markers, is_unit, key, role_of, split_unit
 from workbench.io.table.text import Sheet
@@ -28,6 +28,7 @@ class Table:
     frame: pd.DataFrame
     notes: dict[str, Any] = field(default_factory=dict)
     joined: bool = False  # its header came again, so it is several files end to end
+    fractions: dict[str, list[str]] = field(default_factory=dict)  # of each label, as typed
 
 
 def find_header(sheet: Sheet, score: Score) -> int:
@@ -53,7 +54,7 @@ def below_header(sheet: Sheet, header: int, options: Options, of_trials: bool = 
     names, first = list(sheet.rows[header]), header + 1
     if names[:1] in (["#"], ["%"]) and sheet.separator == " ":  # as NumPy and MATLAB write it
         del names[0]
-    placed = {name for marker in find_markers(names) for name in marker.axes.values()}
+    placed = _axes(names)
     while first < len(sheet.rows) and _is_subheader(sheet.rows, first):
         for i, unit in enumerate(sheet.rows[first][: len(names)]):
             measured = _role(names[i]) == "time" or names[i] in placed
@@ -67,9 +68,7 @@ def below_header(sheet: Sheet, header: int, options: Options, of_trials: bool = 
         at = names.index(metadata.COLUMN)
         notes = metadata.loads(next((r[at] for r in sheet.rows[first:] if any(r[at:][:1])), ""))
     whole = sheet.without_repeats(header, first)
-    wanted = {key(str(options.roles[role])) for role in TEXT_LABELS if role in options.roles}
-    text = {*(name for name in names if key(name) in wanted), *notes.get("text", ())}
-    table = body(whole, first, names, options, text, of_trials)
+    table = body(whole, first, names, options, notes.get("text", ()), of_trials)
     if metadata.COLUMN in table.frame and table.frame.pop(metadata.COLUMN).nunique() > 1:
         raise ValueError("It joins files whose units or features differ. Read them as a list.")
     table.notes, table.joined = notes, whole is not sheet
@@ -109,15 +108,21 @@ def body(
     names = _unique([*names, *[""] * width][:width], head)
     exact = metadata.is_written(names)
     mark = "" if exact and sheet.separator == "," else _mark(head, sheet.separator)
+    chosen = [options.roles.get(role) for role in TEXT_LABELS]
+    text = {*text, *(n for i, n in enumerate(names) if any(_is(c, i, n) for c in chosen))}
     roles = names if exact else [_role(name) for name in names]
     worded = {i for i, name in enumerate(names) if name in text or roles[i] in TEXT_LABELS}
+    measured = _measured(names, [] if of_trials else head[:20], worded)
     careful = of_trials or "," in (mark, options.decimal)
-    others = set(range(width)) - worded
-    unparsed = {i for i in others if careful or not _measured(head[:20], i, names[i])}
-    parsed = sheet.body(first, width, worded | unparsed, pad or of_trials)
-    columns = {}
+    unparsed = {i for i in range(width) if careful or i not in measured or not _plain(head, i)}
+    parsed = sheet.body(first, width, unparsed, pad or of_trials)
+    columns, fractions = {}, {}
     for i, name in enumerate(names):
         column = values.typed(parsed.column(i), mark, options.decimal, text=i in worded)
+        if i not in measured and column.dtype.kind == "f":
+            fractions[name] = values.fractions(parsed.column(i))
+            if values.would_merge(name, fractions[name]):
+                column = values.typed(parsed.column(i), text=True)
         if isinstance(column, pd.Categorical) and not exact:
             column = values.whole_names(column)
             if not options.match_case:
@@ -126,7 +131,7 @@ def body(
             columns[name or f"column {i + 1}"] = column
     frame = _frame(columns, len(parsed))
     summed = not exact and _ends_in_summary(columns)
-    return Table(frame.iloc[:-1] if summed else frame)
+    return Table(frame.iloc[:-1] if summed else frame, fractions=fractions)
 
 
 def _frame(columns: dict[str, Any], n_rows: int) -> pd.DataFrame:
@@ -152,11 +157,31 @@ def _role(name: str) -> str:
     return (role_of(name) or ("",))[0]
 
 
-def _measured(head: list[list[str]], column: int, name: str) -> bool:
-    """Whether a column starts with numbers that are no labels, which Arrow can parse unaided."""
-    cells = {row[column] for row in head if row[column:]}.difference(values.MISSING)
-    plain = all(map(values.PLAIN_NUMBER.fullmatch, cells))
-    return plain and (len(cells) > 3 or (bool(cells) and name.lower() in AXES))
+def _axes(names: list[str]) -> set[str]:
+    return {name for marker in find_markers(names) for name in marker.axes.values()}
+
+
+def _is(choice: ColumnChoice, column: int, name: str) -> bool:
+    """Whether the user's choice for a role is this column."""
+    return key(choice) == key(name) if isinstance(choice, str) else choice == column
+
+
+def _measured(names: list[str], head: list[list[str]], keys: set[int]) -> set[int]:
+    """The columns that are no labels: by their names, or as they change while the keys do not."""
+    axes = _axes(names)
+    found = {i for i, name in enumerate(names) if name in axes or _role(name) not in ("", "group")}
+    rows = [row for row in head if len(row) >= len(names)]
+    trials = [tuple(row[i] for i in keys) for row in rows]
+    for i in set(range(len(names))) - found - keys:
+        cells = {(trial, row[i]) for trial, row in zip(trials, rows, strict=True)}
+        found |= {i} if len(cells) > len(set(trials)) else set()
+    return found - keys
+
+
+def _plain(head: list[list[str]], column: int) -> bool:
+    """Whether a column starts with numbers that Arrow can parse unaided."""
+    cells = {row[column] for row in head[:20] if row[column:]}.difference(values.MISSING)
+    return bool(cells) and all(map(values.PLAIN_NUMBER.fullmatch, cells))
 
 
 def _unique(names: list[str], head: list[list[str]]) -> list[str]:
@@ -167,7 +192,10 @@ def _unique(names: list[str], head: list[list[str]]) -> list[str]:
         if name and (k := firsts.setdefault(name, i)) != i:
             differs = any(row[i] != row[k] for row in head if row[i:])
             if differs and (role_of(name) or find_markers([name])):
-                raise ValueError(f'Two columns are called "{name}". Rename or remove one.')
+                way = advice(columns=["time_s", "x", "y"])
+                raise ValueError(
+                    f'Two columns are called "{name}". Name the columns in order, as in {way}.'
+                )
             name = f"{name} ({i + 1})"
         unique.append(name)
     return unique
@@ -176,6 +204,8 @@ def _unique(names: list[str], head: list[list[str]]) -> list[str]:
 def _is_subheader(rows: list[list[str]], at: int) -> bool:
     """Whether a row holds the names again, or units above numbers."""
     row = rows[at]
+    if not any(row):
+        return at + 1 < len(rows) and _is_subheader(rows, at + 1)
     if any(map(values.is_number, row)):
         return False
     below = [other for other in rows[at + 1 :] if len(other) >= len(row)]

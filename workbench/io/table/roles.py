@@ -43,6 +43,7 @@ class Samples:
     usual_unit: str = ""  # of time in this format, where the file does not state one
     any_order: bool = False  # the format keeps its rows in no order
     from_lists: bool = False  # the file had a row for each trial
+    fractions: dict[str, list[str]] = field(default_factory=dict)  # the `Table`'s
 
 
 def assign_roles(frame: pd.DataFrame, options: Options, known: dict[str, str]) -> Samples:
@@ -73,7 +74,10 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: dict[str, str]) -
     units = {r: stated.get(r) or split_unit(columns.get(r, ""))[1] for r in (*AXES, "time")}
     lengths = {length_unit(units[axis]) for axis in AXES} - {""}
     if len(lengths) > 1:
-        raise ValueError(f"Its axes have different units: {' and '.join(sorted(lengths))}.")
+        raise ValueError(
+            f"Its axes have different units: {' and '.join(sorted(lengths))}. Leave an axis out, "
+            f"as in {advice(columns={'z': None})}, or convert it."
+        )
     time_unit = units["time"] or _UNIT_AS_NAME.get(key(columns.get("time", "")), "")
     frame = _renamed(frame, columns, unused, {*AXES, "time", *KEYS, *options.roles})
     return Samples(frame, time_unit, "".join(lengths), columns)

@@ -47,7 +47,10 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
     if "z" in names and frame["z"].isna().all():
         frame = frame.drop(columns="z")
     if table.joined and not {"time", "frame", "trial"} & set(frame.columns):
-        raise ValueError('Its header comes again, but no "trial" column tells the parts apart.')
+        raise ValueError(
+            'Its header comes again, but no "trial" column tells the parts apart. If another '
+            f"does, name it, as in {advice(columns={'trial': 'session'})}; or split the file."
+        )
     if worded and lists.holds_lists(frame["x"]):
         if "time" in frame and not lists.holds_lists(frame["time"]):  # the row's, not the samples'
             frame, samples.time_unit = frame.rename(columns={"time": "time_"}), ""
@@ -56,6 +59,8 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
             frame, names["time"] = frame.rename(columns={clocks[0]: "time"}), clocks[0]
             samples.time_unit = split_unit(clocks[0])[1]
         frame, samples.from_lists = lists.unpacked(frame), True
+    roles = {name: role for role, name in names.items()}
+    samples.fractions = {roles.get(name, name): own for name, own in table.fractions.items()}
     samples.frame = frame
     return samples
 
@@ -74,7 +79,8 @@ def recording(samples: Samples, options: Options, **known: Any) -> Recording:
     _check_one_mover(trials, counts_frames=unit == "frames")
     lose_leaps_to_zero(trials)
     trials = in_seconds(trials, name, unit, options, samples.usual_unit)
-    names, found = samples.columns, Recording(trials, samples.units, y_down=samples.units == "px")
+    names, y_down = samples.columns, samples.units == "px"
+    found = Recording(trials, samples.units, y_down=y_down, fractions=samples.fractions)
     if "longitude" in names and names["longitude"] == names["x"]:
         found.units, found.direction = "m", direction(trials.position)
     elif names and not (samples.units or options.units):
@@ -109,7 +115,7 @@ def _with_clock(samples: Samples, options: Options) -> tuple[pd.DataFrame, str, 
     if "time" in frame:
         if (time := frame["time"]).dtype.kind == "O":
             dates = next((frame[other] for other in frame.columns if key(other) == "date"), None)
-            frame = frame.assign(time=(time := clock_values(time.rename(name), dates)))
+            frame = frame.assign(time=(time := clock_values(time.rename(name), dates, options)))
         return frame, name, _DATES if time.dtype.kind in "mM" else samples.time_unit
     if not options.rate:
         raise ValueError(
@@ -142,16 +148,28 @@ def _split(frame: pd.DataFrame, clock: str) -> Trials:
     try:
         return split_trials(frame)
     except Refusal as refusal:
-        joined = advice(columns={"trial": ["session", "trial"]})
-        way = (
+        raise ValueError(f"{refusal.reason} {_way_out(refusal, clock)}") from None
+
+
+def _way_out(refusal: Refusal, clock: str) -> str:
+    """The options that get past a refusal of the clock's order, or of the column of a role."""
+    counted = advice(columns={"time": None}, rate=30)
+    if refusal.cause == "frames":
+        return (
             f'Column "{clock}" is damaged, or is not the clock. To count the frames, pass their '
-            f"rate, as in {advice(columns={'time': None}, rate=30)}."
-            if refusal.cause == "frames"
-            else f"To start a trial wherever it does, pass {advice(split_trials=True)}. If other "
+            f"rate, as in {counted}."
+        )
+    if refusal.cause == "restart":
+        joined = advice(columns={"trial": ["session", "trial"]})
+        return (
+            f"To start a trial wherever it does, pass {advice(split_trials=True)}. If other "
             f"columns tell the trials apart, name them, as in {joined}. If the rows are only out "
             "of order, sort them by time."
         )
-        raise ValueError(f"{refusal.reason} {way}") from None
+    if refusal.cause == "time":
+        return f"{refusal.advice} If the rows are evenly spaced, pass their rate, as in {counted}."
+    unused = advice(columns={refusal.cause: None})
+    return f"{refusal.advice} If that column means something else, pass {unused}."
 
 
 def _split_at_restarts(frame: pd.DataFrame) -> pd.DataFrame:

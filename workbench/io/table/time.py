@@ -103,7 +103,7 @@ def _warn_of_unused_rate(trials: Trials, name: str, rate: float) -> None:
         )
 
 
-def clock_values(column: pd.Series, dates: pd.Series | None = None) -> pd.Series:
+def clock_values(column: pd.Series, dates: pd.Series | None, options: Options) -> pd.Series:
     """A time column of text as numbers, dates or times of day. `dates` go with times of day."""
     text = column.astype("str")
     text = text.mask(text.isin(MISSING))
@@ -111,46 +111,55 @@ def clock_values(column: pd.Series, dates: pd.Series | None = None) -> pd.Series
     if not present.iloc[:100].str.contains(_DATE_OR_TIME).any():
         return numbers(column)
     if re.fullmatch(_CUT, present.iloc[0]):
+        way = advice(columns={"time": None}, rate=30)
         raise ValueError(
             f'Column "{column.name}" has times like "{present.iloc[0]}": a spreadsheet has cut '
             "them, dropping the date and hour and rounding the rest. Export the recording again, "
-            "and do not save it from a spreadsheet. Write hours and minutes like 06:30:00."
+            "and do not save it from a spreadsheet. Write hours and minutes like 06:30:00. If the "
+            f"rows are evenly spaced, pass their rate, as in {way}."
         )
     if present.str.fullmatch(_CLOCK).all():
         elapsed = pd.to_timedelta(text.str.replace(",", "."))
     elif present.str.fullmatch(_HALF_DAYS).all():
         elapsed = _dates("1970-01-01 " + text) - pd.Timestamp(0, tz="UTC")
     else:
-        return _dates(text)
-    return elapsed if dates is None else _dates(dates.astype("str")).dt.normalize() + elapsed
+        return _dates(text, options.date_order)
+    if dates is None:
+        return elapsed
+    return _dates(dates.astype("str"), options.date_order).dt.normalize() + elapsed
 
 
-def _dates(text: pd.Series) -> pd.Series:
-    """Dates in UTC. The order of day, month and year must follow from the values."""
-    readings = [_parsed(spelling) for spelling in _year_first(text)]
+def _dates(text: pd.Series, order: str | None = None) -> pd.Series:
+    """Dates in UTC. Unless it is given, the order of day, month and year must follow from them."""
+    readings = [_parsed(spelling) for spelling in _year_first(text, order)]
     whole = [dates for dates in readings if dates.count() == text.count()]
     if whole and all(dates.equals(whole[0]) for dates in whole):
         return whole[0]
-    bad, cause = text.notna(), "where the day and the month could be either way round"
-    if not whole:
-        bad, cause = bad & max(readings, key=pd.Series.count).isna(), "which is not a date"
+    if whole:
+        bad, cause = text.notna(), "where the day and the month could be either way round"
+        way = f"Name their order (dmy, mdy or ymd), as in {advice(date_order='dmy')}"
+    else:
+        bad, cause = text.notna() & max(readings, key=pd.Series.count).isna(), "which is not a date"
+        way = "Write dates like 2024-01-31 13:45:00"
     raise ValueError(
         f'Column "{text.name}" has "{text[bad].iloc[0][:40]}" in data row '
-        f"{text.index[bad][0] + 1}, {cause}. Write dates like 2024-01-31 13:45:00."
+        f"{text.index[bad][0] + 1}, {cause}. {way}."
     )
 
 
-def _year_first(text: pd.Series) -> list[pd.Series]:
+def _year_first(text: pd.Series, order: str | None) -> list[pd.Series]:
     """Each way to read dates such as 01/02/24, with the year first. Others stay as they are."""
     first = re.match(_NUMERIC_DATE, text.dropna().iloc[0])
     if first is None:
         dated = text.str.contains(r"\d{4}|[A-Za-z]{3}\W+\d") & ~text.str.match(_NUMERIC_DATE)
         return [text.where(dated)]
     a, b, c, rest = (part for _, part in text.str.extract(_NUMERIC_DATE).items())
-    orders = [(c, b, a)]
-    if "." not in first[0][:3]:  # with points, the day is always first
-        orders += [(c, a, b), *([(a, b, c)] if len(first[1]) == len(first[3]) == 2 else [])]
-    return [_iso(*order) + rest for order in orders]
+    parts = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
+    if order or "." in first[0][:3]:  # with points, the day comes first
+        orders = [order or "dmy"]
+    else:
+        orders = list(parts) if len(first[1]) == len(first[3]) == 2 else ["dmy", "mdy"]
+    return [_iso(*parts[name]) + rest for name in orders]
 
 
 def _iso(year: pd.Series, month: pd.Series, day: pd.Series) -> pd.Series:

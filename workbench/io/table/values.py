@@ -24,7 +24,7 @@ _EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,234 and 1.234: a thousand, or
 _CODE = r"0[0-9]+|[0-9]{16,}"  # 007, and numbers too long for a double
 PLAIN_NUMBER = re.compile(f"(?!(?:{_CODE})$){NUMBER}")
 _ANY_NUMBER = re.compile(f"{NUMBER}|{_COMMA_NUMBER}|{_GROUPED}")
-TENTH = re.compile(r"[0-9]+\.10")  # as a label, 1.10 follows 1.9 and is not 1.1
+_FRACTION = re.compile(r"-?[0-9]+[.,][0-9]*[1-9]0*")
 _FEW_LEVELS, _MANY_LEVELS = 10, 1000
 
 
@@ -69,15 +69,33 @@ def typed(
         column = column.cast(pa.string()).fill_null("").dictionary_encode()
     encoded = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     levels, codes = _tidy_levels(encoded.dictionary), encoded.indices.to_numpy()
-    first = levels[:_MANY_LEVELS].to_pylist()
-    text = text or first == ["None"]  # alone, it is a condition's name
-    text = text or any(TENTH.fullmatch(v) and v[:-1] in first for v in first)
+    text = text or levels[:2].to_pylist() == ["None"]  # alone, it is a condition's name
     if not text and not _matches(levels, _CODE).any():
         values = _as_numbers(levels, mark, said)
         values = _as_truths(levels) if values is None else values
         if values is not None:
             return values[codes]
     return _categories(codes, levels.to_pylist())
+
+
+def fractions(column: pa.ChunkedArray) -> list[str]:
+    """The fractions in a column that was not parsed, as they were typed but with a point."""
+    cells = {tidy_text(v) for own in column.chunks for v in own.dictionary[:_MANY_LEVELS].tolist()}
+    return sorted(cell.replace(",", ".") for cell in cells if _FRACTION.fullmatch(cell))
+
+
+def would_merge(name: str, levels: Iterable[str]) -> bool:
+    """Whether numbers would lose a level, as 1.20 is item 20 and not item 2. If so, it warns."""
+    seen: dict[str, str] = {}
+    for level in filter(_FRACTION.fullmatch, levels):
+        if (other := seen.setdefault(level.rstrip("0"), level)) != level:
+            warnings.warn(
+                f'Column "{name}" has both {other} and {level}. They count as different, so it is '
+                "read as text. If they are one number, spell them alike.",
+                stacklevel=2,
+            )
+            return True
+    return False
 
 
 def _categories(codes: np.ndarray, levels: list[str]) -> pd.Categorical:
