@@ -37,12 +37,12 @@ def random_problem(profile, dim, memory=0.6):
 
 
 def path_of(params, model):
-    return k.whitened_path(params, model, SAMPLES)
+    return k.whitened_path(params, model, SAMPLES).reshape(SAMPLES, -1)
 
 
-def dense_jacobian(params, model):
-    _, where, traces = k.render(params, model, 0, SAMPLES)
-    rows, filled = solver.jacobian(params, model, where, traces, SAMPLES)
+def dense_jacobian(params, model, error=0.0):
+    path, where, traces = k.render(params, model, 0, SAMPLES)
+    rows, filled = solver.jacobian(params, model, where, traces, path + error, path)
     at = np.arange(rows.shape[1])
     return np.where((at >= filled[:, :1]) & (at < filled[:, 1:]), rows, 0), filled
 
@@ -62,7 +62,8 @@ def test_the_kernels_path_is_the_tables(profile, dim):
 @pytest.mark.parametrize("profile", ["gaussian", "lognormal", "beta"])
 def test_the_jacobian_matches_finite_differences(profile, dim):
     params, model = random_problem(profile, dim)
-    rows, _ = dense_jacobian(params, model)
+    rows = dense_jacobian(params, model)[0][:-1]
+    rows[:, :dim] /= solver.first_weight(model.memory)
     for row, step in zip(rows, 1e-6 * np.eye(len(rows)), strict=True):
         up, down = (path_of(solver.moved(params, model, s), model) for s in (step, -step))
         slope = (up - down).ravel() / 2e-6
@@ -72,26 +73,27 @@ def test_the_jacobian_matches_finite_differences(profile, dim):
 @pytest.mark.parametrize("dim", [2, 3])
 def test_the_banded_step_is_the_dense_one(dim):
     params, model = random_problem("lognormal", dim)
-    rows, filled = dense_jacobian(params, model)
-    error = np.random.default_rng(0).normal(size=(1, SAMPLES * dim))
-    matrix, begins, slope = solver.normal_equations(rows, filled, error, len(model.free) + dim)
-    assert begins.max() > len(rows) / 3
-    step = solver.solve(matrix, begins, slope, np.ones(len(rows)), 0.01)
-    expected = np.linalg.solve(rows @ rows.T + 0.01 * np.eye(len(rows)), rows @ error[0])
+    error = np.random.default_rng(0).normal(size=SAMPLES * dim)
+    both, filled = dense_jacobian(params, model, error)
+    matrix, rows = solver.normal_matrix(both, filled), both[:-1]
+    assert not matrix[-2, : len(rows) // 3].any()
+    step = solver.solve(matrix, np.ones(len(rows)), 0.01)
+    error[:dim] *= solver.first_weight(model.memory)
+    expected = np.linalg.solve(rows @ rows.T + 0.01 * np.eye(len(rows)), rows @ error)
     np.testing.assert_allclose(step, expected, atol=1e-8)
 
 
 def test_the_priors_slope_matches_finite_differences():
     params, model = random_problem("beta", 2)
-    n, nothing = 8 * (len(model.free) + 2) + 2, np.zeros((1, 2))
-    slope = np.zeros(n)
-    solver.add_prior(params, model, np.zeros((n, n)), slope)
+    n, nothing = 8 * (len(model.free) + 2) + 2, np.zeros(2)
+    matrix = np.zeros((n + 1, n + 1))
+    solver.add_prior(params, model, matrix)
 
     def penalty(step):
         return solver.cost(solver.moved(params, model, step), model, nothing, nothing)
 
     expected = [(penalty(-step) - penalty(step)) / 4e-6 for step in 1e-6 * np.eye(n)]
-    np.testing.assert_allclose(slope, expected, atol=1e-7)
+    np.testing.assert_allclose(matrix[-1, :-1], expected, atol=1e-7)
 
 
 def test_sorting_strokes_keeps_their_path():
@@ -108,14 +110,15 @@ def test_a_sweep_of_local_fits_keeps_the_whole_runs_error(move):
     trial = prepare(even_trials(simulated_words(1, strokes=60)[0], False)[0].tracks)
     model = parameters.model(trial, PROFILES["lognormal"], CLOTHOID)._replace(prior=1e-3)
     (params,), samples = parameters.from_lobes(trial, trial.lobes), len(trial.path)
-    before = np.sum((trial.path - k.render(params, model, 0, samples)[0]) ** 2)
+    goal = trial.path.ravel()
+    before = np.sum((goal - k.render(params, model, 0, samples)[0]) ** 2)
     offsets = np.array([0, len(params)]), trial.index.offsets
     new, _, error = search.sweep_runs(
-        params, offsets[0], model, trial.path, offsets[1], move, np.ones(samples)
+        params, offsets[0], model, goal, offsets[1], move, np.ones(samples)
     )
     assert np.sign(len(new) - len(params)) == move
     assert error + (len(new) - len(params)) < before
-    assert error == pytest.approx(np.sum((trial.path - k.render(new, model, 0, samples)[0]) ** 2))
+    assert error == pytest.approx(np.sum((goal - k.render(new, model, 0, samples)[0]) ** 2))
 
 
 @pytest.mark.parametrize("smoothing", [0.6, 3.0])

@@ -182,7 +182,7 @@ class TrialFit:
         prior = min(PRIOR_SHARE * penalty, self.error / self.values)
         self.model = self.model._replace(prior=prior, memory=self.memory)
         penalties = np.maximum(np.full(len(self.goal), penalty), floor)
-        data = self.model, self.goal, self.trial.index.offsets
+        data = self.model, self.goal.ravel(), self.trial.index.offsets
         swept = sweep_runs(self.params, self.offsets, *data, move, penalties)
         self.params, self.offsets, self.error = swept
         departures = (self.params[:, parameters.SHAPES] - 0.5).sum(axis=0)
@@ -261,7 +261,7 @@ class TrialFit:
         seen = [np.diff(track.path, axis=0) @ into for track in self.tracks]
         model = self.model._replace(memory=1.0)
         errors = [
-            steps - k.whitened_path(params, model, len(steps) + 1)[1:]
+            steps - k.whitened_path(params, model, len(steps) + 1).reshape(-1, model.dim)[1:]
             for params, steps in zip(self.by_run(), seen, strict=True)
         ]
         return decibels(np.concatenate(seen), np.concatenate(errors))

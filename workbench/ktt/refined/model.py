@@ -9,9 +9,10 @@ the normal n of the stroke's plane and the profile's CDF F, stroke j adds
 where g(u) is the curve in the complex plane, moved and scaled to run from 0 to 1.
 
 Paths are *whitened*: r[i] - memory r[i-1]. One sum of squares then weighs the errors of
-position and of velocity together.
+position and of velocity together. They are flat: the axes of one sample, then those of the next.
 
-No kernel here uses fastmath: with it, freshly compiled and cached code round differently.
+No kernel here uses fastmath: with it, freshly compiled and cached code round differently. Nor do
+they use `np.zeros`, `copy` or arithmetic on whole arrays, which are slow to compile.
 """
 
 import math
@@ -74,6 +75,26 @@ def dot(a: Vector, b: Vector) -> float:
 
 
 @subroutine
+def clear(path: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        path[i] = 0
+
+
+@subroutine
+def copy_rows(source: Array, start: int, stop: int, out: Array, at: int) -> None:
+    for j in range(stop - start):
+        for c in range(COLUMNS):
+            out[at + j, c] = source[start + j, c]
+
+
+@subroutine
+def add(a: Array, sign: float, b: Array, out: Array) -> None:
+    """a + sign b, as far as b goes."""
+    for i in range(len(b)):
+        out[i] = a[i] + sign * b[i]
+
+
+@subroutine
 def cell(position: float, nodes: int) -> tuple[int, float]:
     """The grid cell that holds `position`, and how far into it that lies."""
     index = max(min(int(position), nodes - 2), 0)
@@ -84,9 +105,12 @@ def cell(position: float, nodes: int) -> tuple[int, float]:
 def spans(params: Array, reach: Array, first: int, samples: int) -> Array:
     """For each stroke: its first moving sample, one past its last, and where its trace is kept.
 
-    Samples are counted from `first`, and stay within `samples`.
+    Samples are counted from `first`, and stay within `samples`. The first row and an extra last
+    one are the empty spans at either end.
     """
-    out = np.zeros((len(params) + 1, 3), np.int64)
+    out = np.empty((len(params) + 1, 3), np.int64)
+    out[0, 0] = out[0, 1] = out[1, 2] = 0
+    out[len(params), 0] = out[len(params), 1] = samples
     for j in range(1, len(params)):
         a, _ = cell(params[j, SHAPE_1] * (reach.shape[0] - 1), reach.shape[0])
         b, _ = cell(params[j, SHAPE_2] * (reach.shape[1] - 1), reach.shape[1])
@@ -104,8 +128,9 @@ def spans(params: Array, reach: Array, first: int, samples: int) -> Array:
 @subroutine
 def curve_knots(turn: float, bend: float, heading: Array) -> Array:
     """g and its derivatives by turn and bend where the curve's pieces meet; then their slopes."""
-    knots = np.zeros((PIECES + 1, 6), np.complex128)
-    knots[0, 3] = 1
+    knots = np.empty((PIECES + 1, 6), np.complex128)
+    for k in range(6):
+        knots[0, k] = 1.0 if k == 3 else 0.0
     for i in range(1, PIECES + 1):  # Simpson's rule, up to a factor that cancels below
         u1, u2, h1, h2 = (i - 0.5) / PIECES, i / PIECES, heading[2 * i - 1], heading[2 * i]
         half, whole = turn * u1 + bend * h1, turn * u2 + bend * h2
@@ -195,29 +220,38 @@ def whiten(traces: Array, memory: float, under_way: bool) -> None:
 
 
 @subroutine
+def add_trace(
+    trace: Array, column: int, along: Vector, across: Vector, start: int, dim: int, path: Array
+) -> None:
+    """Add a column of a trace to a path from sample `start` on, with these axes for its plane."""
+    for axis in range(dim):
+        x, y = along[axis], across[axis]
+        for i in range(len(trace)):
+            at = np.uint64((start + i) * dim + axis)
+            path[at] += x * trace[i, column].real + y * trace[i, column].imag
+
+
+@subroutine
 def render(params: Array, model: Model, first: int, samples: int) -> tuple[Array, Array, Array]:
     """The whitened path from sample `first` on, with each stroke's span and whitened trace."""
-    where = spans(params, model.reach, first, samples)
+    where, dim = spans(params, model.reach, first, samples), model.dim
     traces = np.empty((where[len(params), 2], OWN), np.complex128)
-    path = np.zeros((samples + 1, model.dim))
-    for axis in range(model.dim):  # finished strokes add their chords, by a running sum
-        path[0, axis] = (1 - model.memory) * params[0, TARGET + axis]
-        for j in range(1, len(params)):
-            path[where[j, 1], axis] += (1 - model.memory) * chord(params, j)[axis]
-        for i in range(1, samples):
-            path[i, axis] += path[i - 1, axis]
+    path = np.empty(samples * dim)
+    clear(path, 0, len(path))
+    for j in range(len(params)):  # finished strokes add their chords, by a running sum
+        step = chord(params, j) if j else vector(params, j, TARGET)
+        for axis in range(dim if where[j, 1] < samples else 0):
+            path[where[j, 1] * dim + axis] += (1 - model.memory) * step[axis]
+    for i in range(dim, len(path)):
+        path[i] += path[i - dim]
     for j in range(1, len(params)):
         start, own = where[j, 0], traces[where[j, 2] : where[j + 1, 2]]
         knots = curve_knots(params[j, TURN], params[j, BEND], model.heading)
         trace(params[j], model.cdf, knots, first + start, own)
         whiten(own, model.memory, start == 0)
         along = chord(params, j)
-        across = cross(vector(params, j, NORMAL), along)
-        for axis in range(model.dim):
-            x, y = along[axis], across[axis]
-            for i in range(len(own)):
-                path[start + i, axis] += x * own[i, ROLL].real + y * own[i, ROLL].imag
-    return path[:samples], where, traces
+        add_trace(own, ROLL, along, cross(vector(params, j, NORMAL), along), start, dim, path)
+    return path, where, traces
 
 
 @kernel

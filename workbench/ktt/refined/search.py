@@ -21,7 +21,9 @@ from workbench.ktt.refined.model import (
     TARGET,
     TURN,
     Model,
+    add,
     chord,
+    copy_rows,
     cross,
     curve_knots,
     dot,
@@ -41,15 +43,8 @@ LEAST_SAMPLES = 3
 """No run is split into more strokes than one for this many samples."""
 RETRY = 1.5
 """A move is tried again if it missed its penalty by less than this factor."""
-PAUSE = 4
+PAUSE = 4.0
 """Bells do not touch if their centres lie this many times their combined width apart."""
-
-
-@subroutine
-def copy_rows(source: Array, start: int, stop: int, out: Array, at: int) -> None:
-    for j in range(stop - start):
-        for c in range(COLUMNS):
-            out[at + j, c] = source[start + j, c]
 
 
 @subroutine
@@ -114,20 +109,11 @@ def put_in_order(params: Array) -> None:
 
 
 @subroutine
-def error_near(params: Array, j: int, error: Array) -> float:
-    """The squared error within two widths of stroke j's centre."""
-    centre, reach, total = params[j, CENTRE], 2 * math.exp(params[j, LOG_WIDTH]), 0.0
-    for i in range(max(int(centre - reach), 0), min(int(centre + reach) + 2, len(error))):
-        for axis in range(error.shape[1]):
-            total += error[i, axis] ** 2
+def squares(error: Array, start: int, stop: int) -> float:
+    total = 0.0
+    for i in range(max(start, 0), min(stop, len(error))):
+        total += error[i] ** 2
     return total
-
-
-@subroutine
-def add(path: Array, other: Array, sign: float) -> None:
-    for i in range(len(path)):
-        for axis in range(path.shape[1]):
-            path[i, axis] += sign * other[i, axis]
 
 
 @subroutine
@@ -142,10 +128,12 @@ def stretch(window: Array, model: Model, samples: int, room: float) -> tuple[int
 
 
 @subroutine
-def worth_trying(params: Array, j: int, error: Array, move: int, penalty: float) -> bool:
+def worth_trying(params: Array, j: int, error: Array, dim: int, move: int, penalty: float) -> bool:
     """A split needs an error to remove; and what failed badly is not tried again unchanged."""
     if move == SPLIT:
-        return min(error_near(params, j, error), RETRY * params[j, SPLIT_GAIN]) > penalty
+        centre, reach = params[j, CENTRE], 2 * math.exp(params[j, LOG_WIDTH])
+        near = squares(error, int(centre - reach) * dim, (int(centre + reach) + 2) * dim)
+        return min(near, RETRY * params[j, SPLIT_GAIN]) > penalty
     return move == POLISH or params[j, MERGE_LOSS] < RETRY * penalty
 
 
@@ -154,8 +142,9 @@ def share_of(
     window: Array, model: Model, error: Array, first: int, last: int
 ) -> tuple[Array, float]:
     """What the other strokes leave for a window to explain, and the window's cost as it stands."""
-    goal, path = error[first:last].copy(), render(window, model, first, last - first)[0]
-    add(goal, path, 1.0)
+    path = render(window, model, first, last - first)[0]
+    goal = np.empty(len(path))
+    add(error[first * model.dim :], 1.0, path, goal)
     return goal, cost(window, model, goal, path)
 
 
@@ -173,15 +162,16 @@ def attempt(
 
     `error` is the whitened error of the whole run, and is kept up to date.
     """
-    first, last = stretch(window, model, len(error), 1.0)
-    first, last = 0 if ends[0] else first, len(error) if ends[1] else last
+    samples = len(error) // model.dim
+    first, last = stretch(window, model, samples, 1.0)
+    first, last = 0 if ends[0] else first, samples if ends[1] else last
     goal, before = share_of(window, model, error, first, last)
     trial = window
     if move != POLISH:
         trial = split(window, j, model) if move == SPLIT else merge(window, j, model)
     bar = before - move * penalty
     trial, path, after = fit(trial, model, goal, first, ends, TOLERANCE * penalty, bar)
-    earliest, latest = stretch(trial, model, len(error), 0.0)
+    earliest, latest = stretch(trial, model, samples, 0.0)
     if after < bar and (earliest < first or latest > last):
         # A stroke has outgrown the samples that it was fitted to: judge it on all that it moves.
         first, last = min(first, earliest), max(last, latest)
@@ -192,9 +182,7 @@ def attempt(
         if move != POLISH:
             window[j, SPLIT_GAIN if move == SPLIT else MERGE_LOSS] = move * (before - after)
         return window
-    for i in range(last - first):
-        for axis in range(model.dim):
-            error[first + i, axis] = goal[i, axis] - path[i, axis]
+    add(goal, -1.0, path, error[first * model.dim :])
     if move != POLISH:
         for other in range(1, len(trial)):
             trial[other, SPLIT_GAIN], trial[other, MERGE_LOSS] = np.inf, 0
@@ -212,7 +200,7 @@ def sweep(
     Rows are copied to `out` only as the window reaches them, so the window is always its end.
     """
     ahead = WINDOW if move == POLISH else 3 if move == MERGE else 2
-    size, read, j = 0, 0, 1
+    size, read, j, samples = 0, 0, 1, len(error) // model.dim
     while True:
         more = max(min(j + ahead - size, len(params) - read), 0)
         copy_rows(params, read, read + more, out, size)
@@ -220,9 +208,9 @@ def sweep(
         if j + (move == MERGE) >= size:
             return size
         added, base = 0, max(j - 2, 0)
-        crowded = move == SPLIT and LEAST_SAMPLES * (size + len(params) - read) > len(error)
-        penalty = penalties[max(min(int(out[j, CENTRE]), len(error) - 1), 0)]
-        if not crowded and worth_trying(out, j, error, move, penalty):
+        crowded = move == SPLIT and LEAST_SAMPLES * (size + len(params) - read) > samples
+        penalty = penalties[max(min(int(out[j, CENTRE]), samples - 1), 0)]
+        if not crowded and worth_trying(out, j, error, model.dim, move, penalty):
             ends = base == 0, read == len(params)
             window = attempt(out[base:size], j - base, model, error, ends, move, penalty)
             copy_rows(window, 0, len(window), out, base)
@@ -241,15 +229,13 @@ def sweep_runs(
     `penalty` has a value for each sample. Returns the new params, their offsets and the squared
     error. To keep strokes' centres within their runs, their bound in `model` is overwritten.
     """
-    out, new_rows, total = np.empty((2 * len(runs), COLUMNS)), rows.copy(), 0.0
+    out, new_rows = np.empty((2 * len(runs), COLUMNS)), np.empty(len(rows), np.int64)
+    errors, new_rows[0] = np.empty(len(goal)), 0
     for run in range(len(rows) - 1):
-        params, first = runs[rows[run] : rows[run + 1]], samples[run]
-        error = goal[first : samples[run + 1]].copy()
-        model.high[CENTRE] = len(error) - 1
-        add(error, render(params, model, 0, len(error))[0], -1.0)
+        params, first, last = runs[rows[run] : rows[run + 1]], samples[run], samples[run + 1]
+        error = errors[first * model.dim : last * model.dim]
+        model.high[CENTRE] = last - first - 1
+        add(goal[first * model.dim :], -1.0, render(params, model, 0, last - first)[0], error)
         filled = sweep(params, model, error, move, penalty[first:], out[new_rows[run] :])
         new_rows[run + 1] = new_rows[run] + filled
-        for i in range(len(error)):
-            for axis in range(model.dim):
-                total += error[i, axis] ** 2
-    return out[: new_rows[-1]], new_rows, total
+    return out[: new_rows[-1]], new_rows, squares(errors, 0, len(errors))

@@ -32,7 +32,7 @@ def covariances(params: Array, model: k.Model, samples: int) -> Array:
         centre, reach = window[1:, k.CENTRE], 6 * np.exp(window[1:, k.LOG_WIDTH])
         first = max(int(np.min(centre - reach)), 0) if start else 0
         last = min(int(np.max(centre + reach)) + 2, samples) if stop < strokes else samples
-        matrix = information(window, model, first, last - first)
+        matrix = information(window, model, first, last - first)[:-1, :-1]
         matrix.flat[:: len(matrix) + 1] += 1e-9 * matrix.diagonal() + 1e-12
         inverse = linalg.lapack.dpotri(linalg.lapack.dpotrf(matrix, lower=1)[0], lower=1)[0]
         at = size * np.arange(before, before + stop - start)[:, None] + np.arange(size + dim)
