@@ -29,7 +29,7 @@ from workbench.langevin.terms import (
 )
 from workbench.trajectories.approach import default_radius
 from workbench.trajectories.dataset import AXES, text
-from workbench.trajectories.features import Feature, layouts, tidy_features
+from workbench.trajectories.features import Layouts, layouts, tidy_features
 
 Terms = Term | Potential | None
 
@@ -138,7 +138,7 @@ class LangevinModel(Summarised):
         return replace(self, **changes)
 
     @cached_property
-    def layouts(self) -> dict[str, list[Feature]]:
+    def layouts(self) -> Layouts:
         return layouts(self.features)
 
     @property
@@ -166,7 +166,7 @@ class LangevinModel(Summarised):
         """The first stimulus with the most kinds of feature, and `kind` among them; "" if none."""
 
         def merit(name: str) -> tuple[bool, int]:
-            kinds = {feature.kind for feature in self.layouts.get(name, self.layouts[""])}
+            kinds = {feature.kind for feature in self.layouts[name]}
             return kind in kinds, len(kinds)
 
         return max(self.stimuli, key=merit, default="")
@@ -249,8 +249,7 @@ class LangevinModel(Summarised):
             raise ValueError(f'The features differ by stimulus: pass stimulus="{stimuli[0]}", say.')
         if len(levels) > 1 and (self.strengths.nunique(axis=1) > 1).any():
             raise ValueError(f'Strengths differ by {self.by}: pass {self.by}="{levels[0]}", say.')
-        features = self.layouts.get(stimuli[0], self.layouts[""])
-        return Place(array, features, time), self.levels.index(levels[0])
+        return Place(array, self.layouts[stimuli[0]], time), self.levels.index(levels[0])
 
     def force(
         self, points: ArrayLike, /, *, time: float = 0.0, labels: Labels | None = None, **named: Any

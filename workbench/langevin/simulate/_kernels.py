@@ -44,12 +44,3 @@ def add_weighted(total: Floats, weights: Floats, values: Floats) -> None:
     for a in range(len(total)):
         for i in range(len(weights)):
             total[a, i] += weights[i] * values[a, i]
-
-
-@kernel
-def store(recent: Floats, paths: Floats, first: int) -> None:
-    """Copy (sample, d, n) positions into (n, sample, d) paths, from the sample `first` on."""
-    for i in range(len(paths)):
-        for a in range(paths.shape[2]):
-            for sample in range(len(recent)):
-                paths[i, first + sample, a] = recent[sample, a, i]

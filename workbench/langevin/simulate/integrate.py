@@ -46,8 +46,6 @@ class Integrator:
 
     def __call__(self, job: Job) -> tuple[Floats, Ints, list[np.ndarray]]:
         """The (n, sample, d) paths, their samples of arrival (or `samples`), and hidden states."""
-        from workbench.langevin.simulate._kernels import store
-
         batch, start, out = job.batch, job.start, job.out
         h, state = 1 / (batch.model.rate * self.substeps), np.zeros((3, *start.T.shape))
         steps, r, v = self.scheme(batch, state, h, job.seed), state[0].T, state[1].T
@@ -74,7 +72,7 @@ class Integrator:
                 recent[slot] = state[0]
                 done = self.goal is not None and last.max() + self.goal.stay <= sample
                 if done or slot == BUFFER - 1 or sample == self.samples - 1:
-                    store(recent[: slot + 1], paths, sample - slot)
+                    paths[:, sample - slot : sample + 1] = recent[: slot + 1].transpose(2, 0, 1)
                 if done:
                     break
         arrived = last < self.samples

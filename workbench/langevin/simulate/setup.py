@@ -14,7 +14,6 @@ from workbench._support.arguments import Labels, whole
 from workbench._support.arrays import Ints
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.simulate.batch import Batch
-from workbench.langevin.terms import Layouts
 from workbench.trajectories.dataset import AXES
 
 BATCH_PATHS = 5000  # movers that are integrated together, on a random stream of their own
@@ -58,8 +57,7 @@ def people(
     """Each path's person, and the movers as one batch. Without `participants` all are typical."""
     level = model.strengths.columns.get_indexer(paths.level)
     strengths, frictions = model.strengths.to_numpy().T[level], np.full(len(paths), model.friction)
-    layouts = Layouts(model.layouts)
-    stimuli = layouts.codes(paths.stimulus)
+    layouts, stimuli = model.layouts, model.layouts.codes(paths.stimulus)
     movers = Batch(model, layouts, stimuli, level, strengths, frictions, np.ones((len(paths), 2)))
     if participants is None:
         return level * 0, movers

@@ -11,7 +11,7 @@ from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.simulate.integrate import Goal
 from workbench.langevin.simulate.simulation import model_of, simulate_paths
-from workbench.langevin.terms import Layouts, Place
+from workbench.langevin.terms import Place
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.features import trial_stimuli
 from workbench.trajectories.runs import unbroken_runs
@@ -52,7 +52,7 @@ def simulate_twins(
 
 def _ending(model: LangevinModel, real: xr.Dataset) -> tuple[Goal, Bools] | None:
     """The goal at which most trials end soon after they first reach it, and which trials do."""
-    runs, layouts = unbroken_runs(real), Layouts(model.layouts)
+    runs, layouts = unbroken_runs(real), model.layouts
     trial, bounds = runs.sample_trials(), runs.trial_offsets(real.sizes["trial"])
     place = Place(runs.position, layouts, runs.time, layouts.codes(trial_stimuli(real))[trial])
     last = bounds[1:][np.diff(bounds) > 0] - 1

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.terms import Layouts, Place, enclosed, squared_lengths
+from workbench.langevin.terms import Layouts, Place, squared_lengths
 from workbench.trajectories.dataset import AXES
-from workbench.trajectories.features import Feature
+from workbench.trajectories.features import Feature, enclosed
 from workbench.trajectories.region import covered_region, covers, meets_wall
 
 SLACK = 0.03  # how far tracking may put a mover beyond an outline, as a share of the extent
@@ -73,7 +73,7 @@ def choose_walls(
 def _given(model: LangevinModel, walls: ArrayLike | str) -> Walls:
     """A box, a WKT polygon, or a kind of feature that is one closed outline on each stimulus."""
     if isinstance(walls, str) and walls in _outlines(model):
-        return Walls(None, Layouts(model.layouts), walls)
+        return Walls(None, model.layouts, walls)
     if isinstance(walls, str | shapely.Geometry):
         region = shapely.from_wkt(str(walls), on_invalid="ignore")
         if region is not None and region.area > 0 and model.dims > 1:
@@ -100,7 +100,7 @@ def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Wal
     slack, present = SLACK * np.ptp(fitted.extent, axis=0).max(), _outlines(model)
     for kind, region in [*_outlines(fitted).items(), *present.items()]:
         if kind in present and covers(region.buffer(slack), seen).mean() > 0.995:
-            return Walls(None, Layouts(model.layouts), kind)
+            return Walls(None, model.layouts, kind)
     if trusted and not meets_wall(seen):
         return Walls()
     if fitted.starts is not None:
@@ -120,7 +120,7 @@ def _within(model: LangevinModel, region: shapely.Geometry, box: Floats | None =
 
 def _outlines(model: LangevinModel) -> dict[str, shapely.Geometry]:
     """The kinds of which each stimulus has one closed outline, with their area; least first."""
-    found, scenes = {}, [model.layouts.get(s, model.layouts[""]) for s in model.stimuli or [""]]
+    found, scenes = {}, [model.layouts[s] for s in model.stimuli or [""]]
     for kind in dict.fromkeys(f.kind for f in scenes[0] if f.shape is not None):
         own = [[feature for feature in scene if feature.kind == kind] for scene in scenes]
         if all(len(features) == 1 for features in own):

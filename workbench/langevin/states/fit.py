@@ -28,7 +28,7 @@ from workbench.langevin.states.restarts import search
 from workbench.langevin.states.result import StateFit
 from workbench.langevin.states.rows import LONGEST_STRETCH, Columns, Rows, gather
 from workbench.langevin.states.samples import even_samples
-from workbench.langevin.terms import Drag, FeatureTerm, Layouts, Potential, Scene, VelocityTerm
+from workbench.langevin.terms import Drag, FeatureTerm, Potential, Scene, VelocityTerm
 from workbench.trajectories.approach import default_radius, known_kind
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
@@ -172,7 +172,7 @@ def prepare(
     if visited and not radii:
         raise ValueError('visited=True needs a kind of feature to visit, such as near="target".')
     runs, dt, spacings = even_samples(clean_runs(ds), rate)
-    shown = Layouts(layouts(feature_table(ds)))
+    shown = layouts(feature_table(ds))
     columns, rows = gather(runs, shown, shown.codes(trial_stimuli(ds)))
     terms = terms.adapted(_scene(runs.position[ranges(columns.sample, rows.span)], momentum))
     columns = replace(columns, terms=terms, momentum=bool(momentum))

@@ -22,7 +22,8 @@ from workbench.langevin.terms.surfaces import (
     Spline,
     Spring,
 )
-from workbench.trajectories.place import Layouts, Place, enclosed
+from workbench.trajectories.features import Layouts
+from workbench.trajectories.place import Place
 
 __all__ = [
     "MAX_DEGREE",
@@ -49,7 +50,6 @@ __all__ = [
     "Well",
     "Zohdi",
     "default_potential",
-    "enclosed",
     "entries",
     "ordered_kinds",
     "restore_terms",

@@ -16,7 +16,7 @@ from workbench.langevin.terms.serialise import from_entries
 from workbench.langevin.terms.surfaces import MAX_DEGREE, Polynomial
 from workbench.trajectories.approach import default_radius
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
-from workbench.trajectories.place import Layouts, Place
+from workbench.trajectories.place import Place
 from workbench.trajectories.region import meets_wall
 from workbench.trajectories.runs import Runs, recorded_runs
 from workbench.trajectories.subsampling import subsample
@@ -73,7 +73,7 @@ def default_potential(
     kinds, runs = ordered_kinds(features), recorded_runs(few)
     made: list[Term] = []
     if terms is None:
-        shown, contact = Layouts(layouts(features)), usual if radius == "estimate" else radius
+        shown, contact = layouts(features), usual if radius == "estimate" else radius
         codes = shown.codes(trial_stimuli(few))[runs.sample_trials()]
         place = Place(runs.position, shown, runs.time, codes)
         width = float(f"{AFAR * max(usual, contact):.6g}")

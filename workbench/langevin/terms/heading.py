@@ -10,8 +10,8 @@ from workbench._support.arguments import positive
 from workbench._support.arrays import Floats
 from workbench.langevin.terms.base import Scene, Term, squared_lengths
 from workbench.trajectories.approach import default_radius
-from workbench.trajectories.features import Feature
-from workbench.trajectories.place import Layouts, Place
+from workbench.trajectories.features import Feature, Layouts
+from workbench.trajectories.place import Place
 from workbench.trajectories.region import covered_region
 
 

@@ -84,7 +84,9 @@ class Polynomial(Term):
     def forces(self, place: Place) -> Floats:
         n, dims = place.points.shape
         (strength, axis, powers, factor), width = _slopes(self, dims), len(_powers(self, dims))
-        sums = self._sums(place, powers, 1.0 * factor, axis * width + strength, dims * width)
+        sums = self._sums(
+            place, powers, factor.astype(float), axis * width + strength, dims * width
+        )
         return sums.reshape(n, dims, width)
 
     def force(self, place: Place, strengths: Floats) -> Floats:
