@@ -13,7 +13,7 @@ import pandas as pd
 import shapely
 
 from workbench._support.arrays import Bools, Floats, Ints, offsets_of
-from workbench._support.compiled import kernel
+from workbench._support.compiled import kernel, subroutine
 
 PAIRS = 2**15  # found at a time, so that memory stays flat
 POINT, TRACK, LINE, REGION = range(4)
@@ -104,7 +104,7 @@ def _trees(corners: Floats, lines: Ints, roots: Ints) -> Floats:
     return nodes
 
 
-@kernel(inline="always")
+@subroutine
 def _from_chord(nodes: Floats, k: int, x: float, y: float) -> tuple[float, float]:
     x, y = x - nodes[k, 0], y - nodes[k, 1]
     u, v = nodes[k, 2] - nodes[k, 0], nodes[k, 3] - nodes[k, 1]
@@ -112,7 +112,7 @@ def _from_chord(nodes: Floats, k: int, x: float, y: float) -> tuple[float, float
     return x - share * u, y - share * v
 
 
-@kernel
+@subroutine
 def _from_edge(
     nodes: Floats, k: int, stop: int, x: float, y: float, reach: float
 ) -> tuple[float, float, bool]:
@@ -139,10 +139,20 @@ def _from_edge(
     return best_x, best_y, inside
 
 
-@kernel
+@subroutine
+def _last_up_to(table: Floats, first: int, stop: int, value: float) -> int:
+    """The last of some sorted rows that starts with at most this value, or else the first."""
+    size = stop - first
+    while size > 1:
+        first += (size // 2) * (table[first + size // 2, 0] <= value)
+        size -= size // 2
+    return first
+
+
+@subroutine
 def _on_track(nodes: Floats, first: int, stop: int, time: float) -> tuple[float, float, float]:
-    b = first + 1 + np.searchsorted(nodes[first + 1 : stop - 1, 0], time, "right")
-    p, q = nodes[b - 1], nodes[b]
+    a = _last_up_to(nodes, first, stop - 1, time)
+    p, q = nodes[a], nodes[a + 1]
     share = min(max((time - p[0]) / max(q[0] - p[0], 1e-300), 0.0), 1.0)
     return p[1] + share * (q[1] - p[1]), p[2] + share * (q[2] - p[2]), p[3] + share * (q[3] - p[3])
 
@@ -161,28 +171,26 @@ def find_pairs(
     spans: Ints,
     nodes: Floats,
     most: int,
-) -> tuple[int, Ints, Floats]:
-    """Features within reach of (d, n) points, from the point `start` on; the rest is an `Index`.
+    found: Ints,
+    vectors: Floats,
+) -> tuple[int, int]:
+    """Features within reach of (d, n) points, from the point `start` on, among an `Index`'s.
 
     `time` and `group` have one value, or one for each point. With a `wall` of 1 (or -1) a point
     outside (or inside) a region is past its edge, and is paired however far. With `nearest` a point
-    has at most one pair. Returns the next point to search from; rows of point, feature and whether
-    it is past; and rows of the vector from the feature in 3D, and its square.
+    has at most one pair. It fills `found` with rows of point, feature and whether it is past, and
+    `vectors` with rows of the vector from the feature in 3D, and its square. Returns the next point
+    to search from, and the number of pairs.
     """
-    dims, n = axes.shape
-    room = min((n - start) * (1 if nearest else most), PAIRS) + most
-    found, vectors, count = np.empty((3, room), np.int64), np.empty((4, room)), 0
+    (dims, n), count = axes.shape, 0
     for i in range(start, n):
-        if count + most > room:
-            return i, found[:, :count], vectors[:, :count]
+        if count + most > found.shape[1]:
+            return i, count
         x, y, z = axes[0, i], axes[1, i] if dims > 1 else 0.0, axes[2, i] if dims > 2 else 0.0
         own, limit, before = group[min(i, len(group) - 1)], reach, count
         for g in range(0, own + 1, max(own, 1)):
             first, stop = groups[g], groups[g + 1]
-            middle, size = first, stop - first
-            while size > 1:
-                middle += (size // 2) * (boxes[middle + size // 2, 0] <= x)
-                size -= size // 2
+            middle = _last_up_to(boxes, first, stop, x)
             f, step = middle, -1
             while first < stop:
                 if step < 0 and (f < first or x - boxes[f, 6] > limit):
@@ -216,4 +224,4 @@ def find_pairs(
                     vectors[0, count], vectors[1, count], vectors[2, count] = u, v, w
                     vectors[3, count] = squared
                     count += 1
-    return n, found[:, :count], vectors[:, :count]
+    return n, count

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -117,7 +118,7 @@ def _label(ds: xr.Dataset, name: str) -> np.ndarray:
     return texts(ds[name].values) if named else np.full(ds.sizes["trial"], "", dtype=object)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Feature:
     """One feature. `track` has one position, or one for each of `times` if the point moves."""
 
@@ -189,17 +190,22 @@ def layouts(table: pd.DataFrame) -> Layouts:
 def _layouts(numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]) -> Layouts:
     values = np.frombuffer(numbers).reshape(size)
     time, position = values[:, 0], values[:, 1:].copy()
-    rows: dict[tuple[str, str, str | int], list[int]] = {}
-    for i, (fixed, stimulus, kind, name) in enumerate(zip(np.isnan(time), *words[:3], strict=True)):
-        rows.setdefault((stimulus, kind, i if fixed else name), []).append(i)
-    shapes = _shapes(np.array(words[3], dtype=object))
+    stimuli, kinds, names, wkt = words
+    shapes = _shapes(np.array(wkt, dtype=object))
     shapes[shapely.get_type_id(shapes) == shapely.GeometryType.POINT] = None
+    features = dict(enumerate(map(Feature, kinds, position[:, None], repeat(None), shapes)))
+    tracks: dict[tuple[str, str, str], list[int]] = {}
+    for i in np.flatnonzero(~np.isnan(time)).tolist():
+        tracks.setdefault((stimuli[i], kinds[i], names[i]), []).append(i)
+    for first, *later in tracks.values():
+        rows = sorted([first, *later], key=time.item)
+        times = time[rows] if later else None
+        features[first] = Feature(kinds[first], position[rows], times, shapes[rows[0]])
+        for i in later:
+            del features[i]
     own: dict[str, list[Feature]] = {"": []}
-    for (stimulus, kind, _), track in rows.items():
-        track.sort(key=time.item)
-        times = time[track] if len(track) > 1 else None
-        feature = Feature(kind, position.take(track, axis=0), times, shapes[track[0]])
-        own.setdefault(stimulus, []).append(feature)
+    for i, feature in features.items():
+        own.setdefault(stimuli[i], []).append(feature)
     return Layouts({name: fs + own[""] if name else fs for name, fs in own.items()})
 
 

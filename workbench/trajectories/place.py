@@ -52,18 +52,18 @@ class Place:
 
         As a `wall` of 1 regions keep points inside, and as one of -1 outside.
         """
-        from workbench.trajectories._geometry import find_pairs
+        from workbench.trajectories._geometry import PAIRS, find_pairs
 
         index, start = self.layouts.index(kind, wall), 0
-        axes = np.ascontiguousarray(self.points.T, float)
-        visits = (
-            axes,
-            np.array(self.time, float, ndmin=1),
-            np.array(self.stimulus, np.int64, ndmin=1),
-        )
-        while start < len(self.points) and index.most:
-            start, found, vectors = find_pairs(*visits, start, float(reach), wall, nearest, *index)
-            yield Pairs(found[0], found[1], vectors[: self.points.shape[1]].T, vectors[3], found[2])
+        (n, dims), axes = self.points.shape, np.ascontiguousarray(self.points.T, float)
+        visits = np.array(self.time, float, ndmin=1), np.array(self.stimulus, np.int64, ndmin=1)
+        while start < n and index.most:
+            room = min((n - start) * (1 if nearest else index.most), PAIRS) + index.most
+            found, vectors = np.empty((3, room), np.int64), np.empty((4, room))
+            search = start, float(reach), wall, nearest
+            start, count = find_pairs(axes, *visits, *search, *index, found, vectors)
+            found, vectors = found[:, :count], vectors[:, :count]
+            yield Pairs(found[0], found[1], vectors[:dims].T, vectors[3], found[2])
 
     def nearest(self, kind: str, reach: float = np.inf) -> tuple[Floats, Ints]:
         """The distance to the nearest feature of a kind, and its number, or else inf and -1."""
