@@ -211,8 +211,16 @@ def test_a_label_keeps_its_zeros_beside_a_file_in_which_it_is_text(file):
 
 
 def test_measurements_are_numbers_however_they_are_typed(file):
-    ds = wb.read(file("time;x;speed\n0;1,5;0,5\n0,5;1,50;0,50\n1;2;1\n"))
-    assert_array_equal([ds.position[:, 0], ds.speed], [[1.5, 1.5, 2], [0.5, 0.5, 1]])
+    rows = "".join(f"{t};1,5{'0' * (t % 2)};{t // 2},5{'0' * (t % 2)}\n" for t in range(30))
+    ds = wb.read(file("time_s;x;speed\n" + rows))
+    assert_array_equal([ds.position[:, 0], ds.speed], [[1.5] * 30, np.arange(30) // 2 + 0.5])
+
+
+def test_labels_that_name_the_trials_stay_apart(file):
+    path = file(csv(block=np.repeat(["1.2", "01.2", "1.20"], 2), trial=1, time=[0, 0.5] * 3, x=1))
+    with pytest.warns(UserWarning, match="count as different"):
+        ds = wb.read(path, columns={"trial": ["block", "trial"]})
+    assert list(ds.trial.values) == ["1.2/1", "01.2/1", "1.20/1"]
 
 
 @pytest.mark.parametrize(

@@ -87,3 +87,17 @@ def test_a_written_file_needs_no_row_by_row_repair(tmp_path, monkeypatch):
     wb.write(ds, tmp_path / "study.csv")
     monkeypatch.delattr("workbench.io.table.text.Sheet._evened")
     assert wb.read(tmp_path / "study.csv").identical(ds)
+
+
+def test_the_features_of_several_written_files_are_joined_if_they_agree(tmp_path):
+    def written(name, stimulus, x):
+        samples = pd.DataFrame({"trial": name, "stimulus": stimulus, "time": [0, 1], "x": 0})
+        features = pd.DataFrame({"stimulus": [stimulus], "kind": "target", "x": x})
+        wb.write(wb.from_frame(samples, features=features), tmp_path / f"{name}.csv")
+        return tmp_path / f"{name}.csv"
+
+    paths = [written("a", "left", 1), written("b", "left", 1), written("c", "right", 2)]
+    assert wb.feature_table(wb.read(paths[:2])).x.tolist() == [1]
+    assert wb.feature_table(wb.read(paths)).x.tolist() == [1, 2]
+    with pytest.raises(ValueError, match="features differ"):
+        wb.read([*paths, written("d", "left", 3)])

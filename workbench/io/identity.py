@@ -42,14 +42,10 @@ def id_scope(files: Sequence[Recording], said: str | None) -> str:
             return label
         pairs = {pair for one in others for pair in _pairs(one, label)}
         crossed = len(pairs) == np.prod([len(set(side)) for side in zip(*pairs, strict=True)])
-        above = list(takewhile(_is_not_participant, others[0].in_path))
+        above = takewhile(lambda name: "participant" not in find_roles([name]), others[0].in_path)
         if label in above and (_EITHER.match(key(label)) or not crossed):
             raise _question(repeated, label)
     return STUDY
-
-
-def _is_not_participant(label: str) -> bool:
-    return "participant" not in find_roles([label])
 
 
 def _has_slots(one: Recording) -> bool:

@@ -216,12 +216,11 @@ def _with_features(plan: Plan, table: pd.DataFrame, axes: int, given: bool) -> P
 def _own_features(outlines: Sequence[Recording]) -> pd.DataFrame | None:
     """The features that the files carry, if they agree on each stimulus's."""
     carried = {one.path: own for one in outlines if (own := one.features) is not None}
-    if len(carried) < 2:
-        return next(iter(carried.values()), None)
+    first = next(iter(carried.values()), None)
+    if all(table.equals(first) for table in carried.values()):
+        return first
     stimuli: dict[str, pd.DataFrame] = {}
     for path, table in carried.items():
-        if stimuli and table.equals(next(iter(carried.values()))):
-            continue
         for stimulus, rows in table.groupby("stimulus", sort=False):
             rows = rows.reset_index(drop=True)
             if not stimuli.setdefault(str(stimulus), rows).equals(rows):

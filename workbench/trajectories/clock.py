@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Bools, Floats, Ints
-from workbench.trajectories.runs import median_steps
+from workbench.trajectories.runs import median_steps, steps_within
 
 LONG_GAP = 10  # a step of more than this many median steps starts a new run
 SHUFFLED = 0.25  # with more than this share of backward steps, the rows are in no order
@@ -58,14 +58,6 @@ def since_start(time: Floats, offsets: Ints) -> Floats:
     elapsed = np.repeat(start, np.diff(offsets))
     np.subtract(time, elapsed, out=elapsed)
     return elapsed.round(6) if np.abs(start).max() > EPOCH else elapsed
-
-
-def steps_within(time: Floats, offsets: Ints) -> Floats:
-    """The time from the sample before; NaN at each segment's start."""
-    steps = np.empty(len(time))
-    np.subtract(time[1:], time[:-1], out=steps[1:])
-    steps[offsets[:-1]] = np.nan
-    return steps
 
 
 def breaks(time: Floats, found: Bools, contact: np.ndarray | None, offsets: Ints) -> Bools:

@@ -8,9 +8,8 @@ import numpy as np
 import xarray as xr
 
 from workbench._support.arrays import Bools, Floats, Ints, changes
-from workbench.trajectories.clock import steps_within
 from workbench.trajectories.dataset import validate
-from workbench.trajectories.runs import located
+from workbench.trajectories.runs import located, steps_within
 
 
 def time_steps(ds: xr.Dataset) -> Floats:

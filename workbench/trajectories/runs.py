@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
-from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, ranges
+from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, offsets_of, ranges
 from workbench.trajectories.dataset import validate
 
 MISSED_SAMPLE = 1.5  # a step this many times the usual one, or as many times shorter, is a break
@@ -28,10 +28,7 @@ class Runs:
 
     def steps(self) -> Floats:
         """The time from the sample before; NaN at the start of a stretch."""
-        steps = np.empty(len(self.time))
-        np.subtract(self.time[1:], self.time[:-1], out=steps[1:])
-        steps[self.offsets[:-1]] = np.nan
-        return steps
+        return steps_within(self.time, self.offsets)
 
     def split(self, starts: Bools) -> "Runs":
         """The same samples, with a new stretch from each flagged one."""
@@ -46,9 +43,8 @@ class Runs:
         if kept.all():
             return self
         rows = ranges(self.offsets[:-1][kept], self.lengths[kept])
-        offsets = np.append(0, np.cumsum(self.lengths[kept]))
         samples = self.time[rows], self.position.take(rows, axis=0), self.source[rows]
-        return Runs(*samples, offsets, self.trial[kept], self.run[kept])
+        return Runs(*samples, offsets_of(self.lengths[kept]), self.trial[kept], self.run[kept])
 
     def sample_trials(self) -> Ints:
         """For each sample, the index of its trial."""
@@ -106,6 +102,14 @@ def unbroken_runs(ds: xr.Dataset) -> Runs:
     starts = np.zeros(len(runs.time) + 1, dtype=bool)
     starts[after] = True
     return runs.split(starts[:-1])
+
+
+def steps_within(time: Floats, offsets: Ints) -> Floats:
+    """The time from the sample before; NaN at each segment's start."""
+    steps = np.empty(len(time))
+    np.subtract(time[1:], time[:-1], out=steps[1:])
+    steps[offsets[:-1]] = np.nan
+    return steps
 
 
 def median_steps(steps: Floats, offsets: Ints) -> Floats:

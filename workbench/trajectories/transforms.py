@@ -10,7 +10,7 @@ import xarray as xr
 
 from workbench._support.arguments import Labels, positive
 from workbench._support.arrays import Floats, Ints
-from workbench.trajectories.dataset import AXES, record, validate
+from workbench.trajectories.dataset import AXES, record, sample_trials, validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli, with_features
 from workbench.trajectories.gaps import with_position
 from workbench.trajectories.runs import located
@@ -131,8 +131,7 @@ def _moved(ds: xr.Dataset, turn: Floats, origin: Floats, tags: np.ndarray) -> xr
         return transform(np.array(points, float, order="C"), trial, turn, origin)
 
     position = np.ascontiguousarray(ds.position.values, float)
-    trials = np.repeat(np.arange(ds.sizes["trial"]), ds.n_samples.values)
-    ds = with_position(ds, transform(position, trials, turn, origin))
+    ds = with_position(ds, transform(position, sample_trials(ds), turn, origin))
     if "feature_kind" not in ds:
         return ds
     ds, table, trial = _own_features(ds, np.hstack([turn.reshape(len(turn), -1), origin]), tags)

@@ -19,6 +19,7 @@ from workbench.trajectories.labels import TEXT_LABELS
 Score = Callable[[list[str]], int]  # how much a row looks like the header that is wanted
 
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:(totals?)|sum|mean|average):?")
+_LABEL_CHANGES = 8  # among the first rows, where the keys do not yet tell the trials apart
 
 
 @dataclass
@@ -167,15 +168,17 @@ def _is(choice: ColumnChoice, column: int, name: str) -> bool:
 
 
 def _measured(names: list[str], head: list[list[str]], keys: set[int]) -> set[int]:
-    """The columns that are no labels: by their names, or as they change while the keys do not."""
-    axes = _axes(names)
-    found = {i for i, name in enumerate(names) if name in axes or _role(name) not in ("", "group")}
-    rows = [row for row in head if len(row) >= len(names)]
+    """The columns that are no labels: by their names, or as they keep changing within a trial."""
+    axes, rows = _axes(names), [row for row in head if len(row) >= len(names)]
     trials = [tuple(row[i] for i in keys) for row in rows]
-    for i in set(range(len(names))) - found - keys:
+
+    def is_measured(i: int, name: str) -> bool:
+        if name in axes or _role(name) not in ("", "group"):
+            return True
         cells = {(trial, row[i]) for trial, row in zip(trials, rows, strict=True)}
-        found |= {i} if len(cells) > len(set(trials)) else set()
-    return found - keys
+        return len(cells) > len(set(trials)) + _LABEL_CHANGES
+
+    return {i for i, name in enumerate(names) if i not in keys and is_measured(i, name)}
 
 
 def _plain(head: list[list[str]], column: int) -> bool:

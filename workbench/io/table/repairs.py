@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from workbench._support.arrays import Floats, changes, offsets_at, offsets_of, ranges
-from workbench.trajectories.clock import steps_within
 from workbench.trajectories.frames import Trials
+from workbench.trajectories.runs import steps_within
 
 LEAP = 5  # times the trial's long steps
 _TELLING = 200  # of a trial's last samples show whether its steps differ

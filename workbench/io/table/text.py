@@ -97,6 +97,8 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
     """Text as UTF-8."""
     if not data or data.isspace():
         raise ValueError("The file is empty.")
+    if encoding is None and data.isascii() and b"\0" not in data[:256]:
+        return data
     if encoding is None:
         found = chardet.detect(_sample(data), include_encodings=_ENCODINGS, compat_names=False)
         if (encoding := found["encoding"]) is None:
@@ -104,8 +106,6 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
                 "It is not text, nor of any other kind that can be read. If it is text, name its "
                 f"encoding, as in {advice(encoding='utf-16')}."
             )
-    if encoding == "ascii" and data.isascii():
-        return data
     try:
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except UnicodeError:
@@ -115,7 +115,7 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
 
 def _sample(data: bytes) -> bytes:
     """The words around the first byte beyond ASCII, which chardet would miss among the digits."""
-    if data.isascii() or b"\0" in data[:256]:
+    if b"\0" in data[:256]:
         return data[:256]
     first = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
     return b" ".join(dict.fromkeys(_WORD.findall(data, max(first - 2**12, 0), first + 2**15)))

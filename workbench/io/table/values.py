@@ -88,7 +88,7 @@ def would_merge(name: str, levels: Iterable[str]) -> bool:
     """Whether numbers would lose a level, as 1.20 is item 20 and not item 2. If so, it warns."""
     seen: dict[str, str] = {}
     for level in filter(_FRACTION.fullmatch, levels):
-        if (other := seen.setdefault(level.rstrip("0"), level)) != level:
+        if (other := seen.setdefault(level.strip("0"), level)) != level:
             warnings.warn(
                 f'Column "{name}" has both {other} and {level}. They count as different, so it is '
                 "read as text. If they are one number, spell them alike.",
