@@ -45,6 +45,15 @@ def test_arrows_point_along_the_force():
     assert np.angle(np.exp(1j * arrows[:, 2]) / force) == pytest.approx(0, abs=1e-6)
 
 
+@pytest.mark.parametrize("scale", [0.01, 100])
+def test_arrows_fill_their_grid_in_any_unit(scale):
+    scaled = wb.fit_langevin(wb.scale(study(), scale), wb.Polynomial(2))
+    (chart,) = charts(wb.plot.surface(scaled, arrows=True, part="general"))
+    ends = chart.renderers[-1].data_source.data
+    longest = np.hypot(ends["x1"] - ends["x0"], ends["y1"] - ends["y0"]).max()
+    assert 0.03 < longest / (chart.x_range.end - chart.x_range.start) < 0.06
+
+
 def test_open_labels_give_a_panel_for_each_level_and_name_the_stimulus():
     figure = wb.plot.surface(fit())
     titles = [chart.title.text for chart in charts(figure)]

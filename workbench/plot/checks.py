@@ -113,6 +113,7 @@ def _distributions(
     medians = ", ".join(f"{np.median(own):.3g} ({name})" for name, own in values.items())
     words = f"The median {measure_in_words(measure)} is {medians or 'unknown'}."
     look = {"xlabel": xlabel, "ylabel": "share of trials under", "ylim": (-0.02, 1.02)}
+    look["xlim"] = style.span([], *values.values())  # a curve may rise all at once, at one end
     return style.finish(_steps(curves), words, numbers, height=170, **look)
 
 

@@ -79,6 +79,7 @@ def rates(table: pd.DataFrame, *, panel_size: style.Size = None) -> style.Figure
         own["ylim"] = style.span(0, rows[style.INTERVAL])
         figures.append(style.finish(layers, " ".join(words), rows, **look | own))
     note += f" {style.partly(len(figures), len(terms), 'terms')}"
+    note += " A rate without a point gave no estimate." if table.estimate.isna().any() else ""
     return style.grid(figures, panel_size, note)
 
 

@@ -14,7 +14,6 @@ from workbench._support.wording import count, number
 from workbench.plot import stimulus, style
 from workbench.plot.stimulus import Line, Scene
 from workbench.plot.thinning import some
-from workbench.plot.trajectories import split
 from workbench.stats import group_means, label_column, value_columns
 from workbench.trajectories.dataset import AXES, label, texts, trial_labels, units
 from workbench.trajectories.runs import recorded_runs
@@ -35,7 +34,7 @@ def mean_paths(
     """
     read, names = _normalised(ds), AXES[: ds.sizes["space"]]
     values = label(ds, by) if by else [""] * len(read)
-    levels, note = style.levels_shown(split(values), f"levels of {by}")
+    levels, note = style.levels_shown(style.split(values), f"levels of {by}")
     table, unit = _means(pd.DataFrame(read), trial_labels(ds), level=texts(values))
     moments = pd.MultiIndex.from_product([names, MOMENTS], names=["axis", "time"])
     means = {level: table.xs(level, level="level").set_axis(moments) for level in levels}
@@ -86,7 +85,8 @@ def trend(
     if not used.any():
         raise Refusal(f'No trial has both "{value}" and "{over}".')
     keys = table[label_column(table, by)][used] if by else [""] * used.sum()
-    (levels, note), steps = style.levels_shown(split(keys), f"levels of {by}"), list(split(x[used]))
+    levels, note = style.levels_shown(style.split(keys), f"levels of {by}")
+    steps = list(style.split(x[used]))
     found, unit = _means(values[used], table[used], level=texts(keys), step=texts(x[used]))
     numeric = pd.api.types.is_any_real_numeric_dtype(x)
     places = pd.Series(list(map(float, steps)) if numeric else range(len(steps)), steps)

@@ -10,7 +10,6 @@ import xarray as xr
 from workbench._support.arguments import Refusal, whole
 from workbench._support.wording import number
 from workbench.plot import stimulus, style
-from workbench.plot.trajectories import split
 from workbench.trajectories.dataset import AXES, label, units, validate
 from workbench.trajectories.runs import unbroken_runs
 from workbench.trajectories.selection import take
@@ -28,7 +27,7 @@ def occupancy(
 
     >>> figure = wb.plot.occupancy(study, by="group")
     """
-    groups = split(label(ds, by) if by else [""] * (len(validate(ds)) - 1))
+    groups = style.split(label(ds, by) if by else [""] * (len(validate(ds)) - 1))
     levels, note = style.levels_shown(groups, f"levels of {by}")
     sides = {level and f"{by} {level}": take(ds, groups[level]) for level in levels}
     return style.grid(occupancy_panels(sides, whole("cells", cells, 2, 200)), panel_size, note)

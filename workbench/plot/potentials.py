@@ -169,8 +169,9 @@ def _arrows(shown: Surface, axes: list[hv.Dimension]) -> list[hv.VectorField]:
     length = np.minimum(abs(force) / full, 1) * 0.85 * np.ptp(shown.box, axis=0).max() / ARROWS
     columns = (*points.T[:2], np.angle(force), length)
     edge = {"color": style.INK, "alpha": 0.5, "line_width": 2.6}
+    as_given = {"magnitude": hv.dim("Magnitude"), "rescale_lengths": False}  # a name is scaled to 1
     return [
-        hv.VectorField(columns, axes).opts(magnitude="Magnitude", rescale_lengths=False, **look)
+        hv.VectorField(columns, axes).opts(**as_given, **look)
         for look in (edge, {"color": "white", "line_width": 1.2})
     ]
 

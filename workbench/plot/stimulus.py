@@ -42,8 +42,7 @@ def features_of(ds: xr.Dataset, shared: bool = True) -> list[Feature]:
         copies = table.groupby(list(table.columns.drop("stimulus")), dropna=False).stimulus
         still = table.time.isna() if "time" in table else True
         table = table[(table.stimulus == "") | still & (copies.transform("nunique") > len(others))]
-    by_stimulus = layouts(table[table.stimulus.isin([first, ""])])
-    return by_stimulus.get(first, by_stimulus[""])
+    return layouts(table[table.stimulus.isin([first, ""])])[first]
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,10 @@ from bokeh.models.annotations.labels import Title
 from bokeh.models.annotations.legends import ColorBar
 
 from workbench._support.arguments import whole
-from workbench._support.arrays import Floats
+from workbench._support.arrays import Floats, Ints
 from workbench.plot._notebook import show_plots_in_notebook
 from workbench.plot.thinning import some
+from workbench.trajectories.dataset import texts
 
 hv.Store.set_current_backend("bokeh")
 
@@ -92,6 +93,15 @@ def span(*values: Any) -> tuple[float, float]:
 def partly(shown: int, total: int, things: str) -> str:
     """The note of a figure that has room for only some; "" if it has all."""
     return f"The figure shows {shown:,} of the {total:,} {things}." if shown < total else ""
+
+
+def split(values: Any, sort: bool = True) -> dict[str, Ints]:
+    """The indices of each level of a label, as text. Numbers are in their own order."""
+    groups = pd.Series(values).groupby(texts(values), sort=False)
+    keys = groups.first()
+    if keys.dtype in (object, "str"):  # "day 2" comes before "day 10"
+        keys = keys.astype(str).str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
+    return {level: groups.indices[level] for level in (keys.sort_values() if sort else keys).index}
 
 
 def levels_shown(levels: Iterable[str], things: str) -> tuple[list[str], str]:

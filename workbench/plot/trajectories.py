@@ -20,7 +20,7 @@ from workbench.plot.thinning import MAX_POINTS, polyline, series, some, spread
 from workbench.trajectories.dataset import AXES, label, label_names, texts, units, validate
 from workbench.trajectories.features import trial_stimuli
 from workbench.trajectories.runs import recorded_runs
-from workbench.trajectories.selection import matching, take
+from workbench.trajectories.selection import matching, select, take
 
 MAX_PANELS = 4
 MAX_TRIALS = 8  # in one panel
@@ -55,7 +55,7 @@ def paths(
         own: dict[str, Any] = {str(name): each for name, each in ds.items()}
         names, note = style.levels_shown(own, "datasets")
         groups = [
-            _Group.of(chosen(own[k], labels), MAX_POINTS // len(names), k, colour) for k in names
+            _Group.of(select(own[k], labels), MAX_POINTS // len(names), k, colour) for k in names
         ]
     else:
         raise TypeError("This plots a dataset or, without simulated= and by=, several by name.")
@@ -69,8 +69,10 @@ def paths(
     figures = []
     for (group, scene), plane in product(zip(groups, scenes, strict=True), planes):
         table = group.table() if plane == planes[0] else None
-        share = f" ({len(group.traces)} of {group.total:,})" * (len(group.traces) < group.total)
-        title = style.short(group.title, 36) + share
+        title = style.short(group.title, 36)
+        if len(group.traces) < group.total:
+            share = f"{len(group.traces)} of {group.total:,}"
+            title = f"{title} ({share})" if title else f"{share} trials"
         figures.append(scene.panel(plane, group.in_words(scene), table, beside, title=title))
     return style.grid(figures, panel_size, note)
 
@@ -119,35 +121,21 @@ def speed(
     return style.grid([panel], panel_size, style.partly(len(shown), len(trials), "trials"))
 
 
-def chosen(ds: xr.Dataset, labels: Labels) -> xr.Dataset:
-    """The trials that match, without a step in the dataset's history."""
-    return take(ds, np.flatnonzero(matching(ds, labels)))
-
-
-def split(values: Any, sort: bool = True) -> dict[str, Ints]:
-    """The indices of each level of a label, as text. Numbers are in their own order."""
-    groups = pd.Series(values).groupby(texts(values), sort=False)
-    keys = groups.first()
-    if keys.dtype in (object, "str"):  # "day 2" comes before "day 10"
-        keys = keys.astype(str).str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
-    return {level: groups.indices[level] for level in (keys.sort_values() if sort else keys).index}
-
-
 def _by_level(
     ds: xr.Dataset, simulated: xr.Dataset | None, by: str | None, colour: str | None, labels: Labels
 ) -> tuple[list["_Group"], str]:
     """The real and the simulated trials of each level that there is room for, and a note."""
-    sources = {"" if simulated is None else "Observed": chosen(ds, labels)}
+    sources = {"" if simulated is None else "Observed": select(ds, labels)}
     if simulated is not None:
         shared = {name: wanted for name, wanted in labels.items() if name in label_names(simulated)}
-        sources["Simulated"] = chosen(simulated, shared)
+        sources["Simulated"] = select(simulated, shared)
     by_layout = not by and "feature_kind" in ds and any(ds.feature_stimulus.values)
     by = by or ("trial" if "feature_kind" not in ds and simulated is None else "")
     splits: dict[str, dict[str, Ints]] = {}
     for name, own in sources.items():
         known = by and (name != "Simulated" or by in label_names(own))
         values = trial_stimuli(own) if by_layout else label(own, by) if known else ""
-        splits[name] = split(np.broadcast_to(values, own.sizes["trial"]), sort=by != "trial")
+        splits[name] = style.split(np.broadcast_to(values, own.sizes["trial"]), sort=by != "trial")
     (real, *made), by = splits.values(), "stimulus" if by_layout else by
     levels = [level for level in real if all(level in own or [*own] == [""] for own in made)]
     if not levels:

@@ -53,7 +53,9 @@ def provenance(parameters: Parameters, files: str = "") -> str:
 
 
 def _heading(name: Any) -> str:
-    return HEADINGS.get(name, str(name).replace("_", " ").strip())
+    """The library's name in words; of such as "real_q25", also the last part."""
+    start, _, end = str(name).rpartition("_")
+    return HEADINGS.get(name, f"{start.replace('_', ' ')} {HEADINGS.get(end, end)}".strip())
 
 
 def _in_figures(column: pd.Series) -> pd.Series:

@@ -97,7 +97,7 @@ class FeatureEditor:
     def rows(self) -> list[ipw.Widget]:
         return [
             html("<p><strong>Stimulus features.</strong> Drag a ring, or type its place.</p>"),
-            row(self.feature, *self.place, self.remove, *self.buttons.all),
+            row(self.feature, row(*self.place), self.remove, row(*self.buttons.all)),
             row(self.kind, self.add, self.placing, self.everywhere),
         ]
 

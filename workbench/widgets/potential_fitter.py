@@ -222,7 +222,7 @@ class PotentialFitter(Editor):
     def _describe(self, fit: LangevinFit, checked: bool) -> None:
         """The fit's summary, with its tests of groups in the open and its other tables folded."""
         summary = fit.summary()
-        more = "Checking further…" if self.checking.value else "Only quick checks were made."
+        more = "Checking further…" if self.checking.value else "That is by the quick checks alone."
         self.verdict.value = (
             f"<p><strong>{escape(summary.title)}</strong> {more * (not checked)}</p>"
         )

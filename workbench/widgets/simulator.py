@@ -125,7 +125,7 @@ class Simulator(Editor):
     def rows(self) -> list[ipw.Widget]:
         return [
             row(self.stimulus, self.level, self.goal, self.walls),
-            row(self.mass, html("seconds"), self.noise, html("times the model's")),
+            row(row(self.mass, html("seconds")), row(self.noise, html("times the model's"))),
             row(self.paths, self.duration, self.seed),
             self.status,
             row(self.map.view(), self.times.view()),

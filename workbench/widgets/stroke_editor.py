@@ -77,7 +77,7 @@ class StrokeEditor:
 
     def rows(self) -> list[ipw.Widget]:
         return [
-            row(self.run, self.stroke, self.point, *self.place),
+            row(self.run, self.stroke, self.point, row(*self.place)),
             row(self.shift, self.width, self.bell),
         ]
 

@@ -11,6 +11,7 @@ import xarray as xr
 
 from workbench import plot
 from workbench._support.arrays import Bools
+from workbench.plot import style
 from workbench.trajectories.dataset import label_names, texts, validate
 from workbench.trajectories.features import (
     Feature,
@@ -156,7 +157,7 @@ class TrialBrowser(Editor):
     def _list_trials(self) -> None:
         """List the trials that pass the filters, and for each filter the values that have some."""
         for name, box in self.filters.items():
-            levels = sorted(set(self._labels[name][self._passing(but=name)]), key=_numbers_first)
+            levels = style.split(self.ds[name].values[self._passing(but=name)])
             offer(box, [("all", 0), *((level or "(blank)", level) for level in levels)])
         marks = np.where(np.isin(self._names, self.excluded), " (excluded)", "")
         trials = np.flatnonzero(self._passing()).tolist()
@@ -221,10 +222,3 @@ class TrialBrowser(Editor):
             f"{shown}. The result holds {result.sizes['trial']:,} of the "
             f"{self.ds.sizes['trial']:,} trials{excluded}."
         )
-
-
-def _numbers_first(level: str) -> tuple[float, str]:
-    try:
-        return float(level), level
-    except ValueError:
-        return np.inf, level
