@@ -100,3 +100,11 @@ def test_tracker_noise_that_only_the_quadratics_ask_for_is_dropped(seed):
     ds = trap(seed, np.arange(2000) * 0.5, 0.125, (2.0, 2.0), 3.0, trials=5)
     fit = wb.fit_langevin(ds, wb.Well("home"))
     assert not fit.tracker_noise.any() and fit.mass == pytest.approx(0.125, rel=0.1)
+
+
+@pytest.mark.parametrize("step", [0.03, 0.15, 0.25])
+def test_a_mover_that_rings_is_not_taken_for_a_filter(step):
+    ds = trap(0, np.arange(0, 120, step), 1.0, (40.0, 40.0), 3.0, trials=10)  # a period is 1 s
+    fit = wb.fit_langevin(ds, wb.Well("home"))
+    assert fit.step == pytest.approx(step)
+    assert (fit.mass, fit.coefficients.estimate["home well"]) == pytest.approx((1, 20), rel=0.08)

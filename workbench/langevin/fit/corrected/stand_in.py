@@ -5,6 +5,7 @@ step is expected to lead.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -31,8 +32,9 @@ FEWEST_ROWS = 150
 FEWEST_STEPS = 6  # in a typical stretch
 
 # The spring, the tracker's noise, the mass and the memory, as `_parameters` codes them.
-LOWEST, HIGHEST = np.array([0.0, 0.0, -3.0, -6.0]), np.array([5.0, 25.0, 12.0, 0.0])
+LOWEST, HIGHEST = np.array([0.0, 0.0, -3.0, -6.0]), np.array([12.0, 25.0, 12.0, 0.0])
 LEAST_TRACKER = 1e-3  # of one step's variance; above it, the coordinate is a logarithm
+STIFFEST = 5.0  # the most of a displacement that the spring may take back in a step
 STARTS = [0.1], [0.01, 5.0, 9.0], [1.0, 3.5], [-2.0]
 
 
@@ -193,6 +195,14 @@ class _Problem:
         self.steps, self.age = np.tile(runs.steps(), self.dims), np.tile(age, self.dims)
         self.step, self.rows = float(np.nanmean(self.steps)), np.flatnonzero(self.age >= LEAD)
 
+    @cached_property
+    def turn(self) -> float:
+        """The angle of a step, if the mover swung about its anchor."""
+        x, i = self.position[0], self.rows
+        away = x[i - 1] - self.anchor[0, i]
+        bend = (2 * x[i - 1] - x[i] - x[i - 2]) @ away / (away @ away + 1e-300)
+        return float(np.arccos(np.clip(1 - bend / 2, -1, 1)))
+
     def errors(self, x: Floats) -> tuple[Floats, float]:
         """Errors of one variance, whose sum of squares orders the likelihoods; and their scale."""
         parameters = _parameters(x, self.step)
@@ -205,7 +215,12 @@ class _Problem:
         n, bounds = len(self.rows), np.array([LOWEST[:size], HIGHEST[:size]])
         if tracker is not None:
             bounds[:, 1] = np.log1p(tracker / (LEAST_TRACKER * self.step)) + np.array([0, 1e-3])
-        starts = np.clip(list(product(*STARTS[:size])), *bounds)
+        starts = np.array(list(product(*STARTS[:size])))
+        if size > 2:  # a mover that rings is found only from near its own frequency
+            ringing = starts.copy()
+            ringing[:, 0] = np.log1p(self.turn**2 * np.exp(2 * starts[:, 2]))
+            starts = np.vstack([starts, ringing])
+        starts = np.clip(starts, *bounds)
         start = min(starts, key=lambda x: np.sum(self.errors(x)[0] ** 2))
         best = least_squares(
             lambda x: self.errors(x)[0], start, bounds=bounds, ftol=0.3 / n, max_nfev=25
@@ -250,7 +265,8 @@ def _parameters(x: Floats, step: float) -> Floats:
     memory = mass * np.exp(x[3]) if len(x) > 3 else 0.0
     one_step = step * (step / (step + mass) * step / (step + memory)) ** 2
     tracker = LEAST_TRACKER * one_step * np.expm1(x[1])
-    return np.array([mass, memory, x[0] / (step + mass), tracker])
+    spring = min(np.expm1(x[0]) / (step + mass), STIFFEST * (step + mass) / step**2)
+    return np.array([mass, memory, spring, tracker])
 
 
 def _running_centre(runs: Runs) -> Floats:
