@@ -20,7 +20,7 @@ dependencies:
   - matplotlib-base
   - nbconvert-core>=7.16.6
   - nbval
-  - numba
+  - numba>=0.62,<0.69
   - numpy
   - pandas>=3.0
   - panel

@@ -4,6 +4,7 @@ Numba's own cache looks only at a function's file, although the machine code hol
 constants of other files too, and it hands a damaged file to LLVM, which ends the process.
 """
 
+import gc
 import hashlib
 import pickle
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
@@ -24,6 +26,8 @@ from workbench._support.files import atomic
 
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 FIRST_FIT = "Compiling the Langevin fit. This takes about 10 s, and only the first time."
+
+_linkable: dict[Any, Any] = {}
 
 
 def kernel(function: Any = None, /, *, notice: str = "", **options: Any) -> Any:
@@ -35,7 +39,13 @@ def kernel(function: Any = None, /, *, notice: str = "", **options: Any) -> Any:
     if function is None:
         return partial(kernel, notice=notice, **options)
     function.source = Path(function.__code__.co_filename).read_bytes()
-    compiled: Any = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+    defaults = {
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "pipeline_class": _WithoutCollector,
+    }
+    compiled: Any = numba.njit(**defaults | options)(function)
     if not vars(numba.config)["DISABLE_JIT"]:
         with suppress(RuntimeError):  # no folder can be written to
             compiled._cache = _Cache(function, notice)
@@ -53,12 +63,32 @@ def subroutine(function: Any) -> Any:
     return register_jitable(**options)(function)
 
 
+class _WithoutCollector(compiler.Compiler):
+    """Python's garbage collector would take a tenth of the time, and find next to nothing."""
+
+    def compile_extra(self, func: Any) -> Any:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(func)
+        finally:
+            if collecting:
+                gc.enable()
+
+
 class _LinkOnly(compiler.Compiler):
     """Stops at LLVM's input, and leaves optimising and machine code to the calling kernel."""
 
     def compile_extra(self, func: Any) -> Any:
+        key = func, tuple(self.state.args), self.state.flags.fastmath.encode()
+        if key not in _linkable:  # Numba asks again for each kind of caller
+            _linkable[key] = self._lowered(func)
+        return _linkable[key]._replace(metadata={})
+
+    def _lowered(self, func: Any) -> Any:
         context = self.state.targetctx
         library = context.codegen().create_library(func.__qualname__)
+        library._optimize_functions = partial(_tidy, context.codegen())
         library._optimize_final_module = lambda: None
         library._finalize_final_module = lambda: setattr(library, "_finalized", True)
         self.state.library, self.state.flags.no_compile = library, True
@@ -66,6 +96,16 @@ class _LinkOnly(compiler.Compiler):
         name: Any = [].append  # Numba knows a function by a built-in method; this is never called
         context.insert_user_function(name, result.fndesc, [library])
         return result._replace(entry_point=name)
+
+
+def _tidy(codegen: Any, module: Any) -> None:
+    """The few cheap passes that shrink a subroutine most."""
+    module.data_layout, passes = codegen._data_layout, llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_refprune_pass()
+    passes.run(module, codegen._pass_builder())
 
 
 class _Cache(caching.FunctionCache):
