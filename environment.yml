@@ -38,6 +38,6 @@ dependencies:
   - typer
   - xarray
   - pip
-  # The workbench itself, from this folder, with CleverCSV and c3d from PyPI.
+  # The workbench itself, from this folder, with c3d from PyPI.
   - pip:
       - .
