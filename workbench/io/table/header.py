@@ -19,6 +19,7 @@ from workbench.trajectories.labels import TEXT_LABELS
 Score = Callable[[list[str]], int]  # how much a row looks like the header that is wanted
 
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:(totals?)|sum|mean|average):?")
+_PRECISE = re.compile(r"\d[.,]\d{4}")
 _LABEL_CHANGES = 8  # among the first rows, where the keys do not yet tell the trials apart
 
 
@@ -168,7 +169,7 @@ def _is(choice: ColumnChoice, column: int, name: str) -> bool:
 
 
 def _measured(names: list[str], head: list[list[str]], keys: set[int]) -> set[int]:
-    """The columns that are no labels: by their names, or as they keep changing within a trial."""
+    """The columns that are no labels: by their names, their decimals or their changes."""
     axes, rows = _axes(names), [row for row in head if len(row) >= len(names)]
     trials = [tuple(row[i] for i in keys) for row in rows]
 
@@ -176,7 +177,8 @@ def _measured(names: list[str], head: list[list[str]], keys: set[int]) -> set[in
         if name in axes or _role(name) not in ("", "group"):
             return True
         cells = {(trial, row[i]) for trial, row in zip(trials, rows, strict=True)}
-        return len(cells) > len(set(trials)) + _LABEL_CHANGES
+        precise = any(_PRECISE.search(cell) for _, cell in cells)
+        return precise or len(cells) > len(set(trials)) + _LABEL_CHANGES
 
     return {i for i, name in enumerate(names) if i not in keys and is_measured(i, name)}
 
