@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.trajectories.paths import messy, quick
-from workbench._support import arrays, files
+from workbench._support import arrays, files, wording
 from workbench._support.display import Summary
 from workbench._support.packing import pack, unpack
 from workbench._support.parallel import run_all
@@ -87,3 +87,8 @@ def test_a_failure_stops_the_jobs_that_wait():
     with ThreadPoolExecutor(1) as pool, pytest.raises(ZeroDivisionError):
         list(run_all(job, range(200), pool))
     assert len(started) < 100
+
+
+def test_a_long_list_names_its_first_items():
+    assert wording.listed("abc", most=3) == "a, b and c"
+    assert wording.listed(range(1236), most=2) == "0, 1 and 1,234 more"

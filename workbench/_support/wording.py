@@ -20,9 +20,11 @@ def count(n: int, noun: str, plural: str | None = None) -> str:
     return f"{n:,} {noun if n == 1 else plural or f'{noun}s'}"
 
 
-def listed(items: Iterable[object], conjunction: str = "and") -> str:
-    """Such as "a, b and c"."""
+def listed(items: Iterable[object], conjunction: str = "and", most: int | None = None) -> str:
+    """Such as "a, b and c" or, of more than the `most` that are named, "a, b and 1,234 more"."""
     words = [str(item) for item in items]
+    if most is not None and len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 

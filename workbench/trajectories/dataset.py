@@ -127,12 +127,11 @@ def free_name(name: str, taken: Container[object]) -> str:
     return name
 
 
-def labelled(ds: xr.Dataset, columns: dict[str, Any]) -> pd.DataFrame:
-    """A table of each trial's labels and these columns. A label of the same name gains a "_".
+def labelled(labels: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+    """A table of labels with these columns. A label of the same name gains a "_".
 
     ``attrs["labels"]`` tells `wb.compare_groups` which columns are not measurements.
     """
-    labels = trial_labels(ds)
     for name in labels.columns.intersection(list(columns)):
         labels = labels.rename(columns={name: free_name(name, {*labels, *columns})})
     table = labels.assign(**columns)

@@ -8,7 +8,7 @@ from scipy.fft import rfft
 from workbench._support.arrays import Floats, Ints
 from workbench.trajectories.approach import Approach, known_kind
 from workbench.trajectories.cropping import movement
-from workbench.trajectories.dataset import labelled, units, validate
+from workbench.trajectories.dataset import labelled, trial_labels, units, validate
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
 from workbench.trajectories.runs import Runs, median_steps, unbroken_runs
 from workbench.trajectories.transforms import end_points
@@ -65,7 +65,7 @@ def measures(
             measured = ~np.isnan(visits) & (np.diff(bounds) > 0)
             columns |= {f"{name}_{kind}": np.where(measured, own[name], np.nan) for name in own}
             unit |= {f"{name}_{kind}": _UNITS.get(name, "") for name in own}
-    table = labelled(ds, columns)
+    table = labelled(trial_labels(ds), columns)
     table.attrs |= {"radius": radius, "units": unit}
     return table
 

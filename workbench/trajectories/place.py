@@ -8,7 +8,6 @@ import numpy as np
 
 from workbench._support.arrays import Bools, Floats, Ints
 from workbench.trajectories.features import Feature, Layouts
-from workbench.trajectories.features import enclosed as enclosed
 
 
 class Pairs(NamedTuple):
