@@ -29,8 +29,13 @@ def children_cpu() -> float:
 
 
 def many_levels(path: Path, levels: int = 100) -> None:
-    """A simulated search of 60,000 samples, in which 6 people meet each level of ``item``."""
-    model = make_search.published_model(make_search.sheets(np.random.default_rng(0)))
+    """A simulated search of 60,000 samples, in which 6 people meet each level of ``item``.
+
+    Every sheet has a target and distractors, so that each level has all six feature terms.
+    """
+    sheets = make_search.sheets(np.random.default_rng(0))
+    sheets = sheets[sheets.groupby("stimulus").kind.transform("nunique") == 2]
+    model = make_search.published_model(sheets)
     trials = np.arange(6 * levels)
     study = wb.simulate(model, len(trials), 100 / model.rate, 0, start=(-4.5, -4.5))
     labels = {"item": trials % levels, "participant": [f"p{k}" for k in trials // levels]}

@@ -43,6 +43,7 @@ READING = {  # the keywords of `wb.read`
     "units": Annotated[str | None, _option("The unit of position: cm, px, ...", "UNIT")],
     "encoding": Annotated[str | None, _option("That of text files: cp1252, ...", "NAME")],
     "decimal": Annotated[str | None, _option("The decimal mark: . or ,", "MARK")],
+    "date_order": Annotated[str | None, _option("Of dates like 01/02/24: dmy, mdy, ymd.", "ORDER")],
     "format": Annotated[str | None, _option("The format, if it is not recognised.", "NAME")],
     "ids_within": Annotated[str | None, _option("Ids restart in each level of this.", "LABEL")],
     "y_down": Annotated[bool | None, _option("Whether y runs down, as in a video.")],

@@ -91,8 +91,9 @@ def test_only_the_labels_that_are_used_stay(samples):
 
 def test_tables_read_plainly():
     table = pd.DataFrame({"ci_low": [-1.5e-9, None], "p_adjusted": [9.42e-53, 0.25]})
-    cells = re.findall(r"<t[hd]>(.*?)</t[hd]>", tables.html(table, "Tests"))
+    cells = re.findall(r"<t[hd]>(.*?)</t[hd]>", tables.html(table.assign(se=None, by=""), "Tests"))
     assert cells == ["95% from", "adjusted p", "-1.5 × 10⁻⁹", "&lt; 0.001", "", "0.25"]  # noqa: RUF001
+    assert "<th>real lower quartile</th>" in tables.html(pd.DataFrame({"real_q25": [1]}), "Twins")
 
 
 def test_a_large_table_is_zipped_into_the_page(tmp_path):

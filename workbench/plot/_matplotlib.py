@@ -56,8 +56,8 @@ def render(charts: Sequence[Any], columns: int, format: str, words: str) -> byte
             legend = figure.legend(entries.values(), entries, ncols=ncols, bbox_to_anchor=at)
             boxes.append(legend.get_window_extent())
         if notes := [part.text for chart in charts for part in chart.below if part.name == "note"]:
-            note, look = style.wrapped(" ".join(notes), width), {"ha": "center", "va": "top"}
-            text = figure.text(middle, boxes[-1].y0 / DPI, _text(note), style="italic", **look)
+            note, y = _text(style.wrapped(" ".join(notes), width)), boxes[-1].y0 / DPI
+            text = figure.text(middle, y, note, ha="center", va="top", style="italic")
             boxes.append(text.get_window_extent())
         page = Bbox(Bbox.union(boxes).padded(MARGIN).get_points() / DPI)  # "tight" would draw twice
         dated = "CreationDate" if format == "pdf" else "Date"

@@ -132,14 +132,17 @@ def frame(view: View, surface: Surface) -> tuple[hv.Overlay, Floats]:
 
 
 def pins(view: View, surface: Surface) -> hv.Overlay:
-    """A pin with its kind on each feature that lies on the painted surface."""
+    """A pin with its kind on each feature that lies on the painted surface, as far as they fit."""
     places = np.reshape([feature.track[0, :2] for feature in surface.features], (-1, 2))
     heights, support = (f(surface.placed(places)) for f in (surface.height, surface.supported))
     shown = some(np.flatnonzero((heights <= view.high[2]) & (support >= 0.5)), MAX_PINS)
     feet = view.project(np.column_stack([places, heights])[shown])
     heads = feet + np.array([0, 0.1])
-    kinds = [style.short(surface.features[index].kind) for index in shown]
-    names = [(x, y + 0.025, kind) for (x, y), kind in zip(heads, kinds, strict=True)]
+    names: list[tuple[float, float, str]] = []
+    for (x, y), index in zip(heads + np.array([0, 0.025]), shown, strict=True):
+        kind = style.short(surface.features[index].kind)
+        if all(abs(y - b) > 0.05 or abs(x - a) > 0.012 * len(kind + name) for a, b, name in names):
+            names.append((x, y, kind))
     stems = hv.Segments(np.hstack([feet, heads])).opts(color=style.MODEL, line_width=1.5)
     backing = {"background_fill_color": "white", "background_fill_alpha": 0.85, "padding": 2}
     return stems * _words(names).opts(backend_opts={f"glyph.{k}": v for k, v in backing.items()})

@@ -32,6 +32,7 @@ def html(table: pd.DataFrame, caption: str, file: str | None = None) -> str:
     notes = [f"The first {MAX_ROWS} of {len(table):,} rows are shown."] * (len(table) > MAX_ROWS)
     notes += [f'Download: <a href="{quote(file)}">{escape(file)}</a>.'] if file else []
     shown = table.head(MAX_ROWS)
+    shown = shown.loc[:, (shown.notna() & (shown != "")).any() | shown.empty]  # no blank columns
     numbered = not any(shown.index.names) and is_integer_dtype(shown.index)
     shown = shown.reset_index(drop=numbered, allow_duplicates=True)
     words = [f"text-{i}" for i, kind in enumerate(shown.dtypes, 1) if not is_numeric_dtype(kind)]

@@ -133,7 +133,7 @@ class Widget:
         with self._lock:
             before, self._quiet = self._quiet, True
             try:
-                with redirect_stderr(_Stderr(self._show_progress)):  # type: ignore[type-var]
+                with redirect_stderr(_Stderr(self._show_progress)):
                     yield
             except (ValueError, OSError) as mistake:
                 self._refusal = str(mistake)
