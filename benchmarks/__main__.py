@@ -6,7 +6,7 @@ import sys
 NAMES = (
     *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth"),
     *("langevin_claims", "features"),
-    *("states", "effects", "strokes", "plots", "reports", "widgets", "scaling"),
+    *("states", "effects", "strokes", "long_trial", "plots", "reports", "widgets", "scaling"),
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -6,14 +6,11 @@ there. The scorer's own CPU time is the yardstick, since it travels between mach
 
 import importlib.util
 import os
-import time
-import tracemalloc
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +18,7 @@ import xarray as xr
 from scipy.spatial.distance import cdist
 
 import workbench as wb
+from benchmarks.timing import cpu_seconds, peak_megabytes, timed, wall_seconds
 from workbench.ktt import PROFILES
 from workbench.ktt.table.rebuild import rebuild
 
@@ -163,19 +161,14 @@ def figures(quality: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def timed(job: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, float]:
-    start = time.process_time()
-    return job(*args, **options), time.process_time() - start
-
-
 def show(title: str, rows: dict[str, dict[str, float]]) -> None:
     print(f"\n{title}\n{pd.DataFrame(rows).T.round(2).to_string()}", flush=True)
 
 
 def on_recordings(recordings: Path, signatures: xr.Dataset) -> None:
     scorer, samples, rows = load_scorer(recordings), wb.to_frame(signatures), {}
-    found, seconds = timed(wb.decompose, signatures)
-    scores, yardstick = timed(scorer.score, samples, found.table)
+    found, seconds = timed(partial(wb.decompose, signatures))
+    scores, yardstick = timed(partial(scorer.score, samples, found.table))
     trials = signatures.sizes["trial"]
     print(f"The scorer takes {1e3 * yardstick / trials:.1f} ms for a signature.")
     gap = (scores - found.quality)[["snr_t", "snr_v"]].abs().max(axis=None)
@@ -190,14 +183,14 @@ def on_recordings(recordings: Path, signatures: xr.Dataset) -> None:
         ('signatures, method="paper"', signatures, {"method": "paper"}),
         *((name, ds, {}) for name, ds in others.items()),
     ]:
-        other, spent = timed(wb.decompose, ds, **options)
+        other, spent = timed(partial(wb.decompose, ds, **options))
         rows[name] = figures(other.quality) | {"CPU ms": 1e3 * spent / ds.sizes["trial"]}
     show("Means over trials", rows)
     print(f"CPU time on the signatures: {seconds / yardstick:.2f} of the scorer's.")
 
     rows = {}
     for profile, curve in product(PROFILES, ("arc", "clothoid")):
-        other, spent = timed(wb.decompose, signatures, profile, curve)
+        other, spent = timed(partial(wb.decompose, signatures, profile, curve))
         rows[f"{profile} {curve}"] = figures(other.quality) | {"CPU/scorer": spent / yardstick}
     show("Each primitive on the signatures", rows)
 
@@ -278,13 +271,8 @@ def on_variants(signatures: xr.Dataset) -> None:
 def growth() -> None:
     rows = {}
     for samples in (20_000, 200_000):
-        ds, _ = simulated_words(1, strokes=samples // 14)
-        seconds = min(timed(wb.decompose, ds)[1] for _ in range(2))
-        tracemalloc.start()
-        wb.decompose(ds)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        rows[f"{samples:,} samples"] = {"CPU s": seconds, "peak MB": peak / 1e6}
+        call = partial(wb.decompose, simulated_words(1, strokes=samples // 14)[0])
+        rows[f"{samples:,} samples"] = {"CPU s": cpu_seconds(call), "peak MB": peak_megabytes(call)}
     short, long = rows.values()
     show("One unbroken run", rows | {"ratio": {name: long[name] / short[name] for name in long}})
 
@@ -293,9 +281,8 @@ def on_threads(signatures: xr.Dataset) -> None:
     best = {1: np.inf, 2: np.inf}
     for workers in [*best] * 3:
         with ThreadPoolExecutor(workers) as pool:
-            start = time.perf_counter()
-            wb.decompose(signatures, executor=pool)
-            best[workers] = min(best[workers], time.perf_counter() - start)
+            seconds = wall_seconds(partial(wb.decompose, signatures, executor=pool), 1)
+            best[workers] = min(best[workers], seconds)
     print(f"\nTwo threads are {best[1] / best[2]:.2f} times as fast as one.")
 
 

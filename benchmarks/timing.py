@@ -3,16 +3,17 @@
 import time
 import tracemalloc
 from collections.abc import Callable
+from typing import Any
 
 
 def cpu_seconds(call: Callable[[], object], repeats: int = 2) -> float:
     """The least CPU time of several calls, so that compiling is left out."""
-    return min(_elapsed(call, time.process_time) for _ in range(repeats))
+    return min(timed(call)[1] for _ in range(repeats))
 
 
 def wall_seconds(call: Callable[[], object], repeats: int = 2) -> float:
     """The least time on the clock of several calls."""
-    return min(_elapsed(call, time.perf_counter) for _ in range(repeats))
+    return min(timed(call, time.perf_counter)[1] for _ in range(repeats))
 
 
 def peak_megabytes(call: Callable[[], object]) -> float:
@@ -25,7 +26,9 @@ def peak_megabytes(call: Callable[[], object]) -> float:
         tracemalloc.stop()
 
 
-def _elapsed(call: Callable[[], object], clock: Callable[[], float]) -> float:
+def timed(
+    call: Callable[[], Any], clock: Callable[[], float] = time.process_time
+) -> tuple[Any, float]:
+    """A call's result, and the time that it took."""
     start = clock()
-    call()
-    return clock() - start
+    return call(), clock() - start
