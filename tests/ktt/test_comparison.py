@@ -197,3 +197,9 @@ def test_the_true_primitive_is_not_beaten_by_a_more_flexible_one(recordings, tru
     result = wb.compare_primitives(ink, profiles=["gaussian", "lognormal", "dbl"], methods="paper")
     assert truth in result.best
     assert len(result.best) <= 3
+
+
+def test_by_may_differ_from_its_label_in_case():
+    ink = wb.select(example(), trial=["w01-1", "w02-1"])
+    result = wb.compare_primitives(ink, "Participant", profiles="gaussian", curves="arc")
+    assert result.table.index.unique("level").tolist() == ["(all)", "w01", "w02"]

@@ -1,5 +1,7 @@
 """Strokes describe the mover, whatever the device, and say how well they are known."""
 
+from time import sleep
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +18,7 @@ from benchmarks.strokes import (
     slow_words,
 )
 from workbench.ktt import pieces
+from workbench.ktt.refined.fit import TrialFit
 from workbench.ktt.table.rebuild import rebuild
 
 WORDS, TRUTH = simulated_words(1)
@@ -127,6 +130,24 @@ def test_a_long_run_in_pieces_has_no_seams(monkeypatch):
     assert found.table.stroke.tolist() == list(range(300))
     assert np.abs(found.reconstruct().position - ds.position).max() < 0.03
     assert (found.table.D / truth.D - 1).abs().median() < 0.02
+    np.testing.assert_array_equal(found.table.x_start[1:], found.table.x_end[:-1])
+
+
+def test_ctrl_c_ends_the_fits_that_are_under_way(monkeypatch):
+    ds, apply, sweeps = simulated_words(1, strokes=300)[0], TrialFit.apply, []
+
+    def slow(fit, *move):
+        if fit.tracks[0].time[0] == 0:
+            raise KeyboardInterrupt
+        sleep(0.2)
+        sweeps.append(fit)
+        return apply(fit, *move)
+
+    monkeypatch.setattr(pieces, "PIECE", 1000)
+    monkeypatch.setattr(TrialFit, "apply", slow)
+    with pytest.raises(KeyboardInterrupt):
+        wb.decompose(ds)
+    assert all(sweeps.count(fit) < 4 for fit in sweeps)
 
 
 def test_real_signatures_at_half_the_rate_and_a_fifth_of_the_size(recordings):

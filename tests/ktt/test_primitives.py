@@ -110,3 +110,10 @@ def test_a_users_curve_loses_its_straight_part_and_pickles():
 def test_mistakes_are_explained(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+def test_a_users_bell_whose_start_runs_off_begins_at_its_quantile():
+    own, shapes = wb.Profile("extreme", stats.genextreme, c=(-0.2, 0.2)), np.full((3, 2), 0.5)
+    shapes[:, 0] = 0.499, 0.5, 0.501
+    rows = own.from_timing(np.ones(3), np.full(3, 0.1), shapes)
+    np.testing.assert_allclose(own.distribution.cdf(rows["t0"], *own.law(rows)), ONSET_SHARE)

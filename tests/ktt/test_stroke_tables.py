@@ -28,7 +28,7 @@ def found(request):
 
 
 def test_one_arc_is_the_sigma_lognormals_closed_form():
-    s, time = TRUTH.iloc[0], np.array([0.3, -1, 0.2, 9, 0.25])
+    s, time = TRUTH.iloc[0], np.array([-1, 0.2, 0.25, 0.3, 9])
     done = stats.lognorm.cdf(time, s.sigma, s.t0, np.exp(s.mu))
     turn = s.theta_e - s.theta_s
     expected = s.D * np.exp(1j * s.theta_s) * (np.exp(1j * turn * done) - 1) / (1j * turn)

@@ -71,18 +71,23 @@ def run_all(
     return iter(tqdm(results, description, len(items), leave=False, delay=QUIET_SECONDS))
 
 
+def stop_if_cancelled() -> None:
+    """End a job on the local cores whose result is no longer wanted, as after Ctrl-C."""
+    if hasattr(_thread, "stopped") and _thread.stopped.is_set():
+        raise CancelledError
+
+
 def _results(
     job: Callable[[Item], Result], items: Sequence[Item], executor: Executor | None
 ) -> Iterator[Result]:
     if executor is None and (len(items) < 2 or _in_a_job()):
         for item in items:
-            if getattr(_thread, "stopped", None) and _thread.stopped.is_set():
-                raise CancelledError
+            stop_if_cancelled()
             yield job(item)
         return
     with _one_blas_thread(), ExitStack() as stack:  # threadpoolctl obeys one thread at a time
         if executor is None:
-            stopped = threading.Event()  # after Ctrl-C, jobs give up between their own jobs
+            stopped = threading.Event()
             pool = ThreadPoolExecutor(local_cores(), "", setattr, (_thread, "stopped", stopped))
             executor = stack.enter_context(pool)
             stack.callback(stopped.set)

@@ -1,6 +1,6 @@
 """The Kinematic Theory Transform: a movement as a sum of overlapping strokes."""
 
-from workbench.ktt.compare import PrimitiveComparison, compare_primitives
+from workbench.ktt.compare.comparison import PrimitiveComparison, compare_primitives
 from workbench.ktt.compare.statistics import ALL, PRIMITIVE, SCORES
 from workbench.ktt.decomposition import METHODS, decompose
 from workbench.ktt.features import stroke_features, trial_features

@@ -9,3 +9,5 @@ Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = dict[str, Array]
 Rows: TypeAlias = pd.DataFrame | Columns
 """Rows of a stroke table."""
+RunKey: TypeAlias = tuple[str, int]
+"""A trial's name and a run's number."""

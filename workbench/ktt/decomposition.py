@@ -8,7 +8,7 @@ import xarray as xr
 
 from workbench._support.arguments import one_of, positive, whole
 from workbench._support.parallel import Executor, run_all
-from workbench.ktt.extraction import Settings, extract
+from workbench.ktt.extraction import BAR, Settings, extract
 from workbench.ktt.pieces import PIECE
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.recording.sampling import even_trials, with_lifts
@@ -72,7 +72,7 @@ def decompose(
         table, quality, labels = _decompose_part(settings, hover, source, executor)  # by pieces
     else:
         job = partial(_decompose_part, settings, hover)
-        table, quality, labels = over_parts(job, ds, executor, "Finding strokes")
+        table, quality, labels = over_parts(job, ds, executor, BAR)
     if "nz" in table and table.nz.isna().any():
         raise ValueError("Some parts are planar and some are in 3D. Decompose them separately.")
     primitive = settings.profile, settings.curve

@@ -5,15 +5,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench.ktt._types import Array
-from workbench.ktt.geometry import column, link, normals, points, turns
+from workbench.ktt.geometry import column, link, normals, targets, turns
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.table.columns import as_columns, by_profile, timing
 from workbench.ktt.table.rebuild import stroke_curves
-
-
-def targets(rows: pd.DataFrame) -> Array:
-    """A run's virtual target points, one more than its strokes."""
-    return np.concatenate([points(rows, "start")[:1], points(rows, "end")])
 
 
 def through(rows: pd.DataFrame, via: Array, curve: Curve) -> pd.DataFrame:

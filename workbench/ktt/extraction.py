@@ -1,7 +1,7 @@
 """From a dataset to its stroke table and scores, by either method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,12 +9,13 @@ import pandas as pd
 
 from workbench._support.parallel import Executor, run_all
 from workbench.ktt import paper, pieces
-from workbench.ktt._types import Columns
-from workbench.ktt.pieces import Piece
+from workbench.ktt._types import Columns, RunKey
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import scored
 from workbench.ktt.recording.sampling import Trial
 from workbench.ktt.table.columns import SPACE, as_columns, pick, run_slices, stroke_table
+
+BAR = "Finding strokes"
 
 
 @dataclass(frozen=True)
@@ -37,27 +38,19 @@ def extract(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The stroke table and its scores. The refined method can `start` from another table."""
     profile, curve, starts = settings.profile, settings.curve, {}
-    moving = [Piece(trial.name, [k for k in trial.tracks if k.moves]) for trial in trials]
     if start is not None:
         rows = as_columns(start)
         starts = {key: pick(rows, run) for key, run in run_slices(rows).items()}
+    tried = {(trial.name, track.run) for trial in trials for track in trial.tracks if track.moves}
     if settings.strokes == "keep":
-        moving = [Piece(name, [k for k in own if (name, k.run) in starts]) for name, own in moving]
+        tried &= set(starts)
+    moving = [Trial(t.name, [k for k in t.tracks if (t.name, k.run) in tried]) for t in trials]
     divisible = settings.strokes == "auto" and settings.method == "refined" and start is None
-    batches = pieces.batches(moving) if divisible else [moving]
-    fits = run_all(
-        partial(_fit_what_can_be, settings, starts), batches, executor, "Finding strokes"
-    )
-    empty = stroke_table([], [], dict.fromkeys(SPACE * (dim == 3), np.empty(0)), profile, curve)
-    table = pd.concat([t for some in fits for t in some] or [empty], ignore_index=True)
-    table = pieces.joined(table, profile, curve)
-    fitted = run_slices(table)
-    failed = [[k.run for k in own if (name, k.run) not in fitted] for name, own in moving]
-    trials = [
-        replace(trial, problems=trial.problems | {"could not be fitted": runs}) if runs else trial
-        for trial, runs in zip(trials, failed, strict=True)
-    ]
-    table, quality = scored(trials, table, profile, curve)
+    job = partial(_fit_what_can_be, settings, starts)
+    fits = run_all(job, pieces.batches(moving) if divisible else [moving], executor, BAR)
+    tables = [table for some in fits for table in some] or [_no_strokes(dim, profile, curve)]
+    table = pieces.joined(pd.concat(tables, ignore_index=True), profile, curve)
+    table, quality = scored(trials, table, profile, curve, tried)
     if settings.target_snr is not None:
         short = quality.snr_v < settings.target_snr
         earlier = (quality.status[short] + "; ").replace("ok; ", "")
@@ -65,12 +58,16 @@ def extract(
     return table, quality
 
 
+def _no_strokes(dim: int, profile: Profile, curve: Curve) -> pd.DataFrame:
+    return stroke_table([], [], dict.fromkeys(SPACE * (dim == 3), np.empty(0)), profile, curve)
+
+
 def _fit_what_can_be(
-    settings: Settings, starts: dict[tuple[str, int], Columns], batch: list[Piece]
+    settings: Settings, starts: dict[RunKey, Columns], batch: list[Trial]
 ) -> list[pd.DataFrame]:
     """Fit pieces together. If the arithmetic fails, part them until the bad run is alone."""
     batch = [piece for piece in batch if piece.tracks]
-    keys = [(name, track.run) for name, tracks in batch for track in tracks]
+    keys = [(piece.name, track.run) for piece in batch for track in piece.tracks]
     if not keys:
         return []
     own = [piece.tracks for piece in batch], settings.profile, settings.curve, settings.strokes
@@ -87,5 +84,5 @@ def _fit_what_can_be(
     except (ArithmeticError, np.linalg.LinAlgError):
         pass
     if len(batch) == 1:
-        batch = [Piece(batch[0].trial, [track]) for track in batch[0].tracks if len(keys) > 1]
+        batch = [Trial(batch[0].name, [track]) for track in batch[0].tracks if len(keys) > 1]
     return [table for piece in batch for table in _fit_what_can_be(settings, starts, [piece])]

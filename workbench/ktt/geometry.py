@@ -33,6 +33,11 @@ def points(rows: Rows, end: str) -> Array:
     return np.column_stack([column(rows, f"{axis}_{end}") for axis in AXES[: dimensions(rows)]])
 
 
+def targets(rows: Rows) -> Array:
+    """A run's virtual target points, one more than its strokes."""
+    return np.concatenate([points(rows, "start")[:1], points(rows, "end")])
+
+
 def point_columns(start: Array, end: Array) -> Columns:
     pairs = (("start", start), ("end", end))
     return {f"{axis}_{name}": x for name, at in pairs for axis, x in zip(AXES, at.T, strict=False)}
@@ -56,12 +61,6 @@ def spatial(vectors: Array) -> Array:
     return out
 
 
-def cross(a: Array, b: Array) -> Array:
-    """`np.cross`, whose checks would take most of the time for a trial's few vectors."""
-    (ax, ay, az), (bx, by, bz) = a.T, b.T
-    return np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx]).T
-
-
 def plane_axes(normal: Array) -> Array:
     """Each plane's axes as one complex vector e1 - i e2.
 
@@ -71,7 +70,7 @@ def plane_axes(normal: Array) -> Array:
     side = np.where(z < 0, -1.0, 1.0)
     tip = x / (1 + np.abs(z))
     first = np.column_stack([1 - tip * x, -tip * y, -side * x])
-    return np.asarray(first - 1j * cross(normal, first))
+    return np.asarray(first - 1j * np.cross(normal, first))
 
 
 def in_plane(vectors: Array, axes: Array) -> Array:

@@ -1,13 +1,13 @@
 """How well a stroke table rebuilds its recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.wording import count
-from workbench.ktt._types import Array, Columns
+from workbench.ktt._types import Array, Columns, RunKey
 from workbench.ktt.geometry import lengths
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.recording.lobes import speed_peaks
@@ -32,14 +32,24 @@ def decibels(reference: Array, error: Array) -> float:
 
 
 def scored(
-    trials: Sequence[Trial], table: pd.DataFrame, profile: Profile | None, curve: Curve
+    trials: Sequence[Trial],
+    table: pd.DataFrame,
+    profile: Profile,
+    curve: Curve,
+    tried: Collection[RunKey] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table with what the recordings say of each stroke, and a row of scores for each trial."""
+    """The table with what the recordings say of each stroke, and a row of scores for each trial.
+
+    `tried` are the runs that a method was given to fit.
+    """
     rows = as_columns(table)
-    return table.assign(**_marks(trials, rows, profile)), _quality(trials, rows, profile, curve)
+    slices = run_slices(rows)
+    quality = _quality(trials, rows, profile, curve)
+    quality["status"] = [_status(trial, slices, tried) for trial in trials]
+    return table.assign(**_marks(trials, rows, profile)), quality
 
 
-def _marks(trials: Sequence[Trial], rows: Columns, profile: Profile | None) -> dict[str, Any]:
+def _marks(trials: Sequence[Trial], rows: Columns, profile: Profile) -> dict[str, Any]:
     """Each stroke's pressure, and a `mark` if it rebuilds the ink but cannot be measured."""
     centre, width = timing(rows, profile)
     first, last, seen, pressure = np.full((4, len(width)), np.nan)
@@ -64,7 +74,7 @@ def _marks(trials: Sequence[Trial], rows: Columns, profile: Profile | None) -> d
 
 
 def _quality(
-    trials: Sequence[Trial], rows: Columns, profile: Profile | None, curve: Curve
+    trials: Sequence[Trial], rows: Columns, profile: Profile, curve: Curve
 ) -> pd.DataFrame:
     """A run without strokes stands still at its mean."""
     slices = run_slices(rows)
@@ -89,12 +99,11 @@ def _quality(
         "snr_t_per_stroke": snr_t / n,
         "snr_v_per_stroke": snr_v / n,
         "seconds": [sum(k.time[-1] - k.time[0] for k in trial.tracks) for trial in trials],
-        "status": [_status(trial, rebuilt) for trial in trials],
     }
     return pd.DataFrame(scores, index=index)
 
 
-def _scores(trial: Trial, rebuilt: dict[tuple[str, int], Array]) -> tuple[float, ...]:
+def _scores(trial: Trial, rebuilt: dict[RunKey, Array]) -> tuple[float, ...]:
     """SNR_t, SNR_v, the SNR of the speed, the number of speed peaks, and the path's length."""
     tracks = [track for track in trial.tracks if track.scored]
     if not any(track.moves for track in tracks):
@@ -120,15 +129,14 @@ def _at_rest(path: Array) -> Array:
     return np.broadcast_to(path.mean(axis=0), path.shape)
 
 
-def _status(trial: Trial, rebuilt: dict[tuple[str, int], Array]) -> str:
-    """ "ok", or what happened to the runs that have no strokes."""
-    problems = {problem: list(runs) for problem, runs in trial.problems.items()}
-    explained = {run for runs in problems.values() for run in runs}
+def _status(trial: Trial, drawn: Collection[RunKey], tried: Collection[RunKey]) -> str:
+    """What happened to the runs that have no strokes, or else "ok"."""
+    problems = dict(trial.problems)
     for track in trial.tracks:
-        if (trial.name, track.run) not in rebuilt and track.run not in explained:
-            problems.setdefault("no strokes" if track.moves else "no movement", []).append(
-                track.run
-            )
+        if (key := (trial.name, track.run)) not in drawn:
+            untried = "no strokes" if track.moves else "no movement"
+            problem = "could not be fitted" if key in tried else untried
+            problems.setdefault(problem, []).append(track.run)
     notes = [
         f"run{'s' * (len(runs) > 1)} {', '.join(map(str, runs[:LISTED_RUNS]))}"
         f"{f' and {len(runs) - LISTED_RUNS} more' * (len(runs) > LISTED_RUNS)}: {problem}"
@@ -140,10 +148,8 @@ def _status(trial: Trial, rebuilt: dict[tuple[str, int], Array]) -> str:
 def describe(quality: pd.DataFrame, marked: int) -> tuple[list[str], dict[str, pd.DataFrame]]:
     """A quality table's findings in words, and the tables behind them."""
     rated, flagged = quality.dropna(subset="snr_t"), quality[quality.status != "ok"]
-    sentences, tables = (
-        [f"{count(quality.strokes.sum(), 'stroke')} in {count(len(quality), 'trial')}."],
-        {},
-    )
+    sentences = [f"{count(quality.strokes.sum(), 'stroke')} in {count(len(quality), 'trial')}."]
+    tables = {}
     if len(rated):
         mean = rated.mean(numeric_only=True)
         good = ((rated.snr_t >= ACCEPTABLE_DB) & (rated.snr_v >= ACCEPTABLE_DB)).mean()

@@ -15,8 +15,9 @@ from workbench._support.arguments import Labels, one_of
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench.ktt import editing
-from workbench.ktt._types import Array, Columns
+from workbench.ktt._types import Array, Columns, RunKey
 from workbench.ktt.extraction import Settings, extract
+from workbench.ktt.geometry import targets
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.quality import describe, scored
 from workbench.ktt.recording.sampling import even_trials, with_lifts
@@ -122,7 +123,7 @@ class Decomposition(Summarised):
 
     def select(self, labels: Labels | None = None, /, **named: Any) -> Self:
         """The trials whose labels match, as for `wb.select`."""
-        ds = select(self.data, **{**(labels or {}), **named})
+        ds = select(self.data, labels, **named)
         names = ds.trial.values
         table = self.table[self.table.trial.isin(names)].reset_index(drop=True)
         quality = self.quality.loc[names]
@@ -134,7 +135,7 @@ class Decomposition(Summarised):
 
     def targets(self, trial: str, run: int) -> Array:
         """One run's virtual target points. Stroke j leads from point j to point j + 1."""
-        return editing.targets(self.rows(trial, run))
+        return targets(self.rows(trial, run))
 
     def timing(self) -> pd.DataFrame:
         """For each row of the table, its bell's `centre` (the median) and `width`, in seconds."""
@@ -161,7 +162,7 @@ class Decomposition(Summarised):
         self, rows: slice = slice(None), start: ArrayLike = -np.inf, stop: ArrayLike = np.inf
     ) -> Array:
         """Some rows' bells, as (stroke, sample, time and speed), cut at one time or one each."""
-        return stroke_bells(pick(self._columns, rows), self.profile, start, stop, 40)
+        return stroke_bells(pick(self._columns, rows), self.profile, start, stop)
 
     def edit(self, edits: Edits) -> Self:
         """Make a list of edits in order, such as ``[{"refine": {"trial": "w01-1"}}]``."""
@@ -217,9 +218,8 @@ class Decomposition(Summarised):
         whole = trial is None or self.quality.index.tolist() == [text(trial)]
         ds = self.data if trial is None else self._trial_data(trial)
         settings = Settings(self.profile, self.curve, "refined", strokes)
-        table, scores = extract(
-            even_trials(ds, self.hover), ds.sizes["space"], settings, self.table
-        )
+        trials = even_trials(ds, self.hover)
+        table, scores = extract(trials, ds.sizes["space"], settings, self.table)
         if whole:
             return replace(self, table=table, quality=scores, method="refined")
         return self._with_trial(table, scores)
@@ -253,7 +253,7 @@ class Decomposition(Summarised):
         return as_columns(self.table)
 
     @cached_property
-    def _slices(self) -> dict[tuple[str, int], slice]:
+    def _slices(self) -> dict[RunKey, slice]:
         return run_slices(self.table)
 
     def _slice(self, trial: str, run: int) -> slice:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arguments import Refusal, one_of
+from workbench._support.arguments import Refusal, find_name, one_of
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench._support.parallel import Executor
@@ -188,10 +188,8 @@ def compare_primitives(
     Example:
         >>> wb.compare_primitives(ink, profiles=["gaussian", "lognormal"]).best
     """
-    bells, shapes = (
-        _distinct("profiles", profiles, as_profile),
-        _distinct("curves", curves, as_curve),
-    )
+    bells = _distinct("profiles", profiles, as_profile)
+    shapes = _distinct("curves", curves, as_curve)
     methods = _distinct("methods", methods, str)
     for method in methods:
         one_of("Each method", method, METHODS)
@@ -201,7 +199,7 @@ def compare_primitives(
         table.sort_values("trial", key=labels.index.get_indexer, kind="stable", ignore_index=True)
         for table in tables
     )
-    result = PrimitiveComparison(scores, labels, by, criteria)
+    result = PrimitiveComparison(scores, labels, by and find_name(by, ["trial", *labels]), criteria)
     if len(result.left_out) == len(labels):
         raise Refusal(
             "No trial has strokes to compare: each needs a run of several samples that moves.",
@@ -228,14 +226,17 @@ def _score_part(
         scores[method, profile.name, curve.name] = extract(trials, dim, settings)[1]
     for profile, curve in pairs:
         own = extract(trials, dim, Settings(profile, curve, "refined"))[1].reset_index()
-        plane = dim == 3 and (curve.turns or curve.bends)
-        each = (
-            2 + dim + plane + curve.turns + BEND_COST * curve.bends + SHAPE_COST * len(profile.free)
-        )
-        own = own.assign(profile=profile.name, curve=curve.name, parameters=each * own.strokes)
+        parameters = _parameters(profile, curve, dim) * own.strokes
+        own = own.assign(profile=profile.name, curve=curve.name, parameters=parameters)
         criteria.append(own.assign(coordinates=sums[0], bic=_bic(own, *sums))[CRITERIA])
     table = pd.concat(scores, names=PRIMITIVE).reorder_levels(["trial", *PRIMITIVE])
     return table.reset_index(), pd.concat(criteria), trial_labels(ds)
+
+
+def _parameters(profile: Profile, curve: Curve, dim: int) -> float:
+    """Of one stroke: its centre, width and target point, and whatever else is free."""
+    plane = dim == 3 and (curve.turns or curve.bends)
+    return 2 + dim + plane + curve.turns + BEND_COST * curve.bends + SHAPE_COST * len(profile.free)
 
 
 def _sums_of_squares(trial: Trial) -> tuple[float, float, float]:

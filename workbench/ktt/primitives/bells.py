@@ -4,14 +4,13 @@ For each one, `_law` turns the table's columns into SciPy's arguments, `_values`
 back, and `_match` gives the columns of a bell with a mean, a variance and a `span` te - t0.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from workbench.ktt._types import Array, Columns
-from workbench.ktt.primitives.profiles import ONSET_SHARE, Profile
+from workbench.ktt.primitives.profiles import Profile
 
 Values = tuple[Array, ...]
 
@@ -121,10 +120,6 @@ class _ExtremeValue(_BuiltIn):
         sigma = np.sqrt(6 * variance) / np.pi
         return np.zeros_like(mean), mean - sigma * np.euler_gamma, sigma
 
-    def _onset(self, law: Sequence[Array]) -> Array:
-        """One rule for every xi: the lower bound runs off to minus infinity as xi falls to 0."""
-        return np.asarray(self.distribution.ppf(ONSET_SHARE, *law))
-
 
 PROFILES: dict[str, Profile] = {
     profile.name: profile
@@ -142,14 +137,13 @@ PROFILES: dict[str, Profile] = {
 
 def as_profile(profile: str | Profile) -> Profile:
     """A built-in profile by its name, or the user's own as it is."""
-    name = profile.name if isinstance(profile, Profile) else str(profile).lower()
-    if not isinstance(profile, Profile):
-        if name not in PROFILES:
-            raise ValueError(
-                f"There is no profile {profile!r}. Choose one of {', '.join(PROFILES)}, "
-                "or pass your own wb.Profile as profile=."
-            )
-        return PROFILES[name]
-    if name.lower() in PROFILES and type(profile) is Profile:
-        raise ValueError(f"{name!r} is a built-in profile. Give yours another name.")
-    return profile
+    if isinstance(profile, Profile):
+        if profile.name.lower() in PROFILES and type(profile) is Profile:
+            raise ValueError(f"{profile.name!r} is a built-in profile. Give yours another name.")
+        return profile
+    if str(profile).lower() not in PROFILES:
+        raise ValueError(
+            f"There is no profile {profile!r}. Choose one of {', '.join(PROFILES)}, "
+            "or pass your own wb.Profile as profile=."
+        )
+    return PROFILES[profile.lower()]

@@ -49,12 +49,8 @@ class Curve:
     def __repr__(self) -> str:
         return f"Curve({self.name!r})"
 
-    def tangent(self, turn: Array, bend: Array, u: Array) -> Array:
-        """The direction at u, as a complex number, of a stroke that starts along the real axis."""
-        return np.asarray(np.exp(1j * (turn * u + bend * self.shape(u))))
-
     def chord(self, turn: Array, bend: Array) -> Array:
-        """Where such a stroke ends if its length is 1."""
+        """Where a stroke of length 1 ends, in the complex plane, if it starts along 1."""
         return self._knots(turn, bend)[0][:, -1]
 
     def points(self, turn: Array, bend: Array, stroke: Array, u: Array) -> Array:
@@ -68,7 +64,8 @@ class Curve:
         return np.asarray(start + ends + s * (1 - s) * (slopes[at] * (1 - s) - slopes[at + 1] * s))
 
     def _knots(self, turn: Array, bend: Array) -> tuple[Array, Array]:
-        tangents = self.tangent(turn[:, None], bend[:, None], np.linspace(0, 1, 2 * PIECES + 1))
+        u = np.linspace(0, 1, 2 * PIECES + 1)
+        tangents = np.exp(1j * (turn[:, None] * u + bend[:, None] * self.shape(u)))
         knots = np.zeros((len(turn), PIECES + 1), complex)
         pieces = tangents[:, :-2:2] + 4 * tangents[:, 1::2] + tangents[:, 2::2]
         np.cumsum(pieces / (6 * PIECES), axis=1, out=knots[:, 1:])

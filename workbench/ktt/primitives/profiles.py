@@ -62,11 +62,14 @@ class Profile:
         for shape, ends in self.shapes.items():
             if not isinstance(ends, Real) and (np.shape(ends) != (2,) or not ends[0] < ends[1]):
                 raise ValueError(f"Profile {name!r}: give {shape} as (low, high), not {ends!r}.")
-        if not np.isfinite(self._centre_and_width(self._shapes_at(_corners(2)))).all():
+        extremes = self._shapes_at(_corners(2))
+        if not np.isfinite(self._centre_and_width(extremes)).all():
             raise ValueError(
                 f"Profile {name!r}: {distribution.name} is not defined over all of {self.shapes}. "
                 "Narrow the ranges."
             )
+        self.starts = bool(np.isfinite(distribution.support(*extremes)[0]).all())
+        """Whether the bell has a start at every shape. The GEV's runs off as xi falls to 0."""
 
     def __repr__(self) -> str:
         return f"Profile({self.name!r})"
@@ -82,7 +85,8 @@ class Profile:
 
     def columns(self, law: Sequence[Array]) -> Columns:
         """The inverse of `law`. t0 is where the bell starts, or else its `ONSET_SHARE` quantile."""
-        t0 = self._onset(law)
+        distribution = self.distribution
+        t0 = distribution.support(*law)[0] if self.starts else distribution.ppf(ONSET_SHARE, *law)
         return dict(zip(("t0", *self.parameters), (t0, *self._values(t0, *law)), strict=True))
 
     def quantile(self, rows: Rows, share: ArrayLike) -> Array:
@@ -154,10 +158,6 @@ class Profile:
             self.distribution.ppf(share, *law) for share in (ONE_SIGMA[0], 0.5, ONE_SIGMA[1])
         )
         return centre, (late - early) / 2
-
-    def _onset(self, law: Sequence[Array]) -> Array:
-        start = self.distribution.support(*law)[0]
-        return np.where(np.isfinite(start), start, self.distribution.ppf(ONSET_SHARE, *law))
 
     # The built-in profiles replace these three, to use the paper's parameters.
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from workbench._support.arrays import changes
 from workbench.ktt._types import Array
-from workbench.ktt.geometry import UP, cross, lengths, spatial, square_to
+from workbench.ktt.geometry import UP, lengths, spatial, square_to
 from workbench.ktt.recording.lobes import (
     RunIndex,
     halved,
@@ -159,8 +159,8 @@ def canonical(path: Array, index: RunIndex) -> tuple[Array, Array, float]:
 
     first = farthest(path)
     first /= lengths(first)
-    normal = square_to(first, farthest(cross(first, path)))[0] if dim == 3 else UP
-    axes = np.array([first[0], cross(normal, first[0]), normal])
+    normal = square_to(first, farthest(np.cross(first, path)))[0] if dim == 3 else UP
+    axes = np.array([first[0], np.cross(normal, first[0]), normal])
     return np.round(np.einsum("ia,ba->ib", path, axes[:dim]), 6), axes, unit
 
 

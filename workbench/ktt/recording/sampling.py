@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from workbench._support.arguments import Refusal
-from workbench._support.arrays import changes, offsets_at, ranges
+from workbench._support.arrays import changes, offsets_at, offsets_of, ranges
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import lengths
 from workbench.trajectories.dataset import channel_names, sample_trials, validate
@@ -34,8 +34,8 @@ class Track:
     time: Array
     path: Array
     grid: float = 0.0  # the unit that its positions were rounded to, if any
-    jitter: float = 0.0
-    scored: bool = True
+    jitter: float = 0.0  # the SD of its stamps about a regular clock, in steps
+    scored: bool = True  # see SCORED_SAMPLES
     pressure: Array | None = None
     in_air: bool = False
     memo: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
@@ -58,7 +58,11 @@ class Trial:
 
     name: str
     tracks: list[Track]
-    problems: dict[str, list[int]]
+    problems: dict[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def samples(self) -> int:
+        return sum(len(track.time) for track in self.tracks)
 
 
 Result = TypeVar("Result")
@@ -149,7 +153,7 @@ def whole_runs(ds: xr.Dataset, hover: bool) -> Runs:
     if starts.all():
         return runs
     rows = ranges(runs.offsets[order], runs.lengths[order])
-    offsets = np.append(0, np.cumsum(runs.lengths[order]))[offsets_at(starts)]
+    offsets = offsets_of(runs.lengths[order])[offsets_at(starts)]
     samples = runs.time[rows], runs.position[rows], runs.source[rows]
     return Runs(*samples, offsets, runs.trial[order][starts], runs.run[order][starts])
 

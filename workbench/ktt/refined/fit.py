@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from workbench._support.arrays import offsets_of
-from workbench._support.parallel import one_blas_thread
+from workbench._support.parallel import one_blas_thread, stop_if_cancelled
 from workbench.ktt._types import Array, Columns
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import decibels
@@ -139,7 +139,7 @@ class TrialFit:
 
     def whiten(self, memory: float) -> None:
         """Fit r[i] - memory r[i-1]: the positions at 0, the velocities at 1."""
-        self.memory, self.error, path = memory, np.inf, self.trial.path
+        self.model, self.error, path = self.model._replace(memory=memory), np.inf, self.trial.path
         self.goal = path - memory * path[self.trial.index.before]
         self.params[:, k.SPLIT_GAIN], self.params[:, k.MERGE_LOSS] = np.inf, 0
         self.floor = noise_penalty(self.trial, memory, self.trial.width)
@@ -173,14 +173,15 @@ class TrialFit:
         least, most = LEAST_SHARE * self.trial.energy, LARGEST_SHARE * self.trial.energy
         most *= min(self.trial.width / COARSE, 1) ** 1.5
         asked = EVIDENCE * self.trial.width * self.variance
-        return float(max(min(asked, most) if self.memory else 0, self.floor.min(), least))
+        return float(max(min(asked, most) if self.model.memory else 0, self.floor.min(), least))
 
     def apply(self, move: int, penalty: float | None = None) -> int:
         """Sweep each run with a move. Returns how many strokes were added or removed."""
+        stop_if_cancelled()
         before, floor = self.count, 0 if penalty else self.floor
         penalty = penalty or self.penalty()
         prior = min(PRIOR_SHARE * penalty, self.error / self.values)
-        self.model = self.model._replace(prior=prior, memory=self.memory)
+        self.model = self.model._replace(prior=prior)
         penalties = np.maximum(np.full(len(self.goal), penalty), floor)
         data = self.model, self.goal.ravel(), self.trial.index.offsets
         swept = sweep_runs(self.params, self.offsets, *data, move, penalties)
@@ -212,7 +213,7 @@ class TrialFit:
 
     def error_of_noise(self) -> float:
         """The squared error that the sensor's white noise alone would leave."""
-        return self.trial.noise.sensor * (1 + self.memory**2) * self.goal.size
+        return self.trial.noise.sensor * (1 + self.model.memory**2) * self.goal.size
 
     def covariance(self) -> Array:
         """Each stroke's covariance, at the variance of the errors that are left."""
@@ -226,20 +227,14 @@ class TrialFit:
         return np.asarray(((own <= low) | (own >= high)).any(axis=1))
 
     def fit(self, recount: bool) -> None:
-        self.converge()
-        if recount:
-            self.search()
-
-    def converge(self) -> None:
-        """Fit the strokes that there are."""
+        """Fit the strokes that there are; then split and merge them until their number holds."""
         for _ in range(MAX_ROUNDS):
             before = self.error
             self.apply(POLISH, self.penalty() / 4)
             if self.error > 0.98 * before:
                 break
-
-    def search(self) -> None:
-        """Split and merge strokes until the penalty holds their number."""
+        if not recount:
+            return
         self.apply(SPLIT)
         for done in range(MAX_ROUNDS):
             changes = self.apply(SPLIT) + self.apply(MERGE)

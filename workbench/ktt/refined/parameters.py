@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from workbench.ktt._types import Array, Columns
-from workbench.ktt.geometry import UP, cross, link, normals, points, spatial, square_to, turns
+from workbench.ktt.geometry import UP, link, normals, spatial, square_to, targets, turns
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.primitives.profiles import ONE_SIGMA
 from workbench.ktt.recording.lobes import lobe_samples
@@ -59,13 +58,8 @@ def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
     }
     free, low, high, usual, sd = np.array([columns[c] for c in range(k.OWN)], float).T.copy()
     limits = np.flatnonzero(free), low, high, usual, np.append(sd, CHORD_SD * trial.length) ** -2
-    cdf, reach = profile.lookup
-    return k.Model(cdf, reach, _heading(curve), *limits, prior=0.0, memory=0.0, dim=dim)
-
-
-@lru_cache(maxsize=8)
-def _heading(curve: Curve) -> Array:
-    return np.asarray(curve.shape(np.linspace(0, 1, 2 * k.PIECES + 1)) / curve.reach)
+    heading = curve.shape(np.linspace(0, 1, 2 * k.PIECES + 1)) / curve.reach
+    return k.Model(*profile.lookup, heading, *limits, prior=0.0, memory=0.0, dim=dim)
 
 
 def blank(strokes: int) -> Array:
@@ -84,7 +78,7 @@ def from_lobes(trial: Prepared, lobes: Array) -> list[Array]:
     params[rows, k.CENTRE] = when[:, 1] - offsets[trial.index.run[lobes[:, 0]]]
     params[rows, k.LOG_WIDTH] = np.log(np.maximum((when[:, 2] - when[:, 0]) / 2, 0.7))
     halves = spatial(np.diff(interpolate(when, np.arange(len(path)), path), axis=1))
-    corner = cross(halves[:, 0], halves[:, 1])
+    corner = np.cross(halves[:, 0], halves[:, 1])
     if dim == 3:
         params[rows, NORMAL] = square_to(path[lobes[:, 1]] - path[lobes[:, 0]], corner)
     sine, cosine = (corner * params[rows, NORMAL]).sum(axis=1), halves.prod(axis=1).sum(axis=1)
@@ -95,8 +89,7 @@ def from_lobes(trial: Prepared, lobes: Array) -> list[Array]:
 def from_rows(rows: Columns, frame: Frame, profile: Profile, curve: Curve) -> Array:
     """The params of one run's rows. Bells of another profile keep their centres and widths."""
     params = blank(len(rows["D"]))
-    targets = np.concatenate([points(rows, "start")[:1], points(rows, "end")])
-    params[:, TARGET] = spatial((targets - frame.origin) / frame.scale) @ frame.axes.T
+    params[:, TARGET] = spatial((targets(rows) - frame.origin) / frame.scale) @ frame.axes.T
     params[1:, NORMAL], params[1:, k.TURN] = normals(rows) @ frame.axes.T, turns(rows)
     params[1:, k.BEND] = rows["bend"] * curve.reach * curve.bends
     for each, which in by_profile(rows, profile):
@@ -132,10 +125,8 @@ def to_columns(
 
     def timing(own: Array) -> Columns:
         centre, width = start + step * own[:, k.CENTRE], step * np.exp(own[:, k.LOG_WIDTH])
-        return profile.from_timing(centre, width, own[:, SHAPES]) | {
-            "centre": centre,
-            "width": width,
-        }
+        bells = profile.from_timing(centre, width, own[:, SHAPES])
+        return bells | {"centre": centre, "width": width}
 
     def log_length(own: Array) -> Columns:
         chord = curve.chord(own[:, k.TURN], own[:, k.BEND] / curve.reach)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import changes, offsets_at
-from workbench.ktt._types import Array, Columns, Rows
+from workbench.ktt._types import Array, Columns, Rows, RunKey
 from workbench.ktt.geometry import NORMALS
 from workbench.ktt.primitives import CURVES, Curve, Profile, as_curve, as_profile
 from workbench.trajectories.dataset import texts
@@ -19,7 +19,7 @@ SPACE = ("z_start", "z_end", *NORMALS)
 
 
 def stroke_table(
-    runs: Sequence[tuple[str, int]],
+    runs: Sequence[RunKey],
     counts: Sequence[int],
     columns: Columns,
     profile: Profile,
@@ -48,14 +48,9 @@ def pick(rows: Columns, which: Array | slice) -> Columns:
     return {name: values[which] for name, values in rows.items()}
 
 
-def run_offsets(rows: Rows) -> Array:
-    """Where each run's strokes start in a table that keeps them together, and the last end."""
-    return offsets_at(changes(np.asarray(rows["trial"]), np.asarray(rows["run"])))
-
-
-def run_slices(rows: Rows) -> dict[tuple[str, int], slice]:
-    """The rows of each (trial, run)."""
-    offsets = run_offsets(rows)
+def run_slices(rows: Rows) -> dict[RunKey, slice]:
+    """The rows of each run, in a table that keeps them together."""
+    offsets = offsets_at(changes(np.asarray(rows["trial"]), np.asarray(rows["run"])))
     keys = (np.asarray(rows[name])[offsets[:-1]].tolist() for name in ("trial", "run"))
     return {(t, r): slice(a, b) for t, r, a, b in zip(*keys, offsets, offsets[1:], strict=False)}
 

@@ -1,7 +1,4 @@
-"""Paths and velocities from a stroke table, by SciPy's own distributions (Eqs. 3 and 4).
-
-`profile` and `curve` are needed only where the table uses one of the user's own.
-"""
+"""Paths and velocities from a stroke table, by SciPy's own distributions (Eqs. 3 and 4)."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -23,48 +20,38 @@ TAIL = 1e-7
 """A stroke counts as not begun, or as over, when less than this share of it is left."""
 CHUNK = 1 << 15
 """About this many samples of strokes are held in memory at once."""
+BELL_SAMPLES = 40
 
 
-def rebuild(
-    strokes: Rows, time: ArrayLike, profile: Profile | None = None, curve: Curve | None = None
-) -> Array:
-    """The path of one run's strokes, as (time, axis)."""
-    rows, time = as_columns(strokes), np.atleast_1d(np.asarray(time, float))
-    if not len(rows["D"]):
-        raise ValueError("There are no strokes to rebuild a path from.")
-    order = np.argsort(time)
-    path = rebuild_runs(rows, [slice(0, len(rows["D"]))], [time[order]], profile, curve)[0]
-    return path[np.argsort(order)]
+def rebuild(strokes: Rows, time: Array) -> Array:
+    """The path of one run's strokes, of built-in primitives, at sorted times."""
+    rows = as_columns(strokes)
+    return rebuild_runs(rows, [slice(0, len(rows["D"]))], [time], None, curve_of(rows, None))[0]
 
 
-def stroke_curves(strokes: Rows, curve: Curve | None = None, samples: int = 33) -> Array:
+def stroke_curves(rows: Rows, curve: Curve, samples: int) -> Array:
     """Each stroke's curve from one virtual target point to the next, as (stroke, sample, axis)."""
-    rows = as_columns(strokes)
     stroke, u = np.meshgrid(np.arange(len(rows["D"])), np.linspace(0, 1, samples), indexing="ij")
-    unit = curve_of(rows, curve).points(turns(rows), column(rows, "bend"), stroke, u)
-    return np.asarray(
-        points(rows, "start")[:, None] + (unit[..., None] * frames(rows)[:, None]).real
-    )
+    unit = curve.points(turns(rows), column(rows, "bend"), stroke, u)
+    way = (unit[..., None] * frames(rows)[:, None]).real
+    return np.asarray(points(rows, "start")[:, None] + way)
 
 
-def stroke_bells(
-    strokes: Rows, profile: Profile, start: ArrayLike, stop: ArrayLike, samples: int
-) -> Array:
+def stroke_bells(rows: Columns, profile: Profile, start: ArrayLike, stop: ArrayLike) -> Array:
     """Each stroke's own speed between two times, as (stroke, sample, time and speed)."""
-    rows = as_columns(strokes)
     within = np.column_stack(np.broadcast_arrays(start, stop, rows["D"])[:2])
-    out = np.empty((len(within), samples, 2))
+    out = np.empty((len(within), BELL_SAMPLES, 2))
     for each, which in by_profile(rows, profile):
         own = pick(rows, which)
         ends = np.clip(each.quantile(own, [1e-3, 0.997]), *within[which].T[..., None])
-        time = np.linspace(ends[:, 0], ends[:, 1], samples, axis=1)
+        time = np.linspace(ends[:, 0], ends[:, 1], BELL_SAMPLES, axis=1)
         density = each.distribution.pdf(time, *(x[:, None] for x in each.law(own)))
         out[which] = np.stack([time, np.abs(own["D"])[:, None] * density], axis=-1)
     return out
 
 
 def rebuild_dataset(
-    ds: xr.Dataset, table: Rows, hover: bool, profile: Profile | None, curve: Curve | None
+    ds: xr.Dataset, table: Rows, hover: bool, profile: Profile, curve: Curve
 ) -> xr.Dataset:
     """The dataset with the table's paths as its positions; NaN where a sample was not used."""
     rows, trial, run, seen = as_columns(table), sample_trials(ds), ds.run.values, ds.position.values
@@ -90,7 +77,7 @@ def rebuild_runs(
     runs: Sequence[slice],
     times: Sequence[Array],
     profile: Profile | None,
-    curve: Curve | None,
+    curve: Curve,
 ) -> list[Array]:
     """The path of each slice of the rows at its own sorted times.
 
@@ -104,7 +91,6 @@ def rebuild_runs(
     strokes, samples = offsets_of(counts), offsets_of(np.array([len(time) + 1 for time in times]))
     clock = np.concatenate([part for time in times for part in (time, [np.inf])])
     steps = np.zeros((len(clock), dimensions(rows)))
-    curve = curve_of(rows, curve)
     for each, which in by_profile(rows, profile):
         own = pick(rows, which)
         moving = each.quantile(own, [TAIL, 1 - TAIL])
