@@ -24,6 +24,18 @@ def test_a_mean_path_weighs_participants_alike_in_normalised_time():
     assert table.loc[1.0, ["ci_low", "ci_high"]].tolist() == pytest.approx(expected)
 
 
+def test_one_participants_band_is_of_their_trials():
+    table = wb.plot.numbers(wb.plot.mean_paths(reaches(), "participant")).loc[("p0", "x")]
+    assert table.loc[1.0, ["ci_low", "ci_high", "trials"]].tolist() == pytest.approx([1, 1, 5])
+
+
+def test_places_far_from_zero_keep_the_digits_that_tell_them_apart():
+    frame = pd.DataFrame({"time": np.arange(4.0), "x": [73.8901, *[73.8988] * 3], "y": 4_992_847.0})
+    study = wb.from_frame(frame, units="m")
+    assert "x from 73.8901 to 73.8988" in wb.plot.description(wb.plot.paths(study))
+    assert "x = 73.8988, y = 4,992,847" in wb.plot.description(wb.plot.occupancy(study))
+
+
 def test_a_mean_over_different_layouts_says_so():
     study = walks(features=FEATURES)
     assert "mirror or align" in wb.plot.description(wb.plot.mean_paths(study))

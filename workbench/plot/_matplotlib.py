@@ -120,13 +120,17 @@ def _axis(axes: Axes, name: str, axis: Any, span: Any) -> None:
         names = {float(tick): words for tick, words in axis.major_label_overrides.items()}
         ticks = {tick: names.get(tick, f"{tick:g}") for tick in axis.ticker.ticks}
     if ticks is not None:
-        turned = name == "x" and axis.major_label_orientation != "horizontal"
-        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if turned else {}
+        angle, slant = axis.major_label_orientation, {}
+        if name == "x" and not isinstance(angle, str):
+            slant = {"rotation": np.degrees(angle), "ha": "right", "rotation_mode": "anchor"}
         own.set_ticks(list(ticks), [_text(words) for words in ticks.values()], **slant)
     elif isinstance(axis, models.LogAxis):
         own.set_major_formatter("{x:g}")
     elif isinstance(own.get_major_locator(), ticker.MaxNLocator):
-        own.get_major_locator().set_params(steps=[1, 2, 5, 10])
+        digits = max(len(style.coordinate(end, np.ptp(limits))) for end in limits)
+        room = axes.bbox.width // (style.LETTER * (digits + 2)) if name == "x" else np.inf
+        most = np.clip(min(own.get_tick_space(), room), 1, 9)
+        own.get_major_locator().set_params(nbins=most, steps=[1, 2, 5, 10])
     axes.set(**{f"{name}lim": limits, f"{name}label": _text(axis.axis_label)})
     own.set_tick_params(labelsize=9)
     own.set_visible(axis.visible)

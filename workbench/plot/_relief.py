@@ -9,7 +9,6 @@ from bokeh.palettes import Cividis256
 from scipy.ndimage import map_coordinates
 
 from workbench._support.arrays import Floats, ranges
-from workbench._support.wording import number
 from workbench.plot import style
 from workbench.plot._surface import Surface
 from workbench.plot.thinning import some
@@ -111,18 +110,21 @@ def frame(view: View, surface: Surface) -> tuple[hv.Overlay, Floats]:
         near, far = sorted(edges, key=lambda edge: screen[list(edge), 1].mean())
         middle = screen[list(near)].mean(axis=0)
         outwards = (middle - centre) / np.linalg.norm(middle - centre)
-        for tick in _ticks(view.low[axis], view.high[axis]):
+        ticks = _ticks(view.low[axis], view.high[axis])
+        wide = 0.012 * max(map(len, ticks.values())) * outwards[0] * np.array([1, 0])
+        for tick, words in ticks.items():
             ends = corners[[near[0], far[0]]]
             ends[:, axis] = tick
             lines.append(view.project(ends))
-            labels.append((*lines[-1][0] + 0.06 * outwards, number(tick)))
-        labels.append((*middle + (0.15 + 0.12 * abs(outwards[0])) * outwards, f"{name} ({unit})"))
+            labels.append((*lines[-1][0] + 0.04 * outwards + wide, words))
+        away = (0.12 + 0.12 * abs(outwards[0])) * outwards + 2 * wide
+        labels.append((*middle + away, f"{name} ({unit})"))
     post = np.tile(corners[screen[:, 0].argmin()], (2, 1))
-    for tick in _ticks(view.low[2], view.high[2]):
+    for tick, words in _ticks(view.low[2], view.high[2]).items():
         post[1, 2] = tick
         mark = view.project(post)[1]
         lines.append(np.array([mark, mark - [0.012, 0]]))
-        labels.append((*mark - [0.03 + 0.012 * len(number(tick)), 0], number(tick)))
+        labels.append((*mark - [0.03 + 0.012 * len(words), 0], words))
     post[1, 2] = view.high[2]
     lines.append(view.project(post))
     labels.append((*lines[-1][1] + [0.05, 0.06], f"potential ({surface.unit})"))
@@ -148,11 +150,12 @@ def pins(view: View, surface: Surface) -> hv.Overlay:
     return stems * _words(names).opts(backend_opts={f"glyph.{k}": v for k, v in backing.items()})
 
 
-def _ticks(low: float, high: float) -> Floats:
-    """Three to six round values within a range."""
+def _ticks(low: float, high: float) -> dict[float, str]:
+    """Three to six round values within a range, with their labels."""
     steps = 10.0 ** np.floor(np.log10((high - low) / 5)) * np.array([1, 2, 5, 10])
     step = steps[np.argmax((high - low) / steps <= 5.5)]
-    return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
+    ticks = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
+    return {tick: style.coordinate(tick, high - low) for tick in ticks}
 
 
 def _words(labels: list[tuple[Any, ...]]) -> hv.Labels:

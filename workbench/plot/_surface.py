@@ -104,8 +104,10 @@ class Surface:
         return pd.DataFrame(table | {f"potential ({self.unit})": self.height(places)})
 
     def in_words(self) -> str:
-        lowest = self.landmarks.iloc[0]
-        where = ", ".join(f"{axis} = {number(lowest[axis], 3)}" for axis in AXES[: len(self.axes)])
+        lowest, size = self.landmarks.iloc[0], np.ptp(self.box, axis=0).max()
+        where = ", ".join(
+            f"{axis} = {style.coordinate(lowest[axis], size)}" for axis in AXES[: len(self.axes)]
+        )
         which = ", ".join(filter(None, [self.title, PARTS[self.part]]))
         words = f"The potential{which and f' ({which})'} is lowest at {where} and is drawn from "
         words += f"{number(self.span[0], 3)} to {number(self.span[1], 3)} {self.unit}"

@@ -54,7 +54,8 @@ def mean_paths(
             curve = hv.Curve(line.points[:, [0, k]], *axes, label=line.label).opts(**line.look)
             band = style.band(MOMENTS, means[level].loc[axis.name], axes, line.look["color"])
             layers += [band, curve]
-            start, half, end = map(number, line.points[[0, 50, -1], k])
+            size = np.ptp(np.nan_to_num(line.points[:, k]))
+            start, half, end = (style.coordinate(at, size) for at in line.points[[0, 50, -1], k])
             words += f" It goes from {start} through {half} to {end}{level and f' for {level}'}."
         look = {"height": 200, "invert_yaxis": axis.name == "y" and bool(ds.attrs.get("y_down"))}
         figures.append(style.finish(layers, words, table if k == 1 else None, **look))
@@ -103,6 +104,8 @@ def trend(
     look["ylabel"] = f"{value} ({measured})" if measured else value
     if not numeric or len(places) <= 12:
         room = int(style.FULL / style.LETTER) // (min(max(map(len, steps)), 19) + 2)
+        if not numeric and len(places) > room:
+            look["xrotation"], room = 60, style.FULL // 14
         ticks = places.iloc[:: -(-len(places) // room)].items()
         look["xticks"] = [(place, style.short(step, 19)) for step, place in ticks]
     numbers = pd.concat(means, names=[by, over]).droplevel([] if by else [0])
@@ -113,6 +116,8 @@ def trend(
 def _means(values: pd.DataFrame, trials: pd.DataFrame, **keys: Any) -> tuple[pd.DataFrame, str]:
     """Means with t intervals, by the column's number and by `keys`, and what they are means of."""
     people = {"participant": trials.participant.to_numpy()} if "participant" in trials else {}
+    if people and trials.groupby([*keys.values()]).participant.nunique().max() == 1:
+        people = {}
     found = group_means(pd.DataFrame(values.to_numpy()).assign(**people, **keys), list(keys))
     mean, se, n = (found[name] for name in found)
     margin = stats.t.ppf(0.975, n - 1) * se

@@ -60,7 +60,8 @@ def _panel(name: str, ds: xr.Dataset, centres: list, share: np.ndarray, top: flo
     names, title = AXES[: len(centres)], style.short(name, 36)
     cells = dict(zip(names, map(np.ravel, np.meshgrid(*centres)), strict=True))
     table = pd.DataFrame({"panel": name, **cells, SHARE: share.ravel()})[share.ravel() > 0]
-    where = ", ".join(f"{axis} = {number(cells[axis][share.argmax()], 3)}" for axis in names)
+    peak, size = table.iloc[table[SHARE].argmax()], max(map(np.ptp, centres))
+    where = ", ".join(f"{axis} = {style.coordinate(peak[axis], size)}" for axis in names)
     words = (
         f"Occupancy{name and f' ({name})'} peaks at {where}, with {share.max():.1f}% of the time."
     )
@@ -70,7 +71,7 @@ def _panel(name: str, ds: xr.Dataset, centres: list, share: np.ndarray, top: flo
         bars.opts(color=style.REAL, line_color="white")
         return style.finish(bars, words, table, title=title, height=170, ylim=(0, 1.05 * top))
     key = f"{SHARE}, cut at {number(top, 2)}"
-    image = hv.Image((*centres, share), axes, "share")
+    image = hv.Image((*centres, np.where(share > 0, share, np.nan)), axes, "share")
     image.opts(cmap="Blues", clim=(0, top), colorbar=True, clabel=key)
     features = stimulus.features_of(ds)
     layers = [image, *stimulus.draw(features, axes, stimulus.kinds_of(ds))]

@@ -19,6 +19,7 @@ from bokeh.models.annotations.legends import ColorBar
 
 from workbench._support.arguments import whole
 from workbench._support.arrays import Floats, Ints
+from workbench._support.wording import number
 from workbench.plot._notebook import show_plots_in_notebook
 from workbench.plot.thinning import some
 from workbench.trajectories.dataset import texts
@@ -68,6 +69,11 @@ def plain(label: Any) -> str:
 def length_unit(unit: str) -> str:
     """The unit of position as an axis shows it, also where the data name none."""
     return unit or "data units"
+
+
+def coordinate(value: float, span: float) -> str:
+    """A place on an axis, to three digits of the axis's length, however far from zero it is."""
+    return number(round(float(value), 2 - int(np.floor(np.log10(span or 1)))) + 0.0, 12)
 
 
 def space_axes(unit: str, names: Sequence[str] = ("x", "y")) -> list[hv.Dimension]:

@@ -208,7 +208,10 @@ class _Group:
         words += "one trial" if self.total == 1 else count(self.total, "trial")
         if np.isfinite(points := scene.points[:, 1:]).any():
             ends = zip(AXES, np.nanmin(points, axis=0), np.nanmax(points, axis=0), strict=False)
-            spans = [f"{axis} from {number(low)} to {number(high)}" for axis, low, high in ends]
+            spans = [
+                f"{axis} from {style.coordinate(a, b - a)} to {style.coordinate(b, b - a)}"
+                for axis, a, b in ends
+            ]
             words += f", with {' and '.join(spans)} {units(self.ds)}".rstrip()
         return f"{words}{stimulus.in_words(scene.features)}."
 
