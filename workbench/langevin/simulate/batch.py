@@ -83,6 +83,10 @@ class Batch:
     def feels_velocity(self) -> bool:
         return any(isinstance(term, Drag | VelocityTerm) for term in self.model.terms)
 
+    @cached_property
+    def rebounds(self) -> bool:
+        return not any(isinstance(term, WallFriction) for term in self.model.terms)
+
     def force(self, r: Floats, time: float, v: Floats | None = None) -> Floats:
         place = self.place(r, time, v)
         parts = [term.force(place, own) for term, own in self._terms if not isinstance(term, Drag)]

@@ -66,7 +66,7 @@ class Integrator:
                 for step in range((sample - 1) * self.substeps, sample * self.substeps):
                     if (now := next(steps)) is not None:
                         hidden.append(now)
-                    self.walls.reflect(r, v, batch.stimuli)
+                    self.walls.reflect(r, v, batch.stimuli, batch.rebounds)
                     note_arrivals(sample, (step + 1) * h)
                 slot = (sample - 1) % BUFFER
                 recent[slot] = state[0]

@@ -32,15 +32,15 @@ class Walls:
                 allowed[pairs.point, :2] = (points[pairs.point] - pairs.offset)[:, :2]
         return points - allowed
 
-    def reflect(self, r: Floats, v: Floats, stimuli: Ints) -> None:
-        """Mirror, in place, the movers that have crossed a wall."""
+    def reflect(self, r: Floats, v: Floats, stimuli: Ints, rebound: bool) -> None:
+        """Mirror, in place, the movers that have crossed a wall. They rebound, or follow it."""
         if self.box is None and self.layouts is None:
             return
         overshoot = self.overshoot(r, stimuli)
         if len(out := np.flatnonzero(squared_lengths(overshoot))):
             overshoot = overshoot[out]
             share = (v[out] * overshoot).sum(axis=1) / squared_lengths(overshoot)
-            v[out] -= 2 * np.maximum(share, 0.0)[:, None] * overshoot
+            v[out] -= (1 + rebound) * np.maximum(share, 0.0)[:, None] * overshoot
             r[out] -= 2 * overshoot
             r[out] -= (1 + 1e-6) * self.overshoot(r[out], stimuli[out])  # across, or in a corner
 
