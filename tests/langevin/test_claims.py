@@ -94,3 +94,21 @@ def test_a_second_push_added_to_the_default_is_the_same_model():
     assert list(potential) == list(fit.terms) == [wb.Propulsion()]
     assert (fit.coefficients.estimate["propulsion"], fit.mass) == pytest.approx((5, 0.5), rel=0.1)
     assert wb.Propulsion() not in list(wb.default_potential(truth.study(0, 12, 10)))
+
+
+@pytest.mark.parametrize(("spread", "rate"), [(7.0, 2.5), (3.0, 2.5), (3.0, 20)])
+def test_a_steady_swimmer_is_recovered_on_short_and_long_steps(spread, rate):
+    rng, noise = np.random.default_rng(0), 2 * spread**2
+    (position, velocity), path = rng.normal(0, 30, (2, movers := round(1000 / rate), 2)), []
+    for _ in range(8000):  # Euler's steps of 5 ms, with a mass of 1 s
+        force = 27 * velocity / np.linalg.norm(velocity, axis=1, keepdims=True) - 0.1 * position
+        velocity = (
+            velocity + (force - velocity) / 200 + rng.normal(0, (noise / 200) ** 0.5, (movers, 2))
+        )
+        path.append(position := position + velocity / 200)
+    x, y = np.array(path[1000 :: round(200 / rate)]).T
+    trial, step = np.indices(x.shape).reshape(2, -1)
+    frame = pd.DataFrame({"trial": trial, "time": step / rate, "x": x.ravel(), "y": y.ravel()})
+    fit = wb.fit_langevin(wb.from_frame(frame), wb.Propulsion() + wb.Polynomial(2))
+    found = fit.mass, fit.coefficients.estimate["propulsion"], fit.model.noise.trace() / 2
+    assert fit.step == pytest.approx(1 / rate) and found == pytest.approx((1, 27, noise), rel=0.1)

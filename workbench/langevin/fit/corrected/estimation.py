@@ -56,6 +56,7 @@ class Estimation:
         one_step = stand_in.noise * float(step_variance(step, mass, stand_in.memory))
         self.masses = np.log([SHORTEST * step, LONGEST * study.data.trials.span.max()])
         self.floors = {TRACKER: 1e-9 * one_step, MEMORY: min((SHORTEST * step / mass) ** 2, 0.01)}
+        self.least_noise = np.log(min(1e-6 * stand_in.noise, one_step / step))
         dynamics = [
             np.clip(np.log(mass), *self.masses),
             np.log(stand_in.noise),
@@ -263,8 +264,7 @@ class Estimation:
         return self._within_bounds(self.values + move) - self.values
 
     def _within_bounds(self, values: Floats) -> Floats:
-        noise = np.log(self.study.stand_in.noise)
-        low = [self.masses[0], noise - 14, self.floors[TRACKER], self.floors[MEMORY]]
+        low = [self.masses[0], self.least_noise, self.floors[TRACKER], self.floors[MEMORY]]
         values[:, MASS:] = np.clip(values[:, MASS:], low, [self.masses[1], np.inf, np.inf, 1.0])
         return values
 

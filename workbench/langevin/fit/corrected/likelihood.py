@@ -127,6 +127,8 @@ class _Filter:
         count, turn = len(likelihood.stiffness), likelihood.frame.T
         self.noise = np.exp(values[:, NOISE])
         self.mass = np.exp(values[:, MASS]) * likelihood.inertial
+        if rows.push is not None:
+            self.noise *= self._undamped(values[:, rows.push])
         self.memory = self.mass * np.sqrt(values[:, MEMORY]) * likelihood.smooth
         self.unit_spring = (self.mass + likelihood.step) / likelihood.step**2
         springs = values[:, :count] @ likelihood.stiffness
@@ -154,6 +156,15 @@ class _Filter:
         self.force = np.einsum("dvnk,nk->dvn", self.columns[..., :count], forces[cell], order="C")
         self.anchor = np.tensordot(turn, rows.path.points - rows.centre[:, None, None], 1)
         self.position = turn @ (rows.samples.runs.position - rows.centre).T
+
+    def _undamped(self, push: Floats) -> Floats:
+        """How much more a step varies, as a push cancels the friction across the heading.
+
+        A step's variance falls as exp(-friction step / mass), and the filter has all the friction.
+        """
+        across = 1 - 1 / len(self.likelihood.axes)
+        cancelled = across * push / np.sqrt(push**2 + self.noise / self.mass / np.pi)
+        return np.exp(cancelled * np.minimum(self.likelihood.step / self.mass, 1.0))
 
     def run(
         self,

@@ -35,6 +35,7 @@ class Rows:
     extent: float
     columns: Floats  # (axis, 2, sample, strength): the force at a strength of 1, in both views
     drags: dict[int, Floats]  # for each column of a `Drag`, the share of the step that feels it
+    push: int | None = None  # the column of `Propulsion`
 
     @cached_property
     def age(self) -> Ints:
@@ -62,9 +63,10 @@ class Rows:
         path, (dims, _, n, width) = self.path, self.columns.shape
         widths = [len(term.names(dims)) for term, _ in terms]
         added, drags = np.empty((sum(widths), dims, 2, n)), dict(self.drags)
-        velocity = path.travel / self.step
+        velocity, push = path.travel / self.step, self.push
         for (term, shift), start in zip(terms, np.cumsum([0, *widths]).tolist(), strict=False):
             if isinstance(term, Propulsion):
+                push = width + start
                 doubt = HEADING_DOUBT * path.end_spread**2 * [[1], [0.1]]
                 felt = (path.travel / np.sqrt((path.travel**2).sum(axis=0) + doubt + 1e-300))[None]
             elif isinstance(term, VelocityTerm):
@@ -82,7 +84,7 @@ class Rows:
             added[start : start + len(felt)] = felt
         columns = np.empty((dims, 2, n, width + len(added)))
         columns[..., :width], columns[..., width:] = self.columns, np.moveaxis(added, 0, -1)
-        return replace(self, columns=columns, drags=drags)
+        return replace(self, columns=columns, drags=drags, push=push)
 
     def _averaged(self, term: Term, view: int) -> Floats:
         """What is felt at each step's point, or on average around it if the step is long."""

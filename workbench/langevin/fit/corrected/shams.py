@@ -97,7 +97,7 @@ def _shifts(data: DataSummary, trials: Ints, kind: str, places: Floats) -> Float
     shown, turns, seen = layouts(data.features), np.arange(len(places)), {}  # type: ignore[var-annotated]
     shifts = np.zeros((len(places), len(data.trials), places.shape[1]))
     for stimulus, own in pd.Series(trials).groupby(data.trials.stimulus.to_numpy()[trials]):
-        features = [each for each in shown.get(str(stimulus), shown[""]) if each.kind == kind]
+        features = [each for each in shown[str(stimulus)] if each.kind == kind]
         if features:
             anchors = np.array([each.track.mean(axis=0) for each in features[: len(places)]])
             first = seen.setdefault(anchors.tobytes(), 7 * len(seen))

@@ -21,6 +21,7 @@ VALUES = 7000  # samples times axes
 LONGEST = 400  # samples in a stretch
 EXACT = 1e-9  # errors of this variance, against the steps', are not those of a mover
 LAGS = 6
+CLEARLY = 2.5  # standard errors
 WHITE = 0.025  # errors are white if no autocorrelation is clearly beyond this
 NEARLY_WHITE = 0.1  # errors this white will do if the estimates hold at half the rate
 HOLDS = 1.07
@@ -115,12 +116,15 @@ def choose_step(runs: Runs, thin: bool) -> tuple[float, StandIn]:
         if every > 1 and not has_enough(few):
             break
         tried[every] = found = fit_stand_in(few)
-        if _describes(few, found):
+        whitest = min(tried.values(), key=lambda own: own.autocorrelation + CLEARLY * own.chance)
+        if found is whitest and _describes(few, found):
             break
     else:
         every = 0
     if every not in tried:
-        every = min(tried, key=lambda k: tried[k].autocorrelation + 4 * tried[k].chance)
+        # The model misses something other than a filter, which more thinning would not cure.
+        best = min(tried, key=lambda k: tried[k].autocorrelation + 4 * tried[k].chance)
+        every = min([best, *(k for k in tried if tried[k].autocorrelation <= NEARLY_WHITE)])
     found = tried[every]
     if every == 1:
         return 0.0, found
@@ -255,7 +259,7 @@ def autocorrelation(errors: Floats, age: Ints) -> tuple[float, float, int, float
     for lag in range(1, LAGS + 1):
         products = errors[lag:] * errors[:-lag] * (age[lag:] >= lag)
         value, se = products.sum() / total, np.sqrt(products @ products) / total
-        found.append((float(abs(value) - 2.5 * se), float(se), lag, float(value)))
+        found.append((float(abs(value) - CLEARLY * se), float(se), lag, float(value)))
     return max(found)
 
 

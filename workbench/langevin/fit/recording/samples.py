@@ -13,9 +13,9 @@ from workbench._support.arrays import Floats, Ints, changes, offsets_at, offsets
 from workbench._support.parallel import Executor, run_all
 from workbench._support.wording import duration, sampling_rate
 from workbench.langevin.fit.recording.cleaning import cleaned, joined_runs, squared_moves, thinned
-from workbench.langevin.terms import FeatureTerm, Layouts, Place, Potential
+from workbench.langevin.terms import FeatureTerm, Place, Potential
 from workbench.trajectories.dataset import AXES, label, text, texts, trial_labels, units
-from workbench.trajectories.features import feature_table, layouts, trial_stimuli
+from workbench.trajectories.features import Layouts, feature_table, layouts, trial_stimuli
 from workbench.trajectories.parts import Loader
 from workbench.trajectories.runs import Runs, even_runs, recorded_runs
 
@@ -71,7 +71,7 @@ class Treatment:
         return thinned(runs, self.least_step), held, glitches
 
     def samples(self, ds: xr.Dataset) -> Samples:
-        shown = Layouts(layouts(feature_table(ds)))
+        shown = layouts(feature_table(ds))
         return Samples(self.runs(ds)[0], shown, shown.codes(trial_stimuli(ds)))
 
 
@@ -116,7 +116,7 @@ class DataSummary:
 
     @cached_property
     def pilot(self) -> Samples:
-        shown = Layouts(layouts(self.features))
+        shown = layouts(self.features)
         return Samples(self.pilot_runs, shown, shown.codes(self.trials.stimulus))
 
     @cached_property
@@ -204,7 +204,7 @@ def _summarise_part(
         trials = trials.assign(**_unevenness(ds, trials))
     now = np.flatnonzero(ages(runs) >= LEAD) - 1
     trial, position = runs.sample_trials()[now], runs.position.take(now, axis=0)
-    shown = Layouts(layouts(features))
+    shown = layouts(features)
     place = Place(position, shown, runs.time[now], shown.codes(trials.stimulus)[trial])
     for kind in kinds:
         nearest = np.full(len(trials), np.inf)
