@@ -8,7 +8,8 @@ from scipy import stats
 import workbench as wb
 from tests.langevin import truth
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts
-from workbench.langevin.fit.mixed.model import Coefficients, MixedModel, Structure
+from workbench.langevin.fit.mixed.model import MixedModel
+from workbench.langevin.fit.mixed.structure import Coefficients, Structure
 
 WELL = "target gaussian"
 

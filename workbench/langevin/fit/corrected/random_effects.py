@@ -7,7 +7,7 @@ import numpy as np
 from workbench._support.arrays import Floats
 from workbench.langevin.fit.corrected.likelihood import MASS, MEMORY, NOISE, TRACKER
 from workbench.langevin.fit.design import Design
-from workbench.langevin.fit.mixed.model import Coefficients, Structure
+from workbench.langevin.fit.mixed.structure import Coefficients, Structure
 from workbench.langevin.terms import Drag, FeatureTerm, Place, Potential, VelocityTerm
 
 BROAD_WAVES = 14  # a spline's smoothest functions, which may differ between people and groups

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from workbench._support.arrays import Floats, Ints
 
@@ -47,10 +47,11 @@ class Estimates:
         return replace(self, covariance=self.covariance * scale, spread=self.spread * scale)
 
     def each_combined(self, slopes: Floats) -> list["Estimates"]:
-        """`combined` for each of several (row, value) sets of slopes, in one product."""
-        every = np.concatenate([self.covariance[None], self.spread])
-        half = (slopes.reshape(-1, len(self.values)) @ every).reshape(len(every), *slopes.shape)
-        products = zip(slopes @ self.values, (half @ slopes.mT).swapaxes(0, 1), strict=True)
+        """`combined` for each of several (row, value) sets of slopes."""
+        flat = sparse.csr_array(slopes.reshape(-1, len(self.values)))
+        every = self.covariance, *self.spread
+        squares = np.stack([(flat @ own).reshape(slopes.shape) @ slopes.mT for own in every], 1)
+        products = zip(slopes @ self.values, squares, strict=True)
         return [Estimates(values, own[0], own[1:], self.residual_df) for values, own in products]
 
     def through(self, function: Callable[[Floats], Floats]) -> "Estimates":

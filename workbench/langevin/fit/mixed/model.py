@@ -11,65 +11,15 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import lsq_linear, minimize
+from scipy.sparse import csr_array
 
-from workbench._support.arrays import Floats, Ints, changes
+from workbench._support.arrays import Floats
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, sum_by
 from workbench.langevin.fit.mixed.inference import Estimates
+from workbench.langevin.fit.mixed.structure import Coefficients, Structure
 
 LEVEL_ENOUGH = 0.1  # a slope of the deviance, where the standard errors are near 1
-
-
-@dataclass(frozen=True)
-class Coefficients:
-    """Each one's covariate and column, and which variance it has; -1 if none."""
-
-    covariate: Ints
-    column: Ints
-    variance: Ints
-
-    @staticmethod
-    def of(triples: list[tuple[int, int, int]]) -> "Coefficients":
-        return Coefficients(*np.array(triples, dtype=np.int64).reshape(-1, 3).T)
-
-    def __len__(self) -> int:
-        return len(self.column)
-
-
-@dataclass(frozen=True)
-class Structure:
-    """A model's coefficients. Fixed ones with a variance are penalised, and come first."""
-
-    covariates: Floats  # (group, covariate); the first is 1
-    cell_group: Ints
-    cell_unit: Ints  # in ascending order
-    fixed: Coefficients
-    of_units: Coefficients
-    of_cells: Coefficients
-
-    @cached_property
-    def random(self) -> Ints:
-        """The columns that have random coefficients."""
-        return np.union1d(self.of_units.column, self.of_cells.column)
-
-    @cached_property
-    def firsts(self) -> Ints:
-        """Each unit's first cell."""
-        return np.flatnonzero(changes(self.cell_unit))
-
-    @cached_property
-    def n_variances(self) -> int:
-        every = self.fixed, self.of_units, self.of_cells
-        return max(int(own.variance.max(initial=-1)) for own in every) + 1
-
-    @property
-    def penalised(self) -> int:
-        return int(np.sum(self.fixed.variance >= 0))
-
-    def by_variance(self, fixed: Floats, of_units: Floats, of_cells: Floats) -> Floats:
-        """The sums, over the coefficients that share each variance, of a number for each."""
-        keys = self.fixed.variance[: self.penalised], self.of_units.variance, self.of_cells.variance
-        values = np.concatenate([fixed, of_units, of_cells])
-        return np.bincount(np.concatenate(keys), values, self.n_variances).astype(float)
+CACHED = 50_000  # numbers in a block of cells, so that it stays in the processor's cache
 
 
 @dataclass
@@ -103,6 +53,17 @@ class MixedModel:
         each = totals(structure.fixed)[: structure.penalised], totals(structure.of_units) / units
         information = structure.by_variance(*each, totals(structure.of_cells) / cells)
         return self._counts(1, 1) / np.maximum(information, 1e-300)
+
+    @cached_property
+    def unit_sums(self) -> csr_array:
+        """From a number for each (cell, column), to each unit's sum for each column of W."""
+        structure, columns = self.structure, self.products.groups.shape[1]
+        column = np.append(structure.fixed.column, columns - 1)
+        weights = structure.covariates[:, np.append(structure.fixed.covariate, 0)]
+        cell, p = np.nonzero(weights := weights[structure.cell_group])
+        at = structure.cell_unit[cell] * len(column) + p, cell * columns + column[p]
+        shape = len(structure.firsts) * len(column), len(weights) * columns
+        return csr_array((weights[cell, p], at), shape)
 
     def optimise(
         self, reml: bool, start: Floats | None, tolerance: float
@@ -150,7 +111,7 @@ class Solution:
             structure.covariates.T, groups[:, :, self._column] * weights[:, None], 1
         )
         ww = spread_out[self._covariate, self._column]
-        unit_log_det = self._eliminate_units(ww, weights)
+        unit_log_det = self._eliminate_units(ww)
 
         size, k = len(structure.fixed), structure.penalised
         prior = variances[structure.fixed.variance[:k]]
@@ -186,13 +147,14 @@ class Solution:
         explained = sum_by(structure.cell_group, zw.mT @ pull, len(products.groups))
         return products.groups - explained, log_det
 
-    def _eliminate_units(self, ww: Floats, weights: Floats) -> float:
+    def _eliminate_units(self, ww: Floats) -> float:
         """`ww` changes in place."""
         structure, own, firsts = self.structure, self.structure.of_units, self.structure.firsts
         self._unit_weights = structure.covariates[:, own.covariate][structure.cell_group]
         rows = self._rows[:, np.searchsorted(structure.random, own.column)]
         rows = rows * self._unit_weights[:, :, None]
-        zw = np.add.reduceat(rows[:, :, self._column] * weights[structure.cell_group, None], firsts)
+        zw = self.model.unit_sums @ rows.mT.reshape(len(rows) * rows.shape[2], len(own))
+        zw = zw.reshape(len(firsts), len(ww), len(own)).mT.copy()
         zz = np.add.reduceat(rows[:, :, own.column] * self._unit_weights[:, None], firsts)
         self._unit_gain, log_det = _gain(zz, self.variances[own.variance])
         self._pull = self._unit_gain @ zw
@@ -230,11 +192,11 @@ class Solution:
         }
 
     def _in_columns(self, combinations: Floats) -> Floats:
-        """Combinations of the fixed coefficients' columns, as each cell's own columns."""
+        """Combinations of the fixed coefficients' columns, as each group's own columns."""
         covariates = self.structure.covariates
         spread_out = np.zeros((covariates.shape[1], self._rows.shape[2], combinations.shape[1]))
         spread_out[self._covariate, self._column] = combinations
-        return np.tensordot(covariates, spread_out, 1)[self.structure.cell_group]
+        return np.tensordot(covariates, spread_out, 1)
 
     @cached_property
     def _cell_rows(self) -> tuple[Floats, Floats]:
@@ -246,10 +208,13 @@ class Solution:
     def loadings(self, combinations: Floats) -> tuple[Floats, Floats]:
         """z'V^-1 W times (P + 1, k) combinations, for the units' z and for the cells'."""
         rows, shared = self._cell_rows
-        of_cells = np.empty((len(rows), 0, combinations.shape[1]))
-        if rows.size:
-            of_cells = rows @ self._in_columns(combinations)
-            of_cells -= shared @ (self._pull @ combinations)[self.structure.cell_unit]
+        structure, of_cells = self.structure, np.empty((*rows.shape[:2], combinations.shape[1]))
+        if of_cells.size:
+            own, pulled = self._in_columns(combinations), self._pull @ combinations
+            step = max(CACHED // own[0].size, 1)
+            for at in (slice(k, k + step) for k in range(0, len(rows), step)):
+                np.matmul(rows[at], own[structure.cell_group[at]], out=of_cells[at])
+                of_cells[at] -= shared[at] @ pulled[structure.cell_unit[at]]
         return self._unit_zw @ combinations, of_cells
 
     def scores(self) -> tuple[Floats, Floats]:
@@ -286,7 +251,7 @@ class Solution:
     def cell_values(self) -> Floats:
         """Each cell's coefficient of each column: the fixed part, with the likeliest random one."""
         structure, (of_units, of_cells) = self.structure, self.scores()
-        values = self._in_columns(np.append(self.beta, 0.0)[:, None])[:, :-1, 0]
+        values = self._in_columns(np.append(self.beta, 0.0)[:, None])[structure.cell_group, :-1, 0]
         each = of_units[structure.cell_unit] * self._unit_weights, of_cells
         for own, scores in zip((structure.of_units, structure.of_cells), each, strict=True):
             np.add.at(values.T, own.column, (scores * self.variances[own.variance]).T)

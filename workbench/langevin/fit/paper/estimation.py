@@ -12,7 +12,8 @@ from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, run_all
 from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up, sum_by
-from workbench.langevin.fit.mixed.model import Coefficients, MixedModel, Solution, Structure
+from workbench.langevin.fit.mixed.model import MixedModel, Solution
+from workbench.langevin.fit.mixed.structure import Coefficients, Structure
 from workbench.langevin.fit.paper.regression import Regression, coefficient_index
 from workbench.langevin.fit.recording.samples import LEAD, DataSummary, Samples, Treatment, ages
 from workbench.langevin.fit.refusals import check_columns
