@@ -13,7 +13,7 @@ from workbench.ktt.geometry import turns
 from workbench.ktt.primitives import PROFILES, Profile
 from workbench.ktt.result import Decomposition
 from workbench.ktt.table.columns import KEYS, as_columns, by_profile, pick
-from workbench.trajectories.dataset import units
+from workbench.trajectories.dataset import labelled, units
 
 TIMING = ("mu", "sigma", "mode", "median", "time_delay", "response_time", "asymmetry")
 FEATURES = ("t0", "D", *TIMING, "interval", "peak_speed", "turn", "pressure", "in_air")
@@ -118,14 +118,12 @@ def _labelled(
     table: pd.DataFrame, strokes: Decomposition, labels: pd.DataFrame, keys: tuple[str, ...] = ()
 ) -> pd.DataFrame:
     """The keys, the labels and then the numbers, marked so that `wb.compare_groups` knows which."""
-    labels = labels.rename(columns={name: f"{name}_" for name in table}).set_axis(table.index)
-    table = pd.concat([table[list(keys)], labels, table.drop(columns=list(keys))], axis=1)
-    table.attrs["labels"] = [*keys, *labels]
+    table = labelled(labels.set_axis(table.index), {str(name): table[name] for name in table})
+    front = [*keys, *table.attrs["labels"]]
+    table = table[[*front, *table.columns.drop(front)]]
+    table.attrs["labels"] = front
     length = "" if strokes.source is None else units(strokes.source)
-    known = dict.fromkeys(SECONDS, "s") | {
-        "turn": "rad",
-        "D": length,
-        "peak_speed": length and f"{length}/s",
-    }
+    known = {"turn": "rad", "D": length, "peak_speed": length and f"{length}/s"}
+    known |= dict.fromkeys(SECONDS, "s")
     table.attrs["units"] = {name: known.get(name.removesuffix("_sd"), "") for name in table}
     return table

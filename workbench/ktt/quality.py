@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench._support.wording import count
+from workbench._support.wording import count, listed
 from workbench.ktt._types import Array, Columns, RunKey
 from workbench.ktt.geometry import lengths
 from workbench.ktt.primitives import Curve, Profile
@@ -138,8 +138,7 @@ def _status(trial: Trial, drawn: Collection[RunKey], tried: Collection[RunKey]) 
             problem = "could not be fitted" if key in tried else untried
             problems.setdefault(problem, []).append(track.run)
     notes = [
-        f"run{'s' * (len(runs) > 1)} {', '.join(map(str, runs[:LISTED_RUNS]))}"
-        f"{f' and {len(runs) - LISTED_RUNS} more' * (len(runs) > LISTED_RUNS)}: {problem}"
+        f"run{'s' * (len(runs) > 1)} {listed(runs, most=LISTED_RUNS)}: {problem}"
         for problem, runs in problems.items()
     ]
     return "; ".join(notes) or ("ok" if trial.tracks else "no position with the pen down")

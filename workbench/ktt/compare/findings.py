@@ -33,7 +33,7 @@ def _winner(ranking: pd.DataFrame) -> list[str]:
     interval = f"{number(second.ci_low, 2)} to {number(second.ci_high, 2)}"
     sentences.append(f"{words} (95% interval {interval}; {p_value(second.p)}).")
     tied = [name for name, best in zip(names, ranking.best, strict=True) if best][1:]
-    others = f"These data cannot rule out {_some(tied)}."
+    others = f"These data cannot rule out {listed(tied, most=LISTED)}."
     return [*sentences, others if tied else "Every other primitive is significantly beaten."]
 
 
@@ -66,11 +66,6 @@ def caveats(tests: pd.DataFrame, left_out: list[str]) -> list[str]:
     if left_out:
         sentences.append(
             "Trials that have no strokes, or that some primitive could not fit, are not compared: "
-            f"{_some(left_out)}."
+            f"{listed(left_out, most=LISTED)}."
         )
     return sentences
-
-
-def _some(names: list[str]) -> str:
-    more = [f"{len(names) - LISTED:,} more"] * (len(names) > LISTED)
-    return listed([*names[:LISTED], *more])
