@@ -43,6 +43,7 @@ def test_the_potential_report_finds_the_truth_and_leaves_nothing_out(run):
     assert "attracts" in seen.findings
     assert seen.names["fit"].mass == pytest.approx(0.3, rel=0.15)
     assert seen.tables["models"].delta_bic["no momentum"] > 10
+    assert seen.tables["methods"].index.names == ["methods"]
     assert "target well y" in " ".join(seen.tables["paper"].index)
     assert {"surface", "relief", "residuals", "rates", "simulated"} <= set(seen.figures)
 

@@ -99,7 +99,7 @@ def trend(
         layers += style.error_bars(at, own, level, style.colour(index), index)
         ends = [f"{number(own.estimate[step], 3)} at {step}" for step in some(own.index, 2)]
         words += f" It is {' and '.join(ends)}{level and f' for {level}'}."
-    look = {"xlabel": over, "xlim": style.span(places - gap / 4, places + gap / 4)}
+    look: dict[str, Any] = {"xlabel": over, "xlim": style.span(places - gap / 4, places + gap / 4)}
     measured = table.attrs.get("units", {}).get(value)
     look["ylabel"] = f"{value} ({measured})" if measured else value
     if not numeric or len(places) <= 12:

@@ -128,7 +128,9 @@ class Report:
     ) -> None:
         """Show a table, or named tables as one; the command writes it to ``REPORT-name.csv``."""
         if isinstance(table, Mapping):
+            numbered = all(isinstance(each.index, pd.RangeIndex) for each in table.values())
             table = pd.concat(table, names=[name]) if table else pd.DataFrame()
+            table = table.droplevel(1) if numbered and table.size else table
         if not table.size:
             return
         html = self._table(privacy.without_spare_labels(table, self.parameters), caption, name)
