@@ -61,6 +61,16 @@ def glitching(paths, rng):
     return None, paths + struck * rng.normal(0, 2.0, paths.shape)
 
 
+def swapping(paths, rng):
+    """The tracker follows something else for four samples at a time."""
+    offsets = rng.normal(0, 4.0, paths.shape) * (rng.random(paths.shape[:2]) < 0.002)[..., None]
+    return None, paths + sum(np.roll(offsets, k, axis=1) for k in range(4))
+
+
+def noisier_along_x(paths, rng):
+    return None, paths + rng.standard_normal(paths.shape) * [0.1, 0.01]
+
+
 def low_passing(cutoff, rate, order, both_ways):
     sections = signal.butter(order, cutoff, fs=rate, output="sos")
     if both_ways:
@@ -92,11 +102,14 @@ DEVICES = {
     "40 Hz logged at 120": (600, holding(15)),
     "50 Hz logged at 120": (600, holding(12)),
     "60 Hz, 1% glitches": (60, glitching),
+    "60 Hz, glitches of four samples": (60, swapping),
+    "60 Hz, noisier along x": (60, noisier_along_x),
     "120 Hz, zero-phase 10 Hz": (120, low_passing(10, 120, 2, True)),
     "240 Hz, zero-phase 10 Hz, order 4": (240, low_passing(10, 240, 4, True)),
     "60 Hz, zero-phase 15 Hz": (60, low_passing(15, 60, 2, True)),
     "120 Hz, causal 20 Hz": (120, low_passing(20, 120, 4, False)),
     "120 Hz, causal 10 Hz": (120, low_passing(10, 120, 2, False)),
+    "240 Hz, mean of 10": (240, averaging(10)),
     "120 Hz, mean of 5": (120, averaging(5)),
     "60 Hz, mean of 2": (60, averaging(2)),
 }

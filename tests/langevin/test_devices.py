@@ -17,7 +17,9 @@ from workbench.langevin.fit import clean_runs
         ("60 Hz for some, 20 Hz for others", 0.055, ""),
         ("40 Hz logged at 120", 0.0, "held samples"),
         ("60 Hz, 1% glitches", 0.0, "glitches"),
+        ("60 Hz, glitches of four samples", 0.055, "glitches"),
         ("120 Hz, zero-phase 10 Hz", 0.0, "thinned"),
+        ("240 Hz, mean of 10", 0.0, "thinned"),
         ("120 Hz, causal 20 Hz", 0.055, "thinned"),
         ("120 Hz, mean of 5", 0.0, "thinned"),
     ],
@@ -27,6 +29,15 @@ def test_the_mass_and_the_wells_are_recovered(device, noise, said):
     assert fit.mass == pytest.approx(truth.MASS, rel=0.08)
     assert fit.coefficients.estimate["target gaussian"] == pytest.approx(truth.DEPTH, rel=0.12)
     assert said in fit.set_aside and fit.set_aside in repr(fit)
+
+
+def test_each_axis_has_its_own_tracker_noise():
+    ds = devices.deliver("60 Hz, noisier along x", 0)
+    fit = wb.fit_langevin(ds, truth.POTENTIAL)
+    assert (fit.verdict, fit.set_aside) == ("holds", "")
+    np.testing.assert_allclose(fit.tracker_noise, [0.1, 0.01], rtol=0.15)
+    np.testing.assert_allclose(fit.model.noise.diagonal(), truth.NOISE, rtol=0.1)
+    assert abs(wb.residual_pacf(fit, ds).pacf.median("trial")).max() < 0.03
 
 
 def test_what_is_done_depends_on_the_data_alone_and_can_be_turned_off():

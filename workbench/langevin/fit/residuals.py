@@ -49,7 +49,9 @@ def typical_residuals(fit: Results, samples: Samples, trial_level: Ints, step: f
     parameters = np.array([mass, mass * np.sqrt(typical[MEMORY]), 0.0, tracker])
     stand_in = StandIn(parameters, noise, axes, step)
     rows = partial(make_rows, model.terms, stand_in, (low + high) / 2, np.max(high - low))
-    likelihood = Likelihood(inertial, smooth, step, axes, np.eye(model.dims), np.empty(0))
+    seen = fit.tracker_noise**2 if fit.tracker_noise.any() else axes.diagonal()
+    shares = seen / seen.mean() / (axes.diagonal() / axes.diagonal().mean())
+    likelihood = Likelihood(inertial, smooth, step, axes, shares, np.eye(model.dims), np.empty(0))
     likelihood = likelihood.with_springs(fit.curvature, typical)
     return filter_residuals(map(rows, samples.blocks()), likelihood, values, trial_level)
 

@@ -92,9 +92,7 @@ def check_residuals(residuals: Residuals, limits: tuple[float, float] = RESIDUAL
     errors, name = residuals.errors, "residuals"
     if np.count_nonzero(residuals.age) < FEWEST_STEPS:
         return Check(name, "cannot be judged", "the steps are too few")
-    clear, _, lag, value = autocorrelation(
-        errors.T.ravel(), np.tile(residuals.age, errors.shape[1])
-    )
+    clear, _, lag, value = autocorrelation(np.ascontiguousarray(errors.T), residuals.age)
     if (grade := graded(clear, limits)) == "passes":
         return Check(name, grade, "what the fit leaves has no pattern to speak of")
     reason = f"what the fit leaves has a pattern (autocorrelation {value:.2f} at lag {lag})"

@@ -12,15 +12,9 @@ import numpy as np
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.corrected.likelihood import (
-    MASS,
-    MEMORY,
-    NOISE,
-    TRACKER,
-    Likelihood,
-    step_variance,
-)
+from workbench.langevin.fit.corrected.likelihood import MASS, MEMORY, NOISE, TRACKER, Likelihood
 from workbench.langevin.fit.corrected.random_effects import Columns, structure_of
+from workbench.langevin.fit.corrected.stand_in import step_variance
 from workbench.langevin.fit.corrected.study import Study
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, sum_by
 from workbench.langevin.fit.mixed.model import MixedModel, Solution
@@ -50,7 +44,8 @@ class Estimation:
         self.structure = structure_of(study.design, self.columns, inertial)
         none = np.zeros((self.columns.strengths, dims))
         smooth = stand_in.memory > 0
-        self.likelihood = Likelihood(inertial, smooth, step, stand_in.axes, np.eye(dims), none)
+        shapes = stand_in.axes, stand_in.tracker_shares
+        self.likelihood = Likelihood(inertial, smooth, step, *shapes, np.eye(dims), none)
 
         mass = stand_in.mass or step
         one_step = stand_in.noise * float(step_variance(step, mass, stand_in.memory))

@@ -13,6 +13,7 @@ import numpy as np
 
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.fit.corrected.rows import Rows
+from workbench.langevin.fit.corrected.stand_in import step_variance
 from workbench.langevin.fit.recording.samples import LEAD
 
 MASS, NOISE, TRACKER, MEMORY = range(-4, 0)
@@ -24,11 +25,6 @@ SKEW_SPRING = 0.01  # the share of a displacement that a spring may turn aside i
 LEAST_FRICTION = 0.05
 
 
-def step_variance(step: float, mass: Floats | float, memory: Floats | float) -> Floats:
-    """Roughly how far a unit noise moves the mover in a step, squared."""
-    return step * (step / np.add(step, mass) * step / np.add(step, memory)) ** 2
-
-
 @dataclass(frozen=True)
 class Likelihood:
     """What all cells share. Each axis of `frame` is filtered with a spring of its own."""
@@ -36,10 +32,15 @@ class Likelihood:
     inertial: bool
     smooth: bool  # whether the random force has a memory
     step: float  # the usual one
-    axes: Floats  # the covariance of the random force and of the tracker, up to a factor
+    axes: Floats  # the covariance of the random force, up to a factor
+    tracker_shares: Floats | float  # factors on it for the tracker's, along each axis
     frame: Floats
     stiffness: Floats  # (strength, axis of the frame): the mean curvature at a strength of 1
     probing: bool = False  # whether to find what a memory would gain, though there is none
+
+    @property
+    def tracker_axes(self) -> Floats:
+        return self.axes.diagonal() * self.tracker_shares
 
     def with_springs(self, curvature: Floats, typical: Floats, turn: bool = True) -> "Likelihood":
         """With each strength's (axis, axis) curvature, along the axes of the `typical` surface."""
@@ -134,9 +135,9 @@ class _Filter:
         springs = values[:, :count] @ likelihood.stiffness
         self.springs = np.clip(springs, 0, STIFFEST * self.unit_spring[:, None])
         tracker = values[:, TRACKER] / self.noise
-        self.parameters = np.array(
-            [[self.mass, self.memory, k, tracker] for k in self.springs.T]
-        ).mT
+        self.shares = (turn**2 * likelihood.tracker_shares).sum(axis=1)
+        each = zip(self.springs.T, self.shares, strict=True)
+        self.parameters = np.array([[self.mass, self.memory, k, s * tracker] for k, s in each]).mT
 
         self.drags = {column: share for column, share in rows.drags.items() if column < count}
         forces, friction, self.scale = (
@@ -194,7 +195,8 @@ class _Filter:
         cell, (mass, memory, spring, tracker) = self.cell, np.eye(4)
         usual = step_variance(self.likelihood.step, self.mass, self.memory)
         more = NUDGE * (self.values[:, TRACKER] / self.noise + 1e-3 * usual)
-        yield size + TRACKER, self.run(np.outer(more, tracker)), (more * self.noise)[cell]
+        each = self.shares[:, None, None] * np.outer(more, tracker)
+        yield size + TRACKER, self.run(each), (more * self.noise)[cell]
         if self.likelihood.inertial:
             yield size + MASS, self.run(NUDGE * self.parameters * (mass + memory)), np.log1p(NUDGE)
         if self.likelihood.smooth:

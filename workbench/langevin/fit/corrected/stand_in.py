@@ -4,7 +4,7 @@ Whatever must depend on the data alone comes from it: how far to thin the sample
 step is expected to lead.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -20,7 +20,8 @@ from workbench.trajectories.runs import Runs
 VALUES = 7000  # samples times axes
 LONGEST = 400  # samples in a stretch
 EXACT = 1e-9  # errors of this variance, against the steps', are not those of a mover
-LAGS = 6
+LAGS, FAR_LAGS = 6, 64
+WINDOW_END = 0.15  # a moving window leaves more than this at the far lag where it ends
 CLEARLY = 2.5  # standard errors
 WHITE = 0.025  # errors are white if no autocorrelation is clearly beyond this
 NEARLY_WHITE = 0.1  # errors this white will do if the estimates hold at half the rate
@@ -65,6 +66,7 @@ class StandIn:
     autocorrelation: float = np.nan  # the largest that is clearly in its errors
     chance: float = np.nan  # the standard error of one autocorrelation
     mass_error: float = np.nan  # the standard error of the mass's logarithm
+    tracker_shares: Floats | float = 1.0  # of each axis, where they do not follow the noise
 
     @property
     def mass(self) -> float:
@@ -104,6 +106,11 @@ class StandIn:
         )
 
 
+def step_variance(step: float, mass: Floats | float, memory: Floats | float) -> Floats:
+    """Roughly how far a unit noise moves the mover in a step, squared."""
+    return step * (step / np.add(step, mass) * step / np.add(step, memory)) ** 2
+
+
 def choose_step(runs: Runs, thin: bool) -> tuple[float, StandIn]:
     """The least step at which the model describes the samples, and its fit there.
 
@@ -115,7 +122,7 @@ def choose_step(runs: Runs, thin: bool) -> tuple[float, StandIn]:
         few = pilot_share(thinned(runs, (every - 0.5) * usual * (every > 1)))
         if every > 1 and not has_enough(few):
             break
-        tried[every] = found = fit_stand_in(few)
+        tried[every] = found = _with_own_trackers(few, fit_stand_in(few))
         whitest = min(tried.values(), key=lambda own: own.autocorrelation + CLEARLY * own.chance)
         if found is whitest and _describes(few, found):
             break
@@ -132,8 +139,25 @@ def choose_step(runs: Runs, thin: bool) -> tuple[float, StandIn]:
     for further in range(round(MARGIN * every), every, -1):
         few = pilot_share(thinned(runs, (further - 0.5) * usual))
         if further * usual < MARGIN_STEP * (found.mass + found.memory) and has_enough(few):
-            return (further - 0.5) * usual, fit_stand_in(few)
+            return (further - 0.5) * usual, _with_own_trackers(few, fit_stand_in(few))
     return (every - 0.5) * usual, found
+
+
+def _with_own_trackers(runs: Runs, found: StandIn) -> StandIn:
+    """The fit with each axis's share of tracker noise, if it takes that to make errors white."""
+    if found.autocorrelation <= WHITE or runs.position.shape[1] == 1:
+        return found
+    shares, size = [], 2 + (found.mass > 0) + (found.memory > 0)
+    for axis in runs.position.T:
+        try:
+            own = fit_stand_in(replace(runs, position=axis[:, None]), size)
+        except Refusal:  # this axis alone has no random part
+            return found
+        if own.autocorrelation > WHITE:
+            return found
+        one_step = step_variance(own.step, own.mass, own.memory)
+        shares.append(own.parameters[3] / one_step + LEAST_TRACKER)
+    return replace(found, autocorrelation=WHITE, tracker_shares=np.array(shares) / np.mean(shares))
 
 
 def _describes(runs: Runs, found: StandIn) -> bool:
@@ -232,7 +256,8 @@ class _Problem:
         errors, typical = self.errors(best.x)
         if not (squares := errors @ errors) > (EXACT if size < 4 else 0.0) * n:
             raise Refusal("Every step can be predicted exactly: the movement has no random part.")
-        along = self.unmix @ errors.reshape(self.dims, -1)
+        errors = errors.reshape(self.dims, -1)
+        along = self.unmix @ errors
         covariance = along @ along.T / along.shape[1]
         covariance += 1e-9 * covariance.trace() * np.eye(self.dims)
         scale = (
@@ -245,21 +270,27 @@ class _Problem:
             covariance / scale,
             self.step,
             float(n * np.log(squares)),
-            *autocorrelation(errors, self.age[self.rows] - LEAD)[:2],
+            *autocorrelation(errors, self.age[self.rows[: errors.shape[1]]] - LEAD)[:2],
             mass_error=float(np.sqrt(free[2, 2])) if size > 2 else 0.0,
         )
 
 
 def autocorrelation(errors: Floats, age: Ints) -> tuple[float, float, int, float]:
-    """The largest size that the errors' autocorrelation clearly has, with its standard error.
+    """The largest size that (axis, step) errors' autocorrelation clearly has, and its error.
 
-    Its lag and its value follow. The standard error allows for heavy tails.
+    Its lag and its value follow. The standard error allows for heavy tails. The axes are taken
+    together and apart, as one may cancel another.
     """
-    found, total = [], errors @ errors
-    for lag in range(1, LAGS + 1):
-        products = errors[lag:] * errors[:-lag] * (age[lag:] >= lag)
-        value, se = products.sum() / total, np.sqrt(products @ products) / total
-        found.append((float(abs(value) - CLEARLY * se), float(se), lag, float(value)))
+    flat, found = errors.ravel(), []
+    far = max(range(LAGS + 1, FAR_LAGS), key=lambda lag: abs(flat[lag:] @ flat[:-lag]))
+    totals = (errors**2).sum(axis=1)
+    for lag in (*range(1, LAGS + 1), far):
+        products = errors[:, lag:] * errors[:, :-lag] * (age[lag:] >= lag)
+        each = np.column_stack([products.sum(axis=1), (products**2).sum(axis=1), totals])
+        for summed, squared, total in (each.sum(axis=0), *each[totals > 0]):
+            value, se = float(summed / total), float(np.sqrt(squared) / total)
+            if (clear := abs(value) - CLEARLY * se) > WINDOW_END or lag != far:
+                found.append((clear, se, lag, value))
     return max(found)
 
 
@@ -267,8 +298,7 @@ def _parameters(x: Floats, step: float) -> Floats:
     """Parameters from coordinates in which the likelihood is nearly round, whatever the rate."""
     mass = step * np.exp(x[2]) if len(x) > 2 else 0.0
     memory = mass * np.exp(x[3]) if len(x) > 3 else 0.0
-    one_step = step * (step / (step + mass) * step / (step + memory)) ** 2
-    tracker = LEAST_TRACKER * one_step * np.expm1(x[1])
+    tracker = LEAST_TRACKER * step_variance(step, mass, memory) * np.expm1(x[1])
     spring = min(np.expm1(x[0]) / (step + mass), STIFFEST * (step + mass) / step**2)
     return np.array([mass, memory, spring, tracker])
 

@@ -28,6 +28,7 @@ def results_of(
     tests, average = np.array([own.tests() for own in by_level]), typical.tests()
     mass = _masses(estimation, average[None], momentum)[0]
     tracker = _trackers(estimation, solution, average[None])[0, 0]
+    tracker_axes = estimation.likelihood.tracker_axes
     noise = typical.only(np.array([columns.dynamic(NOISE)]))
     features = [
         ((columns.names[k],), average[k]) for k in tables.feature_columns(study.potential, dims)
@@ -47,7 +48,7 @@ def results_of(
         effects=groups.effects(),
         dynamics=_dynamics(estimation, solution, tests, momentum),
         noise=tables.noise_table(np.exp(noise.values) * axes, noise, (2 - 2 / dims) / steps, steps),
-        tracker_noise=tracker * np.sqrt(axes.diagonal() / estimation.mean_axis),
+        tracker_noise=tracker * np.sqrt(tracker_axes / tracker_axes.mean()),
         variation=variation,
         surfaces=[own.only(np.arange(columns.strengths)) for own in by_level],
         curvature=estimation.curvature,
@@ -78,7 +79,7 @@ def _trackers(estimation: Estimation, solution: Solution, tests: Floats) -> Floa
         2 / np.sqrt(solution.information[own].mean()),
     ]
     variances[variances[:, 1] <= 0, :2] = 0.0
-    return np.sqrt(variances.clip(0) * estimation.mean_axis)
+    return np.sqrt(variances.clip(0) * estimation.likelihood.tracker_axes.mean())
 
 
 def _dynamics(

@@ -13,6 +13,7 @@ CATCH_UP = 2.0  # a move this many times those around it ends a freeze
 GLITCH = 4.0  # in usual moves, from the median of five
 SPIKE = 8.0  # in usual distances from the line between a sample's neighbours
 TOP, BEYOND = 0.985, 1.5  # a glitch is this many times the mover's own moves at that quantile
+LEAP, LONGEST = 2.5, 10  # and an excursion begins with this many, and lasts up to so many samples
 AROUND = 5  # moves on either side that say what is usual there
 
 
@@ -68,6 +69,8 @@ def glitches(time: Floats, steps: Floats, position: Floats, moves: Floats, offse
             allowed = (GLITCH + abs(i - start - 2)) * usual_here
             strays[i] = np.sqrt(squared) * (squared > allowed**2)
         _spare_the_usual(strays[first + 1 : end], own)
+        if usual:
+            _add_excursions(strays[first:end], position[first:end], own)
     return strays
 
 
@@ -91,6 +94,22 @@ def spikes(time: Floats, steps: Floats, position: Floats, offsets: Ints) -> Floa
                 strays[i] = bends[i] * (bends[i] > GLITCH * without)
         _spare_the_usual(strays[first:end], bends[first:end])
     return strays
+
+
+@subroutine
+def _add_excursions(strays: Floats, position: Floats, moves: Floats) -> None:
+    """Flag the few samples between a leap away and a leap back, which outvote a median of five."""
+    least, out = LEAP * _ranked(moves, int(TOP * (len(moves) - 1))), -LONGEST - 1
+    for back in range(len(moves)):
+        if moves[back] > least > 0:
+            if back - out <= LONGEST:
+                squared = 0.0
+                for axis in range(position.shape[1]):
+                    squared += (position[back + 1, axis] - position[out, axis]) ** 2
+                if np.sqrt(squared) < min(moves[out], moves[back]):
+                    for i in range(out + 1, back + 1):
+                        strays[i] = moves[back]
+            out = back
 
 
 @subroutine
