@@ -16,7 +16,7 @@ reports: .venv/.runtime  ## The four reports on the example data, in reports/
 	$(BIN)/workbench report all
 
 lab: .venv/.runtime  ## JupyterLab, in this folder
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m jupyterlab
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m jupyterlab $(ARGS)
 
 test: .venv/.dev  ## The tests and every notebook
 	$(BIN)/python -m pytest --nbval-lax --nbval-current-env -n 2 --dist loadfile $(ARGS)

@@ -39,7 +39,7 @@ def kernel(function: Any = None, /, *, notice: str = "", **options: Any) -> Any:
     if function is None:
         return partial(kernel, notice=notice, **options)
     function.source = Path(function.__code__.co_filename).read_bytes()
-    defaults = {
+    defaults: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
