@@ -91,3 +91,11 @@ def test_real_movers_have_one_mass_at_any_rate(recordings, name, rate):
     ds = wb.read(recordings / name)
     masses = [wb.fit_langevin(wb.resample(ds, rate / k), wb.Polynomial(4)).mass for k in (2, 4)]
     np.testing.assert_allclose(masses, wb.fit_langevin(ds, wb.Polynomial(4)).mass, rtol=0.25)
+
+
+def test_a_tracker_that_turns_to_something_else_breaks_the_stretch():
+    ds = truth.study(0, 60, trials=20)
+    later = (ds.time.values > 14.9)[:, None]
+    fit = wb.fit_langevin(devices.record(ds, position=ds.position.values - 3 * later), None)
+    assert fit.mass == pytest.approx(wb.fit_langevin(ds, None).mass, rel=0.02)
+    assert "20 glitches" in fit.set_aside

@@ -12,6 +12,8 @@ from workbench.trajectories.runs import Runs, recorded_runs
 GAP = 1.5  # a break over this many of the steps beside it is a gap, and not the user's own
 GLITCH_ROUNDS = 3
 LEAP = 2.0  # a gap crossed at this many times the top speed was not crossed by moving
+JUMP = 4.0  # nor was a step that is this many times those beside it, and nearly all others
+SOME = 100_000  # samples, of which a quantile is taken
 
 
 def clean_runs(ds: xr.Dataset) -> Runs:
@@ -35,7 +37,7 @@ def joined_runs(ds: xr.Dataset) -> Runs:
         moves = _moves(runs)
         speeds = moves / steps
         if np.isfinite(speeds).any():
-            top = np.nanquantile(speeds[:: len(speeds) // 100_000 + 1], 0.999)
+            top = np.nanquantile(speeds[:: len(speeds) // SOME + 1], 0.999)
             joins &= ~(moves[after] > LEAP * top * gaps)
     kept = np.append(True, ~joins)[: len(runs.trial)]
     offsets = np.append(runs.offsets[:-1][kept], len(runs.time))
@@ -55,7 +57,19 @@ def cleaned(runs: Runs) -> tuple[Runs, int, int]:
         if not strays.any():
             break
     runs = keeping(runs, spikes(runs.time, runs.steps(), runs.position, runs.offsets) == 0)
-    return runs, int(repeats.sum()), before - len(runs.time)
+    jumps = _jumps(runs)
+    return runs.split(jumps), int(repeats.sum()), before - len(runs.time) + int(jumps.sum())
+
+
+def _jumps(runs: Runs) -> Bools:
+    """The samples at which the tracker turned to something else, and stayed with it."""
+    steps, moves, some = runs.steps(), _moves(runs), slice(None, None, len(runs.time) // SOME + 1)
+    moves[runs.offsets[:-1]] = 0.0
+    if not (moving := moves[some] > 0).any():
+        return np.zeros(len(moves), bool)
+    moves /= np.fmax(steps / np.median(steps[some][moving]), 1.0)
+    beside = np.maximum(np.roll(moves, 1), np.roll(moves, -1))
+    return moves > JUMP * np.maximum(beside, np.quantile(moves[some][moving], 0.985))
 
 
 def thinned(runs: Runs, least_step: float) -> Runs:
