@@ -46,6 +46,10 @@ class Rows:
         return np.nan_to_num(self.samples.runs.steps(), nan=1.0)
 
     @cached_property
+    def velocity(self) -> Floats:
+        return self.path.travel / self.step
+
+    @cached_property
     def trial(self) -> Ints:
         return self.samples.runs.sample_trials()
 
@@ -60,31 +64,38 @@ class Rows:
 
         `rough` columns have just the force at each step's foreseen point.
         """
-        path, (dims, _, n, width) = self.path, self.columns.shape
+        (dims, _, n, width), drags, push = self.columns.shape, dict(self.drags), self.push
         widths = [len(term.names(dims)) for term, _ in terms]
-        added, drags = np.empty((sum(widths), dims, 2, n)), dict(self.drags)
-        velocity, push = path.travel / self.step, self.push
+        columns = np.empty((dims, 2, n, width + sum(widths)))
+        columns[..., :width] = self.columns
+        # Shams are many single columns, which are filled faster apart from the rows.
+        added = np.moveaxis(columns[..., width:], -1, 0)
+        filled = np.empty(added.shape) if rough else added
         for (term, shift), start in zip(terms, np.cumsum([0, *widths]).tolist(), strict=False):
-            if isinstance(term, Propulsion):
-                push = width + start
-                doubt = HEADING_DOUBT * path.end_spread**2 * [[1], [0.1]]
-                felt = (path.travel / np.sqrt((path.travel**2).sum(axis=0) + doubt + 1e-300))[None]
-            elif isinstance(term, VelocityTerm):
-                each = (replace(self.place, velocity=velocity[:, view].T) for view in (0, 1))
-                felt = np.stack([_felt(term, place) for place in each], axis=-2)
-            elif rough:
-                felt = _felt(term, replace(self.place, points=self.place.points - shift))[
-                    ..., None, :
-                ]
-            else:
-                felt = np.stack([self._averaged(term, view) for view in (0, 1)], axis=-2)
+            views = self._views(term, shift, rough)
             if isinstance(term, Drag):
-                drags[width + start] = felt[0]
-                felt = -felt[:1] * velocity[None]
-            added[start : start + len(felt)] = felt
-        columns = np.empty((dims, 2, n, width + len(added)))
-        columns[..., :width], columns[..., width:] = self.columns, np.moveaxis(added, 0, -1)
+                drags[width + start] = views[0]
+                views = [-views[0] * self.velocity[None, :, view] for view in (0, 1)]
+            elif isinstance(term, Propulsion):
+                push = width + start
+            for view, felt in enumerate(views):
+                filled[start : start + len(felt), :, view] = felt
+        if rough:
+            added[:] = filled
         return replace(self, columns=columns, drags=drags, push=push)
+
+    def _views(self, term: Term, shift: Floats | float, rough: bool) -> list[Floats]:
+        """What is felt of a term, as foreseen and in hindsight."""
+        if isinstance(term, Propulsion):
+            travel, doubt = self.path.travel, HEADING_DOUBT * self.path.end_spread**2 * [[1], [0.1]]
+            heading = travel / np.sqrt((travel**2).sum(axis=0) + doubt + 1e-300)
+            return [heading[None, :, view] for view in (0, 1)]
+        if isinstance(term, VelocityTerm):
+            each = (replace(self.place, velocity=self.velocity[:, view].T) for view in (0, 1))
+            return [_felt(term, place) for place in each]
+        if rough:
+            return [_felt(term, replace(self.place, points=self.place.points - shift))] * 2
+        return [self._averaged(term, view) for view in (0, 1)]
 
     def _averaged(self, term: Term, view: int) -> Floats:
         """What is felt at each step's point, or on average around it if the step is long."""
