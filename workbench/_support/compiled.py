@@ -75,6 +75,10 @@ class _WithoutCollector(compiler.Compiler):
             if collecting:
                 gc.enable()
 
+    # CPython keeps frames in small chunks, and maps and unmaps one whenever calls cross its end.
+    # This frame is so large that its chunk has room for all the calls under it.
+    compile_extra.__code__ = compile_extra.__code__.replace(co_stacksize=1 << 16)
+
 
 class _LinkOnly(compiler.Compiler):
     """Stops at LLVM's input, and leaves optimising and machine code to the calling kernel."""
