@@ -76,6 +76,11 @@ class StandIn:
     def memory(self) -> float:
         return float(self.parameters[1])
 
+    @property
+    def size(self) -> int:
+        """The number of parameters that were fitted."""
+        return 2 + (self.mass > 0) + (self.memory > 0)
+
     def expected_path(self, runs: Runs) -> ExpectedPath:
         """Where each step is expected to lead, by a filter that also stops halfway along it."""
         steps, age, position = runs.steps(), ages(runs), runs.position.T
@@ -147,10 +152,10 @@ def _with_own_trackers(runs: Runs, found: StandIn) -> StandIn:
     """The fit with each axis's share of tracker noise, if it takes that to make errors white."""
     if found.autocorrelation <= WHITE or runs.position.shape[1] == 1:
         return found
-    shares, size = [], 2 + (found.mass > 0) + (found.memory > 0)
+    shares = []
     for axis in runs.position.T:
         try:
-            own = fit_stand_in(replace(runs, position=axis[:, None]), size)
+            own = fit_stand_in(replace(runs, position=axis[:, None]), found.size)
         except Refusal:  # this axis alone has no random part
             return found
         if own.autocorrelation > WHITE:
@@ -186,9 +191,7 @@ def at_half_rate(runs: Runs, found: StandIn) -> StandIn | None:
     """
     if not has_enough(half := keeping(runs, ages(runs) % 2 == 0)):
         return None
-    if not found.mass:
-        return _Problem(half).fit(2, tracker=found.parameters[3])
-    return fit_stand_in(half, 3 + (found.memory > 0))
+    return _Problem(half).fit(found.size, tracker=None if found.mass else found.parameters[3])
 
 
 def fit_stand_in(runs: Runs, size: int | None = None) -> StandIn:

@@ -55,7 +55,9 @@ def glitches(time: Floats, steps: Floats, position: Floats, moves: Floats, offse
         first, end = offsets[k], offsets[k + 1]
         own = moves[first + 1 : end]
         usual, usual_step = _typical(own, 2 * AROUND), _typical(steps[first + 1 : end], 1)
-        for i in range(first, end if usual else first):
+        if not usual:
+            continue
+        for i in range(first, end):
             if max(moves[max(i, first + 1)], moves[min(i + 1, end - 1)]) < 3 * usual:
                 continue
             start, squared = min(max(i - 2, first), end - 5), 0.0
@@ -69,8 +71,7 @@ def glitches(time: Floats, steps: Floats, position: Floats, moves: Floats, offse
             allowed = (GLITCH + abs(i - start - 2)) * usual_here
             strays[i] = np.sqrt(squared) * (squared > allowed**2)
         _spare_the_usual(strays[first + 1 : end], own)
-        if usual:
-            _add_excursions(strays[first:end], position[first:end], own)
+        _add_excursions(strays[first:end], position[first:end], own)
     return strays
 
 
@@ -85,8 +86,10 @@ def spikes(time: Floats, steps: Floats, position: Floats, offsets: Ints) -> Floa
         for i in range(first, end):
             bends[i] = _bend(time, position, i - 1, i, i + 1)
         usual = _typical(bends[first:end], 2 * AROUND)
+        if not usual:
+            continue
         usual_step = _typical(steps[first + 1 : end], 1)
-        for i in range(first, end if usual else first):
+        for i in range(first, end):
             longer = max(steps[i] * steps[i + 1] / usual_step**2, 1.0)
             if bends[i] > SPIKE * usual * longer:
                 before = _bend(time, position, i - 2, i - 1, i + 1)

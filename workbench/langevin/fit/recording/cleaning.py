@@ -63,13 +63,15 @@ def cleaned(runs: Runs) -> tuple[Runs, int, int]:
 
 def _jumps(runs: Runs) -> Bools:
     """The samples at which the tracker turned to something else, and stayed with it."""
+    from workbench.langevin.fit.recording._kernels import TOP
+
     steps, moves, some = runs.steps(), _moves(runs), slice(None, None, len(runs.time) // SOME + 1)
     moves[runs.offsets[:-1]] = 0.0
     if not (moving := moves[some] > 0).any():
         return np.zeros(len(moves), bool)
     moves /= np.fmax(steps / np.median(steps[some][moving]), 1.0)
     beside = np.maximum(np.roll(moves, 1), np.roll(moves, -1))
-    return moves > JUMP * np.maximum(beside, np.quantile(moves[some][moving], 0.985))
+    return moves > JUMP * np.maximum(beside, np.quantile(moves[some][moving], TOP))
 
 
 def thinned(runs: Runs, least_step: float) -> Runs:
