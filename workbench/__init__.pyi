@@ -42,6 +42,7 @@ from .langevin.terms import (
     Zohdi,
     default_potential,
 )
+from .preferences import Preference, preference
 from .stats import compare_groups, describe_effects, effects, group_means
 from .storage import load, save
 from .trajectories.checking import check
@@ -50,6 +51,7 @@ from .trajectories.cropping import crop, split
 from .trajectories.dataset import trial_labels
 from .trajectories.features import feature_table, with_features
 from .trajectories.frames import from_frame, to_frame
+from .trajectories.harmonising import harmonise
 from .trajectories.measuring import measures
 from .trajectories.resampling import resample
 from .trajectories.selection import exclude, select
@@ -72,6 +74,7 @@ __all__ = [
     "LangevinModel",
     "Polynomial",
     "Potential",
+    "Preference",
     "PrimitiveComparison",
     "Profile",
     "Propulsion",
@@ -107,6 +110,7 @@ __all__ = [
     "from_frame",
     "from_movement",
     "group_means",
+    "harmonise",
     "load",
     "mask_confidence",
     "mask_jumps",
@@ -114,6 +118,7 @@ __all__ = [
     "mirror",
     "pacf",
     "plot",
+    "preference",
     "read",
     "read_ana",
     "resample",

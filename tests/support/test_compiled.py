@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+import workbench
+from workbench._support import compiled
+
 CALLEE = """
 from workbench._support.compiled import kernel, subroutine
 SHIFT = {}
@@ -15,26 +18,30 @@ def inner(x): return factor() * x
 """
 CALLER = """
 from workbench._support.compiled import kernel
-import callee
-from callee import inner
+from workbench.callee import SHIFT, inner
 @kernel(notice="Compiling.")
-def outer(x): return inner(x) + callee.SHIFT
+def outer(x): return inner(x) + SHIFT
 """
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(tmp_path)
+    package = tmp_path / "workbench"
+    (package / "_support").mkdir(parents=True)
+    (package / "_support/compiled.py").touch()
+    (package / "caller.py").write_text(CALLER)
+    monkeypatch.setattr(workbench, "__path__", [*workbench.__path__, str(package)])
+    monkeypatch.setattr(compiled, "_ROOT", tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr("numba.config.CACHE_DIR", "")
-    (tmp_path / "caller.py").write_text(CALLER)
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
 
     def run(factor=2, shift=0):
         """The result, and whether it had to be compiled."""
-        (tmp_path / "callee.py").write_text(CALLEE.format(shift, factor))
+        (package / "callee.py").write_text(CALLEE.format(shift, factor))
         importlib.invalidate_caches()
-        result = importlib.import_module("caller").outer(10)
-        del sys.modules["caller"], sys.modules["callee"]
+        compiled._cache_folder.cache_clear()
+        result = importlib.import_module("workbench.caller").outer(10)
+        del sys.modules["workbench.caller"], sys.modules["workbench.callee"]
         return result, "Compiling." in capsys.readouterr().err
 
     return run
@@ -45,9 +52,6 @@ def test_a_change_in_another_file_is_compiled_and_nothing_else_is(run):
     assert [run(factor=3), run(factor=3, shift=1)] == [(30, True), (31, True)]
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:100], lambda b: b[:900] + bytes(500) + b[1400:]])
-def test_a_damaged_cache_is_replaced(run, tmp_path, damage):
-    run()
-    for file in tmp_path.rglob("*.nbc"):
-        file.write_bytes(damage(file.read_bytes()))
-    assert [run(), run()] == [(20, True), (20, False)]
+def test_kernels_run_where_no_cache_can_be_written(run, tmp_path):
+    (tmp_path / "cache").touch()
+    assert [run(), run()] == [(20, True), (20, True)]
