@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,10 @@ from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench._support.wording import listed, number
+from workbench.langevin.parameters import Parameters
 from workbench.langevin.terms import (
     Barrier,
+    Drag,
     FeatureTerm,
     Place,
     Potential,
@@ -34,10 +36,11 @@ from workbench.trajectories.features import Layouts, layouts, tidy_features
 Terms = Term | Potential | None
 
 LONGEST_SEARCH = 1000  # samples, by default
-# A saved model's keys, which are arguments of its constructor. The last three came with format 2.
+# A saved model's keys, which are arguments of its constructor. Older formats lack the later ones.
 STORED = (
     *("strengths", "mass", "noise", "features", "rate", "by", "dims", "units", "friction"),
     *("scheme", "variation", "starts", "extent", "force_memory", "visited", "y_down"),
+    *("noise_factors", "tracker_noise", "resting", "rest_lengths"),
 )
 
 
@@ -53,7 +56,8 @@ class Dynamics(NamedTuple):
 class LangevinModel(Summarised):
     """``mass dv = (force - friction v) dt + dB``, from a fit (``fit.model``) or from your numbers.
 
-    With `by`, each strength, `mass`, `noise` and `force_memory` may map levels to values.
+    With `by`, each strength and noise factor, `mass`, `noise`, `force_memory`, `tracker_noise` and
+    `resting` may map levels to values.
 
     Args:
         terms: the potential's terms.
@@ -63,6 +67,10 @@ class LangevinModel(Summarised):
             velocity has the variance noise / (2 mass).
         force_memory: tau, in seconds. Above 0 the random force is the smooth eta, with
             ``tau d(eta) = -eta dt + dB``; over long times it spreads the movers as dB does.
+        noise_factors: for the name of a `Drag`, the factor on the noise inside it; by default 1.
+        tracker_noise: the standard deviation of a recorded position's error, on all axes or each.
+        resting: the share of time at rest.
+        rest_lengths: seconds, from which the length of each rest is drawn.
         rate: the simulated sampling rate.
         variation: standard deviations between people: of strengths, of "friction", and of the
             logarithms of "mass" and "noise".
@@ -75,9 +83,13 @@ class LangevinModel(Summarised):
 
     terms: Potential
     strengths: pd.DataFrame  # a row for each name, and a column for each level
-    mass: Any  # each of these three is one value, or a dict of one for each level
+    mass: Any  # each of these five is one value, or a dict of one for each level
     noise: Any
     force_memory: Any
+    tracker_noise: Any
+    resting: Any
+    noise_factors: dict[str, Any]  # and so is each of these
+    rest_lengths: Floats
     features: pd.DataFrame
     rate: float
     by: str | None
@@ -99,6 +111,10 @@ class LangevinModel(Summarised):
         mass: float | Mapping[Any, float],
         noise: ArrayLike | Mapping[Any, ArrayLike],
         force_memory: float | Mapping[Any, float] = 0.0,
+        noise_factors: Mapping[str, Any] | None = None,
+        tracker_noise: ArrayLike | Mapping[Any, ArrayLike] = 0.0,
+        resting: float | Mapping[Any, float] = 0.0,
+        rest_lengths: ArrayLike = (1.0,),
         features: pd.DataFrame | None = None,
         rate: float = 60.0,
         by: str | None = None,
@@ -115,26 +131,79 @@ class LangevinModel(Summarised):
         given = dict(locals())
         names = Potential.of(terms).names(whole("dims", dims, most=len(AXES)))
         _check_names(variation or {}, [*names, "friction", "mass", "noise"])
+        _check_names(noise_factors or {}, drag_names(terms))
+        factors = {
+            name: _each(factor, lambda value: positive("A noise factor", value, "1 is no change"))
+            for name, factor in (noise_factors or {}).items()
+        }
         dynamics = {
-            "mass": _each(mass, lambda value: _seconds("mass", value)),
+            "mass": _each(mass, partial(_size, "mass")),
             "noise": _each(noise, lambda value: _covariance(value, dims)),
-            "force_memory": _each(force_memory, lambda value: _seconds("force_memory", value)),
+            "force_memory": _each(force_memory, partial(_size, "force_memory")),
+            "tracker_noise": _each(tracker_noise, partial(_sizes, "tracker_noise")),
+            "resting": _each(resting, partial(_size, "resting", below=1.0)),
         }
         given |= dynamics | {
             "terms": Potential.of(terms),
-            "strengths": _strength_table(strengths, dynamics, names, by),
+            "strengths": _strength_table(strengths, dynamics | factors, names, by),
+            "noise_factors": factors,
+            "rest_lengths": _sizes("rest_lengths", rest_lengths),
             "features": tidy_features(features, dims),
             "rate": positive("rate", rate, "samples a second"),
             "variation": dict(variation or {}),
         }
-        for own in fields(self):
-            object.__setattr__(self, own.name, given[own.name])
+        for field in fields(self):
+            object.__setattr__(self, field.name, given[field.name])
+
+    @classmethod
+    def _of(
+        cls, terms: Potential, parameters: Parameters, levels: list[str], **surroundings: Any
+    ) -> "LangevinModel":
+        """The model whose `parameters` are these, a mover for each level."""
+
+        def by_level(values: Floats) -> dict[str, Any]:
+            return dict(zip(levels, values, strict=True))
+
+        names = terms.names(parameters.noise.shape[-1])
+        factors = map(by_level, parameters.noise_factors.T)
+        return cls(
+            terms,
+            pd.DataFrame(parameters.strengths.T, names, levels),
+            noise_factors=dict(zip(drag_names(terms), factors, strict=True)),
+            mass=by_level(parameters.mass),
+            noise=by_level(parameters.noise),
+            force_memory=by_level(parameters.force_memory),
+            tracker_noise=by_level(parameters.tracker_noise),
+            resting=by_level(parameters.resting),
+            **surroundings,
+        )
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """Every number of the equation, with a mover for each level."""
+
+        def each_level(value: Any) -> Floats:
+            return np.array([_for_level(value, level) for level in self.levels])
+
+        factors = [each_level(self.noise_factors.get(name, 1.0)) for name in drag_names(self.terms)]
+        return Parameters(
+            strengths=self.strengths.to_numpy().T,
+            noise_factors=np.reshape(factors, (len(factors), len(self.levels))).T,
+            mass=each_level(self.mass),
+            noise=each_level(self.noise),
+            force_memory=each_level(self.force_memory),
+            tracker_noise=each_level(self.tracker_noise) * np.ones(self.dims),
+            resting=each_level(self.resting),
+        )
 
     def replace(self, **changes: Any) -> "LangevinModel":
         """A changed copy. Unnamed strengths are kept, as is a mass or noise of None."""
         changes = {k: v for k, v in changes.items() if v is not None or k not in ("mass", "noise")}
         if isinstance(changes.get("strengths"), Mapping):
             changes["strengths"] = self.strengths.to_dict("index") | changes["strengths"]
+        drags = drag_names(changes.get("terms", self.terms))
+        factors = {name: factor for name, factor in self.noise_factors.items() if name in drags}
+        changes["noise_factors"] = factors | changes.get("noise_factors", {})
         return replace(self, **changes)
 
     @cached_property
@@ -148,7 +217,7 @@ class LangevinModel(Summarised):
     def dynamics(self, level: Any = "") -> Dynamics:
         """The mass, noise and force memory of a level of `by`."""
         values = self.mass, self.noise, self.force_memory
-        return Dynamics(*(own[text(level)] if isinstance(own, dict) else own for own in values))
+        return Dynamics(*(_for_level(value, text(level)) for value in values))
 
     @cached_property
     def stimuli(self) -> list[str]:
@@ -293,6 +362,17 @@ def given_labels(labels: Labels | None, named: Labels) -> dict[str, Any]:
     return {name: own for name, own in {**(labels or {}), **named}.items() if own is not None}
 
 
+def drag_names(terms: Terms) -> list[str]:
+    """The names of the strengths that have a noise factor."""
+    potential = Potential.of(terms)
+    names = potential.names(1)
+    return [names[span.start] for term, span in potential.slices(1) if isinstance(term, Drag)]
+
+
+def _for_level(value: Any, level: str) -> Any:
+    return value[level] if isinstance(value, dict) else value
+
+
 def _check_names(given: Any, names: list[str]) -> None:
     if unknown := [name for name in given if name not in names]:
         raise ValueError(f'No strength is called "{unknown[0]}". They are: {", ".join(names)}.')
@@ -328,14 +408,21 @@ def _strength_table(
                 f'{name} needs a value for every level, and has none for "{missing[0]}".'
             )
     values = [strengths.get(name, 0.0) for name in names]
-    table = [[v[level] if isinstance(v, dict) else v for level in levels] for v in values]
+    table = [[_for_level(value, level) for level in levels] for value in values]
     if not np.isfinite(table).all():
         raise ValueError("Every strength needs a finite number for every level.")
     return pd.DataFrame(table, pd.Index(names, name="term"), levels, dtype=float)
 
 
-def _seconds(name: str, value: Any) -> float:
-    return 0.0 if np.array_equal(value, 0) else positive(name, value, "in seconds, or 0 for none")
+def _size(name: str, value: Any, below: float = np.inf) -> float:
+    size = 0.0 if np.array_equal(value, 0) else positive(name, value, "or 0 for none")
+    if size >= below:
+        raise ValueError(f"{name} must be under {below:g}, not {value!r}.")
+    return size
+
+
+def _sizes(name: str, values: ArrayLike) -> Floats:
+    return np.array([_size(name, value) for value in np.ravel(values).tolist()])
 
 
 def _covariance(noise: ArrayLike, dims: int) -> Floats:
