@@ -31,7 +31,7 @@ def test_a_balanced_design_gives_the_t_tests_of_each_participants_mean_and_slope
     )
     assert list(found.index) == ["group", "day", "group:day"]
     for effect, values in (("group", mean), ("group:day", slope)):
-        test = stats.ttest_ind(values[6:], values[:6])
+        test = stats.ttest_ind(values[6:], values[:6], equal_var=False)
         expected = [test.df, test.pvalue, *test.confidence_interval()]
         assert_allclose(found.loc[effect, ["df", "p", "ci_low", "ci_high"]].astype(float), expected)
     assert_allclose(found.estimate["day"], slope.mean())

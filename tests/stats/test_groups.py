@@ -51,8 +51,6 @@ def test_what_cannot_be_compared_is_explained(table):
         wb.compare_groups(table[table.participant < 5], "group")
     with pytest.raises(ValueError, match="fewer than two levels"):
         wb.compare_groups(table[table.group == 0], "group")
-    with pytest.raises(ValueError, match='no "participant"'):
-        wb.compare_groups(table.drop(columns="participant"), "group")
     with pytest.raises(ValueError, match='no column "sex"'):
         wb.compare_groups(table, "sex")
 

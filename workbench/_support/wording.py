@@ -41,7 +41,7 @@ def difference(what: str, estimate: float, level_b: object, level_a: object) -> 
 def duration(seconds: float) -> str:
     """A time in the unit that people would use: "0.18 s", "15 min" or "2 days"."""
     for unit, size in _TIME_UNITS.items():
-        if 0.995 * size <= seconds < float("inf") and seconds >= 120:
+        if 0.995 * size <= abs(seconds) < float("inf") and abs(seconds) >= 120:
             amount = number(seconds / size, 3)
             return f"{amount} {unit}{'s' if unit == 'day' and amount != '1' else ''}"
     return f"{number(seconds, 3)} s"

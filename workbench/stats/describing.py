@@ -1,12 +1,12 @@
-"""Tables of means, and tests in words."""
+"""Tests in words."""
 
-import numpy as np
+from typing import Any
+
 import pandas as pd
 
 from workbench._support.wording import SIGNIFICANT, duration, listed, number, p_value
 from workbench.stats.formula import MEAN
-from workbench.stats.groups import holm
-from workbench.stats.tables import label_column, value_columns
+from workbench.stats.t_tests import holm
 
 MOST_SENTENCES = 50
 _AT_FEATURES = {
@@ -17,27 +17,6 @@ _AT_FEATURES = {
 }
 
 
-def group_means(table: pd.DataFrame, by: str | list[str] | None = None) -> pd.DataFrame:
-    """Each measure's mean and standard error between participants, for each level of `by`.
-
-    Without two participants the trials are the unit, as the last column's name says.
-
-    Example:
-        >>> wb.group_means(wb.measures(study), "group").loc["duration"]
-    """
-    names = [by] if isinstance(by, str) else list(by or [])
-    keys = [table[label_column(table, name)].rename(name) for name in names]
-    people = "participant" in table and table.participant.nunique() > 1
-    unit = table.participant.to_numpy() if people else np.arange(len(table))
-    numbers = value_columns(table, None, [label_column(table, name) for name in names])
-    means = numbers.groupby([*keys, unit]).mean()
-    levels = means.groupby(level=list(range(len(keys)))) if keys else means.groupby(lambda _: 0)
-    found = levels.agg(["mean", "sem", "count"])
-    result = pd.concat({name: found[name] for name in numbers}, names=["measure"])
-    result.columns = pd.Index(["mean", "se", "participants" if people else "trials"])
-    return result if keys else result.droplevel(1)
-
-
 def describe_effects(tests: pd.DataFrame) -> list[str]:
     """A sentence for each finding of `compare_groups` or `effects`, the clearest first.
 
@@ -46,35 +25,77 @@ def describe_effects(tests: pd.DataFrame) -> list[str]:
     Example:
         >>> wb.describe_effects(wb.compare_groups(wb.measures(study), "group"))
     """
-    adjusted = tests.p_adjusted if "p_adjusted" in tests else holm(tests.p)
-    found = tests.assign(adjusted=adjusted).sort_values("p", kind="stable")
+    if "p_adjusted" not in tests:
+        tests = tests.assign(p_adjusted=holm(tests.p))
+    units = tests.attrs.get("units", {})
+    findings = tests[tests.p_adjusted < SIGNIFICANT].nsmallest(MOST_SENTENCES, "p")
     sentences = [
-        f"{_finding(row, tests.attrs)} ({'adjusted ' * (len(tests) > 1)}{p_value(row.adjusted)})."
-        for _, row in found[found.adjusted < SIGNIFICANT].head(MOST_SENTENCES).iterrows()
+        describe_difference(_measure(row.term), row, tests.attrs.get("by"), units.get(row.term, ""))
+        for row in findings.itertuples()
     ]
-    return [own[0].upper() + own[1:] for own in sentences] or [
-        f"No clear difference was found (no adjusted p is under {SIGNIFICANT})."
-    ]
+    return sentences or [f"No clear difference was found (no adjusted p is under {SIGNIFICANT})."]
 
 
-def _finding(row: pd.Series, attrs: dict) -> str:
-    name, _, kind = str(row.term).partition("_")
-    what = _AT_FEATURES[name].format(kind) if kind and name in _AT_FEATURES else str(row.term)
-    what, unit = what.replace("_", " "), attrs.get("units", {}).get(row.term, "")
-    size = duration(abs(row.estimate)) if unit == "s" else f"{number(abs(row.estimate), 3)} {unit}"
-    size, up = size.strip(), row.estimate > 0
-    if "effect" not in row:
-        low, high = row.level_a, row.level_b
-    elif len(levels := attrs.get("levels", {}).get(row.effect, [])) == 2:
-        low, high = levels
-    elif row.effect in attrs.get("trends", []):
-        return f"{what} {'rises' if up else 'falls'} by {size} for each unit of {row.effect}"
-    elif row.effect == MEAN:
-        return f"{what} is {size} {'above' if up else 'below'} zero"
-    elif ":" in row.effect:
-        first, *others = row.effect.split(":")
-        return f"the effect of {listed(others)} on {what} depends on {first}"
-    else:
-        return f"{what} differs by {row.effect}"
-    label = "" if isinstance(high, str) else f"{row.get('effect', attrs.get('by', ''))} "
-    return f"{what} is {size} {'higher' if up else 'lower'} for {label}{high} than for {low}"
+def describe_difference(what: str, test: Any, by: str | None = None, unit: str = "") -> str:
+    """One test as a sentence, whether or not it found anything.
+
+    Such as "The mass is 0.2 s higher for old than for young (95% interval 0.1 to 0.3 s,
+    adjusted p = 0.01)."
+
+    Args:
+        what: the quantity, such as "the mass".
+        test: a row of a table of comparisons or effects. It has ``estimate``, ``ci_low``,
+            ``ci_high``, ``p`` and ``p_adjusted``; and ``level_a`` and ``level_b``, or an
+            ``effect``, or both. A joint test has NaN for its estimate.
+        by: the label of the levels, where the row has no ``effect``.
+        unit: that of the estimate.
+    """
+    evidence = p_value(test.p_adjusted) if pd.notna(test.p) else "too few to test"
+    if test.p_adjusted > test.p:
+        evidence = f"adjusted {evidence}"
+    if pd.notna(test.ci_low):
+        # A finding gives a size and its direction in words, so its interval is of that size.
+        sign = -1 if test.p_adjusted < SIGNIFICANT and test.estimate < 0 else 1
+        low, high = sorted([sign * test.ci_low, sign * test.ci_high])
+        evidence = f"95% interval {_amount(low, unit)} to {_amount(high, unit)}, {evidence}"
+    claim = _claim(what, test, getattr(test, "effect", by or ""), unit)
+    return f"{claim[0].upper()}{claim[1:]} ({evidence})."
+
+
+def _claim(what: str, test: Any, effect: str, unit: str) -> str:
+    is_clear = test.p_adjusted < SIGNIFICANT
+    size = _amount(abs(test.estimate), unit)
+    is_positive = test.estimate > 0
+    if ":" in effect and hasattr(test, "effect"):
+        first, *others = effect.split(":")
+        depends = "depends" if is_clear else "does not clearly depend"
+        return f"the effect of {listed(others)} on {what} {depends} on {first}"
+    differs = "differs" if is_clear else "does not clearly differ"
+    if pd.notna(getattr(test, "level_a", None)):
+        a = _level(test.level_a, effect)
+        b = _level(test.level_b, effect)
+        if is_clear and pd.notna(test.estimate):
+            return f"{what} is {size} {'higher' if is_positive else 'lower'} for {b} than for {a}"
+        return f"{what} {differs} between {a} and {b}"
+    if not is_clear or pd.isna(test.estimate):
+        return f"{what} {differs} {'from zero' if effect == MEAN else f'by {effect}'}"
+    if effect == MEAN:
+        return f"{what} is {size} {'above' if is_positive else 'below'} zero"
+    return f"{what} {'rises' if is_positive else 'falls'} by {size} for each unit of {effect}"
+
+
+def _level(level: object, by: str) -> str:
+    """A word stands alone. A number, or true or false, needs its label: "day 2"."""
+    is_word = isinstance(level, str) and any(map(str.isalpha, level))
+    return str(level) if is_word else f"{by} {level}".strip()
+
+
+def _amount(value: float, unit: str) -> str:
+    return duration(value) if unit == "s" else f"{number(value, 3)} {unit}".strip()
+
+
+def _measure(column: object) -> str:
+    """A column of `wb.measures` in words."""
+    name, _, kind = str(column).partition("_")
+    words = _AT_FEATURES[name].format(kind) if kind and name in _AT_FEATURES else str(column)
+    return words.replace("_", " ")

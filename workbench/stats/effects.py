@@ -1,25 +1,21 @@
 """The effects of a design on a table of measures.
 
-As in a repeated-measures analysis there are two regressions: within participants, on each one's
-departures from their own mean, and between them, on those means. Standard errors come from how
-participants differ (Bell and McCaffrey's bias-reduced sandwich), and degrees of freedom from
-Pustejovsky and Tipton's approximation to Hotelling's test.
+As in a repeated-measures analysis there are two regressions: within units, on each one's
+departures from their own mean, and between units, on those means.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.arguments import Refusal
-from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at
-from workbench._support.wording import SIGNIFICANT
-from workbench.stats.formula import parse_formula
-from workbench.stats.tables import label_column, value_columns, with_participants
-
-COLUMNS = ["term", "effect", "estimate", "se", "df", "p", "ci_low", "ci_high"]
-ROUNDING = 1e-9
+from workbench._support.arrays import Bools, Floats, Ints, changes
+from workbench.stats.formula import Formula, parse_formula
+from workbench.stats.regression import regress
+from workbench.stats.t_tests import ROUNDING, TTest, holm
+from workbench.stats.tables import flattened, independent_units, label_column, value_columns
 
 
 def effects(
@@ -27,129 +23,96 @@ def effects(
 ) -> pd.DataFrame:
     """Test a design's factors, trends and interactions, with the participant as the unit.
 
+    Without two participants, the trials are the unit.
+
     Args:
-        table: measures or stroke features, with a ``participant`` and the formula's labels.
+        table: measures or stroke features, with the formula's labels.
         formula: such as ``"group * day + cohort"``. A numeric label is a trend, and ``C(day)``
             makes levels of it. ``"1"`` tests the mean against zero.
         values: the columns to explain; by default all numbers that are not labels.
 
     Returns:
         A row for each value (``term``) and each term of the formula (``effect``). ``estimate`` is
-        a trend's change for one unit, or a factor's second level minus its first, with a 95%
-        interval. An effect with more levels has only its joint test. ``p`` is not adjusted.
+        a trend's change for one unit, or ``level_b`` minus ``level_a``, with a 95% interval. An
+        effect with more levels has only its joint test. ``p_adjusted`` is Holm's, over all rows.
 
     Example:
         >>> wb.effects(wb.measures(study), "group * target", values=["duration"])
     """
-    rows = with_participants(table)
+    rows = flattened(table)
     design = parse_formula(formula, rows.set_axis(table.index))
     numbers = value_columns(rows, values, [label_column(rows, name) for name in design.labels])
-    matrix, effect = design.matrix(rows), pd.factorize(np.array(design.effects))[0]
-    names, people = list(dict.fromkeys(design.effects)), pd.factorize(rows.participant)[0]
+    unit_name, unit = independent_units(rows)
+    # A cell is one unit's rows with the same labels. They come in the order of the units.
+    cells = numbers.groupby([unit, *design.matrix(rows).T]).mean()
+    keys = cells.index.to_frame().to_numpy(float)
     found = []
-    for name, column in numbers.items():
-        seen = column.notna().to_numpy() & (people >= 0)
-        tests = _tests(matrix[seen], column.to_numpy()[seen], people[seen], effect)
-        found += [(name, *row) for row in zip(names, *tests.T, strict=True)][len(names) > 1 :]
-    result = pd.DataFrame(found, columns=COLUMNS)
+    for name, column in cells.items():
+        seen = column.notna().to_numpy()
+        tests = _tests(design, keys[seen, 1:], column.to_numpy()[seen], keys[seen, 0])
+        for effect, test in tests.items():
+            found.append((name, effect, *design.compared(effect), *map(float, test)))
+    result = pd.DataFrame(found, columns=["term", "effect", "level_a", "level_b", *TTest._fields])
     if result.p.isna().all():
         raise Refusal(
-            f'No effect of "{formula}" can be tested: the values do not vary between participants, '
-            "or a level has fewer than two participants."
+            f'No effect of "{formula}" can be tested: the values do not vary between {unit_name}s, '
+            f"or a level has fewer than two {unit_name}s."
         )
-    units, trends = table.attrs.get("units", {}), list(design.centres)
-    result.attrs = {"units": units, "levels": design.levels, "trends": trends}
-    return result
+    result.attrs = {"units": table.attrs.get("units", {})}
+    return result.assign(p_adjusted=holm(result.p))
 
 
-def _tests(matrix: Floats, values: Floats, people: Ints, effect: Ints) -> Floats:
-    """For each effect, the last six of `COLUMNS`. `effect` says whose each column is."""
-    effects = range(effect.max() + 1)
-    if len(set(people)) < 2:
-        return np.full((len(effects), 6), np.nan)
-    cells = pd.Series(values).groupby([people, *matrix.T]).mean()
-    keys = cells.index.to_frame().to_numpy(float)
-    offsets, rows = offsets_at(changes(keys[:, 0])), np.column_stack([keys[:, 1:], cells])
-    counts, size = np.diff(offsets), np.abs(rows).max(axis=0)
-    means = np.add.reduceat(rows, offsets[:-1]) / counts[:, None]
-    departures = rows - means.repeat(counts, axis=0)
-    departures[abs(departures) < 1e-12 * size] = 0.0
-    varies = np.logical_or.reduceat(departures[:, :-1] != 0, offsets[:-1])
-    inner = np.array([varies[:, effect == k].any(axis=1).mean() >= 0.5 for k in effects])[effect]
+def _tests(design: Formula, matrix: Floats, values: Floats, unit: Ints) -> dict[str, TTest]:
+    """Each effect's test, from a row of the design matrix and a value for each cell."""
+    effect = np.array(design.effects)
+    names = list(dict.fromkeys(design.effects[1:] or design.effects))
+    is_within = np.zeros(len(effect), dtype=bool)
+    is_grouping = np.zeros(len(effect), dtype=bool)  # the factors that sort units into groups
+    for variable in design.variables:
+        if _is_within_units(matrix[:, effect == variable], unit):
+            is_within |= design.columns_with(variable)
+        elif variable in design.levels:
+            is_grouping |= effect == variable
+    in_one_group = ~np.isin(unit, unit[_differs_within_unit(matrix[:, is_grouping], unit)])
+    rows = np.column_stack([matrix, values])[in_one_group]
+    _, unit, counts = np.unique(unit[in_one_group], return_inverse=True, return_counts=True)
+    if len(counts) < 2:
+        return dict.fromkeys(names, TTest(*np.full(6, np.nan)))
 
-    within = _regress(departures[:, :-1], departures[:, -1], (1 / counts).repeat(counts), offsets)
-    carried = means[:, :-1] * inner  # what the effects within participants add to their means
-    left, each = means[:, -1] - carried @ within.beta, np.arange(len(means) + 1)
-    between = _regress(means[:, :-1] * ~inner, left, np.ones(len(means)), each)
-    knock_on = between.solution @ between.basis.T @ carried
-    between = replace(between, influence=between.influence - within.influence @ knock_on.T)
-    fits = [within if inner[effect == k][0] else between for k in effects]
-    return np.array([fit.test(effect == k, size[-1]) for k, fit in enumerate(fits)])
+    starts = np.flatnonzero(changes(unit))
+    strata = np.unique(rows[starts, :-1] * is_grouping, axis=0, return_inverse=True)[1]
+    size = abs(rows).max(axis=0)
+    means = np.add.reduceat(rows, starts) / counts[:, None]
+    departures = rows - means[unit]
+    departures[abs(departures) < ROUNDING * size] = 0.0
+    within = regress(departures[:, :-1], departures[:, -1], 1 / counts[unit], unit)
 
+    # Effects within units move the means of units that lack some cells. That is taken out of
+    # the means, and its error passes on to the effects between units.
+    carried = means[:, :-1] * is_within
+    corrected = means[:, -1] - carried @ within.coefficients
+    between = regress(means[:, :-1] * ~is_within, corrected, np.ones(len(means)), unit[starts])
+    passed_on = between.solution @ between.basis.T @ carried
+    between = replace(between, influence=between.influence - within.influence @ passed_on.T)
 
-@dataclass(frozen=True)
-class _Regression:
-    """Least squares, seen through an orthonormal basis of the weighted columns."""
-
-    beta: Floats
-    basis: Floats  # (row, direction)
-    solution: Floats  # (column, direction): from the basis to the coefficients
-    estimable: Bools
-    leverage: Floats  # (participant, direction, direction)
-    inflation: Floats  # the same: undoes the shrinking of a participant's residuals
-    influence: Floats  # (participant, column): each one's share of the coefficients' error
-
-    def test(self, columns: Bools, size: float) -> list[float]:
-        """The test that these coefficients are all zero, for values of this size."""
-        from scipy import stats
-
-        beta, influence, q = self.beta[columns], self.influence[:, columns], int(columns.sum())
-        if not self.estimable[columns].all() or q >= len(influence):
-            return [np.nan] * 6
-        estimate, covariance = beta[0] if q == 1 else np.nan, influence.T @ influence
-        hotelling, se = self._degrees_of_freedom(columns), np.sqrt(covariance.diagonal())
-        df = hotelling - q + 1
-        if not df > 0 or np.any(se < 1e-12 * size * np.linalg.norm(self.solution[columns], axis=1)):
-            return [estimate, *[np.nan] * 5]
-        wald = beta @ np.linalg.pinv(covariance, hermitian=True) @ beta
-        p, error = stats.f.sf(wald * df / (hotelling * q), q, df), se[0] if q == 1 else np.nan
-        margin = error * stats.t.isf(SIGNIFICANT / 2, df)
-        return [estimate, error, df, p, estimate - margin, estimate + margin]
-
-    def _degrees_of_freedom(self, columns: Bools) -> float:
-        """Those of the Wishart that varies as the sandwich does; NaN if one person settles it."""
-        inflated = np.linalg.qr(self.solution[columns].T)[0].T @ self.inflation
-        shared = inflated @ self.leverage
-        overlap = shared @ shared.mT
-        own, q = shared @ inflated.mT - overlap, columns.sum()
-        if np.trace(own.sum(axis=0)) < q - 1e-6:
-            return np.nan
-        blocks = (np.tensordot(shared[:, a], shared, (0, 0)) for a in range(q))
-        variance = sum(
-            np.vdot(pairs, pairs) + np.einsum("ibj,jbi->", pairs, pairs) for pairs in blocks
-        )
-        for sign, each in ((1, own), (-1, overlap)):
-            variance += sign * (np.vdot(each, each) + np.sum(np.einsum("gaa->g", each) ** 2))
-        return float(q * (q + 1) / variance)
+    tests = {}
+    for name in names:
+        regression = within if is_within[effect == name].any() else between
+        tests[name] = regression.test(effect == name, strata, size[-1])
+    return tests
 
 
-def _regress(matrix: Floats, values: Floats, weights: Floats, offsets: Ints) -> _Regression:
-    """Participant ``k`` has the rows ``offsets[k]:offsets[k + 1]``."""
-    from statsmodels.regression.linear_model import OLS
+def _is_within_units(columns: Floats, unit: Ints) -> bool:
+    """Whether a variable is told by changes within units, by the rule of `difference_test`.
 
-    scale = np.linalg.norm(matrix, axis=0)
-    scale[scale == 0] = 1.0
-    root = np.sqrt(weights)
-    basis, singular, axes = np.linalg.svd(matrix / scale * root[:, None], full_matrices=False)
-    kept = singular > ROUNDING
-    basis, axes = basis[:, kept], axes[kept]
-    solution = axes.T / singular[kept] / scale[:, None]
-    along = OLS(values * root, basis).fit().params if kept.any() else np.zeros(0)
-    parts = np.split(np.column_stack([basis, values * root - basis @ along]), offsets[1:-1])
-    products = np.array([part.T @ part for part in parts])
-    leverage, scores = products[:, :-1, :-1], products[:, :-1, -1:]
-    room, turn = np.linalg.eigh(np.eye(len(along)) - leverage)
-    inflation = turn * np.where(room > ROUNDING, room, np.inf)[:, None] ** -0.5 @ turn.mT
-    influence = (solution @ inflation @ scores)[..., 0]
-    estimable = (axes**2).sum(axis=0) > 1 - ROUNDING
-    return _Regression(solution @ along, basis, solution, estimable, leverage, inflation, influence)
+    It is if as many units change in it as keep to a value other than the commonest.
+    """
+    changing = np.unique(unit[_differs_within_unit(columns, unit)])
+    constant = columns[changes(unit) & ~np.isin(unit, changing)]
+    counts = np.unique(constant, axis=0, return_counts=True)[1]
+    return len(changing) >= max(len(constant) - counts.max(initial=0), 1)
+
+
+def _differs_within_unit(columns: Floats, unit: Ints) -> Bools:
+    """Which rows differ from their unit's first."""
+    return np.any(columns != columns[np.searchsorted(unit, unit)], axis=1)

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arguments import Refusal, instance
-from workbench._support.arrays import Floats
-from workbench.stats.tables import label_column
+from workbench._support.arrays import Bools, Floats
+from workbench.stats.tables import label_column, ordered_levels
 
 MEAN = "(mean)"  # the name, and the effect, of the first column
 MAX_COLUMNS = 200
@@ -36,18 +36,39 @@ class Formula:
 
     text: str
     terms: list[list[str]]  # the variables of each, main effects first
-    levels: dict[str, list[Any]]  # of each factor, sorted
+    levels: dict[str, list[Any]]  # of each factor, in their order
     centres: dict[str, float]  # of each trend
+
+    @property
+    def variables(self) -> list[str]:
+        """Its factors, and then its trends."""
+        return [*self.levels, *self.centres]
 
     @property
     def labels(self) -> list[str]:
         """The labels that it reads."""
-        return list(dict.fromkeys(map(_label, [*self.levels, *self.centres])))
+        return list(dict.fromkeys(map(_label, self.variables)))
 
     @property
     def effects(self) -> list[str]:
         """For each column, the term that it belongs to, such as ``group:day``."""
         return [MEAN] + [":".join(term) for term in self.terms for _ in range(self._width(term))]
+
+    def compared(self, effect: str) -> tuple[Any, Any]:
+        """The levels a and b of an effect whose coefficient is b minus a; otherwise two None.
+
+        An interaction of factors joins their levels, as in "blind:pre" and "sighted:post".
+        """
+        term = next((term for term in self.terms if ":".join(term) == effect), [])
+        factors = [self.levels[name] for name in term if name in self.levels]
+        if not factors or self._width(term) > 1:
+            return None, None
+        a, b = (":".join(map(str, side)) for side in zip(*factors, strict=True))
+        return (a, b) if len(factors) > 1 else tuple(factors[0])
+
+    def columns_with(self, variable: str) -> Bools:
+        """Which columns belong to a variable or to an interaction with it."""
+        return np.isin(self.effects, [":".join(term) for term in self.terms if variable in term])
 
     def matrix(self, table: pd.DataFrame) -> Floats:
         """The (row, column) design matrix for these or other trials, with ones in column 0.
@@ -55,7 +76,7 @@ class Formula:
         A factor has a column for each level but the first, whose coefficient is that level
         minus the first. A trend's coefficient is the change for one unit of its label.
         """
-        coded = {name: self._coded(name, table) for name in [*self.levels, *self.centres]}
+        coded = {name: self._coded(name, table) for name in self.variables}
         columns = [np.ones(len(table))]
         for term in self.terms:
             columns += [np.prod(own, axis=0) for own in product(*(coded[name] for name in term))]
@@ -91,7 +112,7 @@ def parse_formula(text: str, table: pd.DataFrame) -> Formula:
         if values.dtype.kind in "iuf" and name == _label(name):
             centres[name] = float(values.mean())
         else:
-            levels[name] = sorted(set(_plain(values)), key=lambda own: (isinstance(own, str), own))
+            levels[name] = list(dict.fromkeys(_plain(pd.Series(ordered_levels(values)))))
     formula = Formula(text, [list(term) for term in terms], levels, centres)
     if (width := sum(map(formula._width, formula.terms))) > MAX_COLUMNS:
         raise ValueError(

@@ -1,11 +1,16 @@
-"""Finding the labels and the values in a table of measures or stroke features."""
+"""Finding the labels, levels, units and values in a table of measures or stroke features."""
 
+import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench._support.arguments import Refusal, find_name, instance
+from workbench._support.arguments import find_name, instance
+from workbench._support.arrays import Ints
+
+_NUMBER = re.compile(r"((?:(?<!\S)-)?\d+(?:\.\d+)?)")  # a hyphen within a word is no minus
 
 
 def label_column(table: pd.DataFrame, name: str) -> str:
@@ -17,16 +22,44 @@ def label_column(table: pd.DataFrame, name: str) -> str:
     return found
 
 
-def with_participants(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with its index among the columns, or an error if it names no participants."""
+def flattened(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its index among the columns."""
     instance(table, pd.DataFrame, "a table, such as that of wb.measures")
-    table = table.reset_index([name for name in table.index.names if name and name not in table])
-    if "participant" not in table:
-        raise Refusal(
-            'The participant is the unit of these tests, and there is no "participant" label.',
-            "If each trial is another individual, give each trial its own participant.",
-        )
-    return table
+    return table.reset_index([name for name in table.index.names if name and name not in table])
+
+
+def independent_units(table: pd.DataFrame) -> tuple[str, Ints]:
+    """What counts as independent, "participant" or "trial", and each row's number among those.
+
+    One person's trials are alike, so several people are compared by their means. The trials that
+    name no participant may all be one person's, and count as one. Without a ``trial`` column,
+    each row is a trial.
+    """
+    if "participant" in table and table.participant.nunique() > 1:
+        return "participant", pd.factorize(table.participant, use_na_sentinel=False)[0]
+    if "trial" in table:
+        return "trial", pd.factorize(table.trial, use_na_sentinel=False)[0]
+    return "trial", np.arange(len(table))
+
+
+def ordered_levels(values: Any) -> list[Any]:
+    """The distinct values of a label, without NaN, in the order in which they are compared.
+
+    That is an ordered Categorical's own order. Otherwise numbers come before text, and numbers
+    within text count as numbers: "day 2" comes before "day 10".
+    """
+    distinct = pd.Series(values).dropna().drop_duplicates()
+    if getattr(distinct.dtype, "ordered", False):
+        return distinct.sort_values().tolist()
+    return sorted(distinct.tolist(), key=_natural_key)
+
+
+def _natural_key(level: Any) -> tuple[Any, ...]:
+    if not isinstance(level, str):
+        return False, level
+    parts: list[Any] = _NUMBER.split(level)  # text and numbers in turn
+    parts[1::2] = map(float, parts[1::2])
+    return True, parts, level
 
 
 def value_columns(

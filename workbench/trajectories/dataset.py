@@ -1,5 +1,6 @@
 """The dataset: trials laid end to end along ``sample`` (the CF contiguous ragged layout)."""
 
+import json
 from collections.abc import Container
 from typing import Any
 
@@ -13,6 +14,7 @@ from workbench._support.arrays import Floats, Ints, offsets_of, owners
 AXES = ("x", "y", "z")
 CF_COORDINATES = ("cf_time", *AXES)  # a saved file repeats the clock and the axes in these
 BOOKKEEPING = ("trial", "n_samples", "first_sample", "start_time")
+LEVEL_ORDERS = "level_orders"  # the attribute that has, in JSON, each ordered label's levels
 _REQUIRED = {
     "position": ("sample", "space"),
     "time": ("sample",),
@@ -46,7 +48,41 @@ def assemble(
         **{name: ("sample", values) for name, values in (channels or {}).items()},
     }
     coords = {"trial": labels.index.to_numpy(object), "space": list(AXES[: position.shape[1]])}
-    return xr.Dataset(variables, coords)
+    return with_level_orders(xr.Dataset(variables, coords), labels)
+
+
+def with_level_orders(ds: xr.Dataset, table: pd.DataFrame) -> xr.Dataset:
+    """The dataset, remembering the order of each label that a table has as an ordered Categorical.
+
+    The order is kept as an attribute, which every format can hold.
+    """
+    orders = {
+        str(name): dtype.categories.tolist()
+        for name, dtype in table.dtypes.items()
+        if getattr(dtype, "ordered", False)
+    }
+    if not orders:
+        return ds
+    return ds.assign_attrs({LEVEL_ORDERS: json.dumps(_level_orders(ds) | orders, default=str)})
+
+
+def _level_orders(ds: xr.Dataset) -> dict[str, list[Any]]:
+    return json.loads(ds.attrs.get(LEVEL_ORDERS, "{}"))
+
+
+def _label_values(ds: xr.Dataset, name: str) -> Any:
+    """A label's array, or its ordered Categorical if it has an order that covers its values."""
+    variable = ds.variables[name]
+    if getattr(variable.dtype, "ordered", False):  # assigned to the dataset as a Categorical
+        return pd.Categorical(variable.values, dtype=variable.dtype)
+    if order := _level_orders(ds).get(name):
+        values = variable.values
+        present = {text(value): value for value in pd.Series(values).dropna().unique().tolist()}
+        if present.keys() <= set(map(text, order)):
+            # Absent levels stay, so that the labels of any two parts of a study can be joined.
+            levels = [present.get(text(level), level) for level in order]
+            return pd.Categorical(values, levels, ordered=True)
+    return variable.values
 
 
 def layout(counts: Ints) -> dict[str, Any]:
@@ -117,7 +153,7 @@ def trial_labels(ds: xr.Dataset) -> pd.DataFrame:
         >>> wb.trial_labels(study).participant.nunique()
     """
     index = pd.Index(ds.trial.values, name="trial", dtype=str)
-    return pd.DataFrame({name: ds[name].values for name in label_names(ds)}, index=index)
+    return pd.DataFrame({name: _label_values(ds, name) for name in label_names(ds)}, index=index)
 
 
 def free_name(name: str, taken: Container[object]) -> str:
@@ -139,13 +175,16 @@ def labelled(labels: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
     return table
 
 
-def label(ds: xr.Dataset, name: str) -> np.ndarray:
-    """One label's value for each trial, or an error that lists the labels."""
+def label(ds: xr.Dataset, name: str) -> Any:
+    """One label's value for each trial, or an error that lists the labels.
+
+    It is an array, or an ordered Categorical if the label was given as one.
+    """
     known = ["trial", *label_names(ds)]
     if (found := find_name(name, known)) not in known:
         cause = "changes within trials" if name in channel_names(ds) else "is not in the data"
         raise ValueError(f'The label "{name}" {cause}. The labels are: {", ".join(known)}.')
-    return ds[found].values
+    return _label_values(ds, found)
 
 
 def text(value: Any) -> str:

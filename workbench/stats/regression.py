@@ -1,0 +1,123 @@
+"""Least squares whose errors come from how independent units differ.
+
+The covariance is Bell and McCaffrey's bias-reduced sandwich (CR2), and the test Pustejovsky and
+Tipton's approximation to Hotelling's. Its degrees of freedom allow each stratum of units a
+variance of its own, so that for two groups the test is exactly Welch's.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import fdtrc
+
+from workbench._support.arrays import Bools, Floats, Ints, changes
+from workbench.stats.t_tests import ROUNDING, TTest, t_test
+
+NEGLIGIBLE = 1e-9
+"""An eigenvalue or singular value under this is zero, in matrices whose scale is 1."""
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A fit, seen through an orthonormal basis of the weighted columns."""
+
+    coefficients: Floats
+    basis: Floats  # (row, direction)
+    solution: Floats  # (column, direction): from the basis to the coefficients
+    estimable: Bools
+    leverage: Floats  # (unit, direction, direction)
+    inflation: Floats  # the same: undoes the shrinking of a unit's residuals
+    influence: Floats  # (unit, column): each one's share of the coefficients' error
+
+    def test(self, columns: Bools | Ints, strata: Ints, size: float = 0.0) -> TTest:
+        """The test that these coefficients are all zero. Of several, it has only `df` and `p`.
+
+        `strata` numbers each unit's group, from 0. `size` is that of the largest value that was
+        fitted, by which a spread that is mere rounding is known.
+        """
+        coefficients = self.coefficients[columns]
+        influence = self.influence[:, columns]
+        q = len(coefficients)
+        if not self.estimable[columns].all() or q >= len(influence):
+            return t_test(np.nan, np.nan, np.nan)
+        covariance = influence.T @ influence
+        se = np.sqrt(covariance.diagonal())
+        rounding = ROUNDING * size * np.linalg.norm(self.solution[columns], axis=1)
+        wishart_df = self._wishart_df(columns, strata) if np.all(se > rounding) else np.nan
+        if q == 1:
+            return t_test(coefficients[0], se[0] if wishart_df > 0 else np.nan, wishart_df)
+        df = wishart_df - q + 1
+        wald = coefficients @ np.linalg.pinv(covariance, hermitian=True) @ coefficients
+        p = fdtrc(q, df, wald * df / (wishart_df * q))
+        return t_test(np.nan, np.nan, df)._replace(p=p)
+
+    def _wishart_df(self, columns: Bools | Ints, strata: Ints) -> float:
+        """Those of the Wishart that varies as the sandwich does; NaN if one unit settles it.
+
+        The sandwich is a sum of the squares of the units' influences. Each is linear in the
+        errors, by its `loading`, so the sum's mean and variance follow for normal errors.
+        """
+        directions, triangle = np.linalg.qr(self.solution[columns].T)
+        q = len(triangle)
+        loading = directions.T @ self.inflation  # (unit, coefficient, direction)
+        residual_leverage = self.leverage - self.leverage @ self.leverage
+        expected = np.einsum("uai,uai->u", loading @ residual_leverage, loading)
+        if expected.sum() < q - 1e-6:
+            return np.nan
+
+        # Scale each stratum to the variance that it shows, and then their sum to the identity.
+        observed = np.sum(np.linalg.solve(triangle.T, self.influence[:, columns].T) ** 2, axis=0)
+        shares = np.bincount(strata, observed) / observed.sum()
+        variances = shares / np.bincount(strata, expected).clip(NEGLIGIBLE)
+        loading = loading * np.sqrt(variances)[strata, None, None]
+        loading = _inverse_root(np.sum(loading @ residual_leverage @ loading.mT, axis=0)) @ loading
+
+        # Two units' influences covary through the fit that they share. The sum over all pairs
+        # has the wrong term for a unit with itself, which is then exchanged for the right one.
+        shared = loading @ self.leverage
+        blocks = (np.tensordot(shared[:, row], shared, (0, 0)) for row in range(q))
+        variance = sum(
+            np.vdot(block, block) + np.einsum("ibj,jbi->", block, block) for block in blocks
+        )
+        variance -= _wishart_variance(shared @ shared.mT)
+        variance += _wishart_variance(loading @ residual_leverage @ loading.mT)
+        return float(q * (q + 1) / variance)
+
+
+def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> Regression:
+    """Weighted least squares. `unit` says whose each row is; one unit's rows lie together."""
+    scale = np.linalg.norm(matrix, axis=0)
+    scale[scale == 0] = 1.0
+    root = np.sqrt(weights)
+    basis, singular, axes = np.linalg.svd(matrix / scale * root[:, None], full_matrices=False)
+    kept = singular > NEGLIGIBLE
+    basis = basis[:, kept]
+    solution = axes[kept].T / singular[kept] / scale[:, None]
+    projection = basis.T @ (values * root)
+    residuals = values * root - basis @ projection
+
+    starts = np.flatnonzero(changes(unit))
+    leverage = np.array([rows.T @ rows for rows in np.split(basis, starts[1:])])
+    scores = np.add.reduceat(basis * residuals[:, None], starts)
+    inflation = _inverse_root(np.eye(len(projection)) - leverage)
+    return Regression(
+        coefficients=solution @ projection,
+        basis=basis,
+        solution=solution,
+        estimable=np.sum(axes[kept] ** 2, axis=0) > 1 - NEGLIGIBLE,
+        leverage=leverage,
+        inflation=inflation,
+        influence=np.einsum("uij,uj->ui", inflation, scores) @ solution.T,
+    )
+
+
+def _inverse_root(matrices: Floats) -> Floats:
+    """The symmetric square root of the pseudo-inverse."""
+    values, vectors = np.linalg.eigh(matrices)
+    roots = np.where(values > NEGLIGIBLE, values, np.inf) ** -0.5
+    return vectors * roots[..., None, :] @ vectors.mT
+
+
+def _wishart_variance(covariances: Floats) -> float:
+    """The summed variances of the entries of x xᵀ, over normal x of these covariances."""
+    return float(np.sum(covariances**2) + np.sum(np.einsum("uaa->u", covariances) ** 2))
