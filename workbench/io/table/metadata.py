@@ -11,7 +11,7 @@ import xarray as xr
 from workbench.trajectories.dataset import channel_names, label_names, units
 from workbench.trajectories.features import feature_table
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 COLUMN = "workbench_metadata"
 _SMOOTHING = re.compile(r"(?m)^(smooth\(|resample\(.*upsampled=True)")
 _TYPES = {
