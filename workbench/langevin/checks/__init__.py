@@ -1,15 +1,14 @@
 """Whether to believe a fit, and which model to choose."""
 
 from workbench.langevin.checks.checking import FitChecks, check_fit, each_check
-from workbench.langevin.checks.diagnostics import (
-    compare_rates,
+from workbench.langevin.checks.diagnostics import compare_rates, residual_pacf
+from workbench.langevin.checks.selection import compare_models, cross_validate
+from workbench.langevin.checks.simulated import (
     compare_simulated,
     compare_twins,
-    residual_pacf,
+    measure_in_words,
     twins,
 )
-from workbench.langevin.checks.selection import compare_models, cross_validate
-from workbench.langevin.checks.verdict import measure_in_words
 from workbench.langevin.fit import Check
 
 __all__ = [

@@ -1,7 +1,9 @@
 """Every check of a Langevin fit in one call."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import xarray as xr
@@ -9,11 +11,10 @@ import xarray as xr
 from workbench._support.arguments import Refusal, instance
 from workbench._support.display import Summarised, Summary
 from workbench._support.parallel import Executor
-from workbench.langevin.checks import diagnostics, verdict
-from workbench.langevin.fit import GRADES, Check, LangevinFit, Verdict, judge
+from workbench.langevin.checks.diagnostics import compare_rates, residual_pacf
+from workbench.langevin.checks.simulated import check_simulated
+from workbench.langevin.fit import Check, LangevinFit, Verdict, judge
 from workbench.trajectories.approach import default_radius
-
-MANY_LEVELS = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -21,27 +22,29 @@ class FitChecks(Summarised):
     """The result of `check_fit`. Iterate over it, or take a check by name: ``checks["residuals"]``.
 
     Each check has a ``name``, a ``grade``, a ``sentence`` and its ``numbers``, which are None if
-    the data did not allow it.
+    the data do not allow them.
+
+    Attributes:
+        fit: The same fit, carrying every check. Plot, simulate and save this one.
     """
 
     fit: LangevinFit
-    checks: tuple[Check, ...]
 
     @property
     def verdict(self) -> Verdict:
         """``"holds"``, ``"doubtful"`` or ``"fails"``."""
-        return judge(self.fit.converged, self.checks)[0]
+        return self.fit.verdict
 
     @property
     def sentence(self) -> str:
         """The verdict in plain words."""
-        return judge(self.fit.converged, self.checks)[1]
+        return judge(self.fit.converged, self.fit.checks)[1]
 
     def __iter__(self) -> Iterator[Check]:
-        return iter(self.checks)
+        return iter(self.fit.checks)
 
     def __len__(self) -> int:
-        return len(self.checks)
+        return len(self.fit.checks)
 
     def __getitem__(self, name: str) -> Check:
         return {check.name: check for check in self}[name]
@@ -59,7 +62,7 @@ def check_fit(
     walls: Any = "auto",
     executor: Executor | None = None,
 ) -> FitChecks:
-    """Whether to believe a fit, by its residuals, lower sampling rates and simulated trials.
+    """Whether to believe a fit: its own three checks, and whether its simulations look real.
 
     Args:
         fit: The result of `fit_langevin`.
@@ -67,61 +70,43 @@ def check_fit(
         radius: What counts as near a feature. None is the size of the fit's narrowest term.
         seed: For the simulated trials.
         walls: Those of the simulated trials, as for `simulate`.
-        executor: Where the refits run.
+        executor: Where those are simulated.
 
     Returns:
-        The ``verdict``, its ``sentence``, and the checks ``"residuals"``, ``"sampling rates"``,
-        ``"simulated trials"`` and ``"the time course"``. The ``numbers`` of the first three are
-        those of `residual_pacf`, `compare_rates` and `compare_simulated`. No grade is better than
-        that of the fit's own quick check.
+        The ``verdict``, its ``sentence``, the ``fit`` that carries them, and the checks
+        ``"residuals"``, ``"the time course"``, ``"sampling rates"`` and ``"simulated trials"``.
+        Their ``numbers`` are those of `residual_pacf`, `compare_rates` and `compare_simulated`.
 
     Example:
         >>> study = wb.read("data/search_samples.csv.gz")
         >>> fit = wb.fit_langevin(study, wb.default_potential(study))
-        >>> verdict = wb.check_fit(fit, study).verdict
+        >>> fit = wb.check_fit(fit, study).fit
     """
-    return FitChecks(fit, tuple(each_check(fit, ds, radius, seed, walls, executor)))
-
-
-def each_check(
-    fit: LangevinFit,
-    ds: xr.Dataset,
-    radius: float | None = None,
-    seed: int | None = 0,
-    walls: Any = "auto",
-    executor: Executor | None = None,
-) -> Iterator[Check]:
-    """The checks of `check_fit`, each made when it is asked for."""
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
 
-    def residuals() -> Check:
-        return verdict.judge_residuals(diagnostics.residual_pacf(fit, ds))
+    # The first release stored no checks, so those of the same model are made anew.
+    made = fit.checks or fit.refit(ds).checks
+    checks = {
+        check.name: replace(check, _numbers=partial(_numbers, check.name, fit, ds))
+        for check in made
+    }
+    radius = radius or min(fit.model.sizes() or [default_radius(ds)])
+    simulated = check_simulated(fit, ds, radius, seed, walls=walls, executor=executor)
+    checks[simulated.name] = simulated
+    return FitChecks(replace(fit, checks=tuple(checks.values())))
 
-    def rates() -> Check:
-        own = fit
-        if len(fit.model.levels) > MANY_LEVELS:  # each alone would say too little
-            own = fit.refit(ds, by=None)
-        elif ds.sizes["trial"] != len(fit.trials):
-            own = fit.refit(ds)
-        return verdict.judge_rates(diagnostics.compare_rates(own, ds, executor=executor), own)
 
-    def simulated() -> Check:
-        twins = diagnostics.twins(fit, ds, seed, walls)
-        table = diagnostics.compare_twins(
-            *twins, radius or min(fit.model.sizes() or [default_radius(ds)])
-        )
-        return replace(verdict.judge_twins(table, twins[0].sizes["trial"]), twins=twins)
+def _numbers(name: str, fit: LangevinFit, ds: xr.Dataset) -> Any:
+    """The closer look at what the named check tests, if there is one and the data allow it."""
+    with suppress(Refusal):
+        if name == "residuals":
+            return residual_pacf(fit, ds)
+        if name == "sampling rates":
+            whole = ds.sizes["trial"] == len(fit.trials)
+            return compare_rates(fit if whole else fit.refit(ds), ds)
+    return None
 
-    checks = {"residuals": residuals, "sampling rates": rates, "simulated trials": simulated}
-    quick = {check.name: check for check in fit.checks}
-    for name, check in checks.items():
-        try:
-            found = check()
-        except Refusal as refusal:
-            reason = refusal.reason.rstrip(".")
-            found = Check(name, "cannot be judged", reason[:1].lower() + reason[1:])
-        own = quick.pop(name, found)
-        if GRADES.index(own.grade) > GRADES.index(found.grade) or found.grade == "cannot be judged":
-            found = replace(found, grade=own.grade, reason=own.reason)
-        yield found
-    yield from quick.values()
+
+def each_check(fit: LangevinFit, ds: xr.Dataset, radius: float | None = None) -> Iterator[Check]:
+    """The former interface, until `PotentialFitter` has switched."""
+    return iter(check_fit(fit, ds, radius=radius))

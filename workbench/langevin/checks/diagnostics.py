@@ -1,14 +1,12 @@
-"""Whether to believe a Langevin fit: its residuals, other sampling rates, and simulation."""
+"""A closer look at a fit: its residuals trial by trial, and its estimates at lower rates."""
 
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
 
 from workbench._support.arguments import Refusal, instance, positive
 from workbench._support.arrays import offsets_at
@@ -16,21 +14,11 @@ from workbench._support.parallel import Executor
 from workbench._support.wording import sampling_rate
 from workbench.langevin.fit import INTERVAL, LangevinFit, Residuals, level_codes, typical_residuals
 from workbench.langevin.pacf import stretch_pacf
-from workbench.langevin.simulate import simulate_twins
-from workbench.trajectories.approach import default_radius
-from workbench.trajectories.cropping import crop
 from workbench.trajectories.dataset import label, sample_arrays, sample_trials, with_samples
-from workbench.trajectories.measuring import measures
 from workbench.trajectories.resampling import resample
-from workbench.trajectories.runs import recorded_runs
-from workbench.trajectories.selection import take
 
 THINNINGS = (1, 2, 4, 8)
 FEWEST_STEPS = 8  # in a typical trial, for a lower rate to be worth fitting
-SIMULATED_TRIALS = 300
-SIMULATED_SAMPLES = 500_000
-LONGEST_TWIN = 4000  # samples
-OCCUPANCY_CELLS = {1: 30, 2: 10, 3: 5}
 
 
 def residuals_of(fit: LangevinFit, ds: xr.Dataset) -> Residuals:
@@ -131,73 +119,3 @@ def _headline(fit: LangevinFit) -> pd.DataFrame:
         mass = pd.DataFrame([["mass", "", fit.mass, *fit.mass_interval]], columns=table.columns)
         table = pd.concat([mass, table])
     return table.reset_index(drop=True)
-
-
-def twins(
-    fit: LangevinFit, ds: xr.Dataset, seed: int | None = 0, walls: Any = "auto"
-) -> tuple[xr.Dataset, xr.Dataset]:
-    """Real trials, and a simulated twin of each, with the fitted tracker noise.
-
-    Of a large study a random share is taken, and of a very long trial its start.
-    """
-    instance(fit, LangevinFit, "the result of wb.fit_langevin")
-    rng = np.random.default_rng(seed)
-    usable = np.flatnonzero(ds.trial.isin(fit.trials.index[fit.trials.rows > 0]))
-    if not len(usable):
-        raise ValueError(
-            "None of these trials was fitted. Pass the dataset that the fit was made on."
-        )
-    longest = min(ds.time.values.max() * fit.rate + 1, LONGEST_TWIN)
-    most = min(int(SIMULATED_SAMPLES / longest), SIMULATED_TRIALS)
-    real = take(ds, np.sort(rng.permutation(usable)[:most]))
-    if real.time.values.max() >= LONGEST_TWIN / fit.rate:
-        real = crop(real, stop=LONGEST_TWIN / fit.rate)
-    made = simulate_twins(fit, real, int(rng.integers(2**32)), walls=walls)
-    jitter = fit.tracker_noise * rng.standard_normal(made.position.shape)
-    return real, made.assign(position=made.position + jitter)
-
-
-def compare_simulated(
-    fit: LangevinFit, ds: xr.Dataset, radius: float | None = None, seed: int | None = 0
-) -> pd.DataFrame:
-    """Real trials against their simulated twins: speed, occupancy, dwell and time to arrive.
-
-    Args:
-        ds: the data that were fitted, or some of their trials.
-        radius: what counts as near a feature; by default as in `measures`.
-
-    Returns:
-        Each measure's mean and quartiles over trials, and ``overlap``: 1 where the real and the
-        simulated values are distributed alike, and 0 where they share nothing.
-
-    Example:
-        >>> wb.compare_simulated(fit, study, radius=0.5)
-    """
-    return compare_twins(*twins(fit, ds, seed), radius or default_radius(ds))
-
-
-def compare_twins(real: xr.Dataset, made: xr.Dataset, radius: float) -> pd.DataFrame:
-    """The table of `compare_simulated`, for twins that are at hand."""
-    tables = {"real": measures(real, radius), "simulated": measures(made, radius)}
-    near = [c for c in tables["real"] if str(c).startswith(("dwell_", "visits_", "arrival_"))]
-    rows = {}
-    for name in ["speed", "straightness", *near]:
-        values = {side: t.reindex(columns=[name])[name].dropna() for side, t in tables.items()}
-        row = rows[name] = dict[str, float]()
-        for side, own in values.items():
-            low, high = own.quantile([0.25, 0.75])
-            row |= {side: own.mean(), f"{side}_q25": low, f"{side}_q75": high}
-        if all(map(len, values.values())):
-            with np.errstate(divide="ignore"):  # in its p value, with one trial a side
-                distance = stats.ks_2samp(*values.values(), method="asymp").statistic
-            row["overlap"] = 1 - distance
-    rows["occupancy"] = {"overlap": _shared_occupancy(real, made)}
-    return pd.DataFrame(rows).T.rename_axis("measure")
-
-
-def _shared_occupancy(real: xr.Dataset, made: xr.Dataset) -> float:
-    """The share of time that the two spend alike, on a coarse grid over the real positions."""
-    seen, simulated = (recorded_runs(ds).position for ds in (real, made))
-    counts, edges = np.histogramdd(seen, OCCUPANCY_CELLS[seen.shape[1]])
-    theirs, _ = np.histogramdd(simulated, edges)
-    return float(np.minimum(counts / len(seen), theirs / len(simulated)).sum())

@@ -1,48 +1,77 @@
-"""Whether to believe a fit, by the checks that are quick enough for every one.
+"""Whether to believe a fit: the table of checks, and the three that every fit can afford.
 
-In a large study every flaw is significant, and in a small one none is. So a check counts against
-a fit only where the flaw is both beyond chance and large enough to matter.
+In a large study every flaw is significant, and in a small one none is. So each statistic is the
+size that a flaw *clearly* has: its estimate, less what chance could have added. `LIMITS` grades it.
+The check of simulated trials needs the simulator, and is in `langevin.checks`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import stdtrit
 
 from workbench._support.arrays import Floats, Ints, changes, offsets_at, owners
 from workbench._support.wording import duration, listed, number, sampling_rate
-from workbench.langevin.fit.corrected.stand_in import StandIn, autocorrelation
 from workbench.langevin.fit.mixed.crossproducts import sum_by
 
 Verdict = Literal["holds", "doubtful", "fails"]
-Grade = Literal["passes", "is doubtful", "fails", "cannot be judged"]
-GRADES = ("passes", "cannot be judged", "is doubtful", "fails")  # from the best to the worst
+# A check that "does not apply" has nothing to test in such data, which is no doubt. One that
+# "cannot be judged" does apply but could not be made, which is.
+Grade = Literal["passes", "does not apply", "cannot be judged", "is doubtful", "fails"]
 
-RESIDUAL = (0.1, 0.2)  # an autocorrelation clearly beyond these is doubtful, and fails
-PAPER_RESIDUAL = (0.1, 0.35)  # the paper's regression leaves up to 0.25 in true Langevin motion
-DRIFT = (1.25, 2.0)  # so is an estimate that changes with the rate by these factors
-UNSTEADY = (3.0, 8.0)  # and a random force that is this many times greater at one stage
-PUSHED = 0.3  # straight trials fail if a stage pushes them by this many standard deviations
-STRAIGHT = 0.8  # a trial's chord over its length, from stage to stage
-FEWEST_TRIALS = 3
-STAGES = 6
-FEWEST_STEPS = 100
-RESOLVED = 1.5  # the longest step, in masses, that shows a mass
+# For each statistic, the size beyond which a fit is doubtful, and that beyond which it fails.
+LIMITS = {
+    # A correlation of 0.1 between errors widens true intervals by a tenth, and 0.2 by a fifth.
+    "autocorrelation": (0.1, 0.2),
+    # The paper's regression leaves up to 0.25 in true Langevin motion.
+    "autocorrelation, paper's method": (0.1, 0.35),
+    # Real searches by rats, larvae and cells stay under 2, and real cursor reaches have 11.
+    "liveliness": (3.0, 8.0),
+    # In standard deviations. Real cells on straight tracks have 0.03, and reaches 0.7 or more.
+    "push": (0.3, 0.3),
+    # Filters and drifting tracker errors give up to 1.4, which the mass's interval allows for.
+    "change with the rate": (1.5, 3.0),
+    # Twins that are off by a quarter mislead about search times. At half or double the real speed,
+    # or with half of the time spent elsewhere, the surface is not the one that the mover feels.
+    "twins' speed": (1.25, 2.0),
+    "twins' occupancy": (0.3, 0.5),
+    # These also depend on what began and ended a trial, which is no part of the equation.
+    "twins' other measures": (1.25, np.inf),
+}
+
+CLEARLY = 2.5  # standard errors: about one false alarm in a hundred for each value that is tested
+NEAR_LAGS = 6
+FAR_LAGS = 64  # a moving average in the device leaves a spike at its length, up to this lag
+WINDOW_END = 0.15  # that spike is higher than this; the largest of many chance values is not
+FEWEST_PAIRS = 10  # of successive errors; with fewer, no correlation could be clear
+STAGES = 6  # of a trial: enough to tell a reach's start, middle and end
+FEWEST_TRIALS = 3  # for a time course to be repeated
+STRAIGHT = 0.8  # chord over length. Real searches have about 0.3, and reaches 0.97
+RESOLVED = 1.5  # the longest step, in masses, at which a mass still shows
 
 
 @dataclass(frozen=True)
 class Check:
-    """What one check found."""
+    """What one check found: its ``name``, its ``grade`` and a ``sentence``."""
 
     name: str
     grade: Grade
     reason: str
-    numbers: xr.Dataset | pd.DataFrame | None = field(default=None, repr=False, compare=False)
-    # Of "simulated trials" alone: the real trials, and their simulated twins.
+    # Of "simulated trials" alone: the real trials, and a simulated twin of each.
     twins: tuple[xr.Dataset, xr.Dataset] | None = field(default=None, repr=False, compare=False)
+    _numbers: Callable[[], xr.Dataset | pd.DataFrame | None] | None = field(
+        default=None, repr=False, compare=False
+    )
+
+    @cached_property
+    def numbers(self) -> xr.Dataset | pd.DataFrame | None:
+        """After `check_fit`, a closer look at what was checked. It is computed on first use."""
+        return None if self._numbers is None else self._numbers()
 
     @property
     def sentence(self) -> str:
@@ -54,7 +83,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Residuals:
-    """The errors of prediction of some steps, made standard, in order."""
+    """The standardised errors of prediction (the innovations) of some steps, in order."""
 
     errors: Floats  # (step, axis)
     deviance: Floats
@@ -64,102 +93,196 @@ class Residuals:
     position: Floats  # (step, axis): where each begins
 
 
+class RateChange(NamedTuple):
+    """One estimate, at the fitted rate and at a lower one."""
+
+    inertial: bool  # if so it is the mass plus the force's memory, and otherwise the noise
+    step: float  # in seconds
+    estimate: float
+    longer_step: float
+    lower_rate_estimate: float
+    log_se: float  # the standard error of the logarithm of their ratio
+
+
+class Autocorrelation(NamedTuple):
+    """The autocorrelation of some errors at one lag."""
+
+    clear_size: float  # its absolute value less `CLEARLY` standard errors
+    se: float
+    lag: int
+    value: float
+
+
 def judge(converged: bool, checks: Sequence[Check]) -> tuple[Verdict, str]:
-    """Whether to believe a fit, in a word and in a sentence."""
+    """Whether to believe a fit, in a word and in a sentence that names the checks behind it."""
 
     def named(grade: Grade) -> str:
         return listed(check.name for check in checks if check.grade == grade)
 
-    instead = "Compare the paths' measures instead (wb.measures, wb.effects)."
     if not converged:
         return (
             "fails",
             "The fit fails: it did not converge, so it shows no effects. Try fewer terms.",
         )
     if failed := named("fails"):
+        instead = "Compare the paths themselves instead (wb.preference, wb.measures)."
         return "fails", f"The fit fails on {failed}, so it shows no effects. {instead}"
     if doubtful := named("is doubtful"):
         return "doubtful", f"The fit is doubtful on {doubtful}: take its effects as tentative."
-    if not checks:
-        return "doubtful", "The fit is doubtful: it was stored without checks. Fit it again."
     if unjudged := named("cannot be judged"):
         return "doubtful", f"The fit is doubtful: it could not be judged on {unjudged}."
-    return "holds", "The fit holds: it passes every check."
+    if passed := named("passes"):
+        return "holds", f"The fit holds on {passed}."
+    if checks:
+        return "doubtful", "The fit is doubtful: the data are too few for any check."
+    return "doubtful", "The fit is doubtful: it was stored without checks. Fit it again."
 
 
-def check_residuals(residuals: Residuals, limits: tuple[float, float] = RESIDUAL) -> Check:
+def graded(statistic: str, size: float) -> Grade:
+    """The grade of a statistic in `LIMITS`."""
+    doubtful, failing = LIMITS[statistic]
+    if size > failing:
+        return "fails"
+    return "is doubtful" if size > doubtful else "passes"
+
+
+def quick_checks(
+    residuals: Residuals, change: RateChange | None = None, *, paper: bool = False
+) -> tuple[Check, ...]:
+    """The checks that every fit carries. `change` is None if no lower rate could be fitted."""
+    if paper:
+        statistic = "autocorrelation, paper's method"
+        rates = Check("sampling rates", "is doubtful", "this method is biased at any rate")
+    else:
+        statistic = "autocorrelation"
+        rates = _check_rates(change)
+    return _check_residuals(residuals, statistic), _check_time_course(residuals), rates
+
+
+def autocorrelation(errors: Floats, age: Ints) -> Autocorrelation:
+    """The clearest autocorrelation of (axis, step) errors, over all their stretches together.
+
+    The errors are taken about zero, their mean under the model. Taking out each track's own mean
+    would bias a track of n steps by -1/n. The standard error allows for heavy tails. The axes are
+    taken together and apart, as one may cancel another.
+    """
+    flat = errors.ravel()
+    far = max(range(NEAR_LAGS + 1, FAR_LAGS), key=lambda lag: abs(flat[lag:] @ flat[:-lag]))
+    totals = (errors**2).sum(axis=1)
+    found = []
+    for lag in (*range(1, NEAR_LAGS + 1), far):
+        products = errors[:, lag:] * errors[:, :-lag] * (age[lag:] >= lag)
+        by_axis = np.column_stack([products.sum(axis=1), (products**2).sum(axis=1), totals])
+        for summed, squared, total in (by_axis.sum(axis=0), *by_axis[totals > 0]):
+            value = summed / total
+            se = np.sqrt(squared) / total
+            clear_size = abs(value) - CLEARLY * se
+            if lag != far or clear_size > WINDOW_END:
+                found.append(Autocorrelation(clear_size, se, lag, value))
+    return max(found)
+
+
+def _check_residuals(residuals: Residuals, statistic: str) -> Check:
     """Does one error foretell a later one?"""
-    errors, name = residuals.errors, "residuals"
-    if np.count_nonzero(residuals.age) < FEWEST_STEPS:
-        return Check(name, "cannot be judged", "the steps are too few")
-    clear, _, lag, value = autocorrelation(np.ascontiguousarray(errors.T), residuals.age)
-    if (grade := graded(clear, limits)) == "passes":
+    name = "residuals"
+    if np.count_nonzero(residuals.age) < FEWEST_PAIRS:
+        return Check(name, "does not apply", "the steps are too few")
+    worst = autocorrelation(residuals.errors.T.copy(), residuals.age)
+    grade = graded(statistic, worst.clear_size)
+    if grade == "passes":
         return Check(name, grade, "what the fit leaves has no pattern to speak of")
-    reason = f"what the fit leaves has a pattern (autocorrelation {value:.2f} at lag {lag})"
+    pattern = f"autocorrelation {worst.value:.2f} at lag {worst.lag}"
+    return Check(name, grade, f"what the fit leaves has a pattern ({pattern})")
+
+
+def _check_time_course(residuals: Residuals) -> Check:
+    """Do the trials follow a plan in time, as a reach does? Langevin motion has none.
+
+    Liveliness is the errors' variance at one stage over that at another. Push is a stage's mean
+    error away from the start. It counts only in straight trials: a search too begins and ends at
+    set places, but forgets them in between.
+    """
+    name = "the time course"
+    steps, variance, push, route = _stages(residuals)
+    if len(steps) < FEWEST_TRIALS:
+        return Check(name, "does not apply", "too few trials are long enough to show one")
+    usual_variance = variance.mean(axis=1, keepdims=True)
+    at_least, at_most = _clear_bounds(variance / usual_variance)
+    liveliness = at_least.max() / at_most.min()
+    grade = graded("liveliness", liveliness)
+
+    length = np.linalg.norm(np.diff(route, axis=1), axis=2).sum(axis=1)
+    chord = np.linalg.norm(route[:, -1] - route[:, 0], axis=1)
+    at_least, at_most = _clear_bounds(push * np.sqrt(steps / usual_variance))
+    pushed = graded("push", max(at_least.max(), -at_most.min())) != "passes"
+    planned = "as in a planned movement and not in a search"
+    if np.mean(chord > STRAIGHT * length) > 0.5 and (pushed or grade != "passes"):
+        reason = f"the trials go straight and change pace at set stages, {planned}"
+        return Check(name, "fails", reason)
+    if grade == "passes":
+        return Check(name, grade, "the movement is alike early and late in the trials")
+    reason = f"one stage of the trials is {number(liveliness, 2)} times livelier than another"
+    return Check(name, grade, f"{reason}, {planned}")
+
+
+def _stages(residuals: Residuals) -> tuple[Floats, Floats, Floats, Floats]:
+    """For each (trial, stage): its steps, and their mean squared error, push and position.
+
+    Only trials that have errors at every stage are kept.
+    """
+    offsets = offsets_at(changes(residuals.trial))
+    trial = owners(offsets)
+    first = offsets[trial]
+    stage = STAGES * (np.arange(len(trial)) - first) // np.diff(offsets)[trial]
+    outward = residuals.position - residuals.position[first]
+    push = np.vecdot(residuals.errors, outward) / np.linalg.norm(outward, axis=1).clip(1e-300)
+    squares = (residuals.errors**2).mean(axis=1)
+    columns = np.column_stack([np.ones(len(trial)), squares, push, outward])
+    sums = sum_by(trial * STAGES + stage, columns, (len(offsets) - 1) * STAGES)
+    sums = sums.reshape(-1, STAGES, columns.shape[1])
+    sums = sums[sums[:, :, 1].all(axis=1)]
+    means = sums / sums[:, :, :1]
+    return sums[:, :, 0], means[:, :, 1], means[:, :, 2], means[:, :, 3:]
+
+
+def _clear_bounds(values: Floats) -> tuple[Floats, Floats]:
+    """What each column's mean is clearly above, and clearly below: its 99% interval."""
+    margin = stdtrit(len(values) - 1, 0.995) * values.std(axis=0, ddof=1) / np.sqrt(len(values))
+    mean = values.mean(axis=0)
+    return mean - margin, mean + margin
+
+
+def _check_rates(change: RateChange | None) -> Check:
+    """Is the estimate the same at a lower rate? In Langevin motion it is, if both resolve it."""
+    name = "sampling rates"
+    if change is None:
+        return Check(name, "does not apply", "the trials are too short for a lower rate")
+    if change.inertial and change.longer_step > RESOLVED * change.estimate:
+        return Check(name, "does not apply", "a lower rate would not resolve the mass")
+    log_ratio = np.log(change.lower_rate_estimate / change.estimate)
+    grade = graded("change with the rate", np.exp(abs(log_ratio) - CLEARLY * change.log_se))
+    what, shown = ("time to forget a velocity", duration) if change.inertial else ("noise", number)
+    reason = (
+        f"the {what} is {shown(change.estimate)} at {sampling_rate(1 / change.step)} "
+        f"and {shown(change.lower_rate_estimate)} at {sampling_rate(1 / change.longer_step)}"
+    )
     return Check(name, grade, reason)
 
 
-def check_time_course(residuals: Residuals) -> Check:
-    """Do the trials follow a plan in time, as a reach does? Langevin motion has none."""
-    name, offsets = "the time course", offsets_at(changes(residuals.trial))
-    trial, first, last = owners(offsets), offsets[:-1], offsets[1:] - 1
-    elapsed = residuals.time - residuals.time[first][trial]
-    stage = (STAGES * elapsed / (elapsed[last][trial] * (1 + 1e-9) + 1e-300)).astype(np.int64)
-    outward = residuals.position - residuals.position[first][trial]
-    pushes = (residuals.errors * outward).sum(axis=1) / np.linalg.norm(outward, axis=1).clip(1e-300)
-    each = np.column_stack(
-        [np.ones(len(trial)), (residuals.errors**2).mean(axis=1), pushes, outward]
-    )
-    sums = sum_by(trial * STAGES + stage, each, len(first) * STAGES).reshape(len(first), STAGES, -1)
-    sums = sums[(sums[:, :, 0] > 0).all(axis=1) & (sums[:, :, 1].sum(axis=1) > 0)]
-    if len(sums) < FEWEST_TRIALS:
-        return Check(name, "passes", "no plan is repeated from trial to trial")
-    counts, route = sums[:, :, 0], sums[:, :, 3:] / sums[:, :, :1]
-    squares = sums[:, :, 1] / counts
-    typical = squares.mean(axis=1, keepdims=True)
-    low, high = _clearly(squares / typical)
-    least, most = _clearly(sums[:, :, 2] / np.sqrt(counts * typical))
-    lengths = np.linalg.norm(np.diff(route, axis=1), axis=2).sum(axis=1).clip(1e-300)
-    straight = np.median(np.linalg.norm(route[:, -1] - route[:, 0], axis=1) / lengths) > STRAIGHT
-    planned = "as in a planned movement and not in a search"
-    if straight and max(least.max(), -most.min()) > PUSHED:
-        return Check(
-            name, "fails", f"the trials go straight and change pace at set stages, {planned}"
-        )
-    if (grade := graded(ratio := low.max() / high.min(), UNSTEADY)) == "passes":
-        return Check(name, grade, "the movement is alike early and late in the trials")
-    return Check(
-        name,
-        grade,
-        f"one stage of the trials is {number(ratio, 2)} times livelier than another, {planned}",
-    )
+# The former interface, until `fitting` has switched to `quick_checks`.
+DRIFT = GRADES = RESIDUAL = None
+PAPER_RESIDUAL = "autocorrelation, paper's method"
+check_time_course = _check_time_course
 
 
-def check_rates(full: StandIn, half: StandIn | None, momentum: bool) -> Check:
-    """Is the stand-in the same on every other sample?"""
-    name, inertial = "sampling rates", full.mass > 0
+def check_residuals(residuals: Residuals, statistic: str = "autocorrelation") -> Check:
+    return _check_residuals(residuals, statistic)
+
+
+def check_rates(full, half, momentum) -> Check:  # noqa: ANN001
     if half is None:
-        return Check(name, "cannot be judged", "the trials are too short for a lower rate")
+        return _check_rates(None)
+    inertial = full.mass > 0
     before, after = (own.mass + own.memory if inertial else own.noise for own in (full, half))
-    if inertial and half.step > RESOLVED * before:
-        return Check(name, "cannot be judged", "a lower rate would not resolve the mass")
-    chance = 2 * (half.mass_error if inertial else 3 * half.chance)
-    grade = graded(np.exp(abs(np.log(after / before)) - chance), DRIFT)
-    what, shown = ("time to forget a velocity", duration) if inertial else ("noise", number)
-    lower = sampling_rate(1 / half.step)
-    if grade != "passes":
-        change = f"{shown(before)} at {sampling_rate(1 / full.step)} to {shown(after)} at {lower}"
-        return Check(name, grade, f"the {what} goes from {change}")
-    if momentum and not inertial:
-        return Check(name, "cannot be judged", "no mass shows at this rate")
-    return Check(name, grade, f"the {what} holds at {lower}")
-
-
-def graded(size: float, limits: tuple[float, float]) -> Grade:
-    return "fails" if size > limits[1] else "is doubtful" if size > limits[0] else "passes"
-
-
-def _clearly(values: Floats) -> tuple[Floats, Floats]:
-    """What each column's mean is clearly above, and clearly below."""
-    margin = (2 + 10 / len(values)) * values.std(axis=0, ddof=1) / np.sqrt(len(values))
-    return values.mean(axis=0) - margin, values.mean(axis=0) + margin + 1e-12
+    se = half.mass_error if inertial else 3 * half.chance
+    return _check_rates(RateChange(inertial, full.step, before, half.step, after, se))

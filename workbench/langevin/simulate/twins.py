@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from workbench._support.arguments import Refusal
@@ -20,7 +21,12 @@ LINGER = 0.3  # trials that end on arrival typically go on for less than this sh
 
 
 def simulate_twins(
-    fit: LangevinFit | LangevinModel, real: xr.Dataset, seed: int | None = 0, **options: Any
+    fit: LangevinFit | LangevinModel,
+    real: xr.Dataset,
+    seed: int | np.random.Generator | None = 0,
+    *,
+    copies: int = 1,
+    **options: Any,
 ) -> xr.Dataset:
     """A simulated path for each real trial, with its stimulus, level and start.
 
@@ -47,6 +53,7 @@ def simulate_twins(
         options["until"], arrived = found
         seconds = np.where(arrived, seconds.max(), seconds)
     paths = model.starts.loc[real.trial.values].assign(duration=seconds)
+    paths = pd.concat([paths] * copies)
     return simulate_paths(model, paths, np.random.default_rng(seed), **options)
 
 
