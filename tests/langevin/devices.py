@@ -27,6 +27,22 @@ def deliver(kind, seed, noise=0.0, trials=80, **truths):
     return record(ds, kept, position.reshape(-1, 2))
 
 
+def resting(ds, seed, seconds, share=1 / 3, noise=0.0):
+    """An even study whose movers stand still for this share of the time, or one for each trial.
+
+    A rest holds the mover's clock. It lasts so many `seconds`, or evenly between two.
+    """
+    rng = np.random.default_rng([seed, 4])
+    paths = ds.position.values.reshape(ds.sizes["trial"], -1, ds.sizes["space"])
+    trials, n, _ = paths.shape
+    low, high = np.broadcast_to(seconds, 2) / ds.time.values[1]
+    odds = np.broadcast_to(share / (1 - share), trials)[:, None]
+    stops = rng.random((trials, n)) < odds / ((low + high) / 2)
+    stays = 1 + stops * rng.uniform(low, high, (trials, n)).round().astype(int)
+    held = [np.repeat(path, stay, axis=0)[:n] for path, stay in zip(paths, stays, strict=True)]
+    return record(ds, position=np.concatenate(held), noise=noise, seed=seed)
+
+
 def as_it_is(paths, rng):
     return None, paths
 
@@ -67,6 +83,28 @@ def swapping(paths, rng):
     return None, paths + sum(np.roll(offsets, k, axis=1) for k in range(4))
 
 
+def scattering(paths, rng):
+    """The tracker flails about for 2 to 12 samples at a time."""
+    lengths = rng.integers(2, 13, paths.shape[:2]) * (rng.random(paths.shape[:2]) < 0.002)
+    struck = np.any([np.roll(lengths, k, axis=1) > k for k in range(12)], axis=0)
+    return None, paths + struck[..., None] * rng.normal(0, 2.0, paths.shape)
+
+
+def drifting(sd, steps):
+    """Tracker errors that last about so many steps."""
+    kept = np.exp(-1 / steps)
+
+    def device(paths, rng):
+        kicks = sd * np.sqrt(1 - kept**2) * rng.standard_normal(paths.shape)
+        return None, paths + signal.lfilter([1], [1, -kept], kicks, axis=1)
+
+    return device
+
+
+def rounding(grid):
+    return lambda paths, rng: (None, (paths / grid).round() * grid)
+
+
 def noisier_along_x(paths, rng):
     return None, paths + rng.standard_normal(paths.shape) * [0.1, 0.01]
 
@@ -103,6 +141,10 @@ DEVICES = {
     "50 Hz logged at 120": (600, holding(12)),
     "60 Hz, 1% glitches": (60, glitching),
     "60 Hz, glitches of four samples": (60, swapping),
+    "60 Hz, glitches in bursts of 2 to 12": (60, scattering),
+    "60 Hz, errors of 0.03 that drift for 0.05 s": (60, drifting(0.03, 3)),
+    "60 Hz, errors of 0.055 that drift for 0.2 s": (60, drifting(0.055, 12)),
+    "60 Hz, on a grid of 0.05": (60, rounding(0.05)),
     "60 Hz, noisier along x": (60, noisier_along_x),
     "120 Hz, zero-phase 10 Hz": (120, low_passing(10, 120, 2, True)),
     "240 Hz, zero-phase 10 Hz, order 4": (240, low_passing(10, 240, 4, True)),

@@ -1,12 +1,13 @@
 """Clean arrays for the numerics: no lost positions, no repeated times, cut at every break."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import xarray as xr
 
-from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, offsets_of, ranges
-from workbench.trajectories.dataset import validate
+from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, offsets_of
+from workbench.trajectories.dataset import channel_names, validate
 
 MISSED_SAMPLE = 1.5  # a step this many times the usual one, or as many times shorter, is a break
 
@@ -30,6 +31,18 @@ class Runs:
         """The time from the sample before; NaN at the start of a stretch."""
         return steps_within(self.time, self.offsets)
 
+    def moves(self) -> Floats:
+        """The distance from the sample before; NaN at the start of a stretch."""
+        squares = np.zeros(len(self.time))
+        for axis in self.position.T:
+            squares[1:] += np.diff(axis) ** 2
+        squares[self.offsets[:-1]] = np.nan
+        return np.sqrt(squares, out=squares)
+
+    def ages(self) -> Ints:
+        """How many samples precede each in its stretch."""
+        return np.arange(len(self.time)) - np.repeat(self.offsets[:-1], self.lengths)
+
     def split(self, starts: Bools) -> "Runs":
         """The same samples, with a new stretch from each flagged one."""
         starts = starts.copy()
@@ -40,11 +53,23 @@ class Runs:
 
     def only(self, kept: Bools) -> "Runs":
         """The flagged stretches."""
+        return self if kept.all() else self.keeping(np.repeat(kept, self.lengths))
+
+    def keeping(self, kept: Bools) -> "Runs":
+        """The flagged samples, in the same stretches. A stretch without any goes."""
         if kept.all():
             return self
-        rows = ranges(self.offsets[:-1][kept], self.lengths[kept])
-        samples = self.time[rows], self.position.take(rows, axis=0), self.source[rows]
-        return Runs(*samples, offsets_of(self.lengths[kept]), self.trial[kept], self.run[kept])
+        rows = np.flatnonzero(kept)
+        counts = np.diff(np.searchsorted(rows, self.offsets))
+        left = counts > 0
+        return Runs(
+            self.time[rows],
+            self.position.take(rows, axis=0),
+            self.source[rows],
+            offsets_of(counts[left]),
+            self.trial[left],
+            self.run[left],
+        )
 
     def sample_trials(self) -> Ints:
         """For each sample, the index of its trial."""
@@ -104,12 +129,44 @@ def unbroken_runs(ds: xr.Dataset) -> Runs:
     return runs.split(starts[:-1])
 
 
+def bridged_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
+    """The runs, joined wherever only lost positions part them.
+
+    A run that starts on a lost sample marks a real break, and so does a change of ``contact``.
+    """
+    runs = recorded_runs(ds, keep)
+    firsts = runs.source[runs.offsets[:-1]]
+    lasts = np.roll(runs.source[runs.offsets[1:] - 1], 1)
+    bridged = ~located(ds.position.values[firsts - 1])
+    bridged &= ds.run.values[firsts - 1] == np.roll(runs.run, 1)
+    if "contact" in channel_names(ds):
+        bridged &= (ds.contact.values[firsts] > 0) == (ds.contact.values[lasts] > 0)
+    starts = changes(runs.trial) | ~bridged
+    offsets = runs.offsets[np.append(starts, True)]
+    return replace(runs, offsets=offsets, trial=runs.trial[starts], run=runs.run[starts])
+
+
 def steps_within(time: Floats, offsets: Ints) -> Floats:
     """The time from the sample before; NaN at each segment's start."""
     steps = np.empty(len(time))
     np.subtract(time[1:], time[:-1], out=steps[1:])
     steps[offsets[:-1]] = np.nan
     return steps
+
+
+def quantiles(values: np.ndarray, offsets: Ints, share: float = 0.5, fewest: int = 1) -> Floats:
+    """A quantile of each segment's positive values; NaN where it has under the `fewest`."""
+    found = np.full(len(offsets) - 1, np.nan)
+    positive = values > 0
+    values = values[positive]
+    ends = np.searchsorted(np.flatnonzero(positive), offsets).tolist()
+    for k, (start, stop) in enumerate(pairwise(ends)):
+        if stop - start >= fewest:
+            rank = int(share * (stop - start - 1))
+            segment = values[start:stop]
+            segment.partition(rank)
+            found[k] = segment[rank]
+    return found
 
 
 def median_steps(steps: Floats, offsets: Ints) -> Floats:
