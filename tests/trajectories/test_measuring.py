@@ -71,8 +71,10 @@ def test_an_absent_feature_is_not_zero_dwell_and_labels_survive():
 def test_default_radius_ignores_shifts_and_outliers():
     x, y = np.random.default_rng(0).uniform(0, 9, (2, 5000))
     x[:10] = 1e4
-    assert default_radius(path(x, y)) == default_radius(path(x + 5e6, -y)) == 0.5
-    assert default_radius(path(1000 * x, 1000 * y)) == 500
+    radius = default_radius(path(x, y))
+    np.testing.assert_allclose(radius, 0.06 * 0.98 * 9, rtol=0.01)
+    np.testing.assert_allclose(default_radius(path(x + 5e6, -y)), radius)
+    np.testing.assert_allclose(default_radius(path(x / 2.54, y / 2.54)), radius / 2.54)
 
 
 def test_check_counts_each_fault():

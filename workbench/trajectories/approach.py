@@ -16,9 +16,10 @@ _ENOUGH_SAMPLES = 1_000_000  # for a percentile
 
 
 def default_radius(data: xr.Dataset | Floats) -> float:
-    """6% of the extent of a study or of some points, to one digit: 0.5 on a 9 by 9 sheet.
+    """6% of the extent of a study or of some points: about 0.5 on a 9 by 9 sheet.
 
     The extent is the range from the 1st to the 99th percentile, on the axis where it is widest.
+    It is not rounded, so that a change of units changes no result.
     """
     position = data.position.values if isinstance(data, xr.Dataset) else np.asarray(data)
     position = position[:: len(position) // _ENOUGH_SAMPLES + 1]
@@ -27,7 +28,7 @@ def default_radius(data: xr.Dataset | Floats) -> float:
         return 1.0
     low, high = np.percentile(position, [1, 99], axis=0, method="nearest")
     extent = np.max(high - low) or np.ptp(position, axis=0).max()
-    return float(f"{RADIUS_SHARE * extent:.1g}") or 1.0
+    return float(RADIUS_SHARE * extent) or 1.0
 
 
 def known_kind(ds: xr.Dataset, kind: str) -> str:
