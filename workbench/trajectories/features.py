@@ -159,6 +159,11 @@ class Layouts(dict[str, list[Feature]]):
         """The number of each stimulus; 0 if it has only the features that all share."""
         return pd.Index(self._names, dtype=object).get_indexer(stimuli) + 1
 
+    def of_kind(self, kind: str, code: int) -> list[Feature]:
+        """The features of one kind on the stimulus that has this number."""
+        name = self._names[code - 1] if code else ""
+        return [feature for feature in self[name] if feature.kind == kind]
+
     def index(self, kind: str, wall: int = 0) -> Any:
         """The kind's spatial index, built on first use. For a `wall`, closed lines are regions."""
         if (kind, wall) not in self._indexes:
