@@ -100,6 +100,21 @@ def test_a_part_of_a_result_is_judged_by_its_own_second_lag():
     assert "without inertia" in wb.describe_momentum(result.isel(trial=slice(9, None)))
 
 
+def test_one_axis_is_judged_by_itself():
+    result = wb.pacf(
+        study(*[np.c_[walk(300, 0.8, k)[:, 0], walk(300, 0, k)[:, 1] / 9] for k in range(8)])
+    )
+    assert "Along x, the data show momentum" in wb.describe_momentum(result.sel(space="x"))
+    assert "Along y, the data show no clear" in wb.describe_momentum(result.sel(space=["y"]))
+
+
+def test_momentum_that_the_plot_hides_is_not_claimed_from_the_plot():
+    result = wb.pacf(devices.deliver("even, 240 Hz", 0, noise=0.05, trials=1))
+    assert (result.pacf.sel(lag=2) > 0).all()
+    words = wb.describe_momentum(result)
+    assert "comes from a fit" in words and "series" not in words
+
+
 def test_what_cannot_be_judged_says_so():
     assert "cannot be judged" in wb.describe_momentum(wb.pacf(path([1, 2])))
     assert "2 lags" in wb.describe_momentum(wb.pacf(path([1, 2]), lags=1))

@@ -79,10 +79,19 @@ def test_a_formula_expands_and_serves_other_rows():
     assert_allclose(again.matrix(table[5:9].astype({"day": float})), matrix[5:9])
 
 
+def test_a_label_with_spaces_or_hyphens_needs_no_backticks():
+    table = learning(5).rename(columns={"group": "day-group", "repeat": "class no"})
+    effects = parse_formula("day-group + C(class no)", table).effects
+    assert effects == ["(mean)", "day-group", "C(class no)", "C(class no)"]
+
+
 @pytest.mark.parametrize(
     ("formula", "words"),
     [
         ("y ~ group", "Cannot read"),
+        ("", "Cannot read"),
+        ("group) + (day", "Cannot read"),
+        ("group `", "Cannot read"),
         ("group *", "Cannot read"),
         ("(group + day", "Cannot read"),
         ("print('ran')", "Cannot read"),

@@ -8,7 +8,7 @@ import xarray as xr
 
 from workbench._support.arguments import Refusal, one_of, whole
 from workbench._support.arrays import Floats, Ints
-from workbench._support.wording import duration
+from workbench._support.wording import duration, listed
 from workbench.langevin.fit import choose_step, clean_runs, has_enough
 from workbench.trajectories.dataset import trial_labels
 from workbench.trajectories.runs import even_runs
@@ -19,11 +19,14 @@ Method = Literal["burg", "yule-walker"]
 MAX_LAGS = 1000
 MIN_SAMPLES = 4  # a shorter trial has no estimate at any lag
 WALD = 1.959963984540054  # the normal quantile of a two-sided test at 5%
-MOST, SOME = 0.5, 0.15  # shares of series beyond the threshold; chance gives 0.025 on each side
+MOST = 0.5  # of the series lie beyond the threshold if there is momentum
+SOME = 0.15  # is more than chance, which gives 0.025 on each side
+MEDIAN_ERROR = 1.25  # a median varies so many times as much as a mean: the root of pi / 2
 PILOT_SAMPLES = 20_000
 # A camera that is open for a whole frame gives a mover without mass this value at lag 2, and an
 # inertia of about this many steps.
-BLURRED_LAG, BLURRED_INERTIA = -0.25, 0.42
+BLURRED_LAG = -0.25
+BLURRED_INERTIA = 0.42
 MOST_DOUBT = 2.5  # an inertia of this many times as much is clear in any case
 
 
@@ -104,7 +107,11 @@ def _inertia(ds: xr.Dataset) -> dict[str, float]:
             doubt = MOST_DOUBT if thinned else min(1 + 2.5 * found.mass_error, MOST_DOUBT)
             inertia = found.mass + found.memory
             clear = inertia > doubt * BLURRED_INERTIA * found.step
-            return {"inertia": float(inertia * clear), "inertia_trials": ds.sizes["trial"]}
+            return {
+                "inertia": float(inertia * clear),
+                "inertia_trials": ds.sizes["trial"],
+                "inertia_axes": ds.sizes["space"],
+            }
     return {}
 
 
@@ -113,7 +120,8 @@ def describe_momentum(result: xr.Dataset) -> str:
 
     Camera blur makes the second lag negative without momentum, and tracker noise, glitches and
     held samples hide it. So the answer comes from a quick fit that allows for them, which `pacf`
-    makes. Without one, as for a few samples or a part of a result, it comes from the second lag.
+    makes. Without one, as for a few samples, some of the trials or one axis, it comes from the
+    second lag.
 
     Args:
         result: that of `pacf`.
@@ -126,31 +134,45 @@ def describe_momentum(result: xr.Dataset) -> str:
     """
     if 2 not in result.lag:
         return "Momentum shows at lag 2, so judging it needs at least 2 lags."
-    second, threshold = result.pacf.sel(lag=2), result.threshold.sel(lag=2)
-    ratio = (second / threshold).values
-    if not len(ratio := ratio[np.isfinite(ratio)]):
+    second = result.sel(lag=2)
+    ratio = (second.pacf / second.threshold).to_numpy()
+    ratio = ratio[np.isfinite(ratio)]
+    if not ratio.size:
         return "Momentum cannot be judged: no trial has enough evenly spaced samples with movement."
-    below, above, median = np.mean(ratio < -1), np.mean(ratio > 1), float(second.median())
+    negative = np.mean(ratio < -1)
+    positive = np.mean(ratio > 1)
+    median = float(second.pacf.median())
     evidence = (
-        f"the partial autocorrelation at lag 2 is significantly negative in {below:.0%} of "
-        f"{len(ratio):,} series (one for each trial and axis; median {median:.2f})"
+        f"the partial autocorrelation at lag 2 is significantly negative in "
+        f"{round(negative * ratio.size):,} of {ratio.size:,} series (one for each trial and axis; "
+        f"median {median:.2f})"
     )
-    fitted = result.attrs.get("inertia_trials") == result.trial.size
-    inertia = result.attrs["inertia"] if fitted else 0.0
-    chance = float(threshold.median()) * 1.25 / np.sqrt(len(ratio))  # of a median
-    if below > MOST and (inertia or (not fitted and median < BLURRED_LAG - chance)):
-        return f"The data show momentum: {evidence}, so the model needs its inertia term."
-    if inertia:
-        return (
-            f"The data show momentum: a velocity lasts about {duration(inertia)}, so the model "
-            "needs its inertia term. That allows for tracker noise, glitches, held samples and "
-            f"short trials, which hide it from the plot: {evidence}."
-        )
-    if not fitted and (below > MOST or above > SOME or result.attrs.get("method") != "burg"):
-        return f"Momentum cannot be judged by lag 2 alone: {evidence}, which settles nothing."
-    advice = f"The data show no clear momentum: {evidence}, so a model without inertia may do."
-    if above > max(below, SOME):
-        return f"{advice} Tracker noise may hide a brief one: {above:.0%} are positive."
-    return advice + " Camera blur or a filter gives such values without any mass." * bool(
-        below > SOME
-    )
+    axes = np.ravel(result.space)
+    has_all_axes = result.attrs.get("inertia_axes", axes.size) == axes.size
+    data = "The data" if has_all_axes else f"Along {listed(axes)}, the data"
+
+    if has_all_axes and result.attrs.get("inertia_trials") == result.trial.size:
+        inertia = result.attrs["inertia"]
+        if inertia and negative <= MOST:
+            return (
+                f"The data show momentum: a velocity lasts about {duration(inertia)}, so the model "
+                "needs its inertia term. That comes from a fit that allows for tracker noise, "
+                "glitches, held samples and short trials. The plot does not allow for them, and "
+                "here it cannot settle the question."
+            )
+        has_momentum = bool(inertia)
+    else:
+        error = MEDIAN_ERROR * float(second.threshold.median()) / np.sqrt(ratio.size)
+        has_momentum = negative > MOST and median < BLURRED_LAG - error
+        is_open = negative > MOST or positive > SOME or result.attrs.get("method") != "burg"
+        if is_open and not has_momentum:
+            return f"Momentum cannot be judged by lag 2 alone: {evidence}, which settles nothing."
+
+    if has_momentum:
+        return f"{data} show momentum: {evidence}, so the model needs its inertia term."
+    advice = f"{data} show no clear momentum: {evidence}, so a model without inertia may do."
+    if positive > max(negative, SOME):
+        return f"{advice} Tracker noise may hide a brief one: {positive:.0%} are positive."
+    if negative > SOME:
+        return f"{advice} Camera blur or a filter gives such values without any mass."
+    return advice

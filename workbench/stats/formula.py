@@ -4,7 +4,6 @@ A formula is parsed and never run. Contrasts sum to zero and trends are centred,
 effect is an average over whatever it interacts with.
 """
 
-import ast
 import re
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -16,15 +15,16 @@ import pandas as pd
 
 from workbench._support.arguments import Refusal, instance
 from workbench._support.arrays import Bools, Floats
+from workbench.stats.regression import NEGLIGIBLE
 from workbench.stats.tables import label_column, ordered_levels
 
 MEAN = "(mean)"  # the name, and the effect, of the first column
 MAX_COLUMNS = 200
 MAX_LENGTH = 500  # characters
-_TOKEN = re.compile(r"C\s*\(\s*(?:`[^`]+`|[^`()]+)\s*\)|`[^`]+`|[^\s+*:()`~][^+*:()`~]*|\S")
-_IN_PYTHON = {"+": "+", "*": "*", ":": "**", "(": "(", ")": ")"}  # these bind in the same order
-
-_Term = tuple[str, ...]  # the variables that are multiplied
+MAX_EXPANSION = 2**14  # so many terms take a third of a second to write out
+# A label is in backticks, or is all that stands between two signs: it may have spaces and hyphens.
+_LABEL = r"`[^`]+`|[^\s+*:()`~](?:[^+*:()`~]*[^\s+*:()`~])?"
+_VARIABLE = re.compile(rf"C\s*\(\s*(?P<factor>{_LABEL})\s*\)|(?P<label>{_LABEL})")
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Formula:
         coded = {name: self._coded(name, table) for name in self.variables}
         columns = [np.ones(len(table))]
         for term in self.terms:
-            columns += [np.prod(own, axis=0) for own in product(*(coded[name] for name in term))]
+            columns += [np.prod(parts, axis=0) for parts in product(*(coded[v] for v in term))]
         return np.column_stack(columns)
 
     def _width(self, term: list[str]) -> int:
@@ -90,11 +90,11 @@ class Formula:
         values = _values(name, table)
         if name in self.centres:
             return values.to_numpy(float)[None] - self.centres[name]
-        codes = pd.Index(self.levels[name], dtype=object).get_indexer(_plain(values))
-        if np.any(codes < 0):
-            raise ValueError(f'The design has no {_label(name)} "{values[codes < 0].iloc[0]}".')
-        count = len(self.levels[name])
-        return (codes == np.arange(1, count)[:, None]) - 1 / count
+        levels = self.levels[name]
+        codes = pd.Index(levels, dtype=object).get_indexer(_plain(values))
+        if codes.min() < 0:
+            raise ValueError(f'The design has no {_label(name)} "{values.iloc[codes.argmin()]}".')
+        return np.eye(len(levels))[1:, codes] - 1 / len(levels)
 
 
 def parse_formula(text: str, table: pd.DataFrame) -> Formula:
@@ -104,7 +104,9 @@ def parse_formula(text: str, table: pd.DataFrame) -> Formula:
     is a trend, and any other a factor; ``C(day)`` makes a factor of numbers. Backticks protect a
     name with one of these signs in it, and ``1`` is the mean alone.
     """
-    terms, levels, centres = _terms(text), {}, {}
+    terms = _terms(text)
+    levels = {}
+    centres = {}
     for name in (term[0] for term in terms if len(term) == 1):
         values = _values(name, table)
         if values.nunique() < 2:
@@ -112,9 +114,9 @@ def parse_formula(text: str, table: pd.DataFrame) -> Formula:
         if values.dtype.kind in "iuf" and name == _label(name):
             centres[name] = float(values.mean())
         else:
-            levels[name] = list(dict.fromkeys(_plain(pd.Series(ordered_levels(values)))))
-    formula = Formula(text, [list(term) for term in terms], levels, centres)
-    if (width := sum(map(formula._width, formula.terms))) > MAX_COLUMNS:
+            levels[name] = list(dict.fromkeys(_plain(ordered_levels(values))))
+    formula = Formula(text, terms, levels, centres)
+    if (width := sum(map(formula._width, terms))) > MAX_COLUMNS:
         raise ValueError(
             f'The formula "{text}" needs {width:,} coefficients, and the limit is {MAX_COLUMNS}. '
             "Use fewer interactions, or a trend in place of a factor with many levels."
@@ -123,50 +125,50 @@ def parse_formula(text: str, table: pd.DataFrame) -> Formula:
     return formula
 
 
-def _terms(text: str) -> list[_Term]:
+def _terms(text: str) -> list[list[str]]:
+    """The variables of each term, main effects first.
+
+    Formulaic sees each variable as a placeholder, so it is given no code, and no label is taken
+    for one of its further operators.
+    """
+    import formulaic
+
     instance(text, str, 'a formula in text, such as "group * day"')
-    if len(text) > MAX_LENGTH or text.count("(") > 50:
-        raise ValueError(f"A formula may have at most {MAX_LENGTH} characters and 50 brackets.")
-    tokens = [token.strip() for token in _TOKEN.findall(text.strip().removeprefix("~"))]
-    source = " ".join(_IN_PYTHON.get(token, str(k)) for k, token in enumerate(tokens))
+    placeholders = {"1": "1"}
+
+    def placeholder(match: re.Match[str]) -> str:
+        name = f"C({match['factor']})" if match["factor"] else match["label"]
+        return f" {placeholders.setdefault(name.replace('`', ''), f'v{len(placeholders)}')} "
+
+    source = _VARIABLE.sub(placeholder, text.strip().removeprefix("~"))
+    # A term takes at most one variable from each stretch between two signs of multiplication.
+    most_terms = prod(stretch.count("v") + 1 for stretch in re.split("[*:]", source))
+    if len(text) > MAX_LENGTH or most_terms > MAX_EXPANSION:
+        raise ValueError(
+            f"The formula has over {MAX_COLUMNS} terms or {MAX_LENGTH} characters. "
+            "Use fewer interactions."
+        )
     try:
-        terms = _expand(ast.parse(source, mode="eval").body, tokens)
-    except SyntaxError:
+        parsed = formulaic.Formula(f"0 + {source}")
+    except formulaic.errors.FormulaicError:
         raise ValueError(
             f'Cannot read the formula "{text}". A formula has only labels, C(label), "+", "*", '
             '":" and pairs of brackets, as in "group * day + cohort".'
         ) from None
-    known = set(map(frozenset, terms))
-    for term in filter(None, terms):
-        if any(frozenset(part) not in known for part in combinations(term, len(term) - 1) if part):
+    names = dict(zip(placeholders.values(), placeholders, strict=True))
+    terms = [[names[factor.expr] for factor in term.factors] for term in parsed if term.degree]
+    known = set(map(frozenset, [[], *terms]))
+    for term in terms:
+        if not known.issuperset(map(frozenset, combinations(term, len(term) - 1))):
             raise ValueError(
                 f'The formula has "{":".join(term)}" without all its parts. '
                 f'Write "{" * ".join(term)}".'
             )
-    return sorted(filter(None, terms), key=len)
-
-
-def _expand(node: ast.expr, tokens: list[str]) -> list[_Term]:
-    """The distinct terms of an expression in which each variable is its number among the tokens."""
-    if isinstance(node, ast.Constant) and (token := tokens[ast.literal_eval(node)]) not in "~`":
-        if token.endswith(")"):
-            token = f"C({token[token.index('(') + 1 : -1].strip().strip('`')})"
-        return [()] if token == "1" else [(token.strip("`"),)]
-    if not isinstance(node, ast.BinOp):
-        raise SyntaxError
-    left, right = _expand(node.left, tokens), _expand(node.right, tokens)
-    crossed = [tuple(dict.fromkeys(a + b)) for a, b in product(left, right)]
-    terms = {ast.Add: left + right, ast.Mult: left + right + crossed}.get(type(node.op), crossed)
-    distinct: dict[frozenset[str], _Term] = {}
-    for term in terms:
-        distinct.setdefault(frozenset(term), term)
-    if len(distinct) > MAX_COLUMNS:
-        raise ValueError(f"The formula has over {MAX_COLUMNS} terms. Use fewer interactions.")
-    return list(distinct.values())
+    return terms
 
 
 def _label(variable: str) -> str:
-    return variable[2:-1] if variable.startswith("C(") and variable.endswith(")") else variable
+    return re.sub(r"^C\((.+)\)$", r"\1", variable)
 
 
 def _values(variable: str, table: pd.DataFrame) -> pd.Series:
@@ -179,18 +181,17 @@ def _values(variable: str, table: pd.DataFrame) -> pd.Series:
     return values
 
 
-def _plain(values: pd.Series) -> list[Any]:
+def _plain(values: Any) -> list[Any]:
     """Levels as numbers or text, with 2.0 as 2."""
-    if pd.api.types.is_numeric_dtype(values.astype(object).infer_objects()):
-        return [int(v) if isinstance(v, float) and v.is_integer() else v for v in values.tolist()]
-    return values.astype(str).tolist()
+    plain = pd.Series(values, dtype=object).convert_dtypes()
+    return (plain if pd.api.types.is_numeric_dtype(plain) else plain.astype(str)).tolist()
 
 
 def _check_rank(formula: Formula, matrix: Floats) -> None:
     """Refuse a column that those before it add up to."""
-    own = abs(np.diagonal(np.linalg.qr(matrix, mode="r")))
-    own = np.pad(own, (0, matrix.shape[1] - len(own)))
-    if np.any(aliased := own <= 1e-9 * np.linalg.norm(matrix, axis=0)):
+    distances = abs(np.linalg.qr(matrix, mode="r").diagonal())  # from the columns before
+    distances = np.pad(distances, (0, matrix.shape[1] - len(distances)))
+    if np.any(aliased := distances <= NEGLIGIBLE * np.linalg.norm(matrix, axis=0)):
         raise Refusal(
             f'The effect of "{formula.effects[np.argmax(aliased)]}" cannot be told from the terms '
             "before it: it follows from them, or some combination of levels has no trials.",

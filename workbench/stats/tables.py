@@ -67,6 +67,7 @@ def value_columns(
 ) -> pd.DataFrame:
     """The named columns, or else all numbers that are no labels; infinities count as missing.
 
+    Columns that only repeat others, which ``attrs["untested"]`` lists, are taken only by name.
     An arrival time is read as its latency, so that trials which never arrived count too.
     """
     latencies = [name for name in table.columns if _completes_arrival(table, str(name))]
@@ -75,6 +76,7 @@ def value_columns(
     )
     if values is None:
         others = {"participant", "trial", *labels, *table.attrs.get("labels", []), *latencies}
+        others.update(table.attrs.get("untested", []))
         values = [name for name in table.select_dtypes("number").columns if name not in others]
     names = list(dict.fromkeys([values] if isinstance(values, str) else values))
     for name in names:

@@ -8,27 +8,43 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
 
+from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
-from workbench._support.wording import count, duration, number
+from workbench._support.wording import count, duration
 from workbench.langevin.terms import ordered_kinds
-from workbench.trajectories.dataset import label, text, texts, validate
+from workbench.stats import (
+    compare_groups,
+    describe_difference,
+    independent_units,
+    mean_test,
+    ordered_levels,
+)
+from workbench.trajectories.dataset import label, text, trial_labels, validate
 from workbench.trajectories.features import feature_table
 from workbench.trajectories.measuring import measures
+
+QUARTILES = {"q25": 0.25, "median": 0.5, "q75": 0.75}
+ROUNDING = 1e-9  # a share this near to a quartile is on it
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ArrivalTimes(Summarised):
-    """Times to arrive. `trials` has each trial's search, participant, time and if it arrived."""
+    """Times to arrive.
+
+    `trials` has each trial's search, participant, time and whether it arrived. The participant
+    is blank where the trials are the unit of the tests. `verdicts` are the doubts about the fits
+    from which paths were simulated.
+    """
 
     trials: pd.DataFrame
+    verdicts: tuple[str, ...] = ()
 
-    @cached_property
+    @property
     def curves(self) -> dict[str, tuple[Floats, Floats]]:
         """For each search, times from 0 to its last and the share that has arrived by each."""
-        return {str(name): _curve(own) for name, own in self.trials.groupby("search", sort=False)}
+        return {name: (search.time, search.share) for name, search in self._searches.items()}
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -39,45 +55,110 @@ class ArrivalTimes(Summarised):
         seconds, the longest time that every row tells about. Its standard error has ``df`` degrees
         of freedom: the participant is the unit, or the trial where there are not two.
         """
-        open_ended = [time[-1] for time, share in self.curves.values() if share[-1] < 1]
-        limit, rows = min(open_ended, default=self.trials.time.max()), []
-        for name, (time, share) in self.curves.items():
-            own, reached = self.trials[self.trials.search == name], np.append(time, np.nan)
-            quartiles = reached[np.searchsorted(share, np.array([0.25, 0.5, 0.75]) - 1e-9)]
-            mean = _restricted_mean(own, time, share, limit)
-            rows.append([len(own), own.arrived.mean(), share[-1], *quartiles, *mean])
-        columns = ["paths", "arrived", "expected", "q25", "median", "q75", "mean", "se", "df"]
-        index = pd.Index(list(self.curves), name="search")
-        return pd.DataFrame(rows, index, columns).assign(limit=limit)
+        rows = {}
+        for name, search in self._searches.items():
+            mean, influence = search.restricted_mean(self._limit)
+            of_units = np.bincount(pd.factorize(search.trials.unit)[0], influence)
+            error = mean_test(of_units * len(of_units))
+            rows[name] = {
+                "paths": len(search.trials),
+                "arrived": search.trials.arrived.mean(),
+                "expected": search.share[-1],
+                **{column: search.quantile(share) for column, share in QUARTILES.items()},
+                "mean": mean,
+                "se": float(error.se),
+                "df": int(error.df),
+                "limit": self._limit,
+            }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("search")
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """`wb.compare_groups` of the searches' times, each counted for at most ``limit`` seconds.
+
+        A trial that ended earlier without arriving counts with its jackknife pseudo-value.
+        """
+        tables = []
+        for search in self._searches.values():
+            mean, influence = search.restricted_mean(self._limit)
+            tables.append(search.trials.assign(time=mean + len(influence) * influence))
+        table = pd.concat(tables)
+        order = pd.Categorical(table.search, list(self._searches), ordered=True)
+        return compare_groups(table.assign(search=order, participant=table.unit), "search", "time")
 
     @property
     def findings(self) -> list[str]:
         """The table in words: each search set against the first, and then each alone."""
-        first, sentences = self.table.iloc[0], []
-        for name, row in self.table.iloc[1:].iterrows():
-            change, margin = row["mean"] - first["mean"], _margin(first, row)
-            amount = (
-                f"{duration(float(f'{abs(change):.2g}'))} {'longer' if change > 0 else 'shorter'}"
-            )
-            clear = amount if abs(change) > margin else "not clearly longer or shorter"
-            interval = f"{number(change - margin, 2)} to {number(change + margin, 2)} s"
-            sentences.append(
-                f'Counting at most {duration(row.limit)} a search, "{name}" is on average {clear} '
-                f'than "{first.name}"'
-                + (f" (95% interval of the difference {interval})." if margin >= 0 else ".")
-            )
-        for name, row in self.table.iterrows():
-            half = "" if np.isnan(row["median"]) else f", half by {duration(row['median'])}"
-            share = f"{row.arrived:.0%} of {count(int(row.paths), 'path')} arrive"
+        sentences = self._differences() if len(self.table) > 1 else []
+        for row in self.table.itertuples():
+            words = f"{row.arrived:.0%} of {count(row.paths, 'path')} arrive"
             if row.expected > row.arrived + 0.01:
-                share += (
-                    f" before they end; had none ended early, an estimated {row.expected:.0%} would"
-                )
-            sentences.append(f"{name[:1].upper()}{name[1:]}: {share}{half}.")
-        return sentences
+                words += " before they end; had none ended early, "
+                words += f"an estimated {row.expected:.0%} would"
+            if np.isfinite(row.median):
+                words += f", half by {duration(row.median)}"
+            sentences.append(f"{row.Index[:1].upper()}{row.Index[1:]}: {words}.")
+        return [*sentences, *self.verdicts]
 
     def summary(self) -> Summary:
         return Summary("Arrival times", self.findings, {"In seconds": self.table})
+
+    def _differences(self) -> list[str]:
+        try:
+            against_first = self.comparisons.head(len(self.table) - 1)
+        except Refusal:
+            return ["The searches cannot be compared: one has a single participant or trial."]
+        what = f"counting at most {duration(self._limit)} a search, the mean time to arrive"
+        return [describe_difference(what, row, unit="s") for row in against_first.itertuples()]
+
+    @cached_property
+    def _searches(self) -> dict[str, "_KaplanMeier"]:
+        people, named = pd.factorize(self.trials.participant)
+        alone = len(named) + np.arange(len(people))
+        trials = self.trials.assign(unit=np.where(self.trials.participant == "", alone, people))
+        return {
+            str(name): _KaplanMeier(rows) for name, rows in trials.groupby("search", sort=False)
+        }
+
+    @cached_property
+    def _limit(self) -> float:
+        open_ended = [time[-1] for time, share in self.curves.values() if share[-1] < 1]
+        return min(open_ended, default=self.trials.time.max())
+
+
+class _KaplanMeier:
+    """One search's curve: the `share` that has arrived by each `time`, from 0."""
+
+    def __init__(self, trials: pd.DataFrame) -> None:
+        self.trials = trials
+        # `end` has each trial's place among the distinct times.
+        times, self.end = np.unique(trials.time, return_inverse=True)
+        self.arrivals = np.bincount(self.end, trials.arrived)
+        self.at_risk = _sums_from(np.bincount(self.end))
+        self.time = np.append(0.0, times)
+        self.share = np.append(0.0, 1 - np.cumprod(1 - self.arrivals / self.at_risk))
+
+    def quantile(self, share: float) -> float:
+        """When this share has arrived. Where the curve rests on it, the middle of that, as in R."""
+        if self.share[-1] < share - ROUNDING:
+            return np.nan
+        reached_and_left = np.searchsorted(self.share, [share - ROUNDING, share + ROUNDING])
+        return self.time.take(reached_and_left, mode="clip").mean()
+
+    def restricted_mean(self, limit: float) -> tuple[float, Floats]:
+        """The area under the survival curve up to `limit`, and each trial's influence on it.
+
+        The squares of the influences sum to Greenwood's variance.
+        """
+        areas = (1 - self.share) * np.diff(np.minimum(self.time, limit), append=limit)
+        weights = _sums_from(areas[1:]) / np.maximum(self.at_risk - self.arrivals, 1)
+        waiting = np.cumsum(weights * self.arrivals / self.at_risk)
+        return areas.sum(), waiting[self.end] - weights[self.end] * self.trials.arrived.to_numpy()
+
+
+def _sums_from(values: Floats) -> Floats:
+    """Each value plus all those after it."""
+    return np.flip(np.flip(values).cumsum())
 
 
 def arrival_times(
@@ -96,7 +177,8 @@ def arrival_times(
         by: a label whose levels are compared.
 
     Returns:
-        The ``trials``, the ``curves``, a ``table`` of quartiles and means, and ``findings``.
+        The ``trials``, the ``curves``, a ``table`` of quartiles and means, ``comparisons`` of the
+        means, which are paired where the searches share their participants, and ``findings``.
 
     Example:
         >>> print(wb.arrival_times(study, "target", radius=0.5, by="group"))
@@ -105,16 +187,21 @@ def arrival_times(
     named: Any = paths if several else {"": paths}
     tables = []
     for name, ds in named.items():
-        found = _arrivals(ds, kind, radius)
-        values = pd.Series(label(ds, by) if by else [""] * len(found))
-        levels = f"{by} " + texts(values) if values.dtype.kind in "biuf" else texts(values)
-        search = [", ".join(filter(None, [text(name), level])) or "all" for level in levels]
-        people = texts(ds.participant.values) if "participant" in ds else ""
-        found = found.assign(search=search, participant=people)
-        tables.append(found.iloc[values.sort_values(kind="stable").index].dropna(subset="time"))
-    if not any(map(len, tables)):
+        found = _arrivals(ds, kind, radius).assign(
+            level=label(ds, by) if by else "", participant=""
+        )
+        if independent_units(trial_labels(ds))[0] == "participant":
+            found["participant"] = [text(person) or "(none)" for person in ds.participant.values]
+        found = found[found.time.notna() & (not by or found.level != "")]
+        for level in ordered_levels(found.level):
+            level_name = level if isinstance(level, str) else f"{by} {text(level)}"
+            search = ", ".join(filter(None, [text(name), level_name])) or "all"
+            tables.append(found[found.level == level].assign(search=search))
+    if not tables:
         raise ValueError("There are no trials with a feature to arrive at.")
-    return ArrivalTimes(pd.concat(tables)[["search", "participant", "time", "arrived"]])
+    verdicts = dict.fromkeys(ds.attrs["verdict"] for ds in named.values() if "verdict" in ds.attrs)
+    trials = pd.concat(tables)[["search", "participant", "time", "arrived"]]
+    return ArrivalTimes(trials, tuple(verdicts))
 
 
 def _arrivals(ds: xr.Dataset, kind: str | None, radius: float | None) -> pd.DataFrame:
@@ -133,39 +220,3 @@ def _arrivals(ds: xr.Dataset, kind: str | None, radius: float | None) -> pd.Data
     times = table[f"arrival_{kind}"]
     time = times.fillna(table.duration).where(table[f"dwell_{kind}"].notna())
     return pd.DataFrame({"time": time, "arrived": times.notna()})
-
-
-def _curve(trials: pd.DataFrame) -> tuple[Floats, Floats]:
-    from statsmodels.duration.survfunc import SurvfuncRight
-
-    survival = SurvfuncRight(trials.time.to_numpy(), trials.arrived.to_numpy(int))
-    time = np.unique(trials.time)
-    left = np.append(1.0, survival.surv_prob)[np.searchsorted(survival.surv_times, time, "right")]
-    return np.append(0.0, time), np.append(0.0, 1 - left)
-
-
-def _restricted_mean(
-    trials: pd.DataFrame, time: Floats, share: Floats, limit: float
-) -> tuple[float, float, int]:
-    """The area under the survival curve up to `limit`, its standard error and degrees of freedom.
-
-    The trials' influences on the area, whose squares sum to Greenwood's variance, are first
-    summed within each unit.
-    """
-    areas = (1 - share) * np.diff(np.minimum(np.append(time, limit), limit))
-    at, arrived = np.searchsorted(time[1:], trials.time), trials.arrived.to_numpy()
-    at_risk, events = np.bincount(at)[::-1].cumsum()[::-1], np.bincount(at, arrived)
-    weights = areas[::-1].cumsum()[::-1][1:] / np.maximum(at_risk - events, 1)
-    influence = np.cumsum(weights * events / at_risk)[at] - arrived * weights[at]
-    people = pd.factorize(trials.participant)[0]
-    units = np.bincount(people, influence) if people.any() else influence
-    variance = units.var(ddof=1) * len(units) if len(units) > 1 else np.nan
-    return float(areas.sum()), float(np.sqrt(variance)), len(units) - 1
-
-
-def _margin(a: pd.Series, b: pd.Series) -> float:
-    """Half the 95% interval of the difference of two rows' means, by Welch's method."""
-    se = np.hypot(a.se, b.se)
-    if not se > 0:
-        return se
-    return se * stats.t.ppf(0.975, se**4 / (a.se**4 / a.df + b.se**4 / b.df))
