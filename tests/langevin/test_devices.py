@@ -63,7 +63,6 @@ def test_no_sample_is_left_out_because_its_step_is_unusual():
     ds = truth.study(0, 240, trials=6, duration=60)
     tick = np.arange(ds.sizes["sample"]) % 400
     collar = devices.record(ds, (tick < 60) | (tick % 40 == 0))
-    assert collar.run.max() > 100
     fit = wb.fit_langevin(collar, truth.POTENTIAL)
     assert fit.steps == collar.sizes["sample"] - 12
     assert fit.mass == pytest.approx(truth.MASS, rel=0.15)

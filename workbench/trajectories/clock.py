@@ -70,10 +70,14 @@ def breaks(time: Floats, found: Bools, contact: np.ndarray | None, offsets: Ints
 
 
 def _after_gaps(steps: Floats, offsets: Ints) -> Bools:
+    """Steps far longer than the trial's and than the five around, so not a logger slowing down."""
     longest, shortest = (extreme.reduceat(steps, offsets[:-1]) for extreme in (np.fmax, np.fmin))
     if not np.any(longest > LONG_GAP * shortest):  # spares even clocks the medians
         return np.zeros(len(steps), dtype=bool)
-    return steps > np.repeat(LONG_GAP * median_steps(steps, offsets), np.diff(offsets))
+    gaps = steps > np.repeat(LONG_GAP * median_steps(steps, offsets), np.diff(offsets))
+    around = steps.take(np.flatnonzero(gaps)[:, None] + np.arange(-2, 3), mode="wrap")
+    gaps[gaps] = steps[gaps] > LONG_GAP * np.median(np.nan_to_num(around), axis=1)
+    return gaps
 
 
 def number_runs(starts: Bools, found: Bools, offsets: Ints) -> np.ndarray:

@@ -19,6 +19,7 @@ from workbench.trajectories.dataset import (
     sample_trials,
     text,
     texts,
+    with_level_orders,
 )
 from workbench.trajectories.features import with_features
 from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
@@ -86,7 +87,7 @@ def from_frame(
     own = pd.DataFrame(split.labels, index=range(len(split.counts)))
     labels = label_table(own, trials, () if "trial_number" in frame else own.get("trial", ()))
     ds = split.dataset(labels, units).assign_attrs({"y_down": 1} if y_down else {})
-    return with_features(ds, features)
+    return with_features(with_level_orders(ds, frame), features)
 
 
 def to_frame(ds: xr.Dataset) -> pd.DataFrame:

@@ -27,6 +27,11 @@ class Runs:
     def lengths(self) -> Ints:
         return np.diff(self.offsets)
 
+    @property
+    def spans(self) -> Floats:
+        """The seconds from each stretch's first sample to its last."""
+        return self.time[self.offsets[1:] - 1] - self.time[self.offsets[:-1]]
+
     def steps(self) -> Floats:
         """The time from the sample before; NaN at the start of a stretch."""
         return steps_within(self.time, self.offsets)

@@ -1,5 +1,13 @@
 """What each sample of a recording is, and what each trial's clock, grid and noise are."""
 
-from workbench.trajectories.diagnosis.samples import Diagnosis, Kind, diagnose
+from workbench.trajectories.diagnosis.samples import (
+    UNEVEN_SHARE,
+    UNEVEN_STEP,
+    Diagnosis,
+    Kind,
+    clock_of,
+    diagnose,
+    unlike,
+)
 
-__all__ = ["Diagnosis", "Kind", "diagnose"]
+__all__ = ["UNEVEN_SHARE", "UNEVEN_STEP", "Diagnosis", "Kind", "clock_of", "diagnose", "unlike"]

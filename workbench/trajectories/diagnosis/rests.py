@@ -88,7 +88,9 @@ def _regression_terms(time: Floats, position: Floats, age: Ints, step: float) ->
                 start = i - min(lag + 1, age[i])
                 share = scaled / (time[end] - time[start])
                 for axis in range(dims):
-                    terms[row, i * dims + axis] = share * (position[end, axis] - position[start, axis])
+                    terms[row, i * dims + axis] = share * (
+                        position[end, axis] - position[start, axis]
+                    )
                 end = i - 1
     return terms
 

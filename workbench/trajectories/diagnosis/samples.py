@@ -21,6 +21,7 @@ UNEVEN_SHARE = 0.2
 # A device's period is this quantile of how long its positions last. Pauses only lengthen that.
 PERIOD_QUANTILE = 0.2
 GRID_MOVES = 2.5  # up to so many of the smallest moves, a position may repeat by rounding alone
+UNLIKE = 8.0  # times the median trial's rate or size: under the 10 of the commonest slip of units
 CATCH_UP = 2.0  # a move of this many times those around it ends a freeze
 
 
@@ -139,6 +140,12 @@ def diagnose(ds: xr.Dataset, keep: Bools | None = None) -> Diagnosis:
     step = quantiles(fresh.steps(), fresh.trial_offsets(n_trials))
     runs, jumps = without_glitches(fresh, step)
     return Diagnosis(ds, recorded, runs, held, jumps, period, step)
+
+
+def unlike(values: Floats) -> Floats:
+    """Each trial's value over the median one, if that is far from 1; and otherwise NaN."""
+    ratio = values / quantiles(values, np.array([0, len(values)]))
+    return np.where((ratio > UNLIKE) | (ratio < 1 / UNLIKE), ratio, np.nan)
 
 
 def clock_of(steps: Floats, bounds: Ints) -> Clock:

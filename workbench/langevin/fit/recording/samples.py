@@ -1,8 +1,9 @@
 """A first pass over a study: its trials, its samples and extent, and whether it can be fitted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,20 +13,22 @@ from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints, changes, offsets_at, offsets_of, ranges
 from workbench._support.parallel import Executor, run_all
 from workbench._support.wording import duration, sampling_rate
-from workbench.langevin.fit.recording.cleaning import cleaned, joined_runs, squared_moves, thinned
+from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.terms import FeatureTerm, Place, Potential
 from workbench.trajectories.dataset import AXES, label, text, texts, trial_labels, units
+from workbench.trajectories.diagnosis import UNEVEN_SHARE, UNEVEN_STEP, clock_of, diagnose, unlike
 from workbench.trajectories.features import Layouts, feature_table, layouts, trial_stimuli
 from workbench.trajectories.parts import Loader
-from workbench.trajectories.runs import Runs, even_runs, recorded_runs
+from workbench.trajectories.runs import Runs, bridged_runs, even_runs, quantiles, recorded_runs
 
 LEAD = 2  # a stretch's first samples are given, with momentum or without, so that BICs compare
 BLOCK_SAMPLES = 2**14  # rows are made a block at a time, so that they never exist all at once
 PILOT_SAMPLES = 150_000  # of a larger study, a share of this size serves the checks and the shams
 VISITED_POINTS = 5000
-UNEVEN_STEP = 0.3  # a step is uneven if it is this far from a whole number of usual steps
-UNEVEN_SHARE = 0.2
-RATE_TOLERANCE = 0.1
+REST_LENGTHS = 1000  # of each part's rests, so many lengths are kept
+RATE_TOLERANCE = 0.1  # the paper's method takes one step for all trials, to within this share
+
+ages = Runs.ages
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,15 @@ class Samples:
         return Place(points, self.layouts, self.runs.time, self.stimulus[self.runs.sample_trials()])
 
 
+class Taken(NamedTuple):
+    """The samples that a fit takes, and what it set aside."""
+
+    runs: Runs
+    rests: Runs
+    held: int = 0
+    glitches: int = 0  # with jumps
+
+
 @dataclass(frozen=True)
 class Treatment:
     """Which of a dataset's samples a fit takes."""
@@ -62,17 +74,25 @@ class Treatment:
     even: bool = False  # only evenly spaced stretches, as the paper's method needs
     clean: bool = True
     least_step: float = 0.0
+    wrong_clocks: Sequence[str] = ()  # the names of trials that are left out
 
-    def runs(self, ds: xr.Dataset) -> tuple[Runs, int, int]:
-        """The samples, and how many held ones and glitches were set aside."""
-        if self.even:
-            return even_runs(ds), 0, 0
-        runs, held, glitches = cleaned(joined_runs(ds)) if self.clean else (joined_runs(ds), 0, 0)
-        return thinned(runs, self.least_step), held, glitches
+    def runs(self, ds: xr.Dataset) -> Taken:
+        """The moving stretches, and what was set aside."""
+        if self.even or not self.clean:
+            runs = even_runs(ds) if self.even else thinned(bridged_runs(ds), self.least_step)
+            return Taken(runs, rests=runs.only(runs.trial < 0))
+        wrong = np.isin(ds.trial.values, self.wrong_clocks)
+        found = diagnose(ds, keep=np.repeat(~wrong, ds.n_samples.values))
+        return Taken(
+            thinned(found.moving, self.least_step),
+            found.rests,
+            held=int(found.held.sum()),
+            glitches=int(np.sum(~found.held) - len(found.runs.time) + found.jumps.sum()),
+        )
 
     def samples(self, ds: xr.Dataset) -> Samples:
         shown = layouts(feature_table(ds))
-        return Samples(self.runs(ds)[0], shown, shown.codes(trial_stimuli(ds)))
+        return Samples(self.runs(ds).runs, shown, shown.codes(trial_stimuli(ds)))
 
 
 @dataclass(frozen=True)
@@ -80,7 +100,9 @@ class DataSummary:
     """What is known of a study before it is fitted.
 
     `trials` has each trial's part, participant, stimulus, level, numbers of steps and of rows,
-    span in seconds, starting position, and its nearest approach to each kind of feature.
+    `span` (the seconds fitted), `rest` (the seconds at rest), usual `move`, starting position, and
+    its nearest approach to each kind of feature. `treatment` is the one that was asked for, with
+    any trials on a wrong clock left out.
     """
 
     trials: pd.DataFrame
@@ -93,6 +115,8 @@ class DataSummary:
     held: int
     glitches: int
     attrs: dict  # units, y_down and smoothed
+    rest_lengths: Floats = field(default_factory=lambda: np.empty(0))  # a sample, in seconds
+    treatment: Treatment = Treatment()
 
     @cached_property
     def dt(self) -> float:
@@ -102,8 +126,8 @@ class DataSummary:
     def usual_rate(self) -> float:
         """That of the clock, whatever was lost; or the mean one, if the clock is uneven."""
         steps = self.pilot_runs.steps()
-        usual = steps[abs(steps / np.nanmedian(steps) - 1) < 0.4]
-        return 1 / (float(usual.mean()) if len(usual) > 0.65 * len(steps) else self.dt)
+        clock = clock_of(steps, np.array([0, len(steps)]))
+        return 1 / (clock.step.item() if clock.is_even.item() else self.dt)
 
     @property
     def extent(self) -> float:
@@ -152,6 +176,9 @@ def summarise(
         )
     if treatment.even:
         _check_even(trials)
+    elif treatment.clean and not treatment.wrong_clocks and (wrong := _wrong_clocks(trials)):
+        treatment = replace(treatment, wrong_clocks=wrong)
+        return summarise(parts, potential, by, executor, treatment, every_label)
     _check_movement(np.sum(squares, axis=0))
     rows = [part.trials.rows.sum() for part in found]
     return DataSummary(
@@ -165,12 +192,19 @@ def summarise(
         held=sum(part.held for part in found),
         glitches=sum(part.glitches for part in found),
         attrs=found[0].attrs,
+        rest_lengths=np.concatenate([part.rest_lengths for part in found]),
+        treatment=treatment,
     )
 
 
-def ages(runs: Runs) -> Ints:
-    """How many samples precede each in its stretch."""
-    return np.arange(len(runs.time)) - np.repeat(runs.offsets[:-1], runs.lengths)
+def _wrong_clocks(trials: pd.DataFrame) -> tuple[str, ...]:
+    """The trials whose rate is unlike the rest, although they move as far from sample to sample.
+
+    A slower device sees longer moves: by the square root of the step, even without momentum.
+    """
+    steps = unlike((trials.span / trials.steps).to_numpy())
+    growth = np.log(trials.move / trials.move.median()) / np.log(steps)
+    return tuple(trials.index[growth < 1 / 4])
 
 
 def share_of(runs: Runs, samples: int, longest: int) -> Runs:
@@ -179,8 +213,7 @@ def share_of(runs: Runs, samples: int, longest: int) -> Runs:
     if len(runs.time) <= samples:
         return runs
     runs = runs.split(ages(runs) % longest == 0)
-    moves = squared_moves(runs)
-    moves[runs.offsets[:-1]] = 0.0
+    moves = np.nan_to_num(runs.moves()) ** 2
     order = np.argsort(np.add.reduceat(moves, runs.offsets[:-1]) / runs.lengths)
     order = order[runs.lengths[order] > LEAD]
     count = max(round(len(order) * samples / len(runs.time)), 1)
@@ -198,10 +231,13 @@ def _summarise_part(
 ) -> tuple[DataSummary, Floats]:
     """The part's summary, and the sums of products of its steps."""
     ds = load()
-    runs, held, glitches = treatment.runs(ds)
-    trials, features = _trial_table(ds, by, runs), feature_table(ds)
+    runs, rests, held, glitches = treatment.runs(ds)
+    trials = _trial_table(ds, by, runs)
+    trials["rest"] = np.bincount(rests.trial, rests.spans, len(trials))
+    features = feature_table(ds)
     if treatment.even:
-        trials = trials.assign(**_unevenness(ds, trials))
+        recorded = recorded_runs(ds)
+        trials["uneven"] = clock_of(recorded.steps(), recorded.trial_offsets(len(trials))).uneven
     now = np.flatnonzero(ages(runs) >= LEAD) - 1
     trial, position = runs.sample_trials()[now], runs.position.take(now, axis=0)
     shown = layouts(features)
@@ -223,6 +259,7 @@ def _summarise_part(
         held=held,
         glitches=glitches,
         attrs=attrs | {"units": units(ds)},
+        rest_lengths=rests.spans[:: len(rests.trial) // REST_LENGTHS + 1],
     )
     return summary, step.T @ step
 
@@ -247,7 +284,6 @@ def _each_stimulus_once(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _trial_table(ds: xr.Dataset, by: str | None, runs: Runs) -> pd.DataFrame:
     n = ds.sizes["trial"]
-    spans = runs.time[runs.offsets[1:] - 1] - runs.time[runs.offsets[:-1]]
     trials, first = np.unique(runs.trial, return_index=True)
     starts = np.full((n, ds.sizes["space"]), np.nan)
     starts[trials] = runs.position[runs.offsets[first]]
@@ -255,7 +291,8 @@ def _trial_table(ds: xr.Dataset, by: str | None, runs: Runs) -> pd.DataFrame:
         "participant": texts(ds.participant.values) if "participant" in ds else "",
         "stimulus": trial_stimuli(ds),
         "level": "" if by is None else label(ds, by),
-        "span": np.bincount(runs.trial, spans, n),
+        "span": np.bincount(runs.trial, runs.spans, n),
+        "move": quantiles(runs.moves(), runs.trial_offsets(n)),
         "steps": np.bincount(runs.trial, runs.lengths - 1, n),
         **dict(zip(AXES, starts.T, strict=False)),
     }
@@ -267,23 +304,11 @@ def _trial_table(ds: xr.Dataset, by: str | None, runs: Runs) -> pd.DataFrame:
     return table
 
 
-def _unevenness(ds: xr.Dataset, trials: pd.DataFrame) -> dict[str, np.ndarray]:
-    """How many steps each trial recorded, and how many are no multiple of its usual one."""
-    runs = recorded_runs(ds)
-    trial = runs.sample_trials()
-    ratio = runs.steps() / (trials.span / trials.steps).to_numpy()[trial]
-    uneven = abs(ratio - np.maximum(ratio.round(), 1)) > UNEVEN_STEP
-    return {
-        "uneven": np.bincount(trial, uneven, len(trials)),
-        "recorded": np.bincount(runs.trial, runs.lengths - 1, len(trials)),
-    }
-
-
 def _check_even(trials: pd.DataFrame) -> None:
     used = trials[trials.rows > 0]
     steps, usual = used.span / used.steps, used.span.sum() / used.steps.sum()
     advice = "The corrected method takes any times; for this one use wb.resample(ds, {:.3g})."
-    if (uneven := trials.uneven.sum() / trials.recorded.sum()) > UNEVEN_SHARE:
+    if (uneven := np.average(used.uneven, weights=used.steps)) > UNEVEN_SHARE:
         raise Refusal(
             f"The time steps are too uneven for the paper's method: {uneven:.0%} are far from the "
             f"usual {duration(usual)}.",
