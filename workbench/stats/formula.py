@@ -24,7 +24,7 @@ MAX_LENGTH = 500  # characters
 MAX_EXPANSION = 2**14  # so many terms take a third of a second to write out
 # A label is in backticks, or is all that stands between two signs: it may have spaces and hyphens.
 _LABEL = r"`[^`]+`|[^\s+*:()`~](?:[^+*:()`~]*[^\s+*:()`~])?"
-_VARIABLE = re.compile(rf"C\s*\(\s*(?P<factor>{_LABEL})\s*\)|(?P<label>{_LABEL})")
+_VARIABLE = re.compile(rf"C\s*\(\s*(?P<factor>{_LABEL})\s*\)|(?P<label>{_LABEL}|~)")
 
 
 @dataclass(frozen=True)
