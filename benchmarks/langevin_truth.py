@@ -1,19 +1,27 @@
-"""The corrected fit against simulated truth: bias, coverage, false alarms and power.
+"""The corrected fit against simulated truth: errors, coverage, false alarms and power.
 
 ``python -m benchmarks.langevin_truth [STUDIES [PART ...]]``, where a part is a function's name.
+After a colon comes a pattern for the rows to run: ``recordings:drift`` or ``"rests:0.5 s.*0.055"``.
 """
 
+import re
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 import workbench as wb
 from tests.langevin import devices, truth
 
 WELL = "target gaussian"
 TRACKER_SD = 0.055
+RESTS = {
+    "rests of 0.1 to 2 s": (0.1, 2.0),
+    **{f"rests of {seconds} s": seconds for seconds in (0.1, 0.2, 0.5, 2)},
+}
 
 
 def errors(fit: wb.LangevinFit) -> dict[str, float]:
@@ -29,16 +37,62 @@ def errors(fit: wb.LangevinFit) -> dict[str, float]:
         "mass covered": 100 * (low < truth.MASS < high),
         "wells covered": 100 * (well.ci_low < truth.DEPTH < well.ci_high),
         "holds": 100 * (fit.verdict == "holds"),
+        "resting": 100 * fit.trials.rest.sum() / (fit.trials.rest + fit.trials.span).sum(),
     }
 
 
-def recordings(studies: int) -> None:
-    print(f"Mean error, coverage and verdicts, in % over {studies} simulated studies")
-    for kind in devices.DEVICES:
+def accuracy(makers: dict[str, Callable[..., xr.Dataset]], studies: int, rows: str) -> None:
+    """Print a table with a row for each maker of studies, without and with tracker noise."""
+    print(f"In % over {studies} simulated studies. Errors: root mean square, mean and worst.")
+    print("Coverage is among the fits that hold.")
+    print("| recording | mass | wells | bowl | mass covered | wells covered | hold | at rest |")
+    for kind, make in makers.items():
         for noise in (0.0, TRACKER_SD):
-            made = (devices.deliver(kind, seed, noise) for seed in range(studies))
-            means = pd.DataFrame(errors(wb.fit_langevin(ds, truth.POTENTIAL)) for ds in made).mean()
-            print(f"{kind:34}{noise:6}", means.round(1).to_dict(), flush=True)
+            name = f"{kind}, noise {noise:g}"
+            if not re.search(rows, name):
+                continue
+            fits = (wb.fit_langevin(make(s, noise=noise), truth.POTENTIAL) for s in range(studies))
+            table = pd.DataFrame(map(errors, fits))
+            holding = table[table.holds > 0]
+            cells = [
+                *(summary(table[column]) for column in ("mass", "wells", "bowl")),
+                *(f"{holding[column].mean():.0f}" for column in ("mass covered", "wells covered")),
+                f"{table.holds.mean():.0f}",
+                f"{table.resting.mean():.1f}",
+            ]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def summary(error: pd.Series) -> str:
+    worst = error[error.abs().idxmax()]
+    return f"{np.sqrt(np.mean(error**2)):.1f}, {error.mean():+.1f}, {worst:+.1f}"
+
+
+def recordings(studies: int, rows: str = "") -> None:
+    accuracy({kind: partial(devices.deliver, kind) for kind in devices.DEVICES}, studies, rows)
+
+
+def rests(studies: int, rows: str = "") -> None:
+    """Movers at 60 Hz that stand still a third of the time."""
+
+    def make(seconds: object, seed: int, noise: float) -> xr.Dataset:
+        return devices.resting(truth.study(seed), seed, seconds, noise=noise)
+
+    accuracy({name: partial(make, seconds) for name, seconds in RESTS.items()}, studies, rows)
+
+
+def resting_groups(studies: int) -> None:
+    """Four people who never rest, against four who rest a third of the time."""
+    person = np.arange(80) // 10
+    labels = {"participant": person, "group": np.where(person < 4, "restless", "resting")}
+    for noise in (0.0, TRACKER_SD):
+        tables = []
+        for seed in range(studies):
+            ds = truth.study(seed, labels=labels)
+            ds = devices.resting(ds, seed, (0.1, 2.0), (person >= 4) / 3, noise)
+            tables.append(wb.fit_langevin(ds, truth.POTENTIAL, "group").comparisons)
+        print(f"Only resting differs, noise {noise:g}: p < 0.05 in % of {studies}")
+        print(significant(tables, ["term"]), flush=True)
 
 
 def papers_method(studies: int) -> None:
@@ -105,10 +159,14 @@ def formulas(studies: int) -> None:
         print(significant(tables, ["term", "effect"]), flush=True)
 
 
+PARTS = recordings, rests, resting_groups, papers_method, cut_off_wells, traps, groups, formulas
+
+
 def main(studies: int = 20, *parts: str) -> None:
-    for part in (recordings, papers_method, cut_off_wells, traps, groups, formulas):
-        if not parts or part.__name__ in parts:
-            part(int(studies))
+    known = {part.__name__: part for part in PARTS}
+    for part in parts or known:
+        name, *rows = part.split(":", 1)
+        known[name](int(studies), *rows)
 
 
 if __name__ == "__main__":

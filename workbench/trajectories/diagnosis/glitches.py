@@ -98,13 +98,14 @@ def _excursions(
         first = offsets[k]
         last = offsets[k + 1] - 1
         for away in range(first + 1, last):
-            if leaps[away] > limit[k] and not astray[away - 1]:
-                for back in range(away + 1, min(away + LONGEST, last) + 1):
-                    smaller = min(leaps[away], leaps[back])
-                    if smaller > limit[k] and (
-                        _leap(time, position, away - 1, back, first, last, step[k])
-                        < RETURN * smaller
-                    ):
+            if not leaps[away] > limit[k] or astray[away - 1]:
+                continue
+            for back in range(away + 1, min(away + LONGEST, last) + 1):
+                smaller = min(leaps[away], leaps[back])
+                stays = back == last or leaps[back + 1] <= limit[k]
+                if smaller > limit[k] and stays:
+                    skipping = _leap(time, position, away - 1, back, first, last, step[k])
+                    if skipping < RETURN * smaller:
                         astray[away:back] = True
                         break
     return astray
