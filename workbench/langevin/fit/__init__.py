@@ -1,6 +1,6 @@
 """Fitting a Langevin equation to a study."""
 
-from workbench.langevin.fit.corrected.stand_in import choose_step, has_enough
+from workbench.langevin.fit.corrected.thinning import choose_step, has_enough
 from workbench.langevin.fit.design import MAX_LEVELS, level_codes, levels_of
 from workbench.langevin.fit.findings import LONG_STEP
 from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin
@@ -10,10 +10,8 @@ from workbench.langevin.fit.recording.samples import share_of
 from workbench.langevin.fit.residuals import typical_residuals
 from workbench.langevin.fit.result import LangevinFit
 from workbench.langevin.fit.verdict import (
-    DRIFT,
-    GRADES,
-    RESIDUAL,
     Check,
+    Grade,
     Residuals,
     Verdict,
     graded,
@@ -21,14 +19,12 @@ from workbench.langevin.fit.verdict import (
 )
 
 __all__ = [
-    "DRIFT",
-    "GRADES",
     "INTERVAL",
     "LONG_STEP",
     "MAX_LEVELS",
     "PART_SAMPLES",
-    "RESIDUAL",
     "Check",
+    "Grade",
     "LangevinFit",
     "Residuals",
     "Verdict",

@@ -11,12 +11,15 @@ import xarray as xr
 from workbench._support.arguments import Refusal, one_of
 from workbench._support.parallel import Executor, one_blas_thread
 from workbench.langevin.fit import findings, refusals, sizes, verdict
-from workbench.langevin.fit.corrected import stand_in
+from workbench.langevin.fit.corrected.choice import best_model
 from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.corrected.lower_rate import change_with_rate, unexplained_variance
+from workbench.langevin.fit.corrected.pilot import fit_pilot
 from workbench.langevin.fit.corrected.sandwich import with_units_spread
 from workbench.langevin.fit.corrected.shams import with_shams
 from workbench.langevin.fit.corrected.study import Study
 from workbench.langevin.fit.corrected.tables import results_of
+from workbench.langevin.fit.corrected.thinning import choose_step
 from workbench.langevin.fit.design import Design, check_testable, design_of, level_codes
 from workbench.langevin.fit.paper.estimation import PaperEstimation
 from workbench.langevin.fit.recording.cleaning import thinned
@@ -161,33 +164,33 @@ def _corrected(request: _Request) -> LangevinFit:
     terms, unknown = request.adapted(request.terms, paper=False)
     if request.formula is not None or feature_columns(terms, dims):
         check_testable(design, request.formula)
-    least_step, quick = stand_in.choose_step(data.pilot_runs, thin=request.treatment.clean)
+    least_step, pilot = choose_step(data.pilot_runs, thin=request.treatment.clean)
     request = replace(request, treatment=replace(request.treatment, least_step=least_step))
-    few = stand_in.pilot_share(thinned(data.pilot_runs, least_step))
-    if quick.mass > 0 and not request.momentum:
-        quick = stand_in.fit_stand_in(few, 2)
-    refusals.check_heading(terms, quick.mass > 0)
+    if pilot.mass > 0 and not request.momentum:
+        pilot = fit_pilot(thinned(data.pilot_runs, least_step), momentum=False)
+    refusals.check_heading(terms, pilot.mass > 0)
 
-    search = Estimation(
-        Study(request.parts, request.executor, data, request.treatment, design, quick, terms)
-    )
+    study = Study(request.parts, request.executor, data, request.treatment, design, pilot, terms)
+    search = Estimation(study)
     estimated = sizes.estimate_sizes(search, unknown, dims, data.extent)
-    search = search.finished()
-    solution, rows = search.final(request.reml), search.study.checked_rows
-    estimates = solution.estimates(search.steps * dims - len(solution.beta), trust_zeros=False)
-    estimates, shams = with_shams(search, with_units_spread(search, solution, estimates), rows)
+    optimum = best_model(search)
+    solution = optimum.final(request.reml)
+    rows = optimum.study.checked_rows
+    estimates = solution.estimates(optimum.steps * dims - len(solution.beta), trust_zeros=False)
+    estimates, shams = with_shams(optimum, with_units_spread(optimum, solution, estimates), rows)
 
-    residuals = filter_residuals(rows, search.likelihood, search.values, design.trial_cell)
-    checks = (
-        verdict.check_residuals(residuals),
-        verdict.check_time_course(residuals),
-        verdict.check_rates(quick, stand_in.at_half_rate(few, quick), request.momentum),
+    cells = optimum.parameters(optimum.values)
+    residuals = filter_residuals(rows, optimum.likelihood, cells, design.trial_cell)
+    change = change_with_rate(optimum)
+    return request.finished(
+        results_of(optimum, solution, estimates, request.momentum, unexplained_variance(change)),
+        optimum.study.in_memory.runs,
+        design,
+        sizes=estimated,
+        shams=shams,
+        checks=verdict.quick_checks(residuals, change),
+        likelihood=optimum.likelihood,
     )
-    results, runs = (
-        results_of(search, solution, estimates, request.momentum),
-        search.study.pilot.runs,
-    )
-    return request.finished(results, runs, design, sizes=estimated, shams=shams, checks=checks)
 
 
 def _by_the_paper(request: _Request) -> LangevinFit:
@@ -203,13 +206,10 @@ def _by_the_paper(request: _Request) -> LangevinFit:
 
     few = replace(data.pilot, runs=share_of(data.pilot_runs, PAPER_CHECKED, 2000))
     levels = level_codes(design.levels, data.trials.level)
-    residuals = typical_residuals(results, few, levels, data.dt)
-    checks = (
-        verdict.check_residuals(residuals, verdict.PAPER_RESIDUAL),
-        verdict.check_time_course(residuals),
-        verdict.Check("sampling rates", "cannot be judged", "this method is biased at any rate"),
+    fit = request.finished(results, data.pilot_runs, design, sizes=estimated)
+    return replace(
+        fit, checks=verdict.quick_checks(typical_residuals(fit, few, levels), paper=True)
     )
-    return request.finished(results, data.pilot_runs, design, sizes=estimated, checks=checks)
 
 
 def _once_each(potential: Potential) -> Potential:

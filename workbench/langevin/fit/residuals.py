@@ -8,67 +8,45 @@ import numpy as np
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.corrected.likelihood import MASS, MEMORY, NOISE, TRACKER, Likelihood
+from workbench.langevin.fit.corrected.likelihood import Likelihood
 from workbench.langevin.fit.corrected.rows import Rows, make_rows
-from workbench.langevin.fit.corrected.stand_in import StandIn
 from workbench.langevin.fit.corrected.study import cells_of
 from workbench.langevin.fit.paper.estimation import paper_columns
 from workbench.langevin.fit.recording.samples import LEAD, Samples, ages
-from workbench.langevin.fit.tables import Results, feature_columns
+from workbench.langevin.fit.result import LangevinFit
+from workbench.langevin.fit.tables import feature_columns
 from workbench.langevin.fit.verdict import Residuals
 from workbench.langevin.model import LangevinModel
+from workbench.langevin.parameters import Parameters
 from workbench.langevin.terms import Drag
 
 
 def filter_residuals(
-    blocks: Iterable[Rows], likelihood: Likelihood, values: Floats, trial_cell: Ints
+    blocks: Iterable[Rows], likelihood: Likelihood, movers: Parameters, trial_mover: Ints
 ) -> Residuals:
-    """The errors of the state-space model, at each cell's values."""
+    """The errors of the state-space model. `trial_mover` says whose parameters each trial has."""
 
-    def each(rows: Rows) -> tuple[Samples, Floats, Floats]:
-        cells, cell = cells_of(rows, trial_cell)
-        return rows.samples, *likelihood.errors(rows, values[cells], cell)
+    def errors(rows: Rows) -> tuple[Samples, Floats, Floats]:
+        present, mover = cells_of(rows, trial_mover)
+        return rows.samples, *likelihood.errors(rows, movers.take(present), mover)
 
-    return _joined(map(each, blocks))
+    return _joined(map(errors, blocks))
 
 
-def typical_residuals(fit: Results, samples: Samples, trial_level: Ints, step: float) -> Residuals:
-    """The errors of each level's typical mover, whose usual `step` was this."""
+def typical_residuals(
+    fit: LangevinFit, samples: Samples, trial_level: Ints, step: float = 0.0
+) -> Residuals:
+    """The errors of each level's typical mover."""
     model = fit.model
     if not np.any(samples.runs.lengths > LEAD):
         raise Refusal("No trial has three samples in a row.")
-    if model.scheme != "baoab":
+    if fit.likelihood is None or model.scheme != "baoab":
         return _joined(_paper_errors(model, samples, trial_level))
     if model.friction != 1:
         raise Refusal("This stored fit has no friction, and so no errors.", "Fit it again.")
-    values, axes = _values(fit)
-    typical, (low, high) = values.mean(axis=0), model.bounds
-    mass, noise = np.exp(typical[[MASS, NOISE]])
-    inertial, smooth = model.dynamics(model.levels[0]).mass > 0, typical[MEMORY] > 0
-    mass, tracker = mass * inertial, typical[TRACKER] / noise
-    parameters = np.array([mass, mass * np.sqrt(typical[MEMORY]), 0.0, tracker])
-    stand_in = StandIn(parameters, noise, axes, step)
-    rows = partial(make_rows, model.terms, stand_in, (low + high) / 2, np.max(high - low))
-    seen = fit.tracker_noise**2 if fit.tracker_noise.any() else axes.diagonal()
-    shares = seen / seen.mean() / (axes.diagonal() / axes.diagonal().mean())
-    likelihood = Likelihood(inertial, smooth, step, axes, shares, np.eye(model.dims), np.empty(0))
-    likelihood = likelihood.with_springs(fit.curvature, typical)
-    return filter_residuals(map(rows, samples.blocks()), likelihood, values, trial_level)
-
-
-def _values(fit: Results) -> tuple[Floats, Floats]:
-    """Each level's values, as the likelihood takes them, and the covariance between the axes."""
-    model, values = fit.model, []
-    trackers = fit.dynamics.estimate[fit.dynamics.term == "tracker noise"].tolist()
-    factors = [0.0 for term in model.terms if isinstance(term, Drag)]
-    for k, level in enumerate(model.levels):
-        mass, covariance, memory = model.dynamics(level)
-        noise = np.linalg.det(covariance) ** (1 / model.dims)
-        tracker = trackers[k] ** 2 if trackers else np.mean(fit.tracker_noise**2)
-        tracker *= noise / covariance.diagonal().mean()
-        dynamics = [np.log(mass or 1.0), np.log(noise), tracker, (memory / (mass or 1.0)) ** 2]
-        values.append([*model.strengths[level], *factors, *dynamics])
-    return np.array(values), covariance / noise
+    rows = partial(make_rows, model.terms, fit.likelihood.pilot, np.ptp(model.bounds, axis=0).max())
+    blocks = map(rows, samples.blocks())
+    return filter_residuals(blocks, fit.likelihood, model.parameters, trial_level)
 
 
 def _paper_errors(
@@ -92,10 +70,15 @@ def _paper_errors(
 def _joined(blocks: Iterable[tuple[Samples, Floats, Floats]]) -> Residuals:
     parts = []
     for block, errors, deviance in blocks:
-        runs, age = block.runs, ages(block.runs)
+        age = ages(block.runs)
         used = np.flatnonzero(age >= LEAD)
-        where = runs.sample_trials()[used], runs.time[used], runs.position[used - 1]
-        parts.append(Residuals(errors.T[used], deviance[used], age[used] - LEAD, *where))
-    return Residuals(
-        *(np.concatenate([getattr(part, own.name) for part in parts]) for own in fields(Residuals))
-    )
+        part = Residuals(
+            errors=errors.T[used],
+            deviance=deviance[used],
+            age=age[used] - LEAD,
+            trial=block.runs.sample_trials()[used],
+            position=block.runs.position[used - 1],
+        )
+        parts.append(part)
+    names = [field.name for field in fields(Residuals)]
+    return Residuals(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))

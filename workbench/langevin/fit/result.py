@@ -12,28 +12,18 @@ from scipy.spatial import KDTree
 from workbench._support.arguments import Labels
 from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
-from workbench._support.packing import pack, unpack
 from workbench._support.wording import count, sampling_rate
-from workbench.langevin.fit import findings
-from workbench.langevin.fit.mixed.inference import Estimates
-from workbench.langevin.fit.paper import migration
+from workbench.langevin.fit import findings, stored
+from workbench.langevin.fit.corrected.likelihood import Likelihood
+from workbench.langevin.fit.methods import methods_paragraph
 from workbench.langevin.fit.recording.samples import Treatment
 from workbench.langevin.fit.tables import Results
 from workbench.langevin.fit.verdict import Check, Verdict, judge
-from workbench.langevin.model import LangevinModel, given_labels
+from workbench.langevin.model import given_labels
 from workbench.langevin.terms import Intercept, Place, Potential, Spring
 
 SUPPORT_NEIGHBOURS = 3
 SUPPORT_SHARE = 0.04  # of the data's extent
-# The keys of a saved fit, besides its model, treatment, checks and surfaces.
-STORED = (
-    *("method", "reml", "momentum", "formula", "mass", "mass_interval", "coefficients"),
-    *("feature_strengths", "averages", "comparisons", "effects", "dynamics", "noise"),
-    *("tracker_noise", "variation", "sizes", "shams", "log_likelihood", "n_parameters", "steps"),
-    *("step", "step_length", "trials", "converged", "cautions", "set_aside", "left_out"),
-    "curvature",
-)
-SURFACE_KEYS = ("values", "covariance", "spread", "residual_df")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -73,6 +63,7 @@ class LangevinFit(Results, Summarised):
     shams: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["term", "z_score", "real"])
     )
+    likelihood: Likelihood | None = None  # the corrected method's, to score other data
     checks: tuple[Check, ...] = ()
     set_aside: str = ""
     left_out: tuple[str, ...] = ()
@@ -116,24 +107,7 @@ class LangevinFit(Results, Summarised):
     @property
     def methods(self) -> str:
         """How the fit was made, for a paper's methods section."""
-        design = self.formula or self.by
-        if self.method == "paper":
-            return (
-                "A Langevin equation was fitted as the mixed regression of Morash and Brillinger "
-                f"(their Eq. {9 if self.momentum else 10}), with random intercepts for "
-                f"participant, trial and time index."
-            )
-        unit = self.variation.columns[0]
-        sentences = [
-            "A Langevin equation was fitted by its state-space likelihood on the recorded times, "
-            f"with tracker noise, and with random strengths, dynamics and surface for each {unit}.",
-            self.set_aside,
-            f"Effects of {design} were tested with the {unit} as the unit, on Satterthwaite's "
-            "degrees of freedom." * bool(design),
-            "Each feature's standard errors were widened by the spread of its sham copies at other "
-            "visited places." * (len(self.shams) > 0),
-        ]
-        return " ".join(filter(None, sentences))
+        return methods_paragraph(self)
 
     def refit(self, ds: xr.Dataset, **changes: Any) -> "LangevinFit":
         """The same model fitted to `ds`, with any of `fit_langevin`'s arguments changed."""
@@ -192,7 +166,11 @@ class LangevinFit(Results, Summarised):
             "Estimated radii and widths": self.sizes,
             "Dynamics, in seconds and the data's units": self.dynamics,
         }
-        doubts = [check.sentence for check in self.checks if check.grade != "passes"]
+        doubts = [
+            check.sentence
+            for check in self.checks
+            if check.grade not in ("passes", "does not apply")
+        ]
         notes = [*self.notes, *(f"Left out: {own}" for own in self.left_out)]
         sentences = [
             *doubts,
@@ -207,31 +185,8 @@ class LangevinFit(Results, Summarised):
         return Summary(judge(self.converged, self.checks)[1], list(filter(None, sentences)), shown)
 
     def to_dataset(self) -> xr.Dataset:
-        treatment = self.treatment
-        return pack(
-            "LangevinFit",
-            model=self.model.to_dataset(),
-            treatment=[treatment.even, treatment.clean, treatment.least_step],
-            checks=[[check.name, check.grade, check.reason] for check in self.checks],
-            **{key: getattr(self, key) for key in STORED},
-            **{
-                f"surface {key}": np.array([getattr(own, key) for own in self.surfaces])
-                for key in SURFACE_KEYS
-            },
-        )
+        return stored.packed(self)
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset, *, terms: Any = None) -> "LangevinFit":
-        parts = unpack(packed)
-        if "regression.beta" in parts:
-            return cls(**migration.from_format_1(parts, terms))
-        surfaces = zip(*(parts[f"surface {key}"] for key in SURFACE_KEYS), strict=True)
-        stored: dict[str, Any] = {key: parts[key] for key in STORED}
-        stored |= {key: tuple(parts[key]) for key in ("mass_interval", "left_out")}
-        return cls(
-            model=LangevinModel.from_dataset(parts["model"], terms=terms),
-            treatment=Treatment(*parts["treatment"]),
-            checks=tuple(Check(*own) for own in parts["checks"]),
-            surfaces=[Estimates(*own) for own in surfaces],
-            **stored,
-        )
+        return cls(**stored.fields_of(packed, terms))

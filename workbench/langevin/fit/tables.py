@@ -35,12 +35,12 @@ class Results:
     tracker_noise: Floats
     variation: pd.DataFrame
     surfaces: list[Estimates]  # each level's strengths
-    curvature: Floats  # (strength, axis, axis): the mean over the data, at a strength of 1
     log_likelihood: float
     n_parameters: int
     steps: int
     converged: bool
     cautions: list[str]
+    curvature: Any = None
 
 
 def surroundings(data: DataSummary, by: str | None, rate: float) -> dict[str, Any]:

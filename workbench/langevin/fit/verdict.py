@@ -89,7 +89,6 @@ class Residuals:
     deviance: Floats
     age: Ints  # how many steps precede each in its stretch
     trial: Ints
-    time: Floats
     position: Floats  # (step, axis): where each begins
 
 
@@ -267,22 +266,3 @@ def _check_rates(change: RateChange | None) -> Check:
         f"and {shown(change.lower_rate_estimate)} at {sampling_rate(1 / change.longer_step)}"
     )
     return Check(name, grade, reason)
-
-
-# The former interface, until `fitting` has switched to `quick_checks`.
-DRIFT = GRADES = RESIDUAL = None
-PAPER_RESIDUAL = "autocorrelation, paper's method"
-check_time_course = _check_time_course
-
-
-def check_residuals(residuals: Residuals, statistic: str = "autocorrelation") -> Check:
-    return _check_residuals(residuals, statistic)
-
-
-def check_rates(full, half, momentum) -> Check:  # noqa: ANN001
-    if half is None:
-        return _check_rates(None)
-    inertial = full.mass > 0
-    before, after = (own.mass + own.memory if inertial else own.noise for own in (full, half))
-    se = half.mass_error if inertial else 3 * half.chance
-    return _check_rates(RateChange(inertial, full.step, before, half.step, after, se))

@@ -9,7 +9,6 @@ import pandas as pd
 from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.corrected.estimation import Estimation
-from workbench.langevin.fit.corrected.likelihood import NOISE
 from workbench.langevin.fit.mixed.inference import TEST, Estimates
 from workbench.langevin.fit.mixed.model import Solution
 
@@ -35,7 +34,7 @@ class GroupTests:
             own, family = self.estimates.combined(slopes[:, column]), features
             tests = own.tests(contrasts)
             if column not in columns.compared:  # tested as a ratio, and given as a difference
-                scale = self.estimation.mean_axis if column == columns.dynamic(NOISE) else 1.0
+                scale = self.estimation.mean_axis if column == columns.noise else 1.0
                 values, family = scale * np.exp(own.values.clip(max=300)), others
                 tests = tables.rescaled(tests, contrasts @ values)
             name = columns.names[column]

@@ -1,6 +1,6 @@
-"""Maximising the corrected likelihood, by Lindstrom and Bates's alternation.
+"""Maximising the corrected likelihood of one model, by Lindstrom and Bates's alternation.
 
-Each cell's deviance is approximated by a quadratic about its own values, which gives a linear
+Each cell's deviance is approximated by a quadratic about its own values. That gives a linear
 mixed model, whose solution gives each cell new values.
 """
 
@@ -12,134 +12,120 @@ import numpy as np
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.corrected.likelihood import MASS, MEMORY, NOISE, TRACKER, Likelihood
-from workbench.langevin.fit.corrected.random_effects import Columns, structure_of
-from workbench.langevin.fit.corrected.stand_in import step_variance
+from workbench.langevin.fit.corrected.columns import Columns, structure_of
+from workbench.langevin.fit.corrected.likelihood import Likelihood
+from workbench.langevin.fit.corrected.pilot import step_variance
 from workbench.langevin.fit.corrected.study import Study
-from workbench.langevin.fit.mixed.crossproducts import CrossProducts, sum_by
+from workbench.langevin.fit.mixed.crossproducts import CrossProducts
 from workbench.langevin.fit.mixed.model import MixedModel, Solution
 from workbench.langevin.fit.refusals import CROWDED, check_columns
+from workbench.langevin.parameters import Parameters
 from workbench.langevin.terms import FeatureTerm, Potential, Term
 
-MAX_PASSES = 30
-TOLERANCE = 0.04  # of the deviance, for what is left to gain
-PATIENCE = 1.2  # the tolerance grows by this in each later pass, as a few cells may swing for ever
-VARIANCE_TOLERANCE, FINAL_TOLERANCE = 0.03, 0.003
-LONGEST_MOVE = 1.5  # of a logarithm, in one pass
-CLEAR_MEMORY, CLEAR_TRACKER = 4.0, 2.6  # in standard errors
-SURE_TRACKER = 8.0  # the quadratics can overstate the case for it, by a factor of two or three
+MAX_PASSES = 50  # real studies take 3 to 20
+TOLERANCE = 0.2  # converged: a pass moves no coefficient by more of its standard error than this
+VARIANCE_TOLERANCE = 0.03  # the deviance's slope by each variance, in the search
+FINAL_TOLERANCE = 0.003  # and for the standard errors
+LONGEST_MOVE = 1.5  # of a logarithm, in one pass: a quadratic is not trusted further
+STEEPEST_FALL = 100  # nor for a greater fall of the tracker's variance or of the memory's square
 SHORTEST = 0.05  # a mass or memory of this many steps is as good as none
 LONGEST = 10.0  # and a mass of this many trials as good as no friction
-FACTOR_SD = 2.0  # a prior on a drag's noise factor, for one that covers nearly everything
+FACTOR_SD = 2.0  # a prior on a noise factor's logarithm, for a drag that covers nearly everything
 RIDGE = 1e-6  # keeps a surface finite where a group never went
 
 
 class Estimation:
-    """The search for the likeliest values, which can go on after the study's terms are resized."""
+    """The search for the likeliest values of one model. It starts from the study's pilot model.
+
+    `values` has a row for each cell. Those of the `absent` columns are held at zero.
+    """
 
     def __init__(self, study: Study) -> None:
-        stand_in, dims = study.stand_in, len(study.data.centre)
-        self.study, self.columns = study, Columns.of(study.potential, study.data.visited)
-        inertial, step = stand_in.mass > 0, stand_in.step
-        self.structure = structure_of(study.design, self.columns, inertial)
-        none = np.zeros((self.columns.strengths, dims))
-        smooth = stand_in.memory > 0
-        shapes = stand_in.axes, stand_in.tracker_shares
-        self.likelihood = Likelihood(inertial, smooth, step, *shapes, np.eye(dims), none)
+        pilot = study.pilot_model
+        self.study = study
+        self.inertial = pilot.mass > 0
+        self.columns = columns = Columns.of(study.potential, study.data.visited)
+        self.structure = structure_of(study.design, columns, self.inertial)
+        self.likelihood = Likelihood.of(pilot, study.curvature)
+        self.axes = pilot.axes
 
-        mass = stand_in.mass or step
-        one_step = stand_in.noise * float(step_variance(step, mass, stand_in.memory))
-        self.masses = np.log([SHORTEST * step, LONGEST * study.data.trials.span.max()])
-        self.floors = {TRACKER: 1e-9 * one_step, MEMORY: min((SHORTEST * step / mass) ** 2, 0.01)}
-        self.least_noise = np.log(min(1e-6 * stand_in.noise, one_step / step))
-        dynamics = [
-            np.clip(np.log(mass), *self.masses),
-            np.log(stand_in.noise),
-            max(stand_in.parameters[3] * stand_in.noise, self.floors[TRACKER]),
-            max((stand_in.memory / mass) ** 2, self.floors[MEMORY]),
-        ]
-        self.values = np.tile(
-            [0.0] * self.columns.dynamic(MASS) + dynamics, (len(study.design.cell_unit), 1)
-        )
-        self.absent = set() if smooth else {MEMORY}  # the dynamics that are held at none
-        self.variances: Floats | None = None
+        mass = pilot.mass or pilot.step
+        one_step = pilot.noise * float(step_variance(pilot.step, mass, pilot.memory))
+        self.lowest = np.full(len(columns.names), -np.inf)
+        self.highest = -self.lowest
+        self.lowest[columns.mass] = np.log(SHORTEST * pilot.step)
+        self.highest[columns.mass] = np.log(LONGEST * study.data.trials.span.max())
+        # The noise may fall far, where the tracker's explains nearly all, but not to nothing.
+        self.lowest[columns.noise] = np.log(min(1e-6 * pilot.noise, one_step / pilot.step))
+        self.lowest[columns.tracker] = 0.0
+        self.lowest[columns.memory] = min(SHORTEST * pilot.step / mass, 0.1) ** 2
+        self.highest[columns.memory] = 1.0  # a longer memory would only swap with the mass
+
+        start = np.zeros(len(columns.names))
+        start[columns.mass] = np.log(mass)
+        start[columns.noise] = np.log(pilot.noise)
+        start[columns.tracker] = pilot.tracker * pilot.noise
+        start[columns.memory] = (pilot.memory / mass) ** 2
+        self.absent = set() if pilot.memory else {columns.memory}
+        self.values = self._allowed(np.tile(start, (len(study.design.cell_unit), 1)))
+
         self.solution: Solution
-        self.steps, self.passes, self.converged, self.tracker_evidence = 0, 0, False, 0.0
+        self.variances: Floats | None = None  # of the random coefficients
+        self.steps = 0
+        self.converged = False
 
     def run(self, most: int = MAX_PASSES) -> None:
-        """Take passes over the study until the next would gain next to nothing."""
-        rows = self.study.checked_rows
-        curvatures = [own.curvature(self.potential) for own in rows]
-        self.curvature = np.average(curvatures, 0, [len(own.age) for own in rows])
-        last_move, last_distance = np.zeros_like(self.values), np.inf
+        """Take passes over the study, until it has converged or they are so many."""
+        last_move = np.zeros_like(self.values)
         shares = np.ones((len(self.values), 1))
-        for turn in range(most):
-            typical = self.values.mean(axis=0)
-            self.likelihood = self.likelihood.with_springs(self.curvature, typical, turn < 5)
-            information, gain, settled = self._take_pass(first=turn == 0)
+        for _ in range(most):
+            before = self.solution.beta if self.steps else np.inf
+            information, settled = self._take_pass()
             move = self._move()
-            distance = np.sum(move @ information * move) + gain
-            left = distance * min(distance / last_distance, 1.0) if turn else np.inf
-            allowed = TOLERANCE * (1 + len(move) / 20) * PATIENCE ** max(turn - 5, 0)
-            self.converged = bool(settled and left < allowed)
-
-            # Aitken's relaxation of each cell's moves, against swinging and crawling.
-            change = last_move - move
-            along, squared = (np.sum(own @ information * change, 1) for own in (last_move, change))
-            ratios = (along / squared.clip(1e-300))[:, None]
-            shares = np.where(ratios > 0, np.clip(shares * ratios, 0.1, 1.3), np.sqrt(shares))
-            self.values = self._within_bounds(self.values + move * (self.converged or shares))
-            last_move, last_distance = move, max(distance, 1e-12)
+            changes = abs(self.solution.beta - before)
+            allowed = TOLERANCE * np.linalg.norm(
+                self.solution._root(len(self.solution._free))[:-1], axis=1
+            )
+            self.converged = settled and bool(np.all((changes <= allowed) | (allowed == 0)))
             if self.converged:
+                self.values = self.values + move
                 return
+            shares = _relaxed(shares, last_move, move, information)
+            self.values = self._allowed(self.values + move * shares)
+            last_move = move
 
-    def finished(self) -> "Estimation":
-        """Run to the end, and also without any tracker noise for which the case is weak."""
-        self.run()
-        if TRACKER in self.absent or self.tracker_evidence > SURE_TRACKER**2:
-            return self
-        without = copy(self)
-        without.absent = self.absent | {TRACKER}
-        without.run()
-        gain = without.last_deviance - self.last_deviance - self._charge(TRACKER)
-        return without if without.converged and gain <= CLEAR_TRACKER**2 else self
+    def toggled(self, column: int) -> "Estimation":
+        """The search for the model that has this column if this one lacks it, and the reverse."""
+        other = copy(self)
+        other.absent = self.absent ^ {column}
+        other.values = other._allowed(self.values)
+        other.converged = False
+        return other
 
-    def _take_pass(self, first: bool) -> tuple[Floats, float, bool]:
-        """A typical cell's information, the gain by the axes, and whether the variances settled."""
-        probing = self.passes == 1 and self.likelihood.inertial and not self.likelihood.smooth
-        likelihood, random = replace(self.likelihood, probing=probing), self.structure.random
-        products, axes, self.steps = self.study.products(likelihood, self.values, random)
-        pooled = products.groups.sum(axis=0)
-        if first:
-            self._check(products)
-            self.basis, self.aliased = self.columns.basis(pooled), self._aliased(products)
-        try:
-            model = self.model(products)
-            if probing and self._evidence(model, MEMORY) > CLEAR_MEMORY**2:
-                self.absent.remove(MEMORY)
-                self.likelihood = replace(self.likelihood, smooth=True)
-            if 1 <= self.passes <= 3 and TRACKER not in self.absent:
-                self.tracker_evidence = self._evidence(model, TRACKER)
-                if self.tracker_evidence <= CLEAR_TRACKER**2:
-                    self.absent.add(TRACKER)
-            bounded = self._bounded(model, self.absent).model
-            self.solution, settled = bounded.optimise(False, self.variances, VARIANCE_TOLERANCE)
-        except np.linalg.LinAlgError:
-            reason = "The data cannot tell all the coefficients apart in every group."
-            raise Refusal(reason, "Use fewer terms or fewer groups.", CROWDED) from None
-        gain, self.variances = self._reshape(axes), self.solution.variances
-        self.last_deviance, self.passes = self.solution.deviance - gain, self.passes + 1
-        return pooled[:-1, :-1] / len(self.values), gain, settled
+    def evidence(self, column: int) -> float:
+        """By how much the last quadratics say that the deviance would rise without a column."""
+        return self._bounded(self._model, self.absent | {column}).deviance - self.solution.deviance
 
-    @property
-    def potential(self) -> Potential:
-        return self.study.potential
+    def parameters(self, values: Floats) -> Parameters:
+        """What (mover, column) values stand for."""
+        shares = self.study.pilot_model.tracker_shares
+        return self.columns.parameters(self._allowed(values), self.inertial, self.axes, shares)
+
+    def slopes(self, covariates: Floats) -> Floats:
+        """From the fixed coefficients to a cell's values, at these (..., covariate)."""
+        fixed = self.structure.fixed
+        return self.basis[:-1, fixed.column] * covariates[..., None, fixed.covariate]
+
+    def final(self, reml: bool) -> Solution:
+        """The last solution, or the same by restricted maximum likelihood."""
+        if not reml:
+            return self.solution
+        return self.solution.model.optimise(True, self.variances, FINAL_TOLERANCE)[0]
 
     @property
     def tested(self) -> list[int]:
         """The columns that are compared between groups, one by one."""
-        dynamics = [MASS] * self.likelihood.inertial + [NOISE]
-        return self.columns.compared + [self.columns.dynamic(which) for which in dynamics]
+        return self.columns.tested(self.inertial)
 
     @property
     def varying(self) -> set[int]:
@@ -148,124 +134,149 @@ class Estimation:
 
     @property
     def mean_axis(self) -> float:
-        """From a cell's variances to their mean over the axes."""
-        return float(self.likelihood.axes.diagonal().mean())
+        """From a cell's noise to its mean variance over the axes."""
+        return float(self.axes.diagonal().mean())
 
     @property
     def n_parameters(self) -> int:
-        structure, dims = self.structure, len(self.likelihood.axes)
-        memories = np.sum(structure.fixed.column == self.columns.dynamic(MEMORY))
-        fixed = len(structure.fixed) - structure.penalised - (not self.likelihood.smooth) * memories
-        return int(fixed) - len(self.aliased) + structure.n_variances + dims * (dims + 1) // 2 - 1
+        structure = self.structure
+        present = np.isin(structure.fixed.column, list(self.absent), invert=True).sum()
+        fixed = int(present) - structure.penalised - len(self.aliased)
+        dims = len(self.axes)
+        return fixed + structure.n_variances + dims * (dims + 1) // 2 - 1
 
-    def slopes(self, covariates: Floats) -> Floats:
-        """From the fixed coefficients to a cell's values, at these (..., covariate)."""
-        fixed = self.structure.fixed
-        return self.basis[:-1, fixed.column] * covariates[..., None, fixed.covariate]
+    # What the profile likelihood of a radius or width needs; the paper's method has the same.
+
+    @property
+    def potential(self) -> Potential:
+        return self.study.potential
 
     def resize(self, potential: Potential) -> None:
         """Go on with terms of other sizes. One that changes much starts again from nothing."""
-        for (old, own), new in zip(
-            self.potential.slices(len(self.study.data.low)), potential, strict=True
-        ):
+        for (old, span), new in zip(self.potential.slices(len(self.axes)), potential, strict=True):
             if isinstance(old, FeatureTerm) and abs(new.size - old.size) > 0.2 * old.size:  # type: ignore[attr-defined]
-                self.values[:, own], self.variances = 0.0, None
+                self.values[:, span] = 0.0
+                self.variances = None
         self.study = replace(self.study, potential=potential)
+        self.likelihood = Likelihood.of(self.study.pilot_model, self.study.curvature)
+        self.steps = 0
 
     def products(self, extra: Sequence[Term], random: Ints) -> CrossProducts:
         """With the columns of `extra` terms after the potential's."""
-        return self.study.products(self.likelihood, self.values, random, extra)[0]
+        cells = self.parameters(self.values)
+        return self.study.take_pass(self.likelihood, cells, self.values, random, extra).products
 
     def deviance(self, products: CrossProducts) -> float:
-        return self._bounded(self.model(products), self.absent).deviance
+        return self._bounded(self._mixed_model(products), self.absent).deviance
 
-    def final(self, reml: bool) -> Solution:
-        """The last solution, or the same by restricted maximum likelihood."""
-        model = self.solution.model
-        return model.optimise(True, self.variances, FINAL_TOLERANCE)[0] if reml else self.solution
+    # The steps of a pass.
 
-    def model(self, products: CrossProducts) -> MixedModel:
-        """The linear mixed model of these products."""
-        products, fixed = products.transformed(self.basis, products.random), self.structure.fixed
+    def _take_pass(self) -> tuple[Floats, bool]:
+        """Solve the mixed model of the quadratics at the values, and update the noise's axes.
+
+        A typical cell's information is returned, and whether the variances settled.
+        """
+        cells = self.parameters(self.values)
+        self.likelihood = self.likelihood.aligned(self.study.curvature, cells)
+        found = self.study.take_pass(self.likelihood, cells, self.values, self.structure.random)
+        pooled = found.products.groups.sum(axis=0)
+        if not self.steps:
+            self.steps = found.steps
+            self._check(found.products)
+            self.basis = self.columns.basis(pooled)
+            self.aliased = self._aliased(found.products)
+        try:
+            self._model = self._mixed_model(found.products)
+            bounded = self._bounded(self._model, self.absent).model
+            self.solution, settled = bounded.optimise(False, self.variances, VARIANCE_TOLERANCE)
+        except np.linalg.LinAlgError:
+            reason = "The data cannot tell all the coefficients apart in every group."
+            raise Refusal(reason, "Use fewer terms or fewer groups.", CROWDED) from None
+        self.variances = self.solution.variances
+
+        covariance = found.error_covariance
+        sizes = np.linalg.eigvals(np.linalg.solve(self.axes, covariance)).real
+        axes_gain = float(self.steps * np.log(sizes.mean() / sizes).sum())
+        self.axes = covariance / np.linalg.det(covariance) ** (1 / len(covariance))
+        self.log_likelihood = (axes_gain - self.solution.deviance) / 2
+        return pooled[:-1, :-1] / len(self.values), settled
+
+    def _mixed_model(self, products: CrossProducts) -> MixedModel:
+        fixed = self.structure.fixed
+        products = products.transformed(self.basis, products.random)
         squares = products.groups.sum(axis=0).diagonal()[fixed.column]
         scales = np.mean(self.structure.covariates[:, fixed.covariate] ** 2, axis=0)
         loose = (fixed.covariate > 0) & ~np.isin(fixed.column, self.columns.compared)
-        ridge = np.where(loose, RIDGE, 1e-11) * squares * scales
+        ridge = np.where(loose, RIDGE, 1e-11) * squares * scales  # the least is against rounding
         ridge += np.isin(fixed.column, self.columns.factors) / FACTOR_SD**2
         return MixedModel(products, self.structure, ridge=ridge)
 
     def _check(self, products: CrossProducts) -> None:
-        design, study = self.study.design, self.study
-        by_level = sum_by(design.group_level, products.groups, len(design.levels))
         size = len(self.structure.fixed) - self.structure.penalised
-        check_columns(study.potential, len(study.data.centre), by_level, self.steps, size)
+        pooled = products.groups.sum(axis=0)
+        check_columns(self.potential, len(self.axes), pooled[None], self.steps, size)
 
     def _aliased(self, products: CrossProducts) -> list[int]:
         """Effects that a term cannot have, as that of a label on which its feature depends."""
-        fixed, aliased = self.structure.fixed, []
+        fixed = self.structure.fixed
+        aliased = []
         for column in self.columns.compared + self.columns.factors:
-            own = np.flatnonzero(fixed.column == column)
+            coefficients = np.flatnonzero(fixed.column == column)
             felt = self.structure.covariates[products.groups[:, column, column] > 0]
-            felt = felt[:, fixed.covariate[own]]
-            if np.linalg.matrix_rank(felt) < len(own):
-                ranks = [np.linalg.matrix_rank(felt[:, : k + 1]) for k in range(len(own))]
-                aliased += own[np.diff(ranks, prepend=0) == 0].tolist()
+            felt = felt[:, fixed.covariate[coefficients]]
+            if np.linalg.matrix_rank(felt) < len(coefficients):
+                ranks = [np.linalg.matrix_rank(felt[:, : k + 1]) for k in range(len(coefficients))]
+                aliased += coefficients[np.diff(ranks, prepend=0) == 0].tolist()
         return aliased
 
-    def _evidence(self, model: MixedModel, which: int) -> float:
-        """What the quadratics gain by one of the dynamics that cannot be negative.
-
-        Kept regardless, its estimate could only err upwards, and would bias the others.
-        """
-        free, none = (
-            self._bounded(model, own) for own in (self.absent - {which}, self.absent | {which})
-        )
-        return none.deviance - free.deviance - self._charge(which)
-
-    def _charge(self, which: int) -> int:
-        """Akaike's, for each level after the first."""
-        return 2 * (int(np.sum(self.structure.fixed.column == self.columns.dynamic(which))) - 1)
-
     def _bounded(self, model: MixedModel, absent: set[int]) -> Solution:
-        """The solution at the last variances, with dynamics that would leave their range pinned."""
-        fixed, dynamic = self.structure.fixed, self.columns.dynamic
-        low, high = np.full((2, len(fixed)), [[-np.inf], [np.inf]])
-        mass = (fixed.column == dynamic(MASS)) & (fixed.covariate == 0)
-        low[mass], high[mass] = self.masses
-        high[fixed.column == dynamic(MEMORY)] = 1.0
-        for which, floor in self.floors.items():
-            own = fixed.column == dynamic(which)
-            low[own] = max(floor, self.values[:, which].min() / 100)
-            if which in absent:
-                low[own] = high[own] = floor
-        low[self.aliased] = high[self.aliased] = 0.0
-        held = {int(k): low[k] for k in np.flatnonzero(low == high)}
+        """The solution at the last variances, with what would leave its range pinned at the end."""
+        fixed = self.structure.fixed
+        columns = self.columns
+        lowest = self.lowest.copy()
+        by_level = [columns.tracker, columns.memory]
+        lowest[by_level] = np.maximum(lowest, self.values.min(axis=0) / STEEPEST_FALL)[by_level]
+        # A contrast has no range of its own.
+        ranged = np.isin(fixed.column, by_level)
+        ranged |= (fixed.column == columns.mass) & (fixed.covariate == 0)
+        low = np.where(ranged, lowest[fixed.column], -np.inf)
+        high = np.where(ranged, self.highest[fixed.column], np.inf)
+        zeros = [*np.flatnonzero(np.isin(fixed.column, list(absent))).tolist(), *self.aliased]
+        low[zeros] = high[zeros] = 0.0
+
         variances = model.sampling_variances if self.variances is None else self.variances
+        held = dict.fromkeys(zeros, 0.0)
         solution = replace(model, pinned=held).solve(variances, False)
-        pinned = held | solution.bounds_reached(low, high)
-        return solution if pinned == held else replace(model, pinned=pinned).solve(variances, False)
+        if reached := solution.bounds_reached(low, high):
+            return replace(model, pinned=held | reached).solve(variances, False)
+        return solution
 
     def _move(self) -> Floats:
         """Towards the solution's values, as far as the quadratics can be trusted."""
+        columns = self.columns
         move = self.solution.cell_values() @ self.basis[:-1, :-1].T - self.values
-        if not self.likelihood.inertial:
-            move[:, [MASS, MEMORY]] = 0.0
-        longest = abs(move[:, [*self.columns.factors, MASS, NOISE]]).max(axis=1, keepdims=True)
+        move[:, columns.mass] *= self.inertial
+        logarithms = [*columns.factors, columns.mass, columns.noise]
+        longest = abs(move[:, logarithms]).max(axis=1, keepdims=True)
         move *= LONGEST_MOVE / np.maximum(longest, LONGEST_MOVE)
         # The data tell a force over the mass best, so it is that which moves in a straight line.
-        own, heavier = slice(self.columns.strengths), move[:, [MASS]]
-        strengths = self.values[:, own]
-        move[:, own] = (strengths * (1 - heavier) + move[:, own]) * np.exp(heavier) - strengths
-        return self._within_bounds(self.values + move) - self.values
+        strengths = self.values[:, : columns.strengths]
+        heavier = move[:, [columns.mass]]
+        over_mass = strengths * (1 - heavier) + move[:, : columns.strengths]
+        move[:, : columns.strengths] = over_mass * np.exp(heavier) - strengths
+        return self._allowed(self.values + move) - self.values
 
-    def _within_bounds(self, values: Floats) -> Floats:
-        low = [self.masses[0], self.least_noise, self.floors[TRACKER], self.floors[MEMORY]]
-        values[:, MASS:] = np.clip(values[:, MASS:], low, [self.masses[1], np.inf, np.inf, 1.0])
+    def _allowed(self, values: Floats) -> Floats:
+        """The nearest values within their ranges."""
+        values = np.clip(values, self.lowest, self.highest)
+        values[:, list(self.absent)] = 0.0
         return values
 
-    def _reshape(self, covariance: Floats) -> float:
-        """Take the errors' covariance for that between the axes, and say what deviance it gains."""
-        sizes = np.linalg.eigvals(np.linalg.solve(self.likelihood.axes, covariance)).real
-        axes = covariance / np.linalg.det(covariance) ** (1 / len(covariance))
-        self.likelihood = replace(self.likelihood, axes=axes)
-        return float(self.steps * np.log(sizes.mean() / sizes).sum())
+
+def _relaxed(shares: Floats, last_move: Floats, move: Floats, information: Floats) -> Floats:
+    """The share of its move that each cell takes: Aitken's, against swinging and crawling."""
+    change = last_move - move
+    along = np.sum(last_move @ information * change, axis=1, keepdims=True)
+    squared = np.sum(change @ information * change, axis=1, keepdims=True)
+    ratios = along / squared.clip(1e-300)
+    return np.where(ratios > 0, np.clip(shares * ratios, 0.1, 1.3), np.sqrt(shares))

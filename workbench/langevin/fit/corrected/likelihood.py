@@ -1,171 +1,201 @@
-"""The state-space likelihood of a block of rows, and its quadratic approximation for each cell.
+"""The state-space likelihood of a block of rows, and its quadratic approximation for each mover.
 
-A cell's *values* are the potential's strengths, a factor on the noise inside each drag, and four
-dynamics: the mass, the noise, the tracker's variance, and the square of the force's memory over the
-mass. Factors, mass and noise are logarithms. A drag's factor keeps it from being estimated from how
-calm the mover is there: only slowing down counts.
+Each axis is filtered alone, with a random force of unit variance. The errors are then scaled by the
+noise's size, and made independent by its covariance between the axes.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
+from workbench.langevin.fit.corrected.pilot import PilotModel, step_variance
 from workbench.langevin.fit.corrected.rows import Rows
-from workbench.langevin.fit.corrected.stand_in import step_variance
 from workbench.langevin.fit.recording.samples import LEAD
+from workbench.langevin.parameters import Parameters
 
-MASS, NOISE, TRACKER, MEMORY = range(-4, 0)
-NUDGE = 1e-4
-PROBE = 0.1  # the memory that is tried where there is none, in steps
-LONG_STEP = 0.02  # a spring that takes back less of a displacement in a step has no slope to add
-STIFFEST = 6.0  # a spring that takes back more, in a usual step, cannot be told from a stiffer one
-SKEW_SPRING = 0.01  # the share of a displacement that a spring may turn aside in a step
-LEAST_FRICTION = 0.05
+NUDGE = 1e-4  # the relative step of a numerical derivative
+LEAST_FRICTION = 0.05  # a massless mover's speed is force over friction, so it must stay positive
+# These three are in units of the spring that takes back a whole displacement in one usual step.
+SLACK_SPRING = 0.02  # a weaker one changes no variance to speak of, so its derivative is spared
+STIFFEST = 6.0  # a stiffer one has forgotten the last sample, and cannot be told from this
+SKEW_SPRING = 0.01  # if the springs couple the axes by more, the filter turns to the springs' own
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """What all cells share. Each axis of `frame` is filtered with a spring of its own."""
+    """What the likelihood needs besides the movers' parameters.
 
-    inertial: bool
-    smooth: bool  # whether the random force has a memory
-    step: float  # the usual one
-    axes: Floats  # the covariance of the random force, up to a factor
-    tracker_shares: Floats | float  # factors on it for the tracker's, along each axis
+    The potential's mean curvature is solved exactly, as a spring along each axis of `frame`. The
+    rest of the force is averaged over the path that the `pilot` model expects.
+    """
+
+    pilot: PilotModel
     frame: Floats
     stiffness: Floats  # (strength, axis of the frame): the mean curvature at a strength of 1
-    probing: bool = False  # whether to find what a memory would gain, though there is none
 
-    @property
-    def tracker_axes(self) -> Floats:
-        return self.axes.diagonal() * self.tracker_shares
+    @staticmethod
+    def of(pilot: PilotModel, curvature: Floats) -> "Likelihood":
+        """With each strength's (axis, axis) curvature, along the data's own axes."""
+        return Likelihood(pilot, np.eye(len(pilot.axes)), np.einsum("kaa->ka", curvature))
 
-    def with_springs(self, curvature: Floats, typical: Floats, turn: bool = True) -> "Likelihood":
-        """With each strength's (axis, axis) curvature, along the axes of the `typical` surface."""
-        curvature, frame = np.nan_to_num(curvature + curvature.mT) / 2, self.frame
-        springs = np.tensordot(typical[: len(curvature)], curvature, 1)
-        skew = abs(np.triu(frame.T @ springs @ frame, 1)).max()
-        mass = np.exp(typical[MASS]) * self.inertial
-        if turn and skew * self.step**2 / (mass + self.step) > SKEW_SPRING:
-            frame = np.linalg.eigh(springs)[1]
+    def aligned(self, curvature: Floats, movers: Parameters) -> "Likelihood":
+        """Along the principal axes of these movers' mean surface, if the frame is far from them."""
+        springs = np.tensordot(movers.strengths.mean(axis=0), curvature, 1)
+        skew = abs(np.triu(self.frame.T @ springs @ self.frame, 1)).max()
+        if skew <= SKEW_SPRING * self.unit_spring(movers.mass.mean()):
+            return self
+        frame = np.linalg.eigh(springs)[1]
         stiffness = np.einsum("kab,ai,bi->ki", curvature, frame, frame)
         return replace(self, frame=frame, stiffness=stiffness)
 
-    def errors(self, rows: Rows, values: Floats, cell: Ints) -> tuple[Floats, Floats]:
+    def unit_spring(self, mass: Floats) -> Floats:
+        """The stiffness that takes back about a whole displacement in one usual step."""
+        return (mass + self.pilot.step) / self.pilot.step**2
+
+    def errors(self, rows: Rows, movers: Parameters, mover: Ints) -> tuple[Floats, Floats]:
         """The errors of prediction (axis, sample), made standard, and each sample's deviance."""
-        errors, variance = _Filter(self, rows, values, cell).run()
-        white = self._whitener() @ (errors / np.sqrt(variance))
-        deviance = (white**2 + np.log(2 * np.pi * variance)).sum(axis=0)
-        return white, deviance + np.linalg.slogdet(self.axes)[1]
+        kalman = _Filter(self, rows, movers, mover)
+        errors, variance = kalman.run()
+        white = kalman.whitener @ (errors / np.sqrt(variance))
+        return white, (white**2 + np.log(2 * np.pi * variance)).sum(axis=0)
 
-    def quadratic(
-        self, rows: Rows, values: Floats, cell: Ints, springs_follow: bool = True
-    ) -> tuple[Floats, Floats]:
-        """For each cell, G such that its deviance near `values` is (-v, 1) G (-v, 1).
+    def quadratic(self, rows: Rows, movers: Parameters, mover: Ints) -> tuple[Floats, Floats]:
+        """For each mover, G such that its deviance after a move d of its values is (-d, 1) G (-d, 1).
 
-        It has Fisher's information, from the predictions and from their variances. The rows may
-        have more columns than there are strengths; those come last among the strengths, as zeros.
-        The sums of products of the standard errors along the axes are returned too.
+        This is Fisher scoring: G has the information from the predictions and from their variances.
+        The values are those of `Columns`. Any columns that the rows have beyond the strengths
+        follow these, at a strength of zero. The sums of products of the standard errors along the
+        axes are returned too.
         """
         from workbench.langevin.fit.mixed._kernels import add_products
 
-        (dims, _, n, width), count = rows.columns.shape, len(self.stiffness)
-        size = values.shape[1] + width - count  # columns; a spring for each axis and y follow
-        run, slopes = _Filter(self, rows, values, cell), np.zeros((dims, n, size + dims + 1))
-        errors, variance = run.run(slopes=slopes)
+        kalman = _Filter(self, rows, movers, mover)
+        at = kalman.at
+        dims, samples = kalman.position.shape
+        slopes = np.zeros((dims, samples, at.response + 1))  # of the predictions
+        errors, variance = kalman.run(slopes=slopes)
 
-        # Only these change the variance: the drags, their factors, the dynamics and the springs.
-        widening = np.array([*run.drags, *range(width, size + dims + 1)])
-        spreads = np.zeros((dims, n, len(widening)))
-        for column, (other, other_variance), change in run.nudged(size, springs_follow):
-            moved, widened = (errors - other) / change, (other_variance / variance - 1) / change
-            for axis in range(dims):
-                own = column + axis * (column == size)
-                slopes[axis, :, own] = moved[axis]
-                spreads[axis, :, np.searchsorted(widening, own)] = widened[axis]
-        for k, share in enumerate(run.drags.values()):
-            spreads[:, :, len(run.drags) + k] = share
-        # The filter takes the tracker's variance as a share of the noise.
-        tracker, end = values[cell, TRACKER], -1 - dims
-        slopes[:, :, end + NOISE] = -tracker * slopes[:, :, end + TRACKER]
-        spreads[:, :, end + NOISE] = 1 - tracker * spreads[:, :, end + TRACKER]
+        # The slopes of the variances' logarithms. A force has none, so only these columns are kept.
+        widening = np.array([*kalman.drags, *range(at.factors, at.response + 1)])
+        place = {column: k for k, column in enumerate(widening)}
+        spreads = np.zeros((dims, samples, len(widening)))
+        for columns, change, (nudged_errors, nudged_variance) in kalman.nudged():
+            for axis, column in enumerate(np.broadcast_to(columns, dims)):
+                slopes[axis, :, column] = (errors[axis] - nudged_errors[axis]) / change
+                widened = nudged_variance[axis] / variance[axis] - 1
+                spreads[axis, :, place[column]] = widened / change
+        for column, inside in enumerate(kalman.drags.values(), start=at.factors):
+            spreads[:, :, place[column]] = inside
+        # More noise scales every variance, but for the tracker's part, whose share shrinks.
+        tracker = kalman.tracker_variance[mover]
+        slopes[:, :, at.noise] = -tracker * slopes[:, :, at.tracker]
+        spreads[:, :, place[at.noise]] = 1 - tracker * spreads[:, :, place[at.tracker]]
 
-        used, whitener = rows.age >= LEAD, self._whitener()
+        used = rows.age >= LEAD
         weight = used / np.sqrt(variance)
         standard = errors * weight
-        squares = standard * (whitener.T @ whitener @ standard)
-        slopes[:, :, -1], spreads[:, :, -1] = errors, squares - 1
-        sums, more = (np.zeros((len(values), k, k)) for k in (size + dims + 1, len(widening)))
-        add_products(slopes, weight, whitener, cell, sums)
-        add_products(spreads, np.tile(used * np.sqrt(0.5), (dims, 1)), np.eye(dims), cell, more)
-        sums[:, widening[:, None], widening] += more
+        squares = standard * (kalman.whitener.T @ kalman.whitener @ standard)
+        slopes[:, :, at.response] = errors
+        spreads[:, :, place[at.response]] = squares - 1
+        count = len(movers.mass)
+        sums = np.zeros((count, at.response + 1, at.response + 1))
+        add_products(slopes, weight, kalman.whitener, mover, sums)
+        from_variances = np.zeros((count, len(widening), len(widening)))
+        half_weight = np.tile(used * np.sqrt(0.5), (dims, 1))
+        add_products(spreads, half_weight, np.eye(dims), mover, from_variances)
+        sums[:, widening[:, None], widening] += from_variances
         deviance = (squares + np.log(2 * np.pi * variance)).sum(axis=0)
-        sums[:, -1, -1] = np.bincount(cell, deviance * used, len(values))
+        sums[:, -1, -1] = np.bincount(mover, deviance * used, count)
 
-        # The springs follow from the strengths, and the response is moved to the values' origin.
-        chain = np.tile(
-            np.delete(np.eye(size + dims + 1), range(size, size + dims), 1), (len(values), 1, 1)
-        )
-        chain[:, size:-1, :count] = self.stiffness.T * (run.springs > 0)[:, :, None]
-        point = np.insert(values, [count] * (width - count), 0.0, axis=1)
-        chain[:, :, -1] += np.einsum("cij,cj->ci", chain[:, :, :-1], point)
+        # The springs follow from the strengths, by the chain rule.
+        chain = np.tile(np.delete(np.eye(at.response + 1), at.springs, axis=1), (count, 1, 1))
+        taut = kalman.springs[:, :, None] > 0
+        chain[:, at.springs, : len(self.stiffness)] = self.stiffness.T * taut
         along = self.frame @ standard
         return chain.mT @ sums @ chain, along @ along.T
 
-    def _whitener(self) -> Floats:
-        """From the axes of the frame to independent ones of unit variance."""
-        sizes, directions = np.linalg.eigh(self.axes)
-        return directions / np.sqrt(sizes) @ directions.T @ self.frame
+
+class _Positions(NamedTuple):
+    """Where each derivative lies, after those by the rows' columns."""
+
+    factors: int  # the first
+    mass: int
+    noise: int
+    tracker: int
+    memory: int
+    springs: list[int]
+    response: int
 
 
 class _Filter:
-    """The Kalman filter of every axis of a block, at its cells' values."""
+    """The Kalman filter of every axis of a block. `mover` says whose parameters each row has."""
 
-    def __init__(self, likelihood: Likelihood, rows: Rows, values: Floats, cell: Ints) -> None:
-        self.likelihood, self.rows, self.values, self.cell = likelihood, rows, values, cell
-        count, turn = len(likelihood.stiffness), likelihood.frame.T
-        self.noise = np.exp(values[:, NOISE])
-        self.mass = np.exp(values[:, MASS]) * likelihood.inertial
-        if rows.push is not None:
-            self.noise *= self._undamped(values[:, rows.push])
-        self.memory = self.mass * np.sqrt(values[:, MEMORY]) * likelihood.smooth
-        self.unit_spring = (self.mass + likelihood.step) / likelihood.step**2
-        springs = values[:, :count] @ likelihood.stiffness
+    def __init__(self, likelihood: Likelihood, rows: Rows, movers: Parameters, mover: Ints) -> None:
+        self.likelihood = likelihood
+        self.rows = rows
+        self.movers = movers
+        self.mover = mover
+        dims, _, _, width = rows.columns.shape
+        count = len(likelihood.stiffness)
+        first = width + movers.noise_factors.shape[1]
+        mass, noise, tracker, memory, *springs, response = range(first, first + 5 + dims)
+        self.at = _Positions(width, mass, noise, tracker, memory, springs, response)
+
+        size = np.exp(np.linalg.slogdet(movers.noise)[1] / dims)
+        axes = movers.noise[0] / size[0]
+        variances, directions = np.linalg.eigh(axes)
+        self.whitener = directions / np.sqrt(variances) @ directions.T @ likelihood.frame
+        self.noise = size if rows.push is None else size * self._undamped(size)
+
+        turn = likelihood.frame.T
+        self.unit_spring = likelihood.unit_spring(movers.mass)
+        springs = movers.strengths @ likelihood.stiffness
         self.springs = np.clip(springs, 0, STIFFEST * self.unit_spring[:, None])
-        tracker = values[:, TRACKER] / self.noise
-        self.shares = (turn**2 * likelihood.tracker_shares).sum(axis=1)
-        each = zip(self.springs.T, self.shares, strict=True)
-        self.parameters = np.array([[self.mass, self.memory, k, s * tracker] for k, s in each]).mT
+        trackers = movers.tracker_noise**2 / axes.diagonal() @ turn.T**2
+        self.tracker_variance = trackers.mean(axis=1)
+        self.settings = np.zeros((dims, len(size), 4))  # as `kalman` takes them
+        self.settings[:, :, 0] = movers.mass
+        self.settings[:, :, 1] = movers.force_memory
+        self.settings[:, :, 2] = self.springs.T
+        self.settings[:, :, 3] = trackers.T / self.noise
 
-        self.drags = {column: share for column, share in rows.drags.items() if column < count}
-        forces, friction, self.scale = (
-            values[:, :count].copy(),
-            np.ones(len(cell)),
-            self.noise[cell],
-        )
-        for factor, (column, share) in enumerate(self.drags.items(), start=count):
-            friction += share * forces[cell, column]
-            self.scale = self.scale * np.exp(share * values[cell, factor])
+        # A drag is friction within the step, and no force. Its factor on the noise keeps it from
+        # being estimated from how calm the mover is there: only slowing down counts.
+        self.drags = {column: inside for column, inside in rows.drags.items() if column < count}
+        forces = movers.strengths.copy()
+        friction = np.ones(len(mover))
+        self.scale = self.noise[mover]
+        for factor, (column, inside) in zip(
+            movers.noise_factors.T, self.drags.items(), strict=True
+        ):
+            friction += inside * forces[mover, column]
+            self.scale *= np.exp(inside * np.log(factor)[mover])
             forces[:, column] = 0.0
         # With a mass, friction below zero speeds the mover up, though not e-fold within a step.
-        least = -self.mass[cell] / rows.step if likelihood.inertial else LEAST_FRICTION
-        self.friction, self.columns = np.maximum(friction, least), rows.columns
-        if not np.array_equal(turn, np.eye(len(turn))):
-            self.columns = np.tensordot(turn, rows.columns, 1)
-        self.force = np.einsum("dvnk,nk->dvn", self.columns[..., :count], forces[cell], order="C")
-        self.anchor = np.tensordot(turn, rows.path.points - rows.centre[:, None, None], 1)
-        self.position = turn @ (rows.samples.runs.position - rows.centre).T
+        least = -movers.mass[mover] / rows.step if movers.mass.any() else LEAST_FRICTION
+        self.friction = np.maximum(friction, least)
 
-    def _undamped(self, push: Floats) -> Floats:
-        """How much more a step varies, as a push cancels the friction across the heading.
+        self.columns = rows.columns
+        if not np.array_equal(turn, np.eye(dims)):
+            self.columns = np.tensordot(turn, rows.columns, 1)
+        self.force = np.einsum("dvnk,nk->dvn", self.columns[..., :count], forces[mover], order="C")
+        origin = rows.samples.runs.position[0]  # a near one keeps the digits of map coordinates
+        self.anchor = np.tensordot(turn, rows.path.points - origin[:, None, None], 1)
+        self.position = turn @ (rows.samples.runs.position - origin).T
+
+    def _undamped(self, noise: Floats) -> Floats:
+        """How much more a step varies, as `Propulsion` cancels the friction across the heading.
 
         A step's variance falls as exp(-friction step / mass), and the filter has all the friction.
         """
-        across = 1 - 1 / len(self.likelihood.axes)
-        cancelled = across * push / np.sqrt(push**2 + self.noise / self.mass / np.pi)
-        return np.exp(cancelled * np.minimum(self.likelihood.step / self.mass, 1.0))
+        push = self.movers.strengths[:, self.rows.push]
+        mass = self.movers.mass
+        across = 1 - 1 / len(self.likelihood.frame)
+        speed = np.sqrt(push**2 + noise / mass / np.pi)  # about the mean one
+        return np.exp(across * push / speed * np.minimum(self.likelihood.pilot.step / mass, 1.0))
 
     def run(
         self,
@@ -173,41 +203,58 @@ class _Filter:
         braking: Floats | float = 0.0,
         slopes: Floats | None = None,
     ) -> tuple[Floats, Floats]:
-        """The errors of prediction and their variances, with `more` of the filter's parameters.
+        """The errors of prediction and their variances, with `more` settings and more friction.
 
         `slopes` gets those of the predictions, by the rows' columns.
         """
         from workbench.langevin.fit.corrected._filter import kalman
 
-        parameters, friction = np.ascontiguousarray(self.parameters + more), self.friction + braking
         predicted, variance = np.empty((2, *self.position.shape))
-        none, steps = np.empty((*predicted.shape, 0)), (self.rows.step, self.rows.age, self.cell)
-        columns, slopes = (none[:, None], none) if slopes is None else (self.columns, slopes)
-        for a, own in enumerate(parameters):
-            given = friction, self.force[a], self.anchor[a], self.position[a], columns[a]
-            kalman(*steps, own, *given, predicted[a], variance[a], slopes[a])
+        columns = self.columns
+        if slopes is None:
+            slopes = np.empty((*predicted.shape, 0))
+            columns = slopes[:, None]
+        friction = self.friction + braking
+        for axis, settings in enumerate(self.settings + more):
+            kalman(
+                self.rows.step,
+                self.rows.age,
+                self.mover,
+                settings,
+                friction,
+                self.force[axis],
+                self.anchor[axis],
+                self.position[axis],
+                columns[axis],
+                predicted[axis],
+                variance[axis],
+                slopes[axis],
+            )
         return self.position - predicted, variance * self.scale
 
-    def nudged(
-        self, size: int, springs_follow: bool
-    ) -> Iterator[tuple[int, tuple[Floats, Floats], Floats | float]]:
-        """For each of `size` columns that is no force: a run with a little more, and how much."""
-        cell, (mass, memory, spring, tracker) = self.cell, np.eye(4)
-        usual = step_variance(self.likelihood.step, self.mass, self.memory)
-        more = NUDGE * (self.values[:, TRACKER] / self.noise + 1e-3 * usual)
-        each = self.shares[:, None, None] * np.outer(more, tracker)
-        yield size + TRACKER, self.run(each), (more * self.noise)[cell]
-        if self.likelihood.inertial:
-            yield size + MASS, self.run(NUDGE * self.parameters * (mass + memory)), np.log1p(NUDGE)
-        if self.likelihood.smooth:
-            change = ((1 + 5 * NUDGE) ** 2 - 1) * self.values[cell, MEMORY]
-            yield size + MEMORY, self.run(5 * NUDGE * self.parameters * memory), change
-        elif self.likelihood.probing:
-            brief = np.minimum(PROBE * self.likelihood.step, self.mass / 10)
-            yield size + MEMORY, self.run(np.outer(brief, memory)), (brief / self.mass)[cell] ** 2
+    def nudged(self) -> Iterator[tuple[int | list[int], Floats | float, tuple[Floats, Floats]]]:
+        """For each value that is no force: its column, a small change, and a run with that."""
+        movers = self.movers
+        pilot = self.likelihood.pilot
+        mass, memory, spring, tracker = np.eye(4)  # each picks its own of the settings
+
+        one_step = step_variance(pilot.step, movers.mass, movers.force_memory)
+        more = NUDGE * (self.tracker_variance / self.noise + 1e-3 * one_step)
+        shares = (self.likelihood.frame.T**2 * pilot.tracker_shares).sum(axis=1)
+        run = self.run(np.multiply.outer(np.outer(shares, more), tracker))
+        yield self.at.tracker, (more * self.noise)[self.mover], run
+
+        if movers.mass.any():  # the memory is a share of the mass, and grows with it
+            yield self.at.mass, np.log1p(NUDGE), self.run(NUDGE * self.settings * (mass + memory))
+        if movers.force_memory.any():
+            change = ((1 + 5 * NUDGE) ** 2 - 1) * (movers.force_memory / movers.mass) ** 2
+            yield self.at.memory, change[self.mover], self.run(5 * NUDGE * self.settings * memory)
+
         more = NUDGE * self.unit_spring
-        for column, share in self.drags.items():
-            change = (more * self.likelihood.step)[cell]
-            yield column, self.run(braking=change * share), change
-        if springs_follow and np.any(self.springs > LONG_STEP * self.unit_spring[:, None]):
-            yield size, self.run(np.outer(more, spring)), more[cell]
+        for column, inside in self.drags.items():
+            change = more[self.mover] * pilot.step
+            yield column, change, self.run(braking=change * inside)
+        # Added columns have no springs, so the strengths that they are set against get none here.
+        plain = self.at.factors == len(self.likelihood.stiffness)
+        if plain and np.any(self.springs > SLACK_SPRING * self.unit_spring[:, None]):
+            yield self.at.springs, more[self.mover], self.run(np.outer(more, spring))

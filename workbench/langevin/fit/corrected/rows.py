@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.corrected.stand_in import ExpectedPath, StandIn
+from workbench.langevin.fit.corrected.expected_path import ExpectedPath, expected_path
+from workbench.langevin.fit.corrected.pilot import PilotModel
 from workbench.langevin.fit.recording.samples import Samples, ages
 from workbench.langevin.terms import (
     Drag,
@@ -30,7 +31,6 @@ class Rows:
     """A block of samples, each with the step that ends at it. Positions are (axis, sample)."""
 
     samples: Samples
-    centre: Floats
     path: ExpectedPath
     extent: float
     columns: Floats  # (axis, 2, sample, strength): the force at a strength of 1, in both views
@@ -141,13 +141,11 @@ class Rows:
         return stiffness
 
 
-def make_rows(
-    potential: Potential, stand_in: StandIn, centre: Floats, extent: float, block: Samples
-) -> Rows:
+def make_rows(potential: Potential, pilot: PilotModel, extent: float, block: Samples) -> Rows:
     """A block's rows, with a column for each of the potential's strengths."""
     n, dims = block.runs.position.shape
-    path = stand_in.expected_path(block.runs)
-    rows = Rows(block, centre, path, extent, np.empty((dims, 2, n, 0)), {})
+    path = expected_path(pilot, block.runs)
+    rows = Rows(block, path, extent, np.empty((dims, 2, n, 0)), {})
     return rows.adding([(term, 0.0) for term in potential])
 
 

@@ -14,7 +14,6 @@ from scipy.spatial import KDTree
 from workbench._support.arrays import Floats, Ints
 from workbench._support.wording import SIGNIFICANT
 from workbench.langevin.fit.corrected.estimation import Estimation
-from workbench.langevin.fit.corrected.likelihood import MASS, NOISE
 from workbench.langevin.fit.corrected.rows import Rows
 from workbench.langevin.fit.corrected.study import cells_of
 from workbench.langevin.fit.design import Design
@@ -120,15 +119,14 @@ def _z_scores(
     for rows in blocks:
         cells, cell = cells_of(rows, design.trial_cell)
         wide = rows.adding([(term, by[rows.trial]) for by in shifts for term in terms], rough=True)
-        found, _ = estimation.likelihood.quadratic(wide, values[cells], cell, springs_follow=False)
+        found, _ = estimation.likelihood.quadratic(wide, estimation.parameters(values[cells]), cell)
         sums[np.searchsorted(present, cells)] += found
-    point = np.insert(-values[present], [count] * own * len(shifts), 0, axis=1)
-    residuals = np.einsum("cij,cj->ci", sums[:, :, :-1], point) + sums[:, :, -1]
+    residuals = sums[:, :, -1]
 
     pooled = sums.sum(axis=0)
     scale = np.sqrt(pooled.diagonal().clip(1e-300))
     correlation = pooled / np.outer(scale, scale) + 1e-9 * np.eye(len(scale))
-    model = np.append(np.arange(count), len(pooled) - 1 + np.array([MASS, NOISE]))
+    model = np.append(np.arange(count), len(pooled) - 1 + np.array([-4, -3]))
     alone = np.zeros((own, len(shifts), len(scale)))  # the part that the others do not explain
     scores = np.full((own, len(shifts), len(design.effects)), np.nan)
     for sham in range(len(shifts)):

@@ -3,25 +3,42 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, run_all
 from workbench.langevin.fit.corrected.likelihood import Likelihood
+from workbench.langevin.fit.corrected.pilot import PilotModel
 from workbench.langevin.fit.corrected.rows import Rows, make_rows
-from workbench.langevin.fit.corrected.stand_in import StandIn
 from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up
 from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.fit.recording.samples import LEAD, DataSummary, Samples, Treatment, share_of
+from workbench.langevin.parameters import Parameters
 from workbench.langevin.terms import Potential, Term
 from workbench.trajectories.parts import Loader
+from workbench.trajectories.runs import Runs
 
+# The checks and the placebo places see about this much, which gives an autocorrelation to 0.005.
 CHECKED_SAMPLES = 36_000
 CHECKED_STRETCHES = 500
 
-Sums = tuple[PartProducts, Floats, int]  # with the standard errors' products, and the steps
+
+class Pass(NamedTuple):
+    """What one pass over the study finds."""
+
+    products: CrossProducts  # of the deviance near each cell's values
+    error_covariance: Floats  # between the axes
+    steps: int
+
+
+class _BlockSums(NamedTuple):
+    products: PartProducts
+    squared_errors: Floats
+    steps: int
 
 
 @dataclass(frozen=True)
@@ -33,60 +50,78 @@ class Study:
     data: DataSummary
     treatment: Treatment
     design: Design
-    stand_in: StandIn
+    pilot_model: PilotModel
     potential: Potential
 
     @cached_property
-    def pilot(self) -> Samples:
-        pilot = self.data.pilot
-        return replace(pilot, runs=thinned(pilot.runs, self.treatment.least_step))
+    def in_memory(self) -> Samples:
+        """The samples that are held in memory: all, or an even share of a large study."""
+        return replace(
+            self.data.pilot, runs=thinned(self.data.pilot_runs, self.treatment.least_step)
+        )
 
     @cached_property
-    def pilot_rows(self) -> list[Rows]:
-        return list(run_all(self.rows_of, list(self.pilot.blocks())))
+    def rows_in_memory(self) -> list[Rows]:
+        return self.rows(self.in_memory.runs)
 
     @cached_property
     def checked_rows(self) -> list[Rows]:
         """The rows that the shams and the checks see: all, or an even share of many."""
-        runs = self.pilot.runs
+        runs = self.in_memory.runs
         most = min(CHECKED_SAMPLES, CHECKED_STRETCHES * len(runs.time) // len(runs.lengths))
         if len(runs.time) <= 1.5 * most:
-            return self.pilot_rows
-        few = replace(self.pilot, runs=share_of(runs, most, most // 16))
-        return list(run_all(self.rows_of, list(few.blocks())))
+            return self.rows_in_memory
+        return self.rows(share_of(runs, most, most // 16))
+
+    @cached_property
+    def curvature(self) -> Floats:
+        """(strength, axis, axis): the potential's, at a strength of 1, averaged over the data."""
+        each = [rows.curvature(self.potential) for rows in self.checked_rows]
+        mean = np.average(each, 0, [len(rows.age) for rows in self.checked_rows])
+        return np.nan_to_num(mean + mean.mT) / 2
+
+    def rows(self, runs: Runs) -> list[Rows]:
+        """The rows of some of the samples that are held in memory."""
+        return list(run_all(self._rows_of, list(replace(self.in_memory, runs=runs).blocks())))
 
     @property
-    def rows_of(self) -> Callable[[Samples], Rows]:
-        return partial(make_rows, self.potential, self.stand_in, self.data.centre, self.data.extent)
+    def _rows_of(self) -> Callable[[Samples], Rows]:
+        return partial(make_rows, self.potential, self.pilot_model, self.data.extent)
 
-    def products(
-        self, likelihood: Likelihood, values: Floats, random: Ints, extra: Sequence[Term] = ()
-    ) -> tuple[CrossProducts, Floats, int]:
-        """The deviance near each cell's values, the errors' covariance, and the number of steps.
-
-        `extra` terms get columns too, at a strength of zero.
-        """
-        design, dims = self.design, len(self.data.centre)
-        job = partial(_block_sums, likelihood, values, design.cell_group, random, extra)
-        sums: Iterator[Sums]
+    def take_pass(
+        self,
+        likelihood: Likelihood,
+        cells: Parameters,
+        values: Floats,
+        random: Ints,
+        extra: Sequence[Term] = (),
+    ) -> Pass:
+        """The deviance near the `values` that the `cells` have, with `extra` terms at zero."""
+        design = self.design
+        dims = len(self.data.low)
+        added = len(Potential(tuple(extra)).names(dims))
+        values = np.insert(values, [len(likelihood.stiffness)] * added, 0.0, axis=1)
+        job = partial(_block_sums, likelihood, cells, values, design.cell_group, random, extra)
+        blocks: Iterator[_BlockSums]
         if self.data.is_whole and self.executor is None:
-            sums = run_all(partial(job, design.trial_cell), self.pilot_rows)
+            blocks = run_all(partial(job, design.trial_cell), self.rows_in_memory)
         else:
-            cells = np.split(design.trial_cell, np.cumsum(np.bincount(self.data.trials.part))[:-1])
-            each = partial(_part_sums, job, self.treatment, self.rows_of)
-            items = list(zip(self.parts, cells, strict=True))
-            sums = (own for part in run_all(each, items, self.executor, "Fitting") for own in part)
-        squares, steps = np.zeros((dims, dims)), 0
+            ends = np.cumsum(np.bincount(self.data.trials.part))
+            parts = list(zip(self.parts, np.split(design.trial_cell, ends[:-1]), strict=True))
+            each_part = partial(_part_sums, job, self.treatment, self._rows_of)
+            blocks = chain.from_iterable(run_all(each_part, parts, self.executor, "Fitting"))
+        squared_errors = np.zeros((dims, dims))
+        steps = 0
 
         def counted() -> Iterator[PartProducts]:
-            nonlocal squares, steps
-            for products, own, n in sums:
-                squares, steps = squares + own, steps + n
-                yield products
+            nonlocal squared_errors, steps
+            for block in blocks:
+                squared_errors += block.squared_errors
+                steps += block.steps
+                yield block.products
 
-        width = values.shape[1] + len(Potential(tuple(extra)).names(dims)) + 1
-        total = added_up(counted(), design.cell_group, random, width)
-        return total, squares / max(steps, 1), steps
+        products = added_up(counted(), design.cell_group, random, values.shape[1] + 1)
+        return Pass(products, squared_errors / max(steps, 1), steps)
 
 
 def cells_of(rows: Rows, trial_cell: Ints) -> tuple[Ints, Ints]:
@@ -98,24 +133,30 @@ def cells_of(rows: Rows, trial_cell: Ints) -> tuple[Ints, Ints]:
 
 def _block_sums(
     likelihood: Likelihood,
+    parameters: Parameters,
     values: Floats,
     cell_group: Ints,
     random: Ints,
     extra: Sequence[Term],
     trial_cell: Ints,
     rows: Rows,
-) -> Sums:
+) -> _BlockSums:
     cells, cell = cells_of(rows, trial_cell)
-    rows = rows.adding([(term, 0.0) for term in extra]) if extra else rows
-    sums, squares = likelihood.quadratic(rows, values[cells], cell, springs_follow=not extra)
-    return PartProducts.of(cells, sums, cell_group, random), squares, int(np.sum(rows.age >= LEAD))
+    if extra:
+        rows = rows.adding([(term, 0.0) for term in extra])
+    sums, squared_errors = likelihood.quadratic(rows, parameters.take(cells), cell)
+    # The mixed model's response is for the values themselves, and not for a move from them.
+    sums[:, :, -1] += np.einsum("cij,cj->ci", sums[:, :, :-1], values[cells])
+    sums[:, -1, :] += np.einsum("cij,ci->cj", sums[:, :-1, :], values[cells])
+    products = PartProducts.of(cells, sums, cell_group, random)
+    return _BlockSums(products, squared_errors, int(np.sum(rows.age >= LEAD)))
 
 
 def _part_sums(
-    job: Callable[[Ints, Rows], Sums],
+    job: Callable[[Ints, Rows], _BlockSums],
     treatment: Treatment,
     rows_of: Callable[[Samples], Rows],
     part: tuple[Loader, Ints],
-) -> list[Sums]:
+) -> list[_BlockSums]:
     load, trial_cell = part
     return [job(trial_cell, rows_of(block)) for block in treatment.samples(load()).blocks()]

@@ -1,4 +1,4 @@
-"""The corrected fit's results. `tests` have a row of `TEST` for each (level, value of a cell)."""
+"""The corrected fit's results. `tests` have a row of `TEST` for each (level, column of values)."""
 
 import numpy as np
 import pandas as pd
@@ -7,142 +7,150 @@ from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.corrected.comparisons import GroupTests
 from workbench.langevin.fit.corrected.estimation import Estimation
-from workbench.langevin.fit.corrected.likelihood import MASS, MEMORY, NOISE, TRACKER
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
 from workbench.langevin.fit.mixed.model import Solution
 from workbench.langevin.model import LangevinModel
+from workbench.langevin.parameters import Parameters
 from workbench.trajectories.dataset import text
 
 _INTERVAL = [TEST.index(name) for name in INTERVAL]
 _SE = TEST.index("se")
+POORLY_KNOWN = 4  # a mass whose interval spans this factor
 
 
 def results_of(
-    estimation: Estimation, solution: Solution, estimates: Estimates, momentum: bool
+    optimum: Estimation,
+    solution: Solution,
+    estimates: Estimates,
+    momentum: bool,
+    rate_variance: float,
 ) -> tables.Results:
-    """`estimates` are those of the solution's fixed coefficients, after the shams."""
-    study, columns, axes = estimation.study, estimation.columns, estimation.likelihood.axes
-    design, dims, steps = study.design, len(axes), estimation.steps
-    rows = np.vstack([design.level_rows, design.level_rows.mean(axis=0)])
-    *by_level, typical = estimates.each_combined(estimation.slopes(rows))
-    tests, average = np.array([own.tests() for own in by_level]), typical.tests()
-    mass = _masses(estimation, average[None], momentum)[0]
-    tracker = _trackers(estimation, solution, average[None])[0, 0]
-    tracker_axes = estimation.likelihood.tracker_axes
-    noise = typical.only(np.array([columns.dynamic(NOISE)]))
-    features = [
-        ((columns.names[k],), average[k]) for k in tables.feature_columns(study.potential, dims)
-    ]
-    groups, variation = (
-        GroupTests(estimation, solution, estimates),
-        _variation(estimation, solution),
+    """The model and its tables, from the `estimates` of the solution's fixed coefficients.
+
+    `rate_variance` is added to that of the mass's logarithm, or without a mass to the noise's.
+    """
+    study = optimum.study
+    columns = optimum.columns
+    design = study.design
+    dims = len(optimum.axes)
+    covariates = np.vstack([design.level_rows, design.level_rows.mean(axis=0)])
+    *by_level, typical = each = estimates.each_combined(optimum.slopes(covariates))
+    added = np.zeros(len(columns.names))
+    added[columns.mass if optimum.inertial else columns.noise] = rate_variance
+    tests = np.array([mover.tests(variance=added) for mover in each])
+    parameters = optimum.parameters(tests[:, :, 0])
+    masses = _masses(optimum, tests, momentum)
+    mass, mass_low, mass_high = masses[-1].tolist()
+    levels = parameters.take(np.arange(len(by_level)))
+
+    variation = _variation(optimum, solution)
+    model = LangevinModel._of(
+        study.potential,
+        levels,
+        [text(level) for level in design.levels],
+        variation=np.sqrt((variation**2).sum(axis=1)).to_dict(),
+        **tables.surroundings(study.data, design.by, study.data.usual_rate),
     )
+    features = [
+        ((columns.names[k],), tests[-1, k]) for k in tables.feature_columns(study.potential, dims)
+    ]
+    groups = GroupTests(optimum, solution, estimates)
+    log_noise = typical.only(np.array([columns.noise]))
+    one_axis = (2 - 2 / dims) / optimum.steps + added[columns.noise]
     return tables.Results(
-        model=_model(estimation, tests[:, :, 0], variation),
-        mass=float(mass[0]),
-        mass_interval=(float(mass[1]), float(mass[2])),
-        coefficients=_coefficients(estimation, tests, typical, mass[0]),
-        feature_strengths=tables.strength_table(study.potential, dims, design.levels, tests),
+        model=model,
+        mass=mass,
+        mass_interval=(mass_low, mass_high),
+        coefficients=_coefficients(optimum, tests[:-1], typical, mass),
+        feature_strengths=tables.strength_table(study.potential, dims, design.levels, tests[:-1]),
         averages=tables.table_of(features, ["term"]).set_index("term"),
         comparisons=groups.comparisons(),
         effects=groups.effects(),
-        dynamics=_dynamics(estimation, solution, tests, momentum),
-        noise=tables.noise_table(np.exp(noise.values) * axes, noise, (2 - 2 / dims) / steps, steps),
-        tracker_noise=tracker * np.sqrt(tracker_axes / tracker_axes.mean()),
+        dynamics=_dynamics(optimum, levels, tests[:-1], masses[:-1]),
+        noise=tables.noise_table(parameters.noise[-1], log_noise, one_axis, optimum.steps),
+        tracker_noise=parameters.tracker_noise[-1],
         variation=variation,
-        surfaces=[own.only(np.arange(columns.strengths)) for own in by_level],
-        curvature=estimation.curvature,
-        log_likelihood=-float(estimation.last_deviance) / 2,
-        n_parameters=estimation.n_parameters,
-        steps=steps,
-        converged=estimation.converged,
-        cautions=_cautions(estimation, mass, average[MASS, 0]),
+        surfaces=[level.only(np.arange(columns.strengths)) for level in by_level],
+        log_likelihood=float(optimum.log_likelihood),
+        n_parameters=optimum.n_parameters,
+        steps=optimum.steps,
+        converged=optimum.converged,
+        cautions=_cautions(optimum, masses[-1], tests[-1, columns.mass, 0]),
     )
 
 
-def _masses(estimation: Estimation, tests: Floats, momentum: bool) -> Floats:
+def _from_logarithms(tests: Floats) -> Floats:
+    """Each row's `INTERVAL` of the quantity itself."""
+    return np.exp(tests[:, _INTERVAL].clip(max=300))
+
+
+def _masses(optimum: Estimation, tests: Floats, momentum: bool) -> Floats:
     """Each level's `INTERVAL`; NaN at the ends of its range, where the data support none."""
-    if not estimation.likelihood.inertial:
+    if not optimum.inertial:
         return np.full((len(tests), 3), np.nan if momentum else 0.0)
-    logs, (low, high) = tests[:, MASS, _INTERVAL], estimation.masses
-    within = (logs[:, :1] > low + 1e-6) & (logs[:, :1] < high - 1e-6)
-    return np.where(within, np.exp(logs.clip(max=300)), np.nan)
-
-
-def _trackers(estimation: Estimation, solution: Solution, tests: Floats) -> Floats:
-    """Each level's `INTERVAL` of the standard deviation; 0 where it is not clearly more."""
-    own = solution.structure.fixed.column == estimation.columns.dynamic(TRACKER)
-    variances = tests[:, TRACKER, _INTERVAL]
-    variances[tests[:, TRACKER, _SE] == 0] = [
-        0.0,
-        0.0,
-        2 / np.sqrt(solution.information[own].mean()),
-    ]
-    variances[variances[:, 1] <= 0, :2] = 0.0
-    return np.sqrt(variances.clip(0) * estimation.likelihood.tracker_axes.mean())
+    column = optimum.columns.mass
+    logs = tests[:, column, :1]
+    margin = np.minimum(logs - optimum.lowest[column], optimum.highest[column] - logs)
+    return np.where(margin > 1e-6, _from_logarithms(tests[:, column]), np.nan)
 
 
 def _dynamics(
-    estimation: Estimation, solution: Solution, tests: Floats, momentum: bool
+    optimum: Estimation, levels: Parameters, tests: Floats, masses: Floats
 ) -> pd.DataFrame:
-    mass, tracker = _masses(estimation, tests, momentum), _trackers(estimation, solution, tests)
-    noise = np.exp(tests[:, NOISE, _INTERVAL].clip(max=300)) * estimation.mean_axis
-    quantities = {"mass": mass, "noise": noise, "tracker_noise": tracker}
-    if estimation.likelihood.smooth:
-        memory = mass[:, :1] * np.sqrt(tests[:, MEMORY, _INTERVAL].clip(0, 1))
-        memory[tests[:, MEMORY, _SE] == 0, 1:] = np.nan  # on a bound
-        quantities["force_memory"] = memory
-    return tables.dynamics_table(estimation.study.design.levels, **quantities)
+    """A quantity that was left out, or that lies on a bound, has no interval."""
+    columns = optimum.columns
+
+    def roots(column: int) -> Floats:
+        intervals = np.sqrt(tests[:, column, _INTERVAL].clip(0, optimum.highest[column]))
+        intervals[tests[:, column, _SE] == 0, 1:] = np.nan
+        return intervals
+
+    tracker_axes = optimum.axes.diagonal() * optimum.likelihood.pilot.tracker_shares
+    quantities = {
+        "mass": masses,
+        "noise": _from_logarithms(tests[:, columns.noise]) * optimum.mean_axis,
+        "tracker_noise": roots(columns.tracker) * np.sqrt(tracker_axes.mean()),
+    }
+    if levels.force_memory.any():
+        quantities["force_memory"] = roots(columns.memory) * levels.mass[:, None]
+    return tables.dynamics_table(optimum.study.design.levels, **quantities)
 
 
 def _coefficients(
-    estimation: Estimation, tests: Floats, typical: Estimates, mass: float
+    optimum: Estimation, tests: Floats, typical: Estimates, mass: float
 ) -> pd.DataFrame:
-    study, columns = estimation.study, estimation.columns
+    columns = optimum.columns
     names = {k: columns.names[k] for k in sorted(columns.compared + columns.plain)}
-    table = tables.coefficient_table(names, estimation.varying, study.design.levels, tests)
-    if mass > 0:  # the share of a step that carries over
-        steps = study.data.dt / mass
-        slopes = np.eye(len(columns.names))[[MASS]] * steps * np.exp(-steps)
-        table.loc["momentum"] = typical.combined(slopes, np.exp([-steps])).tests()[0]
+    table = tables.coefficient_table(names, optimum.varying, optimum.study.design.levels, tests)
+    if mass > 0:  # the share of a step that carries over, by the delta method
+        masses_in_a_step = optimum.study.data.dt / mass
+        share = np.exp([-masses_in_a_step])
+        slopes = np.eye(len(columns.names))[[columns.mass]] * masses_in_a_step * share
+        table.loc["momentum"] = typical.combined(slopes, share).tests()[0]
     return table
 
 
-def _variation(estimation: Estimation, solution: Solution) -> pd.DataFrame:
+def _variation(optimum: Estimation, solution: Solution) -> pd.DataFrame:
     """The standard deviations between units, and between their cells."""
-    structure, design, sds = solution.structure, estimation.study.design, {}
-    within = f"{design.by or 'condition'} within {design.unit}"
-    for name, own in ((design.unit, structure.of_units), (within, structure.of_cells)):
-        if len(own) or name == design.unit:
-            variances = solution.variances[own.variance] * (own.covariate == 0)
-            sds[name] = [np.sqrt(variances[own.column == k].sum()) for k in estimation.tested]
-    names = [estimation.columns.names[k] for k in estimation.tested]
-    return pd.DataFrame(sds, pd.Index(names, name="term"))
+    design = optimum.study.design
+    layers = {design.unit: solution.structure.of_units}
+    if len(solution.structure.of_cells):
+        layers[f"{design.by or 'condition'} within {design.unit}"] = solution.structure.of_cells
+    deviations = {}
+    for name, random in layers.items():
+        variances = solution.variances[random.variance] * (random.covariate == 0)
+        deviations[name] = [np.sqrt(variances[random.column == k].sum()) for k in optimum.tested]
+    names = [optimum.columns.names[k] for k in optimum.tested]
+    return pd.DataFrame(deviations, pd.Index(names, name="term"))
 
 
-def _model(estimation: Estimation, values: Floats, variation: pd.DataFrame) -> LangevinModel:
-    study, likelihood, columns = estimation.study, estimation.likelihood, estimation.columns
-    levels = [text(level) for level in study.design.levels]
-    masses = np.exp(values[:, MASS].clip(*estimation.masses)) * likelihood.inertial
-    memories = masses * np.sqrt(values[:, MEMORY].clip(0, 1)) * likelihood.smooth
-    noises = np.exp(values[:, NOISE])[:, None, None] * likelihood.axes
-    return LangevinModel(
-        study.potential,
-        pd.DataFrame(values.T, columns.names, levels).iloc[: columns.strengths],
-        variation=np.sqrt((variation**2).sum(axis=1)).to_dict(),
-        mass=dict(zip(levels, masses, strict=True)),
-        noise=dict(zip(levels, noises, strict=True)),
-        force_memory=dict(zip(levels, memories, strict=True)),
-        **tables.surroundings(study.data, study.design.by, study.data.usual_rate),
-    )
-
-
-def _cautions(estimation: Estimation, mass: Floats, log_mass: float) -> list[str]:
-    if not np.isnan(mass[0]):
-        return ["The mass is poorly known, and so is the forces' scale."] * int(
-            mass[2] > 4 * mass[1]
-        )
-    if estimation.likelihood.inertial and log_mass > estimation.masses.mean():
+def _cautions(optimum: Estimation, mass: Floats, log_mass: float) -> list[str]:
+    estimate, low, high = mass
+    if high > POORLY_KNOWN * low:
+        return ["The mass is poorly known, and so is the forces' scale."]
+    if not np.isnan(estimate):
+        return []
+    if optimum.inertial and log_mass > np.log(optimum.likelihood.pilot.step):
         return [
             "The mover does not slow down by itself: there is no mass, and forces have no scale."
         ]

@@ -1,0 +1,128 @@
+"""The corrected model's coefficients: what each is, and which differ between groups and people.
+
+The optimiser sees a mover's `Parameters` as a row of *values*, in which the likelihood is nearly
+quadratic: the strengths; the logarithms of the noise factors, of the mass and of the noise; the
+tracker's variance; and the square of the force's memory over the mass.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench._support.arrays import Floats
+from workbench.langevin.fit.design import Design
+from workbench.langevin.fit.mixed.structure import Coefficients, Structure
+from workbench.langevin.model import drag_names
+from workbench.langevin.parameters import Parameters
+from workbench.langevin.terms import FeatureTerm, Place, Potential, VelocityTerm
+
+BROAD_WAVES = 14  # a spline's smoothest functions: as many as a planar polynomial of degree 4 has
+MOST_CONTRASTS = 24  # beyond this, a surface and a tracker for each group would be too slow to fit
+DYNAMICS = ["mass", "noise", "tracker noise", "force memory"]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which of the values is what."""
+
+    names: list[str]
+    strengths: int  # how many; they come first
+    compared: list[int]  # strengths that are tested one by one
+    plain: list[int]  # the general surface, but for splines
+    penalised: list[int]  # splines
+    broad: list[int]  # those of the penalised that may differ between people and groups
+    factors: list[int]  # on the noise inside each drag
+    mass: int
+    noise: int
+    tracker: int
+    memory: int
+
+    @staticmethod
+    def of(potential: Potential, visited: Floats) -> "Columns":
+        dims = visited.shape[1]
+        compared, plain, penalised, broad = [], [], [], []
+        for term, span in potential.slices(dims):
+            columns = list(range(span.start, span.stop))
+            if isinstance(term, FeatureTerm | VelocityTerm):
+                compared += columns
+            elif term.penalised:
+                penalised += columns
+                sizes = (term.forces(Place(visited[::5])) ** 2).sum(axis=(0, 1))
+                broad += sorted(columns[k] for k in np.argsort(-sizes)[:BROAD_WAVES])
+            else:
+                plain += columns
+        strengths = potential.names(dims)
+        names = [*strengths, *(f"{name} noise" for name in drag_names(potential)), *DYNAMICS]
+        *factors, mass, noise, tracker, memory = range(len(strengths), len(names))
+        roles = compared, plain, penalised, broad, factors
+        return Columns(names, len(strengths), *roles, mass, noise, tracker, memory)
+
+    def parameters(
+        self, values: Floats, inertial: bool, axes: Floats, tracker_shares: Floats | float
+    ) -> Parameters:
+        """The parameters that (mover, column) values stand for.
+
+        All movers share `axes`, the noise's covariance up to its size. The tracker's variance on
+        each axis is in proportion to that, times its share.
+        """
+        mass = np.exp(values[:, self.mass]) * inertial
+        tracker = np.outer(values[:, self.tracker].clip(0), axes.diagonal() * tracker_shares)
+        return Parameters(
+            strengths=values[:, : self.strengths],
+            noise_factors=np.exp(values[:, self.factors]),
+            mass=mass,
+            noise=np.multiply.outer(np.exp(values[:, self.noise]), axes),
+            force_memory=mass * np.sqrt(values[:, self.memory].clip(0, 1)),
+            tracker_noise=np.sqrt(tracker),
+            resting=np.zeros(len(values)),
+        )
+
+    def basis(self, pooled: Floats) -> Floats:
+        """New columns, in which the plain surface's are orthonormal and so share one variance."""
+        basis = np.eye(len(pooled))
+        block = np.ix_(self.plain, self.plain)
+        basis[block] = np.linalg.inv(np.linalg.cholesky(pooled[block])).T
+        return basis
+
+    def tested(self, inertial: bool) -> list[int]:
+        """The columns that have a variance of their own, and are compared between groups."""
+        return [*self.compared, self.mass, self.noise] if inertial else [*self.compared, self.noise]
+
+
+def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
+    """The mixed model's coefficients, each as (covariate, column, which variance or -1).
+
+    The strengths, the general surface, the mass and the noise differ by covariate and at random.
+    Units have a random coefficient of each, and a random slope for each trend or contrast that
+    varies within them. Their cells have one too, where that is not the same thing.
+    """
+    variances: dict[object, int] = {}
+
+    def variance(*key: object) -> int:
+        return variances.setdefault(key, len(variances))
+
+    contrasts = range(1, len(design.effects))
+    few_groups = len(contrasts) <= MOST_CONTRASTS
+    single = columns.tested(inertial) + columns.factors
+    surface = dict.fromkeys(columns.plain, "plain") | dict.fromkeys(columns.broad, "broad")
+    by_group = single + list(surface) if few_groups else single
+
+    fixed = [(0, column, variance("penalty")) for column in columns.penalised]
+    fixed += [(0, column, -1) for column in single + columns.plain]
+    fixed += [(contrast, column, -1) for contrast in contrasts for column in by_group]
+    # These two have a coefficient for each level, not contrasts, so that each can be kept positive.
+    for column in [columns.tracker, columns.memory] if inertial else [columns.tracker]:
+        fixed += [(level, column, -1) for level in (design.indicators if few_groups else [0])]
+
+    slopes: list[int] = []
+    for contrast in contrasts if design.n_units > 1 else []:
+        alone = design.effects.count(design.effects[contrast]) == 1
+        if alone and design.told_apart_within_units([*slopes, contrast]):
+            slopes.append(contrast)
+    in_units = [0, *slopes] if design.n_units > 1 and design.is_testable else []
+    in_cells = [0] if len(design.cell_unit) > design.n_units * (1 + len(slopes)) else []
+    varying = {column: column for column in single} | surface
+    of_units = [(k, c, variance("unit", k, key)) for k in in_units for c, key in varying.items()]
+    of_cells = [(k, c, variance("cell", key)) for k in in_cells for c, key in varying.items()]
+    coefficients = map(Coefficients.of, (fixed, of_units, of_cells))
+    return Structure(design.covariates, design.cell_group, design.cell_unit, *coefficients)

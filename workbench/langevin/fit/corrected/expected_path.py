@@ -1,0 +1,72 @@
+"""Where a force acts during each step, which the samples at its two ends do not say."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench._support.arrays import Floats
+from workbench.langevin.fit.corrected.pilot import PilotModel, predict, running_centre
+from workbench.langevin.fit.recording.samples import ages
+from workbench.trajectories.runs import Runs
+
+# Let s run from 0 to 1 over a step that is short against the mass. A force at s moves the step's end
+# in proportion to 1 - s. What it does to the next step, once the end is seen exactly, is in
+# proportion to 1 - (3 - sqrt(3)) (1 - s). These are the centres of the two weights, less one half.
+EARLY = -1 / 6
+LATE = 1 / np.sqrt(12)
+# A surprise at the end grows along the step as s^2 (3 - s) / 2, or about s^1.5. At the late centre
+# its slope is 1 + this.
+LATE_SLOPE = 0.43
+
+
+@dataclass(frozen=True)
+class ExpectedPath:
+    """The path of the step that ends at each sample, by the pilot model.
+
+    It is given in two views: as the samples before the step foresee it, which is what a prediction
+    may use, and as its end then makes known, which is what the next step builds on.
+    """
+
+    points: Floats  # (axis, view, step): the centre of where the force acts
+    length: Floats  # (view, step): the share of the travel along which it acts
+    spread: Floats  # (view, step): the standard deviation of the points
+    travel: Floats  # (axis, view, step): the velocity there, times the step
+    end_spread: Floats  # the standard deviation of the foreseen end
+
+
+def expected_path(pilot: PilotModel, runs: Runs) -> ExpectedPath:
+    """Where each step is expected to lead, by a filter that also stops halfway along it."""
+    steps = runs.steps()
+    age = ages(runs)
+    position = runs.position.T
+    moving = age > 0
+    halves = np.repeat(position, 2, axis=1)
+    halves[:, 2 * np.flatnonzero(moving)] = np.nan  # the middle of a step is not observed
+    anchor = np.repeat(running_centre(runs).T, 2, axis=1)
+    clock = np.repeat(steps / 2, 2), np.repeat(age, 2)
+    predicted, variance = predict(pilot.settings, *clock, anchor, halves)
+
+    middle = predicted[:, ::2]
+    end = predicted[:, 1::2]
+    state_variance = np.maximum(variance - pilot.tracker, 0.0) * np.repeat(moving, 2)
+    kalman_gain = state_variance[1::2] / variance[1::2]
+    correction = kalman_gain * (position - end)
+    travel = (end - np.roll(end + correction, 1, axis=1)) * moving
+    spread, end_spread = np.sqrt(pilot.noise * state_variance).reshape(-1, 2).T
+
+    # Without a mass, or where the tracker's noise hides the end, the force acts evenly along the
+    # step. The blends between these limits were chosen by the benchmark of cut-off wells.
+    inertia = pilot.mass / (pilot.mass + np.nan_to_num(steps, nan=1.0) / 5)
+    seen = inertia * kalman_gain
+    late = LATE * seen * kalman_gain**2
+    foreseen = middle + EARLY * inertia * travel
+    known = middle + late * travel
+    if pilot.mass > 0:
+        known += (0.5 + late) ** (1.5 * kalman_gain) * correction
+    return ExpectedPath(
+        points=np.stack([foreseen, known], axis=1),
+        length=np.array([1 - inertia / 5, 1 - seen / 2]),  # a triangle is 4/5 as wide as a box
+        spread=spread * np.array([1 - inertia / 10, np.sqrt(1 - seen)]),
+        travel=np.stack([travel, travel + (1 + LATE_SLOPE * seen) * correction], axis=1),
+        end_spread=end_spread,
+    )

@@ -1,0 +1,67 @@
+"""How the mass changes at a lower sampling rate. In true Langevin motion it does not.
+
+A filter, tracker errors that drift, and a mover that is not quite the model all act most on the
+shortest steps. So the change shows how far the mass may be off (Hausman's comparison).
+"""
+
+import numpy as np
+
+from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.corrected.study import cells_of
+from workbench.langevin.fit.corrected.thinning import has_enough
+from workbench.langevin.fit.recording.cleaning import thinned
+from workbench.langevin.fit.recording.samples import share_of
+from workbench.langevin.fit.verdict import RateChange
+
+SPARSEST = 4  # at a quarter of the rate, drifting errors leave about a quarter of their bias
+SAMPLES = 12_000  # at the lower rate, which give the mass to about 2%
+
+
+def change_with_rate(optimum: Estimation) -> RateChange | None:
+    """The mass, or without one the noise, after a step of Fisher scoring on sparser samples.
+
+    Every cell moves alike: in its mass, its noise, its tracker noise and its strengths' scale.
+    There is no change if the samples are too few or the mass too short for a lower rate.
+    """
+    study = optimum.study
+    columns = optimum.columns
+    step = study.pilot_model.step
+    moving = [columns.noise]
+    if optimum.inertial:
+        moving = [columns.mass, columns.noise, columns.tracker]
+    estimate = float(np.exp(optimum.values[:, moving[0]].mean()))
+    every = min(int(estimate / step), SPARSEST) if optimum.inertial else 2
+    runs = thinned(study.in_memory.runs, (every - 0.5) * step)
+    if every < 2 or not has_enough(runs):
+        return None
+
+    directions = np.eye(len(columns.names) + 1)[:, [*moving, 0, -1]]
+    directions = np.tile(directions, (len(optimum.values), 1, 1))
+    directions[:, :, -2] = 0.0
+    directions[:, : columns.strengths, -2] = optimum.values[:, : columns.strengths]
+    parameters = optimum.parameters(optimum.values)
+    sums = np.zeros((len(moving) + 2, len(moving) + 2))
+    for rows in study.rows(share_of(runs, SAMPLES, SAMPLES // 16)):
+        cells, cell = cells_of(rows, study.design.trial_cell)
+        quadratic, _ = optimum.likelihood.quadratic(rows, parameters.take(cells), cell)
+        sums += np.sum(directions[cells].mT @ quadratic @ directions[cells], axis=0)
+
+    scale = np.sqrt(sums.diagonal()[:-1]).clip(1e-150)
+    covariance = np.linalg.pinv(sums[:-1, :-1] / np.outer(scale, scale))[0] / scale / scale[0]
+    if not optimum.inertial:
+        estimate *= optimum.mean_axis
+    return RateChange(
+        optimum.inertial,
+        step=step,
+        estimate=estimate,
+        longer_step=float(np.nanmean(runs.steps())),
+        lower_rate_estimate=estimate * np.exp(covariance @ sums[:-1, -1]),
+        log_se=np.sqrt(covariance[0]),
+    )
+
+
+def unexplained_variance(change: RateChange | None) -> float:
+    """The square of the logarithm's change, less what chance explains."""
+    if change is None:
+        return 0.0
+    return max(np.log(change.lower_rate_estimate / change.estimate) ** 2 - change.log_se**2, 0.0)

@@ -1,0 +1,206 @@
+"""The pilot model, which knows no potential: a mover on a spring, tied to where it has been.
+
+Whatever must depend on the data alone comes from it: how far to thin the samples, whether there is
+a mass, and where each step is expected to lead. It also gives the fit its starting values.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from workbench._support.arguments import Refusal
+from workbench._support.arrays import Floats, Ints
+from workbench.langevin.fit.recording.samples import LEAD, ages, share_of
+from workbench.langevin.fit.verdict import autocorrelation
+from workbench.trajectories.runs import Runs
+
+VALUES = 7000  # samples times axes: they give an autocorrelation to about 0.012
+LONGEST = 400  # samples in a stretch, so that these come from many places
+EXACT = 1e-9  # errors of this variance, against the steps', are not those of a mover
+CLEAR_GAIN = 12.0  # of deviance, for one more parameter: a chance of 1 in 2,000
+
+# A model has the first two, three or four of: the spring, the tracker's noise, the mass and the
+# memory. The search runs in coordinates in which the likelihood is nearly round at any rate; see
+# `_settings`. These are their ranges, which span all that a step could show, and their starts.
+MASSLESS, INERTIAL, SMOOTH = 2, 3, 4
+LOWEST = np.array([0.0, 0.0, -3.0, -6.0])
+HIGHEST = np.array([12.0, 25.0, 12.0, 0.0])
+STARTS = [0.1], [0.01, 5.0, 9.0], [1.0, 3.5], [-2.0]
+LEAST_TRACKER = 1e-3  # of one step's variance; above it, the coordinate is a logarithm
+STIFFEST = 5.0  # the most of a displacement that the spring may take back in a step
+
+
+@dataclass(frozen=True)
+class PilotModel:
+    """The model's estimates, and how well it does. Variances are those of a typical axis."""
+
+    mass: float
+    memory: float
+    spring: float
+    tracker: float  # the tracker's variance, over the noise
+    noise: float
+    axes: Floats  # the errors' covariance, with a determinant of 1
+    step: float  # the mean of those fitted
+    tracker_shares: Floats | float = 1.0  # of each axis, where they do not follow the noise
+    deviance: float = np.nan
+    autocorrelation: float = np.nan  # the largest that is clearly in its errors
+    chance: float = np.nan  # the standard error of one autocorrelation
+    mass_error: float = np.nan  # the standard error of the mass's logarithm
+
+    @property
+    def settings(self) -> Floats:
+        """As the Kalman filter takes them."""
+        return np.array([self.mass, self.memory, self.spring, self.tracker])
+
+    parameters = settings
+
+
+def step_variance(step: float, mass: Floats | float, memory: Floats | float) -> Floats:
+    """Roughly how far a unit noise moves the mover in a step, squared."""
+    return step * (step / np.add(step, mass) * step / np.add(step, memory)) ** 2
+
+
+def fit_pilot(runs: Runs, momentum: bool = True) -> PilotModel:
+    """The model on an even share of the runs, with a mass and a memory if they clearly gain."""
+    problem = _Problem(share_of(runs, VALUES // runs.position.shape[1], LONGEST))
+    if not momentum:
+        return problem.fit(MASSLESS)
+    found = problem.fit(INERTIAL)
+    if found.mass < 2 * found.step:  # a longer one is never in doubt
+        massless = problem.fit(MASSLESS)
+        if massless.deviance < found.deviance + CLEAR_GAIN:
+            return massless
+    smooth = problem.fit(SMOOTH)
+    return smooth if smooth.deviance < found.deviance - CLEAR_GAIN else found
+
+
+def with_tracker_for_each_axis(runs: Runs, found: PilotModel) -> PilotModel:
+    """The same model with each axis's own share of tracker noise, and the errors that it leaves."""
+    runs = share_of(runs, VALUES // runs.position.shape[1], LONGEST)
+    size = MASSLESS + (found.mass > 0) + (found.memory > 0)
+    try:
+        axes = [_Problem(replace(runs, position=x[:, None])).fit(size) for x in runs.position.T]
+    except Refusal:  # an axis alone has no random part
+        return found
+    shares = np.array([x.tracker / step_variance(x.step, x.mass, x.memory) for x in axes])
+    shares += LEAST_TRACKER
+    worst = max(axis.autocorrelation for axis in axes)
+    return replace(found, tracker_shares=shares / shares.mean(), autocorrelation=worst)
+
+
+def running_centre(runs: Runs) -> Floats:
+    """The spring's anchor: the mean of the earlier positions in each sample's stretch."""
+    firsts = np.repeat(runs.offsets[:-1], runs.lengths)
+    origin = runs.position.take(firsts, axis=0)
+    offsets = runs.position - origin
+    earlier = np.cumsum(offsets, axis=0) - offsets
+    return origin + (earlier - earlier.take(firsts, axis=0)) / np.maximum(ages(runs), 1)[:, None]
+
+
+def predict(
+    settings: Floats, steps: Floats, age: Ints, anchor: Floats, position: Floats
+) -> tuple[Floats, Floats]:
+    """The model's predictions of (axis, sample) positions, and their variance over the noise."""
+    from workbench.langevin.fit.corrected._filter import kalman
+
+    n = len(steps)
+    predicted = np.empty(position.shape)
+    variance = np.empty(n)
+    no_columns = np.empty((1, n, 0))
+    common = steps, age, np.zeros(n, np.int64), settings[None], np.ones(n), np.zeros((1, n))
+    anchor = np.ascontiguousarray(anchor)
+    for axis, seen in enumerate(np.ascontiguousarray(position)):
+        kalman(
+            *common, anchor[axis, None], seen, no_columns, predicted[axis], variance, no_columns[0]
+        )
+    return predicted, variance
+
+
+class _Problem:
+    """The axes of some runs, made alike and independent, and laid end to end."""
+
+    def __init__(self, runs: Runs) -> None:
+        self.dims = runs.position.shape[1]
+        age = ages(runs)
+        moves = np.diff(runs.position, axis=0)[age[1:] > 0]
+        sizes, directions = np.linalg.eigh(moves.T @ moves / len(moves))
+        sizes = np.maximum(sizes, 1e-9 * sizes[-1] + 1e-200)
+        self.unmix = directions * np.sqrt(sizes) @ directions.T
+
+        def end_to_end(points: Floats) -> Floats:
+            return np.linalg.solve(self.unmix, (points - runs.position[0]).T).reshape(1, -1)
+
+        self.position = end_to_end(runs.position)
+        self.anchor = end_to_end(running_centre(runs))
+        self.steps = np.tile(runs.steps(), self.dims)
+        self.age = np.tile(age, self.dims)
+        self.step = float(np.nanmean(self.steps))
+        self.rows = np.flatnonzero(self.age >= LEAD)
+
+    def fit(self, size: int) -> PilotModel:
+        """The likeliest model with so many parameters."""
+        n = len(self.rows)
+        bounds = LOWEST[:size], HIGHEST[:size]
+        start = min(
+            np.clip(self._starts(size), *bounds), key=lambda x: np.sum(self._errors(x) ** 2)
+        )
+        # It stops at a gain of 0.3 in deviance.
+        best = least_squares(self._errors, start, bounds=bounds, ftol=0.3 / n, max_nfev=25)
+        squares = best.fun @ best.fun
+        if not squares > (0.0 if size == SMOOTH else EXACT * n):
+            raise Refusal("Every step can be predicted exactly: the movement has no random part.")
+
+        errors = best.fun.reshape(self.dims, -1)
+        along = self.unmix @ errors
+        covariance = along @ along.T / along.shape[1]
+        covariance += 1e-9 * covariance.trace() * np.eye(self.dims)
+        scale = np.exp(np.linalg.slogdet(covariance)[1] / self.dims)
+        uncertainty = np.linalg.pinv(best.jac.T @ best.jac) * squares / n
+        pattern = autocorrelation(errors, self.age[self.rows[: errors.shape[1]]] - LEAD)
+        return PilotModel(
+            *_settings(best.x, self.step).tolist(),
+            noise=float(scale / self._predict(best.x)[2]),
+            axes=covariance / scale,
+            step=self.step,
+            deviance=float(n * np.log(squares)),
+            autocorrelation=pattern.clear_size,
+            chance=pattern.se,
+            mass_error=float(np.sqrt(uncertainty[2, 2])) if size > MASSLESS else 0.0,
+        )
+
+    def _starts(self, size: int) -> Floats:
+        """A few of each parameter. A mover that rings is found only from near its own frequency."""
+        starts = np.array(list(product(*STARTS[:size])))
+        if size == MASSLESS:
+            return starts
+        x = self.position[0]
+        i = self.rows
+        away = x[i - 1] - self.anchor[0, i]
+        bend = (2 * x[i - 1] - x[i] - x[i - 2]) @ away / (away @ away + 1e-300)
+        angle = np.arccos(np.clip(1 - bend / 2, -1, 1))  # of a step, if it swung about its anchor
+        ringing = starts.copy()
+        ringing[:, 0] = np.log1p(angle**2 * np.exp(2 * starts[:, 2]))
+        return np.vstack([starts, ringing])
+
+    def _predict(self, x: Floats) -> tuple[Floats, Floats, float]:
+        """The errors, their variances, and the geometric mean of those."""
+        settings = _settings(x, self.step)
+        predicted, variance = predict(settings, self.steps, self.age, self.anchor, self.position)
+        variance = variance[self.rows]
+        return (self.position - predicted)[0, self.rows], variance, np.exp(np.log(variance).mean())
+
+    def _errors(self, x: Floats) -> Floats:
+        """Errors of one variance, whose sum of squares is least where the likelihood is greatest."""
+        errors, variance, typical = self._predict(x)
+        return errors * np.sqrt(typical / variance)
+
+
+def _settings(x: Floats, step: float) -> Floats:
+    """The mass, memory, spring and tracker's variance at the search's coordinates."""
+    mass = step * np.exp(x[2]) if len(x) >= INERTIAL else 0.0
+    memory = mass * np.exp(x[3]) if len(x) == SMOOTH else 0.0
+    tracker = LEAST_TRACKER * step_variance(step, mass, memory) * np.expm1(x[1])
+    spring = min(np.expm1(x[0]) / (step + mass), STIFFEST * (step + mass) / step**2)
+    return np.array([mass, memory, spring, tracker])

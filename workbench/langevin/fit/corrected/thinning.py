@@ -1,0 +1,63 @@
+"""How far to thin the samples, so that a filter in the device no longer shows.
+
+A filter makes neighbouring samples more alike than any mover does, which leaves the pilot model's
+errors correlated. Its effect ends once the steps are longer than it is.
+"""
+
+import numpy as np
+
+from workbench.langevin.fit.corrected.pilot import PilotModel, fit_pilot, with_tracker_for_each_axis
+from workbench.langevin.fit.recording.cleaning import thinned
+from workbench.langevin.fit.recording.samples import LEAD
+from workbench.trajectories.runs import Runs
+
+THINNINGS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 160, 200)
+WHITE = 0.025  # errors are white if no autocorrelation is clearly beyond this
+# What is left of a filter hides in the errors before it stops moving the mass. So filtered data are
+# thinned by this much more, as long as a step stays under this share of the mass. Both numbers come
+# from the filters in the benchmark of devices.
+MARGIN = 1.6
+MARGIN_STEP = 0.6
+FEWEST_ROWS = 150  # for an autocorrelation of 0.2 to show
+FEWEST_STEPS = 6  # in a typical stretch: as many as the lags that are tested
+
+
+def choose_step(runs: Runs, thin: bool) -> tuple[float, PilotModel]:
+    """The least seconds between the samples that are kept, and the pilot model of those."""
+    usual = float(np.nanmedian(runs.steps()[:20_000]))
+    tried = {}
+    for every in THINNINGS if thin else (1,):
+        kept = thinned(runs, _least_step(every, usual))
+        if tried and not has_enough(kept):
+            break
+        tried[every] = _pilot_of(kept)
+        if tried[every].autocorrelation <= WHITE:
+            break
+    # Few samples hide a pattern, so each try is charged for what it could have missed.
+    every = min(tried, key=lambda k: max(tried[k].autocorrelation, WHITE) + 4 * tried[k].chance)
+    found = tried[every]
+    for further in range(round(MARGIN * every), every, -1) if every > 1 else ():
+        kept = thinned(runs, _least_step(further, usual))
+        if further * usual < MARGIN_STEP * (found.mass + found.memory) and has_enough(kept):
+            return _least_step(further, usual), _pilot_of(kept)
+    return _least_step(every, usual), found
+
+
+def has_enough(runs: Runs) -> bool:
+    """Whether the stretches are many and long enough to judge a model by."""
+    rows = np.maximum(runs.lengths - LEAD, 0)
+    return bool(rows.sum() >= FEWEST_ROWS and rows @ rows / rows.sum() >= FEWEST_STEPS)
+
+
+def _least_step(every: int, usual: float) -> float:
+    """The spacing that keeps one sample in so many, though the clock may jitter."""
+    return (every - 0.5) * usual if every > 1 else 0.0
+
+
+def _pilot_of(runs: Runs) -> PilotModel:
+    """The pilot model, with tracker noise for each axis if it takes that to make errors white."""
+    found = fit_pilot(runs)
+    if found.autocorrelation <= WHITE or runs.position.shape[1] == 1:
+        return found
+    apart = with_tracker_for_each_axis(runs, found)
+    return apart if apart.autocorrelation <= WHITE else found

@@ -1,0 +1,87 @@
+"""A fit as `wb.save` stores it, and the fits that earlier formats stored."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from workbench._support.arrays import Floats
+from workbench._support.packing import pack, unpack
+from workbench.langevin.fit.corrected.likelihood import Likelihood
+from workbench.langevin.fit.corrected.pilot import PilotModel
+from workbench.langevin.fit.mixed.inference import Estimates
+from workbench.langevin.fit.paper import migration
+from workbench.langevin.fit.recording.samples import Treatment
+from workbench.langevin.fit.verdict import Check
+from workbench.langevin.model import LangevinModel
+
+# The keys of the fields that are stored as they are. Older formats lack the last ones.
+PLAIN = (
+    *("method", "reml", "momentum", "formula", "mass", "mass_interval", "coefficients"),
+    *("feature_strengths", "averages", "comparisons", "effects", "dynamics", "noise"),
+    *("tracker_noise", "variation", "sizes", "shams", "log_likelihood", "n_parameters", "steps"),
+    *("step", "step_length", "trials", "converged", "cautions", "set_aside", "left_out"),
+)
+SURFACE = ("values", "covariance", "spread", "residual_df")
+PILOT = ("mass", "memory", "spring", "tracker", "noise", "axes", "step")
+
+
+def packed(fit: Any) -> xr.Dataset:
+    """A `LangevinFit` as one dataset."""
+    parts = {key: getattr(fit, key) for key in PLAIN}
+    parts["model"] = fit.model.to_dataset()
+    parts["treatment"] = [fit.treatment.even, fit.treatment.clean, fit.treatment.least_step]
+    parts["checks"] = [[check.name, check.grade, check.reason] for check in fit.checks]
+    for key in SURFACE:
+        parts[f"surface {key}"] = np.array([getattr(level, key) for level in fit.surfaces])
+    if fit.likelihood is not None:
+        parts |= {"frame": fit.likelihood.frame, "stiffness": fit.likelihood.stiffness}
+        parts |= {f"pilot {key}": getattr(fit.likelihood.pilot, key) for key in PILOT}
+    return pack("LangevinFit", **parts)
+
+
+def fields_of(stored: xr.Dataset, terms: Any) -> dict[str, Any]:
+    """The fields of the `LangevinFit` in a dataset of any format."""
+    parts = unpack(stored)
+    if "regression.beta" in parts:
+        return _with_likelihood(migration.from_format_1(parts, terms), None)
+    surfaces = zip(*(parts[f"surface {key}"] for key in SURFACE), strict=True)
+    fields = {key: parts[key] for key in PLAIN if key in parts} | {
+        "mass_interval": tuple(parts["mass_interval"]),
+        "left_out": tuple(parts["left_out"]),
+        "model": LangevinModel.from_dataset(parts["model"], terms=terms),
+        "treatment": Treatment(*parts["treatment"]),
+        "checks": tuple(Check(*check) for check in parts["checks"]),
+        "surfaces": [Estimates(*level) for level in surfaces],
+    }
+    if "frame" not in parts:
+        return _with_likelihood(fields, parts.get("curvature"))
+    pilot = PilotModel(**{key: parts[f"pilot {key}"] for key in PILOT})
+    return fields | {"likelihood": Likelihood(pilot, parts["frame"], parts["stiffness"])}
+
+
+def _with_likelihood(fields: dict[str, Any], curvature: Floats | None) -> dict[str, Any]:
+    """Formats 1 and 2 kept the tracker noise beside the model, and no pilot model.
+
+    The average fitted mover stands in for that.
+    """
+    if fields["method"] == "paper":
+        return fields
+    model = fields["model"].replace(tracker_noise=fields["tracker_noise"])
+    movers = model.parameters
+    covariance = movers.noise.mean(axis=0)
+    noise = np.linalg.det(covariance) ** (1 / model.dims)
+    pilot = PilotModel(
+        mass=movers.mass.mean(),
+        memory=movers.force_memory.mean(),
+        spring=0.0,
+        tracker=np.mean(movers.tracker_noise**2 / covariance.diagonal()),
+        noise=noise,
+        axes=covariance / noise,
+        step=fields["step"],
+    )
+    if curvature is None:
+        curvature = np.zeros((len(model.strengths), model.dims, model.dims))
+    curvature = np.nan_to_num(curvature + curvature.mT) / 2
+    likelihood = Likelihood.of(pilot, curvature).aligned(curvature, movers)
+    return fields | {"model": model, "likelihood": likelihood}
