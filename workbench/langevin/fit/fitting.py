@@ -26,7 +26,6 @@ from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.fit.recording.samples import (
     DataSummary,
     Treatment,
-    ages,
     share_of,
     summarise,
 )
@@ -86,6 +85,7 @@ def fit_langevin(
     paper, parts, terms = method == "paper", loaders(ds, PART_SAMPLES), Potential.of(potential)
     treatment = Treatment(even=paper, clean=bool(clean))
     data = summarise(parts, terms, by, executor, treatment, every_label=formula is not None)
+    treatment = data.treatment
     given = by, formula, bool(momentum), bool(reml)
     request, left_out = _Request(parts, executor, data, treatment, _once_each(terms), *given), {}
     while True:
@@ -138,7 +138,7 @@ class _Request:
     def finished(self, results: Results, runs: Runs, design: Design, **found: Any) -> LangevinFit:
         """The fit, of which `runs` are a fair share of the samples."""
         data, treatment = self.data, self.treatment
-        moves = np.diff(runs.position, axis=0)[ages(runs)[1:] > 0]
+        moves = np.diff(runs.position, axis=0)[runs.ages()[1:] > 0]
         step_length = float(np.sqrt(np.sum(moves**2) / len(moves)))
         step = float(np.nanmean(runs.steps())) if treatment.least_step else data.dt
         cautions = findings.cautions(results, data, step_length, design.unit, treatment.even)

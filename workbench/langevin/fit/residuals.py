@@ -12,7 +12,7 @@ from workbench.langevin.fit.corrected.likelihood import Likelihood
 from workbench.langevin.fit.corrected.rows import Rows, make_rows
 from workbench.langevin.fit.corrected.study import cells_of
 from workbench.langevin.fit.paper.estimation import paper_columns
-from workbench.langevin.fit.recording.samples import LEAD, Samples, ages
+from workbench.langevin.fit.recording.samples import LEAD, Samples
 from workbench.langevin.fit.result import LangevinFit
 from workbench.langevin.fit.tables import feature_columns
 from workbench.langevin.fit.verdict import Residuals
@@ -70,7 +70,7 @@ def _paper_errors(
 def _joined(blocks: Iterable[tuple[Samples, Floats, Floats]]) -> Residuals:
     parts = []
     for block, errors, deviance in blocks:
-        age = ages(block.runs)
+        age = block.runs.ages()
         used = np.flatnonzero(age >= LEAD)
         part = Residuals(
             errors=errors.T[used],

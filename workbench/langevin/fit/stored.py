@@ -22,6 +22,7 @@ PLAIN = (
     *("tracker_noise", "variation", "sizes", "shams", "log_likelihood", "n_parameters", "steps"),
     *("step", "step_length", "trials", "converged", "cautions", "set_aside", "left_out"),
 )
+TREATMENT = ("even", "clean", "least_step", "wrong_clocks")
 SURFACE = ("values", "covariance", "spread", "residual_df")
 PILOT = ("mass", "memory", "spring", "tracker", "noise", "axes", "step")
 
@@ -30,7 +31,8 @@ def packed(fit: Any) -> xr.Dataset:
     """A `LangevinFit` as one dataset."""
     parts = {key: getattr(fit, key) for key in PLAIN}
     parts["model"] = fit.model.to_dataset()
-    parts["treatment"] = [fit.treatment.even, fit.treatment.clean, fit.treatment.least_step]
+    treatment = fit.treatment
+    parts["treatment"] = [getattr(treatment, key) for key in TREATMENT]
     parts["checks"] = [[check.name, check.grade, check.reason] for check in fit.checks]
     for key in SURFACE:
         parts[f"surface {key}"] = np.array([getattr(level, key) for level in fit.surfaces])

@@ -143,7 +143,7 @@ def dynamics_table(levels: tuple[object, ...], **quantities: Any) -> pd.DataFram
     quantities["diffusion"] = np.asarray(quantities["noise"]) / 2
     rows = [
         (name.replace("_", " "), text(level), *own)
-        for name in ("mass", "noise", "diffusion", "tracker_noise", "force_memory")
+        for name in ("mass", "noise", "diffusion", "tracker_noise", "force_memory", "resting")
         if name in quantities
         for level, own in zip(
             levels, np.broadcast_to(quantities[name], (len(levels), 3)), strict=True

@@ -6,10 +6,9 @@ import numpy as np
 
 from workbench._support.arrays import Floats
 from workbench.langevin.fit.corrected.pilot import PilotModel, predict, running_centre
-from workbench.langevin.fit.recording.samples import ages
 from workbench.trajectories.runs import Runs
 
-# Let s run from 0 to 1 over a step that is short against the mass. A force at s moves the step's end
+# Let s run from 0 to 1 over a step that is short against the mass. A force at s moves its end
 # in proportion to 1 - s. What it does to the next step, once the end is seen exactly, is in
 # proportion to 1 - (3 - sqrt(3)) (1 - s). These are the centres of the two weights, less one half.
 EARLY = -1 / 6
@@ -37,7 +36,7 @@ class ExpectedPath:
 def expected_path(pilot: PilotModel, runs: Runs) -> ExpectedPath:
     """Where each step is expected to lead, by a filter that also stops halfway along it."""
     steps = runs.steps()
-    age = ages(runs)
+    age = runs.ages()
     position = runs.position.T
     moving = age > 0
     halves = np.repeat(position, 2, axis=1)

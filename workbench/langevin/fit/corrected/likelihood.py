@@ -63,7 +63,7 @@ class Likelihood:
         return white, (white**2 + np.log(2 * np.pi * variance)).sum(axis=0)
 
     def quadratic(self, rows: Rows, movers: Parameters, mover: Ints) -> tuple[Floats, Floats]:
-        """For each mover, G such that its deviance after a move d of its values is (-d, 1) G (-d, 1).
+        """Each mover's G, such that a move d of its values gives the deviance (-d, 1) G (-d, 1).
 
         This is Fisher scoring: G has the information from the predictions and from their variances.
         The values are those of `Columns`. Any columns that the rows have beyond the strengths

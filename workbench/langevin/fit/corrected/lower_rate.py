@@ -11,7 +11,7 @@ from workbench.langevin.fit.corrected.study import cells_of
 from workbench.langevin.fit.corrected.thinning import has_enough
 from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.fit.recording.samples import share_of
-from workbench.langevin.fit.verdict import RateChange
+from workbench.langevin.fit.verdict import RESOLVED, RateChange
 
 SPARSEST = 4  # at a quarter of the rate, drifting errors leave about a quarter of their bias
 SAMPLES = 12_000  # at the lower rate, which give the mass to about 2%
@@ -30,7 +30,7 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
     if optimum.inertial:
         moving = [columns.mass, columns.noise, columns.tracker]
     estimate = float(np.exp(optimum.values[:, moving[0]].mean()))
-    every = min(int(estimate / step), SPARSEST) if optimum.inertial else 2
+    every = min(int(RESOLVED * estimate / step), SPARSEST) if optimum.inertial else 2
     runs = thinned(study.in_memory.runs, (every - 0.5) * step)
     if every < 2 or not has_enough(runs):
         return None

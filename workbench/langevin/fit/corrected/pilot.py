@@ -12,7 +12,7 @@ from scipy.optimize import least_squares
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.recording.samples import LEAD, ages, share_of
+from workbench.langevin.fit.recording.samples import LEAD, share_of
 from workbench.langevin.fit.verdict import autocorrelation
 from workbench.trajectories.runs import Runs
 
@@ -96,7 +96,7 @@ def running_centre(runs: Runs) -> Floats:
     origin = runs.position.take(firsts, axis=0)
     offsets = runs.position - origin
     earlier = np.cumsum(offsets, axis=0) - offsets
-    return origin + (earlier - earlier.take(firsts, axis=0)) / np.maximum(ages(runs), 1)[:, None]
+    return origin + (earlier - earlier.take(firsts, axis=0)) / np.maximum(runs.ages(), 1)[:, None]
 
 
 def predict(
@@ -123,7 +123,7 @@ class _Problem:
 
     def __init__(self, runs: Runs) -> None:
         self.dims = runs.position.shape[1]
-        age = ages(runs)
+        age = runs.ages()
         moves = np.diff(runs.position, axis=0)[age[1:] > 0]
         sizes, directions = np.linalg.eigh(moves.T @ moves / len(moves))
         sizes = np.maximum(sizes, 1e-9 * sizes[-1] + 1e-200)
@@ -192,7 +192,7 @@ class _Problem:
         return (self.position - predicted)[0, self.rows], variance, np.exp(np.log(variance).mean())
 
     def _errors(self, x: Floats) -> Floats:
-        """Errors of one variance, whose sum of squares is least where the likelihood is greatest."""
+        """Errors of one variance. The least sum of their squares is the greatest likelihood."""
         errors, variance, typical = self._predict(x)
         return errors * np.sqrt(typical / variance)
 

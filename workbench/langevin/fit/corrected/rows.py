@@ -9,7 +9,7 @@ import numpy as np
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.fit.corrected.expected_path import ExpectedPath, expected_path
 from workbench.langevin.fit.corrected.pilot import PilotModel
-from workbench.langevin.fit.recording.samples import Samples, ages
+from workbench.langevin.fit.recording.samples import Samples
 from workbench.langevin.terms import (
     Drag,
     FeatureTerm,
@@ -39,7 +39,7 @@ class Rows:
 
     @cached_property
     def age(self) -> Ints:
-        return ages(self.samples.runs)
+        return self.samples.runs.ages()
 
     @cached_property
     def step(self) -> Floats:

@@ -1,5 +1,7 @@
 """The corrected fit's results. `tests` have a row of `TEST` for each (level, column of values)."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,10 +9,12 @@ from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.corrected.comparisons import GroupTests
 from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.design import level_codes
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
 from workbench.langevin.fit.mixed.model import Solution
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.parameters import Parameters
+from workbench.stats import independent_units, mean_test
 from workbench.trajectories.dataset import text
 
 _INTERVAL = [TEST.index(name) for name in INTERVAL]
@@ -41,13 +45,15 @@ def results_of(
     parameters = optimum.parameters(tests[:, :, 0])
     masses = _masses(optimum, tests, momentum)
     mass, mass_low, mass_high = masses[-1].tolist()
-    levels = parameters.take(np.arange(len(by_level)))
+    resting = _resting(study.data.trials, design.levels)
+    levels = replace(parameters.take(np.arange(len(by_level))), resting=resting[:, 0])
 
     variation = _variation(optimum, solution)
     model = LangevinModel._of(
         study.potential,
         levels,
         [text(level) for level in design.levels],
+        rest_lengths=study.data.rest_lengths,
         variation=np.sqrt((variation**2).sum(axis=1)).to_dict(),
         **tables.surroundings(study.data, design.by, study.data.usual_rate),
     )
@@ -66,7 +72,7 @@ def results_of(
         averages=tables.table_of(features, ["term"]).set_index("term"),
         comparisons=groups.comparisons(),
         effects=groups.effects(),
-        dynamics=_dynamics(optimum, levels, tests[:-1], masses[:-1]),
+        dynamics=_dynamics(optimum, levels, tests[:-1], masses[:-1], resting),
         noise=tables.noise_table(parameters.noise[-1], log_noise, one_axis, optimum.steps),
         tracker_noise=parameters.tracker_noise[-1],
         variation=variation,
@@ -94,8 +100,17 @@ def _masses(optimum: Estimation, tests: Floats, momentum: bool) -> Floats:
     return np.where(margin > 1e-6, _from_logarithms(tests[:, column]), np.nan)
 
 
+def _resting(trials: pd.DataFrame, levels: tuple[object, ...]) -> Floats:
+    """Each level's `INTERVAL` of the share of time at rest, as a mean over its units."""
+    shares = trials.rest / (trials.rest + trials.span)
+    _, unit = independent_units(trials)
+    means = shares.groupby([level_codes(levels, trials.level), unit]).mean().unstack()
+    test = mean_test(means.loc[range(len(levels))].to_numpy())
+    return np.column_stack([test.estimate, test.ci_low, test.ci_high]).clip(0, 1)
+
+
 def _dynamics(
-    optimum: Estimation, levels: Parameters, tests: Floats, masses: Floats
+    optimum: Estimation, levels: Parameters, tests: Floats, masses: Floats, resting: Floats
 ) -> pd.DataFrame:
     """A quantity that was left out, or that lies on a bound, has no interval."""
     columns = optimum.columns
@@ -110,6 +125,7 @@ def _dynamics(
         "mass": masses,
         "noise": _from_logarithms(tests[:, columns.noise]) * optimum.mean_axis,
         "tracker_noise": roots(columns.tracker) * np.sqrt(tracker_axes.mean()),
+        "resting": resting,
     }
     if levels.force_memory.any():
         quantities["force_memory"] = roots(columns.memory) * levels.mass[:, None]
