@@ -81,6 +81,8 @@ def from_frame(
     spelled.setdefault("time", spelled.get("time_s"))
     roles = [role for role in (*KEYS, "run", "time", *AXES) if role not in frame]
     frame = frame.rename(columns={spelled[role]: role for role in roles if role in spelled})
+    if "z" in frame and frame["z"].isna().all():
+        frame = frame.drop(columns="z")
     split = split_trials(frame.reset_index(drop=True))
     if np.isnan(split.position[:, 0]).all():
         raise ValueError("The table has no positions: every sample is lost.")

@@ -15,7 +15,7 @@ from workbench.trajectories.runs import Runs, quantiles
 TOP = 0.985
 GLITCH = 2.0  # times that, away and back: 5.8 SD, which chance reaches once in 20 million steps
 JUMP = 4.0  # times that, for a leap without a return to confirm it
-RETURN = 0.5  # a path has come back if skipping the excursion leaves this share of the leaps
+RETURN = 0.25  # a path has come back if skipping the excursion leaves this share of its leaps
 LONGEST = 25  # samples in an excursion
 FEWEST_MOVES = 20  # with fewer, a trial does not show what is usual for it
 
@@ -100,12 +100,13 @@ def _excursions(
         for away in range(first + 1, last):
             if not leaps[away] > limit[k] or astray[away - 1]:
                 continue
+            total = leaps[away]
             for back in range(away + 1, min(away + LONGEST, last) + 1):
-                smaller = min(leaps[away], leaps[back])
-                stays = back == last or leaps[back + 1] <= limit[k]
-                if smaller > limit[k] and stays:
+                if leaps[back] > limit[k]:
+                    total += leaps[back]
+                    stays = back == last or leaps[back + 1] <= limit[k]
                     skipping = _leap(time, position, away - 1, back, first, last, step[k])
-                    if skipping < RETURN * smaller:
+                    if stays and skipping < RETURN * total:
                         astray[away:back] = True
                         break
     return astray

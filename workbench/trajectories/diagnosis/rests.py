@@ -48,8 +48,11 @@ def at_rest(runs: Runs, step: Floats, grid: Floats) -> Bools:
             if smooth or stride == 1:
                 weights = np.linalg.lstsq(moments[1:, 1:], moments[0, 1:])[0]
                 errors = (terms[0] - weights @ terms[1:]).reshape(position.shape)
+                found = np.zeros(stop - start, bool)
                 for first, last in _rests(position, age, errors, grid[k]):
-                    resting[rows[first] : rows[last] + 1] = True
+                    found[rows[first] - start : rows[last] + 1 - start] = True
+                if found.sum() > resting[start:stop].sum():
+                    resting[start:stop] = found
             if not smooth:
                 break
             rows = rows[age % STRIDE == 0]
@@ -64,7 +67,7 @@ def _rests(position: Floats, age: Ints, errors: Floats, grid: float) -> list[tup
     _, rests = _likeliest(position, age, errors, variances, FIRST_PENALTY)
     if not rests:
         return []
-    penalty = max(np.log(len(age) / (2 * len(rests))), FIRST_PENALTY)
+    penalty = np.log(len(age) / (2 * len(rests)))
     with_rests, rests = _likeliest(position, age, errors, variances, penalty)
     without, _ = _likeliest(position, age, errors, variances[:MOVING_STATES], penalty)
     return rests if without - with_rests > DECISIVE else []

@@ -75,17 +75,18 @@ class Treatment:
     clean: bool = True
     least_step: float = 0.0
     wrong_clocks: Sequence[str] = ()  # the names of trials that are left out
+    with_rests: bool = False  # hidden states model the pauses themselves
 
     def runs(self, ds: xr.Dataset) -> Taken:
         """The moving stretches, and what was set aside."""
         if self.even or not self.clean:
             runs = even_runs(ds) if self.even else thinned(bridged_runs(ds), self.least_step)
-            return Taken(runs, rests=runs.only(runs.trial < 0))
+            return Taken(runs, rests=_none(runs))
         wrong = np.isin(ds.trial.values, self.wrong_clocks)
         found = diagnose(ds, keep=np.repeat(~wrong, ds.n_samples.values))
         return Taken(
-            thinned(found.moving, self.least_step),
-            found.rests,
+            thinned(found.runs if self.with_rests else found.moving, self.least_step),
+            _none(found.runs) if self.with_rests else found.rests,
             held=int(found.held.sum()),
             glitches=int(np.sum(~found.held) - len(found.runs.time) + found.jumps.sum()),
         )
@@ -195,6 +196,10 @@ def summarise(
         rest_lengths=np.concatenate([part.rest_lengths for part in found]),
         treatment=treatment,
     )
+
+
+def _none(runs: Runs) -> Runs:
+    return runs.keeping(np.zeros(len(runs.time), bool))
 
 
 def _wrong_clocks(trials: pd.DataFrame) -> tuple[str, ...]:
@@ -328,8 +333,11 @@ def _check_movement(squares: Floats) -> None:
     """`squares` has the steps' sums of products."""
     scale = np.sqrt(squares.diagonal())
     if not scale.all():
-        reason = f"Nothing moves along {AXES[np.argmin(scale)]}."
-        raise Refusal(reason, "Leave that axis out of the data.")
+        axis = AXES[np.argmin(scale)]
+        advice = "Leave that axis out of the data."
+        if len(scale) == len(AXES):
+            advice = f'To leave it out, read with up="{axis}" and columns={{"z": None}}.'
+        raise Refusal(f"Nothing moves along {axis}.", advice)
     if np.linalg.eigvalsh(squares / np.outer(scale, scale))[0] < 1e-9:
         raise Refusal(
             "The movement keeps to a straight line or a plane, so one axis repeats the others.",
