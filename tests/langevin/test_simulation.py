@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import workbench as wb
-from workbench.langevin.simulate import setup
+from workbench.langevin.simulate import batch
 
 HOME = pd.DataFrame({"kind": ["home"], "x": [0.0], "y": [0.0]})
 
@@ -73,7 +73,7 @@ def test_the_first_steps_from_rest_and_a_traps_variance_are_right():
 def test_a_fit_does_not_take_simulated_paths_for_filtered():
     bowl = wb.LangevinModel(wb.Polynomial(2), {"x^2": 1, "y^2": 1}, mass=0.2, noise=6)
     fit = wb.fit_langevin(wb.simulate(bowl, 40, 10, seed=0), wb.Polynomial(2))
-    assert fit.rate == pytest.approx(60) and fit.mass == pytest.approx(0.2, rel=0.05)
+    assert fit.step == pytest.approx(1 / 60) and fit.mass == pytest.approx(0.2, rel=0.05)
 
 
 def test_without_noise_a_well_is_a_damped_oscillator():
@@ -140,7 +140,7 @@ def test_each_path_feels_its_own_stimulus_and_level(radius):
 
 
 def test_a_seed_fixes_the_paths_whoever_integrates_them(search_fit, monkeypatch):
-    monkeypatch.setattr(setup, "BATCH_PATHS", 8)
+    monkeypatch.setattr(batch, "BATCH_PATHS", 8)
     first = wb.simulate(search_fit, 30, 2, seed=5)
     with ThreadPoolExecutor(3) as pool:
         assert first.identical(wb.simulate(search_fit, 30, 2, seed=5, executor=pool))
@@ -280,3 +280,37 @@ def test_people_vary_in_mass_and_noise():
     paths = wb.simulate(shaken, 1000, 400, seed=0, participants=1000).position.values
     noises = np.diff(paths.reshape(1000, -1, 2), axis=1).var(axis=(1, 2))
     assert (np.median(noises), np.log(noises).std()) == pytest.approx((2, 0.5), rel=0.07)
+
+
+@pytest.mark.parametrize("mass", [0, 0.05])
+def test_a_drags_noise_factor_scales_the_steps_inside_it_alone(mass):
+    calm = wb.LangevinModel(
+        wb.Drag("home", 50), mass=mass, noise=2, features=HOME, noise_factors={"home drag": 0.25}
+    )
+    starts = np.repeat([[0, 0], [100, 0]], 400, axis=0)
+    paths = wb.simulate(calm, 800, 1, seed=0, start=starts).position.values.reshape(2, 400, -1, 2)
+    inside, outside = np.diff(paths[:, :, 15:], axis=2).var(axis=(1, 2, 3))
+    free = 2 * (1 / 60 + mass * np.expm1(-1 / 60 / (mass or 1)))  # Ornstein's formula
+    assert (inside, outside) == pytest.approx((0.25 * free, free), rel=0.04)
+
+
+def test_rests_take_their_share_of_the_time_and_their_real_lengths():
+    resting = {"busy": 0, "idle": 0.4}
+    model = wb.LangevinModel(
+        None, mass=0.1, noise=1, rate=20, by="kind", resting=resting, rest_lengths=[0.5, 1.5]
+    )
+    ds = wb.simulate(model, 200, 40, seed=0)
+    still = np.diff(ds.position.values[:, 0].reshape(200, -1)) == 0
+    assert not still[ds.kind == "busy"].any()
+    assert still[ds.kind == "idle"].mean() == pytest.approx(0.4, abs=0.02)
+    edges = np.flatnonzero(np.diff(np.pad(still, ((0, 0), (1, 1))).ravel()))
+    lengths = edges[1::2] - edges[::2]
+    assert [np.mean(lengths == 10), np.mean(lengths == 30)] == pytest.approx([0.5, 0.5], abs=0.07)
+
+
+def test_resting_half_of_the_time_doubles_a_search():
+    goal = pd.DataFrame({"kind": ["goal"], "x": [13.0]})
+    given = {"mass": 0, "noise": 1, "features": goal, "dims": 1, "rest_lengths": [0.2]}
+    model = wb.LangevinModel(wb.Drift(), {"drift x": 2}, resting=0.5, **given)
+    ds = wb.simulate(model, 1500, 15, seed=0, until=("goal", 10), substeps=3)
+    assert (ds.n_samples.values.mean() - 1) / 60 == pytest.approx(2 * 3 / 2, rel=0.07)

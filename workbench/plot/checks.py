@@ -1,6 +1,7 @@
 """What a Langevin fit predicts: its simulated trials against real ones, and search times."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import holoviews as hv
@@ -89,7 +90,7 @@ def search_times(
     """
     times = paths if isinstance(paths, ArrivalTimes) else arrival_times(paths, kind, radius, by)
     shown, note = style.levels_shown(times.curves, "curves")
-    times = ArrivalTimes(times.trials[times.trials.search.isin(shown)]) if note else times
+    times = replace(times, trials=times.trials[times.trials.search.isin(shown)]) if note else times
     return style.grid([_arrival_curves(times, kind, times.table)], panel_size, note)
 
 

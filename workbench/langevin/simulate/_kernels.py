@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from workbench._support.arrays import Floats
+from workbench._support.arrays import Floats, Ints
 from workbench._support.compiled import kernel
+from workbench.langevin import _exact_step as exact
 
 
 @kernel
@@ -16,26 +17,59 @@ def fill_normal(rng: np.random.Generator, roots: Floats, out: Floats) -> None:
             for i in range(len(draws)):
                 draws[i] = rng.standard_normal()
             for a in range(len(step)):
-                own, weight = step[a], roots[a, b]
                 for i in range(len(draws)):
-                    own[i] += weight[i] * draws[i]
+                    step[a, i] += roots[a, b, i] * draws[i]
+
+
+@kernel
+def fill_weights(
+    movers: Ints, dynamics: Floats, h: float, unseen: exact.Matrix, weights: Floats
+) -> exact.Matrix:
+    """Write some movers' weights for `linear_step`, from each one's mass, memory and friction.
+
+    The impulses' weights are the first columns of the Cholesky factor of the state's covariance
+    after the step, which was `unseen` before it. What they leave of the last mover's is returned.
+    """
+    order, sources, _ = weights.shape
+    series = np.zeros((exact.ORDER + 1, exact.ENTRIES))
+    scratch = np.zeros(exact.ENTRIES)
+    left = unseen
+    for i in movers:
+        rate = exact.fill_series(dynamics[0, i], dynamics[1, i], 0.0, dynamics[2, i], series)
+        transition, _, noise = exact.solve_step(series, rate, h, scratch)
+        left = exact.carried(transition, unseen, noise)
+        for k in range(order):
+            for row in range(order):
+                weights[row, k, i] = transition[row][k]
+        for k in range(sources - order):
+            column = left[k]
+            for row in range(order):
+                weights[row, order + k, i] = column[row] / np.sqrt(column[k])
+            left = (
+                exact.plus(left[0], column, -column[0] / column[k]),
+                exact.plus(left[1], column, -column[1] / column[k]),
+                exact.plus(left[2], column, -column[2] / column[k]),
+            )
+    return left
 
 
 @kernel(fastmath=True)
-def linear_step(state: Floats, impulses: Floats, gains: Floats) -> None:
-    """Replace each (d, n) variable by a weighted sum of itself, later ones and the first impulses.
+def linear_step(state: Floats, impulses: Floats, weights: Floats) -> None:
+    """Replace each (d, n) variable by a weighted sum of the variables and the impulses.
 
-    `gains` is (variable, source, n), where the sources are three variables and then the impulses.
+    `weights` is (variable, source, n). A variable depends on no earlier one, so they can be
+    replaced in turn; nor on a later impulse, as the root of their covariance is triangular.
     """
-    for k in range(len(gains)):
+    order = len(weights)
+    for k in range(order):
         for a in range(state.shape[1]):
-            new, kept, first, weight = state[k, a], gains[k, k], impulses[0, a], gains[k, 3]
+            new = state[k, a]
             for i in range(len(new)):
-                new[i] = kept[i] * new[i] + weight[i] * first[i]
-        for j in range(k + 1, len(gains)):
-            add_weighted(state[k], gains[k, j], state[j])
+                new[i] = weights[k, k, i] * new[i] + weights[k, order, i] * impulses[0, a, i]
+        for j in range(k + 1, order):
+            add_weighted(state[k], weights[k, j], state[j])
         for j in range(1, min(k + 1, len(impulses))):
-            add_weighted(state[k], gains[k, 3 + j], impulses[j])
+            add_weighted(state[k], weights[k, order + j], impulses[j])
 
 
 @kernel(fastmath=True)

@@ -1,28 +1,30 @@
-"""Many movers at once, and the force and friction that each feels."""
+"""Who is simulated: many movers at once, and the force and friction that each feels."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from workbench._support.arguments import whole
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.terms import (
-    Drag,
-    Layouts,
-    Place,
-    Propulsion,
-    Term,
-    VelocityTerm,
-    WallFriction,
-)
+from workbench.langevin.parameters import Parameters
+from workbench.langevin.terms import Drag, Layouts, Place, Term, VelocityTerm, WallFriction
 
+BATCH_PATHS = 5000  # movers that are integrated together, which keeps their arrays in the cache
 NEGLIGIBLE = 0.01  # a momentum that lasts for less than this share of a sample is left out
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Movers that are integrated together. Each has a stimulus, level, strengths and friction."""
+    """Movers that are integrated together. Each has a stimulus, level, strengths and friction.
+
+    Where all movers share a value, the properties give it just once, which saves much arithmetic.
+    """
 
     model: LangevinModel
     layouts: Layouts
@@ -30,82 +32,127 @@ class Batch:
     levels: Ints
     strengths: Floats
     frictions: Floats
-    scales: Floats  # of the level's mass and noise, for each mover
+    mass_scales: Floats  # each person's mass and noise, over those of their level
+    noise_scales: Floats
+
+    @classmethod
+    def typical(cls, model: LangevinModel, paths: pd.DataFrame) -> "Batch":
+        """A typical mover for each row of a table of ``stimulus`` and ``level``."""
+        levels = model.strengths.columns.get_indexer(paths.level)
+        ones = np.ones(len(paths))
+        return cls(
+            model,
+            model.layouts,
+            stimuli=model.layouts.codes(paths.stimulus),
+            levels=levels,
+            strengths=model.parameters.strengths[levels],
+            frictions=model.friction * ones,
+            mass_scales=ones,
+            noise_scales=ones,
+        )
 
     def __len__(self) -> int:
         return len(self.levels)
 
-    def take(self, rows: Ints) -> "Batch":
-        own = ("stimuli", "levels", "strengths", "frictions", "scales")
-        return replace(self, **{name: getattr(self, name)[rows] for name in own})
+    def people(self, participants: int, rng: np.random.Generator) -> tuple[Ints, "Batch"]:
+        """So many new people for each level: whose each path is, and the movers as they vary."""
+        count = whole("participants", participants)
+        turn = pd.Series(self.levels).groupby(self.levels).cumcount().to_numpy()
+        person = self.levels * count + turn % count
+        sd = defaultdict(float, self.model.variation)
+        names = self.model.strengths.index
+        draws = rng.standard_normal((person.max() + 1, len(names) + 3))[person]
+        for_mass, for_noise, for_friction = draws[:, :3].T
+        # Friction is lognormal, with the stated mean and variance, so that it stays positive.
+        sigma = np.sqrt(np.log1p((sd["friction"] / (self.model.friction or np.inf)) ** 2))
+        return person, replace(
+            self,
+            strengths=self.strengths + draws[:, 3:] * [sd[name] for name in names],
+            frictions=self.frictions * np.exp(sigma * for_friction - sigma**2 / 2),
+            mass_scales=np.exp(sd["mass"] * for_mass),
+            noise_scales=np.exp(sd["noise"] * for_noise),
+        )
+
+    def split(self) -> Iterator[tuple[Ints, "Batch"]]:
+        """The rows and movers of smaller batches, each all with a mass or all without."""
+        massive = np.broadcast_to(self.masses > 0, len(self))
+        fields = ("stimuli", "levels", "strengths", "frictions", "mass_scales", "noise_scales")
+        for chosen in filter(len, (np.flatnonzero(massive), np.flatnonzero(~massive))):
+            for rows in np.array_split(chosen, np.ceil(len(chosen) / BATCH_PATHS)):
+                yield rows, replace(self, **{name: getattr(self, name)[rows] for name in fields})
 
     def place(self, r: Floats, time: float, v: Floats | None = None) -> Place:
         return Place(r, self.layouts, time, self.stimuli, v)
 
-    def _dynamics(self, name: str, scale: Floats | float = 1.0) -> Floats:
-        """Each mover's value, or one for all if they share it."""
-        each = np.array([getattr(self.model.dynamics(level), name) for level in self.model.levels])
-        return _shared(each[self.levels] * scale)
+    @cached_property
+    def parameters(self) -> Parameters:
+        """Those of each mover's level."""
+        return self.model.parameters.take(self.levels)
 
     @cached_property
     def masses(self) -> Floats:
-        masses, model = self._dynamics("mass", self.scales[:, 0]), self.model
-        least = NEGLIGIBLE * model.friction / model.rate if model.scheme == "baoab" else 0.0
-        return np.where(masses < least, 0.0, masses)
+        masses = self.parameters.mass * self.mass_scales
+        if self.model.scheme == "baoab":
+            masses[masses < NEGLIGIBLE * self.model.friction / self.model.rate] = 0.0
+        return _shared(masses)
 
     @cached_property
     def noises(self) -> Floats:
-        return self._dynamics("noise", self.scales[:, 1, None, None])
+        return self.parameters.noise * self.noise_scales[:, None, None]
 
     @cached_property
     def memories(self) -> Floats:
-        return self._dynamics("force_memory")
+        return _shared(self.parameters.force_memory)
 
     @cached_property
-    def _terms(self) -> list[tuple[Term, Floats]]:
-        """The terms with their strengths: one row, where all movers share it."""
-        owned = [(t, self.strengths[:, own]) for t, own in self.model.terms.slices(self.model.dims)]
-        return [(term, own[0] if np.all(own == own[0]) else own) for term, own in owned]
+    def _forces(self) -> list[tuple[Term, Floats]]:
+        """The terms that push, with their (mover, strength) or their shared strengths."""
+        found = []
+        for term, columns in self.model.terms.slices(self.model.dims):
+            if not isinstance(term, Drag):
+                strengths = _shared(self.strengths[:, columns])
+                found.append((term, strengths[0] if len(strengths) == 1 else strengths))
+        return found
 
     @cached_property
-    def drags(self) -> list[tuple[Drag, Floats]]:
-        return [(term, own) for term, own in self._terms if isinstance(term, Drag)]
+    def _drags(self) -> list[tuple[Drag, Floats, Floats]]:
+        """Each drag, with every mover's strength and factor on the random force."""
+        factors = np.sqrt(self.parameters.noise_factors.T)
+        drags = zip(self.strengths_of(Drag), factors, strict=True)
+        return [(term, strength, factor) for (term, strength), factor in drags]
+
+    def strengths_of(self, kind: Any) -> list[tuple[Any, Floats]]:
+        """The terms of a class that has one strength, each with every mover's."""
+        terms = self.model.terms.slices(self.model.dims)
+        return [(term, self.strengths[:, at.start]) for term, at in terms if isinstance(term, kind)]
 
     @cached_property
-    def base_friction(self) -> Floats:
+    def _base_friction(self) -> Floats:
         return _shared(self.frictions)
 
-    @property
-    def alike(self) -> bool:
-        return len(self.masses) == len(self.memories) == len(self.base_friction) == 1
-
-    @property
-    def feels_velocity(self) -> bool:
-        return any(isinstance(term, Drag | VelocityTerm) for term in self.model.terms)
+    @cached_property
+    def alike_and_linear(self) -> bool:
+        """Whether all movers share their dynamics, and no term acts on the velocity."""
+        alike = len(self.masses) == len(self.memories) == len(self._base_friction) == 1
+        return alike and not self.strengths_of(Drag | VelocityTerm)
 
     @cached_property
     def rebounds(self) -> bool:
-        return not any(isinstance(term, WallFriction) for term in self.model.terms)
+        return not self.strengths_of(WallFriction)
 
     def force(self, r: Floats, time: float, v: Floats | None = None) -> Floats:
         place = self.place(r, time, v)
-        parts = [term.force(place, own) for term, own in self._terms if not isinstance(term, Drag)]
+        parts = [term.force(place, strengths) for term, strengths in self._forces]
         return sum(parts[1:], parts[0]) if parts else np.zeros_like(r)
 
-    def friction(self, r: Floats, time: float) -> Floats:
-        """A column with each mover's friction, or with one for all."""
-        place = self.place(r, time)
-        extra = (own * term.acts(place)[:, None] for term, own in self.drags)
-        return sum(extra, self.base_friction[:, None])
-
-    @property
-    def propulsion(self) -> float:
-        """The strongest push along the heading."""
-        return sum(max(own.max(), 0) for term, own in self._terms if isinstance(term, Propulsion))
-
-    def greatest_friction(self) -> float:
-        extra = (own for term, own in self._terms if isinstance(term, Drag | WallFriction))
-        return float(abs(self.frictions).max() + sum(abs(own).max() for own in extra))
+    def friction(self, r: Floats, time: float, impulse: Floats) -> Floats:
+        """Each mover's friction. A drag also scales the (..., mover) random `impulse`, in place."""
+        friction = self._base_friction
+        for term, strength, factor in self._drags:
+            inside = term.acts(self.place(r, time))
+            friction = friction + strength * inside
+            impulse *= np.where(inside, factor, 1.0)
+        return friction
 
 
 def _shared(values: Floats) -> Floats:

@@ -4,21 +4,21 @@ A scheme is a generator that advances a state in place, by h seconds at a time. 
 positions, velocities and smooth random forces, as (3, d, n).
 """
 
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
 from workbench.langevin.simulate.batch import Batch
-from workbench.langevin.simulate.noise import FreeMotion, impulses
-from workbench.langevin.terms import FeatureTerm, squared_lengths
+from workbench.langevin.simulate.noise import FreeMotion, impulses, white_impulses
+from workbench.langevin.terms import Drag, FeatureTerm, Propulsion, WallFriction, squared_lengths
 
 SCHEMES = ("baoab", "euler", "eq9", "eq10")
 MAX_SUBSTEPS = 2000
 LEAST_FRICTION = 0.05  # a massless mover's; fitted drags can add up to less
-# The most that one substep may cover:
+# The most that one substep may cover, for errors of about 1% in speeds and variances:
 DECAY = 0.25  # of the time in which friction stops the mover
 SWING = 0.25  # radians of oscillation in the stiffest well
 RELAXATION = 0.15  # of the time in which a massless mover settles into that well
@@ -29,18 +29,15 @@ def steps(
     name: str, batch: Batch, state: Floats, h: float, seed: np.random.SeedSequence
 ) -> Iterator[None]:
     """The named scheme, or what stands for it where the movers have no mass."""
-    if not batch.masses.all():
-        return _stepwise(heun if name == "baoab" else eq10, batch, state, h, seed)
-    if name == "baoab":
-        return baoab(batch, state, h, seed)
-    return _stepwise({"euler": euler, "eq9": eq9, "eq10": eq10}[name], batch, state, h, seed)
-
-
-def _stepwise(
-    step: Callable[..., None], batch: Batch, state: Floats, h: float, seed: np.random.SeedSequence
-) -> Iterator[None]:
+    if batch.masses.all():
+        if name == "baoab":
+            yield from baoab(batch, state, h, seed)
+        step = {"euler": euler, "eq9": eq9, "eq10": eq10}[name]
+    else:
+        step = heun if name == "baoab" else eq10
+    r, v, _ = state.mT
     for k, impulse in enumerate(impulses(batch, h, seed)):
-        step(batch, state[0].T, state[1].T, k * h, h, impulse)
+        step(batch, r, v, k * h, h, impulse)
         yield
 
 
@@ -51,40 +48,48 @@ def baoab(batch: Batch, state: Floats, h: float, seed: np.random.SeedSequence) -
     """
     from workbench.langevin.simulate._kernels import add_weighted
 
-    free, friction = FreeMotion(batch, batch.masses, batch.memories, h, seed), batch.base_friction
-    r, v, push = state[0].T, state[1].T, np.full(len(batch), h) / batch.masses
-    for k in count():
-        if batch.drags:
-            friction = batch.friction(r + h / 2 * v, (k + 0.5) * h)[:, 0]
+    free = FreeMotion(batch, batch.masses, batch.memories, h)
+    r, v, _ = state.mT
+    push = np.full(len(batch), h) / batch.masses
+    for k, impulse in enumerate(white_impulses(batch, 1.0, seed, free.draws)):
+        halfway = r if batch.alike_and_linear else r + h / 2 * v
+        friction = batch.friction(halfway, (k + 0.5) * h, impulse)
         force = np.ascontiguousarray(batch.force(r, k * h, v).T)
-        add_weighted(state[1], push if k else push / 2, force)
-        free.advance(state, friction)
+        add_weighted(v.T, push if k else push / 2, force)
+        free.advance(state, friction, impulse)
         yield
 
 
 def euler(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floats) -> None:
     """The paper's Eqs. 12 and 13."""
-    force = batch.force(r, time, v) - batch.friction(r, time) * v
+    change = _change_of_momentum(batch, r, v, time, h, impulse)
     r += h * v
-    v += (h * force + impulse) / batch.masses[:, None]
+    v += change / batch.masses[:, None]
 
 
 def eq9(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floats) -> None:
     """The paper's regression run forwards; v is the last step over h."""
-    force = batch.force(r, time, v) - batch.friction(r, time) * v
-    v += (h * force + impulse) / (batch.masses + batch.frictions * h / 2)[:, None]
+    change = _change_of_momentum(batch, r, v, time, h, impulse)
+    v += change / (batch.masses + batch.frictions * h / 2)[:, None]
     r += h * v
+
+
+def _change_of_momentum(
+    batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floats
+) -> Floats:
+    friction = batch.friction(r, time, impulse.T)
+    return h * (batch.force(r, time, v) - friction[:, None] * v) + impulse
 
 
 def eq10(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floats) -> None:
     """The paper's Eq. 10, which has no mass."""
-    friction = np.maximum(batch.friction(r, time), LEAST_FRICTION)
+    friction = np.maximum(batch.friction(r, time, impulse.T), LEAST_FRICTION)[:, None]
     r += (h * batch.force(r, time) + impulse) / friction
 
 
 def heun(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floats) -> None:
     """Eq. 10 with the mean of the forces at the two ends of its step, which is of second order."""
-    friction = np.maximum(batch.friction(r, time), LEAST_FRICTION)
+    friction = np.maximum(batch.friction(r, time, impulse.T), LEAST_FRICTION)[:, None]
     force = batch.force(r, time)
     r += (h * force + impulse) / friction
     r += h / 2 * (batch.force(r, time + h) - force) / friction
@@ -92,26 +97,30 @@ def heun(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Flo
 
 def enough_substeps(batch: Batch, name: str, starts: Floats) -> int:
     """How many substeps keep a scheme stable and accurate wherever the movers will go."""
-    model, dt = batch.model, 1 / batch.model.rate
-    size, mass = min(model.sizes(), default=np.inf), batch.masses.min()
-    noise = np.trace(batch.noises, axis1=1, axis2=2)
-    reach = min(TRAVEL * size, TRAVEL * np.sqrt(noise.max() * dt)) or 1e-6
+    model = batch.model
+    narrowest = min(model.sizes(), default=np.inf)
+    mass = batch.masses.min()
+    noise = np.trace(batch.noises, axis1=1, axis2=2).max()
+    friction = max(batch.frictions.min(), LEAST_FRICTION)
+    reach = TRAVEL * min(narrowest, np.sqrt(noise / model.rate)) or 1e-6
     stiffness = max(_stiffness(batch, r, reach) for r in _probes(batch, starts))
+
+    def strongest(kind: Any) -> float:
+        return max((abs(strength).max() for _, strength in batch.strengths_of(kind)), default=0.0)
+
+    # Each of these is a number of substeps a second. Schemes of first order need five times more.
     if mass == 0:
-        friction = max(batch.frictions.min(), LEAST_FRICTION)
-        settling, spreading = stiffness / friction, noise.max() / friction**2
-        rates = [
-            settling / RELAXATION * (1 if name == "baoab" else 4),
-            spreading / (TRAVEL * size) ** 2,
-        ]
+        settling = stiffness / friction / RELAXATION * (1 if name == "baoab" else 5)
+        spreading = noise / (friction * TRAVEL * narrowest) ** 2
+        needed = max(settling, spreading)
     else:
-        friction = max(abs(model.friction), LEAST_FRICTION)
-        speed = np.sqrt(np.max(noise / (2 * batch.masses * friction))) + batch.propulsion / friction
-        decay, frequency = batch.greatest_friction() / mass, np.sqrt(stiffness / mass)
-        rates = [decay / DECAY, frequency / SWING, speed / (TRAVEL * size)]
-        if name == "euler":  # of first order, and it pumps energy into every oscillation
-            rates = [5 * max(rates), 10 * stiffness / max(model.friction, LEAST_FRICTION)]
-    substeps = max(np.ceil(dt * max(rates)), 1)
+        stopping = (batch.frictions.max() + strongest(Drag | WallFriction)) / mass / DECAY
+        swinging = np.sqrt(stiffness / mass) / SWING
+        speed = np.sqrt(noise / (2 * mass * friction)) + strongest(Propulsion) / friction
+        needed = max(stopping, swinging, speed / (TRAVEL * narrowest))
+        if name == "euler":  # it also pumps energy into every oscillation, which friction must take
+            needed = max(5 * needed, 10 * stiffness / friction)
+    substeps = max(np.ceil(needed / model.rate), 1)
     if not substeps <= MAX_SUBSTEPS:
         raise Refusal(
             f"This model needs over {MAX_SUBSTEPS} substeps a sample: a term is very narrow or "
@@ -137,8 +146,9 @@ def _probes(batch: Batch, starts: Floats) -> Iterator[Floats]:
 
 def _stiffness(batch: Batch, r: Floats, reach: float) -> float:
     """The steepest change of force over a short reach from r, on the side without a rim's jump."""
-    force, steepest = batch.force(r, 0.0), 0.0
+    force = batch.force(r, 0.0)
+    steepest = 0.0
     for nudge in np.eye(r.shape[1]) * reach:
-        up, down = (squared_lengths(batch.force(r + s * nudge, 0.0) - force) for s in (1, -1))
+        up, down = (squared_lengths(batch.force(r + way, 0.0) - force) for way in (nudge, -nudge))
         steepest = max(steepest, np.sqrt(np.minimum(up, down).max()) / reach)
     return steepest

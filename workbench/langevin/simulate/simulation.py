@@ -1,6 +1,9 @@
 """New paths from a fitted or a given Langevin equation."""
 
+import warnings
+from contextlib import suppress
 from functools import partial
+from itertools import cycle, islice, product
 from numbers import Real
 from typing import Any
 
@@ -11,18 +14,19 @@ from numpy.typing import ArrayLike
 
 from workbench._support.arguments import Labels, Refusal, instance, one_of, positive, whole
 from workbench._support.arrays import Floats, Ints
-from workbench._support.parallel import Executor, one_blas_thread, run_all
-from workbench.langevin.fit import LangevinFit
+from workbench._support.parallel import Executor, one_blas_thread
+from workbench.langevin.fit import LangevinFit, judge
 from workbench.langevin.model import LangevinModel, given_labels
-from workbench.langevin.simulate import schemes, setup
-from workbench.langevin.simulate.integrate import Goal, Integrator, Job
+from workbench.langevin.simulate import schemes
+from workbench.langevin.simulate.batch import Batch
+from workbench.langevin.simulate.integrate import Goal, Integrator, Paths, Scheme
 from workbench.langevin.simulate.states import Switching
 from workbench.langevin.simulate.walls import choose_walls
 from workbench.langevin.states import StateFit
 from workbench.trajectories.dataset import AXES, assemble, record
 from workbench.trajectories.features import with_features
 
-MAX_SAMPLES = 200_000_000
+MAX_SAMPLES = 200_000_000  # about 6 GB
 
 Until = str | tuple[str, float] | Goal | None
 
@@ -63,27 +67,52 @@ def simulate(
             ``group="blind"`` is short for ``labels={"group": "blind"}``.
 
     Returns:
-        A dataset marked as simulated. Hidden states are in its channel ``state``.
+        A dataset marked as simulated. Hidden states are in its channel ``state``. If the fit is
+        doubtful or fails, ``attrs["verdict"]`` says so.
 
     Example:
         >>> paths = wb.simulate(fit, n=200, duration=10, seed=1, until="target", group="blind")
     """
     states = fit if isinstance(fit, StateFit) else None
-    fitted = fit.models[0].replace(noise=1.0) if isinstance(fit, StateFit) else model_of(fit)
+    fitted = model_of(fit) if states is None else states.models[0].replace(noise=1.0)
     model = fitted if features is None else fitted.replace(features=features)
-    rng, labels = np.random.default_rng(seed), given_labels(labels, named)
-    seconds = _durations(model, duration, n := whole("n", n))
-    paths = setup.plan_paths(model, n, start, labels, rng).assign(duration=seconds)
-    options = walls, until, participants, scheme, substeps, executor
-    ds = simulate_paths(model, paths, rng, *options, states, fitted)
+    rng = np.random.default_rng(seed)
+    labels = given_labels(labels, named)
+    n = whole("n", n)
+    seconds = _durations(model, duration, n)
+    ds = simulate_paths(
+        model,
+        _plan_paths(model, n, start, labels, rng).assign(duration=seconds),
+        rng,
+        walls=walls,
+        until=until,
+        participants=participants,
+        scheme=scheme,
+        substeps=substeps,
+        executor=executor,
+        states=states,
+        fitted=fitted,
+    )
+    ds = with_verdict(ds, fit)
     return record(ds, "simulate", n=n, seed=seed, **({"labels": labels} if labels else {}))
+
+
+def with_verdict(paths: xr.Dataset, fit: object) -> xr.Dataset:
+    """The paths with the verdict of a fit that does not hold. One that fails also warns."""
+    if not isinstance(fit, LangevinFit) or fit.verdict == "holds":
+        return paths
+    sentence = judge(fit.converged, fit.checks)[1]
+    if fit.verdict == "fails":
+        warnings.warn(f"Do not rely on these paths. {sentence}", RuntimeWarning, stacklevel=3)
+    return paths.assign_attrs(verdict=sentence)
 
 
 @one_blas_thread
 def simulate_paths(
     model: LangevinModel,
-    paths: pd.DataFrame,
+    plan: pd.DataFrame,
     rng: np.random.Generator,
+    *,
     walls: ArrayLike | str | None = "auto",
     until: Until = None,
     participants: int | None = None,
@@ -92,41 +121,48 @@ def simulate_paths(
     executor: Executor | None = None,
     states: StateFit | None = None,
     fitted: LangevinModel | None = None,
+    velocity: Floats | float = 0.0,
 ) -> xr.Dataset:
-    """A path for each row of a table of ``stimulus``, ``level``, ``duration`` and the start.
+    """A path for each row of a `plan` of ``stimulus``, ``level``, ``duration`` and the start.
 
-    `fitted` is the model before it was given a new layout.
+    `fitted` is the model before it was given a new layout, and `velocity` that at the start.
     """
-    lengths = np.round(paths.duration.to_numpy() * model.rate).astype(np.int64) + 1
-    starts = paths[list(AXES[: model.dims])].to_numpy(float)
-    person, movers = setup.people(model, paths, participants, rng)
-    fitted = fitted or model
-    goal, batches = _goal(model, fitted, until), list(setup.batches(movers))
-    enclosure, starts = choose_walls(
-        walls, fitted, model, movers.place(starts, 0.0), goal and goal.kind
-    )
-    if states is None:
-        one_of("scheme", scheme := scheme or model.scheme, schemes.SCHEMES)
-        if substeps is None and scheme not in ("eq9", "eq10"):
-            substeps = max(schemes.enough_substeps(b, scheme, starts[rows]) for rows, b in batches)
-    elif (participants, scheme, substeps) != (None, None, None):
-        raise ValueError("Hidden states take no participants=, scheme= or substeps=.")
-    steps = partial(schemes.steps, str(scheme)) if states is None else Switching(states)
-    substeps = 1 if substeps is None else whole("substeps", substeps)
-    integrate = Integrator(steps, substeps, int(lengths.max()), enclosure, goal)
-    seeds = np.random.SeedSequence(int(rng.integers(2**63))).spawn(len(batches))
-    jobs = [(rows, Job(b, starts[rows], s)) for (rows, b), s in zip(batches, seeds, strict=True)]
-    position, last, channels = _integrate_all(integrate, jobs, starts, executor)
-
-    table = pd.DataFrame(index=pd.Index(np.arange(1, len(paths) + 1).astype(str)))
+    labels = pd.DataFrame(index=np.arange(1, len(plan) + 1).astype(str))
+    movers = Batch.typical(model, plan)
     if participants is not None:
-        table["participant"] = np.char.add("simulated ", (person + 1).astype(str)).astype(object)
-    for name, values in (("stimulus", paths.stimulus), (model.by, paths.level)):
+        person, movers = movers.people(participants, rng)
+        labels["participant"] = [f"simulated {number}" for number in person + 1]
+    for name, values in (("stimulus", plan.stimulus), (model.by, plan.level)):
         if name and (values != "").any():
-            table["original_trial" if name == "trial" else name] = values.to_numpy()
+            labels["original_trial" if name == "trial" else name] = values.to_numpy()
+
+    fitted = fitted or model
+    goal = _goal(model, fitted, until)
+    starts = movers.place(plan[list(AXES[: model.dims])].to_numpy(float), 0.0)
+    enclosure, points = choose_walls(walls, fitted, model, starts, goal and goal.kind)
+    if states is None:
+        scheme = scheme or model.scheme
+        one_of("scheme", scheme, schemes.SCHEMES)
+        steps: Scheme = partial(schemes.steps, scheme)
+        if substeps is None and scheme in ("baoab", "euler"):
+            substeps = max(
+                schemes.enough_substeps(batch, scheme, points[rows])
+                for rows, batch in movers.split()
+            )
+    elif (participants, scheme, substeps) == (None, None, None):
+        steps = Switching(states)
+    else:
+        raise ValueError("Hidden states take no participants=, scheme= or substeps=.")
+    substeps = 1 if substeps is None else whole("substeps", substeps)
+
+    counts = np.round(plan.duration.to_numpy() * model.rate).astype(np.int64) + 1
+    start = np.array(np.broadcast_arrays(points, velocity, 0.0)).mT
+    integrator = Integrator(steps, substeps, counts.max(), enclosure, goal)
+    paths = integrator.run(movers, start, rng.integers(2**63), executor)
     if goal is not None:
-        table["arrived"], last = last < lengths, last + goal.stay
-    return _dataset(model, position, np.minimum(last + 1, lengths), table, channels)
+        labels["arrived"] = paths.arrival < counts
+        counts = np.minimum(paths.arrival + goal.stay + 1, counts)
+    return _dataset(model, paths, counts, labels, with_states=states is not None)
 
 
 def model_of(fit: LangevinFit | LangevinModel) -> LangevinModel:
@@ -135,54 +171,52 @@ def model_of(fit: LangevinFit | LangevinModel) -> LangevinModel:
     return fit.model if isinstance(fit, LangevinFit) else fit
 
 
-def _integrate_all(
-    integrate: Integrator, jobs: list[tuple[Ints, Job]], starts: Floats, executor: Executor | None
-) -> tuple[Floats, Ints, dict[str, np.ndarray]]:
-    """Every path, the sample at which it arrives, and its channels.
+def _plan_paths(
+    model: LangevinModel, n: int, start: ArrayLike | None, labels: Labels, rng: np.random.Generator
+) -> pd.DataFrame:
+    """A row for each path, shared evenly among the stimuli and levels that the labels allow.
 
-    Local threads write their paths in place.
+    A path starts where a fitted trial like it did, unless `start` says where.
     """
-    position = np.empty((len(starts), integrate.samples, starts.shape[1]))
-    last = np.empty(len(starts), dtype=np.int64)
-    channels: dict[str, np.ndarray] = {}
-    for rows, job in jobs:
-        if executor is None and np.ptp(rows) < len(rows):
-            job.out = position[rows[0] : rows[-1] + 1]
-    results = run_all(integrate, [job for _, job in jobs], executor, "Simulating")
-    for (rows, job), (paths, ends, hidden) in zip(jobs, results, strict=True):
-        last[rows] = ends
-        if job.out is None:
-            position[rows] = paths
-        if hidden:
-            state = channels.setdefault("state", np.empty(position.shape[:2], np.int8))
-            state[rows] = np.take(hidden, np.arange(integrate.samples), axis=0, mode="clip").T
-    return position, last, channels
+    pairs = list(product(*model.choices(labels)))
+    if model.by == "stimulus":
+        pairs = [(stimulus, level) for stimulus, level in pairs if stimulus == level] or pairs
+    plan = pd.DataFrame(islice(cycle(pairs), n), columns=["stimulus", "level"])
+    axes = list(AXES[: model.dims])
+    points = np.zeros((n, model.dims))
+    if start is not None:
+        points[:] = np.nan
+        with suppress(ValueError):
+            points[:] = start
+        if not np.isfinite(points).all():
+            raise ValueError(f"start must be {model.dims} numbers, or a row for each path.")
+    elif model.starts is not None:
+        alike = model.starts.groupby(["stimulus", "level"]).indices
+        known = model.starts[axes].to_numpy()
+        for pair, rows in plan.groupby(["stimulus", "level"]).indices.items():
+            points[rows] = known[rng.choice(alike.get(pair, len(known)), len(rows))]
+    plan[axes] = points
+    return plan
 
 
 def _dataset(
-    model: LangevinModel,
-    position: Floats,
-    counts: Ints,
-    table: pd.DataFrame,
-    channels: dict[str, np.ndarray],
+    model: LangevinModel, paths: Paths, counts: Ints, labels: pd.DataFrame, with_states: bool
 ) -> xr.Dataset:
-    n, samples, dims = position.shape
-    time, position = np.tile(np.arange(samples) / model.rate, n), position.reshape(-1, dims)
-    channels = {name: values.ravel() for name, values in channels.items()}
+    """The first `counts` samples of each path, among the features of their stimuli."""
+    n, samples, dims = paths.position.shape
+    kept: Any = slice(None)  # which copies nothing
     if counts.min() < samples:
         kept = (np.arange(samples) < counts[:, None]).ravel()
-        time, position = time[kept], position[kept]
-        channels = {name: values[kept] for name, values in channels.items()}
     ds = assemble(
-        time,
-        position,
-        np.zeros(len(time), np.int32),
+        np.tile(np.arange(samples) / model.rate, n)[kept],
+        paths.position.reshape(-1, dims)[kept],
+        np.zeros(counts.sum(), np.int32),
         counts,
-        table,
-        channels=channels,
+        labels,
+        channels={"state": paths.hidden.ravel()[kept]} if with_states else {},
         units=model.units,
     )
-    shown = model.features.stimulus.astype(object).isin({"", *np.ravel(table.get("stimulus", ""))})
+    shown = model.features.stimulus.astype(object).isin({"", *labels.get("stimulus", [])})
     ds = with_features(ds, model.features[shown]).assign_attrs(source="simulated")
     return ds.assign_attrs(y_down=1) if model.y_down else ds
 
@@ -190,7 +224,7 @@ def _dataset(
 def _durations(model: LangevinModel, duration: ArrayLike | None, n: int) -> Floats:
     if duration is None and model.starts is not None and "duration" in model.starts:
         duration = model.starts.duration.median()
-    seconds = [positive("duration", own, "seconds") for own in np.ravel(duration).tolist()]  # type: ignore[arg-type]
+    seconds = [positive("duration", each, "seconds") for each in np.ravel(duration).tolist()]  # type: ignore[arg-type]
     if len(seconds) not in (1, n):
         raise ValueError(f"duration must be one number, or one for each of the {n} paths.")
     if n * (samples := round(max(seconds) * model.rate) + 1) > MAX_SAMPLES:

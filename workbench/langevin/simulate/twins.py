@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arguments import Refusal
-from workbench._support.arrays import Bools
+from workbench._support.arguments import Refusal, whole
+from workbench._support.arrays import Floats
 from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.simulate.integrate import Goal
-from workbench.langevin.simulate.simulation import model_of, simulate_paths
+from workbench.langevin.simulate.simulation import model_of, simulate_paths, with_verdict
 from workbench.langevin.terms import Place
-from workbench.trajectories.dataset import validate
 from workbench.trajectories.features import trial_stimuli
-from workbench.trajectories.runs import unbroken_runs
+from workbench.trajectories.runs import Runs, recorded_runs
 
+NEAR_GOAL = 1.5  # radii within which a trial ends at a feature: a tracker follows the body's centre
 LINGER = 0.3  # trials that end on arrival typically go on for less than this share of their time
 
 
@@ -28,7 +28,7 @@ def simulate_twins(
     copies: int = 1,
     **options: Any,
 ) -> xr.Dataset:
-    """A simulated path for each real trial, with its stimulus, level and start.
+    """A simulated path for each real trial, with its stimulus, level, start and first velocity.
 
     A twin lasts as long as its trial. But where most trials ended on reaching a kind of feature,
     twins end on reaching it too, as soon after as those did, or else with the longest trial.
@@ -36,44 +36,68 @@ def simulate_twins(
     Args:
         fit: a Langevin fit, or its model.
         real: some or all of the fitted trials.
+        copies: how many twins each trial gets.
         options: ``walls``, ``until``, ``participants``, ``scheme`` and ``substeps``, as for
             `simulate`. With ``until=None`` every twin lasts as long as its trial.
 
     Returns:
-        The twins, in the trials' order and without tracker noise.
+        The twins, in the trials' order, copy after copy, and without tracker noise.
 
     Example:
         >>> twins = wb.simulate_twins(fit, study, seed=1)
     """
-    model, ends = model_of(fit), validate(real)[1:] - 1
+    model = model_of(fit)
+    runs = recorded_runs(real)
     if model.starts is None or not real.get_index("trial").isin(model.starts.index).all():
         raise Refusal("Only fitted trials have twins.", "Choose among fit.model.starts.index.")
-    seconds = np.maximum(real.time.values[ends], 1 / model.rate)
-    if "until" not in options and (found := _ending(model, real)):
-        options["until"], arrived = found
-        seconds = np.where(arrived, seconds.max(), seconds)
-    paths = model.starts.loc[real.trial.values].assign(duration=seconds)
-    paths = pd.concat([paths] * copies)
-    return simulate_paths(model, paths, np.random.default_rng(seed), **options)
+    plan = model.starts.loc[real.trial.values]
+    seconds = real.time.values[real.n_samples.values.cumsum() - 1].clip(min=1 / model.rate)
+    if "until" not in options and (ending := _ending(model, real, runs)):
+        options["until"], arrived = ending
+        seconds[arrived] = seconds.max()
+    rows = np.tile(np.arange(len(plan)), whole("copies", copies))
+    paths = simulate_paths(
+        model,
+        plan.assign(duration=seconds).iloc[rows],
+        np.random.default_rng(seed),
+        velocity=_first_velocities(model, runs, len(plan))[rows],
+        **options,
+    )
+    return with_verdict(paths, fit)
 
 
-def _ending(model: LangevinModel, real: xr.Dataset) -> tuple[Goal, Bools] | None:
+def _first_velocities(model: LangevinModel, runs: Runs, trials: int) -> Floats:
+    """Each trial's expected velocity, given its first step and the tracker's noise.
+
+    A short track is over before a twin that starts at rest could get up to its speed.
+    """
+    runs = runs.only(runs.lengths > 1)
+    moved, stretch = np.unique(runs.trial, return_index=True)
+    first = runs.offsets[stretch]
+    step = runs.steps()[first + 1, None]
+    typical = model.parameters
+    signal = typical.noise.diagonal(axis1=1, axis2=2).mean(axis=0) * step**2
+    error = 4 * typical.mass.mean() * typical.tracker_noise.mean(axis=0) ** 2
+    gain = 1 - error / (signal + error + 1e-300)  # both are variances of the step, times 2 masses
+    velocity = np.zeros((trials, model.dims))
+    velocity[moved] = gain * (runs.position[first + 1] - runs.position[first]) / step
+    return velocity
+
+
+def _ending(model: LangevinModel, real: xr.Dataset, runs: Runs) -> tuple[Goal, pd.Index] | None:
     """The goal at which most trials end soon after they first reach it, and which trials do."""
-    runs, layouts = unbroken_runs(real), model.layouts
-    trial, bounds = runs.sample_trials(), runs.trial_offsets(real.sizes["trial"])
-    place = Place(runs.position, layouts, runs.time, layouts.codes(trial_stimuli(real))[trial])
-    last = bounds[1:][np.diff(bounds) > 0] - 1
+    trial = runs.sample_trials()
+    stimuli = model.layouts.codes(trial_stimuli(real))[trial]
+    place = Place(runs.position, model.layouts, runs.time, stimuli)
     for kind in model.kinds:
-        final = place.take(last).distance(kind)
-        there = last[near := final <= 1.5 * model.arrival_radius(kind)]
-        if len(there) <= np.isfinite(final).sum() / 2:
+        samples = pd.DataFrame({"time": runs.time, "distance": place.distance(kind)}, trial)
+        last = samples.groupby(level=0).last()
+        there = last[last.distance <= NEAR_GOAL * model.arrival_radius(kind)]
+        if len(there) <= np.isfinite(last.distance).sum() / 2:
             continue
-        radius = float(np.quantile(final[near], 0.95, method="higher")) * (1 + 1e-9)
-        first = np.full(real.sizes["trial"], np.inf)
-        reached = place.within(kind, radius)
-        np.minimum.at(first, trial[reached], runs.time[reached])
-        stay = np.maximum(runs.time[there] - first[trial[there]], 0.0)
-        if np.median(stay) < LINGER * np.median(runs.time[there]):
-            arrived = np.isin(np.arange(len(first)), trial[there])
-            return Goal(kind, radius, round(np.median(stay) * model.rate)), arrived
+        radius = there.distance.quantile(0.95, interpolation="higher") * (1 + 1e-9)
+        first = samples.time[samples.distance <= radius].groupby(level=0).first()
+        stay = (there.time - first).median()
+        if stay < LINGER * there.time.median():
+            return Goal(kind, radius, round(stay * model.rate)), there.index
     return None
