@@ -99,6 +99,11 @@ def feature_table(ds: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame(columns | {name: ds[f"feature_{name}"].values for name in extras})
 
 
+def ordered_kinds(features: pd.DataFrame) -> list[str]:
+    """The kinds in a `feature_table`, "target" first."""
+    return sorted(set(features.kind), key=lambda kind: (kind.casefold() != "target", kind))
+
+
 def trial_stimuli(ds: xr.Dataset) -> np.ndarray:
     """For each trial, the stimulus under which its features are listed; "" where it has none.
 
@@ -237,9 +242,15 @@ def _positions(table: pd.DataFrame, wkt: np.ndarray, axes: tuple[str, ...]) -> F
     position[drawn] = np.where(np.isnan(at), position[drawn], at)
     missing = ~np.isfinite(position).all(axis=1)
     if missing.any():
+        first = np.argmax(missing)
+        advice = 'or a WKT "geometry".'
+        if np.isfinite(position[first, :2]).all():
+            advice = (
+                "since the samples have a z. To work on the floor alone, read them with "
+                'columns={"z": None}.'
+            )
         raise ValueError(
-            f"Feature {np.argmax(missing) + 1} needs a number for each of {', '.join(axes)}, "
-            'or a WKT "geometry".'
+            f"Feature {first + 1} needs a number for each of {', '.join(axes)}, {advice}"
         )
     return position
 

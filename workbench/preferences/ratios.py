@@ -1,0 +1,160 @@
+"""The time near a kind of feature over the time that chance gives, and the two tests of that ratio.
+
+Nearly any place differs from the average, for every mover alike. So a claim needs two things: the
+units agree (a t test of the ratio's logarithm), and the real layout stands out among its placebos
+(a Monte Carlo test). The p value is the larger of the two.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from workbench._support.arrays import Floats, Ints
+from workbench._support.wording import SIGNIFICANT
+from workbench.preferences.nearness import Habits, Nearness
+from workbench.stats import mean_test, t_test
+
+# The Monte Carlo test spends this share of its level on the upper tail. A favoured place can top
+# all others, while a shunned one can at best tie with the many that are empty anyway.
+UPPER_TAIL = 0.8
+
+
+class Ratios(NamedTuple):
+    """One kind's results for one division of the spells into levels."""
+
+    table: pd.DataFrame  # a row for each level
+    curve: pd.DataFrame  # a row for each level and radius
+    values: Floats  # for each spell, a value whose mean in its level is that level's ratio
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One kind's shares of time, and those of chance."""
+
+    nearness: Nearness
+    spells: pd.DataFrame  # the spells of the trials that have the kind
+    share: Floats  # (spell, radius)
+    chance: Floats  # (spell, radius)
+    sizes: Floats  # (layout, radius): each zone's area over the real one's
+
+    @classmethod
+    def of(cls, nearness: Nearness, stimulus: Ints, rng: np.random.Generator) -> "Evidence":
+        """Where a feature never moves, chance is the share of the arena that its zone takes."""
+        table = nearness.spells.table
+        share = nearness.shares()
+        if nearness.placebos.way == "places":
+            areas = nearness.areas(stimulus, rng)
+            chance = np.broadcast_to(areas[0], share.shape)
+            sizes = _quotient(areas, areas[0], 1.0)
+        else:
+            chance = nearness.placebo_shares()
+            sizes = np.ones((len(nearness.placebos) + 1, 1))
+        return cls(nearness, table[nearness.placebos.present[table.trial]], share, chance, sizes)
+
+    def clearest(self, tried: Ints, least_avoided: float) -> Ints:
+        """For the real layout and each placebo, the radius among `tried` where it stands out most.
+
+        Within radii under `least_avoided`, only an excess of time counts as standing out.
+        The choice is blind to the levels, so it cannot make a difference between them.
+        """
+        everybody = np.zeros(len(self.share), np.int64)
+        scores = _scores(self._layout_ratios(everybody)[:, 0])
+        clarity = np.where(self.nearness.radii < least_avoided, scores, abs(scores))
+        return tried[clarity[:, tried].argmax(axis=1)]
+
+    def ratios(self, level: Ints, choice: Ints) -> Ratios:
+        """The results for spells with these numbers of a `level`, at each layout's `choice`."""
+        nearness = self.nearness
+        ring = choice[0]
+        weights = self._weights(level)
+        layout_ratios = self._layout_ratios(level)
+        scores = _scores(layout_ratios)[np.arange(len(choice)), :, choice]
+        habits = nearness.habits(ring)
+        placebo_habits = nearness.placebo_habits(ring)
+        values = np.full(len(level), np.nan)
+        rows = []
+        curves = []
+        for number, spells in self.spells.groupby(level[self.spells.index]):
+            chosen = spells.index.to_numpy()
+            weight = np.where(level == number, weights, 0.0)
+            share = weight @ self.share
+            chance = weight @ self.chance
+            ratio = _quotient(share, chance, np.nan)
+            # The delta method: a ratio of means varies as the mean of these values does.
+            residual = self.share[chosen, ring] - ratio[ring] * self.chance[chosen, ring]
+            values[chosen] = ratio[ring] + _quotient(residual, chance[ring], np.nan)
+            by_unit = pd.Series(values[chosen]).groupby(spells.unit.to_numpy()).mean()
+            rows.append(
+                {
+                    "level": number,
+                    "radius": nearness.radii[ring],
+                    "share": share[ring],
+                    "chance": chance[ring],
+                    "ratio": ratio[ring],
+                    **_among_units(ratio[ring], by_unit.to_numpy()),
+                    **_among_placebos(ratio[ring], scores[:, number]),
+                    **_split(ratio[ring], weight, habits, placebo_habits),
+                }
+            )
+            tails = [SIGNIFICANT * (1 - UPPER_TAIL), 1 - SIGNIFICANT * UPPER_TAIL]
+            low, high = np.quantile(layout_ratios[1:, number], tails, axis=0)
+            curve = {"level": number, "distance": nearness.radii, "ratio": ratio}
+            curves.append(pd.DataFrame({**curve, "chance_low": low, "chance_high": high}))
+        return Ratios(pd.DataFrame(rows), pd.concat(curves), values)
+
+    def _weights(self, level: Ints) -> Floats:
+        """Each spell's weight in the mean of its level; 0 if it lacks the kind."""
+        spells = self.spells.assign(level=level[self.spells.index])
+        units = spells.groupby("level").unit.transform("nunique")
+        of_unit = spells.groupby(["level", "unit"]).unit.transform("size")
+        weights = np.zeros(len(level))
+        weights[spells.index] = 1 / (units * of_unit)
+        return weights
+
+    def _layout_ratios(self, level: Ints) -> Floats:
+        """(layout, level, radius): the ratio of the real layout, and then of each placebo."""
+        weights = self._weights(level)
+        chance = np.zeros((level.max() + 1, self.chance.shape[1]))
+        np.add.at(chance, level, weights[:, None] * self.chance)
+        shares = self.nearness.layout_shares(level, weights)
+        return _quotient(shares, chance * self.sizes[:, None], 0.0)
+
+
+def _scores(ratios: Floats) -> Floats:
+    """Each layout's z score among all, on the first axis. Roots tame the ratios' long tail."""
+    roots = np.sqrt(ratios)
+    # Rounding keeps exact ties, which the last bit would otherwise break differently in other units.
+    return _quotient(roots - roots.mean(axis=0), roots.std(axis=0).round(12), 0.0).round(9)
+
+
+def _among_units(ratio: float, values: Floats) -> dict[str, float]:
+    """The ratio's interval, and the test that it is 1, from the units' linearised values."""
+    if ratio == 0:  # nobody came near, so all agree, and a logarithm has nothing to say
+        return {"ci_low": np.nan, "ci_high": np.nan, "p_units": 0.0}
+    mean = mean_test(values)
+    test = t_test(np.log(ratio), mean.se / ratio, mean.df)
+    return {"ci_low": np.exp(test.ci_low), "ci_high": np.exp(test.ci_high), "p_units": test.p[()]}
+
+
+def _among_placebos(ratio: float, scores: Floats) -> dict[str, float]:
+    """The share of layouts that go as far in the ratio's direction as the first, and its p value."""
+    if ratio > 1:
+        as_far = np.mean(scores >= scores[0])
+        return {"as_far": as_far, "p_placebos": min(as_far / UPPER_TAIL, 1.0)}
+    as_far = np.mean(scores <= scores[0])
+    return {"as_far": as_far, "p_placebos": min(as_far / (1 - UPPER_TAIL), 1.0)}
+
+
+def _split(ratio: float, weight: Floats, real: Habits, placebo: Habits) -> dict[str, float]:
+    """The ratio as visits times stay, and the speed there, each over that of chance."""
+    time, entries, path = _quotient(np.array(real) @ weight, np.array(placebo) @ weight, np.nan)
+    stay = float(_quotient(time, entries, np.nan))
+    speed = float(_quotient(path, time, np.nan))
+    return {"visits": ratio / stay if ratio else 0.0, "stay": stay, "speed": speed}
+
+
+def _quotient(top: Floats, bottom: Floats, otherwise: float) -> Floats:
+    """`top` over `bottom`, where that is above zero."""
+    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1.0), otherwise)

@@ -1,0 +1,108 @@
+"""A study's time, cut into spells that each count once: its trials, or blocks of them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from workbench._support.arguments import Refusal
+from workbench._support.arrays import Floats, Ints, changes
+from workbench.stats import independent_units
+from workbench.trajectories.runs import Runs
+
+FEWEST_UNITS = 3  # two would leave one degree of freedom, with which nothing is ever clear
+BLOCKS = 8  # of a trial: enough for a t test, and long enough to be nearly independent
+# Placebos meet only so many moments of the study, and the real layout meets the same ones when it
+# is ranked among them. A zone with 1% of the time then holds 60, to each of 199 placebos.
+MOMENTS = 6000
+MOMENTS_A_LEVEL = 1500
+
+
+class Moments(NamedTuple):
+    """Samples at even intervals of time within each spell, as many in each."""
+
+    sample: Ints
+    spell: Ints
+    each: int
+
+
+@dataclass(frozen=True)
+class Spells:
+    """Samples in spells. A unit's spells count alike, and so do the units.
+
+    Attributes:
+        runs: The samples.
+        trial: For each sample, the index of its trial.
+        spell: For each sample, the number of its spell.
+        seconds: For each sample, half of the step before it and half of the step after it.
+        speed: For each sample, the mean speed over that time.
+        table: For each spell, its ``trial``, ``level``, ``unit`` and ``seconds``.
+        unit_name: "participant", "trial" or "block".
+    """
+
+    runs: Runs
+    trial: Ints
+    spell: Ints
+    seconds: Floats
+    speed: Floats
+    table: pd.DataFrame
+    unit_name: str
+
+    @classmethod
+    def of(cls, runs: Runs, labels: pd.DataFrame, level: Ints) -> "Spells":
+        """The spells of trials that have these `labels`, and these numbers of a level."""
+        runs = runs.only(runs.lengths > 1)
+        if not len(runs.time):
+            raise Refusal("No trial has two positions in a row, so no time is spent anywhere.")
+        trial = runs.sample_trials()
+        steps = np.nan_to_num(runs.steps())
+        moves = np.linalg.norm(np.diff(runs.position, axis=0, prepend=0.0), axis=1) * (steps > 0)
+        seconds = _around_samples(steps)
+
+        recorded = np.unique(runs.trial)
+        unit_name, unit = independent_units(labels.iloc[recorded].reset_index(drop=True))
+        if pd.Series(unit).groupby(level[recorded]).nunique().max() < FEWEST_UNITS:
+            unit_name = "trial"
+        block = np.zeros(len(trial), np.int64)
+        if np.bincount(level[recorded]).max() < FEWEST_UNITS:
+            unit_name = "block"
+            elapsed = pd.Series(seconds).groupby(trial).cumsum().to_numpy() - seconds / 2
+            block = (BLOCKS * elapsed / np.bincount(trial, seconds)[trial]).astype(np.int64)
+
+        starts = changes(trial, block)
+        spell = np.cumsum(starts) - 1
+        table = pd.DataFrame(
+            {
+                "trial": trial[starts],
+                "level": level[trial[starts]],
+                "unit": unit if unit_name == "participant" else np.arange(starts.sum()),
+                "seconds": np.bincount(spell, seconds),
+            }
+        )
+        speed = _around_samples(moves) / seconds
+        return cls(runs, trial, spell, seconds, speed, table, unit_name)
+
+    def durations(self, n_trials: int) -> Floats:
+        """The time of each trial's last sample."""
+        last = np.zeros(n_trials)
+        np.maximum.at(last, self.runs.trial, self.runs.time[self.runs.offsets[1:] - 1])
+        return last
+
+    def moments(self, rng: np.random.Generator) -> Moments:
+        """Some thousands of moments, and at least two of each spell."""
+        seconds = self.table.seconds.to_numpy()
+        wanted = max(MOMENTS, MOMENTS_A_LEVEL * self.table.level.nunique())
+        each = max(min(wanted, 2 * len(self.spell)) // len(seconds), 2)
+        shares = (np.arange(each) + rng.random((len(seconds), 1))) / each
+        times = np.cumsum(seconds)[:, None] - seconds[:, None] * (1 - shares)
+        sample = np.searchsorted(np.cumsum(self.seconds), times.ravel())
+        spell = np.arange(len(seconds)).repeat(each)
+        return Moments(np.minimum(sample, len(self.spell) - 1), spell, each)
+
+
+def _around_samples(steps: Floats) -> Floats:
+    """For each sample, half of the step that leads to it and half of the one that leaves it."""
+    halves = steps / 2
+    halves[:-1] += steps[1:] / 2
+    return halves
