@@ -4,7 +4,6 @@ Its corrected method regressed each step on the last, like the paper's, but with
 moving average. The last values of its estimates code that average's coefficients.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,12 @@ import pandas as pd
 from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.mixed.inference import TEST, Estimates
-from workbench.langevin.fit.paper.regression import Regression
+from workbench.langevin.fit.paper.equation import Equation
+from workbench.langevin.fit.paper.regression import Regression, column_terms
 from workbench.langevin.fit.recording.samples import DataSummary, Treatment
-from workbench.langevin.terms import restore_terms
+from workbench.langevin.model import LangevinModel
+from workbench.langevin.terms import Drag, restore_terms
+from workbench.stats import independent_units
 from workbench.trajectories.runs import Runs
 
 LEAST_LEFT = 0.02  # of the momentum, below which a drag's strength was continued smoothly
@@ -23,17 +25,24 @@ LEAST_LEFT = 0.02  # of the momentum, below which a drag's strength was continue
 
 def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
     """The fields of a `LangevinFit`."""
-    design, survey, stored = (
-        {key.split(".")[1]: value for key, value in parts.items() if key.startswith(f"{group}.")}
-        for group in ("design", "survey", "regression")
-    )
-    visited, order, paper = survey["visited"], len(stored["u"]), parts["method"] == "paper"
-    each, one = np.arange(len(visited)), np.zeros(1, np.int64)
-    pilot = Runs(each.astype(float), visited, each, np.array([0, len(visited)]), one, one)
-    corners = survey["low"], survey["high"], survey["centre"]
-    attrs = {"units": survey["units"], "y_down": False}
+    design = _group(parts, "design.")
+    survey = _group(parts, "survey.")
+    stored = _group(parts, "regression.")
+    is_paper = parts["method"] == "paper"
+    order = len(stored["u"])  # of the moving average
+    each = np.arange(len(survey["visited"]))
+    first = np.zeros(1, np.int64)
     data = DataSummary(
-        survey["trials"], pd.DataFrame(), survey["features"], pilot, *corners, 0, 0, attrs
+        trials=survey["trials"],
+        labels=pd.DataFrame(),
+        features=survey["features"],
+        pilot_runs=Runs(each, survey["visited"], each, np.array([0, each.size]), first, first),
+        low=survey["low"],
+        high=survey["high"],
+        centre=survey["centre"],
+        held=0,
+        glitches=0,
+        attrs={"units": survey["units"], "y_down": False},
     )
     estimates = Estimates(
         np.append(stored["beta"], stored["u"]),
@@ -41,7 +50,7 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
         np.pad(stored["spread"], [(0, 0), (0, order), (0, order)]),
         stored["rows"] * design["dims"] - len(stored["beta"]),
     )
-    regression = (Regression if paper else _MovingAverage)(
+    regression = (Regression if is_paper else _MovingAverage)(
         restore_terms(design["potential"], terms),
         design["momentum"],
         tuple(design["levels"]),
@@ -57,52 +66,72 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
     return vars(regression.results(design["by"])) | {
         **{key: parts[key] for key in ("method", "reml", "sizes")},
         "momentum": design["momentum"],
-        "treatment": Treatment(even=paper, clean=False),
+        "treatment": Treatment(even=is_paper, clean=False),
         "trials": data.trials,
         "step": data.dt,
         "step_length": survey["step_length"],
     }
 
 
-@dataclass(frozen=True)
+def _group(parts: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {key.removeprefix(prefix): part for key, part in parts.items() if key.startswith(prefix)}
+
+
 class _MovingAverage(Regression):
-    least_phi = 0.0
+    """Format 1's corrected method, in which a velocity decays by phi = exp(-dt / mass) a step."""
 
-    @property
-    def scheme(self) -> str:
-        return "baoab"
-
-    def damping(self, phi: float) -> float:
-        return -float(np.log(phi)) / self.data.dt
+    def equation_of_phi(self, phi: float) -> Equation:
+        dt = self.data.dt
+        if not self.momentum or phi <= 0:
+            return Equation.of_phi(phi, dt, momentum=False)
+        damping = -np.log(phi).item() / dt  # friction over mass
+        mass = 1 / damping if damping > 0 else 1.0
+        friction = 1.0 if damping > 0 else damping
+        return Equation(mass, friction, phi, dt * (1 - phi) / friction, dt)
 
     def strengths(self, values: Floats) -> Floats:
         strengths = super().strengths(values)
-        if self.inertial:
-            left = 1 - values[self.index[:, self.drags]] / self.phi(values)
+        equation = self.equation(values)
+        if equation.mass:
+            drags = [column for column, term in self.features.items() if isinstance(term, Drag)]
+            left = 1 - values[self.index[:, drags]] / equation.phi
             decay = np.log1p(np.maximum(1 - left / LEAST_LEFT, 0)) - np.log(left.clip(LEAST_LEFT))
-            strengths[:, self.drags] = decay / self.data.dt * self.mass_and_friction(values)[0]
+            strengths[:, drags] = decay / equation.dt * equation.mass
         return strengths
 
+    @property
+    def _first_theta(self) -> int:
+        return self.index.max(initial=-1) + 1
+
     def _thetas(self, values: Floats) -> Floats:
-        first, second = np.tanh(np.append(values[self.index.max(initial=-1) + 1 :], 0.0)[:2])
+        """The moving average's two coefficients, from the codes that kept it invertible."""
+        first, second, *_ = np.tanh([*values[self._first_theta :], 0.0, 0.0])
         return np.array([first * (1 + second), second])
 
     def noise_factor(self, values: Floats) -> float:
         return super().noise_factor(values) * (1 + self._thetas(values).sum()) ** 2
 
+    def model(self, by: str | None) -> LangevinModel:
+        noise = self.noise_factor(self.estimates.values) * self.innovation
+        return super().model(by).replace(noise=noise, scheme="baoab")
+
     def tracker_noise(self) -> Floats:
+        """From the coefficient that only tracker noise explains, if it is two errors from zero."""
         values = self.estimates.values
-        lag, sign = (1, 1 / self.phi(values)) if self.inertial else (0, -1.0)
-        share, k = sign * self._thetas(values)[lag], self.index.max(initial=-1) + 1 + lag
-        clear = share > 0 and values[k] ** 2 > 4 * self.estimates.covariance[k, k]
-        return np.sqrt(share * clear * self.innovation.diagonal())
+        first, second = self._thetas(values)
+        share = second / self.fitted.phi if self.fitted.mass else -first
+        k = self._first_theta + bool(self.fitted.mass)
+        is_clear = share > 0 and values[k] ** 2 > 4 * self.estimates.covariance[k, k]
+        return np.sqrt(share * is_clear * self.innovation.diagonal())
 
     def coefficients(self) -> pd.DataFrame:
-        dims, tests = len(self.innovation), self.tests.copy()
-        tests[:, :, TEST.index("p")] = self.estimates.tests()[self.index, TEST.index("p")]
-        names = dict(enumerate(self.potential.names(dims) + ["momentum"] * self.momentum))
-        hidden = {name for term in self.potential if term.penalised for name in term.names(dims)}
-        shown = {column: name for column, name in names.items() if name not in hidden}
+        tests = self.tests.copy()
+        p = TEST.index("p")
+        tests[:, :, p] = self.estimates.tests()[self.index, p]
+        shown = dict(enumerate(self._with_momentum(self.names)))
+        for column, term in enumerate(column_terms(self.potential, self.dims)):
+            if term.penalised:
+                del shown[column]
         return tables.coefficient_table(shown, set(self.features), self.levels, tests)
 
     def differences(self, column: int, contrasts: Floats) -> Floats:
@@ -110,34 +139,28 @@ class _MovingAverage(Regression):
         return tables.rescaled(super().differences(column, contrasts), changes)
 
     def variation(self, by: str | None) -> pd.DataFrame:
-        columns, values, names = (
-            list(self.features),
-            self.estimates.values,
-            self.potential.names(len(self.innovation)),
-        )
-        nudges = 1e-3 * np.sqrt(self.estimates.covariance.diagonal()) * self.picks[0]
-        slopes = [
-            (self.strengths(values + nudges[k]) - self.strengths(values - nudges[k]))[0, k]
-            / (2 * nudges[k].sum())
-            for k in columns
-        ]
-        within, between = self.random_sd * (slopes + [1.0] * self.momentum)
-        unit = (
-            "participant"
-            if self.data.trials.participant[self.data.trials.rows > 0].nunique() > 1
-            else "trial"
-        )
-        sds = {unit: between} | ({f"{by} within {unit}": within} if within.any() else {})
-        return pd.DataFrame(
-            sds, pd.Index([names[k] for k in columns] + ["momentum"] * self.momentum, name="term")
-        )
+        """How the features' strengths and phi vary, from how their coefficients do."""
+        values = self.estimates.values
+        sizes = 1e-3 * np.sqrt(self.estimates.covariance.diagonal())
+        slopes = np.ones(self.random_sd.shape[1])
+        for k, column in enumerate(self.features):
+            nudge = sizes * self.picks[0, column]
+            change = self.strengths(values + nudge) - self.strengths(values - nudge)
+            slopes[k] = change[0, column] / (2 * nudge.sum())
+        within, between = self.random_sd * slopes
+        unit, _ = independent_units(self.data.trials.query("rows > 0"))
+        sds = {unit: between}
+        if within.any():
+            sds[f"{by} within {unit}"] = within
+        names = self._with_momentum([self.names[column] for column in self.features])
+        return pd.DataFrame(sds, pd.Index(names, name="term"))
 
     def between_people(self) -> dict[str, float]:
-        sds, values = np.sqrt((self.variation(None) ** 2).sum(axis=1)), self.estimates.values
-        if self.inertial:
-            sds["friction"] = (
-                self.mass_and_friction(values)[0]
-                * sds["momentum"]
-                / (self.phi(values) * self.data.dt)
-            )
-        return sds.drop("momentum", errors="ignore").to_dict()
+        sds = np.sqrt(self.variation(None).pow(2).sum(axis=1)).to_dict()
+        of_phi = sds.pop("momentum", 0.0)
+        if self.fitted.mass:
+            sds["friction"] = self.fitted.mass * of_phi / (self.fitted.phi * self.fitted.dt)
+        return sds
+
+    def _with_momentum(self, names: list[str]) -> list[str]:
+        return [*names, "momentum"] if self.momentum else names

@@ -1,0 +1,133 @@
+"""The paper's Eq. 9: its columns, and the way between its coefficients and a Langevin equation.
+
+    r[i+1] - r[i] = phi (r[i] - r[i-1]) + gain force(r[i]) + error
+
+is the Langevin equation in central differences, so that
+
+    gain = dt^2 / (mass + friction dt / 2)    and    phi = 1 - friction gain / dt.
+
+Only the ratio of mass to friction can be estimated. Friction is set to 1, or where the data show
+none, the mass is. Without momentum phi is 0, which is Eq. 10.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench._support.arrays import Floats, Ints
+from workbench.langevin.fit.recording.samples import Samples
+from workbench.langevin.model import LangevinModel
+from workbench.langevin.terms import Drag, Place, Potential
+
+
+@dataclass(frozen=True)
+class Equation:
+    """The mass and friction, and the regression that they give at steps of `dt` seconds."""
+
+    mass: float
+    friction: float
+    phi: float
+    gain: float  # how far a unit force moves the mover in a step
+    dt: float
+
+    @classmethod
+    def of_phi(cls, phi: float, dt: float, momentum: bool = True) -> "Equation":
+        """The equation whose last step has this coefficient."""
+        if not momentum or phi <= -1:
+            return cls(0.0, 1.0, phi, dt * (1 - phi), dt)
+        mass = dt * (1 + phi) / 2
+        friction = 1 - phi
+        unit = friction if friction > 0 else mass
+        return cls(mass / unit, friction / unit, phi, dt * unit, dt)
+
+    @classmethod
+    def of_model(cls, model: LangevinModel) -> "Equation":
+        dt = 1 / model.rate
+        if not model.mass:
+            return cls.of_phi(0.0, dt, momentum=False)
+        gain = dt**2 / (model.mass + model.friction * dt / 2)
+        return cls(model.mass, model.friction, 1 - model.friction * gain / dt, gain, dt)
+
+    @property
+    def relaxation_time(self) -> float:
+        """The mass with friction 1, in seconds. Without friction it is infinite."""
+        return self.mass / self.friction if self.friction > 0 else np.inf
+
+    @property
+    def noise_factor(self) -> float:
+        """The random force's covariance over that of the regression's errors."""
+        return self.dt / self.gain**2
+
+    def gains(self, terms: Potential, dims: int) -> Floats:
+        """Each column's coefficient at a strength of 1. A drag's column is a step, not a speed."""
+        is_drag = [isinstance(term, Drag) for term in terms for _ in term.names(dims)]
+        return self.gain / np.where(is_drag, self.dt, 1.0)
+
+    def model(
+        self, terms: Potential, strengths: pd.DataFrame, covariance: Floats, **others: Any
+    ) -> LangevinModel:
+        """The model whose errors have this covariance. `others` are further arguments of it."""
+        return LangevinModel(
+            terms,
+            strengths,
+            mass=self.mass,
+            friction=self.friction,
+            noise=self.noise_factor * covariance,
+            scheme="eq9" if self.mass else "eq10",
+            **others,
+        )
+
+
+def place_of(samples: Samples, now: Ints) -> Place:
+    """Where and when these samples were, and on which stimulus."""
+    runs = samples.runs
+    trial = runs.trial[np.searchsorted(runs.offsets, now, "right") - 1]
+    position = runs.position.take(now, axis=0)
+    return Place(position, samples.layouts, runs.time[now], samples.stimulus[trial])
+
+
+def steps_from(samples: Samples, now: Ints) -> Floats:
+    """The (axis, 1, row) column of steps from these samples to the next."""
+    position = samples.runs.position
+    steps = position.take(now + 1, axis=0, mode="clip") - position.take(now, axis=0, mode="clip")
+    return steps.T[:, None]
+
+
+def regressors(
+    samples: Samples, now: Ints, terms: Potential, momentum: bool, dt: float
+) -> list[Floats]:
+    """What explains the steps from these samples: each term's forces, and then the last step.
+
+    Each array is (axis, column, row).
+    """
+    last = steps_from(samples, now - 1)
+    place = replace(place_of(samples, now), velocity=last[:, 0].T / dt)
+    columns = [
+        -last * term.acts(place) if isinstance(term, Drag) else np.moveaxis(term.forces(place), 0, 2)
+        for term in terms
+    ]
+    return [*columns, last] if momentum else columns
+
+
+def paper_columns(block: Samples, terms: Potential, momentum: bool, dt: float) -> Floats:
+    """(axis, column, sample): the regressors of the step into each sample, and that step.
+
+    At the first two samples of a stretch they mean nothing.
+    """
+    before = np.arange(-1, len(block.runs.time) - 1)
+    columns = regressors(block, before, terms, momentum, dt)
+    return np.concatenate([*columns, steps_from(block, before)], axis=1)
+
+
+def paper_errors(model: LangevinModel, block: Samples, trial_level: Ints) -> tuple[Floats, Floats]:
+    """The (axis, sample) errors of the steps, made white, and the deviance of each step."""
+    equation = Equation.of_model(model)
+    coefficients = model.parameters.strengths * equation.gains(model.terms, model.dims)
+    contrasts = np.column_stack([-coefficients, [(-equation.phi, 1.0)] * len(coefficients)])
+    columns = paper_columns(block, model.terms, True, equation.dt)
+    errors = np.einsum("akn,nk->an", columns, contrasts[trial_level[block.runs.sample_trials()]])
+    covariance = model.noise / equation.noise_factor
+    white = np.linalg.inv(np.linalg.cholesky(covariance)) @ errors
+    return white, np.sum(white**2, axis=0) + np.linalg.slogdet(2 * np.pi * covariance).logabsdet
