@@ -92,6 +92,7 @@ def test_a_label_with_spaces_or_hyphens_needs_no_backticks():
         ("", "Cannot read"),
         ("group) + (day", "Cannot read"),
         ("group `", "Cannot read"),
+        ("group*day - group:day", "cannot take terms away"),
         ("group *", "Cannot read"),
         ("(group + day", "Cannot read"),
         ("print('ran')", "Cannot read"),

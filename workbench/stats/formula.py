@@ -6,14 +6,14 @@ effect is an average over whatever it interacts with.
 
 import re
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from math import prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench._support.arguments import Refusal, instance
+from workbench._support.arguments import Refusal, find_name, instance
 from workbench._support.arrays import Bools, Floats
 from workbench.stats.regression import NEGLIGIBLE
 from workbench.stats.tables import label_column, ordered_levels
@@ -105,6 +105,7 @@ def parse_formula(text: str, table: pd.DataFrame) -> Formula:
     name with one of these signs in it, and ``1`` is the mean alone.
     """
     terms = _terms(text)
+    _check_terms(terms, table)
     levels = {}
     centres = {}
     for name in (term[0] for term in terms if len(term) == 1):
@@ -156,7 +157,17 @@ def _terms(text: str) -> list[list[str]]:
             '":" and pairs of brackets, as in "group * day + cohort".'
         ) from None
     names = dict(zip(placeholders.values(), placeholders, strict=True))
-    terms = [[names[factor.expr] for factor in term.factors] for term in parsed if term.degree]
+    return [[names[factor.expr] for factor in term.factors] for term in parsed if term.degree]
+
+
+def _check_terms(terms: list[list[str]], table: pd.DataFrame) -> None:
+    """Refuse a term that is taken away, and an interaction without the terms that it joins."""
+    for name in chain(*terms):
+        if " - " in name and find_name(_label(name), table.columns) not in table:
+            raise ValueError(
+                f'The formula has "{name}", but cannot take terms away. List those that you want, '
+                'as in "group + day".'
+            )
     known = set(map(frozenset, [[], *terms]))
     for term in terms:
         if not known.issuperset(map(frozenset, combinations(term, len(term) - 1))):
@@ -164,7 +175,6 @@ def _terms(text: str) -> list[list[str]]:
                 f'The formula has "{":".join(term)}" without all its parts. '
                 f'Write "{" * ".join(term)}".'
             )
-    return terms
 
 
 def _label(variable: str) -> str:

@@ -1,9 +1,9 @@
 """Naming trials, and joining a table of their labels."""
 
+import re
 import warnings
 from collections.abc import Collection
 
-import numpy as np
 import pandas as pd
 
 from workbench.trajectories.dataset import AXES, texts
@@ -15,6 +15,7 @@ _TAKEN = {
     *("sample", "space", "feature"),
     *(f"feature_{n}" for n in ("kind", "position", "geometry", "stimulus", "time", "name")),
 }
+_NUMBER = re.compile(r"\d{1,15}")  # a longer one would not survive a spreadsheet
 
 
 def free_name(name: object) -> str:
@@ -22,26 +23,31 @@ def free_name(name: object) -> str:
     return f"{name}_" if name in _TAKEN else str(name)
 
 
+def loosely(name: str) -> str:
+    """A name without what people and spreadsheets change: case, spacing and leading zeros."""
+    return re.sub(r"[\s_]|-(?!\d)|(?<![\d.])0+(?=\d)", "", name.casefold())
+
+
 def label_table(
-    own: pd.DataFrame, trials: pd.DataFrame | None, numbers: Collection[str] = ()
+    recorded: pd.DataFrame, trials: pd.DataFrame | None, numbers: Collection[str] = ()
 ) -> pd.DataFrame:
-    """The trials' own labels and those of a trials table, indexed by unique names.
+    """The labels that were recorded and those of a trials table, indexed by unique names.
 
     `numbers` are what the trials were called. If they repeat, they stay as ``trial_number``.
     """
-    labels = own.drop(columns="trial", errors="ignore").set_axis(trial_names(own))
+    labels = recorded.drop(columns="trial", errors="ignore").set_axis(trial_names(recorded))
     if trials is not None:
         labels = join_trials(labels, trials)
-    numbered = all(n.isdecimal() and len(n) < 16 for n in numbers)
-    if numbered and "trial_number" not in labels and len(set(numbers)) < len(numbers):
-        labels["trial_number"] = [int(number) for number in numbers]
-    return labels.assign(**{name: texts(labels[name]) for name in TEXT_LABELS if name in labels})
+    repeat = len(set(numbers)) < len(numbers)
+    if repeat and "trial_number" not in labels and all(map(_NUMBER.fullmatch, numbers)):
+        labels["trial_number"] = list(map(int, numbers))
+    return _with_text_labels(labels)
 
 
 def trial_names(keys: pd.DataFrame) -> pd.Index:
     """A unique name for each row of ``participant`` and ``trial``."""
     if "trial" not in keys:
-        names = keys.participant if "participant" in keys else ["1"]
+        names = keys.get("participant", ["1"])
     elif keys.trial.is_unique:
         names = keys.trial
     else:
@@ -55,10 +61,9 @@ def trial_names(keys: pd.DataFrame) -> pd.Index:
 def join_trials(labels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """The labels with the columns of a table that has a row for each trial or participant."""
     table = table.reset_index(drop=not any(table.index.names)).dropna(how="all")
-    table = table.rename(columns=free_name)
-    table = table.assign(**{name: texts(table[name]) for name in TEXT_LABELS if name in table})
-    own = labels.reset_index()
-    keys = [name for name in KEYS if name in table and name in own]
+    table = _with_text_labels(table.rename(columns=free_name)).drop_duplicates()
+    recorded = labels.reset_index()
+    keys = [name for name in KEYS if name in table and name in recorded]
     if table.empty:
         raise ValueError("The trials table has no rows.")
     if not keys:
@@ -66,46 +71,63 @@ def join_trials(labels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
             'The trials table needs the samples\' "trial" or "participant" column. '
             f"Its columns are: {', '.join(table.columns)}."
         )
-    wanted, offered = _keys(own, keys), _keys(table, keys)
-    if keys == ["trial"] and "participant" in own and not wanted.isin(offered).any():
-        wanted = _keys(own, list(KEYS)).get_level_values(1)  # one design for everybody
-    unique = ~table.duplicated().to_numpy()
-    table, offered = table[unique], offered[unique]
-    if not offered.is_unique:
-        twice = offered[offered.duplicated()][0]
-        raise ValueError(
-            f"The trials table has two different rows for {' and '.join(keys)} {twice}."
-        )
-    _check_matches(labels.index, wanted.isin(offered), offered)
+    wanted = _row_names(recorded, keys)
+    offered = _row_names(table, keys)
+    if keys == ["trial"] and "participant" in recorded and not wanted.isin(offered).any():
+        wanted = pd.Index(_within_participants(recorded))  # one design for everybody
+    _check_matches(" and ".join(keys), wanted, offered)
     joined = table.drop(columns=keys).set_axis(offered).reindex(wanted).set_axis(labels.index)
     for name in joined.columns.intersection(labels.columns):
-        ours, theirs = texts(labels[name]), texts(joined[name])
+        ours = texts(labels[name])
+        theirs = texts(joined[name])
         differs = (ours != theirs) & (ours != "") & (theirs != "")
         if differs.any():
             raise ValueError(
-                f'Trial "{labels.index[differs][0]}" has one "{name}" in the samples and another '
-                "in the trials table. Remove or rename one of the two columns."
+                f'Trial "{labels.index[differs.argmax()]}" has one "{name}" in the samples and '
+                "another in the trials table. Remove or rename one of the two columns."
             )
         joined[name] = labels[name].astype(object).where(ours != "", joined[name]).infer_objects()
-    return pd.DataFrame(dict(labels.items()) | dict(joined.items()), index=labels.index)
+    return pd.DataFrame({**labels, **joined}, index=labels.index)
 
 
-def _keys(table: pd.DataFrame, keys: list[str]) -> pd.Index:
+def _with_text_labels(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(**{name: texts(table[name]) for name in TEXT_LABELS if name in table})
+
+
+def _row_names(table: pd.DataFrame, keys: list[str]) -> pd.Index:
+    """What each row is matched by: its one key, or "participant/trial"."""
     if len(keys) == 1:
         return pd.Index(table[keys[0]])
+    return pd.Index(table.participant + "/" + _within_participants(table))
+
+
+def _within_participants(table: pd.DataFrame) -> list[str]:
+    """The trials' names, without the participant's that may have been put before them."""
     pairs = zip(table.participant, table.trial, strict=True)
-    return pd.MultiIndex.from_tuples([(p, trial.removeprefix(f"{p}/")) for p, trial in pairs])
+    return [trial.removeprefix(f"{participant}/") for participant, trial in pairs]
 
 
-def _check_matches(names: pd.Index, matched: np.ndarray, offered: pd.Index) -> None:
-    if not matched.any():
+def _check_matches(key: str, wanted: pd.Index, offered: pd.Index) -> None:
+    """Refuse a table that is ambiguous, misspelt or for other data, and warn of missing rows."""
+    if not offered.is_unique:
+        twice = offered[offered.duplicated()][0]
+        raise ValueError(f'The trials table has two different rows for {key} "{twice}".')
+    missing = wanted[~wanted.isin(offered)]
+    unused = {loosely(name): name for name in offered.difference(wanted)}
+    for name in missing:
+        if spelled := unused.get(loosely(name)):
+            raise ValueError(
+                f'The trials table has {key} "{spelled}" where the samples have "{name}". Spell '
+                "them alike: a spreadsheet drops leading zeros unless the column is text."
+            )
+    if len(missing) == len(wanted):
         raise ValueError(
-            f"No row of the trials table matches a trial: it starts with {list(offered[:1])}, "
-            f'and the samples with "{names[0]}".'
+            f'No row of the trials table matches a trial: its first {key} is "{offered[0]}", '
+            f'and that of the samples "{wanted[0]}".'
         )
-    if not matched.all():
+    if len(missing):
         warnings.warn(
-            f'{np.sum(~matched)} trials, such as "{names[~matched][0]}", are not in the trials '
+            f'{len(missing)} trials, such as that of {key} "{missing[0]}", are not in the trials '
             "table; their labels are blank.",
             stacklevel=2,
         )

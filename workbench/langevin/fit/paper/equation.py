@@ -105,7 +105,9 @@ def regressors(
     last = steps_from(samples, now - 1)
     place = replace(place_of(samples, now), velocity=last[:, 0].T / dt)
     columns = [
-        -last * term.acts(place) if isinstance(term, Drag) else np.moveaxis(term.forces(place), 0, 2)
+        -last * term.acts(place)
+        if isinstance(term, Drag)
+        else np.moveaxis(term.forces(place), 0, 2)
         for term in terms
     ]
     return [*columns, last] if momentum else columns

@@ -246,5 +246,7 @@ class Regression:
                 "the origin among them, as wb.align does, or use the corrected method."
             ]
         if np.isinf(highest):
-            return [f"{carried}, not clearly under 1: the mass and the forces' scale are uncertain."]
+            return [
+                f"{carried}, not clearly under 1: the mass and the forces' scale are uncertain."
+            ]
         return []
