@@ -37,7 +37,7 @@ def residuals_of(fit: LangevinFit, ds: xr.Dataset) -> Residuals:
     values = [""] * ds.sizes["trial"] if fit.by is None else label(ds, fit.by)
     if np.any((levels := level_codes(fit.model.levels, values)) < 0):
         raise Refusal(f'The fit saw no trial with {fit.by} = "{values[np.argmin(levels)]}".')
-    return typical_residuals(fit, samples, levels, fit.step)
+    return typical_residuals(fit, samples, levels)
 
 
 def residual_pacf(fit: LangevinFit, ds: xr.Dataset, lags: int = 10) -> xr.Dataset:

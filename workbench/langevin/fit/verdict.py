@@ -30,10 +30,12 @@ LIMITS = {
     "autocorrelation": (0.1, 0.2),
     # The paper's regression leaves up to 0.25 in true Langevin motion.
     "autocorrelation, paper's method": (0.1, 0.35),
-    # Real searches by rats, larvae and cells stay under 2, and real cursor reaches have 11.
+    # Real searches by rats, larvae and cells stay under 2.
     "liveliness": (3.0, 8.0),
-    # In standard deviations. Real cells on straight tracks have 0.03, and reaches 0.7 or more.
+    # In standard deviations. Real cells on straight tracks have 0.01, and smooth reaches about 1.
     "push": (0.3, 0.3),
+    # Those cells have 0.9, and real cursor reaches 1.4 to 1.9.
+    "surge": (1.25, 1.25),
     # Filters and drifting tracker errors give up to 1.4, which the mass's interval allows for.
     "change with the rate": (1.5, 3.0),
     # Twins that are off by a quarter mislead about search times. At half or double the real speed,
@@ -51,7 +53,7 @@ WINDOW_END = 0.15  # that spike is higher than this; the largest of many chance 
 FEWEST_PAIRS = 10  # of successive errors; with fewer, no correlation could be clear
 STAGES = 6  # of a trial: enough to tell a reach's start, middle and end
 FEWEST_TRIALS = 3  # for a time course to be repeated
-STRAIGHT = 0.8  # chord over length. Real searches have about 0.3, and reaches 0.97
+STRAIGHT = 0.8  # chord over length. Real searches have about 0.3, and reaches 0.95
 RESOLVED = 1.5  # the longest step, in masses, at which a mass still shows
 
 
@@ -95,7 +97,7 @@ class Residuals:
 class RateChange(NamedTuple):
     """One estimate, at the fitted rate and at a lower one."""
 
-    inertial: bool  # if so it is the mass plus the force's memory, and otherwise the noise
+    inertial: bool  # if so it is the mass, and otherwise the noise
     step: float  # in seconds
     estimate: float
     longer_step: float
@@ -195,53 +197,74 @@ def _check_residuals(residuals: Residuals, statistic: str) -> Check:
 
 
 def _check_time_course(residuals: Residuals) -> Check:
-    """Do the trials follow a plan in time, as a reach does? Langevin motion has none.
+    """Do the trials follow a plan, as a reach does? Langevin motion has none.
 
-    Liveliness is the errors' variance at one stage over that at another. Push is a stage's mean
-    error away from the start. It counts only in straight trials: a search too begins and ends at
-    set places, but forgets them in between.
+    Liveliness is the errors' variance at one stage of the trials, over that at another.
+
+    A straight trial passes each place once, so a plan in time looks just like a force in space, and
+    only the errors can tell the two apart. Such trials fail on either sign of a plan. Push is a
+    stage's mean error along the way. Surge is the variance of the errors along the heading, weighted
+    by the squared speed, over that of all errors: the noise of a reach grows with its speed.
     """
     name = "the time course"
-    steps, variance, push, route = _stages(residuals)
-    if len(steps) < FEWEST_TRIALS:
+    stages = _stage_means(residuals)
+    if len(stages.steps) < FEWEST_TRIALS:
         return Check(name, "does not apply", "too few trials are long enough to show one")
-    usual_variance = variance.mean(axis=1, keepdims=True)
-    at_least, at_most = _clear_bounds(variance / usual_variance)
+    variance = stages.variance.mean(axis=1, keepdims=True)
+
+    length = np.linalg.norm(np.diff(stages.position, axis=1), axis=2).sum(axis=1)
+    chord = np.linalg.norm(stages.position[:, -1] - stages.position[:, 0], axis=1)
+    if np.mean(chord > STRAIGHT * length) > 0.5:
+        at_least, at_most = _clear_bounds(stages.push * np.sqrt(stages.steps / variance))
+        push = max(at_least.max(), -at_most.min())
+        along = stages.surge.sum(axis=1) / stages.squared_move.sum(axis=1).clip(1e-300)
+        surge, _ = _clear_bounds(along / variance.ravel())
+        if "fails" in (graded("push", push), graded("surge", float(surge))):
+            reason = "the trials go straight and change pace as planned movements do, not searches"
+            return Check(name, "fails", reason)
+
+    at_least, at_most = _clear_bounds(stages.variance / variance)
     liveliness = at_least.max() / at_most.min()
     grade = graded("liveliness", liveliness)
-
-    length = np.linalg.norm(np.diff(route, axis=1), axis=2).sum(axis=1)
-    chord = np.linalg.norm(route[:, -1] - route[:, 0], axis=1)
-    at_least, at_most = _clear_bounds(push * np.sqrt(steps / usual_variance))
-    pushed = graded("push", max(at_least.max(), -at_most.min())) != "passes"
-    planned = "as in a planned movement and not in a search"
-    if np.mean(chord > STRAIGHT * length) > 0.5 and (pushed or grade != "passes"):
-        reason = f"the trials go straight and change pace at set stages, {planned}"
-        return Check(name, "fails", reason)
     if grade == "passes":
         return Check(name, grade, "the movement is alike early and late in the trials")
     reason = f"one stage of the trials is {number(liveliness, 2)} times livelier than another"
-    return Check(name, grade, f"{reason}, {planned}")
+    return Check(name, grade, reason)
 
 
-def _stages(residuals: Residuals) -> tuple[Floats, Floats, Floats, Floats]:
-    """For each (trial, stage): its steps, and their mean squared error, push and position.
+class _Stages(NamedTuple):
+    """Means over the steps of each (trial, stage), for the trials that have every stage."""
 
-    Only trials that have errors at every stage are kept.
-    """
+    steps: Floats  # how many there are
+    variance: Floats
+    push: Floats
+    surge: Floats
+    squared_move: Floats
+    position: Floats  # (trial, stage, axis)
+
+
+def _stage_means(residuals: Residuals) -> _Stages:
+    errors = residuals.errors
     offsets = offsets_at(changes(residuals.trial))
     trial = owners(offsets)
     first = offsets[trial]
     stage = STAGES * (np.arange(len(trial)) - first) // np.diff(offsets)[trial]
+    # Both directions are known before the step, so under the model its error ignores them.
     outward = residuals.position - residuals.position[first]
-    push = np.vecdot(residuals.errors, outward) / np.linalg.norm(outward, axis=1).clip(1e-300)
-    squares = (residuals.errors**2).mean(axis=1)
-    columns = np.column_stack([np.ones(len(trial)), squares, push, outward])
-    sums = sum_by(trial * STAGES + stage, columns, (len(offsets) - 1) * STAGES)
-    sums = sums.reshape(-1, STAGES, columns.shape[1])
+    move = np.diff(outward, axis=0, prepend=0.0) * np.sign(residuals.age)[:, None]
+    columns = [
+        np.ones(len(trial)),
+        np.vecdot(errors, errors) / errors.shape[1],
+        np.vecdot(errors, outward) / np.linalg.norm(outward, axis=1).clip(1e-300),
+        np.vecdot(errors, move) ** 2,
+        np.vecdot(move, move),
+        outward,
+    ]
+    sums = sum_by(trial * STAGES + stage, np.column_stack(columns), (trial[-1] + 1) * STAGES)
+    sums = sums.reshape(-1, STAGES, sums.shape[1])
     sums = sums[sums[:, :, 1].all(axis=1)]
     means = sums / sums[:, :, :1]
-    return sums[:, :, 0], means[:, :, 1], means[:, :, 2], means[:, :, 3:]
+    return _Stages(sums[:, :, 0], *np.moveaxis(means[:, :, 1:5], 2, 0), means[:, :, 5:])
 
 
 def _clear_bounds(values: Floats) -> tuple[Floats, Floats]:
@@ -255,12 +278,12 @@ def _check_rates(change: RateChange | None) -> Check:
     """Is the estimate the same at a lower rate? In Langevin motion it is, if both resolve it."""
     name = "sampling rates"
     if change is None:
-        return Check(name, "does not apply", "the trials are too short for a lower rate")
-    if change.inertial and change.longer_step > RESOLVED * change.estimate:
-        return Check(name, "does not apply", "a lower rate would not resolve the mass")
+        return Check(
+            name, "does not apply", "the trials or the mass are too short for a lower rate"
+        )
     log_ratio = np.log(change.lower_rate_estimate / change.estimate)
     grade = graded("change with the rate", np.exp(abs(log_ratio) - CLEARLY * change.log_se))
-    what, shown = ("time to forget a velocity", duration) if change.inertial else ("noise", number)
+    what, shown = ("mass", duration) if change.inertial else ("noise", number)
     reason = (
         f"the {what} is {shown(change.estimate)} at {sampling_rate(1 / change.step)} "
         f"and {shown(change.lower_rate_estimate)} at {sampling_rate(1 / change.longer_step)}"
