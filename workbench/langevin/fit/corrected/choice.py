@@ -8,35 +8,29 @@ import numpy as np
 
 from workbench.langevin.fit.corrected.estimation import Estimation
 
-# One pass's quadratics misjudge what a part gains by up to this factor, in the benchmark of traps.
-# Within it, the other model is fitted too.
-MISJUDGED = 3.0
+# One pass's quadratics overstate what a part gains by up to this factor, in the benchmark of traps.
+# Within it, the simpler model is fitted too.
+OVERSTATED = 3.0
 
 
 def best_model(search: Estimation) -> Estimation:
-    """The optimum of the best model, from a search that has the pilot model's parts."""
+    """The optimum of the best model, by backward elimination from the search's own."""
     search.run()
-    if search.inertial:
-        search = _with_or_without(search, search.columns.memory)
-    return _with_or_without(search, search.columns.tracker)
+    for column in (search.columns.memory, search.columns.tracker):
+        if column not in search.absent:
+            search = _with_or_without(search, column)
+    return search
 
 
-def _with_or_without(current: Estimation, column: int) -> Estimation:
-    """The better of two models: the current one, and the one that differs from it in a column."""
-    rival = current.toggled(column)
+def _with_or_without(richer: Estimation, column: int) -> Estimation:
+    """The better of a fitted model and the one that lacks a column."""
     # The BIC's charge is for having the part at all. Its further levels cost only Akaike's.
-    levels = np.sum(current.structure.fixed.column == column)
-    charge = np.log(current.steps * len(current.axes)) + 2 * (levels - 1)
-    if column in current.absent:
-        rival.run(1)
-        richer, simpler = rival, current
-        has_a_chance = richer.evidence(column) > charge / MISJUDGED
-    else:
-        richer, simpler = current, rival
-        has_a_chance = richer.evidence(column) < charge * MISJUDGED
-    if not has_a_chance:
-        return current
-    rival.run()
+    levels = np.sum(richer.structure.fixed.column == column)
+    charge = np.log(richer.steps * len(richer.axes)) + 2 * (levels - 1)
+    if richer.evidence(column) > OVERSTATED * charge:
+        return richer
+    simpler = richer.without(column)
+    simpler.run()
     if richer.converged != simpler.converged:
         return richer if richer.converged else simpler
     return richer if 2 * (richer.log_likelihood - simpler.log_likelihood) > charge else simpler

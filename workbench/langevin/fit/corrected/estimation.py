@@ -23,7 +23,7 @@ from workbench.langevin.parameters import Parameters
 from workbench.langevin.terms import FeatureTerm, Potential, Term
 
 MAX_PASSES = 50  # real studies take 3 to 20
-TOLERANCE = 0.2  # converged: a pass moves no coefficient by more of its standard error than this
+TOLERANCE = 0.1  # converged: the next pass should move no coefficient by this many standard errors
 VARIANCE_TOLERANCE = 0.03  # the deviance's slope by each variance, in the search
 FINAL_TOLERANCE = 0.003  # and for the standard errors
 LONGEST_MOVE = 1.5  # of a logarithm, in one pass: a quadratic is not trusted further
@@ -77,30 +77,36 @@ class Estimation:
     def run(self, most: int = MAX_PASSES) -> None:
         """Take passes over the study, until it has converged or they are so many."""
         last_move = np.zeros_like(self.values)
+        last_distance = 0.0
         shares = np.ones((len(self.values), 1))
         for _ in range(most):
             before = self.solution.beta if self.steps else np.inf
-            information, settled = self._take_pass()
+            if not self.converged:  # or else the last pass was at these values
+                self._take_pass()
+            settled = self._solve()
             move = self._move()
-            changes = abs(self.solution.beta - before)
+
+            # The next change is expected to shrink as the cells' moves just have.
+            distance = np.sum(move @ self._information * move)
+            shrinking = np.sqrt(distance / last_distance) if distance < last_distance else 1.0
+            expected = shrinking * abs(self.solution.beta - before)
             allowed = TOLERANCE * np.linalg.norm(
                 self.solution._root(len(self.solution._free))[:-1], axis=1
             )
-            self.converged = settled and bool(np.all((changes <= allowed) | (allowed == 0)))
+            self.converged = settled and bool(np.all((expected <= allowed) | (allowed == 0)))
             if self.converged:
                 self.values = self.values + move
                 return
-            shares = _relaxed(shares, last_move, move, information)
+            shares = _relaxed(shares, last_move, move, self._information)
             self.values = self._allowed(self.values + move * shares)
             last_move = move
+            last_distance = distance
 
-    def toggled(self, column: int) -> "Estimation":
-        """The search for the model that has this column if this one lacks it, and the reverse."""
-        other = copy(self)
-        other.absent = self.absent ^ {column}
-        other.values = other._allowed(self.values)
-        other.converged = False
-        return other
+    def without(self, column: int) -> "Estimation":
+        """The search for the model that lacks a column, from where this one stands."""
+        simpler = copy(self)
+        simpler.absent = self.absent | {column}
+        return simpler
 
     def evidence(self, column: int) -> float:
         """By how much the last quadratics say that the deviance would rise without a column."""
@@ -160,6 +166,7 @@ class Estimation:
         self.study = replace(self.study, potential=potential)
         self.likelihood = Likelihood.of(self.study.pilot_model, self.study.curvature)
         self.steps = 0
+        self.converged = False
 
     def products(self, extra: Sequence[Term], random: Ints) -> CrossProducts:
         """With the columns of `extra` terms after the potential's."""
@@ -171,35 +178,37 @@ class Estimation:
 
     # The steps of a pass.
 
-    def _take_pass(self) -> tuple[Floats, bool]:
-        """Solve the mixed model of the quadratics at the values, and update the noise's axes.
-
-        A typical cell's information is returned, and whether the variances settled.
-        """
+    def _take_pass(self) -> None:
+        """Approximate the deviance by quadratics at the values, and update the noise's axes."""
         cells = self.parameters(self.values)
         self.likelihood = self.likelihood.aligned(self.study.curvature, cells)
         found = self.study.take_pass(self.likelihood, cells, self.values, self.structure.random)
         pooled = found.products.groups.sum(axis=0)
         if not self.steps:
             self.steps = found.steps
-            self._check(found.products)
+            size = len(self.structure.fixed) - self.structure.penalised
+            check_columns(self.potential, len(self.axes), pooled[None], self.steps, size)
             self.basis = self.columns.basis(pooled)
             self.aliased = self._aliased(found.products)
+        self._model = self._mixed_model(found.products)
+        self._information = pooled[:-1, :-1] / len(self.values)  # a typical cell's
+
+        covariance = found.error_covariance
+        sizes = np.linalg.eigvals(np.linalg.solve(self.axes, covariance)).real
+        self._gain_by_axes = float(self.steps * np.log(sizes.mean() / sizes).sum())
+        self.axes = covariance / np.linalg.det(covariance) ** (1 / len(covariance))
+
+    def _solve(self) -> bool:
+        """Solve the quadratics' mixed model, and say whether its variances settled."""
         try:
-            self._model = self._mixed_model(found.products)
             bounded = self._bounded(self._model, self.absent).model
             self.solution, settled = bounded.optimise(False, self.variances, VARIANCE_TOLERANCE)
         except np.linalg.LinAlgError:
             reason = "The data cannot tell all the coefficients apart in every group."
             raise Refusal(reason, "Use fewer terms or fewer groups.", CROWDED) from None
         self.variances = self.solution.variances
-
-        covariance = found.error_covariance
-        sizes = np.linalg.eigvals(np.linalg.solve(self.axes, covariance)).real
-        axes_gain = float(self.steps * np.log(sizes.mean() / sizes).sum())
-        self.axes = covariance / np.linalg.det(covariance) ** (1 / len(covariance))
-        self.log_likelihood = (axes_gain - self.solution.deviance) / 2
-        return pooled[:-1, :-1] / len(self.values), settled
+        self.log_likelihood = (self._gain_by_axes - self.solution.deviance) / 2
+        return settled
 
     def _mixed_model(self, products: CrossProducts) -> MixedModel:
         fixed = self.structure.fixed
@@ -210,11 +219,6 @@ class Estimation:
         ridge = np.where(loose, RIDGE, 1e-11) * squares * scales  # the least is against rounding
         ridge += np.isin(fixed.column, self.columns.factors) / FACTOR_SD**2
         return MixedModel(products, self.structure, ridge=ridge)
-
-    def _check(self, products: CrossProducts) -> None:
-        size = len(self.structure.fixed) - self.structure.penalised
-        pooled = products.groups.sum(axis=0)
-        check_columns(self.potential, len(self.axes), pooled[None], self.steps, size)
 
     def _aliased(self, products: CrossProducts) -> list[int]:
         """Effects that a term cannot have, as that of a label on which its feature depends."""

@@ -19,7 +19,10 @@ from workbench.trajectories.runs import Runs
 VALUES = 7000  # samples times axes: they give an autocorrelation to about 0.012
 LONGEST = 400  # samples in a stretch, so that these come from many places
 EXACT = 1e-9  # errors of this variance, against the steps', are not those of a mover
-CLEAR_GAIN = 12.0  # of deviance, for one more parameter: a chance of 1 in 2,000
+# The deviance that a part must gain. A mass is then kept, so it must be clear: a chance of 1 in
+# 2,000. A memory is tested again on the whole study, so a hint will do: 1 in 40.
+MASS_GAIN = 12.0
+MEMORY_GAIN = 4.0
 
 # A model has the first two, three or four of: the spring, the tracker's noise, the mass and the
 # memory. The search runs in coordinates in which the likelihood is nearly round at any rate; see
@@ -63,17 +66,17 @@ def step_variance(step: float, mass: Floats | float, memory: Floats | float) -> 
 
 
 def fit_pilot(runs: Runs, momentum: bool = True) -> PilotModel:
-    """The model on an even share of the runs, with a mass and a memory if they clearly gain."""
+    """The model on an even share of the runs, with a mass and a memory if they gain enough."""
     problem = _Problem(share_of(runs, VALUES // runs.position.shape[1], LONGEST))
     if not momentum:
         return problem.fit(MASSLESS)
     found = problem.fit(INERTIAL)
     if found.mass < 2 * found.step:  # a longer one is never in doubt
         massless = problem.fit(MASSLESS)
-        if massless.deviance < found.deviance + CLEAR_GAIN:
+        if massless.deviance < found.deviance + MASS_GAIN:
             return massless
     smooth = problem.fit(SMOOTH)
-    return smooth if smooth.deviance < found.deviance - CLEAR_GAIN else found
+    return smooth if smooth.deviance < found.deviance - MEMORY_GAIN else found
 
 
 def with_tracker_for_each_axis(runs: Runs, found: PilotModel) -> PilotModel:
