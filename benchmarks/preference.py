@@ -34,6 +34,11 @@ def studies() -> dict[str, tuple[xr.Dataset, str | None]]:
     }
 
 
+def example() -> xr.Dataset:
+    tables = {name: f"data/search_{name}.csv" for name in ("trials", "features")}
+    return wb.read("data/search_samples.csv.gz", **tables)
+
+
 def known(count: int) -> None:
     for name, (ds, by) in studies().items():
         found = [wb.preference(ds, by, seed=seed) for seed in range(SEEDS)]
@@ -91,7 +96,7 @@ def shuffled_groups(count: int) -> None:
 
 
 def speed(count: int) -> None:
-    for name, (ds, by) in (studies() | {"example": (wb.example("search"), "group")}).items():
+    for name, (ds, by) in (studies() | {"example": (example(), "group")}).items():
         taken = cpu_seconds(partial(wb.preference, ds, by))
         fit = cpu_seconds(partial(wb.fit_langevin, ds, wb.default_potential(ds), by, strict=False))
         print(f"{name:16}{taken:6.2f} s, {taken / fit:.2f} times a fit", flush=True)

@@ -94,9 +94,8 @@ def preference_of_runs(
     if radius is not None:
         positive("radius", radius, "a distance in the data's units")
     levels, level = _levels(labels, by)
-    rng = np.random.default_rng(seed)
     spells = Spells.of(runs, labels, level)
-    moments = spells.moments(rng)
+    moments = spells.moments()
     visited = spells.runs.position[moments.sample]
     usual_radius = default_radius(runs.position)
     shown = layouts(features)

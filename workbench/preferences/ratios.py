@@ -60,7 +60,7 @@ class Evidence:
         The choice is blind to the levels, so it cannot make a difference between them.
         """
         everybody = np.zeros(len(self.share), np.int64)
-        scores = _scores(self._layout_ratios(everybody)[:, 0])
+        scores = self._scores(self._layout_ratios(everybody))[:, 0]
         clarity = np.where(self.nearness.radii < least_avoided, scores, abs(scores))
         return tried[clarity[:, tried].argmax(axis=1)]
 
@@ -70,7 +70,7 @@ class Evidence:
         ring = choice[0]
         weights = self._weights(level)
         layout_ratios = self._layout_ratios(level)
-        scores = _scores(layout_ratios)[np.arange(len(choice)), :, choice]
+        scores = self._scores(layout_ratios)[np.arange(len(choice)), :, choice]
         habits = nearness.habits(ring)
         placebo_habits = nearness.placebo_habits(ring)
         values = np.full(len(level), np.nan)
@@ -121,12 +121,16 @@ class Evidence:
         shares = self.nearness.layout_shares(level, weights)
         return _quotient(shares, chance * self.sizes[:, None], 0.0)
 
+    def _scores(self, ratios: Floats) -> Floats:
+        """Each layout's z score among all, from the `_layout_ratios`.
 
-def _scores(ratios: Floats) -> Floats:
-    """Each layout's z score among all, on the first axis. Roots tame the ratios' long tail."""
-    roots = np.sqrt(ratios)
-    # Rounding keeps exact ties, which the last bit would otherwise break differently in other units.
-    return _quotient(roots - roots.mean(axis=0), roots.std(axis=0).round(12), 0.0).round(9)
+        Roots tame the ratios' long tail. A ratio's spread falls with the root of its zone's area,
+        so a placebo that is mostly outside the arena counts for less.
+        """
+        excess = (np.sqrt(ratios) - 1) * np.sqrt(self.sizes[:, None])
+        spread = excess.std(axis=0).round(12)
+        # Rounding keeps exact ties, which the last bit would break differently in other units.
+        return _quotient(excess - excess.mean(axis=0), spread, 0.0).round(9)
 
 
 def _among_units(ratio: float, values: Floats) -> dict[str, float]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.constants import golden_ratio
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints, changes
@@ -89,12 +90,14 @@ class Spells:
         np.maximum.at(last, self.runs.trial, self.runs.time[self.runs.offsets[1:] - 1])
         return last
 
-    def moments(self, rng: np.random.Generator) -> Moments:
+    def moments(self) -> Moments:
         """Some thousands of moments, and at least two of each spell."""
         seconds = self.table.seconds.to_numpy()
         wanted = max(MOMENTS, MOMENTS_A_LEVEL * self.table.level.nunique())
         each = max(min(wanted, 2 * len(self.spell)) // len(seconds), 2)
-        shares = (np.arange(each) + rng.random((len(seconds), 1))) / each
+        # Each spell starts at another phase, so that no part of the trials is always missed.
+        phase = (0.5 + golden_ratio * np.arange(len(seconds))) % 1
+        shares = (np.arange(each) + phase[:, None]) / each
         times = np.cumsum(seconds)[:, None] - seconds[:, None] * (1 - shares)
         sample = np.searchsorted(np.cumsum(self.seconds), times.ravel())
         spell = np.arange(len(seconds)).repeat(each)
