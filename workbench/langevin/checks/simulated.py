@@ -122,6 +122,7 @@ def _measured(real: xr.Dataset, made: xr.Dataset, radius: float) -> tuple[Trials
     """Both sides' measures, and their occupancy of a coarse grid over the real positions."""
     seen = recorded_runs(real).position
     edges = np.histogramdd(seen, OCCUPANCY_CELLS[seen.shape[1]])[1]
+    edges = [[-np.inf, *axis, np.inf] for axis in edges]
 
     def each(ds: xr.Dataset) -> Trials:
         runs = recorded_runs(ds)
@@ -161,7 +162,7 @@ def _grades(real: Trials, made: Trials, errors: float) -> dict[str, str]:
             "twins' speed" if name == "speed" else "twins' other measures", factor
         )
     # Chance averages out in a sum over many cells, so each needs only half the allowance.
-    missed = _nearest_mean(real.occupancy, made.occupancy, errors / 2) - made.occupancy.mean()
+    missed = made.occupancy.mean() - _nearest_mean(real.occupancy, made.occupancy, errors / 2)
     grades["occupancy"] = graded("twins' occupancy", missed.clip(lower=0).sum())
     return grades
 

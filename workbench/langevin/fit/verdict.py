@@ -203,8 +203,8 @@ def _check_time_course(residuals: Residuals) -> Check:
 
     A straight trial passes each place once, so a plan in time looks just like a force in space, and
     only the errors can tell the two apart. Such trials fail on either sign of a plan. Push is a
-    stage's mean error along the way. Surge is the variance of the errors along the heading, weighted
-    by the squared speed, over that of all errors: the noise of a reach grows with its speed.
+    stage's mean error along the way. Surge is the variance of the errors along the heading,
+    weighted by the squared speed, over that of all errors: a reach's noise grows with its speed.
     """
     name = "the time course"
     stages = _stage_means(residuals)
