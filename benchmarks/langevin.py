@@ -19,9 +19,9 @@ import workbench as wb
 from benchmarks.timing import cpu_seconds, peak_megabytes, wall_seconds
 from data import make_search
 from tests.langevin import truth
-from workbench.langevin.fit.paper.estimation import paper_columns
+from workbench.langevin.fit.paper.equation import paper_columns
 from workbench.langevin.fit.paper.regression import coefficient_index
-from workbench.langevin.fit.recording.samples import LEAD, ages
+from workbench.langevin.fit.recording.samples import LEAD
 
 HERE = Path(__file__).parent
 PEERS = ["mixedlm==1.3.0", "StochasticForceInference==2.0.4", "celerite2==0.3.2"]
@@ -58,8 +58,8 @@ def stacked(fit: wb.LangevinFit, ds: xr.Dataset) -> tuple[pd.DataFrame, str]:
     """The paper's rows as a table, and its model as a formula."""
     terms, parts = fit.model.terms, []
     for block in fit.treatment.samples(ds).blocks():
-        used = ages(block.runs) >= LEAD
-        columns = paper_columns(block, terms, momentum=True)[:, used].swapaxes(0, 1)
+        used = block.runs.ages() >= LEAD
+        columns = paper_columns(block, terms, True, fit.step).mT[:, used].swapaxes(0, 1)
         parts.append((columns, block.runs.sample_trials()[used]))
     columns, trials = map(np.concatenate, zip(*parts, strict=True))
     trial, index = np.repeat(trials, 2), coefficient_index(terms, 2, True, 2)

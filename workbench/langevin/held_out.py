@@ -33,7 +33,8 @@ def per_step(scores: Floats, steps: Floats | Ints, unit: Ints) -> tuple[Floats, 
     trial's number of steps and its level of the label that was held out.
     """
     counts = np.bincount(unit, steps)
-    totals = np.array([np.bincount(unit, own)[counts > 0] for own in scores])
-    mean, counts = totals.sum(axis=1) / counts.sum(), counts[counts > 0]
+    totals = np.array([np.bincount(unit, score)[counts > 0] for score in scores])
+    counts = counts[counts > 0]
+    mean = totals.sum(axis=1) / counts.sum()
     scatter = (totals - np.outer(mean, counts)).std(axis=1, ddof=1)
     return mean, scatter * np.sqrt(len(counts)) / counts.sum()

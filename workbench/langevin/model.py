@@ -1,6 +1,6 @@
 """A Langevin equation with all its numbers: what is drawn, and what is simulated."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -17,6 +17,8 @@ from workbench._support.arrays import Floats
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench._support.wording import listed, number
+from workbench.langevin import _levels
+from workbench.langevin._levels import checked, for_level
 from workbench.langevin.parameters import Parameters
 from workbench.langevin.terms import (
     Barrier,
@@ -130,28 +132,30 @@ class LangevinModel(Summarised):
     ) -> None:
         given = dict(locals())
         names = Potential.of(terms).names(whole("dims", dims, most=len(AXES)))
-        _check_names(variation or {}, [*names, "friction", "mass", "noise"])
-        _check_names(noise_factors or {}, drag_names(terms))
+        _levels.check_names(variation or {}, [*names, "friction", "mass", "noise"])
+        _levels.check_names(noise_factors or {}, drag_names(terms))
         factors = {
-            name: _each(factor, lambda value: positive("A noise factor", value, "1 is no change"))
+            name: checked(factor, lambda value: positive("A noise factor", value, "1 is no change"))
             for name, factor in (noise_factors or {}).items()
         }
         dynamics = {
-            "mass": _each(mass, partial(_size, "mass")),
-            "noise": _each(noise, lambda value: _covariance(value, dims)),
-            "force_memory": _each(force_memory, partial(_size, "force_memory")),
-            "tracker_noise": _each(tracker_noise, partial(_sizes, "tracker_noise")),
-            "resting": _each(resting, partial(_size, "resting", below=1.0)),
+            "mass": checked(mass, partial(_levels.size, "mass")),
+            "noise": checked(noise, partial(_levels.covariance, dims=dims)),
+            "force_memory": checked(force_memory, partial(_levels.size, "force_memory")),
+            "tracker_noise": checked(tracker_noise, partial(_levels.deviations, dims=dims)),
+            "resting": checked(resting, partial(_levels.size, "resting", below=1.0)),
         }
         given |= dynamics | {
             "terms": Potential.of(terms),
-            "strengths": _strength_table(strengths, dynamics | factors, names, by),
+            "strengths": _levels.strength_table(strengths, dynamics | factors, names, by),
             "noise_factors": factors,
-            "rest_lengths": _sizes("rest_lengths", rest_lengths),
+            "rest_lengths": np.ravel(rest_lengths).astype(float),
             "features": tidy_features(features, dims),
             "rate": positive("rate", rate, "samples a second"),
             "variation": dict(variation or {}),
         }
+        if not np.all(given["rest_lengths"] > 0):
+            raise ValueError("rest_lengths must be seconds above zero.")
         for field in fields(self):
             object.__setattr__(self, field.name, given[field.name])
 
@@ -183,7 +187,7 @@ class LangevinModel(Summarised):
         """Every number of the equation, with a mover for each level."""
 
         def each_level(value: Any) -> Floats:
-            return np.array([_for_level(value, level) for level in self.levels])
+            return np.array([for_level(value, level) for level in self.levels])
 
         factors = [each_level(self.noise_factors.get(name, 1.0)) for name in drag_names(self.terms)]
         return Parameters(
@@ -192,7 +196,7 @@ class LangevinModel(Summarised):
             mass=each_level(self.mass),
             noise=each_level(self.noise),
             force_memory=each_level(self.force_memory),
-            tracker_noise=each_level(self.tracker_noise) * np.ones(self.dims),
+            tracker_noise=each_level(self.tracker_noise),
             resting=each_level(self.resting),
         )
 
@@ -217,14 +221,16 @@ class LangevinModel(Summarised):
     def dynamics(self, level: Any = "") -> Dynamics:
         """The mass, noise and force memory of a level of `by`."""
         values = self.mass, self.noise, self.force_memory
-        return Dynamics(*(_for_level(value, text(level)) for value in values))
+        return Dynamics(*(for_level(value, text(level)) for value in values))
 
     @cached_property
     def stimuli(self) -> list[str]:
         """The stimuli that have features of their own or, if none has, those that were fitted."""
-        own = set(self.layouts) - {""}
+        drawn = set(self.layouts) - {""}
         fitted = set() if self.starts is None else set(self.starts.stimulus) - {""}
-        return sorted(own | fitted if not own or own & fitted else own)
+        if drawn and not drawn & fitted:  # the model was given new layouts
+            return sorted(drawn)
+        return sorted(drawn | fitted)
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -243,8 +249,8 @@ class LangevinModel(Summarised):
     def layout(self, stimulus: str | None = None) -> pd.DataFrame:
         """One stimulus's features, by default a typical one's, as a table that holds for all."""
         name = self.typical_stimulus() if stimulus is None else text(stimulus)
-        own = self.features[self.features.stimulus.isin([name, ""])]
-        return own.assign(stimulus="").reset_index(drop=True)
+        shown = self.features[self.features.stimulus.isin([name, ""])]
+        return shown.assign(stimulus="").reset_index(drop=True)
 
     def moved(
         self, kind: str, to: ArrayLike | None = None, stimulus: str | None = None
@@ -252,24 +258,27 @@ class LangevinModel(Summarised):
         """A `layout` with a kind's features centred on `to`, or halfway to where trials start."""
         stimulus = self.typical_stimulus(kind) if stimulus is None else text(stimulus)
         layout = self.layout(stimulus)
-        own, axes = layout.kind == kind, list(AXES[: self.dims])
-        if not own.any():
+        chosen = layout.kind == kind
+        axes = list(AXES[: self.dims])
+        if not chosen.any():
             raise Refusal(f'The layout has no "{kind}" to move.')
-        centre, start = layout.loc[own, axes].mean().to_numpy(), np.zeros(self.dims)
+        centre = layout.loc[chosen, axes].mean().to_numpy()
+        start = np.zeros(self.dims)
         if self.starts is not None:
             alike = self.starts[self.starts.stimulus == stimulus]
             start = (alike if len(alike) else self.starts)[axes].median().to_numpy()
         shift = (start - centre) / 2 if to is None else np.asarray(to, dtype=float) - centre
-        layout.loc[own, axes] += shift
-        for row, wkt in layout.geometry[own & (layout.geometry != "")].items():
+        layout.loc[chosen, axes] += shift
+        for row, wkt in layout.geometry[chosen & (layout.geometry != "")].items():
             layout.at[row, "geometry"] = translate(shapely.from_wkt(wkt), *shift).wkt
         return layout
 
     def sizes(self, kind: str | None = None) -> list[float]:
         """The finite radii and widths of the terms, or of those that draw the mover to a kind."""
         terms = [term for term in self.terms if isinstance(term, FeatureTerm)]
-        own = (t for t in terms if kind is None or (t.kind == kind and not isinstance(t, Barrier)))
-        return [term.size for term in own if np.isfinite(term.size)]
+        if kind is not None:
+            terms = [term for term in terms if term.kind == kind and not isinstance(term, Barrier)]
+        return [term.size for term in terms if np.isfinite(term.size)]
 
     def arrival_radius(self, kind: str) -> float:
         """The size of the kind's narrowest term, or else the default radius of the fitted data."""
@@ -282,7 +291,8 @@ class LangevinModel(Summarised):
         if self.extent is not None:
             return self.extent
         points = self.features[list(AXES[: self.dims])].to_numpy(float)
-        low, high = points.min(axis=0, initial=0.0), points.max(axis=0, initial=0.0)
+        low = points.min(axis=0, initial=0.0)
+        high = points.max(axis=0, initial=0.0)
         margin = max([0.5 * np.max(high - low), *(3 * size for size in self.sizes())]) or 1.0
         return np.array([low - margin, high + margin])
 
@@ -329,7 +339,7 @@ class LangevinModel(Summarised):
         """
         place, level = self.place(points, time, given_labels(labels, named))
         strengths = self.strengths.to_numpy()[:, level]
-        parts = (term.force(place, strengths[own]) for term, own in self.terms.slices(self.dims))
+        parts = (term.force(place, strengths[span]) for term, span in self.terms.slices(self.dims))
         return sum(parts, place.points - place.points)
 
     def potential(
@@ -359,7 +369,7 @@ class LangevinModel(Summarised):
 
 def given_labels(labels: Labels | None, named: Labels) -> dict[str, Any]:
     """Labels from a mapping and from keywords. One whose value is None is left open."""
-    return {name: own for name, own in {**(labels or {}), **named}.items() if own is not None}
+    return {name: value for name, value in {**(labels or {}), **named}.items() if value is not None}
 
 
 def drag_names(terms: Terms) -> list[str]:
@@ -367,69 +377,3 @@ def drag_names(terms: Terms) -> list[str]:
     potential = Potential.of(terms)
     names = potential.names(1)
     return [names[span.start] for term, span in potential.slices(1) if isinstance(term, Drag)]
-
-
-def _for_level(value: Any, level: str) -> Any:
-    return value[level] if isinstance(value, dict) else value
-
-
-def _check_names(given: Any, names: list[str]) -> None:
-    if unknown := [name for name in given if name not in names]:
-        raise ValueError(f'No strength is called "{unknown[0]}". They are: {", ".join(names)}.')
-
-
-def _each(given: Any, check: Callable[[Any], Any]) -> Any:
-    """One checked value, or a dict of one for each level."""
-    if not isinstance(given, Mapping):
-        return check(given)
-    values = {text(level): check(value) for level, value in given.items()}
-    return values[""] if list(values) == [""] else values
-
-
-def _strength_table(
-    strengths: Any, dynamics: dict[str, Any], names: list[str], by: str | None
-) -> pd.DataFrame:
-    """A column for each level that the strengths or the dynamics name. All must name the same."""
-    columns = []
-    if isinstance(strengths, pd.DataFrame):
-        columns, strengths = list(map(text, strengths.columns)), strengths.to_dict("index")
-    strengths = {name: _each(own, float) for name, own in (strengths or {}).items()}
-    _check_names(strengths, names)
-    varying = {
-        k: own for k, own in [*strengths.items(), *dynamics.items()] if isinstance(own, dict)
-    }
-    named = [*columns, *(level for own in varying.values() for level in own)]
-    levels = [level for level in dict.fromkeys(named) if level] or [""]
-    if by is None and levels != [""]:
-        raise ValueError('Values for several levels need by=, such as by="group".')
-    for name, own in varying.items():
-        if missing := [level for level in levels if level not in own]:
-            raise ValueError(
-                f'{name} needs a value for every level, and has none for "{missing[0]}".'
-            )
-    values = [strengths.get(name, 0.0) for name in names]
-    table = [[_for_level(value, level) for level in levels] for value in values]
-    if not np.isfinite(table).all():
-        raise ValueError("Every strength needs a finite number for every level.")
-    return pd.DataFrame(table, pd.Index(names, name="term"), levels, dtype=float)
-
-
-def _size(name: str, value: Any, below: float = np.inf) -> float:
-    size = 0.0 if np.array_equal(value, 0) else positive(name, value, "or 0 for none")
-    if size >= below:
-        raise ValueError(f"{name} must be under {below:g}, not {value!r}.")
-    return size
-
-
-def _sizes(name: str, values: ArrayLike) -> Floats:
-    return np.array([_size(name, value) for value in np.ravel(values).tolist()])
-
-
-def _covariance(noise: ArrayLike, dims: int) -> Floats:
-    matrix = np.asarray(noise if np.asarray(noise).dtype.kind in "iuf" else np.nan, dtype=float)
-    if matrix.shape in ((), (dims,)):
-        matrix = np.eye(dims) * matrix
-    square = matrix.shape == (dims, dims) and np.allclose(matrix, matrix.T, atol=0)
-    if not square or np.linalg.eigvalsh(matrix).min() < 0:
-        raise ValueError(f"noise must be a variance, or a {dims} by {dims} covariance matrix.")
-    return matrix

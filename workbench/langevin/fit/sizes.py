@@ -1,7 +1,10 @@
 """Estimating a radius or width, by the likelihood's profile.
 
 One pass over the study has a column for each size that is tried, and they are swapped in by turns.
+A coarse grid finds the neighbourhood of the likeliest size, and a fine one the size itself.
 """
+
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -18,8 +21,8 @@ from workbench.langevin.terms import Drag, FeatureTerm, Potential
 COARSE = np.log(np.geomspace(0.006, 0.5, 11))  # the sizes tried first, as shares of the extent
 FINE = np.linspace(-1, 1, 9) * (COARSE[1] - COARSE[0])
 DRAG_SIZES = 8  # a wider drag would cover everything, and be the friction itself
-FIRST_SHARE = 0.15
-FEWER_PASSES = 2
+FIRST_SHARE = 0.15  # of the extent: a size that is wide enough for some movers to feel it
+FEWER_PASSES = 2  # before each profile, which needs the other values only roughly
 
 Search = Estimation | PaperEstimation
 
@@ -40,52 +43,62 @@ def resized(potential: Potential, sizes: dict[int, float]) -> Potential:
 
 def estimate_sizes(search: Search, unknown: list[int], dims: int, extent: float) -> pd.DataFrame:
     """Give the search's terms their likeliest sizes, and tabulate them with their intervals."""
-    drags = [k for k in unknown if isinstance(search.potential.terms[k], Drag)]
-    coarse = {k: COARSE[: DRAG_SIZES if k in drags else None] + np.log(extent) for k in unknown}
+    coarse = {}
+    for k in unknown:
+        count = DRAG_SIZES if isinstance(search.potential.terms[k], Drag) else len(COARSE)
+        coarse[k] = COARSE[:count] + np.log(extent)
     found = {}
     if unknown:
-        wide = _profiles(search, coarse, dims)
-        if len(unknown) > 1:  # each has so far been tried beside a poor guess of the others
-            search.resize(resized(search.potential, {k: np.exp(wide[k].idxmin()) for k in unknown}))
+        # Of several, each is first tried beside a poor guess of the others, and so once more.
+        for _ in range(min(len(unknown), 2)):
             wide = _profiles(search, coarse, dims)
-        search.resize(resized(search.potential, {k: np.exp(wide[k].idxmin()) for k in unknown}))
+            search.resize(resized(search.potential, {k: np.exp(wide[k].idxmin()) for k in unknown}))
         near = _profiles(search, {k: wide[k].idxmin() + FINE for k in unknown}, dims)
         found = {k: _interval(wide[k], near[k]) for k in unknown}
-        search.resize(resized(search.potential, {k: own[0] for k, own in found.items()}))
-    names, slices = search.potential.names(dims), search.potential.slices(dims)
+        search.resize(resized(search.potential, {k: found[k][0] for k in unknown}))
+    names = search.potential.names(dims)
+    slices = search.potential.slices(dims)
     index = pd.Index([names[slices[k][1].start] for k in found], name="term", dtype=str)
     return pd.DataFrame(list(found.values()), index, INTERVAL, dtype=float)
 
 
-def _profiles(search: Search, logs: dict[int, Floats], dims: int) -> dict[int, pd.Series]:
-    """For each term, the deviance by the logarithm of its size."""
+def _profiles(search: Search, log_sizes: dict[int, Floats], dims: int) -> dict[int, pd.Series]:
+    """For each of these terms, the deviance by the logarithm of its size."""
     search.run(FEWER_PASSES)
-    slices, count = search.potential.slices(dims), len(search.potential.names(dims))
-    tried = [
-        (k, x, resized(search.potential, {k: np.exp(x)}).terms[k]) for k in logs for x in logs[k]
-    ]
-    added, random = sum(len(term.names(dims)) for *_, term in tried), search.structure.random
-    wide = np.union1d(np.where(random < count, random, random + added), count + np.arange(added))
-    products = search.products([term for *_, term in tried], wide)
-    squares, first = products.groups.sum(axis=0).diagonal(), count
-    profiles: dict[int, dict[float, float]] = {k: {} for k in logs}
-    for k, x, _ in tried:
-        own = np.arange(slices[k][1].start, slices[k][1].stop)
-        new, first = first + np.arange(len(own)), first + len(own)
-        if np.all(squares[new] > 0):  # or else nobody came this near
-            basis = np.delete(np.eye(len(squares)), count + np.arange(added), axis=1)
-            basis[own, own], basis[new, own] = 0.0, np.sqrt(squares[own] / squares[new])
-            try:
-                profiles[k][x] = search.deviance(products.transformed(basis, random))
-            except np.linalg.LinAlgError:  # the term is so wide that others mimic it
-                continue
+    potential = search.potential
+    tries = [(k, log_size) for k in log_sizes for log_size in log_sizes[k]]
+    extra = [resized(potential, {k: np.exp(log_size)}).terms[k] for k, log_size in tries]
+
+    # The extra columns follow the strengths', and may each stand in for one that is random.
+    first = len(potential.names(dims))
+    added = first + np.arange(len(Potential(tuple(extra)).names(dims)))
+    random = search.structure.random
+    shifted = np.where(random < first, random, random + len(added))
+    products = search.products(extra, np.union1d(shifted, added))
+    squares = products.groups.sum(axis=0).diagonal()
+
+    profiles: dict[int, dict[float, float]] = {k: {} for k in log_sizes}
+    for k, log_size in tries:
+        span = potential.slices(dims)[k][1]
+        old = np.arange(span.start, span.stop)
+        new = first + np.arange(len(old))
+        first += len(old)
+        if not np.all(squares[new] > 0):  # nobody came this near
+            continue
+        # Scaled as the old columns were, the new ones suit the same variances between people.
+        swap = np.delete(np.eye(len(squares)), added, axis=1)
+        swap[old, old] = 0.0
+        swap[new, old] = np.sqrt(squares[old] / squares[new])
+        with suppress(np.linalg.LinAlgError):  # the term is so wide that others mimic it
+            profiles[k][log_size] = search.deviance(products.transformed(swap, random))
     if not all(profiles.values()):
         raise Refusal("No radius or width can be estimated from these data.", "Give one.")
-    return {k: pd.Series(own) for k, own in profiles.items()}
+    return {k: pd.Series(profile) for k, profile in profiles.items()}
 
 
 def _interval(wide: pd.Series, near: pd.Series) -> Floats:
     """The likeliest size, and the range that a likelihood ratio test does not reject."""
+    # The coarse profile carries the fine one on to either side, from the level where they meet.
     centre = near.index[np.argmin(abs(near.index - wide.idxmin()))]
     beyond = wide[(wide.index < near.index[0] - 1e-9) | (wide.index > near.index[-1] + 1e-9)]
     beyond = beyond - wide.min() + near[centre]
@@ -94,7 +107,9 @@ def _interval(wide: pd.Series, near: pd.Series) -> Floats:
         near = pd.Series(CubicSpline(near.index, near)(dense), dense)
     profile = pd.concat([near, beyond.clip(near.min() + 1e-9)]).sort_index()
     z = np.sqrt(profile - profile.min())  # nearly linear on either side of the optimum
-    limit, best = special.ndtri((1 + CONFIDENCE) / 2), profile.idxmin()
-    below, above = z.loc[:best].iloc[::-1].cummax(), z.loc[best:].cummax()
+    limit = special.ndtri((1 + CONFIDENCE) / 2)
+    best = profile.idxmin()
+    below = z.loc[:best].iloc[::-1].cummax()
+    above = z.loc[best:].cummax()
     low = np.interp(limit, below, below.index, right=-np.inf)
     return np.exp([best, low, np.interp(limit, above, above.index, right=np.inf)])
