@@ -18,11 +18,13 @@ from workbench.trajectories.runs import recorded_runs
 from workbench.trajectories.selection import take
 
 NAME = "simulated trials"
-# Up to about this many paths, the time of a simulation is that of its steps and not of its paths.
-TWINS = 300
-MOST_TRIALS = 300
+FEWEST_STEPS = 100  # a fit of fewer is too uncertain for its twins to mean anything
+# Up to a few hundred paths, a simulation takes about as long as a single one.
+TWINS = 500
+MOST_TRIALS = 250
+MOST_COPIES = 10  # of a trial, which leaves the twins a tenth of the real trials' variance
 LONGEST_TWIN = 1000  # fitted steps, which keeps the check to about a second
-MORE_TWINS = 4  # times as many, where the first ones leave the grade in doubt
+EFFORTS = (1, 4)  # the second halves the twins' own error
 CLEARLY = 3.0  # standard errors; more than for the other checks, as a study has many measures
 OCCUPANCY_CELLS = {1: 30, 2: 10, 3: 5}  # along each axis, by the number of axes
 
@@ -35,12 +37,12 @@ class Trials(NamedTuple):
 
 
 def twins(
-    fit: LangevinFit, ds: xr.Dataset, seed: int | None = 0, count: int = TWINS, **options: Any
+    fit: LangevinFit, ds: xr.Dataset, seed: int | None = 0, effort: int = 1, **options: Any
 ) -> tuple[xr.Dataset, xr.Dataset]:
-    """Real trials, and at least `count` twins shared among them, with the fitted tracker noise.
+    """Real trials, and several twins of each, with the fitted tracker noise.
 
     Of a large study an even share is taken, and of a long trial its start. Neither depends on the
-    seed. The `options` are those of `simulate_twins`.
+    seed. `effort` multiplies the twins, and the `options` are those of `simulate_twins`.
     """
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
     fitted = np.flatnonzero(ds.trial.isin(fit.model.starts.index))  # type: ignore[union-attr]
@@ -51,7 +53,7 @@ def twins(
     chosen = np.random.default_rng(0).permutation(fitted)[:MOST_TRIALS]
     real = crop(take(ds, np.sort(chosen)), stop=LONGEST_TWIN * fit.step)
     rng = np.random.default_rng(seed)
-    copies = -(-count // len(chosen))
+    copies = effort * min(TWINS // len(chosen), MOST_COPIES)
     made = simulate_twins(fit.model, real, rng, copies=copies, **options)
     errors = fit.tracker_noise * rng.standard_normal(made.position.shape)
     return real, made.assign(position=made.position + errors)
@@ -89,9 +91,11 @@ def check_simulated(
     The twins' own means are uncertain too, by 1 / sqrt(copies) of the real trials' standard error.
     If that could change the grade, more twins are drawn.
     """
-    for count in (TWINS, MORE_TWINS * TWINS):
+    if fit.steps < FEWEST_STEPS:
+        return Check(NAME, "does not apply", "the steps are too few")
+    for effort in EFFORTS:
         try:
-            real, made = twins(fit, ds, seed, count, **options)
+            real, made = twins(fit, ds, seed, effort, **options)
         except Refusal as refusal:
             reason = refusal.reason.rstrip(".")
             return Check(NAME, "cannot be judged", reason[0].lower() + reason[1:])
