@@ -91,3 +91,12 @@ def test_the_rats_estimates_do_not_hang_on_a_rat_a_sample_or_the_unit(recordings
     inches = wb.scale(rats, 1 / 2.54)
     other = wb.fit_langevin(inches, wb.default_potential(inches))
     np.testing.assert_allclose(other.coefficients.p, fit.coefficients.p, rtol=0.02, atol=1e-6)
+
+
+def test_many_short_tracks_do_not_explain_away_their_own_noise():
+    terms = wb.Polynomial(2) + wb.Gaussian("home", 0.8)
+    strengths = {"x^2": 0.5, "y^2": 0.5, "home gaussian": 2}
+    model = wb.LangevinModel(terms, strengths, mass=0.2, noise=4, features=truth.HOME)
+    starts = np.random.default_rng(0).normal(size=(500, 2)) - [1, 0]
+    fit = wb.fit_langevin(wb.simulate(model, 500, 5 / 60, seed=0, start=starts), terms)
+    assert fit.mass_interval[0] < 0.2 < fit.mass_interval[1] < 0.5

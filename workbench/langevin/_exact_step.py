@@ -13,7 +13,7 @@ scaling and squaring their power series. Vectors and matrices are tuples, which 
 import numpy as np
 
 from workbench._support.arrays import Floats
-from workbench._support.compiled import kernel, subroutine
+from workbench._support.compiled import subroutine
 
 Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]
@@ -23,25 +23,6 @@ Matrix = tuple[Vector, Vector, Vector]
 ORDER = 11
 SERIES_REACH = 0.25
 ENTRIES = 24  # 9 of the transition, 3 of the push and 9 of the noise, padded for vector arithmetic
-
-
-@kernel
-def exact_steps(
-    mass: Floats, memory: Floats, friction: Floats, step: float
-) -> tuple[Floats, Floats]:
-    """The (mover, 3, 3) transitions and noise covariances of movers that feel no spring."""
-    transitions = np.empty((len(mass), 3, 3))
-    noises = np.empty((len(mass), 3, 3))
-    series = np.zeros((ORDER + 1, ENTRIES))
-    scratch = np.zeros(ENTRIES)
-    for i in range(len(mass)):
-        rate = fill_series(mass[i], memory[i], 0.0, friction[i], series)
-        transition, _, noise = solve_step(series, rate, step, scratch)
-        for row in range(3):
-            for column in range(3):
-                transitions[i, row, column] = transition[row][column]
-                noises[i, row, column] = noise[row][column]
-    return transitions, noises
 
 
 @subroutine

@@ -54,7 +54,6 @@ FEWEST_PAIRS = 10  # of successive errors; with fewer, no correlation could be c
 STAGES = 6  # of a trial: enough to tell a reach's start, middle and end
 FEWEST_TRIALS = 3  # for a time course to be repeated
 STRAIGHT = 0.8  # chord over length. Real searches have about 0.3, and reaches 0.95
-RESOLVED = 1.5  # the longest step, in masses, at which a mass still shows
 
 
 @dataclass(frozen=True)

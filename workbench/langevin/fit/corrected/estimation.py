@@ -32,6 +32,10 @@ SHORTEST = 0.05  # a mass or memory of this many steps is as good as none
 LONGEST = 10.0  # and a mass of this many trials as good as no friction
 FACTOR_SD = 2.0  # a prior on a noise factor's logarithm, for a drag that covers nearly everything
 RIDGE = 1e-6  # keeps a surface finite where a group never went
+# A unit with few steps could explain away its own errors, and then the mass and the noise collapse.
+# So its quadratic is taken nearer to its group's values: halfway, with so many steps for each
+# random coefficient. With 1, simulated tracks of 20 samples gave a mass that was a fifth too low.
+TRUSTED_STEPS = 3
 
 
 class Estimation:
@@ -68,6 +72,11 @@ class Estimation:
         start[columns.memory] = (pilot.memory / mass) ** 2
         self.absent = set() if pilot.memory else {columns.memory}
         self.values = self._allowed(np.tile(start, (len(study.design.cell_unit), 1)))
+
+        design = study.design
+        unit_steps = np.bincount(design.cell_unit[design.trial_cell], study.data.trials.rows)
+        trust = unit_steps / (unit_steps + TRUSTED_STEPS * len(self.structure.random))
+        self._trust = trust[design.cell_unit, None]
 
         self.solution: Solution
         self.variances: Floats | None = None  # of the random coefficients
@@ -258,7 +267,10 @@ class Estimation:
     def _move(self) -> Floats:
         """Towards the solution's values, as far as the quadratics can be trusted."""
         columns = self.columns
-        move = self.solution.cell_values() @ self.basis[:-1, :-1].T - self.values
+        groups = self.slopes(self.structure.covariates) @ self.solution.beta
+        typical = groups[self.structure.cell_group]
+        likeliest = self.solution.cell_values() @ self.basis[:-1, :-1].T
+        move = typical + self._trust * (likeliest - typical) - self.values
         move[:, columns.mass] *= self.inertial
         logarithms = [*columns.factors, columns.mass, columns.noise]
         longest = abs(move[:, logarithms]).max(axis=1, keepdims=True)

@@ -11,8 +11,9 @@ from workbench.langevin.fit.corrected.study import cells_of
 from workbench.langevin.fit.corrected.thinning import has_enough
 from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.fit.recording.samples import share_of
-from workbench.langevin.fit.verdict import RESOLVED, RateChange
+from workbench.langevin.fit.verdict import RateChange
 
+RESOLVED = 1.5  # the longest step, in masses, at which a mass still shows
 SPARSEST = 4  # at a quarter of the rate, drifting errors leave about a quarter of their bias
 SAMPLES = 12_000  # at the lower rate, which give the mass to about 2%
 
