@@ -1,7 +1,8 @@
 """Glitches and jumps: the tracker leaps to something else, and comes back or stays.
 
-A step's *leap* is its least error of three predictions: that the mover stands still, goes on as in
-the step before, or already moves as in the step after. A turn or a start has a small one.
+A step's *leap* is its least error of three predictions (standing still, moving as in the step
+before, or as in the step after), less the length of the shorter of those two steps. So a turn, a
+start or a stop has none, nor has the double step of a device that beats against its logger.
 """
 
 import numpy as np
@@ -10,13 +11,14 @@ from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.compiled import kernel, subroutine
 from workbench.trajectories.runs import Runs, quantiles
 
-# Leaps are measured against this quantile of the trial's others, which for Gaussian steps in a
-# plane is 2.9 SD. So a mover that often leaps, as an eye does, keeps its leaps.
+# Leaps are measured against the trial's median move or, if that is more, this quantile of its
+# leaps. So a mover that often leaps, as an eye does, keeps them.
 TOP = 0.985
-GLITCH = 2.0  # times that, away and back: 5.8 SD, which chance reaches once in 20 million steps
-JUMP = 4.0  # times that, for a leap without a return to confirm it
+GLITCH = 2.0  # times that, away and back; the benchmark's movers never do so
+JUMP = 4.0  # times that, for a leap with no return to confirm it
 RETURN = 0.25  # a path has come back if skipping the excursion leaves this share of its leaps
-LONGEST = 25  # samples in an excursion
+LONGEST = 25  # samples in an excursion,
+LARGEST_SHARE = 1 / 8  # which is also no more than this share of its trial
 FEWEST_MOVES = 20  # with fewer, a trial does not show what is usual for it
 
 
@@ -26,31 +28,33 @@ def without_glitches(runs: Runs, step: Floats) -> tuple[Runs, Ints]:
     `step` has each trial's usual time between samples.
     """
     bounds = runs.trial_offsets(len(step))
-    usual_move = quantiles(runs.moves(), bounds, fewest=FEWEST_MOVES)
+    trial = runs.sample_trials()
+    moves = runs.moves()
+    usual_move = quantiles(moves, bounds, fewest=FEWEST_MOVES)
+    leaps = _leaps(runs.time, runs.position, runs.offsets, step[runs.trial])
+    if not np.any(leaps > GLITCH * usual_move[trial]):
+        return runs, np.zeros(len(step), np.int64)
+    longest = np.minimum(LONGEST, LARGEST_SHARE * np.diff(bounds)).astype(np.int64)
 
-    def leaps_of(runs: Runs) -> Floats:
-        return _leaps(runs.time, runs.position, runs.offsets, step[runs.trial])
-
-    def excursions(least: Floats) -> Bools:
-        limits = GLITCH * least[runs.trial]
-        return _excursions(runs.time, runs.position, runs.offsets, step[runs.trial], leaps, limits)
+    def excursions(usual: Floats) -> Bools:
+        of_stretches = step[runs.trial], GLITCH * usual[runs.trial], longest[runs.trial]
+        return _excursions(runs.time, runs.position, leaps, runs.offsets, *of_stretches)
 
     # Glitches must not set the limit by which they are judged, so suspects are left out of it.
-    leaps = leaps_of(runs)
     suspects = excursions(usual_move)
-    others = np.where(suspects | np.roll(suspects, 1), np.nan, leaps)
-    top = np.maximum(usual_move, np.nan_to_num(quantiles(others, bounds, TOP)))
-    if (glitches := excursions(top)).any():
-        runs = runs.keeping(~glitches)
-        leaps = leaps_of(runs)
+    others = (moves > 0) & ~suspects & ~np.roll(suspects, 1)
+    top = quantiles(np.maximum(leaps, usual_move[trial]) * others, bounds, TOP)
+    glitches = excursions(top)
 
-    trial = runs.sample_trials()
-    jumps = leaps > JUMP * top[trial]
-    runs = runs.split(jumps)
-    # What a jump cuts off is a glitch too, if it is as brief as one.
-    beside_jump = np.append(jumps, False)[runs.offsets]
-    brief = (beside_jump[:-1] | beside_jump[1:]) & (runs.lengths <= LONGEST)
-    return runs.only(~brief), np.bincount(trial[jumps], minlength=len(step))
+    # Between the glitches, what a jump cuts off is a glitch too, if it is as brief as one.
+    pieces = runs.split(np.roll(glitches, 1)).keeping(~glitches)
+    leaps = _leaps(pieces.time, pieces.position, pieces.offsets, step[pieces.trial])
+    jumps = leaps > JUMP * top[trial[~glitches]]
+    pieces = pieces.split(jumps)
+    at_jump = np.append(jumps, False)[pieces.offsets]
+    brief = (at_jump[:-1] | at_jump[1:]) & (pieces.lengths <= longest[pieces.trial])
+    runs = runs.keeping(~glitches).split(jumps).keeping(np.repeat(~brief, pieces.lengths))
+    return runs, np.bincount(pieces.trial[at_jump[:-1]], minlength=len(step))
 
 
 @subroutine
@@ -59,21 +63,25 @@ def _leap(
 ) -> float:
     """The leap from one sample to another, within the stretch from `first` to `last`.
 
-    It is scaled to one usual `step`: a mover with a mass strays by the time to the power 1.5.
+    Across missing samples it is scaled down: a mover with a mass strays as time to the power 1.5.
     """
     elapsed = time[end] - time[start]
-    earlier = max(start - 1, first)
-    later = min(end + 1, last)
-    from_before = elapsed / (time[start] - time[earlier]) if earlier < start else 0.0
-    from_after = elapsed / (time[later] - time[end]) if later > end else 0.0
-    still = forward = backward = 0.0
-    for axis in range(position.shape[1]):
-        move = position[end, axis] - position[start, axis]
-        still += move**2
-        forward += (move - from_before * (position[start, axis] - position[earlier, axis])) ** 2
-        backward += (move - from_after * (position[later, axis] - position[end, axis])) ** 2
+    unexplained = shorter = np.inf  # both are squared lengths
+    for begin, finish in ((max(start - 1, first), start), (end, min(end + 1, last))):
+        multiple = elapsed / (time[finish] - time[begin]) if begin < finish else 0.0
+        length = error = beside = 0.0
+        for axis in range(position.shape[1]):
+            move = position[end, axis] - position[start, axis]
+            neighbour = position[finish, axis] - position[begin, axis]
+            length += move**2
+            error += (move - multiple * neighbour) ** 2
+            beside += neighbour**2
+        unexplained = min(unexplained, length, error)
+        shorter = min(shorter, beside)
+    if unexplained <= shorter:
+        return 0.0
     longer = max(elapsed / (step * (end - start)), 1.0)
-    return np.sqrt(min(still, forward, backward) / longer**3)
+    return (np.sqrt(unexplained) - np.sqrt(shorter)) / (longer * np.sqrt(longer))
 
 
 @kernel
@@ -90,23 +98,28 @@ def _leaps(time: Floats, position: Floats, offsets: Ints, step: Floats) -> Float
 
 @kernel
 def _excursions(
-    time: Floats, position: Floats, offsets: Ints, step: Floats, leaps: Floats, limit: Floats
+    time: Floats,
+    position: Floats,
+    leaps: Floats,
+    offsets: Ints,
+    step: Floats,
+    limit: Floats,
+    longest: Ints,
 ) -> Bools:
-    """The samples between a leap away and a leap back, both over their stretch's `limit`."""
+    """The samples between a leap away and the leap that comes back best, both over the `limit`."""
     astray = np.zeros(len(time), np.bool_)
     for k in range(len(step)):
         first = offsets[k]
         last = offsets[k + 1] - 1
         for away in range(first + 1, last):
-            if not leaps[away] > limit[k] or astray[away - 1]:
-                continue
-            total = leaps[away]
-            for back in range(away + 1, min(away + LONGEST, last) + 1):
-                if leaps[back] > limit[k]:
-                    total += leaps[back]
-                    stays = back == last or leaps[back + 1] <= limit[k]
-                    skipping = _leap(time, position, away - 1, back, first, last, step[k])
-                    if stays and skipping < RETURN * total:
-                        astray[away:back] = True
-                        break
+            if leaps[away] > limit[k] and not astray[away - 1]:
+                total = leaps[away]
+                least = np.inf
+                for back in range(away + 1, min(away + longest[k], last) + 1):
+                    if leaps[back] > limit[k]:
+                        total += leaps[back]
+                        skipping = _leap(time, position, away - 1, back, first, last, step[k])
+                        if skipping < min(least, RETURN * total):
+                            least = skipping
+                            astray[away:back] = True
     return astray

@@ -4,6 +4,9 @@ Each step has two predictions. If the mover *moves*, the step follows from its r
 by the trial's autoregression. If it *rests*, the sample lies about the mean of the rest so far.
 Either may have errors of several sizes, so that the tracker's noise need not be known, and slow
 movement is no rest. The Viterbi algorithm finds the likeliest sequence of these states.
+
+The numbers here were chosen on simulated movers that never rest (at 2 to 800 Hz, on grids, under
+noise, in deep or sticky wells), so that they show none.
 """
 
 from itertools import pairwise
@@ -14,19 +17,20 @@ from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.compiled import kernel
 from workbench.trajectories.runs import Runs
 
-LAGS = (1, 3, 9)  # the recent velocities are means over so many steps
-# The states' variances, as shares of that of the autoregression's errors. The moving states come
-# first. The quietest has an eighth of the usual error, so anything far stiller is a rest.
-MOVING_STATES = 5
-VARIANCES = np.array([1, 8, 1 / 4, 1 / 16, 1 / 64, 1 / 2, 1 / 4, 1 / 10, 1 / 32, 1 / 128, 1 / 2048])
-# A change of state costs minus the logarithm of its chance. That is at first one in 20 steps, and
+LAGS = (1, 4, 16)  # the recent velocities are exponential means over so many steps
+# The states' variances, as shares of that of the autoregression's errors. The quietest movement has
+# an eighth of the usual error, so anything far stiller is a rest.
+MOVING = np.array([1, 8, 1 / 4, 1 / 16, 1 / 64])
+RESTING = np.array([1 / 2, 1 / 4, 1 / 10, 1 / 32, 1 / 128, 1 / 2048])
+WIDEST = 0.02  # of a trial's extent; a mover that jitters more is caught in a well, not at rest
+# A change of state costs minus the logarithm of its chance. That starts at one in 12 steps, and is
 # then as often as the trial was found to change.
-FIRST_PENALTY = 3.0
-# A trial has rests only if they raise its log-likelihood by this much. Slow moments of the
-# benchmark's movers, which never rest, stay under it.
-DECISIVE = 10.0
-# Filtered or drifting errors look like movement from one sample to the next. So the search is
-# repeated on every fourth sample, as long as the steps between those still correlate by a half.
+FIRST_PENALTY = 2.5
+ROUNDS = 3
+WHITE = -0.25  # the correlation of successive steps: halfway from a random walk's to white noise's
+DECISIVE = 10.0  # a trial has rests only if they raise its log-likelihood by this much
+# Filtered, drifting or rounded errors look like movement from one sample to the next. So the search
+# is repeated on every fourth sample, as long as the steps between those correlate by a half.
 STRIDE = 4
 SMOOTH = 0.5
 FEWEST_SAMPLES = 12  # three for each coefficient and for the variance
@@ -37,40 +41,62 @@ def at_rest(runs: Runs, step: Floats, grid: Floats) -> Bools:
     resting = np.zeros(len(runs.time), bool)
     ages = runs.ages()
     for k, (start, stop) in enumerate(pairwise(runs.trial_offsets(len(step)))):
-        rows = np.arange(start, stop)
-        stride = 1
-        while len(rows) >= FEWEST_SAMPLES:
-            position = runs.position.take(rows, axis=0)
-            age = ages[rows] // stride
-            terms = _regression_terms(runs.time[rows], position, age, stride * step[k])
-            moments = terms @ terms.T
-            smooth = moments[0, 1] > SMOOTH * moments[0, 0]
-            if smooth or stride == 1:
-                weights = np.linalg.lstsq(moments[1:, 1:], moments[0, 1:])[0]
-                errors = (terms[0] - weights @ terms[1:]).reshape(position.shape)
-                found = np.zeros(stop - start, bool)
-                for first, last in _rests(position, age, errors, grid[k]):
-                    found[rows[first] - start : rows[last] + 1 - start] = True
-                if found.sum() > resting[start:stop].sum():
-                    resting[start:stop] = found
-            if not smooth:
-                break
-            rows = rows[age % STRIDE == 0]
-            stride *= STRIDE
+        trial = slice(start, stop)
+        resting[trial] = _search(
+            runs.time[trial], runs.position[trial], ages[trial], step[k], grid[k]
+        )
     return resting
 
 
-def _rests(position: Floats, age: Ints, errors: Floats, grid: float) -> list[tuple[int, int]]:
-    """The first and last sample of each of a trial's rests, from the autoregression's errors."""
-    # At a variance of grid^2 / 2 pi, a repeated position is certain, and none can be more so.
-    variances = np.maximum(VARIANCES * np.mean(errors**2), grid**2 / (2 * np.pi) + 1e-300)
-    _, rests = _likeliest(position, age, errors, variances, FIRST_PENALTY)
-    if not rests:
-        return []
-    penalty = np.log(len(age) / (2 * len(rests)))
-    with_rests, rests = _likeliest(position, age, errors, variances, penalty)
-    without, _ = _likeliest(position, age, errors, variances[:MOVING_STATES], penalty)
-    return rests if without - with_rests > DECISIVE else []
+def _search(
+    time: Floats, position: Floats, age: Ints, step: float, grid: float, thinned: bool = False
+) -> Bools:
+    """A trial's samples at rest, as found at this rate or at a lower one, whichever finds more."""
+    if len(time) < FEWEST_SAMPLES:
+        return np.zeros(len(time), bool)
+    terms = _regression_terms(time, position, age, step)
+    moments = terms @ terms.T
+    if moments[0, 0] == 0 or (thinned and moments[0, 1] < SMOOTH * moments[0, 0]):
+        return np.full(len(time), not thinned)  # it never moves, or this rate is too low to tell
+    weights = np.linalg.lstsq(moments[1:, 1:], moments[0, 1:])[0]
+    steps = terms[0].reshape(position.shape)
+    errors = steps - (weights @ terms[1:]).reshape(position.shape)
+    still = _still_steps(position, age, steps, errors, grid)
+    resting = still | np.append(still[1:], False)
+
+    few = age % STRIDE == 0
+    coarse = _search(time[few], position[few], age[few] // STRIDE, STRIDE * step, grid, True)
+    between = (coarse & np.append(coarse[1:], True))[np.cumsum(few) - 1]
+    return max(resting, between, key=np.count_nonzero)
+
+
+def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, grid: float) -> Bools:
+    """Which steps are within a rest, given their errors as predicted for movement."""
+    variance = np.vdot(errors, errors) / errors.size
+    # At a variance of grid^2 / 2 pi a repeated position is certain, and none can be more so.
+    least = grid**2 / (2 * np.pi) + 1e-300
+    most = (WIDEST * max(map(np.ptp, position.T))) ** 2
+    moving = np.where(MOVING * variance > least, MOVING * variance, max(variance, least))
+    resting = np.maximum(np.minimum(RESTING * variance, most), least)
+
+    penalty = FIRST_PENALTY
+    for _ in range(ROUNDS):
+        used = penalty
+        cost, state = _likeliest(position, age, errors, moving, resting, used)
+        still = state >= 0
+        if not still.any():
+            return still
+        penalty = np.log(len(still) / max(np.count_nonzero(np.diff(still)), 1))
+        # One tracker has one noise, so the states that are noisier than the commonest go.
+        resting = resting[np.bincount(state[still]).argmax() :]
+
+    # A tracker's noise takes back each step, where a mover in a sticky place wanders on.
+    jitter = steps * still[:, None]
+    squares = np.vdot(jitter, jitter)
+    noise = np.vdot(jitter[1:], jitter[:-1]) < WHITE * squares
+    negligible = squares <= max(MOVING[-1] * variance, least) * steps[still].size
+    without, _ = _likeliest(position, age, errors, moving, resting[:0], used)
+    return still & (without - cost > DECISIVE and (noise or negligible))
 
 
 @kernel
@@ -82,69 +108,72 @@ def _regression_terms(time: Floats, position: Floats, age: Ints, step: float) ->
     """
     dims = position.shape[1]
     terms = np.zeros((len(LAGS) + 1, position.size))
-    for i in range(len(time)):
-        if age[i] > 1:
-            elapsed = time[i] - time[i - 1]
-            scaled = min(elapsed, step)
-            end = i
-            for row, lag in enumerate((0, *LAGS)):
-                start = i - min(lag + 1, age[i])
-                share = scaled / (time[end] - time[start])
-                for axis in range(dims):
-                    terms[row, i * dims + axis] = share * (
-                        position[end, axis] - position[start, axis]
-                    )
-                end = i - 1
+    for row, lag in enumerate(LAGS):
+        memory = 1 - 1 / lag
+        for axis in range(dims):
+            span = distance = 0.0  # sums over the recent steps, of which older ones count less
+            for i in range(1, len(time)):
+                elapsed = time[i] - time[i - 1]
+                move = position[i, axis] - position[i - 1, axis]
+                if age[i] > 1:
+                    terms[0, i * dims + axis] = min(elapsed, step) * move / elapsed
+                    terms[row + 1, i * dims + axis] = min(elapsed, step) * distance / span
+                else:
+                    span = distance = 0.0
+                span = memory * span + elapsed
+                distance = memory * distance + move
     return terms
 
 
 @kernel
 def _likeliest(
-    position: Floats, age: Ints, errors: Floats, variances: Floats, penalty: float
-) -> tuple[float, list[tuple[int, int]]]:
-    """Minus the log-likelihood of the likeliest sequence of states, and its rests."""
+    position: Floats, age: Ints, errors: Floats, moving: Floats, resting: Floats, penalty: float
+) -> tuple[float, Ints]:
+    """Minus the log-likelihood of the likeliest sequence of states, and that sequence.
+
+    `moving` and `resting` are the states' variances. Each step's state is an index into `resting`,
+    or negative if it moves.
+    """
     n, dims = position.shape
+    variances = np.concatenate((moving, resting))
     normaliser = dims / 2 * np.log(variances)
     # For each state: the least cost of being in it now, since which step, and about what place.
-    cost = np.full(len(variances), np.inf)
+    cost = np.zeros(len(variances))
     since = np.zeros(len(variances), np.int64)
     place = np.zeros((len(variances), dims))
-    best_state = np.zeros(n, np.int64)
-    best_since = np.zeros(n, np.int64)
+    best = np.full(n, -1)
+    best_since = np.arange(n)
     least = 0.0
     for i in range(n):
-        if age[i] == 0:  # no step leads here
-            best_since[i] = i
+        if age[i] == 0:
             continue
         switch = least + penalty
         least = np.inf
-        for state in range(len(variances)):
+        moved = 0.0
+        for axis in range(dims):
+            moved += errors[i, axis] ** 2
+        for state, variance in enumerate(variances):
             if switch < cost[state] or age[i] == 1:
                 cost[state] = switch
                 since[state] = i
-            squared = 0.0
-            if state < MOVING_STATES:
-                for axis in range(dims):
-                    squared += errors[i, axis] ** 2
-            else:
+            squared = moved
+            if state >= len(moving):
                 # The mean of m samples has an error too, which widens the variance by 1 + 1 / m.
                 gain = 1 / (i - since[state] + 2)
+                cost[state] += dims / 2 * gain * (1 + gain)  # nearly the logarithm of that
+                squared = 0.0
                 for axis in range(dims):
-                    if since[state] == i:
-                        place[state, axis] = position[i - 1, axis]
-                    error = position[i, axis] - place[state, axis]
-                    place[state, axis] += gain * error
+                    mean = place[state, axis] if since[state] < i else position[i - 1, axis]
+                    error = position[i, axis] - mean
+                    place[state, axis] = mean + gain * error
                     squared += (1 - gain) * error**2
-                cost[state] += dims / 2 * gain * (1 + gain)  # nearly -log(1 - gain)
-            cost[state] += normaliser[state] + squared / (2 * variances[state])
+            cost[state] += normaliser[state] + squared / (2 * variance)
             if cost[state] < least:
                 least = cost[state]
-                best_state[i] = state
+                best[i] = state - len(moving)
                 best_since[i] = since[state]
-    rests = []
-    last = n - 1
-    while last > 0:
-        if best_state[last] >= MOVING_STATES:
-            rests.append((best_since[last] - 1, last))
-        last = best_since[last] - 1
-    return least, rests
+    while n > 0:  # back from the end, a spell in one state at a time
+        start = best_since[n - 1]
+        best[start:n] = best[n - 1]
+        n = start
+    return least, best
