@@ -8,102 +8,237 @@ import pandas as pd
 from workbench._support.wording import (
     SIGNIFICANT,
     count,
-    difference,
     duration,
     listed,
     number,
     p_value,
     sampling_rate,
 )
+from workbench.langevin.fit.mixed.inference import INTERVAL
 from workbench.langevin.fit.recording.samples import DataSummary
 from workbench.langevin.fit.tables import Results, feature_columns
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.terms import Barrier, Drag, FeatureTerm, Radial, Zohdi
+from workbench.langevin.terms import (
+    Barrier,
+    Drag,
+    Drift,
+    FeatureTerm,
+    Gaussian,
+    Gravity,
+    Term,
+    VelocityTerm,
+    Well,
+)
+from workbench.stats import describe_difference, holm
+from workbench.trajectories.dataset import text
+
+# The families of tests, each with a correction of its own.
+INFLUENCE = "influence"  # the features' depths and speeds
+DRIFT = "drift"
+TERMS = "terms"  # the strengths that are compared one by one
+GENERAL = "general"  # a user's own parts of the general surface, which are compared as a whole
+DYNAMICS = "dynamics"  # the mass, the noise, and these two:
+SURFACE = "surface"
+RESTING = "resting"
+LOG_RATIO = "log ratio"
 
 LONG_STEP = 0.5  # of a term's radius or width
 CONTACT = 0.2  # a term that reaches this share of the data's extent acts on contact
 OUTSIDE = 0.02  # the share of the samples that may lie beyond a barrier
-MOST_DIFFERENCES = 6
+MOST_DIFFERENCES = 6  # that are put into words, of the features and of the rest
+MOST_LEVELS = 3  # that get a sentence each
+
+_PLAIN = Drag | Well | Gaussian | Gravity  # the terms whose sign can be put into plain words
+_IN_WORDS = {SURFACE: "the general surface", RESTING: "the share of time at rest"}
+_INFLUENCE_IN_WORDS = {
+    "depth": "the attraction of the {0}",
+    "speed": "the relative speed at the {0}",
+}
 
 
 def findings(fit: Results, has_formula: bool) -> list[str]:
-    """Which groups differ, what each feature does, and the mass."""
-    sentences = _effects(fit.effects) if has_formula else _differences(fit)
-    features = feature_columns(fit.model.terms, fit.model.dims).values()
-    tests = zip(features, fit.averages.itertuples(), strict=True)
-    tests_by_p = sorted(tests, key=lambda pair: not pair[1].p < SIGNIFICANT)
-    sentences += [_feature(fit.model, term, test) for term, test in tests_by_p]
+    """How groups differ at the features, what each feature does, the drift, and the dynamics."""
+    averages = _averages(fit)
+    influences = averages[averages.family == INFLUENCE]
+    # A feature's single terms trade against each other and the general surface, so its depth and
+    # speed speak for them.
+    has_influence = averages.kind.isin(influences.dropna(subset="estimate").kind)
+    spoken_for = averages.index[has_influence & (averages.family == TERMS)]
+    tests = fit.effects if has_formula else fit.comparisons
+    if "p_adjusted" not in tests:  # effects that an earlier version stored
+        tests = tests.assign(p_adjusted=holm(tests.p))
+    tests = tests[tests.p.notna() & ~tests.term.isin(spoken_for)].sort_values("p")
+    at_features = tests.term.isin(averages.index[averages.kind != ""])
+    is_clear = tests.p_adjusted < SIGNIFICANT
+
+    sentences = _differences(fit, tests[at_features & is_clear])
+    clearest = influences.sort_values("p_adjusted", key=lambda p: p >= SIGNIFICANT, kind="stable")
+    for average in clearest.itertuples():
+        sentences += _influence(fit, average, differs=average.Index in set(tests.term[is_clear]))
+    sentences += _terms(fit.model, averages, spoken_for)
+    if at_features.any() and not np.any(at_features & is_clear):
+        labels = dict.fromkeys(fit.effects.effect) if has_formula else [fit.model.by]
+        sentences.append(f"What the features do does not clearly differ by {listed(labels, 'or')}.")
+    for drift in averages[averages.family == DRIFT].itertuples():
+        if drift.p_adjusted < SIGNIFICANT:
+            sentences.append(f"On average the mover drifts {_towards(fit.model, drift)}.")
+    sentences += _differences(fit, tests[~at_features & is_clear])
     if fit.mass > 0:
         low, high = map(duration, fit.mass_interval)
-        sentences.append(f"The mass is {duration(fit.mass)} (95% interval {low} to {high}).")
+        sentences.append(
+            f"The mass is {duration(fit.mass)} (95% interval {low} to {high}): for about so long "
+            "the mover keeps its speed and direction."
+        )
     return sentences
 
 
-def _differences(fit: Results) -> list[str]:
-    table, by, sentences = fit.comparisons, fit.model.by, []
-    of_features = table.term.isin(fit.averages.index)
-    for chosen in (of_features, ~of_features):
-        clear = table[chosen & (table.p_adjusted < SIGNIFICANT)]
-        for row in clear.nsmallest(MOST_DIFFERENCES, "p").itertuples():
-            words = f"The general surface differs between {by} {row.level_a} and {row.level_b}"
-            if not np.isnan(row.estimate):
-                words = difference(
-                    f"The {row.term}", row.estimate, f"{by} {row.level_b}", row.level_a
-                )
-                words += f", by {number(abs(row.estimate), 2)}"
-            sentences.append(f"{words} (adjusted {p_value(row.p_adjusted)}).")
-        if chosen is of_features and chosen.any() and clear.empty:
-            sentences.append(f"No feature term clearly differs by {by}.")
-    return sentences
+def _averages(fit: Results) -> pd.DataFrame:
+    """The tests of the average mover, with Holm's correction."""
+    averages = fit.averages
+    if "family" not in averages:  # the paper's method, and fits that an earlier version stored
+        terms = feature_columns(fit.model.terms, fit.model.dims).values()
+        averages = averages.assign(family=TERMS, kind=[term.kind for term in terms], place_p=np.nan)
+    adjusted = averages.groupby("family").p.transform(holm)
+    return averages.assign(p_adjusted=np.fmax(adjusted, averages.place_p))
 
 
-def _effects(table: pd.DataFrame) -> list[str]:
-    """For each term of the formula, what it changes after Bonferroni's correction."""
+def _differences(fit: Results, tests: pd.DataFrame) -> list[str]:
+    """The first of these comparisons or effects. A difference of logarithms is given in percent."""
+    levels = fit.influence.set_index(["term", "level"]).estimate
+    length = fit.model.units or "units"
+    is_effect = "effect" in tests
     sentences = []
-    for effect, rows in table.dropna(subset="p").groupby("effect", sort=False):
-        changes = []
-        for row in rows[rows.p < SIGNIFICANT / len(rows)].itertuples():
-            size = (
-                f"{np.expm1(row.estimate):+.0%}"
-                if row.term in ("mass", "noise")
-                else f"{row.estimate:+.2g}"
+    for _, test in tests.head(MOST_DIFFERENCES).iterrows():
+        kind, _, measure = test.term.rpartition(" ")
+        what = _IN_WORDS.get(test.term, f"the {test.term}")
+        unit = {"mass": "s", "noise": f"{length}²/s"}.get(test.term, "")
+        if is_effect and unit:
+            unit = "%"
+        if test.term in levels:
+            what = _INFLUENCE_IN_WORDS.get(measure, "the drift along {1}").format(kind, measure)
+            unit = "%" if measure in _INFLUENCE_IN_WORDS else f"{length}/s"
+            if measure == "speed" and not is_effect:  # back from a difference to the ratio tested
+                ratio = (
+                    levels[test.term, text(test.level_b)] / levels[test.term, text(test.level_a)]
+                )
+                test[INTERVAL] *= np.log(ratio) / test.estimate
+        if unit == "%":
+            test[INTERVAL] = 100 * np.expm1(test[INTERVAL].astype(float).clip(upper=300))
+        sentences.append(describe_difference(what, test, fit.model.by, unit))
+    return sentences
+
+
+def _influence(fit: Results, average: Any, differs: bool) -> list[str]:
+    """A depth or a speed: for each of a few levels that differ, and otherwise on average."""
+    levels = fit.influence[fit.influence.term == average.Index]
+    is_absent = levels.estimate.isna()
+    in_words = _depth if average.Index.endswith("depth") else _speed
+    sentences = []
+    if is_absent.any() and (
+        in_words is _depth or f"{average.kind} depth" not in fit.averages.index
+    ):
+        who = f"For {fit.model.by} {listed(levels.level[is_absent], most=5)}, the"
+        sentences.append(
+            f"{'The' if is_absent.all() else who} mover never came near the {average.kind}."
+        )
+    if differs and 1 < len(levels) <= MOST_LEVELS:
+        for test in levels.assign(p_adjusted=holm(levels.p))[~is_absent].itertuples():
+            sentences.append(
+                f"For {fit.model.by} {test.level}, the {in_words(average.kind, test)}."
             )
-            evidence = p_value(row.p) if np.isnan(row.estimate) else f"{size}, {p_value(row.p)}"
-            changes.append(f"the {'general ' * (row.term == 'surface')}{row.term} ({evidence})")
-        found = f"changes {listed(changes)}" if changes else "has no clear effect"
-        sentences.append((not changes, f'"{effect}" {found}.'))
-    return [sentence for _, sentence in sorted(sentences, key=lambda pair: pair[0])]
+    elif not is_absent.all():
+        sentences.append(f"The {in_words(average.kind, average)}.")
+    return sentences
 
 
-def _feature(model: LangevinModel, term: FeatureTerm, test: Any) -> str:
-    """What one strength says, named for where it acts."""
-    size = f"{number(term.size, 2)} {model.units}".strip()
+def _depth(kind: str, test: Any) -> str:
+    ratio, low, high = np.exp(np.clip([test.estimate, test.ci_low, test.ci_high], -300, 300))
+    size = f"{number(ratio, 2)} times as likely there as at an average place"
+    evidence = _evidence(test, low, high)
+    if test.p_adjusted < SIGNIFICANT:
+        verb = "is drawn to" if ratio > 1 else "keeps away from"
+        return f"mover {verb} the {kind}, which makes it {size} ({evidence})"
+    unclear = f"mover is not clearly drawn to the {kind}, nor kept from it"
+    if test.ci_low * test.ci_high > 0 and max(test.p, getattr(test, "place_p", 0)) >= SIGNIFICANT:
+        return f"{unclear}: other places do as much to it ({p_value(test.p_adjusted)})"
+    return f"{unclear}: it is {size} ({evidence})"
+
+
+def _speed(kind: str, test: Any) -> str:
+    verb = "does not clearly change speed"
+    if test.p_adjusted < SIGNIFICANT:
+        verb = "slows down" if test.estimate < 1 else "speeds up"
+    size = f"{number(test.estimate, 2)} times as fast there as elsewhere"
+    return (
+        f"mover {verb} at the {kind}: it is {size} ({_evidence(test, test.ci_low, test.ci_high)})"
+    )
+
+
+def _towards(model: LangevinModel, test: Any) -> str:
+    """A velocity along the axis that ends the test's name."""
+    axis = test.Index.split()[1]
+    direction = f"{'higher' if test.estimate > 0 else 'lower'} {axis}"
+    if axis != "z" and model.dims > 1:
+        sides = ["left", "right"] if axis == "x" else ["down", "up"][:: -1 if model.y_down else 1]
+        direction += f" ({sides[test.estimate > 0]})"
+    low, high = sorted(np.sign(test.estimate) * np.array([test.ci_low, test.ci_high]))
+    speed = f"{number(abs(test.estimate), 2)} {model.units or 'units'}/s"
+    return f"towards {direction} at {speed} ({_evidence(test, low, high)})"
+
+
+def _evidence(test: Any, low: float, high: float) -> str:
+    return f"95% interval {number(low, 2)} to {number(high, 2)}, {_adjusted_p(test)}"
+
+
+def _adjusted_p(test: Any) -> str:
+    words = p_value(test.p_adjusted)
+    is_adjusted = test.p_adjusted > np.fmax(test.p, getattr(test, "place_p", np.nan))
+    return f"adjusted {words}" if is_adjusted else words
+
+
+def _terms(model: LangevinModel, averages: pd.DataFrame, spoken_for: pd.Index) -> list[str]:
+    """What single terms add to the depths and speeds.
+
+    That is a user's own shapes and, for a kind that moves between trials, whether it acts from afar
+    or on contact. With one place in every trial, the general surface could do either.
+    """
+    terms = dict(zip(model.terms.names(model.dims), model.terms.columns(model.dims), strict=True))
+    fixed_kinds = set(averages.kind[averages.place_p.notna()])
+    sentences = []
+    for test in averages[averages.family.isin([TERMS, GENERAL])].dropna(subset="p").itertuples():
+        term = terms[test.Index]
+        is_clear = test.p_adjusted < SIGNIFICANT
+        if isinstance(term, Drift) and is_clear:
+            sentences.append(f"A steady push drives the mover {_towards(model, test)}.")
+            continue
+        if isinstance(term, VelocityTerm):
+            continue
+        tells_where = is_clear and test.kind not in fixed_kinds and not isinstance(term, Drag)
+        if test.Index in spoken_for and isinstance(term, _PLAIN) and not tells_where:
+            continue
+        subject, positive, negative = _term_in_words(model, term, test.Index)
+        verb = positive if test.estimate > 0 else negative
+        sentences.append(
+            f"{subject} {verb if is_clear else 'has no clear effect'} ({_adjusted_p(test)})."
+        )
+    return sentences
+
+
+def _term_in_words(model: LangevinModel, term: Term, name: str) -> tuple[str, str, str]:
+    """A sentence's subject, and what a positive and a negative strength do."""
+    if isinstance(term, Barrier):
+        return f"The {term.kind}", "holds back the mover", "does not hold back the mover"
+    if not isinstance(term, _PLAIN):
+        draws = "draws the mover to where it is"
+        return f'The term "{name}"', f"{draws} low", f"{draws} high"
+    within = f"within {number(term.size, 2)} {model.units}".strip()
     if isinstance(term, Drag):
-        where, verbs = (
-            f"Within a radius of {size}, the {term.kind}",
-            ("brakes the mover", "speeds up the mover"),
-        )
-    elif isinstance(term, Barrier):
-        where, verbs = f"The {term.kind}", ("holds back the mover", "does not hold back the mover")
-    elif isinstance(term, Radial | Zohdi):
-        where, verbs = f"The {test.Index}", ("is positive", "is negative")
-    elif is_far(model, term):
-        where, verbs = f"From afar, the {term.kind}", ("attracts the mover", "repels the mover")
-    else:
-        where = f"On contact (within a radius of {size}), the {term.kind}"
-        verbs = "attracts and holds the mover", "turns the mover away, as a solid object would"
-    if not test.p < SIGNIFICANT:
-        nothing = (
-            "does not clearly brake the mover" if isinstance(term, Drag) else "has no clear effect"
-        )
-        return f"{where} {nothing} ({test.Index}, {p_value(test.p)})."
-    strength = f"{test.Index} {number(test.estimate, 2)}, {p_value(test.p)}"
-    return f"{where} {verbs[int(test.estimate < 0)]} ({strength})."
-
-
-def is_far(model: LangevinModel, term: FeatureTerm) -> bool:
-    pulls = not isinstance(term, Drag | Barrier)
-    return pulls and term.reach > CONTACT * np.ptp(model.bounds, axis=0).max()
+        return f"Friction {within} of the {term.kind}", "brakes the mover", "is less than elsewhere"
+    along = f" along {name[-1]}" if isinstance(term, Well) and term.per_axis else ""
+    if term.reach > CONTACT * np.ptp(model.bounds, axis=0).max():
+        return f"From afar{along}, the {term.kind}", "attracts the mover", "repels the mover"
+    subject = f"On contact ({within}){along}, the {term.kind}"
+    return subject, "attracts and holds the mover", "turns the mover away, as a solid object would"
 
 
 def treatment_in_words(data: DataSummary, step: float, thinned: bool) -> str:
@@ -134,15 +269,10 @@ def cautions(
             f"{listed(dict.fromkeys(narrow))}, so those strengths are rough. "
             "A higher sampling rate would help."
         )
-    has_surface = any(not isinstance(term, FeatureTerm) for term in model.terms)
-    for kind in dict.fromkeys(term.kind for term in terms if has_surface and is_far(model, term)):
-        own = data.features[data.features.kind == kind]
-        places = own.drop(columns="stimulus").astype(str).sum(axis=1).groupby(own.stimulus).sum()
-        if places.nunique() == 1 and "time" not in own.dropna(axis=1, how="all"):
-            notes.append(
-                f"The {kind} has one place in every trial, so its pull from afar can hardly be "
-                "told from the general surface. Moving it between trials would separate the two."
-            )
+    if wrong := data.treatment.wrong_clocks:
+        notes.append(
+            f"Left out {listed(wrong, most=3)}, whose clock is unlike the rest: see wb.check."
+        )
     for term in (term for term in terms if isinstance(term, Barrier)):
         place = data.pilot.place(data.pilot_runs.position)
         past = sum(

@@ -13,10 +13,9 @@ from workbench._support.parallel import Executor, one_blas_thread
 from workbench.langevin.fit import findings, refusals, sizes, verdict
 from workbench.langevin.fit.corrected.choice import best_model
 from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.corrected.inference import infer
 from workbench.langevin.fit.corrected.lower_rate import change_with_rate, unexplained_variance
 from workbench.langevin.fit.corrected.pilot import fit_pilot
-from workbench.langevin.fit.corrected.sandwich import with_units_spread
-from workbench.langevin.fit.corrected.shams import with_shams
 from workbench.langevin.fit.corrected.study import Study
 from workbench.langevin.fit.corrected.tables import results_of
 from workbench.langevin.fit.corrected.thinning import choose_step
@@ -176,18 +175,17 @@ def _corrected(request: _Request) -> LangevinFit:
     optimum = best_model(search)
     solution = optimum.final(request.reml)
     rows = optimum.study.checked_rows
-    estimates = solution.estimates(optimum.steps * dims - len(solution.beta), trust_zeros=False)
-    estimates, shams = with_shams(optimum, with_units_spread(optimum, solution, estimates), rows)
+    inference = infer(optimum, solution)
 
     cells = optimum.parameters(optimum.values)
     residuals = filter_residuals(rows, optimum.likelihood, cells, design.trial_cell)
     change = change_with_rate(optimum)
     return request.finished(
-        results_of(optimum, solution, estimates, request.momentum, unexplained_variance(change)),
+        results_of(optimum, solution, inference, request.momentum, unexplained_variance(change)),
         optimum.study.in_memory.runs,
         design,
         sizes=estimated,
-        shams=shams,
+        shams=inference.shams,
         checks=verdict.quick_checks(residuals, change),
         likelihood=optimum.likelihood,
     )

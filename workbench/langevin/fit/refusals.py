@@ -43,19 +43,17 @@ def check_terms(potential: Potential, by: str | None, momentum: bool, data: Data
             known = f"The kinds are: {', '.join(kinds)}." if kinds else "Pass features= to wb.read."
             reason = f'{term}: the data have no feature of the kind "{term.kind}".'
             raise Refusal(reason, known, TERM, (term,))
-        nearest = data.trials[f"nearest {term.kind}"].groupby(levels).min()
-        for level, distance in nearest.items():
-            who = f'in the trials with {by} = "{level}" ' if len(nearest) > 1 else ""
-            if np.isinf(distance):
-                reason = f'{term}: {who}no stimulus has a "{term.kind}".'
-                raise Refusal(reason, "Drop the term.", TERM, (term,))
-            if distance > term.reach:
-                reason = (
-                    f'{term}: {who}nobody came near a "{term.kind}"; the closest approach was '
-                    f"{number(distance)}."
-                )
-                advice = "Check the features' coordinates, or widen the term."
-                raise Refusal(reason, advice, TERM, (term,))
+        nearest = data.trials[f"nearest {term.kind}"].min()
+        if np.isinf(nearest):
+            reason = f'{term}: no trial\'s stimulus has a "{term.kind}".'
+            raise Refusal(reason, "Drop the term.", TERM, (term,))
+        if nearest > term.reach:
+            reason = (
+                f'{term}: nobody came near a "{term.kind}"; the closest approach was '
+                f"{number(nearest)}."
+            )
+            advice = "Check the features' coordinates, or widen the term."
+            raise Refusal(reason, advice, TERM, (term,))
 
 
 def check_paper(potential: Potential, formula: str | None) -> None:

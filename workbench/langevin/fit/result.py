@@ -34,12 +34,16 @@ class LangevinFit(Results, Summarised):
         model: The fitted equation, to change or to simulate.
         mass: In seconds, averaged over the levels of `by`. It is 0 without momentum, and NaN where
             the data support none. ``mass_interval`` is its 95% interval.
+        influence: For each kind of feature and each level, its ``depth`` (the surface makes the
+            mover exp(depth) times as likely there) and the ``speed`` there, as a ratio to that
+            elsewhere; and the mean ``drift`` along each axis.
         coefficients: The strengths; for the paper's method, the regression's (Table II).
         feature_strengths: Each feature term's strength for each level, by either method.
-        comparisons: Level b minus level a for each feature term, the mass and the noise, and a
-            test of the general surface. ``p_adjusted`` has Holm's correction.
-        effects: The same for each term of the formula. For the mass and the noise, ``estimate`` is
-            the change of the logarithm.
+        comparisons: Level b minus level a for those, each feature term, the mass, the noise and
+            the time at rest, and a test of the general surface.
+            ``p_adjusted`` has Holm's correction.
+        effects: The same for each term of the formula. For a speed, the mass and the noise,
+            ``estimate`` is the change of the logarithm, as ``unit`` says.
         dynamics: The mass, noise, diffusion and tracker noise of each level, with intervals.
         noise: The random force's covariance over one second, with intervals.
         tracker_noise: Each axis's standard deviation of position error.

@@ -21,6 +21,7 @@ PLAIN = (
     *("feature_strengths", "averages", "comparisons", "effects", "dynamics", "noise"),
     *("tracker_noise", "variation", "sizes", "shams", "log_likelihood", "n_parameters", "steps"),
     *("step", "step_length", "trials", "converged", "cautions", "set_aside", "left_out"),
+    "influence",
 )
 TREATMENT = ("even", "clean", "least_step", "wrong_clocks")
 SURFACE = ("values", "covariance", "spread", "residual_df")

@@ -1,6 +1,6 @@
 """What either method finds, and the tables that both make in the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -27,7 +27,7 @@ class Results:
     mass_interval: tuple[float, float]
     coefficients: pd.DataFrame
     feature_strengths: pd.DataFrame
-    averages: pd.DataFrame  # each feature term's test, averaged over the design
+    averages: pd.DataFrame  # the tests behind the findings, averaged over the design
     comparisons: pd.DataFrame
     effects: pd.DataFrame
     dynamics: pd.DataFrame
@@ -40,6 +40,7 @@ class Results:
     steps: int
     converged: bool
     cautions: list[str]
+    influence: pd.DataFrame = field(default_factory=lambda: table_of([], ["term", "level"]))
     curvature: Any = None
 
 
@@ -62,8 +63,8 @@ def surroundings(data: DataSummary, by: str | None, rate: float) -> dict[str, An
 
 def feature_columns(potential: Potential, dims: int) -> dict[int, FeatureTerm]:
     """The term of each column that belongs to a feature."""
-    own = [(term, s) for term, s in potential.slices(dims) if isinstance(term, FeatureTerm)]
-    return {column: term for term, s in own for column in range(s.start, s.stop)}
+    terms = enumerate(potential.columns(dims))
+    return {column: term for column, term in terms if isinstance(term, FeatureTerm)}
 
 
 def table_of(rows: list[Row], keys: list[str]) -> pd.DataFrame:

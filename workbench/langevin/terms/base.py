@@ -120,6 +120,10 @@ class Potential:
         ends = np.cumsum([0] + [len(term.names(dims)) for term in self]).tolist()
         return [(term, slice(*ends[i : i + 2])) for i, term in enumerate(self)]
 
+    def columns(self, dims: int) -> list[Term]:
+        """The term of each strength."""
+        return [term for term in self for _ in term.names(dims)]
+
     def heights(self, place: Place) -> Floats:
         """Every term's `heights`, side by side."""
         return np.hstack([np.empty((len(place.points), 0)), *(t.heights(place) for t in self)])

@@ -6,31 +6,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import bdtrc
 
 from workbench._support.arguments import positive, whole
-from workbench._support.arrays import changes
+from workbench._support.arrays import Bools, Floats, Ints, changes
 from workbench.langevin.terms.base import Potential, Term, squared_lengths
 from workbench.langevin.terms.features import Barrier, Drag, FeatureTerm, Gaussian, Size, Well
 from workbench.langevin.terms.heading import Propulsion, WallFriction
 from workbench.langevin.terms.serialise import from_entries
 from workbench.langevin.terms.surfaces import MAX_DEGREE, Polynomial
 from workbench.trajectories.approach import default_radius
+from workbench.trajectories.arena import outline_kind
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
 from workbench.trajectories.place import Place
+from workbench.trajectories.placebos import placebos
 from workbench.trajectories.region import meets_wall
 from workbench.trajectories.runs import Runs, recorded_runs
 from workbench.trajectories.subsampling import subsample
 
-SAMPLES = 60_000
-WALL_POINTS = 5000
+SAMPLES = 60_000  # of a larger study, a share of this size decides
+OUTLINE_POINTS = 5000  # enough to show where the positions end
 AFAR = 3  # the far pull's width, in radii of contact
-ARENA = 0.9  # of the samples
-CARRIES_OVER = 0.5  # the correlation of one step with the next
+CARRIES_OVER = 0.5  # the correlation of one step with the next, below which there is no heading
 # The median speed over its 90th percentile, for a Gaussian velocity of 1 to 3 axes.
 RANDOM_SPEEDS = {1: 0.410, 2: 0.549, 3: 0.615}
-STEADIER = 0.05
+STEADIER = 0.05  # than that, by which a push is worth its term
+CHANCE_MARGIN = 1.2  # over the root of the independent speeds: 2.5 standard errors of that ratio
+SETTLED = 10  # memories of the velocity, after which a trial's own mean speed counts for half
 ENDING = 1.5  # radii within which a trial ends at a feature
-ENDS_THERE = 0.4  # of the trials
+ENDS_THERE = 0.3  # of the trials
+ENDS_CLEARLY = 0.01  # the p at which more than that end there; it takes four trials
 
 
 def default_potential(
@@ -43,10 +48,11 @@ def default_potential(
 ) -> Potential:
     """What each kind of feature does from afar and on contact, and a general surface.
 
-    From afar it is a wide `Gaussian`, and on contact a `Well` and a `Drag`. Movers that keep up a
-    speed also get `Propulsion`, and those that meet a wall `WallFriction`. A region that nearly
-    all samples lie in is the arena, and gets no term. A feature at which the trials end gets no
-    `Well`, which would measure only how they were ended.
+    On contact it is a `Well` and a `Drag`. A kind that moves, or differs between trials, also gets
+    a wide `Gaussian` for its pull from afar; where it never moves, the general surface has that
+    pull. A feature at which the trials end gets no `Well`, which would measure only how they were
+    ended, and the arena's outline gets no term. Movers that keep up a speed also get `Propulsion`,
+    and those that meet a wall `WallFriction`.
 
     Args:
         ds: The study, which gives the kinds and the reaches.
@@ -64,54 +70,105 @@ def default_potential(
     """
     if drag not in (True, False):
         raise ValueError(f"drag must be true or false, not {drag!r}.")
-    usual = default_radius(ds)
-    if radius is None:
-        radius = usual
-    elif radius != "estimate":
+    if radius not in (None, "estimate"):
         positive("radius", radius, 'a distance in the data\'s units, or "estimate"')
-    features, few = feature_table(ds), subsample(ds, SAMPLES)
-    kinds, runs = ordered_kinds(features), recorded_runs(few)
-    made: list[Term] = []
+    degree = whole("degree", 0 if degree is None else degree, 0, MAX_DEGREE)
+    usual_radius = default_radius(ds)
+    radius = radius or usual_radius
+    few = subsample(ds, SAMPLES)
+    runs = recorded_runs(few)
     if terms is None:
-        shown, contact = layouts(features), usual if radius == "estimate" else radius
-        codes = shown.codes(trial_stimuli(few))[runs.sample_trials()]
-        place = Place(runs.position, shown, runs.time, codes)
-        width = float(f"{AFAR * max(usual, contact):.6g}")
-        for kind in kinds:
-            distance = place.distance(kind, ENDING * contact)
-            ends = np.isfinite(distance[np.roll(changes(runs.sample_trials()), -1)]).mean()
-            stops = ends > max(ENDS_THERE, 2 * np.isfinite(distance).mean())
-            if np.mean(distance == 0) < ARENA:
-                made += [Gaussian(kind, width)] + [Well(kind, radius)] * (not stops)
+        made, kinds = _pulls(few, runs, radius, usual_radius)
     else:
         made = list(from_entries(terms, radius))
-    own = [term for term in made if isinstance(term, FeatureTerm)]
-    for term in own:
-        if kinds and term.kind not in kinds:
-            raise ValueError(f'terms: no feature is a "{term.kind}". They are: {", ".join(kinds)}.')
+        kinds = _named_kinds(made, ordered_kinds(feature_table(ds)))
     if drag:
-        braked = {term.kind for term in own if isinstance(term, Drag)}
-        felt = dict.fromkeys(term.kind for term in own if not isinstance(term, Barrier))
-        made += [Drag(kind, radius) for kind in felt if kind not in braked]
-        made += _heading_terms(runs) if terms is None else []
-    degree = whole("degree", 0 if degree is None else degree, 0, MAX_DEGREE)
+        braked = {term.kind for term in made if isinstance(term, Drag)}
+        made += [Drag(kind, radius) for kind in kinds if kind not in braked]
+        if terms is None:
+            made += _heading_terms(runs)
     if degree and not any(isinstance(term, Polynomial) or term.penalised for term in made):
         made.append(Polynomial(degree))
     return Potential(tuple(made))
 
 
+def _pulls(
+    ds: xr.Dataset, runs: Runs, radius: Size, usual_radius: float
+) -> tuple[list[Term], list[str]]:
+    """Each kind's terms of the surface, and the kinds that are not the arena."""
+    features = feature_table(ds)
+    if features.empty or not len(runs.time):
+        return [], []
+    shown = layouts(features)
+    stimulus = shown.codes(trial_stimuli(ds))
+    trial = runs.sample_trials()
+    place = Place(runs.position, shown, runs.time, stimulus[trial])
+    last = np.flatnonzero(np.roll(changes(trial), -1))
+    durations = np.bincount(trial[last], runs.time[last], len(stimulus))
+    visited = runs.position[:: len(trial) // OUTLINE_POINTS + 1]
+    contact = usual_radius if radius == "estimate" else radius
+    arena = outline_kind(visited, shown)
+    kinds = [kind for kind in ordered_kinds(features) if kind != arena]
+    made: list[Term] = []
+    for kind in kinds:
+        is_shown = any(shown.of_kind(kind, code) for code in set(stimulus))
+        if is_shown and placebos(kind, shown, stimulus, durations, visited, 10).way != "places":
+            made.append(Gaussian(kind, AFAR * max(usual_radius, contact)))
+        if not _trials_end_there(place.within(kind, ENDING * contact), last):
+            made.append(Well(kind, radius))
+    return made, kinds
+
+
+def _trials_end_there(is_there: Bools, last: Ints) -> bool:
+    """Whether clearly more of the `last` samples are at a kind than its share of time explains.
+
+    It is a binomial test, so that a few trials cannot decide it by chance.
+    """
+    chance = min(max(ENDS_THERE, 2 * is_there.mean()), 1.0)
+    return bool(bdtrc(is_there[last].sum() - 1, len(last), chance) < ENDS_CLEARLY)
+
+
+def _named_kinds(terms: list[Term], known: list[str]) -> list[str]:
+    """The kinds of these terms that are no walls."""
+    features = [term for term in terms if isinstance(term, FeatureTerm)]
+    for term in features:
+        if known and term.kind not in known:
+            raise ValueError(f'terms: no feature is a "{term.kind}". They are: {", ".join(known)}.')
+    return list(dict.fromkeys(term.kind for term in features if not isinstance(term, Barrier)))
+
+
 def _heading_terms(runs: Runs) -> list[Term]:
     """The push and the wall, for a mover whose steps carry over and that shows them."""
     velocity = np.diff(runs.position, axis=0) / runs.steps()[1:, None]
-    squares, carried = squared_lengths(velocity), (velocity[1:] * velocity[:-1]).sum(axis=1)
-    if not np.nansum(carried) > CARRIES_OVER * np.nansum(squares):
+    carried = np.nansum(velocity[1:] * velocity[:-1])
+    if not carried > CARRIES_OVER * np.nansum(velocity**2):
         return []
-    speeds = pd.Series(np.sqrt(squares))
-    speeds /= speeds.groupby(runs.sample_trials()[1:]).transform("mean")
-    usual, fast = speeds.quantile([0.5, 0.9])
-    push = usual > (RANDOM_SPEEDS[velocity.shape[1]] + STEADIER) * fast
-    wall = meets_wall(runs.position[:: len(runs.time) // WALL_POINTS + 1])
-    return [Propulsion()] * bool(push) + [WallFriction()] * wall
+    terms: list[Term] = []
+    if _keeps_up_a_speed(velocity, runs.sample_trials()[1:]):
+        terms.append(Propulsion())
+    if meets_wall(runs.position[:: len(runs.time) // OUTLINE_POINTS + 1]):
+        terms.append(WallFriction())
+    return terms
+
+
+def _keeps_up_a_speed(velocity: Floats, trial: Ints) -> bool:
+    """Whether speeds are clearly steadier than a Gaussian velocity's, by two quantiles.
+
+    Movers differ in pace, so each speed is divided by its trial's mean. That alone would make a
+    short trial look steady, so its mean is shrunk towards that of all.
+    """
+    correlation = np.nanmean(velocity[1:] * velocity[:-1]) / np.nanmean(velocity**2)
+    memory = 1 / max(1 - correlation, 1e-3)  # in steps
+    speeds = pd.Series(np.sqrt(squared_lengths(velocity)))
+    by_trial = speeds.groupby(trial)
+    prior = SETTLED * memory
+    pace = (by_trial.transform("sum") + prior * speeds.mean()) / (
+        by_trial.transform("count") + prior
+    )
+    usual, fast = (speeds / pace).quantile([0.5, 0.9])
+    independent = speeds.count() / memory
+    margin = max(STEADIER, CHANCE_MARGIN / np.sqrt(independent))
+    return usual > (RANDOM_SPEEDS[velocity.shape[1]] + margin) * fast
 
 
 def ordered_kinds(features: pd.DataFrame) -> list[str]:

@@ -99,9 +99,7 @@ class Estimation:
             distance = np.sum(move @ self._information * move)
             shrinking = np.sqrt(distance / last_distance) if distance < last_distance else 1.0
             expected = shrinking * abs(self.solution.beta - before)
-            allowed = TOLERANCE * np.linalg.norm(
-                self.solution._root(len(self.solution._free))[:-1], axis=1
-            )
+            allowed = TOLERANCE * self.solution.standard_errors()
             self.converged = settled and bool(np.all((expected <= allowed) | (allowed == 0)))
             if self.converged:
                 self.values = self.values + move

@@ -1,6 +1,6 @@
 """The rows of the corrected fit: each step, with the force of every term along it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -59,32 +59,27 @@ class Rows:
         place = self.samples.place(self.path.points[:, 0].T)
         return replace(place, time=self.samples.runs.time - self.step / 2)
 
-    def adding(self, terms: Sequence[tuple[Term, Floats | float]], rough: bool = False) -> "Rows":
-        """The rows with the columns of more terms, whose features are moved by (sample, axis).
-
-        `rough` columns have just the force at each step's foreseen point.
-        """
-        (dims, _, n, width), drags, push = self.columns.shape, dict(self.drags), self.push
-        widths = [len(term.names(dims)) for term, _ in terms]
-        columns = np.empty((dims, 2, n, width + sum(widths)))
+    def adding(self, terms: Iterable[Term]) -> "Rows":
+        """The rows with the columns of more terms."""
+        potential = Potential(tuple(terms))
+        dims, _, n, width = self.columns.shape
+        drags = dict(self.drags)
+        push = self.push
+        columns = np.empty((dims, 2, n, width + len(potential.names(dims))))
         columns[..., :width] = self.columns
-        # Shams are many single columns, which are filled faster apart from the rows.
         added = np.moveaxis(columns[..., width:], -1, 0)
-        filled = np.empty(added.shape) if rough else added
-        for (term, shift), start in zip(terms, np.cumsum([0, *widths]).tolist(), strict=False):
-            views = self._views(term, shift, rough)
+        for term, span in potential.slices(dims):
+            views = self._views(term)
             if isinstance(term, Drag):
-                drags[width + start] = views[0]
+                drags[width + span.start] = views[0]
                 views = [-views[0] * self.velocity[None, :, view] for view in (0, 1)]
             elif isinstance(term, Propulsion):
-                push = width + start
+                push = width + span.start
             for view, felt in enumerate(views):
-                filled[start : start + len(felt), :, view] = felt
-        if rough:
-            added[:] = filled
+                added[span, :, view] = felt
         return replace(self, columns=columns, drags=drags, push=push)
 
-    def _views(self, term: Term, shift: Floats | float, rough: bool) -> list[Floats]:
+    def _views(self, term: Term) -> list[Floats]:
         """What is felt of a term, as foreseen and in hindsight."""
         if isinstance(term, Propulsion):
             travel, doubt = self.path.travel, HEADING_DOUBT * self.path.end_spread**2 * [[1], [0.1]]
@@ -93,8 +88,6 @@ class Rows:
         if isinstance(term, VelocityTerm):
             each = (replace(self.place, velocity=self.velocity[:, view].T) for view in (0, 1))
             return [_felt(term, place) for place in each]
-        if rough:
-            return [_felt(term, replace(self.place, points=self.place.points - shift))] * 2
         return [self._averaged(term, view) for view in (0, 1)]
 
     def _averaged(self, term: Term, view: int) -> Floats:
@@ -146,7 +139,7 @@ def make_rows(potential: Potential, pilot: PilotModel, extent: float, block: Sam
     n, dims = block.runs.position.shape
     path = expected_path(pilot, block.runs)
     rows = Rows(block, path, extent, np.empty((dims, 2, n, 0)), {})
-    return rows.adding([(term, 0.0) for term in potential])
+    return rows.adding(potential)
 
 
 def _felt(term: Term, place: Place) -> Floats:

@@ -1,67 +1,116 @@
-"""Sham copies of each feature at other visited places, against which its effects are judged.
+"""Shams: placebo copies of each feature at other places, against which its terms are judged.
 
 No model is whole: friction, say, differs from place to place for every mover alike, so more movers
 only make a false effect surer. Whatever the shams show beyond chance widens the real one's errors.
+
+A sham is tested by a score test, in which the fit's errors of prediction are regressed on the force
+that the sham would exert. That needs no new fit.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
-from scipy.spatial import KDTree
 
 from workbench._support.arrays import Floats, Ints
-from workbench._support.wording import SIGNIFICANT
 from workbench.langevin.fit.corrected.estimation import Estimation
-from workbench.langevin.fit.corrected.rows import Rows
 from workbench.langevin.fit.corrected.study import cells_of
-from workbench.langevin.fit.design import Design
+from workbench.langevin.fit.influence import placebos_of
 from workbench.langevin.fit.mixed.crossproducts import sum_by
 from workbench.langevin.fit.mixed.inference import Estimates
-from workbench.langevin.fit.recording.samples import LEAD, DataSummary
+from workbench.langevin.fit.recording.samples import LEAD
 from workbench.langevin.fit.tables import feature_columns
-from workbench.langevin.terms import Barrier, FeatureTerm, Term, Well
+from workbench.langevin.terms import Barrier, Drag, FeatureTerm, Place, Well
+from workbench.stats import mean_test, t_test
 from workbench.trajectories.dataset import AXES
-from workbench.trajectories.features import layouts
 
-SHAMS = 30
-FEWEST = 8  # that movers came near
-SPARSE = 0.95  # places where the data are thinner than at this quantile count as not visited
+SHAMS = 30  # their root mean square is then known to about 13%
+FEWEST = 8  # that movers came near; fewer widen nothing
+NORMAL_MARGIN = 1.959964  # a 95% interval, in standard errors that are known
 
 
-def with_shams(
-    estimation: Estimation, estimates: Estimates, rows: list[Rows]
-) -> tuple[Estimates, pd.DataFrame]:
+@dataclass(frozen=True)
+class _Steps:
+    """The steps that the shams see. Each array has them along its last axis."""
+
+    points: Floats  # (axis, step): where the force was foreseen to act
+    time: Floats
+    trial: Ints
+    unit: Ints
+    weight: Floats  # a force moves a standardised error in proportion to the root of the step
+    velocity: Floats  # (axis, step), as foreseen
+    forces: Floats  # (strength, axis, step): the model's own
+    errors: Floats  # (axis, step): of the fit's predictions, standardised
+
+    @staticmethod
+    def of(optimum: Estimation) -> "_Steps":
+        design = optimum.study.design
+        cells = optimum.parameters(optimum.values)
+        blocks = []
+        for rows in optimum.study.checked_rows:
+            present, cell = cells_of(rows, design.trial_cell)
+            block = _Steps(
+                points=rows.place.points.T,
+                time=np.asarray(rows.place.time),
+                trial=rows.trial,
+                unit=design.cell_unit[present][cell],
+                weight=np.sqrt(rows.step),
+                velocity=rows.velocity[:, 0],
+                forces=np.moveaxis(rows.columns[:, 0], -1, 0),
+                errors=optimum.likelihood.errors(rows, cells.take(present), cell)[0],
+            )
+            blocks.append([array[..., rows.age >= LEAD] for array in vars(block).values()])
+        return _Steps(*(np.concatenate(arrays, axis=-1) for arrays in zip(*blocks, strict=True)))
+
+
+def with_shams(optimum: Estimation, estimates: Estimates) -> tuple[Estimates, pd.DataFrame]:
     """The estimates with wider errors where shams call for it, and the shams' z scores."""
-    study, fixed, design = estimation.study, estimation.structure.fixed, estimation.study.design
-    axes, names = list(AXES[: len(study.data.low)]), estimation.columns.names
+    study = optimum.study
+    columns = optimum.columns
+    axes = list(AXES[: len(optimum.axes)])
     features = feature_columns(study.potential, len(axes))
-    features = {k: term for k, term in features.items() if _has_a_place(term)}
-    if not features:
-        return estimates, pd.DataFrame(columns=["term", *axes, "z_score", "real"])
-    places, factors, doubts, tables = _places(study.data.visited), np.ones(len(fixed)), [], []
-    trials = np.unique(np.concatenate([own.samples.runs.trial for own in rows]))
-    share = sum(np.sum(own.age >= LEAD) for own in rows) / estimation.steps
-    for kind in dict.fromkeys(term.kind for term in features.values()):
-        columns = [k for k, term in features.items() if term.kind == kind]
-        terms: list[Term] = [t for t in study.potential if any(t is features[k] for k in columns)]
-        found = _z_scores(estimation, rows, terms, _shifts(study.data, trials, kind, places))
-        for column, scores, distinct in zip(columns, *found, strict=True):
-            for covariates in design.effect_covariates.values():
-                chosen = (fixed.column == column) & np.isin(fixed.covariate, covariates)
-                factors[chosen] = _inflation(scores[:, covariates], share)
-            # A factor from few distinct shams is itself uncertain, which costs degrees of freedom.
-            doubts.append((fixed.column == column) * (2 / distinct * (1 - factors**-2)) ** 0.25)
-            mean = np.flatnonzero((fixed.column == column) & (fixed.covariate == 0))
-            estimate, se, df = estimates.only(mean).tests()[0, :3]
-            table = pd.DataFrame(places, columns=axes).assign(z_score=scores[:, 0], real=False)
-            real = pd.DataFrame({"z_score": [estimate / se / _wider(df)], "real": True})
-            tables.append(pd.concat([table.dropna(), real]).assign(term=names[column]))
-    wider = estimates.widened(factors)
-    spread = [*wider.spread, *(wider.covariance * np.outer(own, own) for own in doubts)]
+    placed = {column: term for column, term in features.items() if _has_a_place(term)}
+    tables = [pd.DataFrame(columns=["term", *axes, "z_score", "real"])]
+    if not placed:
+        return estimates, tables[0]
+    steps = _Steps.of(optimum)
+    share = len(steps.time) / optimum.steps
+    drags = [column for column, term in features.items() if isinstance(term, Drag)]
+    noise_factors = dict(zip(drags, columns.factors, strict=True))
+    means = optimum.slopes(np.eye(study.design.covariates.shape[1])[0])  # each column's mean
+    real_tests = estimates.tests(means)
+
+    contrasts, factors, tables = [], [], []
+    for kind in dict.fromkeys(term.kind for term in placed.values()):
+        terms = {column: term for column, term in placed.items() if term.kind == kind}
+        copies = placebos_of(kind, study.data, SHAMS, to_places=True)
+        places = [
+            copies.place(k, steps.points.T, steps.time, steps.trial) for k in range(len(copies))
+        ]
+        forces, inside = _sham_columns(list(dict.fromkeys(terms.values())), places, steps)
+        general = [k for k in range(columns.strengths) if k not in features]
+        given = np.concatenate([steps.forces[[*general, *terms]], steps.velocity[None]])
+        unit = np.tile(steps.unit, len(axes))
+        scores, distinct = _z_scores(forces, given * steps.weight, steps.errors.ravel(), unit)
+        for k, column in enumerate(terms):
+            contrasts.append(means[column])
+            factors.append(_widening(scores[:, k], distinct[k], share))
+            estimate, *_, high = real_tests[column]
+            table = pd.DataFrame(copies.position, columns=axes).assign(
+                z_score=scores[:, k], real=False
+            )
+            real = pd.DataFrame({"z_score": [_z_score(estimate, high)], "real": True})
+            tables.append(pd.concat([table.dropna(), real]).assign(term=columns.names[column]))
+
+        # A drag's noise factor has shams too: whether the errors are larger or smaller inside.
+        excess = np.sum(steps.errors**2 - 1, axis=0) / np.sqrt(2 * len(axes))
+        for drag, felt in zip((column for column in terms if column in drags), inside, strict=True):
+            given = np.stack([np.ones(len(excess)), steps.forces[drag, 0] != 0])
+            scores, distinct = _z_scores(felt[:, None], given, excess, steps.unit)
+            contrasts.append(_apart_from(means[drag], means[noise_factors[drag]], estimates))
+            factors.append(_widening(scores[:, 0], distinct[0], share))
     table = pd.concat(tables, ignore_index=True)[["term", *axes, "z_score", "real"]]
-    return replace(wider, spread=np.array(spread)), table
+    return _widened(estimates, np.array(contrasts), np.array(factors)), table
 
 
 def _has_a_place(term: FeatureTerm) -> bool:
@@ -69,107 +118,89 @@ def _has_a_place(term: FeatureTerm) -> bool:
     return not isinstance(term, Barrier) and not (isinstance(term, Well) and term.radius is None)
 
 
-def _places(visited: Floats) -> Floats:
-    """Places spread evenly over the visited area: each the farthest from those before it."""
-    gaps = KDTree(visited).query(visited, [min(8, len(visited))])[0][:, 0]
-    candidates = visited[gaps <= np.quantile(gaps, SPARSE)]
-    distances = np.linalg.norm(candidates - candidates.mean(axis=0), axis=1)
-    chosen, nearest = [int(np.argmin(distances))], np.full(len(candidates), np.inf)
-    while len(chosen) < SHAMS:
-        nearest = np.minimum(nearest, np.linalg.norm(candidates - candidates[chosen[-1]], axis=1))
-        chosen.append(int(np.argmax(nearest)))
-    # The farthest points crowd the edge, so each moves to the middle of the places nearest to it.
-    owner = KDTree(candidates[chosen]).query(candidates)[1]
-    weights = gaps[gaps <= np.quantile(gaps, SPARSE)] ** visited.shape[1] + 1e-300
-    totals = sum_by(
-        owner, np.column_stack([candidates, np.ones(len(owner))]) * weights[:, None], SHAMS
-    )
-    totals = totals[totals[:, -1] > 0]
-    return candidates[KDTree(candidates).query(totals[:, :-1] / totals[:, -1:])[1]]
+def _sham_columns(
+    terms: list[FeatureTerm], places: list[Place], steps: _Steps
+) -> tuple[Floats, list[Floats]]:
+    """The terms' weighted forces (sham, strength, axis, step), and where each drag acts."""
+    forces, inside = [], []
+    for term in terms:
+        if isinstance(term, Drag):
+            inside.append(np.array([term.acts(place) for place in places]))
+            forces.append(-inside[-1][:, None, None] * steps.velocity)
+        else:
+            forces.append(np.array([term.forces(place).T for place in places]))
+    return np.concatenate(forces, axis=1) * steps.weight, inside
 
 
-def _shifts(data: DataSummary, trials: Ints, kind: str, places: Floats) -> Floats:
-    """(sham, trial, axis): for these trials, the move that puts a feature on each place.
+@np.errstate(divide="ignore", invalid="ignore")  # a sham that nobody came near has no score
+def _z_scores(shams: Floats, given: Floats, errors: Floats, unit: Ints) -> tuple[Floats, Floats]:
+    """The z score of each of the (sham, column, ...) regressors, for errors of unit variance.
 
-    Features that move between stimuli meet other flaws of the model on each, and so do their shams.
+    Each is tested on what neither the `given` regressors nor the sham's others explain. Wide shams
+    overlap, so for each column the effective number of distinct ones follows.
     """
-    shown, turns, seen = layouts(data.features), np.arange(len(places)), {}  # type: ignore[var-annotated]
-    shifts = np.zeros((len(places), len(data.trials), places.shape[1]))
-    for stimulus, own in pd.Series(trials).groupby(data.trials.stimulus.to_numpy()[trials]):
-        features = [each for each in shown[str(stimulus)] if each.kind == kind]
-        if features:
-            anchors = np.array([each.track.mean(axis=0) for each in features[: len(places)]])
-            first = seen.setdefault(anchors.tobytes(), 7 * len(seen))
-            moves = places[(first + turns) % len(places)] - anchors[turns % len(anchors)]
-            shifts[:, own] = moves[:, None]
-    return shifts
+    shams = shams.reshape(*shams.shape[:2], -1)
+    given = given.reshape(len(given), -1)
+    flat = shams.reshape(-1, len(errors))
+    flat -= flat @ given.T @ _inverse(given @ given.T) @ given
+    alone = _inverse(shams @ shams.mT) @ shams
+    alone /= np.sqrt(np.einsum("scn,scn->sc", alone, alone))[..., None].clip(1e-300)
+
+    # Units may differ by more than the errors say. The wider of the two intervals counts.
+    units, unit = np.unique(unit, return_inverse=True)
+    scores = sum_by(unit, (alone * errors).T, len(units)).T
+    shares = sum_by(unit, (alone**2).T, len(units)).T
+    z = scores.sum(axis=-1) / shares.sum(axis=-1)
+    between = mean_test(len(units) * (scores - shares * z[..., None])).ci_high
+    overlaps = alone.swapaxes(0, 1) @ alone.transpose(1, 2, 0)
+    distinct = np.einsum("css->c", overlaps) ** 2 / np.sum(overlaps**2, axis=(1, 2))
+    return z / np.fmax(between / NORMAL_MARGIN, 1.0), distinct
 
 
-def _z_scores(
-    estimation: Estimation, blocks: list[Rows], terms: list[Term], shifts: Floats
-) -> tuple[Floats, Floats]:
-    """(column, sham, covariate): score tests, given the model and the sham's other terms.
+def _inverse(products: Floats) -> Floats:
+    """The pseudo-inverse of sums of products, whatever the units of their columns."""
+    sizes = np.sqrt(np.einsum("...ii->...i", products)).clip(1e-150)
+    scale = sizes[..., None] * sizes[..., None, :]
+    return np.linalg.pinv(products / scale, 1e-10, hermitian=True) / scale
 
-    Wide shams overlap, so for each column the number of distinct ones follows.
+
+def _z_score(estimate: float, high: float) -> float:
+    """The z that is significant just when a t test whose interval ends at `high` is."""
+    return NORMAL_MARGIN * estimate / (high - estimate)
+
+
+def _widening(scores: Floats, distinct: float, share: float) -> float:
+    """The factor on a standard error: the root mean square of the shams' z, and at least 1.
+
+    The shams saw only a `share` of the study, and what they clearly show there grows with the rest.
     """
-    design, values, count = estimation.study.design, estimation.values, estimation.columns.strengths
-    present = np.unique(design.trial_cell[np.concatenate([b.samples.runs.trial for b in blocks])])
-    own = sum(len(term.names(shifts.shape[2])) for term in terms)
-    sums = np.zeros((len(present), *[values.shape[1] + own * len(shifts) + 1] * 2))
-    for rows in blocks:
-        cells, cell = cells_of(rows, design.trial_cell)
-        wide = rows.adding([(term, by[rows.trial]) for by in shifts for term in terms], rough=True)
-        found, _ = estimation.likelihood.quadratic(wide, estimation.parameters(values[cells]), cell)
-        sums[np.searchsorted(present, cells)] += found
-    residuals = sums[:, :, -1]
-
-    pooled = sums.sum(axis=0)
-    scale = np.sqrt(pooled.diagonal().clip(1e-300))
-    correlation = pooled / np.outer(scale, scale) + 1e-9 * np.eye(len(scale))
-    model = np.append(np.arange(count), len(pooled) - 1 + np.array([-4, -3]))
-    alone = np.zeros((own, len(shifts), len(scale)))  # the part that the others do not explain
-    scores = np.full((own, len(shifts), len(design.effects)), np.nan)
-    for sham in range(len(shifts)):
-        kept = np.append(count + sham * own + np.arange(own), model)
-        inverse = np.linalg.inv(correlation[np.ix_(kept, kept)])
-        for column in np.flatnonzero(inverse.diagonal()[:own] < 1e7):
-            part = inverse[column] / scale[kept] / np.sqrt(inverse[column, column])
-            alone[column, sham, kept], information = (
-                part,
-                sums[:, kept[:, None], kept] @ part @ part,
-            )
-            scores[column, sham] = _design_tests(
-                design, present, residuals[:, kept] @ part, information
-            )
-    overlaps = alone @ pooled @ alone.mT
-    distinct = np.einsum("css->c", overlaps) ** 2 / (overlaps**2).sum(axis=(1, 2)).clip(1e-300)
-    return scores, distinct.clip(1)
-
-
-def _design_tests(design: Design, cells: Ints, scores: Floats, information: Floats) -> Floats:
-    """The z of each covariate, with the spread between units where that is the greater."""
-    covariates = design.covariates[design.cell_group[cells], : len(design.effects)]
-    units = np.unique(design.cell_unit[cells], return_inverse=True)[1]
-    weights = covariates @ np.linalg.pinv(covariates.T * information @ covariates, hermitian=True)
-    estimates, variances = scores @ weights, information @ weights**2
-    count = units[-1] + 1
-    if (df := count - min(covariates.shape[1], 2)) >= 1:
-        left = weights * (scores - information * (covariates @ estimates))[:, None]
-        between = (sum_by(units, left, count) ** 2).sum(axis=0) * count / df
-        variances = np.maximum(variances, between * _wider(df) ** 2)
-    return estimates / np.sqrt(variances + 1e-300)
-
-
-def _wider(df: float) -> float:
-    """How much larger a t must be than a z, to be significant."""
-    return float(special.stdtrit(df, 1 - SIGNIFICANT / 2) / special.ndtri(1 - SIGNIFICANT / 2))
-
-
-def _inflation(scores: Floats, share: float) -> float:
-    """The root mean square of the shams' z, at least 1, as it would be in the whole study."""
-    seen = np.isfinite(scores).any(axis=1).sum()
+    seen = np.isfinite(scores).sum()
     if seen < FEWEST:
         return 1.0
-    excess = max(float(np.nanmean(scores**2)) - 1, 0.0)
-    clear = max(excess - 2 * np.sqrt(2 / seen), 0.0)
-    return float(np.sqrt(1 + excess + clear * (1 / share - 1)))
+    excess = max(np.nanmean(scores**2) - 1, 0.0)
+    clear = max(excess - 2 * np.sqrt(2 / seen), 0.0)  # by two standard errors of a mean square
+    variance = 1 + excess + clear * (1 / share - 1)
+    # From few distinct shams the excess is itself uncertain, as Satterthwaite's df say.
+    df = distinct / max(1 - 1 / variance, 1e-6) ** 2
+    return float(t_test(0.0, np.sqrt(variance), df).ci_high / NORMAL_MARGIN)
+
+
+def _apart_from(other: Floats, contrast: Floats, estimates: Estimates) -> Floats:
+    """The part of a contrast whose error is independent of another's.
+
+    Without a mass, a drag and its noise factor trade against each other. A flaw in the noise moves
+    the factor alone, and not the two together.
+    """
+    covariances = estimates.covariance @ other
+    return contrast - other * (contrast @ covariances) / (other @ covariances)
+
+
+def _widened(estimates: Estimates, contrasts: Floats, factors: Floats) -> Estimates:
+    """With each contrast's error times its factor, and the other errors following as they covary.
+
+    What trades against a widened term so keeps doing so, and their sum stays as well known.
+    """
+    covariances = estimates.covariance @ contrasts.T
+    regression = covariances @ _inverse(contrasts @ covariances)
+    stretch = np.eye(len(regression)) + regression * (factors - 1) @ contrasts
+    return estimates.combined(stretch, estimates.values)

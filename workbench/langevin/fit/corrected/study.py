@@ -143,7 +143,7 @@ def _block_sums(
 ) -> _BlockSums:
     cells, cell = cells_of(rows, trial_cell)
     if extra:
-        rows = rows.adding([(term, 0.0) for term in extra])
+        rows = rows.adding(extra)
     sums, squared_errors = likelihood.quadratic(rows, parameters.take(cells), cell)
     # The mixed model's response is for the values themselves, and not for a move from them.
     sums[:, :, -1] += np.einsum("cij,cj->ci", sums[:, :, :-1], values[cells])

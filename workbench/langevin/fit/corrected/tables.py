@@ -7,8 +7,8 @@ import pandas as pd
 
 from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
-from workbench.langevin.fit.corrected.comparisons import GroupTests
 from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.corrected.inference import Inference
 from workbench.langevin.fit.design import level_codes
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
 from workbench.langevin.fit.mixed.model import Solution
@@ -25,11 +25,11 @@ POORLY_KNOWN = 4  # a mass whose interval spans this factor
 def results_of(
     optimum: Estimation,
     solution: Solution,
-    estimates: Estimates,
+    inference: Inference,
     momentum: bool,
     rate_variance: float,
 ) -> tables.Results:
-    """The model and its tables, from the `estimates` of the solution's fixed coefficients.
+    """The model and its tables, with the errors of the `inference`.
 
     `rate_variance` is added to that of the mass's logarithm, or without a mass to the noise's.
     """
@@ -38,7 +38,7 @@ def results_of(
     design = study.design
     dims = len(optimum.axes)
     covariates = np.vstack([design.level_rows, design.level_rows.mean(axis=0)])
-    *by_level, typical = each = estimates.each_combined(optimum.slopes(covariates))
+    *by_level, typical = each = inference.estimates.each_combined(optimum.slopes(covariates))
     added = np.zeros(len(columns.names))
     added[columns.mass if optimum.inertial else columns.noise] = rate_variance
     tests = np.array([mover.tests(variance=added) for mover in each])
@@ -57,10 +57,6 @@ def results_of(
         variation=np.sqrt((variation**2).sum(axis=1)).to_dict(),
         **tables.surroundings(study.data, design.by, study.data.usual_rate),
     )
-    features = [
-        ((columns.names[k],), tests[-1, k]) for k in tables.feature_columns(study.potential, dims)
-    ]
-    groups = GroupTests(optimum, solution, estimates)
     log_noise = typical.only(np.array([columns.noise]))
     one_axis = (2 - 2 / dims) / optimum.steps + added[columns.noise]
     return tables.Results(
@@ -69,14 +65,15 @@ def results_of(
         mass_interval=(mass_low, mass_high),
         coefficients=_coefficients(optimum, tests[:-1], typical, mass),
         feature_strengths=tables.strength_table(study.potential, dims, design.levels, tests[:-1]),
-        averages=tables.table_of(features, ["term"]).set_index("term"),
-        comparisons=groups.comparisons(),
-        effects=groups.effects(),
+        averages=inference.averages,
+        influence=inference.influence,
+        comparisons=inference.comparisons,
+        effects=inference.effects,
         dynamics=_dynamics(optimum, levels, tests[:-1], masses[:-1], resting),
         noise=tables.noise_table(parameters.noise[-1], log_noise, one_axis, optimum.steps),
         tracker_noise=parameters.tracker_noise[-1],
         variation=variation,
-        surfaces=[level.only(np.arange(columns.strengths)) for level in by_level],
+        surfaces=[level.only(np.arange(columns.strengths)).storable() for level in by_level],
         log_likelihood=float(optimum.log_likelihood),
         n_parameters=optimum.n_parameters,
         steps=optimum.steps,

@@ -1,4 +1,16 @@
-"""Estimates with their uncertainty, and tests and intervals for whatever is computed from them."""
+"""Estimates with their uncertainty, and tests of whatever is computed from them.
+
+A test is Student's, of a linear combination of the estimates. Its variance can be had in two ways:
+
+- From the mixed model. That variance rests on estimated variance components, and so is itself
+  uncertain. Satterthwaite's degrees of freedom say how much.
+- From how the independent units (participants, or else trials) really differ: the sandwich
+  estimate, with Welch's degrees of freedom. The model takes a person's coefficients to vary
+  independently, and alike in every group. Real people need do neither.
+
+The larger variance is taken. So that a small change of the data cannot flip a result, the degrees
+of freedom pass from the model's to the sandwich's as that grows from the model's size to twice it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,94 +20,179 @@ import pandas as pd
 from scipy import sparse, special
 
 from workbench._support.arrays import Floats, Ints
+from workbench.langevin.fit.mixed.crossproducts import sum_by
+from workbench.stats import TTest, t_test, welch_df
 
 CONFIDENCE = 0.95
 INTERVAL = ["estimate", "ci_low", "ci_high"]
-TEST = ["estimate", "se", "df", "p", "ci_low", "ci_high"]
+TEST = list(TTest._fields)  # estimate, se, df, p, ci_low and ci_high
+NUDGE = 1e-3  # numerical slopes are taken over this share of a standard error
+MODEL_WEIGHT = 3  # in effective units, of which nine people who vary normally give three
+
+
+@dataclass(frozen=True)
+class Strata:
+    """The groups of units that may each have a variance of their own."""
+
+    of_unit: Ints
+    df: Floats  # for each: its units, less the coefficients that were estimated from them
+
+    def welch_df(self, variances: Floats) -> Floats:
+        """The degrees of freedom of the sum over units of (unit, ...) parts of a variance."""
+        return welch_df(sum_by(self.of_unit, variances, len(self.df)), self.df[:, None])
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """The variance l'Cl of a contrast is itself uncertain, by the norm of l'S[j]l for `spread`."""
+    """Values, and all that a test of any combination of them needs.
+
+    Attributes:
+        values: The estimates.
+        covariance: Theirs, by the model.
+        spread: (j, value, value): how the covariance moves with each of the independent errors
+            of the variance components, by one standard deviation. So the variance of a
+            combination w is uncertain by the norm of w' spread[j] w.
+        residual_df: Those of the residual variance.
+        influences: (unit, value): each unit's share of the estimates' error. Their sums of
+            products are the sandwich.
+        strata: The groups of those units; None if there is no sandwich.
+    """
 
     values: Floats
     covariance: Floats
     spread: Floats
     residual_df: float
+    influences: Floats | None = None
+    strata: Strata | None = None
 
     def only(self, kept: Ints) -> "Estimates":
-        covariance, spread = (
-            self.covariance[np.ix_(kept, kept)],
-            self.spread[:, kept[:, None], kept],
+        """Some of the values."""
+        return replace(
+            self,
+            values=self.values[kept],
+            covariance=self.covariance[kept[:, None], kept],
+            spread=self.spread[:, kept[:, None], kept],
+            influences=None if self.influences is None else self.influences[:, kept],
         )
-        return Estimates(self.values[kept], covariance, spread, self.residual_df)
 
     def combined(self, slopes: Floats, values: Floats | None = None) -> "Estimates":
-        """Linear combinations, a row for each; or other `values` that have these slopes."""
-        used = np.flatnonzero(slopes.any(axis=0))
-        own, slopes = self.only(used), slopes[:, used]
-        return Estimates(
-            slopes @ own.values if values is None else values,
-            slopes @ own.covariance @ slopes.T,
-            slopes @ own.spread @ slopes.T,
-            self.residual_df,
-        )
-
-    def widened(self, factors: Floats) -> "Estimates":
-        """With each standard error times its factor."""
-        scale = np.outer(factors, factors)
-        return replace(self, covariance=self.covariance * scale, spread=self.spread * scale)
+        """Linear combinations, a row of `slopes` for each; or other `values` with these slopes."""
+        (combinations,) = self.each_combined(slopes[None])
+        return combinations if values is None else replace(combinations, values=values)
 
     def each_combined(self, slopes: Floats) -> list["Estimates"]:
-        """`combined` for each of several (row, value) sets of slopes."""
-        flat = sparse.csr_array(slopes.reshape(-1, len(self.values)))
-        every = self.covariance, *self.spread
-        squares = np.stack([(flat @ own).reshape(slopes.shape) @ slopes.mT for own in every], 1)
-        products = zip(slopes @ self.values, squares, strict=True)
-        return [Estimates(values, own[0], own[1:], self.residual_df) for values, own in products]
+        """`combined` for each set of (set, row, value) slopes, without covariances between sets."""
+        stacked = sparse.csr_array(slopes.reshape(-1, len(self.values)))  # most slopes are zero
+        squares = [
+            (stacked @ matrix).reshape(slopes.shape) @ slopes.mT
+            for matrix in (self.covariance, *self.spread)
+        ]
+        return [
+            replace(
+                self,
+                values=rows @ self.values,
+                covariance=matrices[0],
+                spread=matrices[1:],
+                influences=None if self.influences is None else self.influences @ rows.T,
+            )
+            for rows, matrices in zip(slopes, np.stack(squares, axis=1), strict=True)
+        ]
 
     def through(self, function: Callable[[Floats], Floats]) -> "Estimates":
         """A function of the values, by the delta method."""
-        sizes, values = 1e-3 * np.sqrt(self.covariance.diagonal()), function(self.values)
-        slopes = [
-            (function(self.values + nudge) - function(self.values - nudge)) / (2 * size)
-            for nudge, size in zip(np.diag(sizes), sizes, strict=True)
-        ]
-        return self.combined(np.reshape(slopes, (len(sizes), len(values))).T, values)
+        values = function(self.values)
+        nudges = NUDGE * np.sqrt(self.covariance.diagonal())
+        rises = [function(self.values + by) - function(self.values - by) for by in np.diag(nudges)]
+        return self.combined(np.reshape(rises, (len(nudges), len(values))).T / (2 * nudges), values)
 
-    def tests(self, slopes: Floats | None = None, variance: float = 0.0) -> Floats:
+    def nearer_the_sandwich(self) -> "Estimates":
+        """With the model's variances lowered towards the sandwich's, as far as that is well known.
+
+        This is for values of which the model's variance is only a guess, as it is of the surface's
+        height at one place. The sandwich weighs by its effective number of units, (Σu²)² / Σu⁴.
+        """
+        if self.influences is None or self.strata is None:
+            return self
+        parts = self.influences**2
+        units = parts.sum(axis=0) ** 2 / np.sum(parts**2, axis=0).clip(1e-300)
+        weights = units / (units + MODEL_WEIGHT)
+        ratios = parts.sum(axis=0) / self.covariance.diagonal().clip(1e-300)
+        factors = np.sqrt(1 - weights * (1 - ratios).clip(0))
+        scale = np.outer(factors, factors)
+        df = self.strata.df.sum() / max(weights.max(), 0.01) ** 2
+        return replace(
+            self, covariance=self.covariance * scale, spread=self.spread * scale, residual_df=df
+        )
+
+    def storable(self) -> "Estimates":
+        """Without the units, but widened by as much as their sandwich is larger on average."""
+        ratio = 1.0
+        if self.influences is not None and len(self.values):
+            ratios = np.sum(self.influences**2, axis=0) / self.covariance.diagonal().clip(1e-300)
+            ratio = max(ratios.mean(), ratio)
+        return Estimates(
+            self.values, self.covariance * ratio, self.spread * ratio, self.residual_df
+        )
+
+    @np.errstate(divide="ignore", invalid="ignore")  # a value that was held at zero has no test
+    def tests(self, slopes: Floats | None = None, variance: Floats | float = 0.0) -> Floats:
         """A row of `TEST` for each value, or for each combination. `variance` is added."""
         slopes = np.eye(len(self.values)) if slopes is None else slopes
-        variances = ((slopes @ self.covariance) * slopes).sum(axis=1) + variance
-        doubts = sum(((slopes @ own) * slopes).sum(axis=1) ** 2 for own in self.spread)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            df = np.fmax(1 / (doubts / variances**2 / 2 + 1 / self.residual_df), 1.0)
-        return t_tests(slopes @ self.values, np.sqrt(variances), df)
+        estimates = slopes @ self.values
+        variances = np.sum(slopes @ self.covariance * slopes, axis=1) + variance
+        variance_errors = sum(
+            np.sum(slopes @ matrix * slopes, axis=1) ** 2 for matrix in self.spread
+        )
+        df = np.fmax(1 / (variance_errors / variances**2 / 2 + 1 / self.residual_df), 1.0)
+        if self.influences is not None and self.strata is not None:
+            parts = (self.influences @ slopes.T) ** 2
+            ratios = np.fmax((parts.sum(axis=0) + variance) / variances, 1.0)
+            variances *= ratios
+            share = np.minimum(ratios - 1, 1.0)
+            df = 1 / ((1 - share) / df + share / np.fmin(self.strata.welch_df(parts), df))
+        return t_tests(estimates, np.sqrt(variances), df)
 
     def table(self, slopes: Floats | None = None, variance: float = 0.0) -> pd.DataFrame:
+        """`tests`, with their columns named."""
         return pd.DataFrame(self.tests(slopes, variance), columns=TEST)
 
-    def joint_test(self, sphericity: float = 1.0) -> Floats:
-        """The row of `TEST` for whether all values are zero: Wald's F, which has no one estimate.
+    def joint_test(self) -> Floats:
+        """The row of `TEST` for whether all values are zero. Of several, it has only df and p."""
+        free = self.only(np.flatnonzero(self.covariance.diagonal() > 0))
+        count = len(free.values)
+        if count < 2:
+            return free.tests()[0] if count else np.full(len(TEST), np.nan)
 
-        `sphericity` is Box's factor on the degrees of freedom.
-        """
-        known = np.flatnonzero(self.covariance.diagonal() > 0)  # the others were held at zero
-        if len(known) < len(self.values):
-            return self.only(known).joint_test(sphericity) if len(known) else np.full(6, np.nan)
-        if len(self.values) == 1:
-            return self.tests()[0]
-        scale = np.sqrt(self.covariance.diagonal())
-        _, directions = np.linalg.eigh(self.covariance / np.outer(scale, scale))
-        estimate, se, df = self.tests(directions.T / scale).T[:3]
-        ratio, df = np.mean((estimate / se) ** 2), 1 / np.mean(1 / df)
-        p = special.fdtrc(max(len(se) * sphericity, 1), max(df * sphericity, 1), ratio)
+        # Wald's F is the mean square of combinations that are independent, and of unit variance.
+        se = np.sqrt(free.covariance.diagonal())
+        variances, directions = np.linalg.eigh(free.covariance / np.outer(se, se))
+        white = free.combined((directions / np.sqrt(variances)).T / se)
+        squares = np.sum(white.values**2)
+        df = 1 / np.mean(1 / white.storable().table().df)
+        p = special.fdtrc(count, df, squares / count)
+
+        # Box's approximation: the same sum of squares against the sandwich's, in as many
+        # dimensions as the units really differ in.
+        if white.influences is not None and white.strata is not None:
+            parts = np.sum(white.influences**2, axis=1, keepdims=True)
+            dimensions = _dimensions(white.influences)
+            units_df = dimensions * white.strata.welch_df(parts).item()
+            p, df = max(
+                (p, df), (special.fdtrc(dimensions, units_df, squares / parts.sum()), units_df)
+            )
         return np.array([np.nan, np.nan, df, p, np.nan, np.nan])
+
+
+def _dimensions(influences: Floats) -> float:
+    """In how many independent ways the units differ: trace(S)² / trace(S²) for their covariance S.
+
+    Only products of two different units count, since a unit with itself would bias both traces.
+    """
+    covariance = influences.T @ influences
+    with_itself = np.sum(np.sum(influences**2, axis=1) ** 2)
+    return (np.trace(covariance) ** 2 - with_itself) / (np.sum(covariance**2) - with_itself)
 
 
 def t_tests(estimate: Floats, se: Floats, df: Floats) -> Floats:
     """Rows of `TEST`. An interval leaves out zero just when its p is under 1 - `CONFIDENCE`."""
-    margin = se * special.stdtrit(df, (1 + CONFIDENCE) / 2)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        p = 2 * special.stdtr(df, -abs(estimate / se))
-    return np.column_stack([estimate, se, df, p, estimate - margin, estimate + margin])
+    return np.column_stack(t_test(estimate, se, df))

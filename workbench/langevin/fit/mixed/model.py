@@ -175,6 +175,10 @@ class Solution:
         root[self._free[:count]] = inverse.T
         return root
 
+    def standard_errors(self) -> Floats:
+        """Those of the fixed coefficients, at a residual variance of 1; 0 where one is pinned."""
+        return np.linalg.norm(self._root(len(self._free))[:-1], axis=1)
+
     def bounds_reached(self, low: Floats, high: Floats) -> dict[int, float]:
         """The coefficients that lie on a bound in the likeliest solution within these bounds."""
         if np.all((low <= self.beta) & (self.beta <= high)):

@@ -1,0 +1,195 @@
+"""From the corrected fit's optimum to what it says: its errors, influences and tests."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from workbench._support.arrays import Bools, Floats
+from workbench.langevin.fit.corrected.comparisons import (
+    GroupTests,
+    Quantity,
+    average_table,
+    level_table,
+)
+from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.corrected.shams import with_shams
+from workbench.langevin.fit.design import level_codes
+from workbench.langevin.fit.findings import DRIFT, DYNAMICS, GENERAL, INFLUENCE, LOG_RATIO, TERMS
+from workbench.langevin.fit.influence import LEAST_FRICTION, sites_of, squared_speed, temperature
+from workbench.langevin.fit.mixed.crossproducts import sum_by
+from workbench.langevin.fit.mixed.inference import NUDGE, Estimates
+from workbench.langevin.fit.mixed.model import Solution
+from workbench.langevin.fit.tables import feature_columns
+from workbench.langevin.terms import Drag, Drift, Field, Propulsion, ordered_kinds
+from workbench.stats import regress
+from workbench.trajectories.dataset import AXES
+
+
+@dataclass(frozen=True)
+class Inference:
+    """The fixed coefficients with their final errors, and the tables of `LangevinFit`."""
+
+    estimates: Estimates
+    shams: pd.DataFrame
+    influence: pd.DataFrame
+    averages: pd.DataFrame
+    comparisons: pd.DataFrame
+    effects: pd.DataFrame
+
+
+def infer(optimum: Estimation, solution: Solution) -> Inference:
+    """All that is tested, with errors that allow for the units' spread and for the shams."""
+    design = optimum.study.design
+    residual_df = optimum.steps * len(optimum.axes) - len(solution.beta)
+    estimates = solution.estimates(residual_df, trust_zeros=False)
+    if len(solution.structure.of_units):
+        influences = solution.influences() * design.leverage_corrections[:, None]
+        estimates = replace(estimates, influences=influences, strata=design.strata)
+    estimates, shams = with_shams(optimum, estimates)
+
+    influence = _depths_and_speeds(optimum, estimates) + _drifts(optimum)
+    quantities = influence + _coefficients(optimum, estimates)
+    groups = GroupTests(optimum, estimates, [q for q in quantities if q.family != GENERAL])
+    return Inference(
+        estimates=estimates,
+        shams=shams,
+        influence=level_table(influence, design),
+        averages=average_table(quantities, design),
+        comparisons=groups.comparisons(),
+        effects=groups.effects(),
+    )
+
+
+def _coefficients(optimum: Estimation, estimates: Estimates) -> list[Quantity]:
+    """The strengths that mean something alone, and then the mass and the noise."""
+    columns = optimum.columns
+    design = optimum.study.design
+    terms = optimum.potential.columns(len(optimum.axes))
+    general = [k for k, term in enumerate(terms) if isinstance(term, Drift | Field)]
+    chosen = general + optimum.tested
+    slopes = optimum.slopes(np.eye(len(design.effects), design.covariates.shape[1]))
+    each = estimates.each_combined(slopes[:, chosen].swapaxes(0, 1))
+    features = feature_columns(optimum.potential, len(optimum.axes))
+    quantities = []
+    for column, regression in zip(chosen, each, strict=True):
+        quantity = Quantity(columns.names[column], TERMS, regression, "strength")
+        if column in features:
+            term = features[column]
+            present = _came_within(optimum, term.kind, term.reach)
+            quantity = replace(quantity, kind=term.kind, present=present)
+        elif column in general:
+            quantity = replace(quantity, family=GENERAL)
+        elif column not in columns.compared:
+            quantity = replace(quantity, family=DYNAMICS, unit=LOG_RATIO)
+        if column == columns.noise:  # the mean over the axes, as in `fit.dynamics`
+            regression.values[0] += np.log(optimum.mean_axis)
+        quantities.append(quantity)
+    return quantities
+
+
+def _depths_and_speeds(optimum: Estimation, estimates: Estimates) -> list[Quantity]:
+    """Each kind's depth, and its speed if it has a `Drag`.
+
+    Neither is linear in the coefficients. So each is worked out for every group, with its slopes
+    for the delta method, and is then regressed on the groups' covariates.
+    """
+    study = optimum.study
+    columns = optimum.columns
+    design = study.design
+    dims = len(optimum.axes)
+    terms = study.potential.columns(dims)
+    sites = sites_of(study.potential, study.data)
+    drags = [k for k, term in enumerate(terms) if isinstance(term, Drag)]
+    drag_kinds = pd.get_dummies(
+        pd.Series([terms[k].kind for k in drags], dtype=object), dtype=float
+    )
+    drops = np.reshape([site.drop for site in sites.values()], (len(sites), columns.strengths))
+    pushes = [k for k, term in enumerate(terms) if isinstance(term, Propulsion)]
+    step = optimum.likelihood.pilot.step
+
+    def depths_and_log_speeds(values: Floats) -> Floats:
+        noise = np.exp(values[..., [columns.noise]]) * optimum.mean_axis
+        mass = np.exp(values[..., [columns.mass]]) * optimum.inertial
+        push = values[..., pushes].sum(axis=-1, keepdims=True).clip(0)
+        depths = values[..., : columns.strengths] @ drops.T / temperature(noise, mass, push, dims)
+        friction = np.maximum(1 + values[..., drags] @ drag_kinds.to_numpy(), LEAST_FRICTION / 2)
+        factor = np.exp(values[..., columns.factors] @ drag_kinds.to_numpy())
+        inside = squared_speed(dims * noise * factor, mass, push, friction, step)
+        outside = squared_speed(dims * noise, mass, push, 1.0, step)
+        return np.concatenate([depths, np.log(inside / outside) / 2], axis=-1)
+
+    to_values = optimum.slopes(design.covariates)  # (group, column, fixed coefficient)
+    values = to_values @ estimates.values
+    values[:, drags] = values[:, drags].clip(LEAST_FRICTION - 1)
+    nudges = NUDGE * np.sqrt(to_values[0] ** 2 @ estimates.covariance.diagonal()).clip(1e-300)
+    ahead, behind = (depths_and_log_speeds(values[:, None] + s * np.diag(nudges)) for s in (1, -1))
+    gradients = ((ahead - behind) / (2 * nudges[:, None])).mT  # (group, quantity, column)
+    to_effects = np.linalg.pinv(design.covariates[:, : len(design.effects)])
+    slopes = np.einsum("eg,gqp->qep", to_effects, gradients @ to_values, optimize=True)
+    found = (to_effects @ depths_and_log_speeds(values)).T
+    each = [
+        replace(e, values=v) for e, v in zip(estimates.each_combined(slopes), found, strict=True)
+    ]
+
+    if not columns.penalised:  # the sandwich lacks a spline's fine waves, which do not vary
+        each = [regression.nearer_the_sandwich() for regression in each]
+
+    movers = np.vstack([design.level_rows, design.level_rows.mean(axis=0)])
+    strengths = estimates.each_combined(optimum.slopes(movers)[:, : columns.strengths])
+    depths = dict(zip(sites, each, strict=False))
+    speeds = dict(zip(drag_kinds, each[len(sites) :], strict=True))
+    quantities = []
+    for kind in ordered_kinds(study.data.features):
+        sizes = [term.size for term in terms if getattr(term, "kind", None) == kind]
+        present = _came_within(optimum, kind, min(sizes, default=np.inf))
+        if kind in depths:
+            place_p = np.array([sites[kind].place_p(mover) for mover in strengths])
+            unit = "log times as likely"
+            depth = Quantity(f"{kind} depth", INFLUENCE, depths[kind], unit, kind, present, place_p)
+            quantities.append(depth)
+        if kind in speeds:
+            speed = Quantity(f"{kind} speed", INFLUENCE, speeds[kind], LOG_RATIO, kind, present)
+            quantities.append(speed)
+    return quantities
+
+
+def _drifts(optimum: Estimation) -> list[Quantity]:
+    """The mean velocity along each axis: each cell's net move over its time.
+
+    Its error is that of the units' spread, and no less than diffusion alone would give. So a mover
+    that merely ends somewhere else than it began has no drift.
+    """
+    design = optimum.study.design
+    data = optimum.study.data
+    runs = data.pilot_runs
+    moves = runs.position[runs.offsets[1:] - 1] - runs.position[runs.offsets[:-1]]
+    is_fitted = data.trials.rows.to_numpy()[runs.trial] > 0
+    cells, cell = np.unique(design.trial_cell[runs.trial[is_fitted]], return_inverse=True)
+    sums = sum_by(cell, np.column_stack([moves, runs.spans])[is_fitted], len(cells))
+    covariates = design.covariates[design.cell_group[cells], : len(design.effects)]
+    noises = optimum.parameters(optimum.values[cells]).noise
+    unit = design.cell_unit[cells]
+    quantities = []
+    for axis, name in enumerate(AXES[: len(optimum.axes)]):
+        fit = regress(covariates, sums[:, axis] / sums[:, -1], np.ones(len(cells)), unit)
+        weights = fit.solution @ fit.basis.T
+        covariance = weights * (noises[:, axis, axis] / sums[:, -1]) @ weights.T
+        influences = np.zeros((design.n_units, len(weights)))
+        influences[np.unique(unit)] = fit.influence
+        no_spread = np.empty((0, *covariance.shape))
+        drift = Estimates(
+            fit.coefficients, covariance, no_spread, optimum.steps, influences, design.strata
+        )
+        speed_unit = f"{data.attrs['units'] or 'units'}/s"
+        quantities.append(Quantity(f"drift {name}", DRIFT, drift, speed_unit))
+    return quantities
+
+
+def _came_within(optimum: Estimation, kind: str, reach: float) -> Bools:
+    """For each level, whether any of its movers came so near to a feature of the kind."""
+    trials = optimum.study.data.trials
+    levels = optimum.study.design.levels
+    nearest = trials.get(f"nearest {kind}", pd.Series(0.0, trials.index))
+    near = trials.level[np.isfinite(nearest) & (nearest <= reach)]
+    return np.isin(range(len(levels)), level_codes(levels, near))
