@@ -67,7 +67,8 @@ def check_fit(
     Args:
         fit: The result of `fit_langevin`.
         ds: The data that it was fitted to, or some of their trials.
-        radius: What counts as near a feature. None is the size of the fit's narrowest term.
+        radius: What counts as near a feature. None is the size of the fit's narrowest term, or two
+            steps if that is more, as the samples do not show what happens within less.
         seed: For the simulated trials.
         walls: Those of the simulated trials, as for `simulate`.
         executor: Where those are simulated.
@@ -90,7 +91,8 @@ def check_fit(
         check.name: replace(check, _numbers=partial(_numbers, check.name, fit, ds))
         for check in made
     }
-    radius = radius or min(fit.model.sizes() or [default_radius(ds)])
+    narrowest = min(fit.model.sizes() or [default_radius(ds)])
+    radius = radius or max(narrowest, 2 * fit.step_length)
     simulated = check_simulated(fit, ds, radius, seed, walls=walls, executor=executor)
     checks[simulated.name] = simulated
     return FitChecks(replace(fit, checks=tuple(checks.values())))
