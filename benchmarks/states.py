@@ -16,7 +16,7 @@ from benchmarks.preparation import cpu_seconds
 from tests.langevin import truth
 from tests.states import searches
 from workbench._support.parallel import one_blas_thread
-from workbench.langevin.states.fit import prepare
+from workbench.langevin.states.fitting import prepare
 
 ITERATIONS = 3
 
@@ -35,9 +35,9 @@ def walks(samples: int, trials: int) -> xr.Dataset:
 def iteration(samples: int) -> None:
     ds = walks(samples, samples // 1000)
     whole = partial(wb.fit_states, ds, wb.Drift(), momentum=False)
-    parameters, problem = whole().parameters, prepare(ds, wb.Drift(), momentum=False).problem
+    parameters, problem = whole()._parameters, prepare(ds, wb.Drift(), momentum=False).problem
     own = cpu_seconds(lambda: problem.maximise(parameters, problem.expect(parameters)))
-    steps, lengths = problem.rows.values[:, :, -1].copy(), np.diff(problem.rows.offsets)
+    steps, lengths = problem.rows.values[:, -1].T.copy(), np.diff(problem.rows.offsets)
 
     def peer(implementation: str) -> None:
         model = GaussianHMM(2, "full", init_params="", n_iter=ITERATIONS, tol=-np.inf)

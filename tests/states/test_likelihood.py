@@ -18,7 +18,7 @@ from tests.states.searches import POTENTIAL, RADIUS, TARGETS, search
 from workbench.langevin.states import switching
 from workbench.langevin.states.dynamics import Dynamics
 from workbench.langevin.states.em import Parameters, Problem
-from workbench.langevin.states.fit import prepare
+from workbench.langevin.states.fitting import prepare
 from workbench.langevin.states.rows import Rows
 
 
@@ -26,7 +26,7 @@ from workbench.langevin.states.rows import Rows
 def test_tiny_cases_equal_a_sum_over_all_sequences(seed):
     rng = np.random.default_rng(seed)
     k, d, offsets = 1 + seed % 3, 1 + seed // 4, np.array([0, 4, 5, 7])
-    columns, situation = rng.normal(size=(7, d, 3)), rng.integers(3, size=7)
+    columns, pattern = rng.normal(size=(7, d, 3)), rng.integers(3, size=7)
     moving = np.array([1, 0, 1, 1, 1, 1, 0], bool) | (seed % 2 == 0)
     may_pause = np.roll(moving, 1) | np.isin(np.arange(7), offsets)
     roots = rng.normal(size=(k, d, d + 2))
@@ -37,7 +37,7 @@ def test_tiny_cases_equal_a_sum_over_all_sequences(seed):
 
     @cache
     def factor(i, before, s):
-        entry = initial if i in offsets else softmax(log_odds[before] @ covariates[situation[i]])
+        entry = initial if i in offsets else softmax(log_odds[before] @ covariates[pattern[i]])
         error = columns[i, :, -1] - columns[i, :, :-1] @ beta[s]
         density = multivariate_normal(cov=covariance[s]).pdf(error)
         return entry[s] * (density * (1 - pausing[s] * may_pause[i]) if moving[i] else pausing[s])
@@ -45,7 +45,7 @@ def test_tiny_cases_equal_a_sum_over_all_sequences(seed):
     paths = np.array(list(product(range(k), repeat=7)))
     chances = np.array([prod(factor(i, p[i - 1], p[i]) for i in range(7)) for p in paths.tolist()])
     ones = np.ones(7, dtype=int)
-    steps = Rows(columns, ones, moving, may_pause, ones, situation, ones, offsets)
+    steps = Rows(columns.transpose(1, 2, 0), offsets, ones, moving, may_pause, ones, pattern, ones)
     problem = Problem(steps, covariates, None)
     parameters = Parameters(Dynamics(beta, covariance, pausing), initial, log_odds)
     found, weights = problem.expect(parameters), chances / chances.sum()
@@ -55,7 +55,7 @@ def test_tiny_cases_equal_a_sum_over_all_sequences(seed):
     assert_array_equal(problem.likeliest(parameters), paths[chances.argmax()])
     switches = np.zeros((3, k, k))
     for i in set(range(7)) - set(offsets):
-        np.add.at(switches[situation[i]], (paths[:, i - 1], paths[:, i]), weights)
+        np.add.at(switches[pattern[i]], (paths[:, i - 1], paths[:, i]), weights)
     assert_allclose(found.switches, switches, atol=1e-12)
 
 
@@ -67,12 +67,12 @@ def test_it_is_hmmlearns_model_where_steps_depend_on_nothing_but_the_state():
     ]
     data = np.concatenate(steps), [len(own) for own in steps]
     peer = GaussianHMM(2, "full", init_params="", n_iter=100, tol=1e-4, covars_prior=0)
-    peer.startprob_, peer.transmat_ = fit.parameters.initial, fit.transitions()
-    peer.means_, peer.covars_ = fit.parameters.dynamics.beta, fit.parameters.dynamics.covariance
+    peer.startprob_, peer.transmat_ = fit._parameters.initial, fit.transitions()
+    peer.means_, peer.covars_ = fit._parameters.dynamics.beta, fit._parameters.dynamics.covariance
 
     assert_allclose(fit.log_likelihood, peer.score(*data), rtol=1e-10)
-    assert_allclose(fit.probabilities[fit.decoding.source], peer.predict_proba(*data), atol=1e-8)
-    assert_array_equal(fit.state[fit.decoding.source], peer.predict(*data))
+    assert_allclose(fit.probabilities[fit._decoding.source], peer.predict_proba(*data), atol=1e-8)
+    assert_array_equal(fit.state[fit._decoding.source], peer.predict(*data))
     assert 0 <= peer.fit(*data).score(*data) - fit.log_likelihood < 0.05
 
 
@@ -90,12 +90,12 @@ def test_the_transitions_are_statsmodels_multinomial_logit(monkeypatch):
 def test_one_state_on_one_axis_is_least_squares():
     ds, _ = search(2, trials=5, dims=1, enter=None)
     fit = wb.fit_states(ds, POTENTIAL, states=1)
-    x = ds.position.values[:, 0][fit.decoding.source + np.array([[-1], [0], [1]])]
+    x = ds.position.values[:, 0][fit._decoding.source + np.array([[-1], [0], [1]])]
     offsets = x[1][:, None] - TARGETS[:, 0]
     columns = [-2 * (offsets * (abs(offsets) <= RADIUS)).sum(axis=1), -2 * x[1], x[1] - x[0]]
     beta, (squares,), *_ = np.linalg.lstsq(np.column_stack(columns), x[2] - x[1])
     n = x.shape[1]
-    assert_allclose(fit.parameters.dynamics.beta[0], beta, rtol=1e-8)
+    assert_allclose(fit._parameters.dynamics.beta[0], beta, rtol=1e-8)
     assert_allclose(fit.log_likelihood, -n / 2 * (np.log(2 * np.pi * squares / n) + 1))
     assert_allclose(fit.bic, 4 * np.log(n) - 2 * fit.log_likelihood)
 
@@ -108,7 +108,7 @@ def test_a_feature_counts_as_visited_once_it_has_been_left():
     ds = wb.from_frame(frames, features=pd.DataFrame({"kind": "dot", "x": [0.0, 10.0]}))
     study = prepare(ds, None, near={"dot": 1.0}, visited=True)
     known = np.zeros(802, dtype=bool)
-    known[study.columns.sample] = study.situations[study.rows.situation, 1]
+    known[study.columns.now] = study.patterns[study.rows.pattern, 1]
     for trial in known.reshape(2, 401):
         assert not trial[:119].any() and not trial[152:219].any()
         assert trial[122:149].all() and trial[222:400].all()

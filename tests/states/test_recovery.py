@@ -105,7 +105,7 @@ def test_units_shifts_and_mirrors_change_nothing(scale, shift):
 
     fit, other = fitted(ds, 1), fitted(ds.assign(moved), scale[1])
     assert_allclose(other.probabilities, fit.probabilities, atol=1e-5)
-    jacobian = 2 * len(fit.decoding.source) * np.log(scale[1])
+    jacobian = 2 * len(fit._decoding.source) * np.log(scale[1])
     assert_allclose(other.log_likelihood + jacobian, fit.log_likelihood, atol=1e-3)
     assert_allclose(other.strengths.iloc[0], fit.strengths.iloc[0], rtol=1e-4)
 
@@ -146,8 +146,8 @@ def test_a_rate_that_is_asked_for_takes_every_so_many_samples():
 def test_a_study_too_large_to_hold_is_still_decoded_whole(monkeypatch):
     ds, _ = search(10, trials=40)
     whole = wb.fit_states(ds, POTENTIAL, visited=True, restarts=2)
-    monkeypatch.setattr("workbench.langevin.states.fit.HELD_VALUES", 80_000)
-    monkeypatch.setattr("workbench.langevin.states.fit.LONGEST_STRETCH", 1000)
+    monkeypatch.setattr("workbench.langevin.states.study.HELD_VALUES", 80_000)
+    monkeypatch.setattr("workbench.langevin.states.study.LONGEST_STRETCH", 1000)
     sampled = wb.fit_states(ds, POTENTIAL, visited=True, restarts=2)
     assert np.mean(sampled.state == whole.state) > 0.99
     assert 0 < whole.log_likelihood - sampled.log_likelihood < 0.005 * ds.sizes["sample"]

@@ -41,7 +41,7 @@ def test_every_sample_with_a_position_has_a_state(study):
 
 
 def test_shares_and_dwell_times_are_those_of_the_sequence(fit, study):
-    frame = wb.to_frame(study).assign(state=fit.state.values).iloc[fit.decoding.source]
+    frame = wb.to_frame(study).assign(state=fit.state.values).iloc[fit._decoding.source]
     own = frame[frame.participant == "2"]
     stays = ((own.state != own.state.shift()) | (own.trial != own.trial.shift())) & (own.state == 0)
     row = fit.occupancy().loc["2", "a"]
@@ -51,7 +51,7 @@ def test_shares_and_dwell_times_are_those_of_the_sequence(fit, study):
 
 
 def test_the_summary_says_what_was_found_and_keeps_labels_as_text(fit):
-    assert "State 0 moves at" in repr(fit) and "corrected method's guarantees" in repr(fit)
+    assert "State 0 moves at" in repr(fit) and "intervals" in repr(fit)
     assert "BIC prefers 2 states" in repr(fit)
     assert "prefers a single state" in repr(wb.fit_states(search(0, 5, enter=None)[0], POTENTIAL))
     assert "<b>" not in fit._repr_html_() and "&lt;b&gt;" in fit._repr_html_()
@@ -68,7 +68,7 @@ def test_a_saved_fit_comes_back_whole(fit, tmp_path):
 def test_own_terms_drags_and_estimated_radii(study, tmp_path):
     bowl = wb.Field("bowl", lambda p: (p**2).sum(axis=1))
     fit = wb.fit_states(study, bowl + wb.Drag("target", "estimate"))
-    assert 0.5 * RADIUS < fit.covariates.radii["target"] < 2 * RADIUS
+    assert 0.5 * RADIUS < fit._covariates.radii["target"] < 2 * RADIUS
     wb.save(fit, tmp_path / "fit.nc")
     assert repr(wb.load(tmp_path / "fit.nc", terms=bowl)) == repr(fit)
 
@@ -158,9 +158,9 @@ def test_every_state_of_the_mouse_data_really_moves(recordings, states):
     ds = wb.read(recordings / "mouse")
     ds = wb.select(ds, participant=[str(k) for k in range(1, 16)])
     fit = wb.fit_states(ds, wb.Well("target", radius=300), states, restarts=3, rate=50)
-    moving = fit.decoding.moving
-    assert moving.mean() < 0.5 and not fit.decoding.degenerate.any()
-    assert np.bincount(fit.decoding.path[moving]).min() > 0.1 * moving.sum()
+    moving = fit._decoding.moving
+    assert moving.mean() < 0.5 and not fit._decoding.degenerate.any()
+    assert np.bincount(fit._decoding.path[moving]).min() > 0.1 * moving.sum()
     assert fit.dynamics.noise_x.min() > 0.7  # pixels
 
 

@@ -9,8 +9,9 @@ import xarray as xr
 from workbench._support.arguments import Refusal, one_of, whole
 from workbench._support.arrays import Floats, Ints
 from workbench._support.wording import duration, listed
-from workbench.langevin.fit import choose_step, clean_runs, has_enough
+from workbench.langevin.fit import choose_step, has_enough
 from workbench.trajectories.dataset import trial_labels
+from workbench.trajectories.diagnosis import diagnose
 from workbench.trajectories.runs import even_runs
 from workbench.trajectories.subsampling import subsample
 
@@ -100,7 +101,7 @@ def _wald_threshold(lengths: Ints, trial: Ints, n_trials: int, lags: int) -> Flo
 
 def _inertia(ds: xr.Dataset) -> dict[str, float]:
     """How long a velocity lasts once the device is allowed for; 0 if blur could do as much."""
-    runs = clean_runs(subsample(ds, PILOT_SAMPLES))
+    runs = diagnose(subsample(ds, PILOT_SAMPLES)).moving
     if has_enough(runs):
         with suppress(Refusal):  # the movement has no random part
             thinned, found = choose_step(runs, thin=True)  # what a filter leaves is more blur

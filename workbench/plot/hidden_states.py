@@ -11,7 +11,7 @@ import xarray as xr
 from workbench._support.arguments import Labels, Refusal, instance
 from workbench._support.arrays import Floats, changes, offsets_at, offsets_of, ranges
 from workbench._support.wording import number
-from workbench.langevin.states import BENDS, GRADES, StateFit
+from workbench.langevin.states import BENDS, GRADES, Patterns, StateFit
 from workbench.plot import stimulus, style
 from workbench.plot.stimulus import Line, Scene
 from workbench.plot.thinning import MAX_POINTS, polyline, series, some
@@ -69,13 +69,13 @@ def switching(
     >>> figure = wb.plot.switching(wb.fit_states(study, wb.Well("target", 0.5)))
     """
     instance(fit, StateFit, "the result of wb.fit_states")
-    if fit.n_states < 2 or not fit.covariates.radii:
+    if fit.n_states < 2 or not fit._covariates.radii:
         raise Refusal(
             "Switching does not depend on distance in this fit.",
             'That needs two or more states, and a feature term or near=, such as near="target".',
         )
     cells = list(
-        product(fit.covariates.radii, fit.models[0].choices({**(labels or {}), **named})[1])
+        product(fit._covariates.radii, fit.models[0].choices({**(labels or {}), **named})[1])
     )
     tables = {cell: _rates(fit, *cell) for cell in some(cells, MAX_CURVE_PANELS)}
     least = max(min(table.fitted.min() for table in tables.values()) / 2, LEAST_CHANCE)
@@ -141,16 +141,16 @@ def _fitted(fit: StateFit, kind: str, level: str, distance: Floats) -> Floats:
 
 def _rates(fit: StateFit, kind: str, level: str) -> pd.DataFrame:
     """The fitted and the observed chance of each switch, at every half doubling of distance."""
-    grades, known, _, levels = fit.covariates.parts(fit.decoding.situations)
-    k = list(fit.covariates.radii).index(kind)
+    grades, known, _, levels = Patterns.of(fit._decoding.patterns)
+    k = list(fit._covariates.radii).index(kind)
     used = (grades[:, k] == grades.min(axis=1)) & (known[:, k] == 0)
-    used &= levels == [text(own) for own in fit.covariates.levels].index(level)
+    used &= levels == [text(own) for own in fit._covariates.levels].index(level)
     bands = np.arange(2 * BENDS[-1], 2 * BENDS[0] + 1)
     counts = np.zeros((len(bands), fit.n_states, fit.n_states))
     band = -(-2 * grades[used, k] // GRADES) - bands[0]  # each ends at a half doubling
-    np.add.at(counts, band, fit.decoding.switches[used])
+    np.add.at(counts, band, fit._decoding.switches[used])
     middles = np.append(bands[0], bands[1:] - 0.5)
-    distance, steps = fit.covariates.radii[kind] * 2 ** (middles / 2), counts.sum(axis=2)
+    distance, steps = fit._covariates.radii[kind] * 2 ** (middles / 2), counts.sum(axis=2)
     fitted = _fitted(fit, kind, level, distance)
     observed = counts / np.where(steps >= LEAST_STEPS, steps, np.nan)[:, :, None]
     keys = {"kind": kind} | ({"level": level} if fit.by else {})
@@ -165,7 +165,7 @@ def _rates(fit: StateFit, kind: str, level: str) -> pd.DataFrame:
 
 def _chances(fit: StateFit, kind: str, level: str, table: pd.DataFrame) -> list[hv.Element]:
     """A line for each switch, in the colour of the state that it leads to."""
-    radius, unit = fit.covariates.radii[kind], style.length_unit(units(fit.data))
+    radius, unit = fit._covariates.radii[kind], style.length_unit(units(fit.data))
     axes = f"distance to {style.short(kind)} ({unit})", "chance in one step"
     grades = np.arange(BENDS[-1] * GRADES, BENDS[0] * GRADES + 1)
     distance = radius * np.concatenate([[0.0], 2 ** (grades / GRADES), [1.1 * 2 ** BENDS[0]]])

@@ -20,40 +20,43 @@ class Switching:
     """
 
     def __init__(self, fit: StateFit) -> None:
-        self.models, self.covariates, self.parameters = fit.models, fit.covariates, fit.parameters
-        self.pauses = fit.decoding.pause_lengths
+        self.models = fit.models
+        self.covariates = fit._covariates
+        self.parameters = fit._parameters
+        self.pause_lengths = fit._decoding.pause_lengths
 
     def __call__(
         self, batch: Batch, state: Floats, h: float, seed: np.random.SeedSequence
     ) -> Iterator[np.ndarray]:
-        rng, movers = np.random.default_rng(seed.spawn(1)[0]), np.arange(len(batch))
-        equations = [(_following(batch, own), noise_root(own.noise)) for own in self.models]
-        r, v, visits = (
-            state[0].T,
-            state[1].T,
-            Visits(self.covariates.radii, len(batch), batch.layouts),
-        )
-        now = _draw(np.tile(self.parameters.initial, (len(batch), 1)), rng)
-        waiting, paused = np.zeros(len(batch), dtype=np.int64), np.zeros(len(batch), dtype=bool)
+        rng = np.random.default_rng(*seed.spawn(1))
+        movers = np.arange(len(batch))
+        equations = [(_following(batch, model), noise_root(model.noise)) for model in self.models]
+        position, velocity, _ = state.mT
+        visits = Visits(self.covariates.radii, movers.size, batch.layouts)
+        hidden = _draw(np.tile(self.parameters.initial, (movers.size, 1)), rng)
+        waiting = np.zeros_like(movers)  # the steps that are left of each one's pause
+        paused = waiting > 0
         for step, impulse in enumerate(impulses(batch, h, seed)):
-            before = r.copy()
-            place = batch.place(before, step * h)
-            situations = self.covariates.situations_at(place, movers, batch.levels, visits)
+            time = step * h
+            before = position.copy()
+            place = batch.place(before, time)
+            patterns = self.covariates.patterns_at(place, movers, batch.levels, visits)
             if step:
-                logs = log_transitions(self.parameters.log_odds, self.covariates.matrix(situations))
-                now = np.where(waiting > 0, now, _draw(np.exp(logs[movers, now]), rng))
+                logs = log_transitions(self.parameters.log_odds, self.covariates.matrix(patterns))
+                hidden = np.where(waiting, hidden, _draw(np.exp(logs[movers, hidden]), rng))
 
-            begun = ~paused & (rng.random(len(now)) < self.parameters.dynamics.pausing[now])
-            waiting[begun] = rng.choice(self.pauses, begun.sum())  # as long as real pauses
+            begun = ~paused & (rng.random(movers.size) < self.parameters.dynamics.pausing[hidden])
+            waiting[begun] = rng.choice(self.pause_lengths, begun.sum())
             paused = waiting > 0
             waiting -= paused
 
-            for k, (own, root) in enumerate(equations):
-                moved, advance = before.copy(), eq9 if own.model.scheme == "eq9" else eq10
-                advance(own, moved, v.copy(), step * h, h, impulse @ root.T)
-                np.copyto(r, moved, where=((now == k) & ~paused)[:, None])
-            v[:] = (r - before) / h
-            yield now
+            for k, (following, root) in enumerate(equations):
+                moved = before.copy()
+                advance = eq9 if following.model.mass else eq10
+                advance(following, moved, velocity.copy(), time, h, impulse @ root.T)
+                np.copyto(position, moved, where=((hidden == k) & ~paused)[:, None])
+            velocity[:] = (position - before) / h
+            yield hidden
 
 
 def _following(batch: Batch, model: LangevinModel) -> Batch:

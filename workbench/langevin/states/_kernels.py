@@ -1,6 +1,6 @@
 """The recursions along a hidden Markov chain, which starts afresh in each stretch.
 
-Row i is entered by the transition matrix ``transitions[situation[i]]``. `initial` is a tuple, so
+Row i is entered by the transition matrix ``transitions[pattern[i]]``. `initial` is a tuple, so
 that the number of states is known when compiling and the short loops are unrolled.
 """
 
@@ -13,7 +13,7 @@ from workbench._support.compiled import kernel
 @kernel(fastmath=True)
 def forward(
     density: Floats,
-    situation: Ints,
+    pattern: Ints,
     offsets: Ints,
     initial: tuple[float, ...],
     transitions: Floats,
@@ -28,7 +28,8 @@ def forward(
     for stretch in range(len(offsets) - 1):
         first = offsets[stretch]
         for i in range(first, offsets[stretch + 1]):
-            now, total = situation[i], 0.0
+            now = pattern[i]
+            total = 0.0
             for b in range(states):
                 prior = initial[b]
                 if i > first:
@@ -44,7 +45,7 @@ def forward(
 
 @kernel(fastmath=True)
 def backward(
-    situation: Ints,
+    pattern: Ints,
     offsets: Ints,
     initial: tuple[float, ...],
     transitions: Floats,
@@ -53,19 +54,19 @@ def backward(
 ) -> None:
     """Turn `forward`'s beliefs into those given every row, and add up the expected transitions."""
     states = len(initial)
-    surprise = np.empty(states)
+    gain = np.empty(states)  # how much likelier each state is, given every row, than before this
     for stretch in range(len(offsets) - 1):
         for i in range(offsets[stretch + 1] - 1, offsets[stretch], -1):
-            now = situation[i]
+            now = pattern[i]
             for b in range(states):
                 prior = 0.0
                 for a in range(states):
                     prior += belief[a, i - 1] * transitions[now, a, b]
-                surprise[b] = belief[b, i] / prior
+                gain[b] = belief[b, i] / prior
             for a in range(states):
                 total = 0.0
                 for b in range(states):
-                    both = belief[a, i - 1] * transitions[now, a, b] * surprise[b]
+                    both = belief[a, i - 1] * transitions[now, a, b] * gain[b]
                     switches[now, a, b] += both
                     total += both
                 belief[a, i - 1] = total
@@ -73,24 +74,27 @@ def backward(
 
 @kernel
 def viterbi(
-    score: Floats, situation: Ints, offsets: Ints, initial: Floats, transitions: Floats, path: Ints
+    score: Floats, pattern: Ints, offsets: Ints, initial: Floats, transitions: Floats, path: Ints
 ) -> None:
     """Fill `path` with the likeliest sequence, from logarithms; `score` is overwritten."""
     states = len(initial)
+    best_before = np.empty(score.shape, np.int8)  # the state from which each is best reached
     for stretch in range(len(offsets) - 1):
-        first, last = offsets[stretch], offsets[stretch + 1] - 1
-        for i in range(first, last + 1):
+        first = offsets[stretch]
+        last = offsets[stretch + 1] - 1
+        score[:, first] += initial
+        for i in range(first, last):
             for b in range(states):
-                best = initial[b] if i == first else -np.inf
-                for a in range(states if i > first else 0):
-                    best = max(best, score[a, i - 1] + transitions[situation[i], a, b])
-                score[b, i] += best
-        for i in range(last, first - 1, -1):
-            best = -np.inf
-            for a in range(states):
-                onward = transitions[situation[i + 1], a, path[i + 1]] if i < last else 0.0
-                if score[a, i] + onward > best:
-                    best, path[i] = score[a, i] + onward, a
+                best = -np.inf
+                for a in range(states):
+                    reached = score[a, i] + transitions[pattern[i + 1], a, b]
+                    if reached > best:
+                        best = reached
+                        best_before[b, i] = a
+                score[b, i + 1] += best
+        path[last] = score[:, last].argmax()
+        for i in range(last, first, -1):
+            path[i - 1] = best_before[path[i], i - 1]
 
 
 @kernel
@@ -103,7 +107,8 @@ def revisits(mover: Ints, feature: Ints, radii: Floats, current: Ints, seen: Boo
     known = np.zeros(len(mover), np.bool_)
     for i, who in enumerate(mover):
         if current[who] >= 0 and (feature[i] != current[who] or radii[i] > 2):
-            seen[who, current[who]], current[who] = True, -1
+            seen[who, current[who]] = True
+            current[who] = -1
         if radii[i] <= 1:
             current[who] = feature[i]
         known[i] = feature[i] >= 0 and seen[who, feature[i]]

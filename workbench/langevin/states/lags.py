@@ -1,7 +1,9 @@
-"""Earlier steps as further regressors, as many as it takes to leave independent errors.
+"""Earlier steps as further regressors, and the way back to a regression on the last step alone.
 
-Sampling and tracker noise correlate the errors of a regression on the last step alone. Spurious
-states would feed on that, by remembering what the regression forgets.
+Sampling and tracker noise correlate the errors of a regression on the last step. Spurious states
+would feed on that, by remembering what the regression forgets. So the states regress on as many
+earlier steps as it takes to leave independent errors. Their masses and strengths are then stated
+by the *plain* regression: the paper's Eq. 9 with the same mass and answer to slow forces.
 """
 
 from contextlib import suppress
@@ -11,85 +13,119 @@ from scipy.linalg import solve_toeplitz
 from scipy.optimize import minimize
 
 from workbench._support.arrays import Floats
-from workbench.langevin.states.dynamics import Dynamics, regress
+from workbench.langevin.states.dynamics import Dynamics, Sums, regress
+from workbench.langevin.states.rows import Columns, Rows
 
 MAX_LAGS = 12
-LEAST_INERTIA = 0.1
-LIMITS = ((-1.5, 7.0), (-3.0, 15.0))  # of the logarithms of `_predictor`'s mass and roughness
+TRACKER_LAGS = 6  # the fewest that tell the tracker's noise from the mass
+STEPS_EACH = 50  # the fewest moving steps for each earlier one that is tried
+LEAST_INERTIA = 0.1  # keeps the plain regression finite where the earlier steps add up to 1
+# The search for the logarithms of `_predictor`'s mass and roughness. Their limits span a mass of
+# 0.2 to 1,000 steps, and anything from a strong filter to noise that swamps the steps.
+LIMITS = ((-1.5, 7.0), (-3.0, 15.0))
+SEARCH = {"initial_simplex": [[1, 0], [2, 0], [1, 2]], "xatol": 0.005, "fatol": 0.05}
+TOLERANCE = 0.005  # the deviance in a step by which that model may fall short of free lags
 FINE = 1024  # distances in time are told apart to this share of a step
-TOLERANCE = 0.005  # the deviance in a step by which that model may fall short
 
 
-def enough_lags(products: Floats, rows: Floats, most: int) -> int:
-    """How many of the `most` earlier steps BIC keeps, given each state's cross-products."""
-    return int(np.argmin(_scores(products, rows, most)))
+def enough_lags(sums: Sums, most: int) -> int:
+    """How many of the `most` earlier steps BIC keeps."""
+    return int(_bics(sums.products, sums.moving, most).argmin())
 
 
-def _scores(products: Floats, rows: Floats, most: int) -> Floats:
-    """For each number of earlier steps, the BIC up to a constant."""
-    (states, dims, width), scores = products.shape[:3], np.full(most + 1, np.inf)
+def _bics(products: Floats, rows: Floats, most: int) -> Floats:
+    """For each number of earlier steps, the BIC up to a constant, from each state's products."""
+    states, dims, width, *_ = products.shape
+    bics = np.full(most + 1, np.inf)
     with suppress(np.linalg.LinAlgError):  # the steps so far already predict the next exactly
-        for lags in range(most + 1):
-            used = np.append(np.arange(width - 1 - most + lags), -1)
-            fits = map(regress, products[:, :, used][..., used], rows)
-            misfit = rows @ np.linalg.slogdet([covariance for _, covariance in fits])[1]
-            scores[lags] = misfit + states * lags * np.log(rows.sum() * dims)
-    return scores
+        for lags in range(bics.size):
+            used = [*range(width - 1 - most + lags), -1]
+            _, covariances = zip(*map(regress, products[:, :, used][..., used], rows), strict=True)
+            deviance = rows @ np.linalg.slogdet(covariances).logabsdet
+            bics[lags] = deviance + states * lags * np.log(rows.sum() * dims)
+    return bics
 
 
-def without_lags(dynamics: Dynamics, width: int) -> Dynamics:
+def plain_dynamics(
+    dynamics: Dynamics, rows: Rows, probabilities: Floats, spacings: Floats
+) -> Dynamics:
+    """Each state's plain regression, given its probabilities at these rows, which are not held."""
+    columns = rows.columns
+    assert isinstance(columns, Columns)
+    width = len(dynamics.beta.T) - columns.lags
+    plain = by_mean_delay(dynamics, width)
+    if not dynamics.beta[:, width:].any():
+        return plain
+    lags = max(columns.lags, TRACKER_LAGS)
+    sums = Sums.of(rows.with_lags(lags), probabilities * (columns.age >= lags))
+    average = sums.products.sum(axis=0) / sums.moving.sum()  # for terms that a state never felt
+    pairs = _sample_pairs(spacings, lags)
+    for k in np.flatnonzero(sums.moving > STEPS_EACH * lags):
+        if found := _by_tracker_model(sums.products[k] + average, sums.moving[k], pairs):
+            plain.beta[k], plain.covariance[k] = found
+    return plain
+
+
+def by_mean_delay(dynamics: Dynamics, width: int) -> Dynamics:
     """The regressions on the first `width` columns that answer slow forces in the same way.
 
     To first order in the time step, the changes between earlier steps only alter the inertia.
     """
-    inertia = np.maximum(1 - dynamics.beta[:, width:].sum(axis=1, keepdims=True), LEAST_INERTIA)
-    plain = dynamics.beta[:, :width] / inertia
-    plain[:, width - 1 :] += 1 - 1 / inertia
+    plain, earlier = np.hsplit(dynamics.beta, [width])
+    inertia = np.maximum(1 - earlier.sum(axis=1, keepdims=True), LEAST_INERTIA)
+    plain = plain / inertia
+    plain[:, -1:] += 1 - 1 / inertia
     return Dynamics(plain, dynamics.covariance / inertia[:, None] ** 2, dynamics.pausing)
 
 
-def without_tracker(products: Floats, rows: float, pairs: Floats) -> tuple[Floats, Floats] | None:
-    """The same where sampling and tracker noise explain the earlier steps' part, or else None.
+def _by_tracker_model(products: Floats, rows: float, pairs: Floats) -> tuple[Floats, Floats] | None:
+    """One state's plain coefficients and covariance, if the device explains its earlier steps.
 
-    They shorten the memory that `without_lags` measures, so here they are fitted with the mass.
+    Sampling and tracker noise shorten the mean delay. So here the weights of the earlier steps
+    are those that a mass and a tracker would give, and those two are fitted.
     """
     lags = len(pairs) - 2
-    scores, forces = _scores(products[None], np.array([rows]), lags), products.shape[1] - lags - 2
+    width = products.shape[1]
+    forces = width - lags - 2
 
     def fitted(logs: Floats) -> tuple[float, Floats, Floats]:
+        """The deviance, and the plain regression."""
         mass, roughness = np.exp(logs)
         weights, variance = _predictor(mass, roughness, pairs)
-        error = np.eye(forces + lags + 2)[:, [*range(forces), -1]]
-        error[forces:-1, -1] = np.append(-weights.sum(), np.cumsum(weights[:0:-1])[::-1])
-        beta, covariance = regress(np.einsum("apbs,pr->arbs", products @ error, error), rows)
-        lost = 2 / (2 * mass + 1)  # of the last step, in the paper's Eq. 9
+        # The forces explain what is left of the step. Its columns are the last step and the
+        # changes between earlier ones, so each has the weights of all steps from there back.
+        from_there = np.flip(np.flip(weights).cumsum())
+        kept = np.eye(width, forces + 1)
+        kept[forces:, -1] = -from_there[0], *from_there[1:], 1.0
+        beta, covariance = regress(np.einsum("apbs,pr->arbs", products @ kept, kept), rows)
+        deviance = rows * np.linalg.slogdet(covariance).logabsdet if variance > 0 else 1e300
+        lost = 2 / (2 * mass + 1)  # 1 - phi
         plain = np.append(beta * lost / (1 - weights.sum()), 1 - lost)
-        misfit = rows * np.linalg.slogdet(covariance)[1]
-        return misfit if variance > 0 else 1e300, plain, covariance / variance * 2 * mass * lost**2
+        return deviance, plain, covariance / variance * 2 * mass * lost**2
 
-    options = {"initial_simplex": [[1, 0], [2, 0], [1, 2]], "xatol": 0.005, "fatol": 0.05}
     best = minimize(
-        lambda x: fitted(x)[0], [1, 0], method="Nelder-Mead", bounds=LIMITS, options=options
+        lambda logs: fitted(logs)[0], [1, 0], method="Nelder-Mead", bounds=LIMITS, options=SEARCH
     )
-    return fitted(best.x)[1:] if best.fun < scores.min() + TOLERANCE * rows else None
+    with_free_lags = _bics(products[None], np.array([rows]), lags).min()
+    return fitted(best.x)[1:] if best.fun < with_free_lags + TOLERANCE * rows else None
 
 
-def sample_pairs(spacings: Floats, lags: int) -> Floats:
+def _sample_pairs(spacings: Floats, lags: int) -> Floats:
     """The weight in two steps' covariance of the recorded samples so far apart: (lag, distance).
 
     A step on the grid is a weighted sum of the two samples around each of its ends.
     """
     clock = np.cumsum(np.resize(spacings, max(len(spacings), int(100 / spacings.mean()))))
     grid = np.arange(clock[0], clock[-1] - 1)
-    after = np.searchsorted(clock, grid, "right")
-    around = clock[np.column_stack([after - 1, after])]
-    shares = abs(around - grid[:, None])[:, ::-1] / np.diff(around)
-    times = np.hstack([around[1:], around[:-1]])
-    weights, pairs = np.hstack([shares[1:], -shares[:-1]]), np.zeros((lags + 2, (lags + 7) * FINE))
-    for lag, own in enumerate(pairs):
-        apart = np.rint(FINE * abs(times[lag:, :, None] - times[: -lag or None, None]))
-        products = weights[lag:, :, None] * weights[: -lag or None, None] / len(apart)
-        own += np.bincount(apart.astype(np.int64).ravel(), products.ravel(), len(own))
+    around = clock[np.add.outer(np.searchsorted(clock, grid, "right"), [-1, 0])]
+    shares = np.fliplr(abs(around - grid[:, None])) / np.diff(around)
+    times = np.hstack([around[1:], around[:-1]])  # (step, its four samples)
+    weights = np.hstack([shares[1:], -shares[:-1]])
+    pairs = np.zeros((lags + 2, (lags + 7) * FINE))  # a gap adds up to two steps at either end
+    for lag, histogram in enumerate(pairs):
+        earlier = slice(len(times) - lag)
+        apart = np.rint(FINE * abs(times[lag:, :, None] - times[earlier, None])).astype(np.int64)
+        np.add.at(histogram, apart, weights[lag:, :, None] * weights[earlier, None] / len(apart))
     return pairs
 
 
@@ -99,9 +135,12 @@ def _predictor(mass: float, roughness: float, pairs: Floats) -> tuple[Floats, fl
     The mass is in steps, and the velocity has unit variance. Tracker noise multiplies the steps'
     spectrum at the highest frequency by `roughness`; a filter lowers it.
     """
-    apart = np.arange(pairs.shape[1]) / FINE
-    variogram = mass * (apart + mass * np.expm1(-apart / mass))
-    highest = 2 * mass * (1 - 2 * mass * np.tanh(1 / (2 * mass)))
+    apart = np.arange(len(pairs.T)) / FINE
+    variogram = mass * (
+        apart + mass * np.expm1(-apart / mass)
+    )  # of an integrated Ornstein-Uhlenbeck
+    highest = 2 * mass * (1 - 2 * mass * np.tanh(0.5 / mass))
     covariances = pairs[:, 0] * (roughness - 1) * highest / 4 - pairs @ variogram
-    weights = solve_toeplitz(covariances[:-1], covariances[1:])
-    return weights, covariances[0] - weights @ covariances[1:]
+    with_next = covariances[1:]
+    weights = solve_toeplitz(covariances[:-1], with_next)
+    return weights, covariances[0] - weights @ with_next

@@ -12,17 +12,20 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from workbench._support.arguments import Labels
-from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at
+from workbench.langevin.fit import DataSummary, Equation, surroundings
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.states import occupancy
-from workbench.langevin.states.covariates import Covariates
 from workbench.langevin.states.dynamics import Dynamics
 from workbench.langevin.states.em import Parameters
-from workbench.langevin.states.equations import equation, shared_model
-from workbench.langevin.states.switching import log_transitions
+from workbench.langevin.states.intervals import jackknife
+from workbench.langevin.states.study import Study
+from workbench.langevin.states.switching import Covariates, log_transitions
 from workbench.langevin.terms import Potential
-from workbench.stats import compare_groups
-from workbench.trajectories.dataset import AXES
+from workbench.stats import compare_groups, independent_units
+from workbench.trajectories.dataset import AXES, label, sample_trials, texts
+from workbench.trajectories.runs import located
+
+JITTER = 1.1  # a step covers the samples up to so many times its length after its start
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,8 @@ class Decoding:
     blind_path: np.ndarray  # the same, decoded without knowing the level of `by`
     probabilities: Floats  # (state, step)
     pause_lengths: Ints  # in steps
-    situations: Ints
-    switches: Floats  # (situation, from, to): the expected number of transitions
+    patterns: Ints  # the distinct ones of the covariates
+    switches: Floats  # (pattern, from, to): the expected number of transitions
     step_length: Floats  # each state's mean
     correlation: Floats  # of successive errors, in each state
     degenerate: Bools
@@ -52,23 +55,24 @@ class HiddenStates:
     terms: Potential
     momentum: bool
     dt: float
-    covariates: Covariates
-    parameters: Parameters
-    plain: Dynamics  # the regressions on the last step alone, with the same masses and strengths
-    decoding: Decoding
+    _survey: DataSummary
+    _covariates: Covariates
+    _parameters: Parameters
+    _plain: Dynamics  # the regressions on the last step alone, with the same masses and strengths
+    _decoding: Decoding
     one_state_bic: float | None = None
 
     @property
     def n_states(self) -> int:
-        return len(self.parameters.initial)
+        return len(self._parameters.initial)
 
     @property
     def dims(self) -> int:
-        return self.data.sizes["space"]
+        return self.data.space.size
 
     @property
     def by(self) -> str | None:
-        return self.covariates.by
+        return self._covariates.by
 
     @property
     def rate(self) -> float:
@@ -77,11 +81,11 @@ class HiddenStates:
     @property
     def memory(self) -> int:
         """How many steps before the last the states regress on, to leave independent errors."""
-        return int(self.parameters.dynamics.beta[:, self.plain.beta.shape[1] :].any(axis=0).sum())
+        return int(self._earlier_steps.any(axis=1).sum())
 
     @property
     def converged(self) -> bool:
-        return self.decoding.converged
+        return self._decoding.converged
 
     @cached_property
     def state(self) -> xr.DataArray:
@@ -90,45 +94,46 @@ class HiddenStates:
         A sample without a fitted step, such as a run's first or last, takes the state of the
         nearest one in its trial. It is -1 where the position is lost or the trial has no steps.
         """
-        path = np.append(self.decoding.path, -1).astype(np.int64)
-        return xr.DataArray(path[self._steps], dims="sample", name="state")
+        path = np.append(self._decoding.path, -1)
+        return xr.DataArray(path[self._nearest_steps], dims="sample", name="state")
 
     @cached_property
     def probabilities(self) -> xr.DataArray:
         """Each state's probability at each sample; NaN where `state` is -1."""
-        padded = np.vstack([self.decoding.probabilities.T, np.full(self.n_states, np.nan)])
+        padded = np.vstack([self._decoding.probabilities.T, np.full(self.n_states, np.nan)])
         coords = {"state": np.arange(self.n_states)}
-        return xr.DataArray(padded[self._steps], coords, ("sample", "state"), "probability")
-
-    @cached_property
-    def _steps(self) -> Ints:
-        return occupancy.nearest_steps(self.data, self.decoding.source, self.dt)
+        return xr.DataArray(padded[self._nearest_steps], coords, ("sample", "state"), "probability")
 
     @property
     def log_likelihood(self) -> float:
-        return self.decoding.log_likelihood
+        return self._decoding.log_likelihood
 
     @property
     def n_parameters(self) -> int:
-        dynamics, states, dims = self.parameters.dynamics, self.n_states, self.dims
-        each = self.plain.beta.shape[1] + self.memory + dims * (dims + 1) // 2
-        each += bool(dynamics.pausing.any())
-        cues = np.linalg.matrix_rank(self.covariates.matrix(self.decoding.situations))
-        return int(states * each + (states - 1) * (1 + states * cues))
+        covariance = self.dims * (self.dims + 1) // 2
+        each = len(self._plain.beta.T) + self.memory + covariance + self._plain.pausing.any()
+        cues = np.linalg.matrix_rank(self._covariates.matrix(self._decoding.patterns))
+        return int(self.n_states * each + (self.n_states - 1) * (1 + self.n_states * cues))
 
     @property
     def bic(self) -> float:
         """Lower is better. Each axis of each step or pause counts as an observation."""
-        rows = self.decoding.moving.sum() + len(self.decoding.pause_lengths)
-        observations = rows * self.dims
-        return float(self.n_parameters * np.log(observations) - 2 * self.log_likelihood)
+        rows = self._decoding.moving.sum() + self._decoding.pause_lengths.size
+        return float(self.n_parameters * np.log(rows * self.dims) - 2 * self.log_likelihood)
 
     @cached_property
     def models(self) -> list[LangevinModel]:
         """Each state's own equation, to draw or to simulate alone."""
-        shared = shared_model(self.data, self.decoding.source, self.terms, self.dt, self.by)
-        each = zip(self.plain.beta, self.plain.covariance, strict=True)
-        return [equation(shared, *own, self.momentum) for own in each]
+        shared = surroundings(self._survey, self.by, self.rate)
+        levels = texts(self._covariates.levels)
+        models = []
+        for state, strengths in self.strengths.items():
+            equation = self._equation(self._plain.beta[state])
+            by_level = pd.DataFrame(dict.fromkeys(levels, strengths))
+            covariance = self._plain.covariance[state]
+            symmetric = (covariance + covariance.T) / 2
+            models.append(equation.model(self.terms, by_level, symmetric, **shared))
+        return models
 
     @property
     def dynamics(self) -> pd.DataFrame:
@@ -137,32 +142,47 @@ class HiddenStates:
         ``noise`` is the standard deviation of a step's error, ``still`` the share of zero steps,
         and ``error_correlation`` that of successive errors, which the model takes to be zero.
         """
-        dynamics, stays = self.parameters.dynamics, self.stays.groupby("state").duration
-        table = pd.DataFrame(index=pd.RangeIndex(self.n_states, name="state"))
-        table["share"] = stays.sum().reindex(table.index, fill_value=0.0) / stays.sum().sum()
-        table["dwell"], table["speed"] = stays.mean(), self.decoding.step_length * self.rate
-        if self.momentum:
-            table["momentum"] = phi = self.plain.beta[:, -1]
-            table["mass"] = np.where((phi > 0) & (phi < 1), [m.mass for m in self.models], np.nan)
-        for k, axis in enumerate(AXES[: self.dims]):
-            table[f"noise_{axis}"] = np.sqrt(dynamics.covariance[:, k, k])
-        weights = self.decoding.probabilities
-        still = weights @ ~self.decoding.moving / weights.sum(axis=1)
-        table = table.assign(still=still, error_correlation=self.decoding.correlation)
-        return table.set_axis(pd.Index(list(table.index), name="state"))
+        stays = self.stays.groupby("state").duration
+        table = pd.DataFrame(index=pd.Index(np.arange(self.n_states), name="state"))
+        table = table.assign(
+            share=stays.sum().reindex(table.index, fill_value=0.0) / self.stays.duration.sum(),
+            dwell=stays.mean(),
+            speed=self._decoding.step_length * self.rate,
+        )
+        table = table.join(pd.DataFrame(map(self._inertia, self._plain.beta)))
+        noises = np.sqrt(self._parameters.dynamics.covariance.diagonal(axis1=1, axis2=2))
+        for axis, noise in zip(AXES, noises.T, strict=False):
+            table[f"noise_{axis}"] = noise
+        weights = self._decoding.probabilities
+        still = weights @ ~self._decoding.moving / weights.sum(axis=1)
+        return table.assign(still=still, error_correlation=self._decoding.correlation)
 
     @property
     def strengths(self) -> pd.DataFrame:
         """The strength of each term (rows) in each state (columns), with friction 1."""
-        columns = {k: model.strengths.iloc[:, 0] for k, model in enumerate(self.models)}
-        return pd.DataFrame(columns).rename_axis(columns="state")
+        table = pd.DataFrame(map(self._strengths, self._plain.beta))
+        return table.rename_axis("state").T
 
     @property
     def switching(self) -> pd.DataFrame:
         """What each cue (rows) adds to the log odds of each switch (columns) against staying."""
         pairs = permutations(range(self.n_states), 2)
-        columns = {f"{a} to {b}": self.parameters.log_odds[a, b] for a, b in pairs}
-        return pd.DataFrame(columns, pd.Index(self.covariates.names, name="cue"))
+        columns = {f"{a} to {b}": self._parameters.log_odds[a, b] for a, b in pairs}
+        return pd.DataFrame(columns, pd.Index(self._covariates.names, name="cue"))
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        """95% intervals for each state's momentum, mass, strengths and log odds of leaving.
+
+        They come from fitting again without some of the participants, ten times over, when they
+        are first asked for. With one participant the trials are the unit, and with one trial its
+        tenths.
+        """
+        model = self.terms, self.momentum, self._covariates
+        study = Study.of(self.data, self._survey, *model, self.rate, len(self._earlier_steps))
+        return jackknife(
+            self.data, study, self._parameters, self._plain, self.memory, self._quantities
+        )
 
     def transitions(
         self,
@@ -178,35 +198,42 @@ class HiddenStates:
         Kinds that `distance` does not name are far away. `time` is by default the middle of a
         typical trial, and a fit with `by` needs its level, such as ``group="blind"``.
         """
-        given = dict(distance or {})
-        if unknown := [kind for kind in given if kind not in self.covariates.radii]:
-            raise ValueError(
-                f'Switching does not depend on "{unknown[0]}" in this fit, only on the distance '
-                f"to: {', '.join(self.covariates.radii) or 'nothing'}."
-            )
-        _, levels = self.models[0].choices({**(labels or {}), **named})
-        if len(levels) > 1:
-            raise ValueError(f'Switching differs by {self.by}: pass {self.by}="{levels[0]}", say.')
-        each = [given.get(kind, np.inf) for kind in self.covariates.radii]
-        when = (self.covariates.midtime or 0.0) if time is None else time
-        arrays = np.broadcast_arrays(when, self.models[0].levels.index(levels[0]), *each)
-        rows = np.stack(arrays, axis=-1).reshape(-1, len(arrays))
-        known = np.full(rows[:, 2:].shape, bool(visited))
-        situations = self.covariates.situations(rows[:, 2:], known, rows[:, 0], rows[:, 1])
-        logs = log_transitions(self.parameters.log_odds, self.covariates.matrix(situations))
-        return np.exp(logs).reshape(arrays[0].shape + logs.shape[1:])
+        covariates = self._covariates
+        distances: dict[str, Any] = dict.fromkeys(covariates.radii, np.inf)
+        for kind in distance or {}:
+            if kind not in distances:
+                raise ValueError(
+                    f'Switching does not depend on "{kind}" in this fit, only on the distance '
+                    f"to: {', '.join(distances) or 'nothing'}."
+                )
+        distances |= distance or {}
+        model = self.models[0]
+        _, (level, *others) = model.choices({**(labels or {}), **named})
+        if others:
+            raise ValueError(f'Switching differs by {self.by}: pass {self.by}="{level}", say.')
+        if time is None:
+            time = covariates.midtime or 0.0
+        cues = np.stack(
+            np.broadcast_arrays(time, model.levels.index(level), *distances.values()), -1
+        )
+        *shape, width = cues.shape
+        rows = cues.reshape(-1, width)
+        away = rows[:, 2:]
+        patterns = covariates.patterns(away, np.full(away.shape, visited), *rows[:, :2].T)
+        logs = log_transitions(self._parameters.log_odds, covariates.matrix(patterns))
+        return np.exp(logs).reshape(*shape, self.n_states, self.n_states)
 
     @cached_property
     def stays(self) -> pd.DataFrame:
         """A row for each stay in a state of the likeliest sequence: trial, start and duration."""
-        return occupancy.stays(self.data, self.decoding.source, self.decoding.path, self.dt)
+        return self._stays(self._decoding.path)
 
     def occupancy(self, by: str | None = None) -> pd.DataFrame:
         """Each participant's share of time and mean dwell in each state, for each level of `by`.
 
         Where the data name one participant or none, the rows are trials.
         """
-        return occupancy.by_participant(self.data, self.stays, self.n_states, by or self.by)
+        return self._occupancy(self.stays, by or self.by)
 
     def compare(self, by: str | None = None) -> pd.DataFrame:
         """Test `occupancy` between the levels of a label, as `wb.compare_groups` does.
@@ -215,8 +242,69 @@ class HiddenStates:
         """
         if (by := by or self.by) is None:
             raise ValueError('Name the label whose levels to compare, such as compare("group").')
-        stays = occupancy.stays(self.data, self.decoding.source, self.decoding.blind_path, self.dt)
-        table = occupancy.by_participant(self.data, stays, self.n_states, by)
-        values = list(table.columns.drop(["share_1"] * (self.n_states == 2)))  # one says it all
-        table, unit = table.reset_index(), table.index.names[0]
-        return compare_groups(table.assign(participant=table[unit]), by, values)
+        table = self._occupancy(self._stays(self._decoding.blind_path), by)
+        if self.n_states == 2:
+            del table["share_1"]  # the other share says it all
+        return compare_groups(table, by, list(table))
+
+    @property
+    def _earlier_steps(self) -> Floats:
+        """The (lag, state) coefficients that the plain regressions do not have."""
+        return self._parameters.dynamics.beta.T[len(self._plain.beta.T) :]
+
+    def _equation(self, beta: Floats) -> Equation:
+        return Equation.of_phi(beta.item(-1) if self.momentum else 0.0, self.dt, self.momentum)
+
+    def _inertia(self, beta: Floats) -> dict[str, float]:
+        """The momentum and mass of a plain regression. Steps that do not carry over show none."""
+        if not self.momentum:
+            return {}
+        equation = self._equation(beta)
+        mass = equation.mass if 0 < equation.phi < 1 else np.nan
+        return {"momentum": equation.phi, "mass": mass}
+
+    def _strengths(self, beta: Floats) -> dict[str, float]:
+        gains = self._equation(beta).gains(self.terms, self.dims)
+        return dict(zip(self.terms.names(self.dims), beta[: gains.size] / gains, strict=True))
+
+    def _quantities(self, beta: Floats) -> dict[str, float]:
+        return {**self._inertia(beta), **self._strengths(beta)}
+
+    @cached_property
+    def _nearest_steps(self) -> Ints:
+        """For each sample, the fitted step that covers it or is nearest; -1 if its trial has none."""
+        source = self._decoding.source
+        trial = sample_trials(self.data)
+        time = self.data.time.values
+        clock = time + trial * 3 * (time.max() + self.dt)  # trials lie far apart
+        begins = clock[source[:-1]]
+        following = clock[source[1:]]
+        ends = np.clip((begins + following) / 2, begins + JITTER * self.dt, following)
+        nearest = np.searchsorted(ends, clock, "right")
+        has_step = located(self.data.position.values) & (trial[source[nearest]] == trial)
+        return np.where(has_step, nearest, -1)
+
+    def _stays(self, path: np.ndarray) -> pd.DataFrame:
+        """The stays in a state. A gap in the recording neither ends a stay nor adds to it."""
+        source = self._decoding.source
+        trial = sample_trials(self.data)[source]
+        begins = changes(trial, path)
+        columns = {
+            "trial": self.data.trial.values[trial[begins]],
+            "state": path[begins].astype(np.int64),
+            "start": self.data.time.values[source[begins]],
+            "duration": np.diff(offsets_at(begins)) * self.dt,
+        }
+        return pd.DataFrame(columns)
+
+    def _occupancy(self, stays: pd.DataFrame, by: str | None) -> pd.DataFrame:
+        """The share of time and the mean stay in each state; NaN for a state never entered."""
+        trial = self.data.get_index("trial").get_indexer(stays.trial)
+        unit, _ = independent_units(self._survey.trials.iloc[trial])
+        names = dict.fromkeys([unit, by or unit])
+        keys = [pd.Series(label(self.data, name)[trial], name=name) for name in names]
+        grouped = stays.duration.groupby([*keys, stays.state.rename(None)])
+        total = grouped.sum().unstack().reindex(columns=range(self.n_states))
+        dwell = grouped.mean().unstack().reindex(columns=total.columns)
+        share = total.fillna(0.0).div(total.sum(axis=1), axis=0)
+        return share.add_prefix("share_").join(dwell.add_prefix("dwell_"))

@@ -1,84 +1,65 @@
-"""A study's regression rows: the step r[i+1] - r[i], against the terms' forces and earlier steps.
+"""A study's rows of the paper's regression, with earlier steps as further columns.
 
 A pause, however many zero steps it lasts, is one row: its length says nothing about the state.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from workbench._support.arguments import Refusal
-from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, offsets_of, ranges
-from workbench.langevin.terms import Drag, Layouts, Place, Potential, squared_lengths
-from workbench.trajectories.runs import Runs
+from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at
+from workbench.langevin.fit import Samples, regressors, steps_from
+from workbench.langevin.terms import Potential
 
 BLOCK_VALUES = 2**17  # stretches are worked on in groups that fit the processor's cache
+SHORTEST_BLOCK = 2048  # rows; with fewer, Python's overhead would count
 LONGEST_STRETCH = 2**16  # rows; the chain starts afresh after so many, which bounds a block
 PIECE = 250  # rows that stay together in a random sample
+SPARE = 1.5  # a sample is not worth taking from fewer than so many times its rows
 STILL = 1e-8  # a step under this share of a typical one is zero, but for rounding
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Stands in for the (row, axis, column) array, which is made only a block at a time.
+    """Stands in for the (axis, column, row) array, which is made only a block at a time.
 
     The columns are the terms' forces, the last step, its `lags` earlier changes, and the step.
     """
 
-    runs: Runs
-    layouts: Layouts
-    stimuli: Ints  # of each trial
-    sample: Ints  # each row's r[i], among the runs
-    age: np.ndarray  # how many rows precede it since a gap or a pause, up to 127
+    samples: Samples
+    dt: float
     terms: Potential
     momentum: bool
+    now: Ints  # the sample from which each row's step is taken
+    age: np.ndarray  # how many rows precede it since a gap or a pause, up to 127
     lags: int = 0
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        dims = self.runs.position.shape[1]
-        return len(self.sample), dims, len(self.terms.names(dims)) + self.momentum + self.lags + 1
+        dims = len(self.samples.runs.position.T)
+        return dims, len(self.terms.names(dims)) + self.momentum + self.lags + 1, len(self.now)
 
-    def __getitem__(self, rows: Ints | slice) -> "Columns":
-        return replace(self, sample=self.sample[rows], age=self.age[rows])
-
-    def step(self, lag: int = 0) -> Floats:
-        """Each row's step, or the one so many before it."""
-        ends = (self.runs.position.take(self.sample - lag + k, 0, mode="clip") for k in (1, 0))
-        return np.subtract(*ends)
-
-    def trial(self) -> Ints:
-        return self.runs.trial[np.searchsorted(self.runs.offsets, self.sample, "right") - 1]
-
-    def place(self) -> Place:
-        points, time = self.runs.position.take(self.sample, axis=0), self.runs.time[self.sample]
-        velocity = self.step(1) / (time - self.runs.time[self.sample - 1])[:, None]
-        return Place(points, self.layouts, time, self.stimuli[self.trial()], velocity)
+    def take(self, rows: Ints, axis: int) -> "Columns":
+        """Some rows, as from the array."""
+        return replace(self, now=self.now[rows], age=self.age[rows])
 
     def made(self) -> Floats:
-        """The array, stored column by column, in which weighting the rows is fastest."""
-        n, dims, width = self.shape
-        values = np.empty((dims, width, n)).transpose(2, 0, 1)
-        for start in range(0, n, LONGEST_STRETCH):
+        values = np.empty(self.shape)
+        for start in range(0, len(self.now), LONGEST_STRETCH):
             rows = slice(start, start + LONGEST_STRETCH)
-            self[rows]._fill(values[rows])
+            np.concatenate(self._parts(self.now[rows], self.age[rows]), 1, out=values[..., rows])
         return values
 
-    def _fill(self, values: Floats) -> None:
-        place, last = self.place(), self.step(1)
-        for term, own in self.terms.slices(values.shape[1]):
-            if isinstance(term, Drag):
-                values[:, :, own.start] = -last * term.acts(place)[:, None]
-            else:
-                values[:, :, own] = term.forces(place)
-        values[:, :, -1] = self.step()
-        if self.momentum:
-            values[:, :, -2 - self.lags] = last
-        for lag in range(1, self.lags + 1):
-            later, last = last, self.step(lag + 1)
-            values[:, :, lag - self.lags - 2] = (later - last) * (self.age >= lag)[:, None]
+    def _parts(self, now: Ints, age: Ints) -> list[Floats]:
+        parts = regressors(self.samples, now, self.terms, self.momentum, self.dt)
+        earlier = [steps_from(self.samples, now - lag) for lag in range(self.lags + 2)]
+        step, *earlier = earlier
+        for lag, (later, before) in enumerate(pairwise(earlier), start=1):
+            parts.append((later - before) * (age >= lag))
+        return [*parts, step]
 
 
 @dataclass(frozen=True)
@@ -86,13 +67,13 @@ class Rows:
     """Rows in stretches, along which the chain runs; ``k`` is ``offsets[k]:offsets[k + 1]``."""
 
     columns: Floats | Columns
+    offsets: Ints
     length: Floats  # of the step
     moving: Bools  # False for a pause
     may_pause: Bools  # False for the step that ends one
     span: Ints  # how many steps the row stands for
-    situation: Ints
+    pattern: Ints  # of the covariates of switching
     trial: Ints
-    offsets: Ints
 
     def __len__(self) -> int:
         return len(self.length)
@@ -101,67 +82,90 @@ class Rows:
     def values(self) -> Floats:
         return self.columns.made() if isinstance(self.columns, Columns) else self.columns
 
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        """The numbers of axes and of columns."""
+        return self.columns.shape[:2]
+
+    @property
+    def firsts(self) -> Ints:
+        """The first row of each stretch."""
+        return self.offsets[:-1]
+
     def held(self) -> "Rows":
         """The rows with their columns in memory."""
         return replace(self, columns=self.values)
+
+    def with_lags(self, lags: int) -> "Rows":
+        """With so many earlier steps. The rows must not be held."""
+        assert isinstance(self.columns, Columns)
+        return replace(self, columns=replace(self.columns, lags=lags))
 
     def mean_lengths(self, probabilities: Floats) -> Floats:
         """Each state's mean length of step, zero steps included."""
         return probabilities @ self.length / (probabilities @ self.span)
 
-    def of_trials(self, chosen: Bools) -> "Rows":
-        """The rows of the flagged trials."""
-        kept = chosen[self.trial[self.offsets[:-1]]]
-        return self._pieces(self.offsets[:-1][kept], np.diff(self.offsets)[kept])
+    def only(self, kept: Bools) -> "Rows":
+        """The flagged rows. The chain starts afresh after those that are left out."""
+        starts = changes(kept)
+        starts[self.firsts] = True
+        return self._take(np.flatnonzero(kept), offsets_at(starts[kept]))
 
     def sample(self, size: int, rng: np.random.Generator) -> "Rows":
         """Random pieces with about so many moving steps; all the rows if they are not many more."""
-        if self.moving.sum() <= 1.5 * size:
+        if self.moving.sum() <= SPARE * size:
             return self
-        cuts = np.union1d(self.offsets, np.arange(0, len(self), PIECE))
-        order = rng.permutation(len(cuts) - 1)
-        moving = np.add.reduceat(self.moving, cuts[:-1], dtype=np.int64)[order]
-        chosen = np.sort(order[np.cumsum(moving) <= size])
-        return self._pieces(cuts[chosen], np.diff(cuts)[chosen])
+        piece = np.arange(len(self)) // PIECE
+        moving = np.bincount(piece, self.moving)
+        order = rng.permutation(len(moving))
+        return self.only(np.isin(piece, order[moving[order].cumsum() <= size]))
 
     def blocks(self) -> Iterator[tuple[slice, "Rows"]]:
         """Groups of whole stretches, held in memory, and where each lies among the rows."""
-        length = max(BLOCK_VALUES // int(np.prod(self.columns.shape[1:])), 2048)
-        for first, last in pairwise(offsets_at(changes(self.offsets[:-1] // length))):
-            rows = slice(self.offsets[first], self.offsets[last])
-            yield rows, self._take(rows, self.offsets[first : last + 1] - rows.start).held()
-
-    def _pieces(self, starts: Ints, counts: Ints) -> "Rows":
-        return self._take(ranges(starts, counts), offsets_of(counts))
+        length = max(BLOCK_VALUES // np.prod(self.row_shape), SHORTEST_BLOCK)
+        for first, last in pairwise(offsets_at(changes(self.firsts // length))):
+            offsets = self.offsets[first : last + 1]
+            rows = slice(offsets[0], offsets[-1])
+            yield rows, self._take(rows, offsets - rows.start).held()
 
     def _take(self, rows: Ints | slice, offsets: Ints) -> "Rows":
-        taken = {own.name: getattr(self, own.name)[rows] for own in fields(self)[1:-1]}
-        if isinstance(self.columns, Columns) or isinstance(rows, slice):
-            return Rows(self.columns[rows], **taken, offsets=offsets)
-        columns = self.columns.transpose(1, 2, 0).take(rows, axis=2).transpose(2, 0, 1)
-        return Rows(columns, **taken, offsets=offsets)
+        if isinstance(self.columns, np.ndarray) and isinstance(rows, slice):
+            columns = self.columns[..., rows]  # a view
+        else:
+            columns = self.columns.take(rows, axis=2)
+        each = self.length, self.moving, self.may_pause, self.span, self.pattern, self.trial
+        return Rows(columns, offsets, *(values[rows] for values in each))
 
 
-def gather(runs: Runs, layouts: Layouts, stimuli: Ints) -> tuple[Columns, Rows]:
-    """The rows of evenly spaced runs, as yet without terms, and all in one situation."""
-    counts = np.maximum(runs.lengths - 2, 0)
-    sample = ranges(runs.offsets[:-1] + 1, counts)
-    if not len(sample):
+def rows_of(samples: Samples, dt: float, terms: Potential, momentum: bool) -> tuple[Columns, Rows]:
+    """The rows of evenly spaced samples, as yet without earlier steps and covariate patterns."""
+    runs = samples.runs
+    ends = np.flatnonzero(runs.ages() >= 2)  # the steps that have one before them end at these
+    if not ends.size:
         raise Refusal("At this rate no trial has three positions in a row.", "Pass a higher rate=.")
-    opens = np.diff(sample, prepend=-1) > 1
-    length = np.sqrt(squared_lengths(np.diff(runs.position, axis=0)))[sample]
+    length = runs.moves()[ends]
     moving = length > STILL * length.mean()
-    may_pause = np.roll(moving, 1) | opens
+    after_gap = np.diff(ends, prepend=0) > 1
+    may_pause = np.roll(moving, 1) | after_gap
     kept = moving | may_pause
-    sample, opens, length, moving, may_pause = (
-        values[kept] for values in (sample, opens, length, moving, may_pause)
-    )
-    ages = np.diff(offsets_at(opens | ~may_pause))
-    age = np.minimum(ranges(0 * ages, ages), 127).astype(np.int8)
-    columns = Columns(runs, layouts, stimuli, sample, age, Potential(), momentum=True)
-    lengths = np.diff(offsets_at(opens))
-    offsets = offsets_at(ranges(0 * lengths, lengths) % LONGEST_STRETCH == 0)
-    span, situation = np.diff(offsets_at(kept)), np.zeros(len(sample), dtype=np.int64)
+    ends = ends[kept]
+    after_gap = after_gap[kept]
+    may_pause = may_pause[kept]
+    age = _counts_since(after_gap | ~may_pause).clip(max=127).astype(np.int8)
+    columns = Columns(samples, dt, terms, momentum, ends - 1, age)
     return columns, Rows(
-        columns, length, moving, may_pause, span, situation, columns.trial(), offsets
+        columns,
+        offsets=offsets_at(_counts_since(after_gap) % LONGEST_STRETCH == 0),
+        length=length[kept],
+        moving=moving[kept],
+        may_pause=may_pause,
+        span=np.diff(offsets_at(kept)),
+        pattern=np.zeros_like(ends),
+        trial=runs.sample_trials()[ends],
     )
+
+
+def _counts_since(starts: Bools) -> Ints:
+    """How many elements each lies after the latest start."""
+    index = np.arange(starts.size)
+    return index - np.maximum.accumulate(index * starts)

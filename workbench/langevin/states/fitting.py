@@ -1,0 +1,283 @@
+"""Fitting hidden states, and choosing their number by BIC and by held-out likelihood."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from workbench._support.arguments import Refusal, positive, whole
+from workbench._support.arrays import Floats, Ints, ranges
+from workbench._support.parallel import Executor, one_blas_thread, run_all
+from workbench.langevin.fit import check_terms, fit_langevin, levels_of
+from workbench.langevin.held_out import held_out_folds, per_step
+from workbench.langevin.model import Terms
+from workbench.langevin.states.dynamics import Dynamics
+from workbench.langevin.states.em import Problem, search
+from workbench.langevin.states.lags import plain_dynamics
+from workbench.langevin.states.model import Decoding
+from workbench.langevin.states.result import StateFit
+from workbench.langevin.states.rows import Rows
+from workbench.langevin.states.study import Study, survey_of
+from workbench.langevin.states.switching import Covariates
+from workbench.langevin.terms import FeatureTerm, Potential, Scene
+from workbench.stats import independent_units
+from workbench.trajectories.approach import default_radius, known_kind
+from workbench.trajectories.dataset import validate
+from workbench.trajectories.subsampling import subsample
+
+Near = str | Sequence[str] | Mapping[str, float] | None
+
+MAX_STATES = 8
+MAX_RESTARTS = 1000
+RESTARTS = 9  # three for each sign of a state
+MOST_SAMPLES = 1_000_000  # enough for a radius
+
+
+@one_blas_thread
+def fit_states(
+    ds: xr.Dataset,
+    potential: Terms = None,
+    states: int = 2,
+    seed: int | None = 0,
+    *,
+    near: Near = None,
+    time: bool = False,
+    visited: bool = False,
+    by: str | None = None,
+    momentum: bool = True,
+    rate: float | None = None,
+    restarts: int = RESTARTS,
+    executor: Executor | None = None,
+) -> StateFit:
+    """Find hidden states, each with its own momentum, noise and strengths of the potential's terms.
+
+    Args:
+        near: the kinds of feature whose distance affects switching, by default those that the
+            potential names. A mapping gives each its radius, and ``[]`` leaves distance out.
+        time: let switching depend on the time in the trial.
+        visited: let it depend on whether the nearest feature of each kind was visited before.
+        by: let it differ between the levels of this trial label, and compare them.
+        rate: steps a second; by default as many as the clock, tracker noise and filters allow.
+        restarts: how many seeded starting points to try.
+
+    Returns:
+        The fit, with its states numbered from 0, slowest first.
+
+    Example:
+        >>> fit = wb.fit_states(study, wb.Well("target", radius=0.5), states=2)
+        >>> fit.dynamics
+    """
+    states = whole("states", states, most=MAX_STATES)
+    restarts = whole("restarts", restarts, most=MAX_RESTARTS)
+    study = prepare(ds, potential, near, time, visited, by, momentum, rate, executor)
+    fit = _fitted(ds, study, states, restarts, seed, executor)
+    if states > 1:
+        fit = replace(fit, one_state_bic=_fitted(ds, study, 1, 1, seed, executor).bic)
+    if not fit.converged:
+        warnings.warn(fit.notes[0], RuntimeWarning, stacklevel=2)
+    return fit
+
+
+@one_blas_thread
+def compare_states(
+    ds: xr.Dataset,
+    potential: Terms = None,
+    states: int | Sequence[int] = 3,
+    seed: int | None = 0,
+    *,
+    hold_out: str | None = None,
+    folds: int = 5,
+    restarts: int = RESTARTS,
+    executor: Executor | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """A row for each number of states, up to `states` or among them, with BIC and held-out scores.
+
+    Args:
+        hold_out: the label whose levels are left out whole: participants, or else trials.
+        folds: with 0, or with a single trial, only BIC is given.
+        **options: those of `fit_states`.
+
+    Returns:
+        ``held_out`` is the log-likelihood per step under a fit to the other folds, ``gain`` its
+        rise from the row above, and ``se`` the standard error of that between the levels.
+
+    Example:
+        >>> wb.compare_states(study, wb.Well("target", radius=0.5), states=2, folds=3)
+    """
+    counts = sorted({whole("states", k, most=MAX_STATES) for k in np.ravel(states).tolist()})
+    if not counts:
+        raise ValueError("states must list at least one number of states.")
+    if not np.ndim(states):
+        counts = [*range(1, *counts), *counts]
+    restarts = whole("restarts", restarts, most=MAX_RESTARTS)
+    study = prepare(ds, potential, executor=executor, **options)
+    fits = (_fitted(ds, study, k, restarts, seed, executor) for k in counts)
+    table = pd.DataFrame(
+        [(fit.n_parameters, fit.log_likelihood, fit.bic) for fit in fits],
+        pd.Index(counts, name="states"),
+        ["n_parameters", "log_likelihood", "bic"],
+    )
+    table["delta_bic"] = table.bic - table.bic.min()
+    steps = np.bincount(study.few.trial, minlength=ds.trial.size)
+    used = np.flatnonzero(steps)
+    if not folds or (not hold_out and used.size < 2):
+        return table
+
+    usual, _ = independent_units(study.survey.trials.iloc[used])
+    unit, fold = held_out_folds(ds, hold_out or usual, folds, seed, study.covariates.by)
+    jobs = list(product(counts, np.unique(fold[used])))
+    job = partial(_score_fold, problem=study.problem, fold=fold, restarts=restarts, seed=seed)
+    by_fold = list(run_all(job, jobs, executor, "Holding out"))
+    totals = np.reshape(by_fold, (len(counts), -1, fold.size)).sum(axis=1)
+    gain, se = per_step(np.diff(totals, axis=0, prepend=np.nan), steps, unit)
+    return table.assign(held_out=totals.sum(axis=1) / steps.sum(), gain=gain, se=se)
+
+
+def prepare(
+    ds: xr.Dataset,
+    potential: Terms,
+    near: Near = None,
+    time: bool = False,
+    visited: bool = False,
+    by: str | None = None,
+    momentum: bool = True,
+    rate: float | None = None,
+    executor: Executor | None = None,
+) -> Study:
+    """Check the arguments of `fit_states` against the data, and make the rows."""
+    durations = ds.time.values[validate(ds)[1:] - 1]
+    if rate is not None:
+        positive("rate", rate, "samples a second")
+    terms = _sized_terms(ds, Potential.of(potential), momentum, executor)
+    radii = _radii(near, terms, ds)
+    if visited and not radii:
+        raise ValueError('visited=True needs a kind of feature to visit, such as near="target".')
+    survey = survey_of(ds, terms, by)
+    pooled = replace(survey, trials=survey.trials.assign(level=""))  # levels share the strengths
+    check_terms(terms, None, momentum, pooled)
+    used = survey.trials.rows > 0
+    midtime = np.median(durations[used]).item() / 2 if time else None
+    covariates = Covariates(radii, bool(visited), midtime, by, levels_of(survey.trials[used], by))
+    corners = map(tuple, np.array([survey.low, survey.high, survey.centre]).tolist())
+    terms = terms.adapted(Scene(*corners, momentum=momentum, visited=survey.visited))
+    return Study.of(ds, survey, terms, bool(momentum), covariates, rate)
+
+
+def _sized_terms(
+    ds: xr.Dataset, terms: Potential, momentum: bool, executor: Executor | None
+) -> Potential:
+    """The terms with any unknown size estimated, or a refusal of one that states cannot have."""
+    for term in terms:
+        if term.penalised:
+            reason = f"{term}: hidden states cannot choose a smoothness for each state."
+            raise Refusal(reason, "Use wb.Polynomial instead.", terms=(term,))
+    if any(isinstance(term, FeatureTerm) and np.isnan(term.size) for term in terms):
+        sample = subsample(ds, MOST_SAMPLES)
+        return fit_langevin(sample, terms, momentum=momentum, executor=executor).terms
+    return terms
+
+
+def _radii(near: Near, terms: Potential, ds: xr.Dataset) -> dict[str, float]:
+    """The kinds that affect switching, each with the least size among its terms."""
+    featured = [term for term in terms if isinstance(term, FeatureTerm)]
+    kinds = [term.kind for term in featured] if near is None else near
+    radii = {}
+    for name in [kinds] if isinstance(kinds, str) else kinds:
+        kind = known_kind(ds, name)
+        size = min((term.size for term in featured if term.kind == kind), default=np.inf)
+        if isinstance(near, Mapping):
+            size = positive(f'The radius of "{kind}"', near[name], "a length")
+        radii[kind] = size if size < np.inf else default_radius(ds)
+    return radii
+
+
+def _fitted(
+    ds: xr.Dataset,
+    study: Study,
+    states: int,
+    restarts: int,
+    seed: int | None,
+    executor: Executor | None,
+) -> StateFit:
+    """Find the parameters, and decode every row with them."""
+    optimum = search(study.problem, states, restarts, seed, executor)
+    parameters = optimum.parameters
+    rows = study.problem.rows if study.few is study.rows else study.rows
+    problem = replace(study.problem, rows=rows)
+    found = problem.expect(parameters)
+    path = blind_path = problem.likeliest(parameters)
+    if len(study.covariates.levels) > 1:
+        blind_path = _blind_to_levels(problem, len(study.covariates.levels)).likeliest(parameters)
+    columns = study.columns
+    decoding = Decoding(
+        source=columns.samples.runs.source[ranges(columns.now, rows.span)],
+        moving=rows.moving.repeat(rows.span),
+        path=path.repeat(rows.span),
+        blind_path=blind_path.repeat(rows.span),
+        probabilities=found.probabilities.repeat(rows.span, axis=1),
+        pause_lengths=rows.span[~rows.moving],
+        patterns=study.patterns,
+        switches=found.switches,
+        step_length=rows.mean_lengths(found.probabilities),
+        correlation=_error_correlation(rows, parameters.dynamics, found.probabilities),
+        degenerate=problem.degenerate(parameters, found),
+        log_likelihood=found.log_likelihoods.sum().item(),
+        converged=optimum.converged,
+    )
+    return StateFit(
+        ds,
+        columns.terms,
+        columns.momentum,
+        columns.dt,
+        _survey=study.survey,
+        _covariates=study.covariates,
+        _parameters=parameters,
+        _plain=plain_dynamics(parameters.dynamics, study.rows, found.probabilities, study.spacings),
+        _decoding=decoding,
+    )
+
+
+def _blind_to_levels(problem: Problem, levels: int) -> Problem:
+    """The problem with every row at the average level of `by`, whose columns are the last.
+
+    States that were decoded knowing their group would exaggerate a chance difference.
+    """
+    covariates = problem.covariates.copy()
+    of_levels = covariates[:, 1 - levels :]
+    of_levels[:] = np.average(of_levels, axis=0, weights=np.bincount(problem.rows.pattern))
+    return replace(problem, covariates=covariates)
+
+
+def _error_correlation(rows: Rows, dynamics: Dynamics, probabilities: Floats) -> Floats:
+    """In each state, the correlation of one error with the next, which the model takes as zero."""
+    products, squares = np.zeros((2, len(probabilities)))
+    for where, block in rows.blocks():
+        errors = dynamics.errors(block) * (probabilities[:, None, where] * block.moving)
+        before = np.roll(errors, 1, axis=2)
+        before[..., block.firsts] = 0.0
+        products += np.einsum("kan,kan->k", errors, before)
+        squares += np.einsum("kan,kan->k", errors, errors)
+    return products / np.maximum(squares, 1e-300)
+
+
+def _score_fold(
+    job: tuple[int, int], problem: Problem, fold: Ints, restarts: int, seed: int | None
+) -> Floats:
+    """Each trial's log-likelihood under a fit to the other folds; zero unless it is held out."""
+    states, held = job
+    is_held = fold[problem.rows.trial] == held
+    others = replace(problem, rows=problem.rows.only(~is_held))
+    try:
+        optimum = search(others, states, restarts, seed, None)
+    except Refusal as refusal:
+        raise Refusal(f"With fold {held + 1} held out: {refusal.reason}", refusal.advice) from None
+    unseen = problem.rows.only(is_held)
+    found = replace(problem, rows=unseen).expect(optimum.parameters)
+    return np.bincount(unseen.trial[unseen.firsts], found.log_likelihoods, fold.size)

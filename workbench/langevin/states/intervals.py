@@ -1,0 +1,98 @@
+"""Intervals for a fit of hidden states, by the delete-a-group jackknife.
+
+The units are dealt into groups. Each group is left out in turn, and EM goes on from the optimum,
+so that the states keep their numbers. How far the estimates move shows how the units differ.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from workbench._support.arrays import Floats, Ints
+from workbench._support.parallel import one_blas_thread
+from workbench.langevin.held_out import held_out_folds
+from workbench.langevin.states.dynamics import Dynamics
+from workbench.langevin.states.em import Parameters
+from workbench.langevin.states.lags import plain_dynamics
+from workbench.langevin.states.study import Study
+from workbench.langevin.states.switching import prior_variances
+from workbench.stats import independent_units, t_test
+
+GROUPS = 10  # with 9 degrees of freedom an interval is only 15% wider than with very many
+# Every group gets as many iterations, so that whatever the fit itself had left to gain is common to
+# all. An estimate covers 96% of its way if the states hide four fifths of what is known about it.
+ITERATIONS = 15
+
+
+@one_blas_thread
+def jackknife(
+    ds: xr.Dataset,
+    study: Study,
+    parameters: Parameters,
+    plain: Dynamics,
+    lags: int,
+    quantities: Callable[[Floats], dict[str, float]],
+) -> pd.DataFrame:
+    """A row for each state and term.
+
+    The fit uses so many `lags`, and `quantities` names what follows from one state's plain
+    coefficients.
+    """
+
+    def estimates(plain: Dynamics, log_odds: Floats) -> pd.Series:
+        found = {
+            (state, term): value
+            for state, beta in enumerate(plain.beta)
+            for term, value in quantities(beta).items()
+        }
+        return pd.Series(found | _by_cue(log_odds, study.covariates.names))
+
+    problem = study.problem.using_lags(lags)
+    group = _groups(ds, study)
+    replicates = []
+    for left_out in np.unique(group):
+        kept = group != left_out
+        others = replace(problem, rows=problem.rows.only(kept))
+        moved = parameters
+        for _ in range(ITERATIONS):
+            found = others.expect(moved)
+            moved = others.maximise(moved, found)
+        rows = study.few.only(kept)
+        moved_plain = plain_dynamics(moved.dynamics, rows, found.probabilities, study.spacings)
+        replicates.append(estimates(moved_plain, moved.log_odds))
+
+    estimate = estimates(plain, parameters.log_odds)
+    df = len(replicates) - 1
+    variance = pd.DataFrame(replicates).var(ddof=0, skipna=False) * df
+    # Where a state is seldom seen the priors hold its log odds still, whoever is left out.
+    switches = problem.expect(parameters).switches
+    of_priors = prior_variances(parameters.log_odds, problem.covariates, switches)
+    for key, value in _by_cue(of_priors, study.covariates.names).items():
+        variance[key] += value
+    table = pd.DataFrame(t_test(estimate, np.sqrt(variance), df)._asdict(), estimate.index)
+    table = table.drop(columns=["df", "p"]).rename_axis(["state", "term"]).reset_index()
+    table["ci_low"] = table.ci_low.mask((table.term == "mass") & (table.ci_low < 0), 0.0)
+    return table.sort_values("state", kind="stable", ignore_index=True)
+
+
+def _by_cue(log_odds: Floats, cues: list[str]) -> dict[tuple[int, str], float]:
+    """(from, to, cue) values, keyed by the state that is left and a name for the rest."""
+    return {
+        (a, f"to {b}: {cue}"): value
+        for a, b in permutations(range(len(log_odds)), 2)
+        for cue, value in zip(cues, log_odds[a, b], strict=True)
+    }
+
+
+def _groups(ds: xr.Dataset, study: Study) -> Ints:
+    """Each row's group: of participants, or else of trials, or else a block of time."""
+    trial = study.few.trial
+    if not np.ptp(trial):
+        return np.arange(trial.size) * GROUPS // trial.size
+    unit, _ = independent_units(study.survey.trials.iloc[np.unique(trial)])
+    _, fold = held_out_folds(ds, unit, GROUPS, 0, study.covariates.by)
+    return fold[trial]
