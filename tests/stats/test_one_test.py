@@ -83,3 +83,26 @@ def test_a_categoricals_order_lasts_through_a_dataset_and_its_files(order, suffi
     for tests in (wb.compare_groups(table, "phase"), wb.effects(table, "phase")):
         assert [tests.level_a[0], tests.level_b[0]] == order[:2]
     assert list(wb.group_means(table, "phase").loc["speed"].index) == order[:2]
+
+
+@pytest.mark.parametrize(
+    ("row", "unit", "words"),
+    [
+        ({}, "s", "is 0.7 s lower for day 2 than for day 1 (95% interval 0.4 to 1 s, p = 0.01)."),
+        (
+            {},
+            "log ratio",
+            "is 2 times as high for day 1 as for day 2 (95% interval 1.5 to 2.7 times",
+        ),
+        ({"level_a": None}, "log ratio", "falls by a factor of 2 for each unit of day"),
+        (
+            {"p_adjusted": 0.2},
+            "",
+            "clearly differ between day 1 and day 2 (95% interval -1 to -0.4, adj",
+        ),
+    ],
+)
+def test_the_wording_of_a_difference(row, unit, words):
+    test = {"effect": "day", "level_a": 1, "level_b": 2, "estimate": -0.7, "p": 0.01}
+    test |= {"ci_low": -1.0, "ci_high": -0.4, "p_adjusted": 0.01}
+    assert words in describe_difference("speed", pd.Series(test | row, dtype=object), unit=unit)

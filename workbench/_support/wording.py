@@ -1,4 +1,4 @@
-"""Numbers, lists and comparisons, as every summary and report words them."""
+"""Numbers, lists and times, as every summary and report words them."""
 
 from collections.abc import Iterable
 
@@ -31,11 +31,6 @@ def listed(items: Iterable[object], conjunction: str = "and", most: int | None =
 def p_value(p: float) -> str:
     """Such as "p = 0.03" or "p < 0.001"."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
-
-
-def difference(what: str, estimate: float, level_b: object, level_a: object) -> str:
-    """Such as "the mass is higher for b than for a", where `estimate` is b minus a."""
-    return f"{what} is {'higher' if estimate > 0 else 'lower'} for {level_b} than for {level_a}"
 
 
 def duration(seconds: float) -> str:

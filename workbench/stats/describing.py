@@ -1,5 +1,6 @@
 """Tests in words."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,8 @@ from workbench.stats.formula import MEAN
 from workbench.stats.t_tests import holm
 
 MOST_SENTENCES = 50
+LOG_RATIO = "log ratio"  # the unit of an estimate that is worded as "so many times"
+LARGEST_LOG = 300  # its exponential is still a finite number
 _AT_FEATURES = {
     "dwell": "the time at the {}",
     "visits": "the number of visits to the {}",
@@ -48,7 +51,7 @@ def describe_difference(what: str, test: Any, by: str | None = None, unit: str =
             ``ci_high``, ``p`` and ``p_adjusted``; and ``level_a`` and ``level_b``, or an
             ``effect``, or both. A joint test has NaN for its estimate.
         by: the label of the levels, where the row has no ``effect``.
-        unit: that of the estimate.
+        unit: that of the estimate. With ``"log ratio"`` it is worded as "1.8 times as high".
     """
     evidence = p_value(test.p_adjusted) if pd.notna(test.p) else "too few to test"
     if test.p_adjusted > test.p:
@@ -57,13 +60,17 @@ def describe_difference(what: str, test: Any, by: str | None = None, unit: str =
         # A finding gives a size and its direction in words, so its interval is of that size.
         sign = -1 if test.p_adjusted < SIGNIFICANT and test.estimate < 0 else 1
         low, high = sorted([sign * test.ci_low, sign * test.ci_high])
-        evidence = f"95% interval {_amount(low, unit)} to {_amount(high, unit)}, {evidence}"
+        low = _amount(low, unit)
+        high = _amount(high, unit)
+        low = low.removesuffix(high.lstrip("-+.,e0123456789"))  # "1 to 2 s", but "50 s to 3 min"
+        evidence = f"95% interval {low} to {high}, {evidence}"
     claim = _claim(what, test, getattr(test, "effect", by or ""), unit)
     return f"{claim[0].upper()}{claim[1:]} ({evidence})."
 
 
 def _claim(what: str, test: Any, effect: str, unit: str) -> str:
     is_clear = test.p_adjusted < SIGNIFICANT
+    has_size = is_clear and pd.notna(test.estimate)
     size = _amount(abs(test.estimate), unit)
     is_positive = test.estimate > 0
     if ":" in effect and hasattr(test, "effect"):
@@ -74,13 +81,18 @@ def _claim(what: str, test: Any, effect: str, unit: str) -> str:
     if pd.notna(getattr(test, "level_a", None)):
         a = _level(test.level_a, effect)
         b = _level(test.level_b, effect)
-        if is_clear and pd.notna(test.estimate):
-            return f"{what} is {size} {'higher' if is_positive else 'lower'} for {b} than for {a}"
-        return f"{what} {differs} between {a} and {b}"
-    if not is_clear or pd.isna(test.estimate):
+        if not has_size:
+            return f"{what} {differs} between {a} and {b}"
+        if unit == LOG_RATIO:
+            high, low = (b, a) if is_positive else (a, b)
+            return f"{what} is {size} as high for {high} as for {low}"
+        return f"{what} is {size} {'higher' if is_positive else 'lower'} for {b} than for {a}"
+    if not has_size:
         return f"{what} {differs} {'from zero' if effect == MEAN else f'by {effect}'}"
     if effect == MEAN:
         return f"{what} is {size} {'above' if is_positive else 'below'} zero"
+    if unit == LOG_RATIO:
+        size = f"a factor of {size.removesuffix(' times')}"
     return f"{what} {'rises' if is_positive else 'falls'} by {size} for each unit of {effect}"
 
 
@@ -91,6 +103,8 @@ def _level(level: object, by: str) -> str:
 
 
 def _amount(value: float, unit: str) -> str:
+    if unit == LOG_RATIO:
+        return f"{number(math.exp(min(value, LARGEST_LOG)), 2)} times"
     return duration(value) if unit == "s" else f"{number(value, 3)} {unit}".strip()
 
 

@@ -203,7 +203,7 @@ def _signs(problem: Problem) -> list[Floats]:
 
 
 def _start(problem: Problem, sign: Floats, states: int, rng: np.random.Generator) -> Parameters:
-    """States that last about ten steps, each fitted to the rows near a random quantile of a sign."""
+    """States that last about ten steps, each fitted near a random quantile of a sign."""
     smooth = uniform_filter1d(sign, round(np.exp(rng.uniform(*np.log(WINDOWS)))))
     moving = smooth[problem.rows.moving]
     centres = np.quantile(moving, (np.arange(states) + rng.uniform(0.05, 0.95, states)) / states)

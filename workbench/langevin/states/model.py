@@ -272,7 +272,7 @@ class HiddenStates:
 
     @cached_property
     def _nearest_steps(self) -> Ints:
-        """For each sample, the fitted step that covers it or is nearest; -1 if its trial has none."""
+        """For each sample, the fitted step that covers it or is nearest in its trial; or -1."""
         source = self._decoding.source
         trial = sample_trials(self.data)
         time = self.data.time.values

@@ -52,7 +52,7 @@ class StateFit(HiddenStates, Summarised):
             sentences.append(
                 f"BIC prefers {self.n_states} states to one, by {lead:,.0f}."
                 if lead > 0
-                else f"BIC prefers a single state, by {-lead:,.0f}: these states may be only chance."
+                else f"BIC prefers a single state, by {-lead:,.0f}: these may be only chance."
             )
         for row in self.dynamics.itertuples():
             lasting = f", for {duration(row.dwell)} at a stretch" if row.share else ""
@@ -174,7 +174,7 @@ class StateFit(HiddenStates, Summarised):
         )
 
     def _entering(self) -> list[str]:
-        """For each kind, how often the slowest state is entered within its radius, and elsewhere."""
+        """How often the slowest state is entered within each kind's radius, and elsewhere."""
         radii = self._covariates.radii
         within = Patterns.of(self._decoding.patterns).grades <= 0
         from_others = self._decoding.switches[:, 1:].sum(axis=1)  # (pattern, to)
@@ -185,8 +185,8 @@ class StateFit(HiddenStates, Summarised):
             sentences.append(
                 f"Too few steps lie {where}, or beyond, to say how it affects switching."
                 if min(near.sum(), far.sum()) < 1
-                else f"The chance of entering state 0 is {near[0] / near.sum():.2g} a step {where}, "
-                f"and {far[0] / far.sum():.2g} away from any {' or '.join(radii)}."
+                else f"The chance of entering state 0 is {near[0] / near.sum():.2g} a step "
+                f"{where}, and {far[0] / far.sum():.2g} away from any {' or '.join(radii)}."
             )
         return sentences
 

@@ -57,8 +57,6 @@ class PilotModel:
         """As the Kalman filter takes them."""
         return np.array([self.mass, self.memory, self.spring, self.tracker])
 
-    parameters = settings
-
 
 def step_variance(step: float, mass: Floats | float, memory: Floats | float) -> Floats:
     """Roughly how far a unit noise moves the mover in a step, squared."""

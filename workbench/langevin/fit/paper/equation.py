@@ -62,7 +62,7 @@ class Equation:
 
     def gains(self, terms: Potential, dims: int) -> Floats:
         """Each column's coefficient at a strength of 1. A drag's column is a step, not a speed."""
-        is_drag = [isinstance(term, Drag) for term in terms for _ in term.names(dims)]
+        is_drag = [isinstance(term, Drag) for term in terms.columns(dims)]
         return self.gain / np.where(is_drag, self.dt, 1.0)
 
     def model(

@@ -18,9 +18,9 @@ from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up, sum_by
 from workbench.langevin.fit.mixed.model import MixedModel, Solution
 from workbench.langevin.fit.mixed.structure import Coefficients, Structure
-from workbench.langevin.fit.paper import equation
-from workbench.langevin.fit.paper.regression import Regression, coefficient_index, column_terms
-from workbench.langevin.fit.recording.samples import LEAD, DataSummary, Samples, Treatment
+from workbench.langevin.fit.paper.equation import paper_columns
+from workbench.langevin.fit.paper.regression import Regression, coefficient_index
+from workbench.langevin.fit.recording.samples import LEAD, DataSummary, Treatment
 from workbench.langevin.fit.refusals import check_columns
 from workbench.langevin.terms import Potential, Term
 from workbench.trajectories.parts import Loader
@@ -30,11 +30,6 @@ TOLERANCE = 2e-3  # of the mixed model's search: enough to agree with lme4 to 0.
 EXACT = 1e-13  # columns whose correlations have a smaller eigenvalue add up to the response
 EVEN = Treatment(even=True)
 INTERCEPT = (0, 0)  # its covariate and its column
-
-
-def paper_columns(block: Samples, potential: Potential, momentum: bool) -> Floats:
-    """(axis, sample, column)."""
-    return equation.paper_columns(block, potential, momentum, 1.0).mT
 
 
 class _Sums(NamedTuple):
@@ -115,7 +110,7 @@ class PaperEstimation:
         """Each coefficient's covariate, column and variance, of which -1 is none."""
         design = self.design
         index = coefficient_index(self.potential, self.dims, self.momentum, len(design.levels))
-        terms = column_terms(self.potential, self.dims)
+        terms = self.potential.columns(self.dims)
         penalised = {column for column, term in enumerate(terms) if term.penalised}
         fixed = {}
         for column, coefficients in enumerate(index.T):
@@ -196,7 +191,7 @@ def _part_sums(
     load, trial_cell = part
     found = []
     for block in EVEN.samples(load()).blocks():
-        columns = np.ascontiguousarray(equation.paper_columns(block, potential, momentum, dt).mT)
+        columns = np.ascontiguousarray(paper_columns(block, potential, momentum, dt).mT)
         dims, _, width = columns.shape
         cells, cell = np.unique(trial_cell[block.runs.trial], return_inverse=True)
         weight = np.tile(np.where(block.runs.ages() >= LEAD, 1.0, 0.0), (dims, 1))

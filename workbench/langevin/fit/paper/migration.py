@@ -13,7 +13,7 @@ from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.mixed.inference import TEST, Estimates
 from workbench.langevin.fit.paper.equation import Equation
-from workbench.langevin.fit.paper.regression import Regression, column_terms
+from workbench.langevin.fit.paper.regression import Regression
 from workbench.langevin.fit.recording.samples import DataSummary, Treatment
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Drag, restore_terms
@@ -129,7 +129,7 @@ class _MovingAverage(Regression):
         p = TEST.index("p")
         tests[:, :, p] = self.estimates.tests()[self.index, p]
         shown = dict(enumerate(self._with_momentum(self.names)))
-        for column, term in enumerate(column_terms(self.potential, self.dims)):
+        for column, term in enumerate(self.potential.columns(self.dims)):
             if term.penalised:
                 del shown[column]
         return tables.coefficient_table(shown, set(self.features), self.levels, tests)

@@ -20,18 +20,13 @@ from workbench.trajectories.dataset import text
 ORIGIN_TOLERANCE = 0.25
 
 
-def column_terms(potential: Potential, dims: int) -> list[Term]:
-    """The term of each of the potential's columns."""
-    return [term for term in potential for _ in term.names(dims)]
-
-
 def coefficient_index(potential: Potential, dims: int, momentum: bool, levels: int) -> Ints:
     """For each level and column, which coefficient multiplies it. Penalised ones come first.
 
     The features' terms and the intercept have a coefficient for each level. The last step is the
     last column.
     """
-    terms = column_terms(potential, dims)
+    terms = potential.columns(dims)
     if momentum:
         terms.append(Spring())  # like which it is shared by the levels, and has no penalty
     index = np.empty((levels, len(terms)), dtype=np.int64)
@@ -175,7 +170,7 @@ class Regression:
         (phis,) = self.estimates.table(self.picks[0, -1:])[INTERVAL].to_numpy()
         masses = np.array([self.equation_of_phi(phi).relaxation_time for phi in phis])
         # The paper's formula has gamma1 in the place of 1 + phi, and gamma1 depends on the origin.
-        terms = column_terms(self.potential, self.dims)
+        terms = self.potential.columns(self.dims)
         springs = self.index[0, :-1][[isinstance(term, Spring) for term in terms]]
         excess = self.estimates.values[springs].sum() / (1 + self.fitted.phi)
         is_aside = np.any(np.maximum(self.data.low, -self.data.high) > 0)
@@ -186,7 +181,7 @@ class Regression:
     def coefficients(self) -> pd.DataFrame:
         """Table II: the regression's coefficients, each level as a difference from the first."""
         rows = {}
-        terms = column_terms(self.potential, self.dims)
+        terms = self.potential.columns(self.dims)
         by_column = self.picks.swapaxes(0, 1)
         for name, term, (first, *others) in zip(self.names, terms, by_column, strict=False):
             if isinstance(term, Spring):  # the step was regressed on r[i] and on r[i] - r[i-1]
