@@ -16,14 +16,16 @@ from workbench.trajectories.cropping import crop
 from workbench.trajectories.measuring import measures
 from workbench.trajectories.runs import recorded_runs
 from workbench.trajectories.selection import take
+from workbench.trajectories.subsampling import subsample
 
 NAME = "simulated trials"
 FEWEST_STEPS = 100  # a fit of fewer is too uncertain for its twins to mean anything
-# Up to a few hundred paths, a simulation takes about as long as a single one.
-TWINS = 500
+# These keep the check to about a second.
 MOST_TRIALS = 250
+LONGEST_TWIN = 1000  # fitted steps
+MOST_SAMPLES = 75_000  # of the real trials; their twins have about twice as many
 MOST_COPIES = 10  # of a trial, which leaves the twins a tenth of the real trials' variance
-LONGEST_TWIN = 1000  # fitted steps, which keeps the check to about a second
+COARSE = 3  # times longer substeps than a simulation's, for errors of a few percent
 EFFORTS = (1, 4)  # the second halves the twins' own error
 CLEARLY = 3.0  # standard errors; more than for the other checks, as a study has many measures
 OCCUPANCY_CELLS = {1: 30, 2: 10, 3: 5}  # along each axis, by the number of axes
@@ -50,11 +52,11 @@ def twins(
         raise ValueError(
             "None of these trials was fitted. Pass the dataset that the fit was made on."
         )
-    chosen = np.random.default_rng(0).permutation(fitted)[:MOST_TRIALS]
-    real = crop(take(ds, np.sort(chosen)), stop=LONGEST_TWIN * fit.step)
+    real = crop(take(ds, fitted), stop=LONGEST_TWIN * fit.step)
+    real = subsample(real, MOST_SAMPLES, trials=MOST_TRIALS, by=fit.by)
     rng = np.random.default_rng(seed)
-    copies = effort * min(TWINS // len(chosen), MOST_COPIES)
-    made = simulate_twins(fit.model, real, rng, copies=copies, **options)
+    copies = effort * min(2 * MOST_SAMPLES // real.sizes["sample"], MOST_COPIES)
+    made = simulate_twins(fit.model, real, rng, copies=copies, coarseness=COARSE, **options)
     errors = fit.tracker_noise * rng.standard_normal(made.position.shape)
     return real, made.assign(position=made.position + errors)
 

@@ -95,7 +95,7 @@ def heun(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Flo
     r += h / 2 * (batch.force(r, time + h) - force) / friction
 
 
-def enough_substeps(batch: Batch, name: str, starts: Floats) -> int:
+def enough_substeps(batch: Batch, name: str, starts: Floats, coarseness: float) -> int:
     """How many substeps keep a scheme stable and accurate wherever the movers will go."""
     model = batch.model
     narrowest = min(model.sizes(), default=np.inf)
@@ -120,7 +120,7 @@ def enough_substeps(batch: Batch, name: str, starts: Floats) -> int:
         needed = max(stopping, swinging, speed / (TRAVEL * narrowest))
         if name == "euler":  # it also pumps energy into every oscillation, which friction must take
             needed = max(5 * needed, 10 * stiffness / friction)
-    substeps = max(np.ceil(needed / model.rate), 1)
+    substeps = max(np.ceil(needed / model.rate / coarseness), 1)
     if not substeps <= MAX_SUBSTEPS:
         raise Refusal(
             f"This model needs over {MAX_SUBSTEPS} substeps a sample: a term is very narrow or "

@@ -122,10 +122,12 @@ def simulate_paths(
     states: StateFit | None = None,
     fitted: LangevinModel | None = None,
     velocity: Floats | float = 0.0,
+    coarseness: float = 1.0,
 ) -> xr.Dataset:
     """A path for each row of a `plan` of ``stimulus``, ``level``, ``duration`` and the start.
 
     `fitted` is the model before it was given a new layout, and `velocity` that at the start.
+    `coarseness` lengthens the default substeps.
     """
     labels = pd.DataFrame(index=np.arange(1, len(plan) + 1).astype(str))
     movers = Batch.typical(model, plan)
@@ -146,7 +148,7 @@ def simulate_paths(
         steps: Scheme = partial(schemes.steps, scheme)
         if substeps is None and scheme in ("baoab", "euler"):
             substeps = max(
-                schemes.enough_substeps(batch, scheme, points[rows])
+                schemes.enough_substeps(batch, scheme, points[rows], coarseness)
                 for rows, batch in movers.split()
             )
     elif (participants, scheme, substeps) == (None, None, None):
