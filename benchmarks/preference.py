@@ -71,7 +71,7 @@ def random_layouts(count: int) -> None:
     rats = real.rats(FOLDER)
     rng = np.random.default_rng(0)
     places = real.empty_places(rats, 2000)
-    for label in ("trial", "participant", "trial_number"):
+    for label in ("trial", "participant", "trial_number", "day"):
         layout = pd.factorize(rats[label].values)[0]
         drawn = (rng.choice(places, layout.max() + 1)[layout] for _ in range(count))
         claimed(

@@ -6,6 +6,7 @@ from .hidden_states import states, switching
 from .means import mean_paths, trend
 from .occupancies import occupancy
 from .potentials import relief, surface
+from .preferences import preference
 from .primitive_comparison import p_values, primitives, ranking
 from .saving import html, save
 from .style import description, numbers, panels
@@ -26,6 +27,7 @@ __all__ = [
     "panels",
     "path_panel",
     "paths",
+    "preference",
     "primitives",
     "ranking",
     "rates",

@@ -1,4 +1,4 @@
-"""`preference`: each kind of feature against its placebos, and then the groups against each other."""
+"""`preference`: each kind of feature against its placebos, and then the groups."""
 
 import numpy as np
 import pandas as pd
@@ -103,6 +103,8 @@ def preference_of_runs(
     durations = spells.durations(len(labels))
     met = np.unique(stimulus[spells.table.trial]).tolist()
     arena = outline_kind(visited, shown)
+    if arena and not shown.index(arena).regions.all():
+        arena = None  # the outline is drawn as a wall, and that can be favoured
     kinds = [
         kind
         for kind in ordered_kinds(features)
@@ -118,7 +120,7 @@ def preference_of_runs(
         copies = placebos(kind, shown, stimulus, durations, visited, PLACEBOS, seed)
         radii, tried = _radii(radius, usual_radius, shown.index(kind).regions.all())
         nearness = Nearness.of(kind, radii, spells, moments, copies, stimulus)
-        evidence = Evidence.of(nearness, stimulus, np.random.default_rng(seed))
+        evidence = Evidence.of(nearness, stimulus)
         choice = evidence.clearest(tried, LEAST_AVOIDED * usual_radius)
         ratios = evidence.ratios(np.zeros(len(spells.table), np.int64), choice)
         overall.append(ratios.table.assign(kind=kind, level=""))
@@ -187,12 +189,11 @@ def _comparisons(
     values: dict[str, pd.Series], labels: pd.DataFrame, by: str | None, formula: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The tests of each kind's values for the trials, and a sentence on each that was refused."""
-    if formula is not None and formula != by:
-        designs = [(effects, formula)]
-    else:
-        designs = []
+    designs = []
     if by is not None:
-        designs.insert(0, (compare_groups, by))
+        designs.append((compare_groups, by))
+    if formula not in (None, by):
+        designs.append((effects, formula))
     name = free_name("ratio", labels.columns)
     found = []
     left_out = []

@@ -19,7 +19,7 @@ def findings(
 ) -> list[str]:
     """For each kind its preference, the clear ones first, and then the groups.
 
-    If the levels of `by` clearly differ and reach different verdicts, their average describes none
+    If the levels of `by` clearly differ, and not just in degree, their average describes none
     of them. The difference then comes first, and each level gets its own sentence.
     """
     preferences = []
@@ -29,7 +29,8 @@ def findings(
         tests = comparisons[comparisons.kind == row.kind].sort_values("p", kind="stable")
         by_level = tests[tests.effect == by]
         verdicts = {_verdict(level) for level in levels.itertuples()}
-        if (by_level.p_adjusted < SIGNIFICANT).any() and verdicts != {_verdict(row)}:
+        all_agree = verdicts in ({"favoured"}, {"avoided"})
+        if (by_level.p_adjusted < SIGNIFICANT).any() and not all_agree:
             preferences += _differences(by_level, levels)
             for level in levels.nlargest(MOST_OF_A_KIND, "ratio").itertuples():
                 preferences.append(_preference(level, units, f"where {by} is {level.level}, "))
@@ -67,11 +68,14 @@ def _preference(row: Any, units: str, condition: str = "") -> str:
         )
     if verdict := _verdict(row):
         text = f"{kind} is {verdict}: {time} ({evidence}).{_how(row)}"
+    elif row.share == 0:
+        text = f"{kind} is never approached, which need not be avoidance: {time} ({evidence})."
     elif row.p_units < SIGNIFICANT <= row.p_placebos:
+        more, much = ("more", "much") if row.ratio > 1 else ("less", "little")
         text = (
-            f"{kind} does not stand out from other places: {time}, but "
-            f"{_percent(row.as_far)} of other places get as {'much' if row.ratio > 1 else 'little'} "
-            f"({evidence})."
+            f"{more} time than by chance is spent near {kind}: {time}. But "
+            f"{_percent(row.as_far)} of other places get as {much}, so {kind} need not be the "
+            f"cause ({evidence})."
         )
     else:
         text = f"there is no clear preference for {kind}: {time} ({evidence})."
@@ -100,7 +104,7 @@ def _how(row: Any) -> str:
 
 
 def _differences(tests: pd.DataFrame, levels: pd.DataFrame) -> list[str]:
-    """One effect's clear differences, with the ratios of the `levels` in them; or that it has none."""
+    """One effect's clear differences, with the ratios of their `levels`; or that it has none."""
     clearest = next(tests.itertuples())
     what = f"the preference for the {clearest.kind}"
     clear = tests[tests.p_adjusted < SIGNIFICANT].head(MOST_OF_A_KIND)

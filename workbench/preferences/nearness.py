@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench._support.arrays import Bools, Floats, Ints
 from workbench.preferences.spells import Moments, Spells
+from workbench.trajectories.arena import EVEN_POINTS
 from workbench.trajectories.place import Place
 from workbench.trajectories.placebos import Placebos
 
@@ -84,14 +85,15 @@ class Nearness:
         weight = weight[spell] / self.moments.each
         return np.array([self._within(level, count, ring, weight) for ring in rings])
 
-    def areas(self, stimulus: Ints, rng: np.random.Generator) -> Floats:
+    def areas(self, stimulus: Ints) -> Floats:
         """(layout, radius): the share of the arena in the real zone, and then in each placebo's.
 
         A zone that is moved may leave the arena in part, and the real one may lie at its edge.
         """
         placebos = self.placebos
         arena = placebos.arena
-        # Each even point borrows the time and the trial of a moment, since zones may differ by them.
+        rng = np.random.default_rng(0)  # an area is a fact, which must not change with the seed
+        # Each even point borrows a moment's time and trial, since zones may differ by them.
         shown = self.moments.sample[placebos.present[self.spells.trial[self.moments.sample]]]
         sample = rng.choice(shown, len(arena))
         time = self.spells.runs.time[sample]
@@ -102,7 +104,7 @@ class Nearness:
             return self._within(0, 1, _rings(place, self.kind, self.radii))[0]
 
         real = [counts(arena)]
-        spacing = np.ptp(arena, axis=0) / len(arena) ** (1 / arena.shape[1])
+        spacing = np.ptp(arena, axis=0) / EVEN_POINTS ** (1 / arena.shape[1])
         while sum(real)[0] < AREA_POINTS and len(real) < MOST_COPIES:
             real.append(counts(arena + spacing * rng.uniform(-0.5, 0.5, arena.shape[1])))
         area = np.mean(real, axis=0) / len(arena)

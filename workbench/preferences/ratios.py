@@ -40,12 +40,12 @@ class Evidence:
     sizes: Floats  # (layout, radius): each zone's area over the real one's
 
     @classmethod
-    def of(cls, nearness: Nearness, stimulus: Ints, rng: np.random.Generator) -> "Evidence":
+    def of(cls, nearness: Nearness, stimulus: Ints) -> "Evidence":
         """Where a feature never moves, chance is the share of the arena that its zone takes."""
         table = nearness.spells.table
         share = nearness.shares()
         if nearness.placebos.way == "places":
-            areas = nearness.areas(stimulus, rng)
+            areas = nearness.areas(stimulus)
             chance = np.broadcast_to(areas[0], share.shape)
             sizes = _quotient(areas, areas[0], 1.0)
         else:
@@ -62,6 +62,7 @@ class Evidence:
         everybody = np.zeros(len(self.share), np.int64)
         scores = self._scores(self._layout_ratios(everybody))[:, 0]
         clarity = np.where(self.nearness.radii < least_avoided, scores, abs(scores))
+        tried = tried[::-1]  # of equally clear ones, the widest says the most
         return tried[clarity[:, tried].argmax(axis=1)]
 
     def ratios(self, level: Ints, choice: Ints) -> Ratios:
@@ -81,11 +82,13 @@ class Evidence:
             weight = np.where(level == number, weights, 0.0)
             share = weight @ self.share
             chance = weight @ self.chance
-            ratio = _quotient(share, chance, np.nan)
+            ratio = np.where(share > 0, _quotient(share, chance, np.nan), 0.0).round(12)
             # The delta method: a ratio of means varies as the mean of these values does.
             residual = self.share[chosen, ring] - ratio[ring] * self.chance[chosen, ring]
             values[chosen] = ratio[ring] + _quotient(residual, chance[ring], np.nan)
             by_unit = pd.Series(values[chosen]).groupby(spells.unit.to_numpy()).mean()
+            entry_rate = _quotient(placebo_habits.entries @ weight, placebo_habits.time @ weight, 0)
+            chance_visits = entry_rate * chance[ring] * spells.seconds.sum()
             rows.append(
                 {
                     "level": number,
@@ -93,7 +96,7 @@ class Evidence:
                     "share": share[ring],
                     "chance": chance[ring],
                     "ratio": ratio[ring],
-                    **_among_units(ratio[ring], by_unit.to_numpy()),
+                    **_among_units(ratio[ring], by_unit.to_numpy(), chance_visits),
                     **_among_placebos(ratio[ring], scores[:, number]),
                     **_split(ratio[ring], weight, habits, placebo_habits),
                 }
@@ -122,28 +125,34 @@ class Evidence:
         return _quotient(shares, chance * self.sizes[:, None], 0.0)
 
     def _scores(self, ratios: Floats) -> Floats:
-        """Each layout's z score among all, from the `_layout_ratios`.
+        """How far each layout stands out among all: its rank from the middle, and then its z score.
 
-        Roots tame the ratios' long tail. A ratio's spread falls with the root of its zone's area,
-        so a placebo that is mostly outside the arena counts for less.
+        Ranks put every radius on one scale (Westfall and Young's min-p), and z breaks their ties.
+        A ratio's spread falls with the root of its zone's area, so an excess counts for less in a
+        placebo that is mostly outside the arena. Empty zones tie, whatever their size.
         """
-        excess = (np.sqrt(ratios) - 1) * np.sqrt(self.sizes[:, None])
-        spread = excess.std(axis=0).round(12)
-        # Rounding keeps exact ties, which the last bit would break differently in other units.
-        return _quotient(excess - excess.mean(axis=0), spread, 0.0).round(9)
+        excess = np.sqrt(ratios) - 1
+        excess = np.where(excess > 0, excess * np.sqrt(self.sizes[:, None]), excess)
+        excess = excess.round(9)  # the last bit would break exact ties differently in other units
+        rank = pd.DataFrame(excess.reshape(len(excess), -1)).rank().to_numpy().reshape(excess.shape)
+        z = _quotient(excess - excess.mean(axis=0), excess.std(axis=0).round(9), 0.0)
+        return rank - rank.mean(axis=0) + z / len(excess)
 
 
-def _among_units(ratio: float, values: Floats) -> dict[str, float]:
-    """The ratio's interval, and the test that it is 1, from the units' linearised values."""
-    if ratio == 0:  # nobody came near, so all agree, and a logarithm has nothing to say
-        return {"ci_low": np.nan, "ci_high": np.nan, "p_units": 0.0}
+def _among_units(ratio: float, values: Floats, chance_visits: float) -> dict[str, float]:
+    """The ratio's interval, and the test that it is 1, from the units' linearised values.
+
+    If nobody came near, they have no spread. The test is then Poisson's chance of no visit at all.
+    """
+    if ratio == 0:
+        return {"ci_low": np.nan, "ci_high": np.nan, "p_units": np.exp(-chance_visits)}
     mean = mean_test(values)
     test = t_test(np.log(ratio), mean.se / ratio, mean.df)
     return {"ci_low": np.exp(test.ci_low), "ci_high": np.exp(test.ci_high), "p_units": test.p[()]}
 
 
 def _among_placebos(ratio: float, scores: Floats) -> dict[str, float]:
-    """The share of layouts that go as far in the ratio's direction as the first, and its p value."""
+    """The share of layouts that go as far in the ratio's direction as the first, and its p."""
     if ratio > 1:
         as_far = np.mean(scores >= scores[0])
         return {"as_far": as_far, "p_placebos": min(as_far / UPPER_TAIL, 1.0)}

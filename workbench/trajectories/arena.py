@@ -39,8 +39,7 @@ def even_places(visited: Floats, layouts: Layouts, wanted: Floats) -> Floats:
     high[:2] = area.bounds[2:][:dims]
     steps = _ROOTS[dims] ** -np.arange(1.0, dims + 1)
     points = low + (high - low) * ((0.5 + np.outer(np.arange(EVEN_POINTS), steps)) % 1)
-    inside = covers(area, points)
-    return points[inside] if inside.any() else visited  # positions along one line have no area
+    return points[covers(area, points)]
 
 
 def outline_kind(visited: Floats, layouts: Layouts) -> str | None:
@@ -58,9 +57,13 @@ def _without_strays(visited: Floats) -> Floats:
 
 
 def _covered(visited: Floats) -> shapely.Geometry:
-    """The covered region, widened within its convex hull, since a sample leaves its edge ragged."""
+    """The covered region, widened within its convex hull, since a sample leaves its edge ragged.
+
+    The hull gets a thin margin, so that positions along one line have an area too.
+    """
     region = covered_region(visited)
-    return region.buffer(default_radius(visited) / 2, quad_segs=2) & region.convex_hull
+    radius = default_radius(visited)
+    return region.buffer(radius / 2, quad_segs=2) & region.convex_hull.buffer(radius / 20)
 
 
 def _outline(covered: shapely.Geometry, layouts: Layouts) -> Feature | None:

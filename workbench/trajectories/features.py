@@ -1,6 +1,5 @@
 """Stimulus features: points, lines and regions that a mover may be drawn to."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -14,6 +13,7 @@ import xarray as xr
 
 from workbench._support.arrays import Floats, Ints
 from workbench.trajectories.dataset import AXES, texts
+from workbench.trajectories.labels import loosely
 
 Features: TypeAlias = pd.DataFrame | list[dict] | None
 
@@ -262,9 +262,9 @@ def _check_matches(ds: xr.Dataset, named: set[str]) -> None:
         return
     possible = {n for s, p in set(zip(*pairs, strict=True)) for n in (s, _personal(s, p))}
     possible |= {_personal("", person) for person in set(pairs[1])}
-    spelled = {_loosely(name): name for name in possible - named}
+    spelled = {loosely(name): name for name in possible - named}
     for name in sorted(named - possible):
-        if meant := spelled.get(_loosely(name)):
+        if meant := spelled.get(loosely(name)):
             raise ValueError(
                 f'The features have "{name}" where the trials have "{meant}". Spell them alike.'
             )
@@ -275,8 +275,3 @@ def _check_matches(ds: xr.Dataset, named: set[str]) -> None:
             f"The features are for {', '.join(sorted(named)[:5])}, but {trials}. Give the trials "
             'a matching "stimulus" or "participant", or drop that column from the features.'
         )
-
-
-def _loosely(name: str) -> str:
-    """A name without case, spacing or leading zeros."""
-    return re.sub(r"[\s_]|-(?!\d)|(?<![\d.])0+(?=\d)", "", name.casefold())

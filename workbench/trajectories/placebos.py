@@ -16,6 +16,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from workbench._support.arrays import Bools, Floats, Ints
 from workbench.trajectories.approach import default_radius
@@ -23,9 +24,10 @@ from workbench.trajectories.arena import even_places
 from workbench.trajectories.features import Feature, Layouts
 from workbench.trajectories.place import Place
 
-# Fewer layouts than this have too few orders for the real one to stand out among them. They are
-# then a factor of the design, such as left and right, and are drawn anew for each trial.
-FEWEST_LAYOUTS = 6
+FEWEST_TRIALS = 6  # fewer have too few orders of their layouts for the real one to stand out
+# Two layouts can be dealt in only four ways, which is too few for a test. So they count as a
+# factor of the design, such as left and right, and are drawn anew for each stimulus or trial.
+FEWEST_LAYOUTS = 3
 # A placebo is somewhere else if it moves this share of the features by more than the default
 # radius. Left and right, drawn at random, move half of them; a jitter of the camera moves none.
 MOVED_SHARE = 0.25
@@ -91,7 +93,7 @@ def placebos(
     *,
     to_places: bool = False,
 ) -> Placebos:
-    """At most `count` placebo layouts for a kind of feature that some trial has.
+    """So many placebo layouts for a kind of feature that some trial has.
 
     Args:
         kind: The kind of feature.
@@ -99,15 +101,14 @@ def placebos(
         stimulus: Each trial's code in `layouts`.
         duration: The time of each trial's last sample.
         visited: An even sample of the positions, a few thousand of them.
-        count: How many are wanted. There are fewer only if the kind fills most of the arena.
+        count: How many are wanted.
         seed: For the draws.
         to_places: Whether to take "places" even where the features move or differ between trials.
     """
     rng = np.random.default_rng(seed)
     drawn = 4 * count  # enough even if three quarters leave the features where they were
     dims = visited.shape[1]
-    codes, layout = np.unique(stimulus, return_inverse=True)
-    features = [layouts.of_kind(kind, code) for code in codes.tolist()]
+    features, layout = _distinct_layouts(kind, layouts, stimulus)
     present = np.array([bool(shown) for shown in features])[layout]
     trials = np.flatnonzero(present)
     longest = pd.Series(duration).groupby(layout).transform("max").to_numpy()
@@ -118,61 +119,94 @@ def placebos(
         layout=layout,
         period=np.where(longest > 0, longest, 1.0),
         stimulus=np.broadcast_to(stimulus, (drawn, len(stimulus))),
-        delay=np.broadcast_to(0.0, (drawn, len(codes))),
-        shift=np.broadcast_to(0.0, (drawn, len(codes), dims)),
+        delay=np.broadcast_to(0.0, (drawn, len(features))),
+        shift=np.broadcast_to(0.0, (drawn, len(features), dims)),
         position=np.full((drawn, dims), np.nan),
         arena=np.empty((0, dims)),
     )
 
+    box = np.percentile(visited, [0.1, 99.9], axis=0)
     probe_trial = rng.choice(trials, PROBES)
     probe_time = rng.random(PROBES) * duration[probe_trial]
     probes = np.empty((PROBES, dims))
     for k, shown in enumerate(features[number] for number in layout[probe_trial]):
-        probes[k] = shown[k % len(shown)].at(probe_time[k])
+        probes[k] = _centred(shown[k % len(shown)], box).at(probe_time[k])
     real = Place(probes, layouts, probe_time, stimulus[probe_trial]).distance(kind)
     radius = default_radius(visited)
 
-    def elsewhere(candidates: Placebos) -> Ints:
-        """The numbers of the candidates that really move the features."""
+    def moved(candidates: Placebos) -> Floats:
+        """For each candidate, the share of the features that it really moves."""
         number, probe = np.divmod(np.arange(drawn * PROBES), PROBES)
         place = candidates.place(number, probes[probe], probe_time[probe], probe_trial[probe])
-        moved = abs(place.distance(kind).reshape(drawn, PROBES) - real) > radius
-        return np.flatnonzero(moved.mean(axis=1) >= MOVED_SHARE)
+        return np.mean(abs(place.distance(kind).reshape(drawn, PROBES) - real) > radius, axis=1)
 
-    ways = []
-    if any(feature.times is not None for shown in features for feature in shown):
-        ways.append(replace(unmoved, way="times", delay=rng.random((drawn, len(codes)))))
-    if len(trials) >= FEWEST_LAYOUTS and np.ptp(stimulus[trials]) > 0:
-        ways.append(replace(unmoved, stimulus=_swapped(stimulus, trials, drawn, rng)))
-    for candidates in [] if to_places else ways:
-        kept = elsewhere(candidates)
+    if not to_places and any(f.times is not None for shown in features for f in shown):
+        delayed = replace(unmoved, way="times", delay=rng.random((drawn, len(features))))
+        kept = np.flatnonzero(moved(delayed) >= MOVED_SHARE)
         if len(kept) > drawn / 2:
-            return candidates._only(kept[:count])
+            return delayed._only(kept[:count])
+
+    if not to_places and len(trials) >= FEWEST_TRIALS and np.ptp(layout[trials]) > 0:
+        swapped = replace(unmoved, stimulus=_swapped(stimulus, layout, trials, drawn, rng))
+        shares = moved(swapped)
+        if shares.mean() >= MOVED_SHARE:
+            return swapped._only(np.flatnonzero(shares > 0)[:count])
 
     arena = even_places(visited, layouts, probes)
     position = arena[(rng.integers(len(arena)) + np.arange(drawn)) % len(arena)]
-    shift = np.stack([_shifts(shown, position) for shown in features], axis=1)
-    candidates = replace(unmoved, way="places", shift=shift, position=position, arena=arena)
-    return candidates._only(elsewhere(candidates)[:count])
+    shift = np.stack([_shifts(shown, position, box) for shown in features], axis=1)
+    shifted = replace(unmoved, way="places", shift=shift, position=position, arena=arena)
+    # Features that are all over the arena cannot be moved off themselves; any places must do.
+    return shifted._only(np.argsort(moved(shifted) < MOVED_SHARE, kind="stable")[:count])
 
 
-def _shifts(features: list[Feature], places: Floats) -> Floats:
+def _distinct_layouts(
+    kind: str, layouts: Layouts, stimulus: Ints
+) -> tuple[list[list[Feature]], Ints]:
+    """The kind's features in each of its layouts, and the number of each trial's layout.
+
+    Stimuli that have the kind at the same places are one layout, whatever their names.
+    """
+    codes, of_trial = np.unique(stimulus, return_inverse=True)
+    features = [layouts.of_kind(kind, code) for code in codes.tolist()]
+    places = [b"".join(sorted(f.track.tobytes() for f in shown)) for shown in features]
+    layout = pd.factorize(np.array(places, dtype=object))[0]
+    first = np.unique(layout, return_index=True)[1]
+    return [features[k] for k in first], layout[of_trial]
+
+
+def _centred(feature: Feature, box: Floats) -> Feature:
+    """A line or region with the centre of its part between two corners, if it is drawn wider."""
+    if feature.shape is None:
+        return feature
+    part = shapely.make_valid(feature.shape) & shapely.box(*box[:, :2].ravel())
+    if part.is_empty:
+        return feature
+    track = feature.track.copy()
+    track[:, :2] = shapely.get_coordinates(part.centroid)
+    return replace(feature, track=track)
+
+
+def _shifts(features: list[Feature], places: Floats, box: Floats) -> Floats:
     """For each place, the move of a layout that puts one of its features there, each in turn."""
     if not features:
         return np.zeros_like(places)
-    centres = np.array([feature.track.mean(axis=0) for feature in features[: len(places)]])
+    centres = np.array([_centred(f, box).track.mean(axis=0) for f in features[: len(places)]])
     return places - centres[np.arange(len(places)) % len(centres)]
 
 
-def _swapped(stimulus: Ints, trials: Ints, count: int, rng: np.random.Generator) -> Ints:
-    """(placebo, trial): for each of these trials, the layout of one of them drawn at random.
+def _swapped(
+    stimulus: Ints, layout: Ints, trials: Ints, count: int, rng: np.random.Generator
+) -> Ints:
+    """(placebo, trial): for each of these trials, the stimulus of one of them drawn at random.
 
-    Trials that share a layout share the draw, because a stimulus may draw everybody to places of
-    its own. A trial may draw the layout that it has, or else common layouts would count too little.
+    Trials that share a layout share the draw, because they may share more, such as a start or a
+    picture. A trial may draw the layout that it has, or else common layouts would count too little.
     """
-    codes, sharing = np.unique(stimulus[trials], return_inverse=True)
-    if len(codes) < FEWEST_LAYOUTS:
-        sharing = np.arange(len(trials))
+    for grouping in (layout[trials], stimulus[trials], trials):
+        groups, group = np.unique(grouping, return_inverse=True)
+        if len(groups) >= FEWEST_LAYOUTS:
+            break
     swapped = np.tile(stimulus, (count, 1))
-    swapped[:, trials] = rng.choice(stimulus[trials], (count, sharing.max() + 1))[:, sharing]
+    swapped[:, trials] = rng.choice(stimulus[trials], (count, len(groups)))[:, group]
     return swapped
