@@ -91,8 +91,9 @@ def _leaps(time: Floats, position: Floats, offsets: Ints, step: Floats) -> Float
     for k in range(len(step)):
         first = offsets[k]
         last = offsets[k + 1] - 1
-        for i in range(first, last):
-            leaps[i + 1] = _leap(time, position, i, i + 1, first, last, step[k])
+        if last - first > 1:  # a lone step, such as a dash of a pen, has none to be judged by
+            for i in range(first, last):
+                leaps[i + 1] = _leap(time, position, i, i + 1, first, last, step[k])
     return leaps
 
 
