@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass, fields, replace
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from workbench._support.arguments import Refusal, one_of
@@ -20,6 +21,7 @@ from workbench.langevin.fit.corrected.study import Study
 from workbench.langevin.fit.corrected.tables import results_of
 from workbench.langevin.fit.corrected.thinning import choose_step
 from workbench.langevin.fit.design import Design, check_testable, design_of, level_codes
+from workbench.langevin.fit.favoured import Favoured
 from workbench.langevin.fit.paper.estimation import PaperEstimation
 from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.fit.recording.samples import (
@@ -33,12 +35,11 @@ from workbench.langevin.fit.result import LangevinFit
 from workbench.langevin.fit.tables import Results, feature_columns
 from workbench.langevin.terms import Intercept, Potential, Scene, Spring, Term, VelocityTerm
 from workbench.trajectories.parts import Loader, Parts, loaders
-from workbench.trajectories.runs import Runs
 
 Method = Literal["corrected", "paper"]
 
-PART_SAMPLES = 60_000
-PAPER_CHECKED = 12_000  # samples
+PART_SAMPLES = 60_000  # a study is summed in parts of this size, whose rows fit in about 50 MB
+PAPER_CHECKED = 12_000  # samples, which give the residuals' autocorrelation to 0.01
 
 
 @one_blas_thread
@@ -71,7 +72,7 @@ def fit_langevin(
         executor: Where the parts of a large study are summed.
 
     Returns:
-        The fit, which prints its verdict, findings and tables.
+        The fit, which prints what the mover favours, its verdict, its findings and its tables.
 
     Example:
         >>> fit = wb.fit_langevin(study, wb.default_potential(study), by="group")
@@ -81,12 +82,13 @@ def fit_langevin(
     for name, value in {"momentum": momentum, "reml": reml, "clean": clean}.items():
         if value not in (True, False):
             raise ValueError(f"{name} must be true or false, not {value!r}.")
-    paper, parts, terms = method == "paper", loaders(ds, PART_SAMPLES), Potential.of(potential)
+    paper = method == "paper"
+    parts = loaders(ds, PART_SAMPLES)
+    terms = _once_each(Potential.of(potential))
     treatment = Treatment(even=paper, clean=bool(clean))
     data = summarise(parts, terms, by, executor, treatment, every_label=formula is not None)
-    treatment = data.treatment
-    given = by, formula, bool(momentum), bool(reml)
-    request, left_out = _Request(parts, executor, data, treatment, _once_each(terms), *given), {}
+    request = _Request(parts, executor, data, terms, by, formula, bool(momentum), bool(reml))
+    left_out = {}
     while True:
         try:
             fit = _by_the_paper(request) if paper else _corrected(request)
@@ -97,8 +99,9 @@ def fit_langevin(
             request, what, sentence = request.without(refusal)
             left_out[what] = sentence
     if not fit.converged:
-        warnings.warn(fit.summary().title, RuntimeWarning, stacklevel=3)
-    return replace(fit, left_out=tuple(left_out.values()))
+        warnings.warn(verdict.judge(False, fit.checks)[1], RuntimeWarning, stacklevel=3)
+    favoured = Favoured(ds if isinstance(ds, xr.Dataset) else None, fit.by, fit.formula)
+    return replace(fit, left_out=tuple(left_out.values()), _favoured=favoured)
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,6 @@ class _Request:
     parts: Sequence[Loader]
     executor: Executor | None
     data: DataSummary
-    treatment: Treatment
     terms: Potential
     by: str | None
     formula: str | None
@@ -128,27 +130,33 @@ class _Request:
 
     def adapted(self, terms: Potential, paper: bool) -> tuple[Potential, list[int]]:
         """The terms with what they take from the data, and which sizes are only a first guess."""
-        data, unknown = self.data, sizes.unknown_sizes(terms)
+        data = self.data
+        unknown = sizes.unknown_sizes(terms)
         terms = sizes.resized(terms, dict.fromkeys(unknown, sizes.FIRST_SHARE * data.extent))
         refusals.check_terms(terms, self.by, self.momentum, data)
-        low, high, centre = (tuple(own.tolist()) for own in (data.low, data.high, data.centre))
+        low, high, centre = (tuple(point.tolist()) for point in (data.low, data.high, data.centre))
         return terms.adapted(Scene(low, high, centre, paper, self.momentum, data.visited)), unknown
 
-    def finished(self, results: Results, runs: Runs, design: Design, **found: Any) -> LangevinFit:
-        """The fit, of which `runs` are a fair share of the samples."""
-        data, treatment = self.data, self.treatment
-        moves = np.diff(runs.position, axis=0)[runs.ages()[1:] > 0]
-        step_length = float(np.sqrt(np.sum(moves**2) / len(moves)))
+    def finished(
+        self, results: Results, sizes: pd.DataFrame, treatment: Treatment, design: Design
+    ) -> LangevinFit:
+        """The fit that has these results, before its checks."""
+        data = self.data
+        runs = thinned(data.pilot_runs, treatment.least_step)
+        step_length = float(np.sqrt(np.mean(runs.moves()[runs.ages() > 0] ** 2)))
         step = float(np.nanmean(runs.steps())) if treatment.least_step else data.dt
-        cautions = findings.cautions(results, data, step_length, design.unit, treatment.even)
-        count = results.n_parameters + len(found["sizes"])
+        results = replace(
+            results,
+            n_parameters=results.n_parameters + len(sizes),
+            cautions=findings.cautions(results, data, step_length, design.unit, treatment.even),
+        )
         return LangevinFit(
-            **vars(replace(results, n_parameters=count, cautions=cautions)),
-            **found,
+            **{field.name: getattr(results, field.name) for field in fields(Results)},
             method="paper" if treatment.even else "corrected",
             reml=self.reml,
             momentum=self.momentum,
             formula=self.formula,
+            sizes=sizes,
             treatment=treatment,
             trials=data.trials,
             step=step,
@@ -158,33 +166,34 @@ class _Request:
 
 
 def _corrected(request: _Request) -> LangevinFit:
-    data, dims = request.data, len(request.data.low)
+    """The state-space fit: choose the samples, find the best model, then test and check it."""
+    data = request.data
+    dims = len(data.low)
     design = design_of(data, request.by, request.formula, paper=False)
     terms, unknown = request.adapted(request.terms, paper=False)
     if request.formula is not None or feature_columns(terms, dims):
         check_testable(design, request.formula)
-    least_step, pilot = choose_step(data.pilot_runs, thin=request.treatment.clean)
-    request = replace(request, treatment=replace(request.treatment, least_step=least_step))
+    least_step, pilot = choose_step(data.pilot_runs, thin=data.treatment.clean)
+    treatment = replace(data.treatment, least_step=least_step)
     if pilot.mass > 0 and not request.momentum:
         pilot = fit_pilot(thinned(data.pilot_runs, least_step), momentum=False)
     refusals.check_heading(terms, pilot.mass > 0)
 
-    study = Study(request.parts, request.executor, data, request.treatment, design, pilot, terms)
+    study = Study(request.parts, request.executor, data, treatment, design, pilot, terms)
     search = Estimation(study)
-    estimated = sizes.estimate_sizes(search, unknown, dims, data.extent)
+    estimated_sizes = sizes.estimate_sizes(search, unknown, dims, data.extent)
     optimum = best_model(search)
-    solution = optimum.final(request.reml)
-    rows = optimum.study.checked_rows
-    inference = infer(optimum, solution)
 
-    cells = optimum.parameters(optimum.values)
-    residuals = filter_residuals(rows, optimum.likelihood, cells, design.trial_cell)
+    solution = optimum.final(request.reml)
+    inference = infer(optimum, solution)
     change = change_with_rate(optimum)
-    return request.finished(
-        results_of(optimum, solution, inference, request.momentum, unexplained_variance(change)),
-        optimum.study.in_memory.runs,
-        design,
-        sizes=estimated,
+    rate_variance = unexplained_variance(change)
+    results = results_of(optimum, solution, inference, request.momentum, rate_variance)
+    cells = optimum.parameters(optimum.values)
+    rows = optimum.study.checked_rows
+    residuals = filter_residuals(rows, optimum.likelihood, cells, design.trial_cell)
+    return replace(
+        request.finished(results, estimated_sizes, treatment, design),
         shams=inference.shams,
         checks=verdict.quick_checks(residuals, change),
         likelihood=optimum.likelihood,
@@ -192,22 +201,21 @@ def _corrected(request: _Request) -> LangevinFit:
 
 
 def _by_the_paper(request: _Request) -> LangevinFit:
-    data, momentum = request.data, request.momentum
+    """Eq. 9 or 10, whose intercept and whose coefficient on the position are two more terms."""
+    data = request.data
     refusals.check_paper(request.terms, request.formula)
     design = design_of(data, request.by, None, paper=True)
-    terms = Intercept() + (Spring() + request.terms if momentum else request.terms)
+    terms = Intercept() + (Spring() + request.terms if request.momentum else request.terms)
     terms, unknown = request.adapted(terms, paper=True)
-    search = PaperEstimation(request.parts, request.executor, data, design, terms, momentum)
-    estimated = sizes.estimate_sizes(search, unknown, len(data.low), data.extent)
+    search = PaperEstimation(request.parts, request.executor, data, design, terms, request.momentum)
+    estimated_sizes = sizes.estimate_sizes(search, unknown, len(data.low), data.extent)
     search.run()
     results = search.regression(request.reml).results(request.by)
+    fit = request.finished(results, estimated_sizes, data.treatment, design)
 
-    few = replace(data.pilot, runs=share_of(data.pilot_runs, PAPER_CHECKED, 2000))
-    levels = level_codes(design.levels, data.trials.level)
-    fit = request.finished(results, data.pilot_runs, design, sizes=estimated)
-    return replace(
-        fit, checks=verdict.quick_checks(typical_residuals(fit, few, levels), paper=True)
-    )
+    few = replace(data.pilot, runs=share_of(data.pilot_runs, PAPER_CHECKED, PAPER_CHECKED // 6))
+    residuals = typical_residuals(fit, few, level_codes(design.levels, data.trials.level))
+    return replace(fit, checks=verdict.quick_checks(residuals, paper=True))
 
 
 def _once_each(potential: Potential) -> Potential:

@@ -31,7 +31,7 @@ def methods_paragraph(fit: Any) -> str:
             f"Each {unit} had random strengths, dynamics and surface, whose variances were "
             f"estimated by {'REML' if fit.reml else 'maximum likelihood'}. Standard errors were "
             f"the model's or, where larger, the sandwich estimate from the {unit}s' spread, with "
-            "Satterthwaite's degrees of freedom."
+            "Satterthwaite's or Welch's degrees of freedom."
         )
     if len(fit.effects):
         design = fit.formula or fit.by

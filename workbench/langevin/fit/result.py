@@ -15,15 +15,17 @@ from workbench._support.display import Summarised, Summary
 from workbench._support.wording import count, sampling_rate
 from workbench.langevin.fit import findings, stored
 from workbench.langevin.fit.corrected.likelihood import Likelihood
+from workbench.langevin.fit.favoured import Favoured
 from workbench.langevin.fit.methods import methods_paragraph
 from workbench.langevin.fit.recording.samples import Treatment
 from workbench.langevin.fit.tables import Results
 from workbench.langevin.fit.verdict import Check, Verdict, judge
 from workbench.langevin.model import given_labels
-from workbench.langevin.terms import Intercept, Place, Potential, Spring
+from workbench.langevin.terms import Intercept, Place, Polynomial, Potential, Spring
 
+# A point is among the data if so many visited positions lie within this share of their extent.
 SUPPORT_NEIGHBOURS = 3
-SUPPORT_SHARE = 0.04  # of the data's extent
+SUPPORT_SHARE = 0.04
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -44,14 +46,19 @@ class LangevinFit(Results, Summarised):
             ``p_adjusted`` has Holm's correction.
         effects: The same for each term of the formula. For a speed, the mass and the noise,
             ``estimate`` is the change of the logarithm, as ``unit`` says.
-        dynamics: The mass, noise, diffusion and tracker noise of each level, with intervals.
+        dynamics: The mass, noise, diffusion, tracker noise and share of time at rest of each level,
+            with intervals.
         noise: The random force's covariance over one second, with intervals.
         tracker_noise: Each axis's standard deviation of position error.
         variation: Standard deviations between people; for the mass and noise, of the logarithm.
         sizes: The radii and widths that were estimated, with their intervals.
         shams: The z score of each feature term at sham places, and at its ``real`` one.
-        log_likelihood: By maximum likelihood, also where the coefficients are by REML.
-        checks: The quick checks behind the `verdict`.
+        log_likelihood: By maximum likelihood, also where the coefficients are by REML. It is of so
+            many ``steps``, of ``step`` seconds on average, and has ``n_parameters``.
+        converged: Whether the search for the likeliest values ended.
+        method: This, ``momentum``, ``reml`` and ``formula`` are as they were given.
+        checks: The checks behind the `verdict`: the quick ones, or all after `check_fit`.
+        set_aside: What was done to the samples, in a sentence.
         left_out: With ``strict=False``, a sentence on each thing that the data could not support.
     """
 
@@ -71,6 +78,7 @@ class LangevinFit(Results, Summarised):
     checks: tuple[Check, ...] = ()
     set_aside: str = ""
     left_out: tuple[str, ...] = ()
+    _favoured: Favoured = field(default_factory=Favoured)
 
     @property
     def terms(self) -> Potential:
@@ -79,6 +87,7 @@ class LangevinFit(Results, Summarised):
 
     @property
     def by(self) -> str | None:
+        """The label whose levels each have an equation."""
         return self.model.by
 
     @property
@@ -94,8 +103,13 @@ class LangevinFit(Results, Summarised):
 
     @property
     def verdict(self) -> Verdict:
-        """``"holds"``, ``"doubtful"`` or ``"fails"``, by the quick checks."""
+        """``"holds"``, ``"doubtful"`` or ``"fails"``, by its `checks`."""
         return judge(self.converged, self.checks)[0]
+
+    @property
+    def preference_findings(self) -> list[str]:
+        """The findings of `preference` on the fitted data. They hold whatever the verdict."""
+        return self._favoured.findings
 
     @property
     def findings(self) -> list[str]:
@@ -105,8 +119,10 @@ class LangevinFit(Results, Summarised):
     @property
     def notes(self) -> list[str]:
         """Reasons to be careful with this fit, in words."""
-        known = ["The strengths' intervals take each estimated radius or width as known."]
-        return [*self.cautions, *known * (len(self.sizes) > 0)]
+        if len(self.sizes):
+            known = "The strengths' intervals take each estimated radius or width as known."
+            return [*self.cautions, known]
+        return list(self.cautions)
 
     @property
     def methods(self) -> str:
@@ -134,17 +150,18 @@ class LangevinFit(Results, Summarised):
     ) -> pd.DataFrame:
         """The height above its mean over the visited positions, with pointwise 95% intervals."""
         place, level = self.model.place(points, time, given_labels(labels, named))
-        terms, visited = self.model.terms, Place(self._visited, place.features, time)
+        terms = self.model.terms
+        visited = Place(self._visited, place.features, time)
         heights = terms.heights(place) - terms.heights(visited).mean(axis=0)
         return self.surfaces[level].table(heights).drop(columns="p")
 
     def support(self, points: ArrayLike) -> Floats:
         """How well data surround each of (n, d) points: 1 among them, and 0 far from them."""
-        visited, k = self._visited, min(SUPPORT_NEIGHBOURS, len(self._visited))
-        distance = KDTree(visited).query(np.reshape(points, (-1, visited.shape[1])), [k])[0][:, 0]
-        return np.clip(
-            2 - distance / (SUPPORT_SHARE * np.ptp(self.model.bounds, axis=0).max()), 0, 1
-        )
+        points = np.reshape(points, (-1, self.model.dims))
+        neighbour = min(SUPPORT_NEIGHBOURS, len(self._visited))
+        distance = KDTree(self._visited).query(points, [neighbour])[0][:, 0]
+        near = SUPPORT_SHARE * np.ptp(self.model.bounds, axis=0).max()
+        return np.clip(2 - distance / near, 0, 1)
 
     @property
     def _visited(self) -> Floats:
@@ -152,41 +169,60 @@ class LangevinFit(Results, Summarised):
         return self.model.visited
 
     def summary(self) -> Summary:
+        """What the fit prints: the answer, how sure it is, how it comes about, and the tables."""
+        fine = "passes", "does not apply"
+        sentences = [
+            *self.preference_findings,
+            judge(self.converged, self.checks)[1],
+            *(check.sentence for check in self.checks if check.grade not in fine),
+            *self.findings,
+            self._description(),
+            self.set_aside,
+            *(f"Note: {note}" for note in self.notes),
+            *(f"Note: Left out: {what}" for what in self.left_out),
+        ]
+        title, *rest = filter(None, sentences)
+        return Summary(title, rest, {} if self.verdict == "fails" else self._tables())
+
+    def _description(self) -> str:
+        """What was fitted, and to how much."""
         trials = self.trials[self.trials.rows > 0]
-        people, design = trials.participant.nunique(), self.formula or self.by
-        size = (
-            f"Langevin fit, {self.method} method{'' if self.momentum else ', no momentum'}: "
-            f"{self.terms}{f', by {design}' if design else ''}. {count(self.steps, 'step')} at "
-            f"{sampling_rate(1 / self.step)} in {count(len(trials), 'trial')}"
-            f"{f' of {people} participants' if people > 1 else ''}; "
-            f"log-likelihood {self.log_likelihood:,.1f}, BIC {self.bic:,.1f}."
-        )
-        scale = "with friction 1" if self.model.friction == 1 else "for a unit mass"
-        scale = "on the regression's scale" if self.method == "paper" else scale
+        model = f"{self.method} method" if self.momentum else f"{self.method} method, no momentum"
+        model += f": {self.terms}"
+        if design := self.formula or self.by:
+            model += f", by {design}"
+        data = f"{count(self.steps, 'step')} at {sampling_rate(1 / self.step)}"
+        data += f" in {count(len(trials), 'trial')}"
+        if (people := trials.participant.nunique()) > 1:
+            data += f" of {people} participants"
+        scores = f"log-likelihood {self.log_likelihood:,.1f}, BIC {self.bic:,.1f}"
+        return f"Langevin fit, {model}. {data}; {scores}."
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        """The polynomial's coefficients mean nothing alone, so only the paper's table has them."""
+        coefficients = self.coefficients
+        if self.method == "paper":
+            caption = "Coefficients on the regression's scale, with 95% intervals"
+        else:
+            caption = "Strengths, with 95% intervals; fit.coefficients has the polynomial's too"
+            dims = self.model.dims
+            powers = set(self.terms.names(dims)) - set(self.terms.without(Polynomial).names(dims))
+            coefficients = coefficients[
+                ~coefficients.index.str.split(" [", regex=False).str[0].isin(powers)
+            ]
         tables = {
-            f"Coefficients {scale}, with 95% intervals": self.coefficients,
+            "Depth (log of times as likely), speed (times as fast) and drift": self.influence,
             f"Differences by {self.by}: level b minus level a": self.comparisons,
-            "Effects of the formula's terms": self.effects[: None if self.formula else 0],
+            "Effects of the formula's terms": self.effects if self.formula else pd.DataFrame(),
+            caption: coefficients,
             "Estimated radii and widths": self.sizes,
             "Dynamics, in seconds and the data's units": self.dynamics,
         }
-        doubts = [
-            check.sentence
-            for check in self.checks
-            if check.grade not in ("passes", "does not apply")
-        ]
-        notes = [*self.notes, *(f"Left out: {own}" for own in self.left_out)]
-        sentences = [
-            *doubts,
-            *self.findings,
-            size,
-            self.set_aside,
-            *(f"Note: {own}" for own in notes),
-        ]
-        shown = {
-            name: table for name, table in tables.items() if len(table) and self.verdict != "fails"
-        }
-        return Summary(judge(self.converged, self.checks)[1], list(filter(None, sentences)), shown)
+        if self.by is None:
+            tables = {
+                name: table.drop(columns="level", errors="ignore") for name, table in tables.items()
+            }
+        return {name: table for name, table in tables.items() if len(table)}
 
     def to_dataset(self) -> xr.Dataset:
         return stored.packed(self)

@@ -9,6 +9,7 @@ from workbench._support.arrays import Floats
 from workbench._support.packing import pack, unpack
 from workbench.langevin.fit.corrected.likelihood import Likelihood
 from workbench.langevin.fit.corrected.pilot import PilotModel
+from workbench.langevin.fit.favoured import Favoured
 from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.paper import migration
 from workbench.langevin.fit.recording.samples import Treatment
@@ -34,6 +35,7 @@ def packed(fit: Any) -> xr.Dataset:
     parts["model"] = fit.model.to_dataset()
     treatment = fit.treatment
     parts["treatment"] = [getattr(treatment, key) for key in TREATMENT]
+    parts["preference"] = fit.preference_findings
     parts["checks"] = [[check.name, check.grade, check.reason] for check in fit.checks]
     for key in SURFACE:
         parts[f"surface {key}"] = np.array([getattr(level, key) for level in fit.surfaces])
@@ -55,6 +57,7 @@ def fields_of(stored: xr.Dataset, terms: Any) -> dict[str, Any]:
         "model": LangevinModel.from_dataset(parts["model"], terms=terms),
         "treatment": Treatment(*parts["treatment"]),
         "checks": tuple(Check(*check) for check in parts["checks"]),
+        "_favoured": Favoured(stored=tuple(parts.get("preference", ()))),
         "surfaces": [Estimates(*level) for level in surfaces],
     }
     if "frame" not in parts:

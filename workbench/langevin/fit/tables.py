@@ -41,12 +41,12 @@ class Results:
     converged: bool
     cautions: list[str]
     influence: pd.DataFrame = field(default_factory=lambda: table_of([], ["term", "level"]))
-    curvature: Any = None
 
 
 def surroundings(data: DataSummary, by: str | None, rate: float) -> dict[str, Any]:
     """The arguments of a `LangevinModel` that come straight from the data."""
-    trials, dims = data.trials[data.trials.rows > 0], len(data.low)
+    trials = data.trials[data.trials.rows > 0]
+    dims = len(data.low)
     starts = trials[["stimulus", *AXES[:dims]]]
     return {
         "features": data.features,
@@ -69,7 +69,7 @@ def feature_columns(potential: Potential, dims: int) -> dict[int, FeatureTerm]:
 
 def table_of(rows: list[Row], keys: list[str]) -> pd.DataFrame:
     """A table of keys, each with a row of `TEST`."""
-    named = {key: [own[k] for own, _ in rows] for k, key in enumerate(keys)}
+    named = {key: [labels[k] for labels, _ in rows] for k, key in enumerate(keys)}
     numbers = np.reshape([test for _, test in rows], (-1, len(TEST))).T
     named["term"] = pd.array(named["term"], dtype=str)
     return pd.DataFrame(named | dict(zip(TEST, numbers, strict=True)))
@@ -81,9 +81,9 @@ def strength_table(
     """Each feature term's strength for each level, from (level, column, `TEST`)."""
     names = potential.names(dims)
     rows = [
-        ((names[column], text(level), type(term).__name__), own[column])
+        ((names[column], text(level), type(term).__name__), test[column])
         for column, term in feature_columns(potential, dims).items()
-        for level, own in zip(levels, tests, strict=True)
+        for level, test in zip(levels, tests, strict=True)
     ]
     return table_of(rows, ["term", "level", "shape"]).drop(columns=["se", "df", "p"])
 
@@ -92,11 +92,12 @@ def coefficient_table(
     names: dict[int, str], varying: set[int], levels: tuple[object, ...], tests: Floats
 ) -> pd.DataFrame:
     """The named columns of (level, column, `TEST`), with a row for each level where they vary."""
-    rows = [
-        ((f"{name} [{level}]" if column in varying and len(levels) > 1 else name,), own[column])
-        for column, name in names.items()
-        for level, own in zip(levels, tests if column in varying else tests[:1], strict=False)
-    ]
+    rows: list[Row] = []
+    for column, name in names.items():
+        if column in varying and len(levels) > 1:
+            rows += [((f"{name} [{level}]",), tests[k, column]) for k, level in enumerate(levels)]
+        else:
+            rows.append(((name,), tests[0, column]))
     return table_of(rows, ["term"]).set_index("term")
 
 
@@ -128,26 +129,23 @@ def noise_table(
     `log_size` has the uncertainty of its size, to which `sampling` adds that of one axis.
     """
     interval = [TEST.index(name) for name in INTERVAL]
-    size = np.exp(
-        (log_size.tests(variance=sampling)[0, interval] - log_size.values[0]).clip(max=300)
-    )
-    rows = {AXES[a]: covariance[a, a] * size for a in range(len(covariance))}
+    logarithms = log_size.tests(variance=sampling)[0, interval] - log_size.values[0]
+    factors = np.exp(logarithms.clip(max=300))
+    rows = {AXES[a]: covariance[a, a] * factors for a in range(len(covariance))}
     for a, b in combinations(range(len(covariance)), 2):
-        own = log_size.combined(covariance[[[a]], [[b]]], covariance[[a], [b]])
+        between = log_size.combined(covariance[[[a]], [[b]]], covariance[[a], [b]])
         variance = (covariance[a, a] * covariance[b, b] + covariance[a, b] ** 2) / steps
-        rows[f"{AXES[a]} {AXES[b]}"] = own.tests(variance=variance)[0, interval]
+        rows[f"{AXES[a]} {AXES[b]}"] = between.tests(variance=variance)[0, interval]
     return pd.DataFrame(rows, INTERVAL).T.rename_axis("axes")
 
 
 def dynamics_table(levels: tuple[object, ...], **quantities: Any) -> pd.DataFrame:
     """Each quantity's `INTERVAL` for each level. Diffusion is half the noise, as friction is 1."""
     quantities["diffusion"] = np.asarray(quantities["noise"]) / 2
-    rows = [
-        (name.replace("_", " "), text(level), *own)
-        for name in ("mass", "noise", "diffusion", "tracker_noise", "force_memory", "resting")
-        if name in quantities
-        for level, own in zip(
-            levels, np.broadcast_to(quantities[name], (len(levels), 3)), strict=True
-        )
-    ]
+    rows = []
+    for name in ("mass", "noise", "diffusion", "tracker_noise", "force_memory", "resting"):
+        if name in quantities:
+            intervals = np.broadcast_to(quantities[name], (len(levels), 3))
+            for level, interval in zip(levels, intervals, strict=True):
+                rows.append((name.replace("_", " "), text(level), *interval))
     return pd.DataFrame(rows, columns=["term", "level", *INTERVAL])

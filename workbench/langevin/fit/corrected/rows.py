@@ -22,8 +22,11 @@ from workbench.langevin.terms import (
 
 SHORT_STEP = 0.25  # a term is not averaged along steps under this share of its size
 SURFACE_SIZE = 0.5  # the general surface's size, as a share of the data's extent
-HEADING_DOUBT = 8 / np.pi  # v / |v| averages to about mean / sqrt(mean^2 + this times variance)
-CURVATURE_POINTS = 2000  # in a block
+# In the plane, v / |v| averages to about mean / sqrt(mean^2 + this times the variance).
+HEADING_VARIANCE = 8 / np.pi
+VARIANCE_LEFT = [[1.0], [0.1]]  # of a step's travel, as foreseen and once its end is known
+CURVATURE_POINTS = 2000  # in a block. A spring need not be exact: the rest is a force
+VIEWS = 0, 1  # as foreseen, and in hindsight; see `ExpectedPath`
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Rows:
             views = self._views(term)
             if isinstance(term, Drag):
                 drags[width + span.start] = views[0]
-                views = [-views[0] * self.velocity[None, :, view] for view in (0, 1)]
+                views = [-views[0] * self.velocity[None, :, view] for view in VIEWS]
             elif isinstance(term, Propulsion):
                 push = width + span.start
             for view, felt in enumerate(views):
@@ -82,34 +85,35 @@ class Rows:
     def _views(self, term: Term) -> list[Floats]:
         """What is felt of a term, as foreseen and in hindsight."""
         if isinstance(term, Propulsion):
-            travel, doubt = self.path.travel, HEADING_DOUBT * self.path.end_spread**2 * [[1], [0.1]]
-            heading = travel / np.sqrt((travel**2).sum(axis=0) + doubt + 1e-300)
-            return [heading[None, :, view] for view in (0, 1)]
+            travel = self.path.travel
+            variance = HEADING_VARIANCE * self.path.end_spread**2 * VARIANCE_LEFT
+            heading = travel / np.sqrt((travel**2).sum(axis=0) + variance + 1e-300)
+            return [heading[None, :, view] for view in VIEWS]
         if isinstance(term, VelocityTerm):
-            each = (replace(self.place, velocity=self.velocity[:, view].T) for view in (0, 1))
+            each = (replace(self.place, velocity=self.velocity[:, view].T) for view in VIEWS)
             return [_felt(term, place) for place in each]
-        return [self._averaged(term, view) for view in (0, 1)]
+        return [self._averaged(term, view) for view in VIEWS]
 
     def _averaged(self, term: Term, view: int) -> Floats:
         """What is felt at each step's point, or on average around it if the step is long."""
         path = self.path
         place = replace(self.place, points=path.points[:, view].T)
-        felt, travel, spread = (
-            _felt(term, place),
-            path.travel[:, 0] * path.length[view],
-            path.spread[view],
-        )
-        size, within = (
-            (term.size, term.reach) if isinstance(term, FeatureTerm) else (np.inf, np.inf)
-        )
-        size = min(size, SURFACE_SIZE * self.extent)
-        reach = np.sqrt((travel**2).sum(axis=0)) / 2 + 2 * spread
-        rows = np.flatnonzero(reach > SHORT_STEP * size)
-        if len(rows) and np.isfinite(within):
-            near = within + reach[rows]
+        felt = _felt(term, place)
+        travel = path.travel[:, 0] * path.length[view]
+        spread = path.spread[view]
+        radius = np.sqrt((travel**2).sum(axis=0)) / 2 + 2 * spread  # of where the step may be
+        within = np.inf
+        size = SURFACE_SIZE * self.extent
+        if isinstance(term, FeatureTerm):
+            size = min(size, term.size)
+            within = term.reach
+        rows = np.flatnonzero(radius > SHORT_STEP * size)
+        if len(rows) and np.isfinite(within):  # only the steps that may come within its reach
+            near = within + radius[rows]
             rows = rows[place.take(rows).distance(term.kind, near.max()) < near]  # type: ignore[attr-defined]
         if not len(rows):
             return felt
+
         along, aside = _nodes(len(travel))
         points = travel[:, None, rows] * along[:, None] + spread[rows] * aside[:, :, None]
         points = (points + path.points[:, view][:, None, rows]).reshape(len(travel), -1).T
@@ -123,14 +127,16 @@ class Rows:
         """Each column's mean stiffness (column, axis, axis), over about the length of a step."""
         dims, _, n, width = self.columns.shape
         rows = np.flatnonzero(self.age > 0)[:: n // CURVATURE_POINTS + 1]
-        place, stiffness = self.place.take(rows), np.zeros((width, dims, dims))
+        place = self.place.take(rows)
+        stiffness = np.zeros((width, dims, dims))
         nudge = max(float(np.sqrt(np.mean(self.path.end_spread[rows] ** 2))), 1e-3 * self.extent)
         weights = self.step[rows] / self.step[rows].sum() / (2 * nudge)
         for axis, shift in enumerate(nudge * np.eye(dims)):
-            behind, ahead = (replace(place, points=place.points + s * shift) for s in (-1, 1))
-            for term, own in potential.slices(dims):
+            behind = replace(place, points=place.points - shift)
+            ahead = replace(place, points=place.points + shift)
+            for term, span in potential.slices(dims):
                 drop = term.forces(behind) - term.forces(ahead)
-                stiffness[own, axis] = drop.T @ weights
+                stiffness[span, axis] = drop.T @ weights
         return stiffness
 
 

@@ -19,7 +19,7 @@ from workbench.trajectories.dataset import text
 
 _INTERVAL = [TEST.index(name) for name in INTERVAL]
 _SE = TEST.index("se")
-POORLY_KNOWN = 4  # a mass whose interval spans this factor
+POORLY_KNOWN = 2  # a mass whose interval spans this factor
 
 
 def results_of(
