@@ -103,7 +103,7 @@ def _averages(fit: Results) -> pd.DataFrame:
 
 
 def _differences(fit: Results, tests: pd.DataFrame) -> list[str]:
-    """The first of these comparisons or effects. A difference of logarithms is given in percent."""
+    """The first of these comparisons or effects. Depths and speeds differ by a ratio."""
     levels = fit.influence.set_index(["term", "level"]).estimate
     length = fit.model.units or "units"
     is_effect = "effect" in tests
@@ -113,17 +113,13 @@ def _differences(fit: Results, tests: pd.DataFrame) -> list[str]:
         what = _IN_WORDS.get(test.term, f"the {test.term}")
         unit = {"mass": "s", "noise": f"{length}²/s"}.get(test.term, "")
         if is_effect and unit:
-            unit = "%"
+            unit = LOG_RATIO
         if test.term in levels:
             what = _INFLUENCE_IN_WORDS.get(measure, "the drift along {1}").format(kind, measure)
-            unit = "%" if measure in _INFLUENCE_IN_WORDS else f"{length}/s"
+            unit = LOG_RATIO if measure in _INFLUENCE_IN_WORDS else f"{length}/s"
             if measure == "speed" and not is_effect:  # back from a difference to the ratio tested
-                ratio = (
-                    levels[test.term, text(test.level_b)] / levels[test.term, text(test.level_a)]
-                )
-                test[INTERVAL] *= np.log(ratio) / test.estimate
-        if unit == "%":
-            test[INTERVAL] = 100 * np.expm1(test[INTERVAL].astype(float).clip(upper=300))
+                a, b = (levels[test.term, text(level)] for level in (test.level_a, test.level_b))
+                test[INTERVAL] *= np.log(b / a) / test.estimate
         sentences.append(describe_difference(what, test, fit.model.by, unit))
     return sentences
 
@@ -153,15 +149,15 @@ def _influence(fit: Results, average: Any, differs: bool) -> list[str]:
 
 def _depth(kind: str, test: Any) -> str:
     ratio, low, high = np.exp(np.clip([test.estimate, test.ci_low, test.ci_high], -300, 300))
-    size = f"{number(ratio, 2)} times as likely there as at an average place"
-    evidence = _evidence(test, low, high)
     if test.p_adjusted < SIGNIFICANT:
         verb = "is drawn to" if ratio > 1 else "keeps away from"
-        return f"mover {verb} the {kind}, which makes it {size} ({evidence})"
+        size = f"{number(ratio, 2)} times as likely there as at an average place"
+        return f"mover {verb} the {kind}, which makes it {size} ({_evidence(test, low, high)})"
     unclear = f"mover is not clearly drawn to the {kind}, nor kept from it"
     if test.ci_low * test.ci_high > 0 and max(test.p, getattr(test, "place_p", 0)) >= SIGNIFICANT:
         return f"{unclear}: other places do as much to it ({p_value(test.p_adjusted)})"
-    return f"{unclear}: it is {size} ({evidence})"
+    interval = f"{number(low, 2)} to {number(high, 2)} times as likely there"
+    return f"{unclear} (95% interval {interval}, {_adjusted_p(test)})"
 
 
 def _speed(kind: str, test: Any) -> str:

@@ -1,7 +1,7 @@
 """The terms that a potential is a sum of."""
 
 from workbench.langevin.terms.base import Field, Potential, Scene, Term, squared_lengths
-from workbench.langevin.terms.default import default_potential, ordered_kinds
+from workbench.langevin.terms.default import default_potential
 from workbench.langevin.terms.features import (
     Barrier,
     Drag,
@@ -22,7 +22,7 @@ from workbench.langevin.terms.surfaces import (
     Spline,
     Spring,
 )
-from workbench.trajectories.features import Layouts
+from workbench.trajectories.features import Layouts, ordered_kinds
 from workbench.trajectories.place import Place
 
 __all__ = [

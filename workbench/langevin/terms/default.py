@@ -17,7 +17,7 @@ from workbench.langevin.terms.serialise import from_entries
 from workbench.langevin.terms.surfaces import MAX_DEGREE, Polynomial
 from workbench.trajectories.approach import default_radius
 from workbench.trajectories.arena import outline_kind
-from workbench.trajectories.features import feature_table, layouts, trial_stimuli
+from workbench.trajectories.features import feature_table, layouts, ordered_kinds, trial_stimuli
 from workbench.trajectories.place import Place
 from workbench.trajectories.placebos import placebos
 from workbench.trajectories.region import meets_wall
@@ -169,8 +169,3 @@ def _keeps_up_a_speed(velocity: Floats, trial: Ints) -> bool:
     independent = speeds.count() / memory
     margin = max(STEADIER, CHANCE_MARGIN / np.sqrt(independent))
     return usual > (RANDOM_SPEEDS[velocity.shape[1]] + margin) * fast
-
-
-def ordered_kinds(features: pd.DataFrame) -> list[str]:
-    """The kinds of feature, "target" first."""
-    return sorted(set(features.kind), key=lambda kind: (kind.casefold() != "target", kind))

@@ -14,7 +14,6 @@ from workbench.langevin.fit.corrected.comparisons import (
 )
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.shams import with_shams
-from workbench.langevin.fit.design import level_codes
 from workbench.langevin.fit.findings import DRIFT, DYNAMICS, GENERAL, INFLUENCE, LOG_RATIO, TERMS
 from workbench.langevin.fit.influence import LEAST_FRICTION, sites_of, squared_speed, temperature
 from workbench.langevin.fit.mixed.crossproducts import sum_by
@@ -189,7 +188,8 @@ def _drifts(optimum: Estimation) -> list[Quantity]:
 def _came_within(optimum: Estimation, kind: str, reach: float) -> Bools:
     """For each level, whether any of its movers came so near to a feature of the kind."""
     trials = optimum.study.data.trials
-    levels = optimum.study.design.levels
-    nearest = trials.get(f"nearest {kind}", pd.Series(0.0, trials.index))
-    near = trials.level[np.isfinite(nearest) & (nearest <= reach)]
-    return np.isin(range(len(levels)), level_codes(levels, near))
+    design = optimum.study.design
+    nearest = np.asarray(trials.get(f"nearest {kind}", 0.0))  # not looked for without a term
+    is_near = np.isfinite(nearest) & (nearest <= reach) & (trials.rows.to_numpy() > 0)
+    levels = design.group_level[design.cell_group[design.trial_cell[is_near]]]
+    return np.isin(range(len(design.levels)), levels)

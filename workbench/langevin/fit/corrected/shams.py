@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from workbench._support.arrays import Floats, Ints
+from workbench._support.arrays import Floats, Ints, changes
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.study import cells_of
 from workbench.langevin.fit.influence import placebos_of
@@ -20,7 +20,7 @@ from workbench.langevin.fit.mixed.crossproducts import sum_by
 from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.recording.samples import LEAD
 from workbench.langevin.fit.tables import feature_columns
-from workbench.langevin.terms import Barrier, Drag, FeatureTerm, Place, Well
+from workbench.langevin.terms import Barrier, Drag, Term, Well
 from workbench.stats import mean_test, t_test
 from workbench.trajectories.dataset import AXES
 
@@ -65,108 +65,98 @@ class _Steps:
 
 def with_shams(optimum: Estimation, estimates: Estimates) -> tuple[Estimates, pd.DataFrame]:
     """The estimates with wider errors where shams call for it, and the shams' z scores."""
-    study = optimum.study
     columns = optimum.columns
-    axes = list(AXES[: len(optimum.axes)])
-    features = feature_columns(study.potential, len(axes))
-    placed = {column: term for column, term in features.items() if _has_a_place(term)}
-    tables = [pd.DataFrame(columns=["term", *axes, "z_score", "real"])]
-    if not placed:
-        return estimates, tables[0]
+    dims = len(optimum.axes)
+    table_columns = ["term", *AXES[:dims], "z_score", "real"]
+    features = feature_columns(optimum.potential, dims)
+    kinds = dict.fromkeys(term.kind for term in features.values() if _has_a_place(term))
+    if not kinds:
+        return estimates, pd.DataFrame(columns=table_columns)
     steps = _Steps.of(optimum)
     share = len(steps.time) / optimum.steps
-    drags = [column for column, term in features.items() if isinstance(term, Drag)]
-    noise_factors = dict(zip(drags, columns.factors, strict=True))
-    means = optimum.slopes(np.eye(study.design.covariates.shape[1])[0])  # each column's mean
-    real_tests = estimates.tests(means)
+    general = [k for k in range(columns.strengths) if k not in features]
+    means = optimum.slopes(np.eye(optimum.study.design.covariates.shape[1])[0])  # of each column
+    real = estimates.table(means)
+    real_z = NORMAL_MARGIN * real.estimate / (real.ci_high - real.estimate)  # as significant as t
+    drags = [k for k, term in features.items() if isinstance(term, Drag)]
 
-    contrasts, factors, tables = [], [], []
-    for kind in dict.fromkeys(term.kind for term in placed.values()):
-        terms = {column: term for column, term in placed.items() if term.kind == kind}
-        copies = placebos_of(kind, study.data, SHAMS, to_places=True)
+    contrasts, factors, rows = [], [], []
+    for kind in kinds:
+        copies = placebos_of(kind, optimum.study.data, SHAMS, to_places=True)
         places = [
             copies.place(k, steps.points.T, steps.time, steps.trial) for k in range(len(copies))
         ]
-        forces, inside = _sham_columns(list(dict.fromkeys(terms.values())), places, steps)
-        general = [k for k in range(columns.strengths) if k not in features]
-        given = np.concatenate([steps.forces[[*general, *terms]], steps.velocity[None]])
-        unit = np.tile(steps.unit, len(axes))
-        scores, distinct = _z_scores(forces, given * steps.weight, steps.errors.ravel(), unit)
-        for k, column in enumerate(terms):
-            contrasts.append(means[column])
-            factors.append(_widening(scores[:, k], distinct[k], share))
-            estimate, *_, high = real_tests[column]
-            table = pd.DataFrame(copies.position, columns=axes).assign(
-                z_score=scores[:, k], real=False
-            )
-            real = pd.DataFrame({"z_score": [_z_score(estimate, high)], "real": True})
-            tables.append(pd.concat([table.dropna(), real]).assign(term=columns.names[column]))
+        of_kind = [k for k, term in features.items() if term.kind == kind]
+        model = (
+            np.concatenate([steps.forces[general + of_kind], steps.velocity[None]]) * steps.weight
+        )
+        for term, span in optimum.potential.slices(dims):
+            if span.start not in of_kind or not _has_a_place(term) or not places:
+                continue
+            if isinstance(term, Drag):
+                inside = np.array([term.acts(place) for place in places])[:, None]
+                forces = [-inside * steps.velocity]
+                noise_factor = columns.factors[drags.index(span.start)]
+                contrasts.append(_apart_from(means[span.start], means[noise_factor], estimates))
+                factors.append(_widening(*_noise_scores(inside, span.start, steps), share))
+            else:
+                forces = list(np.stack([term.forces(place).T for place in places], axis=1))
+            for column, force in enumerate(forces, span.start):
+                scores, distinct = _z_scores(force * steps.weight, model, steps.errors, steps.unit)
+                contrasts.append(means[column])
+                factors.append(_widening(scores, distinct, share))
+                name = columns.names[column]
+                found = zip(copies.position, scores, strict=True)
+                rows += [(name, *place, z, False) for place, z in found if np.isfinite(z)]
+                rows.append((name, *[np.nan] * dims, real_z[column], True))
+    widened = _widened(estimates, np.reshape(contrasts, (-1, means.shape[1])), np.array(factors))
+    return widened, pd.DataFrame(rows, columns=table_columns)
 
-        # A drag's noise factor has shams too: whether the errors are larger or smaller inside.
-        excess = np.sum(steps.errors**2 - 1, axis=0) / np.sqrt(2 * len(axes))
-        for drag, felt in zip((column for column in terms if column in drags), inside, strict=True):
-            given = np.stack([np.ones(len(excess)), steps.forces[drag, 0] != 0])
-            scores, distinct = _z_scores(felt[:, None], given, excess, steps.unit)
-            contrasts.append(_apart_from(means[drag], means[noise_factors[drag]], estimates))
-            factors.append(_widening(scores[:, 0], distinct[0], share))
-    table = pd.concat(tables, ignore_index=True)[["term", *axes, "z_score", "real"]]
-    return _widened(estimates, np.array(contrasts), np.array(factors)), table
 
-
-def _has_a_place(term: FeatureTerm) -> bool:
+def _has_a_place(term: Term) -> bool:
     """A wall has no other place, and a well without a radius differs there by a mere drift."""
     return not isinstance(term, Barrier) and not (isinstance(term, Well) and term.radius is None)
 
 
-def _sham_columns(
-    terms: list[FeatureTerm], places: list[Place], steps: _Steps
-) -> tuple[Floats, list[Floats]]:
-    """The terms' weighted forces (sham, strength, axis, step), and where each drag acts."""
-    forces, inside = [], []
-    for term in terms:
-        if isinstance(term, Drag):
-            inside.append(np.array([term.acts(place) for place in places]))
-            forces.append(-inside[-1][:, None, None] * steps.velocity)
-        else:
-            forces.append(np.array([term.forces(place).T for place in places]))
-    return np.concatenate(forces, axis=1) * steps.weight, inside
+def _noise_scores(inside: Floats, drag: int, steps: _Steps) -> tuple[Floats, float]:
+    """`_z_scores` for a drag's noise factor: whether the errors are larger inside its shams."""
+    excess = np.sum(steps.errors**2 - 1, axis=0) / np.sqrt(2 * len(steps.errors))
+    model = np.stack([np.ones(len(excess)), steps.forces[drag].any(axis=0)])
+    return _z_scores(inside, model[:, None], excess[None], steps.unit)
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # a sham that nobody came near has no score
-def _z_scores(shams: Floats, given: Floats, errors: Floats, unit: Ints) -> tuple[Floats, Floats]:
-    """The z score of each of the (sham, column, ...) regressors, for errors of unit variance.
+def _z_scores(shams: Floats, model: Floats, errors: Floats, unit: Ints) -> tuple[Floats, float]:
+    """The z score of each (sham, axis, step) regressor, for errors of unit variance.
 
-    Each is tested on what neither the `given` regressors nor the sham's others explain. Wide shams
-    overlap, so for each column the effective number of distinct ones follows.
+    It is tested on what the `model`'s regressors do not explain. Wide shams overlap, so the
+    effective number of distinct ones follows.
     """
-    shams = shams.reshape(*shams.shape[:2], -1)
-    given = given.reshape(len(given), -1)
-    flat = shams.reshape(-1, len(errors))
-    flat -= flat @ given.T @ _inverse(given @ given.T) @ given
-    alone = _inverse(shams @ shams.mT) @ shams
-    alone /= np.sqrt(np.einsum("scn,scn->sc", alone, alone))[..., None].clip(1e-300)
+    given = model.reshape(len(model), -1)
+    alone = shams.reshape(len(shams), -1)
+    alone = alone - alone @ given.T @ _inverse(given @ given.T) @ given
+    products = alone @ alone.T
+    sizes = np.sqrt(products.diagonal())
+    overlaps = np.nan_to_num(products / np.outer(sizes, sizes))
+    z = alone @ errors.ravel() / sizes
 
     # Units may differ by more than the errors say. The wider of the two intervals counts.
-    units, unit = np.unique(unit, return_inverse=True)
-    scores = sum_by(unit, (alone * errors).T, len(units)).T
-    shares = sum_by(unit, (alone**2).T, len(units)).T
-    z = scores.sum(axis=-1) / shares.sum(axis=-1)
-    between = mean_test(len(units) * (scores - shares * z[..., None])).ci_high
-    overlaps = alone.swapaxes(0, 1) @ alone.transpose(1, 2, 0)
-    distinct = np.einsum("css->c", overlaps) ** 2 / np.sum(overlaps**2, axis=(1, 2))
-    return z / np.fmax(between / NORMAL_MARGIN, 1.0), distinct
+    alone = alone.reshape(shams.shape)
+    starts = np.flatnonzero(changes(unit))
+    units, unit = np.unique(unit[starts], return_inverse=True)
+    each_step = np.einsum("san,an->sn", alone, errors), np.einsum("san,san->sn", alone, alone)
+    scores, squares = (
+        sum_by(unit, np.add.reduceat(sums, starts, axis=1).T, len(units)) for sums in each_step
+    )
+    departures = (scores - squares * z / sizes) / sizes
+    margin = mean_test(len(units) * departures.T).ci_high
+    return z / np.fmax(margin / NORMAL_MARGIN, 1.0), np.trace(overlaps) ** 2 / np.sum(overlaps**2)
 
 
 def _inverse(products: Floats) -> Floats:
     """The pseudo-inverse of sums of products, whatever the units of their columns."""
-    sizes = np.sqrt(np.einsum("...ii->...i", products)).clip(1e-150)
-    scale = sizes[..., None] * sizes[..., None, :]
+    scale = np.sqrt(np.outer(products.diagonal(), products.diagonal())).clip(1e-300)
     return np.linalg.pinv(products / scale, 1e-10, hermitian=True) / scale
-
-
-def _z_score(estimate: float, high: float) -> float:
-    """The z that is significant just when a t test whose interval ends at `high` is."""
-    return NORMAL_MARGIN * estimate / (high - estimate)
 
 
 def _widening(scores: Floats, distinct: float, share: float) -> float:

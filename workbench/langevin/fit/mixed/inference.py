@@ -140,9 +140,7 @@ class Estimates:
         slopes = np.eye(len(self.values)) if slopes is None else slopes
         estimates = slopes @ self.values
         variances = np.sum(slopes @ self.covariance * slopes, axis=1) + variance
-        variance_errors = sum(
-            np.sum(slopes @ matrix * slopes, axis=1) ** 2 for matrix in self.spread
-        )
+        variance_errors = np.sum(np.sum(slopes @ self.spread * slopes, axis=2) ** 2, axis=0)
         df = np.fmax(1 / (variance_errors / variances**2 / 2 + 1 / self.residual_df), 1.0)
         if self.influences is not None and self.strata is not None:
             parts = (self.influences @ slopes.T) ** 2

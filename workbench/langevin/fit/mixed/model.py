@@ -1,15 +1,19 @@
-"""A linear mixed model, solved from cross-products.
+"""A linear mixed model, solved from sums of products of its columns.
 
-Each coefficient multiplies a column by a covariate. Some are random, at two nested levels: cells,
-within units. Eliminating the cells' coefficients and then the units' leaves W'V^-1 W for
-W = [X y], from which the likelihood follows. Variances are ratios to the residual one.
+    y = X beta + Z u + e,    V = Z D Z' + I
+
+Each coefficient multiplies a column by a covariate. The random ones, u, lie at two nested levels:
+cells, within units. Their variances D are ratios to that of e. With W = [X y], eliminating the
+cells' coefficients and then the units' (by Woodbury's identity) leaves W'V⁻¹W, from which the
+estimates and the likelihood follow. A name such as ``zw`` is the product Z'W, given whatever has
+been eliminated so far.
 """
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 from scipy.optimize import lsq_linear, minimize
 from scipy.sparse import csr_array
 
@@ -19,6 +23,7 @@ from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.mixed.structure import Coefficients, Structure
 
 LEVEL_ENOUGH = 0.1  # a slope of the deviance, where the standard errors are near 1
+LARGEST = 30  # the logarithm of a variance over its sampling variance: as good as infinite
 CACHED = 50_000  # numbers in a block of cells, so that it stays in the processor's cache
 
 
@@ -42,271 +47,324 @@ class MixedModel:
     @cached_property
     def sampling_variances(self) -> Floats:
         """Those at which a random coefficient varies as much as its own estimate would."""
-        structure, squares = self.structure, np.einsum("gpp->gp", self.products.groups)
+        structure = self.structure
+        squares = np.einsum("gpp->gp", self.products.groups)
 
-        def totals(own: Coefficients) -> Floats:
-            return (squares[:, own.column] * structure.covariates[:, own.covariate] ** 2).sum(
-                axis=0
-            )
+        def information(of: Coefficients) -> Floats:
+            return np.sum(squares[:, of.column] * structure.covariates[:, of.covariate] ** 2, 0)
 
-        units, cells = structure.cell_unit[-1] + 1, len(structure.cell_unit)
-        each = totals(structure.fixed)[: structure.penalised], totals(structure.of_units) / units
-        information = structure.by_variance(*each, totals(structure.of_cells) / cells)
-        return self._counts(1, 1) / np.maximum(information, 1e-300)
+        total = structure.by_variance(
+            information(structure.fixed)[: structure.penalised],
+            information(structure.of_units) / len(structure.firsts),
+            information(structure.of_cells) / len(structure.cell_unit),
+        )
+        return self._counts(1, 1) / np.maximum(total, 1e-300)
 
     @cached_property
     def unit_sums(self) -> csr_array:
         """From a number for each (cell, column), to each unit's sum for each column of W."""
-        structure, columns = self.structure, self.products.groups.shape[1]
-        column = np.append(structure.fixed.column, columns - 1)
+        structure = self.structure
+        width = self.products.groups.shape[1]
+        column = np.append(structure.fixed.column, width - 1)
         weights = structure.covariates[:, np.append(structure.fixed.covariate, 0)]
-        cell, p = np.nonzero(weights := weights[structure.cell_group])
-        at = structure.cell_unit[cell] * len(column) + p, cell * columns + column[p]
-        shape = len(structure.firsts) * len(column), len(weights) * columns
-        return csr_array((weights[cell, p], at), shape)
+        weights = weights[structure.cell_group]
+        cell, of_w = np.nonzero(weights)
+        at = structure.cell_unit[cell] * len(column) + of_w, cell * width + column[of_w]
+        shape = len(structure.firsts) * len(column), len(weights) * width
+        return csr_array((weights[cell, of_w], at), shape)
 
     def optimise(
         self, reml: bool, start: Floats | None, tolerance: float
     ) -> tuple["Solution", bool]:
-        """The solution at the likeliest variances, and whether the search converged."""
-        structure, floor = self.structure, self.sampling_variances
-        last = self.solve(floor if start is None else start, reml)
+        """The solution at the likeliest variances, and whether the search converged.
+
+        The search is in x = sqrt(n) log(1 + variance / sampling variance), for n coefficients that
+        share a variance. In x the deviance is nearly round, and a variance can be exactly zero.
+        """
+        structure = self.structure
+        sampling = self.sampling_variances
+        last = self.solve(sampling if start is None else start, reml)
         if not structure.n_variances:
             return last, True
-        weights = np.sqrt(self._counts(structure.cell_unit[-1] + 1, len(structure.cell_unit)))
-        penalised = np.isin(np.arange(len(floor)), structure.fixed.variance)
-        weights[penalised] = 2.0
-        low, high, base = 1e-4 * penalised, 30 * weights, last.deviance
+        scale = np.sqrt(self._counts(len(structure.firsts), len(structure.cell_unit)))
+        # Few of a spline's coefficients are told by the data, and its variance must stay positive.
+        is_penalty = np.isin(np.arange(len(sampling)), structure.fixed.variance)
+        scale[is_penalty] = 2.0
+        low = 1e-4 * is_penalty
+        high = LARGEST * scale
+        first_deviance = last.deviance
 
-        def objective(x: Floats) -> tuple[float, Floats]:  # in which the deviance is nearly round
+        def objective(x: Floats) -> tuple[float, Floats]:
             nonlocal last
-            if not np.allclose(variances := floor * np.expm1(x / weights), last.variances, 1e-9, 0):
+            variances = sampling * np.expm1(x / scale)
+            if not np.allclose(variances, last.variances, rtol=1e-9, atol=0):
                 last = self.solve(variances, reml)
-            return last.deviance - base, last.gradient() * (variances + floor) / weights
+            return last.deviance - first_deviance, last.gradient() * (variances + sampling) / scale
 
-        x = np.clip(np.log1p(last.variances / floor) * weights, low, high)
+        x = np.clip(np.log1p(last.variances / sampling) * scale, low, high)
         options = {"ftol": 1e-12, "gtol": tolerance, "maxiter": 200, "maxcor": 20}
-        found = minimize(objective, x, jac=True, bounds=np.transpose([low, high]), options=options)
-        remaining = found.x - np.clip(found.x - objective(found.x)[1], low, high)
-        return last, bool(abs(remaining).max() < max(LEVEL_ENOUGH, 2 * tolerance))
+        x = minimize(objective, x, jac=True, bounds=np.transpose([low, high]), options=options).x
+        slopes_within_bounds = x - np.clip(x - objective(x)[1], low, high)
+        return last, bool(abs(slopes_within_bounds).max() < max(LEVEL_ENOUGH, 2 * tolerance))
 
     def _counts(self, units: int, cells: int) -> Floats:
         """How many coefficients share each variance, with so many units and cells."""
         structure = self.structure
-        each = np.full(len(structure.of_units), units), np.full(len(structure.of_cells), cells)
-        return structure.by_variance(np.ones(structure.penalised), *each)
+        return structure.by_variance(
+            np.ones(structure.penalised),
+            np.full(len(structure.of_units), units),
+            np.full(len(structure.of_cells), cells),
+        )
 
 
 class Solution:
-    """The coefficients and the deviance at given variances."""
+    """The fixed coefficients `beta`, the `residual` variance and the `deviance`, at `variances`."""
 
     def __init__(self, model: MixedModel, variances: Floats, reml: bool) -> None:
-        self.model, self.variances, self.reml = model, variances, reml
-        structure = self.structure = model.structure
-        groups, cell_log_det = self._eliminate_cells(model.products)
-        self._column = np.append(structure.fixed.column, groups.shape[1] - 1)
+        self.model = model
+        self.variances = variances
+        self.structure = structure = model.structure
+        # The column and the covariate of each column of W.
+        self._column = np.append(structure.fixed.column, model.products.groups.shape[1] - 1)
         self._covariate = np.append(structure.fixed.covariate, 0)
-        weights = structure.covariates[:, self._covariate]
-        spread_out = np.tensordot(
-            structure.covariates.T, groups[:, :, self._column] * weights[:, None], 1
-        )
-        ww = spread_out[self._covariate, self._column]
+        groups, cell_log_det = self._eliminate_cells(model.products)
+        weighted = groups[:, :, self._column] * structure.covariates[:, None, self._covariate]
+        ww = np.tensordot(structure.covariates.T, weighted, 1)[self._covariate, self._column]
         unit_log_det = self._eliminate_units(ww)
 
-        size, k = len(structure.fixed), structure.penalised
-        prior = variances[structure.fixed.variance[:k]]
-        ww[np.arange(size), np.arange(size)] += model.ridge
-        ww[np.arange(k), np.arange(k)] += 1 / prior
-        self.beta, free = np.zeros(size), np.delete(np.arange(size), list(model.pinned))
+        # Penalised coefficients are random ones that all units share.
+        size = len(structure.fixed)
+        self._prior = variances[structure.fixed.variance[: structure.penalised]]
+        ww[np.diag_indices(size)] += model.ridge
+        ww[np.diag_indices(structure.penalised)] += 1 / self._prior
+        self.beta = np.zeros(size)
         self.beta[list(model.pinned)] = list(model.pinned.values())
-        self._free, self._factor = free, np.linalg.cholesky(ww[np.ix_(free, free)])
-        left = solve_triangular(
-            self._factor, ww[free] @ self._contrast, lower=True, check_finite=False
-        )
-        self.beta[free] = solve_triangular(self._factor.T, left, check_finite=False)
-        self.information = ww.diagonal()[:-1]
+        self._free = free = np.delete(np.arange(size), list(model.pinned))
+        self._cholesky = np.linalg.cholesky(ww[np.ix_(free, free)])
+        right = ww[free] @ self._residual_weights
+        self.beta[free] = cho_solve((self._cholesky, True), right, check_finite=False)
 
-        self._integrated = len(free) if reml else k
-        self.deviance = float(cell_log_det + unit_log_det + np.log(prior).sum())
-        self.deviance += 2 * np.log(self._factor.diagonal()[: self._integrated]).sum()
-        squares, self.residual = self._contrast @ ww @ self._contrast, 1.0
+        # The likelihood integrates over the penalised coefficients, and for REML over all.
+        self._integrated = len(free) if reml else structure.penalised
+        log_det = cell_log_det + unit_log_det + np.log(self._prior).sum()
+        log_det += 2 * np.log(self._cholesky.diagonal()[: self._integrated]).sum()
+        squares = self._residual_weights @ ww @ self._residual_weights
+        self.residual = 1.0
         if model.observations is not None:
-            dof = model.observations - (self._integrated - k)
-            self.residual = squares / dof
-            squares = dof * (1 + np.log(2 * np.pi * self.residual))
-        self.deviance += squares
+            df = model.observations - (self._integrated - structure.penalised)
+            self.residual = squares / df
+            squares = df * (1 + np.log(2 * np.pi * self.residual))
+        self.deviance = float(log_det + squares)
 
     def _eliminate_cells(self, products: CrossProducts) -> tuple[Floats, float]:
-        structure, self._rows = self.structure, products.cells
-        if not len(own := structure.of_cells):
+        """The groups' products given the cells' coefficients, and those's log-determinant."""
+        random = self.structure.of_cells
+        self._rows = products.cells
+        if not len(random):
             return products.groups, 0.0
-        zw = self._rows[:, np.searchsorted(products.random, own.column)]
-        gain, log_det = _gain(zw[:, :, own.column], self.variances[own.variance])
-        pull = gain @ zw
-        self._rows = self._rows - self._rows[:, :, own.column] @ pull
-        explained = sum_by(structure.cell_group, zw.mT @ pull, len(products.groups))
+        zw = self._rows[:, np.searchsorted(products.random, random.column)]
+        covariance, log_det = _posterior(zw[:, :, random.column], self.variances[random.variance])
+        regression = covariance @ zw
+        self._rows = self._rows - self._rows[:, :, random.column] @ regression
+        explained = sum_by(self.structure.cell_group, zw.mT @ regression, len(products.groups))
         return products.groups - explained, log_det
 
     def _eliminate_units(self, ww: Floats) -> float:
-        """`ww` changes in place."""
-        structure, own, firsts = self.structure, self.structure.of_units, self.structure.firsts
-        self._unit_weights = structure.covariates[:, own.covariate][structure.cell_group]
-        rows = self._rows[:, np.searchsorted(structure.random, own.column)]
+        """The same for the units' coefficients. `ww` changes in place."""
+        structure = self.structure
+        random = structure.of_units
+        self._unit_weights = structure.covariates[:, random.covariate][structure.cell_group]
+        rows = self._rows[:, np.searchsorted(structure.random, random.column)]
         rows = rows * self._unit_weights[:, :, None]
-        zw = self.model.unit_sums @ rows.mT.reshape(len(rows) * rows.shape[2], len(own))
-        zw = zw.reshape(len(firsts), len(ww), len(own)).mT.copy()
-        zz = np.add.reduceat(rows[:, :, own.column] * self._unit_weights[:, None], firsts)
-        self._unit_gain, log_det = _gain(zz, self.variances[own.variance])
-        self._pull = self._unit_gain @ zw
-        ww -= zw.reshape(-1, len(ww)).T @ self._pull.reshape(-1, len(ww))
-        self._unit_zw, self._unit_zz = zw - zz @ self._pull, zz - zz @ self._unit_gain @ zz
+        zw = self.model.unit_sums @ rows.mT.reshape(len(rows) * rows.shape[2], len(random))
+        zw = zw.reshape(len(structure.firsts), len(ww), len(random)).mT.copy()
+        zz = rows[:, :, random.column] * self._unit_weights[:, None]
+        zz = np.add.reduceat(zz, structure.firsts)
+        self._unit_covariance, log_det = _posterior(zz, self.variances[random.variance])
+        self._unit_regression = self._unit_covariance @ zw
+        ww -= zw.reshape(-1, len(ww)).T @ self._unit_regression.reshape(-1, len(ww))
+        self._unexplained = np.eye(len(random)) - zz @ self._unit_covariance
+        self._unit_zw = self._unexplained @ zw
+        self._unit_zz = self._unexplained @ zz
         return log_det
 
     @property
-    def _contrast(self) -> Floats:
+    def _residual_weights(self) -> Floats:
+        """The combination of W's columns that is y - X beta."""
         return np.append(-self.beta, 1.0)
 
-    def _root(self, count: int) -> Floats:
-        """R, with R R' the inverse of X'V^-1 X for the first free coefficients, and a row for y."""
-        root = np.zeros((len(self._column), count))
-        inverse = solve_triangular(
-            self._factor[:count, :count], np.eye(count), lower=True, check_finite=False
-        )
-        root[self._free[:count]] = inverse.T
+    @cached_property
+    def _root(self) -> Floats:
+        """R, with R R' the inverse of X'V⁻¹X, and zero rows for pinned coefficients and for y.
+
+        Its first n columns are the same for the first n free coefficients alone.
+        """
+        root = np.zeros((len(self._column), len(self._free)))
+        identity = np.eye(len(self._free))
+        root[self._free] = solve_triangular(self._cholesky.T, identity, check_finite=False)
         return root
 
     def standard_errors(self) -> Floats:
         """Those of the fixed coefficients, at a residual variance of 1; 0 where one is pinned."""
-        return np.linalg.norm(self._root(len(self._free))[:-1], axis=1)
+        return np.linalg.norm(self._root[:-1], axis=1)
 
     def bounds_reached(self, low: Floats, high: Floats) -> dict[int, float]:
         """The coefficients that lie on a bound in the likeliest solution within these bounds."""
         if np.all((low <= self.beta) & (self.beta <= high)):
             return {}
-        own = np.intersect1d(np.flatnonzero(np.isfinite(low)), self._free)
-        root = self._root(len(self._free))[own]
-        se = np.linalg.norm(root, axis=1)
-        weights = np.linalg.inv(np.linalg.qr(root.T / se, mode="r")).T
-        limits = tuple((bound[own] - self.beta[own]) / se for bound in (low, high))
-        sides = lsq_linear(weights, np.zeros(len(own)), limits, method="bvls").active_mask
-        return {
-            int(k): (high if side > 0 else low)[k]
-            for k, side in zip(own, sides, strict=True)
-            if side
-        }
+        bounded = np.intersect1d(np.flatnonzero(np.isfinite(low)), self._free)
+        se = self.standard_errors()[bounded]
+        # The deviance rises by the squared length of `weights` times a move, in standard errors.
+        weights = np.linalg.inv(np.linalg.qr(self._root[bounded].T / se, mode="r")).T
+        limits = tuple((bound - self.beta)[bounded] / se for bound in (low, high))
+        sides = lsq_linear(weights, np.zeros(len(se)), limits, method="bvls").active_mask
+        values = np.where(sides > 0, high[bounded], low[bounded])
+        return dict(zip(bounded[sides != 0].tolist(), values[sides != 0], strict=True))
 
     def _in_columns(self, combinations: Floats) -> Floats:
-        """Combinations of the fixed coefficients' columns, as each group's own columns."""
+        """Combinations of W's columns, as (group, column, combination)."""
         covariates = self.structure.covariates
-        spread_out = np.zeros((covariates.shape[1], self._rows.shape[2], combinations.shape[1]))
-        spread_out[self._covariate, self._column] = combinations
-        return np.tensordot(covariates, spread_out, 1)
+        by_covariate = np.zeros((covariates.shape[1], self._rows.shape[2], combinations.shape[1]))
+        by_covariate[self._covariate, self._column] = combinations
+        return np.tensordot(covariates, by_covariate, 1)
 
     @cached_property
-    def _cell_rows(self) -> tuple[Floats, Floats]:
-        """z'W for the cells' coefficients, and their products with their unit's."""
+    def _cell_products(self) -> tuple[Floats, Floats]:
+        """The cells' Z times every column, and times their unit's Z."""
         structure = self.structure
         rows = self._rows[:, np.searchsorted(structure.random, structure.of_cells.column)]
         return rows, rows[:, :, structure.of_units.column] * self._unit_weights[:, None]
 
-    def loadings(self, combinations: Floats) -> tuple[Floats, Floats]:
-        """z'V^-1 W times (P + 1, k) combinations, for the units' z and for the cells'."""
-        rows, shared = self._cell_rows
-        structure, of_cells = self.structure, np.empty((*rows.shape[:2], combinations.shape[1]))
+    def _loadings(self, combinations: Floats) -> tuple[Floats, Floats]:
+        """Z'V⁻¹W times combinations of W's columns, for the units' Z and for the cells'."""
+        structure = self.structure
+        rows, with_unit = self._cell_products
+        of_cells = np.empty((*rows.shape[:2], combinations.shape[1]))
         if of_cells.size:
-            own, pulled = self._in_columns(combinations), self._pull @ combinations
-            step = max(CACHED // own[0].size, 1)
-            for at in (slice(k, k + step) for k in range(0, len(rows), step)):
-                np.matmul(rows[at], own[structure.cell_group[at]], out=of_cells[at])
-                of_cells[at] -= shared[at] @ pulled[structure.cell_unit[at]]
+            columns = self._in_columns(combinations)
+            by_unit = self._unit_regression @ combinations
+            step = max(CACHED // columns[0].size, 1)
+            for block in (slice(k, k + step) for k in range(0, len(rows), step)):
+                np.matmul(rows[block], columns[structure.cell_group[block]], out=of_cells[block])
+                of_cells[block] -= with_unit[block] @ by_unit[structure.cell_unit[block]]
         return self._unit_zw @ combinations, of_cells
 
-    def scores(self) -> tuple[Floats, Floats]:
-        """z'V^-1 times the residuals: (unit, coefficient) and (cell, coefficient)."""
-        of_units, of_cells = self.loadings(self._contrast[:, None])
-        return of_units[:, :, 0], of_cells[:, :, 0]
+    def _scores(self) -> list[Floats]:
+        """Z'V⁻¹ times the residuals: (unit, coefficient) and (cell, coefficient)."""
+        return [each[:, :, 0] for each in self._loadings(self._residual_weights[:, None])]
 
-    def traces(self) -> Floats:
-        """The slopes, by the variances, of the deviance's log-determinants."""
-        structure, root, (rows, shared) = (
-            self.structure,
-            self._root(self._integrated),
-            self._cell_rows,
-        )
-        of_units = np.einsum("uqq->q", self._unit_zz)
-        of_cells = np.einsum("cqq->q", rows[:, :, structure.of_cells.column])
-        of_cells = of_cells - ((shared @ self._unit_gain[structure.cell_unit]) * shared).sum(
-            axis=(0, 2)
-        )
-        explained = [np.einsum("nqk,nqk->q", own, own) for own in self.loadings(root)]
-        prior = self.variances[structure.fixed.variance[: structure.penalised]]
-        fixed = (1 - (root[: len(prior)] ** 2).sum(axis=1) / prior) / prior
-        return structure.by_variance(fixed, of_units - explained[0], of_cells - explained[1])
+    @cached_property
+    def _cell_zz(self) -> Floats:
+        """Z'V⁻¹Z within each cell."""
+        rows, with_unit = self._cell_products
+        through_unit = with_unit @ self._unit_covariance[self.structure.cell_unit] @ with_unit.mT
+        return rows[:, :, self.structure.of_cells.column] - through_unit
 
     def gradient(self) -> Floats:
-        """The slopes of the deviance by the variances."""
-        k = self.structure.penalised
-        fixed = (self.beta[:k] / self.variances[self.structure.fixed.variance[:k]]) ** 2
-        squares = self.structure.by_variance(
-            fixed, *((own**2).sum(axis=0) for own in self.scores())
-        )
-        return self.traces() - squares / self.residual
+        """The slopes of the deviance by the variances: trace(Z'PZ) - |Z'Py|² for each.
+
+        P is V⁻¹ less its part along the coefficients that are integrated over.
+        """
+        root = self._root[:, : self._integrated]
+        count = len(self._prior)
+        slopes = [
+            (1 - np.sum(root[:count] ** 2, axis=1) / self._prior) / self._prior
+            - (self.beta[:count] / self._prior) ** 2 / self.residual
+        ]
+        levels = (self._unit_zz, self._cell_zz), self._loadings(root), self._scores()
+        for zz, loadings, scores in zip(*levels, strict=True):
+            trace = np.einsum("nqq->q", zz) - np.einsum("nqk,nqk->q", loadings, loadings)
+            slopes.append(trace - np.sum(scores**2, axis=0) / self.residual)
+        return self.structure.by_variance(*slopes)
 
     def cell_values(self) -> Floats:
         """Each cell's coefficient of each column: the fixed part, with the likeliest random one."""
-        structure, (of_units, of_cells) = self.structure, self.scores()
+        structure = self.structure
+        of_units, of_cells = self._scores()
         values = self._in_columns(np.append(self.beta, 0.0)[:, None])[structure.cell_group, :-1, 0]
         each = of_units[structure.cell_unit] * self._unit_weights, of_cells
-        for own, scores in zip((structure.of_units, structure.of_cells), each, strict=True):
-            np.add.at(values.T, own.column, (scores * self.variances[own.variance]).T)
+        for random, scores in zip((structure.of_units, structure.of_cells), each, strict=True):
+            np.add.at(values.T, random.column, (scores * self.variances[random.variance]).T)
         return values
 
     def influences(self) -> Floats:
         """(unit, fixed coefficient): how far each unit's random columns move the estimates."""
-        structure, products, fixed = self.structure, self.model.products, self.structure.fixed
+        structure = self.structure
+        products = self.model.products
         values = self.cell_values()
-        left = np.zeros_like(values)
+        scores = np.zeros_like(values)
         fitted = np.einsum("crp,cp->cr", products.cells[:, :, :-1], values)
-        left[:, products.random] = products.cells[:, :, -1] - fitted
-        weights = structure.covariates[:, fixed.covariate][structure.cell_group]
-        root = self._root(len(self._free))[:-1]
-        return np.add.reduceat(left[:, fixed.column] * weights, structure.firsts) @ root @ root.T
+        scores[:, products.random] = products.cells[:, :, -1] - fitted
+        weights = structure.covariates[:, structure.fixed.covariate][structure.cell_group]
+        of_units = np.add.reduceat(scores[:, structure.fixed.column] * weights, structure.firsts)
+        return of_units @ self._root[:-1] @ self._root[:-1].T
 
     def estimates(self, residual_df: float, trust_zeros: bool) -> Estimates:
         """The fixed coefficients, with what Satterthwaite's degrees of freedom need.
 
-        The variances' covariance is the inverse of their expected information, which is minus half
-        the Hessian of the log-determinants, and is defined also where a variance is zero. Taking
-        such a zero as known, as lmerTest does, overstates the degrees of freedom of small studies.
+        The variances' covariance is the inverse of their expected information, which is defined
+        also where a variance is zero. Taking such a zero as known (`trust_zeros`), as lmerTest
+        does, overstates the degrees of freedom of small studies.
         """
-        structure, root = self.structure, self._root(len(self._free))
-        random = np.union1d(structure.of_units.variance, structure.of_cells.variance)
-        random = random[self.variances[random] > 0] if trust_zeros else random
-        units = (self.variances + self.model.sampling_variances)[random]
-        inverse, traces = root @ root[:-1].T, self.traces()
-        pulls = self.loadings(inverse)
-        information = np.empty((len(random), len(random)))
-        slopes = np.empty((len(random), len(self.beta), len(self.beta)))
-        for j, variance in enumerate(random):
-            moved = self.variances + 1e-4 * units[j] * (np.arange(len(traces)) == variance)
-            information[j] = (
-                (traces - self.model.solve(moved, self.reml).traces())[random] * units / 2e-4
-            )
-            level = int(variance in structure.of_cells.variance)
-            own = (structure.of_units, structure.of_cells)[level].variance == variance
-            pull = pulls[level][:, own].reshape(-1, len(self.beta))
-            slopes[j] = pull.T @ pull * units[j]
-        curvatures, axes = np.linalg.eigh((information + information.T) / 2)
-        spread = np.tensordot((axes / np.sqrt(np.maximum(curvatures, 1e-6))).T, slopes, axes=1)
-        return Estimates(
-            self.beta, self.residual * inverse[:-1], self.residual * spread, residual_df
+        structure = self.structure
+        variance = np.append(structure.of_units.variance, structure.of_cells.variance)
+        random = np.unique(variance[self.variances[variance] > 0] if trust_zeros else variance)
+        # (variance, coefficient), in sizes that make the information of order 1.
+        sizes = (self.variances + self.model.sampling_variances)[random]
+        member = (variance == random[:, None]) * sizes[:, None]
+
+        # A variance moves the coefficients' covariance by R L'L R', for its loadings L.
+        of_units, of_cells = self._loadings(self._root)
+        squares = [
+            loadings.transpose(1, 2, 0) @ loadings.swapaxes(0, 1)
+            for loadings in (of_units, of_cells)
+        ]
+        squares = np.tensordot(member, np.concatenate(squares), 1)
+        used = slice(self._integrated)
+        between = np.tensordot(squares[:, used, used], squares[:, used, used], ((1, 2), (1, 2)))
+        within = self._within_units(of_units[:, :, used], of_cells[:, :, used])
+        curvatures, axes = np.linalg.eigh((between + member @ within @ member.T) / 2)
+        errors = axes / np.sqrt(np.maximum(curvatures, 1e-6))
+        root = np.sqrt(self.residual) * self._root[:-1]
+        spread = root @ np.tensordot(errors.T, squares, 1) @ root.T
+        return Estimates(self.beta, root @ root.T, spread, residual_df)
+
+    def _within_units(self, of_units: Floats, of_cells: Floats) -> Floats:
+        """For each two random coefficients, what pairs within a unit add to the squares of Z'PZ.
+
+        Twice the variances' information is the sum of the squares of Z'PZ = A - LL', where
+        A = Z'V⁻¹Z is zero between units. So it is that of LL', plus that of A (A - 2 LL').
+        """
+        structure = self.structure
+        unit = structure.cell_unit
+        _, with_unit = self._cell_products
+
+        def added(a: Floats, left: Floats, right: Floats) -> Floats:
+            return np.sum(a * (a - 2 * left @ right.mT), axis=0)
+
+        units = added(self._unit_zz, of_units, of_units)
+        mixed = added(with_unit @ self._unexplained[unit].mT, of_cells, of_units[unit])
+        # Two cells of a unit are linked through it alone, by -through @ with_unit'. The sum over
+        # all pairs has that for a cell with itself too, which is exchanged for the whole term.
+        through = with_unit @ self._unit_covariance[unit]
+        cells = added(self._cell_zz, of_cells, of_cells) - added(
+            -through @ with_unit.mT, of_cells, of_cells
         )
+        for rows in np.split(np.arange(len(unit)), structure.firsts[1:]) if cells.size else []:
+            left = through[rows].transpose(1, 2, 0) @ np.dstack(
+                [through[rows], of_cells[rows]]
+            ).swapaxes(0, 1)
+            right = with_unit[rows].transpose(1, 2, 0) @ np.dstack(
+                [with_unit[rows], 2 * of_cells[rows]]
+            ).swapaxes(0, 1)
+            cells += np.tensordot(left, right, ((1, 2), (1, 2)))
+        return np.block([[units, mixed.T], [mixed, cells]])
 
 
-def _gain(zz: Floats, variances: Floats) -> tuple[Floats, float]:
-    """The inverse of z'z + 1 / variances, and its share of the log-determinant (Woodbury)."""
+def _posterior(zz: Floats, variances: Floats) -> tuple[Floats, float]:
+    """The inverse of Z'Z + D⁻¹, and the logarithm of |I + Z D Z'|. Both hold where D has zeros."""
     scale = np.sqrt(np.outer(variances, variances))
     system = np.eye(len(variances)) + zz * scale
-    if len(variances) <= 1:
+    if len(variances) <= 1:  # much faster for the paper's many single coefficients
         return scale / system, float(np.log(system).sum())
     return np.linalg.inv(system) * scale, float(np.linalg.slogdet(system)[1].sum())
