@@ -13,7 +13,6 @@ from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.fit.recording.samples import share_of
 from workbench.langevin.fit.verdict import RateChange
 
-RESOLVED = 1.5  # the longest step, in masses, at which a mass still shows
 SPARSEST = 4  # at a quarter of the rate, drifting errors leave about a quarter of their bias
 SAMPLES = 12_000  # at the lower rate, which give the mass to about 2%
 
@@ -22,7 +21,8 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
     """The mass, or without one the noise, after a step of Fisher scoring on sparser samples.
 
     Every cell moves alike: in its mass, its noise, its tracker noise and its strengths' scale.
-    There is no change if the samples are too few or the mass too short for a lower rate.
+    The longer steps are no longer than the mass, so that it still shows. The result is None if that
+    leaves no lower rate, or too few samples.
     """
     study = optimum.study
     columns = optimum.columns
@@ -31,7 +31,7 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
     if optimum.inertial:
         moving = [columns.mass, columns.noise, columns.tracker]
     estimate = float(np.exp(optimum.values[:, moving[0]].mean()))
-    every = min(int(RESOLVED * estimate / step), SPARSEST) if optimum.inertial else 2
+    every = min(int(estimate / step), SPARSEST) if optimum.inertial else 2
     runs = thinned(study.in_memory.runs, (every - 0.5) * step)
     if every < 2 or not has_enough(runs):
         return None
