@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from html import escape
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pandas as pd
@@ -24,7 +25,7 @@ SIMULATED = "These data are simulated."
 
 
 class Report:
-    """A notebook's report. Give it all the notebook's parameters, by name, to record them.
+    """A notebook's report. It records the parameters that it is given by name, or by `of`.
 
     Everything shows in place in JupyterLab. ``workbench report`` also opens the page with the
     answer, and writes each table as CSV.
@@ -36,6 +37,21 @@ class Report:
         self._recorded: xr.Dataset | None = None
         self._files: list[Path] = []
         self._resources = ExitStack()
+
+    @classmethod
+    def of(cls, notebook: Mapping[str, Any]) -> "Report":
+        """The report whose parameters are the values that a notebook has set: ``of(globals())``.
+
+        If the cell is run again, whatever was first set after the earlier report is no parameter.
+        """
+        parameters = {}
+        for name, value in notebook.items():
+            if isinstance(value, Report):
+                break
+            is_ipythons = name.startswith("_") or name in ("In", "Out")
+            if not (is_ipythons or callable(value) or isinstance(value, ModuleType)):
+                parameters[name] = value
+        return cls(**parameters)
 
     @cached_property
     def executor(self) -> Executor | None:
