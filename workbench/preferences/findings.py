@@ -17,13 +17,13 @@ def findings(
     by: str | None,
     units: str,
 ) -> list[str]:
-    """For each kind its preference, the clear ones first, and then the groups.
+    """For each kind its preference and its clear differences, and last the tests that found none.
 
     If the levels of `by` clearly differ, and not just in degree, their average describes none
     of them. The difference then comes first, and each level gets its own sentence.
     """
-    preferences = []
-    groups = []
+    sentences = []
+    unclear = []
     for row in overall.sort_values("p_adjusted", key=_is_unclear, kind="stable").itertuples():
         levels = table[table.kind == row.kind]
         tests = comparisons[comparisons.kind == row.kind].sort_values("p", kind="stable")
@@ -31,15 +31,19 @@ def findings(
         verdicts = {_verdict(level) for level in levels.itertuples()}
         all_agree = verdicts in ({"favoured"}, {"avoided"})
         if (by_level.p_adjusted < SIGNIFICANT).any() and not all_agree:
-            preferences += _differences(by_level, levels)
+            sentences += _differences(by_level, levels)
             for level in levels.nlargest(MOST_OF_A_KIND, "ratio").itertuples():
-                preferences.append(_preference(level, units, f"where {by} is {level.level}, "))
+                sentences.append(_preference(level, units, f"where {by} is {level.level}, "))
             tests = tests[tests.effect != by]
         else:
-            preferences.append(_preference(row, units))
+            sentences.append(_preference(row, units))
         for effect, pairs in tests.groupby("effect", sort=False):
-            groups += _differences(pairs, levels if effect == by else levels[:0])
-    return preferences + groups
+            said = _differences(pairs, levels if effect == by else levels[:0])
+            if (pairs.p_adjusted < SIGNIFICANT).any():
+                sentences += said
+            else:
+                unclear += said
+    return sentences + unclear
 
 
 def _verdict(row: Any) -> str | None:
@@ -74,8 +78,7 @@ def _preference(row: Any, units: str, condition: str = "") -> str:
         more, much = ("more", "much") if row.ratio > 1 else ("less", "little")
         text = (
             f"{more} time than by chance is spent near {kind}: {time}. But "
-            f"{_percent(row.as_far)} of other places get as {much}, so {kind} need not be the "
-            f"cause ({evidence})."
+            f"some other places get as {much}, so {kind} need not be the cause ({evidence})."
         )
     else:
         text = f"there is no clear preference for {kind}: {time} ({evidence})."

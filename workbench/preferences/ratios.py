@@ -97,7 +97,7 @@ class Evidence:
                     "chance": chance[ring],
                     "ratio": ratio[ring],
                     **_among_units(ratio[ring], by_unit.to_numpy(), chance_visits),
-                    **_among_placebos(ratio[ring], scores[:, number]),
+                    "p_placebos": _among_placebos(ratio[ring], scores[:, number]),
                     **_split(ratio[ring], weight, habits, placebo_habits),
                 }
             )
@@ -151,13 +151,11 @@ def _among_units(ratio: float, values: Floats, chance_visits: float) -> dict[str
     return {"ci_low": np.exp(test.ci_low), "ci_high": np.exp(test.ci_high), "p_units": test.p[()]}
 
 
-def _among_placebos(ratio: float, scores: Floats) -> dict[str, float]:
-    """The share of layouts that go as far in the ratio's direction as the first, and its p."""
+def _among_placebos(ratio: float, scores: Floats) -> float:
+    """The p value of the first layout's score: the share of all that go as far in its direction."""
     if ratio > 1:
-        as_far = np.mean(scores >= scores[0])
-        return {"as_far": as_far, "p_placebos": min(as_far / UPPER_TAIL, 1.0)}
-    as_far = np.mean(scores <= scores[0])
-    return {"as_far": as_far, "p_placebos": min(as_far / (1 - UPPER_TAIL), 1.0)}
+        return min(float(np.mean(scores >= scores[0])) / UPPER_TAIL, 1.0)
+    return min(float(np.mean(scores <= scores[0])) / (1 - UPPER_TAIL), 1.0)
 
 
 def _split(ratio: float, weight: Floats, real: Habits, placebo: Habits) -> dict[str, float]:
