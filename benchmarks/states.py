@@ -69,6 +69,20 @@ def recovery() -> None:
     print(f"  largest errors: {errors}")
 
 
+def coverage(studies: int = 20) -> None:
+    for people, vary in ((6, 0.2), (12, 0.0), (12, 0.2), (24, 0.3)):
+        found = []
+        for seed in range(studies):
+            ds, _ = searches.search(seed, trials=5 * people, samples=250, vary=vary)
+            fit = wb.fit_states(ds, searches.POTENTIAL, near="target", restarts=3)
+            found.append(searches.covered(fit))
+        shares = pd.DataFrame(found).mean()
+        kind = shares.index.get_level_values("term").str.replace(r"to .*", "log odds", regex=True)
+        print(f"{people} people who vary by {vary:.0%}: {shares.mean():.0%} of intervals cover")
+        print(f"  {shares.groupby(kind).mean().round(2).to_dict()}")
+        print(f"  worst: {shares.nsmallest(3).to_dict()}")
+
+
 def sampling_rates() -> None:
     for rate, noise in ((12, 0.0), (12, 0.055), (60, 0.0), (60, 0.055), (240, 0.0), (240, 0.055)):
         ds = truth.study(1, rate=rate, trials=40, noise=noise)
@@ -123,6 +137,7 @@ def main() -> None:
     for samples in (100_000, 1_000_000, 4_000_000):
         iteration(samples)
     recovery()
+    coverage()
     sampling_rates()
     memory()
     if folder := os.environ.get("WORKBENCH_TEST_DATA"):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy import signal
+from scipy.special import logit
 
 import workbench as wb
 
@@ -23,11 +24,18 @@ def entering(distance, time, visited):
     return np.where(distance < RADIUS, ENTER_NEAR, ENTER_FAR)
 
 
-def search(seed, trials=60, samples=500, dims=2, enter=entering, leave=LEAVE, groups=None):
+def search(
+    seed, trials=60, samples=500, dims=2, enter=entering, leave=LEAVE, groups=None, vary=0.0
+):
     """A study and each sample's true state. Trials are of uneven length, five to a participant.
 
     `leave` is a number or one for each trial; with `enter=None` the mover is always fast.
+    `vary` is the standard deviation between people of the logarithms of each state's mass, noise,
+    strengths and chance of leaving.
     """
+    people = np.random.default_rng([seed, 1]).lognormal(0, vary, (5, trials, 2))
+    of_mass, of_noise, of_target, of_centre, of_leaving = people[:, np.arange(trials) // 5]
+    inertia = (1 + MOMENTUM) / (1 - MOMENTUM) * of_mass  # twice the mass, in steps
     rng = np.random.default_rng(seed)
     targets, everyone = TARGETS[:, :dims], np.arange(trials)
     r, step = rng.uniform(-3, 3, (trials, dims)), np.zeros((trials, dims))
@@ -41,13 +49,16 @@ def search(seed, trials=60, samples=500, dims=2, enter=entering, leave=LEAVE, gr
         left |= entered & (distances > 2 * RADIUS)
         visited = left[everyone, distances.argmin(axis=1)]
         chance = 0.0 if enter is None else enter(distances.min(axis=1), i / RATE, visited)
-        state = state ^ (rng.random(trials) < np.where(state == 1, chance, leave))
+        chance = np.where(state == 1, chance, leave) * of_leaving[everyone, state]
+        state = state ^ (rng.random(trials) < chance)
         positions.append(r)
         states.append(state)
         inside = (offsets * (distances <= RADIUS)[:, :, None]).sum(axis=1)
-        force = -2 * (TARGET_WELL[state, None] * inside + CENTRE_WELL[state, None] * r)
-        phi = MOMENTUM[state, None]
-        step = phi * step + (1 - phi) * force / RATE + rng.normal(size=r.shape) * NOISE[state, None]
+        now = everyone, state, None
+        pull = (TARGET_WELL * of_target)[now] * inside + (CENTRE_WELL * of_centre)[now] * r
+        phi = (inertia[now] - 1) / (inertia[now] + 1)
+        noise = rng.normal(size=r.shape) * (NOISE * of_noise)[now]
+        step = phi * step - (1 - phi) * 2 * pull / RATE + noise
         r = r + step
     kept = np.arange(samples) < rng.integers(samples // 2, samples + 1, trials)[:, None]
     trial, sample = np.nonzero(kept)
@@ -58,6 +69,20 @@ def search(seed, trials=60, samples=500, dims=2, enter=entering, leave=LEAVE, gr
     features = pd.DataFrame([*TARGETS, [0, 0, 0]], columns=[*"xyz"])
     features["kind"] = ["target"] * len(TARGETS) + ["centre"]
     return wb.from_frame(frame, features=features, units="cm"), np.stack(states, axis=1)[kept]
+
+
+def covered(fit):
+    """Whether each of the fit's intervals covers the typical person's value."""
+    mass = (1 + MOMENTUM) / (1 - MOMENTUM) / 2 / RATE
+    states = {"momentum": MOMENTUM, "mass": mass, "target well": TARGET_WELL}
+    states["centre well"] = CENTRE_WELL
+    truth = {(k, term): values[k] for term, values in states.items() for k in (0, 1)}
+    truth[0, "to 1: baseline"] = logit(LEAVE)
+    truth[1, "to 0: baseline"] = logit(ENTER_FAR)
+    truth[1, f"to 0: target within {RADIUS}"] = logit(ENTER_NEAR) - logit(ENTER_FAR)
+    table = fit.intervals.set_index(["state", "term"])
+    expected = pd.Series(truth).reindex(table.index, fill_value=0.0)
+    return (table.ci_low < expected) & (expected < table.ci_high)
 
 
 FINE_RATE = 1200

@@ -151,3 +151,14 @@ def test_a_study_too_large_to_hold_is_still_decoded_whole(monkeypatch):
     sampled = wb.fit_states(ds, POTENTIAL, visited=True, restarts=2)
     assert np.mean(sampled.state == whole.state) > 0.99
     assert 0 < whole.log_likelihood - sampled.log_likelihood < 0.005 * ds.sizes["sample"]
+
+
+def test_intervals_allow_for_people_who_vary():
+    fit = wb.fit_states(search(0, samples=200, vary=0.3)[0], POTENTIAL, near="target", restarts=3)
+    assert searches.covered(fit).mean() >= 0.85
+    table = fit.intervals.set_index(["state", "term"])
+    assert_allclose(table.estimate[:, "mass"], fit.dynamics.mass)
+    assert_allclose(table.estimate[:, "target well"], fit.strengths.loc["target well"])
+    assert table.estimate[1, "to 0: baseline"] == fit.switching["1 to 0"].baseline
+    # Twelve people whose masses vary by 30% give their mean to about 0.3 / sqrt(12) at best.
+    assert (table.se[:, "mass"] / table.estimate[:, "mass"] > 0.05).all()

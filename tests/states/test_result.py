@@ -178,3 +178,14 @@ def test_states_take_the_terms_that_follow_the_heading_and_the_wall(study):
     assert np.isfinite(wb.simulate(fit, 5, 2, seed=0).position).all()
     with pytest.raises(ValueError, match="a mover that has momentum"):
         wb.fit_states(study, wb.Propulsion(), momentum=False)
+
+
+def test_one_trial_has_intervals_and_a_loaded_fit_has_the_same(tmp_path):
+    fit = wb.fit_states(search(0, trials=1, samples=800)[0], momentum=False, restarts=1)
+    table = fit.intervals
+    assert list(table) == ["state", "term", "estimate", "se", "ci_low", "ci_high"]
+    assert list(table.term) == ["to 1: baseline", "to 0: baseline"]
+    assert ((table.ci_low < table.estimate) & (table.estimate < table.ci_high)).all()
+    wb.save(fit, tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(wb.load(tmp_path / "fit.nc").intervals, table)
+    assert wb.fit_states(fit.data, states=1, momentum=False).intervals.empty

@@ -120,4 +120,6 @@ def test_findings_and_means():
     group, day = wb.describe_effects(wb.effects(table, "group * day", "duration"))
     assert group.startswith(apart) and day.startswith("Duration rises by 4.")
     assert wb.describe_effects(wb.compare_groups(table, "group", "duration"))[0].startswith(apart)
+    table.attrs["words"] = {"duration": "the time taken"}
+    assert "The time taken is" in wb.describe_effects(wb.effects(table, "group", "duration"))[0]
     assert "No clear" in wb.describe_effects(wb.compare_groups(table, "group", "y"))[0]

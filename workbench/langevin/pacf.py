@@ -8,7 +8,7 @@ import xarray as xr
 
 from workbench._support.arguments import Refusal, one_of, whole
 from workbench._support.arrays import Floats, Ints
-from workbench._support.wording import duration, listed
+from workbench._support.wording import listed
 from workbench.langevin.fit import choose_step, has_enough
 from workbench.trajectories.dataset import trial_labels
 from workbench.trajectories.diagnosis import diagnose
@@ -101,7 +101,7 @@ def _wald_threshold(lengths: Ints, trial: Ints, n_trials: int, lags: int) -> Flo
 
 def _inertia(ds: xr.Dataset) -> dict[str, float]:
     """How long a velocity lasts once the device is allowed for; 0 if blur could do as much."""
-    runs = diagnose(subsample(ds, PILOT_SAMPLES)).moving
+    runs = diagnose(subsample(ds, PILOT_SAMPLES)).runs
     if has_enough(runs):
         with suppress(Refusal):  # the movement has no random part
             thinned, found = choose_step(runs, thin=True)  # what a filter leaves is more blur
@@ -156,10 +156,9 @@ def describe_momentum(result: xr.Dataset) -> str:
         inertia = result.attrs["inertia"]
         if inertia and negative <= MOST:
             return (
-                f"The data show momentum: a velocity lasts about {duration(inertia)}, so the model "
-                "needs its inertia term. That comes from a fit that allows for tracker noise, "
-                "glitches, held samples and short trials. The plot does not allow for them, and "
-                "here it cannot settle the question."
+                "The data show momentum, so the model needs its inertia term. That comes from a "
+                "fit that allows for tracker noise, glitches, held samples and short trials. The "
+                "plot does not allow for them, and here it cannot settle the question."
             )
         has_momentum = bool(inertia)
     else:

@@ -6,7 +6,13 @@ from workbench.stats.formula import MEAN, Formula, parse_formula
 from workbench.stats.groups import compare_groups, group_means
 from workbench.stats.regression import regress
 from workbench.stats.t_tests import TTest, difference_test, holm, mean_test, t_test, welch_df
-from workbench.stats.tables import independent_units, label_column, ordered_levels, value_columns
+from workbench.stats.tables import (
+    flattened,
+    independent_units,
+    label_column,
+    ordered_levels,
+    value_columns,
+)
 
 __all__ = [
     "MEAN",
@@ -17,6 +23,7 @@ __all__ = [
     "describe_effects",
     "difference_test",
     "effects",
+    "flattened",
     "group_means",
     "holm",
     "independent_units",

@@ -8,6 +8,7 @@ import pandas as pd
 from workbench._support.wording import SIGNIFICANT, duration, listed, number, p_value
 from workbench.stats.formula import MEAN
 from workbench.stats.t_tests import holm
+from workbench.stats.tables import wording_of
 
 MOST_SENTENCES = 50
 LOG_RATIO = "log ratio"  # the unit of an estimate that is worded as "so many times"
@@ -30,12 +31,13 @@ def describe_effects(tests: pd.DataFrame) -> list[str]:
     """
     if "p_adjusted" not in tests:
         tests = tests.assign(p_adjusted=holm(tests.p))
-    units = tests.attrs.get("units", {})
-    findings = tests[tests.p_adjusted < SIGNIFICANT].nsmallest(MOST_SENTENCES, "p")
-    sentences = [
-        describe_difference(_measure(row.term), row, tests.attrs.get("by"), units.get(row.term, ""))
-        for row in findings.itertuples()
-    ]
+    units, words = wording_of(tests).values()
+    sentences = []
+    for row in tests[tests.p_adjusted < SIGNIFICANT].nsmallest(MOST_SENTENCES, "p").itertuples():
+        what = words.get(row.term) or _measure(row.term)
+        sentences.append(
+            describe_difference(what, row, tests.attrs.get("by"), units.get(row.term, ""))
+        )
     return sentences or [f"No clear difference was found (no adjusted p is under {SIGNIFICANT})."]
 
 

@@ -15,7 +15,13 @@ from workbench._support.arrays import Bools, Floats, Ints, changes
 from workbench.stats.formula import Formula, parse_formula
 from workbench.stats.regression import regress
 from workbench.stats.t_tests import ROUNDING, TTest, holm
-from workbench.stats.tables import flattened, independent_units, label_column, value_columns
+from workbench.stats.tables import (
+    flattened,
+    independent_units,
+    label_column,
+    value_columns,
+    wording_of,
+)
 
 
 def effects(
@@ -58,7 +64,7 @@ def effects(
             f'No effect of "{formula}" can be tested: the values do not vary between {unit_name}s, '
             f"or a level has fewer than two {unit_name}s."
         )
-    result.attrs = {"units": table.attrs.get("units", {})}
+    result.attrs = wording_of(table)
     return result.assign(p_adjusted=holm(result.p))
 
 

@@ -13,6 +13,7 @@ from workbench.stats.tables import (
     label_column,
     ordered_levels,
     value_columns,
+    wording_of,
 )
 
 
@@ -66,7 +67,7 @@ def compare_groups(
             "test": np.where(paired.ravel(), "paired", "Welch"),
         }
     )
-    result.attrs = {"units": table.attrs.get("units", {}), "by": by}
+    result.attrs = {**wording_of(table), "by": by}
     return result
 
 

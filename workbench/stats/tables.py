@@ -62,6 +62,11 @@ def _natural_key(level: Any) -> tuple[Any, ...]:
     return True, parts, level
 
 
+def wording_of(table: pd.DataFrame) -> dict[Any, Any]:
+    """What a table's attributes say of its columns: their "units", and their names in "words"."""
+    return {key: table.attrs.get(key, {}) for key in ("units", "words")}
+
+
 def value_columns(
     table: pd.DataFrame, values: str | Sequence[str] | None, labels: Collection[str]
 ) -> pd.DataFrame:

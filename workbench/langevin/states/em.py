@@ -4,6 +4,7 @@ Seeded starts are run for a while on a sample of the rows. The best few go on, a
 those is finished on all the rows.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice, pairwise
@@ -40,6 +41,14 @@ class Parameters:
     dynamics: Dynamics
     initial: Floats  # each state's probability at the start of a stretch
     log_odds: Floats  # (from, to, covariate): of switching against staying
+
+    def count(self, covariates: Floats) -> int:
+        """How many are free, where the patterns have these covariates."""
+        states, dims, _ = self.dynamics.covariance.shape
+        coefficients = self.dynamics.beta.any(axis=0).sum()
+        each = coefficients + math.comb(dims + 1, 2) + self.dynamics.pausing.any()
+        cues = np.linalg.matrix_rank(covariates)
+        return int(states * each + (states - 1) * (1 + states * cues))
 
     def reordered(self, order: Ints) -> "Parameters":
         old = self.dynamics
@@ -145,6 +154,11 @@ class Problem:
             score = parameters.dynamics.log_densities(block)
             viterbi(score, block.pattern, block.offsets, initial, transitions, path[where])
         return path
+
+
+def bic(log_likelihood: float, n_parameters: int, rows: int, dims: int) -> float:
+    """Each axis of each step or pause counts as an observation."""
+    return n_parameters * math.log(rows * dims) - 2 * log_likelihood
 
 
 def search(

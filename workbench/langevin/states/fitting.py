@@ -18,7 +18,7 @@ from workbench.langevin.fit import check_terms, fit_langevin, levels_of
 from workbench.langevin.held_out import held_out_folds, per_step
 from workbench.langevin.model import Terms
 from workbench.langevin.states.dynamics import Dynamics
-from workbench.langevin.states.em import Problem, search
+from workbench.langevin.states.em import Optimum, Problem, bic, search
 from workbench.langevin.states.lags import plain_dynamics
 from workbench.langevin.states.model import Decoding
 from workbench.langevin.states.result import StateFit
@@ -76,9 +76,9 @@ def fit_states(
     states = whole("states", states, most=MAX_STATES)
     restarts = whole("restarts", restarts, most=MAX_RESTARTS)
     study = prepare(ds, potential, near, time, visited, by, momentum, rate, executor)
-    fit = _fitted(ds, study, states, restarts, seed, executor)
-    if states > 1:
-        fit = replace(fit, one_state_bic=_fitted(ds, study, 1, 1, seed, executor).bic)
+    one_state_bic = _scores(study, 1, 1, seed, executor)["bic"] if states > 1 else None
+    optimum = search(study.problem, states, restarts, seed, executor)
+    fit = _decoded(ds, study, optimum, one_state_bic)
     if not fit.converged:
         warnings.warn(fit.notes[0], RuntimeWarning, stacklevel=2)
     return fit
@@ -118,12 +118,8 @@ def compare_states(
         counts = [*range(1, *counts), *counts]
     restarts = whole("restarts", restarts, most=MAX_RESTARTS)
     study = prepare(ds, potential, executor=executor, **options)
-    fits = (_fitted(ds, study, k, restarts, seed, executor) for k in counts)
-    table = pd.DataFrame(
-        [(fit.n_parameters, fit.log_likelihood, fit.bic) for fit in fits],
-        pd.Index(counts, name="states"),
-        ["n_parameters", "log_likelihood", "bic"],
-    )
+    scores = [_scores(study, k, restarts, seed, executor) for k in counts]
+    table = pd.DataFrame(scores, pd.Index(counts, name="states"))
     table["delta_bic"] = table.bic - table.bic.min()
     steps = np.bincount(study.few.trial, minlength=ds.trial.size)
     used = np.flatnonzero(steps)
@@ -198,19 +194,25 @@ def _radii(near: Near, terms: Potential, ds: xr.Dataset) -> dict[str, float]:
     return radii
 
 
-def _fitted(
-    ds: xr.Dataset,
-    study: Study,
-    states: int,
-    restarts: int,
-    seed: int | None,
-    executor: Executor | None,
+def _scores(
+    study: Study, states: int, restarts: int, seed: int | None, executor: Executor | None
+) -> dict[str, Any]:
+    """How well the best model with so many states does."""
+    parameters = search(study.problem, states, restarts, seed, executor).parameters
+    count = parameters.count(study.problem.covariates)
+    likelihood = study.whole.expect(parameters).log_likelihoods.sum().item()
+    dims, _ = study.rows.row_shape
+    score = bic(likelihood, count, len(study.rows), dims)
+    return {"n_parameters": count, "log_likelihood": likelihood, "bic": score}
+
+
+def _decoded(
+    ds: xr.Dataset, study: Study, optimum: Optimum, one_state_bic: float | None
 ) -> StateFit:
-    """Find the parameters, and decode every row with them."""
-    optimum = search(study.problem, states, restarts, seed, executor)
+    """The fit, with the state of every row."""
     parameters = optimum.parameters
-    rows = study.problem.rows if study.few is study.rows else study.rows
-    problem = replace(study.problem, rows=rows)
+    problem = study.whole
+    rows = problem.rows
     found = problem.expect(parameters)
     path = blind_path = problem.likeliest(parameters)
     if len(study.covariates.levels) > 1:
@@ -241,6 +243,7 @@ def _fitted(
         _parameters=parameters,
         _plain=plain_dynamics(parameters.dynamics, study.rows, found.probabilities, study.spacings),
         _decoding=decoding,
+        one_state_bic=one_state_bic,
     )
 
 

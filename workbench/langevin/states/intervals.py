@@ -2,6 +2,9 @@
 
 The units are dealt into groups. Each group is left out in turn, and EM goes on from the optimum,
 so that the states keep their numbers. How far the estimates move shows how the units differ.
+
+The priors pull a sharp change in the log odds towards a gradual one, whoever is left out. So these
+fits have wider priors, and an interval reaches around both their mean and the fit's own estimate.
 """
 
 from collections.abc import Callable
@@ -26,6 +29,7 @@ GROUPS = 10  # with 9 degrees of freedom an interval is only 15% wider than with
 # Every group gets as many iterations, so that whatever the fit itself had left to gain is common to
 # all. An estimate covers 96% of its way if the states hide four fifths of what is known about it.
 ITERATIONS = 15
+WIDER = 3.0  # which leaves a ninth of the priors' pull, and still keeps the log odds finite
 
 
 @one_blas_thread
@@ -43,39 +47,48 @@ def jackknife(
     coefficients.
     """
 
-    def estimates(plain: Dynamics, log_odds: Floats) -> pd.Series:
+    def estimates(plain: Dynamics, log_odds: Floats) -> dict[tuple[int, str], float]:
         found = {
             (state, term): value
             for state, beta in enumerate(plain.beta)
             for term, value in quantities(beta).items()
         }
-        return pd.Series(found | _by_cue(log_odds, study.covariates.names))
+        return found | _by_cue(log_odds, study.covariates.names)
 
-    problem = study.problem.using_lags(lags)
+    # To multiply the covariates is to widen the priors on what they add.
+    problem = replace(study.problem.using_lags(lags), covariates=study.problem.covariates * WIDER)
+    start = replace(parameters, log_odds=parameters.log_odds / WIDER)
     group = _groups(ds, study)
     replicates = []
     for left_out in np.unique(group):
         kept = group != left_out
         others = replace(problem, rows=problem.rows.only(kept))
-        moved = parameters
+        moved = start
         for _ in range(ITERATIONS):
             found = others.expect(moved)
             moved = others.maximise(moved, found)
         rows = study.few.only(kept)
         moved_plain = plain_dynamics(moved.dynamics, rows, found.probabilities, study.spacings)
-        replicates.append(estimates(moved_plain, moved.log_odds))
+        replicates.append(estimates(moved_plain, moved.log_odds * WIDER))
 
-    estimate = estimates(plain, parameters.log_odds)
-    df = len(replicates) - 1
-    variance = pd.DataFrame(replicates).var(ddof=0, skipna=False) * df
-    # Where a state is seldom seen the priors hold its log odds still, whoever is left out.
-    switches = problem.expect(parameters).switches
-    of_priors = prior_variances(parameters.log_odds, problem.covariates, switches)
+    spread = pd.DataFrame(replicates)
+    df = len(spread) - 1
+    variance = spread.var(ddof=0, skipna=False) * df
+    # Where a state is hardly seen, the priors alone hold its log odds still.
+    of_priors = prior_variances(moved.log_odds, problem.covariates, found.switches) * WIDER**2
     for key, value in _by_cue(of_priors, study.covariates.names).items():
         variance[key] += value
-    table = pd.DataFrame(t_test(estimate, np.sqrt(variance), df)._asdict(), estimate.index)
-    table = table.drop(columns=["df", "p"]).rename_axis(["state", "term"]).reset_index()
-    table["ci_low"] = table.ci_low.mask((table.term == "mass") & (table.ci_low < 0), 0.0)
+    fitted = estimates(plain, parameters.log_odds)
+    estimate = np.array([*fitted.values()])
+    se = np.sqrt(variance.to_numpy(float))
+    around_both = t_test([estimate, spread.mean().to_numpy(float)], se, df)
+    table = pd.DataFrame([*fitted], columns=["state", "term"]).assign(
+        estimate=estimate,
+        se=se,
+        ci_low=around_both.ci_low.min(axis=0),
+        ci_high=around_both.ci_high.max(axis=0),
+    )
+    table.loc[table.term == "mass", "ci_low"] = table.ci_low.clip(0)
     return table.sort_values("state", kind="stable", ignore_index=True)
 
 

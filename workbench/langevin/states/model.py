@@ -16,7 +16,7 @@ from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at
 from workbench.langevin.fit import DataSummary, Equation, surroundings
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.states.dynamics import Dynamics
-from workbench.langevin.states.em import Parameters
+from workbench.langevin.states.em import Parameters, bic
 from workbench.langevin.states.intervals import jackknife
 from workbench.langevin.states.study import Study
 from workbench.langevin.states.switching import Covariates, log_transitions
@@ -110,16 +110,13 @@ class HiddenStates:
 
     @property
     def n_parameters(self) -> int:
-        covariance = self.dims * (self.dims + 1) // 2
-        each = len(self._plain.beta.T) + self.memory + covariance + self._plain.pausing.any()
-        cues = np.linalg.matrix_rank(self._covariates.matrix(self._decoding.patterns))
-        return int(self.n_states * each + (self.n_states - 1) * (1 + self.n_states * cues))
+        return self._parameters.count(self._covariates.matrix(self._decoding.patterns))
 
     @property
     def bic(self) -> float:
         """Lower is better. Each axis of each step or pause counts as an observation."""
         rows = self._decoding.moving.sum() + self._decoding.pause_lengths.size
-        return float(self.n_parameters * np.log(rows * self.dims) - 2 * self.log_likelihood)
+        return bic(self.log_likelihood, self.n_parameters, rows, self.dims)
 
     @cached_property
     def models(self) -> list[LangevinModel]:

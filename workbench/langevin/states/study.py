@@ -13,7 +13,6 @@ from scipy.ndimage import median_filter
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints, offsets_of, ranges
 from workbench.langevin.fit import (
-    PART_SAMPLES,
     DataSummary,
     Treatment,
     check_columns,
@@ -30,7 +29,6 @@ from workbench.langevin.states.rows import LONGEST_STRETCH, SPARE, Columns, Rows
 from workbench.langevin.states.switching import Covariates, Visits, distinct
 from workbench.langevin.terms import Potential
 from workbench.trajectories.diagnosis import clock_of
-from workbench.trajectories.parts import loaders
 from workbench.trajectories.runs import Runs
 
 MOST = 0.9  # the grid suits this share of the recorded time
@@ -42,7 +40,7 @@ HELD_VALUES = 2**25  # of the rows' columns; beyond that the parameters come fro
 
 def survey_of(ds: xr.Dataset, terms: Potential, by: str | None) -> DataSummary:
     """The first look at a study that every Langevin fit takes. Rests stay, since states pause."""
-    return summarise(loaders(ds, PART_SAMPLES), terms, by, None, Treatment(with_rests=True))
+    return summarise([lambda: ds], terms, by, None, Treatment(with_rests=True))
 
 
 @dataclass(frozen=True)
@@ -91,6 +89,11 @@ class Study:
         except np.linalg.LinAlgError:
             raise Refusal("Along some direction the movement has no random part.") from None
         return cls(survey, covariates, spacings, patterns, columns, rows, few, problem)
+
+    @property
+    def whole(self) -> Problem:
+        """The problem of all the rows."""
+        return self.problem if self.few is self.rows else replace(self.problem, rows=self.rows)
 
 
 def _tick(runs: Runs, n_trials: int) -> float:
