@@ -6,7 +6,7 @@ import pytest
 
 import workbench as wb
 from tests.langevin import devices, truth
-from workbench.langevin.fit import clean_runs
+from workbench.trajectories.diagnosis import diagnose
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_clean_data_are_left_alone(bowl, bowl_fit):
 def test_a_real_pause_is_kept_at_the_devices_own_rate(hold):
     x = np.cumsum(np.r_[np.linspace(3, 0.1, 30), np.zeros(40), np.linspace(0.1, 3, 30)])
     frame = pd.DataFrame({"x": np.repeat(x, hold), "time": np.arange(100 * hold) / 120})
-    np.testing.assert_array_equal(clean_runs(wb.from_frame(frame)).position[:, 0], x)
+    np.testing.assert_array_equal(diagnose(wb.from_frame(frame)).runs.position[:, 0], x)
 
 
 def test_no_sample_is_left_out_because_its_step_is_unusual():

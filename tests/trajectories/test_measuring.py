@@ -79,7 +79,7 @@ def test_default_radius_ignores_shifts_and_outliers():
 
 def test_check_counts_each_fault():
     ds = path([0, 1, 1, 1, np.nan, 5, 6, 7, 8], time=[0, 1, 2, 2, 3, 4, 7, 8, 9])
-    assert wb.check(ds).iloc[0].to_dict() == {
+    assert wb.check(ds).iloc[0][:"lost"].to_dict() == {
         "samples": 9,
         "duration": 9,
         "rate": 1,
@@ -88,8 +88,8 @@ def test_check_counts_each_fault():
         "longest_step": 3,
         "repeats": 1,
         "lost": 1,
-        "still": 0.2,
     }
+    assert wb.check(ds).still.item() == 0.2
 
 
 def test_check_finds_the_faults_of_real_recordings(recordings):

@@ -21,7 +21,7 @@ STEPS = {
     "align": {"heading": 90},
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore:mask_.* removed")
+pytestmark = pytest.mark.filterwarnings("ignore:mask_.* removed", "ignore:.* unlike the rest")
 
 
 def xs(ds):

@@ -1,49 +1,78 @@
 """How well each trial was recorded."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Bools, Ints
-from workbench.trajectories.dataset import trial_labels, validate
+from workbench._support.wording import listed
+from workbench.trajectories.dataset import sample_trials, validate
+from workbench.trajectories.diagnosis import Kind, clock_of, diagnose, unlike
 from workbench.trajectories.gaps import run_starts, time_steps
-from workbench.trajectories.runs import MISSED_SAMPLE, located, median_steps
+from workbench.trajectories.runs import MISSED_SAMPLE
 
 
 def check(ds: xr.Dataset) -> pd.DataFrame:
-    """A row for each trial that says how it was sampled.
+    """A row for each trial that says how it was sampled, and what its samples are.
 
-    ``gaps`` counts steps over 1.5 times the median, and ``longest_step`` is in seconds. ``rate`` is
-    in Hz, from the mean of the steps near the median.
-    ``repeats`` counts samples with the time of the one before, and
-    ``lost`` those without a position. ``still`` is the share of steps that have no length.
+    ``rate`` is in Hz, ``gaps`` counts steps over 1.5 usual ones, and ``longest_step`` is in
+    seconds. ``repeats``, ``lost``, ``held``, ``glitches`` and ``jumps`` are counts. ``still`` is
+    the share of steps that have no length, and ``resting`` the share of time at rest. ``grid`` is
+    the unit that positions are rounded to, and ``noise`` the most that the tracker's SD can be.
+    ``unlike`` says if the trial's "rate" or "scale" is far from the others', and so does a warning.
 
     Example:
         >>> wb.check(study).describe()
     """
-    offsets, time, position = validate(ds), ds.time.values, ds.position.values
-    steps, found = time_steps(ds), located(position)
-    ratio = steps / np.repeat(median_steps(steps, offsets), np.diff(offsets))
-    usual = (ratio <= MISSED_SAMPLE) & (ratio >= 1 / MISSED_SAMPLE)
-    measured = (steps > 0) & found & np.roll(found, 1)
-    still = measured.copy()
-    for axis in position.T:
-        still[1:] &= axis[1:] == axis[:-1]
-    with np.errstate(invalid="ignore"):
-        columns = {
-            "samples": np.diff(offsets),
-            "duration": time[offsets[1:] - 1] - time[offsets[:-1]],
-            "rate": _count(usual, offsets)
-            / np.add.reduceat(np.where(usual, steps, 0), offsets[:-1]),
-            "runs": _count(run_starts(ds), offsets),
-            "gaps": _count(ratio > MISSED_SAMPLE, offsets),
-            "longest_step": np.fmax.reduceat(steps, offsets[:-1]),
-            "repeats": _count(steps == 0, offsets),
-            "lost": _count(~found, offsets),
-            "still": _count(still, offsets) / _count(measured, offsets),
-        }
-    return pd.DataFrame(columns, index=trial_labels(ds).index)
+    offsets = validate(ds)
+    steps = time_steps(ds)
+    usual = clock_of(steps, offsets).step
+    found = diagnose(ds)
+    recorded = found.recorded
+    n_trials = len(usual)
+
+    def counted(flags: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(flags, offsets[:-1], dtype=np.int64)
+
+    observed = found.observed
+    moves = pd.Series(observed.moves())
+    places = pd.DataFrame(observed.position).groupby(observed.sample_trials())
+    rests = found.rests
+    columns = {
+        "samples": np.diff(offsets),
+        "duration": ds.time.values[offsets[1:] - 1] - ds.time.values[offsets[:-1]],
+        "rate": 1 / usual,
+        "runs": counted(run_starts(ds)),
+        "gaps": counted(steps > MISSED_SAMPLE * usual[sample_trials(ds)]),
+        "longest_step": np.fmax.reduceat(steps, offsets[:-1]),
+        "repeats": counted(steps == 0),
+        "lost": counted(found.kind == Kind.LOST),
+        "held": counted(found.kind == Kind.HOLD),
+        "glitches": counted(found.kind == Kind.GLITCH),
+        "jumps": np.bincount(recorded.sample_trials()[found.jump], minlength=n_trials),
+        "still": (1 - np.sign(moves)).groupby(observed.sample_trials()).mean(),
+        "resting": pd.Series(np.bincount(rests.trial, rests.spans, n_trials))
+        / np.bincount(found.runs.trial, found.runs.spans, n_trials),
+        "grid": found.grid,
+        "noise": found.noise,
+        "scale": (places.max() - places.min()).max(axis=1),
+    }
+    table = pd.DataFrame(columns, index=range(n_trials))
+    table.index = pd.Index(ds.trial.values, name="trial", dtype=str)
+    return table.assign(unlike=_unlike(table))
 
 
-def _count(flags: Bools, offsets: Ints) -> Ints:
-    return np.add.reduceat(flags, offsets[:-1], dtype=np.int64)
+def _unlike(table: pd.DataFrame) -> pd.Series:
+    """For each trial, whether its rate or its scale is far from the others'; with a warning."""
+    words = pd.Series("", table.index)
+    for name in ("rate", "scale"):
+        odd = np.isfinite(unlike(table[name].to_numpy()))
+        words[odd] += f", {name}"
+        if odd.any():
+            warnings.warn(
+                f"The {name} is unlike the rest in trial {listed(table.index[odd], most=5)}. "
+                "Check that their units are those of the others.",
+                stacklevel=3,
+            )
+    return words.str.removeprefix(", ")

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from workbench._support.arguments import positive, whole
-from workbench._support.arrays import Bools, Floats, Ints, ranges
+from workbench._support.arrays import Floats, Ints, ranges
 from workbench.trajectories.dataset import (
     channel_names,
     record,
@@ -21,11 +21,12 @@ from workbench.trajectories.gaps import (
     with_position,
     with_runs,
 )
+from workbench.trajectories.pen import on_surface
 from workbench.trajectories.removal import removed
 from workbench.trajectories.runs import (
     MISSED_SAMPLE,
     located,
-    median_steps,
+    quantiles,
     unbroken_runs,
     usual_steps,
 )
@@ -68,7 +69,7 @@ def mask_jumps(ds: xr.Dataset, max_speed: float, longest: int = 10) -> xr.Datase
         ds.time.values[source],
         position.take(source, axis=0),
         np.searchsorted(source, offsets),
-        np.nan_to_num(median_steps(time_steps(ds), offsets)),
+        np.nan_to_num(quantiles(time_steps(ds), offsets)),
         speed,
         whole("longest", longest),
     )
@@ -88,7 +89,7 @@ def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
         >>> filled = wb.fill_gaps(study, max_gap=0.25)
     """
     offsets = validate(ds)
-    usual = median_steps(time_steps(ds), offsets)
+    usual = quantiles(time_steps(ds), offsets)
     if max_gap is None:
         reach = (SHORT_GAP + 1.5) * usual
     else:
@@ -99,7 +100,9 @@ def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
     position = ds.position.values.astype(float)
     before, after = holes(located(position), offsets)
     trial = np.searchsorted(offsets, before, "right") - 1
-    lifted = any_between(starts, before + 1, after - 1) | any_between(_lifted(ds), before, after)
+    lifted = any_between(starts, before + 1, after - 1) | any_between(
+        ~on_surface(ds), before, after
+    )
     lifted |= starts[after] & (time[after] - time[before] > (after - before + 0.5) * usual[trial])
     short = ~lifted & (time[after] - time[before] <= reach[trial])
     _interpolate(time, position, before[short], after[short])
@@ -107,17 +110,11 @@ def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
     return record(with_runs(with_position(ds, position), starts), "fill_gaps", max_gap=max_gap)
 
 
-def _lifted(ds: xr.Dataset) -> Bools:
-    """Which samples the pen or finger was off the surface for."""
-    touch = next((name for name in ("contact", "pressure") if name in channel_names(ds)), None)
-    return ds[touch].values == 0 if touch else np.zeros(ds.sizes["sample"], dtype=bool)
-
-
 def _with_missed_rows(ds: xr.Dataset, usual: Floats, reach: Floats) -> xr.Dataset:
     """The dataset with a lost sample for each row that was left out of a short step in a run."""
     offsets, steps = validate(ds), time_steps(ds)
     after = np.flatnonzero(steps > np.repeat(MISSED_SAMPLE * usual, np.diff(offsets)))
-    trial, lifted = np.searchsorted(offsets, after, "right") - 1, _lifted(ds)
+    trial, lifted = np.searchsorted(offsets, after, "right") - 1, ~on_surface(ds)
     short = (steps[after] <= reach[trial]) & (ds.run.values[after] == ds.run.values[after - 1])
     short &= ~lifted[after] & ~lifted[after - 1]
     after, trial = after[short], trial[short]

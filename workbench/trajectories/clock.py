@@ -1,16 +1,96 @@
-"""Putting a trial's samples in order of time, and numbering its runs."""
+"""A trial's clock: the order of its samples, its rate, its rounding and its runs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from workbench._support.arguments import Refusal
-from workbench._support.arrays import Bools, Floats, Ints
-from workbench.trajectories.runs import median_steps, steps_within
+from workbench._support.arrays import Bools, Floats, Ints, offsets_at, offsets_of, owners, ranges
+from workbench.trajectories.runs import MISSED_SAMPLE, quantiles, steps_within
 
 LONG_GAP = 10  # a step of more than this many median steps starts a new run
 SHUFFLED = 0.25  # with more than this share of backward steps, the rows are in no order
 EPOCH = 1e8  # a double holds later times to a microsecond, and noise beyond that
+
+# Off a whole number of ticks by this much, a step is uneven. Random times are so in 40% of steps,
+# and a clock counts as even with up to half as many.
+UNEVEN_STEP = 0.3
+UNEVEN_SHARE = 0.2
+
+LAST_STAMPS = 200  # of a trial show whether its steps differ, since they have the fewest decimals
+FEWEST_CHANGES = 5  # of step among those, for it to be no accident
+NOTICEABLE = 0.002  # of a step; finer rounding is left alone
+FEWEST_BEATS = 10  # steps of each length, where a few missed or repeated samples look the same
+MOST_GAPS = 0.1  # the share of an even clock's steps that rounding need not explain
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Each trial's clock."""
+
+    step: Floats  # in seconds: the mean of the steps near the median
+    uneven: Floats  # the share of steps that are no whole number of those
+
+    @property
+    def is_even(self) -> Bools:
+        """Whether it ticks evenly, whatever it misses or rounds."""
+        return self.uneven <= UNEVEN_SHARE
+
+
+def clock_of(steps: Floats, bounds: Ints) -> Clock:
+    """The clocks of trials whose steps lie end to end."""
+    trial = owners(bounds)
+
+    def mean(values: np.ndarray, among: Bools) -> Floats:
+        totals = np.bincount(trial, np.where(among, values, 0.0), len(bounds) - 1)
+        with np.errstate(invalid="ignore"):
+            return totals / np.bincount(trial, among, len(totals))
+
+    ratio = steps / quantiles(steps, bounds)[trial]
+    step = mean(steps, (ratio <= MISSED_SAMPLE) & (ratio >= 1 / MISSED_SAMPLE))
+    ticks = steps / step[trial]
+    return Clock(step, mean(np.abs(ticks - np.maximum(ticks.round(), 1)) > UNEVEN_STEP, steps > 0))
+
+
+def unround(time: Floats, start: Floats, position: Floats, offsets: Ints) -> None:
+    """Space samples evenly, in place, where their times are those of an even clock as printed.
+
+    `time` counts from each trial's `start` on the file's clock.
+    """
+    counts = np.minimum(np.diff(offsets), LAST_STAMPS)
+    ends = offsets_of(counts)
+    steps = steps_within(time[ranges(offsets[1:] - counts, counts)], ends)
+    varies = np.abs(np.diff(steps, prepend=np.nan)) > NOTICEABLE * steps
+    for k in np.flatnonzero(np.add.reduceat(varies, ends[:-1], dtype=int) >= FEWEST_CHANGES):
+        trial = slice(offsets[k], offsets[k + 1])
+        time[trial] = _even_times(time[trial], position[trial], _precision(time[trial], start[k]))
+
+
+def _precision(time: Floats, start: float) -> float:
+    """The seconds that the last printed digit of the last few stamps stands for."""
+    microseconds = str(np.gcd.reduce(np.rint((start + time[-8:]) * 1e6).astype(np.int64)))
+    return 1e-6 * 10 ** (len(microseconds) - len(microseconds.rstrip("0")))
+
+
+def _even_times(time: Floats, position: Floats, precision: float) -> Floats:
+    """A line from gap to gap, if every stamp lies within the `precision` of it; else `time`."""
+    steps = np.diff(time)
+    usual = steps[np.abs(steps - np.median(steps)) < 1.5 * precision]
+    if not usual.any():
+        return time
+    step = usual.mean()
+    gaps = np.abs(steps - step) > precision
+    beats = np.count_nonzero(np.abs(usual - step) > precision / 2)
+    repeats = np.all(position[1:] == position[:-1], axis=1)[steps == 0]
+    logged_twice = 2 * repeats.sum() > len(repeats)
+    coarse = MISSED_SAMPLE * precision > step
+    if gaps.mean() > MOST_GAPS or logged_twice or (coarse and beats < FEWEST_BEATS):
+        return time
+    bounds = pairwise(offsets_at(np.append(True, gaps)))
+    line = np.concatenate([np.linspace(time[a], time[b - 1], b - a) for a, b in bounds])
+    return line if np.abs(time - line).max() < precision else time
 
 
 def time_order(
@@ -74,7 +154,7 @@ def _after_gaps(steps: Floats, offsets: Ints) -> Bools:
     longest, shortest = (extreme.reduceat(steps, offsets[:-1]) for extreme in (np.fmax, np.fmin))
     if not np.any(longest > LONG_GAP * shortest):  # spares even clocks the medians
         return np.zeros(len(steps), dtype=bool)
-    gaps = steps > np.repeat(LONG_GAP * median_steps(steps, offsets), np.diff(offsets))
+    gaps = steps > np.repeat(LONG_GAP * quantiles(steps, offsets), np.diff(offsets))
     around = steps.take(np.flatnonzero(gaps)[:, None] + np.arange(-2, 3), mode="wrap")
     gaps[gaps] = steps[gaps] > LONG_GAP * np.median(np.nan_to_num(around), axis=1)
     return gaps

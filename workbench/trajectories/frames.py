@@ -21,6 +21,7 @@ from workbench.trajectories.dataset import (
     texts,
     with_level_orders,
 )
+from workbench.trajectories.diagnosis import placeholders
 from workbench.trajectories.features import with_features
 from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
 from workbench.trajectories.runs import located
@@ -40,11 +41,13 @@ class Trials:
     labels: dict[str, np.ndarray]
     channels: dict[str, np.ndarray]
 
-    def break_runs(self) -> None:
-        """Start a run after each lost position and long gap too, besides where one starts now."""
-        found, offsets = located(self.position), offsets_of(self.counts)
-        starts = clock.breaks(self.time, found, None, offsets) | changes(self.run)
-        self.run = clock.number_runs(starts, found, offsets)
+    def lose_placeholders(self) -> None:
+        """Lose the positions that a tracker wrote for none, and start a run after them."""
+        offsets = offsets_of(self.counts)
+        if (lost := placeholders(self.position, offsets)).any():
+            self.position[lost] = np.nan
+            starts = changes(self.run) | np.roll(lost, 1)
+            self.run = clock.number_runs(starts, located(self.position), offsets)
 
     def dataset(self, labels: pd.DataFrame, units: str) -> xr.Dataset:
         """These trials as a dataset, under the names and labels of a `label_table`."""

@@ -9,8 +9,11 @@ from workbench._support.arrays import Floats, Ints
 from workbench.trajectories.approach import Approach, known_kind
 from workbench.trajectories.cropping import movement
 from workbench.trajectories.dataset import labelled, trial_labels, units, validate
+from workbench.trajectories.diagnosis import diagnose
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
-from workbench.trajectories.runs import Runs, median_steps, unbroken_runs
+from workbench.trajectories.gaps import with_position
+from workbench.trajectories.pen import PEN_UNITS, pen_measures
+from workbench.trajectories.runs import Runs
 from workbench.trajectories.transforms import end_points
 
 # The spectral arc length of Balasubramanian and colleagues (2015), with their settings.
@@ -21,6 +24,7 @@ _UNITS = {
     **dict.fromkeys(["duration", "initiation_time", "dwell", "arrival", "latency"], "s"),
     **dict.fromkeys(["length", "largest_deviation", "signed_deviation"], "{}"),
     **{"speed": "{}/s", "peak_speed": "{}/s", "signed_area": "{}²"},
+    **PEN_UNITS,
 }
 
 
@@ -40,15 +44,24 @@ def measures(
         ``duration``, ``length``, ``speed``, ``straightness``, ``largest_deviation``,
         ``initiation_time``, ``peak_speed`` and ``smoothness`` (SPARC). For each kind of feature,
         ``dwell_KIND``, ``visits_KIND``, ``arrival_KIND`` and ``latency_KIND``, which is the
-        trial's duration where it never arrives. What cannot be measured is NaN.
+        trial's duration where it never arrives. Where there is a ``contact`` or a ``pressure``,
+        the pen's time, ink and speed on the surface. What cannot be measured is NaN.
 
     Example:
         >>> wb.measures(study, toward="distractor").groupby("group").signed_area.mean()
     """
-    offsets, runs, time = validate(ds), unbroken_runs(ds), ds.time.values
-    steps, bounds = runs.steps(), runs.trial_offsets(len(offsets) - 1)
-    columns = {"duration": time[offsets[1:] - 1] - time[offsets[:-1]]}
-    columns |= _of_path(ds, runs, steps, bounds, toward)
+    offsets = validate(ds)
+    found = diagnose(ds)
+    runs = found.observed
+    if found.glitch.any():  # nor may a glitch be a trial's end point or its onset
+        position = ds.position.values.astype(float)
+        position[found.recorded.source[found.glitch]] = np.nan
+        ds = with_position(ds, position)
+    steps = runs.steps()
+    bounds = runs.trial_offsets(len(offsets) - 1)
+    columns = {"duration": ds.time.values[offsets[1:] - 1] - ds.time.values[offsets[:-1]]}
+    columns |= _of_path(ds, runs, steps, bounds, found.step, toward)
+    columns |= pen_measures(ds, runs)
     unit = {name: _UNITS.get(name, "").format(units(ds) or "units") for name in columns}
     if "feature_kind" in ds:
         approach, trial = Approach(ds, runs, radius), runs.sample_trials()
@@ -71,11 +84,11 @@ def measures(
 
 
 def _of_path(
-    ds: xr.Dataset, runs: Runs, steps: Floats, bounds: Ints, toward: str | None
+    ds: xr.Dataset, runs: Runs, steps: Floats, bounds: Ints, usual: Floats, toward: str | None
 ) -> dict[str, Floats]:
     from workbench.trajectories._kernels import deviations, travel
 
-    usual, (start, end) = median_steps(steps, bounds), end_points(ds)
+    start, end = end_points(ds)
     travelled, totals = travel(runs.position, steps, bounds, usual)
     length, observed, skipped, peak = totals.T
     chord = np.linalg.norm(end - start, axis=1)

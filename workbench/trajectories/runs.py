@@ -50,6 +50,8 @@ class Runs:
 
     def split(self, starts: Bools) -> "Runs":
         """The same samples, with a new stretch from each flagged one."""
+        if not starts.any():
+            return self
         starts = starts.copy()
         starts[self.offsets[:-1]] = True
         offsets = offsets_at(starts)
@@ -127,7 +129,11 @@ def _averaged(position: Floats, fresh: Bools) -> Floats:
 
 def unbroken_runs(ds: xr.Dataset) -> Runs:
     """The runs, also broken at each lost position, whatever the dataset's run numbers say."""
-    runs = recorded_runs(ds)
+    return cut_at_lost(ds, recorded_runs(ds))
+
+
+def cut_at_lost(ds: xr.Dataset, runs: Runs) -> Runs:
+    """Some of a dataset's samples, with a new stretch after each of its lost positions."""
     after = np.searchsorted(runs.source, np.flatnonzero(~located(ds.position.values)))
     starts = np.zeros(len(runs.time) + 1, dtype=bool)
     starts[after] = True
@@ -174,26 +180,14 @@ def quantiles(values: np.ndarray, offsets: Ints, share: float = 0.5, fewest: int
     return found
 
 
-def median_steps(steps: Floats, offsets: Ints) -> Floats:
-    """Each segment's median positive step; NaN where it has none."""
-    medians = np.full(len(offsets) - 1, np.nan)
-    for k in range(len(medians)):
-        own = steps[offsets[k] : offsets[k + 1]]
-        own = own[own > 0]
-        if len(own):
-            own.sort()
-            medians[k] = (own[len(own) // 2] + own[(len(own) - 1) // 2]) / 2
-    return medians
-
-
 def usual_steps(runs: Runs, n_trials: int) -> Floats:
     """Each trial's median step."""
-    return median_steps(runs.steps(), runs.trial_offsets(n_trials))
+    return quantiles(runs.steps(), runs.trial_offsets(n_trials))
 
 
 def even_runs(ds: xr.Dataset) -> Runs:
     """The runs, also broken at each step far from its trial's median, such as a missed sample."""
     runs = recorded_runs(ds)
     steps, bounds = runs.steps(), runs.trial_offsets(ds.sizes["trial"])
-    steps /= np.repeat(median_steps(steps, bounds), np.diff(bounds))
+    steps /= np.repeat(quantiles(steps, bounds), np.diff(bounds))
     return runs.split((steps > MISSED_SAMPLE) | (steps < 1 / MISSED_SAMPLE))

@@ -1,10 +1,12 @@
 """GPX tracks, read by ``gpxpy``."""
 
+import warnings
 from xml.etree.ElementTree import tostring
 
 import numpy as np
 import pandas as pd
 
+from workbench._support.wording import count, listed
 from workbench.io.formats import xml
 from workbench.io.recording import Recording
 from workbench.io.table.file import File
@@ -17,7 +19,7 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Recording:
-    """A trial for each track, with a new run for each of its segments."""
+    """A trial for each track, with a new run for each of its segments and at no other gap."""
     import gpxpy
 
     try:
@@ -35,8 +37,14 @@ def read(file: File) -> Recording:
     names = ["trial", "name", "run", "time", "longitude", "latitude", "elevation"]
     frame = pd.DataFrame(rows, columns=names)
     frame["time"] = pd.to_datetime(frame["time"], utc=True)
+    untimed = frame["time"].isna()
+    if untimed.any() and not untimed.all() and "time" not in file.options.roles:
+        warnings.warn(
+            f"{file.path}: Left out {count(untimed.sum(), 'point')} without a time, in track "
+            f"{listed(frame.trial[untimed].unique(), most=5)}.",
+            stacklevel=2,
+        )
+        frame = frame[~untimed]
     frame = frame.astype({"elevation": np.float64}).dropna(axis=1, how="all")
     frame = frame.drop(columns="trial") if len(tracks) == 1 else frame
-    found = recording(find_samples(Table(frame), file.options), file.options)
-    found.trials.break_runs()
-    return found
+    return recording(find_samples(Table(frame), file.options), file.options)

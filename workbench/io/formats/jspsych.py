@@ -3,31 +3,48 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
+from workbench._support.arrays import Floats, ranges
+from workbench.io.limits import check_size
 from workbench.io.recording import Recording
 from workbench.io.table.column_names import choose_keypoint
 from workbench.io.table.file import File
 from workbench.io.table.samples import find_samples, recording
+from workbench.trajectories.runs import quantiles
 
+SLOWEST_STEP = 50.0  # ms; a browser reports a moving mouse more often than this
+SAMPLE_BYTES = 24
 _EXTENSIONS = ("mouse_tracking_data", "webgazer_data")
 
 
 def recognises(file: File) -> bool:
-    return "trial_index" in file.names or any(name in file.names for name in _EXTENSIONS)
+    return _is_json(file) or any(name in file.names for name in ("trial_index", *_EXTENSIONS))
 
 
 def read(file: File) -> Recording:
     """A trial for each row that has samples."""
-    table, options = file.table, file.options
+    if _is_json(file):
+        raise ValueError(
+            "It is jsPsych's JSON, and only its CSV is read. Save the data with "
+            "jsPsych.data.get().csv(), or convert them."
+        )
+    table = file.table
+    options = file.options
     extensions = [name for name in _EXTENSIONS if name in file.names]
     if not extensions or "x" in options.roles:
         samples = find_samples(table, options)
         samples.usual_unit = "ms" if samples.from_lists and "trial_type" in file.names else ""
         return recording(samples, options, y_down=samples.from_lists or samples.units == "px")
     name = extensions[choose_keypoint(extensions, options.keypoint)]
-    events = [_events(cell, row) for row, cell in enumerate(table.frame[name], start=1)]
-    lists = {f"{name}.{k}": [str([e[k] for e in own]) for own in events] for k in "xyt"}
+    responses = pd.to_numeric(table.frame.reindex(columns=["rt"]).rt, errors="coerce")
+    rows = enumerate(zip(table.frame[name], responses, strict=True), start=1)
+    trials = [_samples(cell, response, row, len(responses)) for row, (cell, response) in rows]
+    lists = {
+        f"{name}.{key}": [str(samples[:, k].tolist()) for samples in trials]
+        for k, key in enumerate("xyt")
+    }
     frame = table.frame.drop(columns=[*extensions, "mouse_tracking_targets"], errors="ignore")
     table = replace(table, frame=frame.assign(**{n: pd.Categorical(v) for n, v in lists.items()}))
     samples = find_samples(table, options, **dict(zip(("x", "y", "time"), lists, strict=True)))
@@ -35,8 +52,32 @@ def read(file: File) -> Recording:
     return recording(samples, options)
 
 
-def _events(cell: object, row: int) -> list[dict[str, float]]:
+def _is_json(file: File) -> bool:
+    return file.start.lstrip().startswith(b"[") and b'"trial_type":' in file.text
+
+
+def _samples(cell: object, response: float, row: int, rows: int) -> Floats:
+    """A cell's x, y and t, for a trial whose `response` came after so many milliseconds.
+
+    The mouse is logged only when it moves. So from the trial's start to its response, the time
+    between events is filled with the last position, at their usual step.
+    """
     try:
-        return json.loads(cell) if isinstance(cell, str) and cell.startswith("[") else []
+        events = json.loads(cell) if isinstance(cell, str) and cell.startswith("[") else []
     except (json.JSONDecodeError, RecursionError):
         raise ValueError(f"The JSON in data row {row} is damaged or cut short.") from None
+    samples = np.array([(event["x"], event["y"], event["t"]) for event in events], float)
+    if not any(event.get("event") == "mousemove" for event in events):
+        return samples.reshape(-1, 3)
+    if samples[0, 2] > 0:
+        samples = np.vstack([samples[0] * [1, 1, 0], samples])
+    if response > samples[-1, 2]:
+        samples = np.vstack([samples, [*samples[-1, :2], response]])
+    steps = np.diff(samples[:, 2], append=samples[-1, 2])
+    usual = np.fmin(quantiles(steps, np.array([0, len(steps)])), SLOWEST_STEP)
+    copies = np.maximum(np.rint(steps / usual), 1)
+    check_size(copies.sum() * SAMPLE_BYTES * rows)
+    copies = copies.astype(np.int64)
+    samples = samples.repeat(copies, axis=0)
+    samples[:, 2] += ranges(0 * copies, copies) * np.repeat(steps / copies, copies)
+    return samples

@@ -6,11 +6,11 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from workbench._support.arrays import offsets_of
 from workbench.io.recording import FRAME_UNITS, TIME_UNITS, Options, advice
 from workbench.io.table.column_names import key
-from workbench.io.table.repairs import even_clock
 from workbench.io.table.values import MISSING, numbers
-from workbench.trajectories.clock import EPOCH
+from workbench.trajectories.clock import EPOCH, unround
 from workbench.trajectories.frames import Trials
 
 _CLOCK = r"\d+:\d\d:\d\d(?:[.,]\d+)?"
@@ -18,6 +18,7 @@ _HALF_DAYS = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?[AaPp][Mm]"
 _CUT = r"\d\d?:\d\d(?:[.,]\d+)?"
 _DATE_OR_TIME = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d\d"
 _NUMERIC_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(\D.*|)$"
+_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d)"
 _RATE_TOLERANCE = 0.2
 _SERIAL_DAYS = (36_526, 51_136)  # the years 2000 to 2039
 
@@ -51,7 +52,7 @@ def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: st
         if trials.start_time.max() > EPOCH:
             trials.time = trials.time.round(6)
     if unit in TIME_UNITS:
-        even_clock(trials)
+        unround(trials.time, trials.start_time, trials.position, offsets_of(trials.counts))
         if options.rate:
             _warn_of_unused_rate(trials, name, options.rate)
     return trials
@@ -123,10 +124,30 @@ def clock_values(column: pd.Series, dates: pd.Series | None, options: Options) -
     elif present.str.fullmatch(_HALF_DAYS).all():
         elapsed = _dates("1970-01-01 " + text) - pd.Timestamp(0, tz="UTC")
     else:
-        return _dates(text, options.date_order)
+        return _without_summer_time(_dates(text, options.date_order), text)
     if dates is None:
         return elapsed
-    return _dates(dates.astype("str"), options.date_order).dt.normalize() + elapsed
+    days = _dates(dates.astype("str"), options.date_order).dt.normalize()
+    return _without_summer_time(days + elapsed, text)
+
+
+def _without_summer_time(times: pd.Series, text: pd.Series) -> pd.Series:
+    """The times, unless they have no zone and lose just an hour, once, in a night to Sunday."""
+    steps = times.diff()
+    back = steps <= pd.Timedelta(0)
+    if not back.any():
+        return times
+    alone = back & ~back.shift(2, fill_value=False) & ~back.shift(-2, fill_value=False)
+    hour_short = ((steps + pd.Timedelta(hours=1)) / steps.shift()).between(0.9, 1.1)
+    sunday_night = (times.dt.day_of_week == 6) & (times.dt.hour < 4)
+    for row, stamp in text[alone & hour_short & sunday_night].items():
+        if not re.search(_ZONE, stamp):
+            raise ValueError(
+                f'Column "{text.name}" repeats an hour at "{stamp}" in data row {row + 1}, as '
+                "local time does when summer time ends. Export it in UTC, or write each time "
+                "with its zone, like 2024-10-27 02:00:00+01:00."
+            )
+    return times
 
 
 def _dates(text: pd.Series, order: str | None = None) -> pd.Series:

@@ -6,7 +6,6 @@ from workbench.langevin.fit.findings import LONG_STEP
 from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin
 from workbench.langevin.fit.mixed.inference import INTERVAL
 from workbench.langevin.fit.paper.equation import Equation, place_of, regressors, steps_from
-from workbench.langevin.fit.recording.cleaning import clean_runs
 from workbench.langevin.fit.recording.samples import (
     DataSummary,
     Samples,
@@ -44,7 +43,6 @@ __all__ = [
     "check_columns",
     "check_terms",
     "choose_step",
-    "clean_runs",
     "fit_langevin",
     "graded",
     "has_enough",

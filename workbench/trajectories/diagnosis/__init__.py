@@ -1,13 +1,7 @@
 """What each sample of a recording is, and what each trial's clock, grid and noise are."""
 
-from workbench.trajectories.diagnosis.samples import (
-    UNEVEN_SHARE,
-    UNEVEN_STEP,
-    Diagnosis,
-    Kind,
-    clock_of,
-    diagnose,
-    unlike,
-)
+from workbench.trajectories.clock import clock_of
+from workbench.trajectories.diagnosis.lost import placeholders
+from workbench.trajectories.diagnosis.samples import Diagnosis, Kind, diagnose, unlike
 
-__all__ = ["UNEVEN_SHARE", "UNEVEN_STEP", "Diagnosis", "Kind", "clock_of", "diagnose", "unlike"]
+__all__ = ["Diagnosis", "Kind", "clock_of", "diagnose", "placeholders", "unlike"]

@@ -22,8 +22,8 @@ LARGEST_SHARE = 1 / 8  # which is also no more than this share of its trial
 FEWEST_MOVES = 20  # with fewer, a trial does not show what is usual for it
 
 
-def without_glitches(runs: Runs, step: Floats) -> tuple[Runs, Ints]:
-    """The runs without glitches and cut at jumps, and how many jumps each trial has.
+def glitches_and_jumps(runs: Runs, step: Floats) -> tuple[Bools, Bools]:
+    """Which samples are glitches, and at which the tracker leapt without coming back.
 
     `step` has each trial's usual time between samples.
     """
@@ -32,8 +32,9 @@ def without_glitches(runs: Runs, step: Floats) -> tuple[Runs, Ints]:
     moves = runs.moves()
     usual_move = quantiles(moves, bounds, fewest=FEWEST_MOVES)
     leaps = _leaps(runs.time, runs.position, runs.offsets, step[runs.trial])
+    jumps = np.zeros(len(leaps), bool)
     if not np.any(leaps > GLITCH * usual_move[trial]):
-        return runs, np.zeros(len(step), np.int64)
+        return jumps, jumps
     longest = np.minimum(LONGEST, LARGEST_SHARE * np.diff(bounds)).astype(np.int64)
 
     def excursions(usual: Floats) -> Bools:
@@ -49,12 +50,13 @@ def without_glitches(runs: Runs, step: Floats) -> tuple[Runs, Ints]:
     # Between the glitches, what a jump cuts off is a glitch too, if it is as brief as one.
     pieces = runs.split(np.roll(glitches, 1)).keeping(~glitches)
     leaps = _leaps(pieces.time, pieces.position, pieces.offsets, step[pieces.trial])
-    jumps = leaps > JUMP * top[trial[~glitches]]
-    pieces = pieces.split(jumps)
-    at_jump = np.append(jumps, False)[pieces.offsets]
+    stayed = leaps > JUMP * top[pieces.sample_trials()]
+    pieces = pieces.split(stayed)
+    at_jump = np.append(stayed, False)[pieces.offsets]
     brief = (at_jump[:-1] | at_jump[1:]) & (pieces.lengths <= longest[pieces.trial])
-    runs = runs.keeping(~glitches).split(jumps).keeping(np.repeat(~brief, pieces.lengths))
-    return runs, np.bincount(pieces.trial[at_jump[:-1]], minlength=len(step))
+    jumps[~glitches] = stayed
+    glitches[~glitches] = np.repeat(brief, pieces.lengths)
+    return glitches, jumps
 
 
 @subroutine

@@ -11,18 +11,14 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at
-from workbench.trajectories.runs import MISSED_SAMPLE, Runs, bridged_runs, located, quantiles
+from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, owners
+from workbench.trajectories.runs import Runs, bridged_runs, cut_at_lost, located, quantiles
 
-# Off a whole number of ticks by this much, a step is uneven. Random times are so in 40% of steps,
-# and a clock counts as even with up to half as many.
-UNEVEN_STEP = 0.3
-UNEVEN_SHARE = 0.2
-# A device's period is this quantile of how long its positions last. Pauses only lengthen that.
+# A device's period is this quantile of how long its positions last, since pauses only lengthen it.
 PERIOD_QUANTILE = 0.2
-GRID_MOVES = 2.5  # up to so many of the smallest moves, a position may repeat by rounding alone
-UNLIKE = 8.0  # times the median trial's rate or size: under the 10 of the commonest slip of units
-CATCH_UP = 2.0  # a move of this many times those around it ends a freeze
+FEWEST_POSITIONS = 10  # for that quantile to be more than the least
+CATCH_UP = 1.5  # times the squared move; a missed update doubles that even in a random walk
+UNLIKE = 8.0  # times the median trial's rate or size; the least slip of units is 10
 
 
 class Kind(IntEnum):
@@ -36,38 +32,34 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True)
-class Clock:
-    """Each trial's clock."""
-
-    step: Floats  # in seconds: the mean of the steps near the median
-    uneven: Floats  # the share of steps that are no whole number of those
-
-    @property
-    def is_even(self) -> Bools:
-        """Whether it ticks evenly, whatever it misses or rounds."""
-        return self.uneven <= UNEVEN_SHARE
-
-
-@dataclass(frozen=True)
 class Diagnosis:
-    """What `diagnose` found. Whatever is costly is worked out when it is first asked for.
+    """What `diagnose` found. Rests cost the most, and are sought only when they are asked for.
 
     Attributes:
         recorded: Every sample with a position, in stretches that go on across lost samples.
-        runs: The mover's samples: those without holds and glitches, and cut at each jump.
-        held: Which of the `recorded` samples are holds.
-        jumps: For each trial, how often the tracker leapt and did not come back.
+        held, glitch: Which of those are holds, and which glitches or holds of one.
+        jump: At which of those the tracker leapt, and did not come back.
         period: For each trial, the samples for which the device keeps a position; usually 1.
         step: For each trial, the median seconds between new positions.
     """
 
     ds: xr.Dataset
     recorded: Runs
-    runs: Runs
     held: Bools
-    jumps: Ints
+    glitch: Bools
+    jump: Bools
     period: Ints
     step: Floats
+
+    @cached_property
+    def runs(self) -> Runs:
+        """The samples that are neither holds nor glitches, cut at each jump."""
+        return self.recorded.split(self.jump).keeping(~(self.held | self.glitch))
+
+    @property
+    def observed(self) -> Runs:
+        """Where the mover was seen: with holds, and cut at each lost position too."""
+        return cut_at_lost(self.ds, self.recorded.split(self.jump).keeping(~self.glitch))
 
     @cached_property
     def resting(self) -> Bools:
@@ -90,79 +82,61 @@ class Diagnosis:
     def kind(self) -> np.ndarray:
         """The `Kind` of each of the dataset's samples. Those at one time share theirs."""
         kind = np.full(self.ds.sizes["sample"], Kind.LOST, np.int8)
-        kind[self.recorded.source] = np.where(self.held, Kind.HOLD, Kind.GLITCH)
+        kind[self.recorded.source] = np.where(self.glitch, Kind.GLITCH, Kind.HOLD)
         kind[self.runs.source] = np.where(self.resting, Kind.REST, Kind.MOVING)
         latest = np.maximum.accumulate(np.where(kind == Kind.LOST, 0, np.arange(len(kind))))
         return np.where(located(self.ds.position.values), kind[latest], Kind.LOST)
 
     @cached_property
-    def clock(self) -> Clock:
-        return clock_of(self.recorded.steps(), self.recorded.trial_offsets(len(self.period)))
-
-    @cached_property
     def grid(self) -> Floats:
         """The unit to which each trial's positions are rounded; 0 if none shows.
 
-        It is the shortest move, if the mover keeps making it: that holds in any direction.
+        It is the shortest move, if that is made three times. So it survives a rotation.
         """
         moves = self.runs.moves()
-        bounds = self.runs.trial_offsets(len(self.period))
-        shortest = quantiles(moves, bounds, 0.0)
-        alike = moves < 1.02 * shortest[self.runs.sample_trials()]  # 2% allows for printed digits
+        bounds = self.runs.trial_offsets(len(self.step))
+        shortest = np.repeat(quantiles(moves, bounds, 0.0), np.diff(bounds))
+        alike = moves < 1.02 * shortest  # printed digits may differ by 2%
         return np.nan_to_num(quantiles(moves * alike, bounds, fewest=3))
 
-    @cached_property
+    @property
     def noise(self) -> Floats:
         """For each trial, the most that the SD of white tracker noise can be, on one axis.
 
         It is what the median third difference implies. Rough movement adds to it.
         """
-        runs = self.runs
-        third = np.full(runs.position.shape, np.nan)
-        third[3:] = np.diff(runs.position, 3, axis=0)
-        third[runs.ages() < 3] = np.nan
-        bounds = runs.trial_offsets(len(self.period)) * third.shape[1]
-        # The weights 1, 3, 3, 1 multiply the SD by sqrt(20), and half of |N(0, 1)| is under 0.6745.
-        return np.nan_to_num(quantiles(np.abs(third).ravel(), bounds)) / (0.6745 * np.sqrt(20))
+        position = self.runs.position
+        third = np.zeros(position.shape)
+        third[3:] = np.diff(position, 3, axis=0)
+        third[self.runs.ages() < 3] = 0.0
+        bounds = self.runs.trial_offsets(len(self.step)) * position.shape[1]
+        # The weights 1, 3, 3, 1 multiply the SD by sqrt(20), and the median |N(0, 1)| is 0.6745.
+        return quantiles(np.abs(third).ravel(), bounds) / (0.6745 * np.sqrt(20))
 
 
 def diagnose(ds: xr.Dataset, keep: Bools | None = None) -> Diagnosis:
     """Say what each sample is: lost, a glitch, a hold, at rest or moving.
 
-    `keep` flags the samples to look at, such as those with the pen down; others count as lost.
+    `keep` flags the samples to look at, such as those with the pen down.
     """
-    from workbench.trajectories.diagnosis.glitches import without_glitches
+    from workbench.trajectories.diagnosis.glitches import glitches_and_jumps
 
-    n_trials = ds.sizes["trial"]
     recorded = bridged_runs(ds, keep)
-    held, period = _holds(recorded, n_trials)
+    held, period = _holds(recorded, ds.sizes["trial"])
     fresh = recorded.keeping(~held)
-    step = quantiles(fresh.steps(), fresh.trial_offsets(n_trials))
-    runs, jumps = without_glitches(fresh, step)
-    return Diagnosis(ds, recorded, runs, held, jumps, period, step)
+    step = quantiles(fresh.steps(), fresh.trial_offsets(len(period)))
+    glitch, jump = glitches_and_jumps(fresh, step)
+    if held.any():
+        latest = np.cumsum(~held) - 1
+        glitch = glitch[latest]
+        jump = jump[latest] & ~held
+    return Diagnosis(ds, recorded, held, glitch, jump, period, step)
 
 
 def unlike(values: Floats) -> Floats:
     """Each trial's value over the median one, if that is far from 1; and otherwise NaN."""
     ratio = values / quantiles(values, np.array([0, len(values)]))
-    return np.where((ratio > UNLIKE) | (ratio < 1 / UNLIKE), ratio, np.nan)
-
-
-def clock_of(steps: Floats, bounds: Ints) -> Clock:
-    """The clocks of trials whose steps lie end to end."""
-    trial = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    ratio = steps / quantiles(steps, bounds)[trial]
-    usual = (ratio <= MISSED_SAMPLE) & (ratio >= 1 / MISSED_SAMPLE)
-
-    def mean(values: np.ndarray, among: Bools) -> Floats:
-        totals = np.bincount(trial[among], values[among], len(bounds) - 1)
-        with np.errstate(invalid="ignore"):
-            return totals / np.bincount(trial[among], minlength=len(totals))
-
-    step = mean(steps, usual)
-    ticks = steps / step[trial]
-    uneven = np.abs(ticks - np.maximum(ticks.round(), 1)) > UNEVEN_STEP
-    return Clock(step, mean(uneven, steps > 0))
+    return np.where((ratio > UNLIKE) | (ratio < 1 / UNLIKE) & (ratio > 0), ratio, np.nan)
 
 
 def _holds(runs: Runs, n_trials: int) -> tuple[Bools, Ints]:
@@ -172,27 +146,31 @@ def _holds(runs: Runs, n_trials: int) -> tuple[Bools, Ints]:
     catches up. Of a real pause, a sample is kept for each period.
     """
     moves = runs.moves()
-    repeats = moves == 0
-    if not repeats.any():
-        return repeats, np.ones(n_trials, np.int64)
-    # From here on, an element is one position, with the samples for which it lasts.
-    offsets = offsets_at(~repeats)
-    lasts = np.diff(offsets)
-    arrival = moves[offsets[:-1]]
-    departure = np.roll(arrival, -1)
-    bounds = np.searchsorted(offsets, runs.trial_offsets(n_trials))
-    periods = np.fmax(quantiles(lasts, bounds, PERIOD_QUANTILE), 1).astype(np.int64)
-    periods[np.diff(bounds) < 3] = 1
-    period = np.repeat(periods, np.diff(bounds))
-    rounding = np.repeat(GRID_MOVES * quantiles(arrival, bounds, 0.0), np.diff(bounds))
+    held = moves == 0
+    if not held.any():
+        return held, np.ones(n_trials, np.int64)
+    # A stay is one position, with the samples that repeat it.
+    stays = offsets_at(~held)
+    lengths = np.diff(stays)
+    arrivals = moves[stays[:-1]]
+    bounds = np.searchsorted(stays, runs.trial_offsets(n_trials))
+    periods = np.fmax(quantiles(lengths, bounds, PERIOD_QUANTILE, FEWEST_POSITIONS), 1)
 
-    brief = (lasts <= period + 1) & ((period > 1) | (departure > rounding))
-    catches_up = departure > CATCH_UP * np.maximum(arrival, np.roll(arrival, -2))
-    whole = brief | (catches_up & (arrival > rounding))
+    # From here on there is an element for each repeated sample.
+    repeats = np.flatnonzero(held)
+    stay = repeats - np.arange(1, len(repeats) + 1)
+    trial = owners(bounds)[stay]
+    period = periods[trial]
+    length = lengths[stay]
+    age = repeats - stays[stay]
+    arrival, departure, onward = (arrivals.take(stay + k, mode="wrap") for k in range(3))
 
-    at = np.flatnonzero(repeats)
-    position = at - np.arange(1, len(at) + 1)
-    age = at - offsets[position]
-    on_tick = (age % period[position] == 0) & (age + period[position] <= lasts[position])
-    repeats[at] = whole[position] | ~on_tick
-    return repeats, periods
+    # One brief stay cannot tell a missed update from chance, but all of a trial's together can.
+    brief = length <= period + 1
+    before, after = (
+        np.bincount(trial, brief * np.nan_to_num(m) ** 2) for m in (arrival, departure)
+    )
+    stale = (period > 1) | (after > CATCH_UP * before)[trial]
+    frozen = departure > np.sqrt(length) * np.maximum(arrival, onward)
+    held[repeats] = np.where(brief, stale, frozen) | (age % period > 0) | (age + period > length)
+    return held, periods.astype(np.int64)

@@ -1,16 +1,6 @@
 """Thinning the samples that a fit takes."""
 
-import xarray as xr
-
-from workbench.trajectories.diagnosis import diagnose
 from workbench.trajectories.runs import Runs
-
-keeping = Runs.keeping
-
-
-def clean_runs(ds: xr.Dataset) -> Runs:
-    """The runs, joined across lost positions, without held samples and glitches."""
-    return diagnose(ds).runs
 
 
 def thinned(runs: Runs, least_step: float) -> Runs:

@@ -15,8 +15,9 @@ from workbench._support.parallel import Executor, run_all
 from workbench._support.wording import duration, sampling_rate
 from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.terms import FeatureTerm, Place, Potential
+from workbench.trajectories.clock import UNEVEN_SHARE, UNEVEN_STEP
 from workbench.trajectories.dataset import AXES, label, text, texts, trial_labels, units
-from workbench.trajectories.diagnosis import UNEVEN_SHARE, UNEVEN_STEP, clock_of, diagnose, unlike
+from workbench.trajectories.diagnosis import clock_of, diagnose, unlike
 from workbench.trajectories.features import Layouts, feature_table, layouts, trial_stimuli
 from workbench.trajectories.parts import Loader
 from workbench.trajectories.runs import Runs, bridged_runs, even_runs, quantiles, recorded_runs
@@ -27,8 +28,6 @@ PILOT_SAMPLES = 150_000  # of a larger study, a share of this size serves the ch
 VISITED_POINTS = 5000
 REST_LENGTHS = 1000  # of each part's rests, so many lengths are kept
 RATE_TOLERANCE = 0.1  # the paper's method takes one step for all trials, to within this share
-
-ages = Runs.ages
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Samples:
     def blocks(self) -> Iterator["Samples"]:
         """Some stretches at a time. A long one is cut, and starts again with the samples before."""
         runs = self.runs.only(self.runs.lengths > LEAD)
-        age = ages(runs)
+        age = runs.ages()
         runs = runs.split((age % BLOCK_SAMPLES == 0) & (age > 0))
         lead = LEAD * (age[runs.offsets[:-1]] > 0)
         bounds = offsets_at(changes(runs.offsets[:-1] // BLOCK_SAMPLES))
@@ -87,8 +86,8 @@ class Treatment:
         return Taken(
             thinned(found.runs if self.with_rests else found.moving, self.least_step),
             _none(found.runs) if self.with_rests else found.rests,
-            held=int(found.held.sum()),
-            glitches=int(np.sum(~found.held) - len(found.runs.time) + found.jumps.sum()),
+            held=np.count_nonzero(found.held & ~found.glitch),
+            glitches=np.count_nonzero(found.glitch | found.jump),
         )
 
     def samples(self, ds: xr.Dataset) -> Samples:
@@ -149,7 +148,7 @@ class DataSummary:
         """An even sample of the positions, which does not depend on the order of the trials."""
         every = max(len(self.pilot_runs.time) // VISITED_POINTS, 1)
         phase = np.repeat(self.pilot_runs.lengths // 2, self.pilot_runs.lengths)
-        return self.pilot_runs.position[(ages(self.pilot_runs) - phase) % every == 0][
+        return self.pilot_runs.position[(self.pilot_runs.ages() - phase) % every == 0][
             : 4 * VISITED_POINTS
         ]
 
@@ -217,7 +216,7 @@ def share_of(runs: Runs, samples: int, longest: int) -> Runs:
     runs = runs.only(runs.lengths > LEAD)
     if len(runs.time) <= samples:
         return runs
-    runs = runs.split(ages(runs) % longest == 0)
+    runs = runs.split(runs.ages() % longest == 0)
     moves = np.nan_to_num(runs.moves()) ** 2
     order = np.argsort(np.add.reduceat(moves, runs.offsets[:-1]) / runs.lengths)
     order = order[runs.lengths[order] > LEAD]
@@ -243,7 +242,7 @@ def _summarise_part(
     if treatment.even:
         recorded = recorded_runs(ds)
         trials["uneven"] = clock_of(recorded.steps(), recorded.trial_offsets(len(trials))).uneven
-    now = np.flatnonzero(ages(runs) >= LEAD) - 1
+    now = np.flatnonzero(runs.ages() >= LEAD) - 1
     trial, position = runs.sample_trials()[now], runs.position.take(now, axis=0)
     shown = layouts(features)
     place = Place(position, shown, runs.time[now], shown.codes(trials.stimulus)[trial])
