@@ -1,47 +1,36 @@
-import nbformat
+import os
+import subprocess
+import sys
+
 import pytest
 from playwright.sync_api import sync_playwright
 
 import workbench as wb
 from tests.plot.test_paths import walks
-from tests.widgets.lab import CHARTS, chromium, running_lab, wait_for
+from tests.widgets.lab import chromium
 
-CELL = """
+IN_A_SHELL = """
 import pandas as pd, workbench as wb
-wb.plot.paths(wb.from_frame(pd.DataFrame({"time": [0, 0.1], "x": [0, 1], "y": [0, 2]})))
+from IPython.core.interactiveshell import InteractiveShell
+ds = wb.from_frame(pd.DataFrame({"time": [0, 0.1], "x": [0, 1], "y": [0, 2]}))
+outputs, _ = InteractiveShell.instance().display_formatter.format(wb.plot.paths(ds))
+print(outputs["text/html"])
 """
-DRAWN = f"window.Bokeh?.index && {CHARTS}.some(view => view.has_finished())"
 
 
-@pytest.mark.skipif(chromium() is None, reason="install Chromium to test in JupyterLab")
-def test_a_plot_shows_in_jupyterlab_offline_and_keeps_its_scripts_when_run_again():
-    with running_lab() as lab:
-        file = lab.home / "notebooks" / "plot.ipynb"
-        spec = {"kernelspec": {"name": "python3", "display_name": "Python"}}
-        cells = [nbformat.v4.new_code_cell(CELL)]
-        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=spec), file)
-        page, outside = lab.browser.new_page(), []
-        page.set_default_timeout(120_000)
-        page.route(
-            lambda url: not url.startswith(lab.url),
-            lambda route: (outside.append(route.request.url), route.abort()),
-        )
-        page.goto(f"{lab.url}/lab/tree/{file.name}?token={lab.token}")
-        for count in (1, 2):
-            page.get_by_text("| Idle").wait_for()
-            page.locator(".jp-Cell .cm-content").first.click()
-            page.keyboard.press("Control+Enter")
-            page.locator(".jp-OutputPrompt", has_text=f"[{count}]").wait_for()
-            page.wait_for_function(DRAWN)
-        assert page.get_by_role("figure", name="the path of one trial").count() == 1
-
-        def saved_with_bokeh():
-            page.keyboard.press("Control+s")
-            page.wait_for_timeout(2000)
-            return file.stat().st_size > 1_000_000
-
-        wait_for(saved_with_bokeh, "the notebook to be saved with Bokeh")
-        assert outside == []
+@pytest.mark.skipif(chromium() is None, reason="install Chromium to test in a browser")
+def test_in_vs_code_a_figures_output_draws_by_itself_whenever_it_is_attached():
+    command, environment = [sys.executable, "-c", IN_A_SHELL], os.environ | {"VSCODE_PID": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium()).new_page(offline=True)
+        page.set_content(done.stdout)
+        for _ in range(2):
+            page.get_by_role("figure", name="the path of one trial").wait_for()
+            page.evaluate("document.body.append(document.body.firstChild)")
+        page.evaluate("document.querySelector('workbench-figure').queue")
+        assert page.get_by_role("figure").count() == 1
 
 
 @pytest.mark.skipif(chromium() is None, reason="install Chromium to test in a browser")
@@ -52,7 +41,9 @@ def test_figures_fit_a_phone_and_a_swipe_over_one_scrolls_the_page(tmp_path):
         browser = playwright.chromium.launch(executable_path=chromium())
         page = browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True)
         page.goto(path.as_uri())
-        page.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
+        page.wait_for_function(
+            "document.querySelector('workbench-figure').charts?.[3]?.has_finished()"
+        )
         touch = page.context.new_cdp_session(page)
         for kind, y in [("touchStart", 400), *(("touchMove", y) for y in range(380, 100, -20))]:
             touch.send(

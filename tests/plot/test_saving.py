@@ -66,6 +66,12 @@ def test_labels_stay_text_in_every_format(label, tmp_path):
     assert "<b>&" not in wb.plot.html(figure) + saved(figure, tmp_path / "a.html").decode()
 
 
+@pytest.mark.filterwarnings("error")
+def test_labels_in_any_script_make_an_svg_without_warnings():
+    frame = pd.DataFrame({"time": [0, 0.1], "x": [0, 1], "y": [0, 2], "pen": "笔 🐀"})
+    assert "pen 笔 🐀" in wb.plot.html(wb.plot.paths(wb.from_frame(frame), by="pen")).lower()
+
+
 def test_a_page_gets_an_image_with_its_own_words_for_each_panel():
     figure = wb.plot.occupancy(study(), "group")
     found = re.findall(r'base64,([^"]+)" alt="([^"]+)"', wb.plot.html(figure))

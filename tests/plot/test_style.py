@@ -63,6 +63,19 @@ def test_thinning_keeps_to_its_limit_and_never_joins_stretches(lengths, limit):
         assert rows[[0, -1], 0].tolist() == [0, time[-1]]
 
 
+def test_levels_are_in_their_own_order_or_as_they_come():
+    days = ["day 10", None, "day 2", "day 10"]
+    assert {k: v.tolist() for k, v in style.split(days).items()} == {
+        "day 2": [2],
+        "day 10": [0, 3],
+        "": [1],
+    }
+    assert list(style.split(days)) == ["day 2", "day 10", ""]
+    assert list(style.split(days, sort=False)) == ["day 10", "", "day 2"]
+    phases = pd.Categorical(["post", "pre"], ["pre", "post"], ordered=True)
+    assert list(style.split(phases)) == ["pre", "post"]
+
+
 def test_a_thinned_series_keeps_a_spike():
     values = np.zeros(1_000_000)
     values[123_457] = 9

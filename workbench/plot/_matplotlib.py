@@ -1,5 +1,6 @@
 """Bokeh's charts drawn again by Matplotlib, which needs no browser. Lengths are in pixels."""
 
+import warnings
 from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
@@ -47,7 +48,9 @@ MARKERS |= {"hex": "H", "plus": "P", "cross": "+", "x": "x"}
 
 def render(charts: Sequence[Any], columns: int, format: str, words: str) -> bytes:
     """A file of the charts in a grid, each at its own size, over one legend and their notes."""
-    with matplotlib.style.context(["default", LOOK]):
+    with matplotlib.style.context(["default", LOOK]), warnings.catch_warnings():
+        if format == "svg":  # its text is drawn by the reader's fonts, whatever ours lack
+            warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib .* natively")
         figure, entries = FigureCanvasAgg(Figure((1, 1), dpi=DPI)).figure, dict[str, Any]()
         boxes = [_arrange([_panel(figure, chart, entries) for chart in charts], columns)]
         width, middle = boxes[0].width, boxes[0].width / 2 / DPI

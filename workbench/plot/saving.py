@@ -5,20 +5,20 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-import holoviews as hv
-from bokeh.embed import components
-from bokeh.models import Plot
-from bokeh.resources import Resources
-
-from workbench._support.arguments import Refusal, instance, one_of
+from workbench._support.arguments import Refusal, one_of
 from workbench._support.files import PathLike, atomic
 from workbench.plot import _matplotlib, style
+from workbench.plot.embedding import interactive
 
-_WRAP = "display:flex;flex-wrap:wrap;gap:12px;align-items:flex-start"
+_PANELS = (
+    '<div class="panels" style="display:flex;flex-wrap:wrap;gap:12px;align-items:flex-start">'
+    "{}</div>"
+)
+_IMAGE = '<img src="data:image/svg+xml;base64,{}" alt="{}" style="max-width:100%">'
+_FRAME = '<iframe srcdoc="{}" title="{}" width="100%" height="450"></iframe>'
 _PAGE = """<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>A figure</title>
-<meta name="viewport" content="width=device-width, initial-scale=1">{libraries}
-<main><div style="{wrap}">{charts}</div><p style="font-family:sans-serif">{words}</p></main>{script}
-</html>"""
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<main>{figure}<p style="font-family:sans-serif">{words}</p></main></html>"""
 
 
 def save(figure: Any, path: PathLike) -> None:
@@ -28,12 +28,17 @@ def save(figure: Any, path: PathLike) -> None:
 
     >>> wb.plot.save(wb.plot.paths(study), "paths.pdf")
     """
-    charts, words, suffix = _charts(figure), style.description(figure), Path(path).suffix.lower()
+    charts = style.charts(figure)
+    words = style.description(figure)
+    suffix = Path(path).suffix.lower()
     one_of("The file's suffix", suffix, (".svg", ".pdf", ".png", ".html"))
-    columns = figure.shape[1] if len(charts) > 1 else 1
-    static = suffix != ".html" and _matplotlib.render(charts, columns, suffix[1:], words)
+    if suffix == ".html":
+        content = _page(charts, words).encode()
+    else:
+        columns = figure.shape[1] if len(charts) > 1 else 1
+        content = _matplotlib.render(charts, columns, suffix[1:], words)
     with atomic(path) as scratch:
-        scratch.write_bytes(static or _page(charts, words).encode())
+        scratch.write_bytes(content)
 
 
 def html(figure: Any) -> str:
@@ -41,35 +46,17 @@ def html(figure: Any) -> str:
 
     >>> piece = wb.plot.html(wb.plot.paths(study))
     """
-    parts = []
-    for chart, panel in zip(_charts(figure), style.panels(figure), strict=True):
+    parts = ""
+    for chart, panel in zip(style.charts(figure), style.panels(figure), strict=True):
         alt = escape(style.description(panel) or "A figure")
         try:
-            source = b64encode(_matplotlib.render([chart], 1, "svg", "")).decode()
-            parts.append(
-                f'<img src="data:image/svg+xml;base64,{source}" alt="{alt}" style="max-width:100%">'
+            parts += _IMAGE.format(
+                b64encode(_matplotlib.render([chart], 1, "svg", "")).decode(), alt
             )
         except Refusal:  # a user's own kind of plot keeps its script
-            source = escape(_page([chart], ""))
-            parts.append(
-                f'<iframe srcdoc="{source}" title="{alt}" width="100%" height="450"></iframe>'
-            )
-    return f'<div class="panels" style="{_WRAP}">{"".join(parts)}</div>'
-
-
-def _charts(figure: Any) -> list[Any]:
-    instance(figure, hv.core.Dimensioned, "a figure, such as wb.plot.paths(study)")
-    return [hv.render(panel, backend="bokeh") for panel in style.panels(figure)]
+            parts += _FRAME.format(escape(_page([chart], "")), alt)
+    return _PANELS.format(parts)
 
 
 def _page(charts: list[Any], words: str) -> str:
-    plain = all(isinstance(chart, Plot) for chart in charts)
-    needed: Any = ["bokeh"] if plain else ["bokeh", "bokeh-widgets", "bokeh-tables"]
-    libraries = "".join(
-        f"<script>{code}</script>" for code in Resources("inline", components=needed).js_raw
-    )
-    script, places = components(charts)
-    boxes = "".join(f'<div style="max-width:100%;overflow:auto">{place}</div>' for place in places)
-    return _PAGE.format(
-        libraries=libraries, wrap=_WRAP, charts=boxes, words=escape(words), script=script
-    )
+    return _PAGE.format(figure=interactive(charts, ""), words=escape(words))

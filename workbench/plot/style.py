@@ -17,11 +17,12 @@ from bokeh.models import BasicTickFormatter, BoxZoomTool, WheelZoomTool
 from bokeh.models.annotations.labels import Title
 from bokeh.models.annotations.legends import ColorBar
 
-from workbench._support.arguments import whole
+from workbench._support.arguments import instance, whole
 from workbench._support.arrays import Floats, Ints
 from workbench._support.wording import number
-from workbench.plot._notebook import show_plots_in_notebook
+from workbench.plot.embedding import interactive
 from workbench.plot.thinning import some
+from workbench.stats import ordered_levels
 from workbench.trajectories.dataset import texts
 
 hv.Store.set_current_backend("bokeh")
@@ -102,12 +103,11 @@ def partly(shown: int, total: int, things: str) -> str:
 
 
 def split(values: Any, sort: bool = True) -> dict[str, Ints]:
-    """The indices of each level of a label, as text. Numbers are in their own order."""
-    groups = pd.Series(values).groupby(texts(values), sort=False)
-    keys = groups.first()
-    if keys.dtype in (object, "str"):  # "day 2" comes before "day 10"
-        keys = keys.astype(str).str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
-    return {level: groups.indices[level] for level in (keys.sort_values() if sort else keys).index}
+    """The indices of each level of a label, as text: in the levels' order, or else as they come."""
+    names = pd.Series(texts(values))
+    indices = names.groupby(names).indices
+    first = texts(ordered_levels(values)) if sort else []
+    return {level: indices[level] for level in [*first, *names.unique()]}
 
 
 def levels_shown(levels: Iterable[str], things: str) -> tuple[list[str], str]:
@@ -162,7 +162,6 @@ def finish(layers: Any, words: str, table: Any = None, /, **options: Any) -> hv.
     `options` are HoloViews plot options, but ``width`` and ``height`` are measured inside the axes.
     With ``extent`` it is a map of equal scales, whose frame follows and holds those x and y ranges.
     """
-    show_plots_in_notebook()
     carried = {WORDS: words, TABLE: table, EXTENT: options.pop("extent", None)}
     options = (
         _frame(carried[EXTENT], options.pop("width", FULL), options.pop("height", None)) | options
@@ -203,6 +202,12 @@ def panels(figure: Any) -> list[Any]:
     >>> first = wb.plot.panels(wb.plot.paths(study))[0]
     """
     return list(figure.values()) if isinstance(figure, hv.Layout | hv.NdLayout) else [figure]
+
+
+def charts(figure: Any) -> list[Any]:
+    """Each of a `figure`'s panels as Bokeh's model of it."""
+    instance(figure, hv.core.Dimensioned, "a figure, such as wb.plot.paths(study)")
+    return [hv.render(panel, backend="bokeh") for panel in panels(figure)]
 
 
 def description(figure: Any) -> str:
@@ -290,3 +295,12 @@ def _dress(plot: Any, panel: hv.Overlay) -> None:
 def wrapped(words: str, width: float) -> str:
     """Plain text in lines of at most so many pixels."""
     return textwrap.fill(plain(words), int(width / LETTER))
+
+
+def _in_notebook(figure: Figure) -> tuple[dict[str, str], dict]:
+    """A cell's output and its metadata. HoloViews' display would need an extension and a set-up."""
+    return {"text/html": interactive(charts(figure), description(figure))}, {}
+
+
+hv.Store.set_display_hook("html+js", hv.Overlay, _in_notebook)
+hv.Store.set_display_hook("html+js", hv.Layout, _in_notebook)
