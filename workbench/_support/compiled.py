@@ -6,7 +6,6 @@ and constants of other files, so each cache lies in a folder named by a hash of 
 
 import hashlib
 import re
-import sys
 import tempfile
 from functools import cache, partial
 from pathlib import Path
@@ -17,6 +16,8 @@ import numpy as np
 import platformdirs
 from numba.core import event
 from numba.extending import register_jitable
+
+from workbench._support.display import progress
 
 FIRST_FIT = "Compiling the Langevin fit. This takes about 15 s, and only the first time."
 
@@ -67,6 +68,8 @@ def _cache_folder(file: Path, parent: str) -> str:
 def _with_imports(file: Path, found: set[Path]) -> set[Path]:
     """The file, and each of the library's files that it imports, however indirectly."""
     found.add(file)
+    if file.name == "compiled.py":  # nothing that this module imports is compiled
+        return found
     for name in _IMPORT.findall(file.read_text(encoding="utf-8")):
         path = _ROOT.joinpath(*name.split("."))
         for imported in path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]:
@@ -76,7 +79,7 @@ def _with_imports(file: Path, found: set[Path]) -> set[Path]:
 
 
 class _Notice(event.Listener):
-    """A line on standard error while one kernel compiles. It is wiped as a progress bar is."""
+    """A line of progress while one kernel compiles. It is wiped as a progress bar is."""
 
     def __init__(self, compiled: Any, text: str) -> None:
         self.compiled = compiled
@@ -90,4 +93,4 @@ class _Notice(event.Listener):
 
     def _show(self, event: event.Event, text: str) -> None:
         if event.data["dispatcher"] is self.compiled:
-            print(f"\r{text}", end="", file=sys.stderr, flush=True)
+            progress.write(f"\r{text}")

@@ -68,7 +68,10 @@ def run_all(
         return results
     from tqdm import tqdm
 
-    return iter(tqdm(results, description, len(items), leave=False, delay=QUIET_SECONDS))
+    from workbench._support.display import progress
+
+    bar = tqdm(results, description, len(items), leave=False, file=progress, delay=QUIET_SECONDS)
+    return iter(bar)
 
 
 def stop_if_cancelled() -> None:
