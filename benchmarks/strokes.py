@@ -99,10 +99,42 @@ def shrunk(ds: xr.Dataset, grid: float = 1.0) -> xr.Dataset:
     return wb.from_frame(frame.assign(**(frame[["x", "y"]] / (5 * grid)).round() * grid))
 
 
+def on_a_coarse_tablet(ds: xr.Dataset, grid: float = 20.0) -> xr.Dataset:
+    """Half the rate, on a coarser grid."""
+    slow = halved(ds)
+    return slow.assign(position=(slow.position / grid).round() * grid)
+
+
+OTHER_DEVICES = {
+    "half the rate on a coarse grid": on_a_coarse_tablet,
+    "filtered at 20 Hz": partial(wb.smooth, cutoff=20),
+}
+
+
+def side_by_side(ds: xr.Dataset, copy: xr.Dataset) -> xr.Dataset:
+    """One study of two devices, with the label `copy`."""
+    first, second = wb.to_frame(ds), wb.to_frame(copy)
+    second = second.assign(copy=1, trial=second.trial + "-copy")
+    return wb.from_frame(pd.concat([first.assign(copy=0), second]))
+
+
 def change(ds: xr.Dataset, other: xr.Dataset) -> dict[str, float]:
     """What another device does to the mean count of `trial_features`, in percent, and to mu."""
     a, b = (wb.trial_features(wb.decompose(each))[["strokes", "mu"]].mean() for each in (ds, other))
     return {"count": a.strokes, "change, %": 100 * (b.strokes / a.strokes - 1), "mu": b.mu - a.mu}
+
+
+def harmonised_change(ds: xr.Dataset, other: xr.Dataset) -> dict[str, float]:
+    alike = wb.harmonise(side_by_side(ds, other))
+    return change(wb.select(alike, copy=0), wb.select(alike, copy=1))
+
+
+def reliability(features: pd.DataFrame, names: list[str]) -> pd.Series:
+    """ICC(1): the share of one trial's variance that lies between participants."""
+    people = features.groupby("participant")[names]
+    between = people.size().mean() * people.mean().var()
+    within = people.var().mean()
+    return (between - within) / (between + (people.size().mean() - 1) * within)
 
 
 def held_out(signatures: xr.Dataset) -> xr.Dataset:
@@ -238,10 +270,40 @@ def on_other_devices(recordings: Path, signatures: xr.Dataset) -> None:
     for name, (ds, grid) in inks.items():
         rows[f"{name}, half the rate"] = change(ds, halved(ds))
         rows[f"{name}, a fifth of the size"] = change(ds, shrunk(ds, grid))
+    for name, device in OTHER_DEVICES.items():
+        rows[f"signatures, {name}"] = change(signatures, device(signatures))
+        rows[f"signatures, {name}, harmonised"] = harmonised_change(signatures, device(signatures))
     mouse = wb.read(recordings / "mouse" / "samples.csv.gz")
     mouse = wb.select(mouse, trial=list(mouse.trial.values[570:]))  # the people not tuned on
     rows["mouse, at 50 Hz"] = change(mouse, wb.resample(mouse, 50))
     show("The same movements on another device", rows)
+
+
+def on_reliability(recordings: Path) -> None:
+    names = ["strokes", "strokes_per_second", "D", "peak_speed", "mu", "sigma"]
+    names += ["response_time", "interval"]
+    genuine = wb.read(recordings / "signatures" / "U*S[1-5].TXT")
+    features = wb.trial_features(wb.decompose(genuine))
+    rows = {
+        f"signatures, {features.strokes.mean():.0f} strokes": dict(reliability(features, names))
+    }
+    changed = [
+        wb.decompose(genuine.assign(time=genuine.time * factor)).quality.strokes != features.strokes
+        for factor in (0.8, 1.05, 1.25)
+    ]
+    print(f"\nRescaling the clock by 0.8 to 1.25 changes {np.sum(changed)} counts.")
+
+    children = wb.decompose(wb.read(recordings / "children" / "samples.csv.gz"))
+    each = wb.stroke_features(children)
+    from_end = each.groupby("trial").cumcount(ascending=False)
+    for size in (10, 20, 40):  # each child's last strokes, against as many before those
+        enough = each.groupby("trial").D.transform("size") >= 2 * size
+        blocks = each[enough & (from_end < 2 * size)].groupby(["participant", from_end // size])
+        means = blocks[names[2:]].mean().reset_index("participant")
+        rows[f"children, {size} strokes"] = dict(reliability(means, names[2:]))
+    show("The ICC of one trial's features", rows)
+    tests = wb.compare_groups(wb.trial_features(children), "group", ["strokes", *names[2:]])
+    show("Children with dysgraphia, minus controls", tests.set_index("term").T.to_dict())
 
 
 def on_primitives(signatures: xr.Dataset) -> None:
@@ -299,6 +361,7 @@ def main() -> None:
     print()
     on_recordings(recordings, signatures)
     on_other_devices(recordings, signatures)
+    on_reliability(recordings)
     on_primitives(signatures)
     on_variants(signatures)
     on_threads(signatures)

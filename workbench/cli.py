@@ -40,6 +40,7 @@ READING = {  # the keywords of `wb.read`
     "rate": Annotated[float | None, _option("Samples a second, if there are no times.", "HZ")],
     "time_unit": Annotated[str | None, _option("The unit of the times: s, ms, ...", "UNIT")],
     "keypoint": Annotated[str | None, _option("The body part or marker to follow.", "NAME")],
+    "up": Annotated[str | None, _option("The axis that points up, to become z: x, y.", "AXIS")],
     "units": Annotated[str | None, _option("The unit of position: cm, px, ...", "UNIT")],
     "encoding": Annotated[str | None, _option("That of text files: cp1252, ...", "NAME")],
     "decimal": Annotated[str | None, _option("The decimal mark: . or ,", "MARK")],
@@ -67,12 +68,12 @@ class _WithPairs(TyperCommand):
 
 def _reads(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `READING` in place of its last argument, ``**options``."""
-    *own, _ = inspect.signature(command).parameters.values()
-    own += [
+    *parameters, _ = inspect.signature(command).parameters.values()
+    parameters += [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         for name, kind in READING.items()
     ]
-    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ |= READING
     return command
 
@@ -135,8 +136,7 @@ def convert(
     **options: Any,
 ) -> None:
     """Read recordings in any known format, and write them as one tidy table or netCDF file."""
-    _require_suffix(out, ".csv", ".csv.gz", ".parquet", ".nc")
-    study = _read(files, out, options)
+    study = _read(files, {"--out": out}, (".csv", ".csv.gz", ".parquet", ".nc"), options)
     wb.write(study, out)
     typer.echo(
         f"Wrote {out} (trials: {study.sizes['trial']:,}, samples: {study.sizes['sample']:,})"
@@ -157,22 +157,35 @@ def strokes(
     curve: Annotated[str, typer.Option(help="clothoid, arc or line.", metavar="C")] = "clothoid",
     method: Annotated[str, typer.Option(help="refined or paper.", metavar="M")] = "refined",
     strokes: Annotated[int | None, _option("A fixed number of strokes in each run.", "N")] = None,
+    per_trial: Annotated[
+        Path | None, _option("A second .csv file, with each trial's features.", "FILE")
+    ] = None,
+    bandwidth: Annotated[
+        float | None, _option("First bring all trials to one rate and this bandwidth.", "HZ")
+    ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
-    """Decompose movements into strokes, and write the table of strokes."""
+    """Decompose movements into strokes, and write the tables of strokes and of trials."""
     from workbench._support.files import write_csv
     from workbench.reports.workers import executor
 
-    _require_suffix(out, ".csv", ".csv.gz")
-    study = _read(files, out, options)
-    choices: dict[str, Any] = {"profile": profile, "curve": curve, "method": method}
-    choices |= {} if strokes is None else {"strokes": strokes}
+    outputs = {"--out": out, "--per-trial": per_trial}
+    study = _read(files, outputs, (".csv", ".csv.gz"), options)
+    if bandwidth is not None:
+        study = wb.harmonise(study, bandwidth)
+    number = "auto" if strokes is None else strokes
     with executor(jobs, scheduler) as workers:
-        result = wb.decompose(study, **choices, executor=workers)
+        result = wb.decompose(study, profile, curve, method, strokes=number, executor=workers)
     write_csv(result.table, out)
     typer.echo(f"Wrote {out} (trials: {study.sizes['trial']:,}, strokes: {len(result.table):,})")
+    for caution in result.cautions:
+        typer.echo(f"Warning: {caution}", err=True)
+    if per_trial:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # it is said above
+            write_csv(wb.trial_features(result), per_trial)
+        typer.echo(f"Wrote {per_trial}")
 
 
 @app.command()
@@ -214,20 +227,24 @@ def _interrupt(number: int, frame: Any) -> None:
     raise SystemExit(128 + number)
 
 
-def _require_suffix(out: Path, *suffixes: str) -> None:
-    if not out.name.lower().endswith(suffixes):
-        raise ValueError(f"--out must name a file that ends in {' or '.join(suffixes)}, not {out}.")
-
-
-def _read(files: list[str], out: Path, options: dict[str, Any]) -> Any:
-    """The study in these files, unless `out` is one of the inputs."""
+def _read(
+    files: list[str], outputs: dict[str, Any], suffixes: tuple[str, ...], options: dict[str, Any]
+) -> Any:
+    """The study in these files, if each option in `outputs` names a fit place to write to."""
     from workbench.io import list_files
     from workbench.reports.parameters import parse_value
 
     options = {name: value for name, value in options.items() if value is not None}
     tables = [value for value in options.values() if isinstance(value, Path)]
-    if out.exists() and any(out.samefile(path) for path in [*list_files(files), *tables]):
-        raise ValueError(f"{out} is one of the inputs. Choose another --out.")
+    outputs = {option: path for option, path in outputs.items() if path}
+    if len({path.resolve() for path in outputs.values()}) < len(outputs):
+        raise ValueError(f"{' and '.join(outputs)} must name different files.")
+    for option, out in outputs.items():
+        if not out.name.lower().endswith(suffixes):
+            endings = " or ".join(suffixes)
+            raise ValueError(f"{option} must name a file that ends in {endings}, not {out}.")
+        if out.exists() and any(map(out.samefile, [*list_files(files), *tables])):
+            raise ValueError(f"{out} is one of the inputs. Choose another {option}.")
     if "columns" in options:
         options["columns"] = parse_value("--columns", options["columns"])
         if not isinstance(options["columns"], dict | list):

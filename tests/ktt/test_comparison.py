@@ -1,5 +1,6 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -7,14 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from statsmodels.formula.api import ols
 from statsmodels.stats.multitest import multipletests
 
 import workbench as wb
 from benchmarks.strokes import held_out, rebuilt_from
 from tests.ktt.ink import example, with_still_trial
 from workbench.ktt.compare.comparison import PrimitiveComparison
-from workbench.ktt.compare.statistics import units_needed
 from workbench.trajectories.parts import Parts
 
 FEW = {"profiles": ["gaussian", "lognormal"], "curves": ["arc", "clothoid"]}
@@ -72,7 +71,7 @@ def test_the_tests_equal_scipy_s_on_the_right_units():
         gains = pd.Series(b - a).groupby(people).mean()
         assert (row.unit, row.n, row.b_better) == ("participant", 9, (gains > 0).sum())
         assert row.estimate == pytest.approx(gains.mean(), abs=1e-6)
-        assert row.p == pytest.approx(stats.wilcoxon(gains).pvalue)
+        assert row.p == pytest.approx(stats.ttest_1samp(gains, 0).pvalue)
         assert row.p_mann_whitney == pytest.approx(stats.mannwhitneyu(a, b).pvalue)
         normality = result.normality.snr_v["(all)", "paper", row.profile, "arc"]
         assert normality == pytest.approx(stats.jarque_bera(a).pvalue)
@@ -83,42 +82,58 @@ def test_the_tests_equal_scipy_s_on_the_right_units():
 def test_many_trials_of_a_few_people_prove_nothing():
     gain = np.repeat([1.0, 1.1, -0.1], 30)
     people = invented(gain, np.repeat(list("abc"), 30))
-    assert (people.tests.p > 0.2).all()
-    assert "With 3 participants" in people.caveats()[0]
-    assert "too few people" in people.findings()[0]
+    assert (people.tests.query("contrast == 'curve'").p > 0.2).all()
+    assert people.findings()[0].startswith("There is a tie")
+    assert "too few people" in people.findings()[1]
     assert (people.ranking.n == 3).all()
     for participants in (None, ["a"] * 90):
         alone = invented(gain, participants)
         assert {curve for _, curve in alone.best} == {"clothoid"}
-        assert "count as 1" in alone.findings()[0]
+        assert "count as 1" in alone.findings()[1]
 
 
-def test_the_ranking_is_an_analysis_of_variance_within_people():
-    gain = np.linspace(-3, 0.1, 12)
-    result = invented(gain, list("abcdefghijkl"))
+def test_the_ranking_is_a_paired_test_against_the_winner():
+    result = invented(np.linspace(-3, 0.1, 12), list("abcdefghijkl"))
     assert {curve for _, curve in result.best} == {"arc"}
-    rows = result.criteria.assign(kind=lambda rows: rows.profile + rows.curve)
-    first, *_, worst = map("".join, result.ranking.index)
-    model = ols(f"bic ~ trial + C(kind, Treatment({first!r}))", rows).fit()
-    last, interval = result.ranking.iloc[-1], model.conf_int().filter(like=worst, axis=0).iloc[0]
-    assert [last.behind, last.ci_low, last.ci_high] == pytest.approx([1.45, *interval], abs=0.02)
+    bic = result.criteria.pivot_table("bic", "trial", ["profile", "curve"])
+    last = result.ranking.iloc[-1]
+    test = stats.ttest_rel(bic[last.name], bic[result.best[0]])
+    assert [last.ci_low, last.ci_high, last.p] == pytest.approx(
+        [*test.confidence_interval(), test.pvalue], rel=0.05
+    )
     assert (last.worse, last.n, last.best) == (11, 12, False)
-    assert result.findings()[0].startswith(f"The best description is {result.best[0][0]} on arcs")
-    assert "of 12 participants" in result.findings()[0]
+    assert "of 12 participants" in result.findings()[1]
 
 
-@pytest.mark.parametrize("tests", [1, 6, 12, 30])
-def test_units_needed_is_where_the_smallest_p_passes(tests):
-    n = units_needed(tests)
-    fewer, enough = (tests * stats.wilcoxon(np.arange(1, k + 1)).pvalue for k in (n - 1, n))
-    assert enough < 0.05 <= fewer
+def test_one_trial_cannot_turn_the_ranking():
+    result = invented(np.r_[np.linspace(0.5, 1.5, 11), -500], list("abcdefghijkl"))
+    assert result.best[0][1] == "clothoid"
+
+
+def test_a_clear_winner_is_named_first():
+    both = invented(np.linspace(0.5, 1.5, 12), list("abcdefghijkl"))
+    one = replace(both, criteria=both.criteria.query("profile == 'gev'"))
+    assert one.findings()[0].startswith("The best description is gev on clothoids")
+
+
+def test_the_example_ranks_its_true_primitive_first_and_fits_it_better_forwards():
+    profiles = ["lognormal", "gamma"]
+    result = wb.compare_primitives(example(), profiles=profiles, curves="clothoid", methods="paper")
+    assert result.best[0] == ("lognormal", "clothoid")
+    assert "higher for the same played backwards" in result.findings()[-2]
+    assert "direction in time" in result.findings()[-2]
+
+
+def test_a_symmetric_bell_claims_nothing_from_playing_backwards(four):
+    result = wb.compare_primitives(four, profiles="gaussian", curves="arc", methods="paper")
+    assert "no evidence" in result.findings()[-2]
 
 
 def test_equal_scores_are_no_difference():
     result = invented(np.zeros(12), None)
     capped = result.scores.assign(snr_t=80 + 1e-12 * (result.scores.curve == "arc"))
     tests = PrimitiveComparison(capped, result.labels, None).tests
-    assert (tests.p[tests.score == "snr_t"] == 1).all()
+    assert not (tests.p[tests.score == "snr_t"] < 0.05).any()
 
 
 def test_levels_are_in_their_own_order():

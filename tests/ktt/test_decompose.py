@@ -237,7 +237,7 @@ def test_bad_runs_are_reported_and_stop_nothing(method):
     }
     assert found.quality.snr_t.notna().tolist() == [True, False, False]
     assert set(found.table.run) == {0}
-    assert "3 trials could not be decomposed in full" in repr(found)
+    assert "3 trials could not be decomposed well, or in full" in repr(found)
     assert np.isfinite(found.reconstruct().position).all()
 
 

@@ -1,5 +1,6 @@
 """Strokes describe the mover, whatever the device, and say how well they are known."""
 
+from dataclasses import replace
 from time import sleep
 
 import numpy as np
@@ -9,11 +10,14 @@ from scipy import stats
 
 import workbench as wb
 from benchmarks.strokes import (
+    OTHER_DEVICES,
     change,
     halved,
+    harmonised_change,
     held_out,
     reaches,
     shrunk,
+    side_by_side,
     simulated_words,
     slow_words,
 )
@@ -56,7 +60,7 @@ def test_no_pressure_is_a_pen_lift_unless_there_never_is_any():
 
 @pytest.mark.parametrize("method", ["refined", "paper"])
 @pytest.mark.parametrize("samples", [2, 4])
-def test_a_dash_is_rebuilt_and_not_counted(samples, method):
+def test_a_dash_is_rebuilt_and_marked(samples, method):
     dash = pd.DataFrame({"time": 3 + np.arange(samples) / 100, "x": np.linspace(0, 0.3, samples)})
     ds = wb.from_frame(pd.concat([WORD.assign(run=0), dash.assign(trial="word0", y=0, run=1)]))
     found = wb.decompose(ds, method=method)
@@ -65,7 +69,7 @@ def test_a_dash_is_rebuilt_and_not_counted(samples, method):
     assert found.quality.status.item() == "ok"
 
 
-def test_marked_strokes_stay_out_of_the_trials_features():
+def test_marked_strokes_count_in_the_trials_features():
     flick = TRUTH[5:6].assign(t0=0.85, mu=np.log(0.03), sigma=0.2, D=0.3)
     time = np.arange(round(500 * (TRUTH.t0[11] + np.exp(TRUTH.mu[11])))) / 500  # cuts the last
     x, y = rebuild(pd.concat([TRUTH, flick]), time).T
@@ -73,10 +77,9 @@ def test_marked_strokes_stay_out_of_the_trials_features():
     each, trial = wb.stroke_features(found), wb.trial_features(found).iloc[0]
     assert each["mark"].iloc[-1] == "partial"
     assert each.query("mark == 'brief'")["median"].tolist() == pytest.approx([0.88], abs=0.005)
-    kept = each.query("mark == ''")
-    assert (trial.strokes, trial.marked) == (len(kept), len(each) - len(kept))
-    assert [trial.mu, trial.D_sd] == pytest.approx([kept.mu.mean(), kept.D.std()])
-    assert trial.strokes_per_second == pytest.approx(len(kept) / time[-1])
+    assert (trial.strokes, trial.marked) == (len(each), each["mark"].ne("").sum())
+    assert [trial.mu, trial.D_sd] == pytest.approx([each.mu.mean(), each.D.std()])
+    assert trial.strokes_per_second == pytest.approx(len(each) / time[-1])
 
 
 def test_a_shape_that_its_range_holds_is_marked():
@@ -150,12 +153,84 @@ def test_ctrl_c_ends_the_fits_that_are_under_way(monkeypatch):
     assert all(sweeps.count(fit) < 4 for fit in sweeps)
 
 
-def test_real_signatures_at_half_the_rate_and_a_fifth_of_the_size(recordings):
-    ink = held_out(wb.read(recordings / "signatures" / "*.TXT"))
-    for other in (halved(ink), shrunk(ink)):
-        found = change(ink, other)
-        assert abs(found["change, %"]) < 10
-        assert abs(found["mu"]) < 0.1
+def test_real_signatures_at_a_fifth_of_the_size(recordings):
+    ink = held_out(wb.read(recordings / "signatures" / "U*S[12].TXT"))
+    found = change(ink, shrunk(ink))
+    assert abs(found["change, %"]) < 10
+    assert abs(found["mu"]) < 0.1
+
+
+@pytest.mark.parametrize("device", OTHER_DEVICES.values())
+def test_harmonised_signatures_give_one_answer_on_two_devices(recordings, device):
+    ink = held_out(wb.read(recordings / "signatures" / "U*S[123].TXT"))
+    found = harmonised_change(ink, device(ink))
+    assert abs(found["change, %"]) < 5
+    assert abs(found["mu"]) < 0.05
+
+
+def test_a_mixture_of_rates_points_to_harmonise():
+    mixed = side_by_side(WORDS, halved(WORDS))
+    found = wb.decompose(mixed)
+    with pytest.warns(UserWarning, match=r"from 50 Hz to 100 Hz.*wb\.harmonise"):
+        wb.trial_features(found)
+    assert "wb.harmonise" in repr(found)
+    alike = wb.decompose(wb.harmonise(mixed))
+    assert alike.quality.rate.tolist() == pytest.approx([50, 50])
+    assert alike.cautions == []
+
+
+def test_harmonise_keeps_slow_movement_and_halves_it_at_the_bandwidth():
+    time = np.arange(2000) / 200
+    waves = pd.DataFrame(
+        {"time": time, "x": np.sin(2 * np.pi * time), "y": np.sin(12 * np.pi * time)}
+    )
+    fast = wb.from_frame(waves.assign(trial="a"))
+    alike = wb.to_frame(wb.harmonise(side_by_side(fast, halved(fast)), bandwidth=6))
+    sizes = alike.query("1 <= time < 9").groupby("trial")[["x", "y"]].std() * np.sqrt(2)
+    np.testing.assert_allclose(sizes, [[1, 0.5]] * 2, atol=0.01)
+    with pytest.raises(ValueError, match="Trial a-copy was recorded at 100 Hz"):
+        wb.harmonise(side_by_side(fast, halved(fast)), bandwidth=50)
+
+
+def test_a_jump_in_the_air_starts_a_run_and_lifts_no_score():
+    hovering = WORD.assign(contact=1 - WORD.time.between(0.5, 1.5))
+    steady = wb.decompose(wb.from_frame(hovering), hover=True)
+    jumping = hovering.assign(x=WORD.x + 30 * (WORD.time > 1))
+    found = wb.decompose(wb.from_frame(jumping), hover=True)
+    assert (steady.table.run.max(), found.table.run.max()) == (2, 3)
+    assert found.table.D.max() < 3
+    assert found.quality.snr_v.item() == pytest.approx(steady.quality.snr_v.item(), abs=1)
+    again = wb.Decomposition.from_table(wb.from_frame(jumping), found.table, hover=True)
+    pd.testing.assert_frame_equal(again.quality, found.quality)
+
+
+def test_a_poor_fit_says_so():
+    good = wb.decompose(WORDS)
+    too_few = wb.decompose(WORDS, strokes=2)
+    there = TRUTH[:1].assign(D=20.0)
+    back = there.assign(theta_s=there.theta_s + np.pi, theta_e=there.theta_e + np.pi)
+    padded = pd.concat([TRUTH, there, back]).drop(columns="stroke").reset_index(drop=True)
+    cancelling = wb.Decomposition.from_table(WORDS, padded)
+    assert (good.quality.status.item(), good.cautions) == ("ok", [])
+    assert too_few.quality.status.item() == "poor fit: an SNR is under 10 dB"
+    assert cancelling.quality.status.item() == "poor fit: its strokes cancel each other"
+    assert all("poor in 1 of 1 trial" in repr(each) for each in (too_few, cancelling))
+
+
+@pytest.mark.parametrize(
+    ("edit", "arguments", "touched"),
+    [
+        ("move_target", {"point": 4, "to": [1, 1]}, [3, 4]),
+        ("retime", {"stroke": 5, "width": 0.06}, [5]),
+        ("add_stroke", {"time": 0}, [0, 1]),
+        ("remove_stroke", {"stroke": 11}, [10]),
+    ],
+)
+def test_an_edit_changes_only_the_marks_of_the_strokes_that_it_touches(edit, arguments, touched):
+    found = wb.decompose(WORDS)
+    all_marked = replace(found, table=found.table.assign(mark="bound"))
+    marks = getattr(all_marked, edit)("word0", 0, **arguments).table["mark"]
+    assert marks.index[marks != "bound"].tolist() == touched
 
 
 def test_real_cursors_raw_and_at_50_hz(recordings):

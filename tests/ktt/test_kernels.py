@@ -133,5 +133,6 @@ def test_runs_end_to_end_give_each_runs_own_peaks(smoothing):
         np.testing.assert_allclose(speed[first : first + len(path)], own)
         peaks = signal.find_peaks(np.r_[0, own, 0], prominence=0.02 * own.max())[0]
         expected += list(first + peaks - 1)
-    assert list(lobes.speed_peaks(speed, index)) == expected
-    assert len(lobes.speed_lobes(speed, index)) == len(expected)
+    peaks = lobes.speed_peaks(speed, index, np.zeros(len(speed)))
+    assert list(peaks) == expected
+    assert len(lobes.lobes_between(peaks, speed, index)) == len(expected)

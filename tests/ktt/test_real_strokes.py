@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from benchmarks.strokes import figures, load_scorer
+from benchmarks.strokes import figures, load_scorer, reliability
 from workbench.ktt.primitives.bells import PROFILES
 
 
@@ -38,6 +38,27 @@ def test_each_primitive(recordings, signatures, profile, curve, method):
     found = scored(recordings, wb.decompose(some, profile, curve, method))
     assert found["SNR_t"] >= (38 if method == "refined" else 20)
     assert found["SNR_v"] >= (19 if method == "refined" else 12)
+
+
+def test_genuine_signatures_repeat_and_ignore_the_clocks_scale(signatures):
+    genuine = wb.select(signatures, signature=[1, 2, 3, 4, 5])
+    features = wb.trial_features(wb.decompose(genuine))
+    icc = reliability(features, ["strokes", "strokes_per_second"])
+    assert icc.strokes >= 0.9
+    assert icc.strokes_per_second >= 0.8
+    some = wb.select(genuine, signature=1)
+    for factor in (0.8, 1.25):
+        counts = wb.decompose(some.assign(time=some.time * factor)).quality.strokes
+        assert counts.equals(features.strokes[counts.index])
+
+
+def test_children_with_dysgraphia_differ_in_mu_and_d(recordings):
+    found = wb.decompose(wb.read(recordings / "children" / "samples.csv.gz"))
+    names = ["strokes", "D", "peak_speed", "mu", "sigma", "response_time", "interval"]
+    tests = wb.compare_groups(wb.trial_features(found), "group", names).set_index("term")
+    assert (tests.p_adjusted[["mu", "D"]] < 0.05).all()
+    assert (tests.estimate[["mu", "D"]] > 0).all()
+    assert found.cautions == []
 
 
 def test_gestures(recordings):

@@ -54,7 +54,9 @@ def test_every_profile_s_features_describe_its_bells(profile, method):
 def test_groups_find_that_the_forgeries_were_made_slower(strokes):
     for table in (wb.trial_features(strokes), wb.stroke_features(strokes)):
         tests = wb.compare_groups(table, "kind").set_index("term")
-        assert not {"run", "stroke"} & set(tests.index)
+        assert not {"run", "stroke", "t0", "mode", "median", "time_delay", "rate"} & set(
+            tests.index
+        )
         interval = tests.loc["interval"]
         assert (interval.level_b, interval.test) == ("genuine", "paired")
         assert interval.estimate < 0
@@ -65,9 +67,8 @@ def test_a_trial_without_strokes_keeps_its_row_and_a_label_keeps_its_values():
     ds = with_still_trial().assign(mode=("trial", ["pen", "finger"]))
     result = wb.decompose(ds)
     table = wb.trial_features(result)
-    kept = result.table.query("mark == ''")
-    assert table.strokes.tolist() == [0, len(kept)]
-    assert table.D.tolist() == pytest.approx([np.nan, kept.D.mean()], nan_ok=True)
+    assert table.strokes.tolist() == [0, len(result.table)]
+    assert table.D.tolist() == pytest.approx([np.nan, result.table.D.mean()], nan_ok=True)
     assert table.mode_.tolist() == ["pen", "finger"]
     assert wb.stroke_features(result.select(trial="still")).empty
 

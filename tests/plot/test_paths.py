@@ -142,3 +142,16 @@ def test_named_datasets_have_a_panel_each_on_one_scale():
     far, near = charts(wb.plot.paths({"near": walks(), "far": walks(seed=1, features=FEATURES)}))
     assert (far.title.text, near.title.text) == ("far", "near")
     assert far.x_range.end == near.x_range.end
+
+
+def test_a_pen_in_the_air_is_drawn_unlike_ink():
+    frame = pd.DataFrame({"time": np.arange(9) / 10, "x": np.arange(9.0) ** 2, "y": 1.0})
+    pen = wb.from_frame(frame.assign(contact=[1, 1, 1, 0, 0, 0, 1, 1, 1]))
+    for figure, axis, expected in (
+        (wb.plot.paths(pen), "x", [9, 16, 25]),
+        (wb.plot.speed(pen), "speed", [70, 90]),
+    ):
+        curves = {curve.label: curve for curve in figure.traverse(specs=[hv.Curve])}
+        assert curves["in the air"].dframe()[axis].dropna().tolist() == pytest.approx(expected)
+        assert not np.isin(curves[""][axis].round(), expected).any()
+        hv.render(figure)

@@ -4,6 +4,7 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import workbench as wb
 from tests.ktt.ink import example, in_the_air, scribble, with_still_trial
@@ -76,7 +77,7 @@ def test_the_means_are_the_table_s(compared):
 
 def test_the_ranking_stresses_the_primitives_that_no_other_beats(compared):
     figure = wb.plot.ranking(compared)
-    behind, row = layer(figure, "no other beats it").T
+    behind, row = layer(figure, "first, or tied").T
     names = dict(figure.opts.get("plot").kwargs["yticks"])
     assert [tuple(names[k].split(", ")) for k in row] == compared.best
     assert behind.tolist() == compared.ranking.behind[compared.best].tolist()
@@ -108,7 +109,7 @@ def test_mistakes(strokes, compared):
         (lambda: wb.plot.bells(example()), r"result of wb\.decompose"),
         (lambda: wb.plot.primitives(strokes), r"result of wb\.compare_primitives"),
         (lambda: wb.plot.primitives(compared, "copied"), '"forged" or "genuine"'),
-        (lambda: wb.plot.p_values(compared, test="t"), '"wilcoxon" or "mann-whitney"'),
+        (lambda: wb.plot.p_values(compared, test="t"), '"paired" or "mann-whitney"'),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             call()
@@ -130,3 +131,28 @@ def test_marked_strokes_are_drawn_apart_and_ink_that_runs_down_is_upright(stroke
     assert marked[-1] == pytest.approx(table.loc[2, ["x_end", "y_end"]].tolist(), abs=1e-6)
     assert len(pieces(layer(wb.plot.bells(result), "bells"))) == len(table) - 1
     assert (y := hv.render(figure).y_range).start > y.end
+
+
+def test_strokes_in_the_air_are_drawn_unlike_ink():
+    frame = wb.to_frame(scribble(3)).drop(columns="run")
+    up = frame.time.between(1, 2)
+    result = wb.decompose(wb.from_frame(frame.assign(contact=1 - up)), hover=True)
+    air = layer(wb.plot.strokes(result), "in the air")
+    np.testing.assert_allclose(air, frame[["x", "y"]][up], atol=1e-6)
+    times = layer(wb.plot.bells(result), "in the air")[:, 0]
+    assert 1 < times.min() < times.max() < 2
+
+
+def test_groups_have_a_point_for_each_person_and_the_interval_of_their_mean():
+    speed = np.random.default_rng(0).normal(size=24)
+    people = np.arange(24) // 2
+    table = pd.DataFrame({"participant": people, "day": 2 + 8 * (people > 4), "speed": speed})
+    figure = wb.plot.groups(table, "day")
+    hv.render(figure)
+    means = speed.reshape(12, 2).mean(axis=1)
+    early, late, _ = figure.traverse(specs=[hv.Scatter])
+    np.testing.assert_allclose(np.r_[early["y"], late["y"]], means)
+    interval = stats.ttest_1samp(means[5:], 0).confidence_interval()
+    found = style.numbers(figure).loc[("speed", "10")]
+    assert found.tolist() == pytest.approx([means[5:].mean(), *interval, 7])
+    assert "(5 participants)" in style.description(figure)

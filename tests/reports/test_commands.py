@@ -69,11 +69,14 @@ def test_a_name_that_the_console_cannot_spell_is_no_failure(workbench, samples, 
 
 def test_strokes_writes_the_librarys_table(workbench, samples, tmp_path):
     options = ["--profile", "gamma", "--curve", "arc", "--method", "paper", "--jobs", "1"]
+    options += ["--per-trial", "trials.csv"]
     assert workbench("strokes", samples, "--out", "strokes.csv", *options).returncode == 0
     written = pd.read_csv(tmp_path / "strokes.csv")
     table = wb.decompose(wb.read(samples), "gamma", "arc", "paper").table
     np.testing.assert_allclose(written[["t0", "D", "x_end"]], table[["t0", "D", "x_end"]])
     assert "'=1+1/1" in set(written.trial)
+    per_trial = pd.read_csv(tmp_path / "trials.csv", index_col="trial")
+    np.testing.assert_allclose(per_trial.D, written.groupby("trial").D.mean()[per_trial.index])
 
 
 @pytest.mark.parametrize(
@@ -82,6 +85,8 @@ def test_strokes_writes_the_librarys_table(workbench, samples, tmp_path):
         ("convert missing.csv --out out.csv", "missing.csv: there is no such file"),
         ("convert samples.csv --out ./samples.csv", "is one of the inputs"),
         ("strokes *.csv --out samples.csv", "is one of the inputs"),
+        ("strokes *.csv --out out.csv --per-trial samples.csv", "is one of the inputs"),
+        ("strokes *.csv --out out.csv --per-trial out.csv", "must name different files"),
         ("convert samples.csv --out out.doc", r"ends in \.csv"),
         ("strokes samples.csv --out out.csv --profile bell", "lognormal"),
         ("report momentum", "no report or notebook"),

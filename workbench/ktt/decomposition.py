@@ -11,13 +11,14 @@ from workbench._support.parallel import Executor, run_all
 from workbench.ktt.extraction import BAR, Settings, extract
 from workbench.ktt.pieces import PIECE
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
-from workbench.ktt.recording.sampling import even_trials, with_lifts
+from workbench.ktt.recording.sampling import even_trials, with_breaks
 from workbench.ktt.result import Decomposition
 from workbench.trajectories.dataset import trial_labels
 from workbench.trajectories.parts import Loader, Parts, loaders
 
 METHODS = ("refined", "paper")
 PART_SAMPLES = 4000
+"""A study is dealt to the workers in parts of about this size, which take a quarter of a second."""
 
 Tables = tuple[pd.DataFrame, ...]
 
@@ -67,17 +68,18 @@ def decompose(
                 "or with strokes=."
             )
     settings = Settings(as_profile(profile), as_curve(curve), method, strokes, target_snr)
-    source = None if isinstance(ds, Parts) else with_lifts(ds)
+    source = None if isinstance(ds, Parts) else with_breaks(ds, hover)
     if source is not None and source.n_samples.values.max() > 2 * PIECE:
-        table, quality, labels = _decompose_part(settings, hover, source, executor)  # by pieces
+        # The workers get pieces of the long trials, and not parts of the study.
+        table, quality, labels = _decompose_part(settings, hover, source, executor)
     else:
         job = partial(_decompose_part, settings, hover)
-        table, quality, labels = over_parts(job, ds, executor, BAR)
+        table, quality, labels = over_parts(job, ds, hover, executor, BAR)
     if "nz" in table and table.nz.isna().any():
         raise ValueError("Some parts are planar and some are in 3D. Decompose them separately.")
-    primitive = settings.profile, settings.curve
+    table = table.reset_index(drop=True)
     return Decomposition(
-        table.reset_index(drop=True), quality, labels, *primitive, method, hover, source
+        table, quality, labels, settings.profile, settings.curve, method, hover, source
     )
 
 
@@ -89,10 +91,14 @@ def _decompose_part(
 
 
 def over_parts(
-    job: Callable[[xr.Dataset], Tables], ds: xr.Dataset | Parts, executor: Executor | None, bar: str
+    job: Callable[[xr.Dataset], Tables],
+    ds: xr.Dataset | Parts,
+    hover: bool,
+    executor: Executor | None,
+    bar: str,
 ) -> Tables:
     """The tables that a job makes of each part, joined. Its last one holds the trials' labels."""
-    parts = list(run_all(partial(_on_part, job), loaders(ds, PART_SAMPLES), executor, bar))
+    parts = list(run_all(partial(_on_part, job, hover), loaders(ds, PART_SAMPLES), executor, bar))
     if not parts:
         raise ValueError("The study has no parts.")
     tables = tuple(pd.concat(each) for each in zip(*parts, strict=True))
@@ -102,5 +108,5 @@ def over_parts(
     return tables
 
 
-def _on_part(job: Callable[[xr.Dataset], Tables], load: Loader) -> Tables:
-    return job(with_lifts(load()))
+def _on_part(job: Callable[[xr.Dataset], Tables], hover: bool, load: Loader) -> Tables:
+    return job(with_breaks(load(), hover))

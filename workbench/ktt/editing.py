@@ -1,4 +1,7 @@
-"""Changes by hand to the rows of one run. Each returns new rows."""
+"""Changes by hand to the rows of one run.
+
+Each returns new rows, in which the strokes that it has touched have lost their `mark`.
+"""
 
 import numpy as np
 import pandas as pd
@@ -11,56 +14,58 @@ from workbench.ktt.table.columns import as_columns, by_profile, timing
 from workbench.ktt.table.rebuild import stroke_curves
 
 
-def through(rows: pd.DataFrame, via: Array, curve: Curve) -> pd.DataFrame:
-    """The same strokes, with their turns and bends, between other target points."""
-    shape = link(via[:-1], via[1:], normals(rows), turns(rows), column(rows, "bend"), curve)
-    return rows.assign(stroke=np.arange(len(rows)), **shape).reset_index(drop=True)
-
-
 def move_target(rows: pd.DataFrame, point: int, to: ArrayLike, curve: Curve) -> pd.DataFrame:
-    via, to = targets(rows), np.asarray(to, float)
+    """In 3D, two coordinates leave the third as it is."""
+    via = targets(rows)
+    to = np.asarray(to, float)
     _check_index("target point", point, len(via))
     if to.shape not in ((2,), via.shape[1:]) or not np.isfinite(to).all():
         raise ValueError(f"A target point needs {via.shape[1]} finite coordinates, not {to}.")
     via[point, : len(to)] = to
-    return through(rows, via, curve)
+    return _touched(_through(rows, via, curve), [point - 1, point])
 
 
-def retime(rows: pd.DataFrame, stroke: int, own: Profile, values: dict[str, float]) -> pd.DataFrame:
+def retime(
+    rows: pd.DataFrame, stroke: int, custom: Profile, values: dict[str, float]
+) -> pd.DataFrame:
+    """The profile's parameters are set first, and then the bell's centre and width."""
     _check_index("stroke", stroke, len(rows))
-    row = as_columns(rows.iloc[[stroke]])
-    profile, _ = next(by_profile(row, own))
-    names = ("t0", *profile.parameters)
+    bell = as_columns(rows.iloc[[stroke]])
+    profile, _ = next(by_profile(bell, custom))
+    names = ["t0", *profile.parameters]
     if unknown := set(values) - {*names, "centre", "width"}:
         raise ValueError(
             f"A {profile.name} stroke has no {min(unknown)!r}. "
             f"Its timing is set by {', '.join(names)}, centre and width."
         )
-    row |= {name: np.array([values[name]], float) for name in names if name in values}
-    with np.errstate(all="ignore"):
-        if "centre" in values or "width" in values:
-            centre, width, _ = profile.timing(row)
-            row |= profile.retimed(row, values.get("centre", centre), values.get("width", width))
-    rows = rows.copy()
-    rows.loc[rows.index[stroke], list(names)] = [row[name][0] for name in names]
-    return rows
+    bell |= {name: np.array([value], float) for name, value in values.items()}
+    if "centre" in values or "width" in values:
+        with np.errstate(all="ignore"):  # impossible values are refused later, in words
+            centre, width, _ = profile.timing(bell)
+            bell |= profile.retimed(bell, bell.get("centre", centre), bell.get("width", width))
+    rows = rows.reset_index(drop=True)
+    rows.loc[stroke, names] = [bell[name].item() for name in names]
+    return _touched(rows, [stroke])
 
 
-def add_stroke(rows: pd.DataFrame, time: float, own: Profile, curve: Curve) -> pd.DataFrame:
-    """Split the stroke whose bell is nearest to `time` into its two halves."""
+def add_stroke(rows: pd.DataFrame, time: float, custom: Profile, curve: Curve) -> pd.DataFrame:
+    """Split the stroke whose bell is nearest to `time`, as the refined method's search does."""
+    from workbench.ktt.refined.search import half_of  # loads Numba
+
     if not np.isfinite(time):
         raise ValueError(f"A stroke is added at a time in seconds, not at {time}.")
-    centre, width = timing(rows, own)
-    j = int(np.argmin(np.abs(centre - time) / width))
-    via = np.insert(targets(rows), j + 1, stroke_curves(rows.iloc[[j]], curve, 3)[0, 1], axis=0)
-    turn, bend = turns(rows)[j], rows.bend.iloc[j]
-    out = rows.iloc[np.insert(np.arange(len(rows)), j, j)].reset_index(drop=True)
-    for half, side in ((j, -1), (j + 1, 1)):  # 0.6^2 + 0.8^2 = 1: the two bells keep the width
-        bell = {"centre": centre[j] + side * 0.6 * width[j], "width": 0.8 * width[j]}
-        out = retime(out, half, own, bell)
-        half_turn = turn / 2 - side * bend * float(curve.shape(0.5))
-        out.loc[half, ["theta_s", "theta_e", "bend"]] = 0.0, half_turn, bend / 4
-    return through(out, via, curve)
+    centres, widths = timing(rows, custom)
+    j = np.argmin(np.abs(centres - time) / widths)
+    stroke = rows.iloc[[j]]
+    _, middle, _ = stroke_curves(stroke, curve, 3)[0]
+    via = np.insert(targets(rows), j + 1, middle, axis=0)
+    whole = (centres[j], widths[j], turns(stroke).item(), stroke.bend.item())
+    rows = pd.concat([rows, stroke]).sort_index()
+    for half, side in ((j, -1), (j + 1, 1)):
+        centre, width, turn, bend = half_of(*whole, side, float(curve.shape(0.5)))
+        rows = retime(rows, half, custom, {"centre": centre, "width": width})
+        rows.loc[half, ["theta_s", "theta_e", "bend"]] = [0.0, turn, bend]
+    return _through(rows, via, curve)
 
 
 def remove_stroke(rows: pd.DataFrame, stroke: int, curve: Curve) -> pd.DataFrame:
@@ -68,8 +73,20 @@ def remove_stroke(rows: pd.DataFrame, stroke: int, curve: Curve) -> pd.DataFrame
     _check_index("stroke", stroke, len(rows))
     if len(rows) == 1:
         raise ValueError("This is the run's only stroke, and a run needs one.")
-    via = np.delete(targets(rows), min(stroke + 1, len(rows) - 1), axis=0)
-    return through(rows.drop(index=rows.index[stroke]), via, curve)
+    others = rows.drop(index=rows.index[stroke])
+    heir = min(stroke, len(others) - 1)
+    return _touched(_through(others, np.delete(targets(rows), heir + 1, axis=0), curve), [heir])
+
+
+def _through(rows: pd.DataFrame, via: Array, curve: Curve) -> pd.DataFrame:
+    """The same strokes, with their turns and bends, between other target points."""
+    shape = link(via[:-1], via[1:], normals(rows), turns(rows), column(rows, "bend"), curve)
+    return rows.assign(stroke=range(len(rows)), **shape).reset_index(drop=True)
+
+
+def _touched(rows: pd.DataFrame, strokes: list[int]) -> pd.DataFrame:
+    marks = rows.reindex(columns=["mark"])["mark"].astype(object)  # older tables have none
+    return rows.assign(mark=marks.mask(rows.index.isin(strokes)))
 
 
 def _check_index(what: str, index: int, count: int) -> None:

@@ -1,29 +1,41 @@
 """Numbers to compare people by: for each stroke, and for each trial."""
 
-from typing import Any
+import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from scipy.optimize.elementwise import find_minimum
 
 from workbench._support.arguments import instance
 from workbench.ktt._types import Array, Columns
 from workbench.ktt.geometry import turns
 from workbench.ktt.primitives import PROFILES, Profile
+from workbench.ktt.primitives.profiles import QUADRATURE_SHARES
+from workbench.ktt.quality import quality_of, with_marks
+from workbench.ktt.recording.sampling import even_trials
 from workbench.ktt.result import Decomposition
 from workbench.ktt.table.columns import KEYS, as_columns, by_profile, pick
 from workbench.trajectories.dataset import labelled, units
+from workbench.trajectories.harmonising import mixed_rates
 
 TIMING = ("mu", "sigma", "mode", "median", "time_delay", "response_time", "asymmetry")
-FEATURES = ("t0", "D", *TIMING, "interval", "peak_speed", "turn", "pressure", "in_air")
-SPREADS = ("D", "mu", "sigma", "response_time", "interval", "peak_speed", "pressure")
-SECONDS = ("t0", "mode", "median", "time_delay", "response_time", "interval", "seconds")
+FEATURES = ["t0", "D", *TIMING, "interval", "peak_speed", "turn", "pressure", "in_air"]
+SPREADS = ["D", "mu", "sigma", "response_time", "interval", "peak_speed", "pressure"]
 ERRORS = ("t0_se", "D_se", "mu_se", "sigma_se", "median_se")
-
-# Gauss-Hermite nodes, as quantiles. SciPy's own moments take 0.1 s for each double-bounded bell.
-_NODES, _WEIGHTS = special.roots_hermitenorm(20)
-_SHARES, _WEIGHTS = special.ndtr(_NODES), _WEIGHTS / _WEIGHTS.sum()
+ON_THE_CLOCK = ("t0", "mode", "median", "time_delay")
+"""Times since the trial's start. Their mean over its strokes is about half of its duration."""
+SECONDS = (*ON_THE_CLOCK, "response_time", "interval", "seconds")
+WORDS = {
+    "strokes": "the number of strokes",
+    "strokes_per_second": "the number of strokes a second",
+    "D": "the strokes' length (D)",
+    "mu": "the strokes' log time delay (mu)",
+    "sigma": "the strokes' log response time (sigma)",
+    "response_time": "the strokes' response time",
+    "interval": "the interval between strokes",
+    "peak_speed": "the strokes' peak speed",
+}
 
 
 def stroke_features(strokes: Decomposition) -> pd.DataFrame:
@@ -37,93 +49,123 @@ def stroke_features(strokes: Decomposition) -> pd.DataFrame:
         angles, peak speed and pressure, and standard errors. The manual defines each column.
 
     Example:
-        >>> measurable = wb.stroke_features(wb.decompose(ink)).query("mark == ''")
+        >>> well_known = wb.stroke_features(wb.decompose(ink)).query("mark == ''")
     """
-    table = _features(current(strokes))
+    table = _features(_with_marks(strokes))
     return _labelled(table, strokes, strokes.labels.loc[table.trial], keys=(*KEYS, "mark"))
 
 
 def trial_features(strokes: Decomposition) -> pd.DataFrame:
-    """Describe each trial by those of its strokes that have no `mark`.
+    """Describe each trial by all of its strokes. Trials of different rates get a warning.
 
     Args:
         strokes: the result of `wb.decompose`.
 
     Returns:
-        A row for each trial: its labels and scores, the number of those `strokes` and of the
-        `marked` ones, `strokes_per_second`, and the means and SDs of their `stroke_features`.
+        A row for each trial: its labels and scores, the number of its `strokes` and how many of
+        those are `marked`, `strokes_per_second`, and the means and SDs of its `stroke_features`.
 
     Example:
         >>> wb.compare_groups(wb.trial_features(wb.decompose(ink)), by="kind")
     """
-    strokes = current(strokes)
-    kept, scores = _features(strokes).query("mark == ''").groupby("trial"), strokes.quality
-    counts = kept.size().reindex(scores.index, fill_value=0)
-    rate = counts / scores.get("seconds", np.nan)
-    scores = scores.assign(strokes=counts, marked=scores.strokes - counts, strokes_per_second=rate)
-    summaries = kept[list(FEATURES)].mean().join(kept[list(SPREADS)].std().add_suffix("_sd"))
-    return _labelled(scores.drop(columns="status").join(summaries), strokes, strokes.labels)
+    strokes = _with_marks(strokes)
+    table = strokes.quality.drop(columns="status")
+    for caution in mixed_rates(table):
+        warnings.warn(caution, stacklevel=2)
+    features = _features(strokes)
+    by_trial = features.groupby("trial")
+    marked = features.trial[features["mark"] != ""].value_counts()
+    table = table.assign(
+        marked=marked.reindex(table.index, fill_value=0),
+        strokes_per_second=table.strokes / table.get("seconds", np.nan),
+    )
+    summaries = by_trial[FEATURES].mean().join(by_trial[SPREADS].std().add_suffix("_sd"))
+    return _labelled(table.join(summaries), strokes, strokes.labels)
 
 
-def current(strokes: Decomposition) -> Decomposition:
-    """The argument, checked; with marks, if it was stored before there were any."""
+def checked(strokes: Decomposition) -> Decomposition:
+    """The argument, if it is a decomposition."""
     instance(strokes, Decomposition, "the result of wb.decompose or wb.Decomposition.from_table")
-    if strokes.source is None or ("mark" in strokes.table and strokes.table["mark"].notna().all()):
+    return strokes
+
+
+def _with_marks(strokes: Decomposition) -> Decomposition:
+    """The argument, scored anew if it was stored before there were marks, pressures and seconds."""
+    marks = checked(strokes).table.reindex(columns=["mark"])["mark"]
+    if strokes.source is None or marks.notna().all():
         return strokes
-    own: dict[str, Any] = {"profile": strokes.profile, "curve": strokes.curve}
-    return Decomposition.from_table(strokes.data, strokes.table, hover=strokes.hover, **own)
+    trials = even_trials(strokes.data, strokes.hover)
+    return replace(
+        strokes,
+        table=with_marks(trials, strokes.table.assign(mark=marks), strokes.profile),
+        quality=quality_of(trials, strokes.table, strokes.profile, strokes.curve),
+    )
 
 
 def _features(strokes: Decomposition) -> pd.DataFrame:
     rows = as_columns(strokes.table)
-    values = np.empty((len(TIMING) + 1, len(strokes.table)))
+    names = [*TIMING, "peak_speed"]
+    values = np.empty((len(strokes.table), len(names)))
     for profile, which in by_profile(rows, strokes.profile):
-        values[:, which] = _timing(profile, pick(rows, which))
+        values[which] = pd.DataFrame(_bell_features(profile, pick(rows, which)), columns=names)
     table = strokes.table.rename(columns={"centre_se": "median_se"})
-    table = table.assign(**dict(zip((*TIMING, "peak_speed"), values, strict=True)))
-    table["interval"] = table.groupby(["trial", "run"])["mode"].diff()
-    table["turn"], table["mark"] = np.abs(turns(table)), table.get("mark", "")
+    table[names] = values
+    table = table.assign(
+        interval=table.groupby(["trial", "run"])["mode"].diff(),
+        turn=np.abs(turns(table)),
+        mark=table.get("mark", ""),
+    )
     table = table.reindex(columns=[*KEYS, "mark", *FEATURES, "theta_s", "theta_e", *ERRORS])
     table.loc[rows["profile"] != "lognormal", ["mu_se", "sigma_se"]] = np.nan  # of other mu's
     return table
 
 
-def _timing(profile: Profile, rows: Columns) -> tuple[Array, ...]:
-    """The columns of `TIMING`, and the peak speed."""
-    t0, times = rows["t0"], profile.quantile(rows, _SHARES)
-    mean = times @ _WEIGHTS
-    variance = (times - mean[:, None]) ** 2 @ _WEIGHTS
-    median, mode = profile.quantile(rows, 0.5), _mode(profile, rows, times)
-    like = PROFILES["lognormal"].from_moments(t0, mean - t0, variance, mean)
-    asymmetry = (median - mode) / (median - t0)
-    peak = np.abs(rows["D"]) * profile.distribution.pdf(mode, *profile.law(rows))
-    return like["mu"], like["sigma"], mode, median, mean, np.sqrt(variance), asymmetry, peak
+def _bell_features(profile: Profile, rows: Columns) -> Columns:
+    """The columns of `TIMING` and the peak speed, for strokes of one profile."""
+    t0 = rows["t0"]
+    law = profile.law(rows)
+    mean, variance = profile.moments(law)
+    median = profile.quantile(rows, 0.5)
+    mode = _mode(profile, rows)
+    return PROFILES["lognormal"].from_moments(t0, mean - t0, variance, mean) | {
+        "mode": mode,
+        "median": median,
+        "time_delay": mean,
+        "response_time": np.sqrt(variance),
+        "asymmetry": (median - mode) / (median - t0),
+        "peak_speed": np.abs(rows["D"]) * profile.distribution.pdf(mode, *law),
+    }
 
 
-def _mode(profile: Profile, rows: Columns, times: Array) -> Array:
-    """The top of each bell, from the highest of its `times`; that one, if the bell has no top."""
+def _mode(profile: Profile, rows: Columns) -> Array:
+    """The top of each bell, from the highest of some quantiles; that one, if it has no top."""
 
     def depth(time: Array, *law: Array) -> Array:
-        return np.asarray(-profile.distribution.pdf(time, *law))
+        return -profile.distribution.pdf(time, *law)
 
-    law, stroke = profile.law(rows), np.arange(len(times))
+    law = profile.law(rows)
+    times = profile.quantile(rows, QUADRATURE_SHARES).T
     with np.errstate(all="ignore"):
-        top = depth(times, *(argument[:, None] for argument in law)).argmin(axis=1)
-        around = [times[stroke, np.clip(top + k, 0, len(_SHARES) - 1)] for k in (-1, 0, 1)]
-        found = find_minimum(depth, around, args=law)
-    return np.where(found.success, found.x, around[1])
+        around = depth(times, *law).argmin(axis=0) + np.array([[-1], [0], [1]])
+        bracket = np.take_along_axis(times, around.clip(0, len(times) - 1), axis=0)
+        found = find_minimum(depth, bracket, args=law)
+    return np.where(found.success, found.x, bracket[1])
 
 
 def _labelled(
     table: pd.DataFrame, strokes: Decomposition, labels: pd.DataFrame, keys: tuple[str, ...] = ()
 ) -> pd.DataFrame:
     """The keys, the labels and then the numbers, marked so that `wb.compare_groups` knows which."""
-    table = labelled(labels.set_axis(table.index), {str(name): table[name] for name in table})
+    table = labelled(labels.set_axis(table.index), dict(table))
     front = [*keys, *table.attrs["labels"]]
     table = table[[*front, *table.columns.drop(front)]]
-    table.attrs["labels"] = front
     length = "" if strokes.source is None else units(strokes.source)
-    known = {"turn": "rad", "D": length, "peak_speed": length and f"{length}/s"}
+    known = {"turn": "rad", "rate": "Hz", "D": length, "peak_speed": length and f"{length}/s"}
     known |= dict.fromkeys(SECONDS, "s")
-    table.attrs["units"] = {name: known.get(name.removesuffix("_sd"), "") for name in table}
+    table.attrs = {
+        "labels": front,
+        "words": WORDS,
+        "untested": [*ON_THE_CLOCK, "rate"],
+        "units": {name: known.get(name.removesuffix("_sd"), "") for name in table},
+    }
     return table

@@ -1,174 +1,224 @@
-"""How well a stroke table rebuilds its recordings."""
+"""How well a stroke table rebuilds its recordings, and which of its strokes are poorly known."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.wording import count, listed
-from workbench.ktt._types import Array, Columns, RunKey
+from workbench.ktt._types import Array, RunKey
 from workbench.ktt.geometry import lengths
 from workbench.ktt.primitives import Curve, Profile
-from workbench.ktt.recording.lobes import speed_peaks
-from workbench.ktt.recording.preparation import counted_speed
+from workbench.ktt.recording.lobes import RunIndex
 from workbench.ktt.recording.sampling import Trial
+from workbench.ktt.recording.segmentation import counted_peaks
 from workbench.ktt.table.columns import as_columns, by_profile, pick, run_slices, timing
 from workbench.ktt.table.rebuild import rebuild_runs
+from workbench.trajectories.harmonising import mixed_rates
 
-ACCEPTABLE_DB = 15
+GOOD_DB = 15
 """The paper calls a reconstruction good when both SNRs exceed this."""
-BRIEF_S = 0.018
-"""A bell that is narrower than this is too brief to be told from the pen's and tablet's jolts."""
+POOR_DB = 10
+"""Under this, over a tenth of the path's or the velocity's power is left unexplained."""
+CANCELLING = 2
+"""The overlap at which half of the strokes' length cancels. Real signatures stay under it."""
+BRIEF = 1 / 3
+"""A bell under this share of its trial's usual width mends a jolt, and is hardly a movement."""
 SEEN = 2 / 3
 """A stroke with less than this share of it inside its run is only partly seen."""
+MARKS = ("partial", "brief", "bound")
 MAX_DB = 80
-LISTED_RUNS = 8
+MOST_LISTED = 8
+
+
+class Scores(NamedTuple):
+    """What one trial's recording says of its rebuilt path. The defaults are for no movement."""
+
+    snr_t: float = np.nan
+    snr_v: float = np.nan
+    snr_speed: float = np.nan
+    peaks: int = 0
+    length: float = np.nan
 
 
 def decibels(reference: Array, error: Array) -> float:
-    power, miss = (reference**2).sum(), (error**2).sum()
-    return float(10 * np.log10(power / max(miss, power * 10 ** (-MAX_DB / 10))))
+    """The ratio of two sums of squares, up to `MAX_DB`."""
+    return float(min(10 * np.log10(np.vdot(reference, reference) / np.vdot(error, error)), MAX_DB))
 
 
-def scored(
+def with_marks(trials: Sequence[Trial], table: pd.DataFrame, profile: Profile) -> pd.DataFrame:
+    """The table with what the recordings say of each stroke: `mark`, `pressure` and `in_air`."""
+    rows = as_columns(table)
+    slices = run_slices(rows)
+    centre, width = timing(rows, profile)
+    run_ends = np.full((2, len(table)), np.nan)
+    pressure = np.full(len(table), np.nan)
+    in_air = np.zeros(len(table), bool)
+    for trial in trials:
+        for track in trial.tracks:
+            strokes = slices.get((trial.name, track.run), slice(0))
+            in_air[strokes] = track.in_air
+            if track.scored:
+                run_ends[:, strokes] = track.time[[0, -1], None]
+            if track.pressure is not None:
+                around = centre[strokes] + np.outer([-1, 0, 1], width[strokes])
+                pressure[strokes] = np.interp(around, track.time, track.pressure).mean(axis=0)
+
+    seen = np.empty(len(table))
+    for each, which in by_profile(rows, profile):
+        at_start, at_end = each.distribution.cdf(run_ends[:, which], *each.law(pick(rows, which)))
+        seen[which] = at_end - at_start
+
+    # A trial's usual width is the geometric mean, in which each stroke counts by its length.
+    owner = pd.factorize(table.trial)[0]
+    weight = np.abs(rows["D"]) + 1e-300
+    usual = np.exp(np.bincount(owner, weight * np.log(width)) / np.bincount(owner, weight))
+    partial = ~(seen >= SEEN)
+    brief = width < BRIEF * usual[owner]
+    bound = rows["mark"] == "bound"  # only the fit knows that
+    mark = np.select([partial, brief, bound], MARKS, "")
+    return table.assign(mark=pd.array(mark, dtype=str), pressure=pressure, in_air=in_air)
+
+
+def quality_of(
     trials: Sequence[Trial],
     table: pd.DataFrame,
     profile: Profile,
     curve: Curve,
     tried: Collection[RunKey] = (),
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table with what the recordings say of each stroke, and a row of scores for each trial.
-
-    `tried` are the runs that a method was given to fit.
-    """
+) -> pd.DataFrame:
+    """A row of scores for each trial. `tried` are the runs that a method was given to fit."""
     rows = as_columns(table)
     slices = run_slices(rows)
-    quality = _quality(trials, rows, profile, curve)
-    quality["status"] = [_status(trial, slices, tried) for trial in trials]
-    return table.assign(**_marks(trials, rows, profile)), quality
-
-
-def _marks(trials: Sequence[Trial], rows: Columns, profile: Profile) -> dict[str, Any]:
-    """Each stroke's pressure, and a `mark` if it rebuilds the ink but cannot be measured."""
-    centre, width = timing(rows, profile)
-    first, last, seen, pressure = np.full((4, len(width)), np.nan)
-    slices, in_air = run_slices(rows), np.zeros(len(width), bool)
-    for name, track in ((trial.name, track) for trial in trials for track in trial.tracks):
-        own = slices.get((name, track.run), slice(0))
-        in_air[own] = track.in_air
-        if track.scored:
-            first[own], last[own] = track.time[0], track.time[-1]
-        if track.pressure is not None:
-            around = centre[own] + np.outer([-1, 0, 1], width[own])
-            pressure[own] = np.interp(around, track.time, track.pressure).mean(axis=0)
-    for each, which in by_profile(rows, profile):
-        done = each.distribution.cdf([first[which], last[which]], *each.law(pick(rows, which)))
-        seen[which] = done[1] - done[0]
-    trial, size = pd.factorize(rows["trial"])[0], np.abs(rows["D"]) + 1e-300
-    usual = np.exp(np.bincount(trial, size * np.log(width)) / np.bincount(trial, size))[trial]
-    limit = np.where(usual > 1.2 * BRIEF_S, BRIEF_S, usual / 2)  # saccades are all brief
-    brief, bound = width < limit, rows["mark"] == "bound"
-    mark = np.select([~(seen >= SEEN), brief, bound], ["partial", "brief", "bound"], "")
-    return {"mark": pd.array(mark, dtype=str), "pressure": pressure, "in_air": in_air}
-
-
-def _quality(
-    trials: Sequence[Trial], rows: Columns, profile: Profile, curve: Curve
-) -> pd.DataFrame:
-    """A run without strokes stands still at its mean."""
-    slices = run_slices(rows)
-    tracks = {(t.name, k.run): k for t in trials for k in t.tracks if (t.name, k.run) in slices}
-    times = [track.time for track in tracks.values()]
-    paths = rebuild_runs(rows, [slices[key] for key in tracks], times, profile, curve)
-    rebuilt = dict(zip(tracks, paths, strict=True))
+    times = {(trial.name, track.run): track.time for trial in trials for track in trial.tracks}
+    drawn = [key for key in slices if key in times]
+    paths = rebuild_runs(
+        rows, [slices[key] for key in drawn], [times[key] for key in drawn], profile, curve
+    )
+    rebuilt = dict(zip(drawn, paths, strict=True))
     index = pd.Index([trial.name for trial in trials], name="trial", dtype=str)
-    owner = index.get_indexer(pd.Index(rows["trial"]))
-    strokes = np.bincount(owner, minlength=len(index))
-    drawn = np.bincount(owner, np.abs(rows["D"]), minlength=len(index))
     with np.errstate(all="ignore"):  # a corrupt trial gets NaN, and its status says why
-        snr_t, snr_v, snr_speed, peaks, length = np.array([_scores(t, rebuilt) for t in trials]).T
-    n = np.where(strokes > 0, strokes, np.nan)
-    scores = {
-        "snr_t": snr_t,
-        "snr_v": snr_v,
-        "snr_speed": snr_speed,
+        scores = pd.DataFrame([_scores(trial, rebuilt) for trial in trials], index)
+    owner = index.get_indexer(pd.Index(table.trial))
+    strokes = np.bincount(owner, minlength=len(index))
+    divisor = np.where(strokes, strokes, np.nan)
+    columns = {
+        "snr_t": scores.snr_t,
+        "snr_v": scores.snr_v,
+        "snr_speed": scores.snr_speed,
         "strokes": strokes,
-        "peaks": peaks.astype(np.int64),
-        "overlap": drawn / length,
-        "snr_t_per_stroke": snr_t / n,
-        "snr_v_per_stroke": snr_v / n,
-        "seconds": [sum(k.time[-1] - k.time[0] for k in trial.tracks) for trial in trials],
+        "peaks": scores.peaks,
+        "overlap": np.bincount(owner, np.abs(rows["D"]), len(index)) / scores.length,
+        "snr_t_per_stroke": scores.snr_t / divisor,
+        "snr_v_per_stroke": scores.snr_v / divisor,
+        "seconds": [sum(track.duration for track in trial.tracks) for trial in trials],
+        "rate": [trial.rate for trial in trials],
     }
-    return pd.DataFrame(scores, index=index)
+    quality = pd.DataFrame(columns)
+    faults = _faults(quality)
+    quality["status"] = [
+        _status(trial, slices, tried, [*faults.columns[found]])
+        for trial, found in zip(trials, faults.to_numpy(), strict=True)
+    ]
+    return quality
 
 
-def _scores(trial: Trial, rebuilt: dict[RunKey, Array]) -> tuple[float, ...]:
-    """SNR_t, SNR_v, the SNR of the speed, the number of speed peaks, and the path's length."""
+def _scores(trial: Trial, rebuilt: dict[RunKey, Array]) -> Scores:
     tracks = [track for track in trial.tracks if track.scored]
     if not any(track.moves for track in tracks):
-        return np.nan, np.nan, np.nan, 0, np.nan
-    seen = [track.path for track in tracks]
-    fitted = [
-        rebuilt[key] if (key := (trial.name, track.run)) in rebuilt else _at_rest(track.path)
-        for track in tracks
-    ]
-    r, r_fit = np.concatenate(seen), np.concatenate(fitted)
-    speed, index, least = counted_speed(tracks)
-    v, v_fit = index.steps(r), index.steps(r_fit)
-    return (
-        decibels(r - r.mean(axis=0), r - r_fit),
-        decibels(v, v - v_fit),
-        decibels(v, lengths(v) - lengths(v_fit)),
-        len(speed_peaks(speed, index, least)),
-        lengths(v).sum(),
+        return Scores()
+    fitted = []
+    for track in tracks:
+        path = rebuilt.get((trial.name, track.run))
+        if path is None:  # a run without strokes stands still at its mean
+            path = np.broadcast_to(track.path.mean(axis=0), track.path.shape)
+        fitted.append(path)
+    index = RunIndex.of(tracks)
+    position = np.concatenate([track.path for track in tracks])
+    error = position - np.concatenate(fitted)
+    velocity = index.steps(position)
+    velocity_error = index.steps(error)
+    speed = lengths(velocity)
+    return Scores(
+        snr_t=decibels(position - position.mean(axis=0), error),
+        snr_v=decibels(velocity, velocity_error),
+        snr_speed=decibels(speed, speed - lengths(velocity - velocity_error)),
+        peaks=len(counted_peaks(tracks).samples),
+        length=speed.sum(),
     )
 
 
-def _at_rest(path: Array) -> Array:
-    return np.broadcast_to(path.mean(axis=0), path.shape)
+def _faults(quality: pd.DataFrame) -> pd.DataFrame:
+    """For each trial, whether its strokes have each of the faults of a poor fit."""
+    lowest = quality.snr_v.clip(upper=quality.snr_t).where(quality.strokes > 0)
+    faults = {
+        f"poor fit: an SNR is under {POOR_DB} dB": lowest < POOR_DB,
+        "poor fit: its strokes cancel each other": quality.overlap > CANCELLING,
+    }
+    return pd.DataFrame(faults)
 
 
-def _status(trial: Trial, drawn: Collection[RunKey], tried: Collection[RunKey]) -> str:
-    """What happened to the runs that have no strokes, or else "ok"."""
+def _status(
+    trial: Trial, drawn: Collection[RunKey], tried: Collection[RunKey], faults: list[str]
+) -> str:
+    """The fit's faults and what happened to the runs that have no strokes, or else "ok"."""
     problems = dict(trial.problems)
     for track in trial.tracks:
-        if (key := (trial.name, track.run)) not in drawn:
+        key = (trial.name, track.run)
+        if key not in drawn:
             untried = "no strokes" if track.moves else "no movement"
             problem = "could not be fitted" if key in tried else untried
             problems.setdefault(problem, []).append(track.run)
     notes = [
-        f"run{'s' * (len(runs) > 1)} {listed(runs, most=LISTED_RUNS)}: {problem}"
+        f"{'runs' if len(runs) > 1 else 'run'} {listed(runs, most=MOST_LISTED)}: {problem}"
         for problem, runs in problems.items()
     ]
-    return "; ".join(notes) or ("ok" if trial.tracks else "no position with the pen down")
+    return "; ".join([*faults, *notes]) or (
+        "ok" if trial.tracks else "no position with the pen down"
+    )
+
+
+def cautions(quality: pd.DataFrame) -> list[str]:
+    """What puts the strokes' features in doubt: poor fits, and a mixture of rates."""
+    poor = quality.index[_faults(quality).any(axis=1)]
+    sentences = mixed_rates(quality)
+    if len(poor):
+        sentences.append(
+            f"The fit is poor in {len(poor):,} of {count(len(quality), 'trial')} "
+            f"({listed(poor, most=3)}): an SNR is under {POOR_DB} dB, or the strokes cancel each "
+            "other. Their features say little about the movement."
+        )
+    return sentences
 
 
 def describe(quality: pd.DataFrame, marked: int) -> tuple[list[str], dict[str, pd.DataFrame]]:
     """A quality table's findings in words, and the tables behind them."""
-    rated, flagged = quality.dropna(subset="snr_t"), quality[quality.status != "ok"]
     sentences = [f"{count(quality.strokes.sum(), 'stroke')} in {count(len(quality), 'trial')}."]
+    sentences += cautions(quality)
     tables = {}
-    if len(rated):
-        mean = rated.mean(numeric_only=True)
-        good = ((rated.snr_t >= ACCEPTABLE_DB) & (rated.snr_v >= ACCEPTABLE_DB)).mean()
+    scores = quality.dropna(subset="snr_t").drop(columns="status")
+    if len(scores):
+        mean = scores.mean()
+        good = scores.snr_v.clip(upper=scores.snr_t) >= GOOD_DB
         sentences += [
-            f"They rebuild the path with a mean SNR_t of {mean.snr_t:.1f} dB and the velocity with "
-            f"a mean SNR_v of {mean.snr_v:.1f} dB; {good:.0%} of trials reach {ACCEPTABLE_DB} dB "
-            "on both.",
+            f"The strokes rebuild the path with a mean SNR_t of {mean.snr_t:.1f} dB and the "
+            f"velocity with a mean SNR_v of {mean.snr_v:.1f} dB; {good.mean():.0%} of trials reach "
+            f"{GOOD_DB} dB on both.",
             f"There are {mean.strokes / max(mean.peaks, 1):.2f} strokes for each speed peak, and "
             f"together they are {mean.overlap:.2f} times as long as the path.",
         ]
-        if marked:
-            sentences.append(
-                f"Of the strokes, {marked:,} are only partly seen, too brief to be movements, or "
-                "held by a bound. They are marked, and left out of each trial's count and means."
-            )
-        scores = rated.drop(columns="status")
         tables["Scores over trials"] = scores.agg(["mean", "std", "min", "max"]).T
+    if marked:
+        sentences.append(
+            f"Of the strokes, {marked:,} are marked as only partly seen, very brief, or held by a "
+            "bound. They count like the others, but each alone is poorly known."
+        )
+    flagged = quality.query("status != 'ok'")
     if len(flagged):
-        sentences.append(f"{count(len(flagged), 'trial')} could not be decomposed in full.")
-        tables["What was left out"] = flagged[["status"]].head(LISTED_RUNS)
-        if len(flagged) > LISTED_RUNS:
-            sentences[-1] += f" The first {LISTED_RUNS} are below; `quality.status` has them all."
+        sentences.append(
+            f"{count(len(flagged), 'trial')} could not be decomposed well, or in full; "
+            "the status in the table of quality says why."
+        )
+        tables["The first trials that are not ok"] = flagged[["status"]].head(MOST_LISTED)
     return sentences, tables

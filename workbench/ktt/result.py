@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,8 +20,8 @@ from workbench.ktt._types import Array, Columns, RunKey
 from workbench.ktt.extraction import Settings, extract
 from workbench.ktt.geometry import targets
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
-from workbench.ktt.quality import describe, scored
-from workbench.ktt.recording.sampling import even_trials, with_lifts
+from workbench.ktt.quality import MARKS, cautions, describe, quality_of, with_marks
+from workbench.ktt.recording.sampling import even_trials, with_breaks
 from workbench.ktt.table.columns import as_columns, check, curve_of, pick, run_slices, timing
 from workbench.ktt.table.importing import placed, tidy
 from workbench.ktt.table.rebuild import rebuild_dataset, rebuild_runs, stroke_bells, stroke_curves
@@ -38,6 +39,7 @@ class RunPaths(NamedTuple):
     time: Array
     recorded: Array
     rebuilt: Array
+    in_air: bool
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,7 +54,8 @@ class Decomposition(Summarised):
     table: pd.DataFrame
     """A row for each stroke, in the data's units."""
     quality: pd.DataFrame
-    """A row of scores for each trial, indexed by trial. `status` names the runs left out."""
+    """A row of scores for each trial, indexed by trial. `status` names a poor fit, and
+    the runs left out."""
     labels: pd.DataFrame
     """The trials' labels, indexed like `quality`."""
     profile: Profile
@@ -84,6 +87,11 @@ class Decomposition(Summarised):
         return self.summary().sentences
 
     @property
+    def cautions(self) -> list[str]:
+        """Those of the findings that put the features in doubt: poor fits, and mixed rates."""
+        return cautions(self.quality)
+
+    @property
     def typical_trial(self) -> str:
         """The trial with the median SNR_v, of those that have strokes."""
         ranked = self.quality.snr_v[self.quality.strokes > 0].sort_values(kind="stable").index
@@ -107,11 +115,13 @@ class Decomposition(Summarised):
         columns, `run` and `bend` are 0 and `profile` is lognormal.
         """
         profile = None if profile is None else as_profile(profile)
-        curve, ds = curve_of(table, curve), with_lifts(ds)
+        curve = curve_of(table, curve)
+        ds = with_breaks(ds, hover)
         trials = even_trials(ds, hover)
         table = placed(tidy(table, profile, curve, ds.sizes["space"]), ds, hover, profile, curve)
         profile = profile or as_profile(table.profile.mode()[0] if len(table) else "lognormal")
-        table, quality = scored(trials, table, profile, curve)
+        table = with_marks(trials, table, profile)
+        quality = quality_of(trials, table, profile, curve)
         return cls(table, quality, trial_labels(ds), profile, curve, "given", hover, ds)
 
     def reconstruct(self) -> xr.Dataset:
@@ -145,13 +155,14 @@ class Decomposition(Summarised):
     def paths(self, trial: str, start: float = -np.inf, stop: float = np.inf) -> list[RunPaths]:
         """A trial's runs that have strokes, in time order, between two times in seconds."""
         (recorded,) = even_trials(self._trial_data(trial), self.hover)
-        runs, rows = [], self._columns
+        runs = []
         for track in sorted(recorded.tracks, key=lambda track: track.time[0]):
             within = (track.time >= start) & (track.time <= stop)
-            if within.sum() > 1 and (own := self._slices.get((recorded.name, track.run))):
+            rows = self._slices.get((recorded.name, track.run))
+            if rows and within.sum() > 1:
                 time = track.time[within]
-                (rebuilt,) = rebuild_runs(rows, [own], [time], self.profile, self.curve)
-                runs.append(RunPaths(track.run, time, track.path[within], rebuilt))
+                (rebuilt,) = rebuild_runs(self._columns, [rows], [time], self.profile, self.curve)
+                runs.append(RunPaths(track.run, time, track.path[within], rebuilt, track.in_air))
         return runs
 
     def curves(self, rows: slice = slice(None), samples: int = 33) -> Array:
@@ -164,30 +175,40 @@ class Decomposition(Summarised):
         """Some rows' bells, as (stroke, sample, time and speed), cut at one time or one each."""
         return stroke_bells(pick(self._columns, rows), self.profile, start, stop)
 
+    def fingerprint(self, trial: str) -> str:
+        """Enough of a trial's strokes to tell them from others, on which its edits would go astray.
+
+        Three digits are the same on every machine. Files of edits hold this text, so add only at
+        its end.
+        """
+        rows = self.table[self.table.trial == text(trial)]
+        reach = np.hypot(rows.x_end, rows.y_end).mean()
+        return (
+            f"{len(rows)} strokes, {rows.D.abs().sum():.3g} long, "
+            f"{reach:.3g} from the origin, {self.profile.name} on {self.curve.name}"
+        )
+
     def edit(self, edits: Edits) -> Self:
-        """Make a list of edits in order, such as ``[{"refine": {"trial": "w01-1"}}]``."""
-        self.trials_in(edits)
-        for name, arguments in (item for edit in edits for item in edit.items()):
+        """Make a list of edits in order, such as ``[{"refine": {"trial": "w01-1"}}]``.
+
+        An edit whose arguments include `made_on` is refused unless that is its trial's
+        `fingerprint`.
+        """
+        for name, arguments, made_on in _checked(edits):
+            trial = arguments["trial"]
+            if made_on and made_on != self.fingerprint(trial):
+                raise ValueError(
+                    f"The edits of trial {trial} were made to other strokes ({made_on}) than these "
+                    f"({self.fingerprint(trial)}). Use the data, profile, curve and method of the "
+                    "edits, or leave them out."
+                )
             self = getattr(self, name)(**arguments)
         return self
 
     @classmethod
     def trials_in(cls, edits: Edits) -> list[str]:
         """The trials that a list of edits names, or an error that says what it should hold."""
-        if not isinstance(edits, list) or not all(isinstance(edit, dict) for edit in edits):
-            raise ValueError(
-                "edits must be a list as StrokeFitter shows it, "
-                "such as [{remove_stroke: {trial: w01-1, run: 0, stroke: 3}}]."
-            )
-        trials = []
-        for name, arguments in (item for edit in edits for item in edit.items()):
-            one_of("An edit", name, EDITS)
-            try:
-                inspect.signature(getattr(cls, name)).bind(None, **arguments)
-                trials.append(text(arguments["trial"]))
-            except (TypeError, KeyError) as error:
-                raise ValueError(f"edits: {name} cannot take {arguments}: {error}.") from error
-        return list(dict.fromkeys(trials))
+        return list(dict.fromkeys(text(edit.arguments["trial"]) for edit in _checked(edits)))
 
     def move_target(self, trial: str, run: int, point: int, to: ArrayLike) -> Self:
         """Move a virtual target point. Its two strokes keep their turns, bends and timing."""
@@ -226,7 +247,7 @@ class Decomposition(Summarised):
 
     def summary(self) -> Summary:
         title = f"Strokes: {self.profile.name} profile on {self.curve.name} curves ({self.method})"
-        marked = sum(mark in ("partial", "brief", "bound") for mark in self.table.get("mark", []))
+        marked = np.isin(self.table.get("mark", []), MARKS).sum()
         return Summary(title, *describe(self.quality, marked))
 
     def to_dataset(self) -> xr.Dataset:
@@ -241,8 +262,8 @@ class Decomposition(Summarised):
     ) -> Self:
         """The inverse of `to_dataset`. A profile or curve of the user's own is passed again."""
         parts = unpack(packed)
-        for kind, own, find in (("profile", profile, as_profile), ("curve", curve, as_curve)):
-            parts[kind] = own if own is not None and own.name == parts[kind] else find(parts[kind])
+        for kind, given, find in (("profile", profile, as_profile), ("curve", curve, as_curve)):
+            parts[kind] = given if given and given.name == parts[kind] else find(parts[kind])
         words = ("trial", "profile", "curve", "mark")
         table = parts["table"].astype({name: str for name in words if name in parts["table"]})
         keys = ("quality", "labels", "profile", "curve", "method", "hover", "source")
@@ -275,11 +296,13 @@ class Decomposition(Summarised):
 
     def _with_run(self, trial: str, run: int, rows: pd.DataFrame) -> Self:
         check(rows, self.profile)
-        rows = rows.assign(mark="", **{name: np.nan for name in rows if name.endswith("_se")})
-        own = self.table[self.table.trial == text(trial)]
-        table = pd.concat([own[own.run < run], rows, own[own.run > run]], ignore_index=True)
+        rows = rows.assign(**dict.fromkeys(rows.filter(regex="_se$"), np.nan))
+        others = self.table[(self.table.trial == text(trial)) & (self.table.run != run)]
+        table = pd.concat([others, rows]).sort_values("run", kind="stable", ignore_index=True)
         trials = even_trials(self._trial_data(trial), self.hover)
-        return self._with_trial(*scored(trials, table, self.profile, self.curve))
+        marked = with_marks(trials, table, self.profile)
+        marked["mark"] = table["mark"].fillna(marked["mark"]).astype(str)  # the untouched stay
+        return self._with_trial(marked, quality_of(trials, table, self.profile, self.curve))
 
     def _with_trial(self, rows: pd.DataFrame, scores: pd.DataFrame) -> Self:
         """This result with one trial's strokes and scores replaced."""
@@ -288,3 +311,29 @@ class Decomposition(Summarised):
         table = pd.concat([self.table[owner < at], rows, self.table[owner > at]], ignore_index=True)
         quality = pd.concat([self.quality.iloc[:at], scores, self.quality.iloc[at + 1 :]])
         return replace(self, table=table, quality=quality, method="edited")
+
+
+class _Edit(NamedTuple):
+    name: str
+    arguments: dict[str, Any]
+    made_on: str | None
+
+
+def _checked(edits: Edits) -> list[_Edit]:
+    """Each edit, if it names a method of `EDITS`, a trial, and arguments that the method takes."""
+    if not isinstance(edits, list) or not all(isinstance(edit, dict) for edit in edits):
+        raise ValueError(
+            "edits must be a list as StrokeFitter shows it, "
+            "such as [{remove_stroke: {trial: w01-1, run: 0, stroke: 3}}]."
+        )
+    checked = []
+    for name, given in chain.from_iterable(map(dict.items, edits)):
+        one_of("An edit", name, EDITS)
+        try:
+            arguments = {**given, "trial": given["trial"]}
+            made_on = arguments.pop("made_on", None)
+            inspect.signature(getattr(Decomposition, name)).bind(None, **arguments)
+        except (TypeError, KeyError) as error:
+            raise ValueError(f"edits: {name} cannot take {given}: {error}.") from error
+        checked.append(_Edit(name, arguments, made_on))
+    return checked

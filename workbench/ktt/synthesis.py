@@ -11,7 +11,7 @@ import xarray as xr
 from workbench._support.arguments import one_of, whole
 from workbench._support.arrays import changes, offsets_at, offsets_of, owners, ranges
 from workbench.ktt._types import Array
-from workbench.ktt.features import current
+from workbench.ktt.features import checked
 from workbench.ktt.geometry import lengths
 from workbench.ktt.recording.sampling import even_trials
 from workbench.ktt.repetitions import distance, repetition_groups, variability
@@ -68,7 +68,8 @@ def synthesize(
     Example:
         >>> variants = wb.synthesize(wb.decompose(ink), n=5, seed=1)
     """
-    strokes, n = current(strokes), whole("n, the number of variants of each trial,", n)
+    strokes = checked(strokes)
+    n = whole("n, the number of variants of each trial,", n)
     _check(n, spreads, strokes.data.sizes["sample"])
     ds = strokes.data
     ds = ds.drop_vars([name for name in channel_names(ds) if name not in ("contact", "pressure")])

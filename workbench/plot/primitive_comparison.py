@@ -12,27 +12,35 @@ from workbench.ktt import ALL, PRIMITIVE, SCORES, PrimitiveComparison
 from workbench.plot import style
 from workbench.trajectories.dataset import text
 
-TESTS = {"wilcoxon": ("p_adjusted", "Wilcoxon"), "mann-whitney": ("p_mann_whitney", "Mann-Whitney")}
-HIGHER, LOWER, NEITHER = "#a6d0ea", "#f6c7a0", "#f2f2f2"
-CELL = 52, 26  # pixels
+TESTS = {"paired": ("p_adjusted", "paired t"), "mann-whitney": ("p_mann_whitney", "Mann-Whitney")}
+SHADES = ["#f6c7a0", "#f2f2f2", "#a6d0ea"]  # for lower, no clear difference, and higher
+CELL_WIDTH = 52  # pixels
+CELL_HEIGHT = 26
+AMONG_BEST: dict[str, Any] = {
+    "name": "first, or tied",
+    "shade": style.MODEL,
+    "marker": "diamond",
+    "size": 12,
+}
+BEATEN: dict[str, Any] = {"name": "beaten", "shade": style.GREY, "marker": "circle", "size": 7}
 EXPECTED = "the result of wb.compare_primitives"
 
 
 def ranking(comparison: PrimitiveComparison, *, panel_size: style.Size = None) -> hv.Overlay:
     """How far each primitive of a `comparison` is behind the winner, with a 95% interval.
 
-    Each has its own number of strokes, and is charged for its parameters. `best` stand out.
+    Each has its own number of strokes, and is charged for its parameters. The `best` stand out.
 
     >>> figure = wb.plot.ranking(wb.compare_primitives(ink, profiles=["gaussian", "lognormal"]))
     """
     instance(comparison, PrimitiveComparison, EXPECTED)
     if (table := comparison.ranking).empty:
         raise Refusal("This comparison has no ranking.", "Run wb.compare_primitives again.")
-    names, layers = [f"{profile}, {curve}" for profile, curve in table.index], []
-    for best, own in table.assign(y=range(len(table))).groupby("best", sort=False):
-        shade, name = (style.MODEL, "no other beats it") if best else (style.GREY, "beaten")
-        values, marker = own[["behind", "ci_low", "ci_high"]], "diamond" if best else "circle"
-        layers += style.row_bars(own.y, values, name, shade, marker=marker, size=12 if best else 7)
+    names = [f"{profile}, {curve}" for profile, curve in table.index]
+    layers = []
+    for best, rows in table.assign(y=range(len(table))).groupby("best", sort=False):
+        values = rows[["behind", "ci_low", "ci_high"]]
+        layers += style.row_bars(rows.y, values, **(AMONG_BEST if best else BEATEN))
     words = " ".join(comparison.findings()[:-1])  # the last is on the paper's table
     look = style.rows(names, 21) | {"xlabel": "BIC above the winner's, mean of a trial"}
     look["xlim"] = style.span(0, table[["behind", "ci_low", "ci_high"]])
@@ -51,16 +59,25 @@ def primitives(
     """
     instance(comparison, PrimitiveComparison, EXPECTED)
     table = comparison.table.loc[_level(comparison, level)].reset_index()
-    profiles, curves = list(table.profile.unique()), list(table.curve.unique())
-    kinds, figures = table.groupby(["method", "curve"], sort=False), []
+    profiles = list(table.profile.unique())
+    curves = list(table.curve.unique())
+    kinds = table.groupby(["method", "curve"], sort=False)
+    figures = []
     for last, (score, name) in enumerate(SCORES.items()):
         layers = [hv.HLine(row - 0.5).opts(**style.RULE) for row in range(1, len(profiles))]
         for k, ((method, curve), rows) in enumerate(kinds):
             y = rows.profile.map(profiles.index) + 0.8 * ((k + 0.5) / kinds.ngroups - 0.5)
-            x, sd, which = rows[score], rows[f"{score}_sd"].fillna(0), curves.index(curve)
-            shade, marker = style.colour(which), style.MARKERS[which % 4]
-            values, label = np.c_[x, x - sd, x + sd], f"{method}, {curve}"
-            layers += style.row_bars(y, values, label, shade, method == "paper", marker=marker)
+            mean = rows[score]
+            sd = rows[f"{score}_sd"].fillna(0)
+            which = curves.index(curve)
+            layers += style.row_bars(
+                y,
+                np.c_[mean, mean - sd, mean + sd],
+                f"{method}, {curve}",
+                style.colour(which),
+                hollow=method == "paper",
+                marker=style.MARKERS[which % 4],
+            )
         kept = [*PRIMITIVE, "snr_t", "snr_t_sd", "snr_v", "snr_v_sd", "strokes", "overlap"]
         look = style.rows(profiles, 52) | {"xlabel": f"{name} (dB)"}
         look["title"] = f"{'Velocity' if last else 'Path'}{_suffix(level)}"
@@ -72,7 +89,7 @@ def primitives(
 def p_values(
     comparison: PrimitiveComparison,
     contrast: str = "curve",
-    test: str = "wilcoxon",
+    test: str = "paired",
     *,
     level: Any = ALL,
     curve: str | None = None,
@@ -80,7 +97,7 @@ def p_values(
 ) -> style.Figure:
     """The tests between curves (Fig. 5), profiles (Fig. 6) or methods, as matrices of p values.
 
-    `contrast` is "curve", "profile" or "method". `test` is "wilcoxon", paired and with Holm's
+    `contrast` is "curve", "profile" or "method". `test` is "paired", the t test with Holm's
     correction, or the paper's "mann-whitney". An arrow gives a significant difference's direction.
     Profiles are compared for one `level` of the `comparison` and on one `curve`, by default the
     last. The other matrices have rows for up to eight levels.
@@ -94,18 +111,20 @@ def p_values(
     if not len(tests):
         raise Refusal(f"This comparison has only one {contrast}, so there is nothing to test.")
     levels, note = style.levels_shown(tests.level[tests.level != ALL], "levels")
-    levels, note = [ALL, *levels], note and f'{note} The rows "{ALL}" are of them all.'
+    levels = [ALL, *levels]
+    note = note and f'{note} The rows "{ALL}" are of them all.'
     if contrast == "profile" or level != ALL:
-        levels, note = [_level(comparison, level)], ""
+        levels = [_level(comparison, level)]
+        note = ""
     tests = tests[tests.level.isin(levels)]
     if contrast == "profile":
         curve = curve or tests.curve.iloc[-1]
         one_of("curve", curve, list(tests.curve.unique()))
         methods = tests[tests.curve == curve].groupby("method", sort=False)
-        figures = [_profiles(own, test) for _, own in methods]
+        figures = [_profiles(rows, test) for _, rows in methods]
     else:
-        figures = [_one_change(own, test) for _, own in tests.groupby("score")]
-    width = CELL[0] * max(tests.filter(["profile", "a"]).nunique().max() + 1, 6)
+        figures = [_one_change(rows, test) for _, rows in tests.groupby("score")]
+    width = CELL_WIDTH * max(tests.filter(["profile", "a"]).nunique().max() + 1, 6)
     return style.grid(figures, panel_size or (width, None), note)
 
 
@@ -119,13 +138,13 @@ def _one_change(tests: pd.DataFrame, test: str) -> hv.Overlay:
     pair = first.b + " against " + first.a if "pair" not in apart else f"{first.contrast}s"
     cells = pd.DataFrame({"row": row, "column": tests.profile, "gain": tests.estimate})
     title = f"{SCORES[first.score]}: {pair}"
-    rows, columns = list(row.unique()), list(tests.profile.unique())
-    return _matrix(cells, tests, test, rows, columns, title)
+    return _matrix(cells, tests, test, [*row.unique()], [*tests.profile.unique()], title)
 
 
 def _profiles(tests: pd.DataFrame, test: str) -> hv.Overlay:
     """Each row's profile against each column's: SNR_t below the diagonal, and SNR_v above."""
-    names, below = list(dict.fromkeys([*tests.a, *tests.b])), tests.score == "snr_t"
+    names = list(dict.fromkeys([*tests.a, *tests.b]))
+    below = tests.score == "snr_t"
     cells = {"row": tests.b.where(below, tests.a), "column": tests.a.where(below, tests.b)}
     cells["gain"] = tests.estimate.where(below, -tests.estimate)
     title = f"{tests.method.iloc[0]}, {tests.curve.iloc[0]}{_suffix(tests.level.iloc[0])}"
@@ -143,12 +162,13 @@ def _matrix(
     **options: Any,
 ) -> hv.Overlay:
     column, name = TESTS[test]
-    p, rows = tests[column], rows[::-1]  # the first at the top
+    p = tests[column]
+    rows = rows[::-1]  # the first at the top
     side = np.sign(cells.gain).where(p < SIGNIFICANT, 0).fillna(0).astype(int)
     marks = [_p(value) + ("", " ▲", " ▼")[k] for value, k in zip(p, side, strict=True)]
     axes = [hv.Dimension("column", values=columns), hv.Dimension("row", values=rows)]
     shades = hv.HeatMap((cells.column, cells.row, side), axes, "side")
-    look = {"cmap": [LOWER, NEITHER, HIGHER], "clim": (-1, 1), "line_color": "white"}
+    look = {"cmap": SHADES, "clim": (-1, 1), "line_color": "white"}
     labels = hv.Labels((cells.column, cells.row, marks), axes, "mark")
     labels.opts(text_font_size="8pt", text_color=style.INK)
     words = f"{title}, by the {name} test: {(p < SIGNIFICANT).sum()} of {len(p)} p values are below"
@@ -158,7 +178,7 @@ def _matrix(
         f"{words} {SIGNIFICANT}." if p.notna().any() else f"{title}: one trial allows no test.",
         tests[kept].drop(columns=tests.contrast.iloc[0]),
         title=f"{style.short(title, 34)} ({name})",
-        height=CELL[1] * max(len(rows), 2),
+        height=CELL_HEIGHT * max(len(rows), 2),
         xrotation=30,
         **{"xlabel": "", "ylabel": ""} | options,
     )

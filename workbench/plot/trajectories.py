@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from itertools import compress, product
+from typing import Any, Self
 
 import holoviews as hv
 import numpy as np
@@ -12,13 +12,14 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from workbench._support.arguments import Labels
-from workbench._support.arrays import Floats, Ints, offsets_of
+from workbench._support.arrays import Bools, Floats, Ints, changes
 from workbench._support.wording import count, number
 from workbench.plot import stimulus, style
 from workbench.plot.stimulus import Line, Scene
 from workbench.plot.thinning import MAX_POINTS, polyline, series, some, spread
 from workbench.trajectories.dataset import AXES, label, label_names, texts, units, validate
 from workbench.trajectories.features import trial_stimuli
+from workbench.trajectories.pen import on_surface
 from workbench.trajectories.runs import recorded_runs
 from workbench.trajectories.selection import matching, select, take
 
@@ -26,6 +27,7 @@ MAX_PANELS = 4
 MAX_TRIALS = 8  # in one panel
 MAX_INK = 20  # the length of a panel's paths, in its diagonals; more is a tangle
 MAX_SPEEDS = 6
+IN_AIR = {"color": style.GREY, "line_dash": [2, 3], "line_width": 1}
 
 
 def paths(
@@ -44,7 +46,7 @@ def paths(
     no features. `ds` may also be several datasets by name, for a panel each. `simulated` paths
     stand beside the real ones, `colour` names a label to colour by, and `labels` choose trials as
     in `select`. A large study is shown by an even sample of its panels and trials. One axis is
-    drawn against time, and three from above and from the side.
+    drawn against time, and three from above and from the side. A pen in the air is dotted.
 
     >>> figure = wb.plot.paths(study, stimulus="s03", colour="group")
     """
@@ -52,16 +54,16 @@ def paths(
     if isinstance(ds, xr.Dataset):
         groups, note = _by_level(ds, simulated, by, colour, labels)
     elif isinstance(ds, Mapping) and ds and simulated is None and by is None:
-        own: dict[str, Any] = {str(name): each for name, each in ds.items()}
-        names, note = style.levels_shown(own, "datasets")
-        groups = [
-            _Group.of(select(own[k], labels), MAX_POINTS // len(names), k, colour) for k in names
-        ]
+        datasets = {str(name): each for name, each in ds.items()}
+        names, note = style.levels_shown(datasets, "datasets")
+        budget = MAX_POINTS // len(names)
+        groups = [_Group.of(select(datasets[name], labels), budget, name, colour) for name in names]
     else:
         raise TypeError("This plots a dataset or, without simulated= and by=, several by name.")
     planes = stimulus.planes(groups[0].ds)
     keys = sorted({key for group in groups for key in group.keys} - {""})
-    note += f" Too many values of {colour} for a legend." * (len(keys) > len(style.COLOURS))
+    if len(keys) > len(style.COLOURS):
+        note += f" Too many values of {colour} for a legend."
     scenes = [group.scene(keys) for group in groups]
     # Panels over a stimulus, or real beside simulated, are compared by eye: one scale for all.
     compared = simulated is not None or not isinstance(ds, xr.Dataset)
@@ -85,7 +87,8 @@ def path_panel(
     >>> figure = wb.plot.path_panel(wb.select(study, stimulus="s03"), panel_size=(300, 300))
     """
     group = _Group.of(ds, MAX_POINTS // 2)
-    scene, held = group.scene([]), () if extent is None else np.array(extent)[:, :2]
+    scene = group.scene([])
+    held = () if extent is None else np.array(extent)[:, :2]
     panel = scene.panel(stimulus.planes(ds)[0], group.in_words(scene), group.table(), extent=held)
     return style.grid([panel], panel_size)
 
@@ -98,26 +101,38 @@ def speed(
     >>> figure = wb.plot.speed(study, participant="s2", stimulus="s03")
     """
     trials = np.flatnonzero(matching(ds, {**(labels or {}), **named}))
-    shown, unit = some(trials, MAX_SPEEDS), f"{style.length_unit(units(ds))}/s"
-    curves, rows, times = [], [], [0.0]
+    shown = some(trials, MAX_SPEEDS)
+    unit = f"{style.length_unit(units(ds))}/s"
+    axes = (style.TIME, hv.Dimension("speed", unit=unit))
+    curves = []
+    rows = []
     for index, trial in enumerate(shown):
-        name = str(ds.trial.values[trial])
-        time, speeds, offsets = _speeds(take(ds, np.array([trial])))
-        points = series(time, speeds, offsets, MAX_POINTS // len(shown))
+        one = take(ds, np.array([trial]))
+        name = one.trial.item()
         key = style.short(name) if len(shown) > 1 else ""
-        curve = hv.Curve(points, style.TIME, hv.Dimension("speed", unit=unit), label=key)
-        curves.append(curve.opts(color=style.colour(index), line_width=1.5))
-        peak = speeds.argmax() if len(speeds) else None
-        found = [np.nan] * 3 if peak is None else [np.median(speeds), speeds[peak], time[peak]]
-        rows.append([name, *found])
-        times.append(time.max(initial=0.0))
-    columns = ["trial", f"median speed ({unit})", f"peak speed ({unit})", "time of peak (s)"]
+        colour = {"color": style.colour(index), "line_width": 1.5}
+        runs = recorded_runs(one)
+        steps = runs.steps()
+        speeds = pd.Series(runs.moves() / steps, runs.time - steps / 2).dropna()
+        runs = runs.keeping(steps > 0)
+        down = on_surface(one)[runs.source]
+        for kept, title, look in ((down, key, colour), (~down, "in the air", IN_AIR)):
+            if kept.any():
+                offsets = runs.split(changes(down)).keeping(kept).offsets
+                part = speeds[kept]
+                points = series(part.index.values, part.values, offsets, MAX_POINTS // len(shown))
+                curves.append(hv.Curve(points, *axes, label=title).opts(**look))
+        peak = speeds.idxmax() if len(speeds) else np.nan
+        rows.append([name, speeds.median(), speeds.max(), peak])
+    highest = f"peak speed ({unit})"
+    columns = ["trial", f"median speed ({unit})", highest, "time of peak (s)"]
     table = pd.DataFrame(rows, columns=columns)
     words = f"Speed against time in {count(len(shown), 'trial')}."
-    if np.isfinite(fastest := table.iloc[:, 2].max()):
+    if np.isfinite(fastest := table[highest].max()):
         words += f" The highest is {number(fastest)} {unit}."
-    limits = {"xlim": (0, style.span(times)[1]), "ylim": (0, style.span(0, fastest)[1])}
-    panel = style.finish(curves, words, table, height=220, **limits)
+    _, top = style.span(0, fastest)
+    curves = curves or [hv.Curve([], *axes)]
+    panel = style.finish(curves, words, table, height=220, xlim=(0, None), ylim=(0, top))
     return style.grid([panel], panel_size, style.partly(len(shown), len(trials), "trials"))
 
 
@@ -132,23 +147,28 @@ def _by_level(
     by_layout = not by and "feature_kind" in ds and any(ds.feature_stimulus.values)
     by = by or ("trial" if "feature_kind" not in ds and simulated is None else "")
     splits: dict[str, dict[str, Ints]] = {}
-    for name, own in sources.items():
-        known = by and (name != "Simulated" or by in label_names(own))
-        values = trial_stimuli(own) if by_layout else label(own, by) if known else ""
-        splits[name] = style.split(np.broadcast_to(values, own.sizes["trial"]), sort=by != "trial")
-    (real, *made), by = splits.values(), "stimulus" if by_layout else by
-    levels = [level for level in real if all(level in own or [*own] == [""] for own in made)]
+    for name, source in sources.items():
+        known = by and (name != "Simulated" or by in label_names(source))
+        values = trial_stimuli(source) if by_layout else label(source, by) if known else ""
+        values = values if np.ndim(values) else [values] * source.sizes["trial"]
+        splits[name] = style.split(values, sort=by != "trial")
+    by = "stimulus" if by_layout else by
+    real, *made = splits.values()
+    # Simulated trials without the label have the one level "", and stand beside each real level.
+    levels = [level for level in real if all(level in each or [*each] == [""] for each in made)]
     if not levels:
         raise ValueError(
             f'The real and the simulated trials share no "{by}". Plot each on its own, or name '
             "another label with by=."
         )
     views = len(sources) * len(stimulus.planes(ds))
-    shown, groups = some(levels, max(MAX_PANELS // views, 1)), []
-    for level, (name, own) in product(shown, sources.items()):
-        key, budget = level if level in splits[name] else "", MAX_POINTS // (len(shown) * views)
+    shown = some(levels, max(MAX_PANELS // views, 1))
+    budget = MAX_POINTS // (len(shown) * views)
+    groups = []
+    for level, (name, source) in product(shown, sources.items()):
+        key = level if level in splits[name] else ""
         title = ", ".join(filter(None, [name, key and f"{by} {key}"]))
-        trials = take(own, splits[name][key])
+        trials = take(source, splits[name][key])
         groups.append(_Group.of(trials, budget, title, colour, name == "Simulated"))
     things = "trials" if by == "trial" else f"values of {by}"
     return groups, style.partly(len(shown), len(levels), things)
@@ -159,7 +179,8 @@ class _Group:
     """The trials of one panel that are drawn: each one's thinned points, and its colour's key."""
 
     ds: xr.Dataset
-    traces: list[Floats]
+    traces: list[Floats]  # rows of the time and the position
+    in_air: list[Bools]
     keys: np.ndarray
     total: int
     title: str
@@ -173,38 +194,54 @@ class _Group:
         title: str = "",
         colour: str | None = None,
         simulated: bool = False,
-    ) -> "_Group":
+    ) -> Self:
         # Fewer paths in full say more than many that are thinned beyond recognition.
-        counts, traces = np.diff(validate(ds)), []
+        counts = np.diff(validate(ds))
         shown = spread(len(counts), int(np.clip(2 * budget // counts.mean(), 1, MAX_TRIALS)))
+        traces = []
+        in_air = []
         for trial in shown:
-            runs = recorded_runs(take(ds, np.array([trial])))
+            one = take(ds, np.array([trial]))
+            runs = recorded_runs(one)
             limit = max(budget * counts[trial] // counts[shown].sum(), 12)
-            traces.append(
-                polyline(np.column_stack([runs.time, runs.position]), runs.offsets, limit)
-            )
+            samples = np.column_stack([runs.time, runs.position, on_surface(one)[runs.source]])
+            thinned = polyline(samples, runs.offsets, limit)
+            traces.append(thinned[:, :-1])
+            in_air.append(thinned[:, -1:] == 0)
         kept = _untangled(traces)
         ds = take(ds, np.array(some(shown, kept)))
         coloured = colour is not None and (not simulated or colour in label_names(ds))
         keys = texts(label(ds, str(colour))) if coloured else np.full(kept, "")
         shade = style.MODEL if simulated else style.REAL
-        return cls(ds, some(traces, kept), keys, len(counts), title, shade)
+        return cls(ds, some(traces, kept), some(in_air, kept), keys, len(counts), title, shade)
 
     def scene(self, keys: list[str]) -> Scene:
         """A line for each key, in its colour among all the `keys` of the figure."""
-        lines, gap = [], np.full((1, 1 + self.ds.sizes["space"]), np.nan)
+        ink = [
+            np.where(up, np.nan, trace) for trace, up in zip(self.traces, self.in_air, strict=True)
+        ]
+        lines = []
         for key in sorted(set(self.keys)):
-            parts = [p for k in np.flatnonzero(self.keys == key) for p in (gap, self.traces[k])]
-            look = {"color": style.colour(keys.index(key)) if key else self.shade, "alpha": 0.8}
-            look["line_width"] = 1.5 if len(self.traces) == 1 else 1
+            look = {
+                "color": style.colour(keys.index(key)) if key else self.shade,
+                "alpha": 0.8,
+                "line_width": 1.5 if len(ink) == 1 else 1,
+            }
             name = style.short(key) if len(keys) <= len(style.COLOURS) else ""  # colours repeat
-            lines.append(Line(np.concatenate(parts[1:]), name, look))
+            lines.append(Line(_one_line([*compress(ink, self.keys == key)]), name, look))
+        up = _one_line(self.in_air) == 1
+        if up.any():
+            lines.insert(
+                0, Line(np.where(up, _one_line(self.traces), np.nan), "in the air", IN_AIR)
+            )
         return Scene(self.ds, lines, np.concatenate([trace[:1] for trace in self.traces]))
 
     def in_words(self, scene: Scene) -> str:
-        shown, title = len(self.traces), self.title
+        title = self.title
         words = f"{title[0].upper()}{title[1:]}: the " if title else "The "
-        words += f"path{'s' * (shown > 1)} of " + f"{shown} of " * (shown < self.total)
+        words += "paths of " if len(self.traces) > 1 else "path of "
+        if len(self.traces) < self.total:
+            words += f"{len(self.traces)} of "
         words += "one trial" if self.total == 1 else count(self.total, "trial")
         if np.isfinite(points := scene.points[:, 1:]).any():
             ends = zip(AXES, np.nanmin(points, axis=0), np.nanmax(points, axis=0), strict=False)
@@ -227,22 +264,17 @@ class _Group:
         return pd.DataFrame(rows, columns=["panel", "trial", "duration (s)", *ends])
 
 
+def _one_line(traces: list[Any]) -> Floats:
+    """The traces end to end, with a row of NaN between each two."""
+    ends = np.cumsum([len(trace) for trace in traces])
+    return np.insert(np.concatenate(traces, dtype=float), ends[:-1], np.nan, axis=0)
+
+
 def _untangled(traces: list[Floats]) -> int:
     """How many of the traces the eye can follow."""
-    whole = np.concatenate(traces)[:, 1:]
-    if not len(whole) or whole.shape[1] == 1:
+    whole = _one_line(traces)[:, 1:]
+    if not np.isfinite(whole).any() or whole.shape[1] == 1:
         return len(traces)
     room = MAX_INK * np.linalg.norm(np.nanmax(whole, axis=0) - np.nanmin(whole, axis=0))
-    ink = sum(np.nansum(np.linalg.norm(np.diff(t[:, 1:], axis=0), axis=1)) for t in traces)
+    ink = np.nansum(np.linalg.norm(np.diff(whole, axis=0), axis=1))
     return len(traces) if ink <= room else max(int(len(traces) * room / ink), 1)
-
-
-def _speeds(ds: xr.Dataset) -> tuple[Floats, Floats, Ints]:
-    """The middle and the speed of each step within a run, and the runs' offsets among them."""
-    runs = recorded_runs(ds)
-    runs = runs.only(runs.lengths > 1)
-    steps = runs.steps()[1:]
-    inside = np.isfinite(steps)
-    lengths = np.linalg.norm(np.diff(runs.position, axis=0), axis=1)
-    middles = runs.time[1:] - steps / 2
-    return middles[inside], (lengths / steps)[inside], offsets_of(runs.lengths - 1)

@@ -1,7 +1,7 @@
 """`compare_primitives`: every profile on every curve, ranked, and as in the paper's Table 1."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
 from typing import Any, Self
@@ -14,19 +14,28 @@ from workbench._support.arguments import Refusal, find_name, one_of
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench._support.parallel import Executor
-from workbench.ktt._types import Array
 from workbench.ktt.compare import findings
-from workbench.ktt.compare.statistics import ALL, PRIMITIVE, jarque_bera, paired_tests, ranking
+from workbench.ktt.compare.statistics import (
+    ALL,
+    PRIMITIVE,
+    bic_losses,
+    jarque_bera,
+    paired_tests,
+    ranking,
+)
 from workbench.ktt.decomposition import METHODS, Tables, over_parts
 from workbench.ktt.extraction import Settings, extract
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.recording.sampling import Trial, even_trials
-from workbench.trajectories.dataset import label, texts, trial_labels
+from workbench.stats import mean_test, ordered_levels
+from workbench.trajectories.dataset import label, text, trial_labels
 from workbench.trajectories.parts import Parts
 
 CRITERIA = ["trial", "profile", "curve", "strokes", "parameters", "coordinates", "snr_v", "bic"]
-SHAPE_COST, BEND_COST = 0.5, 0.8
-"""A prior holds these, so each counts as a part of a parameter."""
+SHAPE_COST = 0.5
+BEND_COST = 0.8
+"""A prior holds shapes and bends, so each counts as a part of a parameter. With these shares,
+signatures that were rebuilt from a known primitive gave it back most often."""
 AVERAGED = {
     "snr_t": "SNR_t (dB)",
     "snr_t_per_stroke": "SNR_t/N",
@@ -49,19 +58,21 @@ class PrimitiveComparison(Summarised):
     by: str | None
     criteria: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CRITERIA))
     """A row for each trial, profile and curve, with its own number of strokes and its `bic`."""
+    backwards: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CRITERIA))
+    """The same for the ranking's first primitive, on each trial played backwards."""
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
-        """The primitives by their mean BIC, which charges for each parameter; the best first.
+        """The primitives by their BIC, which charges for each parameter; the winner first.
 
         `behind` is the BIC that a trial loses to the first, with its 95% interval; `worse` of
-        the `n` people lose. It is among the `best` unless its `p` is under 0.05.
+        the `n` people lose. It is among the `best` unless its `p_adjusted` is under 0.05.
         """
         return ranking(self._compared(self.criteria))
 
     @property
     def best(self) -> list[tuple[str, str]]:
-        """The (profile, curve) pairs that no other beats, the winner first."""
+        """The winning (profile, curve) pair, and those that it does not clearly beat."""
         return list(self.ranking.index[self.ranking.best])
 
     @cached_property
@@ -90,7 +101,7 @@ class PrimitiveComparison(Summarised):
         """Primitives that differ in one thing, the `contrast`, tested in pairs.
 
         `estimate` is `b` minus `a`, in dB. `p_mann_whitney` is the paper's test, on trials.
-        `p` is Wilcoxon's signed-rank test on `n` of the `unit`, of which `b_better` favour `b`.
+        `p` is the paired t test on `n` of the `unit`, of which `b_better` favour `b`.
         `p_adjusted` is Holm's, within each level, contrast, score and method.
         """
         return self._by_level(paired_tests).droplevel(1).reset_index()
@@ -111,12 +122,18 @@ class PrimitiveComparison(Summarised):
         return printed.droplevel("level") if self.by is None else printed
 
     def findings(self) -> list[str]:
-        """What the comparison shows, in words."""
-        return findings.findings(self.ranking, self.table, self.by)
+        """What the comparison shows, in words. The last is on the paper's table."""
+        sentences = findings.on_the_ranking(self.ranking)
+        if len(self.backwards):
+            forwards = self.criteria.merge(self.backwards[["trial", "profile", "curve"]])
+            both = pd.concat([forwards.assign(turned=0), self.backwards.assign(turned=1)])
+            _, losses = bic_losses(self._compared(both), "turned")
+            sentences.append(findings.on_playing_backwards(self.ranking, mean_test(losses[1, 0])))
+        return [*sentences, findings.on_the_papers_table(self.table, self.by)]
 
     def caveats(self) -> list[str]:
         """What these data cannot show, in words."""
-        return findings.caveats(self.tests, self.left_out)
+        return [findings.on_trials_left_out(self.left_out)] if self.left_out else []
 
     def summary(self) -> Summary:
         tables = (
@@ -129,29 +146,29 @@ class PrimitiveComparison(Summarised):
     def to_dataset(self) -> xr.Dataset:
         """Everything in one Dataset, for `wb.save`."""
         tables = {"scores": self.scores, "labels": self.labels, "criteria": self.criteria}
-        return pack("PrimitiveComparison", **tables, by=self.by)
+        return pack("PrimitiveComparison", **tables, backwards=self.backwards, by=self.by)
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset) -> Self:
         """The inverse of `to_dataset`."""
         parts = unpack(packed)
-        return cls(*(parts[key] for key in ("scores", "labels", "by", "criteria") if key in parts))
+        keys = ("scores", "labels", "by", "criteria", "backwards")  # older files lack the last
+        return cls(*(parts[key] for key in keys if key in parts))
 
     def _compared(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The rows of the compared trials, each with its participant, or "" if it has none."""
+        """The rows of the compared trials, each with its participant if there are any."""
         rows = rows[~rows.trial.isin(self.left_out)]
-        labels = self.labels.loc[rows.trial]
-        return rows.assign(participant=texts(labels.participant) if "participant" in labels else "")
+        return rows.join(self.labels.filter(["participant"]), on="trial")
 
     @cached_property
     def _levels(self) -> dict[str, pd.DataFrame]:
+        """The scores of all trials, and of each level of `by`."""
         rows = self._compared(self.scores)
         if self.by is None:
             return {ALL: rows}
-        labels = self.labels.reset_index().set_axis(self.labels.index).loc[rows.trial]
-        groups = rows.groupby(labels[self.by].to_numpy())  # before they are text: 2 precedes 10
-        names = texts(list(groups.groups))
-        return {ALL: rows} | {n: own for n, (_, own) in zip(names, groups, strict=True) if n}
+        values = rows.trial.map(self.labels.assign(trial=self.labels.index)[self.by])
+        levels = filter(text, ordered_levels(values))
+        return {ALL: rows} | {text(level): rows[values == level] for level in levels}
 
     def _by_level(self, tabulate: Any) -> pd.DataFrame:
         tables = {level: tabulate(rows) for level, rows in self._levels.items()}
@@ -172,6 +189,7 @@ def compare_primitives(
 
     Each primitive gets its own number of strokes and is charged for its parameters. The paper's
     table and tests are made too: there all get a stroke for each peak, which favours the flexible.
+    As a control, the winner is also fitted to the movements played backwards.
 
     Args:
         ds: planar or 3D recordings, in memory or in parts.
@@ -183,18 +201,18 @@ def compare_primitives(
         executor: a `concurrent.futures` executor or a Dask client; by default the local cores.
 
     Returns:
-        The comparison. Its `best` are the (profile, curve) pairs that no other beats.
+        The comparison. Its `best` are the winning (profile, curve) pair and those tied with it.
 
     Example:
         >>> wb.compare_primitives(ink, profiles=["gaussian", "lognormal"]).best
     """
-    bells = _distinct("profiles", profiles, as_profile)
-    shapes = _distinct("curves", curves, as_curve)
-    methods = _distinct("methods", methods, str)
+    bells = _by_name("profiles", profiles, as_profile)
+    shapes = _by_name("curves", curves, as_curve)
+    methods = list(_by_name("methods", methods, str))
     for method in methods:
         one_of("Each method", method, METHODS)
-    job = partial(_score_part, list(product(bells, shapes)), methods, by, hover)
-    *tables, labels = over_parts(job, ds, executor, "Comparing primitives")
+    job = partial(_score_part, list(product(bells.values(), shapes.values())), methods, by, hover)
+    *tables, labels = over_parts(job, ds, hover, executor, "Comparing primitives")
     scores, criteria = (
         table.sort_values("trial", key=labels.index.get_indexer, kind="stable", ignore_index=True)
         for table in tables
@@ -205,7 +223,10 @@ def compare_primitives(
             "No trial has strokes to compare: each needs a run of several samples that moves.",
             f"In trial {labels.index[0]}, {result.scores.status[0]}.",
         )
-    return result
+    profile, curve = result.best[0]
+    job = partial(_score_backwards, bells[profile], shapes[curve], hover)
+    backwards, _ = over_parts(job, ds, hover, executor, "Playing backwards")
+    return replace(result, backwards=backwards.reset_index(drop=True))
 
 
 def _score_part(
@@ -217,20 +238,40 @@ def _score_part(
 ) -> Tables:
     """One worker's job: some trials' `scores`, `criteria` and labels."""
     if by is not None:
-        label(ds, by)
-    trials, dim = even_trials(ds, hover), ds.sizes["space"]
-    sums = np.array([_sums_of_squares(trial) for trial in trials]).T
-    scores, criteria = {}, []
+        label(ds, by)  # refuses an unknown one before the work
+    trials = even_trials(ds, hover)
+    dim = ds.sizes["space"]
+    scores = {}
     for method, (profile, curve) in product(methods, pairs):
-        settings = Settings(profile, curve, method, "peaks")
-        scores[method, profile.name, curve.name] = extract(trials, dim, settings)[1]
-    for profile, curve in pairs:
-        own = extract(trials, dim, Settings(profile, curve, "refined"))[1].reset_index()
-        parameters = _parameters(profile, curve, dim) * own.strokes
-        own = own.assign(profile=profile.name, curve=curve.name, parameters=parameters)
-        criteria.append(own.assign(coordinates=sums[0], bic=_bic(own, *sums))[CRITERIA])
+        settings = Settings(profile, curve, method, "peaks", scores_only=True)
+        _, scores[method, profile.name, curve.name] = extract(trials, dim, settings)
     table = pd.concat(scores, names=PRIMITIVE).reorder_levels(["trial", *PRIMITIVE])
+    criteria = [_criteria(trials, dim, profile, curve) for profile, curve in pairs]
     return table.reset_index(), pd.concat(criteria), trial_labels(ds)
+
+
+def _score_backwards(profile: Profile, curve: Curve, hover: bool, ds: xr.Dataset) -> Tables:
+    trials = [trial.backwards() for trial in even_trials(ds, hover)]
+    return _criteria(trials, ds.sizes["space"], profile, curve), trial_labels(ds)
+
+
+def _criteria(trials: list[Trial], dim: int, profile: Profile, curve: Curve) -> pd.DataFrame:
+    """Each trial's BIC, with the number of strokes that this primitive needs.
+
+    The errors of position are taken as first-order autoregressive: they are white if only noise
+    is left, and smooth if it is misfit. Their variance and correlation follow from the two SNRs.
+    """
+    _, fits = extract(trials, dim, Settings(profile, curve, "refined", scores_only=True))
+    n, of_path, of_steps = np.transpose([_sums_of_squares(trial) for trial in trials])
+    path_error = of_path / 10 ** (fits.snr_t / 10)
+    step_error = of_steps / 10 ** (fits.snr_v / 10)
+    correlation = (1 - step_error / path_error / 2).clip(0, 1)
+    parameters = _parameters(profile, curve, dim) * fits.strokes
+    bic = n * np.log(path_error * (1 - correlation**2) / n) + parameters * np.log(n)
+    fits = fits.assign(
+        profile=profile.name, curve=curve.name, parameters=parameters, coordinates=n, bic=bic
+    )
+    return fits.reset_index()[CRITERIA]
 
 
 def _parameters(profile: Profile, curve: Curve, dim: int) -> float:
@@ -244,22 +285,15 @@ def _sums_of_squares(trial: Trial) -> tuple[float, float, float]:
     paths = [track.path for track in trial.tracks if track.scored]
     if not paths:
         return np.nan, np.nan, np.nan
-    path, steps = np.concatenate(paths), np.concatenate([np.diff(each, axis=0) for each in paths])
-    return steps.size, np.sum((path - path.mean(axis=0)) ** 2), np.sum(steps**2)
+    path = np.concatenate(paths)
+    steps = np.concatenate([np.diff(each, axis=0) for each in paths])
+    return steps.size, len(path) * path.var(axis=0).sum(), np.sum(steps**2)
 
 
-def _bic(fits: pd.DataFrame, n: Array, path: Array, steps: Array) -> pd.Series:
-    """For errors of position that are autoregressive: white if noise is left, smooth if misfit."""
-    of_path, of_steps = path / 10 ** (fits.snr_t / 10), steps / 10 ** (fits.snr_v / 10)
-    correlation = (1 - of_steps / of_path / 2).clip(0, 1)
-    return n * np.log(of_path * (1 - correlation**2) / n) + fits.parameters * np.log(n)
-
-
-def _distinct(what: str, given: Any, find: Any) -> list[Any]:
-    found = [
-        find(each) for each in ([given] if isinstance(given, str | Profile | Curve) else given)
-    ]
+def _by_name(what: str, given: Any, find: Any) -> dict[str, Any]:
+    """One or several profiles, curves or methods, which must differ in name."""
+    found = list(map(find, [given] if isinstance(given, str | Profile | Curve) else given))
     names = [getattr(each, "name", each) for each in found]
     if not names or len(set(names)) < len(names):
         raise ValueError(f"{what} must list one or more, each with a name of its own, not {names}.")
-    return found
+    return dict(zip(names, found, strict=True))

@@ -1,45 +1,69 @@
 """A comparison of primitives, in words."""
 
+from types import SimpleNamespace
+
 import pandas as pd
 
-from workbench._support.wording import count, listed, number, p_value
-from workbench.ktt.compare.statistics import ALL, FAMILY, units_needed
+from workbench._support.wording import SIGNIFICANT, count, listed, number, p_value
+from workbench.ktt.compare.statistics import ALL
+from workbench.stats import TTest, describe_difference
 
 METHOD_NAMES = {"paper": "the paper's method", "refined": "the refined method"}
 ENOUGH = 6
 """With fewer people, even one primitive winning for all of them could be chance."""
-LISTED = 6
+MOST_LISTED = 4
 
 
-def findings(ranking: pd.DataFrame, table: pd.DataFrame, by: str | None) -> list[str]:
-    return [*(_winner(ranking) if len(ranking) > 1 else []), _in_the_papers_way(table, by)]
-
-
-def _winner(ranking: pd.DataFrame) -> list[str]:
-    names = [f"{profile} on {curve}s" for profile, curve in ranking.index]
-    second, sentences = ranking.iloc[1], []
-    units, people = count(second.n, second.unit), second.n if second.unit == "participant" else 1
-    if people < ENOUGH:
-        sentences.append(
-            f"There are too few people to say which primitive is best for others: it takes "
-            f"{ENOUGH} participants, and these data count as {people}."
+def on_the_ranking(ranking: pd.DataFrame) -> list[str]:
+    """Whether there is a winner or a tie, and by how much the first leads."""
+    if len(ranking) < 2:
+        return []
+    first, runner_up, *_ = names = _names(ranking.index)
+    tied = _names(ranking.index[ranking.best])
+    second = ranking.iloc[1]
+    verdict = f"The best description is {first}, which clearly beats every other primitive."
+    evidence = "With one trial, that cannot be tested"
+    if len(tied) > 1:
+        which = "the primitives" if tied == names else listed(tied, most=MOST_LISTED)
+        verdict = f"There is a tie: these data cannot tell {which} apart."
+    if second.n > 1:
+        evidence = (
+            f"The 95% interval is {number(second.ci_low, 2)} to {number(second.ci_high, 2)} "
+            f"(adjusted {p_value(second.p_adjusted)})"
         )
-    words = (
-        f"The best description is {names[0]}. It leads {names[1]} by {number(second.behind, 2)} "
-        f"BIC points a trial, and is ahead for {second.worse} of {units}"
+    sentences = [
+        verdict,
+        f"In the ranking, {first} leads {runner_up} by {number(second.behind, 2)} BIC points a "
+        f"trial, and is ahead for {second.worse} of {count(second.n, second.unit)}. {evidence}.",
+    ]
+    people = second.n if second.unit == "participant" else 1
+    if people < ENOUGH:
+        sentences.insert(
+            1,
+            f"There are too few people to say which primitive is best for others: it takes "
+            f"{ENOUGH} participants, and these data count as {people}.",
+        )
+    return sentences
+
+
+def on_playing_backwards(ranking: pd.DataFrame, test: TTest) -> str:
+    """What the first primitive's fit of the reversed recordings shows. `test` is of its loss."""
+    first, *_ = _names(ranking.index)
+    levels = {"level_a": "the recordings", "level_b": "the same played backwards"}
+    row = SimpleNamespace(**test._asdict(), **levels, p_adjusted=test.p)
+    meaning = (
+        "So it captures something of the movements' direction in time, which a curve that was "
+        "merely flexible would not."
+        if test.p < SIGNIFICANT and test.estimate > 0
+        else "So its place shows only that it is a good curve to fit with, and is no evidence that "
+        "the movements are made of such strokes."
     )
-    if second.n == 1:
-        return [*sentences, f"{words}. With one trial the differences cannot be tested."]
-    interval = f"{number(second.ci_low, 2)} to {number(second.ci_high, 2)}"
-    sentences.append(f"{words} (95% interval {interval}; {p_value(second.p)}).")
-    tied = [name for name, best in zip(names, ranking.best, strict=True) if best][1:]
-    others = f"These data cannot rule out {listed(tied, most=LISTED)}."
-    return [*sentences, others if tied else "Every other primitive is significantly beaten."]
+    return f"{describe_difference(f'the misfit (BIC) of {first}', row)} {meaning}"
 
 
-def _in_the_papers_way(table: pd.DataFrame, by: str | None) -> str:
-    table = table.reset_index()
-    overall = table[table.level == ALL]
+def on_the_papers_table(table: pd.DataFrame, by: str | None) -> str:
+    """What went into the paper's table, and each method's highest SNR_v."""
+    overall = table.loc[ALL].reset_index()
     best = overall.loc[overall.groupby("method").snr_v.idxmax()]
     parts = [
         f"{row.snr_v:.1f} dB by {METHOD_NAMES[row.method]} ({row.profile} on {row.curve}s)"
@@ -48,24 +72,17 @@ def _in_the_papers_way(table: pd.DataFrame, by: str | None) -> str:
     return (
         f"In the paper's table{f', which is also split by {by},' if by else ''} "
         f"{count(len(overall) // len(best), 'primitive')} rebuilt "
-        f"{count(overall.trials.iloc[0], 'trial')} with one stroke for each speed peak, which "
+        f"{count(overall.trials.max(), 'trial')} with one stroke for each speed peak, which "
         f"favours the most flexible. The highest SNR_v is {listed(parts)}."
     )
 
 
-def caveats(tests: pd.DataFrame, left_out: list[str]) -> list[str]:
-    sentences, tests = [], tests[tests.level == ALL]
-    if len(tests):
-        needed = tests.groupby(FAMILY).size().groupby("contrast").max().map(units_needed)
-        n, unit = tests.n.iloc[0], tests.unit.iloc[0]
-        if short := [f"{least} for {name}s" for name, least in needed[needed > n].items()]:
-            sentences.append(
-                f"With {count(n, unit)}, some rank tests on the paper's table cannot be "
-                f"significant however large the differences are. They need {listed(short)}."
-            )
-    if left_out:
-        sentences.append(
-            "Trials that have no strokes, or that some primitive could not fit, are not compared: "
-            f"{listed(left_out, most=LISTED)}."
-        )
-    return sentences
+def on_trials_left_out(trials: list[str]) -> str:
+    return (
+        "Trials that have no strokes, or that some primitive could not fit, are not compared: "
+        f"{listed(trials, most=MOST_LISTED)}."
+    )
+
+
+def _names(primitives: pd.Index) -> list[str]:
+    return [f"{profile} on {curve}s" for profile, curve in primitives]

@@ -1,16 +1,16 @@
 """The paper's six speed profiles (Eqs. 6 to 11) with their moments (Table 2), and minimum jerk.
 
 For each one, `_law` turns the table's columns into SciPy's arguments, `_values` turns them
-back, and `_match` gives the columns of a bell with a mean, a variance and a `span` te - t0.
+back, and `_match` gives the columns of a bell with the `Moments` that are wanted.
 """
 
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from workbench.ktt._types import Array, Columns
-from workbench.ktt.primitives.profiles import Profile
+from workbench.ktt.primitives.profiles import Moments, Profile
 
 Values = tuple[Array, ...]
 
@@ -36,8 +36,9 @@ class _Lognormal(_BuiltIn):
         sigma, _, scale = law
         return np.log(scale), sigma
 
-    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
-        return np.log(mean**2 / np.sqrt(variance + mean**2)), np.sqrt(np.log1p(variance / mean**2))
+    def _match(self, wanted: Moments) -> Values:
+        squared_sigma = np.log1p(wanted.variance / wanted.mean**2)
+        return np.log(wanted.mean) - squared_sigma / 2, np.sqrt(squared_sigma)
 
 
 class _Gamma(_BuiltIn):
@@ -51,8 +52,8 @@ class _Gamma(_BuiltIn):
         alpha, _, beta = law
         return alpha, beta
 
-    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
-        return mean**2 / variance, variance / mean
+    def _match(self, wanted: Moments) -> Values:
+        return wanted.mean**2 / wanted.variance, wanted.variance / wanted.mean
 
 
 class _Beta(_BuiltIn):
@@ -66,10 +67,11 @@ class _Beta(_BuiltIn):
         alpha, beta, _, span = law
         return alpha, beta, t0 + span
 
-    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
-        share = mean / span
-        size = share * (1 - share) * span**2 / variance - 1
-        return size * share, size * (1 - share), span
+    def _match(self, wanted: Moments) -> Values:
+        span = wanted.end - wanted.t0
+        share = wanted.mean / span
+        size = share * (1 - share) * span**2 / wanted.variance - 1
+        return size * share, size * (1 - share), wanted.end
 
 
 class _MinimumJerk(_BuiltIn):
@@ -78,12 +80,16 @@ class _MinimumJerk(_BuiltIn):
     parameters = ("te",)
 
     def _law(self, t0: Array, *values: Array) -> Values:
-        return np.full(np.shape(t0), 3.0), np.full(np.shape(t0), 3.0), t0, values[0] - t0
+        (te,) = values
+        three = np.full_like(t0, 3)
+        return three, three, t0, te - t0
 
     def _values(self, t0: Array, *law: Array) -> Values:
-        return (t0 + law[-1],)
+        *_, span = law
+        return (t0 + span,)
 
-    def from_moments(self, t0: Array, mean: Array, variance: Array, end: Array) -> Columns:
+    def from_moments(self, t0: Array, mean: Array, variance: Array, *_: Any) -> Columns:  # type: ignore[override]
+        """Its two moments fix its start too, so t0 cannot be held."""
         half = np.sqrt(7 * variance)
         return {"t0": t0 + mean - half, "te": t0 + mean + half}
 
@@ -99,10 +105,11 @@ class _DoubleBounded(_BuiltIn):
         a, b, _, span = law
         return -a / b, 1 / b, t0 + span
 
-    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
+    def _match(self, wanted: Moments) -> Values:
         """To first order: the moments have no closed form."""
-        share = mean / span
-        return np.log(share / (1 - share)), np.sqrt(variance) / (mean * (1 - share)), span
+        share = wanted.mean / (wanted.end - wanted.t0)
+        sigma = np.sqrt(wanted.variance) / (wanted.mean * (1 - share))
+        return special.logit(share), sigma, wanted.end
 
 
 class _ExtremeValue(_BuiltIn):
@@ -116,9 +123,9 @@ class _ExtremeValue(_BuiltIn):
         c, loc, sigma = law
         return -c, loc - t0, sigma
 
-    def _match(self, mean: Array, variance: Array, span: Array) -> Values:
-        sigma = np.sqrt(6 * variance) / np.pi
-        return np.zeros_like(mean), mean - sigma * np.euler_gamma, sigma
+    def _match(self, wanted: Moments) -> Values:
+        c, mu, sigma = super()._match(wanted)
+        return -c, mu, sigma
 
 
 PROFILES: dict[str, Profile] = {

@@ -7,11 +7,11 @@ the trial's clock; its *parameters* are the stroke table's columns for the same 
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special, stats
 
 from workbench.ktt._types import Array, Columns, Rows
 
@@ -21,10 +21,24 @@ ONE_SIGMA = (0.158655, 0.841345)
 """A bell's width is half the time between these quantiles; its centre is the median."""
 MAX_SHAPES = 2
 
+# Gauss-Hermite nodes, as quantiles. SciPy's own moments take 0.1 s for each double-bounded bell.
+_NODES, _WEIGHTS = special.roots_hermitenorm(20)
+QUADRATURE_SHARES = special.ndtr(_NODES)
+
 # The table of CDFs that the refined fit reads, in widths from the centre.
 NODES_PER_WIDTH = 48
 MAX_REACH = 24
 TAIL = 5e-4
+
+
+class Moments(NamedTuple):
+    """The arguments of `Profile.from_moments`."""
+
+    t0: Array
+    mean: Array
+    variance: Array
+    end: Array
+    unit_shapes: Array
 
 
 class Profile:
@@ -87,18 +101,28 @@ class Profile:
         """The inverse of `law`. t0 is where the bell starts, or else its `ONSET_SHARE` quantile."""
         distribution = self.distribution
         t0 = distribution.support(*law)[0] if self.starts else distribution.ppf(ONSET_SHARE, *law)
-        return dict(zip(("t0", *self.parameters), (t0, *self._values(t0, *law)), strict=True))
+        return self._named(t0, self._values(t0, *law))
 
     def quantile(self, rows: Rows, share: ArrayLike) -> Array:
         """The time at which each stroke has done each share, as (stroke, share)."""
         spread = (..., *[None] * np.ndim(share))
         return np.asarray(self.distribution.ppf(share, *(x[spread] for x in self.law(rows))))
 
-    def from_moments(self, t0: Array, mean: Array, variance: Array, end: Array) -> Columns:
-        """Bells with these moments (Table 2). Only a bounded profile reads `end`, its te."""
-        values = self._match(mean, variance, end - t0)
-        columns = dict(zip(("t0", *self.parameters), (t0, *values), strict=True))
-        return columns | {"te": end} if "te" in columns else columns
+    def moments(self, law: Sequence[Array]) -> tuple[Array, Array]:
+        """Each bell's mean and variance."""
+        times = self.distribution.ppf(QUADRATURE_SHARES[:, None], *law)
+        mean = np.average(times, 0, _WEIGHTS)
+        return mean, np.average((times - mean) ** 2, 0, _WEIGHTS)
+
+    def from_moments(
+        self, t0: Array, mean: Array, variance: Array, end: Array, unit_shapes: ArrayLike = 0.5
+    ) -> Columns:
+        """Bells with this mean after t0 and this variance (Table 2).
+
+        What the two leave open is set by `end`, a bounded profile's te, or by `unit_shapes`.
+        """
+        unit_shapes = np.broadcast_to(unit_shapes, (len(t0), MAX_SHAPES))
+        return self._named(t0, self._match(Moments(t0, mean, variance, end, unit_shapes)))
 
     def timing(self, rows: Rows) -> tuple[Array, Array, Array]:
         """Each bell's centre, its width and where its shapes lie in their ranges, from 0 to 1."""
@@ -146,6 +170,9 @@ class Profile:
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "lookup"}
 
+    def _named(self, t0: Array, values: Sequence[Array]) -> Columns:
+        return dict(zip(("t0", *self.parameters), (t0, *values), strict=True))
+
     def _shapes_at(self, unit_shapes: Array) -> list[Array]:
         shapes = list(self.shapes.values())
         for share, which in zip(unit_shapes.T, self.free, strict=False):
@@ -154,9 +181,8 @@ class Profile:
         return [np.broadcast_to(shape, len(unit_shapes)).astype(float) for shape in shapes]
 
     def _centre_and_width(self, law: Sequence[Array]) -> tuple[Array, Array]:
-        early, centre, late = (
-            self.distribution.ppf(share, *law) for share in (ONE_SIGMA[0], 0.5, ONE_SIGMA[1])
-        )
+        centre = self.distribution.median(*law)
+        early, late = (self.distribution.ppf(share, *law) for share in ONE_SIGMA)
         return centre, (late - early) / 2
 
     # The built-in profiles replace these three, to use the paper's parameters.
@@ -167,14 +193,11 @@ class Profile:
     def _values(self, t0: Array, *law: Array) -> tuple[Array, ...]:
         return *law[:-2], law[-2] - t0, law[-1]
 
-    def _match(self, mean: Array, variance: Array, span: Array) -> tuple[Array, ...]:
-        shapes = self._shapes_at(np.full((len(mean), MAX_SHAPES), 0.5))
-        unit_mean, unit_variance = self.distribution.stats(*shapes, moments="mv")
-        if not np.isfinite(unit_variance).all():  # heavy tails: match the centre and width
-            unit_mean, unit_width = self._centre_and_width(shapes)
-            unit_variance = unit_width**2
-        scale = np.sqrt(variance / unit_variance)
-        return *shapes, mean - scale * unit_mean, scale
+    def _match(self, wanted: Moments) -> tuple[Array, ...]:
+        shapes = self._shapes_at(wanted.unit_shapes)
+        unit_mean, unit_variance = self.moments(shapes)
+        scale = np.sqrt(wanted.variance / unit_variance)
+        return *shapes, wanted.mean - scale * unit_mean, scale
 
 
 def _corners(first: int, second: int = 2) -> Array:

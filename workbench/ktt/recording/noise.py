@@ -1,5 +1,11 @@
-"""What a sensor and its logger add to a movement: held positions, bridged gaps and noise."""
+"""How much of a path's roughness is the sensor's noise, and how much the clock's.
 
+A high difference of the positions removes smooth movement and leaves the errors. A sensor errs
+in every direction. A sample that was taken at another time than its stamp says errs only along
+the path, and in proportion to the speed. So the two can be told apart.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +14,19 @@ from scipy import ndimage
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import lengths
 from workbench.ktt.recording.lobes import RunIndex
-from workbench.ktt.recording.sampling import interpolate
+from workbench.ktt.recording.sampling import Track
 
 CHI_SQUARE_MEDIANS = {1: 0.4549, 2: 1.3863}
-FILTERS = np.array([1, -4, 6, -4, 1]), np.array([1, -3, 2, 2, -3, 1])
-"""Both remove smooth movement. The second also removes a ripple that alternates with each sample,
-which no stroke can follow."""
+"""By the degrees of freedom: the median squared length of a standard normal vector."""
+FOURTH_DIFFERENCE = np.array([1, -4, 6, -4, 1])
+WITHOUT_RIPPLE = np.convolve(FOURTH_DIFFERENCE, [1, 1])
+"""Also removes a ripple that alternates with each sample, which no stroke can follow."""
 BRISK = 0.08
-"""In samples. Brisk movement on a perfect clock seems to have this much error in its timing."""
+"""In samples. Signatures on a perfect clock seem to have up to this much error in their timing."""
 INTERPOLATED = 1.5
-"""Interpolation onto even steps hides a part of the clock's variance from the filters."""
+"""Interpolation at a random place between two samples leaves two thirds of their variance."""
+NOTHING = 1e-5
+"""In mean steps. Positions were rounded to a tenth of this, so anything less is no movement."""
 
 
 class Noise(NamedTuple):
@@ -25,76 +34,63 @@ class Noise(NamedTuple):
 
     sensor: float  # of a position on each axis
     grid: float  # the part of that which is rounding, and lasts while the pen creeps
-    clock: float  # of a sample's time, in samples: an error along the path that grows with speed
+    clock: float  # of a sample's time, in samples
 
 
-def without_holds(path: Array, index: RunIndex) -> tuple[Array, int]:
-    """The path with positions that the logger only repeated moved on, and the usual hold.
-
-    A hold is the number of samples for which a position stays. Where three quarters of the way
-    is covered in holds of one sample nothing changes, and longer holds remain as pauses.
-    """
-    steps, opens = lengths(index.steps(path)), np.zeros(len(path) + 1, bool)
-    opens[index.offsets] = True
-    first = np.flatnonzero((steps > 1e-5) | opens[:-1])
-    last = np.append(first[1:], len(path)) - 1
-    inner = ~opens[first] & ~opens[last + 1]
-    if inner.sum() < 8:
-        return path, 1
-    jumps = steps[last[inner] + 1]
-    covered = np.cumsum(
-        np.bincount((last - first + 1)[inner], np.minimum(jumps, 10 * jumps.mean()))
-    )
-    hold = int(np.searchsorted(covered, 0.7501 * covered[-1]))
-    if hold == 1:
-        return path, 1
-    inset = np.minimum(last - first, hold - 1) / 2
-    known = np.column_stack([first + inset * ~opens[first], last - inset * ~opens[last + 1]])
-    return interpolate(np.arange(len(path)), known.ravel(), np.repeat(path[first], 2, 0)), hold
-
-
-def bridged(path: Array, index: RunIndex, hold: int) -> Array:
+def bridged(path: Array, index: RunIndex, period: int) -> Array:
     """The samples that lie on an exactly even, straight stretch, as across a gap in the clock.
 
     They say nothing of the noise, and in a long pause they outnumber the others.
     """
     steps = index.steps(path)
-    even = (lengths(index.steps(steps)) < 1e-5) & (lengths(steps) > 0)
-    return np.asarray(ndimage.minimum_filter1d(even, 8 * hold + 1))
+    even = (lengths(index.steps(steps)) < NOTHING) & steps.any(axis=1)
+    return ndimage.minimum_filter1d(even, 8 * period + 1)
 
 
-def measure_noise(path: Array, index: RunIndex, hold: int, gaps: Array, grid: float) -> Noise:
-    """The noise, times the hold over which it persists.
+def measure_noise(
+    path: Array, index: RunIndex, gaps: Array, tracks: Sequence[Track], unit: float
+) -> Noise:
+    """The noise of the tracks' joint `path`, whose `unit` is their mean step.
 
-    Across the path there is only the sensor's, and its median passes over the corners. What is
-    left along the path is the clock's: jittered stamps, or a device's beat against its logger.
+    An error that lasts for the device's period counts so many times.
     """
-    sensor, clock = _variances(path, index, hold, gaps, FILTERS[0])
-    if hold * clock > BRISK**2:
-        clock = min(clock, _variances(path, index, hold, gaps, FILTERS[1])[1])
-    rounding = grid**2 / 12
-    clock = INTERPOLATED * (hold * clock - BRISK**2)
-    return Noise(max(hold * sensor, rounding), rounding, max(clock, 0.0))
+    device = tracks[0]
+    sensor, clock = _variances(path, index, device.period, gaps, FOURTH_DIFFERENCE)
+    if clock > BRISK**2:
+        clock = min(clock, _variances(path, index, device.period, gaps, WITHOUT_RIPPLE)[1])
+    clock = INTERPOLATED * (clock - BRISK**2)
+    # Uneven stamps can be true. They count as errors only where the path is rough along itself.
+    jitter = np.average([track.jitter for track in tracks], weights=index.counts)
+    clock = max(clock, jitter) if clock > 0 else 0.0
+    rounding = round(device.grid / unit, 6) ** 2 / 12
+    return Noise(max(sensor, rounding), rounding, clock)
 
 
 def _variances(
-    path: Array, index: RunIndex, hold: int, gaps: Array, weights: Array
+    path: Array, index: RunIndex, period: int, gaps: Array, weights: Array
 ) -> tuple[float, float]:
     """The sensor's variance and the clock's, from what a filter leaves of the path."""
-    span, gain, sideways = hold * (len(weights) - 1), weights @ weights, path.shape[1] - 1
-    at = np.flatnonzero(index.run[:-span] == index.run[span:])
-    velocity = (path[at + span] - path[at]) / span
-    moving = (lengths(velocity) > 1e-5 / span) & ~gaps[at + span // 2]
+    span = period * (len(weights) - 1)
+    first = np.flatnonzero(index.run[:-span] == index.run[span:])
+    velocity = (path[first + span] - path[first]) / span
+    moving = (lengths(velocity) > NOTHING / span) & ~gaps[first + span // 2]
     if not moving.any():
         return 0.0, 0.0
-    at, velocity, squares = at[moving], velocity[moving], lengths(velocity[moving]) ** 2
-    rough = sum(weight * path[at + i * hold] for i, weight in enumerate(weights)) / np.sqrt(gain)
-    along = np.einsum("ia,ia->i", rough, velocity) ** 2 / squares
-    across = lengths(rough) ** 2 - along
-    sensor = max(np.median(across), 0) / CHI_SQUARE_MEDIANS[sideways]
+    first = first[moving]
+    velocity = velocity[moving]
+    squared_speed = np.vecdot(velocity, velocity)
+    rough = sum(weight * path[first + k * period] for k, weight in enumerate(weights))
+    rough *= np.sqrt(period / (weights @ weights))
+    along = np.vecdot(rough, velocity) ** 2 / squared_speed
+    across = np.vecdot(rough, rough) - along
+
+    # The median passes over the corners of the path.
+    axes_across = path.shape[1] - 1
+    sensor = max(np.median(across), 0) / CHI_SQUARE_MEDIANS[axes_across]
     if sensor < 1e-4 * np.median(along):  # movement on a line has no other noise to go by
         sensor = np.median(along) / CHI_SQUARE_MEDIANS[1]
-    # A glitch is far faster than the movement, or seems to be off by more than a sample.
-    sound = squares <= 9 * np.partition(squares, 9 * len(at) // 10)[9 * len(at) // 10]
-    excess = np.clip(along - np.maximum(across / sideways, sensor), -squares, squares)
-    return float(sensor), float(excess @ sound / (squares @ sound))
+
+    # No stamp is off by more than a sample, so that one bad step cannot decide the sum.
+    most = period * squared_speed
+    excess = np.clip(along - np.maximum(across / axes_across, sensor), -most, most)
+    return sensor, excess.sum() / squared_speed.sum()

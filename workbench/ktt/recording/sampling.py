@@ -1,9 +1,9 @@
-"""Recordings on an even time grid."""
+"""From a dataset to what the methods fit: each run's path on an even time grid."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import wraps
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -13,9 +13,10 @@ import xarray as xr
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import changes, offsets_at, offsets_of, ranges
 from workbench.ktt._types import Array
-from workbench.ktt.geometry import lengths
 from workbench.trajectories.dataset import channel_names, sample_trials, validate
-from workbench.trajectories.gaps import run_starts, with_runs
+from workbench.trajectories.diagnosis import Kind, diagnose
+from workbench.trajectories.gaps import run_starts
+from workbench.trajectories.pen import on_surface
 from workbench.trajectories.runs import Runs, recorded_runs, usual_steps
 
 SCORED_SAMPLES = 5
@@ -34,22 +35,28 @@ class Track:
     time: Array
     path: Array
     grid: float = 0.0  # the unit that its positions were rounded to, if any
-    jitter: float = 0.0  # the SD of its stamps about a regular clock, in steps
+    period: int = 1  # the steps for which the device kept each position
+    jitter: float = 0.0  # the variance of its stamps about a regular clock, in steps
     scored: bool = True  # see SCORED_SAMPLES
     pressure: Array | None = None
     in_air: bool = False
-    memo: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # see `once`
+
+    @property
+    def samples(self) -> int:
+        return len(self.time)
+
+    @property
+    def duration(self) -> float:
+        return self.time[-1] - self.time[0]
 
     @property
     def step(self) -> float:
-        return float(self.time[-1] - self.time[0]) / (len(self.time) - 1)
+        return self.duration / (self.samples - 1)
 
-    @property
+    @cached_property
     def moves(self) -> bool:
-        return bool(np.abs(self.path - self.path[0]).max() > STILL * np.abs(self.path[0]).max())
-
-    def part(self, samples: slice) -> "Track":
-        return Track(self.run, self.time[samples], self.path[samples], self.grid, self.jitter)
+        return np.ptp(self.path, axis=0).max() > STILL * np.abs(self.path[0]).max()
 
 
 @dataclass(frozen=True)
@@ -58,11 +65,18 @@ class Trial:
 
     name: str
     tracks: list[Track]
-    problems: dict[str, list[int]] = field(default_factory=dict)
+    rate: float = np.nan
+    problems: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def samples(self) -> int:
-        return sum(len(track.time) for track in self.tracks)
+        return sum(track.samples for track in self.tracks)
+
+    def backwards(self) -> "Trial":
+        """The trial with each run played from its end to its start."""
+        return replace(
+            self, tracks=[replace(track, path=track.path[::-1]) for track in self.tracks]
+        )
 
 
 Result = TypeVar("Result")
@@ -73,7 +87,8 @@ def once(function: Callable[[Sequence[Track]], Result]) -> Callable[[Sequence[Tr
 
     @wraps(function)
     def remembered(tracks: Sequence[Track]) -> Result:
-        memo, key = tracks[0].memo, (function, *(track.run for track in tracks))
+        memo = tracks[0].memo
+        key = (function, *(track.run for track in tracks))
         if key not in memo:
             memo[key] = function(tracks)
         return memo[key]
@@ -81,86 +96,96 @@ def once(function: Callable[[Sequence[Track]], Result]) -> Callable[[Sequence[Tr
     return remembered
 
 
-def with_lifts(ds: xr.Dataset) -> xr.Dataset:
-    """The dataset with `contact` and new runs, if only a `pressure` of 0 shows its pen lifts."""
-    validate(ds)
-    channels = channel_names(ds)
-    if "contact" in channels or "pressure" not in channels:
-        return ds
-    trial, pressure = sample_trials(ds), ds.pressure.values
-    up = (pressure == 0) & (np.bincount(trial, pressure > 0) > 0)[trial]  # a mouse never presses
-    if not up.any():
-        return ds
-    return with_runs(ds.assign(contact=("sample", 1.0 - up)), run_starts(ds) | changes(up))
+def with_breaks(ds: xr.Dataset, hover: bool) -> xr.Dataset:
+    """The dataset with a new run wherever the pen lifts or lands, and after each jump.
+
+    No stroke then has to explain a jump. The runs after a new one move up by one number.
+    """
+    first_samples = validate(ds)[:-1]
+    runs = diagnose(ds, in_use(ds, hover)).runs
+    starts = changes(on_surface(ds))
+    starts[runs.source[runs.offsets[:-1][~changes(runs.trial, runs.run)]]] = True
+    added = np.cumsum(starts & ~run_starts(ds), dtype=ds.run.dtype)
+    return ds.assign(run=ds.run + added - added[first_samples][sample_trials(ds)])
 
 
 def in_use(ds: xr.Dataset, hover: bool) -> Array:
     """Which samples are decomposed: those with the pen down, or with `hover` all of them."""
-    if hover or "contact" not in channel_names(ds):
-        return np.ones(ds.sizes["sample"], bool)
-    return np.asarray(ds.contact.values != 0)
+    return on_surface(ds) | hover
 
 
 def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
-    """Each trial with its runs interpolated at its median step."""
-    runs = whole_runs(ds, hover)
+    """Each trial with its runs interpolated at its median step.
+
+    The interpolation passes over glitches, and over the repeats of a device that is slower than
+    its logger.
+    """
+    used = in_use(ds, hover)
+    diagnosis = diagnose(ds, used)
     if ds.sizes["space"] < 2:
         raise Refusal("Strokes need x and y, and this dataset has only x.")
-    steps = usual_steps(runs, ds.sizes["trial"])
-    moves = lengths(np.diff(runs.position, axis=0))
-    grids = [grid_of(own) for own in np.split(moves, runs.trial_offsets(len(steps))[1:-1])]
-    pressure = ds.pressure.values[runs.source] if "pressure" in channel_names(ds) else None
-    in_air = ~in_use(ds, hover=False)[runs.source]
-    trials = [Trial(str(name), [], defaultdict(list)) for name in ds.trial.values]
-    for index, run, (a, b) in zip(
-        runs.trial, runs.run.tolist(), pairwise(runs.offsets), strict=True
-    ):
-        trial, step, time = trials[index], steps[index], runs.time[a:b]
-        if not time[-1] - time[0] > step * (1 - 1e-6):
+    steps = usual_steps(diagnosis.recorded, ds.sizes["trial"])
+    repeated = (diagnosis.kind == Kind.HOLD) & (diagnosis.period > 1)[sample_trials(ds)]
+    runs = whole_runs(ds, used & ~repeated & (diagnosis.kind != Kind.GLITCH))
+    # Rounding is white noise like any other, unless the pen creeps at under a unit a sample.
+    creeps = np.bincount(runs.sample_trials(), runs.moves() == 0, len(steps)) > 0
+    pressure = ds.pressure.values if "pressure" in channel_names(ds) else None
+    down = on_surface(ds)
+    trials = [
+        Trial(str(name), [], 1 / step) for name, step in zip(ds.trial.values, steps, strict=True)
+    ]
+    each_run = zip(runs.trial, runs.run.tolist(), slices_at(runs.offsets), strict=True)
+    for number, run, samples in each_run:
+        trial = trials[number]
+        time = runs.time[samples]
+        source = runs.source[samples]
+        whole_steps = np.floor(np.ptp(time) * trial.rate + 1e-6)
+        if not whole_steps > 0:
             trial.problems["too short"].append(run)
-        elif time[-1] - time[0] > MAX_GRID_GROWTH * (b - a) * step:
+        elif whole_steps > MAX_GRID_GROWTH * len(time):
             trial.problems["too uneven in time"].append(run)
         else:
-            even = np.arange(time[0], time[-1] + step * 1e-6, step)
-            path = interpolate(even, time, runs.position[a:b])
-            pressed = None if pressure is None else np.interp(even, time, pressure[a:b])
-            known = grids[index], jitter_of(time / step), b - a >= SCORED_SAMPLES, pressed
-            trial.tracks.append(Track(run, even, path, *known, bool(in_air[a])))
+            even = time[0] + np.arange(whole_steps + 1) / trial.rate
+            track = Track(
+                run,
+                even,
+                interpolate(even, time, runs.position[samples]),
+                grid=diagnosis.grid[number] if creeps[number] else 0.0,
+                period=diagnosis.period[number],
+                jitter=_jitter(time * trial.rate),
+                scored=len(time) >= SCORED_SAMPLES,
+                pressure=None if pressure is None else np.interp(even, time, pressure[source]),
+                in_air=not down[source[0]],
+            )
+            trial.tracks.append(track)
     return trials
 
 
-def jitter_of(stamps: Array) -> float:
-    """The SD of stamps, in steps, about a regular clock; 0 if they drift away from any."""
-    off = stamps - np.linspace(stamps[0], stamps[-1], len(stamps))
-    return float(np.abs(np.diff(off)).mean() * np.sqrt(np.pi) / 2 if off.std() < 0.5 else 0)
+def _jitter(stamps: Array) -> float:
+    """The variance of stamps, in steps, about a regular clock; 0 if they drift away from any."""
+    variance = np.var(stamps - np.linspace(stamps[0], stamps[-1], len(stamps)))
+    return variance if variance < 0.5**2 else 0.0
 
 
-def grid_of(steps: Array) -> float:
-    """The unit of rounded positions: their shortest step, if a pen that creeps keeps taking it."""
-    moved = np.sort(steps[steps > 0])
-    if len(moved) in (0, len(steps)):
-        return 0.0
-    unit = moved[len(moved) // 50]
-    shorter, alike = np.searchsorted(moved, [0.98 * unit, 1.02 * unit])
-    return float(unit) if alike - shorter > max(shorter, 2) else 0.0
-
-
-def whole_runs(ds: xr.Dataset, hover: bool) -> Runs:
-    """The samples in use, with any stretches of a trial that share a run number joined."""
-    runs = recorded_runs(ds, in_use(ds, hover))
+def whole_runs(ds: xr.Dataset, used: Array) -> Runs:
+    """The flagged samples, with any stretches of a trial that share a run number joined."""
+    runs = recorded_runs(ds, used)
     order = np.lexsort((runs.run, runs.trial))
-    starts = changes(runs.trial[order], runs.run[order])
-    if starts.all():
-        return runs
+    trial = runs.trial[order]
+    run = runs.run[order]
+    starts = changes(trial, run)
     rows = ranges(runs.offsets[order], runs.lengths[order])
     offsets = offsets_of(runs.lengths[order])[offsets_at(starts)]
-    samples = runs.time[rows], runs.position[rows], runs.source[rows]
-    return Runs(*samples, offsets, runs.trial[order][starts], runs.run[order][starts])
+    return Runs(
+        runs.time[rows], runs.position[rows], runs.source[rows], offsets, trial[starts], run[starts]
+    )
+
+
+def slices_at(offsets: Array) -> list[slice]:
+    """A slice for each of the segments that lie end to end at these offsets."""
+    return [slice(start, stop) for start, stop in pairwise(offsets.tolist())]
 
 
 def interpolate(at: Array, known: Array, points: Array) -> Array:
     """`np.interp` for each axis."""
-    out = np.empty((*at.shape, points.shape[1]))
-    for axis in range(points.shape[1]):
-        out[..., axis] = np.interp(at, known, points[:, axis])
-    return out
+    return np.stack([np.interp(at, known, axis) for axis in points.T], axis=-1)

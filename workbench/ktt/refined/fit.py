@@ -1,7 +1,6 @@
 """The refined method: all of a run's parameters fitted jointly, and a search for their number."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -9,11 +8,13 @@ from scipy import ndimage
 from workbench._support.arrays import offsets_of
 from workbench._support.parallel import one_blas_thread, stop_if_cancelled
 from workbench.ktt._types import Array, Columns
+from workbench.ktt.extraction import Settings
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import decibels
 from workbench.ktt.recording.lobes import lobe_samples
-from workbench.ktt.recording.preparation import Prepared, fixed_lobes, narrow_lobes, prepare
-from workbench.ktt.recording.sampling import Track
+from workbench.ktt.recording.preparation import Prepared, prepare
+from workbench.ktt.recording.sampling import Track, slices_at
+from workbench.ktt.recording.segmentation import fixed_lobes, narrow_lobes
 from workbench.ktt.refined import model as k
 from workbench.ktt.refined import parameters
 from workbench.ktt.refined.search import MERGE, POLISH, SPLIT, sweep_runs
@@ -48,21 +49,24 @@ SETTLED = 0.1
 @one_blas_thread
 def extract(
     trials: Sequence[Sequence[Track]],
-    profile: Profile,
-    curve: Curve,
-    strokes: str | int,
-    target_snr: float | None,
+    settings: Settings,
     starts: Sequence[Columns | None],
 ) -> tuple[list[int], Columns]:
     """The number of strokes in each run, and their columns.
 
     `starts` has, for each run, the rows to start from if there are any.
     """
+    profile, curve, strokes, target_snr = (
+        settings.profile,
+        settings.curve,
+        settings.strokes,
+        settings.target_snr,
+    )
     runs: list[Array] = []
     frames, covariance, at_bound = [], [], []
     for tracks in trials:
         if strokes in ("auto", "keep"):  # only a search that also merges can afford too many
-            lobes = narrow_lobes(prepare(tracks)) if target_snr is None else prepare(tracks).lobes
+            lobes = narrow_lobes(tracks) if target_snr is None else prepare(tracks).lobes
         else:
             lobes = fixed_lobes(tracks, strokes)
         fit = TrialFit(tracks, lobes, starts[len(runs) : len(runs) + len(tracks)], profile, curve)
@@ -74,7 +78,9 @@ def extract(
                 fit = min([fit, *fresh_starts(fit, strokes, profile, curve)], key=TrialFit.rank)
         runs += fit.by_run()
         frames += fit.frames
-        covariance.append(fit.covariance())
+        covariance.append(
+            np.zeros((fit.count, k.OWN, k.OWN)) if settings.scores_only else fit.covariance()
+        )
         at_bound.append(fit.at_bound())
     columns = parameters.to_columns(runs, frames, np.concatenate(covariance), profile, curve)
     return [len(params) - 1 for params in runs], columns | {"at_bound": np.concatenate(at_bound)}
@@ -135,7 +141,7 @@ class TrialFit:
         self.apply(POLISH)
 
     def by_run(self) -> list[Array]:
-        return [self.params[a:b] for a, b in pairwise(self.offsets)]
+        return [self.params[run] for run in slices_at(self.offsets)]
 
     def whiten(self, memory: float) -> None:
         """Fit r[i] - memory r[i-1]: the positions at 0, the velocities at 1."""

@@ -20,6 +20,7 @@ from workbench.ktt.refined.model import (
     SPLIT_GAIN,
     TARGET,
     TURN,
+    G,
     Model,
     add,
     chord,
@@ -48,24 +49,36 @@ PAUSE = 4.0
 
 
 @subroutine
+def half_of(
+    centre: float, width: float, turn: float, bend: float, side: int, mid_heading: float
+) -> tuple[float, float, float, float]:
+    """The centre, width, turn and bend of a stroke's first (`side` -1) or second half (1).
+
+    As 0.6^2 + 0.8^2 = 1, the two bells together keep its centre and width. `mid_heading` is the
+    curve's h(1/2). The halves of a clothoid follow it exactly.
+    """
+    return centre + side * 0.6 * width, 0.8 * width, turn / 2 - side * bend * mid_heading, bend / 4
+
+
+@subroutine
 def split(params: Array, j: int, model: Model) -> Array:
-    """Stroke j as its two halves, whose bells together keep its centre and width."""
+    """The params with stroke j as its two halves."""
     out = np.empty((len(params) + 1, COLUMNS))
     copy_rows(params, 0, j + 1, out, 0)
     copy_rows(params, j, len(params), out, j + 1)
-    knots = curve_knots(params[j, TURN], params[j, BEND], model.heading)
-    middle, along = knots[PIECES // 2, 0], chord(params, j)
+    stroke = params[j]
+    middle = curve_knots(stroke[TURN], stroke[BEND], model.heading)[PIECES // 2, G]
+    along = chord(params, j)
     across = cross(vector(params, j, NORMAL), along)
     for axis in range(3):
         reached = middle.real * along[axis] + middle.imag * across[axis]
         out[j, TARGET + axis] = params[j - 1, TARGET + axis] + reached
-    for half in range(2):
-        side = 2 * half - 1
-        out[j + half, CENTRE] += side * 0.6 * math.exp(params[j, LOG_WIDTH])
-        out[j + half, LOG_WIDTH] += math.log(0.8)
-        out[j + half, TURN] = params[j, TURN] / 2 - side * params[j, BEND] * model.heading[PIECES]
-        out[j + half, BEND] /= 4
-        settle(out, j + half, model)
+    whole = (stroke[CENTRE], math.exp(stroke[LOG_WIDTH]), stroke[TURN], stroke[BEND])
+    for row, side in ((j, -1), (j + 1, 1)):
+        half = out[row]
+        half[CENTRE], width, half[TURN], half[BEND] = half_of(*whole, side, model.heading[PIECES])
+        half[LOG_WIDTH] = math.log(width)
+        settle(out, row, model)
     return out
 
 
@@ -220,7 +233,7 @@ def sweep(
         j += WINDOW - OVERLAP if move == POLISH else 1 + added
 
 
-@kernel(notice="Compiling the stroke fit. This takes about 10 s, and only the first time.")
+@kernel(notice="Compiling the stroke fit. This takes about 20 s, and only the first time.")
 def sweep_runs(
     runs: Array, rows: Array, model: Model, goal: Array, samples: Array, move: int, penalty: Array
 ) -> tuple[Array, Array, float]:

@@ -11,7 +11,7 @@ from workbench._support.wording import number
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import NORMALS, chords, point_columns, points
 from workbench.ktt.primitives import CURVES, PROFILES, Curve, Profile
-from workbench.ktt.recording.sampling import whole_runs
+from workbench.ktt.recording.sampling import in_use, whole_runs
 from workbench.ktt.table.columns import (
     KEYS,
     SHAPE,
@@ -69,7 +69,7 @@ def placed(
 
     A run that has no start point is put where its path has no mean offset from the recording.
     """
-    runs = whole_runs(ds, hover)
+    runs = whole_runs(ds, in_use(ds, hover))
     keys = list(zip(ds.trial.values[runs.trial], runs.run.tolist(), strict=True))
     samples = {key: slice(*ends) for key, ends in zip(keys, pairwise(runs.offsets), strict=True)}
     spans = pd.DataFrame(keys, columns=["trial", "run"]).assign(

@@ -1,0 +1,102 @@
+"""Which lobes of the speed get a first stroke, for each way of choosing the number of strokes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench._support.arrays import changes
+from workbench.ktt._types import Array
+from workbench.ktt.recording.lobes import (
+    halved,
+    lobe_lengths,
+    lobe_widths,
+    lobes_between,
+    speed_peaks,
+)
+from workbench.ktt.recording.preparation import (
+    LEAST_SMOOTHING,
+    clear_speed,
+    prepare,
+    standardised,
+    usual,
+)
+from workbench.ktt.recording.sampling import Track, once
+
+PEAK_SMOOTHING_S = 0.01
+"""The Gaussian under which peaks are counted: a sample of the paper's tablets."""
+COUNTED_SDS = 5
+"""A peak is counted if it stands out by so many SDs of the smoothed speed's noise."""
+QUIET = 0.01
+"""Noise under this share of the usual speed makes peaks only where the pen rests."""
+WIDE_LOBE = 1.3
+"""A lobe this many times as wide as the usual one may well hide a second stroke."""
+
+
+class Peaks(NamedTuple):
+    """The samples at which a smoothed speed peaks, and that speed."""
+
+    samples: Array
+    speed: Array
+
+
+@once
+def counted_peaks(tracks: Sequence[Track]) -> Peaks:
+    """The `peaks` of a trial's quality."""
+    trial = standardised(tracks)
+    device = tracks[0]
+    smoothing = PEAK_SMOOTHING_S / device.step
+    if device.period > 1:
+        smoothing = max(smoothing, LEAST_SMOOTHING * device.period)
+    speed = clear_speed(trial, smoothing)
+    least = COUNTED_SDS * speed.noise_sd
+    if speed.smoothing == smoothing and speed.noise_sd.min() <= QUIET * usual(speed.values):
+        least[speed.values >= least] = 0
+    return Peaks(speed_peaks(speed.values, trial.index, least), speed.values)
+
+
+@once
+def peak_lobes(tracks: Sequence[Track]) -> Array:
+    """A lobe for each of the `counted_peaks`.
+
+    A movement so fast that their smoothing would erase it is cut at its own lobes instead.
+    """
+    smoothing = PEAK_SMOOTHING_S / tracks[0].step
+    if smoothing > 3 and prepare(tracks).width < smoothing:
+        return prepare(tracks).lobes
+    return lobes_between(*counted_peaks(tracks), standardised(tracks).index)
+
+
+def narrow_lobes(tracks: Sequence[Track]) -> Array:
+    """Lobes for a search: cut where gaps begin and end, and with the wide ones halved.
+
+    A stroke that starts out across two others tends to stay there, with small ones on top of it,
+    whereas two halves of one stroke are easily merged.
+    """
+    trial = prepare(tracks)
+    lobes = trial.index.lobes(np.append(trial.lobes, np.flatnonzero(np.diff(trial.gaps))))
+    wide = lobe_widths(trial.speed, lobes) > WIDE_LOBE * trial.width
+    return halved(trial.speed, trial.index, lobes, wide)
+
+
+def fixed_lobes(tracks: Sequence[Track], number: str | int) -> Array:
+    """The `peak_lobes`, or else `number` lobes in each run that has the samples for them.
+
+    A run with too few has its longest halved. In one with too many, each of the shortest joins
+    the lobe before it.
+    """
+    if isinstance(number, str):
+        return peak_lobes(tracks)
+    trial = prepare(tracks)
+    lobes = trial.lobes
+    while True:
+        starts = lobes[:, 0]
+        run = trial.index.run[starts]
+        longest_first = np.lexsort((-lobe_lengths(trial.speed, lobes), run))
+        rank_in_run = np.argsort(longest_first) - np.searchsorted(run, run)
+        missing = number - np.bincount(run)[run]
+        more = halved(trial.speed, trial.index, lobes, rank_in_run < missing)
+        if len(more) == len(lobes):
+            kept = rank_in_run < number
+            return trial.index.lobes(starts[kept][~changes(run[kept])])
+        lobes = more
