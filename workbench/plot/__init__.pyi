@@ -5,6 +5,7 @@ from .estimates import coefficients, rates, shams
 from .hidden_states import states, switching
 from .means import mean_paths, trend
 from .occupancies import occupancy
+from .people import groups
 from .potentials import relief, surface
 from .preferences import preference
 from .primitive_comparison import p_values, primitives, ranking
@@ -18,6 +19,7 @@ __all__ = [
     "bells",
     "coefficients",
     "description",
+    "groups",
     "html",
     "mean_paths",
     "numbers",
