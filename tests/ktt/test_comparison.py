@@ -124,8 +124,10 @@ def test_the_example_ranks_its_true_primitive_first_and_fits_it_better_forwards(
     assert "direction in time" in result.findings()[-2]
 
 
-def test_a_symmetric_bell_claims_nothing_from_playing_backwards(four):
-    result = wb.compare_primitives(four, profiles="gaussian", curves="arc", methods="paper")
+def test_a_symmetric_bell_claims_nothing_from_playing_backwards():
+    result = wb.compare_primitives(
+        example(), profiles="gaussian", curves="clothoid", methods="paper"
+    )
     assert "no evidence" in result.findings()[-2]
 
 
