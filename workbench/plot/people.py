@@ -8,8 +8,7 @@ import pandas as pd
 
 from workbench._support.wording import count, listed, number
 from workbench.plot import style
-from workbench.stats import independent_units, label_column, mean_test, value_columns
-from workbench.stats.tables import flattened
+from workbench.stats import flattened, independent_units, label_column, mean_test, value_columns
 
 MAX_PANELS = 12
 GOLDEN = 0.618  # its multiples spread evenly between 0 and 1, however many there are
