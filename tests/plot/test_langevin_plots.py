@@ -10,7 +10,6 @@ from tests.langevin.searches import FEATURES, TERMS, fit, study, true_model
 from tests.plot.test_paths import charts
 from workbench.langevin.simulate import ArrivalTimes
 from workbench.plot import style
-from workbench.plot._relief import View
 
 LABELS = {"stimulus": "b", "group": "quick"}
 
@@ -87,19 +86,24 @@ def test_one_axis_is_a_curve_with_its_interval_and_three_are_a_stated_slice():
     assert "slice at z =" in style.description(wb.plot.relief(fit(3)))
 
 
-@pytest.mark.parametrize("azimuth", [0, 25, 140, -100])
-def test_the_relief_paints_a_peak_where_its_scales_put_it(azimuth):
-    x, y = np.meshgrid(np.linspace(0, 10, 101), np.linspace(0, 8, 81))
-    heights = 0.99 * np.exp(-((x - 7) ** 2 + (y - 2) ** 2))
-    view = View(np.zeros(3), np.array([10, 8, 1.0]), azimuth, 10)
-    pixels, (left, bottom, right, top) = view.paint(heights, np.ones_like(x))
-    row = np.flatnonzero(pixels[:, :, 3].any(axis=1))[0]
-    column = np.flatnonzero(pixels[row, :, 3]).mean()
-    found = (
-        left + column / pixels.shape[1] * (right - left),
-        top - row / len(pixels) * (top - bottom),
+@pytest.mark.parametrize(("azimuth", "side"), [(0, 1), (180, -1)])
+def test_the_relief_has_its_dark_pit_on_the_side_of_the_well(azimuth, side):
+    features = [{"kind": "pit", "x": 3, "y": 0}]
+    model = wb.LangevinModel(
+        wb.Gaussian("pit", 1), {"pit gaussian": 1}, mass=0, noise=1, features=features
     )
-    assert found == pytest.approx(view.project(np.array([[7, 2, 0.99]]))[0], abs=0.01)
+    figure = wb.plot.relief(model, azimuth=azimuth, elevation=80, extent=[(-5, -5), (5, 5)])
+    red, _, blue = layer(figure, hv.RGB).data.astype(int).T
+    assert side * (np.nonzero(blue > red + 40)[0].mean() / len(red) - 0.5) > 0.1
+
+
+def test_the_influence_is_drawn_as_ratios():
+    figure = wb.plot.influence(fit())
+    depths = fit().influence.query("term == 'target depth'")
+    np.testing.assert_allclose(layer(figure, hv.Points)["x"], np.exp(depths.estimate))
+    assert "times as likely" in style.description(figure)
+    with pytest.raises(ValueError, match="no feature's depth"):
+        wb.plot.influence(wb.fit_langevin(study()))
 
 
 def test_coefficients_show_each_level_of_each_fit():
@@ -141,7 +145,7 @@ def test_search_times_keep_the_paths_that_never_arrive():
     for index, ds in enumerate(paths.values()):
         assert layer(figure, hv.Curve, index).array()[-1, 1] == pytest.approx(ds.arrived.mean())
     assert style.numbers(figure).paths.tolist() == [60, 60]
-    assert 'longer than "near"' in style.description(figure)
+    assert "higher for far than for near" in style.description(figure)
     by_group = style.numbers(wb.plot.search_times(study(), radius=0.5, by="group"))
     assert by_group.paths.to_dict() == {"quick": 12, "slow": 12}
 
@@ -160,8 +164,14 @@ def test_a_surface_whose_y_runs_down_is_its_mirror_image():
     assert chart.y_range.start > chart.y_range.end
     assert style.numbers(wb.plot.surface(down)).equals(style.numbers(wb.plot.surface(up)))
     flipped = true_model(features=FEATURES.assign(y=-FEATURES.y))
-    seen, mirrored = (layer(wb.plot.relief(each), hv.RGB).data for each in (down, flipped))
-    assert np.mean(abs(seen.astype(int) - mirrored) > 3) < 0.001
+    seen, mirrored = (
+        layer(wb.plot.relief(each), hv.RGB).data.T.astype(int) for each in (down, flipped)
+    )
+    pins = [
+        np.argwhere((red > 200) & (green < 110) & (blue < 30)).mean(axis=0)
+        for red, green, blue in (seen, mirrored)
+    ]
+    np.testing.assert_allclose(*pins, atol=3)
 
 
 def test_the_real_feature_stands_among_its_shams():
@@ -175,7 +185,13 @@ def test_the_real_feature_stands_among_its_shams():
 @pytest.mark.parametrize("dims", [1, 2])
 def test_a_fit_that_fails_shows_no_effect(dims):
     failing = replace(fit(dims), converged=False)
-    plots = [wb.plot.surface, wb.plot.coefficients, wb.plot.shams, *[wb.plot.relief][: dims - 1]]
+    plots = [
+        wb.plot.surface,
+        wb.plot.coefficients,
+        wb.plot.shams,
+        wb.plot.influence,
+        *[wb.plot.relief][: dims - 1],
+    ]
     for figure in (plot(failing) for plot in plots):
         assert "fails its checks" in style.description(figure)
         assert style.numbers(figure) is None

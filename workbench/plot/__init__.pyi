@@ -1,7 +1,7 @@
 from .autocorrelation import pacf
 from .checks import search_times, simulated
 from .decomposition import MAX_STROKES, StrokeView, bells, strokes
-from .estimates import coefficients, rates, shams
+from .estimates import coefficients, influence, rates, shams
 from .hidden_states import states, switching
 from .means import mean_paths, trend
 from .occupancies import occupancy
@@ -21,6 +21,7 @@ __all__ = [
     "description",
     "groups",
     "html",
+    "influence",
     "mean_paths",
     "numbers",
     "occupancy",

@@ -1,4 +1,4 @@
-"""A Langevin fit's estimates: with their intervals, against the rate, and among their shams."""
+"""A Langevin fit's estimates: with their intervals, against the rate, and among shams."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.arguments import Refusal, instance
+from workbench._support.wording import SIGNIFICANT
 from workbench.langevin.fit import LangevinFit
 from workbench.plot import style
 
@@ -20,7 +21,39 @@ MEANINGS = {
     "Barrier": "strength (1/s); above 0 holds back",
     "Drag": "extra friction (times the usual); above 0 brakes",
 }
+INFLUENCES = {
+    " depth": ("Is the mover drawn there?", "times as likely as at an average place"),
+    " speed": ("Does it slow down there?", "times as fast as elsewhere"),
+}
+WIDEST = 100  # a ratio's axis ends at this, and at its inverse
 FAILS = "The fit fails its checks, so no effect is shown."
+
+
+def influence(fit: LangevinFit, *, panel_size: style.Size = None) -> style.Figure:
+    """How many times as likely the surface makes the mover at each kind of feature, and as fast.
+
+    Each level of the `fit` has its point and 95% interval. A hollow point is not clearly an effect.
+
+    >>> figure = wb.plot.influence(fit)
+    """
+    instance(fit, LangevinFit, "the result of wb.fit_langevin")
+    if fails(fit):
+        return notice(panel_size)
+    table = fit.influence.dropna(subset="estimate")
+    levels, note = style.levels_shown(table.level, "levels")
+    figures = []
+    for measure, (title, meaning) in INFLUENCES.items():
+        rows = table[table.term.str.endswith(measure)]
+        if len(rows):
+            ratios = np.exp(rows[style.INTERVAL]) if measure == " depth" else rows[style.INTERVAL]
+            rows = rows.assign(
+                **ratios, term=rows.term.str.removesuffix(measure), fit="", measure=meaning
+            )
+            rows = rows.assign(is_hollow=~(rows.p < SIGNIFICANT)).drop(columns=["se", "df"])
+            figures.append(_intervals(rows, levels, [""], title, meaning, is_ratio=True))
+    if not figures:
+        raise Refusal("This fit has no feature's depth or speed.", "Fit wb.default_potential.")
+    return style.grid(figures, panel_size, f"{note} A hollow point is no clear effect.", columns=1)
 
 
 def coefficients(
@@ -49,7 +82,8 @@ def coefficients(
     for shape, rows in table.groupby("shape", sort=False):
         meaning = MEANINGS.get(shape, "strength").format(unit)
         meaning = f"strength (for a unit mass in {', '.join(unit_mass)})" if unit_mass else meaning
-        figures.append(_strengths(rows, levels, list(sound), title=shape, xlabel=meaning))
+        rows = rows.assign(is_hollow=rows.fit != next(iter(sound))).drop(columns="shape")
+        figures.append(_intervals(rows, levels, list(sound), shape, meaning))
     return style.grid(figures, panel_size, note, columns=1)
 
 
@@ -126,21 +160,37 @@ def notice(size: style.Size) -> hv.Overlay:
     return style.grid([style.finish(words, FAILS, width=300, height=80, **look)], size)
 
 
-def _strengths(table: pd.DataFrame, levels: list[str], fits: list[str], **look: Any) -> hv.Overlay:
-    """A row for each term, level and fit. Colour marks the level, and hollow points later fits."""
+def _intervals(
+    table: pd.DataFrame,
+    levels: list[str],
+    fits: list[str],
+    title: str,
+    meaning: str,
+    is_ratio: bool = False,
+) -> hv.Overlay:
+    """A row for each term, level and fit. Colour marks the level, or else the fit."""
     rows = table[table.level.isin(levels)]
     order = [rows.fit.map(fits.index), rows.level.map(levels.index), pd.factorize(rows.term)[0]]
     rows = rows.iloc[np.lexsort(order)].reset_index()
-    fit, level = rows.fit.map(fits.index), rows.level.map(levels.index)
-    shades = (level if len(levels) > 1 else fit).map(style.colour)
-    bars = style.row_bars(rows.index, rows[style.INTERVAL], "", shades, hollow=fit > 0)
+    shades = rows.level.map(levels.index) if len(levels) > 1 else rows.fit.map(fits.index)
     keys = rows[["term", "level", "fit"]].to_numpy()
     names = [", ".join(style.short(part, 28) for part in key if part) for key in keys]
-    listed = zip(names[:8], rows[style.INTERVAL].to_numpy(), strict=False)
-    parts = ["{}: {:.3g}, from {:.3g} to {:.3g}".format(name, *row) for name, row in listed]
-    more = f"; and {len(table) - len(parts)} more" if len(table) > len(parts) else ""
-    words = f"Strengths with 95% intervals: {'; '.join(parts)}{more}."
+    values = rows[style.INTERVAL].to_numpy()
+    parts = [
+        "{}: {:.3g}, from {:.3g} to {:.3g}".format(n, *row)
+        for n, row in zip(names[:MAX_TERMS], values, strict=False)
+    ]
+    if len(table) > len(parts):
+        parts.append(f"and {len(table) - len(parts)} more")
+    words = f"With 95% intervals, {meaning}. {'; '.join(parts)}."
+    look = style.rows(names, ROW) | {"xlim": style.span(0, values)}
+    if is_ratio:
+        values = values.clip(1 / WIDEST, WIDEST)
+        reach = max(np.exp(1.1 * abs(np.log(values)).max()), 2.2)
+        ticks = [0.01, 0.1, 1, 10, 100] if reach > 12 else [0.1, 0.2, 0.5, 1, 2, 5, 10]
+        look |= {"logx": True, "xlim": (1 / reach, reach), "xticks": [(t, f"{t:g}") for t in ticks]}
+    bars = style.row_bars(rows.index, values, "", shades.map(style.colour), rows.is_hollow)
+    layers = [hv.VLine(int(is_ratio)).opts(**style.RULE), *bars]
     blank = [name for name in ("fit", "level") if not table[name].any()]
-    look |= style.rows(names, ROW) | {"xlim": style.span(0, rows[style.INTERVAL])}
-    layers = [hv.VLine(0).opts(**style.RULE), *bars]
-    return style.finish(layers, words, table.drop(columns=["shape", *blank]), **look)
+    numbers = table.drop(columns=["is_hollow", *blank])
+    return style.finish(layers, words, numbers, title=title, xlabel=meaning, **look)

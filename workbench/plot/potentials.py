@@ -12,7 +12,7 @@ from workbench._support.arguments import Labels, Refusal
 from workbench._support.arrays import Floats
 from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
-from workbench.plot import _relief, stimulus, style
+from workbench.plot import stimulus, style
 from workbench.plot._surface import Surface, surfaces
 from workbench.plot.estimates import FAILS, fails, notice
 from workbench.trajectories.features import Feature
@@ -86,14 +86,14 @@ def relief(
         raise Refusal("A relief needs two axes.", "wb.plot.surface draws one axis as a curve.")
     if fails(fit):
         return notice(panel_size)
-    low, high = np.column_stack([shown.box, shown.span])
-    view = _relief.View(low, high, azimuth, elevation, shown.model.y_down)
-    pixels, box = view.paint(shown.heights, shown.support)
-    frame, ends = _relief.frame(view, shown)
-    layers = [frame, hv.RGB(pixels, bounds=box, vdims=list("RGBA")), _relief.pins(view, shown)]
-    words, limits = f"A relief. {shown.in_words()}", style.limits(ends, np.reshape(box, (2, 2)))
+    from workbench.plot._relief import painted  # which loads Matplotlib
+
+    pixels = painted(shown, azimuth, elevation)
+    height, width, _ = pixels.shape
+    picture = hv.RGB(pixels[:, :, :3], bounds=(0, 0, width, height))
     look = {"title": shown.title, "width": 480, "xaxis": None, "yaxis": None}
-    panel = style.finish(layers, words, shown.landmarks, extent=limits, **look)
+    words = f"A relief. {shown.in_words()}"
+    panel = style.finish(picture, words, shown.landmarks, extent=((0, width), (0, height)), **look)
     return style.grid([panel], panel_size, note)
 
 

@@ -7,16 +7,17 @@ One term's strength trades against the general surface, and means little alone. 
 - The *speed* is that inside the feature's `Drag`, as a ratio to that outside.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import exprel
 
-from workbench._support.arrays import Floats, Ints
+from workbench._support.arrays import Floats
 from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.recording.samples import DataSummary
-from workbench.langevin.terms import Barrier, Drag, Place, Potential, Well
+from workbench.langevin.terms import Barrier, Place, Potential, Well
+from workbench.trajectories.arena import outline_kind
 from workbench.trajectories.placebos import Placebos, placebos
 
 PLACEBOS = 200  # the real place can then stand out with a p of 0.005
@@ -69,67 +70,58 @@ def placebos_of(kind: str, data: DataSummary, count: int, to_places: bool = Fals
 
 
 def sites_of(potential: Potential, data: DataSummary) -> dict[str, Site]:
-    """Where each kind lies on the surface, but for walls and the arena's outline."""
-    shown = set(data.features.kind[data.features.stimulus.isin(["", *data.trials.stimulus])])
-    walls = {term.kind for term in potential if isinstance(term, Barrier)}
-    kinds = sorted(shown - walls)
-    found = {kind: _site(kind, potential, data) for kind in kinds}
-    return {kind: site for kind, site in found.items() if site}
+    """Where each kind lies on the surface, but for walls and those that nothing tells apart."""
+    fitted = data.trials.stimulus.iloc[data.pilot_runs.trial]
+    shown = data.features.kind[data.features.stimulus.isin(["", *set(fitted)])]
+    kinds = set(shown) - {term.kind for term in potential if isinstance(term, Barrier)}
+    terms = potential.columns(len(data.low))
+    term_kinds = np.array([getattr(term, "kind", None) for term in terms], dtype=object)
+    is_well = np.array([isinstance(term, Well) and bool(term.radius) for term in terms], bool)
+    sites = {}
+    for kind in sorted(kinds - {outline_kind(data.visited, data.pilot.layouts)} if kinds else ()):
+        copies = placebos_of(kind, data, PLACEBOS)
+        feet = _feet(kind, copies, data)
+        heights = potential.heights(feet).reshape(len(copies) + 1, FEET, len(terms)).mean(axis=1)
+        lower = heights[0] - heights[1:]
+        is_local = term_kinds == kind
+        drop = -lower.mean(axis=0)
+        site = Site(drop, drop * is_local, lower * ~(is_local & is_well))
+        if copies.way != "places":
+            site = Site(site.local, site.local, lower[:0])
+        if len(copies) and site.drop.any():
+            sites[kind] = site
+    return sites
 
 
-def _site(kind: str, potential: Potential, data: DataSummary) -> Site | None:
-    """None if the kind fills the arena, or if no term could tell it from its placebos."""
-    copies = placebos_of(kind, data, PLACEBOS)
-    is_fixed = copies.way == "places"
-    counted = [term for term in potential if is_fixed or getattr(term, "kind", None) == kind]
+def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
+    """`FEET` points on the real features, and then as many on each placebo's, on the real surface.
+
+    They are the features' nearest points to the probes that are nearest to them. That serves
+    points, lines, regions and moving features alike, and keeps to their parts within the arena.
+    """
     runs = data.pilot_runs
     trials = runs.sample_trials()
     shown = np.flatnonzero(copies.present[trials])
-    if not (len(copies) and len(shown)):
-        return None
     probes = shown[np.linspace(0, len(shown) - 1, PROBES).astype(int)]
-    points = np.resize(copies.arena, (PROBES, len(data.low))) if is_fixed else runs.position[probes]
-    real = Place(points, copies.layouts, runs.time[probes], data.pilot.stimulus[trials[probes]])
-
+    real = data.pilot.place(runs.position).take(probes)
+    if copies.way == "places":
+        real.points = np.resize(copies.arena, real.points.shape)
     number, probe = np.divmod(np.arange(len(copies) * PROBES), PROBES)
-    moved = copies.place(number, points[probe], real.time[probe], trials[probes][probe])
-    feet = _feet(kind, real.take(np.append(np.arange(PROBES), probe)), [real, moved])
-    if is_fixed:  # the general surface is known only where movers have been
-        feet.points = data.visited[KDTree(data.visited).query(feet.points)[1]]
-    heights = _mean_heights(potential, counted, feet)
-    drop = heights[1:].mean(axis=0) - heights[0]
-    terms = potential.columns(len(data.low))
-    is_local = np.array([getattr(term, "kind", None) == kind for term in terms], dtype=bool)
-    is_well = is_local & [isinstance(term, Well) and term.radius is not None for term in terms]
-    rivals = (heights[0] - heights[1:]) * ~is_well
-    return Site(drop, drop * is_local, rivals if is_fixed else rivals[:0]) if drop.any() else None
+    moved = copies.place(
+        number, real.points[probe], runs.time[probes[probe]], trials[probes[probe]]
+    )
 
-
-def _feet(kind: str, real: Place, seen: list[Place]) -> Place:
-    """Points on the features: for each set of `PROBES`, the nearest part to the nearest `FEET`.
-
-    This serves points, lines, regions and moving features alike, and keeps to their parts within
-    the arena. `seen` has the probes among the features that are meant, which may be placebos.
-    """
-    feet = real.points.copy()
-    squared = np.full(len(feet), np.inf)
-    for start, place in zip((0, PROBES), seen, strict=True):
+    feet = real.take(np.append(np.arange(PROBES), probe))
+    squared = np.full(len(feet.points), np.inf)
+    for start, place in ((0, real), (PROBES, moved)):
         for pairs in place.near(kind, nearest=True):
-            feet[start + pairs.point] -= pairs.offset
+            feet.points[start + pairs.point] -= pairs.offset
             squared[start + pairs.point] = pairs.squared
-    nearest: Ints = np.argsort(squared.reshape(-1, PROBES), kind="stable")[:, :FEET]
-    rows = nearest + np.arange(0, len(feet), PROBES)[:, None]
-    return replace(real, points=feet).take(rows.ravel())
-
-
-def _mean_heights(potential: Potential, counted: list, feet: Place) -> Floats:
-    """(layout, strength): each strength's mean height on each layout; 0 if it is not counted."""
-    count, dims = feet.points.shape
-    heights = np.zeros((count // FEET, len(potential.names(dims))))
-    for term, columns in potential.slices(dims):
-        if term in counted and not isinstance(term, Drag):
-            heights[:, columns] = term.heights(feet).reshape(len(heights), FEET, -1).mean(axis=1)
-    return heights
+    nearest = np.argsort(squared.reshape(-1, PROBES), kind="stable")[:, :FEET]
+    feet = feet.take(np.ravel(nearest + np.arange(0, len(squared), PROBES)[:, None]))
+    if copies.way == "places":  # the general surface is known only where movers have been
+        feet.points = data.visited[KDTree(data.visited).query(feet.points)[1]]
+    return feet
 
 
 def temperature(noise: Floats, mass: Floats, push: Floats, dims: int) -> Floats:

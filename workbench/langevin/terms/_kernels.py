@@ -37,35 +37,6 @@ def add_forces(total: Floats, point: Ints, offset: Floats, factor: Floats) -> No
                 total[k, axis, point[pair]] += offset[axis, pair] * factor[pair, k]
 
 
-@kernel(fastmath={"contract", "reassoc"})
-def interpolate(
-    points: Floats, rows: Ints, low: Floats, spacing: float, coefficients: Floats, out: Floats
-) -> Ints:
-    """A cubic B-spline with (x, y, z, d k) coefficients, into (n, d, k); unused axes come first.
-
-    Returns those of the rows that it covers.
-    """
-    dims, covered = len(low), np.ones(len(rows), np.bool_)
-    weights, first = np.ones((3, 4)), np.zeros(3, np.int64)
-    for j, i in enumerate(rows):
-        for a in range(3 - dims, 3):
-            at = (points[i, a + dims - 3] - low[a + dims - 3]) / spacing
-            if not 1 <= at < coefficients.shape[a] - 2:
-                covered[j], at = False, 1.0
-            first[a], t, s = int(at) - 1, at - int(at), 1 - at + int(at)
-            weights[a, 0], weights[a, 1] = s**3 / 6, 2 / 3 - t * t * (1 - t / 2)
-            weights[a, 3], weights[a, 2] = t**3 / 6, 2 / 3 - s * s * (1 - s / 2)
-        for column in range(coefficients.shape[3]):
-            total = 0.0
-            for a in range(4 if dims > 2 else 1):
-                for b in range(4 if dims > 1 else 1):
-                    for c in range(4):
-                        value = coefficients[first[0] + a, first[1] + b, first[2] + c, column]
-                        total += weights[0, a] * weights[1, b] * weights[2, c] * value
-            out[i, column // out.shape[2], column % out.shape[2]] = total
-    return rows[covered]
-
-
 @kernel(fastmath=True)
 def products(a: Floats, b: Floats, scale: Floats, out: Floats, column: int) -> None:
     """Each row's outer product of a and b, times `scale`, into a column of (n, column, a b)."""

@@ -10,7 +10,7 @@ import numpy as np
 from workbench._support.arrays import Floats
 from workbench._support.wording import number
 from workbench.langevin.terms.base import NUDGE, Scene, Term
-from workbench.langevin.terms.grid import fill_from_grids
+from workbench.langevin.terms.grid import grid_forces
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.place import Pairs, Place
 
@@ -27,7 +27,7 @@ class FeatureTerm(Term):
 
     kind: str
     noun: ClassVar[str]
-    size_field: ClassVar[str | None] = None  # the argument that is a length, and can be estimated
+    size_field: ClassVar[str | None] = "radius"  # the length, which can be estimated
     reach_in_sizes: ClassVar[float] = np.inf
     zero_in_sizes: ClassVar[float] = np.inf  # beyond this it is zero, to rounding
     smooth: ClassVar[bool] = False  # over its size, so that many features can share a grid
@@ -77,32 +77,28 @@ class FeatureTerm(Term):
         return total
 
     def forces(self, place: Place) -> Floats:
-        n, dims = place.points.shape
-        total = np.zeros((len(self.names(1)), dims, n)).T
-        done = (
-            fill_from_grids(self, self.kind, self.size, self._cutoff, place, total)
-            if self.smooth
-            else []
-        )
-        if not done:
-            return self._add_forces(place, total)
-        rest = np.delete(np.arange(n), np.concatenate(done))
-        total[rest] = self._add_forces(place.take(rest), np.zeros_like(total[rest], order="F"))
-        return total
+        forces = grid_forces(self, place) if self.smooth else None
+        if forces is None:
+            return self._summed_forces(place)
+        off_grid = np.flatnonzero(np.isnan(forces[:, 0, 0]))
+        forces[off_grid] = self._summed_forces(place.take(off_grid))
+        return forces
 
-    def _add_forces(self, place: Place, total: Floats) -> Floats:
+    def _summed_forces(self, place: Place) -> Floats:
         from workbench.langevin.terms._kernels import add_forces
 
+        total = np.zeros((len(self.names(1)), *place.points.T.shape))
         for pairs in self._pairs(place):
-            add_forces(total.T, pairs.point, pairs.offset.T, self._force_per_offset(pairs))
-        return total
+            add_forces(total, pairs.point, pairs.offset.T, self._force_per_offset(pairs))
+        return total.T
 
     @property
-    def _cutoff(self) -> float:
+    def cutoff(self) -> float:
+        """The distance beyond which it is zero, to rounding."""
         return self.zero_in_sizes * self.size
 
     def _pairs(self, place: Place) -> Iterator[Pairs]:
-        return place.near(self.kind, self._cutoff)
+        return place.near(self.kind, self.cutoff)
 
     def _height(self, pairs: Pairs) -> Floats:
         return self.shape(pairs.squared[:, None])
@@ -121,7 +117,8 @@ class Well(FeatureTerm):
 
     radius: Size | None = None
     per_axis: bool = False
-    noun, size_field, reach_in_sizes = "well", "radius", 1.0
+    noun = "well"
+    reach_in_sizes = 1.0
     zero_in_sizes = 1.0
 
     def names(self, dims: int) -> list[str]:
@@ -151,8 +148,11 @@ class Gaussian(FeatureTerm):
     """A smooth pit whose strength is its depth: -exp(-distance^2 / (2 width^2))."""
 
     width: Size
-    noun, size_field, reach_in_sizes = "gaussian", "width", 3.0
-    zero_in_sizes, smooth = 8.5, True
+    noun = "gaussian"
+    size_field = "width"
+    reach_in_sizes = 3.0
+    zero_in_sizes = 8.5  # where it is 2e-16 of its depth
+    smooth = True
 
     def shape(self, squared: Floats) -> Floats:
         return -np.exp(squared * (-0.5 / self.size**2))
@@ -166,7 +166,8 @@ class Gravity(FeatureTerm):
     """A long-range pull, -1 / distance, rounded off within `radius` so that it stays finite."""
 
     radius: Size
-    noun, size_field, smooth = "gravity", "radius", True
+    noun = "gravity"
+    smooth = True
 
     def shape(self, squared: Floats) -> Floats:
         return -((squared + self.size**2) ** -0.5)
@@ -185,7 +186,8 @@ class Zohdi(FeatureTerm):
     radius: Size
     attraction: float = 1.0
     repulsion: float = 1.0
-    noun, size_field, smooth = "zohdi", "radius", True
+    noun = "zohdi"
+    smooth = True
 
     def names(self, dims: int) -> list[str]:
         return [f"{self.kind} zohdi attraction", f"{self.kind} zohdi repulsion"]
@@ -211,7 +213,8 @@ class Barrier(FeatureTerm):
 
     margin: Size | None = None
     inside: bool = True
-    noun, size_field = "barrier", "margin"
+    noun = "barrier"
+    size_field = "margin"
 
     def _pairs(self, place: Place) -> Iterator[Pairs]:
         wall = 1 if self.inside else -1
@@ -243,7 +246,8 @@ class Drag(FeatureTerm):
     """
 
     radius: Size
-    noun, size_field, reach_in_sizes = "drag", "radius", 1.0
+    noun = "drag"
+    reach_in_sizes = 1.0
     zero_in_sizes = 0.0
 
     def shape(self, squared: Floats) -> Floats:
@@ -264,6 +268,7 @@ class Radial(FeatureTerm):
     name: str = "radial"
     nudge: float = field(default=NUDGE, repr=False)
     noun = "radial"
+    size_field = None
 
     def names(self, dims: int) -> list[str]:
         return [f"{self.kind} {self.name}"]

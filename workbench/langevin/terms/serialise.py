@@ -5,7 +5,7 @@ which is never written.
 """
 
 from collections.abc import Sequence
-from dataclasses import Field, fields, replace
+from dataclasses import fields, replace
 from numbers import Real
 from typing import Any
 
@@ -34,17 +34,6 @@ TERMS: dict[str, type[Term]] = {
     )
 }
 BUILT_IN = TERMS | {"Intercept": Intercept, "Spring": Spring}  # the paper's method adds these
-# What terms take from the data: each private field, and its key in a saved file, which stays.
-ADAPTED = {
-    "first_axis": "first_axis",
-    "centre": "centre",
-    "lowest": "lowest",
-    "last_square": "last_square",
-    "low": "low",
-    "high": "high",
-    "nudge": "nudge",
-    "outline": "outline",
-}
 _EXAMPLE = "[{term: Gaussian, kind: target, width: 0.5}, {term: Spline}]"
 
 
@@ -63,57 +52,54 @@ def from_entries(terms: Sequence[Entry], radius: float | str) -> Potential:
 
 
 def store_terms(potential: Potential) -> list[Entry]:
-    """Each term's class and its plain arguments, with those that it took from the data."""
+    """Each term's class and its plain arguments, with those that it took from the data.
+
+    The names of the terms' fields are so part of the stored format. "own" marks a user's term.
+    """
     stored = []
     for term in potential:
-        values = {ADAPTED.get(own.name, own.name): getattr(term, own.name) for own in fields(term)}
+        values = {field.name: getattr(term, field.name) for field in fields(term)}
         plain = {k: v for k, v in values.items() if isinstance(v, Real | str | tuple | None)}
-        stored.append({"class": type(term).__name__, "own": _is_own(term), "arguments": plain})
+        is_users = type(term) not in BUILT_IN.values()
+        stored.append({"class": type(term).__name__, "own": is_users, "arguments": plain})
     return stored
 
 
 def restore_terms(stored: list[Entry], again: Any) -> Potential:
     """The potential. `again` has the user's own terms, in order; any others in it are ignored."""
-    given = sum(again, Potential()) if isinstance(again, list | tuple) else Potential.of(again)
-    own = [term for term in given if _is_own(term)]
-    terms, field = [], {key: name for name, key in ADAPTED.items()}
+    given = list(
+        sum(again, Potential()) if isinstance(again, list | tuple) else Potential.of(again)
+    )
+    terms = []
     for entry in stored:
         arguments = {
-            field.get(k, k): tuple(v) if isinstance(v, list) else v
-            for k, v in entry["arguments"].items()
+            k: tuple(v) if isinstance(v, list) else v for k, v in entry["arguments"].items()
         }
         if not entry["own"]:
             terms.append(BUILT_IN[entry["class"]](**arguments))
             continue
-        match = next((term for term in own if _stands_for(term, entry)), None)
+        wanted = entry["class"], arguments.get("kind"), arguments.get("name")
+        match = next((term for term in given if _identity(term) == wanted), None)
         if match is None:
             raise ValueError(
                 f"This result uses your own term {entry['class']} "
                 f'"{arguments.get("name", arguments.get("kind", ""))}", whose code is not stored. '
                 "Pass it again: wb.load(path, terms=...)."
             )
-        own.remove(match)
+        given.remove(match)
         terms.append(replace(match, **arguments))
     return Potential(tuple(terms))
 
 
-def _is_own(term: Term) -> bool:
-    return type(term) not in BUILT_IN.values()
-
-
-def _stands_for(term: Term, entry: Entry) -> bool:
-    alike = (getattr(term, key, None) == entry["arguments"].get(key) for key in ("kind", "name"))
-    return type(term).__name__ == entry["class"] and all(alike)
+def _identity(term: Term) -> tuple[str, str | None, str | None]:
+    return type(term).__name__, getattr(term, "kind", None), getattr(term, "name", None)
 
 
 def _typed(term: Term) -> Entry:
+    """The arguments that differ from their defaults, and a feature term's size in any case."""
     size = getattr(term, "size_field", None)
-    values = ((own, getattr(term, own.name)) for own in _settable(type(term)))
-    return {own.name: value for own, value in values if value != own.default or own.name == size}
-
-
-def _settable(term: type[Term]) -> list[Field]:
-    return [own for own in fields(term) if own.repr]
+    values = ((field, getattr(term, field.name)) for field in fields(term) if field.repr)
+    return {f.name: value for f, value in values if value != f.default or f.name == size}
 
 
 def _term(entry: Entry, radius: float | str) -> Term:
@@ -128,7 +114,7 @@ def _term(entry: Entry, radius: float | str) -> Term:
         arguments.setdefault(str(term.size_field), radius)
     if "kind" in arguments:
         arguments["kind"] = text(arguments["kind"])
-    takes = [own.name for own in _settable(term)]
+    takes = [field.name for field in fields(term) if field.repr]
     if not set(arguments) <= set(takes) or ("kind" in takes and "kind" not in arguments):
         raise ValueError(f"terms: {name} takes {', '.join(takes) or 'nothing'}; it got {entry}.")
     try:

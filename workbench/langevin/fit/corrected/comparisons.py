@@ -4,21 +4,19 @@ Whatever is tested is a `Quantity`, which is linear in the design's covariates. 
 and the same design as a formula are one contrast, and get one p value.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from workbench import stats
-from workbench._support.arguments import Refusal
-from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.arrays import Bools, Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.design import Design
-from workbench.langevin.fit.findings import DYNAMICS, LOG_RATIO, RESTING, SURFACE
+from workbench.langevin.fit.findings import DYNAMICS, LOG_RATIO, SURFACE
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
+from workbench.stats import holm
 from workbench.trajectories.dataset import text
 
 
@@ -80,7 +78,7 @@ def average_table(quantities: list[Quantity], design: Design) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class GroupTests:
-    """The tests between groups: of the quantities, the general surface and the time at rest."""
+    """The tests between groups: of the quantities, and of the general surface as a whole."""
 
     optimum: Estimation
     estimates: Estimates  # of the fixed coefficients
@@ -93,7 +91,7 @@ class GroupTests:
         pairs, contrasts = tables.level_pairs(design.levels if design.is_testable else ())
         keys = ["term", "family", "level_a", "level_b"]
         if not pairs:
-            return _adjusted([tables.table_of([], keys)])
+            return _adjusted(tables.table_of([], keys))
         changes = contrasts @ design.level_effects
         a, b = np.triu_indices(len(design.levels), 1)
         rows: list[tables.Row] = []
@@ -103,63 +101,37 @@ class GroupTests:
             tests[np.isnan(tests[:, 0])] = np.nan
             rows += zip([(quantity.name, quantity.family, *p) for p in pairs], tests, strict=True)
         if self._surface:
-            for pair, change in zip(pairs, changes, strict=True):
+            for pair, change in zip(pairs, contrasts @ design.level_rows, strict=True):
                 rows.append(((SURFACE, DYNAMICS, *pair), self._surface_test(change[None])))
-        found = [tables.table_of(rows, keys)]
-        if self._resting is not None:
-            with suppress(Refusal):  # too few units
-                found.append(stats.compare_groups(self._resting, "level", RESTING))
-        return _adjusted(found)
+        return _adjusted(tables.table_of(rows, keys))
 
     def effects(self) -> pd.DataFrame:
         """A row for each quantity and each term of the formula, and for the label `by`."""
         design = self.optimum.study.design
-        effects = design.tested_effects
         rows: list[tables.Row] = []
         for quantity in self.quantities:
-            for effect, covariates in effects.items():
-                key = quantity.name, quantity.family, quantity.kind, effect, quantity.unit
+            for effect, covariates in design.tested_effects.items():
+                a, b, per = design.naming(effect)
+                key = (
+                    quantity.name,
+                    quantity.family,
+                    quantity.kind,
+                    effect,
+                    a,
+                    b,
+                    quantity.unit + per,
+                )
                 rows.append((key, quantity.estimates.only(covariates).joint_test()))
-        for effect, covariates in effects.items() if self._surface else []:
-            changes = np.eye(len(design.effects))[covariates]
-            rows.append(((SURFACE, DYNAMICS, "", effect, ""), self._surface_test(changes)))
-        table = tables.table_of(rows, ["term", "family", "kind", "effect", "unit"])
+        for effect, covariates in design.tested_effects.items() if self._surface else []:
+            key = SURFACE, DYNAMICS, "", effect, *design.naming(effect)[:2], ""
+            rows.append((key, self._surface_test(np.eye(design.covariates.shape[1])[covariates])))
+        keys = ["term", "family", "kind", "effect", "level_a", "level_b", "unit"]
+        table = tables.table_of(rows, keys)
         # What one term of a feature cannot show, its depth and speed cannot show either.
         is_blank = table.p.isna().groupby([table.kind, table.effect]).transform("any")
         table.loc[is_blank & (table.kind != ""), TEST] = np.nan
 
-        table = _adjusted([table.drop(columns="kind"), *self._resting_effects(effects)])
-        named = pd.DataFrame(
-            map(design.naming, table.effect), columns=["level_a", "level_b", "per"]
-        )
-        table = table.assign(level_a=named.level_a, level_b=named.level_b)
-        table["unit"] = table.unit.where(table.estimate.isna(), table.unit + named.per)
-        return table[["term", "effect", "level_a", "level_b", *TEST, "p_adjusted", "unit"]]
-
-    @cached_property
-    def _resting(self) -> pd.DataFrame | None:
-        """The fitted trials with their labels and their share of time at rest, if any rested."""
-        data = self.optimum.study.data
-        trials = data.trials[["participant", "level"]].reset_index(drop=True)
-        trials = trials.combine_first(data.labels.reset_index(drop=True))
-        trials[RESTING] = (data.trials.rest / (data.trials.rest + data.trials.span)).to_numpy()
-        return trials if data.trials.rest.any() else None
-
-    def _resting_effects(self, effects: dict[str, Ints]) -> list[pd.DataFrame]:
-        design = self.optimum.study.design
-        found = []
-        if self._resting is not None and effects:
-            parts = [design.formula.text] if design.formula else []
-            if design.by in effects and design.by not in (
-                design.formula.effects if design.formula else []
-            ):
-                parts.append("C(level)")
-            with suppress(Refusal):  # too few units
-                table = stats.effects(self._resting, " + ".join(parts).replace("~", ""), RESTING)
-                found.append(
-                    table.replace({"effect": {"C(level)": design.by}}).assign(unit="share")
-                )
-        return found
+        return _adjusted(table.drop(columns="kind"))
 
     @cached_property
     def _surface(self) -> list[int]:
@@ -170,20 +142,14 @@ class GroupTests:
     def _surface_test(self, changes: Floats) -> Floats:
         """Whether the general surface is the same after each of these changes of the covariates."""
         fixed = self.optimum.structure.fixed
-        changes = np.pad(changes, [(0, 0), (0, len(self.optimum.study.design.indicators))])
         picks = fixed.column == np.array(self._surface)[:, None]
         slopes = (picks * changes[:, None, fixed.covariate]).reshape(-1, len(fixed))
         test = self.estimates.combined(slopes).joint_test()
         return np.where(np.isin(TEST, ["df", "p"]), test, np.nan)
 
 
-def _adjusted(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """The first table and its like, with Holm's correction within each family."""
-    table = pd.concat(parts, ignore_index=True)[parts[0].columns]
-    families = table.pop("family").fillna(DYNAMICS)
-    table.insert(
-        table.columns.get_loc("ci_low"),
-        "p_adjusted",
-        table.p.groupby(families).transform(stats.holm),
-    )
+def _adjusted(table: pd.DataFrame) -> pd.DataFrame:
+    """With Holm's correction within each family."""
+    adjusted = table.p.groupby(table.pop("family")).transform(holm)
+    table.insert(list(table).index("ci_low"), "p_adjusted", adjusted)
     return table

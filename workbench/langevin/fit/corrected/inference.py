@@ -14,7 +14,15 @@ from workbench.langevin.fit.corrected.comparisons import (
 )
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.shams import with_shams
-from workbench.langevin.fit.findings import DRIFT, DYNAMICS, GENERAL, INFLUENCE, LOG_RATIO, TERMS
+from workbench.langevin.fit.findings import (
+    DRIFT,
+    DYNAMICS,
+    GENERAL,
+    INFLUENCE,
+    LOG_RATIO,
+    RESTING,
+    TERMS,
+)
 from workbench.langevin.fit.influence import LEAST_FRICTION, sites_of, squared_speed, temperature
 from workbench.langevin.fit.mixed.crossproducts import sum_by
 from workbench.langevin.fit.mixed.inference import NUDGE, Estimates
@@ -23,6 +31,8 @@ from workbench.langevin.fit.tables import feature_columns
 from workbench.langevin.terms import Drag, Drift, Field, Propulsion, ordered_kinds
 from workbench.stats import regress
 from workbench.trajectories.dataset import AXES
+
+ROUNDING = 1e-18  # the variance of a share that is known exactly
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ def infer(optimum: Estimation, solution: Solution) -> Inference:
     estimates, shams = with_shams(optimum, estimates)
 
     influence = _depths_and_speeds(optimum, estimates) + _drifts(optimum)
-    quantities = influence + _coefficients(optimum, estimates)
+    quantities = influence + _coefficients(optimum, estimates) + _resting(optimum)
     groups = GroupTests(optimum, estimates, [q for q in quantities if q.family != GENERAL])
     return Inference(
         estimates=estimates,
@@ -154,35 +164,58 @@ def _depths_and_speeds(optimum: Estimation, estimates: Estimates) -> list[Quanti
 
 
 def _drifts(optimum: Estimation) -> list[Quantity]:
-    """The mean velocity along each axis: each cell's net move over its time.
+    """The mean velocity along each axis, from each trial's net move over its time.
 
-    Its error is that of the units' spread, and no less than diffusion alone would give. So a mover
-    that merely ends somewhere else than it began has no drift.
+    Its error is no less than diffusion alone would give. So a mover that merely ends somewhere
+    else than it began has no drift.
     """
     design = optimum.study.design
     data = optimum.study.data
     runs = data.pilot_runs
     moves = runs.position[runs.offsets[1:] - 1] - runs.position[runs.offsets[:-1]]
-    is_fitted = data.trials.rows.to_numpy()[runs.trial] > 0
-    cells, cell = np.unique(design.trial_cell[runs.trial[is_fitted]], return_inverse=True)
-    sums = sum_by(cell, np.column_stack([moves, runs.spans])[is_fitted], len(cells))
-    covariates = design.covariates[design.cell_group[cells], : len(design.effects)]
-    noises = optimum.parameters(optimum.values[cells]).noise
-    unit = design.cell_unit[cells]
+    seconds = np.bincount(runs.trial, runs.spans, len(data.trials))
+    seconds[seconds == 0] = np.nan
+    noises = optimum.parameters(optimum.values).noise[design.trial_cell]
+    unit = f"{data.attrs['units'] or 'units'}/s"
     quantities = []
     for axis, name in enumerate(AXES[: len(optimum.axes)]):
-        fit = regress(covariates, sums[:, axis] / sums[:, -1], np.ones(len(cells)), unit)
-        weights = fit.solution @ fit.basis.T
-        covariance = weights * (noises[:, axis, axis] / sums[:, -1]) @ weights.T
-        influences = np.zeros((design.n_units, len(weights)))
-        influences[np.unique(unit)] = fit.influence
-        no_spread = np.empty((0, *covariance.shape))
-        drift = Estimates(
-            fit.coefficients, covariance, no_spread, optimum.steps, influences, design.strata
-        )
-        speed_unit = f"{data.attrs['units'] or 'units'}/s"
-        quantities.append(Quantity(f"drift {name}", DRIFT, drift, speed_unit))
+        velocities = np.bincount(runs.trial, moves[:, axis], len(seconds)) / seconds
+        drift = _of_trials(optimum, velocities, noises[:, axis, axis] / seconds)
+        quantities.append(Quantity(f"drift {name}", DRIFT, drift, unit))
     return quantities
+
+
+def _resting(optimum: Estimation) -> list[Quantity]:
+    """The share of time at rest, if any mover rested."""
+    trials = optimum.study.data.trials
+    if not trials.rest.any():
+        return []
+    shares = np.array(trials.rest / (trials.rest + trials.span))
+    estimates = _of_trials(optimum, shares, np.full(len(shares), ROUNDING))
+    return [Quantity(RESTING, DYNAMICS, estimates, "share")]
+
+
+def _of_trials(optimum: Estimation, values: Floats, variances: Floats) -> Estimates:
+    """The regression of a number for each trial, with its least variance, on the design.
+
+    It is that of `stats`, on each cell's mean: Welch's test for groups, and the paired one for
+    conditions.
+    """
+    design = optimum.study.design
+    used = np.isfinite(values) & (optimum.study.data.trials.rows.to_numpy() > 0)
+    cells, cell, counts = np.unique(
+        design.trial_cell[used], return_inverse=True, return_counts=True
+    )
+    covariates = design.covariates[design.cell_group[cells], : len(design.effects)]
+    unit = design.cell_unit[cells]
+    fit = regress(covariates, np.bincount(cell, values[used]) / counts, np.ones(len(cells)), unit)
+    weights = fit.solution @ fit.basis.T
+    covariance = weights * (np.bincount(cell, variances[used]) / counts**2) @ weights.T
+    influences = sum_by(np.unique(unit), fit.influence, design.n_units)
+    no_spread = np.empty((0, *covariance.shape))
+    return Estimates(
+        fit.coefficients, covariance, no_spread, optimum.steps, influences, design.strata
+    )
 
 
 def _came_within(optimum: Estimation, kind: str, reach: float) -> Bools:
