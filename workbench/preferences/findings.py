@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from workbench._support.wording import SIGNIFICANT, number, p_value
@@ -43,6 +44,8 @@ def findings(
                 sentences += said
             else:
                 unclear += said
+        if _verdict(row) and np.isfinite(row.stay * row.speed):
+            sentences.append(_how(row))
     return sentences + unclear
 
 
@@ -71,7 +74,7 @@ def _preference(row: Any, units: str, condition: str = "") -> str:
             f"{_percent(row.chance)} that chance would give"
         )
     if verdict := _verdict(row):
-        text = f"{kind} is {verdict}: {time} ({evidence}).{_how(row)}"
+        text = f"{kind} is {verdict}: {time} ({evidence})."
     elif row.share == 0:
         text = f"{kind} is never approached, which need not be avoidance: {time} ({evidence})."
     elif row.p_units < SIGNIFICANT <= row.p_placebos:
@@ -98,10 +101,8 @@ def _evidence(row: Any) -> str:
 
 
 def _how(row: Any) -> str:
-    if pd.isna(row.stay) or pd.isna(row.speed):
-        return ""
     return (
-        f" Visits are {_size(row.visits)} times as frequent as by chance and last "
+        f"Visits to the {row.kind} are {_size(row.visits)} times as frequent as by chance and last "
         f"{_size(row.stay)} times as long, at {_size(row.speed)} times the speed."
     )
 

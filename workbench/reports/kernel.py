@@ -50,7 +50,6 @@ def drawn(figure: Any) -> str:
 
 def load_ipython_extension(shell: Any) -> None:
     """Draw every plot as a picture, and keep warnings to users for the top of the page."""
-    shell.draws_static_figures = True
     gc.set_threshold(700, 10, 1000)  # full collections spend over a second on imported modules
     shell.display_formatter.ipython_display_formatter.for_type_by_name(
         "holoviews.core.dimension",

@@ -100,13 +100,17 @@ class Report:
         return few
 
     def answer(self, sentences: Iterable[str], figures: Iterable[str] = ()) -> None:
-        """Open the page with the first few sentences, and the first of `figures` that is drawn."""
-        text, *more = sentences
-        for sentence in more:
-            if len(f"{text} {sentence}".split()) > ANSWER_WORDS:
+        """Open the page with the first few sentences, and the first of `figures` that is drawn.
+
+        Each call adds a paragraph.
+        """
+        said: list[str] = []
+        for sentence in sentences:
+            if said and len(" ".join([*said, sentence]).split()) > ANSWER_WORDS:
                 break
-            text += f" {sentence}"
-        say("answer", text, figures=list(figures))
+            said.append(sentence)
+        if said:
+            say("answer", " ".join(said), figures=list(figures))
 
     def finding(self, *sentences: str) -> None:
         """State a result, in place and in the list of findings."""

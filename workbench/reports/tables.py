@@ -23,7 +23,7 @@ HEADINGS = {
     **{"bic": "BIC", "delta_bic": "BIC above the best", "q25": "lower quartile"},
     **{"q75": "upper quartile", "snr_t": "path SNR (dB)", "snr_v": "velocity SNR (dB)"},
 }
-PACKAGES = ("numpy", "scipy", "pandas", "xarray", "statsmodels", "numba", "shapely", "holoviews")
+PACKAGES = ("numpy", "scipy", "pandas", "xarray", "numba", "shapely", "holoviews")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
