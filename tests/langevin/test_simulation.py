@@ -314,3 +314,20 @@ def test_resting_half_of_the_time_doubles_a_search():
     model = wb.LangevinModel(wb.Drift(), {"drift x": 2}, resting=0.5, **given)
     ds = wb.simulate(model, 1500, 15, seed=0, until=("goal", 10), substeps=3)
     assert (ds.n_samples.values.mean() - 1) / 60 == pytest.approx(2 * 3 / 2, rel=0.07)
+
+
+def test_a_calm_spot_and_rests_come_back_from_their_simulation():
+    terms = wb.Well("home") + wb.Drag("home", 1.0)
+    given = {"mass": 0.2, "noise": 6, "features": HOME, "resting": 0.25, "rest_lengths": [0.5, 1]}
+    model = wb.LangevinModel(terms, {"home well": 1}, noise_factors={"home drag": 0.3}, **given)
+    paths = wb.simulate(model, 30, 15, seed=0)
+    fit = wb.fit_langevin(paths, terms)
+    again = fit.model
+    assert fit.mass_interval[0] < 0.2 < fit.mass_interval[1]
+    assert again.noise.diagonal() / again.mass**2 == pytest.approx(6 / 0.2**2, rel=0.05)
+    assert again.noise_factors["home drag"] == pytest.approx(0.3, rel=0.1)
+    assert again.resting == pytest.approx(0.25, abs=0.04)
+    table = wb.compare_simulated(fit, paths, 1.0)
+    np.testing.assert_allclose(
+        *table.loc[["speed", "dwell_home"], ["real", "simulated"]].T.values, 0.1
+    )

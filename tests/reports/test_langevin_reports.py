@@ -79,9 +79,16 @@ def test_the_simulation_report_compares_your_layouts_with_the_fitted_one(run, tm
     times = seen.tables["times"]["mean"]
     assert times["your near"] < times["as fitted"] < times["your far"]
     assert seen.left_out.startswith('The search "your none".')
-    speeds = seen.tables["schemes"]["mean"]
-    assert len(speeds) == 6
-    assert speeds["as fitted"].item() == pytest.approx(speeds["real"].item(), rel=0.1)
+    real, simulated = seen.tables["baseline"]["mean"]
+    assert seen.answer.startswith(f"Simulated searches take {simulated:.3g} s")
+    assert f"12 real ones {real:.3g} s" in seen.answer and "chance alone" in seen.answer
+    assert seen.answer.endswith(seen.names["checks"].sentence)
+
+
+def test_the_simulation_report_runs_each_of_the_papers_schemes(run):
+    speeds = run("simulation", study(), method="paper").tables["schemes"]["mean"]
+    assert len(speeds) == 5
+    assert speeds["Eq. 9"].item() == pytest.approx(speeds["real"].item(), rel=0.1)
 
 
 PARAMETERS = {

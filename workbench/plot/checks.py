@@ -10,20 +10,20 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arrays import Floats
-from workbench.langevin.checks import compare_twins, measure_in_words, twins
+from workbench.langevin.checks import TwinComparison, measure_in_words, twins
 from workbench.langevin.fit import LangevinFit
 from workbench.langevin.simulate import ArrivalTimes, arrival_times
 from workbench.langevin.terms import ordered_kinds
 from workbench.plot import style
 from workbench.plot.occupancies import occupancy_panels
-from workbench.plot.thinning import spread
+from workbench.plot.thinning import some
 from workbench.trajectories.approach import default_radius
 from workbench.trajectories.dataset import units
 from workbench.trajectories.features import feature_table
-from workbench.trajectories.measuring import measures
 
 MAX_KINDS = 2
 MAX_STEPS = 500  # of a drawn curve
+SHARES = (-0.02, 1.02)  # an axis with room for lines at 0 and 1
 
 
 def simulated(
@@ -43,22 +43,25 @@ def simulated(
 
     >>> figure = wb.plot.simulated(fit, study)
     """
+    radius = radius or default_radius(other if isinstance(source, LangevinFit) else source)  # type: ignore[arg-type]
     if isinstance(source, LangevinFit):
-        radius = radius or default_radius(other)  # type: ignore[arg-type]
         source, other = twins(source, other, seed)  # type: ignore[arg-type]
-    made = {"simulated": other} if isinstance(other, xr.Dataset) else dict(other)
-    radius, sides = radius or default_radius(source), {"real": source} | made
-    tables = {name: measures(ds, radius) for name, ds in sides.items()}
-    met = [set(table.dropna(axis=1, how="all")) for table in tables.values()]
-    kinds = ordered_kinds(feature_table(source))
-    kinds = [kind for kind in kinds if f"dwell_{kind}" in set.intersection(*met)]
-    compared = {name: compare_twins(source, ds, radius) for name, ds in made.items()}
-    numbers = pd.concat(compared, names=["model"]) if len(made) > 1 else compared[next(iter(made))]
-    unit = f"{style.length_unit(units(source))}/s"
+    made = {"simulated": other} if isinstance(other, xr.Dataset) else other
+    sides = {"real": source, **made}
+    compared = {name: TwinComparison(source, ds, radius) for name, ds in made.items()}
+    first, *more = compared.values()
+    numbers = first.table
+    if more:
+        numbers = pd.concat({name: each.table for name, each in compared.items()}, names=["model"])
+    tables = {"real": first.real} | {name: each.made for name, each in compared.items()}
+
+    unit = style.length_unit(units(source))
     figures = [
-        _distributions(tables, "speed", f"mean speed ({unit})", numbers),
+        _distributions(tables, "speed", f"mean speed ({unit}/s)", numbers),
         _distributions(tables, "straightness", "straightness (0 to 1)"),
     ]
+    everywhere = pd.DataFrame([table.count() for table in tables.values()]).all()
+    kinds = [kind for kind in ordered_kinds(feature_table(source)) if everywhere[f"dwell_{kind}"]]
     for kind in kinds[:MAX_KINDS]:
         near = f"time near the {style.short(kind, 16)} (s)"
         arrival = _arrival_curves(arrival_times(sides, kind, radius), kind, None, height=170)
@@ -66,11 +69,10 @@ def simulated(
     for name, panel in zip(sides, occupancy_panels(sides), strict=True):
         panel.cdims[style.TABLE] = None  # the figure's numbers are those of the check
         if name in made:
-            overlap = compared[name].overlap["occupancy"]
+            overlap = compared[name].table.overlap.occupancy
             panel.cdims[style.WORDS] += f" It overlaps the real by {overlap:.0%}."
         figures.append(panel)
-    note = style.partly(min(len(kinds), MAX_KINDS), len(kinds), "kinds of feature")
-    return style.grid(figures, panel_size, note)
+    return style.grid(figures, panel_size, style.partly(MAX_KINDS, len(kinds), "kinds of feature"))
 
 
 def search_times(
@@ -90,17 +92,18 @@ def search_times(
     """
     times = paths if isinstance(paths, ArrivalTimes) else arrival_times(paths, kind, radius, by)
     shown, note = style.levels_shown(times.curves, "curves")
-    times = replace(times, trials=times.trials[times.trials.search.isin(shown)]) if note else times
+    times = replace(times, trials=times.trials[times.trials.search.isin(shown)])
     return style.grid([_arrival_curves(times, kind, times.table)], panel_size, note)
 
 
 def _steps(curves: Mapping[str, tuple[Floats, Floats]]) -> list[hv.Curve]:
+    """A staircase for each named curve of shares."""
     layers = []
-    for index, (name, (x, share)) in enumerate(curves.items()):
-        kept = spread(len(x), MAX_STEPS)
-        points = np.column_stack([np.repeat(x[kept], 2)[1:], np.repeat(share[kept], 2)[:-1]])
-        look = {"color": style.colour(index), "line_dash": style.DASHES[index % 4]}
-        layers.append(hv.Curve(points, label=style.short(name)).opts(**look, line_width=2))
+    for index, (name, points) in enumerate(curves.items()):
+        corners = np.transpose(some(np.transpose(points), MAX_STEPS)).repeat(2, axis=1)
+        curve = hv.Curve((corners[0, 1:], corners[1, :-1]), label=style.short(name))
+        dash = style.DASHES[index % len(style.DASHES)]
+        layers.append(curve.opts(color=style.colour(index), line_dash=dash, line_width=2))
     return layers or [hv.Curve([])]
 
 
@@ -108,26 +111,39 @@ def _distributions(
     tables: Mapping[str, pd.DataFrame], measure: str, xlabel: str, numbers: Any = None
 ) -> hv.Overlay:
     """For each side, the share of trials at or under each value."""
-    values = {name: np.sort(table[measure].dropna()) for name, table in tables.items()}
-    values = {name: own for name, own in values.items() if len(own)}
-    curves = {k: (np.append(v[0], v), np.linspace(0, 1, len(v) + 1)) for k, v in values.items()}
-    medians = ", ".join(f"{np.median(own):.3g} ({name})" for name, own in values.items())
-    words = f"The median {measure_in_words(measure)} is {medians or 'unknown'}."
-    look = {"xlabel": xlabel, "ylabel": "share of trials under", "ylim": (-0.02, 1.02)}
-    look["xlim"] = style.span([], *values.values())  # a curve may rise all at once, at one end
-    return style.finish(_steps(curves), words, numbers, height=170, **look)
+    curves = {}
+    medians = []
+    for name, table in tables.items():
+        if len(values := np.sort(table[measure].dropna())):
+            curves[name] = np.append(values[0], values), np.linspace(0, 1, len(values) + 1)
+            medians.append(f"{np.median(values):.3g} ({name})")
+    return style.finish(
+        _steps(curves),
+        f"The median {measure_in_words(measure)} is {', '.join(medians) or 'unknown'}.",
+        numbers,
+        height=170,
+        xlabel=xlabel,
+        ylabel="share of trials under",
+        xlim=style.span(*(table[measure] for table in tables.values())),
+        ylim=SHARES,
+    )
 
 
 def _arrival_curves(
     times: ArrivalTimes, kind: str | None, table: pd.DataFrame | None, **options: Any
 ) -> hv.Overlay:
+    words = " ".join(times.findings)
+    xlabel = "search time (s)"
+    if kind:
+        words = f"Reaching the {kind}. {words}"
+        xlabel = f"time to reach the {style.short(kind, 16)} (s)"
     return style.finish(
         _steps(times.curves),
-        f"Reaching the {kind}. " * bool(kind) + " ".join(times.findings),
+        words,
         table,
-        xlabel=f"time to reach the {style.short(kind, 16)} (s)" if kind else "search time (s)",
+        xlabel=xlabel,
         ylabel="estimated share arrived",
         xlim=(0, times.trials.time.max() or 1),
-        ylim=(-0.02, 1.02),
+        ylim=SHARES,
         **options,
     )

@@ -4,8 +4,8 @@ from workbench.langevin.checks.checking import FitChecks, check_fit, each_check
 from workbench.langevin.checks.diagnostics import compare_rates, residual_pacf
 from workbench.langevin.checks.selection import compare_models, cross_validate
 from workbench.langevin.checks.simulated import (
+    TwinComparison,
     compare_simulated,
-    compare_twins,
     measure_in_words,
     twins,
 )
@@ -14,11 +14,11 @@ from workbench.langevin.fit import Check
 __all__ = [
     "Check",
     "FitChecks",
+    "TwinComparison",
     "check_fit",
     "compare_models",
     "compare_rates",
     "compare_simulated",
-    "compare_twins",
     "cross_validate",
     "each_check",
     "measure_in_words",

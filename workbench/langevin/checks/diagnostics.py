@@ -19,24 +19,23 @@ from workbench.trajectories.resampling import resample
 
 THINNINGS = (1, 2, 4, 8)
 FEWEST_STEPS = 8  # in a typical trial, for a lower rate to be worth fitting
+OTHER_RATE = 0.2  # a mean step that is off by this share is no mere jitter
+AS_FITTED = "Pass the data as they were fitted."
 
 
 def residuals_of(fit: LangevinFit, ds: xr.Dataset) -> Residuals:
     """The errors of each level's typical mover, on the samples that the fit would take."""
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
     samples = fit.treatment.samples(ds)
-    step = np.nanmean(samples.runs.steps()) if np.any(samples.runs.lengths > 1) else fit.step
-    if ds.sizes["space"] != fit.model.dims or (
-        fit.method == "paper" and abs(step / fit.step - 1) > 0.2
-    ):
-        raise Refusal(
-            f"The fit is of {fit.model.dims} axes at {sampling_rate(fit.rate)}, and these data "
-            f"have {ds.sizes['space']} at {sampling_rate(1 / step)}.",
-            "Pass the data as they were fitted.",
-        )
-    values = [""] * ds.sizes["trial"] if fit.by is None else label(ds, fit.by)
-    if np.any((levels := level_codes(fit.model.levels, values)) < 0):
-        raise Refusal(f'The fit saw no trial with {fit.by} = "{values[np.argmin(levels)]}".')
+    if ds.sizes["space"] != fit.model.dims:
+        raise Refusal(f"The fit is of {fit.model.dims} axes.", AS_FITTED)
+    # The paper's regression holds for one time step alone.
+    if fit.method == "paper" and abs(np.nanmean(samples.runs.steps()) / fit.step - 1) > OTHER_RATE:
+        raise Refusal(f"The fit holds only at {sampling_rate(fit.rate)}.", AS_FITTED)
+    values = label(ds, fit.by) if fit.by else np.full(ds.sizes["trial"], "")
+    levels = level_codes(fit.model.levels, values)
+    if levels.min() < 0:
+        raise Refusal(f'The fit saw no trial with {fit.by} = "{values[levels.argmin()]}".')
     return typical_residuals(fit, samples, levels)
 
 
@@ -52,9 +51,9 @@ def residual_pacf(fit: LangevinFit, ds: xr.Dataset, lags: int = 10) -> xr.Datase
     Example:
         >>> wb.residual_pacf(fit, study).pacf.median("trial")
     """
-    own = residuals_of(fit, ds)
-    starts = own.age == 0
-    return stretch_pacf(own.errors, offsets_at(starts), own.trial[starts], like=ds, lags=lags)
+    found = residuals_of(fit, ds)
+    starts = found.age == 0
+    return stretch_pacf(found.errors, offsets_at(starts), found.trial[starts], like=ds, lags=lags)
 
 
 def compare_rates(
@@ -86,36 +85,41 @@ def compare_rates(
     tables = []
     for rate in rates:
         try:
-            own, every = fit, fit.rate / positive("rate", rate, "samples a second")
-            if rate * fit.step < 0.99:
-                with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-                    own = fit.refit(_thinned(fit, ds, every), executor=executor)
-                if not own.converged:
-                    raise Refusal("The fit did not converge at this rate.")
-            table = _headline(own).assign(note="" if own.mass >= 0 else "no mass")
+            lower = _at_rate(fit, ds, positive("rate", rate, "samples a second"), executor)
+            table = _headline(lower).assign(note="no mass" if np.isnan(lower.mass) else "")
         except Refusal as refusal:
-            table = _headline(fit).assign(**dict.fromkeys(INTERVAL, np.nan), note=str(refusal))
+            table = _headline(fit).assign(note=str(refusal))
+            table[INTERVAL] = np.nan
         tables.append(table.assign(rate=rate))
     return pd.concat(tables).sort_index(kind="stable").set_index(["term", "rate"])
 
 
-def _thinned(fit: LangevinFit, ds: xr.Dataset, every: float) -> xr.Dataset:
-    """About one in so many of the recorded samples. Interpolating new ones would smooth them."""
-    if fit.method == "paper":
-        return resample(ds, fit.rate / every)
-    kept = np.zeros(ds.sizes["sample"], dtype=bool)
-    kept[ds.first_sample.values] = True
-    kept[replace(fit.treatment, least_step=(every - 0.5) / fit.rate).runs(ds)[0].source] = True
-    samples = {name: values[kept] for name, values in sample_arrays(ds).items()}
-    return with_samples(ds, samples, np.bincount(sample_trials(ds)[kept]))
+def _at_rate(
+    fit: LangevinFit, ds: xr.Dataset, rate: float, executor: Executor | None
+) -> LangevinFit:
+    """The same model fitted to some of the recorded samples. Interpolating would smooth them."""
+    if rate * fit.step > 0.99:
+        return fit
+    if fit.method == "paper":  # which needs even steps
+        sparse = resample(ds, rate)
+    else:
+        treatment = replace(fit.treatment, least_step=1 / rate - 0.5 / fit.rate)
+        kept = np.union1d(ds.first_sample, treatment.runs(ds).runs.source)
+        samples = {name: values[kept] for name, values in sample_arrays(ds).items()}
+        sparse = with_samples(ds, samples, np.bincount(sample_trials(ds)[kept]))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        lower = fit.refit(sparse, executor=executor)
+    if not lower.converged:
+        raise Refusal("The fit did not converge at this rate.")
+    return lower
 
 
 def _headline(fit: LangevinFit) -> pd.DataFrame:
     """The mass and the feature strengths with friction 1, which do not depend on the rate."""
-    table = fit.feature_strengths[["term", "level", *INTERVAL]]
-    if fit.model.friction != 1:
-        table = table.assign(**dict.fromkeys(INTERVAL, np.nan))
+    columns = ["term", "level", *INTERVAL]
+    rows = fit.feature_strengths[columns].to_numpy().tolist()
+    if fit.model.friction != 1:  # the paper's regression may find none, and then has no such scale
+        rows = [[term, level, np.nan, np.nan, np.nan] for term, level, *_ in rows]
     if fit.momentum:
-        mass = pd.DataFrame([["mass", "", fit.mass, *fit.mass_interval]], columns=table.columns)
-        table = pd.concat([mass, table])
-    return table.reset_index(drop=True)
+        rows.insert(0, ["mass", "", fit.mass, *fit.mass_interval])
+    return pd.DataFrame(rows, columns=columns)

@@ -1,7 +1,9 @@
 """Choosing between Langevin models: by BIC, and by how well they predict held-out data."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -30,25 +32,25 @@ def compare_models(fits: Mapping[str, LangevinFit] | Sequence[LangevinFit]) -> p
     Example:
         >>> wb.compare_models([fit, fit.refit(study, momentum=False)])
     """
-    for fit in fits.values() if isinstance(fits, Mapping) else (fits := list(fits)):
-        instance(fit, LangevinFit, "the result of wb.fit_langevin")
-    named = list(fits.items()) if isinstance(fits, Mapping) else [(_name(f), f) for f in fits]
+    named = list(fits.items()) if isinstance(fits, Mapping) else [("", fit) for fit in fits]
     if not named:
         raise ValueError("There are no fits to compare.")
-    first = named[0][1]
+    _, first = named[0]
+    rows = []
     for name, fit in named:
-        same = fit.steps == first.steps and fit.model.dims == first.model.dims
-        if not same or not np.isclose(fit.step_length / first.step_length, 1.0):
+        instance(fit, LangevinFit, "the result of wb.fit_langevin")
+        name = _name(fit) if name == "" else name
+        same_count = (fit.steps, fit.model.dims) == (first.steps, first.model.dims)
+        if not (same_count and math.isclose(fit.step_length, first.step_length, rel_tol=1e-5)):
             raise Refusal(
-                f'"{name}" and "{named[0][0]}" were fitted to different rows, so their BICs cannot '
-                "be compared.",
+                f'"{name}" and the first were fitted to different rows, so their BICs cannot be '
+                "compared.",
                 "Fit both to one dataset, by one method or with clean=False.",
             )
-    columns = ["n_parameters", "log_likelihood", "bic", "mass"]
-    rows = [[getattr(fit, column) for column in columns] for _, fit in named]
-    table = pd.DataFrame(rows, pd.Index([name for name, _ in named], name="model"), columns)
-    table.insert(3, "delta_bic", table.bic - table.bic.min())
-    return table.sort_values("bic", kind="stable")
+        rows.append([name, fit.n_parameters, fit.log_likelihood, fit.bic, fit.mass])
+    table = pd.DataFrame(rows, columns=["model", "n_parameters", "log_likelihood", "bic", "mass"])
+    table.insert(4, "delta_bic", table.bic - table.bic.min())
+    return table.set_index("model").sort_values("bic", kind="stable")
 
 
 def cross_validate(
@@ -78,21 +80,21 @@ def cross_validate(
         potentials = [potentials]
     if not isinstance(potentials, Mapping):
         potentials = {repr(Potential.of(potential)): potential for potential in potentials}
-    parts, by = loaders(ds, PART_SAMPLES), options.get("by")
+    by = options.get("by")
+    parts = loaders(ds, PART_SAMPLES)
     labels = list(run_all(partial(_labels, names=[hold_out, by or hold_out]), parts, executor))
-    unit, fold = held_out_folds(xr.concat(labels, "trial"), hold_out, folds, seed, by)
-    divided = np.split(fold, np.cumsum([own.sizes["trial"] for own in labels])[:-1])
-    jobs = [(potential, k) for potential in potentials.values() for k in range(fold.max() + 1)]
-    job = partial(_score_fold, parts=list(zip(parts, divided, strict=True)), options=options)
-    scores = np.reshape(
-        list(run_all(job, jobs, executor, "Cross-validating")), (len(potentials), -1, 2, len(fold))
-    ).sum(axis=1)
-    totals, steps = scores[:, 0], scores[0, 1]
-    difference, se = per_step(totals - totals[totals.sum(axis=1).argmax()], steps, unit)
-    table = pd.DataFrame(index=pd.Index(list(potentials), name="model"))
-    table = table.assign(
-        log_likelihood=totals.sum(axis=1) / steps.sum(), difference=difference, se=se
-    )
+    trials = xr.concat(labels, "trial")
+    unit, fold = held_out_folds(trials, hold_out, folds, seed, by)
+    part = np.repeat(range(len(parts)), [each.trial.size for each in labels])
+    job = partial(_score_fold, parts=parts, part=part, fold=fold, options=options)
+    jobs = list(product(potentials.values(), np.unique(fold)))
+    found = np.array(list(run_all(job, jobs, executor, "Cross-validating")))
+    scores, steps = found.reshape(len(potentials), -1, 2, len(fold)).sum(axis=1).swapaxes(0, 1)
+
+    mean, _ = per_step(scores, steps[0], unit)
+    difference, se = per_step(scores - scores[mean.argmax()], steps[0], unit)
+    columns = {"log_likelihood": mean, "difference": difference, "se": se}
+    table = pd.DataFrame(columns, list(potentials)).rename_axis("model")
     return table.sort_values("log_likelihood", ascending=False, kind="stable")
 
 
@@ -102,31 +104,37 @@ def _labels(load: Loader, names: list[str]) -> xr.Dataset:
     return xr.Dataset(labels, {"trial": ds.trial.values})
 
 
-def _taken(load: Loader, trials: Ints) -> xr.Dataset:
-    return take(load(), trials)
+def _taken(load: Loader, trials: Bools) -> xr.Dataset:
+    return take(load(), np.flatnonzero(trials))
 
 
 def _score_fold(
-    job: tuple[Terms, int], parts: list[tuple[Loader, Ints]], options: dict[str, Any]
+    job: tuple[Terms, int], parts: list[Loader], part: Ints, fold: Ints, options: dict[str, Any]
 ) -> Floats:
-    """For each trial, its log-likelihood and its number of rows; zeros unless it is held out."""
-    potential, k = job
-    kept = [partial(_taken, load, np.flatnonzero(f != k)) for load, f in parts if np.any(f != k)]
+    """For each trial, its log-likelihood and its number of steps; zeros unless it is held out.
+
+    `part` and `fold` have each trial's.
+    """
+    potential, number = job
+    held = fold == number
+
+    def loaders_of(chosen: Bools) -> dict[int, Loader]:
+        return {k: partial(_taken, parts[k], chosen[part == k]) for k in np.unique(part[chosen])}
+
     try:
-        fit = fit_langevin(Parts(tuple(kept)), potential, **options)
+        fit = fit_langevin(Parts(tuple(loaders_of(~held).values())), potential, **options)
     except Refusal as refusal:
-        raise Refusal(f"With fold {k + 1} held out: {refusal.reason}", refusal.advice) from None
-    return np.hstack([_scores(fit, load, fold == k) for load, fold in parts])
-
-
-def _scores(fit: LangevinFit, load: Loader, chosen: Bools) -> Floats:
-    held = np.flatnonzero(chosen)
-    ds = _taken(load, held) if len(held) else None
-    if ds is None or not np.any(fit.treatment.runs(ds)[0].lengths > 2):
-        return np.zeros((2, len(chosen)))
-    own = residuals_of(fit, ds)
-    weights = -own.deviance / 2, np.ones(len(own.trial))
-    return np.array([np.bincount(held[own.trial], each, len(chosen)) for each in weights])
+        reason = f"With fold {number + 1} held out: {refusal.reason}"
+        raise Refusal(reason, refusal.advice) from None
+    scores = np.zeros((2, len(fold)))
+    for k, load in loaders_of(held).items():
+        ds = load()
+        if np.any(fit.treatment.runs(ds).runs.lengths > 2):
+            found = residuals_of(fit, ds)
+            trial = np.flatnonzero(held & (part == k))[found.trial]
+            np.add.at(scores[0], trial, -found.deviance / 2)
+            np.add.at(scores[1], trial, 1)
+    return scores
 
 
 def _name(fit: LangevinFit) -> str:

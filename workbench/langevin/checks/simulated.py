@@ -1,6 +1,8 @@
 """Do simulated trials behave as the real ones did? The twins are a parametric bootstrap."""
 
-from typing import Any, NamedTuple
+import warnings
+from functools import cached_property
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from scipy import stats
 
 from workbench._support.arguments import Refusal, instance
 from workbench._support.wording import number
-from workbench.langevin.fit import Check, LangevinFit, graded
+from workbench.langevin.fit import Check, Grade, LangevinFit, graded
 from workbench.langevin.simulate import simulate_twins
 from workbench.trajectories.approach import default_radius
 from workbench.trajectories.cropping import crop
@@ -29,13 +31,77 @@ COARSE = 3  # times longer substeps than a simulation's, for errors of a few per
 EFFORTS = (1, 4)  # the second halves the twins' own error
 CLEARLY = 3.0  # standard errors; more than for the other checks, as a study has many measures
 OCCUPANCY_CELLS = {1: 30, 2: 10, 3: 5}  # along each axis, by the number of axes
+COMPARED = "^(speed|straightness)$|^(dwell|visits|arrival)_"  # among the columns of `measures`
+NEAR = {
+    "dwell": "time near the",
+    "visits": "number of visits to the",
+    "arrival": "time to reach the",
+}
 
 
-class Trials(NamedTuple):
-    """What is compared, with a row for each trial."""
+class TwinComparison:
+    """Real trials against simulated ones.
 
-    measures: pd.DataFrame
-    occupancy: pd.DataFrame  # the share of its samples in each cell of a grid
+    `real` and `made` have each trial's measures, and `real_shares` and `made_shares` the share of
+    its samples in each cell of a coarse grid over the real positions.
+    """
+
+    def __init__(self, real: xr.Dataset, made: xr.Dataset, radius: float) -> None:
+        table = measures(real, radius)
+        self.real = table[list(table.attrs["units"])].filter(regex=COMPARED)
+        self.made = measures(made, radius).reindex(columns=self.real.columns)
+        seen = recorded_runs(real).position
+        _, edges = np.histogramdd(seen, OCCUPANCY_CELLS[real.sizes["space"]])
+        edges = [[-np.inf, *axis, np.inf] for axis in edges]
+        self.real_shares = _occupancy(real, edges)
+        self.made_shares = _occupancy(made, edges)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Each measure's means, quartiles and overlap: 1 less the Kolmogorov-Smirnov distance."""
+        table = pd.DataFrame(index=self.real.columns.rename("measure"))
+        for side, values in {"real": self.real, "simulated": self.made}.items():
+            table[side] = values.mean()
+            table[f"{side}_q25"] = values.quantile(0.25)
+            table[f"{side}_q75"] = values.quantile(0.75)
+        with warnings.catch_warnings(action="ignore"):  # of a measure that few trials have
+            test = stats.ks_2samp(self.real, self.made, method="asymp", nan_policy="omit")
+        table["overlap"] = 1 - test.statistic
+        shared = np.minimum(self.real_shares.mean(), self.made_shares.mean())
+        table.loc["occupancy", "overlap"] = shared.sum()
+        return table
+
+    def grades(self, errors: float) -> dict[str, Grade]:
+        """Each measure's grade, once so many standard errors are put down to chance."""
+        ratios = _nearest_mean(self.real, self.made, errors) / self.made.mean()
+        factors = np.maximum(ratios, 1 / ratios)
+        grades = {name: graded("twins' other measures", size) for name, size in factors.items()}
+        grades["speed"] = graded("twins' speed", factors.speed)
+        # Chance averages out in a sum over many cells, so each needs only half the allowance.
+        plausible = _nearest_mean(self.real_shares, self.made_shares, errors / 2)
+        elsewhere = self.made_shares.mean() - plausible
+        grades["occupancy"] = graded("twins' occupancy", elsewhere.clip(lower=0).sum())
+        return grades
+
+    def grade(self, errors: float) -> Grade:
+        """The worst of the `grades`."""
+        return max(self.grades(errors).values(), key=get_args(Grade).index)
+
+    def in_words(self) -> str:
+        """How alike the two sides are, and the measures in which they clearly differ."""
+        rows = self.table.to_dict("index")
+        speed = rows["speed"]["simulated"] / rows["speed"]["real"]
+        words = [
+            f"the twins spend {rows['occupancy']['overlap']:.0%} of their time where the real "
+            f"trials do, at {speed:.0%} of the real speed"
+        ]
+        for name, grade in self.grades(CLEARLY).items():
+            if grade != "passes" and name not in ("speed", "occupancy"):
+                words.append(
+                    f"their mean {measure_in_words(name)} is {number(rows[name]['simulated'], 2)} "
+                    f"where the real is {number(rows[name]['real'], 2)}"
+                )
+        return "; ".join(words[:4])
 
 
 def twins(
@@ -77,12 +143,7 @@ def compare_simulated(
     Example:
         >>> wb.compare_simulated(fit, study, radius=0.5)
     """
-    return compare_twins(*twins(fit, ds, seed), radius or default_radius(ds))
-
-
-def compare_twins(real: xr.Dataset, made: xr.Dataset, radius: float) -> pd.DataFrame:
-    """The table of `compare_simulated`, for twins that are at hand."""
-    return _table(*_measured(real, made, radius))
+    return TwinComparison(*twins(fit, ds, seed), radius or default_radius(ds)).table
 
 
 def check_simulated(
@@ -91,7 +152,7 @@ def check_simulated(
     """The check of simulated trials, by a sequential Monte Carlo test.
 
     The twins' own means are uncertain too, by 1 / sqrt(copies) of the real trials' standard error.
-    If that could change the grade, more twins are drawn.
+    If twice that could change the grade, more twins are drawn.
     """
     if fit.steps < FEWEST_STEPS:
         return Check(NAME, "does not apply", "the steps are too few")
@@ -99,78 +160,28 @@ def check_simulated(
         try:
             real, made = twins(fit, ds, seed, effort, **options)
         except Refusal as refusal:
-            reason = refusal.reason.rstrip(".")
-            return Check(NAME, "cannot be judged", reason[0].lower() + reason[1:])
-        measured = _measured(real, made, radius)
+            return Check(NAME, "cannot be judged", refusal.reason.rstrip("."))
+        compared = TwinComparison(real, made, radius)
         trials = real.sizes["trial"]
         luck = 2 * np.sqrt(trials / made.sizes["trial"])
-        if _worst(_grades(*measured, CLEARLY - luck)) == _worst(_grades(*measured, CLEARLY + luck)):
+        if compared.grade(CLEARLY - luck) == compared.grade(CLEARLY + luck):
             break
-    grades = _grades(*measured, CLEARLY)
-    table = _table(*measured)
-    flawed = [name for name, grade in grades.items() if grade != "passes"]
     pairs = real, take(made, np.arange(trials))
-    return Check(NAME, _worst(grades), _in_words(table, flawed), pairs, table.copy)
+    return Check(NAME, compared.grade(CLEARLY), compared.in_words(), pairs, compared.table.copy)
 
 
 def measure_in_words(measure: str) -> str:
     """A column of `measures` as a phrase."""
     stem, _, kind = measure.partition("_")
-    phrases = {
-        "dwell": "time near the",
-        "visits": "number of visits to the",
-        "arrival": "time to reach the",
-    }
-    return f"{phrases.get(stem, stem)} {kind}".strip()
+    return f"{NEAR[stem]} {kind}" if kind else stem
 
 
-def _measured(real: xr.Dataset, made: xr.Dataset, radius: float) -> tuple[Trials, Trials]:
-    """Both sides' measures, and their occupancy of a coarse grid over the real positions."""
-    seen = recorded_runs(real).position
-    edges = np.histogramdd(seen, OCCUPANCY_CELLS[seen.shape[1]])[1]
-    edges = [[-np.inf, *axis, np.inf] for axis in edges]
-
-    def each(ds: xr.Dataset) -> Trials:
-        runs = recorded_runs(ds)
-        trial = runs.sample_trials()
-        trials = np.arange(ds.sizes["trial"] + 1)
-        counts, _ = np.histogramdd(np.column_stack([trial, runs.position]), [trials, *edges])
-        shares = pd.DataFrame(counts.reshape(len(counts), -1)).div(pd.Series(np.bincount(trial)), 0)
-        table = measures(ds, radius).filter(regex="^(speed|straightness)$|^(dwell|visits|arrival)_")
-        return Trials(table, shares)
-
-    return each(real), each(made)
-
-
-def _table(real: Trials, made: Trials) -> pd.DataFrame:
-    """Each measure's means, quartiles and overlap: 1 less the Kolmogorov-Smirnov distance."""
-    sides = {"real": real.measures, "simulated": made.measures.reindex(columns=list(real.measures))}
-    table = pd.DataFrame(index=real.measures.columns.rename("measure"))
-    for side, values in sides.items():
-        table[side] = values.mean()
-        table[f"{side}_q25"] = values.quantile(0.25)
-        table[f"{side}_q75"] = values.quantile(0.75)
-    for name in table.index[table.real.notna() & table.simulated.notna()]:
-        samples = (values[name].dropna() for values in sides.values())
-        with np.errstate(divide="ignore"):  # in its p value, with one trial a side
-            table.loc[name, "overlap"] = 1 - stats.ks_2samp(*samples, method="asymp").statistic
-    shared = np.minimum(real.occupancy.mean(), made.occupancy.mean())
-    table.loc["occupancy", "overlap"] = shared.sum()
-    return table
-
-
-def _grades(real: Trials, made: Trials, errors: float) -> dict[str, str]:
-    """Each measure's grade, once so many standard errors are put down to chance."""
-    ratios = _nearest_mean(real.measures, made.measures, errors) / made.measures.mean()
-    grades = {}
-    for name, factor in np.maximum(ratios, 1 / ratios).reindex(list(real.measures)).items():
-        grades[name] = graded(
-            "twins' speed" if name == "speed" else "twins' other measures", factor
-        )
-    # Chance averages out in a sum over many cells, so each needs only half the allowance.
-    missed = made.occupancy.mean() - _nearest_mean(real.occupancy, made.occupancy, errors / 2)
-    grades["occupancy"] = graded("twins' occupancy", missed.clip(lower=0).sum())
-    return grades
+def _occupancy(ds: xr.Dataset, edges: list[Any]) -> pd.DataFrame:
+    runs = recorded_runs(ds)
+    trials = np.arange(ds.sizes["trial"] + 1)
+    counts, _ = np.histogramdd([runs.sample_trials(), *runs.position.T], [trials, *edges])
+    cells = pd.DataFrame(counts.reshape(len(counts), -1))
+    return cells.div(cells.sum(axis=1), axis=0)
 
 
 def _nearest_mean(real: pd.DataFrame, made: pd.DataFrame, errors: float) -> pd.Series:
@@ -179,23 +190,4 @@ def _nearest_mean(real: pd.DataFrame, made: pd.DataFrame, errors: float) -> pd.S
     The twins give the spread where the real trials are too few to show it.
     """
     margin = errors * np.fmax(real.std(), made.std()) / np.sqrt(real.count())
-    return real.mean() + (made.mean() - real.mean()).clip(-margin, margin)
-
-
-def _worst(grades: dict[str, str]) -> Any:
-    return max(grades.values(), key=["passes", "is doubtful", "fails"].index)
-
-
-def _in_words(table: pd.DataFrame, flawed: list[str]) -> str:
-    """How alike the two sides are, and the first few of the measures in which they differ."""
-    speed = table.simulated["speed"] / table.real["speed"]
-    words = (
-        f"the twins spend {table.overlap['occupancy']:.0%} of their time where the real trials do, "
-        f"at {speed:.0%} of the real speed"
-    )
-    for name in [name for name in flawed if name not in ("speed", "occupancy")][:3]:
-        words += (
-            f"; their mean {measure_in_words(name)} is {number(table.simulated[name], 2)} where "
-            f"the real is {number(table.real[name], 2)}"
-        )
-    return words
+    return made.mean().clip(real.mean() - margin, real.mean() + margin)

@@ -21,7 +21,7 @@ from workbench.langevin.fit.mixed.crossproducts import sum_by
 
 Verdict = Literal["holds", "doubtful", "fails"]
 # A check that "does not apply" has nothing to test in such data, which is no doubt. One that
-# "cannot be judged" does apply but could not be made, which is.
+# "cannot be judged" does apply but could not be made, which is. They are in order, the worst last.
 Grade = Literal["passes", "does not apply", "cannot be judged", "is doubtful", "fails"]
 
 # For each statistic, the size beyond which a fit is doubtful, and that beyond which it fails.
