@@ -5,9 +5,11 @@ before, or as in the step after), less the length of the shorter of those two st
 start or a stop has none, nor has the double step of a device that beats against its logger.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.arrays import Bools, Floats, Ints, changes
 from workbench._support.compiled import kernel, subroutine
 from workbench.trajectories.runs import Runs, quantiles
 
@@ -22,54 +24,59 @@ LARGEST_SHARE = 1 / 8  # which is also no more than this share of its trial
 FEWEST_MOVES = 20  # with fewer, a trial does not show what is usual for it
 
 
+class _Path(NamedTuple):
+    """`Runs` as a kernel takes them, with each stretch's usual step."""
+
+    time: Floats
+    position: Floats
+    offsets: Ints
+    step: Floats
+
+
 def glitches_and_jumps(runs: Runs, step: Floats) -> tuple[Bools, Bools]:
     """Which samples are glitches, and at which the tracker leapt without coming back.
 
     `step` has each trial's usual time between samples.
     """
     bounds = runs.trial_offsets(len(step))
-    trial = runs.sample_trials()
+    counts = np.diff(bounds)
     moves = runs.moves()
     usual_move = quantiles(moves, bounds, fewest=FEWEST_MOVES)
-    leaps = _leaps(runs.time, runs.position, runs.offsets, step[runs.trial])
-    jumps = np.zeros(len(leaps), bool)
-    if not np.any(leaps > GLITCH * usual_move[trial]):
-        return jumps, jumps
-    longest = np.minimum(LONGEST, LARGEST_SHARE * np.diff(bounds)).astype(np.int64)
-
-    def excursions(usual: Floats) -> Bools:
-        of_stretches = step[runs.trial], GLITCH * usual[runs.trial], longest[runs.trial]
-        return _excursions(runs.time, runs.position, leaps, runs.offsets, *of_stretches)
+    longest = np.minimum(LONGEST, LARGEST_SHARE * counts).astype(np.int64)
+    path = _Path(runs.time, runs.position, runs.offsets, step[runs.trial])
+    leaps = _leaps(path, moves, usual_move[runs.trial])
+    suspects = _excursions(path, leaps, GLITCH * usual_move[runs.trial], longest[runs.trial])
+    if not np.any(leaps > GLITCH * np.repeat(usual_move, counts)):
+        return suspects, suspects
 
     # Glitches must not set the limit by which they are judged, so suspects are left out of it.
-    suspects = excursions(usual_move)
-    others = (moves > 0) & ~suspects & ~np.roll(suspects, 1)
-    top = quantiles(np.maximum(leaps, usual_move[trial]) * others, bounds, TOP)
-    glitches = excursions(top)
+    top = quantiles(leaps * ((moves > 0) & ~(suspects | np.roll(suspects, 1))), bounds, TOP)
+    glitches = _excursions(path, leaps, GLITCH * top[runs.trial], longest[runs.trial])
 
-    # Between the glitches, what a jump cuts off is a glitch too, if it is as brief as one.
-    pieces = runs.split(np.roll(glitches, 1)).keeping(~glitches)
-    leaps = _leaps(pieces.time, pieces.position, pieces.offsets, step[pieces.trial])
-    stayed = leaps > JUMP * top[pieces.sample_trials()]
-    pieces = pieces.split(stayed)
-    at_jump = np.append(stayed, False)[pieces.offsets]
-    brief = (at_jump[:-1] | at_jump[1:]) & (pieces.lengths <= longest[pieces.trial])
-    jumps[~glitches] = stayed
-    glitches[~glitches] = np.repeat(brief, pieces.lengths)
-    return glitches, jumps
+    # Jumps are sought between the glitches. What one cuts off is a glitch too, if it is as brief.
+    pieces = runs.split(changes(glitches))
+    if glitches.any():
+        path = path._replace(offsets=pieces.offsets, step=step[pieces.trial])
+        leaps = _leaps(path, moves, usual_move[pieces.trial])
+    jumps = (leaps > JUMP * np.repeat(top, counts)) & ~glitches
+    pieces = pieces.split(jumps)
+    at_jump = np.append(jumps, False)[pieces.offsets]
+    brief = pieces.lengths <= longest[pieces.trial]
+    return glitches | np.repeat(brief & (at_jump[:-1] | at_jump[1:]), pieces.lengths), jumps
 
 
 @subroutine
-def _leap(
-    time: Floats, position: Floats, start: int, end: int, first: int, last: int, step: float
-) -> float:
-    """The leap from one sample to another, within the stretch from `first` to `last`.
+def _leap(path: _Path, k: int, start: int, end: int) -> float:
+    """The leap from one sample to a later one, in the stretch `k`.
 
     Across missing samples it is scaled down: a mover with a mass strays as time to the power 1.5.
     """
+    time, position, offsets, step = path
     elapsed = time[end] - time[start]
     unexplained = shorter = np.inf  # both are squared lengths
-    for begin, finish in ((max(start - 1, first), start), (end, min(end + 1, last))):
+    before = max(start - 1, offsets[k]), start
+    after = end, min(end + 1, offsets[k + 1] - 1)
+    for begin, finish in (before, after):
         multiple = elapsed / (time[finish] - time[begin]) if begin < finish else 0.0
         length = error = beside = 0.0
         for axis in range(position.shape[1]):
@@ -80,49 +87,40 @@ def _leap(
             beside += neighbour**2
         unexplained = min(unexplained, length, error)
         shorter = min(shorter, beside)
-    if unexplained <= shorter:
-        return 0.0
-    longer = max(elapsed / (step * (end - start)), 1.0)
-    return (np.sqrt(unexplained) - np.sqrt(shorter)) / (longer * np.sqrt(longer))
+    longer = max(elapsed / (step[k] * (end - start)), 1.0)
+    return (np.sqrt(unexplained) - np.sqrt(shorter)) / longer**1.5
 
 
 @kernel
-def _leaps(time: Floats, position: Floats, offsets: Ints, step: Floats) -> Floats:
-    """The leap of the step into each sample; 0 at the start of a stretch."""
-    leaps = np.zeros(len(time))
-    for k in range(len(step)):
-        first = offsets[k]
-        last = offsets[k + 1] - 1
-        if last - first > 1:  # a lone step, such as a dash of a pen, has none to be judged by
-            for i in range(first, last):
-                leaps[i + 1] = _leap(time, position, i, i + 1, first, last, step[k])
+def _leaps(path: _Path, moves: Floats, least: Floats) -> Floats:
+    """The leap of the step into each sample, or its stretch's `least` if that is more."""
+    leaps = np.empty(len(moves))
+    for k in range(len(least)):
+        first = path.offsets[k]
+        stop = path.offsets[k + 1]
+        leaps[first:stop] = least[k]
+        if stop - first > 2:  # a lone step, such as a dash of a pen, has none to be judged by
+            for i in range(first + 1, stop):
+                if moves[i] > GLITCH * least[k]:  # a shorter one is hardly over the least
+                    leaps[i] = max(_leap(path, k, i - 1, i), least[k])
     return leaps
 
 
 @kernel
-def _excursions(
-    time: Floats,
-    position: Floats,
-    leaps: Floats,
-    offsets: Ints,
-    step: Floats,
-    limit: Floats,
-    longest: Ints,
-) -> Bools:
+def _excursions(path: _Path, leaps: Floats, limit: Floats, longest: Ints) -> Bools:
     """The samples between a leap away and the leap that comes back best, both over the `limit`."""
-    astray = np.zeros(len(time), np.bool_)
-    for k in range(len(step)):
-        first = offsets[k]
-        last = offsets[k + 1] - 1
-        for away in range(first + 1, last):
+    astray = np.zeros(len(leaps), np.bool_)
+    for k in range(len(limit)):
+        stop = path.offsets[k + 1]
+        for away in range(path.offsets[k] + 1, stop):
             if leaps[away] > limit[k] and not astray[away - 1]:
                 total = leaps[away]
-                least = np.inf
-                for back in range(away + 1, min(away + longest[k], last) + 1):
+                best = np.inf
+                for back in range(away + 1, min(away + longest[k] + 1, stop)):
                     if leaps[back] > limit[k]:
                         total += leaps[back]
-                        skipping = _leap(time, position, away - 1, back, first, last, step[k])
-                        if skipping < min(least, RETURN * total):
-                            least = skipping
+                        skipping = max(_leap(path, k, away - 1, back), 0.0)
+                        if skipping < min(best, RETURN * total):
+                            best = skipping
                             astray[away:back] = True
     return astray

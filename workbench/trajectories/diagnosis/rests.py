@@ -22,12 +22,12 @@ LAGS = (1, 4, 16)  # the recent velocities are exponential means over so many st
 # an eighth of the usual error, so anything far stiller is a rest.
 MOVING = np.array([1, 8, 1 / 4, 1 / 16, 1 / 64])
 RESTING = np.array([1 / 2, 1 / 4, 1 / 10, 1 / 32, 1 / 128, 1 / 2048])
-WIDEST = 0.02  # of a trial's extent; a mover that jitters more is caught in a well, not at rest
 # A change of state costs minus the logarithm of its chance. That starts at one in 12 steps, and is
 # then as often as the trial was found to change.
 FIRST_PENALTY = 2.5
 ROUNDS = 3
 WHITE = -0.25  # the correlation of successive steps: halfway from a random walk's to white noise's
+ALLOWANCE = 1.2  # exactly 1, and a fifth more because the quietest stretches were picked
 DECISIVE = 10.0  # a trial has rests only if they raise its log-likelihood by this much
 # Filtered, drifting or rounded errors look like movement from one sample to the next. So the search
 # is repeated on every fourth sample, as long as the steps between those correlate by a half.
@@ -75,9 +75,8 @@ def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, gri
     variance = np.vdot(errors, errors) / errors.size
     # At a variance of grid^2 / 2 pi a repeated position is certain, and none can be more so.
     least = grid**2 / (2 * np.pi) + 1e-300
-    most = (WIDEST * max(map(np.ptp, position.T))) ** 2
     moving = np.where(MOVING * variance > least, MOVING * variance, max(variance, least))
-    resting = np.maximum(np.minimum(RESTING * variance, most), least)
+    resting = np.maximum(RESTING * variance, least)
 
     penalty = FIRST_PENALTY
     for _ in range(ROUNDS):
@@ -90,13 +89,29 @@ def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, gri
         # One tracker has one noise, so the states that are noisier than the commonest go.
         resting = resting[np.bincount(state[still]).argmax() :]
 
-    # A tracker's noise takes back each step, where a mover in a sticky place wanders on.
-    jitter = steps * still[:, None]
-    squares = np.vdot(jitter, jitter)
-    noise = np.vdot(jitter[1:], jitter[:-1]) < WHITE * squares
-    negligible = squares <= max(MOVING[-1] * variance, least) * steps[still].size
     without, _ = _likeliest(position, age, errors, moving, resting[:0], used)
-    return still & (without - cost > DECISIVE and (noise or negligible))
+    if without - cost < DECISIVE:
+        return np.zeros_like(still)
+    if _is_tracker_noise(steps[still], steps[~still], moving[-1]):
+        return still
+    return still & ~steps.any(axis=1)
+
+
+def _is_tracker_noise(jitter: Floats, movement: Floats, negligible: float) -> bool:
+    """Whether steps within rests can be the tracker's, and not those of a mover held in a place.
+
+    Noise takes back each of its steps, unless it is `negligible`. And it can be told from movement
+    only where that is smooth; the noise's own part in the movement is allowed for.
+    """
+    noise, noise_lagged = _covariances(jitter)
+    speed, speed_lagged = _covariances(movement)
+    white = noise_lagged < WHITE * noise
+    return (white or noise < negligible) and speed_lagged + ALLOWANCE * noise > SMOOTH * speed
+
+
+def _covariances(steps: Floats) -> Floats:
+    """The mean square of some steps, and their mean product with the next."""
+    return np.array([np.vdot(steps, steps), np.vdot(steps[1:], steps[:-1])]) / steps.size
 
 
 @kernel
@@ -136,6 +151,7 @@ def _likeliest(
     """
     n, dims = position.shape
     variances = np.concatenate((moving, resting))
+    precision = 1 / (2 * variances)
     normaliser = dims / 2 * np.log(variances)
     # For each state: the least cost of being in it now, since which step, and about what place.
     cost = np.zeros(len(variances))
@@ -152,7 +168,7 @@ def _likeliest(
         moved = 0.0
         for axis in range(dims):
             moved += errors[i, axis] ** 2
-        for state, variance in enumerate(variances):
+        for state in range(len(variances)):
             if switch < cost[state] or age[i] == 1:
                 cost[state] = switch
                 since[state] = i
@@ -167,7 +183,7 @@ def _likeliest(
                     error = position[i, axis] - mean
                     place[state, axis] = mean + gain * error
                     squared += (1 - gain) * error**2
-            cost[state] += normaliser[state] + squared / (2 * variance)
+            cost[state] += normaliser[state] + precision[state] * squared
             if cost[state] < least:
                 least = cost[state]
                 best[i] = state - len(moving)
