@@ -28,6 +28,14 @@ def main() -> None:
         tables = [learning(seed, **design) for seed in range(STUDIES)]
         for formula in ("group * day", "group * C(day)"):
             print(f"No effect, {name}: {found(tables, formula, 'y')}")
+    for sizes in ((5, 15), (5, 15, 10)):
+        group = np.repeat(list("abc")[: len(sizes)], sizes)
+        values = np.random.default_rng(0).normal(size=(len(group), 4 * STUDIES))
+        values[group == "a"] *= 4
+        tests = wb.effects(pd.DataFrame(values).assign(group=group), "group")
+        print(
+            f"No effect, {sizes} people, the first 4 times as varied: {(tests.p < 0.05).mean():.1%}"
+        )
     tables = [learning(seed, trend=1.0) for seed in range(STUDIES)]
     print(f"A trend of one standard deviation between people: {found(tables, 'group * day', 'y')}")
     if folder := os.environ.get("WORKBENCH_TEST_DATA"):
@@ -35,7 +43,7 @@ def main() -> None:
         print(wb.effects(rats, "group * day", "duration").round(4).to_string())
         groups = rats.groupby("participant").group.first()
         shuffled = (pd.Series(rng.permutation(groups), groups.index) for _ in range(STUDIES))
-        tables = [rats.assign(group=rats.participant.map(own)) for own in shuffled]
+        tables = [rats.assign(group=rats.participant.map(group)) for group in shuffled]
         print(f"Rats with their groups shuffled: {found(tables, 'group * day', 'duration')}")
 
 

@@ -36,7 +36,7 @@ def iteration(samples: int) -> None:
     ds = walks(samples, samples // 1000)
     whole = partial(wb.fit_states, ds, wb.Drift(), momentum=False)
     parameters, problem = whole()._parameters, prepare(ds, wb.Drift(), momentum=False).problem
-    own = cpu_seconds(lambda: problem.maximise(parameters, problem.expect(parameters)))
+    ours = cpu_seconds(lambda: problem.maximise(parameters, problem.expect(parameters)))
     steps, lengths = problem.rows.values[:, -1].T.copy(), np.diff(problem.rows.offsets)
 
     def peer(implementation: str) -> None:
@@ -46,10 +46,10 @@ def iteration(samples: int) -> None:
         model.means_, model.covars_ = parameters.dynamics.beta, parameters.dynamics.covariance
         model.fit(steps, lengths)
 
-    log, scaling = (cpu_seconds(partial(peer, own), 1) / ITERATIONS for own in ("log", "scaling"))
+    log, scaling = (cpu_seconds(partial(peer, way), 1) / ITERATIONS for way in ("log", "scaling"))
     print(
-        f"{samples:>10,} samples: an iteration {own:.3f} s; hmmlearn {log:.3f} s by default "
-        f"({log / own:.1f} times) and {scaling:.3f} s at best ({scaling / own:.1f} times); "
+        f"{samples:>10,} samples: an iteration {ours:.3f} s; hmmlearn {log:.3f} s by default "
+        f"({log / ours:.1f} times) and {scaling:.3f} s at best ({scaling / ours:.1f} times); "
         f"the whole fit {cpu_seconds(whole, 1):.2f} s"
     )
 

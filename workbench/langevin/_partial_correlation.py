@@ -21,56 +21,64 @@ def _dot(a: Floats, b: Floats) -> float:
 
 
 @kernel
+def _reflect(forward: Floats, backward: Floats, reflection: float) -> None:
+    """One stage of the lattice: take from each error what the other predicts of it."""
+    for i in range(len(forward)):
+        error = forward[i]
+        forward[i] -= reflection * backward[i]
+        backward[i] -= reflection * error
+
+
+@kernel
 def _burg(forward: Floats, offsets: Ints, pacf: Floats) -> None:
     """The correlation of the forward and backward prediction errors, lag by lag."""
-    backward, total = forward.copy(), _dot(forward, forward)
+    stretches = offsets.size - 1
+    backward = forward.copy()
+    total = _dot(forward, forward)
     for lag in range(1, len(pacf) + 1):
         cross = power = 0.0
-        for k in range(len(offsets) - 1):
-            start, stop = offsets[k], offsets[k + 1]
-            f, b = forward[start + lag : stop], backward[start : max(stop - lag, start)]
-            cross += _dot(f, b)
-            power += _dot(f, f) + _dot(b, b)
+        for k in range(stretches):
+            later = forward[offsets[k] + lag : offsets[k + 1]]
+            earlier = backward[offsets[k] : offsets[k] + later.size]
+            cross += _dot(later, earlier)
+            power += _dot(later, later) + _dot(earlier, earlier)
         if power <= EXHAUSTED * total:
             return
         pacf[lag - 1] = reflection = 2 * cross / power
-        for k in range(len(offsets) - 1):
-            f, b = forward[offsets[k] + lag : offsets[k + 1]], backward[offsets[k] :]
-            for i in range(len(f)):
-                f[i], b[i] = f[i] - reflection * b[i], b[i] - reflection * f[i]
+        for k in range(stretches):
+            _reflect(forward[offsets[k] + lag : offsets[k + 1]], backward[offsets[k] :], reflection)
 
 
 @kernel
 def _yule_walker(series: Floats, offsets: Ints, pacf: Floats) -> None:
-    """The Durbin-Levinson recursion on the autocovariances."""
-    covariance = np.zeros(len(pacf) + 1)
-    for k in range(len(offsets) - 1):
-        own = series[offsets[k] : offsets[k + 1]]
-        for lag in range(min(len(covariance), len(own))):
-            covariance[lag] += _dot(own[lag:], own)
-    phi, variance = np.zeros(len(covariance)), covariance[0]
-    for lag in range(1, len(covariance)):
-        if variance <= EXHAUSTED * covariance[0]:
+    """Schur's recursion: Burg's, on the errors' covariances with the series at each lag."""
+    forward = np.zeros(len(pacf) + 1)
+    for k in range(offsets.size - 1):
+        stretch = series[offsets[k] : offsets[k + 1]]
+        for lag in range(min(forward.size, stretch.size)):
+            forward[lag] += _dot(stretch[lag:], stretch)
+    backward = forward.copy()
+    total = forward[0]
+    for lag in range(1, forward.size):
+        variance = backward[0]
+        if variance <= EXHAUSTED * total:
             return
-        unexplained, before = covariance[lag], phi.copy()
-        for j in range(1, lag):
-            unexplained -= before[j] * covariance[lag - j]
-        pacf[lag - 1] = phi[lag] = unexplained / variance
-        for j in range(1, lag):
-            phi[j] -= phi[lag] * before[lag - j]
-        variance *= 1 - phi[lag] ** 2
+        pacf[lag - 1] = reflection = forward[lag] / variance
+        _reflect(forward[lag:], backward, reflection)
 
 
 @kernel
 def estimate(values: Floats, offsets: Ints, firsts: Ints, burg: bool, pacf: Floats) -> None:
     """Fill ``pacf[trial, axis]``; a trial's stretches are ``firsts[trial]:firsts[trial + 1]``."""
-    for trial in range(len(firsts) - 1):
-        own = offsets[firsts[trial] : firsts[trial + 1] + 1]
-        start, stop, own = own[0], own[-1], own - own[0]
-        for axis in range(values.shape[1] if stop > start else 0):
-            series = values[start:stop, axis] - values[start, axis]  # exactly 0 if it never moves
+    for trial, of_trial in enumerate(pacf):
+        bounds = offsets[firsts[trial] : firsts[trial + 1] + 1]
+        start = bounds[0]
+        if bounds.size == 1:
+            continue
+        for axis, of_axis in enumerate(of_trial):
+            series = values[start : bounds[-1], axis] - values[start, axis]  # 0 if it never moves
             series -= series.mean()
             if burg:
-                _burg(series, own, pacf[trial, axis])
+                _burg(series, bounds - start, of_axis)
             else:
-                _yule_walker(series, own, pacf[trial, axis])
+                _yule_walker(series, bounds - start, of_axis)

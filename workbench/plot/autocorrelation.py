@@ -1,5 +1,7 @@
 """The partial autocorrelation of a study's trials."""
 
+import math
+
 import holoviews as hv
 import numpy as np
 import pandas as pd
@@ -10,6 +12,9 @@ from workbench.plot import style
 from workbench.plot.thinning import spread
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+BOXES_WIDTH = 0.72  # of the axes' boxes together, in lags
+MOST_BOXES = 200
+MOST_TICKS = 12
 TIPS = [("lag", "@lag"), ("median", "@median{0.000}"), ("beyond threshold", "@beyond{0%}")]
 
 
@@ -23,45 +28,55 @@ def pacf(result: xr.Dataset, *, panel_size: style.Size = None) -> hv.Overlay:
     """
     if not isinstance(result, xr.Dataset) or not {"pacf", "threshold"} <= set(result.data_vars):
         raise ValueError("This plots the result of wb.pacf: call wb.plot.pacf(wb.pacf(study)).")
-    table = _summary(result)
-    axes = [str(name) for name in result.space.values]
-    layers = _thresholds(_quantiles(result.threshold))
-    for index, name in enumerate(axes):
-        width = 0.72 / len(axes)
-        shift = (index - (len(axes) - 1) / 2) * width
-        layers += _boxes(table[table.axis == name], name, shift, 0.85 * width, style.colour(index))
+    thresholds = _quantiles(result.threshold)
+    layers = _thresholds(thresholds.dropna())
+    trials = count(result.trial.size, "trial")
+    words = f"Box plots of the partial autocorrelation of {trials} at each lag."
+    tables = []
+    width = BOXES_WIDTH / result.space.size
+    for index, name in enumerate(result.space.values.tolist()):
+        table = _summary(result.sel(space=name), thresholds["median"])
+        tables.append(table)
+        known = table.dropna(subset="median")
+        shift = (index + 0.5) * width - BOXES_WIDTH / 2
+        layers += _boxes(known, name, shift, 0.85 * width, style.colour(index))
+        medians = [f"{row.median:.2f} at lag {row.lag}" for row in known.head(3).itertuples()]
+        if medians:
+            words += f" In {name} the median is {', '.join(medians)}."
     lags = result.lag.values
-    look = {"xlabel": "lag (samples)", "xlim": (lags[0] - 0.6, lags[-1] + 0.6)}
-    look |= {"ylabel": "partial autocorrelation", "ylim": (-1.05, 1.05)}
-    look["xticks"] = lags[:: -(-len(lags) // 12)].tolist()
-    panel = style.finish(layers, _in_words(result, table), table, height=300, **look)
+    panel = style.finish(
+        layers,
+        words,
+        pd.concat(tables).sort_values("lag", kind="stable", ignore_index=True),
+        height=300,
+        xlabel="lag (samples)",
+        xlim=(lags.min() - 0.6, lags.max() + 0.6),
+        xticks=lags[:: math.ceil(lags.size / MOST_TICKS)].tolist(),
+        ylabel="partial autocorrelation",
+        ylim=(-1.05, 1.05),
+    )
     return style.grid([panel], panel_size)
 
 
 def _quantiles(values: xr.DataArray) -> pd.DataFrame:
     """A row for each lag, over the trials that are long enough to have it."""
-    quantiles = values.transpose("trial", "lag").to_pandas().quantile(list(QUANTILES.values()))
-    return quantiles.set_axis(list(QUANTILES)).T.reset_index()
+    quantiles = values.transpose("trial", "lag").to_pandas().quantile([*QUANTILES.values()])
+    return quantiles.set_axis([*QUANTILES]).T.reset_index()
 
 
-def _summary(result: xr.Dataset) -> pd.DataFrame:
-    tables = []
-    for name in result.space.values:
-        values = result.pacf.sel(space=name)
-        counts = values.count("trial")
-        beyond = (abs(values) > result.threshold).sum("trial") / counts.where(counts > 0)
-        table = _quantiles(values).assign(
-            threshold=_quantiles(result.threshold)["median"], share_beyond=beyond.values
-        )
-        table.insert(1, "axis", str(name))
-        table.insert(2, "trials", counts.values)
-        tables.append(table)
-    return pd.concat(tables).sort_values("lag", kind="stable", ignore_index=True)
+def _summary(axis: xr.Dataset, threshold: pd.Series) -> pd.DataFrame:
+    """For one axis, each lag's quantiles and the share of trials beyond their thresholds."""
+    counts = axis.pacf.count("trial").to_series().reset_index(drop=True)
+    beyond = (abs(axis.pacf) > axis.threshold).sum("trial").values
+    table = _quantiles(axis.pacf).assign(threshold=threshold, share_beyond=beyond / counts)
+    table.insert(1, "axis", axis.space.item())
+    table.insert(2, "trials", counts)
+    return table
 
 
 def _thresholds(table: pd.DataFrame) -> list[hv.Element]:
-    table = table.dropna()
-    left, right = table.lag - 0.5, table.lag + 0.5
+    left = table.lag - 0.5
+    right = table.lag + 0.5
     layers = [hv.HLine(0).opts(**style.RULE)]
     for sign in (1, -1):
         band = hv.Rectangles((left, sign * table.q25, right, sign * table.q75))
@@ -75,25 +90,16 @@ def _thresholds(table: pd.DataFrame) -> list[hv.Element]:
 def _boxes(
     table: pd.DataFrame, name: str, shift: float, width: float, shade: str
 ) -> list[hv.Element]:
-    table = table.dropna(subset="median")
-    table = table.iloc[spread(len(table), 200)]
+    table = table.iloc[spread(len(table), MOST_BOXES)]
     x = table.lag + shift
-    left, right = x - width / 2, x + width / 2
+    left = x - width / 2
+    right = left + width
+    median = table["median"]
     whiskers = hv.Segments((x, table.q05, x, table.q95)).opts(color=shade, line_width=1.2)
     boxes = hv.Rectangles(
-        (left, table.q25, right, table.q75, table.lag, table["median"], table.share_beyond),
+        (left, table.q25, right, table.q75, table.lag, median, table.share_beyond),
         vdims=["lag", "median", "beyond"],
         label=name,
     ).opts(color=shade, line_color=shade, fill_alpha=0.55, show_legend=True, hover_tooltips=TIPS)
-    medians = hv.Segments((left, table["median"], right, table["median"]))
+    medians = hv.Segments((left, median, right, median))
     return [whiskers, boxes, medians.opts(color=style.INK, line_width=1.5)]
-
-
-def _in_words(result: xr.Dataset, table: pd.DataFrame) -> str:
-    trials = count(result.sizes["trial"], "trial")
-    words = f"Box plots of the partial autocorrelation of {trials} at each lag."
-    for name, rows in table.dropna(subset="median").groupby("axis"):
-        first = zip(rows.lag[:3], rows["median"][:3], strict=True)
-        medians = ", ".join(f"{median:.2f} at lag {lag}" for lag, median in first)
-        words += f" In {name} the median is {medians}."
-    return words

@@ -80,17 +80,17 @@ def group_means(table: pd.DataFrame, by: str | list[str] | None = None) -> pd.Da
         >>> wb.group_means(wb.measures(study), "group").loc["duration"]
     """
     table = flattened(table)
-    names = [by] if isinstance(by, str) else list(by or [])
-    columns = [label_column(table, name) for name in names]
+    names = [by] if isinstance(by, str) else by or []
+    columns = {name: label_column(table, name) for name in names}
     keys = [
         pd.CategoricalIndex(table[column].to_numpy(), ordered_levels(table[column]), name=name)
-        for name, column in zip(names, columns, strict=True)
-    ]
+        for name, column in columns.items()
+    ] or [np.zeros(len(table))]
     unit_name, unit = independent_units(table)
-    numbers = value_columns(table, None, columns)
-    means = numbers.groupby([*keys, unit]).mean()
-    levels = means.groupby(level=list(range(len(keys)))) if keys else means.groupby(lambda _: 0)
-    found = levels.agg(["mean", "sem", "count"])
-    result = pd.concat({name: found[name] for name in numbers}, names=["measure"])
-    result.columns = pd.Index(["mean", "se", f"{unit_name}s"])
-    return result if keys else result.droplevel(1)
+    means = value_columns(table, None, columns.values()).groupby([*keys, unit]).mean()
+    levels = means.groupby(level=[*range(len(keys))])
+    found = {"mean": levels.mean(), "se": levels.sem(), f"{unit_name}s": levels.count()}
+    result = pd.DataFrame(
+        {name: pd.concat(dict(wide.items()), names=["measure"]) for name, wide in found.items()}
+    )
+    return result if names else result.droplevel(1)

@@ -75,12 +75,21 @@ def value_columns(
     Columns that only repeat others, which ``attrs["untested"]`` lists, are taken only by name.
     An arrival time is read as its latency, so that trials which never arrived count too.
     """
-    latencies = [name for name in table.columns if _completes_arrival(table, str(name))]
-    table = table.assign(
-        **{name.replace("latency", "arrival", 1): table[name] for name in latencies}
-    )
+    latencies = {
+        name: latency
+        for name in table.filter(regex="^arrival_")
+        if (latency := name.replace("arrival", "latency", 1)) in table
+        and table[name].fillna(table[latency]).equals(table[latency])
+    }
+    table = table.assign(**{name: table[latency] for name, latency in latencies.items()})
     if values is None:
-        others = {"participant", "trial", *labels, *table.attrs.get("labels", []), *latencies}
+        others = {
+            "participant",
+            "trial",
+            *labels,
+            *table.attrs.get("labels", []),
+            *latencies.values(),
+        }
         others.update(table.attrs.get("untested", []))
         values = [name for name in table.select_dtypes("number").columns if name not in others]
     names = list(dict.fromkeys([values] if isinstance(values, str) else values))
@@ -89,11 +98,6 @@ def value_columns(
     if not names or any(not pd.api.types.is_numeric_dtype(table[name]) for name in names):
         raise ValueError("values must name columns of numbers to compare.")
     return table[names].astype(float).replace([np.inf, -np.inf], np.nan)
-
-
-def _completes_arrival(table: pd.DataFrame, name: str) -> bool:
-    arrival = table.get(name.replace("latency", "arrival", 1)) if name[:8] == "latency_" else None
-    return arrival is not None and arrival.fillna(table[name]).equals(table[name])
 
 
 def _require(table: pd.DataFrame, name: str) -> None:

@@ -9,6 +9,7 @@ Sums of products are (axis, column, axis, column), and their last column is the 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from workbench._support.arrays import Floats
 from workbench.langevin.states.rows import STILL, Rows
@@ -149,8 +150,8 @@ def _scatter(products: Floats, beta: Floats) -> Floats:
 
 
 def _solve(matrix: Floats, vector: Floats) -> Floats:
-    scale = np.sqrt(matrix.diagonal())  # powers of position differ by many orders of magnitude
-    return np.linalg.solve(matrix / np.outer(scale, scale), vector / scale) / scale
+    """By Cholesky's method, to which it is nothing that powers of position differ in size."""
+    return cho_solve(cho_factor(matrix, check_finite=False), vector, check_finite=False)
 
 
 def _rounding_variance(rows: Rows) -> float:

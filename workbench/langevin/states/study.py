@@ -168,18 +168,14 @@ def _on_grid(runs: Runs, step: float, tick: float) -> tuple[Runs, Floats]:
 def _patterns(
     columns: Columns, trial: Ints, covariates: Covariates, trial_level: Ints
 ) -> tuple[Ints, Ints]:
-    """Each row's index among the distinct covariate patterns, and those, a block at a time."""
+    """Each row's index among the distinct covariate patterns, and those."""
     visits = Visits(covariates.radii, len(trial_level), columns.samples.layouts)
-    indices = []
-    found: list[Ints] = []
-    cuts = range(LONGEST_STRETCH, len(trial), LONGEST_STRETCH)
-    for now, mover in zip(np.split(columns.now, cuts), np.split(trial, cuts), strict=True):
-        place = place_of(columns.samples, now)
-        index, patterns = distinct(covariates.patterns_at(place, mover, trial_level[mover], visits))
-        indices.append(index + sum(map(len, found)))
-        found.append(patterns)
-    index, patterns = distinct(np.concatenate(found))
-    return index[np.concatenate(indices)], patterns
+    cuts = range(LONGEST_STRETCH, trial.size, LONGEST_STRETCH)
+    blocks = [
+        covariates.patterns_at(place_of(columns.samples, now), mover, trial_level[mover], visits)
+        for now, mover in zip(np.split(columns.now, cuts), np.split(trial, cuts), strict=True)
+    ]
+    return distinct(np.concatenate(blocks))
 
 
 def _few(rows: Rows) -> Rows:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.arrays import Bools, Floats, Ints, changes
 from workbench._support.wording import number
 from workbench.langevin.terms import Layouts, Place
 from workbench.trajectories.dataset import text
@@ -106,16 +106,15 @@ class Covariates:
         doublings = np.log2(np.clip(distance / [*self.radii.values()], NEAREST, FARTHEST))
         grades = np.ceil(GRADES * doublings - 1e-9)  # the radius itself is within, despite rounding
         moment = MOMENTS * time / (time + (self.midtime or np.inf))
-        return np.column_stack([grades, known, moment, level]).round().astype(np.int64)
+        return np.column_stack([grades, known, moment, level]).round().astype(np.int16)
 
 
 def distinct(rows: Ints) -> tuple[Ints, Ints]:
     """For each row its index among the distinct rows, and those. Hashing keeps the time linear."""
     table = pd.DataFrame(rows)
     index = table.groupby(list(table), sort=False).ngroup().to_numpy()
-    found = np.empty((index.max() + 1, table.columns.size), dtype=np.int64)
-    found[index] = rows
-    return index, found
+    is_first = changes(np.maximum.accumulate(index))
+    return index, rows[is_first].astype(np.int64)
 
 
 def log_transitions(log_odds: Floats, covariates: Floats) -> Floats:
