@@ -15,6 +15,15 @@ def cursors(folder):
     return wb.read(folder / "mouse/samples.csv.gz", **tables)
 
 
+def larvae(folder, phase):
+    ds = wb.read(folder / "larvae/samples.csv.gz", features=folder / "larvae/features.csv")
+    return wb.select(ds, phase=phase)
+
+
+def bead(folder):
+    return wb.with_features(wb.read(folder / "bead.csv.gz"), [{"kind": "trap", "x": 0}])
+
+
 def empty_places(ds, count, seed=0):
     """Places in the pool, by turns anywhere and where a rat was, at least 30 from the platform."""
     rng, points = np.random.default_rng(seed), ds.position.dropna("sample").values
@@ -26,11 +35,11 @@ def empty_places(ds, count, seed=0):
 
 
 def sham_tests(ds, place):
-    """The default potential's tests of a feature at this place, beside the real ones."""
+    """The depth and the speed of a feature at this place, beside the real ones."""
     features = wb.feature_table(ds).to_dict("records")
     ds = wb.with_features(ds, [*features, {"kind": "sham", "x": place[0], "y": place[1]}])
-    table = wb.fit_langevin(ds, wb.default_potential(ds)).coefficients
-    return table[table.index.str.startswith("sham")]
+    table = wb.fit_langevin(ds, wb.default_potential(ds)).influence
+    return table[table.term.str.startswith("sham")]
 
 
 def straight_reaches(ds, noise=0.0, waiting=True):

@@ -107,6 +107,15 @@ def unlike_groups(seed, name, per_group=4, trials_each=6):
     return study(seed, 20, len(person), labels=labels, **own)
 
 
+def unequal_groups(seed):
+    """Five people whose attraction varies by 40%, and fifteen in whom it varies by 10%."""
+    rng = np.random.default_rng([seed, 1])
+    person = np.repeat(np.arange(20), 3)
+    depth = DEPTH * (1 + np.where(person < 5, 0.4, 0.1) * rng.standard_normal(20)[person])
+    labels = {"participant": person, "group": np.where(person < 5, "few", "many")}
+    return study(seed, 12, len(person), 20, labels=labels, gaussian=depth)
+
+
 def learners(seed, gain, per_group=6):
     """Two groups on four days. Attraction gains this share a day, by 10% more or less for each."""
     rng = np.random.default_rng([seed, 1])

@@ -154,8 +154,8 @@ def _depth(kind: str, test: Any) -> str:
         size = f"{number(ratio, 2)} times as likely there as at an average place"
         return f"mover {verb} the {kind}, which makes it {size} ({_evidence(test, low, high)})"
     unclear = f"mover is not clearly drawn to the {kind}, nor kept from it"
-    if test.ci_low * test.ci_high > 0 and max(test.p, getattr(test, "place_p", 0)) >= SIGNIFICANT:
-        return f"{unclear}: other places do as much to it ({p_value(test.p_adjusted)})"
+    if test.ci_low * test.ci_high > 0:
+        return f"{unclear}: chance or the arena itself could do as much ({_adjusted_p(test)})"
     interval = f"{number(low, 2)} to {number(high, 2)} times as likely there"
     return f"{unclear} (95% interval {interval}, {_adjusted_p(test)})"
 

@@ -16,13 +16,15 @@ from scipy.special import exprel
 from workbench._support.arrays import Floats
 from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.recording.samples import DataSummary
-from workbench.langevin.terms import Barrier, Place, Potential, Well
+from workbench.langevin.terms import Barrier, Place, Potential, Well, squared_lengths
+from workbench.stats import TTest
 from workbench.trajectories.arena import outline_kind
 from workbench.trajectories.placebos import Placebos, placebos
 
 PLACEBOS = 200  # the real place can then stand out with a p of 0.005
 PROBES = 500  # points spread over the arena, from which those on a feature are found
 FEET = 16  # the points on each layout at which the surface is taken
+EDGE = 0.05  # a feature with a smaller share of the samples beyond it lies at the edge
 LEAST_FRICTION = 0.1  # of the usual. Under that, chance in the drag would make the speed infinite
 
 
@@ -36,28 +38,30 @@ class Site:
         rivals: (placebo, strength): how far each placebo lies under the features, leaving aside
             the kind's bounded wells, which placebos lack. There are none for a kind that moves
             between trials: the general surface then adds as much to its placebos as to it.
+        is_at_edge: Whether hardly any samples lie beyond the features.
     """
 
     drop: Floats
     local: Floats
     rivals: Floats
+    is_at_edge: bool = False
 
     def place_p(self, strengths: Estimates) -> float:
         """The p that a fixed feature is the cause of its depth; NaN for one that moves.
 
         Nearly any place differs from the average, for every mover alike. So either few other
-        places must lie as deep, or the feature's own terms, which are judged among shams, must
-        agree with the depth. A hill counts only in the second way, since the surface of any
-        confined mover rises towards its edge.
+        places must lie as deep (or as high), or the feature's own terms, which are judged among
+        shams, must agree with the depth. A hill at the edge is never the feature's doing for
+        certain, since the surface of any confined mover rises there.
         """
         if not len(self.rivals):
             return np.nan
-        deeper = np.sum(self.rivals @ strengths.values > 0)
-        rank_p = (deeper + 1) / (len(self.rivals) + 1)
-        (depth, local), _, _, (_, local_p), *_ = strengths.tests(
-            np.stack([self.drop, self.local])
-        ).T
-        return float(np.fmin(rank_p, local_p if depth * local > 0 else 1.0))
+        depth, local = map(TTest._make, strengths.tests(np.stack([self.drop, self.local])))
+        if depth.estimate < 0 and self.is_at_edge:
+            return 1.0
+        as_far = np.sum(self.rivals @ strengths.values * depth.estimate >= 0)
+        rank_p = (as_far + 1) / (len(self.rivals) + 1)
+        return np.fmin(rank_p, local.p) if depth.estimate * local.estimate > 0 else rank_p
 
 
 def placebos_of(kind: str, data: DataSummary, count: int, to_places: bool = False) -> Placebos:
@@ -85,7 +89,8 @@ def sites_of(potential: Potential, data: DataSummary) -> dict[str, Site]:
         lower = heights[0] - heights[1:]
         is_local = term_kinds == kind
         drop = -lower.mean(axis=0)
-        site = Site(drop, drop * is_local, lower * ~(is_local & is_well))
+        rivals = lower * ~(is_local & is_well)
+        site = Site(drop, drop * is_local, rivals, _share_beyond(feet.points[:FEET], data) < EDGE)
         if copies.way != "places":
             site = Site(site.local, site.local, lower[:0])
         if len(copies) and site.drop.any():
@@ -122,6 +127,12 @@ def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
     if copies.way == "places":  # the general surface is known only where movers have been
         feet.points = data.visited[KDTree(data.visited).query(feet.points)[1]]
     return feet
+
+
+def _share_beyond(points: Floats, data: DataSummary) -> float:
+    """The share of samples that lie further out than a typical one of these points, its way."""
+    outwards = points - data.centre
+    return np.median(np.mean((data.visited - data.centre) @ outwards.T > squared_lengths(outwards), 0))
 
 
 def temperature(noise: Floats, mass: Floats, push: Floats, dims: int) -> Floats:
