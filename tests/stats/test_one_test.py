@@ -106,3 +106,16 @@ def test_the_wording_of_a_difference(row, unit, words):
     test = {"effect": "day", "level_a": 1, "level_b": 2, "estimate": -0.7, "p": 0.01}
     test |= {"ci_low": -1.0, "ci_high": -0.4, "p_adjusted": 0.01}
     assert words in describe_difference("speed", pd.Series(test | row, dtype=object), unit=unit)
+
+
+def test_the_order_of_a_column_of_samples_reaches_saved_tables_and_arrival_times(tmp_path):
+    samples = wb.to_frame(study(*np.random.default_rng(0).normal(size=(4, 9, 2))))
+    samples["phase"] = pd.Categorical(np.repeat(["post", "pre"], 18), ["pre", "post"], ordered=True)
+    ds = wb.from_frame(samples, features=[{"kind": "target", "x": 0, "y": 0}])
+    wb.save(wb.measures(ds), tmp_path / "measures.nc")
+    assert wb.compare_groups(wb.load(tmp_path / "measures.nc"), "phase").level_a[0] == "pre"
+    assert list(wb.arrival_times(ds, by="phase").table.index) == ["pre", "post"]
+    renamed = ds.assign(
+        phase=("trial", ["b", "b", "a", "a"])
+    )  # the old order says nothing of these
+    assert list(wb.arrival_times(renamed, by="phase").table.index) == ["a", "b"]

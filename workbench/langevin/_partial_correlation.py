@@ -20,7 +20,7 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel
+@kernel(inline="always")
 def _reflect(forward: Floats, backward: Floats, reflection: float) -> None:
     """One stage of the lattice: take from each error what the other predicts of it."""
     for i in range(len(forward)):
