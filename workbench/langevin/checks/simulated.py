@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import stats
 
 from workbench._support.arguments import Refusal, instance
-from workbench._support.wording import number
+from workbench._support.wording import count, number
 from workbench.langevin.fit import Check, Grade, LangevinFit, graded
 from workbench.langevin.simulate import simulate_twins
 from workbench.trajectories.approach import default_radius
@@ -101,6 +101,8 @@ class TwinComparison:
                     f"their mean {measure_in_words(name)} is {number(rows[name]['simulated'], 2)} "
                     f"where the real is {number(rows[name]['real'], 2)}"
                 )
+        if self.grade(CLEARLY) == "passes" and self.grade(0) != "passes":
+            words.append(f"in {count(len(self.real), 'trial')} chance could explain what differs")
         return "; ".join(words[:4])
 
 
