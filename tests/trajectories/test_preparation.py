@@ -21,7 +21,7 @@ STEPS = {
     "align": {"heading": 90},
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore:mask_.* removed", "ignore:.* unlike the rest")
+pytestmark = pytest.mark.filterwarnings("ignore:mask_.* removed", "ignore:Unlike the rest")
 
 
 def xs(ds):

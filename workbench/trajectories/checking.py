@@ -6,11 +6,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.wording import listed
-from workbench.trajectories.dataset import sample_trials, validate
+from workbench.trajectories.dataset import validate
 from workbench.trajectories.diagnosis import Kind, clock_of, diagnose, unlike
 from workbench.trajectories.gaps import run_starts, time_steps
-from workbench.trajectories.runs import MISSED_SAMPLE
+from workbench.trajectories.runs import MISSED_SAMPLE, Runs, cut_at_lost
+
+
+def usual_rate(ds: xr.Dataset) -> float:
+    """The median of the trials' rates in Hz, at far less cost than `check`; NaN if none has one."""
+    return pd.Series(1 / clock_of(time_steps(ds), validate(ds)).step).median()
 
 
 def check(ds: xr.Dataset) -> pd.DataFrame:
@@ -26,53 +32,52 @@ def check(ds: xr.Dataset) -> pd.DataFrame:
         >>> wb.check(study).describe()
     """
     offsets = validate(ds)
+    starts = offsets[:-1]
     steps = time_steps(ds)
     usual = clock_of(steps, offsets).step
     found = diagnose(ds)
-    recorded = found.recorded
-    n_trials = len(usual)
 
-    def counted(flags: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(flags, offsets[:-1], dtype=np.int64)
+    def counted(flags: Bools) -> Ints:
+        return np.add.reduceat(flags, starts, dtype=np.int64)
 
-    observed = found.observed
-    moves = pd.Series(observed.moves())
-    places = pd.DataFrame(observed.position).groupby(observed.sample_trials())
-    rests = found.rests
-    columns = {
-        "samples": np.diff(offsets),
-        "duration": ds.time.values[offsets[1:] - 1] - ds.time.values[offsets[:-1]],
-        "rate": 1 / usual,
-        "runs": counted(run_starts(ds)),
-        "gaps": counted(steps > MISSED_SAMPLE * usual[sample_trials(ds)]),
-        "longest_step": np.fmax.reduceat(steps, offsets[:-1]),
-        "repeats": counted(steps == 0),
-        "lost": counted(found.kind == Kind.LOST),
-        "held": counted(found.kind == Kind.HOLD),
-        "glitches": counted(found.kind == Kind.GLITCH),
-        "jumps": np.bincount(recorded.sample_trials()[found.jump], minlength=n_trials),
-        "still": (1 - np.sign(moves)).groupby(observed.sample_trials()).mean(),
-        "resting": pd.Series(np.bincount(rests.trial, rests.spans, n_trials))
-        / np.bincount(found.runs.trial, found.runs.spans, n_trials),
-        "grid": found.grid,
-        "noise": found.noise,
-        "scale": (places.max() - places.min()).max(axis=1),
-    }
-    table = pd.DataFrame(columns, index=range(n_trials))
-    table.index = pd.Index(ds.trial.values, name="trial", dtype=str)
-    return table.assign(unlike=_unlike(table))
+    def seconds(runs: Runs) -> Floats:
+        return np.bincount(runs.trial, runs.spans, len(starts))
 
+    observed = cut_at_lost(ds, found.recorded)
+    moves = np.full(offsets[-1], np.nan)
+    moves[observed.source] = observed.moves()
+    with np.errstate(invalid="ignore"):
+        columns = {
+            "samples": np.diff(offsets),
+            "duration": ds.time.values[offsets[1:] - 1] - ds.time.values[starts],
+            "rate": 1 / usual,
+            "runs": counted(run_starts(ds)),
+            "gaps": counted(steps > np.repeat(MISSED_SAMPLE * usual, np.diff(offsets))),
+            "longest_step": np.fmax.reduceat(steps, starts),
+            "repeats": counted(steps == 0),
+            "lost": counted(found.kind == Kind.LOST),
+            "held": counted(found.kind == Kind.HOLD),
+            "glitches": counted(found.kind == Kind.GLITCH),
+            "jumps": np.diff(np.searchsorted(found.recorded.source[found.jump], offsets)),
+            "still": counted(moves == 0) / counted(moves >= 0),
+            "resting": seconds(found.rests) / seconds(found.runs),
+            "grid": found.grid,
+            "noise": found.noise,
+        }
+    table = pd.DataFrame(columns, pd.Index(ds.trial.values, name="trial", dtype=str))
 
-def _unlike(table: pd.DataFrame) -> pd.Series:
-    """For each trial, whether its rate or its scale is far from the others'; with a warning."""
-    words = pd.Series("", table.index)
-    for name in ("rate", "scale"):
-        odd = np.isfinite(unlike(table[name].to_numpy()))
-        words[odd] += f", {name}"
-        if odd.any():
-            warnings.warn(
-                f"The {name} is unlike the rest in trial {listed(table.index[odd], most=5)}. "
-                "Check that their units are those of the others.",
-                stacklevel=3,
-            )
-    return words.str.removeprefix(", ")
+    # Other units show in every length. A mover that only keeps still has the usual noise.
+    position = ds.position.values
+    extent = np.fmax.reduceat(position, starts) - np.fmin.reduceat(position, starts)
+    odd_rate = unlike(usual) > 0
+    odd_scale = (unlike(extent.max(axis=1)) - 1) * (unlike(table.noise.to_numpy()) - 1) > 0
+    table["unlike"] = np.select(
+        [odd_rate & odd_scale, odd_rate, odd_scale], ["rate and scale", "rate", "scale"], ""
+    )
+    for what, trials in table[odd_rate | odd_scale].groupby("unlike"):
+        warnings.warn(
+            f"Unlike the rest in {what}: trial {listed(trials.index, most=5)}. "
+            "Check that the units are those of the others.",
+            stacklevel=2,
+        )
+    return table

@@ -8,8 +8,9 @@ start or a stop has none, nor has the double step of a device that beats against
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import binary_propagation
 
-from workbench._support.arrays import Bools, Floats, Ints, changes
+from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.compiled import kernel, subroutine
 from workbench.trajectories.runs import Runs, quantiles
 
@@ -21,6 +22,7 @@ JUMP = 4.0  # times that, for a leap with no return to confirm it
 RETURN = 0.25  # a path has come back if skipping the excursion leaves this share of its leaps
 LONGEST = 25  # samples in an excursion,
 LARGEST_SHARE = 1 / 8  # which is also no more than this share of its trial
+SCRAP = 3  # samples; by chance, a flailing tracker seldom keeps to one place for more
 FEWEST_MOVES = 20  # with fewer, a trial does not show what is usual for it
 
 
@@ -45,24 +47,29 @@ def glitches_and_jumps(runs: Runs, step: Floats) -> tuple[Bools, Bools]:
     longest = np.minimum(LONGEST, LARGEST_SHARE * counts).astype(np.int64)
     path = _Path(runs.time, runs.position, runs.offsets, step[runs.trial])
     leaps = _leaps(path, moves, usual_move[runs.trial])
-    suspects = _excursions(path, leaps, GLITCH * usual_move[runs.trial], longest[runs.trial])
     if not np.any(leaps > GLITCH * np.repeat(usual_move, counts)):
-        return suspects, suspects
+        return np.zeros(len(leaps), bool), np.zeros(len(leaps), bool)
 
     # Glitches must not set the limit by which they are judged, so suspects are left out of it.
-    top = quantiles(leaps * ((moves > 0) & ~(suspects | np.roll(suspects, 1))), bounds, TOP)
+    suspects = _excursions(path, leaps, GLITCH * usual_move[runs.trial], longest[runs.trial])
+    others = (moves > 0) & ~suspects & ~np.roll(suspects, 1)
+    top = quantiles(leaps * others, bounds, TOP)
+    too_fast = moves > GLITCH * np.repeat(quantiles(moves * others, bounds, TOP), counts)
     glitches = _excursions(path, leaps, GLITCH * top[runs.trial], longest[runs.trial])
+    jumps = (leaps > JUMP * np.repeat(top, counts)) & too_fast
+    jumps &= ~glitches & ~np.roll(glitches, 1)
 
-    # Jumps are sought between the glitches. What one cuts off is a glitch too, if it is as brief.
-    pieces = runs.split(changes(glitches))
-    if glitches.any():
-        path = path._replace(offsets=pieces.offsets, step=step[pieces.trial])
-        leaps = _leaps(path, moves, usual_move[pieces.trial])
-    jumps = (leaps > JUMP * np.repeat(top, counts)) & ~glitches
-    pieces = pieces.split(jumps)
+    # What a jump cuts off is a glitch too, if it is as brief as one.
+    pieces = runs.split(jumps)
     at_jump = np.append(jumps, False)[pieces.offsets]
-    brief = pieces.lengths <= longest[pieces.trial]
-    return glitches | np.repeat(brief & (at_jump[:-1] | at_jump[1:]), pieces.lengths), jumps
+    brief = (at_jump[:-1] | at_jump[1:]) & (pieces.lengths <= longest[pieces.trial])
+    glitches |= np.repeat(brief, pieces.lengths)
+
+    # A tracker that flails hides its leaps among one another. So a glitch spreads to the scraps
+    # beside it that are reached and left far faster than the mover goes.
+    pieces = runs.split(too_fast)
+    scraps = np.repeat(pieces.lengths <= SCRAP, pieces.lengths)
+    return binary_propagation(glitches, mask=glitches | scraps), jumps
 
 
 @subroutine

@@ -17,6 +17,7 @@ from workbench.trajectories.runs import Runs, bridged_runs, cut_at_lost, located
 # A device's period is this quantile of how long its positions last, since pauses only lengthen it.
 PERIOD_QUANTILE = 0.2
 FEWEST_POSITIONS = 10  # for that quantile to be more than the least
+FEWEST_NOISY = 30  # differences, from which the noise is known to about a fifth
 CATCH_UP = 1.5  # times the squared move; a missed update doubles that even in a random walk
 UNLIKE = 8.0  # times the median trial's rate or size; the least slip of units is 10
 
@@ -58,8 +59,11 @@ class Diagnosis:
 
     @property
     def observed(self) -> Runs:
-        """Where the mover was seen: with holds, and cut at each lost position too."""
-        return cut_at_lost(self.ds, self.recorded.split(self.jump).keeping(~self.glitch))
+        """Like `runs`, but cut at lost positions too, and lasting to the end of a final hold."""
+        runs = cut_at_lost(self.ds, self.recorded.split(self.jump))
+        held = self.held.copy()
+        held[runs.offsets[1:] - 1] = False
+        return runs.keeping(~(held | self.glitch))
 
     @cached_property
     def resting(self) -> Bools:
@@ -111,7 +115,9 @@ class Diagnosis:
         third[self.runs.ages() < 3] = 0.0
         bounds = self.runs.trial_offsets(len(self.step)) * position.shape[1]
         # The weights 1, 3, 3, 1 multiply the SD by sqrt(20), and the median |N(0, 1)| is 0.6745.
-        return quantiles(np.abs(third).ravel(), bounds) / (0.6745 * np.sqrt(20))
+        return quantiles(np.abs(third).ravel(), bounds, fewest=FEWEST_NOISY) / (
+            0.6745 * np.sqrt(20)
+        )
 
 
 def diagnose(ds: xr.Dataset, keep: Bools | None = None) -> Diagnosis:
