@@ -76,13 +76,17 @@ def random_layouts(count: int) -> None:
 
 def shuffled_rats(count: int) -> None:
     rats = real.rats(FOLDER)
-    tests = pd.concat(default_fit(shuffled(rats, k), formula="group * day").effects for k in range(count))
+    tests = pd.concat(
+        default_fit(shuffled(rats, k), formula="group * day").effects for k in range(count)
+    )
     report(f"{count} shuffles of the rats' groups", tests[tests.effect != "day"])
 
 
 def shuffled_larvae(count: int) -> None:
     larvae = real.larvae(FOLDER, "before")
-    tests = pd.concat(default_fit(shuffled(larvae, k), by="group").comparisons for k in range(count))
+    tests = pd.concat(
+        default_fit(shuffled(larvae, k), by="group").comparisons for k in range(count)
+    )
     report(f"{count} shuffles of the larvae's groups", tests)
 
 

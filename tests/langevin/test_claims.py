@@ -38,9 +38,14 @@ def test_shams_of_a_true_model_are_as_chance_has_them(bowl_fit):
 
 def test_the_default_potential_finds_the_examples_wells(search):
     fit = wb.fit_langevin(search, wb.default_potential(search), by="group")
-    clear = fit.averages[fit.averages.p < 0.05]
-    assert list(clear.index) == ["target well", "distractor well"] and (clear.estimate > 0).all()
-    assert fit.verdict == "holds" and not any("one place" in note for note in fit.notes)
+    assert fit.verdict == "holds"
+    assert [sentence.split(",")[0] for sentence in fit.findings[:2]] == [
+        "The mover is drawn to the target",
+        "The mover is drawn to the distractor",
+    ]
+    words = " ".join(fit.findings)
+    assert words.count("On contact") == 2
+    assert not any(claim in words for claim in ("From afar", "slows down", "brakes", "drifts"))
 
 
 def test_noise_that_differs_near_a_feature_is_no_drag():
@@ -58,18 +63,37 @@ def test_noise_that_differs_near_a_feature_is_no_drag():
     assert abs(fit.coefficients.estimate["calm drag"]) < 0.15
 
 
-def test_the_platform_brakes_and_no_claim_turns_without_the_last_seconds(rats):
-    potential = wb.default_potential(rats)
-    whole, cut = (wb.fit_langevin(ds, potential) for ds in (rats, wb.crop(rats, stop=-2)))
-    assert whole.verdict != "fails" and whole.coefficients.ci_low["target drag"] > 0
-    both = (whole.averages.p < 0.05) & (cut.averages.p < 0.05)
-    assert ((whole.averages.estimate * cut.averages.estimate)[both] > 0).all()
-    assert any("Moving it between trials" in note for note in whole.notes)
+def test_the_platform_is_a_pit_and_slows_the_rats_also_without_the_last_seconds(rats):
+    for ds in (rats, wb.crop(rats, stop=-2)):
+        fit = wb.fit_langevin(ds, wb.default_potential(rats))
+        assert fit.findings[0].startswith("The mover is drawn to the target")
+        assert fit.findings[1].startswith("The mover slows down at the target")
 
 
 def test_features_in_empty_water_do_next_to_nothing(rats):
-    tests = pd.concat(real.sham_tests(rats, place) for place in real.empty_places(rats, 4))
-    assert (tests.p < 0.05).sum() <= 2
+    tests = pd.concat(real.sham_tests(rats, place) for place in real.empty_places(rats, 3))
+    assert len(tests) == 6 and (tests.p < 0.05).sum() <= 1
+
+
+def test_larvae_are_drawn_and_slowed_more_by_food_than_by_water(recordings):
+    ds = real.larvae(recordings, "after")
+    fit = wb.fit_langevin(ds, wb.default_potential(ds), by="odour")
+    depth, speed = fit.comparisons[:2].itertuples()  # water minus food
+    assert depth.estimate < 0 < speed.estimate and max(depth.p_adjusted, speed.p_adjusted) < 0.05
+    assert "keeps away" not in " ".join(fit.findings)
+
+
+def test_the_beads_trap_is_a_pit(recordings):
+    ds = real.bead(recordings)
+    depth, speed, drift = wb.fit_langevin(ds, wb.default_potential(ds)).influence.itertuples()
+    assert depth.estimate == pytest.approx(1.4, abs=0.3) and depth.p < 0.01
+    assert min(speed.p, drift.p) > 0.05
+
+
+def test_the_neutrophils_drift_is_stated_with_its_direction(recordings):
+    ds = wb.read(recordings / "neutrophils.csv.gz")
+    words = " ".join(wb.fit_langevin(ds, wb.default_potential(ds)).findings)
+    assert "drifts towards higher x" in words and "drifts towards lower y" in words
 
 
 def test_the_rats_surface_is_tested_by_day(rats):

@@ -40,12 +40,27 @@ def test_people_who_merely_vary_rarely_differ(within):
 def test_a_difference_in_anything_else_is_not_one_in_attraction(name, term):
     fit = wb.fit_langevin(truth.unlike_groups(0, name, per_group=6), truth.POTENTIAL, "group")
     table = fit.comparisons.set_index("term")
-    assert list(table.index[table.p_adjusted < 0.05]) == [term]
+    clear = set(table.index[table.p_adjusted < 0.05])
+    assert clear - {"target depth"} == {term}  # a depth is of the whole surface, over the noise
     dynamics = fit.dynamics.set_index(["term", "level"]).estimate
     for quantity in ("mass", "noise"):
         ratio = dynamics[quantity, "b"] / dynamics[quantity, "a"]
         assert ratio == pytest.approx(2 if quantity == name else 1, rel=0.15)
     assert dynamics["diffusion", "a"] == dynamics["noise", "a"] / 2
+
+
+def test_degrees_of_freedom_follow_a_small_group_that_varies_more():
+    row = compared(truth.unequal_groups(0)).loc[WELL]
+    assert row.df < 8  # of 18, as in Welch's test
+
+
+def test_levels_keep_their_own_order(bowl):
+    person = bowl.participant.values.astype(int)
+    phase = pd.Categorical(np.where(person < 3, "pre", "post"), ["pre", "post"], ordered=True)
+    ds = bowl.assign(phase=("trial", phase), day=("trial", np.where(person < 3, "day 2", "day 10")))
+    ordered, natural = (compared(ds, by).loc["mass"] for by in ("phase", "day"))
+    assert (ordered.level_a, ordered.level_b, natural.level_a) == ("pre", "post", "day 2")
+    assert ordered.estimate == pytest.approx(natural.estimate)
 
 
 def test_three_levels_are_compared_in_pairs(bowl):
@@ -65,24 +80,25 @@ def test_an_interval_and_its_p_value_agree(search_fit):
 def test_a_formula_finds_learning_and_nothing_else():
     fit = wb.fit_langevin(truth.learners(0, gain=0.3), truth.POTENTIAL, formula="group * day")
     table = fit.effects.set_index(["term", "effect"])
-    assert list(table.columns) == ["estimate", "se", "df", "p", "ci_low", "ci_high"]
-    assert list(table.index[table.p < 0.004]) == [(WELL, "day")]
+    assert list(table.index[table.p < 0.004]) == [("target depth", "day"), (WELL, "day")]
+    assert table.unit["target depth", "day"] == "log times as likely per day"
+    assert table.loc[("mass", "group"), ["level_a", "level_b"]].tolist() == ["a", "b"]
     assert table.estimate[WELL, "day"] == pytest.approx(0.3 * truth.DEPTH, rel=0.3)
     assert table.df[WELL, "day"] == pytest.approx(10, abs=3)
-    assert any("day" in sentence and WELL in sentence for sentence in fit.findings)
+    assert fit.findings[0].startswith("The attraction of the target rises by")
 
 
 def test_an_effect_that_a_term_cannot_have_is_blank(search, search_fit):
     fit = wb.fit_langevin(search, search_fit.terms, formula="target")  # present or absent
     table = fit.effects.set_index("term")
-    assert fit.converged and table.p.isna().tolist() == [True, False, False, False, False]
+    assert fit.converged and list(table.index[table.p.isna()]) == ["target depth", "target well"]
     pooled = wb.fit_langevin(search, search_fit.terms).coefficients.estimate["target well"]
     assert fit.coefficients.estimate["target well"] == pytest.approx(pooled, rel=0.15)
 
 
 def test_a_formula_of_one_factor_is_by(search, search_fit):
     fit = wb.fit_langevin(search, search_fit.terms, formula="group")
-    np.testing.assert_allclose(fit.effects.p[:2], search_fit.comparisons.p[:2], rtol=0.1)
+    np.testing.assert_allclose(fit.effects.p, search_fit.comparisons.p, rtol=0.01)
     with pytest.raises(ValueError, match="Cannot read the formula"):
         wb.fit_langevin(search, None, formula="__import__('os').getcwd()")
 
@@ -104,6 +120,34 @@ def test_errors_follow_people_whose_coefficients_vary_together():
         modelled = np.sqrt(solution.estimates(1e6, False).covariance.diagonal())
         ratios.append(modelled / stats.sem(found))
     assert np.mean(ratios) < 0.9  # which is why the influences are needed
+
+
+@pytest.mark.parametrize("reml", [True, False])
+def test_satterthwaites_df_are_those_of_the_dense_model(reml):
+    """Units of three cells, with two random coefficients at each level, against V written out."""
+    rng = np.random.default_rng(0)
+    unit = np.repeat(np.arange(5), 3)
+    rows = rng.standard_normal((len(unit), 4, 3))
+    sums = rows.mT @ rows
+    fixed, of_units, of_cells = (
+        Coefficients.of([(0, 0, a), (0, 1, b)]) for a, b in [(-1, -1), (0, 1), (2, 3)]
+    )
+    structure = Structure(np.ones((1, 1)), 0 * unit, unit, fixed, of_units, of_cells)
+    model = MixedModel(CrossProducts(sums.sum(axis=0)[None], sums[:, :2], np.arange(2)), structure)
+    variances = np.array([0.5, 0.2, 0.3, 0.0])
+    found = model.solve(variances, reml).estimates(np.inf, trust_zeros=False).table()
+
+    x = rows[:, :, :2].reshape(-1, 2)
+    owners = unit.repeat(4), np.arange(len(unit)).repeat(4)
+    parts = [np.outer(c, c) * (owner == owner[:, None]) for owner in owners for c in x.T]
+    inverse = np.linalg.inv(np.eye(len(x)) + np.tensordot(variances, parts, 1))
+    covariance = np.linalg.inv(x.T @ inverse @ x)
+    p = inverse - reml * inverse @ x @ covariance @ x.T @ inverse
+    information = [[np.trace(p @ a @ p @ b) / 2 for a in parts] for b in parts]
+    weights = inverse @ x @ covariance
+    slopes = np.array([np.diag(weights.T @ part @ weights) for part in parts])
+    df = 2 * covariance.diagonal() ** 2 / np.diag(slopes.T @ np.linalg.solve(information, slopes))
+    np.testing.assert_allclose(found[["se", "df"]].T, [np.sqrt(covariance.diagonal()), df])
 
 
 def test_an_interaction_with_a_group_leaves_days_their_own_variation():

@@ -21,11 +21,10 @@ def test_every_built_in_term_survives_being_written_as_data():
 
 
 def test_the_usual_model_and_what_a_list_leaves_open():
-    pulls = wb.Gaussian("a", 6) + wb.Well("a", 2)
-    usual = pulls + wb.Drag("a", 2) + wb.Polynomial(4)
     ds = wb.with_features(study(), [{"kind": "a", "x": 0, "y": 0}])
-    assert wb.default_potential(ds, 2) == usual
-    assert wb.default_potential(ds, 2, 0, drag=False) == pulls
+    assert wb.default_potential(ds, 0.2) == wb.Well("a", 0.2) + wb.Drag("a", 0.2) + wb.Polynomial(4)
+    moved = wb.default_potential(study(), 0.5, 0, drag=False)
+    assert moved == wb.Gaussian("target", 1.5) + wb.Well("target", 0.5)
     with pytest.raises(ValueError, match='no feature is a "b"'):
         wb.default_potential(ds, terms=[{"term": "Well", "kind": "b"}])
     ds = wb.with_features(ds, [{"kind": kind, "x": 0, "y": 0} for kind in "7w"])
@@ -48,6 +47,23 @@ def test_the_usual_model_and_what_a_list_leaves_open():
 def test_a_mistake_in_the_list_is_named(terms, message):
     with pytest.raises(ValueError, match=message):
         from_entries(terms, 1.0)
+
+
+@pytest.mark.parametrize("samples", [6, 10, 20])
+@pytest.mark.parametrize("trials", [1, 10, 500])
+def test_short_tracks_of_a_random_velocity_get_no_push(samples, trials):
+    model = wb.LangevinModel(wb.Polynomial(2), {"x^2": 0.5, "y^2": 0.5}, mass=0.2, noise=4, rate=60)
+    for seed in range(3):
+        ds = wb.simulate(model, trials, (samples - 1) / 60, seed=seed)
+        assert wb.Propulsion() not in list(wb.default_potential(ds))
+
+
+@pytest.mark.parametrize(("trials", "has_well"), [(1, True), (2, True), (12, False)])
+def test_only_many_trials_that_end_at_a_feature_take_its_well(trials, has_well):
+    ds = take(study(), np.arange(trials)).copy(deep=True)
+    ds.position.values[ds.n_samples.values.cumsum() - 1] = 2.0
+    potential = wb.default_potential(wb.with_features(ds, [{"kind": "goal", "x": 2, "y": 2}]))
+    assert any(isinstance(term, wb.Well) for term in potential) == has_well
 
 
 def test_a_feature_that_nobody_came_near_is_left_out():

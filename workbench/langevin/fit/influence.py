@@ -132,7 +132,9 @@ def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
 def _share_beyond(points: Floats, data: DataSummary) -> float:
     """The share of samples that lie further out than a typical one of these points, its way."""
     outwards = points - data.centre
-    return np.median(np.mean((data.visited - data.centre) @ outwards.T > squared_lengths(outwards), 0))
+    return np.median(
+        np.mean((data.visited - data.centre) @ outwards.T > squared_lengths(outwards), 0)
+    )
 
 
 def temperature(noise: Floats, mass: Floats, push: Floats, dims: int) -> Floats:

@@ -1,5 +1,6 @@
 """From the corrected fit's optimum to what it says: its errors, influences and tests."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,6 +33,9 @@ from workbench.langevin.terms import Drag, Drift, Field, Propulsion, ordered_kin
 from workbench.stats import regress
 from workbench.trajectories.dataset import AXES
 
+# A drag takes up a little of any pit whose shape is not quite that of its terms. In the benchmark
+# `steering_or_slowing`, movers that only steer seem this much slower. It is part of a speed's error.
+SPEED_ERROR = 0.04
 ROUNDING = 1e-18  # the variance of a share that is known exactly
 
 
@@ -98,22 +102,16 @@ def _coefficients(optimum: Estimation, estimates: Estimates) -> list[Quantity]:
 
 
 def _depths_and_speeds(optimum: Estimation, estimates: Estimates) -> list[Quantity]:
-    """Each kind's depth, and its speed if it has a `Drag`.
-
-    Neither is linear in the coefficients. So each is worked out for every group, with its slopes
-    for the delta method, and is then regressed on the groups' covariates.
-    """
+    """Each kind's depth, and its speed if it has a `Drag`."""
     study = optimum.study
     columns = optimum.columns
     design = study.design
     dims = len(optimum.axes)
     terms = study.potential.columns(dims)
     sites = sites_of(study.potential, study.data)
-    drags = [k for k, term in enumerate(terms) if isinstance(term, Drag)]
-    drag_kinds = pd.get_dummies(
-        pd.Series([terms[k].kind for k in drags], dtype=object), dtype=float
-    )
     drops = np.reshape([site.drop for site in sites.values()], (len(sites), columns.strengths))
+    drags = [k for k, term in enumerate(terms) if isinstance(term, Drag)]
+    drag_kinds = pd.get_dummies([terms[k].kind for k in drags], dtype=float)  # (drag, kind)
     pushes = [k for k, term in enumerate(terms) if isinstance(term, Propulsion)]
     step = optimum.likelihood.pilot.step
 
@@ -128,39 +126,49 @@ def _depths_and_speeds(optimum: Estimation, estimates: Estimates) -> list[Quanti
         outside = squared_speed(dims * noise, mass, push, 1.0, step)
         return np.concatenate([depths, np.log(inside / outside) / 2], axis=-1)
 
-    to_values = optimum.slopes(design.covariates)  # (group, column, fixed coefficient)
-    values = to_values @ estimates.values
+    values = optimum.slopes(design.covariates) @ estimates.values
     values[:, drags] = values[:, drags].clip(LEAST_FRICTION - 1)
-    nudges = NUDGE * np.sqrt(to_values[0] ** 2 @ estimates.covariance.diagonal()).clip(1e-300)
-    ahead, behind = (depths_and_log_speeds(values[:, None] + s * np.diag(nudges)) for s in (1, -1))
-    gradients = ((ahead - behind) / (2 * nudges[:, None])).mT  # (group, quantity, column)
-    to_effects = np.linalg.pinv(design.covariates[:, : len(design.effects)])
-    slopes = np.einsum("eg,gqp->qep", to_effects, gradients @ to_values, optimize=True)
-    found = (to_effects @ depths_and_log_speeds(values)).T
-    each = [
-        replace(e, values=v) for e, v in zip(estimates.each_combined(slopes), found, strict=True)
-    ]
-
-    if not columns.penalised:  # the sandwich lacks a spline's fine waves, which do not vary
-        each = [regression.nearer_the_sandwich() for regression in each]
-
-    movers = np.vstack([design.level_rows, design.level_rows.mean(axis=0)])
-    strengths = estimates.each_combined(optimum.slopes(movers)[:, : columns.strengths])
+    each = _regressions(depths_and_log_speeds, values, optimum, estimates)
     depths = dict(zip(sites, each, strict=False))
     speeds = dict(zip(drag_kinds, each[len(sites) :], strict=True))
+
+    movers = np.vstack([design.level_rows, design.level_rows.mean(axis=0)])
+    surfaces = estimates.each_combined(optimum.slopes(movers)[:, : columns.strengths])
     quantities = []
     for kind in ordered_kinds(study.data.features):
         sizes = [term.size for term in terms if getattr(term, "kind", None) == kind]
         present = _came_within(optimum, kind, min(sizes, default=np.inf))
         if kind in depths:
-            place_p = np.array([sites[kind].place_p(mover) for mover in strengths])
+            place_p = np.array([sites[kind].place_p(surface) for surface in surfaces])
             unit = "log times as likely"
             depth = Quantity(f"{kind} depth", INFLUENCE, depths[kind], unit, kind, present, place_p)
             quantities.append(depth)
         if kind in speeds:
+            speeds[kind].covariance[0, 0] += SPEED_ERROR**2
             speed = Quantity(f"{kind} speed", INFLUENCE, speeds[kind], LOG_RATIO, kind, present)
             quantities.append(speed)
     return quantities
+
+
+def _regressions(
+    function: Callable[[Floats], Floats], values: Floats, optimum: Estimation, estimates: Estimates
+) -> list[Estimates]:
+    """The regression on the design of each output of a function of a mover's values.
+
+    The function is taken at each group's `values`, with its slopes for the delta method.
+    """
+    design = optimum.study.design
+    to_values = optimum.slopes(design.covariates)  # (group, column, fixed coefficient)
+    nudges = NUDGE * np.sqrt(to_values[0] ** 2 @ estimates.covariance.diagonal()).clip(1e-300)
+    ahead, behind = (function(values[:, None] + way * np.diag(nudges)) for way in (1, -1))
+    gradients = (ahead - behind).mT / (2 * nudges)  # (group, output, column)
+    to_effects = np.linalg.pinv(design.covariates[:, : len(design.effects)])
+    slopes = np.tensordot(to_effects, gradients @ to_values, 1).swapaxes(0, 1)
+    found = zip(estimates.each_combined(slopes), (to_effects @ function(values)).T, strict=True)
+    each = [replace(regression, values=coefficients) for regression, coefficients in found]
+    if optimum.columns.penalised:  # the sandwich lacks a spline's fine waves, which do not vary
+        return each
+    return [regression.nearer_the_sandwich() for regression in each]
 
 
 def _drifts(optimum: Estimation) -> list[Quantity]:

@@ -7,7 +7,9 @@ A sham is tested by a score test, in which the fit's errors of prediction are re
 that the sham would exert. That needs no new fit.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,12 +22,14 @@ from workbench.langevin.fit.mixed.crossproducts import sum_by
 from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.recording.samples import LEAD
 from workbench.langevin.fit.tables import feature_columns
-from workbench.langevin.terms import Barrier, Drag, Term, Well
+from workbench.langevin.terms import Barrier, Drag, Potential, Term, Well
 from workbench.stats import mean_test, t_test
 from workbench.trajectories.dataset import AXES
+from workbench.trajectories.placebos import Placebos
 
 SHAMS = 30  # their root mean square is then known to about 13%
 FEWEST = 8  # that movers came near; fewer widen nothing
+SINGLE = np.float32  # the shams' arrays are large, and their z scores need few digits
 NORMAL_MARGIN = 1.959964  # a 95% interval, in standard errors that are known
 
 
@@ -54,13 +58,20 @@ class _Steps:
                 time=np.asarray(rows.place.time),
                 trial=rows.trial,
                 unit=design.cell_unit[present][cell],
-                weight=np.sqrt(rows.step),
+                weight=np.sqrt(rows.step, dtype=SINGLE),
                 velocity=rows.velocity[:, 0],
                 forces=np.moveaxis(rows.columns[:, 0], -1, 0),
                 errors=optimum.likelihood.errors(rows, cells.take(present), cell)[0],
             )
             blocks.append([array[..., rows.age >= LEAD] for array in vars(block).values()])
         return _Steps(*(np.concatenate(arrays, axis=-1) for arrays in zip(*blocks, strict=True)))
+
+
+class _Scores(NamedTuple):
+    """What the shams of one column show."""
+
+    z: Floats
+    distinct: float  # the effective number of shams, of which wide ones overlap
 
 
 def with_shams(optimum: Estimation, estimates: Estimates) -> tuple[Estimates, pd.DataFrame]:
@@ -73,44 +84,27 @@ def with_shams(optimum: Estimation, estimates: Estimates) -> tuple[Estimates, pd
     if not kinds:
         return estimates, pd.DataFrame(columns=table_columns)
     steps = _Steps.of(optimum)
-    share = len(steps.time) / optimum.steps
-    general = [k for k in range(columns.strengths) if k not in features]
     means = optimum.slopes(np.eye(optimum.study.design.covariates.shape[1])[0])  # of each column
     real = estimates.table(means)
     real_z = NORMAL_MARGIN * real.estimate / (real.ci_high - real.estimate)  # as significant as t
-    drags = [k for k, term in features.items() if isinstance(term, Drag)]
+    drags = [column for column, term in features.items() if isinstance(term, Drag)]
 
-    contrasts, factors, rows = [], [], []
+    judged = []  # contrasts of the estimates, each with its shams
+    rows = []
     for kind in kinds:
         copies = placebos_of(kind, optimum.study.data, SHAMS, to_places=True)
-        places = [
-            copies.place(k, steps.points.T, steps.time, steps.trial) for k in range(len(copies))
-        ]
-        of_kind = [k for k, term in features.items() if term.kind == kind]
-        model = (
-            np.concatenate([steps.forces[general + of_kind], steps.velocity[None]]) * steps.weight
-        )
-        for term, span in optimum.potential.slices(dims):
-            if span.start not in of_kind or not _has_a_place(term) or not places:
-                continue
-            if isinstance(term, Drag):
-                inside = np.array([term.acts(place) for place in places])[:, None]
-                forces = [-inside * steps.velocity]
-                noise_factor = columns.factors[drags.index(span.start)]
-                contrasts.append(_apart_from(means[span.start], means[noise_factor], estimates))
-                factors.append(_widening(*_noise_scores(inside, span.start, steps), share))
-            else:
-                forces = list(np.stack([term.forces(place).T for place in places], axis=1))
-            for column, force in enumerate(forces, span.start):
-                scores, distinct = _z_scores(force * steps.weight, model, steps.errors, steps.unit)
-                contrasts.append(means[column])
-                factors.append(_widening(scores, distinct, share))
-                name = columns.names[column]
-                found = zip(copies.position, scores, strict=True)
-                rows += [(name, *place, z, False) for place, z in found if np.isfinite(z)]
-                rows.append((name, *[np.nan] * dims, real_z[column], True))
-    widened = _widened(estimates, np.reshape(contrasts, (-1, means.shape[1])), np.array(factors))
-    return widened, pd.DataFrame(rows, columns=table_columns)
+        for column, scores, noise_scores in _scores(optimum.potential, kind, copies, steps):
+            judged.append((means[column], scores))
+            if noise_scores is not None:
+                noise_factor = means[columns.factors[drags.index(column)]]
+                judged.append((_apart_from(means[column], noise_factor, estimates), noise_scores))
+            name = columns.names[column]
+            found = zip(copies.position, scores.z, strict=True)
+            rows += [(name, *place, z, False) for place, z in found if np.isfinite(z)]
+            rows.append((name, *[np.nan] * dims, real_z[column], True))
+    contrasts = np.array([contrast for contrast, _ in judged])
+    factors = np.array([_widening(scores, len(steps.time) / optimum.steps) for _, scores in judged])
+    return _widened(estimates, contrasts, factors), pd.DataFrame(rows, columns=table_columns)
 
 
 def _has_a_place(term: Term) -> bool:
@@ -118,23 +112,44 @@ def _has_a_place(term: Term) -> bool:
     return not isinstance(term, Barrier) and not (isinstance(term, Well) and term.radius is None)
 
 
-def _noise_scores(inside: Floats, drag: int, steps: _Steps) -> tuple[Floats, float]:
-    """`_z_scores` for a drag's noise factor: whether the errors are larger inside its shams."""
-    excess = np.sum(steps.errors**2 - 1, axis=0) / np.sqrt(2 * len(steps.errors))
-    model = np.stack([np.ones(len(excess)), steps.forces[drag].any(axis=0)])
-    return _z_scores(inside, model[:, None], excess[None], steps.unit)
+def _scores(
+    potential: Potential, kind: str, copies: Placebos, steps: _Steps
+) -> Iterator[tuple[int, _Scores, _Scores | None]]:
+    """Each of the kind's columns with its shams' scores, and for a drag those of its noise factor.
+
+    They are tested beside the general surface, the kind's real terms and the friction.
+    """
+    dims = len(steps.errors)
+    places = [copies.place(k, steps.points.T, steps.time, steps.trial) for k in range(len(copies))]
+    beside = [getattr(term, "kind", kind) == kind for term in potential.columns(dims)]
+    model = _basis(np.concatenate([steps.forces[beside], steps.velocity[None]]) * steps.weight)
+    for term, span in potential.slices(dims):
+        if getattr(term, "kind", None) != kind or not _has_a_place(term):
+            continue
+        noise_scores = None
+        if isinstance(term, Drag):
+            inside = np.array([term.acts(place) for place in places], SINGLE)[:, None]
+            forces = inside[None] * -steps.velocity.astype(SINGLE)
+            # Whether the errors are larger inside, beside how large they are inside the real one.
+            excess = np.sum(steps.errors**2 - 1, axis=0) / np.sqrt(2 * dims)
+            sizes = _basis(np.stack([np.ones(len(excess)), steps.forces[span.start].any(axis=0)]))
+            noise_scores = _z_scores(inside, sizes, excess[None], steps.unit)
+        else:
+            forces = np.stack([term.forces(place).T for place in places], axis=1, dtype=SINGLE)
+        forces *= steps.weight
+        for column, force in enumerate(forces, span.start):
+            yield column, _z_scores(force, model, steps.errors, steps.unit), noise_scores
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # a sham that nobody came near has no score
-def _z_scores(shams: Floats, model: Floats, errors: Floats, unit: Ints) -> tuple[Floats, float]:
+def _z_scores(shams: Floats, model: Floats, errors: Floats, unit: Ints) -> _Scores:
     """The z score of each (sham, axis, step) regressor, for errors of unit variance.
 
-    It is tested on what the `model`'s regressors do not explain. Wide shams overlap, so the
-    effective number of distinct ones follows.
+    It is tested on what the `model`'s `_basis` does not explain, which replaces it in place.
     """
-    given = model.reshape(len(model), -1)
     alone = shams.reshape(len(shams), -1)
-    alone = alone - alone @ given.T @ _inverse(given @ given.T) @ given
+    alone -= alone @ model.T @ model
+    errors = errors.astype(SINGLE)
     products = alone @ alone.T
     sizes = np.sqrt(products.diagonal())
     overlaps = np.nan_to_num(products / np.outer(sizes, sizes))
@@ -150,28 +165,32 @@ def _z_scores(shams: Floats, model: Floats, errors: Floats, unit: Ints) -> tuple
     )
     departures = (scores - squares * z / sizes) / sizes
     margin = mean_test(len(units) * departures.T).ci_high
-    return z / np.fmax(margin / NORMAL_MARGIN, 1.0), np.trace(overlaps) ** 2 / np.sum(overlaps**2)
+    distinct = np.trace(overlaps) ** 2 / np.sum(overlaps**2)
+    return _Scores(z / np.fmax(margin / NORMAL_MARGIN, 1.0), distinct)
 
 
-def _inverse(products: Floats) -> Floats:
-    """The pseudo-inverse of sums of products, whatever the units of their columns."""
-    scale = np.sqrt(np.outer(products.diagonal(), products.diagonal())).clip(1e-300)
-    return np.linalg.pinv(products / scale, 1e-10, hermitian=True) / scale
+def _basis(regressors: Floats) -> Floats:
+    """Orthonormal rows that span the regressors, whatever their units."""
+    rows = regressors.reshape(len(regressors), -1)
+    products = rows @ rows.T
+    sizes = np.sqrt(products.diagonal()).clip(1e-150)
+    values, vectors = np.linalg.eigh(products / np.outer(sizes, sizes))
+    return ((vectors / np.sqrt(values.clip(1e-10))).T / sizes @ rows).astype(SINGLE)
 
 
-def _widening(scores: Floats, distinct: float, share: float) -> float:
+def _widening(scores: _Scores, share: float) -> float:
     """The factor on a standard error: the root mean square of the shams' z, and at least 1.
 
     The shams saw only a `share` of the study, and what they clearly show there grows with the rest.
     """
-    seen = np.isfinite(scores).sum()
+    seen = np.isfinite(scores.z).sum()
     if seen < FEWEST:
         return 1.0
-    excess = max(np.nanmean(scores**2) - 1, 0.0)
+    excess = max(np.nanmean(scores.z**2) - 1, 0.0)
     clear = max(excess - 2 * np.sqrt(2 / seen), 0.0)  # by two standard errors of a mean square
     variance = 1 + excess + clear * (1 / share - 1)
     # From few distinct shams the excess is itself uncertain, as Satterthwaite's df say.
-    df = distinct / max(1 - 1 / variance, 1e-6) ** 2
+    df = scores.distinct / max(1 - 1 / variance, 1e-6) ** 2
     return float(t_test(0.0, np.sqrt(variance), df).ci_high / NORMAL_MARGIN)
 
 
@@ -191,6 +210,6 @@ def _widened(estimates: Estimates, contrasts: Floats, factors: Floats) -> Estima
     What trades against a widened term so keeps doing so, and their sum stays as well known.
     """
     covariances = estimates.covariance @ contrasts.T
-    regression = covariances @ _inverse(contrasts @ covariances)
+    regression = np.linalg.solve(contrasts @ covariances, covariances.T).T
     stretch = np.eye(len(regression)) + regression * (factors - 1) @ contrasts
     return estimates.combined(stretch, estimates.values)
