@@ -21,8 +21,10 @@ from workbench._support.arguments import Refusal
 from workbench.plot import style
 
 models: Any = bokeh.models  # its stubs lack the annotations
-DPI, POINT = 96, 0.75  # pixels in an inch, and points in a pixel
-GAP, MARGIN = 14, 4
+DPI = 96  # pixels in an inch, as in a browser
+POINT = 0.75  # points in a pixel
+GAP = 14  # between panels
+MARGIN = 4  # around the figure
 LOOK = {
     "svg.fonttype": "none",  # text stays text
     "pdf.fonttype": 42,
@@ -42,8 +44,17 @@ LOOK = {
     "axes.formatter.limits": (-5, 8),
     "axes.formatter.useoffset": False,
 }
-MARKERS = {"square": "s", "triangle": "^", "inverted_triangle": "v", "diamond": "d", "star": "*"}
-MARKERS |= {"hex": "H", "plus": "P", "cross": "+", "x": "x"}
+MARKERS = {  # Matplotlib's names for Bokeh's
+    "square": "s",
+    "triangle": "^",
+    "inverted_triangle": "v",
+    "diamond": "d",
+    "star": "*",
+    "hex": "H",
+    "plus": "P",
+    "cross": "+",
+    "x": "x",
+}
 
 
 def render(charts: Sequence[Any], columns: int, format: str, words: str) -> bytes:
@@ -51,46 +62,54 @@ def render(charts: Sequence[Any], columns: int, format: str, words: str) -> byte
     with matplotlib.style.context(["default", LOOK]), warnings.catch_warnings():
         if format == "svg":  # its text is drawn by the reader's fonts, whatever ours lack
             warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib .* natively")
-        figure, entries = FigureCanvasAgg(Figure((1, 1), dpi=DPI)).figure, dict[str, Any]()
-        boxes = [_arrange([_panel(figure, chart, entries) for chart in charts], columns)]
-        width, middle = boxes[0].width, boxes[0].width / 2 / DPI
+        # On a figure of one inch, shares of the figure are inches. The page is cut to size below.
+        figure = FigureCanvasAgg(Figure((1, 1), dpi=DPI)).figure
+        entries: dict[str, Any] = {}
+        box = _arrange([_panel(figure, chart, entries) for chart in charts], columns)
+        middle = box.width / 2 / DPI
         if entries:
-            ncols, at = style.legend_columns(list(entries), width), (middle, boxes[-1].y0 / DPI)
+            ncols = style.legend_columns(list(entries), box.width)
+            at = (middle, box.y0 / DPI)
             legend = figure.legend(entries.values(), entries, ncols=ncols, bbox_to_anchor=at)
-            boxes.append(legend.get_window_extent())
-        if notes := [part.text for chart in charts for part in chart.below if part.name == "note"]:
-            note, y = _text(style.wrapped(" ".join(notes), width)), boxes[-1].y0 / DPI
-            text = figure.text(middle, y, note, ha="center", va="top", style="italic")
-            boxes.append(text.get_window_extent())
-        page = Bbox(Bbox.union(boxes).padded(MARGIN).get_points() / DPI)  # "tight" would draw twice
-        dated = "CreationDate" if format == "pdf" else "Date"
-        metadata = {"Subject" if format == "pdf" else "Description": words, dated: None}
-        figure.savefig(file := BytesIO(), format=format, metadata=metadata, bbox_inches=page)
+            box = Bbox.union([box, legend.get_window_extent()])
+        if notes := [part.text for chart in charts for part in chart.select(name="note")]:
+            note = _text(style.wrapped(" ".join(notes), box.width))
+            text = figure.text(middle, box.y0 / DPI, note, ha="center", va="top", style="italic")
+            box = Bbox.union([box, text.get_window_extent()])
+        page = Bbox(box.padded(MARGIN).get_points() / DPI)  # "tight" would draw twice
+        metadata = {"Description": words, "Date": None}  # no date, so that the bytes repeat
+        if format == "pdf":
+            metadata = {"Subject": words, "CreationDate": None}
+        file = BytesIO()
+        figure.savefig(file, format=format, metadata=metadata, bbox_inches=page)
     return file.getvalue()
 
 
 def _arrange(panels: list[Any], columns: int) -> Bbox:
-    """Move panels that start at the origin into a grid, and return the box that it fills."""
-    boxes = np.zeros((-(-len(panels) // columns), columns, 4))
-    boxes.reshape(-1, 4)[: len(panels)] = [axes.get_tightbbox().extents for axes in panels]
-    frames = np.zeros(boxes.shape[:2])
-    frames.flat[: len(panels)] = [axes.bbox.height for axes in panels]
-    left, right = boxes[..., 0].min(axis=0), boxes[..., 2].max(axis=0)
-    above, below = (boxes[..., 3] - frames).max(axis=1), (frames - boxes[..., 1]).max(axis=1)
-    x, y = np.cumsum(right - left + GAP), -np.cumsum(above + below + GAP)
-    for index, axes in enumerate(panels):
-        row, column = divmod(index, columns)
-        corner = x[column] - GAP - right[column], y[row] + GAP + below[row] - axes.bbox.height
-        axes.set_position(np.array([*corner, *axes.bbox.size]) / DPI)
-    return Bbox.from_extents(0, y[-1] + GAP / 2, x[-1] - GAP, 0)
+    """Move panels from the origin into rows below it, and return the box that they fill.
+
+    The columns are all as wide as the widest panel with its labels, so that the axes line up.
+    """
+    boxes = [axes.get_tightbbox() for axes in panels]
+    cell = Bbox.union(boxes)
+    top = 0.0
+    for first in range(0, len(panels), columns):
+        row = Bbox.union(boxes[first : first + columns])
+        left = 0.0
+        for axes in panels[first : first + columns]:
+            axes.set_position(np.divide([left - cell.x0, top - row.y1, *axes.bbox.size], DPI))
+            left += cell.width + GAP
+        top -= row.height + GAP
+    return Bbox.from_extents(0, top + GAP / 2, columns * (cell.width + GAP) - GAP, 0)
 
 
 def _panel(figure: Figure, chart: Any, entries: dict[str, Any]) -> Axes:
     """Draw a chart, and add to the legend's `entries`."""
     if not isinstance(chart, models.Plot) or chart.extra_y_ranges:
         raise _unknown()
-    size = chart.frame_width or chart.width or 300, chart.frame_height or chart.height or 300
-    axes = figure.add_axes((0, 0, size[0] / DPI, size[1] / DPI))
+    width = chart.frame_width or chart.width or 300
+    height = chart.frame_height or chart.height or 300
+    axes = figure.add_axes((0, 0, width / DPI, height / DPI))
     parts = [p for p in chart.center if not isinstance(p, models.Grid | models.Legend)]
     artists = {part: _layer(axes, part, chart) for part in [*chart.renderers, *parts]}
     for order, artist in enumerate(artists.values()):
@@ -101,42 +120,46 @@ def _panel(figure: Figure, chart: Any, entries: dict[str, Any]) -> Axes:
         entries.setdefault(_text(item.label.value), tuple(map(artists.get, item.renderers)))
     _axis(axes, "x", chart.xaxis[0], chart.x_range)
     _axis(axes, "y", chart.yaxis[0], chart.y_range)
-    axes.set_frame_on(chart.xaxis[0].visible or chart.yaxis[0].visible)
+    axes.set_frame_on(any(axis.visible for axis in chart.axis))
     axes.set_title(_text(chart.title.text if chart.title else ""), loc="left", size=10.5, y=1.0)
     for bar in chart.select(models.ColorBar):
-        beside = axes.inset_axes((1 + 10 / size[0], 0, 12 / size[0], 1))
+        beside = axes.inset_axes((1 + 10 / width, 0, 12 / width, 1))
         figure.colorbar(_scale(bar.color_mapper), beside, label=_text(bar.title))
     return axes
 
 
 def _axis(axes: Axes, name: str, axis: Any, span: Any) -> None:
+    """Give the axes' "x" or "y" the scale, the ticks and the range of Bokeh's `axis` and `span`."""
     if isinstance(axis, models.DatetimeAxis):
         raise _unknown()
-    own, ticks = getattr(axes, f"{name}axis"), None
-    axes.set(**{f"{name}scale": "log"} if isinstance(axis, models.LogAxis) else {})
-    own.set_minor_locator(ticker.NullLocator())
+    drawn = getattr(axes, f"{name}axis")
+    ticks = None  # their words, by their places
     if isinstance(span, models.FactorRange):
-        ticks, limits = {k + 0.5: f for k, f in enumerate(span.factors)}, (0, len(span.factors))
+        limits = (0, len(span.factors))
+        ticks = {index + 0.5: factor for index, factor in enumerate(span.factors)}
     else:
-        limits = span.start, span.end
+        limits = (span.start, span.end)
     if isinstance(axis.ticker, models.FixedTicker):
         names = {float(tick): words for tick, words in axis.major_label_overrides.items()}
         ticks = {tick: names.get(tick, f"{tick:g}") for tick in axis.ticker.ticks}
+    if isinstance(axis, models.LogAxis):
+        axes.set(**{f"{name}scale": "log"})
+        drawn.set_minor_locator(ticker.NullLocator())
+        drawn.set_major_formatter("{x:g}")
+    elif ticks is None:  # as many round numbers as have room
+        most = drawn.get_tick_space()
+        if name == "x":
+            digits = max(len(style.coordinate(end, np.ptp(limits))) for end in limits)
+            most = min(most, axes.bbox.width // (style.LETTER * (digits + 2)))
+        drawn.set_major_locator(ticker.MaxNLocator(np.clip(most, 1, 9), steps=[1, 2, 5, 10]))
     if ticks is not None:
-        angle, slant = axis.major_label_orientation, {}
-        if name == "x" and not isinstance(angle, str):
+        slant = {}
+        if name == "x" and not isinstance(angle := axis.major_label_orientation, str):
             slant = {"rotation": np.degrees(angle), "ha": "right", "rotation_mode": "anchor"}
-        own.set_ticks(list(ticks), [_text(words) for words in ticks.values()], **slant)
-    elif isinstance(axis, models.LogAxis):
-        own.set_major_formatter("{x:g}")
-    elif isinstance(own.get_major_locator(), ticker.MaxNLocator):
-        digits = max(len(style.coordinate(end, np.ptp(limits))) for end in limits)
-        room = axes.bbox.width // (style.LETTER * (digits + 2)) if name == "x" else np.inf
-        most = np.clip(min(own.get_tick_space(), room), 1, 9)
-        own.get_major_locator().set_params(nbins=most, steps=[1, 2, 5, 10])
+        drawn.set_ticks([*ticks], [*map(_text, ticks.values())], **slant)
     axes.set(**{f"{name}lim": limits, f"{name}label": _text(axis.axis_label)})
-    own.set_tick_params(labelsize=9)
-    own.set_visible(axis.visible)
+    drawn.set_tick_params(labelsize=9)
+    drawn.set_visible(axis.visible)
 
 
 def _layer(axes: Axes, part: Any, chart: Any) -> Any:
@@ -144,6 +167,7 @@ def _layer(axes: Axes, part: Any, chart: Any) -> Any:
     glyph = getattr(part, "glyph", part)
 
     def get(name: str) -> Any:
+        """A property's value: one for all, or a column as colours, places or plain numbers."""
         spec = glyph.lookup(name).get_value(glyph)
         if not isinstance(spec, Field):
             return spec.value if isinstance(spec, Value) else spec
@@ -156,12 +180,14 @@ def _layer(axes: Axes, part: Any, chart: Any) -> Any:
         return np.array([factors.index(k) + 0.5 for k in column]) if factors else column
 
     def paint(side: str) -> Any:
-        shade, alpha = get(f"{side}_color"), get(f"{side}_alpha")
-        return "none" if shade is None else colors.to_rgba_array(shade) * [1, 1, 1, alpha]
+        """The colours of the "line" or the "fill"."""
+        if (shade := get(f"{side}_color")) is None:
+            return "none"
+        return colors.to_rgba_array(shade) * [1, 1, 1, get(f"{side}_alpha")]
 
     if hasattr(glyph, "line_width"):
-        width, dash = get("line_width") or 1, get("line_dash")
-        dash = models.Span(line_dash=dash).line_dash if isinstance(dash, str) else dash
+        width = get("line_width") or 1
+        dash = models.Span(line_dash=get("line_dash")).line_dash  # a name becomes lengths
         line: Any = {
             "lw": POINT * width,
             "ls": (0, np.divide(dash, width).tolist()) if dash else "-",
@@ -216,13 +242,15 @@ def _outlines(glyph: Any, get: Any) -> Any:
             half = np.divide(get("width"), 2)
             sides = [get("x") - half, get("x") + half, get("bottom"), get("top")]
         case _:
-            across, up = np.divide(get("width"), 2), np.divide(get("height"), 2)
+            across = np.divide(get("width"), 2)
+            up = np.divide(get("height"), 2)
             sides = [get("x") - across, get("x") + across, get("y") - up, get("y") + up]
     left, right, bottom, top = np.broadcast_arrays(*sides)
     return np.transpose([[left, right, right, left], [bottom, bottom, top, top]])
 
 
 def _scale(mapper: Any) -> ScalarMappable:
+    """The colours of numbers."""
     if type(mapper) is not models.LinearColorMapper:
         raise _unknown()
     norm = colors.Normalize(mapper.low, mapper.high)
@@ -230,6 +258,7 @@ def _scale(mapper: Any) -> ScalarMappable:
 
 
 def _text(words: Any) -> str:
+    """Without the marks of `style.plain`, which only Bokeh needs."""
     return str(words or "").replace("\N{ZERO WIDTH SPACE}", "")
 
 

@@ -4,6 +4,7 @@ A plot function makes each panel with `finish`, and ends with `grid`. A panel's 
 are its constant dimensions, `cdims`.
 """
 
+import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -30,14 +31,18 @@ hv.Store.set_current_backend("bokeh")
 # Okabe and Ito's palette, which colour-blind readers can tell apart; the darkest on white first.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 REAL, MODEL = COLOURS[:2]
-INK, GREY, FAINT = "#222222", "#767676", "#cccccc"
+INK = "#222222"
+GREY = "#767676"
+FAINT = "#cccccc"
 DASHES = ("solid", "dashed", "dotted", "dotdash")
 MARKERS = ("circle", "square", "triangle", "diamond")
 RULE = {"color": FAINT, "line_width": 1, "level": "underlay"}
 
-FULL, HALF = 420, 270  # pixels inside the axes of one panel, or of each of two; both suit a phone
-LETTER = 6.5  # pixels
-MAX_LABEL = 24
+FULL = 420  # pixels inside the axes of a single panel
+HALF = 270  # and of each of several
+LETTER = 6.5  # pixels, on average
+MAX_LABEL = 24  # letters
+MARGIN = 0.05  # around the data, as a share of their range
 INTERVAL = ["estimate", "ci_low", "ci_high"]
 TIME = hv.Dimension("time", unit="s")
 WORDS, TABLE, NOTE, EXTENT = map(hv.Dimension, ("description", "numbers", "note", "extent"))
@@ -57,9 +62,9 @@ def colour(index: int) -> str:
 
 def short(label: Any, length: int = MAX_LABEL) -> str:
     """A user's label cut in the middle to fit a legend, a tick or a title."""
-    whole = " ".join(str(label).split())
+    words = " ".join(str(label).split())
     half = (length - 1) // 2
-    return whole if len(whole) <= length else f"{whole[:half]}…{whole[-half:]}"
+    return words if len(words) <= length else f"{words[:half]}…{words[-half:]}"
 
 
 def plain(label: Any) -> str:
@@ -74,7 +79,8 @@ def length_unit(unit: str) -> str:
 
 def coordinate(value: float, span: float) -> str:
     """A place on an axis, to three digits of the axis's length, however far from zero it is."""
-    return number(round(float(value), 2 - int(np.floor(np.log10(span or 1)))) + 0.0, 12)
+    decimals = 2 - math.floor(math.log10(span or 1))
+    return number(round(value, decimals) + 0.0, 12)  # the sum turns -0 into 0
 
 
 def space_axes(unit: str, names: Sequence[str] = ("x", "y")) -> list[hv.Dimension]:
@@ -86,9 +92,12 @@ def limits(*points: Floats) -> Limits:
     """The x and y ranges that hold these (n, 2) arrays, with a margin."""
     stacked = np.concatenate([np.reshape(each, (-1, 2)) for each in points])
     stacked = stacked[np.isfinite(stacked).all(axis=1)]
-    low, high = (stacked.min(axis=0), stacked.max(axis=0)) if len(stacked) else np.zeros((2, 2))
-    margin = 0.05 * (high - low).max() or 1.0
-    return (low[0] - margin, high[0] + margin), (low[1] - margin, high[1] + margin)
+    if not stacked.size:
+        stacked = np.zeros((1, 2))
+    margin = MARGIN * np.ptp(stacked, axis=0).max() or 1.0
+    left, bottom = stacked.min(axis=0) - margin
+    right, top = stacked.max(axis=0) + margin
+    return (left, right), (bottom, top)
 
 
 def span(*values: Any) -> tuple[float, float]:
@@ -119,13 +128,21 @@ def levels_shown(levels: Iterable[str], things: str) -> tuple[list[str], str]:
 
 def rows(names: Sequence[str], height: int) -> dict[str, Any]:
     """The options of a panel with a named row, so many pixels high, at y = 0, 1, 2 and so on."""
-    size = {"width": 320, "height": height * len(names) + 10, "ylim": (-0.7, len(names) - 0.3)}
-    return size | {"yticks": list(enumerate(names)), "ylabel": "", "invert_yaxis": True}
+    count = len(names)
+    return {
+        "width": 320,
+        "height": height * count + 10,
+        "ylim": (-0.7, count - 0.3),
+        "yticks": [*enumerate(names)],
+        "ylabel": "",
+        "invert_yaxis": True,
+    }
 
 
 def error_bars(x: Any, table: pd.DataFrame, name: str, shade: str, marker: int = 0) -> list[Any]:
     """A table's estimates at `x`, as points joined by a faint line, on their intervals."""
-    x, (estimate, low, high) = np.asarray(x), table[INTERVAL].to_numpy(float).T
+    estimate, low, high = table[INTERVAL].to_numpy(float).T
+    # An interval without an upper end runs out of the frame.
     high = np.where(np.isposinf(high), 100 * span(estimate, low, high)[1], high)
     dots = hv.Scatter((x, estimate), label=short(name))
     return [
@@ -156,18 +173,25 @@ def band(x: Floats, table: pd.DataFrame, axes: Sequence[Any], shade: str) -> hv.
     return area.opts(color=shade, alpha=0.2, line_color=None)
 
 
-def finish(layers: Any, words: str, table: Any = None, /, **options: Any) -> hv.Overlay:
+def finish(
+    layers: Any,
+    words: str,
+    table: Any = None,
+    /,
+    *,
+    title: str = "",
+    width: int = FULL,
+    height: int | None = None,
+    extent: Any = None,
+    **options: Any,
+) -> hv.Overlay:
     """An element, an overlay or a list of them as a panel, with its words and its numbers.
 
     `options` are HoloViews plot options, but ``width`` and ``height`` are measured inside the axes.
     With ``extent`` it is a map of equal scales, whose frame follows and holds those x and y ranges.
     """
-    carried = {WORDS: words, TABLE: table, EXTENT: options.pop("extent", None)}
-    options = (
-        _frame(carried[EXTENT], options.pop("width", FULL), options.pop("height", None)) | options
-    )
-    options["title"] = options.get("title", "").replace("{", "{{").replace("}", "}}")  # a template
     look = {
+        "title": title.replace("{", "{{").replace("}", "}}"),  # HoloViews takes it as a template
         "frame_height": 260,
         "fontsize": {"title": "10.5pt", "labels": "10pt", "ticks": "9pt", "legend": "9pt"},
         "legend_position": "bottom",
@@ -175,19 +199,25 @@ def finish(layers: Any, words: str, table: Any = None, /, **options: Any) -> hv.
         "active_tools": [],  # a swipe and the wheel scroll the page until a tool is chosen
         "shared_axes": False,
         "hooks": [_dress],
+        **_frame(extent, width, height),
+        **options,
     }
+    carried = {WORDS: words, TABLE: table, EXTENT: extent}
     panel = hv.Overlay(layers if isinstance(layers, list) else [layers], cdims=carried)
-    return panel.opts(**look | options, backend="bokeh")
+    return panel.opts(**look, backend="bokeh")
 
 
 def grid(figures: Sequence[hv.Overlay], size: Size, note: str = "", columns: int = 2) -> Figure:
     """Panels as one figure, with a `note` under the last. A single panel stays one."""
-    size = (HALF, None) if size is None and min(columns, len(figures)) > 1 else size
+    if size is None and min(columns, len(figures)) > 1:
+        size = (HALF, None)
     if size is not None:
         if not np.iterable(size) or len(size) != 2:
             raise ValueError(f"panel_size must be (width, height) in pixels, not {size!r}.")
-        width = whole("The width in panel_size", size[0], 50, 4000)
-        height = None if size[1] is None else whole("The height in panel_size", size[1], 50, 4000)
+        width, height = size
+        width = whole("The width in panel_size", width, 50, 4000)
+        if height is not None:
+            height = whole("The height in panel_size", height, 50, 4000)
         figures = [each.opts(**_frame(each.cdims[EXTENT], width, height)) for each in figures]
     figures[-1].cdims[NOTE] = note.strip()
     if len(figures) == 1:
@@ -232,23 +262,27 @@ def numbers(figure: Any) -> pd.DataFrame | None:
 def legend_columns(labels: Sequence[str], width: float) -> int:
     """How many entries of a legend fit side by side in so many pixels, in rows of even length."""
     room = max(width // (LETTER * max(map(len, labels)) + 40), 1)
-    return int(np.ceil(len(labels) / np.ceil(len(labels) / room)))
+    lines = math.ceil(len(labels) / room)
+    return math.ceil(len(labels) / lines)
 
 
 def _frame(extent: Limits | None, width: int, height: int | None) -> dict[str, Any]:
+    """The options of a frame of this size. A map's has equal scales, and holds its `extent`."""
     if extent is None:
-        return {"frame_width": width} | ({"frame_height": height} if height else {})
-    (left, right), (bottom, top) = extent
-    height = height or round(width * float(np.clip((top - bottom) / (right - left), 0.4, 1.1)))
-    scale = max((right - left) / width, (top - bottom) / height) / 2
-    x, y = (left + right) / 2, (bottom + top) / 2
-    xlim, ylim = (x - scale * width, x + scale * width), (y - scale * height, y + scale * height)
+        return {"frame_width": width, "frame_height": height} if height else {"frame_width": width}
+    across, up = sizes = np.ptp(extent, axis=1)
+    height = height or round(width * np.clip(up / across, 0.4, 1.1))  # no strip, and no tower
+    pixels = np.array([width, height])
+    reach = (sizes / pixels).max() * pixels / 2
+    middle = np.mean(extent, axis=1)
+    xlim, ylim = zip(middle - reach, middle + reach, strict=True)
     return {"frame_width": width, "frame_height": height, "xlim": xlim, "ylim": ylim}
 
 
 def _dress(plot: Any, panel: hv.Overlay) -> None:
     """What HoloViews has no option for."""
-    chart, width = plot.state, plot.state.frame_width or FULL
+    chart = plot.state
+    width = chart.frame_width or FULL
     chart.html_attributes = {"role": "figure", "aria-label": description(panel)}
     chart.toolbar.logo = None
     chart.outline_line_color = FAINT
@@ -258,12 +292,11 @@ def _dress(plot: Any, panel: hv.Overlay) -> None:
     if chart.title is not None:
         chart.title.update(text=wrapped(chart.title.text, width - 30), text_color=INK)
     note = wrapped(panel.cdims.get(NOTE, ""), width)
-    if note and all(part.name != "note" for part in chart.below):
-        chart.add_layout(
-            Title(name="note", text_font_size="9pt", text_font_style="italic"), "below"
-        )
-    for part in (part for part in chart.below if part.name == "note"):
-        part.update(text=note, text_color=INK)
+    if parts := [part for part in chart.below if part.name == "note"]:  # a live plot has it already
+        parts[0].text = note
+    elif note:
+        look: Any = {"text_font_size": "9pt", "text_font_style": "italic", "text_color": INK}
+        chart.add_layout(Title(name="note", text=note, **look), "below")
     for each in chart.axis:
         each.update(
             axis_label=plain(each.axis_label or ""),

@@ -1,5 +1,6 @@
 """Choosing the few thousand points that a figure sends to the browser."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from workbench._support.arrays import Floats, Ints, offsets_of, owners, ranges
 
 MAX_POINTS = 6000
+LEAST_ROWS = 6  # for each stretch that is drawn: its ends and its break, and as many between
 
 
 def spread(count: int, limit: int) -> Ints:
@@ -26,8 +28,10 @@ def polyline(points: Floats, offsets: Ints, limit: int = MAX_POINTS) -> Floats:
     """
     if not len(points):
         return np.empty((0, points.shape[1]))
-    chosen = spread(len(offsets) - 1, max(limit // 6, 1))
-    starts, lengths = offsets[chosen], np.diff(offsets)[chosen]
+    chosen = spread(len(offsets) - 1, max(limit // LEAST_ROWS, 1))
+    starts = offsets[chosen]
+    lengths = np.diff(offsets)[chosen]
+    # Two ends and a break for each stretch; the rest is shared out by length.
     share = min(max(limit - 3 * len(chosen), 0) / lengths.sum(), 1.0)
     counts = np.minimum(lengths, 2 + (lengths * share).astype(np.int64))
     bounds = offsets_of(counts)
@@ -46,11 +50,11 @@ def joined(pieces: list[Floats], limit: int = MAX_POINTS) -> Floats:
 def series(time: Floats, values: Floats, offsets: Ints, limit: int = MAX_POINTS) -> Floats:
     """Rows of (time, value) like `polyline`'s, keeping each interval's least and greatest value."""
     points = np.column_stack([time, values])
-    if len(points) <= limit or len(offsets) > limit // 6:
+    if len(points) <= limit or len(offsets) > limit // LEAST_ROWS:
         return polyline(points, offsets, limit)
-    size = -(-len(values) // (limit // 4))
-    padded = np.append(values, np.full(-len(values) % size, values[-1])).reshape(-1, size)
-    firsts = np.arange(0, len(values), size)
+    size = math.ceil(values.size / (limit // 4))  # two rows an interval, and half for the stretches
+    padded = np.pad(values, (0, -values.size % size), "edge").reshape(-1, size)
+    firsts = np.arange(0, values.size, size)
     extremes = [firsts + padded.argmin(axis=1), firsts + padded.argmax(axis=1)]
     rows = np.unique(np.concatenate([*extremes, offsets[:-1], offsets[1:] - 1]))
     breaks = np.flatnonzero(np.diff(owners(offsets)[rows])) + 1

@@ -17,7 +17,7 @@ from workbench.reports.parameters import Parameters
 from workbench.reports.privacy import without_folders
 from workbench.trajectories.dataset import history
 from workbench.trajectories.features import tidy_features
-from workbench.trajectories.selection import take
+from workbench.trajectories.selection import matching, take
 
 MAX_LAYOUTS = 7
 EXAMPLES = {
@@ -28,6 +28,7 @@ EXAMPLES = {
     },
     "signatures": {"data": "signatures.csv.gz"},
 }
+_SOURCES = ("data", "trials", "features")
 _EXPECTED: dict[str, tuple[Any, str]] = {
     "read_options": (dict, "a mapping, such as {rate: 30}"),
     "select": (dict, "a mapping, such as {group: blind}"),
@@ -40,17 +41,17 @@ _EXPECTED: dict[str, tuple[Any, str]] = {
 def load(parameters: Parameters, example: str) -> tuple[xr.Dataset, list[Path], int]:
     """The chosen trials of `data` or the example, the files read, and how many trials they had."""
     _check_types(parameters)
-    given = {name: parameters.get(name) for name in ("data", "trials", "features")}
-    given = {name: value for name, value in given.items() if value is not None}
+    given = {name: parameters[name] for name in _SOURCES if parameters.get(name) is not None}
     if "data" not in given:
         given = {name: root() / "data" / file for name, file in EXAMPLES[example].items()} | given
     data = given.pop("data")
-    data = [str(path) for path in data] if isinstance(data, list) else str(data)
+    data = [*map(str, data)] if isinstance(data, list) else str(data)
     tables = {name: table(name, value) for name, value in given.items()}
-    empty = [name for name, each in tables.items() if not isinstance(each, Path) and each.empty]
-    options: Parameters = tables | dict.fromkeys(empty) | (parameters.get("read_options") or {})
+    filled = {name: each for name, each in tables.items() if not getattr(each, "empty", False)}
+    options: Parameters = {**filled, **(parameters.get("read_options") or {})}
     study = wb.read(data, **options)
-    study = wb.with_features(study, None) if "features" in empty else study
+    if "features" in tables and "features" not in filled:  # as when a widget has removed them all
+        study = wb.with_features(study, None)
     files = [*list_files(data), *(each for each in tables.values() if isinstance(each, Path))]
     return _chosen(study, parameters), files, study.sizes["trial"]
 
@@ -69,6 +70,7 @@ def table(name: str, value: Any) -> Path | pd.DataFrame:
 
 
 def layouts(source: Path | pd.DataFrame, dims: int) -> dict[str, pd.DataFrame]:
+    """The features of each stimulus in a table, with those that all of them share."""
     rows = tidy_features(read_features(source), dims)
     names = [name for name in rows.stimulus.unique() if name] or [""]
     if len(names) > MAX_LAYOUTS:
@@ -78,8 +80,9 @@ def layouts(source: Path | pd.DataFrame, dims: int) -> dict[str, pd.DataFrame]:
 
 def in_words(study: xr.Dataset, trials_read: int = 0, rate: float | None = None) -> str:
     """The size of the study and its rate, and what was done to it."""
-    words = f"The data are {count(study.sizes['trial'], 'trial')}"
-    words += f" (of {trials_read:,} read)" if study.sizes["trial"] < trials_read else ""
+    words = f"The data are {count(study.trial.size, 'trial')}"
+    if study.trial.size < trials_read:
+        words += f" (of {trials_read:,} read)"
     if "participant" in study:
         words += f" from {count(len(set(study.participant.values)), 'participant')}"
     words += f", with {count(study.sizes['sample'], 'sample')}"
@@ -93,6 +96,7 @@ def in_words(study: xr.Dataset, trials_read: int = 0, rate: float | None = None)
 
 
 def checksums(files: list[Path], parameters: Parameters) -> pd.DataFrame:
+    """Each file's name without its folders, its size and its SHA-256."""
     rows = []
     for path, name in zip(files, without_folders(list(map(str, files)), parameters), strict=True):
         with path.open("rb") as file:
@@ -103,16 +107,16 @@ def checksums(files: list[Path], parameters: Parameters) -> pd.DataFrame:
 
 def _chosen(study: xr.Dataset, parameters: Parameters) -> xr.Dataset:
     """Both parameters refer to the whole study, so one may name trials that the other drops."""
-    kept = np.ones(study.sizes["trial"], dtype=bool)
-    for name, choose in (("select", wb.select), ("exclude", wb.exclude)):
-        if parameters.get(name):
-            kept &= study.get_index("trial").isin(choose(study, parameters[name]).trial.values)
+    kept = matching(study, parameters.get("select") or {})
+    if excluded := parameters.get("exclude"):
+        kept &= ~matching(study, excluded)
     if not kept.any():
         raise ValueError("select and exclude together leave no trials.")
     return take(study, np.flatnonzero(kept))
 
 
 def _check_types(parameters: Parameters) -> None:
+    """Refuse a parameter of the wrong kind by its name, before it fails deep in the library."""
     for name, (kind, expected) in _EXPECTED.items():
         value = parameters.get(name)
         if value is not None and (isinstance(value, bool) or not isinstance(value, kind)):
