@@ -10,6 +10,7 @@ import tempfile
 import time
 from ast import literal_eval
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -20,9 +21,9 @@ from playwright.sync_api import expect, sync_playwright
 ROOT = Path(__file__).parents[2]
 PATIENCE = 120  # seconds; a first call compiles kernels
 expect.set_options(timeout=PATIENCE * 1000)
+# All else is as JupyterLab comes.
 SETTINGS = {
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False},
-    "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},
 }
 CHARTS = """[...Bokeh.index.all_views()].filter(
     view => view.model.type == "Figure" && view.el.isConnected)"""
@@ -45,14 +46,16 @@ STOPWATCH = """(() => {
             .observe(line, {attributes: true})
     }
 })()"""
-DRAWN = """[...document.querySelectorAll(".wb-plot")].map(plot => {
+DRAWN = """root => [...root.querySelectorAll(".wb-plot")].map(plot => {
     const live = plot.querySelector(".wb-live")
     if (!live) return plot.querySelector("[data-root-id] > *") != null
-    return live.chart !== undefined && (live.chart?.has_finished() ?? true)
+    return live.state && (live.chart?.has_finished() ?? true)
 }).reduce((all, each) => (all ?? true) && each, null)"""
-CELL = """exec(CODE)
-echo = __import__("ipywidgets").Text(description="Echo")
-display(w, echo)"""
+# What a busy machine does to anywidget, whose 2 s for loading a script then run out.
+IMPATIENT = """const timeout = AbortSignal.timeout
+AbortSignal.timeout = ms => timeout.call(AbortSignal, ms == 2000 ? 0 : ms)"""
+GAVE_UP = "[anywidget] Failed to initialize model."  # which the plots do not depend on
+TUTORIAL = ROOT / "notebooks/tutorials/first_analysis.ipynb"
 
 
 def chromium():
@@ -69,7 +72,7 @@ def wait_for(condition, what):
 
 
 @contextmanager
-def running_lab():
+def running_lab(app="jupyterlab"):
     """A server and a browser, which keep all their files in a temporary folder."""
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         home = Path(name)
@@ -81,14 +84,16 @@ def running_lab():
             )
             file.parent.mkdir(parents=True)
             file.write_text(json.dumps(values))
-        (home / "notebooks").mkdir()
-        places = {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "runtime", "data")}
-        own = {"IPYTHONDIR": str(home / "ipython"), "JUPYTER_TOKEN": secrets.token_hex()}
-        command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
+        (home / "notebooks/tutorials").mkdir(parents=True)
+        (home / "data").symlink_to(ROOT / "data")
+        places = {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "runtime")}
+        places["JUPYTER_DATA_DIR"] = str(home / "share")
+        places |= {"IPYTHONDIR": str(home / "ipython"), "JUPYTER_TOKEN": secrets.token_hex()}
+        command = [sys.executable, "-m", app, "--no-browser", "--allow-root"]
         command += ["--ip=127.0.0.1", "--port=0", "--LabApp.extension_manager=readonly"]
         with (home / "log").open("w") as log:
             server = subprocess.Popen(
-                command, cwd=home / "notebooks", env=os.environ | places | own, stderr=log
+                command, cwd=home / "notebooks", env=os.environ | places, stderr=log
             )
         try:
             wait_for(lambda: list(home.glob("runtime/jpserver-*.html")) or server.poll(), "Lab")
@@ -108,17 +113,25 @@ class Lab:
         self.url, self.token = f"http://127.0.0.1:{info['port']}", info["token"]
 
     @contextmanager
-    def notebook(self):
-        """A notebook that runs in the repository's root, and whose first cell shows a widget."""
+    def notebook(self, source=None, script=""):
+        """A copy of a tutorial, or else a notebook in the repository's root for `Notebook.show`.
+
+        The `script` runs in the page before any other.
+        """
         name = f"n{next(self._numbers)}"
-        cell = nbformat.v4.new_code_cell(CELL)
-        spec = {"kernelspec": {"name": "python3", "display_name": "Python"}}
-        file = self.home / "notebooks" / f"{name}.ipynb"
-        nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=spec), file)
-        page = self.browser.new_page(viewport={"width": 1280, "height": 1600})
+        file = self.home / "notebooks/tutorials" / f"{name}.ipynb"
+        if source:
+            shutil.copy(source, file)
+        else:
+            cell = nbformat.v4.new_code_cell("exec(CODE)\nw")
+            spec = {"kernelspec": {"name": "python3", "display_name": "Python"}}
+            nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=spec), file)
+        size = {"width": 1280, "height": 900 if source else 1600}
+        page = self.browser.new_page(viewport=size, has_touch=bool(source))
         page.set_default_timeout(PATIENCE * 1000)
-        notebook = Notebook(page, self.url)
-        page.goto(f"{self.url}/lab/workspaces/{name}/tree/{file.name}?token={self.token}")
+        page.add_init_script(script)
+        notebook = Notebook(page, self.url, file, folder=file.parent if source else ROOT)
+        page.goto(f"{self.url}/lab/workspaces/{name}/tree/tutorials/{file.name}?token={self.token}")
         headers = {"Authorization": f"token {self.token}"}
         sessions = f"{self.url}/api/sessions"
         (session,) = wait_for(
@@ -136,12 +149,18 @@ class Lab:
 class Notebook:
     """`widget` is the widget in the page, and `errors` what the browser complained of."""
 
-    def __init__(self, page, url):
+    def __init__(self, page, url, file, folder):
         self.page, self.errors, self.kernel = page, [], BlockingKernelClient()
+        self.file, self.folder = file, folder
         self.widget = page.locator(".wb-widget").first
-        page.on("console", lambda m: m.type == "error" and self.errors.append(m.text))
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and self._note(message.text))
+        page.on("pageerror", lambda error: self._note(str(error)))
+        page.on("dialog", lambda dialog: dialog.accept())  # "Leave this page?"
         page.route(lambda address: not address.startswith(url), self._refuse)
+
+    def _note(self, error):
+        if GAVE_UP not in error:
+            self.errors.append(error)
 
     def _refuse(self, route):
         self.errors.append(f"A request left the machine: {route.request.url}")
@@ -160,7 +179,7 @@ class Notebook:
         self._enter()
 
     def _enter(self):
-        self.run(f"import os, sys; os.chdir({str(ROOT)!r}); sys.path.append(os.getcwd())")
+        self.run(f"import os, sys; os.chdir({str(self.folder)!r}); sys.path.append({str(ROOT)!r})")
         self.page.get_by_text("| Idle").wait_for()
 
     def show(self, code):
@@ -174,18 +193,63 @@ class Notebook:
         failure = failure.filter(has_text="Traceback").or_(self.page.locator(".wb-error"))
         self.widget.or_(failure).first.wait_for()
         assert not failure.count(), failure.first.inner_text()
-        self.page.wait_for_function(DRAWN)
+        self.drawn()
+
+    def drawn(self):
+        """Wait for the widget's plots."""
+        wait_for(lambda: self.widget.evaluate(DRAWN), "the plots")
+
+    def menu(self, name, item):
+        self.page.get_by_role("menuitem", name=name, exact=True).click()
+        self.page.locator(".lm-Menu").get_by_text(item, exact=True).click()
+
+    def run_all(self):
+        """Run every cell, as a user does."""
+        self.menu("Run", "Run All Cells")
+        cells = nbformat.read(self.file, 4).cells
+        self.until(f"len(In) > {sum(cell.cell_type == 'code' for cell in cells)}")
+
+    def look_at(self, index):
+        """Scroll to a cell, which JupyterLab may not have drawn or attached until then."""
+        cell = self.page.locator(f".jp-Cell[data-windowed-list-index='{index}']")
+        cell.scroll_into_view_if_needed()
+        return cell
+
+    def use(self, name):
+        """Make the notebook's widget of this class the `widget`, and `w` in the kernel."""
+        cells = nbformat.read(self.file, 4).cells
+        index = next(i for i, cell in enumerate(cells) if f"wb.widgets.{name}(" in cell.source)
+        self.cell = self.look_at(index)
+        self.widget = self.cell.locator(".wb-widget")
+        self.drawn()
+        self.run(f"w = {cells[index].source.split()[-1]}")
+
+    def every_plot(self):
+        """Scroll through the saved notebook, wait for each of its plots, and count them."""
+        charts = 0
+        for index, cell in enumerate(nbformat.read(self.file, 4).cells):
+            outputs = json.dumps(cell.get("outputs", []))
+            if "<workbench-figure" in outputs:
+                figures = self.look_at(index).locator("workbench-figure")
+                painted = "each => each.charts.length && each.charts.every(c => c.has_finished())"
+                wait_for(partial(figures.first.evaluate, painted), f"the figure of cell {index}")
+            elif "widget-view" in outputs:
+                widget = self.look_at(index).locator(".wb-widget")
+                wait_for(partial(widget.evaluate, DRAWN), f"the widget of cell {index}")
+            else:
+                continue
+            charts += self.look_at(index).get_by_role("figure").count()
+        return charts
+
+    def save(self):
+        with self.page.expect_response(lambda response: "/checkpoints" in response.url):
+            self.page.keyboard.press("Control+s")
 
     def reload(self):
-        """Save the notebook, and load the page anew."""
-        self.page.locator(".jp-Cell .cm-content").first.click()
-        with self.page.expect_response(
-            lambda response: response.request.method == "PUT" and "/contents/" in response.url
-        ):
-            self.page.keyboard.press("Control+s")
+        """Load the page anew. JupyterLab's own start is not under test."""
         errors = list(self.errors)
         self.page.reload()
-        self.page.wait_for_function(DRAWN)
+        self.page.get_by_text("| Idle").wait_for()
         self.errors[:] = errors
 
     def run(self, code):
@@ -198,11 +262,20 @@ class Notebook:
     def settle(self):
         """Wait until the kernel has had all that the page sent, and the page all its answers."""
         mark = secrets.token_hex(4)
-        self.page.get_by_label("Echo").fill(mark)
+        echo = self.value("echo.model_id", "echo = __import__('ipywidgets').Text()")
+        find = f"""() => [...workbenchModels.values()].findLast(model => model.comm_live)
+            .widget_manager.get_model("{echo}")"""
+        wait_for(
+            lambda: self.page.evaluate(f"({find})().then(m => !!(window.echo = m), () => 0)"), "it"
+        )
+        self.page.evaluate(f"echo.set('value', '{mark}'); echo.save_changes()")
         self.until(f"echo.value == {mark!r}")
         self.run("w.result; echo.value = ''")
-        expect(self.page.get_by_label("Echo")).to_have_value("")
-        self.page.wait_for_function(DRAWN)
+        self.page.wait_for_function("echo.get('value') == ''")
+        self.widget.evaluate(
+            "root => Promise.all([...root.querySelectorAll('.wb-live')].map(p => p.queue))"
+        )
+        self.drawn()
 
     def value(self, expression, setup=""):
         """The value in the kernel of an expression that JSON can hold."""
@@ -268,6 +341,16 @@ class Notebook:
         self.page.mouse.move(*end, steps=8)
         self.page.mouse.up()
 
+    def touch_drag(self, start, end):
+        """The same with a finger, on the first plot."""
+        session = self.page.context.new_cdp_session(self.page)
+        (x0, y0), (x1, y1) = self.pixel(*start), self.pixel(*end)
+        for step in range(9):
+            point = {"x": x0 + (x1 - x0) * step / 8, "y": y0 + (y1 - y0) * step / 8}
+            kind = "touchMove" if step else "touchStart"
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
     def zoom(self, start, end, plot=0):
         """Zoom to the box between two points."""
         before, figure = self.limits(plot), self.widget.locator(".wb-plot").nth(plot)
@@ -307,9 +390,9 @@ class Notebook:
         ]
 
     def _chart(self, plot, expression):
-        return self.page.evaluate(
-            f"""() => {{
-                const holder = document.querySelectorAll(".wb-plot")[{plot}]
+        return self.widget.evaluate(
+            f"""root => {{
+                const holder = root.querySelectorAll(".wb-plot")[{plot}]
                 const top = el => el.getRootNode().host ? top(el.getRootNode().host) : el
                 const live = holder.querySelector(".wb-live")
                 const view = live ? live.chart : {CHARTS}.find(v => holder.contains(top(v.el)))

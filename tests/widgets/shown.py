@@ -27,7 +27,8 @@ def assert_same(a, b):
 
 def drag(plot, ring, to):
     """Tell a plot what its page does when a ring is dragged."""
-    plot._receive({"kind": "edit", "view": plot._marks["rings"]["view"], "ring": ring, "to": to})
+    view = plot._marks["rings"]["view"]
+    plot._receive(plot, {"kind": "edit", "view": view, "ring": ring, "to": to})
 
 
 def small_study(axes="xy"):

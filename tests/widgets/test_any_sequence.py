@@ -1,6 +1,5 @@
 """What holds for every widget, whatever is done to it."""
 
-import json
 import sys
 
 import holoviews as hv
@@ -10,7 +9,7 @@ import pytest
 from bokeh.models import ColorMapper, GlyphRenderer
 
 import workbench as wb
-from tests.ktt.ink import example, with_still_trial
+from tests.ktt.ink import with_still_trial
 from tests.langevin.searches import fit, study
 from tests.widgets.shown import assert_same, drag, run_code, small_study
 from workbench.widgets.live_plot import LivePlot
@@ -23,7 +22,15 @@ WIDGETS = {
     "Simulator": (fit, 8),
 }
 EDITORS = [name for name in WIDGETS if name != "PacfExplorer"]
-UNTOUCHED = {"File", "Save", "Load", "Paths", "For up to (s)", "Kind of new feature"}
+UNTOUCHED = {
+    "File",
+    "Save",
+    "Load",
+    "Restore edits",
+    "Paths",
+    "For up to (s)",
+    "Kind of new feature",
+}
 
 
 def parts(box):
@@ -39,7 +46,7 @@ def opened(name):
         widget.paths.value, widget.duration.value = 50, 2
     plots = [part for part in parts(widget.view()) if isinstance(part, LivePlot)]
     for plot in plots:
-        plot._receive({"kind": "open", "has_bokeh": True})
+        plot._receive(plot, {"kind": "open", "has_bokeh": True})
     return widget, plots
 
 
@@ -98,7 +105,7 @@ def test_after_random_controls_the_code_the_plots_and_a_saved_file_agree(name, t
         again, _ = opened(name)
         again.load(tmp_path / "edits.json")
         assert not again.unsaved
-        assert again.state() == widget.state()
+        assert again._state() == widget._state()
         if not widget.error:
             assert_same(again.result, widget.result)
 
@@ -115,40 +122,10 @@ def test_code_names_a_variable_only_while_it_holds_the_input(monkeypatch):
         wb.widgets.given("other")
 
 
-def test_saving_overwrites_nothing_and_loading_loses_nothing(tmp_path):
-    file, ink = tmp_path / "edits.json", wb.select(example(), participant="w01")
-    widget = wb.widgets.StrokeFitter(ink)
-    widget.strokes.remove.click()
-    assert widget.unsaved
-    widget.save(file)
-    widget.strokes.add.click()
-    assert "Unsaved" in widget.sign.value
-    widget.loading.click()
-    assert "Press Load again" in widget.error
-    assert len(widget.parameters["edits"]) == 2
-    widget.loading.click()
-    assert (len(widget.parameters["edits"]), widget.error) == (1, "")
-
-    other = wb.widgets.StrokeFitter(ink.assign(position=2 * ink.position))
-    other.strokes.add.click()
-    code = other.code
-    with pytest.raises(FileExistsError):
-        other.save(file)
-    with pytest.raises(ValueError, match="made to other strokes"):
-        other.load(file)
-    with pytest.raises(ValueError, match="from a StrokeFitter"):
-        wb.widgets.TrialBrowser(ink).load(file)
-    for content in ("", "[]", json.dumps({"widget": "StrokeFitter"})):
-        file.write_text(content)
-        with pytest.raises(ValueError, match="cannot be loaded"):
-            other.load(file)
-    assert other.code == code
-
-
 def test_a_fault_of_ours_is_not_taken_for_a_users_mistake():
     class Faulty(wb.widgets.PacfExplorer):
-        def compute(self):
-            return {10: super().compute}[self.lags.value]()
+        def _compute(self):
+            return {10: super()._compute}[self.lags.value]()
 
     widget = Faulty(small_study())
     with pytest.raises(KeyError):

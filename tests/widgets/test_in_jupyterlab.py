@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.widgets.lab import DRAWN, chromium, running_lab
+from tests.widgets.lab import chromium, running_lab
 
 SETUP = """
 import ipywidgets, time, workbench as wb
 from tests.ktt.ink import in_the_air, with_still_trial
 from tests.langevin.searches import fit, study
 from tests.widgets.shown import assert_same, small_study
+from workbench.widgets.editing import Editor
 walks, ink = small_study(), wb.read("data/signatures.csv.gz")
 """
 FEATURES = "w.features.table[['x', 'y']].to_numpy()"
@@ -35,7 +36,7 @@ def lab(notebook):
     """The notebook, whose console is checked after the test."""
     yield notebook
     assert notebook.errors == []
-    notebook.run("ipywidgets.Widget.close_all()")
+    notebook.run("ipywidgets.Widget.close_all(); Editor._displayed.clear()")
 
 
 def type_in(lab, label, text):
@@ -121,6 +122,23 @@ def test_a_trial_without_strokes_cannot_undo_another_trials_edits(lab):
     assert lab.rings()[1][0] == near(33)
 
 
+def test_a_typed_number_outlives_a_click_on_a_ring_and_no_ring_is_out_of_reach(lab):
+    lab.show("w = wb.widgets.StrokeFitter(ink)")
+    first = lab.value(TARGETS)
+    lab.control("x").fill("500")
+    lab.page.mouse.click(*lab.pixel(*first[5]))
+    lab.settle()
+    assert (lab.value(TARGETS)[1][0], lab.value("w.strokes.stroke.value")) == (500, 4)
+    assert lab.widget.locator(".wb-beyond").count() == 1
+    lab.drag(lab.rings()[1], first[1])
+    lab.settle()
+    assert lab.value(TARGETS)[1] == near(first[1], 0.3)
+    lab.control("Method").select_option("paper")
+    lab.settle()
+    low, high = np.transpose(lab.limits())
+    assert np.all((low < lab.rings()) & (lab.rings() < high))
+
+
 def test_an_edit_is_drawn_from_another_side(lab):
     lab.show("w = wb.widgets.StrokeFitter(in_the_air())")
     x, y, z = lab.value(TARGETS)[3]
@@ -199,7 +217,7 @@ def act_at_random(lab, rng):
             const all = root.querySelectorAll(
                 "button, select, .noUi-handle, input:not([type=text], [type=radio])")
             const usable = [...all].filter(each => each.offsetParent && !each.disabled
-                && !/^(Save|Load|Play|Paths|Check each fit)$/.test(
+                && !/^(Save|Load|Restore edits|Play|Paths|Check each fit)$/.test(
                     (each.labels?.[0] ?? each).textContent.trim()))
             const control = usable[Math.floor(share * usable.length)]
             control.focus()
@@ -220,7 +238,7 @@ def act_at_random(lab, rng):
         "PacfExplorer(walks)",
     ],
 )
-def test_after_random_controls_the_code_holds_and_a_reloaded_page_is_the_same(lab, widget):
+def test_after_random_controls_the_code_holds_and_a_new_view_is_the_same(lab, widget):
     lab.show(f"w = wb.widgets.{widget}")
     rng, opening = np.random.default_rng(1), lab.value("w.code")
     for _ in range(5):  # which controls are usable depends on timing, and edits may cancel out
@@ -233,7 +251,7 @@ def test_after_random_controls_the_code_holds_and_a_reloaded_page_is_the_same(la
     assert code != opening
     assert lab.serious_violations() == []
     lab.run(f"{lab.control('Python').inner_text()}\nassert_same(result, w.result)")
-    lab.reload()
+    lab.show("")
     assert (lab.lines(), lab.value("w.code")) == (lines, code)
     if rings:
         editor = "strokes" if "Stroke" in widget else "features"
@@ -245,12 +263,21 @@ def test_after_random_controls_the_code_holds_and_a_reloaded_page_is_the_same(la
         assert np.flatnonzero(moved).tolist() == [len(before) - 1]
 
 
-def test_a_widget_needs_no_other_cell(lab):
-    """Bokeh's script is in the output of the first cell that plots, which may be deleted."""
-    lab.run("wb.plot.paths(walks); w = wb.widgets.PacfExplorer(walks)")
-    lab.show("")
-    lab.reload()
-    assert lab.page.evaluate(f"window.Bokeh === undefined && {DRAWN}")
+def test_a_plot_that_fails_to_draw_asks_again_and_then_says_why(lab):
+    lab.show("w = wb.widgets.PacfExplorer(walks)")
+    spoil = """(plot, times) => {
+        const build = Object.getPrototypeOf(plot).build
+        plot.build = (...given) =>
+            times-- > 0 ? Promise.reject(Error("bad luck")) : build.apply(plot, given)
+        plot.start()
+        return plot.queue
+    }"""
+    lab.widget.locator(".wb-live").evaluate(spoil, 2)
+    lab.drawn()
+    lab.widget.locator(".wb-live").evaluate(spoil, 3)
+    expect(lab.widget).to_contain_text("could not be drawn (bad luck)")
+    lab.control("Draw it again").click()
+    lab.drawn()
     with lab.changing("w.result.pacf.values"):
         lab.control("Estimator").select_option("Yule-Walker")
     with lab.changing("w.result.lag.values"):
@@ -272,7 +299,7 @@ def test_potential_fitter(lab):
     assert lab.value("w.error") == ""
     assert 0.76 in lab.value("w.result.model.sizes('target')")
     expect(lab.widget.get_by_text("Differences by group")).to_be_visible()
-    assert lab.picture(plot=1)
+    assert lab.picture(plot=0)
 
     lab.widget.get_by_role("radio").first.click()
     lab.settle()
@@ -301,13 +328,13 @@ def test_simulator_on_a_fit_that_has_no_name(lab):
 SLOW = """
 class Slow(wb.widgets.PacfExplorer):
     fitted = []
-    def compute(self):
+    def _compute(self):
         self.fitted.append(self.lags.value)
         while len(self.fitted) > 1 and not os.path.exists(GATE):
             time.sleep(0.01)
         if self.method.value != "burg":
             raise ValueError("<b>No</b> such luck.")
-        return super().compute()
+        return super()._compute()
 w = Slow(walks)
 """
 
@@ -328,13 +355,14 @@ def test_slow_work_shows_that_it_is_busy_skips_stale_fits_and_fails_in_place(lab
 
 
 COMPILING = """
+from workbench._support.display import progress
 class Compiling(wb.widgets.PacfExplorer):
-    def compute(self):
-        print("\\rCompiling.", end="", file=sys.stderr, flush=True)
+    def _compute(self):
+        progress.write("\\rCompiling.")
         while not os.path.exists(f"{GATE}{self.lags.value}"):
             time.sleep(0.01)
-        print("\\r          \\r", end="", file=sys.stderr, flush=True)
-        return super().compute()
+        progress.write("\\r          \\r")
+        return super()._compute()
 w = Compiling(walks)
 """
 

@@ -1,5 +1,7 @@
 """PotentialFitter and Simulator without a browser."""
 
+from html import escape
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +22,7 @@ def report_of(widget, ds, tmp_path):
 
 def test_the_fitters_code_and_report_repeat_its_fit(tmp_path):
     widget = wb.widgets.PotentialFitter(study())
-    widget.terms.shapes["target"].value, widget.terms.radius.value = "Gaussian", 0.6
+    widget.terms.kinds["target"].shape.value, widget.terms.radius.value = "Gaussian", 0.6
     widget.terms.degree.value, widget.by.value = 2, "group"
     widget.features.place[0].value = 0.9
     assert widget.error == ""
@@ -32,23 +34,40 @@ def test_the_fitters_code_and_report_repeat_its_fit(tmp_path):
         pd.testing.assert_frame_equal(again.coefficients, widget.result.coefficients)
 
 
-def test_models_tried_stand_side_by_side_and_the_checks_follow():
+def test_the_answer_comes_first_and_the_verdict_follows_the_checks():
     widget = wb.widgets.PotentialFitter(study())
-    first = widget.result
-    pd.testing.assert_frame_equal(
-        first.coefficients, wb.fit_langevin(study(), wb.default_potential(study())).coefficients
-    )
-    assert first.summary().title in widget.verdict.value
-    assert {check.grade for check in widget.checks} == {"passes"}
-    assert "attracts" in widget.findings.value
+    default = wb.fit_langevin(study(), wb.default_potential(study()))
+    pd.testing.assert_frame_equal(widget.result.coefficients, default.coefficients)
+    answer = escape(wb.preference(study()).findings[0])
+    assert answer in widget.view().children[1].children[0].children[0].value
+    shown, folded = widget.findings.value.split("<details>")
+    assert escape(default.findings[0]) in shown
+    assert "x^2" in folded and "x^2" not in shown
+
+    assert "simulated trials" not in widget.verdict.value
+    assert widget.checks == list(widget.result.checks)
+    checked = widget.result
+    assert "simulated trials" in widget.verdict.value
+    assert [each.grade for each in run_code(widget).checks] == [c.grade for c in checked.checks]
+    assert wb.widgets.Simulator(checked).verdict.value == widget.verdict.value
+
     widget.momentum.value = False
-    assert widget.result.verdict == widget.checks[0].grade == "fails"
-    assert widget.result.summary().title[:30] in widget.verdict.value
-    shown = widget.findings.value + widget.tables.value + widget.map.caption.value
-    assert ("attracts" in shown, widget.strengths.figure) == (False, None)
+    assert "The fit fails" in widget.verdict.value
+    assert answer in widget.answer.value and "Occupancy" in widget.map.caption.value
+    assert "<table" not in widget.findings.value and widget.influence[0].figure is None
+    assert widget.tried.verdict.tolist() == [checked.verdict, "fails"]
+    assert widget.model.label.startswith("2. momentum: off \N{EM DASH} fails; BIC")
     widget.momentum.value = True
-    assert widget.result is first
-    assert ["no momentum" in name for name in widget.tried.index] == [False, True]
+    assert widget.result is checked
+
+
+def test_a_fit_by_the_papers_method_is_ranked_only_among_its_own():
+    widget = wb.widgets.PotentialFitter(study())
+    widget.method.value = "paper"
+    assert widget.tried.index.tolist() == ["2. method: paper"]
+    widget.method.value = "corrected"
+    assert widget.tried.index.tolist() == ["1. as opened"]
+    assert "does not compare" in widget.model.options[1][0]
 
 
 def test_the_fitter_opens_on_what_works_and_keeps_it_when_a_change_fails():
@@ -56,13 +75,13 @@ def test_the_fitter_opens_on_what_works_and_keeps_it_when_a_change_fails():
     widget = wb.widgets.PotentialFitter(
         wb.with_features(study(), [*FEATURES.to_dict("records"), far])
     )
-    assert (widget.error, widget.terms.shapes["<b>exit"].value) == ("", "off")
+    assert (widget.error, widget.terms.kinds["<b>exit"].shape.value) == ("", "off")
     assert "nobody came near" in widget.status.value
     before = widget.result
-    widget.terms.shapes["<b>exit"].value = "well"
+    widget.terms.kinds["<b>exit"].shape.value = "well"
     assert "nobody came near" in widget.error
     assert widget.result is before
-    assert "<b>" not in widget.status.value + widget.tables.value + widget.map.caption.value
+    assert "<b>" not in widget.status.value + widget.findings.value + widget.map.caption.value
 
 
 @pytest.mark.parametrize("axes", ["x", "xy", "xyz"])
@@ -148,7 +167,7 @@ def test_features_moved_in_the_fitter_reach_the_simulators_report(tmp_path):
 
 def test_a_formula_is_fitted_and_a_bad_one_says_why():
     widget = wb.widgets.PotentialFitter(study(), formula="group")
-    assert "Effects of the formula" in widget.tables.value
+    assert "Effects of the formula" in widget.findings.value
     pd.testing.assert_frame_equal(run_code(widget).effects, widget.result.effects)
     widget.formula.value = "group * nothing"
     assert "nothing" in widget.error

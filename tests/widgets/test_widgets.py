@@ -50,9 +50,9 @@ def test_a_failure_keeps_the_last_result_with_its_code_until_it_is_mended():
 
 def test_a_warning_is_shown_in_place():
     class Wary(wb.widgets.PacfExplorer):
-        def compute(self):
+        def _compute(self):
             warnings.warn("Steps are <long>.", stacklevel=1)
-            return super().compute()
+            return super()._compute()
 
     assert "Steps are &lt;long&gt;." in Wary(small_study()).status.value
 

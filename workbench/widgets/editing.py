@@ -1,149 +1,276 @@
-"""Keeping hand edits: undo and redo, and a file that outlives the kernel."""
+"""Keeping hand edits: through undo and redo, a cell that is run again, and a restart."""
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import ipywidgets as ipw
+import xarray as xr
 from traitlets import TraitError
 
 from workbench._support.files import PathLike, atomic
 from workbench.widgets.base import Widget, html, paragraphs, row
+from workbench.widgets.events import Events
+from workbench.widgets.fingerprint import landmarks, outlines, same_trials
 from workbench.widgets.recipe import plain
 
 Step = TypeVar("Step")
+State = dict[str, Any]  # "settings" and "edits", in types that JSON can hold
+
+ALL = 10**9  # steps to undo
+FEATURES = "features"  # the key of a `FeatureEditor`'s history in `_work`, and of its edits
 
 
+@dataclass(frozen=True)
 class History(Generic[Step]):
     """What was there at first and after each edit. Undone steps stay until the next edit."""
 
-    def __init__(self, first: Step) -> None:
-        self.steps, self.done = [first], 0
+    steps: tuple[Step, ...]
+    done: int = 0
 
     @property
     def now(self) -> Step:
         return self.steps[self.done]
 
-    def add(self, step: Step) -> None:
-        self.steps[self.done + 1 :] = [step]
-        self.done += 1
+    def then(self, step: Step) -> Self:
+        """The history after one more edit."""
+        done = self.done + 1
+        return replace(self, steps=(*self.steps[:done], step), done=done)
 
-    def go(self, by: float) -> None:
-        self.done = int(min(max(self.done + by, 0), len(self.steps) - 1))
+    def moved(self, by: int) -> Self:
+        """The history with so many edits redone or, for a negative number, undone."""
+        return replace(self, done=min(max(self.done + by, 0), len(self.steps) - 1))
 
 
 class UndoButtons:
-    """Undo, Redo and Undo all, which call ``go(steps)``."""
+    """Undo, Redo and Undo all, which call ``move(by)``."""
 
-    def __init__(self, owner: Widget, go: Callable[[float], Any]) -> None:
-        self.all = [ipw.Button(description=text) for text in ("Undo", "Redo", "Undo all")]
+    def __init__(self, events: Events, move: Callable[[int], Any]) -> None:
+        moves = {"Undo": -1, "Redo": 1, "Undo all": -ALL}
+        self.all = [ipw.Button(description=name) for name in moves]
         self.undo, self.redo, self.reset = self.all
-        owner.on(self.undo, lambda: go(-1))
-        owner.on(self.redo, lambda: go(1))
-        owner.on(self.reset, lambda: go(-float("inf")))
+        for button in self.all:
+            events.on(button, partial(move, moves[button.description]))
 
     def show(self, history: History) -> None:
-        self.undo.disabled = self.reset.disabled = history.done == 0
-        self.redo.disabled = history.done == len(history.steps) - 1
+        self.undo.disabled = self.reset.disabled = not history.done
+        self.redo.disabled = history.now is history.steps[-1]
 
 
 class Editor(Widget):
     """A widget with hand edits, which says when they are unsaved, and can save and load them.
 
-    A subclass also defines `settings`, `edits` and `redo_edits`.
+    A subclass keeps its edits in `_work`, as values that are replaced and never changed, so that a
+    copy of that mapping brings everything back. It also defines `_settings`, `_edits` and `_redo`.
     """
+
+    _displayed: list["Editor"] = []  # noqa: RUF012  (those of the whole kernel, the latest first)
 
     def __init__(self, subject: object) -> None:
         super().__init__(subject)
-        self.file = ipw.Text(f"{type(self).__name__}.json", description="File")
-        self.saving, self.loading = (ipw.Button(description=text) for text in ("Save", "Load"))
+        self._kind = type(self).__name__
+        self._dataset: Any = subject if isinstance(subject, xr.Dataset) else None
+        self._work: dict[Any, Any] = {}
+        self._saved: State | None = None  # as it was last saved or loaded
+        self._seen: dict[Path, bytes] = {}  # what this widget has written to or read from a file
+        self._spare_settings: dict[str, Any] = {}  # loaded, but with no control on these data
+        self._former_features: set[str] = set()  # those that loaded edits were made on
+        self._warned_of: State | None = None
+        self._earlier: Editor | None = None
+        self.file = ipw.Text(f"{self._kind}.json", description="File").add_class("wb-wide")
+        self.saving = ipw.Button(description="Save")
+        self.loading = ipw.Button(description="Load")
+        self.restoring = ipw.Button(description="Restore edits")
         self.sign = html()
-        self._saved: dict[str, Any] = {}  # the edits as they were last saved or loaded
-        self._known: dict[Path, bytes] = {}  # what this widget has written to or read from a file
-        self._warned: dict[str, Any] = {}
-        self.on(self.saving, lambda: self.save(self.file.value), compute=False)
-        self.on(self.loading, self._confirm_load)
-
-    def settings(self) -> dict[str, ipw.ValueWidget]:
-        """The controls that the result depends on, by the names that they are saved under."""
-        raise NotImplementedError
-
-    def edits(self) -> dict[str, Any]:
-        """The hand edits, in types that JSON can hold; empty if there are none."""
-        raise NotImplementedError
-
-    def redo_edits(self, edits: dict[str, Any]) -> None:
-        """Make these `edits` the present ones."""
-        raise NotImplementedError
-
-    def state(self) -> dict[str, Any]:
-        values = {name: control.value for name, control in self.settings().items()}
-        return plain({"settings": values, "edits": self.edits()})
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.redo_edits(state["edits"])
-        for name, value in state["settings"].items():
-            self.settings()[name].value = value
+        words = f"An earlier {self._kind} has unsaved edits."
+        self._offer = row(self.restoring, html(paragraphs([words], "wb-unsaved")))
+        self._events.on(self.saving, lambda: self.save(self.file.value), compute=False)
+        self._events.on(self.loading, lambda: self._confirmed("Load", self._load, self.file.value))
+        self._events.on(self.restoring, lambda: self._confirmed("Restore edits", self._take_over))
 
     @property
     def unsaved(self) -> bool:
-        """Whether there are hand edits that a restart of the kernel would lose."""
-        return plain(self.edits()) not in ({}, self._saved)
+        """Whether anything differs from what was last saved or loaded; until then, any edit."""
+        self._events.settle()
+        if self._saved is None:
+            return bool(self._edits())
+        return self._state() != self._saved
 
     def save(self, path: PathLike) -> None:
         """Write the edits and settings to a JSON file, unless it holds anything not seen here."""
-        with self._lock:
-            file, state = Path(path).expanduser().resolve(), self.state()
-            if file.exists() and file.read_bytes() != self._known.get(file):
-                raise FileExistsError(f"{path} holds other work. Load it, or choose another name.")
-            content = json.dumps({"widget": type(self).__name__, "version": 1, **state}).encode()
-            with atomic(file) as scratch:
-                scratch.write_bytes(content)
-            self._kept(path, file, content)
+        self._events.settle()
+        with self._events.quietly():
+            content = json.dumps(self._record()).encode()
+            with _opened(path, "written") as file:
+                if file.exists() and file.read_bytes() != self._seen.get(file):
+                    raise FileExistsError(
+                        f"{path} holds other work. Load it, or choose another name."
+                    )
+                with atomic(file) as scratch:
+                    scratch.write_bytes(content)
+            self._note_saved(path, file, content)
 
     def load(self, path: PathLike) -> None:
         """Go on from what `save` wrote, in place of the present edits and settings."""
-        with self._lock:
-            file, before = Path(path).expanduser().resolve(), self.state()
-            content, quiet, self._quiet = file.read_bytes(), self._quiet, True
-            try:
-                state = json.loads(content)
-                if state["widget"] != type(self).__name__:
-                    raise ValueError(f"It is from a {state['widget']}.")
-                self.restore(state)
-            except (ValueError, LookupError, TypeError, TraitError) as error:
-                self.restore(before)
-                why = error if type(error) is ValueError else "It does not suit this widget's data."
-                raise ValueError(f"{path} cannot be loaded. {why}") from error
-            finally:
-                self._quiet = quiet
-            self._kept(path, file, content)
-            self.edit(lambda: None)
+        with self._events.quietly():
+            self._load(path)
+        self._events.act(lambda: None)
 
-    def refresh(self, *, compute: bool = True) -> None:
-        super().refresh(compute=compute)
+    def view(self) -> ipw.VBox:
+        """The widget as an ipywidgets box, to put in a layout of your own."""
+        others = [each for each in self._displayed if each is not self]
+        Editor._displayed = [self, *others]
+        left = [each for each in others if each._kind == self._kind and each.unsaved]
+        # The latest on these data. One on other data is offered too, and then says why it fails.
+        self._earlier = min(left, key=lambda each: bool(self._misfit(each._record())), default=None)
+        self._show_sign()
+        box = super().view()
+        saving = row(self.file, self.saving, self.loading, self.sign)
+        box.children = [self._offer, *box.children[:-1], saving, self.recipe]
+        return box
+
+    def _settings(self) -> dict[str, ipw.ValueWidget]:
+        """The controls that the result depends on, by the names that they are saved under."""
+        raise NotImplementedError
+
+    def _edits(self) -> dict[str, Any]:
+        """The hand edits, in types that JSON can hold; empty if there are none."""
+        raise NotImplementedError
+
+    def _redo(self, edits: dict[str, Any]) -> None:
+        """Make these `_edits` the present ones."""
+        raise NotImplementedError
+
+    def _follow(self) -> None:
+        """Bring the controls in line with the edits, and with each other."""
+
+    def _state(self) -> State:
+        values = {name: control.value for name, control in self._settings().items()}
+        return plain({"settings": self._spare_settings | values, "edits": self._edits()})
+
+    def _restore(self, state: State) -> None:
+        """Take on a `_state` whole or, if that raises, not at all."""
+        work = self._work.copy()
+        settings = self._state()["settings"]
+        try:
+            self._redo(state["edits"])
+            self._set(state["settings"])
+        except Exception:
+            self._work.clear()
+            self._work.update(work)
+            self._set(settings)
+            raise
+
+    def _set(self, settings: dict[str, Any]) -> None:
+        self._spare_settings = {}
+        self._follow()
+        for name, value in settings.items():
+            if control := self._settings().get(name):
+                control.value = value
+            else:
+                self._spare_settings[name] = value
+        self._follow()
+
+    def _record(self) -> dict[str, Any]:
+        """What a file holds: the state, and a fingerprint of what it was made on."""
+        record = {"widget": self._kind, "version": 2, **self._state()}
+        if self._dataset is not None:
+            record["trials"] = landmarks(self._dataset)
+        if (edited := record["edits"].get(FEATURES)) is not None:
+            known = outlines(edited) | self._given_features() | self._former_features
+            record["known_features"] = sorted(known)
+        return record
+
+    def _misfit(self, record: dict[str, Any]) -> str:
+        """Why a `_record` does not belong here; "" if it does. Version 1 has no fingerprint."""
+        if record["widget"] != self._kind:
+            return f"It is from a {record['widget']}."
+        if "trials" in record and not same_trials(record["trials"], self._dataset):
+            return "It was made on other recordings."
+        known = record.get("known_features")  # from before the edits, and after them
+        if known is not None and not self._given_features().issubset(known):
+            return "It was made on other stimulus features."
+        return ""
+
+    def _given_features(self) -> set[str]:
+        return outlines(plain(self._work[FEATURES].steps[0]))
+
+    def _accept(self, record: dict[str, Any]) -> None:
+        if reason := self._misfit(record):
+            raise ValueError(reason)
+        self._restore(record)
+        self._former_features = {*record.get("known_features", [])}
+
+    def _load(self, path: PathLike) -> None:
+        with _opened(path, "read") as file:
+            content = file.read_bytes()
+        try:
+            self._accept(json.loads(content))
+        except (ValueError, LookupError, TypeError, AttributeError, TraitError) as error:
+            why = error if type(error) is ValueError else "It does not suit this widget's data."
+            raise ValueError(f"{path} cannot be loaded. {why} Nothing has changed.") from error
+        self._note_saved(path, file, content)
+
+    def _take_over(self) -> None:
+        """Go on from where the earlier widget is, with its file."""
+        if (earlier := self._earlier) is None:
+            return
+        try:
+            self._accept(earlier._record())
+        except (ValueError, TraitError) as error:
+            raise ValueError(
+                f"The earlier work cannot be restored here. {error} To get it back, open a "
+                f"{self._kind} on the data that it was made on."
+            ) from error
+        self._saved = earlier._saved
+        self._seen = earlier._seen.copy()
+        self.file.value = earlier.file.value
+        self._displayed.remove(earlier)
+        self._earlier = None
+
+    def _confirmed(self, button: str, action: Callable[..., None], *arguments: Any) -> None:
+        """Run an action that replaces the edits: at the second press, if they are unsaved."""
+        if self.unsaved and self._warned_of != self._state():
+            self._warned_of = self._state()
+            raise ValueError(f"This replaces your unsaved edits. Press {button} again to go on.")
+        action(*arguments)
+
+    def _note_saved(self, path: PathLike, file: Path, content: bytes) -> None:
+        self._seen[file] = content
+        self._saved = self._state()
+        self.file.value = str(path)
         self._show_sign()
 
-    def saving_row(self) -> ipw.Widget:
-        return row(self.file.add_class("wb-wide"), self.saving, self.loading, self.sign)
-
-    def _kept(self, path: PathLike, file: Path, content: bytes) -> None:
-        self._known[file], self._saved, self.file.value = content, plain(self.edits()), str(path)
+    def _refresh(self, compute: bool) -> None:
+        super()._refresh(compute)
         self._show_sign()
-
-    def _confirm_load(self) -> None:
-        if self.unsaved and self._warned != self.edits():
-            self._warned = self.edits()
-            raise ValueError("Loading replaces your unsaved edits. Press Load again to go on.")
-        self.load(self.file.value)
 
     def _show_sign(self) -> None:
+        self._offer.layout.display = None if self._earlier else "none"
         if self.unsaved:
             words = "Unsaved edits: a restart of the kernel would lose them."
-        elif self._known:
-            words = "Your edits are saved." if self.edits() else ""
+            self.sign.value = paragraphs([words], "wb-unsaved")
+        elif self._saved:
+            self.sign.value = "Your edits are saved."
+        elif os.path.isfile(self.file.value):
+            self.sign.value = "This file has earlier work to load."
         else:
-            words = "This file has earlier work to load." * os.path.isfile(self.file.value)
-        self.sign.value = paragraphs([words], "wb-unsaved" if self.unsaved else "wb-text")
+            self.sign.value = ""
+
+
+@contextmanager
+def _opened(path: PathLike, done: str) -> Iterator[Path]:
+    """The file, for a block whose errors from the system are put in words, without their number."""
+    file = Path(path).expanduser().resolve()
+    try:
+        yield file
+    except OSError as error:
+        if error.strerror is None:
+            raise
+        words = f'"{file}" cannot be {done}: {error.strerror}. Give another file\'s name.'
+        raise type(error)(words) from error

@@ -1,6 +1,8 @@
 """Placing, moving and removing stimulus features, by mouse or keyboard."""
 
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,9 +17,9 @@ from workbench._support.arrays import Floats
 from workbench.plot import style
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import tidy_features, with_features
-from workbench.trajectories.runs import located
-from workbench.widgets.base import Widget, html, offer, row
-from workbench.widgets.editing import History, UndoButtons
+from workbench.widgets.base import html, offer, row
+from workbench.widgets.editing import FEATURES, History, UndoButtons
+from workbench.widgets.events import Events
 from workbench.widgets.live_plot import Rings
 from workbench.widgets.recipe import INPUT, Source, call, literal, plain
 
@@ -25,141 +27,151 @@ MAX_NAMED = 12  # of more rings, only the chosen one shows its name
 
 
 class FeatureEditor:
-    """Edits `table`, a `feature_table`, and refreshes its `owner`.
+    """Edits a `feature_table`, whose history it keeps in its widget's `work`.
 
-    The owner gives `rings` to a `LivePlot` and calls `show` before it draws. A new feature starts
+    The widget gives `rings` to a `LivePlot` and calls `show` before it draws. A new feature starts
     in the middle of `box`, and a dragged one is rounded to about a thousandth of its size.
     """
 
-    def __init__(self, owner: Widget, table: pd.DataFrame, box: Floats) -> None:
-        self.history, self.stimulus = History(table), ""
-        self._axes, self._centre = list(AXES[: box.shape[1]]), box.mean(axis=0)
-        self._decimals = 3 - round(float(np.log10(np.ptp(box, axis=0).max() or 1)))
-        self._rows: list[int] = []
+    def __init__(self, events: Events, work: dict, table: pd.DataFrame, box: Floats) -> None:
+        work[FEATURES] = History((table,))
+        self._work = work
+        self._stimulus = ""
+        self._axes = list(AXES[: box.shape[1]])
+        self._centre = box.mean(axis=0)
+        self._decimals = 3 - round(np.log10(np.ptp(box, axis=0).max() or 1))
+        self._rows: list[int] = []  # of the table, one for each ring
         self.rings = Rings(self._touched, size=24)
         self.feature = ipw.Dropdown(description="Feature")
         step = 10.0 ** (1 - self._decimals)
         self.place = [ipw.FloatText(description=axis, step=step) for axis in self._axes]
-        self.remove, self.add = (ipw.Button(description=text) for text in ("Remove", "Add"))
-        self.buttons = UndoButtons(owner, self._go)
+        self.remove = ipw.Button(description="Remove")
+        self.add = ipw.Button(description="Add")
+        self.buttons = UndoButtons(events, lambda by: self._keep(self._history.moved(by)))
         self.kind = ipw.Text("target", description="Kind of new feature")
         self.placing = ipw.Checkbox(description="Add where I click", indent=False)
-        self.placing.disabled = len(self._axes) < 2
+        self.placing.disabled = "y" not in self._axes
         self.everywhere = ipw.Checkbox(description="Add to every stimulus", indent=False)
-        owner.on(self.feature, lambda: self.show(self.stimulus), compute=False)
-        owner.watch(self.placing, compute=False)
-        for axis, control in zip(self._axes, self.place, strict=True):
-            owner.on(control, partial(self._typed, axis, control))
-        owner.on(self.add, lambda: self._add(self._centre))
-        owner.on(self.remove, self._remove)
+        events.on(self.feature, lambda: self.show(self._stimulus), compute=False)
+        events.watch(self.placing, compute=False)
+        for control in self.place:
+            events.on(control, partial(self._typed, control))
+        events.on(self.add, lambda: self._add(self._centre))
+        events.on(self.remove, self._remove)
 
     @property
     def table(self) -> pd.DataFrame:
-        return self.history.now
+        return self._history.now
 
     def edits(self) -> dict[str, Any]:
-        return {"features": plain(self.table)} if self.history.done else {}
+        """The whole table as rows, if it has been edited."""
+        return {FEATURES: plain(self.table)} if self._history.done else {}
 
-    def redo_edits(self, edits: dict[str, Any]) -> None:
-        if "features" not in edits:
-            self.history.done = 0
-        elif edits["features"] != self.edits().get("features"):
-            self.history.add(tidy_features(edits["features"], len(self._axes)))
+    def redo(self, edits: dict[str, Any]) -> None:
+        """Make these `edits` the present ones, in a step that can be undone or redone."""
+        if FEATURES not in edits:
+            self._keep(replace(self._history, done=0))
+        elif edits[FEATURES] != self.edits().get(FEATURES):
+            self._change(tidy_features(edits[FEATURES], len(self._axes)))
 
     def applied(self, ds: xr.Dataset) -> tuple[xr.Dataset, list[str], Source]:
         """The widget's dataset with the edits, the lines of code that prepare it, and its code."""
-        if not (edits := self.edits()):
+        if not self._history.done:
             return ds, [], INPUT
+        rows = plain(self.table)
         source = call("wb.with_features", INPUT, Source("features"))
-        rows = edits["features"]
         return with_features(ds, rows), [f"features = {literal(rows)}"], source
 
     def show(self, stimulus: str, choose: int | None = None) -> None:
         """Bring the controls and rings up to date, for this stimulus. Moving points are fixed."""
-        self.stimulus, table = stimulus, self.table
+        self._stimulus = stimulus
+        table = self.table
         static = table.time.isna() if "time" in table else True
-        own = table[table.stimulus.isin([stimulus, ""]) & static]
-        self._rows, names = own.index.tolist(), _numbered(own.kind.tolist())
+        shown = table[table.stimulus.isin([stimulus, ""]) & static]
+        self._rows = shown.index.tolist()
+        names = _numbered(shown.kind)
         offer(self.feature, list(zip(names, self._rows, strict=True)))
-        self.feature.value = chosen = self.feature.value if choose is None else choose
-        for axis, box in zip(self._axes, self.place, strict=True):
-            box.value = 0.0 if chosen is None else table.at[chosen, axis]
-        for control in (self.remove, *self.place):
+        if choose is not None:
+            self.feature.value = choose
+        for control in self.place:
             control.layout.display = self.feature.layout.display
-        self.buttons.show(self.history)
+            control.value = table.at[self.feature.value, control.description] if names else 0
+        self.remove.disabled = not names
+        self.buttons.show(self._history)
         self.everywhere.layout.display = None if stimulus else "none"
-        if len(self._axes) > 1:
-            few, at = len(names) <= MAX_NAMED, self.feature.index
-            names = [style.short(name) if few or i == at else "" for i, name in enumerate(names)]
-            meaning = stimulus, self._rows, own.kind.tolist()
-            self.rings.set(meaning, own[["x", "y"]].to_numpy(float), at, names, self.placing.value)
+        if "y" in self._axes:
+            chosen = self.feature.index
+            few = len(names) <= MAX_NAMED
+            labels = [
+                style.short(name) if few or i == chosen else "" for i, name in enumerate(names)
+            ]
+            points = shown[["x", "y"]].to_numpy(float)
+            meaning = (stimulus, self._rows, names)
+            self.rings.set(meaning, points, chosen, labels, self.placing.value)
 
     def rows(self) -> list[ipw.Widget]:
         return [
             html("<p><strong>Stimulus features.</strong> Drag a ring, or type its place.</p>"),
-            row(self.feature, row(*self.place), self.remove, row(*self.buttons.all)),
+            row(*self.buttons.all, self.remove, self.feature, row(*self.place)),
             row(self.kind, self.add, self.placing, self.everywhere),
         ]
 
+    @property
+    def _history(self) -> History[pd.DataFrame]:
+        return self._work[FEATURES]
+
     def _touched(self, ring: int | None, to: list[float] | None) -> None:
         if to is None:
-            self.show(self.stimulus, self._rows[ring or 0])
+            self.show(self._stimulus, self._rows[ring or 0])
         elif ring is None:
             self._add(np.array([*to, *self._centre[2:]]))
         else:
-            self._move(self._rows[ring], dict(zip("xy", np.round(to, self._decimals), strict=True)))
+            self._move(self._rows[ring], ["x", "y"], np.round(to, self._decimals))
 
-    def _typed(self, axis: str, control: ipw.FloatText) -> None:
-        self._move(self._chosen(), {axis: control.value})
+    def _typed(self, control: ipw.FloatText) -> None:
+        self._move(self._chosen(), [control.description], [control.value])
 
     def _chosen(self) -> int:
         if self.feature.value is None:
             raise ValueError("There is no feature to change. Add one first.")
         return self.feature.value
 
-    def _move(self, index: int, place: dict[str, float]) -> None:
+    def _move(self, index: int, axes: list[str], place: Any) -> None:
+        """A line or a region moves whole, with the point that stands for it."""
         table = self.table.copy()
-        table.loc[index, list(place)] = list(place.values())
+        table.loc[index, axes] = place
         shape = shapely.from_wkt(table.at[index, "geometry"] or None)
         if shape is None or isinstance(shape, shapely.Point):
             table.at[index, "geometry"] = ""
         else:
-            shift = [table.at[index, axis] - self.table.at[index, axis] for axis in "xy"]
+            shift = table.loc[index, ["x", "y"]] - self.table.loc[index, ["x", "y"]]
             table.at[index, "geometry"] = shapely.affinity.translate(shape, *shift).wkt
         self._change(table, index)
 
     def _add(self, place: Floats) -> None:
         if not (kind := self.kind.value.strip()):
             raise ValueError('A new feature needs a kind, such as "target".')
-        new = {"stimulus": "" if self.everywhere.value else self.stimulus, "kind": kind}
-        new |= dict(zip(self._axes, np.round(place, self._decimals), strict=True))
+        new = {"stimulus": "" if self.everywhere.value else self._stimulus, "kind": kind}
+        new.update(zip(self._axes, np.round(place, self._decimals), strict=True))
         table = tidy_features([*self.table.to_dict("records"), new], len(self._axes))
-        self._change(table, len(table) - 1)
+        self._change(table, len(self.table))
 
     def _remove(self) -> None:
         self._change(self.table.drop(self._chosen()).reset_index(drop=True))
 
     def _change(self, table: pd.DataFrame, choose: int | None = None) -> None:
-        self.history.add(table)
-        self.show(self.stimulus, choose)
+        self._keep(self._history.then(table), choose)
 
-    def _go(self, steps: float) -> None:
-        self.history.go(steps)
-        self.show(self.stimulus)
-
-
-def overview(ds: xr.Dataset) -> Floats:
-    """The corners of the box that holds the study, but for stray positions."""
-    position = ds.position.values[:: ds.sizes["sample"] // 200_000 + 1]
-    position = position[located(position)]
-    if not len(position):
-        return np.zeros((2, position.shape[1]))
-    return np.percentile(position, [0.1, 99.9], axis=0)
+    def _keep(self, history: History[pd.DataFrame], choose: int | None = None) -> None:
+        self._work[FEATURES] = history
+        self.show(self._stimulus, choose)
 
 
-def _numbered(kinds: list[str]) -> list[str]:
+def _numbered(kinds: Iterable[str]) -> list[str]:
     """Such as "target", "distractor 1" and "distractor 2"."""
-    total, seen, names = Counter(kinds), Counter[str](), []
+    total = Counter(kinds)
+    seen = Counter[str]()
+    names = []
     for kind in kinds:
         seen[kind] += 1
         names.append(f"{kind} {seen[kind]}" if total[kind] > 1 else kind)

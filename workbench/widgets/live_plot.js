@@ -1,163 +1,245 @@
-// The page of a LivePlot. It draws what the kernel sends, and reports clicks and drags.
+
+// The page of a LivePlot, which follows `plot/figure.js`. It draws what the kernel sends, and
+// reports clicks and drags. It starts when both its element is attached and its model is known.
+
 const CLICK = 3; // pixels that a click may stray
+const ATTEMPTS = 3; // to draw, before the plot says why it cannot
+const models = (globalThis.workbenchModels ??= new Map());
 
-function render({ model, el }) {
-  const library = () => [window.wbBokeh, window.Bokeh].find((b) => b?.version == model.get("version"));
-  const [holder, layer] = [div("wb-canvas"), div("wb-marks")];
-  el.classList.add("wb-live");
-  el.append(holder, layer);
-  let chart, views, full, state, held, pressed, queue = Promise.resolve();
+async function initialize({ model }) {
+  const id = model.get("plot_id");
+  models.set(id, await model.widget_manager.get_model(id));
+  dispatchEvent(new Event(`workbench-model-${id}`));
+}
 
-  function ask() {
-    state = undefined;
-    model.send({ kind: "open", has_bokeh: Boolean(library()) });
+class Plot extends HTMLElement {
+  chart; // Bokeh's view; null where there is no figure, and undefined until that is known
+  state; // the kernel's last message; undefined while the whole plot has been asked for
+  holder = div("wb-canvas");
+  layer = div("wb-marks"); // covers the frame, from whose corner pixels are counted
+  queue = Promise.resolve();
+  failures = 0;
+
+  connectedCallback() {
+    this.tabIndex = -1;
+    this.attached = new AbortController();
+    const options = { signal: this.attached.signal, capture: true };
+    addEventListener(`workbench-model-${this.dataset.model}`, this.start, options);
+    this.addEventListener("pointerdown", this.press, options);
+    this.addEventListener("pointermove", this.move, options);
+    this.addEventListener("pointerup", this.release, options);
+    this.addEventListener("pointercancel", this.cancel, options);
+    this.sizes = new ResizeObserver(() => requestAnimationFrame(() => this.shrink()));
+    for (const each of [this, this.closest(".wb-widget") ?? this]) this.sizes.observe(each);
+    nameControls(this.closest(".wb-widget"));
+    this.start();
   }
 
-  async function receive(message) {
-    if (message.bokeh) {
-      const own = {}; // Panel fails if it finds a Bokeh in the window that it did not put there
-      if (!library()) new Function(message.bokeh).call(own);
-      window.wbBokeh = own.Bokeh ?? window.wbBokeh;
-      return;
+  disconnectedCallback() {
+    this.attached.abort();
+    this.sizes.disconnect();
+    this.model?.off("msg:custom", this.listen);
+    this.queue = this.queue.then(() => this.clear());
+  }
+
+  // A notebook that is opened again has new models under the old names.
+  start = () => {
+    this.model?.off("msg:custom", this.listen);
+    this.model = models.get(this.dataset.model);
+    this.model?.on("msg:custom", this.listen);
+    if (this.model) this.queue = this.queue.then(() => this.ask()).catch(this.fail);
+  };
+
+  // Each view changes its own copy of a message, in the order in which they came.
+  listen = (message) => {
+    this.queue = this.queue.then(() => this.receive(structuredClone(message))).catch(this.fail);
+  };
+
+  ask() {
+    this.state = undefined;
+    this.model.send({ kind: "open", has_bokeh: this.dataset.library in libraries });
+  }
+
+  fail = (error) => {
+    this.clear();
+    if (!this.isConnected) return; // it starts anew when it is attached
+    if (++this.failures < ATTEMPTS) return this.start();
+    const again = Object.assign(document.createElement("button"), { textContent: "Draw it again" });
+    again.onclick = this.start;
+    this.replaceChildren(`This plot could not be drawn (${error.message}). `, again);
+  };
+
+  async receive(message) {
+    const { library } = this.dataset;
+    if (message.bokeh) return loadBokeh(library, message.bokeh);
+    if ("whole" in message) {
+      if (!(library in libraries)) return; // the answer to `ask` is still to come
+    } else {
+      if (!this.state) return;
+      if (message.number != this.state.number + 1) return this.ask();
     }
-    if ("whole" in message ? !library() : !state) return; // the answer to `ask` is still to come
-    if (!("whole" in message) && message.number != state.number + 1) return ask();
-    const stay = message.zoom == "stay" || (message.zoom != "reset" && ranges().some(moved));
-    const before = stay && chart && ranges().map((range) => [range.start, range.end]);
-    if ("whole" in message) await build(message.whole);
-    if (message.changes) chart.model.document.apply_json_patch({ events: message.changes });
+    const zoomed = message.zoom != "reset" && this.zoomed();
+    const kept = (zoomed || message.zoom == "stay") && this.chart && this.limits();
+    if ("whole" in message) await this.build(await libraries[library], message.whole);
+    if (message.changes) this.chart.model.document.apply_json_patch({ events: message.changes });
     if (message.whole || message.changes) {
-      ranges().forEach((range, axis) => {
+      this.ranges().forEach((range, axis) => {
         const [reset_start, reset_end] = message.frame[axis];
-        const [start, end] = (before || message.frame)[axis];
+        const [start, end] = (kept || message.frame)[axis];
         range.setv({ start, end, reset_start, reset_end });
       });
+      if (!zoomed) this.unzoomed = this.limits();
     }
-    state = message;
-    mark();
+    this.state = message;
+    this.failures = 0;
+    this.mark();
   }
 
-  async function build(item) {
-    const place = div("");
-    if (item) holder.append(place);
-    const built = item && (await library().embed.embed_item(item, place));
-    clear();
-    holder.replaceChildren(place);
-    [views, chart] = [built, built && built.get_by_id(item.root_id)];
-    chart?.repainted.connect(mark);
-    el.chart = chart;
-    full = chart && [chart.model.frame_width, chart.model.frame_height];
-    shrink();
+  // The old chart stays in view until the new one is drawn over it.
+  async build(Bokeh, item) {
+    if (this.firstChild != this.holder) this.replaceChildren(this.holder, this.layer);
+    const place = this.holder.appendChild(div(""));
+    const chart = item && (await embed(Bokeh, item, place));
+    this.chart?.remove();
+    this.holder.replaceChildren(place);
+    this.chart = chart;
+    this.fullSize = chart && [chart.model.frame_width, chart.model.frame_height];
+    chart?.repainted.connect(() => this.mark());
+    this.shrink();
+  }
+
+  clear() {
+    this.chart?.remove();
+    this.chart = this.state = undefined;
   }
 
   // On a narrow page the frame gives way, and keeps its shape.
-  function shrink() {
-    const room = el.closest(".wb-widget")?.clientWidth;
+  shrink() {
+    const { chart } = this;
+    const room = this.closest(".wb-widget")?.clientWidth;
     if (!chart || !room) return;
     const margins = chart.el.offsetWidth - chart.frame.bbox.width + 8;
-    const scale = Math.min(Math.max((room - margins) / full[0], 0.4), 1);
-    const [frame_width, frame_height] = full.map((size) => Math.round(size * scale));
+    const scale = Math.min(Math.max((room - margins) / this.fullSize[0], 0.4), 1);
+    const [frame_width, frame_height] = this.fullSize.map((size) => Math.round(size * scale));
     chart.model.setv({ frame_width, frame_height });
     for (const each of chart.model.below) if (each.type == "Legend" && scale < 1) each.ncols = 2;
   }
 
-  function clear() {
-    const documents = chart ? library().documents : [];
-    const at = documents.indexOf(chart?.model.document);
-    if (at >= 0) documents.splice(at, 1);
-    views?.clear();
+  ranges() {
+    return [this.chart.model.x_range, this.chart.model.y_range];
   }
 
-  const ranges = () => (chart ? [chart.model.x_range, chart.model.y_range] : []);
-  const moved = (r) =>
-    Math.abs(r.start - r.reset_start) + Math.abs(r.end - r.reset_end) > 1e-6 * Math.abs(r.end - r.start);
-  // Pixels are counted from the corner of the frame, which `layer` covers.
-  const pixel = ([x, y]) => {
-    const { x_scale, y_scale, bbox } = chart.frame;
-    return [x_scale.compute(x) - bbox.left, y_scale.compute(y) - bbox.top];
-  };
-  const point = ([x, y]) => {
-    const { x_scale, y_scale, bbox } = chart.frame;
-    return [x_scale.invert(bbox.left + clamp(x, bbox.width)), y_scale.invert(bbox.top + clamp(y, bbox.height))];
-  };
-  const pointer = (event) => {
-    const box = layer.getBoundingClientRect();
-    return [event.clientX - box.left, event.clientY - box.top];
-  };
+  limits() {
+    return this.ranges().map((range) => [range.start, range.end]);
+  }
 
-  function mark() {
-    layer.hidden = !chart || !state;
-    if (layer.hidden) return;
-    const { left, top, width, height } = chart.frame.bbox, { rings, dots, line } = state;
-    layer.style.cssText = `left:${left}px; top:${top}px; width:${width}px; height:${height}px`;
-    layer.style.setProperty("--ring", `${rings?.size}px`);
-    layer.classList.toggle("wb-placing", Boolean(rings?.placing));
-    const marks = [
-      ...(rings?.points ?? []).map((at, i) => [
-        i == rings.chosen ? "wb-ring wb-chosen" : "wb-ring",
-        held?.view == rings.view && held.ring == i && held.to ? held.to : at,
-        rings.names[i],
-      ]),
-      ...dots.map((at) => ["wb-dot", at]),
-      ...(line == null ? [] : [["wb-line", [line, chart.model.y_range.end]]]),
-    ];
-    while (layer.children.length > marks.length) layer.lastChild.remove();
-    marks.forEach(([className, at, name], i) => {
-      const each = layer.children[i] ?? layer.appendChild(div(""));
-      [each.style.left, each.style.top] = pixel(at).map((p) => `${p}px`);
-      [each.className, each.dataset.name] = [className, name ?? ""];
+  // Whether the user has chosen the limits: they are neither ours nor those of the reset button.
+  zoomed() {
+    if (!this.chart || !this.unzoomed) return false;
+    const reset = this.ranges().map((range) => [range.reset_start, range.reset_end]);
+    return [this.unzoomed, reset].every((limits) => this.limits().some((axis, i) => differs(axis, limits[i])));
+  }
+
+  pixel([x, y]) {
+    const { x_scale, y_scale, bbox } = this.chart.frame;
+    return [x_scale.compute(x) - bbox.left, y_scale.compute(y) - bbox.top];
+  }
+
+  point(pixel) {
+    const { x_scale, y_scale, bbox } = this.chart.frame;
+    const [x, y] = this.inFrame(pixel);
+    return [x_scale.invert(bbox.left + x), y_scale.invert(bbox.top + y)];
+  }
+
+  inFrame([x, y], margin = 0) {
+    const { width, height } = this.chart.frame.bbox;
+    return [clamp(x, margin, width - margin), clamp(y, margin, height - margin)];
+  }
+
+  pointer(event) {
+    const box = this.layer.getBoundingClientRect();
+    return [event.clientX - box.left, event.clientY - box.top];
+  }
+
+  // Unless the user has zoomed, a ring beyond the frame is shown dashed at its edge, within reach.
+  ringMarks() {
+    const { rings } = this.state;
+    const { held } = this;
+    const pinning = !this.zoomed();
+    return (rings?.points ?? []).map((point, i) => {
+      const at = this.pixel(held?.to && held.view == rings.view && held.ring == i ? held.to : point);
+      const pinned = pinning && distance(at, this.inFrame(at)) > 1;
+      const classes = ["wb-ring", i == rings.chosen && "wb-chosen", pinned && "wb-beyond"];
+      return {
+        className: classes.filter(Boolean).join(" "),
+        at: pinned ? this.inFrame(at, rings.size / 2) : at,
+        name: rings.names[i],
+      };
     });
   }
 
-  function press(event) {
-    if (event.button != 0 || !state?.rings || !chart) return;
-    const from = pointer(event), { view, points } = state.rings;
-    pressed = { view, from };
+  mark() {
+    const { chart, state, layer } = this;
+    layer.hidden = !chart || !state;
+    if (layer.hidden) return;
+    const { left, top, width, height } = chart.frame.bbox;
+    layer.style.cssText = `left:${left}px; top:${top}px; width:${width}px; height:${height}px`;
+    layer.style.setProperty("--ring", `${state.rings?.size}px`);
+    layer.classList.toggle("wb-placing", Boolean(state.rings?.placing));
+    const marks = [...this.ringMarks(), ...state.dots.map((dot) => ({ className: "wb-dot", at: this.pixel(dot) }))];
+    if (state.line != null) marks.push({ className: "wb-line", at: this.pixel([state.line, chart.model.y_range.end]) });
+    while (layer.children.length > marks.length) layer.lastChild.remove();
+    marks.forEach(({ className, at, name }, i) => {
+      const each = layer.children[i] ?? layer.appendChild(div(""));
+      each.className = className;
+      each.dataset.name = name ?? "";
+      each.style.left = `${at[0]}px`;
+      each.style.top = `${at[1]}px`;
+    });
+  }
+
+  press(event) {
+    if (event.button != 0 || !this.state?.rings || !this.chart) return;
+    const from = this.pointer(event);
+    const { view } = this.state.rings;
+    this.pressed = { view, from };
     if (!event.target.classList.contains("wb-ring")) return;
-    const gaps = points.map((at) => distance(pixel(at), from)); // rings may overlap
+    this.focus({ preventScroll: true }); // a box that loses the focus sends what was typed in it
+    const places = this.ringMarks().map((each) => each.at);
+    const gaps = places.map((at) => distance(at, from)); // rings may overlap
     const ring = gaps.indexOf(Math.min(...gaps));
-    held = { view, ring, grip: pixel(points[ring]).map((p, axis) => p - from[axis]) };
-    layer.setPointerCapture(event.pointerId);
+    this.held = { view, ring, grip: places[ring].map((at, axis) => at - from[axis]) };
+    this.layer.setPointerCapture(event.pointerId);
     event.preventDefault();
   }
 
-  function move(event) {
-    if (!held || !(held.to || distance(pointer(event), pressed.from) > CLICK)) return;
-    held.to = point(pointer(event).map((p, axis) => p + held.grip[axis]));
-    mark();
+  move(event) {
+    const { held } = this;
+    if (!held || !this.chart) return;
+    const at = this.pointer(event);
+    if (!held.to && distance(at, this.pressed.from) <= CLICK) return;
+    held.to = this.point(at.map((value, axis) => value + held.grip[axis]));
+    this.mark();
   }
 
-  function release(event) {
-    const at = pointer(event);
-    if (held) {
-      const { view, ring, to } = held;
-      if (to && state?.rings.view == view) state.rings.points[ring] = to; // until the kernel answers
-      model.send({ kind: "edit", view, ring, to });
-    } else if (pressed && state?.rings.placing && distance(at, pressed.from) <= CLICK) {
-      const inside = [layer.clientWidth, layer.clientHeight].every((size, i) => clamp(at[i], size) == at[i]);
-      if (inside) model.send({ kind: "edit", view: pressed.view, to: point(at) });
+  release(event) {
+    const at = this.pointer(event);
+    const rings = this.state?.rings;
+    if (this.held) {
+      const { view, ring, to } = this.held;
+      if (to && rings?.view == view) rings.points[ring] = to; // until the kernel answers
+      this.model.send({ kind: "edit", view, ring, to });
+    } else if (this.pressed && rings?.placing && distance(at, this.pressed.from) <= CLICK) {
+      const inside = distance(at, this.inFrame(at)) == 0;
+      if (inside) this.model.send({ kind: "edit", view: this.pressed.view, to: this.point(at) });
     }
-    cancel();
+    this.cancel();
   }
 
-  function cancel() {
-    held = pressed = undefined;
-    mark();
+  cancel() {
+    this.held = this.pressed = undefined;
+    this.mark();
   }
-
-  const listeners = { pointerdown: press, pointermove: move, pointerup: release, pointercancel: cancel };
-  for (const [name, listener] of Object.entries(listeners)) el.addEventListener(name, listener, true);
-  // Each view changes its own copy of a message, in the order in which they came.
-  model.on("msg:custom", (message) => {
-    queue = queue.then(() => receive(structuredClone(message))).catch(console.error);
-  });
-  const attached = new ResizeObserver(() => {
-    nameControls(el.closest(".wb-widget"));
-    requestAnimationFrame(shrink);
-  });
-  for (const each of [el, document.body]) attached.observe(each);
-  ask();
-  return () => (attached.disconnect(), clear());
 }
 
 // ipywidgets gives screen readers no name for a slider, and no way to announce a change.
@@ -174,8 +256,23 @@ function nameControls(root) {
   new MutationObserver(root.named).observe(root, { childList: true, subtree: true });
 }
 
-const div = (className) => Object.assign(document.createElement("div"), { className });
-const clamp = (value, most) => Math.min(Math.max(value, 0), most);
-const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+// JupyterLab would take a plain key on a list or a button as a command for the cell: "m" makes it
+// Markdown, and "dd" deletes it. Saving, running the cell and Escape stay JupyterLab's.
+function keepKey(event) {
+  if (!event.target.closest?.(".wb-widget")) return;
+  const command = event.ctrlKey || event.metaKey || event.key == "Escape";
+  const running = event.key == "Enter" && (event.shiftKey || event.altKey);
+  event.target.toggleAttribute("data-lm-suppress-shortcuts", !command && !running);
+}
 
-export default { render };
+const div = (className) => Object.assign(document.createElement("div"), { className });
+const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+const differs = (a, b) => distance(a, b) > 1e-6 * Math.abs(a[1] - a[0]);
+
+if (!customElements.get("workbench-plot")) {
+  customElements.define("workbench-plot", Plot);
+  addEventListener("keydown", keepKey, true);
+}
+
+export default { initialize };

@@ -1,7 +1,7 @@
 """A plot that follows the kernel, with rings that can be dragged. `live_plot.js` is its page.
 
-The kernel's figure is the only truth. A page asks for all of it when it loads, and then gets what
-changes. It sends back nothing but explicit edits: this ring, of this view, to here.
+The kernel's figure is the only truth. A page asks for all of it when it is attached, and then gets
+what changes. It sends back nothing but explicit edits: this ring, of this view, to here.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import anywidget
-import bokeh
 import holoviews as hv
 import ipywidgets as ipw
 import numpy as np
@@ -18,29 +17,35 @@ import traitlets
 from bokeh.core.serialization import Serializer
 from bokeh.document import Document
 from bokeh.models import SaveTool
-from bokeh.settings import settings
 
 from workbench import plot
 from workbench._support.arrays import Floats
 from workbench._support.display import table_html
-from workbench.widgets.base import Widget, html
+from workbench.plot import embedding
+from workbench.widgets.base import html, paragraphs
+from workbench.widgets.events import Events
 
 Zoom = Literal["follow", "reset", "stay"]
 _FOLLOWED = {"xlim", "ylim", "xticks", "yticks"}  # options that change in place
+_ELEMENT = (
+    '<workbench-plot class="wb-live" data-model="{model}" data-library="{library}">'
+    "Waiting for the kernel to draw this plot…</workbench-plot>"
+)
 
 
 class Rings:
-    """Points on a `LivePlot` that the user can choose and drag.
+    """Points on a `LivePlot` that the user can choose and drag, `size` pixels across.
 
     ``touched(ring, to)`` gets a ring's index and its new x and y. A click on a ring has no `to`,
     and a click elsewhere, which counts while `placing`, has no `ring`.
     """
 
     def __init__(self, touched: Callable[[Any, Any], Any], size: int) -> None:
-        self.touched, self._size = touched, size
-        self.view = 0
+        self.touched = touched
+        self.view = 0  # counts the changes of meaning
+        self.drawn: dict[str, Any] | None = None
+        self._size = size
         self._meaning: Any = None
-        self.set(None, np.empty((0, 2)))
 
     def set(
         self,
@@ -54,28 +59,47 @@ class Rings:
 
         Once what they stand for, their `meaning`, has changed, edits of the old view are dropped.
         """
-        self.view += int(meaning != self._meaning)
+        if meaning != self._meaning:
+            self.view += 1
         self._meaning = meaning
-        self.drawn = {"view": self.view, "points": points.tolist(), "chosen": chosen}
-        self.drawn |= {"names": list(names), "placing": placing, "size": self._size}
+        self.drawn = {
+            "view": self.view,
+            "points": points.tolist(),
+            "chosen": chosen,
+            "names": names,
+            "placing": placing,
+            "size": self._size,
+        }
 
 
-class LivePlot(anywidget.AnyWidget):
+class _Script(anywidget.AnyWidget):
+    """Brings one plot's script and style to the page, and is never displayed.
+
+    anywidget gives up on a model's views and messages if its script takes over 2 s to load, as on
+    a busy machine. It still runs the script, which talks through the plot's own model instead.
+    """
+
+    _esm = embedding.SCRIPT + Path(__file__).with_name("live_plot.js").read_text(encoding="utf-8")
+    _css = Path(__file__).with_name("widget.css")
+    plot_id = traitlets.Unicode().tag(sync=True)
+
+
+class LivePlot(ipw.HTML):
     """One panel of a figure above its text alternative. It keeps the user's zoom as it changes."""
 
-    _esm = Path(__file__).with_name("live_plot.js")
-    _css = Path(__file__).with_name("widget.css")
-    version = traitlets.Unicode(bokeh.__version__).tag(sync=True)
-
-    def __init__(self, owner: Widget, rings: Rings | None = None) -> None:
+    def __init__(self, events: Events, rings: Rings | None = None) -> None:
         super().__init__()
+        self.value = _ELEMENT.format(model=self.model_id, library=embedding.BOKEH)
         self.figure: hv.Overlay | None = None
-        self.caption = html("", "wb-caption")
-        self._owner, self._rings = owner, rings
+        self.caption = html(css_class="wb-caption")
+        self._script = _Script(plot_id=self.model_id)
+        self._events = events
+        self._rings = rings
         self._marks: dict[str, Any] = {"rings": None, "dots": [], "line": None}
         self._chart: _Chart | None = None
-        self._watched, self._sent = False, 0
-        self.on_msg(lambda _, message, __: self._receive(message))
+        self._watched = False  # nothing is rendered until a page has asked
+        self._sent = 0  # a page that misses a message asks for everything again
+        self.on_msg(self._receive)
 
     def view(self) -> ipw.VBox:
         return ipw.VBox([self, self.caption]).add_class("wb-plot")
@@ -85,15 +109,16 @@ class LivePlot(anywidget.AnyWidget):
 
         The axes `follow` the figure's unless the user has zoomed, are `reset` to them, or `stay`.
         """
-        before, self.figure = self.figure, None if isinstance(figure, str) else figure
+        before = self.figure
+        self.figure = None if isinstance(figure, str) else figure
         self._marks["rings"] = self._rings and self._rings.drawn
         if self.figure is before:
             self._tell()
         elif self._chart and self.figure and self._chart.can_become(self.figure):
             self._tell(changes=self._chart.become(self.figure), zoom=zoom)
         elif self._watched:
-            self._chart = self.figure and _Chart(self.figure)
-            self._tell(whole=self._chart and self._chart.whole(), zoom=zoom)
+            self._chart = None
+            self._tell_whole(zoom)
         self.caption.value = _caption(figure)
 
     def point(self, dots: Sequence[Floats] = (), line: float | None = None) -> None:
@@ -108,17 +133,19 @@ class LivePlot(anywidget.AnyWidget):
             frame = self.figure and _frame(self.figure)
             self.send({"number": self._sent, "frame": frame, **self._marks, **news})
 
-    def _receive(self, message: dict[str, Any]) -> None:
+    def _tell_whole(self, zoom: Zoom = "follow") -> None:
+        self._chart = self._chart or (self.figure and _Chart(self.figure))
+        self._tell(whole=self._chart and self._chart.whole(), zoom=zoom)
+
+    def _receive(self, _: object, message: dict[str, Any], _buffers: object = None) -> None:
         if message["kind"] == "edit":
-            self._owner.edit(lambda: self._edit(message), compute="to" in message)
+            self._events.act(lambda: self._edit(message), compute="to" in message)
             return
-        with self._owner.guarded():
-            self._watched, self._chart = True, self._chart or (self.figure and _Chart(self.figure))
+        with self._events.guarded():
+            self._watched = True
             if not message["has_bokeh"]:  # so that a widget needs no network, and no other cell
-                self.send(
-                    {"bokeh": (settings.bokehjs_path() / "js/bokeh.min.js").read_text("utf8")}
-                )
-            self._tell(whole=self._chart and self._chart.whole())
+                self.send({"bokeh": embedding.packed_bokeh()})
+            self._tell_whole()
 
     def _edit(self, message: dict[str, Any]) -> None:
         if self._rings and message["view"] == self._rings.view:
@@ -131,38 +158,44 @@ class _Chart:
     """A figure as Bokeh's models. Giving them a like figure is far quicker than new ones."""
 
     def __init__(self, figure: hv.Overlay) -> None:
-        self._figure, self._layers, self._look = figure, _layers(figure), _look(figure)
-        self._stream, self._document = hv.streams.Counter(), Document()
+        self._figure = figure
+        self._layers = _layers(figure)
+        self._stream = hv.streams.Counter()
+        self._document = Document()
+        self._changes: list[Any] = []
         live = hv.DynamicMap(lambda counter: self._figure, streams=[self._stream], cache_size=1)
         self._plot = hv.renderer("bokeh").get_plot(live, doc=self._document)
         chart = self._plot.state
         # The last tool goes into a menu, and should not be the one that undoes a zoom.
         chart.tools = sorted(chart.tools, key=lambda tool: isinstance(tool, SaveTool))
         self._document.add_root(chart)
-        self._events: list[Any] = []
-        self._document.on_change(lambda event: self._events.append(event))
+        self._document.on_change(lambda event: self._changes.append(event))
 
     def whole(self) -> dict[str, Any]:
         return {"doc": self._document.to_json(deferred=False), "root_id": self._plot.state.id}
 
     def can_become(self, figure: hv.Overlay) -> bool:
         """Whether it has the same layers. Without a legend, lines and points can be hidden."""
-        layers, bare = _layers(figure), figure.opts.get("plot").kwargs.get("show_legend") is False
-        hidden = {each for each in self._layers if bare and each[0] in (hv.Curve, hv.Points)}
-        return self._layers - hidden <= layers <= self._layers and _look(figure) == self._look
+        needed = self._layers
+        if _options(figure).get("show_legend") is False:
+            needed = {each for each in needed if each[0] not in (hv.Curve, hv.Points)}
+        return needed <= _layers(figure) <= self._layers and _look(figure) == _look(self._figure)
 
     def become(self, figure: hv.Overlay) -> list[Any]:
         """Take the figure's data, and return the changes in the form of a Bokeh patch."""
-        before, self._figure = self._figure, figure
-        self._events, models = [], self._document.models
-        if _lines(figure) and _lines(figure) == _lines(before):
+        lines = _lines(figure)
+        same_lines = lines and lines == _lines(self._figure)
+        self._figure = figure
+        self._changes = []
+        if same_lines:
             self._move_lines()
         else:
             self._stream.event()
+        models = self._document.models
         serializer = Serializer(references=models.synced_references, deferred=False)
-        changes = serializer.encode(self._events)
+        patch = serializer.encode(self._changes)
         models.flush_synced(lambda model: not serializer.has_ref(model))
-        return changes
+        return patch
 
     def _move_lines(self) -> None:
         """What HoloViews would do where only the points of lines differ, in a tenth of the time."""
@@ -172,12 +205,15 @@ class _Chart:
             if each.current_frame is not None
         }
         for line in self._figure:
-            source, glyph = drawn[line.label]["source"], drawn[line.label]["glyph"]
-            source.data = {glyph.x: line.dimension_values(0), glyph.y: line.dimension_values(1)}
+            handles = drawn[line.label]
+            glyph = handles["glyph"]
+            x, y = line.array().T
+            handles["source"].data = {glyph.x: x, glyph.y: y}
         self._plot.state.html_attributes |= {"aria-label": plot.description(self._figure)}
 
 
 def _layers(figure: hv.Overlay) -> set[Any]:
+    """What tells each layer from another: its kind, its name and its axes."""
     return {
         (type(layer), key, *(each.pprint_label for each in layer.dimensions()))
         for key, layer in figure.items()
@@ -185,35 +221,37 @@ def _layers(figure: hv.Overlay) -> set[Any]:
 
 
 def _lines(figure: hv.Overlay) -> list[Any]:
-    """The labels and looks of a figure that has only lines, each with a label of its own."""
-    alone = len({each.label for each in figure if type(each) is hv.Curve}) == len(figure)
-    return [
-        (each.label, hv.Store.lookup_options("bokeh", each, "style").kwargs)
-        for each in figure
-        if alone
-    ]
+    """The labels and looks of a figure that has only lines, each with its label; otherwise none."""
+    labels = {each.label for each in figure if type(each) is hv.Curve}
+    if len(labels) < len(figure):
+        return []
+    return [(each.label, hv.Store.lookup_options("bokeh", each, "style").kwargs) for each in figure]
+
+
+def _options(figure: hv.Overlay) -> dict[str, Any]:
+    return hv.Store.lookup_options("bokeh", figure, "plot").kwargs
 
 
 def _look(figure: hv.Overlay) -> str:
-    options = figure.opts.get("plot").kwargs
-    return repr({name: value for name, value in options.items() if name not in _FOLLOWED})
+    """The options that only a new chart can change."""
+    return repr({name: value for name, value in _options(figure).items() if name not in _FOLLOWED})
 
 
 def _frame(figure: hv.Overlay) -> list[list[float]]:
     """Where each axis starts and ends."""
-    options = figure.opts.get("plot").kwargs
-    x, y = (np.array(options[name], float).tolist() for name in ("xlim", "ylim"))
+    options = _options(figure)
+    x, y = np.array([options["xlim"], options["ylim"]], float).tolist()
     return [x, y[::-1] if options.get("invert_yaxis") else y]
 
 
 def _caption(figure: hv.Overlay | str) -> str:
     if isinstance(figure, str):
-        return f"<p>{escape(figure)}</p>"
-    words, table = f"<p>{escape(plot.description(figure))}</p>", plot.numbers(figure)
-    if table is None:
+        return paragraphs([figure])
+    words = f"<p>{escape(plot.description(figure))}</p>"
+    if (table := plot.numbers(figure)) is None:
         return words
     numbers = table_html(table, "The figure's numbers")
     return (
-        f'{words}<details><summary>Numbers</summary><div class="wb-numbers" tabindex="0">'
+        f'{words}<details><summary>Numbers</summary><div class="wb-table" tabindex="0">'
         f"{numbers}</div></details>"
     )

@@ -1,5 +1,6 @@
 """Whether a study needs momentum, at the rate and with the estimator that the user chooses."""
 
+from functools import lru_cache, partial
 from html import escape
 
 import ipywidgets as ipw
@@ -38,31 +39,34 @@ class PacfExplorer(Widget):
         self.method = ipw.Dropdown(
             description="Estimator", options={"Burg": "burg", "Yule-Walker": "yule-walker"}
         )
-        self.verdict, self.plot = html(), LivePlot(self)
-        self._resampled: tuple[float, xr.Dataset] = (0, ds)
-        self.watch(self.rate, self.lags, self.method)
-        self.refresh()
+        self.verdict = html()
+        self.plot = LivePlot(self._events)
+        self._resampled = lru_cache(maxsize=1)(partial(resample, ds))
+        self._events.watch(self.rate, self.lags, self.method)
+        self._events.settle()
 
-    def compute(self) -> Outcome:
-        rate, settings = self.rate.value, {"lags": self.lags.value, "method": self.method.value}
-        if rate != self._resampled[0]:
-            self._resampled = rate, resample(self.ds, rate) if rate else self.ds
-        result = pacf(self._resampled[1], **settings)
+    def _compute(self) -> Outcome:
+        ds = self.ds
+        source = INPUT
+        parameters = {"lags": self.lags.value, "estimator": self.method.value}
+        if rate := self.rate.value:
+            ds = self._resampled(rate)
+            source = call("wb.resample", INPUT, rate=rate)
+            parameters["resample"] = rate
+        options = {"lags": self.lags.value, "method": self.method.value}
+        result = pacf(ds, **options)
         if result.pacf.sel(lag=2).isnull().all():
             raise ValueError(describe_momentum(result))
-        source = call("wb.resample", INPUT, rate=rate) if rate else INPUT
-        code = f"result = {call('wb.pacf', source, **settings)}"
-        parameters = {"lags": self.lags.value, "estimator": self.method.value}
-        return Outcome(result, code, ({"resample": rate} if rate else {}) | parameters)
+        return Outcome(result, f"result = {call('wb.pacf', source, **options)}", parameters)
 
-    def draw(self, result: xr.Dataset) -> None:
+    def _draw(self, result: xr.Dataset) -> None:
         self.plot.show(plot.pacf(result, panel_size=(620, 260)))
         self.verdict.value = (
             f"<p><strong>{escape(describe_momentum(result))}</strong></p>"
             "<p>Momentum puts the boxes at lag 2 below the lower dashed line.</p>"
         )
 
-    def rows(self) -> list[ipw.Widget]:
+    def _rows(self) -> list[ipw.Widget]:
         controls = row(self.rate, self.method, self.lags)
         return [controls, self.status, self.verdict, row(self.plot.view())]
 
@@ -72,5 +76,5 @@ def _rates(ds: xr.Dataset) -> dict[str, float]:
     recorded = check(ds).rate.median()
     if np.isnan(recorded):
         return {"as recorded": 0}
-    rates = [float(f"{recorded:.4g}") / every for every in _EVERY]
+    rates = np.divide(float(f"{recorded:.4g}"), _EVERY).tolist()
     return {f"as recorded ({recorded:.4g} Hz)": 0} | {f"{rate:.4g} Hz": rate for rate in rates}

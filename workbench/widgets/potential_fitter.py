@@ -1,28 +1,32 @@
-"""Fitting a potential by hand: its terms, the surface, the checks and the models tried so far."""
+"""Fitting a potential by hand: the answer, the terms, the checks and the models tried so far."""
 
 import warnings
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from html import escape
+from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import ipywidgets as ipw
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from workbench import plot
 from workbench._support.arguments import Refusal
-from workbench._support.display import table_html
-from workbench.langevin.checks import Check, compare_models, each_check
-from workbench.langevin.fit import MAX_LEVELS, LangevinFit, fit_langevin
+from workbench._support.display import Summary, table_html
+from workbench.langevin.checks import Check, check_fit, compare_models
+from workbench.langevin.fit import MAX_LEVELS, LangevinFit, fit_langevin, judge
 from workbench.langevin.terms import default_potential, entries, ordered_kinds
 from workbench.trajectories.approach import default_radius
-from workbench.trajectories.dataset import label_names, texts, validate
-from workbench.trajectories.features import feature_table
-from workbench.widgets.base import Outcome, html, later, offer, paragraphs, row
-from workbench.widgets.editing import Editor
-from workbench.widgets.feature_editor import FeatureEditor, overview
+from workbench.trajectories.dataset import validate
+from workbench.trajectories.features import feature_table, trial_stimuli
+from workbench.trajectories.selection import take
+from workbench.widgets.base import Outcome, html, offer, paragraphs, row, sorting_labels
+from workbench.widgets.editing import Editor, State
+from workbench.widgets.events import later
+from workbench.widgets.feature_editor import FeatureEditor
+from workbench.widgets.fingerprint import overview
 from workbench.widgets.live_plot import LivePlot
 from workbench.widgets.recipe import Source, call
 from workbench.widgets.term_controls import TermControls, source
@@ -30,18 +34,20 @@ from workbench.widgets.term_controls import TermControls, source
 MAX_TRIED = 12
 CHECKED_SAMPLES = 100_000  # a larger study is checked only on request
 PAUSE = 0.8  # seconds without a change before the checks start
+MAP_SIZE = (290, None)
+_IN_WORDS = {"True": "on", "False": "off", "''": "none"}  # settings, by their repr
 
 
-@dataclass
+@dataclass(eq=False)
 class _Model:
-    """A model that was tried, with what is needed to go back to it."""
+    """A model that was tried, with what is needed to check it and to go back to it."""
 
     name: str
-    state: dict[str, Any]
-    fit: LangevinFit
+    state: State
+    outcome: Outcome
     ds: xr.Dataset
-    radius: float
-    checked: LangevinFit | None = None  # the fit with every check in place of the quick ones
+    data: Source  # the code of that dataset
+    checked: bool = False
 
 
 class PotentialFitter(Editor):
@@ -64,204 +70,219 @@ class PotentialFitter(Editor):
     def __init__(self, ds: xr.Dataset, *, formula: str | None = None) -> None:
         validate(ds)
         super().__init__(ds)
+        events = self._events
         self.ds = ds
-        self.features = FeatureEditor(self, feature_table(ds), overview(ds))
-        self.terms = TermControls(self, default_radius(ds))
-        self.by = ipw.Dropdown(description="Compare by", options=_groupings(ds))
+        self._models: dict[str, _Model] = {}  # by the code of their fit
+        self._model: _Model  # that of the result, once there is one
+        self._count = 0
+        self._first_settings: dict[str, Any] = {}  # from which the models' names count
+
+        self.features = FeatureEditor(events, self._work, feature_table(ds), overview(ds))
+        self.terms = TermControls(events, default_radius(ds))
+        labels = sorting_labels(ds, min(MAX_LEVELS, ds.trial.size // 2))
+        groupings = {name: name for name in labels if name != "participant"}
+        self.by = ipw.Dropdown(description="Compare by", options={"nothing": "", **groupings})
         self.formula = ipw.Text(formula or "", description="Formula", continuous_update=False)
         self.formula.placeholder = "such as group * day"
         self.method = ipw.Dropdown(description="Method", options=["corrected", "paper"])
         self.momentum = ipw.Checkbox(True, description="Momentum", indent=False)
-        names = "Stimulus", "Level", "Strengths of"
-        self.stimulus, self.level, self.shape = (ipw.Dropdown(description=name) for name in names)
+        self.stimulus = ipw.Dropdown(description="Stimulus")
+        self.level = ipw.Dropdown(description="Level")
         self.arrows = ipw.Checkbox(True, description="Force arrows", indent=False)
-        small = ds.sizes["sample"] <= CHECKED_SAMPLES
+        small = ds.time.size <= CHECKED_SAMPLES
         self.checking = ipw.Checkbox(small, description="Check each fit", indent=False)
         self.model = ipw.RadioButtons()
-        self.map, self.strengths = LivePlot(self, self.features.rings), LivePlot(self)
-        self.findings, self.tables, self.verdict = html(), html(), html()
-        self._models: dict[str, _Model] = {}  # by their code
-        self._count, self._turn, self._opening = 0, 0, True
-        self.watch(self.by, self.formula, self.method, self.momentum)
-        self.watch(self.stimulus, self.level, self.shape, self.arrows, self.checking, compute=False)
-        self.on(self.model, lambda: self.restore(self._models[self.model.value].state))
-        self.refresh()
+        self.map = LivePlot(events, self.features.rings)
+        self.influence = [LivePlot(events), LivePlot(events)]  # the depth and the speed
+        self.answer = html()
+        self.verdict = html()
+        self.findings = html()
+
+        self._follow()
+        with events.guarded():
+            self.terms.adopt(default_potential(ds))
+        events.watch(self.by, self.formula, self.method, self.momentum)
+        events.watch(self.stimulus, self.level, self.arrows, self.checking, compute=False)
+        events.on(self.model, lambda: self._restore(self.model.value.state))
+        events.settle()
 
     @property
     def tried(self) -> pd.DataFrame:
-        """The latest models and the best, as `wb.compare_models` sets them beside ``result``."""
-        shown, fits = self.result, {}
+        """The models whose BIC compares with that of ``result``, with their verdicts."""
+        shown = self.result
+        fits = {}
         for model in self._models.values():
-            with suppress(Refusal):  # the other method may have fitted other samples
-                compare_models([shown, model.fit])
-                fits[model.name] = model.fit
-        return compare_models(fits)
+            fit = model.outcome.result
+            if fit.method == shown.method:  # the methods' likelihoods are of different things
+                with suppress(Refusal):  # a model without momentum may be fitted to other samples
+                    compare_models([shown, fit])
+                    fits[model.name] = fit
+        table = compare_models(fits)
+        return table.assign(verdict=[fits[name].verdict for name in table.index])
 
     @property
     def checks(self) -> list[Check]:
         """Each check that `wb.check_fit` makes of ``result``. Those not yet made are made now."""
-        with self._lock:
-            if (model := self._models.get(self._current().code)) is None:
-                return []
-            for _ in self._check(model):
-                pass
-            return list((model.checked or model.fit).checks)
+        if self.result is None:
+            return []
+        with self._events.quietly():
+            self._check()
+        return list(self.result.checks)
 
-    def settings(self) -> dict[str, ipw.ValueWidget]:
-        own = {name: getattr(self, name) for name in ("by", "formula", "method", "momentum")}
-        return own | self.terms.settings()
+    def _settings(self) -> dict[str, ipw.ValueWidget]:
+        controls = {name: getattr(self, name) for name in ("by", "formula", "method", "momentum")}
+        return controls | self.terms.settings()
 
-    def edits(self) -> dict[str, Any]:
+    def _edits(self) -> dict[str, Any]:
         return self.features.edits()
 
-    def redo_edits(self, edits: dict[str, Any]) -> None:
-        self.features.redo_edits(edits)
-        self._list_kinds()
+    def _redo(self, edits: dict[str, Any]) -> None:
+        self.features.redo(edits)
 
-    def compute(self) -> Outcome:
+    def _follow(self) -> None:
+        kinds = ordered_kinds(self.features.table)
+        self.terms.list_kinds(kinds, self.momentum.value, self.method.value == "paper")
+
+    def _design(self) -> dict[str, str | None]:
+        return {"by": self.by.value or None, "formula": self.formula.value.strip() or None}
+
+    def _compute(self) -> Outcome:
+        self._follow()
         ds, lines, data = self.features.applied(self.ds)
-        options: dict[str, Any] = {"by": self.by.value or None}
-        options["formula"] = self.formula.value.strip() or None
-        options |= {"method": self.method.value, "momentum": self.momentum.value}
-        self._list_kinds()
-        opening, self._opening = self._opening, False
-        first = self._open(ds, options) if opening else None
+        options: Any = {**self._design(), "method": self.method.value}
+        options["momentum"] = self.momentum.value
+        fit = None if self._models else self._first_fit(ds, options)
         potential = self.terms.potential()
-        lines += [f"potential = {source(potential)}"]
-        lines += [f"result = {call('wb.fit_langevin', data, Source('potential'), **options)}"]
-        if (code := "\n".join(lines)) not in self._models:
-            self._remember(code, first or fit_langevin(ds, potential, **options), ds)
-        parameters = {"terms": entries(potential), "drag": False, "degree": 0}
-        parameters |= {"radius": self.terms.radius.value} | options | self.features.edits()
-        return Outcome(self._models[code].fit, code, parameters)
+        lines.append(f"potential = {source(potential)}")
+        lines.append(f"result = {call('wb.fit_langevin', data, Source('potential'), **options)}")
+        code = "\n".join(lines)
+        if code not in self._models:
+            fit = fit or fit_langevin(ds, potential, **options)
+            parameters = {"terms": entries(potential), "drag": False, "degree": 0}
+            outcome = Outcome(fit, code, {**parameters, **options, **self._edits()})
+            self._remember(_Model(self._name(), self._state(), outcome, ds, data))
+        self._model = self._models[code]
+        return self._model.outcome
 
-    def draw(self, result: LangevinFit) -> None:
-        model = result.model
-        stimuli = model.stimuli if len(model.layouts) > 1 else []
-        stimuli = model.levels if model.by == "stimulus" else stimuli
-        offer(self.stimulus, stimuli, model.typical_stimulus())
-        offer(self.level, model.levels if model.by not in (None, "stimulus") else [])
-        chosen = {model.by: self.level.value, "stimulus": self.stimulus.value}
-        labels = {name: value for name, value in chosen.items() if name and value is not None}
-        self.features.show(self.stimulus.value or "")
-        tried = self._models[self._outcome.code]
-        fit = tried.checked or result
-        figure = plot.surface(fit, arrows=self.arrows.value, panel_size=(290, None), labels=labels)
-        self.map.show(figure.opts(title="", show_legend=False))
-        fails = fit.verdict == "fails"
-        offer(self.shape, [] if fails else list(fit.feature_strengths["shape"].unique()), "Well")
-        if self.shape.options:
-            panel = plot.panels(plot.coefficients(fit, panel_size=(220, None)))[self.shape.index]
-            self.strengths.show(panel.opts(title=""), "reset")
-        else:
-            self.strengths.show("" if fails else "No feature term is fitted.")
-        self._describe(fit, tried.checked is not None)
-        self._list_models()
-        self._turn += 1
-        if self.checking.value:
-            self._check_soon(self._turn, self._check(tried), PAUSE)
-
-    def rows(self) -> list[ipw.Widget]:
-        return [
-            *self.terms.rows(),
-            row(self.by, self.formula.add_class("wb-wide")),
-            row(self.method, self.momentum, self.checking),
-            self.status,
-            self.verdict,
-            row(self.stimulus, self.level, self.arrows, self.shape),
-            row(self.map.view(), self.strengths.view()),
-            *self.features.rows(),
-            self.findings,
-            self.tables,
-            html("<p><strong>Models tried.</strong> Click one to go back to it.</p>"),
-            self.model,
-            self.saving_row(),
-        ]
-
-    def _list_kinds(self) -> None:
-        kinds, paper = ordered_kinds(self.features.table), self.method.value == "paper"
-        self.terms.list_kinds(kinds, self.momentum.value, paper)
-
-    def _open(self, ds: xr.Dataset, options: dict[str, Any]) -> LangevinFit | None:
-        """Start from as much of the default potential as the data allow."""
-        fit = fit_langevin(ds, default_potential(ds), strict=False, **options)
+    def _first_fit(self, ds: xr.Dataset, options: dict[str, Any]) -> LangevinFit | None:
+        """Keep as many of the terms as the data allow. None if the design has to go, too."""
+        fit = fit_langevin(ds, self.terms.potential(), strict=False, **options)
         self.terms.adopt(fit.terms)
         for sentence in fit.left_out:
             warnings.warn(f"Left out: {sentence}", stacklevel=1)
-        return fit if fit.formula == options["formula"] else None
+        return fit if {"by": fit.by, "formula": fit.formula} == self._design() else None
 
-    def _remember(self, code: str, fit: LangevinFit, ds: xr.Dataset) -> None:
-        extras = {
-            f"by {self.by.value}": self.by.value,
-            f"formula {self.formula.value}": self.formula.value,
-            "paper's method": self.method.value == "paper",
-            "no momentum": not self.momentum.value,
-            "features edited": self.features.edits(),
-        }
-        name = "; ".join([self.terms.in_words(), *(words for words, on in extras.items() if on)])
+    def _name(self) -> str:
+        """A new model's number, and how it differs from the first."""
+        settings = self._state()["settings"]
+        settings["features"] = "edited" if self._edits() else "as given"
+        self._first_settings = self._first_settings or settings
+        changes = [
+            f"{name}: {_IN_WORDS.get(repr(value), value)}"
+            for name, value in settings.items()
+            if value != self._first_settings.get(name, value)
+        ]
         self._count += 1
-        radius = self.terms.radius.value
-        self._models[code] = _Model(f"{self._count}. {name}", self.state(), fit, ds, radius)
-        if len(self._models) > MAX_TRIED:
-            worst_first = sorted(self._models.items(), key=lambda item: -item[1].fit.bic)
-            best = {model.fit.method: key for key, model in worst_first}.values()
-            del self._models[next(key for key in self._models if key not in best)]
+        return f"{self._count}. {'; '.join(changes) or 'as opened'}"
+
+    def _remember(self, model: _Model) -> None:
+        """Add a model. A full list loses its oldest but the best, which is never the paper's."""
+        if len(self._models) >= MAX_TRIED:
+            fits = {code: each.outcome.result for code, each in self._models.items()}
+            best = min(fits, key=lambda code: (fits[code].method == "paper", fits[code].bic))
+            del self._models[next(code for code in fits if code != best)]
+        self._models[model.outcome.code] = model
+
+    def _draw(self, result: LangevinFit) -> None:
+        self._draw_map(result)  # first, since the user is waiting for it
+        self._describe(result)
+        panels = []
+        if result.verdict != "fails":
+            with suppress(Refusal):  # there may be no feature
+                panels = plot.panels(plot.influence(result, panel_size=(220, None)))
+        for each, panel in zip_longest(self.influence, panels, fillvalue=""):
+            each.show(panel, "reset")  # type: ignore[union-attr]
+        self._list_models()
+        if self.checking.value:
+            later(PAUSE, partial(self._check_after_pause, self._events.refreshes))
+
+    def _draw_map(self, fit: LangevinFit) -> None:
+        """The surface or, where that cannot be believed, the time spent."""
+        model = fit.model
+        stimuli = model.stimuli if len(model.layouts) > 1 else []
+        levels = model.levels if model.by else []
+        if model.by == "stimulus":
+            stimuli = levels
+            levels = []
+        offer(self.stimulus, stimuli, model.typical_stimulus())
+        offer(self.level, levels)
+        self.features.show(self.stimulus.value or "")
+        if fit.verdict == "fails" and model.dims > 1:
+            ds = self._model.ds
+            trials = np.flatnonzero(trial_stimuli(ds) == self.stimulus.value)
+            figure = plot.occupancy(take(ds, trials) if trials.size else ds, panel_size=MAP_SIZE)
+        else:
+            labels = {model.by or "stimulus": self.level.value, "stimulus": self.stimulus.value}
+            figure = plot.surface(fit, arrows=self.arrows.value, panel_size=MAP_SIZE, labels=labels)
+        self.map.show(figure.opts(title="", show_legend=False))
+
+    def _describe(self, fit: LangevinFit) -> None:
+        """What the fit prints, with the answer and the verdict set apart, and with every check."""
+        _, verdict = judge(fit.converged, fit.checks)
+        self.answer.value = paragraphs(fit.preference_findings)
+        self.verdict.value = paragraphs([verdict], "wb-verdict")
+        summary = fit.summary()
+        sentences = dict.fromkeys([*summary.sentences, *(check.sentence for check in fit.checks)])
+        rest = [each for each in sentences if each not in (verdict, *fit.preference_findings)]
+        words = Summary("How it comes about", rest, summary.tables)._repr_html_()
+        if summary.tables:
+            table = table_html(fit.coefficients, "Coefficients, with 95% intervals")
+            words += f"<details><summary>All coefficients</summary>{table}</details>"
+        self.findings.value = f'<div class="wb-table" tabindex="0">{words}</div>'
 
     def _list_models(self) -> None:
-        ranks = {
-            name: f"BIC {behind:,.1f} above the best" if behind else "the best BIC"
-            for name, behind in self.tried.delta_bic.items()
-        }
-        options = [
-            (f"{each.name} \N{EM DASH} {ranks.get(each.name, 'fitted to other samples')}", code)
-            for code, each in self._models.items()
-        ]
+        behind = self.tried.delta_bic
+        options = []
+        for model in self._models.values():
+            rank = "its BIC does not compare with this model's"
+            if (excess := behind.get(model.name)) is not None:
+                rank = f"BIC {excess:,.1f} above the lowest" if excess else "the lowest BIC"
+            options.append(
+                (f"{model.name} \N{EM DASH} {model.outcome.result.verdict}; {rank}", model)
+            )
         offer(self.model, options)
-        self.model.value = None if self._failure else self._outcome.code
+        self.model.value = None if self._failure else self._model
 
-    def _describe(self, fit: LangevinFit, checked: bool) -> None:
-        """The fit's summary, with its tests of groups in the open and its other tables folded."""
-        summary = fit.summary()
-        more = "Checking further…" if self.checking.value else "That is by the quick checks alone."
-        self.verdict.value = (
-            f"<p><strong>{escape(summary.title)}</strong> {more * (not checked)}</p>"
-        )
-        notes = [f"Note: {note}" for note in fit.notes]
-        items = "".join(f"<li>{escape(check.sentence)}</li>" for check in fit.checks)
-        found = " ".join([*fit.findings, fit.set_aside])
-        self.findings.value = f"{paragraphs([found, *notes])}<ul>{items}</ul>"
-        tests, rest = "", ""
-        for caption, table in summary.tables.items():
-            if table.equals(fit.comparisons) or table.equals(fit.effects):
-                tests += table_html(table, caption)
-            else:
-                rest += table_html(table, caption)
-        folded = rest and f"<details><summary>All coefficients</summary>{rest}</details>"
-        self.tables.value = folded and f'<div class="wb-table" tabindex="0">{tests}{folded}</div>'
+    def _rows(self) -> list[ipw.Widget]:
+        words = ipw.VBox([self.answer, self.verdict]).add_class("wb-answer")
+        return [
+            row(words, self.map.view()),
+            row(self.arrows, self.stimulus, self.level),
+            row(self.by, self.formula.add_class("wb-wide")),
+            *self.terms.rows(),
+            row(self.method, self.momentum, self.checking),
+            self.status,
+            *self.features.rows(),
+            html("<p><strong>Models tried.</strong> Click one to go back to it.</p>"),
+            self.model,
+            row(*(each.view() for each in self.influence)),
+            self.findings,
+        ]
 
-    def _check_soon(self, turn: int, steps: Iterator[bool], seconds: float) -> None:
-        """One check at a time, so that a change by the user comes between them and ends them."""
+    def _check_after_pause(self, refreshes: int) -> None:
+        self._events.settle()
+        with self._events.guarded(), warnings.catch_warnings(action="ignore"):
+            if refreshes == self._events.refreshes:
+                self._check()
 
-        def step() -> None:
-            with self.guarded(), warnings.catch_warnings(action="ignore"):
-                if turn == self._turn and not self._waiting and next(steps, False):
-                    self._check_soon(turn, steps, 0.1)
-
-        later(seconds, step)
-
-    def _check(self, model: _Model) -> Iterator[bool]:
-        """Make a model's checks, with a pause after each, and then show them."""
-        if model.checked is None:
-            made = []
-            for check in each_check(model.fit, model.ds, radius=model.radius):
-                made.append(check)
-                yield True
-            model.checked = replace(model.fit, checks=tuple(made))
-            self.refresh(compute=False)
-
-
-def _groupings(ds: xr.Dataset) -> list[tuple[str, str]]:
-    """The labels that sort the trials into a few levels."""
-    most = min(MAX_LEVELS, ds.sizes["trial"] // 2)
-    names = [name for name in label_names(ds) if 1 < len(set(texts(ds[name].values))) <= most]
-    return [("nothing", ""), *((name, name) for name in names if name != "participant")]
+    def _check(self) -> None:
+        """Put the fit with every check in place of the result, and add that step to its code."""
+        model = self._model
+        if model.checked:
+            return
+        fit = check_fit(model.outcome.result, model.ds).fit
+        step = f"result = {call('wb.check_fit', Source('result'), model.data)}.fit"
+        model.outcome = replace(model.outcome, result=fit, code=f"{model.outcome.code}\n{step}")
+        model.checked = True
+        self._outcome = model.outcome
+        self._refresh(compute=False)

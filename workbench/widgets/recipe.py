@@ -17,9 +17,6 @@ import yaml
 class Source(str):
     """Python source, which `call` writes as it is. Any other text is quoted."""
 
-    def __repr__(self) -> str:
-        return self
-
 
 INPUT = Source("\0")  # stands for a widget's input; quoted text never holds this character
 _GIVEN = WeakValueDictionary[str, Any]()
@@ -43,14 +40,15 @@ class Input:
     """What a widget was given. Code names it by a variable only while that variable holds it."""
 
     def __init__(self, value: object) -> None:
-        self._value, self._key = value, secrets.token_hex(3)
+        self._value = value
+        self._key = secrets.token_hex(3)
         _GIVEN[self._key] = value
 
     def named_in(self, code: str) -> tuple[str, str]:
         """The code with a name in place of `INPUT`, and an expression for the input."""
         assigned = {"widget_input", *re.findall(r"(?m)^(\w+) =", code)}
         for name, each in list(vars(sys.modules["__main__"]).items()):
-            if each is self._value and name[0] != "_" and name not in assigned:
+            if each is self._value and not name.startswith("_") and name not in assigned:
                 return code.replace(INPUT, name), name
         found = call("wb.widgets.given", self._key)
         opening = (
@@ -61,22 +59,27 @@ class Input:
 
 
 def plain(value: Any) -> Any:
-    """The value in Python's own types. A table becomes a list of rows without their blanks."""
-    if isinstance(value, pd.DataFrame):
-        rows = value.to_dict("records")
-        value = [{k: v for k, v in row.items() if not pd.isna(v) and v != ""} for row in rows]
-    if isinstance(value, np.ndarray | np.generic):
+    """The value in the types of JSON. A table becomes a list of rows without their blanks."""
+    return json.loads(json.dumps(value, default=_for_json))
+
+
+def _for_json(value: pd.DataFrame | np.ndarray | np.generic) -> Any:
+    if not isinstance(value, pd.DataFrame):
         return value.tolist()
-    if isinstance(value, dict):
-        return {plain(key): plain(each) for key, each in value.items()}
-    return [plain(each) for each in value] if isinstance(value, list | tuple) else value
+    rows = value.to_dict("records")
+    return [{k: v for k, v in row.items() if not pd.isna(v) and v != ""} for row in rows]
 
 
 def literal(value: Any) -> str:
     """Source that evaluates to the `plain` value, exactly. A table has a line for each row."""
+    if isinstance(value, Source):
+        return value
     value = plain(value)
-    lines = isinstance(value, list) and value and isinstance(value[0], dict)
-    return "[\n" + "".join(f"    {row!r},\n" for row in value) + "]" if lines else repr(value)
+    match value:
+        case [dict(), *_]:
+            lines = ",\n    ".join(map(repr, value))
+            return f"[\n    {lines},\n]"
+    return repr(value)
 
 
 def call(function: str, /, *arguments: Any, **keywords: Any) -> Source:
@@ -85,20 +88,22 @@ def call(function: str, /, *arguments: Any, **keywords: Any) -> Source:
     return Source(f"{function}({', '.join(parts)})")
 
 
-def recipe_html(code: str, parameters: dict[str, Any] | None, report: str, data: str | None) -> str:
-    """Both ways to reproduce a result. `data` names the dataset that the report must be given."""
+def recipe_html(code: str, parameters: dict[str, Any] | None, report: str, data: str) -> str:
+    """Both ways to reproduce a result. `data` is code for the dataset that the report needs."""
     python = f"<p><strong>To get this result in Python</strong></p>{_block(code, 'Python')}"
     if parameters is None:
         return python
-    source = " -p data study.nc" if data else ""
-    command = f"workbench report {report}{source}{' --params params.yaml' if parameters else ''}"
-    saving = f'Save the data with <code>wb.write({escape(data or "")}, "study.nc")</code>. '
-    settings = "".join(_yaml(json.dumps({key: value})) for key, value in parameters.items())
-    steps = saving if data else ""
-    steps += "Put the parameters below in <code>params.yaml</code>. " if parameters else ""
+    steps = f'Save the data with <code>wb.write({escape(data)}, "study.nc")</code>. '
+    command = f"workbench report {report} -p data study.nc"
+    settings = ""
+    if parameters:
+        steps += "Put the parameters below in <code>params.yaml</code>. "
+        command += " --params params.yaml"
+        lines = [_yaml(json.dumps({key: value})) for key, value in parameters.items()]
+        settings = _block("".join(lines), "Parameters")
     return (
         f"{python}<p><strong>To get it as a report.</strong> {steps}In a terminal, run "
-        f"<code>{escape(command)}</code></p>{_block(settings, 'Parameters') if parameters else ''}"
+        f"<code>{command}</code></p>{settings}"
     )
 
 

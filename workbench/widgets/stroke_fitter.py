@@ -1,9 +1,8 @@
 """Fitting a trial's strokes by hand."""
 
-import json
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as ipw
 import numpy as np
@@ -16,16 +15,25 @@ from workbench.ktt import CURVES, METHODS, PROFILES, Decomposition, decompose
 from workbench.plot import StrokeView
 from workbench.trajectories.cropping import split
 from workbench.trajectories.dataset import validate
-from workbench.trajectories.selection import take
-from workbench.widgets.base import BUSY, IDLE, Outcome, html, later, row
+from workbench.trajectories.selection import select
+from workbench.widgets.base import BUSY, Outcome, html, row
 from workbench.widgets.editing import Editor, History, UndoButtons
+from workbench.widgets.events import IDLE, later
 from workbench.widgets.live_plot import LivePlot, Zoom
 from workbench.widgets.recipe import INPUT, Source, call
 from workbench.widgets.stroke_editor import StrokeEditor
 
 SIZE = (320, 280)
 LONGEST = 20_000  # samples in a trial that is fitted whole; parts are half as long
-OPTIONS = ("profile", "curve", "method", "hover")  # of `decompose`
+
+
+class _Options(NamedTuple):
+    """The arguments of `decompose`. Each choice of them keeps its own edits."""
+
+    profile: str
+    curve: str
+    method: str
+    hover: bool
 
 
 @dataclass(frozen=True)
@@ -54,177 +62,188 @@ class StrokeFitter(Editor):
     """
 
     report = "primitives"
+    _work: dict[tuple[_Options, str], History[_Step]]  # by the options and the trial
 
     def __init__(self, ds: xr.Dataset, *, hover: bool = False) -> None:
         offsets = validate(ds)
         super().__init__(ds)
-        if (samples := ds.n_samples.values).max() > LONGEST:
+        events = self._events
+        samples = ds.n_samples.values
+        if samples.max() > LONGEST:
             duration = ds.time.values[offsets[samples.argmax() + 1] - 1]
             seconds = float(f"{duration * LONGEST / 2 / samples.max():.1g}")
-            ds, self._data = split(ds, seconds), call("wb.split", INPUT, seconds)
+            ds = split(ds, seconds)
+            self._report_data = call("wb.split", INPUT, seconds)
         self.ds = ds
+        self._unedited = lru_cache(maxsize=8)(self._decompose)
+        self._shown: tuple[StrokeView, int] | None = None  # with the chosen stroke's row
+        self._framed: Any = None  # what the plots' axes were last set for
+        self._drawn_options: _Options | None = None
+
         self.trial = ipw.Dropdown(description="Trial", options=ds.trial.values.tolist())
-        self.previous, self.next = (ipw.Button(description=text) for text in ("Previous", "Next"))
+        self.previous = ipw.Button(description="Previous")
+        self.next = ipw.Button(description="Next")
         self.profile = ipw.Dropdown(description="Profile", options=[*PROFILES], value="lognormal")
         self.curve = ipw.Dropdown(description="Curve", options=[*CURVES], value="clothoid")
         self.method = ipw.Dropdown(description="Method", options=METHODS)
         self.hover = ipw.Checkbox(hover, description="Hover too", indent=False)
         self.refine = ipw.Button(description="Refine from here")
-        self.buttons = UndoButtons(self, self._go)
-        self.strokes = StrokeEditor(self, self._apply, self._follow, ds.sizes["space"])
-        self.path, self.speed = LivePlot(self, self.strokes.rings), LivePlot(self)
+        self.buttons = UndoButtons(events, lambda by: self._keep(self._history().moved(by)))
+        self.strokes = StrokeEditor(events, self._apply, self._follow, ds.sizes["space"])
+        self.path = LivePlot(events, self.strokes.rings)
+        self.speed = LivePlot(events)
         self.scores = html()
-        # By the options, as JSON, and then by the index of each trial that is edited or in view.
-        self._histories: dict[str, dict[int, History[_Step]]] = {}
-        self._shown: tuple[StrokeView, int] | None = None
-        self._framed: Any = None
-        self._first = lru_cache(maxsize=8)(self._decompose)
 
-        for control in self.settings().values():
-            self.on(control, self._follow)
-        self.on(self.previous, partial(self._turn, -1))
-        self.on(self.next, partial(self._turn, 1))
-        self.on(self.refine, partial(self._apply, "refine"))
-        self.refresh()
+        for control in self._settings().values():
+            events.on(control, self._follow)
+        events.on(self.previous, partial(self._turn, -1))
+        events.on(self.next, partial(self._turn, 1))
+        events.on(self.refine, partial(self._apply, "refine"))
+        events.settle()
 
-    def settings(self) -> dict[str, ipw.ValueWidget]:
-        return {name: getattr(self, name) for name in ("trial", *OPTIONS)}
+    def _settings(self) -> dict[str, ipw.ValueWidget]:
+        return {name: getattr(self, name) for name in ("trial", *_Options._fields)}
 
-    def edits(self) -> dict[str, Any]:
+    def _edits(self) -> dict[str, Any]:
         trials = [
-            {"options": json.loads(key), "first": _signature(own), "edits": _edits(own)}
-            for key, histories in self._histories.items()
-            for own in histories.values()
-            if own.done
+            {
+                "options": options._asdict(),
+                "edits": _made(history),
+            }
+            for (options, _), history in self._work.items()
+            if history.done
         ]
         return {"trials": trials} if trials else {}
 
-    def redo_edits(self, edits: dict[str, Any]) -> None:
-        histories: dict[str, dict[int, History[_Step]]] = {}
+    def _redo(self, edits: dict[str, Any]) -> None:
+        self._work.clear()
         for saved in edits.get("trials", []):
-            (name,) = Decomposition.trials_in(saved["edits"])
-            index = self.ds.get_index("trial").get_loc(name)
-            key = json.dumps(saved["options"])
-            history = History(_Step(self._first(index, key)))
-            if _signature(history) != saved["first"]:
-                raise ValueError(f"Its edits of trial {name} were made to other strokes.")
+            (trial,) = Decomposition.trials_in(saved["edits"])
+            options = _Options(**saved["options"])
+            history = self._unedited(options, trial)
+            # A file of version 1 has the beginning of the fingerprint, beside its edits.
+            if not history.now.result.fingerprint(trial).startswith(saved.get("first", "")):
+                raise ValueError(f"Its edits of trial {trial} were made to other strokes.")
             for edit in saved["edits"]:
-                history.add(_Step(history.now.result.edit([edit]), edit))
-            histories.setdefault(key, {})[index] = history
-        self._histories, self._shown = histories, None
-
-    def compute(self) -> Outcome:
-        if self._shown is None:
-            self._follow()
-        options, _ = self._options, self._editable()
-        kept = self._histories[self._key].items()
-        trials = {index: own for index, own in kept if own.done or index == self.trial.index}
-        chosen = call("wb.select", self._data, trial=self.ds.trial.values[list(trials)])
-        edits = [edit for own in trials.values() for edit in _edits(own)]
-        lines = [
-            f"chosen = {chosen}",
-            f"result = {call('wb.decompose', Source('chosen'), **options)}",
-        ]
-        lines += [f"result = {call(f'result.{k}', **v)}" for edit in edits for k, v in edit.items()]
-        parameters = (
-            options | {"show_trial": self.trial.value} | ({"edits": edits} if edits else {})
-        )
-        return Outcome(self._joined(trials), "\n".join(lines), parameters)
-
-    def draw(self, result: Decomposition) -> None:
-        if self._shown is None:
-            self.scores.value, self._framed = "", None
-            for each in (self.path, self.speed):
-                each.show("")
-            return
-        (view, chosen), plane = self._shown, self.strokes.plane
-        # The frame stays as it is while the same strokes are edited or fitted in another way.
-        subject = self.trial.index, self.hover.value, view.shown.start, plane
-        zoom: Zoom = "stay" if subject == self._framed else "reset"
-        self.path.show(view.path(plane, chosen, SIZE, title=""), zoom)
-        self.speed.show(view.speed(chosen, SIZE, title=""), zoom)
-        self._framed = subject
-        self.scores.value = _in_words(self._history(), len(result.quality) - 1)
-
-    def rows(self) -> list[ipw.Widget]:
-        buttons = self.strokes.add, self.strokes.remove, self.refine, *self.buttons.all
-        return [
-            row(self.previous, self.trial, self.next),
-            row(self.profile, self.curve, self.method, self.hover, self.strokes.view),
-            *self.strokes.rows(),
-            row(*buttons),
-            self.status,
-            self.scores,
-            row(self.path.view(), self.speed.view()),
-            self.saving_row(),
-        ]
-
-    @property
-    def _options(self) -> dict[str, Any]:
-        return {name: getattr(self, name).value for name in OPTIONS}
-
-    @property
-    def _key(self) -> str:
-        return json.dumps(self._options)
-
-    def _history(self) -> History[_Step]:
-        """That of the trial in view, which is fitted if need be."""
-        key, index = self._key, self.trial.index
-        known = self._histories.get(key, {})
-        if index not in known:
-            edited = {trial: own for trial, own in known.items() if len(own.steps) > 1}
-            self.status.value = BUSY
-            first = History(_Step(self._first(index, key)))
-            self._histories[key] = dict(sorted((edited | {index: first}).items()))
-        return self._histories[key][index]
-
-    def _editable(self) -> History[_Step]:
-        if not len((history := self._history()).now.result.table):
-            status = history.now.result.quality.status.iloc[0]
-            reason = f"Trial {self.trial.value} has no strokes ({status})."
-            raise Refusal(reason, "Choose another trial.")
-        return history
-
-    def _decompose(self, index: int, options: str) -> Decomposition:
-        return decompose(take(self.ds, np.array([index])), **json.loads(options))
-
-    def _look_ahead(self) -> None:
-        """Fit the next trial while the user looks at this one."""
-        with self.guarded():
-            self._first((self.trial.index + 1) % len(self.trial.options), self._key)
+                ((name, arguments),) = edit.items()
+                history = _edited(history, name, arguments)
+            self._work[options, trial] = history
 
     def _follow(self) -> None:
         """Make the chosen trial the one that is edited, at once: only the drawing may wait."""
         self._shown = None
-        self.buttons.show(history := self._history())
-        if len(history.now.result.table):
-            self._shown = self.strokes.show(history.now.result, history.now.numbering)
-        else:
+        history = self._history()
+        self.buttons.show(history)
+        if history.now.result.table.empty:
             self.strokes.rings.set(None, np.empty((0, 2)))
+        else:
+            self._shown = self.strokes.show(history.now.result, history.now.numbering)
+
+    def _compute(self) -> Outcome:
+        if self._shown is None:
+            self._follow()
+        options = self._options()
+        histories = {
+            trial: history
+            for (its_options, trial), history in self._work.items()
+            if its_options == options and history.done
+        }
+        histories[self.trial.value] = self._editable()
+        trials = sorted(histories, key=self.trial.options.index)
+        edits = [edit for trial in trials for edit in _made(histories[trial])]
+        code = (
+            f"chosen = {call('wb.select', Source(self._report_data), trial=trials)}\n"
+            f"result = {call('wb.decompose', Source('chosen'), **options._asdict())}"
+        )
+        parameters = {**options._asdict(), "show_trial": self.trial.value}
+        if edits:
+            code += f"\nresult = {call('result.edit', edits)}"
+            parameters["edits"] = edits
+        results = [histories[trial].now.result for trial in trials]
+        return Outcome(self._joined(results, trials), code, parameters)
+
+    def _draw(self, result: Decomposition) -> None:
+        if self._shown is None:
+            self.scores.value = ""
+            self._framed = None
+            self.path.show("")
+            self.speed.show("")
+            return
+        view, chosen = self._shown
+        plane = self.strokes.view.value
+        subject = (self.trial.value, self.hover.value, view.shown.start, plane)
+        zoom: Zoom = "stay"  # the frame holds still under an edit
+        if subject != self._framed:
+            zoom = "reset"
+        elif self._options() != self._drawn_options:  # other strokes, of the same path
+            zoom = "follow"
+        self._framed = subject
+        self._drawn_options = self._options()
+        self.path.show(view.path(plane, chosen, SIZE, title=""), zoom)
+        self.speed.show(view.speed(chosen, SIZE, title=""), zoom)
+        self.scores.value = _in_words(self._history(), len(result.quality) - 1)
+
+    def _rows(self) -> list[ipw.Widget]:
+        return [
+            row(self.previous, self.next, self.trial),
+            row(self.profile, self.curve, self.method, self.hover, self.strokes.view),
+            row(self.strokes.add, self.strokes.remove, self.refine, *self.buttons.all),
+            *self.strokes.rows(),
+            self.status,
+            row(self.path.view(), self.speed.view()),
+            self.scores,
+        ]
+
+    def _options(self) -> _Options:
+        return _Options(self.profile.value, self.curve.value, self.method.value, self.hover.value)
+
+    def _history(self) -> History[_Step]:
+        """That of the trial in view, which is fitted if need be."""
+        key = (self._options(), self.trial.value)
+        return self._work.get(key) or self._unedited(*key)
+
+    def _editable(self) -> History[_Step]:
+        history = self._history()
+        result = history.now.result
+        if result.table.empty:
+            reason = f"Trial {self.trial.value} has no strokes ({result.quality.status.item()})."
+            raise Refusal(reason, "Choose another trial.")
+        return history
+
+    def _decompose(self, options: _Options, trial: str) -> History[_Step]:
+        self.status.value = BUSY
+        first = decompose(select(self.ds, trial=trial), **options._asdict())
+        return History((_Step(first),))
+
+    def _keep(self, history: History[_Step]) -> None:
+        self._work[self._options(), self.trial.value] = history
+        self._follow()
 
     def _apply(self, name: str, gesture: Any = None, **arguments: Any) -> None:
+        """Edit the trial in view by the named method of `Decomposition`."""
         history = self._editable()
-        again = gesture is not None and gesture == history.now.gesture
-        before = history.steps[history.done - again]
-        edit = {name: {"trial": self.trial.value, **arguments}}
-        self.status.value = BUSY if name == "refine" else self.status.value
-        numbering = before.numbering if name == "move_target" else object()
-        step = _Step(before.result.edit([edit]), edit, numbering, gesture)
-        history.go(-again)
-        history.add(step)
-        self._follow()
-
-    def _go(self, steps: float) -> None:
-        self._history().go(steps)
-        self._follow()
+        if gesture and gesture == history.now.gesture:
+            history = history.moved(-1)
+        if name == "refine":
+            self.status.value = BUSY
+        self._keep(_edited(history, name, {"trial": self.trial.value, **arguments}, gesture))
 
     def _turn(self, by: int) -> None:
-        self.trial.index = (self.trial.index + by) % len(self.trial.options)
+        self.trial.value = self._neighbour(by)
         self._follow()
         later(IDLE, self._look_ahead)
 
-    def _joined(self, trials: dict[int, History[_Step]]) -> Decomposition:
-        first, *others = results = [own.now.result for own in trials.values()]
+    def _neighbour(self, by: int) -> str:
+        return self.trial.options[(self.trial.index + by) % len(self.trial.options)]
+
+    def _look_ahead(self) -> None:
+        """Fit the next trial while the user looks at this one."""
+        with self._events.guarded():
+            self._unedited(self._options(), self._neighbour(1))
+            self._show_status()
+
+    def _joined(self, results: list[Decomposition], trials: list[str]) -> Decomposition:
+        first, *others = results
         if not others:
             return first
         return replace(
@@ -233,30 +252,41 @@ class StrokeFitter(Editor):
             quality=pd.concat([each.quality for each in results]),
             labels=pd.concat([each.labels for each in results]),
             method="edited",
-            source=take(self.ds, np.array(list(trials))),
+            source=select(self.ds, trial=trials),
         )
 
 
-def _edits(history: History[_Step]) -> list[dict[str, Any]]:
+def _made(history: History[_Step]) -> list[dict[str, Any]]:
+    """The edits that are in force."""
     return [step.edit for step in history.steps[1 : history.done + 1]]
 
 
-def _signature(history: History[_Step]) -> str:
-    """Enough of a first fit to tell it from one of other data, where edits would go astray."""
-    first = history.steps[0].result
-    return f"{len(first.table)} strokes, {first.table.D.abs().sum():.3g} long"
+def _edited(
+    history: History[_Step], name: str, arguments: dict[str, Any], gesture: Any = None
+) -> History[_Step]:
+    """The history after an edit. A trial's first edit says what strokes it was made on."""
+    before = history.now
+    if not history.done:
+        arguments.setdefault("made_on", before.result.fingerprint(arguments["trial"]))
+    edit = {name: arguments}
+    numbering = before.numbering if name == "move_target" else object()
+    return history.then(_Step(before.result.edit([edit]), edit, numbering, gesture))
 
 
-def _in_words(history: History[_Step], others: int) -> str:
-    def scores(step: _Step) -> str:
-        quality, marks = step.result.quality.iloc[0], step.result.table.get("mark", [])
-        marked = f" ({n} marked)" if (n := sum(map(bool, marks))) else ""
-        return (
-            f"SNR_t {quality.snr_t:.1f} dB, SNR_v {quality.snr_v:.1f} dB, "
-            f"{count(quality.strokes, 'stroke')}{marked}, overlap {quality.overlap:.2f}"
-        )
+def _in_words(history: History[_Step], other_trials: int) -> str:
+    note = "Click a ring to choose its stroke, or drag it."
+    if history.done:
+        note = f"At first: {_scores(history.steps[0].result)}."
+    if other_trials:
+        note += f" The result also holds {count(other_trials, 'other edited trial')}."
+    return f'<p role="status"><strong>{_scores(history.now.result)}.</strong> {note}</p>'
 
-    first = f"At first: {scores(history.steps[0])}."
-    note = first if history.done else "Click a ring to choose its stroke, or drag it."
-    note += f" The result also holds {count(others, 'other edited trial')}." * bool(others)
-    return f'<p role="status"><strong>{scores(history.now)}.</strong> {note}</p>'
+
+def _scores(result: Decomposition) -> str:
+    quality = result.quality.iloc[0]
+    strokes = count(quality.strokes, "stroke")
+    if marked := np.count_nonzero(result.table.get("mark", [])):
+        strokes += f" ({marked} marked)"
+    words = f"SNR_t {quality.snr_t:.1f} dB, SNR_v {quality.snr_v:.1f} dB, {strokes}, "
+    words += f"overlap {quality.overlap:.2f}"
+    return words if quality.status == "ok" else f"{words}: {quality.status}"

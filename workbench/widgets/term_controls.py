@@ -1,5 +1,8 @@
 """Controls that choose a potential's terms, and the Python that builds the same potential."""
 
+from functools import partial
+from typing import NamedTuple
+
 import ipywidgets as ipw
 
 from workbench.langevin.terms import (
@@ -18,116 +21,126 @@ from workbench.langevin.terms import (
     entries,
 )
 from workbench.plot import style
-from workbench.widgets.base import Widget, number_box, row
+from workbench.widgets.base import number_box, row
+from workbench.widgets.events import Events
 from workbench.widgets.recipe import call
 
 SHAPES = {
     "well": Well,
-    "well, each axis": lambda kind, radius: Well(kind, radius, per_axis=True),
+    "well, each axis": partial(Well, per_axis=True),
     "Gaussian": Gaussian,
     "gravity": Gravity,
     "barrier": Barrier,
     "off": None,
 }
-_WIDE = ("Gaussian", "gravity")  # these pull from afar themselves
+WIDE_SHAPES = ("Gaussian", "gravity")  # these pull from afar themselves
 HEADING = {"Propulsion": Propulsion, "Wall friction": WallFriction}
+AFAR = 3  # radii: the first width from afar, as in `default_potential`
+
+
+class KindControls(NamedTuple):
+    """What one kind of feature does: on contact, to the speed, and from afar."""
+
+    shape: ipw.Dropdown
+    drag: ipw.Checkbox
+    pull: ipw.Checkbox
 
 
 class TermControls:
-    """For each kind of feature a shape, a drag and a pull from afar; and the terms of no kind."""
+    """For each kind of feature its `KindControls`; and the terms of no kind."""
 
-    def __init__(self, owner: Widget, radius: float) -> None:
-        self._owner, self._row = owner, row()
-        self.shapes: dict[str, ipw.Dropdown] = {}
-        self.drags: dict[str, ipw.Checkbox] = {}
-        self.pulls: dict[str, ipw.Checkbox] = {}
-        self._kinds: list[str] = []
+    def __init__(self, events: Events, radius: float) -> None:
+        self.kinds: dict[str, KindControls] = {}  # those that the features have now
+        self._every_kind: dict[str, KindControls] = {}  # so that Undo brings a kind's choices back
+        self._events = events
+        self._row = row()
         self.radius = number_box("Radius", radius)
-        self.width = number_box("Width from afar", round(3 * radius, 12))
-        general = ["polynomial", "spline", "off"]
-        self.general = ipw.Dropdown(description="General surface", options=general)
-        self.degree = ipw.IntSlider(4, min=1, max=MAX_DEGREE, description="Degree")
-        self.degree.layout.width = "230px"
+        self.width = number_box("Width from afar", AFAR * radius)
+        surfaces = ["polynomial", "spline", "off"]
+        self.general = ipw.Dropdown(description="General surface", options=surfaces)
+        self.degree = ipw.IntSlider(
+            4, 1, MAX_DEGREE, description="Degree", layout={"width": "230px"}
+        )
         self.heading = {name: ipw.Checkbox(description=name, indent=False) for name in HEADING}
-        owner.watch(*self.settings().values())
+        events.watch(*self.settings().values())
 
     def settings(self) -> dict[str, ipw.ValueWidget]:
-        own = {name: getattr(self, name) for name in ("radius", "width", "general", "degree")}
-        for name, boxes in {"shape": self.shapes, "drag": self.drags, "pull": self.pulls}.items():
-            own |= {f"{name} of {kind}": boxes[kind] for kind in self._kinds}
-        return own | self.heading
+        """The controls, by the names that they are saved under."""
+        controls = {name: getattr(self, name) for name in ("radius", "width", "general", "degree")}
+        for kind, (shape, drag, pull) in self.kinds.items():
+            controls |= {
+                f"shape of {kind}": shape,
+                f"drag of {kind}": drag,
+                f"pull of {kind}": pull,
+            }
+        return controls | self.heading
 
     def list_kinds(self, kinds: list[str], momentum: bool, paper: bool) -> None:
         """Offer these kinds of feature, and the terms that the method can fit."""
-        for kind in kinds:
-            if kind not in self.shapes:
-                name = style.short(kind, 16)
-                self.shapes[kind] = ipw.Dropdown(description=name, options=list(SHAPES))
-                self.drags[kind] = ipw.Checkbox(True, description=f"{name} drag", indent=False)
-                self.pulls[kind] = ipw.Checkbox(True, description=f"{name} from afar", indent=False)
-                self._owner.watch(self.shapes[kind], self.drags[kind], self.pulls[kind])
-            self.drags[kind].disabled = not momentum
-            self.pulls[kind].disabled = self.shapes[kind].value in _WIDE
+        if kinds != list(self.kinds):
+            self.kinds = {kind: self._every_kind.get(kind) or self._new(kind) for kind in kinds}
+            self._every_kind |= self.kinds
+            self._row.children = [row(*controls) for controls in self.kinds.values()]
+        for shape, drag, pull in self.kinds.values():
+            drag.disabled = not momentum
+            pull.disabled = shape.value in WIDE_SHAPES
         for box in self.heading.values():
             box.disabled = paper or not momentum
-        if kinds != self._kinds:
-            self._row.children = [row(self.shapes[k], self.drags[k], self.pulls[k]) for k in kinds]
-        self._kinds, self.radius.disabled, self.width.disabled = kinds, not kinds, not kinds
+        self.radius.disabled = self.width.disabled = not kinds
         self.degree.disabled = self.general.value != "polynomial"
 
     def potential(self) -> Potential:
         """The terms, in the order of `default_potential`."""
-        terms: list[Term] = []
-        for kind in self._kinds:
-            terms += [Gaussian(kind, self.width.value)] if _on(self.pulls[kind]) else []
-            if make := SHAPES[self.shapes[kind].value]:
-                terms.append(make(kind, self.radius.value))
-        terms += [Drag(kind, self.radius.value) for kind in self._kinds if _on(self.drags[kind])]
-        terms += [make() for name, make in HEADING.items() if _on(self.heading[name])]
+        pulls: list[Term] = []
+        drags: list[Term] = []
+        for kind, (shape, drag, pull) in self.kinds.items():
+            if _ticked(pull):
+                pulls.append(Gaussian(kind, self.width.value))
+            if make := SHAPES[shape.value]:
+                pulls.append(make(kind, self.radius.value))  # type: ignore[operator]
+            if _ticked(drag):
+                drags.append(Drag(kind, self.radius.value))
+        heading = [term() for name, term in HEADING.items() if _ticked(self.heading[name])]
         general = {"polynomial": [Polynomial(self.degree.value)], "spline": [Spline()], "off": []}
-        return Potential((*terms, *general[self.general.value]))  # type: ignore[misc]
+        return Potential((*pulls, *drags, *heading, *general[self.general.value]))  # type: ignore[misc]
 
-    def adopt(self, kept: Potential) -> None:
-        """Show the default potential, or as much of it as a fit has kept."""
-        present = {(type(term), getattr(term, "kind", None)): term for term in kept}
-        for kind in self._kinds:
-            self.shapes[kind].value = "well" if (Well, kind) in present else "off"
-            self.drags[kind].value = (Drag, kind) in present
-            self.pulls[kind].value = (Gaussian, kind) in present
-        for name, make in HEADING.items():
-            self.heading[name].value = (make, None) in present
-        for term in kept:
-            self.width.value = term.size if isinstance(term, Gaussian) else self.width.value
-            self.degree.value = term.degree if isinstance(term, Polynomial) else self.degree.value
-        self.general.value = "polynomial" if (Polynomial, None) in present else "off"
-
-    def in_words(self) -> str:
-        parts = []
-        for kind in self._kinds:
-            own = [self.shapes[kind].value] if self.shapes[kind].value != "off" else []
-            own += ["drag"] * _on(self.drags[kind])
-            own += [f"from afar {self.width.value:g}"] * _on(self.pulls[kind])
-            parts += [f"{style.short(kind, 16)} {' + '.join(own)}"] if own else []
-        parts += [f"radius {self.radius.value:g}"] if parts else []
-        parts += [name.lower() for name, box in self.heading.items() if _on(box)]
-        general = {"polynomial": [f"degree {self.degree.value}"], "spline": ["spline"], "off": []}
-        return "; ".join(parts + general[self.general.value]) or "no potential"
+    def adopt(self, potential: Potential) -> None:
+        """Switch off whatever the potential lacks: the default one, or as much as a fit kept."""
+        present = {(type(term), getattr(term, "kind", None)) for term in potential}
+        for kind, (shape, drag, pull) in self.kinds.items():
+            if shape.value == "well" and (Well, kind) not in present:
+                shape.value = "off"
+            drag.value = (Drag, kind) in present
+            pull.value = (Gaussian, kind) in present
+        for name, term in HEADING.items():
+            self.heading[name].value = (term, None) in present
+        degrees = [term.degree for term in potential if isinstance(term, Polynomial)]
+        if degrees:
+            (self.degree.value,) = degrees
+        elif (Spline, None) not in present:
+            self.general.value = "off"
 
     def rows(self) -> list[ipw.Widget]:
         sizes = row(self.radius, self.width, *self.heading.values())
         return [self._row, sizes, row(self.general, self.degree)]
 
+    def _new(self, kind: str) -> KindControls:
+        name = style.short(kind, 16)
+        controls = KindControls(
+            ipw.Dropdown(description=name, options=list(SHAPES)),
+            ipw.Checkbox(True, description=f"{name} drag", indent=False),
+            ipw.Checkbox(True, description=f"{name} from afar", indent=False),
+        )
+        self._events.watch(*controls)
+        return controls
 
-def _on(box: ipw.Checkbox) -> bool:
+
+def _ticked(box: ipw.Checkbox) -> bool:
     return box.value and not box.disabled
 
 
 def source(potential: Potential) -> str:
     """Python for a potential of built-in terms, with a line for each."""
-    calls = []
-    for entry in entries(potential) or []:
-        name, first = entry.pop("term"), [entry.pop(k) for k in ("kind", "degree") if k in entry]
-        calls.append(call(f"wb.{name}", *first, **entry))
-    return (
-        "(\n    " + "\n    + ".join(calls) + "\n)" if len(calls) > 1 else "".join(calls) or "None"
-    )
+    calls = [call(f"wb.{entry.pop('term')}", **entry) for entry in entries(potential) or []]
+    lines = "\n    + ".join(calls)
+    return f"(\n    {lines}\n)" if calls else "None"

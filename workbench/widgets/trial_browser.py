@@ -10,9 +10,8 @@ import numpy as np
 import xarray as xr
 
 from workbench import plot
-from workbench._support.arrays import Bools
 from workbench.plot import style
-from workbench.trajectories.dataset import label_names, texts, validate
+from workbench.trajectories.dataset import label, label_names, texts, validate
 from workbench.trajectories.features import (
     Feature,
     feature_table,
@@ -21,18 +20,25 @@ from workbench.trajectories.features import (
     with_features,
 )
 from workbench.trajectories.selection import exclude, select, take
-from workbench.widgets.base import IDLE, Outcome, html, later, offer, paragraphs, row
+from workbench.widgets.base import Outcome, html, offer, paragraphs, row, sorting_labels
 from workbench.widgets.editing import Editor
-from workbench.widgets.feature_editor import FeatureEditor, overview
+from workbench.widgets.events import IDLE, later
+from workbench.widgets.feature_editor import FeatureEditor
+from workbench.widgets.fingerprint import overview
 from workbench.widgets.live_plot import LivePlot
-from workbench.widgets.recipe import INPUT, Source, call
+from workbench.widgets.recipe import call
 
-MAX_FILTERS, MAX_LEVELS = 8, 1000
+MAX_FILTERS = 8
+MAX_LEVELS = 1000  # a label with more is no filter
 SIZE = (320, 280)
-FRAME, LONGEST_PLAY = 0.05, 30  # seconds; a longer trial plays faster than it happened
+FRAME = 0.05  # seconds between two pictures of a playing trial
+LONGEST_PLAY = 30  # seconds; a longer trial plays faster than it happened
+ANY = 0  # a filter's value for all levels, which are text
 
 
 class _Trial(NamedTuple):
+    """One trial, ready to be shown."""
+
     data: xr.Dataset
     moving: list[Feature]
     path: hv.Overlay
@@ -59,166 +65,195 @@ class TrialBrowser(Editor):
     def __init__(self, ds: xr.Dataset) -> None:
         validate(ds)
         super().__init__(ds)
-        self.ds, self._stimuli, self._box = ds, trial_stimuli(ds), overview(ds)
-        self.excluded: list[str] = []
-        self._names = texts(ds.trial.values)
+        events = self._events
+        self.ds = ds
+        self._stimuli = trial_stimuli(ds)
+        self._box = overview(ds)
+        self._names = ds.trial.values.tolist()
         self._labels = {name: texts(ds[name].values) for name in label_names(ds)}
-        sorting = [name for name, own in self._labels.items() if 1 < len(set(own)) <= MAX_LEVELS]
-        self.filters = {name: ipw.Dropdown(description=name) for name in sorting[:MAX_FILTERS]}
-        self.trial = ipw.Dropdown(description="Trial")
-        self.previous, self.next = (ipw.Button(description=text) for text in ("Previous", "Next"))
-        self.exclude = ipw.Checkbox(description="Exclude this trial", indent=False)
-        self.play = ipw.ToggleButton(description="Play")
-        self.time = ipw.FloatSlider(description="Time (s)", layout={"width": "620px"})
-        self.features = FeatureEditor(self, feature_table(ds), self._box)
-        self.path, self.speed = LivePlot(self, self.features.rings), LivePlot(self)
-        self.summary = html()
-        self._trial = lru_cache(maxsize=8)(self._make_trial)
+        self._work["excluded"] = []  # in their order; loaded ones may not be in these data
+        self._trial = lru_cache(maxsize=8)(self._prepare)
         self._drawn: int | None = None
         self._playing: object = None
 
+        sorting = sorting_labels(ds, MAX_LEVELS)
+        self.filters = {name: ipw.Dropdown(description=name) for name in sorting[:MAX_FILTERS]}
+        self.trial = ipw.Dropdown(description="Trial")
+        self.previous = ipw.Button(description="Previous")
+        self.next = ipw.Button(description="Next")
+        self.exclude = ipw.Checkbox(description="Exclude this trial", indent=False)
+        self.play = ipw.ToggleButton(description="Play")
+        self.time = ipw.FloatSlider(description="Time (s)", layout={"width": "620px"})
+        self.features = FeatureEditor(events, self._work, feature_table(ds), self._box)
+        self.path = LivePlot(events, self.features.rings)
+        self.speed = LivePlot(events)
+        self.summary = html()
+
         self.time.observe(self._scrub, "value")
-        self.on(self.trial, lambda: self._step(0), compute=False)
+        events.on(self.trial, lambda: self._step(0), compute=False)
         for control in self.filters.values():
-            self.on(control, self._list_trials)
-        self.on(self.previous, lambda: self._step(-1), compute=False)
-        self.on(self.next, lambda: self._step(1), compute=False)
-        self.on(self.exclude, self._exclude)
-        self.on(self.play, self._start, compute=False)
-        with self.guarded():
-            self._list_trials()
-        self.refresh()
+            events.on(control, self._follow)
+        events.on(self.previous, lambda: self._step(-1), compute=False)
+        events.on(self.next, lambda: self._step(1), compute=False)
+        events.on(self.exclude, self._exclude)
+        events.on(self.play, self._start, compute=False)
+        events.settle()
 
-    def settings(self) -> dict[str, ipw.ValueWidget]:
-        return dict(self.filters)
+    @property
+    def excluded(self) -> list[str]:
+        """The names of the trials that have been excluded from these data."""
+        return [name for name in self._work["excluded"] if name in self.ds.indexes["trial"]]
 
-    def edits(self) -> dict[str, Any]:
-        return self.features.edits() | ({"excluded": self.excluded} if self.excluded else {})
+    def _settings(self) -> dict[str, ipw.ValueWidget]:
+        return self.filters
 
-    def redo_edits(self, edits: dict[str, Any]) -> None:
-        if unknown := set(edits.get("excluded", [])) - set(self._names):
-            raise ValueError(f'It excludes trial "{min(unknown)}", which is not in these data.')
-        self.excluded = edits.get("excluded", [])
-        self.features.redo_edits(edits)
-        for control in self.filters.values():
-            control.index = 0
-        self._list_trials()
+    def _edits(self) -> dict[str, Any]:
+        edits = self.features.edits()
+        if excluded := self._work["excluded"]:
+            edits["excluded"] = excluded
+        return edits
 
-    def compute(self) -> Outcome:
+    def _redo(self, edits: dict[str, Any]) -> None:
+        self._work["excluded"] = list(edits.get("excluded", []))
+        self.features.redo(edits)
+
+    def _set(self, settings: dict[str, Any]) -> None:
+        for control in self.filters.values():  # each limits what the others offer
+            control.value = ANY
+        super()._set(settings)
+
+    def _misfit(self, record: dict[str, Any]) -> str:
+        unknown = set(record["edits"].get("excluded", [])).difference(self._names)
+        if unknown and "trials" not in record:  # without a fingerprint, that is the only sign
+            return f'It excludes trial "{min(unknown)}", which is not in these data.'
+        return super()._misfit(record)
+
+    def _follow(self) -> None:
+        """List the trials that pass the filters, and for each filter the values that have some."""
+        for name, box in self.filters.items():
+            levels = style.split(label(self.ds, name)[self._passing(but=name)])
+            offer(box, [("all", ANY), *((level or "(blank)", level) for level in levels)])
+        marked = {name: f"{name} (excluded)" for name in self.excluded}
+        names = [marked.get(name, name) for name in self._names]
+        offer(self.trial, [(names[index], index) for index in self._passing()])
+        self._step(0)
+
+    def _compute(self) -> Outcome:
         self._trial.cache_clear()  # the features may have changed
-        self._list_trials()
-        if np.isin(self._names[self._passing()], self.excluded).all():
+        self._follow()
+        if {self._names[index] for index in self._passing()}.issubset(self.excluded):
             raise ValueError("Every trial that passes the filters is excluded.")
         result, lines, source = self.features.applied(self.ds)
         parameters = self.features.edits()
-        excluded: dict[str, Any] = {"trial": self.excluded} if self.excluded else {}
+        excluded = {"trial": self.excluded} if self.excluded else {}
         for step, labels in [(exclude, excluded), (select, self._chosen())]:
             if labels:
-                result, parameters[step.__name__] = step(result, labels), labels
-                if source != INPUT:
-                    lines, source = [*lines, f"result = {source}"], Source("result")
+                result = step(result, labels)
                 source = call(f"wb.{step.__name__}", source, labels)
+                parameters[step.__name__] = labels
         return Outcome(result, "\n".join([*lines, f"result = {source}"]), parameters)
 
-    def draw(self, result: xr.Dataset) -> None:
+    def _draw(self, result: xr.Dataset) -> None:
         index = self.trial.value
-        other, self._drawn, trial = index != self._drawn, index, self._trial(index)
+        trial = self._trial(index)
+        another = index != self._drawn
+        self._drawn = index
         self.features.show(self._stimuli[index])
         # Over a stimulus every trial has one frame, so a zoom is worth keeping between trials.
-        self.path.show(trial.path, "reset" if other and self.features.table.empty else "follow")
-        self.speed.show(trial.speed, "reset" if other else "follow")
-        if other:
-            self.play.value, duration = False, float(trial.data.time[-1]) or 1.0
-            self.time.value, self.time.max = 0, duration
+        self.path.show(trial.path, "reset" if another and self.features.table.empty else "follow")
+        self.speed.show(trial.speed, "reset" if another else "follow")
+        if another:
+            duration = trial.data.time.values[-1] or 1.0
+            self.play.value = False
+            self.time.value = 0
+            self.time.max = duration
             self.time.step = 10 ** np.floor(np.log10(duration / 100))
             later(IDLE, self._look_ahead)
         self._scrub()
         self.summary.value = paragraphs([self._in_words(result, index)])
 
-    def rows(self) -> list[ipw.Widget]:
+    def _rows(self) -> list[ipw.Widget]:
         return [
-            row(*self.filters.values()),
-            row(self.previous, self.trial, self.next, self.exclude),
+            row(*self.filters.values()).add_class("wb-filters"),
+            row(self.previous, self.next, self.exclude, self.trial),
             self.summary,
             self.status,
             row(self.path.view(), self.speed.view()),
             row(self.play, self.time),
             *self.features.rows(),
-            self.saving_row(),
         ]
 
     def _chosen(self) -> dict[str, str]:
         return {name: box.value for name, box in self.filters.items() if box.index}
 
-    def _passing(self, but: str | None = None) -> Bools:
-        tests = [self._labels[name] == at for name, at in self._chosen().items() if name != but]
-        return np.all([np.ones(len(self._names), bool), *tests], axis=0)
-
-    def _list_trials(self) -> None:
-        """List the trials that pass the filters, and for each filter the values that have some."""
-        for name, box in self.filters.items():
-            levels = style.split(self.ds[name].values[self._passing(but=name)])
-            offer(box, [("all", 0), *((level or "(blank)", level) for level in levels)])
-        marks = np.where(np.isin(self._names, self.excluded), " (excluded)", "")
-        trials = np.flatnonzero(self._passing()).tolist()
-        offer(self.trial, [(f"{self._names[i]}{marks[i]}", i) for i in trials])
-        self._step(0)
+    def _passing(self, but: str | None = None) -> list[int]:
+        """The indices of the trials that pass the filters, or all of them `but` one."""
+        passes = np.ones(len(self._names), bool)
+        for name, level in self._chosen().items():
+            if name != but:
+                passes &= self._labels[name] == level
+        return np.flatnonzero(passes).tolist()
 
     def _step(self, by: int) -> None:
         self.trial.index = (self.trial.index + by) % len(self.trial.options)
-        self.exclude.value = self._names[self.trial.value] in self.excluded
+        self.exclude.value = self._names[self.trial.value] in self._work["excluded"]
 
     def _exclude(self) -> None:
-        name = str(self._names[self.trial.value])
-        others = [each for each in self.excluded if each != name]
-        self.excluded = [*others, name] if self.exclude.value else others
+        name = self._names[self.trial.value]
+        others = [each for each in self._work["excluded"] if each != name]
+        self._work["excluded"] = [*others, name] if self.exclude.value else others
 
-    def _make_trial(self, index: int) -> _Trial:
-        table, stimulus = self.features.table, self._stimuli[index]
-        own = table[table.stimulus.isin([stimulus, ""])].assign(stimulus="")
-        data = with_features(take(self.ds, np.array([index])), own)
-        moving = [feature for feature in layouts(own)[""] if feature.times is not None]
-        path = plot.path_panel(data, extent=self._box if len(table) else None, panel_size=SIZE)
+    def _prepare(self, index: int) -> _Trial:
+        table = self.features.table
+        met = table[table.stimulus.isin([self._stimuli[index], ""])].assign(stimulus="")
+        data = with_features(take(self.ds, np.array([index])), met)
+        moving = [feature for feature in layouts(met)[""] if feature.times is not None]
+        path = plot.path_panel(data, extent=None if table.empty else self._box, panel_size=SIZE)
         return _Trial(data, moving, path.opts(show_legend=False), plot.speed(data, panel_size=SIZE))
 
     def _look_ahead(self) -> None:
         """Prepare the next trial while the user looks at this one."""
-        with self.guarded():
-            self._trial(self.trial.options[(self.trial.index + 1) % len(self.trial.options)][1])
+        with self._events.guarded():
+            _, index = self.trial.options[(self.trial.index + 1) % len(self.trial.options)]
+            self._trial(index)
 
     def _scrub(self, _: object = None) -> None:
         """Put a dot on the mover and on each moving feature, and a line on the speed."""
-        with self.guarded():
-            moment, trial = self.time.value, self._trial(self.trial.value)
+        with self._events.guarded():
+            moment = self.time.value
+            trial = self._trial(self.trial.value)
             sample = max(np.searchsorted(trial.data.time.values, moment, "right") - 1, 0)
             points = [trial.data.position.values[sample]]
             points += [feature.at(moment) for feature in trial.moving]
-            self.path.point([np.r_[moment, at] if len(at) == 1 else at[:2] for at in points])
+            # One axis is drawn against time.
+            self.path.point([np.r_[moment, at] if at.size == 1 else at[:2] for at in points])
             self.speed.point(line=moment)
 
     def _start(self) -> None:
         if self.play.value and self.time.value >= self.time.max - self.time.step:
             self.time.value = 0
-        self._playing = playing = object()
-        self._advance(playing, time.monotonic())
+        self._playing = object()  # ends the ticks of any earlier press
+        self._tick(self._playing, time.monotonic())
 
-    def _advance(self, playing: object, since: float) -> None:
-        with self.guarded():
+    def _tick(self, playing: object, since: float) -> None:
+        with self._events.guarded():
             if playing is not self._playing:
                 return
             # A continuous slider sends each value back, rounded and late, which would step back.
-            self.time.continuous_update, now = not self.play.value, time.monotonic()
+            self.time.continuous_update = not self.play.value
             if self.play.value:
+                now = time.monotonic()
                 self.time.value += (now - since) * max(self.time.max / LONGEST_PLAY, 1)
-                ticking = later(FRAME, lambda: self._advance(playing, now))
+                ticking = later(FRAME, lambda: self._tick(playing, now))
                 self.play.value = ticking and self.time.value < self.time.max
 
     def _in_words(self, result: xr.Dataset, index: int) -> str:
-        labels = [f"{name} {own[index]}" for name, own in self._labels.items()][:MAX_FILTERS]
-        shown = f"Trial {self.trial.index + 1:,} of {len(self.trial.options):,}"
-        shown += f" ({', '.join(labels)})" * bool(labels) + " is excluded" * self.exclude.value
-        excluded = f", with {len(self.excluded):,} excluded" if self.excluded else ""
-        return (
-            f"{shown}. The result holds {result.sizes['trial']:,} of the "
-            f"{self.ds.sizes['trial']:,} trials{excluded}."
-        )
+        words = f"Trial {self.trial.index + 1:,} of {len(self.trial.options):,}"
+        if labels := [f"{name} {each[index]}" for name, each in self._labels.items()]:
+            words += f" ({', '.join(labels[:MAX_FILTERS])})"
+        if self.exclude.value:
+            words += " is excluded"
+        words += f". The result holds {result.trial.size:,} of the {self.ds.trial.size:,} trials"
+        if self.excluded:
+            words += f", with {len(self.excluded):,} excluded"
+        return f"{words}."
