@@ -3,6 +3,9 @@
 import os
 import re
 import shutil
+import signal
+import sys
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +16,7 @@ import pandas as pd
 
 PathLike = str | os.PathLike[str]
 
+_SCRATCH = ".partial-"  # how a scratch folder's name begins
 # Text that a spreadsheet would evaluate, or that looks as if it had been guarded already.
 _FORMULA = re.compile(r"'*(?![+-]?\d+(\.\d+)?$)[=+\-@\t\r]")
 
@@ -20,9 +24,9 @@ _FORMULA = re.compile(r"'*(?![+-]?\d+(\.\d+)?$)[=+\-@\t\r]")
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """A folder that lasts for the block. Unlike tempfile's, its files get their parent's rights."""
-    folder = parent / f".partial-{uuid.uuid4().hex[:8]}"
-    folder.mkdir(parents=True)
+    folder = parent / f"{_SCRATCH}{uuid.uuid4().hex[:8]}"
     try:
+        folder.mkdir(parents=True)
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
@@ -30,19 +34,39 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
-    """A scratch path that replaces `path` once the block has ended without an error."""
+    """A scratch path that replaces `path` once the block has ended without an error.
+
+    Files that the block writes beside the scratch path arrive beside `path` too, before it.
+    """
     target = Path(path).expanduser()
     try:
-        with scratch_folder(target.parent) as folder:
-            yield folder / target.name
-            (folder / target.name).replace(target)
+        with _exit_on_sigterm(), scratch_folder(target.parent) as folder:
+            scratch = folder / target.name
+            yield scratch
+            for other in set(folder.iterdir()) - {scratch}:
+                other.replace(target.with_name(other.name))
+            scratch.replace(target)
     except OSError as error:
-        if not error.strerror or ".partial-" not in str(error.filename or ".partial-"):
-            raise
+        if not error.strerror or _SCRATCH not in str(error.filename or _SCRATCH):
+            raise  # it is about some other file
         cause = error.strerror
         if isinstance(error, PermissionError) and target.exists():
             cause += " (if it is open in another program, close it)"
         raise OSError(error.errno, cause, str(target)) from None
+
+
+@contextmanager
+def _exit_on_sigterm() -> Iterator[None]:
+    """A block that SIGTERM ends by an exception, so that it clears up before the process ends."""
+    in_charge = threading.current_thread() is threading.main_thread()
+    if not in_charge or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # as shells count
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def guard(value: Any) -> Any:
@@ -50,10 +74,9 @@ def guard(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def unguard(value: Any) -> Any:
+def unguard(cell: str) -> str:
     """The inverse of `guard`."""
-    guarded = isinstance(value, str) and value.startswith("'") and _FORMULA.match(value)
-    return value[1:] if guarded else value
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:

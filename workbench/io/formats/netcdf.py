@@ -5,6 +5,7 @@ import mmap
 import re
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,12 +31,15 @@ _SEAL = b"workbench crc32 "  # with 8 digits, the file's last bytes; HDF5 ignore
 def write(ds: xr.Dataset, path: PathLike) -> None:
     """Write a dataset whose names and values netCDF can hold, with a version and checksums.
 
-    It is built in memory, because HDF5 crashes the process when a disk fills up.
+    It is built in memory, because HDF5 crashes the process when a disk fills up. That is done on
+    a thread, which Ctrl-C does not reach: h5py's finalisers would swallow the interruption, or
+    it would leave xarray's lock held.
     """
     numeric = [n for n, v in ds.variables.items() if v.dtype.kind in "fiu" and v.ndim and v.size]
     encoding = {name: {"fletcher32": True} for name in numeric}
     versioned = ds.drop_encoding().assign_attrs({VERSION: FORMAT_VERSION})
-    data = versioned.to_netcdf(engine="h5netcdf", encoding=encoding)
+    with ThreadPoolExecutor(1) as thread:
+        data = thread.submit(versioned.to_netcdf, engine="h5netcdf", encoding=encoding).result()
     with atomic(path) as scratch, scratch.open("wb") as file:
         file.write(data)
         file.write(b"%s%08x" % (_SEAL, zlib.crc32(data)))
