@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.files import PathLike
-from workbench._support.packing import pack, unpack
+from workbench._support.packing import pack, restore_categories, unpack
 from workbench.io import naming, netcdf
 
 # The only classes that a file can name. Each is public, as ``workbench.NAME``.
@@ -29,7 +29,7 @@ def save(obj: Any, path: PathLike) -> None:
         netcdf.write(_packed(obj), path)
 
 
-def load(path: PathLike, **own: Any) -> Any:
+def load(path: PathLike, **custom: Any) -> Any:
     """What `save` stored. Pass a result's own ``terms=``, ``profile=`` or ``curve=`` again.
 
     Example:
@@ -42,8 +42,8 @@ def load(path: PathLike, **own: Any) -> Any:
         try:
             if "contents" not in stored.attrs or netcdf.is_trajectories(stored):
                 return netcdf.restore_dataset(stored)
-            return _unpacked(netcdf.loaded(stored), own)
-        except (KeyError, IndexError) as error:
+            return _unpacked(netcdf.loaded(stored), custom)
+        except LookupError as error:
             raise ValueError(f"The file is damaged: a part is missing ({error}).") from None
 
 
@@ -53,7 +53,7 @@ def _packed(obj: Any) -> xr.Dataset:
     if isinstance(obj, xr.DataArray):
         return pack("DataArray", dataset=obj.to_dataset(name="values_"), name=obj.name)
     if isinstance(obj, pd.DataFrame):
-        return pack("DataFrame", table=obj, attrs=obj.attrs, **_pandas_types(obj))
+        return pack("DataFrame", table=obj, attrs=obj.attrs, headings=list(obj.columns.names))
     if any(kind.__name__ in RESULTS for kind in type(obj).__mro__):
         return obj.to_dataset()
     raise TypeError(
@@ -62,29 +62,19 @@ def _packed(obj: Any) -> xr.Dataset:
     )
 
 
-def _pandas_types(table: pd.DataFrame) -> dict[str, Any]:
-    """What a table has beyond its arrays: the names of its headings, and its categories."""
-    categories = [
-        [i, dtype.categories.tolist(), dtype.ordered]
-        for i, dtype in enumerate(table.dtypes)
-        if isinstance(dtype, pd.CategoricalDtype)
-    ]
-    return {"headings": list(table.columns.names), "categories": categories}
-
-
-def _unpacked(packed: xr.Dataset, own: dict[str, Any]) -> Any:
+def _unpacked(packed: xr.Dataset, custom: dict[str, Any]) -> Any:
     kind = str(packed.attrs["kind"])
     if kind in RESULTS:
-        return getattr(import_module("workbench"), kind).from_dataset(packed, **own)
-    if kind not in ("Dataset", "DataArray", "DataFrame"):
-        raise ValueError(f'It holds a "{kind[:40]}", which this release does not know.')
+        return getattr(import_module("workbench"), kind).from_dataset(packed, **custom)
     parts = unpack(packed)
     if kind == "Dataset":
         return parts["dataset"]
     if kind == "DataArray":
-        return parts["dataset"]["values_"].rename(parts["name"])
-    table = parts["table"]
-    for i, categories, ordered in parts["categories"]:
-        table.isetitem(i, pd.Categorical(table.iloc[:, i], categories, ordered))
-    table.columns.names, table.attrs = parts["headings"], parts["attrs"]
-    return table
+        return parts["dataset"].values_.rename(parts["name"])
+    if kind == "DataFrame":
+        table = parts["table"]
+        restore_categories(table, parts)  # versions 1 and 2 kept them beside the table
+        table.columns.names = parts["headings"]
+        table.attrs = parts["attrs"]
+        return table
+    raise ValueError(f'It holds a "{kind:.40}", which this release does not know.')
