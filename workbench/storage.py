@@ -12,7 +12,10 @@ from workbench._support.packing import pack, restore_categories, unpack
 from workbench.io import naming, netcdf
 
 # The only classes that a file can name. Each is public, as ``workbench.NAME``.
-RESULTS = ("LangevinFit", "LangevinModel", "StateFit", "Decomposition", "PrimitiveComparison")
+RESULTS = (
+    *("LangevinFit", "LangevinModel", "StateFit", "Preference"),
+    *("Decomposition", "PrimitiveComparison"),
+)
 
 
 def save(obj: Any, path: PathLike) -> None:

@@ -138,3 +138,12 @@ def test_runs_of_an_earlier_export_are_not_mixed_in(strokes, tmp_path):
     wb.write_ana(strokes, tmp_path)
     with pytest.raises(ValueError, match="an earlier run"):
         wb.write_ana(strokes.table.query("run == 0"), tmp_path)
+
+
+def test_a_failed_export_leaves_the_folder_as_it_was(tmp_path):
+    table = pd.DataFrame(VALUES, columns=COLUMNS)
+    wb.write_ana(table.assign(trial="a"), tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(OSError, match="too long"):
+        wb.write_ana(table.assign(trial=["a", "b" * 300]), tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

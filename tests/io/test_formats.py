@@ -149,6 +149,32 @@ def test_deeplabcut_hdf5_loads_no_code(tmp_path):
         wb.read(pandas_hdf5(path, [print]), rate=1)
 
 
+@pytest.mark.parametrize("layout", ["table", "fixed"])
+def test_deeplabcut_hdf5_whose_columns_are_of_two_types(tmp_path, layout):
+    blocks = [("nose", np.float32([[1, 2], [3, 4]])), ("tail", np.float64([[5, 6], [7, 8]]))]
+    with h5py.File(path := tmp_path / "a.h5", "w") as out:
+        group = out.create_group("df_with_missing")
+        group.attrs.update(pandas_type=layout, nblocks=2)
+        if layout == "table":
+            kinds = [(f"values_block_{k}", block.dtype, 2) for k, (_, block) in enumerate(blocks)]
+            rows = zip([0, 1], *(block for _, block in blocks), strict=True)
+            group["table"] = np.array(list(rows), [("index", "i8"), *kinds])
+        group["axis1"] = [0, 1]
+        for k, (part, block) in enumerate(blocks):
+            if layout == "table":
+                names = pickle.dumps([("net", part, axis) for axis in "xy"], protocol=0)
+                group["table"].attrs[f"values_block_{k}_kind"] = np.bytes_(names)
+                continue
+            group[f"block{k}_values"] = block
+            group.attrs[f"block{k}_items_nlevels"] = 3
+            for i, level in enumerate([["net"], [part], ["x", "y"]]):
+                group[f"block{k}_items_level{i}"] = np.array(level, "S")
+                group[f"block{k}_items_label{i}"] = np.int8([0, len(level) - 1])
+    with pytest.raises(ValueError, match='nose, tail; as in keypoint="nose"'):
+        wb.read(path, rate=1)
+    assert_array_equal(wb.read(path, rate=1, keypoint="tail").position, [[5, 6], [7, 8]])
+
+
 @pytest.mark.parametrize("stated", [False, True])
 @pytest.mark.parametrize("names", [[], [b"", b""], [b"female", b"male"]])
 def test_sleap_in_either_order_of_axes_with_or_without_names(tmp_path, stated, names):

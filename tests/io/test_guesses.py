@@ -11,22 +11,10 @@ import yaml
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
+from tests.io.helpers import advised, csv
 from workbench.io import paths
 from workbench.io.recording import advice
-from workbench.io.table.text import decode
 from workbench.trajectories.features import layouts, trial_stimuli
-
-
-def csv(**columns):
-    return pd.DataFrame(columns).to_csv(index=False)
-
-
-def advised(source, cause, **options):
-    """The study that results from following the first advice in a refusal."""
-    with pytest.raises(ValueError, match=cause) as refusal:
-        wb.read(source, **options)
-    typed = re.search(r"report: -p read_options (\".*?\"|'.*?')\)", str(refusal.value))[1]
-    return wb.read(source, **options | yaml.safe_load(shlex.split(typed)[0]))
 
 
 @pytest.mark.parametrize("name", ["nose", "S1:wrist", "left hand", "yes", "$HOME", "it's", 'a"b'])
@@ -109,6 +97,72 @@ def test_an_uneven_clock_stays_as_it_is(file, seed, steps):
     assert_array_equal(wb.read(file(csv(time_ms=time, x=range(301)))).time, time / 1000)
 
 
+def fingers(order):
+    """Two fingers far apart, each of which moves by 1 whenever it is its turn."""
+    order = np.array(order)
+    moved = np.where(order, np.cumsum(order), np.cumsum(1 - order))
+    return {"time_ms": 4 * np.arange(len(order)), "x": 400 * order + moved, "y": 200}
+
+
+@pytest.mark.parametrize(
+    "order",
+    [[0, 1] * 10, [0] * 300 + [0, 1] * 40, np.random.default_rng(0).integers(2, size=3000)],
+    ids=["in turn", "for a while", "in any order"],
+)
+def test_movers_at_different_times_are_not_woven_into_one_path(file, order):
+    ds = advised(file(csv(**fingers(order), finger=order, pressure=1)), '"finger" tells')
+    assert_array_equal(wb.measures(ds).length, ds.n_samples - 1)
+    assert ds.sizes["trial"] == 2
+
+
+def test_movers_in_turn_that_no_column_names_are_refused(file):
+    path = file(csv(**fingers([0, 1] * 20)))
+    assert advised(path, "several movers.*If it is one mover").sizes["trial"] == 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_jitter_and_glitches_are_one_mover(file, seed):
+    rng = np.random.default_rng(seed)
+    size = (30, 2000)[seed % 2]
+    pixels = 500 + rng.integers(2, size=size)
+    glitches = np.arange(size) + 900.0 * (rng.random(size) < 0.1)
+    for x in (rng.normal(size=size), pixels, glitches):
+        table = csv(time_s=np.arange(size), x=x, side=x > np.mean(x), blink=rng.random(size) < 0.3)
+        assert wb.read(file(table)).sizes["trial"] == 1
+
+
+def test_a_column_that_explains_a_restart_is_the_first_advice(file):
+    frames = [*range(10, 16), *range(5, 11), *range(11, 17)]  # the last two follow each other
+    walkers = {"frame": frames, "x": [*range(6)] * 3, "y": np.repeat([1, 2, 9], 6)}
+    for name in ("# PersID", "walker"):
+        path = file(csv(**{name: np.repeat([1, 2, 3], 6)}, **walkers))
+        ds = advised(path, "goes back", rate=10) if name == "walker" else wb.read(path, rate=10)
+        assert list(wb.measures(ds).length) == [5, 5, 5]
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        ("500,510,520,530,540", "700,690,680,670,660"),
+        ("980,990,1000,1010", "700,690,680,670"),
+        ("500,510,520", "700,690,680"),
+        ("500 510 520 530", "700 690 680 670"),
+        ("5,6,7", "-700,690,680.5"),
+    ],
+)
+def test_a_list_is_never_a_number_with_thousands(file, x, y):
+    ds = wb.read(file(csv(x=[x, x], y=y)), rate=10)
+    expected = [[float(item) for item in re.split("[, ]", cell)] * 2 for cell in (x, y)]
+    assert_array_equal(ds.position.T, expected)
+
+
+def test_northings_and_clocks_may_still_have_thousands(file):
+    table = csv(time_ms=["1,700,000,000,000", "1,700,000,000,500"], x="512,345.5", y="5,123,456")
+    ds = wb.read(file(table))
+    assert_array_equal(ds.position, [[512345.5, 5123456]] * 2)
+    assert_array_equal(ds.time, [0, 0.5])
+
+
 def test_degrees_under_the_names_x_and_y_are_a_question(file):
     when = pd.date_range("2024-01-01", periods=9, freq="s")
     path = file(csv(time=when, X=8.0, Y=47 + np.arange(9) / 1e4))
@@ -127,38 +181,6 @@ def test_a_clock_that_restarts_can_start_trials(file):
 def test_a_role_can_be_left_out(file):
     ds = wb.read(file(csv(time=[0, 0.5], x=1, y=2, z=3)), columns={"z": None})
     assert (ds.sizes["space"], ds.z_.item()) == (2, 3)
-
-
-@pytest.mark.parametrize("word", ["5 µg", "Größe", "lésion", "niño", "20 °C"])
-def test_small_windows_files(file, word):
-    assert wb.read(file(csv(cue=word, time=[0.5], x=1).encode("cp1252"))).cue.item() == word
-
-
-@pytest.mark.parametrize(
-    ("word", "page"),
-    [
-        *[("mężczyzna", "cp1250"), ("контроль", "cp1251"), ("ομάδα", "cp1253")],
-        *[("対照群", "cp932"), ("对照组", "gbk"), ("대조군", "cp949"), ("Größe", "utf-16-be")],
-    ],
-)
-def test_other_code_pages_among_many_digits(file, word, page):
-    text = csv(cue=["plain"] * 999 + [word], time=np.arange(1000) / 10, x=1)
-    assert wb.read(file(text.encode(page))).cue.values[-1] == word
-
-
-@pytest.mark.parametrize("page", ["utf-8", "cp932"])
-def test_a_long_file_decodes_wherever_its_sample_ends(page):
-    for shift in range(12):
-        text = "対照群\n" + "1" * shift + ",マウス実験\n" * 9000
-        assert decode(text.encode(page)).decode() == text
-
-
-@pytest.mark.parametrize(
-    ("word", "page"),
-    [("Dvořák", "cp1250"), ("naïve", "cp1252"), ("arène", "cp1252"), ("après", "cp1252")],
-)
-def test_western_and_central_european_words_are_told_apart(file, word, page):
-    assert wb.read(file(csv(cue=word, time=[0.5], x=1).encode(page))).cue.item() == word
 
 
 def test_an_encoding_and_a_format_can_be_named(file):
@@ -324,6 +346,17 @@ def test_ids_that_repeat_between_cohorts_are_different_animals(file, tmp_path):
     assert list(ds.sex.values) == list("ffm")
     assert list(wb.read(pattern % "day").participant.values) == ["1", "2", "1"]
     assert len(set(advised(pattern % "wave", "more than one wave").participant.values)) == 3
+
+
+@pytest.mark.parametrize("field", ["treatment", "drug", "group", "replicate"])
+def test_the_same_ids_at_every_level_of_an_unknown_field_are_a_question(file, tmp_path, field):
+    for name in ("a/rat1", "a/rat2", "b/rat1", "b/rat2"):
+        file("time,x\n0.5,1\n", f"{name}.csv")
+    pattern = str(tmp_path / f"{{{field}}}/{{participant}}.csv")
+    assert len(set(advised(pattern, f"more than one {field}").participant.values)) == 4
+    assert len(set(wb.read(pattern, ids_within="study").participant.values)) == 2
+    below = wb.read(tmp_path / f"{{participant}}/{{{field}}}.csv")
+    assert set(below.participant.values) == {"a", "b"}
 
 
 def test_a_renamed_trial_keeps_its_number(file):

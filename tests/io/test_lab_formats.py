@@ -1,9 +1,7 @@
-"""Motion capture, GPS, browsers and ink, in files made up after each format's documentation."""
+"""GPS, browsers and ink, in files made up after each format's documentation."""
 
 import json
-import warnings
 
-import c3d
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,74 +9,6 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
-
-TRC = """PathFileType,4,(X/Y/Z),reach.trc
-DataRate,CameraRate,NumFrames,NumMarkers,Units
-50,50,3,2,mm
-Frame#,Time,elbow,,,hand,,,
-,,X1,Y1,Z1,X2,Y2,Z2
-
-1,0.00,9,9,9,1,2,3,
-2,0.02,9,9,9
-3,0.04,9,9,9,4,5,6,
-"""
-VICON = (
-    "Devices\n1000\n,,Plate - Force,,\nFrame,Sub Frame,Fx,Fy,Fz\n,,N,N,N\n"
-    + "1,0,7,7,7\n" * 150
-    + """
-Trajectories
-50
-,,elbow,,,hand,,,
-Frame,Sub Frame,X,Y,Z,X,Y,Z
-,,mm,mm,mm,mm,mm,mm
-1,0,9,9,9,1,2,3
-2,0,9,9,9,,,
-3,0,9,9,9,4,5,6
-
-Joints
-50
-"""
-)
-MOTIVE = """Format Version,1.23,Take Name,reach,Export Frame Rate,50.0,Length Units,Millimeters
-
-,Type,Marker,Marker,Marker,Rigid Body,Rigid Body,Rigid Body,Rigid Body,Rigid Body,Rigid Body
-,Name,elbow,elbow,elbow,hand,hand,hand,hand,hand,hand
-,ID,1,1,1,2,2,2,2,2,2
-,,Position,Position,Position,Rotation,Rotation,Rotation,Position,Position,Position
-Frame,Time (Seconds),X,Y,Z,X,Y,Z,X,Y,Z
-0,0.00,9,9,9,7,7,7,1,2,3
-1,0.02,9,9,9,,,,,,
-2,0.04,9,9,9,7,7,7,4,5,6
-"""
-
-
-def check_the_hand(path):
-    with pytest.raises(ValueError, match="elbow, hand"):
-        wb.read(path)
-    ds = wb.read(path, keypoint="hand")
-    assert_array_equal(ds.position, [[1, 2, 3], [np.nan] * 3, [4, 5, 6]])
-    assert_allclose(ds.time, [0, 0.02, 0.04])
-    assert (ds.position.units, ds.attrs) == ("mm", {})
-
-
-@pytest.mark.parametrize("text", [TRC, VICON, MOTIVE], ids=["trc", "vicon", "motive"])
-@pytest.mark.parametrize(("separator", "newline"), [(",", "\n"), ("\t", "\r\n"), (";", "\r\n")])
-def test_motion_capture(file, text, separator, newline):
-    check_the_hand(file(text.replace(",", separator).replace("\n", newline).encode("utf-8-sig")))
-
-
-def test_c3d(tmp_path, file):
-    writer = c3d.Writer(point_rate=50, point_units="mm  ")
-    for hand in ([1, 2, 3, 0, 0], [0, 0, 0, -1, 0], [4, 5, 6, 0, 0]):
-        writer.add_frames([(np.float32([[9, 9, 9, 0, 0], hand]), np.empty((0, 0)))])
-    writer.set_point_labels(["elbow", "hand"])
-    with (tmp_path / "a.c3d").open("wb") as out, warnings.catch_warnings(action="ignore"):
-        writer.write(out)
-    check_the_hand(tmp_path / "a.c3d")
-    data = (tmp_path / "a.c3d").read_bytes()
-    for end in (30, 600, len(data) - 470):
-        with pytest.raises(ValueError, match=r"cut\.c3d: .*(damaged|cut short)"):
-            wb.read(file(data[:end], "cut.c3d"), keypoint="hand")
 
 
 def test_gpx_tracks_are_trials_and_segments_are_runs(file):
@@ -184,11 +114,6 @@ def test_a_tablets_clock_that_restarts_can_start_a_trial(file):
     with pytest.raises(ValueError, match="split_trials=True"):
         wb.read(path)
     assert list(wb.read(path, split_trials=True).n_samples) == [3, 3]
-
-
-def test_a_word_among_vicons_frames_does_not_end_them(file):
-    with pytest.raises(ValueError, match='"two" in data row 2'):
-        wb.read(file(VICON.replace("\n2,0", "\ntwo,0")), keypoint="hand")
 
 
 def form(x="", y="", t='units="ms"', more=""):

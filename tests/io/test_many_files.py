@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import workbench as wb
+from tests.io.helpers import advised
 from workbench.io import reading
 from workbench.io.paths import list_files
 
@@ -64,6 +65,11 @@ def test_tables_among_the_files_are_taken_as_such(file, tmp_path):
 def test_files_that_do_not_belong_together_are_refused(file, other, cause):
     with pytest.raises(ValueError, match=f"a.csv and .*b.csv have different {cause}"):
         wb.read([file("time,x_cm\n0.5,1\n", "a.csv"), file(other, "b.csv")])
+
+
+def test_an_empty_z_beside_a_constant_one_is_named(file):
+    paths = [file(f"time,x,y,z\n0.5,1,2,{z}\n", f"z{z}.csv") for z in ("", "0")]
+    assert advised(paths, "A z that is empty").sizes["space"] == 2
 
 
 @pytest.mark.parametrize("source", ["absent.csv", "*.csv", "{trial}.csv", "."])

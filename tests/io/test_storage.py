@@ -3,8 +3,10 @@
 import contextlib
 import json
 import runpy
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import cf_xarray
@@ -111,6 +113,35 @@ def test_a_failed_save_leaves_the_earlier_file(path, monkeypatch):
     monkeypatch.undo()
     assert list(path.parent.iterdir()) == [path]
     assert wb.load(path).identical(walks())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the signals are POSIX's")
+def test_ctrl_c_is_not_lost_in_a_finaliser(path, monkeypatch):
+    class Handle:
+        def __del__(self):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    def to_netcdf(*args, **options):
+        Handle()
+        return b"data"
+
+    monkeypatch.setattr(xr.Dataset, "to_netcdf", to_netcdf)
+    with pytest.raises(KeyboardInterrupt):
+        wb.save(pd.DataFrame({"a": [1]}), path)
+    assert not list(path.parent.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the signals are POSIX's")
+def test_sigterm_leaves_no_scratch_folder(path):
+    script = """
+import signal, sys
+from workbench._support.files import atomic
+with atomic(sys.argv[1]) as scratch:
+    scratch.write_text("half")
+    signal.raise_signal(signal.SIGTERM)
+"""
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == 128 + signal.SIGTERM
+    assert not list(path.parent.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
-from workbench.io.table.side_tables import read_table
 
 CLEAN = """participant,trial,group,time,x,y
 007,1,café,0.0,1085.5,4.25
@@ -173,6 +172,8 @@ def test_labels_keep_what_was_typed(file):
         ("x_mm,y_mm", "mm"),
         ("x (in),y (in)", "in"),
         ("x [pixels],y [pixels]", "px"),
+        ("Ｘ（ｃｍ）,Ｙ（ｃｍ）", "cm"),  # noqa: RUF001
+        ("x【mm】,y【mm】", "mm"),
         ("x,y", None),
     ],
 )
@@ -283,6 +284,11 @@ def test_unsigned_coordinates_can_step_back(tmp_path):
         ("time,x\n0.5,\n", "every sample is lost"),
         ("trial,time,x\na,0,1\n,0.1,1\n", 'row 2 has no "trial"'),
         ("group,time,x\nblind,0,1\nBlind,0.1,1\nblind,0.2,1\n", '"blind" and "Blind"'),
+        ("time,x,y\n0,1,2\n1,MSG on\n2,1,2\n", 'Line 3 .*"1 MSG on".*message or keyword'),
+        (".COORD X Y\n.PEN_DOWN\n1 2\n3 4\n", '".PEN_DOWN".*message or keyword'),
+        ('[\n {\n  "x": 1,\n  "y": 2\n }\n]\n', "It is JSON"),
+        ('{"time": 0, "x": 1}\n{"time": 1, "x": 2}', "It is JSON"),
+        (b"MATLAB 5.0 MAT-file".ljust(116) + bytes(8) + b"\0\1IM\x0e\0", "MATLAB.*Export it"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not text"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
     ],
@@ -301,13 +307,32 @@ def test_trials_and_features_tables(file):
     assert list(ds.Age.values) == [31.5, 40]
     assert list(ds.stimulus.values) == list(ds.feature_stimulus.values) == ["01", "02"]
     assert_array_equal(ds.feature_position, [[1, 2], [3, 4]])
-    again = wb.read(file(CLEAN), read_table(trials), read_table(features))
+    design = pd.read_csv(trials, sep=";", decimal=",", skiprows=2, dtype={0: str, 1: str})
+    again = wb.read(file(CLEAN), design, pd.read_csv(features, dtype={0: str}))
     xr.testing.assert_identical(again, ds)
 
 
 def test_a_row_of_dashes_changes_nothing_in_a_plain_table(file):
-    plain = read_table(file("trial,n,ok\na,1,true\n"))
-    pd.testing.assert_frame_equal(read_table(file("trial,n,ok\n-,-,\na,1,true\n")), plain)
+    samples = file("trial,time,x\na,0.5,1\n")
+    for dashes in ("", "-,-,\n"):
+        ds = wb.read(samples, file(f"trial,n,ok\n{dashes}a,1,true\n", "t.csv"))
+        assert (ds.n.dtype, ds.ok.dtype) == (np.int64, bool)
+
+
+def test_an_ordered_label_keeps_its_order(tmp_path):
+    dose = pd.Categorical(["high", "low"], ["low", "high"], ordered=True)
+    trials = pd.DataFrame({"trial": ["a", "b"], "dose": dose})
+    samples = trials.assign(time=0.5, x=1)
+    samples.to_parquet(tmp_path / "labelled.parquet")
+    samples.drop(columns="dose").to_parquet(bare := tmp_path / "bare.parquet")
+    trials.to_parquet(tmp_path / "design.parquet")
+    studies = [wb.read(tmp_path / "labelled.parquet"), wb.read(bare, trials)]
+    studies.append(wb.read(bare, tmp_path / "design.parquet"))
+    for name in ("a.nc", "a.csv", "a.parquet"):
+        wb.write(wb.read(bare).assign(dose=("trial", dose)), tmp_path / name)
+        studies.append(wb.read(tmp_path / name))
+    for study in studies:
+        assert wb.trial_labels(study).dose.sort_values().tolist() == ["low", "high"]
 
 
 def test_errors_name_the_table_at_fault(file):

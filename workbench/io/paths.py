@@ -7,12 +7,13 @@ import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import takewhile
 from pathlib import Path
 
 from workbench._support.files import PathLike
+from workbench.io.recording import Names
 
 Source = PathLike | Iterable[PathLike]
+Paths = list[Path]
 
 SUFFIXES = {
     *(".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq"),
@@ -21,6 +22,8 @@ SUFFIXES = {
 ANA_INDEX = "ana-runs.csv"
 _SUFFIX = re.compile(r"(?i)(\.analysis)?\.[a-z]\w{0,6}(\.gz)?$")
 _FIELD = re.compile(r"\{([A-Za-z_]\w*)\}")
+_WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+_PIECE = re.compile(rf"(?s){_FIELD.pattern}|(\[[^]/]+\])|(\*\*/|.)")  # a field, a set or the rest
 
 
 @dataclass
@@ -33,120 +36,134 @@ class Entry:
     name: str = ""  # within the study
 
 
-def list_files(source: Source) -> list[Path]:
+Entries = list[Entry]
+
+
+def list_files(source: Source, suffixes: Collection[str] = SUFFIXES) -> Paths:
     """The files that a path, folder, glob, pattern or list of those names, in reading order."""
-    return [file.path for file in find_files(source)]
+    return [file.path for file in find_files(source, suffixes)]
 
 
-def find_files(source: Source, suffixes: Collection[str] = SUFFIXES) -> list[Entry]:
+def find_files(source: Source, suffixes: Collection[str] = SUFFIXES) -> Entries:
     """Each file of a source once. In folders, only files with these suffixes count."""
-    items = [source] if isinstance(source, str | os.PathLike) else list(source)
-    if not all(isinstance(item, str | os.PathLike) for item in items) or hasattr(source, "columns"):
-        raise TypeError("Expected paths. For a table in memory, use wb.from_frame.")
+    items = [source] if isinstance(source, (str, os.PathLike)) else [*source]
     if not items:
         raise ValueError("No files were given.")
     files: dict[str, Entry] = {}
     for item in items:
+        if hasattr(source, "columns") or not isinstance(item, (str, os.PathLike)):
+            raise TypeError("Expected paths. For a table in memory, use wb.from_frame.")
         for file in _expand(os.path.expanduser(item), suffixes):
             files.setdefault(os.path.abspath(file.path), file).named |= file.named
-    return list(files.values())
+    return [*files.values()]
 
 
-def relative_names(paths: list[Path]) -> list[str]:
+def relative_names(paths: Paths) -> Names:
     """Each path from the folder that they all share. On different drives they share none."""
     parts = [os.path.abspath(path).split(os.sep) for path in paths]
-    levels = zip(*(own[:-1] for own in parts), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    return ["/".join(own[shared:]) for own in parts]
+    folders = [names[:-1] for names in parts]
+    shared = len(os.path.commonprefix(folders))  # noqa: RUF071  (of lists, it compares whole names)
+    return ["/".join(names[shared:]) for names in parts]
 
 
-def short_names(paths: list[Path]) -> list[str]:
+def short_names(paths: Paths) -> Names:
     """A unique name for each file: its own without the suffix, or as much more as it takes."""
-    within = relative_names(paths)
-    bare = [_SUFFIX.sub("", name) for name in within]
-    stems = [name.rpartition("/")[2] for name in bare]
-    return next(names for names in (stems, bare, within) if len(set(names) - {""}) == len(paths))
+    relative = relative_names(paths)
+    without_suffix = [_SUFFIX.sub("", name) for name in relative]
+    stems = [name.rpartition("/")[2] for name in without_suffix]
+    for names in (stems, without_suffix):
+        if all(names) and len({*names}) == len(names):
+            return names
+    return relative
 
 
-def _expand(item: str, suffixes: Collection[str]) -> list[Entry]:
+def _expand(item: str, suffixes: Collection[str]) -> Entries:
+    """The files of one folder, path or pattern."""
     if not item:
         raise ValueError("The path is empty.")
-    if os.path.isdir(item):
-        found = _without_reports(_sorted(_recordings_in(Path(item), suffixes)))
+    path = Path(item)
+    if os.path.isdir(path):
+        found = _in_order(_recordings_in(path, suffixes))
         if not found:
-            kind = "recordings" if len(suffixes) > 1 else f"{min(suffixes)} files"
+            kind = "recordings" if suffixes is SUFFIXES else f"{min(suffixes)} files"
             raise FileNotFoundError(f"{item}: this folder holds no {kind}.")
-        _check_once(found)
-        return [Entry(path) for path in found]
-    if os.path.exists(item):
-        return [Entry(Path(item), named=True)]
-    folder = next((parent for parent in Path(item).parents if parent.is_dir()), Path(item).parent)
-    rest = Path(item).relative_to(folder).as_posix()  # the folder's own name may have brackets
-    names = [folder / n for n in glob.glob(_FIELD.sub("*", rest), root_dir=folder, recursive=True)]
-    found = _sorted(path for path in names if path.is_file() and not path.name.startswith("~$"))
-    pattern = _regex(rest if _FIELD.search(item) else "**/*")
-    matches = {
-        p: pattern.fullmatch(p.relative_to(folder).as_posix()) for p in _without_reports(found)
-    }
-    if not any(matches.values()):
-        cause = "no file matches" if re.search(r"[*?{\[]", item) else "there is no such file"
-        raise FileNotFoundError(f"{item}: {cause}.")
-    return [Entry(path, match.groupdict()) for path, match in matches.items() if match]
+        _check_one_format(found)
+        return [*map(Entry, found)]
+    if os.path.exists(path):
+        return [Entry(path, named=True)]
+    if matches := _matching(path):
+        return matches
+    cause = "no file matches" if re.search(r"[*?{\[]", item) else "there is no such file"
+    raise FileNotFoundError(f"{item}: {cause}.")
+
+
+def _matching(pattern: Path) -> Entries:
+    """The files that a glob matches, with what stands in their paths for each ``{field}``."""
+    # The folders that exist are no part of the glob: their names may have brackets.
+    folder = next(filter(Path.is_dir, pattern.parents), pattern.parent)
+    rest = pattern.relative_to(folder).as_posix()
+    names = glob.glob(_FIELD.sub("*", rest), root_dir=folder, recursive=True)
+    regex = _regex(rest if _FIELD.search(rest) else "**/*")
+    entries = []
+    for path in _in_order(map(folder.joinpath, names)):
+        if match := regex.fullmatch(path.relative_to(folder).as_posix()):
+            entries.append(Entry(path, match.groupdict()))
+    return entries
+
+
+def _regex(pattern: str) -> re.Pattern:
+    """A glob as a regular expression, with a named group for each ``{field}``."""
+    regex = ""
+    for name, character_set, other in _PIECE.findall(pattern):
+        if name:
+            group = f"(?P<{name}>[^/]+?)"
+            regex += f"(?P={name})" if group in regex else group  # a field may come again
+        elif character_set:
+            regex += "[^/]"  # the glob has checked the character
+        else:
+            regex += _WILDCARDS.get(other, re.escape(other))
+    return re.compile(regex)
 
 
 def _recordings_in(folder: Path, suffixes: Collection[str]) -> Iterable[Path]:
-    """Files of known kinds at any depth, but not hidden ones, lock files or READMEs."""
-    marks = (".", "~$", "__") if suffixes is SUFFIXES else ("._",)  # a trial may have any name
+    """Files of known kinds at any depth, but not hidden ones or READMEs."""
+    # An .ana file is named after its trial, whose name may start with anything.
+    marks = (".", "~$", "__") if suffixes is SUFFIXES else ("._",)
     for path in folder.rglob("*"):
         hidden = any(part.startswith(marks) for part in path.relative_to(folder).parts)
         notes = path.stem.lower() in ("readme", "license", "licence")
-        if path.suffix.lower() in suffixes and not hidden and not notes and path.is_file():
+        if path.suffix.lower() in suffixes and not hidden and not notes:
             yield path
 
 
-def _without_reports(paths: list[Path]) -> list[Path]:
-    """The files but for `wb.write_ana`'s index, and the tables that a report's notebook lists."""
-    ours = set()
-    for folder in {path.parent for path in paths if "-" in path.name}:
-        ours.add(folder / ANA_INDEX)
+def _in_order(paths: Iterable[Path]) -> Paths:
+    """The files as a person would count them, 2 before 10, without lock files and our tables.
+
+    Our tables are `wb.write_ana`'s index and those that a report's notebook lists.
+    """
+    files = {path for path in paths if path.is_file() and not path.name.startswith("~$")}
+    for folder in {path.parent for path in files if "-" in path.name}:
+        files.discard(folder / ANA_INDEX)
         for notebook in folder.glob("*.ipynb"):
             with suppress(OSError, ValueError, KeyError, TypeError):  # anybody's notebook
                 listed = json.loads(notebook.read_bytes())["metadata"]["workbench"]["files"]
-                ours |= {folder / name for name in listed}
-    return [path for path in paths if path not in ours]
+                files.difference_update(map(folder.joinpath, listed))
+    return sorted(files, key=_counting_key)
 
 
-def _check_once(paths: list[Path]) -> None:
+def _counting_key(path: Path) -> tuple:
+    pieces: list = re.split(r"([0-9]+)", path.as_posix())  # text and digits in turn
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, path
+
+
+def _check_one_format(paths: Paths) -> None:
     """Refuse a folder with a recording in two formats, as DeepLabCut leaves them."""
     seen: dict[str, Path] = {}
     for path in paths:
-        if (other := seen.setdefault(_SUFFIX.sub("", str(path)), path)) != path:
+        other = seen.setdefault(_SUFFIX.sub("", str(path)), path)
+        if other != path:
             raise ValueError(
                 f"{other} and {path.name} may be the same recording. Choose the files with a "
-                f'glob, such as "{path.parent / ("*" + path.suffix)}".'
+                f'glob, such as "{path.with_stem("*")}".'
             )
-
-
-def _sorted(paths: Iterable[Path]) -> list[Path]:
-    """In the order that a person would count them: 2 before 10."""
-
-    def key(path: Path) -> list[str | int]:
-        pieces = re.split(r"([0-9]+)", path.as_posix())
-        return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
-
-    return sorted(sorted(paths), key=key)
-
-
-def _regex(pattern: str) -> re.Pattern[str]:
-    wildcards = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
-    pieces, seen = [], set()
-    for piece in re.split(r"(\{[A-Za-z_]\w*\}|\*\*/|\*|\?|\[[^]/]+\])", pattern):
-        if field := _FIELD.fullmatch(piece):
-            name = field[1]
-            pieces.append(f"(?P={name})" if name in seen else f"(?P<{name}>[^/]+?)")
-            seen.add(name)
-        elif re.fullmatch(r"\[[^]/]+\]", piece):
-            pieces.append("[^/]")  # the glob has checked the character
-        else:
-            pieces.append(wildcards.get(piece, re.escape(piece)))
-    return re.compile("".join(pieces))

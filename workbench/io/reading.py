@@ -1,10 +1,11 @@
 """Reading a study from its files, all at once or a part at a time."""
 
-import os
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,42 @@ import xarray as xr
 from workbench._support.arguments import one_of
 from workbench._support.parallel import Executor, run_all
 from workbench._support.wording import count, listed
+from workbench.io.encoding import in_one_encoding
 from workbench.io.formats.registry import FORMATS, read_file
-from workbench.io.paths import Entry, Source, find_files, short_names
-from workbench.io.recording import Columns, NotARecording, Options, Recording, advice
-from workbench.io.study import Plan, build, make_plan, outline, placed
-from workbench.io.table.column_names import find_roles
-from workbench.io.table.side_tables import SideTable
-from workbench.trajectories.labels import KEYS
+from workbench.io.paths import Entries, Entry, Source, find_files, short_names
+from workbench.io.recording import Columns, NotARecording, Options, advice
+from workbench.io.study import Plan, Recordings, build, make_plan, outline, place
+from workbench.io.table.side_tables import SideTable, is_path, read_side_tables
 from workbench.trajectories.parts import Parts
 
 PART_SAMPLES = 500_000  # small files are gathered into parts of about this size
-_FILES_PER_JOB = 16
+_FILES_PER_JOB = 16  # at most; a worker takes longer to get one small file than to read it
+
+
+@dataclass
+class _Attempt:
+    """What came of reading a file: its recordings, or an error."""
+
+    file: Entry
+    recordings: Recordings
+    error: Exception | None = None
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it holds recordings that the workbench did not write."""
+        return any(not recording.written for recording in self.recordings)
+
+
+_Attempts = list[_Attempt]
+
+
+@dataclass
+class _Survey:
+    """A study after one pass through its files."""
+
+    usable: _Attempts
+    plan: Plan
+    options: Options  # with the encoding that was taken
 
 
 def read(
@@ -37,6 +63,7 @@ def read(
     keypoint: str | None = None,
     units: str | None = None,
     y_down: bool | None = None,
+    up: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -59,8 +86,10 @@ def read(
         keypoint: The body part, marker or sensor to follow, where there are several.
         units: The name of the unit of position, where the file does not say.
         y_down: Whether y runs down, as in video, so that plots are drawn upright.
+        up: The vertical one of the file's three axes, such as "y" or "-z". The axes are turned so
+            that it becomes z, and the floor x and y.
         format: Such as "table" or "sleap", in place of the one that the contents suggest.
-        encoding: Of text, such as "cp1250", in place of the one that is detected.
+        encoding: Of text that is not Unicode, such as "cp1250", in place of the one detected.
         decimal: "." or ",": the decimal mark in numbers such as 1,234.
         date_order: "dmy", "mdy" or "ymd": the order in dates such as 01/02/24.
         ids_within: What a participant's id is unique within: "file", "study" or a label.
@@ -71,12 +100,25 @@ def read(
     Example:
         >>> study = wb.read("data/search_samples.csv.gz", trials="data/search_trials.csv")
     """
-    reading = columns, rate, time_unit, keypoint, units, y_down, format, encoding, decimal
-    options = Options(*reading, date_order, ids_within, split_trials, match_case, skip_bad)
-    files, trials, features = _files(source, trials, features, options)
-    results = [_attempt(file, options) for file in files]
-    recordings = [one for k in _usable(files, results, options) for one in results[k]]
-    return build(recordings, make_plan([*map(outline, recordings)], options, trials, features))
+    options = Options(
+        columns=columns,
+        rate=rate,
+        time_unit=time_unit,
+        keypoint=keypoint,
+        units=units,
+        y_down=y_down,
+        up=up,
+        format=format,
+        encoding=encoding,
+        decimal=decimal,
+        date_order=date_order,
+        ids_within=ids_within,
+        split_trials=split_trials,
+        match_case=match_case,
+        skip_bad=skip_bad,
+    )
+    survey = _survey(source, {"trials": trials, "features": features}, options, _attempt_each)
+    return build(_recordings(survey.usable), survey.plan)
 
 
 def scan(
@@ -95,104 +137,139 @@ def scan(
     Example:
         >>> parts = wb.scan("data/search_samples.csv.gz")
     """
-    options = Options(**read_options)
-    files, trials, features = _files(source, trials, features, options)
-    files = [replace(file, path=file.path.absolute()) for file in files]
-    size = min(_FILES_PER_JOB, 1 + len(files) // _FILES_PER_JOB)
-    jobs = [files[i : i + size] for i in range(0, len(files), size)]
-    done = run_all(partial(_outlines, options=options), jobs, executor, "Scanning")
-    results = [own for job in done for own in job]
-    usable = _usable(files, results, options)
-    plan = make_plan([one for k in usable for one in results[k]], options, trials, features)
-    loaders, gathered, first_trial, n_trials, n_samples = [], [], 0, 0, 0
-    for k in usable:
-        gathered.append(files[k])
-        n_trials += sum(one.n_trials for one in results[k])
-        n_samples += sum(one.trials.counts.sum() for one in results[k])
-        if n_samples >= PART_SAMPLES or k == usable[-1]:
-            part = plan.of_trials(slice(first_trial, n_trials))
-            loaders.append(partial(_load, gathered, options, part))
-            gathered, first_trial, n_samples = [], n_trials, 0
+
+    def outline_on_workers(files: Entries, options: Options) -> Iterable[_Attempt]:
+        files = [replace(file, path=file.path.absolute()) for file in files]
+        size = min(_FILES_PER_JOB, 1 + len(files) // _FILES_PER_JOB)
+        jobs = [files[i : i + size] for i in range(0, len(files), size)]
+        return chain(*run_all(partial(_outline_each, options=options), jobs, executor, "Scanning"))
+
+    tables = {"trials": trials, "features": features}
+    survey = _survey(source, tables, Options(**read_options), outline_on_workers)
+    loaders = []
+    part = []  # the files of the part that is being gathered
+    first_trial = n_trials = n_samples = 0
+    for attempt in survey.usable:
+        part.append(attempt.file)
+        for recording in attempt.recordings:
+            n_trials += recording.n_trials
+            n_samples += recording.trials.counts.sum()
+        if n_samples >= PART_SAMPLES or attempt is survey.usable[-1]:
+            plan = survey.plan.of_trials(slice(first_trial, n_trials))
+            loaders.append(partial(_load, part, survey.options, plan))
+            part = []
+            first_trial = n_trials
+            n_samples = 0
     return Parts(tuple(loaders))
 
 
-def _files(
-    source: Source, trials: SideTable, features: SideTable, options: Options
-) -> tuple[list[Entry], SideTable, SideTable]:
-    """The recordings, and the two tables: those given, or those among the files by that name."""
+def _survey(
+    source: Source, tables: dict[str, SideTable], options: Options, attempt_each: Callable
+) -> _Survey:
+    """Find a study's files, go through them by ``attempt_each(files, options)``, and plan it."""
     one_of("format", options.format or "table", FORMATS)
-    files, tables = find_files(source), {"trials": trials, "features": features}
-    for role, table in tables.items():
-        aside = [file for file in files if file.path.name.lower().startswith(f"{role}.")]
-        aside = aside if len(aside) == 1 else []
-        if isinstance(table, str | os.PathLike) and (path := Path(table).expanduser()).exists():
-            aside += [file for file in files if file.path.samefile(path)]
-        if aside and len(files) > 1:
-            files = [file for file in files if file not in aside]
-            tables[role] = aside[0].path if table is None else table
+    files = find_files(source)
+    paths = [file.path for file in files]
+    for role in tables:
+        files, tables[role] = _set_aside(files, role, tables[role])
     if not files:
         raise ValueError(f"{source}: There are no recordings here, only tables about them.")
     for file, name in zip(files, short_names([file.path for file in files]), strict=True):
-        roles = find_roles(label for label in file.labels if label.lower() != "id")
-        file.labels |= {role: file.labels[roles[role]] for role in KEYS if role in roles}
         file.name = name
-    return files, tables["trials"], tables["features"]
+
+    def go_through(options: Options) -> _Survey:
+        side_tables = read_side_tables(**tables, options=options)
+        usable = _usable([*attempt_each(files, options)], options)
+        outlines = [*map(outline, _recordings(usable))]
+        return _Survey(usable, make_plan(outlines, options, side_tables), options)
+
+    paths += [Path(table).expanduser() for table in tables.values() if is_path(table)]
+    return in_one_encoding(go_through, paths, options)
 
 
-def _recordings(file: Entry, options: Options) -> list[Recording]:
-    return [placed(one, file) for one in read_file(file.path, options)]
+def _set_aside(files: Entries, role: str, table: SideTable) -> tuple[Entries, SideTable]:
+    """The files without the trials or features table; and that table, as given or as found."""
+    if len(files) == 1:
+        return files, table
+    aside = [file.path for file in files if file.path.name.lower().startswith(f"{role}.")]
+    if len(aside) != 1:  # several files of that name are recordings, as in p1/trials.csv
+        aside = []
+    elif table is None:
+        table = aside[0]
+    if is_path(table) and (path := Path(table).expanduser()).exists():
+        aside += [file.path for file in files if file.path.samefile(path)]
+    return [file for file in files if file.path not in aside], table
 
 
-def _attempt(file: Entry, options: Options) -> Any:
-    """A file's recordings, or the error that it gives."""
-    try:
-        return _recordings(file, options)
-    except (ValueError, OSError) as error:
-        return error.with_traceback(None)
+def _read(file: Entry, options: Options) -> Recordings:
+    return [place(recording, file) for recording in read_file(file.path, options)]
 
 
-def _outlines(files: Sequence[Entry], options: Options) -> list[Any]:
-    results = (_attempt(file, options) for file in files)
-    return [own if isinstance(own, Exception) else list(map(outline, own)) for own in results]
+def _attempt_each(files: Entries, options: Options) -> Iterable[_Attempt]:
+    for file in files:
+        try:
+            yield _Attempt(file, _read(file, options))
+        except (ValueError, OSError) as error:
+            yield _Attempt(file, [], error.with_traceback(None))  # which would hold the file's data
 
 
-def _load(files: Sequence[Entry], options: Options, plan: Plan) -> xr.Dataset:
-    return build([one for file in files for one in _recordings(file, options)], plan)
+def _outline_each(files: Entries, options: Options) -> _Attempts:
+    return [
+        replace(attempt, recordings=[*map(outline, attempt.recordings)])
+        for attempt in _attempt_each(files, options)
+    ]
 
 
-def _usable(files: list[Entry], results: list[Any], options: Options) -> list[int]:
-    """Which files make the study, given each one's error, or its recordings or their outlines.
+def _recordings(attempts: _Attempts) -> Recordings:
+    return [recording for attempt in attempts for recording in attempt.recordings]
+
+
+def _load(files: Entries, options: Options, plan: Plan) -> xr.Dataset:
+    return build([recording for file in files for recording in _read(file, options)], plan)
+
+
+def _usable(attempts: _Attempts, options: Options) -> _Attempts:
+    """The files that make the study, unless some failed.
 
     What the workbench wrote among other recordings is a copy or a result, unless it was named.
     """
-    failed = {k for k, own in enumerate(results) if isinstance(own, Exception)}
-    stored = {k for k in failed if isinstance(results[k], NotARecording)}
-    written = {k for k, own in enumerate(results) if k not in failed and own[0].written}
-    ours = stored | written if len(failed | written) < len(files) else stored
-    ours = {k for k in ours if not files[k].named and len(stored) < len(files)}
-    usable = [k for k in range(len(files)) if k not in failed and k not in ours]
-    errors = {files[k].path: results[k] for k in sorted(failed - ours)}
-    if errors and len(files) == 1:
-        raise results[0]
-    if errors:
-        lines = _by_cause(errors)
-        summary = f"{len(errors):,} of {count(len(files), 'file')} could not be read"
-        if not (options.skip_bad and usable):
-            way = f"\nTo read the rest, pass {advice(skip_bad=True)}." if usable else ""
-            raise ValueError(f"{summary}:\n{lines}{way}")
-        warnings.warn(f"{summary}, and the study lacks them:\n{lines}", stacklevel=3)
-    if copies := [files[k].path for k in sorted(ours & written)]:
+    has_raw = any(attempt.is_raw for attempt in attempts)
+    usable: _Attempts = []
+    failed = []
+    copies = []
+    for attempt in attempts:
+        if attempt.error:
+            if attempt.file.named or not isinstance(attempt.error, NotARecording):
+                failed.append(attempt)
+        elif attempt.file.named or attempt.is_raw or not has_raw:
+            usable.append(attempt)
+        else:
+            copies.append(attempt.file.path)
+    if not usable and len(attempts) == 1:
+        raise attempts[0].error  # type: ignore[misc]
+    if failed or not usable:
+        failed = failed or attempts  # all are results
+        summary = f"{len(failed):,} of {count(len(attempts), 'file')} could not be read"
+        causes = _by_cause(failed)
+        if not usable:
+            raise ValueError(f"{summary}:\n{causes}")
+        if not options.skip_bad:
+            way = advice(skip_bad=True)
+            raise ValueError(f"{summary}:\n{causes}\nTo read the rest, pass {way}.")
+        warnings.warn(f"{summary}, and the study lacks them:\n{causes}", stacklevel=6)
+    if copies:
         warnings.warn(
             f"Left out, as the workbench's own output: {listed(copies)}. "
             "To read such a file with the others, name it beside them.",
-            stacklevel=3,
+            stacklevel=6,
         )
     return usable
 
 
-def _by_cause(errors: dict[Path, Exception]) -> str:
+def _by_cause(failed: _Attempts) -> str:
     """A line for each cause, with all the files that have it."""
-    causes: dict[str, list[Path]] = {}
-    for path, error in errors.items():
-        causes.setdefault(str(error).removeprefix(f"{path}: "), []).append(path)
+    causes = defaultdict(list)
+    for attempt in failed:
+        path = attempt.file.path
+        causes[str(attempt.error).removeprefix(f"{path}: ")].append(path)
     return "\n".join(f"{listed(paths)}: {cause}" for cause, paths in causes.items())

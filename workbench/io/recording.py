@@ -5,6 +5,7 @@ import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ from workbench._support.arguments import one_of, positive
 from workbench._support.arrays import Floats
 from workbench.trajectories.frames import Trials
 
+Attrs = dict[str, Any]
+Arrays = dict[str, np.ndarray]  # by their names
+Names = list[str]
+Spellings = dict[str, Names]  # each label's fractions as they were typed, such as "1.20"
 ColumnChoice = str | int | Sequence[str | int] | None
 Columns = Mapping[str, ColumnChoice] | Sequence[str | None]
 
@@ -34,6 +39,18 @@ TIME_UNITS = {
 }
 FRAME_UNITS = ("frame", "frames", "samples")
 
+# For each axis that may be up, the rotation that makes it z. Each row gives a new axis.
+ROTATIONS = {
+    "x": [[0, 1, 0], [0, 0, 1], [1, 0, 0]],
+    "y": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+    "z": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    "-x": [[0, 0, 1], [0, 1, 0], [-1, 0, 0]],
+    "-y": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
+    "-z": [[1, 0, 0], [0, -1, 0], [0, 0, -1]],
+}
+_COLLECTIONS = (Mapping, Sequence, NoneType)
+_CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd"), "up": (*ROTATIONS,)}
+
 
 @dataclass(frozen=True)
 class Options:
@@ -45,6 +62,7 @@ class Options:
     keypoint: str | None = None
     units: str | None = None
     y_down: bool | None = None
+    up: str | None = None
     format: str | None = None
     encoding: str | None = None
     decimal: str | None = None
@@ -57,18 +75,18 @@ class Options:
     def __post_init__(self) -> None:
         if self.rate is not None:
             positive("rate", self.rate, "samples a second")
-        if self.decimal is not None:
-            one_of("decimal", self.decimal, (".", ","))
-        if self.date_order is not None:
-            one_of("date_order", self.date_order, ("dmy", "mdy", "ymd"))
-        unit = self.time_unit
-        if unit is not None and str(unit).casefold() not in (*TIME_UNITS, *FRAME_UNITS):
-            raise ValueError(f'time_unit must be ns, us, ms, s, min, h or d, not "{unit}".')
-        if isinstance(self.columns, str) or not isinstance(self.columns, Mapping | Sequence | None):
-            raise ValueError('columns must be like {"x": "PosX"} or like ["time", "x", "y"].')
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) is not None:
+                one_of(name, value, choices)
         for name in ("y_down", "split_trials", "match_case", "skip_bad"):
-            if getattr(self, name) not in (None, True, False):
-                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+            if (value := getattr(self, name)) not in (None, True, False):
+                raise ValueError(f"{name} must be True or False, not {value!r}.")
+        if str(self.time_unit or "s").casefold() not in (*TIME_UNITS, *FRAME_UNITS):
+            raise ValueError(
+                f'time_unit must be ns, us, ms, s, min, h or d, not "{self.time_unit}".'
+            )
+        if isinstance(self.columns, str) or not isinstance(self.columns, _COLLECTIONS):
+            raise ValueError('columns must be like {"x": "PosX"} or like ["time", "x", "y"].')
         try:
             codecs.lookup(str(self.encoding or "utf-8"))
         except LookupError:
@@ -80,30 +98,44 @@ class Options:
         return self.columns if isinstance(self.columns, Mapping) else {}
 
     @property
-    def names(self) -> list[str]:
+    def names(self) -> Names:
         """The names that the user gave all columns in order; "" for those to skip."""
-        return [] if isinstance(self.columns, Mapping) else [n or "" for n in self.columns or ()]
+        return [] if self.roles else [name or "" for name in self.columns or ()]
+
+    @property
+    def picks_columns(self) -> bool:
+        """Whether `columns` does more than leave out z, and so overrides a format's layout."""
+        return self.columns not in (None, {"z": None})
+
+    def leaves_out(self, role: str) -> bool:
+        """Whether the user said that no column has this role."""
+        return self.roles.get(role, "") is None
 
 
 def advice(**options: Any) -> str:
     """Options of `wb.read`, as they are typed in Python, in a command and in a report."""
-    python, flags = [], []
+    keywords = []
+    flags = []
     for name, value in options.items():
         typed = repr(value)
-        python.append(f"{name}={typed if chr(34) in typed else typed.replace(chr(39), chr(34))}")
-        flags.append(f"--{name.replace('_', '-')}")
-        flags += [] if value is True else [_argument(value)]
-    report = f"-p read_options {_argument(options)}"
-    return f"{', '.join(python)} (command: {' '.join(flags)}; report: {report})"
+        if '"' not in typed:
+            typed = typed.replace("'", '"')
+        keywords.append(f"{name}={typed}")
+        flag = f"--{name.replace('_', '-')}"
+        flags.append(flag if value is True else f"{flag} {_shell_word(value)}")
+    report = f"-p read_options {_shell_word(options)}"
+    return f"{', '.join(keywords)} (command: {' '.join(flags)}; report: {report})"
 
 
-def _argument(value: Any) -> str:
+def _shell_word(value: Any) -> str:
     """One word for a shell. Double quotes also work on Windows, so they are used where safe."""
-    if isinstance(value, dict | list):
-        flow = {"default_flow_style": True, "allow_unicode": True, "sort_keys": False}
-        value = yaml.safe_dump(value, width=math.inf, **flow).strip()
-    word, quoted = str(value), shlex.quote(str(value))
-    return quoted if quoted == word or set(word) & set('"$`\\!') else f'"{word}"'
+    if isinstance(value, (dict, list)):
+        value = yaml.safe_dump(
+            value, default_flow_style=True, allow_unicode=True, sort_keys=False, width=math.inf
+        ).strip()
+    word = str(value)
+    quoted = shlex.quote(word)
+    return f'"{word}"' if quoted != word and set(word).isdisjoint('"$`\\!') else quoted
 
 
 class NotARecording(ValueError):
@@ -117,28 +149,34 @@ class Recording:
     trials: Trials
     units: str = ""
     features: pd.DataFrame | None = None
-    attrs: dict[str, Any] = field(default_factory=dict)
+    attrs: Attrs = field(default_factory=dict)
     y_down: bool = False
+    up: str = "z"  # the file's vertical axis, among the `ROTATIONS`
+    up_is_assumed: bool = False  # the user is then told of it
     direction: Floats | None = None  # from the Earth's centre, if positions are yet in degrees
     tracked: bool = False  # a tracker named the participants, perhaps afresh in every file
     written: bool = False  # by `wb.write`
-    fractions: dict[str, list[str]] = field(default_factory=dict)  # of each label, as typed
+    fractions: Spellings = field(default_factory=dict)
     name: str = ""  # within its workbook, and then within the study
     path: str = ""
-    in_path: list[str] = field(default_factory=list)  # the labels that the path gave
+    in_path: Sequence[str] = ()  # the labels that the path gave
 
     @property
-    def labels(self) -> dict[str, np.ndarray]:
+    def labels(self) -> Arrays:
         return self.trials.labels
 
     @property
     def n_trials(self) -> int:
         return len(self.trials.counts)
 
-    def label(self, labels: Mapping[str, Any]) -> "Recording":
-        """Give all trials these labels, unless the samples have their own."""
+    @property
+    def n_axes(self) -> int:
+        return self.trials.position.shape[1]
+
+    def label(self, labels: Attrs) -> "Recording":
+        """Give all trials these labels, unless the samples have columns of the same names."""
         for name, value in labels.items():
-            if name not in self.labels and name not in self.trials.channels:
+            if name not in {*self.labels, *self.trials.channels}:
                 kind = object if isinstance(value, str) else None
                 self.labels[name] = np.full(self.n_trials, value, dtype=kind)
         return self

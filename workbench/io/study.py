@@ -5,7 +5,6 @@ So a part of a study, read alone, has the names and labels that it has in the wh
 """
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,182 +13,184 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arrays import offsets_of
-from workbench.io import identity, projection
+from workbench.io import coordinates, identity
+from workbench.io.identity import Recordings
 from workbench.io.limits import naming
 from workbench.io.paths import Entry
-from workbench.io.recording import Options, Recording
-from workbench.io.table.side_tables import SideTable, read_features, read_trials
+from workbench.io.recording import Attrs, Names, Options, Recording, advice
+from workbench.io.table.column_names import find_roles
+from workbench.io.table.side_tables import SideTables
 from workbench.io.table.values import would_merge
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.features import feature_table, trial_stimuli, with_features
 from workbench.trajectories.frames import Trials
 from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
 
+_NO_SAMPLES = np.empty(0)
 
-@dataclass(frozen=True)
+
+@dataclass
 class Plan:
     """What holds for all of a study, and the labels of its trials, or of one part's."""
 
     labels: pd.DataFrame
-    channels: list[str]
+    channels: Names
     units: str
-    crs: str | None
-    features: pd.DataFrame | None
-    attrs: dict[str, Any]
-    stimuli: np.ndarray | None = None  # under which each trial's features are listed
+    crs: str | None  # the projection, if the files have degrees
+    attrs: Attrs
+    features: pd.DataFrame | None = None
+    stimuli: Any = ()  # under which each trial's features are listed
 
     def of_trials(self, rows: slice) -> "Plan":
         """The plan for a part of the study, which may show none of the features' stimuli."""
         features = self.features
-        if features is not None and self.stimuli is not None:
-            shown = features.stimulus.isin({*self.stimuli[rows]} - {""}).any()
-            features = features if shown else features[features.stimulus == ""]
-        return replace(self, labels=self.labels.iloc[rows], features=features, stimuli=None)
+        if features is not None:
+            shared = features.stimulus == ""
+            if not features.stimulus[~shared].isin(self.stimuli[rows]).any():
+                features = features[shared]
+        return replace(self, labels=self.labels.iloc[rows], features=features, stimuli=())
 
 
-def placed(recording: Recording, file: Entry) -> Recording:
-    """A file's recording with its name in the study, and the labels in its path."""
-    if clash := [name for name in file.labels if name in recording.trials.channels]:
-        raise ValueError(
-            f'{file.path}: "{clash[0]}" is both in the path and a column that varies. '
-            "Give the pattern's field another name."
-        )
-    recording.trials.labels = _with_path_labels(recording.labels, file.labels, recording.n_trials)
+def place(recording: Recording, file: Entry) -> Recording:
+    """A file's recording with its name in the study, and with the labels in its path.
+
+    Those replace the file's labels. Where that would merge its trials, as {participant} does
+    in a file of several animals, the names that told them apart go into the trials' names.
+    """
+    in_path = dict(file.labels)
+    roles = find_roles(name for name in in_path if name.lower() != "id")
+    in_path.update({role: in_path[name] for role, name in roles.items() if role in KEYS})
+    labels = recording.labels
+    replaced = [labels[key] for key in KEYS if key in in_path and len({*labels.get(key, ())}) > 1]
+    for name, value in in_path.items():
+        if name in recording.trials.channels:
+            raise ValueError(
+                f'{file.path}: "{name}" is both in the path and a column that varies. '
+                "Give the pattern's field another name."
+            )
+        labels[free_name(name)] = np.full(recording.n_trials, value, dtype=object)
+    if replaced:
+        if "trial" in labels:
+            replaced.insert(0 if "trial" in in_path else 1, labels["trial"])
+        labels["trial"] = np.array([*map("/".join, zip(*replaced, strict=True))], dtype=object)
     name = f"{file.name}/{recording.name}" if recording.name else file.name
-    return replace(
-        recording, name=name, path=str(file.path), in_path=[*map(free_name, file.labels)]
-    )
+    return replace(recording, name=name, path=str(file.path), in_path=[*map(free_name, in_path)])
 
 
 def outline(recording: Recording) -> Recording:
-    """What a study's plan needs of a recording: of each trial's samples, only one position."""
-    trials, none = recording.trials, np.empty(0)
+    """What a study's plan needs of a recording: of each trial's samples, only one position.
+
+    That shows how many axes there are, whether all is lost, and whether two trials are copies.
+    """
+    trials = recording.trials
+    if not trials.time.size:  # it is an outline already
+        return recording
     starts = offsets_of(trials.counts)[:-1]
-    middle = trials.position[starts + trials.counts // 2]
-    if np.isnan(middle).all():
-        middle = np.fmax.reduceat(trials.position, starts)
-    channels = dict.fromkeys(trials.channels, none)
-    few = replace(trials, time=none, position=middle, run=none, channels=channels)
+    position = trials.position[starts + trials.counts // 2]
+    if np.isnan(position).all():
+        position = np.fmax.reduceat(trials.position, starts)
+    channels = dict.fromkeys(trials.channels, _NO_SAMPLES)
+    few = replace(trials, time=_NO_SAMPLES, position=position, run=_NO_SAMPLES, channels=channels)
     return replace(recording, trials=few)
 
 
-def _with_path_labels(
-    own: dict[str, np.ndarray], given: dict[str, str], count: int
-) -> dict[str, np.ndarray]:
-    """The path's labels replace the file's. Names that tell its trials apart are kept in them."""
-    labels = own | {free_name(n): np.full(count, value, dtype=object) for n, value in given.items()}
-    hidden = [own[name] for name in KEYS if name in given and len(set(own.get(name, ()))) > 1]
-    if hidden:
-        trial = [labels["trial"]] if "trial" in labels else []
-        parts = [*trial, *hidden] if "trial" in given else [*hidden, *trial]
-        labels["trial"] = np.array(["/".join(names) for names in zip(*parts, strict=True)], object)
-    return labels
-
-
-def make_plan(
-    outlines: Sequence[Recording],
-    options: Options,
-    trials: SideTable = None,
-    features: SideTable = None,
-) -> Plan:
+def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Plan:
     """Name the trials, join their labels, and check that the files belong together."""
+    first = outlines[0]
     if all(np.isnan(one.trials.position).all() for one in outlines):
-        raise ValueError(f"{outlines[0].path}: It has no positions: every sample is lost.")
+        raise ValueError(f"{first.path}: It has no positions: every sample is lost.")
+    _check_alike(outlines)
+    _tell_assumed_up(outlines)
     units = _units(outlines, options)
-    channels = list(dict.fromkeys(n for one in outlines for n in one.trials.channels))
-    names = dict.fromkeys(name for one in outlines for name in one.labels if name not in channels)
+
+    channels = [*{name: None for one in outlines for name in one.trials.channels}]
+    names = {name: None for one in outlines for name in one.labels if name not in channels}
     scope = identity.id_scope(outlines, options.ids_within)
     keys = identity.trial_keys(outlines, scope)
-    _check_no_copies(outlines, keys)
-    own = pd.DataFrame({name: _label(outlines, name) for name in names} | keys)
+    _check_no_copies(outlines, keys["trial"], keys.get("participant", keys["trial"]))
+    labels = {name: _label(outlines, name) for name in names}
     numbered = all("trial" in one.labels and not one.written for one in outlines)
-    table = _scoped(read_trials(trials, options), scope)
-    with naming(_shown(trials, "trials") if trials is not None else outlines[0].path):
-        labels = label_table(own, table, _label(outlines, "trial") if numbered else ())
-    labels = labels.rename(columns={name: f"{name}_" for name in channels})
-    attrs, crs = _attrs(outlines, options), None
-    if directions := [one.direction for one in outlines if one.direction is not None]:
-        crs = attrs["crs"] = projection.projection(np.sum(directions, axis=0))
-    plan = Plan(labels, channels, units, crs, None, attrs)
-    table = _scoped(read_features(features, options), scope)
-    table = _own_features(outlines) if table is None else _projected(table, crs)
-    with naming(_shown(features, "features")):
-        axes = outlines[0].trials.position.shape[1]
-        return plan if table is None else _with_features(plan, table, axes, features is not None)
-
-
-def _shown(table: SideTable, role: str) -> str:
-    return role if table is None or isinstance(table, pd.DataFrame) else str(table)
-
-
-def _label(outlines: Sequence[Recording], name: str) -> np.ndarray:
-    """One label of all trials. It is text if 1.2 in one file and 1.20 in another would merge."""
-    own, sizes = [one.labels.get(name) for one in outlines], [one.n_trials for one in outlines]
-    joined = _joined(own, sizes)
-    typed = sorted({fraction for one in outlines for fraction in one.fractions.get(name, ())})
-    if not typed or (joined.dtype.kind == "f" and not would_merge(name, typed)):
-        return joined
-    for k, one in enumerate(outlines):
-        if name in one.labels:
-            spelled = {float(fraction): fraction for fraction in one.fractions.get(name, ())}
-            own[k] = np.array([spelled.get(value, value) for value in one.labels[name]], object)
-    return _as_text(_joined(own, sizes))
-
-
-def _scoped(table: pd.DataFrame | None, scope: str) -> pd.DataFrame | None:
-    """A side table that has the label which ids are unique within, with the study's ids."""
-    if table is None or not {scope, "participant"} <= set(table):
-        return table
-    pairs = zip(texts(table[scope]), texts(table["participant"]), strict=True)
-    return table.assign(participant=[p and f"{s}/{p.removeprefix(f'{s}/')}" for s, p in pairs])
-
-
-def _attrs(outlines: Sequence[Recording], options: Options) -> dict[str, Any]:
-    """The attributes that all files share, and ``smoothed`` if any has it."""
-    each = [one.attrs | ({"y_down": 1} if one.y_down else {}) for one in outlines]
-    attrs = {k: v for k, v in each[0].items() if all(str(o.get(k)) == str(v) for o in each)}
-    attrs |= {"smoothed": 1} if any(own.get("smoothed") for own in each) else {}
-    if options.y_down is not None:
-        attrs.pop("y_down", None)
-    return attrs | ({"y_down": 1} if options.y_down else {})
-
-
-def _units(outlines: Sequence[Recording], options: Options) -> str:
-    """The unit of position, if the files agree in their coordinates."""
-    aspects: dict[str, list[Any]] = {
-        "numbers of axes": [one.trials.position.shape[1] for one in outlines],
-        "units": [one.units for one in outlines],
-        "kinds of coordinates": [
-            one.attrs.get("crs", "plane" if one.direction is None else "degrees")
-            for one in outlines
-        ],
-    }
-    for aspect, values in aspects.items():
-        seen = {value: one.path for value, one in zip(values, outlines, strict=True) if value}
-        if len(seen) > 1:
-            (a, first), (b, second) = list(seen.items())[:2]
-            raise ValueError(
-                f"{first} and {second} have different {aspect}: {a} and {b}. Read each kind apart, "
-                "by a glob or a list. For other units, use wb.scale and wb.write, and read those."
-            )
-    stated = max(aspects["units"])
-    if options.units and stated not in (options.units, "px", ""):
-        raise ValueError(
-            f"{outlines[aspects['units'].index(stated)].path}: Its positions are in {stated}, but "
-            f'units is "{options.units}". That only names the unit: leave it out, and use wb.scale.'
+    with naming(tables.trials_name or first.path):
+        table = label_table(
+            pd.DataFrame({**labels, **keys}),
+            identity.with_study_ids(tables.trials, scope),
+            labels["trial"] if numbered else (),
         )
-    return options.units or stated
+    table = table.rename(columns={name: f"{name}_" for name in channels})
+
+    plan = Plan(table, channels, units, None, _shared_attrs(outlines, options))
+    if first.direction is not None:
+        towards = sum(one.direction for one in outlines)  # type: ignore[misc]
+        plan.crs = plan.attrs["crs"] = coordinates.projection(towards)  # type: ignore[arg-type]
+    if tables.features is None:
+        features = _stored_features(outlines)
+    else:
+        features = coordinates.placed_features(tables.features, first.up, plan.crs)
+    if features is not None:
+        with naming(tables.features_name or "features"):
+            _add_features(plan, identity.with_study_ids(features, scope), first.n_axes)
+        if tables.features is not None:
+            _warn_of_unused_features(plan)
+    return plan
 
 
-def _check_no_copies(outlines: Sequence[Recording], keys: dict[str, list[str]]) -> None:
+def _check_alike(outlines: Recordings) -> None:
+    """Refuse files whose positions are not in one kind of space."""
+    apart = "Read each kind apart, by a glob or a list."
+    flat = f"To leave out z, pass {advice(columns={'z': None})}. A z that is empty counts as none."
+    converted = f"{apart} Then convert with wb.scale, use wb.write, and read those files."
+    seen: dict[str, tuple] = {}
+    for one in outlines:
+        kind = one.attrs.get("crs", "plane" if one.direction is None else "degrees")
+        for aspect, value, way_out in (
+            ("numbers of axes", one.n_axes, flat),
+            ("units", one.units, converted),
+            ("kinds of coordinates", kind, apart),
+        ):
+            if not value:
+                continue
+            expected, path = seen.setdefault(aspect, (value, one.path))
+            if value != expected:
+                raise ValueError(
+                    f"{path} and {one.path} have different {aspect}: {expected} and {value}. "
+                    f"{way_out}"
+                )
+
+
+def _tell_assumed_up(outlines: Recordings) -> None:
+    """Say once which axis was taken to be up, where a file leaves that open."""
+    for one in outlines:
+        if one.up_is_assumed:
+            warnings.warn(
+                f"{one.path or 'The data'}: {one.up} was taken to be up, and the other two axes "
+                "to be the floor. If y is up, as in OpenSim, Motive and Unity, pass "
+                f'{advice(up="y")}; if z is, up="z".',
+                stacklevel=7,
+            )
+            return
+
+
+def _units(outlines: Recordings, options: Options) -> str:
+    """The unit of position. The user's may name what the files call pixels, or do not name."""
+    stating = max(outlines, key=lambda one: one.units)
+    if options.units and stating.units not in (options.units, "px", ""):
+        raise ValueError(
+            f"{stating.path}: Its positions are in {stating.units}, but units is "
+            f'"{options.units}". That only names the unit: leave it out, and use wb.scale.'
+        )
+    return options.units or stating.units
+
+
+def _check_no_copies(outlines: Recordings, trials: Names, people: Names) -> None:
     """Refuse a file of `wb.write`'s that repeats a trial of another file."""
     if not any(one.written for one in outlines):
         return
-    names = zip(*([n.rpartition("/")[2] for n in own] for own in keys.values()), strict=True)
+    names = zip(trials, people, strict=True)
     seen: dict[tuple, Recording] = {}
     for one in outlines:
-        for count, middle in zip(one.trials.counts, one.trials.position, strict=True):
-            other = seen.setdefault((next(names), count, middle.tobytes()), one)
+        for count, position in zip(one.trials.counts, one.trials.position, strict=True):
+            without_file = (name.rpartition("/")[2] for name in next(names))
+            other = seen.setdefault((*without_file, count, position.tobytes()), one)
             if other is not one and (one.written or other.written):
                 raise ValueError(
                     f"{other.path} and {one.path} hold the same trial, so one is a copy. "
@@ -197,85 +198,113 @@ def _check_no_copies(outlines: Sequence[Recording], keys: dict[str, list[str]]) 
                 )
 
 
-def _with_features(plan: Plan, table: pd.DataFrame, axes: int, given: bool) -> Plan:
-    """The plan with its features, which are checked on a dataset without samples."""
-    labels = {n: ("trial", plan.labels[n].to_numpy()) for n in TEXT_LABELS if n in plan.labels}
-    coords = {"trial": plan.labels.index.to_numpy(object), "space": list(AXES[:axes])}
-    ds = with_features(xr.Dataset(labels, coords), table)
-    table, stimuli = feature_table(ds), trial_stimuli(ds)
-    listed = set(table.stimulus) - {""}
-    if given and (unused := listed - set(stimuli)) and (bare := set(stimuli) - listed):
+def _label(outlines: Recordings, name: str) -> np.ndarray:
+    """One label of all trials. It is text if 1.2 in one file and 1.20 in another would merge."""
+    parts = [one.labels.get(name, np.full(one.n_trials, np.nan)) for one in outlines]
+    joined = _joined(parts)
+    typed = sorted({fraction for one in outlines for fraction in one.fractions.get(name, ())})
+    if not typed or (joined.dtype.kind == "f" and not would_merge(name, typed)):
+        return joined
+    as_typed = []
+    for one, values in zip(outlines, parts, strict=True):
+        spelling = {float(fraction): fraction for fraction in one.fractions.get(name, ())}
+        as_typed += [spelling.get(value, value) for value in values]
+    return _as_text(np.array(as_typed, dtype=object))
+
+
+def _shared_attrs(outlines: Recordings, options: Options) -> Attrs:
+    """The attributes that all files share, ``smoothed`` if any has it, and ``y_down``."""
+    attrs = {
+        name: value
+        for name, value in outlines[0].attrs.items()
+        if name != "y_down" and all(str(one.attrs.get(name)) == str(value) for one in outlines)
+    }
+    if any(one.attrs.get("smoothed") for one in outlines):
+        attrs["smoothed"] = 1
+    y_down = options.y_down
+    if y_down is None:
+        y_down = all(one.y_down or one.attrs.get("y_down") for one in outlines)
+    if y_down:
+        attrs["y_down"] = 1
+    return attrs
+
+
+def _stored_features(outlines: Recordings) -> pd.DataFrame | None:
+    """The features that the files carry, if they agree on each stimulus's."""
+    stimuli: dict[str, pd.DataFrame] = {}
+    tables = []
+    for one in outlines:
+        if one.features is None:
+            continue
+        tables.append(one.features[~one.features.stimulus.isin(stimuli)])
+        for stimulus, rows in one.features.groupby("stimulus"):
+            rows = rows.reset_index(drop=True)
+            if not stimuli.setdefault(stimulus, rows).equals(rows):
+                raise ValueError(
+                    f"{one.path}: Its features differ from those of the files before it. "
+                    "Pass one table for all as features (--features)."
+                )
+    return pd.concat(tables, ignore_index=True) if tables else None
+
+
+def _add_features(plan: Plan, features: pd.DataFrame, n_axes: int) -> None:
+    """Give the plan its features, which are checked on a dataset without samples."""
+    labels = plan.labels.filter(TEXT_LABELS).astype(object).to_xarray()
+    ds = with_features(labels.assign_coords(space=list(AXES[:n_axes])), features)
+    plan.features = feature_table(ds)
+    plan.stimuli = trial_stimuli(ds)
+
+
+def _warn_of_unused_features(plan: Plan) -> None:
+    listed = {*plan.features.stimulus} - {""}  # type: ignore[union-attr]
+    unused = listed.difference(plan.stimuli)
+    bare = {*plan.stimuli} - listed
+    if unused and bare:
         warnings.warn(
             f'The features of "{min(unused)}" apply to no trial, and trials of "{min(bare)}" have '
             "none of their own. If one is meant for the other, spell them alike.",
-            stacklevel=4,
+            stacklevel=7,
         )
-    return replace(plan, features=table, stimuli=stimuli)
 
 
-def _own_features(outlines: Sequence[Recording]) -> pd.DataFrame | None:
-    """The features that the files carry, if they agree on each stimulus's."""
-    carried = {one.path: own for one in outlines if (own := one.features) is not None}
-    first = next(iter(carried.values()), None)
-    if all(table.equals(first) for table in carried.values()):
-        return first
-    stimuli: dict[str, pd.DataFrame] = {}
-    for path, table in carried.items():
-        for stimulus, rows in table.groupby("stimulus", sort=False):
-            rows = rows.reset_index(drop=True)
-            if not stimuli.setdefault(str(stimulus), rows).equals(rows):
-                raise ValueError(
-                    f"{path}: Its features differ from those of the files before it. "
-                    "Pass one table for all as features (--features)."
-                )
-    return pd.concat(stimuli.values(), ignore_index=True)
-
-
-def _projected(features: pd.DataFrame, crs: str | None) -> pd.DataFrame:
-    """Features in longitude and latitude, in the samples' projection."""
-    if crs is None or not {"longitude", "latitude"} <= set(features):
-        return features
-    x, y = projection.project(features[["longitude", "latitude"]].to_numpy(float), crs).T
-    return features.assign(x=x, y=y)
-
-
-def build(recordings: Sequence[Recording], plan: Plan) -> xr.Dataset:
+def build(recordings: Recordings, plan: Plan) -> xr.Dataset:
     """The dataset of the recordings whose trials are those of the plan."""
     parts = [recording.trials for recording in recordings]
-    sizes = [len(part.time) for part in parts]
     arrays = {
-        name: _joined([getattr(part, name) for part in parts], sizes)
+        name: _joined([getattr(part, name) for part in parts])
         for name in ("time", "position", "run", "counts", "start_time")
     }
-    if len(arrays["counts"]) != len(plan.labels):
+    channels = {name: _joined([_channel(part, name) for part in parts]) for name in plan.channels}
+    trials = Trials(**arrays, labels={}, channels=channels)
+    if len(trials.counts) != len(plan.labels):
         raise ValueError(
             f"{recordings[0].path} or a file after it has changed since it was scanned."
         )
-    channels = {n: _joined([_channel(part, n) for part in parts], sizes) for n in plan.channels}
-    trials = Trials(**arrays, labels={}, channels=channels)
     if plan.crs:
-        trials = replace(trials, position=projection.project(trials.position, plan.crs))
+        trials.position = coordinates.project(trials.position, plan.crs)
     ds = trials.dataset(plan.labels, plan.units).assign_attrs(plan.attrs)
     return with_features(ds, plan.features)
 
 
-def _channel(part: Trials, name: str) -> np.ndarray | None:
-    if name in part.labels:  # constant here, though it varies in another file
+def _channel(part: Trials, name: str) -> np.ndarray:
+    """A channel of the study in one file, which may lack it or hold it constant."""
+    if name in part.channels:
+        return part.channels[name]
+    if name in part.labels:
         return np.repeat(part.labels[name], part.counts)
-    return part.channels.get(name, np.ones(len(part.time)) if name == "contact" else None)
+    return np.full(part.time.shape, 1.0 if name == "contact" else np.nan)
 
 
-def _joined(arrays: Sequence[np.ndarray | None], sizes: Sequence[int]) -> np.ndarray:
-    """Arrays end to end, with blanks for those that are absent."""
-    filled = [np.full(n, np.nan) if a is None else a for a, n in zip(arrays, sizes, strict=True)]
-    if len(filled) == 1:
-        return filled[0]
-    kinds = {array.dtype.kind for array in filled}
-    if len(kinds) == 1 or kinds <= set("iuf"):
-        return np.concatenate(filled)
-    joined = np.concatenate([array.astype(object) for array in filled])
-    mixed = any(isinstance(level, str) for level in pd.unique(joined))  # "09" here, 10 there
-    return _as_text(joined) if mixed else joined
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    """Arrays end to end. If some hold text, such as "09" beside 10, all become text."""
+    if len(arrays) == 1:
+        return arrays[0]
+    kinds = {array.dtype.kind for array in arrays}
+    if len(kinds) == 1 or kinds.issubset("iuf"):
+        return np.concatenate(arrays)
+    joined = np.concatenate([array.astype(object) for array in arrays])
+    has_text = any(isinstance(level, str) for level in pd.unique(joined))
+    return _as_text(joined) if has_text else joined
 
 
 def _as_text(values: np.ndarray) -> np.ndarray:

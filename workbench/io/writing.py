@@ -11,15 +11,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet as pq
 import xarray as xr
 
 from workbench._support.files import PathLike, atomic, guard
 from workbench.io.formats import netcdf
-from workbench.io.table import metadata, parquet
-from workbench.io.table import values as cells
-from workbench.trajectories.dataset import sample_trials
+from workbench.io.recording import Attrs
+from workbench.io.table import metadata
+from workbench.io.table.values import typed
+from workbench.trajectories.dataset import sample_trials, trial_labels, with_level_orders
 from workbench.trajectories.frames import CHANNELS, tidy_columns
 from workbench.trajectories.labels import TEXT_LABELS
+
+_HEADINGS = {"time": "time_s", "time_s": "time_s_"}
+_NOT_TEXT = ("boolean", "integer", "floating", "mixed-integer-float")  # as pandas calls them
+_NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n ]')  # whatever a reader might take for the separator
 
 
 def write(ds: xr.Dataset, path: PathLike) -> None:
@@ -36,88 +42,84 @@ def write(ds: xr.Dataset, path: PathLike) -> None:
         return netcdf.write_dataset(ds, path)
     if not name.endswith((".csv", ".csv.gz", ".parquet")):
         raise ValueError(f"{path}: The name must end in .csv, .csv.gz, .parquet or .nc.")
-    if lost := [str(n) for n, v in ds.variables.items() if not _fits_table(str(n), v.dims)]:
-        raise ValueError(f'{path}: A table cannot hold "{lost[0]}". Drop it, or write .nc.')
-    table, notes = _table(ds), metadata.notes_on(ds)
-    with atomic(path) as scratch:
+    table = _table(ds)
+    for variable, values in ds.drop_dims("feature", errors="ignore").variables.items():
+        if variable not in ("position", "space") and values.dims not in (("sample",), ("trial",)):
+            raise ValueError(f'{path}: A table cannot hold "{variable}". Drop it, or write .nc.')
+    notes = metadata.notes_on(with_level_orders(ds, trial_labels(ds)))
+    with atomic(path) as scratch, scratch.open("wb") as file:
         if name.endswith(".parquet"):
-            parquet.write(table, notes, scratch)
+            _write_parquet(table, notes, file)
+        elif name.endswith(".gz"):
+            with gzip.GzipFile(fileobj=file, compresslevel=6, mode="wb", mtime=0) as packed:
+                _write_csv(table, _csv_notes(notes, table, ds), packed)
         else:
-            with (
-                gzip.GzipFile(scratch, "wb", 6, mtime=0)
-                if name.endswith(".gz")
-                else scratch.open("wb") as file
-            ):
-                _write_csv(table, _needed(notes, table, ds), file)
-
-
-def _fits_table(name: str, dims: tuple[Any, ...]) -> bool:
-    own = name in ("position", "space") or name.startswith("feature_")
-    return own or dims in (("sample",), ("trial",))
+            _write_csv(table, _csv_notes(notes, table, ds), file)
 
 
 def _table(ds: xr.Dataset) -> pa.Table:
     """The tidy table, with each text held once."""
-    trial, columns = sample_trials(ds), {}
+    trials = sample_trials(ds)
+    columns = {}
     for name, values, is_label in tidy_columns(ds):
-        column = _arrow(values)
-        heading = {"time": "time_s", "time_s": "time_s_"}.get(name, name)
-        columns[heading] = column.take(trial) if is_label else column
+        if values.dtype.kind in "OU" and pd.api.types.infer_dtype(values) not in _NOT_TEXT:
+            column = pa.array(pd.array(values, dtype="str")).cast(pa.string()).dictionary_encode()
+        elif values.dtype == np.float32:  # whose shortest digits would read back as another double
+            column = pa.array(values.astype(float), from_pandas=True)
+        else:
+            column = pa.array(values, from_pandas=True)
+        columns[_HEADINGS.get(name, name)] = column.take(trials) if is_label else column
     return pa.table(columns)
 
 
-def _arrow(values: np.ndarray) -> pa.Array:
-    if values.dtype.kind in "OU":
-        kind = pd.api.types.infer_dtype(values)
-        if kind not in ("boolean", "integer", "floating", "mixed-integer-float"):
-            text = pa.array(pd.array(values, dtype="str")).cast(pa.string())
-            return text.dictionary_encode()
-    return pa.array(
-        values.astype(float) if values.dtype == np.float32 else values, from_pandas=True
-    )
+def _write_parquet(table: pa.Table, notes: Attrs, file: Any) -> None:
+    """Without Arrow's schema, other programs see text as text and not as categories."""
+    with pq.ParquetWriter(file, table.schema, store_schema=False, write_page_checksum=True) as out:
+        out.write_table(table)
+        out.add_key_value_metadata({metadata.COLUMN: metadata.dumps(notes)})
 
 
-def _needed(notes: dict[str, Any], table: pa.Table, ds: xr.Dataset) -> dict[str, Any]:
-    """The notes that CSV needs: beyond the dataset's own, which columns are not what they seem."""
-    within = np.ones(table.num_rows, dtype=bool)
-    within[ds.first_sample.values] = False
-    constant = [
+def _text_columns(table: pa.Table) -> Attrs:
+    """The columns of text, each with its ``indices`` into a ``dictionary`` of levels."""
+    fields = (field for field in table.schema if pa.types.is_dictionary(field.type))
+    return {field.name: table[field.name].chunk(0) for field in fields}
+
+
+def _csv_notes(notes: Attrs, table: pa.Table, ds: xr.Dataset) -> Attrs:
+    """The notes that CSV needs. Of the columns, it lists those that would be taken wrongly."""
+    same_trial = np.diff(sample_trials(ds)) == 0
+    like_labels = [
         name
         for name in notes.get("channels", [])
-        if name not in CHANNELS and not np.diff(pd.factorize(ds[name].values)[0])[within[1:]].any()
+        if name not in CHANNELS and not np.diff(pd.factorize(ds[name].values)[0])[same_trial].any()
     ]
-    text = [
+    like_numbers = [
         name
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if pa.types.is_dictionary(column.type) and name not in TEXT_LABELS
-        if not isinstance(
-            cells.typed(pa.chunked_array([column.chunk(0).dictionary])), pd.Categorical
-        )
+        for name, column in _text_columns(table).items()
+        if name not in TEXT_LABELS
+        and isinstance(typed(pa.chunked_array([column.dictionary])), np.ndarray)
     ]
-    return {name: v for name, v in (notes | {"channels": constant, "text": text}).items() if v}
+    notes = {**notes, "channels": like_labels, "text": like_numbers}
+    return {name: value for name, value in notes.items() if value}
 
 
-def _write_csv(table: pa.Table, notes: dict[str, Any], file: Any) -> None:
-    quoted = False
-    for i, name in enumerate(table.column_names):
-        if pa.types.is_dictionary(table.field(i).type):
-            column = table.column(i).chunk(0)
-            levels = [guard(level) for level in column.dictionary.to_pylist()]
-            quoted = quoted or any(re.search(r'[,;|"\t\r\n ]', level) for level in levels)
-            safe = pa.DictionaryArray.from_arrays(column.indices, pa.array(levels, pa.string()))
-            table = table.set_column(i, name, safe)
-    header = io.StringIO()
-    names = [*map(guard, table.column_names), *([metadata.COLUMN] if notes else [])]
-    csv.writer(header, lineterminator="\n").writerow(names)
-    file.write(header.getvalue().encode())
+def _write_csv(table: pa.Table, notes: Attrs, file: Any) -> None:
+    """Arrow quotes all text or none, so it quotes only if some text needs it."""
+    quoting = "none"
+    for name, column in _text_columns(table).items():
+        levels = [*map(guard, column.dictionary.to_pylist())]
+        if any(map(_NEEDS_QUOTES.search, levels)):
+            quoting = "needed"
+        guarded = pa.DictionaryArray.from_arrays(column.indices, pa.array(levels, pa.string()))
+        table = table.set_column(table.column_names.index(name), name, guarded)
+    parts = [(table, quoting)]
     if notes:
-        first = table.slice(0, 1).append_column(metadata.COLUMN, [[metadata.dumps(notes)]])
-        _write_rows(first, file, quoted=True)
-        table = table.append_column(metadata.COLUMN, pa.nulls(len(table), pa.string())).slice(1)
-    _write_rows(table, file, quoted)
-
-
-def _write_rows(table: pa.Table, file: Any, quoted: bool) -> None:
-    style = "needed" if quoted else "none"
-    options = pyarrow.csv.WriteOptions(include_header=False, batch_size=65536, quoting_style=style)
-    pyarrow.csv.write_csv(table, file, options)
+        first_row = table[:1].append_column(metadata.COLUMN, [[metadata.dumps(notes)]])
+        table = table.append_column(metadata.COLUMN, pa.nulls(table.num_rows))
+        parts = [(first_row, "needed"), (table[1:], quoting)]
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(map(guard, table.column_names))
+    file.write(header.getvalue().encode())
+    for rows, style in parts:
+        how = pyarrow.csv.WriteOptions(include_header=False, batch_size=65536, quoting_style=style)
+        pyarrow.csv.write_csv(rows, file, how)

@@ -1,32 +1,45 @@
 """ScriptStudio's ``.ana`` files: the lognormal strokes of one run, on planar arcs.
 
 The format has no place for the point where a run starts. `write_ana` keeps that, with each file's
-trial and run, in a table beside the files, which `read_ana` uses if it is there.
+trial and run, in an index beside the files, which `read_ana` uses if it is there.
 """
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.files import PathLike, atomic, unguard, write_csv
+from workbench.io.encoding import decode
 from workbench.io.limits import MB, naming, read_bytes
-from workbench.io.paths import ANA_INDEX, Source, find_files, relative_names
+from workbench.io.paths import ANA_INDEX, Paths, Source, list_files, relative_names
 from workbench.io.recording import Options
-from workbench.io.table.header import body
-from workbench.io.table.text import decode, text_sheet
-from workbench.io.table.values import numbers
+from workbench.io.table.header import numeric_columns
+from workbench.io.table.text import text_sheet
 
 COLUMNS = ["t0", "D", "mu", "sigma", "theta_s", "theta_e"]
-FILLER = ("0.000", "0.000", "1")
-INDEX_COLUMNS = ["file", "trial", "run", "x_start", "y_start"]
+FILLER = "0.000 0.000 1"  # the rest of each line, whose meaning is not published
 MAX_BYTES = 64 * MB
 
 _HEADER = re.compile(r"(typefichier|version|nombrelognormales)[\s:=;,]*([^\s;,]*)", re.IGNORECASE)
-_NAME = re.compile(r"(.+)\.run(-?\d+)")
+_NAME = re.compile(r"(?s)(.+?)(?:\.run(-?\d+))?")
+_DEFAULTS = {  # for the columns that a table of strokes may lack
+    **{"trial": "strokes", "run": 0, "profile": "lognormal", "bend": 0.0},
+    **{"x_start": np.nan, "y_start": np.nan},
+}
+
+
+class _Run(NamedTuple):
+    """A row of the index: the run that a file holds, and where it starts."""
+
+    file: str
+    trial: str
+    run: int
+    x_start: float = np.nan
+    y_start: float = np.nan
 
 
 def read_ana(source: Source, *, encoding: str | None = None) -> pd.DataFrame:
@@ -40,182 +53,189 @@ def read_ana(source: Source, *, encoding: str | None = None) -> pd.DataFrame:
         >>> files = wb.write_ana(wb.decompose(ink, curve="arc"), "strokes")
         >>> table = wb.read_ana("strokes")
     """
-    files = [file.path for file in find_files(source, [".ana"])]
+    files = list_files(source, [".ana"])
     indexes = {folder: _read_index(folder) for folder in {file.parent for file in files}}
-    runs: dict[tuple[str, int], tuple[Path, pd.DataFrame]] = {}
+    seen: dict[tuple, Path] = {}
+    tables = []
     for file, name in zip(files, relative_names(files), strict=True):
-        trial, run, start = indexes[file.parent].get(file.name) or _named(name)
-        if (trial, run) in runs:
+        run = indexes[file.parent].get(file.name) or _named_run(name)
+        other = seen.setdefault((run.trial, run.run), file)
+        if other != file:
             raise ValueError(
-                f"{runs[trial, run][0]} and {file} are both run {run} of trial {trial}. "
+                f"{other} and {file} are both run {run.run} of trial {run.trial}. "
                 "Read them one at a time."
             )
         with naming(file):
-            values = _parse(decode(read_bytes(file, MAX_BYTES), encoding).decode())
-        runs[trial, run] = file, _table(trial, run, start, values)
-    return pd.concat([table for _, table in runs.values()], ignore_index=True)
+            # Only a title can have letters beyond ASCII, and it is not kept.
+            text = decode(read_bytes(file, MAX_BYTES), encoding or "latin-1").decode()
+            tables.append(_stroke_table(run, _parse(text)))
+    return pd.concat(tables, ignore_index=True)
 
 
-def write_ana(strokes: Any, path: PathLike) -> list[Path]:
+def write_ana(strokes: Any, path: PathLike) -> Paths:
     """Write a decomposition or a stroke table, and return the ``.ana`` files.
 
     A file holds one run, so `path` is a folder, in which each run becomes ``TRIAL.runN.ana``.
-    A single run can also go to a path that ends in ``.ana``.
+    A single run can also go to a path that ends in ``.ana``. The files arrive all or none.
 
     Example:
         >>> files = wb.write_ana(wb.decompose(ink, curve="arc"), "strokes")
     """
-    table, path = _writable(getattr(strokes, "table", strokes)), Path(path).expanduser()
-    runs = {
-        (rows.trial.iloc[0], rows.run.iloc[0]): rows
-        for _, rows in table.groupby(["trial", "run"], sort=False)
-    }
-    if path.suffix.lower() != ".ana":
-        folder, names = path, [f"{quote(trial, safe=' ')}.run{run}.ana" for trial, run in runs]
-    elif len(runs) == 1:
-        folder, names = path.parent, [path.name]
-    else:
+    table = _writable(getattr(strokes, "table", strokes))
+    path = Path(path).expanduser()
+    groups = table.groupby(["trial", "run"], sort=False)
+    to_folder = path.suffix.lower() != ".ana"
+    if not to_folder and len(groups) > 1:
         raise ValueError(
-            f"{path}: An .ana file holds one run, and these strokes are in {len(runs):,}. "
+            f"{path}: An .ana file holds one run, and these strokes are in {len(groups):,}. "
             f'Name a folder, such as "{path.with_suffix("")}", to get a file for each.'
         )
+    folder = path if to_folder else path.parent
     index = _read_index(folder)
-    if folder == path:
-        _check_names(folder, names, index, set(table.trial))
-    for name, ((trial, run), rows) in zip(names, runs.items(), strict=True):
-        with atomic(folder / name) as scratch:
-            scratch.write_text(_text(rows), newline="\r\n")
-        index[name] = trial, run, complex(rows.x_start.iloc[0], rows.y_start.iloc[0])
-    entries = [(name, trial, run, at.real, at.imag) for name, (trial, run, at) in index.items()]
-    write_csv(pd.DataFrame(entries, columns=INDEX_COLUMNS), folder / ANA_INDEX)
-    return [folder / name for name in names]
+    texts = {}
+    for (trial, run), rows in groups:
+        name = f"{quote(trial, safe=' ')}.run{run}.ana" if to_folder else path.name
+        texts[name] = _text(rows)
+        index[name] = _Run(name, trial, run, *rows[["x_start", "y_start"]].iloc[0])
+    if to_folder:
+        _check_names(folder, texts, index, {*table.trial})
+    with atomic(folder / ANA_INDEX) as scratch:
+        write_csv(pd.DataFrame(index.values()), scratch)
+        for name, text in texts.items():
+            scratch.with_name(name).write_text(text, newline="\r\n")
+    return [*map(folder.joinpath, texts)]
 
 
-Entry = tuple[str, int, complex]
-"""A file's trial, run and start point."""
+def _named_run(path: str) -> _Run:
+    """The run that a file's name, such as ``word.run2.ana``, says it holds."""
+    trial, run = _NAME.fullmatch(Path(path).with_suffix("").as_posix()).groups("0")  # type: ignore[union-attr]
+    return _Run(path, unquote(trial), int(run))
 
 
-def _named(path: str) -> Entry:
-    name = Path(path).with_suffix("").as_posix()
-    trial, run = match.groups() if (match := _NAME.fullmatch(name)) else (name, "0")
-    return unquote(trial), int(run), complex(np.nan, np.nan)
-
-
-def _read_index(folder: Path) -> dict[str, Entry]:
-    if not (folder / ANA_INDEX).exists():
+def _read_index(folder: Path) -> dict[str, _Run]:
+    """The runs of those files in a folder's index that are still there, by the files' names."""
+    path = folder / ANA_INDEX
+    if not path.exists():
         return {}
-    with naming(folder / ANA_INDEX):
+    with naming(path):
         table = pd.read_csv(
-            folder / ANA_INDEX, dtype=str, keep_default_na=False, usecols=INDEX_COLUMNS
+            path,
+            usecols=_Run._fields,
+            converters={"file": unguard, "trial": unguard},
+            keep_default_na=False,  # a trial may be called NA
+            na_values=[""],
+            float_precision="round_trip",
         )
-        return {
-            unguard(file): (unguard(trial), int(run), complex(float(x or "nan"), float(y or "nan")))
-            for file, trial, run, x, y in table[INDEX_COLUMNS].to_numpy()
-            if (folder / unguard(file)).exists()
-        }
+        runs = (_Run(**row) for row in table.to_dict("records"))
+        return {run.file: run for run in runs if (folder / run.file).exists()}
 
 
-def _parse(text: str) -> np.ndarray:
-    """The strokes as rows of `COLUMNS`. Whatever stands above the header is a title."""
+def _parse(text: str) -> pd.DataFrame:
+    """The strokes, in `COLUMNS`. Whatever stands above the header is a title."""
     header: dict[str, str] = {}
-    rows: list[str] = []
-    for number, line in enumerate(text.replace('"', "").splitlines(), 1):
+    rows = []
+    for number, line in enumerate(text.replace('"', "").splitlines(), start=1):
         line = line.strip("\ufeff\x1a\t ;,")
-        if match := _HEADER.match(line):
-            if match[1].lower() in header and rows:
+        if match := _HEADER.match(line.lower()):
+            name, value = match.groups()
+            if name in header and rows:
                 raise ValueError(f"Line {number} starts a second analysis. Give each its own file.")
-            header[match[1].lower()] = match[2]
+            header[name] = value
         elif line and not line.startswith("#") and "nombrelognormales" in header:
-            rows.append(line)
+            rows.append(f"{line}\n")
     count = header.get("nombrelognormales", "")
-    if header.get("typefichier", "").upper() != "ANA" or not count.isdecimal():
+    if header.get("typefichier") != "ana" or not count.isdecimal():
         raise ValueError('It does not start with "TypeFichier: ANA" and "NombreLognormales: N".')
-    if header.get("version", "3") not in ("3", "3.0"):
-        raise ValueError(f"It is of version {header['version']}, and only version 3 can be read.")
-    if len(rows) != int(count):
-        cause = "Is the file cut short?" if len(rows) < int(count) else "Correct that number."
+    if (version := header.get("version", "3")) not in ("3", "3.0"):
+        raise ValueError(f"It is of version {version}, and only version 3 can be read.")
+    if lacking := int(count) - len(rows):
+        cause = "Is the file cut short?" if lacking > 0 else "Correct that number."
         raise ValueError(f"NombreLognormales is {count}, but {len(rows)} strokes follow. {cause}")
-    return _strokes("\n".join([*rows, ""])) if rows else np.empty((0, len(COLUMNS)))
+    if not rows:
+        return pd.DataFrame(columns=COLUMNS, dtype=float)
 
-
-def _strokes(text: str) -> np.ndarray:
-    names = [*COLUMNS, *(f"column {i}" for i in (7, 8, 9))]
-    table = body(text_sheet(text.encode()), 0, names, Options(), pad=True).frame
-    values = table.apply(numbers).to_numpy(float)
-    strokes, rest = np.hsplit(values, [len(COLUMNS)])
+    rest = ["column 7", "column 8", "column 9"]
+    names = dict(enumerate(COLUMNS + rest))
+    table = numeric_columns(text_sheet("".join(rows).encode()), 0, names, Options()).astype(float)
+    strokes = table[COLUMNS]
     faults = {
         f"is not the numbers {' '.join(COLUMNS)}": ~np.isfinite(strokes).all(axis=1),
-        f"does not go on with {' '.join(FILLER)}, and what other values mean is not known": (
-            np.abs(rest - np.array(FILLER, float)) > 0
-        ).any(axis=1),
-        "has a sigma, its fourth number, that is not above 0": strokes[:, 3] <= 0,
+        f"does not go on with {FILLER}, and what other values mean is not known": (
+            (table[rest] - [0, 0, 1]).any(axis=1)
+        ),
+        "has a sigma, its fourth number, that is not above 0": strokes.sigma <= 0,
     }
-    for fault, rows in faults.items():
-        if rows.any():
-            raise ValueError(f"Stroke {rows.argmax() + 1} {fault}.")
+    for fault, is_faulty in faults.items():
+        if is_faulty.any():
+            raise ValueError(f"Stroke {is_faulty.argmax() + 1} {fault}.")
     return strokes
 
 
-def _table(trial: str, run: int, start: complex, values: np.ndarray) -> pd.DataFrame:
-    t0, length, mu, sigma, theta_s, theta_e = values.T
-    chords = (
-        length * np.sinc((theta_e - theta_s) / (2 * np.pi)) * np.exp(0.5j * (theta_s + theta_e))
+def _stroke_table(run: _Run, strokes: pd.DataFrame) -> pd.DataFrame:
+    """The strokes with their target points, which follow from the run's start and the chords."""
+    t0, length, mu, sigma, theta_s, theta_e = strokes.to_numpy().T
+    half_turn = (theta_e - theta_s) / 2
+    chords = length * np.sinc(half_turn / np.pi) * np.exp(1j * (theta_s + half_turn))
+    targets = complex(run.x_start, run.y_start) + np.append(0, chords.cumsum())
+    starts = targets[:-1]
+    ends = targets[1:]
+    return pd.DataFrame(
+        {
+            **{"trial": run.trial, "run": run.run, "stroke": strokes.index, "profile": "lognormal"},
+            **{"t0": t0, "mu": mu, "sigma": sigma},
+            **{"D": length, "theta_s": theta_s, "theta_e": theta_e, "bend": 0.0},
+            **{"x_start": starts.real, "y_start": starts.imag},
+            **{"x_end": ends.real, "y_end": ends.imag},
+        }
     )
-    via = start + np.append(0, np.cumsum(chords))
-    keys = {"trial": trial, "run": run, "stroke": np.arange(len(t0)), "profile": "lognormal"}
-    timing = {"t0": t0, "mu": mu, "sigma": sigma}
-    shape = {"D": length, "theta_s": theta_s, "theta_e": theta_e, "bend": 0.0}
-    ends = {"x_start": via.real[:-1], "y_start": via.imag[:-1]}
-    ends |= {"x_end": via.real[1:], "y_end": via.imag[1:]}
-    return pd.DataFrame(keys | timing | shape | ends)
 
 
 def _writable(table: Any) -> pd.DataFrame:
     """The table with all the columns that are written, or an error that says what does not fit."""
-    if not isinstance(table, pd.DataFrame) or not set(COLUMNS) <= set(table):
+    if not isinstance(table, pd.DataFrame) or not {*COLUMNS}.issubset(table):
         raise ValueError(
             "wb.write_ana takes the result of wb.decompose, or a stroke table with the columns "
             f"{', '.join(COLUMNS)}."
         )
-    defaults: dict[str, Any] = {"trial": "strokes", "run": 0, "profile": "lognormal", "bend": 0.0}
-    defaults |= {"x_start": np.nan, "y_start": np.nan}
-    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
+    table = table.assign(**{name: value for name, value in _DEFAULTS.items() if name not in table})
     again = 'Use wb.decompose(study, profile="lognormal", curve="arc").'
-    if others := set(table.profile) - {"lognormal"}:
+    if others := {*table.profile} - {"lognormal"}:
         raise ValueError(f"An .ana file holds only lognormals, not {min(others)} bells. {again}")
-    if (table.bend != 0).any():
+    if table.bend.any(skipna=False):
         raise ValueError(f"An .ana file holds only arcs, and these strokes bend. {again}")
     if "nz" in table:
         raise ValueError("An .ana file holds only planar strokes, and these are in 3D. Use CSV.")
-    if not len(table):
+    if table.empty:
         raise ValueError("There are no strokes to write.")
-    sound = np.isfinite(table[["run", *COLUMNS]].to_numpy(float)).all(axis=1) & (table.sigma > 0)
-    if not (sound := sound & table.trial.notna()).all():
+    finite = np.isfinite(table[["run", *COLUMNS]].to_numpy(float)).all(axis=1)
+    sound = finite & table.trial.notna() & (table.sigma > 0)
+    if not sound.all():
         raise ValueError(
             f"Row {sound.argmin()} of the stroke table lacks a value, or its sigma is not above 0."
         )
     return table.astype({"trial": str, "run": int})
 
 
-def _check_names(folder: Path, names: list[str], index: dict[str, Entry], trials: set[str]) -> None:
+def _check_names(folder: Path, names: dict, index: dict[str, _Run], trials: set) -> None:
     """Refuse files that would be taken for each other, or be read back with older ones."""
-    alike = pd.Series(names).str.lower().duplicated()
-    if alike.any():
-        raise ValueError(
-            f"{names[alike.argmax()]} differs from another file's name only in case, which most "
-            "disks ignore. Rename one of the trials."
-        )
-    if stale := {name for name, entry in index.items() if entry[0] in trials} - set(names):
-        raise ValueError(
-            f"{folder / min(stale)} is an earlier run of one of these trials, and would be read "
-            "back with them. Remove it, or write to another folder."
-        )
+    seen: dict[str, str] = {}
+    for name, run in index.items():
+        if run.trial in trials and name not in names:
+            raise ValueError(
+                f"{folder / name} is an earlier run of one of these trials, and would be read "
+                "back with them. Remove it, or write to another folder."
+            )
+        if seen.setdefault(name.lower(), name) != name:
+            raise ValueError(
+                f"{name} differs from another file's name only in case, which most disks ignore. "
+                "Rename one of the trials."
+            )
 
 
 def _text(rows: pd.DataFrame) -> str:
     """Every digit is kept, and none is written with an exponent."""
-    lines = ["TypeFichier: ANA", "Version: 3", f"NombreLognormales: {len(rows)}"]
+    text = f"TypeFichier: ANA\nVersion: 3\nNombreLognormales: {len(rows)}\n"
     for stroke in rows[COLUMNS].to_numpy(float):
         cells = [np.format_float_positional(value, trim="0") for value in stroke]
-        lines.append("\t".join([*cells, *FILLER]))
-    return "\n".join([*lines, ""])
+        text += "\t".join([*cells, *FILLER.split()]) + "\n"
+    return text

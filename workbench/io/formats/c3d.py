@@ -1,38 +1,103 @@
-"""C3D, motion capture's binary format, read by the package ``c3d``."""
+"""C3D, motion capture's binary format, read by ``ezc3d``. The format's guide is at c3d.org."""
 
-import warnings
+import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from workbench.io.formats import poses
-from workbench.io.limits import check_size
-from workbench.io.recording import Recording
+from workbench.io.limits import MB, check_size
+from workbench.io.recording import ROTATIONS, Recording
 from workbench.io.table.column_names import choose_keypoint, length_unit
 from workbench.io.table.file import File
+
+_BLOCK = 512  # bytes; the header is the first block, and its first byte numbers the parameters'
+_BIG_ENDIAN = 86  # the fourth byte of the parameters in files from MIPS processors
+_MOST_FRAMES = 65_535  # that POINT:FRAMES can count; it then means "so many or more"
+# The record of POINT:FRAMES: the name's length, group, name, offset, type 2, shape and value.
+_FRAMES = re.compile(rb"(?s)[\x06\xfa].FRAMES..\x02(?:\x00|\x01\x01)(..)")
+# The lists in which a model names the "points" that are its results.
+_NO_POSITIONS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
 
 
 def recognises(file: File) -> bool:
     """The first byte is the block of the parameters, nearly always 2, and the second is 0x50."""
-    return file.start[:2] == b"\x02\x50" or file.path.suffix.lower() == ".c3d"
+    return file.start.startswith(b"\x02\x50") or file.path.suffix.lower() == ".c3d"
 
 
 def read(file: File) -> Recording:
     """One point, which is lost where its residual is negative."""
-    from c3d import Reader
+    from ezc3d import ezc3d  # the C++ classes, which can hand over a single point
 
     check_size(file.path.stat().st_size)
-    with file.path.open("rb") as handle, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about analog channels and padding
-        reader = Reader(handle)
-        names = [name.strip() for name in reader.point_labels[: reader.point_used]]
-        k = choose_keypoint(names, file.options.keypoint)
-        rows = [(frame, *points[k, :4]) for frame, points, _ in reader.read_frames(copy=False)]
-    if len(rows) < reader.frame_count:
-        raise ValueError(f"It is cut short: it has {len(rows)} of {reader.frame_count} frames.")
-    frame, x, y, z, residual = np.array(rows, dtype=float).T
-    track = {"time": frame - 1, "x": np.where(residual < 0, np.nan, x), "y": y, "z": z}
-    units = reader.get("POINT:UNITS")
-    units = length_unit(units.string_value) if units else ""
-    options = replace(file.options, rate=float(reader.point_rate))
-    return poses.recording([("", track)], options, units=units)
+    capture = ezc3d.c3d(str(file.path))
+    point = capture.parameters().group("POINT")
+    header = capture.header()
+    names = [name.strip() for name in capture.pointNames()[: header.nb3dPoints()]]
+    index = choose_keypoint(names, file.options.keypoint)
+    for kind in _NO_POSITIONS:
+        if names[index] in _texts(point, kind):
+            raise ValueError(
+                f'"{names[index]}" is among its {kind.lower()}, and is no position. '
+                "Choose a marker as keypoint."
+            )
+    x, y, z, _ = capture.get_points([index])[:, 0]
+    track = {"time": header.firstFrame() + np.arange(x.size), "x": x, "y": y, "z": z}
+    count = _frame_count(file, capture, x)
+
+    # POINT:Y_SCREEN is the axis that a viewer should draw upwards: a hint, and not a promise.
+    drawn_up = "".join(_texts(point, "Y_SCREEN")).lower().removeprefix("+")
+    unit, *_ = _texts(point, "UNITS") or [""]
+    found = poses.recording(
+        [("", {name: values[:count] for name, values in track.items()})],
+        replace(file.options, rate=header.frameRate()),
+        units=length_unit(unit),
+    )
+    found.up = drawn_up if drawn_up in ROTATIONS else "z"
+    found.up_is_assumed = drawn_up != "z"
+    return found
+
+
+def _texts(group: Any, name: str) -> list:
+    """The values of a parameter of text; none if it is absent or of another type."""
+    if not group.isParameter(name) or group.parameter(name).type() > 0:
+        return []
+    return [value.strip() for value in group.parameter(name).valuesAsString()]
+
+
+def _frame_count(file: File, capture: Any, x: np.ndarray) -> int:
+    """How many of the frames that were read are the recording's. Too few are refused.
+
+    At a file's end ezc3d stops in silence and corrects the count, so that is taken from the bytes.
+    Where the count is 65,535 it reads on to the end, through the zeros that fill the last block.
+    """
+    with file.path.open("rb") as handle:
+        start = handle.read(MB)
+    order = "big" if start[(start[0] - 1) * _BLOCK + 3] == _BIG_ENDIAN else "little"
+    stated = _FRAMES.search(start)
+    count = int.from_bytes(stated[1], order) if stated else 0  # type: ignore[arg-type]
+    if count == _MOST_FRAMES:
+        if x.size == count:
+            raise ValueError(
+                "It has more than 65,535 frames, and ezc3d stops there in a file with a group "
+                "ROTATION. Export it as TRC or CSV, or in shorter parts."
+            )
+        count = max(count, _long_count(capture.parameters()) or np.trim_zeros(x, "b").size)
+    if x.size < count:
+        raise ValueError(f"It is cut short: it has {x.size:,} of {count:,} frames.")
+    return count or x.size
+
+
+def _long_count(parameters: Any) -> int:
+    """The number of frames as C-Motion or Vicon state it beyond 65,535; 0 if neither does."""
+    point = parameters.group("POINT")
+    if point.isParameter("LONG_FRAMES"):
+        return int(*point.parameter("LONG_FRAMES").valuesConvertedAsDouble())
+    if parameters.isGroup("TRIAL") and parameters.group("TRIAL").isParameter("ACTUAL_END_FIELD"):
+        first, last = (  # each is two words, the low one first
+            np.int16(parameters.group("TRIAL").parameter(name).valuesAsInt()).view("<u4").item()
+            for name in ("ACTUAL_START_FIELD", "ACTUAL_END_FIELD")
+        )
+        return last - first + 1
+    return 0

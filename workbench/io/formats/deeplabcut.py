@@ -2,7 +2,8 @@
 
 import io
 import pickle
-from typing import NoReturn
+from collections import defaultdict
+from typing import Any, NoReturn
 
 import h5py
 import numpy as np
@@ -12,58 +13,78 @@ from workbench.io.limits import check_size
 from workbench.io.recording import Recording
 from workbench.io.table.column_names import choose_keypoint
 from workbench.io.table.file import File
-from workbench.io.table.header import body
-from workbench.io.table.values import numbers
+from workbench.io.table.header import numeric_columns
 
-# The frames; each column's scorer, perhaps animal, body part and coordinate; and the values.
-Predictions = tuple[np.ndarray, list[tuple[str, ...]], np.ndarray]
+# Each column's values by its name: the scorer, perhaps the animal, the body part, the coordinate.
+Columns = dict[tuple, Any]
 
 _COORDS = {"x": "x", "y": "y", "z": "z", "likelihood": "confidence"}
 
 
 def recognises(file: File) -> bool:
     firsts = {row[0].lower() for row in file.sheet.rows[:12] if row}
-    return "pandas_type" in file.contents or {"bodyparts", "coords"} <= firsts
+    return "pandas_type" in file.contents or firsts.issuperset({"bodyparts", "coords"})
 
 
 def read(file: File) -> Recording:
     """A trial for each animal."""
-    frames, names, values = _from_hdf5(file) if file.holds_arrays else _from_sheet(file)
-    if frames.dtype.kind not in "iuf" or not all(len(name) in (3, 4) for name in names):
+    frames, columns = _from_hdf5(file) if file.holds_arrays else _from_sheet(file)
+    named_so = all(isinstance(name, tuple) and len(name) in (3, 4) for name in columns)
+    if frames.dtype.kind not in "iuf" or not named_so:
         raise ValueError("It is not DeepLabCut's table of a video's frames.")
-    parts = list(dict.fromkeys(name[-2] for name in names if name[-2]))
+    parts = [*{part: None for *_, part, _ in columns if part}]
     chosen = parts[choose_keypoint(parts, file.options.keypoint)]
-    tracks: dict[str, dict[str, np.ndarray]] = {}
-    for (_, *animal, part, coord), column in zip(names, values.T, strict=True):
-        if part == chosen and coord.lower() in _COORDS:
-            tracks.setdefault("".join(animal), {"time": frames})[_COORDS[coord.lower()]] = column
-    if not tracks or not all({"x", "y"} <= set(track) for track in tracks.values()):
-        raise ValueError(f'The body part "{chosen}" lacks an x or a y column.')
-    for track in tracks.values():  # the PyTorch engine writes -1 for an animal that it missed
+    tracks: dict[str, dict] = defaultdict(lambda: {"time": frames})
+    for (_, *animal, part, coord), values in columns.items():
+        if part == chosen and (role := _COORDS.get(coord.lower())):
+            tracks["".join(animal)][role] = values
+    for track in tracks.values():
+        if "x" not in track or "y" not in track:
+            raise ValueError(f'The body part "{chosen}" lacks an x or a y column.')
+        # The PyTorch engine writes -1 for an animal that it missed.
         track["x"] = np.where(track.get("confidence", 0) < 0, np.nan, track["x"])
-    solid = any("z" in track for track in tracks.values())  # triangulated, so not in pixels
-    return poses.recording(list(tracks.items()), file.options, units="" if solid else "px")
+    triangulated = any("z" in track for track in tracks.values())
+    return poses.recording([*tracks.items()], file.options, units="" if triangulated else "px")
 
 
-def _from_sheet(file: File) -> Predictions:
-    """The table under three header rows, or four with ``individuals``."""
-    first = [row[0].lower() if row else "" for row in file.sheet.rows].index("coords") + 1
-    header = {row[0].lower(): row[1:] for row in file.sheet.rows[:first] if row}
+def _from_sheet(file: File) -> tuple[np.ndarray, Columns]:
+    """The frames and the columns under three header rows, or four with ``individuals``."""
+    header = {}
+    for first, (level, *names) in enumerate((row or [""] for row in file.sheet.rows), start=1):  # noqa: B007
+        header[level.lower()] = names
+        if level.lower() == "coords":
+            break
     levels = [header[name] for name in ("individuals", "bodyparts", "coords") if name in header]
-    if len(set(map(len, levels))) > 1:
+    if len({*map(len, levels)}) > 1:
         raise ValueError("Its header rows differ in length.")
-    numbered = ["frame", *(f"{i + 2}" for i in range(len(levels[0])))]
-    table = body(file.sheet, first, numbered, file.options).frame.dropna(how="all")
-    values = np.column_stack([numbers(table[name]).to_numpy(float) for name in numbered[1:]])
-    return np.asarray(table["frame"]), [("", *name) for name in zip(*levels, strict=True)], values
+    names = [("scorer", *name) for name in zip(*levels, strict=True)]
+    shown = {0: "frame", **{i: f"column {i + 1}" for i, _ in enumerate(names, start=1)}}
+    table = numeric_columns(file.sheet, first, shown, file.options).dropna(how="all")
+    frames, *values = table.to_numpy(float).T
+    return frames, dict(zip(names, values, strict=True))
 
 
-def _from_hdf5(file: File) -> Predictions:
-    """The table in pandas' "table" or "fixed" layout."""
+def _from_hdf5(file: File) -> tuple[np.ndarray, Columns]:
+    """The frames and the columns. pandas keeps those of each type together, as a block."""
+    columns: Columns = {}
     with h5py.File(file.path, "r") as stored:
         group = next(node for node in stored.values() if "pandas_type" in node.attrs)
         check_size(sum(getattr(node, "nbytes", 0) for node in group.values()))
-        return _table(group) if "table" in group else _fixed(group)
+        if table := group.get("table"):  # pandas' layout "table"
+            rows = table[()]
+            for block in rows.dtype.names[1:]:
+                names = _PlainValues(io.BytesIO(table.attrs[f"{block}_kind"])).load()
+                columns.update(zip(names, rows[block].T, strict=True))
+            return rows["index"], columns
+        for number in range(group.attrs["nblocks"]):  # its layout "fixed"
+            items = f"block{number}_items"
+            levels = [
+                group[f"{items}_level{i}"].asstr("utf-8")[()][group[f"{items}_label{i}"]]
+                for i in range(group.attrs[f"{items}_nlevels"])
+            ]
+            values = group[f"block{number}_values"][()]
+            columns.update(zip(zip(*levels, strict=True), values.T, strict=True))
+        return group["axis1"][()], columns
 
 
 class _PlainValues(pickle.Unpickler):
@@ -71,17 +92,3 @@ class _PlainValues(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> NoReturn:
         raise ValueError("Its column names are not plain text. Export it as CSV.")
-
-
-def _table(group: h5py.Group) -> Predictions:
-    names = _PlainValues(io.BytesIO(bytes(group["table"].attrs["values_block_0_kind"]))).load()
-    rows = group["table"][()]
-    return rows["index"], [n if isinstance(n, tuple) else () for n in names], rows["values_block_0"]
-
-
-def _fixed(group: h5py.Group) -> Predictions:
-    levels = [
-        np.char.decode(group[f"block0_items_level{i}"][()])[group[f"block0_items_label{i}"][()]]
-        for i in range(group.attrs["block0_items_nlevels"])
-    ]
-    return group["axis1"][()], list(zip(*levels, strict=True)), group["block0_values"][()]

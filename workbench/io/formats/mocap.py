@@ -1,73 +1,146 @@
 """Motion capture's text, where markers are named above their X, Y and Z: TRC, Vicon and Motive."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 
-from workbench.io.recording import Recording
+from workbench.io.recording import Names, Recording, advice
 from workbench.io.table.column_names import choose_keypoint, length_unit
 from workbench.io.table.file import File
-from workbench.io.table.header import body
+from workbench.io.table.header import numeric_columns
 from workbench.io.table.samples import Samples, recording
-from workbench.io.table.text import Sheet, sheet
-from workbench.io.table.values import numbers
+from workbench.io.table.text import Row, Rows, Sheet, sheet
+from workbench.io.table.values import is_number
 
-Rows = list[list[str]]
-Layout = tuple[list[tuple[str, int]], str]  # each marker's name and column of X; their unit
-
-_TRC, _MOTIVE, _VICON = ["PathFileType"], ["Format Version"], ["Frame", "Sub Frame"]
+_TRC = "PathFileType"  # how each kind's first telling row begins
+_MOTIVE = "Format Version"
+_VICON = "Frame,Sub Frame"
 _SECTIONS = (b"Trajectories", b"Objects", b"Model Outputs")  # Vicon's with positions, best first
 _TITLE = re.compile(rb'[\r\n]"?[A-Za-z][A-Za-z ]*"?[,;\t]*[\r\n]')
 
 
+@dataclass
+class _Layout:
+    """What the rows above the samples say."""
+
+    markers: dict[int, str]  # their names, by the number of the column of X
+    unit: str
+    up: str = "z"
+    rate: float = 0  # of the frames in column 0; without one, column 1 has the seconds
+    relative: Names | tuple = ()  # the markers whose positions are no places in the room
+
+
 def recognises(file: File) -> bool:
-    titled = any(row[:1] in (_TRC, _MOTIVE) or row[:2] == _VICON for row in file.sheet.rows)
-    return titled and file.options.columns is None
+    return _find(file.sheet.rows, _TRC, _MOTIVE, _VICON) >= 0 and not file.options.picks_columns
 
 
 def read(file: File) -> Recording:
-    """One marker. The first column counts frames and, but in Vicon's, the second is in seconds."""
-    vicon = any(row[:2] == _VICON for row in file.sheet.rows)
-    table, options = _section(file.sheet) if vicon else file.sheet, file.options
-    axes = next(i for i, row in enumerate(table.rows) if row[:1] == ["Frame"] or "X1" in row)
-    first = axes + 2 if vicon else axes + 1
-    rows = [row for row in table.rows[:first] if any(row)]
-    layout = _vicon if vicon else _trc if any(row[:1] == _TRC for row in rows) else _motive
-    markers, unit = layout(rows)
-    x = markers[choose_keypoint([name for name, _ in markers], options.keypoint)][1]
-    roles = {0: "frame"} | ({} if vicon else {1: "time"}) | dict(enumerate("xyz", start=x))
-    width = max(markers[-1][1] + 3, *map(len, table.rows[first:]))
-    names = [roles.get(i, f"column {i + 1}") for i in range(width)]
-    frame = body(table, first, names, options, pad=True).frame[list(roles.values())].apply(numbers)
-    if vicon:
-        options = replace(options, rate=float(rows[-4][0].replace(",", ".")))
-    return recording(Samples(frame, "s", length_unit(unit)), options)
+    """One marker, in the file's unit."""
+    options = file.options
+    table = file.sheet
+    is_trc = _find(table.rows, _TRC) >= 0
+    if is_trc:
+        describe = _trc
+    elif _find(table.rows, _VICON) >= 0:
+        table = _vicon_section(table)
+        describe = _vicon
+    else:
+        describe = _motive
+    frame_row = _find(table.rows, "Frame")
+    if frame_row < 0 <= _find(table.rows, "MocapFrame"):
+        way = advice(columns={"time_s": "MocapTime", "x": "Cx", "y": "Cy"})
+        raise ValueError(
+            "It is Motive's file of a force plate or another device, and has no markers. "
+            f"To follow a plate's centre of pressure, pass {way}."
+        )
+    # Rows of axes or units may follow the one that starts with "Frame".
+    subheaders = [*takewhile(lambda row: not any(map(is_number, row)), table.rows[frame_row + 1 :])]
+    first = frame_row + 1 + len(subheaders)
+    layout = describe([*filter(any, table.rows[:first])])
+
+    columns = [*layout.markers]
+    x = columns[choose_keypoint([*layout.markers.values()], options.keypoint)]
+    if layout.markers[x] in layout.relative:
+        raise ValueError(
+            f'Its coordinate space is "Local", so "{layout.markers[x]}" is placed relative to its '
+            'parent bone, and not in the room. Export it from Motive with "Use World Coordinates".'
+        )
+    names = {0: "frame", **dict(enumerate("xyz", start=x))}
+    if layout.rate:
+        options = replace(options, rate=layout.rate)
+    else:
+        names[1] = "time"
+    samples = Samples(numeric_columns(table, first, names, options), "s", layout.unit)
+    return recording(samples, options, up=layout.up, up_is_assumed=is_trc)
 
 
-def _trc(rows: Rows) -> Layout:
-    settings, values, names, _ = rows[-4:]
-    markers = [(name, 2 + 3 * k) for k, name in enumerate(filter(None, names[2:]))]
-    return markers, values[settings.index("Units")]
+def _find(rows: Rows, *starts: str) -> int:
+    """The number of the first row that starts in one of these ways; -1 if none does."""
+    return next((i for i, row in enumerate(rows) if ",".join(row[:2]).startswith(starts)), -1)
 
 
-def _motive(rows: Rows) -> Layout:
+def _unit(cells: Row) -> str:
+    """The first unit of length in these cells, wherever padding has moved it."""
+    return next(filter(None, map(length_unit, " ".join(cells).split())), "")
+
+
+def _trc(rows: Rows) -> _Layout:
+    """After the frame and the time, each marker has three columns, and is named above the first.
+
+    A name may be blank. Some programs leave no cells between the names, which is safe only if
+    there are as many as markers. TRC does not say which way is up: OpenSim has y, Cortex z.
+    """
+    at = _find(rows, "Frame")
+    cells = rows[at][2:]
+    n_markers = sum(cell.upper().startswith("X") for row in rows[at + 1 :] for cell in row)
+    names = cells[::3]
+    written = [*filter(None, cells)]
+    if written != [*filter(None, names)] and len(written) != 3 * len(names):
+        if len(written) != n_markers:
+            raise ValueError(
+                f"It names {len(written)} of {n_markers} markers, and not above their columns of "
+                "X, so it is unclear which is which. Put each name above its X."
+            )
+        names = written
+    names += [""] * (n_markers - len(names))
+    markers = {
+        2 + 3 * k: name or f"unnamed {k + 1}"
+        for k, name in enumerate(names)
+        if name or k < n_markers
+    }
+    return _Layout(markers, _unit(rows[at - 1]))
+
+
+def _motive(rows: Rows) -> _Layout:
     """A rotation also has an X, Y and Z, and is skipped. A name that repeats gains its type."""
-    top = next(i for i, row in enumerate(rows) if row[:1] == _MOTIVE)
-    at = next((i for i, row in enumerate(rows) if "Name" in row[:2]), top + 2)
-    settings, types, names, quantities, axes = (rows[i] for i in (top, at - 1, at, -2, -1))
-    placed = {i: names[i] for i, a in enumerate(axes) if a == "X" and quantities[i] == "Position"}
-    shown = list(placed.values())
-    markers = [(n if shown.count(n) == 1 else f"{n} ({types[i]})", i) for i, n in placed.items()]
-    unit = settings[settings.index("Length Units") + 1] if "Length Units" in settings else ""
-    return markers, unit
+    top = _find(rows, _MOTIVE)
+    settings, types, names, quantities, axes = (rows[i] for i in (top, top + 1, top + 2, -2, -1))
+    placed = [i for i, axis in enumerate(axes) if axis == "X" and quantities[i] == "Position"]
+    shown = [names[i] for i in placed]
+    markers = {
+        i: name if shown.count(name) == 1 else f"{name} ({types[i]})"
+        for i, name in zip(placed, shown, strict=True)
+    }
+    setting = dict(pairwise(settings))  # names and values alternate
+    layout = _Layout(markers, length_unit(setting.get("Length Units", "")), up="y")
+    if setting.get("Coordinate Space") == "Local":  # which spares only the first bone, the hip
+        layout.relative = [name for i, name in markers.items() if types[i] == "Bone"][1:]
+    return layout
 
 
-def _vicon(rows: Rows) -> Layout:
+def _vicon(rows: Rows) -> _Layout:
+    """A model's angles and forces also have an X, Y and Z, but no unit of length."""
+    rate = rows[-4][0]
     names, axes, units = rows[-3:]
-    placed = [i for i, a in enumerate(axes) if a in ("X", "TX") and units[i] in ("mm", "cm", "m")]
-    return [(next(filter(None, names[i::-1])), i) for i in placed], units[placed[0]]
+    markers = {
+        i: next(filter(None, names[i::-1]))  # an object is named above its rotation
+        for i, (axis, unit) in enumerate(zip(axes, units, strict=False))
+        if axis in ("X", "TX") and unit in ("mm", "cm", "m")
+    }
+    return _Layout(markers, _unit([units[i] for i in markers]), rate=float(rate.replace(",", ".")))
 
 
-def _section(whole: Sheet) -> Sheet:
+def _vicon_section(whole: Sheet) -> Sheet:
     """Vicon's section of positions. Force plates and other devices have sections of their own."""
     for title in _SECTIONS:
         if start := re.search(rb'(?<![^\r\n])"?%s\b' % title, whole.data):

@@ -1,5 +1,6 @@
 """Movebank's tables of fixes, whose rows may be in any order."""
 
+import numpy as np
 import pandas as pd
 
 from workbench.io.recording import Recording
@@ -9,7 +10,8 @@ from workbench.io.table.samples import find_samples, recording
 from workbench.trajectories.dataset import texts
 from workbench.trajectories.labels import KEYS
 
-_OUTLIERS = ("manuallymarkedoutlier", "algorithmmarkedoutlier", "importmarkedoutlier")
+_OUTLIERS = ["manuallymarkedoutlier", "algorithmmarkedoutlier", "importmarkedoutlier"]
+_VOUCHERS = ["manuallymarkedvalid", "visible"]  # overrule those
 
 
 def recognises(file: File) -> bool:
@@ -23,20 +25,22 @@ def read(file: File) -> Recording:
     frame = samples.frame
     keys = [name for name in KEYS if name in frame]
     if sensor := names.get("sensortype") or names.get("sensortypeid"):
-        used = frame.loc[frame["x"].notna(), [*keys, sensor]].drop_duplicates()
-        sensors = list(dict.fromkeys(texts(used[sensor])))
-        if file.options.keypoint or (used.duplicated(keys).any() if keys else len(sensors) > 1):
+        used = frame.loc[frame.x.notna(), [*keys, sensor]].drop_duplicates()
+        sensors = [*pd.unique(texts(used[sensor]))]
+        several_on_one = used.duplicated(keys).any() if keys else len(sensors) > 1
+        if file.options.keypoint or several_on_one:
             sensors = [sensors[choose_keypoint(sensors, file.options.keypoint, "sensor")]]
-        frame = frame[pd.Index(texts(frame[sensor])).isin(sensors)]
+        frame = frame[np.isin(texts(frame[sensor]), sensors)]
 
-    def says(name: str, word: str) -> pd.Series:
-        column = frame[names[name]] if name in names else pd.Series("", frame.index)
-        return column.astype(str).str.lower() == word
+    def says(columns: list, word: str) -> pd.Series:
+        cells = frame.filter(map(names.get, columns))
+        return cells.isin([word == "true", word, word.upper(), word.title()]).any(axis=1)
 
-    flagged = pd.concat([says(name, "true") for name in _OUTLIERS], axis=1).any(axis=1)
-    flagged &= ~says("manuallymarkedvalid", "true") & ~says("visible", "true")
-    frame = frame.assign(x=frame["x"].mask(flagged | says("visible", "false")))
-    moments = frame.iloc[frame["x"].isna().argsort(kind="stable")][[*keys, "time"]]
-    samples.frame = frame[frame["x"].notna() | ~moments.duplicated().reindex(frame.index)]
+    lost = says(["visible"], "false") | (says(_OUTLIERS, "true") & ~says(_VOUCHERS, "true"))
+    frame = frame.assign(x=frame.x.mask(lost))
+    # A lost fix is kept only if no other row has its moment.
+    fixes_first = frame.sort_values("x", key=pd.isna, kind="stable")
+    repeated = fixes_first.duplicated([*keys, "time"]).sort_index()
+    samples.frame = frame[frame.x.notna() | ~repeated]
     samples.any_order = True
     return recording(samples, file.options)

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -17,15 +18,27 @@ import xarray as xr
 
 from workbench._support.files import PathLike, atomic
 from workbench.io.limits import check_size
+from workbench.io.recording import Attrs
 from workbench.io.table.file import HDF5
 from workbench.io.table.metadata import FORMAT_VERSION, check_version, migrated, to_json
-from workbench.trajectories.dataset import CF_COORDINATES, sample_trials, validate
+from workbench.trajectories.dataset import (
+    CF_COORDINATES,
+    sample_trials,
+    trial_labels,
+    validate,
+    with_level_orders,
+)
 
 VERSION = "workbench_format_version"
 _CF = {"Conventions": "CF-1.8", "featureType": "trajectory"}
 # Attributes for what netCDF cannot hold as it is.
-_NAME, _VALUES, _ATTRS = "workbench_name", "workbench_values", "workbench_attrs"
+_NAME = "workbench_name"
+_VALUES = "workbench_values"
+_ATTRS = "workbench_attrs"
+_LEGAL_NAME = re.compile(r"\w[^/\x00-\x1f]*(?<! )")
+_CF_TIME = {"axis": "T", "standard_name": "time", "units": "seconds since 1970-01-01"}
 _SEAL = b"workbench crc32 "  # with 8 digits, the file's last bytes; HDF5 ignores them
+_SEAL_BYTES = 24
 
 
 def write(ds: xr.Dataset, path: PathLike) -> None:
@@ -35,14 +48,21 @@ def write(ds: xr.Dataset, path: PathLike) -> None:
     a thread, which Ctrl-C does not reach: h5py's finalisers would swallow the interruption, or
     it would leave xarray's lock held.
     """
-    numeric = [n for n, v in ds.variables.items() if v.dtype.kind in "fiu" and v.ndim and v.size]
-    encoding = {name: {"fletcher32": True} for name in numeric}
+    encoding = {
+        name: {"fletcher32": True}
+        for name, variable in ds.variables.items()
+        if variable.dtype.kind in "fiu" and variable.ndim and variable.size
+    }
     versioned = ds.drop_encoding().assign_attrs({VERSION: FORMAT_VERSION})
     with ThreadPoolExecutor(1) as thread:
         data = thread.submit(versioned.to_netcdf, engine="h5netcdf", encoding=encoding).result()
     with atomic(path) as scratch, scratch.open("wb") as file:
         file.write(data)
-        file.write(b"%s%08x" % (_SEAL, zlib.crc32(data)))
+        file.write(_seal(data))
+
+
+def _seal(data: memoryview) -> bytes:
+    return b"%s%08x" % (_SEAL, zlib.crc32(data))
 
 
 @contextmanager
@@ -53,12 +73,12 @@ def opened(path: Path) -> Iterator[xr.Dataset]:
         if not start.startswith((HDF5, b"CDF")):
             raise ValueError("It is not a netCDF file." if start else "The file is empty.")
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            end = len(data) - len(_SEAL) - 8
-            sealed = data[end:-8] == _SEAL
-            if sealed and data[-8:] != b"%08x" % zlib.crc32(memoryview(data)[:end]):
+            end = data[-_SEAL_BYTES:]
+            if end.startswith(_SEAL) and end != _seal(memoryview(data)[:-_SEAL_BYTES]):
                 raise ValueError("The file is damaged: its checksum is wrong. Use a backup.")
-    how: dict[str, Any] = {"engine": "h5netcdf", "phony_dims": "sort"}
-    how = how if start == HDF5 else {"engine": "scipy"}
+    how: Attrs = (
+        {"engine": "h5netcdf", "phony_dims": "sort"} if start == HDF5 else {"engine": "scipy"}
+    )
     with xr.open_dataset(path, create_default_indexes=False, drop_variables="cf_time", **how) as ds:
         check_version(ds.attrs.get(VERSION, FORMAT_VERSION))
         yield ds
@@ -80,19 +100,30 @@ def is_trajectories(ds: xr.Dataset) -> bool:
 def write_dataset(ds: xr.Dataset, path: PathLike) -> None:
     """Write a dataset of trajectories so that plain xarray opens it in the same layout."""
     validate(ds)
-    ds = _without_cf_coordinates(ds)
-    variables = dict(_storable(str(name), variable) for name, variable in ds.variables.items())
+    ds = _without_cf_coordinates(with_level_orders(ds, trial_labels(ds)))
+    variables = dict(starmap(_storable, ds.variables.items()))
     variables["trial"].attrs["cf_role"] = "trajectory_id"
     write(xr.Dataset(variables, _cf_coordinates(ds), _storable_attrs(ds.attrs) | _CF), path)
 
 
-def _cf_coordinates(ds: xr.Dataset) -> dict[str, Any]:
+def restore_dataset(stored: xr.Dataset) -> xr.Dataset:
+    """The dataset that `write_dataset` was given."""
+    version = stored.attrs.get(VERSION, FORMAT_VERSION)
+    stored = loaded(_without_cf_coordinates(stored))
+    variables = dict(starmap(_restored, stored.variables.items()))
+    attrs = {name: value for name, value in stored.attrs.items() if name not in _CF}
+    ds = xr.Dataset(variables, attrs=migrated(_restored_attrs(attrs), version))
+    validate(ds)
+    return ds
+
+
+def _cf_coordinates(ds: xr.Dataset) -> Attrs:
     """The clock and each axis again, as the variables in which CF's tools look for them."""
-    start = ds["start_time"].values[sample_trials(ds)] if "start_time" in ds else 0
-    about = {"axis": "T", "standard_name": "time", "units": "seconds since 1970-01-01"}
-    coordinates = {CF_COORDINATES[0]: ("sample", start + ds.time.values, about)}
-    for axis, values in zip(CF_COORDINATES[1:], ds.position.values.T, strict=False):
-        about = {"axis": axis.upper(), "long_name": axis} | _storable_attrs(ds.position.attrs)
+    clock, *axes = CF_COORDINATES
+    start = ds.start_time.values[sample_trials(ds)] if "start_time" in ds else 0
+    coordinates = {clock: ("sample", start + ds.time.values, _CF_TIME)}
+    for axis, values in zip(axes, ds.position.values.T, strict=False):
+        about = {"axis": axis.upper(), "long_name": axis, **_storable_attrs(ds.position.attrs)}
         coordinates[axis] = ("sample", values, about)
     return {name: variable for name, variable in coordinates.items() if name not in ds}
 
@@ -103,52 +134,48 @@ def _without_cf_coordinates(ds: xr.Dataset) -> xr.Dataset:
     )
 
 
-def restore_dataset(stored: xr.Dataset) -> xr.Dataset:
-    """The dataset that `write_dataset` was given."""
-    version = stored.attrs.get(VERSION, FORMAT_VERSION)
-    stored = loaded(_without_cf_coordinates(stored))
-    variables = dict(_restored(str(name), v) for name, v in stored.variables.items())
-    attrs = {name: value for name, value in stored.attrs.items() if name not in _CF}
-    ds = xr.Dataset(variables, attrs=migrated(_restored_attrs(attrs), version))
-    validate(ds)
-    return ds
-
-
-def _storable(name: str, variable: xr.Variable) -> tuple[str, xr.Variable]:
-    values, attrs = variable.values, _storable_attrs(variable.attrs)
+def _storable(name: Any, variable: xr.Variable) -> tuple[str, xr.Variable]:
+    """A variable under a legal name. Objects become text: as they are if they can, else JSON."""
+    name = str(name)
+    values = variable.values
+    attrs = _storable_attrs(variable.attrs)
     if values.dtype == object:
         codes, levels = pd.factorize(values.ravel())
-        if not all(isinstance(level, str) for level in levels) or (
-            "" in levels and np.any(codes < 0)
-        ):
-            attrs[_VALUES], levels = "json", np.array([*map(to_json, levels)], dtype=object)
-        elif np.any(codes < 0):
+        has_missing = -1 in codes
+        if not all(isinstance(level, str) for level in levels) or (has_missing and "" in levels):
+            attrs[_VALUES] = "json"
+            levels = map(to_json, levels)
+        elif has_missing:
             attrs[_VALUES] = "blank is missing"
         values = np.array([*levels, ""], dtype=object)[codes].reshape(values.shape)
-    if not re.fullmatch(r"\w[^/\x00-\x1f]*(?<! )", name):
-        attrs[_NAME], name = name, "_" + quote(name, safe="")
+    if not _LEGAL_NAME.fullmatch(name):
+        attrs[_NAME] = name
+        name = f"_{quote(name, safe='')}"
     return name, xr.Variable(variable.dims, values, attrs)
 
 
-def _restored(name: str, variable: xr.Variable) -> tuple[str, xr.Variable]:
-    values, attrs = variable.values, dict(variable.attrs)
+def _restored(name: Any, variable: xr.Variable) -> tuple[str, xr.Variable]:
+    """The inverse of `_storable`."""
+    values = variable.values
+    attrs = {**variable.attrs}
     attrs.pop("cf_role", None)
     if values.dtype.kind == "U" and name != "space":
         values = values.astype(object)
     if spelling := attrs.pop(_VALUES, None):
+        parse = json.loads if spelling == "json" else str
         codes, levels = pd.factorize(values.ravel())
-        meant = [(json.loads(v) if spelling == "json" else v) if v else np.nan for v in levels]
+        meant = (parse(level) if level else np.nan for level in levels)
         values = np.fromiter(meant, dtype=object)[codes].reshape(values.shape)
-    name = attrs.pop(_NAME, name)
-    return name, xr.Variable(variable.dims, values, _restored_attrs(attrs))
+    return attrs.pop(_NAME, name), xr.Variable(variable.dims, values, _restored_attrs(attrs))
 
 
-def _storable_attrs(attrs: dict[Any, Any]) -> dict[str, Any]:
+def _storable_attrs(attrs: dict) -> Attrs:
+    """Attributes of text as they are, and all others together as JSON."""
     plain = {name: value for name, value in attrs.items() if isinstance(value, str) and value}
     others = {name: value for name, value in attrs.items() if name not in plain}
-    return plain | ({_ATTRS: to_json(others)} if others else {})
+    return {**plain, _ATTRS: to_json(others)} if others else plain
 
 
-def _restored_attrs(attrs: dict[Any, Any]) -> dict[str, Any]:
+def _restored_attrs(attrs: dict) -> Attrs:
     others = json.loads(attrs.pop(_ATTRS, "{}"))
     return attrs | others

@@ -13,29 +13,36 @@ from workbench.trajectories.features import feature_table
 from workbench.trajectories.frames import Trials, split_trials
 from workbench.trajectories.labels import KEYS
 
-_STROKES = {"trial", "run", "stroke", "profile"}
+_STROKES = {"trial", "run", "stroke", "profile"}  # the columns of a decomposition's table
 
 
 def recognises(file: File) -> bool:
     if file.holds_arrays:
-        return netcdf.VERSION in file.contents or {"position", "n_samples"} <= file.contents
+        return netcdf.VERSION in file.contents or file.contents >= {"position", "n_samples"}
     written = metadata.is_written(file.names) or _STROKES.issubset(file.names)
-    return written and file.options.columns is None
+    return written and not file.options.picks_columns
 
 
 def read(file: File) -> Recording:
-    if file.holds_arrays:
-        return _from_netcdf(file)
+    return _from_netcdf(file) if file.holds_arrays else _from_table(file)
+
+
+def _from_table(file: File) -> Recording:
     if not metadata.is_written(file.names):
         raise NotARecording("It is a table of strokes, not a recording.")
-    frame, notes = file.table.frame, file.table.notes
+    frame = file.table.frame
+    notes = file.table.notes
     checked = {name: numbers(frame[name]) for name in ("time_s", *AXES) if name in frame}
     for name in frame.columns.intersection(notes.get("dates", [])):
         checked[name] = pd.to_datetime(frame[name].astype(object), format="ISO8601")
     frame = frame.assign(**checked).rename(columns={"time": "time_", "time_s": "time"})
-    trials = split_trials(frame, notes.get("channels", ()))
-    features = pd.DataFrame(notes["features"]) if "features" in notes else None
-    return Recording(trials, notes.get("units", ""), features, notes.get("attrs", {}), written=True)
+    return Recording(
+        split_trials(frame, notes.get("channels", ())),
+        units=notes.get("units", ""),
+        features=pd.DataFrame(notes["features"]) if "features" in notes else None,
+        attrs=notes.get("attrs", {}),
+        written=True,
+    )
 
 
 def _from_netcdf(file: File) -> Recording:
@@ -43,11 +50,17 @@ def _from_netcdf(file: File) -> Recording:
         if not netcdf.is_trajectories(stored):
             raise NotARecording("It holds a result, not a recording. Open it with wb.load.")
         ds = netcdf.restore_dataset(stored)
-    labels = {name: ds[name].values for name in ["trial", *label_names(ds)]}
-    labels |= {name: texts(labels[name]) for name in KEYS if name in labels}
-    channels = {name: ds[name].values for name in channel_names(ds)}
-    start = ds["start_time"].values if "start_time" in ds else np.zeros(ds.sizes["trial"])
-    arrays = ds.time.values, ds.position.values, ds.run.values, ds.n_samples.values
+    trials = Trials(
+        time=ds.time.values,
+        position=ds.position.values,
+        run=ds.run.values,
+        counts=ds.n_samples.values,
+        start_time=ds.start_time.values if "start_time" in ds else np.zeros(ds.trial.shape),
+        labels={
+            name: texts(ds[name].values) if name in KEYS else ds[name].values
+            for name in ["trial", *label_names(ds)]
+        },
+        channels={name: ds[name].values for name in channel_names(ds)},
+    )
     features = feature_table(ds) if "feature" in ds.dims else None
-    trials = Trials(*arrays, start, labels, channels)
     return Recording(trials, units(ds), features, ds.attrs, written=True)

@@ -4,11 +4,12 @@ To add one, write a module with the two functions of `Format`, and list it in `F
 """
 
 import pickle
-import struct
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
+from workbench.io.coordinates import turn_upright
 from workbench.io.limits import naming
 from workbench.io.recording import Options, Recording, advice
 from workbench.io.table.file import File, open_file
@@ -32,9 +33,10 @@ FORMATS: dict[str, Format] = {
         *("ethovision", "trackmate", "movebank", "psychopy", "mousetrap", "jspsych", "table"),
     )
 }
+# What a reader raises when a file lacks a part that its format has.
 _MISLAID = (
-    *(LookupError, TypeError, AttributeError, RuntimeError),
-    *(AssertionError, StopIteration, struct.error, pickle.UnpicklingError),
+    *(LookupError, TypeError, AttributeError, RuntimeError, ZeroDivisionError),
+    *(StopIteration, pickle.UnpicklingError),
 )
 
 
@@ -43,14 +45,13 @@ def read_file(path: Path, options: Options) -> list[Recording]:
     with naming(path):
         sheets = open_file(path, options)
         if len(sheets) > 1:
-            sheets = [sheet for sheet in sheets if _has_samples(sheet)] or sheets[:1]
+            sheets = [*filter(_has_samples, sheets)] or sheets[:1]
         if len(sheets) == 1:
-            return [_read(sheets[0])]
+            return [_read(*sheets)]
         recordings = []
         for file in sheets:
             with naming(f'sheet "{file.sheet.name}"'):
-                recordings.append(_read(file))
-            recordings[-1].name = file.sheet.name
+                recordings.append(replace(_read(file), name=file.sheet.name))
         return recordings
 
 
@@ -58,18 +59,21 @@ def _read(file: File) -> Recording:
     name = file.options.format
     try:
         name = name or next(name for name, form in FORMATS.items() if form.recognises(file))
-        return FORMATS[name].read(file)
+        recording = FORMATS[name].read(file)
     except _MISLAID as error:
         if name == "table":
-            raise
+            raise  # any layout is a table's, so this is a fault of ours
         raise ValueError(
             f"It is damaged, or not laid out as {name or 'any format'} is. "
             f"If it is of another, name that, as in {advice(format='table')}."
         ) from error
+    turn_upright(recording, file.options)
+    return recording
 
 
 def _has_samples(file: File) -> bool:
+    """Whether a sheet is a recording, and not notes or a table of features."""
     if file.options.names or any(FORMATS[n].recognises(file) for n in ("deeplabcut", "mocap")):
         return True
-    rows_below = len(file.sheet.rows) - file.header - 1
-    return file.score(file.names) > 1 and "kind" not in file.keys and rows_below > 1
+    has_two_rows = file.header + 2 < len(file.sheet.rows)
+    return has_two_rows and file.score(file.names) > 1 and "kind" not in file.keys

@@ -11,62 +11,61 @@ from workbench.io.table.file import File
 from workbench.io.table.samples import Samples, recording
 
 _LONGEST_SLIP = 60  # steps by which a tablet's clock may go back as the pen lands
-_COLUMNS = ("x", "y", "time", "contact", "azimuth", "altitude", "pressure")
+_NEAR = np.ones(5)  # a slip comes within two samples of a touch or a lift
+_COLUMNS = ["x", "y", "time", "contact", "azimuth", "altitude", "pressure"]
+# A line with the count, and one with four or seven numbers.
 _START = re.compile(
-    rb"\s*(\d{1,12})[ \t]*[\r\n]\s*((?:[-+.\deE]+[ \t]+){3,6}[-+.\deE]+)[ \t]*(?:[\r\n]|$)"
+    rb"\s*\d{1,12}[ \t]*[\r\n]\s*(?:(?:[-+.\deE]+[ \t]+){3}){1,2}[-+.\deE]+[ \t]*(?:[\r\n]|$)"
 )
+_SIGNATURE = re.compile(r"(?i)((U(?:SER)?\d+)[S_](\d+))\.")  # SVC2004's names: U10S21.TXT
 
 
 def recognises(file: File) -> bool:
     named = file.path.suffix.lower() == ".svc"
-    return file.options.columns is None and (named or _starts_so(file.text))
-
-
-def _starts_so(data: bytes) -> bool:
-    start = _START.match(data[:1000])
-    return start is not None and len(start[2].split()) in (4, 7)
+    return file.options.columns is None and bool(named or _START.match(file.text, endpos=1000))
 
 
 def read(file: File) -> Recording:
     """One trial. In ``.svc`` files button 0 is a hovering pen; in SVC2004's, a run's start."""
     frame = _rows(file.text)
-    name = re.match(r"(?i)(U(?:SER)?\d+)[S_](\d+)\.", file.path.name)
-    up = frame["contact"].to_numpy() == 0
-    hovers = np.sum(up[1:] & up[:-1]) > np.sum(up) / 2
-    if ".svc" not in file.path.name.lower() and (name or not hovers):
+    signature = _SIGNATURE.match(file.path.name)
+    up = frame.contact.to_numpy() == 0
+    hovers = 2 * np.sum(up[1:] & up[:-1]) > up.sum()  # most zeros then follow another
+    if ".svc" in file.path.name.lower() or (hovers and not signature):
+        frame["time"] = _without_slips(frame.time.to_numpy(), up)
+    else:
         frame["run"] = np.cumsum(up) - up[0]
         del frame["contact"]
-    else:
-        frame["time"] = _without_slips(frame["time"].to_numpy(), up)
     found = recording(Samples(frame, usual_unit="ms"), file.options)
-    if name:
-        found.label({"participant": name[1], "trial": name[0][:-1], "signature": int(name[2])})
+    if signature:
+        trial, writer, number = signature.groups()
+        found.label({"participant": writer, "trial": trial, "signature": int(number)})
     return found
 
 
 def _without_slips(time: np.ndarray, up: np.ndarray) -> np.ndarray:
     """The rows are in order, so where the clock goes back at a touch or a lift, a step passed."""
-    steps = np.diff(time)
-    usual = np.median(steps[steps > 0]) if np.any(steps > 0) else 0
-    near_change = np.convolve(np.diff(up, prepend=up[0]), np.ones(5))[3:-2] > 0
+    steps = np.diff(time, prepend=time[0])
+    usual = pd.Series(steps[steps > 0]).median()
+    near_change = np.convolve(np.diff(up, prepend=up[0]), _NEAR)[2:-2] > 0
     slips = (steps < 0) & (steps > -_LONGEST_SLIP * usual) & near_change
-    return time + np.append(0, np.cumsum(np.where(slips, usual - steps, 0)))
+    return time + np.cumsum(np.where(slips, usual - steps, 0))
 
 
 def _rows(data: bytes) -> pd.DataFrame:
-    if not _starts_so(data):
+    if not _START.match(data, endpos=1000):
         raise ValueError(
             "It does not start as SVC does: a count, then rows of 4 or 7 numbers. "
             f"If it is a table, pass {advice(format='table')}."
         )
-    count, _, rest = data.lstrip().replace(b"\r", b"\n").partition(b"\n")
+    first_line, rest = data.replace(b"\r", b"\n").split(maxsplit=1)
+    count = int(first_line)
     try:
         values = np.loadtxt(io.BytesIO(rest), ndmin=2)
     except ValueError as error:
-        cause = str(error).partition(";")[0].rstrip(".")
+        cause, *_ = str(error).rstrip(".").split(";")  # without NumPy's advice
         raise ValueError(f"The file is damaged or cut short: {cause}.") from None
-    if len(values) < int(count) - 1:  # some programs count one too many or too few
-        raise ValueError(
-            f"It is cut short: it announces {int(count)} samples and has {len(values)}."
-        )
-    return pd.DataFrame(values, columns=list(_COLUMNS[: values.shape[1]]))
+    n_samples, n_columns = values.shape
+    if n_samples < count - 1:  # some programs count one too many or too few
+        raise ValueError(f"It is cut short: it announces {count} samples and has {n_samples}.")
+    return pd.DataFrame(values, columns=_COLUMNS[:n_columns])

@@ -1,8 +1,11 @@
 """Any table with a row for each sample, or with lists of samples in its cells."""
 
+import xarray as xr
+
 from workbench.io.recording import Recording
 from workbench.io.table.file import File
 from workbench.io.table.samples import find_samples, recording
+from workbench.trajectories.dataset import with_level_orders
 
 
 def recognises(file: File) -> bool:
@@ -11,5 +14,8 @@ def recognises(file: File) -> bool:
 
 def read(file: File) -> Recording:
     samples = find_samples(file.table, file.options)
-    in_video = {"y_down": True} if "imagenumber" in file.keys else {}  # FastTrack's
-    return recording(samples, file.options, **in_video)
+    found = recording(samples, file.options)
+    found.y_down |= "imagenumber" in file.keys  # FastTrack's tables are of video
+    if file.is_parquet:  # which can give a label's levels an order
+        found.attrs = with_level_orders(xr.Dataset(), samples.frame).attrs
+    return found

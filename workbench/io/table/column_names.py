@@ -1,29 +1,38 @@
 """The usual names of columns, and the units in them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
-from workbench.io.recording import FRAME_UNITS, TIME_UNITS, advice
-from workbench.trajectories.dataset import AXES
+from workbench.io.recording import FRAME_UNITS, TIME_UNITS, Names, advice
 
+Roles = dict[str, str]  # the name of the column for each role
+
+# The usual spelling of each unit of length, by its other spellings.
 LENGTH_UNITS = {
-    **{name: name for name in ("nm", "mm", "cm", "m", "km", "ft", "deg")},
-    **dict.fromkeys(("in", "inch", "inches"), "in"),
-    **dict.fromkeys(("px", "pix", "pixel", "pixels"), "px"),
-    **dict.fromkeys(("um", "μm", "micron", "microns"), "µm"),
-    **{
-        f"{prefix}{word}": f"{prefix[:1]}m"
-        for prefix in ("", "centi", "milli")
-        for word in ("meter", "meters", "metre", "metres")
-    },
+    spelling: unit
+    for unit, spellings in {
+        "nm": "nm",
+        "µm": "um μm micron microns",
+        "mm": "mm millimeter millimeters millimetre millimetres",
+        "cm": "cm centimeter centimeters centimetre centimetres",
+        "m": "m meter meters metre metres",
+        "km": "km",
+        "in": "in inch inches",
+        "ft": "ft",
+        "px": "px pix pixel pixels",
+        "deg": "deg",
+    }.items()
+    for spelling in spellings.split()
 }
 
 _NUMBERED = ("", "id", "n", "nr", "no", "num", "number", "name", "index", "idx", "code")
 
 
-def _numbered(*stems: str) -> list[str]:
+def _numbered(*stems: str) -> Names:
     return [stem + ending for stem in stems for ending in _NUMBERED]
 
 
@@ -48,7 +57,7 @@ NAMES = {
     "participant": [
         *_numbered("participant", "subject", "subj", "animal", "individual", "writer", "user"),
         *("individuals", "individuallocalidentifier", "taglocalidentifier", "sub", "pid"),
-        *("mouseid", "ratid", "fishid", "birdid", "id"),
+        *("mouseid", "ratid", "fishid", "birdid", "persid", "pedestrianid", "id"),
     ],
     "trial": [
         *_numbered("trial", "track", "trajectory", "traj"),
@@ -68,30 +77,48 @@ NAMES = {
     "kind": ["kind"],
     "geometry": ["geometry", "wkt"],
 }
-_ROLES = {name: role for role, names in NAMES.items() for name in names}
+_ROLES = {name: (role, rank) for role, names in NAMES.items() for rank, name in enumerate(names)}
+_WITH_UNITS = ("time", "longitude", "latitude", "pressure")  # the roles whose names may have one
 _UNITS = {*TIME_UNITS, *FRAME_UNITS, *LENGTH_UNITS} - {"in"}  # that one needs brackets
+_BRACKETED = r"[(\[【〔]([^()\[\]]*)[)\]】〕]"  # noqa: RUF001
 _PLACE = r"(?i:position|pos|coordinates?|coords?|location|loc|utm)"
 _GAP = r"[\W_]*"
-# x, pos_x, xpos_mouse, X center, nose.x, noseX, x1
+# x, pos_x, xpos_mouse, X center, x1
 _AXIS_FIRST = re.compile(
     rf"({_PLACE}{_GAP})?([xyzXYZ])({_GAP}{_PLACE})?(?:$|[\W_]+|(?=[0-9]|[A-Z][a-z]))(.*)"
 )
-_AXIS_LAST = re.compile(rf"(.+?){_GAP}({_PLACE}{_GAP})?([xyzXYZ])({_GAP}{_PLACE})?")
+# nose.x, noseX, nose_pos_x
+_AXIS_LAST = re.compile(rf"(.+?){_GAP}(?:{_PLACE}{_GAP})?([xyzXYZ])(?:{_GAP}{_PLACE})?")
+_COMPASS = {"easting": "x", "northing": "y", "utmeasting": "x", "utmnorthing": "y"}
+_remembered = lru_cache(maxsize=4096)  # a study's files have the same names
 
 
-@lru_cache(maxsize=4096)
+@_remembered
 def key(name: str) -> str:
     """A name without case or punctuation: R's ``location.long`` equals ``location-long``."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", _half_width(name).casefold())
 
 
-@lru_cache(maxsize=4096)
+def _half_width(name: str) -> str:
+    """Full-width letters and brackets, as East Asian keyboards type them, as ASCII."""
+    return unicodedata.normalize("NFKC", name[:200])  # a longer cell is no name
+
+
+@_remembered
 def split_unit(name: str) -> tuple[str, str]:
     """``Time (ms)``, ``time_ms``, ``timeMs`` and ``Time..ms.`` as the name and the unit."""
-    if match := re.fullmatch(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]", name):
+    name = _half_width(name)
+    if match := re.fullmatch(rf"(.+?)\s*{_BRACKETED}", name):
         return match[1], match[2].strip()
     match = re.fullmatch(r"(.+?)(?:[\W_]+(?:in[\W_]+)?|(?<=[a-z])(?=[A-Z]))([^\W\d_]+)\.?", name)
-    return (match[1], match[2]) if match and match[2].casefold() in _UNITS else (name, "")
+    if match and match[2].casefold() in _UNITS:
+        return match.groups()  # type: ignore[return-value]
+    return name, ""
+
+
+def bare_key(name: str) -> str:
+    """The `key` of a name without its unit."""
+    return key(split_unit(name)[0])
 
 
 def length_unit(name: str) -> str:
@@ -99,46 +126,52 @@ def length_unit(name: str) -> str:
     return LENGTH_UNITS.get(name.strip().casefold(), "")
 
 
-def is_unit(cell: str) -> bool:
-    """Whether a cell could be from a row of units."""
-    return cell.casefold() in _UNITS or re.fullmatch(r"[(\[][^\d,()\[\]]*[)\]]", cell) is not None
+def unit_in_cell(cell: str) -> str | None:
+    """The unit in a cell such as ``ms`` or ``(cm)``; None if it is not from a row of units."""
+    cell = _half_width(cell)
+    if match := re.fullmatch(rf"(?!.*[\d,]){_BRACKETED}", cell):
+        return match[1].strip()
+    return cell if cell.casefold() in _UNITS else None
 
 
-@lru_cache(maxsize=4096)
-def role_of(name: str) -> tuple[str, int] | None:
-    """The role that a column's name suggests, and how far down that role's names it is."""
-    base, unit = split_unit(name)
-    for spelling in (key(name), key(base)):
-        role = _ROLES.get(spelling)
-        if role and (spelling == key(name) or role in ("time", "longitude", "latitude")):
-            return role, NAMES[role].index(spelling) if name != role else -1
-    return ("pressure", 0) if unit and key(base) == "pressure" else None
+@_remembered
+def _ranked_role(name: str) -> tuple[str, int]:
+    """The role that a name suggests, or "", and how far down that role's names it is."""
+    if name in NAMES:
+        return name, -1
+    role, rank = _ROLES.get(bare_key(name), ("", 0))
+    return _ROLES.get(key(name), (role if role in _WITH_UNITS else "", rank))
 
 
-def find_roles(names: Iterable[str]) -> dict[str, str]:
-    """The best column for each role that has one."""
-    ranked = sorted(((found, i, n) for i, n in enumerate(names) if (found := role_of(n))))
-    roles: dict[str, str] = {}
-    for (role, _), _, name in ranked:
-        roles.setdefault(role, name)
+def role_of(name: str) -> str:
+    """The role that a column's name suggests; "" if none."""
+    return _ranked_role(name)[0]
+
+
+def find_roles(names: Iterable[str]) -> Roles:
+    """The best column for each role that has one; of equals, the first."""
+    roles: Roles = {}
+    for name in sorted(filter(role_of, names), key=_ranked_role):
+        roles.setdefault(role_of(name), name)
     return roles
 
 
 def choose_keypoint(names: Sequence[str], wanted: str | None, what: str = "keypoint") -> int:
     """The index of the wanted keypoint, or of the only one."""
-    if wanted is None and len(names) == 1:
-        return 0
-    if str(wanted) in names:
-        return names.index(str(wanted))
-    alike = [i for i, name in enumerate(names) if key(name) == key(str(wanted))]
-    if wanted is not None and len(alike) == 1:
-        return alike[0]
     if not names:
         raise ValueError(f"It has no {what}s.")
-    cause = f"has {len(names)} {what}s" if wanted is None else f'has no {what} "{wanted}"'
-    raise ValueError(
-        f"It {cause}. Choose from: {', '.join(names)}; as in {advice(keypoint=names[0])}."
-    )
+    if wanted is None:
+        alike = range(len(names))
+        cause = f"has {len(names)} {what}s"
+    elif (wanted := str(wanted)) in names:
+        return names.index(wanted)
+    else:
+        alike = [i for i, name in enumerate(names) if key(name) == key(wanted)]  # type: ignore[assignment]
+        cause = f'has no {what} "{wanted}"'
+    if len(alike) == 1:
+        return alike[0]
+    way = advice(keypoint=str(names[0]))
+    raise ValueError(f"It {cause}. Choose from: {', '.join(names)}; as in {way}.")
 
 
 @dataclass
@@ -146,41 +179,58 @@ class Marker:
     """The columns of one tracked point; `name` is "" for plain x and y."""
 
     name: str
-    unit: str
-    axes: dict[str, str] = field(default_factory=dict)
+    axes: Roles
+
+
+class _Reading(NamedTuple):
+    """A way to read a column's name. Columns belong together if they differ only in the axis."""
+
+    point: str
+    axis: str
+    style: str  # the wording and the unit, so that x_px and x_cm are two markers
 
 
 def find_markers(names: Iterable[str]) -> list[Marker]:
-    """Each point that has an x and a y column, or a lone x."""
-    groups: dict[tuple[str, ...], Marker] = {}
+    """Each point that has an x and a y column, or a lone x. Of one point's, the plainest counts."""
+    groups: dict[tuple, Marker] = {}
     for name in names:
-        for point, style, axis, unit in _readings(name):
-            marker = groups.setdefault((key(point), style, unit), Marker(point, unit))
+        for point, axis, style in _readings(name):
+            marker = groups.setdefault((key(point), style), Marker(point, {}))
             if axis not in marker.axes or name == axis:  # R calls its row numbers X
                 marker.axes[axis] = name
-    plain = [m for m in groups.values() if not m.name and "x" in m.axes]
-    paired = [m for m in groups.values() if {"x", "y"} <= set(m.axes)]
-    exact = [m for m in plain if m.axes["x"] == "x"]
-    lone = [m for m in groups.values() if not m.name and set(m.axes) & {"x", "y"} == {"y"}]
-    if plain and lone:  # x and y in different styles
-        plain[0].axes = lone[0].axes | plain[0].axes
+    unnamed = [marker for marker in groups.values() if not marker.name]
+    plain = [marker for marker in unnamed if "x" in marker.axes]
+    for marker in unnamed:
+        if plain and "y" in marker.axes and "x" not in marker.axes:  # as in "x" and "Y pos"
+            plain[0].axes = {**marker.axes, **plain[0].axes}
+    exact = [marker for marker in plain if marker.axes["x"] == "x"]
+    paired = [marker for marker in groups.values() if {"x", "y"}.issubset(marker.axes)]
     markers: dict[str, Marker] = {}
     for marker in [*exact, *(paired or plain)]:
         markers.setdefault(key(marker.name), marker)
-    return list(markers.values())
+    return [*markers.values()]
 
 
-@lru_cache(maxsize=4096)
-def _readings(name: str) -> list[tuple[str, str, str, str]]:
-    """The ways to read a name as a point, a style of naming, an axis and a unit."""
-    base, unit = split_unit(name[:200])
-    base, unit = f"{base} {unit}" if unit and not length_unit(unit) else base, length_unit(unit)
-    if compass := re.fullmatch(r"(?:utm)?(easting|northing)", key(base)):
-        return [("", "compass", AXES[compass[1] == "northing"], unit)]
+def axis_columns(names: Iterable[str]) -> set:
+    """The names that are an axis of some marker."""
+    return {name for marker in find_markers(names) for name in marker.axes.values()}
+
+
+@_remembered
+def _readings(name: str) -> list[_Reading]:
+    base, unit = split_unit(name)
+    if unit and not length_unit(unit):
+        base = f"{base} {unit}"  # as in "X (nose)"
+    unit = length_unit(unit)
+    if axis := _COMPASS.get(key(base)):
+        return [_Reading("", axis, f"compass {unit}")]
     readings = []
     if match := _AXIS_FIRST.fullmatch(base):
-        style = key(f"{match[1] or ''}{match[3] or ''}")
-        readings.append((match[4], style, match[2].lower(), unit))
-    if (match := _AXIS_LAST.fullmatch(base)) and not (readings and not readings[0][0]):
-        readings.append((match[1], "last", match[3].lower(), unit))
+        before, axis, after, point = match.groups("")
+        readings.append(_Reading(point, axis.lower(), f"{key(before + after)} {unit}"))
+        if not point:
+            return readings  # pos_x is not the x of a point called "pos"
+    if match := _AXIS_LAST.fullmatch(base):
+        point, axis = match.groups()
+        readings.append(_Reading(point, axis.lower(), f"last {unit}"))
     return readings

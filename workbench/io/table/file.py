@@ -1,21 +1,27 @@
 """A file, or a sheet of a workbook, opened only as far as its reader asks."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import h5py
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from workbench.io.limits import read_bytes
+from workbench.io.encoding import decode
+from workbench.io.limits import check_size, read_bytes
 from workbench.io.recording import Options, advice
-from workbench.io.table import excel, parquet
-from workbench.io.table.column_names import find_markers, find_roles, key, split_unit
+from workbench.io.table import excel, metadata
+from workbench.io.table.column_names import bare_key, find_markers, find_roles, key
 from workbench.io.table.header import Table, below_header, find_header, under_names
-from workbench.io.table.lists import is_list
-from workbench.io.table.text import Sheet, decode, text_sheet
-from workbench.io.table.values import is_number
+from workbench.io.table.text import Row, Sheet, text_sheet
+from workbench.io.table.values import is_list, is_number
 
 HDF5 = b"\x89HDF"
+_ARRAYS = (HDF5, b"CDF\1", b"CDF\2", b"CDF\5")
+_PARQUET = b"PAR1"
+_JSON = re.compile(rb'[\s\[]*\{\s*"')
 
 
 @dataclass
@@ -30,10 +36,14 @@ class File:
     @property
     def holds_arrays(self) -> bool:
         """Whether it is HDF5 or classic netCDF."""
-        return self.start.startswith((HDF5, b"CDF\1", b"CDF\2", b"CDF\5"))
+        return self.start.startswith(_ARRAYS)
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.start.startswith(_PARQUET)
 
     @cached_property
-    def contents(self) -> set[str]:
+    def contents(self) -> set:
         """The names of an HDF5 file's arrays and attributes, and of its groups' attributes."""
         if not self.start.startswith(HDF5):
             return set()
@@ -44,9 +54,15 @@ class File:
     @cached_property
     def text(self) -> bytes:
         """The contents as UTF-8; none if the file is of a binary kind."""
-        if self.holds_arrays or self.start.startswith((parquet.SIGNATURE, *excel.SIGNATURES)):
+        if self.start.startswith((*_ARRAYS, _PARQUET, *excel.SIGNATURES)):
             return b""
-        return decode(read_bytes(self.path), self.options.encoding)
+        text = decode(read_bytes(self.path), self.options.encoding)
+        if _JSON.match(text) and text.rstrip().endswith((b"}", b"]")):
+            raise ValueError(
+                "It is JSON, which cannot be read. Export it as CSV, with a row for each sample or "
+                "trial; in jsPsych, save jsPsych.data.get().csv()."
+            )
+        return text
 
     @cached_property
     def sheet(self) -> Sheet:
@@ -58,45 +74,53 @@ class File:
         return find_header(self.sheet, self.score)
 
     @cached_property
-    def names(self) -> list[str]:
+    def names(self) -> Row:
         """The names of the table's columns."""
-        if self.start.startswith(parquet.SIGNATURE):
-            return list(self.table.frame.columns)
+        if self.is_parquet:
+            return [*self.table.frame]
         return self.options.names or self.sheet.rows[self.header]
 
     @cached_property
-    def keys(self) -> set[str]:
+    def keys(self) -> set:
         """The names without case, punctuation or unit."""
-        return {key(split_unit(name[:200])[0]) for name in self.names}
+        return {*map(bare_key, self.names)}
 
-    def score(self, row: list[str]) -> int:
-        """How many of the columns that a table of samples needs are named in this row."""
-        row = [cell[:200] for cell in row if cell and not is_number(cell)]
-        choices = [c if isinstance(c, list | tuple) else [c] for c in self.options.roles.values()]
-        given = {key(name) for choice in choices for name in choice if isinstance(name, str)}
-        named = sum(key(cell) in given or key(split_unit(cell)[0]) in given for cell in row)
-        roles, markers = find_roles(row), find_markers(row)
-        placed = len(markers[0].axes) if markers else 2 * ({"longitude", "latitude"} <= set(roles))
-        return named + placed + ("time" in roles or "frame" in roles) if named or placed else 0
+    def score(self, words: Row) -> int:
+        """How many columns these words name: those the user chose, the axes, and then a clock."""
+        words = [word[:200] for word in words]  # a longer cell is no name, and slow to search
+        chosen = {
+            key(name)
+            for choice in self.options.roles.values()
+            for name in (choice if isinstance(choice, (list, tuple)) else [choice])
+            if isinstance(name, str)
+        }
+        points = sum(not chosen.isdisjoint({key(word), bare_key(word)}) for word in words)
+        roles = find_roles(words)
+        if markers := find_markers(words):
+            points += len(markers[0].axes)
+        elif {"longitude", "latitude"}.issubset(roles):
+            points += 2
+        if points and ("time" in roles or "frame" in roles):
+            points += 1
+        return points
 
     @cached_property
     def table(self) -> Table:
-        """The table of samples, under its own names or the user's."""
+        """The table of samples, under the user's names or else its header's."""
         options = self.options
-        if self.start.startswith(parquet.SIGNATURE):
-            frame, notes = parquet.read(self.path)
-            return Table(frame.rename(columns=dict(zip(frame, options.names, strict=False))), notes)
+        if self.is_parquet:
+            return _parquet(self.path, options.names)
         if options.names:
             return under_names(self.sheet, options.names, options)
-        numeric = sum(map(is_number, self.names))
-        if numeric and not self.score(self.names):
-            if options.roles:
-                numbered = [f"column {i + 1}" for i in range(len(self.names))]
-                return under_names(self.sheet, numbered, options)
-            way = advice(columns=["time_ms", "x", "y"])
-            raise ValueError(f"It has no header. Name its columns in order, as in {way}.")
-        packed = any(is_list(c) for row in self.sheet.rows[self.header + 1 :][:9] for c in row)
-        return below_header(self.sheet, self.header, options, of_trials=packed)
+        if any(map(is_number, self.names)) and not self.score(self.names):
+            if not options.roles:
+                way = advice(columns=["time_ms", "x", "y"])
+                raise ValueError(f"It has no header. Name its columns in order, as in {way}.")
+            numbered = [f"column {number}" for number, _ in enumerate(self.names, start=1)]
+            return under_names(self.sheet, numbered, options)
+        first_rows = self.sheet.rows[self.header + 1 :][:9]
+        has_lists = any(is_list(cell) for row in first_rows for cell in row)
+        return below_header(self.sheet, self.header, options, of_trials=has_lists)
 
 
 def open_file(path: Path, options: Options) -> list[File]:
@@ -105,6 +129,23 @@ def open_file(path: Path, options: Options) -> list[File]:
         start = handle.read(512)
     if not start.startswith(excel.SIGNATURES):
         return [File(path, options, start)]
-    if not (sheets := [File(path, options, start, sheet) for sheet in excel.sheets(path)]):
-        raise ValueError("The workbook is empty.")
-    return sheets
+    if sheets := [File(path, options, start, sheet) for sheet in excel.sheets(path)]:
+        return sheets
+    raise ValueError("The workbook is empty.")
+
+
+def _parquet(path: Path, names: Row) -> Table:
+    """A Parquet table, whose first columns take these names, with text as categories."""
+    with pq.ParquetFile(path) as file:
+        schema = file.schema_arrow
+        about = file.metadata
+    groups = [*map(about.row_group, range(about.num_row_groups))]
+    n_values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    check_size(max(8 * n_values, sum(group.total_byte_size for group in groups)))
+    text = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+    with pq.ParquetFile(path, read_dictionary=text, page_checksum_verification=True) as file:
+        frame = file.read().to_pandas(split_blocks=True)
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    frame.columns = [*names, *map(str, frame.columns[len(names) :])][: frame.shape[1]]
+    notes = (schema.metadata or {}).get(metadata.COLUMN.encode(), b"")
+    return Table(frame, metadata.loads(notes))

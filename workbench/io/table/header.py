@@ -1,240 +1,315 @@
-"""Finding a sheet's header, and reading the table below it."""
+"""From a sheet to a table: which row is the header, what the columns are called, and their values.
+
+A sheet may look like this, where only the header and the samples are always there::
+
+    Study of March          a title
+    time, x,  y             the header
+    s,    cm, cm            subheaders: units, or the names again
+    0.0,  1,  2             the samples
+    Total, 1, 2             a summary
+
+`find_header` finds the header. `below_header` then reads the table under the file's names, or
+`under_names` under the user's. `numeric_columns` serves formats that know their columns by number.
+"""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
-from workbench.io.recording import ColumnChoice, Options, advice
+from workbench.io.recording import Attrs, Options, Spellings, advice
 from workbench.io.table import metadata, values
-from workbench.io.table.column_names import find_markers, is_unit, key, role_of, split_unit
-from workbench.io.table.text import Sheet
+from workbench.io.table.column_names import (
+    axis_columns,
+    find_markers,
+    key,
+    role_of,
+    split_unit,
+    unit_in_cell,
+)
+from workbench.io.table.text import Row, Rows, Sheet
+from workbench.io.table.values import is_number
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.labels import TEXT_LABELS
 
-Score = Callable[[list[str]], int]  # how much a row looks like the header that is wanted
+Score = Callable[[Row], int]  # how many of the wanted columns the words of a row name
 
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:(totals?)|sum|mean|average):?")
-_PRECISE = re.compile(r"\d[.,]\d{4}")
-_LABEL_CHANGES = 8  # among the first rows, where the keys do not yet tell the trials apart
+_FOUR_DECIMALS = re.compile(r"\d[.,]\d{4}")  # more than people give a label
+_FIRST_ROWS = 20  # tell measurements from labels
+_LABEL_CHANGES = 8  # that a label may have among those, where no column tells the trials apart
 
 
 @dataclass
 class Table:
-    """A table, and what `wb.write` noted about it."""
+    """A table whose text columns are categorical, and what `wb.write` noted about it."""
 
     frame: pd.DataFrame
-    notes: dict[str, Any] = field(default_factory=dict)
+    notes: Attrs = field(default_factory=dict)
     joined: bool = False  # its header came again, so it is several files end to end
-    fractions: dict[str, list[str]] = field(default_factory=dict)  # of each label, as typed
+    fractions: Spellings = field(default_factory=dict)
+
+
+class _Likeness(NamedTuple):
+    """How much a row is like a header. Each field only breaks ties of those before it."""
+
+    names_a_column: bool
+    has_only_names: bool
+    score: int
+    width: int
 
 
 def find_header(sheet: Sheet, score: Score) -> int:
-    """The best-scoring row without numbers; of equals, the first that is as full as any."""
-    ranks = []
-    for row in sheet.rows:
-        words = [cell for cell in row if cell and not values.is_number(cell)]
-        wordy = len(words) == sum(map(bool, row))
-        points = score(row) if words else 0
-        ranks.append((points > 0, wordy and points > 0, points, _filled(row)))
-        if wordy and points > 1 and len(words) > 2:
-            break
-    if not ranks:
+    """The number of the row that is most like a header; of equals, the first."""
+    if not sheet.rows:
         raise ValueError("It holds no table.")
-    return ranks.index(max(ranks))
+    likenesses = []
+    for row in sheet.rows:
+        cells = [*filter(None, row)]
+        words = [cell for cell in cells if not is_number(cell)]
+        points = score(words) if words else 0
+        has_only_names = points > 0 and words == cells
+        likenesses.append(_Likeness(points > 0, has_only_names, points, _filled_width(row)))
+        if has_only_names and points > 1 and len(words) > 2:
+            break  # no title names two roles among three columns
+    return likenesses.index(max(likenesses))
 
 
 def below_header(sheet: Sheet, header: int, options: Options, of_trials: bool = False) -> Table:
-    """The table under a header row. A row of units moves into the names, as ``x (cm)``.
+    """The table under a header row. Units below a name move into it, as in ``x (cm)``.
 
-    In a table `of_trials`, any column may be a label, and rows may be short.
+    In a table `of_trials` a row is a trial, so any column may be a label, and rows may be short.
     """
-    names, first = list(sheet.rows[header]), header + 1
-    if names[:1] in (["#"], ["%"]) and sheet.separator == " ":  # as NumPy and MATLAB write it
+    names = [*sheet.rows[header]]
+    if sheet.separator == " " and names[:1] in (["#"], ["%"]):  # as NumPy and MATLAB write it
         del names[0]
-    placed = _axes(names)
-    while first < len(sheet.rows) and _is_subheader(sheet.rows, first):
-        for i, unit in enumerate(sheet.rows[first][: len(names)]):
-            measured = _role(names[i]) == "time" or names[i] in placed
-            if is_unit(unit) and measured and not split_unit(names[i])[1] and unit.strip("()[] "):
-                names[i] = f"{names[i]} ({unit.strip('()[] ')})"
-        first += 1
+    first = header + 1
+    for at, row in enumerate(sheet.rows[first:], start=first):
+        if _is_subheader(row, sheet.rows[at:]):
+            names = _with_units(names, row)
+            first = at + 1
+        elif any(row):
+            break
     if _has_row_names(sheet, header, first):
         names.insert(0, "")
-    notes = {}
-    if metadata.COLUMN in names:
-        at = names.index(metadata.COLUMN)
-        notes = metadata.loads(next((r[at] for r in sheet.rows[first:] if any(r[at:][:1])), ""))
-    whole = sheet.without_repeats(header, first)
-    table = body(whole, first, names, options, notes.get("text", ()), of_trials)
-    if metadata.COLUMN in table.frame and table.frame.pop(metadata.COLUMN).nunique() > 1:
+    notes = _notes(names, sheet.rows[first:])
+    once = sheet.without_repeats(header, first)
+    table = _read_rows(once, first, names, options, notes.get("text", ()), of_trials)
+    if metadata.COLUMN in names and table.frame.pop(metadata.COLUMN).nunique() > 1:
         raise ValueError("It joins files whose units or features differ. Read them as a list.")
-    table.notes, table.joined = notes, whole is not sheet
+    table.notes = notes
+    table.joined = once is not sheet
     return table
 
 
-def under_names(sheet: Sheet, names: list[str], options: Options) -> Table:
-    """The table that starts at the first row of numbers that is wide enough for these names."""
-    needed = [i for i, name in enumerate(names) if split_unit(name)[0] in AXES]
+def under_names(sheet: Sheet, names: Row, options: Options) -> Table:
+    """The table that starts at the first row with numbers, or blanks, under the named axes."""
     for first, row in enumerate(sheet.rows):
-        numeric = all(
-            values.is_number(row[i]) or row[i] in values.MISSING for i in needed if row[i:]
-        )
-        if len(row) >= len(names) and numeric and any(map(values.is_number, row)):
-            table = body(sheet, first, [*names, *[""] * (len(row) - len(names))], options)
-            table.frame = table.frame[[name for name in names if name]]
+        unnamed = len(row) - len(names)
+        position = [
+            cell for name, cell in zip(names, row, strict=False) if split_unit(name)[0] in AXES
+        ]
+        is_sample = all(is_number(cell) or cell in values.MISSING for cell in position)
+        if unnamed >= 0 and is_sample and any(map(is_number, row)):
+            table = _read_rows(sheet, first, names + [""] * unnamed, options)
+            table.frame = table.frame[[*filter(None, names)]]
             return table
     raise ValueError(f"It has no row of numbers with the {len(names)} columns that were named.")
 
 
-def body(
+def numeric_columns(sheet: Sheet, first: int, names: dict, options: Options) -> pd.DataFrame:
+    """The columns whose numbers are the keys of `names`, from row `first` on.
+
+    Rows may be of any length, as some programs write cells only up to the last marker seen.
+    """
+    head = _rows_of_data(sheet, first)
+    mark = values.decimal_mark(head, sheet.separator)
+    width = max(max(names) + 1, *map(len, head))
+    as_text = names if "," in (mark, options.decimal) else ()
+    parsed = sheet.parse(first, width, as_text, allow_short=True, allow_long=True)
+    columns = {name: values.typed(parsed[i], mark, options.decimal) for i, name in names.items()}
+    return pd.DataFrame(columns).apply(values.numbers)
+
+
+def _is_subheader(row: Row, rows_below: Rows) -> bool:
+    """Whether a row holds the names again, or units above numbers."""
+    if any(map(is_number, row)):
+        return False
+    if any("y" in marker.axes for marker in find_markers(row)):
+        return True
+    return any(
+        unit_in_cell(cell) is not None and is_number(below)
+        for other in rows_below
+        for cell, below in zip(row, other, strict=False)
+    )
+
+
+def _with_units(names: Row, subheader: Row) -> Row:
+    """The names of the time and the position with the units below them, unless they have one."""
+    axes = axis_columns(names)
+    names = [*names]
+    for i, (name, cell) in enumerate(zip(names, subheader, strict=False)):
+        unit = unit_in_cell(cell)
+        if unit and (name in axes or role_of(name) == "time") and not split_unit(name)[1]:
+            names[i] = f"{name} ({unit})"
+    return names
+
+
+def _has_row_names(sheet: Sheet, header: int, first: int) -> bool:
+    """Whether R wrote the table: each row starts with a quoted name that has no heading."""
+    rows = [*filter(None, sheet.rows[first:])]
+    return (
+        sheet.data.startswith(b'"', sheet.starts[first])
+        and {*map(len, rows)} == {len(sheet.rows[header]) + 1}
+        and any(row[-1] for row in rows)  # and not just a separator at the end of each line
+    )
+
+
+def _notes(names: Row, rows: Rows) -> Attrs:
+    """What `wb.write` noted in the first cell of its last column."""
+    if metadata.COLUMN not in names:
+        return {}
+    cells = (dict(zip(names, row, strict=False)).get(metadata.COLUMN) for row in rows)
+    return metadata.loads(next(filter(None, cells), ""))
+
+
+def _rows_of_data(sheet: Sheet, first: int) -> Rows:
+    """Those of the sheet's first rows that hold data."""
+    if head := [*filter(any, sheet.rows[first:])]:
+        return head
+    raise ValueError("It has a header but no rows of data.")
+
+
+def _read_rows(
     sheet: Sheet,
     first: int,
-    names: Sequence[str],
+    names: Row,
     options: Options,
-    text: Collection[str] = (),
+    text_names: Collection[str] = (),
     of_trials: bool = False,
-    pad: bool = False,
 ) -> Table:
-    """The rows from `first` on, under these names. Text columns are categorical."""
-    head = [row for row in sheet.rows[first:] if any(row)]
-    if not head:
-        raise ValueError("It has a header but no rows of data.")
-    width = max(_filled(names), min(len(head[0]), len(names)))
-    if not any(head[0][width:]):
-        width = max(width, len(head[0]))
-    names = _unique([*names, *[""] * width][:width], head)
-    exact = metadata.is_written(names)
-    mark = "" if exact and sheet.separator == "," else _mark(head, sheet.separator)
-    chosen = [options.roles.get(role) for role in TEXT_LABELS]
-    text = {*text, *(n for i, n in enumerate(names) if any(_is(c, i, n) for c in chosen))}
-    roles = names if exact else [_role(name) for name in names]
-    worded = {i for i, name in enumerate(names) if name in text or roles[i] in TEXT_LABELS}
-    measured = _measured(names, [] if of_trials else head[:20], worded)
-    careful = of_trials or "," in (mark, options.decimal)
-    unparsed = {i for i in range(width) if careful or i not in measured or not _plain(head, i)}
-    parsed = sheet.body(first, width, unparsed, pad or of_trials)
-    columns, fractions = {}, {}
-    for i, name in enumerate(names):
-        column = values.typed(parsed.column(i), mark, options.decimal, text=i in worded)
+    """The rows from `first` on, under these names.
+
+    Arrow parses the measurements, which is fast. The other columns reach `values.typed` as they
+    were typed, because a label such as 007 or 1.20 would lose its zeros.
+    """
+    head = _rows_of_data(sheet, first)
+    names = _distinct(_fitted(names, head[0]), head)
+    written = metadata.is_written(names)  # then names are exact, and nothing was typed by hand
+    plain = written and sheet.separator == ","
+    mark = "" if plain else values.decimal_mark(head, sheet.separator)
+    chosen = {key(str(options.roles[role])) for role in TEXT_LABELS if role in options.roles}
+    always_text = {
+        i
+        for i, name in enumerate(names)
+        if name in text_names
+        or (name if written else role_of(name)) in TEXT_LABELS
+        or not chosen.isdisjoint({key(name), str(i)})
+    }
+    measured = _measurements(names, [] if of_trials else head, always_text)
+    as_text = {*range(len(names))}
+    if not of_trials and "," not in (mark, options.decimal):
+        as_text -= {i for i in measured if _starts_with_numbers(head, i)}
+    parsed = sheet.parse(first, len(names), as_text, allow_short=of_trials)
+
+    columns = {}
+    fractions = {}
+    for i, (name, cells) in enumerate(zip(names, parsed.columns, strict=True)):
+        column = values.typed(cells, mark, options.decimal, text=i in always_text)
         if i not in measured and column.dtype.kind == "f":
-            fractions[name] = values.fractions(parsed.column(i))
-            if values.would_merge(name, fractions[name]):
-                column = values.typed(parsed.column(i), text=True)
-        if isinstance(column, pd.Categorical) and not exact:
+            fractions[name] = spellings = values.fractions(cells)
+            if values.would_merge(name, spellings):
+                column = values.typed(cells, text=True)
+        if isinstance(column, pd.Categorical) and not written:
             column = values.whole_names(column)
             if not options.match_case:
                 values.check_spelling(name, column)
         if name or not pd.isna(column).all():
             columns[name or f"column {i + 1}"] = column
-    frame = _frame(columns, len(parsed))
-    summed = not exact and _ends_in_summary(columns)
-    return Table(frame.iloc[:-1] if summed else frame, fractions=fractions)
+    frame = _frame(columns, parsed.num_rows)
+    if columns and not written and _ends_in_summary(columns):
+        frame = frame.iloc[:-1]
+    return Table(frame, fractions=fractions)
 
 
-def _frame(columns: dict[str, Any], n_rows: int) -> pd.DataFrame:
+def _fitted(names: Row, first_row: Row) -> Row:
+    """A name for each cell of the first row, where either may end in more empty cells."""
+    width = len(first_row)
+    if _filled_width(first_row) > len(names):
+        return names  # the row is too long, which parsing will report
+    return [*names, *[""] * width][: max(width, _filled_width(names))]
+
+
+def _filled_width(row: Row) -> int:
+    """The length of a row without its last, empty cells."""
+    return max((number for number, cell in enumerate(row, start=1) if cell), default=0)
+
+
+def _distinct(names: Row, head: Rows) -> Row:
+    """Names that repeat gain their column's number, unless two columns differ on a role."""
+    first_columns: dict[str, int] = {}
+    distinct = []
+    for i, name in enumerate(names):
+        first = first_columns.setdefault(name, i)
+        if name and first != i:
+            has_role = role_of(name) or find_markers([name])
+            if has_role and any(row[i] != row[first] for row in head if row[i:]):
+                way = advice(columns=["time_s", "x", "y"])
+                raise ValueError(
+                    f'Two columns are called "{name}". Name the columns in order, as in {way}.'
+                )
+            name = f"{name} ({i + 1})"
+        distinct.append(name)
+    return distinct
+
+
+def _measurements(names: Row, head: Rows, keys: set) -> set:
+    """The numbers of the columns that are no labels: by their names, decimals or changes.
+
+    `keys` are the columns that name trials, within each of which a label has one value.
+    """
+    axes = axis_columns(names)
+    rows = [row for row in head[:_FIRST_ROWS] if len(row) >= len(names)]
+    trials = [tuple(row[i] for i in keys) for row in rows]
+    most_values = len({*trials}) + _LABEL_CHANGES
+
+    def is_measurement(i: int, name: str) -> bool:
+        if name in axes or role_of(name) not in ("", "group"):
+            return True
+        cells = [row[i] for row in rows]
+        varies = len({*zip(trials, cells, strict=True)}) > most_values
+        return varies or any(map(_FOUR_DECIMALS.search, cells))
+
+    return {i for i, name in enumerate(names) if i not in keys and is_measurement(i, name)}
+
+
+def _starts_with_numbers(head: Rows, column: int) -> bool:
+    """Whether a column starts with numbers that Arrow can parse unaided."""
+    cells = {row[column] for row in head[:_FIRST_ROWS] if row[column:]}.difference(values.MISSING)
+    return any(cells) and all(map(values.PLAIN_NUMBER.fullmatch, cells))
+
+
+def _frame(columns: Attrs, n_rows: int) -> pd.DataFrame:
     """A DataFrame of the columns. Its constructor would take as long as parsing a small file."""
-    blocks = [
+    blocks: Any = [
         (column[None] if isinstance(column, np.ndarray) else column, np.array([i]))
         for i, column in enumerate(columns.values())
     ]
     return create_dataframe_from_blocks(blocks, pd.RangeIndex(n_rows), pd.Index([*columns], object))
 
 
-def _filled(row: Sequence[str]) -> int:
-    """The length of a row without its last, empty cells."""
-    return next((len(row) - i for i, cell in enumerate(reversed(row)) if cell), 0)
-
-
-def _mark(head: list[list[str]], separator: str) -> str:
-    cells = [cell for row in head for cell in row[:50]]
-    return values.decimal_mark(cells, usual="," if separator == ";" else ".")
-
-
-def _role(name: str) -> str:
-    return (role_of(name) or ("",))[0]
-
-
-def _axes(names: list[str]) -> set[str]:
-    return {name for marker in find_markers(names) for name in marker.axes.values()}
-
-
-def _is(choice: ColumnChoice, column: int, name: str) -> bool:
-    """Whether the user's choice for a role is this column."""
-    return key(choice) == key(name) if isinstance(choice, str) else choice == column
-
-
-def _measured(names: list[str], head: list[list[str]], keys: set[int]) -> set[int]:
-    """The columns that are no labels: by their names, their decimals or their changes."""
-    axes, rows = _axes(names), [row for row in head if len(row) >= len(names)]
-    trials = [tuple(row[i] for i in keys) for row in rows]
-
-    def is_measured(i: int, name: str) -> bool:
-        if name in axes or _role(name) not in ("", "group"):
-            return True
-        cells = {(trial, row[i]) for trial, row in zip(trials, rows, strict=True)}
-        precise = any(_PRECISE.search(cell) for _, cell in cells)
-        return precise or len(cells) > len(set(trials)) + _LABEL_CHANGES
-
-    return {i for i, name in enumerate(names) if i not in keys and is_measured(i, name)}
-
-
-def _plain(head: list[list[str]], column: int) -> bool:
-    """Whether a column starts with numbers that Arrow can parse unaided."""
-    cells = {row[column] for row in head[:20] if row[column:]}.difference(values.MISSING)
-    return bool(cells) and all(map(values.PLAIN_NUMBER.fullmatch, cells))
-
-
-def _unique(names: list[str], head: list[list[str]]) -> list[str]:
-    """Names that repeat gain their column's number, unless two columns differ on a role."""
-    firsts: dict[str, int] = {}
-    unique = []
-    for i, name in enumerate(names):
-        if name and (k := firsts.setdefault(name, i)) != i:
-            differs = any(row[i] != row[k] for row in head if row[i:])
-            if differs and (role_of(name) or find_markers([name])):
-                way = advice(columns=["time_s", "x", "y"])
-                raise ValueError(
-                    f'Two columns are called "{name}". Name the columns in order, as in {way}.'
-                )
-            name = f"{name} ({i + 1})"
-        unique.append(name)
-    return unique
-
-
-def _is_subheader(rows: list[list[str]], at: int) -> bool:
-    """Whether a row holds the names again, or units above numbers."""
-    row = rows[at]
-    if not any(row):
-        return at + 1 < len(rows) and _is_subheader(rows, at + 1)
-    if any(map(values.is_number, row)):
+def _ends_in_summary(columns: Attrs) -> bool:
+    """Whether the last row starts with a word such as "Total", and goes on only with numbers."""
+    name, *_ = columns
+    first, *others = columns.values()
+    word = _SUMMARY.fullmatch(str(first[-1]))
+    if not word or np.sum(first == word[0]) > 1:
         return False
-    below = [other for other in rows[at + 1 :] if len(other) >= len(row)]
-    return any("y" in marker.axes for marker in find_markers(row)) or any(
-        is_unit(cell) and any(values.is_number(other[i]) for other in below)
-        for i, cell in enumerate(row)
-    )
-
-
-def _has_row_names(sheet: Sheet, header: int, first: int) -> bool:
-    """Whether R wrote the table: each row starts with a quoted name that has no heading."""
-    rows = [row for row in sheet.rows[first:] if row]
-    longer = all(len(row) == len(sheet.rows[header]) + 1 for row in rows)
-    quoted = sheet.data.startswith(b'"', sheet.starts[first])
-    return longer and quoted and any(row[-1] for row in rows)
-
-
-def _ends_in_summary(columns: dict[str, Any]) -> bool:
-    """Whether the last row holds totals or means."""
-    name, first = next(iter(columns.items()), ("", None))
-    summary = isinstance(first, pd.Categorical) and _SUMMARY.fullmatch(str(first[-1]))
-    if not summary or np.sum(first == summary[0]) > 1:
+    if role_of(name) == "kind" and not word[1]:  # a feature may be called "mean"
         return False
-    if _role(name) == "kind" and not summary[1]:  # a feature may be called "mean"
-        return False
-    rest = [column[-1] for column in columns.values() if column is not first]
-    return all(pd.isna(cell) or values.is_number(str(cell)) for cell in rest)
+    last_cells = [column[-1] for column in others]
+    return all(pd.isna(cell) or is_number(str(cell)) for cell in last_cells)

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from workbench.io.recording import Attrs
 from workbench.trajectories.dataset import channel_names, label_names, units
 from workbench.trajectories.features import feature_table
 
@@ -27,7 +29,7 @@ def is_written(names: Iterable[str]) -> bool:
 
 def check_version(version: Any) -> None:
     """Refuse a file that a later release wrote."""
-    if not isinstance(version, int | np.integer):
+    if not isinstance(version, (int, np.integer)):
         raise ValueError(f'Its format version, "{version}", is not a whole number.')
     if version > FORMAT_VERSION:
         raise ValueError(
@@ -36,13 +38,13 @@ def check_version(version: Any) -> None:
         )
 
 
-def migrated(attrs: dict[str, Any], version: int) -> dict[str, Any]:
+def migrated(attrs: Attrs, version: int) -> Attrs:
     """A stored dataset's attributes in today's form. Version 1 had smoothing only as history."""
     smoothed = version < 2 and _SMOOTHING.search(str(attrs.get("history", "")))
     return attrs | {"smoothed": 1} if smoothed else attrs
 
 
-def notes_on(ds: xr.Dataset) -> dict[str, Any]:
+def notes_on(ds: xr.Dataset) -> Attrs:
     """The units, features and attributes, and which columns are channels or dates."""
     features = feature_table(ds)
     others = [*label_names(ds), *channel_names(ds)]
@@ -61,18 +63,19 @@ def to_json(value: Any) -> str:
     return json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
 
 
-def dumps(notes: dict[str, Any]) -> str:
+def dumps(notes: Attrs) -> str:
     """Notes as text."""
     return to_json({"version": FORMAT_VERSION, **notes})
 
 
-def loads(text: str) -> dict[str, Any]:
+def loads(text: str | bytes) -> Attrs:
     """The notes in some text; none if it is blank."""
-    try:
-        notes: dict[str, Any] = json.loads(text) if text else {"version": FORMAT_VERSION}
-        check_version(version := notes.pop("version"))
-        if all(isinstance(notes[name], _TYPES[name]) for name in notes):
-            return notes | {"attrs": migrated(notes.get("attrs", {}), version)}
-    except (json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError):
-        pass
+    if not text:
+        return {}
+    with suppress(json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError):
+        notes = json.loads(text)
+        version = notes.pop("version")
+        check_version(version)
+        if all(isinstance(value, _TYPES[name]) for name, value in notes.items()):
+            return {**notes, "attrs": migrated(notes.get("attrs", {}), version)}
     raise ValueError(f'Its "{COLUMN}" is damaged. Remove that column to read the samples alone.')

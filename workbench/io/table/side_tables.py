@@ -1,16 +1,19 @@
 """The tables that go with the samples: the trials' labels and the stimuli's features."""
 
+import os
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.files import PathLike
+from workbench.io.encoding import in_one_encoding
 from workbench.io.limits import naming
-from workbench.io.recording import Options
-from workbench.io.table import parquet
-from workbench.io.table.column_names import find_markers, find_roles, key, split_unit
+from workbench.io.recording import Names, Options
+from workbench.io.table.column_names import Roles, find_markers, find_roles, key, split_unit
 from workbench.io.table.file import open_file
 from workbench.io.table.header import Score, below_header, find_header
 from workbench.io.table.values import numbers
@@ -18,72 +21,98 @@ from workbench.trajectories.dataset import AXES
 from workbench.trajectories.labels import KEYS, TEXT_LABELS
 
 SideTable: TypeAlias = PathLike | pd.DataFrame | None
-_DEFAULTS = Options()
+
+_MEASURED = ("longitude", "latitude", "time", *AXES)  # of a feature
 
 
-def read_table(
-    path: PathLike, score: Score = lambda row: 0, options: Options = _DEFAULTS
-) -> pd.DataFrame:
-    """A CSV, TSV, Excel or Parquet table, with its columns as they are named.
+@dataclass
+class SideTables:
+    """A study's two tables, each a DataFrame or None, and what messages call them."""
 
-    Of a workbook it reads the first sheet, or the one whose header has the best `score`.
-    """
-    with naming(path):
-        files = open_file(Path(path).expanduser(), options)
-        if files[0].start.startswith(parquet.SIGNATURE):
-            frame = parquet.read(files[0].path)[0]
-        else:
-            found = [(file.sheet, find_header(file.sheet, score)) for file in files]
-            sheet, header = max(found, key=lambda pair: score(pair[0].rows[pair[1]]))
-            frame = below_header(sheet, header, options, of_trials=True).frame
-    blank = (frame.isna() | frame.isin(["-"])).all(axis=1)
-    frame = frame[~blank].reset_index(drop=True).infer_objects()
-    floats = frame.select_dtypes(float)
-    whole = floats.columns[((floats == np.rint(floats)) & (floats.abs() < 2**53)).all()]
-    text = frame.select_dtypes("category").columns
-    return frame.astype(dict.fromkeys(text, "str") | dict.fromkeys(whole, "int64"))
+    trials: Any = None
+    features: Any = None
+    trials_name: str = ""
+    features_name: str = "features"
 
 
-def read_trials(table: SideTable, options: Options) -> pd.DataFrame | None:
-    """A trials table with its keys under their own names."""
-    if table is None:
-        return None
-    if isinstance(table, pd.DataFrame):
-        frame = table.reset_index(drop=not any(table.index.names)).rename(columns=str)
-    else:
-        frame = read_table(table, lambda row: len(_roles(row, options).keys() & set(KEYS)), options)
-    return _renamed(frame, _roles(list(frame.columns), options), (*TEXT_LABELS, "group"))
+def is_path(table: Any) -> bool:
+    return isinstance(table, (str, os.PathLike))
 
 
-def read_features(table: SideTable, options: Options = _DEFAULTS) -> pd.DataFrame | None:
+def read_side_tables(trials: SideTable, features: SideTable, options: Options) -> SideTables:
+    """Both tables, with their columns under the names that the dataset uses."""
+    tables = SideTables()
+    if trials is not None:
+        tables.trials_name = str(trials) if is_path(trials) else "trials"
+        tables.trials = _trials(trials, options)
+    if features is not None:
+        tables.features_name = str(features) if is_path(features) else "features"
+        tables.features = _features(features, tables.features_name, options)
+    return tables
+
+
+def read_features(table: SideTable) -> Any:
     """A features table or its file, with its columns as `wb.with_features` takes them."""
-    if table is None:
-        return None
-    if isinstance(table, pd.DataFrame):
-        frame = table.rename(columns=str).reset_index(drop=True)
-    else:
-        frame = read_table(table, lambda row: "kind" in find_roles(row), options)
-    names = list(frame.columns)
-    plain = [marker.axes for marker in find_markers(names) if not marker.name]
-    roles = _roles([n for n in names if key(n) not in ("id", "date")], options)  # not a mover's
-    roles |= plain[0] if plain else {}
-    measured = ("longitude", "latitude", "time", *AXES)
-    with naming("features" if isinstance(table, pd.DataFrame) else table):
+    paths = [Path(table).expanduser()] if is_path(table) else []  # type: ignore[arg-type]
+    return in_one_encoding(partial(read_side_tables, None, table), paths, Options()).features
+
+
+def _trials(table: Any, options: Options) -> pd.DataFrame:
+    frame = _as_frame(table, lambda row: len(_roles(row, options).keys() & KEYS), options)
+    return _renamed(frame, _roles([*frame], options), (*TEXT_LABELS, "group"))
+
+
+def _features(table: Any, name: str, options: Options) -> pd.DataFrame:
+    frame = _as_frame(table, lambda row: "kind" in find_roles(row), options)
+    # A feature's ID is no participant, and its date is no time.
+    roles = _roles([column for column in frame if key(column) not in ("id", "date")], options)
+    for marker in find_markers(frame):
+        if not marker.name:
+            roles.update(marker.axes)
+    with naming(name):
         if "kind" not in roles:
-            raise ValueError(f'It has no column "kind". Its columns are: {", ".join(names)}.')
-        if split_unit(roles.get("time", ""))[1] not in ("", "s"):
-            raise ValueError(f'Column "{roles["time"]}" must be in seconds.')
-        frame = _renamed(frame, roles, ("kind", "stimulus", "participant", "geometry", *measured))
-        return frame.assign(**{name: numbers(frame[name]) for name in measured if name in frame})
+            raise ValueError(f'It has no column "kind". Its columns are: {", ".join(frame)}.')
+        if split_unit(clock := roles.get("time", ""))[1] not in ("", "s"):
+            raise ValueError(f'Column "{clock}" must be in seconds.')
+        frame = _renamed(frame, roles, ("kind", "stimulus", "participant", "geometry", *_MEASURED))
+        return frame.assign(**frame.filter(_MEASURED).apply(numbers))
 
 
-def _roles(names: list[str], options: Options) -> dict[str, str]:
+def _as_frame(table: Any, score: Score, options: Options) -> pd.DataFrame:
+    """A DataFrame, or the table in a file. Of a workbook's sheets the best `score` chooses."""
+    if not is_path(table):
+        named = [name for name in table.index.names if name and name not in table]
+        return table.reset_index(named).reset_index(drop=True).rename(columns=str)
+    with naming(table):
+        files = open_file(Path(table).expanduser(), options)
+        file = max(files, key=lambda file: max(map(score, file.sheet.rows), default=0))
+        if file.is_parquet:
+            frame = file.table.frame
+        else:
+            header = find_header(file.sheet, score)
+            frame = below_header(file.sheet, header, options, of_trials=True).frame
+    blank = (frame.isna() | frame.eq("-")).all(axis=1)
+    frame = frame[~blank].reset_index(drop=True).infer_objects()
+    return frame.apply(_plain_type)
+
+
+def _plain_type(column: pd.Series) -> pd.Series:
+    """Text as text, unless it has an order; and whole numbers as such, now that no row is blank."""
+    if column.dtype == "category" and not column.cat.ordered:
+        return column.astype("str")
+    if column.dtype == float and ((column == np.rint(column)) & (column.abs() < 2**53)).all():
+        return column.astype("int64")
+    return column
+
+
+def _roles(names: Names, options: Options) -> Roles:
     """The usual names' roles, and the user's names for the samples' participant and trial."""
-    aliases = {key(str(options.roles[role])): role for role in KEYS if options.roles.get(role)}
-    given = {aliases[key(name)]: name for name in names if key(name) in aliases}
+    aliases = {key(str(choice)): role for role in KEYS if (choice := options.roles.get(role))}
+    given = {role: name for name in names if (role := aliases.get(key(name)))}
     return find_roles(name for name in names if name not in given.values()) | given
 
 
-def _renamed(frame: pd.DataFrame, roles: dict[str, str], wanted: tuple[str, ...]) -> pd.DataFrame:
+def _renamed(frame: pd.DataFrame, roles: Roles, wanted: tuple) -> pd.DataFrame:
+    """The table with the wanted roles' names. Another column that had such a name gains a "_"."""
     names = {name: role for role, name in roles.items() if role in wanted}
     return frame.rename(columns={role: f"{role}_" for role in names.values()} | names)

@@ -1,55 +1,63 @@
-"""Delimited text. chardet finds the encoding, and Arrow parses."""
+"""Delimited text: finding the separator, splitting the first rows, and parsing the rest."""
 
 import codecs
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
+from statistics import multimode
 
-import chardet
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from workbench.io.limits import MAX_COLUMNS, MAX_LINE, MB
-from workbench.io.recording import advice
 from workbench.io.table.values import MISSING, tidy_text
 
+Row = list[str]
+Rows = list[Row]
+
 HEAD_ROWS = 120  # a header must be among these
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030"),
-)
-_WORD = re.compile(rb'[A-Za-z\x80-\xff][^\s,;"]*')
 _LAST_LINES = 8  # of the head, which are past any title
 _ENOUGH_ROWS = 20  # of numbers under as wide a row of words, to be sure of the header
 _HEAD = re.compile(rb"(?:[^\r\n]{0,%d}+(?:\r\n|\r|\n|\Z)){0,%d}" % (MAX_LINE, HEAD_ROWS))
 _REMARK = ("#", "```")
 _QUOTED = re.compile(r'"(?<![^\s,;|]")(?:[^"]++|"")*+(?:"|\Z)')
-_MARKED = re.compile(r"[;|]|\D,|,\D|,\S*,")  # a separator, and no decimal comma
+_SEPARATED = re.compile(r"[;|]|\D,|,\D|,\S*,")  # by a mark that cannot be a decimal comma
 _SPACED_NUMBERS = re.compile(r"(?<!\S)-?\d[\d.,eE+-]* +-?\d[\d.,eE+-]*(?!\S)")
+_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sheet:
     """UTF-8 text with its first rows split into cells; row ``i`` begins at byte ``starts[i]``."""
 
     data: bytes
     separator: str
-    rows: list[list[str]]
+    rows: Rows
     starts: list[int]
-    name: str = ""
+    name: str = ""  # in its workbook
 
-    def body(self, first: int, width: int, text: Collection[int], pad: bool = False) -> pa.Table:
-        """The rows from `first` on. `text` columns are not parsed; `pad` allows short rows."""
-        start, names = self.starts[first], [str(i) for i in range(width)]
-        types = {names[i]: pa.dictionary(pa.int32(), pa.string()) for i in text}
+    def parse(
+        self,
+        first: int,
+        width: int,
+        as_text: Collection[int],
+        allow_short: bool = False,
+        allow_long: bool = False,
+    ) -> pa.Table:
+        """The rows from `first` on, in `width` columns. Those `as_text` are left as typed.
 
-        def parse(data: bytes | memoryview, block: int, multiline: bool) -> pa.Table:
+        Arrow is fast, but takes only rows of one width, and keeps quotes that follow a space.
+        Other text is evened out first.
+        """
+        start = self.starts[first]
+        names = [*map(str, range(width))]
+        types = {str(column): _TEXT for column in as_text}
+
+        def by_arrow(data: bytes, block: int, multiline: bool) -> pa.Table:
             return pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(
@@ -59,102 +67,90 @@ class Sheet:
                 pyarrow.csv.ConvertOptions(column_types=types, null_values=MISSING),
             )
 
-        padded = rb'%s "[^"]' % re.escape(self.separator.encode())  # Arrow would keep such quotes
-        if not re.search(padded, self.data[start : self.starts[-1]]):
-            with suppress(pa.ArrowInvalid):  # Arrow takes only rows of one width
-                return parse(memoryview(self.data)[start:], MB, multiline=False)
-        return parse(self._evened(start, width, pad), MAX_LINE, multiline=True)
+        spaced_quote = f'[{self.separator}] "[^"]'.encode()
+        if not re.search(spaced_quote, self.data[start : self.starts[-1]]):
+            with suppress(pa.ArrowInvalid):
+                return by_arrow(pa.py_buffer(self.data)[start:], MB, multiline=False)
+        evened = self._evened(start, width, allow_short, allow_long)
+        return by_arrow(evened, MAX_LINE, multiline=True)
 
     def without_repeats(self, header: int, first: int) -> "Sheet":
         """The sheet without later copies of the rows from `header` to `first`: joined files."""
-        rows, start = self.data[self.starts[header] : self.starts[first]], self.starts[first]
-        if self.data.find(rows, start) < 0:
+        start = self.starts[first]
+        header_lines = self.data[self.starts[header] : start]
+        if self.data.find(header_lines, start) < 0:
             return self
-        copy = rb"(?<=[\r\n])(?:%s)?%s" % (codecs.BOM_UTF8, re.escape(rows))
-        rest = re.sub(copy, b"\n" * (first - header), self.data[start - 1 :])
+        copy = rb"(?<=[\r\n])(?:%s)?%s" % (codecs.BOM_UTF8, re.escape(header_lines))
+        blank_lines = b"\n" * (first - header)  # so that messages still count lines rightly
+        rest = re.compile(copy).sub(blank_lines, self.data[start - 1 :])
         return sheet(self.data[: start - 1] + rest, self.separator, self.name)
 
-    def _evened(self, start: int, width: int, pad: bool) -> bytes:
+    def _evened(self, start: int, width: int, allow_short: bool, allow_long: bool) -> bytes:
         """The text from `start` without blank lines or remarks, with `width` cells in each row."""
         out = io.StringIO()
         writer = csv.writer(out, delimiter=self.separator)
         lines = self.data[start:].splitlines(keepends=True)
-        for row, end in _rows(lines, self.separator):
-            if len(row) != width and (not "".join(row).strip() or row[0].startswith(_REMARK)):
+        for row, line in _split(lines, self.separator):
+            lacking = width - len(row)
+            if lacking and (not "".join(row).strip() or row[0].startswith(_REMARK)):
                 continue
-            cut = end == len(lines) and not self.data.endswith((b"\n", b"\r"))
-            if "".join(row[width:]).strip() or (len(row) < width and (cut or not pad)):
-                line = len(self.data[:start].splitlines()) + end
-                cause = "Is the file cut short?" if len(row) < width else "Is a quote missing?"
-                raise ValueError(
-                    f"Line {line} has {len(row)} cells, not {width}. {cause} Correct or remove it."
-                )
-            writer.writerow(row[:width] + [""] * (width - len(row)))
+            text = lines[line - 1]
+            if lacking > 0 and not text.endswith((b"\n", b"\r")):
+                way_out = "Is the file cut short? Complete that line or remove it."
+            elif lacking > 0 and not allow_short:
+                way_out = "If it is no sample, as a message or keyword is, remove all such lines."
+            elif "".join(row[width:]).strip() and not allow_long:
+                way_out = "If it is no sample, remove it. Put quotes around text with a separator."
+            else:
+                writer.writerow(row[:width] + [""] * lacking)
+                continue
+            line += len(self.data[:start].splitlines())
+            shown = " ".join(row)[:60]
+            raise ValueError(f'Line {line} has {len(row)} cells, not {width}: "{shown}". {way_out}')
         return (out.getvalue() or self.separator * (width - 1) + "\n").encode()
-
-
-def decode(data: bytes, encoding: str | None = None) -> bytes:
-    """Text as UTF-8."""
-    if not data or data.isspace():
-        raise ValueError("The file is empty.")
-    if encoding is None and data.isascii() and b"\0" not in data[:256]:
-        return data
-    if encoding is None:
-        found = chardet.detect(_sample(data), include_encodings=_ENCODINGS, compat_names=False)
-        if (encoding := found["encoding"]) is None:
-            raise ValueError(
-                "It is not text, nor of any other kind that can be read. If it is text, name its "
-                f"encoding, as in {advice(encoding='utf-16')}."
-            )
-    try:
-        return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
-    except UnicodeError:
-        way = advice(encoding="cp1250")
-        raise ValueError(f"It is not text in {encoding}. Name its encoding, as in {way}.") from None
-
-
-def _sample(data: bytes) -> bytes:
-    """The words around the first byte beyond ASCII, which chardet would miss among the digits."""
-    if b"\0" in data[:256]:
-        return data[:256]
-    first = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
-    return b" ".join(dict.fromkeys(_WORD.findall(data, max(first - 2**12, 0), first + 2**15)))
 
 
 def text_sheet(data: bytes) -> Sheet:
     """The sheet in some UTF-8 text."""
     separator = _separator(_head(data).decode())
-    return sheet(_single_spaced(data) if separator == " " else data, separator)
-
-
-def _single_spaced(data: bytes) -> bytes:
-    data = data.replace(b"\t", b" ").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    while b"  " in data:
-        data = data.replace(b"  ", b" ")
-    return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+    if separator == " ":  # any blanks between two cells are one separator
+        data = data.replace(b"\r\n", b"\n").translate(bytes.maketrans(b"\t\r", b" \n"))
+        while b"  " in data:
+            data = data.replace(b"  ", b" ")
+        data = data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+    return sheet(data, separator)
 
 
 def sheet(data: bytes, separator: str, name: str = "") -> Sheet:
-    """The sheet in some UTF-8 text whose separator is known."""
+    """The sheet in some UTF-8 text whose separator is known.
+
+    Rows are split until the header is surely among them, as that is slow.
+    """
     lines = _head(data).splitlines(keepends=True)
-    ends = [0, *accumulate(map(len, lines))]
-    rows, starts, width, numeric = [], [0], 0, 0
-    for row, end in _rows(lines, separator):
-        if len(row) > MAX_COLUMNS:
+    line_ends = [0, *accumulate(map(len, lines))]
+    rows = []
+    starts = [0]
+    header_width = 0
+    rows_of_numbers = 0
+    for row, line in _split(lines, separator):
+        width = len(row)
+        if width > MAX_COLUMNS:
             raise ValueError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
-        rows.append(list(map(tidy_text, row)))
-        starts.append(ends[end])
-        if sum(cell[-1:].isdigit() for cell in row[:8]) < 3:
-            width, numeric = len(row), 0  # it may be the header
-        numeric += len(row) == width
-        if numeric > _ENOUGH_ROWS or (ends[end] > MB and len(rows) > _LAST_LINES):
+        end = line_ends[line]
+        rows.append([*map(tidy_text, row)])
+        starts.append(end)
+        if sum(cell[-1:].isdigit() for cell in row[:8]) < 3:  # too few numbers for t, x and y
+            header_width = width
+            rows_of_numbers = 0
+        rows_of_numbers += width == header_width
+        if rows_of_numbers > _ENOUGH_ROWS or (end > MB and len(rows) > _LAST_LINES):
             break
     return Sheet(data, separator, rows, starts, name)
 
 
 def _head(data: bytes) -> bytes:
     """The lines among which the header must be."""
-    head = data[: _HEAD.match(data).end()]  # type: ignore[union-attr]
+    head = _HEAD.match(data)[0]  # type: ignore[index]
     if len(head) < len(data) and len(head.splitlines()) < HEAD_ROWS:
         raise ValueError(f"It has a line longer than the limit of {MAX_LINE // MB} MB.")
     return head
@@ -162,26 +158,29 @@ def _head(data: bytes) -> bytes:
 
 def _separator(head: str) -> str:
     """The mark that splits the most lines as it does the last ones; of equals, the first."""
-    bare = _QUOTED.sub("q", head).splitlines()
-    lines = [line for line in bare if line.strip() and not line.startswith(_REMARK)]
+    unquoted = _QUOTED.sub("q", head).splitlines()
+    lines = [line for line in unquoted if line.strip() and not line.startswith(_REMARK)]
     last = "\n".join(line.strip(" ")[:400] for line in lines[-_LAST_LINES:])
-    alike = {m: _agreeing([line.count(m) for line in lines]) for m in "\t;|," if m in head}
-    if " " in last and not _MARKED.search(last):
-        spaced = {" ": _agreeing([len(line.split()) - 1 for line in lines])}
-        alike = spaced | alike if _SPACED_NUMBERS.search(last) else alike | spaced
-    if not any(alike.values()):
-        return " " if " " in last else ","
-    return max(alike, key=alike.__getitem__)
+    votes = {
+        mark: _agreeing([line.count(mark) for line in lines]) for mark in "\t;|," if mark in head
+    }
+    has_blanks = " " in last
+    if has_blanks and not _SEPARATED.search(last):
+        blank = {" ": _agreeing([len(line.split()) - 1 for line in lines])}
+        # Blanks win a tie only where they stand between numbers.
+        votes = {**blank, **votes} if _SPACED_NUMBERS.search(last) else {**votes, **blank}
+    if not any(votes.values()):
+        return " " if has_blanks else ","
+    return max(votes, key=votes.__getitem__)
 
 
 def _agreeing(counts: list[int]) -> int:
-    """How many lines have a mark as often as most of the last lines do."""
-    last = Counter(counts[-_LAST_LINES:])
-    usual = max(last, key=lambda count: (last[count], count), default=0)
-    return counts.count(usual) if usual else 0
+    """How many lines have a mark as often as most of the last lines do; 0 if those have none."""
+    usual = max(multimode(counts[-_LAST_LINES:]), default=0)
+    return usual and counts.count(usual)
 
 
-def _rows(lines: list[bytes], separator: str) -> Iterator[tuple[list[str], int]]:
+def _split(lines: list[bytes], separator: str) -> Iterator[tuple[Row, int]]:
     """Each row's cells, and the number of its last line."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)

@@ -1,0 +1,153 @@
+"""Whether a table that was read is what it seemed: one mover in a trial, on a plane, with z up."""
+
+import numpy as np
+import pandas as pd
+
+from workbench._support.arrays import Floats, offsets_of
+from workbench.io.recording import advice
+from workbench.io.table.column_names import Roles
+from workbench.io.table.roles import LOOKED_AT, ROW_ORDER
+from workbench.trajectories.clock import EPOCH
+from workbench.trajectories.dataset import AXES
+from workbench.trajectories.frames import Trials
+from workbench.trajectories.labels import KEYS
+
+_SHARED_TIMES = 0.3  # two movers repeat half the times; with a third, one is often lost
+_TURNS = 4  # movers that may take turns at different times, as the fingers on a screen do
+_PROBES = 200  # samples, spread over a file, whose steps are looked at
+# Parting the movers must shorten the steps by this factor. White noise gives 1.
+_SHORTER = 3
+_BY_ROW_ORDER = (
+    f"If each frame lists them in the same order, pass {advice(columns={'trial': ROW_ORDER})}; "
+    "otherwise track them apart."
+)
+
+
+def check_one_position_a_frame(trials: Trials, table: pd.DataFrame, counts_frames: bool) -> None:
+    """Refuse two positions for one frame of a trial."""
+    shared = _repeated_times(trials)
+    ways_out = _BY_ROW_ORDER
+    if not counts_frames:  # beside a clock, the frames are a channel
+        frames = trials.channels.get("frame")
+        if frames is None:
+            return
+        shared = shared[frames[shared] == frames[shared - 1]]
+        ways_out += f" To average them, pass {advice(columns={'frame': None})}."
+    if shared.size:
+        raise ValueError(
+            f"{shared.size:,} rows have the frame of another but a different position, as if "
+            f"several movers were in one track. {parting_advice(table) or ways_out}"
+        )
+
+
+def check_one_mover(trials: Trials, table: pd.DataFrame) -> None:
+    """Refuse a path that leaps to and fro between several movers.
+
+    A sample is then much nearer to an earlier one than to the one just before it. Jitter can look
+    so too, so it also takes a column that parts the movers, or movers in a fixed order.
+    """
+    n_samples = trials.time.size
+    n_shared = _repeated_times(trials).size
+    rows_to_a_time = round(n_samples / (n_samples - n_shared))
+    lags = np.array([*range(1, _TURNS + 1), max(rows_to_a_time, 2)])
+    probes = np.arange(0, n_samples, 1 + n_samples // _PROBES)
+    trial, earlier_trial = np.searchsorted(
+        offsets_of(trials.counts), [probes, probes - lags.max()], side="right"
+    )
+    distances = _distances(trials.position, probes[trial == earlier_trial, None], lags)
+    distances = distances[np.isfinite(distances).all(axis=1)]  # by probe and lag
+    to_previous, *to_earlier = distances.sum(axis=0)
+    leaps = _SHORTER * distances.min(axis=1).sum() < to_previous
+    if not leaps and n_shared < _SHARED_TIMES * n_samples:
+        return
+    way_out = parting_advice(table, shorter=_SHORTER if leaps else 1)
+    if not way_out and 0 < _SHORTER * min(to_earlier) < to_previous:
+        way_out = _BY_ROW_ORDER if n_shared else "Add a column that names them."
+    if way_out:
+        raise ValueError(
+            f"Its path leaps to and fro, as if several movers were in one track. {way_out} "
+            f"If it is one mover, pass {advice(columns={'participant': None})}."
+        )
+
+
+def _repeated_times(trials: Trials) -> np.ndarray:
+    """The samples that have the time of the one before in their trial, but another position."""
+    rows = np.flatnonzero(trials.time[1:] == trials.time[:-1]) + 1
+    if not rows.size:
+        return rows
+    rows = np.setdiff1d(rows, offsets_of(trials.counts), assume_unique=True)
+    return rows[_distances(trials.position, rows, 1) > 0]
+
+
+def _distances(position: Floats, rows: np.ndarray, lags: np.ndarray | int) -> Floats:
+    """The city-block distances from these rows to those that are so many before them."""
+    return np.abs(position[rows] - position[rows - lags]).sum(axis=-1)
+
+
+def parting_advice(frame: pd.DataFrame, shorter: float = 0) -> str:
+    """Advice to part the trials by a column, if time goes only forwards at each of its levels.
+
+    That must also make the mean step `shorter` by this factor. Of several such columns, it is
+    the one that gives the shortest steps.
+    """
+    rows = frame.head(LOOKED_AT).dropna(subset=["time", "x"])
+    keys = [name for name in KEYS if name in rows]
+    axes = [axis for axis in AXES if axis in rows]
+    rows = rows.assign(time=rows.time.rank(method="dense"))  # so that dates have steps of numbers
+
+    def steps_within(names: list) -> pd.DataFrame:
+        groups = rows.groupby(names, dropna=False) if names else rows
+        return groups[["time", *axes]].diff().dropna()
+
+    def mean_length(steps: pd.DataFrame) -> float:
+        return steps[axes].abs().sum(axis=1).mean()
+
+    as_one = mean_length(steps_within(keys))
+    lengths = {}
+    for name in rows.columns.difference([*keys, *axes, "time", "frame"], sort=False):
+        steps = steps_within([*keys, name])
+        # With under three rows to a level it is a measurement, and not a name.
+        if len(steps) > 0.6 * len(rows) and steps.time.min() > 0:
+            lengths[name] = mean_length(steps)
+    name = min(lengths, key=lengths.__getitem__, default=None)
+    if name is None or not lengths[name] or shorter * lengths[name] > as_one:
+        return ""
+    if "participant" not in keys:
+        way: dict = {"participant": name}
+    else:
+        way = {"trial": [name, "trial"] if "trial" in keys else name}
+    return f'Column "{name}" tells them apart: pass {advice(columns=way)}.'
+
+
+def y_may_be_up(trials: Trials) -> bool:
+    """Whether three axes spread as a floor of x and z does: y under half as far as either."""
+    if trials.position.shape[1] < 3:
+        return False
+    x, y, z = pd.DataFrame(trials.position[:LOOKED_AT]).std()
+    return 2 * y < min(x, z)
+
+
+def check_not_degrees(trials: Trials, columns: Roles) -> None:
+    """Ask about an x and y that creep about one place on the globe.
+
+    With a clock of dates, that is a range under a fifth of the coordinates and steps under 0.05
+    degrees, or 5 km. Without one it must be far plainer: under 0.5%, and steps under 100 m.
+    """
+    position = trials.position[:LOOKED_AT, :2]
+    n_samples, n_axes = position.shape
+    if n_axes < 2 or n_samples < 5:
+        return
+    low = np.array([*map(np.fmin.reduce, position.T)])
+    high = np.array([*map(np.fmax.reduce, position.T)])
+    farthest = np.maximum(high, -low)
+    size = farthest.max()
+    extent, longest_step = (0.2, 0.05) if trials.start_time.max() > EPOCH else (0.005, 0.001)
+    # Values under 3 are more likely metres, or shares of a screen, than the Gulf of Guinea.
+    if size > 3 and all(farthest <= (180, 90)) and max(high - low) < extent * size:
+        steps = _distances(position, np.arange(1, n_samples), 1)
+        if 0 < pd.Series(steps).median() < longest_step:
+            way = advice(columns={"longitude": columns["x"], "latitude": columns["y"]})
+            raise ValueError(
+                f"Its positions look like degrees of longitude and latitude. If they are, pass "
+                f"{way}. If not, name their unit, as in {advice(units='m')}."
+            )
