@@ -6,38 +6,41 @@ dependencies:
   - python>=3.11
   - anywidget
   - bokeh
-  - chardet>=7.8
   - contourpy
   - defusedxml
+  - ezc3d>=1.7
+  - formulaic>=1.1
   - gpxpy
   - h5netcdf
   - h5py
   - holoviews
-  - ipywidgets
+  - ipywidgets>=8.1,<8.1.3
   - jupyterlab
+  - jupyterlab_widgets>=3.0.9,<3.0.11
   - latex2mathml
   - lazy-loader
   - matplotlib-base
   - nbconvert-core>=7.16.6
   - nbval
-  - numba>=0.62,<0.69
+  - numba>=0.62
   - numpy
   - pandas>=3.0
-  - panel
   - papermill
+  - platformdirs
   - pooch
   - pyarrow
   - pyproj
-  - python-calamine
   - pyyaml
   - scipy
   - shapely
-  - statsmodels
   - threadpoolctl
   - tqdm
   - typer
   - xarray
   - pip
-  # The workbench itself, from this folder, with c3d from PyPI.
   - pip:
+      # conda-forge's builds of these two are too old.
+      - chardet>=7.8
+      - python-calamine>=0.12
+      # The workbench itself, from this folder.
       - .

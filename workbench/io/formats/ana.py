@@ -124,7 +124,6 @@ def _read_index(folder: Path) -> dict[str, _Run]:
             converters={"file": unguard, "trial": unguard},
             keep_default_na=False,  # a trial may be called NA
             na_values=[""],
-            float_precision="round_trip",
         )
         runs = (_Run(**row) for row in table.to_dict("records"))
         return {run.file: run for run in runs if (folder / run.file).exists()}
