@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.ndimage import uniform_filter1d
+from scipy.stats import ks_2samp
 
 import workbench as wb
 from tests.langevin import real, truth
@@ -162,6 +163,13 @@ def test_twins_that_are_too_fast_or_elsewhere_fail():
     away = TwinComparison(trials, made.assign(position=made.position + 4), 1.0).grades(3)
     assert (fast["speed"], fast["occupancy"]) == ("fails", "passes")
     assert (away["speed"], away["occupancy"]) == ("passes", "fails")
+
+
+def test_overlap_is_one_less_the_kolmogorov_smirnov_distance():
+    compared = TwinComparison(*twins(fit(), study()), 1.0)
+    for name in ("speed", "visits_target", "arrival_target"):
+        expected = ks_2samp(compared.real[name].dropna(), compared.made[name].dropna()).statistic
+        assert compared.table.overlap[name] == pytest.approx(1 - expected)
 
 
 def test_the_rats_twins_are_too_crooked_at_every_seed(recordings):

@@ -1,13 +1,11 @@
 """Do simulated trials behave as the real ones did? The twins are a parametric bootstrap."""
 
-import warnings
 from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
 
 from workbench._support.arguments import Refusal, instance
 from workbench._support.wording import count, number
@@ -58,15 +56,13 @@ class TwinComparison:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Each measure's means, quartiles and overlap: 1 less the Kolmogorov-Smirnov distance."""
+        """Each measure's means, quartiles and overlap."""
         table = pd.DataFrame(index=self.real.columns.rename("measure"))
         for side, values in {"real": self.real, "simulated": self.made}.items():
             table[side] = values.mean()
             table[f"{side}_q25"] = values.quantile(0.25)
             table[f"{side}_q75"] = values.quantile(0.75)
-        with warnings.catch_warnings(action="ignore"):  # of a measure that few trials have
-            test = stats.ks_2samp(self.real, self.made, method="asymp", nan_policy="omit")
-        table["overlap"] = 1 - test.statistic
+        table["overlap"] = [_overlap(self.real[name], self.made[name]) for name in table.index]
         shared = np.minimum(self.real_shares.mean(), self.made_shares.mean())
         table.loc["occupancy", "overlap"] = shared.sum()
         return table
@@ -176,6 +172,12 @@ def measure_in_words(measure: str) -> str:
     """A column of `measures` as a phrase."""
     stem, _, kind = measure.partition("_")
     return f"{NEAR[stem]} {kind}" if kind else stem
+
+
+def _overlap(real: pd.Series, made: pd.Series) -> float:
+    """1 less the Kolmogorov-Smirnov distance. Importing SciPy's takes half a second."""
+    steps = real.value_counts(normalize=True).sub(made.value_counts(normalize=True), fill_value=0)
+    return 1 - steps.sort_index().cumsum().abs().max()
 
 
 def _occupancy(ds: xr.Dataset, edges: list[Any]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
 from workbench.langevin.simulate.batch import Batch
 from workbench.langevin.simulate.noise import FreeMotion, impulses, white_impulses
+from workbench.langevin.simulate.walls import nearest_features
 from workbench.langevin.terms import Drag, FeatureTerm, Propulsion, WallFriction, squared_lengths
 
 SCHEMES = ("baoab", "euler", "eq9", "eq10")
@@ -138,10 +139,7 @@ def _probes(batch: Batch, starts: Floats) -> Iterator[Floats]:
         if points is starts or model.extent is not None:
             yield points
         for kind in kinds:
-            nearest = points.copy()
-            for pairs in batch.place(points, 0.0).near(kind, nearest=True):
-                nearest[pairs.point] -= pairs.offset
-            yield nearest
+            yield nearest_features(batch.place(points, 0.0), kind)
 
 
 def _stiffness(batch: Batch, r: Floats, reach: float) -> float:

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Layouts, Place, squared_lengths
-from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature, enclosed
 from workbench.trajectories.region import covered_region, covers, meets_wall
 
 SLACK = 0.03  # how far tracking may put a mover beyond an outline, as a share of the extent
+HELD = 0.995  # an outline that holds this share of the positions is a wall; the rest are glitches
+JUST_INSIDE = 1 + 1e-6  # a mover is moved in by a little more than it overshot, against rounding
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,12 @@ class Walls:
     kind: str = ""
 
     def overshoot(self, points: Floats, stimuli: Ints) -> Floats:
-        """The vector to each point from the nearest allowed one."""
-        allowed = points.copy(order="F") if self.box is None else points.clip(*self.box)
+        """The vector to each point from the nearest allowed one. Regions bound only x and y."""
+        overshoot = np.zeros_like(points) if self.box is None else points - points.clip(*self.box)
         if self.layouts is not None:
             for pairs in Place(points, self.layouts, stimulus=stimuli).near(self.kind, 0, wall=1):
-                allowed[pairs.point, :2] = (points[pairs.point] - pairs.offset)[:, :2]
-        return points - allowed
+                overshoot[pairs.point, :2] = pairs.offset[:, :2]
+        return overshoot
 
     def reflect(self, r: Floats, v: Floats, stimuli: Ints, rebound: bool) -> None:
         """Mirror, in place, the movers that have crossed a wall. They rebound, or follow it."""
@@ -39,44 +40,55 @@ class Walls:
         overshoot = self.overshoot(r, stimuli)
         if len(out := np.flatnonzero(squared_lengths(overshoot))):
             overshoot = overshoot[out]
-            share = (v[out] * overshoot).sum(axis=1) / squared_lengths(overshoot)
-            v[out] -= (1 + rebound) * np.maximum(share, 0.0)[:, None] * overshoot
-            r[out] -= 2 * overshoot
-            r[out] -= (1 + 1e-6) * self.overshoot(r[out], stimuli[out])  # across, or in a corner
+            outward = np.vecdot(v[out], overshoot).clip(min=0) / squared_lengths(overshoot)
+            v[out] -= (2 if rebound else 1) * outward[:, None] * overshoot
+            mirrored = r[out] - 2 * overshoot
+            # In a corner or a narrow lane, the mirror image may lie beyond another wall.
+            r[out] = mirrored - JUST_INSIDE * self.overshoot(mirrored, stimuli[out])
 
 
 def choose_walls(
     walls: ArrayLike | str | None,
     fitted: LangevinModel,
     model: LangevinModel,
-    place: Place,
+    starts: Place,
     goal: str | None,
 ) -> tuple[Walls, Floats]:
-    """The walls, and the starts in `place`. Those beyond a default outline are moved in.
+    """The walls, and the starting points. Those beyond a default outline are moved in.
 
     `fitted` is the model before it was given a new layout.
     """
-    starts, stimuli = place.points, np.asarray(place.stimulus)
-    if isinstance(walls, str) and walls == "auto":
-        goals = place.near(goal, nearest=True) if goal else []
-        needed = np.vstack([starts, *(starts[pairs.point] - pairs.offset for pairs in goals)])
-        made = _default(fitted, model, needed)
-        return made, starts - (1 + 1e-6) * made.overshoot(starts, stimuli)
-    made = Walls() if walls is None else _given(model, walls)
-    if np.any(outside := made.overshoot(starts, stimuli).any(axis=1)):
-        raise ValueError(
-            f"A path would start outside the walls, at {starts[outside][0]}. Pass start=."
-        )
-    return made, starts
+    points = starts.points
+    by_default = isinstance(walls, str) and walls == "auto"
+    if by_default:
+        chosen = _default(fitted, model, np.vstack([points, nearest_features(starts, goal)]))
+    else:
+        chosen = _given(model, walls)
+    overshoot = chosen.overshoot(points, starts.stimulus)  # type: ignore[arg-type]
+    if overshoot.any() and not by_default:
+        outside = points[overshoot.any(axis=1)]
+        raise ValueError(f"A path would start outside the walls, at {outside[0]}. Pass start=.")
+    return chosen, points - JUST_INSIDE * overshoot
 
 
-def _given(model: LangevinModel, walls: ArrayLike | str) -> Walls:
+def nearest_features(place: Place, kind: str | None) -> Floats:
+    """For each point, the nearest point of a feature of this kind, or itself if there is none."""
+    nearest = place.points.copy()
+    if kind is not None:
+        for pairs in place.near(kind, nearest=True):
+            nearest[pairs.point] -= pairs.offset
+    return nearest
+
+
+def _given(model: LangevinModel, walls: ArrayLike | str | None) -> Walls:
     """A box, a WKT polygon, or a kind of feature that is one closed outline on each stimulus."""
-    if isinstance(walls, str) and walls in _outlines(model):
-        return Walls(None, model.layouts, walls)
+    if walls is None:
+        return Walls()
     if isinstance(walls, str | shapely.Geometry):
+        if walls in _outlines(model):
+            return Walls(None, model.layouts, str(walls))
         region = shapely.from_wkt(str(walls), on_invalid="ignore")
-        if region is not None and region.area > 0 and model.dims > 1:
+        if shapely.area(region) > 0 and model.dims > 1:
             return _within(model, region)
     else:
         box = np.asarray(walls, dtype=float)
@@ -90,25 +102,28 @@ def _given(model: LangevinModel, walls: ArrayLike | str) -> Walls:
 
 def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Walls:
     """What kept the fitted movers in, with room for the places that are `needed`."""
-    if fitted.extent is None:
+    if fitted.extent is None:  # a model from the user's numbers
         return Walls()
-    seen, corners = fitted.visited, np.vstack([fitted.extent, needed])
+    corners = np.vstack([fitted.extent, needed])
     box = np.array([corners.min(axis=0), corners.max(axis=0)])
-    trusted = all(term.extrapolates for term in model.terms)
-    if seen is None:
-        return Walls(None if trusted else box)
-    slack, present = SLACK * np.ptp(fitted.extent, axis=0).max(), _outlines(model)
-    for kind, region in [*_outlines(fitted).items(), *present.items()]:
-        if kind in present and covers(region.buffer(slack), seen).mean() > 0.995:
+    holds_beyond_data = all(term.extrapolates for term in model.terms)
+    visited = fitted.visited
+    if visited is None:  # the first release stored only the extent
+        return Walls(None if holds_beyond_data else box)
+
+    slack = SLACK * np.ptp(fitted.extent, axis=0).max()
+    outlines = _outlines(model)
+    for kind, region in [*_outlines(fitted).items(), *outlines.items()]:
+        if kind in outlines and covers(region.buffer(slack), visited).mean() > HELD:
             return Walls(None, model.layouts, kind)
-    if trusted and not meets_wall(seen):
+    if holds_beyond_data and not meets_wall(visited):
         return Walls()
-    if fitted.starts is not None:
-        seen = np.vstack([seen, fitted.starts[list(AXES[: model.dims])].dropna().drop_duplicates()])
-    region = covered_region(seen)
+
+    region = covered_region(visited)
     if len(missed := needed[~covers(region, needed)]):
+        # A place just beyond the edge gets a bulge. One far from it must be easy to leave or reach.
         close = covers(region.buffer(3 * slack), missed).all()
-        region = covered_region(np.vstack([seen, missed]))
+        region = covered_region(np.vstack([visited, missed]))
         region = region if close else region.convex_hull
     return _within(model, region, box if model.dims > 2 else None)
 
@@ -119,12 +134,14 @@ def _within(model: LangevinModel, region: shapely.Geometry, box: Floats | None =
 
 
 def _outlines(model: LangevinModel) -> dict[str, shapely.Geometry]:
-    """The kinds of which each stimulus has one closed outline, with their area; least first."""
-    found, scenes = {}, [model.layouts[s] for s in model.stimuli or [""]]
-    for kind in dict.fromkeys(f.kind for f in scenes[0] if f.shape is not None):
-        own = [[feature for feature in scene if feature.kind == kind] for scene in scenes]
-        if all(len(features) == 1 for features in own):
-            regions = [enclosed(f).shape for f in {id(f.shape): f for (f,) in own}.values()]
+    """The kinds of which each stimulus has one closed outline, with their union; smallest first."""
+    layouts = [model.layouts[stimulus] for stimulus in model.stimuli or [""]]
+    found = {}
+    for kind in dict.fromkeys(f.kind for f in layouts[0] if f.shape is not None):
+        of_kind = [[f for f in layout if f.kind == kind] for layout in layouts]
+        if set(map(len, of_kind)) == {1}:
+            distinct = {id(f.shape): f for (f,) in of_kind}
+            regions = [enclosed(f).shape for f in distinct.values()]
             if np.all(shapely.area(regions) > 0):
                 found[kind] = shapely.union_all(shapely.make_valid(regions))
     return dict(sorted(found.items(), key=lambda item: item[1].area))
