@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Layouts, Place, squared_lengths
+from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature, enclosed
 from workbench.trajectories.region import covered_region, covers, meets_wall
 
@@ -119,6 +120,8 @@ def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Wal
     if holds_beyond_data and not meets_wall(visited):
         return Walls()
 
+    if fitted.starts is not None:  # so that the walls do not depend on which of them are drawn
+        visited = np.vstack([visited, fitted.starts.filter(AXES).dropna().drop_duplicates()])
     region = covered_region(visited)
     if len(missed := needed[~covers(region, needed)]):
         # A place just beyond the edge gets a bulge. One far from it must be easy to leave or reach.
