@@ -11,10 +11,12 @@ from workbench._support.arguments import Refusal, whole
 from workbench._support.wording import number
 from workbench.plot import stimulus, style
 from workbench.trajectories.dataset import AXES, label, units, validate
-from workbench.trajectories.runs import unbroken_runs
+from workbench.trajectories.diagnosis import diagnose
 from workbench.trajectories.selection import take
 
 SHARE = "time (%)"
+STRAYS = 0.0005  # the share of positions that the grid leaves out on each side
+COLOURED = 0.98  # the share of cells within the range of colours; a start would dim all others
 
 
 def occupancy(
@@ -35,36 +37,38 @@ def occupancy(
 
 def occupancy_panels(sides: Mapping[str, xr.Dataset], cells: int = 24) -> list[hv.Overlay]:
     """A panel for each titled dataset, on one grid and in one range of colours."""
-    runs = [unbroken_runs(ds) for ds in sides.values()]
-    if not all(np.nansum(own.steps()) for own in runs):
+    runs = [diagnose(ds).observed for ds in sides.values()]
+    if not all(np.nansum(side.steps()) for side in runs):
         raise Refusal("A panel's trials have no two positions in a row, and so no time to count.")
-    points = np.concatenate([own.position[:, :2] for own in runs])
-    low, high = np.quantile(points, [0.0005, 0.9995], axis=0)  # without strays
+    points = np.concatenate([side.position[:, :2] for side in runs])
+    low, high = np.quantile(points, [STRAYS, 1 - STRAYS], axis=0)
     size = (high - low).max() / (cells - 1) or 1.0
     counts = np.maximum(np.rint((high - low) / size) + 1, 2)
     centres = [first + size * np.arange(count) for first, count in zip(low, counts, strict=True)]
-    edges, shares = [np.append(own, own[-1] + size) - size / 2 for own in centres], []
-    for own in runs:
-        time = np.nan_to_num(own.steps())
-        shares.append(
-            np.histogramdd(own.position[:, :2], edges, weights=100 * time / time.sum())[0].T
-        )
-    top = np.quantile(np.extract(shares, shares), 0.98 if len(low) > 1 else 1)
+    edges = [np.append(axis, axis[-1] + size) - size / 2 for axis in centres]
+    shares = []
+    for side in runs:
+        time = np.nan_to_num(side.steps())
+        percent, _ = np.histogramdd(side.position[:, :2], edges, weights=100 * time / time.sum())
+        shares.append(percent.T)
+    top = np.quantile(np.extract(shares, shares), COLOURED if len(low) > 1 else 1)
     return [
-        _panel(*side, centres, share, top)
-        for side, share in zip(sides.items(), shares, strict=True)
+        _panel(name, ds, centres, share, top)
+        for (name, ds), share in zip(sides.items(), shares, strict=True)
     ]
 
 
 def _panel(name: str, ds: xr.Dataset, centres: list, share: np.ndarray, top: float) -> hv.Overlay:
-    names, title = AXES[: len(centres)], style.short(name, 36)
+    """A map of the cells with these centres on each axis, or bars if there is one axis."""
+    names = AXES[: len(centres)]
+    title = style.short(name, 36)
     cells = dict(zip(names, map(np.ravel, np.meshgrid(*centres)), strict=True))
     table = pd.DataFrame({"panel": name, **cells, SHARE: share.ravel()})[share.ravel() > 0]
-    peak, size = table.iloc[table[SHARE].argmax()], max(map(np.ptp, centres))
+    peak = table.iloc[table[SHARE].argmax()]
+    size = max(map(np.ptp, centres))
     where = ", ".join(f"{axis} = {style.coordinate(peak[axis], size)}" for axis in names)
-    words = (
-        f"Occupancy{name and f' ({name})'} peaks at {where}, with {share.max():.1f}% of the time."
-    )
+    subject = f"Occupancy ({name})" if name else "Occupancy"
+    words = f"{subject} peaks at {where}, with {share.max():.1f}% of the time."
     axes = style.space_axes(units(ds), names)
     if len(names) == 1:
         bars = hv.Histogram((*centres, share), kdims=axes, vdims=SHARE)

@@ -23,10 +23,12 @@ from workbench.trajectories.features import Feature, feature_table, layouts, tri
 
 Plane = tuple[int, int]
 
-AGAINST_TIME, FROM_ABOVE, FROM_THE_SIDE = (0, 1), (1, 2), (1, 3)
+AGAINST_TIME = (0, 1)
+FROM_ABOVE = (1, 2)
+FROM_THE_SIDE = (1, 3)
 MARKERS = ("star", "square", "triangle", "diamond", "hex", "inverted_triangle", "plus")
 DASHES = ("solid", "dashed", "dotdash")
-_BUDGET = MAX_POINTS // 6
+_BUDGET = MAX_POINTS // 6  # points for each kind's lines, tracks or markers
 
 
 def planes(ds: xr.Dataset) -> list[Plane]:
@@ -36,7 +38,8 @@ def planes(ds: xr.Dataset) -> list[Plane]:
 
 def features_of(ds: xr.Dataset, shared: bool = True) -> list[Feature]:
     """The features that all of a dataset's trials meet; unless `shared`, those of its first."""
-    table, (first, *others) = feature_table(ds), dict.fromkeys(trial_stimuli(ds))
+    table = feature_table(ds)
+    first, *others = dict.fromkeys(trial_stimuli(ds))
     table = table[table.stimulus.isin([first, *others, ""])]
     if others and shared:
         copies = table.groupby(list(table.columns.drop("stimulus")), dropna=False).stimulus
@@ -106,7 +109,8 @@ class Scene:
             return self.features
         if plane == FROM_THE_SIDE:
             return [replace(f, track=f.track[:, [0, 2]]) for f in self.features if f.shape is None]
-        whole, tracks = np.array([0.0, np.nanmax(self.points[:, 0], initial=0.0)]), []
+        whole = np.array([0.0, np.nanmax(self.points[:, 0], initial=0.0)])
+        tracks = []
         for feature in self.features:
             times = whole if feature.times is None else feature.times
             track = np.column_stack([times, np.broadcast_to(feature.track[:, 0], times.shape)])
@@ -132,14 +136,15 @@ def draw(
     """
     layers = []
     for index, kind in enumerate(_in_order(["target", *kinds, *(f.kind for f in features)])):
-        own, label = [feature for feature in features if feature.kind == kind], style.short(kind)
-        edges = [part for feature in own if feature.shape is not None for part in _parts(feature)]
-        tracks = [feature.track[:, :2] for feature in own if feature.times is not None]
+        alike = [feature for feature in features if feature.kind == kind]
+        label = style.short(kind)
+        edges = [part for feature in alike if feature.shape is not None for part in _parts(feature)]
+        tracks = [feature.track[:, :2] for feature in alike if feature.times is not None]
         for lines, dash in ((edges, DASHES[index % len(DASHES)]), (tracks, "dotted")):
             if lines:
                 curve = hv.Curve(joined(lines, _BUDGET), *axes, label=label)
                 layers.append(curve.opts(color=style.INK, line_width=1.5, line_dash=dash))
-        points = np.array([feature.track[0, :2] for feature in own if feature.shape is None])
+        points = np.array([feature.track[0, :2] for feature in alike if feature.shape is None])
         if len(points):
             marker = MARKERS[index % len(MARKERS)]
             size = (17 if marker == "star" else 9) * (scale if len(points) < 30 else 0.6)
@@ -166,6 +171,7 @@ def _in_order(kinds: Iterable[str]) -> list[str]:
 
 
 def _parts(feature: Feature) -> list[Floats]:
+    """The corners of each of a feature's lines and rings, or its track."""
     if feature.shape is None:
         return [feature.track[:, :2]]
     parts = shapely.get_parts(shapely.get_parts(feature.shape))

@@ -17,55 +17,72 @@ from workbench._support.compiled import kernel, subroutine
 
 PAIRS = 2**15  # found at a time, so that memory stays flat
 POINT, TRACK, LINE, REGION = range(4)
-# A node's columns, after the chord's x0, y0, x1 and y1. A track's nodes are t, x, y and z instead.
-STRAY, BELOW, RING = 4, 5, 6
+# A node of a line is a chord (x0, y0, x1, y1) and these. A node of a track is (t, x, y, z).
+STRAY = 4  # how far the line strays from the chord; 0 where the chord is the line
+BELOW = 5  # how many nodes its two halves take
+RING = 6  # 1 if the line bounds a region
+NODE_COLUMNS = 7
+# A box is the lowest corner (x, y, z), the highest corner, and the highest x so far in its group.
+HIGH = 3
+HIGHEST_X = 6
 
 
 class Index(NamedTuple):
     """Groups of features, each sorted by its lowest x. Those of group 0 apply to every point."""
 
     groups: Ints  # where each group starts
-    boxes: Floats  # the lowest and highest corner in 3D, and the highest x so far in the group
+    boxes: Floats
     spans: Ints  # the form, the first node, and the node after the last
     nodes: Floats
     most: int  # features that apply to one point
 
     @property
     def regions(self) -> Bools:
+        """Which features have an inside."""
         return self.spans[:, 0] == REGION
 
 
 def build_index(groups: Sequence[Sequence[Any]], everywhere: bool = False) -> Index:
     """The index of groups of `Feature`. With `everywhere`, none is passed over as too far."""
-    features, counts = [f for group in groups for f in group], np.array([len(g) for g in groups])
-    boxes, spans = np.zeros((len(features), 7)), np.zeros((len(features), 3), np.int64)
-    if features:
+    features = [feature for group in groups for feature in group]
+    counts = np.array([len(group) for group in groups])
+    boxes = np.zeros((len(features), HIGHEST_X + 1))
+    spans = np.zeros((len(features), 3), np.int64)
+    nodes = [np.zeros((0, NODE_COLUMNS))]
+
+    if features:  # the box of a point is that point
         first = np.array([feature.track[0] for feature in features])
-        boxes[:, : first.shape[1]] = boxes[:, 3 : 3 + first.shape[1]] = first
-    nodes = [np.zeros((0, 7))]
+        boxes[:, : first.shape[1]] = boxes[:, HIGH : HIGH + first.shape[1]] = first
+
     if drawn := [k for k, feature in enumerate(features) if feature.shape is not None]:
         shapes = np.array([features[k].shape for k in drawn])
         _, once, which = np.unique(list(map(id, shapes)), return_index=True, return_inverse=True)
-        nodes[0], starts = _shape_nodes(shapes[once])
+        nodes[0], starts = _shape_nodes(shapes[once])  # stimuli that share a shape share its tree
         form = np.where(shapely.area(shapes[once]) > 0, REGION, LINE)
         spans[drawn] = np.column_stack([form, starts[:-1], starts[1:]])[which]
-        boxes[np.ix_(drawn, [0, 1, 3, 4])] = shapely.bounds(shapes)
-        boxes[drawn, 2], boxes[drawn, 5] = -np.inf, np.inf
+        boxes[np.ix_(drawn, [0, 1, HIGH, HIGH + 1])] = shapely.bounds(shapes)
+        boxes[np.ix_(drawn, [2, HIGH + 2])] = [-np.inf, np.inf]  # it stands at every height
+
     end = len(nodes[0])
     for k, feature in enumerate(features):
         if feature.shape is None and feature.times is not None:
             track = np.column_stack([feature.times, feature.track])
-            nodes.append(track := np.pad(track, [(0, 0), (0, 7 - track.shape[1])]))
-            boxes[k, :3], boxes[k, 3:6] = track[:, 1:4].min(axis=0), track[:, 1:4].max(axis=0)
-            spans[k] = TRACK, end, (end := end + len(track))
+            track = np.pad(track, [(0, 0), (0, NODE_COLUMNS - track.shape[1])])
+            nodes.append(track)
+            boxes[k, :HIGH] = track[:, 1:4].min(axis=0)
+            boxes[k, HIGH:HIGHEST_X] = track[:, 1:4].max(axis=0)
+            spans[k] = TRACK, end, end + len(track)
+            end += len(track)
+
     if everywhere:
-        boxes[spans[:, 0] == REGION, :6] = np.repeat([-np.inf, np.inf], 3)
+        boxes[spans[:, 0] == REGION, :HIGHEST_X] = np.repeat([-np.inf, np.inf], 3)
     group = np.repeat(np.arange(len(groups)), counts)
     order = np.lexsort([boxes[:, 0], group])
-    boxes, spans = boxes[order], spans[order]
-    boxes[:, 6] = pd.Series(boxes[:, 3]).groupby(group).cummax() if spans.any() else boxes[:, 3]
+    boxes = boxes[order]
+    high_x = boxes[:, HIGH]  # of points alone, that is sorted already
+    boxes[:, HIGHEST_X] = pd.Series(high_x).groupby(group).cummax() if spans.any() else high_x
     most = int(counts[0] + counts[1:].max(initial=0))
-    return Index(offsets_of(counts), boxes, spans, np.concatenate(nodes), most)
+    return Index(offsets_of(counts), boxes, spans[order], np.concatenate(nodes), most)
 
 
 def _shape_nodes(shapes: np.ndarray) -> tuple[Floats, Ints]:
@@ -86,30 +103,44 @@ def _shape_nodes(shapes: np.ndarray) -> tuple[Floats, Ints]:
 
 @kernel
 def _trees(corners: Floats, lines: Ints, roots: Ints) -> Floats:
-    """Each node is followed by the tree of its first half, and then by that of its second."""
-    nodes, ends = np.zeros((roots[-1], 7)), np.empty((roots[-1], 2), np.int64)
+    """The nodes of lines that start at these corners, and whose trees start at these `roots`.
+
+    Each node is followed by the tree of its first half, and then by that of its second.
+    """
+    nodes = np.zeros((roots[-1], NODE_COLUMNS))
+    first = np.empty(roots[-1], np.int64)  # each node's first and last corner
+    last = np.empty(roots[-1], np.int64)
     for line in range(len(lines) - 1):
-        ends[roots[line], 0], ends[roots[line], 1] = lines[line], lines[line + 1] - 1
+        first[roots[line]] = lines[line]
+        last[roots[line]] = lines[line + 1] - 1
     for k in range(len(nodes)):
-        a, b = ends[k, 0], ends[k, 1]
         for axis in range(2):
-            nodes[k, axis], nodes[k, 2 + axis] = corners[a, axis], corners[b, axis]
-        for c in range(a + 1, b):
-            x, y = _from_chord(nodes, k, corners[c, 0], corners[c, 1])
-            nodes[k, STRAY] = max(nodes[k, STRAY], np.sqrt(x * x + y * y))
-        if b - a > 1:
-            middle, nodes[k, BELOW] = (a + b) // 2, 2 * (b - a - 1)
-            second = k + 2 * (middle - a)
-            ends[k + 1, 0], ends[k + 1, 1], ends[second, 0], ends[second, 1] = a, middle, middle, b
+            nodes[k, axis] = corners[first[k], axis]
+            nodes[k, 2 + axis] = corners[last[k], axis]
+        for corner in range(first[k] + 1, last[k]):
+            dx, dy = _from_chord(nodes, k, corners[corner, 0], corners[corner, 1])
+            nodes[k, STRAY] = max(nodes[k, STRAY], np.sqrt(dx * dx + dy * dy))
+        if last[k] - first[k] > 1:
+            # A tree over n segments has 2 n - 1 nodes.
+            nodes[k, BELOW] = 2 * (last[k] - first[k] - 1)
+            middle = (first[k] + last[k]) // 2
+            second = k + 2 * (middle - first[k])
+            first[k + 1] = first[k]
+            last[k + 1] = first[second] = middle
+            last[second] = last[k]
     return nodes
 
 
 @subroutine
 def _from_chord(nodes: Floats, k: int, x: float, y: float) -> tuple[float, float]:
-    x, y = x - nodes[k, 0], y - nodes[k, 1]
-    u, v = nodes[k, 2] - nodes[k, 0], nodes[k, 3] - nodes[k, 1]
-    share = min(max((x * u + y * v) / max(u * u + v * v, 1e-300), 0.0), 1.0)
-    return x - share * u, y - share * v
+    """The vector to a point from the nearest part of a node's chord."""
+    x -= nodes[k, 0]
+    y -= nodes[k, 1]
+    along_x = nodes[k, 2] - nodes[k, 0]
+    along_y = nodes[k, 3] - nodes[k, 1]
+    share = (x * along_x + y * along_y) / max(along_x * along_x + along_y * along_y, 1e-300)
+    share = min(max(share, 0.0), 1.0)
+    return x - share * along_x, y - share * along_y
 
 
 @subroutine
@@ -118,20 +149,27 @@ def _from_edge(
 ) -> tuple[float, float, bool]:
     """The vector from a shape's nearest edge, if one is within reach, and if the point is inside.
 
-    A ray from the point crosses a chord that need not be opened as it crosses the line below it.
+    It is inside if a ray from it along x crosses the rings an odd number of times. The ray crosses
+    a chord that need not be opened as it crosses the line below it.
     """
-    best, best_x, best_y, inside = np.inf, np.inf, np.inf, False
+    best = best_x = best_y = np.inf
+    inside = False
     while k < stop:
-        u, v = _from_chord(nodes, k, x, y)
-        distance, stray = np.sqrt(u * u + v * v), nodes[k, STRAY]
+        dx, dy = _from_chord(nodes, k, x, y)
+        distance = np.sqrt(dx * dx + dy * dy)
+        stray = nodes[k, STRAY]
         if stray > 0 and distance - stray <= reach * (1 + 1e-9):
+            # Open the chord. A look at its second half may spare opening much of the first.
             k += 1
             second = k + 1 + int(nodes[k, BELOW])
-            u, v = _from_chord(nodes, second, x, y)
-            reach = min(reach, np.sqrt(u * u + v * v) + nodes[second, STRAY])
+            dx, dy = _from_chord(nodes, second, x, y)
+            reach = min(reach, np.sqrt(dx * dx + dy * dy) + nodes[second, STRAY])
             continue
         if stray == 0 and distance < best:
-            best, best_x, best_y, reach = distance, u, v, min(reach, distance)
+            best = distance
+            best_x = dx
+            best_y = dy
+            reach = min(reach, distance)
         x0, y0, x1, y1 = nodes[k, 0], nodes[k, 1], nodes[k, 2], nodes[k, 3]
         if nodes[k, RING] and (y0 > y) != (y1 > y):
             inside ^= x < x0 + (y - y0) * (x1 - x0) / (y1 - y0)
@@ -141,7 +179,10 @@ def _from_edge(
 
 @subroutine
 def _last_up_to(table: Floats, first: int, stop: int, value: float) -> int:
-    """The last of some sorted rows that starts with at most this value, or else the first."""
+    """The last of some sorted rows that starts with at most this value, or else the first.
+
+    It is a binary search without branches, and without the slice that `np.searchsorted` would take.
+    """
     size = stop - first
     while size > 1:
         first += (size // 2) * (table[first + size // 2, 0] <= value)
@@ -151,10 +192,16 @@ def _last_up_to(table: Floats, first: int, stop: int, value: float) -> int:
 
 @subroutine
 def _on_track(nodes: Floats, first: int, stop: int, time: float) -> tuple[float, float, float]:
-    a = _last_up_to(nodes, first, stop - 1, time)
-    p, q = nodes[a], nodes[a + 1]
-    share = min(max((time - p[0]) / max(q[0] - p[0], 1e-300), 0.0), 1.0)
-    return p[1] + share * (q[1] - p[1]), p[2] + share * (q[2] - p[2]), p[3] + share * (q[3] - p[3])
+    """Where a moving point is at a time. Before and after its track, it waits at the end."""
+    k = _last_up_to(nodes, first, stop - 1, time)
+    before = nodes[k]
+    after = nodes[k + 1]
+    share = min(max((time - before[0]) / max(after[0] - before[0], 1e-300), 0.0), 1.0)
+    return (
+        before[1] + share * (after[1] - before[1]),
+        before[2] + share * (after[2] - before[2]),
+        before[3] + share * (after[3] - before[3]),
+    )
 
 
 @kernel
@@ -182,46 +229,67 @@ def find_pairs(
     `vectors` with rows of the vector from the feature in 3D, and its square. Returns the next point
     to search from, and the number of pairs.
     """
-    (dims, n), count = axes.shape, 0
+    dims, n = axes.shape
+    count = 0
     for i in range(start, n):
         if count + most > found.shape[1]:
             return i, count
-        x, y, z = axes[0, i], axes[1, i] if dims > 1 else 0.0, axes[2, i] if dims > 2 else 0.0
-        own, limit, before = group[min(i, len(group) - 1)], reach, count
-        for g in range(0, own + 1, max(own, 1)):
-            first, stop = groups[g], groups[g + 1]
+        x = axes[0, i]
+        y = axes[1, i] if dims > 1 else 0.0
+        z = axes[2, i] if dims > 2 else 0.0
+        stimulus = group[min(i, len(group) - 1)]
+        limit = reach
+        first_pair = count
+        for g in range(0, stimulus + 1, max(stimulus, 1)):  # the shared group, then the stimulus's
+            first = groups[g]
+            stop = groups[g + 1]
             middle = _last_up_to(boxes, first, stop, x)
-            f, step = middle, -1
+            ahead = middle
+            step = -1
             while first < stop:
-                if step < 0 and (f < first or x - boxes[f, 6] > limit):
-                    f, step = middle + 1, 1
-                if step > 0 and (f >= stop or boxes[f, 0] - x > limit):
+                # Go left from the point until no feature can be near, and then right.
+                if step < 0 and (ahead < first or x - boxes[ahead, HIGHEST_X] > limit):
+                    ahead = middle + 1
+                    step = 1
+                if step > 0 and (ahead >= stop or boxes[ahead, 0] - x > limit):
                     break
-                k, f, past = f, f + step, False
-                u = x - min(max(x, boxes[k, 0]), boxes[k, 3])
-                v = y - min(max(y, boxes[k, 1]), boxes[k, 4])
-                w = z - min(max(z, boxes[k, 2]), boxes[k, 5])
-                if not u * u + v * v + w * w <= limit * limit:
+                k = ahead
+                ahead += step
+
+                # The vector from the feature's box, which for a point is the answer.
+                dx = x - min(max(x, boxes[k, 0]), boxes[k, HIGH])
+                dy = y - min(max(y, boxes[k, 1]), boxes[k, HIGH + 1])
+                dz = z - min(max(z, boxes[k, 2]), boxes[k, HIGH + 2])
+                if not dx * dx + dy * dy + dz * dz <= limit * limit:
                     continue
-                form, a, b = spans[k, 0], spans[k, 1], spans[k, 2]
+                form, node, stop_node = spans[k, 0], spans[k, 1], spans[k, 2]
+                past = False
                 if form == TRACK:
-                    u, v, w = _on_track(nodes, a, b, time[min(i, len(time) - 1)])
-                    u, v, w = x - u, y - v, z - w
+                    at = _on_track(nodes, node, stop_node, time[min(i, len(time) - 1)])
+                    dx = x - at[0]
+                    dy = y - at[1]
+                    dz = z - at[2]
                 elif form != POINT:
+                    # Whether a point is inside is quick to learn, and often all that is needed.
                     tried = 0.0 if form == REGION and limit == np.inf else limit
-                    u, v, inside = _from_edge(nodes, a, b, x, y, tried)
+                    dx, dy, inside = _from_edge(nodes, node, stop_node, x, y, tried)
                     past = form == REGION and wall != 0 and inside == (wall < 0)
                     if inside and not wall:
-                        u, v = 0.0, 0.0
-                    elif (past or tried < limit) and u * u + v * v > tried * tried:
-                        u, v, _ = _from_edge(nodes, a, b, x, y, np.inf)
-                squared = u * u + v * v + w * w
+                        dx = dy = 0.0
+                    elif (past or tried < limit) and dx * dx + dy * dy > tried * tried:
+                        dx, dy, _ = _from_edge(nodes, node, stop_node, x, y, np.inf)
+
+                squared = dx * dx + dy * dy + dz * dz
                 if past or squared <= limit * limit:
-                    if nearest:
-                        count, limit = before, np.sqrt(squared)
-                    found[0, count], found[2, count] = i, past
+                    if nearest:  # this pair replaces the last, and only a nearer one can follow
+                        count = first_pair
+                        limit = np.sqrt(squared)
+                    found[0, count] = i
                     found[1, count] = k - first + (groups[1] if g else 0)
-                    vectors[0, count], vectors[1, count], vectors[2, count] = u, v, w
+                    found[2, count] = past
+                    vectors[0, count] = dx
+                    vectors[1, count] = dy
+                    vectors[2, count] = dz
                     vectors[3, count] = squared
                     count += 1
     return n, count

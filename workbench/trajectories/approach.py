@@ -11,7 +11,7 @@ from workbench.trajectories.features import feature_table, layouts, trial_stimul
 from workbench.trajectories.place import Place
 from workbench.trajectories.runs import Runs, located
 
-RADIUS_SHARE = 0.06
+RADIUS_SHARE = 0.06  # Morash and Brillinger's half an inch on a sheet of nine
 _ENOUGH_SAMPLES = 1_000_000  # for a percentile
 
 
@@ -59,7 +59,8 @@ class Approach:
         self.radius = default_radius(ds) if radius is None else float(radius)
         self._region_radius = 0.0 if radius is None else self.radius
         self._layouts = layouts(feature_table(ds))
-        self._stimuli, self._trial = self._layouts.codes(trial_stimuli(ds)), runs.sample_trials()
+        self._stimuli = self._layouts.codes(trial_stimuli(ds))
+        self._trial = runs.sample_trials()
         self._place = Place(runs.position, self._layouts, runs.time, self._stimuli[self._trial])
         self._time = runs.time
 
@@ -67,14 +68,18 @@ class Approach:
         """Each entry to each feature is a visit, and a gap does not end one."""
         from workbench.trajectories._kernels import count_visits
 
-        index, trial = self._layouts.index(kind), self._trial
-        counts, regions = np.diff(index.groups), index.regions.all()
+        index = self._layouts.index(kind)
+        trial = self._trial
+        radius = self._region_radius if index.regions.all() else self.radius
+        counts = np.diff(index.groups)  # of the shared features, and then of each stimulus's
         visits = np.where(counts[0] + counts[self._stimuli] > 0, 0.0, np.nan)
-        inside, last = np.zeros(len(trial), dtype=bool), np.full(index.most, -2)
-        for pairs in self._place.near(kind, self._region_radius if regions else self.radius):
+        inside = np.zeros(len(trial), dtype=bool)
+        last_inside = np.full(index.most, -2)  # for each feature; no sample follows -2
+        for pairs in self._place.near(kind, radius):
             inside[pairs.point] = True
-            count_visits(pairs.point, pairs.feature, trial, last, visits)
-        there, arrival = np.flatnonzero(inside), np.full(len(visits), np.nan)
+            count_visits(pairs.point, pairs.feature, trial, last_inside, visits)
+        there = np.flatnonzero(inside)
         first = there[changes(trial[there])]
+        arrival = np.full(len(visits), np.nan)
         arrival[trial[first]] = self._time[first]
         return Presence(inside, visits, arrival)

@@ -74,14 +74,20 @@ def _personal(stimulus: str, participant: str) -> str:
 def _by_participant(table: pd.DataFrame, people: np.ndarray) -> pd.DataFrame:
     """The table in which a participant's own features, with the shared ones, are a stimulus."""
     rows = table.groupby([table.stimulus, people], sort=False).indices
-    shared = [stimulus for stimulus, person in rows if stimulus and not person]
-    pairs = [(s, p) for own, p in rows if p for s in ([own] if own else ["", *shared])]
-    members = {s: list(own) for (s, p), own in rows.items() if not p}
-    for s, p in pairs:
-        applying = {(s, p), ("", p), (s, "")} - {("", "")}
-        members[_personal(s, p)] = sorted(i for pair in applying for i in rows.get(pair, ()))
-    table = table.take([i for own in members.values() for i in own]).reset_index(drop=True)
-    return table.assign(stimulus=[name for name, own in members.items() for _ in own])
+    members = {stimulus: list(rows[stimulus, ""]) for stimulus, person in rows if not person}
+    shared_stimuli = [stimulus for stimulus in members if stimulus]
+    for named, person in rows:
+        if not person:
+            continue
+        # A participant's features for no stimulus in particular go with each of them.
+        for stimulus in [named] if named else ["", *shared_stimuli]:
+            applying = {(stimulus, person), ("", person), (stimulus, "")} - {("", "")}
+            members[_personal(stimulus, person)] = sorted(
+                row for key in applying for row in rows.get(key, ())
+            )
+    table = table.take([row for listed in members.values() for row in listed])
+    names = [name for name, listed in members.items() for _ in listed]
+    return table.reset_index(drop=True).assign(stimulus=names)
 
 
 def feature_table(ds: xr.Dataset) -> pd.DataFrame:
@@ -112,13 +118,14 @@ def trial_stimuli(ds: xr.Dataset) -> np.ndarray:
     stimuli = _label(ds, "stimulus")
     listed = set(ds.feature_stimulus.values) if "feature_stimulus" in ds else set()
     if listed - {"", *stimuli}:
-        for k, (own, person) in enumerate(zip(stimuli, _label(ds, "participant"), strict=True)):
-            names = _personal(own, person), _personal("", person)
-            stimuli[k] = next((name for name in names if name in listed), own)
+        for k, person in enumerate(_label(ds, "participant")):
+            names = _personal(stimuli[k], person), _personal("", person)
+            stimuli[k] = next((name for name in names if name in listed), stimuli[k])
     return stimuli
 
 
 def _label(ds: xr.Dataset, name: str) -> np.ndarray:
+    """Each trial's label as text; "" if the data have no such label."""
     named = name in ds and ds[name].dims == ("trial",)
     return texts(ds[name].values) if named else np.full(ds.sizes["trial"], "", dtype=object)
 
@@ -175,10 +182,10 @@ class Layouts(dict[str, list[Feature]]):
             from workbench.trajectories._geometry import build_index
 
             shared = self[""]
-            own = (self[name][: -len(shared) or None] for name in self._names)
+            unshared = (self[name][: -len(shared) or None] for name in self._names)
             groups = [
                 [enclosed(f) if wall else f for f in group if f.kind == kind]
-                for group in (shared, *own)
+                for group in (shared, *unshared)
             ]
             self._indexes[kind, wall] = build_index(groups, everywhere=wall > 0)
         return self._indexes[kind, wall]
@@ -198,12 +205,15 @@ def layouts(table: pd.DataFrame) -> Layouts:
 
 @lru_cache(maxsize=4)
 def _layouts(numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]) -> Layouts:
+    """`layouts` of the table's columns, in forms that a cache can compare."""
     values = np.frombuffer(numbers).reshape(size)
-    time, position = values[:, 0], values[:, 1:].copy()
+    time = values[:, 0]
+    position = values[:, 1:].copy()
     stimuli, kinds, names, wkt = words
     shapes = _shapes(np.array(wkt, dtype=object))
     shapes[shapely.get_type_id(shapes) == shapely.GeometryType.POINT] = None
     features = dict(enumerate(map(Feature, kinds, position[:, None], repeat(None), shapes)))
+    # Rows with a time join into one moving feature, which takes the place of their first.
     tracks: dict[tuple[str, str, str], list[int]] = {}
     for i in np.flatnonzero(~np.isnan(time)).tolist():
         tracks.setdefault((stimuli[i], kinds[i], names[i]), []).append(i)
@@ -213,10 +223,10 @@ def _layouts(numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]) -> 
         features[first] = Feature(kinds[first], position[rows], times, shapes[rows[0]])
         for i in later:
             del features[i]
-    own: dict[str, list[Feature]] = {"": []}
+    listed: dict[str, list[Feature]] = {"": []}
     for i, feature in features.items():
-        own.setdefault(stimuli[i], []).append(feature)
-    return Layouts({name: fs + own[""] if name else fs for name, fs in own.items()})
+        listed.setdefault(stimuli[i], []).append(feature)
+    return Layouts({name: some + listed[""] if name else some for name, some in listed.items()})
 
 
 def _shapes(wkt: np.ndarray) -> np.ndarray:
@@ -228,7 +238,9 @@ def _shapes(wkt: np.ndarray) -> np.ndarray:
 def _positions(table: pd.DataFrame, wkt: np.ndarray, axes: tuple[str, ...]) -> Floats:
     """Where each feature is: its coordinates, or the centroid of its geometry."""
     numbers = table.reindex(columns=list(axes)).apply(pd.to_numeric, errors="coerce")
-    position, shapes, drawn = numbers.to_numpy(float, copy=True), _shapes(wkt), wkt != ""
+    position = numbers.to_numpy(float, copy=True)
+    shapes = _shapes(wkt)
+    drawn = wkt != ""
     if (bad := drawn & (shapely.is_missing(shapes) | shapely.is_empty(shapes))).any():
         raise ValueError(
             f'Feature {bad.argmax() + 1}: "{wkt[bad][0][:40]}" is not WKT, such as '
@@ -237,7 +249,8 @@ def _positions(table: pd.DataFrame, wkt: np.ndarray, axes: tuple[str, ...]) -> F
     wide = drawn & (shapely.get_type_id(shapes) != shapely.GeometryType.POINT)
     if wide.any() and len(axes) < 2:
         raise ValueError(f"Feature {wide.argmax() + 1}: lines and regions need data with x and y.")
-    shapes[wide], position[wide] = shapely.centroid(shapes[wide]), 0.0
+    shapes[wide] = shapely.centroid(shapes[wide])
+    position[wide] = 0.0  # a line or region stands at every height, so it needs no z
     at = shapely.get_coordinates(shapes[drawn], include_z=True)[:, : len(axes)]
     position[drawn] = np.where(np.isnan(at), position[drawn], at)
     missing = ~np.isfinite(position).all(axis=1)
@@ -257,11 +270,12 @@ def _positions(table: pd.DataFrame, wkt: np.ndarray, axes: tuple[str, ...]) -> F
 
 def _check_matches(ds: xr.Dataset, named: set[str]) -> None:
     """Refuse features that no trial would meet: all of them, or some through their spelling."""
-    shown, pairs = set(trial_stimuli(ds)), (_label(ds, "stimulus"), _label(ds, "participant"))
+    shown = set(trial_stimuli(ds))
     if named <= shown:
         return
-    possible = {n for s, p in set(zip(*pairs, strict=True)) for n in (s, _personal(s, p))}
-    possible |= {_personal("", person) for person in set(pairs[1])}
+    possible = set()
+    for stimulus, person in zip(_label(ds, "stimulus"), _label(ds, "participant"), strict=True):
+        possible |= {stimulus, _personal(stimulus, person), _personal("", person)}
     spelled = {loosely(name): name for name in possible - named}
     for name in sorted(named - possible):
         if meant := spelled.get(loosely(name)):

@@ -16,7 +16,7 @@ class Pairs(NamedTuple):
     point: Ints
     feature: Ints
     offset: Floats  # from the feature's nearest part; zero inside a region, unless it is a wall
-    squared: Floats
+    squared: Floats  # the offset's length, squared
     past: Ints  # 1 where the point is on the wrong side of a wall
 
 
@@ -53,22 +53,30 @@ class Place:
         """
         from workbench.trajectories._geometry import PAIRS, find_pairs
 
-        index, start = self.layouts.index(kind, wall), 0
-        (n, dims), axes = self.points.shape, np.ascontiguousarray(self.points.T, float)
-        visits = np.array(self.time, float, ndmin=1), np.array(self.stimulus, np.int64, ndmin=1)
-        while start < n and index.most:
-            room = min((n - start) * (1 if nearest else index.most), PAIRS) + index.most
-            found, vectors = np.empty((3, room), np.int64), np.empty((4, room))
-            search = start, float(reach), wall, nearest
-            start, count = find_pairs(axes, *visits, *search, *index, found, vectors)
-            found, vectors = found[:, :count], vectors[:, :count]
-            yield Pairs(found[0], found[1], vectors[:dims].T, vectors[3], found[2])
+        index = self.layouts.index(kind, wall)
+        axes = np.ascontiguousarray(self.points.T, float)
+        dims, total = axes.shape
+        time = np.array(self.time, float, ndmin=1)
+        stimulus = np.array(self.stimulus, np.int64, ndmin=1)
+        pairs_a_point = 1 if nearest else index.most
+        start = 0
+        while start < total and index.most:
+            room = min((total - start) * pairs_a_point, PAIRS) + index.most
+            found = np.empty((3, room), np.int64)
+            vectors = np.empty((4, room))
+            start, count = find_pairs(
+                axes, time, stimulus, start, float(reach), wall, nearest, *index, found, vectors
+            )
+            point, feature, past = found[:, :count]
+            yield Pairs(point, feature, vectors[:dims, :count].T, vectors[3, :count], past)
 
     def nearest(self, kind: str, reach: float = np.inf) -> tuple[Floats, Ints]:
         """The distance to the nearest feature of a kind, and its number, or else inf and -1."""
-        distance, feature = np.full(len(self.points), np.inf), np.full(len(self.points), -1)
+        distance = np.full(len(self.points), np.inf)
+        feature = np.full(len(self.points), -1)
         for pairs in self.near(kind, reach, nearest=True):
-            distance[pairs.point], feature[pairs.point] = np.sqrt(pairs.squared), pairs.feature
+            distance[pairs.point] = np.sqrt(pairs.squared)
+            feature[pairs.point] = pairs.feature
         return distance, feature
 
     def distance(self, kind: str, reach: float = np.inf) -> Floats:

@@ -9,7 +9,9 @@ from workbench._support.arrays import Bools, Floats
 
 INLET = 0.1  # the narrowest bay or hole that the region leaves out, as a share of its extent
 NEIGHBOURS = 16  # a place on the edge is as large as holds this many positions, on average
-PERIODS, VISITS = 100, 4  # a place at a wall is visited in 4 of the recording's hundredths
+PERIODS = 100  # into which the recording is cut
+VISITS = 4  # periods in which a place at a wall is visited; a free edge is one excursion's
+EDGE_PLACES = 200
 FEWEST = 300  # positions that can show a wall
 
 
@@ -29,20 +31,16 @@ def meets_wall(points: Floats) -> bool:
 
     if len(points) < FEWEST or (region := covered_region(points)).area == 0:
         return False
+    # `reach` is that of the half interval, or half disc, which holds NEIGHBOURS positions.
     if points.shape[1] == 1:
-        edge, density = (
-            np.array([points.min(axis=0), points.max(axis=0)]),
-            len(points) / np.ptp(points),
-        )
-        reach = NEIGHBOURS / density
+        edge = np.array([points.min(axis=0), points.max(axis=0)])
+        reach = NEIGHBOURS * np.ptp(points) / len(points)
     else:
-        along = shapely.line_interpolate_point(
-            region.boundary, np.arange(200) / 200, normalized=True
-        )
-        edge, density = shapely.get_coordinates(along), len(points) / region.area
-        reach = np.sqrt(2 * NEIGHBOURS / (np.pi * density))
+        shares = np.arange(EDGE_PLACES) / EDGE_PLACES
+        edge = shapely.get_coordinates(region.boundary.interpolate(shares, normalized=True))
+        reach = np.sqrt(2 * NEIGHBOURS * region.area / (np.pi * len(points)))
     near = KDTree(points[:, :2]).query_ball_point(edge, reach)
-    visits = [len({index * PERIODS // len(points) for index in own}) for own in near]
+    visits = [len({index * PERIODS // len(points) for index in indices}) for indices in near]
     return bool(np.median(visits) >= VISITS)
 
 
@@ -53,11 +51,15 @@ def covers(region: shapely.Geometry, points: Floats) -> Bools:
 
 @lru_cache(maxsize=8)
 def _concave_hull(positions: bytes) -> shapely.Geometry:
-    """The points' triangulation, less the triangles that bridge a gap."""
+    """The points' triangulation, less the triangles that bridge a gap.
+
+    It takes bytes so that it can be cached: a fit asks for the same hull several times.
+    """
     points = np.frombuffer(positions).reshape(-1, 2)
     cloud = shapely.multipoints(points)
     edges = shapely.length(shapely.get_parts(shapely.delaunay_triangles(cloud, only_edges=True)))
     if not len(edges):
         return cloud
+    # Sparse points have long edges everywhere, which are no gaps.
     gap = max(INLET * np.ptp(points, axis=0).max(), 4 * np.quantile(edges, 0.95))
     return shapely.concave_hull(cloud, min(gap / edges.max(), 1.0), allow_holes=True)
