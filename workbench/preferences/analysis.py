@@ -20,9 +20,10 @@ from workbench.stats import (
 from workbench.trajectories.approach import default_radius
 from workbench.trajectories.arena import outline_kind
 from workbench.trajectories.dataset import free_name, label, texts, trial_labels, units
+from workbench.trajectories.diagnosis import diagnose
 from workbench.trajectories.features import feature_table, layouts, ordered_kinds, trial_stimuli
 from workbench.trajectories.placebos import placebos
-from workbench.trajectories.runs import Runs, unbroken_runs
+from workbench.trajectories.runs import Runs
 
 PLACEBOS = 199  # with the real layout 200, so that the smallest p value is under 0.01
 # The radii that are tried, in default radii: from 3% of the extent, a tactile symbol, to 24%, the
@@ -61,7 +62,7 @@ def preference(
         >>> liking = wb.preference(study, by="group")
         >>> findings = liking.findings
     """
-    runs = unbroken_runs(ds)
+    runs = diagnose(ds).observed
     labels = trial_labels(ds)
     if by is not None:
         labels[by] = label(ds, by)

@@ -18,13 +18,14 @@ def findings(
     by: str | None,
     units: str,
 ) -> list[str]:
-    """For each kind its preference and its clear differences, and last the tests that found none.
+    """For each kind its preference and its clear differences; the other tests; and the visits.
 
     If the levels of `by` clearly differ, and not just in degree, their average describes none
     of them. The difference then comes first, and each level gets its own sentence.
     """
     sentences = []
     unclear = []
+    visits = []
     for row in overall.sort_values("p_adjusted", key=_is_unclear, kind="stable").itertuples():
         levels = table[table.kind == row.kind]
         tests = comparisons[comparisons.kind == row.kind].sort_values("p", kind="stable")
@@ -45,8 +46,8 @@ def findings(
             else:
                 unclear += said
         if _verdict(row) and np.isfinite(row.stay * row.speed):
-            sentences.append(_how(row))
-    return sentences + unclear
+            visits.append(_how(row))
+    return sentences + unclear + visits
 
 
 def _verdict(row: Any) -> str | None:

@@ -20,8 +20,9 @@ from workbench._support.display import PROGRESS, progress_in
 from workbench.reports import kernel
 from workbench.reports.parameters import Parameters
 
-MAX_SOCKET_PATH = 90
+MAX_SOCKET_PATH = 90  # bytes; macOS allows 104, and Jupyter adds a suffix
 START_SECONDS = 180
+# The errors whose message is written for users, by the names under which a kernel reports them.
 MISTAKES = ("ValueError", "Refusal", "OSError", "FileNotFoundError", "PermissionError")
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())  # failures are raised instead
@@ -54,8 +55,11 @@ class Execution:
     """A run that another thread can watch and stop."""
 
     def __init__(self, notebook: Any, parameters: Parameters) -> None:
-        self.notebook, self.parameters = notebook, parameters
-        self.cells = sum(cell.cell_type == "code" for cell in notebook.cells) + bool(parameters)
+        self.notebook = notebook
+        self.parameters = parameters
+        self.cells = sum(cell.cell_type == "code" for cell in notebook.cells)
+        if parameters:
+            self.cells += 1  # papermill adds one that sets them
         self.cells_done = 0
         self.activity = ""
         self._manager: _ThisPython | None = None
@@ -64,7 +68,8 @@ class Execution:
         """The executed notebook. If a cell fails, a ValueError gives the cause."""
         with tempfile.TemporaryDirectory(prefix="wb-") as folder:
             log = Path(folder) / "log"
-            manager = self._manager = _manager(Path(folder))
+            manager = _manager(Path(folder))
+            self._manager = manager
             try:
                 with log.open("wb") as file:
                     environment = _environment(settings, folder)
@@ -91,9 +96,10 @@ class Execution:
             self.activity = words
 
     def flush(self) -> None:
-        pass
+        """Nothing waits to be written."""
 
     def _execute(self, manager: _ThisPython) -> Any:
+        """The executed notebook, without the progress bars in its outputs."""
         notebook = papermill.execute_notebook(
             self.notebook,
             None,
@@ -132,8 +138,8 @@ def _manager(folder: Path) -> _ThisPython:
 def _environment(settings: kernel.Settings, folder: str) -> dict[str, str]:
     # The work is already spread over the cores, and the user's IPython profile must not change it.
     threads = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    own = {kernel.SETTINGS: json.dumps(asdict(settings)), "IPYTHONDIR": folder}
-    return threads | dict(os.environ) | own
+    required = {kernel.SETTINGS: json.dumps(asdict(settings)), "IPYTHONDIR": folder}
+    return threads | dict(os.environ) | required
 
 
 def _cause(error: papermill.PapermillExecutionError) -> str:

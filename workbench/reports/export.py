@@ -21,7 +21,7 @@ from workbench.reports.parameters import Parameters
 from workbench.reports.planning import Plan
 
 ZIPPED_BYTES = 1_000_000  # a larger table is zipped, so that the page can still be mailed
-AT_THE_TOP = ("example", "warning", "answer", "data")
+AT_THE_TOP = ("example", "warning", "answer", "data")  # roles that do not show in place
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
@@ -45,6 +45,8 @@ class Entry:
 
 @dataclass
 class _Section:
+    """A heading, its cell's tags, and the HTML under it."""
+
     heading: str
     tags: list[str] = field(default_factory=list)
     parts: list[str] = field(default_factory=list)
@@ -81,14 +83,16 @@ def page(notebook: Any, plan: Plan, parameters: Parameters, folder: Path) -> str
     intro, *sections = _sections(notebook, plan.path.parent, lead)
     if not facts(notebook, "provenance"):
         sections.append(_Section("Provenance", ["folded"], [tables.provenance(parameters)]))
+    heading = title(notebook, plan.name)
     html = _TEMPLATES.get_template("report.html").render(
-        title=" ".join([title(notebook, plan.name), *[f"({plan.heading})"] * bool(plan.heading)]),
+        title=f"{heading} ({plan.heading})" if plan.heading else heading,
         made=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
         said=statements(notebook),
         lead=lead.data["text/html"] if lead else "",
         intro=intro,
         sections=[each for each in sections if each.has_output or "optional" not in each.tags],
     )
+    # Each link to a table's file comes to hold that file.
     links = {f'<a href="{quote(path.name)}">': _download(path) for path in folder.iterdir()}
     return re.sub(r'<a href="[^"]*">', lambda link: links.get(link[0], link[0]), html)
 
@@ -99,6 +103,7 @@ def index(entries: list[Entry]) -> str:
 
 
 def _noted(output: Any) -> dict[str, Any]:
+    """The facts that `kernel.show` put beside an output; none for any other output."""
     return output.get("metadata", {}).get("workbench", {})
 
 
@@ -124,11 +129,16 @@ def _sections(notebook: Any, folder: Path, lead: Any) -> list[_Section]:
 
 def _download(path: Path) -> str:
     """The opening tag of a link that holds the file itself."""
-    content, name, kind = path.read_bytes(), path.name, "text/csv"
+    content = path.read_bytes()
+    name = path.name
+    kind = "text/csv"
     if len(content) > ZIPPED_BYTES:
-        with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr(name, content)
-        content, name, kind = buffer.getvalue(), f"{name}.zip", "application/zip"
+        content = buffer.getvalue()
+        name += ".zip"
+        kind = "application/zip"
     address = f"data:{kind};base64,{base64.b64encode(content).decode()}"
     return f'<a download="{escape(name)}" href="{address}">'
 
@@ -154,6 +164,7 @@ def _mathml(latex: str, display: str) -> str:
 
 
 def _markdown(source: str, folder: Path, attachments: Any = None) -> str:
+    """Markdown as HTML that holds its images, whether attached or files in the `folder`."""
     renderer = _Renderer(
         escape=False,
         embed_images=True,
@@ -165,6 +176,7 @@ def _markdown(source: str, folder: Path, attachments: Any = None) -> str:
 
 
 def _output(output: Any, folder: Path, checked: bool) -> str:
+    """One output as HTML, in the richest of its forms that needs no script."""
     if output.output_type == "stream":
         kind = "code" if checked and output.name == "stdout" else output.name
         return f'<pre class="{kind}">{escape(strip_ansi(output.text))}</pre>'

@@ -1,18 +1,23 @@
-"""The IPython extension of a report's kernel, and the outputs from which the page is made."""
+"""A report's kernel: its settings, its workers, its IPython extension and its outputs."""
 
 import gc
 import json
 import os
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from html import escape
+from importlib.util import find_spec
 from typing import Any
 
 from IPython.display import display
 
 import workbench as wb
+from workbench._support.parallel import Executor
 
-SETTINGS = "WORKBENCH_REPORT"
+SETTINGS = "WORKBENCH_REPORT"  # the environment variable that holds them
+CONNECT_SECONDS = 10
 AS_TEXT = "tex2jax_ignore mathjax_ignore"  # JupyterLab would typeset a label between dollar signs
 
 
@@ -21,7 +26,7 @@ class Settings:
     """What ``workbench report`` tells a kernel besides the parameters."""
 
     folder: str  # where tables go
-    name: str
+    name: str  # of the report, which starts the name of each table's file
     jobs: int | None
     scheduler: str | None
 
@@ -31,12 +36,29 @@ def settings() -> Settings | None:
     return Settings(**json.loads(os.environ[SETTINGS])) if SETTINGS in os.environ else None
 
 
+def executor(jobs: int | None, scheduler: str | None) -> AbstractContextManager[Executor | None]:
+    """A client of a Dask scheduler, a pool of `jobs` threads, or None for the default."""
+    if scheduler is None:
+        return nullcontext() if jobs is None else ThreadPoolExecutor(jobs)
+    if find_spec("distributed") is None:
+        raise ValueError('--scheduler needs Dask: install this package with its "dask" extra.')
+    from distributed import Client
+
+    try:
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(
+            f"No Dask scheduler answers at {scheduler} ({error}). Start one with `dask scheduler`."
+        ) from error
+
+
 def show(html: str, text: str, /, **facts: Any) -> None:
     """An output, with the facts that tell the page where it belongs."""
     display({"text/html": html, "text/plain": text}, metadata={"workbench": facts}, raw=True)
 
 
 def say(role: str, text: str, **facts: Any) -> None:
+    """A paragraph. Its role, such as "answer" or "finding", gives its look and its place."""
     show(f'<p class="{role} {AS_TEXT}">{escape(text)}</p>', text, role=role, text=text, **facts)
 
 

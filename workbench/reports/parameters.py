@@ -24,6 +24,8 @@ _SCALARS = {
 
 
 class _Loader(yaml.SafeLoader):
+    """Safe YAML in which only `_SCALARS` are anything but text."""
+
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
 
@@ -96,6 +98,7 @@ def plain(value: Any) -> Any:
 
 
 def _literal(node: ast.expr) -> Any:
+    """A default's value, or its source if it would have to be run."""
     try:
         return ast.literal_eval(node)
     except ValueError:
@@ -103,6 +106,7 @@ def _literal(node: ast.expr) -> Any:
 
 
 def _load(source: str | bytes, place: str) -> Any:
+    """YAML as plain data. `place` names the source in an error."""
     try:
         return plain(yaml.load(source, _Loader))
     except yaml.MarkedYAMLError as error:

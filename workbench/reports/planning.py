@@ -37,6 +37,7 @@ class Plan:
         return self.path.stem
 
     def target(self, suffix: str) -> Path:
+        """Where its page or its executed notebook goes."""
         return self.folder / f"{self.name}{suffix}"
 
 
@@ -56,13 +57,13 @@ def plans(
     headings = _headings(sets) if isinstance(parameters, list) else [""]
     planned = []
     folders: dict[str, Path] = {}
-    for heading, given in zip(headings, sets, strict=True):
+    for set_heading, given in zip(headings, sets, strict=True):
         for path, notebook in notebooks.items():
-            own = {key: value for key, value in given.items() if key in takes[path]}
-            for level, chosen in _levels(takes[path] | own, path.stem, each).items():
-                whole = ", ".join(filter(None, [heading, level]))
-                folder = folders.setdefault(whole, _folder(out, whole, list(folders.values())))
-                planned.append(Plan(path, notebook, own | chosen, folder, whole))
+            taken = {key: value for key, value in given.items() if key in takes[path]}
+            for level_heading, changes in _levels(takes[path] | taken, path.stem, each).items():
+                heading = ", ".join(filter(None, [set_heading, level_heading]))
+                folder = folders.setdefault(heading, _folder(out, heading, list(folders.values())))
+                planned.append(Plan(path, notebook, taken | changes, folder, heading))
     for plan in planned:
         _check_target(plan)
     if planned[0].heading:
@@ -71,6 +72,7 @@ def plans(
 
 
 def _paths(name: str) -> list[Path]:
+    """The notebooks that a name on the command line means."""
     if name in (*REPORTS, "all"):
         return [root() / "notebooks" / f"{each}.ipynb" for each in REPORTS if name in (each, "all")]
     if not Path(name).is_file():
@@ -89,6 +91,7 @@ def _read(path: Path) -> Any:
 
 
 def _unknown(key: str, known: list[str], name: str) -> str:
+    """The message for a parameter that no notebook takes."""
     if not known:
         return f'Unknown parameter "{key}": {name} has no cell tagged "parameters" that sets any.'
     hint = "".join(
@@ -132,25 +135,30 @@ def _levels(parameters: Parameters, name: str, each: str | None) -> dict[str, Pa
     return changes
 
 
-def _without_others(parameters: Parameters, study: xr.Dataset, own: xr.Dataset) -> Parameters:
-    """The changes that drop what the parameters say of trials that are not in `own`."""
+def _without_others(parameters: Parameters, study: xr.Dataset, chosen: xr.Dataset) -> Parameters:
+    """The changes that drop what the parameters say of trials that are not among the `chosen`."""
 
-    def is_others(name: Any, value: Any) -> bool:
-        if not isinstance(name, str) or name not in study or not isinstance(value, str | Real):
+    def is_elsewhere(label_name: Any, value: Any) -> bool:
+        """Whether only trials that were not chosen have this value of a label."""
+        is_label = isinstance(label_name, str) and label_name in study
+        if not is_label or not isinstance(value, str | Real):
             return False
-        return text(value) in set(texts(study[name].values)) - set(texts(own[name].values))
+        others = set(texts(study[label_name].values)) - set(texts(chosen[label_name].values))
+        return text(value) in others
 
     labels = {"show_trial": "trial", "stimulus": "stimulus", "level": parameters.get("by")}
     changes: Parameters = {
-        k: None for k, name in labels.items() if is_others(name, parameters.get(k))
+        key: None for key, name in labels.items() if is_elsewhere(name, parameters.get(key))
     }
     if edits := parameters.get("edits"):
-        others = {trial for trial in wb.Decomposition.trials_in(edits) if is_others("trial", trial)}
-        changes["edits"] = [e for e in edits if others.isdisjoint(wb.Decomposition.trials_in([e]))]
+        trials_in = wb.Decomposition.trials_in
+        elsewhere = {trial for trial in trials_in(edits) if is_elsewhere("trial", trial)}
+        changes["edits"] = [edit for edit in edits if elsewhere.isdisjoint(trials_in([edit]))]
     return changes
 
 
 def _folder(out: Path, heading: str, taken: list[Path]) -> Path:
+    """A folder named after a heading, and unlike those taken even where case is ignored."""
     if not heading:
         return out
     stem = re.sub(r"\W+", "-", heading)[:60].strip("-")
@@ -159,6 +167,7 @@ def _folder(out: Path, heading: str, taken: list[Path]) -> Path:
 
 
 def _check_target(plan: Plan) -> None:
+    """Refuse now, and not after the work, a report that could not be put in place."""
     notebook = plan.target(".ipynb")
     for folder in notebook.parents:
         if folder.is_file():

@@ -7,6 +7,7 @@ from typing import Any
 
 import nbformat
 
+# How an index page that we wrote is recognised; see templates/base.html.
 INDEX_HEAD = b'<link rel="icon" href="data:,">\n<title>Reports</title>'
 
 
@@ -33,6 +34,7 @@ def earlier_files(notebook: Path) -> set[Path]:
 
 
 def refuse_to_overwrite(targets: list[Path], ours: set[Path]) -> None:
+    """Raise if any target exists and is not among those that an earlier report wrote."""
     for target in targets:
         if target.exists() and target not in ours:
             what = "the notebook " if target.suffix == ".ipynb" else ""
@@ -43,6 +45,7 @@ def refuse_to_overwrite(targets: list[Path], ours: set[Path]) -> None:
 
 
 def check_index(index: Path) -> None:
+    """Raise if an index page exists that no report wrote."""
     is_ours = index.is_file() and INDEX_HEAD in index.read_bytes().replace(b"\r", b"")
     refuse_to_overwrite([index], {index} if is_ours else set())
 

@@ -16,12 +16,19 @@ import workbench as wb
 from workbench._support.arguments import Refusal
 from workbench._support.files import write_csv
 from workbench._support.parallel import Executor
-from workbench._support.wording import count
-from workbench.reports import inputs, kernel, privacy, tables, workers
+from workbench._support.wording import count, listed
+from workbench.reports import inputs, kernel, privacy, tables
 from workbench.reports.kernel import AS_TEXT, say, show
 
-ANSWER_WORDS = 70
+ANSWER_WORDS = 70  # in one paragraph of the answer: two sentences with their intervals
 SIMULATED = "These data are simulated."
+# The columns of `wb.check` that count flaws, with what one is called and any irregular plural.
+FLAWS = {
+    "lost": ["lost position"],
+    "gaps": ["gap"],
+    "repeats": ["repeated time"],
+    "glitches": ["glitch", "glitches"],
+}
 
 
 class Report:
@@ -58,7 +65,7 @@ class Report:
         """What ``--jobs`` or ``--scheduler`` asked for, to pass on as ``executor=``."""
         if self._settings is None:
             return None
-        chosen = workers.executor(self._settings.jobs, self._settings.scheduler)
+        chosen = kernel.executor(self._settings.jobs, self._settings.scheduler)
         return self._resources.enter_context(chosen)
 
     def load(self, example: str = "search", labels: list[str | None] | None = None) -> xr.Dataset:
@@ -85,7 +92,8 @@ class Report:
         if self.parameters[name] is None:
             return {}
         source = inputs.table(name, self.parameters[name])
-        self._files += [source] if isinstance(source, Path) else []
+        if isinstance(source, Path):
+            self._files.append(source)
         return inputs.layouts(source, self._loaded().sizes["space"])
 
     def sample(self, study: xr.Dataset, most: int | None, use: str, **options: Any) -> xr.Dataset:
@@ -137,7 +145,8 @@ class Report:
         words = wb.plot.description(figure)
         table = wb.plot.numbers(figure) if table is None else table
         more = f"<p>{escape(words)}</p>" if words else ""
-        more += "" if table is None else self._table(table, "The figure's numbers", name)
+        if table is not None:
+            more += self._table(table, "The figure's numbers", name)
         html = f"<figure>{kernel.drawn(figure)}<figcaption>{escape(caption)}</figcaption></figure>"
         if more:
             html += f"<details><summary>The figure in words and numbers</summary>{more}</details>"
@@ -160,14 +169,14 @@ class Report:
         show(f'<div class="table {AS_TEXT}">{html}</div>', caption)
 
     def check(self) -> None:
-        """Show each trial's rate, gaps, repeats and lost samples, as recorded."""
+        """Show each trial's rate and flaws, as recorded."""
         table = wb.check(self._loaded())
-        flaws = table[["lost", "gaps", "repeats"]]
+        flaws = table[list(FLAWS)]
+        counts = [count(flaws[column].sum(), *nouns) for column, nouns in FLAWS.items()]
         say(
             "check",
-            f"The recordings have {count(flaws.lost.sum(), 'lost position')}, "
-            f"{count(flaws.gaps.sum(), 'gap')} and {count(flaws.repeats.sum(), 'repeated time')}. "
-            "Below, rates are in Hz, times in seconds, and still is the share of motionless steps.",
+            f"The recordings have {listed(counts)}. Below, rates are in Hz and times in seconds. "
+            "Still is the share of motionless steps, and resting the share of time at rest.",
         )
         order = (-flaws.sum(axis=1) / table.samples).to_numpy().argsort(kind="stable")
         self.table(table.iloc[order], "Each trial as recorded, the most flawed first", "check")
@@ -175,7 +184,8 @@ class Report:
     def methods(self, *sentences: str) -> None:
         """Show a paragraph for a paper: the data, these sentences, and the software."""
         data = inputs.in_words(self._loaded(), rate=self.parameters.get("resample"))
-        data += f" {SIMULATED}" if self.parameters.get("data") is None else ""
+        if self.parameters.get("data") is None:
+            data += f" {SIMULATED}"
         software = f"The analysis was made with Trajectory Workbench {wb.__version__}."
         say("methods", " ".join([data, *sentences, software]))
 
@@ -186,7 +196,7 @@ class Report:
         html = tables.provenance(self.parameters, html)
         show(html, "Parameters, checksums and versions", role="provenance")
         self._resources.close()
-        self.__dict__.pop("executor", None)
+        self.__dict__.pop("executor", None)  # a cell that is run again gets a new one
 
     def _loaded(self) -> xr.Dataset:
         if self._recorded is None:
@@ -194,6 +204,7 @@ class Report:
         return self._recorded
 
     def _table(self, table: pd.DataFrame, caption: str, name: str) -> str:
+        """A table's HTML. Under ``workbench report`` its CSV file is written too."""
         if not re.fullmatch(r"[\w-]+", name):
             raise ValueError(f'A table\'s name may have letters, digits, - and _, not "{name}".')
         if self._settings is None:

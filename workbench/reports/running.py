@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from workbench._support.files import PathLike, atomic, scratch_folder
 from workbench._support.parallel import QUIET_SECONDS, local_cores
-from workbench.reports import export, kernel, publishing, workers
+from workbench.reports import export, kernel, publishing
 from workbench.reports.execution import Execution
 from workbench.reports.parameters import Parameters, declared
 from workbench.reports.planning import Plan, plans
@@ -36,10 +36,11 @@ def run(
     a ValueError gives each cause on a line.
     """
     planned = plans(os.fspath(name), parameters or {}, Path(out), each)
-    with workers.executor(None, scheduler):  # an address that is wrong fails before the work
+    with kernel.executor(None, scheduler):  # an address that is wrong fails before the work
         pass
     abreast = min(jobs or local_cores(), len(planned))
-    outcomes = _run_all(planned, abreast, jobs and max(jobs // abreast, 1), scheduler)
+    jobs_each = max(jobs // abreast, 1) if jobs else None
+    outcomes = _run_all(planned, abreast, jobs_each, scheduler)
     results = list(zip(planned, outcomes, strict=True))
     pages = [plan.target(".html") for plan, entry in results if entry.failure is None]
     for text in dict.fromkeys(text for entry in outcomes for text in entry.said.get("warning", [])):
@@ -64,7 +65,9 @@ def _run_all(
     executions = [Execution(plan.notebook, plan.parameters) for plan in planned]
     futures: list[Future[export.Entry]] = []
     total = sum(execution.cells for execution in executions)
-    bar = tqdm(None, "Reports", total, False, disable=None, delay=QUIET_SECONDS, bar_format=_BAR)
+    bar = tqdm(
+        desc="Reports", total=total, leave=False, disable=None, delay=QUIET_SECONDS, bar_format=_BAR
+    )
     with ThreadPoolExecutor(abreast) as pool, bar:
         try:
             for plan, execution in zip(planned, executions, strict=True):
@@ -89,13 +92,16 @@ def _run_all(
 def _make(
     plan: Plan, execution: Execution, jobs: int | None, scheduler: str | None
 ) -> export.Entry:
+    """Run one report in a scratch folder, write its page, and put its files in place."""
     link = quote(f"{plan.folder.name}/{plan.name}.html")
     entry = partial(export.Entry, plan.heading, link, export.title(plan.notebook, plan.name))
     given = declared(plan.notebook) | plan.parameters
     try:
+        # The scratch folder is on the report's disk, so that its files can be moved at once.
         near = next(path for path in plan.target("").absolute().parents if path.exists())
         with scratch_folder(near) as folder:
             notebook = execution.run(kernel.Settings(str(folder), plan.name, jobs, scheduler))
+            # The inputs' whole paths are taken out of the notebook, which the user may pass on.
             inputs = [
                 path for noted in export.facts(notebook, "data") for path in noted.pop("inputs")
             ]
@@ -111,4 +117,5 @@ def _make(
 
 
 def _called(plan: Plan) -> str:
+    """A report's name in a message."""
     return f"{plan.name} ({plan.heading})" if plan.heading else plan.name

@@ -17,11 +17,21 @@ from workbench.reports.kernel import AS_TEXT
 from workbench.reports.parameters import Parameters, plain
 
 UNFOLDED_ROWS = 12
+PHONE_COLUMNS = 4  # that fit on a phone
 HEADINGS = {
-    **{"ci_low": "95% from", "ci_high": "95% to", "se": "standard error", "sd": "SD"},
-    **{"df": "degrees of freedom", "p_adjusted": "adjusted p", "n_parameters": "parameters"},
-    **{"bic": "BIC", "delta_bic": "BIC above the best", "q25": "lower quartile"},
-    **{"q75": "upper quartile", "snr_t": "path SNR (dB)", "snr_v": "velocity SNR (dB)"},
+    "bic": "BIC",
+    "ci_high": "95% to",
+    "ci_low": "95% from",
+    "delta_bic": "BIC above the best",
+    "df": "degrees of freedom",
+    "n_parameters": "parameters",
+    "p_adjusted": "adjusted p",
+    "q25": "lower quartile",
+    "q75": "upper quartile",
+    "sd": "SD",
+    "se": "standard error",
+    "snr_t": "path SNR (dB)",
+    "snr_v": "velocity SNR (dB)",
 }
 PACKAGES = ("numpy", "scipy", "pandas", "xarray", "numba", "shapely", "holoviews")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -29,16 +39,22 @@ _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 def html(table: pd.DataFrame, caption: str, file: str | None = None) -> str:
     """The first rows under readable headings, and a link to the `file` that has them all."""
-    notes = [f"The first {MAX_ROWS} of {len(table):,} rows are shown."] * (len(table) > MAX_ROWS)
-    notes += [f'Download: <a href="{quote(file)}">{escape(file)}</a>.'] if file else []
     shown = table.head(MAX_ROWS)
     shown = shown.loc[:, (shown.notna() & (shown != "")).any() | shown.empty]  # no blank columns
-    numbered = not any(shown.index.names) and is_integer_dtype(shown.index)
-    shown = shown.reset_index(drop=numbered, allow_duplicates=True)
-    words = [f"text-{i}" for i, kind in enumerate(shown.dtypes, 1) if not is_numeric_dtype(kind)]
+    only_counts_rows = not any(shown.index.names) and is_integer_dtype(shown.index)
+    shown = shown.reset_index(drop=only_counts_rows, allow_duplicates=True)
+    # The style sheet sets the nth column flush left for the class "text-n".
+    classes = [f"text-{n}" for n, kind in enumerate(shown.dtypes, 1) if not is_numeric_dtype(kind)]
     shown = shown.apply(_in_figures).rename(columns=_heading)
+    notes = []
+    if shown.shape[1] > PHONE_COLUMNS:
+        notes.append('<span class="sideways">Scroll sideways for more columns.</span>')
+    if len(table) > MAX_ROWS:
+        notes.append(f"The first {MAX_ROWS} of {len(table):,} rows are shown.")
+    if file:
+        notes.append(f'Download: <a href="{quote(file)}">{escape(file)}</a>.')
     return (
-        f'<div class="scroll {" ".join(words)}" role="group" tabindex="0" '
+        f'<div class="scroll {" ".join(classes)}" role="group" tabindex="0" '
         f'aria-label="{escape(caption)}" style="max-height:27rem;overflow:auto">'
         f'{table_html(shown, caption)}</div><p class="note">{" ".join(notes)}</p>'
     )
@@ -60,6 +76,7 @@ def _heading(name: Any) -> str:
 
 
 def _in_figures(column: pd.Series) -> pd.Series:
+    """A column of decimals as text, with tiny p values as papers give them."""
     if not is_float_dtype(column):
         return column
     is_p = "p" in str(column.name).split("_")
@@ -67,5 +84,6 @@ def _in_figures(column: pd.Series) -> pd.Series:
 
 
 def _figure(value: float) -> str:
+    """A number with any exponent as a power of ten."""
     digits, _, power = number(value).partition("e")
     return f"{digits} × 10{str(int(power)).translate(_RAISED)}" if power else digits  # noqa: RUF001
