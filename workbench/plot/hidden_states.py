@@ -89,7 +89,7 @@ def switching(
     cells = list(product(fit._covariates.radii, levels))
     tables = {cell: _rates(fit, *cell) for cell in some(cells, MAX_CURVE_PANELS)}
     least = max(pd.concat(tables.values()).fitted.min() / 2, LEAST_CHANCE)
-    look = {"logy": True, "ylim": (least, 1.2), "yformatter": "%g"}
+    look: dict[str, Any] = {"logy": True, "ylim": (least, 1.2), "yformatter": "%g"}
     figures = []
     for (kind, level), table in tables.items():
         title = f"{fit.by} {level}" if fit.by else ""
@@ -117,11 +117,11 @@ def _lines(runs: Runs, states: np.ndarray, count: int, panels: int) -> list[Line
     # The first point of a stay is repeated, as the last point of the stay before.
     begins = np.flatnonzero(np.diff(thinned[:, 0])) + 1
     ends = np.column_stack([thinned[begins - 1, 0], thinned[begins, 1:]])
-    state, *columns = np.insert(thinned, begins, ends, axis=0).T
-    lines = []
+    state, *time_and_axes = np.insert(thinned, begins, ends, axis=0).T
+    lines: list[Line] = []
     for k, width in enumerate(np.linspace(3.0, 1.2, count)):
         drawn = state == k
-        points = np.where(drawn, columns, np.nan).T[drawn | changes(drawn)]
+        points = np.where(drawn, time_and_axes, np.nan).T[drawn | changes(drawn)]
         look = {"color": _state_colour(k), "line_width": width, "line_join": "round"}
         lines.insert(0, Line(points, _state_name(k, count), look))
     return lines

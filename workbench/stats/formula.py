@@ -199,7 +199,7 @@ def _plain(values: Any) -> list[Any]:
 
 def _check_rank(formula: Formula, matrix: Floats) -> None:
     """Refuse a column that those before it add up to."""
-    distances = abs(np.linalg.qr(matrix, mode="r").diagonal())  # from the columns before
+    distances = abs(np.diagonal(np.linalg.qr(matrix, mode="r")))  # from the columns before
     distances = np.pad(distances, (0, matrix.shape[1] - len(distances)))
     if np.any(aliased := distances <= NEGLIGIBLE * np.linalg.norm(matrix, axis=0)):
         raise Refusal(

@@ -58,7 +58,7 @@ class ArrivalTimes(Summarised):
         rows = {}
         for name, search in self._searches.items():
             mean, influence = search.restricted_mean(self._limit)
-            of_units = np.bincount(pd.factorize(search.trials.unit)[0], influence)
+            of_units: Any = np.bincount(pd.factorize(search.trials.unit)[0], influence)
             error = mean_test(of_units * len(of_units))
             rows[name] = {
                 "paths": len(search.trials),
@@ -156,7 +156,7 @@ class _KaplanMeier:
         return areas.sum(), waiting[self.end] - weights[self.end] * self.trials.arrived.to_numpy()
 
 
-def _sums_from(values: Floats) -> Floats:
+def _sums_from(values: np.ndarray) -> Floats:
     """Each value plus all those after it."""
     return np.flip(np.flip(values).cumsum())
 

@@ -212,7 +212,7 @@ def _signs(problem: Problem) -> list[Floats]:
     errors += np.median(errors[rows.moving]) / 10 + 1e-6
     lengths = rows.length + np.median(rows.length[rows.moving]) / 10
     heading = rows.values[:, -1] / lengths
-    straightness = np.vecdot(heading, np.roll(heading, 1, axis=1), axis=0)
+    straightness = np.einsum("an,an->n", heading, np.roll(heading, 1, axis=1))
     return [np.log(lengths), np.log(errors), straightness]
 
 

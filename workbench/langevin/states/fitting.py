@@ -161,8 +161,8 @@ def prepare(
     used = survey.trials.rows > 0
     midtime = np.median(durations[used]).item() / 2 if time else None
     covariates = Covariates(radii, bool(visited), midtime, by, levels_of(survey.trials[used], by))
-    corners = map(tuple, np.array([survey.low, survey.high, survey.centre]).tolist())
-    terms = terms.adapted(Scene(*corners, momentum=momentum, visited=survey.visited))
+    low, high, centre = map(tuple, np.array([survey.low, survey.high, survey.centre]).tolist())
+    terms = terms.adapted(Scene(low, high, centre, momentum=momentum, visited=survey.visited))
     return Study.of(ds, survey, terms, bool(momentum), covariates, rate)
 
 
@@ -272,7 +272,7 @@ def _error_correlation(rows: Rows, dynamics: Dynamics, probabilities: Floats) ->
 
 def _score_fold(
     job: tuple[int, int], problem: Problem, fold: Ints, restarts: int, seed: int | None
-) -> Floats:
+) -> np.ndarray:
     """Each trial's log-likelihood under a fit to the other folds; zero unless it is held out."""
     states, held = job
     is_held = fold[problem.rows.trial] == held

@@ -128,7 +128,7 @@ class StateFit(HiddenStates, Summarised):
         return Summary(count(self.n_states, "hidden state"), sentences, tables)
 
     def to_dataset(self) -> xr.Dataset:
-        groups = self._covariates, self._parameters.dynamics, self._plain, self._decoding
+        groups: Any = self._covariates, self._parameters.dynamics, self._plain, self._decoding
         return pack(
             "StateFit",
             data=self.data,

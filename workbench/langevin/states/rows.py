@@ -3,9 +3,11 @@
 A pause, however many zero steps it lasts, is one row: its length says nothing about the state.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -55,11 +57,12 @@ class Columns:
 
     def _parts(self, now: Ints, age: Ints) -> list[Floats]:
         parts = regressors(self.samples, now, self.terms, self.momentum, self.dt)
-        earlier = [steps_from(self.samples, now - lag) for lag in range(self.lags + 2)]
-        step, *earlier = earlier
-        for lag, (later, before) in enumerate(pairwise(earlier), start=1):
-            parts.append((later - before) * (age >= lag))
-        return [*parts, step]
+        later: Any = parts[-1] if self.lags else None  # the last step
+        for lag in range(1, self.lags + 1):
+            earlier = steps_from(self.samples, now - lag - 1)
+            parts.append((later - earlier) * (age >= lag))
+            later = earlier
+        return [*parts, steps_from(self.samples, now)]
 
 
 @dataclass(frozen=True)
@@ -122,19 +125,25 @@ class Rows:
 
     def blocks(self) -> Iterator[tuple[slice, "Rows"]]:
         """Groups of whole stretches, held in memory, and where each lies among the rows."""
-        length = max(BLOCK_VALUES // np.prod(self.row_shape), SHORTEST_BLOCK)
+        length = max(BLOCK_VALUES // math.prod(self.row_shape), SHORTEST_BLOCK)
         for first, last in pairwise(offsets_at(changes(self.firsts // length))):
             offsets = self.offsets[first : last + 1]
             rows = slice(offsets[0], offsets[-1])
             yield rows, self._take(rows, offsets - rows.start).held()
 
-    def _take(self, rows: Ints | slice, offsets: Ints) -> "Rows":
-        if isinstance(self.columns, np.ndarray) and isinstance(rows, slice):
-            columns = self.columns[..., rows]  # a view
-        else:
-            columns = self.columns.take(rows, axis=2)
-        each = self.length, self.moving, self.may_pause, self.span, self.pattern, self.trial
-        return Rows(columns, offsets, *(values[rows] for values in each))
+    def _take(self, rows: Any, offsets: Ints) -> "Rows":
+        """These rows: a slice, which shares their memory, or their indices."""
+        is_view = isinstance(self.columns, np.ndarray) and isinstance(rows, slice)
+        return Rows(
+            self.values[..., rows] if is_view else self.columns.take(rows, axis=2),
+            offsets,
+            length=self.length[rows],
+            moving=self.moving[rows],
+            may_pause=self.may_pause[rows],
+            span=self.span[rows],
+            pattern=self.pattern[rows],
+            trial=self.trial[rows],
+        )
 
 
 def rows_of(samples: Samples, dt: float, terms: Potential, momentum: bool) -> tuple[Columns, Rows]:

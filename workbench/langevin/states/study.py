@@ -73,7 +73,7 @@ class Study:
         dt = _grid_step(survey.pilot_runs, tick, rate)
         runs, spacings = _on_grid(samples.runs, dt, tick)
         columns, rows = rows_of(replace(samples, runs=runs), dt, terms, momentum)
-        trial_level = level_codes(list(covariates.levels), survey.trials.level)
+        trial_level = level_codes(tuple(covariates.levels), survey.trials.level)
         pattern, patterns = _patterns(columns, rows.trial, covariates, trial_level)
         if lags is None:
             lags = _lags_of_one_state(rows) if momentum else 0

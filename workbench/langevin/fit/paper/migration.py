@@ -30,7 +30,7 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
     stored = _group(parts, "regression.")
     is_paper = parts["method"] == "paper"
     order = len(stored["u"])  # of the moving average
-    each = np.arange(len(survey["visited"]))
+    each: Any = np.arange(len(survey["visited"]))
     first = np.zeros(1, np.int64)
     data = DataSummary(
         trials=survey["trials"],

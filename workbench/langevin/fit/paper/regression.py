@@ -28,7 +28,7 @@ def coefficient_index(potential: Potential, dims: int, momentum: bool, levels: i
     """
     terms = potential.columns(dims)
     if momentum:
-        terms.append(Spring())  # like which it is shared by the levels, and has no penalty
+        terms.append(Spring())  # the last step is like it: shared by the levels, and unpenalised
     index = np.empty((levels, len(terms)), dtype=np.int64)
     count = 0
     for column, term in sorted(enumerate(terms), key=lambda pair: not pair[1].penalised):
@@ -180,7 +180,7 @@ class Regression:
 
     def coefficients(self) -> pd.DataFrame:
         """Table II: the regression's coefficients, each level as a difference from the first."""
-        rows = {}
+        rows: dict[str, Floats] = {}
         terms = self.potential.columns(self.dims)
         by_column = self.picks.swapaxes(0, 1)
         for name, term, (first, *others) in zip(self.names, terms, by_column, strict=False):
