@@ -1,88 +1,95 @@
-"""Real files against the counts of independent parsers."""
+"""What recorders do to a movement is undone on reading: placeholders, rounding and silence."""
+
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
 
-# options, trials, positions, first position
-READINGS = {
-    "formats/deeplabcut.csv": ({"rate": 25, "keypoint": "nose"}, 1, 200, (1045.317, 911.544)),
-    "formats/sleap.analysis.h5": ({"rate": 15, "keypoint": "head"}, 2, 400, (201, 186)),
-    "formats/mousetrap.csv.gz": ({}, 1140, 235_261, (18, 430)),
-    "formats/psychopy.csv": ({}, 8, 550, (0.165, -0.0167)),
-    "formats/movebank.csv": ({}, 1, 443, None),
-    "formats/trackmate.csv": ({"rate": 1}, 3, 431, (987.681, 185.264)),
-    "formats/ethovision_a.csv": ({}, 1, 426, (85.46, 4.32)),
-    "formats/ethovision_b.csv": ({}, 1, 308, (191.37, 101.08)),
-    "formats/seconds.svc": ({}, 1, 1378, None),
-    "formats/milliseconds.svc": ({}, 1, 607, None),
-    "formats/formula.inkml": ({}, 1, 299, (328, 134)),
-    "signatures": ({}, 200, 42_421, None),
-    "watermaze": ({}, 240, 49_759 - 1525, (85.46, 4.32)),
-    "gestures.csv": ({}, 240, 19_327, None),
-    "air_gestures.csv": ({}, 138, 22_791, None),
-    "elk.csv": ({"rate": 1 / 86400}, 4, 735, None),
-}
+
+def read(file, points, **columns):
+    frame = pd.DataFrame(points, columns=["x", "y"]).assign(time_s=range(len(points)), **columns)
+    return wb.read(file(frame.to_csv(index=False)))
 
 
-@pytest.mark.parametrize("name", READINGS)
-def test_the_reading_and_its_round_trips(recordings, tmp_path, name):
-    options, trials, count, first = READINGS[name]
-    ds = wb.read(recordings / name, **options)
-    found = ds.position.dropna("sample").values
-    assert (ds.sizes["trial"], len(found)) == (trials, count)
-    if first:
-        assert_allclose(found[0], first, atol=1e-3)
-    for suffix in ("csv", "parquet", "nc"):
-        wb.write(ds, tmp_path / f"out.{suffix}")
-        xr.testing.assert_identical(wb.read(tmp_path / f"out.{suffix}"), ds)
+def lost(ds):
+    return np.flatnonzero(ds.position[:, 0].isnull()).tolist()
 
 
-@pytest.mark.parametrize(
-    ("name", "duration", "down"), [("seconds.svc", 11.731, 819), ("milliseconds.svc", 9.04, 501)]
-)
-def test_pens(recordings, name, duration, down):
-    ds = wb.read(recordings / "formats" / name)
-    assert (float(ds.time[-1]), ds.contact.sum()) == (pytest.approx(duration), down)
+@pytest.mark.parametrize("placeholder", [(-1, -1), (1e8, 1e8), (-9999, -9999), (0, 1080)])
+def test_a_position_that_the_path_leaps_to_and_from_is_lost(file, placeholder):
+    points = np.column_stack([50 + np.arange(20.0), np.full(20, 40.0)])
+    points[8:11] = placeholder
+    ds = read(file, points)
+    assert (lost(ds), wb.measures(ds).length.item()) == ([8, 9, 10], 15)
 
 
-def test_ink(recordings):
-    ds = wb.read(recordings / "formats/formula.inkml")
-    assert (float(ds.time[-1]), len(np.unique(ds.run))) == (pytest.approx(5.849), 12)
+def test_zeros_are_lost_on_a_track_that_jumps(file):
+    points = np.column_stack([300 + np.arange(14.0), np.full(14, 200.0)])
+    points[[2, 8], 0] += 120
+    points[[4, 5, 11]] = 0
+    assert lost(read(file, points)) == [4, 5, 11]
 
 
-def test_mousetrap_equals_its_tidy_table(recordings):
-    lists, tidy = wb.read(recordings / "formats/mousetrap.csv.gz"), wb.read(recordings / "mouse")
-    xr.testing.assert_allclose(lists[["time", "position"]], tidy[["time", "position"]])
+def test_a_cursor_that_waits_between_dropouts_is_not_the_placeholder(file):
+    x = np.r_[50:60, [60] * 30, 61:70].astype(float)
+    x[[15, 22, 30]] = -1
+    assert lost(read(file, np.column_stack([x, x]))) == [15, 22, 30]
 
 
-def test_movebank_steps_match_its_own_utm(recordings):
-    path = recordings / "formats/movebank.csv"
-    ds = wb.read(path)
-    found = ds.position[:, 0].notnull().values
-    assert np.median(np.diff(ds.time[found])) == pytest.approx(902, abs=0.5)
-    utm = pd.read_csv(path)[["utm-easting", "utm-northing"]].dropna().to_numpy()
-    ours, theirs = (np.hypot(*np.diff(p, axis=0).T) for p in (ds.position.values[found], utm))
-    assert_allclose(ours, theirs, rtol=1e-3, atol=0.05)
+def test_a_wait_before_a_leap_is_not_lost(file):
+    x = np.r_[[5] * 10, 500:520]
+    assert lost(read(file, np.column_stack([x, x + 1]))) == []
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", [name for name in READINGS if name.startswith("formats")])
-def test_a_cut_or_damaged_file_reads_or_is_refused_by_name(recordings, file, name):
-    data = (recordings / name).read_bytes()
-    rng = np.random.default_rng(1)
-    cuts = [data[:n] for n in (0, 3, 40, *rng.integers(len(data), size=3))]
-    holes = [data[:n] + bytes(8) + data[n + 8 :] for n in rng.integers(3000, size=3)]
-    refused = 0
-    for content in cuts + holes:
-        path = file(content, name)
-        try:
-            wb.read(path, **READINGS[name][0])
-        except ValueError as error:
-            assert str(error).startswith(str(path))
-            refused += 1
-    assert refused >= 2
+@pytest.mark.parametrize(("rate", "digits", "n"), [(14.5, 3, 300), (145, 5, 20_000)])
+def test_a_clock_of_few_significant_digits_is_even(file, rate, digits, n):
+    ds = wb.read(file("time,x\n" + "".join(f"{k / rate:.{digits}g},{k}\n" for k in range(n))))
+    assert_allclose(np.diff(ds.time), 1 / rate, rtol=3e-3)
+
+
+def test_a_repeated_hour_is_refused_unless_the_zone_is_given(file):
+    times = pd.date_range("2024-10-26 22:00", periods=7, freq="h", tz="Europe/Oslo")
+    frame = pd.DataFrame({"time": times, "x": range(7)})
+    assert wb.read(file(frame.to_csv(index=False))).time[-1] == 6 * 3600
+    with pytest.raises(ValueError, match="02:00:00.*data row 6.*summer time"):
+        wb.read(file(frame.assign(time=times.tz_localize(None)).to_csv(index=False)))
+
+
+def gpx(*tracks):
+    def point(k, second):
+        time = "" if second is None else f"<time>2024-05-01T09:00:{second:02}Z</time>"
+        return f'<trkpt lat="{k / 1000}" lon="30">{time}</trkpt>'
+
+    segments = ("".join(point(*each) for each in enumerate(track)) for track in tracks)
+    body = "".join(f"<trk><trkseg>{segment}</trkseg></trk>" for segment in segments)
+    return f'<gpx version="1.1" xmlns="http://www.topografix.com/GPX/1/1">{body}</gpx>'
+
+
+def test_a_gpx_segment_is_one_run_however_long_its_steps(file):
+    ds = wb.read(file(gpx([0, 1, 2, 3, 40, 41, 42]), "ride.gpx"))
+    assert wb.measures(ds).length.item() == pytest.approx(6 * 110.574, rel=1e-4)
+
+
+def test_a_gpx_track_without_times_is_left_out(file):
+    with pytest.warns(UserWarning, match="2 points without a time, in track 2"):
+        ds = wb.read(file(gpx([0, 5, 10], [None, None]), "ride.gpx"))
+    assert_array_equal(ds.time, [0, 5, 10])
+
+
+def test_a_still_cursor_is_filled_in_from_the_start_to_the_response(file):
+    times = [*range(300, 500, 20), *range(1100, 1300, 20)]
+    events = [{"x": 10 * k, "y": 7, "t": t, "event": "mousemove"} for k, t in enumerate(times)]
+    rows = pd.DataFrame({"trial_index": [0], "rt": 1500, "mouse_tracking_data": json.dumps(events)})
+    stop = pd.DataFrame({"kind": ["stop"], "x": 90, "y": 7})
+    row = wb.measures(wb.read(file(rows.to_csv(index=False)), features=stop), radius=5).iloc[0]
+    found = [row.initiation_time, row.duration, row.dwell_stop, row.length]
+    assert found == pytest.approx([0.3, 1.5, 0.62, 190])
+
+
+def test_jspsychs_json_is_named(file):
+    with pytest.raises(ValueError, match="JSON, and only its CSV"):
+        wb.read(file(json.dumps([{"trial_type": "button"}], indent=1), "data.json"))

@@ -18,6 +18,7 @@ from workbench.trajectories.diagnosis import diagnose
         ("40 Hz logged at 120", 0.0, "held samples"),
         ("60 Hz, 1% glitches", 0.0, "glitches"),
         ("60 Hz, glitches of four samples", 0.055, "glitches"),
+        ("60 Hz, glitches in bursts of 2 to 12", 0.0, "glitches"),
         ("120 Hz, zero-phase 10 Hz", 0.0, "thinned"),
         ("240 Hz, mean of 10", 0.0, "thinned"),
         ("120 Hz, causal 20 Hz", 0.055, "thinned"),
@@ -98,3 +99,28 @@ def test_a_tracker_that_turns_to_something_else_breaks_the_stretch():
     fit = wb.fit_langevin(devices.record(ds, position=ds.position.values - 3 * later), None)
     assert fit.mass == pytest.approx(wb.fit_langevin(ds, None).mass, rel=0.02)
     assert "20 glitches" in fit.set_aside
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.055])
+def test_rests_bias_neither_the_mass_nor_the_wells(noise):
+    ds = devices.resting(truth.study(1), 1, (0.1, 2.0), noise=noise)
+    fit = wb.fit_langevin(ds, truth.POTENTIAL)
+    assert fit.mass == pytest.approx(truth.MASS, rel=0.08)
+    assert fit.coefficients.estimate["target gaussian"] == pytest.approx(truth.DEPTH, rel=0.1)
+    assert fit.model.resting == pytest.approx(1 / 3, abs=0.04)
+
+
+def test_no_row_spans_two_runs_even_across_a_gap(bowl):
+    frame = wb.to_frame(bowl).query("not 7 < time < 7.4")
+    fit = wb.fit_langevin(wb.from_frame(frame.assign(run=(frame.time > 7).astype(int))), None)
+    assert fit.steps == len(frame) - 80 * 4
+
+
+def test_a_wrong_clock_is_named_and_left_out_but_a_slow_device_stays():
+    frame = wb.to_frame(truth.study(0, 60, trials=12))
+    odd = frame.participant == "2"
+    fit = wb.fit_langevin(wb.from_frame(frame.assign(time=frame.time.mask(odd, 60 * frame.time))))
+    assert fit.mass == pytest.approx(wb.fit_langevin(wb.from_frame(frame[~odd])).mass, rel=1e-3)
+    assert "2/2 and 2/8" in repr(fit)
+    slow = frame[~odd | (frame.index % 20 == 0)]
+    assert wb.fit_langevin(wb.from_frame(slow)).steps == len(slow) - 2 * 12
