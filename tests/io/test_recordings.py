@@ -55,7 +55,7 @@ def test_a_repeated_hour_is_refused_unless_the_zone_is_given(file):
     times = pd.date_range("2024-10-26 22:00", periods=7, freq="h", tz="Europe/Oslo")
     frame = pd.DataFrame({"time": times, "x": range(7)})
     assert wb.read(file(frame.to_csv(index=False))).time[-1] == 6 * 3600
-    with pytest.raises(ValueError, match="02:00:00.*data row 6.*summer time"):
+    with pytest.raises(ValueError, match=r"02:00:00.*data row 6.*summer time"):
         wb.read(file(frame.assign(time=times.tz_localize(None)).to_csv(index=False)))
 
 
@@ -88,8 +88,3 @@ def test_a_still_cursor_is_filled_in_from_the_start_to_the_response(file):
     row = wb.measures(wb.read(file(rows.to_csv(index=False)), features=stop), radius=5).iloc[0]
     found = [row.initiation_time, row.duration, row.dwell_stop, row.length]
     assert found == pytest.approx([0.3, 1.5, 0.62, 190])
-
-
-def test_jspsychs_json_is_named(file):
-    with pytest.raises(ValueError, match="JSON, and only its CSV"):
-        wb.read(file(json.dumps([{"trial_type": "button"}], indent=1), "data.json"))

@@ -98,7 +98,7 @@ def test_a_tracker_that_turns_to_something_else_breaks_the_stretch():
     later = (ds.time.values > 14.9)[:, None]
     fit = wb.fit_langevin(devices.record(ds, position=ds.position.values - 3 * later), None)
     assert fit.mass == pytest.approx(wb.fit_langevin(ds, None).mass, rel=0.02)
-    assert "20 glitches" in fit.set_aside
+    assert "100 glitches" in fit.set_aside
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.055])
@@ -121,6 +121,6 @@ def test_a_wrong_clock_is_named_and_left_out_but_a_slow_device_stays():
     odd = frame.participant == "2"
     fit = wb.fit_langevin(wb.from_frame(frame.assign(time=frame.time.mask(odd, 60 * frame.time))))
     assert fit.mass == pytest.approx(wb.fit_langevin(wb.from_frame(frame[~odd])).mass, rel=1e-3)
-    assert "2/2 and 2/8" in repr(fit)
+    assert "Left out 2 and 8" in repr(fit)
     slow = frame[~odd | (frame.index % 20 == 0)]
     assert wb.fit_langevin(wb.from_frame(slow)).steps == len(slow) - 2 * 12

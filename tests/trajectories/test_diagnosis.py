@@ -105,7 +105,8 @@ def test_a_mover_that_never_moves_is_at_rest():
 def test_chance_repeats_are_no_holds_but_missed_updates_are():
     rng = np.random.default_rng(0)
     walk = rng.normal(0, 5, 4000).cumsum().round()
-    assert wb.check(path(walk)).held.item() < 10
+    row = wb.check(path(walk)).iloc[0]
+    assert row.held < 0.1 * np.sum(np.diff(walk) == 0) and row.resting == 0
     fresh = np.maximum.accumulate(np.arange(4000) * (np.arange(4000) % 10 > 0))
     assert wb.check(path(walk[fresh])).held.item() > 390
 

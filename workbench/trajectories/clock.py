@@ -20,9 +20,9 @@ UNEVEN_STEP = 0.3
 UNEVEN_SHARE = 0.2
 
 LAST_STAMPS = 200  # of a trial show whether its steps differ, since they have the fewest decimals
-FEWEST_CHANGES = 5  # of step among those, for it to be no accident
 NOTICEABLE = 0.002  # of a step; finer rounding is left alone
-FEWEST_BEATS = 10  # steps of each length, where a few missed or repeated samples look the same
+FEWEST_BEATS = 3
+FEWEST_COARSE_BEATS = 10  # where a missed or a repeated sample looks like one
 MOST_GAPS = 0.1  # the share of an even clock's steps that rounding need not explain
 
 
@@ -63,7 +63,7 @@ def unround(time: Floats, start: Floats, position: Floats, offsets: Ints) -> Non
     ends = offsets_of(counts)
     steps = steps_within(time[ranges(offsets[1:] - counts, counts)], ends)
     varies = np.abs(np.diff(steps, prepend=np.nan)) > NOTICEABLE * steps
-    for k in np.flatnonzero(np.add.reduceat(varies, ends[:-1], dtype=int) >= FEWEST_CHANGES):
+    for k in np.flatnonzero(np.add.reduceat(varies, ends[:-1], dtype=int) >= 2 * FEWEST_BEATS - 1):
         trial = slice(offsets[k], offsets[k + 1])
         time[trial] = _even_times(time[trial], position[trial], _precision(time[trial], start[k]))
 
@@ -77,16 +77,17 @@ def _precision(time: Floats, start: float) -> float:
 def _even_times(time: Floats, position: Floats, precision: float) -> Floats:
     """A line from gap to gap, if every stamp lies within the `precision` of it; else `time`."""
     steps = np.diff(time)
-    usual = steps[np.abs(steps - np.median(steps)) < 1.5 * precision]
-    if not usual.any():
-        return time
+    usual = steps[np.abs(steps - np.sort(steps)[len(steps) // 2]) < 1.5 * precision]
     step = usual.mean()
+    # A beat is a step that rounding made longer or shorter. One or two are only late samples.
+    beats = np.count_nonzero(np.abs(usual - step) > 0.49 * precision)
+    if beats < (FEWEST_COARSE_BEATS if MISSED_SAMPLE * precision > step else FEWEST_BEATS):
+        return time
     gaps = np.abs(steps - step) > precision
-    beats = np.count_nonzero(np.abs(usual - step) > precision / 2)
+    if gaps.mean() > MOST_GAPS:
+        return time
     repeats = np.all(position[1:] == position[:-1], axis=1)[steps == 0]
-    logged_twice = 2 * repeats.sum() > len(repeats)
-    coarse = MISSED_SAMPLE * precision > step
-    if gaps.mean() > MOST_GAPS or logged_twice or (coarse and beats < FEWEST_BEATS):
+    if 2 * repeats.sum() > len(repeats):  # rows that were logged twice
         return time
     bounds = pairwise(offsets_at(np.append(True, gaps)))
     line = np.concatenate([np.linspace(time[a], time[b - 1], b - a) for a, b in bounds])

@@ -20,16 +20,11 @@ _EXTENSIONS = ("mouse_tracking_data", "webgazer_data")
 
 
 def recognises(file: File) -> bool:
-    return _is_json(file) or any(name in file.names for name in ("trial_index", *_EXTENSIONS))
+    return any(name in file.names for name in ("trial_index", *_EXTENSIONS))
 
 
 def read(file: File) -> Recording:
     """A trial for each row that has samples."""
-    if _is_json(file):
-        raise ValueError(
-            "It is jsPsych's JSON, and only its CSV is read. Save the data with "
-            "jsPsych.data.get().csv(), or convert them."
-        )
     table = file.table
     options = file.options
     extensions = [name for name in _EXTENSIONS if name in file.names]
@@ -50,10 +45,6 @@ def read(file: File) -> Recording:
     samples = find_samples(table, options, **dict(zip(("x", "y", "time"), lists, strict=True)))
     samples.time_unit, samples.units = "ms", "px"
     return recording(samples, options)
-
-
-def _is_json(file: File) -> bool:
-    return file.start.lstrip().startswith(b"[") and b'"trial_type":' in file.text
 
 
 def _samples(cell: object, response: float, row: int, rows: int) -> Floats:

@@ -18,20 +18,27 @@ def placeholders(position: Floats, offsets: Ints) -> Bools:
     The candidates are the origin and the two ends of the longest step along x. A position that the
     mover really had is also reached by ordinary moves, so it has the smaller share of leaps.
     """
-    steps = np.abs(np.diff(position[:, 0], append=0.0))
+    x = position[:, 0].copy()
+    steps = np.empty_like(x)  # from each sample to the next
+    np.subtract(x[1:], x[:-1], out=steps[:-1])
     steps[offsets[1:] - 1] = 0.0
-    longest = np.argmax(steps == np.fmax.reduce(steps))
-    best = np.zeros(len(position), bool)
+    longest = np.argmax(np.fmax(np.abs(steps, out=steps), 0.0, out=steps))
+    best = np.zeros(len(x), bool)
     best_score = 0.0
-    for candidate in (np.zeros(position.shape[1]), *position[longest : longest + 2]):
-        there = position[:, 0] == candidate[0]
-        there[there] = np.all(position[there] == candidate, axis=1)
-        # Placeholders are mostly one number on every axis. Any other must at least be repeated.
-        one_number = len(candidate) > 1 and np.ptp(candidate) == 0
-        if np.count_nonzero(there) < (1 if one_number else 2):
+    for candidate in ([0.0] * position.shape[1], *position[longest : longest + 2].tolist()):
+        rows = np.flatnonzero(x == candidate[0])
+        rows = rows[np.all(position[rows] == candidate, axis=1)]
+        # Most placeholders are one number on every axis. Any other must be repeated, and be both
+        # reached and left by steps like the longest.
+        one_number = len(candidate) > 1 and len(set(candidate)) == 1
+        if len(rows) < (1 if one_number else 2):
             continue
-        lost = np.zeros_like(there)
-        for k in np.flatnonzero(np.logical_or.reduceat(there, offsets[:-1])):
+        if not one_number and LEAP * min(steps[rows].max(), steps[rows - 1].max()) < steps[longest]:
+            continue
+        there = np.zeros_like(best)
+        there[rows] = True
+        lost = np.zeros_like(best)
+        for k in np.unique(np.searchsorted(offsets, rows, side="right") - 1):
             trial = slice(offsets[k], offsets[k + 1])
             lost[trial] = _leapt_to(position[trial], there[trial], one_number)
         leapt, visits = (np.count_nonzero(changes(flags) & flags) for flags in (lost, there))

@@ -9,6 +9,7 @@ The numbers here were chosen on simulated movers that never rest (at 2 to 800 Hz
 noise, in deep or sticky wells), so that they show none.
 """
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -24,7 +25,7 @@ MOVING = np.array([1, 8, 1 / 4, 1 / 16, 1 / 64])
 RESTING = np.array([1 / 2, 1 / 4, 1 / 10, 1 / 32, 1 / 128, 1 / 2048])
 # A change of state costs minus the logarithm of its chance. That starts at one in 12 steps, and is
 # then as often as the trial was found to change.
-FIRST_PENALTY = 2.5
+FIRST_CHANGES = 1 / 12
 ROUNDS = 3
 WHITE = -0.25  # the correlation of successive steps: halfway from a random walk's to white noise's
 ALLOWANCE = 1.2  # exactly 1, and a fifth more because the quietest stretches were picked
@@ -72,25 +73,32 @@ def _search(
 
 def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, grid: float) -> Bools:
     """Which steps are within a rest, given their errors as predicted for movement."""
-    variance = np.vdot(errors, errors) / errors.size
+    # Movement along a line, or in a plane in space, has that many dimensions.
+    covariance = errors.T @ errors / len(errors) + 1e-100
+    dims = covariance.trace() ** 2 / np.vdot(covariance, covariance)
+    variance = covariance.trace() / dims
     # At a variance of grid^2 / 2 pi a repeated position is certain, and none can be more so.
     least = grid**2 / (2 * np.pi) + 1e-300
     moving = np.where(MOVING * variance > least, MOVING * variance, max(variance, least))
     resting = np.maximum(RESTING * variance, least)
 
-    penalty = FIRST_PENALTY
+    likeliest = partial(
+        _likeliest, position, age, np.einsum("ia,ia->i", errors, errors), dims, moving
+    )
+
+    changes = FIRST_CHANGES * len(age)
     for _ in range(ROUNDS):
-        used = penalty
-        cost, state = _likeliest(position, age, errors, moving, resting, used)
+        penalty = np.log(len(age) / changes)
+        cost, state = likeliest(resting, penalty)
         still = state >= 0
         if not still.any():
             return still
-        penalty = np.log(len(still) / max(np.count_nonzero(np.diff(still)), 1))
+        changes = np.count_nonzero(np.diff(still))
         # One tracker has one noise, so the states that are noisier than the commonest go.
         resting = resting[np.bincount(state[still]).argmax() :]
 
-    without, _ = _likeliest(position, age, errors, moving, resting[:0], used)
-    if without - cost < DECISIVE:
+    without_rests, _ = likeliest(resting[:0], penalty)
+    if without_rests - cost < DECISIVE:
         return np.zeros_like(still)
     if _is_tracker_noise(steps[still], steps[~still], moving[-1]):
         return still
@@ -142,21 +150,27 @@ def _regression_terms(time: Floats, position: Floats, age: Ints, step: float) ->
 
 @kernel
 def _likeliest(
-    position: Floats, age: Ints, errors: Floats, moving: Floats, resting: Floats, penalty: float
+    position: Floats,
+    age: Ints,
+    moved: Floats,
+    dims: float,
+    moving: Floats,
+    resting: Floats,
+    penalty: float,
 ) -> tuple[float, Ints]:
     """Minus the log-likelihood of the likeliest sequence of states, and that sequence.
 
-    `moving` and `resting` are the states' variances. Each step's state is an index into `resting`,
-    or negative if it moves.
+    `moved` has each step's squared error as a movement, and `moving` and `resting` are the states'
+    variances. A step's state is an index into `resting`, or negative if it moves.
     """
-    n, dims = position.shape
+    n, axes = position.shape
     variances = np.concatenate((moving, resting))
     precision = 1 / (2 * variances)
     normaliser = dims / 2 * np.log(variances)
     # For each state: the least cost of being in it now, since which step, and about what place.
     cost = np.zeros(len(variances))
     since = np.zeros(len(variances), np.int64)
-    place = np.zeros((len(variances), dims))
+    place = np.zeros((len(variances), axes))
     best = np.full(n, -1)
     best_since = np.arange(n)
     least = 0.0
@@ -165,20 +179,17 @@ def _likeliest(
             continue
         switch = least + penalty
         least = np.inf
-        moved = 0.0
-        for axis in range(dims):
-            moved += errors[i, axis] ** 2
         for state in range(len(variances)):
             if switch < cost[state] or age[i] == 1:
                 cost[state] = switch
                 since[state] = i
-            squared = moved
+            squared = moved[i]
             if state >= len(moving):
                 # The mean of m samples has an error too, which widens the variance by 1 + 1 / m.
                 gain = 1 / (i - since[state] + 2)
                 cost[state] += dims / 2 * gain * (1 + gain)  # nearly the logarithm of that
                 squared = 0.0
-                for axis in range(dims):
+                for axis in range(axes):
                     mean = place[state, axis] if since[state] < i else position[i - 1, axis]
                     error = position[i, axis] - mean
                     place[state, axis] = mean + gain * error
