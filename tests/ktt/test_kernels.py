@@ -24,8 +24,7 @@ def random_problem(profile, dim, memory=0.6):
     walk = Track(0, np.arange(SAMPLES), rng.normal(size=(SAMPLES, dim)).cumsum(axis=0))
     model = parameters.model(prepare([walk]), PROFILES[profile], CLOTHOID)
     model.low[k.LOG_WIDTH] = -5
-    params = parameters.blank(8)
-    params[:, k.TARGET : k.TARGET + dim] = rng.normal(size=(9, dim))
+    params = parameters.blank(rng.normal(size=(9, dim)))
     params[1:, k.CENTRE] = np.linspace(1.51, SAMPLES - 3.3, 8)  # off the table's kinks
     params[1:, k.LOG_WIDTH] = rng.uniform(0.7, 2, 8)
     params[1:, k.TURN], params[1:, k.BEND] = rng.uniform(-3, 3, 8), rng.uniform(-1, 1, 8)
@@ -51,8 +50,7 @@ def dense_jacobian(params, model, error=0.0):
 @pytest.mark.parametrize("profile", PROFILES)
 def test_the_kernels_path_is_the_tables(profile, dim):
     params, model = random_problem(profile, dim)
-    frame = parameters.Frame(0.0, 1.0, np.zeros(dim), np.eye(3), 1.0)
-    rows = parameters.to_columns([params], [frame], np.ones((8, 7, 7)), PROFILES[profile], CLOTHOID)
+    rows = parameters.to_columns([params], None, dim, PROFILES[profile], CLOTHOID)
     path = rebuild(rows | {"profile": np.full(8, profile)}, np.arange(SAMPLES))
     whitened = path - 0.6 * np.concatenate([path[:1], path[:-1]])
     np.testing.assert_allclose(path_of(params, model), whitened, atol=3e-3)
@@ -110,6 +108,7 @@ def test_a_sweep_of_local_fits_keeps_the_whole_runs_error(move):
     trial = prepare(even_trials(simulated_words(1, strokes=60)[0], False)[0].tracks)
     model = parameters.model(trial, PROFILES["lognormal"], CLOTHOID)._replace(prior=1e-3)
     (params,), samples = parameters.from_lobes(trial, trial.lobes), len(trial.path)
+    params[:, k.SPLIT_GAIN] = np.inf
     goal = trial.path.ravel()
     before = np.sum((goal - k.render(params, model, 0, samples)[0]) ** 2)
     offsets = np.array([0, len(params)]), trial.index.offsets

@@ -75,8 +75,8 @@ def test_the_lookup_is_the_cdf_with_its_tails_cut(profile):
     z = np.arange(cdf.shape[2]) / NODES_PER_WIDTH - MAX_REACH
     rows = profile.from_timing(np.zeros(1), np.ones(1), np.array([[1.0, 0.0]]))
     np.testing.assert_allclose(cdf[-1, 0], done(profile, rows, z)[0], atol=1.01 * TAIL)
-    assert np.all(cdf[z <= reach[..., :1] + 1e-9] == 0)
-    assert np.all(cdf[z >= reach[..., 1:] - 1e-9] == 1)
+    assert np.all(cdf[1:, 1:][z <= reach[..., :1] + 1e-9] == 0)
+    assert np.all(cdf[:-1, :-1][z >= reach[..., 1:] - 1e-9] == 1)
 
 
 def test_a_clothoid_is_fresnels_spiral():

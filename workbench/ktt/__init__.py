@@ -5,6 +5,7 @@ from workbench.ktt.compare.statistics import ALL, PRIMITIVE, SCORES
 from workbench.ktt.decomposition import METHODS, decompose
 from workbench.ktt.features import stroke_features, trial_features
 from workbench.ktt.primitives import CURVES, PROFILES, Curve, Profile
+from workbench.ktt.recording.sampling import with_breaks
 from workbench.ktt.result import Decomposition
 from workbench.ktt.synthesis import synthesize
 
@@ -24,4 +25,5 @@ __all__ = [
     "stroke_features",
     "synthesize",
     "trial_features",
+    "with_breaks",
 ]

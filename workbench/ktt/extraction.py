@@ -86,7 +86,7 @@ def _fit_what_can_be(
             else:
                 from workbench.ktt.refined import fit  # loads Numba
 
-                counts, columns = fit.extract(tracks, settings, [*map(starts.get, keys)])
+                counts, columns = fit.extract(tracks, settings, map(starts.get, keys))
         if all(np.isfinite(columns[name]).all() for name in columns if not name.endswith("_se")):
             return [stroke_table(keys, counts, columns, settings.profile, settings.curve)]
     except (ArithmeticError, np.linalg.LinAlgError):

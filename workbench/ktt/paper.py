@@ -22,7 +22,8 @@ LEAD_S = 0.5
 """t0 lies this long before its lobe, and a bounded profile's te starts as long after it."""
 CLIMBS = (1 / 4, -1 / 4, 1 / 8, -1 / 8, 1 / 16, -1 / 16, 1 / 32, -1 / 32)
 """The steps of the hill-climbing. They add up to under a half, which keeps a bell on its lobe."""
-TARGET_PASSES = 8
+TARGET_PASSES = 5
+"""Further passes add under 0.02 dB on signatures."""
 MAX_HALF_TURN = 0.75 * np.pi
 """How far a stroke's ends may point away from its chord. At pi it would be a full circle."""
 NEWTON_STEPS = 6

@@ -1,13 +1,14 @@
 """How well a stroke table rebuilds its recordings, and which of its strokes are poorly known."""
 
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.wording import count, listed
-from workbench.ktt._types import Array, RunKey
+from workbench.ktt._types import Array, Rows, RunKey
 from workbench.ktt.geometry import lengths
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.recording.lobes import RunIndex
@@ -23,6 +24,7 @@ POOR_DB = 10
 """Under this, over a tenth of the path's or the velocity's power is left unexplained."""
 CANCELLING = 2
 """The overlap at which half of the strokes' length cancels. Real signatures stay under it."""
+FAULTS = (f"poor fit: an SNR is under {POOR_DB} dB", "poor fit: its strokes cancel each other")
 BRIEF = 1 / 3
 """A bell under this share of its trial's usual width mends a jolt, and is hardly a movement."""
 SEEN = 2 / 3
@@ -99,7 +101,7 @@ def quality_of(
     rebuilt = dict(zip(drawn, paths, strict=True))
     index = pd.Index([trial.name for trial in trials], name="trial", dtype=str)
     with np.errstate(all="ignore"):  # a corrupt trial gets NaN, and its status says why
-        scores = pd.DataFrame([_scores(trial, rebuilt) for trial in trials], index)
+        scores = Scores(*np.transpose([_scores(trial, rebuilt) for trial in trials]))
     owner = index.get_indexer(pd.Index(table.trial))
     strokes = np.bincount(owner, minlength=len(index))
     divisor = np.where(strokes, strokes, np.nan)
@@ -108,20 +110,16 @@ def quality_of(
         "snr_v": scores.snr_v,
         "snr_speed": scores.snr_speed,
         "strokes": strokes,
-        "peaks": scores.peaks,
+        "peaks": np.array(scores.peaks, np.int64),
         "overlap": np.bincount(owner, np.abs(rows["D"]), len(index)) / scores.length,
         "snr_t_per_stroke": scores.snr_t / divisor,
         "snr_v_per_stroke": scores.snr_v / divisor,
         "seconds": [sum(track.duration for track in trial.tracks) for trial in trials],
         "rate": [trial.rate for trial in trials],
     }
-    quality = pd.DataFrame(columns)
-    faults = _faults(quality)
-    quality["status"] = [
-        _status(trial, slices, tried, [*faults.columns[found]])
-        for trial, found in zip(trials, faults.to_numpy(), strict=True)
-    ]
-    return quality
+    found = zip(trials, _faults(columns), strict=True)
+    status = [_status(trial, slices, tried, [*compress(FAULTS, has)]) for trial, has in found]
+    return pd.DataFrame(columns | {"status": status}, index)
 
 
 def _scores(trial: Trial, rebuilt: dict[RunKey, Array]) -> Scores:
@@ -149,14 +147,10 @@ def _scores(trial: Trial, rebuilt: dict[RunKey, Array]) -> Scores:
     )
 
 
-def _faults(quality: pd.DataFrame) -> pd.DataFrame:
-    """For each trial, whether its strokes have each of the faults of a poor fit."""
-    lowest = quality.snr_v.clip(upper=quality.snr_t).where(quality.strokes > 0)
-    faults = {
-        f"poor fit: an SNR is under {POOR_DB} dB": lowest < POOR_DB,
-        "poor fit: its strokes cancel each other": quality.overlap > CANCELLING,
-    }
-    return pd.DataFrame(faults)
+def _faults(quality: Rows) -> Array:
+    """Whether each trial's strokes have each of the `FAULTS`, as (trial, fault)."""
+    low = (np.minimum(quality["snr_t"], quality["snr_v"]) < POOR_DB) & (quality["strokes"] > 0)
+    return np.column_stack([low, quality["overlap"] > CANCELLING])
 
 
 def _status(

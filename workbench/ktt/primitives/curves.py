@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
 from workbench._support.wording import listed
 from workbench.ktt._types import Array
@@ -40,7 +40,8 @@ class Curve:
                 f"Curve {name!r}: the heading must give one finite angle for each u from 0 to 1."
             )
         rest = values - values[0] - (values[-1] - values[0]) * u
-        self.name, self.turns = name, turns
+        self.name = name
+        self.turns = turns
         self.bends = bool(np.abs(rest).max() > 1e-12 * np.abs(values).max())
         self.reach = float(np.abs(rest).max()) if self.bends else 1.0
         """The largest angle that a bend of 1 adds."""
@@ -51,21 +52,20 @@ class Curve:
 
     def chord(self, turn: Array, bend: Array) -> Array:
         """Where a stroke of length 1 ends, in the complex plane, if it starts along 1."""
-        return self._knots(turn, bend)[0][:, -1]
+        knots, _ = self._knots(turn, bend)
+        return knots[:, -1]
 
     def points(self, turn: Array, bend: Array, stroke: Array, u: Array) -> Array:
         """Where the strokes numbered `stroke` are at `u`: cubic between the knots."""
         knots, tangents = self._knots(turn, bend)
-        piece = np.minimum((u * PIECES).astype(int), PIECES - 1)
-        s = u * PIECES - piece
-        at = stroke * (PIECES + 1) + piece
-        start, slopes = knots.ravel()[at], tangents.ravel() / PIECES
-        ends = (knots.ravel()[at + 1] - start) * (s * s * (3 - 2 * s))
-        return np.asarray(start + ends + s * (1 - s) * (slopes[at] * (1 - s) - slopes[at + 1] * s))
+        # One spline serves all strokes: stroke j lies from 2 j to 2 j + 1 on its axis.
+        axis = np.add.outer(2 * np.arange(len(turn)), np.linspace(0, 1, PIECES + 1))
+        return CubicHermiteSpline(axis.ravel(), knots.ravel(), tangents.ravel())(2 * stroke + u)
 
     def _knots(self, turn: Array, bend: Array) -> tuple[Array, Array]:
+        """Each stroke's points and unit tangents where its pieces meet."""
         u = np.linspace(0, 1, 2 * PIECES + 1)
-        tangents = np.exp(1j * (turn[:, None] * u + bend[:, None] * self.shape(u)))
+        tangents = np.exp(1j * (np.outer(turn, u) + np.outer(bend, self.shape(u))))
         knots = np.zeros((len(turn), PIECES + 1), complex)
         pieces = tangents[:, :-2:2] + 4 * tangents[:, 1::2] + tangents[:, 2::2]
         np.cumsum(pieces / (6 * PIECES), axis=1, out=knots[:, 1:])

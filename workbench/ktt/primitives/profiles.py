@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
@@ -28,7 +29,9 @@ QUADRATURE_SHARES = special.ndtr(_NODES)
 # The table of CDFs that the refined fit reads, in widths from the centre.
 NODES_PER_WIDTH = 48
 MAX_REACH = 24
+LOOKUP_SHAPES = ((2, 2), (25, 2), (21, 13))  # its nodes along each shape, with 0, 1 or 2 fitted
 TAIL = 5e-4
+"""With these, the fit's path lies within about 0.1% of a stroke's length of the table's."""
 
 
 class Moments(NamedTuple):
@@ -64,7 +67,8 @@ class Profile:
                 "such as scipy.stats.weibull_min."
             )
         names = (distribution.shapes or "").replace(",", " ").split()
-        self.name, self.distribution = name, distribution
+        self.name = name
+        self.distribution = distribution
         self.free = [k for k, shape in enumerate(names) if not isinstance(shapes.get(shape), Real)]
         """Which of the shapes are fitted."""
         if set(shapes) != set(names) or len(self.free) > MAX_SHAPES:
@@ -106,7 +110,7 @@ class Profile:
     def quantile(self, rows: Rows, share: ArrayLike) -> Array:
         """The time at which each stroke has done each share, as (stroke, share)."""
         spread = (..., *[None] * np.ndim(share))
-        return np.asarray(self.distribution.ppf(share, *(x[spread] for x in self.law(rows))))
+        return self.distribution.ppf(share, *(values[spread] for values in self.law(rows)))
 
     def moments(self, law: Sequence[Array]) -> tuple[Array, Array]:
         """Each bell's mean and variance."""
@@ -151,21 +155,25 @@ class Profile:
 
     @cached_property
     def lookup(self) -> tuple[Array, Array]:
-        """The CDF on a grid of (shape, shape, widths from the centre), and where each row moves.
+        """The CDF on a grid of (shape, shape, widths from the centre), and where its cells move.
 
-        Tails are faded out below `TAIL`, so that a stroke touches only the samples near it.
+        The second array has, for each cell between four shapes, the first and last such width at
+        which any of them moves. Tails are faded out below `TAIL`, so that a stroke touches only
+        the samples near it.
         """
-        sizes = [(2, 2), (25, 2), (21, 13)][len(self.free)]
+        sizes = LOOKUP_SHAPES[len(self.free)]
         shapes = [shape[:, None] for shape in self._shapes_at(_corners(*sizes))]
         centre, width = self._centre_and_width(shapes)
         z = np.linspace(-MAX_REACH, MAX_REACH, 2 * MAX_REACH * NODES_PER_WIDTH + 1)
         done = np.atleast_2d(self.distribution.cdf(centre + width * z, *shapes))
         done = _fade(done, np.maximum(TAIL, done[:, :1]))
         done = 1 - _fade(1 - done, np.maximum(TAIL, 1 - done[:, -1:]))
-        done = np.broadcast_to(done, (sizes[0] * sizes[1], len(z)))
-        first, last = (done <= 0).sum(axis=1) - 1, (done < 1).sum(axis=1)
-        reach = z[np.clip(np.stack([first, last], axis=1), 0, len(z) - 1)]
-        return done.reshape(*sizes, -1).copy(), reach.reshape(*sizes, 2)
+        done = np.broadcast_to(done, (np.prod(sizes), len(z)))
+        done = done.reshape(*sizes, -1).copy()
+        cells = sliding_window_view(done, (2, 2), axis=(0, 1))
+        first = (cells <= 0).all(axis=(3, 4)).sum(axis=2) - 1
+        last = (cells < 1).any(axis=(3, 4)).sum(axis=2)
+        return done, z.take(np.stack([first, last], axis=-1), mode="clip")
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "lookup"}
@@ -174,6 +182,7 @@ class Profile:
         return dict(zip(("t0", *self.parameters), (t0, *values), strict=True))
 
     def _shapes_at(self, unit_shapes: Array) -> list[Array]:
+        """SciPy's shapes at these places in their ranges; a positive range is on a log scale."""
         shapes = list(self.shapes.values())
         for share, which in zip(unit_shapes.T, self.free, strict=False):
             low, high = shapes[which]
@@ -188,10 +197,12 @@ class Profile:
     # The built-in profiles replace these three, to use the paper's parameters.
 
     def _law(self, t0: Array, *values: Array) -> tuple[Array, ...]:
-        return *values[:-2], t0 + values[-2], values[-1]
+        *shapes, loc, scale = values
+        return *shapes, t0 + loc, scale
 
     def _values(self, t0: Array, *law: Array) -> tuple[Array, ...]:
-        return *law[:-2], law[-2] - t0, law[-1]
+        *shapes, loc, scale = law
+        return *shapes, loc - t0, scale
 
     def _match(self, wanted: Moments) -> tuple[Array, ...]:
         shapes = self._shapes_at(wanted.unit_shapes)
@@ -208,4 +219,4 @@ def _corners(first: int, second: int = 2) -> Array:
 
 def _fade(share: Array, cut: Array) -> Array:
     """Zero up to `cut`, and unchanged from four times that."""
-    return np.asarray(np.clip((share - cut) * 4 / 3, 0, share))
+    return np.clip((share - cut) * 4 / 3, 0, share)

@@ -16,7 +16,7 @@ they use `np.zeros`, `copy` or arithmetic on whole arrays, which are slow to com
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,13 +26,19 @@ from workbench.ktt.primitives.profiles import MAX_REACH, NODES_PER_WIDTH
 
 # The columns of params. ROLL turns a stroke's plane about its chord; it is a step, and stays 0.
 ROLL, CENTRE, LOG_WIDTH, TURN, BEND, SHAPE_1, SHAPE_2 = range(7)
-OWN = 7
-TARGET, NORMAL = 7, 10
-SPLIT_GAIN, MERGE_LOSS = 13, 14  # what the search last saw here
+FITTED = 7  # so many columns, the ones above, can be fitted
+TARGET = 7  # x, y and z
+NORMAL = 10  # likewise
+SPLIT_GAIN = 13  # what the search last saw here
+MERGE_LOSS = 14
 COLUMNS = 15
 
-PIECES = 12
-G, G_BY_TURN, G_BY_BEND = range(3)
+PIECES = 12  # a curve is cubic on so many pieces, which is exact to 1e-4 of its length
+G, G_BY_TURN, G_BY_BEND = range(3)  # the columns of a curve's knots
+SLOPE = 3  # and so many columns on, the slope of each
+START, STOP, TRACE = range(3)  # the columns of `spans`
+TURN_PER_CORNER = 1.5
+"""An arc turns by about this many times the angle between the chords of its bell's two halves."""
 
 Vector = tuple[float, float, float]
 
@@ -43,7 +49,7 @@ class Model(NamedTuple):
     cdf: Array  # the profile, from `Profile.lookup`
     reach: Array
     heading: Array  # the curve's h(u) at 2 PIECES + 1 points
-    free: Array  # which of a stroke's OWN columns are fitted
+    free: Array  # which of a stroke's FITTED columns are fitted
     low: Array  # their bounds
     high: Array
     usual: Array  # the prior's means
@@ -60,18 +66,42 @@ def vector(params: Array, j: int, column: int) -> Vector:
 
 @subroutine
 def chord(params: Array, j: int) -> Vector:
-    a, b = vector(params, j - 1, TARGET), vector(params, j, TARGET)
-    return b[0] - a[0], b[1] - a[1], b[2] - a[2]
+    """The way from target point j - 1 to point j."""
+    x0, y0, z0 = vector(params, j - 1, TARGET)
+    x1, y1, z1 = vector(params, j, TARGET)
+    return x1 - x0, y1 - y0, z1 - z0
 
 
 @subroutine
 def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+    ax, ay, az = a
+    bx, by, bz = b
+    return ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx
 
 
 @subroutine
 def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+    ax, ay, az = a
+    bx, by, bz = b
+    return ax * bx + ay * by + az * bz
+
+
+@subroutine
+def norm(a: Vector) -> float:
+    return math.sqrt(dot(a, a))
+
+
+@subroutine
+def plane(params: Array, j: int) -> tuple[Vector, Vector]:
+    """Stroke j's chord, and that turned by a right angle in its plane."""
+    along = chord(params, j)
+    return along, cross(vector(params, j, NORMAL), along)
+
+
+@subroutine
+def clamp(value: Any, low: Any, high: Any) -> Any:
+    """The value within its bounds; `low` if those cross."""
+    return max(min(value, high), low)
 
 
 @subroutine
@@ -97,8 +127,15 @@ def add(a: Array, sign: float, b: Array, out: Array) -> None:
 @subroutine
 def cell(position: float, nodes: int) -> tuple[int, float]:
     """The grid cell that holds `position`, and how far into it that lies."""
-    index = max(min(int(position), nodes - 2), 0)
+    index = clamp(int(position), 0, nodes - 2)
     return index, position - index
+
+
+@subroutine
+def shape_cells(stroke: Array, table: Array) -> tuple[int, float, int, float]:
+    """The `cell` of each of a stroke's two shapes, in a table of `Profile.lookup`."""
+    rows, columns, _ = table.shape
+    return cell(stroke[SHAPE_1] * (rows - 1), rows) + cell(stroke[SHAPE_2] * (columns - 1), columns)
 
 
 @subroutine
@@ -109,52 +146,68 @@ def spans(params: Array, reach: Array, first: int, samples: int) -> Array:
     one are the empty spans at either end.
     """
     out = np.empty((len(params) + 1, 3), np.int64)
-    out[0, 0] = out[0, 1] = out[1, 2] = 0
-    out[len(params), 0] = out[len(params), 1] = samples
+    out[0, START] = out[0, STOP] = out[1, TRACE] = kept = 0
+    out[-1, START] = out[-1, STOP] = samples
     for j in range(1, len(params)):
-        a, _ = cell(params[j, SHAPE_1] * (reach.shape[0] - 1), reach.shape[0])
-        b, _ = cell(params[j, SHAPE_2] * (reach.shape[1] - 1), reach.shape[1])
-        early = late = 0.0
-        for corner in range(4):
-            early = min(early, reach[a + corner // 2, b + corner % 2, 0])
-            late = max(late, reach[a + corner // 2, b + corner % 2, 1])
-        centre, width = params[j, CENTRE] - first, math.exp(params[j, LOG_WIDTH])
-        out[j, 0] = max(min(int(centre + early * width + 1), samples), 0)
-        out[j, 1] = max(min(int(centre + late * width + 3), samples), out[j, 0])
-        out[j + 1, 2] = out[j, 2] + out[j, 1] - out[j, 0]
+        stroke = params[j]
+        a, _, b, _ = shape_cells(stroke, reach)
+        centre = stroke[CENTRE] - first
+        width = math.exp(stroke[LOG_WIDTH])
+        # A whitened trace lasts a sample longer than the stroke, and one more allows for rounding.
+        out[j, START] = start = clamp(int(centre + reach[a, b, 0] * width + 1), 0, samples)
+        out[j, STOP] = stop = clamp(int(centre + reach[a, b, 1] * width + 3), start, samples)
+        kept += stop - start
+        out[j + 1, TRACE] = kept
     return out
 
 
 @subroutine
+def trace_of(traces: Array, where: Array, j: int) -> Array:
+    """Stroke j's part of the `traces`, by the `spans`."""
+    return traces[where[j, TRACE] : where[j + 1, TRACE]]
+
+
+@subroutine
 def curve_knots(turn: float, bend: float, heading: Array) -> Array:
-    """g and its derivatives by turn and bend where the curve's pieces meet; then their slopes."""
-    knots = np.empty((PIECES + 1, 6), np.complex128)
-    for k in range(6):
-        knots[0, k] = 1.0 if k == 3 else 0.0
-    for i in range(1, PIECES + 1):  # Simpson's rule, up to a factor that cancels below
-        u1, u2, h1, h2 = (i - 0.5) / PIECES, i / PIECES, heading[2 * i - 1], heading[2 * i]
-        half, whole = turn * u1 + bend * h1, turn * u2 + bend * h2
-        middle = complex(4 * math.cos(half), 4 * math.sin(half))
-        end = complex(math.cos(whole), math.sin(whole))
-        knots[i, 3], knots[i, 4], knots[i, 5] = end, complex(0, u2) * end, complex(0, h2) * end
-        for k, factor in enumerate((1 + 0j, complex(0, u1), complex(0, h1))):
-            knots[i, k] = knots[i - 1, k] + knots[i - 1, k + 3] + factor * middle + knots[i, k + 3]
-    end, by_turn, by_bend = knots[PIECES, 0], knots[PIECES, 1], knots[PIECES, 2]
-    scale = times(1 / (end.real**2 + end.imag**2), end.conjugate())
+    """g and its derivatives by turn and bend where the curve's pieces meet; then their slopes.
+
+    The slopes are by the piece, and the curve's own is exp(i (turn u + bend h(u))).
+    """
+    knots = np.empty((PIECES + 1, 2 * SLOPE), np.complex128)
+    for k in range(2 * SLOPE):
+        knots[0, k] = k == SLOPE
+    for i in range(1, PIECES + 1):  # Simpson's rule, up to a factor of 6 that cancels below
+        middle = slopes(turn, bend, (i - 0.5) / PIECES, heading[2 * i - 1])
+        end = slopes(turn, bend, i / PIECES, heading[2 * i])
+        for k in range(SLOPE):
+            knots[i, k + SLOPE] = end[k]
+            knots[i, k] = knots[i - 1, k] + knots[i - 1, k + SLOPE] + times(4.0, middle[k]) + end[k]
+    scale = 1 / knots[PIECES, G]
+    by_turn = knots[PIECES, G_BY_TURN]
+    by_bend = knots[PIECES, G_BY_BEND]
     for i in range(PIECES + 1):  # divide by the end, with the quotient rule
-        for k, factor in ((0, scale), (3, times(6.0, scale))):
+        for k, factor in ((0, scale), (SLOPE, times(6.0, scale))):
             g = knots[i, k] * scale
-            knots[i, k + 1] = (knots[i, k + 1] - g * by_turn) * factor
-            knots[i, k + 2] = (knots[i, k + 2] - g * by_bend) * factor
+            knots[i, k + G_BY_TURN] = (knots[i, k + G_BY_TURN] - g * by_turn) * factor
+            knots[i, k + G_BY_BEND] = (knots[i, k + G_BY_BEND] - g * by_bend) * factor
             knots[i, k] *= factor
     return knots
 
 
 @subroutine
+def slopes(turn: float, bend: float, u: float, h: float) -> tuple[complex, complex, complex]:
+    """The curve's unit tangent at u, where its h is given, and its derivatives by turn and bend."""
+    angle = turn * u + bend * h
+    tangent = complex(math.cos(angle), math.sin(angle))
+    return tangent, complex(0, u) * tangent, complex(0, h) * tangent
+
+
+@subroutine
 def between(knots: Array, i: int, r: float, k: int) -> tuple[complex, complex]:
     """Column k of the knots at the share r of piece i, by Hermite's cubic, and its slope there."""
-    step, slope = knots[i + 1, k] - knots[i, k], knots[i, k + 3]
-    cubic = slope + knots[i + 1, k + 3] - step - step
+    step = knots[i + 1, k] - knots[i, k]
+    slope = knots[i, k + SLOPE]
+    cubic = slope + knots[i + 1, k + SLOPE] - step - step
     square = step - slope - cubic
     value = knots[i, k] + times(r, slope + times(r, square + times(r, cubic)))
     return value, slope + times(r, square + square + times(3 * r, cubic))
@@ -162,27 +215,28 @@ def between(knots: Array, i: int, r: float, k: int) -> tuple[complex, complex]:
 
 @subroutine
 def progress(
-    cdf: Array, a: int, s: float, b: int, t: float, z: float
+    cdf: Array, shapes: tuple[int, float, int, float], z: float
 ) -> tuple[float, float, float, float]:
     """F at z widths from the centre, and its derivatives by z and by the two shapes.
 
-    The shapes lie at the shares s and t of the table's cell (a, b).
+    The table is interpolated linearly along each of its three axes.
     """
-    i, r = cell(min(max(z + MAX_REACH, 0.0), 2.0 * MAX_REACH) * NODES_PER_WIDTH, cdf.shape[2])
-    d00, d01 = cdf[a, b, i + 1] - cdf[a, b, i], cdf[a, b + 1, i + 1] - cdf[a, b + 1, i]
-    d10 = cdf[a + 1, b, i + 1] - cdf[a + 1, b, i]
-    d11 = cdf[a + 1, b + 1, i + 1] - cdf[a + 1, b + 1, i]
-    f00, f01 = cdf[a, b, i] + r * d00, cdf[a, b + 1, i] + r * d01
-    f10, f11 = cdf[a + 1, b, i] + r * d10, cdf[a + 1, b + 1, i] + r * d11
-    f0, f1 = f00 + t * (f01 - f00), f10 + t * (f11 - f10)
-    by_z = (1 - s) * (d00 + t * (d01 - d00)) + s * (d10 + t * (d11 - d10))
-    by_second = (1 - s) * (f01 - f00) + s * (f11 - f10)
-    return (
-        f0 + s * (f1 - f0),
-        by_z * NODES_PER_WIDTH,
-        (f1 - f0) * (cdf.shape[0] - 1),
-        by_second * (cdf.shape[1] - 1),
-    )
+    a, s, b, t = shapes
+    rows, columns, nodes = cdf.shape
+    i, r = cell(clamp(z + MAX_REACH, 0.0, 2.0 * MAX_REACH) * NODES_PER_WIDTH, nodes)
+    done = by_z = by_first = by_second = 0.0
+    for up in range(2):
+        first_weight, first_sign = (s, 1.0) if up else (1 - s, -1.0)
+        for right in range(2):
+            second_weight, second_sign = (t, 1.0) if right else (1 - t, -1.0)
+            below = cdf[a + up, b + right, i]
+            rise = cdf[a + up, b + right, i + 1] - below
+            value = below + r * rise
+            done += first_weight * second_weight * value
+            by_z += first_weight * second_weight * rise
+            by_first += first_sign * second_weight * value
+            by_second += first_weight * second_sign * value
+    return done, by_z * NODES_PER_WIDTH, by_first * (rows - 1), by_second * (columns - 1)
 
 
 @subroutine
@@ -194,19 +248,18 @@ def times(x: float, z: complex) -> complex:
 @subroutine
 def trace(stroke: Array, cdf: Array, knots: Array, start: int, out: Array) -> None:
     """Fill in g(F(t)) from sample `start` on, in column ROLL, and its derivatives in the rest."""
-    a, s = cell(stroke[SHAPE_1] * (cdf.shape[0] - 1), cdf.shape[0])
-    b, t = cell(stroke[SHAPE_2] * (cdf.shape[1] - 1), cdf.shape[1])
+    shapes = shape_cells(stroke, cdf)
     rate = math.exp(-stroke[LOG_WIDTH])
     for i in range(len(out)):
         z = (start + i - stroke[CENTRE]) * rate
-        done, by_z, by_first, by_second = progress(cdf, a, s, b, t, z)
+        done, by_z, by_first, by_second = progress(cdf, shapes, z)
         k, r = cell(done * PIECES, PIECES + 1)
         out[i, ROLL], slope = between(knots, k, r, G)
         by_u = times(1.0 * PIECES, slope)
         out[i, CENTRE] = times(-by_z * rate, by_u)
         out[i, LOG_WIDTH] = times(-by_z * z, by_u)
-        out[i, TURN] = between(knots, k, r, G_BY_TURN)[0]
-        out[i, BEND] = between(knots, k, r, G_BY_BEND)[0]
+        out[i, TURN], _ = between(knots, k, r, G_BY_TURN)
+        out[i, BEND], _ = between(knots, k, r, G_BY_BEND)
         out[i, SHAPE_1] = times(by_first, by_u)
         out[i, SHAPE_2] = times(by_second, by_u)
 
@@ -215,7 +268,7 @@ def trace(stroke: Array, cdf: Array, knots: Array, start: int, out: Array) -> No
 def whiten(traces: Array, memory: float, under_way: bool) -> None:
     """Whiten in place. Before its first sample a trace is 0, unless the stroke is `under_way`."""
     for i in range(len(traces) - 1, -1 if under_way else 0, -1):
-        for column in range(OWN):
+        for column in range(FITTED):
             traces[i, column] -= times(memory, traces[max(i - 1, 0), column])
 
 
@@ -225,35 +278,56 @@ def add_trace(
 ) -> None:
     """Add a column of a trace to a path from sample `start` on, with these axes for its plane."""
     for axis in range(dim):
-        x, y = along[axis], across[axis]
+        x = along[axis]
+        y = across[axis]
         for i in range(len(trace)):
-            at = np.uint64((start + i) * dim + axis)
-            path[at] += x * trace[i, column].real + y * trace[i, column].imag
+            g = trace[i, column]
+            path[np.uint64((start + i) * dim + axis)] += (
+                x * g.real + y * g.imag
+            )  # unsigned is quicker
 
 
 @subroutine
 def render(params: Array, model: Model, first: int, samples: int) -> tuple[Array, Array, Array]:
     """The whitened path from sample `first` on, with each stroke's span and whitened trace."""
-    where, dim = spans(params, model.reach, first, samples), model.dim
-    traces = np.empty((where[len(params), 2], OWN), np.complex128)
+    dim = model.dim
+    where = spans(params, model.reach, first, samples)
+    traces = np.empty((where[-1, TRACE], FITTED), np.complex128)
     path = np.empty(samples * dim)
     clear(path, 0, len(path))
     for j in range(len(params)):  # finished strokes add their chords, by a running sum
         step = chord(params, j) if j else vector(params, j, TARGET)
-        for axis in range(dim if where[j, 1] < samples else 0):
-            path[where[j, 1] * dim + axis] += (1 - model.memory) * step[axis]
+        stop = where[j, STOP]
+        for axis in range(dim if stop < samples else 0):
+            path[stop * dim + axis] += (1 - model.memory) * step[axis]
     for i in range(dim, len(path)):
         path[i] += path[i - dim]
-    for j in range(1, len(params)):
-        start, own = where[j, 0], traces[where[j, 2] : where[j + 1, 2]]
-        knots = curve_knots(params[j, TURN], params[j, BEND], model.heading)
-        trace(params[j], model.cdf, knots, first + start, own)
-        whiten(own, model.memory, start == 0)
-        along = chord(params, j)
-        add_trace(own, ROLL, along, cross(vector(params, j, NORMAL), along), start, dim, path)
+    for j in range(1, len(params)):  # and each one adds its trace while it moves
+        stroke = params[j]
+        start = where[j, START]
+        moving = trace_of(traces, where, j)
+        knots = curve_knots(stroke[TURN], stroke[BEND], model.heading)
+        trace(stroke, model.cdf, knots, first + start, moving)
+        whiten(moving, model.memory, start == 0)
+        along, across = plane(params, j)
+        add_trace(moving, ROLL, along, across, start, dim, path)
     return path, where, traces
+
+
+@subroutine
+def stretch(window: Array, model: Model, samples: int, room: float) -> tuple[int, int]:
+    """The samples that some strokes move, with `room` for them to shift by so many widths."""
+    where = spans(window, model.reach, 0, samples)
+    first = samples
+    last = 0
+    for j in range(1, len(window)):
+        margin = int(room * (math.exp(window[j, LOG_WIDTH]) + 2))
+        first = min(first, where[j, START] - margin)
+        last = max(last, where[j, STOP] + 2 * margin)  # bells are skewed that way
+    return max(first, 0), min(last, samples)
 
 
 @kernel
 def whitened_path(params: Array, model: Model, samples: int) -> Array:
-    return render(params, model, 0, samples)[0]
+    path, _, _ = render(params, model, 0, samples)
+    return path

@@ -1,8 +1,11 @@
-"""Between stroke tables and the kernels' params, in which time is counted in samples."""
+"""Between stroke tables and the kernels' params.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+While a trial is fitted, its params are in the pose and units of its `Prepared` path, and time is
+counted in samples from each run's start. `to_data` and `to_fit` convert them from and to the
+data's own coordinates and seconds, which is what a table is made from.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +15,20 @@ from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.primitives.profiles import ONE_SIGMA
 from workbench.ktt.recording.lobes import lobe_samples
 from workbench.ktt.recording.preparation import Prepared
-from workbench.ktt.recording.sampling import interpolate
+from workbench.ktt.recording.sampling import Track, interpolate
 from workbench.ktt.refined import model as k
-from workbench.ktt.refined.uncertainty import LOG_CHORD, with_errors
+from workbench.ktt.refined.uncertainty import LOG_CHORD, standard_errors
 from workbench.ktt.table.columns import by_profile, pick
 
-TARGET, NORMAL = slice(k.TARGET, k.TARGET + 3), slice(k.NORMAL, k.NORMAL + 3)
+TARGET = slice(k.TARGET, k.TARGET + 3)
+NORMAL = slice(k.NORMAL, k.NORMAL + 3)
 SHAPES = slice(k.SHAPE_1, k.SHAPE_2 + 1)
 
-MAX_TURN, MAX_BEND = 5.0, 2.5
-"""In radians. A full circle would have no chord."""
+MAX_TURN = 5.0
+MAX_BEND = 2.5
+"""In radians. Beyond these a stroke nears a full circle, which has no chord."""
 LEAST_WIDTH = 0.5
-"""In samples."""
+"""In samples. A narrower bell falls between two of them."""
 WIDTHS = (0.15, 16)
 """As multiples of the usual lobe's. Without an upper bound the band could grow with the run."""
 SHAPE_SD = 0.14
@@ -32,106 +37,145 @@ CHORD_SD = 0.5
 """Of the prior, in usual lobe lengths. It keeps huge strokes from cancelling each other."""
 
 
-@dataclass(frozen=True)
-class Frame:
-    """Where a run's sample 0 and origin lie in the data, and its axes and units there."""
+class Column(NamedTuple):
+    """How one of a stroke's columns is fitted: whether at all, its bounds and its prior."""
 
-    start: float
-    step: float
-    origin: Array
-    axes: Array
-    scale: float
+    free: bool
+    low: float
+    high: float
+    mean: float = 0.0
+    sd: float = np.inf
 
 
 def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
     """The primitives, and the bounds and the weak prior on a stroke's parameters."""
-    dim, turn = trial.path.shape[1], MAX_TURN * curve.turns
-    widths = np.maximum(LEAST_WIDTH, np.multiply(WIDTHS, trial.width))
-    columns = {  # whether each is fitted, its bounds, and its prior's mean and SD
-        k.ROLL: (dim == 3 and (curve.turns or curve.bends), -1, 1, 0, np.inf),
-        k.CENTRE: (True, 0, np.inf, 0, np.inf),
-        k.LOG_WIDTH: (True, *np.log(widths), np.log(trial.width), 2),
-        k.TURN: (curve.turns, -turn, turn, 0, 3),
-        k.BEND: (curve.bends, -MAX_BEND, MAX_BEND, 0, 1.5),
-        k.SHAPE_1: (len(profile.free) > 0, 0, 1, 0.5, SHAPE_SD),
-        k.SHAPE_2: (len(profile.free) > 1, 0, 1, 0.5, SHAPE_SD),
-    }
-    free, low, high, usual, sd = np.array([columns[c] for c in range(k.OWN)], float).T.copy()
-    limits = np.flatnonzero(free), low, high, usual, np.append(sd, CHORD_SD * trial.length) ** -2
-    heading = curve.shape(np.linspace(0, 1, 2 * k.PIECES + 1)) / curve.reach
-    return k.Model(*profile.lookup, heading, *limits, prior=0.0, memory=0.0, dim=dim)
+    dim = trial.path.shape[1]
+    turn = MAX_TURN * curve.turns
+    narrowest, widest = np.log(np.multiply(WIDTHS, trial.width).clip(LEAST_WIDTH))
+    roll = Column(dim == 3 and (curve.turns or curve.bends), -1, 1)
+    centre = Column(True, 0, np.inf)
+    log_width = Column(True, narrowest, widest, np.log(trial.width), sd=2)
+    angles = [
+        Column(curve.turns, -turn, turn, sd=3),
+        Column(curve.bends, -MAX_BEND, MAX_BEND, sd=1.5),
+    ]
+    shapes = [Column(n < len(profile.free), 0, 1, 0.5, SHAPE_SD) for n in (0, 1)]
+    free, low, high, mean, sd = np.transpose([roll, centre, log_width, *angles, *shapes]).copy()
+    cdf, reach = profile.lookup
+    return k.Model(
+        cdf,
+        reach,
+        heading=curve.shape(np.linspace(0, 1, 2 * k.PIECES + 1)) / curve.reach,
+        free=np.flatnonzero(free),
+        low=low,
+        high=high,
+        usual=mean,
+        stiffness=np.append(sd, CHORD_SD * trial.length) ** -2,
+        prior=0.0,
+        memory=0.0,
+        dim=dim,
+    )
 
 
-def blank(strokes: int) -> Array:
-    params = np.zeros((strokes + 1, k.COLUMNS))
-    params[:, SHAPES], params[:, NORMAL], params[:, k.SPLIT_GAIN] = 0.5, UP, np.inf
+def blank(points: Array) -> Array:
+    """The params of straight strokes through these target points, with no timing yet."""
+    params = np.zeros((len(points), k.COLUMNS))
+    params[:, TARGET] = spatial(points)
+    params[:, NORMAL] = UP
+    params[:, SHAPES] = 0.5
     return params
 
 
 def from_lobes(trial: Prepared, lobes: Array) -> list[Array]:
     """First params for each run: an arc for each lobe, with its timing and about its turning."""
-    path, offsets, dim = trial.path, trial.index.offsets, trial.path.shape[1]
+    path = trial.path
+    offsets = trial.index.offsets
+    first, last = lobes.T
     salient = np.unique(lobes)
-    params, rows = blank(len(salient) - 1), np.searchsorted(salient, lobes[:, 1])
-    params[:, k.TARGET : k.TARGET + dim] = path[salient]
-    when = lobe_samples(trial.speed, lobes, [ONE_SIGMA[0], 0.5, ONE_SIGMA[1]])
-    params[rows, k.CENTRE] = when[:, 1] - offsets[trial.index.run[lobes[:, 0]]]
-    params[rows, k.LOG_WIDTH] = np.log(np.maximum((when[:, 2] - when[:, 0]) / 2, 0.7))
-    halves = spatial(np.diff(interpolate(when, np.arange(len(path)), path), axis=1))
-    corner = np.cross(halves[:, 0], halves[:, 1])
-    if dim == 3:
-        params[rows, NORMAL] = square_to(path[lobes[:, 1]] - path[lobes[:, 0]], corner)
-    sine, cosine = (corner * params[rows, NORMAL]).sum(axis=1), halves.prod(axis=1).sum(axis=1)
-    params[rows, k.TURN] = 1.5 * np.arctan2(sine, cosine)
-    return [params[a:b] for a, b in pairwise(np.searchsorted(salient, offsets))]
+    params = blank(path[salient])
+    rows = np.searchsorted(salient, last)
+
+    when = lobe_samples(trial.speed, lobes, sorted([*ONE_SIGMA, 0.5])).T
+    early, centre, late = when
+    params[rows, k.CENTRE] = centre - offsets[trial.index.run[first]]
+    params[rows, k.LOG_WIDTH] = np.log(np.maximum((late - early) / 2, 0.7))
+
+    before, after = spatial(np.diff(interpolate(when, np.arange(len(path)), path), axis=0))
+    corner = np.cross(before, after)
+    if path.shape[1] == 3:
+        params[rows, NORMAL] = square_to(path[last] - path[first], corner)
+    angle = np.arctan2(np.vecdot(corner, params[rows, NORMAL]), np.vecdot(before, after))
+    params[rows, k.TURN] = k.TURN_PER_CORNER * angle
+    return np.split(params, np.searchsorted(salient, offsets[1:-1]))
 
 
-def from_rows(rows: Columns, frame: Frame, profile: Profile, curve: Curve) -> Array:
+def from_rows(rows: Columns, profile: Profile, curve: Curve) -> Array:
     """The params of one run's rows. Bells of another profile keep their centres and widths."""
-    params = blank(len(rows["D"]))
-    params[:, TARGET] = spatial((targets(rows) - frame.origin) / frame.scale) @ frame.axes.T
-    params[1:, NORMAL], params[1:, k.TURN] = normals(rows) @ frame.axes.T, turns(rows)
-    params[1:, k.BEND] = rows["bend"] * curve.reach * curve.bends
+    params = blank(targets(rows))
+    strokes = params[1:]
+    strokes[:, NORMAL] = normals(rows)
+    strokes[:, k.TURN] = turns(rows)
+    strokes[:, k.BEND] = rows["bend"] * curve.reach * curve.bends
     for each, which in by_profile(rows, profile):
         centre, width, unit_shapes = each.timing(pick(rows, which))
-        params[which + 1, k.CENTRE] = (centre - frame.start) / frame.step
-        params[which + 1, k.LOG_WIDTH] = np.log(width / frame.step)
+        strokes[which, k.CENTRE] = centre
+        strokes[which, k.LOG_WIDTH] = np.log(width)
         if each is profile:
-            params[which + 1, SHAPES] = unit_shapes
+            strokes[which, SHAPES] = unit_shapes
     return params
 
 
+class Frame(NamedTuple):
+    """The affine map of one run's params from the fit's units to the data's."""
+
+    matrix: Array
+    shift: Array
+
+    @classmethod
+    def of(cls, track: Track, trial: Prepared) -> "Frame":
+        matrix = np.eye(k.COLUMNS)
+        matrix[k.CENTRE, k.CENTRE] = track.step
+        matrix[TARGET, TARGET] = trial.scale * trial.axes
+        matrix[NORMAL, NORMAL] = trial.axes
+        shift = np.zeros(k.COLUMNS)
+        shift[k.CENTRE] = track.time[0]
+        shift[k.LOG_WIDTH] = np.log(track.step)
+        shift[TARGET] = spatial(track.path[0])
+        return cls(matrix, shift)
+
+    def to_data(self, params: Array) -> Array:
+        known = slice(k.SPLIT_GAIN)  # the search's notes can be infinite
+        return np.einsum("sa,ab->sb", params[:, known], self.matrix[known]) + self.shift
+
+    def to_fit(self, params: Array) -> Array:
+        return (params - self.shift) @ np.linalg.inv(self.matrix)
+
+
 def to_columns(
-    runs: Sequence[Array],
-    frames: Sequence[Frame],
-    covariance: Array,
-    profile: Profile,
-    curve: Curve,
+    runs: list[Array], covariance: Array | None, dim: int, profile: Profile, curve: Curve
 ) -> Columns:
-    """The table's columns for several runs' params, and their strokes' `covariances`."""
-    counts, dim = [len(params) - 1 for params in runs], len(frames[0].origin)
-    start, step, origin, axes, scale = (
-        np.repeat([getattr(frame, name) for frame in frames], counts, axis=0)
-        for name in ("start", "step", "origin", "axes", "scale")
-    )
+    """The table's columns for runs' params in the data's units; with a covariance, errors too."""
     before = np.concatenate([params[:-1] for params in runs])
-    own = np.concatenate([params[1:] for params in runs])
-    first, last, normal = (
-        np.einsum("sa,sab->sb", vectors, axes)
-        for vectors in (before[:, TARGET], own[:, TARGET], own[:, NORMAL])
-    )
-    first, last = (origin + scale[:, None] * point[:, :dim] for point in (first, last))
-    shape = link(first, last, normal, own[:, k.TURN], own[:, k.BEND] / curve.reach, curve)
+    strokes = np.concatenate([params[1:] for params in runs])
 
-    def timing(own: Array) -> Columns:
-        centre, width = start + step * own[:, k.CENTRE], step * np.exp(own[:, k.LOG_WIDTH])
-        bells = profile.from_timing(centre, width, own[:, SHAPES])
-        return bells | {"centre": centre, "width": width}
+    def bells(strokes: Array) -> Columns:
+        centre = strokes[:, k.CENTRE]
+        width = np.exp(strokes[:, k.LOG_WIDTH])
+        timing = {"centre": centre, "width": width}
+        return timing | profile.from_timing(centre, width, strokes[:, SHAPES])
 
-    def log_length(own: Array) -> Columns:
-        chord = curve.chord(own[:, k.TURN], own[:, k.BEND] / curve.reach)
-        return {"D": own[:, LOG_CHORD] - np.log(np.abs(chord))}
+    def angles(strokes: Array) -> tuple[Array, Array]:
+        return strokes[:, k.TURN], strokes[:, k.BEND] / curve.reach
 
-    of_bell = [k.CENTRE, k.LOG_WIDTH, k.SHAPE_1, k.SHAPE_2][: 2 + len(profile.free)]
-    relative = with_errors(log_length, own, covariance, [LOG_CHORD, k.TURN, k.BEND])["D_se"]
-    return with_errors(timing, own, covariance, of_bell) | shape | {"D_se": relative * shape["D"]}
+    def log_length(strokes: Array) -> Columns:
+        return {"D": strokes[:, LOG_CHORD] - np.log(np.abs(curve.chord(*angles(strokes))))}
+
+    point = slice(k.TARGET, k.TARGET + dim)
+    ends = (before[:, point], strokes[:, point])
+    columns = bells(strokes) | link(*ends, strokes[:, NORMAL], *angles(strokes), curve)
+    if covariance is not None:
+        of_bell = [k.CENTRE, k.LOG_WIDTH, k.SHAPE_1, k.SHAPE_2][: 2 + len(profile.free)]
+        columns |= standard_errors(bells, strokes, covariance, of_bell)
+        columns |= standard_errors(log_length, strokes, covariance, [LOG_CHORD, k.TURN, k.BEND])
+        columns["D_se"] *= columns["D"]
+    return columns

@@ -20,24 +20,30 @@ from workbench.ktt.refined.model import (
     SPLIT_GAIN,
     TARGET,
     TURN,
+    TURN_PER_CORNER,
     G,
     Model,
     add,
     chord,
+    clamp,
     copy_rows,
     cross,
     curve_knots,
     dot,
+    norm,
+    plane,
     render,
-    spans,
+    stretch,
     vector,
 )
 from workbench.ktt.refined.solver import cost, fit, settle
 
-POLISH, SPLIT, MERGE = 0, 1, -1
+MERGE, POLISH, SPLIT = range(-1, 2)
 """The moves, named by the number of strokes that they add."""
-WINDOW, OVERLAP = 16, 4
-"""A polish fits this many strokes together, and shares this many with the next window."""
+WINDOW = 16
+"""A polish fits this many strokes together."""
+OVERLAP = 4
+"""It shares this many with the next window, whose ends it could not move."""
 TOLERANCE = 0.07
 """A fit stops when a step gains less than this share of a stroke's penalty."""
 LEAST_SAMPLES = 3
@@ -68,8 +74,7 @@ def split(params: Array, j: int, model: Model) -> Array:
     copy_rows(params, j, len(params), out, j + 1)
     stroke = params[j]
     middle = curve_knots(stroke[TURN], stroke[BEND], model.heading)[PIECES // 2, G]
-    along = chord(params, j)
-    across = cross(vector(params, j, NORMAL), along)
+    along, across = plane(params, j)
     for axis in range(3):
         reached = middle.real * along[axis] + middle.imag * across[axis]
         out[j, TARGET + axis] = params[j - 1, TARGET + axis] + reached
@@ -85,24 +90,32 @@ def split(params: Array, j: int, model: Model) -> Array:
 @subroutine
 def merge(params: Array, j: int, model: Model) -> Array:
     """Strokes j and j + 1 as one, most like the longer; across a pause, the shorter is dropped."""
-    a, b = chord(params, j), chord(params, j + 1)
+    first = chord(params, j)
+    second = chord(params, j + 1)
     apart = params[j + 1, CENTRE] - params[j, CENTRE]
-    early, late = math.exp(2 * params[j, LOG_WIDTH]), math.exp(2 * params[j + 1, LOG_WIDTH])
-    share = math.sqrt(dot(b, b)) / (math.sqrt(dot(a, a)) + math.sqrt(dot(b, b)) + 1e-300)
-    if apart**2 > PAUSE**2 * (early + late):
-        share = 1.0 if share > 0.5 else 0.0
-    longer, even = (j + 1 if share > 0.5 else j), 4 * share * (1 - share)
+    early_variance = math.exp(2 * params[j, LOG_WIDTH])
+    late_variance = math.exp(2 * params[j + 1, LOG_WIDTH])
+    share = norm(second) / (norm(first) + norm(second) + 1e-300)
+    if apart**2 > PAUSE**2 * (early_variance + late_variance):
+        share = round(share)
+    longer = j + round(share)
     out = np.empty((len(params) - 1, COLUMNS))
     copy_rows(params, 0, j, out, 0)
     copy_rows(params, longer, longer + 1, out, j)
     copy_rows(params, j + 2, len(params), out, j + 1)
-    for axis in range(3):
-        out[j, TARGET + axis] = params[j + 1, TARGET + axis]
-    corner = math.atan2(dot(cross(a, b), vector(params, longer, NORMAL)), dot(a, b))
-    out[j, CENTRE] = params[j, CENTRE] + share * apart
-    out[j, LOG_WIDTH] = math.log(early + share * (late - early) + even * apart**2 / 4) / 2
-    out[j, TURN] = even * 1.5 * corner + (1 - even) * params[longer, TURN]
-    out[j, BEND] *= 1 - even
+    merged = out[j]
+    for c in range(TARGET, NORMAL):
+        merged[c] = params[j + 1, c]
+
+    # The bell has the mean and the variance of the two bells' mixture.
+    evenness = 4 * share * (1 - share)
+    within = early_variance + share * (late_variance - early_variance)
+    merged[CENTRE] = params[j, CENTRE] + share * apart
+    merged[LOG_WIDTH] = math.log(within + evenness * apart**2 / 4) / 2
+    # Two strokes of equal length become an arc around their corner.
+    corner = math.atan2(dot(cross(first, second), vector(out, j, NORMAL)), dot(first, second))
+    merged[TURN] += evenness * (TURN_PER_CORNER * corner - merged[TURN])
+    merged[BEND] *= 1 - evenness
     settle(out, j, model)
     return out
 
@@ -111,14 +124,16 @@ def merge(params: Array, j: int, model: Model) -> Array:
 def put_in_order(params: Array) -> None:
     """Sort the strokes by their centres. Each keeps its chord, so the path stays the same."""
     for last in range(2, len(params)):
-        j = last
-        while j > 1 and params[j, CENTRE] < params[j - 1, CENTRE]:
+        for j in range(last, 1, -1):
+            earlier = params[j - 1]
+            later = params[j]
+            if not later[CENTRE] < earlier[CENTRE]:
+                break
             for c in range(COLUMNS):
                 if TARGET <= c < NORMAL:
-                    params[j - 1, c] = params[j - 2, c] + params[j, c] - params[j - 1, c]
+                    earlier[c] = params[j - 2, c] + later[c] - earlier[c]
                 else:
-                    params[j - 1, c], params[j, c] = params[j, c], params[j - 1, c]
-            j -= 1
+                    earlier[c], later[c] = later[c], earlier[c]
 
 
 @subroutine
@@ -130,21 +145,11 @@ def squares(error: Array, start: int, stop: int) -> float:
 
 
 @subroutine
-def stretch(window: Array, model: Model, samples: int, room: float) -> tuple[int, int]:
-    """The samples that a window's strokes move, with `room` for them to shift by some widths."""
-    where = spans(window, model.reach, 0, samples)
-    first, last = samples, 0
-    for j in range(1, len(window)):
-        margin = int(room * (math.exp(window[j, LOG_WIDTH]) + 2))
-        first, last = min(first, where[j, 0] - margin), max(last, where[j, 1] + 2 * margin)
-    return max(first, 0), min(last, samples)
-
-
-@subroutine
 def worth_trying(params: Array, j: int, error: Array, dim: int, move: int, penalty: float) -> bool:
     """A split needs an error to remove; and what failed badly is not tried again unchanged."""
     if move == SPLIT:
-        centre, reach = params[j, CENTRE], 2 * math.exp(params[j, LOG_WIDTH])
+        centre = params[j, CENTRE]
+        reach = 2 * math.exp(params[j, LOG_WIDTH])
         near = squares(error, int(centre - reach) * dim, (int(centre + reach) + 2) * dim)
         return min(near, RETRY * params[j, SPLIT_GAIN]) > penalty
     return move == POLISH or params[j, MERGE_LOSS] < RETRY * penalty
@@ -155,7 +160,7 @@ def share_of(
     window: Array, model: Model, error: Array, first: int, last: int
 ) -> tuple[Array, float]:
     """What the other strokes leave for a window to explain, and the window's cost as it stands."""
-    path = render(window, model, first, last - first)[0]
+    path, _, _ = render(window, model, first, last - first)
     goal = np.empty(len(path))
     add(error[first * model.dim :], 1.0, path, goal)
     return goal, cost(window, model, goal, path)
@@ -177,7 +182,9 @@ def attempt(
     """
     samples = len(error) // model.dim
     first, last = stretch(window, model, samples, 1.0)
-    first, last = 0 if ends[0] else first, samples if ends[1] else last
+    starts_run, ends_run = ends
+    first = 0 if starts_run else first
+    last = samples if ends_run else last
     goal, before = share_of(window, model, error, first, last)
     trial = window
     if move != POLISH:
@@ -187,9 +194,10 @@ def attempt(
     earliest, latest = stretch(trial, model, samples, 0.0)
     if after < bar and (earliest < first or latest > last):
         # A stroke has outgrown the samples that it was fitted to: judge it on all that it moves.
-        first, last = min(first, earliest), max(last, latest)
+        first = min(first, earliest)
+        last = max(last, latest)
         goal, before = share_of(window, model, error, first, last)
-        path = render(trial, model, first, last - first)[0]
+        path, _, _ = render(trial, model, first, last - first)
         after = cost(trial, model, goal, path)
     if not after < before - move * penalty:
         if move != POLISH:
@@ -198,7 +206,8 @@ def attempt(
     add(goal, -1.0, path, error[first * model.dim :])
     if move != POLISH:
         for other in range(1, len(trial)):
-            trial[other, SPLIT_GAIN], trial[other, MERGE_LOSS] = np.inf, 0
+            trial[other, SPLIT_GAIN] = np.inf
+            trial[other, MERGE_LOSS] = 0
         trial[j, MERGE_LOSS] = before - after if move == SPLIT else 0
     put_in_order(trial)
     return trial
@@ -213,22 +222,29 @@ def sweep(
     Rows are copied to `out` only as the window reaches them, so the window is always its end.
     """
     ahead = WINDOW if move == POLISH else 3 if move == MERGE else 2
-    size, read, j, samples = 0, 0, 1, len(error) // model.dim
+    samples = len(error) // model.dim
+    size = 0  # the rows of `out` that are filled
+    read = 0  # the rows of `params` that have been copied there
+    j = 1  # the row of `out` whose turn it is
     while True:
-        more = max(min(j + ahead - size, len(params) - read), 0)
+        more = clamp(j + ahead - size, 0, len(params) - read)
         copy_rows(params, read, read + more, out, size)
-        size, read = size + more, read + more
+        size += more
+        read += more
+        unread = len(params) - read
         if j + (move == MERGE) >= size:
             return size
-        added, base = 0, max(j - 2, 0)
-        crowded = move == SPLIT and LEAST_SAMPLES * (size + len(params) - read) > samples
-        penalty = penalties[max(min(int(out[j, CENTRE]), samples - 1), 0)]
+        added = 0
+        crowded = move == SPLIT and LEAST_SAMPLES * (size + unread) > samples
+        penalty = penalties[clamp(int(out[j, CENTRE]), 0, samples - 1)]
         if not crowded and worth_trying(out, j, error, model.dim, move, penalty):
-            ends = base == 0, read == len(params)
+            base = max(j - 2, 0)  # the window has one stroke before j, and that one's start
+            ends = (base == 0, unread == 0)
             window = attempt(out[base:size], j - base, model, error, ends, move, penalty)
             copy_rows(window, 0, len(window), out, base)
-            added, size = base + len(window) - size, base + len(window)
-        if move == POLISH and read == len(params):
+            added = base + len(window) - size
+            size += added
+        if move == POLISH and not unread:
             return size
         j += WINDOW - OVERLAP if move == POLISH else 1 + added
 
@@ -242,13 +258,19 @@ def sweep_runs(
     `penalty` has a value for each sample. Returns the new params, their offsets and the squared
     error. To keep strokes' centres within their runs, their bound in `model` is overwritten.
     """
-    out, new_rows = np.empty((2 * len(runs), COLUMNS)), np.empty(len(rows), np.int64)
-    errors, new_rows[0] = np.empty(len(goal)), 0
+    out = np.empty((2 * len(runs), COLUMNS))
+    new_rows = np.empty(len(rows), np.int64)
+    errors = np.empty(len(goal))
+    new_rows[0] = filled = 0
     for run in range(len(rows) - 1):
-        params, first, last = runs[rows[run] : rows[run + 1]], samples[run], samples[run + 1]
-        error = errors[first * model.dim : last * model.dim]
-        model.high[CENTRE] = last - first - 1
-        add(goal[first * model.dim :], -1.0, render(params, model, 0, last - first)[0], error)
-        filled = sweep(params, model, error, move, penalty[first:], out[new_rows[run] :])
-        new_rows[run + 1] = new_rows[run] + filled
-    return out[: new_rows[-1]], new_rows, squares(errors, 0, len(errors))
+        params = runs[rows[run] : rows[run + 1]]
+        first = samples[run]
+        count = samples[run + 1] - first
+        model.high[CENTRE] = count - 1
+        path, _, _ = render(params, model, 0, count)
+        start = first * model.dim
+        error = errors[start : start + len(path)]
+        add(goal[start:], -1.0, path, error)
+        filled += sweep(params, model, error, move, penalty[first:], out[filled:])
+        new_rows[run + 1] = filled
+    return out[:filled], new_rows, squares(errors, 0, len(errors))

@@ -14,25 +14,32 @@ from workbench._support.compiled import kernel, subroutine
 from workbench.ktt._types import Array
 from workbench.ktt.refined.model import (
     CENTRE,
-    COLUMNS,
+    FITTED,
     LOG_WIDTH,
     NORMAL,
-    OWN,
     ROLL,
+    START,
+    STOP,
     TARGET,
     Model,
     add,
     add_trace,
     chord,
+    clamp,
     clear,
     copy_rows,
     cross,
     dot,
+    norm,
+    plane,
     render,
+    stretch,
+    trace_of,
     vector,
 )
 
 FIRST_DAMPING = 0.02
+"""It falls by 4 after a step that gains, and rises by 6 after one that does not, up to 6 times."""
 MAX_STEPS = 10
 PATIENCE = 4
 """A trial fit is given up when this many more steps like its last would not make it pay."""
@@ -58,9 +65,11 @@ def first_weight(memory: float) -> float:
 @subroutine
 def cost(params: Array, model: Model, goal: Array, path: Array) -> float:
     """The squared error of a whitened path, plus the prior's penalty."""
-    penalty, error, weight = 0.0, 0.0, first_weight(model.memory)
+    penalty = error = 0.0
+    weight = first_weight(model.memory)
     for j in range(1, len(params)):
-        penalty += model.stiffness[OWN] * dot(chord(params, j), chord(params, j))
+        along = chord(params, j)
+        penalty += model.stiffness[FITTED] * dot(along, along)
         for c in model.free:
             penalty += model.stiffness[c] * (params[j, c] - model.usual[c]) ** 2
     for i in range(len(goal)):
@@ -69,18 +78,20 @@ def cost(params: Array, model: Model, goal: Array, path: Array) -> float:
 
 
 @subroutine
-def by_own(
+def by_column(
     params: Array, j: int, column: int, where: Array, traces: Array, dim: int, row: Array
 ) -> tuple[int, int]:
     """Write the path's derivative by a column of stroke j. Returns the samples that it moves."""
-    start, stop = where[j, 0], where[j, 1]
+    start = where[j, START]
+    stop = where[j, STOP]
     clear(row, start * dim, stop * dim)
-    along, normal = chord(params, j), vector(params, j, NORMAL)
-    across = cross(normal, along)
-    if column == ROLL:
-        size = math.sqrt(dot(along, along))
-        along, across = (0.0, 0.0, 0.0), (size * normal[0], size * normal[1], size * normal[2])
-    add_trace(traces[where[j, 2] : where[j + 1, 2]], column, along, across, start, dim, row)
+    along, across = plane(params, j)
+    if column == ROLL:  # what lies across the chord moves along the normal
+        size = norm(along)
+        x, y, z = vector(params, j, NORMAL)
+        along = (0.0, 0.0, 0.0)
+        across = (size * x, size * y, size * z)
+    add_trace(trace_of(traces, where, j), column, along, across, start, dim, row)
     return start, stop
 
 
@@ -89,16 +100,19 @@ def by_target(
     params: Array, j: int, axis: int, where: Array, traces: Array, model: Model, row: Array
 ) -> tuple[int, int]:
     """Likewise by an axis of target point j, which ends one chord and starts the next."""
-    dim, done, next_done = model.dim, where[j, 1], where[j + 1, 1]
-    start, stop = min(where[j, 0], where[j + 1, 0]), max(done, next_done)
+    dim = model.dim
+    done = where[j, STOP]
+    next_done = where[j + 1, STOP]
+    start = min(where[j, START], where[j + 1, START])
+    stop = max(done, next_done)
     clear(row, start * dim, stop * dim)
     for i in range(min(done, next_done), stop):  # one of the two strokes is over
         row[i * dim + axis] = (1 - model.memory) * (1 if done < next_done else -1)
-    for k in range(max(j, 1), min(j + 2, len(params))):
-        sign = 1.0 if k == j else -1.0
-        pull = (sign * (axis == 0), sign * (axis == 1), sign * (axis == 2))
-        across = cross(vector(params, k, NORMAL), pull)
-        add_trace(traces[where[k, 2] : where[k + 1, 2]], ROLL, pull, across, where[k, 0], dim, row)
+    for k, sign in ((j, 1.0), (j + 1, -1.0)):
+        if 0 < k < len(params):
+            pull = (sign * (axis == 0), sign * (axis == 1), sign * (axis == 2))
+            across = cross(vector(params, k, NORMAL), pull)
+            add_trace(trace_of(traces, where, k), ROLL, pull, across, where[k, START], dim, row)
     return start, stop
 
 
@@ -107,21 +121,25 @@ def jacobian(
     params: Array, model: Model, where: Array, traces: Array, goal: Array, path: Array
 ) -> tuple[Array, Array]:
     """A row for each unknown and one for the error, and the part of each row that is filled in."""
-    dim, own = model.dim, len(model.free)
-    unknowns = len(params) * (own + dim) - own
-    rows, filled = np.empty((unknowns + 1, len(goal))), np.empty((unknowns + 1, 2), np.int64)
-    for p in range(unknowns + 1):
-        j, k = (p + own) // (own + dim), (p + own) % (own + dim)
+    dim = model.dim
+    free = len(model.free)
+    unknowns = len(params) * (free + dim) - free  # the first row of params is only a point
+    rows = np.empty((unknowns + 1, len(goal)))
+    filled = np.empty((len(rows), 2), np.int64)
+    for p, row in enumerate(rows):
+        j, k = divmod(p + free, free + dim)
         if p == unknowns:
-            add(goal, -1.0, path, rows[p])
-            start, stop = 0, len(goal) // dim
-        elif k < own:
-            start, stop = by_own(params, j, model.free[k], where, traces, dim, rows[p])
+            add(goal, -1.0, path, row)
+            start = 0
+            stop = len(goal) // dim
+        elif k < free:
+            start, stop = by_column(params, j, model.free[k], where, traces, dim, row)
         else:
-            start, stop = by_target(params, j, k - own, where, traces, model, rows[p])
-        filled[p, 0], filled[p, 1] = start * dim, stop * dim
+            start, stop = by_target(params, j, k - free, where, traces, model, row)
+        filled[p, START] = start * dim
+        filled[p, STOP] = stop * dim
         for i in range(start * dim, min(stop, 1) * dim):
-            rows[p, i] *= first_weight(model.memory)
+            row[i] *= first_weight(model.memory)
     return rows, filled
 
 
@@ -131,27 +149,33 @@ def normal_matrix(rows: Array, filled: Array) -> Array:
     matrix = np.empty((len(rows), len(rows)))
     for p in range(len(rows)):
         for q in range(p + 1):
-            start, stop = max(filled[p, 0], filled[q, 0]), min(filled[p, 1], filled[q, 1])
+            start = max(filled[p, START], filled[q, START])
+            stop = min(filled[p, STOP], filled[q, STOP])
             matrix[p, q] = inner(rows, p, q, start, stop)
     return matrix
 
 
 @subroutine
 def add_prior(params: Array, model: Model, matrix: Array) -> None:
-    own, block = len(model.free), len(model.free) + model.dim
-    slope, weight = matrix[len(matrix) - 1], model.prior * model.stiffness[OWN]
+    """Add the prior's curvature and slope to the normal matrix."""
+    slope = matrix[-1]
+    chord_weight = model.prior * model.stiffness[FITTED]
+    p = model.dim  # runs through the unknowns after the first point
     for j in range(1, len(params)):
-        for k, c in enumerate(model.free):
-            p = j * block - own + k
-            matrix[p, p] += model.prior * model.stiffness[c]
-            slope[p] -= model.prior * model.stiffness[c] * (params[j, c] - model.usual[c])
-        for axis in range(model.dim):
-            p = j * block + axis
+        for c in model.free:
+            weight = model.prior * model.stiffness[c]
             matrix[p, p] += weight
-            matrix[p - block, p - block] += weight
-            matrix[p, p - block] -= weight
-            slope[p] -= weight * chord(params, j)[axis]
-            slope[p - block] += weight * chord(params, j)[axis]
+            slope[p] -= weight * (params[j, c] - model.usual[c])
+            p += 1
+        for axis in range(model.dim):
+            q = p - len(model.free) - model.dim  # the same axis of the point before
+            matrix[p, p] += chord_weight
+            matrix[q, q] += chord_weight
+            matrix[p, q] -= chord_weight
+            pull = chord_weight * chord(params, j)[axis]
+            slope[p] -= pull
+            slope[q] += pull
+            p += 1
 
 
 @subroutine
@@ -161,28 +185,36 @@ def damping_scales(params: Array, model: Model, matrix: Array, ends: tuple[bool,
     An unknown that pushes against its bound is held, and so are the end points of a window that
     is only a part of its run.
     """
-    dim, own, last = model.dim, len(model.free), len(params) - 1
-    slope, scales = matrix[len(matrix) - 1], np.empty(len(matrix) - 1)
-    for j in range(last + 1):
-        p, mean = j * (own + dim), 0.0
-        for axis in range(dim):
-            mean += matrix[p + axis, p + axis] / dim
-        for axis in range(dim):
-            held = (j == 0 and not ends[0]) or (j == last and not ends[1])
-            scales[p + axis] = HELD if held else mean
-        for k in range(own if j else 0):
-            c, q = model.free[k], p - own + k
-            held = params[j, c] >= model.high[c] if slope[q] > 0 else params[j, c] <= model.low[c]
-            unit = math.exp(-2 * params[j, LOG_WIDTH]) if c == CENTRE else 1.0
-            scales[q] = HELD if held else matrix[q, q] + unit * model.prior
+    slope = matrix[-1]
+    scales = np.empty(len(matrix) - 1)
+    first_moves, last_moves = ends
+    p = 0  # runs through the unknowns
+    for j, stroke in enumerate(params):
+        if j > 0:
+            for c in model.free:
+                held = stroke[c] >= model.high[c] if slope[p] > 0 else stroke[c] <= model.low[c]
+                unit = math.exp(-2 * stroke[LOG_WIDTH]) if c == CENTRE else 1.0
+                scales[p] = HELD if held else matrix[p, p] + unit * model.prior
+                p += 1
+        mean = 0.0
+        for q in range(p, p + model.dim):
+            mean += matrix[q, q] / model.dim
+        held = (j == 0 and not first_moves) or (j == len(params) - 1 and not last_moves)
+        for _ in range(model.dim):
+            scales[p] = HELD if held else mean
+            p += 1
     return scales
 
 
 @subroutine
 def solve(matrix: Array, scales: Array, damping: float) -> Array:
-    """Solve (J'J + damping diag(scales)) step = J'e by Cholesky's method, within the band."""
+    """Solve (J'J + damping diag(scales)) step = J'e by Cholesky's method, within the band.
+
+    SciPy's banded solver cannot be called from compiled code, and NumPy's ignores the band.
+    """
     n = len(scales)
-    factor, begins = np.empty((n + 1, n)), np.empty(n, np.int64)
+    factor = np.empty((n + 1, n))
+    begins = np.empty(n, np.int64)  # each row's first column within the band
     for p in range(n + 1):  # in the last row, this is the forward substitution
         begin = 0
         while begin < p < n and matrix[p, begin] == 0:
@@ -192,7 +224,8 @@ def solve(matrix: Array, scales: Array, damping: float) -> Array:
             factor[p, q] = (matrix[p, q] - known) * factor[q, q]
         if p < n:  # the diagonal is kept inverted
             pivot = matrix[p, p] + damping * scales[p] - inner(factor, p, p, begin, p)
-            factor[p, p], begins[p] = 1 / math.sqrt(pivot if pivot > 0 else HELD), begin
+            factor[p, p] = 1 / math.sqrt(pivot if pivot > 0 else HELD)
+            begins[p] = begin
     step = factor[n]
     for p in range(n - 1, -1, -1):
         step[p] *= factor[p, p]
@@ -204,30 +237,34 @@ def solve(matrix: Array, scales: Array, damping: float) -> Array:
 @subroutine
 def settle(params: Array, j: int, model: Model) -> None:
     """Put stroke j within its bounds, apply its ROLL, and set its normal square to its chord."""
-    for c in range(OWN):
-        params[j, c] = min(max(params[j, c], model.low[c]), model.high[c])
-    along, normal = chord(params, j), vector(params, j, NORMAL)
-    across = cross(normal, along)
+    stroke = params[j]
+    for c in range(FITTED):
+        stroke[c] = clamp(stroke[c], model.low[c], model.high[c])
+    along, across = plane(params, j)
     upright = cross(along, across)
-    if model.dim == 3 and dot(upright, upright) > 0:
-        keep = math.cos(params[j, ROLL]) / math.sqrt(dot(upright, upright))
-        tilt = math.sin(params[j, ROLL]) / math.sqrt(dot(across, across))
+    if model.dim == 3 and norm(upright) > 0:
+        keep = math.cos(stroke[ROLL]) / norm(upright)
+        tilt = math.sin(stroke[ROLL]) / norm(across)
         for axis in range(3):
-            params[j, NORMAL + axis] = keep * upright[axis] - tilt * across[axis]
-    params[j, ROLL] = 0
+            stroke[NORMAL + axis] = keep * upright[axis] - tilt * across[axis]
+    stroke[ROLL] = 0
 
 
 @subroutine
 def moved(params: Array, model: Model, step: Array) -> Array:
-    out, own = np.empty((len(params), COLUMNS)), len(model.free)
+    """The params after a step in the unknowns."""
+    out = np.empty(params.shape)
     copy_rows(params, 0, len(params), out, 0)
+    p = 0  # runs through the unknowns
     for j in range(len(params)):
-        p = j * (own + model.dim)
-        for axis in range(model.dim):
-            out[j, TARGET + axis] += step[p + axis]
         if j > 0:
-            for k, c in enumerate(model.free):
-                out[j, c] += step[p - own + k]
+            for c in model.free:
+                out[j, c] += step[p]
+                p += 1
+        for c in range(TARGET, TARGET + model.dim):
+            out[j, c] += step[p]
+            p += 1
+        if j > 0:
             settle(out, j, model)
     return out
 
@@ -244,9 +281,10 @@ def linearised(
 
 
 @kernel
-def information(params: Array, model: Model, first: int, samples: int) -> Array:
-    """`linearised` without an error, on some samples from `first` on."""
-    path, where, traces = render(params, model, first, samples)
+def information(params: Array, model: Model, samples: int) -> Array:
+    """`linearised` without an error, on those of a run's samples that the strokes move."""
+    first, last = stretch(params, model, samples, 1.0)
+    path, where, traces = render(params, model, first, last - first)
     return linearised(params, model, where, traces, path, path)
 
 
@@ -266,7 +304,8 @@ def fit(
     less than `tolerance`, or when the cost is too far above `bar` for the steps to bring it there.
     Returns the params, their whitened path and their cost.
     """
-    samples, damping = len(goal) // model.dim, FIRST_DAMPING
+    samples = len(goal) // model.dim
+    damping = FIRST_DAMPING
     path, where, traces = render(params, model, first, samples)
     now = cost(params, model, goal, path)
     for taken in range(MAX_STEPS):
@@ -278,7 +317,10 @@ def fit(
             trial_path, where, traces = render(trial, model, first, samples)
             gain = now - cost(trial, model, goal, trial_path)
             if gain > 0:
-                params, path, now, damping = trial, trial_path, now - gain, damping / 4
+                params = trial
+                path = trial_path
+                now -= gain
+                damping /= 4
                 break
             damping *= 6
         if not gain > 0 or (taken > 0 and (gain < tolerance or now - PATIENCE * gain > bar)):
