@@ -124,5 +124,8 @@ def test_the_pins_and_the_conda_environment_follow_the_dependencies():
         name = canonicalize_name(each.name)
         assert name in pins and pins[name] in each.specifier, f"{each}: run `make pins`"
     conda = yaml.safe_load((CHECKOUT / "environment.yml").read_text())["dependencies"]
-    listed = {re.sub("-(core|base)$", "", Requirement(line).name) for line in conda[:-1]}
-    assert {canonicalize_name(each.name) for each in needed} <= listed | {"c3d"}
+    lines = [*conda[:-1], *conda[-1]["pip"][:-1]]
+    listed = {
+        re.sub("-(core|base)$", "", canonicalize_name(Requirement(line).name)) for line in lines
+    }
+    assert {canonicalize_name(each.name) for each in needed} <= listed

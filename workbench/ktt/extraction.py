@@ -13,7 +13,15 @@ from workbench.ktt._types import Columns, RunKey
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import quality_of, with_marks
 from workbench.ktt.recording.sampling import Trial
-from workbench.ktt.table.columns import SPACE, as_columns, pick, run_slices, stroke_table
+from workbench.ktt.table.columns import (
+    SHAPE,
+    SPACE,
+    TARGETS,
+    as_columns,
+    pick,
+    run_slices,
+    stroke_table,
+)
 
 BAR = "Finding strokes"
 
@@ -87,7 +95,8 @@ def _fit_what_can_be(
                 from workbench.ktt.refined import fit  # loads Numba
 
                 counts, columns = fit.extract(tracks, settings, map(starts.get, keys))
-        if all(np.isfinite(columns[name]).all() for name in columns if not name.endswith("_se")):
+        needed = (*SHAPE, *TARGETS, "t0", *settings.profile.parameters)
+        if np.isfinite([columns[name] for name in needed]).all():
             return [stroke_table(keys, counts, columns, settings.profile, settings.curve)]
     except (ArithmeticError, np.linalg.LinAlgError):
         pass

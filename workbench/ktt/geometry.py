@@ -39,15 +39,17 @@ def targets(rows: Rows) -> Array:
 
 
 def point_columns(start: Array, end: Array) -> Columns:
+    """The inverse of `points`."""
     pairs = (("start", start), ("end", end))
     return {f"{axis}_{name}": x for name, at in pairs for axis, x in zip(AXES, at.T, strict=False)}
 
 
 def normals(rows: Rows) -> Array:
+    """The unit normals of the strokes' planes."""
     if dimensions(rows) == 2:
         return np.tile(UP, (len(rows["D"]), 1))
     normal = np.column_stack([column(rows, name) for name in NORMALS])
-    return np.asarray(normal / lengths(normal)[:, None])
+    return normal / lengths(normal)[:, None]
 
 
 def turns(rows: Rows) -> Array:
@@ -70,48 +72,51 @@ def plane_axes(normal: Array) -> Array:
     side = np.where(z < 0, -1.0, 1.0)
     tip = x / (1 + np.abs(z))
     first = np.column_stack([1 - tip * x, -tip * y, -side * x])
-    return np.asarray(first - 1j * np.cross(normal, first))
+    return first - 1j * np.cross(normal, first)
 
 
 def in_plane(vectors: Array, axes: Array) -> Array:
     """Vectors (stroke, ..., axis) as complex numbers in their strokes' planes."""
-    return np.asarray(np.einsum("s...a,sa->s...", vectors, axes[:, : vectors.shape[-1]].conj()))
+    return np.einsum("s...a,sa->s...", spatial(vectors), axes.conj())
 
 
 def square_to(chord: Array, wish: Array) -> Array:
     """The unit vectors at right angles to the chords that are nearest to `wish`, if it says."""
     size = lengths(chord)[:, None]
     along = np.divide(chord, size, out=np.zeros_like(chord), where=size > 0)
-    normal = wish - along * np.einsum("sa,sa->s", wish, along)[:, None]
+    normal = wish - along * np.vecdot(wish, along)[:, None]
     undecided = lengths(normal) <= 1e-9 * lengths(wish)
     if undecided.any():
         aside = np.where(np.abs(along[undecided, 2:]) < 0.9, UP, UP[::-1])
         normal[undecided] = square_to(chord[undecided], aside)
-    return np.asarray(normal / lengths(normal)[:, None])
+    return normal / lengths(normal)[:, None]
 
 
 def link(
     start: Array, end: Array, normal: Array, turn: Array, bend: Array, curve: Curve
 ) -> Columns:
     """The table's geometry for strokes that lead from `start` to `end` with this turn and bend."""
-    chord, extra = spatial(end - start), {}
+    chord = spatial(end - start)
+    plane = {}
     if start.shape[1] == 3:
         normal = square_to(chord, normal)
         side = np.where(normal[:, 2] < 0, -1.0, 1.0)
-        normal, turn, bend = normal * side[:, None], turn * side, bend * side
-        extra = dict(zip(NORMALS, normal.T, strict=True))
+        normal = normal * side[:, None]  # a plane seen from below turns the other way
+        turn = turn * side
+        bend = bend * side
+        plane = dict(zip(NORMALS, normal.T, strict=True))
     stroke = in_plane(chord, plane_axes(normal)) / curve.chord(turn, bend)
     theta_s = np.angle(stroke)
     shape = {"D": np.abs(stroke), "theta_s": theta_s, "theta_e": theta_s + turn, "bend": bend + 0.0}
-    return shape | point_columns(start, end) | extra
+    return shape | point_columns(start, end) | plane
 
 
 def frames(rows: Rows) -> Array:
     """For each stroke, the complex vector f that puts a point w of its unit curve at Re(w f)."""
     stroke = column(rows, "D") * np.exp(1j * column(rows, "theta_s"))
-    return np.asarray(stroke[:, None] * plane_axes(normals(rows))[:, : dimensions(rows)])
+    return stroke[:, None] * plane_axes(normals(rows))[:, : dimensions(rows)]
 
 
 def chords(rows: Rows, curve: Curve) -> Array:
     """How far each stroke leads, by its length and angles."""
-    return np.asarray((curve.chord(turns(rows), column(rows, "bend"))[:, None] * frames(rows)).real)
+    return (curve.chord(turns(rows), column(rows, "bend"))[:, None] * frames(rows)).real

@@ -17,6 +17,7 @@ TYPICAL = pd.Series({"duration": 0.056, "size": 0.07, "slant": 0.05, "distance":
 MOST = 5
 """Trials that differ by more than this many times as much are not repetitions of one thing."""
 POINTS = 300
+"""Paths are thinned to at most so many points before their distance is taken."""
 
 
 def repetition_groups(ds: xr.Dataset, by: str | Sequence[str] | None) -> Array:
@@ -35,25 +36,34 @@ def repetition_groups(ds: xr.Dataset, by: str | Sequence[str] | None) -> Array:
 
 def variability(trials: Sequence[Trial], groups: Array) -> pd.DataFrame:
     """For each trial, its group's SDs of log duration, log size and slant, and their `distance`."""
-    described = np.full((len(trials), 4), np.nan)
-    paths: dict[int, Array] = {}
-    for k, trial in enumerate(trials):
+    described = np.full((len(trials), len(TYPICAL)), np.nan)
+    latest: dict[int, Array] = {}  # each group's path, to which the next one's distance is taken
+    for row, trial, group in zip(described, trials, groups, strict=True):
         if tracks := [track for track in trial.tracks if track.moves]:
+            path = np.concatenate([track.path for track in tracks])
             steps = np.concatenate([np.diff(track.path, axis=0) for track in tracks])
-            x, y, path = *steps.T[:2], np.concatenate([track.path for track in tracks])
-            seconds, slant = tracks[-1].time[-1] - tracks[0].time[0], x @ y / (y @ y or np.inf)
-            apart = distance(path, paths[groups[k]]) if groups[k] in paths else np.nan
-            described[k] = np.log(seconds), np.log(lengths(steps).sum()), slant, apart
-            paths[groups[k]] = path
-    own = pd.DataFrame(described, columns=TYPICAL.index).groupby(groups)
-    squares = own.transform("var").assign(distance=own.distance.transform("mean") ** 2).fillna(0)
-    df = own.distance.transform("count")
-    spreads = (squares.mul(df, axis=0) + TYPICAL**2).div(df + 1, axis=0) ** 0.5
+            x, y, *_ = steps.T
+            seconds = tracks[-1].time[-1] - tracks[0].time[0]
+            slant = x @ y / (y @ y or np.inf)
+            apart = distance(path, latest[group]) if group in latest else np.nan
+            row[:] = [np.log(seconds), np.log(lengths(steps).sum()), slant, apart]
+            latest[group] = path
+    by_group = pd.DataFrame(described, columns=TYPICAL.index).groupby(groups)
+    squares = by_group.transform("var").assign(distance=by_group.distance.transform("mean") ** 2)
+    df = by_group.distance.transform("count")
+    spreads = (squares.fillna(0).mul(df, axis=0) + TYPICAL**2).div(df + 1, axis=0) ** 0.5
     return spreads.clip(upper=MOST * TYPICAL, axis=1)
 
 
 def distance(a: Array, b: Array) -> float:
     """The mean way from each of two paths to the other, once both are centred and of size 1."""
-    a, b = (path[:: len(path) // POINTS + 1] - path.mean(axis=0) for path in (a, b))
-    a, b = (path / (np.sqrt(np.mean(lengths(path) ** 2)) or 1) for path in (a, b))
-    return float(KDTree(a).query(b)[0].mean() + KDTree(b).query(a)[0].mean()) / 2
+    a = _standard(a)
+    b = _standard(b)
+    from_b, _ = KDTree(a).query(b)
+    from_a, _ = KDTree(b).query(a)
+    return (from_a.mean() + from_b.mean()) / 2
+
+
+def _standard(path: Array) -> Array:
+    path = path[:: len(path) // POINTS + 1] - path.mean(axis=0)
+    return path / (np.sqrt(np.mean(lengths(path) ** 2)) or 1)

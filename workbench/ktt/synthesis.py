@@ -10,7 +10,7 @@ import xarray as xr
 
 from workbench._support.arguments import one_of, whole
 from workbench._support.arrays import changes, offsets_at, offsets_of, owners, ranges
-from workbench.ktt._types import Array
+from workbench.ktt._types import Array, Columns
 from workbench.ktt.features import checked
 from workbench.ktt.geometry import lengths
 from workbench.ktt.recording.sampling import even_trials
@@ -26,6 +26,7 @@ from workbench.trajectories.dataset import (
     sample_trials,
     with_samples,
 )
+from workbench.trajectories.gaps import run_starts, with_position
 from workbench.trajectories.runs import located
 from workbench.trajectories.selection import take
 
@@ -36,10 +37,9 @@ OF_TRIALS = {"duration": 0.0, "size": 0.0, "slant": 0.0, "placement": 0.0}
 PLACEMENT = 0.03
 """The SD of where a run starts, in trial sizes, that goes with the SDs `OF_STROKES`."""
 PILOTS = 4
+"""So many variants are tried out, twice over, to see how far apart the strokes' SDs put them."""
 ALIGNED = 1.15
 """Real repetitions also differ in order and pace, which a distance between shapes leaves out."""
-
-Samples = dict[str, Array]
 
 
 def synthesize(
@@ -74,7 +74,9 @@ def synthesize(
     ds = strokes.data
     ds = ds.drop_vars([name for name in channel_names(ds) if name not in ("contact", "pressure")])
     sds = pd.DataFrame(OF_STROKES | OF_TRIALS | spreads, index=range(ds.sizes["trial"]))
-    sds, rng = sds if spreads else _learned(strokes, ds, sds, by), np.random.default_rng(seed)
+    if not spreads:
+        sds = _learned(strokes, ds, sds, by)
+    rng = np.random.default_rng(seed)
     variants = _labelled(ds, [_variant(strokes, ds, sds, rng) for _ in range(n)])
     variants = variants.assign_attrs(source="simulated")
     return record(variants, "synthesize", n=n, by=by, **spreads, seed=seed)
@@ -84,15 +86,16 @@ def _learned(
     strokes: Decomposition, ds: xr.Dataset, sds: pd.DataFrame, by: str | Sequence[str] | None
 ) -> pd.DataFrame:
     """The repetitions' SDs, and the strokes' scaled until variants lie as far apart as they do."""
-    groups, rng = repetition_groups(ds, by), np.random.default_rng(0)
+    groups = repetition_groups(ds, by)
+    rng = np.random.default_rng(0)
     real = variability(even_trials(ds, strokes.hover), groups)
     sds = sds.assign(placement=PLACEMENT, slant=real.slant)
     for _ in range(2):
-        pilots = [_variant(strokes, ds, sds, rng)[0]["position"] for _ in range(PILOTS)]
+        pilots = np.array([_variant(strokes, ds, sds, rng).position for _ in range(PILOTS)])
         apart = np.full(len(sds), np.nan)
-        for k, own in enumerate(np.split(np.array(pilots), ds.first_sample.values[1:], axis=1)):
-            if (used := located(own[0])).any():
-                apart[k] = np.mean([distance(a, b) for a, b in pairwise(own[:, used])])
+        for trial, paths in enumerate(np.split(pilots, ds.first_sample.values[1:], axis=1)):
+            if (used := located(paths[0])).any():
+                apart[trial] = np.mean([distance(a, b) for a, b in pairwise(paths[:, used])])
         factor = ALIGNED * real.distance / pd.Series(apart).groupby(groups).transform("mean")
         for name in (*OF_STROKES, "placement"):
             sds[name] *= factor.clip(0.5, 2).fillna(1)
@@ -101,45 +104,43 @@ def _learned(
 
 def _variant(
     strokes: Decomposition, ds: xr.Dataset, sds: pd.DataFrame, rng: np.random.Generator
-) -> tuple[Samples, Array]:
-    """One variant of every trial: the samples, and how many each trial has."""
-    slower, larger, slant = (
-        sds[["duration", "size", "slant"]] * rng.normal(size=(len(sds), 3))
-    ).T.values
+) -> xr.Dataset:
+    """One variant of every trial."""
+    of_trials = sds[["duration", "size", "slant"]].to_numpy()
+    slower, larger, slant = (of_trials * rng.normal(size=of_trials.shape)).T
     ds = _resampled(ds, np.exp(slower))
-    rows, trial = as_columns(strokes.table), sample_trials(ds)
-    own = sds.iloc[strokes.quality.index.get_indexer(pd.Index(rows["trial"]))]
-    tables = rows, _perturbed(rows, strokes, own, rng)
-    rebuilt, path = (
+    trial = sample_trials(ds)
+    rows = as_columns(strokes.table)
+    of_strokes = sds.set_axis(strokes.quality.index).loc[rows["trial"]]
+    original, path = (
         rebuild_dataset(ds, table, strokes.hover, strokes.profile, strokes.curve).position.values
-        for table in tables
+        for table in (rows, _perturbed(rows, strokes, of_strokes, rng))
     )
-    by_trial = pd.DataFrame(rebuilt).groupby(trial)
-    centre, size = by_trial.mean().to_numpy()[trial], lengths(by_trial.std(ddof=0).to_numpy())
-    used = np.flatnonzero(located(rebuilt))
+
+    # Each run starts where the original does, but for its placement.
+    by_trial = pd.DataFrame(original).groupby(trial)
+    placement = sds.placement.to_numpy() * lengths(by_trial.std(ddof=0).to_numpy())
+    used = np.flatnonzero(located(original))
     runs = offsets_at(changes(trial[used], ds.run.values[used]))
     first = used[runs[:-1]]
-    shifts = (sds.placement.to_numpy() * size)[trial[first], None] * rng.normal(
-        size=path[first].shape
-    )
-    path[used] += (rebuilt[first] - path[first] + shifts)[owners(runs)]
+    starts = rng.normal(original[first], placement[trial[first], None])
+    path[used] += (starts - path[first])[owners(runs)]
+
+    centre = by_trial.transform("mean").to_numpy()
     path -= centre
     path[:, 0] += slant[trial] * path[:, 1]
-    changed = {
-        "position": centre + path * np.exp(larger)[trial, None],
-        "time": ds.time.values * np.exp(slower)[trial],
-    }
-    return sample_arrays(ds) | changed, ds.n_samples.values
+    ds = with_position(ds, centre + path * np.exp(larger)[trial, None])
+    return ds.assign(time=ds.time * np.exp(slower)[trial])
 
 
 def _resampled(ds: xr.Dataset, factors: Array) -> xr.Dataset:
     """Each run with so many times its samples, so that a stretched clock keeps its rate."""
     trial = sample_trials(ds)
-    runs = offsets_at(changes(trial, ds.run.values))
+    runs = offsets_at(run_starts(ds))
     factor = factors[trial[runs[:-1]]]
     counts = ((np.diff(runs) - 1) * factor + 1e-9).astype(int) + 1
     run = owners(offsets_of(counts))
-    at = runs[run] + ranges(0 * counts, counts) / factor[run]
+    at = runs[run] + ranges(np.zeros_like(counts), counts) / factor[run]  # between the old samples
     nearest = np.rint(at).astype(int)
     samples = {name: values[nearest] for name, values in sample_arrays(ds).items()}
     samples["time"] = np.interp(at, np.arange(len(trial)), ds.time.values)
@@ -147,8 +148,9 @@ def _resampled(ds: xr.Dataset, factors: Array) -> xr.Dataset:
 
 
 def _perturbed(
-    rows: Samples, strokes: Decomposition, sds: pd.DataFrame, rng: np.random.Generator
-) -> Samples:
+    rows: Columns, strokes: Decomposition, sds: pd.DataFrame, rng: np.random.Generator
+) -> Columns:
+    """The rows with each stroke's length, angles and bell drawn around what they were."""
     spreads = sds[["length", "angle", "angle", "timing", "width"]].to_numpy().T
     longer, start, end, later, wider = spreads * rng.normal(size=spreads.shape)
     out = {name: values.copy() for name, values in rows.items()}
@@ -164,13 +166,17 @@ def _perturbed(
     return out
 
 
-def _labelled(ds: xr.Dataset, variants: list[tuple[Samples, Array]]) -> xr.Dataset:
+def _labelled(ds: xr.Dataset, variants: list[xr.Dataset]) -> xr.Dataset:
     """The trials once for each variant. A label that has one of the new names gains a "_"."""
-    trials, (samples, counts) = ds.sizes["trial"], zip(*variants, strict=True)
     ds = ds.rename({name: free_name(name, ds) for name in NEW_LABELS if _in_the_way(name, ds)})
-    joined = {name: np.concatenate([own[name] for own in samples]) for name in samples[0]}
-    out = with_samples(take(ds, np.tile(np.arange(trials), len(counts))), joined, np.hstack(counts))
-    source, variant = out.trial.values, np.repeat(np.arange(1, len(counts) + 1), trials)
+    samples = {
+        name: np.concatenate([each[name] for each in variants]) for name in sample_arrays(ds)
+    }
+    counts = np.concatenate([each.n_samples for each in variants])
+    variant, trial = np.divmod(np.arange(len(counts)), ds.sizes["trial"])
+    variant += 1
+    out = with_samples(take(ds, trial), samples, counts)
+    source = out.trial.values
     names = pd.Series(source) + "~" + variant.astype(str)
     return out.assign_coords(trial=names.to_numpy(object)).assign(
         source_trial=("trial", source),

@@ -7,8 +7,10 @@ import xarray as xr
 from workbench._support.arguments import Refusal, positive
 from workbench._support.wording import sampling_rate
 from workbench.trajectories.cleaning import smooth
+from workbench.trajectories.diagnosis import diagnose
+from workbench.trajectories.gaps import masked
 from workbench.trajectories.resampling import resample
-from workbench.trajectories.runs import recorded_runs, usual_steps
+from workbench.trajectories.runs import usual_steps
 
 SAME_RATE = 1.1
 """Rates within this factor count as one. It moves a signature's count of strokes by about 5%."""
@@ -25,7 +27,9 @@ def harmonise(ds: xr.Dataset, bandwidth: float = 10) -> xr.Dataset:
         >>> alike = wb.harmonise(ink, bandwidth=10)
     """
     bandwidth = positive("bandwidth", bandwidth, "a frequency in Hz")
-    steps = usual_steps(recorded_runs(ds), ds.sizes["trial"])
+    diagnosis = diagnose(ds)
+    recorded = diagnosis.recorded
+    steps = usual_steps(recorded, ds.sizes["trial"])
     slowest = np.nan_to_num(steps).argmax()
     rate = float(f"{1 / steps[slowest]:.4g}")
     if not rate > 2 * bandwidth:
@@ -34,6 +38,9 @@ def harmonise(ds: xr.Dataset, bandwidth: float = 10) -> xr.Dataset:
             f"hold a bandwidth of {bandwidth:g} Hz.",
             "Choose a bandwidth under half of its rate, or leave the trial out.",
         )
+    # The filter would smear glitches and jumps into movements, which nothing could then tell apart.
+    glitches = np.isin(np.arange(ds.sizes["sample"]), recorded.source[diagnosis.glitch])
+    ds = masked(ds, glitches, breaks=recorded.source[diagnosis.jump])
     return smooth(resample(ds, rate), bandwidth)
 
 
@@ -43,6 +50,6 @@ def mixed_rates(trials: pd.DataFrame) -> list[str]:
         return []
     return [
         f"The trials were recorded at rates from {sampling_rate(trials.rate.min())} to "
-        f"{sampling_rate(trials.rate.max())}, and the number of strokes and their mu depend on the rate. "
-        "Apply wb.harmonise before wb.decompose."
+        f"{sampling_rate(trials.rate.max())}, and the number of strokes and their mu depend on "
+        "the rate. Apply wb.harmonise before wb.decompose."
     ]

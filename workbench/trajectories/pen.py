@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Bools, Floats, changes, owners
+from workbench._support.arrays import Bools, Floats, changes
 from workbench.trajectories.dataset import channel_names, sample_trials
 from workbench.trajectories.gaps import run_starts, time_steps
-from workbench.trajectories.runs import Runs, located, usual_steps
+from workbench.trajectories.runs import Runs, located, quantiles
 
 JERK_LAG = 0.03
 """Seconds between the positions that a jerk is taken from.
@@ -47,9 +47,9 @@ def pen_measures(ds: xr.Dataset, runs: Runs) -> dict[str, Floats]:
     if {"contact", "pressure"}.isdisjoint(channel_names(ds)):
         return {}
     down = on_surface(ds)
-    runs = runs.split(changes(down[runs.source]))
-    ink = runs.only(down[runs.source[runs.offsets[:-1]]])
-    columns = pd.concat([_times(ds, down), _ink(ink, ds.sizes["trial"])], axis=1)
+    touching = down[runs.source]
+    ink = runs.split(changes(touching)).keeping(touching)
+    columns = _times(ds, down).join(_ink(ink)).fillna({"ink_length": 0})
     return {str(name): values.to_numpy() for name, values in columns.items()}
 
 
@@ -70,33 +70,31 @@ def _times(ds: xr.Dataset, down: Bools) -> pd.DataFrame:
     return totals.assign(lifts=np.maximum(totals.lifts - 1, 0))  # the first landing follows none
 
 
-def _ink(ink: Runs, n_trials: int) -> pd.DataFrame:
+def _ink(ink: Runs) -> pd.DataFrame:
     """The length and size of each trial's ink, its mean speed and its root mean square jerk."""
     trial = ink.sample_trials()
-    steps = ink.steps()
-    moves = np.linalg.norm(ink.position - np.roll(ink.position, 1, axis=0), axis=1)
-    length = np.bincount(trial, np.where(np.isnan(steps), 0, moves), n_trials)
+    samples = {"move": ink.moves(), "step": ink.steps(), "squared_jerk": _squared_jerks(ink)}
+    by_trial = pd.DataFrame(samples).groupby(trial)
+    totals = by_trial.sum()
     places = pd.DataFrame(ink.position).groupby(trial)
-    size = (places.max() - places.min()).reindex(columns=[0, 1])
+    size = places.max() - places.min()
     columns = {
-        "ink_length": pd.Series(length),
-        "ink_width": size[0],
-        "ink_height": size[1],
-        "surface_speed": pd.Series(length) / pd.Series(steps).groupby(trial).sum(),
-        "surface_jerk": _squared_jerks(ink, n_trials).mean() ** 0.5,
+        "ink_length": totals.move,
+        "ink_width": size.get(0),
+        "ink_height": size.get(1, np.nan),
+        "surface_speed": totals.move / totals.step,
+        "surface_jerk": by_trial.squared_jerk.mean() ** 0.5,
     }
     return pd.DataFrame(columns)
 
 
-def _squared_jerks(ink: Runs, n_trials: int) -> "pd.api.typing.SeriesGroupBy":
-    """By trial, the squared jerk of each four samples of a run that lie `JERK_LAG` apart."""
-    trial = ink.sample_trials()
-    lags = np.fmax(np.rint(JERK_LAG / usual_steps(ink, n_trials)), 1).astype(int)
-    samples = np.arange(len(trial)) + np.outer(range(4), lags[trial])
-    within_run = samples[-1] < ink.offsets[owners(ink.offsets) + 1]
-    samples = samples[:, within_run]
-    time = ink.time[samples, None]
+def _squared_jerks(ink: Runs) -> Floats:
+    """From each sample and three before it, `JERK_LAG` apart; NaN near the start of a run."""
+    steps = np.repeat(quantiles(ink.steps(), ink.offsets), ink.lengths)
+    lag = np.fmax(np.rint(JERK_LAG / steps), 1).astype(int)
+    samples = np.maximum(np.arange(len(lag)) - np.outer(range(4), lag), 0)
+    time = np.where(ink.ages() < 3 * lag, np.nan, ink.time[samples])[..., None]
     derivative = ink.position[samples]
     for order in (1, 2, 3):  # divided differences, since the steps may be uneven
         derivative = order * np.diff(derivative, axis=0) / (time[order:] - time[:-order])
-    return pd.Series(np.sum(derivative[0] ** 2, axis=1)).groupby(trial[within_run])
+    return np.sum(derivative**2, axis=(0, 2))

@@ -11,13 +11,13 @@ import numpy as np
 import xarray as xr
 
 from workbench._support.arguments import Refusal
-from workbench._support.arrays import changes, offsets_at, offsets_of, ranges
+from workbench._support.arrays import changes, offsets_at
 from workbench.ktt._types import Array
 from workbench.trajectories.dataset import channel_names, sample_trials, validate
-from workbench.trajectories.diagnosis import Kind, diagnose
+from workbench.trajectories.diagnosis import diagnose
 from workbench.trajectories.gaps import run_starts
 from workbench.trajectories.pen import on_surface
-from workbench.trajectories.runs import Runs, recorded_runs, usual_steps
+from workbench.trajectories.runs import Runs, usual_steps
 
 SCORED_SAMPLES = 5
 """A shorter run, such as a dash, gets a stroke that passes through it, and is not scored."""
@@ -102,9 +102,9 @@ def with_breaks(ds: xr.Dataset, hover: bool) -> xr.Dataset:
     No stroke then has to explain a jump. The runs after a new one move up by one number.
     """
     first_samples = validate(ds)[:-1]
-    runs = diagnose(ds, in_use(ds, hover)).runs
+    diagnosis = diagnose(ds, in_use(ds, hover))
     starts = changes(on_surface(ds))
-    starts[runs.source[runs.offsets[:-1][~changes(runs.trial, runs.run)]]] = True
+    starts[diagnosis.recorded.source[diagnosis.jump]] = True
     added = np.cumsum(starts & ~run_starts(ds), dtype=ds.run.dtype)
     return ds.assign(run=ds.run + added - added[first_samples][sample_trials(ds)])
 
@@ -120,15 +120,16 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
     The interpolation passes over glitches, and over the repeats of a device that is slower than
     its logger.
     """
-    used = in_use(ds, hover)
-    diagnosis = diagnose(ds, used)
+    diagnosis = diagnose(ds, in_use(ds, hover))
     if ds.sizes["space"] < 2:
         raise Refusal("Strokes need x and y, and this dataset has only x.")
-    steps = usual_steps(diagnosis.recorded, ds.sizes["trial"])
-    repeated = (diagnosis.kind == Kind.HOLD) & (diagnosis.period > 1)[sample_trials(ds)]
-    runs = whole_runs(ds, used & ~repeated & (diagnosis.kind != Kind.GLITCH))
+    recorded = diagnosis.recorded
+    steps = usual_steps(recorded, ds.sizes["trial"])
+    owner = recorded.sample_trials()
+    repeated = diagnosis.held & (diagnosis.period[owner] > 1)
+    runs = by_run_number(ds, recorded.keeping(~repeated & ~diagnosis.glitch))
     # Rounding is white noise like any other, unless the pen creeps at under a unit a sample.
-    creeps = np.bincount(runs.sample_trials(), runs.moves() == 0, len(steps)) > 0
+    creeps = np.bincount(owner, recorded.moves() == 0, len(steps)) > 0
     pressure = ds.pressure.values if "pressure" in channel_names(ds) else None
     down = on_surface(ds)
     trials = [
@@ -163,21 +164,19 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
 
 def _jitter(stamps: Array) -> float:
     """The variance of stamps, in steps, about a regular clock; 0 if they drift away from any."""
-    variance = np.var(stamps - np.linspace(stamps[0], stamps[-1], len(stamps)))
-    return variance if variance < 0.5**2 else 0.0
+    off = stamps - np.linspace(stamps[0], stamps[-1], len(stamps))
+    # For Gaussian errors, the mean difference between neighbours is 2 / sqrt(pi) of their SD.
+    return np.pi / 4 * np.abs(np.diff(off)).mean() ** 2 if off.std() < 0.5 else 0.0
 
 
-def whole_runs(ds: xr.Dataset, used: Array) -> Runs:
-    """The flagged samples, with any stretches of a trial that share a run number joined."""
-    runs = recorded_runs(ds, used)
-    order = np.lexsort((runs.run, runs.trial))
-    trial = runs.trial[order]
-    run = runs.run[order]
-    starts = changes(trial, run)
-    rows = ranges(runs.offsets[order], runs.lengths[order])
-    offsets = offsets_of(runs.lengths[order])[offsets_at(starts)]
+def by_run_number(ds: xr.Dataset, runs: Runs) -> Runs:
+    """The same samples, with one stretch for each of a trial's run numbers, in their order."""
+    keys = np.array([ds.run.values[runs.source], runs.sample_trials()])
+    order = np.lexsort(keys)
+    starts = changes(*keys[:, order])
+    run, trial = keys[:, order[starts]]
     return Runs(
-        runs.time[rows], runs.position[rows], runs.source[rows], offsets, trial[starts], run[starts]
+        runs.time[order], runs.position[order], runs.source[order], offsets_at(starts), trial, run
     )
 
 

@@ -67,7 +67,7 @@ def extract(
     )
     dim = fits[0].model.dim
     columns = parameters.to_columns(runs, covariance, dim, settings.profile, settings.curve)
-    columns["at_bound"] = np.concatenate([fit.at_bound() for fit in fits])
+    columns["mark"] = np.where(np.concatenate([fit.at_bound() for fit in fits]), "bound", "")
     return [len(params) - 1 for params in runs], columns
 
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from workbench._support.arrays import changes, offsets_at
+from workbench._support.arrays import changes, offsets_at, offsets_of, owners
 from workbench.ktt._types import Array, Columns, Rows, RunKey
 from workbench.ktt.geometry import NORMALS
 from workbench.ktt.primitives import CURVES, Curve, Profile, as_curve, as_profile
+from workbench.ktt.recording.sampling import slices_at
 from workbench.trajectories.dataset import texts
 
 KEYS = ("trial", "run", "stroke")
@@ -26,17 +27,18 @@ def stroke_table(
     curve: Curve,
 ) -> pd.DataFrame:
     """The table for `counts` strokes in each of these (trial, run)."""
-    owner = np.repeat(np.arange(len(runs)), np.asarray(counts, int))
+    offsets = offsets_of(np.array(counts, int))
+    owner = owners(offsets)
     keys = {
         "trial": pd.array([trial for trial, _ in runs], dtype=str)[owner],
         "run": np.array([run for _, run in runs], np.int64)[owner],
-        "stroke": np.arange(len(owner)) - np.searchsorted(owner, owner),
+        "stroke": np.arange(len(owner)) - offsets[owner],
         "profile": profile.name,
     }
     names = (*TIMING, *profile.parameters, *SHAPE, *TARGETS, *(SPACE if "nz" in columns else ()))
     errors = [f"{name}_se" for name in ("t0", *profile.parameters, "centre", "width", "D")]
-    table = pd.DataFrame(keys | {name: columns.get(name, np.nan) for name in (*names, *errors)})
-    table = table.assign(mark=np.where(columns.get("at_bound", np.zeros(len(table))), "bound", ""))
+    numbers = {name: columns.get(name, np.nan) for name in (*names, *errors)}
+    table = pd.DataFrame({**keys, **numbers, "mark": columns.get("mark", "")})
     return table if curve.name in CURVES else table.assign(curve=curve.name)
 
 
@@ -50,25 +52,28 @@ def pick(rows: Columns, which: Array | slice) -> Columns:
 
 def run_slices(rows: Rows) -> dict[RunKey, slice]:
     """The rows of each run, in a table that keeps them together."""
-    offsets = offsets_at(changes(np.asarray(rows["trial"]), np.asarray(rows["run"])))
-    keys = (np.asarray(rows[name])[offsets[:-1]].tolist() for name in ("trial", "run"))
-    return {(t, r): slice(a, b) for t, r, a, b in zip(*keys, offsets, offsets[1:], strict=False)}
+    trial = np.asarray(rows["trial"])
+    run = np.asarray(rows["run"])
+    starts = changes(trial, run)
+    keys = zip(trial[starts], run[starts].tolist(), strict=True)
+    return dict(zip(keys, slices_at(offsets_at(starts)), strict=True))
 
 
-def by_profile(rows: Columns, own: Profile | None) -> Iterator[tuple[Profile, Array]]:
-    """Each profile in a table, with the numbers of its rows. `own` is the user's, if any."""
+def by_profile(rows: Columns, custom: Profile | None) -> Iterator[tuple[Profile, Array]]:
+    """Each profile in a table, with the numbers of its rows. `custom` is the user's own, if any."""
     codes, names = pd.factorize(rows["profile"])
     for code, name in enumerate(names):
-        profile = own if own is not None and own.name == name else as_profile(name)
+        profile = custom if custom and custom.name == name else as_profile(name)
         yield profile, np.flatnonzero(codes == code)
 
 
-def timing(rows: Rows, own: Profile | None) -> tuple[Array, Array]:
+def timing(rows: Rows, custom: Profile | None) -> tuple[Array, Array]:
     """The centre and the width of each row's bell."""
-    rows, out = as_columns(rows), np.empty((2, len(rows["D"])))
-    for profile, which in by_profile(rows, own):
-        out[:, which] = profile.timing(pick(rows, which))[:2]
-    return out[0], out[1]
+    rows = as_columns(rows)
+    centre, width = np.empty((2, len(rows["D"])))
+    for profile, which in by_profile(rows, custom):
+        centre[which], width[which], _ = profile.timing(pick(rows, which))
+    return centre, width
 
 
 def curve_of(rows: Rows, given: str | Curve | None) -> Curve:
@@ -84,7 +89,7 @@ def curve_of(rows: Rows, given: str | Curve | None) -> Curve:
     return curve
 
 
-def check(table: pd.DataFrame, own: Profile | None) -> None:
+def check(table: pd.DataFrame, custom: Profile | None) -> None:
     """Raise for the first stroke that cannot be drawn."""
     rows = as_columns(table)
     needed = ("run", "stroke", "t0", *SHAPE, *(NORMALS if "nz" in rows else ()))
@@ -92,7 +97,7 @@ def check(table: pd.DataFrame, own: Profile | None) -> None:
     faults['"run" must be a whole number'] = rows["run"] != np.round(rows["run"])
     if "nz" in rows:
         faults["its normal is zero"] = ~np.any([rows[name] for name in NORMALS], axis=0)
-    for profile, which in by_profile(rows, own):
+    for profile, which in by_profile(rows, custom):
         invalid = np.zeros(len(table), bool)
         with np.errstate(all="ignore"):
             invalid[which] = ~np.isfinite(profile.quantile(pick(rows, which), 0.5))

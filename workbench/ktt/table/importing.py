@@ -1,6 +1,5 @@
 """A stroke table from outside, made standard and set onto its recordings."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from workbench._support.wording import number
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import NORMALS, chords, point_columns, points
 from workbench.ktt.primitives import CURVES, PROFILES, Curve, Profile
-from workbench.ktt.recording.sampling import in_use, whole_runs
+from workbench.ktt.recording.sampling import by_run_number, in_use, slices_at
 from workbench.ktt.table.columns import (
     KEYS,
     SHAPE,
@@ -26,11 +25,16 @@ from workbench.ktt.table.columns import (
 )
 from workbench.ktt.table.rebuild import rebuild_runs
 from workbench.trajectories.dataset import texts
+from workbench.trajectories.runs import Runs, recorded_runs
 
 TAIL = 1e-5
 """A stroke moves the pen from when this share of it is done until this share is left."""
-LIKE, SAME_SIZE, ANY_SIZE = 0.98, 1.25, 4
-"""Paths that correlate this well may differ in size by this factor, and others by that one."""
+ALIKE = 0.98
+"""A table's path that correlates this well with its recording is a drawing of it."""
+SAME_SIZE = 1.25
+"""Such a drawing may differ in size by this factor; more is a slip of units."""
+ANY_SIZE = 4
+"""Any other path without a start point may differ by this one."""
 
 
 def tidy(table: pd.DataFrame, profile: Profile | None, curve: Curve, dim: int) -> pd.DataFrame:
@@ -48,9 +52,10 @@ def tidy(table: pd.DataFrame, profile: Profile | None, curve: Curve, dim: int) -
     table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     if missing := [name for name in ("trial", "t0", *SHAPE) if name not in table]:
         raise ValueError(f'The stroke table has no column "{missing[0]}".')
-    own = () if profile is None else profile.parameters
+    custom = profile.parameters if profile else ()
     errors = [name for name in table if str(name).endswith("_se")]
-    numeric = list(dict.fromkeys([*TIMING, *own, *SHAPE, *TARGETS, *SPACE * (dim == 3), *errors]))
+    space = SPACE if dim == 3 else ()
+    numeric = list(dict.fromkeys([*TIMING, *custom, *SHAPE, *TARGETS, *space, *errors]))
     out = table.reindex(columns=["run", "stroke", *numeric])
     out = out.apply(pd.to_numeric, errors="coerce").astype(float)
     names = [name.lower() if name.lower() in PROFILES else name for name in texts(table.profile)]
@@ -69,33 +74,36 @@ def placed(
 
     A run that has no start point is put where its path has no mean offset from the recording.
     """
-    runs = whole_runs(ds, in_use(ds, hover))
-    keys = list(zip(ds.trial.values[runs.trial], runs.run.tolist(), strict=True))
-    samples = {key: slice(*ends) for key, ends in zip(keys, pairwise(runs.offsets), strict=True)}
-    spans = pd.DataFrame(keys, columns=["trial", "run"]).assign(
-        first=runs.time[runs.offsets[:-1]], last=runs.time[runs.offsets[1:] - 1]
-    )
-    table = _dealt_to_runs(table, spans, profile)
+    runs = by_run_number(ds, recorded_runs(ds, in_use(ds, hover)))
+    names = ds.trial.values[runs.trial]
+    samples = dict(zip(zip(names, runs.run, strict=True), slices_at(runs.offsets), strict=True))
+    table = _dealt_to_runs(table, runs, names, profile)
     owner = pd.Index(ds.trial.values).get_indexer(pd.Index(table.trial))
     table = table.iloc[np.argsort(owner, kind="stable")].reset_index(drop=True)
     slices = run_slices(table)
     if stray := [key for key in slices if key not in samples]:
+        (trial, run), *_ = stray
         raise ValueError(
-            f"There are strokes for trial {stray[0][0]!r}, run {stray[0][1]}, but the dataset has "
+            f"There are strokes for trial {trial!r}, run {run}, but the dataset has "
             "no samples for it. Leave those rows out, or pass hover=True if the pen was up."
         )
-    start, end, steps = points(table, "start"), points(table, "end"), chords(table, curve)
+    start = points(table, "start")
+    end = points(table, "end")
+    steps = chords(table, curve)
     from_zero = as_columns(table) | point_columns(np.zeros_like(start), end)
     times = [runs.time[samples[key]] for key in slices]
     paths = rebuild_runs(from_zero, list(slices.values()), times, profile, curve)
     products: dict[str, Array] = {}
-    for (key, own), path in zip(slices.items(), paths, strict=True):
-        seen, origin = runs.position[samples[key]], start[own.start]
+    for (key, rows), path in zip(slices.items(), paths, strict=True):
+        trial, _ = key
+        seen = runs.position[samples[key]]
         both = np.array([(each - each.mean(axis=0)).ravel() for each in (path, seen)])
-        products[key[0]] = products.get(key[0], 0) + both @ both.T
-        origin = np.where(np.isfinite(origin), origin, (seen - path).mean(axis=0))
-        via = np.cumsum([origin, *steps[own]], axis=0)
-        start[own], end[own] = via[:-1], via[1:]
+        products[trial] = products.get(trial, 0) + both @ both.T
+        given = start[rows.start]
+        origin = np.where(np.isfinite(given), given, (seen - path).mean(axis=0))
+        via = np.cumsum([origin, *steps[rows]], axis=0)
+        start[rows] = via[:-1]
+        end[rows] = via[1:]
     loose = set(table.trial[table.x_start.isna()])
     for trial, product in products.items():
         _check_units(trial, product, trial in loose)
@@ -103,21 +111,26 @@ def placed(
     return table.assign(stroke=stroke, **point_columns(start, end))
 
 
-def _dealt_to_runs(table: pd.DataFrame, spans: pd.DataFrame, own: Profile | None) -> pd.DataFrame:
-    """Where one chain with no start spans a trial's runs, each gets the strokes that move in it."""
-    rows, when = as_columns(table), np.empty((len(table), 3))
-    for profile, which in by_profile(rows, own):
+def _dealt_to_runs(
+    table: pd.DataFrame, runs: Runs, names: Array, custom: Profile | None
+) -> pd.DataFrame:
+    """Where one chain with no start spans a trial's runs, each gets the strokes that move in it.
+
+    `names` are those of the runs' trials.
+    """
+    rows = as_columns(table)
+    when = np.empty((len(table), 3))
+    for profile, which in by_profile(rows, custom):
         when[which] = profile.quantile(pick(rows, which), [TAIL, 0.5, 1 - TAIL])
+    times = pd.DataFrame(when, columns=["on", "mid", "off"])
+    times = times.assign(row=table.index, trial=table.trial, run_given=table.run)
+    first = runs.time[runs.offsets[:-1]]
+    spans = pd.DataFrame(
+        {"trial": names, "run": runs.run, "first": first, "last": first + runs.spans}
+    )
     by_trial = table.groupby("trial")
     chained = (by_trial.run.transform("nunique") == 1) & (by_trial.x_start.transform("count") == 0)
-    times = table[["trial", "run"]].assign(
-        row=table.index, on=when[:, 0], mid=when[:, 1], off=when[:, 2]
-    )
-    pairs = (
-        times[chained]
-        .merge(spans, on="trial", suffixes=("_given", ""))
-        .query("on <= last and off >= first")
-    )
+    pairs = times[chained].merge(spans, on="trial").query("on <= last and off >= first")
     elsewhere = pairs.query("first < mid < last and run != run_given")
     pairs = pairs[pairs.trial.isin(elsewhere.trial)].sort_values(["trial", "run", "row"])
     dealt = table.loc[pairs.row].assign(run=pairs.run.to_numpy())
@@ -127,7 +140,8 @@ def _dealt_to_runs(table: pd.DataFrame, spans: pd.DataFrame, own: Profile | None
 def _check_units(trial: str, products: Array, loose: bool) -> None:
     """Refuse strokes whose path, by its sums of products with the recording, is of another size."""
     (drawn, shared), (_, seen) = products
-    size, alike = np.sqrt(drawn / (seen or np.nan)), shared > LIKE * np.sqrt(drawn * seen)
+    size = np.sqrt(drawn / (seen or np.nan))
+    alike = shared > ALIKE * np.sqrt(drawn * seen)
     limit = SAME_SIZE if alike else ANY_SIZE if loose else np.inf
     if size > limit or size < 1 / limit:
         raise ValueError(

@@ -1,17 +1,18 @@
 """Paths and velocities from a stroke table, by SciPy's own distributions (Eqs. 3 and 4)."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from workbench._support.arrays import changes, offsets_at, offsets_of, ranges
+from workbench._support.arrays import changes, offsets_at, offsets_of, owners, ranges
 from workbench.ktt._types import Array, Columns, Rows
 from workbench.ktt.geometry import column, dimensions, frames, points, turns
 from workbench.ktt.primitives import Curve, Profile
-from workbench.ktt.recording.sampling import in_use
+from workbench.ktt.primitives.curves import PIECES
+from workbench.ktt.recording.sampling import in_use, slices_at
 from workbench.ktt.table.columns import as_columns, by_profile, curve_of, pick, run_slices
 from workbench.trajectories.dataset import record, sample_trials
 from workbench.trajectories.runs import located
@@ -21,32 +22,35 @@ TAIL = 1e-7
 CHUNK = 1 << 15
 """About this many samples of strokes are held in memory at once."""
 BELL_SAMPLES = 40
+BELL_SHARES = (0.001, 0.997)
+"""A bell is drawn between these quantiles. Beyond them its tails lie on the axis."""
 
 
 def rebuild(strokes: Rows, time: Array) -> Array:
     """The path of one run's strokes, of built-in primitives, at sorted times."""
     rows = as_columns(strokes)
-    return rebuild_runs(rows, [slice(0, len(rows["D"]))], [time], None, curve_of(rows, None))[0]
+    (path,) = rebuild_runs(rows, [slice(0, len(rows["D"]))], [time], None, curve_of(rows, None))
+    return path
 
 
 def stroke_curves(rows: Rows, curve: Curve, samples: int) -> Array:
     """Each stroke's curve from one virtual target point to the next, as (stroke, sample, axis)."""
-    stroke, u = np.meshgrid(np.arange(len(rows["D"])), np.linspace(0, 1, samples), indexing="ij")
-    unit = curve.points(turns(rows), column(rows, "bend"), stroke, u)
+    stroke = np.arange(len(rows["D"]))[:, None]
+    unit = curve.points(turns(rows), column(rows, "bend"), stroke, np.linspace(0, 1, samples))
     way = (unit[..., None] * frames(rows)[:, None]).real
-    return np.asarray(points(rows, "start")[:, None] + way)
+    return points(rows, "start")[:, None] + way
 
 
 def stroke_bells(rows: Columns, profile: Profile, start: ArrayLike, stop: ArrayLike) -> Array:
     """Each stroke's own speed between two times, as (stroke, sample, time and speed)."""
-    within = np.column_stack(np.broadcast_arrays(start, stop, rows["D"])[:2])
-    out = np.empty((len(within), BELL_SAMPLES, 2))
+    start, stop, _ = np.broadcast_arrays(start, stop, rows["D"])
+    out = np.empty((len(start), BELL_SAMPLES, 2))
     for each, which in by_profile(rows, profile):
-        own = pick(rows, which)
-        ends = np.clip(each.quantile(own, [1e-3, 0.997]), *within[which].T[..., None])
-        time = np.linspace(ends[:, 0], ends[:, 1], BELL_SAMPLES, axis=1)
-        density = each.distribution.pdf(time, *(x[:, None] for x in each.law(own)))
-        out[which] = np.stack([time, np.abs(own["D"])[:, None] * density], axis=-1)
+        bells = pick(rows, which)
+        first, last = each.quantile(bells, BELL_SHARES).T.clip(start[which], stop[which])
+        time = np.linspace(first, last, BELL_SAMPLES)
+        speed = np.abs(bells["D"]) * each.distribution.pdf(time, *each.law(bells))
+        out[which] = np.transpose([time, speed])
     return out
 
 
@@ -54,21 +58,23 @@ def rebuild_dataset(
     ds: xr.Dataset, table: Rows, hover: bool, profile: Profile, curve: Curve
 ) -> xr.Dataset:
     """The dataset with the table's paths as its positions; NaN where a sample was not used."""
-    rows, trial, run, seen = as_columns(table), sample_trials(ds), ds.run.values, ds.position.values
+    rows = as_columns(table)
+    slices = run_slices(rows)
+    seen = ds.position.values
     used = np.flatnonzero(located(seen) & in_use(ds, hover))
-    used = used[np.lexsort((run[used], trial[used]))]
-    cuts = offsets_at(changes(trial[used], run[used]))
-    position, slices, drawn = np.full(seen.shape, np.nan), run_slices(rows), {}
-    names, time = ds.trial.values, ds.time.values
-    for own in (used[a:b] for a, b in pairwise(cuts)):
-        if (key := (names[trial[own[0]]], run[own[0]])) in slices:
-            drawn[key] = own
-        else:
-            position[own] = seen[own].mean(axis=0)
-    times = [time[own] for own in drawn.values()]
+    keys = [ds.trial.values[sample_trials(ds)[used]], ds.run.values[used]]
+    position = np.full(seen.shape, np.nan)
+    drawn = {}
+    for key, among_used in pd.Series(used).groupby(keys).indices.items():
+        samples = used[among_used]
+        position[samples] = seen[samples].mean(axis=0)
+        if key in slices:
+            drawn[key] = samples
+    time = ds.time.values
+    times = [time[samples] for samples in drawn.values()]
     paths = rebuild_runs(rows, [slices[key] for key in drawn], times, profile, curve)
-    for own, path in zip(drawn.values(), paths, strict=True):
-        position[own] = path
+    for samples, path in zip(drawn.values(), paths, strict=True):
+        position[samples] = path
     return record(ds.assign(position=ds.position.copy(data=position)), "reconstruct")
 
 
@@ -86,40 +92,48 @@ def rebuild_runs(
     """
     if not runs:
         return []
-    counts = np.array([run.stop - run.start for run in runs])
-    rows = pick(rows, ranges(np.array([run.start for run in runs]), counts))
-    strokes, samples = offsets_of(counts), offsets_of(np.array([len(time) + 1 for time in times]))
+    starts, stops = np.transpose([(run.start, run.stop) for run in runs])
+    rows = pick(rows, ranges(starts, stops - starts))
+    strokes = offsets_of(stops - starts)
+    # The runs' times lie end to end. After each comes an endless one, at which all is done.
     clock = np.concatenate([part for time in times for part in (time, [np.inf])])
+    samples = offsets_of(np.array([len(time) + 1 for time in times]))
     steps = np.zeros((len(clock), dimensions(rows)))
     for each, which in by_profile(rows, profile):
-        own = pick(rows, which)
-        moving = each.quantile(own, [TAIL, 1 - TAIL])
-        span = np.empty(moving.shape, np.int64)
-        cuts = np.searchsorted(which, strokes)
-        for time, offset, a, b in zip(times, samples, cuts, cuts[1:], strict=False):
-            span[a:b] = offset + np.searchsorted(time, moving[a:b])
-        chunks = offsets_at(changes(np.cumsum(span[:, 1] - span[:, 0] + 32) // CHUNK))
-        for a, b in pairwise(chunks):
-            _add_steps(pick(own, slice(a, b)), span[a:b], clock, each, curve, steps)
+        alike = pick(rows, which)
+        moving = each.quantile(alike, [TAIL, 1 - TAIL])
+        of_each_run = zip(times, samples, slices_at(np.searchsorted(which, strokes)), strict=False)
+        first, last = np.concatenate(
+            [offset + np.searchsorted(time, moving[run]) for time, offset, run in of_each_run]
+        ).T
+        sizes = last - first + 1
+        for chunk in slices_at(offsets_at(changes(np.cumsum(sizes + PIECES) // CHUNK))):
+            _add_steps(pick(alike, chunk), first[chunk], sizes[chunk], clock, each, curve, steps)
     origins = points(rows, "start")[strokes[:-1]]
     return [
-        origin + np.cumsum(steps[a : b - 1], axis=0)
-        for origin, a, b in zip(origins, samples, samples[1:], strict=False)
+        origin + np.cumsum(steps[run][:-1], axis=0)
+        for origin, run in zip(origins, slices_at(samples), strict=True)
     ]
 
 
 def _add_steps(
-    rows: Columns, span: Array, clock: Array, profile: Profile, curve: Curve, steps: Array
+    rows: Columns,
+    first: Array,
+    sizes: Array,
+    clock: Array,
+    profile: Profile,
+    curve: Curve,
+    steps: Array,
 ) -> None:
-    counts = span[:, 1] - span[:, 0] + 1
-    stroke, sample = np.repeat(np.arange(len(span)), counts), ranges(span[:, 0], counts)
-    done = profile.distribution.cdf(clock[sample], *(x[stroke] for x in profile.law(rows)))
-    edges = offsets_of(counts)
+    """Add what each stroke moves into each of its samples: so many, from its `first` on."""
+    edges = offsets_of(sizes)
+    stroke = owners(edges)
+    sample = ranges(first, sizes)
+    law = (values[stroke] for values in profile.law(rows))
+    done = profile.distribution.cdf(clock[sample], *law)
     done[edges[1:] - 1] = 1
-    unit = curve.points(turns(rows), column(rows, "bend"), stroke, done)
-    change = np.diff(unit, prepend=0)
-    change[edges[:-1]] = unit[edges[:-1]]
-    first = sample.min()
-    for axis, frame in enumerate(frames(rows).T):
-        total = np.bincount(sample - first, (change * frame[stroke]).real)
-        steps[first : first + len(total), axis] += total
+    reached = curve.points(turns(rows), column(rows, "bend"), stroke, done)
+    before = np.roll(reached, 1)
+    before[edges[:-1]] = 0
+    for total, frame in zip(steps.T, frames(rows).T, strict=True):
+        np.add.at(total, sample, ((reached - before) * frame[stroke]).real)
