@@ -1,6 +1,6 @@
 """Whether to believe a fit, and which model to choose."""
 
-from workbench.langevin.checks.checking import FitChecks, check_fit, each_check
+from workbench.langevin.checks.checking import FitChecks, check_fit
 from workbench.langevin.checks.diagnostics import compare_rates, residual_pacf
 from workbench.langevin.checks.selection import compare_models, cross_validate
 from workbench.langevin.checks.simulated import (
@@ -20,7 +20,6 @@ __all__ = [
     "compare_rates",
     "compare_simulated",
     "cross_validate",
-    "each_check",
     "measure_in_words",
     "residual_pacf",
     "twins",

@@ -107,8 +107,3 @@ def _numbers(name: str, fit: LangevinFit, ds: xr.Dataset) -> Any:
             whole = ds.sizes["trial"] == len(fit.trials)
             return compare_rates(fit if whole else fit.refit(ds), ds)
     return None
-
-
-def each_check(fit: LangevinFit, ds: xr.Dataset, radius: float | None = None) -> Iterator[Check]:
-    """The former interface, until `PotentialFitter` has switched."""
-    return iter(check_fit(fit, ds, radius=radius))

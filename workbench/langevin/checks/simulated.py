@@ -49,8 +49,8 @@ class TwinComparison:
         self.real = table[list(table.attrs["units"])].filter(regex=COMPARED)
         self.made = measures(made, radius).reindex(columns=self.real.columns)
         seen = recorded_runs(real).position
-        _, edges = np.histogramdd(seen, OCCUPANCY_CELLS[real.sizes["space"]])
-        edges = [[-np.inf, *axis, np.inf] for axis in edges]
+        _, inner = np.histogramdd(seen, OCCUPANCY_CELLS[real.sizes["space"]])
+        edges = [[-np.inf, *axis, np.inf] for axis in inner]
         self.real_shares = _occupancy(real, edges)
         self.made_shares = _occupancy(made, edges)
 

@@ -263,7 +263,8 @@ def _stage_means(residuals: Residuals) -> _Stages:
     sums = sums.reshape(-1, STAGES, sums.shape[1])
     sums = sums[sums[:, :, 1].all(axis=1)]
     means = sums / sums[:, :, :1]
-    return _Stages(sums[:, :, 0], *np.moveaxis(means[:, :, 1:5], 2, 0), means[:, :, 5:])
+    _, variance, push, surge, squared_move, *_ = np.moveaxis(means, 2, 0)
+    return _Stages(sums[:, :, 0], variance, push, surge, squared_move, position=means[:, :, 5:])
 
 
 def _clear_bounds(values: Floats) -> tuple[Floats, Floats]:

@@ -74,7 +74,7 @@ def simulate(
         >>> paths = wb.simulate(fit, n=200, duration=10, seed=1, until="target", group="blind")
     """
     states = fit if isinstance(fit, StateFit) else None
-    fitted = model_of(fit) if states is None else states.models[0].replace(noise=1.0)
+    fitted = fit.models[0].replace(noise=1.0) if isinstance(fit, StateFit) else model_of(fit)
     model = fitted if features is None else fitted.replace(features=features)
     rng = np.random.default_rng(seed)
     labels = given_labels(labels, named)
@@ -160,7 +160,7 @@ def simulate_paths(
     counts = np.round(plan.duration.to_numpy() * model.rate).astype(np.int64) + 1
     start = np.array(np.broadcast_arrays(points, velocity, 0.0)).mT
     integrator = Integrator(steps, substeps, counts.max(), enclosure, goal)
-    paths = integrator.run(movers, start, rng.integers(2**63), executor)
+    paths = integrator.run(movers, start, int(rng.integers(2**63)), executor)
     if goal is not None:
         labels["arrived"] = paths.arrival < counts
         counts = np.minimum(paths.arrival + goal.stay + 1, counts)
