@@ -27,7 +27,10 @@ nav:
   - Using it:
       - data.md
       - preparing.md
+      - groups.md
+      - preference.md
       - potentials.md
+      - checks.md
       - simulation.md
       - states.md
       - strokes.md

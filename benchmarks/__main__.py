@@ -5,7 +5,7 @@ import sys
 
 NAMES = (
     *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth"),
-    *("langevin_claims", "features"),
+    *("langevin_claims", "checks", "preference", "features", "release"),
     *("states", "effects", "strokes", "long_trial", "plots", "reports", "widgets", "scaling"),
 )
 
