@@ -23,6 +23,7 @@ def run_cells(name, render=False, edit=lambda source: source, **parameters):
         return report.tables.html(table, caption)
 
     def say(role, text, **facts):
+        assert role != "answer" or len(text.split()) <= 80
         said[role] = f"{said.get(role, '')} {text}".strip()
 
     with (
@@ -35,7 +36,7 @@ def run_cells(name, render=False, edit=lambda source: source, **parameters):
                 if "parameters" in cell.metadata.get("tags", []):
                     assert set(parameters) <= set(names)
                     names |= parameters
-    assert 0 < len(said["answer"].split()) <= 80
+    assert 0 < len(said["answer"].split()) <= 200
     assert "nan" not in " ".join(said.values()).replace("%", " ").split()
     return SimpleNamespace(
         names=names,

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
+from tests.langevin.real import straight_reaches
 from tests.langevin.searches import FEATURES, study
 from tests.reports.in_process import run_cells
 from workbench.reports.bundle import REPORTS, root
@@ -36,16 +37,24 @@ def test_a_notebook_imports_only_the_public_library(name):
 
 
 def test_the_potential_report_finds_the_truth_and_leaves_nothing_out(run):
-    seen = run("potential", study(), by="group")
+    seen = run("potential", study(), by="group", details=True)
     assert seen.left_out == ""
-    assert seen.names["checks"].verdict == "holds"
-    assert seen.answer.startswith(seen.names["checks"].sentence)
-    assert "attracts" in seen.findings
+    assert seen.answer.startswith(wb.preference(study(), "group").findings[0])
+    assert "drawn to the target" in seen.answer
+    assert seen.answer.endswith("a model that passes its checks.")
     assert seen.names["fit"].mass == pytest.approx(0.3, rel=0.15)
     assert seen.tables["models"].delta_bic["no momentum"] > 10
     assert seen.tables["methods"].index.names == ["methods"]
     assert "target well y" in " ".join(seen.tables["paper"].index)
-    assert {"surface", "relief", "residuals", "rates", "simulated"} <= set(seen.figures)
+    assert {"by-distance", "surface", "relief", "residuals", "rates", "simulated"} <= set(
+        seen.figures
+    )
+
+
+def test_a_report_by_the_papers_method_shows_its_strengths_and_does_not_miss_them(run):
+    seen = run("potential", study(2, 8), method="paper")
+    assert "strengths" in seen.figures
+    assert seen.left_out == ""
 
 
 @pytest.mark.parametrize("name", ["potential", "simulation"])
@@ -59,16 +68,16 @@ def test_a_term_of_ones_own_is_an_edit_of_one_line(run, name):
     assert "cone" in seen.methods
     if name == "potential":
         assert "target cone" in seen.tables["coefficients"].index
-        assert "target cone" in seen.names["paper"].coefficients.index
 
 
-def test_a_fit_that_fails_states_no_effects_and_points_to_the_measures(run):
-    seen = run("potential", wb.smooth(study(), 2), by="group")
+def test_a_fit_that_fails_states_no_effects_and_still_gives_the_preference(run):
+    seen = run("potential", straight_reaches(study()), by="group")
     assert seen.names["checks"].verdict == "fails"
-    assert "measures" in seen.answer
-    assert not re.search("attracts|repels|brakes", seen.findings + seen.answer)
+    assert seen.answer.startswith(seen.names["liking"].findings[0])
+    assert "fails on these data" in seen.answer
+    assert not re.search("attracts|repels|brakes|drawn to", seen.findings + seen.answer)
     assert not {"coefficients", "comparisons", "effects", "paper"} & set(seen.tables)
-    assert not {"strengths", "shams", "surface", "both"} & set(seen.figures)
+    assert not {"influence", "surface"} & set(seen.figures)
     assert "tests" in seen.tables
 
 
@@ -198,12 +207,34 @@ def test_a_mistaken_parameter_is_an_error(run, name, parameters, message):
 
 def test_the_water_maze(recordings):
     seen = run_cells("potential", data=str(recordings / "watermaze"), by="group", select={"day": 3})
-    assert seen.answer.startswith(seen.names["checks"].sentence)
+    assert seen.answer.startswith("The target is favoured")
     assert "80 trials from 20 participants" in seen.methods
+
+
+def test_cursors_open_with_a_result_though_their_fit_fails(recordings):
+    seen = run_cells(
+        "potential", data=str(recordings / "mouse"), select={"participant": list(range(1, 9))}
+    )
+    assert seen.names["fit"].verdict == "fails"
+    assert seen.answer.startswith("The target is favoured")
+    assert "occupancy" in seen.figures
+
+
+def test_cells_without_features_open_with_their_drift(recordings):
+    seen = run_cells("potential", data=str(recordings / "neutrophils.csv.gz"))
+    assert seen.answer.startswith("On average the mover drifts")
+
+
+def test_a_fit_that_is_refused_leaves_the_preference(run):
+    ds = study(2, 8)
+    on_a_line = ds.assign(position=ds.position.copy(data=ds.position.values[:, [0, 0]]))
+    seen = run("potential", on_a_line)
+    assert "The fit. The movement keeps to a straight line" in seen.left_out
+    assert seen.answer.startswith(seen.names["liking"].findings[0])
 
 
 @pytest.mark.parametrize("name", ["potential", "simulation"])
 def test_elk_far_from_the_origin(recordings, name):
     seen = run_cells(name, data=str(recordings / "elk.csv"), read_options={"rate": 1})
-    assert seen.names["checks"].verdict != "holds"
-    assert "cannot be judged" in seen.findings
+    assert seen.names["checks"].verdict != "fails"
+    assert "does not apply" in seen.findings

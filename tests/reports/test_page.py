@@ -65,6 +65,9 @@ def test_a_report_of_own_data_is_fit_to_send(workbench, samples, tmp_path, brows
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert [each["id"] for each in Axe().run(page).response["violations"]] == []
     assert page.locator("math").count() > 1
+    for table in page.locator(".scroll").all():
+        if table.evaluate("each => each.scrollWidth > each.clientWidth + 50"):
+            assert "Scroll sideways" in table.locator("+ .note").inner_text()
     text = page.inner_text("main")
     assert "</script><b>$$x$$</b>/1" in text
     assert hashlib.sha256(samples.read_bytes()).hexdigest() in text

@@ -95,6 +95,13 @@ def test_a_notebook_that_exits_early_has_failed(notebook, tmp_path):
         run(notebook("", "import sys; sys.exit()", "print('never')"), out=tmp_path / "out")
 
 
+def test_a_report_takes_its_parameters_from_the_notebook_even_when_run_again():
+    names = {"In": [], "_i1": "", "os": os, "data": None, "seed": 3, "Report": Report}
+    names["report"] = Report.of(names)
+    names["caption"] = "set later"
+    assert Report.of(names).parameters == names["report"].parameters == {"data": None, "seed": 3}
+
+
 def test_only_a_refusal_is_left_out():
     report = Report()
     with report.optional("A part"):
