@@ -128,6 +128,11 @@ def test_check_names_a_trial_in_other_units(mover, column, said):
     assert table.unlike[table.unlike != ""].to_dict() == {"3": said}
 
 
+def test_equal_times_either_side_of_a_lost_position_make_no_step():
+    x = np.r_[0:20, np.nan, 20:40]
+    assert wb.check(path(x, time=np.r_[0:20, 19, 19:39])).resting.item() == 0
+
+
 def test_a_logger_that_slows_down_makes_no_gap():
     time = np.cumsum([0, *[1] * 20, 15, 16, 15, *[1] * 20, 15, 1, 1])
     assert_array_equal(np.bincount(path(time, time=time).run), [44, 3])

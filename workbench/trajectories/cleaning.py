@@ -31,7 +31,7 @@ from workbench.trajectories.runs import (
     usual_steps,
 )
 
-SHORT_GAP = 5  # samples
+SHORT_GAP = 5  # missing samples, which are filled by default
 
 
 def mask_confidence(ds: xr.Dataset, threshold: float = 0.9) -> xr.Dataset:
@@ -63,7 +63,8 @@ def mask_jumps(ds: xr.Dataset, max_speed: float, longest: int = 10) -> xr.Datase
     from workbench.trajectories._kernels import jumps
 
     speed = positive("max_speed", max_speed, "the data's units in a second")
-    offsets, position = validate(ds), np.asarray(ds.position.values, float)
+    offsets = validate(ds)
+    position = np.asarray(ds.position.values, float)
     source = np.flatnonzero(located(position))
     stray, leap = jumps(
         ds.time.values[source],
@@ -90,13 +91,16 @@ def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
     """
     offsets = validate(ds)
     usual = quantiles(time_steps(ds), offsets)
+    # The longest step to fill is one more than what is missing, and a little for jitter.
     if max_gap is None:
         reach = (SHORT_GAP + 1.5) * usual
     else:
         reach = positive("max_gap", max_gap, "seconds") + 1.01 * usual
     ds = _with_missed_rows(ds, usual, reach)
 
-    offsets, time, starts = validate(ds), ds.time.values, run_starts(ds)
+    offsets = validate(ds)
+    time = ds.time.values
+    starts = run_starts(ds)
     position = ds.position.values.astype(float)
     before, after = holes(located(position), offsets)
     trial = np.searchsorted(offsets, before, "right") - 1
@@ -112,12 +116,15 @@ def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
 
 def _with_missed_rows(ds: xr.Dataset, usual: Floats, reach: Floats) -> xr.Dataset:
     """The dataset with a lost sample for each row that was left out of a short step in a run."""
-    offsets, steps = validate(ds), time_steps(ds)
+    offsets = validate(ds)
+    steps = time_steps(ds)
     after = np.flatnonzero(steps > np.repeat(MISSED_SAMPLE * usual, np.diff(offsets)))
-    trial, lifted = np.searchsorted(offsets, after, "right") - 1, ~on_surface(ds)
+    trial = np.searchsorted(offsets, after, "right") - 1
+    lifted = ~on_surface(ds)
     short = (steps[after] <= reach[trial]) & (ds.run.values[after] == ds.run.values[after - 1])
     short &= ~lifted[after] & ~lifted[after - 1]
-    after, trial = after[short], trial[short]
+    after = after[short]
+    trial = trial[short]
     if not len(after):
         return ds
     missed = np.rint(steps[after] / usual[trial]).astype(np.int64) - 1
@@ -132,8 +139,11 @@ def _with_missed_rows(ds: xr.Dataset, usual: Floats, reach: Floats) -> xr.Datase
 
 
 def _interpolate(time: Floats, position: Floats, before: Ints, after: Ints) -> None:
+    """Fill the positions between each pair of samples along a straight line, in place."""
     counts = after - before - 1
-    lost, left, right = ranges(before + 1, counts), before.repeat(counts), after.repeat(counts)
+    lost = ranges(before + 1, counts)
+    left = before.repeat(counts)
+    right = after.repeat(counts)
     share = (time[lost] - time[left]) / np.maximum(time[right] - time[left], 1e-300)
     position[lost] = position[left] + share[:, None] * (position[right] - position[left])
 
@@ -150,7 +160,8 @@ def smooth(ds: xr.Dataset, cutoff: float) -> xr.Dataset:
     """
     from workbench.trajectories._spline import smooth_in_place
 
-    hertz, runs = positive("cutoff", cutoff, "a frequency in Hz"), unbroken_runs(ds)
+    hertz = positive("cutoff", cutoff, "a frequency in Hz")
+    runs = unbroken_runs(ds)
     usual = usual_steps(runs, ds.sizes["trial"])
     if np.any(usual > 0) and hertz >= (highest := 0.5 / np.nanmin(usual)):
         raise ValueError(f"cutoff must be under half the sampling rate, {highest:.4g} Hz.")

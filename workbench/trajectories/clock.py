@@ -21,7 +21,7 @@ UNEVEN_SHARE = 0.2
 
 LAST_STAMPS = 200  # of a trial show whether its steps differ, since they have the fewest decimals
 NOTICEABLE = 0.002  # of a step; finer rounding is left alone
-FEWEST_BEATS = 3
+FEWEST_BEATS = 3  # steps that rounding made longer or shorter; one or two are only late samples
 FEWEST_COARSE_BEATS = 10  # where a missed or a repeated sample looks like one
 MOST_GAPS = 0.1  # the share of an even clock's steps that rounding need not explain
 
@@ -63,6 +63,7 @@ def unround(time: Floats, start: Floats, position: Floats, offsets: Ints) -> Non
     ends = offsets_of(counts)
     steps = steps_within(time[ranges(offsets[1:] - counts, counts)], ends)
     varies = np.abs(np.diff(steps, prepend=np.nan)) > NOTICEABLE * steps
+    # A beat changes the step twice, unless it comes last.
     for k in np.flatnonzero(np.add.reduceat(varies, ends[:-1], dtype=int) >= 2 * FEWEST_BEATS - 1):
         trial = slice(offsets[k], offsets[k + 1])
         time[trial] = _even_times(time[trial], position[trial], _precision(time[trial], start[k]))
@@ -79,7 +80,6 @@ def _even_times(time: Floats, position: Floats, precision: float) -> Floats:
     steps = np.diff(time)
     usual = steps[np.abs(steps - np.sort(steps)[len(steps) // 2]) < 1.5 * precision]
     step = usual.mean()
-    # A beat is a step that rounding made longer or shorter. One or two are only late samples.
     beats = np.count_nonzero(np.abs(usual - step) > 0.49 * precision)
     if beats < (FEWEST_COARSE_BEATS if MISSED_SAMPLE * precision > step else FEWEST_BEATS):
         return time
@@ -110,22 +110,24 @@ def time_order(
     order = np.arange(len(time))
     for k in np.unique(np.searchsorted(offsets, np.flatnonzero(backward), side="right") - 1):
         rows = slice(offsets[k], offsets[k + 1])
-        own, steps = time[rows], np.diff(time[rows])
+        times = time[rows]
+        steps = np.diff(time[rows])
         back = np.flatnonzero(steps <= -np.median(np.abs(steps[steps != 0])))
         rises = np.zeros(1) if frames is None else np.diff(frames[rows])
         counted = bool(np.all(rises >= 0) and rises.any())
-        repeats = len(np.unique(own)) < (1 - SHUFFLED) * len(own)
+        repeats = len(np.unique(times)) < (1 - SHUFFLED) * len(times)
         shuffled = all_shuffled or _shuffled(int(np.sum(steps < 0)), len(steps))
         if len(back) and (counted or repeats or not shuffled):
-            trial, row = f'In trial "{names[k]}" the' if names[k] else "The", back[0] + 1
+            trial = f'In trial "{names[k]}" the' if names[k] else "The"
+            row = back[0] + 1
             raise Refusal(
-                f"{trial} clock goes back from {own[row - 1]:.12g} to {own[row]:.12g} at sample "
-                f"{row + 1}{', though the frames count up' if counted else ''}.",
+                f"{trial} clock goes back from {times[row - 1]:.12g} to {times[row]:.12g} at "
+                f"sample {row + 1}{', though the frames count up' if counted else ''}.",
                 'If it restarts for a new movement, give that its own "trial"; if the rows are '
                 "only out of order, sort them by time.",
                 cause="frames" if counted and len(back) > 1 else "restart",
             )
-        order[rows] = offsets[k] + np.argsort(own, kind="stable")
+        order[rows] = offsets[k] + np.argsort(times, kind="stable")
     return order
 
 

@@ -74,12 +74,15 @@ def split(ds: xr.Dataset, seconds: float) -> xr.Dataset:
     Example:
         >>> epochs = wb.split(study, 5)
     """
-    trial, length = owners(validate(ds)), positive("seconds", seconds, "the length of a part")
+    trial = owners(validate(ds))
+    length = positive("seconds", seconds, "the length of a part")
     ends = np.maximum(_moment(ds, "end", -SAME_TIME) - SAME_TIME, 0.0)  # no part of a last sample
     part = (np.minimum(ds.time.values + SAME_TIME, ends[trial]) // length).astype(np.int64)
     bounds = offsets_at(changes(trial, part))
-    trial, part = trial[bounds[:-1]], part[bounds[:-1]]
-    names, divided = ds.trial.values[trial].astype(object), np.bincount(trial)[trial] > 1
+    trial = trial[bounds[:-1]]
+    part = part[bounds[:-1]]
+    names = ds.trial.values[trial].astype(object)
+    divided = np.bincount(trial)[trial] > 1
     names[divided] += np.array([f" part {k + 1}" for k in part[divided]], dtype=object)
     if len(set(names)) < len(names):
         raise ValueError('A part would have the name of another trial, which ends in "part" too.')
@@ -88,8 +91,10 @@ def split(ds: xr.Dataset, seconds: float) -> xr.Dataset:
 
 def cut(ds: xr.Dataset, first: Ints, counts: Ints, names: np.ndarray | None = None) -> xr.Dataset:
     """A trial for each range of `counts` samples from the sample `first`, unless it is empty."""
-    first, counts = first[counts > 0], counts[counts > 0]
-    rows, onset = ranges(first, counts), ds.time.values[first]
+    first = first[counts > 0]
+    counts = counts[counts > 0]
+    rows = ranges(first, counts)
+    onset = ds.time.values[first]
     samples = {name: values.take(rows, axis=0) for name, values in sample_arrays(ds).items()}
     samples["time"] -= np.repeat(onset, counts)
     trials = ds.drop_dims("sample").isel(trial=np.searchsorted(validate(ds), first, "right") - 1)
@@ -109,6 +114,7 @@ def _moment(ds: xr.Dataset, name: str, seconds: float) -> Floats:
 
 
 def _arrival(ds: xr.Dataset, until: str | tuple[str, float] | None) -> Floats | float:
+    """When each trial reaches the kind of feature that ends it; NaN if it never does."""
     if until is None:
         return np.nan
     kind, radius = until if isinstance(until, tuple | list) and len(until) == 2 else (until, None)
@@ -117,6 +123,7 @@ def _arrival(ds: xr.Dataset, until: str | tuple[str, float] | None) -> Floats | 
 
 
 def _count_before(ds: xr.Dataset, moments: Floats) -> Ints:
+    """How many samples each trial has before its moment."""
     before = ds.time.values < np.repeat(moments, ds.n_samples.values)
     return np.add.reduceat(before, ds.first_sample.values, dtype=np.int64)
 
@@ -125,7 +132,8 @@ def movement(ds: xr.Dataset, distance: float | None) -> tuple[Ints, Ints, Bools]
     """Each trial's first and last sample of movement, and whether it moves at all."""
     from workbench.trajectories._kernels import departures
 
-    offsets, position = validate(ds), np.ascontiguousarray(ds.position.values, float)
+    offsets = validate(ds)
+    position = np.ascontiguousarray(ds.position.values, float)
     touching = located(position)
     if "contact" in channel_names(ds):
         touching &= ds.contact.values != 0
@@ -134,7 +142,8 @@ def movement(ds: xr.Dataset, distance: float | None) -> tuple[Ints, Ints, Bools]
         position = position.take(source, axis=0)
     bounds = np.searchsorted(source, offsets)
     seen = np.flatnonzero(np.diff(bounds))
-    starts, stops = bounds[seen], bounds[seen + 1] - 1
+    starts = bounds[seen]
+    stops = bounds[seen + 1] - 1
     if distance is None:
         spans = [
             np.maximum.reduceat(x, starts) - np.minimum.reduceat(x, starts) for x in position.T
@@ -142,7 +151,11 @@ def movement(ds: xr.Dataset, distance: float | None) -> tuple[Ints, Ints, Bools]
         far = MOVED * np.linalg.norm(spans, axis=0)
     else:
         far = np.full(len(seen), positive("distance", distance, "in the data's units"))
-    onset, end = departures(position, starts, stops, far), departures(position, stops, starts, far)
-    first, last, moved = offsets[:-1].copy(), offsets[1:] - 1, onset < end
-    first[seen[moved]], last[seen[moved]] = source[onset[moved]], source[end[moved]]
+    onset = departures(position, starts, stops, far)
+    end = departures(position, stops, starts, far)
+    first = offsets[:-1].copy()
+    last = offsets[1:] - 1
+    moved = onset < end
+    first[seen[moved]] = source[onset[moved]]
+    last[seen[moved]] = source[end[moved]]
     return first, last, np.isin(np.arange(len(first)), seen[moved])

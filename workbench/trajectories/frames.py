@@ -89,8 +89,10 @@ def from_frame(
     split = split_trials(frame.reset_index(drop=True))
     if np.isnan(split.position[:, 0]).all():
         raise ValueError("The table has no positions: every sample is lost.")
-    own = pd.DataFrame(split.labels, index=range(len(split.counts)))
-    labels = label_table(own, trials, () if "trial_number" in frame else own.get("trial", ()))
+    in_frame = pd.DataFrame(split.labels, index=range(len(split.counts)))
+    labels = label_table(
+        in_frame, trials, () if "trial_number" in frame else in_frame.get("trial", ())
+    )
     ds = split.dataset(labels, units).assign_attrs({"y_down": 1} if y_down else {})
     return with_features(with_level_orders(ds, frame), features)
 
@@ -138,13 +140,15 @@ def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
     if by_time is not None:
         order = by_time if order is None else order[by_time]
     if order is not None:
-        frame, time = frame.take(order), time[order]
+        frame = frame.take(order)
+        time = time[order]
 
     position = np.column_stack([_numbers(frame[axis]) for axis in AXES if axis in frame])
     found = located(position)
     if not found.all():
         position[~found] = np.nan
-    start, varying = time[offsets[:-1]], {}
+    start = time[offsets[:-1]]
+    varying = {}
     for name in [name for name in frame if name not in (*KEYS, *AXES, "run", "time")]:
         column = frame[name]
         if isinstance(column.dtype, pd.DatetimeTZDtype):
@@ -177,13 +181,15 @@ def _timed(frame: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
         if stray.any():
             row = frame.index[stray][0] + 1
             raise Refusal(f"Data row {row} has a position but no time.", "Fill it in.", "time")
-        frame, time = frame[timed], time[timed]
+        frame = frame[timed]
+        time = time[timed]
     if frame.empty:
         raise ValueError("The table has no samples.")
     return frame, time
 
 
 def _numbers(column: pd.Series) -> Floats:
+    """A column as floats; durations as seconds, and dates as seconds since 1970."""
     if column.dtype == np.float64:
         return column.to_numpy()
     if column.dtype.kind in "mM":
@@ -220,18 +226,20 @@ def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray
     only = {name: np.array([text(column.array[0])], object) for name, column in columns.items()}
     if len(starts) == 1 and all(only.values()):  # as in each of a study's many small files
         return None, np.array([len(frame)]), only
-    codes, keys = np.zeros(len(starts), dtype=np.int64), {}
+    # Number the trials in order of appearance, from one row of each block of equal keys.
+    codes = np.zeros(len(starts), dtype=np.int64)
+    keys = {}
     for name in names:
-        values = columns[name].array.take(starts)
-        raw, levels = values.factorize(use_na_sentinel=False)
-        own, spelled = pd.factorize(np.array([text(level) for level in levels], dtype=object))
-        if "" in spelled:
-            row = frame.index[starts[spelled[own[raw]] == ""][0]]
+        typed, levels = columns[name].array.take(starts).factorize(use_na_sentinel=False)
+        merged, spellings = pd.factorize(np.array([text(level) for level in levels], dtype=object))
+        level = merged[typed]  # 7, 7.0 and "7" are one level
+        keys[name] = spellings[level]
+        if "" in spellings:
+            row = frame.index[starts[keys[name] == ""][0]]
             raise Refusal(f'Data row {row + 1} has no "{name}".', "Fill it in.", name)
-        keys[name] = own[raw], spelled
-        codes = pd.factorize(codes * len(spelled) + own[raw])[0]
+        codes = pd.factorize(codes * len(spellings) + level)[0]
     first = np.flatnonzero(changes(np.maximum.accumulate(codes)))
-    labels = {name: spelled[own[first]] for name, (own, spelled) in keys.items()}
+    labels = {name: values[first] for name, values in keys.items()}
     lengths = np.diff(starts, append=len(frame))
     counts = np.bincount(codes, lengths).astype(np.int64)
     if np.all(codes[1:] >= codes[:-1]):
@@ -241,6 +249,7 @@ def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray
 
 
 def _constant(column: pd.Series, offsets: Ints) -> bool:
+    """Whether a column keeps its value within every trial."""
     changed = _changes(column)
     changed[offsets[:-1]] = False
     return not changed.any()

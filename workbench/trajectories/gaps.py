@@ -54,7 +54,8 @@ def any_between(flags: Bools, first: Ints, last: Ints) -> Bools:
 
 def masked(ds: xr.Dataset, lose: Bools, breaks: Ints | None = None) -> xr.Dataset:
     """The dataset with these positions lost, and a new run after each hole and at `breaks`."""
-    offsets, had = validate(ds), located(ds.position.values)
+    offsets = validate(ds)
+    had = located(ds.position.values)
     found = had & ~lose
     if not found.any():
         raise ValueError("This would mask every position. Choose a more lenient limit.")

@@ -17,8 +17,13 @@ from workbench.trajectories.runs import Runs
 from workbench.trajectories.transforms import end_points
 
 # The spectral arc length of Balasubramanian and colleagues (2015), with their settings.
-SPARC_CUTOFF, SPARC_THRESHOLD, SPARC_PADDING = 10.0, 0.05, 16
-SPARC_STEPS = 0.01, 0.04  # seconds: the finest that is of use, and the coarsest for a long trial
+SPARC_CUTOFF = 10.0  # Hz
+SPARC_THRESHOLD = 0.05  # of the spectrum's value at 0 Hz
+SPARC_PADDING = 16  # times the length
+# Speeds are taken over the finest step that is of use; in a long trial, over up to the coarsest
+# that still resolves the cut-off.
+FINEST_STEP = 0.01
+COARSEST_STEP = 0.04
 SPARC_LONGEST = 2**15  # steps; a longer trial is no single movement
 _UNITS = {
     **dict.fromkeys(["duration", "initiation_time", "dwell", "arrival", "latency"], "s"),
@@ -64,20 +69,24 @@ def measures(
     columns |= pen_measures(ds, runs)
     unit = {name: _UNITS.get(name, "").format(units(ds) or "units") for name in columns}
     if "feature_kind" in ds:
-        approach, trial = Approach(ds, runs, radius), runs.sample_trials()
-        halves, radius = np.nan_to_num(steps) / 2, approach.radius
+        approach = Approach(ds, runs, radius)
+        trial = runs.sample_trials()
+        halves = np.nan_to_num(steps) / 2
+        radius = approach.radius
         halves[:-1] += halves[1:]  # a step that enters or leaves counts half
         for kind in pd.unique(ds.feature_kind.values):
             inside, visits, arrival = approach.presence(kind)
-            own = {
+            presence = {
                 "dwell": np.bincount(trial[inside], halves[inside], len(visits)),
                 "visits": visits,
                 "arrival": arrival,
                 "latency": np.fmin(arrival, columns["duration"]),
             }
             measured = ~np.isnan(visits) & (np.diff(bounds) > 0)
-            columns |= {f"{name}_{kind}": np.where(measured, own[name], np.nan) for name in own}
-            unit |= {f"{name}_{kind}": _UNITS.get(name, "") for name in own}
+            columns |= {
+                f"{name}_{kind}": np.where(measured, presence[name], np.nan) for name in presence
+            }
+            unit |= {f"{name}_{kind}": _UNITS.get(name, "") for name in presence}
     table = labelled(trial_labels(ds), columns)
     table.attrs |= {"radius": radius, "units": unit}
     return table
@@ -86,6 +95,7 @@ def measures(
 def _of_path(
     ds: xr.Dataset, runs: Runs, steps: Floats, bounds: Ints, usual: Floats, toward: str | None
 ) -> dict[str, Floats]:
+    """The measures that need no feature, and those of the side `toward` a kind of feature."""
     from workbench.trajectories._kernels import deviations, travel
 
     start, end = end_points(ds)
@@ -105,16 +115,18 @@ def _of_path(
             "initiation_time": np.where(moved, ds.time.values[onset], np.nan),
             "peak_speed": peak,
         }
-    columns["smoothness"] = _sparc(runs.time, travelled, bounds, np.fmax(usual, SPARC_STEPS[0]))
+    columns["smoothness"] = _sparc(runs.time, travelled, bounds, np.fmax(usual, FINEST_STEP))
     return columns | ({} if toward is None else {"signed_deviation": signed, "signed_area": area})
 
 
 def _sides(ds: xr.Dataset, kind: str, start: Floats, heading: Floats) -> Floats:
     """For each trial, the direction across its line to a kind; NaN if that lies on both sides."""
-    shown, sides = layouts(feature_table(ds)), np.full(start.shape, np.nan)
+    shown = layouts(feature_table(ds))
+    sides = np.full(start.shape, np.nan)
     for name, trials in pd.Series(range(len(start))).groupby(trial_stimuli(ds)).indices.items():
         if places := [f.track.mean(axis=0) for f in shown[str(name)] if f.kind == kind]:
-            offsets, ahead = np.array(places)[:, None] - start[trials], heading[trials]
+            offsets = np.array(places)[:, None] - start[trials]
+            ahead = heading[trials]
             across = offsets - ahead * np.vecdot(offsets, ahead)[..., None]
             mean = across.mean(axis=0)
             clear = np.all(np.vecdot(across, mean) > 1e-18 * np.vecdot(offsets, offsets), axis=0)
@@ -126,18 +138,21 @@ def _sparc(time: Floats, travelled: Floats, bounds: Ints, steps: Floats) -> Floa
     """Minus the arc length of the speed's spectrum: about -1.4 for one smooth reach, else lower."""
     from workbench.trajectories._kernels import arc_lengths, even_moves
 
-    result, used = np.full(len(steps), np.nan), np.flatnonzero(np.diff(bounds) > 3)
-    first, stop = bounds[used], bounds[used + 1]
+    result = np.full(len(steps), np.nan)
+    used = np.flatnonzero(np.diff(bounds) > 3)
+    first = bounds[used]
+    stop = bounds[used + 1]
     spans = time[stop - 1] - time[first]
-    enough = 2 ** np.ceil(np.log2(np.maximum(spans / SPARC_STEPS[1], 512)))
+    enough = 2 ** np.ceil(np.log2(np.maximum(spans / COARSEST_STEP, 512)))
     steps = np.maximum(steps[used], spans / enough)
     counts = np.rint(spans / steps)
     sizes = SPARC_PADDING * 2 ** np.ceil(np.log2(np.fmax(counts, 1)))
+    # Trials whose padded length is the same are transformed together, 2^19 values at a time.
     for size in np.unique(sizes[(counts >= 3) & (counts <= SPARC_LONGEST)]).astype(int):
         alike = np.flatnonzero(sizes == size)
-        for own in np.array_split(alike, len(alike) * size // 2**19 + 1):
-            speeds = np.zeros((len(own), size), np.float32)
-            even_moves(time, travelled, first[own], stop[own], steps[own], speeds)
-            highest = (SPARC_CUTOFF * steps[own] * size).astype(np.int64)
-            result[used[own]] = -arc_lengths(rfft(speeds), highest, SPARC_THRESHOLD)
+        for batch in np.array_split(alike, len(alike) * size // 2**19 + 1):
+            speeds = np.zeros((len(batch), size), np.float32)
+            even_moves(time, travelled, first[batch], stop[batch], steps[batch], speeds)
+            highest = (SPARC_CUTOFF * steps[batch] * size).astype(np.int64)
+            result[used[batch]] = -arc_lengths(rfft(speeds), highest, SPARC_THRESHOLD)
     return result

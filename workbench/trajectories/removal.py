@@ -17,7 +17,8 @@ def removed(before: xr.Dataset, after: xr.Dataset, intended: bool = False) -> xr
     It warns of lost trials and, unless that is `intended`, of many lost positions.
     """
     had, has = (int(located(ds.position.values).sum()) for ds in (before, after))
-    share, trials = 1 - has / max(had, 1), before.sizes["trial"] - after.sizes["trial"]
+    share = 1 - has / max(had, 1)
+    trials = before.sizes["trial"] - after.sizes["trial"]
     words = f"removed {had - has:,} of {count(had, 'position')} ({share:.1%})"
     words += f" and {count(trials, 'whole trial')}" if trials else ""
     if trials or (share > MUCH and not intended):

@@ -29,7 +29,8 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
     from workbench.trajectories._kernels import bracket, interpolate
 
     hertz = positive("rate", rate, "samples a second")
-    runs, n_trials = unbroken_runs(ds), ds.sizes["trial"]
+    runs = unbroken_runs(ds)
+    n_trials = ds.sizes["trial"]
     usual = usual_steps(runs, n_trials)
     longest = HOLE * np.fmax(usual, 1 / hertz)
     runs = runs.split(runs.steps() > np.repeat(longest[runs.trial], runs.lengths))
@@ -37,9 +38,11 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
     time = ranges(ticks, counts) / hertz
     left, share = bracket(runs.time, runs.offsets, time, offsets_of(counts), SAME_TIME)
 
-    trial, counts = runs.trial[counts > 0], counts[counts > 0]
+    trial = runs.trial[counts > 0]
+    counts = counts[counts > 0]
     share = _snapped(share, trial, counts)
-    left, share = left + (share == 1), share % 1
+    left = left + (share == 1)
+    share = share % 1
     run = np.arange(len(trial)) - np.searchsorted(trial, trial)
     samples: dict[str, np.ndarray] = {
         "time": time,

@@ -100,25 +100,34 @@ def recorded_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
 
     `keep` flags the samples to use, such as those with the pen down.
     """
-    bounds, run = validate(ds), ds.run.values
-    time, position = ds.time.values, np.ascontiguousarray(ds.position.values, dtype=float)
+    bounds = validate(ds)
+    run = ds.run.values
+    time = ds.time.values
+    position = np.ascontiguousarray(ds.position.values, dtype=float)
     used = located(position) if keep is None else located(position) & keep
     source = np.flatnonzero(used)
     if len(source) < len(time):
-        run, time, position = run[used], time[used], position.take(source, axis=0)
-    starts, firsts = changes(run), np.searchsorted(source, bounds)
+        run = run[used]
+        time = time[used]
+        position = position.take(source, axis=0)
+    starts = changes(run)
+    firsts = np.searchsorted(source, bounds)
     starts[firsts[firsts < len(source)]] = True
-    trial, run = np.searchsorted(bounds, source[starts], side="right") - 1, run[starts]
+    trial = np.searchsorted(bounds, source[starts], side="right") - 1
+    run = run[starts]
     fresh = starts | changes(time)
     if not fresh.all():
-        time, position, source = time[fresh], _averaged(position, fresh), source[fresh]
+        time = time[fresh]
+        position = _averaged(position, fresh)
+        source = source[fresh]
         starts = starts[fresh]
     return Runs(time, position, source, offsets_at(starts), trial, run)
 
 
 def _averaged(position: Floats, fresh: Bools) -> Floats:
     """The mean of each fresh sample and the repeats that follow it."""
-    means, repeats = position.compress(fresh, axis=0), np.flatnonzero(~fresh)
+    means = position.compress(fresh, axis=0)
+    repeats = np.flatnonzero(~fresh)
     owner = repeats - np.arange(1, len(repeats) + 1)
     groups = offsets_at(changes(owner))
     # Summing differences keeps a position that did not change exactly as it was.
@@ -150,6 +159,7 @@ def bridged_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
     lasts = np.roll(runs.source[runs.offsets[1:] - 1], 1)
     bridged = ~located(ds.position.values[firsts - 1])
     bridged &= ds.run.values[firsts - 1] == np.roll(runs.run, 1)
+    bridged &= ds.time.values[firsts] > ds.time.values[lasts]
     if "contact" in channel_names(ds):
         bridged &= (ds.contact.values[firsts] > 0) == (ds.contact.values[lasts] > 0)
     starts = changes(runs.trial) | ~bridged
@@ -168,15 +178,12 @@ def steps_within(time: Floats, offsets: Ints) -> Floats:
 def quantiles(values: np.ndarray, offsets: Ints, share: float = 0.5, fewest: int = 1) -> Floats:
     """A quantile of each segment's positive values; NaN where it has under the `fewest`."""
     found = np.full(len(offsets) - 1, np.nan)
-    positive = values > 0
-    values = values[positive]
-    ends = np.searchsorted(np.flatnonzero(positive), offsets).tolist()
-    for k, (start, stop) in enumerate(pairwise(ends)):
-        if stop - start >= fewest:
-            rank = int(share * (stop - start - 1))
-            segment = values[start:stop]
-            segment.partition(rank)
-            found[k] = segment[rank]
+    for k, (start, stop) in enumerate(pairwise(offsets.tolist())):
+        segment = values[start:stop]
+        positive = segment[segment > 0]
+        if len(positive) >= fewest:
+            positive.sort()
+            found[k] = positive[int(share * (len(positive) - 1))]
     return found
 
 
@@ -188,6 +195,7 @@ def usual_steps(runs: Runs, n_trials: int) -> Floats:
 def even_runs(ds: xr.Dataset) -> Runs:
     """The runs, also broken at each step far from its trial's median, such as a missed sample."""
     runs = recorded_runs(ds)
-    steps, bounds = runs.steps(), runs.trial_offsets(ds.sizes["trial"])
+    steps = runs.steps()
+    bounds = runs.trial_offsets(ds.sizes["trial"])
     steps /= np.repeat(quantiles(steps, bounds), np.diff(bounds))
     return runs.split((steps > MISSED_SAMPLE) | (steps < 1 / MISSED_SAMPLE))

@@ -65,6 +65,7 @@ def matching(ds: xr.Dataset, labels: Labels) -> Bools:
 
 
 def _among(name: str, values: np.ndarray, wanted: Any) -> Bools:
+    """Which of a label's values are the wanted one, or one of several, however they are typed."""
     wanted = _plain(wanted)
     several = np.iterable(wanted) and not isinstance(wanted, str)
     # True and 1 are one value to Python, so both spellings find a label of either kind.

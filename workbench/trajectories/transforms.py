@@ -28,7 +28,8 @@ def mirror(
         >>> mirrored = wb.mirror(study, "x", about=-4.5, group="blind")
     """
     labels = {**(labels or {}), **named}
-    chosen, axes = matching(ds, labels), list(ds.space.values)
+    chosen = matching(ds, labels)
+    axes = list(ds.space.values)
     if axis not in axes:
         raise ValueError(f'axis must be one of {", ".join(axes)}, not "{axis}".')
     turn, origin = _unmoved(ds)
@@ -57,7 +58,8 @@ def align(ds: xr.Dataset, on: str = "start", heading: float | None = None) -> xr
         angle = np.radians(heading) - np.arctan2(*(end - start)[:, 1::-1].T)
         angle[(end == start)[:, :2].all(axis=1)] = 0
         turn[:, 0, 0] = turn[:, 1, 1] = np.cos(angle)
-        turn[:, 0, 1], turn[:, 1, 0] = -np.sin(angle), np.sin(angle)
+        turn[:, 0, 1] = -np.sin(angle)
+        turn[:, 1, 0] = np.sin(angle)
     return record(_moved(ds, turn, origin, _trial_tags(ds)), "align", on=on, heading=heading)
 
 
@@ -71,7 +73,7 @@ def scale(ds: xr.Dataset, factor: float | Sequence[float], units: str = "") -> x
     """
     validate(ds)
     factors = [
-        positive("factor", own, "new units in an old one") for own in np.ravel(factor).tolist()
+        positive("factor", each, "new units in an old one") for each in np.ravel(factor).tolist()
     ]
     if len(factors) not in (1, ds.sizes["space"]):
         raise ValueError(f"factor must be one number, or one for each of {ds.sizes['space']} axes.")
@@ -85,12 +87,14 @@ def delay_features(ds: xr.Dataset, delay: Floats) -> xr.Dataset:
     """The dataset with its moving features on clocks that start `delay` later in each trial."""
     if "feature_time" not in ds or ds.feature_time.isnull().all() or not delay.any():
         return ds
-    ds, table, trial = _own_features(ds, delay[:, None], _trial_tags(ds))
+    ds, table, trial = _copied_features(ds, delay[:, None], _trial_tags(ds))
     return with_features(ds, table.assign(time=table.time - delay[trial]))
 
 
 def _unmoved(ds: xr.Dataset) -> tuple[Floats, Floats]:
-    n, d = ds.sizes["trial"], ds.sizes["space"]
+    """For each trial, the matrix and the origin with which `_moved` changes nothing."""
+    n = ds.sizes["trial"]
+    d = ds.sizes["space"]
     return np.tile(np.eye(d), (n, 1, 1)), np.zeros((n, d))
 
 
@@ -100,26 +104,29 @@ def _trial_tags(ds: xr.Dataset) -> np.ndarray:
 
 def end_points(ds: xr.Dataset) -> tuple[Floats, Floats]:
     """Each trial's first and last known position; the origin if it has none."""
-    offsets, position = validate(ds), ds.position.values
+    offsets = validate(ds)
+    position = ds.position.values
     source = np.flatnonzero(located(position))
     bounds = np.searchsorted(source, offsets)
     seen = np.flatnonzero(np.diff(bounds))
     start, end = np.zeros((2, len(offsets) - 1, position.shape[1]))
-    start[seen], end[seen] = position[source[bounds[seen]]], position[source[bounds[seen + 1] - 1]]
+    start[seen] = position[source[bounds[seen]]]
+    end[seen] = position[source[bounds[seen + 1] - 1]]
     return start, end
 
 
 def _places(ds: xr.Dataset, kind: str) -> Floats:
     """For each trial, where its one feature of this kind is (at first, if it moves)."""
-    shown, places = layouts(feature_table(ds)), []
+    shown = layouts(feature_table(ds))
+    places = []
     for name, stimulus in zip(ds.trial.values, trial_stimuli(ds), strict=True):
-        own = [f.track[0] for f in shown[stimulus] if f.kind == kind]
-        if len(own) != 1:
+        features = [f.track[0] for f in shown[stimulus] if f.kind == kind]
+        if len(features) != 1:
             raise ValueError(
-                f'Trial "{name}" has {len(own)} features of the kind "{kind}". Align on "start", '
-                'on "end", or on a kind that each trial has one of.'
+                f'Trial "{name}" has {len(features)} features of the kind "{kind}". Align on '
+                '"start", on "end", or on a kind that each trial has one of.'
             )
-        places += own
+        places += features
     return np.array(places)
 
 
@@ -134,7 +141,7 @@ def _moved(ds: xr.Dataset, turn: Floats, origin: Floats, tags: np.ndarray) -> xr
     ds = with_position(ds, transform(position, sample_trials(ds), turn, origin))
     if "feature_kind" not in ds:
         return ds
-    ds, table, trial = _own_features(ds, np.hstack([turn.reshape(len(turn), -1), origin]), tags)
+    ds, table, trial = _copied_features(ds, np.hstack([turn.reshape(len(turn), -1), origin]), tags)
     axes = list(AXES[: ds.sizes["space"]])
     table[axes] = move(table[axes].to_numpy(), trial)
     shapes = shapely.from_wkt(np.array([wkt or None for wkt in table.geometry], dtype=object))
@@ -146,7 +153,7 @@ def _moved(ds: xr.Dataset, turn: Floats, origin: Floats, tags: np.ndarray) -> xr
     return with_features(ds, table.assign(geometry=shapely.to_wkt(shapes, rounding_precision=-1)))
 
 
-def _own_features(
+def _copied_features(
     ds: xr.Dataset, moves: Floats, tags: np.ndarray
 ) -> tuple[xr.Dataset, pd.DataFrame, Ints]:
     """The features, copied for each way that their trials move, and a trial for each copy.
@@ -154,7 +161,8 @@ def _own_features(
     A stimulus whose trials move in several ways becomes several, told apart by `tags`; the label
     ``original_stimulus`` keeps its name.
     """
-    table, stimulus = feature_table(ds), trial_stimuli(ds)
+    table = feature_table(ds)
+    stimulus = trial_stimuli(ds)
     way = np.unique(moves, axis=0, return_inverse=True)[1].ravel()
     if not way.any():
         return ds, table, np.zeros(len(table), dtype=np.int64)
@@ -168,5 +176,6 @@ def _own_features(
     table = pd.concat(copies, ignore_index=True)
     if "stimulus" in ds and "original_stimulus" not in ds and any(ds.stimulus.values != names):
         ds = ds.assign(original_stimulus=ds.stimulus)
-    table["stimulus"], trial = table.pop("renamed"), table.pop("of").to_numpy(np.int64, copy=True)
+    table["stimulus"] = table.pop("renamed")
+    trial = table.pop("of").to_numpy(np.int64, copy=True)
     return ds.assign(stimulus=("trial", names)), table, trial

@@ -43,7 +43,8 @@ def read(file: File) -> Recording:
     frame = table.frame.drop(columns=[*extensions, "mouse_tracking_targets"], errors="ignore")
     table = replace(table, frame=frame.assign(**{n: pd.Categorical(v) for n, v in lists.items()}))
     samples = find_samples(table, options, **dict(zip(("x", "y", "time"), lists, strict=True)))
-    samples.time_unit, samples.units = "ms", "px"
+    samples.time_unit = "ms"
+    samples.units = "px"
     return recording(samples, options)
 
 

@@ -19,7 +19,7 @@ _CUT = r"\d\d?:\d\d(?:[.,]\d+)?"
 _DATE_OR_TIME = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d\d"
 _NUMERIC_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(\D.*|)$"
 _ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d)"
-_RATE_TOLERANCE = 0.2
+_RATE_TOLERANCE = 0.2  # a given rate may be so far off the clock's before that is worth a warning
 _SERIAL_DAYS = (36_526, 51_136)  # the years 2000 to 2039
 
 
@@ -28,7 +28,8 @@ def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: st
 
     `unit` is what the file states, and `usual` what its format has unless it is plainly seconds.
     """
-    unit, asked = unit.casefold(), (options.time_unit or "").casefold()
+    unit = unit.casefold()
+    asked = (options.time_unit or "").casefold()
     if asked and unit not in FRAME_UNITS:
         if unit in TIME_UNITS and TIME_UNITS[unit] != TIME_UNITS.get(asked):
             raise ValueError(
@@ -48,7 +49,8 @@ def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: st
             f"Name the unit, as in {advice(time_unit='ms')}."
         )
     if per_second != 1:
-        trials.time, trials.start_time = trials.time / per_second, trials.start_time / per_second
+        trials.time = trials.time / per_second
+        trials.start_time = trials.start_time / per_second
         if trials.start_time.max() > EPOCH:
             trials.time = trials.time.round(6)
     if unit in TIME_UNITS:
@@ -157,10 +159,12 @@ def _dates(text: pd.Series, order: str | None = None) -> pd.Series:
     if whole and all(dates.equals(whole[0]) for dates in whole):
         return whole[0]
     if whole:
-        bad, cause = text.notna(), "where the day and the month could be either way round"
+        bad = text.notna()
+        cause = "where the day and the month could be either way round"
         way = f"Name their order (dmy, mdy or ymd), as in {advice(date_order='dmy')}"
     else:
-        bad, cause = text.notna() & max(readings, key=pd.Series.count).isna(), "which is not a date"
+        bad = text.notna() & max(readings, key=pd.Series.count).isna()
+        cause = "which is not a date"
         way = "Write dates like 2024-01-31 13:45:00"
     raise ValueError(
         f'Column "{text.name}" has "{text[bad].iloc[0][:40]}" in data row '

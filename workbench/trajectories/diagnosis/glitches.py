@@ -17,7 +17,7 @@ from workbench.trajectories.runs import Runs, quantiles
 # Leaps are measured against the trial's median move or, if that is more, this quantile of its
 # leaps. So a mover that often leaps, as an eye does, keeps them.
 TOP = 0.985
-GLITCH = 2.0  # times that, away and back; the benchmark's movers never do so
+GLITCH = 2.0  # times that, away and back, or times the same quantile of moves to be too fast
 JUMP = 4.0  # times that, for a leap with no return to confirm it
 RETURN = 0.25  # a path has come back if skipping the excursion leaves this share of its leaps
 LONGEST = 25  # samples in an excursion,
@@ -47,16 +47,17 @@ def glitches_and_jumps(runs: Runs, step: Floats) -> tuple[Bools, Bools]:
     longest = np.minimum(LONGEST, LARGEST_SHARE * counts).astype(np.int64)
     path = _Path(runs.time, runs.position, runs.offsets, step[runs.trial])
     leaps = _leaps(path, moves, usual_move[runs.trial])
-    if not np.any(leaps > GLITCH * np.repeat(usual_move, counts)):
-        return np.zeros(len(leaps), bool), np.zeros(len(leaps), bool)
 
     # Glitches must not set the limit by which they are judged, so suspects are left out of it.
     suspects = _excursions(path, leaps, GLITCH * usual_move[runs.trial], longest[runs.trial])
     others = (moves > 0) & ~suspects & ~np.roll(suspects, 1)
     top = quantiles(leaps * others, bounds, TOP)
-    too_fast = moves > GLITCH * np.repeat(quantiles(moves * others, bounds, TOP), counts)
+    if not np.any(leaps > np.repeat(GLITCH * top, counts)):
+        return np.zeros(len(leaps), bool), np.zeros(len(leaps), bool)
+
+    too_fast = moves > np.repeat(GLITCH * quantiles(moves * others, bounds, TOP), counts)
     glitches = _excursions(path, leaps, GLITCH * top[runs.trial], longest[runs.trial])
-    jumps = (leaps > JUMP * np.repeat(top, counts)) & too_fast
+    jumps = (leaps > np.repeat(JUMP * top, counts)) & too_fast
     jumps &= ~glitches & ~np.roll(glitches, 1)
 
     # What a jump cuts off is a glitch too, if it is as brief as one.

@@ -5,8 +5,8 @@ by the trial's autoregression. If it *rests*, the sample lies about the mean of 
 Either may have errors of several sizes, so that the tracker's noise need not be known, and slow
 movement is no rest. The Viterbi algorithm finds the likeliest sequence of these states.
 
-The numbers here were chosen on simulated movers that never rest (at 2 to 800 Hz, on grids, under
-noise, in deep or sticky wells), so that they show none.
+The numbers here were chosen so that simulated movers that never rest (at 2 to 800 Hz, on grids,
+under noise, in deep wells) show none. The stillest moments in a sticky well can still pass.
 """
 
 from functools import partial
@@ -67,6 +67,7 @@ def _search(
 
     few = age % STRIDE == 0
     coarse = _search(time[few], position[few], age[few] // STRIDE, STRIDE * step, grid, True)
+    # The samples that were skipped rest if those on both sides of them do.
     between = (coarse & np.append(coarse[1:], True))[np.cumsum(few) - 1]
     return max(resting, between, key=np.count_nonzero)
 
@@ -82,9 +83,8 @@ def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, gri
     moving = np.where(MOVING * variance > least, MOVING * variance, max(variance, least))
     resting = np.maximum(RESTING * variance, least)
 
-    likeliest = partial(
-        _likeliest, position, age, np.einsum("ia,ia->i", errors, errors), dims, moving
-    )
+    squared_errors = np.einsum("ia,ia->i", errors, errors)
+    likeliest = partial(_likeliest, position, age, squared_errors, dims, moving)
 
     changes = FIRST_CHANGES * len(age)
     for _ in range(ROUNDS):
@@ -109,7 +109,7 @@ def _is_tracker_noise(jitter: Floats, movement: Floats, negligible: float) -> bo
     """Whether steps within rests can be the tracker's, and not those of a mover held in a place.
 
     Noise takes back each of its steps, unless it is `negligible`. And it can be told from movement
-    only where that is smooth; the noise's own part in the movement is allowed for.
+    only where that is smooth; what the noise takes from that smoothness is added back.
     """
     noise, noise_lagged = _covariances(jitter)
     speed, speed_lagged = _covariances(movement)

@@ -14,5 +14,6 @@ def spaced(time: Floats, offsets: Ints, least: float) -> Bools:
         last = -np.inf
         for i in range(offsets[k], offsets[k + 1]):
             if time[i] - last >= least:
-                kept[i], last = True, time[i]
+                kept[i] = True
+                last = time[i]
     return kept

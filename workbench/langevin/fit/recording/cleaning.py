@@ -1,10 +1,5 @@
-"""Thinning the samples that a fit takes."""
+"""`thinned` has moved to `samples`."""
 
-from workbench.trajectories.runs import Runs
+from workbench.langevin.fit.recording.samples import thinned
 
-
-def thinned(runs: Runs, least_step: float) -> Runs:
-    """The runs with at least this many seconds between samples."""
-    from workbench.langevin.fit.recording._kernels import spaced
-
-    return runs.keeping(spaced(runs.time, runs.offsets, least_step)) if least_step else runs
+__all__ = ["thinned"]

@@ -13,7 +13,6 @@ from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints, changes, offsets_at, offsets_of, ranges
 from workbench._support.parallel import Executor, run_all
 from workbench._support.wording import duration, sampling_rate
-from workbench.langevin.fit.recording.cleaning import thinned
 from workbench.langevin.terms import FeatureTerm, Place, Potential
 from workbench.trajectories.clock import UNEVEN_SHARE, UNEVEN_STEP
 from workbench.trajectories.dataset import AXES, label, text, texts, trial_labels, units
@@ -25,7 +24,7 @@ from workbench.trajectories.runs import Runs, bridged_runs, even_runs, quantiles
 LEAD = 2  # a stretch's first samples are given, with momentum or without, so that BICs compare
 BLOCK_SAMPLES = 2**14  # rows are made a block at a time, so that they never exist all at once
 PILOT_SAMPLES = 150_000  # of a larger study, a share of this size serves the checks and the shams
-VISITED_POINTS = 5000
+VISITED_POINTS = 5000  # positions that a fit keeps, to know where its data lay
 REST_LENGTHS = 1000  # of each part's rests, so many lengths are kept
 RATE_TOLERANCE = 0.1  # the paper's method takes one step for all trials, to within this share
 
@@ -45,11 +44,11 @@ class Samples:
         runs = runs.split((age % BLOCK_SAMPLES == 0) & (age > 0))
         lead = LEAD * (age[runs.offsets[:-1]] > 0)
         bounds = offsets_at(changes(runs.offsets[:-1] // BLOCK_SAMPLES))
-        for own in map(slice, bounds[:-1], bounds[1:]):
-            lengths = runs.lengths[own] + lead[own]
-            rows = ranges(runs.offsets[own] - lead[own], lengths)
+        for some in map(slice, bounds[:-1], bounds[1:]):
+            lengths = runs.lengths[some] + lead[some]
+            rows = ranges(runs.offsets[some] - lead[some], lengths)
             taken = runs.time[rows], runs.position.take(rows, axis=0), runs.source[rows]
-            block = Runs(*taken, offsets_of(lengths), runs.trial[own], runs.run[own])
+            block = Runs(*taken, offsets_of(lengths), runs.trial[some], runs.run[some])
             yield replace(self, runs=block)
 
     def place(self, points: Floats) -> Place:
@@ -148,9 +147,8 @@ class DataSummary:
         """An even sample of the positions, which does not depend on the order of the trials."""
         every = max(len(self.pilot_runs.time) // VISITED_POINTS, 1)
         phase = np.repeat(self.pilot_runs.lengths // 2, self.pilot_runs.lengths)
-        return self.pilot_runs.position[(self.pilot_runs.ages() - phase) % every == 0][
-            : 4 * VISITED_POINTS
-        ]
+        chosen = (self.pilot_runs.ages() - phase) % every == 0
+        return self.pilot_runs.position[chosen][: 4 * VISITED_POINTS]  # each stretch gives one
 
 
 def summarise(
@@ -170,10 +168,8 @@ def summarise(
         raise ValueError("Some of the study's files have more axes than others.")
     trials = pd.concat([part.trials.assign(part=k) for k, part in enumerate(found)])
     if not trials.rows.any():
-        raise Refusal(
-            f"No trial has three {'evenly spaced ' * treatment.even}samples in a row, so there is "
-            "nothing to fit."
-        )
+        samples = "evenly spaced samples" if treatment.even else "samples"
+        raise Refusal(f"No trial has three {samples} in a row, so there is nothing to fit.")
     if treatment.even:
         _check_even(trials)
     elif treatment.clean and not treatment.wrong_clocks and (wrong := _wrong_clocks(trials)):
@@ -197,7 +193,15 @@ def summarise(
     )
 
 
+def thinned(runs: Runs, least_step: float) -> Runs:
+    """The runs with at least this many seconds between samples."""
+    from workbench.langevin.fit.recording._kernels import spaced
+
+    return runs.keeping(spaced(runs.time, runs.offsets, least_step)) if least_step else runs
+
+
 def _none(runs: Runs) -> Runs:
+    """Runs with the same axes, and no samples."""
     return runs.keeping(np.zeros(len(runs.time), bool))
 
 
@@ -243,14 +247,16 @@ def _summarise_part(
         recorded = recorded_runs(ds)
         trials["uneven"] = clock_of(recorded.steps(), recorded.trial_offsets(len(trials))).uneven
     now = np.flatnonzero(runs.ages() >= LEAD) - 1
-    trial, position = runs.sample_trials()[now], runs.position.take(now, axis=0)
+    trial = runs.sample_trials()[now]
+    position = runs.position.take(now, axis=0)
     shown = layouts(features)
     place = Place(position, shown, runs.time[now], shown.codes(trials.stimulus)[trial])
     for kind in kinds:
         nearest = np.full(len(trials), np.inf)
         np.minimum.at(nearest, trial, place.distance(kind))
         trials[f"nearest {kind}"] = nearest
-    axes, step = np.ascontiguousarray(position.T), runs.position.take(now + 1, axis=0) - position
+    axes = np.ascontiguousarray(position.T)
+    step = runs.position.take(now + 1, axis=0) - position
     attrs = {name: bool(ds.attrs.get(name)) for name in ("y_down", "smoothed")}
     summary = DataSummary(
         trials.assign(rows=np.bincount(trial, minlength=len(trials))),
@@ -287,6 +293,7 @@ def _each_stimulus_once(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _trial_table(ds: xr.Dataset, by: str | None, runs: Runs) -> pd.DataFrame:
+    """A row for each trial: whose it is, and how much of it is in `runs`."""
     n = ds.sizes["trial"]
     trials, first = np.unique(runs.trial, return_index=True)
     starts = np.full((n, ds.sizes["space"]), np.nan)
@@ -309,8 +316,10 @@ def _trial_table(ds: xr.Dataset, by: str | None, runs: Runs) -> pd.DataFrame:
 
 
 def _check_even(trials: pd.DataFrame) -> None:
+    """Refuse steps that differ within or between trials, which the paper's method cannot take."""
     used = trials[trials.rows > 0]
-    steps, usual = used.span / used.steps, used.span.sum() / used.steps.sum()
+    steps = used.span / used.steps
+    usual = used.span.sum() / used.steps.sum()
     advice = "The corrected method takes any times; for this one use wb.resample(ds, {:.3g})."
     if (uneven := np.average(used.uneven, weights=used.steps)) > UNEVEN_SHARE:
         raise Refusal(
@@ -329,7 +338,7 @@ def _check_even(trials: pd.DataFrame) -> None:
 
 
 def _check_movement(squares: Floats) -> None:
-    """`squares` has the steps' sums of products."""
+    """Refuse an axis that adds nothing. `squares` has the steps' sums of products."""
     scale = np.sqrt(squares.diagonal())
     if not scale.all():
         axis = AXES[np.argmin(scale)]
