@@ -70,16 +70,19 @@ def recovery() -> None:
 
 
 def coverage(studies: int = 20) -> None:
+    """People vary in each number. The two groups do not differ."""
     for people, vary in ((6, 0.2), (12, 0.0), (12, 0.2), (24, 0.3)):
+        groups = np.arange(5 * people) // 5 % 2
         found = []
         for seed in range(studies):
-            ds, _ = searches.search(seed, trials=5 * people, samples=250, vary=vary)
-            fit = wb.fit_states(ds, searches.POTENTIAL, near="target", restarts=3)
+            ds, _ = searches.search(seed, trials=5 * people, samples=250, groups=groups, vary=vary)
+            fit = wb.fit_states(ds, searches.POTENTIAL, near="target", by="group", restarts=3)
             found.append(searches.covered(fit))
         shares = pd.DataFrame(found).mean()
         kind = shares.index.get_level_values("term").str.replace(r"to .*", "log odds", regex=True)
         print(f"{people} people who vary by {vary:.0%}: {shares.mean():.0%} of intervals cover")
         print(f"  {shares.groupby(kind).mean().round(2).to_dict()}")
+        print(f"  the groups' log odds: {shares.filter(like='group').mean():.0%}")
         print(f"  worst: {shares.nsmallest(3).to_dict()}")
 
 
