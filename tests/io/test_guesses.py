@@ -140,6 +140,11 @@ def test_a_column_that_explains_a_restart_is_the_first_advice(file):
         assert list(wb.measures(ds).length) == [5, 5, 5]
 
 
+def test_trial_numbers_that_restart_in_each_block_are_advised_so(file):
+    path = file(csv(block=np.repeat([1, 2], 5), Trial_ID=7, time_s=[*range(5)] * 2, x=range(10)))
+    assert list(advised(path, '"block" tells').trial.values) == ["1/7", "2/7"]
+
+
 @pytest.mark.parametrize(
     ("x", "y"),
     [

@@ -114,6 +114,12 @@ def test_motives_bones_in_local_space_are_no_positions(file):
     assert wb.read(path, keypoint="hip").sizes["sample"] == 3
 
 
+def test_a_marker_is_never_taken_for_a_missing_clock(file):
+    rows = [line.split(",") for line in MOTIVE.splitlines()]
+    with pytest.raises(ValueError, match='not "Time"'):
+        wb.read(file("\n".join(",".join(r[:1] + r[2:]) for r in rows)), keypoint="hand")
+
+
 def test_motives_force_plate_is_named_as_such(file):
     header = "Format Version,1.0,\n\nMocapFrame, MocapTime, Fx, Fy, Cx, Cy\n"
     ds = advised(file(header + "0,0,1,2,3,4\n1,0.01,1,2,5,6\n"), "force plate")

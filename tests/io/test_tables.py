@@ -44,6 +44,7 @@ SAVED_AS = {
     "empty rows": CLEAN.replace("\np2", "\n  \n,,,,,\np2", 1) + ",,,,,\n\n",
     "trailing separators": f"{HEADER}\n" + ROWS.replace("\n", ",\n"),
     "totals": CLEAN + "Total,,,1.4,1264.125,10.5\n",
+    "padded with zeros": CLEAN.replace("blind", "blind\0"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
     "spreadsheet errors": CLEAN.replace(",,", ",#N/A,#N/A"),
     "tabs and spaces": CLEAN.replace(",,", ",NA,NA").replace(",0.", " \t0.").replace(",", " "),

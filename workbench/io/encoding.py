@@ -18,6 +18,7 @@ from workbench.io.recording import Options, advice
 
 _WITH_ZEROS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
+_STRAY_ZEROS = 4  # bytes, with which a program may pad a cell of text
 _WORD = re.compile(rb'[A-Za-z\x80-\xff][^\s,;"]*')
 _SAMPLE_BYTES = 32_768  # on either side of a file's first letter beyond ASCII
 _REST_OF_LINE = re.compile(rb"[^\r\n]*")
@@ -32,7 +33,7 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
     if not data or data.isspace():
         raise ValueError("The file is empty.")
     start = data[:256]
-    if b"\0" in start:  # UTF-16, UTF-32 or no text at all
+    if start.count(0) > _STRAY_ZEROS:  # UTF-16, UTF-32 or no text at all
         encoding = _detect(start, _WITH_ZEROS) or encoding
         if encoding is None:
             title = re.sub(rb"[^ -~]+", b".", start[:24]).decode()

@@ -283,7 +283,7 @@ def build(recordings: Recordings, plan: Plan) -> xr.Dataset:
     if plan.crs:
         trials.position = coordinates.project(trials.position, plan.crs)
     ds = trials.dataset(plan.labels, plan.units).assign_attrs(plan.attrs)
-    return with_features(ds, plan.features)
+    return ds if plan.features is None else with_features(ds, plan.features)
 
 
 def _channel(part: Trials, name: str) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
 from workbench.io.recording import Names, Recording, advice
-from workbench.io.table.column_names import choose_keypoint, length_unit
+from workbench.io.table.column_names import choose_keypoint, length_unit, role_of
 from workbench.io.table.file import File
 from workbench.io.table.header import numeric_columns
 from workbench.io.table.samples import Samples, recording
@@ -68,8 +68,10 @@ def read(file: File) -> Recording:
     names = {0: "frame", **dict(enumerate("xyz", start=x))}
     if layout.rate:
         options = replace(options, rate=layout.rate)
-    else:
+    elif role_of(table.rows[frame_row][1]) == "time":
         names[1] = "time"
+    else:
+        raise ValueError('Its second column is not "Time". Export it again, with all its columns.')
     samples = Samples(numeric_columns(table, first, names, options), "s", layout.unit)
     return recording(samples, options, up=layout.up, up_is_assumed=is_trc)
 
@@ -114,7 +116,8 @@ def _trc(rows: Rows) -> _Layout:
 def _motive(rows: Rows) -> _Layout:
     """A rotation also has an X, Y and Z, and is skipped. A name that repeats gains its type."""
     top = _find(rows, _MOTIVE)
-    settings, types, names, quantities, axes = (rows[i] for i in (top, top + 1, top + 2, -2, -1))
+    at = next((i for i, row in enumerate(rows) if "Name" in row[:2]), top + 2)
+    settings, types, names, quantities, axes = (rows[i] for i in (top, at - 1, at, -2, -1))
     placed = [i for i, axis in enumerate(axes) if axis == "X" and quantities[i] == "Position"]
     shown = [names[i] for i in placed]
     markers = {

@@ -6,8 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from workbench.io.recording import Recording, advice
+from workbench.io.recording import Arrays, Recording, advice
 from workbench.io.table.file import File
+from workbench.io.table.header import as_frame
 from workbench.io.table.samples import Samples, recording
 
 _LONGEST_SLIP = 60  # steps by which a tablet's clock may go back as the pen lands
@@ -27,16 +28,16 @@ def recognises(file: File) -> bool:
 
 def read(file: File) -> Recording:
     """One trial. In ``.svc`` files button 0 is a hovering pen; in SVC2004's, a run's start."""
-    frame = _rows(file.text)
+    columns = _columns(file.text)
     signature = _SIGNATURE.match(file.path.name)
-    up = frame.contact.to_numpy() == 0
+    up = columns["contact"] == 0
     hovers = 2 * np.sum(up[1:] & up[:-1]) > up.sum()  # most zeros then follow another
     if ".svc" in file.path.name.lower() or (hovers and not signature):
-        frame["time"] = _without_slips(frame.time.to_numpy(), up)
+        columns["time"] = _without_slips(columns["time"], up)
     else:
-        frame["run"] = np.cumsum(up) - up[0]
-        del frame["contact"]
-    found = recording(Samples(frame, usual_unit="ms"), file.options)
+        columns["run"] = np.cumsum(up) - up[0]
+        del columns["contact"]
+    found = recording(Samples(as_frame(columns), usual_unit="ms"), file.options)
     if signature:
         trial, writer, number = signature.groups()
         found.label({"participant": writer, "trial": trial, "signature": int(number)})
@@ -52,7 +53,7 @@ def _without_slips(time: np.ndarray, up: np.ndarray) -> np.ndarray:
     return time + np.cumsum(np.where(slips, usual - steps, 0))
 
 
-def _rows(data: bytes) -> pd.DataFrame:
+def _columns(data: bytes) -> Arrays:
     if not _START.match(data, endpos=1000):
         raise ValueError(
             "It does not start as SVC does: a count, then rows of 4 or 7 numbers. "
@@ -65,7 +66,7 @@ def _rows(data: bytes) -> pd.DataFrame:
     except ValueError as error:
         cause, *_ = str(error).rstrip(".").split(";")  # without NumPy's advice
         raise ValueError(f"The file is damaged or cut short: {cause}.") from None
-    n_samples, n_columns = values.shape
+    n_samples = len(values)
     if n_samples < count - 1:  # some programs count one too many or too few
         raise ValueError(f"It is cut short: it announces {count} samples and has {n_samples}.")
-    return pd.DataFrame(values, columns=_COLUMNS[:n_columns])
+    return dict(zip(_COLUMNS, values.T, strict=False))

@@ -230,7 +230,7 @@ def _read_rows(
                 values.check_spelling(name, column)
         if name or not pd.isna(column).all():
             columns[name or f"column {i + 1}"] = column
-    frame = _frame(columns, parsed.num_rows)
+    frame = as_frame(columns)
     if columns and not written and _ends_in_summary(columns):
         frame = frame.iloc[:-1]
     return Table(frame, fractions=fractions)
@@ -293,13 +293,14 @@ def _starts_with_numbers(head: Rows, column: int) -> bool:
     return any(cells) and all(map(values.PLAIN_NUMBER.fullmatch, cells))
 
 
-def _frame(columns: Attrs, n_rows: int) -> pd.DataFrame:
+def as_frame(columns: Attrs) -> pd.DataFrame:
     """A DataFrame of the columns. Its constructor would take as long as parsing a small file."""
     blocks: Any = [
         (column[None] if isinstance(column, np.ndarray) else column, np.array([i]))
         for i, column in enumerate(columns.values())
     ]
-    return create_dataframe_from_blocks(blocks, pd.RangeIndex(n_rows), pd.Index([*columns], object))
+    rows = pd.RangeIndex(max(map(len, columns.values()), default=0))
+    return create_dataframe_from_blocks(blocks, rows, pd.Index([*columns], object))
 
 
 def _ends_in_summary(columns: Attrs) -> bool:

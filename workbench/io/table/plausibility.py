@@ -6,7 +6,7 @@ import pandas as pd
 from workbench._support.arrays import Floats, offsets_of
 from workbench.io.recording import advice
 from workbench.io.table.column_names import Roles
-from workbench.io.table.roles import LOOKED_AT, ROW_ORDER
+from workbench.io.table.roles import LOOKED_AT, ROW_ORDER, Samples
 from workbench.trajectories.clock import EPOCH
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.frames import Trials
@@ -23,7 +23,7 @@ _BY_ROW_ORDER = (
 )
 
 
-def check_one_position_a_frame(trials: Trials, table: pd.DataFrame, counts_frames: bool) -> None:
+def check_one_position_a_frame(trials: Trials, table: Samples, counts_frames: bool) -> None:
     """Refuse two positions for one frame of a trial."""
     shared = _repeated_times(trials)
     ways_out = _BY_ROW_ORDER
@@ -40,7 +40,7 @@ def check_one_position_a_frame(trials: Trials, table: pd.DataFrame, counts_frame
         )
 
 
-def check_one_mover(trials: Trials, table: pd.DataFrame) -> None:
+def check_one_mover(trials: Trials, table: Samples) -> None:
     """Refuse a path that leaps to and fro between several movers.
 
     A sample is then much nearer to an earlier one than to the one just before it. Jitter can look
@@ -84,13 +84,13 @@ def _distances(position: Floats, rows: np.ndarray, lags: np.ndarray | int) -> Fl
     return np.abs(position[rows] - position[rows - lags]).sum(axis=-1)
 
 
-def parting_advice(frame: pd.DataFrame, shorter: float = 0) -> str:
+def parting_advice(table: Samples, shorter: float = 0) -> str:
     """Advice to part the trials by a column, if time goes only forwards at each of its levels.
 
     That must also make the mean step `shorter` by this factor. Of several such columns, it is
     the one that gives the shortest steps.
     """
-    rows = frame.head(LOOKED_AT).dropna(subset=["time", "x"])
+    rows = table.frame.head(LOOKED_AT).dropna(subset=["time", "x"])
     keys = [name for name in KEYS if name in rows]
     axes = [axis for axis in AXES if axis in rows]
     rows = rows.assign(time=rows.time.rank(method="dense"))  # so that dates have steps of numbers
@@ -112,10 +112,9 @@ def parting_advice(frame: pd.DataFrame, shorter: float = 0) -> str:
     name = min(lengths, key=lengths.__getitem__, default=None)
     if name is None or not lengths[name] or shorter * lengths[name] > as_one:
         return ""
-    if "participant" not in keys:
-        way: dict = {"participant": name}
-    else:
-        way = {"trial": [name, "trial"] if "trial" in keys else name}
+    way: dict = {"trial" if keys else "participant": name}
+    if "trial" in table.columns:
+        way["trial"] = [name, table.columns["trial"]]
     return f'Column "{name}" tells them apart: pass {advice(columns=way)}.'
 
 

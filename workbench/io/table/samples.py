@@ -80,12 +80,13 @@ def recording(samples: Samples, options: Options, **known: Any) -> Recording:
         frame = _parted(frame, frame.groupby([*keys, "time"], dropna=False).cumcount())
     if options.split_trials:
         frame = _split_at_restarts(frame)
-    trials = _split(frame, clock)
+    samples.frame = frame
+    trials = _split(samples, clock)
     counts_frames = unit == "frames"
-    plausibility.check_one_position_a_frame(trials, frame, counts_frames)
+    plausibility.check_one_position_a_frame(trials, samples, counts_frames)
     trials.lose_placeholders()
     if not options.leaves_out("participant"):
-        plausibility.check_one_mover(trials, frame)
+        plausibility.check_one_mover(trials, samples)
     trials = in_seconds(trials, clock, unit, options, samples.usual_unit)
 
     names = samples.columns
@@ -186,15 +187,15 @@ def _by_appearance(column: pd.Series) -> Any:
     return column if column.name == "time" else pd.Series(pd.factorize(column)[0], column.index)
 
 
-def _split(frame: pd.DataFrame, clock: str) -> Trials:
+def _split(samples: Samples, clock: str) -> Trials:
     """The table's trials. A refusal gains the options of `wb.read` that get past it."""
     try:
-        return split_trials(frame)
+        return split_trials(samples.frame)
     except Refusal as refusal:
-        raise ValueError(f"{refusal.reason} {_way_out(refusal, frame, clock)}") from None
+        raise ValueError(f"{refusal.reason} {_way_out(refusal, samples, clock)}") from None
 
 
-def _way_out(refusal: Refusal, frame: pd.DataFrame, clock: str) -> str:
+def _way_out(refusal: Refusal, samples: Samples, clock: str) -> str:
     by_rate = f"pass their rate, as in {advice(columns={'time': None}, rate=30)}"
     match refusal.cause:
         case "frames":
@@ -203,7 +204,7 @@ def _way_out(refusal: Refusal, frame: pd.DataFrame, clock: str) -> str:
             )
         case "restart":
             at_restarts = advice(split_trials=True)
-            if parting := plausibility.parting_advice(frame):
+            if parting := plausibility.parting_advice(samples):
                 return f"{parting} Or, to start a trial wherever it goes back, pass {at_restarts}."
             return (
                 f"To start a trial wherever it does, pass {at_restarts}. If other columns tell the "
