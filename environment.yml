@@ -8,7 +8,6 @@ dependencies:
   - bokeh
   - contourpy
   - defusedxml
-  - ezc3d>=1.7
   - formulaic>=1.1
   - gpxpy
   - h5netcdf
@@ -42,5 +41,7 @@ dependencies:
       # conda-forge's builds of these two are too old.
       - chardet>=7.8
       - python-calamine>=0.12
+      # pip does not see conda-forge's build of this one, and would install over it.
+      - ezc3d>=1.7
       # The workbench itself, from this folder.
       - .

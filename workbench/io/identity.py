@@ -68,7 +68,7 @@ def _scope_in_path(files: Recordings) -> str:
 def _scoped_ids(one: Recording, scope: str) -> list[tuple]:
     """Each trial's file or level, and its participant."""
     levels = [one.name] * one.n_trials if scope == FILE else texts(one.labels[scope])
-    return [*zip(levels, one.labels["participant"], strict=True)]
+    return list(zip(levels, one.labels["participant"], strict=True))
 
 
 def _repeated(files: Recordings, scope: str) -> Names:
@@ -107,15 +107,15 @@ def trial_keys(files: Recordings, scope: str) -> dict[str, Names]:
     trials_in_files: Names = []
     for one in files:
         stem = PurePosixPath(one.name).name
-        ids = [*one.labels.get("participant", ())]
+        ids = list(one.labels.get("participant", ()))
         if ids and scope != STUDY:
-            ids = [*map("/".join, _scoped_ids(one, scope))]
+            ids = list(map("/".join, _scoped_ids(one, scope)))
         named_by_participant = ids and (one.n_trials > 1 or len(files) == 1)
-        names = [*one.labels.get("trial", ids if named_by_participant else [stem])]
+        names = list(one.labels.get("trial", ids if named_by_participant else [stem]))
         people += ids or [""] * one.n_trials
         people_or_files += ids or [one.name] * one.n_trials
         trials += names
         trials_in_files += [one.name if name == stem else f"{one.name}/{name}" for name in names]
-    if len({*zip(people, trials, strict=True)}) < len(trials):
+    if len(set(zip(people, trials, strict=True))) < len(trials):
         trials = trials_in_files
     return {"participant": people_or_files, "trial": trials} if any(people) else {"trial": trials}

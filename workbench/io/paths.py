@@ -46,7 +46,7 @@ def list_files(source: Source, suffixes: Collection[str] = SUFFIXES) -> Paths:
 
 def find_files(source: Source, suffixes: Collection[str] = SUFFIXES) -> Entries:
     """Each file of a source once. In folders, only files with these suffixes count."""
-    items = [source] if isinstance(source, (str, os.PathLike)) else [*source]
+    items = [source] if isinstance(source, (str, os.PathLike)) else list(source)
     if not items:
         raise ValueError("No files were given.")
     files: dict[str, Entry] = {}
@@ -55,7 +55,7 @@ def find_files(source: Source, suffixes: Collection[str] = SUFFIXES) -> Entries:
             raise TypeError("Expected paths. For a table in memory, use wb.from_frame.")
         for file in _expand(os.path.expanduser(item), suffixes):
             files.setdefault(os.path.abspath(file.path), file).named |= file.named
-    return [*files.values()]
+    return list(files.values())
 
 
 def relative_names(paths: Paths) -> Names:
@@ -72,7 +72,7 @@ def short_names(paths: Paths) -> Names:
     without_suffix = [_SUFFIX.sub("", name) for name in relative]
     stems = [name.rpartition("/")[2] for name in without_suffix]
     for names in (stems, without_suffix):
-        if all(names) and len({*names}) == len(names):
+        if all(names) and len(set(names)) == len(names):
             return names
     return relative
 
@@ -88,7 +88,7 @@ def _expand(item: str, suffixes: Collection[str]) -> Entries:
             kind = "recordings" if suffixes is SUFFIXES else f"{min(suffixes)} files"
             raise FileNotFoundError(f"{item}: this folder holds no {kind}.")
         _check_one_format(found)
-        return [*map(Entry, found)]
+        return list(map(Entry, found))
     if os.path.exists(path):
         return [Entry(path, named=True)]
     if matches := _matching(path):

@@ -179,8 +179,8 @@ def _survey(
 
     def go_through(options: Options) -> _Survey:
         side_tables = read_side_tables(**tables, options=options)
-        usable = _usable([*attempt_each(files, options)], options)
-        outlines = [*map(outline, _recordings(usable))]
+        usable = _usable(list(attempt_each(files, options)), options)
+        outlines = list(map(outline, _recordings(usable)))
         return _Survey(usable, make_plan(outlines, options, side_tables), options)
 
     paths += [Path(table).expanduser() for table in tables.values() if is_path(table)]
@@ -215,7 +215,7 @@ def _attempt_each(files: Entries, options: Options) -> Iterable[_Attempt]:
 
 def _outline_each(files: Entries, options: Options) -> _Attempts:
     return [
-        replace(attempt, recordings=[*map(outline, attempt.recordings)])
+        replace(attempt, recordings=list(map(outline, attempt.recordings)))
         for attempt in _attempt_each(files, options)
     ]
 

@@ -61,7 +61,7 @@ def place(recording: Recording, file: Entry) -> Recording:
     roles = find_roles(name for name in in_path if name.lower() != "id")
     in_path.update({role: in_path[name] for role, name in roles.items() if role in KEYS})
     labels = recording.labels
-    replaced = [labels[key] for key in KEYS if key in in_path and len({*labels.get(key, ())}) > 1]
+    replaced = [labels[key] for key in KEYS if key in in_path and len(set(labels.get(key, ()))) > 1]
     for name, value in in_path.items():
         if name in recording.trials.channels:
             raise ValueError(
@@ -72,9 +72,9 @@ def place(recording: Recording, file: Entry) -> Recording:
     if replaced:
         if "trial" in labels:
             replaced.insert(0 if "trial" in in_path else 1, labels["trial"])
-        labels["trial"] = np.array([*map("/".join, zip(*replaced, strict=True))], dtype=object)
+        labels["trial"] = np.array(list(map("/".join, zip(*replaced, strict=True))), dtype=object)
     name = f"{file.name}/{recording.name}" if recording.name else file.name
-    return replace(recording, name=name, path=str(file.path), in_path=[*map(free_name, in_path)])
+    return replace(recording, name=name, path=str(file.path), in_path=list(map(free_name, in_path)))
 
 
 def outline(recording: Recording) -> Recording:
@@ -103,7 +103,7 @@ def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Pla
     _tell_assumed_up(outlines)
     units = _units(outlines, options)
 
-    channels = [*{name: None for one in outlines for name in one.trials.channels}]
+    channels = list({name: None for one in outlines for name in one.trials.channels})
     names = {name: None for one in outlines for name in one.labels if name not in channels}
     scope = identity.id_scope(outlines, options.ids_within)
     keys = identity.trial_keys(outlines, scope)
@@ -256,9 +256,9 @@ def _add_features(plan: Plan, features: pd.DataFrame, n_axes: int) -> None:
 
 
 def _warn_of_unused_features(plan: Plan) -> None:
-    listed = {*plan.features.stimulus} - {""}  # type: ignore[union-attr]
+    listed = set(plan.features.stimulus) - {""}  # type: ignore[union-attr]
     unused = listed.difference(plan.stimuli)
-    bare = {*plan.stimuli} - listed
+    bare = set(plan.stimuli) - listed
     if unused and bare:
         warnings.warn(
             f'The features of "{min(unused)}" apply to no trial, and trials of "{min(bare)}" have '

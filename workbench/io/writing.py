@@ -107,7 +107,7 @@ def _write_csv(table: pa.Table, notes: Attrs, file: Any) -> None:
     """Arrow quotes all text or none, so it quotes only if some text needs it."""
     quoting = "none"
     for name, column in _text_columns(table).items():
-        levels = [*map(guard, column.dictionary.to_pylist())]
+        levels = list(map(guard, column.dictionary.to_pylist()))
         if any(map(_NEEDS_QUOTES.search, levels)):
             quoting = "needed"
         guarded = pa.DictionaryArray.from_arrays(column.indices, pa.array(levels, pa.string()))

@@ -98,12 +98,12 @@ def write_ana(strokes: Any, path: PathLike) -> Paths:
         texts[name] = _text(rows)
         index[name] = _Run(name, trial, run, *rows[["x_start", "y_start"]].iloc[0])
     if to_folder:
-        _check_names(folder, texts, index, {*table.trial})
+        _check_names(folder, texts, index, set(table.trial))
     with atomic(folder / ANA_INDEX) as scratch:
         write_csv(pd.DataFrame(index.values()), scratch)
         for name, text in texts.items():
             scratch.with_name(name).write_text(text, newline="\r\n")
-    return [*map(folder.joinpath, texts)]
+    return list(map(folder.joinpath, texts))
 
 
 def _named_run(path: str) -> _Run:
@@ -118,14 +118,11 @@ def _read_index(folder: Path) -> dict[str, _Run]:
     if not path.exists():
         return {}
     with naming(path):
-        table = pd.read_csv(
-            path,
-            usecols=_Run._fields,
-            converters={"file": unguard, "trial": unguard},
-            keep_default_na=False,  # a trial may be called NA
-            na_values=[""],
+        table = pd.read_csv(path, usecols=_Run._fields, dtype=str, keep_default_na=False)
+        runs = (
+            _Run(unguard(file), unguard(trial), int(run), float(x or "nan"), float(y or "nan"))
+            for file, trial, run, x, y in table.filter(_Run._fields).to_numpy()
         )
-        runs = (_Run(**row) for row in table.to_dict("records"))
         return {run.file: run for run in runs if (folder / run.file).exists()}
 
 
@@ -191,14 +188,14 @@ def _stroke_table(run: _Run, strokes: pd.DataFrame) -> pd.DataFrame:
 
 def _writable(table: Any) -> pd.DataFrame:
     """The table with all the columns that are written, or an error that says what does not fit."""
-    if not isinstance(table, pd.DataFrame) or not {*COLUMNS}.issubset(table):
+    if not isinstance(table, pd.DataFrame) or not set(COLUMNS).issubset(table):
         raise ValueError(
             "wb.write_ana takes the result of wb.decompose, or a stroke table with the columns "
             f"{', '.join(COLUMNS)}."
         )
     table = table.assign(**{name: value for name, value in _DEFAULTS.items() if name not in table})
     again = 'Use wb.decompose(study, profile="lognormal", curve="arc").'
-    if others := {*table.profile} - {"lognormal"}:
+    if others := set(table.profile) - {"lognormal"}:
         raise ValueError(f"An .ana file holds only lognormals, not {min(others)} bells. {again}")
     if table.bend.any(skipna=False):
         raise ValueError(f"An .ana file holds only arcs, and these strokes bend. {again}")

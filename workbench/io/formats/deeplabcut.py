@@ -32,7 +32,7 @@ def read(file: File) -> Recording:
     named_so = all(isinstance(name, tuple) and len(name) in (3, 4) for name in columns)
     if frames.dtype.kind not in "iuf" or not named_so:
         raise ValueError("It is not DeepLabCut's table of a video's frames.")
-    parts = [*{part: None for *_, part, _ in columns if part}]
+    parts = list({part: None for *_, part, _ in columns if part})
     chosen = parts[choose_keypoint(parts, file.options.keypoint)]
     tracks: dict[str, dict] = defaultdict(lambda: {"time": frames})
     for (_, *animal, part, coord), values in columns.items():
@@ -44,7 +44,7 @@ def read(file: File) -> Recording:
         # The PyTorch engine writes -1 for an animal that it missed.
         track["x"] = np.where(track.get("confidence", 0) < 0, np.nan, track["x"])
     triangulated = any("z" in track for track in tracks.values())
-    return poses.recording([*tracks.items()], file.options, units="" if triangulated else "px")
+    return poses.recording(list(tracks.items()), file.options, units="" if triangulated else "px")
 
 
 def _from_sheet(file: File) -> tuple[np.ndarray, Columns]:
@@ -55,7 +55,7 @@ def _from_sheet(file: File) -> tuple[np.ndarray, Columns]:
         if level.lower() == "coords":
             break
     levels = [header[name] for name in ("individuals", "bodyparts", "coords") if name in header]
-    if len({*map(len, levels)}) > 1:
+    if len(set(map(len, levels))) > 1:
         raise ValueError("Its header rows differ in length.")
     names = [("scorer", *name) for name in zip(*levels, strict=True)]
     shown = {0: "frame", **{i: f"column {i + 1}" for i, _ in enumerate(names, start=1)}}

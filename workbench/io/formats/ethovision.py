@@ -13,7 +13,7 @@ _XT_USER_ROWS = "userdefinedindependentvariable"  # the title above those rows
 
 def recognises(file: File) -> bool:
     """XT's first row is in the language of the computer, so the rows below it tell."""
-    keys = [*map(key, _preamble(file))]
+    keys = list(map(key, _preamble(file)))
     return keys[:1] == ["trackfile"] or not {_XT_USER_ROWS, *_XT_NAMES}.isdisjoint(keys)
 
 

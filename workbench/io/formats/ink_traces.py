@@ -2,15 +2,19 @@
 
 import math
 import re
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from workbench._support.arrays import Floats
 
+# A prefix and a word: a number, perhaps hexadecimal; T or F; * for "as before"; or ? for unknown.
 _VALUE = re.compile(
-    r"""\s*([!'"]?)\s*(-?\s*(?:#[0-9A-Fa-f]+|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)|[TF*?])\s*"""
+    r"""\s*+([!'"]?)\s*+(-?\s*+(?:#[0-9A-Fa-f]++|(?>\d+\.?\d*|\.\d+)(?:[eE][+-]?\d++)?+)|[TF*?])"""
 )
-_WORDS = {"T": 1.0, "F": 0.0, "?": math.nan}
+_POINT = re.compile(rf"(?:{_VALUE.pattern}){{1,100}}\s*")
+_TRUTHS = {"T": 1.0, "F": 0.0}
 
 
 def decode_trace(text: str) -> Floats:
@@ -18,57 +22,56 @@ def decode_trace(text: str) -> Floats:
     points = [point for point in text.split(",") if point.strip()]
     try:
         return np.array([point.split() for point in points], dtype=float, ndmin=2)
-    except ValueError:
-        return _decode_differences(points)
-
-
-def _decode_differences(points: list[str]) -> Floats:
+    except ValueError:  # they are not all plain numbers
+        pass
     channels: list[_Channel] = []
     rows = []
     for point in points:
-        values = _values(point.strip())
-        channels += [_Channel() for _ in range(len(values) - len(channels))]
+        if not _POINT.fullmatch(point):
+            shown = point.strip()
+            raise ValueError(f'A trace has the point "{shown:.40}", which is not InkML\'s numbers.')
+        values = _VALUE.findall(point)
+        channels += [_Channel() for _ in values[len(channels) :]]
         row = [channel.advance(*value) for channel, value in zip(channels, values, strict=False)]
+        # The last channels may be left out, and then keep their values.
         rows.append(row + [channel.value for channel in channels[len(row) :]])
-    return np.array([row + [math.nan] * (len(channels) - len(row)) for row in rows])
+    return pd.DataFrame(rows).to_numpy(float, copy=True)
 
 
-def _values(point: str) -> list[tuple[str, str]]:
-    values: list[tuple[str, str]] = []
-    at = 0
-    while at < len(point):
-        match = _VALUE.match(point, at)
-        if match is None or len(values) > 99:
-            raise ValueError(
-                f'A trace has the point "{point[:40]}", which is not InkML\'s numbers.'
-            )
-        values.append((match[1], "".join(match[2].split())))
-        at = match.end()
-    return values
-
-
+@dataclass
 class _Channel:
     """After a prefix, a channel's numbers are values (!), steps (') or changes of step (")."""
 
-    def __init__(self) -> None:
-        self.prefix, self.value, self.step, self.change = "!", math.nan, 0.0, 0.0
+    prefix: str = "!"
+    value: float = math.nan
+    step: float = 0.0
+    change: float = 0.0
 
     def advance(self, prefix: str, word: str) -> float:
+        """The channel's value at the next point."""
         if word == "?":
             return math.nan
         self.prefix = prefix or self.prefix
-        if word == "*":  # as before
+        word = "".join(word.split())
+        if word == "*":
             number = {"!": self.value, "'": self.step, '"': self.change}[self.prefix]
-        elif word in _WORDS:
-            self.prefix, number = "!", _WORDS[word]
+        elif word in _TRUTHS:
+            self.prefix = "!"
+            number = _TRUTHS[word]
+        elif "#" in word:
+            number = float.fromhex(word.replace("#", "")[:200])  # more digits would overflow
         else:
-            number = float.fromhex(word.replace("#", "")[:200]) if "#" in word else float(word)
+            number = float(word)
+
+        is_first = math.isnan(self.value)
         if self.prefix == "!":
-            step = 0.0 if math.isnan(self.value) else number - self.value
-        elif math.isnan(self.value):
+            step = 0.0 if is_first else number - self.value
+            self.value = number
+        elif is_first:
             raise ValueError("A trace starts with a difference, where it needs a value.")
         else:
             step = number if self.prefix == "'" else self.step + number
-        self.value = number if self.prefix == "!" else self.value + step
-        self.step, self.change = step, step - self.step
+            self.value += step
+        self.change = step - self.step
+        self.step = step
         return self.value

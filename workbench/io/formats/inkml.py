@@ -1,4 +1,9 @@
-"""W3C InkML: a file is a trial, and each trace a run."""
+"""W3C InkML: a file is a trial, and each trace a run.
+
+A trace's *context* says what its numbers mean. It has four parts, any of which an earlier element,
+an enclosing group or a reference may set: the context itself, the ink source (resolution and
+rate), the trace format (the channels) and the timestamp.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,32 +17,41 @@ from workbench.io.formats import xml
 from workbench.io.formats.ink_traces import decode_trace
 from workbench.io.limits import MAX_XML_DEPTH
 from workbench.io.paths import short_names
-from workbench.io.recording import TIME_UNITS, Options, Recording, advice
+from workbench.io.recording import TIME_UNITS, Arrays, Attrs, Options, Recording, advice
 from workbench.io.table.column_names import find_roles
 from workbench.io.table.file import File
 from workbench.io.table.time import in_seconds
 from workbench.trajectories.frames import split_trials
 from workbench.trajectories.labels import free_name
 
-Elements = dict[str, Element]
+Elements = dict[str, Element]  # a context by its parts' tags, or a document's elements by id
 
-_NAMES = {"X": "x", "Y": "y", "Z": "height", "T": "time", "F": "pressure", "S": "contact"}
-_NAMES |= {"OA": "azimuth", "OE": "altitude"}
-_PARTS = ("context", "inkSource", "traceFormat", "timestamp")  # a later one overrides
+_CHANNELS = {
+    **{"X": "x", "Y": "y", "Z": "height", "T": "time", "F": "pressure", "S": "contact"},
+    **{"OA": "azimuth", "OE": "altitude"},
+}
+_WITHIN_CONTEXT = ("inkSource", "traceFormat", "timestamp")  # a later one overrides
 _MILLIMETRES = {"m": 1e3, "cm": 10, "mm": 1, "himetric": 0.01, "in": 25.4, "pt": 25.4 / 72}
-_NONE = Element("none")
+_XML_ID = "{http://www.w3.org/XML/1998/namespace}id"
+_ABSENT = Element("absent")  # stands for any element that is not there
 
 
 @dataclass
 class _Trace:
-    """A trace's channels and their units. Its times are in seconds."""
+    """A trace's channels and their units, and what else it says of time, in seconds."""
 
-    columns: dict[str, Floats]
-    units: dict[str, str]
+    x: Floats
+    y: Floats
+    time: Floats  # empty until the trace is timed, unless it has a channel T
+    others: Arrays
+    units: Attrs  # by channel
     y_down: bool
     start: float  # of its context, or of its channel T
     offset: float | None  # from that start
-    step: float | None  # by its source's rate or its own duration
+    step: float  # by its source's rate or its duration; 0 if it has neither
+
+
+_Traces = list[_Trace]
 
 
 def recognises(file: File) -> bool:
@@ -50,176 +64,210 @@ def read(file: File) -> Recording:
     for mapping in root.iterfind(".//canvasTransform/mapping"):
         if (kind := mapping.get("type", "unknown")) != "identity":
             raise ValueError(f'Its canvasTransform is "{kind}". Export the ink without one.')
-    named = {f"#{name}": element for element in root.iter() if (name := _id(element))}
-    _join_continuations(root, named)
-    found = [*_traces(root, {}, named)]
-    found = found or [t for part in root.findall("definitions") for t in _traces(part, {}, named)]
-    if not found:
+    ids = {name: e for e in root.iter() if (name := e.get(_XML_ID) or e.get("id"))}
+    _join_continuations(root, ids)
+    traces = list(_traces(root, {}, ids)) or [
+        trace for part in root.findall("definitions") for trace in _traces(part, {}, ids)
+    ]
+    if not traces:
         raise ValueError("It has no traces.")
-    traces = [_decoded(element, context, named) for element, context in found]
-    unit, y_down = traces[0].units["x"], traces[0].y_down
+    first = traces[0]
+    unit = first.units["x"]
     for trace in traces:
-        trace.columns["x"] *= _scale(trace.units["x"], unit)
-        trace.columns["y"] *= _scale(trace.units["y"], unit) * (1 if trace.y_down == y_down else -1)
-    timed = all("time" in trace.columns for trace in traces)
-    (_join_clocks if timed else _make_clocks)(traces, file.options)
+        trace.x *= _scale(trace.units["x"], unit)
+        trace.y *= _scale(trace.units["y"], unit)
+        if trace.y_down != first.y_down:
+            trace.y *= -1
+    if all(trace.time.size for trace in traces):
+        _join_clocks(traces, file.options)
+    else:
+        _make_clocks(traces, file.options)
     trials = in_seconds(split_trials(_frame(traces)), "T", "s", Options())
-    recording = Recording(trials, unit if unit in _MILLIMETRES else "", y_down=y_down)
-    return recording.label(_annotations(root)).label({"trial": short_names([file.path])[0]})
+    recording = Recording(trials, unit if unit in _MILLIMETRES else "", y_down=first.y_down)
+    (name,) = short_names([file.path])
+    return recording.label({"trial": name, **_annotations(root)})
 
 
-def _id(element: Element) -> str:
-    return element.get("{http://www.w3.org/XML/1998/namespace}id") or element.get("id", "")
+def _referred(element: Element, attribute: str, ids: Elements) -> Element:
+    return ids.get(element.get(attribute, "").removeprefix("#"), _ABSENT)
 
 
-def _target(element: Element, attribute: str, named: Elements) -> Element:
-    return named.get("#" + element.get(attribute, "").removeprefix("#"), _NONE)
+def _seconds(element: Element, attribute: str) -> float:
+    """An attribute in milliseconds as seconds; 0 if it is absent."""
+    return float(element.get(attribute) or 0) / 1e3
 
 
-def _join_continuations(root: Element, named: Elements) -> None:
+def _join_continuations(root: Element, ids: Elements) -> None:
     """Move the points of each trace that continues another to that one."""
-    for trace in reversed([*root.iter("trace")]):
+    for trace in reversed(root.findall(".//trace")):
         if trace.get("continuation") in ("middle", "end"):
-            if (prior := _target(trace, "priorRef", named)).tag != "trace" or prior.text is None:
+            prior = _referred(trace, "priorRef", ids)
+            if prior.tag != "trace" or prior.text is None:
                 raise ValueError("A trace is a continuation, but its priorRef names no trace.")
-            prior.text, trace.text = f"{prior.text},{trace.text or ''}", None
+            prior.text += f",{trace.text or ''}"
+            trace.text = None
 
 
-def _traces(
-    parent: Element, context: Elements, named: Elements
-) -> Iterator[tuple[Element, Elements]]:
-    """Each trace with its context: the element of each of the `_PARTS` that is in force."""
+def _traces(parent: Element, context: Elements, ids: Elements) -> Iterator[_Trace]:
+    """The traces within an element, each in the context that is in force there."""
     for element in parent:
-        if element.tag in _PARTS[:3]:
-            context = _applied(element, context, named)
+        if element.tag in ("context", "inkSource", "traceFormat"):
+            context = _applied(element, context, ids)
         elif element.tag == "traceGroup":
-            yield from _traces(element, _applied(element, context, named), named)
+            yield from _traces(element, _applied(element, context, ids), ids)
         elif element.tag == "trace" and (element.text or "").strip(" \t\r\n,"):
-            yield element, _applied(element, context, named)
+            yield _decoded(element, _applied(element, context, ids), ids)
 
 
-def _applied(element: Element, context: Elements, named: Elements, depth: int = 0) -> Elements:
+def _applied(element: Element, context: Elements, ids: Elements, depth: int = 0) -> Elements:
     """The context as changed by an element, by those that it refers to, and by those within it."""
     if depth > MAX_XML_DEPTH:
         raise ValueError("Its contexts refer to each other in a circle.")
-    referred = [_target(element, f"{tag}Ref", named) for tag in _PARTS]
-    for part in [*referred, *(part for tag in _PARTS[1:] for part in element.findall(tag))]:
-        if part is not _NONE:
-            context = _applied(part, context, named, depth + 1)
-    return context | {element.tag: element}
+    referred = [_referred(element, f"{tag}Ref", ids) for tag in ("context", *_WITHIN_CONTEXT)]
+    within = [part for tag in _WITHIN_CONTEXT for part in element.findall(tag)]
+    for part in [*referred, *within]:
+        if part is not _ABSENT:
+            context = _applied(part, context, ids, depth + 1)
+    return {**context, element.tag: element}
 
 
-def _seconds(timestamp: Element, named: Elements, depth: int = 0) -> float:
-    """A timestamp's own time, or else that of the one it refers to, and its offset."""
-    if timestamp is _NONE or depth > MAX_XML_DEPTH:
+def _moment(timestamp: Element, ids: Elements, depth: int = 0) -> float:
+    """A timestamp's time, or else that of the one it refers to, and its offset."""
+    if timestamp is _ABSENT or depth > MAX_XML_DEPTH:
         return 0.0
     if "time" in timestamp.attrib:
-        base = float(timestamp.attrib["time"]) / 1e3
-    elif "timeString" in timestamp.attrib:
-        base = pd.Timestamp(timestamp.attrib["timeString"]).timestamp()
+        base = _seconds(timestamp, "time")
+    elif text := timestamp.get("timeString"):
+        base = pd.Timestamp(text).timestamp()
     else:
-        base = _seconds(_target(timestamp, "timestampRef", named), named, depth + 1)
-    return base + float(timestamp.get("timeOffset", 0)) / 1e3
+        base = _moment(_referred(timestamp, "timestampRef", ids), ids, depth + 1)
+    return base + _seconds(timestamp, "timeOffset")
 
 
-def _name(element: Element, attribute: str = "name") -> str:
-    return _NAMES.get(element.get(attribute, "").upper(), element.get(attribute, ""))
+def _channel_name(element: Element, attribute: str) -> str:
+    name = element.get(attribute, "")
+    return _CHANNELS.get(name.upper(), name)
 
 
-def _decoded(element: Element, context: Elements, named: Elements) -> _Trace:
-    source, form = context.get("inkSource", _NONE), context.get("traceFormat", _NONE)
-    channels = {_name(c): c for c in form.iter("channel")} or {"x": _NONE, "y": _NONE}
+def _decoded(element: Element, context: Elements, ids: Elements) -> _Trace:
+    source = context.get("inkSource", _ABSENT)
+    declared = context.get("traceFormat", _ABSENT).iter("channel")
+    channels = {_channel_name(c, "name"): c for c in declared} or {"x": _ABSENT, "y": _ABSENT}
     columns = dict(zip(channels, decode_trace(element.text or "").T, strict=False))
-    if not {"x", "y"} <= set(columns):
+    if "x" not in columns or "y" not in columns:
         raise ValueError("A trace has no X and Y.")
     units = {name: c.get("units", "").replace("dev", "") for name, c in channels.items()}
-    for about in source.iterfind(".//channelProperty[@name='resolution']"):
-        name, unit = _name(about, "channel"), about.get("units", "").removeprefix("1/")
-        if name in {"x", "y", "time"} & set(columns) and unit != "dev":
-            columns[name], units[name] = columns[name] / (float(about.get("value", 0)) or 1), unit
-    leftward, upward = (channels[axis].get("orientation") == "-ve" for axis in "xy")
-    columns["x"] *= -1 if leftward else 1
+    for resolution in source.iterfind(".//channelProperty[@name='resolution']"):
+        name = _channel_name(resolution, "channel")
+        unit = resolution.get("units", "").removeprefix("1/")
+        if name in ("x", "y", "time") and name in columns and unit != "dev":
+            columns[name] /= float(resolution.get("value", 0)) or 1
+            units[name] = unit
+    x = columns.pop("x")
+    runs_left, runs_up = (channels[axis].get("orientation") == "-ve" for axis in "xy")
     if element.get("type") == "penUp":
-        columns["contact"] = np.zeros(len(columns["x"]))
-    start, offset = context.get("timestamp", _NONE), element.get("timeOffset")
-    if (origin := _target(channels.get("time", _NONE), "respectTo", named)) is not _NONE:
-        start, offset = origin, None
-    rate = float(next(source.iter("sampleRate"), _NONE).get("value", 0))
-    spread = float(element.get("duration") or 0) / 1e3 / max(len(columns["x"]) - 1, 1)
-    timing = _seconds(start, named), float(offset) / 1e3 if offset else None
-    return _Trace(columns, units, not upward, *timing, 1 / rate if rate else spread)
+        columns["contact"] = np.zeros(x.size)
+
+    start = _referred(channels.get("time", _ABSENT), "respectTo", ids)
+    offset = None
+    if start is _ABSENT:
+        start = context.get("timestamp", _ABSENT)
+        offset = _seconds(element, "timeOffset") if element.get("timeOffset") else None
+    rate = float(next(source.iter("sampleRate"), _ABSENT).get("value", 0))
+    return _Trace(
+        x=-x if runs_left else x,
+        y=columns.pop("y"),
+        time=columns.pop("time", np.empty(0)),
+        others=columns,
+        units=units,
+        y_down=not runs_up,
+        start=_moment(start, ids),
+        offset=offset,
+        step=1 / rate if rate else _seconds(element, "duration") / max(x.size - 1, 1),
+    )
 
 
 def _scale(unit: str, wanted: str) -> float:
-    if unit != wanted and not {unit, wanted} <= set(_MILLIMETRES):
+    if unit == wanted:
+        return 1
+    if unit not in _MILLIMETRES or wanted not in _MILLIMETRES:
         raise ValueError(f'Its channels have the units "{wanted}" and "{unit}".')
-    return _MILLIMETRES.get(unit, 1) / _MILLIMETRES.get(wanted, 1)
+    return _MILLIMETRES[unit] / _MILLIMETRES[wanted]
 
 
-def _join_clocks(traces: list[_Trace], options: Options) -> None:
+def _join_clocks(traces: _Traces, options: Options) -> None:
     """Put the traces on one clock, in seconds.
 
     T counts from the timestamp that it names, or else from the trace's start. Many files have
-    one running T instead, which is then already past each trace's offset.
+    one running T instead, which is then already past each trace's offset, to a millisecond.
     """
     for trace in traces:
-        stated = trace.units["time"]
-        unit = stated if stated in TIME_UNITS else options.time_unit or stated or "ms"
-        if (unit := unit.casefold()) not in TIME_UNITS:
+        unit = trace.units["time"]
+        if unit not in TIME_UNITS:
+            unit = (options.time_unit or unit or "ms").casefold()
+        if unit not in TIME_UNITS:
             way = advice(time_unit="ms")
             raise ValueError(f'Its channel T is in "{unit}", which is unknown. Pass {way}.')
-        trace.columns["time"] /= TIME_UNITS[unit]
-    running = all(t.columns["time"][0] >= (t.offset or 0) - 1e-3 for t in traces)
+        trace.time /= TIME_UNITS[unit]
+    running = all(trace.time[0] >= (trace.offset or 0) - 1e-3 for trace in traces)
     for trace in traces:
-        trace.columns["time"] += trace.start + (0 if running else trace.offset or 0)
-    times = [trace.columns["time"] for trace in traces]
-    ends = [time[-1] for time in times if len(time) > 1]
-    if ends and max(time[0] for time in times) < min(ends):  # each has a clock of its own
-        steps = np.concatenate([np.diff(time) for time in times])
-        _lay_out(traces, float(np.median(steps[steps > 0])))
-    traces.sort(key=lambda trace: trace.columns["time"][0])
+        trace.time += trace.start + (0 if running else trace.offset or 0)
+    first_end = min((trace.time[-1] for trace in traces if trace.time.size > 1), default=-np.inf)
+    if max(map(_begins, traces)) < first_end:  # all overlap, so each has a clock to itself
+        steps = np.concatenate([np.diff(trace.time) for trace in traces])
+        _lay_out(traces, np.median(steps[steps > 0]))
+    traces.sort(key=_begins)
 
 
-def _make_clocks(traces: list[_Trace], options: Options) -> None:
+def _make_clocks(traces: _Traces, options: Options) -> None:
     """Time the points, in seconds, by a rate or by their trace's duration."""
     step = 0.0
     for trace in traces:
-        count, own = len(trace.columns["x"]), 1 / options.rate if options.rate else trace.step
-        if not own and count > 1:
+        stated = 1 / options.rate if options.rate else trace.step
+        if not stated and trace.x.size > 1:
             raise ValueError(f"It has no time. Pass the pen's rate, as in {advice(rate=100)}.")
-        step = own or step
-        trace.columns["time"] = trace.start + (trace.offset or 0) + np.arange(count) * step
+        step = stated or step
+        trace.time = trace.start + (trace.offset or 0) + np.arange(trace.x.size) * step
     if all(trace.offset is not None for trace in traces):
-        traces.sort(key=lambda trace: trace.columns["time"][0])
+        traces.sort(key=_begins)
     _lay_out(traces, step)
 
 
-def _lay_out(traces: list[_Trace], step: float) -> None:
+def _begins(trace: _Trace) -> float:
+    return trace.time[0]
+
+
+def _lay_out(traces: _Traces, step: float) -> None:
     """Start each trace no sooner than a step after the one before."""
     earliest = -np.inf
-    for time in (trace.columns["time"] for trace in traces):
-        time += max(earliest - time[0], 0)
-        earliest = time[-1] + step
+    for trace in traces:
+        trace.time += max(earliest - _begins(trace), 0)
+        earliest = trace.time[-1] + step
 
 
-def _frame(traces: list[_Trace]) -> pd.DataFrame:
+def _frame(traces: _Traces) -> pd.DataFrame:
     """The samples, with a run for each trace and wherever the tip touches or leaves."""
-    counts = [len(trace.columns["x"]) for trace in traces]
+    parts = [
+        {"run": number, "x": trace.x, "y": trace.y, "time": trace.time, **trace.others}
+        for number, trace in enumerate(traces)
+    ]
     columns = {}
-    for name in dict.fromkeys(name for trace in traces for name in trace.columns):
+    for name in {name: None for part in parts for name in part}:
         absent = 1.0 if name == "contact" else np.nan
-        own = zip((trace.columns.get(name, absent) for trace in traces), counts, strict=True)
-        columns[name] = np.concatenate([np.broadcast_to(values, n) for values, n in own])
-    trace = np.repeat(np.arange(len(traces)), counts)
-    starts = changes(trace, columns["contact"] > 0) if "contact" in columns else changes(trace)
-    return pd.DataFrame({"run": np.cumsum(starts) - 1} | columns)
+        columns[name] = np.concatenate(
+            [np.broadcast_to(part.get(name, absent), part["x"].shape) for part in parts]
+        )
+    if "contact" in columns:
+        columns["run"] = np.cumsum(changes(columns["run"], columns["contact"] > 0)) - 1
+    return pd.DataFrame(columns)
 
 
-def _annotations(root: Element) -> dict[str, str]:
+def _annotations(root: Element) -> Attrs:
+    """The first hundred annotations of the whole ink, as labels."""
     notes = {e.get("type", ""): (e.text or "").strip() for e in root.findall("annotation")[:100]}
-    person = find_roles(name for name in notes if name != "id").get("participant")
+    writer = find_roles(name for name in notes if name != "id").get("participant")
     return {
-        "participant" if name == person else free_name(name): text
+        "participant" if name == writer else free_name(name): text
         for name, text in notes.items()
         if name and text
     }

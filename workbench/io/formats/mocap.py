@@ -54,12 +54,14 @@ def read(file: File) -> Recording:
             f"To follow a plate's centre of pressure, pass {way}."
         )
     # Rows of axes or units may follow the one that starts with "Frame".
-    subheaders = [*takewhile(lambda row: not any(map(is_number, row)), table.rows[frame_row + 1 :])]
+    subheaders = list(
+        takewhile(lambda row: not any(map(is_number, row)), table.rows[frame_row + 1 :])
+    )
     first = frame_row + 1 + len(subheaders)
-    layout = describe([*filter(any, table.rows[:first])])
+    layout = describe(list(filter(any, table.rows[:first])))
 
-    columns = [*layout.markers]
-    x = columns[choose_keypoint([*layout.markers.values()], options.keypoint)]
+    columns = list(layout.markers)
+    x = columns[choose_keypoint(list(layout.markers.values()), options.keypoint)]
     if layout.markers[x] in layout.relative:
         raise ValueError(
             f'Its coordinate space is "Local", so "{layout.markers[x]}" is placed relative to its '
@@ -96,8 +98,8 @@ def _trc(rows: Rows) -> _Layout:
     cells = rows[at][2:]
     n_markers = sum(cell.upper().startswith("X") for row in rows[at + 1 :] for cell in row)
     names = cells[::3]
-    written = [*filter(None, cells)]
-    if written != [*filter(None, names)] and len(written) != 3 * len(names):
+    written = list(filter(None, cells))
+    if written != list(filter(None, names)) and len(written) != 3 * len(names):
         if len(written) != n_markers:
             raise ValueError(
                 f"It names {len(written)} of {n_markers} markers, and not above their columns of "

@@ -26,7 +26,7 @@ def read(file: File) -> Recording:
     keys = [name for name in KEYS if name in frame]
     if sensor := names.get("sensortype") or names.get("sensortypeid"):
         used = frame.loc[frame.x.notna(), [*keys, sensor]].drop_duplicates()
-        sensors = [*pd.unique(texts(used[sensor]))]
+        sensors = list(pd.unique(texts(used[sensor])))
         several_on_one = used.duplicated(keys).any() if keys else len(sensors) > 1
         if file.options.keypoint or several_on_one:
             sensors = [sensors[choose_keypoint(sensors, file.options.keypoint, "sensor")]]

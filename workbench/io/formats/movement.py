@@ -56,13 +56,13 @@ def read(file: File) -> Recording:
 def _recording(ds: xr.Dataset, options: Options) -> Recording:
     """The recording in ``position(time, space[, keypoint][, individual])``."""
     ds = ds.rename({old: new for old, new in _SINGULAR.items() if old in {*ds.dims, *ds.coords}})
-    dims = {*ds.position.dims} if "position" in ds else set()
+    dims = set(ds.position.dims) if "position" in ds else set()
     if dims - {"keypoint", "individual"} != {"time", "space"}:
         raise ValueError(
             'It has no "position" by time, space, keypoints and individuals, as movement\'s have.'
         )
     if "keypoint" in dims:
-        ds = ds.isel(keypoint=choose_keypoint([*map(str, ds.keypoint.values)], options.keypoint))
+        ds = ds.isel(keypoint=choose_keypoint(list(map(str, ds.keypoint.values)), options.keypoint))
     check_size(ds.position.nbytes)
     if "individual" not in dims:
         ds = ds.expand_dims("individual")

@@ -26,6 +26,6 @@ def recording(
     frame = pd.DataFrame({c: np.concatenate([track[c] for track in found.values()]) for c in first})
     if names != [""]:
         counts = [track["x"].size for track in found.values()]
-        frame["participant"] = pd.Categorical([*found]).repeat(counts)
+        frame["participant"] = pd.Categorical(list(found)).repeat(counts)
     table = samples.Samples(frame, time_unit, units)
     return samples.recording(table, options, tracked=True, y_down="z" not in first)

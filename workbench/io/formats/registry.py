@@ -45,7 +45,7 @@ def read_file(path: Path, options: Options) -> list[Recording]:
     with naming(path):
         sheets = open_file(path, options)
         if len(sheets) > 1:
-            sheets = [*filter(_has_samples, sheets)] or sheets[:1]
+            sheets = list(filter(_has_samples, sheets)) or sheets[:1]
         if len(sheets) == 1:
             return [_read(*sheets)]
         recordings = []

@@ -19,11 +19,16 @@ def has_root(file: File, tag: str, suffix: str) -> bool:
 
 def parse(file: File, tag: str) -> Element:
     """The document, without namespaces. Entities and outside references are refused."""
-    data, depth, count = io.BytesIO(read_bytes(file.path, MAX_XML_BYTES)), 0, 0
+    data = io.BytesIO(read_bytes(file.path, MAX_XML_BYTES))
+    depth = 0
+    count = 0
     try:
         for event, element in ElementTree.iterparse(data, ("start", "end")):
-            depth += 1 if event == "start" else -1
-            count += event == "start"
+            if event == "end":
+                depth -= 1
+                continue
+            depth += 1
+            count += 1
             element.tag = element.tag.rpartition("}")[2]
             if depth > MAX_XML_DEPTH:
                 raise ValueError(f"Its XML nests deeper than the limit of {MAX_XML_DEPTH} levels.")
@@ -35,6 +40,6 @@ def parse(file: File, tag: str) -> Element:
         raise ValueError("Its XML declares entities, which are not allowed.") from None
     except (ElementTree.ParseError, LookupError) as error:
         raise ValueError(f"Its XML is damaged or cut short ({error}).") from None
-    if element.tag != tag:
+    if element.tag != tag:  # the last element to end is the root
         raise ValueError(f"Its XML starts with <{element.tag}>, not <{tag}>.")
     return element

@@ -208,7 +208,7 @@ def find_markers(names: Iterable[str]) -> list[Marker]:
     markers: dict[str, Marker] = {}
     for marker in [*exact, *(paired or plain)]:
         markers.setdefault(key(marker.name), marker)
-    return [*markers.values()]
+    return list(markers.values())
 
 
 def axis_columns(names: Iterable[str]) -> set:

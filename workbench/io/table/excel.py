@@ -37,6 +37,7 @@ def sheets(path: Path) -> Iterator[Sheet]:
 
 
 def _cell(value: Any) -> Any:
+    """A cell as people would type it. Excel holds 7 as 7.0, and a duration as days."""
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, timedelta):
@@ -53,7 +54,9 @@ def _check_unpacked(path: Path) -> None:
             raise ValueError("It is a zip archive, but not an xlsx workbook. Unpack it first.")
         size = sum(member.file_size for member in members)
         check_size(size, MAX_WORKBOOK_BYTES, packed=path.stat().st_size)
-        longest_text, text_cells = 0, 0
+        # A text is stored once, however many cells show it, but is unpacked into each.
+        longest_text = 0
+        text_cells = 0
         for member in members:
             xml = archive.read(member)
             if member.filename.lower().endswith("sharedstrings.xml"):
@@ -65,13 +68,19 @@ def _check_unpacked(path: Path) -> None:
 
 
 def _check_grid(xml: bytes) -> None:
-    letters = set(re.findall(rb"""r=["']([A-Za-z]+)[0-9]""", xml))
-    digits = set(re.findall(rb"""r=["'][A-Za-z]*([0-9]{1,12})""", xml))
-    width = max(
-        (sum((c - 64) * 26**i for i, c in enumerate(name[:8].upper()[::-1])) for name in letters),
-        default=1,
-    )
-    if width * max(map(int, digits), default=1) > MAX_WORKBOOK_CELLS:
+    """Refuse a sheet whose cells' addresses, such as ``r="XFD9"``, span too many."""
+    columns = set(re.findall(rb"""r=["']([A-Za-z]{1,8})[0-9]""", xml))
+    rows = set(re.findall(rb"""r=["'][A-Za-z]*([0-9]{1,12})""", xml))
+    width = max(map(_column_number, columns), default=1)
+    if width * max(map(int, rows), default=1) > MAX_WORKBOOK_CELLS:
         raise ValueError(
             f"A sheet spans more than the limit of {MAX_WORKBOOK_CELLS:,} cells. Save it as CSV."
         )
+
+
+def _column_number(letters: bytes) -> int:
+    """1 for A, 26 for Z and 27 for AA."""
+    number = 0
+    for letter in letters.upper():
+        number = 26 * number + letter - ord("@")
+    return number

@@ -77,13 +77,13 @@ class File:
     def names(self) -> Row:
         """The names of the table's columns."""
         if self.is_parquet:
-            return [*self.table.frame]
+            return list(self.table.frame)
         return self.options.names or self.sheet.rows[self.header]
 
     @cached_property
     def keys(self) -> set:
         """The names without case, punctuation or unit."""
-        return {*map(bare_key, self.names)}
+        return set(map(bare_key, self.names))
 
     def score(self, words: Row) -> int:
         """How many columns these words name: those the user chose, the axes, and then a clock."""
@@ -139,7 +139,7 @@ def _parquet(path: Path, names: Row) -> Table:
     with pq.ParquetFile(path) as file:
         schema = file.schema_arrow
         about = file.metadata
-    groups = [*map(about.row_group, range(about.num_row_groups))]
+    groups = list(map(about.row_group, range(about.num_row_groups)))
     n_values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
     check_size(max(8 * n_values, sum(group.total_byte_size for group in groups)))
     text = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]

@@ -69,7 +69,7 @@ def find_header(sheet: Sheet, score: Score) -> int:
         raise ValueError("It holds no table.")
     likenesses = []
     for row in sheet.rows:
-        cells = [*filter(None, row)]
+        cells = list(filter(None, row))
         words = [cell for cell in cells if not is_number(cell)]
         points = score(words) if words else 0
         has_only_names = points > 0 and words == cells
@@ -84,7 +84,7 @@ def below_header(sheet: Sheet, header: int, options: Options, of_trials: bool = 
 
     In a table `of_trials` a row is a trial, so any column may be a label, and rows may be short.
     """
-    names = [*sheet.rows[header]]
+    names = list(sheet.rows[header])
     if sheet.separator == " " and names[:1] in (["#"], ["%"]):  # as NumPy and MATLAB write it
         del names[0]
     first = header + 1
@@ -116,7 +116,7 @@ def under_names(sheet: Sheet, names: Row, options: Options) -> Table:
         is_sample = all(is_number(cell) or cell in values.MISSING for cell in position)
         if unnamed >= 0 and is_sample and any(map(is_number, row)):
             table = _read_rows(sheet, first, names + [""] * unnamed, options)
-            table.frame = table.frame[[*filter(None, names)]]
+            table.frame = table.frame[list(filter(None, names))]
             return table
     raise ValueError(f"It has no row of numbers with the {len(names)} columns that were named.")
 
@@ -151,7 +151,7 @@ def _is_subheader(row: Row, rows_below: Rows) -> bool:
 def _with_units(names: Row, subheader: Row) -> Row:
     """The names of the time and the position with the units below them, unless they have one."""
     axes = axis_columns(names)
-    names = [*names]
+    names = list(names)
     for i, (name, cell) in enumerate(zip(names, subheader, strict=False)):
         unit = unit_in_cell(cell)
         if unit and (name in axes or role_of(name) == "time") and not split_unit(name)[1]:
@@ -161,10 +161,10 @@ def _with_units(names: Row, subheader: Row) -> Row:
 
 def _has_row_names(sheet: Sheet, header: int, first: int) -> bool:
     """Whether R wrote the table: each row starts with a quoted name that has no heading."""
-    rows = [*filter(None, sheet.rows[first:])]
+    rows = list(filter(None, sheet.rows[first:]))
     return (
         sheet.data.startswith(b'"', sheet.starts[first])
-        and {*map(len, rows)} == {len(sheet.rows[header]) + 1}
+        and set(map(len, rows)) == {len(sheet.rows[header]) + 1}
         and any(row[-1] for row in rows)  # and not just a separator at the end of each line
     )
 
@@ -179,7 +179,7 @@ def _notes(names: Row, rows: Rows) -> Attrs:
 
 def _rows_of_data(sheet: Sheet, first: int) -> Rows:
     """Those of the sheet's first rows that hold data."""
-    if head := [*filter(any, sheet.rows[first:])]:
+    if head := list(filter(any, sheet.rows[first:])):
         return head
     raise ValueError("It has a header but no rows of data.")
 
@@ -211,7 +211,7 @@ def _read_rows(
         or not chosen.isdisjoint({key(name), str(i)})
     }
     measured = _measurements(names, [] if of_trials else head, always_text)
-    as_text = {*range(len(names))}
+    as_text = set(range(len(names)))
     if not of_trials and "," not in (mark, options.decimal):
         as_text -= {i for i in measured if _starts_with_numbers(head, i)}
     parsed = sheet.parse(first, len(names), as_text, allow_short=of_trials)
@@ -275,13 +275,13 @@ def _measurements(names: Row, head: Rows, keys: set) -> set:
     axes = axis_columns(names)
     rows = [row for row in head[:_FIRST_ROWS] if len(row) >= len(names)]
     trials = [tuple(row[i] for i in keys) for row in rows]
-    most_values = len({*trials}) + _LABEL_CHANGES
+    most_values = len(set(trials)) + _LABEL_CHANGES
 
     def is_measurement(i: int, name: str) -> bool:
         if name in axes or role_of(name) not in ("", "group"):
             return True
         cells = [row[i] for row in rows]
-        varies = len({*zip(trials, cells, strict=True)}) > most_values
+        varies = len(set(zip(trials, cells, strict=True))) > most_values
         return varies or any(map(_FOUR_DECIMALS.search, cells))
 
     return {i for i, name in enumerate(names) if i not in keys and is_measurement(i, name)}
@@ -300,7 +300,7 @@ def as_frame(columns: Attrs) -> pd.DataFrame:
         for i, column in enumerate(columns.values())
     ]
     rows = pd.RangeIndex(max(map(len, columns.values()), default=0))
-    return create_dataframe_from_blocks(blocks, rows, pd.Index([*columns], object))
+    return create_dataframe_from_blocks(blocks, rows, pd.Index(list(columns), object))
 
 
 def _ends_in_summary(columns: Attrs) -> bool:

@@ -136,8 +136,8 @@ def check_not_degrees(trials: Trials, columns: Roles) -> None:
     n_samples, n_axes = position.shape
     if n_axes < 2 or n_samples < 5:
         return
-    low = np.array([*map(np.fmin.reduce, position.T)])
-    high = np.array([*map(np.fmax.reduce, position.T)])
+    low = np.array(list(map(np.fmin.reduce, position.T)))
+    high = np.array(list(map(np.fmax.reduce, position.T)))
     farthest = np.maximum(high, -low)
     size = farthest.max()
     extent, longest_step = (0.2, 0.05) if trials.start_time.max() > EPOCH else (0.005, 0.001)

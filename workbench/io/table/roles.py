@@ -76,7 +76,7 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples
     elif not _is_geographic(columns, free):
         position, other_markers = _position(frame, free, options.keypoint, "keypoint" in columns)
         columns = {**columns, **position, **chosen}
-    for role in filter(options.leaves_out, [*columns]):
+    for role in filter(options.leaves_out, list(columns)):
         if role != "z" or options.up in (None, "z"):  # else it is the height that is left out
             del columns[role]
     if "x" not in columns:
@@ -89,7 +89,7 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples
     *lengths, time_unit = (
         stated_units.get(role) or split_unit(columns.get(role, ""))[1] for role in (*AXES, "time")
     )
-    units = sorted({*filter(None, map(length_unit, lengths))})
+    units = sorted(set(filter(None, map(length_unit, lengths))))
     if len(units) > 1:
         raise ValueError(
             f"Its axes have different units: {listed(units)}. Leave an axis out, "
@@ -97,7 +97,7 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples
         )
     time_unit = time_unit or _UNIT_AS_NAME.get(key(columns.get("time", "")), "")
     if other_markers:
-        frame = frame.drop(columns=[*{*other_markers}.difference(columns.values())])
+        frame = frame.drop(columns=list(set(other_markers).difference(columns.values())))
     return Samples(_renamed(frame, columns, options), time_unit, "".join(units), columns)
 
 

@@ -49,7 +49,7 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
             samples.from_lists = True
     if "keypoint" in names:
         points = texts(frame.keypoint)
-        if found := [*filter(None, pd.unique(points))]:
+        if found := list(filter(None, pd.unique(points))):
             frame = frame[points == found[choose_keypoint(found, options.keypoint)]]
     frame = _named_rows(frame, names)
     if "z" in names and frame.z.isna().all():

@@ -59,7 +59,7 @@ def read_features(table: SideTable) -> Any:
 
 def _trials(table: Any, options: Options) -> pd.DataFrame:
     frame = _as_frame(table, lambda row: len(_roles(row, options).keys() & KEYS), options)
-    return _renamed(frame, _roles([*frame], options), (*TEXT_LABELS, "group"))
+    return _renamed(frame, _roles(list(frame), options), (*TEXT_LABELS, "group"))
 
 
 def _features(table: Any, name: str, options: Options) -> pd.DataFrame:

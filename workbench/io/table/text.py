@@ -54,7 +54,7 @@ class Sheet:
         Other text is evened out first.
         """
         start = self.starts[first]
-        names = [*map(str, range(width))]
+        names = list(map(str, range(width)))
         types = {str(column): _TEXT for column in as_text}
 
         def by_arrow(data: bytes, block: int, multiline: bool) -> pa.Table:
@@ -137,7 +137,7 @@ def sheet(data: bytes, separator: str, name: str = "") -> Sheet:
         if width > MAX_COLUMNS:
             raise ValueError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
         end = line_ends[line]
-        rows.append([*map(tidy_text, row)])
+        rows.append(list(map(tidy_text, row)))
         starts.append(end)
         if sum(cell[-1:].isdigit() for cell in row[:8]) < 3:  # too few numbers for t, x and y
             header_width = width

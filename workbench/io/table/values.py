@@ -58,7 +58,7 @@ def decimal_mark(rows: Iterable[Names], separator: str = "") -> str:
     marked = [cell for row in rows for cell in row[:50] if "," in cell or "." in cell]
     if not any("," in cell and is_number(cell) for cell in marked):
         return "."
-    numeric = [*map(_as_ascii, filter(is_number, marked))]
+    numeric = list(map(_as_ascii, filter(is_number, marked)))
     if separator == ";" and "." not in "".join(numeric):  # semicolons are there to free the comma
         return ","
     clear = [cell for cell in numeric if not re.fullmatch(_EITHER, cell)]
@@ -172,7 +172,7 @@ def _categories(codes: np.ndarray, levels: Names) -> pd.Categorical:
     names = {name: i for i, name in enumerate(dict.fromkeys(filter(None, levels)))}
     if len(names) < len(levels):
         codes = np.array([names.get(level, -1) for level in levels])[codes]
-    kind = pd.CategoricalDtype(pd.Index(np.array([*names], object), object, copy=False))
+    kind = pd.CategoricalDtype(pd.Index(np.array(list(names), object), object, copy=False))
     return pd.Categorical.from_codes(codes, dtype=kind, validate=False)
 
 
