@@ -195,6 +195,11 @@ def test_c3d_whose_header_has_the_range_of_the_uncropped_take(file):
     assert wb.read(file(bytes(data), "a.c3d"), keypoint="M1").sizes["sample"] == 10
 
 
+def test_c3d_from_windows_has_accents(file):
+    data = c3d(walk(2, 2), ["tete", "pied"]).replace(b"tete", "tête".encode("cp1252"))
+    assert wb.read(file(data, "a.c3d"), keypoint="tête").sizes["sample"] == 2
+
+
 def test_c3d_has_markers_past_255(file):
     ds = wb.read(file(c3d(walk(2, 300), [f"M{k}" for k in range(300)]), "a.c3d"), keypoint="M280")
     assert_array_equal(ds.position, [[1, 280, 5], [2, 280, 5]])

@@ -104,8 +104,8 @@ class Options:
 
     @property
     def picks_columns(self) -> bool:
-        """Whether `columns` does more than leave out z, and so overrides a format's layout."""
-        return self.columns not in (None, {"z": None})
+        """Whether `columns` overrides a format's layout. Leaving out z or keypoint does not."""
+        return any(self.names) or not self.roles.items() <= {"z": None, "keypoint": None}.items()
 
     def leaves_out(self, role: str) -> bool:
         """Whether the user said that no column has this role."""

@@ -19,6 +19,8 @@ _MOST_FRAMES = 65_535  # that POINT:FRAMES can count; it then means "so many or 
 _FRAMES = re.compile(rb"(?s)[\x06\xfa].FRAMES..\x02(?:\x00|\x01\x01)(..)")
 # The lists in which a model names the "points" that are its results.
 _NO_POSITIONS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
+# ezc3d hands over the bytes of a name that is not UTF-8 as surrogates.
+_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
 def recognises(file: File) -> bool:
@@ -34,7 +36,7 @@ def read(file: File) -> Recording:
     capture = ezc3d.c3d(str(file.path))
     point = capture.parameters().group("POINT")
     header = capture.header()
-    names = [name.strip() for name in capture.pointNames()[: header.nb3dPoints()]]
+    names = list(map(_tidy, capture.pointNames()[: header.nb3dPoints()]))
     index = choose_keypoint(names, file.options.keypoint)
     for kind in _NO_POSITIONS:
         if names[index] in _texts(point, kind):
@@ -63,7 +65,11 @@ def _texts(group: Any, name: str) -> list:
     """The values of a parameter of text; none if it is absent or of another type."""
     if not group.isParameter(name) or group.parameter(name).type() > 0:
         return []
-    return [value.strip() for value in group.parameter(name).valuesAsString()]
+    return list(map(_tidy, group.parameter(name).valuesAsString()))
+
+
+def _tidy(text: str) -> str:
+    return text.strip().translate(_AS_LATIN_1)
 
 
 def _frame_count(file: File, capture: Any, x: np.ndarray) -> int:

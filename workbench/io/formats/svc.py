@@ -23,7 +23,7 @@ _SIGNATURE = re.compile(r"(?i)((U(?:SER)?\d+)[S_](\d+))\.")  # SVC2004's names: 
 
 def recognises(file: File) -> bool:
     named = file.path.suffix.lower() == ".svc"
-    return file.options.columns is None and bool(named or _START.match(file.text, endpos=1000))
+    return not file.options.picks_columns and bool(named or _START.match(file.text, endpos=1000))
 
 
 def read(file: File) -> Recording:

@@ -66,7 +66,7 @@ def check_one_mover(trials: Trials, table: Samples) -> None:
     if way_out:
         raise ValueError(
             f"Its path leaps to and fro, as if several movers were in one track. {way_out} "
-            f"If it is one mover, pass {advice(columns={'participant': None})}."
+            f"If it is one mover, pass {advice(columns={'keypoint': None})}."
         )
 
 

@@ -85,7 +85,7 @@ def recording(samples: Samples, options: Options, **known: Any) -> Recording:
     counts_frames = unit == "frames"
     plausibility.check_one_position_a_frame(trials, samples, counts_frames)
     trials.lose_placeholders()
-    if not options.leaves_out("participant"):
+    if not options.leaves_out("keypoint"):
         plausibility.check_one_mover(trials, samples)
     trials = in_seconds(trials, clock, unit, options, samples.usual_unit)
 
