@@ -184,9 +184,17 @@ def test_c3d(file, first):
 
 def test_c3d_that_is_cut_anywhere_is_refused(file):
     data = c3d(walk(100, 2), ["a", "b"])
-    for end in (30, 600, 9 * 512, 9 * 512 + 32, 9 * 512 + 99 * 32 + 31):
+    for end in (30, *range(513, 660, 2), 9 * 512, 9 * 512 + 32, 9 * 512 + 99 * 32 + 31):
         with pytest.raises(ValueError, match=r"cut\.c3d: .*(damaged|cut short)"):
             wb.read(file(data[:end], "cut.c3d"), keypoint="a")
+
+
+def test_c3d_on_which_ezc3d_would_crash_is_refused(file):
+    data = c3d(walk(3), ["tip"])
+    for dimensions in (b"\0", b"\x90"):
+        damaged = data.replace(b"\xff\x02\x04\x01mm", b"\xff" + dimensions + b"\x04\x01mm")
+        with pytest.raises(ValueError, match="parameter 'UNITS' is damaged"):
+            wb.read(file(damaged, "a.c3d"))
 
 
 def test_c3d_whose_header_has_the_range_of_the_uncropped_take(file):

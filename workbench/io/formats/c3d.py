@@ -1,6 +1,6 @@
 """C3D, motion capture's binary format, read by ``ezc3d``. The format's guide is at c3d.org."""
 
-import re
+import struct
 from dataclasses import replace
 from typing import Any
 
@@ -15,8 +15,9 @@ from workbench.io.table.file import File
 _BLOCK = 512  # bytes; the header is the first block, and its first byte numbers the parameters'
 _BIG_ENDIAN = 86  # the fourth byte of the parameters in files from MIPS processors
 _MOST_FRAMES = 65_535  # that POINT:FRAMES can count; it then means "so many or more"
-# The record of POINT:FRAMES: the name's length, group, name, offset, type 2, shape and value.
-_FRAMES = re.compile(rb"(?s)[\x06\xfa].FRAMES..\x02(?:\x00|\x01\x01)(..)")
+_TEXT = -1  # the types of parameters
+_INTEGER = 2
+_MOST_DIMENSIONS = 7  # of a parameter
 # The lists in which a model names the "points" that are its results.
 _NO_POSITIONS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
 # ezc3d hands over the bytes of a name that is not UTF-8 as surrogates.
@@ -33,6 +34,7 @@ def read(file: File) -> Recording:
     from ezc3d import ezc3d  # the C++ classes, which can hand over a single point
 
     check_size(file.path.stat().st_size)
+    stated = _stated_frames(file)
     capture = ezc3d.c3d(str(file.path))
     point = capture.parameters().group("POINT")
     header = capture.header()
@@ -46,7 +48,7 @@ def read(file: File) -> Recording:
             )
     x, y, z, _ = capture.get_points([index])[:, 0]
     track = {"time": header.firstFrame() + np.arange(x.size), "x": x, "y": y, "z": z}
-    count = _frame_count(file, capture, x)
+    count = _frame_count(stated, capture, x)
 
     # POINT:Y_SCREEN is the axis that a viewer should draw upwards: a hint, and not a promise.
     drawn_up = "".join(_texts(point, "Y_SCREEN")).lower().removeprefix("+")
@@ -63,7 +65,7 @@ def read(file: File) -> Recording:
 
 def _texts(group: Any, name: str) -> list:
     """The values of a parameter of text; none if it is absent or of another type."""
-    if not group.isParameter(name) or group.parameter(name).type() > 0:
+    if not group.isParameter(name) or group.parameter(name).type() != _TEXT:
         return []
     return list(map(_tidy, group.parameter(name).valuesAsString()))
 
@@ -72,17 +74,43 @@ def _tidy(text: str) -> str:
     return text.strip().translate(_AS_LATIN_1)
 
 
-def _frame_count(file: File, capture: Any, x: np.ndarray) -> int:
-    """How many of the frames that were read are the recording's. Too few are refused.
+def _stated_frames(file: File) -> int:
+    """POINT:FRAMES as the file has it, or 0. At a file's end ezc3d silently corrects that.
 
-    At a file's end ezc3d stops in silence and corrects the count, so that is taken from the bytes.
-    Where the count is 65,535 it reads on to the end, through the zeros that fill the last block.
+    The walk through the parameters also refuses those that are cut short or have an impossible
+    shape, on which ezc3d would hang or crash the process.
     """
     with file.path.open("rb") as handle:
         start = handle.read(MB)
-    order = "big" if start[(start[0] - 1) * _BLOCK + 3] == _BIG_ENDIAN else "little"
-    stated = _FRAMES.search(start)
-    count = int.from_bytes(stated[1], order) if stated else 0  # type: ignore[arg-type]
+    at = (start[0] - 1) * _BLOCK + 4
+    order = ">" if start[at - 1] == _BIG_ENDIAN else "<"
+    frames = 0
+    while True:
+        # A record has its name's length, its group, the name and the distance to the next record.
+        length, group = struct.unpack_from("bb", start, at)
+        if not length:
+            return frames
+        name = start[at + 2 : at + 2 + abs(length)]
+        at += 2 + len(name)
+        distance, kind, n_dimensions = struct.unpack_from(f"{order}HbB", start, at)
+        if group > 0:  # a parameter, and not the record of a group
+            if n_dimensions > _MOST_DIMENSIONS or (kind == _TEXT and not n_dimensions):
+                raise ValueError(
+                    f"Its parameter {name.decode('latin-1')!a} is damaged, or of a shape that "
+                    "ezc3d cannot read. Export it as TRC or CSV."
+                )
+            if name == b"FRAMES" and kind == _INTEGER and not frames:  # POINT's comes first
+                (frames,) = struct.unpack_from(f"{order}H", start, at + 4 + n_dimensions)
+        if not distance:
+            return frames
+        at += distance
+
+
+def _frame_count(count: int, capture: Any, x: np.ndarray) -> int:
+    """How many of the frames that were read are the recording's, which states this count.
+
+    Where the count is 65,535, ezc3d reads to the end, through the zeros that fill the last block.
+    """
     if count == _MOST_FRAMES:
         if x.size == count:
             raise ValueError(

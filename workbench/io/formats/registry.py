@@ -4,6 +4,7 @@ To add one, write a module with the two functions of `Format`, and list it in `F
 """
 
 import pickle
+import struct
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -36,7 +37,7 @@ FORMATS: dict[str, Format] = {
 # What a reader raises when a file lacks a part that its format has.
 _MISLAID = (
     *(LookupError, TypeError, AttributeError, RuntimeError, ZeroDivisionError),
-    *(StopIteration, pickle.UnpicklingError),
+    *(StopIteration, struct.error, pickle.UnpicklingError),
 )
 
 
