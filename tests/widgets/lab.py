@@ -49,6 +49,7 @@ STOPWATCH = """(() => {
 DRAWN = """root => [...root.querySelectorAll(".wb-plot")].map(plot => {
     const live = plot.querySelector(".wb-live")
     if (!live) return plot.querySelector("[data-root-id] > *") != null
+    if (live.querySelector(":scope > button")) throw Error(live.textContent)
     return live.state && (live.chart?.has_finished() ?? true)
 }).reduce((all, each) => (all ?? true) && each, null)"""
 # What a busy machine does to anywidget, whose 2 s for loading a script then run out.
@@ -190,7 +191,9 @@ class Notebook:
         self.page.locator(".jp-Cell .cm-content").first.click()
         self.page.keyboard.press("Control+Enter")
         failure = self.page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
-        failure = failure.filter(has_text="Traceback").or_(self.page.locator(".wb-error"))
+        failure = failure.filter(has_text="Traceback")
+        if code:  # a widget that is only shown again may keep its refusal
+            failure = failure.or_(self.page.locator(".wb-error"))
         self.widget.or_(failure).first.wait_for()
         assert not failure.count(), failure.first.inner_text()
         self.drawn()

@@ -277,6 +277,7 @@ def test_a_plot_that_fails_to_draw_asks_again_and_then_says_why(lab):
     lab.widget.locator(".wb-live").evaluate(spoil, 3)
     expect(lab.widget).to_contain_text("could not be drawn (bad luck)")
     lab.control("Draw it again").click()
+    expect(lab.control("Draw it again")).to_be_hidden()
     lab.drawn()
     with lab.changing("w.result.pacf.values"):
         lab.control("Estimator").select_option("Yule-Walker")

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import workbench as wb
 from tests.trajectories.paths import messy, path, quick, study
 from tests.widgets.shown import drag, run_code, small_study
+from workbench.widgets.live_plot import _frame
 from workbench.widgets.recipe import literal
 
 
@@ -121,6 +122,7 @@ def test_tiny_and_wholly_lost_trials_can_be_browsed():
             widget.next.click()
             assert widget.error == ""
             hv.render(widget.path.figure)
+            assert np.isfinite([_frame(each.figure) for each in (widget.path, widget.speed)]).all()
 
 
 def test_a_long_trial_is_thinned():

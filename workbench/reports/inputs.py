@@ -15,6 +15,7 @@ from workbench.io import list_files, read_features
 from workbench.reports.bundle import root
 from workbench.reports.parameters import Parameters
 from workbench.reports.privacy import without_folders
+from workbench.trajectories.checking import usual_rate
 from workbench.trajectories.dataset import history
 from workbench.trajectories.features import tidy_features
 from workbench.trajectories.selection import matching, take
@@ -86,7 +87,7 @@ def in_words(study: xr.Dataset, trials_read: int = 0, rate: float | None = None)
     if "participant" in study:
         words += f" from {count(len(set(study.participant.values)), 'participant')}"
     words += f", with {count(study.sizes['sample'], 'sample')}"
-    if np.isfinite(usual := wb.check(study).rate.median()):
+    if np.isfinite(usual := usual_rate(study)):
         words += f" at {sampling_rate(usual)}"
     words += "." if rate is None else f", resampled to {sampling_rate(rate)}."
     steps = [

@@ -238,9 +238,12 @@ def _look(figure: hv.Overlay) -> str:
 
 
 def _frame(figure: hv.Overlay) -> list[list[float]]:
-    """Where each axis starts and ends."""
+    """Where each axis starts and ends. An end that is left open is that of the data, if any."""
     options = _options(figure)
-    x, y = np.array([options["xlim"], options["ylim"]], float).tolist()
+    limits = np.array([options["xlim"], options["ylim"]], float)
+    for axis, end in np.argwhere(np.isnan(limits)).tolist():
+        limits[axis, end] = np.nan_to_num(figure.range(axis)[end], nan=end)
+    x, y = limits.tolist()
     return [x, y[::-1] if options.get("invert_yaxis") else y]
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from workbench import plot
 from workbench.langevin.pacf import describe_momentum, pacf
-from workbench.trajectories.checking import check
+from workbench.trajectories.checking import usual_rate
 from workbench.trajectories.resampling import resample
 from workbench.widgets.base import Outcome, Widget, html, row
 from workbench.widgets.live_plot import LivePlot
@@ -73,7 +73,7 @@ class PacfExplorer(Widget):
 
 def _rates(ds: xr.Dataset) -> dict[str, float]:
     """The recorded rate, and even rates at and below it; 0 stands for no resampling."""
-    recorded = check(ds).rate.median()
+    recorded = usual_rate(ds)
     if np.isnan(recorded):
         return {"as recorded": 0}
     rates = np.divide(float(f"{recorded:.4g}"), _EVERY).tolist()

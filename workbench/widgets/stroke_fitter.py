@@ -11,7 +11,7 @@ import xarray as xr
 
 from workbench._support.arguments import Refusal
 from workbench._support.wording import count
-from workbench.ktt import CURVES, METHODS, PROFILES, Decomposition, decompose
+from workbench.ktt import CURVES, METHODS, PROFILES, Decomposition, decompose, with_breaks
 from workbench.plot import StrokeView
 from workbench.trajectories.cropping import split
 from workbench.trajectories.dataset import validate
@@ -252,7 +252,7 @@ class StrokeFitter(Editor):
             quality=pd.concat([each.quality for each in results]),
             labels=pd.concat([each.labels for each in results]),
             method="edited",
-            source=select(self.ds, trial=trials),
+            source=with_breaks(select(self.ds, trial=trials), first.hover),
         )
 
 
