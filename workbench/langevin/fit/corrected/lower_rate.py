@@ -9,8 +9,7 @@ import numpy as np
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.study import cells_of
 from workbench.langevin.fit.corrected.thinning import has_enough
-from workbench.langevin.fit.recording.cleaning import thinned
-from workbench.langevin.fit.recording.samples import share_of
+from workbench.langevin.fit.recording.samples import share_of, thinned
 from workbench.langevin.fit.verdict import RateChange
 
 SPARSEST = 4  # at a quarter of the rate, drifting errors leave about a quarter of their bias

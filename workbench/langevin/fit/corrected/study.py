@@ -15,8 +15,14 @@ from workbench.langevin.fit.corrected.pilot import PilotModel
 from workbench.langevin.fit.corrected.rows import Rows, make_rows
 from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up
-from workbench.langevin.fit.recording.cleaning import thinned
-from workbench.langevin.fit.recording.samples import LEAD, DataSummary, Samples, Treatment, share_of
+from workbench.langevin.fit.recording.samples import (
+    LEAD,
+    DataSummary,
+    Samples,
+    Treatment,
+    share_of,
+    thinned,
+)
 from workbench.langevin.parameters import Parameters
 from workbench.langevin.terms import Potential, Term
 from workbench.trajectories.parts import Loader
@@ -108,7 +114,9 @@ class Study:
         else:
             ends = np.cumsum(np.bincount(self.data.trials.part))
             parts = list(zip(self.parts, np.split(design.trial_cell, ends[:-1]), strict=True))
-            each_part = partial(_part_sums, job, self.treatment, self._rows_of)
+            # Where the first look found no rests, the search for them is spared.
+            treatment = replace(self.treatment, with_rests=not self.data.trials.rest.any())
+            each_part = partial(_part_sums, job, treatment, self._rows_of)
             blocks = chain.from_iterable(run_all(each_part, parts, self.executor, "Fitting"))
         squared_errors = np.zeros((dims, dims))
         steps = 0

@@ -7,8 +7,7 @@ errors correlated. Its effect ends once the steps are longer than it is.
 import numpy as np
 
 from workbench.langevin.fit.corrected.pilot import PilotModel, fit_pilot, with_tracker_for_each_axis
-from workbench.langevin.fit.recording.cleaning import thinned
-from workbench.langevin.fit.recording.samples import LEAD
+from workbench.langevin.fit.recording.samples import LEAD, thinned
 from workbench.trajectories.runs import Runs
 
 THINNINGS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 160, 200)
