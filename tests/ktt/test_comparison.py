@@ -121,14 +121,14 @@ def test_the_example_ranks_its_true_primitive_first_and_fits_it_better_forwards(
     result = wb.compare_primitives(example(), profiles=profiles, curves="clothoid", methods="paper")
     assert result.best[0] == ("lognormal", "clothoid")
     assert "higher for the same played backwards" in result.findings()[-2]
-    assert "direction in time" in result.findings()[-2]
+    assert "direction in time" in result.findings()[-3]
 
 
 def test_a_symmetric_bell_claims_nothing_from_playing_backwards():
     result = wb.compare_primitives(
         example(), profiles="gaussian", curves="clothoid", methods="paper"
     )
-    assert "no evidence" in result.findings()[-2]
+    assert "no evidence" in result.findings()[-3]
 
 
 def test_equal_scores_are_no_difference():

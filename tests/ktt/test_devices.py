@@ -204,6 +204,15 @@ def test_a_jump_in_the_air_starts_a_run_and_lifts_no_score():
     pd.testing.assert_frame_equal(again.quality, found.quality)
 
 
+def test_a_tablet_that_freezes_while_the_pen_is_away_buys_no_huge_strokes():
+    away = WORD.time.between(0.7, 1.2)
+    frame = WORD.assign(contact=1 - WORD.time.between(0.5, 1.5), x=WORD.x + 30 * (WORD.time > 1.2))
+    frame[["x", "y"]] = frame[["x", "y"]].mask(away).ffill()
+    found = wb.decompose(wb.from_frame(frame), hover=True)
+    assert found.quality.overlap.item() < 1.5
+    assert found.quality.status.item() == "ok"
+
+
 def test_a_poor_fit_says_so():
     good = wb.decompose(WORDS)
     too_few = wb.decompose(WORDS, strokes=2)

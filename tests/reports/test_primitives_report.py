@@ -3,6 +3,7 @@ import yaml
 from typer.testing import CliRunner
 
 import workbench as wb
+from benchmarks.strokes import halved, side_by_side, simulated_words
 from tests.ktt.ink import scribble
 from tests.reports.in_process import run_cells
 from tests.widgets.test_stroke_fitter import edited_by_hand
@@ -40,6 +41,22 @@ def test_one_axis_is_left_out(tmp_path):
 def test_the_documented_parameters_run():
     primitive = {"profile": "gamma", "curve": "arc", "method": "paper", "hover": True}
     seen = run_cells("primitives", **primitive, show_trial="w09-3", max_samples=400, by="group")
-    assert "w09-3" in seen.tables["quality"].index
-    assert seen.answer.startswith(seen.names["comparison"].findings()[0])
+    assert len(seen.tables["trial-features"]) == 36
+    assert seen.answer.startswith(
+        "Strokes were compared by kind in all 36 trials (participants: 12 "
+    )
+    assert "95% interval" in seen.answer
+    assert "people" in seen.figures
+    assert "duration" in set(seen.tables["plain-groups"].term)
+    assert "That rests on a sample" in seen.findings
     assert "gamma profile, arc curves" in seen.methods
+
+
+def test_a_mixture_of_rates_is_harmonised_and_a_tie_is_said_first(tmp_path):
+    words, _ = simulated_words(1)
+    wb.write(side_by_side(words, halved(words)), tmp_path / "mixed.nc")
+    seen = run_cells("primitives", data=str(tmp_path / "mixed.nc"))
+    assert "recorded at 50 to 100 Hz" in seen.left_out
+    assert "harmonised" in seen.methods
+    assert seen.tables["quality"].rate.round().tolist() == [50, 50]
+    assert seen.answer.startswith("There is a tie")

@@ -128,7 +128,7 @@ class PrimitiveComparison(Summarised):
             forwards = self.criteria.merge(self.backwards[["trial", "profile", "curve"]])
             both = pd.concat([forwards.assign(turned=0), self.backwards.assign(turned=1)])
             _, losses = bic_losses(self._compared(both), "turned")
-            sentences.append(findings.on_playing_backwards(self.ranking, mean_test(losses[1, 0])))
+            sentences += findings.on_playing_backwards(self.ranking, mean_test(losses[1, 0]))
         return [*sentences, findings.on_the_papers_table(self.table, self.by)]
 
     def caveats(self) -> list[str]:

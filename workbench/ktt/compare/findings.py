@@ -46,19 +46,19 @@ def on_the_ranking(ranking: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def on_playing_backwards(ranking: pd.DataFrame, test: TTest) -> str:
+def on_playing_backwards(ranking: pd.DataFrame, test: TTest) -> list[str]:
     """What the first primitive's fit of the reversed recordings shows. `test` is of its loss."""
     first, *_ = _names(ranking.index)
     levels = {"level_a": "the recordings", "level_b": "the same played backwards"}
     row = SimpleNamespace(**test._asdict(), **levels, p_adjusted=test.p)
     meaning = (
-        "So it captures something of the movements' direction in time, which a curve that was "
-        "merely flexible would not."
+        "The first in the ranking fits the movements better than the same played backwards, so it "
+        "captures something of their direction in time."
         if test.p < SIGNIFICANT and test.estimate > 0
-        else "So its place shows only that it is a good curve to fit with, and is no evidence that "
-        "the movements are made of such strokes."
+        else "The first in the ranking does not fit the movements clearly better than the same "
+        "played backwards, so its place is no evidence that they are made of such strokes."
     )
-    return f"{describe_difference(f'the misfit (BIC) of {first}', row)} {meaning}"
+    return [meaning, describe_difference(f"the misfit (BIC) of {first}", row)]
 
 
 def on_the_papers_table(table: pd.DataFrame, by: str | None) -> str:

@@ -102,9 +102,10 @@ def with_breaks(ds: xr.Dataset, hover: bool) -> xr.Dataset:
     No stroke then has to explain a jump. The runs after a new one move up by one number.
     """
     first_samples = validate(ds)[:-1]
-    diagnosis = diagnose(ds, in_use(ds, hover))
+    runs = diagnose(ds, in_use(ds, hover)).runs
+    after_jump = ~changes(runs.trial, runs.run)  # the pieces of a run share its number
     starts = changes(on_surface(ds))
-    starts[diagnosis.recorded.source[diagnosis.jump]] = True
+    starts[runs.source[runs.offsets[:-1][after_jump]]] = True
     added = np.cumsum(starts & ~run_starts(ds), dtype=ds.run.dtype)
     return ds.assign(run=ds.run + added - added[first_samples][sample_trials(ds)])
 
@@ -117,8 +118,9 @@ def in_use(ds: xr.Dataset, hover: bool) -> Array:
 def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
     """Each trial with its runs interpolated at its median step.
 
-    The interpolation passes over glitches, and over the repeats of a device that is slower than
-    its logger.
+    The interpolation passes over glitches, and over holds that are surely the device's: all those
+    of one that is slower than its logger, and those of a tablet that has lost the hovering pen.
+    Any other hold may be a real pause, and stays.
     """
     diagnosis = diagnose(ds, in_use(ds, hover))
     if ds.sizes["space"] < 2:
@@ -126,12 +128,12 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
     recorded = diagnosis.recorded
     steps = usual_steps(recorded, ds.sizes["trial"])
     owner = recorded.sample_trials()
-    repeated = diagnosis.held & (diagnosis.period[owner] > 1)
+    down = on_surface(ds)
+    repeated = diagnosis.held & ((diagnosis.period[owner] > 1) | ~down[recorded.source])
     runs = by_run_number(ds, recorded.keeping(~repeated & ~diagnosis.glitch))
     # Rounding is white noise like any other, unless the pen creeps at under a unit a sample.
     creeps = np.bincount(owner, recorded.moves() == 0, len(steps)) > 0
     pressure = ds.pressure.values if "pressure" in channel_names(ds) else None
-    down = on_surface(ds)
     trials = [
         Trial(str(name), [], 1 / step) for name, step in zip(ds.trial.values, steps, strict=True)
     ]
