@@ -12,6 +12,14 @@ from workbench.langevin.fit.recording import samples
 CUT_OFF = wb.Well("target", 0.5) + wb.Polynomial(4)
 
 
+def drawn_apart(fit, other):
+    """Both fits' comparisons but for the depths, whose placebos are drawn and so nearly agree."""
+    is_depth = fit.comparisons.term.str.endswith("depth")
+    changes = (fit.comparisons.estimate - other.comparisons.estimate) / fit.comparisons.se
+    assert is_depth.any() and changes[is_depth].abs().max() < 0.05
+    return fit.comparisons[~is_depth], other.comparisons[~is_depth]
+
+
 def covers(row, value, slack=3.5):
     return abs(row.estimate - value) < slack * row.se
 
@@ -87,7 +95,10 @@ def test_the_frame_of_reference_does_not_matter(search, search_fit, scale, shift
     wells = sum(wb.Well(kind, 0.5 * scale[1]) for kind in ("target", "distractor"))
     fit = wb.fit_langevin(moved, wells + wb.Polynomial(4), "group")
     assert fit.mass == pytest.approx(search_fit.mass, rel=2e-3)
-    np.testing.assert_allclose(fit.comparisons.p, search_fit.comparisons.p, rtol=2e-2)
+    found, expected = fit.comparisons, search_fit.comparisons
+    if min(scale) < 0:  # mirrored data meet other placebos
+        found, expected = drawn_apart(fit, search_fit)
+    np.testing.assert_allclose(found.p, expected.p, rtol=2e-2)
     points, labels = search_fit.model.visited[:50], {"stimulus": "s01", "group": "blind"}
     forces = fit.force(points * scale + shift, **labels) / scale
     np.testing.assert_allclose(forces, search_fit.force(points, **labels), atol=0.03)
@@ -101,7 +112,7 @@ def test_order_and_division_into_parts_do_not_matter(search, search_fit, monkeyp
         wb.from_frame(frame, None, wb.feature_table(search)), search_fit.terms, "group"
     )
     assert fit.log_likelihood == pytest.approx(search_fit.log_likelihood, abs=0.03)
-    pd.testing.assert_frame_equal(fit.comparisons, search_fit.comparisons, rtol=5e-3)
+    pd.testing.assert_frame_equal(*drawn_apart(fit, search_fit), rtol=5e-3)
 
 
 def test_a_spline_finds_the_bowl_and_stays_flat_without_one(bowl):
