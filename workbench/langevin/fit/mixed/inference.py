@@ -9,7 +9,7 @@ A test is Student's, of a linear combination of the estimates. Its variance can 
   independently, and alike in every group. Real people need do neither.
 
 The larger variance is taken. So that a small change of the data cannot flip a result, the degrees
-of freedom pass from the model's to the sandwich's as that grows from the model's size to twice it.
+of freedom pass from the model's to the sandwich's gradually, as that grows larger.
 """
 
 from collections.abc import Callable
@@ -27,6 +27,7 @@ CONFIDENCE = 0.95
 INTERVAL = ["estimate", "ci_low", "ci_high"]
 TEST = list(TTest._fields)  # estimate, se, df, p, ci_low and ci_high
 NUDGE = 1e-3  # numerical slopes are taken over this share of a standard error
+HANDOVER = 0.25  # a sandwich that is larger by this share has its own degrees of freedom
 MODEL_WEIGHT = 3  # in effective units, of which nine people who vary normally give three
 
 
@@ -146,7 +147,7 @@ class Estimates:
             parts = (self.influences @ slopes.T) ** 2
             ratios = np.fmax((parts.sum(axis=0) + variance) / variances, 1.0)
             variances *= ratios
-            share = np.minimum(ratios - 1, 1.0)
+            share = np.minimum((ratios - 1) / HANDOVER, 1.0)
             df = 1 / ((1 - share) / df + share / np.fmin(self.strata.welch_df(parts), df))
         return t_tests(estimates, np.sqrt(variances), df)
 
