@@ -42,7 +42,9 @@ READING = {  # the keywords of `wb.read`
     "keypoint": Annotated[str | None, _option("The body part or marker to follow.", "NAME")],
     "up": Annotated[str | None, _option("The vertical one of three axes: y, z, -y, ...", "AXIS")],
     "units": Annotated[str | None, _option("The unit of position: cm, px, ...", "UNIT")],
-    "encoding": Annotated[str | None, _option("That of text which is not Unicode: cp1252, ...", "NAME")],
+    "encoding": Annotated[
+        str | None, _option("That of text which is not Unicode: cp1252, ...", "NAME")
+    ],
     "decimal": Annotated[str | None, _option("The decimal mark: . or ,", "MARK")],
     "date_order": Annotated[str | None, _option("Of dates like 01/02/24: dmy, mdy, ymd.", "ORDER")],
     "format": Annotated[str | None, _option("The format, if it is not recognised.", "NAME")],

@@ -74,7 +74,8 @@ class Surface:
     def span(self) -> tuple[float, float]:
         """From the lowest height among the data to one that few of them exceed."""
         seen = self.heights[self.support >= self.support.max()]
-        low, high = seen.min(), np.quantile(self._visited - self._zero, TOP_SHARE)
+        low = seen.min()
+        high = np.quantile(self._visited - self._zero, TOP_SHARE)
         places = np.reshape([f.track[0] for f in self.features], (-1, self.model.dims))
         if self.fit is not None:  # features that the data reach stay within the range
             highest = self.height(places[self.supported(places) >= 1]).max(initial=low)
@@ -104,7 +105,8 @@ class Surface:
         return pd.DataFrame(table | {f"potential ({self.unit})": self.height(places)})
 
     def in_words(self) -> str:
-        lowest, size = self.landmarks.iloc[0], np.ptp(self.box, axis=0).max()
+        lowest = self.landmarks.iloc[0]
+        size = np.ptp(self.box, axis=0).max()
         where = ", ".join(
             f"{axis} = {style.coordinate(lowest[axis], size)}" for axis in AXES[: len(self.axes)]
         )
@@ -115,6 +117,7 @@ class Surface:
 
     @cached_property
     def _visited(self) -> Floats:
+        """The heights where the data are."""
         points = self.points if self.model.visited is None else self.model.visited
         return self.model.potential(points, time=self.time)
 
@@ -134,38 +137,47 @@ def surfaces(
 ) -> tuple[list[Surface], str]:
     """A surface for each level that differs, and a note on what the labels left open."""
     one_of("part", part, PARTS)
-    model, fit = model_of(source), source if isinstance(source, LangevinFit) else None
+    model = model_of(source)
+    fit = source if isinstance(source, LangevinFit) else None
     if z is not None and model.dims < 3:
         raise ValueError(f"z chooses a slice of three axes, and this model has {model.dims}.")
     stimuli, levels = model.choices({k: v for k, v in labels.items() if v is not None})
-    strengths, notes = model.strengths.copy(), []
-    for term, rows in model.terms.slices(model.dims):
-        if part == ("general" if isinstance(term, FeatureTerm) else "features"):
-            strengths.iloc[rows] = 0.0
+    strengths = model.strengths.copy()
+    if part != "all":
+        is_feature = [isinstance(term, FeatureTerm) for term in model.terms.columns(model.dims)]
+        strengths[np.not_equal(is_feature, part == "features")] = 0.0
     if part == "general" and not strengths.any(axis=None):
         raise Refusal("This model has no general surface.", "Add one, such as wb.Polynomial(4).")
-    differs, chosen = (strengths.nunique(axis=1) > 1).any() or model.by == "stimulus", ""
+
+    notes = []
+    chosen = {}
     if part != "general" and len(model.layouts) > 1 and model.by != "stimulus":
-        chosen = stimuli[0] if len(stimuli) == 1 else model.typical_stimulus()
+        chosen["stimulus"] = stimuli[0]
         if len(stimuli) > 1:
-            notes.append(f"Of the {len(stimuli):,} stimuli this is {chosen}.")
+            chosen["stimulus"] = model.typical_stimulus()
+            notes.append(f"Of the {len(stimuli):,} stimuli this is {chosen['stimulus']}.")
     if model.dims == 3 and z is None:
         z = float(np.median((model.bounds if model.visited is None else model.visited)[:, 2]))
         notes.append(f"This is the slice at z = {number(z)}.")
-    levels, shown = levels if differs else levels[:1], []
+    levels_differ = model.by == "stimulus" or (strengths.nunique(axis=1) > 1).any()
+    if not levels_differ:
+        levels = levels[:1]
+
+    panels = []
     kept = {k: getattr(model, k) for k in ("dims", "units", "friction", "y_down", "visited")}
     for level in some(levels, most):
-        own = {"stimulus": chosen} | ({model.by: level} if model.by and differs else {})
-        features = None if part == "general" else model.layout(own["stimulus"])
+        named = chosen | {str(model.by): level} if levels_differ else chosen
+        features = None if part == "general" else model.layout(named.get("stimulus", ""))
         single = strengths[[level]].set_axis([""], axis=1)
         drawn = LangevinModel(model.terms, single, mass=0, noise=1, features=features, **kept)
-        shown.append((drawn, {name: value for name, value in own.items() if value}))
-    notes.append(style.partly(len(shown), len(levels), f"levels of {model.by}"))
-    box = _box(model, [feature for drawn, _ in shown for feature in drawn.layouts[""]], extent)
-    return [Surface(fit, *each, part, box, z, time) for each in shown], " ".join(notes)
+        panels.append((drawn, named))
+    notes.append(style.partly(len(panels), len(levels), f"levels of {model.by}"))
+    box = _box(model, [feature for drawn, _ in panels for feature in drawn.layouts[""]], extent)
+    return [Surface(fit, *panel, part, box, z, time) for panel in panels], " ".join(notes)
 
 
 def _box(model: LangevinModel, features: list[Feature], extent: ArrayLike | None) -> Floats:
+    """The corners of what is drawn: the `extent`, or else all the data and the features."""
     drawn = min(model.dims, 2)
     if extent is not None:
         box = np.asarray(extent, dtype=float)

@@ -97,23 +97,32 @@ def rates(table: pd.DataFrame, *, panel_size: style.Size = None) -> style.Figure
     if (table := table.reset_index()).empty:
         raise Refusal("There is nothing to draw: the fit has no mass and no feature term.")
     levels, note = style.levels_shown(table.level[table.level != ""], "levels")
-    terms, ticks, figures = list(table.term.unique()), sorted(set(table.rate)), []
+    terms = table.term.unique()
+    ticks = sorted(set(table.rate))
     look = {"height": 140, "logx": True, "xlabel": "sampling rate (Hz)"}
     look |= {"xlim": (ticks[0] / 1.4, ticks[-1] * 1.4), "xticks": [(t, f"{t:.3g}") for t in ticks]}
+    figures = []
     for term in terms[:MAX_TERMS]:
-        rows, layers, words = table[table.term == term], [hv.HLine(0).opts(**style.RULE)], []
-        for level, own in rows[rows.level.isin(["", *levels])].groupby("level", sort=False):
-            shift = (levels.index(level) + 0.5) / len(levels) - 0.5 if level else 0
-            shade = style.colour(levels.index(level)) if level else style.INK
-            layers += style.error_bars(own.rate * 1.2**shift, own, level, shade)
-            known = own.dropna(subset="estimate").itertuples()
+        rows = table[table.term == term]
+        layers = [hv.HLine(0).opts(**style.RULE)]
+        words = []
+        for level, series in rows[rows.level.isin(["", *levels])].groupby("level", sort=False):
+            shade = style.INK
+            shift = 0.0  # so that the levels' bars stand side by side
+            if level:
+                shade = style.colour(levels.index(level))
+                shift = (levels.index(level) + 0.5) / len(levels) - 0.5
+            layers += style.error_bars(series.rate * 1.2**shift, series, level, shade)
+            known = series.dropna(subset="estimate").itertuples()
             listed = ", ".join(f"{row.estimate:.3g} at {row.rate:.3g} Hz" for row in known)
             words.append(f"The {term}{level and f' ({level})'} is {listed or 'not estimated'}.")
-        own = {"title": style.short(term), "ylabel": "mass (s)" if term == "mass" else "strength"}
-        own["ylim"] = style.span(0, rows[style.INTERVAL])
-        figures.append(style.finish(layers, " ".join(words), rows, **look | own))
+        look["title"] = style.short(term)
+        look["ylabel"] = "mass (s)" if term == "mass" else "strength"
+        look["ylim"] = style.span(0, rows[style.INTERVAL])
+        figures.append(style.finish(layers, " ".join(words), rows, **look))
     note += f" {style.partly(len(figures), len(terms), 'terms')}"
-    note += " A rate without a point gave no estimate." if table.estimate.isna().any() else ""
+    if table.estimate.isna().any():
+        note += " A rate without a point gave no estimate."
     return style.grid(figures, panel_size, note)
 
 
@@ -130,10 +139,11 @@ def shams(fit: LangevinFit, *, panel_size: style.Size = None) -> hv.Overlay:
     if (table := fit.shams).empty:
         raise Refusal("This fit has no shams.", "Fit a feature term by the corrected method.")
     row, terms = pd.factorize(table.term)
-    real, words = table.real.to_numpy(), []
+    real = table.real.to_numpy()
     scatter = 0.5 * (np.arange(len(table)) * 0.618 % 1 - 0.5)  # even, and the same every time
     copies = hv.Points((table.z_score[~real], (row + scatter)[~real]), label="sham copies")
-    own = hv.Points((table.z_score[real], row[real]), label="real feature")
+    features = hv.Points((table.z_score[real], row[real]), label="real feature")
+    words = []
     for each in table[real].itertuples():
         others = table.z_score[~real & (table.term == each.term)]
         beyond = f"{(others.abs() >= abs(each.z_score)).sum()} of its {len(others)} shams"
@@ -141,7 +151,7 @@ def shams(fit: LangevinFit, *, panel_size: style.Size = None) -> hv.Overlay:
     layers = [
         hv.VLine(0).opts(**style.RULE),
         copies.opts(color=style.GREY, alpha=0.6, size=5),
-        own.opts(color=style.MODEL, line_color="white", marker="diamond", size=18),
+        features.opts(color=style.MODEL, line_color="white", marker="diamond", size=18),
     ]
     look = style.rows([style.short(term, 28) for term in terms], 44)
     look |= {"xlabel": "z score", "xlim": style.span(0, table.z_score)}

@@ -99,10 +99,12 @@ def relief(
 
 def _features_only(shown: Surface) -> hv.Overlay:
     """The stimulus without a surface, whose hollows would be read as effects."""
-    axes, flat = style.space_axes(shown.model.units), len(shown.axes) == 1
-    marks = _on_a_line(shown.features, 0.0) if flat else shown.features
-    look = {"xlim": tuple(shown.box[:, 0]), "ylim": (-1, 1), "yaxis": None, "height": 80}
-    look = look if flat else {"extent": shown.box.T.tolist(), "invert_yaxis": shown.model.y_down}
+    axes = style.space_axes(shown.model.units)
+    marks = shown.features
+    look = {"extent": shown.box.T.tolist(), "invert_yaxis": shown.model.y_down}
+    if shown.model.dims == 1:
+        marks = _on_a_line(marks, 0.0)
+        look = {"xlim": tuple(shown.box[:, 0]), "ylim": (-1, 1), "yaxis": None, "height": 80}
     words = f"The stimulus alone{stimulus.in_words(shown.features)}."
     return style.finish([hv.Curve([], *axes), *stimulus.draw(marks, axes)], words, **look)
 
@@ -112,7 +114,8 @@ def _on_a_line(features: list[Feature], height: float) -> list[Feature]:
 
 
 def _map(shown: Surface, span: tuple[float, float], arrows: bool, kinds: set[str]) -> hv.Overlay:
-    axes, y_down = style.space_axes(shown.model.units), shown.model.y_down
+    axes = style.space_axes(shown.model.units)
+    y_down = shown.model.y_down
     image = hv.Image((*shown.axes, shown.heights.astype(np.float32)), axes, "potential").opts(
         cmap="cividis",
         clim=span,
@@ -141,19 +144,20 @@ def _shading(shown: Surface, y_down: bool) -> tuple[np.ndarray, np.ndarray]:
     slopes = np.hypot(along_y, along_x)[shown.support > 0.5]
     steep = np.quantile(slopes, 0.9) if len(slopes) else 0
     light = np.tanh((along_x + (along_y if y_down else -along_y)) / (1.5 * steep or np.inf))
-    shade, fade = SHADE * abs(light), FADE * (1 - shown.support)
+    shade = SHADE * abs(light)
+    fade = FADE * (1 - shown.support)
     opacity = fade + shade * (1 - fade)
     grey = (fade + (light > 0) * shade * (1 - fade)) / np.maximum(opacity, 1e-9)
     return (255 * grey).astype(np.uint8), (255 * opacity).astype(np.uint8)
 
 
 def _contours(shown: Surface, span: tuple[float, float]) -> Floats:
+    """The points of every contour line where there are data, with NaN between lines."""
     known = np.ma.masked_where(shown.support <= 0, shown.heights)
-    tracer = contour_generator(shown.axes[0], shown.axes[1], known, line_type="ChunkCombinedNan")
     levels = np.linspace(*span, CONTOURS + 1)[1:] - 1e-6 * np.ptp(span)
-    lines: list[Any] = [tracer.lines(level)[0][0] for level in levels]
+    traced: Any = contour_generator(*shown.axes, known, line_type="Separate").multi_lines(levels)
     gap = np.full((1, 2), np.nan)
-    return np.vstack([gap, *(part for line in lines if line is not None for part in (line, gap))])
+    return np.vstack([gap, *(part for lines in traced for line in lines for part in (line, gap))])
 
 
 def _arrows(shown: Surface, axes: list[hv.Dimension]) -> list[hv.VectorField]:
@@ -178,11 +182,14 @@ def _arrows(shown: Surface, axes: list[hv.Dimension]) -> list[hv.VectorField]:
 
 def _profiles(shown: list[Surface], span: tuple[float, float]) -> hv.Overlay:
     """One axis: each level's curve, faint where there are no data, over its interval."""
-    first, layers = shown[0], []
-    x, seen = first.axes[0], first.support[0] > 0.5
+    first = shown[0]
+    x = first.axes[0]
+    seen = first.support[0] > 0.5
+    layers = []
     axes = [*style.space_axes(first.model.units, ["x"]), hv.Dimension("potential", unit=first.unit)]
     for index, each in enumerate(shown):
-        shade, name = style.colour(index), each.title if len(shown) > 1 else ""
+        shade = style.colour(index)
+        name = each.title if len(shown) > 1 else ""
         if each.fit is not None and each.part == "all":
             band = each.fit.potential_interval(x, time=each.time, labels=each.labels)
             layers.append(style.band(x, band, axes, shade))

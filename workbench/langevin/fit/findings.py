@@ -59,11 +59,11 @@ _INFLUENCE_IN_WORDS = {
 def findings(fit: Results, has_formula: bool) -> list[str]:
     """How groups differ at the features, what each feature does, the drift, and the dynamics."""
     averages = _averages(fit)
-    influences = averages[averages.family == INFLUENCE]
+    every_influence = averages[averages.family == INFLUENCE]
+    influences = every_influence.dropna(subset="estimate")
     # A feature's single terms trade against each other and the general surface, so its depth and
     # speed speak for them.
-    has_influence = averages.kind.isin(influences.dropna(subset="estimate").kind)
-    spoken_for = averages.index[has_influence & (averages.family == TERMS)]
+    spoken_for = averages.index[averages.kind.isin(influences.kind) & (averages.family == TERMS)]
     tests = fit.effects if has_formula else fit.comparisons
     if "p_adjusted" not in tests:  # effects that an earlier version stored
         tests = tests.assign(p_adjusted=holm(tests.p))
@@ -71,7 +71,7 @@ def findings(fit: Results, has_formula: bool) -> list[str]:
     at_features = tests.term.isin(averages.index[averages.kind != ""])
     is_clear = tests.p_adjusted < SIGNIFICANT
 
-    sentences = _differences(fit, tests[at_features & is_clear])
+    sentences = _absences(fit, every_influence) + _differences(fit, tests[at_features & is_clear])
     clearest = influences.sort_values("p_adjusted", key=lambda p: p >= SIGNIFICANT, kind="stable")
     for average in clearest.itertuples():
         sentences += _influence(fit, average, differs=average.Index in set(tests.term[is_clear]))
@@ -124,27 +124,25 @@ def _differences(fit: Results, tests: pd.DataFrame) -> list[str]:
     return sentences
 
 
+def _absences(fit: Results, influences: pd.DataFrame) -> list[str]:
+    """The levels whose movers never came near a kind, and so have no depth or speed there."""
+    sentences = []
+    for term, kind in influences.kind.drop_duplicates().items():
+        absent = fit.influence.level[(fit.influence.term == term) & fit.influence.estimate.isna()]
+        if len(absent):
+            who = f"For {fit.model.by} {listed(absent, most=5)}, the" if fit.model.by else "The"
+            sentences.append(f"{who} mover never came near the {kind}.")
+    return sentences
+
+
 def _influence(fit: Results, average: Any, differs: bool) -> list[str]:
     """A depth or a speed: for each of a few levels that differ, and otherwise on average."""
-    levels = fit.influence[fit.influence.term == average.Index]
-    is_absent = levels.estimate.isna()
     in_words = _depth if average.Index.endswith("depth") else _speed
-    sentences = []
-    if is_absent.any() and (
-        in_words is _depth or f"{average.kind} depth" not in fit.averages.index
-    ):
-        who = f"For {fit.model.by} {listed(levels.level[is_absent], most=5)}, the"
-        sentences.append(
-            f"{'The' if is_absent.all() else who} mover never came near the {average.kind}."
-        )
-    if differs and 1 < len(levels) <= MOST_LEVELS:
-        for test in levels.assign(p_adjusted=holm(levels.p))[~is_absent].itertuples():
-            sentences.append(
-                f"For {fit.model.by} {test.level}, the {in_words(average.kind, test)}."
-            )
-    elif not is_absent.all():
-        sentences.append(f"The {in_words(average.kind, average)}.")
-    return sentences
+    levels = fit.influence[fit.influence.term == average.Index].dropna(subset="estimate")
+    if not (differs and 1 < len(levels) <= MOST_LEVELS):
+        return [f"The {in_words(average.kind, average)}."]
+    tests = levels.assign(p_adjusted=holm(levels.p)).itertuples()
+    return [f"For {fit.model.by} {t.level}, the {in_words(average.kind, t)}." for t in tests]
 
 
 def _depth(kind: str, test: Any) -> str:
@@ -239,9 +237,16 @@ def _term_in_words(model: LangevinModel, term: Term, name: str) -> tuple[str, st
 
 def treatment_in_words(data: DataSummary, step: float, thinned: bool) -> str:
     """What was done to the samples; "" if nothing."""
-    kinds = (data.held, "held sample", None), (data.glitches, "glitch", "glitches")
-    aside = [count(*own) for own in kinds if own[0]]
-    done = [f"set aside {listed(aside)}"] * bool(aside)
+    aside = []
+    if data.held:
+        aside.append(count(data.held, "held sample"))
+    if data.glitches:
+        aside.append(count(data.glitches, "glitch", "glitches"))
+    if rest := data.trials.rest.sum():
+        aside.append(
+            f"the rests ({number(100 * rest / (rest + data.trials.span.sum()), 2)}% of the time)"
+        )
+    done = [f"set aside {listed(aside)}"] if aside else []
     if thinned:
         done.append(
             f"thinned the samples to {sampling_rate(1 / step)}, as faster ones look filtered"
@@ -253,7 +258,8 @@ def cautions(
     fit: Results, data: DataSummary, step_length: float, unit: str, paper: bool
 ) -> list[str]:
     """Whatever about the data or the model should lower a reader's trust."""
-    model, notes = fit.model, []
+    model = fit.model
+    notes = []
     terms = [term for term in model.terms if isinstance(term, FeatureTerm)]
     if data.attrs["smoothed"]:
         notes.append(
@@ -271,9 +277,7 @@ def cautions(
         )
     for term in (term for term in terms if isinstance(term, Barrier)):
         place = data.pilot.place(data.pilot_runs.position)
-        past = sum(
-            pairs.past.sum() for pairs in place.near(term.kind, 0.0, 1 if term.inside else -1)
-        )
+        past = sum(pairs.past.sum() for pairs in place.near(term.kind, 0.0, term.wall))
         if (share := past / len(place.points)) > OUTSIDE:
             notes.append(
                 f"{share:.0%} of the samples lie on the wrong side of the {term.kind}. "

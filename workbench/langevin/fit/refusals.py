@@ -25,12 +25,13 @@ TERM = "term"  # its one term cannot act, or never came into play
 CROWDED = "crowded"  # its terms cannot be told apart, or are too many for the data
 
 COLLINEAR = 1e-12  # the least eigenvalue of the columns' correlation matrix
+INVOLVED = 0.02  # a column with less weight in that eigenvector is not named
 
 
 def check_terms(potential: Potential, by: str | None, momentum: bool, data: DataSummary) -> None:
     """Refuse a term that needs momentum, or whose feature is missing or was never come near."""
-    kinds, levels = sorted(set(data.features.kind)), texts(data.trials.level)
-    for level, rows in data.trials.rows.groupby(levels).sum().items():
+    kinds = sorted(set(data.features.kind))
+    for level, rows in data.trials.rows.groupby(texts(data.trials.level)).sum().items():
         if not rows:
             raise Refusal(f'The trials with {by} = "{level}" are too short to fit.')
     for term in potential:
@@ -80,35 +81,35 @@ def check_columns(potential: Potential, dims: int, by_level: Floats, rows: int, 
     `by_level` has each level's sums of products of the strengths' columns, and `size` is the
     number of coefficients.
     """
-    terms = [term for term, own in potential.slices(dims) for _ in range(own.start, own.stop)]
-    kept = np.flatnonzero([not term.penalised for term in terms])
-    names, terms = np.array(potential.names(dims))[kept], [terms[k] for k in kept]
-    if rows < size + 3:
-        reason = f"The data give only {rows} steps for {size} coefficients."
+    if rows < size + 3:  # the mass, the noise and one step to spare
+        reason = f"The data give only {rows} steps for the {size} coefficients of {potential}."
         raise Refusal(reason, "Use fewer terms.", CROWDED)
-    pooled = by_level.sum(axis=0)[np.ix_(kept, kept)]
-    if not np.isfinite(pooled).all():
-        raise Refusal(f'"{names[np.argmin(np.isfinite(pooled.diagonal()))]}" is not finite.')
-    for k, term in enumerate(terms):
-        squares = by_level[:, kept[k], kept[k]]
-        where = " of some level" * bool(squares.any())
-        if not (squares.min() if isinstance(term, FeatureTerm) else squares.max()) > 0:
+    terms = potential.columns(dims)
+    names = potential.names(dims)
+    free = [k for k, term in enumerate(terms) if not term.penalised]
+    for k in free:
+        squares = by_level[:, k, k]
+        if not np.isfinite(squares).all():
+            raise Refusal(f'"{names[k]}" is not finite.')
+        if not squares.any() or (isinstance(terms[k], FeatureTerm) and not squares.all()):
+            where = " of some level" if squares.any() else ""
             raise Refusal(
                 f'"{names[k]}" exerts no force on any step{where}: nobody moved where it acts.',
                 "Widen the term (a Barrier takes margin=) or drop it.",
                 TERM,
-                (term,),
+                (terms[k],),
             )
-    scale = np.sqrt(pooled.diagonal())
-    eigenvalues, vectors = np.linalg.eigh(pooled / np.outer(scale, scale))
-    if len(kept) and eigenvalues[0] <= COLLINEAR:
-        involved = np.flatnonzero(abs(vectors[:, 0]) > 0.02)
+    pooled = by_level.sum(axis=0)[np.ix_(free, free)]
+    sizes = np.sqrt(pooled.diagonal())
+    eigenvalues, vectors = np.linalg.eigh(pooled / np.outer(sizes, sizes))
+    if free and eigenvalues[0] <= COLLINEAR:
+        involved = np.array(free)[abs(vectors[:, 0]) > INVOLVED]
         advice = "Drop one of them, lower the degree, or give a well a radius."
-        if any(isinstance(term, Intercept) for term in terms):
+        if Intercept() in terms:
             advice += " The paper's raw powers also need the origin near the data, and no outliers."
         reason = (
             "These terms are collinear, so their strengths cannot be told apart: "
-            f"{', '.join(names[involved])}."
+            f"{', '.join(names[k] for k in involved)}."
         )
         raise Refusal(reason, advice, CROWDED, tuple(terms[k] for k in involved))
 

@@ -16,14 +16,19 @@ def add_monomials(
     powers = np.ones((3, (monomials.max() if monomials.size else 0) + 1, BATCH))
     for start in range(0, axes.shape[1], BATCH):
         for a in range(len(axes)):
-            axis, origin = axes[a, start : start + BATCH], centre[a]
+            axis = axes[a, start : start + BATCH]
+            origin = centre[a]
             for p in range(1, powers.shape[1]):
-                new, lower = powers[a, p], powers[a, p - 1]
+                new = powers[a, p]
+                lower = powers[a, p - 1]
                 for i in range(len(axis)):
                     new[i] = lower[i] * (axis[i] - origin)
-        for m, own in enumerate(monomials):
-            x, y, z = powers[0, own[0]], powers[1, own[1]], powers[2, own[2]]
-            total, weight = sums[rows[m], start : start + BATCH], weights[m]
+        for m, monomial in enumerate(monomials):
+            x = powers[0, monomial[0]]
+            y = powers[1, monomial[1]]
+            z = powers[2, monomial[2]]
+            total = sums[rows[m], start : start + BATCH]
+            weight = weights[m]
             for i in range(len(total) if weight else 0):
                 total[i] += weight * x[i] * y[i] * z[i]
 
@@ -41,8 +46,9 @@ def add_forces(total: Floats, point: Ints, offset: Floats, factor: Floats) -> No
 def products(a: Floats, b: Floats, scale: Floats, out: Floats, column: int) -> None:
     """Each row's outer product of a and b, times `scale`, into a column of (n, column, a b)."""
     for i in range(len(a)):
-        row, right = out[i, column], b[i]
+        row = out[i, column]
+        right = b[i]
         for j in range(a.shape[1]):
             for k in range(len(right)):
-                at = np.uint64(j * len(right) + k)
+                at = np.uint64(j * len(right) + k)  # unsigned, so that the loop is vectorised
                 row[at] = a[i, j] * right[k] * scale[at]

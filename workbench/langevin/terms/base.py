@@ -79,6 +79,7 @@ class Term:
         return Potential.of(self).__radd__(other)
 
     def __repr__(self) -> str:
+        """As it is typed: the first argument bare, and the others only if they are not default."""
         shown = [(f, getattr(self, f.name)) for f in fields(self) if f.repr]
         arguments = [
             f"{f.name}={_shown(value)}" if i else _shown(value)
@@ -170,7 +171,8 @@ class Field(Term):
         return np.reshape(self.height(place.points), (-1, 1))
 
     def forces(self, place: Place) -> Floats:
-        points, nudges = place.points, self.nudge * np.eye(place.points.shape[1])
+        points = place.points
+        nudges = self.nudge * np.eye(points.shape[1])
         drops = [self.height(points - nudge) - self.height(points + nudge) for nudge in nudges]
         return np.stack(drops, axis=1)[:, :, None] / (2 * self.nudge)
 
@@ -179,7 +181,7 @@ class Field(Term):
 
 
 def squared_lengths(vectors: Floats) -> Floats:
-    """The squared length of each row."""
+    """The squared length of each row. For so few columns a loop is faster than a sum."""
     total = vectors[:, 0] ** 2
     for axis in vectors.T[1:]:
         total += axis**2

@@ -57,9 +57,11 @@ class FeatureTerm(Term):
         return replace(self, **{str(self.size_field): size})  # type: ignore[arg-type]
 
     def shape(self, squared: Floats) -> Floats:
+        """The height at a strength of 1, for (pair, 1) squared distances."""
         raise NotImplementedError
 
     def slope(self, squared: Floats) -> Floats:
+        """The derivative of `shape` by the squared distance."""
         raise NotImplementedError
 
     def names(self, dims: int) -> list[str]:
@@ -104,6 +106,7 @@ class FeatureTerm(Term):
         return self.shape(pairs.squared[:, None])
 
     def _force_per_offset(self, pairs: Pairs) -> Floats:
+        """The force is this times the offset from the feature, by the chain rule."""
         return -2.0 * self.slope(pairs.squared[:, None])
 
 
@@ -216,14 +219,18 @@ class Barrier(FeatureTerm):
     noun = "barrier"
     size_field = "margin"
 
+    @property
+    def wall(self) -> int:
+        """The side on which `Place.near` keeps the mover."""
+        return 1 if self.inside else -1
+
     def _pairs(self, place: Place) -> Iterator[Pairs]:
-        wall = 1 if self.inside else -1
-        if self.margin is None and not place.layouts.index(self.kind, wall).regions.all():
+        if self.margin is None and not place.layouts.index(self.kind, self.wall).regions.all():
             raise ValueError(
                 f'Barrier("{self.kind}"): a point or an open line has no inside. '
                 "Pass margin=, or give the feature as a POLYGON."
             )
-        return place.near(self.kind, 0.0 if self.margin is None else self.size, wall)
+        return place.near(self.kind, 0.0 if self.margin is None else self.size, self.wall)
 
     def _excess(self, pairs: Pairs) -> Floats:
         """How far past the wall's beginning each point is."""
@@ -235,7 +242,8 @@ class Barrier(FeatureTerm):
 
     def _force_per_offset(self, pairs: Pairs) -> Floats:
         distance = np.maximum(np.sqrt(pairs.squared), 1e-300)
-        return ((2 - 4 * pairs.past) * self._excess(pairs) / distance)[:, None]
+        outwards = np.where(pairs.past, -2.0, 2.0)  # back to the wall, or away from it
+        return (outwards * self._excess(pairs) / distance)[:, None]
 
 
 @dataclass(frozen=True, repr=False)

@@ -80,7 +80,8 @@ class WallFriction(VelocityTerm):
         return Layouts({"": [Feature("", np.zeros((1, 3)), shape=shapely.from_wkt(self.outline))]})
 
     def _force(self, r: Floats, v: Floats) -> Floats:
-        force, margin = np.zeros_like(r), self.margin or 0.0
+        force = np.zeros_like(r)
+        margin = self.margin or 0.0
         for near in Place(r, self._wall).near("", margin, wall=1):
             share = np.where(near.past, 1.0, 1 - np.sqrt(near.squared) / margin)
             across = (v[near.point] * near.offset).sum(axis=1) / np.maximum(near.squared, 1e-300)

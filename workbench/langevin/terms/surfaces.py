@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import idct
@@ -83,17 +84,20 @@ class Polynomial(Term):
 
     def forces(self, place: Place) -> Floats:
         n, dims = place.points.shape
-        (strength, axis, powers, factor), width = _slopes(self, dims), len(_powers(self, dims))
-        sums = self._sums(
-            place, powers, factor.astype(float), axis * width + strength, dims * width
-        )
-        return sums.reshape(n, dims, width)
+        slopes = _slopes(self, dims)
+        count = len(_powers(self, dims))
+        column = slopes.axis * count + slopes.strength
+        sums = self._sums(place, slopes.powers, slopes.factor, column, dims * count)
+        return sums.reshape(n, dims, count)
 
     def force(self, place: Place, strengths: Floats) -> Floats:
+        """One set of strengths needs no column for each, which makes simulation much faster."""
         if strengths.ndim > 1:
             return super().force(place, strengths)
-        strength, axis, powers, factor = _slopes(self, dims := place.points.shape[1])
-        return self._sums(place, powers, factor * strengths[strength], axis, dims)
+        dims = place.points.shape[1]
+        slopes = _slopes(self, dims)
+        weights = slopes.factor * strengths[slopes.strength]
+        return self._sums(place, slopes.powers, weights, slopes.axis, dims)
 
     def _sums(
         self, place: Place, powers: Ints, weights: Floats, column: Ints, width: int
@@ -101,7 +105,8 @@ class Polynomial(Term):
         """Weighted monomials, each added to its column of (n, width) sums."""
         from workbench.langevin.terms._kernels import add_monomials
 
-        axes, sums = np.ascontiguousarray(place.points.T), np.zeros((width, len(place.points)))
+        axes = np.ascontiguousarray(place.points.T)
+        sums = np.zeros((width, len(place.points)))
         add_monomials(axes, np.full(len(axes), self.centre), powers, weights, column, sums)
         return sums.T
 
@@ -109,24 +114,32 @@ class Polynomial(Term):
 @cache
 def _powers(term: Polynomial, dims: int) -> Ints:
     """Each monomial's powers of x, y and z: axis by axis, and then the products."""
-    own = [
+    monomials = [
         powers + (0,) * (3 - dims)
         for powers in product(range(int(term.degree) + 1), repeat=dims)
         if term.lowest <= sum(powers) <= term.degree
         and (term.cross or np.count_nonzero(powers) == 1)
         and (term.last_square or powers != (0,) * (dims - 1) + (2,))
     ]
-    own.sort(key=lambda powers: (np.count_nonzero(powers), powers[::-1]))
-    return np.array(own, dtype=np.int64).reshape(-1, 3)
+    monomials.sort(key=lambda powers: (np.count_nonzero(powers), powers[::-1]))
+    return np.array(monomials, dtype=np.int64).reshape(-1, 3)
+
+
+class _Slopes(NamedTuple):
+    """The monomials in minus a polynomial's gradient."""
+
+    strength: Ints  # whose each is
+    axis: Ints
+    powers: Ints
+    factor: Floats
 
 
 @cache
-def _slopes(term: Polynomial, dims: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """The monomials in minus the gradient: whose each is, its axis, its powers and its factor."""
+def _slopes(term: Polynomial, dims: int) -> _Slopes:
     powers = _powers(term, dims)
     strength, axis = np.argwhere(powers).T.astype(np.int64, order="C")
     lowered = powers[strength] - np.eye(3, dtype=np.int64)[axis]
-    return strength, axis, lowered, -powers[strength, axis]
+    return _Slopes(strength, axis, lowered, -1.0 * powers[strength, axis])
 
 
 @dataclass(frozen=True, repr=False)
@@ -173,13 +186,18 @@ class Spline(Term):
         inside = np.clip(points, self.low, self.high).T
         values = [curve(x) for curve, x in zip(curves, inside, strict=True)]
         out = np.empty((len(points), len(downhill), len(scale)))
-        for column, a in enumerate(downhill):
-            axes = [-curves[a](inside[a], nu=1) if b == a else own for b, own in enumerate(values)]
+        for column, axis in enumerate(downhill):
+            factors = values.copy()
+            if axis is not None:
+                factors[axis] = -curves[axis](inside[axis], nu=1)
+            # The basis is the tensor product of the axes' curves. Its last step is the large one.
             leading = np.ones((len(points), 1))
-            for own in axes[:-1]:
-                leading = np.hstack([own * each[:, None] for each in leading.T])
-            products(leading, axes[-1], scale, out, column)
-        return out[:, :, 1:]
+            for factor in factors[:-1]:
+                leading = np.einsum("ni,nj->nij", leading, factor).reshape(
+                    len(points), leading.shape[1] * factor.shape[1]
+                )
+            products(leading, factors[-1], scale, out, column)
+        return out[:, :, 1:]  # the first is constant
 
 
 @cache

@@ -12,9 +12,11 @@ CHUNK = 256  # samples whose rows stay in a fast cache
 def add_products(columns: Floats, weight: Floats, mixing: Floats, cell: Ints, sums: Floats) -> None:
     """Weigh (axis, sample, column) rows, mix their axes, and add their products to their cell's."""
     dims, n, width = columns.shape
-    rows, start = np.empty((CHUNK * len(mixing), width)), 0
+    rows = np.empty((CHUNK * len(mixing), width))
+    start = 0
     while start < n:
-        stop, filled = start, 0
+        stop = start
+        filled = 0
         while stop < min(start + CHUNK, n) and cell[stop] == cell[start]:
             for mixed in range(len(mixing)):
                 for j in range(width):
@@ -25,8 +27,9 @@ def add_products(columns: Floats, weight: Floats, mixing: Floats, cell: Ints, su
                         rows[filled, j] += factor * columns[axis, stop, j]
                 filled += 1
             stop += 1
-        products, own = np.dot(rows[:filled].T, rows[:filled]), sums[cell[start]]
+        products = np.dot(rows[:filled].T, rows[:filled])
+        total = sums[cell[start]]
         for i in range(width):
             for j in range(width):
-                own[i, j] += products[i, j]
+                total[i, j] += products[i, j]
         start = stop

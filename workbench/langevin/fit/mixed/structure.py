@@ -48,10 +48,11 @@ class Structure:
     @cached_property
     def n_variances(self) -> int:
         every = self.fixed, self.of_units, self.of_cells
-        return max(int(own.variance.max(initial=-1)) for own in every) + 1
+        return max(int(each.variance.max(initial=-1)) for each in every) + 1
 
     @property
     def penalised(self) -> int:
+        """How many of the fixed coefficients are."""
         return int(np.sum(self.fixed.variance >= 0))
 
     def by_variance(self, fixed: Floats, of_units: Floats, of_cells: Floats) -> Floats:
