@@ -62,7 +62,24 @@ def compare(name: str, terms: wb.Potential, layout: Layout, sizes: list[int], tr
         print(f"{name:24}{job.__name__:9}", *cells, sep="  ")
 
 
+def kinds() -> None:
+    """The default fit of 24,000 samples, with one feature of each kind on each of six stimuli."""
+    model = wb.LangevinModel(wb.Polynomial(2), BOWL, mass=0.2, noise=4, rate=20)
+    ds = wb.simulate(model, 60, 20, seed=0, participants=10)
+    ds = ds.assign(stimulus=("trial", np.arange(60) % 6))
+
+    def fit(size: int) -> None:
+        stimulus, kind = np.indices((6, size)).reshape(2, -1)
+        features = points(6 * size).assign(stimulus=stimulus, kind=kind)
+        shown = wb.with_features(ds, features.assign(x=0.7 * features.x, y=0.7 * features.y))
+        wb.fit_langevin(shown, wb.default_potential(shown))
+
+    few, many = (cpu_seconds(lambda: fit(size)) for size in (4, 40))  # noqa: B023
+    print(f"4 kinds: {few:.2f} s; 40 kinds: {many:.2f} s ({many / few:.1f})")
+
+
 def main() -> None:
+    kinds()
     print("CPU time (and its ratio to the first), and peak memory")
     near = wb.Well("spot", 0.5) + wb.Drag("spot", 0.5)
     compare("features, default terms", near + wb.Gaussian("spot", 1.5), points, [3, 300, 3000], 100)

@@ -136,12 +136,13 @@ def _absences(fit: Results, influences: pd.DataFrame) -> list[str]:
 
 
 def _influence(fit: Results, average: Any, differs: bool) -> list[str]:
-    """A depth or a speed: for each of a few levels that differ, and otherwise on average."""
+    """A depth or a speed: on average or, of a few levels that differ, for those where it is clear."""
     in_words = _depth if average.Index.endswith("depth") else _speed
     levels = fit.influence[fit.influence.term == average.Index].dropna(subset="estimate")
     if not (differs and 1 < len(levels) <= MOST_LEVELS):
         return [f"The {in_words(average.kind, average)}."]
-    tests = levels.assign(p_adjusted=holm(levels.p)).itertuples()
+    levels = levels.assign(p_adjusted=holm(levels.p))
+    tests = levels[levels.p_adjusted < SIGNIFICANT].itertuples()
     return [f"For {fit.model.by} {t.level}, the {in_words(average.kind, t)}." for t in tests]
 
 

@@ -24,6 +24,7 @@ from workbench.trajectories.placebos import Placebos, placebos
 PLACEBOS = 200  # the real place can then stand out with a p of 0.005
 PROBES = 500  # points spread over the arena, from which those on a feature are found
 FEET = 16  # the points on each layout at which the surface is taken
+FAR = 0.2  # of the data's extent. The surface says nothing of a feature further from every sample
 EDGE = 0.05  # a feature with a smaller share of the samples beyond it lies at the edge
 LEAST_FRICTION = 0.1  # of the usual. Under that, chance in the drag would make the speed infinite
 
@@ -76,26 +77,36 @@ def placebos_of(kind: str, data: DataSummary, count: int, to_places: bool = Fals
 def sites_of(potential: Potential, data: DataSummary) -> dict[str, Site]:
     """Where each kind lies on the surface, but for walls and those that nothing tells apart."""
     fitted = data.trials.stimulus.iloc[data.pilot_runs.trial]
-    shown = data.features.kind[data.features.stimulus.isin(["", *set(fitted)])]
-    kinds = set(shown) - {term.kind for term in potential if isinstance(term, Barrier)}
+    kinds = set(data.features.kind[data.features.stimulus.isin(["", *set(fitted)])])
+    kinds -= {term.kind for term in potential if isinstance(term, Barrier)}
+    if kinds:
+        kinds -= {outline_kind(data.visited, data.pilot.layouts)}
+    sites = {kind: _site(kind, potential, data) for kind in kinds}
+    return {kind: site for kind, site in sorted(sites.items()) if site and site.drop.any()}
+
+
+def _site(kind: str, potential: Potential, data: DataSummary) -> Site | None:
+    """None for a fixed kind that lies away from all the data."""
+    copies = placebos_of(kind, data, PLACEBOS)
+    is_fixed = copies.way == "places"
+    feet = _feet(kind, copies, data)
+    if is_fixed:  # the general surface is known only where movers have been
+        gaps, nearest = KDTree(data.visited).query(feet.points)
+        if gaps[:FEET].min() > FAR * data.extent:
+            return None
+        feet.points = data.visited[nearest]
     terms = potential.columns(len(data.low))
-    term_kinds = np.array([getattr(term, "kind", None) for term in terms], dtype=object)
-    is_well = np.array([isinstance(term, Well) and bool(term.radius) for term in terms], bool)
-    sites = {}
-    for kind in sorted(kinds - {outline_kind(data.visited, data.pilot.layouts)} if kinds else ()):
-        copies = placebos_of(kind, data, PLACEBOS)
-        feet = _feet(kind, copies, data)
-        heights = potential.heights(feet).reshape(len(copies) + 1, FEET, len(terms)).mean(axis=1)
-        lower = heights[0] - heights[1:]
-        is_local = term_kinds == kind
-        drop = -lower.mean(axis=0)
-        rivals = lower * ~(is_local & is_well)
-        site = Site(drop, drop * is_local, rivals, _share_beyond(feet.points[:FEET], data) < EDGE)
-        if copies.way != "places":
-            site = Site(site.local, site.local, lower[:0])
-        if len(copies) and site.drop.any():
-            sites[kind] = site
-    return sites
+    heights = potential.heights(feet).reshape(len(copies) + 1, FEET, len(terms)).mean(axis=1)
+    lower = heights[0] - heights[1:]  # each placebo than the real layout
+    drop = -lower.mean(axis=0)
+    is_local = np.array([getattr(term, "kind", None) == kind for term in terms], dtype=bool)
+    local = drop * is_local
+    if not is_fixed:
+        return Site(local, local, rivals=lower[:0])
+    is_well = np.array([isinstance(term, Well) and bool(term.radius) for term in terms], dtype=bool)
+    outwards = feet.points[:FEET] - data.centre
+    is_beyond = (data.visited - data.centre) @ outwards.T > squared_lengths(outwards)
+    return Site(drop, local, lower * ~(is_local & is_well), is_beyond.mean() < EDGE)
 
 
 def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
@@ -123,18 +134,7 @@ def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
             feet.points[start + pairs.point] -= pairs.offset
             squared[start + pairs.point] = pairs.squared
     nearest = np.argsort(squared.reshape(-1, PROBES), kind="stable")[:, :FEET]
-    feet = feet.take(np.ravel(nearest + np.arange(0, len(squared), PROBES)[:, None]))
-    if copies.way == "places":  # the general surface is known only where movers have been
-        feet.points = data.visited[KDTree(data.visited).query(feet.points)[1]]
-    return feet
-
-
-def _share_beyond(points: Floats, data: DataSummary) -> float:
-    """The share of samples that lie further out than a typical one of these points, its way."""
-    outwards = points - data.centre
-    return np.median(
-        np.mean((data.visited - data.centre) @ outwards.T > squared_lengths(outwards), 0)
-    )
+    return feet.take(np.ravel(nearest + np.arange(0, len(squared), PROBES)[:, None]))
 
 
 def temperature(noise: Floats, mass: Floats, push: Floats, dims: int) -> Floats:

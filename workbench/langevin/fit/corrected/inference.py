@@ -34,7 +34,7 @@ from workbench.stats import regress
 from workbench.trajectories.dataset import AXES
 
 # A drag takes up a little of any pit whose shape is not quite that of its terms. In the benchmark
-# `steering_or_slowing`, movers that only steer seem this much slower. It is part of a speed's error.
+# `steering_or_slowing`, movers that only steer seem this much slower. A speed's error has that.
 SPEED_ERROR = 0.04
 ROUNDING = 1e-18  # the variance of a share that is known exactly
 
