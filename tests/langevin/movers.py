@@ -1,6 +1,6 @@
 """Simulated movers that only steer to a feature, or only slow down there.
 
-The integrator takes fine Euler-Maruyama steps in a quartic bowl, and shares nothing with the product.
+They take fine Euler-Maruyama steps in a quartic bowl, and share no code with the product.
 """
 
 import numba

@@ -94,6 +94,7 @@ def test_rests_and_drifts_are_compared_as_any_measure_is():
 
 
 def test_a_saved_fit_says_the_same(search_fit, tmp_path):
-    loaded = wb.load(wb.save(search_fit, tmp_path / "fit.nc") or tmp_path / "fit.nc")
+    wb.save(search_fit, tmp_path / "fit.nc")
+    loaded = wb.load(tmp_path / "fit.nc")
     pd.testing.assert_frame_equal(loaded.influence, search_fit.influence)
     assert loaded.findings == search_fit.findings

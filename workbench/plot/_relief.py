@@ -1,5 +1,7 @@
 """A surface as it looks from above and to one side. Bokeh has no third axis, so it is a picture."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -25,7 +27,7 @@ def painted(surface: Surface, azimuth: float, elevation: float) -> np.ndarray:
     floor = np.ptp(surface.box, axis=0)
     unit = style.length_unit(surface.model.units)
     canvas = FigureCanvasAgg(Figure(INCHES, DPI))
-    axes = canvas.figure.add_axes((0, 0.03, 1, 1), projection="3d", computed_zorder=False)
+    axes: Any = canvas.figure.add_axes((0, 0.03, 1, 1), projection="3d", computed_zorder=False)
     axes.view_init(elevation, -90 - azimuth)
     axes.set_box_aspect((*floor, RISE * floor.max()), zoom=1.0)
     axes.set(xlim=surface.box[:, 0], ylim=surface.box[:, 1], zlim=(low, high))

@@ -99,7 +99,7 @@ def rates(table: pd.DataFrame, *, panel_size: style.Size = None) -> style.Figure
     levels, note = style.levels_shown(table.level[table.level != ""], "levels")
     terms = table.term.unique()
     ticks = sorted(set(table.rate))
-    look = {"height": 140, "logx": True, "xlabel": "sampling rate (Hz)"}
+    look: dict[str, Any] = {"height": 140, "logx": True, "xlabel": "sampling rate (Hz)"}
     look |= {"xlim": (ticks[0] / 1.4, ticks[-1] * 1.4), "xticks": [(t, f"{t:.3g}") for t in ticks]}
     figures = []
     for term in terms[:MAX_TERMS]:
@@ -153,7 +153,7 @@ def shams(fit: LangevinFit, *, panel_size: style.Size = None) -> hv.Overlay:
         copies.opts(color=style.GREY, alpha=0.6, size=5),
         features.opts(color=style.MODEL, line_color="white", marker="diamond", size=18),
     ]
-    look = style.rows([style.short(term, 28) for term in terms], 44)
+    look: dict[str, Any] = style.rows([style.short(term, 28) for term in terms], 44)
     look |= {"xlabel": "z score", "xlim": style.span(0, table.z_score)}
     return style.grid([style.finish(layers, " ".join(words), table, **look)], panel_size)
 
@@ -166,7 +166,7 @@ def fails(fit: Any) -> bool:
 def notice(size: style.Size) -> hv.Overlay:
     """What stands in place of the figure of a fit that fails."""
     words = hv.Labels([(0, 0, FAILS.replace(", ", ",\n"))]).opts(text_font_size="9pt")
-    look = {"xlim": (-1, 1), "ylim": (-1, 1), "xaxis": None, "yaxis": None}
+    look: dict[str, Any] = {"xlim": (-1, 1), "ylim": (-1, 1), "xaxis": None, "yaxis": None}
     return style.grid([style.finish(words, FAILS, width=300, height=80, **look)], size)
 
 
@@ -193,7 +193,7 @@ def _intervals(
     if len(table) > len(parts):
         parts.append(f"and {len(table) - len(parts)} more")
     words = f"With 95% intervals, {meaning}. {'; '.join(parts)}."
-    look = style.rows(names, ROW) | {"xlim": style.span(0, values)}
+    look: dict[str, Any] = style.rows(names, ROW) | {"xlim": style.span(0, values)}
     if is_ratio:
         values = values.clip(1 / WIDEST, WIDEST)
         reach = max(np.exp(1.1 * abs(np.log(values)).max()), 2.2)

@@ -91,7 +91,7 @@ def relief(
     pixels = painted(shown, azimuth, elevation)
     height, width, _ = pixels.shape
     picture = hv.RGB(pixels[:, :, :3], bounds=(0, 0, width, height))
-    look = {"title": shown.title, "width": 480, "xaxis": None, "yaxis": None}
+    look: dict[str, Any] = {"title": shown.title, "width": 480, "xaxis": None, "yaxis": None}
     words = f"A relief. {shown.in_words()}"
     panel = style.finish(picture, words, shown.landmarks, extent=((0, width), (0, height)), **look)
     return style.grid([panel], panel_size, note)
@@ -101,7 +101,7 @@ def _features_only(shown: Surface) -> hv.Overlay:
     """The stimulus without a surface, whose hollows would be read as effects."""
     axes = style.space_axes(shown.model.units)
     marks = shown.features
-    look = {"extent": shown.box.T.tolist(), "invert_yaxis": shown.model.y_down}
+    look: dict[str, Any] = {"extent": shown.box.T.tolist(), "invert_yaxis": shown.model.y_down}
     if shown.model.dims == 1:
         marks = _on_a_line(marks, 0.0)
         look = {"xlim": tuple(shown.box[:, 0]), "ylim": (-1, 1), "yaxis": None, "height": 80}
@@ -131,7 +131,7 @@ def _map(shown: Surface, span: tuple[float, float], arrows: bool, kinds: set[str
         *stimulus.draw(shown.features, axes, kinds, scale=0.8),  # so that the wells show
     ]
     words = f"A map. {shown.in_words()}{' Arrows show the force.' if arrows else ''}"
-    look = {"title": shown.title, "width": 380, "invert_yaxis": y_down}
+    look: dict[str, Any] = {"title": shown.title, "width": 380, "invert_yaxis": y_down}
     return style.finish(layers, words, shown.landmarks, extent=shown.box.T.tolist(), **look)
 
 
@@ -155,7 +155,8 @@ def _contours(shown: Surface, span: tuple[float, float]) -> Floats:
     """The points of every contour line where there are data, with NaN between lines."""
     known = np.ma.masked_where(shown.support <= 0, shown.heights)
     levels = np.linspace(*span, CONTOURS + 1)[1:] - 1e-6 * np.ptp(span)
-    traced: Any = contour_generator(*shown.axes, known, line_type="Separate").multi_lines(levels)
+    x, y = shown.axes
+    traced: Any = contour_generator(x, y, known, line_type="Separate").multi_lines(levels)
     gap = np.full((1, 2), np.nan)
     return np.vstack([gap, *(part for lines in traced for line in lines for part in (line, gap))])
 

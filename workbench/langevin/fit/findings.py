@@ -136,7 +136,7 @@ def _absences(fit: Results, influences: pd.DataFrame) -> list[str]:
 
 
 def _influence(fit: Results, average: Any, differs: bool) -> list[str]:
-    """A depth or a speed: on average or, of a few levels that differ, for those where it is clear."""
+    """A depth or a speed: on average or, if a few levels differ, for those where it is clear."""
     in_words = _depth if average.Index.endswith("depth") else _speed
     levels = fit.influence[fit.influence.term == average.Index].dropna(subset="estimate")
     if not (differs and 1 < len(levels) <= MOST_LEVELS):

@@ -62,7 +62,7 @@ class Site:
             return 1.0
         as_far = np.sum(self.rivals @ strengths.values * depth.estimate >= 0)
         rank_p = (as_far + 1) / (len(self.rivals) + 1)
-        return np.fmin(rank_p, local.p) if depth.estimate * local.estimate > 0 else rank_p
+        return float(np.fmin(rank_p, local.p) if depth.estimate * local.estimate > 0 else rank_p)
 
 
 def placebos_of(kind: str, data: DataSummary, count: int, to_places: bool = False) -> Placebos:
@@ -117,7 +117,10 @@ def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
     """
     runs = data.pilot_runs
     trials = runs.sample_trials()
-    shown = np.flatnonzero(copies.present[trials])
+    # Samples of trials that have the kind, chosen in a way that the order of the trials keeps.
+    every = len(trials) // (4 * PROBES) + 1
+    shown = np.flatnonzero(copies.present[trials] & (runs.ages() % every == 0))
+    shown = shown[np.argsort(runs.position[shown, 0])]
     probes = shown[np.linspace(0, len(shown) - 1, PROBES).astype(int)]
     real = data.pilot.place(runs.position).take(probes)
     if copies.way == "places":

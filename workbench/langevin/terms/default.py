@@ -104,7 +104,8 @@ def _pulls(
     trial = runs.sample_trials()
     place = Place(runs.position, shown, runs.time, stimulus[trial])
     last = np.flatnonzero(np.roll(changes(trial), -1))
-    durations = np.bincount(trial[last], runs.time[last], len(stimulus))
+    durations = np.zeros(len(stimulus))
+    durations[trial[last]] = runs.time[last]
     visited = runs.position[:: len(trial) // OUTLINE_POINTS + 1]
     contact = usual_radius if radius == "estimate" else radius
     arena = outline_kind(visited, shown)

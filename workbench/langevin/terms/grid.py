@@ -37,7 +37,7 @@ def grid_forces(term: Any, place: Place) -> Floats | None:
     counts = np.diff(index.groups)
     stimulus = np.broadcast_to(place.stimulus * (counts[place.stimulus] > 0), n)
     for code in np.flatnonzero(counts) if np.count_nonzero(counts) <= MOST_GRIDS else []:
-        groups = [index.boxes[index.groups[g] : index.groups[g + 1], :dims] for g in {0, code}]
+        groups = [index.boxes[index.groups[g] : index.groups[g + 1], :dims] for g in {0, int(code)}]
         centres = np.concatenate(groups)
         rows = np.flatnonzero(stimulus == code)
         if len(centres) >= MANY and len(rows) and (spline := _grid(term, centres.tobytes(), dims)):

@@ -139,7 +139,7 @@ def _slopes(term: Polynomial, dims: int) -> _Slopes:
     powers = _powers(term, dims)
     strength, axis = np.argwhere(powers).T.astype(np.int64, order="C")
     lowered = powers[strength] - np.eye(3, dtype=np.int64)[axis]
-    return _Slopes(strength, axis, lowered, -1.0 * powers[strength, axis])
+    return _Slopes(strength, axis, lowered, -powers[strength, axis].astype(float))
 
 
 @dataclass(frozen=True, repr=False)

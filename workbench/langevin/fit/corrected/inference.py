@@ -110,8 +110,9 @@ def _depths_and_speeds(optimum: Estimation, estimates: Estimates) -> list[Quanti
     terms = study.potential.columns(dims)
     sites = sites_of(study.potential, study.data)
     drops = np.reshape([site.drop for site in sites.values()], (len(sites), columns.strengths))
-    drags = [k for k, term in enumerate(terms) if isinstance(term, Drag)]
-    drag_kinds = pd.get_dummies([terms[k].kind for k in drags], dtype=float)  # (drag, kind)
+    features = feature_columns(study.potential, dims)
+    drags = [k for k, term in features.items() if isinstance(term, Drag)]
+    drag_kinds = pd.get_dummies([features[k].kind for k in drags], dtype=float)  # (drag, kind)
     pushes = [k for k, term in enumerate(terms) if isinstance(term, Propulsion)]
     step = optimum.likelihood.pilot.step
 
@@ -136,7 +137,7 @@ def _depths_and_speeds(optimum: Estimation, estimates: Estimates) -> list[Quanti
     surfaces = estimates.each_combined(optimum.slopes(movers)[:, : columns.strengths])
     quantities = []
     for kind in ordered_kinds(study.data.features):
-        sizes = [term.size for term in terms if getattr(term, "kind", None) == kind]
+        sizes = [term.size for term in features.values() if term.kind == kind]
         present = _came_within(optimum, kind, min(sizes, default=np.inf))
         if kind in depths:
             place_p = np.array([sites[kind].place_p(surface) for surface in surfaces])

@@ -142,12 +142,13 @@ def _scores(
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # a sham that nobody came near has no score
-def _z_scores(shams: Floats, model: Floats, errors: Floats, unit: Ints) -> _Scores:
+def _z_scores(shams: np.ndarray, model: Floats, errors: Floats, unit: Ints) -> _Scores:
     """The z score of each (sham, axis, step) regressor, for errors of unit variance.
 
     It is tested on what the `model`'s `_basis` does not explain, which replaces it in place.
     """
-    alone = shams.reshape(len(shams), -1)
+    shams = np.ascontiguousarray(shams)
+    alone = shams.reshape(len(shams), -1)  # the same numbers
     alone -= alone @ model.T @ model
     errors = errors.astype(SINGLE)
     products = alone @ alone.T
@@ -156,10 +157,9 @@ def _z_scores(shams: Floats, model: Floats, errors: Floats, unit: Ints) -> _Scor
     z = alone @ errors.ravel() / sizes
 
     # Units may differ by more than the errors say. The wider of the two intervals counts.
-    alone = alone.reshape(shams.shape)
     starts = np.flatnonzero(changes(unit))
     units, unit = np.unique(unit[starts], return_inverse=True)
-    each_step = np.einsum("san,an->sn", alone, errors), np.einsum("san,san->sn", alone, alone)
+    each_step = np.einsum("san,an->sn", shams, errors), np.einsum("san,san->sn", shams, shams)
     scores, squares = (
         sum_by(unit, np.add.reduceat(sums, starts, axis=1).T, len(units)) for sums in each_step
     )

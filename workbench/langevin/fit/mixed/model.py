@@ -315,11 +315,8 @@ class Solution:
 
         # A variance moves the coefficients' covariance by R L'L R', for its loadings L.
         of_units, of_cells = self._loadings(self._root)
-        squares = [
-            loadings.transpose(1, 2, 0) @ loadings.swapaxes(0, 1)
-            for loadings in (of_units, of_cells)
-        ]
-        squares = np.tensordot(member, np.concatenate(squares), 1)
+        squares = np.concatenate([_products(each, each) for each in (of_units, of_cells)])
+        squares = np.tensordot(member, squares, 1)
         used = slice(self._integrated)
         between = np.tensordot(squares[:, used, used], squares[:, used, used], ((1, 2), (1, 2)))
         within = self._within_units(of_units[:, :, used], of_cells[:, :, used])
@@ -347,18 +344,18 @@ class Solution:
         # Two cells of a unit are linked through it alone, by -through @ with_unit'. The sum over
         # all pairs has that for a cell with itself too, which is exchanged for the whole term.
         through = with_unit @ self._unit_covariance[unit]
-        cells = added(self._cell_zz, of_cells, of_cells) - added(
-            -through @ with_unit.mT, of_cells, of_cells
-        )
+        cells = added(self._cell_zz, of_cells, of_cells)
+        cells -= added(-through @ with_unit.mT, of_cells, of_cells)
         for rows in np.split(np.arange(len(unit)), structure.firsts[1:]) if cells.size else []:
-            left = through[rows].transpose(1, 2, 0) @ np.dstack(
-                [through[rows], of_cells[rows]]
-            ).swapaxes(0, 1)
-            right = with_unit[rows].transpose(1, 2, 0) @ np.dstack(
-                [with_unit[rows], 2 * of_cells[rows]]
-            ).swapaxes(0, 1)
+            left = _products(through[rows], np.dstack([through[rows], of_cells[rows]]))
+            right = _products(with_unit[rows], np.dstack([with_unit[rows], 2 * of_cells[rows]]))
             cells += np.tensordot(left, right, ((1, 2), (1, 2)))
         return np.block([[units, mixed.T], [mixed, cells]])
+
+
+def _products(left: Floats, right: Floats) -> Floats:
+    """For (unit or cell, coefficient, ...) arrays, each coefficient's sums of outer products."""
+    return left.transpose(1, 2, 0) @ right.swapaxes(0, 1)
 
 
 def _posterior(zz: Floats, variances: Floats) -> tuple[Floats, float]:
