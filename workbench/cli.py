@@ -171,7 +171,7 @@ def strokes(
 ) -> None:
     """Decompose movements into strokes, and write the tables of strokes and of trials."""
     from workbench._support.files import write_csv
-    from workbench.reports.workers import executor
+    from workbench.reports.kernel import executor
 
     outputs = {"--out": out, "--per-trial": per_trial}
     study = _read(files, outputs, (".csv", ".csv.gz"), options)

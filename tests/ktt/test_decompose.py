@@ -10,10 +10,10 @@ from scipy.spatial.transform import Rotation
 
 import workbench as wb
 from benchmarks.strokes import GENTLE, recovery, simulated_words
-from workbench.ktt.extraction import Settings
 from workbench.ktt.geometry import points
 from workbench.ktt.primitives.bells import PROFILES
 from workbench.ktt.refined import fit as refined
+from workbench.ktt.settings import Settings
 from workbench.ktt.table.rebuild import rebuild
 from workbench.trajectories.parts import Parts
 

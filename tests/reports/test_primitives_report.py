@@ -53,8 +53,8 @@ def test_the_documented_parameters_run():
 
 
 def test_a_mixture_of_rates_is_harmonised_and_a_tie_is_said_first(tmp_path):
-    words, _ = simulated_words(1)
-    wb.write(side_by_side(words, halved(words)), tmp_path / "mixed.nc")
+    (fast, _), (other, _) = (simulated_words(1, seed=seed) for seed in (0, 1))
+    wb.write(side_by_side(fast, halved(other)), tmp_path / "mixed.nc")
     seen = run_cells("primitives", data=str(tmp_path / "mixed.nc"))
     assert "recorded at 50 to 100 Hz" in seen.left_out
     assert "harmonised" in seen.methods

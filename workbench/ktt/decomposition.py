@@ -8,11 +8,12 @@ import xarray as xr
 
 from workbench._support.arguments import one_of, positive, whole
 from workbench._support.parallel import Executor, run_all
-from workbench.ktt.extraction import BAR, Settings, extract
+from workbench.ktt.extraction import BAR, extract
 from workbench.ktt.pieces import PIECE
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.recording.sampling import even_trials, with_breaks
 from workbench.ktt.result import Decomposition
+from workbench.ktt.settings import Settings
 from workbench.trajectories.dataset import trial_labels
 from workbench.trajectories.parts import Loader, Parts, loaders
 

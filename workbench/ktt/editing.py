@@ -55,7 +55,7 @@ def add_stroke(rows: pd.DataFrame, time: float, custom: Profile, curve: Curve) -
     if not np.isfinite(time):
         raise ValueError(f"A stroke is added at a time in seconds, not at {time}.")
     centres, widths = timing(rows, custom)
-    j = np.argmin(np.abs(centres - time) / widths)
+    j = int(np.argmin(np.abs(centres - time) / widths))
     stroke = rows.iloc[[j]]
     _, middle, _ = stroke_curves(stroke, curve, 3)[0]
     via = np.insert(targets(rows), j + 1, middle, axis=0)

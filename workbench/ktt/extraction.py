@@ -1,7 +1,6 @@
 """From a dataset to its stroke table and scores, by either method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from workbench.ktt._types import Columns, RunKey
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import quality_of, with_marks
 from workbench.ktt.recording.sampling import Trial
+from workbench.ktt.settings import Settings
 from workbench.ktt.table.columns import (
     SHAPE,
     SPACE,
@@ -24,18 +24,6 @@ from workbench.ktt.table.columns import (
 )
 
 BAR = "Finding strokes"
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What `decompose` was asked for."""
-
-    profile: Profile
-    curve: Curve
-    method: str
-    strokes: str | int = "auto"  # or "peaks", a number, or "keep" for as many as `start` has
-    target_snr: float | None = None
-    scores_only: bool = False  # spares the strokes' standard errors and marks
 
 
 def extract(
@@ -74,7 +62,9 @@ def extract(
 
 
 def _no_strokes(dim: int, profile: Profile, curve: Curve) -> pd.DataFrame:
-    return stroke_table([], [], dict.fromkeys(SPACE if dim == 3 else (), ()), profile, curve)
+    return stroke_table(
+        [], [], dict.fromkeys(SPACE if dim == 3 else (), np.empty(0)), profile, curve
+    )
 
 
 def _fit_what_can_be(

@@ -178,7 +178,7 @@ def move_targets(lobes: Lobes, bells: Columns, profile: Profile, curve: Curve) -
         return link(targets[before], targets[after], normal, turn, bend, curve)
 
     best = targets = salient
-    least = np.inf
+    least: Array | float = np.inf
     for _ in range(TARGET_PASSES):
         rows = bells | geometry(targets)
         rebuilt = rebuild_runs(rows, slices_at(stroke_offsets), times, profile, curve)

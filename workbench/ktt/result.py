@@ -17,11 +17,12 @@ from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench.ktt import editing
 from workbench.ktt._types import Array, Columns, RunKey
-from workbench.ktt.extraction import Settings, extract
+from workbench.ktt.extraction import extract
 from workbench.ktt.geometry import targets
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.quality import MARKS, cautions, describe, quality_of, with_marks
 from workbench.ktt.recording.sampling import even_trials, with_breaks
+from workbench.ktt.settings import Settings
 from workbench.ktt.table.columns import as_columns, check, curve_of, pick, run_slices, timing
 from workbench.ktt.table.importing import placed, tidy
 from workbench.ktt.table.rebuild import rebuild_dataset, rebuild_runs, stroke_bells, stroke_curves

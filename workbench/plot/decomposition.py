@@ -140,7 +140,10 @@ class StrokeView:
         extent = style.limits(seen, at[((at > low - reach) & (at < high + reach)).all(axis=1)])
         words = f"The path in {' and '.join(names)}, with {len(at)} virtual target points. "
         words += self._in_words("snr_t", "SNR_t")
-        look = {"title": self._title, "invert_yaxis": plane == (0, 1) and self.result.y_down}
+        look: dict[str, Any] = {
+            "title": self._title,
+            "invert_yaxis": plane == (0, 1) and self.result.y_down,
+        }
         panel = style.finish(layers, words, self.targets, extent=extent, **look | options)
         return style.grid([panel], panel_size, self._note)
 
@@ -160,7 +163,12 @@ class StrokeView:
         table = table.assign(**{"top (s)": top_times.round(2), "speed": tops})
         words = f"The speed, which peaks at {number(fastest)} {unit}, over each stroke's bell. "
         top = np.clip(np.nanmax(tops), fastest, 1.5 * fastest) or 1
-        look = {"title": self._title, "width": 480, "height": 200, "ylim": (0, 1.05 * top)}
+        look: dict[str, Any] = {
+            "title": self._title,
+            "width": 480,
+            "height": 200,
+            "ylim": (0, 1.05 * top),
+        }
         look["xlim"] = self._runs[0].time[0], self._runs[-1].time[-1]
         words += self._in_words("snr_v", "SNR_v")
         panel = style.finish(layers, words, table, **look | options)

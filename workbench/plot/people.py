@@ -58,7 +58,7 @@ def _panel(
         layers.append(dots.opts(color=style.colour(x), alpha=0.55, size=6))
         test = mean_test(points.to_numpy())
         summaries[name, level] = (test.estimate, test.ci_low, test.ci_high, len(points))
-        words.append(f"{number(test.estimate, 3)} for {level} ({count(len(points), unit_name)})")
+        words.append(f"{number(points.mean(), 3)} for {level} ({count(len(points), unit_name)})")
     table = pd.DataFrame(summaries, [*style.INTERVAL, "n"], dtype=float).T
     bars, _, centres = style.error_bars(range(len(table)), table, "", style.INK, marker=1)
     return style.finish(

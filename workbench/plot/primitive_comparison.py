@@ -42,7 +42,9 @@ def ranking(comparison: PrimitiveComparison, *, panel_size: style.Size = None) -
         values = rows[["behind", "ci_low", "ci_high"]]
         layers += style.row_bars(rows.y, values, **(AMONG_BEST if best else BEATEN))
     words = " ".join(comparison.findings()[:-1])  # the last is on the paper's table
-    look = style.rows(names, 21) | {"xlabel": "BIC above the winner's, mean of a trial"}
+    look: dict[str, Any] = style.rows(names, 21) | {
+        "xlabel": "BIC above the winner's, mean of a trial"
+    }
     look["xlim"] = style.span(0, table[["behind", "ci_low", "ci_high"]])
     panel = style.finish([hv.VLine(0).opts(**style.RULE), *layers], words, table, **look)
     return style.grid([panel], panel_size)
@@ -79,7 +81,7 @@ def primitives(
                 marker=style.MARKERS[which % 4],
             )
         kept = [*PRIMITIVE, "snr_t", "snr_t_sd", "snr_v", "snr_v_sd", "strokes", "overlap"]
-        look = style.rows(profiles, 52) | {"xlabel": f"{name} (dB)"}
+        look: dict[str, Any] = style.rows(profiles, 52) | {"xlabel": f"{name} (dB)"}
         look["title"] = f"{'Velocity' if last else 'Path'}{_suffix(level)}"
         words = _scores_in_words(table, score)
         figures.append(style.finish(layers, words, table[kept] if last else None, **look))
@@ -159,7 +161,7 @@ def _matrix(
     rows: list[str],
     columns: list[str],
     title: str,
-    **options: Any,
+    xlabel: str = "",
 ) -> hv.Overlay:
     column, name = TESTS[test]
     p = tests[column]
@@ -180,7 +182,8 @@ def _matrix(
         title=f"{style.short(title, 34)} ({name})",
         height=CELL_HEIGHT * max(len(rows), 2),
         xrotation=30,
-        **{"xlabel": "", "ylabel": ""} | options,
+        xlabel=xlabel,
+        ylabel="",
     )
 
 

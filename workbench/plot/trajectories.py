@@ -54,7 +54,7 @@ def paths(
     if isinstance(ds, xr.Dataset):
         groups, note = _by_level(ds, simulated, by, colour, labels)
     elif isinstance(ds, Mapping) and ds and simulated is None and by is None:
-        datasets = {str(name): each for name, each in ds.items()}
+        datasets: dict[str, Any] = {str(name): each for name, each in ds.items()}
         names, note = style.levels_shown(datasets, "datasets")
         budget = MAX_POINTS // len(names)
         groups = [_Group.of(select(datasets[name], labels), budget, name, colour) for name in names]

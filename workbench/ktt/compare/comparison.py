@@ -24,9 +24,10 @@ from workbench.ktt.compare.statistics import (
     ranking,
 )
 from workbench.ktt.decomposition import METHODS, Tables, over_parts
-from workbench.ktt.extraction import Settings, extract
+from workbench.ktt.extraction import extract
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.recording.sampling import Trial, even_trials
+from workbench.ktt.settings import Settings
 from workbench.stats import mean_test, ordered_levels
 from workbench.trajectories.dataset import label, text, trial_labels
 from workbench.trajectories.parts import Parts

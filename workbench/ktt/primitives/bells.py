@@ -88,7 +88,7 @@ class _MinimumJerk(_BuiltIn):
         *_, span = law
         return (t0 + span,)
 
-    def from_moments(self, t0: Array, mean: Array, variance: Array, *_: Any) -> Columns:  # type: ignore[override]
+    def from_moments(self, t0: Array, mean: Array, variance: Array, *_: Any) -> Columns:
         """Its two moments fix its start too, so t0 cannot be held."""
         half = np.sqrt(7 * variance)
         return {"t0": t0 + mean - half, "te": t0 + mean + half}

@@ -4,6 +4,7 @@ Every profile is a SciPy distribution. Its *law* is SciPy's arguments (shapes, l
 the trial's clock; its *parameters* are the stroke table's columns for the same bell.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Real
@@ -168,7 +169,7 @@ class Profile:
         done = np.atleast_2d(self.distribution.cdf(centre + width * z, *shapes))
         done = _fade(done, np.maximum(TAIL, done[:, :1]))
         done = 1 - _fade(1 - done, np.maximum(TAIL, 1 - done[:, -1:]))
-        done = np.broadcast_to(done, (np.prod(sizes), len(z)))
+        done = np.broadcast_to(done, (math.prod(sizes), len(z)))
         done = done.reshape(*sizes, -1).copy()
         cells = sliding_window_view(done, (2, 2), axis=(0, 1))
         first = (cells <= 0).all(axis=(3, 4)).sum(axis=2) - 1

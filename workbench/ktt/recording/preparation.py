@@ -46,7 +46,8 @@ LEAST_LOOP = 8
 """In usual steps. A shorter lobe is never taken for a loop."""
 
 
-class Standardised(NamedTuple):
+@dataclass(frozen=True)
+class Standardised:
     """A trial's runs end to end, each from the origin, in a standard pose."""
 
     index: RunIndex

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from workbench._support.arguments import Refusal
@@ -17,7 +18,7 @@ from workbench.trajectories.dataset import channel_names, sample_trials, validat
 from workbench.trajectories.diagnosis import diagnose
 from workbench.trajectories.gaps import run_starts
 from workbench.trajectories.pen import on_surface
-from workbench.trajectories.runs import Runs, usual_steps
+from workbench.trajectories.runs import Runs
 
 SCORED_SAMPLES = 5
 """A shorter run, such as a dash, gets a stroke that passes through it, and is not scored."""
@@ -126,8 +127,8 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
     if ds.sizes["space"] < 2:
         raise Refusal("Strokes need x and y, and this dataset has only x.")
     recorded = diagnosis.recorded
-    steps = usual_steps(recorded, ds.sizes["trial"])
     owner = recorded.sample_trials()
+    steps = pd.Series(recorded.steps()).groupby(owner).median().reindex(range(ds.sizes["trial"]))
     down = on_surface(ds)
     repeated = diagnosis.held & ((diagnosis.period[owner] > 1) | ~down[recorded.source])
     runs = by_run_number(ds, recorded.keeping(~repeated & ~diagnosis.glitch))

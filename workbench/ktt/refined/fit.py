@@ -13,7 +13,6 @@ from scipy import ndimage
 from workbench._support.arrays import offsets_of
 from workbench._support.parallel import one_blas_thread, stop_if_cancelled
 from workbench.ktt._types import Array, Columns
-from workbench.ktt.extraction import Settings
 from workbench.ktt.quality import decibels
 from workbench.ktt.recording.lobes import lobe_samples
 from workbench.ktt.recording.preparation import Prepared, prepare
@@ -23,6 +22,7 @@ from workbench.ktt.refined import model as k
 from workbench.ktt.refined import parameters
 from workbench.ktt.refined.search import MERGE, POLISH, SPLIT, sweep_runs
 from workbench.ktt.refined.uncertainty import covariances
+from workbench.ktt.settings import Settings
 
 EVIDENCE = 14
 """The penalty, in units of the error's variance times the usual width, over which errors are alike.
@@ -296,7 +296,7 @@ class TrialFit:
         """Which strokes have a width, a turn, a bend or a shape that only its bound holds."""
         fitted = self.strokes[:, : k.FITTED]
         held = (fitted <= self.model.low) | (fitted >= self.model.high)
-        return held[:, self.model.free[self.model.free > k.CENTRE]].any(axis=1)
+        return np.logical_or.reduce(held.T[self.model.free[self.model.free > k.CENTRE]])
 
     def _runs(self) -> Iterator[tuple[Array, int]]:
         """Each run's params, and its number of samples."""
