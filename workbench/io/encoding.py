@@ -86,6 +86,6 @@ def _detect(sample: bytes, encodings: Iterable[str]) -> str | None:
 
 def _words(data: bytes) -> Iterable[bytes]:
     """The words around the first byte beyond ASCII, which chardet would miss among the digits."""
-    first = np.argmax(np.frombuffer(data, np.uint8) > 127)
-    end = _REST_OF_LINE.match(data, first + _SAMPLE_BYTES).end()  # type: ignore[union-attr, call-overload]
-    return dict.fromkeys(_WORD.findall(data, first - _SAMPLE_BYTES, end))  # type: ignore[call-overload]
+    first = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
+    end = _REST_OF_LINE.match(data, first + _SAMPLE_BYTES).end()  # type: ignore[union-attr]
+    return dict.fromkeys(_WORD.findall(data, first - _SAMPLE_BYTES, end))

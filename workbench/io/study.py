@@ -83,7 +83,7 @@ def outline(recording: Recording) -> Recording:
     That shows how many axes there are, whether all is lost, and whether two trials are copies.
     """
     trials = recording.trials
-    if not trials.time.size:  # it is an outline already
+    if not trials.time.size:  # a worker has outlined it already
         return recording
     starts = offsets_of(trials.counts)[:-1]
     position = trials.position[starts + trials.counts // 2]
@@ -120,8 +120,8 @@ def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Pla
 
     plan = Plan(table, channels, units, None, _shared_attrs(outlines, options))
     if first.direction is not None:
-        towards = sum(one.direction for one in outlines)  # type: ignore[misc]
-        plan.crs = plan.attrs["crs"] = coordinates.projection(towards)  # type: ignore[arg-type]
+        towards = np.array([one.direction for one in outlines]).sum(axis=0)
+        plan.crs = plan.attrs["crs"] = coordinates.projection(towards)
     if tables.features is None:
         features = _stored_features(outlines)
     else:

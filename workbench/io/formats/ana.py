@@ -16,7 +16,7 @@ from workbench._support.files import PathLike, atomic, unguard, write_csv
 from workbench.io.encoding import decode
 from workbench.io.limits import MB, naming, read_bytes
 from workbench.io.paths import ANA_INDEX, Paths, Source, list_files, relative_names
-from workbench.io.recording import Options
+from workbench.io.recording import Names, Options
 from workbench.io.table.header import numeric_columns
 from workbench.io.table.text import text_sheet
 
@@ -129,7 +129,7 @@ def _read_index(folder: Path) -> dict[str, _Run]:
 def _parse(text: str) -> pd.DataFrame:
     """The strokes, in `COLUMNS`. Whatever stands above the header is a title."""
     header: dict[str, str] = {}
-    rows = []
+    rows: Names = []
     for number, line in enumerate(text.replace('"', "").splitlines(), start=1):
         line = line.strip("\ufeff\x1a\t ;,")
         if match := _HEADER.match(line.lower()):

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.io.formats import poses
 from workbench.io.limits import check_size
-from workbench.io.recording import Recording
+from workbench.io.recording import Names, Recording
 from workbench.io.table.column_names import choose_keypoint
 from workbench.io.table.file import File
 from workbench.io.table.header import numeric_columns
@@ -49,11 +49,12 @@ def read(file: File) -> Recording:
 
 def _from_sheet(file: File) -> tuple[np.ndarray, Columns]:
     """The frames and the columns under three header rows, or four with ``individuals``."""
-    header = {}
-    for first, (level, *names) in enumerate((row or [""] for row in file.sheet.rows), start=1):  # noqa: B007
-        header[level.lower()] = names
-        if level.lower() == "coords":
-            break
+    header: dict[str, Names] = {}
+    first = 0  # the row under the header
+    while "coords" not in header:
+        title, *cells = file.sheet.rows[first] or [""]
+        header[title.lower()] = cells
+        first += 1
     levels = [header[name] for name in ("individuals", "bodyparts", "coords") if name in header]
     if len(set(map(len, levels))) > 1:
         raise ValueError("Its header rows differ in length.")

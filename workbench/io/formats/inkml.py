@@ -247,7 +247,7 @@ def _lay_out(traces: _Traces, step: float) -> None:
 
 def _frame(traces: _Traces) -> pd.DataFrame:
     """The samples, with a run for each trace and wherever the tip touches or leaves."""
-    parts = [
+    parts: list[Attrs] = [
         {"run": number, "x": trace.x, "y": trace.y, "time": trace.time, **trace.others}
         for number, trace in enumerate(traces)
     ]

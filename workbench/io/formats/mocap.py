@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from workbench.io.recording import Names, Recording, advice
 from workbench.io.table.column_names import choose_keypoint, length_unit, role_of
@@ -54,10 +54,9 @@ def read(file: File) -> Recording:
             f"To follow a plate's centre of pressure, pass {way}."
         )
     # Rows of axes or units may follow the one that starts with "Frame".
-    subheaders = list(
-        takewhile(lambda row: not any(map(is_number, row)), table.rows[frame_row + 1 :])
-    )
-    first = frame_row + 1 + len(subheaders)
+    first = frame_row + 1
+    while first < len(table.rows) and not any(map(is_number, table.rows[first])):
+        first += 1
     layout = describe(list(filter(any, table.rows[:first])))
 
     columns = list(layout.markers)

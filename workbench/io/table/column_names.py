@@ -112,7 +112,7 @@ def split_unit(name: str) -> tuple[str, str]:
         return match[1], match[2].strip()
     match = re.fullmatch(r"(.+?)(?:[\W_]+(?:in[\W_]+)?|(?<=[a-z])(?=[A-Z]))([^\W\d_]+)\.?", name)
     if match and match[2].casefold() in _UNITS:
-        return match.groups()  # type: ignore[return-value]
+        return match[1], match[2]
     return name, ""
 
 
@@ -161,12 +161,12 @@ def choose_keypoint(names: Sequence[str], wanted: str | None, what: str = "keypo
     if not names:
         raise ValueError(f"It has no {what}s.")
     if wanted is None:
-        alike = range(len(names))
+        alike = list(range(len(names)))
         cause = f"has {len(names)} {what}s"
     elif (wanted := str(wanted)) in names:
         return names.index(wanted)
     else:
-        alike = [i for i, name in enumerate(names) if key(name) == key(wanted)]  # type: ignore[assignment]
+        alike = [i for i, name in enumerate(names) if key(name) == key(wanted)]
         cause = f'has no {what} "{wanted}"'
     if len(alike) == 1:
         return alike[0]

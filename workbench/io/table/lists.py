@@ -59,7 +59,9 @@ def _with_trials(frame: pd.DataFrame) -> pd.DataFrame:
 def _as_long_as(column: pd.Series, counts: Ints) -> Floats:
     """The numbers of a column's lists, which must be as long as those of x."""
     values, lengths = _parse(column)
-    for row in np.flatnonzero(lengths != counts):
+    differs = lengths != counts
+    if differs.any():
+        row = differs.argmax()
         raise ValueError(
             f"Data row {column.index[row] + 1} lists {counts[row]} values of x, "
             f"but {lengths[row]} of {column.name}."

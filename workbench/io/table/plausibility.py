@@ -54,10 +54,11 @@ def check_one_mover(trials: Trials, table: Samples) -> None:
     trial, earlier_trial = np.searchsorted(
         offsets_of(trials.counts), [probes, probes - lags.max()], side="right"
     )
-    distances = _distances(trials.position, probes[trial == earlier_trial, None], lags)
-    distances = distances[np.isfinite(distances).all(axis=1)]  # by probe and lag
-    to_previous, *to_earlier = distances.sum(axis=0)
-    leaps = _SHORTER * distances.min(axis=1).sum() < to_previous
+    distances = _distances(trials.position, probes[trial == earlier_trial], lags[:, None])
+    nearest = distances.min(axis=0)  # for each probe; NaN beside a lost position
+    found = np.isfinite(nearest)
+    to_previous, *to_earlier = distances.sum(axis=1, where=found)
+    leaps = _SHORTER * nearest.sum(where=found) < to_previous
     if not leaps and n_shared < _SHARED_TIMES * n_samples:
         return
     way_out = parting_advice(table, shorter=_SHORTER if leaps else 1)
@@ -81,7 +82,8 @@ def _repeated_times(trials: Trials) -> np.ndarray:
 
 def _distances(position: Floats, rows: np.ndarray, lags: np.ndarray | int) -> Floats:
     """The city-block distances from these rows to those that are so many before them."""
-    return np.abs(position[rows] - position[rows - lags]).sum(axis=-1)
+    steps = position.take(rows, axis=0) - position.take(rows - lags, axis=0)
+    return np.einsum("...i->...", np.abs(steps))  # as a sum over the axes, but several times faster
 
 
 def parting_advice(table: Samples, shorter: float = 0) -> str:

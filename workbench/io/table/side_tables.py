@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ class SideTables:
     features_name: str = "features"
 
 
-def is_path(table: Any) -> bool:
+def is_path(table: Any) -> TypeGuard[PathLike]:
     return isinstance(table, (str, os.PathLike))
 
 
@@ -53,7 +53,7 @@ def read_side_tables(trials: SideTable, features: SideTable, options: Options) -
 
 def read_features(table: SideTable) -> Any:
     """A features table or its file, with its columns as `wb.with_features` takes them."""
-    paths = [Path(table).expanduser()] if is_path(table) else []  # type: ignore[arg-type]
+    paths = [Path(table).expanduser()] if is_path(table) else []
     return in_one_encoding(partial(read_side_tables, None, table), paths, Options()).features
 
 

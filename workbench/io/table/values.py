@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,9 @@ def numbers(column: pd.Series) -> pd.Series:
         return column
     codes, levels = pd.factorize(column, use_na_sentinel=False)
     cells = ["" if pd.isna(level) else str(level) for level in levels]
-    meant = _as_numbers(pa.array(cells, pa.string()), decimal_mark(zip(cells)), None)  # type: ignore[arg-type]
+    meant = _as_numbers(
+        pa.array(cells, pa.string()), decimal_mark([[cell] for cell in cells]), None
+    )
     if meant is not None:
         return pd.Series(meant[codes], column.index, name=column.name)
     cause = "which is not a number. Correct it, or leave the cell empty"
@@ -172,8 +175,16 @@ def _categories(codes: np.ndarray, levels: Names) -> pd.Categorical:
     names = {name: i for i, name in enumerate(dict.fromkeys(filter(None, levels)))}
     if len(names) < len(levels):
         codes = np.array([names.get(level, -1) for level in levels])[codes]
-    kind = pd.CategoricalDtype(pd.Index(np.array(list(names), object), object, copy=False))
-    return pd.Categorical.from_codes(codes, dtype=kind, validate=False)
+    type_of = _remembered_type if len(names) <= _FEW_LEVELS else _category_type
+    return pd.Categorical.from_codes(codes, dtype=type_of(tuple(names)), validate=False)
+
+
+def _category_type(names: tuple) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(np.array(names, object), object, copy=False))
+
+
+# A study's small files share their labels, and making a type takes a tenth of parsing one.
+_remembered_type = lru_cache(maxsize=256)(_category_type)
 
 
 def _unclear(mark: str) -> str:
@@ -213,7 +224,7 @@ def _as_numbers(levels: pa.Array, mark: str, said: Any) -> Any:
     if cells and not is_number(cells[0].as_py()):  # spares most text the rest
         return None
     with_points = _matches(cells, f"{_NUMBER}|{_GROUPED}" if mark else _NUMBER).all()
-    with_commas = mark and _matches(cells, _COMMA_NUMBER).all()
+    with_commas = bool(mark and _matches(cells, _COMMA_NUMBER).all())
     if with_points and with_commas:  # every cell is like 7 or 1.234, or like 7 or 1,234
         unclear = cells.filter(_matches(cells, _EITHER))
         if unclear and not said and mark not in (cell := unclear[0].as_py()):
