@@ -1,12 +1,19 @@
-"""The time from a control to the repainted plot in JupyterLab, beside a bare slider."""
+"""The time from a control to the repainted plot in JupyterLab, beside a bare slider.
 
+Also whether the first tutorial's plots come back at each reload, while every core is kept busy.
+"""
+
+import os
 import statistics
+import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.widgets.lab import Notebook, running_lab
+from tests.widgets.lab import TUTORIAL, Lab, Notebook, running_lab
 
 REPEATS = 12
+RELOADS = 10
 SEARCH = """study = wb.read(
     "data/search_samples.csv.gz", "data/search_trials.csv", "data/search_features.csv"
 )"""
@@ -86,6 +93,26 @@ CASES = [
 ]
 
 
+def reloads(lab: Lab) -> None:
+    """A plot that does not come back ends this with an error."""
+    command = [sys.executable, "-c", "while True: pass"]
+    spinners = [subprocess.Popen(command) for _ in range(os.cpu_count() or 1)]
+    try:
+        with lab.notebook(TUTORIAL) as notebook:
+            notebook.run_all()
+            notebook.use("PotentialFitter")
+            notebook.save()
+            plots = notebook.every_plot()
+            whole = 0
+            for _ in range(RELOADS):
+                notebook.reload()
+                whole += notebook.every_plot() == plots
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+    print(f"All {plots} plots came back in {whole} reloads of {RELOADS}, with every core busy")
+
+
 def main() -> None:
     with running_lab() as lab:
         for case in CASES:
@@ -99,6 +126,7 @@ def main() -> None:
                         times += elapsed
                     median = statistics.median(times[1:])
                     print(f"{case.name + ': ' + name:48}{median:6.0f} ms, median")
+        reloads(lab)
 
 
 if __name__ == "__main__":

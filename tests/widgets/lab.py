@@ -73,7 +73,7 @@ def wait_for(condition, what):
 
 
 @contextmanager
-def running_lab(app="jupyterlab"):
+def running_lab():
     """A server and a browser, which keep all their files in a temporary folder."""
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         home = Path(name)
@@ -90,7 +90,7 @@ def running_lab(app="jupyterlab"):
         places = {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "runtime")}
         places["JUPYTER_DATA_DIR"] = str(home / "share")
         places |= {"IPYTHONDIR": str(home / "ipython"), "JUPYTER_TOKEN": secrets.token_hex()}
-        command = [sys.executable, "-m", app, "--no-browser", "--allow-root"]
+        command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
         command += ["--ip=127.0.0.1", "--port=0", "--LabApp.extension_manager=readonly"]
         with (home / "log").open("w") as log:
             server = subprocess.Popen(

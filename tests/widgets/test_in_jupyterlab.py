@@ -299,8 +299,9 @@ def test_potential_fitter(lab):
     lab.settle()
     assert lab.value("w.error") == ""
     assert 0.76 in lab.value("w.result.model.sizes('target')")
+    lab.widget.get_by_text("Tables", exact=True).click()
     expect(lab.widget.get_by_text("Differences by group")).to_be_visible()
-    assert lab.picture(plot=0)
+    assert lab.picture(plot=1)
 
     lab.widget.get_by_role("radio").first.click()
     lab.settle()

@@ -40,9 +40,9 @@ def test_the_answer_comes_first_and_the_verdict_follows_the_checks():
     pd.testing.assert_frame_equal(widget.result.coefficients, default.coefficients)
     answer = escape(wb.preference(study()).findings[0])
     assert answer in widget.view().children[1].children[0].children[0].value
-    shown, folded = widget.findings.value.split("<details>")
-    assert escape(default.findings[0]) in shown
-    assert "x^2" in folded and "x^2" not in shown
+    assert escape(default.findings[0]) in widget.findings.value
+    usual, on_request = widget.tables.value.split("All coefficients")
+    assert "x^2" in on_request and "x^2" not in usual
 
     assert "simulated trials" not in widget.verdict.value
     assert widget.checks == list(widget.result.checks)
@@ -54,7 +54,7 @@ def test_the_answer_comes_first_and_the_verdict_follows_the_checks():
     widget.momentum.value = False
     assert "The fit fails" in widget.verdict.value
     assert answer in widget.answer.value and "Occupancy" in widget.map.caption.value
-    assert "<table" not in widget.findings.value and widget.influence[0].figure is None
+    assert not widget.tables.value and widget.influence[0].figure is None
     assert widget.tried.verdict.tolist() == [checked.verdict, "fails"]
     assert widget.model.label.startswith("2. momentum: off \N{EM DASH} fails; BIC")
     widget.momentum.value = True
@@ -81,7 +81,13 @@ def test_the_fitter_opens_on_what_works_and_keeps_it_when_a_change_fails():
     widget.terms.kinds["<b>exit"].shape.value = "well"
     assert "nobody came near" in widget.error
     assert widget.result is before
-    assert "<b>" not in widget.status.value + widget.findings.value + widget.map.caption.value
+    assert (
+        "<b>"
+        not in widget.findings.value
+        + widget.status.value
+        + widget.tables.value
+        + widget.map.caption.value
+    )
 
 
 @pytest.mark.parametrize("axes", ["x", "xy", "xyz"])
@@ -167,7 +173,7 @@ def test_features_moved_in_the_fitter_reach_the_simulators_report(tmp_path):
 
 def test_a_formula_is_fitted_and_a_bad_one_says_why():
     widget = wb.widgets.PotentialFitter(study(), formula="group")
-    assert "Effects of the formula" in widget.findings.value
+    assert "Effects of the formula" in widget.tables.value
     pd.testing.assert_frame_equal(run_code(widget).effects, widget.result.effects)
     widget.formula.value = "group * nothing"
     assert "nothing" in widget.error

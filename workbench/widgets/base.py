@@ -159,6 +159,14 @@ def paragraphs(sentences: Iterable[str], css_class: str = "wb-text") -> str:
     return "".join(f'<p class="{css_class}">{escape(each)}</p>' for each in distinct if each)
 
 
+def folded(title: str, tables: str) -> str:
+    """Tables in HTML that open on request, and scroll where the page is narrow."""
+    return (
+        f'<details><summary>{title}</summary><div class="wb-table" tabindex="0">{tables}</div>'
+        "</details>"
+    )
+
+
 def row(*children: ipw.Widget) -> ipw.HBox:
     """Controls or plots side by side, wrapping where the page is narrow."""
     return ipw.HBox(children).add_class("wb-row")

@@ -5,7 +5,6 @@ what changes. It sends back nothing but explicit edits: this ring, of this view,
 """
 
 from collections.abc import Callable, Sequence
-from html import escape
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +21,7 @@ from workbench import plot
 from workbench._support.arrays import Floats
 from workbench._support.display import table_html
 from workbench.plot import embedding
-from workbench.widgets.base import html, paragraphs
+from workbench.widgets.base import folded, html, paragraphs
 from workbench.widgets.events import Events
 
 Zoom = Literal["follow", "reset", "stay"]
@@ -250,11 +249,7 @@ def _frame(figure: hv.Overlay) -> list[list[float]]:
 def _caption(figure: hv.Overlay | str) -> str:
     if isinstance(figure, str):
         return paragraphs([figure])
-    words = f"<p>{escape(plot.description(figure))}</p>"
+    words = paragraphs([plot.description(figure)])
     if (table := plot.numbers(figure)) is None:
         return words
-    numbers = table_html(table, "The figure's numbers")
-    return (
-        f'{words}<details><summary>Numbers</summary><div class="wb-table" tabindex="0">'
-        f"{numbers}</div></details>"
-    )
+    return words + folded("Numbers", table_html(table, "The figure's numbers"))

@@ -14,7 +14,7 @@ import xarray as xr
 
 from workbench import plot
 from workbench._support.arguments import Refusal
-from workbench._support.display import Summary, table_html
+from workbench._support.display import table_html
 from workbench.langevin.checks import Check, check_fit, compare_models
 from workbench.langevin.fit import MAX_LEVELS, LangevinFit, fit_langevin, judge
 from workbench.langevin.terms import default_potential, entries, ordered_kinds
@@ -22,7 +22,7 @@ from workbench.trajectories.approach import default_radius
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.features import feature_table, trial_stimuli
 from workbench.trajectories.selection import take
-from workbench.widgets.base import Outcome, html, offer, paragraphs, row, sorting_labels
+from workbench.widgets.base import Outcome, folded, html, offer, paragraphs, row, sorting_labels
 from workbench.widgets.editing import Editor, State
 from workbench.widgets.events import later
 from workbench.widgets.feature_editor import FeatureEditor
@@ -34,7 +34,7 @@ from workbench.widgets.term_controls import TermControls, source
 MAX_TRIED = 12
 CHECKED_SAMPLES = 100_000  # a larger study is checked only on request
 PAUSE = 0.8  # seconds without a change before the checks start
-MAP_SIZE = (290, None)
+PANEL_SIZE = (290, None)
 _IN_WORDS = {"True": "on", "False": "off", "''": "none"}  # settings, by their repr
 
 
@@ -97,6 +97,7 @@ class PotentialFitter(Editor):
         self.answer = html()
         self.verdict = html()
         self.findings = html()
+        self.tables = html()
 
         self._follow()
         with events.guarded():
@@ -199,7 +200,7 @@ class PotentialFitter(Editor):
         panels = []
         if result.verdict != "fails":
             with suppress(Refusal):  # there may be no feature
-                panels = plot.panels(plot.influence(result, panel_size=(220, None)))
+                panels = plot.panels(plot.influence(result, panel_size=PANEL_SIZE))
         for each, panel in zip_longest(self.influence, panels, fillvalue=""):
             each.show(panel, "reset")  # type: ignore[union-attr]
         self._list_models()
@@ -220,10 +221,12 @@ class PotentialFitter(Editor):
         if fit.verdict == "fails" and model.dims > 1:
             ds = self._model.ds
             trials = np.flatnonzero(trial_stimuli(ds) == self.stimulus.value)
-            figure = plot.occupancy(take(ds, trials) if trials.size else ds, panel_size=MAP_SIZE)
+            figure = plot.occupancy(take(ds, trials) if trials.size else ds, panel_size=PANEL_SIZE)
         else:
             labels = {model.by or "stimulus": self.level.value, "stimulus": self.stimulus.value}
-            figure = plot.surface(fit, arrows=self.arrows.value, panel_size=MAP_SIZE, labels=labels)
+            figure = plot.surface(
+                fit, arrows=self.arrows.value, panel_size=PANEL_SIZE, labels=labels
+            )
         self.map.show(figure.opts(title="", show_legend=False))
 
     def _describe(self, fit: LangevinFit) -> None:
@@ -234,11 +237,14 @@ class PotentialFitter(Editor):
         summary = fit.summary()
         sentences = dict.fromkeys([*summary.sentences, *(check.sentence for check in fit.checks)])
         rest = [each for each in sentences if each not in (verdict, *fit.preference_findings)]
-        words = Summary("How it comes about", rest, summary.tables)._repr_html_()
+        self.findings.value = paragraphs(rest)
+        self.tables.value = ""
         if summary.tables:
-            table = table_html(fit.coefficients, "Coefficients, with 95% intervals")
-            words += f"<details><summary>All coefficients</summary>{table}</details>"
-        self.findings.value = f'<div class="wb-table" tabindex="0">{words}</div>'
+            tables = "".join(
+                table_html(table, caption) for caption, table in summary.tables.items()
+            )
+            coefficients = table_html(fit.coefficients, "Coefficients, with 95% intervals")
+            self.tables.value = folded("Tables", tables) + folded("All coefficients", coefficients)
 
     def _list_models(self) -> None:
         behind = self.tried.delta_bic
@@ -265,8 +271,10 @@ class PotentialFitter(Editor):
             *self.features.rows(),
             html("<p><strong>Models tried.</strong> Click one to go back to it.</p>"),
             self.model,
+            html("<p><strong>How it comes about</strong></p>"),
             row(*(each.view() for each in self.influence)),
             self.findings,
+            self.tables,
         ]
 
     def _check_after_pause(self, refreshes: int) -> None:
