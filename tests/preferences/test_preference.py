@@ -221,3 +221,9 @@ def test_the_plot_has_the_table_on_its_curve(drawn):
     at_radius = curve[curve.distance == liking.table.radius[0]]
     np.testing.assert_allclose(at_radius.ratio, liking.table.ratio)
     assert (at_radius.ratio > at_radius.chance_high).all()
+
+
+def test_a_saved_preference_comes_back_whole(drawn, tmp_path):
+    liking = wb.preference(drawn, "group", formula="day")
+    wb.save(liking, tmp_path / "liking.nc")
+    assert repr(wb.load(tmp_path / "liking.nc")) == repr(liking)

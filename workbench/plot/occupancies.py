@@ -1,6 +1,7 @@
 """Where trials spend their time."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import holoviews as hv
 import numpy as np
@@ -80,5 +81,9 @@ def _panel(name: str, ds: xr.Dataset, centres: list, share: np.ndarray, top: flo
     features = stimulus.features_of(ds)
     layers = [image, *stimulus.draw(features, axes, stimulus.kinds_of(ds))]
     extent = style.limits(np.array(image.bounds.lbrt()), stimulus.outline(features))
-    look = {"title": title, "width": 380, "invert_yaxis": bool(ds.attrs.get("y_down"))}
+    look: dict[str, Any] = {
+        "title": title,
+        "width": 380,
+        "invert_yaxis": bool(ds.attrs.get("y_down")),
+    }
     return style.finish(layers, words, table, extent=extent, **look)

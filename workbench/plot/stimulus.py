@@ -99,7 +99,8 @@ class Scene:
         held = np.vstack([scene.held(plane) for scene in (self, *beside)])
         if plane == AGAINST_TIME:
             limits = {"xlim": style.span(held[:, 0]), "ylim": style.span(held[:, 1], extent)}
-            return style.finish(layers, words, table, height=220, **limits | options)
+            options = limits | options
+            return style.finish(layers, words, table, height=220, **options)
         options["invert_yaxis"] = plane == FROM_ABOVE and bool(self.ds.attrs.get("y_down"))
         return style.finish(layers, words, table, extent=style.limits(held, extent), **options)
 

@@ -1,5 +1,7 @@
 """`preference`: each kind of feature against its placebos, and then the groups."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -21,7 +23,13 @@ from workbench.trajectories.approach import default_radius
 from workbench.trajectories.arena import outline_kind
 from workbench.trajectories.dataset import free_name, label, texts, trial_labels, units
 from workbench.trajectories.diagnosis import diagnose
-from workbench.trajectories.features import feature_table, layouts, ordered_kinds, trial_stimuli
+from workbench.trajectories.features import (
+    Layouts,
+    feature_table,
+    layouts,
+    ordered_kinds,
+    trial_stimuli,
+)
 from workbench.trajectories.placebos import placebos
 from workbench.trajectories.runs import Runs
 
@@ -102,21 +110,13 @@ def preference_of_runs(
     shown = layouts(features)
     stimulus = shown.codes(stimuli)
     durations = spells.durations(len(labels))
-    met = np.unique(stimulus[spells.table.trial]).tolist()
-    arena = outline_kind(visited, shown)
-    if arena and not shown.index(arena).regions.all():
-        arena = None  # the outline is drawn as a wall, and that can be favoured
-    kinds = [
-        kind
-        for kind in ordered_kinds(features)
-        if kind != arena and any(shown.of_kind(kind, code) for code in met)
-    ]
-    if not kinds:
-        raise Refusal(
-            "The data have no feature that could be favoured.", "Add some with wb.with_features."
-        )
+    kinds = _kinds(features, shown, stimulus[spells.table.trial], visited)
 
-    overall, by_level, curves, values, ways = [], [], [], {}, {}
+    overall = []
+    by_level = []
+    curves = []
+    values = {}  # for each kind, what the tests between groups take of each trial
+    ways: dict[str, str] = {}
     for kind in kinds:
         copies = placebos(kind, shown, stimulus, durations, visited, PLACEBOS, seed)
         radii, tried = _radii(radius, usual_radius, shown.index(kind).regions.all())
@@ -165,6 +165,22 @@ def _levels(labels: pd.DataFrame, by: str | None) -> tuple[pd.Index, Ints]:
     return levels, levels.get_indexer(labels[by])
 
 
+def _kinds(features: pd.DataFrame, shown: Layouts, stimulus: Ints, visited: Floats) -> list[str]:
+    """The kinds on these stimuli, less a region that is the whole arena."""
+    met = np.unique(stimulus).tolist()
+    kinds = [
+        kind for kind in ordered_kinds(features) if any(shown.of_kind(kind, code) for code in met)
+    ]
+    outline = outline_kind(visited, shown)
+    if outline in kinds and shown.index(outline).regions.all():  # a wall can be favoured
+        kinds.remove(outline)
+    if not kinds:
+        raise Refusal(
+            "The data have no feature that could be favoured.", "Add some with wb.with_features."
+        )
+    return kinds
+
+
 def _radii(given: float | None, usual: float, are_regions: bool) -> tuple[Floats, Ints]:
     """The radii at which the ratio is measured, and the numbers of those that may be reported."""
     radii = usual * RADII
@@ -190,10 +206,10 @@ def _comparisons(
     values: dict[str, pd.Series], labels: pd.DataFrame, by: str | None, formula: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The tests of each kind's values for the trials, and a sentence on each that was refused."""
-    designs = []
+    designs: list[tuple[Callable[..., pd.DataFrame], str]] = []
     if by is not None:
         designs.append((compare_groups, by))
-    if formula not in (None, by):
+    if formula is not None and formula != by:
         designs.append((effects, formula))
     name = free_name("ratio", labels.columns)
     found = []

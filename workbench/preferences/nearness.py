@@ -1,7 +1,8 @@
 """How much of each spell is spent near a kind of feature, and near its placebos."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,7 +71,9 @@ class Nearness:
     def placebo_shares(self) -> Floats:
         """(spell, radius): the same for the average placebo."""
         spell = self.moments.spell
-        counts = sum(self._within(spell, len(self.spells.table), r) for r in self.placebo_ring)
+        counts = np.zeros((len(self.spells.table), len(self.radii)))
+        for ring in self.placebo_ring:
+            counts += self._within(spell, len(counts), ring)
         return counts / (self.moments.each * len(self.placebos))
 
     def layout_shares(self, level: Ints, weight: Floats) -> Floats:
@@ -103,9 +106,10 @@ class Nearness:
             place = Place(points, placebos.layouts, time, stimulus[trial])
             return self._within(0, 1, _rings(place, self.kind, self.radii))[0]
 
+        # A small zone holds few of the even points, so it also gets copies of them, a little aside.
         real = [counts(arena)]
         spacing = np.ptp(arena, axis=0) / EVEN_POINTS ** (1 / arena.shape[1])
-        while sum(real)[0] < AREA_POINTS and len(real) < MOST_COPIES:
+        while sum(copy[0] for copy in real) < AREA_POINTS and len(real) < MOST_COPIES:
             real.append(counts(arena + spacing * rng.uniform(-0.5, 0.5, arena.shape[1])))
         area = np.mean(real, axis=0) / len(arena)
 
@@ -141,12 +145,8 @@ class Nearness:
         entries = (starts_trial | ~was_inside) / spells.seconds[sample]
         spell = spells.spell[sample]
         weight = seconds / spells.table.seconds.to_numpy()[spell]
-        count = len(spells.table)
-        return Habits(
-            time=np.bincount(spell, weight, count),
-            entries=np.bincount(spell, weight * entries, count),
-            path=np.bincount(spell, weight * spells.speed[sample], count),
-        )
+        sums: Any = partial(np.bincount, spell, minlength=len(spells.table))
+        return Habits(sums(weight), sums(weight * entries), sums(weight * spells.speed[sample]))
 
     def _within(
         self, group: Ints | int, groups: int, ring: Ints, weight: Floats | None = None

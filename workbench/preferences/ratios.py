@@ -6,7 +6,7 @@ units agree (a t test of the ratio's logarithm), and the real layout stands out 
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from workbench.stats import mean_test, t_test
 # The Monte Carlo test spends this share of its level on the upper tail. A favoured place can top
 # all others, while a shunned one can at best tie with the many that are empty anyway.
 UPPER_TAIL = 0.8
+_BAND = (SIGNIFICANT * (1 - UPPER_TAIL), 1 - SIGNIFICANT * UPPER_TAIL)
 
 
 class Ratios(NamedTuple):
@@ -66,7 +67,10 @@ class Evidence:
         return tried[clarity[:, tried].argmax(axis=1)]
 
     def ratios(self, level: Ints, choice: Ints) -> Ratios:
-        """The results for spells with these numbers of a `level`, at each layout's `choice`."""
+        """The results for spells with these numbers of a `level`.
+
+        `choice` has the number of each layout's radius, and the real layout's comes first.
+        """
         nearness = self.nearness
         ring = choice[0]
         weights = self._weights(level)
@@ -82,6 +86,7 @@ class Evidence:
             weight = np.where(level == number, weights, 0.0)
             share = weight @ self.share
             chance = weight @ self.chance
+            # Rounded, so that a zone which holds everything has a ratio of exactly 1.
             ratio = np.where(share > 0, _quotient(share, chance, np.nan), 0.0).round(12)
             # The delta method: a ratio of means varies as the mean of these values does.
             residual = self.share[chosen, ring] - ratio[ring] * self.chance[chosen, ring]
@@ -101,8 +106,7 @@ class Evidence:
                     **_split(ratio[ring], weight, habits, placebo_habits),
                 }
             )
-            tails = [SIGNIFICANT * (1 - UPPER_TAIL), 1 - SIGNIFICANT * UPPER_TAIL]
-            low, high = np.quantile(layout_ratios[1:, number], tails, axis=0)
+            low, high = np.quantile(layout_ratios[1:, number], _BAND, axis=0)
             curve = {"level": number, "distance": nearness.radii, "ratio": ratio}
             curves.append(pd.DataFrame({**curve, "chance_low": low, "chance_high": high}))
         return Ratios(pd.DataFrame(rows), pd.concat(curves), values)
@@ -139,7 +143,7 @@ class Evidence:
         return rank - rank.mean(axis=0) + z / len(excess)
 
 
-def _among_units(ratio: float, values: Floats, chance_visits: float) -> dict[str, float]:
+def _among_units(ratio: float, values: Floats, chance_visits: float) -> dict[str, Any]:
     """The ratio's interval, and the test that it is 1, from the units' linearised values.
 
     If nobody came near, they have no spread. The test is then Poisson's chance of no visit at all.

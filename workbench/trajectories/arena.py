@@ -45,7 +45,7 @@ def even_places(visited: Floats, layouts: Layouts, wanted: Floats) -> Floats:
 def outline_kind(visited: Floats, layouts: Layouts) -> str | None:
     """The kind of feature that is the arena's outline, if there is one."""
     outline = _outline(_covered(_without_strays(visited)), layouts)
-    return outline and outline.kind
+    return outline.kind if outline else None
 
 
 def _without_strays(visited: Floats) -> Floats:

@@ -106,11 +106,12 @@ def placebos(
         to_places: Whether to take "places" even where the features move or differ between trials.
     """
     rng = np.random.default_rng(seed)
-    drawn = 4 * count  # enough even if three quarters leave the features where they were
+    drawn = 2 * count  # enough even if half leave the features where they were
     dims = visited.shape[1]
     features, layout = _distinct_layouts(kind, layouts, stimulus)
     present = np.array([bool(shown) for shown in features])[layout]
     trials = np.flatnonzero(present)
+    # A track that several trials share lasts as long as the longest of them.
     longest = pd.Series(duration).groupby(layout).transform("max").to_numpy()
     unmoved = Placebos(
         way="layouts",
@@ -125,7 +126,8 @@ def placebos(
         arena=np.empty((0, dims)),
     )
 
-    box = np.percentile(visited, [0.1, 99.9], axis=0)
+    # Probes are points on the real features, each at some time in some trial.
+    box = np.percentile(visited, [0.1, 99.9], axis=0)  # without strays
     probe_trial = rng.choice(trials, PROBES)
     probe_time = rng.random(PROBES) * duration[probe_trial]
     probes = np.empty((PROBES, dims))
@@ -143,14 +145,14 @@ def placebos(
     if not to_places and any(f.times is not None for shown in features for f in shown):
         delayed = replace(unmoved, way="times", delay=rng.random((drawn, len(features))))
         kept = np.flatnonzero(moved(delayed) >= MOVED_SHARE)
-        if len(kept) > drawn / 2:
+        if len(kept) >= count:
             return delayed._only(kept[:count])
 
     if not to_places and len(trials) >= FEWEST_TRIALS and np.ptp(layout[trials]) > 0:
         swapped = replace(unmoved, stimulus=_swapped(stimulus, layout, trials, drawn, rng))
         shares = moved(swapped)
         if shares.mean() >= MOVED_SHARE:
-            return swapped._only(np.flatnonzero(shares > 0)[:count])
+            return swapped._only(np.flatnonzero(shares > 0)[:count])  # none is the real one
 
     arena = even_places(visited, layouts, probes)
     position = arena[(rng.integers(len(arena)) + np.arange(drawn)) % len(arena)]
