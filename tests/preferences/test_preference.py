@@ -7,6 +7,7 @@ from scipy import stats
 
 import workbench as wb
 from tests.preferences import movers
+from workbench.trajectories.selection import take
 
 LEFT = "POLYGON ((0 0, 0.5 0, 0.5 1, 0 1, 0 0))"
 BOX = "POLYGON ((0 0, 1 0, 1 1, 0 1, 0 0))"
@@ -197,6 +198,14 @@ def test_units_and_the_origin_change_nothing(drawn):
     found = wb.preference(movers.point(moved, 0.3 * 25.4 + 1000, 0.6 * 25.4 + 1000), "group").table
     expected = wb.preference(drawn, "group").table
     pd.testing.assert_frame_equal(found.assign(radius=found.radius / 25.4), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("differs", [False, True])
+def test_the_order_of_the_trials_changes_nothing(drawn, differs):
+    rng = np.random.default_rng(0)
+    ds = movers.points_by_trial(drawn, rng.random((24, 2))) if differs else drawn
+    shuffled = wb.preference(take(ds, rng.permutation(24)), "group")
+    pd.testing.assert_frame_equal(shuffled.table, wb.preference(ds, "group").table)
 
 
 def test_strays_do_not_widen_the_arena(drawn):

@@ -228,4 +228,4 @@ def _comparisons(
             found.append(table.assign(effect=table.get("effect", by), p_adjusted=holm(table.p)))
     if not found:
         return pd.DataFrame(columns=COMPARISON_COLUMNS), left_out
-    return pd.concat(found, ignore_index=True)[COMPARISON_COLUMNS], left_out
+    return pd.concat(found, ignore_index=True)[COMPARISON_COLUMNS].fillna(np.nan), left_out

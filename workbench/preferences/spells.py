@@ -96,7 +96,9 @@ class Spells:
         wanted = max(MOMENTS, MOMENTS_A_LEVEL * self.table.level.nunique())
         each = max(min(wanted, 2 * len(self.spell)) // len(seconds), 2)
         # Each spell starts at another phase, so that no part of the trials is always missed.
-        phase = (0.5 + golden_ratio * np.arange(len(seconds))) % 1
+        # It goes by the rank of the spell's mean x, which no order of trials and no unit changes.
+        mean_x = np.bincount(self.spell, self.runs.position[:, 0]) / np.bincount(self.spell)
+        phase = (0.5 + golden_ratio * mean_x.argsort().argsort()) % 1
         shares = (np.arange(each) + phase[:, None]) / each
         times = np.cumsum(seconds)[:, None] - seconds[:, None] * (1 - shares)
         sample = np.searchsorted(np.cumsum(self.seconds), times.ravel())

@@ -53,6 +53,7 @@ def _without_strays(visited: Floats) -> Floats:
     low, high = np.percentile(visited, [1, 99], axis=0)
     margin = 2 * default_radius(visited)
     kept = visited[((visited >= low - margin) & (visited <= high + margin)).all(axis=1)]
+    kept = kept[np.lexsort(kept.T)]  # so that the order of the trials does not choose them
     return kept[:: len(kept) // HULL_POINTS + 1]
 
 

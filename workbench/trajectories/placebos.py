@@ -110,7 +110,8 @@ def placebos(
     dims = visited.shape[1]
     features, layout = _distinct_layouts(kind, layouts, stimulus)
     present = np.array([bool(shown) for shown in features])[layout]
-    trials = np.flatnonzero(present)
+    trials = np.lexsort([duration, layout])  # in an order that the dataset's does not change
+    trials = trials[present[trials]]
     # A track that several trials share lasts as long as the longest of them.
     longest = pd.Series(duration).groupby(layout).transform("max").to_numpy()
     unmoved = Placebos(
@@ -167,13 +168,15 @@ def _distinct_layouts(
 ) -> tuple[list[list[Feature]], Ints]:
     """The kind's features in each of its layouts, and the number of each trial's layout.
 
-    Stimuli that have the kind at the same places are one layout, whatever their names.
+    Stimuli that have the kind at the same places are one layout, whatever their names. They are
+    numbered by those places, so that the order of the trials changes no draw.
     """
     codes, of_trial = np.unique(stimulus, return_inverse=True)
     features = [layouts.of_kind(kind, code) for code in codes.tolist()]
-    places = [b"".join(sorted(f.track.tobytes() for f in shown)) for shown in features]
-    layout = pd.factorize(np.array(places, dtype=object))[0]
-    first = np.unique(layout, return_index=True)[1]
+    places = np.empty(len(codes), dtype=object)
+    for k, shown in enumerate(features):
+        places[k] = sorted(feature.track.tolist() for feature in shown)
+    _, first, layout = np.unique(places, return_index=True, return_inverse=True)
     return [features[k] for k in first], layout[of_trial]
 
 
@@ -205,7 +208,7 @@ def _swapped(
     Trials that share a layout share the draw, because they may share more, such as a start or a
     picture. A trial may draw the layout that it has, or else common layouts would count too little.
     """
-    for grouping in (layout[trials], stimulus[trials], trials):
+    for grouping in (layout[trials], stimulus[trials], np.arange(len(trials))):
         groups, group = np.unique(grouping, return_inverse=True)
         if len(groups) >= FEWEST_LAYOUTS:
             break
