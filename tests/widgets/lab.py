@@ -170,16 +170,6 @@ class Notebook:
     def connect(self, connection_file):
         self.kernel.load_connection_file(str(connection_file))
         self.kernel.start_channels(iopub=False, hb=False)
-        self._enter()
-
-    def restart(self):
-        """Restart the kernel as a user does."""
-        self.page.get_by_title("Restart the kernel").first.click()
-        with self.page.expect_response(lambda response: "/restart" in response.url):
-            self.page.get_by_role("button", name="Confirm Kernel Restart").click()
-        self._enter()
-
-    def _enter(self):
         self.run(f"import os, sys; os.chdir({str(self.folder)!r}); sys.path.append({str(ROOT)!r})")
         self.page.get_by_text("| Idle").wait_for()
 

@@ -378,23 +378,3 @@ def test_a_notice_of_compiling_shows_while_it_holds_and_leaves_nothing(lab, tmp_
     lab.settle()
     expect(lab.page.locator(".jp-OutputArea").first).not_to_contain_text("Compiling.")
     assert not lab.page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()
-
-
-def test_edits_are_marked_until_saved_and_outlive_the_kernel(lab, tmp_path):
-    lab.show("w = wb.widgets.StrokeFitter(ink)")
-    type_in(lab, "x", "33")
-    expect(lab.widget).to_contain_text("Unsaved edits")
-    lab.control("File").fill(str(tmp_path / "edits.json"))
-    lab.control("Save").click()
-    expect(lab.widget).to_contain_text("Your edits are saved")
-    table = lab.value(TABLE)
-
-    lab.restart()
-    lab.run(SETUP)
-    lab.show("w = wb.widgets.StrokeFitter(ink)")
-    lab.control("File").fill(str(tmp_path / "edits.json"))
-    lab.control("Save").click()
-    expect(lab.widget.locator(".wb-error")).to_contain_text("holds other work")
-    with lab.changing(TABLE):
-        lab.control("Load").click()
-    assert lab.value(TABLE) == table

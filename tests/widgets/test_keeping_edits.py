@@ -9,6 +9,7 @@ import xarray as xr
 
 import workbench as wb
 from tests.ktt.ink import example
+from tests.reports.in_process import run_cells
 from tests.widgets.shown import drag, run_code, small_study
 from workbench.widgets.editing import Editor
 
@@ -178,12 +179,12 @@ def test_a_file_that_cannot_be_used_is_refused_in_words(name, tmp_path):
         assert "Errno" not in browser.error
 
 
-def test_stroke_edits_say_what_they_were_made_on():
+def test_a_report_refuses_stroke_edits_that_were_made_on_another_profile():
     fitter = wb.widgets.StrokeFitter(example())
     drag(fitter.path, 3, [30.0, 31.0])
-    other = wb.decompose(wb.select(example(), trial="w01-1"), "gev")
+    one_trial = {"select": {"trial": "w01-1"}, "max_samples": 100}
     with pytest.raises(ValueError, match="trial w01-1 were made to other strokes"):
-        other.edit(fitter.parameters["edits"])
+        run_cells("primitives", **fitter.parameters | one_trial | {"profile": "gev"})
 
 
 def test_files_of_the_last_release_load():

@@ -91,6 +91,19 @@ def test_in_3d_a_drag_keeps_the_third_coordinate():
     assert w.result.targets("w01-1", 0)[0] == pytest.approx([19, y, 9], abs=0.01)
 
 
+def test_the_air_is_drawn_unlike_ink_and_a_poor_fit_is_called_one():
+    frame = wb.to_frame(scribble(3)).drop(columns="run")
+    w = wb.widgets.StrokeFitter(
+        wb.from_frame(frame.assign(contact=1 * (frame.time < 2))), hover=True
+    )
+    for plot in (w.path, w.speed):
+        (air,) = (layer for layer in plot.figure if layer.label == "in the air")
+        assert len(air) > 10
+    assert "poor fit" not in w.scores.value
+    drag(w.path, 1, [500.0, 500.0])
+    assert "poor fit" in w.scores.value
+
+
 def test_the_view_follows_the_stroke_through_a_long_run():
     w = wb.widgets.StrokeFitter(scribble())
     w.strokes.stroke.value = 100
