@@ -27,6 +27,10 @@ from workbench.trajectories.frames import Trials
 from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
 
 _NO_SAMPLES = np.empty(0)
+# The ways out for files that do not belong together.
+_READ_APART = "Read each kind apart, by a glob or a list."
+_CONVERT = f"{_READ_APART} Then convert with wb.scale, use wb.write, and read those files."
+_FLATTEN = f"To leave out z, pass {advice(columns={'z': None})}. A z that is empty counts as none."
 
 
 @dataclass
@@ -136,16 +140,13 @@ def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Pla
 
 def _check_alike(outlines: Recordings) -> None:
     """Refuse files whose positions are not in one kind of space."""
-    apart = "Read each kind apart, by a glob or a list."
-    flat = f"To leave out z, pass {advice(columns={'z': None})}. A z that is empty counts as none."
-    converted = f"{apart} Then convert with wb.scale, use wb.write, and read those files."
     seen: dict[str, tuple] = {}
     for one in outlines:
         kind = one.attrs.get("crs", "plane" if one.direction is None else "degrees")
         for aspect, value, way_out in (
-            ("numbers of axes", one.n_axes, flat),
-            ("units", one.units, converted),
-            ("kinds of coordinates", kind, apart),
+            ("numbers of axes", one.n_axes, _FLATTEN),
+            ("units", one.units, _CONVERT),
+            ("kinds of coordinates", kind, _READ_APART),
         ):
             if not value:
                 continue
@@ -249,8 +250,10 @@ def _stored_features(outlines: Recordings) -> pd.DataFrame | None:
 
 def _add_features(plan: Plan, features: pd.DataFrame, n_axes: int) -> None:
     """Give the plan its features, which are checked on a dataset without samples."""
-    labels = plan.labels.filter(TEXT_LABELS).astype(object).to_xarray()
-    ds = with_features(labels.assign_coords(space=list(AXES[:n_axes])), features)
+    table = plan.labels
+    labels = {name: ("trial", table[name].to_numpy()) for name in TEXT_LABELS if name in table}
+    coords = {"trial": table.index.to_numpy(object), "space": list(AXES[:n_axes])}
+    ds = with_features(xr.Dataset(labels, coords), features)
     plan.features = feature_table(ds)
     plan.stimuli = trial_stimuli(ds)
 

@@ -25,13 +25,13 @@ _BY_ROW_ORDER = (
 
 def check_one_position_a_frame(trials: Trials, table: Samples, counts_frames: bool) -> None:
     """Refuse two positions for one frame of a trial."""
+    frames = trials.time if counts_frames else trials.channels.get("frame")
+    if frames is None:
+        return
     shared = _repeated_times(trials)
+    shared = shared[frames[shared] == frames[shared - 1]]
     ways_out = _BY_ROW_ORDER
-    if not counts_frames:  # beside a clock, the frames are a channel
-        frames = trials.channels.get("frame")
-        if frames is None:
-            return
-        shared = shared[frames[shared] == frames[shared - 1]]
+    if not counts_frames:
         ways_out += f" To average them, pass {advice(columns={'frame': None})}."
     if shared.size:
         raise ValueError(

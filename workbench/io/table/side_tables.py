@@ -84,8 +84,9 @@ def _as_frame(table: Any, score: Score, options: Options) -> pd.DataFrame:
         named = [name for name in table.index.names if name and name not in table]
         return table.reset_index(named).reset_index(drop=True).rename(columns=str)
     with naming(table):
-        files = open_file(Path(table).expanduser(), options)
-        file = max(files, key=lambda file: max(map(score, file.sheet.rows), default=0))
+        file, *other_sheets = open_file(Path(table).expanduser(), options)
+        if other_sheets:
+            file = max(file, *other_sheets, key=lambda one: max(map(score, one.sheet.rows)))
         if file.is_parquet:
             frame = file.table.frame
         else:
