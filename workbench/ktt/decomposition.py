@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import pandas as pd
 import xarray as xr
@@ -22,6 +23,7 @@ PART_SAMPLES = 4000
 """A study is dealt to the workers in parts of about this size, which take a quarter of a second."""
 
 Tables = tuple[pd.DataFrame, ...]
+Result = TypeVar("Result")
 
 
 def decompose(
@@ -69,13 +71,14 @@ def decompose(
                 "or with strokes=."
             )
     settings = Settings(as_profile(profile), as_curve(curve), method, strokes, target_snr)
-    source = None if isinstance(ds, Parts) else with_breaks(ds, hover)
+    ds = study_with_breaks(ds, hover)
+    source = None if isinstance(ds, Parts) else ds
     if source is not None and source.n_samples.values.max() > 2 * PIECE:
         # The workers get pieces of the long trials, and not parts of the study.
         table, quality, labels = _decompose_part(settings, hover, source, executor)
     else:
         job = partial(_decompose_part, settings, hover)
-        table, quality, labels = over_parts(job, ds, hover, executor, BAR)
+        table, quality, labels = over_parts(job, ds, executor, BAR)
     if "nz" in table and table.nz.isna().any():
         raise ValueError("Some parts are planar and some are in 3D. Decompose them separately.")
     table = table.reset_index(drop=True)
@@ -91,15 +94,22 @@ def _decompose_part(
     return *extract(trials, ds.sizes["space"], settings, None, executor), trial_labels(ds)
 
 
+def study_with_breaks(ds: xr.Dataset | Parts, hover: bool) -> xr.Dataset | Parts:
+    """The study `with_breaks`; if it is in parts, as each of them is loaded."""
+    if isinstance(ds, Parts):
+        breaks = partial(with_breaks, hover=hover)
+        return Parts(tuple(partial(_on_part, breaks, load) for load in ds.loaders))
+    return with_breaks(ds, hover)
+
+
 def over_parts(
     job: Callable[[xr.Dataset], Tables],
     ds: xr.Dataset | Parts,
-    hover: bool,
     executor: Executor | None,
     bar: str,
 ) -> Tables:
     """The tables that a job makes of each part, joined. Its last one holds the trials' labels."""
-    parts = list(run_all(partial(_on_part, job, hover), loaders(ds, PART_SAMPLES), executor, bar))
+    parts = list(run_all(partial(_on_part, job), loaders(ds, PART_SAMPLES), executor, bar))
     if not parts:
         raise ValueError("The study has no parts.")
     tables = tuple(pd.concat(each) for each in zip(*parts, strict=True))
@@ -109,5 +119,5 @@ def over_parts(
     return tables
 
 
-def _on_part(job: Callable[[xr.Dataset], Tables], hover: bool, load: Loader) -> Tables:
-    return job(with_breaks(load(), hover))
+def _on_part(job: Callable[[xr.Dataset], Result], load: Loader) -> Result:
+    return job(load())

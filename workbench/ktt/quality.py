@@ -22,8 +22,8 @@ GOOD_DB = 15
 """The paper calls a reconstruction good when both SNRs exceed this."""
 POOR_DB = 10
 """Under this, over a tenth of the path's or the velocity's power is left unexplained."""
-CANCELLING = 2
-"""The overlap at which half of the strokes' length cancels. Real signatures stay under it."""
+MOST_CANCELLED = 0.5
+"""Of the strokes' length, this share may be lost in their sum. Real signatures stay under it."""
 FAULTS = (f"poor fit: an SNR is under {POOR_DB} dB", "poor fit: its strokes cancel each other")
 BRIEF = 1 / 3
 """A bell under this share of its trial's usual width mends a jolt, and is hardly a movement."""
@@ -42,6 +42,7 @@ class Scores(NamedTuple):
     snr_speed: float = np.nan
     peaks: int = 0
     length: float = np.nan
+    rebuilt_length: float = np.nan
 
 
 def decibels(reference: Array, error: Array) -> float:
@@ -104,6 +105,7 @@ def quality_of(
         scores = Scores(*np.transpose([_scores(trial, rebuilt) for trial in trials]))
     owner = index.get_indexer(pd.Index(table.trial))
     strokes = np.bincount(owner, minlength=len(index))
+    total_length = np.bincount(owner, np.abs(rows["D"]), len(index))
     divisor = np.where(strokes, strokes, np.nan)
     columns = {
         "snr_t": scores.snr_t,
@@ -111,7 +113,8 @@ def quality_of(
         "snr_speed": scores.snr_speed,
         "strokes": strokes,
         "peaks": np.array(scores.peaks, np.int64),
-        "overlap": np.bincount(owner, np.abs(rows["D"]), len(index)) / scores.length,
+        "overlap": total_length / scores.length,
+        "cancelled": 1 - scores.rebuilt_length / np.where(total_length, total_length, np.nan),
         "snr_t_per_stroke": scores.snr_t / divisor,
         "snr_v_per_stroke": scores.snr_v / divisor,
         "seconds": [sum(track.duration for track in trial.tracks) for trial in trials],
@@ -138,19 +141,23 @@ def _scores(trial: Trial, rebuilt: dict[RunKey, Array]) -> Scores:
     velocity = index.steps(position)
     velocity_error = index.steps(error)
     speed = lengths(velocity)
+    rebuilt_speed = lengths(velocity - velocity_error)
     return Scores(
         snr_t=decibels(position - position.mean(axis=0), error),
         snr_v=decibels(velocity, velocity_error),
-        snr_speed=decibels(speed, speed - lengths(velocity - velocity_error)),
+        snr_speed=decibels(speed, speed - rebuilt_speed),
         peaks=len(counted_peaks(tracks).samples),
         length=speed.sum(),
+        rebuilt_length=rebuilt_speed.sum(),
     )
 
 
 def _faults(quality: Rows) -> Array:
     """Whether each trial's strokes have each of the `FAULTS`, as (trial, fault)."""
     low = (np.minimum(quality["snr_t"], quality["snr_v"]) < POOR_DB) & (quality["strokes"] > 0)
-    return np.column_stack([low, quality["overlap"] > CANCELLING])
+    # Older results have only the overlap, which a noisy recording's longer path makes too small.
+    cancelled = quality.get("cancelled", 1 - 1 / quality["overlap"])
+    return np.column_stack([low, cancelled > MOST_CANCELLED])
 
 
 def _status(

@@ -23,7 +23,7 @@ MAX_POINTS = 2000  # in one line
 REACH = 0.3  # target points further than this share of the path's size from it are out of view
 LOOKS: dict[str, dict[str, Any]] = {
     "recorded": {"color": "#b4c7d9", "line_width": 4.5},
-    "in the air": {"color": style.colour(4), "line_width": 3, "line_dash": [2, 4]},
+    "in the air": {"color": style.colour(4), "line_width": 5, "line_dash": [3, 4]},
     "strokes": {"color": style.colour(2), "line_width": 1.2, "line_dash": [4, 3]},
     "bells": {"color": style.colour(2), "line_width": 1.2},
     "marked": {"color": style.GREY, "line_width": 1.2, "line_dash": [1, 2]},

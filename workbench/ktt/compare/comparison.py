@@ -23,7 +23,7 @@ from workbench.ktt.compare.statistics import (
     paired_tests,
     ranking,
 )
-from workbench.ktt.decomposition import METHODS, Tables, over_parts
+from workbench.ktt.decomposition import METHODS, Tables, over_parts, study_with_breaks
 from workbench.ktt.extraction import extract
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.recording.sampling import Trial, even_trials
@@ -212,8 +212,9 @@ def compare_primitives(
     methods = list(_by_name("methods", methods, str))
     for method in methods:
         one_of("Each method", method, METHODS)
+    ds = study_with_breaks(ds, hover)
     job = partial(_score_part, list(product(bells.values(), shapes.values())), methods, by, hover)
-    *tables, labels = over_parts(job, ds, hover, executor, "Comparing primitives")
+    *tables, labels = over_parts(job, ds, executor, "Comparing primitives")
     scores, criteria = (
         table.sort_values("trial", key=labels.index.get_indexer, kind="stable", ignore_index=True)
         for table in tables
@@ -226,7 +227,7 @@ def compare_primitives(
         )
     profile, curve = result.best[0]
     job = partial(_score_backwards, bells[profile], shapes[curve], hover)
-    backwards, _ = over_parts(job, ds, hover, executor, "Playing backwards")
+    backwards, _ = over_parts(job, ds, executor, "Playing backwards")
     return replace(result, backwards=backwards.reset_index(drop=True))
 
 

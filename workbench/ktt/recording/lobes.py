@@ -59,20 +59,27 @@ def smoothed_speed(path: Array, index: RunIndex, smoothing: float) -> Array:
     """The way for each sample, after a Gaussian of `smoothing` samples, mirrored at runs' ends."""
     velocity = (path[index.after] - path[index.before]) / (index.after - index.before)[:, None]
     sigma = min(smoothing, index.counts.max())
-    runs = [ndimage.gaussian_filter1d(velocity[run], sigma, 0) for run in slices_at(index.offsets)]
-    return lengths(np.concatenate(runs))
+    reach = int(4 * sigma + 0.5)  # `gaussian_filter1d` would make these weights anew for each run
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    for run in slices_at(index.offsets):
+        velocity[run] = ndimage.correlate1d(velocity[run], weights, axis=0)
+    return lengths(velocity) / weights.sum()
 
 
 def speed_peaks(speed: Array, index: RunIndex, least: Array) -> Array:
     """The samples whose speed stands out by `PEAK_PROMINENCE`, and by the `least` for each."""
-    peaks = []
-    for run in slices_at(index.offsets):
-        # Each run rises from rest and returns to it, so that its ends can be peaks.
-        from_rest = np.concatenate([[0], speed[run], [0]])
-        needed = np.concatenate([[0], least[run], [0]]).clip(PEAK_PROMINENCE * from_rest.max())
-        found, _ = signal.find_peaks(from_rest, prominence=needed, wlen=PEAK_WINDOW)
-        peaks.append(found + (run.start - 1))
-    return np.concatenate(peaks)
+    # Each run rises from rest and returns to it, so that its ends can be peaks. An endless wall
+    # parts it from the next, so that one search serves all: wall, 0, run, 0, wall, and so on.
+    at = np.arange(len(speed)) + 3 * index.run + 2
+    padded = np.zeros(at[-1] + 3)
+    padded[at] = speed
+    padded[index.offsets + 3 * np.arange(len(index.offsets))] = np.inf
+    tops = np.maximum.reduceat(speed, index.offsets[:-1])
+    maxima, _ = signal.find_peaks(padded)
+    maxima = maxima[np.isfinite(padded[maxima])]
+    prominence, _, _ = signal.peak_prominences(padded, maxima, PEAK_WINDOW)
+    peaks = np.searchsorted(at, maxima)
+    return peaks[prominence >= np.maximum(PEAK_PROMINENCE * tops[index.run], least)[peaks]]
 
 
 def lobes_between(peaks: Array, speed: Array, index: RunIndex) -> Array:
@@ -110,6 +117,8 @@ def lobe_widths(speed: Array, lobes: Array) -> Array:
 def halved(speed: Array, index: RunIndex, lobes: Array, chosen: Array) -> Array:
     """The lobes, with the chosen ones cut at half their length if they have over three steps."""
     cut = lobes[chosen & (np.ptp(lobes, axis=1) > 3)]
+    if not len(cut):
+        return lobes
     first, last = cut.T
     # Just past half, so that rounding does not decide for a lobe that is symmetric.
     middle = np.rint(lobe_samples(speed, cut, 0.50001).ravel()).astype(int)

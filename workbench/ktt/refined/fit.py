@@ -181,6 +181,7 @@ class TrialFit:
         self.goal = self.trial.path - memory * self.trial.path[self.trial.index.before]
         self.error = np.inf
         self.floor = noise_penalty(self.trial, memory, self.trial.width)
+        self.least_penalty = max(self.floor.min(), LEAST_SHARE * self.trial.energy)
         self.params[:, k.SPLIT_GAIN] = np.inf
         self.params[:, k.MERGE_LOSS] = 0
 
@@ -194,7 +195,7 @@ class TrialFit:
         trial = self.trial
         most = LARGEST_SHARE * trial.energy * min(trial.width / COARSE, 1) ** 1.5
         asked = min(EVIDENCE * trial.width * self.variance, most) if self.model.memory else 0
-        return max(asked, self.floor.min(), LEAST_SHARE * trial.energy)
+        return max(asked, self.least_penalty)
 
     def apply(self, move: int, penalty: float | None = None) -> int:
         """Sweep each run with a move. Returns how many strokes were added or removed.
