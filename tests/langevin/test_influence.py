@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from tests.langevin import movers, searches
+from tests.langevin import movers, searches, truth
 
 BOWL = {"x^2": 0.5, "y^2": 0.5}
 
@@ -40,6 +40,20 @@ def test_the_speed_at_a_calm_spot_is_the_root_of_its_noise_factor(mass):
     model = wb.LangevinModel(terms, BOWL, mass=mass, noise=2, rate=60, **given)
     speed = influence(wb.simulate(model, 20, 15, seed=0), terms).loc["calm speed"]
     assert speed.estimate == pytest.approx(0.5, rel=0.1) and speed.p < 0.001
+
+
+def test_the_speed_allows_for_a_well_and_a_force_with_a_memory():
+    """Inside, the random force is stronger, but friction and the well cancel more of it."""
+    terms = wb.Well("spot", 1.0) + wb.Drag("spot", 1.0) + wb.Polynomial(2)
+    strengths = BOWL | {"spot well": 2.0, "spot drag": 1.5}
+    given = {"noise_factors": {"spot drag": 3.0}, "features": [{"kind": "spot", "x": 0, "y": 0}]}
+    model = wb.LangevinModel(terms, strengths, mass=0.2, force_memory=0.2, noise=4, **given)
+    speed = influence(wb.simulate(model, 20, 20, seed=0), terms).loc["spot speed"]
+    drift = [[0, 1, 0], [-4 / 0.2, -2.5 / 0.2, 1 / 0.2], [0, 0, -1 / 0.2]]
+    inside = truth.steady(np.array(drift), np.array([0, 0, 1 / 0.2]))[1, 1]
+    outside = truth.steady(*truth.system(0.2, 1e-6, memory=0.2))[1, 1]
+    assert speed.estimate == pytest.approx(np.sqrt(3 * inside / outside), rel=0.15)
+    assert speed.ci_high < 1
 
 
 def test_units_change_no_p_value(steering):

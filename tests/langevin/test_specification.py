@@ -22,7 +22,8 @@ def test_every_built_in_term_survives_being_written_as_data():
 
 def test_the_usual_model_and_what_a_list_leaves_open():
     ds = wb.with_features(study(), [{"kind": "a", "x": 0, "y": 0}])
-    assert wb.default_potential(ds, 0.2) == wb.Well("a", 0.2) + wb.Drag("a", 0.2) + wb.Polynomial(4)
+    fixed = wb.Well("a", 0.5) + wb.Well("a", 1.5) + wb.Drag("a", 0.5) + wb.Polynomial(4)
+    assert wb.default_potential(ds, 0.5) == fixed
     moved = wb.default_potential(study(), 0.5, 0, drag=False)
     assert moved == wb.Gaussian("target", 1.5) + wb.Well("target", 0.5)
     with pytest.raises(ValueError, match='no feature is a "b"'):
@@ -63,7 +64,7 @@ def test_only_many_trials_that_end_at_a_feature_take_its_well(trials, has_well):
     ds = take(study(), np.arange(trials)).copy(deep=True)
     ds.position.values[ds.n_samples.values.cumsum() - 1] = 2.0
     potential = wb.default_potential(wb.with_features(ds, [{"kind": "goal", "x": 2, "y": 2}]))
-    assert any(isinstance(term, wb.Well) for term in potential) == has_well
+    assert sum(isinstance(term, wb.Well) for term in potential) == 1 + has_well  # beside the wide
 
 
 def test_a_feature_that_nobody_came_near_is_left_out():

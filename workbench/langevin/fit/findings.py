@@ -160,13 +160,15 @@ def _depth(kind: str, test: Any) -> str:
 
 
 def _speed(kind: str, test: Any) -> str:
-    verb = "does not clearly change speed"
+    size = f"it is {number(test.estimate, 2)} times as fast there as elsewhere"
+    evidence = _evidence(test, test.ci_low, test.ci_high)
     if test.p_adjusted < SIGNIFICANT:
         verb = "slows down" if test.estimate < 1 else "speeds up"
-    size = f"{number(test.estimate, 2)} times as fast there as elsewhere"
-    return (
-        f"mover {verb} at the {kind}: it is {size} ({_evidence(test, test.ci_low, test.ci_high)})"
-    )
+        return f"mover {verb} at the {kind}: {size} ({evidence})"
+    unclear = f"mover does not clearly change speed at the {kind}"
+    if test.ci_low > 1 or test.ci_high < 1:
+        return f"{unclear} ({_adjusted_p(test)})"
+    return f"{unclear}: {size} ({evidence})"
 
 
 def _towards(model: LangevinModel, test: Any) -> str:
@@ -198,7 +200,9 @@ def _terms(model: LangevinModel, averages: pd.DataFrame, spoken_for: pd.Index) -
     or on contact. With one place in every trial, the general surface could do either.
     """
     terms = dict(zip(model.terms.names(model.dims), model.terms.columns(model.dims), strict=True))
-    fixed_kinds = set(averages.kind[averages.place_p.notna()])
+    fixed_kinds = set(
+        averages.kind[averages.place_p.notna() & averages.index.str.endswith("depth")]
+    )
     sentences = []
     for test in averages[averages.family.isin([TERMS, GENERAL])].dropna(subset="p").itertuples():
         term = terms[test.Index]

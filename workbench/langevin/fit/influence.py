@@ -10,6 +10,7 @@ One term's strength trades against the general surface, and means little alone. 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 from scipy.special import exprel
 
@@ -96,17 +97,20 @@ def _site(kind: str, potential: Potential, data: DataSummary) -> Site | None:
             return None
         feet.points = data.visited[nearest]
     terms = potential.columns(len(data.low))
-    heights = potential.heights(feet).reshape(len(copies) + 1, FEET, len(terms)).mean(axis=1)
+    is_local = np.array([getattr(term, "kind", None) == kind for term in terms], dtype=bool)
+    # The other terms add as much to a moving kind's placebos as to it, and are not worked out.
+    counted = Potential(tuple(t for t in potential if is_fixed or getattr(t, "kind", None) == kind))
+    heights = np.zeros((len(feet.points), len(terms)))
+    heights[:, is_local | is_fixed] = counted.heights(feet)
+    heights = heights.reshape(len(copies) + 1, FEET, len(terms)).mean(axis=1)
     lower = heights[0] - heights[1:]  # each placebo than the real layout
     drop = -lower.mean(axis=0)
-    is_local = np.array([getattr(term, "kind", None) == kind for term in terms], dtype=bool)
-    local = drop * is_local
     if not is_fixed:
-        return Site(local, local, rivals=lower[:0])
+        return Site(drop, drop, rivals=lower[:0])
     is_well = np.array([isinstance(term, Well) and bool(term.radius) for term in terms], dtype=bool)
     outwards = feet.points[:FEET] - data.centre
     is_beyond = (data.visited - data.centre) @ outwards.T > squared_lengths(outwards)
-    return Site(drop, local, lower * ~(is_local & is_well), is_beyond.mean() < EDGE)
+    return Site(drop, drop * is_local, lower * ~(is_local & is_well), is_beyond.mean() < EDGE)
 
 
 def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
@@ -140,6 +144,19 @@ def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
     return feet.take(np.ravel(nearest + np.arange(0, len(squared), PROBES)[:, None]))
 
 
+def seen_faster(kind: str, radius: float, data: DataSummary) -> Floats:
+    """For each trial, how much faster its steps are that start within a radius of the kind.
+
+    It is a sum of squared speeds over their trial's mean, less 1. Only its sign is of use.
+    """
+    runs = data.pilot_runs
+    trial = runs.sample_trials()
+    squares = pd.Series(runs.moves() / runs.steps()) ** 2
+    excess = (squares / squares.groupby(trial).transform("mean") - 1).fillna(0.0)
+    starts_inside = np.roll(data.pilot.place(runs.position).within(kind, radius), 1)
+    return np.bincount(trial, excess * starts_inside, len(data.trials))
+
+
 def temperature(noise: Floats, mass: Floats, push: Floats, dims: int) -> Floats:
     """The height of surface that makes a place e times less likely.
 
@@ -153,9 +170,19 @@ def temperature(noise: Floats, mass: Floats, push: Floats, dims: int) -> Floats:
 def squared_speed(
     noise: Floats, mass: Floats, push: Floats, friction: Floats | float, step: float
 ) -> Floats:
-    """The mean squared speed over a step, far from any force. `noise` is summed over the axes.
+    """The mean squared speed over a step. `noise` is summed over the axes.
 
     This is Fürth's formula, which holds with a mass and without, plus the speed of the push.
     """
     forgotten = 1 - exprel(-friction * step / mass)
     return (noise * forgotten / step + push**2) / friction**2
+
+
+def felt_share(
+    mass: Floats, memory: Floats, friction: Floats | float, spring: Floats | float
+) -> Floats:
+    """The share of the velocity's variance that is left where the random force has a memory.
+
+    Friction and a well's spring then balance much of the force before it has changed.
+    """
+    return 1 / (1 + (friction * memory + spring * memory**2) / mass.clip(1e-300))

@@ -49,10 +49,10 @@ def default_potential(
     """What each kind of feature does from afar and on contact, and a general surface.
 
     On contact it is a `Well` and a `Drag`. A kind that moves, or differs between trials, also gets
-    a wide `Gaussian` for its pull from afar; where it never moves, the general surface has that
-    pull. A feature at which the trials end gets no `Well`, which would measure only how they were
-    ended, and the arena's outline gets no term. Movers that keep up a speed also get `Propulsion`,
-    and those that meet a wall `WallFriction`.
+    a wide `Gaussian` for its pull from afar. One that never moves gets a wide `Well` instead, which
+    trades less against the general surface. A feature at which the trials end gets no `Well` of
+    contact, which would measure only how they were ended, and the arena's outline gets no term.
+    Movers that keep up a speed also get `Propulsion`, and those that meet a wall `WallFriction`.
 
     Args:
         ds: The study, which gives the kinds and the reaches.
@@ -108,15 +108,19 @@ def _pulls(
     durations[trial[last]] = runs.time[last]
     visited = runs.position[:: len(trial) // OUTLINE_POINTS + 1]
     contact = usual_radius if radius == "estimate" else radius
+    afar = AFAR * max(usual_radius, contact)
     arena = outline_kind(visited, shown)
     kinds = [kind for kind in ordered_kinds(features) if kind != arena]
     made: list[Term] = []
     for kind in kinds:
         is_shown = any(shown.of_kind(kind, code) for code in set(stimulus))
-        if is_shown and placebos(kind, shown, stimulus, durations, visited, 10).way != "places":
-            made.append(Gaussian(kind, AFAR * max(usual_radius, contact)))
+        moves = is_shown and placebos(kind, shown, stimulus, durations, visited, 10).way != "places"
+        if moves:
+            made.append(Gaussian(kind, afar))
         if not _trials_end_there(place.within(kind, ENDING * contact), last):
             made.append(Well(kind, radius))
+        if not moves:  # for a pit that is too wide for contact, and too narrow for the polynomial
+            made.append(Well(kind, afar))
     return made, kinds
 
 

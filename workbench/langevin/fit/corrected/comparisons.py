@@ -31,8 +31,8 @@ class Quantity:
         unit: That of the estimates. A `LOG_RATIO` is tested as it is, and shown as the ratio.
         kind: The kind of feature that it belongs to, if any.
         present: For each level, whether its movers came where the quantity shows.
-        place_p: For each level and then their average, the p of a fixed feature's rank among
-            other places.
+        place_p: For each level and then their average, the least p that the places allow: by a
+            fixed feature's rank among others, or 1 for a speed that the steps there contradict.
     """
 
     name: str

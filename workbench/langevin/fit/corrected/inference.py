@@ -24,12 +24,19 @@ from workbench.langevin.fit.findings import (
     RESTING,
     TERMS,
 )
-from workbench.langevin.fit.influence import LEAST_FRICTION, sites_of, squared_speed, temperature
+from workbench.langevin.fit.influence import (
+    LEAST_FRICTION,
+    felt_share,
+    seen_faster,
+    sites_of,
+    squared_speed,
+    temperature,
+)
 from workbench.langevin.fit.mixed.crossproducts import sum_by
 from workbench.langevin.fit.mixed.inference import NUDGE, Estimates
 from workbench.langevin.fit.mixed.model import Solution
 from workbench.langevin.fit.tables import feature_columns
-from workbench.langevin.terms import Drag, Drift, Field, Propulsion, ordered_kinds
+from workbench.langevin.terms import Drag, Drift, Field, Propulsion, Well, ordered_kinds
 from workbench.stats import regress
 from workbench.trajectories.dataset import AXES
 
@@ -113,6 +120,10 @@ def _depths_and_speeds(optimum: Estimation, estimates: Estimates) -> list[Quanti
     features = feature_columns(study.potential, dims)
     drags = [k for k, term in features.items() if isinstance(term, Drag)]
     drag_kinds = pd.get_dummies([features[k].kind for k in drags], dtype=float)  # (drag, kind)
+    springs = np.zeros((columns.strengths, drag_kinds.shape[1]))  # of each kind's wells
+    for k, term in features.items():
+        if isinstance(term, Well):
+            springs[k] = (drag_kinds.columns == term.kind) * (2 / dims if term.per_axis else 2)
     pushes = [k for k, term in enumerate(terms) if isinstance(term, Propulsion)]
     step = optimum.likelihood.pilot.step
 
@@ -123,8 +134,13 @@ def _depths_and_speeds(optimum: Estimation, estimates: Estimates) -> list[Quanti
         depths = values[..., : columns.strengths] @ drops.T / temperature(noise, mass, push, dims)
         friction = np.maximum(1 + values[..., drags] @ drag_kinds.to_numpy(), LEAST_FRICTION / 2)
         factor = np.exp(values[..., columns.factors] @ drag_kinds.to_numpy())
+        memory = mass * np.sqrt(values[..., [columns.memory]].clip(0, 1))
+        spring = np.maximum(values[..., : columns.strengths] @ springs, 0.0)
+        factor *= felt_share(mass, memory, friction, spring)
         inside = squared_speed(dims * noise * factor, mass, push, friction, step)
-        outside = squared_speed(dims * noise, mass, push, 1.0, step)
+        outside = squared_speed(
+            dims * noise * felt_share(mass, memory, 1.0, 0.0), mass, push, 1.0, step
+        )
         return np.concatenate([depths, np.log(inside / outside) / 2], axis=-1)
 
     values = optimum.slopes(design.covariates) @ estimates.values
@@ -145,10 +161,23 @@ def _depths_and_speeds(optimum: Estimation, estimates: Estimates) -> list[Quanti
             depth = Quantity(f"{kind} depth", INFLUENCE, depths[kind], unit, kind, present, place_p)
             quantities.append(depth)
         if kind in speeds:
-            speeds[kind].covariance[0, 0] += SPEED_ERROR**2
-            speed = Quantity(f"{kind} speed", INFLUENCE, speeds[kind], LOG_RATIO, kind, present)
-            quantities.append(speed)
+            radius = max(features[k].size for k in drags if features[k].kind == kind)
+            quantities.append(_speed(optimum, kind, radius, speeds[kind], present))
     return quantities
+
+
+def _speed(
+    optimum: Estimation, kind: str, radius: float, logs: Estimates, present: Bools
+) -> Quantity:
+    """A kind's speed. It is never claimed in a direction that the recorded steps contradict."""
+    design = optimum.study.design
+    logs.covariance[0, 0] += SPEED_ERROR**2
+    level = design.group_level[design.cell_group[design.trial_cell]]
+    seen = np.bincount(level, seen_faster(kind, radius, optimum.study.data), len(present))
+    fitted = design.level_effects @ logs.values
+    is_contradicted = np.append(seen * fitted, seen.sum() * (fitted @ present)) < 0
+    place_p = np.where(is_contradicted, 1.0, np.nan)
+    return Quantity(f"{kind} speed", INFLUENCE, logs, LOG_RATIO, kind, present, place_p)
 
 
 def _regressions(
