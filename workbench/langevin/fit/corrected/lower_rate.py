@@ -12,7 +12,8 @@ from workbench.langevin.fit.corrected.thinning import has_enough
 from workbench.langevin.fit.recording.samples import share_of, thinned
 from workbench.langevin.fit.verdict import RateChange
 
-SPARSEST = 4  # at a quarter of the rate, drifting errors leave about a quarter of their bias
+SPARSEST = 4  # one sample in so many
+SHOWN = 0.75  # the share of their bias that drifting errors lose at that rate, in the benchmark
 SAMPLES = 12_000  # at the lower rate, which give the mass to about 2%
 
 
@@ -61,7 +62,8 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
 
 
 def unexplained_variance(change: RateChange | None) -> float:
-    """The square of the logarithm's change, less what chance explains."""
+    """The squared bias of the logarithm that the change shows, beyond what chance explains."""
     if change is None:
         return 0.0
-    return max(np.log(change.lower_rate_estimate / change.estimate) ** 2 - change.log_se**2, 0.0)
+    shift = np.log(change.lower_rate_estimate / change.estimate)
+    return max(shift**2 - change.log_se**2, 0.0) / SHOWN**2

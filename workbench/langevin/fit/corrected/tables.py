@@ -31,7 +31,8 @@ def results_of(
 ) -> tables.Results:
     """The model and its tables, with the errors of the `inference`.
 
-    `rate_variance` is added to that of the mass's logarithm, or without a mass to the noise's.
+    `rate_variance` is a relative one. It is added for the mass, and for the noise and the
+    strengths, whose scale is the mass's.
     """
     study = optimum.study
     columns = optimum.columns
@@ -40,7 +41,8 @@ def results_of(
     covariates = np.vstack([design.level_rows, design.level_rows.mean(axis=0)])
     *by_level, typical = each = inference.estimates.each_combined(optimum.slopes(covariates))
     added = np.zeros(len(columns.names))
-    added[columns.mass if optimum.inertial else columns.noise] = rate_variance
+    added[: columns.strengths] = rate_variance * typical.values[: columns.strengths] ** 2
+    added[[columns.mass, columns.noise]] = rate_variance
     tests = np.array([mover.tests(variance=added) for mover in each])
     parameters = optimum.parameters(tests[:, :, 0])
     masses = _masses(optimum, tests, momentum)
