@@ -3,9 +3,9 @@
 import workbench as wb
 
 
-def larvae(folder, phase):
+def larvae(folder, phase=None):
     study = wb.read(folder / "larvae/samples.csv.gz", features=folder / "larvae/features.csv")
-    return wb.select(study, phase=phase)
+    return wb.select(study, phase=phase) if phase else study
 
 
 def bead(folder):

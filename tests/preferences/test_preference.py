@@ -75,6 +75,19 @@ def test_a_zone_at_the_edge_gets_its_true_chance(indifferent, geometry):
     assert found.p > 0.05
 
 
+def test_half_an_arena_is_visited_as_often_and_as_long_as_by_chance(indifferent):
+    found = row(movers.shape(indifferent, zone=LEFT))
+    assert [found.visits, found.stay, found.speed] == pytest.approx([1, 1, 1], abs=0.15)
+
+
+@pytest.mark.parametrize("people", [2, 3, 4, 5])
+def test_a_few_people_are_enough_for_a_strong_preference(people):
+    ds = movers.walkers(movers.disc([0.3, 0.6], 0.1, 8), people=people, trials=1)
+    assert (
+        wb.preference(movers.point(ds, 0.3, 0.6)).findings[0].startswith("The target is favoured")
+    )
+
+
 @pytest.mark.parametrize("times", [2, 30])
 def test_half_an_arena_is_a_zone_and_its_outline_is_not(times):
     ds = movers.walkers(lambda points, time: np.where(points[:, 0] < 0.5, times, 1))
@@ -105,6 +118,16 @@ def test_a_place_that_nobody_enters_is_avoided():
     liking = wb.preference(ds)
     assert liking.table.ratio.item() < 0.1
     assert liking.findings[0].startswith("The target is avoided")
+
+
+def test_a_neutral_feature_beside_a_favoured_one_is_not_called_avoided():
+    targets = np.array([[0.25, 0.25], [0.75, 0.75]])[np.arange(24) % 2]
+    ds = movers.points_by_trial(movers.walkers(movers.disc(targets, 0.1, 10)), targets)
+    target = wb.feature_table(ds)
+    stone = target.assign(kind="stone", x=1 - target.x, y=1 - target.y)
+    findings = wb.preference(wb.with_features(ds, pd.concat([target, stone]))).findings
+    assert findings[0].startswith("The target is favoured")
+    assert "the time at the target may account for that" in findings[1]
 
 
 def test_the_room_that_a_body_takes_is_no_avoidance():
@@ -167,7 +190,6 @@ def test_one_recording_is_cut_into_blocks(dims):
     ds = movers.walkers(movers.disc(0.4, 0.15, 6), people=1, trials=1, steps=6000, dims=dims)
     liking = wb.preference(movers.point(ds, *[0.4] * dims), radius=0.15)
     volume = [2 * 0.15, np.pi * 0.15**2, 4 / 3 * np.pi * 0.15**3][dims - 1]
-    assert liking.unit == "block"
     assert liking.table.chance.item() == pytest.approx(volume, rel=0.1)
     inside = np.linalg.norm(ds.position.values - 0.4, axis=1) < 0.15
     assert liking.table.share.item() == pytest.approx(inside.mean(), abs=0.001)

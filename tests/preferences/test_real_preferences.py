@@ -1,5 +1,7 @@
 """Real studies whose answer is known, and versions of them with nothing to find."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -22,6 +24,11 @@ def test_larvae_favour_food_once_it_is_there(recordings):
     before = wb.preference(recorded.larvae(recordings, "before"), "odour")
     assert before.comparisons.p.item() > 0.05
     assert before.table.p.min() > 0.05
+
+
+def test_a_formula_opens_with_the_effect_that_it_finds(recordings):
+    first = wb.preference(recorded.larvae(recordings), formula="odour * phase").findings[0]
+    assert re.search(r"The time there is [\d.]+ times chance for food/after", first)
 
 
 def test_the_trap_and_the_platform_are_favoured(recordings, rats):

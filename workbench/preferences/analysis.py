@@ -1,6 +1,8 @@
 """`preference`: each kind of feature against its placebos, and then the groups."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,8 @@ from workbench.stats import (
     compare_groups,
     effects,
     holm,
+    independent_units,
+    label_column,
     ordered_levels,
 )
 from workbench.trajectories.approach import default_radius
@@ -141,12 +145,11 @@ def preference_of_runs(
         overall=pooled[TABLE_COLUMNS].drop(columns="level"),
         comparisons=comparisons,
         curve=curve[["kind", *curve.columns.drop("kind")]],
-        findings=findings(pooled, table, comparisons, by, units),
+        findings=findings(pooled, table, comparisons, by, units, partial(_cells, values, labels)),
         left_out=left_out,
         by=by,
         formula=formula,
         units=units,
-        unit=spells.unit_name,
         placebos=ways,
     )
 
@@ -200,6 +203,17 @@ def _with_p(table: pd.DataFrame) -> pd.DataFrame:
         p=np.maximum(table.p_units, table.p_placebos),
         p_adjusted=np.maximum(holm(table.p_units), table.p_placebos),
     )
+
+
+def _cells(values: dict[str, pd.Series], labels: pd.DataFrame, kind: str, effect: str) -> pd.Series:
+    """A kind's ratio for each combination of the labels in an effect, such as "group:C(day)"."""
+    ratios = values[kind].dropna()
+    trials = labels.iloc[ratios.index].reset_index(drop=True)
+    names = [effect] if effect in trials else effect.split(":")
+    names = [name if name in trials else re.sub(r"^C\((.*)\)$", r"\1", name) for name in names]
+    keys = [trials[label_column(trials, name)] for name in names]
+    people = ratios.reset_index(drop=True).groupby([*keys, independent_units(trials)[1]]).mean()
+    return people.unstack().mean(axis=1)
 
 
 def _comparisons(

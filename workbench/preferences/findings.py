@@ -1,11 +1,13 @@
 """A preference in words."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench._support.wording import SIGNIFICANT, number, p_value
+from workbench._support.wording import SIGNIFICANT, listed, number, p_value
 from workbench.stats import describe_difference
 
 MOST_OF_A_KIND = 6  # levels, or differences between them, that get a sentence each
@@ -17,34 +19,40 @@ def findings(
     comparisons: pd.DataFrame,
     by: str | None,
     units: str,
+    cells: Callable[[str, str], pd.Series],
 ) -> list[str]:
     """For each kind its preference and its clear differences; the other tests; and the visits.
 
-    If the levels of `by` clearly differ, and not just in degree, their average describes none
-    of them. The difference then comes first, and each level gets its own sentence.
+    If groups clearly differ, and not just in degree, their average describes none of them. The
+    difference then comes first. `cells` gives a kind's ratios by the labels of an effect.
     """
+    # Time at a favoured kind is time away from the others, which then only seem to be avoided.
+    favourite = next(
+        (row.kind for row in overall.itertuples() if _verdict(row) == "favoured"), None
+    )
+    describe = partial(_preference, units=units, favourite=favourite)
     sentences = []
     unclear = []
     visits = []
     for row in overall.sort_values("p_adjusted", key=_is_unclear, kind="stable").itertuples():
         levels = table[table.kind == row.kind]
         tests = comparisons[comparisons.kind == row.kind].sort_values("p", kind="stable")
-        by_level = tests[tests.effect == by]
+        clear = tests[tests.p_adjusted < SIGNIFICANT]
+        differences = []
+        for effect, pairs in clear.groupby("effect", sort=False):
+            differences += _differences(pairs, cells(row.kind, str(effect)))
+        for _, pairs in tests[~tests.effect.isin(clear.effect)].groupby("effect", sort=False):
+            unclear.append(_no_difference(pairs))
+
         verdicts = {_verdict(level) for level in levels.itertuples()}
-        all_agree = verdicts in ({"favoured"}, {"avoided"})
-        if (by_level.p_adjusted < SIGNIFICANT).any() and not all_agree:
-            sentences += _differences(by_level, levels)
+        if clear.empty or verdicts in ({"favoured"}, {"avoided"}):
+            sentences += [describe(row), *differences]
+        elif by in set(clear.effect):
+            sentences += differences
             for level in levels.nlargest(MOST_OF_A_KIND, "ratio").itertuples():
-                sentences.append(_preference(level, units, f"where {by} is {level.level}, "))
-            tests = tests[tests.effect != by]
+                sentences.append(describe(level, f"where {by} is {level.level}, "))
         else:
-            sentences.append(_preference(row, units))
-        for effect, pairs in tests.groupby("effect", sort=False):
-            said = _differences(pairs, levels if effect == by else levels[:0])
-            if (pairs.p_adjusted < SIGNIFICANT).any():
-                sentences += said
-            else:
-                unclear += said
+            sentences += [*differences, describe(row, "over all of these, ")]
         if _verdict(row) and np.isfinite(row.stay * row.speed):
             visits.append(_how(row))
     return sentences + unclear + visits
@@ -60,8 +68,8 @@ def _is_unclear(p: pd.Series) -> pd.Series:
     return ~(p < SIGNIFICANT)
 
 
-def _preference(row: Any, units: str, condition: str = "") -> str:
-    """One row of the table."""
+def _preference(row: Any, condition: str = "", *, units: str, favourite: str | None) -> str:
+    """One row of the table, which holds under a `condition`."""
     kind = f"the {row.kind}"
     zone = f"within {_size(row.radius)} {units or 'units'} of it" if row.radius else "in it"
     evidence = _evidence(row)
@@ -74,16 +82,20 @@ def _preference(row: Any, units: str, condition: str = "") -> str:
             f"{_percent(row.share)} of the time is spent {zone}, {_size(row.ratio)} times the "
             f"{_percent(row.chance)} that chance would give"
         )
-    if verdict := _verdict(row):
+    verdict = _verdict(row)
+    has_rival = verdict == "avoided" and favourite not in (None, row.kind)
+    if verdict and not has_rival:
         text = f"{kind} is {verdict}: {time} ({evidence})."
     elif row.share == 0:
         text = f"{kind} is never approached, which need not be avoidance: {time} ({evidence})."
-    elif row.p_units < SIGNIFICANT <= row.p_placebos:
+    elif row.p_units < SIGNIFICANT:
         more, much = ("more", "much") if row.ratio > 1 else ("less", "little")
-        text = (
-            f"{more} time than by chance is spent near {kind}: {time}. But "
-            f"some other places get as {much}, so {kind} need not be the cause ({evidence})."
-        )
+        doubt = f"some other places get as {much}, so {kind} need not be the cause"
+        if has_rival:
+            doubt = f"the time at the {favourite} may account for that"
+        elif row.p_placebos < SIGNIFICANT:
+            doubt = "that is not certain, as several were tested"
+        text = f"{more} time than by chance is spent near {kind}: {time}. But {doubt} ({evidence})."
     else:
         text = f"there is no clear preference for {kind}: {time} ({evidence})."
     text = condition + text
@@ -108,35 +120,43 @@ def _how(row: Any) -> str:
     )
 
 
-def _differences(tests: pd.DataFrame, levels: pd.DataFrame) -> list[str]:
-    """One effect's clear differences, with the ratios of their `levels`; or that it has none."""
-    clearest = next(tests.itertuples())
-    what = f"the preference for the {clearest.kind}"
-    clear = tests[tests.p_adjusted < SIGNIFICANT].head(MOST_OF_A_KIND)
-    if clear.empty and len(tests) > 1:
-        return [
-            f"The preference for the {clearest.kind} does not clearly differ by {clearest.effect}."
-        ]
-    if clear.empty:
-        return [describe_difference(what, clearest)]
-    ratios = dict(zip(levels.level, levels.ratio, strict=True))
+def _no_difference(tests: pd.DataFrame) -> str:
+    """The tests of one effect, of which none is clear."""
+    first = next(tests.itertuples())
+    if len(tests) > 1:
+        return f"The preference for the {first.kind} does not clearly differ by {first.effect}."
+    return describe_difference(f"the preference for the {first.kind}", first)
+
+
+def _differences(tests: pd.DataFrame, ratios: pd.Series) -> list[str]:
+    """One effect's clear tests, and then its `ratios` if they are few, which give a direction."""
     sentences = []
-    for test in clear.itertuples():
-        if test.level_a not in ratios or test.level_b not in ratios:
-            sentences.append(describe_difference(f"{what}, in multiples of chance,", test))
-            continue
-        test = _upwards(test)
-        sentences.append(
-            f"{describe_difference(what, test)} The time there is {_size(ratios[test.level_b])} "
-            f"times chance for {test.level_b}, and {_size(ratios[test.level_a])} times for "
-            f"{test.level_a}."
-        )
+    for test in tests.head(MOST_OF_A_KIND).itertuples():
+        what = f"the preference for the {test.kind}"
+        if len(ratios) > MOST_OF_A_KIND:
+            what += ", in multiples of chance,"
+        sentences.append(describe_difference(what, _upwards(test)))
+    if len(ratios) <= MOST_OF_A_KIND:
+        cells = ratios.sort_values(ascending=False)
+        names = [
+            "/".join(map(_level, cells.index.names, levels))
+            for levels in cells.index.to_frame().to_numpy(object)
+        ]
+        sizes = [_size(ratio) for ratio in cells.clip(lower=0)]
+        sizes[0] += " times chance"
+        parts = [f"{size} for {name}" for size, name in zip(sizes, names, strict=True)]
+        sentences[-1] += f" The time there is {listed(parts)}."
     return sentences
+
+
+def _level(label: object, level: object) -> str:
+    """A word stands alone, and anything else needs its label: "day 2"."""
+    return level if isinstance(level, str) and not level.isdecimal() else f"{label} {level}"
 
 
 def _upwards(test: Any) -> Any:
     """The comparison with its higher level second, so that its sentence says who favours more."""
-    if test.estimate > 0:
+    if not test.estimate < 0 or pd.isna(test.level_a) or ":" in test.effect:
         return test
     return test._replace(
         level_a=test.level_b,

@@ -14,6 +14,7 @@ import pandas as pd
 from workbench._support.arrays import Floats, Ints
 from workbench._support.wording import SIGNIFICANT
 from workbench.preferences.nearness import Habits, Nearness
+from workbench.preferences.spells import units_of
 from workbench.stats import mean_test, t_test
 
 # The Monte Carlo test spends this share of its level on the upper tail. A favoured place can top
@@ -39,6 +40,7 @@ class Evidence:
     share: Floats  # (spell, radius)
     chance: Floats  # (spell, radius)
     sizes: Floats  # (layout, radius): each zone's area over the real one's
+    edge: Floats  # (radius): the real zone's edge for its area, over that of the placebos' zones
 
     @classmethod
     def of(cls, nearness: Nearness, stimulus: Ints) -> "Evidence":
@@ -49,10 +51,18 @@ class Evidence:
             areas = nearness.areas(stimulus)
             chance = np.broadcast_to(areas[0], share.shape)
             sizes = _quotient(areas, areas[0], 1.0)
+            # Chance enters a zone in proportion to its edge within the arena. Half an arena has one
+            # such edge, and more once it is moved.
+            edges = np.gradient(areas, axis=1)
+            edge = _quotient(
+                edges[0] * areas[1:].sum(axis=0), areas[0] * edges[1:].sum(axis=0), 1.0
+            )
         else:
             chance = nearness.placebo_shares()
             sizes = np.ones((len(nearness.placebos) + 1, 1))
-        return cls(nearness, table[nearness.placebos.present[table.trial]], share, chance, sizes)
+            edge = np.ones(len(nearness.radii))
+        spells = table[nearness.placebos.present[table.trial]]
+        return cls(nearness, spells, share, chance, sizes, edge)
 
     def clearest(self, tried: Ints, least_avoided: float) -> Ints:
         """For the real layout and each placebo, the radius among `tried` where it stands out most.
@@ -78,6 +88,7 @@ class Evidence:
         scores = self._scores(layout_ratios)[np.arange(len(choice)), :, choice]
         habits = nearness.habits(ring)
         placebo_habits = nearness.placebo_habits(ring)
+        placebo_habits = placebo_habits._replace(entries=placebo_habits.entries * self.edge[ring])
         values = np.full(len(level), np.nan)
         rows = []
         curves = []
@@ -91,7 +102,9 @@ class Evidence:
             # The delta method: a ratio of means varies as the mean of these values does.
             residual = self.share[chosen, ring] - ratio[ring] * self.chance[chosen, ring]
             values[chosen] = ratio[ring] + _quotient(residual, chance[ring], np.nan)
-            by_unit = pd.Series(values[chosen]).groupby(spells.unit.to_numpy()).mean()
+            errors = (
+                pd.Series(weight * (values - ratio[ring]))[chosen].groupby(units_of(spells)).sum()
+            )
             entry_rate = _quotient(placebo_habits.entries @ weight, placebo_habits.time @ weight, 0)
             chance_visits = entry_rate * chance[ring] * spells.seconds.sum()
             rows.append(
@@ -101,7 +114,7 @@ class Evidence:
                     "share": share[ring],
                     "chance": chance[ring],
                     "ratio": ratio[ring],
-                    **_among_units(ratio[ring], by_unit.to_numpy(), chance_visits),
+                    **_among_units(ratio[ring], errors.to_numpy(), chance_visits),
                     "p_placebos": _among_placebos(ratio[ring], scores[:, number]),
                     **_split(ratio[ring], weight, habits, placebo_habits),
                 }
@@ -114,10 +127,11 @@ class Evidence:
     def _weights(self, level: Ints) -> Floats:
         """Each spell's weight in the mean of its level; 0 if it lacks the kind."""
         spells = self.spells.assign(level=level[self.spells.index])
-        units = spells.groupby("level").unit.transform("nunique")
-        of_unit = spells.groupby(["level", "unit"]).unit.transform("size")
+        people = spells.groupby("level").person.transform("nunique")
+        trials = spells.groupby(["level", "person"]).trial.transform("nunique")
+        blocks = spells.groupby("trial").trial.transform("size")
         weights = np.zeros(len(level))
-        weights[spells.index] = 1 / (units * of_unit)
+        weights[spells.index] = 1 / (people * trials * blocks)
         return weights
 
     def _layout_ratios(self, level: Ints) -> Floats:
@@ -143,14 +157,14 @@ class Evidence:
         return rank - rank.mean(axis=0) + z / len(excess)
 
 
-def _among_units(ratio: float, values: Floats, chance_visits: float) -> dict[str, Any]:
-    """The ratio's interval, and the test that it is 1, from the units' linearised values.
+def _among_units(ratio: float, errors: Floats, chance_visits: float) -> dict[str, Any]:
+    """The ratio's interval, and the test that it is 1, from each unit's part of its error.
 
     If nobody came near, they have no spread. The test is then Poisson's chance of no visit at all.
     """
     if ratio == 0:
         return {"ci_low": np.nan, "ci_high": np.nan, "p_units": np.exp(-chance_visits)}
-    mean = mean_test(values)
+    mean = mean_test(errors * len(errors))
     test = t_test(np.log(ratio), mean.se / ratio, mean.df)
     return {"ci_low": np.exp(test.ci_low), "ci_high": np.exp(test.ci_high), "p_units": test.p[()]}
 

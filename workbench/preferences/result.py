@@ -10,21 +10,20 @@ from workbench._support.packing import pack, unpack
 
 TABLE_COLUMNS = [
     *("kind", "level", "radius", "share", "chance", "ratio", "ci_low", "ci_high", "p"),
-    *("visits", "stay", "speed"),
+    *("visits", "stay", "speed", "p_adjusted"),
 ]
 COMPARISON_COLUMNS = [
     *("kind", "level_a", "level_b", "estimate", "ci_low", "ci_high", "p", "p_adjusted", "effect")
 ]
 _STORED = (
     *("table", "overall", "comparisons", "curve", "findings", "left_out"),
-    *("by", "formula", "units", "unit", "placebos"),
+    *("by", "formula", "units", "placebos"),
 )
 _CHANCE = {
     "places": "put at places all over the arena",
     "layouts": "placed as in other trials",
     "times": "shifted in time along its track",
 }
-_UNITS = {"participant": "participants", "trial": "trials", "block": "eighths of a recording"}
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -35,7 +34,8 @@ class Preference(Summarised):
         table: A row for each kind and level. ``share`` is the share of time within ``radius``,
             ``chance`` the same for placebo layouts, and ``ratio`` their quotient, with a 95%
             interval. ``p`` is the larger of the test among units and that among placebos.
-            ``visits``, ``stay`` and ``speed`` are ratios to chance too.
+            ``visits``, ``stay`` and ``speed`` are ratios to chance too. The findings go by
+            ``p_adjusted``, which allows for the number of rows.
         overall: The same for all levels together.
         comparisons: The ratio of level b minus that of level a, for each pair of levels of `by`,
             and each ``effect`` of the formula. ``p_adjusted`` has Holm's correction.
@@ -43,7 +43,6 @@ class Preference(Summarised):
         findings: All that in sentences, the most important first.
         left_out: A sentence on each comparison that the data could not support.
         units: Those of a radius.
-        unit: What counts as independent: "participant", "trial" or "block".
         placebos: For each kind, how it was put elsewhere: "places", "layouts" or "times".
     """
 
@@ -56,7 +55,6 @@ class Preference(Summarised):
     by: str | None
     formula: str | None
     units: str
-    unit: str
     placebos: dict[str, str]
 
     @property
@@ -65,8 +63,8 @@ class Preference(Summarised):
         ways = dict.fromkeys(_CHANCE[way] for way in self.placebos.values())
         return (
             f"Chance is the same paths with the feature {', or '.join(ways)}. A preference is "
-            f"claimed if the {_UNITS[self.unit]} agree on it and the real layout stands out among "
-            "those others."
+            "claimed if the real layout stands out among those, and the participants agree on it "
+            "(of fewer than five, their trials or parts of those)."
         )
 
     def summary(self) -> Summary:

@@ -12,7 +12,7 @@ from workbench._support.arrays import Floats, Ints, changes
 from workbench.stats import independent_units
 from workbench.trajectories.runs import Runs
 
-FEWEST_UNITS = 3  # two would leave one degree of freedom, with which nothing is ever clear
+FEWEST_UNITS = 5  # with fewer, a t test often misses even a tenfold preference
 BLOCKS = 8  # of a trial: enough for a t test, and long enough to be nearly independent
 # Placebos meet only so many moments of the study, and the real layout meets the same ones when it
 # is ranked among them. A zone with 1% of the time then holds 60, to each of 199 placebos.
@@ -30,7 +30,7 @@ class Moments(NamedTuple):
 
 @dataclass(frozen=True)
 class Spells:
-    """Samples in spells. A unit's spells count alike, and so do the units.
+    """Samples in spells. A participant's trials count alike, and so do the participants.
 
     Attributes:
         runs: The samples.
@@ -38,8 +38,8 @@ class Spells:
         spell: For each sample, the number of its spell.
         seconds: For each sample, half of the step before it and half of the step after it.
         speed: For each sample, the mean speed over that time.
-        table: For each spell, its ``trial``, ``level``, ``unit`` and ``seconds``.
-        unit_name: "participant", "trial" or "block".
+        table: For each spell, its ``trial``, ``level`` and ``seconds``, and its ``person``: the
+            participant, or the trial where there are no two participants.
     """
 
     runs: Runs
@@ -48,7 +48,6 @@ class Spells:
     seconds: Floats
     speed: Floats
     table: pd.DataFrame
-    unit_name: str
 
     @classmethod
     def of(cls, runs: Runs, labels: pd.DataFrame, level: Ints) -> "Spells":
@@ -61,13 +60,9 @@ class Spells:
         moves = np.linalg.norm(np.diff(runs.position, axis=0, prepend=0.0), axis=1) * (steps > 0)
         seconds = _around_samples(steps)
 
-        recorded = np.unique(runs.trial)
-        unit_name, unit = independent_units(labels.iloc[recorded].reset_index(drop=True))
-        if pd.Series(unit).groupby(level[recorded]).nunique().max() < FEWEST_UNITS:
-            unit_name = "trial"
+        _, person = independent_units(labels.reset_index(drop=True))
         block = np.zeros(len(trial), np.int64)
-        if np.bincount(level[recorded]).max() < FEWEST_UNITS:
-            unit_name = "block"
+        if np.unique_counts(level[np.unique(runs.trial)]).counts.min() < FEWEST_UNITS:
             elapsed = pd.Series(seconds).groupby(trial).cumsum().to_numpy() - seconds / 2
             block = (BLOCKS * elapsed / np.bincount(trial, seconds)[trial]).astype(np.int64)
 
@@ -77,12 +72,12 @@ class Spells:
             {
                 "trial": trial[starts],
                 "level": level[trial[starts]],
-                "unit": unit if unit_name == "participant" else np.arange(starts.sum()),
+                "person": person[trial[starts]],
                 "seconds": np.bincount(spell, seconds),
             }
         )
         speed = _around_samples(moves) / seconds
-        return cls(runs, trial, spell, seconds, speed, table, unit_name)
+        return cls(runs, trial, spell, seconds, speed, table)
 
     def durations(self, n_trials: int) -> Floats:
         """The time of each trial's last sample."""
@@ -104,6 +99,14 @@ class Spells:
         sample = np.searchsorted(np.cumsum(self.seconds), times.ravel())
         spell = np.arange(len(seconds)).repeat(each)
         return Moments(np.minimum(sample, len(self.spell) - 1), spell, each)
+
+
+def units_of(spells: pd.DataFrame) -> pd.Series:
+    """What counts as independent among some spells: people or, of too few, trials or blocks."""
+    for name in ("person", "trial"):
+        if spells[name].nunique() >= FEWEST_UNITS:
+            return spells[name]
+    return spells.index.to_series()
 
 
 def _around_samples(steps: Floats) -> Floats:

@@ -49,10 +49,14 @@ def outline_kind(visited: Floats, layouts: Layouts) -> str | None:
 
 
 def _without_strays(visited: Floats) -> Floats:
-    """Some of the positions, less those far outside the range of the middle 98%."""
-    low, high = np.percentile(visited, [1, 99], axis=0)
+    """Some of the positions, less the outermost on each axis and any far beyond the middle 98%.
+
+    The extremes themselves would move the arena's edge with every sample.
+    """
+    least, low, high, most = np.percentile(visited, [0.25, 1, 99, 99.75], axis=0, method="nearest")
     margin = 2 * default_radius(visited)
-    kept = visited[((visited >= low - margin) & (visited <= high + margin)).all(axis=1)]
+    inside = (visited >= np.fmax(least, low - margin)) & (visited <= np.fmin(most, high + margin))
+    kept = visited[inside.all(axis=1)]
     kept = kept[np.lexsort(kept.T)]  # so that the order of the trials does not choose them
     return kept[:: len(kept) // HULL_POINTS + 1]
 
@@ -60,7 +64,8 @@ def _without_strays(visited: Floats) -> Floats:
 def _covered(visited: Floats) -> shapely.Geometry:
     """The covered region, widened within its convex hull, since a sample leaves its edge ragged.
 
-    The hull gets a thin margin, so that positions along one line have an area too.
+    The hull gets a thin margin, which makes up for the outermost positions, and gives an area to
+    positions along one line.
     """
     region = covered_region(visited)
     radius = default_radius(visited)
