@@ -27,6 +27,7 @@ RESTING = np.array([1 / 2, 1 / 4, 1 / 10, 1 / 32, 1 / 128, 1 / 2048])
 # then as often as the trial was found to change.
 FIRST_CHANGES = 1 / 12
 ROUNDS = 3
+BLUR = np.log(3)
 WHITE = -0.25  # the correlation of successive steps: halfway from a random walk's to white noise's
 ALLOWANCE = 1.2  # exactly 1, and a fifth more because the quietest stretches were picked
 DECISIVE = 10.0  # a trial has rests only if they raise its log-likelihood by this much
@@ -101,7 +102,9 @@ def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, gri
     if without_rests - cost < DECISIVE:
         return np.zeros_like(still)
     if _is_tracker_noise(steps[still], steps[~still], moving[-1]):
-        return still
+        # Noise blurs each edge of a rest over about three samples, whose chances add up.
+        _, state = likeliest(resting, max(penalty - BLUR, -np.log(FIRST_CHANGES)))
+        return state >= 0
     return still & ~steps.any(axis=1)
 
 
