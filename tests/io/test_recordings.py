@@ -34,6 +34,12 @@ def test_zeros_are_lost_on_a_track_that_jumps(file):
     assert lost(read(file, points)) == [4, 5, 11]
 
 
+def test_a_placeholder_is_lost_even_where_the_path_is_near_it(file):
+    x = np.arange(2.0, 42)
+    x[[1, 20, 30]] = -1
+    assert lost(read(file, np.column_stack([x, x]))) == [1, 20, 30]
+
+
 def test_a_cursor_that_waits_between_dropouts_is_not_the_placeholder(file):
     x = np.r_[50:60, [60] * 30, 61:70].astype(float)
     x[[15, 22, 30]] = -1

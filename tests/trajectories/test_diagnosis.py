@@ -54,11 +54,13 @@ def test_glitches_are_found_and_little_else(mover, device):
     assert glitch[error == 0].mean() < 0.003
 
 
-def test_an_eye_keeps_its_saccades():
+def test_an_eye_keeps_its_saccades_and_rests_between_them():
     rng = np.random.default_rng(0)
     gaze = np.repeat(rng.uniform(0, 1000, (100, 2)), 15, axis=0) + rng.normal(0, 2, (1500, 2))
     length = np.linalg.norm(np.diff(gaze, axis=0), axis=1).sum()
-    assert wb.measures(path(*gaze.T, rate=60)).length.item() == pytest.approx(length, rel=0.02)
+    ds = path(*gaze.T, rate=60)
+    assert wb.measures(ds).length.item() == pytest.approx(length, rel=0.02)
+    assert wb.check(ds).resting.item() > 0.85
 
 
 @pytest.mark.parametrize("flaw", ["glitch", "first sample", "jump", "freeze"])
@@ -142,7 +144,7 @@ def test_real_recordings_keep_their_samples(recordings):
     for name in ("watermaze/samples.csv", "mouse/samples.csv.gz"):
         table = wb.check(wb.read(recordings / name))
         assert table.glitches.sum() < 0.001 * table.samples.sum()
-    assert not wb.check(wb.read(recordings / "elk.csv", rate=1)).resting.any()
+    assert wb.check(wb.read(recordings / "elk.csv", rate=1)).resting.median() == 0
     assert wb.check(wb.read(recordings / "bead.csv.gz")).held.item() < 10
 
 

@@ -43,7 +43,7 @@ def placeholders(position: Floats, offsets: Ints) -> Bools:
             lost[trial] = _leapt_to(position[trial], there[trial], one_number)
         leapt, visits = (np.count_nonzero(changes(flags) & flags) for flags in (lost, there))
         if leapt**2 / visits > best_score:
-            best = lost
+            best = there if 2 * leapt > visits else lost  # most of its visits speak for the others
             best_score = leapt**2 / visits
     return best
 

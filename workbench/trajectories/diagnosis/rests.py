@@ -30,6 +30,7 @@ ROUNDS = 3
 BLUR = np.log(3)
 WHITE = -0.25  # the correlation of successive steps: halfway from a random walk's to white noise's
 ALLOWANCE = 1.2  # exactly 1, and a fifth more because the quietest stretches were picked
+DWARFED = 1 / 30**2  # jitter of a 30th of the movement, as an eye's is of its saccades
 DECISIVE = 10.0  # a trial has rests only if they raise its log-likelihood by this much
 # Filtered, drifting or rounded errors look like movement from one sample to the next. So the search
 # is repeated on every fourth sample, as long as the steps between those correlate by a half.
@@ -112,12 +113,13 @@ def _is_tracker_noise(jitter: Floats, movement: Floats, negligible: float) -> bo
     """Whether steps within rests can be the tracker's, and not those of a mover held in a place.
 
     Noise takes back each of its steps, unless it is `negligible`. And it can be told from movement
-    only where that is smooth; what the noise takes from that smoothness is added back.
+    only where that dwarfs it, or is smooth once the noise is allowed for.
     """
     noise, noise_lagged = _covariances(jitter)
     speed, speed_lagged = _covariances(movement)
     white = noise_lagged < WHITE * noise
-    return (white or noise < negligible) and speed_lagged + ALLOWANCE * noise > SMOOTH * speed
+    smooth = speed_lagged + ALLOWANCE * noise > SMOOTH * speed
+    return (white or noise < negligible) and (smooth or noise < DWARFED * speed)
 
 
 def _covariances(steps: Floats) -> Floats:
