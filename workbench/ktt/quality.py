@@ -156,7 +156,7 @@ def _faults(quality: Rows) -> Array:
     """Whether each trial's strokes have each of the `FAULTS`, as (trial, fault)."""
     low = (np.minimum(quality["snr_t"], quality["snr_v"]) < POOR_DB) & (quality["strokes"] > 0)
     # Older results have only the overlap, which a noisy recording's longer path makes too small.
-    cancelled = quality.get("cancelled", 1 - 1 / quality["overlap"])
+    cancelled = quality.get("cancelled", 1 - 1 / np.maximum(quality["overlap"], 1))
     return np.column_stack([low, cancelled > MOST_CANCELLED])
 
 
