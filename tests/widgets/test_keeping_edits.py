@@ -9,6 +9,7 @@ import xarray as xr
 
 import workbench as wb
 from tests.ktt.ink import example
+from tests.langevin.searches import true_model
 from tests.reports.in_process import run_cells
 from tests.widgets.shown import drag, run_code, small_study
 from workbench.widgets.editing import Editor
@@ -52,7 +53,7 @@ def test_saving_overwrites_nothing_and_loading_loses_nothing(tmp_path):
     widget.strokes.add.click()
     assert "Unsaved" in widget.sign.value
     widget.loading.click()
-    assert "Press Load again" in widget.error
+    assert "Press it again" in widget.error
     assert len(widget.parameters["edits"]) == 2
     widget.loading.click()
     assert (len(widget.parameters["edits"]), widget.error) == (1, "")
@@ -187,7 +188,7 @@ def test_a_report_refuses_stroke_edits_that_were_made_on_another_profile():
         run_cells("primitives", **fitter.parameters | one_trial | {"profile": "gev"})
 
 
-def test_files_of_the_last_release_load():
+def test_files_of_the_last_release_load_but_not_onto_other_data(tmp_path):
     sheet = one_sheet()
     browser, strokes = wb.widgets.TrialBrowser(sheet), wb.widgets.StrokeFitter(example())
     fitter = wb.widgets.PotentialFitter(sheet)
@@ -201,5 +202,9 @@ def test_files_of_the_last_release_load():
     assert (simulator.result.sizes["trial"], simulator.noise.value) == (50, 2)
     for ds in (browser.result, simulator.result):
         assert wb.feature_table(ds).x[0] == 1.5
+    simulator.save(tmp_path / "settings.json")
+    other = wb.widgets.Simulator(true_model())
+    with pytest.raises(ValueError, match="other stimulus features"):
+        other.load(tmp_path / "settings.json")
     with pytest.raises(ValueError, match='excludes trial "b1/3"'):
         wb.widgets.TrialBrowser(small_study()).load(STORED / "TrialBrowser.json")

@@ -115,7 +115,7 @@ def split(values: Any, sort: bool = True) -> dict[str, Ints]:
     """The indices of each level of a label, as text: in the levels' order, or else as they come."""
     names = pd.Series(texts(values))
     indices = names.groupby(names).indices
-    first = texts(ordered_levels(values)) if sort else []
+    first: Any = texts(ordered_levels(values)) if sort else []
     return {level: indices[level] for level in [*first, *names.unique()]}
 
 

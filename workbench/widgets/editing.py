@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -51,11 +50,10 @@ class UndoButtons:
     """Undo, Redo and Undo all, which call ``move(by)``."""
 
     def __init__(self, events: Events, move: Callable[[int], Any]) -> None:
-        moves = {"Undo": -1, "Redo": 1, "Undo all": -ALL}
-        self.all = [ipw.Button(description=name) for name in moves]
-        self.undo, self.redo, self.reset = self.all
-        for button in self.all:
-            events.on(button, partial(move, moves[button.description]))
+        self.undo = events.button("Undo", lambda: move(-1))
+        self.redo = events.button("Redo", lambda: move(1))
+        self.reset = events.button("Undo all", lambda: move(-ALL))
+        self.all = [self.undo, self.redo, self.reset]
 
     def show(self, history: History) -> None:
         self.undo.disabled = self.reset.disabled = not history.done
@@ -83,15 +81,13 @@ class Editor(Widget):
         self._warned_of: State | None = None
         self._earlier: Editor | None = None
         self.file = ipw.Text(f"{self._kind}.json", description="File").add_class("wb-wide")
-        self.saving = ipw.Button(description="Save")
-        self.loading = ipw.Button(description="Load")
-        self.restoring = ipw.Button(description="Restore edits")
+        button = self._events.button
+        self.saving = button("Save", lambda: self.save(self.file.value), compute=False)
+        self.loading = button("Load", lambda: self._confirmed(self._load, self.file.value))
+        self.restoring = button("Restore edits", lambda: self._confirmed(self._take_over))
         self.sign = html()
         words = f"An earlier {self._kind} has unsaved edits."
         self._offer = row(self.restoring, html(paragraphs([words], "wb-unsaved")))
-        self._events.on(self.saving, lambda: self.save(self.file.value), compute=False)
-        self._events.on(self.loading, lambda: self._confirmed("Load", self._load, self.file.value))
-        self._events.on(self.restoring, lambda: self._confirmed("Restore edits", self._take_over))
 
     @property
     def unsaved(self) -> bool:
@@ -167,6 +163,7 @@ class Editor(Widget):
             raise
 
     def _set(self, settings: dict[str, Any]) -> None:
+        """Give the controls these values. The edits decide first which controls there are."""
         self._spare_settings = {}
         self._follow()
         for name, value in settings.items():
@@ -181,7 +178,8 @@ class Editor(Widget):
         record = {"widget": self._kind, "version": 2, **self._state()}
         if self._dataset is not None:
             record["trials"] = landmarks(self._dataset)
-        if (edited := record["edits"].get(FEATURES)) is not None:
+        if FEATURES in record["edits"] or self._dataset is None:  # a model has only its features
+            edited = record["edits"].get(FEATURES, [])
             known = outlines(edited) | self._given_features() | self._former_features
             record["known_features"] = sorted(known)
         return record
@@ -201,6 +199,7 @@ class Editor(Widget):
         return outlines(plain(self._work[FEATURES].steps[0]))
 
     def _accept(self, record: dict[str, Any]) -> None:
+        """Take on a `_record`, or raise the reason and change nothing."""
         if reason := self._misfit(record):
             raise ValueError(reason)
         self._restore(record)
@@ -233,11 +232,11 @@ class Editor(Widget):
         self._displayed.remove(earlier)
         self._earlier = None
 
-    def _confirmed(self, button: str, action: Callable[..., None], *arguments: Any) -> None:
+    def _confirmed(self, action: Callable[..., None], *arguments: Any) -> None:
         """Run an action that replaces the edits: at the second press, if they are unsaved."""
         if self.unsaved and self._warned_of != self._state():
             self._warned_of = self._state()
-            raise ValueError(f"This replaces your unsaved edits. Press {button} again to go on.")
+            raise ValueError("This replaces your unsaved edits. Press it again to go on.")
         action(*arguments)
 
     def _note_saved(self, path: PathLike, file: Path, content: bytes) -> None:

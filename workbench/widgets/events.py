@@ -41,16 +41,15 @@ class Events:
         self._must_compute = self._must_draw = True  # for the first time
         self._responding = True
 
-    def on(self, control: ipw.Widget, action: Action, *, compute: bool = True) -> None:
-        """`act` when a button is pressed or a control changes."""
+    def button(self, name: str, action: Action, *, compute: bool = True) -> ipw.Button:
+        """A new button, which `act`s when it is pressed."""
+        button = ipw.Button(description=name)
+        button.on_click(lambda _: self.act(action, compute=compute))
+        return button
 
-        def respond(_: object) -> None:
-            self.act(action, compute=compute)
-
-        if isinstance(control, ipw.Button):
-            control.on_click(respond)
-        else:
-            control.observe(respond, "value")
+    def on(self, control: ipw.ValueWidget, action: Action, *, compute: bool = True) -> None:
+        """`act` when a control changes."""
+        control.observe(lambda _: self.act(action, compute=compute), "value")
 
     def watch(self, *controls: ipw.Widget, compute: bool = True) -> None:
         """Refresh when one of these controls changes."""

@@ -45,8 +45,8 @@ class FeatureEditor:
         self.feature = ipw.Dropdown(description="Feature")
         step = 10.0 ** (1 - self._decimals)
         self.place = [ipw.FloatText(description=axis, step=step) for axis in self._axes]
-        self.remove = ipw.Button(description="Remove")
-        self.add = ipw.Button(description="Add")
+        self.remove = events.button("Remove", self._remove)
+        self.add = events.button("Add", lambda: self._add(self._centre))
         self.buttons = UndoButtons(events, lambda by: self._keep(self._history.moved(by)))
         self.kind = ipw.Text("target", description="Kind of new feature")
         self.placing = ipw.Checkbox(description="Add where I click", indent=False)
@@ -56,8 +56,6 @@ class FeatureEditor:
         events.watch(self.placing, compute=False)
         for control in self.place:
             events.on(control, partial(self._typed, control))
-        events.on(self.add, lambda: self._add(self._centre))
-        events.on(self.remove, self._remove)
 
     @property
     def table(self) -> pd.DataFrame:

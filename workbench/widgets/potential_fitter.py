@@ -144,14 +144,15 @@ class PotentialFitter(Editor):
         kinds = ordered_kinds(self.features.table)
         self.terms.list_kinds(kinds, self.momentum.value, self.method.value == "paper")
 
-    def _design(self) -> dict[str, str | None]:
-        return {"by": self.by.value or None, "formula": self.formula.value.strip() or None}
-
     def _compute(self) -> Outcome:
         self._follow()
         ds, lines, data = self.features.applied(self.ds)
-        options: Any = {**self._design(), "method": self.method.value}
-        options["momentum"] = self.momentum.value
+        options = {
+            "by": self.by.value or None,
+            "formula": self.formula.value.strip() or None,
+            "method": self.method.value,
+            "momentum": self.momentum.value,
+        }
         fit = None if self._models else self._first_fit(ds, options)
         potential = self.terms.potential()
         lines.append(f"potential = {source(potential)}")
@@ -171,7 +172,7 @@ class PotentialFitter(Editor):
         self.terms.adopt(fit.terms)
         for sentence in fit.left_out:
             warnings.warn(f"Left out: {sentence}", stacklevel=1)
-        return fit if {"by": fit.by, "formula": fit.formula} == self._design() else None
+        return fit if (fit.by, fit.formula) == (options["by"], options["formula"]) else None
 
     def _name(self) -> str:
         """A new model's number, and how it differs from the first."""
@@ -250,12 +251,15 @@ class PotentialFitter(Editor):
         behind = self.tried.delta_bic
         options = []
         for model in self._models.values():
-            rank = "its BIC does not compare with this model's"
-            if (excess := behind.get(model.name)) is not None:
-                rank = f"BIC {excess:,.1f} above the lowest" if excess else "the lowest BIC"
-            options.append(
-                (f"{model.name} \N{EM DASH} {model.outcome.result.verdict}; {rank}", model)
-            )
+            excess = behind.get(model.name)
+            if excess is None:
+                rank = "its BIC does not compare with this model's"
+            elif excess:
+                rank = f"BIC {excess:,.1f} above the lowest"
+            else:
+                rank = "the lowest BIC of its method"
+            verdict = model.outcome.result.verdict
+            options.append((f"{model.name} \N{EM DASH} {verdict}; {rank}", model))
         offer(self.model, options)
         self.model.value = None if self._failure else self._model
 
@@ -278,6 +282,7 @@ class PotentialFitter(Editor):
         ]
 
     def _check_after_pause(self, refreshes: int) -> None:
+        """The checks take a second or more, so they wait until the user has stopped changing."""
         self._events.settle()
         with self._events.guarded(), warnings.catch_warnings(action="ignore"):
             if refreshes == self._events.refreshes:

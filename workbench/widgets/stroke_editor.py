@@ -57,8 +57,11 @@ class StrokeEditor:
         self.shift = ipw.IntSlider(0, -200, 200, description="Shift (%)", layout=wide)
         self.width = ipw.IntSlider(100, 25, 300, description="Width (%)", layout=wide)
         self.bell = html()
-        self.add = ipw.Button(description="Add a stroke", tooltip="Splits the chosen one in two")
-        self.remove = ipw.Button(description="Remove the stroke")
+        self.add = events.button("Add a stroke", self._add)
+        self.add.tooltip = "Splits the chosen one in two"
+        self.remove = events.button(
+            "Remove the stroke", lambda: apply("remove_stroke", **self._chosen)
+        )
 
         for axis, box in enumerate(self.place):
             events.on(box, partial(self._typed, axis, box))
@@ -66,8 +69,6 @@ class StrokeEditor:
             events.on(slider, partial(self._retime, slider))
         for control in (self.run, self.stroke, self.point, self.view):
             events.on(control, follow, compute=False)
-        events.on(self.add, self._add)
-        events.on(self.remove, lambda: apply("remove_stroke", **self._chosen))
 
     def show(self, result: Decomposition, numbering: Any) -> tuple[StrokeView, int]:
         """Set the controls from one trial. Returns what to draw, and the chosen row.
@@ -136,8 +137,7 @@ class StrokeEditor:
             self._bell = bell
             self.shift.value = 0
             self.width.value = 100
-        digits = max(2 - round(np.log10(width)), 0)
-        self.bell.value = f"Bell at {centre:.{digits}f} s, width {width:.{digits}f} s"
+        self.bell.value = f"Bell at {centre:.3f} s, width {width:.3g} s"
 
     def _add(self) -> None:
         centre, _ = self._timing

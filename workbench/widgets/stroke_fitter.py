@@ -81,13 +81,13 @@ class StrokeFitter(Editor):
         self._drawn_options: _Options | None = None
 
         self.trial = ipw.Dropdown(description="Trial", options=ds.trial.values.tolist())
-        self.previous = ipw.Button(description="Previous")
-        self.next = ipw.Button(description="Next")
+        self.previous = events.button("Previous", partial(self._turn, -1))
+        self.next = events.button("Next", partial(self._turn, 1))
         self.profile = ipw.Dropdown(description="Profile", options=[*PROFILES], value="lognormal")
         self.curve = ipw.Dropdown(description="Curve", options=[*CURVES], value="clothoid")
         self.method = ipw.Dropdown(description="Method", options=METHODS)
         self.hover = ipw.Checkbox(hover, description="Hover too", indent=False)
-        self.refine = ipw.Button(description="Refine from here")
+        self.refine = events.button("Refine from here", partial(self._apply, "refine"))
         self.buttons = UndoButtons(events, lambda by: self._keep(self._history().moved(by)))
         self.strokes = StrokeEditor(events, self._apply, self._follow, ds.sizes["space"])
         self.path = LivePlot(events, self.strokes.rings)
@@ -96,9 +96,6 @@ class StrokeFitter(Editor):
 
         for control in self._settings().values():
             events.on(control, self._follow)
-        events.on(self.previous, partial(self._turn, -1))
-        events.on(self.next, partial(self._turn, 1))
-        events.on(self.refine, partial(self._apply, "refine"))
         events.settle()
 
     def _settings(self) -> dict[str, ipw.ValueWidget]:

@@ -79,8 +79,8 @@ class TrialBrowser(Editor):
         sorting = sorting_labels(ds, MAX_LEVELS)
         self.filters = {name: ipw.Dropdown(description=name) for name in sorting[:MAX_FILTERS]}
         self.trial = ipw.Dropdown(description="Trial")
-        self.previous = ipw.Button(description="Previous")
-        self.next = ipw.Button(description="Next")
+        self.previous = events.button("Previous", lambda: self._step(-1), compute=False)
+        self.next = events.button("Next", lambda: self._step(1), compute=False)
         self.exclude = ipw.Checkbox(description="Exclude this trial", indent=False)
         self.play = ipw.ToggleButton(description="Play")
         self.time = ipw.FloatSlider(description="Time (s)", layout={"width": "620px"})
@@ -93,8 +93,6 @@ class TrialBrowser(Editor):
         events.on(self.trial, lambda: self._step(0), compute=False)
         for control in self.filters.values():
             events.on(control, self._follow)
-        events.on(self.previous, lambda: self._step(-1), compute=False)
-        events.on(self.next, lambda: self._step(1), compute=False)
         events.on(self.exclude, self._exclude)
         events.on(self.play, self._start, compute=False)
         events.settle()
@@ -145,7 +143,7 @@ class TrialBrowser(Editor):
             raise ValueError("Every trial that passes the filters is excluded.")
         result, lines, source = self.features.applied(self.ds)
         parameters = self.features.edits()
-        excluded = {"trial": self.excluded} if self.excluded else {}
+        excluded: dict[str, Any] = {"trial": self.excluded} if self.excluded else {}
         for step, labels in [(exclude, excluded), (select, self._chosen())]:
             if labels:
                 result = step(result, labels)
