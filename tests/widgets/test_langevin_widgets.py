@@ -61,6 +61,13 @@ def test_the_answer_comes_first_and_the_verdict_follows_the_checks():
     assert widget.result is checked
 
 
+def test_the_fitter_opens_on_the_default_for_a_feature_that_never_moves():
+    ds = wb.with_features(study(trials=12, seconds=4), [{"kind": "target", "x": 0.5, "y": 0}])
+    widget = wb.widgets.PotentialFitter(ds)
+    assert widget.terms.kinds["target"].pull.label == "wide well"
+    assert repr(widget.result.terms) == repr(wb.default_potential(ds))
+
+
 def test_a_fit_by_the_papers_method_is_ranked_only_among_its_own():
     widget = wb.widgets.PotentialFitter(study())
     widget.method.value = "paper"

@@ -33,6 +33,7 @@ SHAPES = {
     "barrier": Barrier,
     "off": None,
 }
+PULLS = {"Gaussian": True, "wide well": "well", "off": False}  # with the values of saved files
 WIDE_SHAPES = ("Gaussian", "gravity")  # these pull from afar themselves
 HEADING = {"Propulsion": Propulsion, "Wall friction": WallFriction}
 AFAR = 3  # radii: the first width from afar, as in `default_potential`
@@ -43,7 +44,7 @@ class KindControls(NamedTuple):
 
     shape: ipw.Dropdown
     drag: ipw.Checkbox
-    pull: ipw.Checkbox
+    pull: ipw.Dropdown
 
 
 class TermControls:
@@ -94,10 +95,13 @@ class TermControls:
         pulls: list[Term] = []
         drags: list[Term] = []
         for kind, (shape, drag, pull) in self.kinds.items():
-            if _ticked(pull):
+            afar = "off" if pull.disabled else pull.label
+            if afar == "Gaussian":
                 pulls.append(Gaussian(kind, self.width.value))
             if make := SHAPES[shape.value]:
                 pulls.append(make(kind, self.radius.value))  # type: ignore[operator]
+            if afar == "wide well":
+                pulls.append(Well(kind, self.width.value))
             if _ticked(drag):
                 drags.append(Drag(kind, self.radius.value))
         heading = [term() for name, term in HEADING.items() if _ticked(self.heading[name])]
@@ -106,18 +110,24 @@ class TermControls:
 
     def adopt(self, potential: Potential) -> None:
         """Switch off whatever the potential lacks: the default one, or as much as a fit kept."""
-        present = {(type(term), getattr(term, "kind", None)) for term in potential}
+        present = {(type(t), getattr(t, "kind", None), getattr(t, "size", None)) for t in potential}
+        radius = self.radius.value
+        width = self.width.value
         for kind, (shape, drag, pull) in self.kinds.items():
-            if shape.value == "well" and (Well, kind) not in present:
+            if shape.value == "well" and (Well, kind, radius) not in present:
                 shape.value = "off"
-            drag.value = (Drag, kind) in present
-            pull.value = (Gaussian, kind) in present
+            drag.value = (Drag, kind, radius) in present
+            if (Well, kind, width) in present:
+                pull.label = "wide well"
+            elif (Gaussian, kind, width) not in present:
+                pull.label = "off"
+        classes = {type(term) for term in potential}
         for name, term in HEADING.items():
-            self.heading[name].value = (term, None) in present
+            self.heading[name].value = term in classes
         degrees = [term.degree for term in potential if isinstance(term, Polynomial)]
         if degrees:
             (self.degree.value,) = degrees
-        elif (Spline, None) not in present:
+        elif Spline not in classes:
             self.general.value = "off"
 
     def rows(self) -> list[ipw.Widget]:
@@ -129,7 +139,7 @@ class TermControls:
         controls = KindControls(
             ipw.Dropdown(description=name, options=list(SHAPES)),
             ipw.Checkbox(True, description=f"{name} drag", indent=False),
-            ipw.Checkbox(True, description=f"{name} from afar", indent=False),
+            ipw.Dropdown(description=f"{name} from afar", options=PULLS),
         )
         self._events.watch(*controls)
         return controls
