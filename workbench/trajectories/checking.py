@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.arrays import Bools, Ints
 from workbench._support.wording import listed
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.diagnosis import Kind, clock_of, diagnose, unlike
@@ -40,7 +40,7 @@ def check(ds: xr.Dataset) -> pd.DataFrame:
     def counted(flags: Bools) -> Ints:
         return np.add.reduceat(flags, starts, dtype=np.int64)
 
-    def seconds(runs: Runs) -> Floats:
+    def seconds(runs: Runs) -> np.ndarray:
         return np.bincount(runs.trial, runs.spans, len(starts))
 
     observed = cut_at_lost(ds, found.recorded)

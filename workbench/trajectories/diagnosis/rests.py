@@ -95,7 +95,7 @@ def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, gri
         still = state >= 0
         if not still.any():
             return still
-        changes = np.count_nonzero(np.diff(still))
+        changes = np.diff(still).sum()
         # One tracker has one noise, so the states that are noisier than the commonest go.
         resting = resting[np.bincount(state[still]).argmax() :]
 

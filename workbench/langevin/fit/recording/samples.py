@@ -85,8 +85,8 @@ class Treatment:
         return Taken(
             thinned(found.runs if self.with_rests else found.moving, self.least_step),
             _none(found.runs) if self.with_rests else found.rests,
-            held=np.count_nonzero(found.held & ~found.glitch),
-            glitches=np.count_nonzero(found.glitch | found.jump),
+            held=np.sum(found.held & ~found.glitch).item(),
+            glitches=np.sum(found.glitch | found.jump).item(),
         )
 
     def samples(self, ds: xr.Dataset) -> Samples:
