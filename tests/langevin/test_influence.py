@@ -76,6 +76,16 @@ def test_a_drift_is_the_mean_velocity_and_gets_its_sentence(trials):
     assert "towards lower x" not in words and "towards higher x" not in words
 
 
+def test_trials_that_end_at_a_goal_make_no_drift():
+    paths = np.random.default_rng(0).standard_normal((150, 200)).cumsum(axis=1)
+    trial, step = np.nonzero(
+        np.maximum.accumulate(np.roll(paths, 1, axis=1) * (np.arange(200) > 0), axis=1) < 5
+    )
+    frame = pd.DataFrame({"trial": trial, "time": step, "x": paths[trial, step]})
+    (drift,) = wb.fit_langevin(wb.from_frame(frame), None).influence.itertuples()
+    assert abs(drift.estimate) < 0.02 and drift.p > 0.05  # the mean over trials is about 0.3
+
+
 def test_a_users_own_terms_get_their_sentences():
     funnel = wb.Radial("target", lambda d: -np.exp(-(d**2)), "funnel")
     ridge = wb.Field("ridge", lambda points: -(points**2).sum(axis=1))

@@ -43,7 +43,7 @@ from workbench.trajectories.dataset import AXES
 # A drag takes up a little of any pit whose shape is not quite that of its terms. In the benchmark
 # `steering_or_slowing`, movers that only steer seem this much slower. A speed's error has that.
 SPEED_ERROR = 0.04
-ROUNDING = 1e-18  # the variance of a share that is known exactly
+ROUNDING = 1e-18  # a variance or a weight that is as good as zero
 
 
 @dataclass(frozen=True)
@@ -202,57 +202,55 @@ def _regressions(
 
 
 def _drifts(optimum: Estimation) -> list[Quantity]:
-    """The mean velocity along each axis, from each trial's net move over its time.
+    """The mean velocity along each axis: all the net moves over all the time.
 
-    Its error is no less than diffusion alone would give. So a mover that merely ends somewhere
+    A mean over trials would be biased where they end at a goal, since the lucky ones are short.
+    The error is no less than diffusion alone would give. So a mover that merely ends somewhere
     else than it began has no drift.
     """
     design = optimum.study.design
     data = optimum.study.data
     runs = data.pilot_runs
+    is_fitted = data.trials.rows.to_numpy()[runs.trial] > 0
     moves = runs.position[runs.offsets[1:] - 1] - runs.position[runs.offsets[:-1]]
-    seconds = np.bincount(runs.trial, runs.spans, len(data.trials))
-    seconds[seconds == 0] = np.nan
-    noises = optimum.parameters(optimum.values).noise[design.trial_cell]
+    each_run = np.column_stack([runs.spans, moves])[is_fitted]
+    sums = sum_by(design.trial_cell[runs.trial[is_fitted]], each_run, len(design.cell_unit))
+    seconds = sums[:, 0].clip(ROUNDING)  # a cell of a large study may have no samples here
+    noises = optimum.parameters(optimum.values).noise
     unit = f"{data.attrs['units'] or 'units'}/s"
     quantities = []
     for axis, name in enumerate(AXES[: len(optimum.axes)]):
-        velocities = np.bincount(runs.trial, moves[:, axis], len(seconds)) / seconds
-        drift = _of_trials(optimum, velocities, noises[:, axis, axis] / seconds)
+        velocities = sums[:, axis + 1] / seconds
+        drift = _of_cells(optimum, velocities, noises[:, axis, axis] / seconds, seconds)
         quantities.append(Quantity(f"drift {name}", DRIFT, drift, unit))
     return quantities
 
 
 def _resting(optimum: Estimation) -> list[Quantity]:
-    """The share of time at rest, if any mover rested."""
+    """The share of time at rest, if any mover rested: each cell's mean over its trials."""
     trials = optimum.study.data.trials
     if not trials.rest.any():
         return []
-    shares = np.array(trials.rest / (trials.rest + trials.span))
-    estimates = _of_trials(optimum, shares, np.full(len(shares), ROUNDING))
-    return [Quantity(RESTING, DYNAMICS, estimates, "share")]
+    used = trials.rows.to_numpy() > 0
+    shares = (trials.rest / (trials.rest + trials.span))[used]
+    means = shares.groupby(optimum.study.design.trial_cell[used]).mean().to_numpy()
+    ones = np.ones(len(means))
+    return [Quantity(RESTING, DYNAMICS, _of_cells(optimum, means, ROUNDING * ones, ones), "share")]
 
 
-def _of_trials(optimum: Estimation, values: Floats, variances: Floats) -> Estimates:
-    """The regression of a number for each trial, with its least variance, on the design.
+def _of_cells(optimum: Estimation, values: Floats, variances: Floats, weights: Floats) -> Estimates:
+    """The regression on the design of a number for each cell, which has at least these variances.
 
-    It is that of `stats`, on each cell's mean: Welch's test for groups, and the paired one for
-    conditions.
+    It is that of `stats`: Welch's test for groups, and the paired one for conditions.
     """
     design = optimum.study.design
-    used = np.isfinite(values) & (optimum.study.data.trials.rows.to_numpy() > 0)
-    cells, cell, counts = np.unique(
-        design.trial_cell[used], return_inverse=True, return_counts=True
-    )
-    covariates = design.covariates[design.cell_group[cells], : len(design.effects)]
-    unit = design.cell_unit[cells]
-    fit = regress(covariates, np.bincount(cell, values[used]) / counts, np.ones(len(cells)), unit)
-    weights = fit.solution @ fit.basis.T
-    covariance = weights * (np.bincount(cell, variances[used]) / counts**2) @ weights.T
-    influences = sum_by(np.unique(unit), fit.influence, design.n_units)
+    covariates = design.covariates[design.cell_group, : len(design.effects)]
+    fit = regress(covariates, values, weights, design.cell_unit)
+    slopes = fit.solution @ fit.basis.T * np.sqrt(weights)
+    covariance = slopes * variances @ slopes.T
     no_spread = np.empty((0, *covariance.shape))
     return Estimates(
-        fit.coefficients, covariance, no_spread, optimum.steps, influences, design.strata
+        fit.coefficients, covariance, no_spread, optimum.steps, fit.influence, design.strata
     )
 
 
