@@ -100,3 +100,9 @@ def test_many_short_tracks_do_not_explain_away_their_own_noise():
     starts = np.random.default_rng(0).normal(size=(500, 2)) - [1, 0]
     fit = wb.fit_langevin(wb.simulate(model, 500, 5 / 60, seed=0, start=starts), terms)
     assert 0.1 < fit.mass < 0.4  # tracks of under half a mass tell it no better
+
+
+def test_a_formula_of_one_factor_gives_the_p_values_of_by(search, search_fit):
+    effects = search_fit.refit(search, by=None, formula="group").effects
+    assert search_fit.tracker_noise.all()
+    np.testing.assert_allclose(effects.p, search_fit.comparisons.p, rtol=1e-3)

@@ -9,7 +9,7 @@ import xarray as xr
 from workbench._support.arguments import Refusal, one_of, whole
 from workbench._support.arrays import Floats, Ints
 from workbench._support.wording import listed
-from workbench.langevin.fit import choose_step, has_enough
+from workbench.langevin.fit import BLURRED_INERTIA, choose_step, has_enough
 from workbench.trajectories.dataset import trial_labels
 from workbench.trajectories.diagnosis import diagnose
 from workbench.trajectories.runs import even_runs
@@ -24,11 +24,9 @@ MOST = 0.5  # of the series lie beyond the threshold if there is momentum
 SOME = 0.15  # is more than chance, which gives 0.025 on each side
 MEDIAN_ERROR = 1.25  # a median varies so many times as much as a mean: the root of pi / 2
 PILOT_SAMPLES = 20_000
-# A camera that is open for a whole frame gives a mover without mass this value at lag 2, and an
-# inertia of about this many steps.
+# A camera that is open for a whole frame gives a mover without mass this value at lag 2.
 BLURRED_LAG = -0.25
-BLURRED_INERTIA = 0.42
-MOST_DOUBT = 2.5  # an inertia of this many times as much is clear in any case
+MOST_DOUBT = 2.5  # an inertia of this many times a blur's is clear in any case
 
 
 def pacf(ds: xr.Dataset, lags: int = 10, method: Method = "burg") -> xr.Dataset:

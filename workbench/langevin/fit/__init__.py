@@ -1,5 +1,6 @@
 """Fitting a Langevin equation to a study."""
 
+from workbench.langevin.fit.corrected.pilot import BLURRED_INERTIA
 from workbench.langevin.fit.corrected.thinning import choose_step, has_enough
 from workbench.langevin.fit.design import MAX_LEVELS, level_codes, levels_of
 from workbench.langevin.fit.findings import LONG_STEP
@@ -27,6 +28,7 @@ from workbench.langevin.fit.verdict import (
 )
 
 __all__ = [
+    "BLURRED_INERTIA",
     "INTERVAL",
     "LONG_STEP",
     "MAX_LEVELS",

@@ -221,6 +221,9 @@ def _check_time_course(residuals: Residuals) -> Check:
         if "fails" in (graded("push", push), graded("surge", float(surge))):
             reason = "the trials go straight and change pace as planned movements do, not searches"
             return Check(name, "fails", reason)
+        likely_surge, _ = _clear_bounds(along / variance.ravel(), confidence=0.8)
+        if graded("surge", float(likely_surge)) != "passes":  # a few reaches show no more
+            return Check(name, "is doubtful", "the trials go straight, and may well be planned")
 
     at_least, at_most = _clear_bounds(stages.variance / variance)
     liveliness = at_least.max() / at_most.min()
@@ -267,9 +270,10 @@ def _stage_means(residuals: Residuals) -> _Stages:
     return _Stages(sums[:, :, 0], variance, push, surge, squared_move, position=means[:, :, 5:])
 
 
-def _clear_bounds(values: Floats) -> tuple[Floats, Floats]:
-    """What each column's mean is clearly above, and clearly below: its 99% interval."""
-    margin = stdtrit(len(values) - 1, 0.995) * values.std(axis=0, ddof=1) / np.sqrt(len(values))
+def _clear_bounds(values: Floats, confidence: float = 0.99) -> tuple[Floats, Floats]:
+    """What each column's mean is clearly above, and clearly below: its interval."""
+    t = stdtrit(len(values) - 1, (1 + confidence) / 2)
+    margin = t * values.std(axis=0, ddof=1) / np.sqrt(len(values))
     mean = values.mean(axis=0)
     return mean - margin, mean + margin
 

@@ -89,6 +89,22 @@ class Columns:
         return [*self.compared, self.mass, self.noise] if inertial else [*self.compared, self.noise]
 
 
+def with_tracker_groups(design: Design, covariates: Floats) -> Floats:
+    """(..., covariate) rows, followed by an indicator of each group with its own tracker noise.
+
+    Those are the levels of `by`, or the combinations of a formula that crosses all its factors.
+    They have indicators, and not contrasts, so that each one's variance can be kept positive.
+    """
+    effects = len(design.effects)
+    if effects - 1 > MOST_CONTRASTS:
+        indicators = covariates[..., :1]
+    elif effects == len(design.covariates):
+        indicators = covariates[..., :effects] @ np.linalg.inv(design.covariates[:, :effects])
+    else:
+        indicators = covariates[..., design.indicators]
+    return np.concatenate([covariates, indicators.round(12)], axis=-1)
+
+
 def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
     """The mixed model's coefficients, each as (covariate, column, which variance or -1).
 
@@ -110,9 +126,10 @@ def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
     fixed = [(0, column, variance("penalty")) for column in columns.penalised]
     fixed += [(0, column, -1) for column in single + columns.plain]
     fixed += [(contrast, column, -1) for contrast in contrasts for column in by_group]
-    # These two have a coefficient for each level, not contrasts, so that each can be kept positive.
+    covariates = with_tracker_groups(design, design.covariates)
+    tracker_groups = range(design.covariates.shape[1], covariates.shape[1])
     for column in [columns.tracker, columns.memory] if inertial else [columns.tracker]:
-        fixed += [(level, column, -1) for level in (design.indicators if few_groups else [0])]
+        fixed += [(group, column, -1) for group in tracker_groups]
 
     slopes: list[int] = []
     for contrast in contrasts if design.n_units > 1 else []:
@@ -125,4 +142,4 @@ def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
     of_units = [(k, c, variance("unit", k, key)) for k in in_units for c, key in varying.items()]
     of_cells = [(k, c, variance("cell", key)) for k in in_cells for c, key in varying.items()]
     coefficients = map(Coefficients.of, (fixed, of_units, of_cells))
-    return Structure(design.covariates, design.cell_group, design.cell_unit, *coefficients)
+    return Structure(covariates, design.cell_group, design.cell_unit, *coefficients)

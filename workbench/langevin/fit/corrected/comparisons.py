@@ -12,6 +12,7 @@ import pandas as pd
 
 from workbench._support.arrays import Bools, Floats
 from workbench.langevin.fit import tables
+from workbench.langevin.fit.corrected.columns import with_tracker_groups
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.findings import DYNAMICS, LOG_RATIO, SURFACE
@@ -143,6 +144,7 @@ class GroupTests:
         """Whether the general surface is the same after each of these changes of the covariates."""
         fixed = self.optimum.structure.fixed
         picks = fixed.column == np.array(self._surface)[:, None]
+        changes = with_tracker_groups(self.optimum.study.design, changes)
         slopes = (picks * changes[:, None, fixed.covariate]).reshape(-1, len(fixed))
         test = self.estimates.combined(slopes).joint_test()
         return np.where(np.isin(TEST, ["df", "p"]), test, np.nan)

@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints
-from workbench.langevin.fit.corrected.columns import Columns, structure_of
+from workbench.langevin.fit.corrected.columns import Columns, structure_of, with_tracker_groups
 from workbench.langevin.fit.corrected.likelihood import Likelihood
 from workbench.langevin.fit.corrected.pilot import step_variance
 from workbench.langevin.fit.corrected.study import Study
@@ -95,12 +95,14 @@ class Estimation:
             settled = self._solve()
             move = self._move()
 
-            # The next change is expected to shrink as the cells' moves just have.
-            distance = np.sum(move @ self._information * move)
+            # The next changes are expected to shrink as the cells' moves just have. The gain in
+            # deviance by the noise's axes is the square of their change, in standard errors.
+            distance = np.sum(move @ self._information * move) + self._gain_by_axes
             shrinking = np.sqrt(distance / last_distance) if distance < last_distance else 1.0
-            expected = shrinking * abs(self.solution.beta - before)
-            allowed = TOLERANCE * self.solution.standard_errors()
-            self.converged = settled and bool(np.all((expected <= allowed) | (allowed == 0)))
+            errors = self.solution.standard_errors()
+            changes = abs(self.solution.beta - before)[errors > 0] / errors[errors > 0]
+            largest = max(changes.max(), np.sqrt(abs(self._gain_by_axes)))
+            self.converged = settled and bool(shrinking * largest < TOLERANCE)
             if self.converged:
                 self.values = self.values + move
                 return
@@ -127,6 +129,7 @@ class Estimation:
     def slopes(self, covariates: Floats) -> Floats:
         """From the fixed coefficients to a cell's values, at these (..., covariate)."""
         fixed = self.structure.fixed
+        covariates = with_tracker_groups(self.study.design, covariates)
         return self.basis[:-1, fixed.column] * covariates[..., None, fixed.covariate]
 
     def final(self, reml: bool) -> Solution:
@@ -265,7 +268,7 @@ class Estimation:
     def _move(self) -> Floats:
         """Towards the solution's values, as far as the quadratics can be trusted."""
         columns = self.columns
-        groups = self.slopes(self.structure.covariates) @ self.solution.beta
+        groups = self.slopes(self.study.design.covariates) @ self.solution.beta
         typical = groups[self.structure.cell_group]
         likeliest = self.solution.cell_values() @ self.basis[:-1, :-1].T
         move = typical + self._trust * (likeliest - typical) - self.values

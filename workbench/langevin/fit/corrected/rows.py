@@ -25,7 +25,6 @@ SURFACE_SIZE = 0.5  # the general surface's size, as a share of the data's exten
 # In the plane, v / |v| averages to about mean / sqrt(mean^2 + this times the variance).
 HEADING_VARIANCE = 8 / np.pi
 VARIANCE_LEFT = [[1.0], [0.1]]  # of a step's travel, as foreseen and once its end is known
-CURVATURE_POINTS = 2000  # in a block. A spring need not be exact: the rest is a force
 VIEWS = 0, 1  # as foreseen, and in hindsight; see `ExpectedPath`
 
 
@@ -123,21 +122,24 @@ class Rows:
         felt[..., rows] = mean / (1 + (spread[rows] / within) ** 4)
         return felt
 
-    def curvature(self, potential: Potential) -> Floats:
-        """Each column's mean stiffness (column, axis, axis), over about the length of a step."""
-        dims, _, n, width = self.columns.shape
-        rows = np.flatnonzero(self.age > 0)[:: n // CURVATURE_POINTS + 1]
+    def curvatures(self, potential: Potential, every: int, nudge: float) -> tuple[Floats, float]:
+        """Each column's (axis, axis) stiffness, summed over the time of one step in so many.
+
+        It is the fall of the force over a `nudge` either way. That time is returned too.
+        """
+        dims, _, _, width = self.columns.shape
+        lengths = self.samples.runs.lengths
+        from_middle = self.age - np.repeat(lengths // 2, lengths)
+        rows = np.flatnonzero(from_middle % every == 0)
         place = self.place.take(rows)
-        stiffness = np.zeros((width, dims, dims))
-        nudge = max(float(np.sqrt(np.mean(self.path.end_spread[rows] ** 2))), 1e-3 * self.extent)
-        weights = self.step[rows] / self.step[rows].sum() / (2 * nudge)
+        seconds = self.step[rows] * (self.age[rows] > 0)
+        sums = np.zeros((width, dims, dims))
         for axis, shift in enumerate(nudge * np.eye(dims)):
             behind = replace(place, points=place.points - shift)
             ahead = replace(place, points=place.points + shift)
             for term, span in potential.slices(dims):
-                drop = term.forces(behind) - term.forces(ahead)
-                stiffness[span, axis] = drop.T @ weights
-        return stiffness
+                sums[span, axis] = (term.forces(behind) - term.forces(ahead)).T @ seconds
+        return sums / (2 * nudge), seconds.sum()
 
 
 def make_rows(potential: Potential, pilot: PilotModel, extent: float, block: Samples) -> Rows:

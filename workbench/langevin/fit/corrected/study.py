@@ -11,7 +11,7 @@ import numpy as np
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import Executor, run_all
 from workbench.langevin.fit.corrected.likelihood import Likelihood
-from workbench.langevin.fit.corrected.pilot import PilotModel
+from workbench.langevin.fit.corrected.pilot import PilotModel, step_variance
 from workbench.langevin.fit.corrected.rows import Rows, make_rows
 from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up
@@ -31,6 +31,7 @@ from workbench.trajectories.runs import Runs
 # The checks and the placebo places see about this much, which gives an autocorrelation to 0.005.
 CHECKED_SAMPLES = 36_000
 CHECKED_STRETCHES = 500
+CURVATURE_POINTS = 4000  # a spring need not be exact, as what it misses is a force
 
 
 class Pass(NamedTuple):
@@ -82,8 +83,13 @@ class Study:
     @cached_property
     def curvature(self) -> Floats:
         """(strength, axis, axis): the potential's, at a strength of 1, averaged over the data."""
-        each = [rows.curvature(self.potential) for rows in self.checked_rows]
-        mean = np.average(each, 0, [len(rows.age) for rows in self.checked_rows])
+        pilot = self.pilot_model
+        one_step = np.sqrt(pilot.noise * step_variance(pilot.step, pilot.mass, pilot.memory))
+        nudge = max(float(one_step), 1e-3 * self.data.extent)  # a sharper bend is not felt
+        every = sum(len(rows.age) for rows in self.checked_rows) // CURVATURE_POINTS + 1
+        each = (rows.curvatures(self.potential, every, nudge) for rows in self.checked_rows)
+        sums, seconds = map(sum, zip(*each, strict=True))
+        mean = np.asarray(sums / seconds)
         return np.nan_to_num(mean + mean.mT) / 2
 
     def rows(self, runs: Runs) -> list[Rows]:

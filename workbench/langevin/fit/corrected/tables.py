@@ -9,6 +9,7 @@ from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.inference import Inference
+from workbench.langevin.fit.corrected.pilot import BLURRED_INERTIA
 from workbench.langevin.fit.design import level_codes
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
 from workbench.langevin.fit.mixed.model import Solution
@@ -163,6 +164,8 @@ def _cautions(optimum: Estimation, mass: Floats, log_mass: float) -> list[str]:
     estimate, low, high = mass
     if high > POORLY_KNOWN * low:
         return ["The mass is poorly known, and so is the forces' scale."]
+    if 0 < estimate < BLURRED_INERTIA * optimum.likelihood.pilot.step:
+        return ["The mass is so short against a step that a camera's blur could give as much."]
     if not np.isnan(estimate):
         return []
     if optimum.inertial and log_mass > np.log(optimum.likelihood.pilot.step):
