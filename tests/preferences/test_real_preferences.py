@@ -26,6 +26,15 @@ def test_larvae_favour_food_once_it_is_there(recordings):
     assert before.table.p.min() > 0.05
 
 
+def test_larvae_favour_the_half_that_has_the_food(recordings):
+    after = movers.shape(
+        recorded.larvae(recordings, "after"), half="POLYGON ((0 0, 40 0, 40 30, 0 30, 0 0))"
+    )
+    food, water = wb.preference(after, "odour").table.itertuples()
+    assert [food.share, water.share] == pytest.approx([0.69, 0.41], abs=0.01)
+    assert food.p < 0.01
+
+
 def test_a_formula_opens_with_the_effect_that_it_finds(recordings):
     first = wb.preference(recorded.larvae(recordings), formula="odour * phase").findings[0]
     assert re.search(r"The time there is [\d.]+ times chance for food/after", first)

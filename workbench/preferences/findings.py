@@ -95,7 +95,7 @@ def _preference(row: Any, condition: str = "", *, units: str, favourite: str | N
             doubt = f"the time at the {favourite} may account for that"
         elif row.p_placebos < SIGNIFICANT:
             doubt = "that is not certain, as several were tested"
-        text = f"{more} time than by chance is spent near {kind}: {time}. But {doubt} ({evidence})."
+        text = f"{more} time than by chance is spent at {kind}: {time}. But {doubt} ({evidence})."
     else:
         text = f"there is no clear preference for {kind}: {time} ({evidence})."
     text = condition + text

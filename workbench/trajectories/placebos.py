@@ -106,7 +106,7 @@ def placebos(
         to_places: Whether to take "places" even where the features move or differ between trials.
     """
     rng = np.random.default_rng(seed)
-    drawn = 2 * count  # enough even if half leave the features where they were
+    drawn = 4 * count  # enough even if three quarters leave the features where they were
     dims = visited.shape[1]
     features, layout = _distinct_layouts(kind, layouts, stimulus)
     present = np.array([bool(shown) for shown in features])[layout]
@@ -146,7 +146,7 @@ def placebos(
     if not to_places and any(f.times is not None for shown in features for f in shown):
         delayed = replace(unmoved, way="times", delay=rng.random((drawn, len(features))))
         kept = np.flatnonzero(moved(delayed) >= MOVED_SHARE)
-        if len(kept) >= count:
+        if len(kept) > drawn / 2:
             return delayed._only(kept[:count])
 
     if not to_places and len(trials) >= FEWEST_TRIALS and np.ptp(layout[trials]) > 0:
