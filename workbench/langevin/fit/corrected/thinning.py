@@ -13,7 +13,7 @@ from workbench.trajectories.runs import Runs
 THINNINGS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 160, 200)
 WHITE = 0.025  # errors are white if no autocorrelation is clearly beyond this
 # Real movers that differ among themselves leave up to this, and the benchmark's filters over 0.2.
-# Below it, thinning is worth its loss of samples only if it changes the mass by this factor.
+# Below it, thinning is worth its loss of samples only if it helps: see `_is_harmless`.
 NEARLY_WHITE = 0.1
 MASS_CHANGE = 1.15
 # What is left of a filter hides in the errors before it stops moving the mass. So filtered data are
@@ -36,7 +36,7 @@ def choose_step(runs: Runs, thin: bool) -> tuple[float, PilotModel]:
         tried[every] = _pilot_of(kept)
         if tried[every].autocorrelation <= WHITE:
             break
-    if len(tried) > 1 and _is_harmless(tried[1], tried[2]):
+    if len(tried) > 1 and _is_harmless(list(tried.values())):
         return 0.0, tried[1]
     # Few samples hide a pattern, so each try is charged for what it could have missed.
     every = min(tried, key=lambda k: max(tried[k].autocorrelation, WHITE) + 4 * tried[k].chance)
@@ -54,10 +54,11 @@ def has_enough(runs: Runs) -> bool:
     return bool(rows.sum() >= FEWEST_ROWS and rows @ rows / rows.sum() >= FEWEST_STEPS)
 
 
-def _is_harmless(full_rate: PilotModel, half_rate: PilotModel) -> bool:
-    """Whether the errors' pattern is faint, and a velocity lasts as long at half the rate."""
-    shorter, longer = sorted(pilot.mass + pilot.memory for pilot in (full_rate, half_rate))
-    return full_rate.autocorrelation <= NEARLY_WHITE and longer < MASS_CHANGE * shorter
+def _is_harmless(pilots: list[PilotModel]) -> bool:
+    """Whether the pattern is faint, and thinning does not cure it or hardly changes the mass."""
+    shorter, longer = sorted(pilot.mass + pilot.memory for pilot in pilots[:2])
+    thinning_helps = pilots[-1].autocorrelation <= WHITE and longer >= MASS_CHANGE * shorter
+    return pilots[0].autocorrelation <= NEARLY_WHITE and not thinning_helps
 
 
 def _least_step(every: int, usual: float) -> float:
