@@ -1,5 +1,6 @@
 """Fitting a trial's strokes by hand."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from workbench.widgets.stroke_editor import StrokeEditor
 
 SIZE = (320, 280)
 LONGEST = 20_000  # samples in a trial that is fitted whole; parts are half as long
+RELEASES_DIFFER = 0.02  # in a trial's length of strokes: twice the most on the example
 
 
 class _Options(NamedTuple):
@@ -118,8 +120,7 @@ class StrokeFitter(Editor):
             (trial,) = Decomposition.trials_in(saved["edits"])
             options = _Options(**saved["options"])
             history = self._unedited(options, trial)
-            # A file of version 1 has the beginning of the fingerprint, beside its edits.
-            if not history.now.result.fingerprint(trial).startswith(saved.get("first", "")):
+            if "first" in saved and not _is_like(history.now.result, saved["first"]):
                 raise ValueError(f"Its edits of trial {trial} were made to other strokes.")
             for edit in saved["edits"]:
                 ((name, arguments),) = edit.items()
@@ -251,6 +252,16 @@ class StrokeFitter(Editor):
             method="edited",
             source=with_breaks(select(self.ds, trial=trials), first.hover),
         )
+
+
+def _is_like(result: Decomposition, first: str) -> bool:
+    """Whether these are the strokes of a file of version 1, which says "18 strokes, 210 long".
+
+    That release's fit ends at a slightly different optimum, but numbers the same strokes alike.
+    """
+    strokes, _, length, _ = first.split()
+    close = math.isclose(result.table.D.abs().sum(), float(length), rel_tol=RELEASES_DIFFER)
+    return close and len(result.table) == int(strokes)
 
 
 def _made(history: History[_Step]) -> list[dict[str, Any]]:
