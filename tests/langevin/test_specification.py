@@ -67,6 +67,14 @@ def test_only_many_trials_that_end_at_a_feature_take_its_well(trials, has_well):
     assert sum(isinstance(term, wb.Well) for term in potential) == 1 + has_well  # beside the wide
 
 
+def test_the_default_has_no_term_that_nobody_reaches():
+    beside = {"kind": "exit", "x": float(study().position[:, 0].max()) + 1.5, "y": 0}
+    ds = wb.with_features(study(), [beside])
+    assert (
+        list(wb.fit_langevin(ds, wb.default_potential(ds, 0.3)).terms.without(wb.Polynomial)) == []
+    )
+
+
 def test_a_feature_that_nobody_came_near_is_left_out():
     far = {"stimulus": "", "kind": "exit", "x": 90, "y": 90}
     ds = wb.with_features(study(), [*FEATURES.to_dict("records"), far])
