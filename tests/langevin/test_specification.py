@@ -59,12 +59,14 @@ def test_short_tracks_of_a_random_velocity_get_no_push(samples, trials):
         assert wb.Propulsion() not in list(wb.default_potential(ds))
 
 
-@pytest.mark.parametrize(("trials", "has_well"), [(1, True), (2, True), (12, False)])
-def test_only_many_trials_that_end_at_a_feature_take_its_well(trials, has_well):
-    ds = take(study(), np.arange(trials)).copy(deep=True)
-    ds.position.values[ds.n_samples.values.cumsum() - 1] = 2.0
-    potential = wb.default_potential(wb.with_features(ds, [{"kind": "goal", "x": 2, "y": 2}]))
-    assert sum(isinstance(term, wb.Well) for term in potential) == 1 + has_well  # beside the wide
+@pytest.mark.parametrize(("trials", "lost"), [(1, []), (2, []), (12, [wb.Well("goal", 0.4)])])
+def test_only_many_trials_that_end_at_a_feature_take_its_well(trials, lost):
+    ds = take(study(seconds=30), np.arange(trials))
+    ds = wb.with_features(ds, [{"kind": "goal", "x": 0.5, "y": 0.5}])
+    ended = ds.copy(deep=True)
+    ended.position.values[ds.n_samples.values.cumsum() - 1] = 0.5
+    before, after = (list(wb.default_potential(each, 0.4)) for each in (ds, ended))
+    assert wb.Well("goal", 0.4) in before and [t for t in before if t not in after] == lost
 
 
 def test_the_default_has_no_term_that_nobody_reaches():

@@ -42,6 +42,7 @@ SURFACE = "surface"
 RESTING = "resting"
 LOG_RATIO = "log ratio"
 
+BLURRED_INERTIA = 0.42  # steps: the mass that a camera's open shutter gives a mover without one
 LONG_STEP = 0.5  # of a term's radius or width
 CONTACT = 0.2  # a term that reaches this share of the data's extent acts on contact
 OUTSIDE = 0.02  # the share of the samples that may lie beyond a barrier
@@ -83,7 +84,7 @@ def findings(fit: Results, has_formula: bool) -> list[str]:
         if drift.p_adjusted < SIGNIFICANT:
             sentences.append(f"On average the mover drifts {_towards(fit.model, drift)}.")
     sentences += _differences(fit, tests[~at_features & is_clear])
-    if fit.mass > 0:
+    if fit.mass * fit.model.rate > BLURRED_INERTIA:  # a camera's blur alone gives less
         low, high = map(duration, fit.mass_interval)
         sentences.append(
             f"The mass is {duration(fit.mass)} (95% interval {low} to {high}): for about so long "

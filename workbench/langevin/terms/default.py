@@ -33,7 +33,7 @@ RANDOM_SPEEDS = {1: 0.410, 2: 0.549, 3: 0.615}
 STEADIER = 0.05  # than that, by which a push is worth its term
 CHANCE_MARGIN = 1.2  # over the root of the independent speeds: 2.5 standard errors of that ratio
 SETTLED = 10  # memories of the velocity, after which a trial's own mean speed counts for half
-FEWEST_INSIDE = 5  # samples within a term's reach, so that some are left when the fit has cleaned
+FEWEST_INSIDE = 20  # distinct samples within a term's reach, so that thinning leaves some
 ENDING = 1.5  # radii within which a trial ends at a feature
 ENDS_THERE = 0.3  # of the trials
 ENDS_CLEARLY = 0.01  # the p at which more than that end there; it takes four trials
@@ -96,7 +96,7 @@ def default_potential(
 def _pulls(
     ds: xr.Dataset, runs: Runs, radius: Size, usual_radius: float
 ) -> tuple[list[Term], list[str]]:
-    """Each kind's terms of the surface, as far as movers feel them, and the kinds that they touch."""
+    """Each kind's terms of the surface that movers reach, and the kinds that they touch."""
     features = feature_table(ds)
     if features.empty or not len(runs.time):
         return [], []
@@ -119,7 +119,7 @@ def _pulls(
             continue
         # A kind far outside the data keeps its terms, whose refusal points to its coordinates.
         is_astray = distance.min() > np.ptp(visited, axis=0).max()
-        nearest = 0.0 if is_astray else np.sort(distance)[:FEWEST_INSIDE][-1]
+        nearest = 0.0 if is_astray else np.unique(distance)[:FEWEST_INSIDE][-1]
         moves = placebos(kind, shown, stimulus, durations, visited, 10).way != "places"
         if moves and nearest < Gaussian(kind, afar).reach:
             made.append(Gaussian(kind, afar))

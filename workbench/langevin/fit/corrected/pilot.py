@@ -23,7 +23,6 @@ EXACT = 1e-9  # errors of this variance, against the steps', are not those of a 
 # 2,000. A memory is tested again on the whole study, so a hint will do: 1 in 40.
 MASS_GAIN = 12.0
 MEMORY_GAIN = 4.0
-BLURRED_INERTIA = 0.42  # steps: the mass that a camera's open shutter gives a mover without one
 
 # A model has the first two, three or four of: the spring, the tracker's noise, the mass and the
 # memory. The search runs in coordinates in which the likelihood is nearly round at any rate; see

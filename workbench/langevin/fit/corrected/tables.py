@@ -9,8 +9,8 @@ from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.inference import Inference
-from workbench.langevin.fit.corrected.pilot import BLURRED_INERTIA
 from workbench.langevin.fit.design import level_codes
+from workbench.langevin.fit.findings import BLURRED_INERTIA
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
 from workbench.langevin.fit.mixed.model import Solution
 from workbench.langevin.model import LangevinModel
