@@ -154,7 +154,7 @@ def seen_faster(kind: str, radius: float, data: DataSummary) -> Floats:
     squares = pd.Series(runs.moves() / runs.steps()) ** 2
     excess = (squares / squares.groupby(trial).transform("mean") - 1).fillna(0.0)
     starts_inside = np.roll(data.pilot.place(runs.position).within(kind, radius), 1)
-    return np.bincount(trial, excess * starts_inside, len(data.trials))
+    return np.bincount(trial, excess * starts_inside, len(data.trials)).astype(float)
 
 
 def temperature(noise: Floats, mass: Floats, push: Floats, dims: int) -> Floats:
