@@ -57,7 +57,7 @@ def race(name: str, ours: float, found: str, *command: object) -> None:
 def stacked(fit: wb.LangevinFit, ds: xr.Dataset) -> tuple[pd.DataFrame, str]:
     """The paper's rows as a table, and its model as a formula."""
     terms, parts = fit.model.terms, []
-    for block in fit.treatment.samples(ds).blocks():
+    for block in fit._treatment.samples(ds).blocks():
         used = block.runs.ages() >= LEAD
         columns = paper_columns(block, terms, True, fit.step).mT[:, used].swapaxes(0, 1)
         parts.append((columns, block.runs.sample_trials()[used]))

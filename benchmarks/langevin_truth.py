@@ -37,7 +37,7 @@ def errors(fit: wb.LangevinFit) -> dict[str, float]:
         "mass covered": 100 * (low < truth.MASS < high),
         "wells covered": 100 * (well.ci_low < truth.DEPTH < well.ci_high),
         "holds": 100 * (fit.verdict == "holds"),
-        "resting": 100 * fit.trials.rest.sum() / (fit.trials.rest + fit.trials.span).sum(),
+        "resting": 100 * fit._trials.rest.sum() / (fit._trials.rest + fit._trials.span).sum(),
     }
 
 

@@ -74,7 +74,7 @@ def test_a_gap_is_a_long_step_unless_the_mover_leapt_across_it(bowl):
     lost = frame.assign(x=frame.x.mask(np.isclose(frame.time, 7)))
     assert wb.fit_langevin(wb.from_frame(lost), None).steps == 80 * (180 - 1 - 2)
     leapt = wb.fit_langevin(wb.from_frame(lost.assign(x=lost.x + 1000 * (frame.time > 7))), None)
-    assert leapt.steps == 80 * (180 - 1 - 4) and leapt.step_length < 1
+    assert leapt.steps == 80 * (180 - 1 - 4) and leapt._step_length < 1
     lifted = wb.from_frame(frame.assign(run=(frame.time > 7).astype(int)))
     assert wb.fit_langevin(lifted, None).steps == 80 * (180 - 4)
 

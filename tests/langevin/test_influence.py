@@ -109,7 +109,7 @@ def test_rests_and_drifts_are_compared_as_any_measure_is():
     rest = {"resting": {"a": 0.1, "b": 0.3}, "rest_lengths": np.array([1.0])}
     model = wb.LangevinModel(wb.Polynomial(2), BOWL, mass=0.2, noise=4, rate=30, by="group", **rest)
     fit = wb.fit_langevin(wb.simulate(model, 24, 15, seed=0, participants=4), None, by="group")
-    trials = fit.trials.assign(resting=fit.trials.rest / (fit.trials.rest + fit.trials.span))
+    trials = fit._trials.assign(resting=fit._trials.rest / (fit._trials.rest + fit._trials.span))
     expected = wb.compare_groups(trials, "level", "resting").iloc[0]
     for table in (fit.comparisons, fit.effects):
         found = table.set_index("term").loc["resting"]

@@ -49,7 +49,7 @@ def test_a_fit_rescores_to_its_own_likelihood_also_once_saved(tmp_path):
     wb.save(fit, tmp_path / "fit.nc")
     assert fit.tracker_noise.all()
     for each in (fit, wb.load(tmp_path / "fit.nc")):
-        residuals = typical_residuals(each, each.treatment.samples(ds), np.zeros(1, int))
+        residuals = typical_residuals(each, each._treatment.samples(ds), np.zeros(1, int))
         prior = (np.log(each.model.noise_factors["home drag"]) / estimation.FACTOR_SD) ** 2
         assert -(residuals.deviance.sum() + prior) / 2 == pytest.approx(fit.log_likelihood, abs=0.1)
 

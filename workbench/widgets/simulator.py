@@ -199,7 +199,7 @@ class Simulator(Editor):
         fit = self.fit
         if not isinstance(fit, LangevinFit) or (terms := entries(fit.terms)) is None:
             return None
-        if fit.formula or not fit.reml or not fit.treatment.clean:
+        if fit.formula or not fit.reml or not fit._treatment.clean:
             return None
         chosen = {name: at for name in _CHOICES if (at := getattr(self, name).value) is not None}
         return {

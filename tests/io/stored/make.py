@@ -67,6 +67,7 @@ KINDS = {
         lambda fit: [fit.mass, *fit.comparisons.p, *fit.potential(POINTS, cue=1)],
     ),
     "LangevinModel": (lambda: fit().model, lambda model: model.force(POINTS)),
+    "Preference": (lambda: wb.preference(walks()), lambda liking: liking.curve.ratio),
     "StateFit": (
         lambda: wb.fit_states(walks(), states=2, seed=1, restarts=1),
         lambda fit: [fit.log_likelihood, fit.bic, *fit.state[5::100].values],

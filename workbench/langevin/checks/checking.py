@@ -92,7 +92,7 @@ def check_fit(
         for check in made
     }
     narrowest = min(fit.model.sizes() or [default_radius(ds)])
-    radius = radius or max(narrowest, 2 * fit.step_length)
+    radius = radius or max(narrowest, 2 * fit._step_length)
     simulated = check_simulated(fit, ds, radius, seed, walls=walls, executor=executor)
     checks[simulated.name] = simulated
     return FitChecks(replace(fit, checks=tuple(checks.values())))
@@ -104,6 +104,6 @@ def _numbers(name: str, fit: LangevinFit, ds: xr.Dataset) -> Any:
         if name == "residuals":
             return residual_pacf(fit, ds)
         if name == "sampling rates":
-            whole = ds.sizes["trial"] == len(fit.trials)
+            whole = ds.sizes["trial"] == len(fit._trials)
             return compare_rates(fit if whole else fit.refit(ds), ds)
     return None

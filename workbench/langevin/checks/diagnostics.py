@@ -26,7 +26,7 @@ AS_FITTED = "Pass the data as they were fitted."
 def residuals_of(fit: LangevinFit, ds: xr.Dataset) -> Residuals:
     """The errors of each level's typical mover, on the samples that the fit would take."""
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
-    samples = fit.treatment.samples(ds)
+    samples = fit._treatment.samples(ds)
     if ds.sizes["space"] != fit.model.dims:
         raise Refusal(f"The fit is of {fit.model.dims} axes.", AS_FITTED)
     # The paper's regression holds for one time step alone.
@@ -80,7 +80,7 @@ def compare_rates(
     """
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
     if rates is None:
-        steps = fit.trials.span.median() / fit.step
+        steps = fit._trials.span.median() / fit.step
         rates = [1 / (k * fit.step) for k in THINNINGS if k == 1 or steps / k >= FEWEST_STEPS]
     tables = []
     for rate in rates:
@@ -103,7 +103,7 @@ def _at_rate(
     if fit.method == "paper":  # which needs even steps
         sparse = resample(ds, rate)
     else:
-        treatment = replace(fit.treatment, least_step=1 / rate - 0.5 / fit.rate)
+        treatment = replace(fit._treatment, least_step=1 / rate - 0.5 / fit.rate)
         kept = np.union1d(ds.first_sample, treatment.runs(ds).runs.source)
         samples = {name: values[kept] for name, values in sample_arrays(ds).items()}
         sparse = with_samples(ds, samples, np.bincount(sample_trials(ds)[kept]))

@@ -41,7 +41,7 @@ def compare_models(fits: Mapping[str, LangevinFit] | Sequence[LangevinFit]) -> p
         instance(fit, LangevinFit, "the result of wb.fit_langevin")
         name = _name(fit) if name == "" else name
         same_count = (fit.steps, fit.model.dims) == (first.steps, first.model.dims)
-        if not (same_count and math.isclose(fit.step_length, first.step_length, rel_tol=1e-5)):
+        if not (same_count and math.isclose(fit._step_length, first._step_length, rel_tol=1e-5)):
             raise Refusal(
                 f'"{name}" and the first were fitted to different rows, so their BICs cannot be '
                 "compared.",
@@ -129,7 +129,7 @@ def _score_fold(
     scores = np.zeros((2, len(fold)))
     for k, load in loaders_of(held).items():
         ds = load()
-        if np.any(fit.treatment.runs(ds).runs.lengths > 2):
+        if np.any(fit._treatment.runs(ds).runs.lengths > 2):
             found = residuals_of(fit, ds)
             trial = np.flatnonzero(held & (part == k))[found.trial]
             np.add.at(scores[0], trial, -found.deviance / 2)

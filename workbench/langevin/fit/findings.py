@@ -95,7 +95,7 @@ def findings(fit: Results, has_formula: bool) -> list[str]:
 
 def _averages(fit: Results) -> pd.DataFrame:
     """The tests of the average mover, with Holm's correction."""
-    averages = fit.averages
+    averages = fit._averages
     if "family" not in averages:  # the paper's method, and fits that an earlier version stored
         terms = feature_columns(fit.model.terms, fit.model.dims).values()
         averages = averages.assign(family=TERMS, kind=[term.kind for term in terms], place_p=np.nan)
@@ -302,4 +302,4 @@ def cautions(
         notes.append(
             f'Nothing is compared by "{model.by}": that needs more {unit}s, levels or terms.'
         )
-    return fit.cautions + notes
+    return fit._cautions + notes

@@ -148,7 +148,7 @@ class _Request:
         results = replace(
             results,
             n_parameters=results.n_parameters + len(sizes),
-            cautions=findings.cautions(results, data, step_length, design.unit, treatment.even),
+            _cautions=findings.cautions(results, data, step_length, design.unit, treatment.even),
         )
         return LangevinFit(
             **{field.name: getattr(results, field.name) for field in fields(Results)},
@@ -157,10 +157,10 @@ class _Request:
             momentum=self.momentum,
             formula=self.formula,
             sizes=sizes,
-            treatment=treatment,
-            trials=data.trials,
+            _treatment=treatment,
+            _trials=data.trials,
             step=step,
-            step_length=step_length,
+            _step_length=step_length,
             set_aside=findings.treatment_in_words(data, step, treatment.least_step > 0),
         )
 
@@ -196,7 +196,7 @@ def _corrected(request: _Request) -> LangevinFit:
         request.finished(results, estimated_sizes, treatment, design),
         shams=inference.shams,
         checks=verdict.quick_checks(residuals, change),
-        likelihood=optimum.likelihood,
+        _likelihood=optimum.likelihood,
     )
 
 

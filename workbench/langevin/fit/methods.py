@@ -25,7 +25,7 @@ def methods_paragraph(fit: Any) -> str:
     sentences = [f"{sentence}.", fit.set_aside]
 
     unit = fit.variation.columns[0]
-    trials = fit.trials[fit.trials.rows > 0]
+    trials = fit._trials[fit._trials.rows > 0]
     if len(trials) > 1:
         sentences.append(
             f"Each {unit} had random strengths, dynamics and surface, whose variances were "

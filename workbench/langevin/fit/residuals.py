@@ -35,14 +35,16 @@ def typical_residuals(fit: LangevinFit, samples: Samples, trial_level: Ints) -> 
     model = fit.model
     if not np.any(samples.runs.lengths > LEAD):
         raise Refusal("No trial has three samples in a row.")
-    if fit.likelihood is None or model.scheme != "baoab":
+    if fit._likelihood is None or model.scheme != "baoab":
         blocks = samples.blocks()
         return _joined((block, *paper_errors(model, block, trial_level)) for block in blocks)
     if model.friction != 1:
         raise Refusal("This stored fit has no friction, and so no errors.", "Fit it again.")
-    rows = partial(make_rows, model.terms, fit.likelihood.pilot, np.ptp(model.bounds, axis=0).max())
+    rows = partial(
+        make_rows, model.terms, fit._likelihood.pilot, np.ptp(model.bounds, axis=0).max()
+    )
     all_rows = map(rows, samples.blocks())
-    return filter_residuals(all_rows, fit.likelihood, model.parameters, trial_level)
+    return filter_residuals(all_rows, fit._likelihood, model.parameters, trial_level)
 
 
 def _joined(blocks: Iterable[tuple[Samples, Floats, Floats]]) -> Residuals:

@@ -65,16 +65,16 @@ class LangevinFit(Results, Summarised):
     method: str
     reml: bool
     momentum: bool
-    treatment: Treatment
-    trials: pd.DataFrame
+    _treatment: Treatment
+    _trials: pd.DataFrame
     step: float  # the mean of those fitted, in seconds
-    step_length: float  # their root mean square
+    _step_length: float  # their root mean square
     sizes: pd.DataFrame
     formula: str | None = None
     shams: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["term", "z_score", "real"])
     )
-    likelihood: Likelihood | None = None  # the corrected method's, to score other data
+    _likelihood: Likelihood | None = None  # the corrected method's, to score other data
     checks: tuple[Check, ...] = ()
     set_aside: str = ""
     left_out: tuple[str, ...] = ()
@@ -121,8 +121,8 @@ class LangevinFit(Results, Summarised):
         """Reasons to be careful with this fit, in words."""
         if len(self.sizes):
             known = "The strengths' intervals take each estimated radius or width as known."
-            return [*self.cautions, known]
-        return list(self.cautions)
+            return [*self._cautions, known]
+        return list(self._cautions)
 
     @property
     def methods(self) -> str:
@@ -134,7 +134,7 @@ class LangevinFit(Results, Summarised):
         import workbench  # the one place where a result calls back on the function that made it
 
         same = {"potential": self.terms, "by": self.by, "method": self.method, "reml": self.reml}
-        same |= {"momentum": self.momentum, "formula": self.formula, "clean": self.treatment.clean}
+        same |= {"momentum": self.momentum, "formula": self.formula, "clean": self._treatment.clean}
         return workbench.fit_langevin(ds, **same | changes)  # type: ignore[arg-type]
 
     def force(self, points: ArrayLike, /, **labels: Any) -> Floats:
@@ -153,7 +153,7 @@ class LangevinFit(Results, Summarised):
         terms = self.model.terms
         visited = Place(self._visited, place.features, time)
         heights = terms.heights(place) - terms.heights(visited).mean(axis=0)
-        return self.surfaces[level].table(heights).drop(columns="p")
+        return self._surfaces[level].table(heights).drop(columns="p")
 
     def support(self, points: ArrayLike) -> Floats:
         """How well data surround each of (n, d) points: 1 among them, and 0 far from them."""
@@ -186,7 +186,7 @@ class LangevinFit(Results, Summarised):
 
     def _description(self) -> str:
         """What was fitted, and to how much."""
-        trials = self.trials[self.trials.rows > 0]
+        trials = self._trials[self._trials.rows > 0]
         model = f"{self.method} method" if self.momentum else f"{self.method} method, no momentum"
         model += f": {self.terms}"
         if design := self.formula or self.by:

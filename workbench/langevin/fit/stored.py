@@ -19,11 +19,12 @@ from workbench.langevin.model import LangevinModel
 # The keys of the fields that are stored as they are. Older formats lack the last ones.
 PLAIN = (
     *("method", "reml", "momentum", "formula", "mass", "mass_interval", "coefficients"),
-    *("feature_strengths", "averages", "comparisons", "effects", "dynamics", "noise"),
+    *("feature_strengths", "comparisons", "effects", "dynamics", "noise"),
     *("tracker_noise", "variation", "sizes", "shams", "log_likelihood", "n_parameters", "steps"),
-    *("step", "step_length", "trials", "converged", "cautions", "set_aside", "left_out"),
+    *("step", "converged", "set_aside", "left_out"),
     "influence",
 )
+PRIVATE = ("averages", "step_length", "trials", "cautions")  # their fields begin with "_"
 TREATMENT = ("even", "clean", "least_step", "wrong_clocks")
 SURFACE = ("values", "covariance", "spread", "residual_df")
 PILOT = ("mass", "memory", "spring", "tracker", "noise", "axes", "step")
@@ -32,16 +33,17 @@ PILOT = ("mass", "memory", "spring", "tracker", "noise", "axes", "step")
 def packed(fit: Any) -> xr.Dataset:
     """A `LangevinFit` as one dataset."""
     parts = {key: getattr(fit, key) for key in PLAIN}
+    parts |= {key: getattr(fit, f"_{key}") for key in PRIVATE}
     parts["model"] = fit.model.to_dataset()
-    treatment = fit.treatment
+    treatment = fit._treatment
     parts["treatment"] = [getattr(treatment, key) for key in TREATMENT]
     parts["preference"] = fit.preference_findings
     parts["checks"] = [[check.name, check.grade, check.reason] for check in fit.checks]
     for key in SURFACE:
-        parts[f"surface {key}"] = np.array([getattr(level, key) for level in fit.surfaces])
-    if fit.likelihood is not None:
-        parts |= {"frame": fit.likelihood.frame, "stiffness": fit.likelihood.stiffness}
-        parts |= {f"pilot {key}": getattr(fit.likelihood.pilot, key) for key in PILOT}
+        parts[f"surface {key}"] = np.array([getattr(level, key) for level in fit._surfaces])
+    if fit._likelihood is not None:
+        parts |= {"frame": fit._likelihood.frame, "stiffness": fit._likelihood.stiffness}
+        parts |= {f"pilot {key}": getattr(fit._likelihood.pilot, key) for key in PILOT}
     return pack("LangevinFit", **parts)
 
 
@@ -51,19 +53,21 @@ def fields_of(stored: xr.Dataset, terms: Any) -> dict[str, Any]:
     if "regression.beta" in parts:
         return _with_likelihood(migration.from_format_1(parts, terms), None)
     surfaces = zip(*(parts[f"surface {key}"] for key in SURFACE), strict=True)
-    fields = {key: parts[key] for key in PLAIN if key in parts} | {
+    fields = {key: parts[key] for key in PLAIN if key in parts}
+    fields |= {f"_{key}": parts[key] for key in PRIVATE}
+    fields |= {
         "mass_interval": tuple(parts["mass_interval"]),
         "left_out": tuple(parts["left_out"]),
         "model": LangevinModel.from_dataset(parts["model"], terms=terms),
-        "treatment": Treatment(*parts["treatment"]),
+        "_treatment": Treatment(*parts["treatment"]),
         "checks": tuple(Check(*check) for check in parts["checks"]),
         "_favoured": Favoured(stored=tuple(parts.get("preference", ()))),
-        "surfaces": [Estimates(*level) for level in surfaces],
+        "_surfaces": [Estimates(*level) for level in surfaces],
     }
     if "frame" not in parts:
         return _with_likelihood(fields, parts.get("curvature"))
     pilot = PilotModel(**{key: parts[f"pilot {key}"] for key in PILOT})
-    return fields | {"likelihood": Likelihood(pilot, parts["frame"], parts["stiffness"])}
+    return fields | {"_likelihood": Likelihood(pilot, parts["frame"], parts["stiffness"])}
 
 
 def _with_likelihood(fields: dict[str, Any], curvature: Floats | None) -> dict[str, Any]:
@@ -90,4 +94,4 @@ def _with_likelihood(fields: dict[str, Any], curvature: Floats | None) -> dict[s
         curvature = np.zeros((len(model.strengths), model.dims, model.dims))
     curvature = np.nan_to_num(curvature + curvature.mT) / 2
     likelihood = Likelihood.of(pilot, curvature).aligned(curvature, movers)
-    return fields | {"model": model, "likelihood": likelihood}
+    return fields | {"model": model, "_likelihood": likelihood}

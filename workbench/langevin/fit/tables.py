@@ -27,19 +27,19 @@ class Results:
     mass_interval: tuple[float, float]
     coefficients: pd.DataFrame
     feature_strengths: pd.DataFrame
-    averages: pd.DataFrame  # the tests behind the findings, averaged over the design
+    _averages: pd.DataFrame  # the tests behind the findings, averaged over the design
     comparisons: pd.DataFrame
     effects: pd.DataFrame
     dynamics: pd.DataFrame
     noise: pd.DataFrame
     tracker_noise: Floats
     variation: pd.DataFrame
-    surfaces: list[Estimates]  # each level's strengths
+    _surfaces: list[Estimates]  # each level's strengths
     log_likelihood: float
     n_parameters: int
     steps: int
     converged: bool
-    cautions: list[str]
+    _cautions: list[str]
     influence: pd.DataFrame = field(default_factory=lambda: table_of([], ["term", "level"]))
 
 

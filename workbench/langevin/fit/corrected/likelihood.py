@@ -152,8 +152,8 @@ class _Filter:
 
         turn = likelihood.frame.T
         self.unit_spring = likelihood.unit_spring(movers.mass)
-        springs = movers.strengths @ likelihood.stiffness
-        self.springs = np.clip(springs, 0, STIFFEST * self.unit_spring[:, None])
+        stiffness = movers.strengths @ likelihood.stiffness
+        self.springs = np.clip(stiffness, 0, STIFFEST * self.unit_spring[:, None])
         trackers = movers.tracker_noise**2 / axes.diagonal() @ turn.T**2
         self.tracker_variance = trackers.mean(axis=1)
         self.settings = np.zeros((dims, len(size), 4))  # as `kalman` takes them

@@ -160,8 +160,12 @@ class _Problem:
         scale = np.exp(np.linalg.slogdet(covariance)[1] / self.dims)
         uncertainty = np.linalg.pinv(best.jac.T @ best.jac) * squares / n
         pattern = autocorrelation(errors, self.age[self.rows[: errors.shape[1]]] - LEAD)
+        mass, memory, spring, tracker = _settings(best.x, self.step).tolist()
         return PilotModel(
-            *_settings(best.x, self.step).tolist(),
+            mass=mass,
+            memory=memory,
+            spring=spring,
+            tracker=tracker,
             noise=float(scale / self._predict(best.x)[2]),
             axes=covariance / scale,
             step=self.step,

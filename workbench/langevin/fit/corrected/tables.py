@@ -68,7 +68,7 @@ def results_of(
         mass_interval=(mass_low, mass_high),
         coefficients=_coefficients(optimum, tests[:-1], typical, mass),
         feature_strengths=tables.strength_table(study.potential, dims, design.levels, tests[:-1]),
-        averages=inference.averages,
+        _averages=inference.averages,
         influence=inference.influence,
         comparisons=inference.comparisons,
         effects=inference.effects,
@@ -76,12 +76,12 @@ def results_of(
         noise=tables.noise_table(parameters.noise[-1], log_noise, one_axis, optimum.steps),
         tracker_noise=parameters.tracker_noise[-1],
         variation=variation,
-        surfaces=[level.only(np.arange(columns.strengths)).storable() for level in by_level],
+        _surfaces=[level.only(np.arange(columns.strengths)).storable() for level in by_level],
         log_likelihood=float(optimum.log_likelihood),
         n_parameters=optimum.n_parameters,
         steps=optimum.steps,
         converged=optimum.converged,
-        cautions=_cautions(optimum, masses[-1], tests[-1, columns.mass, 0]),
+        _cautions=_cautions(optimum, masses[-1], tests[-1, columns.mass, 0]),
     )
 
 

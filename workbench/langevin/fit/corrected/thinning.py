@@ -28,7 +28,7 @@ FEWEST_STEPS = 6  # in a typical stretch: as many as the lags that are tested
 def choose_step(runs: Runs, thin: bool) -> tuple[float, PilotModel]:
     """The least seconds between the samples that are kept, and the pilot model of those."""
     usual = float(np.nanmedian(runs.steps()[:20_000]))
-    tried = {}
+    tried: dict[int, PilotModel] = {}
     for every in THINNINGS if thin else (1,):
         kept = thinned(runs, _least_step(every, usual))
         if tried and not has_enough(kept):

@@ -66,10 +66,10 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
     return vars(regression.results(design["by"])) | {
         **{key: parts[key] for key in ("method", "reml", "sizes")},
         "momentum": design["momentum"],
-        "treatment": Treatment(even=is_paper, clean=False),
-        "trials": data.trials,
+        "_treatment": Treatment(even=is_paper, clean=False),
+        "_trials": data.trials,
         "step": data.dt,
-        "step_length": survey["step_length"],
+        "_step_length": survey["step_length"],
     }
 
 

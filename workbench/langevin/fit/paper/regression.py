@@ -73,7 +73,7 @@ class Regression:
             feature_strengths=tables.strength_table(
                 self.potential, self.dims, self.levels, self.tests
             ),
-            averages=self.averages(model),
+            _averages=self.averages(model),
             comparisons=self.comparisons(),
             effects=tables.table_of([], ["term", "effect"]),
             dynamics=tables.dynamics_table(
@@ -82,12 +82,12 @@ class Regression:
             noise=noise,
             tracker_noise=self.tracker_noise(),
             variation=self.variation(by),
-            surfaces=[strengths.only(kept) for kept in of_levels],
+            _surfaces=[strengths.only(kept) for kept in of_levels],
             log_likelihood=self.log_likelihood,
             n_parameters=self.n_parameters,
             steps=self.steps,
             converged=self.converged,
-            cautions=self.cautions(masses),
+            _cautions=self.cautions(masses),
         )
 
     @property
