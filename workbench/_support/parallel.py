@@ -13,8 +13,8 @@ Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_PENDING = 256
-QUIET_SECONDS = 2.0
+MAX_PENDING = 256  # jobs submitted but not yet read, which bounds the results held in memory
+QUIET_SECONDS = 2.0  # before a progress bar appears
 
 _thread = threading.local()
 
@@ -46,6 +46,7 @@ def one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Arguments
 
 @cache
 def _blas() -> Any:
+    """The controller of the loaded BLAS libraries' thread pools, which are looked for once."""
     import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, found only once it is loaded)
     from threadpoolctl import ThreadpoolController
 
@@ -83,6 +84,11 @@ def stop_if_cancelled() -> None:
 def _results(
     job: Callable[[Item], Result], items: Sequence[Item], executor: Executor | None
 ) -> Iterator[Result]:
+    """The jobs' results in order. If the caller stops early, the jobs left are cancelled.
+
+    Without an executor, a lone job runs on the calling thread. So do jobs within a job, whose
+    siblings already fill the cores.
+    """
     if executor is None and (len(items) < 2 or _in_a_job()):
         for item in items:
             stop_if_cancelled()
@@ -91,6 +97,7 @@ def _results(
     with _one_blas_thread(), ExitStack() as stack:  # threadpoolctl obeys one thread at a time
         if executor is None:
             stopped = threading.Event()
+            # Each worker starts by setting `_thread.stopped`, which `stop_if_cancelled` reads.
             pool = ThreadPoolExecutor(local_cores(), "", setattr, (_thread, "stopped", stopped))
             executor = stack.enter_context(pool)
             stack.callback(stopped.set)
@@ -107,6 +114,7 @@ def _results(
 
 
 def _run(job: Callable[[Item], Result], item: Item) -> Result:
+    """One job on a worker, whose thread is marked meanwhile for `_in_a_job`."""
     _thread.in_a_job = True
     try:
         with _one_blas_thread():

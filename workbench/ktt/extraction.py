@@ -33,13 +33,18 @@ def extract(
     start: pd.DataFrame | None = None,
     executor: Executor | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The stroke table and its scores. The refined method can `start` from another table."""
+    """The stroke table and its scores. The refined method can `start` from another table.
+
+    `dim` is the number of axes. A run whose fit fails gets no rows, and its trial's `status` says
+    so.
+    """
     profile = settings.profile
     curve = settings.curve
     starts = {}
     if start is not None:
         rows = as_columns(start)
         starts = {key: pick(rows, run) for key, run in run_slices(rows).items()}
+    # The runs to fit: those that move and, if `start`'s strokes are to be kept, have some.
     tried = {(trial.name, track.run) for trial in trials for track in trial.tracks if track.moves}
     if settings.strokes == "keep":
         tried &= set(starts)
@@ -62,6 +67,7 @@ def extract(
 
 
 def _no_strokes(dim: int, profile: Profile, curve: Curve) -> pd.DataFrame:
+    """An empty stroke table that has all the columns."""
     return stroke_table(
         [], [], dict.fromkeys(SPACE if dim == 3 else (), np.empty(0)), profile, curve
     )

@@ -1,4 +1,9 @@
-"""Choosing one stroke, and changing its target points and timing by mouse or keyboard."""
+"""Choosing one stroke, and changing its target points and timing by mouse or keyboard.
+
+The plot shows each virtual target point as a ring that can be dragged. Within a run, stroke j leads
+from point j to point j + 1. A *ring* is a row among the points in view, which may be of several
+runs. A *bell* is a stroke's speed profile.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -76,6 +81,7 @@ class StrokeEditor:
         `numbering` must change whenever a stroke's number comes to mean another stroke.
         """
         chosen = self._choose(result)
+        # Strokes are drawn in pages of MAX_STROKES. This is the first of the chosen one's page.
         start = chosen - chosen % MAX_STROKES
         view = StrokeView(result, slice(start, min(start + MAX_STROKES, len(result.table))))
         self._targets = targets = view.targets
@@ -83,6 +89,7 @@ class StrokeEditor:
             np.argmax((targets.run == self.run.value) & (targets.point == self._point))
         )
         places = targets[self._axes].to_numpy()
+        # The boxes show about 1/10,000 of the points' extent, and step by about 1/100 of it.
         self._decimals = 4 - round(np.log10(np.ptp(places, axis=0).max() or 1))
         plane = self.view.value
         self.rings.set((numbering, start, plane), places[:, plane], self._ring)
@@ -93,6 +100,7 @@ class StrokeEditor:
         return view, chosen
 
     def rows(self) -> list[ipw.Widget]:
+        """The controls in two rows: the stroke and its target point, and then its timing."""
         return [
             row(self.stroke, self.point, row(*self.place), self.run),
             row(self.shift, self.width, self.bell),
@@ -100,10 +108,12 @@ class StrokeEditor:
 
     @property
     def _chosen(self) -> dict[str, int]:
+        """The chosen stroke, as the arguments of an edit."""
         return {"run": self.run.value, "stroke": self.stroke.value}
 
     @property
     def _point(self) -> int:
+        """The chosen target point's number within its run."""
         return self.stroke.value + self.point.value
 
     @property
@@ -130,7 +140,11 @@ class StrokeEditor:
         return int(rows[self.stroke.value])
 
     def _set_sliders(self, bell: _Bell) -> None:
-        """Count from this bell, unless it is the sliders that have made it."""
+        """Count from this bell, unless it is the sliders that have made it.
+
+        The sliders are percentages of a reference bell. Were that replaced after their own edits,
+        they would jump back to 0 and 100 while being dragged.
+        """
         stroke, centre, width = bell
         by_sliders = np.allclose((centre, width), self._timing, rtol=0, atol=width / 1000)
         if stroke != self._bell.stroke or not by_sliders:
@@ -140,14 +154,17 @@ class StrokeEditor:
         self.bell.value = f"Bell at {centre:.3f} s, width {width:.3g} s"
 
     def _add(self) -> None:
+        """Add a stroke at the chosen bell's centre."""
         centre, _ = self._timing
         self._apply("add_stroke", run=self.run.value, time=centre)
 
     def _retime(self, slider: ipw.IntSlider) -> None:
+        """Apply the sliders. Successive moves of one slider on one bell are one step to undo."""
         centre, width = self._timing
         self._apply("retime", (slider, self._bell), **self._chosen, centre=centre, width=width)
 
     def _typed(self, axis: int, box: ipw.FloatText) -> None:
+        """Move the chosen point along one axis, to the number in that axis's box."""
         self._move(self._ring, [axis], [box.value])
 
     def _move(self, ring: int, axes: Any, values: Any) -> None:
@@ -157,11 +174,16 @@ class StrokeEditor:
         self._apply("move_target", run=self.run.value, point=self._point, to=to.ravel().tolist())
 
     def _touched(self, ring: int, to: list[float] | None) -> None:
-        """Choose the stroke that ends at this point, if it is in view, and move the point."""
+        """Choose the stroke that ends at this point, if it is in view, and move the point.
+
+        `to` is where the ring was dragged, in the plane in view, or None for a click. A run's first
+        point in view ends no stroke in view, so it chooses the stroke that starts there.
+        """
         runs = self._targets.run.tolist()
         point = self._targets.point.iloc[ring].item()
         self.run.value = runs[ring]
         self.point.value = START if ring == runs.index(self.run.value) else END
+        # The slider may still have another run's limit, and would clip the value.
         self.stroke.max = max(self.stroke.max, point)
         self.stroke.value = point - self.point.value
         if to is None:

@@ -66,6 +66,7 @@ class File:
 
     @cached_property
     def sheet(self) -> Sheet:
+        """The cells in rows: the workbook's sheet, or else the text split into cells."""
         return self.worksheet or text_sheet(self.text)
 
     @cached_property
@@ -86,7 +87,11 @@ class File:
         return set(map(bare_key, self.names))
 
     def score(self, words: Row) -> int:
-        """How many columns these words name: those the user chose, the axes, and then a clock."""
+        """How many columns these words name: those the user chose, the axes, and then a clock.
+
+        The row of the header is chosen by this score. Longitude and latitude count as two axes, and
+        a clock counts only beside some other column.
+        """
         words = [word[:200] for word in words]  # a longer cell is no name, and slow to search
         chosen = {
             key(name)
@@ -112,12 +117,14 @@ class File:
             return _parquet(self.path, options.names)
         if options.names:
             return under_names(self.sheet, options.names, options)
+        # Numbers, and no known name: the supposed header is a row of data.
         if any(map(is_number, self.names)) and not self.score(self.names):
             if not options.roles:
                 way = advice(columns=["time_ms", "x", "y"])
                 raise ValueError(f"It has no header. Name its columns in order, as in {way}.")
             numbered = [f"column {number}" for number, _ in enumerate(self.names, start=1)]
             return under_names(self.sheet, numbered, options)
+        # Cells that hold lists mean a row for each trial, not for each sample.
         first_rows = self.sheet.rows[self.header + 1 :][:9]
         has_lists = any(is_list(cell) for row in first_rows for cell in row)
         return below_header(self.sheet, self.header, options, of_trials=has_lists)
@@ -141,6 +148,7 @@ def _parquet(path: Path, names: Row) -> Table:
         about = file.metadata
     groups = list(map(about.row_group, range(about.num_row_groups)))
     n_values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    # Compression can hide a huge table, so its size is checked unread, at 8 bytes a value.
     check_size(max(8 * n_values, sum(group.total_byte_size for group in groups)))
     text = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
     with pq.ParquetFile(path, read_dictionary=text, page_checksum_verification=True) as file:

@@ -21,17 +21,24 @@ from workbench.langevin.parameters import Parameters
 def filter_residuals(
     blocks: Iterable[Rows], likelihood: Likelihood, movers: Parameters, trial_mover: Ints
 ) -> Residuals:
-    """The errors of the state-space model. `trial_mover` says whose parameters each trial has."""
+    """The Kalman filter's standardised innovations, which are the corrected method's errors.
+
+    `movers` holds several sets of parameters, and `trial_mover` the set that each trial has.
+    """
 
     def errors(rows: Rows) -> tuple[Samples, Floats, Floats]:
-        present, mover = cells_of(rows, trial_mover)
-        return rows.samples, *likelihood.errors(rows, movers.take(present), mover)
+        movers_in_block, mover = cells_of(rows, trial_mover)
+        return rows.samples, *likelihood.errors(rows, movers.take(movers_in_block), mover)
 
     return _joined(map(errors, blocks))
 
 
 def typical_residuals(fit: LangevinFit, samples: Samples, trial_level: Ints) -> Residuals:
-    """The errors of each level's typical mover."""
+    """The errors at each level's parameters, without any participant's random effects.
+
+    `trial_level` is each trial's level. A fit that has a Kalman filter gives its innovations; any
+    other gives the errors of the paper's regression (Eq. 9).
+    """
     model = fit.model
     if not np.any(samples.runs.lengths > LEAD):
         raise Refusal("No trial has three samples in a row.")
@@ -48,16 +55,21 @@ def typical_residuals(fit: LangevinFit, samples: Samples, trial_level: Ints) -> 
 
 
 def _joined(blocks: Iterable[tuple[Samples, Floats, Floats]]) -> Residuals:
+    """One `Residuals` from blocks of samples, their (axis, sample) errors and their deviances.
+
+    The likelihood is conditional on the first `LEAD` samples of each stretch, so those have no
+    error and are dropped.
+    """
     parts = []
     for block, errors, deviance in blocks:
-        age = block.runs.ages()
-        used = np.flatnonzero(age >= LEAD)
+        index_in_stretch = block.runs.ages()
+        predicted = np.flatnonzero(index_in_stretch >= LEAD)
         part = Residuals(
-            errors=errors.T[used],
-            deviance=deviance[used],
-            age=age[used] - LEAD,
-            trial=block.runs.sample_trials()[used],
-            position=block.runs.position[used - 1],
+            errors=errors.T[predicted],
+            deviance=deviance[predicted],
+            age=index_in_stretch[predicted] - LEAD,
+            trial=block.runs.sample_trials()[predicted],
+            position=block.runs.position[predicted - 1],
         )
         parts.append(part)
     names = [field.name for field in fields(Residuals)]

@@ -2,6 +2,10 @@
 
 An intercept for the time index is one that the axes of a sample share. It only correlates their
 errors, so it is taken out of the sums of products, and the other two go to the mixed model.
+
+The *columns* are each term's forces, the last step (with momentum) and the response, which is the
+next step. A *unit* is a participant and a *cell* a trial; a *group* is the cells that have the same
+covariates.
 """
 
 from collections.abc import Sequence
@@ -33,13 +37,19 @@ INTERCEPT = (0, 0)  # its covariate and its column
 
 
 class _Sums(NamedTuple):
+    """The two sets of cross-products from which those at any `time_index` follow."""
+
     each_axis: CrossProducts  # the products along each axis, added up
     all_axes: CrossProducts  # the products of the sum over the axes
 
 
 @dataclass
 class PaperEstimation:
-    """The search for the model's variances, from one pass over the study."""
+    """The search for the model's variances, from one pass over the study.
+
+    `run`, `resize`, `products` and `deviance` are shared with the corrected method's `Estimation`,
+    so that `estimate_sizes` can profile a radius or width with either.
+    """
 
     parts: Sequence[Loader]
     executor: Executor | None
@@ -57,28 +67,40 @@ class PaperEstimation:
         self.structure = self._structure()
 
     def run(self, most: int = 0) -> None:
-        """One pass over the study gives all that the likelihood needs."""
+        """Sum the cross-products, refuse a degenerate regression, and maximise the likelihood.
+
+        Sets `solution` and `converged`. `most` is the corrected method's limit on its passes over
+        the study. It is ignored here, where one pass gives all that the likelihood needs.
+        """
         self._sums = self._pass(self.potential, self.structure.random)
         groups = self._sums.each_axis.groups
         by_level = sum_by(self.design.group_level, groups, len(self.design.levels))
-        size = len(self.structure.fixed) - self.structure.penalised
-        check_columns(self.potential, self.dims, by_level, self.steps, size)
+        n_unpenalised = len(self.structure.fixed) - self.structure.penalised
+        check_columns(self.potential, self.dims, by_level, self.steps, n_unpenalised)
         pooled = groups.sum(axis=0)
         scale = np.sqrt(pooled.diagonal())
-        least = np.linalg.eigvalsh(pooled / np.outer(scale, scale)).min()
-        if least < EXACT and not self.structure.penalised:
+        least_eigenvalue = np.linalg.eigvalsh(pooled / np.outer(scale, scale)).min()
+        if least_eigenvalue < EXACT and not self.structure.penalised:
             raise Refusal("Every step can be predicted exactly: the movement has no random part.")
         self.solution, self.converged = self._optimise(reml=False)
 
     def resize(self, potential: Potential) -> None:
+        """Take the same terms with other radii or widths, for the next pass."""
         self.potential = potential
 
     def products(self, extra: Sequence[Term], random: Ints) -> CrossProducts:
-        """With the columns of `extra` terms after the potential's."""
+        """Whitened cross-products from a new pass, with `extra` terms after the potential's.
+
+        `random` lists the columns whose products are kept for each cell too.
+        """
         sums = self._pass(self.potential + Potential(tuple(extra)), random)
         return self._whitened(sums, self.time_index)
 
     def deviance(self, products: CrossProducts) -> float:
+        """The deviance of other columns at the fitted variances, to compare sizes by.
+
+        It lacks the time index's log-determinant, which is the same for all of them.
+        """
         model = MixedModel(products, self.structure, self.observations)
         return model.solve(self.solution.variances, False).deviance
 
@@ -87,8 +109,9 @@ class PaperEstimation:
         deviance = self._deviance(self.time_index, self.solution.variances, False)
         solution, converged = self._optimise(True) if reml else (self.solution, self.converged)
         structure = self.structure
-        size = len(structure.fixed)
-        relative = [
+        n_fixed = len(structure.fixed)
+        # The random intercepts' variances over the residual one; 0 where a level has none.
+        variance_ratios = [
             [solution.variances[random.variance].sum()]
             for random in (structure.of_cells, structure.of_units)
         ]
@@ -97,30 +120,38 @@ class PaperEstimation:
             self.momentum,
             self.design.levels,
             self.data,
-            solution.estimates(self.observations - size, trust_zeros=True),
+            solution.estimates(self.observations - n_fixed, trust_zeros=True),
             innovation=solution.residual * (np.eye(self.dims) + self.time_index),
-            random_sd=np.sqrt(np.multiply(solution.residual, relative)),
+            random_sd=np.sqrt(np.multiply(solution.residual, variance_ratios)),
             steps=self.steps,
             log_likelihood=-deviance / 2,
-            n_parameters=size - structure.penalised + min(self.dims, 2) + structure.n_variances,
+            # The `min` counts the residual variance and, with several axes, the time index's.
+            n_parameters=n_fixed - structure.penalised + min(self.dims, 2) + structure.n_variances,
             converged=converged,
         )
 
     def _structure(self) -> Structure:
-        """Each coefficient's covariate, column and variance, of which -1 is none."""
+        """Eq. 9's fixed coefficients and random intercepts, as the mixed model takes them.
+
+        Each is a triple: the covariate and the column whose product it multiplies, and the number
+        of its variance, or -1 for none. The variances are the spline's penalty, the units' and the
+        cells', in that order and each only if it is needed.
+        """
         design = self.design
         index = coefficient_index(self.potential, self.dims, self.momentum, len(design.levels))
         terms = self.potential.columns(self.dims)
         penalised = {column for column, term in enumerate(terms) if term.penalised}
         fixed = {}
         for column, coefficients in enumerate(index.T):
+            # A column has one coefficient for each level, or one for all, on the constant
+            # covariate.
             covariates = design.indicators if np.ptp(coefficients) else [0]
             for coefficient, covariate in zip(coefficients, covariates, strict=False):
                 fixed[coefficient] = covariate, column, 0 if column in penalised else -1
-        taken = min(len(penalised), 1)  # the penalised columns share the first variance
-        of_units = [(*INTERCEPT, taken)] if design.n_units > 1 else []
+        n_penalties = min(len(penalised), 1)  # the penalised columns share the first variance
+        of_units = [(*INTERCEPT, n_penalties)] if design.n_units > 1 else []
         has_trials = len(design.cell_unit) > design.n_units
-        of_cells = [(*INTERCEPT, taken + len(of_units))] if has_trials else []
+        of_cells = [(*INTERCEPT, n_penalties + len(of_units))] if has_trials else []
         return Structure(
             design.covariates,
             design.cell_group,
@@ -129,13 +160,18 @@ class PaperEstimation:
         )
 
     def _pass(self, potential: Potential, random: Ints) -> _Sums:
+        """Read every part of the study once, and add up its columns' cross-products."""
         cell_group = self.design.cell_group
-        cells = np.split(self.design.trial_cell, np.bincount(self.data.trials.part).cumsum())
+        trial_cells_by_part = np.split(
+            self.design.trial_cell, np.bincount(self.data.trials.part).cumsum()
+        )
         job = partial(_part_sums, potential, self.momentum, self.data.dt, cell_group, random)
-        found = run_all(job, list(zip(self.parts, cells, strict=False)), self.executor, "Fitting")
-        both = zip(*(block for part in found for block in part), strict=True)
+        sums_by_part = run_all(
+            job, list(zip(self.parts, trial_cells_by_part, strict=False)), self.executor, "Fitting"
+        )
+        blocks_by_kind = zip(*(block for part in sums_by_part for block in part), strict=True)
         width = len(potential.names(self.dims)) + self.momentum + 1
-        return _Sums(*(added_up(blocks, cell_group, random, width) for blocks in both))
+        return _Sums(*(added_up(blocks, cell_group, random, width) for blocks in blocks_by_kind))
 
     def _whitened(self, sums: _Sums, time_index: float) -> CrossProducts:
         """The products under the inverse of I + time_index 11', by Sherman and Morrison."""
@@ -147,9 +183,14 @@ class PaperEstimation:
         )
 
     def _model(self, time_index: float) -> MixedModel:
+        """The mixed model of the other two intercepts, at this variance of the time index's."""
         return MixedModel(self._whitened(self._sums, time_index), self.structure, self.observations)
 
     def _deviance(self, time_index: float, variances: Floats, reml: bool) -> float:
+        """The whole deviance: that of the whitened model, plus the whitening's log-determinant.
+
+        Each step adds log det(I + time_index 11') = log(1 + dims time_index).
+        """
         log_determinant = self.steps * np.log1p(self.dims * time_index)
         return self._model(time_index).solve(variances, reml).deviance + log_determinant
 
@@ -169,6 +210,7 @@ class PaperEstimation:
             x = np.log1p(self.dims * self.time_index)
             tried = np.expm1([x - nudge, x, x + nudge]) / self.dims
             down, here, up = (self._deviance(value, self.variances, reml) for value in tried)
+            # Newton's step by central differences, with the curvature kept positive.
             step = nudge * (down - up) / 2 / max(up + down - 2 * here, 1e-9)
             step = np.clip(step, -min(x, 1.0), 1.0)  # never to a negative variance
             if abs(step) < 1e-3 * nudge:
@@ -185,17 +227,22 @@ def _part_sums(
     random: Ints,
     part: tuple[Loader, Ints],
 ) -> list[list[PartProducts]]:
-    """For each block of a part's samples, its share of the two `_Sums`."""
+    """For each block of a part's samples, its share of the two `_Sums`.
+
+    `part` is the part's loader and the cell of each of its trials.
+    """
     from workbench.langevin.fit.mixed._kernels import add_products
 
     load, trial_cell = part
     found = []
     for block in EVEN.samples(load()).blocks():
+        # (axis, sample, column). The first LEAD samples of a stretch get a weight of 0.
         columns = np.ascontiguousarray(paper_columns(block, potential, momentum, dt).mT)
         dims, _, width = columns.shape
         cells, cell = np.unique(trial_cell[block.runs.trial], return_inverse=True)
         weight = np.tile(np.where(block.runs.ages() >= LEAD, 1.0, 0.0), (dims, 1))
         both = np.zeros((2, len(cells), width, width))
+        # The identity keeps the axes apart (`each_axis`); a row of ones adds them (`all_axes`).
         for mixing, sums in zip((np.eye(dims), np.ones((1, dims))), both, strict=True):
             add_products(columns, weight, mixing, cell.repeat(block.runs.lengths), sums)
         found.append([PartProducts.of(cells, sums, cell_group, random) for sums in both])
