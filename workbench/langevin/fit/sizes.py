@@ -42,7 +42,11 @@ def resized(potential: Potential, sizes: dict[int, float]) -> Potential:
 
 
 def estimate_sizes(search: Search, unknown: list[int], dims: int, extent: float) -> pd.DataFrame:
-    """Give the search's terms their likeliest sizes, and tabulate them with their intervals."""
+    """Give the search's terms their likeliest sizes, and tabulate them with their intervals.
+
+    `unknown` are the terms' places in the potential, and `extent` the size of the data, which
+    scales the coarse grid.
+    """
     coarse = {}
     for k in unknown:
         count = DRAG_SIZES if isinstance(search.potential.terms[k], Drag) else len(COARSE)
@@ -51,10 +55,14 @@ def estimate_sizes(search: Search, unknown: list[int], dims: int, extent: float)
     if unknown:
         # Of several, each is first tried beside a poor guess of the others, and so once more.
         for _ in range(min(len(unknown), 2)):
-            wide = _profiles(search, coarse, dims)
-            search.resize(resized(search.potential, {k: np.exp(wide[k].idxmin()) for k in unknown}))
-        near = _profiles(search, {k: wide[k].idxmin() + FINE for k in unknown}, dims)
-        found = {k: _interval(wide[k], near[k]) for k in unknown}
+            coarse_profiles = _profiles(search, coarse, dims)
+            search.resize(
+                resized(search.potential, {k: np.exp(coarse_profiles[k].idxmin()) for k in unknown})
+            )
+        fine_profiles = _profiles(
+            search, {k: coarse_profiles[k].idxmin() + FINE for k in unknown}, dims
+        )
+        found = {k: _interval(coarse_profiles[k], fine_profiles[k]) for k in unknown}
         search.resize(resized(search.potential, {k: found[k][0] for k in unknown}))
     names = search.potential.names(dims)
     slices = search.potential.slices(dims)
@@ -63,7 +71,11 @@ def estimate_sizes(search: Search, unknown: list[int], dims: int, extent: float)
 
 
 def _profiles(search: Search, log_sizes: dict[int, Floats], dims: int) -> dict[int, pd.Series]:
-    """For each of these terms, the deviance by the logarithm of its size."""
+    """For each of these terms, the deviance by the logarithm of its size.
+
+    The other terms keep their sizes, and the variances their fitted values. A size that cannot be
+    fitted is missing from its profile.
+    """
     search.run(FEWER_PASSES)
     potential = search.potential
     tries = [(k, log_size) for k in log_sizes for log_size in log_sizes[k]]
@@ -86,6 +98,7 @@ def _profiles(search: Search, log_sizes: dict[int, Floats], dims: int) -> dict[i
         if not np.all(squares[new] > 0):  # nobody came this near
             continue
         # Scaled as the old columns were, the new ones suit the same variances between people.
+        # `swap` is (column with the extra ones, column), and puts this size in the term's place.
         swap = np.delete(np.eye(len(squares)), added, axis=1)
         swap[old, old] = 0.0
         swap[new, old] = np.sqrt(squares[old] / squares[new])
@@ -97,7 +110,11 @@ def _profiles(search: Search, log_sizes: dict[int, Floats], dims: int) -> dict[i
 
 
 def _interval(wide: pd.Series, near: pd.Series) -> Floats:
-    """The likeliest size, and the range that a likelihood ratio test does not reject."""
+    """The likeliest size, and the range that a likelihood ratio test does not reject.
+
+    `wide` and `near` are the coarse and the fine profile. Returns the estimate and its two limits,
+    which are 0 or infinite on a side where no size that was tried is rejected.
+    """
     # The coarse profile carries the fine one on to either side, from the level where they meet.
     centre = near.index[np.argmin(abs(near.index - wide.idxmin()))]
     beyond = wide[(wide.index < near.index[0] - 1e-9) | (wide.index > near.index[-1] + 1e-9)]
@@ -109,6 +126,7 @@ def _interval(wide: pd.Series, near: pd.Series) -> Floats:
     z = np.sqrt(profile - profile.min())  # nearly linear on either side of the optimum
     limit = special.ndtri((1 + CONFIDENCE) / 2)
     best = profile.idxmin()
+    # Made to rise away from the optimum, so that the first crossing of the limit counts.
     below = z.loc[:best].iloc[::-1].cummax()
     above = z.loc[best:].cummax()
     low = np.interp(limit, below, below.index, right=-np.inf)

@@ -57,6 +57,7 @@ class Batch:
     def people(self, participants: int, rng: np.random.Generator) -> tuple[Ints, "Batch"]:
         """So many new people for each level: whose each path is, and the movers as they vary."""
         count = whole("participants", participants)
+        # Each level's paths are dealt to its people in turn.
         turn = pd.Series(self.levels).groupby(self.levels).cumcount().to_numpy()
         person = self.levels * count + turn % count
         sd = defaultdict(float, self.model.variation)
@@ -82,6 +83,7 @@ class Batch:
                 yield rows, replace(self, **{name: getattr(self, name)[rows] for name in fields})
 
     def place(self, r: Floats, time: float, v: Floats | None = None) -> Place:
+        """What the terms need to know of the movers, at these (mover, axis) positions."""
         return Place(r, self.layouts, time, self.stimuli, v)
 
     @cached_property
@@ -91,6 +93,7 @@ class Batch:
 
     @cached_property
     def masses(self) -> Floats:
+        """Each mover's mass. Under "baoab" a `NEGLIGIBLE` one is 0, the overdamped limit."""
         masses = self.parameters.mass * self.mass_scales
         if self.model.scheme == "baoab":
             masses[masses < NEGLIGIBLE * self.model.friction / self.model.rate] = 0.0
@@ -98,10 +101,12 @@ class Batch:
 
     @cached_property
     def noises(self) -> Floats:
+        """The random force's covariance over a second, as (mover, axis, axis)."""
         return self.parameters.noise * self.noise_scales[:, None, None]
 
     @cached_property
     def memories(self) -> Floats:
+        """The random force's correlation time, in seconds."""
         return _shared(self.parameters.force_memory)
 
     @cached_property
@@ -138,9 +143,11 @@ class Batch:
 
     @cached_property
     def rebounds(self) -> bool:
+        """Whether movers bounce off the walls, as they do unless the model has `WallFriction`."""
         return not self.strengths_of(WallFriction)
 
     def force(self, r: Floats, time: float, v: Floats | None = None) -> Floats:
+        """The (mover, axis) force of all terms but the drags, which `friction` has."""
         place = self.place(r, time, v)
         parts = [term.force(place, strengths) for term, strengths in self._forces]
         return sum(parts[1:], parts[0]) if parts else np.zeros_like(r)
@@ -156,4 +163,5 @@ class Batch:
 
 
 def _shared(values: Floats) -> Floats:
+    """The first row alone if all are equal, which broadcasts like the whole."""
     return values[:1] if np.all(values == values[0]) else values

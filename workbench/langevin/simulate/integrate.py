@@ -1,4 +1,7 @@
-"""Integrating batches through their samples, off the walls and up to a goal."""
+"""Integrating batches through their samples, off the walls and up to a goal.
+
+A *batch* is movers that are stepped together. In the shapes below, n counts them and d the axes.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -74,19 +77,26 @@ class Integrator:
         return whole
 
     def _integrate(self, job: Job) -> Paths:
+        """One batch's paths, with `substeps` steps of the scheme from each sample to the next.
+
+        The walls and the goal are checked after every substep. The batch stops early once all its
+        movers have reached the goal and stayed their time.
+        """
         batch = job.batch
         state = job.start.copy()
+        # Views of the state as (mover, axis), which the scheme advances in place.
         r, v, _ = state.mT
         h = 1 / (batch.model.rate * self.substeps)
         steps = self.scheme(batch, state, h, job.seed)
         position = np.empty((len(r), self.samples, r.shape[1])) if job.out is None else job.out
         position[:, 0] = r
-        recent = np.empty((BUFFER, *r.T.shape))
+        buffer = np.empty((BUFFER, *r.T.shape))
         hidden = np.zeros(position.shape[:2], np.int8)
         arrival = np.full(len(r), self.samples)
         on_arrival = r.copy()
 
         def note_arrivals(sample: int, time: float) -> None:
+            """Keep the sample and the position at which each mover is first within the goal."""
             if self.goal is not None:
                 near = batch.place(r, time).within(self.goal.kind, self.goal.radius)
                 new = near & (arrival == self.samples)
@@ -98,19 +108,20 @@ class Integrator:
             for sample, resting in zip(
                 range(1, self.samples), rests(batch, job.seed), strict=False
             ):
-                held = state.take(resting, axis=2)
+                # Resting movers are stepped with the others, and then put back.
+                resting_state = state.take(resting, axis=2)
                 for step in range((sample - 1) * self.substeps, sample * self.substeps):
-                    if (states := next(steps)) is not None:
-                        hidden[:, sample - 1 : sample + 1] = states[:, None]
+                    if (hidden_states := next(steps)) is not None:
+                        hidden[:, sample - 1 : sample + 1] = hidden_states[:, None]
                     self.walls.reflect(r, v, batch.stimuli, batch.rebounds)
                     if len(resting):
-                        state[:, :, resting] = held
+                        state[:, :, resting] = resting_state
                     note_arrivals(sample, (step + 1) * h)
                 slot = (sample - 1) % BUFFER
-                recent[slot] = state[0]
+                buffer[slot] = state[0]
                 done = self.goal is not None and arrival.max() + self.goal.stay <= sample
                 if done or slot == BUFFER - 1 or sample == self.samples - 1:
-                    position[:, sample - slot : sample + 1] = recent[: slot + 1].transpose(2, 0, 1)
+                    position[:, sample - slot : sample + 1] = buffer[: slot + 1].transpose(2, 0, 1)
                 if done:
                     break
         arrived = arrival < self.samples

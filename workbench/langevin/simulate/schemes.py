@@ -2,6 +2,9 @@
 
 A scheme is a generator that advances a state in place, by h seconds at a time. The state has the
 positions, velocities and smooth random forces, as (3, d, n).
+
+Here d counts the axes and n the movers. A single step takes the positions r and velocities v as (n,
+d) views, and `impulse`, the random force's integral over the step.
 """
 
 from collections.abc import Iterator
@@ -78,6 +81,7 @@ def eq9(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floa
 def _change_of_momentum(
     batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floats
 ) -> Floats:
+    """The force less the friction over one step, both as at its start, plus the random impulse."""
     friction = batch.friction(r, time, impulse.T)
     return h * (batch.force(r, time, v) - friction[:, None] * v) + impulse
 
@@ -97,7 +101,11 @@ def heun(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Flo
 
 
 def enough_substeps(batch: Batch, name: str, starts: Floats, coarseness: float) -> int:
-    """How many substeps keep a scheme stable and accurate wherever the movers will go."""
+    """How many substeps keep a scheme stable and accurate wherever the movers will go.
+
+    Each process sets a least rate of substeps, by the limits at the top of this module, and the
+    highest rate counts. `coarseness` divides it.
+    """
     model = batch.model
     narrowest = min(model.sizes(), default=np.inf)
     mass = batch.masses.min()
@@ -111,14 +119,17 @@ def enough_substeps(batch: Batch, name: str, starts: Floats, coarseness: float) 
 
     # Each of these is a number of substeps a second. Schemes of first order need five times more.
     if mass == 0:
-        settling = stiffness / friction / RELAXATION * (1 if name == "baoab" else 5)
-        spreading = noise / (friction * TRAVEL * narrowest) ** 2
-        needed = max(settling, spreading)
+        # A massless mover relaxes into a well at the rate stiffness / friction, and diffuses a
+        # squared distance of noise / friction^2 a second.
+        for_relaxation = stiffness / friction / RELAXATION * (1 if name == "baoab" else 5)
+        for_diffusion = noise / (friction * TRAVEL * narrowest) ** 2
+        needed = max(for_relaxation, for_diffusion)
     else:
-        stopping = (batch.frictions.max() + strongest(Drag | WallFriction)) / mass / DECAY
-        swinging = np.sqrt(stiffness / mass) / SWING
+        for_friction = (batch.frictions.max() + strongest(Drag | WallFriction)) / mass / DECAY
+        for_oscillation = np.sqrt(stiffness / mass) / SWING
+        # The stationary root mean square speed, plus the speed that propulsion keeps up.
         speed = np.sqrt(noise / (2 * mass * friction)) + strongest(Propulsion) / friction
-        needed = max(stopping, swinging, speed / (TRAVEL * narrowest))
+        needed = max(for_friction, for_oscillation, speed / (TRAVEL * narrowest))
         if name == "euler":  # it also pumps energy into every oscillation, which friction must take
             needed = max(5 * needed, 10 * stiffness / friction)
     substeps = max(np.ceil(needed / model.rate / coarseness), 1)

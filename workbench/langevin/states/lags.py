@@ -4,6 +4,10 @@ Sampling and tracker noise correlate the errors of a regression on the last step
 would feed on that, by remembering what the regression forgets. So the states regress on as many
 earlier steps as it takes to leave independent errors. Their masses and strengths are then stated
 by the *plain* regression: the paper's Eq. 9 with the same mass and answer to slow forces.
+
+Here `beta` is (state, column): the coefficients of the forces, of the last step, and then of the
+changes between earlier steps. Time is counted in steps of the even grid, and `spacings` are those
+of the recorded samples from which the grid was interpolated.
 """
 
 from contextlib import suppress
@@ -34,7 +38,11 @@ def enough_lags(sums: Sums, most: int) -> int:
 
 
 def _bics(products: Floats, rows: Floats, most: int) -> Floats:
-    """For each number of earlier steps, the BIC up to a constant, from each state's products."""
+    """For each number of earlier steps, the BIC up to a constant, from each state's products.
+
+    `products` is (state, axis, column, axis, column), with the `most` earlier steps and then the
+    response as its last columns. `rows` is each state's number of moving steps.
+    """
     states, dims, width, *_ = products.shape
     bics = np.full(most + 1, np.inf)
     with suppress(np.linalg.LinAlgError):  # the steps so far already predict the next exactly
@@ -49,7 +57,11 @@ def _bics(products: Floats, rows: Floats, most: int) -> Floats:
 def plain_dynamics(
     dynamics: Dynamics, rows: Rows, probabilities: Floats, spacings: Floats
 ) -> Dynamics:
-    """Each state's plain regression, given its probabilities at these rows, which are not held."""
+    """Each state's plain regression, given its probabilities at these rows, which are not held.
+
+    A state with enough steps is converted by the model of a mass and a tracker, if that fits. Any
+    other is converted `by_mean_delay`.
+    """
     columns = rows.columns
     assert isinstance(columns, Columns)
     width = len(dynamics.beta.T) - columns.lags
@@ -99,6 +111,8 @@ def _by_tracker_model(products: Floats, rows: float, pairs: Floats) -> tuple[Flo
         kept[forces:, -1] = -from_there[0], *from_there[1:], 1.0
         beta, covariance = regress(np.einsum("apbs,pr->arbs", products @ kept, kept), rows)
         deviance = rows * np.linalg.slogdet(covariance).logabsdet if variance > 0 else 1e300
+        # In Eq. 9 the mass is (1 + phi) / (2 (1 - phi)) steps. The forces' coefficients are scaled
+        # to keep the steady step under a constant force, beta / (1 - sum of the weights).
         lost = 2 / (2 * mass + 1)  # 1 - phi
         plain = np.append(beta * lost / (1 - weights.sum()), 1 - lost)
         return deviance, plain, covariance / variance * 2 * mass * lost**2
@@ -106,6 +120,7 @@ def _by_tracker_model(products: Floats, rows: float, pairs: Floats) -> tuple[Flo
     best = minimize(
         lambda logs: fitted(logs)[0], [1, 0], method="Nelder-Mead", bounds=LIMITS, options=SEARCH
     )
+    # The two parameters must explain the steps about as well as a free weight for each lag.
     with_free_lags = _bics(products[None], np.array([rows]), lags).min()
     return fitted(best.x)[1:] if best.fun < with_free_lags + TOLERANCE * rows else None
 
@@ -117,10 +132,11 @@ def _sample_pairs(spacings: Floats, lags: int) -> Floats:
     """
     clock = np.cumsum(np.resize(spacings, max(len(spacings), int(100 / spacings.mean()))))
     grid = np.arange(clock[0], clock[-1] - 1)
-    around = clock[np.add.outer(np.searchsorted(clock, grid, "right"), [-1, 0])]
-    shares = np.fliplr(abs(around - grid[:, None])) / np.diff(around)
-    times = np.hstack([around[1:], around[:-1]])  # (step, its four samples)
-    weights = np.hstack([shares[1:], -shares[:-1]])
+    # The recorded times before and after each point of the grid, and their weights in it.
+    neighbours = clock[np.add.outer(np.searchsorted(clock, grid, "right"), [-1, 0])]
+    interpolation_weights = np.fliplr(abs(neighbours - grid[:, None])) / np.diff(neighbours)
+    times = np.hstack([neighbours[1:], neighbours[:-1]])  # (step, its four samples)
+    weights = np.hstack([interpolation_weights[1:], -interpolation_weights[:-1]])
     pairs = np.zeros((lags + 2, (lags + 7) * FINE))  # a gap adds up to two steps at either end
     for lag, histogram in enumerate(pairs):
         earlier = slice(len(times) - lag)
@@ -139,8 +155,11 @@ def _predictor(mass: float, roughness: float, pairs: Floats) -> tuple[Floats, fl
     variogram = mass * (
         apart + mass * np.expm1(-apart / mass)
     )  # of an integrated Ornstein-Uhlenbeck
-    highest = 2 * mass * (1 - 2 * mass * np.tanh(0.5 / mass))
-    covariances = pairs[:, 0] * (roughness - 1) * highest / 4 - pairs @ variogram
+    # The spectrum of the noiseless steps at the Nyquist frequency. White noise in the positions
+    # adds four times its variance there, and enters only where a sample is paired with itself.
+    nyquist_power = 2 * mass * (1 - 2 * mass * np.tanh(0.5 / mass))
+    covariances = pairs[:, 0] * (roughness - 1) * nyquist_power / 4 - pairs @ variogram
     with_next = covariances[1:]
+    # The Yule-Walker equations.
     weights = solve_toeplitz(covariances[:-1], with_next)
     return weights, covariances[0] - weights @ with_next

@@ -1,4 +1,8 @@
-"""Terms that shape the whole surface, whatever the stimulus."""
+"""Terms that shape the whole surface, whatever the stimulus.
+
+A term has a column for each of its strengths. At a strength of 1, `heights` is its potential, as
+(point, column), and `forces` is minus the gradient of that, as (point, axis, column).
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
@@ -68,6 +72,8 @@ class Polynomial(Term):
         return f"a polynomial of degree {self.degree}"
 
     def adapted(self, scene: Scene) -> "Polynomial":
+        # The paper's intercept stands for the linear terms. With momentum its regression has r[i]
+        # too, which the last axis's square would repeat.
         if scene.paper:
             return replace(self, centre=0.0, lowest=2, last_square=not scene.momentum)
         return replace(self, centre=scene.centre, lowest=1, last_square=True)
@@ -86,6 +92,7 @@ class Polynomial(Term):
         n, dims = place.points.shape
         slopes = _slopes(self, dims)
         count = len(_powers(self, dims))
+        # Each derivative goes to the place of its (axis, strength), flattened.
         column = slopes.axis * count + slopes.strength
         sums = self._sums(place, slopes.powers, slopes.factor, column, dims * count)
         return sums.reshape(n, dims, count)
@@ -136,6 +143,7 @@ class _Slopes(NamedTuple):
 
 @cache
 def _slopes(term: Polynomial, dims: int) -> _Slopes:
+    """Minus each monomial's derivative along each axis on which it depends, by the power rule."""
     powers = _powers(term, dims)
     strength, axis = np.argwhere(powers).T.astype(np.int64, order="C")
     lowered = powers[strength] - np.eye(3, dtype=np.int64)[axis]
@@ -168,9 +176,11 @@ class Spline(Term):
         return replace(self, size=size, low=scene.low, high=scene.high)
 
     def names(self, dims: int) -> list[str]:
+        """A name for each function of the basis but the constant one, which exerts no force."""
         return [f"spline {k}" for k in range(1, (self.size or SPLINE_SIZE[dims]) ** dims)]
 
     def heights(self, place: Place) -> Floats:
+        """Beyond the extent the surface goes on in a straight line from the nearest edge."""
         beyond = place.points - np.clip(place.points, self.low, self.high)
         level = self._surfaces(place.points, [None])[:, 0]
         return level - np.einsum("nd,ndk->nk", beyond, self.forces(place))
@@ -179,7 +189,11 @@ class Spline(Term):
         return self._surfaces(place.points, list(range(len(self.low))))
 
     def _surfaces(self, points: Floats, downhill: list[int | None]) -> Floats:
-        """The basis (None) or its drop along axes, scaled to make the penalty a sum of squares."""
+        """The basis (None) or its drop along axes, scaled to make the penalty a sum of squares.
+
+        Returns (point, entry of `downhill`, column). Points beyond the extent are taken at its
+        edge.
+        """
         from workbench.langevin.terms._kernels import products
 
         curves, scale = _spline_basis(self)
@@ -202,13 +216,22 @@ class Spline(Term):
 
 @cache
 def _spline_basis(term: Spline) -> tuple[list[BSpline], Floats]:
-    """Cosine waves of B-spline coefficients, which diagonalise the grid's squared Laplacian."""
+    """Cosine waves of B-spline coefficients, which diagonalise the grid's squared Laplacian.
+
+    Returns a spline for each axis, which gives all that axis's waves at once, and a scale for each
+    product of waves: the reciprocal of its eigenvalue of the Laplacian. So scaled, the squared
+    Laplacian is the sum of the squared coefficients, and one variance can penalise them all. The
+    constant has the eigenvalue 0, and gets the scale 0.
+    """
     if term.size is None or not term.low:
         raise ValueError("A Spline takes its extent from data: fit it, and use the fit's model.")
     waves = idct(np.eye(term.size), norm="ortho", axis=0)
+    # `size` cubic B-splines span size - 3 intervals, with three more knots to either side.
     spacings = np.subtract(term.high, term.low) / (term.size - 3)
     knots = np.arange(-3, term.size + 1)
     curves = [BSpline(a + h * knots, waves, 3) for a, h in zip(term.low, spacings, strict=True)]
+    # The cosines of the DCT-II are the second difference's eigenvectors, with minus the squares of
+    # these as their eigenvalues.
     frequencies = 2 * np.sin(np.pi * np.arange(term.size) / (2 * term.size))
     laplacian = reduce(np.add.outer, [(frequencies / h) ** 2 for h in spacings])
     return curves, np.append(0.0, 1 / laplacian.ravel()[1:])

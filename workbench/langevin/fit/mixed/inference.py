@@ -111,15 +111,21 @@ class Estimates:
 
         This is for values of which the model's variance is only a guess, as it is of the surface's
         height at one place. The sandwich weighs by its effective number of units, (Σu²)² / Σu⁴.
+
+        Here u are the units' influences. Variances are never raised, and correlations are kept.
         """
         if self.influences is None or self.strata is None:
             return self
-        parts = self.influences**2
-        units = parts.sum(axis=0) ** 2 / np.sum(parts**2, axis=0).clip(1e-300)
-        weights = units / (units + MODEL_WEIGHT)
-        ratios = parts.sum(axis=0) / self.covariance.diagonal().clip(1e-300)
-        factors = np.sqrt(1 - weights * (1 - ratios).clip(0))
-        scale = np.outer(factors, factors)
+        squared_influences = self.influences**2
+        effective_units = squared_influences.sum(axis=0) ** 2 / np.sum(
+            squared_influences**2, axis=0
+        ).clip(1e-300)
+        weights = effective_units / (effective_units + MODEL_WEIGHT)
+        sandwich_over_model = squared_influences.sum(axis=0) / self.covariance.diagonal().clip(
+            1e-300
+        )
+        se_factors = np.sqrt(1 - weights * (1 - sandwich_over_model).clip(0))
+        scale = np.outer(se_factors, se_factors)
         df = self.strata.df.sum() / max(weights.max(), 0.01) ** 2
         return replace(
             self, covariance=self.covariance * scale, spread=self.spread * scale, residual_df=df
@@ -137,18 +143,29 @@ class Estimates:
 
     @np.errstate(divide="ignore", invalid="ignore")  # a value that was held at zero has no test
     def tests(self, slopes: Floats | None = None, variance: Floats | float = 0.0) -> Floats:
-        """A row of `TEST` for each value, or for each combination. `variance` is added."""
+        """A row of `TEST` for each value, or for each combination. `variance` is added.
+
+        `slopes` is (combination, value). The variance is the larger of the model's and the
+        sandwich's.
+        """
         slopes = np.eye(len(self.values)) if slopes is None else slopes
         estimates = slopes @ self.values
         variances = np.sum(slopes @ self.covariance * slopes, axis=1) + variance
-        variance_errors = np.sum(np.sum(slopes @ self.spread * slopes, axis=2) ** 2, axis=0)
-        df = np.fmax(1 / (variance_errors / variances**2 / 2 + 1 / self.residual_df), 1.0)
+        variance_of_variance = np.sum(np.sum(slopes @ self.spread * slopes, axis=2) ** 2, axis=0)
+        # Satterthwaite's df = 2 v^2 / var(v) for a variance v. The residual variance's error adds
+        # to var(v), so the reciprocals of the two degrees of freedom add.
+        df = np.fmax(1 / (variance_of_variance / variances**2 / 2 + 1 / self.residual_df), 1.0)
         if self.influences is not None and self.strata is not None:
-            parts = (self.influences @ slopes.T) ** 2
-            ratios = np.fmax((parts.sum(axis=0) + variance) / variances, 1.0)
-            variances *= ratios
-            share = np.minimum((ratios - 1) / HANDOVER, 1.0)
-            df = 1 / ((1 - share) / df + share / np.fmin(self.strata.welch_df(parts), df))
+            unit_variances = (self.influences @ slopes.T) ** 2
+            inflation = np.fmax((unit_variances.sum(axis=0) + variance) / variances, 1.0)
+            variances *= inflation
+            # From 0 where the sandwich is no larger, to 1 where it is larger by HANDOVER. The
+            # reciprocal of df moves by this share towards Welch's, and df never rises.
+            welch_share = np.minimum((inflation - 1) / HANDOVER, 1.0)
+            df = 1 / (
+                (1 - welch_share) / df
+                + welch_share / np.fmin(self.strata.welch_df(unit_variances), df)
+            )
         return t_tests(estimates, np.sqrt(variances), df)
 
     def table(self, slopes: Floats | None = None, variance: float = 0.0) -> pd.DataFrame:
@@ -156,7 +173,11 @@ class Estimates:
         return pd.DataFrame(self.tests(slopes, variance), columns=TEST)
 
     def joint_test(self) -> Floats:
-        """The row of `TEST` for whether all values are zero. Of several, it has only df and p."""
+        """The row of `TEST` for whether all values are zero. Of several, it has only df and p.
+
+        The p is the larger of Wald's F, on the model's covariance, and Box's approximation, on the
+        sandwich. Values that were held fixed have no variance, and are left out.
+        """
         free = self.only(np.flatnonzero(self.covariance.diagonal() > 0))
         count = len(free.values)
         if count < 2:
@@ -166,18 +187,20 @@ class Estimates:
         se = np.sqrt(free.covariance.diagonal())
         variances, directions = np.linalg.eigh(free.covariance / np.outer(se, se))
         white = free.combined((directions / np.sqrt(variances)).T / se)
-        squares = np.sum(white.values**2)
+        wald = np.sum(white.values**2)
+        # The denominator's degrees of freedom: the harmonic mean of the combinations' own.
         df = 1 / np.mean(1 / white.storable().table().df)
-        p = special.fdtrc(count, df, squares / count)
+        p = special.fdtrc(count, df, wald / count)
 
         # Box's approximation: the same sum of squares against the sandwich's, in as many
         # dimensions as the units really differ in.
         if white.influences is not None and white.strata is not None:
-            parts = np.sum(white.influences**2, axis=1, keepdims=True)
+            unit_variances = np.sum(white.influences**2, axis=1, keepdims=True)
             dimensions = _dimensions(white.influences)
-            units_df = dimensions * white.strata.welch_df(parts).item()
+            units_df = dimensions * white.strata.welch_df(unit_variances).item()
             p, df = max(
-                (p, df), (special.fdtrc(dimensions, units_df, squares / parts.sum()), units_df)
+                (p, df),
+                (special.fdtrc(dimensions, units_df, wald / unit_variances.sum()), units_df),
             )
         return np.array([np.nan, np.nan, df, p, np.nan, np.nan])
 

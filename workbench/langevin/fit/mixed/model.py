@@ -7,6 +7,9 @@ cells, within units. Their variances D are ratios to that of e. With W = [X y], 
 cells' coefficients and then the units' (by Woodbury's identity) leaves W'V⁻¹W, from which the
 estimates and the likelihood follow. A name such as ``zw`` is the product Z'W, given whatever has
 been eliminated so far.
+
+Arrays of the random coefficients have a first axis for the unit or the cell. So ``zw`` is (unit or
+cell, random coefficient, column), and ``zz`` has the random coefficients twice.
 """
 
 from dataclasses import dataclass, field
@@ -42,11 +45,16 @@ class MixedModel:
     pinned: dict[int, float] = field(default_factory=dict)  # fixed coefficients held at a value
 
     def solve(self, variances: Floats, reml: bool) -> "Solution":
+        """The generalised least squares fit at these variance ratios, with its deviance."""
         return Solution(self, variances, reml)
 
     @cached_property
     def sampling_variances(self) -> Floats:
-        """Those at which a random coefficient varies as much as its own estimate would."""
+        """Those at which a random coefficient varies as much as its own estimate would.
+
+        For each variance it is the reciprocal of the mean Z'Z of its coefficients, in an average
+        unit or cell. It gives the search a scale that does not depend on the data's units.
+        """
         structure = self.structure
         squares = np.einsum("gpp->gp", self.products.groups)
 
@@ -62,7 +70,10 @@ class MixedModel:
 
     @cached_property
     def unit_sums(self) -> csr_array:
-        """From a number for each (cell, column), to each unit's sum for each column of W."""
+        """From a number for each (cell, column), to each unit's sum for each column of W.
+
+        A sparse matrix with a row for each (unit, column of W), whose entries are the covariates.
+        """
         structure = self.structure
         width = self.products.groups.shape[1]
         column = np.append(structure.fixed.column, width - 1)
@@ -95,6 +106,7 @@ class MixedModel:
         first_deviance = last.deviance
 
         def objective(x: Floats) -> tuple[float, Floats]:
+            """The deviance over the first, and its gradient by x. The solution is kept in `last`."""
             nonlocal last
             variances = sampling * np.expm1(x / scale)
             if not np.allclose(variances, last.variances, rtol=1e-9, atol=0):
@@ -104,6 +116,7 @@ class MixedModel:
         x = np.clip(np.log1p(last.variances / sampling) * scale, low, high)
         options = {"ftol": 1e-12, "gtol": tolerance, "maxiter": 200, "maxcor": 20}
         x = minimize(objective, x, jac=True, bounds=np.transpose([low, high]), options=options).x
+        # The projected gradient, which is zero where a bound stops the descent.
         slopes_within_bounds = x - np.clip(x - objective(x)[1], low, high)
         return last, bool(abs(slopes_within_bounds).max() < max(LEVEL_ENOUGH, 2 * tolerance))
 
@@ -121,6 +134,7 @@ class Solution:
     """The fixed coefficients `beta`, the `residual` variance and the `deviance`, at `variances`."""
 
     def __init__(self, model: MixedModel, variances: Floats, reml: bool) -> None:
+        """Eliminate the cells' and the units' coefficients, and solve what is left for beta."""
         self.model = model
         self.variances = variances
         self.structure = structure = model.structure
@@ -128,6 +142,7 @@ class Solution:
         self._column = np.append(structure.fixed.column, model.products.groups.shape[1] - 1)
         self._covariate = np.append(structure.fixed.covariate, 0)
         groups, cell_log_det = self._eliminate_cells(model.products)
+        # W'W from the groups' products: each column of W is a column times a covariate.
         weighted = groups[:, :, self._column] * structure.covariates[:, None, self._covariate]
         ww = np.tensordot(structure.covariates.T, weighted, 1)[self._covariate, self._column]
         unit_log_det = self._eliminate_units(ww)
@@ -141,8 +156,8 @@ class Solution:
         self.beta[list(model.pinned)] = list(model.pinned.values())
         self._free = free = np.delete(np.arange(size), list(model.pinned))
         self._cholesky = np.linalg.cholesky(ww[np.ix_(free, free)])
-        right = ww[free] @ self._residual_weights
-        self.beta[free] = cho_solve((self._cholesky, True), right, check_finite=False)
+        right_hand_side = ww[free] @ self._residual_weights
+        self.beta[free] = cho_solve((self._cholesky, True), right_hand_side, check_finite=False)
 
         # The likelihood integrates over the penalised coefficients, and for REML over all.
         self._integrated = len(free) if reml else structure.penalised
@@ -157,7 +172,11 @@ class Solution:
         self.deviance = float(log_det + squares)
 
     def _eliminate_cells(self, products: CrossProducts) -> tuple[Floats, float]:
-        """The groups' products given the cells' coefficients, and those's log-determinant."""
+        """Integrate out the cells' random coefficients, by a Schur complement in each cell.
+
+        Returns the (group, column, column) products that are left, and the sum over the cells of
+        log |I + Z D Z'|. `_rows` gets what is left of the (cell, random column, column) products.
+        """
         random = self.structure.of_cells
         self._rows = products.cells
         if not len(random):
@@ -170,7 +189,11 @@ class Solution:
         return products.groups - explained, log_det
 
     def _eliminate_units(self, ww: Floats) -> float:
-        """The same for the units' coefficients. `ww` changes in place."""
+        """Integrate out the units' random coefficients, and return their log-determinant.
+
+        `ww` becomes W'V⁻¹W in place. Kept for each unit are its coefficients' posterior covariance,
+        their regression on W, Z'V⁻¹W and Z'V⁻¹Z, which the gradient and the tests need.
+        """
         structure = self.structure
         random = structure.of_units
         self._unit_weights = structure.covariates[:, random.covariate][structure.cell_group]
@@ -209,7 +232,11 @@ class Solution:
         return np.linalg.norm(self._root[:-1], axis=1)
 
     def bounds_reached(self, low: Floats, high: Floats) -> dict[int, float]:
-        """The coefficients that lie on a bound in the likeliest solution within these bounds."""
+        """The coefficients that lie on a bound in the likeliest solution within these bounds.
+
+        Returns each one's bound by its index, as `MixedModel.pinned` takes them. At fixed variances
+        the sum of squares is quadratic in beta, so this is a bounded least squares problem.
+        """
         if np.all((low <= self.beta) & (self.beta <= high)):
             return {}
         bounded = np.intersect1d(np.flatnonzero(np.isfinite(low)), self._free)
@@ -236,7 +263,11 @@ class Solution:
         return rows, rows[:, :, structure.of_units.column] * self._unit_weights[:, None]
 
     def _loadings(self, combinations: Floats) -> tuple[Floats, Floats]:
-        """Z'V⁻¹W times combinations of W's columns, for the units' Z and for the cells'."""
+        """Z'V⁻¹W times combinations of W's columns, for the units' Z and for the cells'.
+
+        `combinations` is (column of W, combination). Each result is (unit or cell, random
+        coefficient, combination).
+        """
         structure = self.structure
         rows, with_unit = self._cell_products
         of_cells = np.empty((*rows.shape[:2], combinations.shape[1]))
@@ -267,6 +298,7 @@ class Solution:
         """
         root = self._root[:, : self._integrated]
         count = len(self._prior)
+        # First for the penalised coefficients, then for the units' and the cells'.
         slopes = [
             (1 - np.sum(root[:count] ** 2, axis=1) / self._prior) / self._prior
             - (self.beta[:count] / self._prior) ** 2 / self.residual
@@ -278,7 +310,11 @@ class Solution:
         return self.structure.by_variance(*slopes)
 
     def cell_values(self) -> Floats:
-        """Each cell's coefficient of each column: the fixed part, with the likeliest random one."""
+        """Each cell's coefficient of each column: the fixed part, with the likeliest random one.
+
+        The result is (cell, column). The random part is the best linear unbiased predictor, D
+        Z'V⁻¹(y - X beta).
+        """
         structure = self.structure
         of_units, of_cells = self._scores()
         values = self._in_columns(np.append(self.beta, 0.0)[:, None])[structure.cell_group, :-1, 0]
@@ -288,7 +324,11 @@ class Solution:
         return values
 
     def influences(self) -> Floats:
-        """(unit, fixed coefficient): how far each unit's random columns move the estimates."""
+        """(unit, fixed coefficient): how far each unit's random columns move the estimates.
+
+        It is the unit's score times the inverse of X'V⁻¹X. The sums of their products are the
+        sandwich estimate of the covariance.
+        """
         structure = self.structure
         products = self.model.products
         values = self.cell_values()
@@ -320,6 +360,7 @@ class Solution:
         used = slice(self._integrated)
         between = np.tensordot(squares[:, used, used], squares[:, used, used], ((1, 2), (1, 2)))
         within = self._within_units(of_units[:, :, used], of_cells[:, :, used])
+        # The columns of `errors` are independent errors of the variances, of one SD each.
         curvatures, axes = np.linalg.eigh((between + member @ within @ member.T) / 2)
         errors = axes / np.sqrt(np.maximum(curvatures, 1e-6))
         root = np.sqrt(self.residual) * self._root[:-1]
@@ -337,6 +378,7 @@ class Solution:
         _, with_unit = self._cell_products
 
         def added(a: Floats, left: Floats, right: Floats) -> Floats:
+            """The sum over units or cells of A (A - 2 LL'), entry by entry, for a block of A."""
             return np.sum(a * (a - 2 * left @ right.mT), axis=0)
 
         units = added(self._unit_zz, of_units, of_units)

@@ -2,6 +2,9 @@
 
 Its corrected method regressed each step on the last, like the paper's, but with errors that were a
 moving average. The last values of its estimates code that average's coefficients.
+
+The regression is step[i] = phi step[i-1] + gain force + u[i] + theta1 u[i-1] + theta2 u[i-2], for
+white innovations u. Throughout, `values` are its coefficients followed by the thetas' codes.
 """
 
 from typing import Any
@@ -24,7 +27,7 @@ LEAST_LEFT = 0.02  # of the momentum, below which a drag's strength was continue
 
 
 def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
-    """The fields of a `LangevinFit`."""
+    """The fields of a `LangevinFit`, from the `parts` of a stored fit by their dotted names."""
     design = _group(parts, "design.")
     survey = _group(parts, "survey.")
     stored = _group(parts, "regression.")
@@ -32,6 +35,7 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
     order = len(stored["u"])  # of the moving average
     each: Any = np.arange(len(survey["visited"]))
     first = np.zeros(1, np.int64)
+    # Format 1 kept only some visited positions. They become one run, with their index as its time.
     data = DataSummary(
         trials=survey["trials"],
         labels=pd.DataFrame(),
@@ -74,6 +78,7 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
 
 
 def _group(parts: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """The parts whose names start with the prefix, named without it."""
     return {key.removeprefix(prefix): part for key, part in parts.items() if key.startswith(prefix)}
 
 
@@ -81,6 +86,7 @@ class _MovingAverage(Regression):
     """Format 1's corrected method, in which a velocity decays by phi = exp(-dt / mass) a step."""
 
     def equation_of_phi(self, phi: float) -> Equation:
+        """The equation with this decay, at a friction of 1 or, if phi is 1 or more, a mass of 1."""
         dt = self.data.dt
         if not self.momentum or phi <= 0:
             return Equation.of_phi(phi, dt, momentum=False)
@@ -90,17 +96,27 @@ class _MovingAverage(Regression):
         return Equation(mass, friction, phi, dt * (1 - phi) / friction, dt)
 
     def strengths(self, values: Floats) -> Floats:
+        """The (level, column) strengths, with each drag's as the friction that it adds.
+
+        Inside a drag with the coefficient c, the velocity decays by phi - c a step. The friction
+        added is then -log(1 - c / phi) mass / dt. Below `LEAST_LEFT` the logarithm is continued
+        with the same value and slope, so that a drag which takes all momentum has a finite
+        strength.
+        """
         strengths = super().strengths(values)
         equation = self.equation(values)
         if equation.mass:
             drags = [column for column, term in self.features.items() if isinstance(term, Drag)]
-            left = 1 - values[self.index[:, drags]] / equation.phi
-            decay = np.log1p(np.maximum(1 - left / LEAST_LEFT, 0)) - np.log(left.clip(LEAST_LEFT))
+            momentum_left = 1 - values[self.index[:, drags]] / equation.phi
+            decay = np.log1p(np.maximum(1 - momentum_left / LEAST_LEFT, 0)) - np.log(
+                momentum_left.clip(LEAST_LEFT)
+            )
             strengths[:, drags] = decay / equation.dt * equation.mass
         return strengths
 
     @property
     def _first_theta(self) -> int:
+        """Where the moving average's codes start among the values."""
         return self.index.max(initial=-1) + 1
 
     def _thetas(self, values: Floats) -> Floats:
@@ -109,22 +125,34 @@ class _MovingAverage(Regression):
         return np.array([first * (1 + second), second])
 
     def noise_factor(self, values: Floats) -> float:
+        """The random force's covariance over the innovations'.
+
+        Over many steps a moving average has (1 + theta1 + theta2)^2 times its innovations'
+        variance.
+        """
         return super().noise_factor(values) * (1 + self._thetas(values).sum()) ** 2
 
     def model(self, by: str | None) -> LangevinModel:
+        """The model in continuous time, where the paper's method has its difference equation."""
         noise = self.noise_factor(self.estimates.values) * self.innovation
         return super().model(by).replace(noise=noise, scheme="baoab")
 
     def tracker_noise(self) -> Floats:
-        """From the coefficient that only tracker noise explains, if it is two errors from zero."""
+        """From the coefficient that only tracker noise explains, if it is two errors from zero.
+
+        Returns the SD on each axis. Noise of variance s^2 in the positions gives the errors an
+        autocovariance of phi s^2 at lag 2 or, without a mass, of -s^2 at lag 1. The moving
+        average's at its last lag is that lag's theta times the innovations' variance.
+        """
         values = self.estimates.values
-        first, second = self._thetas(values)
-        share = second / self.fitted.phi if self.fitted.mass else -first
+        theta1, theta2 = self._thetas(values)
+        share = theta2 / self.fitted.phi if self.fitted.mass else -theta1
         k = self._first_theta + bool(self.fitted.mass)
         is_clear = share > 0 and values[k] ** 2 > 4 * self.estimates.covariance[k, k]
         return np.sqrt(share * is_clear * self.innovation.diagonal())
 
     def coefficients(self) -> pd.DataFrame:
+        """Each unpenalised term's strength and phi, with the p of its regression coefficient."""
         tests = self.tests.copy()
         p = TEST.index("p")
         tests[:, :, p] = self.estimates.tests()[self.index, p]
@@ -135,12 +163,14 @@ class _MovingAverage(Regression):
         return tables.coefficient_table(shown, set(self.features), self.levels, tests)
 
     def differences(self, column: int, contrasts: Floats) -> Floats:
+        """The tests of contrasts between levels' coefficients, rescaled to strengths."""
         changes = contrasts @ self.strengths(self.estimates.values)[:, column]
         return tables.rescaled(super().differences(column, contrasts), changes)
 
     def variation(self, by: str | None) -> pd.DataFrame:
         """How the features' strengths and phi vary, from how their coefficients do."""
         values = self.estimates.values
+        # The delta method, with central differences over a thousandth of a standard error.
         sizes = 1e-3 * np.sqrt(self.estimates.covariance.diagonal())
         slopes = np.ones(self.random_sd.shape[1])
         for k, column in enumerate(self.features):
@@ -156,6 +186,10 @@ class _MovingAverage(Regression):
         return pd.DataFrame(sds, pd.Index(names, name="term"))
 
     def between_people(self) -> dict[str, float]:
+        """The SD of each feature's strength and of the friction, for simulating new people.
+
+        The friction is -mass log(phi) / dt, so its SD follows from phi's by the delta method.
+        """
         sds = np.sqrt(self.variation(None).pow(2).sum(axis=1)).to_dict()
         of_phi = sds.pop("momentum", 0.0)
         if self.fitted.mass:
