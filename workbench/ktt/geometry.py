@@ -21,10 +21,12 @@ def lengths(vectors: Array) -> Array:
 
 
 def column(rows: Rows, name: str) -> Array:
+    """One of the table's columns as floats."""
     return np.asarray(rows[name], float)
 
 
 def dimensions(rows: Rows) -> int:
+    """The number of axes. Only a table in 3D has normals."""
     return 3 if "nz" in rows else 2
 
 
@@ -71,6 +73,8 @@ def plane_axes(normal: Array) -> Array:
     x, y, z = normal.T
     side = np.where(z < 0, -1.0, 1.0)
     tip = x / (1 + np.abs(z))
+    # The x axis after the shortest rotation of the z axis onto the normal (Rodrigues's formula), or
+    # onto its opposite if it points down.
     first = np.column_stack([1 - tip * x, -tip * y, -side * x])
     return first - 1j * np.cross(normal, first)
 
@@ -81,7 +85,11 @@ def in_plane(vectors: Array, axes: Array) -> Array:
 
 
 def square_to(chord: Array, wish: Array) -> Array:
-    """The unit vectors at right angles to the chords that are nearest to `wish`, if it says."""
+    """The unit vectors at right angles to the chords that are nearest to `wish`.
+
+    Both are (stroke, axis). Where `wish` is zero or lies along the chord, the z axis takes its
+    place, or the x axis for a chord that is nearly vertical.
+    """
     size = lengths(chord)[:, None]
     along = np.divide(chord, size, out=np.zeros_like(chord), where=size > 0)
     normal = wish - along * np.vecdot(wish, along)[:, None]
@@ -95,7 +103,11 @@ def square_to(chord: Array, wish: Array) -> Array:
 def link(
     start: Array, end: Array, normal: Array, turn: Array, bend: Array, curve: Curve
 ) -> Columns:
-    """The table's geometry for strokes that lead from `start` to `end` with this turn and bend."""
+    """The table's geometry for strokes that lead from `start` to `end` with this turn and bend.
+
+    `start`, `end` and `normal` are (stroke, axis). The result has `D`, the angles, the points and,
+    in 3D, the normals.
+    """
     chord = spatial(end - start)
     plane = {}
     if start.shape[1] == 3:
@@ -105,6 +117,7 @@ def link(
         turn = turn * side
         bend = bend * side
         plane = dict(zip(NORMALS, normal.T, strict=True))
+    # D exp(i theta_s): the factor that scales and turns the unit curve onto the chord.
     stroke = in_plane(chord, plane_axes(normal)) / curve.chord(turn, bend)
     theta_s = np.angle(stroke)
     shape = {"D": np.abs(stroke), "theta_s": theta_s, "theta_e": theta_s + turn, "bend": bend + 0.0}

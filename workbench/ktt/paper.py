@@ -27,6 +27,7 @@ TARGET_PASSES = 5
 MAX_HALF_TURN = 0.75 * np.pi
 """How far a stroke's ends may point away from its chord. At pi it would be a full circle."""
 NEWTON_STEPS = 6
+"""Of `solve_bend`, which takes them all and then checks whether it has a solution."""
 LEAST_CHORD = 0.2
 """As a share of the length. A curve with a shorter chord has wound itself into a loop."""
 
@@ -54,7 +55,7 @@ def extract(
 
 
 def find_lobes(tracks: Sequence[Track], strokes: str | int) -> Lobes:
-    """One trial's lobes."""
+    """One trial's lobes: the stretches of its runs from one minimum of the speed to the next."""
     index = standardised(tracks).index
     time = np.concatenate([track.time for track in tracks])
     path = np.concatenate([track.path for track in tracks])
@@ -84,8 +85,11 @@ def fit_bells(lobes: Lobes, profile: Profile) -> Columns:
     lobe = owners(offsets_of(lobes.steps))
 
     def total(values: Array) -> Array:
+        """Each lobe's sum of a value for each step."""
         return np.bincount(lobe, values)
 
+    # The speed is taken as a distribution over time. Each step's share is spread evenly over the
+    # step, which adds step^2 / 12 to the variance.
     share = lobes.way / total(lobes.way)[lobe]
     mean = total(share * lobes.time)
     step = (lobes.end - lobes.start) / lobes.steps
@@ -93,6 +97,11 @@ def fit_bells(lobes: Lobes, profile: Profile) -> Columns:
     t0 = lobes.start - LEAD_S
 
     def law(moves: Array) -> tuple[Array, ...]:
+        """SciPy's arguments of the bells, after the (4, lobe) moves from their first guess.
+
+        The moves are the mean's shift in SDs, the change of the log SD, and those of two shapes as
+        shares of their ranges. For a profile with an end, the first of those two moves te.
+        """
         later, wider, *shapes = moves
         end = lobes.end + LEAD_S * (1 + 2 * shapes[0])
         variance = (sd * np.exp(wider)) ** 2
@@ -106,6 +115,7 @@ def fit_bells(lobes: Lobes, profile: Profile) -> Columns:
         bell = profile.distribution.pdf(lobes.time, *(values[lobe] for values in law(moves)))
         return total(bell * share) ** 2 / total(bell**2)
 
+    # A coordinate search, in which each lobe keeps a step only if it explains more.
     moves = np.zeros((4, len(mean)))
     best = explained(moves)
     for climb, direction in product(CLIMBS, np.eye(4)[: 2 + len(profile.free), :, None]):
@@ -116,14 +126,20 @@ def fit_bells(lobes: Lobes, profile: Profile) -> Columns:
 
 
 def end_angles(lobes: Lobes) -> tuple[Array, Array, Array]:
-    """Each lobe's plane, and the angles of its ends to its chord, by the circles of section 2.1."""
+    """Each lobe's plane, and the angles of its ends to its chord, by the circles of section 2.1.
+
+    Returns the (lobe, 3) normals and the angles, in radians, at which each lobe leaves and arrives.
+    One circle passes through the first three of its five points, and one through the last three.
+    """
     start, _, middle, _, end = spatial(lobes.points).swapaxes(0, 1)
     normal = np.broadcast_to(UP, start.shape)
     if lobes.points.shape[2] == 3:
         normal = square_to(end - start, np.cross(middle - start, end - middle))
+    # The five points in order, as complex numbers in the lobe's plane.
     a, b, c, d, e = in_plane(lobes.points, plane_axes(normal)).T
 
     def angle(to: Array, start: Array) -> Array:
+        """The signed angle from the direction `start` to the direction `to`."""
         return np.angle(to * start.conj())
 
     # A circle's tangent leaves its chord by the angle that the chord spans from the third point.
@@ -143,6 +159,7 @@ def solve_bend(leaving: Array, arriving: Array, curve: Curve) -> Array:
     radian = 1 / curve.reach  # the bend that turns the heading by at most so much
 
     def chord(bend: Array) -> Array:
+        """Where a unit stroke ends, if the wanted chord is the real axis. Its angle is the miss."""
         return curve.chord(turn, bend) * np.exp(1j * leaving)
 
     for _ in range(NEWTON_STEPS if curve.bends else 0):
@@ -170,21 +187,21 @@ def move_targets(lobes: Lobes, bells: Columns, profile: Profile, curve: Curve) -
     after = before + 1
     first_lobes = stroke_offsets[:-1]
     salient = np.insert(lobes.points[:, -1], first_lobes, lobes.points[first_lobes, 0], axis=0)
-    when = np.insert(lobes.end, first_lobes, lobes.start[first_lobes])
-    times = np.split(when, point_offsets[1:-1])
+    salient_times = np.insert(lobes.end, first_lobes, lobes.start[first_lobes])
+    times = np.split(salient_times, point_offsets[1:-1])
     bells = bells | {"profile": np.full(len(before), profile.name, object)}
 
     def geometry(targets: Array) -> Columns:
         return link(targets[before], targets[after], normal, turn, bend, curve)
 
     best = targets = salient
-    least: Array | float = np.inf
+    least_squared_gaps: Array | float = np.inf
     for _ in range(TARGET_PASSES):
         rows = bells | geometry(targets)
         rebuilt = rebuild_runs(rows, slices_at(stroke_offsets), times, profile, curve)
         gap = salient - np.concatenate(rebuilt)
-        size = np.bincount(run, np.vecdot(gap, gap))
-        best = np.where((size < least)[run, None], targets, best)
-        least = np.fmin(size, least)
+        squared_gaps = np.bincount(run, np.vecdot(gap, gap))
+        best = np.where((squared_gaps < least_squared_gaps)[run, None], targets, best)
+        least_squared_gaps = np.fmin(squared_gaps, least_squared_gaps)
         targets = targets + gap
     return geometry(best)

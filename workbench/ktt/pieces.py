@@ -57,6 +57,8 @@ def joined(table: pd.DataFrame, profile: Profile, curve: Curve) -> pd.DataFrame:
     if not seams:
         return table
     centre, _ = timing(table, profile)
+    # At each seam, the earlier stretch's strokes after the shared point are dropped, and the later
+    # one's before it.
     kept = np.ones(len(table), bool)
     for a, b in seams:
         i, j = _seam(centre[a], centre[b], targets(table[a]), targets(table[b]))
@@ -66,10 +68,15 @@ def joined(table: pd.DataFrame, profile: Profile, curve: Curve) -> pd.DataFrame:
 
     # The first stroke after each seam must start where the one before it ends.
     start = np.roll(points(table, "end"), 1, axis=0)
-    loose = (stroke > 0) & (start != points(table, "start")).any(axis=1)
-    rows = table[loose]
+    detached = (stroke > 0) & (start != points(table, "start")).any(axis=1)
+    rows = table[detached]
     shape = link(
-        start[loose], points(rows, "end"), normals(rows), turns(rows), column(rows, "bend"), curve
+        start[detached],
+        points(rows, "end"),
+        normals(rows),
+        turns(rows),
+        column(rows, "bend"),
+        curve,
     )
     table.update(pd.DataFrame(shape, rows.index))
     return table.assign(stroke=stroke)
@@ -80,12 +87,16 @@ def _seam(early: Array, late: Array, early_targets: Array, late_targets: Array) 
 
     `early` and `late` are the centres of the two stretches' bells. A target point is due between
     the centres of the strokes before and after it.
+
+    Returns the point's number in each stretch.
     """
+    # The earlier stretch's point i is due from a[i] to a[i + 1], and likewise j in b. Only points
+    # in the overlap are compared, and only pairs whose times overlap.
     a = np.r_[-np.inf, early, np.inf]
     b = np.r_[-np.inf, late, np.inf]
     i = np.arange(np.searchsorted(a, b[1]) - 1, len(a) - 1)[:, None]
     j = np.arange(np.searchsorted(b, a[-2]))
-    apart = lengths(early_targets[i] - late_targets[j])
-    apart[(a[i] > b[j + 1]) | (b[j] > a[i + 1])] = np.inf
-    row, place = np.unravel_index(apart.argmin(), apart.shape)
+    distance = lengths(early_targets[i] - late_targets[j])
+    distance[(a[i] > b[j + 1]) | (b[j] > a[i + 1])] = np.inf
+    row, place = np.unravel_index(distance.argmin(), distance.shape)
     return i.item(row), int(place)

@@ -51,7 +51,11 @@ def decibels(reference: Array, error: Array) -> float:
 
 
 def with_marks(trials: Sequence[Trial], table: pd.DataFrame, profile: Profile) -> pd.DataFrame:
-    """The table with what the recordings say of each stroke: `mark`, `pressure` and `in_air`."""
+    """The table with what the recordings say of each stroke: `mark`, `pressure` and `in_air`.
+
+    The mark is the first of `MARKS` that applies, or empty. The pressure is the mean of that at the
+    bell's centre and a width to either side.
+    """
     rows = as_columns(table)
     slices = run_slices(rows)
     centre, width = timing(rows, profile)
@@ -68,17 +72,19 @@ def with_marks(trials: Sequence[Trial], table: pd.DataFrame, profile: Profile) -
                 around = centre[strokes] + np.outer([-1, 0, 1], width[strokes])
                 pressure[strokes] = np.interp(around, track.time, track.pressure).mean(axis=0)
 
-    seen = np.empty(len(table))
+    # The share of each stroke that lies within its run. It is NaN, and so the stroke is partial, in
+    # a run that is not scored.
+    share_seen = np.empty(len(table))
     for each, which in by_profile(rows, profile):
         at_start, at_end = each.distribution.cdf(run_ends[:, which], *each.law(pick(rows, which)))
-        seen[which] = at_end - at_start
+        share_seen[which] = at_end - at_start
 
     # A trial's usual width is the geometric mean, in which each stroke counts by its length.
     owner = pd.factorize(table.trial)[0]
     weight = np.abs(rows["D"]) + 1e-300
-    usual = np.exp(np.bincount(owner, weight * np.log(width)) / np.bincount(owner, weight))
-    partial = ~(seen >= SEEN)
-    brief = width < BRIEF * usual[owner]
+    usual_width = np.exp(np.bincount(owner, weight * np.log(width)) / np.bincount(owner, weight))
+    partial = ~(share_seen >= SEEN)
+    brief = width < BRIEF * usual_width[owner]
     bound = rows["mark"] == "bound"  # only the fit knows that
     mark = np.select([partial, brief, bound], MARKS, "")
     return table.assign(mark=pd.array(mark, dtype=str), pressure=pressure, in_air=in_air)
@@ -126,6 +132,7 @@ def quality_of(
 
 
 def _scores(trial: Trial, rebuilt: dict[RunKey, Array]) -> Scores:
+    """One trial's SNRs, peaks and lengths, over its scored runs taken together."""
     tracks = [track for track in trial.tracks if track.scored]
     if not any(track.moves for track in tracks):
         return Scores()

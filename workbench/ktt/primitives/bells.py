@@ -2,6 +2,9 @@
 
 For each one, `_law` turns the table's columns into SciPy's arguments, `_values` turns them
 back, and `_match` gives the columns of a bell with the `Moments` that are wanted.
+
+SciPy's arguments are the distribution's shapes, then `loc` and `scale`. In the table, times are in
+seconds, `t0` is a stroke's onset and `te` its end. A wanted mean counts from `t0`.
 """
 
 from typing import Any
@@ -22,10 +25,14 @@ class _BuiltIn(Profile):
 
 
 class _Gaussian(_BuiltIn):
+    """A normal distribution whose mean lies `mu` after t0."""
+
     parameters = ("mu", "sigma")
 
 
 class _Lognormal(_BuiltIn):
+    """log(t - t0) is normal, with the mean `mu` and the SD `sigma`."""
+
     parameters = ("mu", "sigma")
 
     def _law(self, t0: Array, *values: Array) -> Values:
@@ -42,6 +49,8 @@ class _Lognormal(_BuiltIn):
 
 
 class _Gamma(_BuiltIn):
+    """t - t0 has a gamma distribution, of mean alpha beta and variance alpha beta^2."""
+
     parameters = ("alpha", "beta")  # beta is a scale, as in Eq. 7
 
     def _law(self, t0: Array, *values: Array) -> Values:
@@ -57,6 +66,8 @@ class _Gamma(_BuiltIn):
 
 
 class _Beta(_BuiltIn):
+    """(t - t0) / (te - t0) has a beta distribution."""
+
     parameters = ("alpha", "beta", "te")
 
     def _law(self, t0: Array, *values: Array) -> Values:
@@ -68,10 +79,11 @@ class _Beta(_BuiltIn):
         return alpha, beta, t0 + span
 
     def _match(self, wanted: Moments) -> Values:
+        """On (0, 1), a beta of mean m has the variance m (1 - m) / (alpha + beta + 1)."""
         span = wanted.end - wanted.t0
-        share = wanted.mean / span
-        size = share * (1 - share) * span**2 / wanted.variance - 1
-        return size * share, size * (1 - share), wanted.end
+        unit_mean = wanted.mean / span
+        alpha_plus_beta = unit_mean * (1 - unit_mean) * span**2 / wanted.variance - 1
+        return alpha_plus_beta * unit_mean, alpha_plus_beta * (1 - unit_mean), wanted.end
 
 
 class _MinimumJerk(_BuiltIn):
@@ -90,11 +102,14 @@ class _MinimumJerk(_BuiltIn):
 
     def from_moments(self, t0: Array, mean: Array, variance: Array, *_: Any) -> Columns:
         """Its two moments fix its start too, so t0 cannot be held."""
+        # beta(3, 3) has the variance 1/28, so half the duration is sqrt(28 variance) / 2.
         half = np.sqrt(7 * variance)
         return {"t0": t0 + mean - half, "te": t0 + mean + half}
 
 
 class _DoubleBounded(_BuiltIn):
+    """The double-bounded lognormal: log((t - t0) / (te - t)) is normal. It is Johnson's SB."""
+
     parameters = ("mu", "sigma", "te")
 
     def _law(self, t0: Array, *values: Array) -> Values:
@@ -113,6 +128,8 @@ class _DoubleBounded(_BuiltIn):
 
 
 class _ExtremeValue(_BuiltIn):
+    """The generalised extreme value distribution. SciPy's shape c is minus the usual `xi`."""
+
     parameters = ("xi", "mu", "sigma")
 
     def _law(self, t0: Array, *values: Array) -> Values:
@@ -128,6 +145,7 @@ class _ExtremeValue(_BuiltIn):
         return -c, mu, sigma
 
 
+# A pair is the range that the fit allows a shape, under SciPy's name for it; a number fixes it.
 PROFILES: dict[str, Profile] = {
     profile.name: profile
     for profile in (

@@ -39,13 +39,13 @@ class Curve:
             raise ValueError(
                 f"Curve {name!r}: the heading must give one finite angle for each u from 0 to 1."
             )
-        rest = values - values[0] - (values[-1] - values[0]) * u
+        nonlinear_part = values - values[0] - (values[-1] - values[0]) * u
         self.name = name
         self.turns = turns
-        self.bends = bool(np.abs(rest).max() > 1e-12 * np.abs(values).max())
-        self.reach = float(np.abs(rest).max()) if self.bends else 1.0
+        self.bends = bool(np.abs(nonlinear_part).max() > 1e-12 * np.abs(values).max())
+        self.reach = float(np.abs(nonlinear_part).max()) if self.bends else 1.0
         """The largest angle that a bend of 1 adds."""
-        self.shape = CubicSpline(u, rest * self.bends)
+        self.shape = CubicSpline(u, nonlinear_part * self.bends)
 
     def __repr__(self) -> str:
         return f"Curve({self.name!r})"
@@ -63,7 +63,11 @@ class Curve:
         return CubicHermiteSpline(axis.ravel(), knots.ravel(), tangents.ravel())(2 * stroke + u)
 
     def _knots(self, turn: Array, bend: Array) -> tuple[Array, Array]:
-        """Each stroke's points and unit tangents where its pieces meet."""
+        """Each stroke's points and unit tangents where its pieces meet.
+
+        Both are complex, as (stroke, knot). The points are the running integral of the tangent
+        exp(i heading), by Simpson's rule, for a stroke of length 1.
+        """
         u = np.linspace(0, 1, 2 * PIECES + 1)
         tangents = np.exp(1j * (np.outer(turn, u) + np.outer(bend, self.shape(u))))
         knots = np.zeros((len(turn), PIECES + 1), complex)

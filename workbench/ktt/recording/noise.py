@@ -41,6 +41,9 @@ def bridged(path: Array, index: RunIndex, period: int) -> Array:
     """The samples that lie on an exactly even, straight stretch, as across a gap in the clock.
 
     They say nothing of the noise, and in a long pause they outnumber the others.
+
+    A sample counts if the second differences vanish for four of the device's periods to either
+    side.
     """
     steps = index.steps(path)
     even = (lengths(index.steps(steps)) < NOTHING) & steps.any(axis=1)
@@ -69,7 +72,13 @@ def measure_noise(
 def _variances(
     path: Array, index: RunIndex, period: int, gaps: Array, weights: Array
 ) -> tuple[float, float]:
-    """The sensor's variance and the clock's, from what a filter leaves of the path."""
+    """The sensor's variance and the clock's, from what a filter leaves of the path.
+
+    `weights` are the filter's, a difference over samples that lie `period` apart, and `gaps` marks
+    the samples to leave out. The sensor's variance comes from the part across the velocity. An
+    error dt in time moves a sample by the speed times dt, so the clock's is the excess along the
+    velocity over the squared speed.
+    """
     span = period * (len(weights) - 1)
     first = np.flatnonzero(index.run[:-span] == index.run[span:])
     velocity = (path[first + span] - path[first]) / span
@@ -79,10 +88,11 @@ def _variances(
     first = first[moving]
     velocity = velocity[moving]
     squared_speed = np.vecdot(velocity, velocity)
-    rough = sum(weight * path[first + k * period] for k, weight in enumerate(weights))
-    rough *= np.sqrt(period / (weights @ weights))
-    along = np.vecdot(rough, velocity) ** 2 / squared_speed
-    across = np.vecdot(rough, rough) - along
+    filtered = sum(weight * path[first + k * period] for k, weight in enumerate(weights))
+    # White noise now keeps its variance, times the `period` for which each error lasts.
+    filtered *= np.sqrt(period / (weights @ weights))
+    along = np.vecdot(filtered, velocity) ** 2 / squared_speed
+    across = np.vecdot(filtered, filtered) - along
 
     # The median passes over the corners of the path.
     axes_across = path.shape[1] - 1
@@ -91,6 +101,6 @@ def _variances(
         sensor = np.median(along) / CHI_SQUARE_MEDIANS[1]
 
     # No stamp is off by more than a sample, so that one bad step cannot decide the sum.
-    most = period * squared_speed
-    excess = np.clip(along - np.maximum(across / axes_across, sensor), -most, most)
+    limit = period * squared_speed
+    excess = np.clip(along - np.maximum(across / axes_across, sensor), -limit, limit)
     return sensor, excess.sum() / squared_speed.sum()

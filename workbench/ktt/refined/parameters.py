@@ -3,6 +3,9 @@
 While a trial is fitted, its params are in the pose and units of its `Prepared` path, and time is
 counted in samples from each run's start. `to_data` and `to_fit` convert them from and to the
 data's own coordinates and seconds, which is what a table is made from.
+
+A run's params are (target point, column), with the columns that `model` names. Row 0 is only a
+point; row j also holds the stroke that leads to point j. Shapes are scaled to run from 0 to 1.
 """
 
 from typing import NamedTuple
@@ -52,6 +55,7 @@ def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
     dim = trial.path.shape[1]
     turn = MAX_TURN * curve.turns
     narrowest, widest = np.log(np.multiply(WIDTHS, trial.width).clip(LEAST_WIDTH))
+    # Only a curved stroke in 3D has a plane to roll about its chord.
     roll = Column(dim == 3 and (curve.turns or curve.bends), -1, 1)
     centre = Column(True, 0, np.inf)
     log_width = Column(True, narrowest, widest, np.log(trial.width), sd=2)
@@ -60,6 +64,7 @@ def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
         Column(curve.bends, -MAX_BEND, MAX_BEND, sd=1.5),
     ]
     shapes = [Column(n < len(profile.free), 0, 1, 0.5, SHAPE_SD) for n in (0, 1)]
+    # In the order of the params' columns, from ROLL to SHAPE_2.
     free, low, high, mean, sd = np.transpose([roll, centre, log_width, *angles, *shapes]).copy()
     cdf, reach = profile.lookup
     return k.Model(
@@ -87,7 +92,10 @@ def blank(points: Array) -> Array:
 
 
 def from_lobes(trial: Prepared, lobes: Array) -> list[Array]:
-    """First params for each run: an arc for each lobe, with its timing and about its turning."""
+    """First params for each run: an arc for each lobe, with its timing and about its turning.
+
+    `lobes` is (lobe, 2): the first and last samples, whose positions become the target points.
+    """
     path = trial.path
     offsets = trial.index.offsets
     first, last = lobes.T
@@ -95,16 +103,24 @@ def from_lobes(trial: Prepared, lobes: Array) -> list[Array]:
     params = blank(path[salient])
     rows = np.searchsorted(salient, last)
 
-    when = lobe_samples(trial.speed, lobes, sorted([*ONE_SIGMA, 0.5])).T
-    early, centre, late = when
+    # (3, lobe): the samples by which 16%, 50% and 84% of the way are done. As for a Gaussian, the
+    # outer two lie a width to either side of the centre.
+    quantile_samples = lobe_samples(trial.speed, lobes, sorted([*ONE_SIGMA, 0.5])).T
+    early, centre, late = quantile_samples
     params[rows, k.CENTRE] = centre - offsets[trial.index.run[first]]
     params[rows, k.LOG_WIDTH] = np.log(np.maximum((late - early) / 2, 0.7))
 
-    before, after = spatial(np.diff(interpolate(when, np.arange(len(path)), path), axis=0))
-    corner = np.cross(before, after)
+    # The chords of the bell's two halves. Their cross product gives the plane, and the signed angle
+    # between them the turn.
+    first_chord, second_chord = spatial(
+        np.diff(interpolate(quantile_samples, np.arange(len(path)), path), axis=0)
+    )
+    corner = np.cross(first_chord, second_chord)
     if path.shape[1] == 3:
         params[rows, NORMAL] = square_to(path[last] - path[first], corner)
-    angle = np.arctan2(np.vecdot(corner, params[rows, NORMAL]), np.vecdot(before, after))
+    angle = np.arctan2(
+        np.vecdot(corner, params[rows, NORMAL]), np.vecdot(first_chord, second_chord)
+    )
     params[rows, k.TURN] = k.TURN_PER_CORNER * angle
     return np.split(params, np.searchsorted(salient, offsets[1:-1]))
 
@@ -133,6 +149,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def of(cls, track: Track, trial: Prepared) -> "Frame":
+        """The map that undoes the trial's rotation and scaling, and the run's origin and clock."""
         matrix = np.eye(k.COLUMNS)
         matrix[k.CENTRE, k.CENTRE] = track.step
         matrix[TARGET, TARGET] = trial.scale * trial.axes
@@ -144,30 +161,38 @@ class Frame(NamedTuple):
         return cls(matrix, shift)
 
     def to_data(self, params: Array) -> Array:
+        """The params in the data's coordinates and seconds, without the search's notes."""
         known = slice(k.SPLIT_GAIN)  # the search's notes can be infinite
         return np.einsum("sa,ab->sb", params[:, known], self.matrix[known]) + self.shift
 
     def to_fit(self, params: Array) -> Array:
+        """The inverse of `to_data`."""
         return (params - self.shift) @ np.linalg.inv(self.matrix)
 
 
 def to_columns(
     runs: list[Array], covariance: Array | None, dim: int, profile: Profile, curve: Curve
 ) -> Columns:
-    """The table's columns for runs' params in the data's units; with a covariance, errors too."""
+    """The table's columns for runs' params in the data's units; with a covariance, errors too.
+
+    `covariance` is (stroke, column, column), from `uncertainty.covariances`.
+    """
     before = np.concatenate([params[:-1] for params in runs])
     strokes = np.concatenate([params[1:] for params in runs])
 
     def bells(strokes: Array) -> Columns:
+        """Each bell's centre and width, and the profile's own parameters."""
         centre = strokes[:, k.CENTRE]
         width = np.exp(strokes[:, k.LOG_WIDTH])
         timing = {"centre": centre, "width": width}
         return timing | profile.from_timing(centre, width, strokes[:, SHAPES])
 
     def angles(strokes: Array) -> tuple[Array, Array]:
+        """The turn and the table's bend. The params hold the largest angle that the bend adds."""
         return strokes[:, k.TURN], strokes[:, k.BEND] / curve.reach
 
     def log_length(strokes: Array) -> Columns:
+        """log D, up to a constant for each stroke. Only its slopes are used, for D's error."""
         return {"D": strokes[:, LOG_CHORD] - np.log(np.abs(curve.chord(*angles(strokes))))}
 
     point = slice(k.TARGET, k.TARGET + dim)
@@ -177,5 +202,6 @@ def to_columns(
         of_bell = [k.CENTRE, k.LOG_WIDTH, k.SHAPE_1, k.SHAPE_2][: 2 + len(profile.free)]
         columns |= standard_errors(bells, strokes, covariance, of_bell)
         columns |= standard_errors(log_length, strokes, covariance, [LOG_CHORD, k.TURN, k.BEND])
+        # From the standard error of log D to that of D.
         columns["D_se"] *= columns["D"]
     return columns

@@ -16,30 +16,38 @@ BLOCK = 12
 MARGIN = 3
 """So many more to either side are free too. Strokes that lie further apart hardly overlap."""
 NUDGE = 1e-4
+"""The step of the forward differences that give the delta method its slopes."""
 
 
 def covariances(params: Array, model: k.Model, samples: int) -> Array:
-    """The covariance of each stroke's `FITTED` columns in one run, for errors of variance 1."""
+    """The covariance of each stroke's `FITTED` columns in one run, for errors of variance 1.
+
+    Returns (stroke, column, column), from the inverse of the information matrix. Column `LOG_CHORD`
+    is that of the logarithm of the chord's length.
+    """
     dim = model.dim
     size = len(model.free) + dim
     # A stroke has these unknowns, in order: the point before it, its free columns, and its point.
     unknowns = np.arange(size + dim)
     blocks = []
     for start in range(0, len(params) - 1, BLOCK):
-        before = min(start, MARGIN)
-        window = params[start - before : start + BLOCK + MARGIN + 1]
+        left_margin = min(start, MARGIN)
+        window = params[start - left_margin : start + BLOCK + MARGIN + 1]
         matrix = information(window, model, samples)[:-1, :-1]
         np.fill_diagonal(
             matrix, (1 + 1e-9) * matrix.diagonal() + 1e-12
         )  # so that it can be inverted
-        factor, _ = lapack.dpotrf(matrix, lower=True)
-        lower, _ = lapack.dpotri(factor, lower=True)
-        rows = size * np.arange(before, len(window) - 1)[:BLOCK, None, None] + unknowns
+        # Inversion by Cholesky's factor, which fills only the lower triangle.
+        cholesky, _ = lapack.dpotrf(matrix, lower=True)
+        inverse, _ = lapack.dpotri(cholesky, lower=True)
+        # Each stroke's own square of the inverse, for the strokes inside the margins.
+        rows = size * np.arange(left_margin, len(window) - 1)[:BLOCK, None, None] + unknowns
         columns = rows.swapaxes(1, 2)
-        blocks.append(lower[np.maximum(rows, columns), np.minimum(rows, columns)])
+        blocks.append(inverse[np.maximum(rows, columns), np.minimum(rows, columns)])
 
     # The derivatives of each stroke's columns by its unknowns.
     chords = np.diff(params[:, k.TARGET : k.TARGET + dim], axis=0)
+    # The gradient of log |chord| by the end point; by the start it is the opposite.
     by_end = chords / (np.vecdot(chords, chords)[:, None] + 1e-12)
     slopes = np.zeros((len(chords), k.FITTED, len(unknowns)))
     slopes[:, model.free, unknowns[dim:size]] = model.free != k.ROLL
@@ -51,7 +59,11 @@ def covariances(params: Array, model: k.Model, samples: int) -> Array:
 def standard_errors(
     function: Callable[[Array], Columns], strokes: Array, covariance: Array, used: list[int]
 ) -> Columns:
-    """Those of a function of the `used` columns of strokes' params, by the delta method."""
+    """Those of a function of the `used` columns of strokes' params, by the delta method.
+
+    Each column that the function returns gets one named with "_se". The variance is g' C g for a
+    stroke's gradient g and covariance C.
+    """
     nudged = [function(strokes + nudge) for nudge in NUDGE * np.eye(k.COLUMNS)[used]]
     covariance = covariance[:, used][:, :, used]
     errors = {}

@@ -27,7 +27,7 @@ BELL_SHARES = (0.001, 0.997)
 
 
 def rebuild(strokes: Rows, time: Array) -> Array:
-    """The path of one run's strokes, of built-in primitives, at sorted times."""
+    """The (sample, axis) path of one run's strokes, of built-in primitives, at sorted times."""
     rows = as_columns(strokes)
     (path,) = rebuild_runs(rows, [slice(0, len(rows["D"]))], [time], None, curve_of(rows, None))
     return path
@@ -67,6 +67,7 @@ def rebuild_dataset(
     drawn = {}
     for key, among_used in pd.Series(used).groupby(keys).indices.items():
         samples = used[among_used]
+        # A run without strokes stands still at its mean.
         position[samples] = seen[samples].mean(axis=0)
         if key in slices:
             drawn[key] = samples
@@ -94,25 +95,31 @@ def rebuild_runs(
         return []
     starts, stops = np.transpose([(run.start, run.stop) for run in runs])
     rows = pick(rows, ranges(starts, stops - starts))
-    strokes = offsets_of(stops - starts)
+    stroke_offsets = offsets_of(stops - starts)
     # The runs' times lie end to end. After each comes an endless one, at which all is done.
     clock = np.concatenate([part for time in times for part in (time, [np.inf])])
-    samples = offsets_of(np.array([len(time) + 1 for time in times]))
+    sample_offsets = offsets_of(np.array([len(time) + 1 for time in times]))
     steps = np.zeros((len(clock), dimensions(rows)))
     for each, which in by_profile(rows, profile):
         alike = pick(rows, which)
-        moving = each.quantile(alike, [TAIL, 1 - TAIL])
-        of_each_run = zip(times, samples, slices_at(np.searchsorted(which, strokes)), strict=False)
+        # (stroke, 2): when each begins and ends. `first` and `last` are those as rows of `clock`.
+        start_and_end = each.quantile(alike, [TAIL, 1 - TAIL])
+        of_each_run = zip(
+            times, sample_offsets, slices_at(np.searchsorted(which, stroke_offsets)), strict=False
+        )
         first, last = np.concatenate(
-            [offset + np.searchsorted(time, moving[run]) for time, offset, run in of_each_run]
+            [
+                offset + np.searchsorted(time, start_and_end[run])
+                for time, offset, run in of_each_run
+            ]
         ).T
         sizes = last - first + 1
         for chunk in slices_at(offsets_at(changes(np.cumsum(sizes + PIECES) // CHUNK))):
             _add_steps(pick(alike, chunk), first[chunk], sizes[chunk], clock, each, curve, steps)
-    origins = points(rows, "start")[strokes[:-1]]
+    origins = points(rows, "start")[stroke_offsets[:-1]]
     return [
         origin + np.cumsum(steps[run][:-1], axis=0)
-        for origin, run in zip(origins, slices_at(samples), strict=True)
+        for origin, run in zip(origins, slices_at(sample_offsets), strict=True)
     ]
 
 
@@ -125,12 +132,17 @@ def _add_steps(
     curve: Curve,
     steps: Array,
 ) -> None:
-    """Add what each stroke moves into each of its samples: so many, from its `first` on."""
+    """Add what each stroke moves into each of its samples: so many, from its `first` on.
+
+    `steps` is (row of `clock`, axis). The profile's CDF gives the share of the length that is done
+    at each sample, and the curve the point at that share.
+    """
     edges = offsets_of(sizes)
     stroke = owners(edges)
     sample = ranges(first, sizes)
     law = (values[stroke] for values in profile.law(rows))
     done = profile.distribution.cdf(clock[sample], *law)
+    # The tail that was cut off goes into the last sample, so that each stroke reaches its target.
     done[edges[1:] - 1] = 1
     reached = curve.points(turns(rows), column(rows, "bend"), stroke, done)
     before = np.roll(reached, 1)
