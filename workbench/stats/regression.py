@@ -46,6 +46,7 @@ class Regression:
         wishart_df = self._wishart_df(columns, strata) if np.all(se > rounding) else np.nan
         if q == 1:
             return t_test(coefficients[0], se[0] if wishart_df > 0 else np.nan, wishart_df)
+        # Hotelling's T-squared for q coefficients, as an F statistic.
         df = wishart_df - q + 1
         wald = coefficients @ np.linalg.pinv(covariance, hermitian=True) @ coefficients
         p = fdtrc(q, df, wald * df / (wishart_df * q))
@@ -85,7 +86,11 @@ class Regression:
 
 
 def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> Regression:
-    """Weighted least squares. `unit` says whose each row is; one unit's rows lie together."""
+    """Weighted least squares. `unit` says whose each row is; one unit's rows lie together.
+
+    `matrix` is (row, column). It is solved by the SVD, so that columns may be collinear;
+    `estimable` says which coefficients the data still determine.
+    """
     scale = np.linalg.norm(matrix, axis=0)
     scale[scale == 0] = 1.0
     root = np.sqrt(weights)
@@ -97,6 +102,9 @@ def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> Regr
     residuals = values * root - basis @ projection
 
     starts = np.flatnonzero(changes(unit))
+    # A unit's block of the hat matrix is B B' for its rows B of the basis. B'B has the same
+    # non-zero eigenvalues, and is small however many rows the unit has. CR2's adjustment is the
+    # inverse root of I - B'B.
     leverage = np.array([rows.T @ rows for rows in np.split(basis, starts[1:])])
     scores = np.add.reduceat(basis * residuals[:, None], starts)
     inflation = _inverse_root(np.eye(len(projection)) - leverage)

@@ -1,4 +1,9 @@
-"""A trial's clock: the order of its samples, its rate, its rounding and its runs."""
+"""A trial's clock: the order of its samples, its rate, its rounding and its runs.
+
+Trials lie end to end in one array, and trial k is ``offsets[k]:offsets[k + 1]``. A *beat* is a step
+that the rounding of the printed stamps made longer or shorter than the rest: 60 Hz printed in
+milliseconds has steps of 17, 17 and 16.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -78,6 +83,7 @@ def _precision(time: Floats, start: float) -> float:
 def _even_times(time: Floats, position: Floats, precision: float) -> Floats:
     """A line from gap to gap, if every stamp lies within the `precision` of it; else `time`."""
     steps = np.diff(time)
+    # The steps within one printed digit of the median, whose mean is the true step.
     usual = steps[np.abs(steps - np.sort(steps)[len(steps) // 2]) < 1.5 * precision]
     step = usual.mean()
     beats = np.count_nonzero(np.abs(usual - step) > 0.49 * precision)
@@ -112,26 +118,29 @@ def time_order(
         rows = slice(offsets[k], offsets[k + 1])
         times = time[rows]
         steps = np.diff(time[rows])
+        # A step back by a usual step or more is no jitter. It is taken as a restart unless the rows
+        # look shuffled, and also then if the frames count up or many times come twice.
         back = np.flatnonzero(steps <= -np.median(np.abs(steps[steps != 0])))
         rises = np.zeros(1) if frames is None else np.diff(frames[rows])
-        counted = bool(np.all(rises >= 0) and rises.any())
-        repeats = len(np.unique(times)) < (1 - SHUFFLED) * len(times)
+        frames_count_up = bool(np.all(rises >= 0) and rises.any())
+        times_repeat = len(np.unique(times)) < (1 - SHUFFLED) * len(times)
         shuffled = all_shuffled or _shuffled(int(np.sum(steps < 0)), len(steps))
-        if len(back) and (counted or repeats or not shuffled):
+        if len(back) and (frames_count_up or times_repeat or not shuffled):
             trial = f'In trial "{names[k]}" the' if names[k] else "The"
             row = back[0] + 1
             raise Refusal(
                 f"{trial} clock goes back from {times[row - 1]:.12g} to {times[row]:.12g} at "
-                f"sample {row + 1}{', though the frames count up' if counted else ''}.",
+                f"sample {row + 1}{', though the frames count up' if frames_count_up else ''}.",
                 'If it restarts for a new movement, give that its own "trial"; if the rows are '
                 "only out of order, sort them by time.",
-                cause="frames" if counted and len(back) > 1 else "restart",
+                cause="frames" if frames_count_up and len(back) > 1 else "restart",
             )
         order[rows] = offsets[k] + np.argsort(times, kind="stable")
     return order
 
 
 def _shuffled(backward: int, steps: int) -> bool:
+    """Whether so many backward steps mean rows in no order. A single one never does."""
     return backward > max(1, SHUFFLED * steps)
 
 

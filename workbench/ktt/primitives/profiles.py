@@ -2,6 +2,8 @@
 
 Every profile is a SciPy distribution. Its *law* is SciPy's arguments (shapes, loc, scale) on
 the trial's clock; its *parameters* are the stroke table's columns for the same bell.
+
+*Unit shapes* are the fitted shapes' places in their ranges, from 0 to 1, as (stroke, 2).
 """
 
 import math
@@ -167,16 +169,20 @@ class Profile:
         centre, width = self._centre_and_width(shapes)
         z = np.linspace(-MAX_REACH, MAX_REACH, 2 * MAX_REACH * NODES_PER_WIDTH + 1)
         done = np.atleast_2d(self.distribution.cdf(centre + width * z, *shapes))
+        # Each tail is cut at TAIL, or at what is left at the grid's end if that is more. So the CDF
+        # runs from exactly 0 to exactly 1.
         done = _fade(done, np.maximum(TAIL, done[:, :1]))
         done = 1 - _fade(1 - done, np.maximum(TAIL, 1 - done[:, -1:]))
         done = np.broadcast_to(done, (math.prod(sizes), len(z)))
         done = done.reshape(*sizes, -1).copy()
+        # (shape, shape, z, 2, 2): the four CDFs between which a cell's shapes are interpolated.
         cells = sliding_window_view(done, (2, 2), axis=(0, 1))
         first = (cells <= 0).all(axis=(3, 4)).sum(axis=2) - 1
         last = (cells < 1).any(axis=(3, 4)).sum(axis=2)
         return done, z.take(np.stack([first, last], axis=-1), mode="clip")
 
     def __getstate__(self) -> dict[str, Any]:
+        """Pickle without the large `lookup`, which is made again when it is needed."""
         return {key: value for key, value in vars(self).items() if key != "lookup"}
 
     def _named(self, t0: Array, values: Sequence[Array]) -> Columns:
@@ -191,6 +197,7 @@ class Profile:
         return [np.broadcast_to(shape, len(unit_shapes)).astype(float) for shape in shapes]
 
     def _centre_and_width(self, law: Sequence[Array]) -> tuple[Array, Array]:
+        """The median, and half the time between the `ONE_SIGMA` quantiles."""
         centre = self.distribution.median(*law)
         early, late = (self.distribution.ppf(share, *law) for share in ONE_SIGMA)
         return centre, (late - early) / 2
@@ -198,14 +205,17 @@ class Profile:
     # The built-in profiles replace these three, to use the paper's parameters.
 
     def _law(self, t0: Array, *values: Array) -> tuple[Array, ...]:
+        """SciPy's arguments, from the values of the table's `parameters`."""
         *shapes, loc, scale = values
         return *shapes, t0 + loc, scale
 
     def _values(self, t0: Array, *law: Array) -> tuple[Array, ...]:
+        """The inverse of `_law`."""
         *shapes, loc, scale = law
         return *shapes, loc - t0, scale
 
     def _match(self, wanted: Moments) -> tuple[Array, ...]:
+        """The values of the `parameters` with the wanted moments, by shifting and scaling."""
         shapes = self._shapes_at(wanted.unit_shapes)
         unit_mean, unit_variance = self.moments(shapes)
         scale = np.sqrt(wanted.variance / unit_variance)
@@ -219,5 +229,8 @@ def _corners(first: int, second: int = 2) -> Array:
 
 
 def _fade(share: Array, cut: Array) -> Array:
-    """Zero up to `cut`, and unchanged from four times that."""
+    """Zero up to `cut`, and unchanged from four times that.
+
+    In between it is linear; the slope of 4/3 takes it from 0 at `cut` to `share` at 4 `cut`.
+    """
     return np.clip((share - cut) * 4 / 3, 0, share)

@@ -26,7 +26,11 @@ def stroke_table(
     profile: Profile,
     curve: Curve,
 ) -> pd.DataFrame:
-    """The table for `counts` strokes in each of these (trial, run)."""
+    """The table for `counts` strokes in each of these (trial, run).
+
+    Every table has the timing columns of all built-in profiles, and the standard errors. Those that
+    `columns` lacks are NaN.
+    """
     offsets = offsets_of(np.array(counts, int))
     owner = owners(offsets)
     keys = {
@@ -43,10 +47,12 @@ def stroke_table(
 
 
 def as_columns(rows: Rows) -> Columns:
+    """A table as a plain array for each column."""
     return {str(name): np.asarray(values) for name, values in rows.items()}
 
 
 def pick(rows: Columns, which: Array | slice) -> Columns:
+    """Some rows of every column."""
     return {name: values[which] for name, values in rows.items()}
 
 

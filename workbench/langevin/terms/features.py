@@ -1,4 +1,8 @@
-"""Terms that belong to stimulus features. In each, a positive strength attracts or holds back."""
+"""Terms that belong to stimulus features. In each, a positive strength attracts or holds back.
+
+A *pair* is a point and a feature within the term's cutoff of it. Heights and forces are worked out
+for each pair, and added up for each point.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -34,6 +38,7 @@ class FeatureTerm(Term):
 
     def __post_init__(self) -> None:
         size = getattr(self, self.size_field) if self.size_field else None
+        # The size may be None only where that is the class's default, as for a Well or a Barrier.
         optional = getattr(type(self), self.size_field, 0) is None if self.size_field else True
         allowed = ("estimate", None) if optional else ("estimate",)
         if size not in allowed and not (isinstance(size, Real) and 0 < float(size) < np.inf):
@@ -79,6 +84,7 @@ class FeatureTerm(Term):
         return total
 
     def forces(self, place: Place) -> Floats:
+        """The (point, axis, column) forces: from a grid where there is one, and else summed."""
         forces = grid_forces(self, place) if self.smooth else None
         if forces is None:
             return self._summed_forces(place)
@@ -87,6 +93,7 @@ class FeatureTerm(Term):
         return forces
 
     def _summed_forces(self, place: Place) -> Floats:
+        """The exact forces, added up over each point's pairs."""
         from workbench.langevin.terms._kernels import add_forces
 
         total = np.zeros((len(self.names(1)), *place.points.T.shape))
@@ -103,6 +110,7 @@ class FeatureTerm(Term):
         return place.near(self.kind, self.cutoff)
 
     def _height(self, pairs: Pairs) -> Floats:
+        """Each pair's height at a strength of 1, as (pair, column)."""
         return self.shape(pairs.squared[:, None])
 
     def _force_per_offset(self, pairs: Pairs) -> Floats:
@@ -136,10 +144,12 @@ class Well(FeatureTerm):
         return np.full((len(pairs.point), 1), -2.0)
 
     def forces(self, place: Place) -> Floats:
+        """With `per_axis`, column k keeps only the force along axis k."""
         forces = super().forces(place)
         return forces * np.eye(forces.shape[1]) if self.per_axis else forces
 
     def _height(self, pairs: Pairs) -> Floats:
+        """Zero at the rim. With `per_axis`, the columns share the squared radius equally."""
         rim = 0.0 if self.radius is None else self.size**2
         if self.per_axis:
             return pairs.offset**2 - rim / pairs.offset.shape[1]
@@ -202,6 +212,7 @@ class Zohdi(FeatureTerm):
         return self._powers() * self.shape(squared) / (squared + self.size**2)
 
     def _powers(self) -> Floats:
+        """The two exponents, halved because they apply to the squared distance."""
         return np.array([self.attraction, -self.repulsion]) / 2
 
 
@@ -241,6 +252,7 @@ class Barrier(FeatureTerm):
         return self._excess(pairs)[:, None] ** 2
 
     def _force_per_offset(self, pairs: Pairs) -> Floats:
+        """The slope of the squared excess, over the distance, which is the offset's length."""
         distance = np.maximum(np.sqrt(pairs.squared), 1e-300)
         outwards = np.where(pairs.past, -2.0, 2.0)  # back to the wall, or away from it
         return (outwards * self._excess(pairs) / distance)[:, None]
@@ -285,6 +297,7 @@ class Radial(FeatureTerm):
         return self.height(np.sqrt(squared))
 
     def slope(self, squared: Floats) -> Floats:
+        """By a central difference in the distance d, over 2 d for the squared distance."""
         distance = np.maximum(np.sqrt(squared), self.nudge)
         rise = self.height(distance + self.nudge) - self.height(distance - self.nudge)
         return rise / (4 * self.nudge * distance)

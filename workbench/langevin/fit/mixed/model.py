@@ -106,7 +106,7 @@ class MixedModel:
         first_deviance = last.deviance
 
         def objective(x: Floats) -> tuple[float, Floats]:
-            """The deviance over the first, and its gradient by x. The solution is kept in `last`."""
+            """The deviance less the first, and its gradient by x. `last` keeps the solution."""
             nonlocal last
             variances = sampling * np.expm1(x / scale)
             if not np.allclose(variances, last.variances, rtol=1e-9, atol=0):
