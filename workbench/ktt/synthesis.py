@@ -32,6 +32,8 @@ from workbench.trajectories.selection import take
 
 MAX_SAMPLES = 50_000_000
 NEW_LABELS = ("source_trial", "variant", "origin")
+# The default SDs. Those of length, width, duration and size are of the logarithm; angle is in
+# radians, timing in bell widths, slant is a shear, and placement is in trial sizes.
 OF_STROKES = {"length": 0.05, "angle": 0.05, "timing": 0.1, "width": 0.05}
 OF_TRIALS = {"duration": 0.0, "size": 0.0, "slant": 0.0, "placement": 0.0}
 PLACEMENT = 0.03
@@ -85,18 +87,27 @@ def synthesize(
 def _learned(
     strokes: Decomposition, ds: xr.Dataset, sds: pd.DataFrame, by: str | Sequence[str] | None
 ) -> pd.DataFrame:
-    """The repetitions' SDs, and the strokes' scaled until variants lie as far apart as they do."""
+    """The repetitions' SDs, and the strokes' scaled until variants lie as far apart as they do.
+
+    `sds` has a row for each trial. In each of two rounds, pilot variants are drawn, and the SDs of
+    the strokes and the placement are multiplied by the wanted distance over the pilots' mean one in
+    that group of repetitions, but by no less than 0.5 and no more than 2.
+    """
     groups = repetition_groups(ds, by)
     rng = np.random.default_rng(0)
     real = variability(even_trials(ds, strokes.hover), groups)
     sds = sds.assign(placement=PLACEMENT, slant=real.slant)
     for _ in range(2):
         pilots = np.array([_variant(strokes, ds, sds, rng).position for _ in range(PILOTS)])
-        apart = np.full(len(sds), np.nan)
+        pilot_distance = np.full(len(sds), np.nan)
         for trial, paths in enumerate(np.split(pilots, ds.first_sample.values[1:], axis=1)):
             if (used := located(paths[0])).any():
-                apart[trial] = np.mean([distance(a, b) for a, b in pairwise(paths[:, used])])
-        factor = ALIGNED * real.distance / pd.Series(apart).groupby(groups).transform("mean")
+                pilot_distance[trial] = np.mean(
+                    [distance(a, b) for a, b in pairwise(paths[:, used])]
+                )
+        factor = (
+            ALIGNED * real.distance / pd.Series(pilot_distance).groupby(groups).transform("mean")
+        )
         for name in (*OF_STROKES, "placement"):
             sds[name] *= factor.clip(0.5, 2).fillna(1)
     return sds.assign(duration=real.duration, size=0.9 * real["size"])  # strokes add the rest
@@ -105,10 +116,14 @@ def _learned(
 def _variant(
     strokes: Decomposition, ds: xr.Dataset, sds: pd.DataFrame, rng: np.random.Generator
 ) -> xr.Dataset:
-    """One variant of every trial."""
+    """One variant of every trial.
+
+    The perturbed strokes are drawn on the original clock. Then each run is placed, and the trial is
+    sheared, scaled about its centre and stretched in time.
+    """
     of_trials = sds[["duration", "size", "slant"]].to_numpy()
-    slower, larger, slant = (of_trials * rng.normal(size=of_trials.shape)).T
-    ds = _resampled(ds, np.exp(slower))
+    log_duration, log_size, slant = (of_trials * rng.normal(size=of_trials.shape)).T
+    ds = _resampled(ds, np.exp(log_duration))
     trial = sample_trials(ds)
     rows = as_columns(strokes.table)
     of_strokes = sds.set_axis(strokes.quality.index).loc[rows["trial"]]
@@ -129,8 +144,8 @@ def _variant(
     centre = by_trial.transform("mean").to_numpy()
     path -= centre
     path[:, 0] += slant[trial] * path[:, 1]
-    ds = with_position(ds, centre + path * np.exp(larger)[trial, None])
-    return ds.assign(time=ds.time * np.exp(slower)[trial])
+    ds = with_position(ds, centre + path * np.exp(log_size)[trial, None])
+    return ds.assign(time=ds.time * np.exp(log_duration)[trial])
 
 
 def _resampled(ds: xr.Dataset, factors: Array) -> xr.Dataset:
@@ -152,15 +167,17 @@ def _perturbed(
 ) -> Columns:
     """The rows with each stroke's length, angles and bell drawn around what they were."""
     spreads = sds[["length", "angle", "angle", "timing", "width"]].to_numpy().T
-    longer, start, end, later, wider = spreads * rng.normal(size=spreads.shape)
+    log_length, start_angle, end_angle, shift, log_width = spreads * rng.normal(size=spreads.shape)
     out = {name: values.copy() for name, values in rows.items()}
-    out["D"] *= np.exp(longer)
-    out["theta_s"] += start
-    out["theta_e"] += end if strokes.curve.turns else start
+    out["D"] *= np.exp(log_length)
+    out["theta_s"] += start_angle
+    out["theta_e"] += end_angle if strokes.curve.turns else start_angle
     for profile, which in by_profile(rows, strokes.profile):
         bells = pick(rows, which)
         centre, width, _ = profile.timing(bells)
-        bells = profile.retimed(bells, centre + later[which] * width, width * np.exp(wider[which]))
+        bells = profile.retimed(
+            bells, centre + shift[which] * width, width * np.exp(log_width[which])
+        )
         for name, values in bells.items():
             out[name][which] = values
     return out
@@ -186,10 +203,12 @@ def _labelled(ds: xr.Dataset, variants: list[xr.Dataset]) -> xr.Dataset:
 
 
 def _in_the_way(name: str, ds: xr.Dataset) -> bool:
+    """Whether the dataset has something of this name, with a value other than "simulated"."""
     return name in ds and not all(value == "simulated" for value in ds[name].values)
 
 
 def _check(n: int, spreads: dict[str, float], samples: int) -> None:
+    """Refuse too many samples, an unknown SD, or one outside 0 to 1."""
     if n * samples > MAX_SAMPLES:
         raise ValueError(
             f"{n:,} variants would have {n * samples:,} samples, and the limit is {MAX_SAMPLES:,}. "

@@ -44,6 +44,7 @@ class Surface:
 
     @property
     def unit(self) -> str:
+        """The potential's unit. It is per second with a friction of 1, and else for a unit mass."""
         return f"{self.model.units or 'unit'}²/{'s' if self.model.friction == 1 else 's²'}"
 
     @property
@@ -59,6 +60,7 @@ class Surface:
 
     @cached_property
     def points(self) -> Floats:
+        """The grid as (point, axis), with x changing fastest."""
         return self.placed(np.stack(np.meshgrid(*self.axes), axis=-1).reshape(-1, len(self.axes)))
 
     @cached_property
@@ -68,6 +70,7 @@ class Surface:
 
     @cached_property
     def support(self) -> Floats:
+        """`supported` on the grid, in the shape of `heights`."""
         return self.supported(self.points).reshape(self.heights.shape)
 
     @cached_property
@@ -89,9 +92,11 @@ class Surface:
         return points if self.z is None else np.column_stack([points, np.full(len(points), self.z)])
 
     def height(self, points: Floats) -> Floats:
+        """The potential at (point, axis) points, above the drawing's zero."""
         return self.model.potential(points, time=self.time) - self._zero
 
     def supported(self, points: Floats) -> Floats:
+        """The fit's `support` at these points. A model without data is supported everywhere."""
         return np.ones(len(points)) if self.fit is None else self.fit.support(points)
 
     @cached_property
@@ -105,6 +110,7 @@ class Surface:
         return pd.DataFrame(table | {f"potential ({self.unit})": self.height(places)})
 
     def in_words(self) -> str:
+        """The text alternative: where the surface is lowest, its range and its features."""
         lowest = self.landmarks.iloc[0]
         size = np.ptp(self.box, axis=0).max()
         where = ", ".join(
@@ -123,6 +129,7 @@ class Surface:
 
     @property
     def _zero(self) -> float:
+        """The height drawn as 0: the mean where the data are. Features alone are not shifted."""
         return 0.0 if self.part == "features" else self._visited.mean()
 
 
@@ -169,6 +176,7 @@ def surfaces(
         named = chosen | {str(model.by): level} if levels_differ else chosen
         features = None if part == "general" else model.layout(named.get("stimulus", ""))
         single = strengths[[level]].set_axis([""], axis=1)
+        # Only its potential is read, so the mass and the noise are placeholders.
         drawn = LangevinModel(model.terms, single, mass=0, noise=1, features=features, **kept)
         panels.append((drawn, named))
     notes.append(style.partly(len(panels), len(levels), f"levels of {model.by}"))

@@ -1,4 +1,9 @@
-"""How much of each spell is spent near a kind of feature, and near its placebos."""
+"""How much of each spell is spent near a kind of feature, and near its placebos.
+
+A *placebo* is the layout of that kind moved elsewhere, and a *zone* the area within a radius of its
+features. The real layout is measured at every sample, and the placebos only at the *moments*, of
+which each spell has the same number.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -142,6 +147,8 @@ class Nearness:
         """Of samples in a zone, each of which stands for so many `seconds`."""
         spells = self.spells
         starts_trial = (sample == 0) | (spells.trial[sample - 1] != spells.trial[sample])
+        # An entry is a sample inside whose predecessor was not. Over that sample's duration it is a
+        # rate, which can be averaged over time like the speed.
         entries = (starts_trial | ~was_inside) / spells.seconds[sample]
         spell = spells.spell[sample]
         weight = seconds / spells.table.seconds.to_numpy()[spell]
@@ -151,7 +158,11 @@ class Nearness:
     def _within(
         self, group: Ints | int, groups: int, ring: Ints, weight: Floats | None = None
     ) -> Floats:
-        """(group, radius): the weight of each group's samples that lie within each radius."""
+        """(group, radius): the weight of each group's samples that lie within each radius.
+
+        The weights are added up for each ring, and then outwards, since a radius holds all the
+        rings inside it. The last ring lies beyond every radius, and is dropped.
+        """
         width = len(self.radii) + 1
         totals = np.bincount(group * width + ring, weight, groups * width)
         return totals.reshape(groups, width).cumsum(axis=1)[:, :-1]

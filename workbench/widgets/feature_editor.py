@@ -119,6 +119,7 @@ class FeatureEditor:
         return self._work[FEATURES]
 
     def _touched(self, ring: int | None, to: list[float] | None) -> None:
+        """A click on a ring chooses its feature, a click elsewhere adds one, and a drag moves it."""
         if to is None:
             self.show(self._stimulus, self._rows[ring or 0])
         elif ring is None:
@@ -127,9 +128,11 @@ class FeatureEditor:
             self._move(self._rows[ring], ["x", "y"], np.round(to, self._decimals))
 
     def _typed(self, control: ipw.FloatText) -> None:
+        """Move the chosen feature along one axis, to the number in that axis's box."""
         self._move(self._chosen(), [control.description], [control.value])
 
     def _chosen(self) -> int:
+        """The chosen feature's row in the table."""
         if self.feature.value is None:
             raise ValueError("There is no feature to change. Add one first.")
         return self.feature.value
@@ -158,9 +161,11 @@ class FeatureEditor:
         self._change(self.table.drop(self._chosen()).reset_index(drop=True))
 
     def _change(self, table: pd.DataFrame, choose: int | None = None) -> None:
+        """Make this table the present one, in a step that can be undone."""
         self._keep(self._history.then(table), choose)
 
     def _keep(self, history: History[pd.DataFrame], choose: int | None = None) -> None:
+        """Store the history and show its present table, with the row `choose` chosen."""
         self._work[FEATURES] = history
         self.show(self._stimulus, choose)
 

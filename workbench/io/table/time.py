@@ -13,10 +13,13 @@ from workbench.io.table.values import MISSING, numbers
 from workbench.trajectories.clock import EPOCH, unround
 from workbench.trajectories.frames import Trials
 
-_CLOCK = r"\d+:\d\d:\d\d(?:[.,]\d+)?"
+_CLOCK = r"\d+:\d\d:\d\d(?:[.,]\d+)?"  # 13:45:00.25
+# 1:45 PM, with or without seconds
 _HALF_DAYS = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?[AaPp][Mm]"
+# 45:00.3, which is what a spreadsheet leaves of a date and time
 _CUT = r"\d\d?:\d\d(?:[.,]\d+)?"
 _DATE_OR_TIME = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d\d"
+# 31/01/2024 or 01-31-24: the three numbers, and whatever follows them
 _NUMERIC_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(\D.*|)$"
 _ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d)"
 _RATE_TOLERANCE = 0.2  # a given rate may be so far off the clock's before that is worth a warning
@@ -61,12 +64,17 @@ def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: st
 
 
 def _mean_step(trials: Trials) -> float:
+    """The mean time between samples over all trials, in the clock's own unit."""
     durations = trials.time[np.cumsum(trials.counts) - 1]
     return float(durations.sum() / max(np.sum(trials.counts - 1), 1))
 
 
 def _bare_unit(trials: Trials, name: str, options: Options, usual: str) -> str:
-    """Bare numbers are seconds only if they have fractions and step by less than 1."""
+    """Bare numbers are seconds only if they have fractions and step by less than 1.
+
+    Otherwise they are in the format's `usual` unit, or frames if a rate was given and they count up
+    by 1. Anything else is refused.
+    """
     step = _mean_step(trials)
     clocks = trials.time[:100], trials.start_time, trials.time  # the first usually settles it
     fractions = any(np.any(clock != np.rint(clock)) for clock in clocks)
@@ -97,6 +105,7 @@ def _counts_frames(time: np.ndarray) -> bool:
 
 
 def _warn_of_unused_rate(trials: Trials, name: str, rate: float) -> None:
+    """Warn if the user's rate disagrees with the file's clock, which is what is used."""
     steps = np.diff(trials.time[:10_000])
     if np.any(steps > 0) and abs(np.median(steps[steps > 0]) * rate - 1) > _RATE_TOLERANCE:
         warnings.warn(
@@ -139,6 +148,8 @@ def _without_summer_time(times: pd.Series, text: pd.Series) -> pd.Series:
     back = steps <= pd.Timedelta(0)
     if not back.any():
         return times
+    # A single step back, with none two rows to either side, that is an hour short of the step
+    # before it to within a tenth of that step.
     alone = back & ~back.shift(2, fill_value=False) & ~back.shift(-2, fill_value=False)
     hour_short = ((steps + pd.Timedelta(hours=1)) / steps.shift()).between(0.9, 1.1)
     sunday_night = (times.dt.day_of_week == 6) & (times.dt.hour < 4)
@@ -155,10 +166,10 @@ def _without_summer_time(times: pd.Series, text: pd.Series) -> pd.Series:
 def _dates(text: pd.Series, order: str | None = None) -> pd.Series:
     """Dates in UTC. Unless it is given, the order of day, month and year must follow from them."""
     readings = [_parsed(spelling) for spelling in _year_first(text, order)]
-    whole = [dates for dates in readings if dates.count() == text.count()]
-    if whole and all(dates.equals(whole[0]) for dates in whole):
-        return whole[0]
-    if whole:
+    complete_readings = [dates for dates in readings if dates.count() == text.count()]
+    if complete_readings and all(dates.equals(complete_readings[0]) for dates in complete_readings):
+        return complete_readings[0]
+    if complete_readings:
         bad = text.notna()
         cause = "where the day and the month could be either way round"
         way = f"Name their order (dmy, mdy or ymd), as in {advice(date_order='dmy')}"
@@ -188,6 +199,7 @@ def _year_first(text: pd.Series, order: str | None) -> list[pd.Series]:
 
 
 def _iso(year: pd.Series, month: pd.Series, day: pd.Series) -> pd.Series:
+    """Year-month-day as text; missing where the month is over 12, which rules that order out."""
     year = ("20" + year).where(year < "69", "19" + year).str[-4:]  # the century, as in strptime
     return year + "-" + month.where(month.astype(float) <= 12).str.zfill(2) + "-" + day.str.zfill(2)
 

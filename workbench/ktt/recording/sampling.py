@@ -101,6 +101,8 @@ def with_breaks(ds: xr.Dataset, hover: bool) -> xr.Dataset:
     """The dataset with a new run wherever the pen lifts or lands, and after each jump.
 
     No stroke then has to explain a jump. The runs after a new one move up by one number.
+
+    Jumps are those of `diagnose`. Runs are still counted within each trial.
     """
     first_samples = validate(ds)[:-1]
     runs = diagnose(ds, in_use(ds, hover)).runs
@@ -128,15 +130,18 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
         raise Refusal("Strokes need x and y, and this dataset has only x.")
     recorded = diagnosis.recorded
     owner = recorded.sample_trials()
-    steps = pd.Series(recorded.steps()).groupby(owner).median().reindex(range(ds.sizes["trial"]))
-    down = on_surface(ds)
-    repeated = diagnosis.held & ((diagnosis.period[owner] > 1) | ~down[recorded.source])
-    runs = by_run_number(ds, recorded.keeping(~repeated & ~diagnosis.glitch))
+    median_steps = (
+        pd.Series(recorded.steps()).groupby(owner).median().reindex(range(ds.sizes["trial"]))
+    )
+    pen_down = on_surface(ds)
+    device_holds = diagnosis.held & ((diagnosis.period[owner] > 1) | ~pen_down[recorded.source])
+    runs = by_run_number(ds, recorded.keeping(~device_holds & ~diagnosis.glitch))
     # Rounding is white noise like any other, unless the pen creeps at under a unit a sample.
-    creeps = np.bincount(owner, recorded.moves() == 0, len(steps)) > 0
+    creeps = np.bincount(owner, recorded.moves() == 0, len(median_steps)) > 0
     pressure = ds.pressure.values if "pressure" in channel_names(ds) else None
     trials = [
-        Trial(str(name), [], 1 / step) for name, step in zip(ds.trial.values, steps, strict=True)
+        Trial(str(name), [], 1 / step)
+        for name, step in zip(ds.trial.values, median_steps, strict=True)
     ]
     each_run = zip(runs.trial, runs.run.tolist(), slices_at(runs.offsets), strict=True)
     for number, run, samples in each_run:
@@ -149,17 +154,19 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
         elif whole_steps > MAX_GRID_GROWTH * len(time):
             trial.problems["too uneven in time"].append(run)
         else:
-            even = time[0] + np.arange(whole_steps + 1) / trial.rate
+            grid_times = time[0] + np.arange(whole_steps + 1) / trial.rate
             track = Track(
                 run,
-                even,
-                interpolate(even, time, runs.position[samples]),
+                grid_times,
+                interpolate(grid_times, time, runs.position[samples]),
                 grid=diagnosis.grid[number] if creeps[number] else 0.0,
                 period=diagnosis.period[number],
                 jitter=_jitter(time * trial.rate),
                 scored=len(time) >= SCORED_SAMPLES,
-                pressure=None if pressure is None else np.interp(even, time, pressure[source]),
-                in_air=not down[source[0]],
+                pressure=None
+                if pressure is None
+                else np.interp(grid_times, time, pressure[source]),
+                in_air=not pen_down[source[0]],
             )
             trial.tracks.append(track)
     return trials
@@ -167,9 +174,13 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
 
 def _jitter(stamps: Array) -> float:
     """The variance of stamps, in steps, about a regular clock; 0 if they drift away from any."""
-    off = stamps - np.linspace(stamps[0], stamps[-1], len(stamps))
+    offsets_from_even = stamps - np.linspace(stamps[0], stamps[-1], len(stamps))
     # For Gaussian errors, the mean difference between neighbours is 2 / sqrt(pi) of their SD.
-    return np.pi / 4 * np.abs(np.diff(off)).mean() ** 2 if off.std() < 0.5 else 0.0
+    return (
+        np.pi / 4 * np.abs(np.diff(offsets_from_even)).mean() ** 2
+        if offsets_from_even.std() < 0.5
+        else 0.0
+    )
 
 
 def by_run_number(ds: xr.Dataset, runs: Runs) -> Runs:

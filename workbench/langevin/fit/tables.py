@@ -116,7 +116,10 @@ def comparison_table(*families: list[Row]) -> pd.DataFrame:
 
 
 def rescaled(tests: Floats, estimates: Floats) -> Floats:
-    """Rows of `TEST` for other estimates that are zero just when these are."""
+    """Rows of `TEST` for other estimates that are zero just when these are.
+
+    The standard error and the interval scale with the estimate; df and p stay as they are.
+    """
     scale = estimates / tests[:, 0]
     return tests * np.column_stack([scale, scale, scale**0, scale**0, scale, scale])
 
@@ -134,6 +137,7 @@ def noise_table(
     rows = {AXES[a]: covariance[a, a] * factors for a in range(len(covariance))}
     for a, b in combinations(range(len(covariance)), 2):
         between = log_size.combined(covariance[[[a]], [[b]]], covariance[[a], [b]])
+        # The sampling variance of a covariance of normal errors.
         variance = (covariance[a, a] * covariance[b, b] + covariance[a, b] ** 2) / steps
         rows[f"{AXES[a]} {AXES[b]}"] = between.tests(variance=variance)[0, interval]
     return pd.DataFrame(rows, INTERVAL).T.rename_axis("axes")
