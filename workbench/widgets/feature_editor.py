@@ -119,7 +119,7 @@ class FeatureEditor:
         return self._work[FEATURES]
 
     def _touched(self, ring: int | None, to: list[float] | None) -> None:
-        """A click on a ring chooses its feature, a click elsewhere adds one, and a drag moves it."""
+        """A click on a ring chooses its feature, one elsewhere adds one, and a drag moves it."""
         if to is None:
             self.show(self._stimulus, self._rows[ring or 0])
         elif ring is None:

@@ -116,14 +116,10 @@ class Estimates:
         """
         if self.influences is None or self.strata is None:
             return self
-        squared_influences = self.influences**2
-        effective_units = squared_influences.sum(axis=0) ** 2 / np.sum(
-            squared_influences**2, axis=0
-        ).clip(1e-300)
+        squares = self.influences**2
+        effective_units = squares.sum(axis=0) ** 2 / np.sum(squares**2, axis=0).clip(1e-300)
         weights = effective_units / (effective_units + MODEL_WEIGHT)
-        sandwich_over_model = squared_influences.sum(axis=0) / self.covariance.diagonal().clip(
-            1e-300
-        )
+        sandwich_over_model = squares.sum(axis=0) / self.covariance.diagonal().clip(1e-300)
         se_factors = np.sqrt(1 - weights * (1 - sandwich_over_model).clip(0))
         scale = np.outer(se_factors, se_factors)
         df = self.strata.df.sum() / max(weights.max(), 0.01) ** 2

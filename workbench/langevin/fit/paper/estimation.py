@@ -162,12 +162,10 @@ class PaperEstimation:
     def _pass(self, potential: Potential, random: Ints) -> _Sums:
         """Read every part of the study once, and add up its columns' cross-products."""
         cell_group = self.design.cell_group
-        trial_cells_by_part = np.split(
-            self.design.trial_cell, np.bincount(self.data.trials.part).cumsum()
-        )
+        part_cells = np.split(self.design.trial_cell, np.bincount(self.data.trials.part).cumsum())
         job = partial(_part_sums, potential, self.momentum, self.data.dt, cell_group, random)
         sums_by_part = run_all(
-            job, list(zip(self.parts, trial_cells_by_part, strict=False)), self.executor, "Fitting"
+            job, list(zip(self.parts, part_cells, strict=False)), self.executor, "Fitting"
         )
         blocks_by_kind = zip(*(block for part in sums_by_part for block in part), strict=True)
         width = len(potential.names(self.dims)) + self.momentum + 1
