@@ -57,7 +57,13 @@ class Plot extends HTMLElement {
 
   ask() {
     this.state = undefined;
-    this.model.send({ kind: "open", has_bokeh: this.dataset.library in libraries });
+    try {
+      this.model.send({ kind: "open", has_bokeh: this.dataset.library in libraries });
+    } catch {
+      // The model is that of a notebook that was closed. The plot starts anew with its successor.
+      this.clear();
+      this.replaceChildren("This plot is waiting for the kernel. If it has stopped, run the cell again.");
+    }
   }
 
   fail = (error) => {

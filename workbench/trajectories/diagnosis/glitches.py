@@ -55,8 +55,11 @@ def glitches_and_jumps(runs: Runs, step: Floats) -> tuple[Bools, Bools]:
     if not np.any(leaps > np.repeat(GLITCH * top, counts)):
         return np.zeros(len(leaps), bool), np.zeros(len(leaps), bool)
 
-    too_fast = moves > np.repeat(GLITCH * quantiles(moves * others, bounds, TOP), counts)
-    glitches = _excursions(path, leaps, GLITCH * top[runs.trial], longest[runs.trial])
+    top_move = quantiles(moves * others, bounds, TOP)
+    too_fast = moves > np.repeat(GLITCH * top_move, counts)
+    # A tremor that is sampled a few times a period leaps to and fro, but no further than it moves.
+    limit = np.maximum(GLITCH * top, top_move)
+    glitches = _excursions(path, leaps, limit[runs.trial], longest[runs.trial])
     jumps = (leaps > np.repeat(JUMP * top, counts)) & too_fast
     jumps &= ~glitches & ~np.roll(glitches, 1)
 

@@ -77,7 +77,7 @@ def _search(
 def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, grid: float) -> Bools:
     """Which steps are within a rest, given their errors as predicted for movement."""
     # Movement along a line, or in a plane in space, has that many dimensions.
-    covariance = errors.T @ errors / len(errors) + 1e-100
+    covariance = errors.T @ errors / np.sum(age > 1) + 1e-100
     dims = covariance.trace() ** 2 / np.vdot(covariance, covariance)
     variance = covariance.trace() / dims
     # At a variance of grid^2 / 2 pi a repeated position is certain, and none can be more so.
@@ -85,7 +85,8 @@ def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, gri
     moving = np.where(MOVING * variance > least, MOVING * variance, max(variance, least))
     resting = np.maximum(RESTING * variance, least)
 
-    squared_errors = np.einsum("ia,ia->i", errors, errors)
+    # A stretch's first step has no prediction. As a movement it counts with a usual error.
+    squared_errors = np.where(age > 1, np.einsum("ia,ia->i", errors, errors), covariance.trace())
     likeliest = partial(_likeliest, position, age, squared_errors, dims, moving)
 
     changes = FIRST_CHANGES * len(age)
@@ -188,6 +189,9 @@ def _likeliest(
             if switch < cost[state] or age[i] == 1:
                 cost[state] = switch
                 since[state] = i
+            if age[i] == 1 and state >= len(moving):
+                # A rest that fills a short stretch pays for its two edges like any other.
+                cost[state] += 2 * penalty
             squared = moved[i]
             if state >= len(moving):
                 # The mean of m samples has an error too, which widens the variance by 1 + 1 / m.
