@@ -15,7 +15,7 @@ from workbench.langevin.fit import findings, refusals, sizes, verdict
 from workbench.langevin.fit.corrected.choice import best_model
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.inference import infer
-from workbench.langevin.fit.corrected.lower_rate import change_with_rate, unexplained_variance
+from workbench.langevin.fit.corrected.lower_rate import change_with_rate, squared_bias
 from workbench.langevin.fit.corrected.pilot import fit_pilot
 from workbench.langevin.fit.corrected.study import Study
 from workbench.langevin.fit.corrected.tables import results_of
@@ -187,7 +187,7 @@ def _corrected(request: _Request) -> LangevinFit:
     solution = optimum.final(request.reml)
     inference = infer(optimum, solution)
     change = change_with_rate(optimum)
-    rate_variance = unexplained_variance(change)
+    rate_variance = squared_bias(change, is_thinned=least_step > 0)
     results = results_of(optimum, solution, inference, request.momentum, rate_variance)
     cells = optimum.parameters(optimum.values)
     rows = optimum.study.checked_rows

@@ -36,8 +36,9 @@ LIMITS = {
     "push": (0.3, 0.3),
     # Those cells have 0.9, and real cursor reaches 1.4 to 1.9.
     "surge": (1.25, 1.25),
-    # Filters and drifting tracker errors give up to 1.4, which the mass's interval allows for.
-    "change with the rate": (1.5, 3.0),
+    # Drifting tracker errors clearly give up to 1.2, which the intervals allow for. Brief rests
+    # that hide in the noise give 1.5, and forces that are a third of the true ones.
+    "change with the rate": (1.35, 3.0),
     # Twins that are off by a quarter mislead about search times. At half or double the real speed,
     # or with half of the time spent elsewhere, the surface is not the one that the mover feels.
     "twins' speed": (1.25, 2.0),

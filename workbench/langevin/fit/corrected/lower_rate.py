@@ -61,9 +61,13 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
     )
 
 
-def unexplained_variance(change: RateChange | None) -> float:
-    """The squared bias of the logarithm that the change shows, beyond what chance explains."""
+def squared_bias(change: RateChange | None, is_thinned: bool) -> float:
+    """The squared bias of the logarithm that the change shows, beyond what chance explains.
+
+    A recording that had to be thinned is known to be flawed, so there chance may hide a bias too.
+    """
     if change is None:
         return 0.0
     shift = np.log(change.lower_rate_estimate / change.estimate)
-    return max(shift**2 - change.log_se**2, 0.0) / SHOWN**2
+    chance = change.log_se**2 if is_thinned else -(change.log_se**2)
+    return max(shift**2 + chance, 0.0) / SHOWN**2
