@@ -4,6 +4,10 @@ from dataclasses import dataclass, fields
 
 from workbench._support.arrays import Floats, Ints
 
+# A massless mover's speed is force over friction, and drags can add up to less than none. The
+# likelihood and the simulator both keep its friction to at least this.
+LEAST_FRICTION = 0.05
+
 
 @dataclass(frozen=True)
 class Parameters:

@@ -14,6 +14,7 @@ import numpy as np
 
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
+from workbench.langevin.parameters import LEAST_FRICTION
 from workbench.langevin.simulate.batch import Batch
 from workbench.langevin.simulate.noise import FreeMotion, impulses, white_impulses
 from workbench.langevin.simulate.walls import nearest_features
@@ -21,7 +22,6 @@ from workbench.langevin.terms import Drag, FeatureTerm, Propulsion, WallFriction
 
 SCHEMES = ("baoab", "euler", "eq9", "eq10")
 MAX_SUBSTEPS = 2000
-LEAST_FRICTION = 0.05  # a massless mover's; fitted drags can add up to less
 # The most that one substep may cover, for errors of about 1% in speeds and variances:
 DECAY = 0.25  # of the time in which friction stops the mover
 SWING = 0.25  # radians of oscillation in the stiffest well

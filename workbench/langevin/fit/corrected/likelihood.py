@@ -14,10 +14,9 @@ from workbench._support.arrays import Floats, Ints
 from workbench.langevin.fit.corrected.pilot import PilotModel, step_variance
 from workbench.langevin.fit.corrected.rows import Rows
 from workbench.langevin.fit.recording.samples import LEAD
-from workbench.langevin.parameters import Parameters
+from workbench.langevin.parameters import LEAST_FRICTION, Parameters
 
 NUDGE = 1e-4  # the relative step of a numerical derivative
-LEAST_FRICTION = 0.05  # a massless mover's speed is force over friction, so it must stay positive
 # These three are in units of the spring that takes back a whole displacement in one usual step.
 SLACK_SPRING = 0.02  # a weaker one changes no variance to speak of, so its derivative is spared
 STIFFEST = 6.0  # a stiffer one has forgotten the last sample, and cannot be told from this
