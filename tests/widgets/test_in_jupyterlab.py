@@ -357,7 +357,7 @@ def test_slow_work_shows_that_it_is_busy_skips_stale_fits_and_fails_in_place(lab
 
 
 COMPILING = """
-from workbench._support.display import progress
+from workbench._support.progress import progress
 class Compiling(wb.widgets.PacfExplorer):
     def _compute(self):
         progress.write("\\rCompiling.")

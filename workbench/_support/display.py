@@ -1,61 +1,17 @@
-"""Results that explain themselves, as text and as HTML; and the progress of work, in words."""
+"""Results that explain themselves: the same summary as text in a terminal and HTML in a notebook.
 
-import os
-import re
-import sys
-from collections.abc import Callable
+The classes "tex2jax_ignore" and "mathjax_ignore" keep Jupyter from reading a user's labels as TeX.
+"""
+
 from dataclasses import dataclass, field
 from html import escape
-from typing import Any
 
 import pandas as pd
 
+from workbench._support.progress import PROGRESS, progress, progress_in  # noqa: F401
 from workbench._support.wording import number
 
-MAX_ROWS = 60
-PROGRESS = re.compile(r"\r[^\r\n]*")  # a bar, or a notice of compiling
-
-
-def progress_in(text: str) -> str | None:
-    """What the last `PROGRESS` in the text says; "" if that wipes the line, None if it has none."""
-    lines = PROGRESS.findall(text)
-    return re.sub(r"\|.*\|", "", lines[-1]).split("[")[0].strip() if lines else None
-
-
-class Progress:
-    """The file to which bars and notices are written, each after a carriage return.
-
-    That is standard error, except in a notebook, which would keep a wiped line as an empty red bar.
-    There the words go to an output of the cell, or to the `listener` while a widget is one.
-    """
-
-    def __init__(self) -> None:
-        self.listener: Callable[[str], None] | None = None
-        self._output: Any = None
-
-    def write(self, text: str) -> None:
-        # A report's kernel is no notebook: the command reads its standard error.
-        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        if not hasattr(shell, "kernel") or "WORKBENCH_REPORT" in os.environ:
-            print(text, end="", file=sys.stderr, flush=True)
-        elif (words := progress_in(text)) is not None:
-            (self.listener or self._display)(words)
-
-    def flush(self) -> None:
-        """Nothing waits to be written."""
-
-    def _display(self, words: str) -> None:
-        from IPython.display import display
-
-        if words:
-            self._output = self._output or display({"text/html": ""}, raw=True, display_id=True)
-            self._output.update({"text/html": escape(words)}, raw=True)
-        elif self._output:
-            self._output.update({}, raw=True)
-            self._output = None
-
-
-progress = Progress()
+MAX_ROWS = 60  # of a table that is shown whole, as in pandas
 
 
 def table_html(table: pd.DataFrame, caption: str) -> str:

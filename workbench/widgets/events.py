@@ -9,7 +9,7 @@ from typing import Any
 
 import ipywidgets as ipw
 
-from workbench._support.display import progress
+from workbench._support.progress import progress
 
 Action = Callable[[], Any]
 
