@@ -202,3 +202,12 @@ def test_elk_fit_without_momentum(recordings):
     fit = wb.fit_langevin(wb.read(recordings / "elk.csv", rate=1), wb.Polynomial(4), momentum=False)
     assert fit.converged and fit.mass == 0
     assert np.isfinite(fit.coefficients.to_numpy()).all()
+
+
+def test_the_model_is_handed_over_before_the_fit_is_returned():
+    models = []
+    fit = wb.fit_langevin(
+        truth.study(0, rate=12, trials=8), truth.POTENTIAL, on_model=models.append
+    )
+    assert len(models) == 1
+    assert models[0] is fit.model

@@ -28,12 +28,15 @@ def given_the_first_two(values, covariance, dims=1):
     return whole.logpdf(values) - first.logpdf(values[: 2 * dims])
 
 
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_filter_equals_a_dense_gaussian(seed):
-    rng, n = np.random.default_rng(seed), 25
+    is_even = seed >= 9  # but for a lost sample, which comes once the filter is in its steady state
+    rng, n = np.random.default_rng(seed), 90 if is_even else 25
     mass, memory = [(0.0, 0.0), (0.3, 0.0), (0.3, 0.1)][seed % 3]
     spring, friction, tracker = rng.uniform(0.5, 8), rng.uniform(0.5, 3), rng.uniform(1e-3, 0.02)
     times, values = np.cumsum(rng.exponential(0.4, n)), rng.normal(0, 0.3, n)
+    if is_even:
+        times = np.delete(np.arange(n + 1), 70) * 0.25
     times, values[0] = times - times[0], 0.0
     predicted, variance, none = np.empty(n), np.empty(n), np.empty((n, 0))
     steps = np.diff(times, prepend=0.0), np.arange(n), np.zeros(n, np.int64)

@@ -17,7 +17,7 @@ import platformdirs
 from numba.core import event
 from numba.extending import register_jitable
 
-from workbench._support.display import progress
+from workbench._support.progress import progress
 
 FIRST_FIT = "Compiling the Langevin fit. This takes about 15 s, and only the first time."
 

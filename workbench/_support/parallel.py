@@ -69,7 +69,7 @@ def run_all(
         return results
     from tqdm import tqdm
 
-    from workbench._support.display import progress
+    from workbench._support.progress import progress
 
     bar = tqdm(results, description, len(items), leave=False, file=progress, delay=QUIET_SECONDS)
     return iter(bar)

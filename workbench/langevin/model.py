@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 import xarray as xr
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 from shapely.affinity import translate
 
 from workbench._support.arguments import Labels, Refusal, positive, whole
@@ -38,6 +39,9 @@ from workbench.trajectories.features import Layouts, layouts, tidy_features
 Terms = Term | Potential | None
 
 LONGEST_SEARCH = 1000  # samples, by default
+# A point is among the data if so many visited positions lie within this share of their extent.
+SUPPORT_NEIGHBOURS = 3
+SUPPORT_SHARE = 0.04
 # A saved model's keys, which are arguments of its constructor. Older formats lack the later ones.
 STORED = (
     *("strengths", "mass", "noise", "features", "rate", "by", "dims", "units", "friction"),
@@ -348,6 +352,15 @@ class LangevinModel(Summarised):
         """The surface's height at (n, d) points, up to a constant. The arguments are `force`'s."""
         place, level = self.place(points, time, given_labels(labels, named))
         return self.terms.heights(place) @ self.strengths.to_numpy()[:, level]
+
+    def _support(self, points: ArrayLike) -> Floats:
+        """`LangevinFit.support`: it falls from 1 to 0 between once and twice the near distance."""
+        assert self.visited is not None
+        points = np.reshape(points, (-1, self.dims))
+        neighbour = min(SUPPORT_NEIGHBOURS, len(self.visited))
+        distance = KDTree(self.visited).query(points, [neighbour])[0][:, 0]
+        near = SUPPORT_SHARE * np.ptp(self.bounds, axis=0).max()
+        return np.clip(2 - distance / near, 0, 1)
 
     def summary(self) -> Summary:
         names = ["mass (s)", "force memory (s)", *(f"noise {axis}" for axis in AXES[: self.dims])]

@@ -1,7 +1,12 @@
-"""Fitting a Langevin equation to a study."""
+"""`fit_langevin`: fitting a Langevin equation to a study, by either method.
+
+It takes a first look at the data, and then hands over to `corrected` or `paper`. If the data cannot
+support a term or a comparison, those raise a `Refusal`. With ``strict=False`` the fit is then tried
+again without what was refused.
+"""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
@@ -18,7 +23,7 @@ from workbench.langevin.fit.corrected.inference import infer
 from workbench.langevin.fit.corrected.lower_rate import change_with_rate, squared_bias
 from workbench.langevin.fit.corrected.pilot import fit_pilot
 from workbench.langevin.fit.corrected.study import Study
-from workbench.langevin.fit.corrected.tables import results_of
+from workbench.langevin.fit.corrected.tables import model_of, results_of
 from workbench.langevin.fit.corrected.thinning import choose_step
 from workbench.langevin.fit.design import Design, check_testable, design_of, level_codes
 from workbench.langevin.fit.favoured import Favoured
@@ -33,6 +38,7 @@ from workbench.langevin.fit.recording.samples import (
 from workbench.langevin.fit.residuals import filter_residuals, typical_residuals
 from workbench.langevin.fit.result import LangevinFit
 from workbench.langevin.fit.tables import Results, feature_columns
+from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Intercept, Potential, Scene, Spring, Term, VelocityTerm
 from workbench.trajectories.parts import Loader, Parts, loaders
 
@@ -55,6 +61,7 @@ def fit_langevin(
     clean: bool = True,
     strict: bool = True,
     executor: Executor | None = None,
+    on_model: Callable[[LangevinModel], object] | None = None,
 ) -> LangevinFit:
     """Estimate the mass, the noise, and the strength of each of the potential's terms.
 
@@ -70,6 +77,8 @@ def fit_langevin(
         clean: Whether to set aside held samples and glitches, and to thin filtered data.
         strict: With False, what the data cannot support is left out and not refused.
         executor: Where the parts of a large study are summed.
+        on_model: The corrected method calls this with ``fit.model`` as soon as that is known, so
+            that it can be drawn while its tests are made. It is not called if the fit fails.
 
     Returns:
         The fit, which prints what the mover favours, its verdict, its findings and its tables.
@@ -91,7 +100,7 @@ def fit_langevin(
     left_out = {}
     while True:
         try:
-            fit = _by_the_paper(request) if paper else _corrected(request)
+            fit = _by_the_paper(request) if paper else _corrected(request, on_model)
             break
         except Refusal as refusal:
             if strict:
@@ -100,7 +109,8 @@ def fit_langevin(
             left_out[what] = sentence
     if not fit.converged:
         warnings.warn(verdict.judge(False, fit.checks)[1], RuntimeWarning, stacklevel=3)
-    favoured = Favoured(ds if isinstance(ds, xr.Dataset) else None, fit.by, fit.formula)
+    # A copy, which shares the arrays: labels that the user sets later must not reach the findings.
+    favoured = Favoured(ds.copy() if isinstance(ds, xr.Dataset) else None, fit.by, fit.formula)
     return replace(fit, left_out=tuple(left_out.values()), _favoured=favoured)
 
 
@@ -165,7 +175,9 @@ class _Request:
         )
 
 
-def _corrected(request: _Request) -> LangevinFit:
+def _corrected(
+    request: _Request, on_model: Callable[[LangevinModel], object] | None
+) -> LangevinFit:
     """The state-space fit: choose the samples, find the best model, then test and check it."""
     data = request.data
     dims = len(data.low)
@@ -185,17 +197,22 @@ def _corrected(request: _Request) -> LangevinFit:
     optimum = best_model(search)
 
     solution = optimum.final(request.reml)
-    inference = infer(optimum, solution)
-    change = change_with_rate(optimum)
-    rate_variance = squared_bias(change, is_thinned=least_step > 0)
-    results = results_of(optimum, solution, inference, request.momentum, rate_variance)
+    model = model_of(optimum, solution)
     cells = optimum.parameters(optimum.values)
     rows = optimum.study.checked_rows
     residuals = filter_residuals(rows, optimum.likelihood, cells, design.trial_cell)
+    change = change_with_rate(optimum)
+    checks = verdict.quick_checks(residuals, change)
+    if on_model and verdict.judge(optimum.converged, checks)[0] != "fails":
+        on_model(model)
+
+    inference = infer(optimum, solution)
+    rate_variance = squared_bias(change, is_thinned=least_step > 0)
+    results = results_of(optimum, solution, model, inference, request.momentum, rate_variance)
     return replace(
         request.finished(results, estimated_sizes, treatment, design),
         shams=inference.shams,
-        checks=verdict.quick_checks(residuals, change),
+        checks=checks,
         _likelihood=optimum.likelihood,
     )
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from workbench._support.arguments import Labels
 from workbench._support.arrays import Floats
@@ -22,10 +21,6 @@ from workbench.langevin.fit.tables import Results
 from workbench.langevin.fit.verdict import Check, Verdict, judge
 from workbench.langevin.model import given_labels
 from workbench.langevin.terms import Intercept, Place, Polynomial, Potential, Spring
-
-# A point is among the data if so many visited positions lie within this share of their extent.
-SUPPORT_NEIGHBOURS = 3
-SUPPORT_SHARE = 0.04
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -151,22 +146,13 @@ class LangevinFit(Results, Summarised):
         """The height above its mean over the visited positions, with pointwise 95% intervals."""
         place, level = self.model.place(points, time, given_labels(labels, named))
         terms = self.model.terms
-        visited = Place(self._visited, place.features, time)
+        visited = Place(np.asarray(self.model.visited), place.features, time)
         heights = terms.heights(place) - terms.heights(visited).mean(axis=0)
         return self._surfaces[level].table(heights).drop(columns="p")
 
     def support(self, points: ArrayLike) -> Floats:
         """How well data surround each of (n, d) points: 1 among them, and 0 far from them."""
-        points = np.reshape(points, (-1, self.model.dims))
-        neighbour = min(SUPPORT_NEIGHBOURS, len(self._visited))
-        distance = KDTree(self._visited).query(points, [neighbour])[0][:, 0]
-        near = SUPPORT_SHARE * np.ptp(self.model.bounds, axis=0).max()
-        return np.clip(2 - distance / near, 0, 1)
-
-    @property
-    def _visited(self) -> Floats:
-        assert self.model.visited is not None
-        return self.model.visited
+        return self.model._support(points)
 
     def summary(self) -> Summary:
         """What the fit prints: the answer, how sure it is, how it comes about, and the tables."""

@@ -1,8 +1,9 @@
 """The Kalman filter of one axis, on any clock.
 
-Its state and its equation are those of `_exact_step`, with the spring tied to an anchor. The force
-and the anchor hold over a step. The random force has unit variance, so the variances that the
-filter takes and gives are shares of the real one's.
+Its state is the position, the velocity and the smooth random force, and its equation is that of
+`_exact_step`, with the spring tied to an *anchor*. The force and the anchor hold over a step. The
+random force has unit variance, so the variances that the filter takes and gives are shares of the
+real one's.
 """
 
 import numpy as np
@@ -21,6 +22,9 @@ from workbench.langevin._exact_step import (
 )
 
 SAME_STEP = 1e-7  # steps that differ by this share differ by rounding alone
+# On an even clock the filter's variance soon stops changing (its steady state), and need not be
+# worked out again. This relative change is far below what a numerical derivative can see.
+STEADY = 1e-12
 
 
 @kernel(fastmath={"contract"}, notice=FIRST_FIT)
@@ -38,19 +42,28 @@ def kalman(
     variance: Floats,
     slopes: Floats,
 ) -> None:
-    """Predict each position from those before it. A NaN is predicted and not observed.
+    """Predict each position from those before it, into `predicted`, `variance` and `slopes`.
 
-    Sample i ends a `step`, unless its `age` is 0, which starts a stretch. Its `mover` picks a row
-    of `settings`: mass, memory, spring, and the tracker's variance. `slopes` gets the change
-    of the prediction if each of `columns` were added to the force.
-
-    The force, the anchor and the columns have a first axis for two values: what was foreseen, for
-    the prediction, and what is known in hindsight, for the state. With a length of 1 they agree.
+    Args:
+        step: (sample,): the seconds since the sample before.
+        age: (sample,): how many samples precede it in its stretch. At 0 the filter starts again.
+        mover: (sample,): its row of `settings`.
+        settings: (mover, 4): the mass, the force's memory, the spring and the tracker's variance.
+        friction: (sample,): that during the step.
+        force: (view, sample). View 0 is what was foreseen before the step, and serves the
+            prediction. The last view is what is known in hindsight, and serves the state.
+        anchor: (view, sample): where the spring is tied.
+        position: (sample,). A NaN is predicted, and not observed.
+        columns: (view, sample, column): further forces, at a strength of 0.
+        predicted: (sample,): gets the predictions.
+        variance: (sample,): gets the variances of their errors.
+        slopes: (sample, column): gets the predictions' derivatives by those strengths.
     """
     width = columns.shape[2]
     foreseen = columns[0]
     known = columns[-1]
-    # How the state's mean would change with each column.
+    # The derivatives of the state's mean (position, velocity, random force) by each strength.
+    # The filter is linear, so they follow the mean's own recursion.
     r = np.zeros(width)
     v = np.zeros(width)
     eta = np.zeros(width)
@@ -60,17 +73,21 @@ def kalman(
     scratch = np.zeros(ENTRIES)
     solved_mover = -1
     solved_friction = solved_step = rate = 0.0
-    mean = push = (0.0, 0.0, 0.0)
-    covariance = transition = noise = (mean, mean, mean)
+    mass = memory = spring = tracker = error_variance = 0.0
+    mean = push = gain = zero = (0.0, 0.0, 0.0)
+    covariance = transition = noise = (zero, zero, zero)
+    is_steady = False
 
     for i in range(len(step)):
-        mass = settings[mover[i], 0]
-        memory = settings[mover[i], 1]
-        spring = settings[mover[i], 2]
-        tracker = settings[mover[i], 3]
-        if age[i] == 0:
+        if age[i] == 0:  # a stretch has one mover
+            mass = settings[mover[i], 0]
+            memory = settings[mover[i], 1]
+            spring = settings[mover[i], 2]
+            tracker = settings[mover[i], 3]
             mean = (position[i], 0.0, 0.0)
             covariance = _at_start(mass, memory, tracker)
+            is_steady = False
+            error_variance = 0.0
             predicted[i] = position[i]
             variance[i] = 1.0
             for j in range(width):
@@ -84,23 +101,31 @@ def kalman(
         if abs(step[i] - solved_step) > SAME_STEP * solved_step:
             transition, push, noise = solve_step(series, rate, step[i], scratch)
             solved_step = step[i]
+            is_steady = False
+
+        # The covariance and the Kalman gain do not depend on the positions.
+        is_lost = np.isnan(position[i])
+        if is_lost or not is_steady:
+            covariance = carried(transition, covariance, noise)
+            with_position = covariance[0]
+            last_variance = error_variance
+            error_variance = with_position[0] + tracker
+            gain = plus(zero, with_position, 1 / error_variance)
+            is_steady = not is_lost and abs(error_variance - last_variance) < STEADY * last_variance
+            if not is_lost:
+                covariance = (
+                    plus(zero, gain, tracker),
+                    plus(covariance[1], with_position, -gain[1]),
+                    plus(covariance[2], with_position, -gain[2]),
+                )
 
         coasted = times(transition, mean)
         mean = plus(coasted, push, force[-1, i] + spring * anchor[-1, i])
-        covariance = carried(transition, covariance, noise)
         predicted[i] = coasted[0] + push[0] * (force[0, i] + spring * anchor[0, i])
-        variance[i] = covariance[0][0] + tracker
-        if np.isnan(position[i]):
+        variance[i] = error_variance
+        if is_lost:
             continue
-
-        with_position = covariance[0]
-        gain = plus((0.0, 0.0, 0.0), with_position, 1 / variance[i])
         mean = plus(mean, gain, position[i] - mean[0])
-        covariance = (
-            plus((0.0, 0.0, 0.0), gain, tracker),
-            plus(covariance[1], with_position, -gain[1]),
-            plus(covariance[2], with_position, -gain[2]),
-        )
         for j in range(width):
             coasted = times(transition, (r[j], v[j], eta[j]))
             slopes[i, j] = coasted[0] + push[0] * foreseen[i, j]

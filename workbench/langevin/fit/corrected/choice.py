@@ -26,7 +26,7 @@ def _with_or_without(richer: Estimation, column: int) -> Estimation:
     """The better of a fitted model and the one that lacks a column."""
     # The BIC's charge is for having the part at all. Its further levels cost only Akaike's.
     levels = np.sum(richer.structure.fixed.column == column)
-    charge = np.log(richer.steps * len(richer.axes)) + 2 * (levels - 1)
+    charge = np.log(richer.steps * richer.dims) + 2 * (levels - 1)
     if richer.evidence(column) > OVERSTATED * charge:
         return richer
     simpler = richer.without(column)

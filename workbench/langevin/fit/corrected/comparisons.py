@@ -2,6 +2,9 @@
 
 Whatever is tested is a `Quantity`, which is linear in the design's covariates. So a pair of levels
 and the same design as a formula are one contrast, and get one p value.
+
+A *level* is a value of the label `by`, and an *effect* a term of the formula, such as "group:day".
+`TEST` names the numbers of one test: estimate, se, df, p, ci_low and ci_high.
 """
 
 from dataclasses import dataclass
@@ -29,6 +32,7 @@ class Quantity:
         name: Its ``term`` in the tables.
         family: The tests with which it shares Holm's correction.
         estimates: Its regression on the design's `effects`: the mean, and then the contrasts.
+        design: The study's.
         unit: That of the estimates. A `LOG_RATIO` is tested as it is, and shown as the ratio.
         kind: The kind of feature that it belongs to, if any.
         present: For each level, whether its movers came where the quantity shows.
@@ -39,40 +43,42 @@ class Quantity:
     name: str
     family: str
     estimates: Estimates
+    design: Design
     unit: str
     kind: str = ""
     present: Bools | bool = True
     place_p: Floats | float = np.nan
 
-    def level_tests(self, design: Design) -> Floats:
+    @cached_property
+    def level_tests(self) -> Floats:
         """A row of `TEST` for each level, and then for the average of those that are present."""
-        rows = design.level_effects
+        rows = self.design.level_effects
         present = np.broadcast_to(self.present, len(rows))
         tests = self.estimates.tests(np.vstack([rows, present @ rows / max(present.sum(), 1)]))
         tests[~np.append(present, present.any())] = np.nan
-        if self.unit == LOG_RATIO:
+        if self.unit == LOG_RATIO:  # from the logarithm to the ratio, short of an overflow
             ends = np.isin(TEST, INTERVAL)
             tests[:, ends] = np.exp(tests[:, ends].clip(max=300))
             tests[:, TEST.index("se")] *= tests[:, 0]
         return tests
 
 
-def level_table(quantities: list[Quantity], design: Design) -> pd.DataFrame:
+def level_table(quantities: list[Quantity]) -> pd.DataFrame:
     """Each quantity for each level. A fixed feature must also stand out among other places."""
     rows = []
     for quantity in quantities:
-        tests = quantity.level_tests(design)
+        tests = quantity.level_tests.copy()
         p = tests[:, TEST.index("p")]
-        p[:] = np.where(quantity.place_p > p, quantity.place_p, p)
-        rows += [((quantity.name, text(level)), tests[k]) for k, level in enumerate(design.levels)]
+        np.copyto(p, quantity.place_p, where=quantity.place_p > p)
+        levels = zip(quantity.design.levels, tests, strict=False)  # without their average
+        rows += [((quantity.name, text(level)), test) for level, test in levels]
     return tables.table_of(rows, ["term", "level"])
 
 
-def average_table(quantities: list[Quantity], design: Design) -> pd.DataFrame:
+def average_table(quantities: list[Quantity]) -> pd.DataFrame:
     """Each quantity averaged over the levels, with what the findings need to word it."""
     rows = [
-        ((q.name, q.family, q.kind, np.ravel(q.place_p)[-1]), q.level_tests(design)[-1])
-        for q in quantities
+        ((q.name, q.family, q.kind, np.ravel(q.place_p)[-1]), q.level_tests[-1]) for q in quantities
     ]
     return tables.table_of(rows, ["term", "family", "kind", "place_p"]).set_index("term")
 
@@ -97,7 +103,7 @@ class GroupTests:
         a, b = np.triu_indices(len(design.levels), 1)
         rows: list[tables.Row] = []
         for quantity in self.quantities:
-            values = quantity.level_tests(design)[:, 0]
+            values = quantity.level_tests[:, 0]
             tests = tables.rescaled(quantity.estimates.tests(changes), values[b] - values[a])
             tests[np.isnan(tests[:, 0])] = np.nan
             rows += zip([(quantity.name, quantity.family, *p) for p in pairs], tests, strict=True)
@@ -110,28 +116,21 @@ class GroupTests:
         """A row for each quantity and each term of the formula, and for the label `by`."""
         design = self.optimum.study.design
         rows: list[tables.Row] = []
-        for quantity in self.quantities:
+        for q in self.quantities:
             for effect, covariates in design.tested_effects.items():
                 a, b, per = design.naming(effect)
-                key = (
-                    quantity.name,
-                    quantity.family,
-                    quantity.kind,
-                    effect,
-                    a,
-                    b,
-                    quantity.unit + per,
-                )
-                rows.append((key, quantity.estimates.only(covariates).joint_test()))
-        for effect, covariates in design.tested_effects.items() if self._surface else []:
-            key = SURFACE, DYNAMICS, "", effect, *design.naming(effect)[:2], ""
-            rows.append((key, self._surface_test(np.eye(design.covariates.shape[1])[covariates])))
+                test = q.estimates.only(covariates).joint_test()
+                rows.append(((q.name, q.family, q.kind, effect, a, b, q.unit + per), test))
+        if self._surface:
+            for effect, covariates in design.tested_effects.items():
+                a, b, _ = design.naming(effect)
+                test = self._surface_test(np.eye(design.covariates.shape[1])[covariates])
+                rows.append(((SURFACE, DYNAMICS, "", effect, a, b, ""), test))
         keys = ["term", "family", "kind", "effect", "level_a", "level_b", "unit"]
         table = tables.table_of(rows, keys)
         # What one term of a feature cannot show, its depth and speed cannot show either.
         is_blank = table.p.isna().groupby([table.kind, table.effect]).transform("any")
         table.loc[is_blank & (table.kind != ""), TEST] = np.nan
-
         return _adjusted(table.drop(columns="kind"))
 
     @cached_property
@@ -141,9 +140,12 @@ class GroupTests:
         return sorted(self.optimum.varying.intersection(columns.plain + columns.broad))
 
     def _surface_test(self, changes: Floats) -> Floats:
-        """Whether the general surface is the same after each of these changes of the covariates."""
+        """The joint test that the general surface is the same after each change of the covariates.
+
+        `changes` is (change, covariate). A surface is no single number, so only df and p are given.
+        """
         fixed = self.optimum.structure.fixed
-        picks = fixed.column == np.array(self._surface)[:, None]
+        picks = fixed.column == np.array(self._surface)[:, None]  # (column, fixed coefficient)
         changes = with_tracker_groups(self.optimum.study.design, changes)
         slopes = (picks * changes[:, None, fixed.covariate]).reshape(-1, len(fixed))
         test = self.estimates.combined(slopes).joint_test()
@@ -151,7 +153,7 @@ class GroupTests:
 
 
 def _adjusted(table: pd.DataFrame) -> pd.DataFrame:
-    """With Holm's correction within each family."""
+    """The table with "p_adjusted", Holm's correction within each family, in place of "family"."""
     adjusted = table.p.groupby(table.pop("family")).transform(holm)
     table.insert(list(table).index("ci_low"), "p_adjusted", adjusted)
     return table

@@ -1,7 +1,9 @@
 """Maximising the corrected likelihood of one model, by Lindstrom and Bates's alternation.
 
-Each cell's deviance is approximated by a quadratic about its own values. That gives a linear
-mixed model, whose solution gives each cell new values.
+A *cell* is one individual's trials in one group, and its *values* are its parameters as `columns`
+lays them out. Each *pass* over the study approximates every cell's deviance by a quadratic about
+its present values. Those quadratics are a linear mixed model, whose solution gives each cell new
+values. That is repeated until the fixed coefficients stop changing.
 """
 
 from collections.abc import Sequence
@@ -31,7 +33,11 @@ STEEPEST_FALL = 100  # nor for a greater fall of the tracker's variance or of th
 SHORTEST = 0.05  # a mass or memory of this many steps is as good as none
 LONGEST = 10.0  # and a mass of this many trials as good as no friction
 FACTOR_SD = 2.0  # a prior on a noise factor's logarithm, for a drag that covers nearly everything
-RIDGE = 1e-6  # keeps a surface finite where a group never went
+RIDGE = 1e-6  # of a coefficient's information: keeps a surface finite where a group never went
+LEAST_RIDGE = 1e-11  # for all other coefficients, against rounding
+LEAST_NOISE = 1e-6  # of the pilot's. The tracker's noise may explain nearly all, but never all
+NEW_SIZE = 0.2  # a term whose size changes by this share no longer suits its old strength
+RELAXATION = 0.1, 1.3  # the least and the most of its proposed move that a cell takes
 # A unit with few steps could explain away its own errors, and then the mass and the noise collapse.
 # So its quadratic is taken nearer to its group's values: halfway, with so many steps for each
 # random coefficient. With 1, simulated tracks of 20 samples gave a mass that was a fifth too low.
@@ -41,7 +47,15 @@ TRUSTED_STEPS = 3
 class Estimation:
     """The search for the likeliest values of one model. It starts from the study's pilot model.
 
-    `values` has a row for each cell. Those of the `absent` columns are held at zero.
+    Attributes:
+        values: (cell, column): where the search stands.
+        absent: The columns that this model lacks, whose values are held at zero.
+        lowest, highest: (column,): the range of the values.
+        axes: The shape of the noise's covariance, which all cells share. Its determinant is 1.
+        basis: From the mixed model's columns to those of the values; see `Columns.basis`.
+        aliased: The fixed coefficients that the data cannot show, which are held at zero.
+        solution: That of the last pass's mixed model.
+        steps: The number of steps that are predicted; 0 before the first pass.
     """
 
     def __init__(self, study: Study) -> None:
@@ -52,17 +66,18 @@ class Estimation:
         self.structure = structure_of(study.design, columns, self.inertial)
         self.likelihood = Likelihood.of(pilot, study.curvature)
         self.axes = pilot.axes
+        self.dims = len(pilot.axes)
+        self.absent = set() if pilot.memory else {columns.memory}
 
-        mass = pilot.mass or pilot.step
+        mass = pilot.mass or pilot.step  # without a mass, any value will do: it is not used
         one_step = pilot.noise * float(step_variance(pilot.step, mass, pilot.memory))
         self.lowest = np.full(len(columns.names), -np.inf)
         self.highest = -self.lowest
         self.lowest[columns.mass] = np.log(SHORTEST * pilot.step)
         self.highest[columns.mass] = np.log(LONGEST * study.data.trials.span.max())
-        # The noise may fall far, where the tracker's explains nearly all, but not to nothing.
-        self.lowest[columns.noise] = np.log(min(1e-6 * pilot.noise, one_step / pilot.step))
+        self.lowest[columns.noise] = np.log(min(LEAST_NOISE * pilot.noise, one_step / pilot.step))
         self.lowest[columns.tracker] = 0.0
-        self.lowest[columns.memory] = min(SHORTEST * pilot.step / mass, 0.1) ** 2
+        self.lowest[columns.memory] = min(SHORTEST * pilot.step / mass, 2 * SHORTEST) ** 2
         self.highest[columns.memory] = 1.0  # a longer memory would only swap with the mass
 
         start = np.zeros(len(columns.names))
@@ -70,7 +85,6 @@ class Estimation:
         start[columns.noise] = np.log(pilot.noise)
         start[columns.tracker] = pilot.tracker * pilot.noise
         start[columns.memory] = (pilot.memory / mass) ** 2
-        self.absent = set() if pilot.memory else {columns.memory}
         self.values = self._allowed(np.tile(start, (len(study.design.cell_unit), 1)))
 
         design = study.design
@@ -84,7 +98,7 @@ class Estimation:
         self.converged = False
 
     def run(self, most: int = MAX_PASSES) -> None:
-        """Take passes over the study, until it has converged or they are so many."""
+        """Take passes over the study until the search has converged, and at most so many."""
         last_move = np.zeros_like(self.values)
         last_distance = 0.0
         shares = np.ones((len(self.values), 1))
@@ -122,15 +136,24 @@ class Estimation:
         return self._bounded(self._model, self.absent | {column}).deviance - self.solution.deviance
 
     def parameters(self, values: Floats) -> Parameters:
-        """What (mover, column) values stand for."""
+        """The parameters that (mover, column) values stand for."""
         shares = self.study.pilot_model.tracker_shares
         return self.columns.parameters(self._allowed(values), self.inertial, self.axes, shares)
 
     def slopes(self, covariates: Floats) -> Floats:
-        """From the fixed coefficients to a cell's values, at these (..., covariate)."""
+        """The matrices that give a typical mover's values from the fixed coefficients.
+
+        `covariates` is (..., covariate), and the result (..., column, fixed coefficient).
+        """
         fixed = self.structure.fixed
         covariates = with_tracker_groups(self.study.design, covariates)
         return self.basis[:-1, fixed.column] * covariates[..., None, fixed.covariate]
+
+    @property
+    def level_slopes(self) -> Floats:
+        """The `slopes` of each level of `by`, and then those of the levels' average."""
+        rows = self.study.design.level_rows
+        return self.slopes(np.vstack([rows, rows.mean(axis=0)]))
 
     def final(self, reml: bool) -> Solution:
         """The last solution, or the same by restricted maximum likelihood."""
@@ -150,16 +173,16 @@ class Estimation:
 
     @property
     def mean_axis(self) -> float:
-        """From a cell's noise to its mean variance over the axes."""
+        """The factor from the noise's size to its mean variance over the axes."""
         return float(self.axes.diagonal().mean())
 
     @property
     def n_parameters(self) -> int:
+        """For the BIC: the free fixed coefficients, the variances, and the noise's shape."""
         structure = self.structure
         present = np.isin(structure.fixed.column, list(self.absent), invert=True).sum()
         fixed = int(present) - structure.penalised - len(self.aliased)
-        dims = len(self.axes)
-        return fixed + structure.n_variances + dims * (dims + 1) // 2 - 1
+        return fixed + structure.n_variances + self.dims * (self.dims + 1) // 2 - 1
 
     # What the profile likelihood of a radius or width needs; the paper's method has the same.
 
@@ -169,8 +192,8 @@ class Estimation:
 
     def resize(self, potential: Potential) -> None:
         """Go on with terms of other sizes. One that changes much starts again from nothing."""
-        for (old, span), new in zip(self.potential.slices(len(self.axes)), potential, strict=True):
-            if isinstance(old, FeatureTerm) and abs(new.size - old.size) > 0.2 * old.size:  # type: ignore[attr-defined]
+        for (old, span), new in zip(self.potential.slices(self.dims), potential, strict=True):
+            if isinstance(old, FeatureTerm) and abs(new.size - old.size) > NEW_SIZE * old.size:  # type: ignore[attr-defined]
                 self.values[:, span] = 0.0
                 self.variances = None
         self.study = replace(self.study, potential=potential)
@@ -179,11 +202,12 @@ class Estimation:
         self.converged = False
 
     def products(self, extra: Sequence[Term], random: Ints) -> CrossProducts:
-        """With the columns of `extra` terms after the potential's."""
+        """One pass's sums of products, with the columns of `extra` terms after the potential's."""
         cells = self.parameters(self.values)
         return self.study.take_pass(self.likelihood, cells, self.values, random, extra).products
 
     def deviance(self, products: CrossProducts) -> float:
+        """The least deviance of the mixed model of these products, at the last variances."""
         return self._bounded(self._mixed_model(products), self.absent).deviance
 
     # The steps of a pass.
@@ -197,12 +221,14 @@ class Estimation:
         if not self.steps:
             self.steps = found.steps
             size = len(self.structure.fixed) - self.structure.penalised
-            check_columns(self.potential, len(self.axes), pooled[None], self.steps, size)
+            check_columns(self.potential, self.dims, pooled[None], self.steps, size)
             self.basis = self.columns.basis(pooled)
             self.aliased = self._aliased(found.products)
         self._model = self._mixed_model(found.products)
         self._information = pooled[:-1, :-1] / len(self.values)  # a typical cell's
 
+        # The errors' covariance is the new shape. The deviance gains by how far it is from the old
+        # one: by the log of the arithmetic over the geometric mean of their relative eigenvalues.
         covariance = found.error_covariance
         sizes = np.linalg.eigvals(np.linalg.solve(self.axes, covariance)).real
         self._gain_by_axes = float(self.steps * np.log(sizes.mean() / sizes).sum())
@@ -221,17 +247,23 @@ class Estimation:
         return settled
 
     def _mixed_model(self, products: CrossProducts) -> MixedModel:
+        """The linear mixed model of a pass's quadratics, with weak priors that keep it finite."""
         fixed = self.structure.fixed
         products = products.transformed(self.basis, products.random)
         squares = products.groups.sum(axis=0).diagonal()[fixed.column]
         scales = np.mean(self.structure.covariates[:, fixed.covariate] ** 2, axis=0)
+        # A difference between groups in the general surface may have no data at all.
         loose = (fixed.covariate > 0) & ~np.isin(fixed.column, self.columns.compared)
-        ridge = np.where(loose, RIDGE, 1e-11) * squares * scales  # the least is against rounding
+        ridge = np.where(loose, RIDGE, LEAST_RIDGE) * squares * scales
         ridge += np.isin(fixed.column, self.columns.factors) / FACTOR_SD**2
         return MixedModel(products, self.structure, ridge=ridge)
 
     def _aliased(self, products: CrossProducts) -> list[int]:
-        """Effects that a term cannot have, as that of a label on which its feature depends."""
+        """The fixed coefficients that the data cannot show, as lm() finds aliased ones.
+
+        If only one group has a feature, say, then the feature's terms can have no effect of group.
+        A coefficient is aliased if, in the groups that felt its term, it adds nothing to the rank.
+        """
         fixed = self.structure.fixed
         aliased = []
         for column in self.columns.compared + self.columns.factors:
@@ -244,13 +276,16 @@ class Estimation:
         return aliased
 
     def _bounded(self, model: MixedModel, absent: set[int]) -> Solution:
-        """The solution at the last variances, with what would leave its range pinned at the end."""
+        """The solution at the last variances, with what would leave its range pinned at the end.
+
+        The coefficients of the `absent` columns, and the aliased ones, are pinned at zero.
+        """
         fixed = self.structure.fixed
         columns = self.columns
         lowest = self.lowest.copy()
         by_level = [columns.tracker, columns.memory]
         lowest[by_level] = np.maximum(lowest, self.values.min(axis=0) / STEEPEST_FALL)[by_level]
-        # A contrast has no range of its own.
+        # Those two have a coefficient for each level. Of the mass only the mean has a range.
         ranged = np.isin(fixed.column, by_level)
         ranged |= (fixed.column == columns.mass) & (fixed.covariate == 0)
         low = np.where(ranged, lowest[fixed.column], -np.inf)
@@ -266,7 +301,7 @@ class Estimation:
         return solution
 
     def _move(self) -> Floats:
-        """Towards the solution's values, as far as the quadratics can be trusted."""
+        """Each cell's move towards the solution, as far as the quadratics can be trusted."""
         columns = self.columns
         groups = self.slopes(self.study.design.covariates) @ self.solution.beta
         typical = groups[self.structure.cell_group]
@@ -291,9 +326,14 @@ class Estimation:
 
 
 def _relaxed(shares: Floats, last_move: Floats, move: Floats, information: Floats) -> Floats:
-    """The share of its move that each cell takes: Aitken's, against swinging and crawling."""
+    """The share of its proposed move that each cell takes, by Aitken's relaxation.
+
+    The last share is scaled by the secant's ratio, (last · change) / (change · change), in the
+    metric of the `information`. That is under 1 where moves swing to and fro, and over 1 where they
+    crawl. Where moves grow, it says nothing, and the share drifts back towards 1.
+    """
     change = last_move - move
     along = np.sum(last_move @ information * change, axis=1, keepdims=True)
     squared = np.sum(change @ information * change, axis=1, keepdims=True)
     ratios = along / squared.clip(1e-300)
-    return np.where(ratios > 0, np.clip(shares * ratios, 0.1, 1.3), np.sqrt(shares))
+    return np.where(ratios > 0, np.clip(shares * ratios, *RELAXATION), np.sqrt(shares))

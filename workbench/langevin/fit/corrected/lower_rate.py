@@ -7,12 +7,14 @@ shortest steps. So the change shows how far the mass may be off (Hausman's compa
 import numpy as np
 
 from workbench.langevin.fit.corrected.estimation import Estimation
-from workbench.langevin.fit.corrected.study import cells_of
-from workbench.langevin.fit.corrected.thinning import has_enough
+from workbench.langevin.fit.corrected.likelihood import BlockFilter
+from workbench.langevin.fit.corrected.scoring import quadratics
+from workbench.langevin.fit.corrected.study import LEAST_PIECES, cells_of
+from workbench.langevin.fit.corrected.thinning import has_enough, least_step
 from workbench.langevin.fit.recording.samples import share_of, thinned
 from workbench.langevin.fit.verdict import RateChange
 
-SPARSEST = 4  # one sample in so many
+SPARSEST = 4  # the lower rate keeps at least one sample in so many
 SHOWN = 0.75  # the share of their bias that drifting errors lose at that rate, in the benchmark
 SAMPLES = 12_000  # at the lower rate, which give the mass to about 2%
 
@@ -32,21 +34,24 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
         moving = [columns.mass, columns.noise, columns.tracker]
     estimate = float(np.exp(optimum.values[:, moving[0]].mean()))
     every = min(int(estimate / step), SPARSEST) if optimum.inertial else 2
-    runs = thinned(study.in_memory.runs, (every - 0.5) * step)
+    runs = thinned(study.in_memory.runs, least_step(every, step))
     if every < 2 or not has_enough(runs):
         return None
 
+    # (cell, value, direction): the ways in which the values may move. One for each of `moving`,
+    # one that scales all of a cell's strengths, and last the quadratic's response.
     directions = np.eye(len(columns.names) + 1)[:, [*moving, 0, -1]]
     directions = np.tile(directions, (len(optimum.values), 1, 1))
     directions[:, :, -2] = 0.0
     directions[:, : columns.strengths, -2] = optimum.values[:, : columns.strengths]
     parameters = optimum.parameters(optimum.values)
     sums = np.zeros((len(moving) + 2, len(moving) + 2))
-    for rows in study.rows(share_of(runs, SAMPLES, SAMPLES // 16)):
+    for rows in study.rows(share_of(runs, SAMPLES, SAMPLES // LEAST_PIECES)):
         cells, cell = cells_of(rows, study.design.trial_cell)
-        quadratic, _ = optimum.likelihood.quadratic(rows, parameters.take(cells), cell)
-        sums += np.sum(directions[cells].mT @ quadratic @ directions[cells], axis=0)
+        block = BlockFilter(optimum.likelihood, rows, parameters.take(cells), cell)
+        sums += np.sum(directions[cells].mT @ quadratics(block).sums @ directions[cells], axis=0)
 
+    # The first row of the inverse information, which is scaled first since its units are mixed.
     scale = np.sqrt(sums.diagonal()[:-1]).clip(1e-150)
     covariance = np.linalg.pinv(sums[:-1, :-1] / np.outer(scale, scale))[0] / scale / scale[0]
     if not optimum.inertial:

@@ -90,14 +90,14 @@ class Rows:
             return [heading[None, :, view] for view in VIEWS]
         if isinstance(term, VelocityTerm):
             each = (replace(self.place, velocity=self.velocity[:, view].T) for view in VIEWS)
-            return [_felt(term, place) for place in each]
+            return [felt_at(term, place) for place in each]
         return [self._averaged(term, view) for view in VIEWS]
 
     def _averaged(self, term: Term, view: int) -> Floats:
         """What is felt at each step's point, or on average around it if the step is long."""
         path = self.path
         place = replace(self.place, points=path.points[:, view].T)
-        felt = _felt(term, place)
+        felt = felt_at(term, place)
         travel = path.travel[:, 0] * path.length[view]
         spread = path.spread[view]
         radius = np.sqrt((travel**2).sum(axis=0)) / 2 + 2 * spread  # of where the step may be
@@ -116,7 +116,7 @@ class Rows:
         along, aside = _nodes(len(travel))
         points = travel[:, None, rows] * along[:, None] + spread[rows] * aside[:, :, None]
         points = (points + path.points[:, view][:, None, rows]).reshape(len(travel), -1).T
-        nodes = _felt(term, replace(place.take(np.tile(rows, len(along))), points=points))
+        nodes = felt_at(term, replace(place.take(np.tile(rows, len(along))), points=points))
         mean = nodes.reshape(*nodes.shape[:-1], len(along), -1).mean(axis=-2)
         # A step that may go anywhere hardly feels a narrow term, whatever a few nodes meet.
         felt[..., rows] = mean / (1 + (spread[rows] / within) ** 4)
@@ -150,8 +150,8 @@ def make_rows(potential: Potential, pilot: PilotModel, extent: float, block: Sam
     return rows.adding(potential)
 
 
-def _felt(term: Term, place: Place) -> Floats:
-    """Where a drag acts, or a force's (strength, axis, point)."""
+def felt_at(term: Term, place: Place) -> Floats:
+    """A term's (strength, axis, point) force; for a drag, 1 at the points where it acts."""
     return term.acts(place) if isinstance(term, Drag) else term.forces(place).T
 
 

@@ -4,28 +4,28 @@ No model is whole: friction, say, differs from place to place for every mover al
 only make a false effect surer. Whatever the shams show beyond chance widens the real one's errors.
 
 A sham is tested by a score test, in which the fit's errors of prediction are regressed on the force
-that the sham would exert. That needs no new fit.
+that the sham would exert. That needs no new fit. If the model were whole, the shams' z scores would
+be standard normal.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from itertools import chain
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.arrays import Floats, Ints, changes
+from workbench._support.parallel import run_all
 from workbench.langevin.fit.corrected.estimation import Estimation
+from workbench.langevin.fit.corrected.rows import felt_at
 from workbench.langevin.fit.corrected.study import cells_of
 from workbench.langevin.fit.influence import placebos_of
-from workbench.langevin.fit.mixed.crossproducts import sum_by
 from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.recording.samples import LEAD
-from workbench.langevin.fit.tables import feature_columns
-from workbench.langevin.terms import Barrier, Drag, Potential, Term, Well
+from workbench.langevin.terms import Barrier, Drag, FeatureTerm, Potential, Term, Well
 from workbench.stats import mean_test, t_test
 from workbench.trajectories.dataset import AXES
-from workbench.trajectories.placebos import Placebos
 
 SHAMS = 30  # their root mean square is then known to about 13%
 FEWEST = 8  # that movers came near; fewer widen nothing
@@ -33,9 +33,8 @@ SINGLE = np.float32  # the shams' arrays are large, and their z scores need few 
 NORMAL_MARGIN = 1.959964  # a 95% interval, in standard errors that are known
 
 
-@dataclass(frozen=True)
-class _Steps:
-    """The steps that the shams see. Each array has them along its last axis."""
+class _Steps(NamedTuple):
+    """The steps that the shams see, along the last axis of each array, sorted by unit."""
 
     points: Floats  # (axis, step): where the force was foreseen to act
     time: Floats
@@ -46,131 +45,165 @@ class _Steps:
     forces: Floats  # (strength, axis, step): the model's own
     errors: Floats  # (axis, step): of the fit's predictions, standardised
 
-    @staticmethod
-    def of(optimum: Estimation) -> "_Steps":
-        design = optimum.study.design
-        cells = optimum.parameters(optimum.values)
-        blocks = []
-        for rows in optimum.study.checked_rows:
-            present, cell = cells_of(rows, design.trial_cell)
-            block = _Steps(
-                points=rows.place.points.T,
-                time=np.asarray(rows.place.time),
-                trial=rows.trial,
-                unit=design.cell_unit[present][cell],
-                weight=np.sqrt(rows.step, dtype=SINGLE),
-                velocity=rows.velocity[:, 0],
-                forces=np.moveaxis(rows.columns[:, 0], -1, 0),
-                errors=optimum.likelihood.errors(rows, cells.take(present), cell)[0],
-            )
-            blocks.append([array[..., rows.age >= LEAD] for array in vars(block).values()])
-        return _Steps(*(np.concatenate(arrays, axis=-1) for arrays in zip(*blocks, strict=True)))
-
 
 class _Scores(NamedTuple):
-    """What the shams of one column show."""
+    """What the shams show on one regressor."""
 
-    z: Floats
+    z: Floats  # for each sham; NaN if nobody came near it
     distinct: float  # the effective number of shams, of which wide ones overlap
 
 
+class _Shams(NamedTuple):
+    """The shams of one strength of the potential."""
+
+    column: int  # the strength's
+    position: Floats  # (sham, axis)
+    scores: _Scores
+    noise_scores: _Scores | None  # a drag's, for its factor on the noise
+
+
 def with_shams(optimum: Estimation, estimates: Estimates) -> tuple[Estimates, pd.DataFrame]:
-    """The estimates with wider errors where shams call for it, and the shams' z scores."""
+    """The estimates with wider errors where shams call for it, and the table `fit.shams`."""
     columns = optimum.columns
-    dims = len(optimum.axes)
+    dims = optimum.dims
     table_columns = ["term", *AXES[:dims], "z_score", "real"]
-    features = feature_columns(optimum.potential, dims)
-    kinds = dict.fromkeys(term.kind for term in features.values() if _has_a_place(term))
+    kinds = list(dict.fromkeys(term.kind for term in optimum.potential if _has_a_place(term)))
     if not kinds:
         return estimates, pd.DataFrame(columns=table_columns)
-    steps = _Steps.of(optimum)
-    means = optimum.slopes(np.eye(optimum.study.design.covariates.shape[1])[0])  # of each column
-    real = estimates.table(means)
+    steps = _steps_of(optimum)
+    # The contrast of the estimates that gives each column's average over the design.
+    averages = optimum.slopes(np.eye(optimum.study.design.covariates.shape[1])[0])
+    real = estimates.table(averages)
     real_z = NORMAL_MARGIN * real.estimate / (real.ci_high - real.estimate)  # as significant as t
-    drags = [column for column, term in features.items() if isinstance(term, Drag)]
 
-    judged = []  # contrasts of the estimates, each with its shams
+    contrasts = []
+    scores = []
     rows = []
-    for kind in kinds:
-        copies = placebos_of(kind, optimum.study.data, SHAMS, to_places=True)
-        for column, scores, noise_scores in _scores(optimum.potential, kind, copies, steps):
-            judged.append((means[column], scores))
-            if noise_scores is not None:
-                noise_factor = means[columns.factors[drags.index(column)]]
-                judged.append((_apart_from(means[column], noise_factor, estimates), noise_scores))
-            name = columns.names[column]
-            found = zip(copies.position, scores.z, strict=True)
-            rows += [(name, *place, z, False) for place, z in found if np.isfinite(z)]
-            rows.append((name, *[np.nan] * dims, real_z[column], True))
-    contrasts = np.array([contrast for contrast, _ in judged])
-    factors = np.array([_widening(scores, len(steps.time) / optimum.steps) for _, scores in judged])
-    return _widened(estimates, contrasts, factors), pd.DataFrame(rows, columns=table_columns)
+    for shams in chain.from_iterable(run_all(partial(_shams_of, optimum, steps), kinds)):
+        name = columns.names[shams.column]
+        average = averages[shams.column]
+        contrasts.append(average)
+        scores.append(shams.scores)
+        if shams.noise_scores is not None:
+            noise_factor = averages[columns.names.index(f"{name} noise")]
+            contrasts.append(_apart_from(average, noise_factor, estimates))
+            scores.append(shams.noise_scores)
+        found = zip(shams.position, shams.scores.z, strict=True)
+        rows += [(name, *place, z, False) for place, z in found if np.isfinite(z)]
+        rows.append((name, *[np.nan] * dims, real_z[shams.column], True))
+    factors = np.array([_widening(each, len(steps.time) / optimum.steps) for each in scores])
+    widened = _widened(estimates, np.array(contrasts), factors)
+    return widened, pd.DataFrame(rows, columns=table_columns)
 
 
-def _has_a_place(term: Term) -> bool:
+def _has_a_place(term: Term) -> TypeGuard[FeatureTerm]:
     """A wall has no other place, and a well without a radius differs there by a mere drift."""
-    return not isinstance(term, Barrier) and not (isinstance(term, Well) and term.radius is None)
+    is_endless_well = isinstance(term, Well) and term.radius is None
+    return isinstance(term, FeatureTerm) and not isinstance(term, Barrier) and not is_endless_well
 
 
-def _scores(
-    potential: Potential, kind: str, copies: Placebos, steps: _Steps
-) -> Iterator[tuple[int, _Scores, _Scores | None]]:
-    """Each of the kind's columns with its shams' scores, and for a drag those of its noise factor.
+def _steps_of(optimum: Estimation) -> _Steps:
+    """The predicted steps of the study's checked rows, with the fit's errors."""
+    design = optimum.study.design
+    cells = optimum.parameters(optimum.values)
+    blocks = []
+    predicted = []
+    for rows in optimum.study.checked_rows:
+        present, cell = cells_of(rows, design.trial_cell)
+        block = _Steps(
+            points=rows.place.points.T,
+            time=np.asarray(rows.place.time),
+            trial=rows.trial,
+            unit=design.cell_unit[present][cell],
+            weight=np.sqrt(rows.step, dtype=SINGLE),
+            velocity=rows.velocity[:, 0],
+            forces=np.moveaxis(rows.columns[:, 0], -1, 0),
+            errors=optimum.likelihood.errors(rows, cells.take(present), cell)[0],
+        )
+        blocks.append(block)
+        predicted.append(rows.age >= LEAD)
+    joined = _Steps._make(np.concatenate(arrays, axis=-1) for arrays in zip(*blocks, strict=True))
+    kept = np.flatnonzero(np.concatenate(predicted))
+    kept = kept[np.argsort(joined.unit[kept], kind="stable")]
+    return _Steps._make(array.take(kept, axis=-1) for array in joined)
+
+
+def _shams_of(optimum: Estimation, steps: _Steps, kind: str) -> list[_Shams]:
+    """The shams of each strength of one kind of feature.
 
     They are tested beside the general surface, the kind's real terms and the friction.
     """
-    dims = len(steps.errors)
-    places = [copies.place(k, steps.points.T, steps.time, steps.trial) for k in range(len(copies))]
-    beside = [getattr(term, "kind", kind) == kind for term in potential.columns(dims)]
-    model = _basis(np.concatenate([steps.forces[beside], steps.velocity[None]]) * steps.weight)
-    for term, span in potential.slices(dims):
-        if getattr(term, "kind", None) != kind or not _has_a_place(term):
-            continue
+    dims = optimum.dims
+    copies = placebos_of(kind, optimum.study.data, SHAMS, to_places=True)
+    terms = optimum.potential.columns(dims)
+    is_beside = [getattr(term, "kind", kind) == kind for term in terms]
+    model = _basis(np.concatenate([steps.forces[is_beside], steps.velocity[None]]) * steps.weight)
+    tested = [k for k, term in enumerate(terms) if is_beside[k] and _has_a_place(term)]
+    tested_terms = Potential(
+        tuple(t for t in optimum.potential if _has_a_place(t) and t.kind == kind)
+    )
+
+    felt = np.empty((len(tested), len(copies), *steps.errors.shape), SINGLE)
+    slices = tested_terms.slices(dims)
+    for sham in range(len(copies)):
+        place = copies.place(sham, steps.points.T, steps.time, steps.trial)
+        for term, span in slices:
+            felt[span, sham] = felt_at(term, place)
+
+    found = []
+    for column, forces in zip(tested, felt, strict=True):
         noise_scores = None
-        if isinstance(term, Drag):
-            inside = np.array([term.acts(place) for place in places], SINGLE)[:, None]
-            forces = inside[None] * -steps.velocity.astype(SINGLE)
-            # Whether the errors are larger inside, beside how large they are inside the real one.
-            excess = np.sum(steps.errors**2 - 1, axis=0) / np.sqrt(2 * dims)
-            sizes = _basis(np.stack([np.ones(len(excess)), steps.forces[span.start].any(axis=0)]))
-            noise_scores = _z_scores(inside, sizes, excess[None], steps.unit)
-        else:
-            forces = np.stack([term.forces(place).T for place in places], axis=1, dtype=SINGLE)
+        if isinstance(terms[column], Drag):
+            noise_scores = _noise_scores(forces[:, :1].copy(), steps.forces[column], steps)
+            forces *= -steps.velocity.astype(SINGLE)  # friction, where the drag acts
         forces *= steps.weight
-        for column, force in enumerate(forces, span.start):
-            yield column, _z_scores(force, model, steps.errors, steps.unit), noise_scores
+        scores = _z_scores(forces, model, steps.errors, steps.unit)
+        found.append(_Shams(column, copies.position, scores, noise_scores))
+    return found
+
+
+def _noise_scores(inside: np.ndarray, real_drag: Floats, steps: _Steps) -> _Scores:
+    """Whether the errors are larger inside each sham drag, beside their size in the real one.
+
+    `inside` is (sham, 1, step), and `real_drag` the (axis, step) force of that.
+    """
+    excess = np.sum(steps.errors**2 - 1, axis=0, keepdims=True) / np.sqrt(2 * len(steps.errors))
+    sizes = _basis(np.stack([np.ones(len(steps.time)), real_drag.any(axis=0)]))
+    return _z_scores(inside, sizes, excess, steps.unit)
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # a sham that nobody came near has no score
 def _z_scores(shams: np.ndarray, model: Floats, errors: Floats, unit: Ints) -> _Scores:
-    """The z score of each (sham, axis, step) regressor, for errors of unit variance.
+    """The z score of each (sham, axis, step) regressor, for (axis, step) errors of unit variance.
 
     It is tested on what the `model`'s `_basis` does not explain, which replaces it in place.
     """
-    shams = np.ascontiguousarray(shams)
     alone = shams.reshape(len(shams), -1)  # the same numbers
     alone -= alone @ model.T @ model
-    errors = errors.astype(SINGLE)
     products = alone @ alone.T
     sizes = np.sqrt(products.diagonal())
     overlaps = np.nan_to_num(products / np.outer(sizes, sizes))
-    z = alone @ errors.ravel() / sizes
-
-    # Units may differ by more than the errors say. The wider of the two intervals counts.
-    starts = np.flatnonzero(changes(unit))
-    units, unit = np.unique(unit[starts], return_inverse=True)
-    each_step = np.einsum("san,an->sn", shams, errors), np.einsum("san,san->sn", shams, shams)
-    scores, squares = (
-        sum_by(unit, np.add.reduceat(sums, starts, axis=1).T, len(units)) for sums in each_step
-    )
-    departures = (scores - squares * z / sizes) / sizes
-    margin = mean_test(len(units) * departures.T).ci_high
     distinct = np.trace(overlaps) ** 2 / np.sum(overlaps**2)
+
+    starts = np.flatnonzero(changes(unit))
+    unit_scores, unit_squares = (
+        np.add.reduceat(shams * other, starts, axis=2).sum(axis=1).T
+        for other in (errors.astype(SINGLE), shams)
+    )
+    z = unit_scores.sum(axis=0) / sizes
+    # Units may differ by more than the errors say. So z also gets an interval from how far each
+    # unit's score lies from its share of the whole, and the wider of the two intervals counts.
+    departures = (unit_scores - unit_squares * z / sizes) / sizes
+    margin = mean_test(len(starts) * departures.T).ci_high
     return _Scores(z / np.fmax(margin / NORMAL_MARGIN, 1.0), distinct)
 
 
 def _basis(regressors: Floats) -> Floats:
-    """Orthonormal rows that span the regressors, whatever their units."""
+    """Orthonormal rows that span the regressors, whatever their units.
+
+    They come from the eigenvectors of the regressors' correlations, which is quicker than QR for
+    so few, so long ones. A regressor that repeats others gets a row of about zero.
+    """
     rows = regressors.reshape(len(regressors), -1)
     products = rows @ rows.T
     sizes = np.sqrt(products.diagonal()).clip(1e-150)
@@ -186,8 +219,9 @@ def _widening(scores: _Scores, share: float) -> float:
     seen = np.isfinite(scores.z).sum()
     if seen < FEWEST:
         return 1.0
+    # The mean of z² is 1 by chance alone, with a standard error of sqrt(2 / shams).
     excess = max(np.nanmean(scores.z**2) - 1, 0.0)
-    clear = max(excess - 2 * np.sqrt(2 / seen), 0.0)  # by two standard errors of a mean square
+    clear = max(excess - 2 * np.sqrt(2 / seen), 0.0)  # what exceeds two such errors
     variance = 1 + excess + clear * (1 / share - 1)
     # From few distinct shams the excess is itself uncertain, as Satterthwaite's df say.
     df = scores.distinct / max(1 - 1 / variance, 1e-6) ** 2

@@ -1,4 +1,10 @@
-"""Passes over a study for the corrected fit, in memory or a part at a time."""
+"""Passes over a study for the corrected fit, in memory or a part at a time.
+
+A *pass* runs the Kalman filter over every sample, and adds up the quadratics of `scoring` for each
+cell (one individual's trials in one group). It works on *blocks* of samples, which fit in a
+processor's cache and can be filtered side by side. A small study's blocks are made once and kept. A
+large study is read again in each pass, and only an even share of it is held in memory.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +13,14 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from workbench._support.arrays import Floats, Ints
+from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.parallel import Executor, run_all
-from workbench.langevin.fit.corrected.likelihood import Likelihood
+from workbench.langevin.fit.corrected.likelihood import BlockFilter, Likelihood
 from workbench.langevin.fit.corrected.pilot import PilotModel, step_variance
 from workbench.langevin.fit.corrected.rows import Rows, make_rows
+from workbench.langevin.fit.corrected.scoring import quadratics
 from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up
 from workbench.langevin.fit.recording.samples import (
@@ -30,19 +38,24 @@ from workbench.trajectories.runs import Runs
 
 # The checks and the placebo places see about this much, which gives an autocorrelation to 0.005.
 CHECKED_SAMPLES = 36_000
-CHECKED_STRETCHES = 500
+CHECKED_STRETCHES = 500  # or so many stretches, if those are short
+WORTH_SHARING = 1.5  # a share's rows are made anew, which does not pay unless it spares a third
+LEAST_PIECES = 16  # a share is taken in so many pieces at least, to come from all over the study
 CURVATURE_POINTS = 4000  # a spring need not be exact, as what it misses is a force
+LEAST_NUDGE = 1e-3  # of the data's extent, for a mover that has hardly any noise
 
 
 class Pass(NamedTuple):
     """What one pass over the study finds."""
 
     products: CrossProducts  # of the deviance near each cell's values
-    error_covariance: Floats  # between the axes
-    steps: int
+    error_covariance: Floats  # of the standardised errors, between the axes
+    steps: int  # that were predicted
 
 
 class _BlockSums(NamedTuple):
+    """What one block adds to a `Pass`."""
+
     products: PartProducts
     squared_errors: Floats
     steps: int
@@ -69,6 +82,7 @@ class Study:
 
     @cached_property
     def rows_in_memory(self) -> list[Rows]:
+        """The rows of those samples, in blocks."""
         return self.rows(self.in_memory.runs)
 
     @cached_property
@@ -76,21 +90,41 @@ class Study:
         """The rows that the shams and the checks see: all, or an even share of many."""
         runs = self.in_memory.runs
         most = min(CHECKED_SAMPLES, CHECKED_STRETCHES * len(runs.time) // len(runs.lengths))
-        if len(runs.time) <= 1.5 * most:
+        if len(runs.time) <= WORTH_SHARING * most:
             return self.rows_in_memory
-        return self.rows(share_of(runs, most, most // 16))
+        return self.rows(share_of(runs, most, most // LEAST_PIECES))
 
     @cached_property
     def curvature(self) -> Floats:
         """(strength, axis, axis): the potential's, at a strength of 1, averaged over the data."""
         pilot = self.pilot_model
         one_step = np.sqrt(pilot.noise * step_variance(pilot.step, pilot.mass, pilot.memory))
-        nudge = max(float(one_step), 1e-3 * self.data.extent)  # a sharper bend is not felt
+        # The force is compared over the spread of one step, since a sharper bend is not felt.
+        nudge = max(float(one_step), LEAST_NUDGE * self.data.extent)
         every = sum(len(rows.age) for rows in self.checked_rows) // CURVATURE_POINTS + 1
         each = (rows.curvatures(self.potential, every, nudge) for rows in self.checked_rows)
         sums, seconds = map(sum, zip(*each, strict=True))
         mean = np.asarray(sums / seconds)
         return np.nan_to_num(mean + mean.mT) / 2
+
+    @cached_property
+    def trial_level(self) -> Ints:
+        """Each trial's level of `by`."""
+        design = self.design
+        return design.group_level[design.cell_group[design.trial_cell]]
+
+    @cached_property
+    def rest_shares(self) -> pd.Series:
+        """Each trial's share of time at rest."""
+        trials = self.data.trials
+        return trials.rest / (trials.rest + trials.span)
+
+    def came_within(self, kind: str, reach: float) -> Bools:
+        """For each level, whether any of its movers came so near to a feature of the kind."""
+        trials = self.data.trials
+        nearest = np.asarray(trials.get(f"nearest {kind}", 0.0))  # not looked for without a term
+        is_near = np.isfinite(nearest) & (nearest <= reach) & (trials.rows.to_numpy() > 0)
+        return np.isin(range(len(self.design.levels)), self.trial_level[is_near])
 
     def rows(self, runs: Runs) -> list[Rows]:
         """The rows of some of the samples that are held in memory."""
@@ -98,6 +132,7 @@ class Study:
 
     @property
     def _rows_of(self) -> Callable[[Samples], Rows]:
+        """The function that makes a block's rows, in a form that can be sent to a worker."""
         return partial(make_rows, self.potential, self.pilot_model, self.data.extent)
 
     def take_pass(
@@ -108,7 +143,15 @@ class Study:
         random: Ints,
         extra: Sequence[Term] = (),
     ) -> Pass:
-        """The deviance near the `values` that the `cells` have, with `extra` terms at zero."""
+        """The quadratics of the deviance near each cell's present values.
+
+        Args:
+            likelihood: What the filter needs besides the parameters.
+            cells: Each cell's parameters.
+            values: (cell, column): the same, as the optimiser sees them.
+            random: The columns that have random coefficients, whose sums are kept for each cell.
+            extra: Terms that are only tried. Their columns follow the strengths', at zero.
+        """
         design = self.design
         dims = len(self.data.low)
         added = len(Potential(tuple(extra)).names(dims))
@@ -128,6 +171,7 @@ class Study:
         steps = 0
 
         def counted() -> Iterator[PartProducts]:
+            """Each block's products as it arrives, so that they are never all in memory."""
             nonlocal squared_errors, steps
             for block in blocks:
                 squared_errors += block.squared_errors
@@ -139,7 +183,7 @@ class Study:
 
 
 def cells_of(rows: Rows, trial_cell: Ints) -> tuple[Ints, Ints]:
-    """The cells in a block, and which of them each row is in."""
+    """The cells that have rows in a block, and for each row its cell's index among those."""
     runs = rows.samples.runs
     cells, cell = np.unique(trial_cell[runs.trial], return_inverse=True)
     return cells, np.repeat(cell, runs.lengths)
@@ -155,10 +199,11 @@ def _block_sums(
     trial_cell: Ints,
     rows: Rows,
 ) -> _BlockSums:
+    """One block's sums. `take_pass` explains the arguments."""
     cells, cell = cells_of(rows, trial_cell)
     if extra:
         rows = rows.adding(extra)
-    sums, squared_errors = likelihood.quadratic(rows, parameters.take(cells), cell)
+    sums, squared_errors = quadratics(BlockFilter(likelihood, rows, parameters.take(cells), cell))
     # The mixed model's response is for the values themselves, and not for a move from them.
     sums[:, :, -1] += np.einsum("cij,cj->ci", sums[:, :, :-1], values[cells])
     sums[:, -1, :] += np.einsum("cij,ci->cj", sums[:, :-1, :], values[cells])
@@ -172,5 +217,6 @@ def _part_sums(
     rows_of: Callable[[Samples], Rows],
     part: tuple[Loader, Ints],
 ) -> list[_BlockSums]:
+    """The sums of each block of one part of a study, which is loaded for that."""
     load, trial_cell = part
     return [job(trial_cell, rows_of(block)) for block in treatment.samples(load()).blocks()]

@@ -1,4 +1,9 @@
-"""The corrected fit's results. `tests` have a row of `TEST` for each (level, column of values)."""
+"""The corrected fit's model, and its tables of estimates with their intervals.
+
+Arrays called `tests` are (level, column, `TEST`). For each level of `by`, and sometimes last for
+their average, they have each value's estimate, se, df, p and interval. Values are as `columns` lays
+them out, so the mass and the noise are logarithms there. `INTERVAL` is estimate, low and high.
+"""
 
 from dataclasses import replace
 
@@ -9,6 +14,7 @@ from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.inference import Inference
+from workbench.langevin.fit.corrected.study import Study
 from workbench.langevin.fit.design import level_codes
 from workbench.langevin.fit.findings import BLURRED_INERTIA
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
@@ -23,43 +29,47 @@ _SE = TEST.index("se")
 POORLY_KNOWN = 2  # a mass whose interval spans this factor
 
 
+def model_of(optimum: Estimation, solution: Solution) -> LangevinModel:
+    """The fitted equation, with each level's typical mover."""
+    study = optimum.study
+    levels = optimum.parameters(optimum.slopes(study.design.level_rows) @ solution.beta)
+    return LangevinModel._of(
+        study.potential,
+        replace(levels, resting=_resting(study)[:, 0]),
+        [text(level) for level in study.design.levels],
+        rest_lengths=study.data.rest_lengths,
+        variation=np.sqrt((_variation(optimum, solution) ** 2).sum(axis=1)).to_dict(),
+        **tables.surroundings(study.data, study.design.by, study.data.usual_rate),
+    )
+
+
 def results_of(
     optimum: Estimation,
     solution: Solution,
+    model: LangevinModel,
     inference: Inference,
     momentum: bool,
     rate_variance: float,
 ) -> tables.Results:
-    """The model and its tables, with the errors of the `inference`.
+    """The model's tables, with the errors of the `inference`.
 
-    `rate_variance` is a relative one. It is added for the mass, and for the noise and the
-    strengths, whose scale is the mass's.
+    `rate_variance` is the squared relative bias that a lower sampling rate shows. It is added to
+    the variances of the mass, and of the noise and the strengths, whose scale is the mass's.
     """
     study = optimum.study
     columns = optimum.columns
     design = study.design
-    dims = len(optimum.axes)
-    covariates = np.vstack([design.level_rows, design.level_rows.mean(axis=0)])
-    *by_level, typical = each = inference.estimates.each_combined(optimum.slopes(covariates))
+    dims = optimum.dims
+    *by_level, typical = each = inference.estimates.each_combined(optimum.level_slopes)
     added = np.zeros(len(columns.names))
     added[: columns.strengths] = rate_variance * typical.values[: columns.strengths] ** 2
     added[[columns.mass, columns.noise]] = rate_variance
     tests = np.array([mover.tests(variance=added) for mover in each])
-    parameters = optimum.parameters(tests[:, :, 0])
+    average = optimum.parameters(typical.values[None])
     masses = _masses(optimum, tests, momentum)
     mass, mass_low, mass_high = masses[-1].tolist()
-    resting = _resting(study.data.trials, design.levels)
-    levels = replace(parameters.take(np.arange(len(by_level))), resting=resting[:, 0])
 
-    variation = _variation(optimum, solution)
-    model = LangevinModel._of(
-        study.potential,
-        levels,
-        [text(level) for level in design.levels],
-        rest_lengths=study.data.rest_lengths,
-        variation=np.sqrt((variation**2).sum(axis=1)).to_dict(),
-        **tables.surroundings(study.data, design.by, study.data.usual_rate),
-    )
+    # One axis's log variance has the sampling variance 2 / steps, of which the size has 1 / dims.
     log_noise = typical.only(np.array([columns.noise]))
     one_axis = (2 - 2 / dims) / optimum.steps + added[columns.noise]
     return tables.Results(
@@ -72,10 +82,10 @@ def results_of(
         influence=inference.influence,
         comparisons=inference.comparisons,
         effects=inference.effects,
-        dynamics=_dynamics(optimum, levels, tests[:-1], masses[:-1], resting),
-        noise=tables.noise_table(parameters.noise[-1], log_noise, one_axis, optimum.steps),
-        tracker_noise=parameters.tracker_noise[-1],
-        variation=variation,
+        dynamics=_dynamics(optimum, model.parameters, tests[:-1], masses[:-1]),
+        noise=tables.noise_table(average.noise[0], log_noise, one_axis, optimum.steps),
+        tracker_noise=average.tracker_noise[0],
+        variation=_variation(optimum, solution),
         _surfaces=[level.only(np.arange(columns.strengths)).storable() for level in by_level],
         log_likelihood=float(optimum.log_likelihood),
         n_parameters=optimum.n_parameters,
@@ -86,12 +96,16 @@ def results_of(
 
 
 def _from_logarithms(tests: Floats) -> Floats:
-    """Each row's `INTERVAL` of the quantity itself."""
+    """From rows of `TEST` for a logarithm, the `INTERVAL` of the quantity, short of an overflow."""
     return np.exp(tests[:, _INTERVAL].clip(max=300))
 
 
 def _masses(optimum: Estimation, tests: Floats, momentum: bool) -> Floats:
-    """Each level's `INTERVAL`; NaN at the ends of its range, where the data support none."""
+    """Each level's `INTERVAL` of the mass.
+
+    It is 0 if the user asked for no `momentum`. It is NaN where the data support no mass: if the
+    pilot model found none, or the estimate lies at an end of its range.
+    """
     if not optimum.inertial:
         return np.full((len(tests), 3), np.nan if momentum else 0.0)
     column = optimum.columns.mass
@@ -100,22 +114,26 @@ def _masses(optimum: Estimation, tests: Floats, momentum: bool) -> Floats:
     return np.where(margin > 1e-6, _from_logarithms(tests[:, column]), np.nan)
 
 
-def _resting(trials: pd.DataFrame, levels: tuple[object, ...]) -> Floats:
+def _resting(study: Study) -> Floats:
     """Each level's `INTERVAL` of the share of time at rest, as a mean over its units."""
-    shares = trials.rest / (trials.rest + trials.span)
+    trials = study.data.trials
+    levels = study.design.levels
+    if not trials.rest.any():
+        return np.zeros((len(levels), len(INTERVAL)))
     _, unit = independent_units(trials)
-    means = shares.groupby([level_codes(levels, trials.level), unit]).mean().unstack()
+    means = study.rest_shares.groupby([level_codes(levels, trials.level), unit]).mean().unstack()
     test = mean_test(means.loc[range(len(levels))].to_numpy())
     return np.column_stack([test.estimate, test.ci_low, test.ci_high]).clip(0, 1)
 
 
 def _dynamics(
-    optimum: Estimation, levels: Parameters, tests: Floats, masses: Floats, resting: Floats
+    optimum: Estimation, levels: Parameters, tests: Floats, masses: Floats
 ) -> pd.DataFrame:
-    """A quantity that was left out, or that lies on a bound, has no interval."""
+    """The table `fit.dynamics`. What was left out, or lies on a bound, has no interval."""
     columns = optimum.columns
 
     def roots(column: int) -> Floats:
+        """The intervals of a quantity whose square is the value in this column."""
         intervals = np.sqrt(tests[:, column, _INTERVAL].clip(0, optimum.highest[column]))
         intervals[tests[:, column, _SE] == 0, 1:] = np.nan
         return intervals
@@ -125,7 +143,7 @@ def _dynamics(
         "mass": masses,
         "noise": _from_logarithms(tests[:, columns.noise]) * optimum.mean_axis,
         "tracker_noise": roots(columns.tracker) * np.sqrt(tracker_axes.mean()),
-        "resting": resting,
+        "resting": _resting(optimum.study),
     }
     if levels.force_memory.any():
         quantities["force_memory"] = roots(columns.memory) * levels.mass[:, None]
@@ -135,10 +153,11 @@ def _dynamics(
 def _coefficients(
     optimum: Estimation, tests: Floats, typical: Estimates, mass: float
 ) -> pd.DataFrame:
+    """The table `fit.coefficients`: all strengths but a spline's, and then "momentum"."""
     columns = optimum.columns
     names = {k: columns.names[k] for k in sorted(columns.compared + columns.plain)}
     table = tables.coefficient_table(names, optimum.varying, optimum.study.design.levels, tests)
-    if mass > 0:  # the share of a step that carries over, by the delta method
+    if mass > 0:  # the share of the velocity that lasts a step, exp(-step / mass)
         masses_in_a_step = optimum.study.data.dt / mass
         share = np.exp([-masses_in_a_step])
         slopes = np.eye(len(columns.names))[[columns.mass]] * masses_in_a_step * share
@@ -147,7 +166,7 @@ def _coefficients(
 
 
 def _variation(optimum: Estimation, solution: Solution) -> pd.DataFrame:
-    """The standard deviations between units, and between their cells."""
+    """The table `fit.variation`: standard deviations between units, and between their cells."""
     design = optimum.study.design
     layers = {design.unit: solution.structure.of_units}
     if len(solution.structure.of_cells):
@@ -161,6 +180,7 @@ def _variation(optimum: Estimation, solution: Solution) -> pd.DataFrame:
 
 
 def _cautions(optimum: Estimation, mass: Floats, log_mass: float) -> list[str]:
+    """The notes on the average mover's mass, from its `INTERVAL` and its fitted logarithm."""
     estimate, low, high = mass
     if high > POORLY_KNOWN * low:
         return ["The mass is poorly known, and so is the forces' scale."]

@@ -1,7 +1,8 @@
 """How far to thin the samples, so that a filter in the device no longer shows.
 
 A filter makes neighbouring samples more alike than any mover does, which leaves the pilot model's
-errors correlated. Its effect ends once the steps are longer than it is.
+errors correlated. Its effect ends once the steps are longer than it is. So the pilot model is
+fitted to one sample in 1, 2, 3 and so on, until its errors are *white*: without autocorrelation.
 """
 
 import numpy as np
@@ -15,7 +16,7 @@ WHITE = 0.025  # errors are white if no autocorrelation is clearly beyond this
 # Real movers that differ among themselves leave up to this, and the benchmark's filters over 0.2.
 # Below it, thinning is worth its loss of samples only if it helps: see `_is_harmless`.
 NEARLY_WHITE = 0.1
-MASS_CHANGE = 1.15
+MASS_CHANGE = 1.15  # the factor by which halving the rate must change the mass, to count as help
 # What is left of a filter hides in the errors before it stops moving the mass. So filtered data are
 # thinned by this much more, as long as a step stays under this share of the mass. Both numbers come
 # from the filters in the benchmark of devices.
@@ -23,45 +24,61 @@ MARGIN = 1.6
 MARGIN_STEP = 0.6
 FEWEST_ROWS = 150  # for an autocorrelation of 0.2 to show
 FEWEST_STEPS = 6  # in a typical stretch: as many as the lags that are tested
+# Few samples hide a pattern. So in choosing among the tries, each one's autocorrelation is raised
+# by so many of its standard errors, for what it could have missed.
+HIDDEN_ERRORS = 4
+CLOCK_SAMPLES = 20_000  # ample for the median step
 
 
 def choose_step(runs: Runs, thin: bool) -> tuple[float, PilotModel]:
-    """The least seconds between the samples that are kept, and the pilot model of those."""
-    usual = float(np.nanmedian(runs.steps()[:20_000]))
+    """The least seconds between the samples that are kept, and the pilot model of those.
+
+    The seconds are 0 if all samples are kept, as they always are without `thin`.
+    """
+    usual = float(np.nanmedian(runs.steps()[:CLOCK_SAMPLES]))
     tried: dict[int, PilotModel] = {}
     for every in THINNINGS if thin else (1,):
-        kept = thinned(runs, _least_step(every, usual))
+        kept = thinned(runs, least_step(every, usual))
         if tried and not has_enough(kept):
             break
         tried[every] = _pilot_of(kept)
         if tried[every].autocorrelation <= WHITE:
             break
-    if len(tried) > 1 and _is_harmless(list(tried.values())):
+    every = min(tried, key=lambda every: _pattern_at_worst(tried[every]))
+    if every == 1 or _is_harmless(list(tried.values())):
         return 0.0, tried[1]
-    # Few samples hide a pattern, so each try is charged for what it could have missed.
-    every = min(tried, key=lambda k: max(tried[k].autocorrelation, WHITE) + 4 * tried[k].chance)
+
     found = tried[every]
-    for further in range(round(MARGIN * every), every, -1) if every > 1 else ():
-        kept = thinned(runs, _least_step(further, usual))
+    for further in range(round(MARGIN * every), every, -1):
+        kept = thinned(runs, least_step(further, usual))
         if further * usual < MARGIN_STEP * (found.mass + found.memory) and has_enough(kept):
-            return _least_step(further, usual), _pilot_of(kept)
-    return _least_step(every, usual), found
+            return least_step(further, usual), _pilot_of(kept)
+    return least_step(every, usual), found
+
+
+def _pattern_at_worst(pilot: PilotModel) -> float:
+    """How large the autocorrelation of a pilot model's errors could really be."""
+    return max(pilot.autocorrelation, WHITE) + HIDDEN_ERRORS * pilot.chance
 
 
 def has_enough(runs: Runs) -> bool:
     """Whether the stretches are many and long enough to judge a model by."""
     rows = np.maximum(runs.lengths - LEAD, 0)
+    # The second is the length of the stretch that a typical step lies in.
     return bool(rows.sum() >= FEWEST_ROWS and rows @ rows / rows.sum() >= FEWEST_STEPS)
 
 
 def _is_harmless(pilots: list[PilotModel]) -> bool:
-    """Whether the pattern is faint, and thinning does not cure it or hardly changes the mass."""
+    """Whether the pattern is faint, and thinning does not cure it or hardly changes the mass.
+
+    `pilots` are the models that were tried, from the full rate down.
+    """
     shorter, longer = sorted(pilot.mass + pilot.memory for pilot in pilots[:2])
     thinning_helps = pilots[-1].autocorrelation <= WHITE and longer >= MASS_CHANGE * shorter
     return pilots[0].autocorrelation <= NEARLY_WHITE and not thinning_helps
 
 
-def _least_step(every: int, usual: float) -> float:
+def least_step(every: int, usual: float) -> float:
     """The spacing that keeps one sample in so many, though the clock may jitter."""
     return (every - 0.5) * usual if every > 1 else 0.0
 
