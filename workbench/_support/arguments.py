@@ -21,7 +21,10 @@ class Refusal(ValueError):
         self, reason: str, advice: str = "", cause: str = "data", terms: tuple[Any, ...] = ()
     ) -> None:
         super().__init__(reason, advice, cause, terms)
-        self.reason, self.advice, self.cause, self.terms = reason, advice, cause, terms
+        self.reason = reason
+        self.advice = advice
+        self.cause = cause
+        self.terms = terms
 
     def __str__(self) -> str:
         return f"{self.reason} {self.advice}".strip()

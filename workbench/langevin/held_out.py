@@ -1,4 +1,8 @@
-"""Cross-validation's folds and scores."""
+"""Cross-validation's folds and scores, for Langevin fits and for hidden states.
+
+A *unit* is a level of the label that is held out, such as one participant. All its trials are in
+the same fold.
+"""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +16,10 @@ from workbench.trajectories.dataset import label, texts
 def held_out_folds(
     ds: xr.Dataset, hold_out: str, folds: int, seed: int | None, by: str | None = None
 ) -> tuple[Ints, Ints]:
-    """Each trial's level of `hold_out`, and its fold. The levels of `by` are spread evenly."""
+    """Each trial's unit, and its fold.
+
+    The units are shuffled, sorted by their level of `by`, and dealt to the folds in turn.
+    """
     unit, names = pd.factorize(texts(label(ds, hold_out)), sort=True)
     if len(names) < 2 or folds < 2:
         raise Refusal(
@@ -36,5 +43,6 @@ def per_step(scores: Floats, steps: Floats | Ints, unit: Ints) -> tuple[Floats, 
     totals = np.array([np.bincount(unit, score)[counts > 0] for score in scores])
     counts = counts[counts > 0]
     mean = totals.sum(axis=1) / counts.sum()
+    # The usual standard error of a ratio of sums, from each unit's departure from that ratio.
     scatter = (totals - np.outer(mean, counts)).std(axis=1, ddof=1)
     return mean, scatter * np.sqrt(len(counts)) / counts.sum()

@@ -1,4 +1,9 @@
-"""A Langevin equation with all its numbers: what is drawn, and what is simulated."""
+"""A Langevin equation with all its numbers: what is drawn, and what is simulated.
+
+A model may have several *levels*, the values of its label `by`, each with its own numbers. It may
+also have several *stimuli*, each with its own *layout* of features, such as targets. A model
+without either has the one level, or stimulus, called "".
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -134,7 +139,7 @@ class LangevinModel(Summarised):
         extent: Floats | None = None,
         visited: Floats | None = None,
     ) -> None:
-        given = dict(locals())
+        given = dict(locals())  # each argument is a field, and is kept as it is or as checked below
         names = Potential.of(terms).names(whole("dims", dims, most=len(AXES)))
         _levels.check_names(variation or {}, [*names, "friction", "mass", "noise"])
         _levels.check_names(noise_factors or {}, drag_names(terms))
@@ -216,10 +221,12 @@ class LangevinModel(Summarised):
 
     @cached_property
     def layouts(self) -> Layouts:
+        """The features of each stimulus."""
         return layouts(self.features)
 
     @property
     def levels(self) -> list[str]:
+        """The levels of `by`."""
         return list(self.strengths.columns)
 
     def dynamics(self, level: Any = "") -> Dynamics:
@@ -259,7 +266,10 @@ class LangevinModel(Summarised):
     def moved(
         self, kind: str, to: ArrayLike | None = None, stimulus: str | None = None
     ) -> pd.DataFrame:
-        """A `layout` with a kind's features centred on `to`, or halfway to where trials start."""
+        """A `layout` with a kind's features centred on `to`.
+
+        By default they move halfway to where the fitted trials start.
+        """
         stimulus = self.typical_stimulus(kind) if stimulus is None else text(stimulus)
         layout = self.layout(stimulus)
         chosen = layout.kind == kind
@@ -297,6 +307,7 @@ class LangevinModel(Summarised):
         points = self.features[list(AXES[: self.dims])].to_numpy(float)
         low = points.min(axis=0, initial=0.0)
         high = points.max(axis=0, initial=0.0)
+        # Room to move: half the features' span, or three sizes of a term, where it has faded.
         margin = max([0.5 * np.max(high - low), *(3 * size for size in self.sizes())]) or 1.0
         return np.array([low - margin, high + margin])
 
@@ -344,7 +355,7 @@ class LangevinModel(Summarised):
         place, level = self.place(points, time, given_labels(labels, named))
         strengths = self.strengths.to_numpy()[:, level]
         parts = (term.force(place, strengths[span]) for term, span in self.terms.slices(self.dims))
-        return sum(parts, place.points - place.points)
+        return sum(parts, place.points - place.points)  # from zero, or NaN for a lost point
 
     def potential(
         self, points: ArrayLike, /, *, time: float = 0.0, labels: Labels | None = None, **named: Any
@@ -363,6 +374,7 @@ class LangevinModel(Summarised):
         return np.clip(2 - distance / near, 0, 1)
 
     def summary(self) -> Summary:
+        """What the model prints."""
         names = ["mass (s)", "force memory (s)", *(f"noise {axis}" for axis in AXES[: self.dims])]
         rows = [[m, tau, *noise.diagonal()] for m, noise, tau in map(self.dynamics, self.levels)]
         tables = {"Dynamics": pd.DataFrame(rows, self.levels, names).T, "Strengths": self.strengths}
@@ -370,11 +382,13 @@ class LangevinModel(Summarised):
         return Summary("Langevin model", [sentence], tables)
 
     def to_dataset(self) -> xr.Dataset:
+        """The model as `wb.save` stores it."""
         parts = {key: getattr(self, key) for key in STORED}
         return pack("LangevinModel", terms=store_terms(self.terms), **parts)
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset, *, terms: Any = None) -> "LangevinModel":
+        """A stored model. `terms` gives back any of the user's own, which cannot be stored."""
         parts = unpack(packed)
         arguments = {key: parts[key] for key in STORED if key in parts}
         return cls(restore_terms(parts["terms"], terms), **arguments)

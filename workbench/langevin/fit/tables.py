@@ -1,4 +1,9 @@
-"""What either method finds, and the tables that both make in the same way."""
+"""What either method finds, and the tables that both make in the same way.
+
+A *level* is a value of the label `by`, and a *column* one strength of the potential. `TEST` names
+the numbers of one test (estimate, se, df, p, ci_low, ci_high), and `INTERVAL` the estimate with its
+95% limits.
+"""
 
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -111,7 +116,7 @@ def comparison_table(*families: list[Row]) -> pd.DataFrame:
     """Tests of pairs of levels, with Holm's correction within each family."""
     table = table_of([row for family in families for row in family], ["term", "level_a", "level_b"])
     adjusted = [holm([test[TEST.index("p")] for _, test in family]) for family in families]
-    table.insert(7, "p_adjusted", np.concatenate(adjusted))
+    table.insert(list(table).index("ci_low"), "p_adjusted", np.concatenate(adjusted))
     return table
 
 

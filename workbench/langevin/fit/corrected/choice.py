@@ -23,7 +23,11 @@ def best_model(search: Estimation) -> Estimation:
 
 
 def _with_or_without(richer: Estimation, column: int) -> Estimation:
-    """The better of a fitted model and the one that lacks a column."""
+    """The better of a fitted model and the one that lacks a column.
+
+    The `charge` is the deviance that the column must gain. Where the last pass already shows a far
+    greater gain, the simpler model need not be fitted.
+    """
     # The BIC's charge is for having the part at all. Its further levels cost only Akaike's.
     levels = np.sum(richer.structure.fixed.column == column)
     charge = np.log(richer.steps * richer.dims) + 2 * (levels - 1)

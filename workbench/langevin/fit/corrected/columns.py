@@ -2,7 +2,11 @@
 
 The optimiser sees a mover's `Parameters` as a row of *values*, in which the likelihood is nearly
 quadratic: the strengths; the logarithms of the noise factors, of the mass and of the noise; the
-tracker's variance; and the square of the force's memory over the mass.
+tracker's variance; and the square of the force's memory over the mass. Each value has its *column*.
+
+In the mixed model, a value is a sum of *coefficients*, each times a covariate of the design. Fixed
+coefficients give the mean and the differences between groups. Random ones belong to a *unit* (a
+participant) or to a *cell* (a unit's trials in one group).
 """
 
 from dataclasses import dataclass
@@ -23,7 +27,7 @@ DYNAMICS = ["mass", "noise", "tracker noise", "force memory"]
 
 @dataclass(frozen=True)
 class Columns:
-    """Which of the values is what."""
+    """Which of the values is what. All but the first two fields are indices of columns."""
 
     names: list[str]
     strengths: int  # how many; they come first
@@ -31,7 +35,7 @@ class Columns:
     plain: list[int]  # the general surface, but for splines
     penalised: list[int]  # splines
     broad: list[int]  # those of the penalised that may differ between people and groups
-    factors: list[int]  # on the noise inside each drag
+    factors: list[int]  # each drag's factor on the noise inside it
     mass: int
     noise: int
     tracker: int
@@ -39,6 +43,7 @@ class Columns:
 
     @staticmethod
     def of(potential: Potential, visited: Floats) -> "Columns":
+        """The columns of a potential. `visited` are (n, axis) positions, spread over the data."""
         dims = visited.shape[1]
         compared, plain, penalised, broad = [], [], [], []
         for term, span in potential.slices(dims):
@@ -47,6 +52,7 @@ class Columns:
                 compared += columns
             elif term.penalised:
                 penalised += columns
+                # A spline's functions are scaled to the same roughness, so the smooth are large.
                 sizes = (term.forces(Place(visited[::5])) ** 2).sum(axis=(0, 1))
                 broad += sorted(columns[k] for k in np.argsort(-sizes)[:BROAD_WAVES])
             else:
@@ -78,7 +84,10 @@ class Columns:
         )
 
     def basis(self, pooled: Floats) -> Floats:
-        """New columns, in which the plain surface's are orthonormal and so share one variance."""
+        """A change of columns that makes the plain surface's orthonormal, to share one variance.
+
+        `pooled` has the sums of products of all the columns, over the whole study.
+        """
         basis = np.eye(len(pooled))
         block = np.ix_(self.plain, self.plain)
         basis[block] = np.linalg.inv(np.linalg.cholesky(pooled[block])).T
@@ -115,6 +124,7 @@ def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
     variances: dict[object, int] = {}
 
     def variance(*key: object) -> int:
+        """The number of the variance that has this key. A new key gets the next number."""
         return variances.setdefault(key, len(variances))
 
     contrasts = range(1, len(design.effects))
@@ -131,13 +141,15 @@ def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
     for column in [columns.tracker, columns.memory] if inertial else [columns.tracker]:
         fixed += [(group, column, -1) for group in tracker_groups]
 
-    slopes: list[int] = []
+    slopes: list[int] = []  # the one-column effects that vary within units
     for contrast in contrasts if design.n_units > 1 else []:
         alone = design.effects.count(design.effects[contrast]) == 1
         if alone and design.told_apart_within_units([*slopes, contrast]):
             slopes.append(contrast)
+    # The covariates that have random coefficients. Covariate 0 is the constant.
     in_units = [0, *slopes] if design.n_units > 1 and design.is_testable else []
     in_cells = [0] if len(design.cell_unit) > design.n_units * (1 + len(slopes)) else []
+    # For each random column, the key of its variance. The surface's columns share theirs.
     varying = {column: column for column in single} | surface
     of_units = [(k, c, variance("unit", k, key)) for k in in_units for c, key in varying.items()]
     of_cells = [(k, c, variance("cell", key)) for k in in_cells for c, key in varying.items()]

@@ -1,4 +1,9 @@
-"""Where a force acts during each step, which the samples at its two ends do not say."""
+"""Where a force acts during each step, which the samples at its two ends do not say.
+
+The pilot model (a mover on a spring, fitted to the data alone) predicts the middle and the end of
+each step. `rows` takes the potential's force around the points that are found here. They must not
+depend on the step's own end where they serve to predict it, or the fit would be biased.
+"""
 
 from dataclasses import dataclass
 
@@ -39,6 +44,7 @@ def expected_path(pilot: PilotModel, runs: Runs) -> ExpectedPath:
     age = runs.ages()
     position = runs.position.T
     moving = age > 0
+    # Each sample is doubled: first the middle of the step that leads to it, and then itself.
     halves = np.repeat(position, 2, axis=1)
     halves[:, 2 * np.flatnonzero(moving)] = np.nan  # the middle of a step is not observed
     anchor = np.repeat(running_centre(runs).T, 2, axis=1)
@@ -49,22 +55,23 @@ def expected_path(pilot: PilotModel, runs: Runs) -> ExpectedPath:
     end = predicted[:, 1::2]
     state_variance = np.maximum(variance - pilot.tracker, 0.0) * np.repeat(moving, 2)
     kalman_gain = state_variance[1::2] / variance[1::2]
-    correction = kalman_gain * (position - end)
-    travel = (end - np.roll(end + correction, 1, axis=1)) * moving
+    correction = kalman_gain * (position - end)  # of the foreseen end, once that is observed
+    travel = (end - np.roll(end + correction, 1, axis=1)) * moving  # from the last filtered end
     spread, end_spread = np.sqrt(pilot.noise * state_variance).reshape(-1, 2).T
 
     # Without a mass, or where the tracker's noise hides the end, the force acts evenly along the
     # step. The blends between these limits were chosen by the benchmark of cut-off wells.
     inertia = pilot.mass / (pilot.mass + np.nan_to_num(steps, nan=1.0) / 5)
-    seen = inertia * kalman_gain
+    seen = inertia * kalman_gain  # 1 for a heavy mover whose end is seen exactly
     late = LATE * seen * kalman_gain**2
     foreseen = middle + EARLY * inertia * travel
     known = middle + late * travel
-    if pilot.mass > 0:
+    if pilot.mass > 0:  # the share of the correction that has built up by then
         known += (0.5 + late) ** (1.5 * kalman_gain) * correction
     return ExpectedPath(
         points=np.stack([foreseen, known], axis=1),
-        length=np.array([1 - inertia / 5, 1 - seen / 2]),  # a triangle is 4/5 as wide as a box
+        # The foreseen weight is a triangle, which is 4/5 as wide as a box. The other is narrower.
+        length=np.array([1 - inertia / 5, 1 - seen / 2]),
         spread=spread * np.array([1 - inertia / 10, np.sqrt(1 - seen)]),
         travel=np.stack([travel, travel + (1 + LATE_SLOPE * seen) * correction], axis=1),
         end_spread=end_spread,

@@ -2,6 +2,10 @@
 
 Whatever must depend on the data alone comes from it: how far to thin the samples, whether there is
 a mass, and where each step is expected to lead. It also gives the fit its starting values.
+
+Its equation is that of `_exact_step`, with the same parameters on every axis. The spring's *anchor*
+is the mean of the earlier positions in the stretch. The likelihood is the Kalman filter's, and the
+noise's size is profiled out, which leaves a least squares problem in two to four parameters.
 """
 
 from dataclasses import dataclass, replace
@@ -25,25 +29,31 @@ MASS_GAIN = 12.0
 MEMORY_GAIN = 4.0
 
 # A model has the first two, three or four of: the spring, the tracker's noise, the mass and the
-# memory. The search runs in coordinates in which the likelihood is nearly round at any rate; see
-# `_settings`. These are their ranges, which span all that a step could show, and their starts.
+# memory. The search runs in coordinates in which the likelihood is nearly round at any rate:
+#   log(1 + spring (step + mass)), log(1 + tracker / least tracker), log(mass / step) and
+#   log(memory / mass).
+# These are their ranges, which span all that a step could show, and the values to start from.
 MASSLESS, INERTIAL, SMOOTH = 2, 3, 4
 LOWEST = np.array([0.0, 0.0, -3.0, -6.0])
 HIGHEST = np.array([12.0, 25.0, 12.0, 0.0])
 STARTS = [0.1], [0.01, 5.0, 9.0], [1.0, 3.5], [-2.0]
-LEAST_TRACKER = 1e-3  # of one step's variance; above it, the coordinate is a logarithm
+LEAST_TRACKER = 1e-3  # of one step's variance: less tracker noise is as good as none
 STIFFEST = 5.0  # the most of a displacement that the spring may take back in a step
+CLEAR_MASS = 2  # steps. A longer mass is never in doubt, and needs no test
+LEAST_GAIN = 0.3  # in deviance, at which the search stops: about half a standard error
+MOST_TRIES = 25  # of the search, which needs only to come near
+FLAT = 1e-9  # an axis is taken to have at least this share of the variance, so that all invert
 
 
 @dataclass(frozen=True)
 class PilotModel:
     """The model's estimates, and how well it does. Variances are those of a typical axis."""
 
-    mass: float
-    memory: float
+    mass: float  # in seconds; 0 if steps do not carry over
+    memory: float  # of the random force, in seconds; 0 if it is white
     spring: float
     tracker: float  # the tracker's variance, over the noise
-    noise: float
+    noise: float  # the random force's variance over one second
     axes: Floats  # the errors' covariance, with a determinant of 1
     step: float  # the mean of those fitted
     tracker_shares: Floats | float = 1.0  # of each axis, where they do not follow the noise
@@ -54,12 +64,16 @@ class PilotModel:
 
     @property
     def settings(self) -> Floats:
-        """As the Kalman filter takes them."""
+        """The four parameters, in the order in which `kalman` takes them."""
         return np.array([self.mass, self.memory, self.spring, self.tracker])
 
 
 def step_variance(step: float, mass: Floats | float, memory: Floats | float) -> Floats:
-    """Roughly how far a unit noise moves the mover in a step, squared."""
+    """Roughly the variance of one step's end, for a random force of unit variance.
+
+    In free diffusion it is the step's length. A mass and a memory each smooth the force, and let
+    only about step / (step + their time) of it through within the step.
+    """
     return step * (step / np.add(step, mass) * step / np.add(step, memory)) ** 2
 
 
@@ -69,7 +83,7 @@ def fit_pilot(runs: Runs, momentum: bool = True) -> PilotModel:
     if not momentum:
         return problem.fit(MASSLESS)
     found = problem.fit(INERTIAL)
-    if found.mass < 2 * found.step:  # a longer one is never in doubt
+    if found.mass < CLEAR_MASS * found.step:
         massless = problem.fit(MASSLESS)
         if massless.deviance < found.deviance + MASS_GAIN:
             return massless
@@ -80,7 +94,7 @@ def fit_pilot(runs: Runs, momentum: bool = True) -> PilotModel:
 def with_tracker_for_each_axis(runs: Runs, found: PilotModel) -> PilotModel:
     """The same model with each axis's own share of tracker noise, and the errors that it leaves."""
     runs = share_of(runs, VALUES // runs.position.shape[1], LONGEST)
-    size = MASSLESS + (found.mass > 0) + (found.memory > 0)
+    size = MASSLESS + (found.mass > 0) + (found.memory > 0)  # the number of parameters
     try:
         axes = [_Problem(replace(runs, position=x[:, None])).fit(size) for x in runs.position.T]
     except Refusal:  # an axis alone has no random part
@@ -120,14 +134,19 @@ def predict(
 
 
 class _Problem:
-    """The axes of some runs, made alike and independent, and laid end to end."""
+    """The search for a pilot model of some runs.
+
+    The positions are turned and scaled until the steps along the axes are independent and alike.
+    The axes are then laid end to end as one series. `unmix` leads back to the data's axes, and
+    `rows` are the samples that are predicted. `x` is always a point in the search's coordinates.
+    """
 
     def __init__(self, runs: Runs) -> None:
         self.dims = runs.position.shape[1]
         age = runs.ages()
         moves = np.diff(runs.position, axis=0)[age[1:] > 0]
         sizes, directions = np.linalg.eigh(moves.T @ moves / len(moves))
-        sizes = np.maximum(sizes, 1e-9 * sizes[-1] + 1e-200)
+        sizes = np.maximum(sizes, FLAT * sizes[-1] + 1e-200)
         self.unmix = directions * np.sqrt(sizes) @ directions.T
 
         def end_to_end(points: Floats) -> Floats:
@@ -147,8 +166,11 @@ class _Problem:
         start = min(
             np.clip(self._starts(size), *bounds), key=lambda x: np.sum(self._errors(x) ** 2)
         )
-        # It stops at a gain of 0.3 in deviance.
-        best = least_squares(self._errors, start, bounds=bounds, ftol=0.3 / n, max_nfev=25)
+        # The deviance is n log(sum of squares), so a relative change of that sum is a gain over n.
+        tolerance = LEAST_GAIN / n
+        best = least_squares(
+            self._errors, start, bounds=bounds, ftol=tolerance, max_nfev=MOST_TRIES
+        )
         squares = best.fun @ best.fun
         if not squares > (0.0 if size == SMOOTH else EXACT * n):
             raise Refusal("Every step can be predicted exactly: the movement has no random part.")
@@ -156,9 +178,9 @@ class _Problem:
         errors = best.fun.reshape(self.dims, -1)
         along = self.unmix @ errors
         covariance = along @ along.T / along.shape[1]
-        covariance += 1e-9 * covariance.trace() * np.eye(self.dims)
-        scale = np.exp(np.linalg.slogdet(covariance)[1] / self.dims)
-        uncertainty = np.linalg.pinv(best.jac.T @ best.jac) * squares / n
+        covariance += FLAT * covariance.trace() * np.eye(self.dims)
+        scale = np.exp(np.linalg.slogdet(covariance).logabsdet / self.dims)
+        uncertainty = np.linalg.pinv(best.jac.T @ best.jac) * squares / n  # the covariance of x
         pattern = autocorrelation(errors, self.age[self.rows[: errors.shape[1]]] - LEAD)
         mass, memory, spring, tracker = _settings(best.x, self.step).tolist()
         return PilotModel(
@@ -176,15 +198,20 @@ class _Problem:
         )
 
     def _starts(self, size: int) -> Floats:
-        """A few of each parameter. A mover that rings is found only from near its own frequency."""
+        """The points to start from: each combination of `STARTS`.
+
+        A mover that swings to and fro is found only from near its own frequency. So each start is
+        also tried with the spring that gives that frequency, which a regression estimates: a swing
+        of w radians a step has the second difference -2 (1 - cos w) times the displacement.
+        """
         starts = np.array(list(product(*STARTS[:size])))
         if size == MASSLESS:
             return starts
-        x = self.position[0]
-        i = self.rows
-        away = x[i - 1] - self.anchor[0, i]
-        bend = (2 * x[i - 1] - x[i] - x[i - 2]) @ away / (away @ away + 1e-300)
-        angle = np.arccos(np.clip(1 - bend / 2, -1, 1))  # of a step, if it swung about its anchor
+        position = self.position[0]
+        now = self.rows
+        away = position[now - 1] - self.anchor[0, now]
+        bend = 2 * position[now - 1] - position[now] - position[now - 2]
+        angle = np.arccos(np.clip(1 - bend @ away / (away @ away + 1e-300) / 2, -1, 1))
         ringing = starts.copy()
         ringing[:, 0] = np.log1p(angle**2 * np.exp(2 * starts[:, 2]))
         return np.vstack([starts, ringing])

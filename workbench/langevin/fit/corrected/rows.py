@@ -1,4 +1,11 @@
-"""The rows of the corrected fit: each step, with the force of every term along it."""
+"""The rows of the corrected fit: each step, with the force of every term along it.
+
+The force is linear in the terms' strengths, so each strength has a *column*: the force that it
+would exert at a strength of 1. A step's force acts along a path that was not recorded. So it is
+taken along the `ExpectedPath`, in two *views*: as the earlier samples foresee that path, and in
+hindsight, once the step's end is known. Where a step is long against a term's size, the force is
+averaged over a few points (*nodes*) at which the mover may have been.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -30,25 +37,28 @@ VIEWS = 0, 1  # as foreseen, and in hindsight; see `ExpectedPath`
 
 @dataclass(frozen=True)
 class Rows:
-    """A block of samples, each with the step that ends at it. Positions are (axis, sample)."""
+    """A block of samples, each with the step that ends at it."""
 
     samples: Samples
     path: ExpectedPath
-    extent: float
-    columns: Floats  # (axis, 2, sample, strength): the force at a strength of 1, in both views
+    extent: float  # the size of the whole study's data
+    columns: Floats  # (axis, view, sample, strength)
     drags: dict[int, Floats]  # for each column of a `Drag`, the share of the step that feels it
     push: int | None = None  # the column of `Propulsion`
 
     @cached_property
     def age(self) -> Ints:
+        """How many samples precede each in its stretch."""
         return self.samples.runs.ages()
 
     @cached_property
     def step(self) -> Floats:
+        """Each step's seconds. A stretch's first sample has no step, and gets a harmless 1."""
         return np.nan_to_num(self.samples.runs.steps(), nan=1.0)
 
     @cached_property
     def velocity(self) -> Floats:
+        """(axis, view, sample): that along the expected path."""
         return self.path.travel / self.step
 
     @cached_property
@@ -72,7 +82,7 @@ class Rows:
         added = np.moveaxis(columns[..., width:], -1, 0)
         for term, span in potential.slices(dims):
             views = self._views(term)
-            if isinstance(term, Drag):
+            if isinstance(term, Drag):  # its force is against the velocity, where it acts
                 drags[width + span.start] = views[0]
                 views = [-views[0] * self.velocity[None, :, view] for view in VIEWS]
             elif isinstance(term, Propulsion):
@@ -82,8 +92,8 @@ class Rows:
         return replace(self, columns=columns, drags=drags, push=push)
 
     def _views(self, term: Term) -> list[Floats]:
-        """What is felt of a term, as foreseen and in hindsight."""
-        if isinstance(term, Propulsion):
+        """`felt_at` for each step, as foreseen and in hindsight."""
+        if isinstance(term, Propulsion):  # the mean heading, which is shorter where it is unsure
             travel = self.path.travel
             variance = HEADING_VARIANCE * self.path.end_spread**2 * VARIANCE_LEFT
             heading = travel / np.sqrt((travel**2).sum(axis=0) + variance + 1e-300)
@@ -94,7 +104,7 @@ class Rows:
         return [self._averaged(term, view) for view in VIEWS]
 
     def _averaged(self, term: Term, view: int) -> Floats:
-        """What is felt at each step's point, or on average around it if the step is long."""
+        """`felt_at` each step's expected point, or its mean over nodes if the step is long."""
         path = self.path
         place = replace(self.place, points=path.points[:, view].T)
         felt = felt_at(term, place)
@@ -118,14 +128,16 @@ class Rows:
         points = (points + path.points[:, view][:, None, rows]).reshape(len(travel), -1).T
         nodes = felt_at(term, replace(place.take(np.tile(rows, len(along))), points=points))
         mean = nodes.reshape(*nodes.shape[:-1], len(along), -1).mean(axis=-2)
-        # A step that may go anywhere hardly feels a narrow term, whatever a few nodes meet.
+        # A step that may go anywhere hardly feels a narrow term, whatever a few nodes meet. So the
+        # mean fades smoothly, to a half where the spread equals the term's reach.
         felt[..., rows] = mean / (1 + (spread[rows] / within) ** 4)
         return felt
 
     def curvatures(self, potential: Potential, every: int, nudge: float) -> tuple[Floats, float]:
-        """Each column's (axis, axis) stiffness, summed over the time of one step in so many.
+        """Each column's (axis, axis) stiffness summed over time, and that time in seconds.
 
-        It is the fall of the force over a `nudge` either way. That time is returned too.
+        The stiffness is the fall of the force with the position, by central differences over a
+        `nudge` either way. Only one step in `every` is used, counted from each stretch's middle.
         """
         dims, _, _, width = self.columns.shape
         lengths = self.samples.runs.lengths
@@ -156,9 +168,10 @@ def felt_at(term: Term, place: Place) -> Floats:
 
 
 def _nodes(dims: int) -> tuple[Floats, Floats]:
-    """Even shares of a step from its middle, and (axis, node) offsets of unit variance.
+    """The nodes of a step: how far along it each lies, and its (axis, node) offset from the path.
 
-    Each share has a node on either side, so that mirrored data give the same mean.
+    The first are even shares of the step, from its middle. The offsets have unit variance on each
+    axis. Each share has a node on either side, so that mirrored data give the same mean.
     """
     aside = np.hstack([np.eye(dims), np.eye(dims)[:, ::-1]]) * np.sqrt(dims)
     along = (np.arange(2 * dims) + 0.5) / (2 * dims) - 0.5
