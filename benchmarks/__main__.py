@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 NAMES = (
     *("everything", "reading", "preparation", "pacf", "langevin", "langevin_truth"),
@@ -14,6 +15,8 @@ if unknown := set(sys.argv[1:]) - set(NAMES):
 failed = []
 for name in sys.argv[1:] or NAMES:
     print(f"\n== {name}", flush=True)
+    start = time.monotonic()
     if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
         failed.append(name)
+    print(f"({time.monotonic() - start:.0f} s)", flush=True)
 sys.exit(f"These did not finish: {', '.join(failed)}." if failed else 0)

@@ -73,7 +73,8 @@ def stacked(fit: wb.LangevinFit, ds: xr.Dataset) -> tuple[pd.DataFrame, str]:
     return table.assign(y=flat[:, -1], **groups), formula
 
 
-def paper_model(rows: int, folder: Path) -> None:
+def paper_model(rows: int, folder: Path | None = None) -> None:
+    """With a `folder` for the peers' files, they are timed too."""
     model = make_search.published_model(make_search.sheets(np.random.default_rng(0)))
     varied = model.replace(variation={"intercept": 0.5}, noise=[[5.8, 1.0], [1.0, 5.8]])
     ds = wb.simulate(varied, rows // 400, 201 / 12, seed=0, start=(-4.5, -4.5), participants=15)
@@ -83,6 +84,8 @@ def paper_model(rows: int, folder: Path) -> None:
         f"The paper's model, {2 * result.steps:,} rows: {seconds:.2f} s from the "
         f"dataset, {peak_megabytes(fit):.0f} MB, log-likelihood {result.log_likelihood:.2f}"
     )
+    if folder is None:
+        return
     table, formula = stacked(result, ds)
     file = folder / "rows.csv"
     table.to_csv(file, index=False, float_format="%.9g")
@@ -149,8 +152,8 @@ def main() -> None:
         term_costs()
         uneven_trap(Path(folder))
         corrected_model(Path(folder))
-        for rows in (300_000, 3_000_000):
-            paper_model(rows, Path(folder))
+        paper_model(300_000, Path(folder))
+    paper_model(3_000_000)  # which takes the peers minutes
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The corrected fit against simulated truth: errors, coverage, false alarms and power.
 
 ``python -m benchmarks.langevin_truth [STUDIES [PART ...]]``, where a part is a function's name.
-After a colon comes a pattern for the rows to run: ``recordings:drift`` or ``"rests:0.5 s.*0.055"``.
+After a colon comes a pattern for the rows to run: ``recordings:drift`` or ``"rests:0.5 s"``.
 """
 
 import re
@@ -16,7 +16,6 @@ import xarray as xr
 import workbench as wb
 from tests.langevin import devices, truth
 
-WELL = "target gaussian"
 TRACKER_SD = 0.055
 RESTS = {
     "rests of 0.1 to 2 s": (0.1, 2.0),
@@ -25,47 +24,41 @@ RESTS = {
 
 
 def errors(fit: wb.LangevinFit) -> dict[str, float]:
-    """In percent. The bowl's error is the slope of the fitted on the true force, less 1."""
-    points, well = fit.model.visited, fit.feature_strengths.iloc[0]
-    bowl = truth.true_force(points, gaussian=0.0)
-    fitted = fit.model.replace(strengths={WELL: 0.0}).force(points)
+    """In percent."""
+    well = fit.feature_strengths.iloc[0]
     low, high = fit.mass_interval
     return {
         "mass": 100 * (fit.mass / truth.MASS - 1),
         "wells": 100 * (well.estimate / truth.DEPTH - 1),
-        "bowl": 100 * ((fitted * bowl).sum() / (bowl**2).sum() - 1),
         "mass covered": 100 * (low < truth.MASS < high),
         "wells covered": 100 * (well.ci_low < truth.DEPTH < well.ci_high),
         "holds": 100 * (fit.verdict == "holds"),
-        "resting": 100 * fit._trials.rest.sum() / (fit._trials.rest + fit._trials.span).sum(),
     }
 
 
 def accuracy(makers: dict[str, Callable[..., xr.Dataset]], studies: int, rows: str) -> None:
-    """Print a table with a row for each maker of studies, without and with tracker noise."""
-    print(f"In % over {studies} simulated studies. Errors: root mean square, mean and worst.")
-    print("Coverage is among the fits that hold.")
-    print("| recording | mass | wells | bowl | mass covered | wells covered | hold | at rest |")
-    for kind, make in makers.items():
-        for noise in (0.0, TRACKER_SD):
-            name = f"{kind}, noise {noise:g}"
-            if not re.search(rows, name):
-                continue
-            fits = (wb.fit_langevin(make(s, noise=noise), truth.POTENTIAL) for s in range(studies))
-            table = pd.DataFrame(map(errors, fits))
-            holding = table[table.holds > 0]
-            cells = [
-                *(summary(table[column]) for column in ("mass", "wells", "bowl")),
-                *(f"{holding[column].mean():.0f}" for column in ("mass covered", "wells covered")),
-                f"{table.holds.mean():.0f}",
-                f"{table.resting.mean():.1f}",
-            ]
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    """Print a table with a row for each maker of studies."""
+    print(f"In % over {studies} simulated studies, without and then with tracker noise.")
+    print("Errors: root mean square (worst). Coverage is among the fits that hold.")
+    print("| recording | mass | wells | mass covered | wells covered | hold |")
+    for name, make in makers.items():
+        if re.search(rows, name):
+            both = (cells(partial(make, noise=noise), studies) for noise in (0.0, TRACKER_SD))
+            print(f"| {name} | {' | '.join(map('; '.join, zip(*both, strict=True)))} |", flush=True)
+
+
+def cells(make: Callable[[int], xr.Dataset], studies: int) -> list[str]:
+    """One row's figures, for one level of tracker noise."""
+    fits = (wb.fit_langevin(make(seed), truth.POTENTIAL) for seed in range(studies))
+    table = pd.DataFrame(map(errors, fits))
+    covered = table.loc[table.holds > 0, ["mass covered", "wells covered"]].mean()
+    shares = (f"{share:.0f}" if share >= 0 else "none" for share in [*covered, table.holds.mean()])
+    return [summary(table.mass), summary(table.wells), *shares]
 
 
 def summary(error: pd.Series) -> str:
     worst = error[error.abs().idxmax()]
-    return f"{np.sqrt(np.mean(error**2)):.1f}, {error.mean():+.1f}, {worst:+.1f}"
+    return f"{np.sqrt(np.mean(error**2)):.1f} ({worst:+.1f})"
 
 
 def recordings(studies: int, rows: str = "") -> None:
@@ -162,7 +155,7 @@ def formulas(studies: int) -> None:
 PARTS = recordings, rests, resting_groups, papers_method, cut_off_wells, traps, groups, formulas
 
 
-def main(studies: int = 20, *parts: str) -> None:
+def main(studies: int = 10, *parts: str) -> None:
     known = {part.__name__: part for part in PARTS}
     for part in parts or known:
         name, *rows = part.split(":", 1)

@@ -15,7 +15,7 @@ from benchmarks.everything import DATA, Inputs
 from benchmarks.timing import wall_seconds
 
 WORKER_BYTES = 700e6
-FILES, PATHS, SECONDS = 170, 100, 100  # at 60 Hz: 100 million samples
+FILES, PATHS, SECONDS = 100, 100, 100  # at 60 Hz: 60 million samples
 SEARCH = f"wb.read(r'{DATA}/search_samples.csv.gz')"
 FIRST_CALLS = {
     "pacf": f"wb.pacf({SEARCH})",
