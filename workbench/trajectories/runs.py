@@ -1,4 +1,15 @@
-"""Clean arrays for the numerics: no lost positions, no repeated times, cut at every break."""
+"""From a dataset to clean arrays for the numerics: no lost positions and no repeated times.
+
+Every analysis starts from the `Runs` that one of the functions here gives. They differ only in
+where they cut a trial.
+
+Terms:
+    run: the samples of a trial that share a run number in the dataset. Reading starts a new run
+        after lost positions, after a long gap in time, and where a pen is lifted or put down.
+    stretch: consecutive samples of one trial that an analysis may treat as unbroken.
+    step, move: the seconds, and the distance, from the sample before in the same stretch.
+    offsets: where each of some segments that lie end to end starts, and then where the last ends.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,28 +20,43 @@ import xarray as xr
 from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, offsets_of
 from workbench.trajectories.dataset import channel_names, validate
 
-MISSED_SAMPLE = 1.5  # a step this many times the usual one, or as many times shorter, is a break
+MISSED_SAMPLE = 1.5  # usual steps: halfway to the double step that a missed sample leaves
 
 
 @dataclass(frozen=True)
 class Runs:
-    """Stretches of samples, end to end; stretch ``k`` is ``offsets[k]:offsets[k + 1]``."""
+    """Stretches of samples, end to end; stretch ``k`` is ``offsets[k]:offsets[k + 1]``.
 
-    time: Floats
-    position: Floats
+    No stretch is empty, and they are in the order of their trials. The arrays may be the
+    dataset's own, and must not be changed.
+    """
+
+    time: Floats  # for each sample, the seconds on its trial's clock
+    position: Floats  # (sample, axis)
     source: Ints  # for each sample, its index in the dataset (the first, of those averaged)
     offsets: Ints
     trial: Ints  # for each stretch, the index of its trial
     run: np.ndarray  # for each stretch, the dataset's run number
 
     @property
+    def firsts(self) -> Ints:
+        """The index of each stretch's first sample."""
+        return self.offsets[:-1]
+
+    @property
+    def lasts(self) -> Ints:
+        """The index of each stretch's last sample."""
+        return self.offsets[1:] - 1
+
+    @property
     def lengths(self) -> Ints:
+        """The number of samples in each stretch."""
         return np.diff(self.offsets)
 
     @property
     def spans(self) -> Floats:
         """The seconds from each stretch's first sample to its last."""
-        return self.time[self.offsets[1:] - 1] - self.time[self.offsets[:-1]]
+        return self.time[self.lasts] - self.time[self.firsts]
 
     def steps(self) -> Floats:
         """The time from the sample before; NaN at the start of a stretch."""
@@ -38,25 +64,33 @@ class Runs:
 
     def moves(self) -> Floats:
         """The distance from the sample before; NaN at the start of a stretch."""
-        squares = np.zeros(len(self.time))
+        squares = np.zeros(self.time.shape)
         for axis in self.position.T:
-            squares[1:] += np.diff(axis) ** 2
-        squares[self.offsets[:-1]] = np.nan
+            squares += steps_within(axis, self.offsets) ** 2
         return np.sqrt(squares, out=squares)
 
     def ages(self) -> Ints:
         """How many samples precede each in its stretch."""
-        return np.arange(len(self.time)) - np.repeat(self.offsets[:-1], self.lengths)
+        return np.arange(self.time.size) - np.repeat(self.firsts, self.lengths)
 
     def split(self, starts: Bools) -> "Runs":
         """The same samples, with a new stretch from each flagged one."""
         if not starts.any():
             return self
         starts = starts.copy()
-        starts[self.offsets[:-1]] = True
+        starts[self.firsts] = True
         offsets = offsets_at(starts)
-        parent = np.searchsorted(self.offsets, offsets[:-1], side="right") - 1
+        parent = segment_of(offsets[:-1], self.offsets)
         return replace(self, offsets=offsets, trial=self.trial[parent], run=self.run[parent])
+
+    def joined(self, continues: Bools | bool = True) -> "Runs":
+        """The same samples, with each flagged stretch joined to the one before it in its trial.
+
+        By default all are, which leaves one stretch for each trial that has samples.
+        """
+        starts = changes(self.trial) | np.logical_not(continues)
+        offsets = self.offsets[np.append(starts, True)]
+        return replace(self, offsets=offsets, trial=self.trial[starts], run=self.run[starts])
 
     def only(self, kept: Bools) -> "Runs":
         """The flagged stretches."""
@@ -82,58 +116,71 @@ class Runs:
         """For each sample, the index of its trial."""
         return np.repeat(self.trial, self.lengths)
 
+    def for_samples(self, by_trial: np.ndarray) -> np.ndarray:
+        """For each sample, its trial's value, given a value for each trial."""
+        return np.repeat(by_trial[self.trial], self.lengths)
+
     def trial_offsets(self, n_trials: int) -> Ints:
         """Where each trial's samples start, and after them where the last trial's end."""
         return self.offsets[np.searchsorted(self.trial, np.arange(n_trials + 1))]
 
+    def seconds(self, n_trials: int) -> np.ndarray:
+        """For each trial, the time that its stretches last in all."""
+        return np.bincount(self.trial, self.spans, n_trials)
+
+    def end_points(self, n_trials: int, missing: float = 0.0) -> tuple[Floats, Floats]:
+        """The (trial, axis) first and last positions; `missing` for a trial without samples."""
+        trials = self.joined()
+        start, end = np.full((2, n_trials, self.position.shape[1]), missing)
+        start[trials.trial] = self.position[trials.firsts]
+        end[trials.trial] = self.position[trials.lasts]
+        return start, end
+
 
 def located(position: Floats) -> Bools:
-    """Which samples have a position."""
-    found = np.isfinite(position[:, 0])
-    for axis in position.T[1:]:
+    """Which rows of (sample, axis) positions are known. The others are *lost*."""
+    first, *others = position.T  # an axis at a time is far quicker than `all(axis=1)`
+    found = np.isfinite(first)
+    for axis in others:
         found &= np.isfinite(axis)
     return found
 
 
-def recorded_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
-    """The dataset's runs without lost positions, and with equal times averaged.
+def whole_trials(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
+    """One stretch for each trial, of the samples that have a position. Equal times stay.
 
     `keep` flags the samples to use, such as those with the pen down.
     """
-    bounds = validate(ds)
-    run = ds.run.values
+    offsets = validate(ds)
     time = ds.time.values
-    position = np.ascontiguousarray(ds.position.values, dtype=float)
-    used = located(position) if keep is None else located(position) & keep
-    source = np.flatnonzero(used)
-    if len(source) < len(time):
-        run = run[used]
-        time = time[used]
-        position = position.take(source, axis=0)
-    starts = changes(run)
-    firsts = np.searchsorted(source, bounds)
-    starts[firsts[firsts < len(source)]] = True
-    trial = np.searchsorted(bounds, source[starts], side="right") - 1
-    run = run[starts]
-    fresh = starts | changes(time)
-    if not fresh.all():
-        time = time[fresh]
-        position = _averaged(position, fresh)
-        source = source[fresh]
-        starts = starts[fresh]
-    return Runs(time, position, source, offsets_at(starts), trial, run)
+    position = np.ascontiguousarray(ds.position.values, float)
+    trial = np.arange(ds.sizes["trial"])
+    every = Runs(time, position, np.arange(time.size), offsets, trial, run=np.zeros_like(trial))
+    found = located(position)
+    return every.keeping(found if keep is None else found & keep)
 
 
-def _averaged(position: Floats, fresh: Bools) -> Floats:
-    """The mean of each fresh sample and the repeats that follow it."""
-    means = position.compress(fresh, axis=0)
-    repeats = np.flatnonzero(~fresh)
-    owner = repeats - np.arange(1, len(repeats) + 1)
-    groups = offsets_at(changes(owner))
-    # Summing differences keeps a position that did not change exactly as it was.
-    spread = np.add.reduceat(position.take(repeats, axis=0) - means[owner], groups[:-1])
-    means[owner[groups[:-1]]] += spread / (np.diff(groups)[:, None] + 1)
-    return means
+def recorded_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
+    """The dataset's runs without lost positions, and with the positions at equal times averaged.
+
+    `keep` flags the samples to use, such as those with the pen down.
+    """
+    trials = whole_trials(ds, keep)
+    run = ds.run.values[trials.source]
+    runs = trials.split(changes(run))
+    return _averaged(replace(runs, run=run[runs.firsts]))
+
+
+def _averaged(runs: Runs) -> Runs:
+    """The runs with one sample, at the mean position, for those of a stretch that share a time."""
+    repeated = runs.steps() == 0
+    result = runs.keeping(~repeated)  # a copy, unless nothing is repeated
+    if result is not runs:
+        repeats, owner = flagged_with_owners(repeated)
+        # Adding differences keeps a position that did not change exactly as it was.
+        differences = runs.position[repeats] - result.position[owner]
+        np.add.at(result.position, owner, differences / (np.bincount(owner)[owner, None] + 1))
+    return result
 
 
 def unbroken_runs(ds: xr.Dataset) -> Runs:
@@ -144,7 +191,7 @@ def unbroken_runs(ds: xr.Dataset) -> Runs:
 def cut_at_lost(ds: xr.Dataset, runs: Runs) -> Runs:
     """Some of a dataset's samples, with a new stretch after each of its lost positions."""
     after = np.searchsorted(runs.source, np.flatnonzero(~located(ds.position.values)))
-    starts = np.zeros(len(runs.time) + 1, dtype=bool)
+    starts = np.zeros(runs.time.size + 1, dtype=bool)
     starts[after] = True
     return runs.split(starts[:-1])
 
@@ -155,47 +202,64 @@ def bridged_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
     A run that starts on a lost sample marks a real break, and so does a change of ``contact``.
     """
     runs = recorded_runs(ds, keep)
-    firsts = runs.source[runs.offsets[:-1]]
-    lasts = np.roll(runs.source[runs.offsets[1:] - 1], 1)
-    bridged = ~located(ds.position.values[firsts - 1])
-    bridged &= ds.run.values[firsts - 1] == np.roll(runs.run, 1)
-    bridged &= ds.time.values[firsts] > ds.time.values[lasts]
+    # For each stretch, three of the dataset's samples:
+    first = runs.source[runs.firsts]
+    preceding = first - 1
+    last_seen = np.roll(runs.source[runs.lasts], 1)  # the end of the stretch before
+    time = ds.time.values
+    bridged = ~located(ds.position.values[preceding])
+    bridged &= ds.run.values[preceding] == np.roll(runs.run, 1)
+    bridged &= time[first] > time[last_seen]
     if "contact" in channel_names(ds):
-        bridged &= (ds.contact.values[firsts] > 0) == (ds.contact.values[lasts] > 0)
-    starts = changes(runs.trial) | ~bridged
-    offsets = runs.offsets[np.append(starts, True)]
-    return replace(runs, offsets=offsets, trial=runs.trial[starts], run=runs.run[starts])
-
-
-def steps_within(time: Floats, offsets: Ints) -> Floats:
-    """The time from the sample before; NaN at each segment's start."""
-    steps = np.empty(len(time))
-    np.subtract(time[1:], time[:-1], out=steps[1:])
-    steps[offsets[:-1]] = np.nan
-    return steps
-
-
-def quantiles(values: np.ndarray, offsets: Ints, share: float = 0.5, fewest: int = 1) -> Floats:
-    """A quantile of each segment's positive values; NaN where it has under the `fewest`."""
-    found = np.full(len(offsets) - 1, np.nan)
-    for k, (start, stop) in enumerate(pairwise(offsets.tolist())):
-        segment = values[start:stop]
-        positive = segment[segment > 0]
-        if len(positive) >= fewest:
-            positive.sort()
-            found[k] = positive[int(share * (len(positive) - 1))]
-    return found
-
-
-def usual_steps(runs: Runs, n_trials: int) -> Floats:
-    """Each trial's median step."""
-    return quantiles(runs.steps(), runs.trial_offsets(n_trials))
+        touching = ds.contact.values > 0
+        bridged &= touching[first] == touching[last_seen]
+    return runs.joined(bridged)
 
 
 def even_runs(ds: xr.Dataset) -> Runs:
     """The runs, also broken at each step far from its trial's median, such as a missed sample."""
     runs = recorded_runs(ds)
-    steps = runs.steps()
-    bounds = runs.trial_offsets(ds.sizes["trial"])
-    steps /= np.repeat(quantiles(steps, bounds), np.diff(bounds))
-    return runs.split((steps > MISSED_SAMPLE) | (steps < 1 / MISSED_SAMPLE))
+    ratio = runs.steps() / runs.for_samples(usual_steps(runs, ds.sizes["trial"]))
+    return runs.split((ratio > MISSED_SAMPLE) | (ratio < 1 / MISSED_SAMPLE))
+
+
+def usual_steps(runs: Runs, n_trials: int) -> Floats:
+    """Each trial's median step, in seconds; NaN if it has none."""
+    return quantiles(runs.steps(), runs.trial_offsets(n_trials))
+
+
+def steps_within(values: Floats, offsets: Ints) -> Floats:
+    """Each value less the one before; NaN at the start of each segment."""
+    steps = np.empty(values.shape)
+    np.subtract(values[1:], values[:-1], out=steps[1:])
+    steps[offsets[:-1]] = np.nan
+    return steps
+
+
+def segment_of(indices: Ints, offsets: Ints) -> Ints:
+    """For each index, the number of the segment that it lies in."""
+    return np.searchsorted(offsets, indices, side="right") - 1
+
+
+def flagged_with_owners(flags: Bools) -> tuple[Ints, Ints]:
+    """The indices of the flagged elements, and for each the last unflagged one before it.
+
+    That *owner* is given as an index among the unflagged elements alone.
+    """
+    flagged = np.flatnonzero(flags)
+    return flagged, flagged - np.arange(flagged.size) - 1
+
+
+def quantiles(values: np.ndarray, offsets: Ints, share: float = 0.5, fewest: int = 1) -> Floats:
+    """A quantile of each segment's positive values; NaN where it has under the `fewest`.
+
+    It is the lower of the two nearest values, never one between them.
+    """
+    positive = np.flatnonzero(values > 0)
+    ordered = np.append(values[positive], np.nan)  # so that an empty last segment has an index
+    bounds = np.searchsorted(positive, offsets)
+    for start, stop in pairwise(bounds.tolist()):
+        ordered[start:stop].sort()
+    counts = np.diff(bounds)
+    rank = (share * (counts - 1)).astype(np.int64)
+    return np.where(counts >= fewest, ordered[bounds[:-1] + rank], np.nan)

@@ -6,13 +6,8 @@ from workbench.langevin.fit.findings import BLURRED_INERTIA, LONG_STEP
 from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin
 from workbench.langevin.fit.mixed.inference import INTERVAL
 from workbench.langevin.fit.paper.equation import Equation, place_of, regressors, steps_from
-from workbench.langevin.fit.recording.samples import (
-    DataSummary,
-    Samples,
-    Treatment,
-    share_of,
-    summarise,
-)
+from workbench.langevin.fit.recording.samples import Samples, Treatment, share_of
+from workbench.langevin.fit.recording.summary import DataSummary, summarise
 from workbench.langevin.fit.refusals import check_columns, check_terms
 from workbench.langevin.fit.residuals import typical_residuals
 from workbench.langevin.fit.result import LangevinFit

@@ -10,7 +10,7 @@ from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints, changes
 from workbench.langevin.fit.mixed.crossproducts import sum_by
 from workbench.langevin.fit.mixed.inference import Strata
-from workbench.langevin.fit.recording.samples import DataSummary
+from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.fit.refusals import FORMULA, LEVELS
 from workbench.stats import MEAN, Formula, independent_units, ordered_levels, parse_formula
 from workbench.trajectories.dataset import text, texts

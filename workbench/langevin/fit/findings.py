@@ -15,7 +15,7 @@ from workbench._support.wording import (
     sampling_rate,
 )
 from workbench.langevin.fit.mixed.inference import INTERVAL
-from workbench.langevin.fit.recording.samples import DataSummary
+from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.fit.tables import Results, feature_columns
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import (

@@ -28,13 +28,8 @@ from workbench.langevin.fit.corrected.thinning import choose_step
 from workbench.langevin.fit.design import Design, check_testable, design_of, level_codes
 from workbench.langevin.fit.favoured import Favoured
 from workbench.langevin.fit.paper.estimation import PaperEstimation
-from workbench.langevin.fit.recording.samples import (
-    DataSummary,
-    Treatment,
-    share_of,
-    summarise,
-    thinned,
-)
+from workbench.langevin.fit.recording.samples import Treatment, share_of, thinned
+from workbench.langevin.fit.recording.summary import DataSummary, summarise
 from workbench.langevin.fit.residuals import filter_residuals, typical_residuals
 from workbench.langevin.fit.result import LangevinFit
 from workbench.langevin.fit.tables import Results, feature_columns

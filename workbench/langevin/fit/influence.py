@@ -16,7 +16,7 @@ from scipy.special import exprel
 
 from workbench._support.arrays import Floats
 from workbench.langevin.fit.mixed.inference import Estimates
-from workbench.langevin.fit.recording.samples import DataSummary
+from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.terms import Barrier, Place, Potential, Well, squared_lengths
 from workbench.stats import TTest
 from workbench.trajectories.arena import outline_kind

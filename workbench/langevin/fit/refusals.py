@@ -7,7 +7,7 @@ import numpy as np
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats
 from workbench._support.wording import number
-from workbench.langevin.fit.recording.samples import DataSummary
+from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.terms import (
     Drag,
     FeatureTerm,

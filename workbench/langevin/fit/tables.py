@@ -14,7 +14,7 @@ import pandas as pd
 
 from workbench._support.arrays import Floats
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
-from workbench.langevin.fit.recording.samples import DataSummary
+from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import FeatureTerm, Potential
 from workbench.stats import holm

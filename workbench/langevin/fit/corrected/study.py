@@ -23,14 +23,8 @@ from workbench.langevin.fit.corrected.rows import Rows, make_rows
 from workbench.langevin.fit.corrected.scoring import quadratics
 from workbench.langevin.fit.design import Design
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up
-from workbench.langevin.fit.recording.samples import (
-    LEAD,
-    DataSummary,
-    Samples,
-    Treatment,
-    share_of,
-    thinned,
-)
+from workbench.langevin.fit.recording.samples import LEAD, Samples, Treatment, share_of, thinned
+from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.parameters import Parameters
 from workbench.langevin.terms import Potential, Term
 from workbench.trajectories.parts import Loader

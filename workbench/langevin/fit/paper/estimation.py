@@ -24,7 +24,8 @@ from workbench.langevin.fit.mixed.model import MixedModel, Solution
 from workbench.langevin.fit.mixed.structure import Coefficients, Structure
 from workbench.langevin.fit.paper.equation import paper_columns
 from workbench.langevin.fit.paper.regression import Regression, coefficient_index
-from workbench.langevin.fit.recording.samples import LEAD, DataSummary, Treatment
+from workbench.langevin.fit.recording.samples import LEAD, Treatment
+from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.fit.refusals import check_columns
 from workbench.langevin.terms import Potential, Term
 from workbench.trajectories.parts import Loader

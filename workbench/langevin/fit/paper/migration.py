@@ -17,7 +17,8 @@ from workbench.langevin.fit import tables
 from workbench.langevin.fit.mixed.inference import TEST, Estimates
 from workbench.langevin.fit.paper.equation import Equation
 from workbench.langevin.fit.paper.regression import Regression
-from workbench.langevin.fit.recording.samples import DataSummary, Treatment
+from workbench.langevin.fit.recording.samples import Treatment
+from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import Drag, restore_terms
 from workbench.stats import independent_units

@@ -10,7 +10,7 @@ from workbench._support.arrays import Floats, Ints
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates, t_tests
 from workbench.langevin.fit.paper.equation import Equation
-from workbench.langevin.fit.recording.samples import DataSummary
+from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import FeatureTerm, Intercept, Potential, Spring, Term
 from workbench.trajectories.dataset import text

@@ -1,19 +1,21 @@
-"""The loop that thins samples."""
+"""The compiled loop of `samples.thinned`."""
 
 import numpy as np
 
-from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.arrays import Bools, Floats
 from workbench._support.compiled import kernel
 
 
 @kernel
-def spaced(time: Floats, offsets: Ints, least: float) -> Bools:
-    """The samples to keep, so that each is at least `least` seconds after the last."""
-    kept = np.zeros(len(time), np.bool_)
-    for k in range(len(offsets) - 1):
-        last = -np.inf
-        for i in range(offsets[k], offsets[k + 1]):
-            if time[i] - last >= least:
-                kept[i] = True
-                last = time[i]
+def spaced(time: Floats, steps: Floats, least: float) -> Bools:
+    """Which samples to keep, so that each is at least `least` seconds after the last one kept.
+
+    `steps` is NaN at the first sample of each stretch, which is always kept.
+    """
+    kept = np.isnan(steps)
+    last_kept = 0.0
+    for i, now in enumerate(time):
+        if kept[i] or now - last_kept >= least:
+            kept[i] = True
+            last_kept = now
     return kept
