@@ -1,5 +1,10 @@
-"""The ``workbench`` command. Each command imports what it needs, so that help comes at once."""
+"""The ``workbench`` command. Each command imports what it needs, so that help comes at once.
 
+Typer makes a command of each decorated function: its docstring is the help, and its annotations
+declare the options. `main` is the entry point, and turns errors and signals into one line.
+"""
+
+import gc
 import inspect
 import signal
 import sys
@@ -26,6 +31,7 @@ app = typer.Typer(
 
 
 def _option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
+    """A Typer option whose help shows no default. `metavar` stands for its value there."""
     return typer.Option(*names, help=help, metavar=metavar, show_default=False, **more)
 
 
@@ -33,33 +39,31 @@ Files = Annotated[
     list[str],
     typer.Argument(help="Files, folders, globs or a {label} pattern.", metavar="FILE..."),
 ]
-READING = {  # the keywords of `wb.read`
-    "trials": Annotated[Path | None, _option("A table of labels, a row for each trial.", "FILE")],
-    "features": Annotated[Path | None, _option("A table of stimulus features.", "FILE")],
-    "columns": Annotated[str | None, _option("Which is which: '{time: t, x: px}'.", "MAPPING")],
-    "rate": Annotated[float | None, _option("Samples a second, if there are no times.", "HZ")],
-    "time_unit": Annotated[str | None, _option("The unit of the times: s, ms, ...", "UNIT")],
-    "keypoint": Annotated[str | None, _option("The body part or marker to follow.", "NAME")],
-    "up": Annotated[str | None, _option("The vertical one of three axes: y, z, -y, ...", "AXIS")],
-    "units": Annotated[str | None, _option("The unit of position: cm, px, ...", "UNIT")],
-    "encoding": Annotated[
-        str | None, _option("That of text which is not Unicode: cp1252, ...", "NAME")
-    ],
-    "decimal": Annotated[str | None, _option("The decimal mark: . or ,", "MARK")],
-    "date_order": Annotated[str | None, _option("Of dates like 01/02/24: dmy, mdy, ymd.", "ORDER")],
-    "format": Annotated[str | None, _option("The format, if it is not recognised.", "NAME")],
-    "ids_within": Annotated[str | None, _option("Ids restart in each level of this.", "LABEL")],
-    "y_down": Annotated[bool | None, _option("Whether y runs down, as in a video.")],
-    "split_trials": Annotated[bool | None, _option("Start a trial where the clock restarts.")],
-    "match_case": Annotated[bool | None, _option("Tell apart labels such as cat and CAT.")],
-    "skip_bad": Annotated[bool | None, _option("Read the other files if some fail.")],
+READING = {  # each keyword of `wb.read`: its type, its help, and what stands for its value there
+    "trials": (Path, "A table of labels, a row for each trial.", "FILE"),
+    "features": (Path, "A table of stimulus features.", "FILE"),
+    "columns": (str, "Which is which: '{time: t, x: px}'.", "MAPPING"),
+    "rate": (float, "Samples a second, if there are no times.", "HZ"),
+    "time_unit": (str, "The unit of the times: s, ms, ...", "UNIT"),
+    "keypoint": (str, "The body part or marker to follow.", "NAME"),
+    "up": (str, "The vertical one of three axes: y, z, -y, ...", "AXIS"),
+    "units": (str, "The unit of position: cm, px, ...", "UNIT"),
+    "encoding": (str, "That of text which is not Unicode: cp1252, ...", "NAME"),
+    "decimal": (str, "The decimal mark: . or ,", "MARK"),
+    "date_order": (str, "Of dates like 01/02/24: dmy, mdy, ymd.", "ORDER"),
+    "format": (str, "The format, if it is not recognised.", "NAME"),
+    "ids_within": (str, "Ids restart in each level of this.", "LABEL"),
+    "y_down": (bool, "Whether y runs down, as in a video.", None),
+    "split_trials": (bool, "Start a trial where the clock restarts.", None),
+    "match_case": (bool, "Tell apart labels such as cat and CAT.", None),
+    "skip_bad": (bool, "Read the other files if some fail.", None),
 }
 Jobs = Annotated[int | None, _option("How many cores to use; all by default.", "N", min=1)]
 Scheduler = Annotated[str | None, _option("A Dask scheduler to send the work to.", "ADDRESS")]
 
 
 class _WithPairs(TyperCommand):
-    """Older versions of Typer have no annotation for a repeated option with two values."""
+    """A command whose repeated option ``-p`` takes two values. Older Typers cannot declare it."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for option in self.params:
@@ -71,12 +75,12 @@ class _WithPairs(TyperCommand):
 def _reads(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `READING` in place of its last argument, ``**options``."""
     *parameters, _ = inspect.signature(command).parameters.values()
-    parameters += [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in READING.items()
-    ]
+    for name, (kind, help, metavar) in READING.items():
+        option = Annotated[kind | None, _option(help, metavar)]  # type: ignore[valid-type]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(name, keyword, default=None, annotation=option))
+        command.__annotations__[name] = option
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ |= READING
     return command
 
 
@@ -124,10 +128,11 @@ def report(
 
     given = [{key: parameters.parse_value(key, value)} for key, value in parameter or []]
     stored = parameters.read_sets(params) if params else {}
-    merged = partial(reduce, parameters.overridden, given)
+    merged = partial(reduce, parameters.overridden, given)  # a stored set, with each -p over it
     sets = [merged(one) for one in stored] if isinstance(stored, list) else merged(stored)
     for page in running.run(name, sets, out, each=each, jobs=jobs, scheduler=scheduler):
         typer.echo(f"Wrote {page}")
+    gc.freeze()  # so that Python does not search all the imported modules for garbage as it exits
 
 
 @app.command()
@@ -171,7 +176,7 @@ def strokes(
 ) -> None:
     """Decompose movements into strokes, and write the tables of strokes and of trials."""
     from workbench._support.files import write_csv
-    from workbench.reports.kernel import executor
+    from workbench.reports.settings import executor
 
     outputs = {"--out": out, "--per-trial": per_trial}
     study = _read(files, outputs, (".csv", ".csv.gz"), options)
@@ -223,16 +228,21 @@ def main() -> None:
 
 
 def _interrupt(number: int, frame: Any) -> None:
+    """End the command by an exception, so that its scratch files and kernels are cleared up."""
     for each in (signal.SIGINT, signal.SIGTERM):  # a second one must not cut the clearing up short
         signal.signal(each, signal.SIG_IGN)
     typer.echo("\nInterrupted.", err=True)
-    raise SystemExit(128 + number)
+    raise SystemExit(128 + number)  # the status by which shells report a signal
 
 
 def _read(
     files: list[str], outputs: dict[str, Any], suffixes: tuple[str, ...], options: dict[str, Any]
 ) -> Any:
-    """The study in these files, if each option in `outputs` names a fit place to write to."""
+    """The study in these files, read with the `options` of `READING` that were given.
+
+    First it checks the `outputs`, which are paths by the names of their options. Each must end in
+    one of the `suffixes`, and be neither an input nor another output.
+    """
     from workbench.io import list_files
     from workbench.reports.parameters import parse_value
 
@@ -248,7 +258,7 @@ def _read(
         if out.exists() and any(map(out.samefile, [*list_files(files), *tables])):
             raise ValueError(f"{out} is one of the inputs. Choose another {option}.")
     if "columns" in options:
-        options["columns"] = parse_value("--columns", options["columns"])
-        if not isinstance(options["columns"], dict | list):
+        options["columns"] = columns = parse_value("--columns", options["columns"])
+        if not isinstance(columns, dict | list):
             raise ValueError("--columns must be a mapping, such as '{time: t, x: px, y: py}'.")
     return wb.read(files, **options)

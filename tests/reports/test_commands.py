@@ -29,6 +29,15 @@ def test_help_loads_nothing_heavy():
     assert shown.endswith("set()\n")
 
 
+def test_nothing_heavy_is_loaded_before_a_reports_kernel_starts():
+    script = (
+        "import sys, workbench.reports.running\n"
+        "print({'numpy', 'IPython', 'papermill', 'nbconvert'} & set(sys.modules))"
+    )
+    shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert shown == "set()\n"
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.nc"])
 def test_what_convert_writes_reads_back(workbench, samples, tmp_path, name):
     assert workbench("convert", samples, "--out", name).returncode == 0

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import workbench as wb
 from tests.widgets.lab import chromium
-from workbench.reports import export, privacy, run, tables
+from workbench.reports import export, folders, privacy, run, tables
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_a_report_of_own_data_is_fit_to_send(workbench, samples, tmp_path, brows
 def test_folders_outside_the_current_one_are_cut(tmp_path):
     (folder := tmp_path / "ann lee" / "study").mkdir(parents=True)
     given = {"data": [f"{folder}/{{participant}}/*.csv"], "trials": str(folder / "t.csv")}
-    shown = privacy.without_folders(given, given)
+    shown = folders.without_folders(given, given)
     assert shown == {"data": ["…/{participant}/*.csv"], "trials": "…/t.csv"}
 
 

@@ -10,9 +10,10 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+if TYPE_CHECKING:  # ``workbench report`` starts its kernel sooner without pandas
+    import pandas as pd
 
 PathLike = str | os.PathLike[str]
 
@@ -79,7 +80,7 @@ def unguard(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
-def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+def write_csv(table: "pd.DataFrame", path: PathLike) -> None:
     """Write a table, with its index if that is named, as CSV that is safe in a spreadsheet."""
     table = table.reset_index(drop=not any(table.index.names))
     for name in table.select_dtypes(exclude=["number", "bool", "datetime"]):

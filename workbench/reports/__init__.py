@@ -1,6 +1,10 @@
 """Parameterized notebooks, run by papermill and written as offline HTML.
 
-`Report` is what a notebook uses, and `run` is what ``workbench report`` calls.
+A report takes two processes. In the command's process, `running.run` calls `planning`, `execution`,
+`export` and `publishing`, in that order. The other process is the notebook's kernel, where the
+notebook uses `report.Report`, which calls `inputs`, `privacy`, `tables` and `kernel`.
+
+The command's side imports neither pandas nor xarray unless it must, so that the kernel starts soon.
 """
 
 import lazy_loader

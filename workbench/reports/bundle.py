@@ -1,9 +1,9 @@
-"""The notebooks and example data that come with the package."""
+"""The notebooks and example data that come with the package, which ``workbench init`` copies."""
 
 import shutil
 from pathlib import Path
 
-from workbench._support.files import PathLike, atomic
+from workbench._support.files import atomic
 
 # The slowest first, so that reports which run side by side end together.
 REPORTS = ("potential", "simulation", "primitives", "pacf")
@@ -11,19 +11,22 @@ REPORTS = ("potential", "simulation", "primitives", "pacf")
 
 def root() -> Path:
     """The folder that holds ``notebooks/`` and ``data/``: in the wheel, or else the checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "_bundled" if (package / "_bundled").is_dir() else package.parent
+    package = Path(__file__).resolve().parent.parent
+    bundled = package / "_bundled"
+    return bundled if bundled.is_dir() else package.parent
 
 
-def copy_to(folder: PathLike) -> tuple[list[Path], list[Path]]:
+def copy_to(folder: Path) -> tuple[list[Path], list[Path]]:
     """Copy the notebooks and data. Returns the new files, and those left as they were."""
     copied: list[Path] = []
     kept: list[Path] = []
-    for source in sorted([*(root() / "notebooks").rglob("*"), *(root() / "data").rglob("*")]):
-        name = source.relative_to(root())
-        if source.is_dir() or any(part.startswith((".", "__")) for part in name.parts):
+    top = root()
+    for source in sorted([*top.glob("notebooks/**/*"), *top.glob("data/**/*")]):
+        name = source.relative_to(top)
+        is_hidden = any(part.startswith((".", "__")) for part in name.parts)  # as caches are
+        if is_hidden or source.is_dir():
             continue
-        target = Path(folder) / name
+        target = folder / name
         if target.exists():
             kept.append(target)
             continue

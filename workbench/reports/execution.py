@@ -1,4 +1,8 @@
-"""One notebook, run by papermill in a kernel of this very Python."""
+"""One notebook, run by papermill in a kernel of this very Python.
+
+`running` makes an `Execution` for each report, and runs it on a thread of its own. The main thread
+reads its progress, and stops it after an interruption.
+"""
 
 import json
 import logging
@@ -6,22 +10,21 @@ import os
 import re
 import sys
 import tempfile
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
-from nbclient.exceptions import DeadKernelError
 
-from workbench._support.display import PROGRESS, progress_in
-from workbench.reports import kernel
-from workbench.reports.parameters import Parameters
+from workbench._support.progress import PROGRESS, progress_in
+from workbench.reports.planning import Plan
+from workbench.reports.settings import VARIABLE, Settings
 
 MAX_SOCKET_PATH = 90  # bytes; macOS allows 104, and Jupyter adds a suffix
-START_SECONDS = 180
+START_SECONDS = 180  # before a kernel counts as not starting; generous, for a busy machine
 # The errors whose message is written for users, by the names under which a kernel reports them.
 MISTAKES = ("ValueError", "Refusal", "OSError", "FileNotFoundError", "PermissionError")
 
@@ -29,121 +32,145 @@ logging.getLogger("papermill").addHandler(logging.NullHandler())  # failures are
 
 
 class _ThisPython(AsyncKernelManager):
-    """Starts the running interpreter, whatever kernelspecs are installed."""
+    """A manager whose kernel is the running interpreter, whatever kernelspecs are installed."""
 
     _client: Any = None
 
     @property
     def kernel_spec(self) -> KernelSpec:
-        launch = [sys.executable, "-P", "-m", "ipykernel", "-f", "{connection_file}"]
-        options = [f"--ext={kernel.__name__}", "--HistoryManager.enabled=False"]
-        return KernelSpec(argv=launch + options, language="python", display_name="Python 3")
+        # -P keeps the user's files in the current folder from shadowing modules.
+        command = [sys.executable, "-P", "-m", "ipykernel", "-f", "{connection_file}"]
+        command += ["--ext=workbench.reports.kernel", "--HistoryManager.enabled=False"]
+        return KernelSpec(argv=command, language="python", display_name="Python 3")
 
     def client(self, **options: Any) -> Any:
+        """The client that papermill asks for, which is remembered for `close`."""
         self._client = super().client(**options)
         return self._client
 
     def close(self) -> None:
-        """Papermill clears up only after a kernel that it started itself."""
-        if self._client is not None and self._client.channels_running:
+        """End the client and the kernel. Papermill does so only for a kernel that it started."""
+        if self._client and self._client.channels_running:
             self._client.stop_channels()
         if self.has_kernel:
             run_sync(self.shutdown_kernel)(now=True)
 
 
 class Execution:
-    """A run that another thread can watch and stop."""
+    """The run of one plan's notebook: ``with execution.kernel(settings): execution.run()``.
 
-    def __init__(self, notebook: Any, parameters: Parameters) -> None:
-        self.notebook = notebook
-        self.parameters = parameters
-        self.cells = sum(cell.cell_type == "code" for cell in notebook.cells)
-        if parameters:
-            self.cells += 1  # papermill adds one that sets them
+    Attributes:
+        cells: The number of code cells.
+        cells_done: How many of them have run.
+        activity: The words of the running cell's progress bar, if it shows one.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.cells = sum(cell.cell_type == "code" for cell in plan.notebook.cells)
+        if plan.parameters:
+            self.cells += 1  # papermill adds a cell that sets them
         self.cells_done = 0
         self.activity = ""
         self._manager: _ThisPython | None = None
+        self._process: Any = None
 
-    def run(self, settings: kernel.Settings) -> Any:
-        """The executed notebook. If a cell fails, a ValueError gives the cause."""
+    @contextmanager
+    def kernel(self, settings: Settings) -> Iterator[None]:
+        """A block for which a kernel lives. The block begins while the kernel is still starting."""
         with tempfile.TemporaryDirectory(prefix="wb-") as folder:
-            log = Path(folder) / "log"
-            manager = _manager(Path(folder))
-            self._manager = manager
+            self._log = Path(folder, "log")  # what the kernel prints outside any cell
+            self._manager = manager = _manager(folder)
             try:
-                with log.open("wb") as file:
+                with self._log.open("wb") as file:
                     environment = _environment(settings, folder)
                     run_sync(manager.start_kernel)(env=environment, stdout=file, stderr=file)
-                return self._execute(manager)
-            except papermill.PapermillExecutionError as error:
-                raise ValueError(_cause(error)) from error
-            except (DeadKernelError, RuntimeError) as error:
-                said = log.read_text(errors="replace").strip().splitlines()
-                cause = said[-1] if said else "it may have run out of memory"
-                raise OSError(f"Python stopped while running the notebook: {cause}") from error
+                self._process = manager.provisioner.process  # type: ignore[union-attr]
+                yield
             finally:
                 manager.close()
 
+    def run(self) -> Any:
+        """The executed notebook. A cell that fails raises ValueError, and a dead kernel OSError."""
+        import papermill  # only now, so that the kernel starts meanwhile
+
+        try:
+            notebook = papermill.execute_notebook(
+                self.plan.notebook,
+                None,
+                self.plan.parameters,
+                kernel_name="python3",
+                language="python",
+                progress_bar=False,
+                start_timeout=START_SECONDS,
+                stderr_file=self,
+                km=self._manager,
+                on_cell_executed=self._advance,
+            )
+        except papermill.PapermillExecutionError as error:
+            raise ValueError(_cause(error)) from error
+        except RuntimeError as error:  # as Jupyter's clients report a dead kernel
+            lines = self._log.read_text(errors="replace").strip().splitlines()
+            cause = lines[-1] if lines else "it may have run out of memory"
+            raise OSError(f"Python stopped while running the notebook: {cause}") from error
+        self.stop()  # the system frees the kernel's memory while the page is written
+        for cell in notebook.cells:
+            if cell.get("outputs"):
+                cell.outputs = list(_without_progress(cell.outputs))
+        return notebook
+
     def stop(self) -> None:
-        """Kill the kernel, if it has started. `run` then clears up and raises."""
-        process = getattr(getattr(self._manager, "provisioner", None), "process", None)
-        if process is not None:
-            process.kill()
+        """Kill the kernel, if it has started. A `run` that is under way then raises."""
+        if self._process:
+            self._process.kill()
 
     def write(self, text: str) -> None:
-        """Take the notebook's standard error, for the progress bars in it."""
+        """Papermill sends the notebook's standard error here, which has the progress bars."""
         if (words := progress_in(text)) is not None:
             self.activity = words
 
     def flush(self) -> None:
         """Nothing waits to be written."""
 
-    def _execute(self, manager: _ThisPython) -> Any:
-        """The executed notebook, without the progress bars in its outputs."""
-        notebook = papermill.execute_notebook(
-            self.notebook,
-            None,
-            self.parameters,
-            kernel_name="python3",
-            language="python",
-            progress_bar=False,
-            start_timeout=START_SECONDS,
-            stderr_file=self,
-            km=manager,
-            on_cell_executed=self._advance,
-        )
-        for cell in notebook.cells:
-            for output in list(cell.get("outputs", [])):
-                if output.get("ename") == "SystemExit":  # which papermill takes for a success
-                    raise ValueError("The notebook called sys.exit() before it had ended.")
-                if output.get("name") == "stderr":
-                    output.text = PROGRESS.sub("", output.text).strip()
-                    if not output.text:
-                        cell.outputs.remove(output)
-        return notebook
-
     def _advance(self, **_: Any) -> None:
         self.cells_done += 1
         self.activity = ""
 
 
-def _manager(folder: Path) -> _ThisPython:
-    """On a socket file, which other users cannot reach, where the system has them."""
-    socket = str(folder / "socket")
-    private = os.name == "posix" and len(os.fsencode(socket)) < MAX_SOCKET_PATH
-    transport = {"transport": "ipc", "ip": socket} if private else {}
-    return _ThisPython(connection_file=str(folder / "kernel.json"), **transport)
+def _manager(folder: str) -> _ThisPython:
+    """A kernel's manager. Where it can, it uses socket files, which other users cannot reach."""
+    socket = os.path.join(folder, "socket")
+    can_use_files = os.name == "posix" and len(os.fsencode(socket)) < MAX_SOCKET_PATH
+    transport = {"transport": "ipc", "ip": socket} if can_use_files else {}
+    return _ThisPython(connection_file=os.path.join(folder, "kernel.json"), **transport)
 
 
-def _environment(settings: kernel.Settings, folder: str) -> dict[str, str]:
-    # The work is already spread over the cores, and the user's IPython profile must not change it.
-    threads = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    required = {kernel.SETTINGS: json.dumps(asdict(settings)), "IPYTHONDIR": folder}
-    return threads | dict(os.environ) | required
+def _environment(settings: Settings, folder: str) -> dict[str, str]:
+    """The kernel's environment variables, of which later ones override earlier ones."""
+    return {
+        # The work is already spread over the cores, so BLAS needs no threads of its own.
+        "OPENBLAS_NUM_THREADS": "1",
+        "MKL_NUM_THREADS": "1",
+        **os.environ,
+        VARIABLE: json.dumps(vars(settings)),
+        "IPYTHONDIR": folder,  # the user's IPython profile must not change a report
+    }
 
 
-def _cause(error: papermill.PapermillExecutionError) -> str:
-    """The message of a user's mistake; of anything else, also its type and place."""
+def _without_progress(outputs: list[Any]) -> Iterator[Any]:
+    """A cell's outputs less their progress bars. A cell that called `sys.exit` is refused."""
+    for output in outputs:
+        if output.get("ename") == "SystemExit":  # which papermill takes for a success
+            raise ValueError("The notebook called sys.exit() before it had ended.")
+        if output.get("name") == "stderr":
+            output.text = PROGRESS.sub("", output.text).strip()
+            if not output.text:
+                continue
+        yield output
+
+
+def _cause(error: Any) -> str:
+    """The message of a user's mistake in a cell; of any other error, also its type and place."""
     if error.ename in MISTAKES:
-        return re.sub(r"^\[Errno \d+\] ", "", str(error.evalue))
+        return re.sub(r"^\[Errno \d+\] ", "", error.evalue)
     return f"{error.ename} in cell {error.cell_index + 1}: {error.evalue}"

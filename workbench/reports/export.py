@@ -1,4 +1,12 @@
-"""An executed notebook as one HTML page that opens with its answer and needs no other file."""
+"""An executed notebook as one HTML page that opens with its answer and needs no other file.
+
+`running` calls `page` and `index`, which fill the Jinja files in ``templates/``.
+
+`Report` notes *facts* in the metadata of each output that it makes. Their *role* says what the
+output is: an "answer", a "finding", a "warning", a "figure", what was "left-out", the size of the
+"data", that those are the "example", or the "provenance". An answer names the figures that would
+show it, and the first of those that was drawn is the *lead*, which moves to the top of the page.
+"""
 
 import base64
 import io
@@ -16,9 +24,8 @@ from latex2mathml.converter import convert
 from nbconvert.filters import strip_ansi
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
-from workbench.reports import tables
 from workbench.reports.parameters import Parameters
-from workbench.reports.planning import Plan
+from workbench.reports.planning import TITLE, Plan
 
 ZIPPED_BYTES = 1_000_000  # a larger table is zipped, so that the page can still be mailed
 AT_THE_TOP = ("example", "warning", "answer", "data")  # roles that do not show in place
@@ -28,19 +35,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TITLE = re.compile(r"\A\s*# +(.+)\n?")
-_SECTION = re.compile(r"\A\s*## +(.+)\n?")
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A report, as an index lists it: with its `statements`, or with the cause of its failure."""
-
-    heading: str
-    link: str
-    title: str
-    said: dict[str, list[str]]
-    failure: str | None = None
+_SECTION = re.compile(r"\A\s*## +(.+)\n?")  # a Markdown cell that starts so opens a section
 
 
 @dataclass
@@ -50,13 +45,12 @@ class _Section:
     heading: str
     tags: list[str] = field(default_factory=list)
     parts: list[str] = field(default_factory=list)
-    has_output: bool = False
+    has_output: bool = False  # whether any of its code shows something
 
 
 def facts(notebook: Any, role: str) -> list[dict[str, Any]]:
     """What `Report` noted beside each of its outputs of one role."""
-    noted = [_noted(output) for cell in notebook.cells for output in cell.get("outputs", [])]
-    return [each for each in noted if each.get("role") == role]
+    return [_noted(output) for output in _outputs(notebook, role)]
 
 
 def statements(notebook: Any) -> dict[str, list[str]]:
@@ -67,25 +61,18 @@ def statements(notebook: Any) -> dict[str, list[str]]:
     }
 
 
-def title(notebook: Any, otherwise: str) -> str:
-    """The heading that the notebook starts with."""
-    first = notebook.cells[0] if notebook.cells else None
-    found = _TITLE.match(first.source) if first and first.cell_type == "markdown" else None
-    return found[1].strip() if found else otherwise
-
-
 def page(notebook: Any, plan: Plan, parameters: Parameters, folder: Path) -> str:
     """The report of an executed notebook, holding the tables that it wrote to `folder`."""
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    figures = {_noted(each)["name"]: each for each in outputs if "name" in _noted(each)}
+    figures = {_noted(output)["name"]: output for output in _outputs(notebook, "figure")}
     wanted = [name for answer in facts(notebook, "answer") for name in answer["figures"]]
-    lead = next((figures[name] for name in wanted if name in figures), None)
+    lead = next(filter(None, map(figures.get, wanted)), None)
     intro, *sections = _sections(notebook, plan.path.parent, lead)
-    if not facts(notebook, "provenance"):
-        sections.append(_Section("Provenance", ["folded"], [tables.provenance(parameters)]))
-    heading = title(notebook, plan.name)
+    if not facts(notebook, "provenance"):  # a user's notebook need not ask for it
+        from workbench.reports.tables import provenance
+
+        sections.append(_Section("Provenance", ["folded"], [provenance(parameters)]))
     html = _TEMPLATES.get_template("report.html").render(
-        title=f"{heading} ({plan.heading})" if plan.heading else heading,
+        title=f"{plan.title} ({plan.heading})" if plan.heading else plan.title,
         made=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
         said=statements(notebook),
         lead=lead.data["text/html"] if lead else "",
@@ -97,9 +84,15 @@ def page(notebook: Any, plan: Plan, parameters: Parameters, folder: Path) -> str
     return re.sub(r'<a href="[^"]*">', lambda link: links.get(link[0], link[0]), html)
 
 
-def index(entries: list[Entry]) -> str:
-    """A page that links the reports of several parameter sets."""
-    return _TEMPLATES.get_template("index.html").render(title="Reports", entries=entries)
+def index(outcomes: list[Any]) -> str:
+    """A page that links the reports of several parameter sets, from each `running.Outcome`."""
+    return _TEMPLATES.get_template("index.html").render(title="Reports", outcomes=outcomes)
+
+
+def _outputs(notebook: Any, role: str) -> list[Any]:
+    """The notebook's outputs that have this role."""
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    return [output for output in outputs if _noted(output).get("role") == role]
 
 
 def _noted(output: Any) -> dict[str, Any]:
@@ -108,27 +101,32 @@ def _noted(output: Any) -> dict[str, Any]:
 
 
 def _sections(notebook: Any, folder: Path, lead: Any) -> list[_Section]:
-    """What comes before the first "## " heading, and then what each one heads."""
-    sections = [_Section("")]
+    """What comes before the first "## " heading, and then what each one heads.
+
+    The title and the `lead` output are left out. `folder` is the notebook's, for its images.
+    """
+    section = _Section("")
+    sections = [section]
     for index, cell in enumerate(notebook.cells):
         tags = cell.metadata.get("tags", [])
         if cell.cell_type == "markdown":
-            source = cell.source if index else _TITLE.sub("", cell.source)
+            source = cell.source if index else TITLE.sub("", cell.source)
             if found := _SECTION.match(source):
                 heading = re.sub(r"\A<p>|</p>\s*\Z", "", _markdown(found[1], folder))
-                sections.append(_Section(heading, tags))
+                section = _Section(heading, tags)
+                sections.append(section)
             source = _SECTION.sub("", source)
-            sections[-1].parts.append(_markdown(source, folder, cell.get("attachments")))
+            section.parts.append(_markdown(source, folder, cell.get("attachments")))
         elif cell.cell_type == "code" and cell.source.strip():
             checked = "nbval-check-output" in tags  # what it prints is a test, not part of the text
             shown = [_output(each, folder, checked) for each in cell.outputs if each is not lead]
-            sections[-1].parts += [f'<pre class="code">{escape(cell.source)}</pre>', *shown]
-            sections[-1].has_output |= any(shown)
+            section.parts += [f'<pre class="code">{escape(cell.source)}</pre>', *shown]
+            section.has_output |= any(shown)
     return sections
 
 
 def _download(path: Path) -> str:
-    """The opening tag of a link that holds the file itself."""
+    """The opening tag of a link that holds a CSV file itself, as a data URL."""
     content = path.read_bytes()
     name = path.name
     kind = "text/csv"
@@ -157,6 +155,7 @@ class _Renderer(IPythonRenderer):
 
 
 def _mathml(latex: str, display: str) -> str:
+    """A formula as MathML, to be displayed "inline" or as a "block"."""
     try:
         return convert(latex, display=display)
     except Exception:  # the converter's errors share no base; the formula still shows, as typed
@@ -176,7 +175,10 @@ def _markdown(source: str, folder: Path, attachments: Any = None) -> str:
 
 
 def _output(output: Any, folder: Path, checked: bool) -> str:
-    """One output as HTML, in the richest of its forms that needs no script."""
+    """One output as HTML, in the richest of its forms that needs no script.
+
+    In a cell that nbval has `checked`, what is printed shows only with the code.
+    """
     if output.output_type == "stream":
         kind = "code" if checked and output.name == "stdout" else output.name
         return f'<pre class="{kind}">{escape(strip_ansi(output.text))}</pre>'
@@ -185,14 +187,13 @@ def _output(output: Any, folder: Path, checked: bool) -> str:
     if loads_scripts or _noted(output).get("role") in AT_THE_TOP:
         return ""
     words = escape(strip_ansi(data.get("text/plain", "")))
-    if "text/html" in data:
-        return f'<div class="output">{data["text/html"]}</div>'
-    if "image/svg+xml" in data:
-        return f'<div class="output" role="img" aria-label="{words}">{data["image/svg+xml"]}</div>'
+    if html := data.get("text/html"):
+        return f'<div class="output">{html}</div>'
+    if svg := data.get("image/svg+xml"):
+        return f'<div class="output" role="img" aria-label="{words}">{svg}</div>'
     for kind in ("image/png", "image/jpeg"):
-        if kind in data:
-            return f'<img alt="{words}" src="data:{kind};base64,{data[kind].strip()}">'
-    for kind in ("text/markdown", "text/latex"):
-        if kind in data:
-            return _markdown(data[kind], folder)
+        if image := data.get(kind):
+            return f'<img alt="{words}" src="data:{kind};base64,{image.strip()}">'
+    if source := data.get("text/markdown") or data.get("text/latex"):
+        return _markdown(source, folder)
     return f"<pre>{words}</pre>" if words else ""

@@ -1,4 +1,8 @@
-"""From the parameters that all reports share to a dataset."""
+"""From the parameters that all reports share to a dataset, and that dataset in words.
+
+Those parameters are ``data``, ``trials``, ``features``, ``read_options``, ``select``, ``exclude``,
+``resample`` and ``seed``; see ``docs/reports.md``. `Report` calls these functions in the kernel.
+"""
 
 import hashlib
 import inspect
@@ -13,15 +17,15 @@ import workbench as wb
 from workbench._support.wording import count, sampling_rate
 from workbench.io import list_files, read_features
 from workbench.reports.bundle import root
+from workbench.reports.folders import without_folders
 from workbench.reports.parameters import Parameters
-from workbench.reports.privacy import without_folders
 from workbench.trajectories.checking import usual_rate
 from workbench.trajectories.dataset import history
 from workbench.trajectories.features import tidy_features
 from workbench.trajectories.selection import matching, take
 
-MAX_LAYOUTS = 7
-EXAMPLES = {
+MAX_LAYOUTS = 7  # with the fitted layout, as many as the plots have colours
+EXAMPLES = {  # the files in the package's ``data/``, by the parameter that each stands in for
     "search": {
         "data": "search_samples.csv.gz",
         "trials": "search_trials.csv",
@@ -30,6 +34,7 @@ EXAMPLES = {
     "signatures": {"data": "signatures.csv.gz"},
 }
 _SOURCES = ("data", "trials", "features")
+# For some parameters, the type that they must have, and how an error describes it.
 _EXPECTED: dict[str, tuple[Any, str]] = {
     "read_options": (dict, "a mapping, such as {rate: 30}"),
     "select": (dict, "a mapping, such as {group: blind}"),
@@ -42,23 +47,24 @@ _EXPECTED: dict[str, tuple[Any, str]] = {
 def load(parameters: Parameters, example: str) -> tuple[xr.Dataset, list[Path], int]:
     """The chosen trials of `data` or the example, the files read, and how many trials they had."""
     _check_types(parameters)
-    given = {name: parameters[name] for name in _SOURCES if parameters.get(name) is not None}
+    given = {name: value for name in _SOURCES if (value := parameters.get(name)) is not None}
     if "data" not in given:
-        given = {name: root() / "data" / file for name, file in EXAMPLES[example].items()} | given
+        given = {name: root() / f"data/{file}" for name, file in EXAMPLES[example].items()} | given
     data = given.pop("data")
     data = [*map(str, data)] if isinstance(data, list) else str(data)
     tables = {name: table(name, value) for name, value in given.items()}
     filled = {name: each for name, each in tables.items() if not getattr(each, "empty", False)}
     options: Parameters = {**filled, **(parameters.get("read_options") or {})}
     study = wb.read(data, **options)
-    if "features" in tables and "features" not in filled:  # as when a widget has removed them all
+    # An empty list of features, as when a widget has removed them all, removes the data's own too.
+    if "features" in tables.keys() - filled:
         study = wb.with_features(study, None)
     files = [*list_files(data), *(each for each in tables.values() if isinstance(each, Path))]
     return _chosen(study, parameters), files, study.sizes["trial"]
 
 
 def table(name: str, value: Any) -> Path | pd.DataFrame:
-    """A table's file, or its rows if they were given in place."""
+    """The parameter `name` as a table's file, or as the table if its rows were given in place."""
     if isinstance(value, pd.DataFrame):
         return value
     if not isinstance(value, list | dict):
@@ -71,7 +77,7 @@ def table(name: str, value: Any) -> Path | pd.DataFrame:
 
 
 def layouts(source: Path | pd.DataFrame, dims: int) -> dict[str, pd.DataFrame]:
-    """The features of each stimulus in a table, with those that all of them share."""
+    """For each stimulus in a table of features, its rows and those that name no stimulus."""
     rows = tidy_features(read_features(source), dims)
     names = [name for name in rows.stimulus.unique() if name] or [""]
     if len(names) > MAX_LAYOUTS:
@@ -80,7 +86,10 @@ def layouts(source: Path | pd.DataFrame, dims: int) -> dict[str, pd.DataFrame]:
 
 
 def in_words(study: xr.Dataset, trials_read: int = 0, rate: float | None = None) -> str:
-    """The size of the study and its rate, and what was done to it."""
+    """The study's size and rate, and what was done to it.
+
+    `trials_read` is the number before any were dropped, and `rate` that of any resampling, in Hz.
+    """
     words = f"The data are {count(study.trial.size, 'trial')}"
     if study.trial.size < trials_read:
         words += f" (of {trials_read:,} read)"
@@ -107,7 +116,10 @@ def checksums(files: list[Path], parameters: Parameters) -> pd.DataFrame:
 
 
 def _chosen(study: xr.Dataset, parameters: Parameters) -> xr.Dataset:
-    """Both parameters refer to the whole study, so one may name trials that the other drops."""
+    """The trials that match ``select`` and not ``exclude``.
+
+    Both are matched against the whole study, so one may name trials that the other drops.
+    """
     kept = matching(study, parameters.get("select") or {})
     if excluded := parameters.get("exclude"):
         kept &= ~matching(study, excluded)

@@ -1,89 +1,68 @@
-"""A report's kernel: its settings, its workers, its IPython extension and its outputs."""
+"""The outputs of a report's notebook, and the IPython extension that its kernel loads.
+
+An output is HTML with *facts* in its metadata, under the key "workbench". The chief fact is its
+*role*, such as "answer", "finding" or "figure". JupyterLab shows every output in place, while
+`export` reads the facts to arrange the page. `Report` is the caller of `show`, `say` and `drawn`.
+"""
 
 import gc
-import json
-import os
 import warnings
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from html import escape
-from importlib.util import find_spec
+from importlib import import_module
+from threading import Thread
 from typing import Any
 
 from IPython.display import display
 
 import workbench as wb
-from workbench._support.parallel import Executor
+from workbench.reports.settings import current_settings
 
-SETTINGS = "WORKBENCH_REPORT"  # the environment variable that holds them
-CONNECT_SECONDS = 10
 AS_TEXT = "tex2jax_ignore mathjax_ignore"  # JupyterLab would typeset a label between dollar signs
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What ``workbench report`` tells a kernel besides the parameters."""
-
-    folder: str  # where tables go
-    name: str  # of the report, which starts the name of each table's file
-    jobs: int | None
-    scheduler: str | None
-
-
-def settings() -> Settings | None:
-    """This run's settings; None in JupyterLab, under nbval and under plain papermill."""
-    return Settings(**json.loads(os.environ[SETTINGS])) if SETTINGS in os.environ else None
-
-
-def executor(jobs: int | None, scheduler: str | None) -> AbstractContextManager[Executor | None]:
-    """A client of a Dask scheduler, a pool of `jobs` threads, or None for the default."""
-    if scheduler is None:
-        return nullcontext() if jobs is None else ThreadPoolExecutor(jobs)
-    if find_spec("distributed") is None:
-        raise ValueError('--scheduler needs Dask: install this package with its "dask" extra.')
-    from distributed import Client
-
-    try:
-        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise OSError(
-            f"No Dask scheduler answers at {scheduler} ({error}). Start one with `dask scheduler`."
-        ) from error
-
-
 def show(html: str, text: str, /, **facts: Any) -> None:
-    """An output, with the facts that tell the page where it belongs."""
+    """Display HTML, with `text` for viewers that show none, and the facts about the output."""
     display({"text/html": html, "text/plain": text}, metadata={"workbench": facts}, raw=True)
 
 
 def say(role: str, text: str, **facts: Any) -> None:
-    """A paragraph. Its role, such as "answer" or "finding", gives its look and its place."""
+    """Display a paragraph. Its role gives its look, and its place on the page."""
     show(f'<p class="{role} {AS_TEXT}">{escape(text)}</p>', text, role=role, text=text, **facts)
 
 
 def drawn(figure: Any) -> str:
     """A figure as HTML that needs no script. In JupyterLab it is displayed, live, instead."""
-    if settings() is not None:
+    if current_settings():
         return wb.plot.html(figure)
     display(figure)
     return ""
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """Draw every plot as a picture, and keep warnings to users for the top of the page."""
-    gc.set_threshold(700, 10, 1000)  # full collections spend over a second on imported modules
+    """Prepare a kernel of ``workbench report``. IPython calls this as the kernel starts."""
+    # Most new objects belong to imported modules and stay, so Python's usual collection after every
+    # 700 of them finds little, and each full collection walks through them all.
+    gc.set_threshold(10_000, 10, 1000)
+
+    # Any plot that ends a cell becomes a picture, since the page has no live HoloViews.
     shell.display_formatter.ipython_display_formatter.for_type_by_name(
         "holoviews.core.dimension",
         "Dimensioned",
         lambda figure: show(f"<figure>{drawn(figure)}</figure>", wb.plot.description(figure)),
     )
+    warnings.showwarning = _show_warning  # type: ignore[assignment]
 
-    def warn(message: Any, category: type[Warning], *_: Any) -> None:
-        if issubclass(category, UserWarning):
-            say("warning", str(message))
-        else:  # for programmers, so it shows with the code
-            words = f"{category.__name__}: {message}"
-            show(f'<pre class="code">{escape(words)}</pre>', words)
+    # The kernel is idle until the command has connected, so it imports the library meanwhile. Cells
+    # wait for that, because two threads that import one package can deadlock.
+    importing = Thread(target=import_module, args=["workbench.reports.report"])
+    importing.start()
+    shell.events.register("pre_execute", importing.join)
 
-    warnings.showwarning = warn  # type: ignore[assignment]
+
+def _show_warning(message: Any, category: type[Warning], *_: Any) -> None:
+    """A warning for users goes to the top of the page, and any other shows with the code."""
+    if issubclass(category, UserWarning):
+        say("warning", str(message))
+    else:
+        words = f"{category.__name__}: {message}"
+        show(f'<pre class="code">{escape(words)}</pre>', words)

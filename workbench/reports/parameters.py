@@ -1,4 +1,8 @@
-"""Parameters from the command line and from files, as plain data."""
+"""A report's parameters: from the command line, from files, and as a notebook declares them.
+
+They are always plain data (text, numbers, lists and dicts), and are never run as code. `cli` reads
+them with `parse_value` and `read_sets`, and `planning` matches them with what is `declared`.
+"""
 
 import ast
 import re
@@ -9,9 +13,12 @@ import yaml
 
 Parameters = dict[str, Any]
 
-MAX_FILE_BYTES = 20_000_000
+# Round limits far beyond any real study's, which keep a mistake from filling the memory or disk.
+MAX_FILE_MEGABYTES = 20
 MAX_VALUES = 1_000_000
-_PATHS = ("data", "trials", "features", "layout")  # a folder may be called 2024.10
+MAX_SETS = 1000
+# These parameters name files, and so are never numbers: a folder may be called 2024.10.
+_PATHS = ("data", "trials", "features", "layout")
 
 # YAML's own rules would turn 007 into 7, "no" into False, 1:30 into 90 and 2024-05-01 into a date.
 _SCALARS = {
@@ -34,20 +41,25 @@ for _tag, _pattern in _SCALARS.items():
 
 
 def parse_value(name: str, text: str) -> Any:
-    """A number, true, false, null, a [list], a {key: value} mapping or quoted text; else `text`."""
-    structured = re.fullmatch(r"""\[.*\]|\{(.*:.*)?\}|".*"|'.*'""", text.strip(), re.DOTALL)
+    """The value that `text` on the command line gives the parameter `name`.
+
+    That is a number, true, false, null, a [list], a {key: value} mapping or quoted text. Anything
+    else, such as the pattern "{participant}/*.csv", stays as it was typed.
+    """
+    stripped = text.strip()
+    structured = re.fullmatch(r"""\[.*\]|\{(.*:.*)?\}|".*"|'.*'""", stripped, re.DOTALL)
     kinds = ("null",) if name in _PATHS else ("null", "bool", "int", "float")
     if structured or any(re.fullmatch(_SCALARS[kind], text) for kind in kinds):
         return _load(text, f"The value of {name}")
-    if re.fullmatch(r"""\[[^\]]*|\{[^}]*:[^}]*""", text.strip()):
+    if re.fullmatch(r"""\[[^\]]*|\{[^}]*:[^}]*""", stripped):
         raise ValueError(f"The value of {name} opens a bracket and does not close it: {text}")
     return text
 
 
 def read_sets(path: Path) -> Parameters | list[Parameters]:
     """The parameters in a YAML or JSON file: one mapping, or a list of them."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"{path}: a parameter file may have {MAX_FILE_BYTES // 10**6} MB at most.")
+    if path.stat().st_size > MAX_FILE_MEGABYTES * 1e6:
+        raise ValueError(f"{path}: a parameter file may have {MAX_FILE_MEGABYTES} MB at most.")
     content = _load(path.read_bytes(), str(path))
     content = {} if content is None else content
     sets = content if isinstance(content, list) else [content]
@@ -57,25 +69,33 @@ def read_sets(path: Path) -> Parameters | list[Parameters]:
 
 
 def overridden(parameters: Parameters, later: Parameters) -> Parameters:
-    """The later value of each. Options of reading add up, since errors advise one at a time."""
-    old, new = parameters.get("read_options"), later.get("read_options")
-    both = {"read_options": old | new} if isinstance(old, dict) and isinstance(new, dict) else {}
-    return parameters | later | both
+    """The parameters, with `later` ones in place of those that have the same name.
+
+    The options in ``read_options`` add up instead, since errors advise them one at a time.
+    """
+    merged = parameters | later
+    old = parameters.get("read_options")
+    new = later.get("read_options")
+    if isinstance(old, dict) and isinstance(new, dict):
+        merged["read_options"] = old | new
+    return merged
 
 
 def declared(notebook: Any) -> Parameters:
     """The names that the cell tagged "parameters" assigns, each with its default."""
-    cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+    tagged = (c.source for c in notebook.cells if "parameters" in c.metadata.get("tags", []))
     try:
-        statements = ast.parse(cells[0].source if cells else "").body
+        statements = ast.parse(next(tagged, "")).body
     except SyntaxError as error:
         raise ValueError(f'The "parameters" cell is not plain Python: {error}.') from error
     defaults: Parameters = {}
     for statement in statements:
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is not None:
-            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-            names = [target.id for target in targets if isinstance(target, ast.Name)]
-            defaults |= dict.fromkeys(names, _literal(statement.value))
+        match statement:
+            case ast.Assign(targets, value):  # a = b = 1
+                names = [target.id for target in targets if isinstance(target, ast.Name)]
+                defaults |= dict.fromkeys(names, _literal(value))
+            case ast.AnnAssign(ast.Name(name), value=ast.expr() as value):  # a: int = 1
+                defaults[name] = _literal(value)
     return defaults
 
 
@@ -90,7 +110,7 @@ def plain(value: Any) -> Any:
             return {str(key): convert(item) for key, item in part.items()}
         if isinstance(part, list | tuple):
             return [convert(item) for item in part]
-        if hasattr(part, "tolist"):
+        if hasattr(part, "tolist"):  # NumPy's arrays and numbers
             return convert(part.tolist())
         return part if part is None or isinstance(part, int | float) else str(part)
 

@@ -1,71 +1,89 @@
-"""From a request to the reports that it means, refusing what is wrong before anything runs."""
+"""From a request to the reports that it means, refusing what is wrong before anything runs.
+
+`running.run` calls `plans`. A request names one or more notebooks and one or more *sets* of
+parameters, and ``--each`` may split each set by the levels of a label. Every combination is a
+`Plan`. Where there are several sets or levels, each has a *heading* that tells it from the others,
+and a folder named after that.
+"""
 
 import difflib
 import json
 import re
-import warnings
 from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import nbformat
-import xarray as xr
 
-import workbench as wb
 from workbench.reports.bundle import REPORTS, root
-from workbench.reports.parameters import Parameters, declared, plain
-from workbench.reports.privacy import without_folders
+from workbench.reports.folders import without_folders
+from workbench.reports.parameters import MAX_SETS, Parameters, declared, plain
 from workbench.reports.publishing import check_index, earlier_files, refuse_to_overwrite
-from workbench.trajectories.dataset import label, text, texts
 
-MAX_SETS = 1000
+TITLE = re.compile(r"\A\s*# +(.+)\n?")  # the Markdown heading that a notebook starts with
+MAX_HEADING = 200  # letters of the values in a heading
+MAX_FOLDER = 60  # letters of a folder's name, since Windows limits a whole path to 260
 
 
 @dataclass(frozen=True)
 class Plan:
     """One notebook with one set of parameters."""
 
-    path: Path
-    notebook: Any
-    parameters: Parameters
-    folder: Path
-    heading: str  # what sets it apart from the other parameter sets; "" if there is only one
+    path: Path  # of the notebook
+    notebook: Any  # as nbformat reads it
+    parameters: Parameters  # those given that the notebook takes
+    folder: Path  # where the report goes
+    heading: str  # "" if there is only one set
 
     @property
     def name(self) -> str:
+        """The report's name, with which each of its files begins."""
         return self.path.stem
 
+    @property
+    def called(self) -> str:
+        """How a message refers to the report."""
+        return f"{self.name} ({self.heading})" if self.heading else self.name
+
+    @property
+    def title(self) -> str:
+        """The heading that the notebook starts with, or else the report's name."""
+        for first in self.notebook.cells[:1]:
+            if first.cell_type == "markdown" and (found := TITLE.match(first.source)):
+                return found[1].strip()
+        return self.name
+
     def target(self, suffix: str) -> Path:
-        """Where its page or its executed notebook goes."""
+        """Where the page (".html") or the executed notebook (".ipynb") goes."""
         return self.folder / f"{self.name}{suffix}"
 
 
 def plans(
     name: str, parameters: Parameters | list[Parameters], out: Path, each: str | None
 ) -> list[Plan]:
-    """A plan for each notebook and parameter set. Of several sets, each has its own folder."""
+    """A plan for each notebook that `name` means, each parameter set and `each` level."""
     notebooks = {path: _read(path) for path in _paths(name)}
-    takes = {path: declared(notebook) for path, notebook in notebooks.items()}
-    sets = plain(parameters if isinstance(parameters, list) else [parameters])
-    known = list(dict.fromkeys(key for names in takes.values() for key in names))
-    for key in dict.fromkeys(key for given in sets for key in given):
-        if key not in known:
-            raise ValueError(_unknown(key, known, name))
+    defaults = {path: declared(notebook) for path, notebook in notebooks.items()}
+    given = plain(parameters)
+    sets = _by_heading(given) if isinstance(given, list) else {"": given}
+    known = {key: None for names in defaults.values() for key in names}
+    if unknown := [key for one_set in sets.values() for key in one_set if key not in known]:
+        raise ValueError(_unknown(unknown[0], [*known], name))
     if each is not None and "select" not in known:
         raise ValueError(f'--each needs a notebook that takes "select", and {name} does not.')
-    headings = _headings(sets) if isinstance(parameters, list) else [""]
+
     planned = []
-    folders: dict[str, Path] = {}
-    for set_heading, given in zip(headings, sets, strict=True):
-        for path, notebook in notebooks.items():
-            taken = {key: value for key, value in given.items() if key in takes[path]}
-            for level_heading, changes in _levels(takes[path] | taken, path.stem, each).items():
+    folders = {"": out}
+    for set_heading, one_set in sets.items():
+        for path, takes in defaults.items():
+            taken = {key: value for key, value in one_set.items() if key in takes}
+            for level_heading, changes in _levels(takes | taken, path.stem, each).items():
                 heading = ", ".join(filter(None, [set_heading, level_heading]))
-                folder = folders.setdefault(heading, _folder(out, heading, list(folders.values())))
-                planned.append(Plan(path, notebook, taken | changes, folder, heading))
-    for plan in planned:
-        _check_target(plan)
+                if heading not in folders:
+                    folders[heading] = out / _folder_name(heading, folders)
+                plan = Plan(path, notebooks[path], taken | changes, folders[heading], heading)
+                _check_target(plan)
+                planned.append(plan)
     if planned[0].heading:
         check_index(out / "index.html")
     return planned
@@ -73,14 +91,15 @@ def plans(
 
 def _paths(name: str) -> list[Path]:
     """The notebooks that a name on the command line means."""
-    if name in (*REPORTS, "all"):
-        return [root() / "notebooks" / f"{each}.ipynb" for each in REPORTS if name in (each, "all")]
-    if not Path(name).is_file():
+    if bundled := [each for each in REPORTS if name in (each, "all")]:
+        return [root() / f"notebooks/{each}.ipynb" for each in bundled]
+    path = Path(name)
+    if not path.is_file():
         raise ValueError(
             f'There is no report or notebook "{name}". '
             f"Give one of {', '.join(sorted(REPORTS))}, all, or a notebook's path."
         )
-    return [Path(name)]
+    return [path]
 
 
 def _read(path: Path) -> Any:
@@ -94,83 +113,50 @@ def _unknown(key: str, known: list[str], name: str) -> str:
     """The message for a parameter that no notebook takes."""
     if not known:
         return f'Unknown parameter "{key}": {name} has no cell tagged "parameters" that sets any.'
-    hint = "".join(
-        f' Did you mean "{close}"?' for close in difflib.get_close_matches(key, known, 1)
-    )
+    close = difflib.get_close_matches(key, known, 1)
+    hint = f' Did you mean "{close[0]}"?' if close else ""
     return f'Unknown parameter "{key}".{hint} The parameters of {name} are: {", ".join(known)}.'
 
 
-def _headings(sets: list[Parameters]) -> list[str]:
-    """Each set's number, and the values in which the sets differ."""
+def _by_heading(sets: list[Parameters]) -> dict[str, Parameters]:
+    """The sets under their headings, which give a number and the values that the sets differ in."""
     if len(sets) > MAX_SETS:
         raise ValueError(f"There are {len(sets):,} parameter sets; the limit is {MAX_SETS:,}.")
-    sets = [without_folders(given, given) for given in sets]
-    keys = dict.fromkeys(key for given in sets for key in given)
-    varying = [key for key in keys if any(given.get(key) != sets[0].get(key) for given in sets)]
-    headings = []
-    for number, given in enumerate(sets, start=1):
-        values = [
-            f"{k} = {json.dumps(given[k], ensure_ascii=False)}" for k in varying if k in given
-        ]
-        headings.append(f"{number}. {', '.join(values)[:200] or 'the defaults'}")
-    return headings
+    shown = [without_folders(given, given) for given in sets]
+    headed = {}
+    for number, (given, values) in enumerate(zip(sets, shown, strict=True), start=1):
+        differences = ", ".join(
+            f"{key} = {json.dumps(value, ensure_ascii=False)}"
+            for key, value in values.items()
+            if any(other.get(key) != value for other in shown)
+        )
+        headed[f"{number}. {differences[:MAX_HEADING] or 'the defaults'}"] = given
+    return headed
 
 
-def _levels(parameters: Parameters, name: str, each: str | None) -> dict[str, Parameters]:
+def _levels(parameters: Parameters, report: str, each: str | None) -> dict[str, Parameters]:
     """For each level of the label, its heading and the parameters that it changes."""
     if each is None:
         return {"": {}}
-    from workbench.reports import inputs  # only here does the command itself read data
+    from workbench.reports.levels import changes_by_level
 
-    with warnings.catch_warnings(action="ignore"):  # each report gives them again
-        study, *_ = inputs.load(parameters, "signatures" if name == "primitives" else "search")
-    levels = list(dict.fromkeys(texts(label(study, each))))
-    if len(levels) > MAX_SETS:
-        raise ValueError(f'"{each}" has {len(levels):,} values; --each takes {MAX_SETS:,} at most.')
-    changes = {}
-    for level in levels:
-        changed = _without_others(parameters, study, wb.select(study, {each: level}))
-        changed["select"] = (parameters.get("select") or {}) | {each: level}
-        changes[f"{each} {level}"] = changed
-    return changes
+    return changes_by_level(parameters, report, each)
 
 
-def _without_others(parameters: Parameters, study: xr.Dataset, chosen: xr.Dataset) -> Parameters:
-    """The changes that drop what the parameters say of trials that are not among the `chosen`."""
+def _folder_name(heading: str, folders: dict[str, Path]) -> str:
+    """The name of a heading's folder, unlike the others' even on a disk that ignores case.
 
-    def is_elsewhere(label_name: Any, value: Any) -> bool:
-        """Whether only trials that were not chosen have this value of a label."""
-        is_label = isinstance(label_name, str) and label_name in study
-        if not is_label or not isinstance(value, str | Real):
-            return False
-        others = set(texts(study[label_name].values)) - set(texts(chosen[label_name].values))
-        return text(value) in others
-
-    labels = {"show_trial": "trial", "stimulus": "stimulus", "level": parameters.get("by")}
-    changes: Parameters = {
-        key: None for key, name in labels.items() if is_elsewhere(name, parameters.get(key))
-    }
-    if edits := parameters.get("edits"):
-        trials_in = wb.Decomposition.trials_in
-        elsewhere = {trial for trial in trials_in(edits) if is_elsewhere("trial", trial)}
-        changes["edits"] = [edit for edit in edits if elsewhere.isdisjoint(trials_in([edit]))]
-    return changes
-
-
-def _folder(out: Path, heading: str, taken: list[Path]) -> Path:
-    """A folder named after a heading, and unlike those taken even where case is ignored."""
-    if not heading:
-        return out
-    stem = re.sub(r"\W+", "-", heading)[:60].strip("-")
-    names = {folder.name.casefold() for folder in taken}
-    return out / (f"{stem}-{len(taken) + 1}" if stem.casefold() in names else stem)
+    `folders` has those of the earlier headings, and under "" the folder that holds them all.
+    """
+    name = re.sub(r"\W+", "-", heading)[:MAX_FOLDER].strip("-")
+    taken = {folder.name.casefold() for earlier, folder in folders.items() if earlier}
+    return f"{name}-{len(folders)}" if name.casefold() in taken else name
 
 
 def _check_target(plan: Plan) -> None:
     """Refuse now, and not after the work, a report that could not be put in place."""
     notebook = plan.target(".ipynb")
-    for folder in notebook.parents:
-        if folder.is_file():
-            raise ValueError(f"{folder} is a file. --out names the folder to write to.")
-    ours = {path for path in earlier_files(notebook) if not path.samefile(plan.path)}
-    refuse_to_overwrite([notebook, plan.target(".html")], ours)
+    if file := next(filter(Path.is_file, notebook.parents), None):
+        raise ValueError(f"{file} is a file. --out names the folder to write to.")
+    replaceable = {path for path in earlier_files(notebook) if not path.samefile(plan.path)}
+    refuse_to_overwrite([notebook, plan.target(".html")], replaceable)

@@ -1,78 +1,47 @@
-"""What a report must not give away: labels that it does not use, and the user's folders."""
+"""Keeping out of a report the labels that it does not use, such as e-mail addresses.
 
-import os
+A *label* is a value for each trial, such as its group. `Report` drops the unused ones from the
+study as it is loaded, and from each table as it is shown.
+"""
+
 import re
-import sys
-import tempfile
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from workbench.reports.bundle import root
 from workbench.reports.parameters import Parameters
 from workbench.trajectories.dataset import label, label_names
 
-NEEDED = ("participant", "stimulus")
+NEEDED = ("participant", "stimulus")  # the labels that fits use without being told to
 
 
 def only_labels(study: xr.Dataset, wanted: list[str | None]) -> xr.Dataset:
-    """The study with no labels but those that fits need and those in these names or formulas."""
+    """The study with no labels but the `NEEDED` ones and those in these names or formulas."""
     names = label_names(study)
-    kept = set(NEEDED)
+    unused = set(names).difference(NEEDED)
     for words in (str(each) for each in wanted if each is not None):
         found = [words] if words in names else [name for name in names if _mentions(words, name)]
         if not found:
             label(study, words)  # raises the error that says which labels there are
-        kept.update(found)
-    return study.drop_vars(set(names) - kept)
+        unused.difference_update(found)
+    return study.drop_vars(unused)
 
 
 def without_spare_labels(table: pd.DataFrame, parameters: Parameters) -> pd.DataFrame:
-    """The table less the labels that only came along with its trials, and no parameter names."""
-    spare = [name for name in table.attrs.get("labels", []) if name not in NEEDED]
-    words = repr(list(parameters.values()))
-    return table.drop(
-        columns=[name for name in spare if not _mentions(words, name.rstrip("_"))], errors="ignore"
-    )
+    """The table less the labels that are neither `NEEDED` nor named in any parameter.
+
+    Tables such as that of `wb.measures` list their columns of labels in ``attrs``. A label's column
+    ends in "_" where a measure has taken its name.
+    """
+    words = repr([*parameters.values()])
+    spare = [
+        name
+        for name in table.attrs.get("labels", [])
+        if name not in NEEDED and not _mentions(words, name.rstrip("_"))
+    ]
+    return table.drop(columns=spare, errors="ignore")
 
 
-def without_folders(value: Any, parameters: Parameters) -> Any:
-    """Text, or lists and dicts of it, with each absolute path cut to what a reader may see."""
-    short = dict.fromkeys(_private_folders(parameters), "…/") | {root(): "", Path.cwd(): ""}
-    # A Windows path may be written with backslashes, with doubled ones, or with slashes.
-    forms = {
-        form: start
-        for folder, start in short.items()
-        if folder.name
-        for form in (f"{folder}{os.sep}", repr(f"{folder}{os.sep}")[1:-1], f"{folder.as_posix()}/")
-    }
-    longest_first = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<![\w+.…])({longest_first})")
-
-    def cut(part: Any) -> Any:
-        if isinstance(part, dict):
-            return type(part)({key: cut(item) for key, item in part.items()})
-        if isinstance(part, list):
-            return [cut(item) for item in part]
-        return pattern.sub(lambda found: forms[found[0]], part) if isinstance(part, str) else part
-
-    return cut(value)
-
-
-def _private_folders(parameters: Parameters) -> set[Path]:
-    """The user's and Python's folders, and those of the files that parameters name elsewhere."""
-    folders = {Path.home(), Path(sys.prefix), Path(sys.base_prefix), Path(tempfile.gettempdir())}
-    for given in parameters.values():
-        values = given.values() if isinstance(given, dict) else [given]
-        for path in map(Path, map(str, given if isinstance(given, list) else values)):
-            if path.is_absolute() and not path.is_relative_to(Path.cwd()):
-                # A pattern's own folder, such as "{participant}", does not exist.
-                folders.add(next((each for each in path.parents if os.path.isdir(each)), path))
-    return folders
-
-
-def _mentions(words: str, name: str) -> bool:
-    """Whether the name stands in the text as a whole word."""
-    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words, re.IGNORECASE))
+def _mentions(words: str, name: str) -> re.Match[str] | None:
+    """Where the name stands in the text as a whole word, if it does."""
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words, re.IGNORECASE)

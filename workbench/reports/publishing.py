@@ -1,7 +1,13 @@
-"""Putting a report's files in place: all or none, and over nothing that is the user's."""
+"""Putting a report's files in place: all or none, and over nothing that is the user's.
+
+A report's executed notebook lists the report's files in its metadata, each with its SHA-256. A
+later run may replace a file only if that list has it and it is unchanged. `planning` checks this
+before the work, and `running` calls `sign` and `publish` after it.
+"""
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +33,14 @@ def earlier_files(notebook: Path) -> set[Path]:
         paths = {notebook.with_name(Path(name).name) for name in listed["files"]}
     except (OSError, ValueError, KeyError, TypeError):
         return set()
-    found = {path: _digest(path) for path in paths if path.is_file()}
-    found[notebook] = _cells_digest(content)
-    written = listed.get("sha256", {})
-    return {path for path in paths & set(found) if written.get(path.name) in (None, found[path])}
+    digests = {path: _digest(path) for path in paths if path.is_file()}
+    if notebook in digests:
+        digests[notebook] = _cells_digest(content)
+    signed = listed.get("sha256", {})  # an older report lists only the names
+    return {path for path, digest in digests.items() if signed.get(path.name, digest) == digest}
 
 
-def refuse_to_overwrite(targets: list[Path], ours: set[Path]) -> None:
+def refuse_to_overwrite(targets: Iterable[Path], ours: set[Path]) -> None:
     """Raise if any target exists and is not among those that an earlier report wrote."""
     for target in targets:
         if target.exists() and target not in ours:
@@ -46,28 +53,30 @@ def refuse_to_overwrite(targets: list[Path], ours: set[Path]) -> None:
 
 def check_index(index: Path) -> None:
     """Raise if an index page exists that no report wrote."""
-    is_ours = index.is_file() and INDEX_HEAD in index.read_bytes().replace(b"\r", b"")
-    refuse_to_overwrite([index], {index} if is_ours else set())
+    if not (index.is_file() and INDEX_HEAD in index.read_bytes().replace(b"\r", b"")):
+        refuse_to_overwrite([index], set())
 
 
 def publish(scratch: Path, notebook: Path, inputs: list[str]) -> None:
     """Replace the report that has this notebook by the files in `scratch`.
 
-    The old files are moved aside first, so that one which another program holds stops it early.
+    `inputs` are the files that the report read, which are never replaced. The old files are moved
+    aside first. If a move fails, as when another program holds the file, all moves are undone.
     """
     read = {Path(path).resolve() for path in inputs}
     old = {path for path in earlier_files(notebook) if path.resolve() not in read}
     new = {path: notebook.with_name(path.name) for path in scratch.iterdir()}
-    refuse_to_overwrite(list(new.values()), old)
+    refuse_to_overwrite(new.values(), old)
     notebook.parent.mkdir(parents=True, exist_ok=True)
     moves = {path: scratch / f"{path.name}.old" for path in old} | new
-    done = []
+    undo = []
     try:
         for source, target in moves.items():
-            done.append((source.replace(target), source))
+            source.replace(target)
+            undo.append((target, source))
     except OSError as error:
-        for target, back in reversed(done):
-            target.replace(back)
+        for moved, origin in reversed(undo):
+            moved.replace(origin)
         raise OSError(f"{source.name}: {error.strerror}. Close it, and try again.") from error
 
 
@@ -76,6 +85,6 @@ def _digest(path: Path) -> str:
 
 
 def _cells_digest(notebook: Any) -> str:
-    """Of the cells' text alone: Jupyter saves a notebook again when it is merely opened."""
+    """The digest of the cells' text alone, since Jupyter saves a notebook that is merely opened."""
     text = "\n".join("".join(cell["source"]) for cell in notebook["cells"])
     return hashlib.sha256(text.encode()).hexdigest()

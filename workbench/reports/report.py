@@ -1,4 +1,8 @@
-"""What a report notebook calls: load the study, state findings, show figures and tables."""
+"""What a report notebook calls: load the study, state findings, show figures and tables.
+
+Each method displays its output in the running cell, with a *role* such as "answer" or "finding".
+``workbench report`` later arranges the page by those roles; see `kernel` and `export`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,6 +23,7 @@ from workbench._support.parallel import Executor
 from workbench._support.wording import count, listed
 from workbench.reports import inputs, kernel, privacy, tables
 from workbench.reports.kernel import AS_TEXT, say, show
+from workbench.reports.settings import current_settings, executor
 
 ANSWER_WORDS = 70  # in one paragraph of the answer: two sentences with their intervals
 SIMULATED = "These data are simulated."
@@ -40,10 +45,12 @@ class Report:
 
     def __init__(self, **parameters: Any) -> None:
         self.parameters = parameters
-        self._settings = kernel.settings()
-        self._recorded: xr.Dataset | None = None
-        self._files: list[Path] = []
-        self._resources = ExitStack()
+        self._settings = current_settings()  # None unless ``workbench report`` runs it
+        self._recorded: xr.Dataset | None = None  # the study before any resampling
+        self._files: list[Path] = []  # that were read, for their checksums
+        self._resources = ExitStack()  # holds the executor
+        self._rate = parameters.get("resample")
+        self._is_example = parameters.get("data") is None
 
     @classmethod
     def of(cls, notebook: Mapping[str, Any]) -> "Report":
@@ -65,7 +72,7 @@ class Report:
         """What ``--jobs`` or ``--scheduler`` asked for, to pass on as ``executor=``."""
         if self._settings is None:
             return None
-        chosen = kernel.executor(self._settings.jobs, self._settings.scheduler)
+        chosen = executor(self._settings.jobs, self._settings.scheduler)
         return self._resources.enter_context(chosen)
 
     def load(self, example: str = "search", labels: list[str | None] | None = None) -> xr.Dataset:
@@ -76,28 +83,31 @@ class Report:
         """
         study, self._files, trials_read = inputs.load(self.parameters, example)
         self._recorded = study if labels is None else privacy.only_labels(study, labels)
-        rate = self.parameters.get("resample")
-        study = self._recorded if rate is None else wb.resample(self._recorded, rate)
-        if self.parameters.get("data") is None:
+        study = self._recorded if self._rate is None else wb.resample(self._recorded, self._rate)
+        if self._is_example:
             say("example", SIMULATED)
         say(
             "data",
-            inputs.in_words(self._recorded, trials_read, rate),
+            inputs.in_words(self._recorded, trials_read, self._rate),
             inputs=list(map(str, self._files)),
         )
         return study
 
     def layouts(self, name: str) -> dict[str, pd.DataFrame]:
         """The features of each stimulus in this parameter, which is a file or a list of rows."""
-        if self.parameters[name] is None:
+        value = self.parameters[name]
+        if value is None:
             return {}
-        source = inputs.table(name, self.parameters[name])
+        source = inputs.table(name, value)
         if isinstance(source, Path):
             self._files.append(source)
         return inputs.layouts(source, self._loaded().sizes["space"])
 
     def sample(self, study: xr.Dataset, most: int | None, use: str, **options: Any) -> xr.Dataset:
-        """`wb.subsample` with the report's seed. If that leaves data out of a `use`, it is said."""
+        """At `most` so many samples, by `wb.subsample` with the report's seed.
+
+        If that leaves any out, the report says so, and names the `use` that the sample is put to.
+        """
         seed = self.parameters.get("seed") or 0
         few = wb.subsample(study, most, seed=seed, **options)
         if few is not study:
@@ -157,6 +167,7 @@ class Report:
     ) -> None:
         """Show a table, or named tables as one; the command writes it to ``REPORT-name.csv``."""
         if isinstance(table, Mapping):
+            # The names become the first level of the index. Mere row numbers after them go.
             numbered = all(isinstance(each.index, pd.RangeIndex) for each in table.values())
             table = pd.concat(table, names=[name]) if table else pd.DataFrame()
             table = table.droplevel(1) if numbered and table.size else table
@@ -183,8 +194,8 @@ class Report:
 
     def methods(self, *sentences: str) -> None:
         """Show a paragraph for a paper: the data, these sentences, and the software."""
-        data = inputs.in_words(self._loaded(), rate=self.parameters.get("resample"))
-        if self.parameters.get("data") is None:
+        data = inputs.in_words(self._loaded(), rate=self._rate)
+        if self._is_example:
             data += f" {SIMULATED}"
         software = f"The analysis was made with Trajectory Workbench {wb.__version__}."
         say("methods", " ".join([data, *sentences, software]))
@@ -199,6 +210,7 @@ class Report:
         self.__dict__.pop("executor", None)  # a cell that is run again gets a new one
 
     def _loaded(self) -> xr.Dataset:
+        """The study that `load` read, before any resampling."""
         if self._recorded is None:
             raise ValueError("Call report.load() first.")
         return self._recorded
@@ -209,7 +221,7 @@ class Report:
             raise ValueError(f'A table\'s name may have letters, digits, - and _, not "{name}".')
         if self._settings is None:
             return tables.html(table, caption)
-        path = Path(self._settings.folder) / f"{self._settings.name}-{name}.csv"
+        path = Path(self._settings.folder, f"{self._settings.name}-{name}.csv")
         if path.exists():
             raise ValueError(f'Two tables or figures are named "{name}". Give each its own name.')
         write_csv(table, path)

@@ -1,23 +1,37 @@
-"""Running reports side by side, and putting each in place only once it is whole."""
+"""`run`, which ``workbench report`` calls: reports side by side, each published once it is whole.
+
+A `Plan` is one notebook with one set of parameters. Each plan gets a thread, which waits for the
+notebook's kernel and then writes the page. The main thread shows their progress.
+"""
 
 import os
 import warnings
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from workbench._support.files import PathLike, atomic, scratch_folder
 from workbench._support.parallel import QUIET_SECONDS, local_cores
-from workbench.reports import export, kernel, publishing
+from workbench.reports import publishing
 from workbench.reports.execution import Execution
+from workbench.reports.folders import without_folders
 from workbench.reports.parameters import Parameters, declared
 from workbench.reports.planning import Plan, plans
-from workbench.reports.privacy import without_folders
+from workbench.reports.settings import Settings, executor
 
 _BAR = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
+
+
+class Outcome(NamedTuple):
+    """What became of a plan."""
+
+    plan: Plan
+    said: dict[str, list[str]]  # the report's sentences by their role, such as "answer"
+    failure: str | None = None  # the cause, if there is no report
 
 
 def run(
@@ -36,72 +50,85 @@ def run(
     a ValueError gives each cause on a line.
     """
     planned = plans(os.fspath(name), parameters or {}, Path(out), each)
-    with kernel.executor(None, scheduler):  # an address that is wrong fails before the work
+    with executor(None, scheduler):  # an address that is wrong fails before the work
         pass
-    abreast = min(jobs or local_cores(), len(planned))
-    jobs_each = max(jobs // abreast, 1) if jobs else None
-    outcomes = _run_all(planned, abreast, jobs_each, scheduler)
-    results = list(zip(planned, outcomes, strict=True))
-    pages = [plan.target(".html") for plan, entry in results if entry.failure is None]
-    for text in dict.fromkeys(text for entry in outcomes for text in entry.said.get("warning", [])):
+    at_once = min(jobs or local_cores(), len(planned))
+    make = partial(_make, jobs=jobs and jobs // at_once, scheduler=scheduler)
+    outcomes = _run_all(make, planned, at_once)
+
+    pages = []
+    failed: dict[str, list[str]] = {}  # for each cause, the reports that it ended
+    for plan, _, failure in outcomes:
+        if failure is None:
+            pages.append(plan.target(".html"))
+        else:
+            failed.setdefault(failure, []).append(plan.called)
+    for text in dict.fromkeys(text for each in outcomes for text in each.said.get("warning", [])):
         warnings.warn(text, stacklevel=2)
     if pages and planned[0].heading:
-        pages.append(Path(out) / "index.html")
-        with atomic(pages[-1]) as scratch:
-            scratch.write_text(export.index(outcomes), encoding="utf-8")
-    causes: dict[str, list[str]] = {}
-    for plan, entry in results:
-        if entry.failure is not None:
-            causes.setdefault(entry.failure, []).append(_called(plan))
-    if causes:
-        raise ValueError("\n".join(f"{', '.join(who)}: {cause}" for cause, who in causes.items()))
+        pages.append(_write_index(outcomes, Path(out, "index.html")))
+    if failed:
+        raise ValueError("\n".join(f"{', '.join(who)}: {cause}" for cause, who in failed.items()))
     return pages
 
 
 def _run_all(
-    planned: list[Plan], abreast: int, jobs: int | None, scheduler: str | None
-) -> list[export.Entry]:
+    make: Callable[[Execution], Outcome], planned: list[Plan], at_once: int
+) -> list[Outcome]:
     """Each plan's outcome. An interruption kills the kernels and waits for their clearing up."""
-    executions = [Execution(plan.notebook, plan.parameters) for plan in planned]
-    futures: list[Future[export.Entry]] = []
-    total = sum(execution.cells for execution in executions)
+    executions = list(map(Execution, planned))
+    futures: dict[Future[Outcome], Execution] = {}
     bar = tqdm(
-        desc="Reports", total=total, leave=False, disable=None, delay=QUIET_SECONDS, bar_format=_BAR
+        desc="Reports",
+        total=sum(execution.cells for execution in executions),
+        leave=False,
+        disable=None,  # which means that only a terminal shows it
+        delay=QUIET_SECONDS,
+        miniters=0,  # so that its clock runs on through a long cell
+        bar_format=_BAR,
     )
-    with ThreadPoolExecutor(abreast) as pool, bar:
+    with ThreadPoolExecutor(at_once) as pool, bar:
         try:
-            for plan, execution in zip(planned, executions, strict=True):
-                futures.append(pool.submit(_make, plan, execution, jobs, scheduler))
+            for execution in executions:
+                futures[pool.submit(make, execution)] = execution
             while wait(futures, timeout=0.25).not_done:
-                doing = [
-                    f"{_called(plan)} {execution.activity}".strip()
-                    for plan, execution, future in zip(planned, executions, futures, strict=True)
-                    if future.running()
-                ]
-                bar.set_postfix_str("; ".join(doing), refresh=False)
-                bar.miniters = 0  # keep the clock running through a long cell
-                bar.update(min(sum(each.cells_done for each in executions), total) - bar.n)
+                _show_progress(bar, futures)
         finally:
-            running = [future for future in futures if not future.cancel()]
-            while wait(running, timeout=0.05).not_done:  # a kernel may only now be starting
+            started = [future for future in futures if not future.cancel()]
+            while wait(started, timeout=0.05).not_done:  # a kernel may only now be starting
                 for execution in executions:
                     execution.stop()
     return [future.result() for future in futures]
 
 
-def _make(
-    plan: Plan, execution: Execution, jobs: int | None, scheduler: str | None
-) -> export.Entry:
+def _show_progress(bar: Any, futures: dict[Future[Outcome], Execution]) -> None:
+    """Bring the bar to the number of cells that have run, and name what each report is doing."""
+    doing = [
+        f"{execution.plan.called} {execution.activity}".strip()
+        for future, execution in futures.items()
+        if future.running()
+    ]
+    bar.set_postfix_str("; ".join(doing), refresh=False)
+    done = sum(execution.cells_done for execution in futures.values())
+    bar.update(min(done, bar.total) - bar.n)
+
+
+def _make(execution: Execution, jobs: int | None, scheduler: str | None) -> Outcome:
     """Run one report in a scratch folder, write its page, and put its files in place."""
-    link = quote(f"{plan.folder.name}/{plan.name}.html")
-    entry = partial(export.Entry, plan.heading, link, export.title(plan.notebook, plan.name))
+    plan = execution.plan
+    target = plan.target(".ipynb")
     given = declared(plan.notebook) | plan.parameters
     try:
         # The scratch folder is on the report's disk, so that its files can be moved at once.
-        near = next(path for path in plan.target("").absolute().parents if path.exists())
-        with scratch_folder(near) as folder:
-            notebook = execution.run(kernel.Settings(str(folder), plan.name, jobs, scheduler))
-            # The inputs' whole paths are taken out of the notebook, which the user may pass on.
+        parent = next(filter(Path.exists, target.absolute().parents))
+        with (
+            scratch_folder(parent) as folder,
+            execution.kernel(Settings(str(folder), plan.name, jobs, scheduler)),
+        ):
+            from workbench.reports import export  # only now, so that the kernel starts meanwhile
+
+            notebook = execution.run()
+            # Whole paths are taken out of the notebook, which the user may pass on.
             inputs = [
                 path for noted in export.facts(notebook, "data") for path in noted.pop("inputs")
             ]
@@ -109,13 +136,17 @@ def _make(
             notebook, shown = without_folders([notebook, given], given)
             page = export.page(notebook, plan, shown, folder)
             (folder / f"{plan.name}.html").write_text(page, encoding="utf-8")
-            publishing.sign(notebook, folder, f"{plan.name}.ipynb")
-            publishing.publish(folder, plan.target(".ipynb"), inputs)
+            publishing.sign(notebook, folder, target.name)
+            publishing.publish(folder, target, inputs)
     except (ValueError, OSError) as error:
-        return entry({}, without_folders(str(error), given))
-    return entry(export.statements(notebook))
+        return Outcome(plan, {}, without_folders(str(error), given))
+    return Outcome(plan, export.statements(notebook))
 
 
-def _called(plan: Plan) -> str:
-    """A report's name in a message."""
-    return f"{plan.name} ({plan.heading})" if plan.heading else plan.name
+def _write_index(outcomes: list[Outcome], path: Path) -> Path:
+    """Write the page that links the reports of several parameter sets, and return its path."""
+    from workbench.reports import export
+
+    with atomic(path) as scratch:
+        scratch.write_text(export.index(outcomes), encoding="utf-8")
+    return path

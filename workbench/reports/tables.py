@@ -1,4 +1,7 @@
-"""Tables as a page shows them. The CSV files keep the library's headings and every digit."""
+"""Tables as a page shows them. The CSV files keep the library's headings and every digit.
+
+`Report` calls `html` for each table. The classes in the HTML are those of ``templates/report.css``.
+"""
 
 import json
 import platform
@@ -16,9 +19,9 @@ from workbench._support.wording import number
 from workbench.reports.kernel import AS_TEXT
 from workbench.reports.parameters import Parameters, plain
 
-UNFOLDED_ROWS = 12
-PHONE_COLUMNS = 4  # that fit on a phone
-HEADINGS = {
+UNFOLDED_ROWS = 12  # a longer table starts folded away
+PHONE_COLUMNS = 4  # a table with more gets a hint, which only narrow screens show
+HEADINGS = {  # what readers see for the library's column names
     "bic": "BIC",
     "ci_high": "95% to",
     "ci_low": "95% from",
@@ -33,8 +36,9 @@ HEADINGS = {
     "snr_t": "path SNR (dB)",
     "snr_v": "velocity SNR (dB)",
 }
+# The packages whose versions a report records.
 PACKAGES = ("numpy", "scipy", "pandas", "xarray", "numba", "shapely", "holoviews")
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def html(table: pd.DataFrame, caption: str, file: str | None = None) -> str:
@@ -45,7 +49,7 @@ def html(table: pd.DataFrame, caption: str, file: str | None = None) -> str:
     shown = shown.reset_index(drop=only_counts_rows, allow_duplicates=True)
     # The style sheet sets the nth column flush left for the class "text-n".
     classes = [f"text-{n}" for n, kind in enumerate(shown.dtypes, 1) if not is_numeric_dtype(kind)]
-    shown = shown.apply(_in_figures).rename(columns=_heading)
+    shown = shown.apply(_as_text).rename(columns=_heading)
     notes = []
     if shown.shape[1] > PHONE_COLUMNS:
         notes.append('<span class="sideways">Scroll sideways for more columns.</span>')
@@ -70,20 +74,22 @@ def provenance(parameters: Parameters, files: str = "") -> str:
 
 
 def _heading(name: Any) -> str:
-    """The library's name in words; of such as "real_q25", also the last part."""
+    """A column's name in words. The last part is looked up too: "real_q25" ends in "quartile"."""
     start, _, end = str(name).rpartition("_")
     return HEADINGS.get(name, f"{start.replace('_', ' ')} {HEADINGS.get(end, end)}".strip())
 
 
-def _in_figures(column: pd.Series) -> pd.Series:
+def _as_text(column: pd.Series) -> pd.Series:
     """A column of decimals as text, with tiny p values as papers give them."""
     if not is_float_dtype(column):
         return column
     is_p = "p" in str(column.name).split("_")
-    return column.map(lambda v: "< 0.001" if is_p and v < 0.001 else _figure(v), na_action="ignore")
+    return column.map(
+        lambda v: "< 0.001" if is_p and v < 0.001 else _decimal(v), na_action="ignore"
+    )
 
 
-def _figure(value: float) -> str:
+def _decimal(value: float) -> str:
     """A number with any exponent as a power of ten."""
     digits, _, power = number(value).partition("e")
-    return f"{digits} × 10{str(int(power)).translate(_RAISED)}" if power else digits  # noqa: RUF001
+    return f"{digits} × 10{str(int(power)).translate(_SUPERSCRIPTS)}" if power else digits  # noqa: RUF001
