@@ -37,7 +37,8 @@ def iteration(samples: int) -> None:
     whole = partial(wb.fit_states, ds, wb.Drift(), momentum=False)
     parameters, problem = whole()._parameters, prepare(ds, wb.Drift(), momentum=False).problem
     ours = cpu_seconds(lambda: problem.maximise(parameters, problem.expect(parameters)))
-    steps, lengths = problem.rows.values[:, -1].T.copy(), np.diff(problem.rows.offsets)
+    steps = problem.rows.values[:, -1].T.copy()
+    lengths = np.diff(np.flatnonzero(problem.rows.begins), append=len(steps))
 
     def peer(implementation: str) -> None:
         model = GaussianHMM(2, "full", init_params="", n_iter=ITERATIONS, tol=-np.inf)

@@ -16,10 +16,10 @@ from statsmodels.api import MNLogit
 import workbench as wb
 from tests.states.searches import POTENTIAL, RADIUS, TARGETS, search
 from workbench.langevin.states import switching
-from workbench.langevin.states.dynamics import Dynamics
-from workbench.langevin.states.em import Parameters, Problem
+from workbench.langevin.states.dynamics import StateDynamics
+from workbench.langevin.states.em import MarkovParameters, MarkovProblem
 from workbench.langevin.states.fitting import prepare
-from workbench.langevin.states.rows import Rows
+from workbench.langevin.states.rows import StepRows
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -45,9 +45,12 @@ def test_tiny_cases_equal_a_sum_over_all_sequences(seed):
     paths = np.array(list(product(range(k), repeat=7)))
     chances = np.array([prod(factor(i, p[i - 1], p[i]) for i in range(7)) for p in paths.tolist()])
     ones = np.ones(7, dtype=int)
-    steps = Rows(columns.transpose(1, 2, 0), offsets, ones, moving, may_pause, ones, pattern, ones)
-    problem = Problem(steps, covariates, None)
-    parameters = Parameters(Dynamics(beta, covariance, pausing), initial, log_odds)
+    begins = np.isin(np.arange(7), offsets)
+    steps = StepRows(
+        columns.transpose(1, 2, 0), begins, ones, moving, may_pause, ones, pattern, ones
+    )
+    problem = MarkovProblem(steps, covariates, None)
+    parameters = MarkovParameters(StateDynamics(beta, covariance, pausing), initial, log_odds)
     found, weights = problem.expect(parameters), chances / chances.sum()
 
     assert_allclose(found.log_likelihoods.sum(), np.log(chances.sum()), rtol=1e-12)

@@ -18,7 +18,7 @@ NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True)
-class Regression:
+class ClusteredFit:
     """A fit, seen through an orthonormal basis of the weighted columns."""
 
     coefficients: Floats
@@ -85,7 +85,7 @@ class Regression:
         return float(q * (q + 1) / variance)
 
 
-def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> Regression:
+def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> ClusteredFit:
     """Weighted least squares. `unit` says whose each row is; one unit's rows lie together.
 
     `matrix` is (row, column). It is solved by the SVD, so that columns may be collinear;
@@ -108,7 +108,7 @@ def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> Regr
     leverage = np.array([rows.T @ rows for rows in np.split(basis, starts[1:])])
     scores = np.add.reduceat(basis * residuals[:, None], starts)
     inflation = _inverse_root(np.eye(len(projection)) - leverage)
-    return Regression(
+    return ClusteredFit(
         coefficients=solution @ projection,
         basis=basis,
         solution=solution,

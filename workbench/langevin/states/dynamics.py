@@ -1,140 +1,155 @@
-"""How the mover steps within a state: the paper's regression, with independent errors.
+"""How the mover steps within a hidden state, and how `em` estimates that.
 
-A pause has a probability of its own in each state, and takes no part in the regression. Were zero
-steps scored by the normal density, a state could gain without bound by shrinking onto them.
+Each state is a regression of the step on the other columns of `rows`. The axes share its
+coefficients, `beta`. Its errors are normal and independent in time, with a covariance between the
+axes. So a fit is generalised least squares.
 
-Sums of products are (axis, column, axis, column), and their last column is the step itself.
+A pause (a run of zero steps) has a probability of its own in each state, and takes no part in the
+regression. Were zero steps scored by the normal density, a state could gain without bound by
+shrinking onto them.
+
+Two kinds of array recur. `weights` are (state, row): each state's probability at each row.
+`products` are the weighted sums, over the moving rows, of the product of each two values in a row.
+They are (axis, column, axis, column) for one state, and the last column is the step itself.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from workbench._support.arrays import Floats
-from workbench.langevin.states.rows import STILL, Rows
+from workbench.langevin.states.rows import STILL, StepRows
 
 PSEUDO_COUNT = 0.5  # Jeffreys's prior on the chance of a pause
 COLLINEAR = 1e-12  # an eigenvalue under this, on a scale of 1, is rounding error
 SWEEPS = 4  # between the coefficients and the covariance, which hardly affect each other
 FINEST_SHARE = 0.02  # the tracker's resolution is at most this quantile of its moves along an axis
-FLOOR_RANGE = (1e-6, 0.1)  # of the one-state fit's least variance
+# The floor under a state's variance stays between these shares of the one-state fit's least
+# variance. So it is never zero, and a quiet state always has room above it.
+FLOOR_RANGE = (1e-6, 0.1)
 
 
 @dataclass(frozen=True)
-class Dynamics:
-    """Each state's regression."""
+class StateDynamics:
+    """Each state's regression, and its chance of pausing."""
 
-    beta: Floats  # (state, column)
-    covariance: Floats  # (state, axis, axis)
-    pausing: Floats  # the probability that a pause begins
+    beta: Floats  # (state, column), without the response's column
+    covariance: Floats  # (state, axis, axis), of the errors
+    pausing: Floats  # (state,): the probability that a pause begins; all 0 if the data have none
 
-    def errors(self, rows: Rows) -> Floats:
-        """Each state's errors, scaled to unit covariance: (state, axis, row)."""
+    @cached_property
+    def _to_errors(self) -> Floats:
+        """The linear map from a row's values to its `errors`: (state, axis, axis and column)."""
         whiten = np.linalg.inv(np.linalg.cholesky(self.covariance))
-        contrast = np.insert(-self.beta, self.beta.shape[1], 1.0, axis=1)
-        values = rows.values.reshape(-1, len(rows))
-        both = np.einsum("kab,kp->kabp", whiten, contrast).reshape(-1, len(values))
-        return (both @ values).reshape(len(whiten), -1, len(rows))
+        return np.array([*map(np.kron, whiten, map(_contrast, self.beta))])
 
-    def log_densities(self, rows: Rows) -> Floats:
-        """(state, row)."""
-        errors = self.errors(rows)
-        logs = np.einsum("kan,kan->kn", errors, errors)
+    def errors(self, values: Floats) -> Floats:
+        """The (state, axis, row) errors of (axis, column, row) values, with unit covariance."""
+        return self._to_errors @ values.reshape(-1, values.shape[-1])
+
+    def log_densities(self, rows: StepRows) -> Floats:
+        """The (state, row) log density of each step, or log probability of each pause."""
+        logs = np.empty((len(self.beta), len(rows)))
+        for where, values in rows.blocks():
+            errors = self.errors(values)
+            logs[:, where] = np.einsum("kan,kan->kn", errors, errors)
         logs += np.linalg.slogdet(2 * np.pi * self.covariance).logabsdet[:, None]
         logs *= -0.5
-        if not self.pausing.any():
-            return logs
-        pausing = self.pausing[:, None]
-        return np.where(rows.moving, logs + rows.may_pause * np.log1p(-pausing), np.log(pausing))
-
-
-@dataclass
-class Sums:
-    """All that an update needs of the rows, each weighted by the probability of each state."""
-
-    products: Floats  # of the moving steps, for each state
-    moving: Floats
-    pauses: Floats
-    chances: Floats  # of pausing
-
-    @classmethod
-    def empty(cls, states: int, rows: Rows) -> "Sums":
-        return cls(np.zeros((states, *rows.row_shape, *rows.row_shape)), *np.zeros((3, states)))
-
-    @classmethod
-    def of(cls, rows: Rows, weights: Floats | None = None) -> "Sums":
-        """With these (state, row) weights, or else for a single state."""
-        weights = np.ones((1, len(rows))) if weights is None else weights
-        sums = cls.empty(len(weights), rows)
-        for where, block in rows.blocks():
-            sums.add(block, weights[:, where])
-        return sums
-
-    def add(self, rows: Rows, weights: Floats) -> None:
-        values = rows.values.reshape(-1, len(rows))
-        for products, root in zip(self.products, np.sqrt(weights * rows.moving), strict=True):
-            weighted = values * root
-            products += (weighted @ weighted.T).reshape(products.shape)
-        self.moving += weights @ rows.moving
-        self.pauses += weights @ ~rows.moving
-        self.chances += weights @ rows.may_pause
+        if self.pausing.any():
+            pausing = self.pausing[:, None]
+            np.add(logs, np.log1p(-pausing), out=logs, where=rows.may_pause)
+            np.copyto(logs, np.log(pausing), where=~rows.moving)
+        return logs
 
 
 @dataclass(frozen=True)
 class Prior:
-    """What the one-state fit lends to every state, to keep its estimates finite."""
+    """What the one-state fit lends to every state, to keep the state's estimates finite.
 
-    beta: Floats
-    covariance: Floats
-    information: Floats  # about beta, in one average step: the weight of its prior
-    floor: float  # the least variance along any direction
+    A state's coefficients are drawn towards the one-state fit's, with the weight of one step.
+    """
+
+    beta: Floats  # (column,), of the one-state fit
+    covariance: Floats  # (axis, axis), of its errors
+    information: Floats  # (column, column): X'WX of one average step, the prior's precision
+    floor: float  # the least variance that a state may have along any direction
     pauses: bool  # whether any step is zero
     lags: int  # how many of the columns are earlier steps
     unused_lags: int = 0  # how many of those, from the end, are held at zero
 
     @classmethod
-    def of(cls, rows: Rows, sums: Sums, lags: int) -> "Prior":
-        """From the rows' sums for a single state."""
-        (products,) = sums.products
-        (steps,) = sums.moving
-        beta, covariance = regress(products, steps)
+    def of(cls, rows: StepRows, products: Floats, lags: int) -> "Prior":
+        """The prior for these rows, whose `pooled_products` are given."""
+        steps = rows.moving.sum()
+        beta, covariance = fit_regression(products, steps)
         information, _ = _normal_equations(products, covariance)
         bounds = np.multiply(FLOOR_RANGE, np.linalg.eigvalsh(covariance).min())
         floor = np.clip(_rounding_variance(rows), *bounds)
         return cls(beta, covariance, information / steps, floor, not rows.moving.all(), lags)
 
-    def update(self, sums: Sums, covariances: Floats) -> Dynamics:
-        """The likeliest dynamics for these sums, sought from these covariances."""
-        found = map(self._regress, sums.products, sums.moving, covariances)
+    def update(
+        self, rows: StepRows, weights: Floats, products: Floats, covariances: Floats
+    ) -> StateDynamics:
+        """EM's new dynamics, from each state's weights, products and present covariance."""
+        found = map(self._regression, products, weights @ rows.moving, covariances)
         beta, covariance = map(np.array, zip(*found, strict=True))
-        pausing = (sums.pauses + PSEUDO_COUNT) / (sums.chances + 2 * PSEUDO_COUNT)
-        return Dynamics(beta, covariance, pausing * self.pauses)
+        pauses = weights @ ~rows.moving + PSEUDO_COUNT
+        chances = weights @ rows.may_pause + 2 * PSEUDO_COUNT
+        return StateDynamics(beta, covariance, pauses / chances * self.pauses)
 
-    def _regress(self, products: Floats, rows: float, covariance: Floats) -> tuple[Floats, Floats]:
-        information, pull = _normal_equations(products, covariance)
+    def _regression(
+        self, products: Floats, steps: float, covariance: Floats
+    ) -> tuple[Floats, Floats]:
+        """One state's coefficients given its covariance, and then its covariance given those."""
+        information, target = _normal_equations(products, covariance)
         information += self.information
-        pull += self.information @ self.beta
-        free = slice(len(self.beta) - self.unused_lags)
+        target += self.information @ self.beta
+        free = slice(self.beta.size - self.unused_lags)
         beta = np.zeros_like(self.beta)
-        beta[free] = _solve(information[free, free], pull[free])
-        variances, axes = np.linalg.eigh(_scatter(products, beta) / max(rows, 1e-300))
-        return beta, (axes * np.maximum(variances, self.floor)) @ axes.T
+        beta[free] = _solve(information[free, free], target[free])
+        variances, directions = np.linalg.eigh(_scatter(products, beta) / max(steps, 1e-300))
+        return beta, (directions * np.maximum(variances, self.floor)) @ directions.T
 
 
-def regress(products: Floats, rows: float) -> tuple[Floats, Floats]:
-    """The likeliest coefficients and covariance; a LinAlgError if the rows do not settle them."""
-    pooled = np.einsum("apaq->pq", products)
-    scale = np.sqrt(pooled.diagonal())
-    if not scale.all() or np.linalg.eigvalsh(pooled / np.outer(scale, scale)).min() < COLLINEAR:
+def cross_products(rows: StepRows, weights: Floats) -> Floats:
+    """Each state's products: (state, axis, column, axis, column)."""
+    products = np.zeros((len(weights), *rows.row_shape, *rows.row_shape))
+    for where, values in rows.blocks():
+        roots = np.sqrt(weights[:, where] * rows.moving[where])
+        for total, root in zip(products, roots, strict=True):
+            weighted = values * root
+            total += np.tensordot(weighted, weighted, (2, 2))
+    return products
+
+
+def pooled_products(rows: StepRows) -> Floats:
+    """The products of a single state that has all the rows: (axis, column, axis, column)."""
+    return cross_products(rows, rows.moving[None].astype(float))[0]
+
+
+def fit_regression(products: Floats, steps: float) -> tuple[Floats, Floats]:
+    """The likeliest coefficients and covariance, from the products of so many steps.
+
+    There is no prior. Raises a LinAlgError if the steps do not determine the estimates.
+    """
+    over_axes = np.einsum("apaq->pq", products)
+    scale = np.sqrt(over_axes.diagonal())
+    if not scale.all() or np.linalg.eigvalsh(over_axes / np.outer(scale, scale)).min() < COLLINEAR:
         raise np.linalg.LinAlgError("A column is empty, or others add up to it.")
     covariance = np.eye(len(products))
     for _ in range(SWEEPS):
         beta = _solve(*_normal_equations(products, covariance))
-        covariance = _scatter(products, beta) / rows
-        if not np.linalg.eigvalsh(covariance).min() > COLLINEAR * pooled[-1, -1] / rows:
+        covariance = _scatter(products, beta) / steps
+        if not np.linalg.eigvalsh(covariance).min() > COLLINEAR * over_axes[-1, -1] / steps:
             raise np.linalg.LinAlgError("Along some direction there is no noise.")
     return beta, covariance
+
+
+def _contrast(beta: Floats) -> Floats:
+    """The weight of each column in the error, which is the step less its prediction."""
+    return np.append(-beta, 1.0)
 
 
 def _normal_equations(products: Floats, covariance: Floats) -> tuple[Floats, Floats]:
@@ -144,17 +159,21 @@ def _normal_equations(products: Floats, covariance: Floats) -> tuple[Floats, Flo
 
 
 def _scatter(products: Floats, beta: Floats) -> Floats:
-    """The errors' sums of products between the axes."""
-    contrast = np.append(-beta, 1.0)
+    """The (axis, axis) sums of products of the errors that these coefficients leave."""
+    contrast = _contrast(beta)
     return np.einsum("apb,p->ab", products @ contrast, contrast)
 
 
 def _solve(matrix: Floats, vector: Floats) -> Floats:
-    """By Cholesky's method, to which it is nothing that powers of position differ in size."""
+    """Solve normal equations by Cholesky's method, which the columns' scales do not affect."""
     return cho_solve(cho_factor(matrix, check_finite=False), vector, check_finite=False)
 
 
-def _rounding_variance(rows: Rows) -> float:
-    """Rounding both ends of a step to the tracker's finest move adds a sixth of its square."""
+def _rounding_variance(rows: StepRows) -> float:
+    """The variance that rounding to the tracker's resolution q adds to a step along one axis.
+
+    Each end of the step has a uniform error of variance q^2 / 12, so the step has q^2 / 6.
+    """
     moves = abs(rows.values[:, -1])
-    return np.quantile(moves[moves > STILL * moves.mean()], FINEST_SHARE) ** 2 / 6
+    resolution = np.quantile(moves[moves > STILL * moves.mean()], FINEST_SHARE)
+    return resolution**2 / 6

@@ -1,59 +1,51 @@
-"""Expectation and maximisation, and the search for the likeliest model without starting values.
+"""The EM algorithm (Baum and Welch's) for the hidden Markov model, from given parameters.
 
-Seeded starts are run for a while on a sample of the rows. The best few go on, and the best of
-those is finished on all the rows.
+`search` calls it from several starts, and `intervals` with some participants left out.
+
+A *row* is a step or a pause, and a *stretch* a run of rows in which the chain is unbroken; see
+`rows`. The *covariates* are what switching depends on, and a *pattern* is one distinct set of
+their values; see `switching`. The *lags* are the earlier steps that the states regress on.
 """
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import cycle, islice, pairwise
+from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-from scipy.special import softmax
 
-from workbench._support.arguments import Refusal
 from workbench._support.arrays import Bools, Floats, Ints
-from workbench._support.parallel import Executor, run_all
-from workbench.langevin.states.dynamics import Dynamics, Prior, Sums
-from workbench.langevin.states.lags import enough_lags
-from workbench.langevin.states.rows import Rows
+from workbench.langevin.states.dynamics import Prior, StateDynamics, cross_products, pooled_products
+from workbench.langevin.states.rows import StepRows
 from workbench.langevin.states.switching import improve_log_odds, log_transitions
 
 TOLERANCE = 3e-6  # the gain in log-likelihood, for each row, at which the iteration stops
 LEAST_INITIAL = 1e-6  # so that a held-out trial may start in any state
 LEAST_LOG_DENSITY = -300.0  # against the likeliest state's; lower ones give slow subnormal numbers
-PILOT_ROWS = 16_000
-FIRST_ITERATIONS = 15  # for every start
-FINALISTS = 3
-SECOND_ITERATIONS = 40  # for those
-LAST_ITERATIONS = 4  # on all the rows, to choose among them
-MAX_ITERATIONS = 400
-SAME = 0.5  # log-likelihoods this close are taken for one optimum
-WINDOWS = (3, 30)  # the least and most rows over which a start averages
+AT_FLOOR = 1.001  # a variance under so many times the floor is the floor, but for rounding
 
 
 @dataclass(frozen=True)
-class Parameters:
-    """A hidden Markov model."""
+class MarkovParameters:
+    """The parameters of a hidden Markov model."""
 
-    dynamics: Dynamics
+    dynamics: StateDynamics
     initial: Floats  # each state's probability at the start of a stretch
     log_odds: Floats  # (from, to, covariate): of switching against staying
 
     def count(self, covariates: Floats) -> int:
-        """How many are free, where the patterns have these covariates."""
+        """The number of free parameters, given the study's (pattern, covariate) matrix."""
         states, dims, _ = self.dynamics.covariance.shape
-        coefficients = self.dynamics.beta.any(axis=0).sum()
-        each = coefficients + math.comb(dims + 1, 2) + self.dynamics.pausing.any()
-        cues = np.linalg.matrix_rank(covariates)
-        return int(states * each + (states - 1) * (1 + states * cues))
+        coefficients = self.dynamics.beta.any(axis=0).sum()  # not those held at zero
+        within_state = coefficients + math.comb(dims + 1, 2) + self.dynamics.pausing.any()
+        for_switch = np.linalg.matrix_rank(covariates)
+        # Each state but one adds an initial probability, and a way out of every state.
+        return int(states * within_state + (states - 1) * (1 + states * for_switch))
 
-    def reordered(self, order: Ints) -> "Parameters":
+    def reordered(self, order: Ints) -> "MarkovParameters":
+        """The same model, whose state k is the old state ``order[k]``."""
         old = self.dynamics
-        dynamics = Dynamics(old.beta[order], old.covariance[order], old.pausing[order])
-        return Parameters(dynamics, self.initial[order], self.log_odds[np.ix_(order, order)])
+        dynamics = StateDynamics(old.beta[order], old.covariance[order], old.pausing[order])
+        return MarkovParameters(dynamics, self.initial[order], self.log_odds[np.ix_(order, order)])
 
 
 @dataclass(frozen=True)
@@ -61,169 +53,118 @@ class Expectation:
     """What the data say of the states, under some parameters."""
 
     probabilities: Floats  # (state, row)
-    switches: Floats  # (covariate pattern, from, to): the expected number of transitions
-    log_likelihoods: Floats  # of each stretch
-    sums: Sums
+    switches: Floats  # (pattern, from, to): the expected number of transitions
+    log_likelihoods: Floats  # of each row, given the rows before it
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.log_likelihoods.sum())
 
 
 @dataclass(frozen=True)
-class Optimum:
+class MarkovOptimum:
     """Where the iteration ended."""
 
-    parameters: Parameters
+    parameters: MarkovParameters
     log_likelihood: float
     converged: bool
-    sound: bool  # every state has enough steps, and more noise than the floor
+    degenerate: bool  # whether any state is; see `MarkovProblem.degenerate`
 
 
 @dataclass(frozen=True)
-class Problem:
-    """The rows to be explained, the covariates of their patterns, and the one-state fit."""
+class MarkovProblem:
+    """The data that EM is to explain, and the prior that the one-state fit gives."""
 
-    rows: Rows
-    covariates: Floats
+    rows: StepRows
+    covariates: Floats  # (pattern, covariate)
     prior: Prior
 
-    def expect(self, parameters: Parameters) -> Expectation:
-        """The forward-backward algorithm, a block of rows at a time."""
+    def expect(self, parameters: MarkovParameters) -> Expectation:
+        """The E step: the forward-backward algorithm."""
         from workbench.langevin.states._kernels import backward, forward
 
-        initial = tuple(parameters.initial.tolist())
-        transitions = np.exp(log_transitions(parameters.log_odds, self.covariates))
-        switches = np.zeros_like(transitions)
-        sums = Sums.empty(len(initial), self.rows)
-        probabilities = np.empty((len(initial), len(self.rows)))
-        log_likelihoods = []
-        for where, block in self.rows.blocks():
-            density = parameters.dynamics.log_densities(block)
-            peak = density.max(axis=0)
-            density -= peak
-            np.exp(np.maximum(density, LEAST_LOG_DENSITY, out=density), out=density)
-            belief = np.empty_like(density)
-            scale = np.empty_like(peak)
-            forward(density, block.pattern, block.offsets, initial, transitions, belief, scale)
-            backward(block.pattern, block.offsets, initial, transitions, belief, switches)
-            log_likelihoods.append(np.add.reduceat(np.log(scale) + peak, block.firsts))
-            sums.add(block, belief)
-            probabilities[:, where] = belief
-        return Expectation(probabilities, switches, np.concatenate(log_likelihoods), sums)
+        # The densities are taken relative to each row's greatest, so that they do not underflow.
+        # One array holds first their logarithms, then the densities, then the probabilities.
+        belief = parameters.dynamics.log_densities(self.rows)
+        peak = belief.max(axis=0)
+        belief -= peak
+        np.exp(np.maximum(belief, LEAST_LOG_DENSITY, out=belief), out=belief)
 
-    def maximise(self, parameters: Parameters, found: Expectation) -> Parameters:
-        initial = found.probabilities[:, self.rows.firsts].mean(axis=1) + LEAST_INITIAL
-        return Parameters(
-            self.prior.update(found.sums, parameters.dynamics.covariance),
+        transitions = np.exp(log_transitions(parameters.log_odds, self.covariates))
+        chain = self.rows.pattern, self.rows.begins, tuple(parameters.initial), transitions
+        log_likelihoods = np.log(forward(belief, *chain)) + peak
+        switches = backward(belief, *chain)
+        return Expectation(belief, switches, log_likelihoods)
+
+    def maximise(self, parameters: MarkovParameters, found: Expectation) -> MarkovParameters:
+        """The M step: parameters that explain the expected states better than the present ones."""
+        weights = found.probabilities
+        products = self._state_products(weights)
+        initial = weights[:, self.rows.begins].mean(axis=1) + LEAST_INITIAL
+        return MarkovParameters(
+            self.prior.update(self.rows, weights, products, parameters.dynamics.covariance),
             initial / initial.sum(),
             improve_log_odds(parameters.log_odds, self.covariates, found.switches),
         )
 
-    def optimise(self, parameters: Parameters, iterations: int) -> Optimum:
-        """Iterate until the likelihood stops changing."""
+    def optimise(self, parameters: MarkovParameters, iterations: int) -> MarkovOptimum:
+        """Alternate the two steps until the likelihood stops changing, or `iterations` times."""
         likelihood = -np.inf
         for _ in range(iterations):
             before = likelihood
             found = self.expect(parameters)
-            likelihood = found.log_likelihoods.sum().item()
+            likelihood = found.log_likelihood
             parameters = self.maximise(parameters, found)
             if converged := abs(likelihood - before) < TOLERANCE * len(self.rows):
                 break
-        sound = not self.degenerate(parameters, found).any()
-        return Optimum(parameters, likelihood, converged, sound)
+        degenerate = any(self.degenerate(parameters, found))
+        return MarkovOptimum(parameters, likelihood, converged, degenerate)
 
-    def degenerate(self, parameters: Parameters, found: Expectation) -> Bools:
-        """Which states have too few steps to estimate, or no noise above the floor."""
+    def degenerate(self, parameters: MarkovParameters, found: Expectation) -> Bools:
+        """Which states have too few steps to estimate, or no noise above the prior's floor."""
+        steps = found.probabilities @ self.rows.moving
         noise = np.linalg.eigvalsh(parameters.dynamics.covariance).max(axis=1)
-        return (found.sums.moving < self.least_steps) | (noise < 1.001 * self.prior.floor)
+        return (steps < self.least_steps) | (noise < AT_FLOOR * self.prior.floor)
 
     @property
     def least_steps(self) -> int:
-        """The fewest moving steps on which a state's regression can rest."""
+        """The fewest moving steps that a state needs.
+
+        By convention that is one for each lag, and two for each other column and each axis.
+        """
         return 2 * sum(self.rows.row_shape) - self.prior.lags
 
-    def using_lags(self, lags: int) -> "Problem":
-        """The problem with the coefficients of any further earlier steps held at zero."""
+    def using_lags(self, lags: int) -> "MarkovProblem":
+        """The same problem with only the first `lags` lags. The rest are held at zero."""
         return replace(self, prior=replace(self.prior, unused_lags=self.prior.lags - lags))
 
-    def likeliest(self, parameters: Parameters) -> np.ndarray:
-        """The likeliest sequence of states."""
+    def likeliest(self, parameters: MarkovParameters) -> np.ndarray:
+        """Each row's state in the likeliest sequence (the Viterbi path)."""
         from workbench.langevin.states._kernels import viterbi
 
-        initial = np.log(parameters.initial)
-        transitions = log_transitions(parameters.log_odds, self.covariates)
-        path = np.zeros(len(self.rows), dtype=np.int8)
-        for where, block in self.rows.blocks():
-            score = parameters.dynamics.log_densities(block)
-            viterbi(score, block.pattern, block.offsets, initial, transitions, path[where])
-        return path
+        return viterbi(
+            parameters.dynamics.log_densities(self.rows),
+            self.rows.pattern,
+            self.rows.begins,
+            np.log(parameters.initial),
+            log_transitions(parameters.log_odds, self.covariates),
+        )
+
+    @cached_property
+    def _pooled_products(self) -> Floats:
+        return pooled_products(self.rows)
+
+    def _state_products(self, weights: Floats) -> Floats:
+        """`cross_products` for (state, row) probabilities, which are most of EM's work.
+
+        A row's probabilities add up to 1, so one state's products are the pooled ones less the
+        others'. That is done for the commonest state, which loses least to rounding.
+        """
+        commonest = np.argmax(weights @ self.rows.moving)
+        others = cross_products(self.rows, np.delete(weights, commonest, axis=0))
+        return np.insert(others, commonest, self._pooled_products - others.sum(axis=0), axis=0)
 
 
 def bic(log_likelihood: float, n_parameters: int, rows: int, dims: int) -> float:
-    """Each axis of each step or pause counts as an observation."""
+    """The Bayesian information criterion. Each axis of each row counts as an observation."""
     return n_parameters * math.log(rows * dims) - 2 * log_likelihood
-
-
-def search(
-    problem: Problem, states: int, restarts: int, seed: int | None, executor: Executor | None
-) -> Optimum:
-    """The best model found, with its states in order of speed."""
-    moving = problem.rows.moving.sum()
-    if moving < states * problem.least_steps:
-        raise Refusal(
-            f"The data have only {moving} steps of movement, and each state needs "
-            f"{problem.least_steps}.",
-            "Use fewer states or fewer terms.",
-        )
-    rng = np.random.default_rng(seed)
-    pilot = replace(problem, rows=problem.rows.sample(PILOT_ROWS, rng))
-    signs = islice(cycle(_signs(pilot)), restarts if states > 1 else 1)
-    starts = [_start(pilot, sign, states, rng) for sign in signs]
-    starts = _best_first(pilot, starts, FIRST_ITERATIONS, executor)[:FINALISTS]
-    starts = _best_first(pilot, starts, SECOND_ITERATIONS, executor)
-    if pilot.rows is not problem.rows and len(starts) > 1:
-        starts = _best_first(problem, starts, LAST_ITERATIONS, executor)
-    best = problem.optimise(starts[0], MAX_ITERATIONS)
-
-    # Some earlier steps only stood in for the states, when there was one.
-    found = problem.expect(best.parameters)
-    if (lags := enough_lags(found.sums, problem.prior.lags)) < problem.prior.lags:
-        best = problem.using_lags(lags).optimise(best.parameters, MAX_ITERATIONS)
-        found = problem.expect(best.parameters)
-    order = np.argsort(problem.rows.mean_lengths(found.probabilities))
-    return replace(best, parameters=best.parameters.reordered(order))
-
-
-def _best_first(
-    problem: Problem, starts: list[Parameters], iterations: int, executor: Executor | None
-) -> list[Parameters]:
-    """Where the starts lead: the sound ones first, by likelihood, and each optimum only once."""
-    optima = run_all(partial(problem.optimise, iterations=iterations), starts, executor)
-    ranked = sorted(optima, key=lambda optimum: (not optimum.sound, -optimum.log_likelihood))
-    lower = [b for a, b in pairwise(ranked) if abs(a.log_likelihood - b.log_likelihood) > SAME]
-    return [optimum.parameters for optimum in (ranked[0], *lower)]
-
-
-def _signs(problem: Problem) -> list[Floats]:
-    """What might tell states apart at each row: its speed, its noise and its straightness.
-
-    A tenth of the usual size is added to each size, so that pauses have a logarithm.
-    """
-    rows = problem.rows
-    pooled = Dynamics(problem.prior.beta[None], problem.prior.covariance[None], np.zeros(1))
-    errors = np.linalg.norm(pooled.errors(rows), axis=(0, 1))
-    errors += np.median(errors[rows.moving]) / 10 + 1e-6
-    lengths = rows.length + np.median(rows.length[rows.moving]) / 10
-    heading = rows.values[:, -1] / lengths
-    straightness = np.einsum("an,an->n", heading, np.roll(heading, 1, axis=1))
-    return [np.log(lengths), np.log(errors), straightness]
-
-
-def _start(problem: Problem, sign: Floats, states: int, rng: np.random.Generator) -> Parameters:
-    """States that last about ten steps, each fitted near a random quantile of a sign."""
-    smooth = uniform_filter1d(sign, round(np.exp(rng.uniform(*np.log(WINDOWS)))))
-    moving = smooth[problem.rows.moving]
-    centres = np.quantile(moving, (np.arange(states) + rng.uniform(0.05, 0.95, states)) / states)
-    distances = np.subtract.outer(centres, smooth) * states / (moving.std() or 1.0)
-    sums = Sums.of(problem.rows, softmax(-(distances**2), axis=0) + 1e-3)
-    dynamics = problem.prior.update(sums, np.array([problem.prior.covariance] * states))
-    log_odds = np.zeros((states, states, len(problem.covariates.T)))
-    log_odds[:, :, 0] = (np.eye(states) - 1) * np.log(5 * states)
-    return Parameters(dynamics, np.full(states, 1 / states), log_odds)

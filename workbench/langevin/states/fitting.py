@@ -1,4 +1,9 @@
-"""Fitting hidden states, and choosing their number by BIC and by held-out likelihood."""
+"""`fit_states` and `compare_states`: fitting hidden states, and choosing their number.
+
+Both check their arguments and make a `GriddedStudy` with `prepare`, and run `search` on it. A *row*
+is a step of the study's even grid, or a whole pause (a run of zero steps). To *decode* is to find
+each row's state under the fitted model. docs/states.md describes the method.
+"""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -17,13 +22,14 @@ from workbench._support.parallel import Executor, one_blas_thread, run_all
 from workbench.langevin.fit import check_terms, fit_langevin, levels_of
 from workbench.langevin.held_out import held_out_folds, per_step
 from workbench.langevin.model import Terms
-from workbench.langevin.states.dynamics import Dynamics
-from workbench.langevin.states.em import Optimum, Problem, bic, search
-from workbench.langevin.states.lags import plain_dynamics
+from workbench.langevin.states.dynamics import StateDynamics
+from workbench.langevin.states.em import MarkovOptimum, MarkovProblem, bic
 from workbench.langevin.states.model import Decoding
+from workbench.langevin.states.plain import plain_dynamics
 from workbench.langevin.states.result import StateFit
-from workbench.langevin.states.rows import Rows
-from workbench.langevin.states.study import Study, survey_of
+from workbench.langevin.states.rows import StepRows
+from workbench.langevin.states.search import search
+from workbench.langevin.states.study import GriddedStudy, survey_of
 from workbench.langevin.states.switching import Covariates
 from workbench.langevin.terms import FeatureTerm, Potential, Scene
 from workbench.stats import independent_units
@@ -35,8 +41,8 @@ Near = str | Sequence[str] | Mapping[str, float] | None
 
 MAX_STATES = 8
 MAX_RESTARTS = 1000
-RESTARTS = 9  # three for each sign of a state
-MOST_SAMPLES = 1_000_000  # enough for a radius
+RESTARTS = 9  # three for each of the clues that `search` starts from
+MOST_SAMPLES = 1_000_000  # from which an unknown radius or width is estimated
 
 
 @one_blas_thread
@@ -121,17 +127,18 @@ def compare_states(
     scores = [_scores(study, k, restarts, seed, executor) for k in counts]
     table = pd.DataFrame(scores, pd.Index(counts, name="states"))
     table["delta_bic"] = table.bic - table.bic.min()
-    steps = np.bincount(study.few.trial, minlength=ds.trial.size)
+
+    # Cross-validation: each trial's log-likelihood under a fit to the folds that it is not in.
+    steps = np.bincount(study.sampled_rows.trial, minlength=ds.trial.size)
     used = np.flatnonzero(steps)
     if not folds or (not hold_out and used.size < 2):
         return table
-
     usual, _ = independent_units(study.survey.trials.iloc[used])
     unit, fold = held_out_folds(ds, hold_out or usual, folds, seed, study.covariates.by)
     jobs = list(product(counts, np.unique(fold[used])))
     job = partial(_score_fold, problem=study.problem, fold=fold, restarts=restarts, seed=seed)
     by_fold = list(run_all(job, jobs, executor, "Holding out"))
-    totals = np.reshape(by_fold, (len(counts), -1, fold.size)).sum(axis=1)
+    totals = np.reshape(by_fold, (len(counts), -1, fold.size)).sum(axis=1)  # (states, trial)
     gain, se = per_step(np.diff(totals, axis=0, prepend=np.nan), steps, unit)
     return table.assign(held_out=totals.sum(axis=1) / steps.sum(), gain=gain, se=se)
 
@@ -146,9 +153,9 @@ def prepare(
     momentum: bool = True,
     rate: float | None = None,
     executor: Executor | None = None,
-) -> Study:
-    """Check the arguments of `fit_states` against the data, and make the rows."""
-    durations = ds.time.values[validate(ds)[1:] - 1]
+) -> GriddedStudy:
+    """Check the arguments of `fit_states` against the data, and make the rows to be fitted."""
+    durations = ds.time.values[validate(ds)[1:] - 1]  # the time of each trial's last sample
     if rate is not None:
         positive("rate", rate, "samples a second")
     terms = _sized_terms(ds, Potential.of(potential), momentum, executor)
@@ -163,13 +170,13 @@ def prepare(
     covariates = Covariates(radii, bool(visited), midtime, by, levels_of(survey.trials[used], by))
     low, high, centre = map(tuple, np.array([survey.low, survey.high, survey.centre]).tolist())
     terms = terms.adapted(Scene(low, high, centre, momentum=momentum, visited=survey.visited))
-    return Study.of(ds, survey, terms, bool(momentum), covariates, rate)
+    return GriddedStudy.of(ds, survey, terms, bool(momentum), covariates, rate)
 
 
 def _sized_terms(
     ds: xr.Dataset, terms: Potential, momentum: bool, executor: Executor | None
 ) -> Potential:
-    """The terms with any unknown size estimated, or a refusal of one that states cannot have."""
+    """The terms with any unknown size estimated, or a refusal of a penalised term (a spline)."""
     for term in terms:
         if term.penalised:
             reason = f"{term}: hidden states cannot choose a smoothness for each state."
@@ -181,7 +188,10 @@ def _sized_terms(
 
 
 def _radii(near: Near, terms: Potential, ds: xr.Dataset) -> dict[str, float]:
-    """The kinds that affect switching, each with the least size among its terms."""
+    """The radius of each kind of feature that affects switching.
+
+    It is the one in `near`, or else the least size among the kind's terms, or else the default.
+    """
     featured = [term for term in terms if isinstance(term, FeatureTerm)]
     kinds = [term.kind for term in featured] if near is None else near
     radii = {}
@@ -195,28 +205,28 @@ def _radii(near: Near, terms: Potential, ds: xr.Dataset) -> dict[str, float]:
 
 
 def _scores(
-    study: Study, states: int, restarts: int, seed: int | None, executor: Executor | None
+    study: GriddedStudy, states: int, restarts: int, seed: int | None, executor: Executor | None
 ) -> dict[str, Any]:
-    """How well the best model with so many states does."""
+    """The size, log-likelihood and BIC of the best model with so many states, on all the rows."""
     parameters = search(study.problem, states, restarts, seed, executor).parameters
     count = parameters.count(study.problem.covariates)
-    likelihood = study.whole.expect(parameters).log_likelihoods.sum().item()
-    dims, _ = study.rows.row_shape
-    score = bic(likelihood, count, len(study.rows), dims)
+    likelihood = study.whole.expect(parameters).log_likelihood
+    dims, _, rows = study.columns.shape
+    score = bic(likelihood, count, rows, dims)
     return {"n_parameters": count, "log_likelihood": likelihood, "bic": score}
 
 
 def _decoded(
-    ds: xr.Dataset, study: Study, optimum: Optimum, one_state_bic: float | None
+    ds: xr.Dataset, study: GriddedStudy, optimum: MarkovOptimum, one_state_bic: float | None
 ) -> StateFit:
-    """The fit, with the state of every row."""
+    """The fit at this optimum. Every row is decoded, and a pause is spread over its steps."""
     parameters = optimum.parameters
     problem = study.whole
     rows = problem.rows
     found = problem.expect(parameters)
     path = blind_path = problem.likeliest(parameters)
-    if len(study.covariates.levels) > 1:
-        blind_path = _blind_to_levels(problem, len(study.covariates.levels)).likeliest(parameters)
+    if (levels := len(study.covariates.levels)) > 1:
+        blind_path = _blind_to_levels(problem, levels).likeliest(parameters)
     columns = study.columns
     decoding = Decoding(
         source=columns.samples.runs.source[ranges(columns.now, rows.span)],
@@ -230,7 +240,7 @@ def _decoded(
         step_length=rows.mean_lengths(found.probabilities),
         correlation=_error_correlation(rows, parameters.dynamics, found.probabilities),
         degenerate=problem.degenerate(parameters, found),
-        log_likelihood=found.log_likelihoods.sum().item(),
+        log_likelihood=found.log_likelihood,
         converged=optimum.converged,
     )
     return StateFit(
@@ -247,10 +257,11 @@ def _decoded(
     )
 
 
-def _blind_to_levels(problem: Problem, levels: int) -> Problem:
-    """The problem with every row at the average level of `by`, whose columns are the last.
+def _blind_to_levels(problem: MarkovProblem, levels: int) -> MarkovProblem:
+    """The same problem with every row at the average of the `levels` levels of `by`.
 
-    States that were decoded knowing their group would exaggerate a chance difference.
+    States that were decoded knowing their group would exaggerate a chance difference between
+    groups. The last covariates are the indicators of each level but the first.
     """
     covariates = problem.covariates.copy()
     of_levels = covariates[:, 1 - levels :]
@@ -258,22 +269,29 @@ def _blind_to_levels(problem: Problem, levels: int) -> Problem:
     return replace(problem, covariates=covariates)
 
 
-def _error_correlation(rows: Rows, dynamics: Dynamics, probabilities: Floats) -> Floats:
-    """In each state, the correlation of one error with the next, which the model takes as zero."""
+def _error_correlation(rows: StepRows, dynamics: StateDynamics, probabilities: Floats) -> Floats:
+    """In each state, the correlation of one error with the next, which the model takes as zero.
+
+    Each error is weighted by its (state, row) probability, and a pause has none.
+    """
     products, squares = np.zeros((2, len(probabilities)))
-    for where, block in rows.blocks():
-        errors = dynamics.errors(block) * (probabilities[:, None, where] * block.moving)
-        before = np.roll(errors, 1, axis=2)
-        before[..., block.firsts] = 0.0
-        products += np.einsum("kan,kan->k", errors, before)
+    carried: Any = 0.0  # the last errors of the block before
+    for where, values in rows.blocks():
+        errors = dynamics.errors(values) * (probabilities[:, None, where] * rows.moving[where])
+        before = np.insert(errors[..., :-1], 0, carried, axis=2)
+        carried = errors[..., -1]
+        products += np.einsum("kan,kan,n->k", errors, before, ~rows.begins[where])
         squares += np.einsum("kan,kan->k", errors, errors)
     return products / np.maximum(squares, 1e-300)
 
 
 def _score_fold(
-    job: tuple[int, int], problem: Problem, fold: Ints, restarts: int, seed: int | None
+    job: tuple[int, int], problem: MarkovProblem, fold: Ints, restarts: int, seed: int | None
 ) -> np.ndarray:
-    """Each trial's log-likelihood under a fit to the other folds; zero unless it is held out."""
+    """Each trial's log-likelihood under a fit to the other folds; zero unless it is held out.
+
+    `job` is the number of states and the fold to hold out, and `fold` has each trial's fold.
+    """
     states, held = job
     is_held = fold[problem.rows.trial] == held
     others = replace(problem, rows=problem.rows.only(~is_held))
@@ -283,4 +301,4 @@ def _score_fold(
         raise Refusal(f"With fold {held + 1} held out: {refusal.reason}", refusal.advice) from None
     unseen = problem.rows.only(is_held)
     found = replace(problem, rows=unseen).expect(optimum.parameters)
-    return np.bincount(unseen.trial[unseen.firsts], found.log_likelihoods, fold.size)
+    return np.bincount(unseen.trial, found.log_likelihoods, fold.size)

@@ -18,10 +18,10 @@ import xarray as xr
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import one_blas_thread
 from workbench.langevin.held_out import held_out_folds
-from workbench.langevin.states.dynamics import Dynamics
-from workbench.langevin.states.em import Parameters
-from workbench.langevin.states.lags import plain_dynamics
-from workbench.langevin.states.study import Study
+from workbench.langevin.states.dynamics import StateDynamics
+from workbench.langevin.states.em import MarkovParameters
+from workbench.langevin.states.plain import plain_dynamics
+from workbench.langevin.states.study import GriddedStudy
 from workbench.langevin.states.switching import prior_variances
 from workbench.stats import independent_units, t_test
 
@@ -35,9 +35,9 @@ WIDER = 3.0  # which leaves a ninth of the priors' pull, and still keeps the log
 @one_blas_thread
 def jackknife(
     ds: xr.Dataset,
-    study: Study,
-    parameters: Parameters,
-    plain: Dynamics,
+    study: GriddedStudy,
+    parameters: MarkovParameters,
+    plain: StateDynamics,
     lags: int,
     quantities: Callable[[Floats], dict[str, float]],
 ) -> pd.DataFrame:
@@ -47,7 +47,7 @@ def jackknife(
     coefficients.
     """
 
-    def estimates(plain: Dynamics, log_odds: Floats) -> dict[tuple[int, str], float]:
+    def estimates(plain: StateDynamics, log_odds: Floats) -> dict[tuple[int, str], float]:
         found = {
             (state, term): value
             for state, beta in enumerate(plain.beta)
@@ -67,7 +67,7 @@ def jackknife(
         for _ in range(ITERATIONS):
             found = others.expect(moved)
             moved = others.maximise(moved, found)
-        rows = study.few.only(kept)
+        rows = study.sampled_rows.only(kept)
         moved_plain = plain_dynamics(moved.dynamics, rows, found.probabilities, study.spacings)
         replicates.append(estimates(moved_plain, moved.log_odds * WIDER))
 
@@ -101,9 +101,9 @@ def _by_cue(log_odds: Floats, cues: list[str]) -> dict[tuple[int, str], float]:
     }
 
 
-def _groups(ds: xr.Dataset, study: Study) -> Ints:
+def _groups(ds: xr.Dataset, study: GriddedStudy) -> Ints:
     """Each row's group: of participants, or else of trials, or else a block of time."""
-    trial = study.few.trial
+    trial = study.sampled_rows.trial
     if not np.ptp(trial):
         return np.arange(trial.size) * GROUPS // trial.size
     unit, _ = independent_units(study.survey.trials.iloc[np.unique(trial)])

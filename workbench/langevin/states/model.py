@@ -15,10 +15,10 @@ from workbench._support.arguments import Labels
 from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at
 from workbench.langevin.fit import DataSummary, Equation, surroundings
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.states.dynamics import Dynamics
-from workbench.langevin.states.em import Parameters, bic
+from workbench.langevin.states.dynamics import StateDynamics
+from workbench.langevin.states.em import MarkovParameters, bic
 from workbench.langevin.states.intervals import jackknife
-from workbench.langevin.states.study import Study
+from workbench.langevin.states.study import GriddedStudy
 from workbench.langevin.states.switching import Covariates, log_transitions
 from workbench.langevin.terms import Potential
 from workbench.stats import compare_groups, independent_units
@@ -57,8 +57,10 @@ class HiddenStates:
     dt: float
     _survey: DataSummary
     _covariates: Covariates
-    _parameters: Parameters
-    _plain: Dynamics  # the regressions on the last step alone, with the same masses and strengths
+    _parameters: MarkovParameters
+    _plain: (
+        StateDynamics  # the regressions on the last step alone, with the same masses and strengths
+    )
     _decoding: Decoding
     one_state_bic: float | None = None
 
@@ -176,7 +178,9 @@ class HiddenStates:
         tenths.
         """
         model = self.terms, self.momentum, self._covariates
-        study = Study.of(self.data, self._survey, *model, self.rate, len(self._earlier_steps))
+        study = GriddedStudy.of(
+            self.data, self._survey, *model, self.rate, len(self._earlier_steps)
+        )
         return jackknife(
             self.data, study, self._parameters, self._plain, self.memory, self._quantities
         )

@@ -11,11 +11,12 @@ from workbench._support.arguments import Refusal
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
 from workbench._support.wording import SIGNIFICANT, count, duration, number, sampling_rate
-from workbench.langevin.states.dynamics import Dynamics
-from workbench.langevin.states.em import Parameters
-from workbench.langevin.states.lags import MAX_LAGS, by_mean_delay
+from workbench.langevin.states.dynamics import StateDynamics
+from workbench.langevin.states.em import MarkovParameters
+from workbench.langevin.states.lags import MAX_LAGS
 from workbench.langevin.states.model import Decoding, HiddenStates
-from workbench.langevin.states.study import MOST, survey_of
+from workbench.langevin.states.plain import by_mean_delay
+from workbench.langevin.states.study import COVERED, survey_of
 from workbench.langevin.states.switching import Covariates, Patterns
 from workbench.langevin.terms import Potential, restore_terms, store_terms
 from workbench.stats import describe_difference
@@ -95,7 +96,7 @@ class StateFit(HiddenStates, Summarised):
                 "states. Check the result at a lower rate=."
             )
         durations = np.maximum.reduceat(self.data.time.values, self.data.first_sample.values)
-        if (covered := decoding.source.size * self.dt / durations.sum()) < MOST:
+        if (covered := decoding.source.size * self.dt / durations.sum()) < COVERED:
             notes.append(
                 f"The even steps cover {covered:.0%} of the time; the rest is at or in gaps."
             )
@@ -155,9 +156,9 @@ class StateFit(HiddenStates, Summarised):
         data = parts["data"]
         terms = restore_terms(parts["terms"], terms)
         covariates = Covariates(*group("cues"))
-        dynamics = Dynamics(*group("dynamics"))
+        dynamics = StateDynamics(*group("dynamics"))
         if "plain.beta" in parts:
-            plain = Dynamics(*group("plain"))
+            plain = StateDynamics(*group("plain"))
         else:  # format 1
             plain = by_mean_delay(dynamics, len(terms.names(data.space.size)) + parts["momentum"])
         return cls(
@@ -167,7 +168,7 @@ class StateFit(HiddenStates, Summarised):
             parts["dt"],
             _survey=survey_of(data, Potential(), covariates.by),
             _covariates=covariates,
-            _parameters=Parameters(dynamics, parts["initial"], parts["log_odds"]),
+            _parameters=MarkovParameters(dynamics, parts["initial"], parts["log_odds"]),
             _plain=plain,
             _decoding=Decoding(*group("decoding")),
             one_state_bic=parts["one_state_bic"],

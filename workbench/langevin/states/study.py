@@ -1,9 +1,15 @@
-"""From a dataset to rows that can be fitted: evenly spaced samples, their columns and covariates.
+"""From a dataset to the rows that hidden states are fitted to. `fitting` and `model` call it.
 
-The step of the grid is the least that the clock and the device allow, so that a few earlier steps
-tell all that is left of the past.
+The states' regression needs even steps, so the samples are first put on a *grid* of even times.
+The grid's step is the least that the clock and the device allow, so that a few earlier steps (the
+*lags*) tell all that is left of the past. Where nearly all trials share one even clock, that
+clock's step is called the *tick*, and the grid takes every so many samples as they were recorded.
+
+Each step or pause of the grid then becomes a *row* (see `rows`), with a *pattern* of the covariates
+that switching depends on (see `switching`). `Runs` are stretches of samples without a break.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,20 +28,20 @@ from workbench.langevin.fit import (
     place_of,
     summarise,
 )
-from workbench.langevin.states.dynamics import Prior, Sums
-from workbench.langevin.states.em import Problem
+from workbench.langevin.states.dynamics import Prior, pooled_products
+from workbench.langevin.states.em import MarkovProblem
 from workbench.langevin.states.lags import MAX_LAGS, STEPS_EACH, enough_lags
-from workbench.langevin.states.rows import LONGEST_STRETCH, SPARE, Columns, Rows, rows_of
+from workbench.langevin.states.rows import LONGEST_STRETCH, SPARE, LazyColumns, StepRows, rows_of
 from workbench.langevin.states.switching import Covariates, Visits, distinct
 from workbench.langevin.terms import Potential
 from workbench.trajectories.diagnosis import clock_of
 from workbench.trajectories.runs import Runs
 
-MOST = 0.9  # the grid suits this share of the recorded time
-LONG_GAP = 4  # in which no step counts as longer than so many usual ones
-BRIDGE = 1.9  # a step of more grid steps than this is a gap
+COVERED = 0.9  # the grid must suit this share of the recorded time
+LONG_GAP = 4  # in that share, no step counts as longer than so many usual ones
+BRIDGE = 1.9  # in steps of the grid: one lost point is already a gap, even if the clock jitters
 SAME_RATE = 0.05  # clocks that differ by less than this share are taken for one
-HELD_VALUES = 2**25  # of the rows' columns; beyond that the parameters come from a sample
+HELD_VALUES = 2**25  # of the rows' columns (268 MB); beyond that the parameters come from a sample
 
 
 def survey_of(ds: xr.Dataset, terms: Potential, by: str | None) -> DataSummary:
@@ -44,17 +50,17 @@ def survey_of(ds: xr.Dataset, terms: Potential, by: str | None) -> DataSummary:
 
 
 @dataclass(frozen=True)
-class Study:
+class GriddedStudy:
     """A study that is ready to be fitted with any number of states."""
 
     survey: DataSummary
     covariates: Covariates
-    spacings: Floats  # of some recorded samples, in steps of the grid
-    patterns: Ints  # the distinct ones of the covariates
-    columns: Columns
-    rows: Rows
-    few: Rows  # as many of them as fit in memory
-    problem: Problem  # of those, held
+    spacings: Floats  # the times between some of the recorded samples, in steps of the grid
+    patterns: Ints  # the distinct patterns, a row for each
+    columns: LazyColumns  # of all the rows, without lags
+    rows: StepRows  # all of them, with lazy columns
+    sampled_rows: StepRows  # as many as fit in memory, also lazy; usually `rows` itself
+    problem: MarkovProblem  # of the sampled rows, with their columns in memory
 
     @classmethod
     def of(
@@ -66,8 +72,8 @@ class Study:
         covariates: Covariates,
         rate: float | None,
         lags: int | None = None,
-    ) -> "Study":
-        """`rate` and `lags` are by default chosen from the data."""
+    ) -> "GriddedStudy":
+        """Make the grid and its rows. `rate` (in Hz) and `lags` are by default the data's own."""
         samples = survey.treatment.samples(ds)
         tick = _tick(samples.runs, len(survey.trials))
         dt = _grid_step(survey.pilot_runs, tick, rate)
@@ -78,70 +84,73 @@ class Study:
         if lags is None:
             lags = _lags_of_one_state(rows) if momentum else 0
         rows = replace(rows, pattern=pattern).with_lags(lags)
-        few = _few(rows)
-        held = few.held()
-        sums = Sums.of(held)
-        dims, width = held.row_shape
-        products = np.einsum("kapaq->kpq", sums.products)
-        check_columns(terms, dims, products, int(sums.moving.item()), width - 1)
-        try:
-            problem = Problem(held, covariates.matrix(patterns), Prior.of(held, sums, lags))
-        except np.linalg.LinAlgError:
-            raise Refusal("Along some direction the movement has no random part.") from None
-        return cls(survey, covariates, spacings, patterns, columns, rows, few, problem)
+        sampled_rows = _within_memory(rows)
+        held = replace(sampled_rows, columns=sampled_rows.values)
+        problem = MarkovProblem(held, covariates.matrix(patterns), _prior(held, terms, lags))
+        return cls(survey, covariates, spacings, patterns, columns, rows, sampled_rows, problem)
 
     @property
-    def whole(self) -> Problem:
-        """The problem of all the rows."""
-        return self.problem if self.few is self.rows else replace(self.problem, rows=self.rows)
+    def whole(self) -> MarkovProblem:
+        """The problem of all the rows, whether or not they fit in memory."""
+        if self.sampled_rows is self.rows:
+            return self.problem
+        return replace(self.problem, rows=self.rows)
 
 
 def _tick(runs: Runs, n_trials: int) -> float:
-    """The step of the even clock that nearly all trials share; 0 if there is none."""
+    """The seconds in a step of the even clock that nearly all trials share; 0 if there is none."""
     bounds = runs.trial_offsets(n_trials)
     clock = clock_of(runs.steps(), bounds)
     shared = clock.is_even & (abs(clock.step / np.nanmedian(clock.step) - 1) < SAME_RATE)
     samples = np.diff(bounds)[shared]
-    if samples.sum() < MOST * runs.time.size:
+    if samples.sum() < COVERED * runs.time.size:
         return 0.0
     return np.average(clock.step[shared], weights=samples).item()
 
 
-def _grid_step(pilot: Runs, tick: float, rate: float | None) -> float:
-    """The step nearest to `rate`, or else the least that will do: in whole ticks, if any."""
+def _grid_step(runs: Runs, tick: float, rate: float | None) -> float:
+    """The grid's step in seconds: the nearest to `rate`, or else the least that will do.
+
+    If there is a tick, the step is a whole number of ticks.
+    """
     if rate:
         return max(round(1 / rate / tick), 1) * tick if tick else 1 / rate
-    step = max(_clock_step(pilot), _device_step(pilot))
-    return np.ceil(step / tick - SAME_RATE).item() * tick if tick else float(step)
+    step = max(_clock_step(runs), _device_step(runs))
+    return math.ceil(step / tick - SAME_RATE) * tick if tick else float(step)
 
 
 def _clock_step(runs: Runs) -> float:
-    """The least step that the clock keeps up. A lone long step does not set it; a stretch does."""
+    """The least step, in seconds, that the clock keeps up for the `COVERED` share of the time.
+
+    A lone long step can be bridged by interpolation, so it counts for less than several in a row.
+    Those are the ones that survive a running median of five.
+    """
     steps = runs.steps()[runs.ages() > 0]
     weights = np.minimum(steps, LONG_GAP * np.median(steps))
-    lasting = np.quantile(median_filter(steps, 5), MOST, weights=weights, method="inverted_cdf")
-    lone = np.quantile(steps, MOST, weights=weights, method="inverted_cdf")
+    lasting = np.quantile(median_filter(steps, 5), COVERED, weights=weights, method="inverted_cdf")
+    lone = np.quantile(steps, COVERED, weights=weights, method="inverted_cdf")
     return max(lasting, lone / BRIDGE)
 
 
 def _device_step(runs: Runs) -> float:
-    """The least step that outlasts any filter, and where tracker noise does not swamp chance."""
+    """The least step, in seconds, that outlasts any filter and is not swamped by tracker noise."""
     if not has_enough(runs):
         return 0.0
-    least, pilot = choose_step(runs, thin=True)
-    # Over a step h, chance adds about h^3 / (h + inertia)^2 to the variance of a position. Twice
-    # that must reach the tracker's variance.
+    beyond_filter, pilot = choose_step(runs, thin=True)
+    # Over a step h, a random force of unit size adds about h^3 / (h + inertia)^2 to the variance
+    # of a position. Twice that must reach the tracker's variance, so h is the root of the cubic
+    # 2 h^3 - tracker (h + inertia)^2.
     inertia = pilot.mass + pilot.memory
-    excess = np.polysub([2.0, 0.0, 0.0, 0.0], pilot.tracker * np.poly([-inertia, -inertia]))
-    return max(least, np.roots(excess).real.max())
+    cubic = np.polysub([2.0, 0.0, 0.0, 0.0], pilot.tracker * np.poly([-inertia, -inertia]))
+    return max(beyond_filter, np.roots(cubic).real.max())
 
 
 def _on_grid(runs: Runs, step: float, tick: float) -> tuple[Runs, Floats]:
-    """The runs on the grid, and some of the samples' spacings in its steps.
+    """The runs with `step` seconds between samples, and some recorded spacings in such steps.
 
     On an even clock the samples are taken as they are, and on any other they are interpolated.
     """
-    gaps = runs.steps()
+    gaps = runs.steps()  # from the sample before
     stride = step
     if tick:  # count in whole ticks, so that the grid falls exactly on samples
         gaps = np.maximum(np.rint(gaps / tick), 1)
@@ -149,11 +158,14 @@ def _on_grid(runs: Runs, step: float, tick: float) -> tuple[Runs, Floats]:
     runs = runs.split(gaps > BRIDGE * stride)
     firsts = runs.offsets[:-1]
     gaps[firsts] = stride
+    # Up to 200 in a row from each of 50 places, which show how the clock behaves all through.
     spacings = np.concatenate([part[:200] for part in np.array_split(gaps, 50)]) / stride
     if tick == step:
         return runs, spacings
+
+    # One clock runs through all the stretches, so that they are interpolated at once.
     clock = np.cumsum(gaps)
-    counts = (np.add.reduceat(gaps, firsts) / stride + 1e-6).astype(np.int64)
+    counts = (np.add.reduceat(gaps, firsts) / stride + 1e-6).astype(np.int64)  # despite rounding
     grid = clock[firsts].repeat(counts) + stride * ranges(np.zeros_like(counts), counts)
     on_grid = replace(
         runs,
@@ -166,10 +178,14 @@ def _on_grid(runs: Runs, step: float, tick: float) -> tuple[Runs, Floats]:
 
 
 def _patterns(
-    columns: Columns, trial: Ints, covariates: Covariates, trial_level: Ints
+    columns: LazyColumns, trial: Ints, covariates: Covariates, trial_level: Ints
 ) -> tuple[Ints, Ints]:
-    """Each row's index among the distinct covariate patterns, and those."""
-    visits = Visits(covariates.radii, len(trial_level), columns.samples.layouts)
+    """Each row's index among the distinct patterns, and those patterns.
+
+    `trial` has each row's trial, and `trial_level` each trial's level of `by`. The rows are taken a
+    block at a time, to bound the memory.
+    """
+    visits = Visits(covariates.radii, trial_level.size, columns.samples.layouts)
     cuts = range(LONGEST_STRETCH, trial.size, LONGEST_STRETCH)
     blocks = [
         covariates.patterns_at(place_of(columns.samples, now), mover, trial_level[mover], visits)
@@ -178,13 +194,26 @@ def _patterns(
     return distinct(np.concatenate(blocks))
 
 
-def _few(rows: Rows) -> Rows:
-    """As many of the rows as may be held in memory."""
-    most = HELD_VALUES / np.prod(rows.row_shape) / SPARE
-    return rows.sample(int(most * rows.moving.mean()), np.random.default_rng(0))
+def _within_memory(rows: StepRows) -> StepRows:
+    """The rows, or a random sample of them if their columns have over `HELD_VALUES` values."""
+    most_rows = HELD_VALUES / math.prod(rows.row_shape) / SPARE
+    return rows.sample(most_rows * rows.moving.mean(), np.random.default_rng(0))
 
 
-def _lags_of_one_state(rows: Rows) -> int:
-    """How many earlier steps one state would need."""
+def _lags_of_one_state(rows: StepRows) -> int:
+    """How many lags BIC keeps in a model with a single state."""
     most = min(MAX_LAGS, int(rows.moving.sum()) // STEPS_EACH)
-    return enough_lags(Sums.of(_few(rows.with_lags(most))), most)
+    rows = _within_memory(rows.with_lags(most))
+    return enough_lags(rows, np.ones((1, len(rows))), most)
+
+
+def _prior(rows: StepRows, terms: Potential, lags: int) -> Prior:
+    """The states' prior, which is the one-state fit; or a refusal if there can be no such fit."""
+    products = pooled_products(rows)
+    dims, width = rows.row_shape
+    over_axes = np.einsum("apaq->pq", products)
+    check_columns(terms, dims, over_axes[None], rows.moving.sum(), width - 1)
+    try:
+        return Prior.of(rows, products, lags)
+    except np.linalg.LinAlgError:
+        raise Refusal("Along some direction the movement has no random part.") from None

@@ -23,7 +23,7 @@ from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProduc
 from workbench.langevin.fit.mixed.model import MixedModel, Solution
 from workbench.langevin.fit.mixed.structure import Coefficients, Structure
 from workbench.langevin.fit.paper.equation import paper_columns
-from workbench.langevin.fit.paper.regression import Regression, coefficient_index
+from workbench.langevin.fit.paper.regression import PaperRegression, coefficient_index
 from workbench.langevin.fit.recording.samples import LEAD, Treatment
 from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.fit.refusals import check_columns
@@ -105,7 +105,7 @@ class PaperEstimation:
         model = MixedModel(products, self.structure, self.observations)
         return model.solve(self.solution.variances, False).deviance
 
-    def regression(self, reml: bool) -> Regression:
+    def regression(self, reml: bool) -> PaperRegression:
         """The estimates. The log-likelihood is that of maximum likelihood, so that BICs compare."""
         deviance = self._deviance(self.time_index, self.solution.variances, False)
         solution, converged = self._optimise(True) if reml else (self.solution, self.converged)
@@ -116,7 +116,7 @@ class PaperEstimation:
             [solution.variances[random.variance].sum()]
             for random in (structure.of_cells, structure.of_units)
         ]
-        return Regression(
+        return PaperRegression(
             self.potential,
             self.momentum,
             self.design.levels,

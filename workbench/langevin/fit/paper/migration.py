@@ -16,7 +16,7 @@ from workbench._support.arrays import Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.mixed.inference import TEST, Estimates
 from workbench.langevin.fit.paper.equation import Equation
-from workbench.langevin.fit.paper.regression import Regression
+from workbench.langevin.fit.paper.regression import PaperRegression
 from workbench.langevin.fit.recording.samples import Treatment
 from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.model import LangevinModel
@@ -55,7 +55,7 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
         np.pad(stored["spread"], [(0, 0), (0, order), (0, order)]),
         stored["rows"] * design["dims"] - len(stored["beta"]),
     )
-    regression = (Regression if is_paper else _MovingAverage)(
+    regression = (PaperRegression if is_paper else _MovingAverage)(
         restore_terms(design["potential"], terms),
         design["momentum"],
         tuple(design["levels"]),
@@ -83,7 +83,7 @@ def _group(parts: dict[str, Any], prefix: str) -> dict[str, Any]:
     return {key.removeprefix(prefix): part for key, part in parts.items() if key.startswith(prefix)}
 
 
-class _MovingAverage(Regression):
+class _MovingAverage(PaperRegression):
     """Format 1's corrected method, in which a velocity decays by phi = exp(-dt / mass) a step."""
 
     def equation_of_phi(self, phi: float) -> Equation:

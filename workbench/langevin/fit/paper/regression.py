@@ -42,7 +42,7 @@ def _varies(term: Term) -> bool:
 
 
 @dataclass(frozen=True)
-class Regression:
+class PaperRegression:
     """The estimates on the regression's own scale, and conversions of values near them."""
 
     potential: Potential
