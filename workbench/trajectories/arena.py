@@ -1,6 +1,14 @@
-"""Where a mover could have been: the arena's outline, or else the area that the data cover."""
+"""Where a mover could have been: the arena's outline, or else the area that the data cover.
+
+The *outline* is a feature, a region or a closed line, that holds nearly all of the covered area.
+Placebo layouts are put at the arena's `even_places`. Fits and preferences ask for the
+`outline_kind`, since the arena itself is no feature that a mover could favour.
+
+`visited` is always (n, d): an even sample of the positions, a few thousand of them.
+"""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import shapely
@@ -19,7 +27,7 @@ _ROOTS = {1: 1.618033988749895, 2: 1.324717957244746, 3: 1.2207440846057596}
 
 
 def even_places(visited: Floats, layouts: Layouts, wanted: Floats) -> Floats:
-    """Points spread evenly over the arena, in an order in which every stretch is even too.
+    """(point, axis): points spread evenly over the arena. Any stretch of them is even too.
 
     Without an outline, a place that everybody shuns would not count as part of the arena. So the
     empty disc around each of the `wanted` points is added. Heights span those visited.
@@ -29,36 +37,44 @@ def even_places(visited: Floats, layouts: Layouts, wanted: Floats) -> Floats:
     low = visited.min(axis=0)
     high = visited.max(axis=0)
     area = _covered(visited)
-    if outline := _outline(area, layouts):
+    if outline := _outline(area, _regions(layouts)):
         area = outline.shape
     else:
-        centres = shapely.points(np.unique(np.pad(wanted, [(0, 0), (0, 1)])[:, :2], axis=0))
-        gaps = shapely.distance(area, centres)
-        area = shapely.union_all([area, *shapely.buffer(centres[gaps > 0], gaps[gaps > 0])])
+        planar = np.pad(wanted, [(0, 0), (0, 1)])[:, :2]  # on a single axis, y is 0
+        centres = shapely.points(np.unique(planar[~covers(area, wanted)], axis=0))
+        area = shapely.union_all([area, *shapely.buffer(centres, area.distance(centres))])
     low[:2] = area.bounds[:2][:dims]
     high[:2] = area.bounds[2:][:dims]
-    steps = _ROOTS[dims] ** -np.arange(1.0, dims + 1)
-    points = low + (high - low) * ((0.5 + np.outer(np.arange(EVEN_POINTS), steps)) % 1)
-    return points[covers(area, points)]
+    points = (low[:, None] + (high - low)[:, None] * _even_in_unit_box(dims)).T
+    return points.compress(covers(area, points), axis=0)
 
 
 def outline_kind(visited: Floats, layouts: Layouts) -> str | None:
     """The kind of feature that is the arena's outline, if there is one."""
-    outline = _outline(_covered(_without_strays(visited)), layouts)
+    regions = _regions(layouts)
+    outline = _outline(_covered(_without_strays(visited)), regions) if regions else None
     return outline.kind if outline else None
 
 
-def _without_strays(visited: Floats) -> Floats:
-    """Some of the positions, less the outermost on each axis and any far beyond the middle 98%.
+@cache
+def _even_in_unit_box(dims: int) -> np.ndarray:
+    """(axis, point): the first `EVEN_POINTS` of Roberts's sequence."""
+    steps = _ROOTS[dims] ** -np.arange(1.0, dims + 1)
+    return (0.5 + np.outer(steps, np.arange(EVEN_POINTS))) % 1
 
-    The extremes themselves would move the arena's edge with every sample.
+
+def _without_strays(visited: Floats) -> Floats:
+    """At most `HULL_POINTS` of the positions, without those that stray from the rest.
+
+    A position strays if it is among the outermost 0.25% on an axis, since the very extremes would
+    move the arena's edge with every sample, or if it lies far beyond the middle 98%.
     """
     least, low, high, most = np.percentile(visited, [0.25, 1, 99, 99.75], axis=0, method="nearest")
     margin = 2 * default_radius(visited)
     inside = (visited >= np.fmax(least, low - margin)) & (visited <= np.fmin(most, high + margin))
-    kept = visited[inside.all(axis=1)]
-    kept = kept[np.lexsort(kept.T)]  # so that the order of the trials does not choose them
-    return kept[:: len(kept) // HULL_POINTS + 1]
+    kept = visited.compress(inside.all(axis=1), axis=0)
+    order = np.lexsort(kept.T)  # so that the order of the trials does not choose among them
+    return kept[order[:: len(kept) // HULL_POINTS + 1]]
 
 
 def _covered(visited: Floats) -> shapely.Geometry:
@@ -72,12 +88,17 @@ def _covered(visited: Floats) -> shapely.Geometry:
     return region.buffer(radius / 2, quad_segs=2) & region.convex_hull.buffer(radius / 20)
 
 
-def _outline(covered: shapely.Geometry, layouts: Layouts) -> Feature | None:
-    """The largest region or closed line that holds nearly all of the covered area."""
-    drawn = {f.shape: f for shown in layouts.values() for f in shown if f.shape is not None}
+def _regions(layouts: Layouts) -> list[Feature]:
+    """The distinct regions among the features, and those within closed lines, the largest first."""
+    drawn = {f.shape: f for shown in layouts.values() for f in shown if f.shape}
+    regions = [region for region in map(enclosed, drawn.values()) if shapely.area(region.shape)]
+    return sorted(regions, key=lambda region: -shapely.area(region.shape))
+
+
+def _outline(covered: shapely.Geometry, regions: list[Feature]) -> Feature | None:
+    """The first of the regions that holds nearly all of the covered area."""
     least = OUTLINE_SHARE * covered.area
-    regions = [enclosed(feature) for feature in drawn.values()]
-    for region in sorted(regions, key=lambda feature: -shapely.area(feature.shape)):
+    for region in regions:
         if shapely.area(region.shape) > least:
             shape = shapely.make_valid(region.shape)
             if (shape & covered).area > least:

@@ -1,5 +1,8 @@
 """Placebo layouts: a kind of feature put somewhere else, to show what chance alone would give.
 
+A *layout* is where the features of that kind are in a trial. `wb.preference` ranks the real layout
+among placebos, and a fit judges its terms against them, where they are called shams.
+
 There are three ways, and the first that really moves the features is taken:
 
 - "times": a moving feature follows its own track, shifted in time.
@@ -12,10 +15,10 @@ set against them, which comes to the same and needs no new spatial index.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 import shapely
 
 from workbench._support.arrays import Bools, Floats, Ints
@@ -39,47 +42,77 @@ class Placebos:
     """Copies of one kind's layouts, each somewhere else.
 
     Attributes:
-        way: How they were moved: "times", "layouts" or "places".
         layouts: The real features.
-        present: For each trial, whether it has the kind. One that has not has no placebo either.
-        layout: For each trial, the number of its real layout among those that the study uses.
-        period: For each trial, the time after which the features' clock starts again.
-        stimulus: (placebo, trial): the code of the layout that the trial gets.
-        delay: (placebo, layout): the share of the period by which that clock is put forward.
-        shift: (placebo, layout, axis): how far the features are moved.
-        position: (placebo, axis): for "places", where a feature of each layout was put.
-        arena: For "places", points spread evenly over the arena. So are the first n of them.
+        stimulus: For each trial, its code in `layouts`.
+        present: For each trial, whether it has the kind. A trial without it has no placebo either.
+        layout: For each trial, the number of its real layout among the study's distinct ones.
+        period: For each trial, the seconds after which the features' clock starts again.
+        way: How the copies were moved.
+        change: For "times", (placebo, layout): the share of the period by which the clock is put
+            forward. For "layouts", (placebo, trial): the code of the stimulus that the trial gets.
+            For "places", (axis, placebo, layout): how far the features are moved.
+        position: For "places", (placebo, axis): where a feature of each layout was put.
+        arena: For "places", (point, axis): the `even_places` of the arena.
     """
 
-    way: Literal["times", "layouts", "places"]
     layouts: Layouts
+    stimulus: Ints
     present: Bools
     layout: Ints
     period: Floats
-    stimulus: Ints
-    delay: Floats
-    shift: Floats
+    way: Literal["times", "layouts", "places"]
+    change: np.ndarray
     position: Floats
     arena: Floats
 
     def __len__(self) -> int:
-        return len(self.shift)
+        return self.change.shape[-2]
 
     def place(self, number: int | Ints, points: Floats, time: Floats, trial: Ints) -> Place:
         """(n, d) points, at their times and in their trials, among the features of a placebo.
 
         `number` is that of one placebo, or has one for each point.
         """
+        if self.way == "layouts":
+            return Place(points, self.layouts, time, self.change[number, trial])
+        # One flat index is several times quicker than one for the placebo and one for the layout.
+        flat = number * self.change.shape[-1] + self.layout.take(trial)
         if self.way == "times":
-            period = self.period[trial]
-            time = (time + period * self.delay[number, self.layout[trial]]) % period
-        if self.way == "places":
-            points = points - self.shift[number, self.layout[trial]]
-        return Place(points, self.layouts, time, self.stimulus[number, trial])
+            period = self.period.take(trial)
+            time = (time + period * self.change.take(flat)) % period
+        else:  # axis by axis in memory, as `Place` reads them
+            moved = self.change.reshape(len(self.change), -1).take(flat, axis=1)
+            points = np.subtract(points.T, moved, out=moved).T
+        return Place(points, self.layouts, time, self.stimulus.take(trial))
 
-    def _only(self, kept: Ints) -> "Placebos":
-        names = ("stimulus", "delay", "shift", "position")
-        return replace(self, **{name: getattr(self, name)[kept] for name in names})
+    def only(self, kept: Ints) -> "Placebos":
+        """The placebos with these numbers."""
+        position = self.position[kept] if self.way == "places" else self.position
+        return replace(self, change=self.change.take(kept, axis=-2), position=position)
+
+
+@dataclass(frozen=True)
+class _Probes:
+    """Points on the real features, each at some time in some trial."""
+
+    kind: str
+    points: Floats  # (probe, axis)
+    time: Floats
+    trial: Ints
+    distance: Floats  # to the real features: 0, unless a shape's centre lies beside the shape
+    radius: float  # a smaller change of that distance is no move
+
+    def moved(self, candidates: Placebos) -> Floats:
+        """For each candidate placebo, the share of the features that it really moves."""
+        count = len(candidates)
+        place = candidates.place(
+            np.arange(count).repeat(PROBES),
+            np.tile(self.points.T, count).T,
+            np.tile(self.time, count),
+            np.tile(self.trial, count),
+        )
+        distance = place.distance(self.kind, self.distance.max() + 2 * self.radius)
+        return np.mean(abs(distance.reshape(count, PROBES) - self.distance) > self.radius, axis=1)
 
 
 def placebos(
@@ -93,74 +126,66 @@ def placebos(
     *,
     to_places: bool = False,
 ) -> Placebos:
-    """So many placebo layouts for a kind of feature that some trial has.
+    """`count` placebo layouts for a kind of feature that some trial has.
 
     Args:
         kind: The kind of feature.
         layouts: The study's features.
         stimulus: Each trial's code in `layouts`.
-        duration: The time of each trial's last sample.
-        visited: An even sample of the positions, a few thousand of them.
+        duration: The time of each trial's last sample, in seconds.
+        visited: (n, d): an even sample of the positions, a few thousand of them.
         count: How many are wanted.
         seed: For the draws.
         to_places: Whether to take "places" even where the features move or differ between trials.
     """
     rng = np.random.default_rng(seed)
     drawn = 4 * count  # enough even if three quarters leave the features where they were
-    dims = visited.shape[1]
     features, layout = _distinct_layouts(kind, layouts, stimulus)
     present = np.array([bool(shown) for shown in features])[layout]
     trials = np.lexsort([duration, layout])  # in an order that the dataset's does not change
     trials = trials[present[trials]]
     # A track that several trials share lasts as long as the longest of them.
-    longest = pd.Series(duration).groupby(layout).transform("max").to_numpy()
-    unmoved = Placebos(
-        way="layouts",
-        layouts=layouts,
-        present=present,
-        layout=layout,
-        period=np.where(longest > 0, longest, 1.0),
-        stimulus=np.broadcast_to(stimulus, (drawn, len(stimulus))),
-        delay=np.broadcast_to(0.0, (drawn, len(features))),
-        shift=np.broadcast_to(0.0, (drawn, len(features), dims)),
-        position=np.full((drawn, dims), np.nan),
-        arena=np.empty((0, dims)),
+    longest = np.zeros(len(features))
+    np.maximum.at(longest, layout, duration)
+    period = np.where(longest > 0, longest, 1.0)[layout]
+    nowhere = visited[:0]
+    real = Placebos(
+        layouts, stimulus, present, layout, period, "layouts", stimulus[None], nowhere, nowhere
     )
+    box = np.percentile(visited, [0.1, 99.9], axis=0)  # the data's corners, without strays
 
-    # Probes are points on the real features, each at some time in some trial.
-    box = np.percentile(visited, [0.1, 99.9], axis=0)  # without strays
-    probe_trial = rng.choice(trials, PROBES)
-    probe_time = rng.random(PROBES) * duration[probe_trial]
-    probes = np.empty((PROBES, dims))
-    for k, shown in enumerate(features[number] for number in layout[probe_trial]):
-        probes[k] = _centred(shown[k % len(shown)], box).at(probe_time[k])
-    real = Place(probes, layouts, probe_time, stimulus[probe_trial]).distance(kind)
-    radius = default_radius(visited)
+    @cache
+    def centred(number: int, index: int) -> Feature:
+        return _centred(features[number][index], box)
 
-    def moved(candidates: Placebos) -> Floats:
-        """For each candidate, the share of the features that it really moves."""
-        number, probe = np.divmod(np.arange(drawn * PROBES), PROBES)
-        place = candidates.place(number, probes[probe], probe_time[probe], probe_trial[probe])
-        return np.mean(abs(place.distance(kind).reshape(drawn, PROBES) - real) > radius, axis=1)
+    # The probes take a layout's features in turn.
+    trial = rng.choice(trials, PROBES)
+    time = rng.random(PROBES) * duration[trial]
+    points = np.array(
+        [centred(n, k % len(features[n])).at(time[k]) for k, n in enumerate(layout[trial])]
+    )
+    distance = real.place(0, points, time, trial).distance(kind)
+    probes = _Probes(kind, points, time, trial, distance, default_radius(visited))
 
     if not to_places and any(f.times is not None for shown in features for f in shown):
-        delayed = replace(unmoved, way="times", delay=rng.random((drawn, len(features))))
-        kept = np.flatnonzero(moved(delayed) >= MOVED_SHARE)
+        delayed = replace(real, way="times", change=rng.random((drawn, len(features))))
+        kept = np.flatnonzero(probes.moved(delayed) >= MOVED_SHARE)
         if len(kept) > drawn / 2:
-            return delayed._only(kept[:count])
+            return delayed.only(kept[:count])
 
-    if not to_places and len(trials) >= FEWEST_TRIALS and np.ptp(layout[trials]) > 0:
-        swapped = replace(unmoved, stimulus=_swapped(stimulus, layout, trials, drawn, rng))
-        shares = moved(swapped)
+    if not to_places and len(trials) >= FEWEST_TRIALS and np.ptp(layout[trials]):
+        swapped = replace(real, change=_swapped(stimulus, layout, trials, drawn, rng))
+        shares = probes.moved(swapped)
         if shares.mean() >= MOVED_SHARE:
-            return swapped._only(np.flatnonzero(shares > 0)[:count])  # none is the real one
+            return swapped.only(np.flatnonzero(shares)[:count])  # so that none is the real layout
 
-    arena = even_places(visited, layouts, probes)
-    position = arena[(rng.integers(len(arena)) + np.arange(drawn)) % len(arena)]
-    shift = np.stack([_shifts(shown, position, box) for shown in features], axis=1)
-    shifted = replace(unmoved, way="places", shift=shift, position=position, arena=arena)
-    # Features that are all over the arena cannot be moved off themselves; any places must do.
-    return shifted._only(np.argsort(moved(shifted) < MOVED_SHARE, kind="stable")[:count])
+    arena = even_places(visited, layouts, points)
+    position = arena.take(rng.integers(len(arena)) + np.arange(drawn), axis=0, mode="wrap")
+    shifts = np.stack([_shifts(shown, position, box).T for shown in features], axis=-1)
+    shifted = replace(real, way="places", change=shifts, position=position, arena=arena)
+    # Those that move the features come first. Features that are all over the arena cannot be moved
+    # off themselves, and then any places must do.
+    return shifted.only(np.argsort(probes.moved(shifted) < MOVED_SHARE, kind="stable")[:count])
 
 
 def _distinct_layouts(
@@ -173,15 +198,16 @@ def _distinct_layouts(
     """
     codes, of_trial = np.unique(stimulus, return_inverse=True)
     features = [layouts.of_kind(kind, code) for code in codes.tolist()]
-    places = np.empty(len(codes), dtype=object)
-    for k, shown in enumerate(features):
-        places[k] = sorted(feature.track.tolist() for feature in shown)
+    places = np.fromiter((sorted(f.track.tolist() for f in shown) for shown in features), object)
     _, first, layout = np.unique(places, return_index=True, return_inverse=True)
     return [features[k] for k in first], layout[of_trial]
 
 
 def _centred(feature: Feature, box: Floats) -> Feature:
-    """A line or region with the centre of its part between two corners, if it is drawn wider."""
+    """A line or region, positioned at the centre of its part between the two corners of a `box`.
+
+    A shape may be drawn far wider than the data, and its own centre is then of no use.
+    """
     if feature.shape is None:
         return feature
     part = shapely.make_valid(feature.shape) & shapely.box(*box[:, :2].ravel())
@@ -193,11 +219,11 @@ def _centred(feature: Feature, box: Floats) -> Feature:
 
 
 def _shifts(features: list[Feature], places: Floats, box: Floats) -> Floats:
-    """For each place, the move of a layout that puts one of its features there, each in turn."""
+    """(place, axis): the move of a layout that puts one of its features there, each in turn."""
     if not features:
         return np.zeros_like(places)
-    centres = np.array([_centred(f, box).track.mean(axis=0) for f in features[: len(places)]])
-    return places - centres[np.arange(len(places)) % len(centres)]
+    centres = [_centred(feature, box).track.mean(axis=0) for feature in features[: len(places)]]
+    return places - np.resize(centres, places.shape)  # which repeats the centres
 
 
 def _swapped(
