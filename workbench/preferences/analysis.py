@@ -1,8 +1,12 @@
-"""`preference`: each kind of feature against its placebos, and then the groups."""
+"""`preference`: each kind of feature against its placebos, and then the groups.
+
+A *placebo* is the layout of one kind of feature, moved elsewhere. The *ratio* is the share of time
+near the real features over the share that placebos get. A *level* is a value of the label `by`.
+The method is described in ``docs/preference.md``.
+"""
 
 import re
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -35,7 +39,6 @@ from workbench.trajectories.features import (
     trial_stimuli,
 )
 from workbench.trajectories.placebos import placebos
-from workbench.trajectories.runs import Runs
 
 PLACEBOS = 199  # with the real layout 200, so that the smallest p value is under 0.01
 # The radii that are tried, in default radii: from 3% of the extent, a tactile symbol, to 24%, the
@@ -78,78 +81,58 @@ def preference(
     labels = trial_labels(ds)
     if by is not None:
         labels[by] = label(ds, by)
-    return preference_of_runs(
-        runs,
-        labels,
-        feature_table(ds),
-        trial_stimuli(ds),
-        by=by,
-        formula=formula,
-        radius=radius,
-        seed=seed,
-        units=units(ds),
-    )
-
-
-def preference_of_runs(
-    runs: Runs,
-    labels: pd.DataFrame,
-    features: pd.DataFrame,
-    stimuli: np.ndarray,
-    *,
-    by: str | None = None,
-    formula: str | None = None,
-    radius: float | None = None,
-    seed: int | None = 0,
-    units: str = "",
-) -> Preference:
-    """`preference` of some samples, with the `trial_labels` and `trial_stimuli` of their trials."""
     if radius is not None:
         positive("radius", radius, "a distance in the data's units")
+    features = feature_table(ds)
     levels, level = _levels(labels, by)
     spells = Spells.of(runs, labels, level)
     moments = spells.moments()
     visited = spells.runs.position[moments.sample]
     usual_radius = default_radius(runs.position)
     shown = layouts(features)
-    stimulus = shown.codes(stimuli)
+    stimulus = shown.codes(trial_stimuli(ds))
     durations = spells.durations(len(labels))
     kinds = _kinds(features, shown, stimulus[spells.table.trial], visited)
 
     overall = []
     by_level = []
     curves = []
-    values = {}  # for each kind, what the tests between groups take of each trial
+    trials = {}  # for each kind, the labels of the trials that have it, and their ratios
     ways: dict[str, str] = {}
+    column = free_name("ratio", labels.columns)
     for kind in kinds:
         copies = placebos(kind, shown, stimulus, durations, visited, PLACEBOS, seed)
         radii, tried = _radii(radius, usual_radius, shown.index(kind).regions.all())
-        nearness = Nearness.of(kind, radii, spells, moments, copies, stimulus)
-        evidence = Evidence.of(nearness, stimulus)
-        choice = evidence.clearest(tried, LEAST_AVOIDED * usual_radius)
-        ratios = evidence.ratios(np.zeros(len(spells.table), np.int64), choice)
+        evidence = Evidence.of(Nearness.of(kind, radii, spells, moments, copies))
+        ranking = evidence.ranking(spells.table.assign(level=0))
+        choice = evidence.clearest(ranking, tried, LEAST_AVOIDED * usual_radius)
+        ratios = evidence.ratios(ranking, choice)
         overall.append(ratios.table.assign(kind=kind, level=""))
         if by is not None:
-            ratios = evidence.ratios(spells.table.level.to_numpy(), choice)
+            ratios = evidence.ratios(evidence.ranking(spells.table), choice)
         by_level.append(ratios.table.assign(kind=kind, level=levels[ratios.table.level]))
         curves.append(ratios.curve.assign(kind=kind, level=levels[ratios.curve.level]))
-        values[kind] = pd.Series(ratios.values).groupby(spells.table.trial).mean()
+        trials[kind] = labels.iloc[ratios.values.index].assign(**{column: ratios.values.to_numpy()})
         ways[kind] = copies.way
 
-    pooled = _with_p(pd.concat(overall, ignore_index=True))
-    table = _with_p(pd.concat(by_level, ignore_index=True))
-    comparisons, left_out = _comparisons(values, labels, by, formula)
+    def cell_ratios(kind: str, effect: str) -> pd.Series:
+        return _cell_means(trials[kind].reset_index(drop=True), effect, column)
+
+    pooled = _with_p(overall)
+    table = _with_p(by_level)
+    comparisons, left_out = _comparisons(trials, column, by, formula)
     curve = pd.concat(curves, ignore_index=True)
+    unit = units(ds)
     return Preference(
         table=table[TABLE_COLUMNS],
         overall=pooled[TABLE_COLUMNS].drop(columns="level"),
         comparisons=comparisons,
         curve=curve[["kind", *curve.columns.drop("kind")]],
-        findings=findings(pooled, table, comparisons, by, units, partial(_cells, values, labels)),
+        findings=findings(pooled, table, comparisons, by, unit, cell_ratios),
         left_out=left_out,
         by=by,
         formula=formula,
-        units=units,
+        units=unit,
         placebos=ways,
     )
 
@@ -169,7 +152,7 @@ def _levels(labels: pd.DataFrame, by: str | None) -> tuple[pd.Index, Ints]:
 
 
 def _kinds(features: pd.DataFrame, shown: Layouts, stimulus: Ints, visited: Floats) -> list[str]:
-    """The kinds on these stimuli, less a region that is the whole arena."""
+    """The kinds on the stimuli with these codes, less a region that is the whole arena."""
     met = np.unique(stimulus).tolist()
     kinds = [
         kind for kind in ordered_kinds(features) if any(shown.of_kind(kind, code) for code in met)
@@ -185,56 +168,59 @@ def _kinds(features: pd.DataFrame, shown: Layouts, stimulus: Ints, visited: Floa
 
 
 def _radii(given: float | None, usual: float, are_regions: bool) -> tuple[Floats, Ints]:
-    """The radii at which the ratio is measured, and the numbers of those that may be reported."""
+    """The radii at which the ratio is measured, and the numbers of those that may be reported.
+
+    A `given` radius alone is reported. Without one, a region is reported from its edge: radius 0.
+    """
     radii = usual * RADII
     if given is None and not are_regions:
         return radii, np.arange(len(radii))
-    radii = np.union1d(radii, [given or 0.0])
-    return radii, np.flatnonzero(radii == (given or 0.0))
+    reported = given or 0.0
+    radii = np.union1d(radii, [reported])
+    return radii, np.flatnonzero(radii == reported)
 
 
-def _with_p(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with the larger of its two p values, and that after Holm's correction.
+def _with_p(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """The kinds' tables as one, with the larger of the two p values, plain and after Holm.
 
-    The correction is for the units' test alone. A rank among 199 placebos cannot go low enough to
-    survive it, however clear the preference.
+    Holm's correction is for the units' test alone. A rank among 199 placebos cannot go low enough
+    to survive it, however clear the preference.
     """
+    table = pd.concat(tables, ignore_index=True)
     return table.assign(
         p=np.maximum(table.p_units, table.p_placebos),
         p_adjusted=np.maximum(holm(table.p_units), table.p_placebos),
     )
 
 
-def _cells(values: dict[str, pd.Series], labels: pd.DataFrame, kind: str, effect: str) -> pd.Series:
-    """A kind's ratio for each combination of the labels in an effect, such as "group:C(day)"."""
-    ratios = values[kind].dropna()
-    trials = labels.iloc[ratios.index].reset_index(drop=True)
+def _cell_means(trials: pd.DataFrame, effect: str, column: str) -> pd.Series:
+    """A column's mean for each combination of the labels in an effect, such as "group:C(day)".
+
+    Each independent unit, usually a participant, counts once.
+    """
     names = [effect] if effect in trials else effect.split(":")
     names = [name if name in trials else re.sub(r"^C\((.*)\)$", r"\1", name) for name in names]
     keys = [trials[label_column(trials, name)] for name in names]
-    people = ratios.reset_index(drop=True).groupby([*keys, independent_units(trials)[1]]).mean()
+    people = trials[column].groupby([*keys, independent_units(trials)[1]]).mean()
     return people.unstack().mean(axis=1)
 
 
 def _comparisons(
-    values: dict[str, pd.Series], labels: pd.DataFrame, by: str | None, formula: str | None
+    trials: dict[str, pd.DataFrame], column: str, by: str | None, formula: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The tests of each kind's values for the trials, and a sentence on each that was refused."""
+    """The tests of a `column` in each kind's trials, and a sentence on each refused test."""
     designs: list[tuple[Callable[..., pd.DataFrame], str]] = []
     if by is not None:
         designs.append((compare_groups, by))
     if formula is not None and formula != by:
         designs.append((effects, formula))
-    name = free_name("ratio", labels.columns)
     found = []
     left_out = []
     for test, design in designs:
         tables = []
-        for kind, ratios in values.items():
-            ratios = ratios.dropna()
-            trials = labels.iloc[ratios.index].assign(**{name: ratios.to_numpy()})
+        for kind, of_kind in trials.items():
             try:
-                tables.append(test(trials, design, name).assign(kind=kind))
+                tables.append(test(of_kind, design, column).assign(kind=kind))
             except Refusal as refusal:
                 left_out.append(f"The comparison of the {kind} by {design}. {refusal.reason}")
         if tables:

@@ -1,4 +1,10 @@
-"""A preference in words."""
+"""The sentences of `Preference.findings`, written from the tables that `analysis` makes.
+
+A `row` is one of `Preference.table` or `overall`, as a named tuple. It also has the p values of the
+two tests: ``p_units``, that the participants agree, and ``p_placebos``, that the real layout stands
+out among placebo layouts. A `test` is a row of `Preference.comparisons`. A result is *clear* if its
+adjusted p value is significant, and a row's *verdict* is then "favoured" or "avoided".
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -24,7 +30,8 @@ def findings(
     """For each kind its preference and its clear differences; the other tests; and the visits.
 
     If groups clearly differ, and not just in degree, their average describes none of them. The
-    difference then comes first. `cells` gives a kind's ratios by the labels of an effect.
+    difference then comes first. ``cells(kind, effect)`` gives the kind's ratio for each
+    combination of the labels in that effect.
     """
     # Time at a favoured kind is time away from the others, which then only seem to be avoided.
     favourite = next(
@@ -32,7 +39,7 @@ def findings(
     )
     describe = partial(_preference, units=units, favourite=favourite)
     sentences = []
-    unclear = []
+    unclear = []  # on the effects that show no clear difference
     visits = []
     for row in overall.sort_values("p_adjusted", key=_is_unclear, kind="stable").itertuples():
         levels = table[table.kind == row.kind]
@@ -54,41 +61,37 @@ def findings(
         else:
             sentences += [*differences, describe(row, "over all of these, ")]
         if _verdict(row) and np.isfinite(row.stay * row.speed):
-            visits.append(_how(row))
+            visits.append(_visits(row))
     return sentences + unclear + visits
 
 
 def _verdict(row: Any) -> str | None:
-    if not row.p_adjusted < SIGNIFICANT:
-        return None
-    return "favoured" if row.ratio > 1 else "avoided"
+    """Whether the kind is "favoured" or "avoided"; None if that is not clear, or was not tested."""
+    if row.p_adjusted < SIGNIFICANT:
+        return "favoured" if row.ratio > 1 else "avoided"
+    return None
 
 
 def _is_unclear(p: pd.Series) -> pd.Series:
+    """A key that sorts the clear results first. A missing p value is not clear."""
     return ~(p < SIGNIFICANT)
 
 
 def _preference(row: Any, condition: str = "", *, units: str, favourite: str | None) -> str:
-    """One row of the table, which holds under a `condition`."""
+    """The sentence on one row, which starts with the `condition` that it holds under.
+
+    `favourite` is a kind that is clearly favoured, if there is one.
+    """
     kind = f"the {row.kind}"
-    zone = f"within {_size(row.radius)} {units or 'units'} of it" if row.radius else "in it"
+    time = _time_spent(row, units)
     evidence = _evidence(row)
-    if row.share == 0:
-        time = f"no time is spent {zone}, where chance would give {_percent(row.chance)}"
-    elif pd.isna(row.ratio):
-        time = f"{_percent(row.share)} of the time is spent {zone}, where chance would give none"
-    else:
-        time = (
-            f"{_percent(row.share)} of the time is spent {zone}, {_size(row.ratio)} times the "
-            f"{_percent(row.chance)} that chance would give"
-        )
     verdict = _verdict(row)
     has_rival = verdict == "avoided" and favourite not in (None, row.kind)
     if verdict and not has_rival:
         text = f"{kind} is {verdict}: {time} ({evidence})."
     elif row.share == 0:
         text = f"{kind} is never approached, which need not be avoidance: {time} ({evidence})."
-    elif row.p_units < SIGNIFICANT:
+    elif row.p_units < SIGNIFICANT:  # the participants agree, but something else is in doubt
         more, much = ("more", "much") if row.ratio > 1 else ("less", "little")
         doubt = f"some other places get as {much}, so {kind} need not be the cause"
         if has_rival:
@@ -102,7 +105,20 @@ def _preference(row: Any, condition: str = "", *, units: str, favourite: str | N
     return text[0].upper() + text[1:]
 
 
+def _time_spent(row: Any, units: str) -> str:
+    """The clause that sets the share of time near the kind against chance."""
+    zone = f"within {_size(row.radius)} {units or 'units'} of it" if row.radius else "in it"
+    chance = _percent(row.chance)
+    if row.share == 0:
+        return f"no time is spent {zone}, where chance would give {chance}"
+    spent = f"{_percent(row.share)} of the time is spent {zone}"
+    if pd.isna(row.ratio):
+        return f"{spent}, where chance would give none"
+    return f"{spent}, {_size(row.ratio)} times the {chance} that chance would give"
+
+
 def _evidence(row: Any) -> str:
+    """The ratio's interval and p value, for the brackets at the end of a sentence."""
     if pd.isna(row.p):
         return "too few to test"
     evidence = p_value(row.p_adjusted)
@@ -113,7 +129,8 @@ def _evidence(row: Any) -> str:
     return f"95% interval {_size(row.ci_low)} to {_size(row.ci_high)} times, {evidence}"
 
 
-def _how(row: Any) -> str:
+def _visits(row: Any) -> str:
+    """How a preference comes about: by more visits, or by longer ones."""
     return (
         f"Visits to the {row.kind} are {_size(row.visits)} times as frequent as by chance and last "
         f"{_size(row.stay)} times as long, at {_size(row.speed)} times the speed."
@@ -121,7 +138,7 @@ def _how(row: Any) -> str:
 
 
 def _no_difference(tests: pd.DataFrame) -> str:
-    """The tests of one effect, of which none is clear."""
+    """The sentence on an effect none of whose tests is clear."""
     first = next(tests.itertuples())
     if len(tests) > 1:
         return f"The preference for the {first.kind} does not clearly differ by {first.effect}."
@@ -129,14 +146,18 @@ def _no_difference(tests: pd.DataFrame) -> str:
 
 
 def _differences(tests: pd.DataFrame, ratios: pd.Series) -> list[str]:
-    """One effect's clear tests, and then its `ratios` if they are few, which give a direction."""
+    """A sentence on each of one effect's clear tests.
+
+    If the effect has few combinations of levels, the last sentence also lists their `ratios`.
+    """
+    are_few = len(ratios) <= MOST_OF_A_KIND
     sentences = []
     for test in tests.head(MOST_OF_A_KIND).itertuples():
         what = f"the preference for the {test.kind}"
-        if len(ratios) > MOST_OF_A_KIND:
+        if not are_few:
             what += ", in multiples of chance,"
         sentences.append(describe_difference(what, _upwards(test)))
-    if len(ratios) <= MOST_OF_A_KIND:
+    if are_few:
         cells = ratios.sort_values(ascending=False)
         names = [
             "/".join(map(_level, cells.index.names, levels))
@@ -150,7 +171,7 @@ def _differences(tests: pd.DataFrame, ratios: pd.Series) -> list[str]:
 
 
 def _level(label: object, level: object) -> str:
-    """A word stands alone, and anything else needs its label: "day 2"."""
+    """A level's name. A word stands alone, but a number needs its label: "day 2"."""
     return level if isinstance(level, str) and not level.isdecimal() else f"{label} {level}"
 
 

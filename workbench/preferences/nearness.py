@@ -1,13 +1,15 @@
 """How much of each spell is spent near a kind of feature, and near its placebos.
 
-A *placebo* is the layout of that kind moved elsewhere, and a *zone* the area within a radius of its
-features. The real layout is measured at every sample, and the placebos only at the *moments*, of
-which each spell has the same number.
+A *spell* is a trial or a block of one. A *placebo* is the layout of the kind moved elsewhere, and a
+*zone* the area within a radius of a layout's features. The real layout is measured at every sample,
+and the placebos only at the *moments*, an even choice of samples, as many in each spell.
+
+Several radii are measured at once. A point's *ring* is the number of the smallest radius that it
+lies within, or the count of the radii if it lies beyond them all. `ratios` uses the results.
 """
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,41 +28,32 @@ MOST_COPIES = 64  # of the arena's points, that a tiny zone may take to get them
 
 
 class Habits(NamedTuple):
-    """For each spell, and for each of its seconds: what happens in the zone around a kind."""
+    """What happens in a zone, for each spell and per second of that spell."""
 
-    time: Floats
-    entries: Floats
-    path: Floats
+    time: Floats  # spent in the zone
+    entries: Floats  # into the zone
+    path: Floats  # the distance travelled in the zone
 
 
 @dataclass(frozen=True)
 class Nearness:
-    """A study against one kind of feature, within each of several radii.
-
-    A sample's ring is the number of the first radius that it lies within, or else their count.
-    """
+    """A study against one kind of feature, within each of several radii."""
 
     kind: str
-    radii: Floats
+    radii: Floats  # ascending
     spells: Spells
     moments: Moments
     placebos: Placebos
-    ring: Ints  # for each sample
+    ring: Ints  # for each sample, under the real layout
     placebo_ring: np.ndarray  # (placebo, moment)
 
     @classmethod
     def of(
-        cls,
-        kind: str,
-        radii: Floats,
-        spells: Spells,
-        moments: Moments,
-        placebos: Placebos,
-        stimulus: Ints,
+        cls, kind: str, radii: Floats, spells: Spells, moments: Moments, placebos: Placebos
     ) -> "Nearness":
-        """Measure the distances, for trials with these codes of a `stimulus`."""
+        """Measure the distances."""
         runs = spells.runs
-        real = Place(runs.position, placebos.layouts, runs.time, stimulus[spells.trial])
+        real = Place(runs.position, placebos.layouts, runs.time, placebos.stimulus[spells.trial])
         points = runs.position[moments.sample]
         time = runs.time[moments.sample]
         trial = spells.trial[moments.sample]
@@ -70,15 +63,14 @@ class Nearness:
     def shares(self) -> Floats:
         """(spell, radius): the share of the time that is spent within the radius."""
         spells = self.spells
-        seconds = self._within(spells.spell, len(spells.table), self.ring, spells.seconds)
+        seconds = self._within(self.ring, spells.spell, spells.seconds)
         return seconds / spells.table.seconds.to_numpy()[:, None]
 
     def placebo_shares(self) -> Floats:
         """(spell, radius): the same for the average placebo."""
-        spell = self.moments.spell
-        counts = np.zeros((len(self.spells.table), len(self.radii)))
-        for ring in self.placebo_ring:
-            counts += self._within(spell, len(counts), ring)
+        counts = np.asarray(
+            sum(self._within(ring, self.moments.spell) for ring in self.placebo_ring)
+        )
         return counts / (self.moments.each * len(self.placebos))
 
     def layout_shares(self, level: Ints, weight: Floats) -> Floats:
@@ -88,14 +80,14 @@ class Nearness:
         """
         spell = self.moments.spell
         rings = [self.ring[self.moments.sample], *self.placebo_ring]
-        count = level.max() + 1
         level = level[spell]
         weight = weight[spell] / self.moments.each
-        return np.array([self._within(level, count, ring, weight) for ring in rings])
+        return np.array([self._within(ring, level, weight) for ring in rings])
 
-    def areas(self, stimulus: Ints) -> Floats:
+    def areas(self) -> Floats:
         """(layout, radius): the share of the arena in the real zone, and then in each placebo's.
 
+        This is for placebos that were put at "places", and counts the arena's even points.
         A zone that is moved may leave the arena in part, and the real one may lie at its edge.
         """
         placebos = self.placebos
@@ -106,33 +98,36 @@ class Nearness:
         sample = rng.choice(shown, len(arena))
         time = self.spells.runs.time[sample]
         trial = self.spells.trial[sample]
+        stimulus = placebos.stimulus[trial]
 
         def counts(points: Floats) -> Floats:
-            place = Place(points, placebos.layouts, time, stimulus[trial])
-            return self._within(0, 1, _rings(place, self.kind, self.radii))[0]
+            place = Place(points, placebos.layouts, time, stimulus)
+            return self._within(_rings(place, self.kind, self.radii))[0]
 
         # A small zone holds few of the even points, so it also gets copies of them, a little aside.
         real = [counts(arena)]
-        spacing = np.ptp(arena, axis=0) / EVEN_POINTS ** (1 / arena.shape[1])
+        dims = arena.shape[1]
+        spacing = np.ptp(arena, axis=0) / EVEN_POINTS ** (1 / dims)
         while sum(copy[0] for copy in real) < AREA_POINTS and len(real) < MOST_COPIES:
-            real.append(counts(arena + spacing * rng.uniform(-0.5, 0.5, arena.shape[1])))
+            real.append(counts(arena + spacing * rng.uniform(-0.5, 0.5, dims)))
         area = np.mean(real, axis=0) / len(arena)
 
         few = slice(ARENA_POINTS)
         rings = _placebo_rings(placebos, self.kind, self.radii, arena[few], time[few], trial[few])
-        found = np.array([self._within(0, 1, ring)[0] for ring in rings])
+        found = np.vstack([self._within(ring) for ring in rings])
         relative = (found + PRIOR_POINTS) / (area * rings.shape[1] + PRIOR_POINTS)
         return np.vstack([area, area * relative])
 
     def habits(self, ring: int) -> Habits:
-        """What the mover does within one of the radii."""
+        """What the mover does in the real zone of the radius with this number."""
         spells = self.spells
         inside = self.ring <= ring
         sample = np.flatnonzero(inside)
-        return self._habits(sample, inside[sample - 1], spells.seconds[sample])
+        weight = spells.seconds[sample] / spells.table.seconds.to_numpy()[spells.spell[sample]]
+        return self._habits(sample, inside[sample - 1], weight)
 
     def placebo_habits(self, ring: int) -> Habits:
-        """The same, summed over the placebos."""
+        """What the mover does in the placebos' zones of that radius, summed over the placebos."""
         spells = self.spells
         number, moment = np.nonzero(self.placebo_ring <= ring)
         sample = self.moments.sample[moment]
@@ -140,37 +135,40 @@ class Nearness:
         place = self.placebos.place(
             number, spells.runs.position[before], spells.runs.time[before], spells.trial[sample]
         )
-        stands_for = spells.table.seconds.to_numpy()[spells.spell[sample]] / self.moments.each
-        return self._habits(sample, place.within(self.kind, self.radii[ring]), stands_for)
+        return self._habits(
+            sample, place.within(self.kind, self.radii[ring]), 1 / self.moments.each
+        )
 
-    def _habits(self, sample: Ints, was_inside: Bools, seconds: Floats) -> Habits:
-        """Of samples in a zone, each of which stands for so many `seconds`."""
+    def _habits(self, sample: Ints, was_inside: Bools, weight: Floats | float) -> Habits:
+        """The habits, from the samples in a zone.
+
+        `was_inside` says whether the sample before each was in the zone too, and `weight` is the
+        share of its spell's time that each stands for.
+        """
         spells = self.spells
         starts_trial = (sample == 0) | (spells.trial[sample - 1] != spells.trial[sample])
         # An entry is a sample inside whose predecessor was not. Over that sample's duration it is a
         # rate, which can be averaged over time like the speed.
         entries = (starts_trial | ~was_inside) / spells.seconds[sample]
+        rates = np.ones_like(entries), entries, spells.speed[sample]
         spell = spells.spell[sample]
-        weight = seconds / spells.table.seconds.to_numpy()[spell]
-        sums: Any = partial(np.bincount, spell, minlength=len(spells.table))
-        return Habits(sums(weight), sums(weight * entries), sums(weight * spells.speed[sample]))
+        return Habits._make(np.bincount(spell, weight * rate, len(spells.table)) for rate in rates)
 
-    def _within(
-        self, group: Ints | int, groups: int, ring: Ints, weight: Floats | None = None
-    ) -> Floats:
-        """(group, radius): the weight of each group's samples that lie within each radius.
+    def _within(self, ring: Ints, group: Ints | int = 0, weight: Floats | None = None) -> Floats:
+        """(group, radius): the count, or the weight, of each group's points within each radius.
 
         The weights are added up for each ring, and then outwards, since a radius holds all the
         rings inside it. The last ring lies beyond every radius, and is dropped.
         """
+        groups = np.max(group) + 1
         width = len(self.radii) + 1
         totals = np.bincount(group * width + ring, weight, groups * width)
         return totals.reshape(groups, width).cumsum(axis=1)[:, :-1]
 
 
-def _rings(place: Place, kind: str, radii: Floats) -> Ints:
+def _rings(place: Place, kind: str, radii: Floats) -> np.ndarray:
     """The ring of each point."""
-    ring = np.full(len(place.points), len(radii))
+    ring = np.full(len(place.points), len(radii), np.int8)
     for pairs in place.near(kind, radii[-1], nearest=True):
         ring[pairs.point] = sum(pairs.squared > radius**2 for radius in radii)
     return ring
@@ -180,7 +178,6 @@ def _placebo_rings(
     placebos: Placebos, kind: str, radii: Floats, points: Floats, time: Floats, trial: Ints
 ) -> np.ndarray:
     """(placebo, point): the ring of each point under each placebo."""
-    rings = np.empty((len(placebos), len(points)), np.int8)
-    for number in range(len(placebos)):
-        rings[number] = _rings(placebos.place(number, points, time, trial), kind, radii)
-    return rings
+    points = np.asfortranarray(points)  # axis by axis, or else each `Place` would copy them so
+    places = (placebos.place(number, points, time, trial) for number in range(len(placebos)))
+    return np.array([_rings(place, kind, radii) for place in places])

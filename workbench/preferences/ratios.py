@@ -2,7 +2,11 @@
 
 Nearly any place differs from the average, for every mover alike. So a claim needs two things: the
 units agree (a t test of the ratio's logarithm), and the real layout stands out among its placebos
-(a Monte Carlo test). The p value is the larger of the two.
+(a Monte Carlo test). The p value is the larger of the two. `analysis` calls this for each kind.
+
+A *spell* is a trial or a block of one, and a *level* a group of spells that gets its own ratio. The
+*units* are what counts as independent: people or, of too few, trials or blocks. A *layout* is the
+real one, which always comes first, or a placebo. Its *zone* is the area within a radius of it.
 """
 
 from dataclasses import dataclass
@@ -10,137 +14,148 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from workbench._support.arrays import Floats, Ints
 from workbench._support.wording import SIGNIFICANT
-from workbench.preferences.nearness import Habits, Nearness
+from workbench.preferences.nearness import Nearness
 from workbench.preferences.spells import units_of
 from workbench.stats import mean_test, t_test
 
 # The Monte Carlo test spends this share of its level on the upper tail. A favoured place can top
 # all others, while a shunned one can at best tie with the many that are empty anyway.
 UPPER_TAIL = 0.8
-_BAND = (SIGNIFICANT * (1 - UPPER_TAIL), 1 - SIGNIFICANT * UPPER_TAIL)
+LOWER_TAIL = 0.2
+_BAND = (SIGNIFICANT * LOWER_TAIL, 1 - SIGNIFICANT * UPPER_TAIL)  # the quantiles that it accepts
+
+
+class Ranking(NamedTuple):
+    """The real layout among its placebos, for one division of the spells into levels."""
+
+    spells: pd.DataFrame  # `Spells.table`, with whether the kind is ``present``, and a ``weight``
+    average: csr_array  # (level, spell): a product with it gives each level's weighted mean
+    ratios: Floats  # (layout, level, radius), measured at the moments alone
+    scores: Floats  # (layout, level, radius): how far each ratio stands out among the layouts'
 
 
 class Ratios(NamedTuple):
     """One kind's results for one division of the spells into levels."""
 
-    table: pd.DataFrame  # a row for each level
-    curve: pd.DataFrame  # a row for each level and radius
-    values: Floats  # for each spell, a value whose mean in its level is that level's ratio
+    table: pd.DataFrame  # a row for each level that has the kind
+    curve: pd.DataFrame  # a row for each such level and each radius
+    values: pd.Series  # by trial, a value whose mean in its level is that level's ratio
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """One kind's shares of time, and those of chance."""
+    """The shares of time in one kind's zones, and the shares that chance would give."""
 
     nearness: Nearness
-    spells: pd.DataFrame  # the spells of the trials that have the kind
     share: Floats  # (spell, radius)
     chance: Floats  # (spell, radius)
     sizes: Floats  # (layout, radius): each zone's area over the real one's
     edge: Floats  # (radius): the real zone's edge for its area, over that of the placebos' zones
 
     @classmethod
-    def of(cls, nearness: Nearness, stimulus: Ints) -> "Evidence":
-        """Where a feature never moves, chance is the share of the arena that its zone takes."""
-        table = nearness.spells.table
+    def of(cls, nearness: Nearness) -> "Evidence":
+        """Chance is the placebos' mean share or, for fixed features, their zone's share of area."""
         share = nearness.shares()
-        if nearness.placebos.way == "places":
-            areas = nearness.areas(stimulus)
-            chance = np.broadcast_to(areas[0], share.shape)
-            sizes = _quotient(areas, areas[0], 1.0)
-            # Chance enters a zone in proportion to its edge within the arena. Half an arena has one
-            # such edge, and more once it is moved.
-            edges = np.gradient(areas, axis=1)
-            edge = _quotient(
-                edges[0] * areas[1:].sum(axis=0), areas[0] * edges[1:].sum(axis=0), 1.0
-            )
-        else:
-            chance = nearness.placebo_shares()
-            sizes = np.ones((len(nearness.placebos) + 1, 1))
-            edge = np.ones(len(nearness.radii))
-        spells = table[nearness.placebos.present[table.trial]]
-        return cls(nearness, spells, share, chance, sizes, edge)
+        if nearness.placebos.way != "places":
+            ones = np.ones_like(nearness.radii)
+            return cls(nearness, share, nearness.placebo_shares(), ones[None], ones)
+        areas = nearness.areas()
+        real = areas[0]
+        moved = areas[1:].sum(axis=0)
+        # Chance enters a zone in proportion to its edge within the arena, which is the growth of
+        # its area with the radius. Half an arena has one such edge, and more once it is moved.
+        edge = _quotient(np.gradient(real) * moved, real * np.gradient(moved), 1.0)
+        chance = np.broadcast_to(real, share.shape)
+        return cls(nearness, share, chance, _quotient(areas, real, 1.0), edge)
 
-    def clearest(self, tried: Ints, least_avoided: float) -> Ints:
-        """For the real layout and each placebo, the radius among `tried` where it stands out most.
+    def ranking(self, spells: pd.DataFrame) -> Ranking:
+        """Rank the layouts within each ``level`` of a `Spells.table`.
 
-        Within radii under `least_avoided`, only an excess of time counts as standing out.
-        The choice is blind to the levels, so it cannot make a difference between them.
+        In a level's mean each person counts alike, and so does each of a person's trials and each
+        of a trial's blocks. A trial that lacks the kind does not count.
         """
-        everybody = np.zeros(len(self.share), np.int64)
-        scores = self._scores(self._layout_ratios(everybody))[:, 0]
+        spells = spells.assign(present=self.nearness.placebos.present[spells.trial])
+        people = spells.groupby(["present", "level"]).person.transform("nunique")
+        trials = spells.groupby(["present", "level", "person"]).trial.transform("nunique")
+        blocks = spells.groupby("trial").trial.transform("size")
+        weight = (spells.present / (people * trials * blocks)).to_numpy()
+        level = spells.level.to_numpy()
+        average = csr_array((weight, (level, spells.index)))
+        shares = self.nearness.layout_shares(level, weight)
+        ratios = _quotient(shares, average @ self.chance * self.sizes[:, None], 0.0)
+        return Ranking(spells.assign(weight=weight), average, ratios, self._scores(ratios))
+
+    def clearest(self, pooled: Ranking, tried: Ints, least_avoided: float) -> Ints:
+        """For each layout, the number of the radius among those `tried` where it stands out most.
+
+        Within radii under `least_avoided`, only an excess of time counts as standing out. The
+        `pooled` ranking has a single level, so the choice cannot make a difference between levels.
+        """
+        scores = pooled.scores[:, 0]
         clarity = np.where(self.nearness.radii < least_avoided, scores, abs(scores))
         tried = tried[::-1]  # of equally clear ones, the widest says the most
         return tried[clarity[:, tried].argmax(axis=1)]
 
-    def ratios(self, level: Ints, choice: Ints) -> Ratios:
-        """The results for spells with these numbers of a `level`.
-
-        `choice` has the number of each layout's radius, and the real layout's comes first.
-        """
-        nearness = self.nearness
+    def ratios(self, ranking: Ranking, choice: Ints) -> Ratios:
+        """Each level's ratio with its tests. `choice` has the number of each layout's radius."""
+        radii = self.nearness.radii
         ring = choice[0]
-        weights = self._weights(level)
-        layout_ratios = self._layout_ratios(level)
-        scores = self._scores(layout_ratios)[np.arange(len(choice)), :, choice]
-        habits = nearness.habits(ring)
-        placebo_habits = nearness.placebo_habits(ring)
-        placebo_habits = placebo_habits._replace(entries=placebo_habits.entries * self.edge[ring])
-        values = np.full(len(level), np.nan)
-        rows = []
-        curves = []
-        for number, spells in self.spells.groupby(level[self.spells.index]):
-            chosen = spells.index.to_numpy()
-            weight = np.where(level == number, weights, 0.0)
-            share = weight @ self.share
-            chance = weight @ self.chance
-            # Rounded, so that a zone which holds everything has a ratio of exactly 1.
-            ratio = np.where(share > 0, _quotient(share, chance, np.nan), 0.0).round(12)
-            # The delta method: a ratio of means varies as the mean of these values does.
-            residual = self.share[chosen, ring] - ratio[ring] * self.chance[chosen, ring]
-            values[chosen] = ratio[ring] + _quotient(residual, chance[ring], np.nan)
-            errors = (
-                pd.Series(weight * (values - ratio[ring]))[chosen].groupby(units_of(spells)).sum()
-            )
-            entry_rate = _quotient(placebo_habits.entries @ weight, placebo_habits.time @ weight, 0)
-            chance_visits = entry_rate * chance[ring] * spells.seconds.sum()
-            rows.append(
-                {
-                    "level": number,
-                    "radius": nearness.radii[ring],
-                    "share": share[ring],
-                    "chance": chance[ring],
-                    "ratio": ratio[ring],
-                    **_among_units(ratio[ring], errors.to_numpy(), chance_visits),
-                    "p_placebos": _among_placebos(ratio[ring], scores[:, number]),
-                    **_split(ratio[ring], weight, habits, placebo_habits),
-                }
-            )
-            low, high = np.quantile(layout_ratios[1:, number], _BAND, axis=0)
-            curve = {"level": number, "distance": nearness.radii, "ratio": ratio}
-            curves.append(pd.DataFrame({**curve, "chance_low": low, "chance_high": high}))
-        return Ratios(pd.DataFrame(rows), pd.concat(curves), values)
+        shares = ranking.average @ self.share
+        chances = ranking.average @ self.chance
+        # Rounded, so that a zone which holds everything has a ratio of exactly 1.
+        by_radius = np.where(shares > 0, _quotient(shares, chances, np.nan), 0.0).round(12)
+        share, chance, ratio = (each[:, ring] for each in (shares, chances, by_radius))
 
-    def _weights(self, level: Ints) -> Floats:
-        """Each spell's weight in the mean of its level; 0 if it lacks the kind."""
-        spells = self.spells.assign(level=level[self.spells.index])
-        people = spells.groupby("level").person.transform("nunique")
-        trials = spells.groupby(["level", "person"]).trial.transform("nunique")
-        blocks = spells.groupby("trial").trial.transform("size")
-        weights = np.zeros(len(level))
-        weights[spells.index] = 1 / (people * trials * blocks)
-        return weights
+        # The delta method: a ratio of means varies as the mean of these errors does.
+        level = ranking.spells.level
+        residual = self.share[:, ring] - ratio[level] * self.chance[:, ring]
+        error = _quotient(residual, chance[level], np.nan)
+        spells = ranking.spells.assign(value=ratio[level] + error, error=error)
+        spells = spells[spells.present]
 
-    def _layout_ratios(self, level: Ints) -> Floats:
-        """(layout, level, radius): the ratio of the real layout, and then of each placebo."""
-        weights = self._weights(level)
-        chance = np.zeros((level.max() + 1, self.chance.shape[1]))
-        np.add.at(chance, level, weights[:, None] * self.chance)
-        shares = self.nearness.layout_shares(level, weights)
-        return _quotient(shares, chance * self.sizes[:, None], 0.0)
+        habits, entry_rate = self._habits(ranking, ring, ratio)
+        scores = ranking.scores[np.arange(len(choice)), :, choice]
+        table = pd.DataFrame(
+            {"radius": radii[ring], "share": share, "chance": chance, "ratio": ratio, **habits}
+        ).assign(p_placebos=_among_placebos(ratio, scores))
+        tests = {
+            number: _among_units(of_level, ratio[number], (entry_rate * chance)[number])
+            for number, of_level in spells.groupby("level")
+        }
+        table = pd.DataFrame(tests).T.join(table).reset_index(names="level")
+
+        low, high = np.quantile(ranking.ratios[1:], _BAND, axis=0)
+        columns = {"ratio": by_radius, "chance_low": low, "chance_high": high}
+        curve = pd.DataFrame(
+            {name: values[table.level].ravel() for name, values in columns.items()},
+            pd.MultiIndex.from_product([table.level, radii], names=["level", "distance"]),
+        )
+        return Ratios(table, curve.reset_index(), spells.groupby("trial").value.mean().dropna())
+
+    def _habits(
+        self, ranking: Ranking, ring: int, ratio: Floats
+    ) -> tuple[dict[str, Floats], Floats]:
+        """Each level's ratio split into visits and stay, and its speed, all over those of chance.
+
+        Also how often chance enters the zone, for each second that it spends there.
+        """
+        real = self.nearness.habits(ring)
+        placebo = self.nearness.placebo_habits(ring)
+        placebo = placebo._replace(entries=placebo.entries * self.edge[ring])
+        by_chance = np.array(placebo) @ ranking.average.T
+        time, entries, path = _quotient(np.array(real) @ ranking.average.T, by_chance, np.nan)
+        stay = _quotient(time, entries, np.nan)
+        columns = {
+            "visits": np.where(ratio == 0, 0.0, _quotient(ratio, stay, np.nan)),
+            "stay": stay,
+            "speed": _quotient(path, time, np.nan),
+        }
+        chance_time, chance_entries, _ = by_chance
+        return columns, _quotient(chance_entries, chance_time, 0.0)
 
     def _scores(self, ratios: Floats) -> Floats:
         """How far each layout stands out among all: its rank from the middle, and then its z score.
@@ -149,7 +164,7 @@ class Evidence:
         A ratio's spread falls with the root of its zone's area, so an excess counts for less in a
         placebo that is mostly outside the arena. Empty zones tie, whatever their size.
         """
-        excess = np.sqrt(ratios) - 1
+        excess = np.sqrt(ratios) - 1  # the root evens out the variance, as for a count
         excess = np.where(excess > 0, excess * np.sqrt(self.sizes[:, None]), excess)
         excess = excess.round(9)  # the last bit would break exact ties differently in other units
         rank = pd.DataFrame(excess.reshape(len(excess), -1)).rank().to_numpy().reshape(excess.shape)
@@ -157,33 +172,33 @@ class Evidence:
         return rank - rank.mean(axis=0) + z / len(excess)
 
 
-def _among_units(ratio: float, errors: Floats, chance_visits: float) -> dict[str, Any]:
-    """The ratio's interval, and the test that it is 1, from each unit's part of its error.
+def _among_units(spells: pd.DataFrame, ratio: float, visit_rate: float) -> dict[str, Any]:
+    """A level's interval of its ratio, and the test that it is 1, from its spells' errors.
 
-    If nobody came near, they have no spread. The test is then Poisson's chance of no visit at all.
+    If nobody came near, the errors have no spread. The p value is then Poisson's chance of no visit
+    at all, where chance makes `visit_rate` visits a second.
     """
     if ratio == 0:
-        return {"ci_low": np.nan, "ci_high": np.nan, "p_units": np.exp(-chance_visits)}
-    mean = mean_test(errors * len(errors))
+        p = np.exp(-visit_rate * spells.seconds.sum())
+        return {"ci_low": np.nan, "ci_high": np.nan, "p_units": p}
+    errors = (spells.weight * spells.error).groupby(units_of(spells)).sum().to_numpy()
+    mean = mean_test(errors * len(errors))  # the standard error of their sum
     test = t_test(np.log(ratio), mean.se / ratio, mean.df)
     return {"ci_low": np.exp(test.ci_low), "ci_high": np.exp(test.ci_high), "p_units": test.p[()]}
 
 
-def _among_placebos(ratio: float, scores: Floats) -> float:
-    """The p value of the first layout's score: the share of all that go as far in its direction."""
-    if ratio > 1:
-        return min(float(np.mean(scores >= scores[0])) / UPPER_TAIL, 1.0)
-    return min(float(np.mean(scores <= scores[0])) / (1 - UPPER_TAIL), 1.0)
+def _among_placebos(ratio: Floats, scores: Floats) -> Floats:
+    """Each level's Monte Carlo p value, from the (layout, level) `scores`.
 
-
-def _split(ratio: float, weight: Floats, real: Habits, placebo: Habits) -> dict[str, float]:
-    """The ratio as visits times stay, and the speed there, each over that of chance."""
-    time, entries, path = _quotient(np.array(real) @ weight, np.array(placebo) @ weight, np.nan)
-    stay = float(_quotient(time, entries, np.nan))
-    speed = float(_quotient(path, time, np.nan))
-    return {"visits": ratio / stay if ratio else 0.0, "stay": stay, "speed": speed}
+    It is the share of all layouts that go as far as the real one, over its tail's share.
+    """
+    real = scores[0]
+    above = np.mean(scores >= real, axis=0) / UPPER_TAIL
+    below = np.mean(scores <= real, axis=0) / LOWER_TAIL
+    return np.where(ratio > 1, above, below).clip(max=1.0)
 
 
 def _quotient(top: Floats, bottom: Floats, otherwise: float) -> Floats:
-    """`top` over `bottom`, where that is above zero."""
-    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1.0), otherwise)
+    """`top` over `bottom` where that is above zero, and `otherwise` elsewhere."""
+    is_positive = bottom > 0
+    return np.where(is_positive, top / np.where(is_positive, bottom, 1.0), otherwise)

@@ -1,4 +1,7 @@
-"""The result of `preference`."""
+"""The result of `preference`: its tables, how it shows itself, and how `wb.save` stores it.
+
+A *placebo layout* has a kind of feature moved elsewhere, and shows what chance alone would give.
+"""
 
 from dataclasses import dataclass
 
@@ -15,11 +18,11 @@ TABLE_COLUMNS = [
 COMPARISON_COLUMNS = [
     *("kind", "level_a", "level_b", "estimate", "ci_low", "ci_high", "p", "p_adjusted", "effect")
 ]
-_STORED = (
+_STORED = (  # the keys in a saved file, which must stay as they are
     *("table", "overall", "comparisons", "curve", "findings", "left_out"),
     *("by", "formula", "units", "placebos"),
 )
-_CHANCE = {
+_CHANCE = {  # each way of making placebos, in the words of a methods paragraph
     "places": "put at places all over the arena",
     "layouts": "placed as in other trials",
     "times": "shifted in time along its track",
@@ -76,9 +79,11 @@ class Preference(Summarised):
         return Summary(self.findings[0], [*self.findings[1:], *left_out, self.methods], tables)
 
     def to_dataset(self) -> xr.Dataset:
+        """The result as `wb.save` writes it."""
         return pack("Preference", **{key: getattr(self, key) for key in _STORED})
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset) -> "Preference":
+        """The inverse of `to_dataset`."""
         parts = unpack(packed)
         return cls(**{key: parts[key] for key in _STORED})

@@ -1,4 +1,11 @@
-"""A study's time, cut into spells that each count once: its trials, or blocks of them."""
+"""A study's time, cut into spells, over which `preference` averages.
+
+A *spell* is a trial. Where a level has too few trials for a test, it is a *block* instead: an equal
+part of a trial's time. A *level* is a value of the label whose groups are compared.
+
+*Moments* are some thousands of samples, evenly spaced in time within each spell. Placebo layouts
+are measured only there, since there are too many of them to measure at every sample.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,20 +24,20 @@ BLOCKS = 8  # of a trial: enough for a t test, and long enough to be nearly inde
 # Placebos meet only so many moments of the study, and the real layout meets the same ones when it
 # is ranked among them. A zone with 1% of the time then holds 60, to each of 199 placebos.
 MOMENTS = 6000
-MOMENTS_A_LEVEL = 1500
+MOMENTS_A_LEVEL = 1500  # the least, where there are many levels
 
 
 class Moments(NamedTuple):
     """Samples at even intervals of time within each spell, as many in each."""
 
-    sample: Ints
-    spell: Ints
-    each: int
+    sample: Ints  # for each moment, the index of its sample
+    spell: Ints  # for each moment, the number of its spell
+    each: int  # the number of moments in a spell
 
 
 @dataclass(frozen=True)
 class Spells:
-    """Samples in spells. A participant's trials count alike, and so do the participants.
+    """A study's samples, and the spells that they belong to.
 
     Attributes:
         runs: The samples.
@@ -51,38 +58,38 @@ class Spells:
 
     @classmethod
     def of(cls, runs: Runs, labels: pd.DataFrame, level: Ints) -> "Spells":
-        """The spells of trials that have these `labels`, and these numbers of a level."""
+        """The spells of the `runs`. `labels` has a row for each trial, and `level` a number."""
         runs = runs.only(runs.lengths > 1)
         if not len(runs.time):
             raise Refusal("No trial has two positions in a row, so no time is spent anywhere.")
         trial = runs.sample_trials()
-        steps = np.nan_to_num(runs.steps())
-        moves = np.linalg.norm(np.diff(runs.position, axis=0, prepend=0.0), axis=1) * (steps > 0)
-        seconds = _around_samples(steps)
+        seconds = _around_samples(runs.steps())
 
         _, person = independent_units(labels.reset_index(drop=True))
-        block = np.zeros(len(trial), np.int64)
+        block = np.zeros_like(trial)
         if np.unique_counts(level[np.unique(runs.trial)]).counts.min() < FEWEST_UNITS:
+            # A sample's block goes by the share of its trial's time that has elapsed.
             elapsed = pd.Series(seconds).groupby(trial).cumsum().to_numpy() - seconds / 2
             block = (BLOCKS * elapsed / np.bincount(trial, seconds)[trial]).astype(np.int64)
 
         starts = changes(trial, block)
         spell = np.cumsum(starts) - 1
+        of_spell = trial[starts]
         table = pd.DataFrame(
             {
-                "trial": trial[starts],
-                "level": level[trial[starts]],
-                "person": person[trial[starts]],
+                "trial": of_spell,
+                "level": level[of_spell],
+                "person": person[of_spell],
                 "seconds": np.bincount(spell, seconds),
             }
         )
-        speed = _around_samples(moves) / seconds
+        speed = _around_samples(runs.moves()) / seconds
         return cls(runs, trial, spell, seconds, speed, table)
 
     def durations(self, n_trials: int) -> Floats:
         """The time of each trial's last sample."""
         last = np.zeros(n_trials)
-        np.maximum.at(last, self.runs.trial, self.runs.time[self.runs.offsets[1:] - 1])
+        np.maximum.at(last, self.trial, self.runs.time)
         return last
 
     def moments(self) -> Moments:
@@ -90,11 +97,13 @@ class Spells:
         seconds = self.table.seconds.to_numpy()
         wanted = max(MOMENTS, MOMENTS_A_LEVEL * self.table.level.nunique())
         each = max(min(wanted, 2 * len(self.spell)) // len(seconds), 2)
-        # Each spell starts at another phase, so that no part of the trials is always missed.
-        # It goes by the rank of the spell's mean x, which no order of trials and no unit changes.
+        # Each spell starts at another phase, so that no part of the trials is always missed. Steps
+        # of the golden ratio spread the phases evenly. They are dealt by the rank of the spell's
+        # mean x, which neither the order of the trials nor the unit changes.
         mean_x = np.bincount(self.spell, self.runs.position[:, 0]) / np.bincount(self.spell)
         phase = (0.5 + golden_ratio * mean_x.argsort().argsort()) % 1
         shares = (np.arange(each) + phase[:, None]) / each
+        # The times are on a clock that runs through all the spells, end to end.
         times = np.cumsum(seconds)[:, None] - seconds[:, None] * (1 - shares)
         sample = np.searchsorted(np.cumsum(self.seconds), times.ravel())
         spell = np.arange(len(seconds)).repeat(each)
@@ -110,7 +119,9 @@ def units_of(spells: pd.DataFrame) -> pd.Series:
 
 
 def _around_samples(steps: Floats) -> Floats:
-    """For each sample, half of the step that leads to it and half of the one that leaves it."""
-    halves = steps / 2
-    halves[:-1] += steps[1:] / 2
-    return halves
+    """For each sample, half of the step that leads to it and half of the one that leaves it.
+
+    `steps` are those that lead to the samples, and are NaN where a run starts.
+    """
+    halves = np.nan_to_num(steps) / 2
+    return halves + np.roll(halves, -1)
