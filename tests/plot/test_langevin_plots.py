@@ -9,7 +9,7 @@ import workbench as wb
 from tests.langevin.searches import FEATURES, TERMS, fit, study, true_model
 from tests.plot.test_paths import charts
 from workbench.langevin.simulate import ArrivalTimes
-from workbench.plot import style
+from workbench.plot.potentials import ARROW
 
 LABELS = {"stimulus": "b", "group": "quick"}
 
@@ -37,27 +37,34 @@ def test_empty_corners_do_not_swamp_the_colours():
     assert high - low < 20 < 1000 < np.ptp(image.dimension_values(2))
 
 
+def shafts(figure):
+    """The tail and the tip of each arrow, as x + iy. The arrows are the last line of a map."""
+    points = layer(figure, hv.Curve, -1).array() @ [1, 1j]
+    return points.reshape(-1, len(ARROW)).T[:2]
+
+
 def test_arrows_point_along_the_force():
-    arrows = layer(wb.plot.surface(fit(), arrows=True, **LABELS), hv.VectorField).array()
-    force = fit().force(arrows[:, :2], **LABELS) @ [1, 1j]
+    tail, tip = shafts(wb.plot.surface(fit(), arrows=True, **LABELS))
+    middle = (tail + tip) / 2
+    force = fit().force(np.c_[middle.real, middle.imag], **LABELS) @ [1, 1j]
     assert len(force) > 30
-    assert np.angle(np.exp(1j * arrows[:, 2]) / force) == pytest.approx(0, abs=1e-6)
+    assert np.angle((tip - tail) / force) == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize("scale", [0.01, 100])
 def test_arrows_fill_their_grid_in_any_unit(scale):
     scaled = wb.fit_langevin(wb.scale(study(), scale), wb.Polynomial(2))
-    (chart,) = charts(wb.plot.surface(scaled, arrows=True, part="general"))
-    ends = chart.renderers[-1].data_source.data
-    longest = np.hypot(ends["x1"] - ends["x0"], ends["y1"] - ends["y0"]).max()
-    assert 0.03 < longest / (chart.x_range.end - chart.x_range.start) < 0.06
+    figure = wb.plot.surface(scaled, arrows=True, part="general")
+    (chart,) = charts(figure)
+    tail, tip = shafts(figure)
+    assert 0.03 < abs(tip - tail).max() / (chart.x_range.end - chart.x_range.start) < 0.06
 
 
 def test_open_labels_give_a_panel_for_each_level_and_name_the_stimulus():
     figure = wb.plot.surface(fit())
     titles = [chart.title.text for chart in charts(figure)]
     assert titles == ["stimulus a, group quick", "stimulus a, group slow"]
-    assert "Of the 2 stimuli this is a" in style.description(figure)
+    assert "Of the 2 stimuli this is a" in wb.plot.description(figure)
     assert len(charts(wb.plot.surface(fit(), part="general"))) == 2
     assert len(charts(wb.plot.surface(true_model(), part="general"))) == 1
     with pytest.raises(ValueError, match='no stimulus "z"'):
@@ -65,7 +72,7 @@ def test_open_labels_give_a_panel_for_each_level_and_name_the_stimulus():
 
 
 def test_a_model_without_data_is_drawn_with_its_wells_at_their_depth():
-    table = style.numbers(wb.plot.surface(true_model(), part="features", **LABELS))
+    table = wb.plot.numbers(wb.plot.surface(true_model(), part="features", **LABELS))
     assert table.set_index("place").iloc[:, -1]["target"] == pytest.approx(-5)
     assert charts(wb.plot.relief(true_model()))
 
@@ -83,7 +90,7 @@ def test_one_axis_is_a_curve_with_its_interval_and_three_are_a_stated_slice():
     points = np.insert(grid(image), 2, 0.25, axis=1)
     assert np.ptp(image.dimension_values(2) - fit(3).potential(points, **LABELS)) < 1e-4
     assert charts(figure)[0].title.text.endswith("z = 0.25")
-    assert "slice at z =" in style.description(wb.plot.relief(fit(3)))
+    assert "slice at z =" in wb.plot.description(wb.plot.relief(fit(3)))
 
 
 @pytest.mark.parametrize(("azimuth", "side"), [(0, 1), (180, -1)])
@@ -101,7 +108,7 @@ def test_the_influence_is_drawn_as_ratios():
     figure = wb.plot.influence(fit())
     depths = fit().influence.query("term == 'target depth'")
     np.testing.assert_allclose(layer(figure, hv.Points)["x"], np.exp(depths.estimate))
-    assert "times as likely" in style.description(figure)
+    assert "times as likely" in wb.plot.description(figure)
     with pytest.raises(ValueError, match="no feature's depth"):
         wb.plot.influence(wb.fit_langevin(study()))
 
@@ -123,7 +130,7 @@ def test_rates_have_a_panel_for_each_term_and_bear_a_rate_that_failed():
     table = wb.compare_rates(fit(), study(), [20, 10, 0.01])
     figure = wb.plot.rates(table)
     assert [chart.title.text for chart in charts(figure)] == ["mass", "target well"]
-    assert len(style.numbers(figure)) == len(table) == 9
+    assert len(wb.plot.numbers(figure)) == len(table) == 9
     with pytest.raises(ValueError, match="compare_rates"):
         wb.plot.rates(fit())
 
@@ -131,7 +138,7 @@ def test_rates_have_a_panel_for_each_term_and_bear_a_rate_that_failed():
 @pytest.mark.parametrize("dims", [1, 2, 3])
 def test_simulated_carries_the_numbers_of_the_check(dims):
     figure = wb.plot.simulated(fit(dims), study(dims), radius=1.0)
-    assert style.numbers(figure).equals(wb.compare_simulated(fit(dims), study(dims), 1.0))
+    assert wb.plot.numbers(figure).equals(wb.compare_simulated(fit(dims), study(dims), 1.0))
     assert len(charts(figure)) == (6)
 
 
@@ -144,9 +151,9 @@ def test_search_times_keep_the_paths_that_never_arrive():
     figure = wb.plot.search_times(paths)
     for index, ds in enumerate(paths.values()):
         assert layer(figure, hv.Curve, index).array()[-1, 1] == pytest.approx(ds.arrived.mean())
-    assert style.numbers(figure).paths.tolist() == [60, 60]
-    assert "higher for far than for near" in style.description(figure)
-    by_group = style.numbers(wb.plot.search_times(study(), radius=0.5, by="group"))
+    assert wb.plot.numbers(figure).paths.tolist() == [60, 60]
+    assert "higher for far than for near" in wb.plot.description(figure)
+    by_group = wb.plot.numbers(wb.plot.search_times(study(), radius=0.5, by="group"))
     assert by_group.paths.to_dict() == {"quick": 12, "slow": 12}
 
 
@@ -155,14 +162,14 @@ def test_the_words_give_the_share_at_which_an_arrival_curve_ends():
     times = ArrivalTimes(pd.DataFrame(trials | {"arrived": [False, False, False, True, False]}))
     figure = wb.plot.search_times(times)
     assert layer(figure, hv.Curve).array()[-1, 1] == 0.5  # one of the two that were left
-    assert "20%" in style.description(figure) and "50%" in style.description(figure)
+    assert "20%" in wb.plot.description(figure) and "50%" in wb.plot.description(figure)
 
 
 def test_a_surface_whose_y_runs_down_is_its_mirror_image():
     up, down = true_model(), true_model(y_down=True)
     (chart,) = charts(wb.plot.surface(down, **LABELS))
     assert chart.y_range.start > chart.y_range.end
-    assert style.numbers(wb.plot.surface(down)).equals(style.numbers(wb.plot.surface(up)))
+    assert wb.plot.numbers(wb.plot.surface(down)).equals(wb.plot.numbers(wb.plot.surface(up)))
     flipped = true_model(features=FEATURES.assign(y=-FEATURES.y))
     seen, mirrored = (
         layer(wb.plot.relief(each), hv.RGB).data.T.astype(int) for each in (down, flipped)
@@ -179,7 +186,7 @@ def test_the_real_feature_stands_among_its_shams():
     copies, real = (layer(figure, hv.Points, index)["x"] for index in (0, 1))
     assert real.tolist() == table.z_score[table.real].tolist()
     assert copies.tolist() == table.z_score[~table.real].tolist()
-    assert f"0 of its {len(copies)} shams" in style.description(figure)
+    assert f"0 of its {len(copies)} shams" in wb.plot.description(figure)
 
 
 @pytest.mark.parametrize("dims", [1, 2])
@@ -193,12 +200,12 @@ def test_a_fit_that_fails_shows_no_effect(dims):
         *[wb.plot.relief][: dims - 1],
     ]
     for figure in (plot(failing) for plot in plots):
-        assert "fails its checks" in style.description(figure)
-        assert style.numbers(figure) is None
+        assert "fails its checks" in wb.plot.description(figure)
+        assert wb.plot.numbers(figure) is None
         assert all(
             each.label == "target" or type(each) is hv.Labels for each in figure if len(each)
         )
         assert "<img" in wb.plot.html(figure)
     both = wb.plot.coefficients({"sound": fit(dims), "other": failing})
-    assert set(style.numbers(both).fit) == {"sound"}
-    assert '"other" fails its checks' in style.description(both)
+    assert set(wb.plot.numbers(both).fit) == {"sound"}
+    assert '"other" fails its checks' in wb.plot.description(both)

@@ -5,7 +5,6 @@ import pytest
 from bokeh.models import ColumnDataSource, Legend, Plot
 
 import workbench as wb
-from workbench.plot import style
 
 FEATURES = pd.DataFrame(
     [
@@ -50,7 +49,7 @@ def test_each_stimulus_has_its_own_features_and_its_legend_names_them():
     legends = [legend for legend in hv.render(figure).select({"type": Legend}) if legend.visible]
     named = {item.label.value for legend in legends for item in legend.items}
     assert named == {"start", "target", "wall", "zone", "prey"}
-    assert "target (1)" in style.description(figure)
+    assert "target (1)" in wb.plot.description(figure)
 
 
 def test_simulated_paths_stand_beside_the_observed_at_the_same_scale():
@@ -97,7 +96,7 @@ def test_trials_with_one_sample_or_no_position_still_plot():
     study = wb.from_frame(frame)
     for figure in (wb.plot.paths(study), wb.plot.speed(study), wb.plot.pacf(wb.pacf(study))):
         assert charts(figure)
-        assert "nan" not in style.description(figure)
+        assert "nan" not in wb.plot.description(figure)
 
 
 def test_the_boxes_are_the_quartiles_across_trials():
@@ -106,7 +105,7 @@ def test_the_boxes_are_the_quartiles_across_trials():
     boxes = next(layer for layer in figure if layer.label == "y")
     low, high = np.quantile(result.pacf.sel(space="y"), [0.25, 0.75], axis=0)
     np.testing.assert_allclose([boxes["y0"], boxes["y1"]], [low, high])
-    table = style.numbers(figure).query("axis == 'y'")
+    table = wb.plot.numbers(figure).query("axis == 'y'")
     np.testing.assert_allclose(table["median"], np.median(result.pacf.sel(space="y"), axis=0))
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 import workbench as wb
 from tests.langevin.searches import fit, study
 from tests.plot.test_paths import FEATURES, charts, walks
-from workbench.plot import style
+from workbench.plot import layout
 
 
 def texts(svg):
@@ -52,8 +52,8 @@ def test_a_pdf_embeds_a_font_and_a_page_loads_nothing(tmp_path):
 def test_images_and_points_land_where_their_coordinates_say_at_equal_scales(down, tmp_path):
     image = hv.Image(([0.5, 1.5], [0.5, 1.5], [[0, 0], [0, 1]])).opts(cmap=["#ffffff", "#0000ff"])
     point = hv.Points([(0.5, 0.5)]).opts(color="#ff0000", size=20)
-    figure = style.finish([image, point], "", extent=((0, 2), (0, 2)), invert_yaxis=down)
-    wb.plot.save(style.grid([figure], (192, 384)), path := tmp_path / "a.png")
+    figure = layout.finish([image, point], "", extent=((0, 2), (0, 2)), invert_yaxis=down)
+    wb.plot.save(layout.grid([figure], (192, 384)), path := tmp_path / "a.png")
     offset = where((0, 0, 255), path) - where((255, 0, 0), path)
     assert offset == pytest.approx([300 if down else -300, 300], abs=3)  # an inch each way
 

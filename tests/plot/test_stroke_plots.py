@@ -8,7 +8,6 @@ from scipy import stats
 
 import workbench as wb
 from tests.ktt.ink import example, in_the_air, scribble, with_still_trial
-from workbench.plot import style
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +39,7 @@ def test_the_map_draws_the_result(strokes):
     np.testing.assert_allclose(np.concatenate(pieces(layer(figure, "rebuilt"))), rebuilt, atol=1e-6)
     ends = [curve[-1] for curve in pieces(layer(figure, "strokes"))]
     np.testing.assert_allclose(ends, strokes.table[["x_end", "y_end"]], atol=1e-6)
-    assert f"SNR_t {strokes.quality.snr_t['w01-1']:.1f} dB with {len(ends)}" in style.description(
+    assert f"SNR_t {strokes.quality.snr_t['w01-1']:.1f} dB with {len(ends)}" in wb.plot.description(
         figure
     )
 
@@ -64,7 +63,7 @@ def test_a_long_trial_is_drawn_in_part():
     figure = wb.plot.bells(result, start=10)
     assert len(pieces(layer(figure, "bells"))) == 80
     assert layer(figure, "recorded")[0, 0] == pytest.approx(10, abs=0.2)
-    assert f"80 of the {len(result.table)} strokes" in style.description(figure)
+    assert f"80 of the {len(result.table)} strokes" in wb.plot.description(figure)
     with pytest.raises(ValueError, match="no strokes after 99"):
         wb.plot.strokes(result, start=99)
 
@@ -81,7 +80,7 @@ def test_the_ranking_stresses_the_primitives_that_no_other_beats(compared):
     names = dict(figure.opts.get("plot").kwargs["yticks"])
     assert [tuple(names[k].split(", ")) for k in row] == compared.best
     assert behind.tolist() == compared.ranking.behind[compared.best].tolist()
-    assert compared.findings()[0] in style.description(figure)
+    assert compared.findings()[0] in wb.plot.description(figure)
 
 
 def test_each_cell_has_its_own_test(compared):
@@ -99,7 +98,7 @@ def test_each_cell_has_its_own_test(compared):
     for contrast in ("curve", "method"):
         figure = wb.plot.p_values(compared, contrast)
         hv.render(figure)
-        assert len(style.numbers(figure)) == (compared.tests.contrast == contrast).sum()
+        assert len(wb.plot.numbers(figure)) == (compared.tests.contrast == contrast).sum()
         assert all(len(set(map(tuple, f.Labels.I.array([0, 1])))) == 18 for f in figure)
 
 
@@ -120,7 +119,7 @@ def test_tests_of_many_levels_say_how_many_are_shown(compared):
     again = compared.scores.assign(trial=compared.scores.trial.str.upper())
     scores, labels = pd.concat([compared.scores, again]), labels.assign(kind=labels.index)
     figure = wb.plot.p_values(replace(compared, scores=scores, labels=labels))
-    assert "shows 8 of the 12 levels" in style.description(figure)
+    assert "shows 8 of the 12 levels" in wb.plot.description(figure)
 
 
 def test_marked_strokes_are_drawn_apart_and_ink_that_runs_down_is_upright(strokes):
@@ -150,9 +149,9 @@ def test_groups_have_a_point_for_each_person_and_the_interval_of_their_mean():
     figure = wb.plot.groups(table, "day")
     hv.render(figure)
     means = speed.reshape(12, 2).mean(axis=1)
-    early, late, _ = figure.traverse(specs=[hv.Scatter])
+    early, late, _ = figure.traverse(specs=[hv.Points])
     np.testing.assert_allclose(np.r_[early["y"], late["y"]], means)
     interval = stats.ttest_1samp(means[5:], 0).confidence_interval()
-    found = style.numbers(figure).loc[("speed", "10")]
+    found = wb.plot.numbers(figure).loc[("speed", "10")]
     assert found.tolist() == pytest.approx([means[5:].mean(), *interval, 7])
-    assert "(5 participants)" in style.description(figure)
+    assert "(5 participants)" in wb.plot.description(figure)

@@ -9,16 +9,16 @@ from bokeh.models import Plot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from workbench.plot import style, thinning
+from workbench.plot import layout, style, thinning
 
 
 def test_a_figure_carries_its_words_and_numbers_through_a_layout():
     parts = [
-        style.finish(hv.Curve([1, n]), f"Up to {n}.", pd.DataFrame({"top": [n]})) for n in (2, 3)
+        layout.finish([hv.Curve([1, n])], f"Up to {n}.", pd.DataFrame({"top": [n]})) for n in (2, 3)
     ]
-    figure = style.grid(parts, None)
-    assert style.description(figure) == "Up to 2. Up to 3."
-    assert style.numbers(figure).top.tolist() == [2, 3]
+    figure = layout.grid(parts, None)
+    assert layout.description(figure) == "Up to 2. Up to 3."
+    assert layout.numbers(figure).top.tolist() == [2, 3]
     labels = {
         chart.html_attributes["aria-label"] for chart in hv.render(figure).select({"type": Plot})
     }
@@ -28,7 +28,7 @@ def test_a_figure_carries_its_words_and_numbers_through_a_layout():
 @pytest.mark.parametrize("label", ["$$x$$", "$$$x$$$", r"\(x\)", r"\[x\]", "{label} {", "<b>x</b>"])
 def test_labels_stay_text(label):
     curve = hv.Curve([1, 2], hv.Dimension("a", unit=label))
-    chart = hv.render(style.finish(curve, "", title=label, yticks=[(1, label)]))
+    chart = hv.render(layout.finish([curve], "", title=label, yticks=[(1, label)]))
     shown = [chart.title.text, chart.xaxis.axis_label, *chart.yaxis.major_label_overrides.values()]
     assert len(shown) == 3
     for text in shown:
@@ -39,7 +39,7 @@ def test_labels_stay_text(label):
 @pytest.mark.parametrize("corner", [(100, 1), (1, 100), (3, 3), (0, 0)])
 def test_maps_have_equal_scales_and_hold_their_points(corner):
     points = np.array([(0.0, 0.0), corner])
-    chart = hv.render(style.finish(hv.Points(points), "", extent=style.limits(points)))
+    chart = hv.render(layout.finish([hv.Points(points)], "", extent=style.limits(points)))
     x, y = chart.x_range, chart.y_range
     assert (x.end - x.start) / chart.frame_width == pytest.approx(
         (y.end - y.start) / chart.frame_height

@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import workbench as wb
 from tests.states.searches import POTENTIAL, RADIUS, RATE, search
-from workbench.plot import style
 
 
 @pytest.fixture(scope="module")
@@ -99,14 +98,14 @@ def test_the_path_is_drawn_in_the_colours_of_its_states(fit, study):
         curve = next(c for c in figure.traverse(specs=[hv.Curve]) if c.label == name).array()
         drawn = curve[:-1][np.isfinite(curve[:-1] + curve[1:]).all(axis=1)]
         assert_allclose(drawn, study.position.values[: n - 1][fit.state.values[: n - 1] == state])
-    assert_allclose(style.numbers(figure).share.sum(), 1)
-    assert "4 of the 20 trials" in style.description(wb.plot.states(fit))
+    assert_allclose(wb.plot.numbers(figure).share.sum(), 1)
+    assert "4 of the 20 trials" in wb.plot.description(wb.plot.states(fit))
 
 
 def test_switching_is_drawn_for_each_kind_and_level(fit):
     figure = wb.plot.switching(fit)
     assert len(hv.render(figure).children) == 4
-    rows = style.numbers(wb.plot.switching(fit, group="a")).query("kind == 'target' and to == 0")
+    rows = wb.plot.numbers(wb.plot.switching(fit, group="a")).query("kind == 'target' and to == 0")
     assert rows.fitted.iloc[0] > 5 * rows.fitted.iloc[-1]
     assert rows.observed.iloc[:3].max() > 5 * rows.observed.iloc[3:].max()
 

@@ -61,6 +61,29 @@ def test_the_answer_comes_first_and_the_verdict_follows_the_checks():
     assert widget.result is checked
 
 
+def test_the_map_is_drawn_before_the_fit_has_ended_and_is_that_of_the_fit(monkeypatch):
+    widget = wb.widgets.PotentialFitter(study())
+    first = widget.map.figure
+    before_the_end = []
+
+    def watched(*arguments, **options):
+        fit = wb.fit_langevin(*arguments, **options)
+        before_the_end.append(widget.map.figure)
+        return fit
+
+    monkeypatch.setattr("workbench.widgets.potential_fitter.fit_langevin", watched)
+    widget.by.value = "group"
+    assert before_the_end.pop() is widget.map.figure is not first
+    labels = {"stimulus": widget.stimulus.value, "group": widget.level.value}
+    final = wb.plot.surface(widget.result, arrows=True, labels=labels)
+    for early_layer, layer in zip(widget.map.figure, final, strict=True):
+        np.testing.assert_array_equal(early_layer.array(), layer.array())
+
+    sound = widget.map.figure
+    widget.momentum.value = False  # a fit that fails never shows its surface
+    assert (widget.result.verdict, before_the_end.pop() is sound) == ("fails", True)
+
+
 def test_the_fitter_opens_on_the_default_for_a_feature_that_never_moves():
     ds = wb.with_features(study(trials=12, seconds=4), [{"kind": "target", "x": 0.5, "y": 0}])
     widget = wb.widgets.PotentialFitter(ds)

@@ -8,7 +8,6 @@ from html import escape
 
 import pandas as pd
 
-from workbench._support.progress import PROGRESS, progress, progress_in  # noqa: F401
 from workbench._support.wording import number
 
 MAX_ROWS = 60  # of a table that is shown whole, as in pandas

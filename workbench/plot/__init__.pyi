@@ -3,6 +3,7 @@ from .checks import search_times, simulated
 from .decomposition import MAX_STROKES, StrokeView, bells, strokes
 from .estimates import coefficients, influence, rates, shams
 from .hidden_states import states, switching
+from .layout import description, numbers, panels
 from .means import mean_paths, trend
 from .occupancies import occupancy
 from .people import groups
@@ -10,8 +11,8 @@ from .potentials import relief, surface
 from .preferences import preference
 from .primitive_comparison import p_values, primitives, ranking
 from .saving import html, save
-from .style import description, numbers, panels
-from .trajectories import path_panel, paths, speed
+from .speeds import speed
+from .trajectories import path_panel, paths
 
 __all__ = [
     "MAX_STROKES",

@@ -1,5 +1,12 @@
-"""A potential surface sampled for drawing: which stimulus and levels, where, and in what range."""
+"""A model's potential, sampled on a grid for `potentials.py` and `_relief.py` to draw.
 
+`surfaces` decides which stimulus, which levels and which region are drawn. A potential is known
+only up to a constant, so *heights* are measured from its mean over the visited positions. The
+*support* says how well data surround a point, from 1 among them to 0 far away; see
+`LangevinFit.support`.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +17,7 @@ from numpy.typing import ArrayLike
 from workbench._support.arguments import Labels, Refusal, one_of
 from workbench._support.arrays import Floats
 from workbench._support.wording import number
-from workbench.langevin.fit import LangevinFit
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.simulate import model_of
 from workbench.langevin.terms import FeatureTerm
 from workbench.plot import stimulus, style
 from workbench.plot.thinning import some
@@ -20,27 +25,67 @@ from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature
 
 PARTS = {"all": "", "features": "features only", "general": "without the features"}
+SUPPORTED = 0.5  # from this support on, a point counts as among the data
+# Conventions, chosen by eye.
 MAX_LEVELS = 4
-CELLS = 140  # along the longer axis
+MAX_LANDMARKS = 20
+CELLS = 140  # along a map's longer axis; a curve has four times as many
+LEAST_CELLS = 20  # along its shorter axis
+MARGIN = 0.03  # around the data, as a share of their range
 TOP_SHARE = 0.95  # of the visited positions lie under the top of the colour range
+HEADROOM = 1.1  # the range reaches this far beyond the highest feature
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The points at which a figure's surfaces are sampled, and their support."""
+
+    box: Floats  # (2, drawn axes): the lowest and the highest corner
+    z: float | None  # of the drawn slice, if the model has three axes
+    support_at: Callable[[Floats], Floats] | None  # None if a model is drawn without its data
+
+    @cached_property
+    def size(self) -> float:
+        """The length of the box's longer side."""
+        return np.ptp(self.box, axis=0).max()
+
+    @cached_property
+    def axes(self) -> list[Floats]:
+        """The coordinates along x, and along y if there is one."""
+        sides = np.ptp(self.box, axis=0)
+        cells = np.maximum(CELLS * sides / self.size, LEAST_CELLS) * (4 if sides.size == 1 else 1)
+        return list(map(np.linspace, *self.box, cells.astype(int)))
+
+    @cached_property
+    def points(self) -> Floats:
+        """(point, axis) in the model's space, with x changing fastest."""
+        coordinates = self.axes if self.z is None else [*self.axes, self.z]
+        return np.column_stack(list(map(np.ravel, np.meshgrid(*coordinates))))
+
+    @cached_property
+    def support(self) -> Floats:
+        """The support of each point, as (y, x). One axis gives a single row."""
+        return self.supported(self.points).reshape(-1, self.axes[0].size)
+
+    def supported(self, points: Floats) -> Floats:
+        """The support of (point, axis) points. Without data it is 1 everywhere."""
+        return self.support_at(points) if self.support_at else np.ones(len(points))
 
 
 @dataclass(frozen=True)
 class Surface:
-    """One level's surface on one stimulus. Heights are above their mean where the data are."""
+    """One level's potential on one stimulus."""
 
-    fit: LangevinFit | None
     model: LangevinModel  # with only the level, the features and the strengths that are drawn
-    labels: dict[str, str]
-    part: str
-    box: Floats  # the lowest and highest corner
-    z: float | None
-    time: float
+    labels: dict[str, str]  # the stimulus and the level, where there is a choice
+    part: str  # one of PARTS
+    grid: Grid
+    time: float  # which places moving features
 
     @property
     def title(self) -> str:
         words = [f"{name} {style.short(value, 16)}" for name, value in self.labels.items()]
-        return ", ".join(words + ([] if self.z is None else [f"z = {number(self.z)}"]))
+        return ", ".join(words if self.grid.z is None else [*words, f"z = {number(self.grid.z)}"])
 
     @property
     def unit(self) -> str:
@@ -52,136 +97,135 @@ class Surface:
         return self.model.layouts[""]
 
     @cached_property
-    def axes(self) -> list[Floats]:
-        """The grid's coordinates along x, and along y if there is one."""
-        spans = self.box[1] - self.box[0]
-        cells = np.maximum(CELLS * spans / spans.max(), 20) * (4 if len(spans) == 1 else 1)
-        return [np.linspace(a, b, int(n)) for a, b, n in zip(*self.box, cells, strict=True)]
-
-    @cached_property
-    def points(self) -> Floats:
-        """The grid as (point, axis), with x changing fastest."""
-        return self.placed(np.stack(np.meshgrid(*self.axes), axis=-1).reshape(-1, len(self.axes)))
-
-    @cached_property
     def heights(self) -> Floats:
-        """On the grid, with y along the rows."""
-        return self.height(self.points).reshape(-1, len(self.axes[0]))
+        """The height of each of the grid's points, as (y, x)."""
+        return self.height(self.grid.points).reshape(self.grid.support.shape)
 
-    @cached_property
-    def support(self) -> Floats:
-        """`supported` on the grid, in the shape of `heights`."""
-        return self.supported(self.points).reshape(self.heights.shape)
+    def height(self, points: Floats) -> Floats:
+        """The height of (point, axis) points. The features' part alone keeps its own zero."""
+        zero = 0.0 if self.part == "features" else self._visited.mean()
+        return self.model.potential(points, time=self.time) - zero
 
     @cached_property
     def span(self) -> tuple[float, float]:
-        """From the lowest height among the data to one that few of them exceed."""
-        seen = self.heights[self.support >= self.support.max()]
-        low = seen.min()
-        high = np.quantile(self._visited - self._zero, TOP_SHARE)
-        places = np.reshape([f.track[0] for f in self.features], (-1, self.model.dims))
-        if self.fit is not None:  # features that the data reach stay within the range
-            highest = self.height(places[self.supported(places) >= 1]).max(initial=low)
-            high = max(high, min(low + 1.1 * (highest - low), seen.max()))
-        if self.part == "features" or high <= low:
-            high = seen.max()
-        return float(low), float(high if high > low else low + 1)
+        """The range of colours: from the lowest height among the data to one that few exceed.
 
-    def placed(self, points: Floats) -> Floats:
-        """Points of the drawn plane, in the model's space."""
-        return points if self.z is None else np.column_stack([points, np.full(len(points), self.z)])
-
-    def height(self, points: Floats) -> Floats:
-        """The potential at (point, axis) points, above the drawing's zero."""
-        return self.model.potential(points, time=self.time) - self._zero
-
-    def supported(self, points: Floats) -> Floats:
-        """The fit's `support` at these points. A model without data is supported everywhere."""
-        return np.ones(len(points)) if self.fit is None else self.fit.support(points)
+        The rim of a bowl, which is seldom visited, would otherwise take up most of the colours.
+        """
+        low = self._among_data.min()
+        high = highest = self._among_data.max()
+        if self.part != "features":
+            high = np.quantile(self._visited, TOP_SHARE) - self._visited.mean()
+            if self.grid.support_at:  # features that the data reach stay within the range
+                places = np.reshape([f.track[0] for f in self.features], (-1, self.model.dims))
+                top = self.height(places[self.grid.supported(places) >= 1]).max(initial=low)
+                high = max(high, min(low + HEADROOM * (top - low), highest))
+        return low, next(end for end in (high, highest, low + 1) if end > low)
 
     @cached_property
     def landmarks(self) -> pd.DataFrame:
         """Where the surface is lowest among the data, and its height at each feature."""
-        supported = np.where(self.support >= self.support.max(), self.heights, np.inf)
-        shown = some(self.features, 20)
-        places = np.array([self.points[supported.argmin()], *(each.track[0] for each in shown)])
-        table = {"panel": self.title, "place": ["lowest point", *(each.kind for each in shown)]}
-        table |= dict(zip(AXES, places.T, strict=False))
-        return pd.DataFrame(table | {f"potential ({self.unit})": self.height(places)})
+        shown = some(self.features, MAX_LANDMARKS)
+        places = np.array([self._lowest, *(each.track[0] for each in shown)])
+        return pd.DataFrame(
+            {
+                "panel": self.title,
+                "place": ["lowest point", *(each.kind for each in shown)],
+                **dict(zip(AXES, places.T, strict=False)),
+                f"potential ({self.unit})": self.height(places),
+            }
+        )
 
     def in_words(self) -> str:
         """The text alternative: where the surface is lowest, its range and its features."""
-        lowest = self.landmarks.iloc[0]
-        size = np.ptp(self.box, axis=0).max()
         where = ", ".join(
-            f"{axis} = {style.coordinate(lowest[axis], size)}" for axis in AXES[: len(self.axes)]
+            f"{axis} = {style.coordinate(at, self.grid.size)}"
+            for axis, at in zip("xy", self._lowest, strict=False)
         )
         which = ", ".join(filter(None, [self.title, PARTS[self.part]]))
+        low, high = self.span
         words = f"The potential{which and f' ({which})'} is lowest at {where} and is drawn from "
-        words += f"{number(self.span[0], 3)} to {number(self.span[1], 3)} {self.unit}"
+        words += f"{number(low, 3)} to {number(high, 3)} {self.unit}"
         return f"{words}{stimulus.in_words(self.features)}."
 
     @cached_property
-    def _visited(self) -> Floats:
-        """The heights where the data are."""
-        points = self.points if self.model.visited is None else self.model.visited
-        return self.model.potential(points, time=self.time)
+    def _among_data(self) -> np.ma.MaskedArray:
+        """The heights, masked but for the points with the most support."""
+        return np.ma.masked_where(self.grid.support < self.grid.support.max(), self.heights)
 
     @property
-    def _zero(self) -> float:
-        """The height drawn as 0: the mean where the data are. Features alone are not shifted."""
-        return 0.0 if self.part == "features" else self._visited.mean()
+    def _lowest(self) -> Floats:
+        return self.grid.points[self._among_data.argmin()]
+
+    @cached_property
+    def _visited(self) -> Floats:
+        """The potential at the visited positions or, without any, all over the grid."""
+        points = self.grid.points if self.model.visited is None else self.model.visited
+        return self.model.potential(points, time=self.time)
 
 
 def surfaces(
-    source: LangevinFit | LangevinModel,
+    model: LangevinModel,
     labels: Labels,
-    part: str,
-    extent: ArrayLike | None,
-    z: float | None,
-    time: float,
+    is_fitted: bool,
+    part: str = "all",
+    extent: ArrayLike | None = None,
+    z: float | None = None,
+    time: float = 0.0,
     most: int = MAX_LEVELS,
 ) -> tuple[list[Surface], str]:
-    """A surface for each level that differs, and a note on what the labels left open."""
+    """A surface for each of at `most` so many levels, and a note on what the labels left open.
+
+    Only a model that `is_fitted` has a support. The other arguments are those of `plot.surface`.
+    """
     one_of("part", part, PARTS)
-    model = model_of(source)
-    fit = source if isinstance(source, LangevinFit) else None
     if z is not None and model.dims < 3:
         raise ValueError(f"z chooses a slice of three axes, and this model has {model.dims}.")
     stimuli, levels = model.choices({k: v for k, v in labels.items() if v is not None})
-    strengths = model.strengths.copy()
-    if part != "all":
-        is_feature = [isinstance(term, FeatureTerm) for term in model.terms.columns(model.dims)]
-        strengths[np.not_equal(is_feature, part == "features")] = 0.0
-    if part == "general" and not strengths.any(axis=None):
-        raise Refusal("This model has no general surface.", "Add one, such as wb.Polynomial(4).")
+    strengths = _strengths(model, part)
+    has_features = part != "general"
+    by_stimulus = model.by == "stimulus"
 
     notes = []
     chosen = {}
-    if part != "general" and len(model.layouts) > 1 and model.by != "stimulus":
-        chosen["stimulus"] = stimuli[0]
-        if len(stimuli) > 1:
-            chosen["stimulus"] = model.typical_stimulus()
-            notes.append(f"Of the {len(stimuli):,} stimuli this is {chosen['stimulus']}.")
+    if has_features and len(model.layouts) > 1 and not by_stimulus:
+        name, *others = stimuli
+        if others:
+            name = model.typical_stimulus()
+            notes.append(f"Of the {len(stimuli):,} stimuli this is {name}.")
+        chosen = {"stimulus": name}
     if model.dims == 3 and z is None:
-        z = float(np.median((model.bounds if model.visited is None else model.visited)[:, 2]))
+        z = np.median((model.bounds if model.visited is None else model.visited)[:, 2])
         notes.append(f"This is the slice at z = {number(z)}.")
-    levels_differ = model.by == "stimulus" or (strengths.nunique(axis=1) > 1).any()
+    levels_differ = by_stimulus or strengths.nunique(axis=1).max() > 1
     if not levels_differ:
         levels = levels[:1]
+    levels, note = style.sample(levels, f"levels of {model.by}", most)
 
     panels = []
     kept = {k: getattr(model, k) for k in ("dims", "units", "friction", "y_down", "visited")}
-    for level in some(levels, most):
-        named = chosen | {str(model.by): level} if levels_differ else chosen
-        features = None if part == "general" else model.layout(named.get("stimulus", ""))
+    for level in levels:
+        named = {**chosen, str(model.by): level} if levels_differ else chosen
+        features = model.layout(named.get("stimulus", "")) if has_features else None
         single = strengths[[level]].set_axis([""], axis=1)
         # Only its potential is read, so the mass and the noise are placeholders.
         drawn = LangevinModel(model.terms, single, mass=0, noise=1, features=features, **kept)
         panels.append((drawn, named))
-    notes.append(style.partly(len(panels), len(levels), f"levels of {model.by}"))
     box = _box(model, [feature for drawn, _ in panels for feature in drawn.layouts[""]], extent)
-    return [Surface(fit, *panel, part, box, z, time) for panel in panels], " ".join(notes)
+    grid = Grid(box, z, model._support if is_fitted else None)
+    return [Surface(*panel, part, grid, time) for panel in panels], " ".join([*notes, note])
+
+
+def _strengths(model: LangevinModel, part: str) -> pd.DataFrame:
+    """The model's strengths, with 0 for the terms that are not in this `part`."""
+    if part == "all":
+        return model.strengths
+    features = part == "features"
+    drawn = [isinstance(term, FeatureTerm) == features for term in model.terms.columns(model.dims)]
+    strengths = model.strengths.mul(drawn, axis=0)
+    if not features and not strengths.any(axis=None):
+        raise Refusal("This model has no general surface.", "Add one, such as wb.Polynomial(4).")
+    return strengths
 
 
 def _box(model: LangevinModel, features: list[Feature], extent: ArrayLike | None) -> Floats:
@@ -189,14 +233,15 @@ def _box(model: LangevinModel, features: list[Feature], extent: ArrayLike | None
     drawn = min(model.dims, 2)
     if extent is not None:
         box = np.asarray(extent, dtype=float)
-        box = box.reshape(2, -1)[:, :drawn] if box.size in (2 * drawn, 2 * model.dims) else box
-        if box.shape != (2, drawn) or not np.all(box[0] < box[1]):
-            raise ValueError(
-                "extent must be the lowest and the highest corner, such as [(0, 0), (9, 9)]."
-            )
-        return box
+        if box.size / 2 in (drawn, model.dims):
+            low, high = box = box.reshape(2, -1)[:, :drawn]
+            if all(low < high):
+                return box
+        raise ValueError(
+            "extent must be the lowest and the highest corner, such as [(0, 0), (9, 9)]."
+        )
     tracks = [feature.track for feature in features]
     marked = [stimulus.outline(features)] if drawn == 2 else tracks
     points = np.vstack([model.bounds[:, :drawn], *marked])
-    margin = 0.03 * np.ptp(points, axis=0).max()
+    margin = MARGIN * np.ptp(points, axis=0).max()
     return np.array([points.min(axis=0) - margin, points.max(axis=0) + margin])

@@ -1,24 +1,29 @@
-"""The partial autocorrelation of a study's trials."""
+"""The partial autocorrelation of a study's trials, as a box plot for each lag and axis.
+
+A trial's *threshold* is the size beyond which its partial autocorrelation is significant.
+"""
 
 import math
 
 import holoviews as hv
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from workbench._support.wording import count
 from workbench.plot import style
+from workbench.plot.layers import INSIDE, rule, segments
+from workbench.plot.layout import Size, finish, grid
 from workbench.plot.thinning import spread
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 BOXES_WIDTH = 0.72  # of the axes' boxes together, in lags
-MOST_BOXES = 200
+FILLED = 0.85  # of its share of that width is a box, and the rest a gap
+MOST_BOXES = 200  # for each axis
 MOST_TICKS = 12
 TIPS = [("lag", "@lag"), ("median", "@median{0.000}"), ("beyond threshold", "@beyond{0%}")]
 
 
-def pacf(result: xr.Dataset, *, panel_size: style.Size = None) -> hv.Overlay:
+def pacf(result: xr.Dataset, *, panel_size: Size = None) -> hv.Overlay:
     """Each lag's partial autocorrelation across trials (Morash and Brillinger, Fig. 2).
 
     Boxes are quartiles of the `result`, and whiskers reach the 5th and 95th percentiles. Grey bands
@@ -33,18 +38,16 @@ def pacf(result: xr.Dataset, *, panel_size: style.Size = None) -> hv.Overlay:
     trials = count(result.trial.size, "trial")
     words = f"Box plots of the partial autocorrelation of {trials} at each lag."
     tables = []
-    width = BOXES_WIDTH / result.space.size
     for index, name in enumerate(result.space.values.tolist()):
         table = _summary(result.sel(space=name), thresholds["median"])
         tables.append(table)
         known = table.dropna(subset="median")
-        shift = (index + 0.5) * width - BOXES_WIDTH / 2
-        layers += _boxes(known, name, shift, 0.85 * width, style.colour(index))
+        layers += _boxes(known, name, index, result.space.size)
         medians = [f"{row.median:.2f} at lag {row.lag}" for row in known.head(3).itertuples()]
         if medians:
             words += f" In {name} the median is {', '.join(medians)}."
     lags = result.lag.values
-    panel = style.finish(
+    panel = finish(
         layers,
         words,
         pd.concat(tables).sort_values("lag", kind="stable", ignore_index=True),
@@ -55,13 +58,13 @@ def pacf(result: xr.Dataset, *, panel_size: style.Size = None) -> hv.Overlay:
         ylabel="partial autocorrelation",
         ylim=(-1.05, 1.05),
     )
-    return style.grid([panel], panel_size)
+    return grid([panel], panel_size)
 
 
 def _quantiles(values: xr.DataArray) -> pd.DataFrame:
     """A row for each lag, over the trials that are long enough to have it."""
-    quantiles = values.transpose("trial", "lag").to_pandas().quantile([*QUANTILES.values()])
-    return quantiles.set_axis([*QUANTILES]).T.reset_index()
+    quantiles = values.transpose("trial", "lag").to_pandas().quantile(list(QUANTILES.values()))
+    return quantiles.set_axis(list(QUANTILES)).T.reset_index()
 
 
 def _summary(axis: xr.Dataset, threshold: pd.Series) -> pd.DataFrame:
@@ -75,31 +78,37 @@ def _summary(axis: xr.Dataset, threshold: pd.Series) -> pd.DataFrame:
 
 
 def _thresholds(table: pd.DataFrame) -> list[hv.Element]:
-    left = table.lag - 0.5
-    right = table.lag + 0.5
-    layers = [hv.HLine(0).opts(**style.RULE)]
-    for sign in (1, -1):
-        band = hv.Rectangles((left, sign * table.q25, right, sign * table.q75))
-        middle = sign * np.repeat(table["median"].to_numpy(), 2)
-        line = hv.Curve((np.column_stack([left, right]).ravel(), middle), label="threshold")
-        layers.append(band.opts(color="#dddddd", line_color=None))
-        layers.append(line.opts(color=style.GREY, line_dash="dashed", line_width=1.2))
-    return layers
+    """The band and the dashed line of the thresholds' `_quantiles`, above zero and below it."""
+    both = pd.concat([table, -table])
+    left = abs(both.lag) - 0.5
+    right = left + 1
+    median = both["median"]
+    band = hv.Rectangles((left, both.q25, right, both.q75))
+    dashed = {"color": style.GREY, "line_dash": "dashed", "line_width": 1.2}
+    return [
+        rule(y=0),
+        band.opts(color="#dddddd", line_color=None),
+        segments(left, median, right, median, label="threshold", **dashed, **INSIDE),
+    ]
 
 
-def _boxes(
-    table: pd.DataFrame, name: str, shift: float, width: float, shade: str
-) -> list[hv.Element]:
+def _boxes(table: pd.DataFrame, name: str, index: int, n_axes: int) -> list[hv.Element]:
+    """The whiskers, the boxes and the medians of one axis's `_summary`, beside the other axes'."""
     table = table.iloc[spread(len(table), MOST_BOXES)]
-    x = table.lag + shift
-    left = x - width / 2
-    right = left + width
+    shade = style.colour(index)
+    x = table.lag + style.dodge(index, n_axes, BOXES_WIDTH)
+    half = FILLED * BOXES_WIDTH / n_axes / 2
+    left = x - half
+    right = x + half
     median = table["median"]
-    whiskers = hv.Segments((x, table.q05, x, table.q95)).opts(color=shade, line_width=1.2)
     boxes = hv.Rectangles(
         (left, table.q25, right, table.q75, table.lag, median, table.share_beyond),
         vdims=["lag", "median", "beyond"],
         label=name,
-    ).opts(color=shade, line_color=shade, fill_alpha=0.55, show_legend=True, hover_tooltips=TIPS)
-    medians = hv.Segments((left, median, right, median))
-    return [whiskers, boxes, medians.opts(color=style.INK, line_width=1.5)]
+    )
+    look = {"fill_alpha": 0.55, "show_legend": True, "hover_tooltips": TIPS, **INSIDE}
+    return [
+        segments(x, table.q05, x, table.q95, color=shade, line_width=1.2),
+        boxes.opts(color=shade, line_color=shade, **look),
+        segments(left, median, right, median, color=style.INK, **INSIDE),
+    ]

@@ -1,4 +1,8 @@
-"""What a Langevin fit predicts: its simulated trials against real ones, and search times."""
+"""What a Langevin fit predicts: its simulated trials against real ones, and search times.
+
+A *twin* is a trial that is simulated from a real one's start, on its stimulus and for its duration.
+The *sides* of a comparison are the real trials and each set of simulated ones, by name.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,10 +19,11 @@ from workbench.langevin.fit import LangevinFit
 from workbench.langevin.simulate import ArrivalTimes, arrival_times
 from workbench.langevin.terms import ordered_kinds
 from workbench.plot import style
+from workbench.plot.layers import line
+from workbench.plot.layout import TABLE, WORDS, Size, finish, grid
 from workbench.plot.occupancies import occupancy_panels
 from workbench.plot.thinning import some
 from workbench.trajectories.approach import default_radius
-from workbench.trajectories.dataset import units
 from workbench.trajectories.features import feature_table
 
 MAX_KINDS = 2
@@ -33,7 +38,7 @@ def simulated(
     radius: float | None = None,
     seed: int | None = 0,
     *,
-    panel_size: style.Size = None,
+    panel_size: Size = None,
 ) -> hv.Layout:
     """Real trials against simulated ones: occupancy, speed, straightness, dwell and arrival.
 
@@ -43,9 +48,10 @@ def simulated(
 
     >>> figure = wb.plot.simulated(fit, study)
     """
-    radius = radius or default_radius(other if isinstance(source, LangevinFit) else source)  # type: ignore[arg-type]
     if isinstance(source, LangevinFit):
+        radius = radius or default_radius(other)  # type: ignore[arg-type]
         source, other = twins(source, other, seed)  # type: ignore[arg-type]
+    radius = radius or default_radius(source)
     made = {"simulated": other} if isinstance(other, xr.Dataset) else other
     sides = {"real": source, **made}
     compared = {name: TwinComparison(source, ds, radius) for name, ds in made.items()}
@@ -53,26 +59,26 @@ def simulated(
     numbers = first.table
     if more:
         numbers = pd.concat({name: each.table for name, each in compared.items()}, names=["model"])
-    tables = {"real": first.real} | {name: each.made for name, each in compared.items()}
+    # Each side's measures, with a row for each trial.
+    tables = {"real": first.real, **{name: each.made for name, each in compared.items()}}
 
-    unit = style.length_unit(units(source))
-    figures = [
-        _distributions(tables, "speed", f"mean speed ({unit}/s)", numbers),
+    panels = [
+        _distributions(tables, "speed", f"mean {style.speed_axis(source).pprint_label}", numbers),
         _distributions(tables, "straightness", "straightness (0 to 1)"),
     ]
-    everywhere = pd.DataFrame([table.count() for table in tables.values()]).all()
-    kinds = [kind for kind in ordered_kinds(feature_table(source)) if everywhere[f"dwell_{kind}"]]
+    on_all_sides = pd.DataFrame([table.count() for table in tables.values()]).all()
+    kinds = [kind for kind in ordered_kinds(feature_table(source)) if on_all_sides[f"dwell_{kind}"]]
     for kind in kinds[:MAX_KINDS]:
         near = f"time near the {style.short(kind, 16)} (s)"
         arrival = _arrival_curves(arrival_times(sides, kind, radius), kind, None, height=170)
-        figures += [_distributions(tables, f"dwell_{kind}", near), arrival]
+        panels += [_distributions(tables, f"dwell_{kind}", near), arrival]
     for name, panel in zip(sides, occupancy_panels(sides), strict=True):
-        panel.cdims[style.TABLE] = None  # the figure's numbers are those of the check
+        del panel.cdims[TABLE]  # the figure's numbers are those of the check
         if name in made:
             overlap = compared[name].table.overlap.occupancy
-            panel.cdims[style.WORDS] += f" It overlaps the real by {overlap:.0%}."
-        figures.append(panel)
-    return style.grid(figures, panel_size, style.partly(MAX_KINDS, len(kinds), "kinds of feature"))
+            panel.cdims[WORDS] += f" It overlaps the real by {overlap:.0%}."
+        panels.append(panel)
+    return grid(panels, panel_size, style.partly(MAX_KINDS, len(kinds), "kinds of feature"))
 
 
 def search_times(
@@ -81,7 +87,7 @@ def search_times(
     radius: float | None = None,
     *,
     by: str | None = None,
-    panel_size: style.Size = None,
+    panel_size: Size = None,
 ) -> hv.Overlay:
     """The share of `paths` that have arrived by each time, for each named layout or level of `by`.
 
@@ -91,33 +97,36 @@ def search_times(
     >>> figure = wb.plot.search_times(study, "target", 0.5, by="group")
     """
     times = paths if isinstance(paths, ArrivalTimes) else arrival_times(paths, kind, radius, by)
-    shown, note = style.levels_shown(times.curves, "curves")
+    shown, note = style.sample(times.curves, "curves")
     times = replace(times, trials=times.trials[times.trials.search.isin(shown)])
-    return style.grid([_arrival_curves(times, kind, times.table)], panel_size, note)
+    return grid([_arrival_curves(times, kind, times.table)], panel_size, note)
 
 
 def _steps(curves: Mapping[str, tuple[Floats, Floats]]) -> list[hv.Curve]:
-    """A staircase for each named curve of shares."""
-    layers = []
-    for index, (name, points) in enumerate(curves.items()):
-        corners = np.transpose(some(np.transpose(points), MAX_STEPS)).repeat(2, axis=1)
-        curve = hv.Curve((corners[0, 1:], corners[1, :-1]), label=style.short(name))
-        dash = style.DASHES[index % len(style.DASHES)]
-        layers.append(curve.opts(color=style.colour(index), line_dash=dash, line_width=2))
-    return layers or [hv.Curve([])]
+    """A staircase for each named curve of values and shares. A share holds until the next value."""
+    layers = [
+        line(
+            np.array(some(np.transpose(points), MAX_STEPS)),
+            label=style.short(name),
+            interpolation="steps-post",
+            **style.level_look(index),
+        )
+        for index, (name, points) in enumerate(curves.items())
+    ]
+    return layers or [line([])]
 
 
 def _distributions(
     tables: Mapping[str, pd.DataFrame], measure: str, xlabel: str, numbers: Any = None
 ) -> hv.Overlay:
-    """For each side, the share of trials at or under each value."""
+    """For each side, the share of trials at or under each value: its empirical distribution."""
     curves = {}
     medians = []
     for name, table in tables.items():
-        if len(values := np.sort(table[measure].dropna())):
-            curves[name] = np.append(values[0], values), np.linspace(0, 1, len(values) + 1)
+        if (values := np.sort(table[measure].dropna())).size:
+            curves[name] = np.append(values[0], values), np.linspace(0, 1, values.size + 1)
             medians.append(f"{np.median(values):.3g} ({name})")
-    return style.finish(
+    return finish(
         _steps(curves),
         f"The median {measure_in_words(measure)} is {', '.join(medians) or 'unknown'}.",
         numbers,
@@ -132,12 +141,13 @@ def _distributions(
 def _arrival_curves(
     times: ArrivalTimes, kind: str | None, table: pd.DataFrame | None, **options: Any
 ) -> hv.Overlay:
+    """The share of each search's paths that have arrived by each time, with the findings."""
     words = " ".join(times.findings)
     xlabel = "search time (s)"
     if kind:
         words = f"Reaching the {kind}. {words}"
         xlabel = f"time to reach the {style.short(kind, 16)} (s)"
-    return style.finish(
+    return finish(
         _steps(times.curves),
         words,
         table,

@@ -1,8 +1,13 @@
-"""One trial's strokes: on its path, and under its speed."""
+"""One trial's strokes: on its path, and under its speed. `StrokeFitter` draws with this too.
+
+A stroke leads from one *virtual target point* to the next, and its *bell* is its speed against
+time. The strokes overlap, and their sum is the *rebuilt* path. A *run* is an unbroken piece of the
+recording. A *marked* stroke is one that the decomposition flags as not well known.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import holoviews as hv
@@ -14,12 +19,16 @@ from workbench._support.arrays import Floats, offsets_of
 from workbench._support.wording import count, number
 from workbench.ktt import Decomposition
 from workbench.plot import style
+from workbench.plot.layers import line
+from workbench.plot.layout import NOTE, TABLE, Figure, Size, finish, grid
 from workbench.plot.thinning import joined, series
 from workbench.trajectories.dataset import AXES, text, units
 
 MAX_STROKES = 80
 """The most strokes in one figure."""
 MAX_POINTS = 2000  # in one line
+CURVE_POINTS = 17  # along one stroke
+TALLEST = 1.5  # times the fastest recorded speed: taller bells run out of the frame
 REACH = 0.3  # target points further than this share of the path's size from it are out of view
 LOOKS: dict[str, dict[str, Any]] = {
     "recorded": {"color": "#b4c7d9", "line_width": 4.5},
@@ -31,8 +40,8 @@ LOOKS: dict[str, dict[str, Any]] = {
     "chosen": {"color": style.MODEL, "line_width": 3},
 }
 
-Line = Callable[[list[Any], str], Floats]
-"""Gives the points of some runs' "recorded" or "rebuilt" path."""
+Tracer = Callable[[list[Any], str], Floats]
+"""Gives the (n, 2) points to draw for some runs' "recorded" or "rebuilt" path."""
 
 
 def strokes(
@@ -40,8 +49,8 @@ def strokes(
     trial: str | None = None,
     *,
     start: float = 0.0,
-    panel_size: style.Size = None,
-) -> style.Figure:
+    panel_size: Size = None,
+) -> Figure:
     """A `trial`'s path, with the `result`'s virtual target points and the strokes between them.
 
     By default it is the first trial that has strokes. Of a long trial 80 strokes are drawn, from
@@ -51,12 +60,12 @@ def strokes(
     >>> figure = wb.plot.strokes(wb.decompose(ink), "w01-1")
     """
     view = StrokeView.of(result, trial, start)
-    if result.data.sizes["space"] == 2:
+    if "z_end" not in result.table:
         return view.path(panel_size=panel_size)
     above = view.path((0, 1), title="From above")
     side = view.path((0, 2), title="From the side")
-    side.cdims[style.TABLE] = None
-    return style.grid([above, side], panel_size, above.cdims.pop(style.NOTE))
+    del side.cdims[TABLE]  # both views have the same numbers
+    return grid([above, side], panel_size, above.cdims.pop(NOTE))
 
 
 def bells(
@@ -64,7 +73,7 @@ def bells(
     trial: str | None = None,
     *,
     start: float = 0.0,
-    panel_size: style.Size = None,
+    panel_size: Size = None,
 ) -> hv.Overlay:
     """A trial's speed, recorded and rebuilt, with each stroke's bell under it (Fig. 4).
 
@@ -81,31 +90,37 @@ class StrokeView:
     """Some consecutive strokes of a result that has one trial, and the samples that they cover."""
 
     result: Decomposition
-    shown: slice
+    shown: slice  # of the rows of the result's table
 
     @classmethod
     def of(cls, result: Decomposition, trial: str | None, start: float) -> Self:
+        """The first `MAX_STROKES` strokes of a trial whose centres are at or after `start`."""
         instance(result, Decomposition, "the result of wb.decompose")
         name = result.quality.strokes.gt(0).idxmax() if trial is None else text(trial)
         result = result.select(trial=name)
-        if not len(result.table):
-            raise Refusal(f"Trial {name} has no strokes ({result.quality.status.iloc[0]}).")
-        later = result.timing().centre.to_numpy() >= start if start else np.array([True])
-        if not later.any():
+        if result.table.empty:
+            raise Refusal(f"Trial {name} has no strokes ({result.quality.status.item()}).")
+        later = np.flatnonzero(result.timing().centre >= start) if start else [0]
+        if not len(later):
             raise ValueError(f"Trial {name} has no strokes after {start} s.")
-        first = int(later.argmax())
+        return cls.starting_at(result, int(later[0]))
+
+    @classmethod
+    def starting_at(cls, result: Decomposition, first: int) -> Self:
+        """At most `MAX_STROKES` strokes of a result with one trial, from the row `first` on."""
         return cls(result, slice(first, min(first + MAX_STROKES, len(result.table))))
 
     @cached_property
     def rows(self) -> pd.DataFrame:
+        """The shown strokes' rows of the table."""
         return self.result.table.iloc[self.shown]
 
     @cached_property
     def targets(self) -> pd.DataFrame:
         """The virtual target points: `run`, `point` and the coordinates."""
         rows = self.rows
-        axes = AXES[: self.result.data.sizes["space"]]
-        firsts = rows[rows.run.diff() != 0]
+        axes = self.result.data.space.values
+        firsts = rows.drop_duplicates("run")  # whose starts are points too, besides every end
         run = np.r_[firsts.run, rows.run]
         point = np.r_[firsts.stroke, rows.stroke + 1]
         columns = {axis: np.r_[firsts[f"{axis}_start"], rows[f"{axis}_end"]] for axis in axes}
@@ -116,23 +131,23 @@ class StrokeView:
         self,
         plane: tuple[int, int] = (0, 1),
         chosen: int | None = None,
-        panel_size: style.Size = None,
+        panel_size: Size = None,
         **options: Any,
     ) -> hv.Overlay:
         """The map. `chosen` is a row of the table to stress, and `options` are HoloViews'."""
         names = [AXES[k] for k in plane]
         axes = style.space_axes(units(self.result.data), names)
-        curves = self.result.curves(self.shown, 17)[..., plane]
+        curves = self.result.curves(self.shown, CURVE_POINTS)[..., plane]
 
-        def line(runs: list[Any], path: str) -> Floats:
+        def trace(runs: list[Any], path: str) -> Floats:
             return joined([getattr(run, path)[:, plane] for run in runs], MAX_POINTS)
 
-        layers = self._curves(axes, line, "strokes", curves, chosen)
+        layers = self._curves(axes, trace, "strokes", curves, chosen)
         if chosen is None:
             targets = hv.Points(self.targets, axes, ["run", "point"], label="target points")
             tips = [("run", "@run"), ("target point", "@point")]
             layers.append(targets.opts(color=style.MODEL, size=6, hover_tooltips=tips))
-        seen = line(self._runs, "recorded")
+        seen = trace(self._runs, "recorded")
         low = np.nanmin(seen, axis=0)
         high = np.nanmax(seen, axis=0)
         reach = REACH * (high - low).max()
@@ -140,65 +155,64 @@ class StrokeView:
         extent = style.limits(seen, at[((at > low - reach) & (at < high + reach)).all(axis=1)])
         words = f"The path in {' and '.join(names)}, with {len(at)} virtual target points. "
         words += self._in_words("snr_t", "SNR_t")
-        look: dict[str, Any] = {
-            "title": self._title,
-            "invert_yaxis": plane == (0, 1) and self.result.y_down,
-        }
-        panel = style.finish(layers, words, self.targets, extent=extent, **look | options)
-        return style.grid([panel], panel_size, self._note)
+        upside_down = plane == (0, 1) and self.result.y_down
+        look = {"title": self._title, "extent": extent, "invert_yaxis": upside_down, **options}
+        return grid([finish(layers, words, self.targets, **look)], panel_size, self._note)
 
     def speed(
-        self, chosen: int | None = None, panel_size: style.Size = None, **options: Any
+        self, chosen: int | None = None, panel_size: Size = None, **options: Any
     ) -> hv.Overlay:
         """Speed against time. The arguments are those of `path`."""
-        unit = f"{style.length_unit(units(self.result.data))}/s"
+        axis = style.speed_axis(self.result.data)
+        # Each bell is cut to the time of its run.
         spans = {run.run: run.time[[0, -1]] for run in self._runs}
         within = np.array([spans.get(run, (np.nan, np.nan)) for run in self.rows.run])
-        bells = self.result.bells(self.shown, *within.T)
-        axes = [style.TIME, hv.Dimension("speed", unit=unit)]
-        layers = self._curves(axes, _speeds, "bells", bells, chosen)
+        bells = self.result.bells(self.shown, *within.T)  # (stroke, point, time and speed)
+        layers = self._curves([style.TIME, axis], _speeds, "bells", bells, chosen)
         top_times, tops = bells[np.arange(len(bells)), bells[..., 1].argmax(axis=1)].T
         fastest = np.nanmax(_speeds(self._runs, "recorded")[:, 1])
         table = self.rows.filter(["run", "stroke", "mark", "t0", "D"]).reset_index(drop=True)
         table = table.assign(**{"top (s)": top_times.round(2), "speed": tops})
-        words = f"The speed, which peaks at {number(fastest)} {unit}, over each stroke's bell. "
-        top = np.clip(np.nanmax(tops), fastest, 1.5 * fastest) or 1
-        look: dict[str, Any] = {
-            "title": self._title,
-            "width": 480,
-            "height": 200,
-            "ylim": (0, 1.05 * top),
-        }
-        look["xlim"] = self._runs[0].time[0], self._runs[-1].time[-1]
+        words = (
+            f"The speed, which peaks at {number(fastest)} {axis.unit}, over each stroke's bell. "
+        )
         words += self._in_words("snr_v", "SNR_v")
-        panel = style.finish(layers, words, table, **look | options)
-        return style.grid([panel], panel_size, self._note)
+        top = np.clip(np.nanmax(tops), fastest, TALLEST * fastest) or 1
+        frame = {"width": 480, "height": 200, "xlim": self._times, "ylim": (0, 1.05 * top)}
+        look = {"title": self._title, **frame, **options}
+        return grid([finish(layers, words, table, **look)], panel_size, self._note)
 
     def _curves(
-        self, axes: Any, line: Line, name: str, each: Floats, chosen: int | None
+        self, axes: Any, trace: Tracer, name: str, each: Floats, chosen: int | None
     ) -> list[hv.Element]:
-        """The recording, `each` stroke's curve under `name` or as marked, and their sum."""
-        lines = {"recorded": line([run for run in self._runs if not run.in_air], "recorded")}
+        """The recording, `each` stroke's curve under `name` or as marked, and their sum.
+
+        `each` is (shown stroke, point, 2). With a `chosen` stroke the plot is a widget's, which
+        keeps its layers from one edit to the next, even if one is empty.
+        """
+        lines = {"recorded": trace([run for run in self._runs if not run.in_air], "recorded")}
         if self.result.hover:
-            lines["in the air"] = line([run for run in self._runs if run.in_air], "recorded")
+            lines["in the air"] = trace([run for run in self._runs if run.in_air], "recorded")
         lines[name] = joined(list(each[~self._marked]))
-        if self._marked.any() or chosen is not None:  # a live plot keeps its layers
+        if chosen is not None or self._marked.any():
             lines["marked"] = joined(list(each[self._marked]) or [np.full((1, 2), np.nan)])
-        lines["rebuilt"] = line(self._runs, "rebuilt")
+        lines["rebuilt"] = trace(self._runs, "rebuilt")
         if chosen is not None:
             lines["chosen"] = each[chosen - self.shown.start]
-        return [
-            _styled(key, *((axis.name, axis.unit) for axis in axes)).clone(at)
-            for key, at in lines.items()
-        ]
+        named = [(axis.name, axis.unit) for axis in axes]
+        return [_styled(key, *named).clone(points) for key, points in lines.items()]
 
     @cached_property
     def _marked(self) -> np.ndarray:
-        return np.asarray(self.rows.get("mark", [""] * len(self.rows))) != ""
+        """Which of the shown strokes are marked. A result that was saved without marks has none."""
+        return self.rows.reindex(columns=["mark"], fill_value="").mark.to_numpy() != ""
 
     @cached_property
     def _runs(self) -> list[Any]:
-        """The runs that have strokes, cut to the time from the first shown to the first hidden."""
+        """The recorded and rebuilt runs that have shown strokes, cut to the time of those.
+
+        Where strokes are hidden, the cut is halfway between the centres of the two at the edge.
+        """
         (name,) = self.result.quality.index
         ends = [-np.inf, np.inf]
         for side, row in enumerate((self.shown.start, self.shown.stop)):
@@ -212,6 +226,11 @@ class StrokeView:
         return runs
 
     @property
+    def _times(self) -> tuple[float, float]:
+        """The first and the last second that is drawn."""
+        return self._runs[0].time[0], self._runs[-1].time[-1]
+
+    @property
     def _title(self) -> str:
         result = self.result
         name = style.short(*result.quality.index)
@@ -219,10 +238,12 @@ class StrokeView:
 
     @property
     def _note(self) -> str:
-        times = f"strokes, from {self._runs[0].time[0]:.1f} to {self._runs[-1].time[-1]:.1f} s"
-        return style.partly(len(self.rows), len(self.result.table), times)
+        start, end = self._times
+        strokes = f"strokes, from {start:.1f} to {end:.1f} s"
+        return style.partly(len(self.rows), len(self.result.table), strokes)
 
     def _in_words(self, score: str, name: str) -> str:
+        """Sentences on the whole trial, with its `score` from the table of quality as `name`."""
         quality = self.result.quality.iloc[0]
         marked = self._marked.sum()
         return (
@@ -242,8 +263,8 @@ def _speeds(runs: list[Any], path: str) -> Floats:
     return series(time, speeds, offsets_of(np.fromiter(map(len, lines), int)), MAX_POINTS)
 
 
-@lru_cache
+@cache
 def _styled(key: str, *axes: tuple[str, str]) -> hv.Curve:
     """An empty curve to clone, which is quicker than setting options at each drag in a widget."""
-    x, y = (hv.Dimension(name, unit=unit) for name, unit in axes)
-    return hv.Curve([], x, y, label=key).opts(**LOOKS[key], backend="bokeh")
+    dimensions = [hv.Dimension(name, unit=unit) for name, unit in axes]
+    return line([], dimensions, key, **LOOKS[key], backend="bokeh")

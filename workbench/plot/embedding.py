@@ -1,5 +1,6 @@
 """Bokeh's charts as HTML that needs no network, no kernel, no extension and no other cell.
 
+A notebook's outputs and saved pages are made here, and `figure.js` draws them in the browser.
 Each piece brings Bokeh along, compressed to about half a megabyte. A page unpacks it only once.
 """
 
@@ -45,4 +46,5 @@ def packed_bokeh(*extras: str) -> str:
 
 
 def _packed(text: str) -> str:
+    """The text gzipped, in base 64. It has no date, so that the same text gives the same bytes."""
     return b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()

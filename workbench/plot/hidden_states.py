@@ -1,6 +1,12 @@
-"""Paths coloured by hidden state, and the chance of switching against distance."""
+"""Paths coloured by hidden state, and the chance of switching against distance.
 
-from itertools import cycle, permutations, product
+States are numbered from the slowest, 0. A *stay* is an unbroken time in one state, and a *switch* a
+step from one state to another. Distances to a kind of feature are measured in doublings of the
+kind's radius, as the fit does: 0 is at the radius, and -1 at half of it. A *band* is a range of
+these distances, half a doubling wide, in which the observed switches are counted together.
+"""
+
+from itertools import permutations, product
 from typing import Any
 
 import holoviews as hv
@@ -12,8 +18,10 @@ from workbench._support.arrays import Floats, changes
 from workbench._support.wording import number
 from workbench.langevin.states import BENDS, GRADES, Patterns, StateFit
 from workbench.plot import stimulus, style
+from workbench.plot.layers import dots, line, rule
+from workbench.plot.layout import Figure, Size, finish, grid
 from workbench.plot.stimulus import Line, Scene
-from workbench.plot.thinning import MAX_POINTS, polyline, series, some
+from workbench.plot.thinning import MAX_POINTS, polyline, series
 from workbench.trajectories.dataset import units
 from workbench.trajectories.runs import Runs, recorded_runs
 from workbench.trajectories.selection import matching, take
@@ -22,7 +30,7 @@ MAX_TRIALS = 4
 MAX_CURVE_PANELS = 8
 LEAST_STEPS = 20  # in a state, for a band of distances to get a point
 LEAST_CHANCE = 1e-4  # the lowest end of the axis
-TITLE_LENGTH = 36  # characters that fit over a panel
+CLEAR = 0.9  # the probability from which a sample's state is called clear
 HOLLOW = {"fill_alpha": 0.0, "line_color": style.INK}  # features, so that they hide no path
 # In doublings of the radius: where bands of distance end, and where their points are drawn. The
 # nearest band has everything within its end.
@@ -33,8 +41,8 @@ CURVE_RADII = np.exp2([-np.inf, *np.arange(NEAREST, FARTHEST + 0.25, 1 / GRADES)
 
 
 def states(
-    fit: StateFit, *, panel_size: style.Size = None, labels: Labels | None = None, **named: Any
-) -> style.Figure:
+    fit: StateFit, *, panel_size: Size = None, labels: Labels | None = None, **named: Any
+) -> Figure:
     """A `fit`'s paths coloured by their likeliest state, the slowest drawn thickest.
 
     `labels` choose trials as in `select`; of more than four, an even sample is shown. A single
@@ -45,32 +53,33 @@ def states(
     instance(fit, StateFit, "the result of wb.fit_states")
     fitted = fit.data.get_index("trial").isin(fit.stays.trial)
     trials = np.flatnonzero(matching(fit.data, {**(labels or {}), **named}) & fitted)
-    if not len(trials):
+    if not trials.size:
         raise Refusal("None of the chosen trials has a fitted step.", "Choose others.")
-    shown = some(trials, MAX_TRIALS)
-    figures = []
+    shown, note = style.sample(trials, "trials", MAX_TRIALS)
+    alone = trials.size == 1
+    budget = MAX_POINTS // (2 * max(len(shown), 2))  # half, as each stay adds a point and a break
+    panels = []
     for trial in shown:
         ds = take(fit.data, np.array([trial]))
         name = ds.trial.item()
         runs = recorded_runs(ds)
         samples = fit.data.first_sample.values[trial] + runs.source
-        lines = _lines(runs, fit.state.values[samples], fit.n_states, max(len(shown), 2))
-        start = np.column_stack([runs.time, runs.position])[:1]
-        scene = Scene(ds, lines, start, HOLLOW)
+        points = np.column_stack([fit.state.values[samples], runs.time, runs.position])
+        lines = _lines(polyline(points, runs.offsets, budget), fit.n_states)
+        scene = Scene(ds, lines, points[:1, 1:], HOLLOW)
         table = _time_in_states(fit, name)
         shares = ", ".join(f"{row.share:.0%} in state {row.state}" for row in table.itertuples())
         words = f"The path of trial {name}, coloured by state: {shares}."
-        title = style.short(f"trial {name}", TITLE_LENGTH)
-        figures.append(scene.panel(stimulus.planes(ds)[0], words, table, title=title))
-    if len(shown) == 1 and fit.n_states > 1:
-        figures.append(_timeline(runs, fit.probabilities.values[samples]))
-    note = style.partly(len(shown), len(trials), "trials")
-    return style.grid(figures, panel_size, note, columns=min(len(shown), 2))
+        title = style.short(f"trial {name}", style.MAX_TITLE)
+        panels.append(scene.panel(stimulus.planes(ds)[0], words, table, title=title))
+    if alone and fit.n_states > 1:
+        panels.append(_timeline(runs, fit.probabilities.values[samples]))
+    return grid(panels, panel_size, note, columns=1 if alone else 2)
 
 
 def switching(
-    fit: StateFit, *, panel_size: style.Size = None, labels: Labels | None = None, **named: Any
-) -> style.Figure:
+    fit: StateFit, *, panel_size: Size = None, labels: Labels | None = None, **named: Any
+) -> Figure:
     """The chance of each switch in one step, against the distance to each kind of feature.
 
     Lines are the `fit`, with other kinds far away, in the middle of a trial and on a first visit.
@@ -86,21 +95,22 @@ def switching(
             'That needs two or more states, and a feature term or near=, such as near="target".',
         )
     _, levels = fit.models[0].choices({**(labels or {}), **named})
-    cells = list(product(fit._covariates.radii, levels))
-    tables = {cell: _rates(fit, *cell) for cell in some(cells, MAX_CURVE_PANELS)}
+    pairs, note = style.sample(product(fit._covariates.radii, levels), "panels", MAX_CURVE_PANELS)
+    tables = {pair: _rates(fit, *pair) for pair in pairs}
     least = max(pd.concat(tables.values()).fitted.min() / 2, LEAST_CHANCE)
     look: dict[str, Any] = {"logy": True, "ylim": (least, 1.2), "yformatter": "%g"}
-    figures = []
+    panels = []
     for (kind, level), table in tables.items():
         title = f"{fit.by} {level}" if fit.by else ""
         words = _switching_in_words(table, f"{kind}, for {title}" if title else kind)
         layers = _chances(fit, kind, level, table)
-        title = style.short(title, TITLE_LENGTH)
-        figures.append(style.finish(layers, words, table, title=title, **look))
-    return style.grid(figures, panel_size, style.partly(len(tables), len(cells), "panels"))
+        title = style.short(title, style.MAX_TITLE)
+        panels.append(finish(layers, words, table, title=title, **look))
+    return grid(panels, panel_size, note)
 
 
 def _state_name(state: int, count: int) -> str:
+    """Such as "state 0 (slow)", for the legend of a fit with `count` states."""
     ends = {0: " (slowest)", count - 1: " (fastest)"}
     ends = {1: {}, 2: {0: " (slow)", 1: " (fast)"}}.get(count, ends)
     return f"state {state}{ends.get(state, '')}"
@@ -110,17 +120,19 @@ def _state_colour(state: int) -> str:
     return style.colour({0: 1, 1: 0}.get(state, state))  # the slowest stands out in vermilion
 
 
-def _lines(runs: Runs, states: np.ndarray, count: int, panels: int) -> list[Line]:
-    """A line for each state's stays, each drawn on to where the next begins."""
-    columns = np.column_stack([states, runs.time, runs.position])
-    thinned = polyline(columns, runs.offsets, MAX_POINTS // (2 * panels))
+def _lines(thinned: Floats, count: int) -> list[Line]:
+    """A line for each of `count` states, in which each stay is drawn on to where the next begins.
+
+    The rows of `thinned` hold the state, the time and the position, or NaN at a break.
+    """
     # The first point of a stay is repeated, as the last point of the stay before.
     begins = np.flatnonzero(np.diff(thinned[:, 0])) + 1
     ends = np.column_stack([thinned[begins - 1, 0], thinned[begins, 1:]])
     state, *time_and_axes = np.insert(thinned, begins, ends, axis=0).T
     lines: list[Line] = []
-    for k, width in enumerate(np.linspace(3.0, 1.2, count)):
+    for k, width in enumerate(np.linspace(3.0, 1.2, count)):  # the slowest is thickest, and on top
         drawn = state == k
+        # Of the other states' rows, one is kept as NaN after each stay, to break the line.
         points = np.where(drawn, time_and_axes, np.nan).T[drawn | changes(drawn)]
         look = {"color": _state_colour(k), "line_width": width, "line_join": "round"}
         lines.insert(0, Line(points, _state_name(k, count), look))
@@ -128,42 +140,47 @@ def _lines(runs: Runs, states: np.ndarray, count: int, panels: int) -> list[Line
 
 
 def _time_in_states(fit: StateFit, trial: str) -> pd.DataFrame:
+    """A trial's number of stays, seconds and share of the time in each state."""
     stays = fit.stays[fit.stays.trial == trial].groupby(["trial", "state"]).duration
     table = stays.agg(stays="count", seconds="sum").reset_index()
     return table.assign(share=table.seconds / table.seconds.sum())
 
 
 def _timeline(runs: Runs, chances: Floats) -> hv.Overlay:
-    """The states' probabilities; of two, the slow one's says it all."""
-    count = len(chances.T)
+    """The (sample, state) probabilities against time. Of two states, the slow one's says it all."""
+    _, count = chances.shape
     drawn, name = (count, "probability") if count > 2 else (1, "P(state 0)")
     curves = []
-    for k, dash in zip(range(drawn), cycle(style.DASHES)):
+    for k in range(drawn):
         points = series(runs.time, chances[:, k], runs.offsets, MAX_POINTS // count)
-        curve = hv.Curve(points, style.TIME, "probability", label=_state_name(k, count))
-        curves.append(curve.opts(color=_state_colour(k), line_dash=dash))
-    clear = np.mean(chances.max(axis=1) > 0.9)
-    words = f"State probabilities against time: one is above 0.9 at {clear:.0%} of the samples."
-    return style.finish(
-        curves, words, height=110, ylim=(-0.05, 1.05), ylabel=name, yticks=[0, 0.5, 1]
-    )
+        look = {**style.level_look(k), "color": _state_colour(k)}
+        curves.append(line(points, (style.TIME, "probability"), _state_name(k, count), **look))
+    clear = np.mean(chances.max(axis=1) > CLEAR)
+    words = f"State probabilities against time: one is above {CLEAR} at {clear:.0%} of the samples."
+    return finish(curves, words, height=110, ylim=(-0.05, 1.05), ylabel=name, yticks=[0, 0.5, 1])
 
 
 def _fitted(fit: StateFit, kind: str, level: str, distance: Floats) -> Floats:
+    """The fitted chance of each switch in one step, as (distance, from, to)."""
     return fit.transitions({kind: distance}, labels={fit.by: level} if fit.by else {})
 
 
 def _rates(fit: StateFit, kind: str, level: str) -> pd.DataFrame:
-    """The fitted and the observed chance of each switch, in each band of distance."""
+    """The fitted and the observed chance of each switch, in each band of distance.
+
+    The fit has counted its switches by *pattern*: steps that are alike in their level, and in each
+    kind's *grade*, which is the distance to it in units of 1 / GRADES doublings.
+    """
     covariates = fit._covariates
     patterns = Patterns.of(fit._decoding.patterns)
     k = list(covariates.radii).index(kind)
     grade = patterns.grades[:, k]
+    # Only steps of this level, with this kind the nearest, and not yet visited.
     used = (grade == patterns.grades.min(axis=1)) & (patterns.known[:, k] == 0)
     used &= patterns.level == fit.models[0].levels.index(level)
     band = np.digitize(grade / GRADES, BAND_ENDS, right=True)
     in_band = np.equal.outer(range(BAND_ENDS.size), band) & used
-    counts = np.tensordot(in_band, fit._decoding.switches, 1)
+    counts = np.tensordot(in_band, fit._decoding.switches, 1)  # (band, from, to)
     steps = counts.sum(axis=2)
     observed = counts / np.where(steps >= LEAST_STEPS, steps, np.nan)[:, :, None]
     distance = covariates.radii[kind] * np.exp2(BAND_MIDDLES)
@@ -188,17 +205,20 @@ def _chances(fit: StateFit, kind: str, level: str, table: pd.DataFrame) -> list[
     layers = []
     for (a, b), rows in table.groupby(["from", "to"]):
         shade = _state_colour(b)
-        dash = style.DASHES[(a - (a > b)) % len(style.DASHES)]  # the ways into b differ
-        marker = style.MARKERS[a % len(style.MARKERS)]
-        curve = hv.Curve((distance, chances[:, a, b]), *axes, label=f"state {a} to {b}")
-        seen = rows.query("observed > 0")
-        points = hv.Scatter((seen.distance, seen.observed), *axes)
-        layers.append(curve.opts(color=shade, line_width=2, line_dash=dash))
-        layers.append(points.opts(color="white", line_color=shade, size=6, marker=marker))
-    return [*layers, hv.VLine(radius).opts(**style.RULE)]
+        dash = style.cyclic(style.DASHES, a - (a > b))  # a's place among the states that lead to b
+        marker = style.cyclic(style.MARKERS, a)
+        fitted = distance, chances[:, a, b]
+        seen = rows[rows.observed > 0]  # the axis is logarithmic
+        observed = seen.distance, seen.observed
+        layers += [
+            line(fitted, axes, f"state {a} to {b}", color=shade, line_width=2, line_dash=dash),
+            dots(observed, list(axes), color="white", line_color=shade, size=6, marker=marker),
+        ]
+    return [*layers, rule(x=radius)]
 
 
 def _switching_in_words(table: pd.DataFrame, feature: str) -> str:
+    """The text alternative: the nearest and farthest chance of each switch to or from state 0."""
     words = f"The chance of switching state in one step, against the distance to a {feature}."
     for (a, b), rows in table.groupby(["from", "to"]):
         near, *_, far = rows.itertuples()

@@ -1,20 +1,22 @@
-"""The preference for each kind of feature, against the distance from it."""
+"""The preference for each kind of feature, against the distance from it.
+
+The *ratio* is the time spent within a distance of the features, over the time within that distance
+of placebo layouts: copies of the features at other places, which stand for chance.
+"""
 
 import holoviews as hv
-import numpy as np
-import pandas as pd
 
 from workbench._support.arguments import instance
 from workbench._support.wording import number
 from workbench.plot import style
-from workbench.plot.thinning import some
+from workbench.plot.layers import INSIDE, dots, line, rule, segments
+from workbench.plot.layout import Figure, Size, finish, grid
 from workbench.preferences import Preference
 
-MOST_KINDS = 8
 RATIO = hv.Dimension("ratio", label="time there over chance")
 
 
-def preference(liking: Preference, *, panel_size: style.Size = None) -> style.Figure:
+def preference(liking: Preference, *, panel_size: Size = None) -> Figure:
     """The time within each distance of a kind of feature, over what chance would give.
 
     There is a panel for each kind and a line for each level. The grey band holds 95% of the placebo
@@ -23,49 +25,46 @@ def preference(liking: Preference, *, panel_size: style.Size = None) -> style.Fi
     >>> figure = wb.plot.preference(wb.preference(study, by="group"))
     """
     instance(liking, Preference, "the result of wb.preference")
-    kinds = liking.overall.kind.tolist()
-    shown = some(kinds, MOST_KINDS)
-    levels, note = style.levels_shown(liking.table.level, f"levels of {liking.by}")
-    panels = [_panel(liking, kind, levels) for kind in shown]
-    return style.grid(panels, panel_size, f"{style.partly(len(shown), len(kinds), 'kinds')} {note}")
+    kinds, kinds_note = style.sample(liking.overall.kind, "kinds")
+    levels, levels_note = style.sample(liking.table.level, f"levels of {liking.by}")
+    panels = [_panel(liking, kind, levels) for kind in kinds]
+    return grid(panels, panel_size, f"{kinds_note} {levels_note}")
 
 
 def _panel(liking: Preference, kind: str, levels: list) -> hv.Overlay:
+    """One kind: the band of chance, and each level's curve with its interval at the radius."""
     curve = liking.curve[liking.curve.kind == kind]
     table = liking.table[(liking.table.kind == kind) & liking.table.level.isin(levels)]
-    distance = hv.Dimension(
-        "distance", label="within a distance of", unit=style.length_unit(liking.units)
-    )
+    unit = style.length_unit(liking.units)
+    distance = hv.Dimension("distance", label="within a distance of", unit=unit)
     band = curve.groupby("distance").agg({"chance_low": "min", "chance_high": "max"})
-    chance = hv.Area(band.reset_index().to_numpy(), distance, [RATIO, "high"], label="chance")
+    edges = band.index, band.chance_low, band.chance_high
+    chance = hv.Area(edges, distance, [RATIO, "high"], label="chance")
     layers = [
         chance.opts(color=style.GREY, alpha=0.25, line_color=None),
-        hv.HLine(1).opts(color=style.GREY, line_width=1),
+        rule(y=1, color=style.GREY),
     ]
     words = []
     for row in table.itertuples():
         index = levels.index(row.level)
-        line = curve[curve.level == row.level]
+        along = curve[curve.level == row.level]
         name = style.short(row.level) or "observed"
-        dash = style.DASHES[index % len(style.DASHES)]
-        colour = style.colour(index)
-        drawn = hv.Curve((line.distance, line.ratio), distance, RATIO, label=name)
-        bar = hv.Segments([(row.radius, row.ci_low, row.radius, row.ci_high)])
+        shade = style.colour(index)
         layers += [
-            drawn.opts(color=colour, line_width=2, line_dash=dash),
-            bar.opts(color=colour, line_width=1.5),
-            hv.Scatter([(row.radius, row.ratio)]).opts(color=colour, size=7),
+            line((along.distance, along.ratio), (distance, RATIO), name, **style.level_look(index)),
+            segments(row.radius, row.ci_low, row.radius, row.ci_high, color=shade),
+            dots([(row.radius, row.ratio)], color=shade, size=7, **INSIDE),
         ]
         where = f" for {row.level}" if liking.by else ""
         words.append(f"{number(row.ratio, 2)} times chance{where}")
-    radius = f"{number(table.radius.max(), 2)} {distance.unit}"
-    top = np.nanmax(pd.concat([curve.ratio, table.ci_high, band.chance_high]))
-    return style.finish(
+    radius = f"{number(table.radius.max(), 2)} {unit}"
+    _, top = style.span(0, 1, curve.ratio, table.ci_high, band.chance_high)
+    return finish(
         layers,
         f"The time within {radius} of the {kind} is {', '.join(words)}.",
         curve,
         title=f"Time near the {style.short(kind)}",
         xlim=(0, 1.03 * curve.distance.max()),
-        ylim=(0, 1.05 * max(top, 1)),
+        ylim=(0, top),
         height=220,
     )

@@ -1,4 +1,8 @@
-"""Figures as files, and as HTML that needs no script."""
+"""Figures as files, and as HTML that needs no script.
+
+Both start from Bokeh's charts of a figure, so that they follow any options that a user has set.
+`_matplotlib.py` makes pictures of the charts, and `embedding.py` an interactive page.
+"""
 
 from base64 import b64encode
 from html import escape
@@ -7,7 +11,7 @@ from typing import Any
 
 from workbench._support.arguments import Refusal, one_of
 from workbench._support.files import PathLike, atomic
-from workbench.plot import _matplotlib, style
+from workbench.plot import _matplotlib, layout
 from workbench.plot.embedding import interactive
 
 _PANELS = (
@@ -28,8 +32,8 @@ def save(figure: Any, path: PathLike) -> None:
 
     >>> wb.plot.save(wb.plot.paths(study), "paths.pdf")
     """
-    charts = style.charts(figure)
-    words = style.description(figure)
+    charts = layout.charts(figure)
+    words = layout.description(figure)
     suffix = Path(path).suffix.lower()
     one_of("The file's suffix", suffix, (".svg", ".pdf", ".png", ".html"))
     if suffix == ".html":
@@ -47,16 +51,16 @@ def html(figure: Any) -> str:
     >>> piece = wb.plot.html(wb.plot.paths(study))
     """
     parts = ""
-    for chart, panel in zip(style.charts(figure), style.panels(figure), strict=True):
-        alt = escape(style.description(panel) or "A figure")
+    for chart, panel in zip(layout.charts(figure), layout.panels(figure), strict=True):
+        alt = escape(layout.description(panel) or "A figure")
         try:
-            parts += _IMAGE.format(
-                b64encode(_matplotlib.render([chart], 1, "svg", "")).decode(), alt
-            )
+            svg = _matplotlib.render([chart], 1, "svg", "")
+            parts += _IMAGE.format(b64encode(svg).decode(), alt)
         except Refusal:  # a user's own kind of plot keeps its script
             parts += _FRAME.format(escape(_page([chart], "")), alt)
     return _PANELS.format(parts)
 
 
 def _page(charts: list[Any], words: str) -> str:
+    """A whole page with the interactive charts, and `words` under them."""
     return _PAGE.format(figure=interactive(charts, ""), words=escape(words))

@@ -17,7 +17,9 @@ import xarray as xr
 
 from workbench._support.arrays import Floats
 from workbench.plot import style
-from workbench.plot.thinning import MAX_POINTS, joined, spread
+from workbench.plot.layers import INSIDE, dots, line
+from workbench.plot.layout import finish
+from workbench.plot.thinning import MAX_POINTS, joined, some
 from workbench.trajectories.dataset import AXES, units
 from workbench.trajectories.features import Feature, feature_table, layouts, trial_stimuli
 
@@ -27,21 +29,28 @@ AGAINST_TIME = (0, 1)
 FROM_ABOVE = (1, 2)
 FROM_THE_SIDE = (1, 3)
 MARKERS = ("star", "square", "triangle", "diamond", "hex", "inverted_triangle", "plus")
-DASHES = ("solid", "dashed", "dotdash")
+DASHES = ("solid", "dashed", "dotdash")  # for outlines; tracks are dotted
+CROWD = 30  # so many points of one kind get smaller markers
 _BUDGET = MAX_POINTS // 6  # points for each kind's lines, tracks or markers
 
 
 def planes(ds: xr.Dataset) -> list[Plane]:
     """The views of a dataset: one axis against time, and three from above and from the side."""
-    return [[AGAINST_TIME], [FROM_ABOVE], [FROM_ABOVE, FROM_THE_SIDE]][ds.sizes["space"] - 1]
+    return {1: [AGAINST_TIME], 2: [FROM_ABOVE], 3: [FROM_ABOVE, FROM_THE_SIDE]}[ds.space.size]
+
+
+def y_down(ds: xr.Dataset) -> bool:
+    """Whether the dataset's y runs down, as on a screen."""
+    return bool(ds.attrs.get("y_down"))
 
 
 def features_of(ds: xr.Dataset, shared: bool = True) -> list[Feature]:
     """The features that all of a dataset's trials meet; unless `shared`, those of its first."""
     table = feature_table(ds)
     first, *others = dict.fromkeys(trial_stimuli(ds))
-    table = table[table.stimulus.isin([first, *others, ""])]
     if others and shared:
+        # A still feature that is the same on each stimulus counts as shared too.
+        table = table[table.stimulus.isin([first, *others, ""])]
         copies = table.groupby(list(table.columns.drop("stimulus")), dropna=False).stimulus
         still = table.time.isna() if "time" in table else True
         table = table[(table.stimulus == "") | still & (copies.transform("nunique") > len(others))]
@@ -72,7 +81,7 @@ class Scene:
 
     @cached_property
     def points(self) -> Floats:
-        return np.concatenate([line.points for line in self.lines])
+        return np.concatenate([each.points for each in self.lines])
 
     def held(self, plane: Plane) -> Floats:
         """The points that a panel must hold."""
@@ -85,24 +94,25 @@ class Scene:
         table: pd.DataFrame | None,
         beside: Sequence["Scene"] = (),
         extent: Any = (),
-        **options: Any,
+        title: str = "",
     ) -> hv.Overlay:
         """The scene in a frame that also holds the points `extent` and the scenes `beside` it."""
         axes = [[style.TIME, *style.space_axes(units(self.ds), AXES)][k] for k in plane]
+        ring = {"size": 7, "color": "white", "line_color": style.INK, **INSIDE}
         layers = [
-            hv.Curve(line.points[:, plane], *axes, label=line.label).opts(**line.look)
-            for line in self.lines
+            *(line(each.points[:, plane], axes, each.label, **each.look) for each in self.lines),
+            dots(self.starts[:, plane], axes, "start", **ring),
+            *draw(self._seen(plane), axes, kinds_of(self.ds), **self.markers),
         ]
-        rings = hv.Points(self.starts[:, plane], axes, label="start")
-        layers.append(rings.opts(size=7, color="white", line_color=style.INK))
-        layers += draw(self._seen(plane), axes, kinds_of(self.ds), **self.markers)
         held = np.vstack([scene.held(plane) for scene in (self, *beside)])
+        frame: dict[str, Any]
         if plane == AGAINST_TIME:
-            limits = {"xlim": style.span(held[:, 0]), "ylim": style.span(held[:, 1], extent)}
-            options = limits | options
-            return style.finish(layers, words, table, height=220, **options)
-        options["invert_yaxis"] = plane == FROM_ABOVE and bool(self.ds.attrs.get("y_down"))
-        return style.finish(layers, words, table, extent=style.limits(held, extent), **options)
+            times, places = held.T
+            frame = {"height": 220, "xlim": style.span(times), "ylim": style.span(places, extent)}
+        else:
+            upside_down = plane == FROM_ABOVE and y_down(self.ds)
+            frame = {"extent": style.limits(held, extent), "invert_yaxis": upside_down}
+        return finish(layers, words, table, title=title, **frame)
 
     def _seen(self, plane: Plane) -> list[Feature]:
         """The features with the plane's coordinates first. Shapes show only from above."""
@@ -110,18 +120,18 @@ class Scene:
             return self.features
         if plane == FROM_THE_SIDE:
             return [replace(f, track=f.track[:, [0, 2]]) for f in self.features if f.shape is None]
+        # Against time, a still feature is a level track from the start to the end.
         whole = np.array([0.0, np.nanmax(self.points[:, 0], initial=0.0)])
         tracks = []
         for feature in self.features:
             times = whole if feature.times is None else feature.times
-            track = np.column_stack([times, np.broadcast_to(feature.track[:, 0], times.shape)])
-            tracks.append(Feature(feature.kind, track, times))
+            tracks.append(Feature(feature.kind, np.column_stack([times, feature.at(times)]), times))
         return tracks
 
 
-def kinds_of(ds: xr.Dataset) -> set[str]:
-    """The kinds of feature on any of a dataset's stimuli."""
-    return set(ds.feature_kind.values) if "feature_kind" in ds else set()
+def kinds_of(ds: xr.Dataset) -> Iterable[str]:
+    """The kind of each feature on any of a dataset's stimuli."""
+    return ds.feature_kind.values if "feature_kind" in ds else []
 
 
 def draw(
@@ -139,19 +149,17 @@ def draw(
     for index, kind in enumerate(_in_order(["target", *kinds, *(f.kind for f in features)])):
         alike = [feature for feature in features if feature.kind == kind]
         label = style.short(kind)
-        edges = [part for feature in alike if feature.shape is not None for part in _parts(feature)]
+        edges = [part for feature in alike if feature.shape for part in _parts(feature)]
         tracks = [feature.track[:, :2] for feature in alike if feature.times is not None]
-        for lines, dash in ((edges, DASHES[index % len(DASHES)]), (tracks, "dotted")):
-            if lines:
-                curve = hv.Curve(joined(lines, _BUDGET), *axes, label=label)
-                layers.append(curve.opts(color=style.INK, line_width=1.5, line_dash=dash))
-        points = np.array([feature.track[0, :2] for feature in alike if feature.shape is None])
-        if len(points):
-            marker = MARKERS[index % len(MARKERS)]
-            size = (17 if marker == "star" else 9) * (scale if len(points) < 30 else 0.6)
-            marks = hv.Points(points[spread(len(points), _BUDGET)], axes, label=label)
+        for pieces, dash in ((edges, style.cyclic(DASHES, index)), (tracks, "dotted")):
+            if pieces:
+                ink = {"color": style.INK, "line_width": 1.5, "line_dash": dash}
+                layers.append(line(joined(pieces, _BUDGET), axes, label, **ink))
+        if points := [feature.track[0, :2] for feature in alike if not feature.shape]:
+            marker = style.cyclic(MARKERS, index)
+            size = (17 if marker == "star" else 9) * (scale if len(points) < CROWD else 0.6)
             usual = {"marker": marker, "size": size, "color": style.INK, "line_color": "white"}
-            layers.append(marks.opts(**usual | look))
+            layers.append(dots(np.array(some(points, _BUDGET)), axes, label, **{**usual, **look}))
     return layers
 
 
@@ -173,8 +181,8 @@ def _in_order(kinds: Iterable[str]) -> list[str]:
 
 def _parts(feature: Feature) -> list[Floats]:
     """The corners of each of a feature's lines and rings, or its track."""
-    if feature.shape is None:
+    if not feature.shape:
         return [feature.track[:, :2]]
-    parts = shapely.get_parts(shapely.get_parts(feature.shape))
+    parts = shapely.get_parts(shapely.get_parts(feature.shape))  # a collection may hold several
     edges = [shapely.get_rings(part) if part.geom_type == "Polygon" else [part] for part in parts]
-    return [shapely.get_coordinates(line) for lines in edges for line in lines]
+    return [shapely.get_coordinates(edge) for lines in edges for edge in lines]

@@ -1,9 +1,14 @@
-"""Paths over their stimulus, and speed against time."""
+"""Recorded and simulated paths over their stimulus.
+
+`paths` first sorts the trials into panels (`_Source`). Each panel then takes as many of its trials
+as can be followed, and thins them (`_Drawn`). A *trace* is one trial's thinned path: rows of the
+time and the position, with a row of NaN at each break.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import compress, product
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import holoviews as hv
 import numpy as np
@@ -12,22 +17,24 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from workbench._support.arguments import Labels
-from workbench._support.arrays import Bools, Floats, Ints, changes
-from workbench._support.wording import count, number
+from workbench._support.arrays import Bools, Floats
+from workbench._support.wording import count
 from workbench.plot import stimulus, style
+from workbench.plot.layout import Figure, Size, grid
 from workbench.plot.stimulus import Line, Scene
-from workbench.plot.thinning import MAX_POINTS, polyline, series, some, spread
-from workbench.trajectories.dataset import AXES, label, label_names, texts, units, validate
+from workbench.plot.thinning import MAX_POINTS, broken, polyline, spread
+from workbench.trajectories.dataset import AXES, label_names, texts, units, validate
 from workbench.trajectories.features import trial_stimuli
 from workbench.trajectories.pen import on_surface
 from workbench.trajectories.runs import recorded_runs
-from workbench.trajectories.selection import matching, select, take
+from workbench.trajectories.selection import select, take
 
+# Conventions, for a figure that can be taken in at a glance.
 MAX_PANELS = 4
 MAX_TRIALS = 8  # in one panel
 MAX_INK = 20  # the length of a panel's paths, in its diagonals; more is a tangle
-MAX_SPEEDS = 6
-IN_AIR = {"color": style.GREY, "line_dash": [2, 3], "line_width": 1}
+LEAST_POINTS = 12  # in a trace, however short its trial is beside the others
+IN_AIR: dict[str, Any] = {"color": style.GREY, "line_dash": [2, 3], "line_width": 1}
 
 
 def paths(
@@ -36,10 +43,10 @@ def paths(
     *,
     by: str | None = None,
     colour: str | None = None,
-    panel_size: style.Size = None,
+    panel_size: Size = None,
     labels: Labels | None = None,
     **named: Any,
-) -> style.Figure:
+) -> Figure:
     """Paths over their stimulus (Morash and Brillinger, Figs. 1 and 5), broken between runs.
 
     Each level of the label `by` has a panel: by default each stimulus, or each trial if there are
@@ -51,230 +58,200 @@ def paths(
     >>> figure = wb.plot.paths(study, stimulus="s03", colour="group")
     """
     labels = {**(labels or {}), **named}
+    compared = simulated is not None
     if isinstance(ds, xr.Dataset):
-        groups, note = _by_level(ds, simulated, by, colour, labels)
-    elif isinstance(ds, Mapping) and ds and simulated is None and by is None:
-        datasets: dict[str, Any] = {str(name): each for name, each in ds.items()}
-        names, note = style.levels_shown(datasets, "datasets")
-        budget = MAX_POINTS // len(names)
-        groups = [_Group.of(select(datasets[name], labels), budget, name, colour) for name in names]
+        sources, note = _by_level(ds, simulated, by, labels)
+    elif isinstance(ds, Mapping) and ds and not compared and not by:
+        compared = True
+        datasets: Mapping[Any, Any] = ds
+        names, note = style.sample(datasets, "datasets")
+        sources = [_Source(select(datasets[name], labels), str(name)) for name in names]
     else:
         raise TypeError("This plots a dataset or, without simulated= and by=, several by name.")
-    planes = stimulus.planes(groups[0].ds)
-    keys = sorted({key for group in groups for key in group.keys} - {""})
-    if len(keys) > len(style.COLOURS):
+    planes = stimulus.planes(sources[0].ds)
+    budget = MAX_POINTS // (len(sources) * len(planes))
+    drawn = [_Drawn.of(source, budget, colour) for source in sources]
+    levels = sorted({level for each in drawn for level in each.levels if level})
+    has_legend = len(levels) <= style.MAX_LEVELS  # beyond that, colours repeat
+    if not has_legend:
         note += f" Too many values of {colour} for a legend."
-    scenes = [group.scene(keys) for group in groups]
+    scenes = [each.scene(levels, has_legend) for each in drawn]
     # Panels over a stimulus, or real beside simulated, are compared by eye: one scale for all.
-    compared = simulated is not None or not isinstance(ds, xr.Dataset)
     beside = scenes if compared or any(scene.features for scene in scenes) else []
-    figures = []
-    for (group, scene), plane in product(zip(groups, scenes, strict=True), planes):
-        table = group.table() if plane == planes[0] else None
-        title = style.short(group.title, 36)
-        if len(group.traces) < group.total:
-            share = f"{len(group.traces)} of {group.total:,}"
-            title = f"{title} ({share})" if title else f"{share} trials"
-        figures.append(scene.panel(plane, group.in_words(scene), table, beside, title=title))
-    return style.grid(figures, panel_size, note)
+    panels = []
+    for each, scene in zip(drawn, scenes, strict=True):
+        words = each.in_words(scene)
+        # The first view of a scene carries its numbers, and the view from the side none.
+        for plane, table in zip(planes, [each.table, None], strict=False):
+            panels.append(scene.panel(plane, words, table, beside, title=each.title))
+    return grid(panels, panel_size, note)
 
 
 def path_panel(
-    ds: xr.Dataset, *, extent: ArrayLike | None = None, panel_size: style.Size = None
+    ds: xr.Dataset, *, extent: ArrayLike | None = None, panel_size: Size = None
 ) -> hv.Overlay:
     """One untitled panel of `paths`, whose frame also holds the (n, d) points `extent`.
 
     >>> figure = wb.plot.path_panel(wb.select(study, stimulus="s03"), panel_size=(300, 300))
     """
-    group = _Group.of(ds, MAX_POINTS // 2)
-    scene = group.scene([])
+    drawn = _Drawn.of(_Source(ds), MAX_POINTS // 2)
+    scene = drawn.scene([])
     held = () if extent is None else np.array(extent)[:, :2]
-    panel = scene.panel(stimulus.planes(ds)[0], group.in_words(scene), group.table(), extent=held)
-    return style.grid([panel], panel_size)
+    panel = scene.panel(stimulus.planes(ds)[0], drawn.in_words(scene), drawn.table, extent=held)
+    return grid([panel], panel_size)
 
 
-def speed(
-    ds: xr.Dataset, *, panel_size: style.Size = None, labels: Labels | None = None, **named: Any
-) -> hv.Overlay:
-    """Speed against time, for the trials that `labels` choose or an even sample of them.
+class _Source(NamedTuple):
+    """All the trials that belong in one panel."""
 
-    >>> figure = wb.plot.speed(study, participant="s2", stimulus="s03")
-    """
-    trials = np.flatnonzero(matching(ds, {**(labels or {}), **named}))
-    shown = some(trials, MAX_SPEEDS)
-    unit = f"{style.length_unit(units(ds))}/s"
-    axes = (style.TIME, hv.Dimension("speed", unit=unit))
-    curves = []
-    rows = []
-    for index, trial in enumerate(shown):
-        one = take(ds, np.array([trial]))
-        name = one.trial.item()
-        key = style.short(name) if len(shown) > 1 else ""
-        colour = {"color": style.colour(index), "line_width": 1.5}
-        runs = recorded_runs(one)
-        steps = runs.steps()
-        speeds = pd.Series(runs.moves() / steps, runs.time - steps / 2).dropna()
-        runs = runs.keeping(steps > 0)
-        down = on_surface(one)[runs.source]
-        for kept, title, look in ((down, key, colour), (~down, "in the air", IN_AIR)):
-            if kept.any():
-                offsets = runs.split(changes(down)).keeping(kept).offsets
-                part = speeds[kept]
-                points = series(part.index.values, part.values, offsets, MAX_POINTS // len(shown))
-                curves.append(hv.Curve(points, *axes, label=title).opts(**look))
-        peak = speeds.idxmax() if len(speeds) else np.nan
-        rows.append([name, speeds.median(), speeds.max(), peak])
-    highest = f"peak speed ({unit})"
-    columns = ["trial", f"median speed ({unit})", highest, "time of peak (s)"]
-    table = pd.DataFrame(rows, columns=columns)
-    words = f"Speed against time in {count(len(shown), 'trial')}."
-    if np.isfinite(fastest := table[highest].max()):
-        words += f" The highest is {number(fastest)} {unit}."
-    _, top = style.span(0, fastest)
-    curves = curves or [hv.Curve([], *axes)]
-    panel = style.finish(curves, words, table, height=220, xlim=(0, None), ylim=(0, top))
-    return style.grid([panel], panel_size, style.partly(len(shown), len(trials), "trials"))
+    ds: xr.Dataset
+    name: str = ""
+    is_simulated: bool = False
+
+    def known(self, label: str | None) -> str | None:
+        """The label, or None if these are simulated trials that lack it. Real ones must have it."""
+        return None if self.is_simulated and label not in label_names(self.ds) else label
 
 
 def _by_level(
-    ds: xr.Dataset, simulated: xr.Dataset | None, by: str | None, colour: str | None, labels: Labels
-) -> tuple[list["_Group"], str]:
+    ds: xr.Dataset, simulated: xr.Dataset | None, by: str | None, labels: Labels
+) -> tuple[list[_Source], str]:
     """The real and the simulated trials of each level that there is room for, and a note."""
-    sources = {"" if simulated is None else "Observed": select(ds, labels)}
-    if simulated is not None:
+    real = select(ds, labels)
+    has_features = "feature_kind" in ds
+    by_stimulus = not by and has_features and any(ds.feature_stimulus.values)
+    if simulated is None:
+        sides = [_Source(real)]
+        by = by if has_features else by or "trial"
+    else:
         shared = {name: wanted for name, wanted in labels.items() if name in label_names(simulated)}
-        sources["Simulated"] = select(simulated, shared)
-    by_layout = not by and "feature_kind" in ds and any(ds.feature_stimulus.values)
-    by = by or ("trial" if "feature_kind" not in ds and simulated is None else "")
-    splits: dict[str, dict[str, Ints]] = {}
-    for name, source in sources.items():
-        known = by and (name != "Simulated" or by in label_names(source))
-        values = trial_stimuli(source) if by_layout else label(source, by) if known else ""
-        values = values if np.ndim(values) else [values] * source.sizes["trial"]
-        splits[name] = style.split(values, sort=by != "trial")
-    by = "stimulus" if by_layout else by
-    real, *made = splits.values()
+        sides = [_Source(real, "Observed"), _Source(select(simulated, shared), "Simulated", True)]
+    by_trial = by == "trial"
+    splits = []  # for each side, its trials by level
+    for side in sides:
+        if by_stimulus:
+            values = trial_stimuli(side.ds)
+        else:
+            values = style.trial_levels(side.ds, side.known(by))
+        splits.append(style.split(values, sort=not by_trial))
+    by = by or "stimulus"
+
     # Simulated trials without the label have the one level "", and stand beside each real level.
-    levels = [level for level in real if all(level in each or [*each] == [""] for each in made)]
+    levels = [level for level in splits[0] if level in splits[-1] or not any(splits[-1])]
     if not levels:
         raise ValueError(
             f'The real and the simulated trials share no "{by}". Plot each on its own, or name '
             "another label with by=."
         )
-    views = len(sources) * len(stimulus.planes(ds))
-    shown = some(levels, max(MAX_PANELS // views, 1))
-    budget = MAX_POINTS // (len(shown) * views)
-    groups = []
-    for level, (name, source) in product(shown, sources.items()):
-        key = level if level in splits[name] else ""
-        title = ", ".join(filter(None, [name, key and f"{by} {key}"]))
-        trials = take(source, splits[name][key])
-        groups.append(_Group.of(trials, budget, title, colour, name == "Simulated"))
-    things = "trials" if by == "trial" else f"values of {by}"
-    return groups, style.partly(len(shown), len(levels), things)
+    room = MAX_PANELS // (len(sides) * len(stimulus.planes(ds)))
+    shown, note = style.sample(levels, "trials" if by_trial else f"values of {by}", room)
+    sources = []
+    for level, (side, trials) in product(shown, zip(sides, splits, strict=True)):
+        key = level if level in trials else ""
+        name = ", ".join(filter(None, [side.name, key and f"{by} {key}"]))
+        sources.append(_Source(take(side.ds, trials[key]), name, side.is_simulated))
+    return sources, note
 
 
 @dataclass(frozen=True)
-class _Group:
-    """The trials of one panel that are drawn: each one's thinned points, and its colour's key."""
+class _Drawn:
+    """Those of a panel's trials that are drawn. The lists have an item for each."""
 
+    source: _Source
     ds: xr.Dataset
-    traces: list[Floats]  # rows of the time and the position
-    in_air: list[Bools]
-    keys: np.ndarray
-    total: int
-    title: str
-    shade: str
+    traces: list[Floats]
+    in_air: list[Bools]  # (n, 1): which rows of the trace have the pen in the air
+    levels: np.ndarray  # of the label that gives the colour; "" without one
 
     @classmethod
-    def of(
-        cls,
-        ds: xr.Dataset,
-        budget: int,
-        title: str = "",
-        colour: str | None = None,
-        simulated: bool = False,
-    ) -> Self:
-        # Fewer paths in full say more than many that are thinned beyond recognition.
-        counts = np.diff(validate(ds))
-        shown = spread(len(counts), int(np.clip(2 * budget // counts.mean(), 1, MAX_TRIALS)))
-        traces = []
-        in_air = []
-        for trial in shown:
-            one = take(ds, np.array([trial]))
-            runs = recorded_runs(one)
-            limit = max(budget * counts[trial] // counts[shown].sum(), 12)
-            samples = np.column_stack([runs.time, runs.position, on_surface(one)[runs.source]])
-            thinned = polyline(samples, runs.offsets, limit)
-            traces.append(thinned[:, :-1])
-            in_air.append(thinned[:, -1:] == 0)
-        kept = _untangled(traces)
-        ds = take(ds, np.array(some(shown, kept)))
-        coloured = colour is not None and (not simulated or colour in label_names(ds))
-        keys = texts(label(ds, str(colour))) if coloured else np.full(kept, "")
-        shade = style.MODEL if simulated else style.REAL
-        return cls(ds, some(traces, kept), some(in_air, kept), keys, len(counts), title, shade)
+    def of(cls, source: _Source, budget: int, colour: str | None = None) -> Self:
+        """Choose trials and thin them to about `budget` points in all."""
+        # Fewer paths in full say more than many that are thinned beyond recognition, so only as
+        # many are taken as can keep half their samples.
+        counts = np.diff(validate(source.ds))
+        room = int(np.clip(2 * budget // counts.mean(), 1, MAX_TRIALS))
+        ds = take(source.ds, spread(counts.size, room))
+        counts = ds.n_samples.values
+        runs = recorded_runs(ds)
+        down = on_surface(ds)
+        thinned = []
+        for trial, limit in enumerate(np.maximum(budget * counts // counts.sum(), LEAST_POINTS)):
+            one = runs.only(runs.trial == trial)
+            samples = np.column_stack([one.time, one.position, down[one.source]])
+            thinned.append(polyline(samples, one.offsets, limit))
+        kept = spread(counts.size, _untangled(broken(thinned)[:, 1:-1], counts.size))
+        ds = take(ds, kept)
+        traces = [thinned[trial][:, :-1] for trial in kept]
+        in_air = [thinned[trial][:, -1:] == 0 for trial in kept]
+        return cls(source, ds, traces, in_air, texts(style.trial_levels(ds, source.known(colour))))
 
-    def scene(self, keys: list[str]) -> Scene:
-        """A line for each key, in its colour among all the `keys` of the figure."""
-        ink = [
-            np.where(up, np.nan, trace) for trace, up in zip(self.traces, self.in_air, strict=True)
-        ]
-        lines = []
-        for key in sorted(set(self.keys)):
-            look = {
-                "color": style.colour(keys.index(key)) if key else self.shade,
-                "alpha": 0.8,
-                "line_width": 1.5 if len(ink) == 1 else 1,
-            }
-            name = style.short(key) if len(keys) <= len(style.COLOURS) else ""  # colours repeat
-            lines.append(Line(_one_line([*compress(ink, self.keys == key)]), name, look))
-        up = _one_line(self.in_air) == 1
-        if up.any():
-            lines.insert(
-                0, Line(np.where(up, _one_line(self.traces), np.nan), "in the air", IN_AIR)
-            )
-        return Scene(self.ds, lines, np.concatenate([trace[:1] for trace in self.traces]))
+    @property
+    def share(self) -> str:
+        """Such as "8 of 120"; "" if every trial is drawn."""
+        drawn = self.ds.trial.size
+        total = self.source.ds.trial.size
+        return f"{drawn} of {total:,}" if drawn < total else ""
 
-    def in_words(self, scene: Scene) -> str:
-        title = self.title
-        words = f"{title[0].upper()}{title[1:]}: the " if title else "The "
-        words += "paths of " if len(self.traces) > 1 else "path of "
-        if len(self.traces) < self.total:
-            words += f"{len(self.traces)} of "
-        words += "one trial" if self.total == 1 else count(self.total, "trial")
-        if np.isfinite(points := scene.points[:, 1:]).any():
-            ends = zip(AXES, np.nanmin(points, axis=0), np.nanmax(points, axis=0), strict=False)
-            spans = [
-                f"{axis} from {style.coordinate(a, b - a)} to {style.coordinate(b, b - a)}"
-                for axis, a, b in ends
-            ]
-            words += f", with {' and '.join(spans)} {units(self.ds)}".rstrip()
-        return f"{words}{stimulus.in_words(scene.features)}."
+    @property
+    def title(self) -> str:
+        name = style.short(self.source.name, style.MAX_TITLE)
+        if not self.share:
+            return name
+        return f"{name} ({self.share})" if name else f"{self.share} trials"
 
+    @property
     def table(self) -> pd.DataFrame:
         """Where and when each path starts and ends."""
         rows = [
-            [self.title, name, trace[-1, 0], *trace[[0, -1], 1:].ravel()]
+            [self.source.name, name, trace[-1, 0], *trace[[0, -1], 1:].flat]
             for name, trace in zip(self.ds.trial.values, self.traces, strict=True)
-            if len(trace)
+            if trace.size
         ]
-        axes = AXES[: self.ds.sizes["space"]]
-        ends = [f"{axis} at {end}" for end in ("start", "end") for axis in axes]
+        ends = [f"{axis} at {end}" for end, axis in product(("start", "end"), self.ds.space.values)]
         return pd.DataFrame(rows, columns=["panel", "trial", "duration (s)", *ends])
 
+    def scene(self, levels: list[str], has_legend: bool = True) -> Scene:
+        """A line for each level, in its colour among all the `levels` of the figure."""
+        lines = []
+        if (up := broken(self.in_air) == 1).any():
+            lines.append(Line(np.where(up, broken(self.traces), np.nan), "in the air", IN_AIR))
+        pairs = zip(self.traces, self.in_air, strict=True)
+        ink = [np.where(in_air, np.nan, trace) for trace, in_air in pairs]
+        usual = style.MODEL if self.source.is_simulated else style.REAL
+        for level in np.unique(self.levels):
+            look = {
+                "color": style.colour(levels.index(level)) if level else usual,
+                "alpha": 0.8,
+                "line_width": 1.5 if self.levels.size == 1 else 1,
+            }
+            name = style.short(level) if has_legend else ""
+            lines.append(Line(broken(list(compress(ink, self.levels == level))), name, look))
+        return Scene(self.ds, lines, np.concatenate([trace[:1] for trace in self.traces]))
 
-def _one_line(traces: list[Any]) -> Floats:
-    """The traces end to end, with a row of NaN between each two."""
-    ends = np.cumsum([len(trace) for trace in traces])
-    return np.insert(np.concatenate(traces, dtype=float), ends[:-1], np.nan, axis=0)
+    def in_words(self, scene: Scene) -> str:
+        """The text alternative: how many paths there are, their ranges, and the features."""
+        name = self.source.name
+        total = self.source.ds.trial.size
+        words = f"{name[0].upper()}{name[1:]}: the " if name else "The "
+        words += "paths of " if self.ds.trial.size > 1 else "path of "
+        words += self.share and f"{self.ds.trial.size} of "
+        words += "one trial" if total == 1 else count(total, "trial")
+        if np.isfinite(points := scene.points[:, 1:]).any():
+            spans = []
+            ends = zip(AXES, np.nanmin(points, axis=0), np.nanmax(points, axis=0), strict=False)
+            for axis, low, high in ends:
+                size = high - low
+                spans.append(
+                    f"{axis} from {style.coordinate(low, size)} to {style.coordinate(high, size)}"
+                )
+            words += f", with {' and '.join(spans)} {units(self.ds)}".rstrip()
+        return f"{words}{stimulus.in_words(scene.features)}."
 
 
-def _untangled(traces: list[Floats]) -> int:
-    """How many of the traces the eye can follow."""
-    whole = _one_line(traces)[:, 1:]
-    if not np.isfinite(whole).any() or whole.shape[1] == 1:
-        return len(traces)
-    room = MAX_INK * np.linalg.norm(np.nanmax(whole, axis=0) - np.nanmin(whole, axis=0))
-    ink = np.nansum(np.linalg.norm(np.diff(whole, axis=0), axis=1))
-    return len(traces) if ink <= room else max(int(len(traces) * room / ink), 1)
+def _untangled(points: Floats, trials: int) -> int:
+    """How many of the `trials` the eye can follow, given the (n, d) points of all their paths."""
+    if not np.isfinite(points).any() or points.shape[1] == 1:  # against time nothing crosses itself
+        return trials
+    room = MAX_INK * np.linalg.norm(np.nanmax(points, axis=0) - np.nanmin(points, axis=0))
+    ink = np.nansum(np.linalg.norm(np.diff(points, axis=0), axis=1))
+    return trials if ink <= room else int(trials * room / ink) or 1

@@ -1,9 +1,14 @@
-"""Fitting a potential by hand: the answer, the terms, the checks and the models tried so far."""
+"""Fitting a potential by hand: the answer, the terms, the checks and the models tried so far.
+
+`base.py` says how a widget runs, and `editing.py` how it keeps edits. A change of a control fits a
+model, unless that one has been tried. The map is drawn as soon as the fit knows its surface, and
+the words and tables when it has ended. The slow checks, against simulated trials, wait for a pause.
+"""
 
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import zip_longest
 from typing import Any
 
@@ -17,7 +22,9 @@ from workbench._support.arguments import Refusal
 from workbench._support.display import table_html
 from workbench.langevin.checks import Check, check_fit, compare_models
 from workbench.langevin.fit import MAX_LEVELS, LangevinFit, fit_langevin, judge
+from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import default_potential, entries, ordered_kinds
+from workbench.plot.potentials import fitted_map
 from workbench.trajectories.approach import default_radius
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.features import feature_table, trial_stimuli
@@ -42,10 +49,10 @@ _IN_WORDS = {"True": "on", "False": "off", "''": "none"}  # settings, by their r
 class _Model:
     """A model that was tried, with what is needed to check it and to go back to it."""
 
-    name: str
-    state: State
+    name: str  # in the list of models
+    state: State  # of the controls
     outcome: Outcome
-    ds: xr.Dataset
+    ds: xr.Dataset  # with the features as they were edited
     data: Source  # the code of that dataset
     checked: bool = False
 
@@ -74,8 +81,9 @@ class PotentialFitter(Editor):
         self.ds = ds
         self._models: dict[str, _Model] = {}  # by the code of their fit
         self._model: _Model  # that of the result, once there is one
-        self._count = 0
+        self._count = 0  # of all models tried, also those no longer listed
         self._first_settings: dict[str, Any] = {}  # from which the models' names count
+        self._surface_map = lru_cache(maxsize=1)(_surface_map)  # so that the early map is kept
 
         self.features = FeatureEditor(events, self._work, feature_table(ds), overview(ds))
         self.terms = TermControls(events, default_radius(ds))
@@ -159,7 +167,8 @@ class PotentialFitter(Editor):
         lines.append(f"result = {call('wb.fit_langevin', data, Source('potential'), **options)}")
         code = "\n".join(lines)
         if code not in self._models:
-            fit = fit or fit_langevin(ds, potential, **options)
+            fit = fit or fit_langevin(ds, potential, on_model=self._draw_early, **options)
+            # The report adds no terms of its own to these.
             parameters = {"terms": entries(potential), "drag": False, "degree": 0}
             outcome = Outcome(fit, code, {**parameters, **options, **self._edits()})
             self._remember(_Model(self._name(), self._state(), outcome, ds, data))
@@ -167,7 +176,11 @@ class PotentialFitter(Editor):
         return self._model.outcome
 
     def _first_fit(self, ds: xr.Dataset, options: dict[str, Any]) -> LangevinFit | None:
-        """Keep as many of the terms as the data allow. None if the design has to go, too."""
+        """Fit as many of the terms as the data allow, and switch off the controls of the others.
+
+        It returns None if the grouping or the formula was left out too. The caller then fits again,
+        so that the user is told why.
+        """
         fit = fit_langevin(ds, self.terms.potential(), strict=False, **options)
         self.terms.adopt(fit.terms)
         for sentence in fit.left_out:
@@ -188,7 +201,7 @@ class PotentialFitter(Editor):
         return f"{self._count}. {'; '.join(changes) or 'as opened'}"
 
     def _remember(self, model: _Model) -> None:
-        """Add a model. A full list loses its oldest but the best, which is never the paper's."""
+        """Add a model. A full list loses its oldest, unless that has the lowest corrected BIC."""
         if len(self._models) >= MAX_TRIED:
             fits = {code: each.outcome.result for code, each in self._models.items()}
             best = min(fits, key=lambda code: (fits[code].method == "paper", fits[code].bic))
@@ -208,9 +221,33 @@ class PotentialFitter(Editor):
         if self.checking.value:
             later(PAUSE, partial(self._check_after_pause, self._events.refreshes))
 
+    def _draw_early(self, model: LangevinModel) -> None:
+        """Draw the map while the fit goes on. One axis waits, since its curve has an interval."""
+        if model.dims > 1:
+            self._offer_views(model)
+            self.map.show(self._map_of(model))
+
     def _draw_map(self, fit: LangevinFit) -> None:
         """The surface or, where that cannot be believed, the time spent."""
         model = fit.model
+        self._offer_views(model)
+        stimulus = self.stimulus.value
+        if model.dims == 1:
+            labels = _labels(model, stimulus, self.level.value)
+            self.map.show(_bare(plot.surface(fit, panel_size=PANEL_SIZE, labels=labels)))
+        elif fit.verdict == "fails":
+            ds = self._model.ds
+            trials = np.flatnonzero(trial_stimuli(ds) == stimulus)
+            shown = take(ds, trials) if trials.size else ds
+            self.map.show(_bare(plot.occupancy(shown, panel_size=PANEL_SIZE)))
+        else:
+            self.map.show(self._map_of(model))
+
+    def _map_of(self, model: LangevinModel) -> Any:
+        return self._surface_map(model, self.stimulus.value, self.level.value, self.arrows.value)
+
+    def _offer_views(self, model: LangevinModel) -> None:
+        """List the model's stimuli and levels, and put the rings on the chosen stimulus."""
         stimuli = model.stimuli if len(model.layouts) > 1 else []
         levels = model.levels if model.by else []
         if model.by == "stimulus":
@@ -219,16 +256,6 @@ class PotentialFitter(Editor):
         offer(self.stimulus, stimuli, model.typical_stimulus())
         offer(self.level, levels)
         self.features.show(self.stimulus.value or "")
-        if fit.verdict == "fails" and model.dims > 1:
-            ds = self._model.ds
-            trials = np.flatnonzero(trial_stimuli(ds) == self.stimulus.value)
-            figure = plot.occupancy(take(ds, trials) if trials.size else ds, panel_size=PANEL_SIZE)
-        else:
-            labels = {model.by or "stimulus": self.level.value, "stimulus": self.stimulus.value}
-            figure = plot.surface(
-                fit, arrows=self.arrows.value, panel_size=PANEL_SIZE, labels=labels
-            )
-        self.map.show(figure.opts(title="", show_legend=False))
 
     def _describe(self, fit: LangevinFit) -> None:
         """What the fit prints, with the answer and the verdict set apart, and with every check."""
@@ -248,6 +275,7 @@ class PotentialFitter(Editor):
             self.tables.value = folded("Tables", tables) + folded("All coefficients", coefficients)
 
     def _list_models(self) -> None:
+        """Name each model tried with its verdict, and with how far its BIC is behind."""
         behind = self.tried.delta_bic
         options = []
         for model in self._models.values():
@@ -282,7 +310,7 @@ class PotentialFitter(Editor):
         ]
 
     def _check_after_pause(self, refreshes: int) -> None:
-        """The checks take a second or more, so they wait until the user has stopped changing."""
+        """Make the slow checks, unless the number of `refreshes` shows a change since the pause."""
         self._events.settle()
         with self._events.guarded(), warnings.catch_warnings(action="ignore"):
             if refreshes == self._events.refreshes:
@@ -299,3 +327,19 @@ class PotentialFitter(Editor):
         model.checked = True
         self._outcome = model.outcome
         self._refresh(compute=False)
+
+
+def _surface_map(
+    model: LangevinModel, stimulus: str | None, level: str | None, arrows: bool
+) -> Any:
+    return _bare(fitted_map(model, _labels(model, stimulus, level), arrows, PANEL_SIZE))
+
+
+def _labels(model: LangevinModel, stimulus: str | None, level: str | None) -> dict[str, Any]:
+    """The labels that choose a surface. None leaves one open."""
+    return {model.by or "stimulus": level, "stimulus": stimulus}
+
+
+def _bare(figure: Any) -> Any:
+    """Without the title and the legend, for which the controls and the rings stand."""
+    return figure.opts(title="", show_legend=False)

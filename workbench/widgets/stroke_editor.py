@@ -83,7 +83,7 @@ class StrokeEditor:
         chosen = self._choose(result)
         # Strokes are drawn in pages of MAX_STROKES. This is the first of the chosen one's page.
         start = chosen - chosen % MAX_STROKES
-        view = StrokeView(result, slice(start, min(start + MAX_STROKES, len(result.table))))
+        view = StrokeView.starting_at(result, start)
         self._targets = targets = view.targets
         self._ring = int(
             np.argmax((targets.run == self.run.value) & (targets.point == self._point))
