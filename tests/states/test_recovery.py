@@ -162,3 +162,13 @@ def test_intervals_allow_for_people_who_vary():
     assert table.estimate[1, "to 0: baseline"] == fit.switching["1 to 0"].baseline
     # Twelve people whose masses vary by 30% give their mean to about 0.3 / sqrt(12) at best.
     assert (table.se[:, "mass"] / table.estimate[:, "mass"] > 0.05).all()
+
+
+def test_the_size_of_the_blocks_changes_nothing(monkeypatch):
+    ds, _ = search(11, trials=4)
+    usual = wb.fit_states(ds, POTENTIAL, restarts=1)
+    monkeypatch.setattr("workbench.langevin.states.rows.BLOCK_VALUES", 0)
+    monkeypatch.setattr("workbench.langevin.states.rows.SHORTEST_BLOCK", 97)
+    in_pieces = wb.fit_states(ds, POTENTIAL, restarts=1)
+    assert_allclose(in_pieces.dynamics, usual.dynamics, rtol=1e-8)
+    assert_allclose(in_pieces.probabilities, usual.probabilities, atol=1e-8)

@@ -26,7 +26,7 @@ from workbench.langevin.states.dynamics import StateDynamics
 from workbench.langevin.states.em import MarkovOptimum, MarkovProblem, bic
 from workbench.langevin.states.model import Decoding
 from workbench.langevin.states.plain import plain_dynamics
-from workbench.langevin.states.result import StateFit
+from workbench.langevin.states.result import NOT_CONVERGED, StateFit
 from workbench.langevin.states.rows import StepRows
 from workbench.langevin.states.search import search
 from workbench.langevin.states.study import GriddedStudy, survey_of
@@ -86,7 +86,7 @@ def fit_states(
     optimum = search(study.problem, states, restarts, seed, executor)
     fit = _decoded(ds, study, optimum, one_state_bic)
     if not fit.converged:
-        warnings.warn(fit.notes[0], RuntimeWarning, stacklevel=2)
+        warnings.warn(NOT_CONVERGED, RuntimeWarning, stacklevel=2)
     return fit
 
 

@@ -1,19 +1,25 @@
-"""Intervals for a fit of hidden states, by the delete-a-group jackknife.
+"""Intervals for a fit of hidden states, by the delete-a-group jackknife. `model` calls it.
 
-The units are dealt into groups. Each group is left out in turn, and EM goes on from the optimum,
-so that the states keep their numbers. How far the estimates move shows how the units differ.
+The independent units (participants, or else trials) are dealt into groups. Each group is left out
+in turn, and EM goes on from the fit's optimum, so that the states keep their numbers. Each such fit
+is a *replicate*. How far the replicates' estimates move shows how the units differ.
 
-The priors pull a sharp change in the log odds towards a gradual one, whoever is left out. So these
-fits have wider priors, and an interval reaches around both their mean and the fit's own estimate.
+The priors pull a sharp change in the log odds of switching towards a gradual one, whoever is left
+out. So the replicates have wider priors, and an interval reaches around both their mean and the
+fit's own estimate.
+
+A *plain* regression is a state's regression on the last step alone, from which its mass and
+strengths follow; see `plain`.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import permutations
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from workbench._support.arrays import Floats, Ints
 from workbench._support.parallel import one_blas_thread
@@ -26,10 +32,11 @@ from workbench.langevin.states.switching import prior_variances
 from workbench.stats import independent_units, t_test
 
 GROUPS = 10  # with 9 degrees of freedom an interval is only 15% wider than with very many
-# Every group gets as many iterations, so that whatever the fit itself had left to gain is common to
-# all. An estimate covers 96% of its way if the states hide four fifths of what is known about it.
+# Every replicate gets as many iterations, so that whatever the fit had left to gain is common to
+# all. EM closes a gap by the share of the information that the states do not hide, so even if they
+# hide four fifths, an estimate covers 1 - 0.8^15 = 96% of its way.
 ITERATIONS = 15
-WIDER = 3.0  # which leaves a ninth of the priors' pull, and still keeps the log odds finite
+WIDER = 3.0  # times the priors' SD: it leaves a ninth of their pull, and the log odds finite
 
 
 @one_blas_thread
@@ -39,22 +46,13 @@ def jackknife(
     parameters: MarkovParameters,
     plain: StateDynamics,
     lags: int,
-    quantities: Callable[[Floats], dict[str, float]],
+    quantities: Callable[[StateDynamics], pd.DataFrame],
 ) -> pd.DataFrame:
-    """A row for each state and term.
+    """A row for each state and term, with its estimate, standard error and 95% interval.
 
-    The fit uses so many `lags`, and `quantities` names what follows from one state's plain
-    coefficients.
+    `parameters` and `plain` are the fit's, and it regresses on `lags` earlier steps. `quantities`
+    makes a (state, term) table of what follows from plain regressions, such as the masses.
     """
-
-    def estimates(plain: StateDynamics, log_odds: Floats) -> dict[tuple[int, str], float]:
-        found = {
-            (state, term): value
-            for state, beta in enumerate(plain.beta)
-            for term, value in quantities(beta).items()
-        }
-        return found | _by_cue(log_odds, study.covariates.names)
-
     # To multiply the covariates is to widen the priors on what they add.
     problem = replace(study.problem.using_lags(lags), covariates=study.problem.covariates * WIDER)
     start = replace(parameters, log_odds=parameters.log_odds / WIDER)
@@ -69,40 +67,44 @@ def jackknife(
             moved = others.maximise(moved, found)
         rows = study.sampled_rows.only(kept)
         moved_plain = plain_dynamics(moved.dynamics, rows, found.probabilities, study.spacings)
-        replicates.append(estimates(moved_plain, moved.log_odds * WIDER))
+        replicates.append(_in_order(quantities(moved_plain), moved.log_odds * WIDER))
 
-    spread = pd.DataFrame(replicates)
-    df = len(spread) - 1
-    variance = spread.var(ddof=0, skipna=False) * df
-    # Where a state is hardly seen, the priors alone hold its log odds still.
-    of_priors = prior_variances(moved.log_odds, problem.covariates, found.switches) * WIDER**2
-    for key, value in _by_cue(of_priors, study.covariates.names).items():
-        variance[key] += value
-    fitted = estimates(plain, parameters.log_odds)
-    estimate = np.array([*fitted.values()])
-    se = np.sqrt(variance.to_numpy(float))
-    around_both = t_test([estimate, spread.mean().to_numpy(float)], se, df)
-    table = pd.DataFrame([*fitted], columns=["state", "term"]).assign(
+    # Where a state is hardly seen, the priors alone hold its log odds still, and the replicates
+    # agree for want of data. The last replicate says how much is left unknown in that way.
+    unknown = prior_variances(moved.log_odds, problem.covariates, found.switches) * WIDER**2
+    fitted = quantities(plain)
+    estimate = _in_order(fitted, parameters.log_odds)
+    df = len(replicates) - 1
+    se = np.sqrt(np.var(replicates, axis=0) * df + _in_order(np.zeros(fitted.shape), unknown))
+    around_both = t_test([estimate, np.mean(replicates, axis=0)], se, df)
+    table = _terms(fitted, study.covariates.names).assign(
         estimate=estimate,
         se=se,
         ci_low=around_both.ci_low.min(axis=0),
         ci_high=around_both.ci_high.max(axis=0),
     )
     table.loc[table.term == "mass", "ci_low"] = table.ci_low.clip(0)
-    return table.sort_values("state", kind="stable", ignore_index=True)
+    return table
 
 
-def _by_cue(log_odds: Floats, cues: list[str]) -> dict[tuple[int, str], float]:
-    """(from, to, cue) values, keyed by the state that is left and a name for the rest."""
-    return {
-        (a, f"to {b}: {cue}"): value
-        for a, b in permutations(range(len(log_odds)), 2)
-        for cue, value in zip(cues, log_odds[a, b], strict=True)
-    }
+def _in_order(quantities: ArrayLike, log_odds: Floats) -> Floats:
+    """(state, term) quantities and (from, to, covariate) log odds, in the order of `_terms`."""
+    states = len(log_odds)
+    of_leaving = log_odds[~np.eye(states, dtype=bool)].reshape(states, -1)
+    return np.hstack([quantities, of_leaving]).ravel()
+
+
+def _terms(quantities: pd.DataFrame, covariates: list[str]) -> pd.DataFrame:
+    """The table's "state" and "term": each state's quantities, then the log odds of leaving it."""
+    rows: list[tuple] = []
+    for state in quantities.index:
+        exits = [f"to {b}: {name}" for b, name in product(quantities.index.drop(state), covariates)]
+        rows += product([state], [*quantities, *exits])
+    return pd.DataFrame(rows, columns=["state", "term"])
 
 
 def _groups(ds: xr.Dataset, study: GriddedStudy) -> Ints:
-    """Each row's group: of participants, or else of trials, or else a block of time."""
+    """The group of each sampled row: by participant, or else by trial, or else by time."""
     trial = study.sampled_rows.trial
     if not np.ptp(trial):
         return np.arange(trial.size) * GROUPS // trial.size

@@ -1,4 +1,14 @@
-"""A fitted model of hidden states, and its tables."""
+"""A fitted model of hidden states, and its tables. `result.StateFit` adds its words and storage.
+
+The model was fitted to the *steps* of an even grid of times, `dt` seconds apart, which need not be
+the recorded samples. The other terms:
+
+- A *pause* is a run of steps of length zero, and a *stay* a run of steps in one state.
+- The *covariates*, or cues, are what switching depends on. A *pattern* is one distinct set of their
+  values; see `switching`.
+- The states regress on several earlier steps. A state's *plain* regression is the equivalent one
+  on the last step alone (the paper's Eq. 9), whose coefficients give its mass and strengths.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -33,16 +43,16 @@ class Decoding:
     """What the fitted model says of the study's steps."""
 
     source: Ints  # the sample from which each step is taken
-    moving: Bools  # False where it is zero
-    path: np.ndarray  # its state in the likeliest sequence
+    moving: Bools  # False for a step of length zero
+    path: np.ndarray  # each step's state in the likeliest sequence
     blind_path: np.ndarray  # the same, decoded without knowing the level of `by`
     probabilities: Floats  # (state, step)
     pause_lengths: Ints  # in steps
-    patterns: Ints  # the distinct ones of the covariates
+    patterns: Ints  # the distinct patterns, a row for each
     switches: Floats  # (pattern, from, to): the expected number of transitions
-    step_length: Floats  # each state's mean
+    step_length: Floats  # each state's mean, in the data's units
     correlation: Floats  # of successive errors, in each state
-    degenerate: Bools
+    degenerate: Bools  # for each state: whether it has too few steps, or too little noise
     log_likelihood: float
     converged: bool
 
@@ -54,15 +64,13 @@ class HiddenStates:
     data: xr.Dataset
     terms: Potential
     momentum: bool
-    dt: float
-    _survey: DataSummary
+    dt: float  # seconds in a step
+    _survey: DataSummary  # the study's trials, features and extent
     _covariates: Covariates
     _parameters: MarkovParameters
-    _plain: (
-        StateDynamics  # the regressions on the last step alone, with the same masses and strengths
-    )
+    _plain: StateDynamics  # each state's plain regression
     _decoding: Decoding
-    one_state_bic: float | None = None
+    one_state_bic: float | None = None  # to compare with; None if this fit has one state
 
     @property
     def n_states(self) -> int:
@@ -78,6 +86,7 @@ class HiddenStates:
 
     @property
     def rate(self) -> float:
+        """Steps in a second."""
         return 1 / self.dt
 
     @property
@@ -141,14 +150,11 @@ class HiddenStates:
         ``noise`` is the standard deviation of a step's error, ``still`` the share of zero steps,
         and ``error_correlation`` that of successive errors, which the model takes to be zero.
         """
-        stays = self.stays.groupby("state").duration
-        table = pd.DataFrame(index=pd.Index(np.arange(self.n_states), name="state"))
-        table = table.assign(
-            share=stays.sum().reindex(table.index, fill_value=0.0) / self.stays.duration.sum(),
-            dwell=stays.mean(),
-            speed=self._decoding.step_length * self.rate,
-        )
-        table = table.join(pd.DataFrame(map(self._inertia, self._plain.beta)))
+        durations = self._durations(self.stays)
+        total = durations.sum()
+        speed = self._decoding.step_length * self.rate
+        columns = {"share": total / total.sum(), "dwell": durations.mean(), "speed": speed}
+        table = pd.DataFrame(columns).join(self._inertias(self._plain))
         noises = np.sqrt(self._parameters.dynamics.covariance.diagonal(axis1=1, axis2=2))
         for axis, noise in zip(AXES, noises.T, strict=False):
             table[f"noise_{axis}"] = noise
@@ -159,8 +165,7 @@ class HiddenStates:
     @property
     def strengths(self) -> pd.DataFrame:
         """The strength of each term (rows) in each state (columns), with friction 1."""
-        table = pd.DataFrame(map(self._strengths, self._plain.beta))
-        return table.rename_axis("state").T
+        return self._strengths(self._plain).rename_axis("state").T
 
     @property
     def switching(self) -> pd.DataFrame:
@@ -200,29 +205,28 @@ class HiddenStates:
         typical trial, and a fit with `by` needs its level, such as ``group="blind"``.
         """
         covariates = self._covariates
-        distances: dict[str, Any] = dict.fromkeys(covariates.radii, np.inf)
-        for kind in distance or {}:
-            if kind not in distances:
+        radii_away: dict[str, Any] = dict.fromkeys(covariates.radii, np.inf)
+        for kind, given in (distance or {}).items():
+            if kind not in radii_away:
                 raise ValueError(
                     f'Switching does not depend on "{kind}" in this fit, only on the distance '
-                    f"to: {', '.join(distances) or 'nothing'}."
+                    f"to: {', '.join(radii_away) or 'nothing'}."
                 )
-        distances |= distance or {}
+            radii_away[kind] = np.divide(given, covariates.radii[kind])
         model = self.models[0]
         _, (level, *others) = model.choices({**(labels or {}), **named})
         if others:
             raise ValueError(f'Switching differs by {self.by}: pass {self.by}="{level}", say.')
         if time is None:
             time = covariates.midtime or 0.0
-        cues = np.stack(
-            np.broadcast_arrays(time, model.levels.index(level), *distances.values()), -1
-        )
-        *shape, width = cues.shape
-        rows = cues.reshape(-1, width)
-        away = rows[:, 2:]
-        patterns = covariates.patterns(away, np.full(away.shape, visited), *rows[:, :2].T)
+
+        # A row for each point asked about: its time, its level, and its distance from each kind.
+        cues = np.broadcast_arrays(time, model.levels.index(level), *radii_away.values())
+        points = np.column_stack([*map(np.ravel, cues)])
+        away = points[:, 2:]
+        patterns = covariates.patterns(away, np.full(away.shape, visited), *points[:, :2].T)
         logs = log_transitions(self._parameters.log_odds, covariates.matrix(patterns))
-        return np.exp(logs).reshape(*shape, self.n_states, self.n_states)
+        return np.exp(logs).reshape(*cues[0].shape, self.n_states, self.n_states)
 
     @cached_property
     def stays(self) -> pd.DataFrame:
@@ -254,30 +258,41 @@ class HiddenStates:
         return self._parameters.dynamics.beta.T[len(self._plain.beta.T) :]
 
     def _equation(self, beta: Floats) -> Equation:
+        """The mass and friction of one state's plain regression, whose last coefficient is phi."""
         return Equation.of_phi(beta.item(-1) if self.momentum else 0.0, self.dt, self.momentum)
 
-    def _inertia(self, beta: Floats) -> dict[str, float]:
-        """The momentum and mass of a plain regression. Steps that do not carry over show none."""
-        if not self.momentum:
-            return {}
-        equation = self._equation(beta)
-        mass = equation.mass if 0 < equation.phi < 1 else np.nan
-        return {"momentum": equation.phi, "mass": mass}
+    def _inertias(self, plain: StateDynamics) -> pd.DataFrame:
+        """Each state's momentum (phi) and mass; no columns for a fit without momentum.
 
-    def _strengths(self, beta: Floats) -> dict[str, float]:
-        gains = self._equation(beta).gains(self.terms, self.dims)
-        return dict(zip(self.terms.names(self.dims), beta[: gains.size] / gains, strict=True))
+        The mass is NaN unless steps carry over and die away, with phi between 0 and 1.
+        """
+        rows = [
+            (equation.phi, equation.mass if 0 < equation.phi < 1 else np.nan)
+            for equation in map(self._equation, plain.beta)
+        ]
+        table = pd.DataFrame(rows, columns=["momentum", "mass"])
+        return table if self.momentum else table[[]]
 
-    def _quantities(self, beta: Floats) -> dict[str, float]:
-        return {**self._inertia(beta), **self._strengths(beta)}
+    def _strengths(self, plain: StateDynamics) -> pd.DataFrame:
+        """The (state, term) strengths: the plain coefficients over those of a unit strength."""
+        names = self.terms.names(self.dims)
+        gains = [self._equation(beta).gains(self.terms, self.dims) for beta in plain.beta]
+        return pd.DataFrame(plain.beta[:, : len(names)] / gains, columns=names)
+
+    def _quantities(self, plain: StateDynamics) -> pd.DataFrame:
+        """All that `intervals` reports of each state, apart from its switching."""
+        return pd.concat([self._inertias(plain), self._strengths(plain)], axis=1)
 
     @cached_property
     def _nearest_steps(self) -> Ints:
-        """For each sample, the fitted step that covers it or is nearest in its trial; or -1."""
+        """For each sample, the fitted step that covers it or is nearest in its trial; or -1.
+
+        A step's samples end halfway across any gap to the next step, and not before its own end.
+        """
         source = self._decoding.source
         trial = sample_trials(self.data)
         time = self.data.time.values
-        clock = time + trial * 3 * (time.max() + self.dt)  # trials lie far apart
+        clock = time + trial * 3 * (time.max() + self.dt)  # one clock, with trials far apart
         begins = clock[source[:-1]]
         following = clock[source[1:]]
         ends = np.clip((begins + following) / 2, begins + JITTER * self.dt, following)
@@ -286,7 +301,7 @@ class HiddenStates:
         return np.where(has_step, nearest, -1)
 
     def _stays(self, path: np.ndarray) -> pd.DataFrame:
-        """The stays in a state. A gap in the recording neither ends a stay nor adds to it."""
+        """The stays, given each step's state. A gap neither ends a stay nor adds to it."""
         source = self._decoding.source
         trial = sample_trials(self.data)[source]
         begins = changes(trial, path)
@@ -298,14 +313,17 @@ class HiddenStates:
         }
         return pd.DataFrame(columns)
 
+    def _durations(self, stays: pd.DataFrame) -> pd.DataFrame:
+        """A (stay, state) table with each stay's duration under its state, and NaN elsewhere."""
+        return stays.pivot(columns="state", values="duration").reindex(columns=range(self.n_states))
+
     def _occupancy(self, stays: pd.DataFrame, by: str | None) -> pd.DataFrame:
-        """The share of time and the mean stay in each state; NaN for a state never entered."""
+        """`occupancy` for these stays. The dwell is NaN in a state that was never entered."""
         trial = self.data.get_index("trial").get_indexer(stays.trial)
         unit, _ = independent_units(self._survey.trials.iloc[trial])
         names = dict.fromkeys([unit, by or unit])
         keys = [pd.Series(label(self.data, name)[trial], name=name) for name in names]
-        grouped = stays.duration.groupby([*keys, stays.state.rename(None)])
-        total = grouped.sum().unstack().reindex(columns=range(self.n_states))
-        dwell = grouped.mean().unstack().reindex(columns=total.columns)
-        share = total.fillna(0.0).div(total.sum(axis=1), axis=0)
-        return share.add_prefix("share_").join(dwell.add_prefix("dwell_"))
+        grouped = self._durations(stays).rename_axis(columns=None).groupby(keys)
+        total = grouped.sum()
+        share = total.div(total.sum(axis=1), axis=0)
+        return share.add_prefix("share_").join(grouped.mean().add_prefix("dwell_"))

@@ -1,7 +1,18 @@
-"""The result of `fit_states`: the model with its words, and how it is stored."""
+"""`StateFit`, the result of `fit_states`: the model's tables with its words, and its storage.
+
+The tables are inherited from `model.HiddenStates`, which also defines the private fields:
+
+    _covariates   what switching depends on, such as the radius of each kind of feature
+    _parameters   the hidden Markov model: each state's regression, and the log odds of switching
+    _plain        each state's equivalent regression on the last step alone, which gives its mass
+    _decoding     what the model says of each step, such as its state
+
+*Findings* say what was found, and *notes* what should lower a reader's trust in it.
+"""
 
 from contextlib import suppress
 from dataclasses import fields
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,9 +33,10 @@ from workbench.langevin.terms import Potential, restore_terms, store_terms
 from workbench.stats import describe_difference
 from workbench.trajectories.dataset import units
 
-CORRELATED = 0.05  # sampled Langevin motion has errors correlated by up to 0.25
-FLEETING = 2.0  # steps
-MOST_DIFFERENCES = 6
+CORRELATED = 0.05  # a lesser correlation of errors is not noted; sampling alone gives up to 0.25
+FLEETING = 2.0  # steps; a state whose mean stay is shorter is noted
+MOST_DIFFERENCES = 6  # between levels, that the findings word
+NOT_CONVERGED = "The fit did not converge: the data may hold fewer states than were asked for."
 POOLED = (
     "Masses, strengths and log odds are pooled over the trials. The fit's `intervals` say how well "
     "they are known, allowing for how participants differ."
@@ -46,7 +58,7 @@ class StateFit(HiddenStates, Summarised):
 
     @property
     def findings(self) -> list[str]:
-        """Whether there are states, what each is like, what brings on the slowest, who differs."""
+        """Sentences on BIC's verdict, each state, what brings on the slowest, and who differs."""
         sentences = []
         if self.one_state_bic is not None:
             lead = self.one_state_bic - self.bic
@@ -69,45 +81,7 @@ class StateFit(HiddenStates, Summarised):
     @property
     def notes(self) -> list[str]:
         """Whatever about the data or the search should lower a reader's trust."""
-        decoding = self._decoding
-        table = self.dynamics
-        notes = []
-        if not self.converged:
-            notes.append(
-                "The fit did not converge: the data may hold fewer states than were asked for."
-            )
-        for state in np.flatnonzero(decoding.degenerate):
-            notes.append(
-                f"State {state} rests on very few steps, or its noise is at the tracker's "
-                "resolution (as in interpolated stretches). Try fewer states, or a lower rate."
-            )
-        for state in np.flatnonzero(~(table.dwell >= FLEETING * self.dt)):
-            notes.append(
-                f"State {state} seldom lasts {FLEETING:g} steps: it may stand for outliers rather "
-                "than a behaviour."
-            )
-        chance = 3 / np.sqrt(np.maximum(decoding.probabilities @ decoding.moving, 1.0))
-        worst = table.error_correlation[abs(decoding.correlation) > chance.clip(CORRELATED)]
-        if worst.size:
-            listed = ", ".join(f"{value:.2f} in state {state}" for state, value in worst.items())
-            notes.append(
-                f"Successive errors are correlated ({listed}), though the model takes them as "
-                "independent. That biases masses and strengths, and can make BIC favour too many "
-                "states. Check the result at a lower rate=."
-            )
-        durations = np.maximum.reduceat(self.data.time.values, self.data.first_sample.values)
-        if (covered := decoding.source.size * self.dt / durations.sum()) < COVERED:
-            notes.append(
-                f"The even steps cover {covered:.0%} of the time; the rest is at or in gaps."
-            )
-        if self.memory == MAX_LAGS:
-            notes.append(
-                f"Even {MAX_LAGS} earlier steps may not leave independent errors, so masses and "
-                "strengths can be off. Check the result at a lower rate=."
-            )
-        for state in np.flatnonzero(table.get("momentum", 0) >= 1):
-            notes.append(f"State {state} shows no friction, so its strengths are for a unit mass.")
-        return [*notes, POOLED]
+        return [*self._notes_on_fit(), *self._notes_on_states(), POOLED]
 
     def summary(self) -> Summary:
         """The fit's size, findings and notes, and its tables."""
@@ -129,6 +103,7 @@ class StateFit(HiddenStates, Summarised):
         return Summary(count(self.n_states, "hidden state"), sentences, tables)
 
     def to_dataset(self) -> xr.Dataset:
+        """The fit as `wb.save` stores it, with the recording."""
         groups: Any = self._covariates, self._parameters.dynamics, self._plain, self._decoding
         return pack(
             "StateFit",
@@ -148,51 +123,108 @@ class StateFit(HiddenStates, Summarised):
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset, *, terms: Any = None) -> "StateFit":
+        """The fit that `to_dataset` stored. `terms` supplies the user's own `Field` terms."""
         parts = unpack(packed)
+        stored = SimpleNamespace(**parts)
 
         def group(name: str) -> list[Any]:
             return [parts[f"{name}.{key}"] for key in STORED[name]]
 
-        data = parts["data"]
-        terms = restore_terms(parts["terms"], terms)
+        terms = restore_terms(stored.terms, terms)
         covariates = Covariates(*group("cues"))
         dynamics = StateDynamics(*group("dynamics"))
         if "plain.beta" in parts:
             plain = StateDynamics(*group("plain"))
         else:  # format 1
-            plain = by_mean_delay(dynamics, len(terms.names(data.space.size)) + parts["momentum"])
+            width = len(terms.names(stored.data.space.size)) + stored.momentum
+            plain = by_mean_delay(dynamics, width)
         return cls(
-            data,
+            stored.data,
             terms,
-            parts["momentum"],
-            parts["dt"],
-            _survey=survey_of(data, Potential(), covariates.by),
+            stored.momentum,
+            stored.dt,
+            _survey=survey_of(stored.data, Potential(), covariates.by),
             _covariates=covariates,
-            _parameters=MarkovParameters(dynamics, parts["initial"], parts["log_odds"]),
+            _parameters=MarkovParameters(dynamics, stored.initial, stored.log_odds),
             _plain=plain,
             _decoding=Decoding(*group("decoding")),
-            one_state_bic=parts["one_state_bic"],
+            one_state_bic=stored.one_state_bic,
         )
 
+    def _notes_on_fit(self) -> list[str]:
+        """The notes on convergence, correlated errors, gaps and the number of earlier steps."""
+        decoding = self._decoding
+        # Three standard errors of a correlation, for each state's number of steps.
+        chance = 3 / np.sqrt(np.maximum(decoding.probabilities @ decoding.moving, 1.0))
+        correlated = ", ".join(
+            f"{decoding.correlation[state]:.2f} in state {state}"
+            for state in np.flatnonzero(abs(decoding.correlation) > chance.clip(CORRELATED))
+        )
+        durations = np.maximum.reduceat(self.data.time.values, self.data.first_sample.values)
+        covered = decoding.source.size * self.dt / durations.sum()
+        notes = [
+            (not self.converged, NOT_CONVERGED),
+            (
+                correlated,
+                f"Successive errors are correlated ({correlated}), though the model takes them as "
+                "independent. That biases masses and strengths, and can make BIC favour too many "
+                "states. Check the result at a lower rate=.",
+            ),
+            (
+                covered < COVERED,
+                f"The even steps cover {covered:.0%} of the time; the rest is at or in gaps.",
+            ),
+            (
+                self.memory == MAX_LAGS,
+                f"Even {MAX_LAGS} earlier steps may not leave independent errors, so masses and "
+                "strengths can be off. Check the result at a lower rate=.",
+            ),
+        ]
+        return [note for applies, note in notes if applies]
+
+    def _notes_on_states(self) -> list[str]:
+        """The notes on states that are degenerate, fleeting or without friction."""
+        table = self.dynamics
+        faults = [
+            (
+                self._decoding.degenerate,
+                "rests on very few steps, or its noise is at the tracker's resolution (as in "
+                "interpolated stretches). Try fewer states, or a lower rate.",
+            ),
+            (
+                ~(table.dwell >= FLEETING * self.dt),  # NaN too, for a state never entered
+                f"seldom lasts {FLEETING:g} steps: it may stand for outliers rather than a "
+                "behaviour.",
+            ),
+            (
+                table.get("momentum", 0) >= 1,
+                "shows no friction, so its strengths are for a unit mass.",
+            ),
+        ]
+        return [f"State {k} {fault}" for flags, fault in faults for k in np.flatnonzero(flags)]
+
     def _entering(self) -> list[str]:
-        """How often the slowest state is entered within each kind's radius, and elsewhere."""
+        """A sentence for each kind: how often state 0 is entered within its radius, and beyond."""
         radii = self._covariates.radii
-        within = Patterns.of(self._decoding.patterns).grades <= 0
-        from_others = self._decoding.switches[:, 1:].sum(axis=1)  # (pattern, to)
+        within = Patterns.of(self._decoding.patterns).grades <= 0  # (pattern, kind)
+        # The numbers of steps from the other states: (pattern, the state that they lead to).
+        from_others = self._decoding.switches[:, 1:].sum(axis=1)
         far = ~within.any(axis=1) @ from_others
+        far_steps = far.sum()
         sentences = []
         for (kind, radius), near in zip(radii.items(), within.T @ from_others, strict=True):
+            near_steps = near.sum()
             where = f"within {number(radius)} of a {kind}"
             sentences.append(
                 f"Too few steps lie {where}, or beyond, to say how it affects switching."
-                if min(near.sum(), far.sum()) < 1
-                else f"The chance of entering state 0 is {near[0] / near.sum():.2g} a step "
-                f"{where}, and {far[0] / far.sum():.2g} away from any {' or '.join(radii)}."
+                if min(near_steps, far_steps) < 1
+                else f"The chance of entering state 0 is {near[0] / near_steps:.2g} a step "
+                f"{where}, and {far[0] / far_steps:.2g} away from any {' or '.join(radii)}."
             )
         return sentences
 
     def _differences(self) -> list[str]:
-        """Which shares and dwell times differ between the levels of `by`, or why none can."""
+        """Which shares and dwell times differ between the levels of `by`, or why none is tested."""
         try:
             tests = self.compare()
         except Refusal as error:
