@@ -8,6 +8,11 @@ is the Langevin equation in central differences, so that
 
 Only the ratio of mass to friction can be estimated. Friction is set to 1, or where the data show
 none, the mass is. Without momentum phi is 0, which is Eq. 10.
+
+The paper's method and the hidden states both use this regression. Its *columns* are each term's
+forces, then the last step, and then the step that they explain. Arrays of columns are
+(axis, column, row), with a row for each step. `now` has the index of the sample r[i] of each row,
+among `Samples`, which are unbroken stretches of positions laid end to end.
 """
 
 from dataclasses import dataclass, replace
@@ -26,17 +31,18 @@ from workbench.langevin.terms import Drag, Place, Potential
 class Equation:
     """The mass and friction, and the regression that they give at steps of `dt` seconds."""
 
-    mass: float
+    mass: float  # in seconds, where the friction is 1
     friction: float
-    phi: float
+    phi: float  # the share of a step that carries over to the next
     gain: float  # how far a unit force moves the mover in a step
     dt: float
 
     @classmethod
     def of_phi(cls, phi: float, dt: float, momentum: bool = True) -> "Equation":
-        """The equation whose last step has this coefficient."""
+        """The equation whose last step has this coefficient. At -1 or less there is no mass."""
         if not momentum or phi <= -1:
             return cls(0.0, 1.0, phi, dt * (1 - phi), dt)
+        # These solve the two relations above for a gain of dt, and are then scaled to their unit.
         mass = dt * (1 + phi) / 2
         friction = 1 - phi
         unit = friction if friction > 0 else mass
@@ -44,6 +50,7 @@ class Equation:
 
     @classmethod
     def of_model(cls, model: LangevinModel) -> "Equation":
+        """The regression of a model, at the model's own rate."""
         dt = 1 / model.rate
         if not model.mass:
             return cls.of_phi(0.0, dt, momentum=False)
@@ -68,7 +75,10 @@ class Equation:
     def model(
         self, terms: Potential, strengths: pd.DataFrame, covariance: Floats, **others: Any
     ) -> LangevinModel:
-        """The model whose errors have this covariance. `others` are further arguments of it."""
+        """The model with these (term, level) strengths, whose steps' errors have this covariance.
+
+        `others` are further arguments of `LangevinModel`.
+        """
         return LangevinModel(
             terms,
             strengths,
@@ -100,7 +110,7 @@ def regressors(
 ) -> list[Floats]:
     """What explains the steps from these samples: each term's forces, and then the last step.
 
-    Each array is (axis, column, row).
+    Each array is (axis, column, row). A drag's column is minus the last step, where the drag acts.
     """
     last = steps_from(samples, now - 1)
     place = replace(place_of(samples, now), velocity=last[:, 0].T / dt)
@@ -124,9 +134,14 @@ def paper_columns(block: Samples, terms: Potential, momentum: bool, dt: float) -
 
 
 def paper_errors(model: LangevinModel, block: Samples, trial_level: Ints) -> tuple[Floats, Floats]:
-    """The (axis, sample) errors of the steps, made white, and the deviance of each step."""
+    """The model's (axis, sample) errors, with unit covariance, and each sample's deviance.
+
+    They are those of the step into each sample, and mean nothing at the first two of a stretch.
+    `trial_level` has the index of each trial's level in the model.
+    """
     equation = Equation.of_model(model)
     coefficients = model.parameters.strengths * equation.gains(model.terms, model.dims)
+    # (level, column): each column's weight in the error, which is the step less its prediction.
     contrasts = np.column_stack([-coefficients, [(-equation.phi, 1.0)] * len(coefficients)])
     columns = paper_columns(block, model.terms, True, equation.dt)
     errors = np.einsum("akn,nk->an", columns, contrasts[trial_level[block.runs.sample_trials()]])

@@ -1,16 +1,23 @@
-"""The paper's mixed model: Eq. 9 with random intercepts for participant, trial and time index.
+"""Estimating the paper's model: Eq. 9 with random intercepts for participant, trial and time index.
+
+`fit_langevin(method="paper")` calls it. The likelihood needs only sums of products of the columns,
+so the study is read once.
 
 An intercept for the time index is one that the axes of a sample share. It only correlates their
-errors, so it is taken out of the sums of products, and the other two go to the mixed model.
+errors, whose covariance becomes the residual variance times I + t 11', where t is the ratio of that
+intercept's variance to the residual one. So it is taken out of the sums of products (they are
+*whitened*), and the other two intercepts go to the general mixed model of `fit.mixed`. The search
+is not over t but over `log_det` = log det(I + t 11') = log(1 + dims t).
 
 The *columns* are each term's forces, the last step (with momentum) and the response, which is the
 next step. A *unit* is a participant and a *cell* a trial; a *group* is the cells that have the same
-covariates.
+covariates. A *part* is some of the study's trials, which are loaded together.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -32,13 +39,14 @@ from workbench.trajectories.parts import Loader
 
 MAX_TURNS = 40  # three are usual
 TOLERANCE = 2e-3  # of the mixed model's search: enough to agree with lme4 to 0.001 standard errors
+SETTLED = 1e-3  # the search for `log_det` ends at a step of this share of its standard error
 EXACT = 1e-13  # columns whose correlations have a smaller eigenvalue add up to the response
-EVEN = Treatment(even=True)
-INTERCEPT = (0, 0)  # its covariate and its column
+EVEN = Treatment(even=True)  # the paper's method takes the evenly spaced samples, as recorded
+INTERCEPT = (0, 0)  # a random intercept's covariate (the constant) and column (the first term's)
 
 
 class _Sums(NamedTuple):
-    """The two sets of cross-products from which those at any `time_index` follow."""
+    """The two sets of cross-products from which those at any `log_det` follow."""
 
     each_axis: CrossProducts  # the products along each axis, added up
     all_axes: CrossProducts  # the products of the sum over the axes
@@ -58,8 +66,8 @@ class PaperEstimation:
     design: Design
     potential: Potential
     momentum: bool
-    time_index: float = 0.0  # the variance of its intercept, over the residual one
-    variances: Floats | None = None  # those of the mixed model
+    log_det: float = 0.0  # how far the search for the time index's variance has come
+    variances: Floats | None = None  # and the search for those of the mixed model
 
     def __post_init__(self) -> None:
         self.dims = len(self.data.low)
@@ -95,19 +103,19 @@ class PaperEstimation:
         `random` lists the columns whose products are kept for each cell too.
         """
         sums = self._pass(self.potential + Potential(tuple(extra)), random)
-        return self._whitened(sums, self.time_index)
+        return self._whitened(sums, self.log_det)
 
     def deviance(self, products: CrossProducts) -> float:
         """The deviance of other columns at the fitted variances, to compare sizes by.
 
-        It lacks the time index's log-determinant, which is the same for all of them.
+        It lacks the term in `log_det`, which is the same for all sizes.
         """
         model = MixedModel(products, self.structure, self.observations)
         return model.solve(self.solution.variances, False).deviance
 
     def regression(self, reml: bool) -> PaperRegression:
         """The estimates. The log-likelihood is that of maximum likelihood, so that BICs compare."""
-        deviance = self._deviance(self.time_index, self.solution.variances, False)
+        deviance = self._deviance(self.log_det, self.solution.variances, False)
         solution, converged = self._optimise(True) if reml else (self.solution, self.converged)
         structure = self.structure
         n_fixed = len(structure.fixed)
@@ -122,7 +130,7 @@ class PaperEstimation:
             self.design.levels,
             self.data,
             solution.estimates(self.observations - n_fixed, trust_zeros=True),
-            innovation=solution.residual * (np.eye(self.dims) + self.time_index),
+            innovation=solution.residual * (np.eye(self.dims) + np.expm1(self.log_det) / self.dims),
             random_sd=np.sqrt(np.multiply(solution.residual, variance_ratios)),
             steps=self.steps,
             log_likelihood=-deviance / 2,
@@ -168,53 +176,53 @@ class PaperEstimation:
         sums_by_part = run_all(
             job, list(zip(self.parts, part_cells, strict=False)), self.executor, "Fitting"
         )
-        blocks_by_kind = zip(*(block for part in sums_by_part for block in part), strict=True)
+        blocks_by_kind = zip(*chain(*sums_by_part), strict=True)
         width = len(potential.names(self.dims)) + self.momentum + 1
         return _Sums(*(added_up(blocks, cell_group, random, width) for blocks in blocks_by_kind))
 
-    def _whitened(self, sums: _Sums, time_index: float) -> CrossProducts:
-        """The products under the inverse of I + time_index 11', by Sherman and Morrison."""
-        weight = time_index / (1 + self.dims * time_index)
+    def _whitened(self, sums: _Sums, log_det: float) -> CrossProducts:
+        """The products under the inverse of I + t 11'.
+
+        By Sherman and Morrison's formula that inverse is I - weight 11', where the weight is
+        t / (1 + dims t) = (1 - exp(-log_det)) / dims.
+        """
+        weight = -np.expm1(-log_det) / self.dims
         return CrossProducts(
             sums.each_axis.groups - weight * sums.all_axes.groups,
             sums.each_axis.cells - weight * sums.all_axes.cells,
             sums.each_axis.random,
         )
 
-    def _model(self, time_index: float) -> MixedModel:
+    def _model(self, log_det: float) -> MixedModel:
         """The mixed model of the other two intercepts, at this variance of the time index's."""
-        return MixedModel(self._whitened(self._sums, time_index), self.structure, self.observations)
+        return MixedModel(self._whitened(self._sums, log_det), self.structure, self.observations)
 
-    def _deviance(self, time_index: float, variances: Floats, reml: bool) -> float:
-        """The whole deviance: that of the whitened model, plus the whitening's log-determinant.
-
-        Each step adds log det(I + time_index 11') = log(1 + dims time_index).
-        """
-        log_determinant = self.steps * np.log1p(self.dims * time_index)
-        return self._model(time_index).solve(variances, reml).deviance + log_determinant
+    def _deviance(self, log_det: float, variances: Floats, reml: bool) -> float:
+        """The whole deviance: that of the whitened model, plus `log_det` for each step."""
+        return self._model(log_det).solve(variances, reml).deviance + self.steps * log_det
 
     def _optimise(self, reml: bool) -> tuple[Solution, bool]:
-        """The variances and the axes' correlation in turn, which hardly affect each other.
+        """The solution at the likeliest variances, and whether the search converged.
 
-        The correlation takes Newton's steps in x = log(1 + dims time_index), whose standard error
-        is about the `nudge`.
+        It improves the mixed model's variances and `log_det` in turn, since they hardly affect each
+        other. `log_det` takes Newton's steps, with differences over about its standard error.
         """
         nudge = min(self.steps**-0.5, 0.01)
         for _ in range(MAX_TURNS):
-            model = self._model(self.time_index)
+            model = self._model(self.log_det)
             solution, converged = model.optimise(reml, self.variances, TOLERANCE)
             self.variances = solution.variances
-            if self.dims == 1:
+            if self.dims == 1:  # one axis has no correlation
                 return solution, converged
-            x = np.log1p(self.dims * self.time_index)
-            tried = np.expm1([x - nudge, x, x + nudge]) / self.dims
-            down, here, up = (self._deviance(value, self.variances, reml) for value in tried)
-            # Newton's step by central differences, with the curvature kept positive.
-            step = nudge * (down - up) / 2 / max(up + down - 2 * here, 1e-9)
-            step = np.clip(step, -min(x, 1.0), 1.0)  # never to a negative variance
-            if abs(step) < 1e-3 * nudge:
+            down, here, up = (
+                self._deviance(self.log_det + shift, self.variances, reml)
+                for shift in (-nudge, 0.0, nudge)
+            )
+            step = nudge * (down - up) / 2 / max(up + down - 2 * here, 1e-9)  # always downhill
+            step = np.clip(step, -min(self.log_det, 1.0), 1.0)  # never to a negative variance
+            if abs(step) < SETTLED * nudge:
                 return solution, converged
-            self.time_index = np.expm1(x + step) / self.dims
+            self.log_det += step
         return solution, False
 
 

@@ -1,12 +1,17 @@
-"""Fits of format 1, which stored a regression and computed their tables when asked.
+"""Reading the Langevin fits that `wb.save` wrote in its first format. `fit.stored` calls it.
 
-Its corrected method regressed each step on the last, like the paper's, but with errors that were a
-moving average. The last values of its estimates code that average's coefficients.
+Format 1 stored a regression, and computed the tables when they were asked for. Here they are
+computed once, by `PaperRegression`, which also defines the terms (column, level, strength, phi).
+
+A fit by the paper's method needs nothing more. The corrected method of that time also regressed
+each step on the last, but with errors that were a moving average; `_MovingAverage` converts it.
 
 The regression is step[i] = phi step[i-1] + gain force + u[i] + theta1 u[i-1] + theta2 u[i-2], for
-white innovations u. Throughout, `values` are its coefficients followed by the thetas' codes.
+white innovations u. Throughout, `values` are its coefficients followed by a *code* for each theta,
+which is a number on an unbounded scale; see `_thetas`.
 """
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -33,54 +38,57 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
     survey = _group(parts, "survey.")
     stored = _group(parts, "regression.")
     is_paper = parts["method"] == "paper"
-    order = len(stored["u"])  # of the moving average
-    each: Any = np.arange(len(survey["visited"]))
+    order = len(stored.u)  # of the moving average
+    each: Any = np.arange(len(survey.visited))
     first = np.zeros(1, np.int64)
     # Format 1 kept only some visited positions. They become one run, with their index as its time.
     data = DataSummary(
-        trials=survey["trials"],
+        trials=survey.trials,
         labels=pd.DataFrame(),
-        features=survey["features"],
-        pilot_runs=Runs(each, survey["visited"], each, np.array([0, each.size]), first, first),
-        low=survey["low"],
-        high=survey["high"],
-        centre=survey["centre"],
+        features=survey.features,
+        pilot_runs=Runs(each, survey.visited, each, np.array([0, each.size]), first, first),
+        low=survey.low,
+        high=survey.high,
+        centre=survey.centre,
         held=0,
         glitches=0,
-        attrs={"units": survey["units"], "y_down": False},
+        attrs={"units": survey.units, "y_down": False},
     )
     estimates = Estimates(
-        np.append(stored["beta"], stored["u"]),
-        stored["covariance"],
-        np.pad(stored["spread"], [(0, 0), (0, order), (0, order)]),
-        stored["rows"] * design["dims"] - len(stored["beta"]),
+        np.append(stored.beta, stored.u),
+        stored.covariance,
+        np.pad(stored.spread, [(0, 0), (0, order), (0, order)]),
+        stored.rows * design.dims - len(stored.beta),
     )
     regression = (PaperRegression if is_paper else _MovingAverage)(
-        restore_terms(design["potential"], terms),
-        design["momentum"],
-        tuple(design["levels"]),
+        restore_terms(design.potential, terms),
+        design.momentum,
+        tuple(design.levels),
         data,
         estimates,
-        stored["innovation"],
-        stored["random_sd"],
-        stored["rows"],
-        stored["log_likelihood"],
-        stored["parameters"] + len(parts["sizes"]),
-        stored["converged"],
+        stored.innovation,
+        stored.random_sd,
+        stored.rows,
+        stored.log_likelihood,
+        stored.parameters + len(parts["sizes"]),
+        stored.converged,
     )
-    return vars(regression.results(design["by"])) | {
+    return vars(regression.results(design.by)) | {
         **{key: parts[key] for key in ("method", "reml", "sizes")},
-        "momentum": design["momentum"],
+        "momentum": design.momentum,
         "_treatment": Treatment(even=is_paper, clean=False),
         "_trials": data.trials,
         "step": data.dt,
-        "_step_length": survey["step_length"],
+        "_step_length": survey.step_length,
     }
 
 
-def _group(parts: dict[str, Any], prefix: str) -> dict[str, Any]:
-    """The parts whose names start with the prefix, named without it."""
-    return {key.removeprefix(prefix): part for key, part in parts.items() if key.startswith(prefix)}
+def _group(parts: dict[str, Any], prefix: str) -> SimpleNamespace:
+    """The parts whose names start with the prefix, as attributes named without it."""
+    named = {
+        key.removeprefix(prefix): part for key, part in parts.items() if key.startswith(prefix)
+    }
+    return SimpleNamespace(**named)
 
 
 class _MovingAverage(PaperRegression):
@@ -139,11 +147,11 @@ class _MovingAverage(PaperRegression):
         return super().model(by).replace(noise=noise, scheme="baoab")
 
     def tracker_noise(self) -> Floats:
-        """From the coefficient that only tracker noise explains, if it is two errors from zero.
+        """The tracker's SD on each axis; 0 unless its theta is two standard errors from zero.
 
-        Returns the SD on each axis. Noise of variance s^2 in the positions gives the errors an
-        autocovariance of phi s^2 at lag 2 or, without a mass, of -s^2 at lag 1. The moving
-        average's at its last lag is that lag's theta times the innovations' variance.
+        Noise of variance s^2 in the positions gives the errors an autocovariance of phi s^2 at lag
+        2 or, without a mass, of -s^2 at lag 1. The moving average's autocovariance at its last lag
+        is that lag's theta times the innovations' variance. Equating the two gives s^2.
         """
         values = self.estimates.values
         theta1, theta2 = self._thetas(values)
@@ -169,7 +177,7 @@ class _MovingAverage(PaperRegression):
         return tables.rescaled(super().differences(column, contrasts), changes)
 
     def variation(self, by: str | None) -> pd.DataFrame:
-        """How the features' strengths and phi vary, from how their coefficients do."""
+        """The SDs of the features' strengths and of phi, from those of their coefficients."""
         values = self.estimates.values
         # The delta method, with central differences over a thousandth of a standard error.
         sizes = 1e-3 * np.sqrt(self.estimates.covariance.diagonal())
@@ -198,4 +206,5 @@ class _MovingAverage(PaperRegression):
         return sds
 
     def _with_momentum(self, names: list[str]) -> list[str]:
+        """The names of some columns, and that of the last step if the fit has one."""
         return [*names, "momentum"] if self.momentum else names

@@ -1,4 +1,18 @@
-"""The tables of a fit by the paper's method, from the coefficients of its regression."""
+"""The tables of a fit by the paper's method, from the coefficients of its regression.
+
+`estimation` makes a `PaperRegression`, and `fit_langevin` takes its `results`. The regression is
+
+    step[i] = phi step[i-1] + the sum over columns of coefficient * force + error
+
+A *column* is one force of one of the potential's terms, or the last step, whose coefficient is
+*phi*. A *level* is a value of the label `by`, and some columns have a coefficient for each level. A
+*strength* is a coefficient rescaled to the Langevin equation with friction 1; see `equation`. The
+potential has the paper's intercept and its coefficient on the position as two more terms, an
+`Intercept` and a `Spring`.
+
+Methods that take `values` convert any vector of coefficients, so that the delta method can nudge
+the estimates. `migration` overrides some methods to read the fits of an older format.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,10 +35,10 @@ ORIGIN_TOLERANCE = 0.25
 
 
 def coefficient_index(potential: Potential, dims: int, momentum: bool, levels: int) -> Ints:
-    """For each level and column, which coefficient multiplies it. Penalised ones come first.
+    """The (level, column) index of the coefficient that multiplies each column at each level.
 
-    The features' terms and the intercept have a coefficient for each level. The last step is the
-    last column.
+    The features' terms and the intercept have a coefficient for each level, and other columns one
+    for all. Penalised coefficients are numbered first. The last step is the last column.
     """
     terms = potential.columns(dims)
     if momentum:
@@ -38,30 +52,31 @@ def coefficient_index(potential: Potential, dims: int, momentum: bool, levels: i
 
 
 def _varies(term: Term) -> bool:
+    """Whether the term has a coefficient for each level."""
     return isinstance(term, FeatureTerm | Intercept)
 
 
 @dataclass(frozen=True)
 class PaperRegression:
-    """The estimates on the regression's own scale, and conversions of values near them."""
+    """The estimates on the regression's own scale, and their conversion to a fit's tables."""
 
     potential: Potential
     momentum: bool
     levels: tuple[object, ...]
     data: DataSummary
-    estimates: Estimates
+    estimates: Estimates  # of the coefficients, in the order of `coefficient_index`
     innovation: Floats  # the errors' covariance between the axes
-    random_sd: Floats  # (2, random column): between cells, and between units
+    random_sd: Floats  # (2, random column): between trials, and between participants
     steps: int
     log_likelihood: float
     n_parameters: int
     converged: bool
 
     def results(self, by: str | None) -> tables.Results:
-        strengths = self.estimates.through(lambda values: self.strengths(values).ravel())
-        of_levels = np.split(np.arange(len(strengths.values)), len(self.levels))
+        """Every table of the fit. `by` is the name of the levels' label."""
         model = self.model(by)
         log_noise = self.estimates.through(lambda values: np.log([self.noise_factor(values)]))
+        # The logarithm of a normal variance from n errors has a variance of 2 / n.
         noise = tables.noise_table(model.noise, log_noise, 2 / self.steps, self.steps)
         masses = self.masses()
         mass, *mass_interval = masses.tolist()
@@ -82,7 +97,7 @@ class PaperRegression:
             noise=noise,
             tracker_noise=self.tracker_noise(),
             variation=self.variation(by),
-            _surfaces=[strengths.only(kept) for kept in of_levels],
+            _surfaces=[*map(self.scaled.only, self.of_terms)],
             log_likelihood=self.log_likelihood,
             n_parameters=self.n_parameters,
             steps=self.steps,
@@ -96,11 +111,17 @@ class PaperRegression:
 
     @cached_property
     def names(self) -> list[str]:
+        """The name of each of the potential's columns."""
         return self.potential.names(self.dims)
 
     @cached_property
     def index(self) -> Ints:
         return coefficient_index(self.potential, self.dims, self.momentum, len(self.levels))
+
+    @cached_property
+    def of_terms(self) -> Ints:
+        """The `index` of the potential's columns, without the last step's."""
+        return self.index[:, : len(self.names)]
 
     @cached_property
     def picks(self) -> Floats:
@@ -109,31 +130,35 @@ class PaperRegression:
 
     @cached_property
     def features(self) -> dict[int, FeatureTerm]:
+        """The columns that belong to features, with their terms."""
         return tables.feature_columns(self.potential, self.dims)
 
     @cached_property
     def fitted(self) -> Equation:
+        """The mass and friction at the estimates."""
         return self.equation(self.estimates.values)
 
     def equation(self, values: Floats) -> Equation:
-        return self.equation_of_phi(values[self.index[0, -1]].item() if self.momentum else 0.0)
+        """The mass and friction at these coefficients."""
+        return self.equation_of_phi(values.item(self.index[0, -1]) if self.momentum else 0.0)
 
     def equation_of_phi(self, phi: float) -> Equation:
         return Equation.of_phi(phi, self.data.dt, self.momentum)
 
     def strengths(self, values: Floats) -> Floats:
-        """Each level's strengths of the potential's terms."""
-        gains = self.equation(values).gains(self.potential, self.dims)
-        return values[self.index[:, : len(gains)]] / gains
+        """The (level, column) strengths of the potential's terms at these coefficients."""
+        return values[self.of_terms] / self.equation(values).gains(self.potential, self.dims)
 
     def noise_factor(self, values: Floats) -> float:
         """The random force's covariance over the errors'."""
         return self.equation(values).noise_factor
 
     def tracker_noise(self) -> Floats:
+        """The SD along each axis, which the paper's method takes to be zero."""
         return np.zeros(self.dims)
 
     def model(self, by: str | None) -> LangevinModel:
+        """The fitted equation, to draw or to simulate."""
         strengths = self.strengths(self.estimates.values)
         return self.fitted.model(
             self.potential,
@@ -144,43 +169,55 @@ class PaperRegression:
         )
 
     @cached_property
-    def tests(self) -> Floats:
-        """(level, column, `TEST`) with friction 1, and the last step's coefficient as it is."""
+    def scaled(self) -> Estimates:
+        """The estimates with strengths in place of the terms' coefficients, by the delta method."""
 
         def as_strengths(values: Floats) -> Floats:
             scaled = values.copy()
-            scaled[self.index[:, : len(self.names)]] = self.strengths(values)
+            scaled[self.of_terms] = self.strengths(values)
             return scaled
 
-        scaled = self.estimates.through(as_strengths).table()
+        return self.estimates.through(as_strengths)
+
+    @cached_property
+    def tests(self) -> Floats:
+        """The (level, column, `TEST`) tests of the strengths, and of phi.
+
+        A strength has no more degrees of freedom than its coefficient.
+        """
+        scaled = self.scaled.table()
         df = np.minimum(scaled.df, self.estimates.table().df)
         return t_tests(scaled.estimate, scaled.se, df)[self.index]
 
     def averages(self, model: LangevinModel) -> pd.DataFrame:
-        """Each feature term's strength, averaged over the levels."""
+        """Each feature term's strength, averaged over the levels, with its coefficient's test."""
         columns = list(self.features)
         strengths = model.strengths.iloc[columns].mean(axis=1).rename_axis("term")
         tests = self.estimates.tests(self.picks[:, columns].mean(axis=0))
         return pd.DataFrame(tables.rescaled(tests, strengths.to_numpy()), strengths.index, TEST)
 
     def masses(self) -> Floats:
-        """The mass's `INTERVAL` with friction 1, which is that of phi transformed."""
+        """The paper's mass in seconds, and the ends of its interval, which are phi's transformed.
+
+        They are NaN where the paper's formula gives no mass, and 0 for a fit without momentum.
+        """
         if not 0 < self.fitted.relaxation_time < np.inf:
             return np.full(3, np.nan if self.momentum else 0.0)
         (phis,) = self.estimates.table(self.picks[0, -1:])[INTERVAL].to_numpy()
         masses = np.array([self.equation_of_phi(phi).relaxation_time for phi in phis])
-        # The paper's formula has gamma1 in the place of 1 + phi, and gamma1 depends on the origin.
+        # The paper's formula has gamma1, the coefficient of r[i], in the place of 1 + phi. The two
+        # differ by the spring's coefficient, which depends on where the origin is.
         terms = self.potential.columns(self.dims)
-        springs = self.index[0, :-1][[isinstance(term, Spring) for term in terms]]
+        springs = self.of_terms[0, [isinstance(term, Spring) for term in terms]]
         excess = self.estimates.values[springs].sum() / (1 + self.fitted.phi)
-        is_aside = np.any(np.maximum(self.data.low, -self.data.high) > 0)
-        if excess <= -1 or (is_aside and abs(excess) > ORIGIN_TOLERANCE):
+        origin_is_outside = np.any(np.maximum(self.data.low, -self.data.high) > 0)
+        if excess <= -1 or (origin_is_outside and abs(excess) > ORIGIN_TOLERANCE):
             return np.full(3, np.nan)
         return masses * (1 + excess)
 
     def coefficients(self) -> pd.DataFrame:
         """Table II: the regression's coefficients, each level as a difference from the first."""
-        rows: dict[str, Floats] = {}
+        rows: dict[str, Floats] = {}  # each row's contrast of the coefficients
         terms = self.potential.columns(self.dims)
         by_column = self.picks.swapaxes(0, 1)
         for name, term, (first, *others) in zip(self.names, terms, by_column, strict=False):
@@ -194,10 +231,12 @@ class PaperRegression:
                     rows[f"{name} [{level} - {self.levels[0]}]"] = other - first
         names = pd.Index(rows, name="term")
         slopes = np.array([*rows.values()])
+        # The paper's response is r[i+1], not the step r[i+1] - r[i], which adds 1 to gamma1.
         values = slopes @ self.estimates.values + (names == "r[i]")
         return self.estimates.combined(slopes, values).table().set_axis(names)
 
     def comparisons(self) -> pd.DataFrame:
+        """The test of each feature's column between each pair of levels."""
         pairs, contrasts = tables.level_pairs(self.levels)
         return tables.comparison_table(
             [
@@ -208,10 +247,11 @@ class PaperRegression:
         )
 
     def differences(self, column: int, contrasts: Floats) -> Floats:
+        """A row of `TEST` for each (pair, level) contrast of one column's coefficients."""
         return self.estimates.only(self.index[:, column]).tests(contrasts)
 
     def variation(self, by: str | None) -> pd.DataFrame:
-        """The standard deviations of the random intercepts. The time index's joins the axes."""
+        """The SDs of the random intercepts. The time index's variance is the axes' covariance."""
         time_index = self.innovation[0, 1] if self.dims > 1 else 0.0
         within, between = self.random_sd
         sds = {
@@ -223,9 +263,11 @@ class PaperRegression:
         return pd.DataFrame(sds, index=pd.Index(["intercept"], name="term"))
 
     def between_people(self) -> dict[str, float]:
+        """The SD of the participants' intercepts as a force, for simulating new people."""
         return {"intercept": self.random_sd[1, 0] / self.fitted.gain}
 
     def cautions(self, masses: Floats) -> list[str]:
+        """A sentence on why the mass, as `masses` gives it, is missing or uncertain; or none."""
         mass, _, highest = masses
         carried = f"The coefficient of the last step is {self.fitted.phi:.3f}"
         if self.fitted.friction <= 0:
