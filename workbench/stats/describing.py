@@ -1,4 +1,9 @@
-"""Tests in words."""
+"""Tests in words: a sentence for a row of a table of comparisons or effects.
+
+Every summary and report words its differences here. A row is *clear* if its adjusted p is under
+0.05. A clear row's sentence gives the size and direction, and any other says that nothing clearly
+differs. The *claim* is the sentence without the evidence in brackets at its end.
+"""
 
 import math
 from typing import Any
@@ -13,6 +18,7 @@ from workbench.stats.tables import wording_of
 MOST_SENTENCES = 50
 LOG_RATIO = "log ratio"  # the unit of an estimate that is worded as "so many times"
 LARGEST_LOG = 300  # its exponential is still a finite number
+# The measures that `wb.measures` has for each kind of feature, such as ``dwell_target``.
 _AT_FEATURES = {
     "dwell": "the time at the {}",
     "visits": "the number of visits to the {}",
@@ -71,6 +77,11 @@ def describe_difference(what: str, test: Any, by: str | None = None, unit: str =
 
 
 def _claim(what: str, test: Any, effect: str, unit: str) -> str:
+    """The claim for a row, whose label or term of a formula is `effect`.
+
+    The cases are, in order: an interaction, two levels, a joint or unclear test, the mean against
+    zero, and a trend.
+    """
     is_clear = test.p_adjusted < SIGNIFICANT
     has_size = is_clear and pd.notna(test.estimate)
     size = _amount(abs(test.estimate), unit)
@@ -99,12 +110,13 @@ def _claim(what: str, test: Any, effect: str, unit: str) -> str:
 
 
 def _level(level: object, by: str) -> str:
-    """A word stands alone. A number, or true or false, needs its label: "day 2"."""
+    """A level in a sentence. A word stands alone; a number or a truth needs its label: "day 2"."""
     is_word = isinstance(level, str) and any(map(str.isalpha, level))
     return str(level) if is_word else f"{by} {level}".strip()
 
 
 def _amount(value: float, unit: str) -> str:
+    """A number with its unit, such as "3 cm", "2 min" or, for a log ratio, "1.8 times"."""
     if unit == LOG_RATIO:
         return f"{number(math.exp(min(value, LARGEST_LOG)), 2)} times"
     return duration(value) if unit == "s" else f"{number(value, 3)} {unit}".strip()

@@ -1,7 +1,13 @@
-"""The effects of a design on a table of measures.
+"""`effects`: the tests of a design's factors, trends and interactions on a table of measures.
 
-As in a repeated-measures analysis there are two regressions: within units, on each one's
-departures from their own mean, and between units, on those means.
+A *unit* is what counts as independent: the participant, or else the trial. A *cell* is one unit's
+rows with the same labels, which are averaged. An *effect* is a term of the formula, and has one or
+more columns of the design matrix.
+
+As in a repeated-measures analysis there are two regressions. The one *within* units is on each
+cell's departure from its unit's mean, and tests the effects whose labels change within units. The
+one *between* units is on those means, and tests the rest. A *stratum* is the units that have the
+same levels of the factors between units; each may have a variance of its own.
 """
 
 from collections.abc import Sequence
@@ -13,8 +19,8 @@ import pandas as pd
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Bools, Floats, Ints, changes
 from workbench.stats.formula import Formula, parse_formula
-from workbench.stats.regression import regress
-from workbench.stats.t_tests import ROUNDING, TTest, holm
+from workbench.stats.regression import ClusteredFit, regress
+from workbench.stats.t_tests import NO_TEST, ROUNDING, TTest, holm
 from workbench.stats.tables import (
     flattened,
     independent_units,
@@ -49,13 +55,12 @@ def effects(
     design = parse_formula(formula, rows.set_axis(table.index))
     numbers = value_columns(rows, values, [label_column(rows, name) for name in design.labels])
     unit_name, unit = independent_units(rows)
-    # A cell is one unit's rows with the same labels. They come in the order of the units.
-    cells = numbers.groupby([unit, *design.matrix(rows).T]).mean()
-    keys = cells.index.to_frame().to_numpy(float)
+    cells = numbers.groupby([unit, *design.matrix(rows).T]).mean()  # in the order of the units
+    keys = cells.index.to_frame().to_numpy(float)  # each cell's unit, and its row of the matrix
     found = []
     for name, column in cells.items():
-        seen = column.notna().to_numpy()
-        tests = _tests(design, keys[seen, 1:], column.to_numpy()[seen], keys[seen, 0])
+        seen = np.column_stack([keys, column])[column.notna()]
+        tests = _tests(design, seen[:, 1:], seen[:, 0])
         for effect, test in tests.items():
             found.append((name, effect, *design.compared(effect), *map(float, test)))
     result = pd.DataFrame(found, columns=["term", "effect", "level_a", "level_b", *TTest._fields])
@@ -68,57 +73,80 @@ def effects(
     return result.assign(p_adjusted=holm(result.p))
 
 
-def _tests(design: Formula, matrix: Floats, values: Floats, unit: Ints) -> dict[str, TTest]:
-    """Each effect's test, from a row of the design matrix and a value for each cell."""
-    effect = np.array(design.effects)
-    names = list(dict.fromkeys(design.effects[1:] or design.effects))
-    is_within = np.zeros(len(effect), dtype=bool)
-    is_grouping = np.zeros(len(effect), dtype=bool)  # the factors that sort units into groups
+def _tests(design: Formula, cells: Floats, unit: Ints) -> dict[str, TTest]:
+    """Each effect's test of one measure.
+
+    `cells` has a row for each cell: its row of the design matrix, and then its value. `unit` has
+    each cell's unit, in ascending order.
+    """
+    effect = np.array(design.effects)  # of each column
+    names = dict.fromkeys(design.effects[1:] or design.effects)  # the mean only if it is alone
+    is_within = np.zeros(effect.size, dtype=bool)
+    is_grouping = np.zeros(effect.size, dtype=bool)  # the columns that sort units into strata
+    matrix = cells[:, :-1]
     for variable in design.variables:
-        if _is_within_units(matrix[:, effect == variable], unit):
+        columns = effect == variable
+        if _is_within_units(matrix[:, columns], unit):
             is_within |= design.columns_with(variable)
         elif variable in design.levels:
-            is_grouping |= effect == variable
-    in_one_group = ~np.isin(unit, unit[_differs_within_unit(matrix[:, is_grouping], unit)])
-    rows = np.column_stack([matrix, values])[in_one_group]
-    _, unit, counts = np.unique(unit[in_one_group], return_inverse=True, return_counts=True)
-    if len(counts) < 2:
-        return dict.fromkeys(names, TTest(*np.full(6, np.nan)))
+            is_grouping |= columns
 
-    starts = np.flatnonzero(changes(unit))
-    strata = np.unique(rows[starts, :-1] * is_grouping, axis=0, return_inverse=True)[1]
-    size = abs(rows).max(axis=0)
-    means = np.add.reduceat(rows, starts) / counts[:, None]
-    departures = rows - means[unit]
+    # A unit that is in several strata would be compared with itself, and is left out.
+    kept = ~_in_changing_unit(matrix[:, is_grouping], unit)
+    cells = cells[kept]
+    _, starts, unit = np.unique(unit[kept], return_index=True, return_inverse=True)
+    if starts.size < 2:
+        return dict.fromkeys(names, NO_TEST)
+    _, strata = np.unique(cells[starts, :-1] * is_grouping, axis=0, return_inverse=True)
+    size = abs(cells).max(axis=0)
+    within, between = _regressions(cells, unit, starts, is_within, size)
+
+    tests = {}
+    for name in names:
+        columns = effect == name
+        regression = within if is_within[columns].any() else between
+        tests[name] = regression.test(columns, strata, size[-1])
+    return tests
+
+
+def _regressions(
+    cells: Floats, unit: Ints, starts: Ints, is_within: Bools, size: Floats
+) -> tuple[ClusteredFit, ClusteredFit]:
+    """The regressions within and between units, in which every unit weighs the same.
+
+    The units are numbered from 0, and `starts` has each one's first cell. `is_within` flags the
+    design's columns that are tested within units. `size` is each column's largest absolute value.
+    """
+    counts = np.bincount(unit)
+    means = np.add.reduceat(cells, starts) / counts[:, None]
+    departures = cells - means[unit]
     departures[abs(departures) < ROUNDING * size] = 0.0
     within = regress(departures[:, :-1], departures[:, -1], 1 / counts[unit], unit)
 
     # Effects within units move the means of units that lack some cells. That is taken out of
     # the means, and its error passes on to the effects between units.
-    carried = means[:, :-1] * is_within
+    mean_design = means[:, :-1]
+    carried = mean_design * is_within
     corrected = means[:, -1] - carried @ within.coefficients
-    between = regress(means[:, :-1] * ~is_within, corrected, np.ones(len(means)), unit[starts])
+    between = regress(mean_design * ~is_within, corrected, np.ones(starts.size), unit[starts])
     passed_on = between.solution @ between.basis.T @ carried
-    between = replace(between, influence=between.influence - within.influence @ passed_on.T)
-
-    tests = {}
-    for name in names:
-        regression = within if is_within[effect == name].any() else between
-        tests[name] = regression.test(effect == name, strata, size[-1])
-    return tests
+    return within, replace(between, influence=between.influence - within.influence @ passed_on.T)
 
 
 def _is_within_units(columns: Floats, unit: Ints) -> bool:
-    """Whether a variable is told by changes within units, by the rule of `difference_test`.
+    """Whether a variable, which has these (cell, column) values, is tested within units.
 
-    It is if as many units change in it as keep to a value other than the commonest.
+    It is if at least as many units change in it as keep to a value other than the commonest. For
+    two levels that is the rule by which `difference_test` chooses the paired test.
     """
-    changing = np.unique(unit[_differs_within_unit(columns, unit)])
-    constant = columns[changes(unit) & ~np.isin(unit, changing)]
-    counts = np.unique(constant, axis=0, return_counts=True)[1]
-    return len(changing) >= max(len(constant) - counts.max(initial=0), 1)
+    firsts = changes(unit)
+    constant = columns[firsts & ~_in_changing_unit(columns, unit)]  # a row for each such unit
+    n_constant = len(constant)
+    _, counts = np.unique(constant, axis=0, return_counts=True)
+    return firsts.sum() - n_constant >= max(n_constant - counts.max(initial=0), 1)
 
 
-def _differs_within_unit(columns: Floats, unit: Ints) -> Bools:
-    """Which rows differ from their unit's first."""
-    return np.any(columns != columns[np.searchsorted(unit, unit)], axis=1)
+def _in_changing_unit(columns: Floats, unit: Ints) -> Bools:
+    """Which cells belong to a unit whose cells differ in these columns."""
+    differs_from_first = np.any(columns != columns[np.searchsorted(unit, unit)], axis=1)
+    return np.isin(unit, unit[differs_from_first])

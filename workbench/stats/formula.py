@@ -2,6 +2,14 @@
 
 A formula is parsed and never run. Contrasts sum to zero and trends are centred, so that a main
 effect is an average over whatever it interacts with.
+
+`effects` and the Langevin fit's design call `parse_formula`. The terms:
+
+- A *label* is a column of the table, and a *variable* a label as the formula writes it, such as
+  ``day`` or ``C(day)``.
+- A variable is a *trend* if it is numeric. Otherwise it is a *factor*, whose values are *levels*.
+- A *term* is one variable (a main effect) or several (an interaction). Its name, such as
+  ``group:day``, is called an *effect*.
 """
 
 import re
@@ -19,7 +27,7 @@ from workbench.stats.regression import NEGLIGIBLE
 from workbench.stats.tables import label_column, ordered_levels
 
 MEAN = "(mean)"  # the name, and the effect, of the first column
-MAX_COLUMNS = 200
+MAX_COLUMNS = 200  # of the design matrix
 MAX_LENGTH = 500  # characters
 MAX_EXPANSION = 2**14  # so many terms take a third of a second to write out
 # A label is in backticks, or is all that stands between two signs: it may have spaces and hyphens.
@@ -29,15 +37,12 @@ _VARIABLE = re.compile(rf"C\s*\(\s*(?P<factor>{_LABEL})\s*\)|(?P<label>{_LABEL}|
 
 @dataclass(frozen=True)
 class Formula:
-    """A formula, with what it has taken from a table of labels. Every field is fit for JSON.
-
-    A variable is a label as the formula writes it, such as ``day`` or ``C(day)``.
-    """
+    """A formula, with what it has taken from a table of labels. Every field is fit for JSON."""
 
     text: str
     terms: list[list[str]]  # the variables of each, main effects first
     levels: dict[str, list[Any]]  # of each factor, in their order
-    centres: dict[str, float]  # of each trend
+    centres: dict[str, float]  # the mean of each trend
 
     @property
     def variables(self) -> list[str]:
@@ -79,14 +84,17 @@ class Formula:
         coded = {name: self._coded(name, table) for name in self.variables}
         columns = [np.ones(len(table))]
         for term in self.terms:
-            columns += [np.prod(parts, axis=0) for parts in product(*(coded[v] for v in term))]
+            columns += [
+                np.prod(parts, axis=0) for parts in product(*(coded[name] for name in term))
+            ]
         return np.column_stack(columns)
 
     def _width(self, term: list[str]) -> int:
+        """How many columns of the design matrix a term has."""
         return prod(len(self.levels[name]) - 1 for name in term if name in self.levels)
 
     def _coded(self, name: str, table: pd.DataFrame) -> Floats:
-        """A variable's (column, row) values."""
+        """A variable's (column, row) values: a centred trend, or centred indicators of levels."""
         values = _values(name, table)
         if name in self.centres:
             return values.to_numpy(float)[None] - self.centres[name]
@@ -108,11 +116,12 @@ def parse_formula(text: str, table: pd.DataFrame) -> Formula:
     _check_terms(terms, table)
     levels = {}
     centres = {}
-    for name in (term[0] for term in terms if len(term) == 1):
+    for name in dict.fromkeys(chain(*terms)):
+        label = _label(name)
         values = _values(name, table)
         if values.nunique() < 2:
-            raise Refusal(f'"{_label(name)}" has only one value, so it can have no effect.')
-        if values.dtype.kind in "iuf" and name == _label(name):
+            raise Refusal(f'"{label}" has only one value, so it can have no effect.')
+        if values.dtype.kind in "iuf" and name == label:
             centres[name] = float(values.mean())
         else:
             levels[name] = list(dict.fromkeys(_plain(ordered_levels(values))))
@@ -129,8 +138,9 @@ def parse_formula(text: str, table: pd.DataFrame) -> Formula:
 def _terms(text: str) -> list[list[str]]:
     """The variables of each term, main effects first.
 
-    Formulaic sees each variable as a placeholder, so it is given no code, and no label is taken
-    for one of its further operators.
+    The `formulaic` library expands the formula. Each variable is first replaced by a placeholder
+    (v1, v2 and so on), so that the library is given no code to run, and takes no character of a
+    label for an operator.
     """
     import formulaic
 
@@ -178,14 +188,17 @@ def _check_terms(terms: list[list[str]], table: pd.DataFrame) -> None:
 
 
 def _label(variable: str) -> str:
+    """The label that a variable reads: ``day`` for ``C(day)``."""
     return re.sub(r"^C\((.+)\)$", r"\1", variable)
 
 
 def _values(variable: str, table: pd.DataFrame) -> pd.Series:
-    values = table[label_column(table, _label(variable))]
+    """The table's column for a variable, which must have no blanks."""
+    label = _label(variable)
+    values = table[label_column(table, label)]
     if (blank := values.isna() | values.isin(["", np.inf, -np.inf])).any():
         raise ValueError(
-            f'"{_label(variable)}" is missing for {blank.sum():,} of the {len(blank):,} rows, such '
+            f'"{label}" is missing for {blank.sum():,} of the {blank.size:,} rows, such '
             f'as "{blank.idxmax()}". Fill it in, or leave those trials out with wb.exclude.'
         )
     return values
@@ -198,10 +211,13 @@ def _plain(values: Any) -> list[Any]:
 
 
 def _check_rank(formula: Formula, matrix: Floats) -> None:
-    """Refuse a column that those before it add up to."""
-    distances = abs(np.diagonal(np.linalg.qr(matrix, mode="r")))  # from the columns before
-    distances = np.pad(distances, (0, matrix.shape[1] - len(distances)))
-    if np.any(aliased := distances <= NEGLIGIBLE * np.linalg.norm(matrix, axis=0)):
+    """Refuse a design in which some column is a linear combination of the columns before it."""
+    sizes = np.linalg.norm(matrix, axis=0)
+    # R's diagonal has each column's distance from the earlier ones. Columns beyond the number of
+    # rows have none left.
+    distances = abs(np.diagonal(np.linalg.qr(matrix, mode="r")))
+    distances = np.pad(distances, (0, sizes.size - distances.size))
+    if np.any(aliased := distances <= NEGLIGIBLE * sizes):
         raise Refusal(
             f'The effect of "{formula.effects[np.argmax(aliased)]}" cannot be told from the terms '
             "before it: it follows from them, or some combination of levels has no trials.",

@@ -1,4 +1,8 @@
-"""The levels of one label: their means, and the difference between each two."""
+"""The levels of one label in a table of measures: their means, and the difference between each two.
+
+A *level* is a value of the label, such as "blind". A *unit* is what counts as independent: the
+participant, or else the trial. Each unit's rows are averaged within a level before anything else.
+"""
 
 from collections.abc import Sequence
 
@@ -40,9 +44,10 @@ def compare_groups(
     column = label_column(table, by)
     numbers = value_columns(table, values, [column])
     levels = pd.Index([level for level in ordered_levels(table[column]) if level != ""])
-    if len(levels) < 2:
+    if levels.size < 2:
         raise Refusal(f'"{by}" has fewer than two levels, so there is nothing to compare.')
     unit_name, unit = independent_units(table)
+    # A row for each level and unit. Rows without a level have the index -1, and are dropped.
     means = numbers.groupby([levels.get_indexer(table[column]), unit]).mean().loc[0:]
     sizes = means.groupby(level=0).size()
     if sizes.min() < 2:
@@ -51,24 +56,30 @@ def compare_groups(
             f"levels cannot be told from one between {unit_name}s.",
             "Each level needs at least two.",
         )
-    # (value, level, unit). Each level is tested against all later ones at once.
-    wide = means.unstack().to_numpy().reshape(len(levels), numbers.shape[1], -1).swapaxes(0, 1)
-    found = [difference_test(wide[:, [a]], wide[:, a + 1 :]) for a in range(len(levels) - 1)]
-    test = TTest(*np.concatenate([test for test, _ in found], axis=2).reshape(6, -1))
-    paired = np.hstack([paired for _, paired in found])
-    a, b = np.tile(np.triu_indices(len(levels), 1), numbers.shape[1])
-    result = pd.DataFrame(
-        {
-            "term": numbers.columns.repeat(paired.shape[1]),
-            "level_a": levels[a],
-            "level_b": levels[b],
-            **test._asdict(),
-            "p_adjusted": holm(test.p),
-            "test": np.where(paired.ravel(), "paired", "Welch"),
-        }
-    )
+    result = _pairs(means, levels)
     result.attrs = {**wording_of(table), "by": by}
     return result
+
+
+def _pairs(means: pd.DataFrame, levels: pd.Index) -> pd.DataFrame:
+    """The table of `compare_groups`, from the means that are indexed by level number and unit."""
+    names = means.columns
+    wide = means.unstack().to_numpy().reshape(levels.size, names.size, -1)  # (level, value, unit)
+    # Each level is tested against all later ones at once. All pairs at once could fill the memory.
+    found = (difference_test(level, wide[later:]) for later, level in enumerate(wide, start=1))
+    tests, paired = zip(*found, strict=True)
+    test = TTest(*map(np.ravel, np.hstack(tests).mT))  # each field in order of value, then of pair
+    a, b = np.triu_indices(levels.size, 1)
+    return pd.DataFrame(
+        {
+            "term": names.repeat(a.size),
+            "level_a": levels[np.tile(a, names.size)],
+            "level_b": levels[np.tile(b, names.size)],
+            **test._asdict(),
+            "p_adjusted": holm(test.p),
+            "test": np.where(np.vstack(paired).T.flat, "paired", "Welch"),
+        }
+    )
 
 
 def group_means(table: pd.DataFrame, by: str | list[str] | None = None) -> pd.DataFrame:
@@ -85,7 +96,7 @@ def group_means(table: pd.DataFrame, by: str | list[str] | None = None) -> pd.Da
     keys = [
         pd.CategoricalIndex(table[column].to_numpy(), ordered_levels(table[column]), name=name)
         for name, column in columns.items()
-    ] or [np.zeros(len(table))]
+    ] or [np.zeros(len(table))]  # without a label, all rows are one level
     unit_name, unit = independent_units(table)
     means = value_columns(table, None, columns.values()).groupby([*keys, unit]).mean()
     levels = means.groupby(level=[*range(len(keys))])

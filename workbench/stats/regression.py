@@ -3,6 +3,16 @@
 The covariance is Bell and McCaffrey's bias-reduced sandwich (CR2), and the test Pustejovsky and
 Tipton's approximation to Hotelling's. Its degrees of freedom allow each stratum of units a
 variance of its own, so that for two groups the test is exactly Welch's.
+
+`effects` and the corrected Langevin fit call `regress`. The terms:
+
+- A *unit* is a cluster of rows that is independent of the others, such as a participant.
+- A *stratum* is a group of units that are taken to have one variance.
+- The *basis* is orthonormal and spans the weighted columns. A *direction* is one of its vectors.
+- A unit's *influence* is its share of the coefficients' error. The *sandwich* is the sum over units
+  of their influences' outer products.
+- The test treats the sandwich as a Wishart matrix, whose degrees of freedom are chosen to give it
+  the same variance. For one coefficient that is Satterthwaite's approximation.
 """
 
 from dataclasses import dataclass
@@ -11,7 +21,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from workbench._support.arrays import Bools, Floats, Ints, changes
-from workbench.stats.t_tests import ROUNDING, TTest, t_test
+from workbench.stats.t_tests import NO_TEST, ROUNDING, TTest, t_test
 
 NEGLIGIBLE = 1e-9
 """An eigenvalue or singular value under this is zero, in matrices whose scale is 1."""
@@ -24,10 +34,10 @@ class ClusteredFit:
     coefficients: Floats
     basis: Floats  # (row, direction)
     solution: Floats  # (column, direction): from the basis to the coefficients
-    estimable: Bools
-    leverage: Floats  # (unit, direction, direction)
-    inflation: Floats  # the same: undoes the shrinking of a unit's residuals
-    influence: Floats  # (unit, column): each one's share of the coefficients' error
+    estimable: Bools  # for each column, whether the data determine its coefficient
+    leverage: Floats  # (unit, direction, direction): B'B for the unit's rows B of the basis
+    inflation: Floats  # the same shape: undoes the fit's shrinking of the unit's residuals
+    influence: Floats  # (unit, column)
 
     def test(self, columns: Bools | Ints, strata: Ints, size: float = 0.0) -> TTest:
         """The test that these coefficients are all zero. Of several, it has only `df` and `p`.
@@ -37,9 +47,9 @@ class ClusteredFit:
         """
         coefficients = self.coefficients[columns]
         influence = self.influence[:, columns]
-        q = len(coefficients)
+        q = coefficients.size
         if not self.estimable[columns].all() or q >= len(influence):
-            return t_test(np.nan, np.nan, np.nan)
+            return NO_TEST
         covariance = influence.T @ influence
         se = np.sqrt(covariance.diagonal())
         rounding = ROUNDING * size * np.linalg.norm(self.solution[columns], axis=1)
@@ -53,16 +63,23 @@ class ClusteredFit:
         return t_test(np.nan, np.nan, df)._replace(p=p)
 
     def _wishart_df(self, columns: Bools | Ints, strata: Ints) -> float:
-        """Those of the Wishart that varies as the sandwich does; NaN if one unit settles it.
+        """The degrees of freedom of these columns' sandwich; NaN if one unit settles the estimate.
 
         The sandwich is a sum of the squares of the units' influences. Each is linear in the
         errors, by its `loading`, so the sum's mean and variance follow for normal errors.
         """
+        # The coefficients are first made orthonormal, as they would be for errors of variance 1.
         directions, triangle = np.linalg.qr(self.solution[columns].T)
         q = len(triangle)
         loading = directions.T @ self.inflation  # (unit, coefficient, direction)
         residual_leverage = self.leverage - self.leverage @ self.leverage
-        expected = np.einsum("uai,uai->u", loading @ residual_leverage, loading)
+
+        def covariances(loading: Floats) -> Floats:
+            """The (unit, coefficient, coefficient) covariance of each unit's influence."""
+            return loading @ residual_leverage @ loading.mT
+
+        # CR2 is unbiased, so these add up to q, unless some unit is fitted exactly.
+        expected = np.einsum("uaa->u", covariances(loading))
         if expected.sum() < q - 1e-6:
             return np.nan
 
@@ -71,7 +88,7 @@ class ClusteredFit:
         shares = np.bincount(strata, observed) / observed.sum()
         variances = shares / np.bincount(strata, expected).clip(NEGLIGIBLE)
         loading = loading * np.sqrt(variances)[strata, None, None]
-        loading = _inverse_root(np.sum(loading @ residual_leverage @ loading.mT, axis=0)) @ loading
+        loading = _inverse_root(covariances(loading).sum(axis=0)) @ loading
 
         # Two units' influences covary through the fit that they share. The sum over all pairs
         # has the wrong term for a unit with itself, which is then exchanged for the right one.
@@ -81,8 +98,9 @@ class ClusteredFit:
             np.vdot(block, block) + np.einsum("ibj,jbi->", block, block) for block in blocks
         )
         variance -= _wishart_variance(shared @ shared.mT)
-        variance += _wishart_variance(loading @ residual_leverage @ loading.mT)
-        return float(q * (q + 1) / variance)
+        variance += _wishart_variance(covariances(loading))
+        # A Wishart matrix whose mean is I has entries whose variances add up to q (q + 1) / df.
+        return q * (q + 1) / variance
 
 
 def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> ClusteredFit:
@@ -97,9 +115,11 @@ def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> Clus
     basis, singular, axes = np.linalg.svd(matrix / scale * root[:, None], full_matrices=False)
     kept = singular > NEGLIGIBLE
     basis = basis[:, kept]
-    solution = axes[kept].T / singular[kept] / scale[:, None]
-    projection = basis.T @ (values * root)
-    residuals = values * root - basis @ projection
+    axes = axes[kept]
+    solution = axes.T / singular[kept] / scale[:, None]
+    weighted = values * root
+    projection = basis.T @ weighted
+    residuals = weighted - basis @ projection
 
     starts = np.flatnonzero(changes(unit))
     # A unit's block of the hat matrix is B B' for its rows B of the basis. B'B has the same
@@ -107,12 +127,12 @@ def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> Clus
     # inverse root of I - B'B.
     leverage = np.array([rows.T @ rows for rows in np.split(basis, starts[1:])])
     scores = np.add.reduceat(basis * residuals[:, None], starts)
-    inflation = _inverse_root(np.eye(len(projection)) - leverage)
+    inflation = _inverse_root(np.eye(projection.size) - leverage)
     return ClusteredFit(
         coefficients=solution @ projection,
         basis=basis,
         solution=solution,
-        estimable=np.sum(axes[kept] ** 2, axis=0) > 1 - NEGLIGIBLE,
+        estimable=np.sum(axes**2, axis=0) > 1 - NEGLIGIBLE,
         leverage=leverage,
         inflation=inflation,
         influence=np.einsum("uij,uj->ui", inflation, scores) @ solution.T,
@@ -127,5 +147,8 @@ def _inverse_root(matrices: Floats) -> Floats:
 
 
 def _wishart_variance(covariances: Floats) -> float:
-    """The summed variances of the entries of x xᵀ, over normal x of these covariances."""
-    return float(np.sum(covariances**2) + np.sum(np.einsum("uaa->u", covariances) ** 2))
+    """The variances of all entries of x x', added up over normal vectors x of these covariances.
+
+    For one covariance S that is trace(S S) + trace(S)^2, by Isserlis's theorem.
+    """
+    return np.vdot(covariances, covariances) + np.einsum("uaa,ubb->", covariances, covariances)

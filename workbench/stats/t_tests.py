@@ -1,6 +1,7 @@
 """Student's, Welch's and the paired t test, on arrays, and Holm's correction.
 
-Each array has a value for each independent unit along its last axis, and NaN where a unit has
+Every table of tests in the library is made of these. A *unit* is what counts as independent, such
+as a participant. Each array has a value for each unit along its last axis, and NaN where a unit has
 none. The other axes hold as many separate tests.
 """
 
@@ -35,6 +36,9 @@ def t_test(estimate: ArrayLike, se: ArrayLike, df: ArrayLike) -> TTest:
     distinct, which = np.unique(df, return_inverse=True)  # the quantile is slow to find
     margin = se * stdtrit(distinct, 1 - SIGNIFICANT / 2)[which]
     return TTest(estimate, se, df, p, estimate - margin, estimate + margin)
+
+
+NO_TEST = t_test(np.nan, np.nan, np.nan)
 
 
 def mean_test(values: Floats) -> TTest:
@@ -81,6 +85,8 @@ def holm(p: ArrayLike) -> Floats:
 
 
 class _Mean(NamedTuple):
+    """The mean of the units that have a value, and its standard error."""
+
     estimate: Floats
     se: Floats
     df: Floats  # one less than the number of units

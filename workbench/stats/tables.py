@@ -1,4 +1,14 @@
-"""Finding the labels, levels, units and values in a table of measures or stroke features."""
+"""Finding the labels, levels, units and values in a table of measures or stroke features.
+
+Every test between groups starts here, so that all agree on these terms:
+
+- A *label* is a column that describes a trial, such as its group. Its distinct values are *levels*.
+- A *value* is a column of numbers to be tested.
+- A *unit* is what counts as independent: the participant, or else the trial.
+
+A table's `attrs` may list its "labels" and its "untested" columns, and give "units" (of measure)
+and "words" for its values.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -15,7 +25,8 @@ _NUMBER = re.compile(r"((?:(?<!\S)-)?\d+(?:\.\d+)?)")  # a hyphen within a word 
 
 def label_column(table: pd.DataFrame, name: str) -> str:
     """The column that holds a label: ``speed_`` where a measure has taken the name ``speed``."""
-    found, renamed = find_name(name, table.columns), find_name(f"{name}_", table.columns)
+    found = find_name(name, table.columns)
+    renamed = find_name(f"{name}_", table.columns)
     if renamed in table and found not in table.attrs.get("labels", []):
         return renamed
     _require(table, found)
@@ -35,11 +46,12 @@ def independent_units(table: pd.DataFrame) -> tuple[str, Ints]:
     name no participant may all be one person's, and count as one. Without a ``trial`` column,
     each row is a trial.
     """
-    if "participant" in table and table.participant.nunique() > 1:
-        return "participant", pd.factorize(table.participant, use_na_sentinel=False)[0]
-    if "trial" in table:
-        return "trial", pd.factorize(table.trial, use_na_sentinel=False)[0]
-    return "trial", np.arange(len(table))
+    has_people = "participant" in table and table.participant.nunique() > 1
+    unit = "participant" if has_people else "trial"
+    if unit not in table:
+        return unit, np.arange(len(table))
+    numbers, _ = pd.factorize(table[unit], use_na_sentinel=False)
+    return unit, numbers
 
 
 def ordered_levels(values: Any) -> list[Any]:
@@ -55,6 +67,7 @@ def ordered_levels(values: Any) -> list[Any]:
 
 
 def _natural_key(level: Any) -> tuple[Any, ...]:
+    """The key by which `ordered_levels` sorts a level."""
     if not isinstance(level, str):
         return False, level
     parts: list[Any] = _NUMBER.split(level)  # text and numbers in turn
@@ -75,32 +88,26 @@ def value_columns(
     Columns that only repeat others, which ``attrs["untested"]`` lists, are taken only by name.
     An arrival time is read as its latency, so that trials which never arrived count too.
     """
-    latencies = {
-        name: latency
-        for name in table.filter(regex="^arrival_")
-        if (latency := name.replace("arrival", "latency", 1)) in table
-        and table[name].fillna(table[latency]).equals(table[latency])
-    }
-    table = table.assign(**{name: table[latency] for name, latency in latencies.items()})
+    untested = {"participant", "trial", *labels}
+    untested.update(table.attrs.get("labels", []), table.attrs.get("untested", []))
+    for name, arrival in table.filter(regex="^arrival_").items():
+        latency = table.get(name.replace("arrival", "latency", 1))
+        if latency is not None and arrival.fillna(latency).equals(latency):
+            table = table.assign(**{name: latency})
+            untested.add(latency.name)
     if values is None:
-        others = {
-            "participant",
-            "trial",
-            *labels,
-            *table.attrs.get("labels", []),
-            *latencies.values(),
-        }
-        others.update(table.attrs.get("untested", []))
-        values = [name for name in table.select_dtypes("number").columns if name not in others]
+        values = [name for name in table.select_dtypes("number") if name not in untested]
     names = list(dict.fromkeys([values] if isinstance(values, str) else values))
     for name in names:
         _require(table, name)
-    if not names or any(not pd.api.types.is_numeric_dtype(table[name]) for name in names):
+    numbers = table[names]
+    if not names or not all(map(pd.api.types.is_numeric_dtype, numbers.dtypes)):
         raise ValueError("values must name columns of numbers to compare.")
-    return table[names].astype(float).replace([np.inf, -np.inf], np.nan)
+    return numbers.astype(float).replace([np.inf, -np.inf], np.nan)
 
 
 def _require(table: pd.DataFrame, name: str) -> None:
+    """Refuse a name that is no column of the table."""
     if name not in table:
         known = ", ".join(map(str, table.columns))
         raise ValueError(f'The table has no column "{name}". Its columns are: {known}.')
