@@ -1,8 +1,16 @@
-"""Partial autocorrelations of series that come in stretches.
+"""Compiled estimators of the partial autocorrelation, for series that come in stretches.
 
-Each estimator takes one centred series and its stretches' offsets, and fills `pacf` up to the
-last lag that the series determines. No product spans two stretches.
+`pacf.stretch_pacf` calls `estimate`. Each estimator takes one centred series, in which stretch k is
+``series[starts[k]:ends[k]]``. It fills `pacf`, from lag 1 up to the last lag that the series
+determines. No product spans two stretches.
+
+Both are lattice recursions. At each lag, a *forward* error is a sample less its prediction from the
+samples before it, and a *backward* error the same from those after it. The partial autocorrelation,
+or *reflection* coefficient, is the correlation between the two.
 """
+
+# Numba's zip takes no `strict`.
+# ruff: noqa: B905
 
 import numpy as np
 
@@ -14,6 +22,7 @@ EXHAUSTED = 1e-24  # with less than this share of the variance left, the rest is
 
 @kernel(fastmath={"reassoc", "contract"})
 def _dot(a: Floats, b: Floats) -> float:
+    """The sum of products over the length of `a`; `b` may be longer."""
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -30,31 +39,35 @@ def _reflect(forward: Floats, backward: Floats, reflection: float) -> None:
 
 
 @kernel
-def _burg(forward: Floats, offsets: Ints, pacf: Floats) -> None:
-    """The correlation of the forward and backward prediction errors, lag by lag."""
-    stretches = offsets.size - 1
+def _burg(forward: Floats, starts: Ints, ends: Ints, pacf: Floats) -> None:
+    """Burg's estimator. `forward` comes as the series, and is overwritten with its errors."""
     backward = forward.copy()
     total = _dot(forward, forward)
-    for lag in range(1, len(pacf) + 1):
+    for index in range(pacf.size):
+        lag = index + 1
         cross = power = 0.0
-        for k in range(stretches):
-            later = forward[offsets[k] + lag : offsets[k + 1]]
-            earlier = backward[offsets[k] : offsets[k] + later.size]
+        for start, end in zip(starts, ends):
+            later = forward[start + lag : end]
+            earlier = backward[start : start + later.size]
             cross += _dot(later, earlier)
             power += _dot(later, later) + _dot(earlier, earlier)
         if power <= EXHAUSTED * total:
             return
-        pacf[lag - 1] = reflection = 2 * cross / power
-        for k in range(stretches):
-            _reflect(forward[offsets[k] + lag : offsets[k + 1]], backward[offsets[k] :], reflection)
+        pacf[index] = reflection = 2 * cross / power
+        for start, end in zip(starts, ends):
+            _reflect(forward[start + lag : end], backward[start:], reflection)
 
 
 @kernel
-def _yule_walker(series: Floats, offsets: Ints, pacf: Floats) -> None:
-    """Schur's recursion: Burg's, on the errors' covariances with the series at each lag."""
-    forward = np.zeros(len(pacf) + 1)
-    for k in range(offsets.size - 1):
-        stretch = series[offsets[k] : offsets[k + 1]]
+def _yule_walker(series: Floats, starts: Ints, ends: Ints, pacf: Floats) -> None:
+    """Yule and Walker's estimator, by Schur's recursion.
+
+    That is the same lattice, run on the errors' covariances with the series at each lag. They start
+    as the series' autocovariances.
+    """
+    forward = np.zeros(pacf.size + 1)
+    for start, end in zip(starts, ends):
+        stretch = series[start:end]
         for lag in range(min(forward.size, stretch.size)):
             forward[lag] += _dot(stretch[lag:], stretch)
     backward = forward.copy()
@@ -69,16 +82,22 @@ def _yule_walker(series: Floats, offsets: Ints, pacf: Floats) -> None:
 
 @kernel
 def estimate(values: Floats, offsets: Ints, firsts: Ints, burg: bool, pacf: Floats) -> None:
-    """Fill ``pacf[trial, axis]``; a trial's stretches are ``firsts[trial]:firsts[trial + 1]``."""
+    """Fill the (trial, axis, lag) `pacf` from (sample, axis) values.
+
+    Stretch k is the samples ``offsets[k]:offsets[k + 1]``, and trial t has the stretches
+    ``firsts[t]:firsts[t + 1]``.
+    """
     for trial, of_trial in enumerate(pacf):
         bounds = offsets[firsts[trial] : firsts[trial + 1] + 1]
-        start = bounds[0]
         if bounds.size == 1:
             continue
-        for axis, of_axis in enumerate(of_trial):
-            series = values[start : bounds[-1], axis] - values[start, axis]  # 0 if it never moves
+        first = bounds[0]
+        starts = bounds[:-1] - first
+        ends = bounds[1:] - first
+        for of_axis, recorded in zip(of_trial, values[first : bounds[-1]].T):
+            series = recorded - recorded[0]  # exactly 0 if it never moves
             series -= series.mean()
             if burg:
-                _burg(series, bounds - start, of_axis)
+                _burg(series, starts, ends, of_axis)
             else:
-                _yule_walker(series, bounds - start, of_axis)
+                _yule_walker(series, starts, ends, of_axis)

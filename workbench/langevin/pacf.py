@@ -1,4 +1,13 @@
-"""Partial autocorrelation of positions: does the movement have momentum?"""
+"""Partial autocorrelation of positions: does the movement have momentum?
+
+A mover with momentum has a negative partial autocorrelation at lag 2 (Morash and Brillinger).
+`pacf` computes it for each *series*, which is one axis of one trial, and `describe_momentum` says
+what it means. The checks of a fit use `stretch_pacf` on residuals.
+
+Devices can fake that sign or hide it. So `pacf` also fits the corrected method's pilot model, which
+allows for the device, and keeps its *inertia* in the result's attributes. That is the seconds for
+which a velocity lasts: the mass plus the random force's memory.
+"""
 
 from contextlib import suppress
 from typing import Literal, get_args
@@ -20,13 +29,16 @@ Method = Literal["burg", "yule-walker"]
 MAX_LAGS = 1000
 MIN_SAMPLES = 4  # a shorter trial has no estimate at any lag
 WALD = 1.959963984540054  # the normal quantile of a two-sided test at 5%
-MOST = 0.5  # of the series lie beyond the threshold if there is momentum
-SOME = 0.15  # is more than chance, which gives 0.025 on each side
+MOST = 0.5  # with momentum, more than this share of the series lie beyond the threshold
+SOME = 0.15  # a share that is clearly more than chance, which gives 0.025 on each side
 MEDIAN_ERROR = 1.25  # a median varies so many times as much as a mean: the root of pi / 2
-PILOT_SAMPLES = 20_000
+PILOT_SAMPLES = 20_000  # of a larger study, a share of this size gives the inertia
 # A camera that is open for a whole frame gives a mover without mass this value at lag 2.
 BLURRED_LAG = -0.25
-MOST_DOUBT = 2.5  # an inertia of this many times a blur's is clear in any case
+# An inertia is clear if it exceeds that of blur by so many standard errors, or by this factor.
+CLEAR_ERRORS = 2.5
+CLEAR_FACTOR = 2.5
+RENAMED = {"pacf": "pacf_", "threshold": "threshold_", "lag": "lag_"}  # labels that would clash
 
 
 def pacf(ds: xr.Dataset, lags: int = 10, method: Method = "burg") -> xr.Dataset:
@@ -70,46 +82,58 @@ def stretch_pacf(
     from workbench.langevin._partial_correlation import estimate
 
     one_of("method", method, get_args(Method))
-    lags, n_trials = whole("lags", lags, most=MAX_LAGS), like.sizes["trial"]
-    estimates = np.full((n_trials, values.shape[1], lags), np.nan)
+    lags = whole("lags", lags, most=MAX_LAGS)
+    lag = np.arange(1, lags + 1)
+    n_trials = like.trial.size
+    estimates = np.full((n_trials, like.space.size, lags), np.nan)
     firsts = np.searchsorted(trial, np.arange(n_trials + 1))
     estimate(np.ascontiguousarray(values, float), offsets, firsts, method == "burg", estimates)
-    threshold = _wald_threshold(np.diff(offsets), trial, n_trials, lags)
+    threshold = _wald_threshold(np.diff(offsets), trial, n_trials, lag)
     estimates = np.where(np.isnan(threshold)[:, None], np.nan, estimates)
-    labels = trial_labels(like).rename(columns={n: f"{n}_" for n in ("pacf", "threshold", "lag")})
-    coords = {name: ("trial", column.to_numpy()) for name, column in labels.items()}
+    labels = {
+        RENAMED.get(name, name): ("trial", column.to_numpy())
+        for name, column in trial_labels(like).items()
+    }
     return xr.Dataset(
         {
             "pacf": (("trial", "space", "lag"), estimates),
             "threshold": (("trial", "lag"), threshold),
         },
-        {"trial": like.trial.values, "space": like.space.values, "lag": np.arange(1, lags + 1)}
-        | coords,
+        {"trial": like.trial.values, "space": like.space.values, "lag": lag, **labels},
         {"method": method},
     )
 
 
-def _wald_threshold(lengths: Ints, trial: Ints, n_trials: int, lags: int) -> Floats:
-    """1.96 / sqrt(n), for the unbroken series that has as many pairs of samples at each lag."""
-    lag = np.arange(1, lags + 1)
+def _wald_threshold(lengths: Ints, trial: Ints, n_trials: int, lag: Ints) -> Floats:
+    """The (trial, lag) thresholds 1.96 / sqrt(n), given each stretch's length and trial.
+
+    n is the length of the unbroken series that has as many pairs of samples at that lag. A trial
+    that is too short for a lag has NaN there.
+    """
     pairs = np.column_stack([np.bincount(trial, np.maximum(lengths - k, 0), n_trials) for k in lag])
     n = pairs + lag
     return np.where((pairs > 0) & (n[:, :1] >= MIN_SAMPLES), WALD / np.sqrt(n), np.nan)
 
 
 def _inertia(ds: xr.Dataset) -> dict[str, float]:
-    """How long a velocity lasts once the device is allowed for; 0 if blur could do as much."""
+    """The attributes for `describe_momentum`; none if the pilot model cannot be fitted.
+
+    The inertia is 0 if camera blur could give as much. The numbers of trials and axes show later
+    whether a result is still the whole one that this inertia belongs to.
+    """
     runs = diagnose(subsample(ds, PILOT_SAMPLES)).runs
     if has_enough(runs):
         with suppress(Refusal):  # the movement has no random part
-            thinned, found = choose_step(runs, thin=True)  # what a filter leaves is more blur
-            doubt = MOST_DOUBT if thinned else min(1 + 2.5 * found.mass_error, MOST_DOUBT)
-            inertia = found.mass + found.memory
-            clear = inertia > doubt * BLURRED_INERTIA * found.step
+            thinned, pilot = choose_step(runs, thin=True)
+            margin = min(1 + CLEAR_ERRORS * pilot.mass_error, CLEAR_FACTOR)
+            if thinned:  # what is left of a filter adds to the blur
+                margin = CLEAR_FACTOR
+            inertia = pilot.mass + pilot.memory
+            is_clear = inertia > margin * BLURRED_INERTIA * pilot.step
             return {
-                "inertia": float(inertia * clear),
-                "inertia_trials": ds.sizes["trial"],
-                "inertia_axes": ds.sizes["space"],
+                "inertia": inertia if is_clear else 0.0,
+                "inertia_trials": ds.trial.size,
+                "inertia_axes": ds.space.size,
             }
     return {}
 
@@ -138,7 +162,7 @@ def describe_momentum(result: xr.Dataset) -> str:
     ratio = ratio[np.isfinite(ratio)]
     if not ratio.size:
         return "Momentum cannot be judged: no trial has enough evenly spaced samples with movement."
-    negative = np.mean(ratio < -1)
+    negative = np.mean(ratio < -1)  # the shares of the series that are significant each way
     positive = np.mean(ratio > 1)
     median = float(second.pacf.median())
     evidence = (
@@ -151,15 +175,17 @@ def describe_momentum(result: xr.Dataset) -> str:
     data = "The data" if has_all_axes else f"Along {listed(axes)}, the data"
 
     if has_all_axes and result.attrs.get("inertia_trials") == result.trial.size:
-        inertia = result.attrs["inertia"]
-        if inertia and negative <= MOST:
+        has_momentum = result.attrs["inertia"]
+        if has_momentum and negative <= MOST:
             return (
                 "The data show momentum, so the model needs its inertia term. That comes from a "
                 "fit that allows for tracker noise, glitches, held samples and short trials. The "
                 "plot does not allow for them, and here it cannot settle the question."
             )
-        has_momentum = bool(inertia)
     else:
+        # By lag 2 alone, momentum needs a median that is clearly below what blur gives. Its absence
+        # is left open by tracker noise, which makes the lag positive, and by Yule and Walker's
+        # estimator, which is biased towards zero on series that wander as positions do.
         error = MEDIAN_ERROR * float(second.threshold.median()) / np.sqrt(ratio.size)
         has_momentum = negative > MOST and median < BLURRED_LAG - error
         is_open = negative > MOST or positive > SOME or result.attrs.get("method") != "burg"
