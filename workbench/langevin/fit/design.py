@@ -1,4 +1,15 @@
-"""A study's design: which trials share their coefficients, and what those may depend on."""
+"""A study's design: which trials share their coefficients, and what those may depend on.
+
+`fit_langevin` builds a `Design` from its arguments `by` and `formula`, and both methods make their
+mixed model from it. The terms are:
+
+- A *level* is one value of the label `by`. Without `by` there is one level.
+- A *covariate* is a column of the design matrix, and an *effect* is a term of the formula, or `by`.
+  An effect has one covariate or, if it is a factor of many values, several contrasts.
+- A *unit* is a participant, or a trial if there is only one. Units are independent.
+- A *group* is the trials that have the same covariates.
+- A *cell* is one unit's trials in one group.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +26,7 @@ from workbench.langevin.fit.refusals import FORMULA, LEVELS
 from workbench.stats import MEAN, Formula, independent_units, ordered_levels, parse_formula
 from workbench.trajectories.dataset import text, texts
 
-MAX_LEVELS = 100
+MAX_LEVELS = 100  # a label with more values names trials or people, rather than groups
 EXACT = 1e-9  # a share of a variance under this is rounding
 
 
@@ -23,13 +34,12 @@ EXACT = 1e-9  # a share of a variance under this is rounding
 class Design:
     """Who shares coefficients, and the covariates on which those depend.
 
-    A *unit* is a participant, or a trial if there is only one. A *group* is the trials that have
-    the same covariates, and a *cell* is one unit's trials in one group.
-
     Attributes:
+        unit: What a unit is: "participant" or "trial".
+        trial_cell: Each trial's cell; 0 for a trial that is too short to be fitted.
         covariates: (group, covariate): 1, the contrasts of the `effects`, and then an indicator of
             each level.
-        effects: For each covariate before the indicators, the term that it belongs to.
+        effects: For each covariate before the indicators, the effect that it belongs to.
     """
 
     by: str | None
@@ -44,6 +54,7 @@ class Design:
 
     @property
     def indicators(self) -> range:
+        """The covariates that are indicators of the levels."""
         return range(len(self.effects), self.covariates.shape[1])
 
     @property
@@ -52,17 +63,22 @@ class Design:
 
     @property
     def group_level(self) -> Ints:
-        return self.covariates[:, self.indicators].argmax(axis=1)
+        """Each group's level."""
+        return self._in_level.argmax(axis=1)
+
+    @cached_property
+    def _in_level(self) -> Floats:
+        """(group, level): the indicators."""
+        return self.covariates[:, self.indicators]
 
     @cached_property
     def level_rows(self) -> Floats:
-        """The covariates of each level's typical mover."""
+        """(level, covariate): each level's typical mover, which is the mean of its groups."""
         if len(self.levels) == 1:  # contrasts sum to zero, so the average mover has none
             return np.array([[1.0, *np.zeros(len(self.effects) - 1), 1.0]])
-        member = self.covariates[:, self.indicators]
-        return member.T @ self.covariates / member.sum(axis=0)[:, None]
+        return (self._in_level / self._in_level.sum(axis=0)).T @ self.covariates
 
-    @property
+    @cached_property
     def level_effects(self) -> Floats:
         """`level_rows`, without the indicators."""
         return self.level_rows[:, : len(self.effects)]
@@ -79,7 +95,10 @@ class Design:
         return {name: np.flatnonzero(np.array(self.effects) == name) for name in names}
 
     def naming(self, effect: str) -> tuple[object, object, str]:
-        """The levels a and b of an effect that is b minus a, and " per day" for a trend in days."""
+        """How to name an effect in a table: its levels a and b, and the end of its unit.
+
+        An effect of two levels is b minus a. The unit of a trend in days ends in " per day".
+        """
         if self.formula is None or effect not in self.formula.effects:
             a, b = self.levels if len(self.levels) == 2 else (None, None)
             return a, b, ""
@@ -88,7 +107,7 @@ class Design:
 
     @cached_property
     def _between_units(self) -> Floats:
-        """(unit, covariate): those that are the same in all cells of a unit."""
+        """(unit, covariate): the covariates that never change within a unit."""
         covariates = self.covariates[self.cell_group, : len(self.effects)]
         firsts = covariates[changes(self.cell_unit)]
         return firsts[:, np.all(covariates == firsts[self.cell_unit], axis=0)]
@@ -100,43 +119,56 @@ class Design:
 
     @property
     def leverage_corrections(self) -> Floats:
-        """The factors that undo that shrinking; 0 for a unit that is fitted exactly."""
+        """For each unit, 1 / sqrt(1 - leverage), which restores its residual's variance (HC2).
+
+        It is 0 for a unit that is fitted exactly.
+        """
         return np.where(self._residual_shares > EXACT, self._residual_shares, np.inf) ** -0.5
 
     @cached_property
     def strata(self) -> Strata:
-        """The groups into which factors sort the units. A factor's contrasts take two values."""
-        is_factor = [len(set(column)) <= 2 for column in self._between_units.T]
-        stratum = np.unique(self._between_units[:, is_factor], axis=0, return_inverse=True)[1]
-        return Strata(stratum, np.bincount(stratum, self._residual_shares).clip(EXACT))
+        """The sets of units that agree in every factor. A factor's contrasts take two values."""
+        factors = [column for column in self._between_units.T if len(set(column)) <= 2]
+        kinds, stratum = np.unique(factors, axis=1, return_inverse=True)
+        members = np.eye(kinds.shape[1])[:, stratum]
+        return Strata(members, np.maximum(members @ self._residual_shares[:, None], EXACT))
 
     def told_apart_within_units(self, covariates: list[int]) -> bool:
-        """Whether some unit's own cells give it a mean and a slope for each of these."""
-        values = self.covariates[:, [0, *covariates]][self.cell_group]
+        """Whether some unit's cells alone give it a mean and a slope for each of these covariates.
+
+        They do if the unit's X'X has full rank. The covariates are first brought to one scale.
+        """
+        values = self.covariates[self.cell_group[:, None], [0, *covariates]]
         values /= abs(values).max(axis=0)
-        products = sum_by(self.cell_unit, values[:, :, None] * values[:, None], self.n_units)
+        products = sum_by(self.cell_unit, np.einsum("ci,cj->cij", values, values), self.n_units)
         return bool(np.linalg.matrix_rank(products, rtol=1e-10).max() > len(covariates))
 
 
 def design_of(data: DataSummary, by: str | None, formula: str | None, paper: bool) -> Design:
-    """The design. For the `paper`, units are participants and each trial is a cell."""
+    """The design of the trials that have steps to fit.
+
+    In the `paper`'s method the units are always participants, and each trial is a cell.
+    """
     used = data.trials.rows.to_numpy() > 0
     trials = data.trials[used]
     levels = levels_of(trials, by)
-    indicators = np.eye(len(levels))[level_codes(levels, trials.level)]
+    n_levels = len(levels)
+    indicators = np.eye(n_levels)[level_codes(levels, trials.level)]
     matrix = np.ones((len(trials), 1))
     effects = [MEAN]
     parsed = None
     if formula is not None:
+        labels = data.labels[used]
         try:
-            parsed = parse_formula(formula, data.labels[used])
+            parsed = parse_formula(formula, labels)
         except Refusal as refusal:
             raise Refusal(refusal.reason, refusal.advice, FORMULA) from None
-        matrix = parsed.matrix(data.labels[used])
+        matrix = parsed.matrix(labels)
         effects = parsed.effects
+    # Unless the formula names `by`, it gets centred contrasts of each level against the first.
     if by is not None and not (parsed and by.casefold() in map(str.casefold, parsed.labels)):
-        matrix = np.hstack([matrix, indicators[:, 1:] - 1 / len(levels)])
-        effects = effects + [by] * (len(levels) - 1)
+        matrix = np.hstack([matrix, indicators[:, 1:] - 1 / n_levels])
+        effects = effects + [by] * (n_levels - 1)
         if np.linalg.matrix_rank(matrix) < len(effects):
             reason = f'The levels of "{by}" follow from the formula\'s labels.'
             raise Refusal(reason, "Leave out one or the other.", LEVELS)
@@ -146,10 +178,9 @@ def design_of(data: DataSummary, by: str | None, formula: str | None, paper: boo
     keys = [unit, group]
     if paper:
         unit_name = "participant"
-        keys = [pd.factorize(trials.participant)[0], group, np.arange(len(trials))]
-    cells, cell = np.unique(np.column_stack(keys), axis=0, return_inverse=True)
-    cell_unit, cell_group, *_ = cells.T
-    trial_cell = np.zeros(len(used), dtype=np.int64)
+        keys = [pd.factorize(trials.participant)[0], group, np.arange(group.size)]
+    (cell_unit, cell_group, *_), cell = np.unique(keys, axis=1, return_inverse=True)
+    trial_cell = np.zeros(used.size, dtype=np.int64)
     trial_cell[used] = cell
     return Design(
         by, parsed, levels, unit_name, trial_cell, cell_group, cell_unit, covariates, effects
@@ -174,7 +205,7 @@ def check_testable(design: Design, formula: str | None) -> None:
 
 
 def levels_of(trials: pd.DataFrame, by: str | None) -> tuple[object, ...]:
-    """The levels of `by`, in their order."""
+    """The levels of `by`, in their order. Values that read alike as text are one level."""
     values = tuple({text(value): value for value in ordered_levels(trials.level)}.values())
     if len(values) > MAX_LEVELS:
         raise ValueError(

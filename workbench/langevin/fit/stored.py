@@ -62,7 +62,7 @@ def fields_of(stored: xr.Dataset, terms: Any) -> dict[str, Any]:
         "_treatment": Treatment(*parts["treatment"]),
         "checks": tuple(Check(*check) for check in parts["checks"]),
         "_favoured": Favoured(stored=tuple(parts.get("preference", ()))),
-        "_surfaces": [Estimates(*level) for level in surfaces],
+        "_surfaces": [Estimates.from_spread(*level) for level in surfaces],
     }
     if "frame" not in parts:
         return _with_likelihood(fields, parts.get("curvature"))

@@ -149,6 +149,5 @@ def _of_cells(optimum: Estimation, values: Floats, variances: Floats, weights: F
     slopes = fit.solution @ fit.basis.T * np.sqrt(weights)  # of the coefficients, by each value
     covariance = slopes * variances @ slopes.T
     no_spread = np.empty((0, *covariance.shape))
-    return Estimates(
-        fit.coefficients, covariance, no_spread, optimum.steps, fit.influence, design.strata
-    )
+    estimates = Estimates.from_spread(fit.coefficients, covariance, no_spread, optimum.steps)
+    return replace(estimates, influences=fit.influence, strata=design.strata)

@@ -1,4 +1,7 @@
-"""Sums of products of columns, for each cell."""
+"""The compiled loop that sums the products of a regression's columns, for both methods of fitting.
+
+A *cell* is a set of trials that share all coefficients. Each has its own sums.
+"""
 
 import numpy as np
 
@@ -10,7 +13,12 @@ CHUNK = 256  # samples whose rows stay in a fast cache
 
 @kernel(fastmath=True, notice=FIRST_FIT)
 def add_products(columns: Floats, weight: Floats, mixing: Floats, cell: Ints, sums: Floats) -> None:
-    """Weigh (axis, sample, column) rows, mix their axes, and add their products to their cell's."""
+    """Add the products of (axis, sample, column) `columns` to (cell, column, column) `sums`.
+
+    Each sample's row on each axis is first multiplied by its (axis, sample) `weight`. The (new
+    axis, axis) `mixing` then combines the axes, so that their errors are independent. `cell` has
+    each sample's cell. Neighbouring samples of one cell are multiplied together, as one matrix.
+    """
     dims, n, width = columns.shape
     rows = np.empty((CHUNK * len(mixing), width))
     start = 0

@@ -54,7 +54,7 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
         glitches=0,
         attrs={"units": survey.units, "y_down": False},
     )
-    estimates = Estimates(
+    estimates = Estimates.from_spread(
         np.append(stored.beta, stored.u),
         stored.covariance,
         np.pad(stored.spread, [(0, 0), (0, order), (0, order)]),
