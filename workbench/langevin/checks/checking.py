@@ -1,4 +1,8 @@
-"""Every check of a Langevin fit in one call."""
+"""Every check of a Langevin fit in one call.
+
+A fit already carries three quick checks, from `fit.verdict`. `check_fit` adds the slow one, of
+simulated trials, and gives each check the means to compute a closer look when it is asked for.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -104,6 +108,6 @@ def _numbers(name: str, fit: LangevinFit, ds: xr.Dataset) -> Any:
         if name == "residuals":
             return residual_pacf(fit, ds)
         if name == "sampling rates":
-            whole = ds.sizes["trial"] == len(fit._trials)
+            whole = ds.trial.size == len(fit._trials)
             return compare_rates(fit if whole else fit.refit(ds), ds)
     return None

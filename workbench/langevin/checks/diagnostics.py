@@ -1,4 +1,8 @@
-"""A closer look at a fit: its residuals trial by trial, and its estimates at lower rates."""
+"""A closer look at a fit: its residuals trial by trial, and its estimates at lower rates.
+
+`residual_pacf` and `compare_rates` are public, and are also the ``numbers`` of two checks of
+`check_fit`. They decide nothing about the verdict. The pACF is the partial autocorrelation.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -17,9 +21,11 @@ from workbench.langevin.pacf import stretch_pacf
 from workbench.trajectories.dataset import label, sample_arrays, sample_trials, with_samples
 from workbench.trajectories.resampling import resample
 
-THINNINGS = (1, 2, 4, 8)
+THINNINGS = (1, 2, 4, 8)  # by default the rate is divided by each of these
 FEWEST_STEPS = 8  # in a typical trial, for a lower rate to be worth fitting
 OTHER_RATE = 0.2  # a mean step that is off by this share is no mere jitter
+SAME_RATE = 0.99  # a rate over this share of the fitted one is that one, but for rounding
+BLANK = dict.fromkeys(INTERVAL, np.nan)
 AS_FITTED = "Pass the data as they were fitted."
 
 
@@ -27,12 +33,12 @@ def residuals_of(fit: LangevinFit, ds: xr.Dataset) -> Residuals:
     """The errors of each level's typical mover, on the samples that the fit would take."""
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
     samples = fit._treatment.samples(ds)
-    if ds.sizes["space"] != fit.model.dims:
+    if ds.space.size != fit.model.dims:
         raise Refusal(f"The fit is of {fit.model.dims} axes.", AS_FITTED)
     # The paper's regression holds for one time step alone.
     if fit.method == "paper" and abs(np.nanmean(samples.runs.steps()) / fit.step - 1) > OTHER_RATE:
         raise Refusal(f"The fit holds only at {sampling_rate(fit.rate)}.", AS_FITTED)
-    values = label(ds, fit.by) if fit.by else np.full(ds.sizes["trial"], "")
+    values = label(ds, fit.by) if fit.by else np.full(ds.trial.size, "")
     levels = level_codes(fit.model.levels, values)
     if levels.min() < 0:
         raise Refusal(f'The fit saw no trial with {fit.by} = "{values[levels.argmin()]}".')
@@ -88,8 +94,7 @@ def compare_rates(
             lower = _at_rate(fit, ds, positive("rate", rate, "samples a second"), executor)
             table = _headline(lower).assign(note="no mass" if np.isnan(lower.mass) else "")
         except Refusal as refusal:
-            table = _headline(fit).assign(note=str(refusal))
-            table[INTERVAL] = np.nan
+            table = _headline(fit).assign(note=str(refusal), **BLANK)
         tables.append(table.assign(rate=rate))
     return pd.concat(tables).sort_index(kind="stable").set_index(["term", "rate"])
 
@@ -98,11 +103,12 @@ def _at_rate(
     fit: LangevinFit, ds: xr.Dataset, rate: float, executor: Executor | None
 ) -> LangevinFit:
     """The same model fitted to some of the recorded samples. Interpolating would smooth them."""
-    if rate * fit.step > 0.99:
+    if rate * fit.step > SAME_RATE:
         return fit
     if fit.method == "paper":  # which needs even steps
         sparse = resample(ds, rate)
     else:
+        # Half a recorded step is allowed for the clock's jitter. Every trial keeps a sample.
         treatment = replace(fit._treatment, least_step=1 / rate - 0.5 / fit.rate)
         kept = np.union1d(ds.first_sample, treatment.runs(ds).runs.source)
         samples = {name: values[kept] for name, values in sample_arrays(ds).items()}
@@ -117,9 +123,8 @@ def _at_rate(
 def _headline(fit: LangevinFit) -> pd.DataFrame:
     """The mass and the feature strengths with friction 1, which do not depend on the rate."""
     columns = ["term", "level", *INTERVAL]
-    rows = fit.feature_strengths[columns].to_numpy().tolist()
+    strengths = fit.feature_strengths[columns]
     if fit.model.friction != 1:  # the paper's regression may find none, and then has no such scale
-        rows = [[term, level, np.nan, np.nan, np.nan] for term, level, *_ in rows]
-    if fit.momentum:
-        rows.insert(0, ["mass", "", fit.mass, *fit.mass_interval])
-    return pd.DataFrame(rows, columns=columns)
+        strengths = strengths.assign(**BLANK)
+    mass = [("mass", "", fit.mass, *fit.mass_interval)] if fit.momentum else []
+    return pd.DataFrame([*mass, *strengths.itertuples(index=False)], columns=columns)

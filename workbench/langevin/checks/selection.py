@@ -1,4 +1,9 @@
-"""Choosing between Langevin models: by BIC, and by how well they predict held-out data."""
+"""Choosing between Langevin models: by BIC, and by how well they predict held-out data.
+
+Cross-validation deals the *units*, which are the levels of the label `hold_out`, into *folds*. Each
+fold in turn is left out of a fit, and then scored by that fit. A large study comes in *parts*, each
+a function that loads some trials, so that the whole is never in memory.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -40,6 +45,7 @@ def compare_models(fits: Mapping[str, LangevinFit] | Sequence[LangevinFit]) -> p
     for name, fit in named:
         instance(fit, LangevinFit, "the result of wb.fit_langevin")
         name = _name(fit) if name == "" else name
+        # The same rows have the same number, axes and root mean square step.
         same_count = (fit.steps, fit.model.dims) == (first.steps, first.model.dims)
         if not (same_count and math.isclose(fit._step_length, first._step_length, rel_tol=1e-5)):
             raise Refusal(
@@ -88,37 +94,43 @@ def cross_validate(
     part = np.repeat(range(len(parts)), [each.trial.size for each in labels])
     job = partial(_score_fold, parts=parts, part=part, fold=fold, options=options)
     jobs = list(product(potentials.values(), np.unique(fold)))
-    found = np.array(list(run_all(job, jobs, executor, "Cross-validating")))
-    scores, steps = found.reshape(len(potentials), -1, 2, len(fold)).sum(axis=1).swapaxes(0, 1)
+    results = list(run_all(job, jobs, executor, "Cross-validating"))
+    # Each trial is scored in one fold alone, so the sum over the folds joins them.
+    by_fold = np.reshape(results, (len(potentials), -1, 2, fold.size))
+    scores, (steps, *_) = by_fold.sum(axis=1).swapaxes(0, 1)  # all potentials have the same steps
 
-    mean, _ = per_step(scores, steps[0], unit)
-    difference, se = per_step(scores - scores[mean.argmax()], steps[0], unit)
+    mean, _ = per_step(scores, steps, unit)
+    difference, se = per_step(scores - scores[mean.argmax()], steps, unit)
     columns = {"log_likelihood": mean, "difference": difference, "se": se}
     table = pd.DataFrame(columns, list(potentials)).rename_axis("model")
     return table.sort_values("log_likelihood", ascending=False, kind="stable")
 
 
 def _labels(load: Loader, names: list[str]) -> xr.Dataset:
+    """The named labels of a part's trials, without its samples."""
     ds = load()
     labels = {name: ("trial", label(ds, name)) for name in names if name != "trial"}
     return xr.Dataset(labels, {"trial": ds.trial.values})
 
 
 def _taken(load: Loader, trials: Bools) -> xr.Dataset:
+    """The flagged trials of a part."""
     return take(load(), np.flatnonzero(trials))
 
 
 def _score_fold(
     job: tuple[Terms, int], parts: list[Loader], part: Ints, fold: Ints, options: dict[str, Any]
 ) -> Floats:
-    """For each trial, its log-likelihood and its number of steps; zeros unless it is held out.
+    """Fit one potential without one fold, and score the trials of that fold.
 
-    `part` and `fold` have each trial's.
+    `job` is the potential and the fold's number. `part` and `fold` say where each trial is. The
+    result is (2, trial): the log-likelihood and the number of steps, which are 0 in other folds.
     """
     potential, number = job
     held = fold == number
 
     def loaders_of(chosen: Bools) -> dict[int, Loader]:
+        """For each part that has any of the chosen trials, a function that loads just those."""
         return {k: partial(_taken, parts[k], chosen[part == k]) for k in np.unique(part[chosen])}
 
     try:
@@ -126,18 +138,19 @@ def _score_fold(
     except Refusal as refusal:
         reason = f"With fold {number + 1} held out: {refusal.reason}"
         raise Refusal(reason, refusal.advice) from None
-    scores = np.zeros((2, len(fold)))
+    scores, steps = result = np.zeros((2, fold.size))
     for k, load in loaders_of(held).items():
         ds = load()
-        if np.any(fit._treatment.runs(ds).runs.lengths > 2):
+        if np.any(fit._treatment.runs(ds).runs.lengths > 2):  # an error needs two samples before
             found = residuals_of(fit, ds)
             trial = np.flatnonzero(held & (part == k))[found.trial]
-            np.add.at(scores[0], trial, -found.deviance / 2)
-            np.add.at(scores[1], trial, 1)
-    return scores
+            np.add.at(scores, trial, -found.deviance / 2)
+            np.add.at(steps, trial, 1)
+    return result
 
 
 def _name(fit: LangevinFit) -> str:
+    """A name for a fit that the user gave none: its terms, and how else it is not the default."""
     groups = fit.formula or fit.by
     extras = {
         f"by {groups}": groups,

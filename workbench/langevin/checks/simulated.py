@@ -1,7 +1,13 @@
-"""Do simulated trials behave as the real ones did? The twins are a parametric bootstrap."""
+"""Do simulated trials behave as the real ones did?
+
+A *twin* is a trial simulated from the fit, with a real trial's stimulus, level and start. Together
+the twins are a parametric bootstrap. `twins` makes them, and `TwinComparison` sets their measures
+and their *occupancy*, the share of time in each cell of a coarse grid, against the real ones.
+`compare_simulated` gives that as a table, and `check_simulated` grades it for `check_fit`.
+"""
 
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,7 +20,7 @@ from workbench.langevin.simulate import simulate_twins
 from workbench.trajectories.approach import default_radius
 from workbench.trajectories.cropping import crop
 from workbench.trajectories.measuring import measures
-from workbench.trajectories.runs import recorded_runs
+from workbench.trajectories.runs import Runs, recorded_runs
 from workbench.trajectories.selection import take
 from workbench.trajectories.subsampling import subsample
 
@@ -26,8 +32,9 @@ LONGEST_TWIN = 1000  # fitted steps
 MOST_SAMPLES = 75_000  # of the real trials; their twins have about twice as many
 MOST_COPIES = 10  # of a trial, which leaves the twins a tenth of the real trials' variance
 COARSE = 3  # times longer substeps than a simulation's, for errors of a few percent
-EFFORTS = (1, 4)  # the second halves the twins' own error
+EFFORTS = (1, 4)  # factors on the number of twins; the second halves their own error
 CLEARLY = 3.0  # standard errors; more than for the other checks, as a study has many measures
+MOST_NAMED = 4  # clauses in the check's sentence
 OCCUPANCY_CELLS = {1: 30, 2: 10, 3: 5}  # along each axis, by the number of axes
 COMPARED = "^(speed|straightness)$|^(dwell|visits|arrival)_"  # among the columns of `measures`
 NEAR = {
@@ -37,47 +44,66 @@ NEAR = {
 }
 
 
-class TwinComparison:
-    """Real trials against simulated ones.
+class _Means(NamedTuple):
+    """Each column's mean over the real trials and over the twins, and the real mean's error."""
 
-    `real` and `made` have each trial's measures, and `real_shares` and `made_shares` the share of
-    its samples in each cell of a coarse grid over the real positions.
-    """
+    real: pd.Series
+    made: pd.Series
+    se: pd.Series
+
+    @staticmethod
+    def of(real: pd.DataFrame, made: pd.DataFrame) -> "_Means":
+        """The twins give the spread where the real trials are too few to show it."""
+        se = np.fmax(real.std(), made.std()) / np.sqrt(real.count())
+        return _Means(real.mean(), made.mean(), se)
+
+    def plausible(self, errors: float) -> pd.Series:
+        """The value nearest to the twins' mean within so many standard errors of the real mean."""
+        margin = errors * self.se
+        return np.fmin(np.fmax(self.made, self.real - margin), self.real + margin)
+
+
+class TwinComparison:
+    """Real trials against simulated ones. `real` and `made` have each trial's measures."""
 
     def __init__(self, real: xr.Dataset, made: xr.Dataset, radius: float) -> None:
         table = measures(real, radius)
-        self.real = table[list(table.attrs["units"])].filter(regex=COMPARED)
-        self.made = measures(made, radius).reindex(columns=self.real.columns)
-        seen = recorded_runs(real).position
-        _, inner = np.histogramdd(seen, OCCUPANCY_CELLS[real.sizes["space"]])
-        edges = [[-np.inf, *axis, np.inf] for axis in inner]
-        self.real_shares = _occupancy(real, edges)
-        self.made_shares = _occupancy(made, edges)
+        # A new DataFrame leaves behind the attrs, which pandas would copy at every operation.
+        self.real = pd.DataFrame(table, columns=table.attrs["units"]).filter(regex=COMPARED)
+        self.made = pd.DataFrame(measures(made, radius), columns=self.real.columns)
+        self._measures = _Means.of(self.real, self.made)
+        runs = recorded_runs(real)
+        _, inner = np.histogramdd(runs.position, OCCUPANCY_CELLS[real.sizes["space"]])
+        edges = [[-np.inf, *axis, np.inf] for axis in inner]  # twins may go beyond the real
+        self._shares = _Means.of(_occupancy(runs, edges), _occupancy(recorded_runs(made), edges))
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Each measure's means, quartiles and overlap."""
-        table = pd.DataFrame(index=self.real.columns.rename("measure"))
+        """Each measure's means, quartiles and overlap, and the overlap of the occupancy."""
+        columns = {}
         for side, values in {"real": self.real, "simulated": self.made}.items():
-            table[side] = values.mean()
-            table[f"{side}_q25"] = values.quantile(0.25)
-            table[f"{side}_q75"] = values.quantile(0.75)
-        table["overlap"] = [_overlap(self.real[name], self.made[name]) for name in table.index]
-        shared = np.minimum(self.real_shares.mean(), self.made_shares.mean())
-        table.loc["occupancy", "overlap"] = shared.sum()
+            columns |= {
+                side: values.mean(),
+                f"{side}_q25": values.quantile(0.25),
+                f"{side}_q75": values.quantile(0.75),
+            }
+        overlaps = [_overlap(values, self.made[name]) for name, values in self.real.items()]
+        table = pd.DataFrame(columns).assign(overlap=overlaps).rename_axis("measure")
+        table.loc["occupancy", "overlap"] = np.minimum(self._shares.real, self._shares.made).sum()
         return table
 
     def grades(self, errors: float) -> dict[str, Grade]:
         """Each measure's grade, once so many standard errors are put down to chance."""
-        ratios = _nearest_mean(self.real, self.made, errors) / self.made.mean()
+        ratios = self._measures.plausible(errors) / self._measures.made
         factors = np.maximum(ratios, 1 / ratios)
         grades = {name: graded("twins' other measures", size) for name, size in factors.items()}
-        grades["speed"] = graded("twins' speed", factors.speed)
         # Chance averages out in a sum over many cells, so each needs only half the allowance.
-        plausible = _nearest_mean(self.real_shares, self.made_shares, errors / 2)
-        elsewhere = self.made_shares.mean() - plausible
-        grades["occupancy"] = graded("twins' occupancy", elsewhere.clip(lower=0).sum())
-        return grades
+        elsewhere = np.maximum(self._shares.made - self._shares.plausible(errors / 2), 0.0)
+        return {
+            **grades,
+            "speed": graded("twins' speed", factors.speed),
+            "occupancy": graded("twins' occupancy", elsewhere.sum()),
+        }
 
     def grade(self, errors: float) -> Grade:
         """The worst of the `grades`."""
@@ -85,21 +111,20 @@ class TwinComparison:
 
     def in_words(self) -> str:
         """How alike the two sides are, and the measures in which they clearly differ."""
-        rows = self.table.to_dict("index")
-        speed = rows["speed"]["simulated"] / rows["speed"]["real"]
+        real, made, _ = self._measures
         words = [
-            f"the twins spend {rows['occupancy']['overlap']:.0%} of their time where the real "
-            f"trials do, at {speed:.0%} of the real speed"
+            f"the twins spend {self.table.overlap.occupancy:.0%} of their time where the real "
+            f"trials do, at {made.speed / real.speed:.0%} of the real speed"
         ]
         for name, grade in self.grades(CLEARLY).items():
             if grade != "passes" and name not in ("speed", "occupancy"):
                 words.append(
-                    f"their mean {measure_in_words(name)} is {number(rows[name]['simulated'], 2)} "
-                    f"where the real is {number(rows[name]['real'], 2)}"
+                    f"their mean {measure_in_words(name)} is {number(made[name], 2)} "
+                    f"where the real is {number(real[name], 2)}"
                 )
         if self.grade(CLEARLY) == "passes" and self.grade(0) != "passes":
             words.append(f"in {count(len(self.real), 'trial')} chance could explain what differs")
-        return "; ".join(words[:4])
+        return "; ".join(words[:MOST_NAMED])
 
 
 def twins(
@@ -112,7 +137,7 @@ def twins(
     """
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
     fitted = np.flatnonzero(ds.trial.isin(fit.model.starts.index))  # type: ignore[union-attr]
-    if not len(fitted):
+    if not fitted.size:
         raise ValueError(
             "None of these trials was fitted. Pass the dataset that the fit was made on."
         )
@@ -160,11 +185,11 @@ def check_simulated(
         except Refusal as refusal:
             return Check(NAME, "cannot be judged", refusal.reason.rstrip("."))
         compared = TwinComparison(real, made, radius)
-        trials = real.sizes["trial"]
-        luck = 2 * np.sqrt(trials / made.sizes["trial"])
+        trials = real.trial.size
+        luck = 2 * np.sqrt(trials / made.trial.size)
         if compared.grade(CLEARLY - luck) == compared.grade(CLEARLY + luck):
             break
-    pairs = real, take(made, np.arange(trials))
+    pairs = real, take(made, np.arange(trials))  # the first twin of each
     return Check(NAME, compared.grade(CLEARLY), compared.in_words(), pairs, compared.table.copy)
 
 
@@ -180,18 +205,9 @@ def _overlap(real: pd.Series, made: pd.Series) -> float:
     return 1 - steps.sort_index().cumsum().abs().max()
 
 
-def _occupancy(ds: xr.Dataset, edges: list[Any]) -> pd.DataFrame:
-    runs = recorded_runs(ds)
-    trials = np.arange(ds.sizes["trial"] + 1)
+def _occupancy(runs: Runs, edges: list[Any]) -> pd.DataFrame:
+    """(trial, cell): the share of a trial's samples in each cell between each axis's `edges`."""
+    trials = np.append(np.unique(runs.trial), np.inf)
     counts, _ = np.histogramdd([runs.sample_trials(), *runs.position.T], [trials, *edges])
-    cells = pd.DataFrame(counts.reshape(len(counts), -1))
-    return cells.div(cells.sum(axis=1), axis=0)
-
-
-def _nearest_mean(real: pd.DataFrame, made: pd.DataFrame, errors: float) -> pd.Series:
-    """For each column, the value nearest to the twins' mean that the real trials leave plausible.
-
-    The twins give the spread where the real trials are too few to show it.
-    """
-    margin = errors * np.fmax(real.std(), made.std()) / np.sqrt(real.count())
-    return made.mean().clip(real.mean() - margin, real.mean() + margin)
+    cells = counts.reshape(len(counts), -1)
+    return pd.DataFrame(cells / cells.sum(axis=1, keepdims=True))

@@ -1,8 +1,9 @@
 """Fitting a Langevin equation to a study."""
 
+from workbench.langevin.fit.cautions import LONG_STEP
 from workbench.langevin.fit.corrected.thinning import choose_step, has_enough
 from workbench.langevin.fit.design import MAX_LEVELS, level_codes, levels_of
-from workbench.langevin.fit.findings import BLURRED_INERTIA, LONG_STEP
+from workbench.langevin.fit.findings import BLURRED_INERTIA
 from workbench.langevin.fit.fitting import PART_SAMPLES, fit_langevin
 from workbench.langevin.fit.mixed.inference import INTERVAL
 from workbench.langevin.fit.paper.equation import Equation, place_of, regressors, steps_from

@@ -1,28 +1,29 @@
-"""What a Langevin fit shows, and what should make a reader careful, in words."""
+"""What a Langevin fit shows, in sentences. `LangevinFit.findings` calls `findings`.
+
+The sentences are made from the fit's tables, in which a *test* is one row: a named quantity with
+its ``estimate``, interval, ``p`` and ``p_adjusted``. The terms are:
+
+- An *influence* is a kind of feature's depth or speed (see `influence`), named as "target depth".
+- An *average* is the test of a quantity for the average mover, over the levels of `by`.
+- A *difference* is a test between two levels, or of an effect of the formula.
+- A *family* is the tests that share one correction by Holm's method.
+- A test is *clear* if its adjusted p is significant.
+- ``place_p`` is a floor on the p of an influence. A depth has one only if its feature never moves.
+"""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench._support.wording import (
-    SIGNIFICANT,
-    count,
-    duration,
-    listed,
-    number,
-    p_value,
-    sampling_rate,
-)
+from workbench._support.wording import SIGNIFICANT, duration, listed, number, p_value
 from workbench.langevin.fit.mixed.inference import INTERVAL
-from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.fit.tables import Results, feature_columns
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.terms import (
     Barrier,
     Drag,
     Drift,
-    FeatureTerm,
     Gaussian,
     Gravity,
     Term,
@@ -43,11 +44,12 @@ RESTING = "resting"
 LOG_RATIO = "log ratio"
 
 BLURRED_INERTIA = 0.42  # steps: the mass that a camera's open shutter gives a mover without one
-LONG_STEP = 0.5  # of a term's radius or width
-CONTACT = 0.2  # a term that reaches this share of the data's extent acts on contact
-OUTSIDE = 0.02  # the share of the samples that may lie beyond a barrier
+# These are conventions of the wording, and change no number.
+CONTACT = 0.2  # a term that reaches at most this share of the data's extent acts on contact
 MOST_DIFFERENCES = 6  # that are put into words, of the features and of the rest
 MOST_LEVELS = 3  # that get a sentence each
+MOST_NAMED = 5  # levels in one sentence
+LARGEST_LOG = 300  # a depth is cut at this, so that its exponential stays finite
 
 _PLAIN = Drag | Well | Gaussian | Gravity  # the terms whose sign can be put into plain words
 _IN_WORDS = {SURFACE: "the general surface", RESTING: "the share of time at rest"}
@@ -69,42 +71,42 @@ def findings(fit: Results, has_formula: bool) -> list[str]:
     if "p_adjusted" not in tests:  # effects that an earlier version stored
         tests = tests.assign(p_adjusted=holm(tests.p))
     tests = tests[tests.p.notna() & ~tests.term.isin(spoken_for)].sort_values("p")
-    at_features = tests.term.isin(averages.index[averages.kind != ""])
-    is_clear = tests.p_adjusted < SIGNIFICANT
+    clear = tests[tests.p_adjusted < SIGNIFICANT]
+    of_features = averages.index[averages.kind != ""]
+    at_features = clear.term.isin(of_features)
 
-    sentences = _absences(fit, every_influence) + _differences(fit, tests[at_features & is_clear])
-    clearest = influences.sort_values("p_adjusted", key=lambda p: p >= SIGNIFICANT, kind="stable")
-    for average in clearest.itertuples():
-        sentences += _influence(fit, average, differs=average.Index in set(tests.term[is_clear]))
+    sentences = _absences(fit, every_influence)
+    sentences += _differences(fit, clear[at_features])
+    for average in influences.sort_values("is_clear", ascending=False, kind="stable").itertuples():
+        sentences += _influence(fit, average, differs=average.Index in clear.term.values)
     sentences += _terms(fit.model, averages, spoken_for)
-    if at_features.any() and not np.any(at_features & is_clear):
-        labels = dict.fromkeys(fit.effects.effect) if has_formula else [fit.model.by]
+    if tests.term.isin(of_features).any() and not at_features.any():
+        labels = fit.effects.effect.unique() if has_formula else [fit.model.by]
         sentences.append(f"What the features do does not clearly differ by {listed(labels, 'or')}.")
-    for drift in averages[averages.family == DRIFT].itertuples():
-        if drift.p_adjusted < SIGNIFICANT:
-            sentences.append(f"On average the mover drifts {_towards(fit.model, drift)}.")
-    sentences += _differences(fit, tests[~at_features & is_clear])
+    for drift in averages[averages.is_clear & (averages.family == DRIFT)].itertuples():
+        sentences.append(f"On average the mover drifts {_towards(fit.model, drift)}.")
+    sentences += _differences(fit, clear[~at_features])
     if fit.mass * fit.model.rate > BLURRED_INERTIA:  # a camera's blur alone gives less
-        low, high = map(duration, fit.mass_interval)
+        mass, low, high = map(duration, [fit.mass, *fit.mass_interval])
         sentences.append(
-            f"The mass is {duration(fit.mass)} (95% interval {low} to {high}): for about so long "
-            "the mover keeps its speed and direction."
+            f"The mass is {mass} (95% interval {low} to {high}): for about so long the mover keeps "
+            "its speed and direction."
         )
     return sentences
 
 
 def _averages(fit: Results) -> pd.DataFrame:
-    """The tests of the average mover, with Holm's correction."""
+    """The tests of the average mover, by name, with ``p_adjusted`` and whether each is clear."""
     averages = fit._averages
     if "family" not in averages:  # the paper's method, and fits that an earlier version stored
         terms = feature_columns(fit.model.terms, fit.model.dims).values()
         averages = averages.assign(family=TERMS, kind=[term.kind for term in terms], place_p=np.nan)
-    adjusted = averages.groupby("family").p.transform(holm)
-    return averages.assign(p_adjusted=np.fmax(adjusted, averages.place_p))
+    adjusted = np.fmax(averages.groupby("family").p.transform(holm), averages.place_p)
+    return averages.assign(p_adjusted=adjusted, is_clear=adjusted < SIGNIFICANT)
 
 
 def _differences(fit: Results, tests: pd.DataFrame) -> list[str]:
-    """The first of these comparisons or effects. Depths and speeds differ by a ratio."""
+    """A sentence on each of the first of these differences. Depths and speeds differ by a ratio."""
     levels = fit.influence.set_index(["term", "level"]).estimate
     length = fit.model.units or "units"
     is_effect = "effect" in tests
@@ -115,7 +117,7 @@ def _differences(fit: Results, tests: pd.DataFrame) -> list[str]:
         unit = {"mass": "s", "noise": f"{length}²/s"}.get(test.term, "")
         if is_effect and unit:
             unit = LOG_RATIO
-        if test.term in levels:
+        if test.term in levels:  # an influence or a drift
             what = _INFLUENCE_IN_WORDS.get(measure, "the drift along {1}").format(kind, measure)
             unit = LOG_RATIO if measure in _INFLUENCE_IN_WORDS else f"{length}/s"
             if measure == "speed" and not is_effect:  # back from a difference to the ratio tested
@@ -127,11 +129,16 @@ def _differences(fit: Results, tests: pd.DataFrame) -> list[str]:
 
 def _absences(fit: Results, influences: pd.DataFrame) -> list[str]:
     """The levels whose movers never came near a kind, and so have no depth or speed there."""
+    blank = fit.influence[fit.influence.estimate.isna()]
     sentences = []
     for term, kind in influences.kind.drop_duplicates().items():
-        absent = fit.influence.level[(fit.influence.term == term) & fit.influence.estimate.isna()]
-        if len(absent):
-            who = f"For {fit.model.by} {listed(absent, most=5)}, the" if fit.model.by else "The"
+        absent = blank.level[blank.term == term]
+        if not absent.empty:
+            who = (
+                f"For {fit.model.by} {listed(absent, most=MOST_NAMED)}, the"
+                if fit.model.by
+                else "The"
+            )
             sentences.append(f"{who} mover never came near the {kind}.")
     return sentences
 
@@ -142,53 +149,65 @@ def _influence(fit: Results, average: Any, differs: bool) -> list[str]:
     levels = fit.influence[fit.influence.term == average.Index].dropna(subset="estimate")
     if not (differs and 1 < len(levels) <= MOST_LEVELS):
         return [f"The {in_words(average.kind, average)}."]
-    levels = levels.assign(p_adjusted=holm(levels.p))
-    tests = levels[levels.p_adjusted < SIGNIFICANT].itertuples()
-    return [f"For {fit.model.by} {t.level}, the {in_words(average.kind, t)}." for t in tests]
+    return [
+        f"For {fit.model.by} {test.level}, the {in_words(average.kind, test)}."
+        for test in levels.assign(p_adjusted=holm(levels.p)).itertuples()
+        if test.p_adjusted < SIGNIFICANT
+    ]
 
 
 def _depth(kind: str, test: Any) -> str:
-    ratio, low, high = np.exp(np.clip([test.estimate, test.ci_low, test.ci_high], -300, 300))
+    """The test of a depth, as a sentence without its first word. It is told as exp(depth)."""
+    logs = np.clip([test.estimate, test.ci_low, test.ci_high], -LARGEST_LOG, LARGEST_LOG)
+    ratio, *ends = np.exp(logs)
+    interval = _interval(*ends)
+    p = _adjusted_p(test)
     if test.p_adjusted < SIGNIFICANT:
         verb = "is drawn to" if ratio > 1 else "keeps away from"
         size = f"{number(ratio, 2)} times as likely there as at an average place"
-        return f"mover {verb} the {kind}, which makes it {size} ({_evidence(test, low, high)})"
+        return f"mover {verb} the {kind}, which makes it {size} ({interval}, {p})"
     unclear = f"mover is not clearly drawn to the {kind}, nor kept from it"
-    if test.ci_low * test.ci_high > 0:
-        return f"{unclear}: chance or the arena itself could do as much ({_adjusted_p(test)})"
-    interval = f"{number(low, 2)} to {number(high, 2)} times as likely there"
-    return f"{unclear} (95% interval {interval}, {_adjusted_p(test)})"
+    if test.ci_low * test.ci_high > 0:  # an interval that leaves out "no effect" would mislead
+        return f"{unclear}: chance or the arena itself could do as much ({p})"
+    return f"{unclear} ({interval} times as likely there, {p})"
 
 
 def _speed(kind: str, test: Any) -> str:
-    size = f"it is {number(test.estimate, 2)} times as fast there as elsewhere"
-    evidence = _evidence(test, test.ci_low, test.ci_high)
+    """The test of a speed, as a sentence without its first word."""
+    p = _adjusted_p(test)
+    size = (
+        f"it is {number(test.estimate, 2)} times as fast there as elsewhere "
+        f"({_interval(test.ci_low, test.ci_high)}, {p})"
+    )
     if test.p_adjusted < SIGNIFICANT:
         verb = "slows down" if test.estimate < 1 else "speeds up"
-        return f"mover {verb} at the {kind}: {size} ({evidence})"
+        return f"mover {verb} at the {kind}: {size}"
     unclear = f"mover does not clearly change speed at the {kind}"
-    if test.ci_low > 1 or test.ci_high < 1:
-        return f"{unclear} ({_adjusted_p(test)})"
-    return f"{unclear}: {size} ({evidence})"
+    if test.ci_low > 1 or test.ci_high < 1:  # as for a depth, this interval is not shown
+        return f"{unclear} ({p})"
+    return f"{unclear}: {size}"
 
 
 def _towards(model: LangevinModel, test: Any) -> str:
-    """A velocity along the axis that ends the test's name."""
-    axis = test.Index.split()[1]
-    direction = f"{'higher' if test.estimate > 0 else 'lower'} {axis}"
+    """The test of a velocity, named such as "drift x", as its direction and its speed."""
+    _, axis, *_ = test.Index.split()
+    is_higher = test.estimate > 0
+    direction = f"{'higher' if is_higher else 'lower'} {axis}"
     if axis != "z" and model.dims > 1:
-        sides = ["left", "right"] if axis == "x" else ["down", "up"][:: -1 if model.y_down else 1]
-        direction += f" ({sides[test.estimate > 0]})"
-    low, high = sorted(np.sign(test.estimate) * np.array([test.ci_low, test.ci_high]))
+        vertical = ("up", "down") if model.y_down else ("down", "up")
+        sides = ("left", "right") if axis == "x" else vertical
+        direction += f" ({sides[is_higher]})"
+    ends = (test.ci_low, test.ci_high) if is_higher else (-test.ci_high, -test.ci_low)
     speed = f"{number(abs(test.estimate), 2)} {model.units or 'units'}/s"
-    return f"towards {direction} at {speed} ({_evidence(test, low, high)})"
+    return f"towards {direction} at {speed} ({_interval(*ends)}, {_adjusted_p(test)})"
 
 
-def _evidence(test: Any, low: float, high: float) -> str:
-    return f"95% interval {number(low, 2)} to {number(high, 2)}, {_adjusted_p(test)}"
+def _interval(low: float, high: float) -> str:
+    return f"95% interval {number(low, 2)} to {number(high, 2)}"
 
 
 def _adjusted_p(test: Any) -> str:
+    """Such as "p = 0.03". It is called adjusted only where Holm's correction has raised it."""
     words = p_value(test.p_adjusted)
     is_adjusted = test.p_adjusted > np.fmax(test.p, getattr(test, "place_p", np.nan))
     return f"adjusted {words}" if is_adjusted else words
@@ -199,6 +218,7 @@ def _terms(model: LangevinModel, averages: pd.DataFrame, spoken_for: pd.Index) -
 
     That is a user's own shapes and, for a kind that moves between trials, whether it acts from afar
     or on contact. With one place in every trial, the general surface could do either.
+    `spoken_for` names the terms of kinds that have a depth or a speed.
     """
     terms = dict(zip(model.terms.names(model.dims), model.terms.columns(model.dims), strict=True))
     fixed_kinds = set(
@@ -207,19 +227,18 @@ def _terms(model: LangevinModel, averages: pd.DataFrame, spoken_for: pd.Index) -
     sentences = []
     for test in averages[averages.family.isin([TERMS, GENERAL])].dropna(subset="p").itertuples():
         term = terms[test.Index]
-        is_clear = test.p_adjusted < SIGNIFICANT
-        if isinstance(term, Drift) and is_clear:
+        if isinstance(term, Drift) and test.is_clear:
             sentences.append(f"A steady push drives the mover {_towards(model, test)}.")
             continue
         if isinstance(term, VelocityTerm):
             continue
-        tells_where = is_clear and test.kind not in fixed_kinds and not isinstance(term, Drag)
+        tells_where = test.is_clear and test.kind not in fixed_kinds and not isinstance(term, Drag)
         if test.Index in spoken_for and isinstance(term, _PLAIN) and not tells_where:
             continue
         subject, positive, negative = _term_in_words(model, term, test.Index)
         verb = positive if test.estimate > 0 else negative
         sentences.append(
-            f"{subject} {verb if is_clear else 'has no clear effect'} ({_adjusted_p(test)})."
+            f"{subject} {verb if test.is_clear else 'has no clear effect'} ({_adjusted_p(test)})."
         )
     return sentences
 
@@ -239,67 +258,3 @@ def _term_in_words(model: LangevinModel, term: Term, name: str) -> tuple[str, st
         return f"From afar{along}, the {term.kind}", "attracts the mover", "repels the mover"
     subject = f"On contact ({within}){along}, the {term.kind}"
     return subject, "attracts and holds the mover", "turns the mover away, as a solid object would"
-
-
-def treatment_in_words(data: DataSummary, step: float, thinned: bool) -> str:
-    """What was done to the samples; "" if nothing."""
-    aside = []
-    if data.held:
-        aside.append(count(data.held, "held sample"))
-    if data.glitches:
-        aside.append(count(data.glitches, "glitch", "glitches"))
-    if rest := data.trials.rest.sum():
-        aside.append(
-            f"the rests ({number(100 * rest / (rest + data.trials.span.sum()), 2)}% of the time)"
-        )
-    done = [f"set aside {listed(aside)}"] if aside else []
-    if thinned:
-        done.append(
-            f"thinned the samples to {sampling_rate(1 / step)}, as faster ones look filtered"
-        )
-    return f"The fit {listed(done)}." if done else ""
-
-
-def cautions(
-    fit: Results, data: DataSummary, step_length: float, unit: str, paper: bool
-) -> list[str]:
-    """Whatever about the data or the model should lower a reader's trust."""
-    model = fit.model
-    notes = []
-    terms = [term for term in model.terms if isinstance(term, FeatureTerm)]
-    if data.attrs["smoothed"]:
-        notes.append(
-            "The data were smoothed or upsampled, which can bias the fit. Fit the raw recording."
-        )
-    if narrow := [f"the {term.kind}" for term in terms if step_length > LONG_STEP * term.size]:
-        notes.append(
-            f"A typical step ({number(step_length, 2)}) is long against the radius or width at "
-            f"{listed(dict.fromkeys(narrow))}, so those strengths are rough. "
-            "A higher sampling rate would help."
-        )
-    if wrong := data.treatment.wrong_clocks:
-        notes.append(
-            f"Left out {listed(wrong, most=3)}, whose clock is unlike the rest: see wb.check."
-        )
-    for term in (term for term in terms if isinstance(term, Barrier)):
-        place = data.pilot.place(data.pilot_runs.position)
-        past = sum(pairs.past.sum() for pairs in place.near(term.kind, 0.0, term.wall))
-        if (share := past / len(place.points)) > OUTSIDE:
-            notes.append(
-                f"{share:.0%} of the samples lie on the wrong side of the {term.kind}. "
-                "Check its outline."
-            )
-    if len(fit.comparisons) and paper:
-        notes.append(
-            "The paper's method counts every sample as independent evidence about a group, so "
-            "its p values for differences are too small."
-        )
-    elif len(fit.effects) and unit == "trial":
-        notes.append(
-            "The data name only one participant, or none, so trials are the unit of the tests."
-        )
-    elif model.by is not None and not len(fit.comparisons):
-        notes.append(
-            f'Nothing is compared by "{model.by}": that needs more {unit}s, levels or terms.'
-        )
-    return fit._cautions + notes

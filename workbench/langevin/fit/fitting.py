@@ -16,7 +16,7 @@ import xarray as xr
 
 from workbench._support.arguments import Refusal, one_of
 from workbench._support.parallel import Executor, one_blas_thread
-from workbench.langevin.fit import findings, refusals, sizes, verdict
+from workbench.langevin.fit import cautions, refusals, sizes, verdict
 from workbench.langevin.fit.corrected.choice import best_model
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.inference import infer
@@ -153,7 +153,7 @@ class _Request:
         results = replace(
             results,
             n_parameters=results.n_parameters + len(sizes),
-            _cautions=findings.cautions(results, data, step_length, design.unit, treatment.even),
+            _cautions=cautions.cautions(results, data, step_length, design.unit, treatment.even),
         )
         return LangevinFit(
             **{field.name: getattr(results, field.name) for field in fields(Results)},
@@ -166,7 +166,7 @@ class _Request:
             _trials=data.trials,
             step=step,
             _step_length=step_length,
-            set_aside=findings.treatment_in_words(data, step, treatment.least_step > 0),
+            set_aside=cautions.treatment_in_words(data, step, treatment.least_step > 0),
         )
 
 

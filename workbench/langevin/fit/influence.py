@@ -1,10 +1,16 @@
 """What a fitted equation says of each kind of feature: how deep it lies, and how fast movers are.
 
-One term's strength trades against the general surface, and means little alone. These two do not.
+One term's strength trades against the general surface, and means little alone. So the corrected
+fit reports these two, which `corrected.inference` works out with the help of this module:
 
-- The *depth* is how far the whole surface at the feature lies under that at placebo places, over
-  the diffusion. By Boltzmann's law the surface makes a mover exp(depth) times as likely there.
+- The *depth* is how far the whole surface at the feature lies under that at its placebos, over
+  the `temperature`. By Boltzmann's law the surface makes a mover exp(depth) times as likely there.
 - The *speed* is that inside the feature's `Drag`, as a ratio to that outside.
+
+A *placebo* is the kind's layout put somewhere else. A *fixed* kind is at the same place in every
+trial, and its placebos are other places in the arena. Any other kind *moves*, and its placebos are
+its layouts at other times or in other trials. The *feet* of a layout are the points on its features
+at which the surface's height is taken.
 """
 
 from dataclasses import dataclass
@@ -14,17 +20,18 @@ import pandas as pd
 from scipy.spatial import KDTree
 from scipy.special import exprel
 
-from workbench._support.arrays import Floats
+from workbench._support.arrays import Bools, Floats, Ints
 from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.recording.summary import DataSummary
-from workbench.langevin.terms import Barrier, Place, Potential, Well, squared_lengths
+from workbench.langevin.terms import Barrier, Place, Potential, Well, nearest_features
 from workbench.stats import TTest
 from workbench.trajectories.arena import outline_kind
 from workbench.trajectories.placebos import Placebos, placebos
 
 PLACEBOS = 200  # the real place can then stand out with a p of 0.005
 PROBES = 500  # points spread over the arena, from which those on a feature are found
-FEET = 16  # the points on each layout at which the surface is taken
+SAMPLES_A_PROBE = 4  # to choose the probes from. Sorting all the samples would take long
+FEET = 16  # on each layout
 FAR = 0.2  # of the data's extent. The surface says nothing of a feature further from every sample
 EDGE = 0.05  # a feature with a smaller share of the samples beyond it lies at the edge
 LEAST_FRICTION = 0.1  # of the usual. Under that, chance in the drag would make the speed infinite
@@ -52,22 +59,22 @@ class Site:
         """The p that a fixed feature is the cause of its depth; NaN for one that moves.
 
         Nearly any place differs from the average, for every mover alike. So either few other
-        places must lie as deep (or as high), or the feature's own terms, which are judged among
-        shams, must agree with the depth. A hill at the edge is never the feature's doing for
-        certain, since the surface of any confined mover rises there.
+        places must lie as deep (or as high), which is a rank test among the placebos, or the
+        feature's own terms must clearly agree with the depth. A hill at the edge is never the
+        feature's doing for certain, since the surface of any confined mover rises there.
         """
-        if not len(self.rivals):
+        if not self.rivals.size:
             return np.nan
-        depth, local = map(TTest._make, strengths.tests(np.stack([self.drop, self.local])))
+        depth, local = map(TTest._make, strengths.tests(np.array([self.drop, self.local])))
         if depth.estimate < 0 and self.is_at_edge:
             return 1.0
-        as_far = np.sum(self.rivals @ strengths.values * depth.estimate >= 0)
-        rank_p = (as_far + 1) / (len(self.rivals) + 1)
-        return float(np.fmin(rank_p, local.p) if depth.estimate * local.estimate > 0 else rank_p)
+        is_as_far = self.rivals @ strengths.values * depth.estimate >= 0
+        rank_p = np.append(is_as_far, True).mean()  # the real place counts as one of them
+        return np.fmin(rank_p, local.p) if depth.estimate * local.estimate > 0 else rank_p
 
 
 def placebos_of(kind: str, data: DataSummary, count: int, to_places: bool = False) -> Placebos:
-    """Placebo layouts for a kind of feature in a study that is being fitted."""
+    """So many placebo layouts for a kind of feature in a study that is being fitted."""
     samples = data.pilot
     durations = np.zeros(len(data.trials))
     np.maximum.at(durations, samples.runs.trial, samples.runs.time[samples.runs.offsets[1:] - 1])
@@ -76,85 +83,128 @@ def placebos_of(kind: str, data: DataSummary, count: int, to_places: bool = Fals
 
 
 def sites_of(potential: Potential, data: DataSummary) -> dict[str, Site]:
-    """Where each kind lies on the surface, but for walls and those that nothing tells apart."""
+    """The `Site` of each kind that has a depth. Walls and the arena's outline have none."""
     fitted = data.trials.stimulus.iloc[data.pilot_runs.trial]
-    kinds = set(data.features.kind[data.features.stimulus.isin(["", *set(fitted)])])
+    kinds = set(data.features.kind[data.features.stimulus.isin(["", *fitted])])
     kinds -= {term.kind for term in potential if isinstance(term, Barrier)}
     if kinds:
         kinds -= {outline_kind(data.visited, data.pilot.layouts)}
-    sites = {kind: _site(kind, potential, data) for kind in kinds}
-    return {kind: site for kind, site in sorted(sites.items()) if site and site.drop.any()}
+    sites = {}
+    for kind in sorted(kinds):
+        copies = placebos_of(kind, data, PLACEBOS)
+        site_of = _fixed_site if copies.way == "places" else _moving_site
+        site = site_of(kind, potential, copies, data)
+        if site and site.drop.any():
+            sites[kind] = site
+    return sites
 
 
-def _site(kind: str, potential: Potential, data: DataSummary) -> Site | None:
-    """None for a fixed kind that lies away from all the data."""
-    copies = placebos_of(kind, data, PLACEBOS)
-    is_fixed = copies.way == "places"
+def _moving_site(
+    kind: str, potential: Potential, copies: Placebos, data: DataSummary
+) -> Site | None:
+    """Only the kind's own terms count: the rest add as much to its placebos. None without any."""
+    is_local = _is_of_kind(potential, kind, data)
+    if not is_local.any():
+        return None
+    local_terms = Potential(tuple(term for term in potential if term.belongs_to(kind)))
+    drop = np.zeros(is_local.shape)
+    drop[is_local] = _rises(local_terms, _feet(kind, copies, data)).mean(axis=0)
+    return Site(drop, drop, rivals=drop[:0])
+
+
+def _fixed_site(
+    kind: str, potential: Potential, copies: Placebos, data: DataSummary
+) -> Site | None:
+    """The whole surface counts. None for a kind that lies away from all the data."""
     feet = _feet(kind, copies, data)
-    if is_fixed:  # the general surface is known only where movers have been
-        gaps, nearest = KDTree(data.visited).query(feet.points)
-        if gaps[:FEET].min() > FAR * data.extent:
-            return None
-        feet.points = data.visited[nearest]
-    terms = potential.columns(len(data.low))
-    is_local = np.array([getattr(term, "kind", None) == kind for term in terms], dtype=bool)
-    # The other terms add as much to a moving kind's placebos as to it, and are not worked out.
-    counted = Potential(tuple(t for t in potential if is_fixed or getattr(t, "kind", None) == kind))
-    heights = np.zeros((len(feet.points), len(terms)))
-    heights[:, is_local | is_fixed] = counted.heights(feet)
-    heights = heights.reshape(len(copies) + 1, FEET, len(terms)).mean(axis=1)
-    lower = heights[0] - heights[1:]  # each placebo than the real layout
-    drop = -lower.mean(axis=0)
-    if not is_fixed:
-        return Site(drop, drop, rivals=lower[:0])
-    is_well = np.array([isinstance(term, Well) and bool(term.radius) for term in terms], dtype=bool)
+    # The general surface is known only where movers have been, so the feet are moved there.
+    gaps, nearest = KDTree(data.visited).query(feet.points)
+    if gaps[:FEET].min() > FAR * data.extent:
+        return None
+    feet.points = data.visited[nearest]
+    rises = _rises(potential, feet)
+    drop = rises.mean(axis=0)
+    is_local = _is_of_kind(potential, kind, data)
+    terms = potential.columns(data.low.size)
+    is_bounded_well = [isinstance(term, Well) and term.radius is not None for term in terms]
+    # A sample is beyond a foot if it lies further from the centre, in that foot's direction.
     outwards = feet.points[:FEET] - data.centre
-    is_beyond = (data.visited - data.centre) @ outwards.T > squared_lengths(outwards)
-    return Site(drop, drop * is_local, lower * ~(is_local & is_well), is_beyond.mean() < EDGE)
+    is_beyond = (data.visited - data.centre) @ outwards.T > np.vecdot(outwards, outwards)
+    rivals = np.where(np.logical_and(is_local, is_bounded_well), 0.0, -rises)
+    return Site(drop, drop * is_local, rivals, is_at_edge=is_beyond.mean() < EDGE)
+
+
+def _is_of_kind(potential: Potential, kind: str, data: DataSummary) -> Bools:
+    """For each strength, whether it is of one of the kind's own terms."""
+    return np.array([term.belongs_to(kind) for term in potential.columns(data.low.size)], bool)
+
+
+def _rises(potential: Potential, feet: Place) -> Floats:
+    """(placebo, strength): the mean height at each placebo's feet, less that at the real ones."""
+    heights = potential.heights(feet)
+    means = np.add.reduceat(heights, range(0, len(heights), FEET)) / FEET
+    return means[1:] - means[0]
 
 
 def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
     """`FEET` points on the real features, and then as many on each placebo's, on the real surface.
 
-    They are the features' nearest points to the probes that are nearest to them. That serves
+    Of the probes, those nearest to a layout's features are taken, and moved onto them. That serves
     points, lines, regions and moving features alike, and keeps to their parts within the arena.
+    """
+    probes, trial = _probes(copies, data)
+
+    def nearest_probes(place: Place) -> Ints:
+        """The `FEET` nearest probes of each layout in turn; of equally near ones, the first."""
+        distance = place.distance(kind).reshape(-1, PROBES)
+        limit = np.partition(distance, FEET - 1)[:, [FEET - 1]]
+        rank = np.add(distance >= limit, distance > limit, dtype=np.int8)  # which sorts quickly
+        return np.argsort(rank, kind="stable")[:, :FEET].ravel()
+
+    def among_placebos(probe: Ints) -> Place:
+        """These probes, in equal shares for each placebo in turn, among that one's features."""
+        number = np.arange(len(copies)).repeat(probe.size // len(copies))
+        at = probes.take(probe)
+        return copies.place(number, at.points, at.time, trial[probe])  # type: ignore[arg-type]
+
+    real = nearest_probes(probes)
+    others = nearest_probes(among_placebos(np.tile(np.arange(PROBES), len(copies))))
+    places = probes.take(real), among_placebos(others)
+    feet = probes.take(np.append(real, others))
+    feet.points += np.vstack([nearest_features(place, kind) - place.points for place in places])
+    return feet
+
+
+def _probes(copies: Placebos, data: DataSummary) -> tuple[Place, Ints]:
+    """`PROBES` points, each at a time in a trial that has the kind; and the trial of each.
+
+    They are samples, spread evenly along x so that the order of the trials does not matter. For a
+    fixed kind their positions are spread evenly over the arena instead.
     """
     runs = data.pilot_runs
     trials = runs.sample_trials()
-    # Samples of trials that have the kind, chosen in a way that the order of the trials keeps.
-    every = len(trials) // (4 * PROBES) + 1
+    every = trials.size // (SAMPLES_A_PROBE * PROBES) + 1
     shown = np.flatnonzero(copies.present[trials] & (runs.ages() % every == 0))
     shown = shown[np.argsort(runs.position[shown, 0])]
-    probes = shown[np.linspace(0, len(shown) - 1, PROBES).astype(int)]
-    real = data.pilot.place(runs.position).take(probes)
+    chosen = shown[np.linspace(0, shown.size - 1, PROBES, dtype=int)]
+    probes = data.pilot.place(runs.position).take(chosen)
     if copies.way == "places":
-        real.points = np.resize(copies.arena, real.points.shape)
-    number, probe = np.divmod(np.arange(len(copies) * PROBES), PROBES)
-    moved = copies.place(
-        number, real.points[probe], runs.time[probes[probe]], trials[probes[probe]]
-    )
-
-    feet = real.take(np.append(np.arange(PROBES), probe))
-    squared = np.full(len(feet.points), np.inf)
-    for start, place in ((0, real), (PROBES, moved)):
-        for pairs in place.near(kind, nearest=True):
-            feet.points[start + pairs.point] -= pairs.offset
-            squared[start + pairs.point] = pairs.squared
-    nearest = np.argsort(squared.reshape(-1, PROBES), kind="stable")[:, :FEET]
-    return feet.take(np.ravel(nearest + np.arange(0, len(squared), PROBES)[:, None]))
+        probes.points = np.resize(copies.arena, probes.points.shape)
+    return probes, trials[chosen]
 
 
 def seen_faster(kind: str, radius: float, data: DataSummary) -> Floats:
     """For each trial, how much faster its steps are that start within a radius of the kind.
 
-    It is a sum of squared speeds over their trial's mean, less 1. Only its sign is of use.
+    Each such step adds its squared speed over its trial's mean, less 1. Only the sign of the
+    sum is used: a fitted change of speed is not claimed against it.
     """
     runs = data.pilot_runs
     trial = runs.sample_trials()
     squares = pd.Series(runs.moves() / runs.steps()) ** 2
     excess = (squares / squares.groupby(trial).transform("mean") - 1).fillna(0.0)
     starts_inside = np.roll(data.pilot.place(runs.position).within(kind, radius), 1)
-    return np.bincount(trial, excess * starts_inside, len(data.trials)).astype(float)
+    return np.bincount(trial, excess * starts_inside, len(data.trials))
 
 
 def temperature(noise: Floats, mass: Floats, push: Floats, dims: int) -> Floats:
@@ -172,7 +222,9 @@ def squared_speed(
 ) -> Floats:
     """The mean squared speed over a step. `noise` is summed over the axes.
 
-    This is Fürth's formula, which holds with a mass and without, plus the speed of the push.
+    This is Fürth's formula, which holds with a mass and without, plus the speed of the push. For
+    x = friction step / mass, a free mover's mean squared step is noise step (1 - (1 - exp(-x)) / x)
+    over the squared friction.
     """
     forgotten = 1 - exprel(-friction * step / mass)
     return (noise * forgotten / step + push**2) / friction**2
@@ -183,6 +235,8 @@ def felt_share(
 ) -> Floats:
     """The share of the velocity's variance that is left where the random force has a memory.
 
-    Friction and a well's spring then balance much of the force before it has changed.
+    Friction and a well's spring then balance much of the force before it has changed. The formula
+    is the stationary variance of a damped oscillator under an exponentially correlated force, over
+    that under white noise. `memory` is the correlation time, in seconds.
     """
     return 1 / (1 + (friction * memory + spring * memory**2) / mass.clip(1e-300))

@@ -1,4 +1,12 @@
-"""What the data cannot support: finding it, and leaving it out of a model."""
+"""What the data cannot support: finding it, and leaving it out of a model.
+
+The `check_` functions are called at several points of a fit, and raise a `Refusal` that carries its
+cause and the terms at fault. With ``strict=False``, `fit_langevin` catches that, takes what
+`reduced` leaves of the potential, and tries again.
+
+A *column* is the force of one term at a strength of 1, along all the steps. A *level* is one value
+of the label `by`.
+"""
 
 from dataclasses import replace
 
@@ -14,6 +22,7 @@ from workbench.langevin.terms import (
     Intercept,
     Polynomial,
     Potential,
+    Term,
     VelocityTerm,
 )
 from workbench.trajectories.dataset import texts
@@ -24,8 +33,9 @@ FORMULA = "formula"  # nor can the formula's effects be tested
 TERM = "term"  # its one term cannot act, or never came into play
 CROWDED = "crowded"  # its terms cannot be told apart, or are too many for the data
 
-COLLINEAR = 1e-12  # the least eigenvalue of the columns' correlation matrix
+COLLINEAR = 1e-12  # an eigenvalue of the columns' correlation matrix under this is only rounding
 INVOLVED = 0.02  # a column with less weight in that eigenvector is not named
+SPARE_STEPS = 3  # beyond one for each coefficient: for the mass, for the noise, and one left over
 
 
 def check_terms(potential: Potential, by: str | None, momentum: bool, data: DataSummary) -> None:
@@ -36,25 +46,26 @@ def check_terms(potential: Potential, by: str | None, momentum: bool, data: Data
             raise Refusal(f'The trials with {by} = "{level}" are too short to fit.')
     for term in potential:
         if isinstance(term, Drag | VelocityTerm) and not momentum:
-            reason = f"{term}: it acts on a mover that has momentum."
-            raise Refusal(reason, "Drop it, or pass momentum=True.", TERM, (term,))
+            reason = "it acts on a mover that has momentum."
+            raise _refusal_of(term, reason, "Drop it, or pass momentum=True.")
         if not isinstance(term, FeatureTerm):
             continue
         if term.kind not in kinds:
             known = f"The kinds are: {', '.join(kinds)}." if kinds else "Pass features= to wb.read."
-            reason = f'{term}: the data have no feature of the kind "{term.kind}".'
-            raise Refusal(reason, known, TERM, (term,))
+            raise _refusal_of(term, f'the data have no feature of the kind "{term.kind}".', known)
         nearest = data.trials[f"nearest {term.kind}"].min()
         if np.isinf(nearest):
-            reason = f'{term}: no trial\'s stimulus has a "{term.kind}".'
-            raise Refusal(reason, "Drop the term.", TERM, (term,))
+            raise _refusal_of(term, f'no trial\'s stimulus has a "{term.kind}".', "Drop the term.")
         if nearest > term.reach:
             reason = (
-                f'{term}: nobody came near a "{term.kind}"; the closest approach was '
-                f"{number(nearest)}."
+                f'nobody came near a "{term.kind}"; the closest approach was {number(nearest)}.'
             )
-            advice = "Check the features' coordinates, or widen the term."
-            raise Refusal(reason, advice, TERM, (term,))
+            raise _refusal_of(term, reason, "Check the features' coordinates, or widen the term.")
+
+
+def _refusal_of(term: Term, reason: str, advice: str) -> Refusal:
+    """A refusal that names one term, and that leaving the term out cures."""
+    return Refusal(f"{term}: {reason}", advice, TERM, (term,))
 
 
 def check_paper(potential: Potential, formula: str | None) -> None:
@@ -62,48 +73,51 @@ def check_paper(potential: Potential, formula: str | None) -> None:
     advice = "Use the corrected method."
     if formula is not None:
         raise Refusal("The paper's method takes no formula.", advice, FORMULA)
-    for term in potential:
-        if isinstance(term, VelocityTerm):
-            raise Refusal(f"{term}: the paper's method has no such term.", advice, TERM, (term,))
+    for term in potential.only(VelocityTerm):
+        raise _refusal_of(term, "the paper's method has no such term.", advice)
 
 
 def check_heading(potential: Potential, inertial: bool) -> None:
     """Refuse a term that follows the heading of a mover that turns out to keep none."""
-    for term in potential:
-        if isinstance(term, VelocityTerm) and not inertial:
-            reason = f"{term}: steps do not carry over at this rate, so there is no heading."
-            raise Refusal(reason, "Drop it.", TERM, (term,))
+    for term in potential.only(VelocityTerm):
+        if not inertial:
+            reason = "steps do not carry over at this rate, so there is no heading."
+            raise _refusal_of(term, reason, "Drop it.")
 
 
 def check_columns(potential: Potential, dims: int, by_level: Floats, rows: int, size: int) -> None:
     """Refuse columns that are empty, or that others add up to.
 
-    `by_level` has each level's sums of products of the strengths' columns, and `size` is the
-    number of coefficients.
+    `by_level` is (level, column, column): the sums of products of the strengths' columns. `rows` is
+    the number of steps, and `size` that of coefficients. Penalised columns, a spline's, are held by
+    their prior and so need no check.
     """
-    if rows < size + 3:  # the mass, the noise and one step to spare
+    if rows < size + SPARE_STEPS:
         reason = f"The data give only {rows} steps for the {size} coefficients of {potential}."
         raise Refusal(reason, "Use fewer terms.", CROWDED)
     terms = potential.columns(dims)
     names = potential.names(dims)
-    free = [k for k, term in enumerate(terms) if not term.penalised]
+    free = np.flatnonzero([not term.penalised for term in terms])
     for k in free:
+        term = terms[k]
+        name = names[k]
         squares = by_level[:, k, k]
         if not np.isfinite(squares).all():
-            raise Refusal(f'"{names[k]}" is not finite.')
-        if not squares.any() or (isinstance(terms[k], FeatureTerm) and not squares.all()):
+            raise Refusal(f'"{name}" is not finite.')
+        # A feature's term has a strength for each level, so each level must feel it.
+        if not (squares.all() if isinstance(term, FeatureTerm) else squares.any()):
             where = " of some level" if squares.any() else ""
             raise Refusal(
-                f'"{names[k]}" exerts no force on any step{where}: nobody moved where it acts.',
+                f'"{name}" exerts no force on any step{where}: nobody moved where it acts.',
                 "Widen the term (a Barrier takes margin=) or drop it.",
                 TERM,
-                (terms[k],),
+                (term,),
             )
     pooled = by_level.sum(axis=0)[np.ix_(free, free)]
     sizes = np.sqrt(pooled.diagonal())
     eigenvalues, vectors = np.linalg.eigh(pooled / np.outer(sizes, sizes))
-    if free and eigenvalues[0] <= COLLINEAR:
-        involved = np.array(free)[abs(vectors[:, 0]) > INVOLVED]
+    if eigenvalues.min(initial=1.0) <= COLLINEAR:
+        involved = free[abs(vectors[:, 0]) > INVOLVED]
         advice = "Drop one of them, lower the degree, or give a well a radius."
         if Intercept() in terms:
             advice += " The paper's raw powers also need the origin near the data, and no outliers."
@@ -115,20 +129,26 @@ def check_columns(potential: Potential, dims: int, by_level: Floats, rows: int, 
 
 
 def reduced(potential: Potential, refusal: Refusal) -> tuple[Potential, str, str]:
-    """The potential without what was refused, what that was, and a sentence on it."""
+    """The potential without what was refused, a name for what that was, and a sentence on it.
+
+    The last term of a feature or of the velocity that the refusal names is dropped. Where it names
+    none and the terms are crowded, the polynomial loses a degree. Any other refusal is raised.
+    """
     terms = list(potential)
-    named = [term for term in refusal.terms if isinstance(term, FeatureTerm | VelocityTerm)]
-    polynomials = [term for term in terms if isinstance(term, Polynomial)]
+    named = Potential(refusal.terms).only(FeatureTerm, VelocityTerm)
     if refusal.cause in (TERM, CROWDED) and named:
-        # The fit's own copy has been adapted to the data, and may have been given a size.
-        alike = [k for k, term in enumerate(terms) if term.names(1) == named[-1].names(1)]
-        name = repr(terms.pop(max(alike, key=lambda k: (repr(terms[k]) == repr(named[-1]), k))))
+        # The fit's copy of the term has been adapted to the data, and may have been given a size.
+        # So the last term that reads the same is dropped, or else the last of the same name.
+        *_, refused = named
+        alike = [k for k, term in enumerate(terms) if term.names(1) == refused.names(1)]
+        name = repr(terms.pop(max(alike, key=lambda k: (repr(terms[k]) == repr(refused), k))))
         sentence = refusal.reason if refusal.cause == TERM else f"{name}: {refusal.reason}"
         return Potential(tuple(terms)), name, sentence
-    if refusal.cause == CROWDED and polynomials:
-        top = polynomials[-1]
+    if refusal.cause == CROWDED and (polynomials := potential.only(Polynomial)):
+        *_, top = polynomials
         terms.remove(top)
-        terms += [replace(top, degree=top.degree - 1)] if top.degree > 1 else []
+        if top.degree > 1:
+            terms.append(replace(top, degree=top.degree - 1))
         why = "The data are too few for them, or cannot tell them apart."
         sentence = f"The polynomial's powers of {top.degree} and above. {why}"
         return Potential(tuple(terms)), "polynomial", sentence

@@ -2,7 +2,11 @@
 
 In a large study every flaw is significant, and in a small one none is. So each statistic is the
 size that a flaw *clearly* has: its estimate, less what chance could have added. `LIMITS` grades it.
-The check of simulated trials needs the simulator, and is in `langevin.checks`.
+`fit_langevin` calls `quick_checks`, and a fit's verdict is what `judge` makes of its checks. The
+check of simulated trials needs the simulator, and is in `langevin.checks`.
+
+The *errors* are the fit's standardised errors in predicting each step. A *stretch* is a part of a
+trial without a break. A *stage* is a sixth of a trial's steps. *Twins* are simulated trials.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,7 +21,7 @@ from scipy.special import stdtrit
 
 from workbench._support.arrays import Floats, Ints, changes, offsets_at, owners
 from workbench._support.wording import duration, listed, number, sampling_rate
-from workbench.langevin.fit.mixed.crossproducts import sum_by
+from workbench.langevin.terms import squared_lengths
 
 Verdict = Literal["holds", "doubtful", "fails"]
 # A check that "does not apply" has nothing to test in such data, which is no doubt. One that
@@ -48,12 +52,14 @@ LIMITS = {
 }
 
 CLEARLY = 2.5  # standard errors: about one false alarm in a hundred for each value that is tested
-NEAR_LAGS = 6
+NEAR_LAGS = 6  # each lag up to this is tested; of the later ones, only the largest
 FAR_LAGS = 64  # a moving average in the device leaves a spike at its length, up to this lag
 WINDOW_END = 0.15  # that spike is higher than this; the largest of many chance values is not
 FEWEST_PAIRS = 10  # of successive errors; with fewer, no correlation could be clear
 STAGES = 6  # of a trial: enough to tell a reach's start, middle and end
 FEWEST_TRIALS = 3  # for a time course to be repeated
+SURE = 0.99  # the confidence of the intervals of the time course
+LIKELY = 0.8  # and the lower one at which a surge is a doubt: a few reaches show no more
 STRAIGHT = 0.8  # chord over length. Real searches have about 0.3, and reaches 0.95
 
 
@@ -88,7 +94,7 @@ class Residuals:
     """The standardised errors of prediction (the innovations) of some steps, in order."""
 
     errors: Floats  # (step, axis)
-    deviance: Floats
+    deviance: Floats  # -2 times each step's log-likelihood
     age: Ints  # how many steps precede each in its stretch
     trial: Ints
     position: Floats  # (step, axis): where each begins
@@ -164,16 +170,17 @@ def autocorrelation(errors: Floats, age: Ints) -> Autocorrelation:
     """The clearest autocorrelation of (axis, step) errors, over all their stretches together.
 
     The errors are taken about zero, their mean under the model. Taking out each track's own mean
-    would bias a track of n steps by -1/n. The standard error allows for heavy tails. The axes are
-    taken together and apart, as one may cancel another.
+    would bias a track of n steps by -1/n. The standard error is from the squares of the products,
+    and so allows for heavy tails. The axes are taken together and apart, as one may cancel another.
+    `age` is as in `Residuals`, and keeps a pair of errors within one stretch.
     """
     flat = errors.ravel()
     far = max(range(NEAR_LAGS + 1, FAR_LAGS), key=lambda lag: abs(flat[lag:] @ flat[:-lag]))
-    totals = (errors**2).sum(axis=1)
+    totals = np.vecdot(errors, errors)
     found = []
     for lag in (*range(1, NEAR_LAGS + 1), far):
         products = errors[:, lag:] * errors[:, :-lag] * (age[lag:] >= lag)
-        by_axis = np.column_stack([products.sum(axis=1), (products**2).sum(axis=1), totals])
+        by_axis = np.transpose([products.sum(axis=1), np.vecdot(products, products), totals])
         for summed, squared, total in (by_axis.sum(axis=0), *by_axis[totals > 0]):
             value = summed / total
             se = np.sqrt(squared) / total
@@ -199,34 +206,22 @@ def _check_residuals(residuals: Residuals, statistic: str) -> Check:
 def _check_time_course(residuals: Residuals) -> Check:
     """Do the trials follow a plan, as a reach does? Langevin motion has none.
 
-    Liveliness is the errors' variance at one stage of the trials, over that at another.
-
-    A straight trial passes each place once, so a plan in time looks just like a force in space, and
-    only the errors can tell the two apart. Such trials fail on either sign of a plan. Push is a
-    stage's mean error along the way. Surge is the variance of the errors along the heading,
-    weighted by the squared speed, over that of all errors: a reach's noise grows with its speed.
+    Liveliness is the errors' variance at one stage of the trials, over that at another. Straight
+    trials are first searched for other signs of a plan.
     """
     name = "the time course"
-    stages = _stage_means(residuals)
+    stages = _Stages(residuals)
     if len(stages.steps) < FEWEST_TRIALS:
         return Check(name, "does not apply", "too few trials are long enough to show one")
-    variance = stages.variance.mean(axis=1, keepdims=True)
-
-    length = np.linalg.norm(np.diff(stages.position, axis=1), axis=2).sum(axis=1)
-    chord = np.linalg.norm(stages.position[:, -1] - stages.position[:, 0], axis=1)
-    if np.mean(chord > STRAIGHT * length) > 0.5:
-        at_least, at_most = _clear_bounds(stages.push * np.sqrt(stages.steps / variance))
-        push = max(at_least.max(), -at_most.min())
-        along = stages.surge.sum(axis=1) / stages.squared_move.sum(axis=1).clip(1e-300)
-        surge, _ = _clear_bounds(along / variance.ravel())
-        if "fails" in (graded("push", push), graded("surge", float(surge))):
+    if stages.are_straight():
+        push = stages.clear_push()
+        if "fails" in (graded("push", push), graded("surge", stages.clear_surge(SURE))):
             reason = "the trials go straight and change pace as planned movements do, not searches"
             return Check(name, "fails", reason)
-        likely_surge, _ = _clear_bounds(along / variance.ravel(), confidence=0.8)
-        if graded("surge", float(likely_surge)) != "passes":  # a few reaches show no more
+        if graded("surge", stages.clear_surge(LIKELY)) != "passes":
             return Check(name, "is doubtful", "the trials go straight, and may well be planned")
 
-    at_least, at_most = _clear_bounds(stages.variance / variance)
+    at_least, at_most = _clear_bounds(stages.variance / stages.trial_variance, SURE)
     liveliness = at_least.max() / at_most.min()
     grade = graded("liveliness", liveliness)
     if grade == "passes":
@@ -235,46 +230,77 @@ def _check_time_course(residuals: Residuals) -> Check:
     return Check(name, grade, reason)
 
 
-class _Stages(NamedTuple):
-    """Means over the steps of each (trial, stage), for the trials that have every stage."""
+class _Stages:
+    """The errors at each stage of the trials. A trial that lacks some stage is left out.
 
-    steps: Floats  # how many there are
-    variance: Floats
-    push: Floats
-    surge: Floats
-    squared_move: Floats
-    position: Floats  # (trial, stage, axis)
+    A straight trial passes each place once, so a plan in time looks just like a force in space, and
+    only the errors can tell the two apart. Push and surge are two signs of a plan. Both take the
+    errors along a direction that is known before the step, which under the model they ignore.
+
+    Attributes:
+        steps: (trial, stage): how many steps there are.
+        variance: (trial, stage): the mean square of the errors.
+        trial_variance: (trial, 1): its mean over the stages.
+    """
+
+    def __init__(self, residuals: Residuals) -> None:
+        self.residuals = residuals
+        offsets = offsets_at(changes(residuals.trial))
+        trial = owners(offsets)
+        self._first = offsets[trial]  # for each step, its trial's first
+        stage = STAGES * (np.arange(trial.size) - self._first) // np.diff(offsets)[trial]
+        self._bin = trial * STAGES + stage
+        self._n_bins = (trial[-1] + 1) * STAGES
+        squares = self._sums(squared_lengths(residuals.errors))
+        self._is_whole = squares.all(axis=1)
+        self.steps = self._sums(None)[self._is_whole]
+        self.variance = squares[self._is_whole] / self.steps / residuals.errors.shape[1]
+        self.trial_variance = self.variance.mean(axis=1, keepdims=True)
+
+    def _sums(self, values: Floats | None) -> Floats:
+        """The sum of a value for each step, as (any trial, stage); with None, the count."""
+        return np.bincount(self._bin, values, self._n_bins).reshape(-1, STAGES)
+
+    def _means(self, values: Floats) -> Floats:
+        """The mean of a value for each step, as (trial, stage)."""
+        return self._sums(values)[self._is_whole] / self.steps
+
+    def are_straight(self) -> bool:
+        """Whether most trials are `STRAIGHT`, on a line through their stages' mean positions."""
+        legs = np.diff([self._means(axis) for axis in self.residuals.position.T])
+        length = np.linalg.norm(legs, axis=0).sum(axis=1)
+        chord = np.linalg.norm(legs.sum(axis=2), axis=0)
+        return np.mean(chord > STRAIGHT * length) > 0.5
+
+    def clear_push(self) -> float:
+        """The most that a stage's summed error away from the start clearly differs from zero.
+
+        It is in standard deviations of that sum.
+        """
+        position = self.residuals.position
+        outward = position - position[self._first]
+        distance = np.linalg.norm(outward, axis=1).clip(1e-300)
+        push = self._means(np.vecdot(self.residuals.errors, outward) / distance)
+        at_least, at_most = _clear_bounds(push * np.sqrt(self.steps / self.trial_variance), SURE)
+        return np.max([at_least, -at_most])
+
+    def clear_surge(self, confidence: float) -> float:
+        """The least that the errors' variance along the heading can be, over that of all errors.
+
+        Steps are weighted by their squared speed, since a reach's noise grows with its speed.
+        """
+        move = np.diff(self.residuals.position, axis=0, prepend=0.0)
+        move[self.residuals.age == 0] = 0.0  # no step leads up to a stretch's first
+        along = self._means(np.vecdot(self.residuals.errors, move) ** 2).sum(axis=1)
+        weights = self._means(squared_lengths(move)).sum(axis=1).clip(1e-300)
+        at_least, _ = _clear_bounds(along / weights / self.trial_variance.ravel(), confidence)
+        return at_least  # type: ignore[return-value]
 
 
-def _stage_means(residuals: Residuals) -> _Stages:
-    errors = residuals.errors
-    offsets = offsets_at(changes(residuals.trial))
-    trial = owners(offsets)
-    first = offsets[trial]
-    stage = STAGES * (np.arange(len(trial)) - first) // np.diff(offsets)[trial]
-    # Both directions are known before the step, so under the model its error ignores them.
-    outward = residuals.position - residuals.position[first]
-    move = np.diff(outward, axis=0, prepend=0.0) * np.sign(residuals.age)[:, None]
-    columns = [
-        np.ones(len(trial)),
-        np.vecdot(errors, errors) / errors.shape[1],
-        np.vecdot(errors, outward) / np.linalg.norm(outward, axis=1).clip(1e-300),
-        np.vecdot(errors, move) ** 2,
-        np.vecdot(move, move),
-        outward,
-    ]
-    sums = sum_by(trial * STAGES + stage, np.column_stack(columns), (trial[-1] + 1) * STAGES)
-    sums = sums.reshape(-1, STAGES, sums.shape[1])
-    sums = sums[sums[:, :, 1].all(axis=1)]
-    means = sums / sums[:, :, :1]
-    _, variance, push, surge, squared_move, *_ = np.moveaxis(means, 2, 0)
-    return _Stages(sums[:, :, 0], variance, push, surge, squared_move, position=means[:, :, 5:])
-
-
-def _clear_bounds(values: Floats, confidence: float = 0.99) -> tuple[Floats, Floats]:
-    """What each column's mean is clearly above, and clearly below: its interval."""
-    t = stdtrit(len(values) - 1, (1 + confidence) / 2)
-    margin = t * values.std(axis=0, ddof=1) / np.sqrt(len(values))
+def _clear_bounds(values: Floats, confidence: float) -> tuple[Floats, Floats]:
+    """The ends of Student's interval for the mean of each column of (trial, ...) values."""
+    df = len(values) - 1
+    margin = stdtrit(df, (1 + confidence) / 2) * values.std(axis=0) / np.sqrt(df)
     mean = values.mean(axis=0)
     return mean - margin, mean + margin
 

@@ -1,4 +1,9 @@
-"""The inner loops of simulation."""
+"""The inner loops of simulation, compiled. `noise` and `schemes` call them.
+
+In the shapes, d counts the axes and n the movers. The *variables* are the position, the velocity
+and, if the random force has a memory, that force. Over a step each new variable is a weighted sum
+of *sources*: the old variables, and then the *impulses*, which are independent normal numbers.
+"""
 
 import numpy as np
 
@@ -28,7 +33,9 @@ def fill_weights(
     """Write some movers' weights for `linear_step`, from each one's mass, memory and friction.
 
     The impulses' weights are the first columns of the Cholesky factor of the state's covariance
-    after the step, which was `unseen` before it. What they leave of the last mover's is returned.
+    after the step, which was `unseen` before it. With fewer impulses than variables, a part of
+    that covariance is left over. It is returned, for the last mover, as the next step's `unseen`.
+    `dynamics` is (3, n), and h is the step in seconds.
     """
     order, sources, _ = weights.shape
     series = np.zeros((exact.ORDER + 1, exact.ENTRIES))

@@ -1,4 +1,10 @@
-"""How long a search takes. A trial that never arrives is censored at its end, not dropped."""
+"""How long a search takes. A trial that never arrives is censored at its end, not dropped.
+
+`arrival_times` is public, and takes real or simulated trials. A *search* is a set of trials that
+are summarised together: one named dataset, or one level of `by` in it. Each search gets a
+Kaplan-Meier curve. The *restricted mean* is the mean time if each trial counts for at most a
+*limit*, since nothing is known of times beyond the longest trial.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,6 +33,7 @@ from workbench.trajectories.measuring import measures
 
 QUARTILES = {"q25": 0.25, "median": 0.5, "q75": 0.75}
 ROUNDING = 1e-9  # a share this near to a quartile is on it
+NOTABLE = 0.01  # the expected share is told if it exceeds the share that arrived by this
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,10 +65,11 @@ class ArrivalTimes(Summarised):
         rows = {}
         for name, search in self._searches.items():
             mean, influence = search.restricted_mean(self._limit)
-            of_units: Any = np.bincount(pd.factorize(search.trials.unit)[0], influence)
-            error = mean_test(of_units * len(of_units))
+            _, unit = np.unique(search.trials.unit, return_inverse=True)
+            of_units: Any = np.bincount(unit, influence)
+            error = mean_test(of_units * of_units.size)
             rows[name] = {
-                "paths": len(search.trials),
+                "paths": influence.size,
                 "arrived": search.trials.arrived.mean(),
                 "expected": search.share[-1],
                 **{column: search.quantile(share) for column, share in QUARTILES.items()},
@@ -81,7 +89,7 @@ class ArrivalTimes(Summarised):
         tables = []
         for search in self._searches.values():
             mean, influence = search.restricted_mean(self._limit)
-            tables.append(search.trials.assign(time=mean + len(influence) * influence))
+            tables.append(search.trials.assign(time=mean + influence.size * influence))
         table = pd.concat(tables)
         order = pd.Categorical(table.search, list(self._searches), ordered=True)
         return compare_groups(table.assign(search=order, participant=table.unit), "search", "time")
@@ -92,7 +100,7 @@ class ArrivalTimes(Summarised):
         sentences = self._differences() if len(self.table) > 1 else []
         for row in self.table.itertuples():
             words = f"{row.arrived:.0%} of {count(row.paths, 'path')} arrive"
-            if row.expected > row.arrived + 0.01:
+            if row.expected > row.arrived + NOTABLE:
                 words += " before they end; had none ended early, "
                 words += f"an estimated {row.expected:.0%} would"
             if np.isfinite(row.median):
@@ -104,6 +112,7 @@ class ArrivalTimes(Summarised):
         return Summary("Arrival times", self.findings, {"In seconds": self.table})
 
     def _differences(self) -> list[str]:
+        """A sentence on each later search against the first."""
         try:
             against_first = self.comparisons.head(len(self.table) - 1)
         except Refusal:
@@ -113,8 +122,9 @@ class ArrivalTimes(Summarised):
 
     @cached_property
     def _searches(self) -> dict[str, "_KaplanMeier"]:
+        """Each search's curve. A trial's ``unit`` is its participant or, without one, itself."""
         people, named = pd.factorize(self.trials.participant)
-        alone = len(named) + np.arange(len(people))
+        alone = named.size + np.arange(people.size)
         trials = self.trials.assign(unit=np.where(self.trials.participant == "", alone, people))
         return {
             str(name): _KaplanMeier(rows) for name, rows in trials.groupby("search", sort=False)
@@ -122,6 +132,7 @@ class ArrivalTimes(Summarised):
 
     @cached_property
     def _limit(self) -> float:
+        """The earliest end of a curve along which not all arrived, or else the longest time."""
         open_ended = [time[-1] for time, share in self.curves.values() if share[-1] < 1]
         return min(open_ended, default=self.trials.time.max())
 
@@ -148,7 +159,9 @@ class _KaplanMeier:
     def restricted_mean(self, limit: float) -> tuple[float, Floats]:
         """The area under the survival curve up to `limit`, and each trial's influence on it.
 
-        The squares of the influences sum to Greenwood's variance.
+        The influences are the infinitesimal jackknife's, and their squares sum to Greenwood's
+        variance. A trial raises the mean at each time at which it could have arrived and others
+        did, and lowers it when it arrives. Both count by the area that is left after that time.
         """
         areas = (1 - self.share) * np.diff(np.minimum(self.time, limit), append=limit)
         weights = _sums_from(areas[1:]) / np.maximum(self.at_risk - self.arrivals, 1)

@@ -1,6 +1,8 @@
 """Integrating batches through their samples, off the walls and up to a goal.
 
-A *batch* is movers that are stepped together. In the shapes below, n counts them and d the axes.
+`simulate_paths` sets up an `Integrator` and runs it. A *batch* is movers that are stepped together.
+In the shapes below, n counts them and d the axes. A *scheme* is a generator that advances a batch's
+state by one substep each time that it is resumed (see `schemes`).
 """
 
 from collections.abc import Callable, Iterator
@@ -19,6 +21,7 @@ from workbench.langevin.simulate.walls import Walls
 Scheme = Callable[[Batch, Floats, float, np.random.SeedSequence], Iterator[np.ndarray | None]]
 
 BUFFER = 16  # samples gathered before they are stored, which is faster path by path
+RUNAWAY = 1e100  # a coordinate beyond this has diverged, even if it has not yet overflowed
 
 
 class Goal(NamedTuple):
@@ -29,16 +32,6 @@ class Goal(NamedTuple):
     stay: int = 0
 
 
-class Job(NamedTuple):
-    """A batch and its seed. `out` is an array for its positions to go into."""
-
-    rows: Ints  # among all the paths
-    batch: Batch
-    start: Floats  # (3, d, n): the position, the velocity and the smooth random force
-    seed: np.random.SeedSequence
-    out: Floats | None
-
-
 class Paths(NamedTuple):
     """What was integrated. The samples after a path's end are left unset."""
 
@@ -47,9 +40,19 @@ class Paths(NamedTuple):
     hidden: np.ndarray  # (n, sample): the hidden states, if the scheme has any
 
 
+class Job(NamedTuple):
+    """A batch and its seed. `out` is where its paths go, if they can be written in place."""
+
+    rows: Ints  # among all the paths
+    batch: Batch
+    start: Floats  # (3, d, n): the position, the velocity and the smooth random force
+    seed: np.random.SeedSequence
+    out: Paths | None
+
+
 @dataclass(frozen=True)
 class Integrator:
-    """What all batches share."""
+    """What all batches share. There are `substeps` steps from each of `samples` to the next."""
 
     scheme: Scheme
     substeps: int
@@ -59,22 +62,31 @@ class Integrator:
 
     def run(self, movers: Batch, start: Floats, seed: int, executor: Executor | None) -> Paths:
         """The paths of all the movers, a batch at a time and each on its own random stream."""
-        position = np.empty((len(movers), self.samples, movers.model.dims))
-        whole = Paths(position, np.empty(len(movers), int), np.empty(position.shape[:2], np.int8))
+        whole = self._blank_paths(movers)
         seeds = np.random.SeedSequence(seed)
         jobs = []
         for rows, batch in movers.split():
-            # Local threads write their positions in place, which halves the memory needed.
-            in_place = executor is None and np.ptp(rows) < len(rows)
-            out = position[rows[0] : rows[-1] + 1] if in_place else None
-            jobs.append(Job(rows, batch, start[:, :, rows], seeds.spawn(1)[0], out))
+            # Local threads write adjacent paths in place, which halves the memory needed.
+            span = slice(rows[0], rows[-1] + 1)
+            in_place = executor is None and np.ptp(rows) < rows.size
+            out = Paths(*(array[span] for array in whole)) if in_place else None
+            (batch_seed,) = seeds.spawn(1)
+            jobs.append(Job(rows, batch, start[:, :, rows], batch_seed, out))
         results = run_all(self._integrate, jobs, executor, "Simulating")
         for job, part in zip(jobs, results, strict=True):
-            whole.arrival[job.rows] = part.arrival
-            whole.hidden[job.rows] = part.hidden
-            if job.out is None:
-                position[job.rows] = part.position
+            if not job.out:
+                for array, values in zip(whole, part, strict=True):
+                    array[job.rows] = values
         return whole
+
+    def _blank_paths(self, batch: Batch) -> Paths:
+        """Room for the paths of movers that have not arrived."""
+        n = len(batch)
+        return Paths(
+            position=np.empty((n, self.samples, batch.model.dims)),
+            arrival=np.full(n, self.samples),
+            hidden=np.zeros((n, self.samples), np.int8),
+        )
 
     def _integrate(self, job: Job) -> Paths:
         """One batch's paths, with `substeps` steps of the scheme from each sample to the next.
@@ -83,22 +95,21 @@ class Integrator:
         movers have reached the goal and stayed their time.
         """
         batch = job.batch
+        goal = self.goal
         state = job.start.copy()
         # Views of the state as (mover, axis), which the scheme advances in place.
         r, v, _ = state.mT
         h = 1 / (batch.model.rate * self.substeps)
         steps = self.scheme(batch, state, h, job.seed)
-        position = np.empty((len(r), self.samples, r.shape[1])) if job.out is None else job.out
+        position, arrival, hidden = paths = job.out or self._blank_paths(batch)
         position[:, 0] = r
         buffer = np.empty((BUFFER, *r.T.shape))
-        hidden = np.zeros(position.shape[:2], np.int8)
-        arrival = np.full(len(r), self.samples)
         on_arrival = r.copy()
 
         def note_arrivals(sample: int, time: float) -> None:
             """Keep the sample and the position at which each mover is first within the goal."""
-            if self.goal is not None:
-                near = batch.place(r, time).within(self.goal.kind, self.goal.radius)
+            if goal:
+                near = batch.place(r, time).within(goal.kind, goal.radius)
                 new = near & (arrival == self.samples)
                 arrival[new] = sample
                 on_arrival[new] = r[new]
@@ -114,23 +125,23 @@ class Integrator:
                     if (hidden_states := next(steps)) is not None:
                         hidden[:, sample - 1 : sample + 1] = hidden_states[:, None]
                     self.walls.reflect(r, v, batch.stimuli, batch.rebounds)
-                    if len(resting):
+                    if resting.size:
                         state[:, :, resting] = resting_state
                     note_arrivals(sample, (step + 1) * h)
                 slot = (sample - 1) % BUFFER
-                buffer[slot] = state[0]
-                done = self.goal is not None and arrival.max() + self.goal.stay <= sample
-                if done or slot == BUFFER - 1 or sample == self.samples - 1:
+                buffer[slot] = r.T
+                done = sample + 1 == self.samples or (goal and arrival.max() + goal.stay <= sample)
+                if done or slot == BUFFER - 1:
                     position[:, sample - slot : sample + 1] = buffer[: slot + 1].transpose(2, 0, 1)
                 if done:
                     break
         arrived = arrival < self.samples
-        if not np.all(abs(r[~arrived]) < 1e100):
+        if not np.all(abs(r[~arrived]) < RUNAWAY):
             raise Refusal(
                 "The simulated paths ran off to infinity: the surface falls away, or the steps are "
                 "too long for it.",
                 "Pass walls=, or more substeps=.",
             )
-        if self.goal is not None and not self.goal.stay:  # it may have passed through by the sample
+        if goal and not goal.stay:  # by its last sample a mover may have passed through the goal
             position[arrived, arrival[arrived]] = on_arrival[arrived]
-        return Paths(position, arrival, hidden)
+        return paths

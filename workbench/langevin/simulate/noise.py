@@ -1,4 +1,9 @@
-"""What is random in a path: the force, the exact motion under it and friction, and the rests."""
+"""What is random in a path: the force, the exact motion under it and friction, and the rests.
+
+The schemes draw on these. B is the Brownian motion that drives the equation, and an *impulse* is
+the random force's integral over a step of h seconds. A random force with a *memory* is smooth, with
+that correlation time. In the shapes, d counts the axes and n the movers.
+"""
 
 from collections.abc import Iterator
 from itertools import repeat
@@ -16,20 +21,24 @@ BRIEF = 1e-6  # the memory, in steps, of white noise among movers of which some 
 def noise_root(covariance: Floats) -> Floats:
     """The matrix that gives standard normal draws this covariance, or a stack of them."""
     variances, axes = np.linalg.eigh(covariance)
-    return np.ascontiguousarray(axes * np.sqrt(np.maximum(variances, 0.0))[..., None, :])
+    return axes * np.sqrt(variances.clip(0))[..., None, :]
 
 
 def white_impulses(
     batch: Batch, h: float, seed: np.random.SeedSequence, draws: int
 ) -> Iterator[Floats]:
-    """For each step, (draws, d, n) independent increments of B. Each is valid until the next."""
+    """For each step, (draws, d, n) independent increments of B over h seconds.
+
+    The arrays are reused, so each is valid only until the next is asked for.
+    """
     from workbench.langevin.simulate._kernels import fill_normal
 
     rng = np.random.Generator(np.random.SFC64(seed))
-    roots = noise_root(batch.noises * h).transpose(1, 2, 0).copy()
-    drawn = np.empty((DRAWS // (draws * roots[0].size) + 1, draws, *roots[0].shape))
+    roots = noise_root(batch.parameters.noise * h).transpose(1, 2, 0).copy()
+    _, dims, n = roots.shape
+    drawn = np.empty((DRAWS // (draws * dims * n) + 1, draws, dims, n))
     while True:
-        fill_normal(rng, roots, drawn.reshape(-1, *roots[0].shape))
+        fill_normal(rng, roots, drawn.reshape(-1, dims, n))
         yield from drawn
 
 
@@ -39,13 +48,13 @@ def impulses(batch: Batch, h: float, seed: np.random.SeedSequence) -> Iterator[F
     That of a force with a memory is the step of a free mover whose mass is that memory.
     """
     if not batch.memories.any():
-        yield from (impulse[0].T for impulse in white_impulses(batch, h, seed, 1))
-    free = FreeMotion(batch, np.maximum(batch.memories, BRIEF * h), np.zeros(1), h)
-    state = np.zeros((2, batch.model.dims, len(batch)))
+        yield from (impulse.T for (impulse,) in white_impulses(batch, h, seed, 1))
+    free = FreeMotion(batch, np.maximum(batch.memories, BRIEF * h), 0.0, h)
+    position, _ = state = np.zeros((2, batch.model.dims, len(batch)))
     for impulse in white_impulses(batch, 1.0, seed, free.draws):
-        state[0] = 0.0
-        free.advance(state, np.ones(1), impulse)
-        yield state[0].T
+        position.fill(0.0)
+        free.advance(state, 1.0, impulse)
+        yield position.T
 
 
 class FreeMotion:
@@ -54,33 +63,36 @@ class FreeMotion:
     Their joint noise takes a random number for each of them. But if no force depends on the
     velocity, one number gives the positions the same distribution: the velocity is then carried as
     its mean given the positions so far, as in a Kalman filter. That is done if movers are alike.
+
+    A step is linear in the state and the random numbers, with (variable, source, n) `weights`.
     """
 
-    def __init__(self, batch: Batch, masses: Floats, memories: Floats, h: float) -> None:
+    def __init__(self, batch: Batch, masses: Floats, memories: Floats | float, h: float) -> None:
         self.order = 2  # how many variables there are
-        if memories.any():
+        if np.any(memories):
             self.order = 3
             memories = np.maximum(memories, BRIEF * h)
         self.h = h
-        self.dynamics = np.full((3, len(batch)), np.nan)  # mass, memory, and the last friction
-        self.dynamics[0] = masses
-        self.dynamics[1] = memories
-        self.draws = 1 if batch.alike_and_linear else self.order
-        self.weights = np.empty((self.order, self.order + self.draws, len(batch)))
+        n = len(batch)
+        # Each mover's mass, memory, and the friction for which its weights were last worked out.
+        self.dynamics = np.array(np.broadcast_arrays(masses, memories, np.full(n, np.nan)))
+        _, _, self.frictions = self.dynamics
+        self.draws = 1 if batch.alike_and_linear else self.order  # random numbers for each axis
+        self.weights = np.empty((self.order, self.order + self.draws, n))
         self.unseen = ((0.0, 0.0, 0.0),) * 3  # the state's covariance, given the positions
         self.settling = SETTLING
 
-    def advance(self, state: Floats, friction: Floats, impulse: Floats) -> None:
+    def advance(self, state: Floats, friction: Floats | float, impulse: Floats) -> None:
         """Step a (variable, d, n) state in place, by (draws, d, n) increments of B over 1 s."""
         from workbench.langevin.simulate._kernels import fill_weights, linear_step
 
         if self.draws > 1:
-            (changed,) = (friction != self.dynamics[2]).nonzero()
-            self.dynamics[2] = friction
+            changed = np.flatnonzero(friction != self.frictions)
+            self.frictions[:] = friction
             fill_weights(changed, self.dynamics, self.h, self.unseen, self.weights)
-        elif self.settling:
+        elif self.settling:  # all movers share the first one's weights, which soon stop changing
             self.settling -= 1
-            self.dynamics[2] = friction
+            self.frictions[:] = friction
             first = np.arange(1)
             self.unseen = fill_weights(first, self.dynamics, self.h, self.unseen, self.weights)
             self.weights[:] = self.weights[:, :, first]
@@ -95,13 +107,13 @@ def rests(batch: Batch, seed: np.random.SeedSequence) -> Iterator[Ints]:
     """
     share = batch.parameters.resting
     if not share.any():
-        yield from repeat(np.flatnonzero(share))
+        yield from repeat(np.flatnonzero(share))  # nobody, for ever
     rng = np.random.default_rng(seed.spawn(1)[0])
     lengths = np.round(batch.model.rest_lengths * batch.model.rate).clip(min=1)
     probability = share / (share + (1 - share) * lengths.mean())
-    left = np.zeros(len(batch))
+    left = np.zeros(share.size)  # the samples that remain of each one's rest
     while True:
-        begins = (left <= 0) & (rng.random(len(batch)) < probability)
+        begins = (left <= 0) & (rng.random(share.size) < probability)
         left[begins] = rng.choice(lengths, begins.sum())
         yield np.flatnonzero(left > 0)
         left -= 1

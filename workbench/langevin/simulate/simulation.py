@@ -1,4 +1,10 @@
-"""New paths from a fitted or a given Langevin equation."""
+"""New paths from a fitted or a given Langevin equation.
+
+`simulate` checks its arguments and makes a *plan*: a table with a row for each path, which has its
+``stimulus``, its ``level`` of the model's label `by`, its ``duration`` and its starting point.
+`simulate_paths` carries out a plan, and also serves `simulate_twins`. It chooses the movers, the
+walls, the goal and the scheme, and hands them to an `Integrator`.
+"""
 
 import warnings
 from contextlib import suppress
@@ -21,6 +27,7 @@ from workbench.langevin.simulate import schemes
 from workbench.langevin.simulate.batch import Batch
 from workbench.langevin.simulate.integrate import Goal, Integrator, Paths, Scheme
 from workbench.langevin.simulate.states import Switching
+from workbench.langevin.simulate.substeps import enough_substeps
 from workbench.langevin.simulate.walls import choose_walls
 from workbench.langevin.states import StateFit
 from workbench.trajectories.dataset import AXES, assemble, record
@@ -74,7 +81,7 @@ def simulate(
         >>> paths = wb.simulate(fit, n=200, duration=10, seed=1, until="target", group="blind")
     """
     states = fit if isinstance(fit, StateFit) else None
-    fitted = fit.models[0].replace(noise=1.0) if isinstance(fit, StateFit) else model_of(fit)
+    fitted = states.models[0].replace(noise=1.0) if states else model_of(fit)  # type: ignore[arg-type]
     model = fitted if features is None else fitted.replace(features=features)
     rng = np.random.default_rng(seed)
     labels = given_labels(labels, named)
@@ -126,8 +133,9 @@ def simulate_paths(
 ) -> xr.Dataset:
     """A path for each row of a `plan` of ``stimulus``, ``level``, ``duration`` and the start.
 
-    `fitted` is the model before it was given a new layout, and `velocity` that at the start.
-    `coarseness` lengthens the default substeps.
+    Most options are those of `simulate`. With `states`, the movers follow that fit's equations.
+    `fitted` is the model before it was given a new layout, and `velocity` is each path's at its
+    start. `coarseness` lengthens the default substeps.
     """
     labels = pd.DataFrame(index=np.arange(1, len(plan) + 1).astype(str))
     movers = Batch.typical(model, plan)
@@ -140,7 +148,7 @@ def simulate_paths(
 
     fitted = fitted or model
     goal = _goal(model, fitted, until)
-    starts = movers.place(plan[list(AXES[: model.dims])].to_numpy(float), 0.0)
+    starts = movers.place(plan.filter(AXES).to_numpy(float), 0.0)
     enclosure, points = choose_walls(walls, fitted, model, starts, goal and goal.kind)
     if states is None:
         scheme = scheme or model.scheme
@@ -148,7 +156,7 @@ def simulate_paths(
         steps: Scheme = partial(schemes.steps, scheme)
         if substeps is None and scheme in ("baoab", "euler"):
             substeps = max(
-                schemes.enough_substeps(batch, scheme, points[rows], coarseness)
+                enough_substeps(batch, scheme, points[rows], coarseness)
                 for rows, batch in movers.split()
             )
     elif (participants, scheme, substeps) == (None, None, None):
@@ -158,10 +166,10 @@ def simulate_paths(
     substeps = 1 if substeps is None else whole("substeps", substeps)
 
     counts = np.round(plan.duration.to_numpy() * model.rate).astype(np.int64) + 1
-    start = np.array(np.broadcast_arrays(points, velocity, 0.0)).mT
+    start = np.array(np.broadcast_arrays(points, velocity, 0.0)).mT  # the smooth force starts at 0
     integrator = Integrator(steps, substeps, counts.max(), enclosure, goal)
     paths = integrator.run(movers, start, int(rng.integers(2**63)), executor)
-    if goal is not None:
+    if goal:
         labels["arrived"] = paths.arrival < counts
         counts = np.minimum(paths.arrival + goal.stay + 1, counts)
     return _dataset(model, paths, counts, labels, with_states=states is not None)
@@ -183,20 +191,22 @@ def _plan_paths(
     pairs = list(product(*model.choices(labels)))
     if model.by == "stimulus":
         pairs = [(stimulus, level) for stimulus, level in pairs if stimulus == level] or pairs
-    plan = pd.DataFrame(islice(cycle(pairs), n), columns=["stimulus", "level"])
+    keys = ["stimulus", "level"]
+    plan = pd.DataFrame(islice(cycle(pairs), n), columns=keys)
     axes = list(AXES[: model.dims])
     points = np.zeros((n, model.dims))
     if start is not None:
-        points[:] = np.nan
-        with suppress(ValueError):
+        points.fill(np.nan)
+        with suppress(ValueError):  # a start of the wrong shape leaves the NaN
             points[:] = start
         if not np.isfinite(points).all():
             raise ValueError(f"start must be {model.dims} numbers, or a row for each path.")
     elif model.starts is not None:
-        alike = model.starts.groupby(["stimulus", "level"]).indices
+        alike = model.starts.groupby(keys).indices
         known = model.starts[axes].to_numpy()
-        for pair, rows in plan.groupby(["stimulus", "level"]).indices.items():
-            points[rows] = known[rng.choice(alike.get(pair, len(known)), len(rows))]
+        for pair, rows in plan.groupby(keys).indices.items():
+            # A pair that was never fitted draws from all the starts.
+            points[rows] = known[rng.choice(alike.get(pair, len(known)), rows.size)]
     plan[axes] = points
     return plan
 
@@ -224,6 +234,7 @@ def _dataset(
 
 
 def _durations(model: LangevinModel, duration: ArrayLike | None, n: int) -> Floats:
+    """The seconds of each of n paths, from the argument of `simulate`."""
     if duration is None and model.starts is not None and "duration" in model.starts:
         duration = model.starts.duration.median()
     seconds = [positive("duration", each, "seconds") for each in np.ravel(duration).tolist()]  # type: ignore[arg-type]
@@ -238,7 +249,12 @@ def _durations(model: LangevinModel, duration: ArrayLike | None, n: int) -> Floa
 
 
 def _goal(model: LangevinModel, fitted: LangevinModel, until: Until) -> Goal | None:
-    if until is None or isinstance(until, Goal):
+    """The goal that `until` names.
+
+    A kind that was fitted but that the new layout lacks is a `Refusal`, which a report can pass
+    over. One that the fit never had is a mistake.
+    """
+    if isinstance(until, Goal | None):
         return until
     kind, radius = until if isinstance(until, tuple | list) else (until, np.nan)
     if kind not in model.kinds:

@@ -1,4 +1,9 @@
-"""A scheme for movers that switch between hidden states."""
+"""A scheme for movers that switch between hidden states, which `simulate` takes for a `StateFit`.
+
+Each state has a Langevin equation of its own, in the paper's form (Eq. 9, or Eq. 10 without a
+mass). The chance of switching may depend on covariates, such as being near a feature or having
+visited it. A mover may also *pause*, and then keeps its place and its state.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,12 +33,14 @@ class Switching:
     def __call__(
         self, batch: Batch, state: Floats, h: float, seed: np.random.SeedSequence
     ) -> Iterator[np.ndarray]:
+        """Advance the (3, axis, mover) `state` in place, by one sample of h seconds at a time."""
         rng = np.random.default_rng(*seed.spawn(1))
-        movers = np.arange(len(batch))
+        n = len(batch)
+        movers = np.arange(n)
         equations = [(_following(batch, model), noise_root(model.noise)) for model in self.models]
         position, velocity, _ = state.mT
-        visits = Visits(self.covariates.radii, movers.size, batch.layouts)
-        hidden = _draw(np.tile(self.parameters.initial, (movers.size, 1)), rng)
+        visits = Visits(self.covariates.radii, n, batch.layouts)
+        hidden = _draw(np.tile(self.parameters.initial, (n, 1)), rng)
         waiting = np.zeros_like(movers)  # the steps that are left of each one's pause
         paused = waiting > 0
         for step, impulse in enumerate(impulses(batch, h, seed)):
@@ -45,11 +52,12 @@ class Switching:
                 logs = log_transitions(self.parameters.log_odds, self.covariates.matrix(patterns))
                 hidden = np.where(waiting, hidden, _draw(np.exp(logs[movers, hidden]), rng))
 
-            begun = ~paused & (rng.random(movers.size) < self.parameters.dynamics.pausing[hidden])
+            begun = ~paused & (rng.random(n) < self.parameters.dynamics.pausing[hidden])
             waiting[begun] = rng.choice(self.pause_lengths, begun.sum())
             paused = waiting > 0
             waiting -= paused
 
+            # Every state's step is worked out for all movers, and kept for those in that state.
             for k, (following, root) in enumerate(equations):
                 moved = before.copy()
                 advance = eq9 if following.model.mass else eq10
@@ -61,11 +69,11 @@ class Switching:
 
 def _following(batch: Batch, model: LangevinModel) -> Batch:
     """The same movers under another equation."""
-    strengths = model.strengths.to_numpy().T[batch.levels]
-    return replace(batch, model=model, strengths=strengths, frictions=np.full(1, model.friction))
+    parameters = model.parameters.take(batch.levels)
+    return replace(batch, model=model, parameters=parameters, frictions=np.full(1, model.friction))
 
 
 def _draw(chances: Floats, rng: np.random.Generator) -> np.ndarray:
-    """A column's number for each row of probabilities."""
+    """Draw a state for each mover, from (mover, state) probabilities."""
     passed = rng.random((len(chances), 1)) > chances.cumsum(axis=1)[:, :-1]
     return passed.sum(axis=1, dtype=np.int8)

@@ -1,4 +1,8 @@
-"""Simulated twins of real trials, which start and stop as those did."""
+"""Simulated twins of real trials, which start and stop as those did.
+
+A *twin* is a simulated path with one real trial's stimulus, level, start and first velocity. The
+checks of a fit compare the two, so whatever began and ended the real trials is copied too.
+"""
 
 from typing import Any
 
@@ -18,6 +22,7 @@ from workbench.trajectories.runs import Runs, recorded_runs
 
 NEAR_GOAL = 1.5  # radii within which a trial ends at a feature: a tracker follows the body's centre
 LINGER = 0.3  # trials that end on arrival typically go on for less than this share of their time
+COVERED = 0.95  # the goal's radius is that within which this share of those trials end
 
 
 def simulate_twins(
@@ -55,12 +60,12 @@ def simulate_twins(
     if "until" not in options and (ending := _ending(model, real, runs)):
         options["until"], arrived = ending
         seconds[arrived] = seconds.max()
-    rows = np.tile(np.arange(len(plan)), whole("copies", copies))
+    rows = np.tile(np.arange(seconds.size), whole("copies", copies))
     paths = simulate_paths(
         model,
         plan.assign(duration=seconds).iloc[rows],
         np.random.default_rng(seed),
-        velocity=_first_velocities(model, runs, len(plan))[rows],
+        velocity=_first_velocities(model, runs, seconds.size)[rows],
         **options,
     )
     return with_verdict(paths, fit)
@@ -70,17 +75,21 @@ def _first_velocities(model: LangevinModel, runs: Runs, trials: int) -> Floats:
     """Each trial's expected velocity, given its first step and the tracker's noise.
 
     A short track is over before a twin that starts at rest could get up to its speed.
+    Over a short step the true move has the variance noise step² / (2 mass), and the tracker adds
+    twice its own variance. The recorded move is shrunk by the first over their sum. The result is
+    (trial, axis), and zero for a trial without a step.
     """
     runs = runs.only(runs.lengths > 1)
     moved, stretch = np.unique(runs.trial, return_index=True)
     first = runs.offsets[stretch]
-    step = runs.steps()[first + 1, None]
+    second = first + 1
+    step = runs.steps()[second, None]
     typical = model.parameters
     signal = typical.noise.diagonal(axis1=1, axis2=2).mean(axis=0) * step**2
     error = 4 * typical.mass.mean() * typical.tracker_noise.mean(axis=0) ** 2
-    gain = 1 - error / (signal + error + 1e-300)  # both are variances of the step, times 2 masses
+    gain = 1 - error / (signal + error + 1e-300)  # both variances are here times twice the mass
     velocity = np.zeros((trials, model.dims))
-    velocity[moved] = gain * (runs.position[first + 1] - runs.position[first]) / step
+    velocity[moved] = gain * (runs.position[second] - runs.position[first]) / step
     return velocity
 
 
@@ -95,7 +104,8 @@ def _ending(model: LangevinModel, real: xr.Dataset, runs: Runs) -> tuple[Goal, p
         there = last[last.distance <= NEAR_GOAL * model.arrival_radius(kind)]
         if len(there) <= np.isfinite(last.distance).sum() / 2:
             continue
-        radius = there.distance.quantile(0.95, interpolation="higher") * (1 + 1e-9)
+        # The radius is one trial's own distance, so it is widened against rounding.
+        radius = there.distance.quantile(COVERED, interpolation="higher") * (1 + 1e-9)
         first = samples.time[samples.distance <= radius].groupby(level=0).first()
         stay = (there.time - first).median()
         if stay < LINGER * there.time.median():

@@ -1,4 +1,9 @@
-"""Reflecting walls: given ones, an outline among the features, or the data's edge."""
+"""Reflecting walls: given ones, an outline among the features, or the data's edge.
+
+`simulate_paths` calls `choose_walls` once, and `Integrator` calls `Walls.reflect` after every
+substep. Points r and velocities v are (mover, axis). An *outline* is a kind of feature that is one
+closed shape on each stimulus, such as the rim of a pool.
+"""
 
 from dataclasses import dataclass
 
@@ -8,13 +13,14 @@ from numpy.typing import ArrayLike
 
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.model import LangevinModel
-from workbench.langevin.terms import Layouts, Place, squared_lengths
+from workbench.langevin.terms import Layouts, Place, nearest_features, squared_lengths
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature, enclosed
 from workbench.trajectories.region import covered_region, covers, meets_wall
 
 SLACK = 0.03  # how far tracking may put a mover beyond an outline, as a share of the extent
 HELD = 0.995  # an outline that holds this share of the positions is a wall; the rest are glitches
+CLOSE = 3  # slacks: a start or goal within so many of the data's edge is only just beyond it
 JUST_INSIDE = 1 + 1e-6  # a mover is moved in by a little more than it overshot, against rounding
 
 
@@ -24,7 +30,7 @@ class Walls:
 
     box: Floats | None = None
     layouts: Layouts | None = None
-    kind: str = ""
+    kind: str = ""  # that of the regions among the `layouts`
 
     def overshoot(self, points: Floats, stimuli: Ints) -> Floats:
         """The vector to each point from the nearest allowed one. Regions bound only x and y."""
@@ -35,13 +41,18 @@ class Walls:
         return overshoot
 
     def reflect(self, r: Floats, v: Floats, stimuli: Ints, rebound: bool) -> None:
-        """Mirror, in place, the movers that have crossed a wall. They rebound, or follow it."""
+        """Mirror, in place, the movers that have crossed a wall.
+
+        Their velocity across the wall is reversed if they `rebound`, and otherwise lost.
+        """
         if self.box is None and self.layouts is None:
             return
         overshoot = self.overshoot(r, stimuli)
-        if len(out := np.flatnonzero(squared_lengths(overshoot))):
+        squares = squared_lengths(overshoot)
+        out = np.flatnonzero(squares)
+        if out.size:
             overshoot = overshoot[out]
-            outward = np.vecdot(v[out], overshoot).clip(min=0) / squared_lengths(overshoot)
+            outward = np.vecdot(v[out], overshoot).clip(min=0) / squares[out]
             v[out] -= (2 if rebound else 1) * outward[:, None] * overshoot
             mirrored = r[out] - 2 * overshoot
             # In a corner or a narrow lane, the mirror image may lie beyond another wall.
@@ -57,12 +68,14 @@ def choose_walls(
 ) -> tuple[Walls, Floats]:
     """The walls, and the starting points. Those beyond a default outline are moved in.
 
-    `fitted` is the model before it was given a new layout.
+    `walls` is the argument of `simulate`. `fitted` is the model before it was given a new layout.
+    `goal` is the kind of feature at which the paths end, which default walls must leave in reach.
     """
     points = starts.points
     by_default = isinstance(walls, str) and walls == "auto"
     if by_default:
-        chosen = _default(fitted, model, np.vstack([points, nearest_features(starts, goal)]))
+        needed = points if goal is None else np.vstack([points, nearest_features(starts, goal)])
+        chosen = _default(fitted, model, needed)
     else:
         chosen = _given(model, walls)
     overshoot = chosen.overshoot(points, starts.stimulus)  # type: ignore[arg-type]
@@ -70,15 +83,6 @@ def choose_walls(
         outside = points[overshoot.any(axis=1)]
         raise ValueError(f"A path would start outside the walls, at {outside[0]}. Pass start=.")
     return chosen, points - JUST_INSIDE * overshoot
-
-
-def nearest_features(place: Place, kind: str | None) -> Floats:
-    """For each point, the nearest point of a feature of this kind, or itself if there is none."""
-    nearest = place.points.copy()
-    if kind is not None:
-        for pairs in place.near(kind, nearest=True):
-            nearest[pairs.point] -= pairs.offset
-    return nearest
 
 
 def _given(model: LangevinModel, walls: ArrayLike | str | None) -> Walls:
@@ -102,11 +106,14 @@ def _given(model: LangevinModel, walls: ArrayLike | str | None) -> Walls:
 
 
 def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Walls:
-    """What kept the fitted movers in, with room for the places that are `needed`."""
+    """What kept the fitted movers in, with room for the (point, axis) places that are `needed`.
+
+    That is an outline that held them, if there is one. There are no walls if the data show none and
+    the surface can be trusted beyond them. Otherwise it is the region that the data cover.
+    """
     if fitted.extent is None:  # a model from the user's numbers
         return Walls()
-    corners = np.vstack([fitted.extent, needed])
-    box = np.array([corners.min(axis=0), corners.max(axis=0)])
+    box = np.sort(np.vstack([fitted.extent, needed]), axis=0)[[0, -1]]
     holds_beyond_data = all(term.extrapolates for term in model.terms)
     visited = fitted.visited
     if visited is None:  # the first release stored only the extent
@@ -125,13 +132,14 @@ def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Wal
     region = covered_region(visited)
     if len(missed := needed[~covers(region, needed)]):
         # A place just beyond the edge gets a bulge. One far from it must be easy to leave or reach.
-        close = covers(region.buffer(3 * slack), missed).all()
+        close = covers(region.buffer(CLOSE * slack), missed).all()
         region = covered_region(np.vstack([visited, missed]))
         region = region if close else region.convex_hull
     return _within(model, region, box if model.dims > 2 else None)
 
 
 def _within(model: LangevinModel, region: shapely.Geometry, box: Floats | None = None) -> Walls:
+    """Walls that are the same planar region on every stimulus. In 3D a `box` bounds z."""
     outline = [Feature("", np.zeros((1, model.dims)), shape=region)]
     return Walls(box, Layouts(dict.fromkeys(model.layouts, outline)))
 
@@ -143,7 +151,7 @@ def _outlines(model: LangevinModel) -> dict[str, shapely.Geometry]:
     for kind in dict.fromkeys(f.kind for f in layouts[0] if f.shape is not None):
         of_kind = [[f for f in layout if f.kind == kind] for layout in layouts]
         if set(map(len, of_kind)) == {1}:
-            distinct = {id(f.shape): f for (f,) in of_kind}
+            distinct = {id(f.shape): f for (f,) in of_kind}  # stimuli often share one shape
             regions = [enclosed(f).shape for f in distinct.values()]
             if np.all(shapely.area(regions) > 0):
                 found[kind] = shapely.union_all(shapely.make_valid(regions))

@@ -1,6 +1,6 @@
 """The terms that a potential is a sum of."""
 
-from workbench.langevin.terms.base import Field, Potential, Scene, Term, squared_lengths
+from workbench.langevin.terms.base import Field, Potential, Scene, Term
 from workbench.langevin.terms.default import default_potential
 from workbench.langevin.terms.features import (
     Barrier,
@@ -12,6 +12,7 @@ from workbench.langevin.terms.features import (
     Well,
     Zohdi,
 )
+from workbench.langevin.terms.geometry import nearest_features, squared_lengths
 from workbench.langevin.terms.heading import Propulsion, VelocityTerm, WallFriction
 from workbench.langevin.terms.serialise import entries, restore_terms, store_terms
 from workbench.langevin.terms.surfaces import (
@@ -51,6 +52,7 @@ __all__ = [
     "Zohdi",
     "default_potential",
     "entries",
+    "nearest_features",
     "ordered_kinds",
     "restore_terms",
     "squared_lengths",

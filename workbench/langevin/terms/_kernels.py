@@ -1,4 +1,7 @@
-"""The inner loops of the terms."""
+"""The inner loops of the terms, compiled. In the shapes, n counts the points and d the axes.
+
+`Polynomial` calls `add_monomials`, every `FeatureTerm` `add_forces`, and `Spline` `products`.
+"""
 
 import numpy as np
 
@@ -12,7 +15,11 @@ BATCH = 256  # points whose powers stay in the fastest cache
 def add_monomials(
     axes: Floats, centre: Floats, monomials: Ints, weights: Floats, rows: Ints, sums: Floats
 ) -> None:
-    """Add weighted monomials of (d, n) points, given as powers of x, y and z, to rows of sums."""
+    """Add monomials in the (d, n) points' distances from `centre` to (row, n) `sums`.
+
+    Monomial m has the powers ``monomials[m]`` of x, y and z. It is multiplied by ``weights[m]``,
+    and added to row ``rows[m]``.
+    """
     powers = np.ones((3, (monomials.max() if monomials.size else 0) + 1, BATCH))
     for start in range(0, axes.shape[1], BATCH):
         for a in range(len(axes)):
@@ -35,7 +42,11 @@ def add_monomials(
 
 @kernel
 def add_forces(total: Floats, point: Ints, offset: Floats, factor: Floats) -> None:
-    """Add each pair's (d,) offset times its (k,) factors to its point's column of (k, d, n)."""
+    """Add the forces of (point, feature) pairs to a (strength, d, n) `total`.
+
+    A pair's force is its `offset` from the feature, (d, pair), times its `factor`, (pair,
+    strength). `point` says which of the n points each pair has.
+    """
     for k in range(len(total)):
         for axis in range(total.shape[1]):
             for pair in range(len(point)):
@@ -44,7 +55,10 @@ def add_forces(total: Floats, point: Ints, offset: Floats, factor: Floats) -> No
 
 @kernel(fastmath=True)
 def products(a: Floats, b: Floats, scale: Floats, out: Floats, column: int) -> None:
-    """Each row's outer product of a and b, times `scale`, into a column of (n, column, a b)."""
+    """Write each point's outer product of (n, j) a and (n, k) b into ``out[:, column]``.
+
+    The product is flattened to j k numbers, each of which is multiplied by its `scale`.
+    """
     for i in range(len(a)):
         row = out[i, column]
         right = b[i]

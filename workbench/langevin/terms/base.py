@@ -2,11 +2,14 @@
 
 A term is a few functions of position whose strengths the fit estimates. The regression, the
 surface and the simulation all call the same `heights` and `forces`.
+
+In the shapes below, n counts the points of a `Place`, d the axes, and k a term's strengths.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
+from itertools import accumulate, pairwise, starmap
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,15 +25,16 @@ NUDGE = 1e-5  # numerical slopes are taken over this share of the data's extent
 class Scene:
     """What a term may take from the data that it is about to be fitted to."""
 
-    low: tuple[float, ...]
+    low: tuple[float, ...]  # the lowest corner of the positions
     high: tuple[float, ...]
     centre: tuple[float, ...]
-    paper: bool = False
+    paper: bool = False  # whether the fit is by the paper's method
     momentum: bool = True
     visited: Floats | None = None  # an even sample of the positions
 
     @property
     def extent(self) -> float:
+        """The longest side of the data's box."""
         return float(np.max(np.subtract(self.high, self.low)))
 
 
@@ -54,10 +58,11 @@ class Term:
 
     def force(self, place: Place, strengths: Floats) -> Floats:
         """The force at these strengths, (k,) or a row for each point: (n, d)."""
-        forces = self.forces(place)
-        if forces.shape[2] == 1:
-            return forces[:, :, 0] * strengths
-        return np.einsum("...dk,...k->...d", forces, strengths)
+        return np.einsum("...dk,...k->...d", self.forces(place), strengths)
+
+    def belongs_to(self, kind: str) -> bool:
+        """Whether it acts at the features of this kind."""
+        return False
 
     def adapted(self, scene: Scene) -> "Term":
         """The term with whatever it takes from the data filled in."""
@@ -78,13 +83,16 @@ class Term:
     def __radd__(self, other: int) -> "Potential":
         return Potential.of(self).__radd__(other)
 
+    def _arguments(self) -> dict[str, Any]:
+        """The arguments that a user would type: those that differ from their defaults."""
+        values = ((each, getattr(self, each.name)) for each in fields(self) if each.repr)
+        return {each.name: value for each, value in values if value != each.default}
+
     def __repr__(self) -> str:
-        """As it is typed: the first argument bare, and the others only if they are not default."""
-        shown = [(f, getattr(self, f.name)) for f in fields(self) if f.repr]
+        """As it is typed: the first argument bare, and the others by name."""
         arguments = [
-            f"{f.name}={_shown(value)}" if i else _shown(value)
-            for i, (f, value) in enumerate(shown)
-            if value != f.default
+            _shown(value) if name == fields(self)[0].name else f"{name}={_shown(value)}"
+            for name, value in self._arguments().items()
         ]
         return f"{type(self).__name__}({', '.join(arguments)})"
 
@@ -100,15 +108,17 @@ class Potential:
         """One term, several or none, as a potential."""
         if isinstance(potential, Potential):
             return potential
-        if potential is None or isinstance(potential, Term):
-            return Potential(() if potential is None else (potential,))
+        if isinstance(potential, Term):
+            return Potential((potential,))
+        if potential is None:
+            return Potential()
         raise TypeError(
             f'A potential is a sum of terms, such as wb.Well("target", radius=1) + '
             f"wb.Polynomial(4), not {potential!r}."
         )
 
     def names(self, dims: int) -> list[str]:
-        """A distinct name for each strength."""
+        """A distinct name for each strength. A name that comes again gets " (2)", and so on."""
         seen: Counter[str] = Counter()
         names = []
         for name in (name for term in self for name in term.names(dims)):
@@ -118,8 +128,8 @@ class Potential:
 
     def slices(self, dims: int) -> list[tuple[Term, slice]]:
         """Each term, with where its strengths lie among all of them."""
-        ends = np.cumsum([0] + [len(term.names(dims)) for term in self]).tolist()
-        return [(term, slice(*ends[i : i + 2])) for i, term in enumerate(self)]
+        ends = accumulate((len(term.names(dims)) for term in self), initial=0)
+        return list(zip(self, starmap(slice, pairwise(ends)), strict=True))
 
     def columns(self, dims: int) -> list[Term]:
         """The term of each strength."""
@@ -127,14 +137,19 @@ class Potential:
 
     def heights(self, place: Place) -> Floats:
         """Every term's `heights`, side by side."""
-        return np.hstack([np.empty((len(place.points), 0)), *(t.heights(place) for t in self)])
+        return np.hstack([place.points[:, :0], *(t.heights(place) for t in self)])
 
     def adapted(self, scene: Scene) -> "Potential":
+        """Every term, with whatever it takes from the data filled in."""
         return Potential(tuple(term.adapted(scene) for term in self))
 
     def without(self, *classes: type) -> "Potential":
         """The terms that are of none of these classes: ``potential.without(wb.Drag)``."""
         return Potential(tuple(term for term in self if not isinstance(term, classes)))
+
+    def only(self, *classes: type) -> list[Any]:
+        """The terms that are of one of these classes."""
+        return [term for term in self if isinstance(term, classes)]
 
     def describe(self, units: str = "") -> str:
         """The terms in words, with their sizes in these units."""
@@ -171,6 +186,7 @@ class Field(Term):
         return np.reshape(self.height(place.points), (-1, 1))
 
     def forces(self, place: Place) -> Floats:
+        """By central differences."""
         points = place.points
         nudges = self.nudge * np.eye(points.shape[1])
         drops = [self.height(points - nudge) - self.height(points + nudge) for nudge in nudges]
@@ -180,15 +196,8 @@ class Field(Term):
         return replace(self, nudge=NUDGE * scene.extent)
 
 
-def squared_lengths(vectors: Floats) -> Floats:
-    """The squared length of each row. For so few columns a loop is faster than a sum."""
-    total = vectors[:, 0] ** 2
-    for axis in vectors.T[1:]:
-        total += axis**2
-    return total
-
-
 def _shown(value: Any) -> str:
+    """An argument as a term prints it."""
     if callable(value):
         return getattr(value, "__name__", "function")
     return f"{value:.4g}" if isinstance(value, float) else repr(value)

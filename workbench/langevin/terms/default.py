@@ -1,4 +1,9 @@
-"""The potential that reports and `PotentialFitter` start from."""
+"""The potential that reports and `PotentialFitter` start from, chosen by a look at the data.
+
+A feature acts *on contact*, within one radius, or *from afar*, within `AFAR` radii. Its *pulls* are
+its terms of the surface, as opposed to its `Drag`. A kind of feature *moves* if it changes place
+within or between trials. The *heading terms* act on the velocity, whatever the features.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,8 +15,9 @@ from scipy.special import bdtrc
 
 from workbench._support.arguments import positive, whole
 from workbench._support.arrays import Bools, Floats, Ints, changes
-from workbench.langevin.terms.base import Potential, Term, squared_lengths
+from workbench.langevin.terms.base import Potential, Term
 from workbench.langevin.terms.features import Barrier, Drag, FeatureTerm, Gaussian, Size, Well
+from workbench.langevin.terms.geometry import squared_lengths
 from workbench.langevin.terms.heading import Propulsion, WallFriction
 from workbench.langevin.terms.serialise import from_entries
 from workbench.langevin.terms.surfaces import MAX_DEGREE, Polynomial
@@ -30,13 +36,14 @@ AFAR = 3  # the far pull's width, in radii of contact
 CARRIES_OVER = 0.5  # the correlation of one step with the next, below which there is no heading
 # The median speed over its 90th percentile, for a Gaussian velocity of 1 to 3 axes.
 RANDOM_SPEEDS = {1: 0.410, 2: 0.549, 3: 0.615}
-STEADIER = 0.05  # than that, by which a push is worth its term
-CHANCE_MARGIN = 1.2  # over the root of the independent speeds: 2.5 standard errors of that ratio
-SETTLED = 10  # memories of the velocity, after which a trial's own mean speed counts for half
+STEADIER = 0.05  # the ratio must exceed that by at least this for a push to be worth its term
+CHANCE_MARGIN = 1.2  # 2.5 standard errors of the ratio are this over the root of the sample size
+SETTLED = 10  # correlation times of the velocity, after which a trial's own pace counts for half
 FEWEST_INSIDE = 20  # distinct samples within a term's reach, so that thinning leaves some
 ENDING = 1.5  # radii within which a trial ends at a feature
-ENDS_THERE = 0.3  # of the trials
+ENDS_THERE = 0.3  # of the trials may end there without the feature being what ends them
 ENDS_CLEARLY = 0.01  # the p at which more than that end there; it takes four trials
+FEW_PLACEBOS = 10  # they are drawn only to learn whether a kind moves
 
 
 def default_potential(
@@ -78,51 +85,60 @@ def default_potential(
     radius = radius or usual_radius
     few = subsample(ds, SAMPLES)
     runs = recorded_runs(few)
+    visited = runs.position[:: runs.time.size // OUTLINE_POINTS + 1]
     if terms is None:
-        made, kinds = _pulls(few, runs, radius, usual_radius)
+        made, kinds = _pulls(few, runs, visited, radius, usual_radius)
     else:
-        made = list(from_entries(terms, radius))
-        kinds = _named_kinds(made, ordered_kinds(feature_table(ds)))
+        given = from_entries(terms, radius)
+        made = list(given)
+        kinds = _named_kinds(given, ordered_kinds(feature_table(ds)))
     if drag:
         braked = {term.kind for term in made if isinstance(term, Drag)}
         made += [Drag(kind, radius) for kind in kinds if kind not in braked]
         if terms is None:
-            made += _heading_terms(runs)
+            made += _heading_terms(runs, visited)
     if degree and not any(isinstance(term, Polynomial) or term.penalised for term in made):
         made.append(Polynomial(degree))
     return Potential(tuple(made))
 
 
 def _pulls(
-    ds: xr.Dataset, runs: Runs, radius: Size, usual_radius: float
+    ds: xr.Dataset, runs: Runs, visited: Floats, radius: Size, usual_radius: float
 ) -> tuple[list[Term], list[str]]:
-    """Each kind's terms of the surface that movers reach, and the kinds that they touch."""
+    """The pulls that enough samples come within reach of, and the kinds that movers touch.
+
+    `visited` is an even sample of the positions. `usual_radius` is the default one, which stands in
+    for a `radius` that is still to be estimated.
+    """
     features = feature_table(ds)
-    if features.empty or not len(runs.time):
+    if features.empty or not runs.time.size:
         return [], []
     shown = layouts(features)
     stimulus = shown.codes(trial_stimuli(ds))
     trial = runs.sample_trials()
     place = Place(runs.position, shown, runs.time, stimulus[trial])
-    last = np.flatnonzero(np.roll(changes(trial), -1))
-    durations = np.zeros(len(stimulus))
+    last = np.flatnonzero(np.roll(changes(trial), -1))  # each trial's last sample
+    durations = np.zeros(stimulus.size)
     durations[trial[last]] = runs.time[last]
-    visited = runs.position[:: len(trial) // OUTLINE_POINTS + 1]
     contact = usual_radius if radius == "estimate" else radius
     afar = AFAR * max(usual_radius, contact)
     arena = outline_kind(visited, shown)
     made: list[Term] = []
     touched = []
-    for kind in (kind for kind in ordered_kinds(features) if kind != arena):
+    for kind in ordered_kinds(features):
+        if kind == arena:
+            continue
         distance = place.distance(kind)
-        if np.isinf(distance).all():  # no trial has it
+        closest = distance.min()
+        if np.isinf(closest):  # no trial has it
             continue
         # A kind far outside the data keeps its terms, whose refusal points to its coordinates.
-        is_astray = distance.min() > np.ptp(visited, axis=0).max()
+        is_astray = closest > np.ptp(visited, axis=0).max()
         nearest = 0.0 if is_astray else np.unique(distance)[:FEWEST_INSIDE][-1]
-        moves = placebos(kind, shown, stimulus, durations, visited, 10).way != "places"
-        if moves and nearest < Gaussian(kind, afar).reach:
-            made.append(Gaussian(kind, afar))
+        moves = placebos(kind, shown, stimulus, durations, visited, FEW_PLACEBOS).way != "places"
+        pull = Gaussian(kind, afar)
+        if moves and nearest < pull.reach:
+            made.append(pull)
         if nearest < contact:
             touched.append(kind)
             if not _trials_end_there(distance <= ENDING * contact, last):
@@ -136,43 +152,46 @@ def _pulls(
 def _trials_end_there(is_there: Bools, last: Ints) -> bool:
     """Whether clearly more of the `last` samples are at a kind than its share of time explains.
 
-    It is a binomial test, so that a few trials cannot decide it by chance.
+    It is a binomial test, so that a few trials cannot decide it by chance. The share that is put
+    down to chance is `ENDS_THERE`, or twice the share of all samples if that is more.
     """
-    chance = min(max(ENDS_THERE, 2 * is_there.mean()), 1.0)
-    return bool(bdtrc(is_there[last].sum() - 1, len(last), chance) < ENDS_CLEARLY)
+    chance = np.clip(2 * is_there.mean(), ENDS_THERE, 1.0)
+    return bdtrc(is_there[last].sum() - 1, last.size, chance) < ENDS_CLEARLY
 
 
-def _named_kinds(terms: list[Term], known: list[str]) -> list[str]:
-    """The kinds of these terms that are no walls."""
-    features = [term for term in terms if isinstance(term, FeatureTerm)]
+def _named_kinds(terms: Potential, known: list[str]) -> list[str]:
+    """The kinds that these terms name, but for those of walls. An unknown kind is an error."""
+    features = terms.only(FeatureTerm)
     for term in features:
         if known and term.kind not in known:
             raise ValueError(f'terms: no feature is a "{term.kind}". They are: {", ".join(known)}.')
     return list(dict.fromkeys(term.kind for term in features if not isinstance(term, Barrier)))
 
 
-def _heading_terms(runs: Runs) -> list[Term]:
-    """The push and the wall, for a mover whose steps carry over and that shows them."""
-    velocity = np.diff(runs.position, axis=0) / runs.steps()[1:, None]
-    carried = np.nansum(velocity[1:] * velocity[:-1])
-    if not carried > CARRIES_OVER * np.nansum(velocity**2):
+def _heading_terms(runs: Runs, visited: Floats) -> list[Term]:
+    """`Propulsion` and `WallFriction`, where the data show them and a step carries over."""
+    velocity = np.diff(runs.position, axis=0) / runs.steps()[1:, None]  # NaN across a break
+    products = velocity[1:] * velocity[:-1]
+    squares = velocity**2
+    if not np.nansum(products) > CARRIES_OVER * np.nansum(squares):
         return []
+    correlation = np.nanmean(products) / np.nanmean(squares)
     terms: list[Term] = []
-    if _keeps_up_a_speed(velocity, runs.sample_trials()[1:]):
+    if _keeps_up_a_speed(velocity, runs.sample_trials()[1:], correlation):
         terms.append(Propulsion())
-    if meets_wall(runs.position[:: len(runs.time) // OUTLINE_POINTS + 1]):
+    if meets_wall(visited):
         terms.append(WallFriction())
     return terms
 
 
-def _keeps_up_a_speed(velocity: Floats, trial: Ints) -> bool:
+def _keeps_up_a_speed(velocity: Floats, trial: Ints, correlation: float) -> bool:
     """Whether speeds are clearly steadier than a Gaussian velocity's, by two quantiles.
 
     Movers differ in pace, so each speed is divided by its trial's mean. That alone would make a
-    short trial look steady, so its mean is shrunk towards that of all.
+    short trial look steady, so its mean is shrunk towards that of all. `velocity` is (step,
+    axis), and `correlation` is that of one step with the next.
     """
-    correlation = np.nanmean(velocity[1:] * velocity[:-1]) / np.nanmean(velocity**2)
-    memory = 1 / max(1 - correlation, 1e-3)  # in steps
+    memory = 1 / max(1 - correlation, 1e-3)  # the correlation time, in steps; 1,000 at most
     speeds = pd.Series(np.sqrt(squared_lengths(velocity)))
     by_trial = speeds.groupby(trial)
     prior = SETTLED * memory

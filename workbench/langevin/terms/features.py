@@ -1,7 +1,9 @@
 """Terms that belong to stimulus features. In each, a positive strength attracts or holds back.
 
 A *pair* is a point and a feature within the term's cutoff of it. Heights and forces are worked out
-for each pair, and added up for each point.
+for each pair, and added up for each point. A pair's *offset* is the vector from the feature's
+nearest part to the point. A term has a *column* for each of its strengths, and its *size* is its
+radius, width or margin.
 """
 
 from collections.abc import Callable, Iterator
@@ -30,18 +32,18 @@ class FeatureTerm(Term):
     """
 
     kind: str
-    noun: ClassVar[str]
-    size_field: ClassVar[str | None] = "radius"  # the length, which can be estimated
-    reach_in_sizes: ClassVar[float] = np.inf
-    zero_in_sizes: ClassVar[float] = np.inf  # beyond this it is zero, to rounding
+    noun: ClassVar[str]  # what names and sentences call it
+    size_field: ClassVar[str] = "radius"  # the argument that is its size, which can be estimated
+    reach_in_sizes: ClassVar[float] = np.inf  # beyond so many sizes a mover hardly feels it
+    zero_in_sizes: ClassVar[float] = np.inf  # and beyond so many it is zero, to rounding
     smooth: ClassVar[bool] = False  # over its size, so that many features can share a grid
 
     def __post_init__(self) -> None:
-        size = getattr(self, self.size_field) if self.size_field else None
+        size = getattr(self, self.size_field)
         # The size may be None only where that is the class's default, as for a Well or a Barrier.
-        optional = getattr(type(self), self.size_field, 0) is None if self.size_field else True
-        allowed = ("estimate", None) if optional else ("estimate",)
-        if size not in allowed and not (isinstance(size, Real) and 0 < float(size) < np.inf):
+        allowed = "estimate", getattr(type(self), self.size_field, "estimate")
+        is_length = isinstance(size, Real) and 0 < size < np.inf  # type: ignore[operator]
+        if not is_length and size not in allowed:
             raise ValueError(
                 f'{type(self).__name__}("{self.kind}"): {self.size_field} must be a positive '
                 f'length in the data\'s units, or "estimate", not {size!r}.'
@@ -50,8 +52,8 @@ class FeatureTerm(Term):
     @property
     def size(self) -> float:
         """Its radius or width; infinite if it has none, and NaN until it has been estimated."""
-        size = getattr(self, self.size_field) if self.size_field else None
-        return np.inf if size is None else np.nan if size == "estimate" else float(size)
+        size = getattr(self, self.size_field)
+        return np.nan if size == "estimate" else float(size or np.inf)
 
     @property
     def reach(self) -> float:
@@ -59,7 +61,11 @@ class FeatureTerm(Term):
         return self.reach_in_sizes * self.size
 
     def resized(self, size: float) -> "FeatureTerm":
-        return replace(self, **{str(self.size_field): size})  # type: ignore[arg-type]
+        """The same term with another radius, width or margin."""
+        return replace(self, **{self.size_field: size})  # type: ignore[arg-type]
+
+    def belongs_to(self, kind: str) -> bool:
+        return self.kind == kind
 
     def shape(self, squared: Floats) -> Floats:
         """The height at a strength of 1, for (pair, 1) squared distances."""
@@ -78,7 +84,8 @@ class FeatureTerm(Term):
         return f"a {noun} term at each {self.kind}{size if np.isfinite(self.size) else ''}"
 
     def heights(self, place: Place) -> Floats:
-        total = np.zeros((len(place.points), len(self.names(place.points.shape[1]))))
+        n, dims = place.points.shape
+        total = np.zeros((n, len(self.names(dims))))
         for pairs in self._pairs(place):
             np.add.at(total, pairs.point, self._height(pairs))
         return total
@@ -96,6 +103,7 @@ class FeatureTerm(Term):
         """The exact forces, added up over each point's pairs."""
         from workbench.langevin.terms._kernels import add_forces
 
+        # A well's strengths for each axis share one column here, so the names are those of 1 axis.
         total = np.zeros((len(self.names(1)), *place.points.T.shape))
         for pairs in self._pairs(place):
             add_forces(total, pairs.point, pairs.offset.T, self._force_per_offset(pairs))
@@ -141,7 +149,7 @@ class Well(FeatureTerm):
         return self.radius is None and not self.per_axis
 
     def _force_per_offset(self, pairs: Pairs) -> Floats:
-        return np.full((len(pairs.point), 1), -2.0)
+        return np.full((pairs.point.size, 1), -2.0)
 
     def forces(self, place: Place) -> Floats:
         """With `per_axis`, column k keeps only the force along axis k."""
@@ -163,7 +171,7 @@ class Gaussian(FeatureTerm):
     width: Size
     noun = "gaussian"
     size_field = "width"
-    reach_in_sizes = 3.0
+    reach_in_sizes = 3.0  # where it is 1% of its depth
     zero_in_sizes = 8.5  # where it is 2e-16 of its depth
     smooth = True
 
@@ -235,27 +243,31 @@ class Barrier(FeatureTerm):
         """The side on which `Place.near` keeps the mover."""
         return 1 if self.inside else -1
 
+    @property
+    def cutoff(self) -> float:
+        """How far before the edge the wall begins."""
+        return 0.0 if self.margin is None else self.size
+
     def _pairs(self, place: Place) -> Iterator[Pairs]:
         if self.margin is None and not place.layouts.index(self.kind, self.wall).regions.all():
             raise ValueError(
                 f'Barrier("{self.kind}"): a point or an open line has no inside. '
                 "Pass margin=, or give the feature as a POLYGON."
             )
-        return place.near(self.kind, 0.0 if self.margin is None else self.size, self.wall)
+        return place.near(self.kind, self.cutoff, self.wall)
 
-    def _excess(self, pairs: Pairs) -> Floats:
-        """How far past the wall's beginning each point is."""
-        margin = 0.0 if self.margin is None else self.size
-        return margin + np.where(pairs.past, 1.0, -1.0) * np.sqrt(pairs.squared)
+    def _beyond_edge(self, pairs: Pairs) -> Floats:
+        """(pair, 1): the distance past the edge; negative on the mover's side, and never 0."""
+        distance = np.sqrt(pairs.squared).clip(1e-300)
+        return np.where(pairs.past, distance, -distance)[:, None]
 
     def _height(self, pairs: Pairs) -> Floats:
-        return self._excess(pairs)[:, None] ** 2
+        return (self.cutoff + self._beyond_edge(pairs)) ** 2
 
     def _force_per_offset(self, pairs: Pairs) -> Floats:
-        """The slope of the squared excess, over the distance, which is the offset's length."""
-        distance = np.maximum(np.sqrt(pairs.squared), 1e-300)
-        outwards = np.where(pairs.past, -2.0, 2.0)  # back to the wall, or away from it
-        return (outwards * self._excess(pairs) / distance)[:, None]
+        """For a distance s past the edge, the height's gradient is 2 (margin + s) offset / s."""
+        beyond = self._beyond_edge(pairs)
+        return -2 * (self.cutoff + beyond) / beyond
 
 
 @dataclass(frozen=True, repr=False)
@@ -288,7 +300,7 @@ class Radial(FeatureTerm):
     name: str = "radial"
     nudge: float = field(default=NUDGE, repr=False)
     noun = "radial"
-    size_field = None
+    radius = None  # it has no size
 
     def names(self, dims: int) -> list[str]:
         return [f"{self.kind} {self.name}"]

@@ -2,6 +2,9 @@
 
 This is the particle-mesh method. The points are spread onto the grid and convolved with the force
 of one, so the cost depends neither on how many there are nor on how far they reach.
+
+`FeatureTerm.forces` asks here first, and sums pair by pair wherever it gets NaN. In the shapes, n
+counts the points at which the force is wanted, d the axes, and k the term's strengths.
 """
 
 from functools import lru_cache
@@ -17,10 +20,12 @@ from workbench.trajectories.place import Place
 
 MANY = 24  # fewer features are summed faster one by one
 MOST_GRIDS = 32  # as are those of more stimuli, which then have few samples each
-MOST_NODES = 150_000
+MOST_NODES = 150_000  # a few megabytes for each grid
 FINENESS = 5  # nodes to a term's radius or width, which gives the force to a thousandth
 BORDER = 12  # nodes, within which the edge of a grid disturbs a spline
-MARGINS = (1.2, 0.25)  # of the features' extent; the first, if it fits, covers sham copies too
+# How far a grid reaches beyond the features, in their extents. The first is taken if it fits, as it
+# also covers the points of a placebo layout, which is shifted by up to about one extent.
+MARGINS = (1.2, 0.25)
 
 
 def grid_forces(term: Any, place: Place) -> Floats | None:
@@ -29,44 +34,53 @@ def grid_forces(term: Any, place: Place) -> Floats | None:
     None if no stimulus has many.
     """
     index = place.layouts.index(term.kind)
-    if index.most < MANY or index.spans.any():
+    if index.most < MANY or index.spans.any():  # a feature with a span moves, or is no point
+        return None
+    counts = np.diff(index.groups)  # of features, by the code of their stimulus
+    codes = np.flatnonzero(counts)
+    if codes.size > MOST_GRIDS:
         return None
     n, dims = place.points.shape
     forces = np.full((n, dims, len(term.names(dims))), np.nan)
-    # A stimulus with none of its own has those that all share, whose code is 0.
-    counts = np.diff(index.groups)
-    stimulus = np.broadcast_to(place.stimulus * (counts[place.stimulus] > 0), n)
-    for code in np.flatnonzero(counts) if np.count_nonzero(counts) <= MOST_GRIDS else []:
-        groups = [index.boxes[index.groups[g] : index.groups[g + 1], :dims] for g in {0, int(code)}]
+    # Code 0 has the features that all stimuli share. A stimulus with no others uses its grid.
+    stimulus = np.full(n, np.where(counts[place.stimulus], place.stimulus, 0))
+    for code in codes:
+        groups = [index.boxes[index.groups[g] : index.groups[g + 1], :dims] for g in {0, code}]
         centres = np.concatenate(groups)
         rows = np.flatnonzero(stimulus == code)
-        if len(centres) >= MANY and len(rows) and (spline := _grid(term, centres.tobytes(), dims)):
+        if len(centres) >= MANY and rows.size and (spline := _grid(term, centres.tobytes(), dims)):
             forces[rows] = spline(place.points[rows])
     return forces
 
 
 @lru_cache(maxsize=4 * MOST_GRIDS)
 def _grid(term: Any, positions: bytes, dims: int) -> NdBSpline | None:
-    """The spline of the force of features at these points; None if it would be too large."""
+    """The spline of the force of features at these points; None if it would be too large.
+
+    `positions` are the bytes of a (feature, d) array, which as bytes can be a key of the cache.
+    """
     from scipy.signal import fftconvolve
 
     centres = np.frombuffer(positions).reshape(-1, dims)
     extent = np.ptp(centres, axis=0)
-    spacing = min(term.size, extent.max() or 1.0) / FINENESS
+    widest = extent.max()
+    spacing = min(term.size, widest or 1.0) / FINENESS
     low = centres.min(axis=0) - 2 * spacing
     inner = np.ceil(extent / spacing) + 5  # nodes, of which a cubic needs two on either side
-    margins = (min(share * extent.max(), term.cutoff) // spacing + BORDER for share in MARGINS)
+    margins = (min(share * widest, term.cutoff) // spacing + BORDER for share in MARGINS)
     margin = next((nodes for nodes in margins if np.prod(inner + 2 * nodes) <= MOST_NODES), None)
     if margin is None:
         return None
 
+    # The force of one feature, at every difference between a node and an inner node.
     lags = np.stack(np.meshgrid(*(np.arange(1 - n, n) for n in inner + margin), indexing="ij"), -1)
     alone = Place(spacing * lags.reshape(-1, dims), [Feature(term.kind, np.zeros((1, dims)))])
     force_of_one = term.forces(alone).reshape(*lags.shape, -1)
-    for axis in 2 * list(range(dims)):  # undoes the smoothing of spreading, and of interpolating
+    axes = range(dims)
+    for axis in [*axes, *axes]:  # undoes the smoothing of spreading, and of interpolating
         force_of_one = ndimage.spline_filter1d(force_of_one, axis=axis)
     density = _spread((centres - low) / spacing, inner)
-    coefficients = fftconvolve(force_of_one, density[..., None, None], "valid", range(dims))
+    coefficients = fftconvolve(force_of_one, density[..., None, None], "valid", axes)
     knots = [
         start + spacing * (np.arange(-2, nodes + 2) - margin)
         for start, nodes in zip(low, coefficients.shape, strict=False)
@@ -75,7 +89,10 @@ def _grid(term: Any, positions: bytes, dims: int) -> NdBSpline | None:
 
 
 def _spread(points: Floats, nodes: Floats) -> Floats:
-    """Each node's share of the points, which are in units of the spacing."""
+    """Each node's share of (point, d) points in units of the spacing, by a cubic B-spline.
+
+    `nodes` has their number along each axis, which is also the shape of the result.
+    """
     cubic = BSpline.basis_element(np.arange(-2, 3))
     operands: list[Any] = []
     for axis, count in enumerate(nodes):  # for einsum, 3 is the index of the point

@@ -8,7 +8,8 @@ import shapely
 
 from workbench._support.arguments import positive
 from workbench._support.arrays import Floats
-from workbench.langevin.terms.base import Scene, Term, squared_lengths
+from workbench.langevin.terms.base import Scene, Term
+from workbench.langevin.terms.geometry import squared_lengths
 from workbench.trajectories.approach import default_radius
 from workbench.trajectories.features import Feature, Layouts
 from workbench.trajectories.place import Place
@@ -20,7 +21,7 @@ class VelocityTerm(Term):
     """A force with one strength, which is zero at a `Place` without velocities."""
 
     def heights(self, place: Place) -> Floats:
-        return np.zeros((len(place.points), 1))
+        return np.zeros_like(place.points[:, :1])
 
     def forces(self, place: Place) -> Floats:
         if place.velocity is None:
@@ -28,6 +29,7 @@ class VelocityTerm(Term):
         return self._force(place.points, place.velocity)[:, :, None]
 
     def _force(self, r: Floats, v: Floats) -> Floats:
+        """The force at a strength of 1, for (point, axis) positions r and velocities v."""
         raise NotImplementedError
 
 
@@ -54,7 +56,7 @@ class WallFriction(VelocityTerm):
     """
 
     margin: float | None = None
-    outline: str = field(default="", repr=False)
+    outline: str = field(default="", repr=False)  # the region that the data cover, as WKT
 
     def __post_init__(self) -> None:
         if self.margin is not None:
@@ -73,6 +75,7 @@ class WallFriction(VelocityTerm):
 
     @cached_property
     def _wall(self) -> Layouts:
+        """The outline as a feature, of the kind "", so that a `Place` can find points near it."""
         if not self.outline:
             raise ValueError(
                 "WallFriction takes its wall from data: fit it, and use the fit's model."
@@ -80,10 +83,11 @@ class WallFriction(VelocityTerm):
         return Layouts({"": [Feature("", np.zeros((1, 3)), shape=shapely.from_wkt(self.outline))]})
 
     def _force(self, r: Floats, v: Floats) -> Floats:
+        """Minus the part of v that is across the wall, times the share of the margin gone."""
         force = np.zeros_like(r)
         margin = self.margin or 0.0
         for near in Place(r, self._wall).near("", margin, wall=1):
             share = np.where(near.past, 1.0, 1 - np.sqrt(near.squared) / margin)
-            across = (v[near.point] * near.offset).sum(axis=1) / np.maximum(near.squared, 1e-300)
+            across = np.vecdot(v[near.point], near.offset) / np.maximum(near.squared, 1e-300)
             force[near.point] = -(share * across)[:, None] * near.offset
         return force

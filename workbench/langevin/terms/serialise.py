@@ -1,7 +1,11 @@
-"""Terms as plain data: ``{"term": "Well", "kind": "target", "radius": 0.5}``.
+"""Terms as plain data, in two forms.
 
-Report parameters, widgets and saved files all use these entries. A user's own term holds code,
-which is never written.
+- Report parameters and widgets use what a user would type, such as
+  ``{"term": "Well", "kind": "target", "radius": 0.5}``: see `entries` and `from_entries`.
+- Saved fits and models also need what a term took from the data: see `store_terms` and
+  `restore_terms`.
+
+A user's own term, such as a `Field` or a `Radial`, holds code, which is never written.
 """
 
 from collections.abc import Sequence
@@ -66,43 +70,52 @@ def store_terms(potential: Potential) -> list[Entry]:
 
 
 def restore_terms(stored: list[Entry], again: Any) -> Potential:
-    """The potential. `again` has the user's own terms, in order; any others in it are ignored."""
+    """The potential that `store_terms` stored.
+
+    `again` has the user's own terms, in order: a term, a sum or a list. Any others in it are
+    ignored.
+    """
     given = list(
         sum(again, Potential()) if isinstance(again, list | tuple) else Potential.of(again)
     )
     terms = []
     for entry in stored:
-        arguments = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in entry["arguments"].items()
+        arguments = {  # a file gives tuples back as lists
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in entry["arguments"].items()
         }
-        if not entry["own"]:
-            terms.append(BUILT_IN[entry["class"]](**arguments))
-            continue
-        wanted = entry["class"], arguments.get("kind"), arguments.get("name")
-        match = next((term for term in given if _identity(term) == wanted), None)
-        if match is None:
-            raise ValueError(
-                f"This result uses your own term {entry['class']} "
-                f'"{arguments.get("name", arguments.get("kind", ""))}", whose code is not stored. '
-                "Pass it again: wb.load(path, terms=...)."
-            )
-        given.remove(match)
-        terms.append(replace(match, **arguments))
+        class_name = entry["class"]
+        if entry["own"]:
+            terms.append(replace(_take_match(given, class_name, arguments), **arguments))
+        else:
+            terms.append(BUILT_IN[class_name](**arguments))
     return Potential(tuple(terms))
 
 
-def _identity(term: Term) -> tuple[str, str | None, str | None]:
-    return type(term).__name__, getattr(term, "kind", None), getattr(term, "name", None)
+def _take_match(given: list[Term], class_name: str, arguments: Entry) -> Term:
+    """Remove and return the first given term of this class that has the stored kind and name."""
+    identity = {key: arguments.get(key) for key in ("kind", "name")}
+    for term in given:
+        is_same = all(getattr(term, key, None) == value for key, value in identity.items())
+        if is_same and type(term).__name__ == class_name:
+            given.remove(term)
+            return term
+    kind, name = identity.values()
+    raise ValueError(
+        f'This result uses your own term {class_name} "{name or kind or ""}", whose code is not '
+        "stored. Pass it again: wb.load(path, terms=...)."
+    )
 
 
 def _typed(term: Term) -> Entry:
     """The arguments that differ from their defaults, and a feature term's size in any case."""
-    size = getattr(term, "size_field", None)
-    values = ((field, getattr(term, field.name)) for field in fields(term) if field.repr)
-    return {f.name: value for f, value in values if value != f.default or f.name == size}
+    if isinstance(term, FeatureTerm):  # or else `from_entries` would give a well a radius
+        return {**term._arguments(), term.size_field: getattr(term, term.size_field)}
+    return term._arguments()
 
 
 def _term(entry: Entry, radius: float | str) -> Term:
+    """The built-in term of one typed entry, or an error that says what is wrong with the entry."""
     arguments = dict(entry)
     name = find_name(str(arguments.pop("term", "")), TERMS)
     if name not in TERMS:
@@ -111,11 +124,11 @@ def _term(entry: Entry, radius: float | str) -> Term:
         )
     term = TERMS[name]
     if issubclass(term, FeatureTerm) and term is not Barrier:
-        arguments.setdefault(str(term.size_field), radius)
+        arguments.setdefault(term.size_field, radius)
     if "kind" in arguments:
         arguments["kind"] = text(arguments["kind"])
     takes = [field.name for field in fields(term) if field.repr]
-    if not set(arguments) <= set(takes) or ("kind" in takes and "kind" not in arguments):
+    if arguments.keys() - takes or ("kind" in takes and "kind" not in arguments):
         raise ValueError(f"terms: {name} takes {', '.join(takes) or 'nothing'}; it got {entry}.")
     try:
         return term(**arguments)

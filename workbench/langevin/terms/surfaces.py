@@ -4,6 +4,7 @@ A term has a column for each of its strengths. At a strength of 1, `heights` is 
 (point, column), and `forces` is minus the gradient of that, as (point, axis, column).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from itertools import product
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import idct
 from scipy.interpolate import BSpline
+from scipy.linalg import khatri_rao
 
 from workbench._support.arrays import Floats, Ints
 from workbench.langevin.terms.base import Scene, Term
@@ -19,7 +21,7 @@ from workbench.trajectories.dataset import AXES
 from workbench.trajectories.place import Place
 
 MAX_DEGREE = 10
-MAX_SPLINE_FUNCTIONS = 400
+MAX_SPLINE_FUNCTIONS = 400  # the time of a fit grows with the square of their number
 SPLINE_SIZE = {1: 20, 2: 10, 3: 6}  # functions along each axis, by the number of axes
 
 
@@ -27,7 +29,7 @@ SPLINE_SIZE = {1: 20, 2: 10, 3: 6}  # functions along each axis, by the number o
 class Drift(Term):
     """A constant force along each axis. In the paper's model it gives each axis an intercept."""
 
-    first_axis: int = field(default=0, repr=False)
+    first_axis: int = field(default=0, repr=False)  # the axes before this get no force
 
     def names(self, dims: int) -> list[str]:
         return [f"drift {axis}" for axis in AXES[self.first_axis : dims]]
@@ -54,8 +56,8 @@ class Polynomial(Term):
     degree: int
     cross: bool = True
     centre: tuple[float, ...] | float = field(default=0.0, repr=False)
-    lowest: int = field(default=1, repr=False)
-    last_square: bool = field(default=True, repr=False)
+    lowest: int = field(default=1, repr=False)  # the lowest degree that it has
+    last_square: bool = field(default=True, repr=False)  # whether it has the last axis's square
 
     def __post_init__(self) -> None:
         if self.degree not in range(1, MAX_DEGREE + 1):
@@ -86,7 +88,8 @@ class Polynomial(Term):
 
     def heights(self, place: Place) -> Floats:
         powers = _powers(self, place.points.shape[1])
-        return self._sums(place, powers, np.ones(len(powers)), np.arange(len(powers)), len(powers))
+        count = len(powers)
+        return self._sums(place, powers, np.ones(count), np.arange(count), count)
 
     def forces(self, place: Place) -> Floats:
         n, dims = place.points.shape
@@ -112,9 +115,10 @@ class Polynomial(Term):
         """Weighted monomials, each added to its column of (n, width) sums."""
         from workbench.langevin.terms._kernels import add_monomials
 
+        n, dims = place.points.shape
         axes = np.ascontiguousarray(place.points.T)
-        sums = np.zeros((width, len(place.points)))
-        add_monomials(axes, np.full(len(axes), self.centre), powers, weights, column, sums)
+        sums = np.zeros((width, n))
+        add_monomials(axes, np.full(dims, self.centre), powers, weights, column, sums)
         return sums.T
 
 
@@ -126,7 +130,7 @@ def _powers(term: Polynomial, dims: int) -> Ints:
         for powers in product(range(int(term.degree) + 1), repeat=dims)
         if term.lowest <= sum(powers) <= term.degree
         and (term.cross or np.count_nonzero(powers) == 1)
-        and (term.last_square or powers != (0,) * (dims - 1) + (2,))
+        and (term.last_square or not sum(powers) == powers[-1] == 2)
     ]
     monomials.sort(key=lambda powers: (np.count_nonzero(powers), powers[::-1]))
     return np.array(monomials, dtype=np.int64).reshape(-1, 3)
@@ -135,10 +139,10 @@ def _powers(term: Polynomial, dims: int) -> Ints:
 class _Slopes(NamedTuple):
     """The monomials in minus a polynomial's gradient."""
 
-    strength: Ints  # whose each is
-    axis: Ints
-    powers: Ints
-    factor: Floats
+    strength: Ints  # the strength whose monomial was differentiated
+    axis: Ints  # along which
+    powers: Ints  # (monomial, 3): of x, y and z
+    factor: Floats  # minus the power that was lowered
 
 
 @cache
@@ -181,36 +185,32 @@ class Spline(Term):
 
     def heights(self, place: Place) -> Floats:
         """Beyond the extent the surface goes on in a straight line from the nearest edge."""
-        beyond = place.points - np.clip(place.points, self.low, self.high)
-        level = self._surfaces(place.points, [None])[:, 0]
-        return level - np.einsum("nd,ndk->nk", beyond, self.forces(place))
+        inside = np.clip(place.points, self.low, self.high)
+        level = self._surfaces(inside, [None])[:, 0]
+        return level - np.einsum("nd,ndk->nk", place.points - inside, self.forces(place))
 
     def forces(self, place: Place) -> Floats:
-        return self._surfaces(place.points, list(range(len(self.low))))
+        return self._surfaces(np.clip(place.points, self.low, self.high), range(len(self.low)))
 
-    def _surfaces(self, points: Floats, downhill: list[int | None]) -> Floats:
-        """The basis (None) or its drop along axes, scaled to make the penalty a sum of squares.
+    def _surfaces(self, points: Floats, downhill: Sequence[int | None]) -> Floats:
+        """The basis at points within the extent, as (point, entry of `downhill`, column).
 
-        Returns (point, entry of `downhill`, column). Points beyond the extent are taken at its
-        edge.
+        An entry of None gives the functions' heights, and an axis gives minus their slopes along
+        it. Each function is a product of one wave along each axis, times its scale.
         """
         from workbench.langevin.terms._kernels import products
 
         curves, scale = _spline_basis(self)
-        inside = np.clip(points, self.low, self.high).T
-        values = [curve(x) for curve, x in zip(curves, inside, strict=True)]
-        out = np.empty((len(points), len(downhill), len(scale)))
-        for column, axis in enumerate(downhill):
-            factors = values.copy()
-            if axis is not None:
-                factors[axis] = -curves[axis](inside[axis], nu=1)
-            # The basis is the tensor product of the axes' curves. Its last step is the large one.
-            leading = np.ones((len(points), 1))
-            for factor in factors[:-1]:
-                leading = np.einsum("ni,nj->nij", leading, factor).reshape(
-                    len(points), leading.shape[1] * factor.shape[1]
-                )
-            products(leading, factors[-1], scale, out, column)
+        n = len(points)
+        out = np.empty((n, len(downhill), scale.size))
+        for column, along in enumerate(downhill):
+            *others, last = (
+                -curve(x, nu=1) if axis == along else curve(x)
+                for axis, (curve, x) in enumerate(zip(curves, points.T, strict=True))
+            )
+            # The product with the last axis is the large one, and is left to the kernel.
+            leading = reduce(khatri_rao, map(np.transpose, others or [np.ones((n, 1))])).T
+            products(np.ascontiguousarray(leading), last, scale, out, column)
         return out[:, :, 1:]  # the first is constant
 
 
