@@ -80,7 +80,7 @@ class TwinComparison:
     @cached_property
     def table(self) -> pd.DataFrame:
         """Each measure's means, quartiles and overlap, and the overlap of the occupancy."""
-        columns = {}
+        columns: dict[str, pd.Series] = {}
         for side, values in {"real": self.real, "simulated": self.made}.items():
             columns |= {
                 side: values.mean(),

@@ -193,7 +193,7 @@ def _probes(copies: Placebos, data: DataSummary) -> tuple[Place, Ints]:
     return probes, trials[chosen]
 
 
-def seen_faster(kind: str, radius: float, data: DataSummary) -> Floats:
+def seen_faster(kind: str, radius: float, data: DataSummary) -> np.ndarray:
     """For each trial, how much faster its steps are that start within a radius of the kind.
 
     Each such step adds its squared speed over its trial's mean, less 1. Only the sign of the

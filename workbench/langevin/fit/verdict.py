@@ -257,7 +257,7 @@ class _Stages:
         self.variance = squares[self._is_whole] / self.steps / residuals.errors.shape[1]
         self.trial_variance = self.variance.mean(axis=1, keepdims=True)
 
-    def _sums(self, values: Floats | None) -> Floats:
+    def _sums(self, values: Floats | None) -> np.ndarray:
         """The sum of a value for each step, as (any trial, stage); with None, the count."""
         return np.bincount(self._bin, values, self._n_bins).reshape(-1, STAGES)
 

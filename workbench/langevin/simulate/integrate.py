@@ -69,7 +69,7 @@ class Integrator:
             # Local threads write adjacent paths in place, which halves the memory needed.
             span = slice(rows[0], rows[-1] + 1)
             in_place = executor is None and np.ptp(rows) < rows.size
-            out = Paths(*(array[span] for array in whole)) if in_place else None
+            out = Paths._make(array[span] for array in whole) if in_place else None
             (batch_seed,) = seeds.spawn(1)
             jobs.append(Job(rows, batch, start[:, :, rows], batch_seed, out))
         results = run_all(self._integrate, jobs, executor, "Simulating")

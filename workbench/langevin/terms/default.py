@@ -175,7 +175,7 @@ def _heading_terms(runs: Runs, visited: Floats) -> list[Term]:
     squares = velocity**2
     if not np.nansum(products) > CARRIES_OVER * np.nansum(squares):
         return []
-    correlation = np.nanmean(products) / np.nanmean(squares)
+    correlation: Any = np.nanmean(products) / np.nanmean(squares)
     terms: list[Term] = []
     if _keeps_up_a_speed(velocity, runs.sample_trials()[1:], correlation):
         terms.append(Propulsion())

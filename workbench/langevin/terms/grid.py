@@ -37,8 +37,8 @@ def grid_forces(term: Any, place: Place) -> Floats | None:
     if index.most < MANY or index.spans.any():  # a feature with a span moves, or is no point
         return None
     counts = np.diff(index.groups)  # of features, by the code of their stimulus
-    codes = np.flatnonzero(counts)
-    if codes.size > MOST_GRIDS:
+    codes = np.flatnonzero(counts).tolist()
+    if len(codes) > MOST_GRIDS:
         return None
     n, dims = place.points.shape
     forces = np.full((n, dims, len(term.names(dims))), np.nan)

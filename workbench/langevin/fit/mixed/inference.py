@@ -96,7 +96,7 @@ class Estimates:
         scaled = np.nan_to_num(spread / np.outer(se, se))
         sizes, axes = np.linalg.eigh(np.vstack([scaled, -scaled]))
         loadings = np.sqrt(sizes.clip(0))[:, :, None] * axes.mT * se
-        signs = np.kron([1.0, -1.0], np.eye(len(spread)))
+        signs: np.ndarray = np.kron([1.0, -1.0], np.eye(len(spread)))
         return Estimates(values, covariance, loadings, signs, residual_df, covariance[:0])
 
     def storable(self) -> "Estimates":

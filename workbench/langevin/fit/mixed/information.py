@@ -25,7 +25,7 @@ def condensed(of_units: Floats, of_cells: Floats) -> Floats:
     at most k rows however many units there are.
     """
     padded = np.pad(of_units, [(0, len(of_cells) - len(of_units)), (0, 0), (0, 0)])
-    return np.linalg.qr(np.hstack([padded, of_cells]).swapaxes(0, 1), mode="r")
+    return np.linalg.qr(np.hstack([padded, of_cells]).swapaxes(0, 1), mode="r")  # type: ignore[return-value]
 
 
 def variance_information(eliminated: Elimination, of_units: Floats, of_cells: Floats) -> Floats:

@@ -13,6 +13,7 @@ integrates over beta and so does not underestimate the variances.
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
@@ -138,7 +139,7 @@ class Solution:
         log_det = self._eliminated.log_det + np.log(self._prior).sum()
         log_det += 2 * np.log(self._cholesky.diagonal()[: self._integrated]).sum()
         squares = self._residual_weights @ ww @ self._residual_weights
-        self.residual = 1.0
+        self.residual: Any = 1.0
         if model.observations is not None:
             df = model.observations - (self._integrated - structure.penalised)
             self.residual = squares / df

@@ -86,6 +86,6 @@ class Structure:
         """The covariate of each of these coefficients in each cell, as (cell, coefficient)."""
         return self.covariates[self.cell_group[:, None], coefficients.covariate]
 
-    def by_variance(self, numbers: Floats | Ints) -> Floats:
+    def by_variance(self, numbers: Floats | Ints) -> np.ndarray:
         """From a number for each of `with_variance`, the sum over those that share a variance."""
         return np.bincount(self.with_variance.variance, numbers)
