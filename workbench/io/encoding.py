@@ -1,4 +1,9 @@
-"""From bytes to text. Unicode shows itself; all other files of a study share one code page."""
+"""From bytes to text, by chardet. Every reader of text calls `decode`.
+
+A *code page* is one of Windows' encodings from before Unicode. A file does not say which it has,
+and a few words may suit several: "naïve" in one file could become "naďve" in the next, and split
+a group in two. So `in_one_encoding` gives all such files of a study the same code page.
+"""
 
 import codecs
 import re
@@ -6,48 +11,42 @@ import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
 import chardet
-import numpy as np
 
 from workbench._support.wording import listed
 from workbench.io.limits import naming, read_bytes
 from workbench.io.recording import Options, advice
 
-_WITH_ZEROS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
-_STRAY_ZEROS = 4  # bytes, with which a program may pad a cell of text
 _WORD = re.compile(rb'[A-Za-z\x80-\xff][^\s,;"]*')
-_SAMPLE_BYTES = 32_768  # on either side of a file's first letter beyond ASCII
-_REST_OF_LINE = re.compile(rb"[^\r\n]*")
+_SAMPLE_LINES = 100  # from a file's start, and as many with letters beyond ASCII; a convention
 
 
 class NotUnicode(Exception):
-    """Text in a code page, with some of its words as the `args`. See `in_one_encoding`."""
+    """A text is in some code page, and none was named. Only `in_one_encoding` catches this."""
 
 
 def decode(data: bytes, encoding: str | None = None) -> bytes:
-    """Text as UTF-8. `encoding` is that of text which is not Unicode."""
+    """A file's text as UTF-8. `encoding` applies only if the text is not Unicode."""
     if not data or data.isspace():
         raise ValueError("The file is empty.")
-    start = data[:256]
-    if start.count(0) > _STRAY_ZEROS:  # UTF-16, UTF-32 or no text at all
-        encoding = _detect(start, _WITH_ZEROS) or encoding
-        if encoding is None:
-            title = re.sub(rb"[^ -~]+", b".", start[:24]).decode()
-            raise ValueError(
-                f'It starts with "{title}", and is not text, nor of any other kind that can be '
-                "read. Export it as a table, such as CSV."
-            )
-    elif data.isascii():
+    if data.isascii() and 0 not in data:  # which is UTF-8 already
         return data
-    else:
-        with suppress(UnicodeError):
-            return data.decode("utf-8-sig").encode()
-        if encoding is None:
-            raise NotUnicode(*_words(data))
+    found = _detect(data, include_encodings=_UNICODE, no_match_encoding=None)
+    encoding = found["encoding"] or encoding
+    if encoding is None:
+        if not found["confidence"]:  # text that no Unicode fits; of binary data chardet is sure
+            raise NotUnicode
+        title = re.sub(rb"[^ -~]+", b".", data[:24]).decode()
+        raise ValueError(
+            f'It starts with "{title}", and is not text, nor of any other kind that can be '
+            "read. Export it as a table, such as CSV."
+        )
     try:
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except UnicodeError:
@@ -56,21 +55,25 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
 
 
 def in_one_encoding(job: Callable[[Options], Any], paths: Iterable[Path], options: Options) -> Any:
-    """The result of a job that reads these files, with one encoding for all that need one.
+    """The result of ``job(options)``, which reads `paths`, with one code page for all of them.
 
-    Judged file by file, "naïve" in one could become "naďve" in the next. So at the first file
-    that is not Unicode the job starts again, with the code page that suits all files' words.
+    At the first file that is not Unicode the job starts again, with the code page that suits the
+    words of all such files. chardet is shown only words, as it would miss them among the digits.
     """
     with suppress(NotUnicode):
         return job(options)
     words = {}
     for path in paths:
         try:
-            with suppress(ValueError, OSError), naming(path):  # the job will report those
-                decode(read_bytes(path))
-        except NotUnicode as found:
-            words.update(dict.fromkeys(found.args))
-    encoding = _detect(b" ".join(words), _CODE_PAGES) or "cp1252"
+            with suppress(ValueError, OSError), naming(path):  # the job will report such errors
+                data = read_bytes(path)
+                decode(data)
+        except NotUnicode:
+            lines = data.splitlines()
+            beyond_ascii = islice(filterfalse(bytes.isascii, lines), _SAMPLE_LINES)
+            sample = b" ".join([*lines[:_SAMPLE_LINES], *beyond_ascii])
+            words.update(dict.fromkeys(_WORD.findall(sample)))
+    encoding = _detect(b" ".join(words), include_encodings=_CODE_PAGES)["encoding"]
     examples = [f'"{word.decode(encoding, "replace")}"' for word in words if not word.isascii()]
     warnings.warn(
         f"The text is not Unicode, and was read as {encoding}, which gives {listed(examples[:3])}. "
@@ -80,12 +83,6 @@ def in_one_encoding(job: Callable[[Options], Any], paths: Iterable[Path], option
     return job(replace(options, encoding=encoding))
 
 
-def _detect(sample: bytes, encodings: Iterable[str]) -> str | None:
-    return chardet.detect(sample, include_encodings=encodings, compat_names=False)["encoding"]
-
-
-def _words(data: bytes) -> Iterable[bytes]:
-    """The words around the first byte beyond ASCII, which chardet would miss among the digits."""
-    first = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
-    end = _REST_OF_LINE.match(data, first + _SAMPLE_BYTES).end()  # type: ignore[union-attr]
-    return dict.fromkeys(_WORD.findall(data, first - _SAMPLE_BYTES, end))
+def _detect(data: bytes, **choices: Any) -> Any:
+    """What chardet makes of all these bytes: an ``encoding`` or None, and a ``confidence``."""
+    return chardet.detect(data, max_bytes=len(data), compat_names=False, **choices)
