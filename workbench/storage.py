@@ -1,4 +1,8 @@
-"""Saving datasets and results as netCDF, and loading them. No file can make code run."""
+"""Saving datasets and results as netCDF, and loading them. No file can make code run.
+
+A dataset of trajectories keeps its own layout, so that plain xarray opens it. Anything else is
+*packed* into one flat Dataset (`_support.packing`), whose attribute ``kind`` says what it was.
+"""
 
 from importlib import import_module
 from pathlib import Path
@@ -51,6 +55,7 @@ def load(path: PathLike, **custom: Any) -> Any:
 
 
 def _packed(obj: Any) -> xr.Dataset:
+    """Anything but a dataset of trajectories, as one flat Dataset. A result packs itself."""
     if isinstance(obj, xr.Dataset):
         return pack("Dataset", dataset=obj)
     if isinstance(obj, xr.DataArray):
@@ -66,6 +71,7 @@ def _packed(obj: Any) -> xr.Dataset:
 
 
 def _unpacked(packed: xr.Dataset, custom: dict[str, Any]) -> Any:
+    """The inverse of `_packed`. `custom` is the user's own terms, profile or curve."""
     kind = str(packed.attrs["kind"])
     if kind in RESULTS:
         return getattr(import_module("workbench"), kind).from_dataset(packed, **custom)

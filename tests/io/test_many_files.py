@@ -94,6 +94,7 @@ def test_scanned_parts_equal_the_whole(file, tmp_path, monkeypatch):
     joined = pd.concat(map(wb.to_frame, loaded), ignore_index=True)
     assert joined.to_csv() == wb.to_frame(whole).to_csv()
     xr.testing.assert_identical(loaded[0].feature_position, whole.feature_position)
+    assert "feature" not in loaded[2].dims  # whose stimulus has none
 
 
 def test_scanned_parts_share_one_projection(file, tmp_path, monkeypatch):

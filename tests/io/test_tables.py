@@ -290,7 +290,7 @@ def test_unsigned_coordinates_can_step_back(tmp_path):
         ('[\n {\n  "x": 1,\n  "y": 2\n }\n]\n', "It is JSON"),
         ('{"time": 0, "x": 1}\n{"time": 1, "x": 2}', "It is JSON"),
         (b"MATLAB 5.0 MAT-file".ljust(116) + bytes(8) + b"\0\1IM\x0e\0", "MATLAB.*Export it"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not text"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "PNG.*is not text, nor"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
     ],
 )

@@ -115,3 +115,8 @@ def test_a_clock_outranks_a_rate(file):
     with pytest.warns(UserWarning, match="rate=30 is not used"):
         ds = wb.read(file(table("frame,time", "1,0", "2,0.2")), rate=30)
     assert_array_equal(ds.time, [0, 0.2])
+
+
+def test_years_of_two_and_four_digits_may_mix(file):
+    ds = wb.read(file(table("time", "13/01/24 10:00", "14/01/2024 10:00")))
+    assert_array_equal(ds.time, [0, 86400])

@@ -1,4 +1,8 @@
-"""Writing files so that none is left half-written and no label becomes a formula."""
+"""Writing files so that none is left half-written and no label becomes a spreadsheet's formula.
+
+Everything that the workbench writes goes through `atomic`: first into a hidden *scratch* folder
+beside its target, and then into place by a rename, which cannot stop half-way.
+"""
 
 import os
 import re

@@ -1,7 +1,9 @@
 """Several datasets, tables, arrays and settings in one flat Dataset, and out of it again.
 
-Variables are numbered, and the ``contents`` attribute says in JSON what they are, so users'
-names need not be legal netCDF names. Stored files depend on the keys of that JSON.
+Each result's ``to_dataset`` calls `pack` with its named *parts*, and `wb.save` writes the outcome.
+Every array becomes a numbered variable (``v0``, ``v1``, ...), so users' names need not be legal
+netCDF names. The attribute ``contents`` has, in JSON, an *entry* for each part, which says what
+kind of part it is and which variables hold it. Stored files depend on the keys of that JSON.
 """
 
 import datetime
@@ -72,6 +74,7 @@ def _put(part: Any, packed: xr.Dataset) -> Entry:
 
 
 def _put_table(table: pd.DataFrame, packed: xr.Dataset) -> Entry:
+    """Add a table's columns and index levels to `packed`; ``range`` marks a default index."""
     index = table.index
     levels = map(index.get_level_values, range(index.nlevels))
     return {
@@ -87,6 +90,7 @@ def _put_table(table: pd.DataFrame, packed: xr.Dataset) -> Entry:
 
 
 def _put_array(values: Any, packed: xr.Dataset) -> Entry:
+    """Add an array to `packed` as numbers, on dimensions that no other variable shares."""
     array = np.asarray(values)
     name = f"v{len(packed.variables)}"
     entry: Entry = {"array": name, "dtype": array.dtype.str}
@@ -101,6 +105,7 @@ def _put_array(values: Any, packed: xr.Dataset) -> Entry:
 
 
 def _get(entry: Entry, packed: xr.Dataset) -> Any:
+    """The part that an entry describes: the inverse of `_put`."""
     match entry:
         case {"dataset": variables, "coords": coords, "attrs": attrs}:
             restored = {

@@ -1,4 +1,9 @@
-"""Reading and writing files."""
+"""Reading and writing files.
+
+`reading` is the way in. It finds a study's files (`paths`), has each read into a `Recording` by
+the module for its format (`formats`, most of which use `table`), and joins the recordings into one
+dataset (`study`). `writing` is the way out.
+"""
 
 from workbench.io.examples import fetch_example
 from workbench.io.formats import netcdf

@@ -1,4 +1,10 @@
-"""A file's coordinates as the study's: z up, and longitude and latitude as metres."""
+"""From a file's coordinates to the study's: z up, and longitude and latitude as metres.
+
+Positions are arrays of (samples, axes), with NaN where a position is lost. Each file is turned
+upright as it is read. Degrees are projected only once all files are known: each file gives its
+`direction` from the Earth's centre, their sum sets one `projection`, and `project` applies that.
+A ``crs`` (coordinate reference system) is such a projection, as a PROJ string.
+"""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +14,10 @@ from workbench.io.recording import ROTATIONS, Options, Recording, advice
 
 
 def turn_upright(recording: Recording, options: Options) -> None:
-    """Turn the axes so that the floor is x and y. A z that is left out becomes a channel."""
+    """Turn a recording's axes in place, so that the floor is x and y.
+
+    If the user left z out, the height is kept as the channel ``z_``.
+    """
     trials = recording.trials
     if options.up:
         recording.up = options.up
@@ -19,31 +28,30 @@ def turn_upright(recording: Recording, options: Options) -> None:
                 f"up turns three axes, and it has {recording.n_axes}. Leave up out; to draw y "
                 f"downwards, pass {advice(y_down=True)}."
             )
-        trials.position = _turned(trials.position, recording.up)
+        trials.position = np.inner(trials.position, ROTATIONS[recording.up])
     if recording.n_axes == 3 and options.leaves_out("z"):
         trials.channels["z_"] = trials.position[:, 2]
         trials.position = np.delete(trials.position, 2, axis=1)
 
 
-def _turned(position: Floats, up: str) -> Floats:
-    return np.inner(position, ROTATIONS[up])
-
-
 def placed_features(features: pd.DataFrame, up: str, crs: str | None) -> pd.DataFrame:
-    """Features that are given as the files give positions, in the study's coordinates."""
+    """A user's table of features, projected or turned upright as the samples were."""
     if crs and {"longitude", "latitude"}.issubset(features):
         x, y = project(features[["longitude", "latitude"]].to_numpy(float), crs).T
         return features.assign(x=x, y=y)
     if up != "z" and {"x", "y", "z"}.issubset(features):
-        x, y, z = _turned(features[["x", "y", "z"]].to_numpy(float), up).T
+        x, y, z = np.inner(ROTATIONS[up], features[["x", "y", "z"]])
         return features.assign(x=x, y=y, z=z)
     return features
 
 
 def direction(position: Floats) -> Floats:
-    """The sum of the unit vectors to these places, which is not upset by the date line."""
+    """The sum of the unit vectors from the Earth's centre to positions in degrees.
+
+    The sum points to their middle even across the date line, where a mean longitude would not.
+    """
     degrees = position[:, :2]
-    beyond = (np.abs(degrees) > (360, 90)).any(axis=1)
+    beyond = (np.abs(degrees) > (360, 90)).any(axis=1)  # some files count longitude from 0 to 360
     if beyond.any():
         east, north = degrees[beyond.argmax()]
         raise ValueError(
@@ -63,10 +71,8 @@ def projection(towards: Floats) -> str:
 
 
 def project(degrees: Floats, crs: str) -> Floats:
-    """Longitude and latitude as metres east and north; any height stays as it is."""
+    """Longitude and latitude as metres east and north. A third axis, the height, stays as it is."""
     from pyproj import Proj
 
-    metres = degrees.copy()
-    found = np.isfinite(degrees[:, 0])
-    metres[found, :2] = np.column_stack(Proj(crs)(*degrees[found, :2].T.tolist()))
-    return metres
+    longitude, latitude, *height = degrees.T
+    return np.column_stack([*Proj(crs)(longitude, latitude), *height])

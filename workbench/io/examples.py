@@ -51,7 +51,7 @@ def fetch_example(name: str, *, cache: PathLike | None = None, server: str = SER
         raise ValueError(f'There is no example "{name}". The examples are: {", ".join(EXAMPLES)}.')
     example = EXAMPLES[name]
     url = f"{server.rstrip('/')}/{example.address}"
-    folder = pooch.os_cache("trajectory-workbench") if cache is None else Path(cache)
+    folder = pooch.os_cache("trajectory-workbench") if cache is None else cache
     try:
         path = pooch.retrieve(url, example.sha256, name + "".join(Path(url).suffixes), folder)
     except OSError as error:

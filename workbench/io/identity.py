@@ -1,22 +1,31 @@
-"""Who is who across a study's files, and the names of its trials."""
+"""Who is who across a study's files, and the names of its trials. `study.make_plan` calls this.
+
+An id such as "1" may mean one individual throughout a study, or another one in each file or cohort.
+The *scope* is what an id is unique within: `STUDY`, `FILE`, or the name of a label, at each of
+whose levels (values) the ids start afresh. A *slot* is an id that a tracker gives to whoever fills
+a place in a video, such as ``track_0``. A *field* is a label taken from a file's path, such as
+``{cohort}``. The rules are tabled under "Who is who" in the manual's page on data.
+"""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import repeat
 from pathlib import PurePosixPath
 from typing import Any
 
 from workbench.io.recording import Names, Recording, advice
-from workbench.io.table.column_names import find_roles, key
+from workbench.io.table.column_names import key, role_of
 from workbench.trajectories.dataset import texts
 
 Recordings = list[Recording]
 
 FILE = "file"
 STUDY = "study"
-# The names that trackers give to whoever fills a place in a video.
+
 _SLOT = re.compile(r"(?i)(id|track)_\d+|(individual|ind|animal)_?\d\d?|single")
-_FIRST_SLOTS = re.compile(r"(id|track)_\d")
-# Fields of a path of which an individual has one level, and those of which it has several.
+_FIRST_SLOTS = re.compile(r"(id|track)_\d")  # which betray a tracker even in a plain table
+# Fields that vary between individuals, and fields that vary within each individual.
 _NUMBERED = "(s|id|n|nr|no|num|number|name|index|type)?"
 _BETWEEN = re.compile(f"(cohort|batch|litter|lab|strain|genotype|sex|species){_NUMBERED}")
 _WITHIN = re.compile(
@@ -26,7 +35,7 @@ _WITHIN = re.compile(
 
 
 def id_scope(files: Recordings, said: str | None) -> str:
-    """What a participant's id is unique within: the study, a file, or a level of a label."""
+    """The scope of the participants' ids: the one that the user `said`, or else the one implied."""
     named = [one for one in files if "participant" in one.labels]
     if said is None:
         return _scope_of_slots(named) or _scope_in_path(named) or STUDY
@@ -36,7 +45,7 @@ def id_scope(files: Recordings, said: str | None) -> str:
 
 
 def _scope_of_slots(files: Recordings) -> str:
-    """`FILE` if a tracker counted the individuals afresh in every file."""
+    """`FILE` if a tracker counted the individuals afresh in every file; "" if none repeats."""
     from_trackers = [
         one
         for one in files
@@ -53,10 +62,13 @@ def _scope_of_slots(files: Recordings) -> str:
 
 
 def _scope_in_path(files: Recordings) -> str:
-    """The field of the path between whose levels an id means different individuals, if any."""
+    """The field between whose levels an id means different individuals; "" if there is none.
+
+    An unknown field is a question only if it comes before ``{participant}`` in the path.
+    """
     above_participant = True
     for label in {name: None for one in files for name in one.in_path}:
-        above_participant &= "participant" not in find_roles([label])
+        above_participant &= role_of(label) != "participant"
         repeated = _repeated([one for one in files if label in one.in_path], label)
         if repeated and _BETWEEN.fullmatch(key(label)):
             return label
@@ -65,10 +77,10 @@ def _scope_in_path(files: Recordings) -> str:
     return ""
 
 
-def _scoped_ids(one: Recording, scope: str) -> list[tuple]:
-    """Each trial's file or level, and its participant."""
-    levels = [one.name] * one.n_trials if scope == FILE else texts(one.labels[scope])
-    return list(zip(levels, one.labels["participant"], strict=True))
+def _scoped_ids(one: Recording, scope: str) -> Iterator[tuple]:
+    """For each trial of a recording: its file or its level of the scope, and its participant."""
+    levels = repeat(one.name) if scope == FILE else texts(one.labels[scope])
+    return zip(levels, one.labels["participant"], strict=False)
 
 
 def _repeated(files: Recordings, scope: str) -> Names:
@@ -79,6 +91,7 @@ def _repeated(files: Recordings, scope: str) -> Names:
 
 
 def _question(repeated: Names, scope: str) -> ValueError:
+    """The error that asks whether ids which repeat between files or levels are one individual."""
     return ValueError(
         f'The participant "{repeated[0]}" occurs in more than one {scope}. If those are different '
         f"individuals, pass {advice(ids_within=scope)}; if the same, {advice(ids_within=STUDY)}."
@@ -86,7 +99,10 @@ def _question(repeated: Names, scope: str) -> ValueError:
 
 
 def with_study_ids(table: Any, scope: str) -> Any:
-    """A trials or features table with ids as the study has them, if it has the scope's label."""
+    """A trials or features table, or None, with its participants named ``level/id``.
+
+    A table that lacks the scope's label stays as it is.
+    """
     if table is None or not {scope, "participant"}.issubset(table):
         return table
     ids = [
@@ -97,9 +113,11 @@ def with_study_ids(table: Any, scope: str) -> Any:
 
 
 def trial_keys(files: Recordings, scope: str) -> dict[str, Names]:
-    """Each trial's ``trial`` and, if any file names one, its ``participant``.
+    """Each trial's ``trial`` and, if any file names one, its ``participant``, in the files' order.
 
-    A trial never spans files: if names repeat, they gain the file's.
+    A trial is named by its label; or else by its participant, if the file has several or is the
+    only one; or else by its file. A trial never spans files: if any participant and trial repeat,
+    all trials are named ``file/trial``. A file without participants stands for one itself.
     """
     people: Names = []
     people_or_files: Names = []

@@ -1,4 +1,8 @@
-"""How large a file may be, and errors that name the file."""
+"""How large a file may be, and errors that name the file. Every reader uses these.
+
+The limits are conventions, far above real recordings. They turn a damaged or hostile file, which
+could exhaust the memory, into an error. The manual lists them under "Limits".
+"""
 
 import csv
 import gzip
@@ -17,7 +21,7 @@ MB = 2**20
 MAX_BYTES = 4096 * MB  # of one file, unpacked
 MAX_EXPANSION = 250  # of gzip and xlsx, beyond the first FREE_BYTES; real tables reach about 30
 FREE_BYTES = 32 * MB
-MAX_LINE = 8 * MB
+MAX_LINE = 8 * MB  # bytes in a line of text
 MAX_COLUMNS = 20_000
 MAX_WORKBOOK_BYTES = 1024 * MB
 MAX_WORKBOOK_CELLS = 30_000_000
@@ -57,7 +61,10 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 @contextmanager
 def naming(path: PathLike) -> Iterator[None]:
-    """Whatever is wrong with a file leaves this block as one error that starts with its path."""
+    """A block whose errors come out as one ValueError or OSError that starts with the file's path.
+
+    So a reader's messages can say "It has no header", and need not know which file is meant.
+    """
     damaged = (EOFError, zlib.error, zipfile.BadZipFile, csv.Error, pa.ArrowException)
     try:
         yield

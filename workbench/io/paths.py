@@ -1,8 +1,14 @@
-"""From a path, folder, glob or pattern to its files, and the labels in their paths."""
+"""From a path, folder, glob or pattern to its files, and the labels in their paths.
+
+A *source* is what `wb.read` takes: one of those four, or a list of them. A *pattern* is a glob
+with *fields*, such as ``{participant}/{trial}.csv``; what stands in a field's place becomes a
+label of the file's trials. Nothing here opens a recording.
+"""
 
 import glob
 import json
 import os
+import posixpath
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -10,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench._support.files import PathLike
+from workbench.io.clashes import clashes
 from workbench.io.recording import Names
 
 Source = PathLike | Iterable[PathLike]
@@ -69,8 +76,8 @@ def relative_names(paths: Paths) -> Names:
 def short_names(paths: Paths) -> Names:
     """A unique name for each file: its own without the suffix, or as much more as it takes."""
     relative = relative_names(paths)
-    without_suffix = [_SUFFIX.sub("", name) for name in relative]
-    stems = [name.rpartition("/")[2] for name in without_suffix]
+    without_suffix = [_without_suffix(name) for name in relative]
+    stems = [posixpath.basename(name) for name in without_suffix]
     for names in (stems, without_suffix):
         if all(names) and len(set(names)) == len(names):
             return names
@@ -102,13 +109,14 @@ def _matching(pattern: Path) -> Entries:
     # The folders that exist are no part of the glob: their names may have brackets.
     folder = next(filter(Path.is_dir, pattern.parents), pattern.parent)
     rest = pattern.relative_to(folder).as_posix()
-    names = glob.glob(_FIELD.sub("*", rest), root_dir=folder, recursive=True)
-    regex = _regex(rest if _FIELD.search(rest) else "**/*")
-    entries = []
-    for path in _in_order(map(folder.joinpath, names)):
-        if match := regex.fullmatch(path.relative_to(folder).as_posix()):
-            entries.append(Entry(path, match.groupdict()))
-    return entries
+    wildcards, n_fields = _FIELD.subn("*", rest)
+    names = glob.glob(wildcards, root_dir=folder, recursive=True)
+    regex = _regex(rest if n_fields else "**/*")
+    return [
+        Entry(path, match.groupdict())
+        for path in _in_order(map(folder.joinpath, names))
+        if (match := regex.fullmatch(path.relative_to(folder).as_posix()))
+    ]
 
 
 def _regex(pattern: str) -> re.Pattern:
@@ -137,9 +145,10 @@ def _recordings_in(folder: Path, suffixes: Collection[str]) -> Iterable[Path]:
 
 
 def _in_order(paths: Iterable[Path]) -> Paths:
-    """The files as a person would count them, 2 before 10, without lock files and our tables.
+    """The files as a person would count them, 2 before 10, without Office's lock files ("~$").
 
-    Our tables are `wb.write_ana`'s index and those that a report's notebook lists.
+    Tables that the workbench wrote beside its outputs are left out too: `wb.write_ana`'s index,
+    and the files that a report's notebook lists. All such names have a hyphen.
     """
     files = {path for path in paths if path.is_file() and not path.name.startswith("~$")}
     for folder in {path.parent for path in files if "-" in path.name}:
@@ -152,6 +161,7 @@ def _in_order(paths: Iterable[Path]) -> Paths:
 
 
 def _counting_key(path: Path) -> tuple:
+    """A key that sorts the numbers within paths by their value."""
     pieces: list = re.split(r"([0-9]+)", path.as_posix())  # text and digits in turn
     pieces[1::2] = map(int, pieces[1::2])
     return pieces, path
@@ -159,11 +169,13 @@ def _counting_key(path: Path) -> tuple:
 
 def _check_one_format(paths: Paths) -> None:
     """Refuse a folder with a recording in two formats, as DeepLabCut leaves them."""
-    seen: dict[str, Path] = {}
-    for path in paths:
-        other = seen.setdefault(_SUFFIX.sub("", str(path)), path)
-        if other != path:
-            raise ValueError(
-                f"{other} and {path.name} may be the same recording. Choose the files with a "
-                f'glob, such as "{path.with_stem("*")}".'
-            )
+    for other, path in clashes(paths, _without_suffix):
+        raise ValueError(
+            f"{other} and {path.name} may be the same recording. Choose the files with a "
+            f'glob, such as "{path.with_stem("*")}".'
+        )
+
+
+def _without_suffix(path: PathLike) -> str:
+    """A path without an ending such as ``.csv``, ``.csv.gz`` or ``.analysis.h5``."""
+    return _SUFFIX.sub("", str(path))

@@ -1,8 +1,14 @@
-"""Reading a study from its files, all at once or a part at a time."""
+"""Reading a study from its files: all at once (`read`), or a part at a time (`scan`).
+
+Both begin with a *survey*: one pass through the files, which sets aside the trials and features
+tables, gathers the errors of all files that cannot be read, and makes the `study.Plan`. `read`
+keeps the samples from that pass. `scan` keeps only each recording's `study.outline`, and reads the
+files again when a part is loaded.
+"""
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -19,25 +25,26 @@ from workbench.io.formats.registry import FORMATS, read_file
 from workbench.io.paths import Entries, Entry, Source, find_files, short_names
 from workbench.io.recording import Columns, NotARecording, Options, advice
 from workbench.io.study import Plan, Recordings, build, make_plan, outline, place
-from workbench.io.table.side_tables import SideTable, is_path, read_side_tables
+from workbench.io.table.side_tables import SideTable, paths_of, read_side_tables
 from workbench.trajectories.parts import Parts
 
-PART_SAMPLES = 500_000  # small files are gathered into parts of about this size
+PART_SAMPLES = 500_000  # small files are gathered into parts of about this size; a convention
 _FILES_PER_JOB = 16  # at most; a worker takes longer to get one small file than to read it
 
 
 @dataclass
 class _Attempt:
-    """What came of reading a file: its recordings, or an error."""
+    """What came of reading a file: its recordings and their outlines, or an error."""
 
     file: Entry
-    recordings: Recordings
+    recordings: Recordings  # none after a scan
+    outlines: Recordings
     error: Exception | None = None
 
     @property
     def is_raw(self) -> bool:
-        """Whether it holds recordings that the workbench did not write."""
-        return any(not recording.written for recording in self.recordings)
+        """Whether the file holds recordings that the workbench did not write."""
+        return any(not one.written for one in self.outlines)
 
 
 _Attempts = list[_Attempt]
@@ -117,8 +124,8 @@ def read(
         match_case=match_case,
         skip_bad=skip_bad,
     )
-    survey = _survey(source, {"trials": trials, "features": features}, options, _attempt_each)
-    return build(_recordings(survey.usable), survey.plan)
+    survey = _survey(source, trials, features, options, _attempt_each)
+    return build([one for attempt in survey.usable for one in attempt.recordings], survey.plan)
 
 
 def scan(
@@ -138,22 +145,26 @@ def scan(
         >>> parts = wb.scan("data/search_samples.csv.gz")
     """
 
-    def outline_on_workers(files: Entries, options: Options) -> Iterable[_Attempt]:
+    def outline_on_workers(files: Entries, options: Options) -> _Attempts:
         files = [replace(file, path=file.path.absolute()) for file in files]
         size = min(_FILES_PER_JOB, 1 + len(files) // _FILES_PER_JOB)
         jobs = [files[i : i + size] for i in range(0, len(files), size)]
-        return chain(*run_all(partial(_outline_each, options=options), jobs, executor, "Scanning"))
+        task = partial(_attempt_each, options=options, keep_samples=False)
+        return list(chain(*run_all(task, jobs, executor, "Scanning")))
 
-    tables = {"trials": trials, "features": features}
-    survey = _survey(source, tables, Options(**read_options), outline_on_workers)
+    return _parts(_survey(source, trials, features, Options(**read_options), outline_on_workers))
+
+
+def _parts(survey: _Survey) -> Parts:
+    """The study's files in order, gathered into parts of at least `PART_SAMPLES` samples."""
     loaders = []
     part = []  # the files of the part that is being gathered
     first_trial = n_trials = n_samples = 0
     for attempt in survey.usable:
         part.append(attempt.file)
-        for recording in attempt.recordings:
-            n_trials += recording.n_trials
-            n_samples += recording.trials.counts.sum()
+        for one in attempt.outlines:
+            n_trials += one.n_trials
+            n_samples += one.trials.counts.sum()
         if n_samples >= PART_SAMPLES or attempt is survey.usable[-1]:
             plan = survey.plan.of_trials(slice(first_trial, n_trials))
             loaders.append(partial(_load, part, survey.options, plan))
@@ -164,74 +175,77 @@ def scan(
 
 
 def _survey(
-    source: Source, tables: dict[str, SideTable], options: Options, attempt_each: Callable
+    source: Source, trials: SideTable, features: SideTable, options: Options, attempt_each: Callable
 ) -> _Survey:
     """Find a study's files, go through them by ``attempt_each(files, options)``, and plan it."""
     one_of("format", options.format or "table", FORMATS)
     files = find_files(source)
     paths = [file.path for file in files]
-    for role in tables:
-        files, tables[role] = _set_aside(files, role, tables[role])
+    files, trials = _set_aside(files, "trials", trials)
+    files, features = _set_aside(files, "features", features)
     if not files:
         raise ValueError(f"{source}: There are no recordings here, only tables about them.")
     for file, name in zip(files, short_names([file.path for file in files]), strict=True):
         file.name = name
 
     def go_through(options: Options) -> _Survey:
-        side_tables = read_side_tables(**tables, options=options)
-        usable = _usable(list(attempt_each(files, options)), options)
-        outlines = list(map(outline, _recordings(usable)))
+        side_tables = read_side_tables(trials, features, options)
+        usable = _usable(attempt_each(files, options), options)
+        outlines = [one for attempt in usable for one in attempt.outlines]
         return _Survey(usable, make_plan(outlines, options, side_tables), options)
 
-    paths += [Path(table).expanduser() for table in tables.values() if is_path(table)]
-    return in_one_encoding(go_through, paths, options)
+    return in_one_encoding(go_through, paths + paths_of(trials, features), options)
 
 
-def _set_aside(files: Entries, role: str, table: SideTable) -> tuple[Entries, SideTable]:
-    """The files without the trials or features table; and that table, as given or as found."""
+def _set_aside(files: Entries, name: str, table: SideTable) -> tuple[Entries, SideTable]:
+    """The files without the table called `name`, "trials" or "features"; and that table.
+
+    The table is the one that the user gave, or else the one file with that name.
+    """
     if len(files) == 1:
         return files, table
-    aside = [file.path for file in files if file.path.name.lower().startswith(f"{role}.")]
+    aside = [file.path for file in files if file.path.name.lower().startswith(f"{name}.")]
     if len(aside) != 1:  # several files of that name are recordings, as in p1/trials.csv
         aside = []
     elif table is None:
         table = aside[0]
-    if is_path(table) and (path := Path(table).expanduser()).exists():
+    for path in filter(Path.exists, paths_of(table)):
         aside += [file.path for file in files if file.path.samefile(path)]
     return [file for file in files if file.path not in aside], table
 
 
 def _read(file: Entry, options: Options) -> Recordings:
+    """A file's recordings, with their names in the study and the labels from the path."""
     return [place(recording, file) for recording in read_file(file.path, options)]
 
 
-def _attempt_each(files: Entries, options: Options) -> Iterable[_Attempt]:
+def _attempt_each(files: Entries, options: Options, keep_samples: bool = True) -> _Attempts:
+    """Read every file, whether or not others fail."""
+    attempts = []
     for file in files:
+        attempt = _Attempt(file, [], [])
         try:
-            yield _Attempt(file, _read(file, options))
+            attempt.recordings = _read(file, options)
         except (ValueError, OSError) as error:
-            yield _Attempt(file, [], error.with_traceback(None))  # which would hold the file's data
-
-
-def _outline_each(files: Entries, options: Options) -> _Attempts:
-    return [
-        replace(attempt, recordings=list(map(outline, attempt.recordings)))
-        for attempt in _attempt_each(files, options)
-    ]
-
-
-def _recordings(attempts: _Attempts) -> Recordings:
-    return [recording for attempt in attempts for recording in attempt.recordings]
+            attempt.error = error.with_traceback(None)  # a traceback would hold the file's data
+        attempt.outlines = [outline(recording) for recording in attempt.recordings]
+        if not keep_samples:
+            attempt.recordings = []
+        attempts.append(attempt)
+    return attempts
 
 
 def _load(files: Entries, options: Options, plan: Plan) -> xr.Dataset:
+    """One part of a scanned study."""
     return build([recording for file in files for recording in _read(file, options)], plan)
 
 
 def _usable(attempts: _Attempts, options: Options) -> _Attempts:
-    """The files that make the study, unless some failed.
+    """The attempts whose files make the study; or, unless `skip_bad`, an error if any failed.
 
-    What the workbench wrote among other recordings is a copy or a result, unless it was named.
+    The workbench's own results are passed over in silence. A recording that it wrote is taken for a
+    copy if there are raw ones, and left out with a warning. Neither holds for a file that was
+    named.
     """
     has_raw = any(attempt.is_raw for attempt in attempts)
     usable: _Attempts = []
@@ -248,7 +262,7 @@ def _usable(attempts: _Attempts, options: Options) -> _Attempts:
     if not usable and len(attempts) == 1:
         raise attempts[0].error  # type: ignore[misc]
     if failed or not usable:
-        failed = failed or attempts  # all are results
+        failed = failed or attempts  # if none failed, every file holds a result
         summary = f"{len(failed):,} of {count(len(attempts), 'file')} could not be read"
         causes = _by_cause(failed)
         if not usable:

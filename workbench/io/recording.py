@@ -1,4 +1,9 @@
-"""What the reader of each format takes and gives, and how a message advises an option."""
+"""What the reader of each format takes (`Options`) and gives (`Recording`).
+
+A *role* is what a column means to the dataset, such as "time", "x" or "participant". A *label* has
+one value for each trial, and a *channel* one for each sample. `advice` words an option for an error
+message, so that a user can paste it wherever they called the reader from.
+"""
 
 import codecs
 import math
@@ -23,7 +28,7 @@ Spellings = dict[str, Names]  # each label's fractions as they were typed, such 
 ColumnChoice = str | int | Sequence[str | int] | None
 Columns = Mapping[str, ColumnChoice] | Sequence[str | None]
 
-# Spellings of each unit of time, by how many of it make a second.
+# For each spelling of a unit of time, how many of that unit make a second.
 TIME_UNITS = {
     name: count
     for count, names in {
@@ -73,6 +78,7 @@ class Options:
     skip_bad: bool = False
 
     def __post_init__(self) -> None:
+        """Refuse options that make no sense, before any file is opened."""
         if self.rate is not None:
             positive("rate", self.rate, "samples a second")
         for name, choices in _CHOICES.items():
@@ -113,7 +119,10 @@ class Options:
 
 
 def advice(**options: Any) -> str:
-    """Options of `wb.read`, as they are typed in Python, in a command and in a report."""
+    """Options of `wb.read`, as they are typed in Python, in a command and in a report.
+
+    ``advice(rate=30)`` is ``rate=30 (command: --rate 30; report: -p read_options "{rate: 30}")``.
+    """
     keywords = []
     flags = []
     for name, value in options.items():
@@ -147,8 +156,8 @@ class Recording:
     """The trials of one file or sheet, timed in seconds."""
 
     trials: Trials
-    units: str = ""
-    features: pd.DataFrame | None = None
+    units: str = ""  # of position
+    features: pd.DataFrame | None = None  # only files that the workbench wrote have any
     attrs: Attrs = field(default_factory=dict)
     y_down: bool = False
     up: str = "z"  # the file's vertical axis, among the `ROTATIONS`
@@ -156,7 +165,7 @@ class Recording:
     direction: Floats | None = None  # from the Earth's centre, if positions are yet in degrees
     tracked: bool = False  # a tracker named the participants, perhaps afresh in every file
     written: bool = False  # by `wb.write`
-    fractions: Spellings = field(default_factory=dict)
+    fractions: Spellings = field(default_factory=dict)  # to tell 1.2 here from 1.20 in another file
     name: str = ""  # within its workbook, and then within the study
     path: str = ""
     in_path: Sequence[str] = ()  # the labels that the path gave

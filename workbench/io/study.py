@@ -1,12 +1,19 @@
 """Many recordings as one study: naming their trials, and joining their samples.
 
-Everything that depends on all the files is settled in a `Plan`, from outlines without samples.
-So a part of a study, read alone, has the names and labels that it has in the whole.
+`reading` calls four steps in turn:
+
+1. `place` gives a file's recording its name in the study, and the labels from its path.
+2. `outline` copies a recording without its samples, so that a large study need not be in memory.
+3. `make_plan` settles, from the outlines, everything that depends on all the files.
+4. `build` joins the samples of all recordings, or of some, under that `Plan`.
+
+So a part of a study, read alone, has the names and labels that it has in the whole. A *label* has a
+value for each trial, and a *channel* one for each sample.
 """
 
+import posixpath
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +27,7 @@ from workbench.io.paths import Entry
 from workbench.io.recording import Attrs, Names, Options, Recording, advice
 from workbench.io.table.column_names import find_roles
 from workbench.io.table.side_tables import SideTables
-from workbench.io.table.values import would_merge
+from workbench.io.table.values import joined_texts, would_merge
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.features import feature_table, trial_stimuli, with_features
 from workbench.trajectories.frames import Trials
@@ -37,35 +44,39 @@ _FLATTEN = f"To leave out z, pass {advice(columns={'z': None})}. A z that is emp
 class Plan:
     """What holds for all of a study, and the labels of its trials, or of one part's."""
 
-    labels: pd.DataFrame
+    labels: pd.DataFrame  # a row for each trial, indexed by its name
     channels: Names
     units: str
     crs: str | None  # the projection, if the files have degrees
     attrs: Attrs
-    features: pd.DataFrame | None = None
-    stimuli: Any = ()  # under which each trial's features are listed
+    features: xr.Dataset | None = None  # the trials with their features, but without samples
 
     def of_trials(self, rows: slice) -> "Plan":
-        """The plan for a part of the study, which may show none of the features' stimuli."""
+        """The plan for a part of the study.
+
+        If the part shows none of the stimuli that have features, only the shared features stay.
+        """
         features = self.features
         if features is not None:
-            shared = features.stimulus == ""
-            if not features.stimulus[~shared].isin(self.stimuli[rows]).any():
-                features = features[shared]
-        return replace(self, labels=self.labels.iloc[rows], features=features, stimuli=())
+            features = features.isel(trial=rows)
+            table = feature_table(features)
+            shared = table.stimulus == ""
+            if set(table.stimulus[~shared]).isdisjoint(trial_stimuli(features)):
+                features = with_features(features, table[shared])
+        return replace(self, labels=self.labels.iloc[rows], features=features)
 
 
 def place(recording: Recording, file: Entry) -> Recording:
     """A file's recording with its name in the study, and with the labels in its path.
 
-    Those replace the file's labels. Where that would merge its trials, as {participant} does
+    The path's labels replace the file's. Where that would merge its trials, as {participant} does
     in a file of several animals, the names that told them apart go into the trials' names.
     """
-    in_path = dict(file.labels)
-    roles = find_roles(name for name in in_path if name.lower() != "id")
-    in_path.update({role: in_path[name] for role, name in roles.items() if role in KEYS})
+    roles = find_roles(name for name in file.labels if name.lower() != "id")
+    keys = {role: file.labels[name] for role, name in roles.items() if role in KEYS}
+    in_path = {**file.labels, **keys}  # {subject} is also the participant
     labels = recording.labels
-    replaced = [labels[key] for key in KEYS if key in in_path and len(set(labels.get(key, ()))) > 1]
+    replaced = [labels[key] for key in KEYS if key in keys and len(set(labels.get(key, ()))) > 1]
     for name, value in in_path.items():
         if name in recording.trials.channels:
             raise ValueError(
@@ -76,7 +87,7 @@ def place(recording: Recording, file: Entry) -> Recording:
     if replaced:
         if "trial" in labels:
             replaced.insert(0 if "trial" in in_path else 1, labels["trial"])
-        labels["trial"] = np.array(list(map("/".join, zip(*replaced, strict=True))), dtype=object)
+        labels["trial"] = joined_texts(replaced)
     name = f"{file.name}/{recording.name}" if recording.name else file.name
     return replace(recording, name=name, path=str(file.path), in_path=list(map(free_name, in_path)))
 
@@ -87,11 +98,10 @@ def outline(recording: Recording) -> Recording:
     That shows how many axes there are, whether all is lost, and whether two trials are copies.
     """
     trials = recording.trials
-    if not trials.time.size:  # a worker has outlined it already
-        return recording
+
     starts = offsets_of(trials.counts)[:-1]
     position = trials.position[starts + trials.counts // 2]
-    if np.isnan(position).all():
+    if np.isnan(position).all():  # the middles are lost, so look at every sample
         position = np.fmax.reduceat(trials.position, starts)
     channels = dict.fromkeys(trials.channels, _NO_SAMPLES)
     few = replace(trials, time=_NO_SAMPLES, position=position, run=_NO_SAMPLES, channels=channels)
@@ -99,7 +109,7 @@ def outline(recording: Recording) -> Recording:
 
 
 def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Plan:
-    """Name the trials, join their labels, and check that the files belong together."""
+    """Check that the files belong together, and settle their labels, projection and features."""
     first = outlines[0]
     if all(np.isnan(one.trials.position).all() for one in outlines):
         raise ValueError(f"{first.path}: It has no positions: every sample is lost.")
@@ -111,7 +121,7 @@ def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Pla
     names = {name: None for one in outlines for name in one.labels if name not in channels}
     scope = identity.id_scope(outlines, options.ids_within)
     keys = identity.trial_keys(outlines, scope)
-    _check_no_copies(outlines, keys["trial"], keys.get("participant", keys["trial"]))
+    _check_no_copies(outlines, keys)
     labels = {name: _label(outlines, name) for name in names}
     numbered = all("trial" in one.labels and not one.written for one in outlines)
     with naming(tables.trials_name or first.path):
@@ -131,10 +141,11 @@ def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Pla
     else:
         features = coordinates.placed_features(tables.features, first.up, plan.crs)
     if features is not None:
-        with naming(tables.features_name or "features"):
-            _add_features(plan, identity.with_study_ids(features, scope), first.n_axes)
+        with naming(tables.features_name):
+            features = identity.with_study_ids(features, scope)
+            plan.features = with_features(_without_samples(table, first.n_axes), features)
         if tables.features is not None:
-            _warn_of_unused_features(plan)
+            _warn_of_unused_features(plan.features)
     return plan
 
 
@@ -173,7 +184,7 @@ def _tell_assumed_up(outlines: Recordings) -> None:
 
 def _units(outlines: Recordings, options: Options) -> str:
     """The unit of position. The user's may name what the files call pixels, or do not name."""
-    stating = max(outlines, key=lambda one: one.units)
+    stating = max(outlines, key=lambda one: one.units)  # a file that states a unit, if any does
     if options.units and stating.units not in (options.units, "px", ""):
         raise ValueError(
             f"{stating.path}: Its positions are in {stating.units}, but units is "
@@ -182,15 +193,19 @@ def _units(outlines: Recordings, options: Options) -> str:
     return options.units or stating.units
 
 
-def _check_no_copies(outlines: Recordings, trials: Names, people: Names) -> None:
-    """Refuse a file of `wb.write`'s that repeats a trial of another file."""
+def _check_no_copies(outlines: Recordings, keys: dict) -> None:
+    """Refuse a file of `wb.write`'s that repeats a trial of another file.
+
+    Two trials are the same if they agree in their `keys` (the names of participant and trial,
+    without a file's name before them), their number of samples and their outlined position.
+    """
     if not any(one.written for one in outlines):
         return
-    names = zip(trials, people, strict=True)
+    names = zip(*keys.values(), strict=True)
     seen: dict[tuple, Recording] = {}
     for one in outlines:
         for count, position in zip(one.trials.counts, one.trials.position, strict=True):
-            without_file = (name.rpartition("/")[2] for name in next(names))
+            without_file = map(posixpath.basename, next(names))
             other = seen.setdefault((*without_file, count, position.tobytes()), one)
             if other is not one and (one.written or other.written):
                 raise ValueError(
@@ -231,7 +246,10 @@ def _shared_attrs(outlines: Recordings, options: Options) -> Attrs:
 
 
 def _stored_features(outlines: Recordings) -> pd.DataFrame | None:
-    """The features that the files carry, if they agree on each stimulus's."""
+    """The features that the files carry. Files that list the same stimulus must agree on it."""
+    first, *others = outlines
+    if not others:
+        return first.features
     stimuli: dict[str, pd.DataFrame] = {}
     tables = []
     for one in outlines:
@@ -248,20 +266,18 @@ def _stored_features(outlines: Recordings) -> pd.DataFrame | None:
     return pd.concat(tables, ignore_index=True) if tables else None
 
 
-def _add_features(plan: Plan, features: pd.DataFrame, n_axes: int) -> None:
-    """Give the plan its features, which are checked on a dataset without samples."""
-    table = plan.labels
+def _without_samples(table: pd.DataFrame, n_axes: int) -> xr.Dataset:
+    """A dataset with just enough of the trials' labels for features to be matched to them."""
     labels = {name: ("trial", table[name].to_numpy()) for name in TEXT_LABELS if name in table}
-    coords = {"trial": table.index.to_numpy(object), "space": list(AXES[:n_axes])}
-    ds = with_features(xr.Dataset(labels, coords), features)
-    plan.features = feature_table(ds)
-    plan.stimuli = trial_stimuli(ds)
+    return xr.Dataset(labels, {"trial": table.index.to_numpy(object), "space": [*AXES[:n_axes]]})
 
 
-def _warn_of_unused_features(plan: Plan) -> None:
-    listed = set(plan.features.stimulus) - {""}  # type: ignore[union-attr]
-    unused = listed.difference(plan.stimuli)
-    bare = set(plan.stimuli) - listed
+def _warn_of_unused_features(ds: xr.Dataset) -> None:
+    """Warn if one stimulus has features but no trials, and another trials but no features."""
+    listed = set(feature_table(ds).stimulus) - {""}
+    shown = set(trial_stimuli(ds))
+    unused = listed - shown
+    bare = shown - listed
     if unused and bare:
         warnings.warn(
             f'The features of "{min(unused)}" apply to no trial, and trials of "{min(bare)}" have '
@@ -286,11 +302,17 @@ def build(recordings: Recordings, plan: Plan) -> xr.Dataset:
     if plan.crs:
         trials.position = coordinates.project(trials.position, plan.crs)
     ds = trials.dataset(plan.labels, plan.units).assign_attrs(plan.attrs)
-    return ds if plan.features is None else with_features(ds, plan.features)
+    if plan.features is None:
+        return ds
+    variables = plan.features.variables.items()
+    return ds.assign({name: values for name, values in variables if "feature" in values.dims})
 
 
 def _channel(part: Trials, name: str) -> np.ndarray:
-    """A channel of the study in one file, which may lack it or hold it constant."""
+    """A channel of the study in one file, which may lack it or hold it constant.
+
+    A pen is taken to touch the surface in a file that does not say.
+    """
     if name in part.channels:
         return part.channels[name]
     if name in part.labels:
@@ -305,10 +327,11 @@ def _joined(arrays: list[np.ndarray]) -> np.ndarray:
     kinds = {array.dtype.kind for array in arrays}
     if len(kinds) == 1 or kinds.issubset("iuf"):
         return np.concatenate(arrays)
-    joined = np.concatenate([array.astype(object) for array in arrays])
+    joined = np.concatenate(arrays, dtype=object)
     has_text = any(isinstance(level, str) for level in pd.unique(joined))
     return _as_text(joined) if has_text else joined
 
 
 def _as_text(values: np.ndarray) -> np.ndarray:
+    """The values as text, except that missing ones stay missing."""
     return np.where(pd.isna(values), values, texts(values))

@@ -1,7 +1,12 @@
 """ScriptStudio's ``.ana`` files: the lognormal strokes of one run, on planar arcs.
 
+A *run* is an unbroken stretch of a trial, such as one pen-down trace. After three header lines, a
+file has a line for each stroke with the Sigma-Lognormal model's parameters: onset ``t0`` (s), arc
+length ``D``, log-time delay ``mu`` and spread ``sigma``, and the directions ``theta_s`` and
+``theta_e`` (radians) at its start and end.
+
 The format has no place for the point where a run starts. `write_ana` keeps that, with each file's
-trial and run, in an index beside the files, which `read_ana` uses if it is there.
+trial and run, in an *index* (a CSV file) beside the files, which `read_ana` uses if it is there.
 """
 
 import re
@@ -13,19 +18,20 @@ import numpy as np
 import pandas as pd
 
 from workbench._support.files import PathLike, atomic, unguard, write_csv
+from workbench.io.clashes import clashes
 from workbench.io.encoding import decode
 from workbench.io.limits import MB, naming, read_bytes
 from workbench.io.paths import ANA_INDEX, Paths, Source, list_files, relative_names
 from workbench.io.recording import Names, Options
-from workbench.io.table.header import numeric_columns
+from workbench.io.table.columns import numeric_columns
 from workbench.io.table.text import text_sheet
 
 COLUMNS = ["t0", "D", "mu", "sigma", "theta_s", "theta_e"]
 FILLER = "0.000 0.000 1"  # the rest of each line, whose meaning is not published
 MAX_BYTES = 64 * MB
 
-_HEADER = re.compile(r"(typefichier|version|nombrelognormales)[\s:=;,]*([^\s;,]*)", re.IGNORECASE)
-_NAME = re.compile(r"(?s)(.+?)(?:\.run(-?\d+))?")
+_HEADER = re.compile(r"(typefichier|version|nombrelognormales)[\s:=;,]*([^\s;,]*)")
+_NAME = re.compile(r"(?s)(.+?)(?:\.run(-?\d+))?(?:\.[^./]+)?")  # the trial, the run and a suffix
 _DEFAULTS = {  # for the columns that a table of strokes may lack
     **{"trial": "strokes", "run": 0, "profile": "lognormal", "bend": 0.0},
     **{"x_start": np.nan, "y_start": np.nan},
@@ -85,9 +91,9 @@ def write_ana(strokes: Any, path: PathLike) -> Paths:
     path = Path(path).expanduser()
     groups = table.groupby(["trial", "run"], sort=False)
     to_folder = path.suffix.lower() != ".ana"
-    if not to_folder and len(groups) > 1:
+    if not to_folder and groups.ngroups > 1:
         raise ValueError(
-            f"{path}: An .ana file holds one run, and these strokes are in {len(groups):,}. "
+            f"{path}: An .ana file holds one run, and these strokes are in {groups.ngroups:,}. "
             f'Name a folder, such as "{path.with_suffix("")}", to get a file for each.'
         )
     folder = path if to_folder else path.parent
@@ -108,7 +114,7 @@ def write_ana(strokes: Any, path: PathLike) -> Paths:
 
 def _named_run(path: str) -> _Run:
     """The run that a file's name, such as ``word.run2.ana``, says it holds."""
-    trial, run = _NAME.fullmatch(Path(path).with_suffix("").as_posix()).groups("0")  # type: ignore[union-attr]
+    trial, run = _NAME.fullmatch(path).groups("0")  # type: ignore[union-attr]
     return _Run(path, unquote(trial), int(run))
 
 
@@ -118,16 +124,24 @@ def _read_index(folder: Path) -> dict[str, _Run]:
     if not path.exists():
         return {}
     with naming(path):
-        table = pd.read_csv(path, usecols=_Run._fields, dtype=str, keep_default_na=False)
-        runs = (
-            _Run(unguard(file), unguard(trial), int(run), float(x or "nan"), float(y or "nan"))
-            for file, trial, run, x, y in table.filter(_Run._fields).to_numpy()
+        table = pd.read_csv(
+            path,
+            usecols=_Run._fields,
+            converters={"file": unguard, "trial": unguard, "x_start": _start, "y_start": _start},
+            dtype={"run": int},
+            keep_default_na=False,  # a trial may be called NA
         )
-        return {run.file: run for run in runs if (folder / run.file).exists()}
+    runs: Any = table.reindex(columns=_Run._fields).itertuples(index=False)
+    return {run.file: _Run(*run) for run in runs if (folder / run.file).exists()}
 
 
-def _parse(text: str) -> pd.DataFrame:
-    """The strokes, in `COLUMNS`. Whatever stands above the header is a title."""
+def _start(cell: str) -> float:
+    """A coordinate in the index, to its last digit; NaN if it is blank."""
+    return float(cell or "nan")
+
+
+def _stroke_lines(text: str) -> Names:
+    """A file's lines of strokes, once its header is checked. Anything above that is a title."""
     header: dict[str, str] = {}
     rows: Names = []
     for number, line in enumerate(text.replace('"', "").splitlines(), start=1):
@@ -147,11 +161,16 @@ def _parse(text: str) -> pd.DataFrame:
     if lacking := int(count) - len(rows):
         cause = "Is the file cut short?" if lacking > 0 else "Correct that number."
         raise ValueError(f"NombreLognormales is {count}, but {len(rows)} strokes follow. {cause}")
+    return rows
+
+
+def _parse(text: str) -> pd.DataFrame:
+    """A file's strokes, in `COLUMNS`."""
+    rows = _stroke_lines(text)
     if not rows:
         return pd.DataFrame(columns=COLUMNS, dtype=float)
-
     rest = ["column 7", "column 8", "column 9"]
-    names = dict(enumerate(COLUMNS + rest))
+    names = dict(enumerate([*COLUMNS, *rest]))
     table = numeric_columns(text_sheet("".join(rows).encode()), 0, names, Options()).astype(float)
     strokes = table[COLUMNS]
     faults = {
@@ -168,7 +187,11 @@ def _parse(text: str) -> pd.DataFrame:
 
 
 def _stroke_table(run: _Run, strokes: pd.DataFrame) -> pd.DataFrame:
-    """The strokes with their target points, which follow from the run's start and the chords."""
+    """The strokes with their target points, which follow from the run's start and the chords.
+
+    An arc of length D that turns by 2h has a chord of length D sin(h) / h, in the direction halfway
+    through the turn. Points are complex numbers here, x + iy.
+    """
     t0, length, mu, sigma, theta_s, theta_e = strokes.to_numpy().T
     half_turn = (theta_e - theta_s) / 2
     chords = length * np.sinc(half_turn / np.pi) * np.exp(1j * (theta_s + half_turn))
@@ -193,7 +216,7 @@ def _writable(table: Any) -> pd.DataFrame:
             "wb.write_ana takes the result of wb.decompose, or a stroke table with the columns "
             f"{', '.join(COLUMNS)}."
         )
-    table = table.assign(**{name: value for name, value in _DEFAULTS.items() if name not in table})
+    table = pd.DataFrame({**_DEFAULTS, **table})
     again = 'Use wb.decompose(study, profile="lognormal", curve="arc").'
     if others := set(table.profile) - {"lognormal"}:
         raise ValueError(f"An .ana file holds only lognormals, not {min(others)} bells. {again}")
@@ -213,23 +236,25 @@ def _writable(table: Any) -> pd.DataFrame:
 
 
 def _check_names(folder: Path, names: dict, index: dict[str, _Run], trials: set) -> None:
-    """Refuse files that would be taken for each other, or be read back with older ones."""
-    seen: dict[str, str] = {}
+    """Refuse to write files that would be read back with older ones, or be taken for each other.
+
+    `names` and `trials` are those to be written, and `index` has the folder's older runs too.
+    """
     for name, run in index.items():
         if run.trial in trials and name not in names:
             raise ValueError(
                 f"{folder / name} is an earlier run of one of these trials, and would be read "
                 "back with them. Remove it, or write to another folder."
             )
-        if seen.setdefault(name.lower(), name) != name:
-            raise ValueError(
-                f"{name} differs from another file's name only in case, which most disks ignore. "
-                "Rename one of the trials."
-            )
+    for _, name in clashes(index, str.lower):
+        raise ValueError(
+            f"{name} differs from another file's name only in case, which most disks ignore. "
+            "Rename one of the trials."
+        )
 
 
 def _text(rows: pd.DataFrame) -> str:
-    """Every digit is kept, and none is written with an exponent."""
+    """The file for one run's strokes. Every digit is kept, and none is written with an exponent."""
     text = f"TypeFichier: ANA\nVersion: 3\nNombreLognormales: {len(rows)}\n"
     for stroke in rows[COLUMNS].to_numpy(float):
         cells = [np.format_float_positional(value, trim="0") for value in stroke]

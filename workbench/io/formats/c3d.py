@@ -1,10 +1,15 @@
-"""C3D, motion capture's binary format, read by ``ezc3d``. The format's guide is at c3d.org."""
+"""C3D, motion capture's binary format, read by ``ezc3d``. The format's guide is at c3d.org.
+
+A file has a header, then *parameters* in named *groups* (written GROUP:NAME), then the frames. Its
+*points* are the markers, and perhaps a model's results. Here a ``capture`` is ezc3d's whole file.
+"""
 
 import struct
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from workbench.io.formats import poses
 from workbench.io.limits import MB, check_size
@@ -39,22 +44,22 @@ def read(file: File) -> Recording:
     point = capture.parameters().group("POINT")
     header = capture.header()
     names = list(map(_tidy, capture.pointNames()[: header.nb3dPoints()]))
-    index = choose_keypoint(names, file.options.keypoint)
+    name = choose_keypoint(names, file.options.keypoint)
     for kind in _NO_POSITIONS:
-        if names[index] in _texts(point, kind):
+        if name in _texts(point, kind):
             raise ValueError(
-                f'"{names[index]}" is among its {kind.lower()}, and is no position. '
+                f'"{name}" is among its {kind.lower()}, and is no position. '
                 "Choose a marker as keypoint."
             )
-    x, y, z, _ = capture.get_points([index])[:, 0]
-    track = {"time": header.firstFrame() + np.arange(x.size), "x": x, "y": y, "z": z}
-    count = _frame_count(stated, capture, x)
+    x, y, z, _ = capture.get_points([names.index(name)])[:, 0]
+    track = pd.DataFrame({"time": header.firstFrame() + np.arange(x.size), "x": x, "y": y, "z": z})
+    track = track.head(_frame_count(stated, capture, x))
 
     # POINT:Y_SCREEN is the axis that a viewer should draw upwards: a hint, and not a promise.
     drawn_up = "".join(_texts(point, "Y_SCREEN")).lower().removeprefix("+")
     unit, *_ = _texts(point, "UNITS") or [""]
     found = poses.recording(
-        [("", {name: values[:count] for name, values in track.items()})],
+        [("", track)],
         replace(file.options, rate=header.frameRate()),
         units=length_unit(unit),
     )
@@ -71,6 +76,7 @@ def _texts(group: Any, name: str) -> list:
 
 
 def _tidy(text: str) -> str:
+    """A name without padding, and with any bytes that are not UTF-8 as Latin-1."""
     return text.strip().translate(_AS_LATIN_1)
 
 
@@ -90,8 +96,9 @@ def _stated_frames(file: File) -> int:
         length, group = struct.unpack_from("bb", start, at)
         if not length:
             return frames
-        name = start[at + 2 : at + 2 + abs(length)]
-        at += 2 + len(name)
+        at += 2
+        name = start[at : at + abs(length)]  # the length is negative if the record is locked
+        at += len(name)
         distance, kind, n_dimensions = struct.unpack_from(f"{order}HbB", start, at)
         if group > 0:  # a parameter, and not the record of a group
             if n_dimensions > _MOST_DIMENSIONS or (kind == _TEXT and not n_dimensions):
@@ -128,9 +135,10 @@ def _long_count(parameters: Any) -> int:
     point = parameters.group("POINT")
     if point.isParameter("LONG_FRAMES"):
         return int(*point.parameter("LONG_FRAMES").valuesConvertedAsDouble())
-    if parameters.isGroup("TRIAL") and parameters.group("TRIAL").isParameter("ACTUAL_END_FIELD"):
+    trial = parameters.isGroup("TRIAL") and parameters.group("TRIAL")
+    if trial and trial.isParameter("ACTUAL_END_FIELD"):
         first, last = (  # each is two words, the low one first
-            np.int16(parameters.group("TRIAL").parameter(name).valuesAsInt()).view("<u4").item()
+            np.int16(trial.parameter(name).valuesAsInt()).view("<u4").item()
             for name in ("ACTUAL_START_FIELD", "ACTUAL_END_FIELD")
         )
         return last - first + 1

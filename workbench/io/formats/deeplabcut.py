@@ -1,4 +1,8 @@
-"""DeepLabCut's predictions, for one animal or several, as CSV or as pandas' HDF5."""
+"""DeepLabCut's predictions, for one animal or several, as CSV or as pandas' HDF5.
+
+Either holds a row for each frame of the video, and a column for each coordinate (x, y, likelihood)
+of each body part. HDF5 is read by h5py, because pandas would need PyTables and run pickled code.
+"""
 
 import io
 import pickle
@@ -12,8 +16,8 @@ from workbench.io.formats import poses
 from workbench.io.limits import check_size
 from workbench.io.recording import Names, Recording
 from workbench.io.table.column_names import choose_keypoint
+from workbench.io.table.columns import numeric_columns
 from workbench.io.table.file import File
-from workbench.io.table.header import numeric_columns
 
 # Each column's values by its name: the scorer, perhaps the animal, the body part, the coordinate.
 Columns = dict[tuple, Any]
@@ -32,8 +36,8 @@ def read(file: File) -> Recording:
     named_so = all(isinstance(name, tuple) and len(name) in (3, 4) for name in columns)
     if frames.dtype.kind not in "iuf" or not named_so:
         raise ValueError("It is not DeepLabCut's table of a video's frames.")
-    parts = list({part: None for *_, part, _ in columns if part})
-    chosen = parts[choose_keypoint(parts, file.options.keypoint)]
+    parts = {part: None for *_, part, _ in columns if part}
+    chosen = choose_keypoint(parts, file.options.keypoint)
     tracks: dict[str, dict] = defaultdict(lambda: {"time": frames})
     for (_, *animal, part, coord), values in columns.items():
         if part == chosen and (role := _COORDS.get(coord.lower())):
@@ -59,7 +63,7 @@ def _from_sheet(file: File) -> tuple[np.ndarray, Columns]:
     if len(set(map(len, levels))) > 1:
         raise ValueError("Its header rows differ in length.")
     names = [("scorer", *name) for name in zip(*levels, strict=True)]
-    shown = {0: "frame", **{i: f"column {i + 1}" for i, _ in enumerate(names, start=1)}}
+    shown = {i: f"column {i + 1}" for i, _ in enumerate(["frame", *names])}  # in messages
     table = numeric_columns(file.sheet, first, shown, file.options).dropna(how="all")
     frames, *values = table.to_numpy(float).T
     return frames, dict(zip(names, values, strict=True))

@@ -1,4 +1,8 @@
-"""EthoVision's exports: an ordinary table below rows that describe the trial."""
+"""EthoVision's exports: an ordinary table below a *preamble*, whose rows describe the trial.
+
+Each row of the preamble has a name and a value. The experimenter's *independent variables* follow a
+title row in EthoVision XT, and the row "Track file" in the classic versions before it.
+"""
 
 from workbench.io.formats import table
 from workbench.io.recording import Recording
@@ -23,16 +27,17 @@ def read(file: File) -> Recording:
     variables = {}
     among_variables = False
     for name, value in _preamble(file).items():
-        if key(name) in ("trackfile", _XT_USER_ROWS):
+        row = key(name)
+        if row in ("trackfile", _XT_USER_ROWS):
             among_variables = True
-        elif value and among_variables and key(name) not in _CLASSIC:
+        elif value and among_variables and row not in _CLASSIC:
             variables[name] = labels[name] = value
-        elif value and key(name) in _XT_NAMES:
+        elif value and row in _XT_NAMES:
             labels[name] = value
-    roles = {
-        n: role for role, n in find_roles(variables).items() if role in (*TEXT_LABELS, "group")
-    }
-    return table.read(file).label({roles.get(n, free_name(n)): v for n, v in labels.items()})
+    usual = find_roles(variables)
+    roles = {usual.get(role): role for role in (*TEXT_LABELS, "group")}
+    labels = {roles.get(name, free_name(name)): value for name, value in labels.items()}
+    return table.read(file).label(labels)
 
 
 def _preamble(file: File) -> dict:

@@ -3,14 +3,13 @@
 import warnings
 from xml.etree.ElementTree import tostring
 
-import numpy as np
 import pandas as pd
 
 from workbench._support.wording import count, listed
 from workbench.io.formats import xml
 from workbench.io.recording import Recording
+from workbench.io.table.columns import Table
 from workbench.io.table.file import File
-from workbench.io.table.header import Table
 from workbench.io.table.samples import find_samples, recording
 
 
@@ -27,8 +26,8 @@ def read(file: File) -> Recording:
     except gpxpy.gpx.GPXException as error:
         raise ValueError(f"It is not valid GPX ({error}).") from None
     rows = [
-        (k + 1, track.name, run, point.time, point.longitude, point.latitude, point.elevation)
-        for k, track in enumerate(tracks)
+        (number, track.name, run, point.time, point.longitude, point.latitude, point.elevation)
+        for number, track in enumerate(tracks, start=1)
         for run, segment in enumerate(track.segments)
         for point in segment.points
     ]
@@ -36,8 +35,8 @@ def read(file: File) -> Recording:
         raise ValueError("It has no track points. Routes and waypoints are no movement.")
     names = ["trial", "name", "run", "time", "longitude", "latitude", "elevation"]
     frame = pd.DataFrame(rows, columns=names)
-    frame["time"] = pd.to_datetime(frame["time"], utc=True)
-    untimed = frame["time"].isna()
+    frame["time"] = pd.to_datetime(frame.time, utc=True)
+    untimed = frame.time.isna()
     if untimed.any() and not untimed.all() and "time" not in file.options.roles:
         warnings.warn(
             f"{file.path}: Left out {count(untimed.sum(), 'point')} without a time, in track "
@@ -45,6 +44,6 @@ def read(file: File) -> Recording:
             stacklevel=2,
         )
         frame = frame[~untimed]
-    frame = frame.astype({"elevation": np.float64}).dropna(axis=1, how="all")
+    frame = frame.dropna(axis=1, how="all")  # a file may lack names, times or elevations
     frame = frame.drop(columns="trial") if len(tracks) == 1 else frame
     return recording(find_samples(Table(frame), file.options), file.options)

@@ -1,7 +1,13 @@
-"""The numbers in an InkML trace, which may be differences from those before."""
+"""The numbers in an InkML trace, which may be differences from those before. `inkml` calls this.
+
+A trace is the text of one pen stroke: points between commas, each with a value for each *channel*
+(X, Y, time and so on). ``10 20, '1 '2, 1 2`` is the points (10, 20), (11, 22) and (12, 24).
+"""
 
 import math
 import re
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,22 +25,19 @@ _TRUTHS = {"T": 1.0, "F": 0.0}
 
 def decode_trace(text: str) -> Floats:
     """A row for each point and a column for each channel; NaN where a channel has had no value."""
-    points = [point for point in text.split(",") if point.strip()]
-    try:
+    points = [point for part in text.split(",") if (point := part.strip())]
+    with suppress(ValueError):  # unless they are all plain numbers
         return np.array([point.split() for point in points], dtype=float, ndmin=2)
-    except ValueError:  # they are not all plain numbers
-        pass
-    channels: list[_Channel] = []
+    channels: dict[int, _Channel] = defaultdict(_Channel)
     rows = []
     for point in points:
         if not _POINT.fullmatch(point):
-            shown = point.strip()
-            raise ValueError(f'A trace has the point "{shown:.40}", which is not InkML\'s numbers.')
-        values = _VALUE.findall(point)
-        channels += [_Channel() for _ in values[len(channels) :]]
-        row = [channel.advance(*value) for channel, value in zip(channels, values, strict=False)]
+            raise ValueError(f'A trace has the point "{point:.40}", which is not InkML\'s numbers.')
         # The last channels may be left out, and then keep their values.
-        rows.append(row + [channel.value for channel in channels[len(row) :]])
+        row = {number: channel.value for number, channel in channels.items()}
+        for number, (prefix, word) in enumerate(_VALUE.findall(point)):
+            row[number] = channels[number].advance(prefix, word)
+        rows.append(row)
     return pd.DataFrame(rows).to_numpy(float, copy=True)
 
 

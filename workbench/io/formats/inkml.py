@@ -1,8 +1,11 @@
-"""W3C InkML: a file is a trial, and each trace a run.
+"""W3C InkML: a file is a trial, and each *trace* (a pen stroke's points) is a run.
 
 A trace's *context* says what its numbers mean. It has four parts, any of which an earlier element,
 an enclosing group or a reference may set: the context itself, the ink source (resolution and
-rate), the trace format (the channels) and the timestamp.
+rate), the trace format (the *channels*, such as X, Y and T for time) and the timestamp.
+
+`read` decodes each trace in its context, brings all to one unit and one clock, and joins them.
+Throughout, ``ids`` has the document's elements by their id, for following references.
 """
 
 from collections.abc import Iterator
@@ -89,6 +92,7 @@ def read(file: File) -> Recording:
 
 
 def _referred(element: Element, attribute: str, ids: Elements) -> Element:
+    """The element that an attribute such as ``contextRef="#a"`` names, or `_ABSENT`."""
     return ids.get(element.get(attribute, "").removeprefix("#"), _ABSENT)
 
 
@@ -111,12 +115,13 @@ def _join_continuations(root: Element, ids: Elements) -> None:
 def _traces(parent: Element, context: Elements, ids: Elements) -> Iterator[_Trace]:
     """The traces within an element, each in the context that is in force there."""
     for element in parent:
-        if element.tag in ("context", "inkSource", "traceFormat"):
-            context = _applied(element, context, ids)
+        within = _applied(element, context, ids)
+        if element.tag in ("context", "inkSource", "traceFormat"):  # these hold for what follows
+            context = within
         elif element.tag == "traceGroup":
-            yield from _traces(element, _applied(element, context, ids), ids)
+            yield from _traces(element, within, ids)
         elif element.tag == "trace" and (element.text or "").strip(" \t\r\n,"):
-            yield _decoded(element, _applied(element, context, ids), ids)
+            yield _decoded(element, within, ids)
 
 
 def _applied(element: Element, context: Elements, ids: Elements, depth: int = 0) -> Elements:
@@ -132,7 +137,7 @@ def _applied(element: Element, context: Elements, ids: Elements, depth: int = 0)
 
 
 def _moment(timestamp: Element, ids: Elements, depth: int = 0) -> float:
-    """A timestamp's time, or else that of the one it refers to, and its offset."""
+    """A timestamp in seconds: its time, or that of the one it refers to, plus its offset."""
     if timestamp is _ABSENT or depth > MAX_XML_DEPTH:
         return 0.0
     if "time" in timestamp.attrib:
@@ -145,11 +150,13 @@ def _moment(timestamp: Element, ids: Elements, depth: int = 0) -> float:
 
 
 def _channel_name(element: Element, attribute: str) -> str:
+    """The dataset's name for the channel that an attribute names, such as "pressure" for F."""
     name = element.get(attribute, "")
     return _CHANNELS.get(name.upper(), name)
 
 
 def _decoded(element: Element, context: Elements, ids: Elements) -> _Trace:
+    """A trace's channels, divided by their resolution, and with x running to the right."""
     source = context.get("inkSource", _ABSENT)
     declared = context.get("traceFormat", _ABSENT).iter("channel")
     channels = {_channel_name(c, "name"): c for c in declared} or {"x": _ABSENT, "y": _ABSENT}
@@ -168,6 +175,7 @@ def _decoded(element: Element, context: Elements, ids: Elements) -> _Trace:
     if element.get("type") == "penUp":
         columns["contact"] = np.zeros(x.size)
 
+    # T may name the timestamp that it counts from. If not, the context's counts, with an offset.
     start = _referred(channels.get("time", _ABSENT), "respectTo", ids)
     offset = None
     if start is _ABSENT:
@@ -188,6 +196,7 @@ def _decoded(element: Element, context: Elements, ids: Elements) -> _Trace:
 
 
 def _scale(unit: str, wanted: str) -> float:
+    """The factor that turns a length in `unit` into the `wanted` unit."""
     if unit == wanted:
         return 1
     if unit not in _MILLIMETRES or wanted not in _MILLIMETRES:
@@ -253,7 +262,7 @@ def _frame(traces: _Traces) -> pd.DataFrame:
     ]
     columns = {}
     for name in {name: None for part in parts for name in part}:
-        absent = 1.0 if name == "contact" else np.nan
+        absent = 1.0 if name == "contact" else np.nan  # a trace is ink unless it says otherwise
         columns[name] = np.concatenate(
             [np.broadcast_to(part.get(name, absent), part["x"].shape) for part in parts]
         )

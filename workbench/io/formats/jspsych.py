@@ -1,4 +1,8 @@
-"""jsPsych's trial tables: a plugin's lists, or an extension's JSON of ``{x, y, t}`` in cells."""
+"""jsPsych's tables, with a row for each trial and the samples in its cells.
+
+A *plugin* writes lists of x, y and time, which any table may have. An *extension* (mouse tracking
+or WebGazer) writes one cell of JSON, a list of ``{x, y, t}``. Times are in milliseconds.
+"""
 
 import json
 from dataclasses import replace
@@ -15,7 +19,7 @@ from workbench.io.table.samples import find_samples, recording
 from workbench.trajectories.runs import quantiles
 
 SLOWEST_STEP = 50.0  # ms; a browser reports a moving mouse more often than this
-SAMPLE_BYTES = 24
+SAMPLE_BYTES = 24  # x, y and t as doubles
 _EXTENSIONS = ("mouse_tracking_data", "webgazer_data")
 
 
@@ -32,27 +36,26 @@ def read(file: File) -> Recording:
         samples = find_samples(table, options)
         samples.usual_unit = "ms" if samples.from_lists and "trial_type" in file.names else ""
         return recording(samples, options, y_down=samples.from_lists or samples.units == "px")
-    name = extensions[choose_keypoint(extensions, options.keypoint)]
+    name = choose_keypoint(extensions, options.keypoint)
     responses = pd.to_numeric(table.frame.reindex(columns=["rt"]).rt, errors="coerce")
     rows = enumerate(zip(table.frame[name], responses, strict=True), start=1)
-    trials = [_samples(cell, response, row, len(responses)) for row, (cell, response) in rows]
-    lists = {
-        f"{name}.{key}": [str(samples[:, k].tolist()) for samples in trials]
-        for k, key in enumerate("xyt")
-    }
+    trials = [_samples(cell, response, row, responses.size) for row, (cell, response) in rows]
+    # The JSON becomes three columns of lists, as a plugin would have written them.
+    columns = {"x": f"{name}.x", "y": f"{name}.y", "time": f"{name}.t"}
+    lists = pd.DataFrame([samples.T.tolist() for samples in trials], columns=[*columns.values()])
     frame = table.frame.drop(columns=[*extensions, "mouse_tracking_targets"], errors="ignore")
-    table = replace(table, frame=frame.assign(**{n: pd.Categorical(v) for n, v in lists.items()}))
-    samples = find_samples(table, options, **dict(zip(("x", "y", "time"), lists, strict=True)))
+    samples = find_samples(replace(table, frame=frame.assign(**lists)), options, **columns)
     samples.time_unit = "ms"
     samples.units = "px"
     return recording(samples, options)
 
 
 def _samples(cell: object, response: float, row: int, rows: int) -> Floats:
-    """A cell's x, y and t, for a trial whose `response` came after so many milliseconds.
+    """A cell's events as rows of x, y and t, for a trial whose `response` came after so many ms.
 
     The mouse is logged only when it moves. So from the trial's start to its response, the time
-    between events is filled with the last position, at their usual step.
+    between events is filled with the last position, at their usual step. `row` is the cell's
+    number among the file's `rows`.
     """
     try:
         events = json.loads(cell) if isinstance(cell, str) and cell.startswith("[") else []
@@ -61,15 +64,18 @@ def _samples(cell: object, response: float, row: int, rows: int) -> Floats:
     samples = np.array([(event["x"], event["y"], event["t"]) for event in events], float)
     if not any(event.get("event") == "mousemove" for event in events):
         return samples.reshape(-1, 3)
-    if samples[0, 2] > 0:
-        samples = np.vstack([samples[0] * [1, 1, 0], samples])
-    if response > samples[-1, 2]:
-        samples = np.vstack([samples, [*samples[-1, :2], response]])
-    steps = np.diff(samples[:, 2], append=samples[-1, 2])
-    usual = np.fmin(quantiles(steps, np.array([0, len(steps)])), SLOWEST_STEP)
+    x, y, time = samples[0]
+    if time > 0:
+        samples = np.vstack([[x, y, 0], samples])
+    x, y, time = samples[-1]
+    if response > time:
+        samples = np.vstack([samples, [x, y, response]])
+    steps = np.append(np.diff(samples[:, 2]), 0)
+    usual = np.fmin(quantiles(steps, np.array([0, steps.size])), SLOWEST_STEP)
     copies = np.maximum(np.rint(steps / usual), 1)
     check_size(copies.sum() * SAMPLE_BYTES * rows)
     copies = copies.astype(np.int64)
     samples = samples.repeat(copies, axis=0)
+    # Copy number k of an event comes k equal parts of its step later.
     samples[:, 2] += ranges(0 * copies, copies) * np.repeat(steps / copies, copies)
     return samples

@@ -1,13 +1,19 @@
-"""Motion capture's text, where markers are named above their X, Y and Z: TRC, Vicon and Motive."""
+"""Motion capture's text, where markers are named above their X, Y and Z: TRC, Vicon and Motive.
+
+All three have some rows of description, one of which starts with "Frame", and then a row for each
+frame. `_trc`, `_vicon` and `_motive` each turn the description into a `_Layout`, from which `read`
+takes the three columns of one marker. Rows and columns are numbered from 0.
+"""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from workbench.io.recording import Names, Recording, advice
 from workbench.io.table.column_names import choose_keypoint, length_unit, role_of
+from workbench.io.table.columns import numeric_columns
 from workbench.io.table.file import File
-from workbench.io.table.header import numeric_columns
 from workbench.io.table.samples import Samples, recording
 from workbench.io.table.text import Row, Rows, Sheet, sheet
 from workbench.io.table.values import is_number
@@ -23,7 +29,7 @@ _TITLE = re.compile(rb'[\r\n]"?[A-Za-z][A-Za-z ]*"?[,;\t]*[\r\n]')
 class _Layout:
     """What the rows above the samples say."""
 
-    markers: dict[int, str]  # their names, by the number of the column of X
+    markers: dict[int, str]  # their names, by the number of the column of X, which Y and Z follow
     unit: str
     up: str = "z"
     rate: float = 0  # of the frames in column 0; without one, column 1 has the seconds
@@ -59,11 +65,11 @@ def read(file: File) -> Recording:
         first += 1
     layout = describe(list(filter(any, table.rows[:first])))
 
-    columns = list(layout.markers)
-    x = columns[choose_keypoint(list(layout.markers.values()), options.keypoint)]
-    if layout.markers[x] in layout.relative:
+    marker = choose_keypoint(layout.markers.values(), options.keypoint)
+    x = min(column for column, name in layout.markers.items() if name == marker)
+    if marker in layout.relative:
         raise ValueError(
-            f'Its coordinate space is "Local", so "{layout.markers[x]}" is placed relative to its '
+            f'Its coordinate space is "Local", so "{marker}" is placed relative to its '
             'parent bone, and not in the room. Export it from Motive with "Use World Coordinates".'
         )
     names = {0: "frame", **dict(enumerate("xyz", start=x))}
@@ -88,7 +94,7 @@ def _unit(cells: Row) -> str:
 
 
 def _trc(rows: Rows) -> _Layout:
-    """After the frame and the time, each marker has three columns, and is named above the first.
+    """A TRC file's layout. After the frame and the time, each marker is named above its X.
 
     A name may be blank. Some programs leave no cells between the names, which is safe only if
     there are as many as markers. TRC does not say which way is up: OpenSim has y, Cortex z.
@@ -115,15 +121,19 @@ def _trc(rows: Rows) -> _Layout:
 
 
 def _motive(rows: Rows) -> _Layout:
-    """A rotation also has an X, Y and Z, and is skipped. A name that repeats gains its type."""
+    """A Motive file's layout. Its rows give each column's type, name, quantity and axis.
+
+    A rotation also has an X, Y and Z, and is skipped. A name that repeats gains its type.
+    """
     top = _find(rows, _MOTIVE)
     at = next((i for i, row in enumerate(rows) if "Name" in row[:2]), top + 2)
     settings, types, names, quantities, axes = (rows[i] for i in (top, at - 1, at, -2, -1))
-    placed = [i for i, axis in enumerate(axes) if axis == "X" and quantities[i] == "Position"]
-    shown = [names[i] for i in placed]
+    placed = {
+        i: names[i] for i, axis in enumerate(axes) if axis == "X" and quantities[i] == "Position"
+    }
+    counts = Counter(placed.values())
     markers = {
-        i: name if shown.count(name) == 1 else f"{name} ({types[i]})"
-        for i, name in zip(placed, shown, strict=True)
+        i: name if counts[name] == 1 else f"{name} ({types[i]})" for i, name in placed.items()
     }
     setting = dict(pairwise(settings))  # names and values alternate
     layout = _Layout(markers, length_unit(setting.get("Length Units", "")), up="y")
@@ -133,9 +143,11 @@ def _motive(rows: Rows) -> _Layout:
 
 
 def _vicon(rows: Rows) -> _Layout:
-    """A model's angles and forces also have an X, Y and Z, but no unit of length."""
-    rate = rows[-4][0]
-    names, axes, units = rows[-3:]
+    """A Vicon section's layout. Its last rows give the rate, the names, the axes and the units.
+
+    A model's angles and forces also have an X, Y and Z, but no unit of length.
+    """
+    (rate, *_), names, axes, units = rows[-4:]
     markers = {
         i: next(filter(None, names[i::-1]))  # an object is named above its rotation
         for i, (axis, unit) in enumerate(zip(axes, units, strict=False))

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from workbench.io.recording import Recording
@@ -35,9 +34,9 @@ def _long(wide: pd.DataFrame) -> pd.DataFrame:
     """A row for each sample, from a row for each trial with the columns xpos_1, xpos_2, ..."""
     stems = Counter(match[1] for name in wide if (match := _NUMBERED.fullmatch(name)))
     count = stems["xpos"]
-    series = {s: [f"{s}_{i + 1}" for i in range(count)] for s in stems if stems[s] == count}
+    series = {s: [f"{s}_{i + 1}" for i in range(n)] for s, n in stems.items() if n == count}
     labels = wide.drop(columns=[name for names in series.values() for name in names])
     if "trial" not in find_roles(labels):
-        labels["trial"] = np.arange(len(wide)) + 1
+        labels["trial"] = wide.index + 1
     values = {s: wide[names].apply(numbers).to_numpy(float).ravel() for s, names in series.items()}
     return labels.loc[labels.index.repeat(count)].reset_index(drop=True).assign(**values)

@@ -1,4 +1,7 @@
-"""Movebank's tables of fixes, whose rows may be in any order."""
+"""Movebank's tables of *fixes* (an animal's located positions), whose rows may be in any order.
+
+An animal may carry several sensors, such as GPS and Argos; the user chooses one as ``keypoint``.
+"""
 
 import numpy as np
 import pandas as pd
@@ -8,10 +11,9 @@ from workbench.io.table.column_names import choose_keypoint, key
 from workbench.io.table.file import File
 from workbench.io.table.samples import find_samples, recording
 from workbench.trajectories.dataset import texts
-from workbench.trajectories.labels import KEYS
 
 _OUTLIERS = ["manuallymarkedoutlier", "algorithmmarkedoutlier", "importmarkedoutlier"]
-_VOUCHERS = ["manuallymarkedvalid", "visible"]  # overrule those
+_VOUCHERS = ["manuallymarkedvalid", "visible"]  # which overrule a mark as an outlier
 
 
 def recognises(file: File) -> bool:
@@ -23,16 +25,17 @@ def read(file: File) -> Recording:
     names = {key(name): name for name in file.names}
     samples = find_samples(file.table, file.options, longitude=names["locationlong"])
     frame = samples.frame
-    keys = [name for name in KEYS if name in frame]
+    keys = samples.keys
     if sensor := names.get("sensortype") or names.get("sensortypeid"):
         used = frame.loc[frame.x.notna(), [*keys, sensor]].drop_duplicates()
         sensors = list(pd.unique(texts(used[sensor])))
         several_on_one = used.duplicated(keys).any() if keys else len(sensors) > 1
         if file.options.keypoint or several_on_one:
-            sensors = [sensors[choose_keypoint(sensors, file.options.keypoint, "sensor")]]
+            sensors = [choose_keypoint(sensors, file.options.keypoint, "sensor")]
         frame = frame[np.isin(texts(frame[sensor]), sensors)]
 
     def says(columns: list, word: str) -> pd.Series:
+        """For each row, whether any of these columns has the word "true" or "false"."""
         cells = frame.filter(map(names.get, columns))
         return cells.isin([word == "true", word, word.upper(), word.title()]).any(axis=1)
 

@@ -1,4 +1,8 @@
-"""Datasets in the layout of the ``movement`` package, which need not be installed."""
+"""Datasets in the layout of the ``movement`` package, which need not be installed.
+
+Its ``position`` has the dimensions time and space, and perhaps keypoint (body part) and individual.
+`wb.read` comes here for any netCDF or HDF5 file that no other format has taken.
+"""
 
 import xarray as xr
 
@@ -62,13 +66,14 @@ def _recording(ds: xr.Dataset, options: Options) -> Recording:
             'It has no "position" by time, space, keypoints and individuals, as movement\'s have.'
         )
     if "keypoint" in dims:
-        ds = ds.isel(keypoint=choose_keypoint(list(map(str, ds.keypoint.values)), options.keypoint))
+        names = list(map(str, ds.keypoint.values))
+        ds = ds.isel(keypoint=names.index(choose_keypoint(names, options.keypoint)))
     check_size(ds.position.nbytes)
+    ds = ds.sortby("space")
     if "individual" not in dims:
         ds = ds.expand_dims("individual")
-    ds = ds.sortby("space")
     tracks = []
-    for k in range(ds.sizes["individual"]):
+    for k in range(ds.individual.size):
         animal = ds.isel(individual=k)
         axes = zip("xyz", animal.position.transpose("space", "time").values, strict=False)
         track = dict(axes, time=ds.time.values)

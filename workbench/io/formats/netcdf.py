@@ -1,4 +1,11 @@
-"""netCDF files with a format version. A dataset is stored as CF's contiguous ragged array."""
+"""netCDF files with a format version and checksums, for saving, loading, writing and reading.
+
+`write`, `opened` and `loaded` handle any Dataset that netCDF can hold. `write_dataset` and
+`restore_dataset` handle a dataset of trajectories, which is stored as the CF conventions'
+contiguous ragged array: the trials end to end along ``sample``. Names, values and attributes that
+netCDF cannot hold are respelled, and an attribute says how. The *seal* is a CRC-32 of the whole
+file at its end; HDF5's own checksums cover only the arrays of numbers.
+"""
 
 import json
 import mmap
@@ -12,9 +19,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import h5netcdf
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.backends import H5NetCDFStore
 
 from workbench._support.files import PathLike, atomic
 from workbench.io.limits import check_size
@@ -38,7 +47,7 @@ _ATTRS = "workbench_attrs"
 _LEGAL_NAME = re.compile(r"\w[^/\x00-\x1f]*(?<! )")
 _CF_TIME = {"axis": "T", "standard_name": "time", "units": "seconds since 1970-01-01"}
 _SEAL = b"workbench crc32 "  # with 8 digits, the file's last bytes; HDF5 ignores them
-_SEAL_BYTES = 24
+_SEAL_BYTES = 24  # those 16 and the digits
 
 
 def write(ds: xr.Dataset, path: PathLike) -> None:
@@ -76,10 +85,14 @@ def opened(path: Path) -> Iterator[xr.Dataset]:
             end = data[-_SEAL_BYTES:]
             if end.startswith(_SEAL) and end != _seal(memoryview(data)[:-_SEAL_BYTES]):
                 raise ValueError("The file is damaged: its checksum is wrong. Use a backup.")
-    how: Attrs = (
-        {"engine": "h5netcdf", "phony_dims": "sort"} if start == HDF5 else {"engine": "scipy"}
-    )
-    with xr.open_dataset(path, create_default_indexes=False, drop_variables="cf_time", **how) as ds:
+    source: Any = path
+    engine = "scipy"
+    if start == HDF5:  # given the path, xarray would look up its handle at every access
+        source = H5NetCDFStore(h5netcdf.File(path, phony_dims="sort", decode_vlen_strings=True))
+        engine = "store"
+    with xr.open_dataset(
+        source, engine=engine, create_default_indexes=False, drop_variables="cf_time"
+    ) as ds:
         check_version(ds.attrs.get(VERSION, FORMAT_VERSION))
         yield ds
 
@@ -107,11 +120,12 @@ def write_dataset(ds: xr.Dataset, path: PathLike) -> None:
 
 
 def restore_dataset(stored: xr.Dataset) -> xr.Dataset:
-    """The dataset that `write_dataset` was given."""
-    version = stored.attrs.get(VERSION, FORMAT_VERSION)
-    stored = loaded(_without_cf_coordinates(stored))
+    """The dataset that `write_dataset` was given, in memory, from the `opened` file."""
+    stored = _without_cf_coordinates(stored)
+    check_size(stored.nbytes)
     variables = dict(starmap(_restored, stored.variables.items()))
     attrs = {name: value for name, value in stored.attrs.items() if name not in _CF}
+    version = attrs.pop(VERSION, FORMAT_VERSION)
     ds = xr.Dataset(variables, attrs=migrated(_restored_attrs(attrs), version))
     validate(ds)
     return ds
@@ -129,8 +143,9 @@ def _cf_coordinates(ds: xr.Dataset) -> Attrs:
 
 
 def _without_cf_coordinates(ds: xr.Dataset) -> xr.Dataset:
+    """The dataset without `_cf_coordinates`, which a user's variable of the same name is not."""
     return ds.drop_vars(
-        [name for name in CF_COORDINATES if name in ds and "axis" in ds[name].attrs]
+        [name for name in CF_COORDINATES if name in ds and "axis" in ds.variables[name].attrs]
     )
 
 
@@ -177,5 +192,6 @@ def _storable_attrs(attrs: dict) -> Attrs:
 
 
 def _restored_attrs(attrs: dict) -> Attrs:
+    """The inverse of `_storable_attrs`."""
     others = json.loads(attrs.pop(_ATTRS, "{}"))
     return attrs | others

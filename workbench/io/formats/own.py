@@ -28,28 +28,31 @@ def read(file: File) -> Recording:
 
 
 def _from_table(file: File) -> Recording:
+    """The recording in a CSV or Parquet table of `wb.write`'s, with what its notes add."""
     if not metadata.is_written(file.names):
         raise NotARecording("It is a table of strokes, not a recording.")
     frame = file.table.frame
     notes = file.table.notes
     checked = {name: numbers(frame[name]) for name in ("time_s", *AXES) if name in frame}
-    for name in frame.columns.intersection(notes.get("dates", [])):
+    for name in frame.filter(notes.dates):
         checked[name] = pd.to_datetime(frame[name].astype(object), format="ISO8601")
     frame = frame.assign(**checked).rename(columns={"time": "time_", "time_s": "time"})
     return Recording(
-        split_trials(frame, notes.get("channels", ())),
-        units=notes.get("units", ""),
-        features=pd.DataFrame(notes["features"]) if "features" in notes else None,
-        attrs=notes.get("attrs", {}),
+        split_trials(frame, notes.channels),
+        units=notes.units,
+        features=pd.DataFrame(notes.features) if notes.features else None,
+        attrs=notes.attrs,
         written=True,
     )
 
 
 def _from_netcdf(file: File) -> Recording:
+    """The recording in a saved dataset, taken apart so that it can be joined with other files'."""
     with netcdf.opened(file.path) as stored:
         if not netcdf.is_trajectories(stored):
             raise NotARecording("It holds a result, not a recording. Open it with wb.load.")
         ds = netcdf.restore_dataset(stored)
+
     trials = Trials(
         time=ds.time.values,
         position=ds.position.values,

@@ -1,12 +1,19 @@
-"""What the trackers' arrays share: one keypoint of several animals, frame by frame."""
+"""What the readers of trackers' arrays share: one keypoint of several animals, frame by frame.
+
+DeepLabCut, SLEAP, movement and C3D each pick the keypoint (the body part to follow), and hand over
+a *track* for each animal: arrays by their names, with a value for each frame.
+"""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench.io.recording import Arrays, Options, Recording
+from workbench.io.recording import Options, Recording
 from workbench.io.table import samples
 
-Tracks = list[tuple[str, Arrays]]  # an animal's name; its time, x, y and perhaps z and confidence
+# An animal's name, and its track with the columns time, x, y and perhaps z and confidence.
+Tracks = list[tuple[str, Any]]
 
 
 def recording(
@@ -19,13 +26,12 @@ def recording(
         if len(names) > 1 and (not name or names.count(name) > 1):
             name = f"{name or 'track'}_{i}"
         if np.isfinite(track["x"]).any():
-            found[name] = track
+            found[name] = pd.DataFrame(track)
     if not found:
         raise ValueError("That keypoint was not found in any frame. Choose another as keypoint.")
-    first, *_ = found.values()
-    frame = pd.DataFrame({c: np.concatenate([track[c] for track in found.values()]) for c in first})
+    frame = pd.concat(found, ignore_index=True)
     if names != [""]:
-        counts = [track["x"].size for track in found.values()]
+        counts = [len(track) for track in found.values()]
         frame["participant"] = pd.Categorical(list(found)).repeat(counts)
     table = samples.Samples(frame, time_unit, units)
-    return samples.recording(table, options, tracked=True, y_down="z" not in first)
+    return samples.recording(table, options, tracked=True, y_down="z" not in frame)

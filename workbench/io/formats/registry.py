@@ -57,6 +57,7 @@ def read_file(path: Path, options: Options) -> list[Recording]:
 
 
 def _read(file: File) -> Recording:
+    """The recording in a file or sheet, by the format that was named or is the first to know it."""
     name = file.options.format
     try:
         name = name or next(name for name, form in FORMATS.items() if form.recognises(file))

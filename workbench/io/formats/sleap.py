@@ -1,9 +1,14 @@
-"""SLEAP's analysis files: HDF5, and CSV with a row for each instance or for each point."""
+"""SLEAP's analysis files: HDF5, and CSV with a row for each instance or for each point.
+
+In SLEAP's words a *node* is a body part (our keypoint), an *instance* is one animal in one frame,
+and a *track* is one animal's instances through the video (our participant).
+"""
 
 import json
 
 import h5py
 import numpy as np
+import xarray as xr
 
 from workbench.io.formats import poses
 from workbench.io.limits import check_size
@@ -42,7 +47,7 @@ def read(file: File) -> Recording:
 def _from_hdf5(file: h5py.File, options: Options) -> Recording:
     """Each track from the first to the last frame in which the keypoint was found."""
     nodes = _names(file["node_names"])
-    node = choose_keypoint(nodes, options.keypoint)
+    node = nodes.index(choose_keypoint(nodes, options.keypoint))
     points = file["tracks"]
     dims = _dims(points, len(nodes))
     scores = file.get("point_scores")
@@ -61,24 +66,25 @@ def _from_hdf5(file: h5py.File, options: Options) -> Recording:
 
 
 def _names(dataset: h5py.Dataset) -> Names:
+    """An HDF5 array of text, as a list."""
     check_size(dataset.nbytes * 100)  # text takes more room than the pointers to it
     return [name.decode() if isinstance(name, bytes) else str(name) for name in dataset[()]]
 
 
 def _dims(points: h5py.Dataset, n_nodes: int) -> Names:
-    """The order of the axes of ``tracks``. Only newer files state it."""
+    """The order of the axes of ``tracks``. Only newer files state it; else the shape tells."""
     if stated := points.attrs.get("dims"):
         return json.loads(stated)
-    middle = points.shape[1:3]
-    if points.file.attrs.get("transpose", middle == (2, n_nodes) or middle != (n_nodes, 2)):
+    frames_first = n_nodes != 2 and points.shape[1:3] == (n_nodes, 2)
+    if points.file.attrs.get("transpose", not frames_first):
         return ["track", "xy", "node", "frame"]  # for MATLAB, which is the default
     return ["frame", "node", "xy", "track"]
 
 
 def _of_node(dataset: h5py.Dataset, dims: Names, node: int) -> np.ndarray:
-    """One node's values, by track, frame and perhaps axis."""
+    """One node's values, by track, frame and perhaps axis. No other node's are read."""
     axis = dims.index("node")
     check_size(dataset.nbytes / dataset.shape[axis])
     values = dataset[(slice(None),) * axis + (node,)]
     left = [dim for dim in dims if dim != "node"]
-    return values.transpose([left.index(dim) for dim in ("track", "frame", "xy") if dim in left])
+    return xr.Variable(left, values).transpose("track", "frame", ...).values

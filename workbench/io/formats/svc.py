@@ -1,15 +1,20 @@
-"""Pen tablets' SVC text: a count, then rows of x, y, time, button and perhaps three more."""
+"""Pen tablets' SVC text: a count, then rows of x, y, time, button and perhaps three more.
+
+Two dialects share that layout. In ``.svc`` files button 0 means that the pen hovers. In those of
+the SVC2004 signature competition it marks the first sample of a pen-down run, and nothing hovers. A
+*slip* is a step back of the tablet's clock as the pen lands or lifts.
+"""
 
 import io
 import re
 
 import numpy as np
-import pandas as pd
 
 from workbench.io.recording import Arrays, Recording, advice
+from workbench.io.table.columns import as_frame
 from workbench.io.table.file import File
-from workbench.io.table.header import as_frame
 from workbench.io.table.samples import Samples, recording
+from workbench.io.table.time import median_step
 
 _LONGEST_SLIP = 60  # steps by which a tablet's clock may go back as the pen lands
 _NEAR = np.ones(5)  # a slip comes within two samples of a touch or a lift
@@ -27,7 +32,7 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Recording:
-    """One trial. In ``.svc`` files button 0 is a hovering pen; in SVC2004's, a run's start."""
+    """One trial. The dialect is told by the file's name, or else by stretches of button 0."""
     columns = _columns(file.text)
     signature = _SIGNATURE.match(file.path.name)
     up = columns["contact"] == 0
@@ -37,7 +42,7 @@ def read(file: File) -> Recording:
     else:
         columns["run"] = np.cumsum(up) - up[0]
         del columns["contact"]
-    found = recording(Samples(as_frame(columns), usual_unit="ms"), file.options)
+    found = recording(Samples(as_frame(columns, up.size), usual_unit="ms"), file.options)
     if signature:
         trial, writer, number = signature.groups()
         found.label({"participant": writer, "trial": trial, "signature": int(number)})
@@ -45,15 +50,19 @@ def read(file: File) -> Recording:
 
 
 def _without_slips(time: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """The rows are in order, so where the clock goes back at a touch or a lift, a step passed."""
+    """The clock with each slip made one usual step forwards, since the rows are in order.
+
+    `up` says for each sample whether the pen is off the tablet.
+    """
     steps = np.diff(time, prepend=time[0])
-    usual = pd.Series(steps[steps > 0]).median()
+    usual = median_step(time)
     near_change = np.convolve(np.diff(up, prepend=up[0]), _NEAR)[2:-2] > 0
     slips = (steps < 0) & (steps > -_LONGEST_SLIP * usual) & near_change
     return time + np.cumsum(np.where(slips, usual - steps, 0))
 
 
 def _columns(data: bytes) -> Arrays:
+    """The file's columns by their roles, or an error if it is not whole."""
     if not _START.match(data, endpos=1000):
         raise ValueError(
             "It does not start as SVC does: a count, then rows of 4 or 7 numbers. "

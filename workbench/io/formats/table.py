@@ -9,6 +9,7 @@ from workbench.trajectories.dataset import with_level_orders
 
 
 def recognises(file: File) -> bool:
+    """This format is asked last, and takes whatever is left."""
     return True
 
 

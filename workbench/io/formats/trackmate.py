@@ -1,4 +1,7 @@
-"""TrackMate's table of spots, whose rows are in no order."""
+"""TrackMate's table of *spots* (a cell or particle in one frame), whose rows are in no order.
+
+A track that splits, as when a cell divides, has several spots in a frame, and so no one position.
+"""
 
 import warnings
 

@@ -1,8 +1,14 @@
-"""The usual names of columns, and the units in them."""
+"""The usual names of columns, and the units in them. Nothing here looks at values.
+
+A *role* is what a column means to the dataset, such as "time" or "participant". Names are compared
+by their `key`, which has no case or punctuation. A *marker* is a tracked point, such as a nose,
+with a column for each axis; a *keypoint* is what users call the marker, body part or sensor they
+choose.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -33,6 +39,7 @@ _NUMBERED = ("", "id", "n", "nr", "no", "num", "number", "name", "index", "idx",
 
 
 def _numbered(*stems: str) -> Names:
+    """Each stem alone and with each usual ending, as in trial, trialid and trialno."""
     return [stem + ending for stem in stems for ending in _NUMBERED]
 
 
@@ -79,8 +86,11 @@ NAMES = {
 }
 _ROLES = {name: (role, rank) for role, names in NAMES.items() for rank, name in enumerate(names)}
 _WITH_UNITS = ("time", "longitude", "latitude", "pressure")  # the roles whose names may have one
-_UNITS = {*TIME_UNITS, *FRAME_UNITS, *LENGTH_UNITS} - {"in"}  # that one needs brackets
+_UNITS = {*TIME_UNITS, *FRAME_UNITS, *LENGTH_UNITS} - {"in"}  # "in" is a unit only in brackets
 _BRACKETED = r"[(\[【〔]([^()\[\]]*)[)\]】〕]"  # noqa: RUF001
+_UNIT_IN_BRACKETS = re.compile(rf"(.+?)\s*{_BRACKETED}")
+# After punctuation (and perhaps "in"), or where a capital follows a small letter.
+_LAST_WORD = re.compile(r"(.+?)(?:[\W_]+(?:in[\W_]+)?|(?<=[a-z])(?=[A-Z]))(?P<unit>[^\W\d_]+)\.?")
 _PLACE = r"(?i:position|pos|coordinates?|coords?|location|loc|utm)"
 _GAP = r"[\W_]*"
 # x, pos_x, xpos_mouse, X center, x1
@@ -104,21 +114,28 @@ def _half_width(name: str) -> str:
     return unicodedata.normalize("NFKC", name[:200])  # a longer cell is no name
 
 
+class Heading(NamedTuple):
+    """A column's name, parted from the unit in it."""
+
+    name: str
+    unit: str = ""
+
+
 @_remembered
-def split_unit(name: str) -> tuple[str, str]:
+def split_unit(name: str) -> Heading:
     """``Time (ms)``, ``time_ms``, ``timeMs`` and ``Time..ms.`` as the name and the unit."""
     name = _half_width(name)
-    if match := re.fullmatch(rf"(.+?)\s*{_BRACKETED}", name):
-        return match[1], match[2].strip()
-    match = re.fullmatch(r"(.+?)(?:[\W_]+(?:in[\W_]+)?|(?<=[a-z])(?=[A-Z]))([^\W\d_]+)\.?", name)
-    if match and match[2].casefold() in _UNITS:
-        return match[1], match[2]
-    return name, ""
+    match = _UNIT_IN_BRACKETS.fullmatch(name)
+    if not match:  # then only a known unit counts
+        match = _LAST_WORD.fullmatch(name)
+        if not match or match["unit"].casefold() not in _UNITS:
+            return Heading(name)
+    return Heading(*map(str.strip, match.groups()))
 
 
 def bare_key(name: str) -> str:
     """The `key` of a name without its unit."""
-    return key(split_unit(name)[0])
+    return key(split_unit(name).name)
 
 
 def length_unit(name: str) -> str:
@@ -136,7 +153,10 @@ def unit_in_cell(cell: str) -> str | None:
 
 @_remembered
 def _ranked_role(name: str) -> tuple[str, int]:
-    """The role that a name suggests, or "", and how far down that role's names it is."""
+    """The role that a name suggests, or "", and its rank: 0 for that role's most usual name.
+
+    A name that is spelled exactly as the role comes before all others.
+    """
     if name in NAMES:
         return name, -1
     role, rank = _ROLES.get(bare_key(name), ("", 0))
@@ -156,22 +176,24 @@ def find_roles(names: Iterable[str]) -> Roles:
     return roles
 
 
-def choose_keypoint(names: Sequence[str], wanted: str | None, what: str = "keypoint") -> int:
-    """The index of the wanted keypoint, or of the only one."""
+def choose_keypoint(names: Collection[str], wanted: str | None, what: str = "keypoint") -> str:
+    """The name that the user `wanted`, perhaps in another case; or else the only name."""
     if not names:
         raise ValueError(f"It has no {what}s.")
     if wanted is None:
-        alike = list(range(len(names)))
+        alike = names
         cause = f"has {len(names)} {what}s"
     elif (wanted := str(wanted)) in names:
-        return names.index(wanted)
+        return wanted
     else:
-        alike = [i for i, name in enumerate(names) if key(name) == key(wanted)]
+        alike = [name for name in names if key(name) == key(wanted)]
         cause = f'has no {what} "{wanted}"'
+    first, *_ = alike or names
     if len(alike) == 1:
-        return alike[0]
-    way = advice(keypoint=str(names[0]))
-    raise ValueError(f"It {cause}. Choose from: {', '.join(names)}; as in {way}.")
+        return first
+    raise ValueError(
+        f"It {cause}. Choose from: {', '.join(names)}; as in {advice(keypoint=first)}."
+    )
 
 
 @dataclass
@@ -191,7 +213,11 @@ class _Reading(NamedTuple):
 
 
 def find_markers(names: Iterable[str]) -> list[Marker]:
-    """Each point that has an x and a y column, or a lone x. Of one point's, the plainest counts."""
+    """Each point that has an x and a y column; or, failing any, a lone x without a point's name.
+
+    Where one point has several sets of columns, such as x_px and x_cm, one set is given: that
+    with a column called just "x", or else the first.
+    """
     groups: dict[tuple, Marker] = {}
     for name in names:
         for point, axis, style in _readings(name):
@@ -202,7 +228,8 @@ def find_markers(names: Iterable[str]) -> list[Marker]:
     plain = [marker for marker in unnamed if "x" in marker.axes]
     for marker in unnamed:
         if plain and "y" in marker.axes and "x" not in marker.axes:  # as in "x" and "Y pos"
-            plain[0].axes = {**marker.axes, **plain[0].axes}
+            first, *_ = plain
+            first.axes = {**marker.axes, **first.axes}
     exact = [marker for marker in plain if marker.axes["x"] == "x"]
     paired = [marker for marker in groups.values() if {"x", "y"}.issubset(marker.axes)]
     markers: dict[str, Marker] = {}
@@ -218,10 +245,11 @@ def axis_columns(names: Iterable[str]) -> set:
 
 @_remembered
 def _readings(name: str) -> list[_Reading]:
-    base, unit = split_unit(name)
-    if unit and not length_unit(unit):
-        base = f"{base} {unit}"  # as in "X (nose)"
-    unit = length_unit(unit)
+    """The ways in which a name can be an axis of a point: with the axis first, last, or both."""
+    base, written = split_unit(name)
+    unit = length_unit(written)
+    if written and not unit:
+        base = f"{base} {written}"  # as in "X (nose)"
     if axis := _COMPASS.get(key(base)):
         return [_Reading("", axis, f"compass {unit}")]
     readings = []

@@ -1,4 +1,8 @@
-"""Excel workbooks, read by calamine. Each sheet then goes the way of delimited text."""
+"""Excel workbooks, read by calamine. Each sheet is written out as CSV, and then read like any text.
+
+An xlsx file is a zip archive of XML files. A small one can unpack to more than the memory holds,
+so its sizes are checked first.
+"""
 
 import csv
 import io
@@ -14,16 +18,18 @@ from python_calamine import CalamineError, CalamineWorkbook
 from workbench.io.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check_size
 from workbench.io.table.text import Sheet, sheet
 
-SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and xls
+_XLSX = b"PK\x03\x04"
+_XLS = b"\xd0\xcf\x11\xe0"
+SIGNATURES = (_XLSX, _XLS)  # the bytes with which a workbook starts
 
 
-def sheets(path: Path) -> Iterator[Sheet]:
-    """The workbook's sheets that are not empty."""
-    check_size(path.stat().st_size, MAX_WORKBOOK_BYTES)
+def sheets(path: Path, start: bytes) -> Iterator[Sheet]:
+    """The sheets that are not empty, of a workbook whose first bytes are `start`."""
+    packed = path.stat().st_size
+    check_size(packed, MAX_WORKBOOK_BYTES)
+    if start.startswith(_XLSX):
+        _check_unpacked(path, packed)
     with path.open("rb") as file:
-        if file.read(4) == SIGNATURES[0]:
-            _check_unpacked(path)
-        file.seek(0)
         try:
             workbook = CalamineWorkbook.from_filelike(file)
             for name in workbook.sheet_names:
@@ -46,14 +52,14 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def _check_unpacked(path: Path) -> None:
+def _check_unpacked(path: Path, packed: int) -> None:
     """Refuse what calamine would unpack to too much: it holds each sheet as a full grid."""
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         if "xl/workbook.xml" not in archive.namelist():
             raise ValueError("It is a zip archive, but not an xlsx workbook. Unpack it first.")
         size = sum(member.file_size for member in members)
-        check_size(size, MAX_WORKBOOK_BYTES, packed=path.stat().st_size)
+        check_size(size, MAX_WORKBOOK_BYTES, packed)
         # A text is stored once, however many cells show it, but is unpacked into each.
         longest_text = 0
         text_cells = 0

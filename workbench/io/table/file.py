@@ -1,4 +1,9 @@
-"""A file, or a sheet of a workbook, opened only as far as its reader asks."""
+"""A file, or a sheet of a workbook, opened only as far as its reader asks.
+
+`formats.registry` shows one `File` to each format in turn. Its properties are computed on first
+use and then kept, each from the one before: ``text``, ``sheet``, ``header``, ``names``, ``table``.
+So telling the format costs only the first rows, and the whole table is parsed once.
+"""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 
 import h5py
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from workbench.io.encoding import decode
@@ -14,13 +18,15 @@ from workbench.io.limits import check_size, read_bytes
 from workbench.io.recording import Options, advice
 from workbench.io.table import excel, metadata
 from workbench.io.table.column_names import bare_key, find_markers, find_roles, key
-from workbench.io.table.header import Table, below_header, find_header, under_names
+from workbench.io.table.columns import Table
+from workbench.io.table.header import below_header, find_header, under_names
 from workbench.io.table.text import Row, Sheet, text_sheet
 from workbench.io.table.values import is_list, is_number
 
 HDF5 = b"\x89HDF"
 _ARRAYS = (HDF5, b"CDF\1", b"CDF\2", b"CDF\5")
 _PARQUET = b"PAR1"
+_ROWS_FOR_LISTS = 10  # from the header, in which to look for lists; a convention
 _JSON = re.compile(rb'[\s\[]*\{\s*"')
 
 
@@ -92,7 +98,7 @@ class File:
         The row of the header is chosen by this score. Longitude and latitude count as two axes, and
         a clock counts only beside some other column.
         """
-        words = [word[:200] for word in words]  # a longer cell is no name, and slow to search
+
         chosen = {
             key(name)
             for choice in self.options.roles.values()
@@ -105,7 +111,7 @@ class File:
             points += len(markers[0].axes)
         elif {"longitude", "latitude"}.issubset(roles):
             points += 2
-        if points and ("time" in roles or "frame" in roles):
+        if points and not {"time", "frame"}.isdisjoint(roles):
             points += 1
         return points
 
@@ -125,7 +131,7 @@ class File:
             numbered = [f"column {number}" for number, _ in enumerate(self.names, start=1)]
             return under_names(self.sheet, numbered, options)
         # Cells that hold lists mean a row for each trial, not for each sample.
-        first_rows = self.sheet.rows[self.header + 1 :][:9]
+        first_rows = self.sheet.rows[self.header + 1 : self.header + _ROWS_FOR_LISTS]
         has_lists = any(is_list(cell) for row in first_rows for cell in row)
         return below_header(self.sheet, self.header, options, of_trials=has_lists)
 
@@ -134,11 +140,10 @@ def open_file(path: Path, options: Options) -> list[File]:
     """The file, or each sheet of a workbook."""
     with path.open("rb", buffering=0) as handle:
         start = handle.read(512)
-    if not start.startswith(excel.SIGNATURES):
-        return [File(path, options, start)]
-    if sheets := [File(path, options, start, sheet) for sheet in excel.sheets(path)]:
-        return sheets
-    raise ValueError("The workbook is empty.")
+    sheets: list = list(excel.sheets(path, start)) if start.startswith(excel.SIGNATURES) else [None]
+    if not sheets:
+        raise ValueError("The workbook is empty.")
+    return [File(path, options, start, sheet) for sheet in sheets]
 
 
 def _parquet(path: Path, names: Row) -> Table:
@@ -150,10 +155,11 @@ def _parquet(path: Path, names: Row) -> Table:
     n_values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
     # Compression can hide a huge table, so its size is checked unread, at 8 bytes a value.
     check_size(max(8 * n_values, sum(group.total_byte_size for group in groups)))
-    text = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+    text = [field.name for field in schema if field.type in ("string", "large_string")]
     with pq.ParquetFile(path, read_dictionary=text, page_checksum_verification=True) as file:
         frame = file.read().to_pandas(split_blocks=True)
     frame = frame.reset_index(drop=not any(frame.index.names))
-    frame.columns = [*names, *map(str, frame.columns[len(names) :])][: frame.shape[1]]
+    given = iter(names)
+    frame.columns = [next(given, str(name)) for name in frame.columns]
     notes = (schema.metadata or {}).get(metadata.COLUMN.encode(), b"")
     return Table(frame, metadata.loads(notes))

@@ -1,4 +1,8 @@
-"""Tables with a row for each trial and its samples as lists in cells."""
+"""Tables with a row for each trial and its samples as lists in cells, as mouse trackers write them.
+
+A cell may be text such as ``[1, 2, 3]``, ``1 2 3`` or ``1,5; 2,5``, or an array from Parquet.
+`samples` calls `unpacked` once the columns have their roles' names (x, y, time, ...).
+"""
 
 from contextlib import suppress
 
@@ -47,7 +51,7 @@ def unpacked(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_trials(frame: pd.DataFrame) -> pd.DataFrame:
-    """Each row is a trial: unless a column names them apart, they are counted from 1."""
+    """The table with a ``trial`` for each row: the file's if all differ, or else 1, 2, 3, ..."""
     keys = frame.filter(KEYS)
     if "trial" in keys and not keys.trial.hasnans and not keys.duplicated().any():
         return frame
@@ -77,12 +81,12 @@ def _parse(column: pd.Series) -> tuple[Floats, Ints]:
         if cell.startswith("[") and not cell.endswith("]"):
             raise ValueError(f"The list of {column.name} in data row {row + 1} is cut short.")
         cells.append("" if cell in MISSING else cell)
-    text = pa.array(cells, pa.large_string())
+    text = pa.array(cells, "large_string")
     everything = "".join(cells)
     if "np." in everything:  # NumPy 2 prints np.float64(0.5)
         text = pc.replace_substring_regex(text, r"np\.\w+\(|\)", "")
     text = pc.ascii_trim(text, "[] \t\r\n")
-    text = pc.if_else(pc.equal(text, ""), None, text)
+    text = pc.if_else(pc.equal(text, ""), None, text)  # else an empty list would have one item
     if ";" in everything:  # so that commas can be decimal
         lists = pc.split_pattern(pc.replace_substring(text, ",", "."), ";")
     elif "," in everything:
@@ -91,7 +95,7 @@ def _parse(column: pd.Series) -> tuple[Floats, Ints]:
         lists = pc.ascii_split_whitespace(text)
     items = pc.ascii_trim(lists.flatten(), "'\" \t\r\n")
     try:
-        values = pc.if_else(pc.is_in(items, pa.array(MISSING)), None, items).cast(pa.float64())
+        values = pc.if_else(pc.is_in(items, pa.array(MISSING)), None, items).cast("float64")
     except pa.ArrowInvalid as error:
         raise ValueError(f"The lists of {column.name} must hold numbers ({error}).") from None
-    return np.asarray(values), np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)
+    return np.asarray(values), np.diff(lists.offsets)

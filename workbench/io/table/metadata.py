@@ -1,10 +1,15 @@
-"""What a dataset has beyond the tidy table, as JSON, and the version of what we store."""
+"""The *notes*: what a dataset has beyond its table of samples, as JSON. Also the format's version.
+
+`wb.write` puts the notes in Parquet's metadata, or in a last column of CSV, and `formats.own` reads
+them. Stored files depend on the names of the fields of `Notes`, which are the keys of that JSON.
+"""
 
 import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, get_type_hints
 
 import numpy as np
 import xarray as xr
@@ -16,10 +21,26 @@ from workbench.trajectories.features import feature_table
 FORMAT_VERSION = 3
 COLUMN = "workbench_metadata"
 _SMOOTHING = re.compile(r"(?m)^(smooth\(|resample\(.*upsampled=True)")
-_TYPES = {
-    **{"units": str, "features": dict, "attrs": dict},
-    **{"channels": list, "text": list, "dates": list},
-}
+
+
+@dataclass
+class Notes:
+    """What a table cannot hold, and the columns whose values a reader could mistake."""
+
+    units: str = ""
+    features: dict = field(default_factory=dict)  # each column of their table, as a list
+    attrs: dict = field(default_factory=dict)
+    channels: list | tuple = ()  # which may look like labels
+    text: list | tuple = ()  # which may look like numbers
+    dates: list | tuple = ()  # which look like text
+
+    @property
+    def stated(self) -> Attrs:
+        """The fields that are not empty."""
+        return {name: value for name, value in vars(self).items() if value}
+
+
+_TYPES = get_type_hints(Notes)
 
 
 def is_written(names: Iterable[str]) -> bool:
@@ -44,18 +65,17 @@ def migrated(attrs: Attrs, version: int) -> Attrs:
     return attrs | {"smoothed": 1} if smoothed else attrs
 
 
-def notes_on(ds: xr.Dataset) -> Attrs:
+def notes_on(ds: xr.Dataset) -> Notes:
     """The units, features and attributes, and which columns are channels or dates."""
     features = feature_table(ds)
-    others = [*label_names(ds), *channel_names(ds)]
-    notes = {
-        "units": units(ds),
-        "features": {} if features.empty else features.to_dict("list"),
-        "attrs": dict(ds.attrs),
-        "channels": channel_names(ds),
-        "dates": [name for name in others if ds[name].dtype.kind == "M"],
-    }
-    return {name: value for name, value in notes.items() if value}
+    channels = channel_names(ds)
+    return Notes(
+        units=units(ds),
+        features={} if features.empty else features.to_dict("list"),
+        attrs=ds.attrs,
+        channels=channels,
+        dates=[name for name in [*label_names(ds), *channels] if ds[name].dtype.kind == "M"],
+    )
 
 
 def to_json(value: Any) -> str:
@@ -63,19 +83,21 @@ def to_json(value: Any) -> str:
     return json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
 
 
-def dumps(notes: Attrs) -> str:
-    """Notes as text."""
-    return to_json({"version": FORMAT_VERSION, **notes})
+def dumps(notes: Notes) -> str:
+    """The notes that are not empty as JSON, with the format's version."""
+    return to_json({"version": FORMAT_VERSION, **notes.stated})
 
 
-def loads(text: str | bytes) -> Attrs:
-    """The notes in some text; none if it is blank."""
+def loads(text: str | bytes) -> Notes:
+    """The inverse of `dumps`, for the notes of this or any earlier version."""
     if not text:
-        return {}
+        return Notes()
     with suppress(json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError):
         notes = json.loads(text)
         version = notes.pop("version")
         check_version(version)
         if all(isinstance(value, _TYPES[name]) for name, value in notes.items()):
-            return {**notes, "attrs": migrated(notes.get("attrs", {}), version)}
+            found = Notes(**notes)
+            found.attrs = migrated(found.attrs, version)
+            return found
     raise ValueError(f'Its "{COLUMN}" is damaged. Remove that column to read the samples alone.')

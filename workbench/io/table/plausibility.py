@@ -1,4 +1,10 @@
-"""Whether a table that was read is what it seemed: one mover in a trial, on a plane, with z up."""
+"""Whether a table that was read is what it seemed: one mover in a trial, on a plane, with z up.
+
+`samples.recording` calls these checks. Each refuses a table that would otherwise be misread in
+silence, and advises the option that reads it rightly. ``trials`` has the samples as arrays, trial
+after trial, and ``table`` the rows that they came from. The *keys* are the columns "participant"
+and "trial". The limits are conventions.
+"""
 
 import numpy as np
 import pandas as pd
@@ -10,9 +16,9 @@ from workbench.io.table.roles import LOOKED_AT, ROW_ORDER, Samples
 from workbench.trajectories.clock import EPOCH
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.frames import Trials
-from workbench.trajectories.labels import KEYS
 
-_SHARED_TIMES = 0.3  # two movers repeat half the times; with a third, one is often lost
+# The share of repeated times that suggests two movers: a half, less those in which one is lost.
+_SHARED_TIMES = 0.3
 _TURNS = 4  # movers that may take turns at different times, as the fingers on a screen do
 _PROBES = 200  # samples, spread over a file, whose steps are looked at
 # Parting the movers must shorten the steps by this factor. White noise gives 1.
@@ -24,7 +30,7 @@ _BY_ROW_ORDER = (
 
 
 def check_one_position_a_frame(trials: Trials, table: Samples, counts_frames: bool) -> None:
-    """Refuse two positions for one frame of a trial."""
+    """Refuse two positions for one frame of a trial, be the frames its clock or a channel."""
     frames = trials.time if counts_frames else trials.channels.get("frame")
     if frames is None:
         return
@@ -49,12 +55,15 @@ def check_one_mover(trials: Trials, table: Samples) -> None:
     n_samples = trials.time.size
     n_shared = _repeated_times(trials).size
     rows_to_a_time = round(n_samples / (n_samples - n_shared))
+    # Each probe is compared with the samples so many rows before it, all within its trial.
     lags = np.array([*range(1, _TURNS + 1), max(rows_to_a_time, 2)])
     probes = np.arange(0, n_samples, 1 + n_samples // _PROBES)
     trial, earlier_trial = np.searchsorted(
         offsets_of(trials.counts), [probes, probes - lags.max()], side="right"
     )
-    distances = _distances(trials.position, probes[trial == earlier_trial], lags[:, None])
+    distances = _distances(
+        trials.position, probes[trial == earlier_trial], lags[:, None]
+    )  # (lags, probes)
     nearest = distances.min(axis=0)  # for each probe; NaN beside a lost position
     found = np.isfinite(nearest)
     to_previous, *to_earlier = distances.sum(axis=1, where=found)
@@ -87,13 +96,13 @@ def _distances(position: Floats, rows: np.ndarray, lags: np.ndarray | int) -> Fl
 
 
 def parting_advice(table: Samples, shorter: float = 0) -> str:
-    """Advice to part the trials by a column, if time goes only forwards at each of its levels.
+    """Advice to part the trials by a column at each of whose levels time goes only forwards; or "".
 
-    That must also make the mean step `shorter` by this factor. Of several such columns, it is
-    the one that gives the shortest steps.
+    The parting must also make the mean step `shorter` by this factor. Of several such columns, the
+    one that gives the shortest steps is advised.
     """
     rows = table.frame.head(LOOKED_AT).dropna(subset=["time", "x"])
-    keys = [name for name in KEYS if name in rows]
+    keys = table.keys
     axes = [axis for axis in AXES if axis in rows]
     rows = rows.assign(time=rows.time.rank(method="dense"))  # so that dates have steps of numbers
 
@@ -105,14 +114,14 @@ def parting_advice(table: Samples, shorter: float = 0) -> str:
         return steps[axes].abs().sum(axis=1).mean()
 
     as_one = mean_length(steps_within(keys))
-    lengths = {}
+    candidates = []
     for name in rows.columns.difference([*keys, *axes, "time", "frame"], sort=False):
         steps = steps_within([*keys, name])
-        # With under three rows to a level it is a measurement, and not a name.
+        # Three rows have two steps. With fewer to a level, a column is a measurement and no name.
         if len(steps) > 0.6 * len(rows) and steps.time.min() > 0:
-            lengths[name] = mean_length(steps)
-    name = min(lengths, key=lengths.__getitem__, default=None)
-    if name is None or not lengths[name] or shorter * lengths[name] > as_one:
+            candidates.append((mean_length(steps), name))
+    length, name = min(candidates, key=lambda candidate: candidate[0], default=(0, ""))
+    if not length or shorter * length > as_one:
         return ""
     way: dict = {"trial" if keys else "participant": name}
     if "trial" in table.columns:
@@ -138,8 +147,9 @@ def check_not_degrees(trials: Trials, columns: Roles) -> None:
     n_samples, n_axes = position.shape
     if n_axes < 2 or n_samples < 5:
         return
-    low = np.array(list(map(np.fmin.reduce, position.T)))
-    high = np.array(list(map(np.fmax.reduce, position.T)))
+    by_axis = position.T.copy()  # along whose rows NumPy reduces many times faster
+    low = np.fmin.reduce(by_axis, axis=1)
+    high = np.fmax.reduce(by_axis, axis=1)
     farthest = np.maximum(high, -low)
     size = farthest.max()
     extent, longest_step = (0.2, 0.05) if trials.start_time.max() > EPOCH else (0.005, 0.001)

@@ -1,6 +1,15 @@
-"""Which column of a samples table plays which role."""
+"""Which column of a samples table plays which role. `samples.find_samples` calls `assign_roles`.
 
+A *role* is what a column means to the dataset: "time", "frame", "x", "participant" and so on.
+`column_names` says what the names suggest; here the user's choice and the values have their say.
+A *marker* is a tracked point with a column for each axis, of which one is followed. Throughout,
+``columns`` maps each role to the file's name for its column.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
+from textwrap import shorten
 from typing import Any
 
 import pandas as pd
@@ -20,7 +29,8 @@ from workbench.io.table.column_names import (
     split_unit,
 )
 from workbench.io.table.lists import holds_lists
-from workbench.trajectories.dataset import AXES, texts
+from workbench.io.table.values import joined_texts
+from workbench.trajectories.dataset import AXES
 from workbench.trajectories.labels import KEYS
 
 TRACKS = ("track", "particle", "traj")  # how the names of a tracker's own numbering begin
@@ -31,13 +41,13 @@ _MARKER_WORDS = {
     "time": ("time", "timestamp", "timestamps"),
     "confidence": ("confidence", "likelihood", "score", "conf"),
 }
+# The unit of a time column whose whole name states it.
 _UNIT_AS_NAME = {
-    **dict.fromkeys(("seconds", "sec", "secs"), "s"),
-    **dict.fromkeys(("timems", "tms", "milliseconds", "millis", "msec", "ms"), "ms"),
+    **{"seconds": "s", "sec": "s", "secs": "s", "timems": "ms", "tms": "ms"},
+    **{"milliseconds": "ms", "millis": "ms", "msec": "ms", "ms": "ms"},
 }
-_COARSE = (
-    0.25  # a clock that ticks less often than this, against another, is a label such as a date
-)
+# A clock that ticks at most this share as often as another is only a label; a convention.
+_COARSE = 0.25
 
 
 @dataclass
@@ -45,17 +55,27 @@ class Samples:
     """A table of samples under the roles' names, with what else is known of it."""
 
     frame: pd.DataFrame
-    time_unit: str = ""
-    units: str = ""
+    time_unit: str = ""  # as the file states it
+    units: str = ""  # of position
     columns: Roles = field(default_factory=dict)  # as the file calls them
     usual_unit: str = ""  # of time in this format, where the file does not state one
     any_order: bool = False  # the format keeps its rows in no order
     from_lists: bool = False  # the file had a row for each trial
-    fractions: Spellings = field(default_factory=dict)
+    fractions: Spellings = field(default_factory=dict)  # of its labels, as they were typed
+
+    @property
+    def keys(self) -> Names:
+        """Those of "participant" and "trial" that the table has."""
+        return [name for name in KEYS if name in self.frame]
 
 
 def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples:
-    """The roles that the user gave, then those `known` to the format, then the usual names'."""
+    """The table under the roles' names.
+
+    The user's choice of columns comes first, then those `known` to the format, then the usual
+    names.
+    """
+    # The columns that the user or the format chose.
     chosen = {}
     stated_units = {}
     for role, choice in options.roles.items():
@@ -68,7 +88,8 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples
         frame, chosen[role] = _chosen_column(frame, role, choice)
     chosen = {role: name for role, name in known.items() if name not in chosen.values()} | chosen
 
-    free = [name for name in frame.columns.tolist() if name not in chosen.values()]
+    # The other roles, by the names of the columns that are still free.
+    free = [name for name in frame.columns if name not in chosen.values()]
     columns = {**_usual_roles(frame, free), **chosen}
     other_markers: Names = []
     if "x" in chosen:
@@ -76,7 +97,7 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples
     elif not _is_geographic(columns, free):
         position, other_markers = _position(frame, free, options.keypoint, "keypoint" in columns)
         columns = {**columns, **position, **chosen}
-    for role in filter(options.leaves_out, list(columns)):
+    for role in list(filter(options.leaves_out, columns)):
         if role != "z" or options.up in (None, "z"):  # else it is the height that is left out
             del columns[role]
     if "x" not in columns:
@@ -86,42 +107,57 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples
     if options.roles.keys().isdisjoint(KEYS):
         _check_one_numbering(frame, columns)
 
+    if other_markers:
+        frame = frame.drop(columns={*other_markers}.difference(columns.values()))
+    frame = renamed(frame, columns, taken={*AXES, "time", *KEYS, *options.roles})
+    time_unit, length = _units(columns, stated_units)
+    return Samples(frame, time_unit, length, columns)
+
+
+def _units(columns: Roles, stated: dict) -> tuple[str, str]:
+    """The units of time and of length, as the user `stated` them or the columns' names do."""
     *lengths, time_unit = (
-        stated_units.get(role) or split_unit(columns.get(role, ""))[1] for role in (*AXES, "time")
+        stated.get(role) or split_unit(columns.get(role, "")).unit for role in (*AXES, "time")
     )
-    units = sorted(set(filter(None, map(length_unit, lengths))))
+    units = set(filter(None, map(length_unit, lengths)))
     if len(units) > 1:
         raise ValueError(
-            f"Its axes have different units: {listed(units)}. Leave an axis out, "
+            f"Its axes have different units: {listed(sorted(units))}. Leave an axis out, "
             f"as in {advice(columns={'z': None})}, or convert it."
         )
-    time_unit = time_unit or _UNIT_AS_NAME.get(key(columns.get("time", "")), "")
-    if other_markers:
-        frame = frame.drop(columns=list(set(other_markers).difference(columns.values())))
-    return Samples(_renamed(frame, columns, options), time_unit, "".join(units), columns)
+    return time_unit or _UNIT_AS_NAME.get(key_of(columns, "time"), ""), "".join(units)
 
 
-def _renamed(frame: pd.DataFrame, columns: Roles, options: Options) -> pd.DataFrame:
-    """The table under the roles' names. Another column that had such a name gains a "_"."""
+def key_of(columns: Roles, role: str) -> str:
+    """What the file calls a role's column, without case or punctuation; "" if it has none."""
+    return key(columns.get(role, ""))
+
+
+def renamed(frame: pd.DataFrame, columns: Roles, taken: Collection = ()) -> pd.DataFrame:
+    """The table under the roles' names.
+
+    Any other column that has the name of a role, or one that is `taken`, gains an underscore.
+    """
     roles = {name: role for role, name in columns.items()}
-    taken = {*AXES, "time", *KEYS, *options.roles, *columns}
+    taken = {*taken, *columns}
     names = frame.columns.tolist()
     new_names = [roles.get(name, f"{name}_" if name in taken else name) for name in names]
-    renamed = frame if new_names == names else frame.set_axis(new_names, axis=1)
+    table = frame if new_names == names else frame.set_axis(new_names, axis=1)
     # A column may have two roles, such as longitude and x.
     copies = {role: frame[name] for role, name in columns.items() if role not in new_names}
-    return renamed.assign(**copies) if copies else renamed
+    return table.assign(**copies) if copies else table
 
 
 def _chosen_column(frame: pd.DataFrame, role: str, choice: Any) -> tuple[pd.DataFrame, str]:
-    """The name of the chosen column. Several are joined, as in ``session/trial``, in a new one."""
+    """The table, and the name of the column that the user chose for a role.
+
+    Several columns are joined in a new one, such as ``session/trial``, which the table gains.
+    """
     if not isinstance(choice, (list, tuple)):
         return frame, _find(frame, role, choice)
-    name, *others = (_find(frame, role, one) for one in choice)
-    joined = texts(frame[name])
-    for other in others:
-        joined = joined + "/" + texts(frame[other])
-        name = f"{name}/{other}"
+    names = [_find(frame, role, one) for one in choice]
+    joined = joined_texts(map(frame.get, names))
+    name = "/".join(names)
     return frame.assign(**{name: pd.Categorical(joined)}), name
 
 
@@ -130,7 +166,7 @@ def _find(frame: pd.DataFrame, role: str, choice: Any) -> str:
     names = frame.columns.tolist()
     if choice in names:
         return choice
-    if choice in range(-len(names), len(names)):
+    with suppress(TypeError, IndexError):  # unless it is a position
         return names[choice]
     for name in names:
         if key(str(choice)) in (key(name), bare_key(name)):
@@ -146,21 +182,21 @@ def _usual_roles(frame: pd.DataFrame, names: Names) -> Roles:
         if role_of(name) not in ("", "kind", "geometry") and not frame[name].array.isna().all()
     ]
     roles = find_roles(names)
-    if key(run := roles.get("run", "run")) != "run" and frame[run].dtype.kind != "i":
+    if key_of(roles, "run").startswith("stroke") and frame[roles["run"]].dtype.kind != "i":
         del roles["run"]  # not a pen's stroke, but a swimmer's
-    if key(roles.get("participant", "")) == "id" and _numbers_rows(frame, roles):
+    if key_of(roles, "participant") == "id" and _numbers_rows(frame, roles):
         del roles["participant"]
+    clock = roles.pop("time", "")
     clocks = [name for name in names if role_of(name) == "time"]
     if len(clocks) > 1:
         head = frame[clocks].head(10_000).astype("str").fillna("")
-        ticks = (head != head.shift()).sum()
-        if ticks[roles["time"]] <= _COARSE * ticks.max():
-            roles["time"] = ticks.idxmax()
+        ticks = (head != head.shift()).sum()  # how often each clock changes
+        if ticks[clock] <= _COARSE * ticks.max():
+            clock = ticks.idxmax()
     # A date that lasts for a hundred rows, or stands beside frames, says when the session was.
-    is_date = key(clock := roles.get("time", "")) == "date"
-    if is_date and ("frame" in roles or frame[clock].nunique() < len(frame) / 100 + 2):
-        del roles["time"]
-    return roles
+    if key(clock) == "date" and ("frame" in roles or frame[clock].nunique() < len(frame) / 100 + 2):
+        return roles
+    return {**roles, "time": clock} if clock else roles
 
 
 def _numbers_rows(frame: pd.DataFrame, roles: Roles) -> bool:
@@ -171,7 +207,7 @@ def _numbers_rows(frame: pd.DataFrame, roles: Roles) -> bool:
 
 def _check_one_numbering(frame: pd.DataFrame, columns: Roles) -> None:
     """Refuse two numberings that each follow movers through time, and cut across each other."""
-    names = [n for n in frame.columns.tolist() if role_of(n) and key(n).startswith(TRACKS)]
+    names = [name for name in frame.columns if role_of(name) and key(name).startswith(TRACKS)]
     participant = columns.get("participant", "")
     if key(participant) == "id":
         names.append(participant)
@@ -201,20 +237,23 @@ def _is_geographic(columns: Roles, free: Names) -> bool:
 def _position(
     frame: pd.DataFrame, names: Names, keypoint: Any, keypoints_in_rows: bool
 ) -> tuple[Roles, Names]:
-    """The chosen marker's columns, and those of the markers that it was chosen from."""
+    """The columns of the marker to follow, by role; and those of the markers that are passed over.
+
+    A plain x and y win, unless the user asks for a `keypoint` that only a column's name can supply.
+    """
     markers = find_markers(names)
     if not markers:
         raise _no_position(frame)
-    if len(markers) > 1:  # beside lists of samples, single positions are those of the stimuli
-        markers = [marker for marker in markers if holds_lists(frame[marker.axes["x"]])] or markers
+    # Beside lists of samples, single positions are those of the stimuli.
+    markers = [marker for marker in markers if holds_lists(frame[marker.axes["x"]])] or markers
     named = [marker for marker in markers if marker.name]
     for marker in markers:
         if not marker.name and (keypoint is None or keypoints_in_rows or not named):
             return marker.axes, []
     by_key = {bare_key(name): name for name in names}
-    columns = [_marker_columns(marker, by_key) for marker in named]
-    chosen = columns.pop(choose_keypoint([marker.name for marker in named], keypoint))
-    return chosen, [name for other in columns for name in other.values()]
+    columns = {marker.name: _marker_columns(marker, by_key) for marker in named}
+    chosen = columns.pop(choose_keypoint(columns, keypoint))
+    return chosen, [name for other in columns.values() for name in other.values()]
 
 
 def _marker_columns(marker: Marker, by_key: Roles) -> Roles:
@@ -234,5 +273,6 @@ def _no_position(frame: pd.DataFrame) -> ValueError:
 
 
 def _listed(frame: pd.DataFrame) -> str:
-    printable = (repr(name[:40])[1:-1] for name in frame.columns[:30])
-    return f"Its columns are: {', '.join(printable)}{', ...' if frame.shape[1] > 30 else ''}."
+    """A sentence that lists the first columns, with whatever cannot be printed escaped."""
+    printable = (repr(name[:40])[1:-1] for name in frame.columns)
+    return f"Its columns are: {shorten(', '.join(printable), 600, placeholder=' ...')}."

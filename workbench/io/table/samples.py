@@ -1,38 +1,34 @@
 """From a table of samples, under whatever names its columns have, to timed trials.
 
-A format that is such a table calls `find_samples`, mends what only it knows, and calls `recording`.
+A format that is such a table calls `find_samples`, mends what only that format knows, and calls
+`recording`. Between the two, the table is a `Samples`, whose columns have the names of their
+*roles* (time, x, participant, ...). Its *keys* are the columns "participant" and "trial", where it
+has them. A *keypoint* is the body part that is followed. A frame's index counts the file's rows
+from 0.
 """
 
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from workbench._support.arguments import Refusal
 from workbench.io.coordinates import direction
-from workbench.io.recording import TIME_UNITS, Options, Recording, advice
+from workbench.io.recording import TIME_UNITS, Names, Options, Recording, advice
 from workbench.io.table import lists, plausibility
 from workbench.io.table.column_names import Roles, choose_keypoint, key, split_unit
-from workbench.io.table.header import Table
-from workbench.io.table.roles import ROW_ORDER, Samples, assign_roles
+from workbench.io.table.columns import Table
+from workbench.io.table.roles import ROW_ORDER, Samples, assign_roles, key_of
 from workbench.io.table.time import clock_values, in_seconds
-from workbench.io.table.values import numbers
+from workbench.io.table.values import joined_texts, numbers
 from workbench.trajectories.clock import LONG_GAP
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.frames import Trials, split_trials
 from workbench.trajectories.labels import KEYS
 
-_DATES = "dates"  # in place of a unit of time
 _TRACKED = ("track", "particle", "individuallocal")  # columns that are blank for stray detections
-
-
-class _Clock(NamedTuple):
-    """What a table's ``time`` was taken from."""
-
-    name: str  # of the file's column
-    unit: str
 
 
 def find_samples(table: Table, options: Options, **known: str) -> Samples:
@@ -50,9 +46,9 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
     if "keypoint" in names:
         points = texts(frame.keypoint)
         if found := list(filter(None, pd.unique(points))):
-            frame = frame[points == found[choose_keypoint(found, options.keypoint)]]
+            frame = frame[points == choose_keypoint(found, options.keypoint)]
     frame = _named_rows(frame, names)
-    if "z" in names and frame.z.isna().all():
+    if "z" in names and frame.z.isna().all():  # an empty z counts as none
         frame = frame.drop(columns="z")
     if table.joined and {"time", "frame", "trial"}.isdisjoint(frame):
         raise ValueError(
@@ -69,18 +65,12 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
 
 def recording(samples: Samples, options: Options, **known: Any) -> Recording:
     """The trials in a table, checked and in seconds. `known` are fields of the `Recording`."""
-    frame, (clock, unit) = _with_clock(samples, options)
-    if unit == _DATES:
+    clock = _set_clock(samples, options)
+    unit = samples.time_unit
+    if samples.frame.time.dtype.kind in "mM":  # dates and durations, which `_split` makes seconds
         unit = "s"
         options = replace(options, time_unit=None)
-    keys = [name for name in KEYS if name in frame]
-    if samples.any_order:
-        frame = frame.sort_values([*keys, "time"], key=_by_appearance)
-    if options.roles.get("trial") == ROW_ORDER:
-        frame = _parted(frame, frame.groupby([*keys, "time"], dropna=False).cumcount())
-    if options.split_trials:
-        frame = _split_at_restarts(frame)
-    samples.frame = frame
+    _arrange_rows(samples, options)
     trials = _split(samples, clock)
     counts_frames = unit == "frames"
     plausibility.check_one_position_a_frame(trials, samples, counts_frames)
@@ -91,29 +81,42 @@ def recording(samples: Samples, options: Options, **known: Any) -> Recording:
 
     names = samples.columns
     found = Recording(
-        trials,
-        samples.units,
-        y_down=samples.units == "px",
-        up_is_assumed=plausibility.y_may_be_up(trials),
-        fractions=samples.fractions,
+        trials, samples.units, y_down=samples.units == "px", fractions=samples.fractions
     )
-    if "longitude" in names and names["longitude"] == names["x"]:
-        found.units = "m"
+    if names and names.get("longitude") == names["x"]:
+        found.units = "m"  # once the study's degrees are projected
         found.direction = direction(trials.position)
-        found.up_is_assumed = False
-    elif names and not (samples.units or options.units):
-        plausibility.check_not_degrees(trials, names)
-    numbered = key(names.get("participant", "")) in ("id", "individual")
+    else:
+        found.up_is_assumed = plausibility.y_may_be_up(trials)
+        if names and not (samples.units or options.units):
+            plausibility.check_not_degrees(trials, names)
+    numbered = key_of(names, "participant") in ("id", "individual")
     found.tracked = numbered and counts_frames and found.n_trials > 1
     return replace(found, **known)
 
 
+def _arrange_rows(samples: Samples, options: Options) -> None:
+    """Sort the rows if the format keeps them in no order, and part the trials as the user asked."""
+    frame = samples.frame
+    moment = [*samples.keys, "time"]
+    if samples.any_order:
+        frame = frame.sort_values(moment, key=_by_appearance)
+    if options.roles.get("trial") == ROW_ORDER:
+        frame = _parted(frame, frame.groupby(moment, dropna=False).cumcount())
+    samples.frame = frame
+    if options.split_trials:
+        samples.frame = _split_at_restarts(samples)
+
+
 def _named_rows(frame: pd.DataFrame, columns: Roles) -> pd.DataFrame:
-    """The table without empty rows, and without detections that a tracker gave to no track."""
+    """The table without empty rows, and without detections that a tracker gave to no track.
+
+    A key that is blank in every row is dropped. Other rows without a key stay, to be refused.
+    """
     for role in KEYS:
         if role not in columns:
             continue
-        tracked = key(columns[role]).startswith(_TRACKED)
+        tracked = key_of(columns, role).startswith(_TRACKED)
         column = frame[role]
         blank = column.array.isna()
         if tracked:
@@ -137,36 +140,43 @@ def _unpack(samples: Samples) -> None:
         case [clock] if "time" not in frame:
             frame = frame.rename(columns={clock: "time"})
             samples.columns["time"] = clock
-            samples.time_unit = split_unit(clock)[1]
+            samples.time_unit = split_unit(clock).unit
     samples.frame = lists.unpacked(frame)
 
 
-def _with_clock(samples: Samples, options: Options) -> tuple[pd.DataFrame, _Clock]:
-    """The table with a ``time`` from its clock, or else its frame numbers, or else its rows."""
+def _set_clock(samples: Samples, options: Options) -> str:
+    """Give the table a ``time`` from its clock, or else its frame numbers, or else its rows.
+
+    The result is the file's name for that column, for messages.
+    """
     frame = samples.frame
     if "frame" in frame and ("time" not in frame or _goes_by_frames(samples, options)):
-        frame = frame.assign(time=numbers(frame.frame)).drop(columns="frame")
-        return frame, _Clock(samples.columns.get("frame", "frame"), "frames")
+        samples.frame = frame.assign(time=numbers(frame.frame)).drop(columns="frame")
+        samples.time_unit = "frames"
+        return samples.columns.get("frame", "frame")
     if "time" in frame:
         name = samples.columns.get("time", "time")
-        time = frame["time"]
-        if time.dtype.kind == "O":
+        if frame.time.dtype.kind == "O":
             dates = next((frame[other] for other in frame if key(other) == "date"), None)
-            time = clock_values(time.rename(name), dates, options)
-            frame = frame.assign(time=time)
-        return frame, _Clock(name, _DATES if time.dtype.kind in "mM" else samples.time_unit)
+            samples.frame = frame.assign(time=clock_values(frame.time.rename(name), dates, options))
+        return name
     if not options.rate:
         raise ValueError(
             f"It has no time column. Pass the rate of its rows in Hz, as in {advice(rate=30)}, "
             f"or name the column, as in {advice(columns={'time': 'Clock'})}."
         )
-    frame = frame.loc[: frame.last_valid_index()]
-    rows = frame.groupby(_trial_codes(frame), sort=False).cumcount()
-    return frame.assign(time=rows), _Clock("", "frames")
+    frame = frame.loc[: frame.last_valid_index()]  # blank rows are lost samples, except at the end
+    samples.frame = frame.assign(time=_by_trial(frame, samples.keys).cumcount())
+    samples.time_unit = "frames"
+    return ""
 
 
 def _goes_by_frames(samples: Samples, options: Options) -> bool:
-    """Whether a given rate and the frame numbers say more than bare whole times do."""
+    """Whether to time a table that has both by its frame numbers, and not by its time column.
+
+    That takes a given rate, and times that are the frame numbers again, or whole and without a
+    unit.
+    """
     time = samples.frame.time
     if not options.rate or options.time_unit or time.dtype.kind not in "iuf":
         return False
@@ -175,16 +185,14 @@ def _goes_by_frames(samples: Samples, options: Options) -> bool:
     return np.array_equal(time, samples.frame.frame) or (is_whole and not has_unit)
 
 
-def _trial_codes(frame: pd.DataFrame) -> Any:
-    """A number for each row that tells its trial."""
-    if keys := [name for name in KEYS if name in frame]:
-        return frame.groupby(keys, dropna=False, sort=False).ngroup()
-    return np.zeros(len(frame), dtype=int)
+def _by_trial(frame: pd.DataFrame, keys: Names) -> Any:
+    """The rows grouped by trial. A table without keys is one trial."""
+    return frame.groupby(keys or np.zeros(len(frame)), dropna=False, sort=False)
 
 
 def _by_appearance(column: pd.Series) -> Any:
     """A key that sorts times by value, and participants and trials as they first appear."""
-    return column if column.name == "time" else pd.Series(pd.factorize(column)[0], column.index)
+    return column if column.name == "time" else pd.factorize(column)[0]
 
 
 def _split(samples: Samples, clock: str) -> Trials:
@@ -196,6 +204,7 @@ def _split(samples: Samples, clock: str) -> Trials:
 
 
 def _way_out(refusal: Refusal, samples: Samples, clock: str) -> str:
+    """What to advise when `split_trials` refuses a table, by the refusal's cause."""
     by_rate = f"pass their rate, as in {advice(columns={'time': None}, rate=30)}"
     match refusal.cause:
         case "frames":
@@ -218,19 +227,23 @@ def _way_out(refusal: Refusal, samples: Samples, clock: str) -> str:
             return f"{refusal.advice} If that column means something else, pass {unused}."
 
 
-def _split_at_restarts(frame: pd.DataFrame) -> pd.DataFrame:
-    """The table with a new trial wherever the clock goes back, or a row of zeros parts two."""
-    frame = frame.dropna(subset=["time", "x"], how="all")
-    trial = _trial_codes(frame)
-    steps = frame.time.groupby(trial).diff()
+def _split_at_restarts(samples: Samples) -> pd.DataFrame:
+    """The table with a new trial wherever the clock goes back by a usual step or more.
+
+    Some programs write a row of zeros between two trials. Such a row is dropped, unless the clock
+    goes on from it as from any sample.
+    """
+    frame = samples.frame.dropna(subset=["time", "x"], how="all")
+    by_trial = _by_trial(frame, samples.keys)
+    steps = by_trial.time.diff()
     usual_step = steps[steps != 0].abs().median()
     restarts = steps <= -usual_step
     zeros = frame.filter(["time", *AXES]).eq(0).all(axis=1)
-    goes_on = steps.groupby(trial).shift(-1).abs() <= LONG_GAP * usual_step
-    return _parted(frame, restarts.groupby(trial).cumsum())[goes_on | ~zeros]
+    goes_on = by_trial.time.diff(-1).abs() <= LONG_GAP * usual_step
+    return _parted(frame, restarts.groupby(by_trial.ngroup()).cumsum())[goes_on | ~zeros]
 
 
 def _parted(frame: pd.DataFrame, part: pd.Series) -> pd.DataFrame:
     """The table with a trial for each part of a trial. Parts count from 0, and names from 1."""
-    prefix = texts(frame.trial) + "/" if "trial" in frame else ""
-    return frame.assign(trial=prefix + texts(part + 1))
+    prefix = [frame.trial] if "trial" in frame else []
+    return frame.assign(trial=joined_texts([*prefix, part + 1]))

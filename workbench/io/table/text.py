@@ -1,4 +1,9 @@
-"""Delimited text: finding the separator, splitting the first rows, and parsing the rest."""
+"""Delimited text: finding the separator, splitting the first rows, and parsing the rest.
+
+Python's `csv` is tolerant but slow, so it splits only the *head*: the first lines, among which the
+header must be. Once `header` has found that, Arrow parses all rows below (`Sheet.parse`). A
+*remark* is a line that starts with "#", or with the backticks of a pasted code block.
+"""
 
 import codecs
 import csv
@@ -20,8 +25,10 @@ Row = list[str]
 Rows = list[Row]
 
 HEAD_ROWS = 120  # a header must be among these
-_LAST_LINES = 8  # of the head, which are past any title
-_ENOUGH_ROWS = 20  # of numbers under as wide a row of words, to be sure of the header
+# Two conventions: how many of the head's last lines show the separator, as they are past any title;
+# and after how many rows of numbers, under a row of words as wide, the header has surely come.
+_LAST_LINES = 8
+_ENOUGH_ROWS = 20
 _HEAD = re.compile(rb"(?:[^\r\n]{0,%d}+(?:\r\n|\r|\n|\Z)){0,%d}" % (MAX_LINE, HEAD_ROWS))
 _REMARK = ("#", "```")
 _QUOTED = re.compile(r'"(?<![^\s,;|]")(?:[^"]++|"")*+(?:"|\Z)')
@@ -157,7 +164,10 @@ def _head(data: bytes) -> bytes:
 
 
 def _separator(head: str) -> str:
-    """The mark that splits the most lines as it does the last ones; of equals, the first."""
+    """The mark that splits the most lines into as many cells as it does the last lines.
+
+    Of equals, a tab comes before ";", "|" and ",". Quoted text and remarks are not counted.
+    """
     unquoted = _QUOTED.sub("q", head).splitlines()
     lines = [line for line in unquoted if line.strip() and not line.startswith(_REMARK)]
     last = "\n".join(line.strip(" ")[:400] for line in lines[-_LAST_LINES:])
@@ -169,7 +179,7 @@ def _separator(head: str) -> str:
         blank = {" ": _agreeing([len(line.split()) - 1 for line in lines])}
         # Blanks win a tie only where they stand between numbers.
         votes = {**blank, **votes} if _SPACED_NUMBERS.search(last) else {**votes, **blank}
-    if not any(votes.values()):
+    if not any(votes.values()):  # one column, or too few rows to tell
         return " " if has_blanks else ","
     return max(votes, key=votes.__getitem__)
 

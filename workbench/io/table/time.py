@@ -1,7 +1,14 @@
-"""From a file's clock to seconds, without guessing."""
+"""From a file's clock to seconds, without guessing.
+
+`samples` calls this twice. `clock_values` turns a time column of text into numbers, dates or
+durations, before the rows are grouped. `in_seconds` then scales the trials' times by their unit.
+*Bare* numbers are those whose unit neither the file nor the user states. The rules are tabled under
+"Time" in the manual's page on data.
+"""
 
 import re
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,11 +26,14 @@ _HALF_DAYS = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?[AaPp][Mm]"
 # 45:00.3, which is what a spreadsheet leaves of a date and time
 _CUT = r"\d\d?:\d\d(?:[.,]\d+)?"
 _DATE_OR_TIME = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d\d"
-# 31/01/2024 or 01-31-24: the three numbers, and whatever follows them
-_NUMERIC_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(\D.*|)$"
+# 31/01/2024 or 01-31-24: a number, its separator, two more numbers, and whatever follows them
+_NUMERIC_DATE = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)(\D.*|)$"
 _ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d)"
-_RATE_TOLERANCE = 0.2  # a given rate may be so far off the clock's before that is worth a warning
-_SERIAL_DAYS = (36_526, 51_136)  # the years 2000 to 2039
+_ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y", "ymd": "%Y %m %d"}
+_RATE_TOLERANCE = 0.2  # a given rate may be off the clock's by this share unremarked; a convention
+# A spreadsheet's dates count the days since 1900.
+_YEAR_2000 = 36_526
+_YEAR_2040 = 51_136
 
 
 def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: str = "") -> Trials:
@@ -41,8 +51,9 @@ def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: st
             )
         unit = asked
     unit = unit or _bare_unit(trials, name, options, usual)
-    per_second = options.rate if unit in FRAME_UNITS else TIME_UNITS.get(unit)
-    if per_second is None and unit in FRAME_UNITS:
+    counts_frames = unit in FRAME_UNITS
+    per_second = options.rate if counts_frames else TIME_UNITS.get(unit)
+    if per_second is None and counts_frames:
         raise ValueError(
             f"It counts frames and has no clock. Pass their rate in Hz, as in {advice(rate=30)}."
         )
@@ -54,32 +65,40 @@ def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: st
     if per_second != 1:
         trials.time = trials.time / per_second
         trials.start_time = trials.start_time / per_second
-        if trials.start_time.max() > EPOCH:
+        if trials.start_time.max() > EPOCH:  # a double holds such a date only to the microsecond
             trials.time = trials.time.round(6)
-    if unit in TIME_UNITS:
+    if not counts_frames:
         unround(trials.time, trials.start_time, trials.position, offsets_of(trials.counts))
-        if options.rate:
-            _warn_of_unused_rate(trials, name, options.rate)
+        if (
+            options.rate
+            and abs(median_step(trials.time[:10_000]) * options.rate - 1) > _RATE_TOLERANCE
+        ):
+            warnings.warn(
+                f'rate={options.rate:g} is not used: column "{name}" gives the time. '
+                "To change the rate, use wb.resample.",
+                stacklevel=2,
+            )
     return trials
 
 
-def _mean_step(trials: Trials) -> float:
-    """The mean time between samples over all trials, in the clock's own unit."""
-    durations = trials.time[np.cumsum(trials.counts) - 1]
-    return float(durations.sum() / max(np.sum(trials.counts - 1), 1))
+def median_step(time: np.ndarray) -> float:
+    """The median of a clock's steps forwards; NaN if it has none."""
+    steps = np.diff(time)
+    return pd.Series(steps[steps > 0]).median()
 
 
 def _bare_unit(trials: Trials, name: str, options: Options, usual: str) -> str:
-    """Bare numbers are seconds only if they have fractions and step by less than 1.
+    """The unit of bare numbers: seconds only if they have fractions and step by less than 1.
 
     Otherwise they are in the format's `usual` unit, or frames if a rate was given and they count up
     by 1. Anything else is refused.
     """
-    step = _mean_step(trials)
+    durations = trials.time[trials.counts.cumsum() - 1]
+    step = durations.sum() / max(trials.time.size - durations.size, 1)  # the mean, within trials
     clocks = trials.time[:100], trials.start_time, trials.time  # the first usually settles it
     fractions = any(np.any(clock != np.rint(clock)) for clock in clocks)
     longest = 0.1 if usual == "ms" else 1  # a fast mouse steps by 0.98 ms
-    if fractions and step < longest and not _may_be_days(name, trials.start_time, step):
+    if fractions and step < longest and not _may_be_days(key(name), trials.start_time, step):
         return "s"
     if usual or (options.rate and not fractions and _counts_frames(trials.time)):
         return usual or "frames"
@@ -91,28 +110,24 @@ def _bare_unit(trials: Trials, name: str, options: Options, usual: str) -> str:
 
 
 def _may_be_days(name: str, starts: np.ndarray, step: float) -> bool:
-    """Whether numbers could be dates that a spreadsheet has written as days since 1900."""
-    if key(name) in ("date", "datetime"):
-        return bool(starts.max() < 1e6)
-    recent = np.all((starts > _SERIAL_DAYS[0]) & (starts < _SERIAL_DAYS[1]))
-    return bool(recent and (key(name) == "timestamp" or 0 < step < 1e-4))
+    """Whether a clock could be dates that a spreadsheet has written as days since 1900.
+
+    That takes a name that suggests dates, or a mean step under 1e-4: 8.6 s as days, but an
+    unlikely 10 kHz as seconds. Dates as seconds since 1970 are far above a million.
+    """
+    if name in ("date", "datetime"):
+        return starts.max() < 1e6
+    recent = all(_YEAR_2000 < start < _YEAR_2040 for start in starts)
+    return recent and (name == "timestamp" or 0 < step < 1e-4)
 
 
 def _counts_frames(time: np.ndarray) -> bool:
-    """Whether whole numbers mostly step by 1. Milliseconds at a given rate do not."""
-    steps = np.diff(time[:100_000])
-    return bool(2 * np.sum(steps == 1) >= np.sum(steps >= 0) + 2 * np.sum(steps == 0))
+    """Whether whole numbers count frames, as milliseconds at a given rate do not.
 
-
-def _warn_of_unused_rate(trials: Trials, name: str, rate: float) -> None:
-    """Warn if the user's rate disagrees with the file's clock, which is what is used."""
-    steps = np.diff(trials.time[:10_000])
-    if np.any(steps > 0) and abs(np.median(steps[steps > 0]) * rate - 1) > _RATE_TOLERANCE:
-        warnings.warn(
-            f'rate={rate:g} is not used: column "{name}" gives the time. '
-            "To change the rate, use wb.resample.",
-            stacklevel=2,
-        )
+    At least half of the steps must be 1, after each repeated number has cancelled one of them.
+    """
+    (repeats, by_one, longer), _ = np.histogram(np.diff(time[:100_000]), [0, 1, 2, np.inf])
+    return by_one >= 3 * repeats + longer  # by_one - repeats >= (repeats + by_one + longer) / 2
 
 
 def clock_values(column: pd.Series, dates: pd.Series | None, options: Options) -> pd.Series:
@@ -120,12 +135,12 @@ def clock_values(column: pd.Series, dates: pd.Series | None, options: Options) -
     text = column.astype("str")
     text = text.mask(text.isin(MISSING))
     present = text.dropna()
-    if not present.iloc[:100].str.contains(_DATE_OR_TIME).any():
+    if not present.head(100).str.contains(_DATE_OR_TIME).any():
         return numbers(column)
-    if re.fullmatch(_CUT, present.iloc[0]):
+    if re.fullmatch(_CUT, first := present.iloc[0]):
         way = advice(columns={"time": None}, rate=30)
         raise ValueError(
-            f'Column "{column.name}" has times like "{present.iloc[0]}": a spreadsheet has cut '
+            f'Column "{column.name}" has times like "{first}": a spreadsheet has cut '
             "them, dropping the date and hour and rounding the rest. Export the recording again, "
             "and do not save it from a spreadsheet. Write hours and minutes like 06:30:00. If the "
             f"rows are evenly spaced, pass their rate, as in {way}."
@@ -143,15 +158,18 @@ def clock_values(column: pd.Series, dates: pd.Series | None, options: Options) -
 
 
 def _without_summer_time(times: pd.Series, text: pd.Series) -> pd.Series:
-    """The times, unless they have no zone and lose just an hour, once, in a night to Sunday."""
-    steps = times.diff()
-    back = steps <= pd.Timedelta(0)
+    """The times as they are; or an error if they show local time's repeated hour.
+
+    Summer time ends in a night to Sunday, and a clock without a zone then goes back by an hour.
+    """
+    steps = times.diff().dt.total_seconds()
+    back = steps <= 0
     if not back.any():
         return times
     # A single step back, with none two rows to either side, that is an hour short of the step
     # before it to within a tenth of that step.
     alone = back & ~back.shift(2, fill_value=False) & ~back.shift(-2, fill_value=False)
-    hour_short = ((steps + pd.Timedelta(hours=1)) / steps.shift()).between(0.9, 1.1)
+    hour_short = ((steps + 3600) / steps.shift()).between(0.9, 1.1)
     sunday_night = (times.dt.day_of_week == 6) & (times.dt.hour < 4)
     for row, stamp in text[alone & hour_short & sunday_night].items():
         if not re.search(_ZONE, stamp):
@@ -164,47 +182,56 @@ def _without_summer_time(times: pd.Series, text: pd.Series) -> pd.Series:
 
 
 def _dates(text: pd.Series, order: str | None = None) -> pd.Series:
-    """Dates in UTC. Unless it is given, the order of day, month and year must follow from them."""
+    """Dates in UTC. Unless it is given, the order of day, month and year must follow from them.
+
+    Each possible order gives a *reading*. Those in which every date is valid must agree.
+    """
     readings = [_parsed(spelling) for spelling in _year_first(text, order)]
-    complete_readings = [dates for dates in readings if dates.count() == text.count()]
-    if complete_readings and all(dates.equals(complete_readings[0]) for dates in complete_readings):
-        return complete_readings[0]
-    if complete_readings:
+    best = max(readings, key=pd.Series.count)
+    bad = text.notna() & best.isna()
+    if bad.any():
+        cause = "which is not a date"
+        way = "Write dates like 2024-01-31 13:45:00"
+    elif all(dates.equals(best) or dates.count() < best.count() for dates in readings):
+        return best
+    else:
         bad = text.notna()
         cause = "where the day and the month could be either way round"
         way = f"Name their order (dmy, mdy or ymd), as in {advice(date_order='dmy')}"
-    else:
-        bad = text.notna() & max(readings, key=pd.Series.count).isna()
-        cause = "which is not a date"
-        way = "Write dates like 2024-01-31 13:45:00"
+    row: Any = bad.idxmax()
     raise ValueError(
-        f'Column "{text.name}" has "{text[bad].iloc[0][:40]}" in data row '
-        f"{text.index[bad][0] + 1}, {cause}. {way}."
+        f'Column "{text.name}" has "{text[row]:.40}" in data row {row + 1}, {cause}. {way}.'
     )
 
 
 def _year_first(text: pd.Series, order: str | None) -> list[pd.Series]:
-    """Each way to read dates such as 01/02/24, with the year first. Others stay as they are."""
+    """Each way to read dates such as 01/02/24, respelled like 2024-02-01 with their time of day.
+
+    A date that an order makes impossible is missing. Dates of other kinds stay as they are, if
+    they have a year of four digits or a month's name.
+    """
     first = re.match(_NUMERIC_DATE, text.dropna().iloc[0])
     if first is None:
         dated = text.str.contains(r"\d{4}|[A-Za-z]{3}\W+\d") & ~text.str.match(_NUMERIC_DATE)
         return [text.where(dated)]
-    a, b, c, rest = (part for _, part in text.str.extract(_NUMERIC_DATE).items())
-    parts = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
-    if order or "." in first[0][:3]:  # with points, the day comes first
+    left, separator, _, right, _ = first.groups()
+    if order or separator == ".":  # with points, the day comes first
         orders = [order or "dmy"]
     else:
-        orders = list(parts) if len(first[1]) == len(first[3]) == 2 else ["dmy", "mdy"]
-    return [_iso(*parts[name]) + rest for name in orders]
+        orders = [*_ORDERS] if len(left) == len(right) == 2 else ["dmy", "mdy"]
+    date = text.str.replace(_NUMERIC_DATE, r"\1 \3 \4", regex=True)
+    time_of_day = text.str.replace(_NUMERIC_DATE, r"\5", regex=True)
+    return [_iso(date, _ORDERS[name]) + time_of_day for name in orders]
 
 
-def _iso(year: pd.Series, month: pd.Series, day: pd.Series) -> pd.Series:
-    """Year-month-day as text; missing where the month is over 12, which rules that order out."""
-    year = ("20" + year).where(year < "69", "19" + year).str[-4:]  # the century, as in strptime
-    return year + "-" + month.where(month.astype(float) <= 12).str.zfill(2) + "-" + day.str.zfill(2)
+def _iso(date: pd.Series, form: str) -> pd.Series:
+    """Dates in a `strptime` form as year-month-day. The year may have four digits (%Y) or two."""
+    long, short = (pd.to_datetime(date, format=f, errors="coerce") for f in (form, form.lower()))
+    return short.fillna(long).astype("str")
 
 
 def _parsed(text: pd.Series) -> pd.Series:
+    """Text with the year first or a month's name, as dates in UTC; NaT where it is no date."""
     try:
         return pd.to_datetime(text, format="ISO8601", utc=True)
     except ValueError:  # names of months or zones, or a 12-hour clock

@@ -1,10 +1,15 @@
-"""What the text in a column means: numbers as people write them, truth values, lists or labels."""
+"""What the text in a column means: numbers as people write them, truth values, lists or labels.
+
+`typed` decides that for a whole column as it is read; `numbers` is for a column that turns out to
+need numbers. Both work on a column's *levels*, its distinct cells, of which each row has the *code*
+(index). The *mark* is the decimal mark, "." or ",". Patterns that are not compiled go to Arrow.
+"""
 
 import re
 import unicodedata
 import warnings
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +18,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench._support.files import unguard
+from workbench.io.clashes import clashes
 from workbench.io.recording import Names, advice
+from workbench.trajectories.dataset import texts
 
 MISSING = [
     *("", "-", "--", ".", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "-nan", "None"),
@@ -31,17 +38,18 @@ _FRACTION = re.compile(r"-?[0-9]+[.,][0-9]*[1-9]0*")
 _LIST = re.compile(
     rf"\[|,,|,*(?:{_NUMBER}[,; ]+){{3}}|(?![+-]?\d\d?,\d{{3}},\d{{3}})(?:{_NUMBER},){{2}}"
 )
+_PARSED = (pa.int64(), pa.float64())
+
 _TRUTHS = {"true": True, "false": False, "": np.nan, "na": np.nan}
-_FEW_LEVELS = 10  # a label with no more is a factor of the design, whose levels are typed once
-_MANY_LEVELS = 1000  # are compared for their spelling; a column with more is a measurement
+# Two conventions. A label with few levels is a factor of the design, in which a rare spelling is a
+# slip. Beyond many levels a column is a measurement, so no more are compared for their spelling.
+_FEW_LEVELS = 10
+_MANY_LEVELS = 1000
 
 
 def tidy_text(cell: str) -> str:
     """A cell without padding or a formula guard, and with its accents composed."""
-    cell = cell.strip().strip("\0")
-    if cell.isascii() and not cell.startswith("'"):
-        return cell
-    return unguard(unicodedata.normalize("NFC", cell))
+    return unguard(unicodedata.normalize("NFC", cell.strip().strip("\0")))
 
 
 def is_number(cell: str) -> bool:
@@ -54,8 +62,11 @@ def is_list(cell: Any) -> bool:
     return bool(_LIST.match(cell)) if isinstance(cell, str) else np.ndim(cell) == 1
 
 
-def decimal_mark(rows: Iterable[Names], separator: str = "") -> str:
-    """The mark that these rows show their file to use: "," if it writes 12,5 for 12.5."""
+def decimal_mark(rows: Iterable, separator: str = "") -> str:
+    """The decimal mark that these rows show their file to use: "," if it writes 12,5 for 12.5.
+
+    The numbers that can be read in only one way decide by their majority; 1,234 has no vote.
+    """
     marked = [cell for row in rows for cell in row[:50] if "," in cell or "." in cell]
     if not any("," in cell and is_number(cell) for cell in marked):
         return "."
@@ -75,13 +86,11 @@ def typed(
     `mark` is the file's `decimal_mark`, or "" if no number has a comma. `said` is the user's.
     Text is looked at a level at a time, and not a cell at a time.
     """
-    if pa.types.is_null(column.type):
-        return np.full(len(column), np.nan)
-    if column.type in (pa.int64(), pa.float64()):
-        return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks])
-    if not pa.types.is_dictionary(column.type):
-        column = column.cast(pa.string()).fill_null("").dictionary_encode()
-    encoded = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if column.type in _PARSED:
+        return np.array(column)
+    if not pa.types.is_dictionary(column.type):  # Arrow took it for dates, or found a word in it
+        column = column.cast("string").fill_null("").dictionary_encode()
+    encoded = column.combine_chunks()
     levels = _tidy_levels(encoded.dictionary)
     codes = encoded.indices.to_numpy()
     first_levels = levels[:_FEW_LEVELS].to_pylist()
@@ -101,11 +110,10 @@ def numbers(column: pd.Series) -> pd.Series:
     """A column that must hold numbers, or an error that shows the first cell that does not."""
     if column.dtype.kind in "fiub":
         return column
-    codes, levels = pd.factorize(column, use_na_sentinel=False)
-    cells = ["" if pd.isna(level) else str(level) for level in levels]
-    meant = _as_numbers(
-        pa.array(cells, pa.string()), decimal_mark([[cell] for cell in cells]), None
-    )
+    text = column.astype("str").fillna("")
+    codes, levels = pd.factorize(text)
+    cells = levels.tolist()
+    meant = _as_numbers(pa.array(cells, "string"), decimal_mark(zip(cells)), None)
     if meant is not None:
         return pd.Series(meant[codes], column.index, name=column.name)
     cause = "which is not a number. Correct it, or leave the cell empty"
@@ -114,8 +122,13 @@ def numbers(column: pd.Series) -> pd.Series:
         cause = _unclear(",")
         faulty = [cell for cell in cells if "," in cell] or cells
     cell, *_ = faulty
-    row = column.index[np.argmax(codes == cells.index(cell))] + 1
-    raise ValueError(f'Column "{column.name}" has "{cell:.40}" in data row {row}, {cause}.')
+    row: Any = (text == cell).idxmax()
+    raise ValueError(f'Column "{column.name}" has "{cell:.40}" in data row {row + 1}, {cause}.')
+
+
+def joined_texts(columns: Iterable) -> np.ndarray:
+    """Several columns as one of text, with a slash between a row's values: ``block/trial``."""
+    return reduce(lambda left, right: left + "/" + right, map(texts, columns))
 
 
 def fractions(column: pa.ChunkedArray) -> Names:
@@ -129,17 +142,14 @@ def fractions(column: pa.ChunkedArray) -> Names:
 
 
 def would_merge(name: str, fractions: Names) -> bool:
-    """Whether numbers would lose a level, as 1.20 is item 20 and not item 2. If so, it warns."""
-    seen: dict[str, str] = {}
-    for fraction in fractions:
-        other = seen.setdefault(fraction.strip("0"), fraction)
-        if other != fraction:
-            warnings.warn(
-                f'Column "{name}" has both {other} and {fraction}. They count as different, so it '
-                "is read as text. If they are one number, spell them alike.",
-                stacklevel=2,
-            )
-            return True
+    """Whether a label would lose a level as numbers, as 1.20 is not item 1.2. If so, it warns."""
+    for other, fraction in clashes(fractions, lambda fraction: fraction.strip("0")):
+        warnings.warn(
+            f'Column "{name}" has both {other} and {fraction}. They count as different, so it '
+            "is read as text. If they are one number, spell them alike.",
+            stacklevel=2,
+        )
+        return True
     return False
 
 
@@ -155,19 +165,22 @@ def whole_names(column: pd.Categorical) -> pd.Categorical:
 
 def check_spelling(name: str, column: pd.Categorical) -> None:
     """Refuse a word that one row spells differently from the others; warn if more rows do."""
-    seen: dict[str, str] = {}
-    for level in column.categories.to_numpy()[:_MANY_LEVELS]:
-        word = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
-        other = seen.setdefault(word, level)
-        if other != level and len(word) > 2:  # AA and Aa are genotypes
+    levels = column.categories.tolist()
+    for other, level in clashes(levels[:_MANY_LEVELS], _loosely):
+        if len(_loosely(level)) > 2:  # AA and Aa are genotypes
             both = f'Column "{name}" has both "{other}" and "{level}".'
             rare, usual = sorted(column.value_counts()[[other, level]])
-            is_typo = rare == 1 < usual and len(column.categories) <= _FEW_LEVELS
+            is_typo = rare == 1 < usual and len(levels) <= _FEW_LEVELS
             if is_typo or name.casefold() == "kind":  # a potential's term would miss some features
                 way = advice(match_case=True)
                 raise ValueError(f"{both} Spell them alike or, if they differ, pass {way}.")
             warnings.warn(f"{both} They count as different.", stacklevel=2)
             return
+
+
+def _loosely(word: str) -> str:
+    """A word without its case, the width of its letters or a full stop."""
+    return unicodedata.normalize("NFKC", word).casefold().rstrip(".")
 
 
 def _categories(codes: np.ndarray, levels: Names) -> pd.Categorical:
@@ -180,7 +193,7 @@ def _categories(codes: np.ndarray, levels: Names) -> pd.Categorical:
 
 
 def _category_type(names: tuple) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(pd.Index(np.array(names, object), object, copy=False))
+    return pd.CategoricalDtype(pd.Index(names, object))
 
 
 # A study's small files share their labels, and making a type takes a tenth of parsing one.
@@ -188,6 +201,7 @@ _remembered_type = lru_cache(maxsize=256)(_category_type)
 
 
 def _unclear(mark: str) -> str:
+    """The cause and the way out, for an error about a number such as 1,234."""
     return (
         f'where "{mark}" could mark decimals or thousands. For decimals pass '
         f"{advice(decimal=mark)}, and for thousands the other mark"
@@ -196,30 +210,33 @@ def _unclear(mark: str) -> str:
 
 def _as_ascii(cell: str) -> str:
     """Full-width digits, typographic minus signs and no-break spaces as ASCII."""
-    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    return unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
 
 
 def _matches(levels: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(levels, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
-
-
-def _all_ascii(levels: pa.Array) -> bool:
-    return pc.all(pc.string_is_ascii(levels), min_count=0).as_py()
+    """For each level, whether the whole of it matches the pattern."""
+    return np.asarray(pc.match_substring_regex(levels, f"^(?:{pattern})$"))
 
 
 def _tidy_levels(levels: pa.Array) -> pa.Array:
     """`tidy_text` of each level, by Arrow where there are many and they only need trimming."""
     many = len(levels) > _FEW_LEVELS
-    if many and _all_ascii(levels) and not pc.starts_with(levels, "'").true_count:
+    if many and not (
+        pc.string_is_ascii(levels).false_count or pc.starts_with(levels, "'").true_count
+    ):
         return pc.ascii_trim(levels, " \t\r\n\0")
-    return pa.array(map(tidy_text, levels.to_pylist()), pa.string())
+    return pa.array(map(tidy_text, levels.to_pylist()), "string")
 
 
 def _as_numbers(levels: pa.Array, mark: str, said: Any) -> Any:
-    """The levels as an array of numbers, or None unless all are spelled in one convention."""
-    if not _all_ascii(levels):
-        levels = pa.array(map(_as_ascii, levels.to_pylist()), pa.string())
-    present = ~pc.is_in(levels, pa.array(MISSING)).to_numpy(zero_copy_only=False)
+    """The levels as an array of numbers, or None unless all are spelled in one convention.
+
+    The conventions are 1,234.5 and 1.234,5. Where both fit, the user's mark (`said`) decides, or
+    else the file's (`mark`) if the doubtful cells have that mark.
+    """
+    if pc.string_is_ascii(levels).false_count:
+        levels = pa.array(map(_as_ascii, levels.to_pylist()), "string")
+    present = ~np.asarray(pc.is_in(levels, pa.array(MISSING)))
     cells = levels.filter(present)
     if cells and not is_number(cells[0].as_py()):  # spares most text the rest
         return None
@@ -239,6 +256,6 @@ def _as_numbers(levels: pa.Array, mark: str, said: Any) -> Any:
     else:
         return None
     meant = np.full(len(levels), np.nan)
-    meant[present] = cells.cast(pa.float64())
+    meant[present] = cells.cast("float64")
     are_whole = present.all() and _matches(cells, r"-?\d{1,15}").all()
     return meant.astype(np.int64) if are_whole else meant
