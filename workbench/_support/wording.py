@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable
 
-SIGNIFICANT = 0.05
+SIGNIFICANT = 0.05  # the p under which a sentence calls a difference clear
 
-_TIME_UNITS = {"day": 86_400, "h": 3600, "min": 60}
+_TIME_UNITS = {"day": 86_400, "h": 3600, "min": 60}  # in seconds, longest first
 
 
 def number(value: float, digits: int = 4) -> str:
-    """So many significant digits, without an exponent for everyday magnitudes."""
+    """A number with `digits` significant digits, such as "0.1235", "120" or "12,346".
+
+    From ten thousand to a billion it is written out with commas, where Python would use an
+    exponent. There it keeps every whole digit, unless three digits or fewer are asked for.
+    """
     rounded = float(f"{value:.{digits}g}")
     if 1e4 <= abs(value) < 1e9:
         return f"{value if digits > 3 else rounded:,.0f}"
@@ -34,7 +38,11 @@ def p_value(p: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    """A time in the unit that people would use: "0.18 s", "15 min" or "2 days"."""
+    """A time in the unit that people would use: "0.18 s", "15 min" or "2 days".
+
+    Under two minutes it stays in seconds. A time within 0.5% below a unit already takes that unit,
+    so that 3,599 s is "1 h" and not "60 min".
+    """
     for unit, size in _TIME_UNITS.items():
         if 0.995 * size <= abs(seconds) < float("inf") and abs(seconds) >= 120:
             amount = number(seconds / size, 3)

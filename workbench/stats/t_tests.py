@@ -1,8 +1,8 @@
 """Student's, Welch's and the paired t test, on arrays, and Holm's correction.
 
-Every table of tests in the library is made of these. A *unit* is what counts as independent, such
-as a participant. Each array has a value for each unit along its last axis, and NaN where a unit has
-none. The other axes hold as many separate tests.
+`compare_groups`, the preferences and the fits call them. A *unit* is what counts as independent,
+such as a participant. Each array has a value for each unit along its last axis, and NaN where a
+unit has none. The other axes hold as many separate tests.
 """
 
 from typing import NamedTuple
@@ -52,7 +52,7 @@ def difference_test(a: Floats, b: Floats) -> tuple[TTest, Bools]:
     The same place in `a` and `b` is the same unit. Where only some units have both values, the
     test uses whichever are more: those with both, or those on the smaller side with one.
     """
-    change = _mean(b - a)
+    change = _mean(b - a)  # of the units that have both values
     only_a = _mean(np.where(np.isnan(b), a, np.nan))
     only_b = _mean(np.where(np.isnan(a), b, np.nan))
     paired = (change.df >= 0) & (change.df >= np.minimum(only_a.df, only_b.df))

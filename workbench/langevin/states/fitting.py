@@ -120,7 +120,7 @@ def compare_states(
     counts = sorted({whole("states", k, most=MAX_STATES) for k in np.ravel(states).tolist()})
     if not counts:
         raise ValueError("states must list at least one number of states.")
-    if not np.ndim(states):
+    if not np.ndim(states):  # a single number means every number up to it
         counts = [*range(1, *counts), *counts]
     restarts = whole("restarts", restarts, most=MAX_RESTARTS)
     study = prepare(ds, potential, executor=executor, **options)

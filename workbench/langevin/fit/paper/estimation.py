@@ -119,7 +119,7 @@ class PaperEstimation:
         solution, converged = self._optimise(True) if reml else (self.solution, self.converged)
         structure = self.structure
         n_fixed = len(structure.fixed)
-        # The random intercepts' variances over the residual one; 0 where a level has none.
+        # The random intercepts' variances over the residual one; 0 where the model has none.
         variance_ratios = [
             [solution.variances[random.variance].sum()]
             for random in (structure.of_cells, structure.of_units)

@@ -33,15 +33,18 @@ LEAST_LEFT = 0.02  # of the momentum, below which a drag's strength was continue
 
 
 def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
-    """The fields of a `LangevinFit`, from the `parts` of a stored fit by their dotted names."""
+    """The fields of a `LangevinFit`, from the `parts` of a stored fit by their dotted names.
+
+    `terms` supplies the user's own `Field` terms, which a file cannot hold.
+    """
     design = _group(parts, "design.")
     survey = _group(parts, "survey.")
     stored = _group(parts, "regression.")
     is_paper = parts["method"] == "paper"
-    order = len(stored.u)  # of the moving average
-    each: Any = np.arange(len(survey.visited))
-    first = np.zeros(1, np.int64)
+    order = len(stored.u)  # of the moving average, whose codes were stored as "u"
     # Format 1 kept only some visited positions. They become one run, with their index as its time.
+    each: Any = np.arange(len(survey.visited))
+    first = np.zeros(1, np.int64)  # that run's trial, and its run number
     data = DataSummary(
         trials=survey.trials,
         labels=pd.DataFrame(),
