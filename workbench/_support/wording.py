@@ -1,5 +1,6 @@
 """Numbers, lists and times, as every summary and report words them."""
 
+import math
 from collections.abc import Iterable
 
 SIGNIFICANT = 0.05  # the p under which a sentence calls a difference clear
@@ -44,7 +45,7 @@ def duration(seconds: float) -> str:
     so that 3,599 s is "1 h" and not "60 min".
     """
     for unit, size in _TIME_UNITS.items():
-        if 0.995 * size <= abs(seconds) < float("inf") and abs(seconds) >= 120:
+        if max(0.995 * size, 120) <= abs(seconds) < math.inf:
             amount = number(seconds / size, 3)
             return f"{amount} {unit}{'s' if unit == 'day' and amount != '1' else ''}"
     return f"{number(seconds, 3)} s"

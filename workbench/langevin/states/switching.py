@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from workbench._support.arrays import Bools, Floats, Ints
+from workbench._support.arrays import Bools, Floats, Ints, changes
 from workbench._support.wording import number
 from workbench.langevin.terms import Layouts, Place
 from workbench.trajectories.dataset import text
@@ -134,8 +134,9 @@ def distinct(rows: Ints) -> tuple[Ints, Ints]:
     pandas finds them by hashing, which unlike `np.unique` takes linear time.
     """
     table = pd.DataFrame(rows)
-    groups = table.groupby(list(table), sort=False)
-    return groups.ngroup().to_numpy(), groups.head(1).to_numpy(np.int64)
+    index = table.groupby(list(table), sort=False).ngroup().to_numpy()
+    is_first = changes(np.maximum.accumulate(index))  # a new row has the highest index so far
+    return index, rows[is_first].astype(np.int64)
 
 
 def log_transitions(log_odds: Floats, covariates: Floats) -> Floats:
