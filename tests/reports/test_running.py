@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -225,6 +226,51 @@ def test_no_cell_that_nbval_compares_can_compile_or_show_progress():
     ]
     assert cells
     assert not list(filter(slow.search, cells))
+
+
+PLOTS = """
+import json, pathlib, sys, psutil
+import workbench as wb
+from workbench.reports import Report
+report = Report(data=data)
+plot = report.plotter()
+study = report.load()
+report.figure(plot.paths(study), "Paths.", "paths")
+children = [child.pid for child in psutil.Process().children()]
+pathlib.Path(data).with_name("seen").write_text(json.dumps(["holoviews" in sys.modules, children]))
+report.figure(plot.paths(study.assign_attrs(note=lambda: 0)), "Not picklable.", "own")
+for child in psutil.Process().children():
+    child.kill()
+report.figure(plot.speed(study), "After the second process has died.", "speed")
+"""
+
+
+def test_a_spare_core_draws_the_same_figures(notebook, samples, tmp_path):
+    path = notebook("data = None", PLOTS)
+    made = {}
+    for jobs in (1, 2):
+        (page,) = run(path, {"data": samples}, tmp_path / f"out{jobs}", jobs=jobs)
+        drew_itself, children = json.loads((tmp_path / "seen").read_text())
+        assert (drew_itself, len(children)) == (jobs == 1, jobs - 1)
+        made[jobs] = re.findall(r"<img .*?>|<table.*?</table>", page.read_text(), re.DOTALL)
+    assert len(made[1]) >= 6
+    assert made[1] == made[2]
+
+
+def test_a_mistake_in_a_plot_on_a_spare_core_ends_the_report_and_that_process(
+    notebook, samples, tmp_path
+):
+    source = PLOTS.split("report.figure(plot.paths(study.assign")[0]
+    source += 'report.figure(plot.paths(study, by="shoe"), "Paths.", "shoes")'
+    with pytest.raises(ValueError, match=r'^own: [^\n]*"shoe"'):
+        run(notebook("data = None", source), {"data": samples}, tmp_path / "out", jobs=2)
+    _, (pid,) = json.loads((tmp_path / "seen").read_text())
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        deadline = time.monotonic() + 30
+        while process.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
 
 
 def test_a_scheduler_gets_the_notebooks_work(notebook, tmp_path):

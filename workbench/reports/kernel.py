@@ -2,7 +2,7 @@
 
 An output is HTML with *facts* in its metadata, under the key "workbench". The chief fact is its
 *role*, such as "answer", "finding" or "figure". JupyterLab shows every output in place, while
-`export` reads the facts to arrange the page. `Report` is the caller of `show`, `say` and `drawn`.
+`export` reads the facts to arrange the page. `Report` makes its outputs with these functions.
 """
 
 import gc
@@ -38,11 +38,18 @@ def drawn(figure: Any) -> str:
     return ""
 
 
+def collect_garbage_rarely() -> None:
+    """Spare a short-lived process most of Python's searches for garbage.
+
+    Most new objects belong to imported modules and stay. So the usual search after every 700 of
+    them finds little, and each full search walks through them all.
+    """
+    gc.set_threshold(10_000, 10, 1000)
+
+
 def load_ipython_extension(shell: Any) -> None:
     """Prepare a kernel of ``workbench report``. IPython calls this as the kernel starts."""
-    # Most new objects belong to imported modules and stay, so Python's usual collection after every
-    # 700 of them finds little, and each full collection walks through them all.
-    gc.set_threshold(10_000, 10, 1000)
+    collect_garbage_rarely()
 
     # Any plot that ends a cell becomes a picture, since the page has no live HoloViews.
     shell.display_formatter.ipython_display_formatter.for_type_by_name(

@@ -21,8 +21,9 @@ from workbench._support.arguments import Refusal
 from workbench._support.files import write_csv
 from workbench._support.parallel import Executor
 from workbench._support.wording import count, listed
-from workbench.reports import inputs, kernel, privacy, tables
+from workbench.reports import inputs, privacy, tables
 from workbench.reports.kernel import AS_TEXT, say, show
+from workbench.reports.plotter import Plotter, picture
 from workbench.reports.settings import current_settings, executor
 
 ANSWER_WORDS = 70  # in one paragraph of the answer: two sentences with their intervals
@@ -74,6 +75,13 @@ class Report:
             return None
         chosen = executor(self._settings.jobs, self._settings.scheduler)
         return self._resources.enter_context(chosen)
+
+    def plotter(self) -> Any:
+        """`wb.plot`, or under ``workbench report`` a stand-in that draws on a spare core.
+
+        What its functions return is for `figure` alone, which waits for the drawing.
+        """
+        return Plotter() if self._settings and self._settings.has_spare_core else wb.plot
 
     def load(self, example: str = "search", labels: list[str | None] | None = None) -> xr.Dataset:
         """The study that the parameters name, or else the example "search" or "signatures".
@@ -152,12 +160,12 @@ class Report:
         self, figure: Any, caption: str, name: str, table: pd.DataFrame | None = None
     ) -> None:
         """Show a plot with its text alternative and its numbers, by default those it carries."""
-        words = wb.plot.description(figure)
-        table = wb.plot.numbers(figure) if table is None else table
+        image, words, numbers = picture(figure)
+        table = numbers if table is None else table
         more = f"<p>{escape(words)}</p>" if words else ""
         if table is not None:
             more += self._table(table, "The figure's numbers", name)
-        html = f"<figure>{kernel.drawn(figure)}<figcaption>{escape(caption)}</figcaption></figure>"
+        html = f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>"
         if more:
             html += f"<details><summary>The figure in words and numbers</summary>{more}</details>"
         show(f'<div class="{AS_TEXT}">{html}</div>', caption, role="figure", name=name)

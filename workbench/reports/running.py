@@ -52,9 +52,11 @@ def run(
     planned = plans(os.fspath(name), parameters or {}, Path(out), each)
     with executor(None, scheduler):  # an address that is wrong fails before the work
         pass
-    at_once = min(jobs or local_cores(), len(planned))
-    make = partial(_make, jobs=jobs and jobs // at_once, scheduler=scheduler)
-    outcomes = _run_all(make, planned, at_once)
+    cores = jobs or local_cores()
+    at_once = min(cores, len(planned))
+    share = cores // at_once
+    settings = partial(Settings, jobs=jobs and share, scheduler=scheduler, has_spare_core=share > 1)
+    outcomes = _run_all(planned, at_once, settings)
 
     pages = []
     failed: dict[str, list[str]] = {}  # for each cause, the reports that it ended
@@ -72,9 +74,7 @@ def run(
     return pages
 
 
-def _run_all(
-    make: Callable[[Execution], Outcome], planned: list[Plan], at_once: int
-) -> list[Outcome]:
+def _run_all(planned: list[Plan], at_once: int, settings: Callable[..., Settings]) -> list[Outcome]:
     """Each plan's outcome. An interruption kills the kernels and waits for their clearing up."""
     executions = list(map(Execution, planned))
     futures: dict[Future[Outcome], Execution] = {}
@@ -90,7 +90,7 @@ def _run_all(
     with ThreadPoolExecutor(at_once) as pool, bar:
         try:
             for execution in executions:
-                futures[pool.submit(make, execution)] = execution
+                futures[pool.submit(_make, execution, settings)] = execution
             while wait(futures, timeout=0.25).not_done:
                 _show_progress(bar, futures)
         finally:
@@ -113,8 +113,11 @@ def _show_progress(bar: Any, futures: dict[Future[Outcome], Execution]) -> None:
     bar.update(min(done, bar.total) - bar.n)
 
 
-def _make(execution: Execution, jobs: int | None, scheduler: str | None) -> Outcome:
-    """Run one report in a scratch folder, write its page, and put its files in place."""
+def _make(execution: Execution, settings: Callable[..., Settings]) -> Outcome:
+    """Run one report in a scratch folder, write its page, and put its files in place.
+
+    `settings` makes the kernel's `Settings` from that folder and the report's name.
+    """
     plan = execution.plan
     target = plan.target(".ipynb")
     given = declared(plan.notebook) | plan.parameters
@@ -123,7 +126,7 @@ def _make(execution: Execution, jobs: int | None, scheduler: str | None) -> Outc
         parent = next(filter(Path.exists, target.absolute().parents))
         with (
             scratch_folder(parent) as folder,
-            execution.kernel(Settings(str(folder), plan.name, jobs, scheduler)),
+            execution.kernel(settings(str(folder), plan.name)),
         ):
             from workbench.reports import export  # only now, so that the kernel starts meanwhile
 

@@ -1,0 +1,108 @@
+"""Drawing a report's plots in a second process, while the notebook goes on.
+
+Importing the plotting libraries and drawing take a third of a small report's time. Both hold
+Python's global lock, so a thread would gain nothing. `Report.plotter` therefore starts this module
+as a program. The notebook's kernel sends it each call of `wb.plot` as a pickle, and gets back a
+`Picture`.
+
+The second process is only a short cut. If a call fails there, or warns the user, the kernel makes
+the same call itself. So the user meets the same figure, warning or error as without it.
+"""
+
+import pickle
+import sys
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from subprocess import DEVNULL, PIPE, Popen
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+import workbench as wb
+from workbench.reports import kernel
+
+MAX_BYTES = 100_000_000  # a call with more data stays in the kernel, to spare the memory
+
+
+class Picture(NamedTuple):
+    """What a report shows of a figure."""
+
+    html: str
+    words: str  # the text alternative
+    numbers: pd.DataFrame | None
+
+
+class Pending(NamedTuple):
+    """A plot that is being drawn."""
+
+    draw: Callable[[], Picture]
+    answer: Future[Picture | None]  # of the second process
+
+
+def picture(figure: Any) -> Picture:
+    """The picture of a HoloViews figure, or of a `Pending` one once that is drawn."""
+    if not isinstance(figure, Pending):
+        return Picture(kernel.drawn(figure), wb.plot.description(figure), wb.plot.numbers(figure))
+    return figure.answer.result() or figure.draw()
+
+
+class Plotter:
+    """A stand-in for `wb.plot`, whose functions return a `Pending` plot at once.
+
+    Its process ends with the kernel, which closes the pipe to it.
+    """
+
+    def __init__(self) -> None:
+        command = [sys.executable, "-P", "-m", __name__]
+        self._process: Any = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        self._thread = ThreadPoolExecutor(1)  # which sends the calls in turn, and waits for each
+
+    def __getattr__(self, name: str) -> Callable[..., Pending]:
+        return partial(self._start, name)
+
+    def _start(self, name: str, /, *arguments: Any, **options: Any) -> Pending:
+        draw = partial(_draw, name, *arguments, **options)
+        request = b""
+        with suppress(Exception):  # such as a user's lambda, which cannot be pickled
+            request = pickle.dumps(draw)
+        return Pending(draw, self._thread.submit(self._ask, request))
+
+    def _ask(self, request: bytes) -> Picture | None:
+        """The second process's answer to a pickled call; None if it has none, or has ended."""
+        if 0 < len(request) <= MAX_BYTES:
+            with suppress(OSError, EOFError, pickle.UnpicklingError):
+                pickle.dump(request, self._process.stdin)
+                self._process.stdin.flush()
+                return pickle.load(self._process.stdout)
+        return None
+
+
+def _draw(name: str, /, *arguments: Any, **options: Any) -> Picture:
+    """The picture that a function of `wb.plot` makes."""
+    return picture(getattr(wb.plot, name)(*arguments, **options))
+
+
+def _serve() -> None:
+    """The second process: answer each call on standard input, until that ends."""
+    answers = sys.stdout.buffer
+    sys.stdout = sys.stderr  # so that nothing printed gets among the answers
+    kernel.collect_garbage_rarely()
+    # Before the first call comes, import what draws, and a module that uses most of the library.
+    import_module("workbench.plot.saving")
+    import_module("workbench.plot.checks")
+    warnings.simplefilter("error", UserWarning)
+    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+        request = pickle.load(sys.stdin.buffer)
+        answer = None
+        with suppress(Exception):
+            answer = pickle.loads(request)()
+        pickle.dump(answer, answers)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    _serve()
