@@ -6,7 +6,7 @@ The method is described in ``docs/preference.md``.
 """
 
 import re
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -141,19 +141,20 @@ def _levels(labels: pd.DataFrame, by: str | None) -> tuple[pd.Index, Ints]:
     """The levels of `by` in their order, and each trial's number among them."""
     if by is None:
         return pd.Index([""]), np.zeros(len(labels), np.int64)
-    blank = texts(labels[by]) == ""
+    values = labels[by]
+    blank = texts(values) == ""
     if blank.any():
         raise ValueError(
             f'Trial "{labels.index[blank][0]}" has no "{by}". Give it one, or leave it out with '
             "wb.exclude."
         )
-    levels = pd.Index(ordered_levels(labels[by]))
-    return levels, levels.get_indexer(labels[by])
+    levels = pd.Index(ordered_levels(values))
+    return levels, levels.get_indexer(values)
 
 
 def _kinds(features: pd.DataFrame, shown: Layouts, stimulus: Ints, visited: Floats) -> list[str]:
     """The kinds on the stimuli with these codes, less a region that is the whole arena."""
-    met = np.unique(stimulus).tolist()
+    met = np.unique(stimulus)
     kinds = [
         kind for kind in ordered_kinds(features) if any(shown.of_kind(kind, code) for code in met)
     ]
@@ -209,14 +210,12 @@ def _comparisons(
     trials: dict[str, pd.DataFrame], column: str, by: str | None, formula: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The tests of a `column` in each kind's trials, and a sentence on each refused test."""
-    designs: list[tuple[Callable[..., pd.DataFrame], str]] = []
-    if by is not None:
-        designs.append((compare_groups, by))
-    if formula is not None and formula != by:
-        designs.append((effects, formula))
+    designs: dict[Any, Any] = {by: compare_groups}
+    designs.setdefault(formula, effects)  # a formula that is only `by` needs no second test
+    designs.pop(None, None)
     found = []
     left_out = []
-    for test, design in designs:
+    for design, test in designs.items():
         tables = []
         for kind, of_kind in trials.items():
             try:

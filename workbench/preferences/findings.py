@@ -25,7 +25,7 @@ def findings(
     comparisons: pd.DataFrame,
     by: str | None,
     units: str,
-    cells: Callable[[str, str], pd.Series],
+    cells: Callable[[str, Any], pd.Series],
 ) -> list[str]:
     """For each kind its preference and its clear differences; the other tests; and the visits.
 
@@ -47,7 +47,7 @@ def findings(
         clear = tests[tests.p_adjusted < SIGNIFICANT]
         differences = []
         for effect, pairs in clear.groupby("effect", sort=False):
-            differences += _differences(pairs, cells(row.kind, str(effect)))
+            differences += _differences(pairs, cells(row.kind, effect))
         for _, pairs in tests[~tests.effect.isin(clear.effect)].groupby("effect", sort=False):
             unclear.append(_no_difference(pairs))
 

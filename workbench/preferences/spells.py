@@ -102,10 +102,10 @@ class Spells:
         # mean x, which neither the order of the trials nor the unit changes.
         mean_x = np.bincount(self.spell, self.runs.position[:, 0]) / np.bincount(self.spell)
         phase = (0.5 + golden_ratio * mean_x.argsort().argsort()) % 1
-        shares = (np.arange(each) + phase[:, None]) / each
+        shares = (np.arange(each)[:, None] + phase) / each  # (moment, spell)
         # The times are on a clock that runs through all the spells, end to end.
-        times = np.cumsum(seconds)[:, None] - seconds[:, None] * (1 - shares)
-        sample = np.searchsorted(np.cumsum(self.seconds), times.ravel())
+        times = np.cumsum(seconds) - seconds * (1 - shares)
+        sample = np.searchsorted(np.cumsum(self.seconds), times.T.ravel())
         spell = np.arange(len(seconds)).repeat(each)
         return Moments(np.minimum(sample, len(self.spell) - 1), spell, each)
 

@@ -67,7 +67,7 @@ def page(notebook: Any, plan: Plan, parameters: Parameters, folder: Path) -> str
     wanted = [name for answer in facts(notebook, "answer") for name in answer["figures"]]
     lead = next(filter(None, map(figures.get, wanted)), None)
     intro, *sections = _sections(notebook, plan.path.parent, lead)
-    if not facts(notebook, "provenance"):  # a user's notebook need not ask for it
+    if not _outputs(notebook, "provenance"):  # a user's notebook need not ask for it
         from workbench.reports.tables import provenance
 
         sections.append(_Section("Provenance", ["folded"], [provenance(parameters)]))

@@ -197,8 +197,8 @@ class Report:
             f"The recordings have {listed(counts)}. Below, rates are in Hz and times in seconds. "
             "Still is the share of motionless steps, and resting the share of time at rest.",
         )
-        order = (-flaws.sum(axis=1) / table.samples).to_numpy().argsort(kind="stable")
-        self.table(table.iloc[order], "Each trial as recorded, the most flawed first", "check")
+        order = (flaws.sum(axis=1) / table.samples).sort_values(ascending=False, kind="stable")
+        self.table(table.loc[order.index], "Each trial as recorded, the most flawed first", "check")
 
     def methods(self, *sentences: str) -> None:
         """Show a paragraph for a paper: the data, these sentences, and the software."""

@@ -110,7 +110,7 @@ def _show_progress(bar: Any, futures: dict[Future[Outcome], Execution]) -> None:
     ]
     bar.set_postfix_str("; ".join(doing), refresh=False)
     done = sum(execution.cells_done for execution in futures.values())
-    bar.update(min(done, bar.total) - bar.n)
+    bar.update(done - bar.n)
 
 
 def _make(execution: Execution, settings: Callable[..., Settings]) -> Outcome:

@@ -8,7 +8,6 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from workbench._support.parallel import Executor
 
@@ -37,10 +36,11 @@ def executor(jobs: int | None, scheduler: str | None) -> AbstractContextManager[
     """A client of a Dask scheduler, a pool of `jobs` threads, or None for the default."""
     if scheduler is None:
         return nullcontext() if jobs is None else ThreadPoolExecutor(jobs)
-    if not find_spec("distributed"):
-        raise ValueError('--scheduler needs Dask: install this package with its "dask" extra.')
-    from distributed import Client
-
+    try:
+        from distributed import Client
+    except ModuleNotFoundError as error:
+        advice = 'install this package with its "dask" extra'
+        raise ValueError(f"--scheduler needs Dask: {advice}.") from error
     try:
         return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

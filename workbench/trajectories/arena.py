@@ -43,9 +43,8 @@ def even_places(visited: Floats, layouts: Layouts, wanted: Floats) -> Floats:
         planar = np.pad(wanted, [(0, 0), (0, 1)])[:, :2]  # on a single axis, y is 0
         centres = shapely.points(np.unique(planar[~covers(area, wanted)], axis=0))
         area = shapely.union_all([area, *shapely.buffer(centres, area.distance(centres))])
-    low[:2] = area.bounds[:2][:dims]
-    high[:2] = area.bounds[2:][:dims]
-    points = (low[:, None] + (high - low)[:, None] * _even_in_unit_box(dims)).T
+    low[:2], high[:2] = np.reshape(area.bounds, (2, 2))[:, :dims]
+    points = low + (high - low) * _even_in_unit_box(dims).T
     return points.compress(covers(area, points), axis=0)
 
 
