@@ -95,7 +95,7 @@ def _serve() -> None:
     import_module("workbench.plot.saving")
     import_module("workbench.plot.checks")
     warnings.simplefilter("error", UserWarning)
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while True:  # an EOFError ends the process
         request = pickle.load(sys.stdin.buffer)
         answer = None
         with suppress(Exception):
