@@ -72,3 +72,8 @@ def test_a_table_of_labels_may_be_unicode_beside_files_that_are_not(study, file,
 def test_unicode_and_a_named_encoding_go_without_saying(study, file):
     assert set(wb.read(study, encoding="cp1252").group.values) == {"naïve"}
     assert wb.read(file(csv(cue="naïve", time=[0.5], x=1))).cue.item() == "naïve"
+
+
+def test_a_padded_word_does_not_hide_the_code_page(file):
+    text = csv(cue=["plain"] * 99 + ["Größe\0"], time=np.arange(100) / 10, x=1)
+    assert wb.read(file(text.encode("cp1252"))).cue.values[-1] == "Größe"

@@ -23,7 +23,7 @@ from workbench.io.recording import Options, advice
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
-_WORD = re.compile(rb'[A-Za-z\x80-\xff][^\s,;"]*')
+_WORD = re.compile(rb'[A-Za-z\x80-\xff][^\x00-\x20,;"]*')  # control bytes would pass for no text
 _SAMPLE_LINES = 100  # from a file's start, and as many with letters beyond ASCII; a convention
 
 
@@ -35,7 +35,7 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
     """A file's text as UTF-8. `encoding` applies only if the text is not Unicode."""
     if not data or data.isspace():
         raise ValueError("The file is empty.")
-    if data.isascii() and 0 not in data:  # which is UTF-8 already
+    if data.isascii() and 0 not in data:  # nothing to decode; zeros could be UTF-16's
         return data
     found = _detect(data, include_encodings=_UNICODE, no_match_encoding=None)
     encoding = found["encoding"] or encoding

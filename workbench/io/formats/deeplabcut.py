@@ -26,6 +26,7 @@ _COORDS = {"x": "x", "y": "y", "z": "z", "likelihood": "confidence"}
 
 
 def recognises(file: File) -> bool:
+    """HDF5 that pandas wrote, or text with header rows that start with bodyparts and coords."""
     firsts = {row[0].lower() for row in file.sheet.rows[:12] if row}
     return "pandas_type" in file.contents or firsts.issuperset({"bodyparts", "coords"})
 
@@ -48,7 +49,7 @@ def read(file: File) -> Recording:
         # The PyTorch engine writes -1 for an animal that it missed.
         track["x"] = np.where(track.get("confidence", 0) < 0, np.nan, track["x"])
     triangulated = any("z" in track for track in tracks.values())
-    return poses.recording(list(tracks.items()), file.options, units="" if triangulated else "px")
+    return poses.recording(tracks.items(), file.options, units="" if triangulated else "px")
 
 
 def _from_sheet(file: File) -> tuple[np.ndarray, Columns]:

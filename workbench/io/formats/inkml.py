@@ -58,6 +58,7 @@ _Traces = list[_Trace]
 
 
 def recognises(file: File) -> bool:
+    """XML whose root is ``ink``. Any other ``.xml`` file comes here too, to be refused."""
     return xml.has_root(file, "ink", "inkml") or file.path.suffix.lower() == ".xml"
 
 

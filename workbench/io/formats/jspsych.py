@@ -24,6 +24,7 @@ _EXTENSIONS = ("mouse_tracking_data", "webgazer_data")
 
 
 def recognises(file: File) -> bool:
+    """jsPsych numbers its rows in ``trial_index``, and each extension has a column of its own."""
     return any(name in file.names for name in ("trial_index", *_EXTENSIONS))
 
 

@@ -37,6 +37,7 @@ class _Layout:
 
 
 def recognises(file: File) -> bool:
+    """By a row that only one of the three kinds has, unless the user names the columns."""
     return _find(file.sheet.rows, _TRC, _MOTIVE, _VICON) >= 0 and not file.options.picks_columns
 
 

@@ -17,6 +17,7 @@ _NUMBERED = re.compile(r"(.+)_(\d+)")
 
 
 def recognises(file: File) -> bool:
+    """mousetrap's columns start with ``timestamps`` and ``xpos``."""
     return all(any(k.startswith(stem) for k in file.keys) for stem in ("timestamps", "xpos"))
 
 

@@ -51,6 +51,7 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Recording:
+    """A trial for each individual in a netCDF file."""
     if file.contents and "position" not in file.contents:
         raise ValueError("It is not from DeepLabCut, movement or SLEAP's analysis export.")
     with netcdf.opened(file.path) as stored:

@@ -71,6 +71,7 @@ def write(ds: xr.Dataset, path: PathLike) -> None:
 
 
 def _seal(data: memoryview) -> bytes:
+    """The bytes that end a file with these contents: a fixed text, and their CRC-32 in hex."""
     return b"%s%08x" % (_SEAL, zlib.crc32(data))
 
 

@@ -17,6 +17,7 @@ _STROKES = {"trial", "run", "stroke", "profile"}  # the columns of a decompositi
 
 
 def recognises(file: File) -> bool:
+    """netCDF with our version or layout, or a table of `wb.write`'s or the strokes' columns."""
     if file.holds_arrays:
         return netcdf.VERSION in file.contents or file.contents >= {"position", "n_samples"}
     written = metadata.is_written(file.names) or _STROKES.issubset(file.names)

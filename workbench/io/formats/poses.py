@@ -4,6 +4,7 @@ DeepLabCut, SLEAP, movement and C3D each pick the keypoint (the body part to fol
 a *track* for each animal: arrays by their names, with a value for each frame.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from workbench.io.recording import Options, Recording
 from workbench.io.table import samples
 
 # An animal's name, and its track with the columns time, x, y and perhaps z and confidence.
-Tracks = list[tuple[str, Any]]
+Tracks = Collection[tuple[str, Any]]
 
 
 def recording(

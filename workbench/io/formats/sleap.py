@@ -21,6 +21,7 @@ _ROLES = {"track": "participant", "node": "keypoint", "score": "confidence"}
 
 
 def recognises(file: File) -> bool:
+    """By the names of SLEAP's arrays or columns."""
     if file.holds_arrays:
         return file.contents >= {"tracks", "node_names"}
     keys = file.keys

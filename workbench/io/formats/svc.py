@@ -27,6 +27,7 @@ _SIGNATURE = re.compile(r"(?i)((U(?:SER)?\d+)[S_](\d+))\.")  # SVC2004's names: 
 
 
 def recognises(file: File) -> bool:
+    """By the suffix or the first two lines, unless the user names the columns."""
     named = file.path.suffix.lower() == ".svc"
     return not file.options.picks_columns and bool(named or _START.match(file.text, endpos=1000))
 

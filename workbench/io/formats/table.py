@@ -14,6 +14,7 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Recording:
+    """The trials in a table, whose columns are known by their usual names or the user's."""
     samples = find_samples(file.table, file.options)
     found = recording(samples, file.options)
     found.y_down |= "imagenumber" in file.keys  # FastTrack's tables are of video

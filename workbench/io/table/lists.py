@@ -35,6 +35,7 @@ def unpacked(frame: pd.DataFrame) -> pd.DataFrame:
     rows = np.repeat(np.arange(len(frame)), counts)
 
     def per_sample(name: str, column: pd.Series) -> object:
+        """A column with a value for each sample: its lists end to end, or its label repeated."""
         if name == "x":
             return x
         if name in (*AXES, "time"):

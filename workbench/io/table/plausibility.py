@@ -107,6 +107,7 @@ def parting_advice(table: Samples, shorter: float = 0) -> str:
     rows = rows.assign(time=rows.time.rank(method="dense"))  # so that dates have steps of numbers
 
     def steps_within(names: list) -> pd.DataFrame:
+        """The steps of time and position between rows that agree in these columns."""
         groups = rows.groupby(names, dropna=False) if names else rows
         return groups[["time", *axes]].diff().dropna()
 

@@ -65,6 +65,7 @@ class Sheet:
         types = {str(column): _TEXT for column in as_text}
 
         def by_arrow(data: bytes, block: int, multiline: bool) -> pa.Table:
+            """Parse in blocks of so many bytes. If `multiline`, cells may hold line breaks."""
             return pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(
