@@ -40,7 +40,7 @@ class _ThisPython(AsyncKernelManager):
     def kernel_spec(self) -> KernelSpec:
         # -P keeps the user's files in the current folder from shadowing modules.
         command = [sys.executable, "-P", "-m", "ipykernel", "-f", "{connection_file}"]
-        command += ["--ext=workbench.reports.kernel", "--HistoryManager.enabled=False"]
+        command += ["--ext=workbench.reports.extension", "--HistoryManager.enabled=False"]
         return KernelSpec(argv=command, language="python", display_name="Python 3")
 
     def client(self, **options: Any) -> Any:

@@ -108,11 +108,11 @@ def in_words(study: xr.Dataset, trials_read: int = 0, rate: float | None = None)
 def checksums(files: list[Path], parameters: Parameters) -> pd.DataFrame:
     """Each file's name without its folders, its size and its SHA-256."""
     rows = []
-    for path, name in zip(files, without_folders(list(map(str, files)), parameters), strict=True):
+    for path in files:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        rows.append((name, path.stat().st_size, digest))
-    return pd.DataFrame(rows, columns=["file", "bytes", "sha256"])
+            rows.append([str(path), file.tell(), digest])
+    return pd.DataFrame(without_folders(rows, parameters), columns=["file", "bytes", "sha256"])
 
 
 def _chosen(study: xr.Dataset, parameters: Parameters) -> xr.Dataset:
@@ -134,8 +134,7 @@ def _check_types(parameters: Parameters) -> None:
         value = parameters.get(name)
         if value is not None and (isinstance(value, bool) or not isinstance(value, kind)):
             raise ValueError(f"{name} must be {expected}, not {value!r}.")
-    options = inspect.signature(wb.read).parameters.values()
-    known = [option.name for option in options if option.kind is option.KEYWORD_ONLY]
+    known = inspect.getfullargspec(wb.read).kwonlyargs
     for name in parameters.get("read_options") or {}:
         if name not in known:
             raise ValueError(f'read_options has no "{name}". It takes: {", ".join(known)}.')

@@ -61,7 +61,8 @@ def read_sets(path: Path) -> Parameters | list[Parameters]:
     if path.stat().st_size > MAX_FILE_MEGABYTES * 1e6:
         raise ValueError(f"{path}: a parameter file may have {MAX_FILE_MEGABYTES} MB at most.")
     content = _load(path.read_bytes(), str(path))
-    content = {} if content is None else content
+    if content is None:  # an empty file
+        return {}
     sets = content if isinstance(content, list) else [content]
     if not sets or not all(isinstance(each, dict) for each in sets):
         raise ValueError(f'{path}: expected lines such as "seed: 1", or a list of such sets.')

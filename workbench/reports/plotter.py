@@ -1,9 +1,9 @@
 """Drawing a report's plots in a second process, while the notebook goes on.
 
 Importing the plotting libraries and drawing take a third of a small report's time. Both hold
-Python's global lock, so a thread would gain nothing. `Report.plotter` therefore starts this module
-as a program. The notebook's kernel sends it each call of `wb.plot` as a pickle, and gets back a
-`Picture`.
+Python's global lock, so a thread would gain nothing. For a notebook that calls `Report.plotter`,
+the kernel therefore starts this module as a program. It sends that each call of `wb.plot` as a
+pickle, and gets back a `Picture`.
 
 The second process is only a short cut. If a call fails there, or warns the user, the kernel makes
 the same call itself. So the user meets the same figure, warning or error as without it.
@@ -15,16 +15,18 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 import workbench as wb
 from workbench.reports import kernel
+from workbench.reports.settings import current_settings
 
+# What the second process imports while it waits for the first call: the drawing, and a module of
+# plots that needs most of the library.
+PRELOADED = ("workbench.plot.saving", "workbench.plot.checks", "numba")
 MAX_BYTES = 100_000_000  # a call with more data stays in the kernel, to spare the memory
 
 
@@ -33,7 +35,7 @@ class Picture(NamedTuple):
 
     html: str
     words: str  # the text alternative
-    numbers: pd.DataFrame | None
+    numbers: Any  # a DataFrame, or None
 
 
 class Pending(NamedTuple):
@@ -81,6 +83,13 @@ class Plotter:
         return None
 
 
+@cache
+def plotter() -> Any:
+    """This kernel's one `Plotter`, or `wb.plot` itself where no second process is to draw."""
+    settings = current_settings()
+    return Plotter() if settings and settings.draws_apart else wb.plot
+
+
 def _draw(name: str, /, *arguments: Any, **options: Any) -> Picture:
     """The picture that a function of `wb.plot` makes."""
     return picture(getattr(wb.plot, name)(*arguments, **options))
@@ -91,9 +100,8 @@ def _serve() -> None:
     answers = sys.stdout.buffer
     sys.stdout = sys.stderr  # so that nothing printed gets among the answers
     kernel.collect_garbage_rarely()
-    # Before the first call comes, import what draws, and a module that uses most of the library.
-    import_module("workbench.plot.saving")
-    import_module("workbench.plot.checks")
+    for name in PRELOADED:
+        import_module(name)
     warnings.simplefilter("error", UserWarning)
     while True:  # an EOFError ends the process
         request = pickle.load(sys.stdin.buffer)

@@ -23,7 +23,7 @@ from workbench._support.parallel import Executor
 from workbench._support.wording import count, listed
 from workbench.reports import inputs, privacy, tables
 from workbench.reports.kernel import AS_TEXT, say, show
-from workbench.reports.plotter import Plotter, picture
+from workbench.reports.plotter import picture, plotter
 from workbench.reports.settings import current_settings, executor
 
 ANSWER_WORDS = 70  # in one paragraph of the answer: two sentences with their intervals
@@ -81,7 +81,7 @@ class Report:
 
         What its functions return is for `figure` alone, which waits for the drawing.
         """
-        return Plotter() if self._settings and self._settings.has_spare_core else wb.plot
+        return plotter()
 
     def load(self, example: str = "search", labels: list[str | None] | None = None) -> xr.Dataset:
         """The study that the parameters name, or else the example "search" or "signatures".

@@ -8,7 +8,6 @@ import os
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +22,7 @@ from workbench.reports.parameters import Parameters, declared
 from workbench.reports.planning import Plan, plans
 from workbench.reports.settings import Settings, executor
 
+_SettingsOf = Callable[[Plan, Path], Settings]  # of a plan's kernel, given its scratch folder
 _BAR = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
 
 
@@ -54,8 +54,13 @@ def run(
         pass
     cores = jobs or local_cores()
     at_once = min(cores, len(planned))
-    share = cores // at_once
-    settings = partial(Settings, jobs=jobs and share, scheduler=scheduler, has_spare_core=share > 1)
+    cores_each = cores // at_once
+
+    def settings(plan: Plan, folder: Path) -> Settings:
+        uses_plotter = any(".plotter()" in cell.source for cell in plan.notebook.cells)
+        draws_apart = uses_plotter and cores_each > 1
+        return Settings(str(folder), plan.name, jobs and cores_each, scheduler, draws_apart)
+
     outcomes = _run_all(planned, at_once, settings)
 
     pages = []
@@ -74,7 +79,7 @@ def run(
     return pages
 
 
-def _run_all(planned: list[Plan], at_once: int, settings: Callable[..., Settings]) -> list[Outcome]:
+def _run_all(planned: list[Plan], at_once: int, settings: _SettingsOf) -> list[Outcome]:
     """Each plan's outcome. An interruption kills the kernels and waits for their clearing up."""
     executions = list(map(Execution, planned))
     futures: dict[Future[Outcome], Execution] = {}
@@ -113,11 +118,8 @@ def _show_progress(bar: Any, futures: dict[Future[Outcome], Execution]) -> None:
     bar.update(done - bar.n)
 
 
-def _make(execution: Execution, settings: Callable[..., Settings]) -> Outcome:
-    """Run one report in a scratch folder, write its page, and put its files in place.
-
-    `settings` makes the kernel's `Settings` from that folder and the report's name.
-    """
+def _make(execution: Execution, settings: _SettingsOf) -> Outcome:
+    """Run one report in a scratch folder, write its page, and put its files in place."""
     plan = execution.plan
     target = plan.target(".ipynb")
     given = declared(plan.notebook) | plan.parameters
@@ -126,7 +128,7 @@ def _make(execution: Execution, settings: Callable[..., Settings]) -> Outcome:
         parent = next(filter(Path.exists, target.absolute().parents))
         with (
             scratch_folder(parent) as folder,
-            execution.kernel(settings(str(folder), plan.name)),
+            execution.kernel(settings(plan, folder)),
         ):
             from workbench.reports import export  # only now, so that the kernel starts meanwhile
 

@@ -1,0 +1,40 @@
+"""The IPython extension that prepares a kernel of ``workbench report``; `execution` names it."""
+
+import warnings
+from html import escape
+from importlib import import_module
+from threading import Thread
+from typing import Any
+
+import workbench as wb
+from workbench.reports.kernel import collect_garbage_rarely, drawn, say, show
+from workbench.reports.plotter import plotter
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Start what takes long, and route plots and warnings. IPython calls this as it starts."""
+    plotter()  # any second process needs over a second for its imports
+    collect_garbage_rarely()
+
+    # Any plot that ends a cell becomes a picture, since the page has no live HoloViews.
+    shell.display_formatter.ipython_display_formatter.for_type_by_name(
+        "holoviews.core.dimension",
+        "Dimensioned",
+        lambda figure: show(f"<figure>{drawn(figure)}</figure>", wb.plot.description(figure)),
+    )
+    warnings.showwarning = _show_warning  # type: ignore[assignment]
+
+    # The kernel is idle until the command has connected, so it imports the library meanwhile. Cells
+    # wait for that, because two threads that import one package can deadlock.
+    importing = Thread(target=import_module, args=["workbench.reports.report"])
+    importing.start()
+    shell.events.register("pre_execute", importing.join)
+
+
+def _show_warning(message: Any, category: type[Warning], *_: Any) -> None:
+    """A warning for users goes to the top of the page, and any other shows with the code."""
+    if issubclass(category, UserWarning):
+        say("warning", str(message))
+    else:
+        words = f"{category.__name__}: {message}"
+        show(f'<pre class="code">{escape(words)}</pre>', words)
