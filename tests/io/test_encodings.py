@@ -77,3 +77,9 @@ def test_unicode_and_a_named_encoding_go_without_saying(study, file):
 def test_a_padded_word_does_not_hide_the_code_page(file):
     text = csv(cue=["plain"] * 99 + ["Größe\0"], time=np.arange(100) / 10, x=1)
     assert wb.read(file(text.encode("cp1252"))).cue.values[-1] == "Größe"
+
+
+def test_the_only_letter_beyond_ascii_may_be_the_last_byte(tmp_path):
+    path = tmp_path / "samples.csv"
+    path.write_bytes("trial,t,x,y,place\n1,0,0,0,a\n1,0.1,1,1,a\n2,0,0,0,café".encode("cp1252"))
+    assert wb.read(path, encoding="cp1252").place.values.tolist() == ["a", "café"]

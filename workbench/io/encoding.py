@@ -37,7 +37,8 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
         raise ValueError("The file is empty.")
     if data.isascii() and 0 not in data:  # nothing to decode; zeros could be UTF-16's
         return data
-    found = _detect(data, include_encodings=_UNICODE, no_match_encoding=None)
+    # Without line ends after it, a last letter such as "é" passes for UTF-8 that was cut short.
+    found = _detect(data + b"\n\n\n\n", include_encodings=_UNICODE, no_match_encoding=None)
     encoding = found["encoding"] or encoding
     if encoding is None:
         if not found["confidence"]:  # text that no Unicode fits; of binary data chardet is sure
