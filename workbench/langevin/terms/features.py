@@ -8,6 +8,7 @@ radius, width or margin.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Real
 from typing import ClassVar, Literal
 
@@ -49,7 +50,7 @@ class FeatureTerm(Term):
                 f'length in the data\'s units, or "estimate", not {size!r}.'
             )
 
-    @property
+    @cached_property
     def size(self) -> float:
         """Its radius or width; infinite if it has none, and NaN until it has been estimated."""
         size = getattr(self, self.size_field)

@@ -32,7 +32,6 @@ class Elimination:
     Attributes:
         ww: W'V⁻¹W, with a row for each fixed coefficient and a last one for the response.
         log_det: log |V|.
-        unit_zz: Z'V⁻¹Z of each unit's coefficients.
         unexplained: I - Z'Z C for each unit. It turns the unit's Z' into Z'V⁻¹.
     """
 
@@ -71,13 +70,11 @@ class Elimination:
         self._unit_covariates = structure.cell_covariates(random)[:, None]
         rows = self._rows_of(random) * self._unit_covariates.mT
         zw = to_units @ rows.mT.reshape(to_units.shape[1], size)
-        zw = zw.reshape(len(structure.firsts), width, size).mT.copy()
-        zz = np.add.reduceat(self._times_unit_z(rows), structure.firsts)
+        self._zw = zw = zw.reshape(len(structure.firsts), width, size).mT.copy()
+        self._zz = zz = np.add.reduceat(self._times_unit_z(rows), structure.firsts)
         self._unit_covariance = self._posterior(zz, random)
         self._unit_regression = self._unit_covariance @ zw  # of the unit's u on the columns of W
         self.unexplained = np.eye(size) - zz @ self._unit_covariance
-        self._unit_zw = self.unexplained @ zw
-        self.unit_zz = self.unexplained @ zz
         return zw.reshape(-1, width).T @ self._unit_regression.reshape(-1, width)
 
     def _posterior(self, zz: Floats, random: Coefficients) -> Floats:
@@ -121,6 +118,17 @@ class Elimination:
         """
         return self.with_unit @ self._unit_covariance[self.structure.cell_unit]
 
+    @property
+    def unit_zz(self) -> Floats:
+        """Z'V⁻¹Z of each unit's coefficients."""
+        return self.unexplained @ self._zz
+
+    @property
+    def traces(self) -> Floats:
+        """For each random coefficient, its diagonal entry of Z'V⁻¹Z, summed over units or cells."""
+        of_units = np.einsum("nqr,nqr->q", self.unexplained, self._zz)  # Z'Z is symmetric
+        return np.append(of_units, np.einsum("nqq->q", self.cell_zz))
+
     @cached_property
     def cell_zz(self) -> Floats:
         """Z'V⁻¹Z of each cell's coefficients."""
@@ -154,7 +162,7 @@ class Elimination:
                 block = slice(start, start + step)
                 of_cells[block] = rows[block] @ columns[structure.cell_group[block]]
                 of_cells[block] -= self.with_unit[block] @ by_unit[structure.cell_unit[block]]
-        return self._unit_zw @ combinations, of_cells
+        return self.unexplained @ (self._zw @ combinations), of_cells
 
 
 def unit_summing_matrix(structure: Structure, n_columns: int) -> csr_array:

@@ -175,11 +175,11 @@ class Solution:
         combinations = np.column_stack([self._root[:, : self._integrated], residuals])
         # A penalised coefficient is among the columns of W, so its rows can be read off.
         rows = combinations[: self.structure.penalised]
-        slopes = [(1 - np.vecdot(rows, rows) / self._prior) / self._prior]
-        levels = eliminated.unit_zz, eliminated.cell_zz
-        for zz, loadings in zip(levels, eliminated.loadings(combinations), strict=True):
-            slopes.append(np.einsum("nqq->q", zz) - np.einsum("nqk,nqk->q", loadings, loadings))
-        return self.structure.by_variance(np.concatenate(slopes))
+        penalised = (1 - np.vecdot(rows, rows) / self._prior) / self._prior
+        loadings = eliminated.loadings(combinations)
+        squares = [np.einsum("nqk,nqk->q", each, each) for each in loadings]
+        random = eliminated.traces - np.concatenate(squares)
+        return self.structure.by_variance(np.append(penalised, random))
 
     def standard_errors(self) -> Floats:
         """Those of the fixed coefficients, at a residual variance of 1; 0 where one is pinned."""
