@@ -13,7 +13,7 @@ its layouts at other times or in other trials. The *feet* of a layout are the po
 at which the surface's height is taken.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ from workbench.trajectories.arena import outline_kind
 from workbench.trajectories.placebos import Placebos, placebos
 
 PLACEBOS = 200  # the real place can then stand out with a p of 0.005
-PROBES = 500  # points spread over the arena, from which those on a feature are found
+PROBES = 500  # points spread over the arena, from which the feet are found
 SAMPLES_A_PROBE = 4  # to choose the probes from. Sorting all the samples would take long
 FEET = 16  # on each layout
 FAR = 0.2  # of the data's extent. The surface says nothing of a feature further from every sample
@@ -153,26 +153,43 @@ def _feet(kind: str, copies: Placebos, data: DataSummary) -> Place:
     points, lines, regions and moving features alike, and keeps to their parts within the arena.
     """
     probes, trial = _probes(copies, data)
-
-    def nearest_probes(place: Place) -> Ints:
-        """The `FEET` nearest probes of each layout in turn; of equally near ones, the first."""
-        distance = place.distance(kind).reshape(-1, PROBES)
-        limit = np.partition(distance, FEET - 1)[:, [FEET - 1]]
-        rank = np.add(distance >= limit, distance > limit, dtype=np.int8)  # which sorts quickly
-        return np.argsort(rank, kind="stable")[:, :FEET].ravel()
-
-    def among_placebos(probe: Ints) -> Place:
-        """These probes, in equal shares for each placebo in turn, among that one's features."""
-        number = np.arange(len(copies)).repeat(probe.size // len(copies))
-        at = probes.take(probe)
-        return copies.place(number, at.points, at.time, trial[probe])  # type: ignore[arg-type]
-
-    real = nearest_probes(probes)
-    others = nearest_probes(among_placebos(np.tile(np.arange(PROBES), len(copies))))
-    places = probes.take(real), among_placebos(others)
+    real = _nearest_probes(probes.distance(kind))
+    others = _nearest_probes(_placebo_distances(kind, copies, probes, trial))
+    places = probes.take(real), _among_placebos(copies, probes, trial, others)
     feet = probes.take(np.append(real, others))
     feet.points += np.vstack([nearest_features(place, kind) - place.points for place in places])
     return feet
+
+
+def _nearest_probes(distances: Floats) -> Ints:
+    """The `FEET` nearest probes of each layout in turn, from each layout's `PROBES` distances.
+
+    Of equally near probes, such as those inside a region, the first are taken.
+    """
+    distances = distances.reshape(-1, PROBES)
+    limit = np.partition(distances, FEET - 1)[:, [FEET - 1]]
+    rank = np.add(distances >= limit, distances > limit, dtype=np.int8)  # which sorts quickly
+    return np.argsort(rank, kind="stable")[:, :FEET].ravel()
+
+
+def _among_placebos(copies: Placebos, probes: Place, trial: Ints, chosen: Ints) -> Place:
+    """The chosen probes, an equal number for each placebo in turn, among that one's features."""
+    count = len(copies)
+    number = np.arange(count).repeat(chosen.size // count)
+    at = probes.take(chosen)
+    return copies.place(number, at.points, at.time, trial[chosen])  # type: ignore[arg-type]
+
+
+def _placebo_distances(kind: str, copies: Placebos, probes: Place, trial: Ints) -> Floats:
+    """Every probe's distance from the features of each placebo in turn."""
+    every = np.arange(PROBES)
+    count = len(copies)
+    if copies.way != "layouts":
+        return _among_placebos(copies, probes, trial, np.tile(every, count)).distance(kind)
+    # These placebos only give a probe another stimulus. Most such pairs recur, and are done once.
+    which, pairs = pd.factorize(np.ravel(copies.change[:, trial] * PROBES + every))
+    stimulus, probe = np.divmod(pairs, PROBES)
+    return replace(probes.take(probe), stimulus=stimulus).distance(kind)[which]
 
 
 def _probes(copies: Placebos, data: DataSummary) -> tuple[Place, Ints]:

@@ -15,14 +15,15 @@ from workbench.langevin import _exact_step as exact
 @kernel
 def fill_normal(rng: np.random.Generator, roots: Floats, out: Floats) -> None:
     """Fill (step, d, n) with normal vectors of covariance root root'; `roots` is (d, d, n)."""
-    draws = np.empty(out.shape[2])
+    _, dims, n = out.shape
+    draws = np.empty(n)
     for step in out:
         step[:] = 0.0
-        for b in range(len(step)):
-            for i in range(len(draws)):
+        for b in range(dims):
+            for i in range(n):
                 draws[i] = rng.standard_normal()
-            for a in range(len(step)):
-                for i in range(len(draws)):
+            for a in range(dims):
+                for i in range(n):
                     step[a, i] += roots[a, b, i] * draws[i]
 
 
@@ -50,12 +51,13 @@ def fill_weights(
                 weights[row, k, i] = transition[row][k]
         for k in range(sources - order):
             column = left[k]
+            pivot = column[k]
             for row in range(order):
-                weights[row, order + k, i] = column[row] / np.sqrt(column[k])
+                weights[row, order + k, i] = column[row] / np.sqrt(pivot)
             left = (
-                exact.plus(left[0], column, -column[0] / column[k]),
-                exact.plus(left[1], column, -column[1] / column[k]),
-                exact.plus(left[2], column, -column[2] / column[k]),
+                exact.plus(left[0], column, -column[0] / pivot),
+                exact.plus(left[1], column, -column[1] / pivot),
+                exact.plus(left[2], column, -column[2] / pivot),
             )
     return left
 
@@ -67,21 +69,23 @@ def linear_step(state: Floats, impulses: Floats, weights: Floats) -> None:
     `weights` is (variable, source, n). A variable depends on no earlier one, so they can be
     replaced in turn; nor on a later impulse, as the root of their covariance is triangular.
     """
-    order = len(weights)
+    order, _, n = weights.shape
+    draws, dims, _ = impulses.shape
     for k in range(order):
-        for a in range(state.shape[1]):
+        for a in range(dims):
             new = state[k, a]
-            for i in range(len(new)):
+            for i in range(n):
                 new[i] = weights[k, k, i] * new[i] + weights[k, order, i] * impulses[0, a, i]
         for j in range(k + 1, order):
             add_weighted(state[k], weights[k, j], state[j])
-        for j in range(1, min(k + 1, len(impulses))):
+        for j in range(1, min(k + 1, draws)):
             add_weighted(state[k], weights[k, order + j], impulses[j])
 
 
 @kernel(fastmath=True)
 def add_weighted(total: Floats, weights: Floats, values: Floats) -> None:
     """Add (d, n) values to a total, with a weight for each of the n."""
-    for a in range(len(total)):
-        for i in range(len(weights)):
+    dims, n = total.shape
+    for a in range(dims):
+        for i in range(n):
             total[a, i] += weights[i] * values[a, i]

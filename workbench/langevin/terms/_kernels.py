@@ -20,12 +20,15 @@ def add_monomials(
     Monomial m has the powers ``monomials[m]`` of x, y and z. It is multiplied by ``weights[m]``,
     and added to row ``rows[m]``.
     """
-    powers = np.ones((3, (monomials.max() if monomials.size else 0) + 1, BATCH))
-    for start in range(0, axes.shape[1], BATCH):
-        for a in range(len(axes)):
-            axis = axes[a, start : start + BATCH]
+    dims, n = axes.shape
+    n_powers = (monomials.max() if monomials.size else 0) + 1
+    powers = np.ones((3, n_powers, BATCH))
+    for start in range(0, n, BATCH):
+        stop = start + BATCH
+        for a in range(dims):
+            axis = axes[a, start:stop]
             origin = centre[a]
-            for p in range(1, powers.shape[1]):
+            for p in range(1, n_powers):
                 new = powers[a, p]
                 lower = powers[a, p - 1]
                 for i in range(len(axis)):
@@ -34,7 +37,7 @@ def add_monomials(
             x = powers[0, monomial[0]]
             y = powers[1, monomial[1]]
             z = powers[2, monomial[2]]
-            total = sums[rows[m], start : start + BATCH]
+            total = sums[rows[m], start:stop]
             weight = weights[m]
             for i in range(len(total) if weight else 0):
                 total[i] += weight * x[i] * y[i] * z[i]
@@ -47,9 +50,10 @@ def add_forces(total: Floats, point: Ints, offset: Floats, factor: Floats) -> No
     A pair's force is its `offset` from the feature, (d, pair), times its `factor`, (pair,
     strength). `point` says which of the n points each pair has.
     """
-    for k in range(len(total)):
-        for axis in range(total.shape[1]):
-            for pair in range(len(point)):
+    strengths, dims, _ = total.shape
+    for k in range(strengths):
+        for axis in range(dims):
+            for pair in range(point.size):
                 total[k, axis, point[pair]] += offset[axis, pair] * factor[pair, k]
 
 
@@ -59,10 +63,12 @@ def products(a: Floats, b: Floats, scale: Floats, out: Floats, column: int) -> N
 
     The product is flattened to j k numbers, each of which is multiplied by its `scale`.
     """
-    for i in range(len(a)):
+    n, left_size = a.shape
+    _, right_size = b.shape
+    for i in range(n):
         row = out[i, column]
         right = b[i]
-        for j in range(a.shape[1]):
-            for k in range(len(right)):
-                at = np.uint64(j * len(right) + k)  # unsigned, so that the loop is vectorised
+        for j in range(left_size):
+            for k in range(right_size):
+                at = np.uint64(j * right_size + k)  # unsigned, so that the loop is vectorised
                 row[at] = a[i, j] * right[k] * scale[at]

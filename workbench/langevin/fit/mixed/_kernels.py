@@ -20,13 +20,15 @@ def add_products(columns: Floats, weight: Floats, mixing: Floats, cell: Ints, su
     each sample's cell. Neighbouring samples of one cell are multiplied together, as one matrix.
     """
     dims, n, width = columns.shape
-    rows = np.empty((CHUNK * len(mixing), width))
+    new_axes = len(mixing)
+    rows = np.empty((CHUNK * new_axes, width))
     start = 0
     while start < n:
         stop = start
         filled = 0
-        while stop < min(start + CHUNK, n) and cell[stop] == cell[start]:
-            for mixed in range(len(mixing)):
+        current = cell[start]
+        while stop < min(start + CHUNK, n) and cell[stop] == current:
+            for mixed in range(new_axes):
                 for j in range(width):
                     rows[filled, j] = 0.0
                 for axis in range(dims):
@@ -35,8 +37,9 @@ def add_products(columns: Floats, weight: Floats, mixing: Floats, cell: Ints, su
                         rows[filled, j] += factor * columns[axis, stop, j]
                 filled += 1
             stop += 1
-        products = np.dot(rows[:filled].T, rows[:filled])
-        total = sums[cell[start]]
+        chunk = rows[:filled]
+        products = np.dot(chunk.T, chunk)
+        total = sums[current]
         for i in range(width):
             for j in range(width):
                 total[i, j] += products[i, j]
