@@ -8,6 +8,7 @@ from scipy import stats
 import workbench as wb
 from tests.langevin import truth
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts
+from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.mixed.model import MixedModel
 from workbench.langevin.fit.mixed.structure import Coefficients, Structure
 
@@ -149,6 +150,19 @@ def test_satterthwaites_df_are_those_of_the_dense_model(reml):
     slopes = np.array([np.diag(weights.T @ part @ weights) for part in parts])
     df = 2 * covariance.diagonal() ** 2 / np.diag(slopes.T @ np.linalg.solve(information, slopes))
     np.testing.assert_allclose(found[["se", "df"]].T, [np.sqrt(covariance.diagonal()), df])
+
+
+def test_a_stored_spread_gives_satterthwaites_df_whatever_the_units():
+    rng = np.random.default_rng(0)
+    se = np.array([1e-12, 1.0, 1e6])
+    halves = 0.1 * rng.standard_normal((2, 3, 3))
+    spread = (halves + halves.mT) * np.outer(se, se)
+    estimates = Estimates.from_spread(se, np.diag(se**2), spread, np.inf)
+    np.testing.assert_allclose(estimates.spread, spread)
+    slopes = rng.standard_normal((4, 3)) / se
+    errors = np.einsum("ka,jab,kb->jk", slopes, spread, slopes)
+    df = 2 * (slopes**2 @ se**2) ** 2 / np.sum(errors**2, axis=0)
+    np.testing.assert_allclose(estimates.table(slopes).df, df)
 
 
 def test_an_interaction_with_a_group_leaves_days_their_own_variation():

@@ -151,19 +151,12 @@ def simulate_paths(
     starts = movers.place(plan.filter(AXES).to_numpy(float), 0.0)
     enclosure, points = choose_walls(walls, fitted, model, starts, goal and goal.kind)
     if states is None:
-        scheme = scheme or model.scheme
-        one_of("scheme", scheme, schemes.SCHEMES)
-        steps: Scheme = partial(schemes.steps, scheme)
-        if substeps is None and scheme in ("baoab", "euler"):
-            substeps = max(
-                enough_substeps(batch, scheme, points[rows], coarseness)
-                for rows, batch in movers.split()
-            )
+        steps, substeps = _scheme(movers, scheme or model.scheme, substeps, points, coarseness)
     elif (participants, scheme, substeps) == (None, None, None):
         steps = Switching(states)
+        substeps = 1
     else:
         raise ValueError("Hidden states take no participants=, scheme= or substeps=.")
-    substeps = 1 if substeps is None else whole("substeps", substeps)
 
     counts = np.round(plan.duration.to_numpy() * model.rate).astype(np.int64) + 1
     start = np.array(np.broadcast_arrays(points, velocity, 0.0)).mT  # the smooth force starts at 0
@@ -173,6 +166,21 @@ def simulate_paths(
         labels["arrived"] = paths.arrival < counts
         counts = np.minimum(paths.arrival + goal.stay + 1, counts)
     return _dataset(model, paths, counts, labels, with_states=states is not None)
+
+
+def _scheme(
+    movers: Batch, name: str, substeps: int | None, starts: Floats, coarseness: float
+) -> tuple[Scheme, int]:
+    """The named scheme, and its steps for each sample: as many as were given, or as it needs."""
+    one_of("scheme", name, schemes.SCHEMES)
+    if substeps is None:
+        substeps = 1  # the paper's Eqs. 9 and 10 go from one sample to the next
+        if name in ("baoab", "euler"):
+            substeps = max(
+                enough_substeps(batch, name, starts[rows], coarseness)
+                for rows, batch in movers.split()
+            )
+    return partial(schemes.steps, name), whole("substeps", substeps)
 
 
 def model_of(fit: LangevinFit | LangevinModel) -> LangevinModel:
