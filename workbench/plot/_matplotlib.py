@@ -83,7 +83,8 @@ def _arrange(panels: list[Any], columns: int) -> Bbox:
 
     The columns are all as wide as the widest panel with its labels, so that the axes line up.
     """
-    boxes = [axes.get_tightbbox() for axes in panels]
+    # Beyond the labels, only colour bars need to be measured: the data are clipped to the axes.
+    boxes = [axes.get_tightbbox(bbox_extra_artists=axes.child_axes) for axes in panels]
     cell = Bbox.union(boxes)
     pitch = cell.width + GAP
     top = 0.0

@@ -77,4 +77,4 @@ def row_bars(y: Any, values: Any, name: str, shade: Any, hollow: Any = False, **
     tips = [("estimate", "@x"), ("bar", "@low to @high")]
     look = {"size": 8, "line_color": "shade", "fill_color": "fill", "hover_tooltips": tips, **look}
     bars = hv.Segments((low, y, high, y, shade), vdims="shade")
-    return [bars.opts(color="shade", line_width=BAR_WIDTH), points.opts(**look)]
+    return [bars.opts(color="shade", line_width=BAR_WIDTH), points.opts(**look, **INSIDE)]

@@ -89,13 +89,15 @@ def panels(figure: Any) -> list[Any]:
 
     >>> first = wb.plot.panels(wb.plot.paths(study))[0]
     """
+    instance(figure, hv.core.Dimensioned, "a figure, such as wb.plot.paths(study)")
     return figure.values() if isinstance(figure, (hv.Layout, hv.NdLayout)) else [figure]
 
 
-def charts(figure: Any) -> list[Any]:
-    """Each of a `figure`'s panels as Bokeh's model of it."""
-    instance(figure, hv.core.Dimensioned, "a figure, such as wb.plot.paths(study)")
-    return [hv.render(panel, backend="bokeh") for panel in panels(figure)]
+def chart_of(panel: Any, tools: bool = True) -> Any:
+    """Bokeh's model of a panel. One for a picture needs no `tools`, which take time to make."""
+    if not tools and WORDS in panel.cdims:  # a user's own kind of plot may not have the option
+        panel = panel.options(toolbar="disable", backend="bokeh")
+    return hv.render(panel, backend="bokeh")
 
 
 def description(figure: Any) -> str:
@@ -226,7 +228,8 @@ def _dress_axis(axis: Any) -> None:
 
 def _in_notebook(figure: Figure) -> tuple[dict[str, str], dict]:
     """A cell's output and its metadata. HoloViews' display would need an extension and a set-up."""
-    return {"text/html": interactive(charts(figure), description(figure))}, {}
+    charts = [chart_of(panel) for panel in panels(figure)]
+    return {"text/html": interactive(charts, description(figure))}, {}
 
 
 hv.Store.set_display_hook("html+js", hv.Overlay, _in_notebook)

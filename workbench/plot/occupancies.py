@@ -83,7 +83,7 @@ def _panel(name: str, ds: xr.Dataset, centres: list, share: Floats, top: float) 
         return finish([bars], words, table, title=title, height=170, ylim=(0, 1.05 * top))
     key = f"{SHARE}, cut at {number(top, 2)}"
     image = hv.Image((*centres, np.where(share, share, np.nan)), axes, "share")
-    image.opts(cmap="Blues", clim=(0, top), colorbar=True, clabel=key)
+    image.opts(cmap=style.AMOUNTS, clim=(0, top), colorbar=True, clabel=key)
     features = stimulus.features_of(ds)
     return finish(
         [image, *stimulus.draw(features, axes, stimulus.kinds_of(ds))],

@@ -156,7 +156,7 @@ def _maps(shown: list[Surface], arrows: bool) -> list[hv.Overlay]:
         key = style.plain(f"potential ({each.unit})")
         image = hv.Image((*each.grid.axes, each.heights.astype(np.float32)), axes, "potential")
         layers = [
-            image.opts(cmap="cividis", clim=span, colorbar=True, clabel=key),
+            image.opts(cmap=style.HEIGHTS, clim=span, colorbar=True, clabel=key),
             line(_contours(each, span), axes, color="white", alpha=0.4, line_width=1, **INSIDE),
             _veil(each, axes),
             *(_arrows(each, axes) if arrows else []),

@@ -32,13 +32,14 @@ def save(figure: Any, path: PathLike) -> None:
 
     >>> wb.plot.save(wb.plot.paths(study), "paths.pdf")
     """
-    charts = layout.charts(figure)
+    panels = layout.panels(figure)
     words = layout.description(figure)
     suffix = Path(path).suffix.lower()
     one_of("The file's suffix", suffix, (".svg", ".pdf", ".png", ".html"))
     if suffix == ".html":
-        content = _page(charts, words).encode()
+        content = _page(panels, words).encode()
     else:
+        charts = [layout.chart_of(panel, tools=False) for panel in panels]
         columns = figure.shape[1] if len(charts) > 1 else 1
         content = _matplotlib.render(charts, columns, suffix[1:], words)
     with atomic(path) as scratch:
@@ -51,16 +52,17 @@ def html(figure: Any) -> str:
     >>> piece = wb.plot.html(wb.plot.paths(study))
     """
     parts = ""
-    for chart, panel in zip(layout.charts(figure), layout.panels(figure), strict=True):
+    for panel in layout.panels(figure):
         alt = escape(layout.description(panel) or "A figure")
         try:
-            svg = _matplotlib.render([chart], 1, "svg", "")
+            svg = _matplotlib.render([layout.chart_of(panel, tools=False)], 1, "svg", "")
             parts += _IMAGE.format(b64encode(svg).decode(), alt)
         except Refusal:  # a user's own kind of plot keeps its script
-            parts += _FRAME.format(escape(_page([chart], "")), alt)
+            parts += _FRAME.format(escape(_page([panel], "")), alt)
     return _PANELS.format(parts)
 
 
-def _page(charts: list[Any], words: str) -> str:
-    """A whole page with the interactive charts, and `words` under them."""
+def _page(panels: list[Any], words: str) -> str:
+    """A whole page with the interactive panels, and `words` under them."""
+    charts = [layout.chart_of(panel) for panel in panels]
     return _PAGE.format(figure=interactive(charts, ""), words=escape(words))
