@@ -28,7 +28,7 @@ hv.Store.set_current_backend("bokeh")  # so that options are Bokeh's without hv.
 # Okabe and Ito's palette, which colour-blind readers can tell apart; the darkest on white first.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 REAL, MODEL, *_ = COLOURS  # for what was recorded, and for what a model gives
-# Ranges of colour, from low to high. Given only their names, HoloViews would load and search others.
+# Ranges of colour, from low to high. To find one by name, HoloViews would load many others.
 HEIGHTS = list(Cividis256)
 AMOUNTS = list(reversed(Blues256))
 INK = "#222222"

@@ -1,4 +1,12 @@
-"""What every widget does: keep a result, show errors in place, and say how to reproduce it."""
+"""What every widget does: keep a result, show errors in place, and say how to reproduce it.
+
+When a control changes, `Events` calls `Widget._refresh`. That computes an `Outcome` from the
+controls, draws it, and updates two blocks of HTML: the *status*, with errors and warnings, and the
+*recipe*, with the code and the report that repeat the result. A change is refreshed a moment later,
+so each public property first *settles*: it makes any refresh that is due.
+
+The functions at the end of the file build the controls and the HTML that several widgets share.
+"""
 
 import math
 import warnings
@@ -42,6 +50,7 @@ class Widget:
     report: ClassVar[str]  # the report that takes `parameters`
 
     def __init__(self, subject: object) -> None:
+        """`subject` is what the user gave the widget: a dataset, a fit or a model."""
         self.status = html(css_class="wb-status")
         self.recipe = html(css_class="wb-recipe")
         self._events = Events(self._refresh, self._show_status)
@@ -50,7 +59,7 @@ class Widget:
         self._outcome = Outcome()
         self._failure = ""  # of the last computation
         self._warnings: list[str] = []
-        self._recipe_of: tuple[str, int] | None = None
+        self._recipe_of: tuple[str, int] | None = None  # the code and outcome that it shows
         if shell := get_ipython():  # a cell may give the input a name, or its name to other data
             shell.events.register("post_run_cell", self._show_recipe)
 
@@ -113,6 +122,7 @@ class Widget:
         self._show_recipe()
 
     def _try_to_compute(self) -> None:
+        """Replace the outcome or, if a ValueError refuses it, keep the reason. Collect warnings."""
         self.status.value = BUSY
         self._failure = ""
         with warnings.catch_warnings(record=True) as caught:
@@ -128,16 +138,19 @@ class Widget:
         ]
 
     def _show_status(self) -> None:
+        """Show the errors or, if there are none, the warnings."""
         errors = paragraphs([self._events.refusal, self._failure], "wb-error")
         self.status.value = errors or paragraphs(self._warnings)
 
     def _show_progress(self, words: str) -> None:
+        """Show how far slow work has come. No words mean that it has ended."""
         if words:
             self.status.value = paragraphs([words], "wb-progress")
         else:
             self._show_status()
 
     def _show_recipe(self, _: object = None) -> None:
+        """Write the recipe again if it has changed. IPython calls this too, after each cell."""
         with self._events.quietly():
             outcome = self._outcome
             code, name = self._input.named_in(outcome.code)
@@ -179,14 +192,14 @@ def number_box(name: str, value: float) -> ipw.FloatText:
 
 
 def sorting_labels(ds: xr.Dataset, most: int) -> list[str]:
-    """The labels that sort the trials into at least two levels, and at `most` so many."""
+    """The labels that divide the trials into two or more levels, and at `most` so many."""
     return [name for name in label_names(ds) if 1 < pd.unique(ds[name].values).size <= most]
 
 
 def offer(box: ipw.Dropdown, options: Sequence[Any], usual: Any = None) -> None:
-    """Give a list these values, or pairs of a name and a value; hide it if there are none.
+    """Give a list these values, or pairs of a name and a value; hide the list if there are none.
 
-    It keeps its choice if it can, and otherwise takes the `usual` one or the first.
+    The list keeps its choice if it can, and otherwise takes the `usual` value or the first.
     """
     values = [each[1] if isinstance(each, tuple) else each for each in options]
     wanted = next((each for each in (box.value, usual, *values) if each in values), None)

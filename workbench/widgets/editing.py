@@ -1,4 +1,12 @@
-"""Keeping hand edits: through undo and redo, a cell that is run again, and a restart."""
+"""Keeping hand edits: through undo and redo, a cell that is run again, and a restart.
+
+A widget's *settings* are the values of its controls, and its *edits* are changes to the data, such
+as excluded trials or moved features. Together they are its *state*. A *record* is what a file
+holds: the state, and a *fingerprint* of the data that it was made on (`fingerprint.py`).
+
+A cell that is run again makes a new widget, while the old one lives on in the kernel. If that
+*earlier* widget has unsaved edits, the new one offers to take them over.
+"""
 
 import json
 import os
@@ -30,7 +38,7 @@ class History(Generic[Step]):
     """What was there at first and after each edit. Undone steps stay until the next edit."""
 
     steps: tuple[Step, ...]
-    done: int = 0
+    done: int = 0  # the index of the present step
 
     @property
     def now(self) -> Step:
@@ -56,6 +64,7 @@ class UndoButtons:
         self.all = [self.undo, self.redo, self.reset]
 
     def show(self, history: History) -> None:
+        """Disable the buttons that have nothing to undo or redo."""
         self.undo.disabled = self.reset.disabled = not history.done
         self.redo.disabled = history.now is history.steps[-1]
 
@@ -78,14 +87,14 @@ class Editor(Widget):
         self._seen: dict[Path, bytes] = {}  # what this widget has written to or read from a file
         self._spare_settings: dict[str, Any] = {}  # loaded, but with no control on these data
         self._former_features: set[str] = set()  # those that loaded edits were made on
-        self._warned_of: State | None = None
+        self._warned_of: State | None = None  # the unsaved state that the user was warned of
         self._earlier: Editor | None = None
         self.file = ipw.Text(f"{self._kind}.json", description="File").add_class("wb-wide")
         button = self._events.button
         self.saving = button("Save", lambda: self.save(self.file.value), compute=False)
         self.loading = button("Load", lambda: self._confirmed(self._load, self.file.value))
         self.restoring = button("Restore edits", lambda: self._confirmed(self._take_over))
-        self.sign = html()
+        self.sign = html()  # says whether the edits are saved
         words = f"An earlier {self._kind} has unsaved edits."
         self._offer = row(self.restoring, html(paragraphs([words], "wb-unsaved")))
 
@@ -98,7 +107,7 @@ class Editor(Widget):
         return self._state() != self._saved
 
     def save(self, path: PathLike) -> None:
-        """Write the edits and settings to a JSON file, unless it holds anything not seen here."""
+        """Write the edits and settings to a JSON file. A file with other work is never replaced."""
         self._events.settle()
         with self._events.quietly():
             content = json.dumps(self._record()).encode()
@@ -122,12 +131,15 @@ class Editor(Widget):
         others = [each for each in self._displayed if each is not self]
         Editor._displayed = [self, *others]
         left = [each for each in others if each._kind == self._kind and each.unsaved]
-        # The latest on these data. One on other data is offered too, and then says why it fails.
-        self._earlier = min(left, key=lambda each: bool(self._misfit(each._record())), default=None)
+        # The latest widget on these data is offered. Failing that, one on other data is, so that
+        # the button can say why its edits do not apply.
+        fitting = [each for each in left if not self._misfit(each._record())]
+        self._earlier, *_ = [*fitting, *left, None]
         self._show_sign()
         box = super().view()
         saving = row(self.file, self.saving, self.loading, self.sign)
-        box.children = [self._offer, *box.children[:-1], saving, self.recipe]
+        *rows, recipe = box.children
+        box.children = [self._offer, *rows, saving, recipe]
         return box
 
     def _settings(self) -> dict[str, ipw.ValueWidget]:
@@ -146,11 +158,12 @@ class Editor(Widget):
         """Bring the controls in line with the edits, and with each other."""
 
     def _state(self) -> State:
+        """The present settings and edits."""
         values = {name: control.value for name, control in self._settings().items()}
         return plain({"settings": self._spare_settings | values, "edits": self._edits()})
 
     def _restore(self, state: State) -> None:
-        """Take on a `_state` whole or, if that raises, not at all."""
+        """Set the controls and edits to a `_state`. If that raises, they are put back."""
         work = self._work.copy()
         settings = self._state()["settings"]
         try:
@@ -196,27 +209,30 @@ class Editor(Widget):
         return ""
 
     def _given_features(self) -> set[str]:
+        """The `outlines` of the features that the widget was opened with."""
         return outlines(plain(self._work[FEATURES].steps[0]))
 
     def _accept(self, record: dict[str, Any]) -> None:
-        """Take on a `_record`, or raise the reason and change nothing."""
+        """Restore the state in a `_record`, or raise the reason and change nothing."""
         if reason := self._misfit(record):
             raise ValueError(reason)
         self._restore(record)
         self._former_features = {*record.get("known_features", [])}
 
     def _load(self, path: PathLike) -> None:
+        """Accept the record in a file, and note that it is saved there."""
         with _opened(path, "read") as file:
             content = file.read_bytes()
         try:
             self._accept(json.loads(content))
         except (ValueError, LookupError, TypeError, AttributeError, TraitError) as error:
+            # Only a plain ValueError is one of ours, with words for a user.
             why = error if type(error) is ValueError else "It does not suit this widget's data."
             raise ValueError(f"{path} cannot be loaded. {why} Nothing has changed.") from error
         self._note_saved(path, file, content)
 
     def _take_over(self) -> None:
-        """Go on from where the earlier widget is, with its file."""
+        """Accept the earlier widget's record, and go on with its file."""
         if (earlier := self._earlier) is None:
             return
         try:
@@ -233,13 +249,14 @@ class Editor(Widget):
         self._earlier = None
 
     def _confirmed(self, action: Callable[..., None], *arguments: Any) -> None:
-        """Run an action that replaces the edits: at the second press, if they are unsaved."""
+        """Run an action that replaces the edits. If they are unsaved, it takes a second press."""
         if self.unsaved and self._warned_of != self._state():
             self._warned_of = self._state()
             raise ValueError("This replaces your unsaved edits. Press it again to go on.")
         action(*arguments)
 
     def _note_saved(self, path: PathLike, file: Path, content: bytes) -> None:
+        """Remember that the present state is in this file. `path` is as the user typed it."""
         self._seen[file] = content
         self._saved = self._state()
         self.file.value = str(path)
@@ -250,6 +267,7 @@ class Editor(Widget):
         self._show_sign()
 
     def _show_sign(self) -> None:
+        """Say whether the edits are saved, and offer those of an earlier widget if there is one."""
         self._offer.layout.display = None if self._earlier else "none"
         if self.unsaved:
             words = "Unsaved edits: a restart of the kernel would lose them."
@@ -264,7 +282,10 @@ class Editor(Widget):
 
 @contextmanager
 def _opened(path: PathLike, done: str) -> Iterator[Path]:
-    """The file, for a block whose errors from the system are put in words, without their number."""
+    """The file's full path, for a block in which the system's errors are put in plain words.
+
+    `done` is what was to be done to the file: "read" or "written".
+    """
     file = Path(path).expanduser().resolve()
     try:
         yield file

@@ -1,4 +1,11 @@
-"""From a user's actions to refreshes: each action at once, and one refresh for a burst of them."""
+"""From a user's actions to refreshes: each action at once, and one refresh for a burst of them.
+
+An *action* is the quick response to one control, such as noting an edit. A *refresh* is the slow
+work that follows: computing the widget's result, and drawing it. It is put off for a moment, so
+that changes which are already on their way share it. To *settle* is to make it now.
+
+A widget also sets its own controls. It does so `quietly`, so that this is not taken for an action.
+"""
 
 import asyncio
 import threading
@@ -25,7 +32,7 @@ class Events:
 
     Attributes:
         refusal: Why the last action failed; empty if it worked.
-        refreshes: How many there have been.
+        refreshes: The number of refreshes so far.
         progress_listener: What shows the progress of slow work; None is the running cell.
     """
 
@@ -65,7 +72,7 @@ class Events:
             with self.guarded():
                 action()
                 self._must_compute |= compute
-            if not self._must_draw:
+            if not self._must_draw:  # otherwise a refresh is already due
                 self._must_draw = True
                 if not later(self._wait, self.settle):
                     self.settle()
@@ -99,9 +106,9 @@ class Events:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """A quiet block whose errors are shown in place.
+        """A quiet block whose errors are shown in the widget's status.
 
-        One that is not the user's mistake is a fault of ours, and also goes on to the log.
+        Any but a ValueError or an OSError is a fault of ours, and is raised again for the log.
         """
         with self.quietly():
             try:

@@ -1,4 +1,9 @@
-"""Placing, moving and removing stimulus features, by mouse or keyboard."""
+"""Placing, moving and removing stimulus features, by mouse or keyboard.
+
+`TrialBrowser`, `PotentialFitter` and `Simulator` each have one such editor. Every still feature
+of the stimulus in view has a *ring* on the plot, which can be clicked and dragged. An edit makes a
+changed copy of the whole table of features, and adds it to the history.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -43,7 +48,7 @@ class FeatureEditor:
         self._rows: list[int] = []  # of the table, one for each ring
         self.rings = Rings(self._touched, size=24)
         self.feature = ipw.Dropdown(description="Feature")
-        step = 10.0 ** (1 - self._decimals)
+        step = 10.0 ** (1 - self._decimals)  # about a hundredth of the box
         self.place = [ipw.FloatText(description=axis, step=step) for axis in self._axes]
         self.remove = events.button("Remove", self._remove)
         self.add = events.button("Add", lambda: self._add(self._centre))
@@ -73,7 +78,7 @@ class FeatureEditor:
             self._change(tidy_features(edits[FEATURES], len(self._axes)))
 
     def applied(self, ds: xr.Dataset) -> tuple[xr.Dataset, list[str], Source]:
-        """The widget's dataset with the edits, the lines of code that prepare it, and its code."""
+        """The dataset with the edits, the lines of code that must come first, and code for it."""
         if not self._history.done:
             return ds, [], INPUT
         rows = plain(self.table)
@@ -81,7 +86,10 @@ class FeatureEditor:
         return with_features(ds, rows), [f"features = {literal(rows)}"], source
 
     def show(self, stimulus: str, choose: int | None = None) -> None:
-        """Bring the controls and rings up to date, for this stimulus. Moving points are fixed."""
+        """Bring the controls and rings up to date for this stimulus, with the row `choose` chosen.
+
+        Moving points get no ring, since they cannot be edited.
+        """
         self._stimulus = stimulus
         table = self.table
         static = table.time.isna() if "time" in table else True
@@ -108,6 +116,7 @@ class FeatureEditor:
             self.rings.set(meaning, points, chosen, labels, self.placing.value)
 
     def rows(self) -> list[ipw.Widget]:
+        """The editor's rows of controls, for the widget's page."""
         return [
             html("<p><strong>Stimulus features.</strong> Drag a ring, or type its place.</p>"),
             row(*self.buttons.all, self.remove, self.feature, row(*self.place)),
@@ -138,18 +147,19 @@ class FeatureEditor:
         return self.feature.value
 
     def _move(self, index: int, axes: list[str], place: Any) -> None:
-        """A line or a region moves whole, with the point that stands for it."""
+        """Set these axes of the feature in the row `index`. A line or a region moves whole."""
         table = self.table.copy()
         table.loc[index, axes] = place
         shape = shapely.from_wkt(table.at[index, "geometry"] or None)
-        if shape is None or isinstance(shape, shapely.Point):
-            table.at[index, "geometry"] = ""
-        else:
+        geometry = ""  # a point needs only its coordinates
+        if shape and shape.geom_type != "Point":
             shift = table.loc[index, ["x", "y"]] - self.table.loc[index, ["x", "y"]]
-            table.at[index, "geometry"] = shapely.affinity.translate(shape, *shift).wkt
+            geometry = shapely.affinity.translate(shape, *shift).wkt
+        table.at[index, "geometry"] = geometry
         self._change(table, index)
 
     def _add(self, place: Floats) -> None:
+        """Add a point of the typed kind at this place, and choose it."""
         if not (kind := self.kind.value.strip()):
             raise ValueError('A new feature needs a kind, such as "target".')
         new = {"stimulus": "" if self.everywhere.value else self._stimulus, "kind": kind}
@@ -171,7 +181,7 @@ class FeatureEditor:
 
 
 def _numbered(kinds: Iterable[str]) -> list[str]:
-    """Such as "target", "distractor 1" and "distractor 2"."""
+    """Names for features of these kinds, such as "target", "distractor 1" and "distractor 2"."""
     total = Counter(kinds)
     seen = Counter[str]()
     names = []

@@ -1,7 +1,8 @@
-"""What edits were made on, so that they are never repeated on anything else.
+"""What edits were made on, so that `editing.py` never repeats them on anything else.
 
 The data may since have gained or lost trials, or been cleaned. They may even be the result of
-these very edits. So a fingerprint is no checksum: it is matched within a tolerance.
+these very edits. So a fingerprint is no checksum: it is a few *landmarks* of each trial, a time and
+a position, which are matched within a tolerance. Features are matched by their *outlines*, as text.
 """
 
 from typing import Any
@@ -24,7 +25,7 @@ ENOUGH_SAMPLES = 200_000  # to find a study's corners
 
 
 def overview(ds: xr.Dataset) -> Floats:
-    """The corners of the box that holds the study, but for stray positions."""
+    """The (2, d) lowest and highest corner of the study, without 0.1% of strays on each side."""
     position = ds.position.values[:: ds.sizes["sample"] // ENOUGH_SAMPLES + 1]
     position = position[located(position)]
     if not len(position):
@@ -34,13 +35,16 @@ def overview(ds: xr.Dataset) -> Floats:
 
 def landmarks(ds: xr.Dataset) -> Landmarks:
     """Where each trial was at a few moments, on its first and its last axis."""
-    samples = ds.first_sample.values + np.outer(LANDMARKS, ds.n_samples).astype(int)
-    rows = np.dstack([ds.time.values[samples.T], ds.position.values[samples.T][..., [0, -1]]])
+    samples = (ds.first_sample.values + np.outer(LANDMARKS, ds.n_samples).astype(int)).T
+    rows = np.dstack([ds.time.values[samples], ds.position.values[samples][..., [0, -1]]])
     return dict(zip(ds.trial.values, rows.tolist(), strict=True))
 
 
 def same_trials(saved: Landmarks, ds: xr.Dataset) -> bool:
-    """Whether the data share trials with these landmarks, and meet most that are not lost."""
+    """Whether the data have some of the `saved` trials, and pass at least half of their landmarks.
+
+    A landmark at a lost position has a distance of NaN, and counts neither way.
+    """
     shared = [name for name in ds.trial.values if name in saved]
     tolerance = SAME_PLACE * np.ptp(overview(ds), axis=0).max()
     met = missed = 0

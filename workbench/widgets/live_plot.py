@@ -1,7 +1,12 @@
 """A plot that follows the kernel, with rings that can be dragged. `live_plot.js` is its page.
 
-The kernel's figure is the only truth. A page asks for all of it when it is attached, and then gets
-what changes. It sends back nothing but explicit edits: this ring, of this view, to here.
+The kernel's figure is the only truth. A *page*, which is one view of the widget in a browser, asks
+for the whole figure when it is attached, and then gets what changes. It sends back nothing but
+explicit edits: this ring, of this view, to here.
+
+The *chart* is the figure as Bokeh's models. The *marks* are drawn over it by the page: the rings,
+and a cursor of dots and a line. Each message has the marks, a running `number`, and the `frame`,
+which is the axes' limits. It may also have the `whole` chart, or the `changes` to it.
 """
 
 from collections.abc import Callable, Sequence
@@ -54,9 +59,10 @@ class Rings:
         names: Sequence[str] = (),
         placing: bool = False,
     ) -> None:
-        """Place the rings for the plot's next `show`.
+        """Place the rings at these (n, 2) points, for the plot's next `show`.
 
-        Once what they stand for, their `meaning`, has changed, edits of the old view are dropped.
+        `meaning` is any value that changes when the rings come to stand for other things, such as
+        the features of another stimulus. Edits that the page made before that are then dropped.
         """
         if meaning != self._meaning:
             self.view += 1
@@ -101,6 +107,7 @@ class LivePlot(ipw.HTML):
         self.on_msg(self._receive)
 
     def view(self) -> ipw.VBox:
+        """The plot above its caption."""
         return ipw.VBox([self, self.caption]).add_class("wb-plot")
 
     def show(self, figure: hv.Overlay | str, zoom: Zoom = "follow") -> None:
@@ -127,16 +134,19 @@ class LivePlot(ipw.HTML):
         self._tell()
 
     def _tell(self, **news: Any) -> None:
+        """Send the pages the marks and any `news`, if a page has asked for this plot."""
         if self._watched:
             self._sent += 1
             frame = self.figure and _frame(self.figure)
             self.send({"number": self._sent, "frame": frame, **self._marks, **news})
 
     def _tell_whole(self, zoom: Zoom = "follow") -> None:
+        """Send the whole chart, which is made if there is none yet."""
         self._chart = self._chart or (self.figure and _Chart(self.figure))
         self._tell(whole=self._chart and self._chart.whole(), zoom=zoom)
 
     def _receive(self, _: object, message: dict[str, Any], _buffers: object = None) -> None:
+        """Answer a page's message: an edit, or a request for the whole chart."""
         if message["kind"] == "edit":
             self._events.act(lambda: self._edit(message), compute="to" in message)
             return
@@ -147,6 +157,7 @@ class LivePlot(ipw.HTML):
             self._tell_whole()
 
     def _edit(self, message: dict[str, Any]) -> None:
+        """Pass on a click or a drag, unless the rings have since changed their meaning."""
         if self._rings and message["view"] == self._rings.view:
             self._rings.touched(message.get("ring"), message.get("to"))
         elif "to" in message:
@@ -154,7 +165,11 @@ class LivePlot(ipw.HTML):
 
 
 class _Chart:
-    """A figure as Bokeh's models. Giving them a like figure is far quicker than new ones."""
+    """A figure as Bokeh's models. Giving them new data is far quicker than making new models.
+
+    HoloViews does that for a `DynamicMap` whenever its stream fires. The document that holds the
+    models reports each change, and those reports are what a page is sent.
+    """
 
     def __init__(self, figure: hv.Overlay) -> None:
         self._figure = figure
@@ -171,10 +186,14 @@ class _Chart:
         self._document.on_change(lambda event: self._changes.append(event))
 
     def whole(self) -> dict[str, Any]:
+        """The chart in the form that `embed` in `figure.js` takes."""
         return {"doc": self._document.to_json(deferred=False), "root_id": self._plot.state.id}
 
     def can_become(self, figure: hv.Overlay) -> bool:
-        """Whether it has the same layers. Without a legend, lines and points can be hidden."""
+        """Whether the chart can show this figure: it must have the same layers and options.
+
+        Without a legend the figure may lack some lines and points, which are then hidden.
+        """
         needed = self._layers
         if _options(figure).get("show_legend") is False:
             needed = {each for each in needed if each[0] not in (hv.Curve, hv.Points)}
@@ -190,6 +209,7 @@ class _Chart:
             self._move_lines()
         else:
             self._stream.event()
+        # Models that the page already has go by reference, and new ones whole.
         models = self._document.models
         serializer = Serializer(references=models.synced_references, deferred=False)
         patch = serializer.encode(self._changes)
@@ -220,7 +240,7 @@ def _layers(figure: hv.Overlay) -> set[Any]:
 
 
 def _lines(figure: hv.Overlay) -> list[Any]:
-    """The labels and looks of a figure that has only lines, each with its label; otherwise none."""
+    """Each line's label and options, if the figure has only lines with distinct labels; else []."""
     labels = {each.label for each in figure if type(each) is hv.Curve}
     if len(labels) < len(figure):
         return []
@@ -228,6 +248,7 @@ def _lines(figure: hv.Overlay) -> list[Any]:
 
 
 def _options(figure: hv.Overlay) -> dict[str, Any]:
+    """A figure's plot options, such as its limits."""
     return hv.Store.lookup_options("bokeh", figure, "plot").kwargs
 
 
@@ -247,6 +268,7 @@ def _frame(figure: hv.Overlay) -> list[list[float]]:
 
 
 def _caption(figure: hv.Overlay | str) -> str:
+    """The HTML under a plot: the figure's words and numbers, or why there is no figure."""
     if isinstance(figure, str):
         return paragraphs([figure])
     words = paragraphs([plot.description(figure)])

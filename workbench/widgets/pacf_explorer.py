@@ -1,4 +1,7 @@
-"""Whether a study needs momentum, at the rate and with the estimator that the user chooses."""
+"""Whether a study needs momentum, at the rate and with the estimator that the user chooses.
+
+Momentum shows as a negative partial autocorrelation at lag 2. `base.py` says how a widget runs.
+"""
 
 from functools import lru_cache, partial
 from html import escape
@@ -55,7 +58,7 @@ class PacfExplorer(Widget):
             parameters["resample"] = rate
         options = {"lags": self.lags.value, "method": self.method.value}
         result = pacf(ds, **options)
-        if result.pacf.sel(lag=2).isnull().all():
+        if result.pacf.sel(lag=2).isnull().all():  # the trials are too short at this rate
             raise ValueError(describe_momentum(result))
         return Outcome(result, f"result = {call('wb.pacf', source, **options)}", parameters)
 

@@ -244,6 +244,7 @@ class PotentialFitter(Editor):
             self.map.show(self._map_of(model))
 
     def _map_of(self, model: LangevinModel) -> Any:
+        """The model's map for the chosen stimulus, level and arrows."""
         return self._surface_map(model, self.stimulus.value, self.level.value, self.arrows.value)
 
     def _offer_views(self, model: LangevinModel) -> None:
@@ -258,7 +259,7 @@ class PotentialFitter(Editor):
         self.features.show(self.stimulus.value or "")
 
     def _describe(self, fit: LangevinFit) -> None:
-        """What the fit prints, with the answer and the verdict set apart, and with every check."""
+        """Show the fit's summary: the answer and the verdict on top, and the rest below."""
         _, verdict = judge(fit.converged, fit.checks)
         self.answer.value = paragraphs(fit.preference_findings)
         self.verdict.value = paragraphs([verdict], "wb-verdict")
@@ -332,6 +333,7 @@ class PotentialFitter(Editor):
 def _surface_map(
     model: LangevinModel, stimulus: str | None, level: str | None, arrows: bool
 ) -> Any:
+    """A fitted model's map, as the widget shows it."""
     return _bare(fitted_map(model, _labels(model, stimulus, level), arrows, PANEL_SIZE))
 
 

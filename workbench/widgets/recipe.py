@@ -1,4 +1,9 @@
-"""The Python call and the report parameters that reproduce what a widget shows."""
+"""The Python call and the report parameters that reproduce what a widget shows.
+
+A widget writes its code with `call` and `literal`, and puts `INPUT` wherever its own input belongs.
+Only when the code is read is that replaced, by a variable of the notebook that then holds the input
+or else by a call of `given`.
+"""
 
 import json
 import re
@@ -46,6 +51,7 @@ class Input:
 
     def named_in(self, code: str) -> tuple[str, str]:
         """The code with a name in place of `INPUT`, and an expression for the input."""
+        # A variable that the code itself sets would no longer hold the input at a second run.
         assigned = {"widget_input", *re.findall(r"(?m)^(\w+) =", code)}
         for name, each in list(vars(sys.modules["__main__"]).items()):
             if each is self._value and not name.startswith("_") and name not in assigned:
@@ -64,6 +70,7 @@ def plain(value: Any) -> Any:
 
 
 def _for_json(value: pd.DataFrame | np.ndarray | np.generic) -> Any:
+    """What JSON cannot hold, as lists and numbers that it can."""
     if not isinstance(value, pd.DataFrame):
         return value.tolist()
     rows = value.to_dict("records")
@@ -109,8 +116,10 @@ def recipe_html(code: str, parameters: dict[str, Any] | None, report: str, data:
 
 @lru_cache(maxsize=32)  # a large table of features takes a second
 def _yaml(parameter: str) -> str:
+    """One parameter, given as JSON, as YAML."""
     return yaml.safe_dump(json.loads(parameter), sort_keys=False, allow_unicode=True)
 
 
 def _block(text: str, name: str) -> str:
+    """A block of code that the keyboard can scroll, and a screen reader can name."""
     return f'<pre tabindex="0" role="group" aria-label="{name}">{escape(text.strip())}</pre>'

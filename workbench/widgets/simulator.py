@@ -1,4 +1,9 @@
-"""What a model predicts once features are moved or its mass and noise are changed."""
+"""What a model predicts once features are moved or its mass and noise are changed.
+
+The *original* paths are those of the model as it was given, and the *changed* ones have the user's
+layout, mass and noise. The plot of search times compares the two. The *goal* is the kind of feature
+at which a path ends. `base.py` says how a widget runs, and `editing.py` how it keeps edits.
+"""
 
 from typing import Any
 
@@ -18,14 +23,8 @@ from workbench.widgets.feature_editor import FeatureEditor
 from workbench.widgets.live_plot import LivePlot
 from workbench.widgets.recipe import INPUT, Source, call, literal, plain
 
-_CHOICES = (
-    "stimulus",
-    "level",
-    "goal",
-    "paths",
-    "duration",
-    "seed",
-)  # the report takes as they are
+# The controls whose values the report takes as parameters of the same names.
+_CHOICES = ("stimulus", "level", "goal", "paths", "duration", "seed")
 
 
 class Simulator(Editor):
@@ -52,7 +51,7 @@ class Simulator(Editor):
         self.fit = fit
         self._report_data = "the_data_that_were_fitted"
         self._original: dict[str, xr.Dataset] = {}  # the unchanged model's paths, by their options
-        self._times: hv.Overlay | str = ""
+        self._times: hv.Overlay | str = ""  # the figure of search times, or why there is none
         self._model_code = INPUT
         self.verdict = html()
         if isinstance(fit, LangevinFit):
@@ -66,11 +65,7 @@ class Simulator(Editor):
         self.goal = ipw.Dropdown(description="Search for")
         offer(self.stimulus, model.stimuli, model.typical_stimulus(*model.kinds[:1]))
         offer(self.level, model.levels if model.by not in (None, "stimulus") else [])
-        outlines = model.features.kind[model.features.geometry.str.contains("POLYGON")]
-        self._walls = {"automatic": "auto", "none": None} | {f"the {k}": k for k in outlines}
-        walls = plain(getattr(walls, "wkt", walls))
-        opening = next((name for name, each in self._walls.items() if each == walls), "as given")
-        self._walls[opening] = walls
+        self._walls, opening = _wall_choices(model, walls)
         self.walls = ipw.Dropdown(description="Walls", options=[*self._walls], value=opening)
         self._level_mass = self._fitted_mass()
         self.mass = number_box("Mass", self._level_mass)
@@ -95,7 +90,7 @@ class Simulator(Editor):
         self.features.redo(edits)
 
     def _follow(self) -> None:
-        """Offer every kind as a goal, on any stimulus. An unchanged mass is that of the level."""
+        """Offer every kind as a goal. A mass that the user has not changed follows the level."""
         offer(self.goal, [*dict.fromkeys(self.model.kinds + ordered_kinds(self.features.table))])
         mass = self._fitted_mass()
         if self.mass.value == self._level_mass:
@@ -111,7 +106,9 @@ class Simulator(Editor):
         searching = goal in layout.kind.values
         options = self._options(searching)
         changes, source = self._changes()
-        rows = None if plain(layout) == plain(given) else plain(layout)
+        rows = plain(layout)
+        if rows == plain(given):
+            rows = None  # the model's own features serve
 
         compared = {}
         unchanged = not changes and rows is None
@@ -149,10 +146,12 @@ class Simulator(Editor):
 
     @property
     def _level(self) -> str:
+        """The chosen level of the model's `by`; empty if it has none."""
         chosen = self.stimulus if self.model.by == "stimulus" else self.level
         return chosen.value or ""
 
     def _fitted_mass(self) -> float:
+        """The level's mass, to the three digits that its box shows."""
         return float(f"{self.model.dynamics(self._level).mass:.3g}")
 
     def _options(self, searching: bool) -> dict[str, Any]:
@@ -180,13 +179,14 @@ class Simulator(Editor):
         return changes, call(f"{self._model_code}.replace", **changes) if changes else INPUT
 
     def _original_paths(self, options: dict[str, Any]) -> xr.Dataset:
+        """The unchanged model's paths, which are simulated again only if the options change."""
         key = literal(options)
         if key not in self._original:
             self._original = {key: simulate(self.model, **options)}
         return self._original[key]
 
     def _search_times(self, compared: dict[str, xr.Dataset], searching: bool) -> hv.Overlay | str:
-        """Their figure, or why there is none."""
+        """The figure of the search times of the `compared` paths, or why there is none."""
         goal = self.goal.value
         if not searching:
             lacking = f"This stimulus has no {goal}" if goal else "There is no feature"
@@ -195,7 +195,10 @@ class Simulator(Editor):
         return figure.opts(xlabel=f"time to reach the {plot.style.short(goal, 16)} (s)")
 
     def _parameters(self, changes: dict[str, Any]) -> dict[str, Any] | None:
-        """None where the report cannot make this model: it fits built-in terms, by default."""
+        """The report's parameters, or None if the report cannot make this model.
+
+        The report fits the model again. It knows only built-in terms and default options.
+        """
         fit = self.fit
         if not isinstance(fit, LangevinFit) or (terms := entries(fit.terms)) is None:
             return None
@@ -214,3 +217,12 @@ class Simulator(Editor):
             **changes,
             "features": self.model.features,  # they may have been edited, and so be in no file
         }
+
+
+def _wall_choices(model: LangevinModel, walls: Any) -> tuple[dict[str, Any], str]:
+    """The values of `simulate`'s `walls` by their names in the list, and the given one's name."""
+    regions = model.features.kind[model.features.geometry.str.contains("POLYGON")]
+    choices = {"automatic": "auto", "none": None, **{f"the {kind}": kind for kind in regions}}
+    walls = plain(getattr(walls, "wkt", walls))
+    name = next((name for name, each in choices.items() if each == walls), "as given")
+    return {**choices, name: walls}, name

@@ -1,4 +1,9 @@
-"""Fitting a trial's strokes by hand."""
+"""Fitting a trial's strokes by hand. `stroke_editor.py` has the controls for one stroke.
+
+Each trial has a `History` for each choice of `_Options`. Its first step is the trial's automatic
+fit, and each later one the result of an edit, which is a call of `Decomposition.edit`. A file holds
+only the edits: loading fits each trial again, and repeats them.
+"""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -45,7 +50,7 @@ class _Step:
     result: Decomposition
     edit: dict[str, Any] = field(default_factory=dict)
     numbering: object = field(default_factory=object)  # shared while strokes keep their numbers
-    gesture: Any = None  # the changes of one slider are one step
+    gesture: Any = None  # the slider that made it; its further moves replace this step
 
 
 class StrokeFitter(Editor):
@@ -72,6 +77,7 @@ class StrokeFitter(Editor):
         events = self._events
         samples = ds.n_samples.values
         if samples.max() > LONGEST:
+            # Parts last as long as half the limit of samples does, to one digit.
             duration = ds.time.values[offsets[samples.argmax() + 1] - 1]
             seconds = float(f"{duration * LONGEST / 2 / samples.max():.1g}")
             ds = split(ds, seconds)
@@ -105,10 +111,7 @@ class StrokeFitter(Editor):
 
     def _edits(self) -> dict[str, Any]:
         trials = [
-            {
-                "options": options._asdict(),
-                "edits": _made(history),
-            }
+            {"options": options._asdict(), "edits": _made(history)}
             for (options, _), history in self._work.items()
             if history.done
         ]
@@ -138,6 +141,7 @@ class StrokeFitter(Editor):
             self._shown = self.strokes.show(history.now.result, history.now.numbering)
 
     def _compute(self) -> Outcome:
+        """The trial in view and every edited one, with code that fits and edits them again."""
         if self._shown is None:
             self._follow()
         options = self._options()
@@ -196,11 +200,12 @@ class StrokeFitter(Editor):
         return _Options(self.profile.value, self.curve.value, self.method.value, self.hover.value)
 
     def _history(self) -> History[_Step]:
-        """That of the trial in view, which is fitted if need be."""
+        """The history of the trial in view, which is fitted if need be."""
         key = (self._options(), self.trial.value)
         return self._work.get(key) or self._unedited(*key)
 
     def _editable(self) -> History[_Step]:
+        """The history of the trial in view, or a refusal if the trial has no strokes."""
         history = self._history()
         result = history.now.result
         if result.table.empty:
@@ -209,11 +214,13 @@ class StrokeFitter(Editor):
         return history
 
     def _decompose(self, options: _Options, trial: str) -> History[_Step]:
+        """A history with only the trial's automatic fit."""
         self.status.value = BUSY
         first = decompose(select(self.ds, trial=trial), **options._asdict())
         return History((_Step(first),))
 
     def _keep(self, history: History[_Step]) -> None:
+        """Make this the history of the trial in view."""
         self._work[self._options(), self.trial.value] = history
         self._follow()
 
@@ -227,11 +234,13 @@ class StrokeFitter(Editor):
         self._keep(_edited(history, name, {"trial": self.trial.value, **arguments}, gesture))
 
     def _turn(self, by: int) -> None:
+        """Go so many trials on, or back."""
         self.trial.value = self._neighbour(by)
         self._follow()
         later(IDLE, self._look_ahead)
 
     def _neighbour(self, by: int) -> str:
+        """The trial so many on from the one in view, starting again after the last."""
         return self.trial.options[(self.trial.index + by) % len(self.trial.options)]
 
     def _look_ahead(self) -> None:
@@ -241,6 +250,7 @@ class StrokeFitter(Editor):
             self._show_status()
 
     def _joined(self, results: list[Decomposition], trials: list[str]) -> Decomposition:
+        """The decompositions of single trials as one."""
         first, *others = results
         if not others:
             return first
@@ -255,9 +265,9 @@ class StrokeFitter(Editor):
 
 
 def _is_like(result: Decomposition, first: str) -> bool:
-    """Whether these are the strokes of a file of version 1, which says "18 strokes, 210 long".
+    """Whether these are the strokes that a file of version 1 describes as "18 strokes, 210 long".
 
-    That release's fit ends at a slightly different optimum, but numbers the same strokes alike.
+    The release that wrote such files fits slightly different strokes, but numbers them alike.
     """
     strokes, _, length, _ = first.split()
     close = math.isclose(result.table.D.abs().sum(), float(length), rel_tol=RELEASES_DIFFER)
@@ -282,6 +292,7 @@ def _edited(
 
 
 def _in_words(history: History[_Step], other_trials: int) -> str:
+    """The HTML under the plots: the scores now and at first."""
     note = "Click a ring to choose its stroke, or drag it."
     if history.done:
         note = f"At first: {_scores(history.steps[0].result)}."
@@ -291,6 +302,7 @@ def _in_words(history: History[_Step], other_trials: int) -> str:
 
 
 def _scores(result: Decomposition) -> str:
+    """One trial's scores in a line."""
     quality = result.quality.iloc[0]
     strokes = count(quality.strokes, "stroke")
     if marked := np.count_nonzero(result.table.get("mark", [])):

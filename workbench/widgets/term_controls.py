@@ -1,4 +1,9 @@
-"""Controls that choose a potential's terms, and the Python that builds the same potential."""
+"""Controls that choose a potential's terms, and the Python that builds the same potential.
+
+For each kind of feature, `PotentialFitter` offers three terms. The *shape* acts on contact, within
+the radius. The *drag* changes the speed there. The *pull* acts from afar, over the larger width.
+The *heading* terms and the *general* surface belong to no feature.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -109,7 +114,10 @@ class TermControls:
         return Potential((*pulls, *drags, *heading, *general[self.general.value]))  # type: ignore[misc]
 
     def adopt(self, potential: Potential) -> None:
-        """Switch off whatever the potential lacks: the default one, or as much as a fit kept."""
+        """Set the controls to a potential: the default one, or as much of it as a fit has kept.
+
+        The controls start with every usual term on, so this mostly switches terms off.
+        """
         present = {(type(t), getattr(t, "kind", None), getattr(t, "size", None)) for t in potential}
         radius = self.radius.value
         width = self.width.value
@@ -131,10 +139,12 @@ class TermControls:
             self.general.value = "off"
 
     def rows(self) -> list[ipw.Widget]:
+        """The rows of controls, for the widget's page."""
         sizes = row(self.radius, self.width, *self.heading.values())
         return [self._row, sizes, row(self.general, self.degree)]
 
     def _new(self, kind: str) -> KindControls:
+        """The controls for a kind that has none yet."""
         name = style.short(kind, 16)
         controls = KindControls(
             ipw.Dropdown(description=name, options=list(SHAPES)),
@@ -146,6 +156,7 @@ class TermControls:
 
 
 def _ticked(box: ipw.Checkbox) -> bool:
+    """Whether a box is ticked, and applies."""
     return box.value and not box.disabled
 
 

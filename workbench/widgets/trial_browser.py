@@ -1,4 +1,9 @@
-"""Looking through a study's trials, leaving out bad ones and placing the stimulus features."""
+"""Looking through a study's trials, leaving out bad ones and placing the stimulus features.
+
+A *filter* is a list that keeps only one level of a label. The values of the list of trials are
+their indices in the whole study. `base.py` says how a widget runs, and `editing.py` how it keeps
+edits.
+"""
 
 import time
 from functools import lru_cache
@@ -40,7 +45,7 @@ class _Trial(NamedTuple):
     """One trial, ready to be shown."""
 
     data: xr.Dataset
-    moving: list[Feature]
+    moving: list[Feature]  # the features that get a dot as the trial plays
     path: hv.Overlay
     speed: hv.Overlay
 
@@ -73,8 +78,8 @@ class TrialBrowser(Editor):
         self._labels = {name: texts(ds[name].values) for name in label_names(ds)}
         self._work["excluded"] = []  # in their order; loaded ones may not be in these data
         self._trial = lru_cache(maxsize=8)(self._prepare)
-        self._drawn: int | None = None
-        self._playing: object = None
+        self._drawn: int | None = None  # the trial that the plots show
+        self._playing: object = None  # stands for the latest press of Play
 
         sorting = sorting_labels(ds, MAX_LEVELS)
         self.filters = {name: ipw.Dropdown(description=name) for name in sorting[:MAX_FILTERS]}
@@ -165,7 +170,7 @@ class TrialBrowser(Editor):
             self.play.value = False
             self.time.value = 0
             self.time.max = duration
-            self.time.step = 10 ** np.floor(np.log10(duration / 100))
+            self.time.step = 10 ** np.floor(np.log10(duration / 100))  # 100 to 1,000 steps
             later(IDLE, self._look_ahead)
         self._scrub()
         self.summary.value = paragraphs([self._in_words(result, index)])
@@ -182,6 +187,7 @@ class TrialBrowser(Editor):
         ]
 
     def _chosen(self) -> dict[str, str]:
+        """The level of each filter that is not at "all"."""
         return {name: box.value for name, box in self.filters.items() if box.index}
 
     def _passing(self, but: str | None = None) -> list[int]:
@@ -193,15 +199,18 @@ class TrialBrowser(Editor):
         return np.flatnonzero(passes).tolist()
 
     def _step(self, by: int) -> None:
+        """Go so many trials on in the list, or back, and show whether that one is excluded."""
         self.trial.index = (self.trial.index + by) % len(self.trial.options)
         self.exclude.value = self._names[self.trial.value] in self._work["excluded"]
 
     def _exclude(self) -> None:
+        """Exclude the trial in view, or take it back, as its box says."""
         name = self._names[self.trial.value]
         others = [each for each in self._work["excluded"] if each != name]
         self._work["excluded"] = [*others, name] if self.exclude.value else others
 
     def _prepare(self, index: int) -> _Trial:
+        """The plots of one trial, over the features as they have been edited."""
         table = self.features.table
         met = table[table.stimulus.isin([self._stimuli[index], ""])].assign(stimulus="")
         data = with_features(take(self.ds, np.array([index])), met)
@@ -228,12 +237,14 @@ class TrialBrowser(Editor):
             self.speed.point(line=moment)
 
     def _start(self) -> None:
+        """Play or stop, as the button says. At the end of a trial, playing starts again."""
         if self.play.value and self.time.value >= self.time.max - self.time.step:
             self.time.value = 0
         self._playing = object()  # ends the ticks of any earlier press
         self._tick(self._playing, time.monotonic())
 
     def _tick(self, playing: object, since: float) -> None:
+        """Move the time on by what has passed `since` the last tick, and ask for the next tick."""
         with self._events.guarded():
             if playing is not self._playing:
                 return
@@ -246,6 +257,7 @@ class TrialBrowser(Editor):
                 self.play.value = ticking and self.time.value < self.time.max
 
     def _in_words(self, result: xr.Dataset, index: int) -> str:
+        """Which trial is in view, and how many the result holds."""
         words = f"Trial {self.trial.index + 1:,} of {len(self.trial.options):,}"
         if labels := [f"{name} {each[index]}" for name, each in self._labels.items()]:
             words += f" ({', '.join(labels[:MAX_FILTERS])})"
