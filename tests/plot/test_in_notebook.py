@@ -44,6 +44,9 @@ def test_figures_fit_a_phone_and_a_swipe_over_one_scrolls_the_page(tmp_path):
         page.wait_for_function(
             "document.querySelector('workbench-figure').charts?.[3]?.has_finished()"
         )
+        page.wait_for_function(
+            "document.querySelector('workbench-figure').charts.every(c => c.el.offsetWidth < 390)"
+        )
         touch = page.context.new_cdp_session(page)
         for kind, y in [("touchStart", 400), *(("touchMove", y) for y in range(380, 100, -20))]:
             touch.send(

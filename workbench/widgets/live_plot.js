@@ -109,7 +109,6 @@ class Plot extends HTMLElement {
     this.chart?.remove();
     this.holder.replaceChildren(place);
     this.chart = chart;
-    this.fullSize = chart && [chart.model.frame_width, chart.model.frame_height];
     chart?.repainted.connect(() => this.mark());
     this.shrink();
   }
@@ -119,16 +118,8 @@ class Plot extends HTMLElement {
     this.chart = this.state = undefined;
   }
 
-  // On a narrow page the frame gives way, and keeps its shape.
   shrink() {
-    const { chart } = this;
-    const room = this.closest(".wb-widget")?.clientWidth;
-    if (!chart || !room) return;
-    const margins = chart.el.offsetWidth - chart.frame.bbox.width + 8;
-    const scale = Math.min(Math.max((room - margins) / this.fullSize[0], 0.4), 1);
-    const [frame_width, frame_height] = this.fullSize.map((size) => Math.round(size * scale));
-    chart.model.setv({ frame_width, frame_height });
-    for (const each of chart.model.below) if (each.type == "Legend" && scale < 1) each.ncols = 2;
+    if (this.chart) fit(this.chart, this.closest(".wb-widget")?.clientWidth);
   }
 
   ranges() {
