@@ -223,13 +223,17 @@ def _decoded(
     parameters = optimum.parameters
     problem = study.whole
     rows = problem.rows
+    columns = study.columns
+    # What needs large temporary arrays comes first, while the fewest results are in memory.
+    source = columns.samples.runs.source[ranges(columns.now, rows.span)]
     found = problem.expect(parameters)
+    step_length = rows.mean_lengths(found.probabilities)
+    degenerate = problem.degenerate(parameters, found)
     path = blind_path = problem.likeliest(parameters)
     if (levels := len(study.covariates.levels)) > 1:
         blind_path = _blind_to_levels(problem, levels).likeliest(parameters)
-    columns = study.columns
     decoding = Decoding(
-        source=columns.samples.runs.source[ranges(columns.now, rows.span)],
+        source=source,
         moving=rows.moving.repeat(rows.span),
         path=path.repeat(rows.span),
         blind_path=blind_path.repeat(rows.span),
@@ -237,9 +241,9 @@ def _decoded(
         pause_lengths=rows.span[~rows.moving],
         patterns=study.patterns,
         switches=found.switches,
-        step_length=rows.mean_lengths(found.probabilities),
+        step_length=step_length,
         correlation=_error_correlation(rows, parameters.dynamics, found.probabilities),
-        degenerate=problem.degenerate(parameters, found),
+        degenerate=degenerate,
         log_likelihood=found.log_likelihood,
         converged=optimum.converged,
     )
