@@ -11,8 +11,9 @@ from workbench.ktt.primitives.curves import CURVES
 from workbench.ktt.recording import lobes
 from workbench.ktt.recording.preparation import prepare
 from workbench.ktt.recording.sampling import Track, even_trials
+from workbench.ktt.refined import linearisation, parameters, search, solver
 from workbench.ktt.refined import model as k
-from workbench.ktt.refined import parameters, search, solver
+from workbench.ktt.refined.drawing import draw, whitened_path
 from workbench.ktt.table.rebuild import rebuild
 
 SAMPLES = 120
@@ -32,18 +33,19 @@ def random_problem(profile, dim, memory=0.6):
     if dim == 3:
         chords = np.diff(params[:, parameters.TARGET], axis=0)
         params[1:, parameters.NORMAL] = square_to(chords, rng.normal(size=(8, 3)))
-    return params, model._replace(memory=memory, prior=0.1)
+    return params, model._replace(memory=memory, prior_weight=0.1)
 
 
 def path_of(params, model):
-    return k.whitened_path(params, model, SAMPLES).reshape(SAMPLES, -1)
+    return whitened_path(params, model, SAMPLES)
 
 
 def dense_jacobian(params, model, error=0.0):
-    path, where, traces = k.render(params, model, 0, SAMPLES)
-    rows, filled = solver.jacobian(params, model, where, traces, path + error, path)
-    at = np.arange(rows.shape[1])
-    return np.where((at >= filled[:, :1]) & (at < filled[:, 1:]), rows, 0), filled
+    """The rows with zeros where they are not filled in, and the samples that are."""
+    drawing = draw(params, model, 0, SAMPLES)
+    rows, filled = linearisation.jacobian(params, model, drawing, drawing.path + error)
+    at = np.arange(SAMPLES)
+    return np.where(((at >= filled[:, :1]) & (at < filled[:, 1:]))[..., None], rows, 0), filled
 
 
 @pytest.mark.parametrize("dim", [2, 3])
@@ -61,37 +63,38 @@ def test_the_kernels_path_is_the_tables(profile, dim):
 def test_the_jacobian_matches_finite_differences(profile, dim):
     params, model = random_problem(profile, dim)
     rows = dense_jacobian(params, model)[0][:-1]
-    rows[:, :dim] /= solver.first_weight(model.memory)
+    rows[:, 0] /= linearisation.first_weight(model.memory)
     for row, step in zip(rows, 1e-6 * np.eye(len(rows)), strict=True):
         up, down = (path_of(solver.moved(params, model, s), model) for s in (step, -step))
-        slope = (up - down).ravel() / 2e-6
-        assert np.linalg.norm(row - slope) < 1e-3 * np.linalg.norm(slope)
+        slope = (up - down) / 2e-6
+        assert np.linalg.norm(row - slope) <= 1e-3 * np.linalg.norm(slope)
 
 
 @pytest.mark.parametrize("dim", [2, 3])
 def test_the_banded_step_is_the_dense_one(dim):
     params, model = random_problem("lognormal", dim)
-    error = np.random.default_rng(0).normal(size=SAMPLES * dim)
+    error = np.random.default_rng(0).normal(size=(SAMPLES, dim))
     both, filled = dense_jacobian(params, model, error)
-    matrix, rows = solver.normal_matrix(both, filled), both[:-1]
+    matrix = linearisation.normal_equations(both, filled)
+    rows = both[:-1].reshape(-1, SAMPLES * dim)
     assert not matrix[-2, : len(rows) // 3].any()
     step = solver.solve(matrix, np.ones(len(rows)), 0.01)
-    error[:dim] *= solver.first_weight(model.memory)
-    expected = np.linalg.solve(rows @ rows.T + 0.01 * np.eye(len(rows)), rows @ error)
+    error[0] *= linearisation.first_weight(model.memory)
+    expected = np.linalg.solve(rows @ rows.T + 0.01 * np.eye(len(rows)), rows @ error.ravel())
     np.testing.assert_allclose(step, expected, atol=1e-8)
 
 
 def test_the_priors_slope_matches_finite_differences():
     params, model = random_problem("beta", 2)
-    n, nothing = 8 * (len(model.free) + 2) + 2, np.zeros(2)
-    matrix = np.zeros((n + 1, n + 1))
-    solver.add_prior(params, model, matrix)
+    n, nothing = 9 * len(model.free), np.zeros((1, 2))
+    matrix = np.zeros((n + 1, n))
+    linearisation.add_prior(params, model, matrix)
 
     def penalty(step):
-        return solver.cost(solver.moved(params, model, step), model, nothing, nothing)
+        return linearisation.cost(solver.moved(params, model, step), model, nothing, nothing)
 
     expected = [(penalty(-step) - penalty(step)) / 4e-6 for step in 1e-6 * np.eye(n)]
-    np.testing.assert_allclose(matrix[-1, :-1], expected, atol=1e-7)
+    np.testing.assert_allclose(matrix[-1], expected, atol=1e-7)
 
 
 def test_sorting_strokes_keeps_their_path():
@@ -106,18 +109,18 @@ def test_sorting_strokes_keeps_their_path():
 @pytest.mark.parametrize("move", [search.POLISH, search.SPLIT, search.MERGE])
 def test_a_sweep_of_local_fits_keeps_the_whole_runs_error(move):
     trial = prepare(even_trials(simulated_words(1, strokes=60)[0], False)[0].tracks)
-    model = parameters.model(trial, PROFILES["lognormal"], CLOTHOID)._replace(prior=1e-3)
+    model = parameters.model(trial, PROFILES["lognormal"], CLOTHOID)._replace(prior_weight=1e-3)
     (params,), samples = parameters.from_lobes(trial, trial.lobes), len(trial.path)
     params[:, k.SPLIT_GAIN] = np.inf
-    goal = trial.path.ravel()
-    before = np.sum((goal - k.render(params, model, 0, samples)[0]) ** 2)
+    goal = np.ascontiguousarray(trial.path)
+    before = np.sum((goal - draw(params, model, 0, samples).path) ** 2)
     offsets = np.array([0, len(params)]), trial.index.offsets
     new, _, error = search.sweep_runs(
         params, offsets[0], model, goal, offsets[1], move, np.ones(samples)
     )
     assert np.sign(len(new) - len(params)) == move
     assert error + (len(new) - len(params)) < before
-    assert error == pytest.approx(np.sum((goal - k.render(new, model, 0, samples)[0]) ** 2))
+    assert error == pytest.approx(np.sum((goal - draw(new, model, 0, samples).path) ** 2))
 
 
 @pytest.mark.parametrize("smoothing", [0.6, 3.0])

@@ -1,4 +1,7 @@
-"""`decompose`: the strokes of a whole study."""
+"""`decompose`: the strokes of a whole study.
+
+A study is dealt to the workers in *parts*, which are datasets of a few trials each.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,6 +25,7 @@ METHODS = ("refined", "paper")
 PART_SAMPLES = 4000
 """A study is dealt to the workers in parts of about this size, which take a quarter of a second."""
 
+Study = xr.Dataset | Parts
 Tables = tuple[pd.DataFrame, ...]
 Result = TypeVar("Result")
 
@@ -90,11 +94,12 @@ def decompose(
 def _decompose_part(
     settings: Settings, hover: bool, ds: xr.Dataset, executor: Executor | None = None
 ) -> Tables:
+    """One part's stroke table, quality and labels."""
     trials = even_trials(ds, hover)
     return *extract(trials, ds.sizes["space"], settings, None, executor), trial_labels(ds)
 
 
-def study_with_breaks(ds: xr.Dataset | Parts, hover: bool) -> xr.Dataset | Parts:
+def study_with_breaks(ds: Study, hover: bool) -> Study:
     """The study `with_breaks`; if it is in parts, as each of them is loaded."""
     if isinstance(ds, Parts):
         breaks = partial(with_breaks, hover=hover)
@@ -104,7 +109,7 @@ def study_with_breaks(ds: xr.Dataset | Parts, hover: bool) -> xr.Dataset | Parts
 
 def over_parts(
     job: Callable[[xr.Dataset], Tables],
-    ds: xr.Dataset | Parts,
+    ds: Study,
     executor: Executor | None,
     bar: str,
 ) -> Tables:

@@ -1,6 +1,8 @@
 """Changes by hand to the rows of one run.
 
-Each returns new rows, in which the strokes that it has touched have lost their `mark`.
+The methods of `Decomposition` with the same names call these. Stroke j leads from virtual target
+point j to point j + 1. Each function returns new rows, in which the strokes that it has touched
+have lost their `mark`.
 """
 
 import numpy as np
@@ -8,14 +10,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench.ktt._types import Array
-from workbench.ktt.geometry import column, link, normals, targets, turns
+from workbench.ktt.geometry import angles, relink, targets
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.table.columns import as_columns, by_profile, timing
 from workbench.ktt.table.rebuild import stroke_curves
 
 
 def move_target(rows: pd.DataFrame, point: int, to: ArrayLike, curve: Curve) -> pd.DataFrame:
-    """In 3D, two coordinates leave the third as it is."""
+    """Move one target point. In 3D, two coordinates leave the third as it is."""
     via = targets(rows)
     to = np.asarray(to, float)
     _check_index("target point", point, len(via))
@@ -28,10 +30,10 @@ def move_target(rows: pd.DataFrame, point: int, to: ArrayLike, curve: Curve) -> 
 def retime(
     rows: pd.DataFrame, stroke: int, custom: Profile, values: dict[str, float]
 ) -> pd.DataFrame:
-    """The profile's parameters are set first, and then the bell's centre and width."""
+    """Give one stroke new values: first the profile's parameters, then the centre and width."""
     _check_index("stroke", stroke, len(rows))
     bell = as_columns(rows.iloc[[stroke]])
-    profile, _ = next(by_profile(bell, custom))
+    profile, _, _ = next(by_profile(bell, custom))
     names = ["t0", *profile.parameters]
     if unknown := set(values) - {*names, "centre", "width"}:
         raise ValueError(
@@ -58,18 +60,20 @@ def add_stroke(rows: pd.DataFrame, time: float, custom: Profile, curve: Curve) -
     j = int(np.argmin(np.abs(centres - time) / widths))
     stroke = rows.iloc[[j]]
     _, middle, _ = stroke_curves(stroke, curve, 3)[0]
-    via = np.insert(targets(rows), j + 1, middle, axis=0)
-    whole = (centres[j], widths[j], turns(stroke).item(), stroke.bend.item())
+    after = j + 1
+    via = np.insert(targets(rows), after, middle, axis=0)
+    turn, bend = angles(stroke)
+    whole = (centres[j], widths[j], turn.item(), bend.item())
     rows = pd.concat([rows, stroke]).sort_index()
-    for half, side in ((j, -1), (j + 1, 1)):
-        centre, width, turn, bend = half_of(*whole, side, float(curve.shape(0.5)))
+    for half, side in ((j, -1), (after, 1)):
+        centre, width, *curving = half_of(*whole, side, float(curve.shape(0.5)))
         rows = retime(rows, half, custom, {"centre": centre, "width": width})
-        rows.loc[half, ["theta_s", "theta_e", "bend"]] = [0.0, turn, bend]
+        rows.loc[half, ["theta_s", "theta_e", "bend"]] = [0.0, *curving]
     return _through(rows, via, curve)
 
 
 def remove_stroke(rows: pd.DataFrame, stroke: int, curve: Curve) -> pd.DataFrame:
-    """The next stroke starts where this one did; the last is replaced by the one before it."""
+    """Remove one stroke. The next takes over its way; for the last, the one before it does."""
     _check_index("stroke", stroke, len(rows))
     if len(rows) == 1:
         raise ValueError("This is the run's only stroke, and a run needs one.")
@@ -80,11 +84,12 @@ def remove_stroke(rows: pd.DataFrame, stroke: int, curve: Curve) -> pd.DataFrame
 
 def _through(rows: pd.DataFrame, via: Array, curve: Curve) -> pd.DataFrame:
     """The same strokes, with their turns and bends, between other target points."""
-    shape = link(via[:-1], via[1:], normals(rows), turns(rows), column(rows, "bend"), curve)
+    shape = relink(rows, via[:-1], via[1:], curve)
     return rows.assign(stroke=range(len(rows)), **shape).reset_index(drop=True)
 
 
 def _touched(rows: pd.DataFrame, strokes: list[int]) -> pd.DataFrame:
+    """The rows without the marks of these strokes."""
     marks = rows.reindex(columns=["mark"])["mark"].astype(object)  # older tables have none
     return rows.assign(mark=marks.mask(rows.index.isin(strokes)))
 

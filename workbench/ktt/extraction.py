@@ -1,6 +1,8 @@
-"""From a dataset to its stroke table and scores, by either method."""
+"""From a dataset to its stroke table and scores, by either method.
 
-from collections.abc import Sequence
+`decompose`, `Decomposition.refine` and the comparison of primitives all come through `extract`.
+"""
+
 from functools import partial
 
 import numpy as np
@@ -9,17 +11,17 @@ import pandas as pd
 from workbench._support.parallel import Executor, run_all
 from workbench.ktt import paper, pieces
 from workbench.ktt._types import Columns, RunKey
+from workbench.ktt.marks import with_marks
 from workbench.ktt.primitives import Curve, Profile
-from workbench.ktt.quality import quality_of, with_marks
-from workbench.ktt.recording.sampling import Trial
+from workbench.ktt.quality import quality_of
+from workbench.ktt.recording.sampling import Trial, Trials, tracks_of
+from workbench.ktt.runs import run_slices
 from workbench.ktt.settings import Settings
 from workbench.ktt.table.columns import (
     SHAPE,
-    SPACE,
     TARGETS,
     as_columns,
     pick,
-    run_slices,
     stroke_table,
 )
 
@@ -27,7 +29,7 @@ BAR = "Finding strokes"
 
 
 def extract(
-    trials: Sequence[Trial],
+    trials: Trials,
     dim: int,
     settings: Settings,
     start: pd.DataFrame | None = None,
@@ -45,7 +47,7 @@ def extract(
         rows = as_columns(start)
         starts = {key: pick(rows, run) for key, run in run_slices(rows).items()}
     # The runs to fit: those that move and, if `start`'s strokes are to be kept, have some.
-    tried = {(trial.name, track.run) for trial in trials for track in trial.tracks if track.moves}
+    tried = {key for key, track in tracks_of(trials).items() if track.moves}
     if settings.strokes == "keep":
         tried &= set(starts)
     moving = [
@@ -68,16 +70,18 @@ def extract(
 
 def _no_strokes(dim: int, profile: Profile, curve: Curve) -> pd.DataFrame:
     """An empty stroke table that has all the columns."""
-    return stroke_table(
-        [], [], dict.fromkeys(SPACE if dim == 3 else (), np.empty(0)), profile, curve
-    )
+    return stroke_table([], [], {"nz": np.empty(0)} if dim == 3 else {}, profile, curve)
 
 
 def _fit_what_can_be(
     settings: Settings, starts: dict[RunKey, Columns], batch: list[Trial]
 ) -> list[pd.DataFrame]:
-    """Fit trials together. If the arithmetic fails, part them until the bad run is alone."""
-    keys = [(trial.name, track.run) for trial in batch for track in trial.tracks]
+    """The stroke tables of some trials, which are fitted together if they can be.
+
+    If the arithmetic fails, each trial is fitted alone, and then each run of a trial that fails.
+    So only the bad run goes without strokes.
+    """
+    keys = list(tracks_of(batch))
     if not keys:
         return []
     tracks = [trial.tracks for trial in batch if trial.tracks]

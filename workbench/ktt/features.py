@@ -1,4 +1,8 @@
-"""Numbers to compare people by: for each stroke, and for each trial."""
+"""Numbers to compare people by: for each stroke, and for each trial.
+
+The features mean the same for every profile, since they are taken from each stroke's bell of speed
+and not from its parameters. The manual's page on strokes defines each column.
+"""
 
 import warnings
 from dataclasses import replace
@@ -8,14 +12,15 @@ import pandas as pd
 from scipy.optimize.elementwise import find_minimum
 
 from workbench._support.arguments import instance
-from workbench.ktt._types import Array, Columns
-from workbench.ktt.geometry import turns
+from workbench.ktt._types import Array, Columns, Law
+from workbench.ktt.geometry import angles
+from workbench.ktt.marks import with_marks
 from workbench.ktt.primitives import PROFILES, Profile
 from workbench.ktt.primitives.profiles import QUADRATURE_SHARES
-from workbench.ktt.quality import quality_of, with_marks
+from workbench.ktt.quality import quality_of
 from workbench.ktt.recording.sampling import even_trials
 from workbench.ktt.result import Decomposition
-from workbench.ktt.table.columns import KEYS, as_columns, by_profile, pick
+from workbench.ktt.table.columns import KEYS, as_columns, by_profile
 from workbench.trajectories.dataset import labelled, units
 from workbench.trajectories.harmonising import mixed_rates
 
@@ -103,20 +108,23 @@ def _with_marks(strokes: Decomposition) -> Decomposition:
 
 
 def _features(strokes: Decomposition) -> pd.DataFrame:
+    """A row of features and standard errors for each stroke, without labels."""
     rows = as_columns(strokes.table)
     names = [*TIMING, "peak_speed"]
     values = np.empty((len(strokes.table), len(names)))
-    for profile, which in by_profile(rows, strokes.profile):
-        values[which] = pd.DataFrame(_bell_features(profile, pick(rows, which)), columns=names)
+    for profile, which, bells in by_profile(rows, strokes.profile):
+        values[which] = pd.DataFrame(_bell_features(profile, bells), columns=names)
     table = strokes.table.rename(columns={"centre_se": "median_se"})
     table[names] = values
+    turn, _ = angles(rows)
     table = table.assign(
         interval=table.groupby(["trial", "run"])["mode"].diff(),
-        turn=np.abs(turns(table)),
+        turn=np.abs(turn),
         mark=table.get("mark", ""),
     )
     table = table.reindex(columns=[*KEYS, "mark", *FEATURES, "theta_s", "theta_e", *ERRORS])
-    table.loc[rows["profile"] != "lognormal", ["mu_se", "sigma_se"]] = np.nan  # of other mu's
+    # Another profile's errors are those of its own mu and sigma, which are not these features.
+    table.loc[rows["profile"] != "lognormal", ["mu_se", "sigma_se"]] = np.nan
     return table
 
 
@@ -125,8 +133,9 @@ def _bell_features(profile: Profile, rows: Columns) -> Columns:
     t0 = rows["t0"]
     law = profile.law(rows)
     mean, variance = profile.moments(law)
-    median = profile.quantile(rows, 0.5)
-    mode = _mode(profile, rows)
+    median = profile.distribution.median(*law)
+    mode = _mode(profile, law)
+    # mu and sigma are those of the lognormal with the same onset, mean and variance.
     return PROFILES["lognormal"].from_moments(t0, mean - t0, variance, mean) | {
         "mode": mode,
         "median": median,
@@ -137,14 +146,16 @@ def _bell_features(profile: Profile, rows: Columns) -> Columns:
     }
 
 
-def _mode(profile: Profile, rows: Columns) -> Array:
-    """The top of each bell, from the highest of some quantiles; that one, if it has no top."""
+def _mode(profile: Profile, law: Law) -> Array:
+    """The time of each bell's top, by a search between the neighbours of its highest quantile.
+
+    If the search fails, as for a bell that is highest at its start, that quantile is taken.
+    """
 
     def depth(time: Array, *law: Array) -> Array:
         return -profile.distribution.pdf(time, *law)
 
-    law = profile.law(rows)
-    times = profile.quantile(rows, QUADRATURE_SHARES).T
+    times = profile.distribution.ppf(QUADRATURE_SHARES, *law)
     with np.errstate(all="ignore"):
         around = depth(times, *law).argmin(axis=0) + np.array([[-1], [0], [1]])
         bracket = np.take_along_axis(times, around.clip(0, len(times) - 1), axis=0)

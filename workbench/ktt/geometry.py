@@ -1,5 +1,9 @@
 """Between virtual target points and the table's lengths and angles, in a plane or in 3D.
 
+A stroke's *chord* leads from one target point to the next. Its *turn* is theta_e - theta_s, and its
+*unit curve* has length 1 and starts at 0 along the real axis of the complex plane. Angles are in
+radians, and arrays of vectors are (stroke, axis). Both methods, the edits and `rebuild` use this.
+
 Angles lie in the stroke's plane. In 3D they count from the direction that the x axis takes when
 the z axis is tipped, by the shortest way, onto the stroke's normal. Fitted normals point up
 (nz >= 0), so a flat drawing has the same angles in two dimensions and in three.
@@ -13,6 +17,11 @@ from workbench.trajectories.dataset import AXES
 
 NORMALS = ("nx", "ny", "nz")
 UP = np.array([0.0, 0.0, 1.0])
+VERTICAL = 0.9
+"""A unit chord with this z, within 26 degrees of upright, is too near the z axis to give a plane.
+
+Any limit well inside 0 to 1 would do: it only chooses among planes that fit equally well.
+"""
 
 
 def lengths(vectors: Array) -> Array:
@@ -20,9 +29,10 @@ def lengths(vectors: Array) -> Array:
     return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
-def column(rows: Rows, name: str) -> Array:
-    """One of the table's columns as floats."""
-    return np.asarray(rows[name], float)
+def unit(vectors: Array) -> Array:
+    """Vectors (vector, axis) scaled to length 1. One of length 0 stays as it is."""
+    size = lengths(vectors)[:, None]
+    return vectors / np.where(size, size, 1)
 
 
 def dimensions(rows: Rows) -> int:
@@ -30,9 +40,14 @@ def dimensions(rows: Rows) -> int:
     return 3 if "nz" in rows else 2
 
 
+def numbers(rows: Rows, *names: str) -> Array:
+    """Some of the table's columns as floats, (column, stroke)."""
+    return np.array([rows[name] for name in names], float)
+
+
 def points(rows: Rows, end: str) -> Array:
     """The strokes' "start" or "end" points, as (stroke, axis)."""
-    return np.column_stack([column(rows, f"{axis}_{end}") for axis in AXES[: dimensions(rows)]])
+    return numbers(rows, *(f"{axis}_{end}" for axis in AXES[: dimensions(rows)])).T
 
 
 def targets(rows: Rows) -> Array:
@@ -50,12 +65,14 @@ def normals(rows: Rows) -> Array:
     """The unit normals of the strokes' planes."""
     if dimensions(rows) == 2:
         return np.tile(UP, (len(rows["D"]), 1))
-    normal = np.column_stack([column(rows, name) for name in NORMALS])
-    return normal / lengths(normal)[:, None]
+    normal = numbers(rows, *NORMALS).T
+    return unit(normal)
 
 
-def turns(rows: Rows) -> Array:
-    return column(rows, "theta_e") - column(rows, "theta_s")
+def angles(rows: Rows) -> tuple[Array, Array]:
+    """Each stroke's turn and bend."""
+    start, end, bend = numbers(rows, "theta_s", "theta_e", "bend")
+    return end - start, bend
 
 
 def spatial(vectors: Array) -> Array:
@@ -90,14 +107,13 @@ def square_to(chord: Array, wish: Array) -> Array:
     Both are (stroke, axis). Where `wish` is zero or lies along the chord, the z axis takes its
     place, or the x axis for a chord that is nearly vertical.
     """
-    size = lengths(chord)[:, None]
-    along = np.divide(chord, size, out=np.zeros_like(chord), where=size > 0)
+    along = unit(chord)
     normal = wish - along * np.vecdot(wish, along)[:, None]
     undecided = lengths(normal) <= 1e-9 * lengths(wish)
     if undecided.any():
-        aside = np.where(np.abs(along[undecided, 2:]) < 0.9, UP, UP[::-1])
+        aside = np.where(np.abs(along[undecided, 2:]) < VERTICAL, UP, UP[::-1])
         normal[undecided] = square_to(chord[undecided], aside)
-    return normal / lengths(normal)[:, None]
+    return unit(normal)
 
 
 def link(
@@ -120,16 +136,23 @@ def link(
     # D exp(i theta_s): the factor that scales and turns the unit curve onto the chord.
     stroke = in_plane(chord, plane_axes(normal)) / curve.chord(turn, bend)
     theta_s = np.angle(stroke)
+    # Adding 0 makes a bend of -0.0 print as 0.0.
     shape = {"D": np.abs(stroke), "theta_s": theta_s, "theta_e": theta_s + turn, "bend": bend + 0.0}
     return shape | point_columns(start, end) | plane
 
 
+def relink(rows: Rows, start: Array, end: Array, curve: Curve) -> Columns:
+    """`link` for a table's strokes, which keep their planes, turns and bends between new points."""
+    return link(start, end, normals(rows), *angles(rows), curve)
+
+
 def frames(rows: Rows) -> Array:
     """For each stroke, the complex vector f that puts a point w of its unit curve at Re(w f)."""
-    stroke = column(rows, "D") * np.exp(1j * column(rows, "theta_s"))
+    length, heading = numbers(rows, "D", "theta_s")
+    stroke = length * np.exp(1j * heading)
     return stroke[:, None] * plane_axes(normals(rows))[:, : dimensions(rows)]
 
 
 def chords(rows: Rows, curve: Curve) -> Array:
     """How far each stroke leads, by its length and angles."""
-    return (curve.chord(turns(rows), column(rows, "bend"))[:, None] * frames(rows)).real
+    return (curve.chord(*angles(rows))[:, None] * frames(rows)).real

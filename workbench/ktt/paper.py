@@ -1,5 +1,9 @@
 """The published extraction: a stroke for each lobe of the speed, and targets moved to fit.
 
+A *lobe* lasts from one minimum of the speed to the next, and those minima are the *salient points*.
+`fit_bells` gives each lobe's timing, `end_angles` and `solve_bend` its shape, and `move_targets`
+the virtual target points. Times are in seconds and angles in radians.
+
 All the lobes of a batch are handled at once, and no lobe's result depends on another trial.
 """
 
@@ -10,13 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench._support.arrays import offsets_of, owners, ranges
-from workbench.ktt._types import Array, Columns
+from workbench.ktt._types import Array, Columns, Found, Law
 from workbench.ktt.geometry import UP, in_plane, lengths, link, plane_axes, spatial, square_to
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.recording.preparation import standardised
-from workbench.ktt.recording.sampling import Track, interpolate, slices_at
+from workbench.ktt.recording.sampling import Tracks, interpolate
 from workbench.ktt.recording.segmentation import fixed_lobes
-from workbench.ktt.table.rebuild import rebuild_runs
+from workbench.ktt.runs import slices_at
+from workbench.ktt.table.rebuild import add_up, unit_steps
 
 LEAD_S = 0.5
 """t0 lies this long before its lobe, and a bounded profile's te starts as long after it."""
@@ -44,9 +49,7 @@ class Lobes(NamedTuple):
     way: Array  # and its length
 
 
-def extract(
-    trials: Sequence[Sequence[Track]], profile: Profile, curve: Curve, strokes: str | int
-) -> tuple[list[int], Columns]:
+def extract(trials: Sequence[Tracks], profile: Profile, curve: Curve, strokes: str | int) -> Found:
     """The number of strokes in each run, and their columns."""
     each_trial = [find_lobes(tracks, strokes) for tracks in trials]
     lobes = Lobes(*map(np.concatenate, zip(*each_trial, strict=True)))
@@ -54,7 +57,7 @@ def extract(
     return lobes.per_run.tolist(), bells | move_targets(lobes, bells, profile, curve)
 
 
-def find_lobes(tracks: Sequence[Track], strokes: str | int) -> Lobes:
+def find_lobes(tracks: Tracks, strokes: str | int) -> Lobes:
     """One trial's lobes: the stretches of its runs from one minimum of the speed to the next."""
     index = standardised(tracks).index
     time = np.concatenate([track.time for track in tracks])
@@ -64,13 +67,14 @@ def find_lobes(tracks: Sequence[Track], strokes: str | int) -> Lobes:
     way += 1e-9 * way.max()  # so that a pause has a length, too
     travelled = np.cumsum(way)
     quarters = np.linspace(travelled[first], travelled[last], 5, axis=1)
-    steps = ranges(first + 1, last - first)
+    counts = last - first
+    steps = ranges(first + 1, counts)
     return Lobes(
         per_run=np.bincount(index.run[first]),
         start=time[first],
         end=time[last],
         points=interpolate(quarters, travelled, path),
-        steps=last - first,
+        steps=counts,
         time=time[steps] - tracks[0].step / 2,
         way=way[steps],
     )
@@ -96,7 +100,7 @@ def fit_bells(lobes: Lobes, profile: Profile) -> Columns:
     sd = np.sqrt(total(share * (lobes.time - mean[lobe]) ** 2) + step**2 / 12)
     t0 = lobes.start - LEAD_S
 
-    def law(moves: Array) -> tuple[Array, ...]:
+    def law(moves: Array) -> Law:
         """SciPy's arguments of the bells, after the (4, lobe) moves from their first guess.
 
         The moves are the mean's shift in SDs, the change of the log SD, and those of two shapes as
@@ -119,9 +123,10 @@ def fit_bells(lobes: Lobes, profile: Profile) -> Columns:
     moves = np.zeros((4, len(mean)))
     best = explained(moves)
     for climb, direction in product(CLIMBS, np.eye(4)[: 2 + len(profile.free), :, None]):
-        tried = explained(moves + climb * direction)
-        moves += climb * direction * (tried > best)
-        best = np.fmax(best, tried)
+        tried = moves + climb * direction
+        score = explained(tried)
+        moves = np.where(score > best, tried, moves)
+        best = np.fmax(best, score)
     return profile.columns(law(moves))
 
 
@@ -143,8 +148,9 @@ def end_angles(lobes: Lobes) -> tuple[Array, Array, Array]:
         return np.angle(to * start.conj())
 
     # A circle's tangent leaves its chord by the angle that the chord spans from the third point.
-    leaving = angle(c - a, e - a) + angle(b - a, c - b)
-    arriving = angle(e - c, e - a) + angle(e - d, d - c)
+    chord = e - a
+    leaving = angle(c - a, chord) + angle(b - a, c - b)
+    arriving = angle(e - c, chord) + angle(e - d, d - c)
     leaving, arriving = np.clip([leaving, arriving], -MAX_HALF_TURN, MAX_HALF_TURN)
     return normal, leaving, arriving
 
@@ -164,6 +170,7 @@ def solve_bend(leaving: Array, arriving: Array, curve: Curve) -> Array:
 
     for _ in range(NEWTON_STEPS if curve.bends else 0):
         now = chord(bend)
+        # The slope is a forward difference, and no step turns the heading by over 2 radians.
         slope = np.angle(chord(bend + 1e-6 * radian) / now) / 1e-6
         bend -= radian * np.clip(np.angle(now) / slope, -2, 2)
     found = chord(bend)
@@ -183,25 +190,33 @@ def move_targets(lobes: Lobes, bells: Columns, profile: Profile, curve: Curve) -
     stroke_offsets = offsets_of(lobes.per_run)
     point_offsets = offsets_of(lobes.per_run + 1)
     run = owners(point_offsets)
-    before = ranges(point_offsets[:-1], lobes.per_run)
+    first_points = point_offsets[:-1]
+    before = ranges(first_points, lobes.per_run)
     after = before + 1
     first_lobes = stroke_offsets[:-1]
     salient = np.insert(lobes.points[:, -1], first_lobes, lobes.points[first_lobes, 0], axis=0)
     salient_times = np.insert(lobes.end, first_lobes, lobes.start[first_lobes])
     times = np.split(salient_times, point_offsets[1:-1])
-    bells = bells | {"profile": np.full(len(before), profile.name, object)}
 
-    def geometry(targets: Array) -> Columns:
-        return link(targets[before], targets[after], normal, turn, bend, curve)
+    # The targets change only each stroke's chord, so its progress along its curve is found once.
+    unit_strokes = bells | {
+        "profile": np.full_like(turn, profile.name, object),
+        "theta_s": np.zeros_like(turn),
+        "theta_e": turn,
+        "bend": bend,
+    }
+    steps = list(unit_steps(unit_strokes, slices_at(stroke_offsets), times, profile, curve))
+    unit_chord = curve.chord(turn, bend)[:, None]
 
     best = targets = salient
     least_squared_gaps: Array | float = np.inf
     for _ in range(TARGET_PASSES):
-        rows = bells | geometry(targets)
-        rebuilt = rebuild_runs(rows, slices_at(stroke_offsets), times, profile, curve)
-        gap = salient - np.concatenate(rebuilt)
+        chord = spatial(targets[after] - targets[before])
+        across = np.cross(square_to(chord, normal), chord)
+        frames = (chord - 1j * across)[:, : salient.shape[1]] / unit_chord
+        gap = salient - np.concatenate(add_up(steps, frames, targets[first_points], times))
         squared_gaps = np.bincount(run, np.vecdot(gap, gap))
         best = np.where((squared_gaps < least_squared_gaps)[run, None], targets, best)
         least_squared_gaps = np.fmin(squared_gaps, least_squared_gaps)
         targets = targets + gap
-    return geometry(best)
+    return link(best[before], best[after], normal, turn, bend, curve)

@@ -1,5 +1,11 @@
-"""Long trials, cut into pieces that are fitted side by side, and their strokes joined again."""
+"""Long trials, cut into pieces that are fitted side by side, and their strokes joined again.
 
+A *piece* is a part of a trial that is fitted as if it were a trial of its own. A run that is longer
+than a piece is cut into *stretches* that overlap. A *seam* is where two stretches' strokes are
+joined, at a virtual target point that both have. `extraction` calls `batches` and then `joined`.
+"""
+
+import math
 from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
@@ -9,9 +15,10 @@ import pandas as pd
 
 from workbench._support.arrays import changes, offsets_at
 from workbench.ktt._types import Array
-from workbench.ktt.geometry import column, lengths, link, normals, points, targets, turns
+from workbench.ktt.geometry import lengths, points, relink, targets
 from workbench.ktt.primitives import Curve, Profile
-from workbench.ktt.recording.sampling import Track, Trial, slices_at
+from workbench.ktt.recording.sampling import Track, Trial
+from workbench.ktt.runs import slices_at
 from workbench.ktt.table.columns import timing
 
 PIECE = 12_000
@@ -36,7 +43,7 @@ def _cut(tracks: list[Track]) -> list[list[Track]]:
     """Whole runs while they fit into a piece, and longer ones in stretches that overlap."""
     stretches = []
     for track in tracks:
-        cuts = np.linspace(0, track.samples, int(np.ceil(track.samples / PIECE)) + 1, dtype=int)
+        cuts = np.linspace(0, track.samples, math.ceil(track.samples / PIECE) + 1, dtype=int)
         for start, stop in pairwise(cuts):
             kept = slice(max(start - OVERLAP, 0), stop)
             stretches.append(replace(track, time=track.time[kept], path=track.path[kept]))
@@ -51,9 +58,9 @@ def _grouped(items: list[Item]) -> list[list[Item]]:
 
 def joined(table: pd.DataFrame, profile: Profile, curve: Curve) -> pd.DataFrame:
     """The table with each run's stretches, whose strokes all count from 0, as one chain."""
-    run = changes(table.trial.to_numpy(), table.run.to_numpy()).cumsum()
+    starts_run = changes(table.trial.to_numpy(), table.run.to_numpy())
     stretches = slices_at(offsets_at(table.stroke.to_numpy() == 0))
-    seams = [(a, b) for a, b in pairwise(stretches) if run[a.start] == run[b.start]]
+    seams = [(a, b) for a, b in pairwise(stretches) if not starts_run[b.start]]
     if not seams:
         return table
     centre, _ = timing(table, profile)
@@ -64,21 +71,14 @@ def joined(table: pd.DataFrame, profile: Profile, curve: Curve) -> pd.DataFrame:
         i, j = _seam(centre[a], centre[b], targets(table[a]), targets(table[b]))
         kept[a.start + i : b.start + j] = False
     table = table[kept].reset_index(drop=True)
-    stroke = table.groupby(run[kept]).cumcount()
+    stroke = table.groupby(["trial", "run"]).cumcount()
 
     # The first stroke after each seam must start where the one before it ends.
-    start = np.roll(points(table, "end"), 1, axis=0)
+    end = points(table, "end")
+    start = np.roll(end, 1, axis=0)
     detached = (stroke > 0) & (start != points(table, "start")).any(axis=1)
     rows = table[detached]
-    shape = link(
-        start[detached],
-        points(rows, "end"),
-        normals(rows),
-        turns(rows),
-        column(rows, "bend"),
-        curve,
-    )
-    table.update(pd.DataFrame(shape, rows.index))
+    table.update(pd.DataFrame(relink(rows, start[detached], end[detached], curve), rows.index))
     return table.assign(stroke=stroke)
 
 
@@ -98,5 +98,5 @@ def _seam(early: Array, late: Array, early_targets: Array, late_targets: Array) 
     j = np.arange(np.searchsorted(b, a[-2]))
     distance = lengths(early_targets[i] - late_targets[j])
     distance[(a[i] > b[j + 1]) | (b[j] > a[i + 1])] = np.inf
-    row, place = np.unravel_index(distance.argmin(), distance.shape)
-    return i.item(row), int(place)
+    row, place = divmod(int(distance.argmin()), len(j))
+    return i.item(row), place

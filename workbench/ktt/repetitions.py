@@ -1,4 +1,9 @@
-"""How much a writer's repetitions of one thing differ."""
+"""How much a writer's repetitions of one thing differ. `synthesize` makes its variants do so too.
+
+Four things are measured: the SDs of the log `duration`, of the log length of the ink (`size`) and
+of the `slant`, which is the regression of the steps in x on those in y; and the `distance` of
+shapes.
+"""
 
 from collections.abc import Sequence
 
@@ -9,7 +14,7 @@ from scipy.spatial import KDTree
 
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import lengths
-from workbench.ktt.recording.sampling import Trial
+from workbench.ktt.recording.sampling import Trials, path_and_steps
 from workbench.trajectories.dataset import label, texts, trial_labels
 
 TYPICAL = pd.Series({"duration": 0.056, "size": 0.07, "slant": 0.05, "distance": 0.067})
@@ -34,20 +39,20 @@ def repetition_groups(ds: xr.Dataset, by: str | Sequence[str] | None) -> Array:
     return keys.groupby(list(keys)).ngroup().to_numpy()
 
 
-def variability(trials: Sequence[Trial], groups: Array) -> pd.DataFrame:
+def variability(trials: Trials, groups: Array) -> pd.DataFrame:
     """For each trial, its group's SDs of log duration, log size and slant, and their `distance`."""
     described = np.full((len(trials), len(TYPICAL)), np.nan)
     latest: dict[int, Array] = {}  # each group's path, to which the next one's distance is taken
     for row, trial, group in zip(described, trials, groups, strict=True):
         if tracks := [track for track in trial.tracks if track.moves]:
-            path = np.concatenate([track.path for track in tracks])
-            steps = np.concatenate([np.diff(track.path, axis=0) for track in tracks])
+            path, steps = path_and_steps([track.path for track in tracks])
             x, y, *_ = steps.T
             seconds = tracks[-1].time[-1] - tracks[0].time[0]
             slant = x @ y / (y @ y or np.inf)
             apart = distance(path, latest[group]) if group in latest else np.nan
             row[:] = [np.log(seconds), np.log(lengths(steps).sum()), slant, apart]
             latest[group] = path
+    # Each group's mean squares are pooled with the typical ones, as one more degree of freedom.
     by_group = pd.DataFrame(described, columns=TYPICAL.index).groupby(groups)
     squares = by_group.transform("var").assign(distance=by_group.distance.transform("mean") ** 2)
     df = by_group.distance.transform("count")
@@ -56,7 +61,10 @@ def variability(trials: Sequence[Trial], groups: Array) -> pd.DataFrame:
 
 
 def distance(a: Array, b: Array) -> float:
-    """The mean way from each of two paths to the other, once both are centred and of size 1."""
+    """The chamfer distance of two paths, once both are centred and of size 1.
+
+    That is the mean distance from a point of one to the nearest point of the other, both ways.
+    """
     a = _standard(a)
     b = _standard(b)
     from_b, _ = KDTree(a).query(b)
@@ -65,5 +73,6 @@ def distance(a: Array, b: Array) -> float:
 
 
 def _standard(path: Array) -> Array:
+    """The path thinned, centred, and scaled to an RMS distance of 1 from its centre."""
     path = path[:: len(path) // POINTS + 1] - path.mean(axis=0)
     return path / (np.sqrt(np.mean(lengths(path) ** 2)) or 1)

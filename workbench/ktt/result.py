@@ -1,4 +1,8 @@
-"""A stroke table together with the recordings that it describes."""
+"""A stroke table together with the recordings that it describes.
+
+`Decomposition` is what `decompose` returns. It only ties things together: `editing` changes a run's
+rows, `table.rebuild` draws them, and `quality` and `marks` judge them again after each edit.
+"""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -18,15 +22,19 @@ from workbench._support.packing import pack, unpack
 from workbench.ktt import editing
 from workbench.ktt._types import Array, Columns, RunKey
 from workbench.ktt.extraction import extract
+from workbench.ktt.findings import cautions, summary
 from workbench.ktt.geometry import targets
+from workbench.ktt.marks import MARKS, with_marks
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
-from workbench.ktt.quality import MARKS, cautions, describe, quality_of, with_marks
+from workbench.ktt.quality import quality_of
 from workbench.ktt.recording.sampling import even_trials, with_breaks
+from workbench.ktt.runs import run_slices
 from workbench.ktt.settings import Settings
-from workbench.ktt.table.columns import as_columns, check, curve_of, pick, run_slices, timing
+from workbench.ktt.table.columns import as_columns, check, curve_of, pick, timing
 from workbench.ktt.table.importing import placed, tidy
-from workbench.ktt.table.rebuild import rebuild_dataset, rebuild_runs, stroke_bells, stroke_curves
-from workbench.trajectories.dataset import text, trial_labels
+from workbench.ktt.table.rebuild import rebuild_positions, rebuild_runs, stroke_bells, stroke_curves
+from workbench.trajectories.dataset import record, text, trial_labels
+from workbench.trajectories.gaps import with_position
 from workbench.trajectories.selection import select, take
 
 EDITS = ("move_target", "retime", "add_stroke", "remove_stroke", "refine")
@@ -130,7 +138,9 @@ class Decomposition(Summarised):
 
         A run without strokes stands at its mean. Lost and left-out hover samples are NaN.
         """
-        return rebuild_dataset(self.data, self.table, self.hover, self.profile, self.curve)
+        rows = as_columns(self.table)
+        position = rebuild_positions(self.data, rows, self.hover, self.profile, self.curve)
+        return record(with_position(self.data, position), "reconstruct")
 
     def select(self, labels: Labels | None = None, /, **named: Any) -> Self:
         """The trials whose labels match, as for `wb.select`."""
@@ -159,10 +169,11 @@ class Decomposition(Summarised):
         runs = []
         for track in sorted(recorded.tracks, key=lambda track: track.time[0]):
             within = (track.time >= start) & (track.time <= stop)
-            rows = self._slices.get((recorded.name, track.run))
-            if rows and within.sum() > 1:
+            key = (recorded.name, track.run)
+            if (rows := self._slices.get(key)) and within.sum() > 1:
                 time = track.time[within]
-                (rebuilt,) = rebuild_runs(self._columns, [rows], [time], self.profile, self.curve)
+                strokes = pick(self._columns, rows)
+                rebuilt = rebuild_runs(strokes, {key: time}, self.profile, self.curve)[key]
                 runs.append(RunPaths(track.run, time, track.path[within], rebuilt, track.in_air))
         return runs
 
@@ -197,10 +208,10 @@ class Decomposition(Summarised):
         """
         for name, arguments, made_on in _checked(edits):
             trial = arguments["trial"]
-            if made_on and made_on != self.fingerprint(trial):
+            if made_on and made_on != (found := self.fingerprint(trial)):
                 raise ValueError(
                     f"The edits of trial {trial} were made to other strokes ({made_on}) than these "
-                    f"({self.fingerprint(trial)}). Use the data, profile, curve and method of the "
+                    f"({found}). Use the data, profile, curve and method of the "
                     "edits, or leave them out."
                 )
             self = getattr(self, name)(**arguments)
@@ -249,7 +260,7 @@ class Decomposition(Summarised):
     def summary(self) -> Summary:
         title = f"Strokes: {self.profile.name} profile on {self.curve.name} curves ({self.method})"
         marked = np.isin(self.table.get("mark", []), MARKS).sum()
-        return Summary(title, *describe(self.quality, marked))
+        return summary(title, self.quality, marked)
 
     def to_dataset(self) -> xr.Dataset:
         """Everything in one Dataset, for `wb.save`."""
@@ -264,9 +275,11 @@ class Decomposition(Summarised):
         """The inverse of `to_dataset`. A profile or curve of the user's own is passed again."""
         parts = unpack(packed)
         for kind, given, find in (("profile", profile, as_profile), ("curve", curve, as_curve)):
-            parts[kind] = given if given and given.name == parts[kind] else find(parts[kind])
+            name = parts[kind]
+            parts[kind] = given if given and given.name == name else find(name)
         words = ("trial", "profile", "curve", "mark")
-        table = parts["table"].astype({name: str for name in words if name in parts["table"]})
+        table = parts["table"]
+        table = table.astype(dict.fromkeys(table.filter(words), str))
         keys = ("quality", "labels", "profile", "curve", "method", "hover", "source")
         return cls(table, *(parts[key] for key in keys))
 
@@ -279,30 +292,33 @@ class Decomposition(Summarised):
         return run_slices(self.table)
 
     def _slice(self, trial: str, run: int) -> slice:
-        if (text(trial), run) not in self._slices:
-            self._trial_index(trial)
-            runs = [r for name, r in self._slices if name == text(trial)]
+        """One run's rows of the table, or an error that says which runs have strokes."""
+        name = self.quality.index[self._trial_index(trial)]
+        if (name, run) not in self._slices:
+            runs = [number for owner, number in self._slices if owner == name]
             raise ValueError(f"Trial {trial} has no strokes in run {run!r}, only in {runs}.")
-        return self._slices[text(trial), run]
+        return self._slices[name, run]
 
     def _trial_index(self, trial: str) -> int:
-        if text(trial) not in self.quality.index:
-            raise ValueError(
-                f"There is no trial {trial!r}; the first is {self.quality.index[0]!r}."
-            )
-        return int(self.quality.index.get_indexer(pd.Index([text(trial)]))[0])
+        """A trial's place among all, or an error."""
+        names = self.quality.index
+        (place,) = names.get_indexer(pd.Index([text(trial)]))
+        if place < 0:
+            raise ValueError(f"There is no trial {trial!r}; the first is {names[0]!r}.")
+        return place
 
     def _trial_data(self, trial: str) -> xr.Dataset:
         return take(self.data, np.array([self._trial_index(trial)]))
 
     def _with_run(self, trial: str, run: int, rows: pd.DataFrame) -> Self:
+        """This result with one run's strokes replaced, and its trial marked and scored again."""
         check(rows, self.profile)
         rows = rows.assign(**dict.fromkeys(rows.filter(regex="_se$"), np.nan))
         others = self.table[(self.table.trial == text(trial)) & (self.table.run != run)]
         table = pd.concat([others, rows]).sort_values("run", kind="stable", ignore_index=True)
         trials = even_trials(self._trial_data(trial), self.hover)
         marked = with_marks(trials, table, self.profile)
-        marked["mark"] = table["mark"].fillna(marked["mark"]).astype(str)  # the untouched stay
+        marked["mark"] = table.mark.fillna(marked.mark).astype(str)  # the untouched stay
         return self._with_trial(marked, quality_of(trials, table, self.profile, self.curve))
 
     def _with_trial(self, rows: pd.DataFrame, scores: pd.DataFrame) -> Self:
@@ -315,6 +331,8 @@ class Decomposition(Summarised):
 
 
 class _Edit(NamedTuple):
+    """A method of `Decomposition`, its arguments, and any `fingerprint` that it expects."""
+
     name: str
     arguments: dict[str, Any]
     made_on: str | None

@@ -1,4 +1,10 @@
-"""`compare_primitives`: every profile on every curve, ranked, and as in the paper's Table 1."""
+"""`compare_primitives`: every profile on every curve, ranked, and as in the paper's Table 1.
+
+A *primitive* is a speed profile on a curve. Each trial is decomposed with each primitive twice
+over: with a stroke for each speed peak, by each method, for the paper's `scores`; and with as many
+strokes as pay, for the `criteria` by which primitives are ranked. SNR_t and SNR_v are the
+signal-to-noise ratios of the path and of the velocity, in dB.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +19,7 @@ import xarray as xr
 from workbench._support.arguments import Refusal, find_name, one_of
 from workbench._support.display import Summarised, Summary
 from workbench._support.packing import pack, unpack
-from workbench._support.parallel import Executor
+from workbench._support.parallel import Executor, run_all
 from workbench.ktt.compare import findings
 from workbench.ktt.compare.statistics import (
     ALL,
@@ -23,15 +29,16 @@ from workbench.ktt.compare.statistics import (
     paired_tests,
     ranking,
 )
-from workbench.ktt.decomposition import METHODS, Tables, over_parts, study_with_breaks
+from workbench.ktt.decomposition import METHODS, PART_SAMPLES, Tables, over_parts, study_with_breaks
 from workbench.ktt.extraction import extract
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
-from workbench.ktt.recording.sampling import Trial, even_trials
+from workbench.ktt.recording.sampling import Trial, Trials, even_trials, path_and_steps
 from workbench.ktt.settings import Settings
 from workbench.stats import mean_test, ordered_levels
 from workbench.trajectories.dataset import label, text, trial_labels
 from workbench.trajectories.parts import Parts
 
+BAR = "Comparing primitives"
 CRITERIA = ["trial", "profile", "curve", "strokes", "parameters", "coordinates", "snr_v", "bic"]
 SHAPE_COST = 0.5
 BEND_COST = 0.8
@@ -43,6 +50,8 @@ AVERAGED = {
     "snr_v": "SNR_v (dB)",
     "snr_v_per_stroke": "SNR_v/N",
 }
+
+Pair = tuple[Profile, Curve]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,9 +88,9 @@ class PrimitiveComparison(Summarised):
     @cached_property
     def left_out(self) -> list[str]:
         """The trials that have no strokes, or that some primitive could not fit in full."""
-        counts = self.scores.groupby("trial", sort=False).strokes.agg(["min", "max"])
+        counts = self.scores.groupby("trial", sort=False).strokes.agg(fewest="min", most="max")
         unscored = counts.index.isin(self.scores.trial[self.scores.snr_v.isna()])
-        return list(counts.index[unscored | (counts["min"] == 0) | (counts["min"] < counts["max"])])
+        return list(counts.index[unscored | (counts.fewest == 0) | (counts.fewest < counts.most)])
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -172,6 +181,7 @@ class PrimitiveComparison(Summarised):
         return {ALL: rows} | {text(level): rows[values == level] for level in levels}
 
     def _by_level(self, tabulate: Any) -> pd.DataFrame:
+        """The tables that a function makes of each level's scores, one under another."""
         tables = {level: tabulate(rows) for level, rows in self._levels.items()}
         return pd.concat(tables, names=["level"])
 
@@ -213,8 +223,14 @@ def compare_primitives(
     for method in methods:
         one_of("Each method", method, METHODS)
     ds = study_with_breaks(ds, hover)
-    job = partial(_score_part, list(product(bells.values(), shapes.values())), methods, by, hover)
-    *tables, labels = over_parts(job, ds, executor, "Comparing primitives")
+    pairs = list(product(bells.values(), shapes.values()))
+    job = partial(_score_part, pairs, methods, by, hover)
+    most_samples = len(pairs) * PART_SAMPLES
+    if executor is None and isinstance(ds, xr.Dataset) and ds.sizes["sample"] <= most_samples:
+        # There are more primitives than parts, so the cores are given a primitive each, not a part.
+        *tables, labels = job(ds)
+    else:
+        *tables, labels = over_parts(job, ds, executor, BAR)
     scores, criteria = (
         table.sort_values("trial", key=labels.index.get_indexer, kind="stable", ignore_index=True)
         for table in tables
@@ -232,7 +248,7 @@ def compare_primitives(
 
 
 def _score_part(
-    pairs: list[tuple[Profile, Curve]],
+    pairs: list[Pair],
     methods: list[str],
     by: str | None,
     hover: bool,
@@ -241,23 +257,29 @@ def _score_part(
     """One worker's job: some trials' `scores`, `criteria` and labels."""
     if by is not None:
         label(ds, by)  # refuses an unknown one before the work
-    trials = even_trials(ds, hover)
-    dim = ds.sizes["space"]
-    scores = {}
-    for method, (profile, curve) in product(methods, pairs):
-        settings = Settings(profile, curve, method, "peaks", scores_only=True)
-        _, scores[method, profile.name, curve.name] = extract(trials, dim, settings)
-    table = pd.concat(scores, names=PRIMITIVE).reorder_levels(["trial", *PRIMITIVE])
-    criteria = [_criteria(trials, dim, profile, curve) for profile, curve in pairs]
+    job = partial(_score_primitive, even_trials(ds, hover), ds.sizes["space"], methods)
+    scores, criteria = zip(*run_all(job, pairs, None, BAR), strict=True)
+    table = pd.concat(scores).loc[methods].reorder_levels(["trial", *PRIMITIVE])
     return table.reset_index(), pd.concat(criteria), trial_labels(ds)
 
 
+def _score_primitive(trials: Trials, dim: int, methods: list[str], pair: Pair) -> Tables:
+    """One primitive's `scores` by each method, and its `criteria`."""
+    profile, curve = pair
+    scores = {}
+    for method in methods:
+        settings = Settings(profile, curve, method, "peaks", scores_only=True)
+        _, scores[method, profile.name, curve.name] = extract(trials, dim, settings)
+    return pd.concat(scores, names=PRIMITIVE), _criteria(trials, dim, profile, curve)
+
+
 def _score_backwards(profile: Profile, curve: Curve, hover: bool, ds: xr.Dataset) -> Tables:
+    """One worker's job: some trials' criteria when they are played backwards, and their labels."""
     trials = [trial.backwards() for trial in even_trials(ds, hover)]
     return _criteria(trials, ds.sizes["space"], profile, curve), trial_labels(ds)
 
 
-def _criteria(trials: list[Trial], dim: int, profile: Profile, curve: Curve) -> pd.DataFrame:
+def _criteria(trials: Trials, dim: int, profile: Profile, curve: Curve) -> pd.DataFrame:
     """Each trial's BIC, with the number of strokes that this primitive needs.
 
     The errors of position are taken as first-order autoregressive: they are white if only noise
@@ -267,6 +289,8 @@ def _criteria(trials: list[Trial], dim: int, profile: Profile, curve: Curve) -> 
     n, of_path, of_steps = np.transpose([_sums_of_squares(trial) for trial in trials])
     path_error = of_path / 10 ** (fits.snr_t / 10)
     step_error = of_steps / 10 ** (fits.snr_v / 10)
+    # An AR(1) series of variance v has steps of variance 2 v (1 - correlation), and innovations of
+    # variance v (1 - correlation^2).
     correlation = (1 - step_error / path_error / 2).clip(0, 1)
     parameters = _parameters(profile, curve, dim) * fits.strokes
     bic = n * np.log(path_error * (1 - correlation**2) / n) + parameters * np.log(n)
@@ -277,7 +301,7 @@ def _criteria(trials: list[Trial], dim: int, profile: Profile, curve: Curve) -> 
 
 
 def _parameters(profile: Profile, curve: Curve, dim: int) -> float:
-    """Of one stroke: its centre, width and target point, and whatever else is free."""
+    """The number for one stroke: its centre, width and target point, and whatever else is free."""
     plane = dim == 3 and (curve.turns or curve.bends)
     return 2 + dim + plane + curve.turns + BEND_COST * curve.bends + SHAPE_COST * len(profile.free)
 
@@ -287,8 +311,7 @@ def _sums_of_squares(trial: Trial) -> tuple[float, float, float]:
     paths = [track.path for track in trial.tracks if track.scored]
     if not paths:
         return np.nan, np.nan, np.nan
-    path = np.concatenate(paths)
-    steps = np.concatenate([np.diff(each, axis=0) for each in paths])
+    path, steps = path_and_steps(paths)
     return steps.size, len(path) * path.var(axis=0).sum(), np.sum(steps**2)
 
 

@@ -1,4 +1,7 @@
-"""A comparison of primitives, in words."""
+"""A comparison of primitives, in words, for `PrimitiveComparison.findings` and `caveats`.
+
+A *primitive* is a speed profile on a curve. The tables are that class's `ranking` and `table`.
+"""
 
 from types import SimpleNamespace
 
@@ -10,7 +13,10 @@ from workbench.stats import TTest, describe_difference
 
 METHOD_NAMES = {"paper": "the paper's method", "refined": "the refined method"}
 ENOUGH = 6
-"""With fewer people, even one primitive winning for all of them could be chance."""
+"""With fewer people, even one primitive winning for all of them could be chance.
+
+By the two-sided sign test, five of five has p = 2 / 2^5 = 0.06, and six of six 0.03.
+"""
 MOST_LISTED = 4
 
 
@@ -47,7 +53,7 @@ def on_the_ranking(ranking: pd.DataFrame) -> list[str]:
 
 
 def on_playing_backwards(ranking: pd.DataFrame, test: TTest) -> list[str]:
-    """What the first primitive's fit of the reversed recordings shows. `test` is of its loss."""
+    """What the winner's fit of the reversed recordings shows. `test` is of its loss in BIC."""
     first, *_ = _names(ranking.index)
     levels = {"level_a": "the recordings", "level_b": "the same played backwards"}
     row = SimpleNamespace(**test._asdict(), **levels, p_adjusted=test.p)

@@ -1,4 +1,10 @@
-"""The tests between primitives: their ranking, the paper's tests, and paired ones beside those."""
+"""The tests between primitives: their ranking, the paper's tests, and paired ones beside those.
+
+`PrimitiveComparison` calls these with its tables. `criteria` has a row for each trial, profile and
+curve, with its Bayesian information criterion (BIC); `scores` has one for each method too, with the
+signal-to-noise ratios (SNRs). A *unit* is what a test takes as independent: the participant if
+there are several, and otherwise the trial.
+"""
 
 import warnings
 from itertools import combinations, product
@@ -27,7 +33,8 @@ this limit gives the same winners on signatures that were rebuilt from known pri
 def ranking(criteria: pd.DataFrame) -> pd.DataFrame:
     """The primitives, each tested against the winner, which is first.
 
-    The winner is the primitive that does best against its strongest rival.
+    The winner does best against its strongest rival, which is the minimax Condorcet rule. The
+    tests are paired t tests of the units' losses of BIC, with Holm's correction.
     """
     if criteria.empty:
         return pd.DataFrame({"best": pd.Series(dtype=bool)})
@@ -52,8 +59,9 @@ def ranking(criteria: pd.DataFrame) -> pd.DataFrame:
 
 
 def bic_losses(criteria: pd.DataFrame, rivals: str | list[str]) -> tuple[str, Array]:
-    """What is independent, and the BIC that each rival loses to each, as (loser, winner, unit).
+    """The unit's name, and the BIC that each rival loses to each, as (loser, winner, unit).
 
+    `rivals` names the columns of `criteria` that tell the rivals apart.
     Each trial's BIC is scaled to the mean trial's length, so that long ones do not outvote others,
     and its differences are winsorised at `MOST_LOSS`. The rivals are in sorted order.
     """
@@ -74,7 +82,7 @@ def jarque_bera(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def paired_tests(scores: pd.DataFrame) -> pd.DataFrame:
-    """Both tests on both scores, for every two primitives that differ in one thing."""
+    """Mann-Whitney and paired t tests of both SNRs, for primitives that differ in one thing."""
     primitives, snr = _by_primitive(scores)
     unit_name, unit = independent_units(scores.drop_duplicates("trial"))
     table = _pairs(primitives)
@@ -113,7 +121,11 @@ def _by_primitive(scores: pd.DataFrame) -> tuple[pd.Index, Array]:
 
 
 def _pairs(primitives: pd.Index) -> pd.DataFrame:
-    """Each test's names, with "" under its contrast, and where its primitives and score are."""
+    """A row for each test: a score, and two primitives that differ only in the `contrast`.
+
+    `a` and `b` are their values of the contrast, whose own column is left empty. `first` and
+    `second` are their places in `primitives`, and `at` is the score's place in `SCORES`.
+    """
     named = enumerate(primitives.to_frame().to_dict("records"))
     pairs = product(("curve", "profile", "method"), enumerate(SCORES), combinations(named, 2))
     rows = []

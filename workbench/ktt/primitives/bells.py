@@ -12,10 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from workbench.ktt._types import Array, Columns
+from workbench.ktt._types import Array, Columns, Law
 from workbench.ktt.primitives.profiles import Moments, Profile
-
-Values = tuple[Array, ...]
 
 
 class _BuiltIn(Profile):
@@ -35,15 +33,15 @@ class _Lognormal(_BuiltIn):
 
     parameters = ("mu", "sigma")
 
-    def _law(self, t0: Array, *values: Array) -> Values:
+    def _law(self, t0: Array, *values: Array) -> Law:
         mu, sigma = values
         return sigma, t0, np.exp(mu)
 
-    def _values(self, t0: Array, *law: Array) -> Values:
+    def _values(self, t0: Array, *law: Array) -> Law:
         sigma, _, scale = law
         return np.log(scale), sigma
 
-    def _match(self, wanted: Moments) -> Values:
+    def _match(self, wanted: Moments) -> Law:
         squared_sigma = np.log1p(wanted.variance / wanted.mean**2)
         return np.log(wanted.mean) - squared_sigma / 2, np.sqrt(squared_sigma)
 
@@ -53,15 +51,15 @@ class _Gamma(_BuiltIn):
 
     parameters = ("alpha", "beta")  # beta is a scale, as in Eq. 7
 
-    def _law(self, t0: Array, *values: Array) -> Values:
+    def _law(self, t0: Array, *values: Array) -> Law:
         alpha, beta = values
         return alpha, t0, beta
 
-    def _values(self, t0: Array, *law: Array) -> Values:
+    def _values(self, t0: Array, *law: Array) -> Law:
         alpha, _, beta = law
         return alpha, beta
 
-    def _match(self, wanted: Moments) -> Values:
+    def _match(self, wanted: Moments) -> Law:
         return wanted.mean**2 / wanted.variance, wanted.variance / wanted.mean
 
 
@@ -70,15 +68,15 @@ class _Beta(_BuiltIn):
 
     parameters = ("alpha", "beta", "te")
 
-    def _law(self, t0: Array, *values: Array) -> Values:
+    def _law(self, t0: Array, *values: Array) -> Law:
         alpha, beta, te = values
         return alpha, beta, t0, te - t0
 
-    def _values(self, t0: Array, *law: Array) -> Values:
+    def _values(self, t0: Array, *law: Array) -> Law:
         alpha, beta, _, span = law
         return alpha, beta, t0 + span
 
-    def _match(self, wanted: Moments) -> Values:
+    def _match(self, wanted: Moments) -> Law:
         """On (0, 1), a beta of mean m has the variance m (1 - m) / (alpha + beta + 1)."""
         span = wanted.end - wanted.t0
         unit_mean = wanted.mean / span
@@ -91,12 +89,12 @@ class _MinimumJerk(_BuiltIn):
 
     parameters = ("te",)
 
-    def _law(self, t0: Array, *values: Array) -> Values:
+    def _law(self, t0: Array, *values: Array) -> Law:
         (te,) = values
         three = np.full_like(t0, 3)
         return three, three, t0, te - t0
 
-    def _values(self, t0: Array, *law: Array) -> Values:
+    def _values(self, t0: Array, *law: Array) -> Law:
         *_, span = law
         return (t0 + span,)
 
@@ -104,7 +102,8 @@ class _MinimumJerk(_BuiltIn):
         """Its two moments fix its start too, so t0 cannot be held."""
         # beta(3, 3) has the variance 1/28, so half the duration is sqrt(28 variance) / 2.
         half = np.sqrt(7 * variance)
-        return {"t0": t0 + mean - half, "te": t0 + mean + half}
+        middle = t0 + mean
+        return {"t0": middle - half, "te": middle + half}
 
 
 class _DoubleBounded(_BuiltIn):
@@ -112,15 +111,15 @@ class _DoubleBounded(_BuiltIn):
 
     parameters = ("mu", "sigma", "te")
 
-    def _law(self, t0: Array, *values: Array) -> Values:
+    def _law(self, t0: Array, *values: Array) -> Law:
         mu, sigma, te = values
         return -mu / sigma, 1 / sigma, t0, te - t0
 
-    def _values(self, t0: Array, *law: Array) -> Values:
+    def _values(self, t0: Array, *law: Array) -> Law:
         a, b, _, span = law
         return -a / b, 1 / b, t0 + span
 
-    def _match(self, wanted: Moments) -> Values:
+    def _match(self, wanted: Moments) -> Law:
         """To first order: the moments have no closed form."""
         share = wanted.mean / (wanted.end - wanted.t0)
         sigma = np.sqrt(wanted.variance) / (wanted.mean * (1 - share))
@@ -132,15 +131,15 @@ class _ExtremeValue(_BuiltIn):
 
     parameters = ("xi", "mu", "sigma")
 
-    def _law(self, t0: Array, *values: Array) -> Values:
+    def _law(self, t0: Array, *values: Array) -> Law:
         xi, mu, sigma = values
         return -xi, t0 + mu, sigma
 
-    def _values(self, t0: Array, *law: Array) -> Values:
+    def _values(self, t0: Array, *law: Array) -> Law:
         c, loc, sigma = law
         return -c, loc - t0, sigma
 
-    def _match(self, wanted: Moments) -> Values:
+    def _match(self, wanted: Moments) -> Law:
         c, mu, sigma = super()._match(wanted)
         return -c, mu, sigma
 
@@ -166,9 +165,10 @@ def as_profile(profile: str | Profile) -> Profile:
         if profile.name.lower() in PROFILES and type(profile) is Profile:
             raise ValueError(f"{profile.name!r} is a built-in profile. Give yours another name.")
         return profile
-    if str(profile).lower() not in PROFILES:
+    name = str(profile).lower()
+    if name not in PROFILES:
         raise ValueError(
             f"There is no profile {profile!r}. Choose one of {', '.join(PROFILES)}, "
             "or pass your own wb.Profile as profile=."
         )
-    return PROFILES[profile.lower()]
+    return PROFILES[name]

@@ -39,11 +39,13 @@ class Curve:
             raise ValueError(
                 f"Curve {name!r}: the heading must give one finite angle for each u from 0 to 1."
             )
-        nonlinear_part = values - values[0] - (values[-1] - values[0]) * u
+        nonlinear_part = values - np.interp(u, (0, 1), values[[0, -1]])
+        largest = np.abs(nonlinear_part).max()
         self.name = name
         self.turns = turns
-        self.bends = bool(np.abs(nonlinear_part).max() > 1e-12 * np.abs(values).max())
-        self.reach = float(np.abs(nonlinear_part).max()) if self.bends else 1.0
+        self.bends = bool(largest > 1e-12 * np.abs(values).max())
+        """Whether h is more than rounding errors, so that a stroke's `bend` has an effect."""
+        self.reach = largest if self.bends else 1.0
         """The largest angle that a bend of 1 adds."""
         self.shape = CubicSpline(u, nonlinear_part * self.bends)
 
@@ -56,7 +58,7 @@ class Curve:
         return knots[:, -1]
 
     def points(self, turn: Array, bend: Array, stroke: Array, u: Array) -> Array:
-        """Where the strokes numbered `stroke` are at `u`: cubic between the knots."""
+        """Where the strokes numbered `stroke` are at the shares `u`, in the complex plane."""
         knots, tangents = self._knots(turn, bend)
         # One spline serves all strokes: stroke j lies from 2 j to 2 j + 1 on its axis.
         axis = np.add.outer(2 * np.arange(len(turn)), np.linspace(0, 1, PIECES + 1))
@@ -70,9 +72,8 @@ class Curve:
         """
         u = np.linspace(0, 1, 2 * PIECES + 1)
         tangents = np.exp(1j * (np.outer(turn, u) + np.outer(bend, self.shape(u))))
-        knots = np.zeros((len(turn), PIECES + 1), complex)
         pieces = tangents[:, :-2:2] + 4 * tangents[:, 1::2] + tangents[:, 2::2]
-        np.cumsum(pieces / (6 * PIECES), axis=1, out=knots[:, 1:])
+        knots = np.cumulative_sum(pieces / (6 * PIECES), axis=1, include_initial=True)
         return knots, tangents[:, ::2]
 
 
@@ -86,12 +87,13 @@ CURVES = {
 def as_curve(curve: str | Curve) -> Curve:
     """A built-in curve by its name, or the user's own as it is."""
     if not isinstance(curve, Curve):
-        if str(curve).lower() not in CURVES:
+        name = str(curve).lower()
+        if name not in CURVES:
             raise ValueError(
                 f"There is no curve {curve!r}. Choose {listed(CURVES, 'or')}, "
                 "or pass your own wb.Curve as curve=."
             )
-        return CURVES[curve.lower()]
+        return CURVES[name]
     if curve.name in CURVES and not np.array_equal(curve.shape.c, CURVES[curve.name].shape.c):
         raise ValueError(f"{curve.name!r} is a built-in curve. Give yours another name.")
     return curve

@@ -3,12 +3,15 @@
 Every profile is a SciPy distribution. Its *law* is SciPy's arguments (shapes, loc, scale) on
 the trial's clock; its *parameters* are the stroke table's columns for the same bell.
 
+A bell's *centre* is its median. Its *width* is half the time between its 16% and 84% quantiles,
+which for a Gaussian is the SD. The fits move these two, since they mean the same for every profile.
+
 *Unit shapes* are the fitted shapes' places in their ranges, from 0 to 1, as (stroke, 2).
 """
 
-import math
-from collections.abc import Sequence
+import re
 from functools import cached_property
+from itertools import product
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -17,17 +20,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
-from workbench.ktt._types import Array, Columns, Rows
+from workbench.ktt._types import Array, Columns, Law, Rows
 
 ONSET_SHARE = 1e-3
 """Where a bell has no start of its own, t0 is the time when this share of the stroke is done."""
-ONE_SIGMA = (0.158655, 0.841345)
-"""A bell's width is half the time between these quantiles; its centre is the median."""
+TIMING_SHARES = (0.158655, 0.5, 0.841345)
+"""The quantiles that give a bell's centre and width: the normal CDF at -1, 0 and 1."""
 MAX_SHAPES = 2
 
-# Gauss-Hermite nodes, as quantiles. SciPy's own moments take 0.1 s for each double-bounded bell.
+# Gauss-Hermite nodes, as a column of quantiles. SciPy's own moments take 0.1 s for each
+# double-bounded bell.
 _NODES, _WEIGHTS = special.roots_hermitenorm(20)
-QUADRATURE_SHARES = special.ndtr(_NODES)
+QUADRATURE_SHARES = special.ndtr(_NODES)[:, None]
 
 # The table of CDFs that the refined fit reads, in widths from the centre.
 NODES_PER_WIDTH = 48
@@ -38,7 +42,7 @@ TAIL = 5e-4
 
 
 class Moments(NamedTuple):
-    """The arguments of `Profile.from_moments`."""
+    """The arguments of `Profile.from_moments`, with a value for each stroke."""
 
     t0: Array
     mean: Array
@@ -69,7 +73,7 @@ class Profile:
                 f"Profile {name!r} needs a continuous SciPy distribution without arguments, "
                 "such as scipy.stats.weibull_min."
             )
-        names = (distribution.shapes or "").replace(",", " ").split()
+        names = re.findall(r"\w+", distribution.shapes or "")
         self.name = name
         self.distribution = distribution
         self.free = [k for k, shape in enumerate(names) if not isinstance(shapes.get(shape), Real)]
@@ -83,7 +87,7 @@ class Profile:
         for shape, ends in self.shapes.items():
             if not isinstance(ends, Real) and (np.shape(ends) != (2,) or not ends[0] < ends[1]):
                 raise ValueError(f"Profile {name!r}: give {shape} as (low, high), not {ends!r}.")
-        extremes = self._shapes_at(_corners(2))
+        extremes = self._shapes_at(_shape_grid(2, 2))
         if not np.isfinite(self._centre_and_width(extremes)).all():
             raise ValueError(
                 f"Profile {name!r}: {distribution.name} is not defined over all of {self.shapes}. "
@@ -100,24 +104,23 @@ class Profile:
         """The columns of a stroke table that this profile reads, beside `t0`."""
         return (*self.shapes, "loc", "scale")
 
-    def law(self, rows: Rows) -> tuple[Array, ...]:
+    def law(self, rows: Rows) -> Law:
         """SciPy's positional arguments for each row, on the trial's clock."""
         return self._law(*(np.asarray(rows[name], float) for name in ("t0", *self.parameters)))
 
-    def columns(self, law: Sequence[Array]) -> Columns:
+    def columns(self, law: Law) -> Columns:
         """The inverse of `law`. t0 is where the bell starts, or else its `ONSET_SHARE` quantile."""
         distribution = self.distribution
         t0 = distribution.support(*law)[0] if self.starts else distribution.ppf(ONSET_SHARE, *law)
         return self._named(t0, self._values(t0, *law))
 
-    def quantile(self, rows: Rows, share: ArrayLike) -> Array:
+    def quantile(self, rows: Rows, shares: ArrayLike) -> Array:
         """The time at which each stroke has done each share, as (stroke, share)."""
-        spread = (..., *[None] * np.ndim(share))
-        return self.distribution.ppf(share, *(values[spread] for values in self.law(rows)))
+        return self.distribution.ppf(np.reshape(shares, (-1, 1)), *self.law(rows)).T
 
-    def moments(self, law: Sequence[Array]) -> tuple[Array, Array]:
+    def moments(self, law: Law) -> tuple[Array, Array]:
         """Each bell's mean and variance."""
-        times = self.distribution.ppf(QUADRATURE_SHARES[:, None], *law)
+        times = self.distribution.ppf(QUADRATURE_SHARES, *law)
         mean = np.average(times, 0, _WEIGHTS)
         return mean, np.average((times - mean) ** 2, 0, _WEIGHTS)
 
@@ -136,10 +139,9 @@ class Profile:
         law = self.law(rows)
         unit_shapes = np.full((len(law[-1]), MAX_SHAPES), 0.5)
         for k, which in enumerate(self.free):
-            low, high = list(self.shapes.values())[which]
+            low, high = ends = list(self.shapes.values())[which]
             scale = np.log if low > 0 else np.positive
-            shape = np.clip(law[which], low, high)
-            unit_shapes[:, k] = (scale(shape) - scale(low)) / (scale(high) - scale(low))
+            unit_shapes[:, k] = np.interp(scale(law[which].clip(low, high)), scale(ends), (0, 1))
         return *self._centre_and_width(law), unit_shapes
 
     def from_timing(self, centre: Array, width: Array, unit_shapes: Array) -> Columns:
@@ -158,63 +160,61 @@ class Profile:
 
     @cached_property
     def lookup(self) -> tuple[Array, Array]:
-        """The CDF on a grid of (shape, shape, widths from the centre), and where its cells move.
+        """The table of CDFs that the refined fit interpolates, and the reach of their tails.
 
-        The second array has, for each cell between four shapes, the first and last such width at
-        which any of them moves. Tails are faded out below `TAIL`, so that a stroke touches only
-        the samples near it.
+        The table is (first shape, second shape, z), where z is the time since the centre, in
+        widths. The reach has, for each cell between four of its CDFs, the first and the last z at
+        which any of them moves. Tails are faded out below `TAIL`, so that a stroke touches only the
+        samples near it.
         """
         sizes = LOOKUP_SHAPES[len(self.free)]
-        shapes = [shape[:, None] for shape in self._shapes_at(_corners(*sizes))]
+        shapes = self._shapes_at(_shape_grid(*sizes))
         centre, width = self._centre_and_width(shapes)
         z = np.linspace(-MAX_REACH, MAX_REACH, 2 * MAX_REACH * NODES_PER_WIDTH + 1)
-        done = np.atleast_2d(self.distribution.cdf(centre + width * z, *shapes))
+        done = self.distribution.cdf(centre + width * z[:, None], *shapes)
         # Each tail is cut at TAIL, or at what is left at the grid's end if that is more. So the CDF
         # runs from exactly 0 to exactly 1.
-        done = _fade(done, np.maximum(TAIL, done[:, :1]))
-        done = 1 - _fade(1 - done, np.maximum(TAIL, 1 - done[:, -1:]))
-        done = np.broadcast_to(done, (math.prod(sizes), len(z)))
-        done = done.reshape(*sizes, -1).copy()
-        # (shape, shape, z, 2, 2): the four CDFs between which a cell's shapes are interpolated.
-        cells = sliding_window_view(done, (2, 2), axis=(0, 1))
-        first = (cells <= 0).all(axis=(3, 4)).sum(axis=2) - 1
-        last = (cells < 1).any(axis=(3, 4)).sum(axis=2)
-        return done, z.take(np.stack([first, last], axis=-1), mode="clip")
+        done = 1 - _faded(1 - _faded(done)[::-1])[::-1]
+        done = np.resize(done.T, (*sizes, len(z)))  # a bell without shapes is repeated
+        # For each CDF its last node at 0 and its first at 1, and for each cell the outermost.
+        first = sliding_window_view(np.argmax(done > 0, axis=-1) - 1, (2, 2)).min(axis=(2, 3))
+        last = sliding_window_view(np.argmax(done >= 1, axis=-1), (2, 2)).max(axis=(2, 3))
+        return done, z[np.stack([first, last], axis=-1)]
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle without the large `lookup`, which is made again when it is needed."""
         return {key: value for key, value in vars(self).items() if key != "lookup"}
 
-    def _named(self, t0: Array, values: Sequence[Array]) -> Columns:
+    def _named(self, t0: Array, values: Law) -> Columns:
+        """The table's columns, from t0 and the values of the `parameters`."""
         return dict(zip(("t0", *self.parameters), (t0, *values), strict=True))
 
-    def _shapes_at(self, unit_shapes: Array) -> list[Array]:
+    def _shapes_at(self, unit_shapes: Array) -> Law:
         """SciPy's shapes at these places in their ranges; a positive range is on a log scale."""
         shapes = list(self.shapes.values())
         for share, which in zip(unit_shapes.T, self.free, strict=False):
             low, high = shapes[which]
             shapes[which] = low * (high / low) ** share if low > 0 else low + (high - low) * share
-        return [np.broadcast_to(shape, len(unit_shapes)).astype(float) for shape in shapes]
+        return tuple(np.full(len(unit_shapes), shape, float) for shape in shapes)
 
-    def _centre_and_width(self, law: Sequence[Array]) -> tuple[Array, Array]:
-        """The median, and half the time between the `ONE_SIGMA` quantiles."""
-        centre = self.distribution.median(*law)
-        early, late = (self.distribution.ppf(share, *law) for share in ONE_SIGMA)
+    def _centre_and_width(self, law: Law) -> tuple[Array, Array]:
+        """Each bell's centre and width. `law` may lack `loc` and `scale`."""
+        early, centre, late = self.distribution.ppf(np.reshape(TIMING_SHARES, (-1, 1)), *law)
         return centre, (late - early) / 2
 
     # The built-in profiles replace these three, to use the paper's parameters.
 
-    def _law(self, t0: Array, *values: Array) -> tuple[Array, ...]:
+    def _law(self, t0: Array, *values: Array) -> Law:
         """SciPy's arguments, from the values of the table's `parameters`."""
         *shapes, loc, scale = values
         return *shapes, t0 + loc, scale
 
-    def _values(self, t0: Array, *law: Array) -> tuple[Array, ...]:
+    def _values(self, t0: Array, *law: Array) -> Law:
         """The inverse of `_law`."""
         *shapes, loc, scale = law
         return *shapes, loc - t0, scale
 
-    def _match(self, wanted: Moments) -> tuple[Array, ...]:
+    def _match(self, wanted: Moments) -> Law:
         """The values of the `parameters` with the wanted moments, by shifting and scaling."""
         shapes = self._shapes_at(wanted.unit_shapes)
         unit_mean, unit_variance = self.moments(shapes)
@@ -222,15 +222,15 @@ class Profile:
         return *shapes, wanted.mean - scale * unit_mean, scale
 
 
-def _corners(first: int, second: int = 2) -> Array:
-    """An even grid of unit shapes, as (point, shape)."""
-    axes = np.meshgrid(np.linspace(0, 1, first), np.linspace(0, 1, second), indexing="ij")
-    return np.stack(axes, axis=-1).reshape(-1, MAX_SHAPES)
+def _shape_grid(first: int, second: int) -> Array:
+    """An even grid with so many of each unit shape, as (point, shape)."""
+    return np.array(list(product(np.linspace(0, 1, first), np.linspace(0, 1, second))))
 
 
-def _fade(share: Array, cut: Array) -> Array:
-    """Zero up to `cut`, and unchanged from four times that.
+def _faded(done: Array) -> Array:
+    """CDFs (node, bell) with their lower tails cut: 0 up to a cut, and unchanged from 4 times it.
 
-    In between it is linear; the slope of 4/3 takes it from 0 at `cut` to `share` at 4 `cut`.
+    In between they are linear, and the slope of 4/3 joins those two parts.
     """
-    return np.clip((share - cut) * 4 / 3, 0, share)
+    cut = np.maximum(TAIL, done[0])
+    return np.clip((done - cut) * 4 / 3, 0, done)

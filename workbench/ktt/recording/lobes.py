@@ -1,10 +1,10 @@
 """The speed of a trial's runs, its peaks, and the lobes between its minima.
 
-A trial's runs lie end to end in one array, and time is counted in samples. A set of lobes is an
-array (lobe, 2) of their first and last samples, which are the paper's salient points.
+A *lobe* is the stretch from one minimum of the speed to the next, and gets one stroke to start
+with. A set of lobes is an array (lobe, 2) of their first and last samples, which are the paper's
+salient points. A trial's runs lie end to end in one array, and time is counted in samples.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,8 +15,9 @@ from scipy import ndimage, signal
 from workbench._support.arrays import offsets_of, owners
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import lengths
-from workbench.ktt.primitives.profiles import ONE_SIGMA
-from workbench.ktt.recording.sampling import Track, slices_at
+from workbench.ktt.primitives.profiles import TIMING_SHARES
+from workbench.ktt.recording.sampling import Tracks
+from workbench.ktt.runs import slices_at
 
 PEAK_PROMINENCE = 0.02
 """A peak must stand out by this share of its run's top speed."""
@@ -28,21 +29,17 @@ PEAK_WINDOW = 20_001
 class RunIndex:
     """Which samples are whose, for runs that lie end to end."""
 
-    offsets: Array
-    counts: Array
+    offsets: Array  # each run's first sample, and then the number of all samples
+    counts: Array  # each run's number of samples
     run: Array  # for each sample
-    before: Array  # its neighbours, or at its run's ends itself
-    after: Array
+    before: Array  # the sample before it; at its run's start, itself
 
     @classmethod
-    def of(cls, tracks: Sequence[Track]) -> Self:
+    def of(cls, tracks: Tracks) -> Self:
         counts = np.array([track.samples for track in tracks])
         offsets = offsets_of(counts)
         run = owners(offsets)
-        samples = np.arange(len(run))
-        before = np.maximum(samples - 1, offsets[run])
-        after = np.minimum(samples + 1, offsets[run + 1] - 1)
-        return cls(offsets, counts, run, before, after)
+        return cls(offsets, counts, run, np.maximum(np.arange(len(run)) - 1, offsets[run]))
 
     def steps(self, path: Array) -> Array:
         """The way to each sample from the one before; none to a run's first."""
@@ -57,29 +54,25 @@ class RunIndex:
 
 def smoothed_speed(path: Array, index: RunIndex, smoothing: float) -> Array:
     """The way for each sample, after a Gaussian of `smoothing` samples, mirrored at runs' ends."""
-    velocity = (path[index.after] - path[index.before]) / (index.after - index.before)[:, None]
     sigma = min(smoothing, index.counts.max())
-    reach = int(4 * sigma + 0.5)  # `gaussian_filter1d` would make these weights anew for each run
-    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    for run in slices_at(index.offsets):
-        velocity[run] = ndimage.correlate1d(velocity[run], weights, axis=0)
-    return lengths(velocity) / weights.sum()
+    velocities = [
+        ndimage.gaussian_filter1d(np.gradient(path[run], axis=0), sigma, axis=0)
+        for run in slices_at(index.offsets)
+    ]
+    return lengths(np.concatenate(velocities))
 
 
 def speed_peaks(speed: Array, index: RunIndex, least: Array) -> Array:
     """The samples whose speed stands out by `PEAK_PROMINENCE`, and by the `least` for each."""
-    # Each run rises from rest and returns to it, so that its ends can be peaks. An endless wall
-    # parts it from the next, so that one search serves all: wall, 0, run, 0, wall, and so on.
-    at = np.arange(len(speed)) + 3 * index.run + 2
-    padded = np.zeros(at[-1] + 3)
-    padded[at] = speed
-    padded[index.offsets + 3 * np.arange(len(index.offsets))] = np.inf
-    tops = np.maximum.reduceat(speed, index.offsets[:-1])
-    maxima, _ = signal.find_peaks(padded)
-    maxima = maxima[np.isfinite(padded[maxima])]
-    prominence, _, _ = signal.peak_prominences(padded, maxima, PEAK_WINDOW)
-    peaks = np.searchsorted(at, maxima)
-    return peaks[prominence >= np.maximum(PEAK_PROMINENCE * tops[index.run], least)[peaks]]
+    found = []
+    for run in slices_at(index.offsets):
+        # A run rises from rest and returns to it, so that its ends can be peaks.
+        padded = np.concatenate([[0], speed[run], [0]])
+        maxima, _ = signal.find_peaks(padded)
+        prominence, _, _ = signal.peak_prominences(padded, maxima, PEAK_WINDOW)
+        peaks = run.start + maxima - 1
+        found.append(peaks[prominence >= np.maximum(PEAK_PROMINENCE * padded.max(), least[peaks])])
+    return np.concatenate(found)
 
 
 def lobes_between(peaks: Array, speed: Array, index: RunIndex) -> Array:
@@ -98,7 +91,8 @@ def lobe_samples(speed: Array, lobes: Array, shares: ArrayLike) -> Array:
     """The fractional samples at which each lobe has covered these shares, as (lobe, share)."""
     way = _travelled(speed)
     first, last = lobes.T[..., None]
-    goals = way[first] + np.multiply(shares, way[last] - way[first])
+    start = way[first]
+    goals = start + np.multiply(shares, way[last] - start)
     return np.interp(goals, way, np.arange(len(speed))).clip(first, last)
 
 
@@ -109,16 +103,14 @@ def lobe_lengths(speed: Array, lobes: Array) -> Array:
 
 
 def lobe_widths(speed: Array, lobes: Array) -> Array:
-    """In samples, and by the same quantiles as a bell's width."""
-    early, late = lobe_samples(speed, lobes, ONE_SIGMA).T
+    """In samples: half the time in which each lobe goes from 16% to 84% of its way."""
+    early, _, late = lobe_samples(speed, lobes, TIMING_SHARES).T
     return (late - early) / 2
 
 
 def halved(speed: Array, index: RunIndex, lobes: Array, chosen: Array) -> Array:
     """The lobes, with the chosen ones cut at half their length if they have over three steps."""
     cut = lobes[chosen & (np.ptp(lobes, axis=1) > 3)]
-    if not len(cut):
-        return lobes
     first, last = cut.T
     # Just past half, so that rounding does not decide for a lobe that is symmetric.
     middle = np.rint(lobe_samples(speed, cut, 0.50001).ravel()).astype(int)

@@ -3,9 +3,11 @@
 A high difference of the positions removes smooth movement and leaves the errors. A sensor errs
 in every direction. A sample that was taken at another time than its stamp says errs only along
 the path, and in proportion to the speed. So the two can be told apart.
+
+`preparation` calls this with a trial's runs end to end, as (sample, axis), in units of their mean
+step. A device's *period* is the number of samples for which it keeps each position.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,17 +16,17 @@ from scipy import ndimage
 from workbench.ktt._types import Array
 from workbench.ktt.geometry import lengths
 from workbench.ktt.recording.lobes import RunIndex
-from workbench.ktt.recording.sampling import Track
+from workbench.ktt.recording.sampling import Tracks
 
 CHI_SQUARE_MEDIANS = {1: 0.4549, 2: 1.3863}
 """By the degrees of freedom: the median squared length of a standard normal vector."""
 FOURTH_DIFFERENCE = np.array([1, -4, 6, -4, 1])
 WITHOUT_RIPPLE = np.convolve(FOURTH_DIFFERENCE, [1, 1])
 """Also removes a ripple that alternates with each sample, which no stroke can follow."""
-BRISK = 0.08
-"""In samples. Signatures on a perfect clock seem to have up to this much error in their timing."""
+BRISK = 0.08**2
+"""In squared samples. Signatures on a perfect clock seem to have up to this variance of timing."""
 INTERPOLATED = 1.5
-"""Interpolation at a random place between two samples leaves two thirds of their variance."""
+"""Interpolation at a random place between two samples leaves 1 / 1.5 of their variance."""
 NOTHING = 1e-5
 """In mean steps. Positions were rounded to a tenth of this, so anything less is no movement."""
 
@@ -50,21 +52,21 @@ def bridged(path: Array, index: RunIndex, period: int) -> Array:
     return ndimage.minimum_filter1d(even, 8 * period + 1)
 
 
-def measure_noise(
-    path: Array, index: RunIndex, gaps: Array, tracks: Sequence[Track], unit: float
-) -> Noise:
+def measure_noise(path: Array, index: RunIndex, gaps: Array, tracks: Tracks, unit: float) -> Noise:
     """The noise of the tracks' joint `path`, whose `unit` is their mean step.
 
     An error that lasts for the device's period counts so many times.
     """
     device = tracks[0]
     sensor, clock = _variances(path, index, device.period, gaps, FOURTH_DIFFERENCE)
-    if clock > BRISK**2:
+    if clock > BRISK:
         clock = min(clock, _variances(path, index, device.period, gaps, WITHOUT_RIPPLE)[1])
-    clock = INTERPOLATED * (clock - BRISK**2)
+    # What brisk movement alone would show is taken off.
+    clock = INTERPOLATED * (clock - BRISK)
     # Uneven stamps can be true. They count as errors only where the path is rough along itself.
     jitter = np.average([track.jitter for track in tracks], weights=index.counts)
     clock = max(clock, jitter) if clock > 0 else 0.0
+    # An error that is uniform over one unit of the grid has a twelfth of its square as variance.
     rounding = round(device.grid / unit, 6) ** 2 / 12
     return Noise(max(sensor, rounding), rounding, clock)
 
@@ -97,8 +99,9 @@ def _variances(
     # The median passes over the corners of the path.
     axes_across = path.shape[1] - 1
     sensor = max(np.median(across), 0) / CHI_SQUARE_MEDIANS[axes_across]
-    if sensor < 1e-4 * np.median(along):  # movement on a line has no other noise to go by
-        sensor = np.median(along) / CHI_SQUARE_MEDIANS[1]
+    median_along = np.median(along)
+    if sensor < 1e-4 * median_along:  # movement on a line has no other noise to go by
+        sensor = median_along / CHI_SQUARE_MEDIANS[1]
 
     # No stamp is off by more than a sample, so that one bad step cannot decide the sum.
     limit = period * squared_speed

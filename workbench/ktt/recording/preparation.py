@@ -7,17 +7,19 @@ There are three steps:
 2. `clear_speed` smooths the speed as far as that noise calls for.
 3. `prepare` cuts that speed into lobes, and takes the usual lobe's width, length and energy.
 
-Time is counted in samples throughout.
+Time is counted in samples throughout, and paths are (sample, axis) with the runs end to end. A
+*step* is the way from one sample to the next. A *lobe* lasts from one minimum of the speed to the
+next. The *usual* step or lobe is a mean in which each counts by its length, so pauses do not count.
+The thresholds below are conventions.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.ktt._types import Array
-from workbench.ktt.geometry import UP, lengths, spatial, square_to
+from workbench.ktt.geometry import UP, lengths, spatial, square_to, unit
 from workbench.ktt.recording.lobes import (
     RunIndex,
     halved,
@@ -28,7 +30,7 @@ from workbench.ktt.recording.lobes import (
     speed_peaks,
 )
 from workbench.ktt.recording.noise import Noise, bridged, measure_noise
-from workbench.ktt.recording.sampling import Track, once
+from workbench.ktt.recording.sampling import Tracks, once
 
 LEAST_SMOOTHING = 0.6
 """In periods of the device: the narrowest Gaussian that still averages neighbouring samples."""
@@ -44,6 +46,8 @@ MAX_DETOUR = 2.0
 """A lobe this many times as long as its chord, such as 220 degrees of a circle, is halved."""
 LEAST_LOOP = 8
 """In usual steps. A shorter lobe is never taken for a loop."""
+MORE_SMOOTHING = 1.3
+"""Each try widens the Gaussian by this factor, which cuts the speed's noise by about a third."""
 
 
 @dataclass(frozen=True)
@@ -72,19 +76,19 @@ class Prepared:
 
     index: RunIndex
     path: Array
-    axes: Array
+    axes: Array  # as in `Standardised`, like the gaps
     scale: float  # the usual step, in the data's units
     gaps: Array
     noise: Noise
     speed: Array  # smoothed, and next to 0 at rest
-    lobes: Array
+    lobes: Array  # (lobe, 2): their first and last samples
     width: float  # of the usual lobe, in samples
     length: float  # of the usual lobe
     energy: float  # the squared speeds of the mean lobe, summed
 
 
 @once
-def standardised(tracks: Sequence[Track]) -> Standardised:
+def standardised(tracks: Tracks) -> Standardised:
     """The trial in its standard pose, with its noise.
 
     The path is rounded to a millionth of its mean step. A moved, turned or rescaled recording then
@@ -92,25 +96,27 @@ def standardised(tracks: Sequence[Track]) -> Standardised:
     """
     index = RunIndex.of(tracks)
     path = np.concatenate([track.path - track.path[0] for track in tracks])
-    unit = lengths(index.steps(path)).mean()
+    mean_step = lengths(index.steps(path)).mean()
     dim = path.shape[1]
-    path = spatial(path / unit)
+    path = spatial(path / mean_step)
     axes = _standard_axes(path, dim)
     path = np.einsum("ia,ba->ib", path, axes[:dim]).round(6)
     gaps = bridged(path, index, tracks[0].period)
-    return Standardised(
-        index, path, axes, unit, gaps, measure_noise(path, index, gaps, tracks, unit)
-    )
+    noise = measure_noise(path, index, gaps, tracks, mean_step)
+    return Standardised(index, path, axes, mean_step, gaps, noise)
 
 
 def _standard_axes(path: Array, dim: int) -> Array:
-    """The first axis points to the farthest sample; in 3D the second to the farthest from that."""
+    """The standard pose's three axes, as rows.
+
+    The first points to the farthest sample. In 3D the second points towards the sample that is
+    farthest from that line.
+    """
 
     def farthest(points: Array) -> Array:
         return points[[lengths(points).round(6).argmax()]]
 
-    first = farthest(path)
-    first /= lengths(first)
+    first = unit(farthest(path))
     normal = square_to(first, farthest(np.cross(first, path))) if dim == 3 else UP
     return np.vstack([first, np.cross(normal, first), normal])
 
@@ -130,9 +136,10 @@ def clear_speed(trial: Standardised, smoothing: float) -> Speed:
         relative_sd = np.sqrt(gain * (noise.sensor / usual(speed) ** 2 + noise.clock))
         if not relative_sd > SPEED_NOISE or smoothing > most:
             break
-        smoothing *= 1.3
+        smoothing *= MORE_SMOOTHING
 
-    # No neighbour cancels the noise of a run's end, which leaves about 4.5 s times the variance.
+    # At a run's end no neighbour cancels the last sample's noise. It passes with the Gaussian's
+    # peak weight, doubled by the mirror. Squared that is 2 / (pi s^2), or 4.5 s times the gain.
     since_start = np.arange(len(speed)) - index.offsets[index.run]
     from_end = np.minimum(since_start, index.counts[index.run] - 1 - since_start)
     gain *= 1 + 4.5 * smoothing * np.exp(-((from_end / smoothing) ** 2))
@@ -140,7 +147,7 @@ def clear_speed(trial: Standardised, smoothing: float) -> Speed:
 
 
 @once
-def prepare(tracks: Sequence[Track]) -> Prepared:
+def prepare(tracks: Tracks) -> Prepared:
     """A trial's moving runs, ready to be fitted."""
     trial = standardised(tracks)
     speed, _, noise_sd = clear_speed(trial, LEAST_SMOOTHING * tracks[0].period)
@@ -157,13 +164,14 @@ def prepare(tracks: Sequence[Track]) -> Prepared:
     lobes = _without_loops(path, trial.index, speed, lobes)
     sizes = lobe_lengths(speed, lobes)
     log_widths = np.log(lobe_widths(speed, lobes).clip(1))
+    sensor, grid, clock = trial.noise
     return Prepared(
         trial.index,
         path,
         trial.axes,
         scale=trial.unit * step,
         gaps=trial.gaps,
-        noise=Noise(trial.noise.sensor / step**2, trial.noise.grid / step**2, trial.noise.clock),
+        noise=Noise(sensor / step**2, grid / step**2, clock),
         speed=speed,
         lobes=lobes,
         width=np.exp(np.average(log_widths, weights=sizes)),
@@ -181,10 +189,8 @@ def _without_loops(path: Array, index: RunIndex, speed: Array, lobes: Array) -> 
     """The lobes, with any that turn too far halved until they do not, as for a spiral."""
     while True:
         start, end = path[lobes.T]
-        loops = lobe_lengths(speed, lobes) > np.maximum(
-            MAX_DETOUR * lengths(end - start), LEAST_LOOP
-        )
-        shorter = halved(speed, index, lobes, loops)
+        longest = np.maximum(MAX_DETOUR * lengths(end - start), LEAST_LOOP)
+        shorter = halved(speed, index, lobes, lobe_lengths(speed, lobes) > longest)
         if len(shorter) == len(lobes):
             return lobes
         lobes = shorter

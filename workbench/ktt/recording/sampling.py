@@ -1,10 +1,14 @@
-"""From a dataset to what the methods fit: each run's path on an even time grid."""
+"""From a dataset to what the methods fit: each run's path on an even time grid.
+
+A *run* is an unbroken stretch of a trial, such as the ink between two lifts of the pen. A `Track`
+is a run after interpolation at even steps. Glitches, jumps and holds are those that
+`trajectories.diagnosis` finds; a *hold* is a position that the device only repeats.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,13 +16,13 @@ import pandas as pd
 import xarray as xr
 
 from workbench._support.arguments import Refusal
-from workbench._support.arrays import changes, offsets_at
-from workbench.ktt._types import Array
+from workbench._support.arrays import changes
+from workbench.ktt._types import Array, RunKey
+from workbench.ktt.runs import by_run
 from workbench.trajectories.dataset import channel_names, sample_trials, validate
 from workbench.trajectories.diagnosis import diagnose
 from workbench.trajectories.gaps import run_starts
 from workbench.trajectories.pen import on_surface
-from workbench.trajectories.runs import Runs
 
 SCORED_SAMPLES = 5
 """A shorter run, such as a dash, gets a stroke that passes through it, and is not scored."""
@@ -26,6 +30,8 @@ MAX_GRID_GROWTH = 1000
 """A run is left out if gaps in its clock would make its grid this many times its length."""
 STILL = 1e-12
 """A run that moves less than this share of its coordinates differs only by rounding."""
+DRIFT = 0.5
+"""In steps. Stamps that stray further from a regular clock, by their SD, do not belong to one."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +39,8 @@ class Track:
     """One run, at even steps."""
 
     run: int
-    time: Array
-    path: Array
+    time: Array  # in seconds
+    path: Array  # (sample, axis)
     grid: float = 0.0  # the unit that its positions were rounded to, if any
     period: int = 1  # the steps for which the device kept each position
     jitter: float = 0.0  # the variance of its stamps about a regular clock, in steps
@@ -60,13 +66,17 @@ class Track:
         return np.ptp(self.path, axis=0).max() > STILL * np.abs(self.path[0]).max()
 
 
+Tracks = Sequence[Track]
+"""Runs of one trial, which are fitted or scored together."""
+
+
 @dataclass(frozen=True)
 class Trial:
     """A trial's usable runs, and by what went wrong, the numbers of the others."""
 
     name: str
     tracks: list[Track]
-    rate: float = np.nan
+    rate: float = np.nan  # of the grid, in Hz
     problems: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -80,14 +90,24 @@ class Trial:
         )
 
 
+Trials = Sequence[Trial]
 Result = TypeVar("Result")
 
 
-def once(function: Callable[[Sequence[Track]], Result]) -> Callable[[Sequence[Track]], Result]:
-    """Remember a function of a trial's runs while they last, since each primitive asks again."""
+def tracks_of(trials: Trials) -> dict[RunKey, Track]:
+    """All the trials' runs, in order."""
+    return {(trial.name, track.run): track for trial in trials for track in trial.tracks}
+
+
+def once(function: Callable[[Tracks], Result]) -> Callable[[Tracks], Result]:
+    """Compute a function of a trial's runs only once, since each primitive asks for it again.
+
+    The result is kept on the first track. Tracks never change, and last only for one call of the
+    library.
+    """
 
     @wraps(function)
-    def remembered(tracks: Sequence[Track]) -> Result:
+    def remembered(tracks: Tracks) -> Result:
         memo = tracks[0].memo
         key = (function, *(track.run for track in tracks))
         if key not in memo:
@@ -128,45 +148,44 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
     diagnosis = diagnose(ds, in_use(ds, hover))
     if ds.sizes["space"] < 2:
         raise Refusal("Strokes need x and y, and this dataset has only x.")
+    names = ds.trial.values
     recorded = diagnosis.recorded
     owner = recorded.sample_trials()
-    median_steps = (
-        pd.Series(recorded.steps()).groupby(owner).median().reindex(range(ds.sizes["trial"]))
-    )
-    pen_down = on_surface(ds)
-    device_holds = diagnosis.held & ((diagnosis.period[owner] > 1) | ~pen_down[recorded.source])
-    runs = by_run_number(ds, recorded.keeping(~device_holds & ~diagnosis.glitch))
-    # Rounding is white noise like any other, unless the pen creeps at under a unit a sample.
-    creeps = np.bincount(owner, recorded.moves() == 0, len(median_steps)) > 0
-    pressure = ds.pressure.values if "pressure" in channel_names(ds) else None
+    median_steps = pd.Series(recorded.steps()).groupby(owner).median().reindex(range(len(names)))
     trials = [
-        Trial(str(name), [], 1 / step)
-        for name, step in zip(ds.trial.values, median_steps, strict=True)
+        Trial(str(name), [], rate) for name, rate in zip(names, 1 / median_steps, strict=True)
     ]
-    each_run = zip(runs.trial, runs.run.tolist(), slices_at(runs.offsets), strict=True)
-    for number, run, samples in each_run:
+    # Rounding is white noise like any other, unless the pen creeps at under a unit a sample.
+    creeps = np.bincount(owner, recorded.moves() == 0, len(names)) > 0
+    grids = np.where(creeps, diagnosis.grid, 0.0)
+
+    in_air = ~on_surface(ds)
+    device_holds = diagnosis.held & ((diagnosis.period[owner] > 1) | in_air[recorded.source])
+    kept = recorded.keeping(~device_holds & ~diagnosis.glitch)
+    owner = kept.sample_trials()
+    pressure = ds.pressure.values[kept.source] if "pressure" in channel_names(ds) else None
+    for (_, run), samples in by_run(ds, kept.source).items():
+        first = samples[0]
+        number = owner[first]
         trial = trials[number]
-        time = runs.time[samples]
-        source = runs.source[samples]
-        whole_steps = np.floor(np.ptp(time) * trial.rate + 1e-6)
+        time = kept.time[samples]
+        whole_steps = np.floor(np.ptp(time) * trial.rate + 1e-6)  # allowing for rounding
         if not whole_steps > 0:
             trial.problems["too short"].append(run)
         elif whole_steps > MAX_GRID_GROWTH * len(time):
             trial.problems["too uneven in time"].append(run)
         else:
-            grid_times = time[0] + np.arange(whole_steps + 1) / trial.rate
+            even = time[0] + np.arange(whole_steps + 1) / trial.rate
             track = Track(
                 run,
-                grid_times,
-                interpolate(grid_times, time, runs.position[samples]),
-                grid=diagnosis.grid[number] if creeps[number] else 0.0,
+                even,
+                interpolate(even, time, kept.position[samples]),
+                grid=grids[number],
                 period=diagnosis.period[number],
                 jitter=_jitter(time * trial.rate),
                 scored=len(time) >= SCORED_SAMPLES,
-                pressure=None
-                if pressure is None
-                else np.interp(grid_times, time, pressure[source]),
-                in_air=not pen_down[source[0]],
+                pressure=None if pressure is None else np.interp(even, time, pressure[samples]),
+                in_air=bool(in_air[kept.source[first]]),
             )
             trial.tracks.append(track)
     return trials
@@ -175,28 +194,15 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
 def _jitter(stamps: Array) -> float:
     """The variance of stamps, in steps, about a regular clock; 0 if they drift away from any."""
     offsets_from_even = stamps - np.linspace(stamps[0], stamps[-1], len(stamps))
+    if not offsets_from_even.std() < DRIFT:
+        return 0.0
     # For Gaussian errors, the mean difference between neighbours is 2 / sqrt(pi) of their SD.
-    return (
-        np.pi / 4 * np.abs(np.diff(offsets_from_even)).mean() ** 2
-        if offsets_from_even.std() < 0.5
-        else 0.0
-    )
+    return np.pi / 4 * np.abs(np.diff(offsets_from_even)).mean() ** 2
 
 
-def by_run_number(ds: xr.Dataset, runs: Runs) -> Runs:
-    """The same samples, with one stretch for each of a trial's run numbers, in their order."""
-    keys = np.array([ds.run.values[runs.source], runs.sample_trials()])
-    order = np.lexsort(keys)
-    starts = changes(*keys[:, order])
-    run, trial = keys[:, order[starts]]
-    return Runs(
-        runs.time[order], runs.position[order], runs.source[order], offsets_at(starts), trial, run
-    )
-
-
-def slices_at(offsets: Array) -> list[slice]:
-    """A slice for each of the segments that lie end to end at these offsets."""
-    return [slice(start, stop) for start, stop in pairwise(offsets.tolist())]
+def path_and_steps(paths: Sequence[Array]) -> tuple[Array, Array]:
+    """Some runs' paths end to end, and the steps from sample to sample within each."""
+    return np.concatenate(paths), np.concatenate([np.diff(path, axis=0) for path in paths])
 
 
 def interpolate(at: Array, known: Array, points: Array) -> Array:

@@ -1,6 +1,10 @@
-"""Which lobes of the speed get a first stroke, for each way of choosing the number of strokes."""
+"""Which lobes of the speed get a first stroke, for each way of choosing the number of strokes.
 
-from collections.abc import Sequence
+A *lobe* lasts from one minimum of the speed to the next. A set of lobes is an array (lobe, 2) of
+their first and last samples, counted through a trial's runs end to end. The thresholds below are
+conventions.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +25,7 @@ from workbench.ktt.recording.preparation import (
     standardised,
     usual,
 )
-from workbench.ktt.recording.sampling import Track, once
+from workbench.ktt.recording.sampling import Tracks, once
 
 PEAK_SMOOTHING_S = 0.01
 """The Gaussian under which peaks are counted: a sample of the paper's tablets."""
@@ -41,8 +45,8 @@ class Peaks(NamedTuple):
 
 
 @once
-def counted_peaks(tracks: Sequence[Track]) -> Peaks:
-    """The `peaks` of a trial's quality."""
+def counted_peaks(tracks: Tracks) -> Peaks:
+    """The peaks of the speed that the column `peaks` of a trial's quality counts."""
     trial = standardised(tracks)
     device = tracks[0]
     smoothing = PEAK_SMOOTHING_S / device.step
@@ -50,24 +54,27 @@ def counted_peaks(tracks: Sequence[Track]) -> Peaks:
         smoothing = max(smoothing, LEAST_SMOOTHING * device.period)
     speed = clear_speed(trial, smoothing)
     least = COUNTED_SDS * speed.noise_sd
+    # In a quiet recording, a peak that rises clear of rest need not stand out from the noise.
     if speed.smoothing == smoothing and speed.noise_sd.min() <= QUIET * usual(speed.values):
         least[speed.values >= least] = 0
     return Peaks(speed_peaks(speed.values, trial.index, least), speed.values)
 
 
 @once
-def peak_lobes(tracks: Sequence[Track]) -> Array:
+def peak_lobes(tracks: Tracks) -> Array:
     """A lobe for each of the `counted_peaks`.
 
     A movement so fast that their smoothing would erase it is cut at its own lobes instead.
     """
     smoothing = PEAK_SMOOTHING_S / tracks[0].step
-    if smoothing > 3 and prepare(tracks).width < smoothing:
-        return prepare(tracks).lobes
+    # By convention, a Gaussian of up to three samples is always accepted.
+    if smoothing > 3 and (trial := prepare(tracks)).width < smoothing:
+        return trial.lobes
     return lobes_between(*counted_peaks(tracks), standardised(tracks).index)
 
 
-def narrow_lobes(tracks: Sequence[Track]) -> Array:
+@once
+def narrow_lobes(tracks: Tracks) -> Array:
     """Lobes for a search: cut where gaps begin and end, and with the wide ones halved.
 
     A stroke that starts out across two others tends to stay there, with small ones on top of it,
@@ -79,7 +86,7 @@ def narrow_lobes(tracks: Sequence[Track]) -> Array:
     return halved(trial.speed, trial.index, lobes, wide)
 
 
-def fixed_lobes(tracks: Sequence[Track], number: str | int) -> Array:
+def fixed_lobes(tracks: Tracks, number: str | int) -> Array:
     """The `peak_lobes`, or else `number` lobes in each run that has the samples for them.
 
     A run with too few has its longest halved. In one with too many, each of the shortest joins

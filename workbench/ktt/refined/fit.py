@@ -1,8 +1,19 @@
 """The refined method: all of a run's parameters fitted jointly, and a search for their number.
 
-A stroke is kept if it takes more than a *penalty* off the squared error. The constants that set
-the penalty were chosen on the signatures and simulated words of ``benchmarks/strokes.py``, for the
-true count on simulated words at the least loss of SNR on real ones.
+`extraction` calls `extract`. This module decides what to try, and the compiled `search` tries it.
+
+- *Params* have a row for each virtual target point. Row j > 0 also holds the stroke that leads to
+  its point, in the columns that `model` names. Time is counted in samples.
+- A *lobe* lasts from one minimum of the speed to the next. The trial's *width* is that of its usual
+  lobe, and its *energy* the sum of squared speeds in its mean lobe.
+- The *error* is the sum of squares of e[i] - memory e[i-1], for the errors of position e. With a
+  *memory* of 0 that fits the positions, and otherwise it is a *whitened* fit, for AR(1) errors.
+- A *sweep* goes along each run with one *move*: it refits (polishes), splits or merges strokes.
+- A stroke is kept if it takes more than a *penalty* off the error.
+
+The constants that set the penalty were chosen on the signatures and simulated words of
+``benchmarks/strokes.py``, for the true count on simulated words at the least loss of SNR on real
+ones. Those that say when to stop are conventions, which only limit the work.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,14 +23,16 @@ from scipy import ndimage
 
 from workbench._support.arrays import offsets_of
 from workbench._support.parallel import one_blas_thread, stop_if_cancelled
-from workbench.ktt._types import Array, Columns
+from workbench.ktt._types import Array, Columns, Found
+from workbench.ktt.marks import BRIEF
 from workbench.ktt.quality import decibels
 from workbench.ktt.recording.lobes import lobe_samples
 from workbench.ktt.recording.preparation import Prepared, prepare
-from workbench.ktt.recording.sampling import Track
+from workbench.ktt.recording.sampling import Tracks
 from workbench.ktt.recording.segmentation import fixed_lobes, narrow_lobes
 from workbench.ktt.refined import model as k
 from workbench.ktt.refined import parameters
+from workbench.ktt.refined.drawing import whitened_path
 from workbench.ktt.refined.search import MERGE, POLISH, SPLIT, sweep_runs
 from workbench.ktt.refined.uncertainty import covariances
 from workbench.ktt.settings import Settings
@@ -34,10 +47,14 @@ LEAST_SHARE = 0.0004
 """The penalty's bounds, as shares of the mean lobe's energy: a visible ripple, and next to none."""
 COARSE = 3.8
 """In samples. Below this width the samples miss a part of what a further stroke would explain."""
+COARSE_POWER = 1.5
+"""Below `COARSE`, the penalty's upper bound falls with this power of the width."""
 WHITENED_EVIDENCE = 30
 POSITION_EVIDENCE = 40
 GRID_EVIDENCE = 24
-"""The least penalty, in units of the noise's variance: in two kinds of fit, and for rounding."""
+"""The least penalty in noise variances: for a whitened fit, one of positions, and rounding."""
+STROKE_WIDTHS = 8
+"""A stroke explains the samples of at most this many widths. Others belong to pauses."""
 USUAL_SHAPES = 16
 """In a trial's mean shape, the middle of the range counts as this many strokes."""
 PRIOR_SHARE = 0.07
@@ -47,15 +64,29 @@ ONLY_NOISE = 1.2
 """In units of the sensor's noise: the error at which a fit of positions is tried, and is kept."""
 FEW = 8
 """A lone run of up to this many strokes is also fitted from `fresh_starts`."""
+REACH_POWER = 0.4
+"""A fresh start cuts a run at the shares (j / n) to this power: for two strokes, at 76% of the way.
+
+The first stroke of a reach covers most of the way, and each correction less.
+"""
 MAX_ROUNDS = 8
+POLISHED = 0.98
+"""Polishing ends when a sweep leaves more than this share of the error."""
 SETTLED = 0.1
 """The search ends when a round changes under this share of the strokes for each round before it."""
+# With `target_snr`, the penalty falls by a factor from a first share of the energy to a last.
+FIRST_SHARE = 6 * LARGEST_SHARE
+PENALTY_FALL = 0.7  # slowly, so that the target is not overshot by many strokes
+LAST_SHARE = 1e-7
+SNR_MARGIN = 0.05
+"""In dB. The table's own score differs from the kernel's by up to this, through the cut tails."""
+
+Starts = Iterator[Columns | None]
+"""For each run in turn, the rows of a stroke table to start from, if there are any."""
 
 
 @one_blas_thread
-def extract(
-    trials: Sequence[Sequence[Track]], settings: Settings, starts: Iterator[Columns | None]
-) -> tuple[list[int], Columns]:
+def extract(trials: Sequence[Tracks], settings: Settings, starts: Starts) -> Found:
     """The number of strokes in each run, and their columns.
 
     `starts` gives, for each run in turn, the rows to start from if there are any.
@@ -71,13 +102,11 @@ def extract(
     return [len(params) - 1 for params in runs], columns
 
 
-def fit_trial(
-    tracks: Sequence[Track], settings: Settings, starts: Iterator[Columns | None]
-) -> "TrialFit":
+def fit_trial(tracks: Tracks, settings: Settings, starts: Starts) -> "TrialFit":
     """One trial's finished fit, with its number of strokes chosen as the settings say."""
     if settings.target_snr is not None:
         fit = TrialFit(tracks, settings, prepare(tracks).lobes, starts)
-        fit.reach(settings.target_snr)
+        fit.add_strokes_until(settings.target_snr)
         return fit
     searching = settings.strokes in ("auto", "keep")
     lobes = narrow_lobes(tracks) if searching else fixed_lobes(tracks, settings.strokes)
@@ -92,17 +121,16 @@ def fresh_starts(fit: "TrialFit", settings: Settings) -> Iterator["TrialFit"]:
     """Other fits of a short run, such as a reach, where overlapping strokes can trap the search.
 
     They have the number of strokes that was asked for. A search tries each smaller number if it
-    has left only noise, and otherwise only as many fewer as it has slivers.
+    has left only noise, and otherwise only as many fewer as it has brief strokes.
     """
     trial = fit.trial
     numbers: Sequence[int] = [settings.strokes] if isinstance(settings.strokes, int) else []
     if settings.strokes == "auto":
-        solid = np.sum(fit.strokes[:, k.LOG_WIDTH] >= np.log(trial.width / 3))
+        solid = sum(fit.widths >= BRIEF * trial.width)
         numbers = range(max(solid, 1) if fit.model.memory else 1, fit.count)
     whole_run = trial.index.lobes(trial.index.offsets[:1])
     for number in numbers:
-        # The first stroke of a reach covers most of the way, and each correction less.
-        shares = np.linspace(0, 1, number, endpoint=False) ** 0.4
+        shares = np.linspace(0, 1, number, endpoint=False) ** REACH_POWER
         (cuts,) = lobe_samples(trial.speed, whole_run, shares).astype(int)
         for lobes in (fixed_lobes(fit.tracks, number), trial.index.lobes(cuts)):
             other = TrialFit(fit.tracks, settings, lobes, iter([]))
@@ -115,12 +143,15 @@ def noise_penalty(trial: Prepared, memory: float, width: float) -> Array:
     """At each sample, the most that noise could pay for a stroke of this width."""
     noise = trial.noise
     speed = ndimage.maximum_filter1d(trial.speed, 2 * round(width) + 1)
+    # The variance of the sensor, or that of the clock's errors at the highest speed nearby.
     white = np.maximum(noise.sensor, noise.clock * speed**2)
-    # Whitened noise has this share of its variance at the frequencies that a stroke can follow.
-    share = (1 - memory) ** 2 + memory * min(2, (3 / width) ** 2)
+    # Whitening multiplies the power at the frequency f by about (1 - memory)^2 + memory f^2.
+    # A stroke follows frequencies up to about 3 / width, and over all of them f^2 counts as 2.
+    at_rest = (1 - memory) ** 2
+    share = at_rest + memory * min(2, (3 / width) ** 2)
     evidence = WHITENED_EVIDENCE if memory else POSITION_EVIDENCE
-    # While the pen creeps, its rounding error lasts for a good part of a stroke.
-    rounding = GRID_EVIDENCE * noise.grid * (1 + (1 - memory) ** 2 * width / 4)
+    # While the pen creeps, its rounding error lasts: by convention, for a quarter of a width.
+    rounding = GRID_EVIDENCE * noise.grid * (1 + at_rest * width / 4)
     return np.maximum(evidence * share * white, rounding)
 
 
@@ -129,14 +160,22 @@ class TrialFit:
 
     It starts with a stroke for each of the `lobes`, but from a table's rows in each run for which
     `starts` gives some.
+
+    Attributes:
+        trial: the recording in the fit's units, with its noise and its scales.
+        frames: for each run, the map between those units and the data's.
+        params: those of all runs end to end, at the `offsets`.
+        goal: the whitened recording, as (sample, axis).
+        error: as the last sweep left it.
+        floor: at each sample, the `noise_penalty`.
     """
 
     def __init__(
         self,
-        tracks: Sequence[Track],
+        tracks: Tracks,
         settings: Settings,
         lobes: Array,
-        starts: Iterator[Columns | None],
+        starts: Starts,
     ) -> None:
         self.tracks = tracks
         self.trial = prepare(tracks)
@@ -160,28 +199,36 @@ class TrialFit:
         return np.delete(self.params, self.offsets[:-1], axis=0)
 
     @property
+    def widths(self) -> Array:
+        """Those of the strokes' bells, in samples."""
+        return np.exp(self.strokes[:, k.LOG_WIDTH])
+
+    @property
     def count(self) -> int:
+        """The number of strokes."""
         return len(self.params) - len(self.tracks)
 
     @property
     def coordinates(self) -> float:
         """How many coordinates the strokes explain. Those of long pauses do not count."""
-        return min(len(self.goal), 8 * self.trial.width * self.count) * self.model.dim
+        return min(len(self.goal), STROKE_WIDTHS * self.trial.width * self.count) * self.model.dim
 
     @property
     def variance(self) -> float:
-        """Of the errors, allowing for the unknowns that were fitted to them."""
-        unknowns = self.count * (len(self.model.free) + self.model.dim)
+        """The error for each degree of freedom, of which at least a quarter count as left."""
+        unknowns = self.count * len(self.model.free)
         coordinates = self.coordinates
         return self.error / max(coordinates - unknowns, coordinates / 4)
 
     def whiten(self, memory: float) -> None:
         """From now on, fit r[i] - memory r[i-1]: the positions at 0, the velocities at 1."""
         self.model = self.model._replace(memory=memory)
-        self.goal = self.trial.path - memory * self.trial.path[self.trial.index.before]
+        path = self.trial.path
+        self.goal = np.ascontiguousarray(path - memory * path[self.trial.index.before])
         self.error = np.inf
         self.floor = noise_penalty(self.trial, memory, self.trial.width)
         self.least_penalty = max(self.floor.min(), LEAST_SHARE * self.trial.energy)
+        # What the search has noted of earlier moves no longer holds.
         self.params[:, k.SPLIT_GAIN] = np.inf
         self.params[:, k.MERGE_LOSS] = 0
 
@@ -193,7 +240,7 @@ class TrialFit:
         next to nothing or if the sensor's noise alone could have paid for it.
         """
         trial = self.trial
-        most = LARGEST_SHARE * trial.energy * min(trial.width / COARSE, 1) ** 1.5
+        most = LARGEST_SHARE * trial.energy * min(trial.width / COARSE, 1) ** COARSE_POWER
         asked = min(EVIDENCE * trial.width * self.variance, most) if self.model.memory else 0
         return max(asked, self.least_penalty)
 
@@ -207,18 +254,19 @@ class TrialFit:
         floor = 0 if penalty else self.floor
         penalty = penalty or self.penalty()
         prior = min(PRIOR_SHARE * penalty, self.error / self.coordinates)
-        self.model = self.model._replace(prior=prior)
+        self.model = self.model._replace(prior_weight=prior)
         self.params, self.offsets, self.error = sweep_runs(
             self.params,
             self.offsets,
             self.model,
-            self.goal.ravel(),
+            self.goal,
             self.trial.index.offsets,
             move,
             np.full(len(self.goal), np.maximum(penalty, floor)),
         )
+        # The prior draws shapes to the trial's mean, which is shrunk to the middle of their range.
         departures = (self.params[:, parameters.SHAPES] - 0.5).sum(axis=0)
-        self.model.usual[parameters.SHAPES] = 0.5 + departures / (self.count + USUAL_SHAPES)
+        self.model.mean[parameters.SHAPES] = 0.5 + departures / (self.count + USUAL_SHAPES)
         return abs(self.count - before)
 
     def finish(self, recount: bool) -> None:
@@ -240,7 +288,7 @@ class TrialFit:
         for _ in range(MAX_ROUNDS):
             before = self.error
             self.polish()
-            if self.error > 0.98 * before:
+            if self.error > POLISHED * before:
                 break
         if not recount:
             return
@@ -255,26 +303,30 @@ class TrialFit:
         """Fit all strokes, to a finer tolerance than the trial fits of the search."""
         self.apply(POLISH, self.penalty() / 4)
 
-    def reach(self, target_snr: float) -> None:
+    def add_strokes_until(self, target_snr: float) -> None:
         """Lower the penalty until SNR_v is on target, or no further stroke helps."""
-        penalty = 6 * LARGEST_SHARE * self.trial.energy
-        # The table's own score differs from the kernel's by up to 0.05 dB, through the cut tails.
-        while self.snr_v() < target_snr + 0.05 and penalty > 1e-7 * self.trial.energy:
-            penalty *= 0.7
+        penalty = FIRST_SHARE * self.trial.energy
+        while self.snr_v() < target_snr + SNR_MARGIN and penalty > LAST_SHARE * self.trial.energy:
+            penalty *= PENALTY_FALL
             if self.apply(SPLIT, penalty):
                 self.apply(POLISH, penalty)
 
     def snr_v(self) -> float:
+        """The signal-to-noise ratio of the velocity, in dB."""
         index = self.trial.index
         model = self.model._replace(memory=0.0)
-        paths = [k.whitened_path(params, model, samples) for params, samples in self._runs()]
-        error = self.trial.path - np.concatenate(paths).reshape(self.trial.path.shape)
+        paths = [whitened_path(params, model, samples) for params, samples in self._runs()]
+        error = self.trial.path - np.concatenate(paths)
         return decibels(index.steps(self.trial.path), index.steps(error))
 
     def rank(self) -> tuple[float, float]:
-        """A fit that leaves only noise beats any other; then the penalised error counts."""
+        """What `fresh_starts` are compared by; the least is the best.
+
+        A fit of positions, which leaves only noise, beats any whitened one. Then the error counts,
+        plus each stroke's `noise_penalty`, averaged over the samples by their squared speed.
+        """
         memory = self.model.memory
-        widths = np.minimum(np.exp(self.strokes[:, k.LOG_WIDTH]), self.trial.width)
+        widths = np.minimum(self.widths, self.trial.width)
         floors = [noise_penalty(self.trial, memory, width) for width in widths]
         return memory, self.error + np.average(floors, axis=1, weights=self.trial.speed**2).sum()
 
@@ -283,19 +335,19 @@ class TrialFit:
         return self.trial.noise.sensor * (1 + self.model.memory**2) * self.goal.size
 
     def in_data_units(self) -> list[Array]:
-        """Each run's params."""
+        """Each run's params, in the data's coordinates and seconds."""
         runs = zip(self.frames, self._runs(), strict=True)
         return [frame.to_data(params) for frame, (params, _) in runs]
 
     def covariance(self) -> Array:
         """Each stroke's covariance in the data's units, at the variance of the errors left."""
         runs = [covariances(params, self.model, samples) for params, samples in self._runs()]
-        units = self.frames[0].matrix.diagonal()[: k.FITTED]
+        units = self.frames[0].matrix.diagonal()[: k.NORMAL]
         return self.variance * np.outer(units, units) * np.concatenate(runs)
 
     def at_bound(self) -> Array:
         """Which strokes have a width, a turn, a bend or a shape that only its bound holds."""
-        fitted = self.strokes[:, : k.FITTED]
+        fitted = self.strokes[:, : k.NORMAL]
         held = (fitted <= self.model.low) | (fitted >= self.model.high)
         return np.logical_or.reduce(held.T[self.model.free[self.model.free > k.CENTRE]])
 

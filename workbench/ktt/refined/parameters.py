@@ -4,6 +4,9 @@ While a trial is fitted, its params are in the pose and units of its `Prepared` 
 counted in samples from each run's start. `to_data` and `to_fit` convert them from and to the
 data's own coordinates and seconds, which is what a table is made from.
 
+The fit's unit of length is the trial's usual step, and a *lobe* lasts from one minimum of the
+speed to the next. The bounds and the SDs of the prior are conventions, which the manual lists.
+
 A run's params are (target point, column), with the columns that `model` names. Row 0 is only a
 point; row j also holds the stroke that leads to point j. Shapes are scaled to run from 0 to 1.
 """
@@ -13,15 +16,16 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.ktt._types import Array, Columns
-from workbench.ktt.geometry import UP, link, normals, spatial, square_to, targets, turns
+from workbench.ktt.geometry import UP, angles, link, normals, spatial, square_to, targets
 from workbench.ktt.primitives import Curve, Profile
-from workbench.ktt.primitives.profiles import ONE_SIGMA
+from workbench.ktt.primitives.profiles import TIMING_SHARES
 from workbench.ktt.recording.lobes import lobe_samples
 from workbench.ktt.recording.preparation import Prepared
 from workbench.ktt.recording.sampling import Track, interpolate
 from workbench.ktt.refined import model as k
+from workbench.ktt.refined.drawing import PIECES
 from workbench.ktt.refined.uncertainty import LOG_CHORD, standard_errors
-from workbench.ktt.table.columns import by_profile, pick
+from workbench.ktt.table.columns import by_profile
 
 TARGET = slice(k.TARGET, k.TARGET + 3)
 NORMAL = slice(k.NORMAL, k.NORMAL + 3)
@@ -32,6 +36,8 @@ MAX_BEND = 2.5
 """In radians. Beyond these a stroke nears a full circle, which has no chord."""
 LEAST_WIDTH = 0.5
 """In samples. A narrower bell falls between two of them."""
+LEAST_FIRST_WIDTH = 0.7
+"""In samples. A convention that starts a bell somewhat above `LEAST_WIDTH`, free to move."""
 WIDTHS = (0.15, 16)
 """As multiples of the usual lobe's. Without an upper bound the band could grow with the run."""
 SHAPE_SD = 0.14
@@ -59,24 +65,26 @@ def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
     roll = Column(dim == 3 and (curve.turns or curve.bends), -1, 1)
     centre = Column(True, 0, np.inf)
     log_width = Column(True, narrowest, widest, np.log(trial.width), sd=2)
-    angles = [
+    curving = [
         Column(curve.turns, -turn, turn, sd=3),
         Column(curve.bends, -MAX_BEND, MAX_BEND, sd=1.5),
     ]
     shapes = [Column(n < len(profile.free), 0, 1, 0.5, SHAPE_SD) for n in (0, 1)]
-    # In the order of the params' columns, from ROLL to SHAPE_2.
-    free, low, high, mean, sd = np.transpose([roll, centre, log_width, *angles, *shapes]).copy()
+    point = [Column(axis < dim, -np.inf, np.inf) for axis in range(3)]
+    in_order = [roll, centre, log_width, *curving, *shapes, *point]
+    free, low, high, mean, sd = np.transpose(in_order).copy()
     cdf, reach = profile.lookup
     return k.Model(
         cdf,
         reach,
-        heading=curve.shape(np.linspace(0, 1, 2 * k.PIECES + 1)) / curve.reach,
+        heading=curve.shape(np.linspace(0, 1, 2 * PIECES + 1)) / curve.reach,
         free=np.flatnonzero(free),
         low=low,
         high=high,
-        usual=mean,
-        stiffness=np.append(sd, CHORD_SD * trial.length) ** -2,
-        prior=0.0,
+        mean=mean,
+        precision=sd**-2,
+        chord_precision=(CHORD_SD * trial.length) ** -2,
+        prior_weight=0.0,
         memory=0.0,
         dim=dim,
     )
@@ -105,10 +113,10 @@ def from_lobes(trial: Prepared, lobes: Array) -> list[Array]:
 
     # (3, lobe): the samples by which 16%, 50% and 84% of the way are done. As for a Gaussian, the
     # outer two lie a width to either side of the centre.
-    quantile_samples = lobe_samples(trial.speed, lobes, sorted([*ONE_SIGMA, 0.5])).T
+    quantile_samples = lobe_samples(trial.speed, lobes, TIMING_SHARES).T
     early, centre, late = quantile_samples
     params[rows, k.CENTRE] = centre - offsets[trial.index.run[first]]
-    params[rows, k.LOG_WIDTH] = np.log(np.maximum((late - early) / 2, 0.7))
+    params[rows, k.LOG_WIDTH] = np.log(np.maximum((late - early) / 2, LEAST_FIRST_WIDTH))
 
     # The chords of the bell's two halves. Their cross product gives the plane, and the signed angle
     # between them the turn.
@@ -130,10 +138,10 @@ def from_rows(rows: Columns, profile: Profile, curve: Curve) -> Array:
     params = blank(targets(rows))
     strokes = params[1:]
     strokes[:, NORMAL] = normals(rows)
-    strokes[:, k.TURN] = turns(rows)
-    strokes[:, k.BEND] = rows["bend"] * curve.reach * curve.bends
-    for each, which in by_profile(rows, profile):
-        centre, width, unit_shapes = each.timing(pick(rows, which))
+    strokes[:, k.TURN], bend = angles(rows)
+    strokes[:, k.BEND] = bend * curve.reach * curve.bends
+    for each, which, bells in by_profile(rows, profile):
+        centre, width, unit_shapes = each.timing(bells)
         strokes[which, k.CENTRE] = centre
         strokes[which, k.LOG_WIDTH] = np.log(width)
         if each is profile:
@@ -187,17 +195,17 @@ def to_columns(
         timing = {"centre": centre, "width": width}
         return timing | profile.from_timing(centre, width, strokes[:, SHAPES])
 
-    def angles(strokes: Array) -> tuple[Array, Array]:
+    def turn_and_bend(strokes: Array) -> tuple[Array, Array]:
         """The turn and the table's bend. The params hold the largest angle that the bend adds."""
         return strokes[:, k.TURN], strokes[:, k.BEND] / curve.reach
 
     def log_length(strokes: Array) -> Columns:
         """log D, up to a constant for each stroke. Only its slopes are used, for D's error."""
-        return {"D": strokes[:, LOG_CHORD] - np.log(np.abs(curve.chord(*angles(strokes))))}
+        return {"D": strokes[:, LOG_CHORD] - np.log(np.abs(curve.chord(*turn_and_bend(strokes))))}
 
     point = slice(k.TARGET, k.TARGET + dim)
     ends = (before[:, point], strokes[:, point])
-    columns = bells(strokes) | link(*ends, strokes[:, NORMAL], *angles(strokes), curve)
+    columns = bells(strokes) | link(*ends, strokes[:, NORMAL], *turn_and_bend(strokes), curve)
     if covariance is not None:
         of_bell = [k.CENTRE, k.LOG_WIDTH, k.SHAPE_1, k.SHAPE_2][: 2 + len(profile.free)]
         columns |= standard_errors(bells, strokes, covariance, of_bell)

@@ -1,6 +1,16 @@
-"""Sweeps along a run that polish, split or merge its strokes, a few neighbours at a time.
+"""Sweeps along a run that polish, split or merge its strokes. Compiled, and called by `fit`.
 
-Each trial fit sees only a window of strokes, so a sweep takes time in proportion to the run.
+*Params* have a row for each virtual target point. Row j > 0 also holds the stroke that leads to
+its point, in the columns that `model` names. Time is counted in samples.
+
+- A *move* refits strokes as they are (POLISH), makes two of one (SPLIT), or one of two (MERGE).
+- It is tried on a *window*: a few consecutive rows, which are refitted while the others stay. So
+  a sweep takes time in proportion to the run.
+- The *cost* is the squared whitened error plus the prior's penalty. A move is kept if it lowers
+  the cost by more than the *penalty* for each stroke that it adds.
+- `error` is always the whitened error of the whole run, as (sample, axis), and is kept up to date.
+
+The constants limit the work that is done. They are conventions, and none is part of the model.
 """
 
 import math
@@ -9,6 +19,8 @@ import numpy as np
 
 from workbench._support.compiled import kernel, subroutine
 from workbench.ktt._types import Array
+from workbench.ktt.refined.drawing import LEVEL, PIECES, Drawing, G, curve_knots, draw, mix, stretch
+from workbench.ktt.refined.linearisation import cost
 from workbench.ktt.refined.model import (
     BEND,
     CENTRE,
@@ -16,42 +28,181 @@ from workbench.ktt.refined.model import (
     LOG_WIDTH,
     MERGE_LOSS,
     NORMAL,
-    PIECES,
     SPLIT_GAIN,
     TARGET,
     TURN,
     TURN_PER_CORNER,
-    G,
     Model,
     add,
+    bell,
     chord,
     clamp,
-    copy_rows,
     cross,
-    curve_knots,
     dot,
     norm,
+    paste,
     plane,
-    render,
-    stretch,
+    squares,
     vector,
 )
-from workbench.ktt.refined.solver import cost, fit, settle
+from workbench.ktt.refined.solver import Ends, fit, settle
 
-MERGE, POLISH, SPLIT = range(-1, 2)
-"""The moves, named by the number of strokes that they add."""
+# The moves. Each one's value is the number of strokes that it adds.
+MERGE = -1
+POLISH = 0
+SPLIT = 1
+
 WINDOW = 16
 """A polish fits this many strokes together."""
 OVERLAP = 4
-"""It shares this many with the next window, whose ends it could not move."""
+"""A polish shares this many strokes with the next window, since it cannot move its last point."""
 TOLERANCE = 0.07
-"""A fit stops when a step gains less than this share of a stroke's penalty."""
+"""A fit stops when a step gains less than this share of the penalty."""
 LEAST_SAMPLES = 3
 """No run is split into more strokes than one for this many samples."""
 RETRY = 1.5
-"""A move is tried again if it missed its penalty by less than this factor."""
+"""A move that failed is tried again only if it missed the penalty by less than this factor."""
 PAUSE = 4.0
-"""Bells do not touch if their centres lie this many times their combined width apart."""
+"""Two bells do not touch if their centres lie this many times their combined width apart."""
+
+
+@kernel(notice="Compiling the stroke fit. This takes about 20 s, and only the first time.")
+def sweep_runs(
+    runs: Array, rows: Array, model: Model, goal: Array, samples: Array, move: int, penalty: Array
+) -> tuple[Array, Array, float]:
+    """`sweep` each run of a trial.
+
+    The runs' params lie end to end in `runs`, at the offsets `rows`. Their whitened recordings lie
+    in `goal`, at the offsets `samples`, and `penalty` has a value for each sample. To keep centres
+    within their runs, their upper bound in `model` is overwritten.
+
+    Returns the new params, their offsets and the squared error.
+    """
+    out = np.empty((2 * len(runs), COLUMNS))
+    new_rows = np.zeros(len(rows), np.int64)
+    errors = np.empty(goal.shape)
+    filled = 0
+    for run in range(len(rows) - 1):
+        after = run + 1
+        params = runs[rows[run] : rows[after]]
+        own = slice(samples[run], samples[after])
+        error = errors[own]
+        count = len(error)
+        model.high[CENTRE] = count - 1
+        add(goal[own], -1.0, draw(params, model, 0, count).path, error)
+        filled += sweep(params, model, error, move, penalty[own], out[filled:])
+        new_rows[after] = filled
+    return out[:filled], new_rows, squares(errors)
+
+
+@subroutine
+def sweep(
+    params: Array, model: Model, error: Array, move: int, penalties: Array, out: Array
+) -> int:
+    """Try a move on each stroke of a run in turn. Returns how many rows of `out` it has filled.
+
+    Rows are copied to `out` only as the window reaches them. So the window is always the end of
+    `out`, and can grow or shrink without moving the rest of the run.
+    """
+    # A window has the stroke before j, and so many from j on: those of the move, and one more.
+    polishing = move == POLISH
+    involved = 2 if move == MERGE else 1
+    ahead = WINDOW if polishing else involved + 1
+    samples = len(error)
+    unread = params  # the rows that have not been copied yet
+    size = 0  # the rows of `out` that are filled
+    j = 1  # the row of `out` whose turn it is
+    while True:
+        more = unread[: max(j + ahead - size, 0)]
+        paste(more, out, size, 0)
+        size += len(more)
+        unread = unread[len(more) :]
+        at_end = not len(unread)
+        if j + involved > size:
+            return size
+        added = 0
+        crowded = move == SPLIT and LEAST_SAMPLES * (size + len(unread)) > samples
+        penalty = penalties[clamp(int(out[j, CENTRE]), 0, samples - 1)]
+        if not crowded and worth_trying(out[j], error, move, penalty):
+            base = max(j - 2, 0)
+            ends = Ends(base == 0, at_end)
+            window = attempt(out[base:size], j - base, model, error, ends, move, penalty)
+            paste(window, out, base, 0)
+            added = base + len(window) - size
+            size += added
+        if polishing and at_end:
+            return size
+        j += WINDOW - OVERLAP if polishing else 1 + added
+
+
+@subroutine
+def worth_trying(stroke: Array, error: Array, move: int, penalty: float) -> bool:
+    """Whether a move on this row of params could pay.
+
+    It cannot if it failed by far, and no neighbour has been split or merged since. A split also
+    needs enough error to remove, within two widths of the stroke's centre.
+    """
+    if move == SPLIT:
+        centre, width = bell(stroke)
+        reach = 2 * width
+        near = error[max(int(centre - reach), 0) : max(int(centre + reach) + 2, 0)]
+        return min(squares(near), RETRY * stroke[SPLIT_GAIN]) > penalty
+    return move == POLISH or stroke[MERGE_LOSS] < RETRY * penalty
+
+
+@subroutine
+def attempt(
+    window: Array, j: int, model: Model, error: Array, ends: Ends, move: int, penalty: float
+) -> Array:
+    """The window after a move on its stroke j and a fit, if that pays; otherwise as it was."""
+    samples = len(error)
+    first, last = stretch(window, model, samples, 1.0)
+    first = 0 if ends.first else first  # a run's end point moves all the samples beyond it
+    last = samples if ends.last else last
+    drawing, goal, before = window_goal(window, model, error, first, last)
+    recounts = move != POLISH
+    splits = move == SPLIT
+    tried = window
+    if recounts:
+        tried = split(window, j, model) if splits else merge(window, j, model)
+        drawing = draw(tried, model, first, len(goal))
+    charge = move * penalty
+    bar = before - charge
+    tried, path, after = fit(tried, drawing, model, goal, first, ends, TOLERANCE * penalty, bar)
+
+    earliest, latest = stretch(tried, model, samples, 0.0)
+    if after < bar and (earliest < first or latest > last):
+        # A stroke has outgrown the samples that it was fitted to: judge it on all that it moves.
+        first = min(first, earliest)
+        _, goal, before = window_goal(window, model, error, first, max(last, latest))
+        path = draw(tried, model, first, len(goal)).path
+        after = cost(tried, model, goal, path)
+
+    gain = before - after
+    if not gain > charge:
+        if recounts:  # note the outcome, for `worth_trying`
+            window[j, SPLIT_GAIN if splits else MERGE_LOSS] = move * gain
+        return window
+    add(goal, -1.0, path, error[first:])
+    if recounts:  # the notes on these strokes are out of date
+        tried[1:, SPLIT_GAIN] = np.inf
+        tried[1:, MERGE_LOSS] = 0.0
+        tried[j, MERGE_LOSS] = gain if splits else 0  # a merge would only undo the split
+    put_in_order(tried)
+    return tried
+
+
+@subroutine
+def window_goal(
+    window: Array, model: Model, error: Array, first: int, last: int
+) -> tuple[Drawing, Array, float]:
+    """Between two samples: a window's drawing, the whitened path that it should draw, and its cost.
+
+    That path is what the other strokes leave unexplained: the window's own path plus the error.
+    """
+    drawing = draw(window, model, first, last - first)
+    goal = add(error[first:], 1.0, drawing.path, np.empty(drawing.path.shape))
+    return drawing, goal, cost(window, model, goal, drawing.path)
 
 
 @subroutine
@@ -60,26 +211,27 @@ def half_of(
 ) -> tuple[float, float, float, float]:
     """The centre, width, turn and bend of a stroke's first (`side` -1) or second half (1).
 
-    As 0.6^2 + 0.8^2 = 1, the two bells together keep its centre and width. `mid_heading` is the
-    curve's h(1/2). The halves of a clothoid follow it exactly.
+    The halves lie 0.6 widths to either side and are 0.8 as wide. As 0.6^2 + 0.8^2 = 1, together
+    they keep the bell's variance. `mid_heading` is the curve's h(1/2). The halves of a clothoid
+    follow it exactly, since h is quadratic and so has a quarter of its size on half of the length.
     """
     return centre + side * 0.6 * width, 0.8 * width, turn / 2 - side * bend * mid_heading, bend / 4
 
 
 @subroutine
 def split(params: Array, j: int, model: Model) -> Array:
-    """The params with stroke j as its two halves."""
+    """The params with stroke j as its two halves, which meet at the middle of its curve."""
     out = np.empty((len(params) + 1, COLUMNS))
-    copy_rows(params, 0, j + 1, out, 0)
-    copy_rows(params, j, len(params), out, j + 1)
+    paste(params, out, 0, 0)
+    after = j + 1
+    paste(params[j:], out, after, 0)
     stroke = params[j]
-    middle = curve_knots(stroke[TURN], stroke[BEND], model.heading)[PIECES // 2, G]
+    middle = curve_knots(stroke, model.heading)[PIECES // 2, LEVEL, G]
     along, across = plane(params, j)
-    for axis in range(3):
-        reached = middle.real * along[axis] + middle.imag * across[axis]
-        out[j, TARGET + axis] = params[j - 1, TARGET + axis] + reached
-    whole = (stroke[CENTRE], math.exp(stroke[LOG_WIDTH]), stroke[TURN], stroke[BEND])
-    for row, side in ((j, -1), (j + 1, 1)):
+    for axis, c in enumerate(range(TARGET, NORMAL)):
+        out[j, c] = params[j - 1, c] + (middle.real * along[axis] + middle.imag * across[axis])
+    whole = (*bell(stroke), stroke[TURN], stroke[BEND])
+    for row, side in ((j, -1), (after, 1)):
         half = out[row]
         half[CENTRE], width, half[TURN], half[BEND] = half_of(*whole, side, model.heading[PIECES])
         half[LOG_WIDTH] = math.log(width)
@@ -89,32 +241,39 @@ def split(params: Array, j: int, model: Model) -> Array:
 
 @subroutine
 def merge(params: Array, j: int, model: Model) -> Array:
-    """Strokes j and j + 1 as one, most like the longer; across a pause, the shorter is dropped."""
+    """The params with strokes j and j + 1 as one, in which each counts by its chord's length.
+
+    The longer one gives the shapes and the plane. Across a pause, it gives everything.
+    """
+    after = j + 1
+    early = params[j]
+    late = params[after]
     first = chord(params, j)
-    second = chord(params, j + 1)
-    apart = params[j + 1, CENTRE] - params[j, CENTRE]
-    early_variance = math.exp(2 * params[j, LOG_WIDTH])
-    late_variance = math.exp(2 * params[j + 1, LOG_WIDTH])
-    share = norm(second) / (norm(first) + norm(second) + 1e-300)
-    if apart**2 > PAUSE**2 * (early_variance + late_variance):
-        share = round(share)
-    longer = j + round(share)
-    out = np.empty((len(params) - 1, COLUMNS))
-    copy_rows(params, 0, j, out, 0)
-    copy_rows(params, longer, longer + 1, out, j)
-    copy_rows(params, j + 2, len(params), out, j + 1)
+    second = chord(params, after)
+    early_centre, early_width = bell(early)
+    late_centre, late_width = bell(late)
+    apart = late_centre - early_centre
+    late_length = norm(second)
+    late_share = late_length / (norm(first) + late_length + 1e-300)  # both may have no length
+    late_is_longer = late_share > 0.5
+    if abs(apart) > PAUSE * math.hypot(early_width, late_width):
+        late_share = late_is_longer
+
+    out = params[:-1].copy()
+    paste(params[after:], out, j, 0)
     merged = out[j]
-    for c in range(TARGET, NORMAL):
-        merged[c] = params[j + 1, c]
+    longer = late if late_is_longer else early
+    for c in range(COLUMNS):
+        merged[c] = late[c] if TARGET <= c < NORMAL else longer[c]
 
     # The bell has the mean and the variance of the two bells' mixture.
-    evenness = 4 * share * (1 - share)
-    within = early_variance + share * (late_variance - early_variance)
-    merged[CENTRE] = params[j, CENTRE] + share * apart
+    evenness = 4 * late_share * (1 - late_share)  # 1 for equal lengths, and 0 if one has none
+    within = mix(early_width**2, late_width**2, late_share)
+    merged[CENTRE] = mix(early_centre, late_centre, late_share)
     merged[LOG_WIDTH] = math.log(within + evenness * apart**2 / 4) / 2
     # Two strokes of equal length become an arc around their corner.
     corner = math.atan2(dot(cross(first, second), vector(out, j, NORMAL)), dot(first, second))
-    merged[TURN] += evenness * (TURN_PER_CORNER * corner - merged[TURN])
+    merged[TURN] = mix(merged[TURN], TURN_PER_CORNER * corner, evenness)
     merged[BEND] *= 1 - evenness
     settle(out, j, model)
     return out
@@ -122,7 +281,7 @@ def merge(params: Array, j: int, model: Model) -> Array:
 
 @subroutine
 def put_in_order(params: Array) -> None:
-    """Sort the strokes by their centres. Each keeps its chord, so the path stays the same."""
+    """Sort the strokes by their centres, by insertion. Each keeps its chord, and so its way."""
     for last in range(2, len(params)):
         for j in range(last, 1, -1):
             earlier = params[j - 1]
@@ -130,147 +289,10 @@ def put_in_order(params: Array) -> None:
             if not later[CENTRE] < earlier[CENTRE]:
                 break
             for c in range(COLUMNS):
-                if TARGET <= c < NORMAL:
-                    earlier[c] = params[j - 2, c] + later[c] - earlier[c]
+                one = earlier[c]
+                other = later[c]
+                if TARGET <= c < NORMAL:  # the point between the two is reached by the other chord
+                    earlier[c] = params[j - 2, c] + other - one
                 else:
-                    earlier[c], later[c] = later[c], earlier[c]
-
-
-@subroutine
-def squares(error: Array, start: int, stop: int) -> float:
-    total = 0.0
-    for i in range(max(start, 0), min(stop, len(error))):
-        total += error[i] ** 2
-    return total
-
-
-@subroutine
-def worth_trying(params: Array, j: int, error: Array, dim: int, move: int, penalty: float) -> bool:
-    """A split needs an error to remove; and what failed badly is not tried again unchanged."""
-    if move == SPLIT:
-        centre = params[j, CENTRE]
-        reach = 2 * math.exp(params[j, LOG_WIDTH])
-        near = squares(error, int(centre - reach) * dim, (int(centre + reach) + 2) * dim)
-        return min(near, RETRY * params[j, SPLIT_GAIN]) > penalty
-    return move == POLISH or params[j, MERGE_LOSS] < RETRY * penalty
-
-
-@subroutine
-def share_of(
-    window: Array, model: Model, error: Array, first: int, last: int
-) -> tuple[Array, float]:
-    """What the other strokes leave for a window to explain, and the window's cost as it stands."""
-    path, _, _ = render(window, model, first, last - first)
-    goal = np.empty(len(path))
-    add(error[first * model.dim :], 1.0, path, goal)
-    return goal, cost(window, model, goal, path)
-
-
-@subroutine
-def attempt(
-    window: Array,
-    j: int,
-    model: Model,
-    error: Array,
-    ends: tuple[bool, bool],
-    move: int,
-    penalty: float,
-) -> Array:
-    """The window after a move on its stroke j and a fit, if that pays; otherwise as it was.
-
-    `error` is the whitened error of the whole run, and is kept up to date.
-    """
-    samples = len(error) // model.dim
-    first, last = stretch(window, model, samples, 1.0)
-    starts_run, ends_run = ends
-    first = 0 if starts_run else first
-    last = samples if ends_run else last
-    goal, before = share_of(window, model, error, first, last)
-    trial = window
-    if move != POLISH:
-        trial = split(window, j, model) if move == SPLIT else merge(window, j, model)
-    bar = before - move * penalty
-    trial, path, after = fit(trial, model, goal, first, ends, TOLERANCE * penalty, bar)
-    earliest, latest = stretch(trial, model, samples, 0.0)
-    if after < bar and (earliest < first or latest > last):
-        # A stroke has outgrown the samples that it was fitted to: judge it on all that it moves.
-        first = min(first, earliest)
-        last = max(last, latest)
-        goal, before = share_of(window, model, error, first, last)
-        path, _, _ = render(trial, model, first, last - first)
-        after = cost(trial, model, goal, path)
-    if not after < before - move * penalty:
-        if move != POLISH:
-            window[j, SPLIT_GAIN if move == SPLIT else MERGE_LOSS] = move * (before - after)
-        return window
-    add(goal, -1.0, path, error[first * model.dim :])
-    if move != POLISH:
-        for other in range(1, len(trial)):
-            trial[other, SPLIT_GAIN] = np.inf
-            trial[other, MERGE_LOSS] = 0
-        trial[j, MERGE_LOSS] = before - after if move == SPLIT else 0
-    put_in_order(trial)
-    return trial
-
-
-@subroutine
-def sweep(
-    params: Array, model: Model, error: Array, move: int, penalties: Array, out: Array
-) -> int:
-    """Try a move on each stroke of a run in turn. Returns how many rows of `out` it has filled.
-
-    Rows are copied to `out` only as the window reaches them, so the window is always its end.
-    """
-    ahead = WINDOW if move == POLISH else 3 if move == MERGE else 2
-    samples = len(error) // model.dim
-    size = 0  # the rows of `out` that are filled
-    read = 0  # the rows of `params` that have been copied there
-    j = 1  # the row of `out` whose turn it is
-    while True:
-        more = clamp(j + ahead - size, 0, len(params) - read)
-        copy_rows(params, read, read + more, out, size)
-        size += more
-        read += more
-        unread = len(params) - read
-        if j + (move == MERGE) >= size:
-            return size
-        added = 0
-        crowded = move == SPLIT and LEAST_SAMPLES * (size + unread) > samples
-        penalty = penalties[clamp(int(out[j, CENTRE]), 0, samples - 1)]
-        if not crowded and worth_trying(out, j, error, model.dim, move, penalty):
-            base = max(j - 2, 0)  # the window has one stroke before j, and that one's start
-            ends = (base == 0, unread == 0)
-            window = attempt(out[base:size], j - base, model, error, ends, move, penalty)
-            copy_rows(window, 0, len(window), out, base)
-            added = base + len(window) - size
-            size += added
-        if move == POLISH and not unread:
-            return size
-        j += WINDOW - OVERLAP if move == POLISH else 1 + added
-
-
-@kernel(notice="Compiling the stroke fit. This takes about 20 s, and only the first time.")
-def sweep_runs(
-    runs: Array, rows: Array, model: Model, goal: Array, samples: Array, move: int, penalty: Array
-) -> tuple[Array, Array, float]:
-    """`sweep` for runs that lie end to end, at the offsets `rows` and `samples`.
-
-    `penalty` has a value for each sample. Returns the new params, their offsets and the squared
-    error. To keep strokes' centres within their runs, their bound in `model` is overwritten.
-    """
-    out = np.empty((2 * len(runs), COLUMNS))
-    new_rows = np.empty(len(rows), np.int64)
-    errors = np.empty(len(goal))
-    new_rows[0] = filled = 0
-    for run in range(len(rows) - 1):
-        params = runs[rows[run] : rows[run + 1]]
-        first = samples[run]
-        count = samples[run + 1] - first
-        model.high[CENTRE] = count - 1
-        path, _, _ = render(params, model, 0, count)
-        start = first * model.dim
-        error = errors[start : start + len(path)]
-        add(goal[start:], -1.0, path, error)
-        filled += sweep(params, model, error, move, penalty[first:], out[filled:])
-        new_rows[run + 1] = filled
-    return out[:filled], new_rows, squares(errors, 0, len(errors))
+                    earlier[c] = other
+                    later[c] = one

@@ -1,4 +1,10 @@
-"""How well each stroke is known, by the curvature of the cost at its optimum."""
+"""How well each stroke is known, by the curvature of the cost at its optimum.
+
+*Params* have a row for each virtual target point. Row j > 0 also holds the stroke that leads to
+its point, in the columns that `model` names, and its *chord* is the way from the point before.
+`fit` calls `covariances` for each run, and `parameters` takes those to the table's columns with
+`standard_errors`.
+"""
 
 from collections.abc import Callable
 
@@ -7,7 +13,7 @@ from scipy.linalg import lapack
 
 from workbench.ktt._types import Array, Columns
 from workbench.ktt.refined import model as k
-from workbench.ktt.refined.solver import information
+from workbench.ktt.refined.linearisation import information
 
 LOG_CHORD = k.ROLL
 """No column of the table depends on ROLL, so a covariance has the chord's length in its place."""
@@ -20,28 +26,28 @@ NUDGE = 1e-4
 
 
 def covariances(params: Array, model: k.Model, samples: int) -> Array:
-    """The covariance of each stroke's `FITTED` columns in one run, for errors of variance 1.
+    """The covariance of each stroke's columns before NORMAL in one run, for errors of variance 1.
 
     Returns (stroke, column, column), from the inverse of the information matrix. Column `LOG_CHORD`
     is that of the logarithm of the chord's length.
     """
     dim = model.dim
-    size = len(model.free) + dim
+    size = len(model.free)
     # A stroke has these unknowns, in order: the point before it, its free columns, and its point.
-    unknowns = np.arange(size + dim)
+    # They are counted from its first free column.
+    unknowns = np.arange(-dim, size)
     blocks = []
     for start in range(0, len(params) - 1, BLOCK):
         left_margin = min(start, MARGIN)
         window = params[start - left_margin : start + BLOCK + MARGIN + 1]
-        matrix = information(window, model, samples)[:-1, :-1]
-        np.fill_diagonal(
-            matrix, (1 + 1e-9) * matrix.diagonal() + 1e-12
-        )  # so that it can be inverted
+        matrix = information(window, model, samples)[:-1]
+        # A slight ridge lets it be inverted even if some unknown has no effect.
+        np.fill_diagonal(matrix, (1 + 1e-9) * matrix.diagonal() + 1e-12)
         # Inversion by Cholesky's factor, which fills only the lower triangle.
         cholesky, _ = lapack.dpotrf(matrix, lower=True)
         inverse, _ = lapack.dpotri(cholesky, lower=True)
         # Each stroke's own square of the inverse, for the strokes inside the margins.
-        rows = size * np.arange(left_margin, len(window) - 1)[:BLOCK, None, None] + unknowns
+        rows = size * np.arange(left_margin + 1, len(window))[:BLOCK, None, None] + unknowns
         columns = rows.swapaxes(1, 2)
         blocks.append(inverse[np.maximum(rows, columns), np.minimum(rows, columns)])
 
@@ -49,8 +55,8 @@ def covariances(params: Array, model: k.Model, samples: int) -> Array:
     chords = np.diff(params[:, k.TARGET : k.TARGET + dim], axis=0)
     # The gradient of log |chord| by the end point; by the start it is the opposite.
     by_end = chords / (np.vecdot(chords, chords)[:, None] + 1e-12)
-    slopes = np.zeros((len(chords), k.FITTED, len(unknowns)))
-    slopes[:, model.free, unknowns[dim:size]] = model.free != k.ROLL
+    slopes = np.zeros((len(chords), k.NORMAL, len(unknowns)))
+    slopes[:, model.free, range(dim, dim + size)] = model.free != k.ROLL
     slopes[:, LOG_CHORD, :dim] = -by_end
     slopes[:, LOG_CHORD, size:] = by_end
     return slopes @ np.concatenate(blocks) @ slopes.swapaxes(1, 2)
@@ -59,7 +65,8 @@ def covariances(params: Array, model: k.Model, samples: int) -> Array:
 def standard_errors(
     function: Callable[[Array], Columns], strokes: Array, covariance: Array, used: list[int]
 ) -> Columns:
-    """Those of a function of the `used` columns of strokes' params, by the delta method.
+    """The standard errors of a function of the `used` columns of strokes' params, by the delta
+    method.
 
     Each column that the function returns gets one named with "_se". The variance is g' C g for a
     stroke's gradient g and covariance C.

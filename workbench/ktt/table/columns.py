@@ -1,15 +1,19 @@
-"""The stroke table: its columns, and its runs, profiles and curve."""
+"""The stroke table: its columns, and the profiles and the curve that its rows refer to.
+
+A table has a row for each stroke. The numerics take it as `Columns`, a plain array for each column.
+Each row names its own `profile`, since a table from outside may mix them; all share one curve.
+"""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from workbench._support.arrays import changes, offsets_at, offsets_of, owners
+from workbench._support.arrays import offsets_of, owners
 from workbench.ktt._types import Array, Columns, Rows, RunKey
-from workbench.ktt.geometry import NORMALS
+from workbench.ktt.geometry import NORMALS, lengths, numbers
 from workbench.ktt.primitives import CURVES, Curve, Profile, as_curve, as_profile
-from workbench.ktt.recording.sampling import slices_at
+from workbench.ktt.primitives.profiles import TIMING_SHARES
 from workbench.trajectories.dataset import texts
 
 KEYS = ("trial", "run", "stroke")
@@ -17,6 +21,9 @@ TIMING = ("t0", "mu", "sigma", "alpha", "beta", "te", "xi")
 SHAPE = ("D", "theta_s", "theta_e", "bend")
 TARGETS = ("x_start", "y_start", "x_end", "y_end")
 SPACE = ("z_start", "z_end", *NORMALS)
+
+OwnProfile = Profile | None
+"""The user's own profile, if any. A table names its profiles, and the others are built in."""
 
 
 def stroke_table(
@@ -56,59 +63,61 @@ def pick(rows: Columns, which: Array | slice) -> Columns:
     return {name: values[which] for name, values in rows.items()}
 
 
-def run_slices(rows: Rows) -> dict[RunKey, slice]:
-    """The rows of each run, in a table that keeps them together."""
-    trial = np.asarray(rows["trial"])
-    run = np.asarray(rows["run"])
-    starts = changes(trial, run)
-    keys = zip(trial[starts], run[starts].tolist(), strict=True)
-    return dict(zip(keys, slices_at(offsets_at(starts)), strict=True))
-
-
-def by_profile(rows: Columns, custom: Profile | None) -> Iterator[tuple[Profile, Array]]:
-    """Each profile in a table, with the numbers of its rows. `custom` is the user's own, if any."""
+def by_profile(rows: Columns, custom: OwnProfile) -> Iterator[tuple[Profile, Array, Columns]]:
+    """Each profile in a table, the numbers of its rows, and those rows."""
     codes, names = pd.factorize(rows["profile"])
     for code, name in enumerate(names):
         profile = custom if custom and custom.name == name else as_profile(name)
-        yield profile, np.flatnonzero(codes == code)
+        which = np.flatnonzero(codes == code)
+        yield profile, which, pick(rows, which)
 
 
-def timing(rows: Rows, custom: Profile | None) -> tuple[Array, Array]:
-    """The centre and the width of each row's bell."""
-    rows = as_columns(rows)
-    centre, width = np.empty((2, len(rows["D"])))
-    for profile, which in by_profile(rows, custom):
-        centre[which], width[which], _ = profile.timing(pick(rows, which))
-    return centre, width
+def quantiles(rows: Columns, custom: OwnProfile, shares: Sequence[float]) -> Array:
+    """The time at which each stroke has done each of these shares, as (stroke, share)."""
+    times = np.empty((len(rows["profile"]), len(shares)))
+    for profile, which, bells in by_profile(rows, custom):
+        times[which] = profile.quantile(bells, shares)
+    return times
+
+
+def timing(rows: Rows, custom: OwnProfile) -> tuple[Array, Array]:
+    """The centre (the median) and the width of each row's bell, in seconds."""
+    early, centre, late = quantiles(as_columns(rows), custom, TIMING_SHARES).T
+    return centre, (late - early) / 2
 
 
 def curve_of(rows: Rows, given: str | Curve | None) -> Curve:
-    """The curve that a table's `bend` refers to: the clothoid, unless the table names another."""
-    named = set(texts(rows["curve"])) - {""} if "curve" in rows else set()
-    bent = "bend" in rows and bool(np.any(np.abs(pd.to_numeric(rows["bend"], errors="coerce")) > 0))
+    """The curve that a table's `bend` refers to, or an error if it cannot draw the strokes.
+
+    Unless one is given, it is the user's own that the table names, or else the clothoid if any
+    stroke bends, or else the arc.
+    """
+    named = set(texts(rows.get("curve", ""))) - {""}
+    bent = np.any(np.abs(pd.to_numeric(rows.get("bend", 0), errors="coerce")) > 0)
     if given is None:
         given = min(named - set(CURVES), default="clothoid" if bent else "arc")
     curve = as_curve(given)
-    turned = not curve.turns and bool(np.any(rows["theta_s"] != rows["theta_e"]))
+    turned = not curve.turns and np.any(rows["theta_s"] != rows["theta_e"])
     if named - {curve.name, *CURVES} or (bent and not curve.bends) or turned:
         raise ValueError(f"The table's strokes bend in a way that the curve {curve.name!r} cannot.")
     return curve
 
 
-def check(table: pd.DataFrame, custom: Profile | None) -> None:
+def check(table: pd.DataFrame, custom: OwnProfile) -> None:
     """Raise for the first stroke that cannot be drawn."""
     rows = as_columns(table)
-    needed = ("run", "stroke", "t0", *SHAPE, *(NORMALS if "nz" in rows else ()))
+    normal = NORMALS if "nz" in rows else ()
+    needed = ("run", "stroke", "t0", *SHAPE, *normal)
     faults = {f'"{name}" must be a number': ~np.isfinite(rows[name]) for name in needed}
-    faults['"run" must be a whole number'] = rows["run"] != np.round(rows["run"])
-    if "nz" in rows:
-        faults["its normal is zero"] = ~np.any([rows[name] for name in NORMALS], axis=0)
-    for profile, which in by_profile(rows, custom):
-        invalid = np.zeros(len(table), bool)
-        with np.errstate(all="ignore"):
-            invalid[which] = ~np.isfinite(profile.quantile(pick(rows, which), 0.5))
-        faults[f"{', '.join(profile.parameters)} do not describe a {profile.name} bell"] = invalid
+    faults['"run" must be a whole number'] = table.run != table.run.round()
+    if normal:
+        faults["its normal is zero"] = lengths(numbers(rows, *normal).T) == 0
+    with np.errstate(all="ignore"):
+        undefined = ~np.isfinite(quantiles(rows, custom, [0.5]).ravel())
+    for profile, _, _ in by_profile(rows, custom):
+        fault = f"{', '.join(profile.parameters)} do not describe a {profile.name} bell"
+        faults[fault] = undefined & (table.profile == profile.name)
     for fault, where in faults.items():
         if where.any():
-            row = table.iloc[int(where.argmax())]
+            row = table.iloc[where.argmax()]
             raise ValueError(f"Trial {row.trial}, run {row.run:g}, stroke {row.stroke:g}: {fault}.")

@@ -1,31 +1,35 @@
-"""A stroke table from outside, made standard and set onto its recordings."""
+"""A stroke table from outside, made standard and set onto its recordings.
 
-from typing import Any
+`Decomposition.from_table` calls `tidy` and then `placed`. Such a table may give only each stroke's
+timing, length and angles, as ScriptStudio's do. Its target points are then found from the
+recording. The limits below are conventions, which are meant to catch a slip of units and nothing
+else.
+"""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from workbench._support.wording import number
-from workbench.ktt._types import Array
-from workbench.ktt.geometry import NORMALS, chords, point_columns, points
-from workbench.ktt.primitives import CURVES, PROFILES, Curve, Profile
-from workbench.ktt.recording.sampling import by_run_number, in_use, slices_at
+from workbench.ktt._types import Array, ByRun
+from workbench.ktt.geometry import chords, point_columns, points
+from workbench.ktt.primitives import CURVES, PROFILES, Curve
+from workbench.ktt.recording.sampling import in_use
+from workbench.ktt.runs import by_run, run_slices
 from workbench.ktt.table.columns import (
     KEYS,
     SHAPE,
     SPACE,
     TARGETS,
     TIMING,
+    OwnProfile,
     as_columns,
-    by_profile,
     check,
-    pick,
-    run_slices,
+    quantiles,
 )
 from workbench.ktt.table.rebuild import rebuild_runs
 from workbench.trajectories.dataset import texts
-from workbench.trajectories.runs import Runs, recorded_runs
+from workbench.trajectories.runs import recorded_runs
 
 TAIL = 1e-5
 """A stroke moves the pen from when this share of it is done until this share is left."""
@@ -37,7 +41,7 @@ ANY_SIZE = 4
 """Any other path without a start point may differ by this one."""
 
 
-def tidy(table: pd.DataFrame, profile: Profile | None, curve: Curve, dim: int) -> pd.DataFrame:
+def tidy(table: pd.DataFrame, profile: OwnProfile, curve: Curve, dim: int) -> pd.DataFrame:
     """A table from outside in the standard form, or an error that names the first fault.
 
     Start points that it does not give are NaN.
@@ -45,39 +49,40 @@ def tidy(table: pd.DataFrame, profile: Profile | None, curve: Curve, dim: int) -
     table = table.dropna(how="all").reset_index(drop=True)
     if "nz" in table and dim == 2:
         raise ValueError("The strokes are in 3D, and the dataset has only x and y.")
-    defaults: dict[str, Any] = {"run": 0, "stroke": table.index, "bend": 0.0}
-    defaults["profile"] = "lognormal" if profile is None else profile.name
-    if dim == 3:
-        defaults |= dict(zip(NORMALS, (0.0, 0.0, 1.0), strict=True))
-    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
+    named = profile.name if profile else "lognormal"
+    defaults = {"run": 0, "stroke": table.index, "bend": 0.0, "profile": named}
+    space = SPACE if dim == 3 else ()
+    if space:
+        defaults |= {"nx": 0.0, "ny": 0.0, "nz": 1.0}
+    table = table.assign(**{name: table.get(name, value) for name, value in defaults.items()})
     if missing := [name for name in ("trial", "t0", *SHAPE) if name not in table]:
         raise ValueError(f'The stroke table has no column "{missing[0]}".')
     custom = profile.parameters if profile else ()
     errors = [name for name in table if str(name).endswith("_se")]
-    space = SPACE if dim == 3 else ()
     numeric = list(dict.fromkeys([*TIMING, *custom, *SHAPE, *TARGETS, *space, *errors]))
     out = table.reindex(columns=["run", "stroke", *numeric])
     out = out.apply(pd.to_numeric, errors="coerce").astype(float)
     names = [name.lower() if name.lower() in PROFILES else name for name in texts(table.profile)]
-    out.insert(0, "trial", pd.array(texts(table.trial), dtype=str))
-    out.insert(3, "profile", pd.array(names, dtype=str))
+    out.insert(0, "trial", texts(table.trial))
+    out.insert(3, "profile", names)
     out["mark"] = table.get("mark", "")
     check(out, profile)
-    out = out.astype({"run": np.int64}).sort_values(list(KEYS), kind="stable", ignore_index=True)
+    out = out.astype({"trial": str, "run": np.int64, "profile": str})
+    out = out.sort_values(list(KEYS), kind="stable", ignore_index=True)
     return out if curve.name in CURVES else out.assign(curve=curve.name)
 
 
 def placed(
-    table: pd.DataFrame, ds: xr.Dataset, hover: bool, profile: Profile | None, curve: Curve
+    table: pd.DataFrame, ds: xr.Dataset, hover: bool, profile: OwnProfile, curve: Curve
 ) -> pd.DataFrame:
     """A tidy table in the dataset's order, with the target points that its strokes lead through.
 
     A run that has no start point is put where its path has no mean offset from the recording.
     """
-    runs = by_run_number(ds, recorded_runs(ds, in_use(ds, hover)))
-    names = ds.trial.values[runs.trial]
-    samples = dict(zip(zip(names, runs.run, strict=True), slices_at(runs.offsets), strict=True))
-    table = _dealt_to_runs(table, runs, names, profile)
+    recorded = recorded_runs(ds, in_use(ds, hover))
+    samples = by_run(ds, recorded.source)
+    times = {key: recorded.time[run] for key, run in samples.items()}
+    table = _dealt_to_runs(table, times, profile)
     owner = pd.Index(ds.trial.values).get_indexer(pd.Index(table.trial))
     table = table.iloc[np.argsort(owner, kind="stable")].reset_index(drop=True)
     slices = run_slices(table)
@@ -91,12 +96,12 @@ def placed(
     end = points(table, "end")
     steps = chords(table, curve)
     from_zero = as_columns(table) | point_columns(np.zeros_like(start), end)
-    times = [runs.time[samples[key]] for key in slices]
-    paths = rebuild_runs(from_zero, list(slices.values()), times, profile, curve)
+    # For each trial, the 2 x 2 sums of products of the centred path and the centred recording.
     products: dict[str, Array] = {}
-    for (key, rows), path in zip(slices.items(), paths, strict=True):
+    for key, path in rebuild_runs(from_zero, times, profile, curve).items():
         trial, _ = key
-        seen = runs.position[samples[key]]
+        rows = slices[key]
+        seen = recorded.position[samples[key]]
         both = np.array([(each - each.mean(axis=0)).ravel() for each in (path, seen)])
         products[trial] = products.get(trial, 0) + both @ both.T
         given = start[rows.start]
@@ -111,26 +116,22 @@ def placed(
     return table.assign(stroke=stroke, **point_columns(start, end))
 
 
-def _dealt_to_runs(
-    table: pd.DataFrame, runs: Runs, names: Array, custom: Profile | None
-) -> pd.DataFrame:
+def _dealt_to_runs(table: pd.DataFrame, times: ByRun, custom: OwnProfile) -> pd.DataFrame:
     """Where one chain with no start spans a trial's runs, each gets the strokes that move in it.
 
-    `names` are those of the runs' trials.
+    `times` are those of the recorded runs. A stroke that spans a lift of the pen is in both runs. A
+    chain spans runs if any of its strokes has its centre in another run than the one it names.
     """
-    rows = as_columns(table)
-    when = np.empty((len(table), 3))
-    for profile, which in by_profile(rows, custom):
-        when[which] = profile.quantile(pick(rows, which), [TAIL, 0.5, 1 - TAIL])
-    times = pd.DataFrame(when, columns=["on", "mid", "off"])
-    times = times.assign(row=table.index, trial=table.trial, run_given=table.run)
-    first = runs.time[runs.offsets[:-1]]
+    when = quantiles(as_columns(table), custom, [TAIL, 0.5, 1 - TAIL])
+    strokes = pd.DataFrame(when, columns=["on", "mid", "off"])
+    strokes = strokes.assign(row=table.index, trial=table.trial, run_given=table.run)
     spans = pd.DataFrame(
-        {"trial": names, "run": runs.run, "first": first, "last": first + runs.spans}
+        [(*key, time.min(), time.max()) for key, time in times.items()],
+        columns=["trial", "run", "first", "last"],
     )
     by_trial = table.groupby("trial")
     chained = (by_trial.run.transform("nunique") == 1) & (by_trial.x_start.transform("count") == 0)
-    pairs = times[chained].merge(spans, on="trial").query("on <= last and off >= first")
+    pairs = strokes[chained].merge(spans, on="trial").query("on <= last and off >= first")
     elsewhere = pairs.query("first < mid < last and run != run_given")
     pairs = pairs[pairs.trial.isin(elsewhere.trial)].sort_values(["trial", "run", "row"])
     dealt = table.loc[pairs.row].assign(run=pairs.run.to_numpy())
@@ -138,7 +139,11 @@ def _dealt_to_runs(
 
 
 def _check_units(trial: str, products: Array, loose: bool) -> None:
-    """Refuse strokes whose path, by its sums of products with the recording, is of another size."""
+    """Refuse strokes whose path is of another size than the recording.
+
+    `products` are the sums of squares and products of those two. A `loose` trial has a run with no
+    start point.
+    """
     (drawn, shared), (_, seen) = products
     size = np.sqrt(drawn / (seen or np.nan))
     alike = shared > ALIKE * np.sqrt(drawn * seen)

@@ -1,151 +1,160 @@
-"""Paths and velocities from a stroke table, by SciPy's own distributions (Eqs. 3 and 4)."""
+"""Paths and speeds from a stroke table, by SciPy's own distributions (the paper's Eqs. 3 and 4).
 
-from collections.abc import Sequence
+This is what the table means, whichever method made it. The scores, the plots, `reconstruct` and
+`synthesize` all draw through it.
+
+A stroke's *unit curve* has length 1 and starts at 0 along the real axis of the complex plane. Its
+profile's CDF says what share of that curve is done at each time. Its *frame*, from `geometry`, is
+the complex vector f that puts a point w of the unit curve at Re(w f) in the data's space. A path is
+its run's first target point plus that point for every stroke.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from workbench._support.arrays import changes, offsets_at, offsets_of, owners, ranges
-from workbench.ktt._types import Array, Columns, Rows
-from workbench.ktt.geometry import column, dimensions, frames, points, turns
+from workbench._support.arrays import changes, offsets_at, offsets_of, ranges
+from workbench.ktt._types import Array, ByRun, Columns, Rows
+from workbench.ktt.geometry import angles, frames, points
 from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.primitives.curves import PIECES
-from workbench.ktt.recording.sampling import in_use, slices_at
-from workbench.ktt.table.columns import as_columns, by_profile, curve_of, pick, run_slices
-from workbench.trajectories.dataset import record, sample_trials
+from workbench.ktt.recording.sampling import in_use
+from workbench.ktt.runs import by_run, run_slices, slices_at
+from workbench.ktt.table.columns import (
+    OwnProfile,
+    as_columns,
+    by_profile,
+    curve_of,
+    pick,
+    quantiles,
+)
 from workbench.trajectories.runs import located
 
 TAIL = 1e-7
-"""A stroke counts as not begun, or as over, when less than this share of it is left."""
+"""A stroke counts as not begun, or as over, when less than this share of it is done, or left."""
 CHUNK = 1 << 15
 """About this many samples of strokes are held in memory at once."""
 BELL_SAMPLES = 40
 BELL_SHARES = (0.001, 0.997)
 """A bell is drawn between these quantiles. Beyond them its tails lie on the axis."""
 
+Clocks = Sequence[Array]
+"""For each of some runs, the sorted times at which it is drawn."""
+
+
+class Steps(NamedTuple):
+    """How far some strokes advance on their unit curves, for each sample in which they move."""
+
+    stroke: Array  # the row of the table
+    sample: Array  # counted through all the runs' times, end to end
+    way: Array  # complex: the advance since the sample before
+
 
 def rebuild(strokes: Rows, time: Array) -> Array:
     """The (sample, axis) path of one run's strokes, of built-in primitives, at sorted times."""
     rows = as_columns(strokes)
-    (path,) = rebuild_runs(rows, [slice(0, len(rows["D"]))], [time], None, curve_of(rows, None))
+    steps = unit_steps(rows, [slice(None)], [time], None, curve_of(rows, None))
+    (path,) = add_up(steps, frames(rows), points(rows, "start")[:1], [time])
     return path
+
+
+def rebuild_positions(
+    ds: xr.Dataset, rows: Columns, hover: bool, profile: Profile, curve: Curve
+) -> Array:
+    """The table's paths at a dataset's samples, as (sample, axis); NaN where one was not used."""
+    recorded = ds.position.values
+    time = ds.time.values
+    used = np.flatnonzero(located(recorded) & in_use(ds, hover))
+    runs = {key: used[places] for key, places in by_run(ds, used).items()}
+    paths = rebuild_runs(rows, {key: time[run] for key, run in runs.items()}, profile, curve)
+    position = np.full(recorded.shape, np.nan)
+    for key, run in runs.items():  # a run without strokes stands still at its mean
+        position[run] = paths[key] if key in paths else recorded[run].mean(axis=0)
+    return position
+
+
+def rebuild_runs(rows: Columns, times: ByRun, profile: OwnProfile, curve: Curve) -> ByRun:
+    """The (sample, axis) path of each of the table's runs, at its sorted times if it has any."""
+    slices = run_slices(rows)
+    if not slices:
+        return {}
+    runs = slices.values()
+    clocks = [times.get(key, np.empty(0)) for key in slices]
+    origins = points(rows, "start")[[run.start for run in runs]]
+    paths = add_up(unit_steps(rows, runs, clocks, profile, curve), frames(rows), origins, clocks)
+    return dict(zip(slices, paths, strict=True))
+
+
+def unit_steps(
+    rows: Columns, runs: Iterable[slice], times: Clocks, profile: OwnProfile, curve: Curve
+) -> Iterator[Steps]:
+    """The strokes' `Steps`, a chunk at a time. `runs` are the rows of each run, which has `times`.
+
+    A stroke is evaluated only while it moves, so the cost grows with a run's length and not with
+    its square.
+    """
+    clock = np.concatenate(times)
+    first, sizes = _moving_samples(quantiles(rows, profile, [TAIL, 1 - TAIL]), runs, times)
+    for each, which, _ in by_profile(rows, profile):
+        for chunk in slices_at(offsets_at(changes(np.cumsum(sizes[which] + PIECES) // CHUNK))):
+            strokes = which[chunk]
+            some = pick(rows, strokes)
+            counts = sizes[strokes]
+            owner = np.repeat(np.arange(len(strokes)), counts)
+            sample = ranges(first[strokes], counts)
+            law = (values.repeat(counts) for values in each.law(some))
+            done = each.distribution.cdf(clock[sample], *law)
+            done[done >= 1 - TAIL] = 1  # the last sample takes the tail, and reaches the target
+            reached = curve.points(*angles(some), owner, done)
+            way = np.where(changes(owner), reached, np.diff(reached, prepend=0))
+            yield Steps(strokes[owner], sample, way)
+
+
+def add_up(steps: Iterable[Steps], frames: Array, origins: Array, times: Clocks) -> list[Array]:
+    """Each run's path: its origin, and the running sum of the steps in their strokes' frames."""
+    offsets = _offsets(times)
+    ways = np.zeros((frames.shape[1], offsets[-1]))
+    for stroke, sample, way in steps:
+        for of_axis, frame in zip(ways, frames.T, strict=True):
+            np.add.at(of_axis, sample, (way * frame[stroke]).real)
+    return [
+        origin + ways.T[run].cumsum(axis=0)
+        for origin, run in zip(origins, slices_at(offsets), strict=True)
+    ]
+
+
+def _moving_samples(moving: Array, runs: Iterable[slice], times: Clocks) -> Array:
+    """Each stroke's first moving sample, and their number up to the first at which it is over.
+
+    `moving` is (stroke, 2): the times at which each one begins and ends.
+    """
+    bounds = [
+        offset + np.minimum(time.searchsorted(moving[run]) + np.array([0, 1]), len(time))
+        for run, time, offset in zip(runs, times, _offsets(times), strict=False)
+    ]
+    return np.diff(np.concatenate(bounds), prepend=0).T
+
+
+def _offsets(times: Clocks) -> Array:
+    """Where each run's times start when they lie end to end, and where the last run's end."""
+    return offsets_of(np.fromiter(map(len, times), int))
 
 
 def stroke_curves(rows: Rows, curve: Curve, samples: int) -> Array:
     """Each stroke's curve from one virtual target point to the next, as (stroke, sample, axis)."""
-    stroke = np.arange(len(rows["D"]))[:, None]
-    unit = curve.points(turns(rows), column(rows, "bend"), stroke, np.linspace(0, 1, samples))
-    way = (unit[..., None] * frames(rows)[:, None]).real
-    return points(rows, "start")[:, None] + way
+    start = points(rows, "start")[:, None]
+    unit = curve.points(*angles(rows), np.c_[: len(start)], np.linspace(0, 1, samples))
+    return start + (unit[..., None] * frames(rows)[:, None]).real
 
 
 def stroke_bells(rows: Columns, profile: Profile, start: ArrayLike, stop: ArrayLike) -> Array:
     """Each stroke's own speed between two times, as (stroke, sample, time and speed)."""
-    start, stop, _ = np.broadcast_arrays(start, stop, rows["D"])
-    out = np.empty((len(start), BELL_SAMPLES, 2))
-    for each, which in by_profile(rows, profile):
-        bells = pick(rows, which)
-        first, last = each.quantile(bells, BELL_SHARES).T.clip(start[which], stop[which])
-        time = np.linspace(first, last, BELL_SAMPLES)
-        speed = np.abs(bells["D"]) * each.distribution.pdf(time, *each.law(bells))
-        out[which] = np.transpose([time, speed])
-    return out
-
-
-def rebuild_dataset(
-    ds: xr.Dataset, table: Rows, hover: bool, profile: Profile, curve: Curve
-) -> xr.Dataset:
-    """The dataset with the table's paths as its positions; NaN where a sample was not used."""
-    rows = as_columns(table)
-    slices = run_slices(rows)
-    seen = ds.position.values
-    used = np.flatnonzero(located(seen) & in_use(ds, hover))
-    keys = [ds.trial.values[sample_trials(ds)[used]], ds.run.values[used]]
-    position = np.full(seen.shape, np.nan)
-    drawn = {}
-    for key, among_used in pd.Series(used).groupby(keys).indices.items():
-        samples = used[among_used]
-        # A run without strokes stands still at its mean.
-        position[samples] = seen[samples].mean(axis=0)
-        if key in slices:
-            drawn[key] = samples
-    time = ds.time.values
-    times = [time[samples] for samples in drawn.values()]
-    paths = rebuild_runs(rows, [slices[key] for key in drawn], times, profile, curve)
-    for samples, path in zip(drawn.values(), paths, strict=True):
-        position[samples] = path
-    return record(ds.assign(position=ds.position.copy(data=position)), "reconstruct")
-
-
-def rebuild_runs(
-    rows: Columns,
-    runs: Sequence[slice],
-    times: Sequence[Array],
-    profile: Profile | None,
-    curve: Curve,
-) -> list[Array]:
-    """The path of each slice of the rows at its own sorted times.
-
-    A stroke is evaluated only while it moves, and leaves the change from each sample to the next
-    in `steps`; so the cost grows with the run's length, not with its square.
-    """
-    if not runs:
-        return []
-    starts, stops = np.transpose([(run.start, run.stop) for run in runs])
-    rows = pick(rows, ranges(starts, stops - starts))
-    stroke_offsets = offsets_of(stops - starts)
-    # The runs' times lie end to end. After each comes an endless one, at which all is done.
-    clock = np.concatenate([part for time in times for part in (time, [np.inf])])
-    sample_offsets = offsets_of(np.array([len(time) + 1 for time in times]))
-    steps = np.zeros((len(clock), dimensions(rows)))
-    for each, which in by_profile(rows, profile):
-        alike = pick(rows, which)
-        # (stroke, 2): when each begins and ends. `first` and `last` are those as rows of `clock`.
-        start_and_end = each.quantile(alike, [TAIL, 1 - TAIL])
-        of_each_run = zip(
-            times, sample_offsets, slices_at(np.searchsorted(which, stroke_offsets)), strict=False
-        )
-        first, last = np.concatenate(
-            [
-                offset + np.searchsorted(time, start_and_end[run])
-                for time, offset, run in of_each_run
-            ]
-        ).T
-        sizes = last - first + 1
-        for chunk in slices_at(offsets_at(changes(np.cumsum(sizes + PIECES) // CHUNK))):
-            _add_steps(pick(alike, chunk), first[chunk], sizes[chunk], clock, each, curve, steps)
-    origins = points(rows, "start")[stroke_offsets[:-1]]
-    return [
-        origin + np.cumsum(steps[run][:-1], axis=0)
-        for origin, run in zip(origins, slices_at(sample_offsets), strict=True)
-    ]
-
-
-def _add_steps(
-    rows: Columns,
-    first: Array,
-    sizes: Array,
-    clock: Array,
-    profile: Profile,
-    curve: Curve,
-    steps: Array,
-) -> None:
-    """Add what each stroke moves into each of its samples: so many, from its `first` on.
-
-    `steps` is (row of `clock`, axis). The profile's CDF gives the share of the length that is done
-    at each sample, and the curve the point at that share.
-    """
-    edges = offsets_of(sizes)
-    stroke = owners(edges)
-    sample = ranges(first, sizes)
-    law = (values[stroke] for values in profile.law(rows))
-    done = profile.distribution.cdf(clock[sample], *law)
-    # The tail that was cut off goes into the last sample, so that each stroke reaches its target.
-    done[edges[1:] - 1] = 1
-    reached = curve.points(turns(rows), column(rows, "bend"), stroke, done)
-    before = np.roll(reached, 1)
-    before[edges[:-1]] = 0
-    for total, frame in zip(steps.T, frames(rows).T, strict=True):
-        np.add.at(total, sample, ((reached - before) * frame[stroke]).real)
+    first, last = quantiles(rows, profile, BELL_SHARES).T.clip(start, stop)
+    time = np.linspace(first, last, BELL_SAMPLES)
+    density = np.empty_like(time)
+    for each, which, bells in by_profile(rows, profile):
+        density[:, which] = each.distribution.pdf(time[:, which], *each.law(bells))
+    return np.transpose([time, np.abs(rows["D"]) * density])

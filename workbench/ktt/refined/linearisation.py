@@ -1,0 +1,194 @@
+"""The cost of some strokes, and its Gauss-Newton normal equations. Compiled, for `solver`.
+
+*Params* have a row for each virtual target point. Row j > 0 also holds the stroke that leads to
+its point, in the columns that `model` names. The *goal* is the whitened path, (sample, axis), that
+they should draw; `drawing` defines that, and a stroke's span and trace.
+
+The *unknowns* are the `model.free` columns of each row in turn. Row 0 has no stroke, so only its
+point has any effect. A stroke's columns move the path only in its span, and a point only in the
+spans of the strokes to and from it. So the Jacobian J is filled in only there, and J'J is banded.
+
+The *equations* are an array (unknown + 1, unknown): the lower triangle of J'J, and under it J'e for
+the error e. The prior's terms are added to both.
+"""
+
+import math
+
+import numpy as np
+
+from workbench._support.compiled import kernel, subroutine
+from workbench.ktt._types import Array
+from workbench.ktt.refined.drawing import (
+    START,
+    STOP,
+    VALUE,
+    Drawing,
+    add_trace,
+    draw,
+    stretch,
+)
+from workbench.ktt.refined.model import (
+    NORMAL,
+    ROLL,
+    TARGET,
+    Model,
+    add,
+    chord,
+    cross,
+    dot,
+    inner,
+    norm,
+    plane,
+    squares,
+    vector,
+)
+
+
+@subroutine
+def cost(params: Array, model: Model, goal: Array, path: Array) -> float:
+    """The squared error of the params' whitened path, plus the prior's penalty."""
+    penalty = 0.0
+    for j in range(1, len(params)):
+        along = chord(params, j)
+        penalty += model.chord_precision * dot(along, along)
+        for c in model.free:
+            penalty += model.precision[c] * (params[j, c] - model.mean[c]) ** 2
+    error = add(goal, -1.0, path, np.empty(path.shape))
+    first = squares(error[:1]) * first_weight(model.memory) ** 2
+    return model.prior_weight * penalty + first + squares(error[1:])
+
+
+@subroutine
+def linearised(params: Array, model: Model, drawing: Drawing, goal: Array) -> Array:
+    """The equations of the cost at these params, whose drawing is given."""
+    equations = normal_equations(*jacobian(params, model, drawing, goal))
+    add_prior(params, model, equations)
+    return equations
+
+
+@kernel
+def information(params: Array, model: Model, samples: int) -> Array:
+    """The equations of some of a run's strokes, without an error, for the standard errors."""
+    first, last = stretch(params, model, samples, 1.0)
+    drawing = draw(params, model, first, last - first)
+    return linearised(params, model, drawing, drawing.path)
+
+
+@subroutine
+def first_weight(memory: float) -> float:
+    """The Prais-Winsten weight of the first sample, which has none before it.
+
+    Whitening has left (1 - memory) of its error, and the transform wants sqrt(1 - memory^2).
+    Without it, an error that fades away from the first sample would cost next to nothing.
+    """
+    return math.sqrt((1 + memory) / (1 - memory))
+
+
+@subroutine
+def jacobian(params: Array, model: Model, drawing: Drawing, goal: Array) -> tuple[Array, Array]:
+    """The path's derivative by each unknown, and then the error, all with the `first_weight`.
+
+    Returns them as (unknown + 1, sample, axis), and the START and STOP of the samples that are
+    filled in for each.
+    """
+    size = len(model.free)
+    count = len(params) * size + 1
+    rows = np.empty((count, *goal.shape))
+    filled = np.empty((count, 2), np.int64)
+    for j in range(len(params)):
+        by_stroke(params, j, model.free, drawing, rows, filled)
+        by_point(params, j, (j + 1) * size - model.dim, model.memory, drawing, rows, filled)
+    begin_row(rows, filled, -1, 0, len(goal))
+    add(goal, -1.0, drawing.path, rows[-1])
+    for p in range(count):
+        if filled[p, START] == 0 < filled[p, STOP]:
+            for axis in range(model.dim):
+                rows[p, 0, axis] *= first_weight(model.memory)
+    return rows, filled
+
+
+@subroutine
+def by_stroke(
+    params: Array, j: int, free: Array, drawing: Drawing, rows: Array, filled: Array
+) -> None:
+    """Write the `jacobian`'s rows for stroke j's own free columns."""
+    along, across = plane(params, j)
+    for p, column in enumerate(free, j * len(free)):
+        if column < TARGET:
+            begin_row(rows, filled, p, drawing.spans[j, START], drawing.spans[j, STOP])
+            by_real = along
+            by_imaginary = across
+            if column == ROLL:  # what lies across the chord moves along the normal
+                size = norm(along)
+                x, y, z = vector(params, j, NORMAL)
+                by_real = (0.0, 0.0, 0.0)
+                by_imaginary = (size * x, size * y, size * z)
+            add_trace(drawing, j, column, by_real, by_imaginary, rows, p)
+
+
+@subroutine
+def by_point(
+    params: Array, j: int, first: int, memory: float, drawing: Drawing, rows: Array, filled: Array
+) -> None:
+    """Write the rows from `first` on for point j, which ends one chord and starts the next."""
+    where = drawing.spans
+    after = j + 1
+    start = min(where[j, START], where[after, START])
+    arrived = where[j, STOP]
+    left = where[after, STOP]
+    stop = max(arrived, left)
+    for axis in range(rows.shape[2]):
+        p = first + axis
+        begin_row(rows, filled, p, start, stop)
+        for i in range(min(arrived, left), stop):  # one of the two strokes is over
+            rows[p, i, axis] = (1 - memory) * (1 if arrived < left else -1)
+        for stroke, sign in ((j, 1.0), (after, -1.0)):
+            if 0 < stroke < len(params):
+                shift = (sign * (axis == 0), sign * (axis == 1), sign * (axis == 2))  # of its chord
+                across = cross(vector(params, stroke, NORMAL), shift)
+                add_trace(drawing, stroke, VALUE, shift, across, rows, p)
+
+
+@subroutine
+def begin_row(rows: Array, filled: Array, p: int, start: int, stop: int) -> None:
+    """Note which samples row p fills, and set those to 0."""
+    filled[p, START] = start
+    filled[p, STOP] = stop
+    for axis in range(rows.shape[2]):
+        for i in range(np.uint64(start), np.uint64(stop)):
+            rows[p, i, axis] = 0
+
+
+@subroutine
+def normal_equations(rows: Array, filled: Array) -> Array:
+    """The products of the `jacobian`'s rows with each other, over the samples that both fill."""
+    count, _, dim = rows.shape
+    unknowns = count - 1
+    flat = rows.reshape(count, -1)
+    equations = np.empty((count, unknowns))
+    for p in range(count):
+        for q in range(min(p + 1, unknowns)):
+            start = max(filled[p, START], filled[q, START])
+            stop = min(filled[p, STOP], filled[q, STOP])
+            equations[p, q] = inner(flat, p, q, start * dim, stop * dim)
+    return equations
+
+
+@subroutine
+def add_prior(params: Array, model: Model, equations: Array) -> None:
+    """Add the prior's curvature to J'J, and its downhill slope to J'e."""
+    size = len(model.free)
+    downhill = equations[-1]
+    for j in range(1, len(params)):
+        for p, c in enumerate(model.free, j * size):
+            weight = model.prior_weight * model.precision[c]
+            departure = params[j, c] - model.mean[c]
+            if c >= TARGET:  # this prior is on the chord, so it also pulls the point before
+                before = p - size
+                weight = model.prior_weight * model.chord_precision
+                departure = params[j, c] - params[j - 1, c]
+                equations[before, before] += weight
+                equations[p, before] -= weight
+                downhill[before] += weight * departure
+            equations[p, p] += weight
+            downhill[p] -= weight * departure
