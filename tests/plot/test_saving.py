@@ -79,6 +79,14 @@ def test_a_page_gets_an_image_with_its_own_words_for_each_panel():
     assert "group slow" in texts(base64.b64decode(found[1][0]))
 
 
+def test_making_a_picture_leaves_the_figure_its_tools_and_words():
+    figure = wb.plot.paths(walks(features=FEATURES), stimulus="a")
+    wb.plot.html(figure)
+    chart = hv.render(figure)
+    assert (chart.toolbar_location, len(chart.tools) > 3) == ("above", True)
+    assert chart.html_attributes["aria-label"] == wb.plot.description(figure)
+
+
 def test_a_users_own_figures_and_options_are_saved(tmp_path):
     figure = hv.Bars([("left", 1), ("right", 3)]) + wb.plot.speed(walks()).opts(title="Mine")
     assert {"left", "right", "Mine"} <= texts(saved(figure, tmp_path / "a.svg"))

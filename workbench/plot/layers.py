@@ -68,7 +68,7 @@ def row_bars(y: Any, values: Any, name: str, shade: Any, hollow: Any = False, **
     """Two layers: level bars at `y`, and a point on each.
 
     `values` is (n, 3): the point, and the bar's two ends. `shade` and `hollow` are one value, or
-    one for each point.
+    one for each point. The panel must have an `xlim` that holds the bars.
     """
     x, low, high = np.asarray(values, dtype=float).T
     shade = np.broadcast_to(shade, x.shape)
@@ -77,4 +77,4 @@ def row_bars(y: Any, values: Any, name: str, shade: Any, hollow: Any = False, **
     tips = [("estimate", "@x"), ("bar", "@low to @high")]
     look = {"size": 8, "line_color": "shade", "fill_color": "fill", "hover_tooltips": tips, **look}
     bars = hv.Segments((low, y, high, y, shade), vdims="shade")
-    return [bars.opts(color="shade", line_width=BAR_WIDTH), points.opts(**look, **INSIDE)]
+    return [bars.opts(color="shade", line_width=BAR_WIDTH, **INSIDE), points.opts(**look)]

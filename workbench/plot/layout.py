@@ -96,7 +96,7 @@ def panels(figure: Any) -> list[Any]:
 def chart_of(panel: Any, tools: bool = True) -> Any:
     """Bokeh's model of a panel. One for a picture needs no `tools`, which take time to make."""
     if not tools and WORDS in panel.cdims:  # a user's own kind of plot may not have the option
-        panel = panel.options(toolbar="disable", backend="bokeh")
+        panel = panel.clone().opts(toolbar="disable", backend="bokeh")
     return hv.render(panel, backend="bokeh")
 
 

@@ -33,6 +33,7 @@ LONGEST_ARROW = 0.85  # of the way to the next
 STEEP = 0.9  # the quantile of the slopes, and of the forces, that counts as steep
 SHADE = 0.3  # how white or black the steepest slopes are
 FADE = 0.85  # how white the map is far from any data
+CHANNELS = [hv.Dimension(name, range=(0, 255)) for name in "RGBA"]  # so that none is measured
 TO_COMPLEX = np.array([[1], [1j]])
 # An arrow of length 1 along x, as the points x + iy of a broken line: its shaft, and its head.
 ARROW = np.array([-0.5, 0.5, np.nan, 0.32 + 0.18j, 0.5, 0.32 - 0.18j, np.nan])
@@ -193,7 +194,7 @@ def _veil(shown: Surface, axes: list[hv.Dimension]) -> hv.RGB:
     opacity = fade + shade
     grey = (fade + (light > 0) * shade) / np.maximum(opacity, 1e-9)
     channels = np.multiply(255, [grey, grey, grey, opacity]).astype(np.uint8)
-    return hv.RGB((*shown.grid.axes, *channels), axes, list("RGBA")).opts(**INSIDE)
+    return hv.RGB((*shown.grid.axes, *channels), axes, CHANNELS).opts(**INSIDE)
 
 
 def _contours(shown: Surface, span: tuple[float, float]) -> Floats:

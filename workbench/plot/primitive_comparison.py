@@ -131,13 +131,16 @@ def _scores(table: pd.DataFrame, score: str, title: str, numbers: Any) -> hv.Ove
     kinds = table.groupby(["method", "curve"], sort=False)
     layers = [rule(y=row - 0.5) for row in range(1, len(profiles))]
     spans = []
+    held = []  # the values that the x axis must hold
     for index, ((method, curve), rows) in enumerate(kinds):
         mean = rows[score]
         sd = rows[f"{score}_sd"].fillna(0)
         which = curves.index(curve)
+        values = np.c_[mean, mean - sd, mean + sd]
+        held.append(values)
         layers += row_bars(
             rows.profile.map(profiles.index) + style.dodge(index, kinds.ngroups, 0.8),
-            np.c_[mean, mean - sd, mean + sd],
+            values,
             f"{method}, {curve}",
             style.colour(which),
             hollow=method == "paper",
@@ -150,7 +153,7 @@ def _scores(table: pd.DataFrame, score: str, title: str, numbers: Any) -> hv.Ove
         f"{table.strokes.iloc[0]:.1f} strokes and an overlap of {table.overlap.min():.2f} to "
         f"{table.overlap.max():.2f}."
     )
-    look = style.rows(profiles, 52)
+    look = {"xlim": style.span(*held), **style.rows(profiles, 52)}
     return finish(layers, words, numbers, title=title, xlabel=f"{name} (dB)", **look)
 
 
