@@ -1,4 +1,8 @@
-"""What each sample of a recording is, and what each trial's clock, grid and noise are."""
+"""What each sample of a recording is, and what each trial's clock, grid and noise are.
+
+Start at `samples`, which defines the terms and calls `holds`, `glitches` and `rests` in turn.
+`lost` is used earlier, on reading a file.
+"""
 
 from workbench.trajectories.clock import clock_of
 from workbench.trajectories.diagnosis.lost import placeholders

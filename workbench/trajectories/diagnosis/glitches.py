@@ -1,8 +1,19 @@
 """Glitches and jumps: the tracker leaps to something else, and comes back or stays.
 
-A step's *leap* is its least error of three predictions (standing still, moving as in the step
-before, or as in the step after), less the length of the shorter of those two steps. So a turn, a
-start or a stop has none, nor has the double step of a device that beats against its logger.
+`samples.diagnose` calls `glitches_and_jumps`, with the holds already taken out.
+
+Terms:
+    move: the distance from the sample before.
+    leap: the part of a move that the mover cannot have made. It is the least error of three
+        predictions (standing still, going on as in the move before, or as in the move after), less
+        the shorter of those two neighbouring moves. So a turn, a start or a stop has none, nor has
+        the double move of a device whose rate differs a little from its logger's. No leap counts
+        as less than the trial's median move.
+    top: a trial's `TOP` quantile of leaps, or of moves. Limits are multiples of it, so a mover that
+        often leaps, as an eye does, keeps its leaps.
+    excursion: the samples between a leap away and a leap back.
+
+The limits are conventions, and the manual states them under "The rules".
 """
 
 from typing import NamedTuple
@@ -14,11 +25,9 @@ from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.compiled import kernel, subroutine
 from workbench.trajectories.runs import Runs, quantiles
 
-# Leaps are measured against the trial's median move or, if that is more, this quantile of its
-# leaps. So a mover that often leaps, as an eye does, keeps them.
 TOP = 0.985
-GLITCH = 2.0  # times that, away and back, or times the same quantile of moves to be too fast
-JUMP = 4.0  # times that, for a leap with no return to confirm it
+GLITCH = 2.0  # times the top leap, both away and back. A move is too fast at this times the top
+JUMP = 4.0  # times the top leap; it is more, since no return confirms a jump
 RETURN = 0.25  # a path has come back if skipping the excursion leaves this share of its leaps
 LONGEST = 25  # samples in an excursion,
 LARGEST_SHARE = 1 / 8  # which is also no more than this share of its trial
@@ -27,111 +36,132 @@ FEWEST_MOVES = 20  # with fewer, a trial does not show what is usual for it
 
 
 class _Path(NamedTuple):
-    """`Runs` as a kernel takes them, with each stretch's usual step."""
+    """`Runs` as the kernels take them, with what is usual for each trial."""
 
-    time: Floats
-    position: Floats
-    offsets: Ints
-    step: Floats
+    time: Floats  # for each sample
+    position: Floats  # (sample, axis)
+    starts: Bools  # whether the sample starts a stretch; one more True marks the end of the last
+    trial: Ints  # for each sample
+    step: Floats  # for each trial, the usual seconds between samples
+    longest: Ints  # for each trial, the most samples in an excursion
 
 
 def glitches_and_jumps(runs: Runs, step: Floats) -> tuple[Bools, Bools]:
-    """Which samples are glitches, and at which the tracker leapt without coming back.
+    """Which samples are glitches, and which are the first after a jump.
 
-    `step` has each trial's usual time between samples.
+    `step` has each trial's usual seconds between samples.
     """
     bounds = runs.trial_offsets(len(step))
-    counts = np.diff(bounds)
     moves = runs.moves()
-    usual_move = quantiles(moves, bounds, fewest=FEWEST_MOVES)
-    longest = np.minimum(LONGEST, LARGEST_SHARE * counts).astype(np.int64)
-    path = _Path(runs.time, runs.position, runs.offsets, step[runs.trial])
-    leaps = _leaps(path, moves, usual_move[runs.trial])
+    median_move = quantiles(moves, bounds, fewest=FEWEST_MOVES)
+    longest = np.minimum(LONGEST, LARGEST_SHARE * np.diff(bounds)).astype(np.int64)
+    starts = np.append(np.isnan(moves), True)
+    path = _Path(runs.time, runs.position, starts, runs.sample_trials(), step, longest)
 
-    # Glitches must not set the limit by which they are judged, so suspects are left out of it.
-    suspects = _excursions(path, leaps, GLITCH * usual_move[runs.trial], longest[runs.trial])
-    others = (moves > 0) & ~suspects & ~np.roll(suspects, 1)
-    top = quantiles(leaps * others, bounds, TOP)
-    if not np.any(leaps > np.repeat(GLITCH * top, counts)):
-        return np.zeros(len(leaps), bool), np.zeros(len(leaps), bool)
+    def over(values: Floats, limits: Floats) -> Bools:
+        """Which samples' values are over their trial's limit."""
+        return values > runs.for_samples(limits)
 
-    top_move = quantiles(moves * others, bounds, TOP)
-    too_fast = moves > np.repeat(GLITCH * top_move, counts)
+    # Only long moves are worked out, since the leap of any other is hardly over the median move.
+    lowest_limit = GLITCH * median_move
+    leaps = runs.for_samples(median_move)
+    _raise_leaps(path, np.flatnonzero(over(moves, lowest_limit)), leaps)
+
+    # Glitches must not set the limit by which they are judged. So a first search with the lowest
+    # limit finds suspects, and the moves into and out of those count for no top.
+    suspects = _excursions(path, leaps, np.flatnonzero(over(leaps, lowest_limit)))
+    trusted = (moves > 0) & ~suspects & ~np.roll(suspects, 1)
+    top_leap = quantiles(leaps * trusted, bounds, TOP)
+    large = over(leaps, GLITCH * top_leap)
+    if not large.any():
+        return large, large  # neither glitches nor jumps
+
+    top_move = quantiles(moves * trusted, bounds, TOP)
+    too_fast = over(moves, GLITCH * top_move)
     # A tremor that is sampled a few times a period leaps to and fro, but no further than it moves.
-    limit = np.maximum(GLITCH * top, top_move)
-    glitches = _excursions(path, leaps, limit[runs.trial], longest[runs.trial])
-    jumps = (leaps > np.repeat(JUMP * top, counts)) & too_fast
-    jumps &= ~glitches & ~np.roll(glitches, 1)
+    glitches = _excursions(path, leaps, np.flatnonzero(large & over(leaps, top_move)))
+    jumps = over(leaps, JUMP * top_leap) & too_fast & ~glitches & ~np.roll(glitches, 1)
+    glitches |= _cut_off(runs, jumps, longest)
+    return _with_scraps(runs, glitches, too_fast), jumps
 
-    # What a jump cuts off is a glitch too, if it is as brief as one.
+
+def _cut_off(runs: Runs, jumps: Bools, longest: Ints) -> Bools:
+    """The samples of the pieces that start or end at a jump, and are as brief as a glitch."""
     pieces = runs.split(jumps)
-    at_jump = np.append(jumps, False)[pieces.offsets]
-    brief = (at_jump[:-1] | at_jump[1:]) & (pieces.lengths <= longest[pieces.trial])
-    glitches |= np.repeat(brief, pieces.lengths)
+    at_jump = jumps[pieces.firsts]
+    at_jump |= np.roll(at_jump, -1)
+    return np.repeat(at_jump & (pieces.lengths <= longest[pieces.trial]), pieces.lengths)
 
-    # A tracker that flails hides its leaps among one another. So a glitch spreads to the scraps
-    # beside it that are reached and left far faster than the mover goes.
-    pieces = runs.split(too_fast)
-    scraps = np.repeat(pieces.lengths <= SCRAP, pieces.lengths)
-    return binary_propagation(glitches, mask=glitches | scraps), jumps
+
+def _with_scraps(runs: Runs, glitches: Bools, too_fast: Bools) -> Bools:
+    """The glitches, spread over the *scraps* beside them: a few samples between moves too fast.
+
+    A tracker that flails hides its leaps, since each move has long ones as its neighbours.
+    """
+    lengths = runs.split(too_fast).lengths
+    scraps = np.repeat(lengths <= SCRAP, lengths)
+    return binary_propagation(glitches, mask=glitches | scraps)
 
 
 @subroutine
-def _leap(path: _Path, k: int, start: int, end: int) -> float:
-    """The leap from one sample to a later one, in the stretch `k`.
+def _leap(path: _Path, start: int, end: int) -> float:
+    """The leap from one sample to a later one of the same stretch.
 
     Across missing samples it is scaled down: a mover with a mass strays as time to the power 1.5.
     """
-    time, position, offsets, step = path
+    time, position, starts, trial, step, _ = path
     elapsed = time[end] - time[start]
-    unexplained = shorter = np.inf  # both are squared lengths
-    before = max(start - 1, offsets[k]), start
-    after = end, min(end + 1, offsets[k + 1] - 1)
+    # The neighbouring moves. At the end of a stretch there is none, which predicts standing still.
+    before = (start if starts[start] else start - 1), start
+    after = end, (end if starts[end + 1] else end + 1)
+    least_error = shorter = np.inf  # both are squared lengths, as are the three sums below
     for begin, finish in (before, after):
         multiple = elapsed / (time[finish] - time[begin]) if begin < finish else 0.0
-        length = error = beside = 0.0
+        error_if_still = error_if_going_on = length = 0.0
         for axis in range(position.shape[1]):
             move = position[end, axis] - position[start, axis]
             neighbour = position[finish, axis] - position[begin, axis]
-            length += move**2
-            error += (move - multiple * neighbour) ** 2
-            beside += neighbour**2
-        unexplained = min(unexplained, length, error)
-        shorter = min(shorter, beside)
-    longer = max(elapsed / (step[k] * (end - start)), 1.0)
-    return (np.sqrt(unexplained) - np.sqrt(shorter)) / longer**1.5
+            error_if_still += move**2
+            error_if_going_on += (move - multiple * neighbour) ** 2
+            length += neighbour**2
+        least_error = min(least_error, error_if_still, error_if_going_on)
+        shorter = min(shorter, length)
+    times_longer = max(elapsed / (step[trial[start]] * (end - start)), 1.0)
+    return (np.sqrt(least_error) - np.sqrt(shorter)) / times_longer**1.5
 
 
 @kernel
-def _leaps(path: _Path, moves: Floats, least: Floats) -> Floats:
-    """The leap of the step into each sample, or its stretch's `least` if that is more."""
-    leaps = np.empty(len(moves))
-    for k in range(len(least)):
-        first = path.offsets[k]
-        stop = path.offsets[k + 1]
-        leaps[first:stop] = least[k]
-        if stop - first > 2:  # a lone step, such as a dash of a pen, has none to be judged by
-            for i in range(first + 1, stop):
-                if moves[i] > GLITCH * least[k]:  # a shorter one is hardly over the least
-                    leaps[i] = max(_leap(path, k, i - 1, i), least[k])
-    return leaps
+def _raise_leaps(path: _Path, samples: Ints, leaps: Floats) -> None:
+    """Raise the `leaps` of some `samples` to the leap into each, where that is more."""
+    for i in samples:
+        # A stretch of one move, such as a dash of a pen, has no other to be judged by.
+        if not (path.starts[i - 1] and path.starts[i + 1]):
+            leaps[i] = max(_leap(path, i - 1, i), leaps[i])
 
 
 @kernel
-def _excursions(path: _Path, leaps: Floats, limit: Floats, longest: Ints) -> Bools:
-    """The samples between a leap away and the leap that comes back best, both over the `limit`."""
-    astray = np.zeros(len(leaps), np.bool_)
-    for k in range(len(limit)):
-        stop = path.offsets[k + 1]
-        for away in range(path.offsets[k] + 1, stop):
-            if leaps[away] > limit[k] and not astray[away - 1]:
-                total = leaps[away]
-                best = np.inf
-                for back in range(away + 1, min(away + longest[k] + 1, stop)):
-                    if leaps[back] > limit[k]:
-                        total += leaps[back]
-                        skipping = max(_leap(path, k, away - 1, back), 0.0)
-                        if skipping < min(best, RETURN * total):
-                            best = skipping
-                            astray[away:back] = True
+def _excursions(path: _Path, leaps: Floats, large: Ints) -> Bools:
+    """Flags for the samples between a large leap away and the large leap that comes back best.
+
+    `large` lists the samples that such leaps lead to. The best way back is the one that leaves the
+    least leap once the samples between are skipped.
+    """
+    astray = np.zeros(leaps.size, np.bool_)
+    for k, away in enumerate(large):
+        last_good = away - 1
+        if astray[last_good]:
+            continue
+        last = away  # the latest sample at which the path may be back
+        while last - away < path.longest[path.trial[away]] and not path.starts[last + 1]:
+            last += 1
+        total = leaps[away]
+        best = np.inf
+        for back in large[k + 1 :]:
+            if back > last:
+                break
+            total += leaps[back]
+            if_skipped = max(_leap(path, last_good, back), 0.0)
+            if if_skipped < min(best, RETURN * total):
+                best = if_skipped
+                astray[away:back] = True
     return astray

@@ -1,215 +1,289 @@
-"""Rests: stretches in which a fixed place predicts the samples better than movement does.
+"""Rests: the samples at which a mover stands still, but for the tracker's noise.
 
-Each step has two predictions. If the mover *moves*, the step follows from its recent velocities,
-by the trial's autoregression. If it *rests*, the sample lies about the mean of the rest so far.
-Either may have errors of several sizes, so that the tracker's noise need not be known, and slow
-movement is no rest. The Viterbi algorithm finds the likeliest sequence of these states.
+`Diagnosis.resting` calls `at_rest`. A limit on speed would take slow movement for rest, and would
+need the tracker's noise. Instead each trial gets a hidden Markov model with two kinds of state:
 
-The numbers here were chosen so that simulated movers that never rest (at 2 to 800 Hz, on grids,
-under noise, in deep wells) show none. The stillest moments in a sticky well can still pass.
+- In a *moving* state, a displacement follows from the recent velocities (see `autoregression`).
+- In a *resting* state, a sample scatters about the mean of the rest so far.
+
+Each kind comes in several variances, so that neither the noise nor the vigour of the movement need
+be known. The Viterbi algorithm finds the likeliest sequence of states. Its rests are believed only
+if they explain the trial clearly better, and if their jitter can be a tracker's noise.
+
+Terms:
+    displacement: a sample's position less that of the sample before.
+    age: how many samples precede a sample in its unbroken stretch. At age 0 there is no
+        displacement, and at age 1 there is no velocity to predict it from.
+    still: said of a displacement in a resting state. The samples at both of its ends are at rest.
+    cost: minus a log-likelihood. The *penalty* is the cost of a change of state.
+    grid: the unit to which a trial's positions are rounded, or 0.
+
+Numbers that are not derived below were chosen so that simulated movers that never rest (at 2 to
+800 Hz, on grids, under noise, in deep wells) show none. The stillest moments in a sticky well can
+still pass.
 """
 
-from functools import partial
-from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench._support.arrays import Bools, Floats, Ints
-from workbench._support.compiled import kernel
+from workbench._support.compiled import kernel, subroutine
+from workbench.trajectories.diagnosis.autoregression import autoregression
 from workbench.trajectories.runs import Runs
 
-LAGS = (1, 4, 16)  # the recent velocities are exponential means over so many steps
-# The states' variances, as shares of that of the autoregression's errors. The quietest movement has
-# an eighth of the usual error, so anything far stiller is a rest.
-MOVING = np.array([1, 8, 1 / 4, 1 / 16, 1 / 64])
-RESTING = np.array([1 / 2, 1 / 4, 1 / 10, 1 / 32, 1 / 128, 1 / 2048])
-# A change of state costs minus the logarithm of its chance. That starts at one in 12 steps, and is
-# then as often as the trial was found to change.
-FIRST_CHANGES = 1 / 12
+FEWEST_SAMPLES = 12  # three for each of the autoregression's coefficients and for its variance
+
+# The states' variances, as shares of the variance of the autoregression's errors. The quietest
+# movement has an eighth of the usual error, so anything far stiller is a rest.
+MOVING = (1.0, 8.0, 1 / 4, 1 / 16, 1 / 64)
+RESTING = (1 / 2, 1 / 4, 1 / 10, 1 / 32, 1 / 128, 1 / 2048)  # from the noisiest to the quietest
+FIRST_RESTING = len(MOVING)  # states are numbered through both lists
+STATES = FIRST_RESTING + len(RESTING)
+
+# The penalty is minus the logarithm of the chance of a change. That starts at one in 12 samples.
+# In each further round it is as often as the round before found (Viterbi training).
+FIRST_PENALTY = np.log(12)
 ROUNDS = 3
-BLUR = np.log(3)
-WHITE = -0.25  # the correlation of successive steps: halfway from a random walk's to white noise's
-ALLOWANCE = 1.2  # exactly 1, and a fifth more because the quietest stretches were picked
-DWARFED = 1 / 30**2  # jitter of a 30th of the movement, as an eye's is of its saccades
-DECISIVE = 10.0  # a trial has rests only if they raise its log-likelihood by this much
-# Filtered, drifting or rounded errors look like movement from one sample to the next. So the search
-# is repeated on every fourth sample, as long as the steps between those correlate by a half.
-STRIDE = 4
+BLUR = np.log(3)  # noise blurs each edge of a rest over about three samples, whose chances add up
+DECISIVE = 10.0  # a trial has rests only if they lower its cost by this much
+
+# Limits on the correlation of successive displacements, which is -1/2 for white noise about a
+# fixed place, 0 for a random walk and 1 for smooth movement. Both lie halfway.
+WHITE = -0.25
 SMOOTH = 0.5
-FEWEST_SAMPLES = 12  # three for each coefficient and for the variance
+NOISE_ALLOWANCE = 1.2  # see `_is_tracker_noise`
+DWARFED = 1 / 30**2  # of squares: jitter of a 30th of the movement, as an eye's is of its saccades
+
+STRIDE = 4  # each further search takes every fourth sample of the one before
 
 
-def at_rest(runs: Runs, step: Floats, grid: Floats) -> Bools:
-    """Which samples are at rest, given each trial's usual step and the unit of its positions."""
-    resting = np.zeros(len(runs.time), bool)
-    ages = runs.ages()
-    for k, (start, stop) in enumerate(pairwise(runs.trial_offsets(len(step)))):
-        trial = slice(start, stop)
-        resting[trial] = _search(
-            runs.time[trial], runs.position[trial], ages[trial], step[k], grid[k]
-        )
-    return resting
+class _Trial(NamedTuple):
+    """One trial's hidden Markov model and its data."""
+
+    position: Floats  # (sample, axis)
+    age: Ints
+    squared_errors: Floats  # for each sample, of the autoregression, summed over the axes
+    dims: float  # the effective number of axes, which is 1 for movement along any line
+    variances: Floats  # for each state, on one axis
 
 
+def at_rest(runs: Runs, step: Floats, grid: Floats, thinned: bool = False) -> Bools:
+    """Which samples are at rest, given each trial's usual seconds between samples and its grid.
+
+    Tracker errors that are filtered, drifting or rounded look like movement from one sample to the
+    next. So the function calls itself on `thinned` samples, and each trial takes the result of the
+    rate that finds the most rest.
+    """
+    bounds = runs.trial_offsets(len(step))
+    age = runs.ages()
+    resting, searched = _search(runs.time, runs.position, age, bounds, step, grid, thinned)
+    if not searched.any():
+        return resting
+    trial = runs.sample_trials()
+    kept = (age % STRIDE == 0) & searched[trial]
+    fewer = runs.keeping(kept)
+    coarse = at_rest(fewer, STRIDE * step, grid, thinned=True)
+
+    # A sample is within a coarse rest if the kept samples before and after it both rest.
+    next_rests = np.roll(coarse, -1)
+    next_rests[fewer.joined().lasts] = True  # a trial's last has none after it
+    within = (coarse & next_rests)[np.cumsum(kept) - 1]
+    gain = np.bincount(trial, np.subtract(within, resting, dtype=float), len(step))
+    return np.where((searched & (gain > 0))[trial], within, resting)
+
+
+@kernel
 def _search(
-    time: Floats, position: Floats, age: Ints, step: float, grid: float, thinned: bool = False
-) -> Bools:
-    """A trial's samples at rest, as found at this rate or at a lower one, whichever finds more."""
-    if len(time) < FEWEST_SAMPLES:
-        return np.zeros(len(time), bool)
-    terms = _regression_terms(time, position, age, step)
-    moments = terms @ terms.T
-    if moments[0, 0] == 0 or (thinned and moments[0, 1] < SMOOTH * moments[0, 0]):
-        return np.full(len(time), not thinned)  # it never moves, or this rate is too low to tell
-    weights = np.linalg.lstsq(moments[1:, 1:], moments[0, 1:])[0]
-    steps = terms[0].reshape(position.shape)
-    errors = steps - (weights @ terms[1:]).reshape(position.shape)
-    still = _still_steps(position, age, steps, errors, grid)
-    resting = still | np.append(still[1:], False)
-
-    few = age % STRIDE == 0
-    coarse = _search(time[few], position[few], age[few] // STRIDE, STRIDE * step, grid, True)
-    # The samples that were skipped rest if those on both sides of them do.
-    between = (coarse & np.append(coarse[1:], True))[np.cumsum(few) - 1]
-    return max(resting, between, key=np.count_nonzero)
-
-
-def _still_steps(position: Floats, age: Ints, steps: Floats, errors: Floats, grid: float) -> Bools:
-    """Which steps are within a rest, given their errors as predicted for movement."""
-    # Movement along a line, or in a plane in space, has that many dimensions.
-    covariance = errors.T @ errors / np.sum(age > 1) + 1e-100
-    dims = covariance.trace() ** 2 / np.vdot(covariance, covariance)
-    variance = covariance.trace() / dims
-    # At a variance of grid^2 / 2 pi a repeated position is certain, and none can be more so.
-    least = grid**2 / (2 * np.pi) + 1e-300
-    moving = np.where(MOVING * variance > least, MOVING * variance, max(variance, least))
-    resting = np.maximum(RESTING * variance, least)
-
-    # A stretch's first step has no prediction. As a movement it counts with a usual error.
-    squared_errors = np.where(age > 1, np.einsum("ia,ia->i", errors, errors), covariance.trace())
-    likeliest = partial(_likeliest, position, age, squared_errors, dims, moving)
-
-    changes = FIRST_CHANGES * len(age)
-    for _ in range(ROUNDS):
-        penalty = np.log(len(age) / changes)
-        cost, state = likeliest(resting, penalty)
-        still = state >= 0
-        if not still.any():
-            return still
-        changes = np.diff(still).sum()
-        # One tracker has one noise, so the states that are noisier than the commonest go.
-        resting = resting[np.bincount(state[still]).argmax() :]
-
-    without_rests, _ = likeliest(resting[:0], penalty)
-    if without_rests - cost < DECISIVE:
-        return np.zeros_like(still)
-    if _is_tracker_noise(steps[still], steps[~still], moving[-1]):
-        # Noise blurs each edge of a rest over about three samples, whose chances add up.
-        _, state = likeliest(resting, max(penalty - BLUR, -np.log(FIRST_CHANGES)))
-        return state >= 0
-    return still & ~steps.any(axis=1)
-
-
-def _is_tracker_noise(jitter: Floats, movement: Floats, negligible: float) -> bool:
-    """Whether steps within rests can be the tracker's, and not those of a mover held in a place.
-
-    Noise takes back each of its steps, unless it is `negligible`. And it can be told from movement
-    only where that dwarfs it, or is smooth once the noise is allowed for.
-    """
-    noise, noise_lagged = _covariances(jitter)
-    speed, speed_lagged = _covariances(movement)
-    white = noise_lagged < WHITE * noise
-    smooth = speed_lagged + ALLOWANCE * noise > SMOOTH * speed
-    return (white or noise < negligible) and (smooth or noise < DWARFED * speed)
-
-
-def _covariances(steps: Floats) -> Floats:
-    """The mean square of some steps, and their mean product with the next."""
-    return np.array([np.vdot(steps, steps), np.vdot(steps[1:], steps[:-1])]) / steps.size
-
-
-@kernel
-def _regression_terms(time: Floats, position: Floats, age: Ints, step: float) -> Floats:
-    """Each step along each axis, and under it the steps that the recent velocities would give.
-
-    A step longer than the usual `step` is scaled down to that. A stretch's first step has no
-    velocity before it, and is left at 0.
-    """
-    dims = position.shape[1]
-    terms = np.zeros((len(LAGS) + 1, position.size))
-    for row, lag in enumerate(LAGS):
-        memory = 1 - 1 / lag
-        for axis in range(dims):
-            span = distance = 0.0  # sums over the recent steps, of which older ones count less
-            for i in range(1, len(time)):
-                elapsed = time[i] - time[i - 1]
-                move = position[i, axis] - position[i - 1, axis]
-                if age[i] > 1:
-                    terms[0, i * dims + axis] = min(elapsed, step) * move / elapsed
-                    terms[row + 1, i * dims + axis] = min(elapsed, step) * distance / span
-                else:
-                    span = distance = 0.0
-                span = memory * span + elapsed
-                distance = memory * distance + move
-    return terms
-
-
-@kernel
-def _likeliest(
+    time: Floats,
     position: Floats,
     age: Ints,
-    moved: Floats,
-    dims: float,
-    moving: Floats,
-    resting: Floats,
-    penalty: float,
-) -> tuple[float, Ints]:
-    """Minus the log-likelihood of the likeliest sequence of states, and that sequence.
+    bounds: Ints,
+    step: Floats,
+    grid: Floats,
+    thinned: bool,
+) -> tuple[Bools, Bools]:
+    """Which samples are at rest at this one rate, and which trials could be searched.
 
-    `moved` has each step's squared error as a movement, and `moving` and `resting` are the states'
-    variances. A step's state is an index into `resting`, or negative if it moves.
+    Trial k is ``bounds[k]:bounds[k + 1]``. Once `thinned`, a trial is searched only if its movement
+    is still smooth, since otherwise the rate is too low to tell movement from noise.
     """
+    resting = np.zeros(time.size, np.bool_)
+    searched = np.zeros(step.size, np.bool_)
+    for k in range(step.size):
+        rows = slice(bounds[k], bounds[k + 1])
+        ages = age[rows]
+        points = position[rows]
+        if ages.size < FEWEST_SAMPLES:
+            continue
+        fit = autoregression(time[rows], points, ages, step[k])
+        if np.isnan(fit.correlation):  # it never moves
+            resting[rows] = not thinned
+        elif not thinned or fit.correlation >= SMOOTH:
+            searched[k] = True
+            variances = _variances(fit.variance, grid[k])
+            trial = _Trial(points, ages, fit.squared_errors, fit.dims, variances)
+            for i, is_still in enumerate(_still(trial, fit.displacements), rows.start):
+                if is_still:
+                    resting[i - 1] = resting[i] = True
+    return resting, searched
+
+
+@subroutine
+def _variances(usual: float, grid: float) -> Floats:
+    """Each state's variance, given the `usual` variance of the autoregression's errors."""
+    # At this variance the normal density at 0, times the grid, is 1: a repeated position is
+    # certain, and none can be more so.
+    least = grid**2 / (2 * np.pi) + 1e-300
+    variances = np.empty(STATES)
+    for state, share in enumerate(MOVING + RESTING):
+        variance = share * usual
+        if state < FIRST_RESTING and variance <= least:
+            variance = usual  # movement too quiet for the grid to show would only mimic a rest
+        variances[state] = max(variance, least)
+    return variances
+
+
+@subroutine
+def _still(trial: _Trial, displacements: Floats) -> Bools:
+    """Which of a trial's (sample, axis) displacements lie within a rest that can be believed."""
+    n = trial.age.size
+    penalty = FIRST_PENALTY
+    noisiest = FIRST_RESTING  # the first resting state that is in use
+    for rounds_left in range(ROUNDS - 1, -1, -1):
+        found = _viterbi(trial, noisiest, penalty)
+        if not found.changes and not found.still[-1]:
+            return found.still  # there are no rests
+        noisiest = found.commonest  # one tracker has one noise, so noisier states than that go
+        if rounds_left:
+            penalty = np.log(n / found.changes)
+
+    still = found.still
+    if _viterbi(trial, STATES, penalty).cost - found.cost < DECISIVE:
+        still[:] = False
+    elif _is_tracker_noise(displacements, still, trial.variances[FIRST_RESTING - 1]):
+        return _viterbi(trial, noisiest, max(penalty - BLUR, FIRST_PENALTY)).still
+    else:  # only exact repeats of a position can be trusted
+        for (i, _), displacement in np.ndenumerate(displacements):
+            still[i] &= displacement == 0
+    return still
+
+
+@subroutine
+def _is_tracker_noise(displacements: Floats, still: Bools, negligible: float) -> bool:
+    """Whether the `still` displacements can be a tracker's, and not a trapped mover's.
+
+    Two things must hold. The jitter is white, or else its mean square is `negligible`. And the
+    movement can be told from it, by being smooth or by dwarfing it.
+    """
+    noise, noise_lagged = _moments(displacements, still, True)
+    movement, movement_lagged = _moments(displacements, still, False)
+    white = noise_lagged < WHITE * noise
+    # White noise adds `noise` to the movement's mean square, and -noise / 2 to its lagged product.
+    # Without it, a correlation over 1/2 is this test with an allowance of 1. It is a fifth more,
+    # because the rests are the quietest samples and so understate the noise.
+    smooth = movement_lagged + NOISE_ALLOWANCE * noise > SMOOTH * movement
+    return (white or noise < negligible) and (smooth or noise < DWARFED * movement)
+
+
+@subroutine
+def _moments(displacements: Floats, still: Bools, wanted: bool) -> tuple[float, float]:
+    """The mean square and mean lag-1 product of the still displacements, or of the others."""
+    square = lagged = count = 0.0
+    for along_axis in displacements.T:
+        previous = 0.0
+        for i, displacement in enumerate(along_axis):
+            if still[i] == wanted:
+                square += displacement**2
+                lagged += displacement * previous
+                count += 1
+                previous = displacement
+    return square / count, lagged / count
+
+
+class _Sequence(NamedTuple):
+    """The likeliest sequence of a trial's states."""
+
+    cost: float
+    still: Bools  # for each sample, whether the displacement into it is in a resting state
+    changes: int  # from moving to resting or back
+    commonest: Any  # the resting state that has the most samples
+
+
+@subroutine
+def _viterbi(trial: _Trial, noisiest: int, penalty: float) -> _Sequence:
+    """The likeliest sequence of the moving states, and of the resting ones from the `noisiest` on.
+
+    All changes have one penalty, so a state is best entered from whichever is cheapest. Then it is
+    enough to remember, for each sample, the cheapest state and the sample at which it was entered.
+    """
+    position, age, squared_errors, dims, variances = trial
     n, axes = position.shape
-    variances = np.concatenate((moving, resting))
-    precision = 1 / (2 * variances)
+    # In each state, a squared error e costs `normaliser + precision * e`, as in a normal density.
+    precision = 0.5 / variances
     normaliser = dims / 2 * np.log(variances)
-    # For each state: the least cost of being in it now, since which step, and about what place.
-    cost = np.zeros(len(variances))
-    since = np.zeros(len(variances), np.int64)
-    place = np.zeros((len(variances), axes))
-    best = np.full(n, -1)
-    best_since = np.arange(n)
+    normaliser[FIRST_RESTING:noisiest] = np.inf  # these states are never the cheapest
+    # For each state: the least cost of being in it now, and since which sample.
+    cost = np.zeros(STATES)
+    since = np.zeros(STATES, np.int64)
+    squared = np.zeros(STATES)  # its squared error at this sample
+    # For each resting state: the mean of its m samples so far, and 1 / (m + 1).
+    mean = np.zeros((axes, STATES))
+    gain = np.zeros(STATES)
+    cheapest = np.zeros(n, np.int64)
+    entered = np.zeros(n, np.int64)
     least = 0.0
     for i in range(n):
+        entered[i] = i
         if age[i] == 0:
             continue
-        switch = least + penalty
+        restart = age[i] == 1  # no state lasts across a break
+        entry = least + penalty
+        for state in range(STATES):
+            enters = restart | (entry < cost[state])
+            cost[state] = entry if enters else cost[state]
+            since[state] = i if enters else since[state]
+            squared[state] = squared_errors[i] if state < FIRST_RESTING else 0.0
+
+        for state in range(FIRST_RESTING, STATES):
+            gain[state] = share = 1 / (i - since[state] + 2)
+            # A mean has an error too, which widens the variance by 1 + 1 / m. This is nearly half
+            # the logarithm of that. A rest that fills a short stretch also pays for its two edges.
+            cost[state] += dims / 2 * share * (1 + share) + 2 * penalty * restart
+        for axis in range(axes):
+            before = position[i - 1, axis]
+            now = position[i, axis]
+            for state in range(FIRST_RESTING, STATES):
+                centre = mean[axis, state] if since[state] < i else before
+                error = now - centre
+                mean[axis, state] = centre + gain[state] * error
+                squared[state] += (1 - gain[state]) * error**2
+
         least = np.inf
-        for state in range(len(variances)):
-            if switch < cost[state] or age[i] == 1:
-                cost[state] = switch
-                since[state] = i
-            if age[i] == 1 and state >= len(moving):
-                # A rest that fills a short stretch pays for its two edges like any other.
-                cost[state] += 2 * penalty
-            squared = moved[i]
-            if state >= len(moving):
-                # The mean of m samples has an error too, which widens the variance by 1 + 1 / m.
-                gain = 1 / (i - since[state] + 2)
-                cost[state] += dims / 2 * gain * (1 + gain)  # nearly the logarithm of that
-                squared = 0.0
-                for axis in range(axes):
-                    mean = place[state, axis] if since[state] < i else position[i - 1, axis]
-                    error = position[i, axis] - mean
-                    place[state, axis] = mean + gain * error
-                    squared += (1 - gain) * error**2
-            cost[state] += normaliser[state] + precision[state] * squared
+        best = 0
+        for state in range(STATES):
+            cost[state] += normaliser[state] + precision[state] * squared[state]
             if cost[state] < least:
                 least = cost[state]
-                best[i] = state - len(moving)
-                best_since[i] = since[state]
-    while n > 0:  # back from the end, a spell in one state at a time
-        start = best_since[n - 1]
-        best[start:n] = best[n - 1]
-        n = start
-    return least, best
+                best = state
+        cheapest[i] = best
+        entered[i] = since[best]
+    return _traced_back(least, cheapest, entered)
+
+
+@subroutine
+def _traced_back(cost: float, cheapest: Ints, entered: Ints) -> _Sequence:
+    """Follow `_viterbi`'s notes back from the last sample, one spell in a state at a time."""
+    stop = cheapest.size
+    still = np.zeros(stop, np.bool_)
+    samples = np.zeros(STATES, np.int64)  # in each resting state
+    changes = 0
+    while stop > 0:
+        state = cheapest[stop - 1]
+        start = entered[stop - 1]
+        if state >= FIRST_RESTING:
+            still[start:stop] = True
+            samples[state] += stop - start
+        changes += stop < still.size and still[start] != still[stop]
+        stop = start
+    return _Sequence(cost, still, changes, samples.argmax())

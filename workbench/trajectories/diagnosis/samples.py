@@ -1,7 +1,11 @@
 """One diagnosis of a recording, from which every analysis takes its samples.
 
-Each trial is judged on its own, and by ratios alone, so that neither the other trials nor the
-units matter. Holds are found first, then glitches among what is left, and then rests.
+`diagnose` gives each sample a `Kind`. Holds are found first, then glitches and jumps among what is
+left, and then rests; each has a module beside this one. Each trial is judged on its own, and by
+ratios alone, so that neither the other trials nor the units matter.
+
+A *jump* is a leap of the tracker from which it does not come back. The samples after it are good,
+but the move to them is not the mover's. *Stretch*, *step* and *move* are as in `trajectories.runs`.
 """
 
 from dataclasses import dataclass
@@ -11,14 +15,23 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, owners
-from workbench.trajectories.runs import Runs, bridged_runs, cut_at_lost, located, quantiles
+from workbench._support.arrays import Bools, Floats, Ints, changes
+from workbench.trajectories.diagnosis.holds import find_holds
+from workbench.trajectories.runs import (
+    Runs,
+    bridged_runs,
+    cut_at_lost,
+    located,
+    quantiles,
+    usual_steps,
+)
 
-# A device's period is this quantile of how long its positions last, since pauses only lengthen it.
-PERIOD_QUANTILE = 0.2
-FEWEST_POSITIONS = 10  # for that quantile to be more than the least
+SAME_MOVE = 1.02  # moves of one unit of a grid may differ by this factor in their printed digits
+FEWEST_ON_GRID = 3  # equal moves; fewer may be chance
 FEWEST_NOISY = 30  # differences, from which the noise is known to about a fifth
-CATCH_UP = 1.5  # times the squared move; a missed update doubles that even in a random walk
+# The median size of a third difference of white noise with an SD of 1. The weights 1, -3, 3, -1
+# multiply the SD by sqrt(20), and the median of |N(0, 1)| is 0.6745.
+MEDIAN_THIRD_DIFFERENCE = 0.6745 * 20**0.5
 UNLIKE = 8.0  # times the median trial's rate or size; the least slip of units is 10
 
 
@@ -37,9 +50,11 @@ class Diagnosis:
     """What `diagnose` found. Rests cost the most, and are sought only when they are asked for.
 
     Attributes:
+        ds: The dataset.
         recorded: Every sample with a position, in stretches that go on across lost samples.
-        held, glitch: Which of those are holds, and which glitches or holds of one.
-        jump: At which of those the tracker leapt, and did not come back.
+        held: Which samples of `recorded` are holds.
+        glitch: Which samples of `recorded` are glitches, or holds of a glitch.
+        jump: Which samples of `recorded` are the first after a jump.
         period: For each trial, the samples for which the device keeps a position; usually 1.
         step: For each trial, the median seconds between new positions.
     """
@@ -62,7 +77,7 @@ class Diagnosis:
         """Like `runs`, but cut at lost positions too, and lasting to the end of a final hold."""
         runs = cut_at_lost(self.ds, self.recorded.split(self.jump))
         held = self.held.copy()
-        held[runs.offsets[1:] - 1] = False
+        held[runs.lasts] = False
         return runs.keeping(~(held | self.glitch))
 
     @cached_property
@@ -75,49 +90,58 @@ class Diagnosis:
     @property
     def moving(self) -> Runs:
         """The stretches of `runs` between rests."""
-        return self.runs.split(changes(self.resting)).keeping(~self.resting)
+        return self._spells(~self.resting)
 
     @property
     def rests(self) -> Runs:
         """A stretch for each rest."""
-        return self.runs.split(changes(self.resting)).keeping(self.resting)
+        return self._spells(self.resting)
+
+    def _spells(self, flags: Bools) -> Runs:
+        """A stretch for each unbroken series of flagged samples of `runs`."""
+        return self.runs.split(changes(flags)).keeping(flags)
 
     @cached_property
     def kind(self) -> np.ndarray:
-        """The `Kind` of each of the dataset's samples. Those at one time share theirs."""
-        kind = np.full(self.ds.sizes["sample"], Kind.LOST, np.int8)
+        """The `Kind` of each of the dataset's samples. Samples at one time share theirs."""
+        found = located(self.ds.position.values)
+        kind = np.zeros(found.shape, np.int8)
         kind[self.recorded.source] = np.where(self.glitch, Kind.GLITCH, Kind.HOLD)
         kind[self.runs.source] = np.where(self.resting, Kind.REST, Kind.MOVING)
-        latest = np.maximum.accumulate(np.where(kind == Kind.LOST, 0, np.arange(len(kind))))
-        return np.where(located(self.ds.position.values), kind[latest], Kind.LOST)
+        # A sample that was averaged into an earlier one has no kind yet, and takes that sample's.
+        earlier = np.maximum.accumulate(np.where(kind, np.arange(kind.size), 0))
+        return np.where(found, kind[earlier], Kind.LOST)
 
     @cached_property
     def grid(self) -> Floats:
         """The unit to which each trial's positions are rounded; 0 if none shows.
 
-        It is the shortest move, if that is made three times. So it survives a rotation.
+        It is the shortest move, if that is made several times. So it survives a rotation.
         """
         moves = self.runs.moves()
-        bounds = self.runs.trial_offsets(len(self.step))
-        shortest = np.repeat(quantiles(moves, bounds, 0.0), np.diff(bounds))
-        alike = moves < 1.02 * shortest  # printed digits may differ by 2%
-        return np.nan_to_num(quantiles(moves * alike, bounds, fewest=3))
+        shortest = quantiles(moves, self._bounds, 0.0)
+        alike = moves < self.runs.for_samples(SAME_MOVE * shortest)
+        return np.nan_to_num(quantiles(moves * alike, self._bounds, fewest=FEWEST_ON_GRID))
 
     @property
     def noise(self) -> Floats:
         """For each trial, the most that the SD of white tracker noise can be, on one axis.
 
-        It is what the median third difference implies. Rough movement adds to it.
+        It is what the median third difference of the positions implies. Smooth movement has almost
+        none, and rough movement adds to it.
         """
         position = self.runs.position
         third = np.zeros(position.shape)
         third[3:] = np.diff(position, 3, axis=0)
-        third[self.runs.ages() < 3] = 0.0
-        bounds = self.runs.trial_offsets(len(self.step)) * position.shape[1]
-        # The weights 1, 3, 3, 1 multiply the SD by sqrt(20), and the median |N(0, 1)| is 0.6745.
-        return quantiles(np.abs(third).ravel(), bounds, fewest=FEWEST_NOISY) / (
-            0.6745 * np.sqrt(20)
-        )
+        third[np.flatnonzero(self.runs.ages() < 3)] = 0.0  # it would reach into another stretch
+        bounds = self._bounds * position.shape[1]  # the axes are pooled
+        median = quantiles(np.abs(third).ravel(), bounds, fewest=FEWEST_NOISY)
+        return median / MEDIAN_THIRD_DIFFERENCE
+
+    @property
+    def _bounds(self) -> Ints:
+        """Where each trial's samples start in `runs`, and then where the last trial's end."""
+        return self.runs.trial_offsets(self.step.size)
 
 
 def diagnose(ds: xr.Dataset, keep: Bools | None = None) -> Diagnosis:
@@ -128,11 +152,12 @@ def diagnose(ds: xr.Dataset, keep: Bools | None = None) -> Diagnosis:
     from workbench.trajectories.diagnosis.glitches import glitches_and_jumps
 
     recorded = bridged_runs(ds, keep)
-    held, period = _holds(recorded, ds.sizes["trial"])
+    n_trials = ds.sizes["trial"]
+    held, period = find_holds(recorded, n_trials)
     fresh = recorded.keeping(~held)
-    step = quantiles(fresh.steps(), fresh.trial_offsets(len(period)))
+    step = usual_steps(fresh, n_trials)
     glitch, jump = glitches_and_jumps(fresh, step)
-    if held.any():
+    if held.any():  # a hold of a glitch is a glitch, but a jump happens only once
         latest = np.cumsum(~held) - 1
         glitch = glitch[latest]
         jump = jump[latest] & ~held
@@ -140,43 +165,9 @@ def diagnose(ds: xr.Dataset, keep: Bools | None = None) -> Diagnosis:
 
 
 def unlike(values: Floats) -> Floats:
-    """Each trial's value over the median one, if that is far from 1; and otherwise NaN."""
+    """Each trial's value over the median one, if that is far from 1; and otherwise NaN.
+
+    A value of 0 or NaN is no measurement, and gives NaN too.
+    """
     ratio = values / quantiles(values, np.array([0, len(values)]))
     return np.where((ratio > UNLIKE) | (ratio < 1 / UNLIKE) & (ratio > 0), ratio, np.nan)
-
-
-def _holds(runs: Runs, n_trials: int) -> tuple[Bools, Ints]:
-    """Which samples repeat a position for want of a new one, and each trial's period.
-
-    A hold lasts about one period of the device, or is a freeze, which ends with a leap that
-    catches up. Of a real pause, a sample is kept for each period.
-    """
-    moves = runs.moves()
-    held = moves == 0
-    if not held.any():
-        return held, np.ones(n_trials, np.int64)
-    # A stay is one position, with the samples that repeat it.
-    stays = offsets_at(~held)
-    lengths = np.diff(stays)
-    arrivals = moves[stays[:-1]]
-    bounds = np.searchsorted(stays, runs.trial_offsets(n_trials))
-    periods = np.fmax(quantiles(lengths, bounds, PERIOD_QUANTILE, FEWEST_POSITIONS), 1)
-
-    # From here on there is an element for each repeated sample.
-    repeats = np.flatnonzero(held)
-    stay = repeats - np.arange(1, len(repeats) + 1)
-    trial = owners(bounds)[stay]
-    period = periods[trial]
-    length = lengths[stay]
-    age = repeats - stays[stay]
-    arrival, departure, onward = (arrivals.take(stay + k, mode="wrap") for k in range(3))
-
-    # One brief stay cannot tell a missed update from chance, but all of a trial's together can.
-    brief = length <= period + 1
-    before, after = (
-        np.bincount(trial, brief * np.nan_to_num(m) ** 2) for m in (arrival, departure)
-    )
-    stale = (period > 1) | (after > CATCH_UP * before)[trial]
-    frozen = departure > np.sqrt(length) * np.maximum(arrival, onward)
-    held[repeats] = np.where(brief, stale, frozen) | (age % period > 0) | (age + period > length)
-    return held, periods.astype(np.int64)
