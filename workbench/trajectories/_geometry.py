@@ -1,8 +1,18 @@
 """Which features are near which points, without setting every point against every feature.
 
-Features are sorted along x, so a search goes left and right from a point until none can be near.
-A line is a tree of chords, each with how far the line strays from it, so a search opens only the
-chords that could hide the nearest part.
+`Layouts.index` calls `build_index` for each kind of feature, and `Place.near` searches the result
+with `candidates` and `find_pairs`. Features are sorted along x, so a search goes left and right
+from a point until none can be near.
+
+Terms:
+    form: a feature is a fixed POINT, the TRACK of a moving point, a LINE or a REGION. Lines and
+        regions lie in the x-y plane and stand at every height.
+    box: the least box along the axes that holds a feature. Axes that the data lack are 0.
+    group: group 0 has the features that every stimulus shares, and group k those of the stimulus
+        with the code k alone. A point meets group 0 and its own stimulus's group.
+    pair: a point with a feature that is within reach of it.
+    wall: 1 if regions keep points inside, -1 if they keep them out, and else 0. A point on the
+        wrong side is *past* the wall.
 """
 
 from collections.abc import Sequence
@@ -11,285 +21,265 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.lib.recfunctions import unstructured_to_structured
 
-from workbench._support.arrays import Bools, Floats, Ints, offsets_of
+from workbench._support.arrays import Bools, Floats, Ints, offsets_of, owners
 from workbench._support.compiled import kernel, subroutine
+from workbench.trajectories._outlines import NODE, ROUNDING, from_outline, outline_trees
 
 PAIRS = 2**15  # found at a time, so that memory stays flat
+# `candidates` saves time for up to about so many features, and from about so many points.
+FEW_FEATURES = 32
+MANY_POINTS = 1000
 POINT, TRACK, LINE, REGION = range(4)
-# A node of a line is a chord (x0, y0, x1, y1) and these. A node of a track is (t, x, y, z).
-STRAY = 4  # how far the line strays from the chord; 0 where the chord is the line
-BELOW = 5  # how many nodes its two halves take
-RING = 6  # 1 if the line bounds a region
-NODE_COLUMNS = 7
-# A box is the lowest corner (x, y, z), the highest corner, and the highest x so far in its group.
-HIGH = 3
-HIGHEST_X = 6
+FEATURE = np.dtype(
+    [
+        *((f"{end}_{axis}", float) for end in ("low", "high") for axis in "xyz"),  # its box
+        ("highest_x", float),  # the highest `high_x` so far in its group
+        ("form", int),
+        ("first", int),  # its rows of `Index.tracks`, or of `Index.nodes` if it has an outline
+        ("stop", int),
+    ]
+)
 
 
 class Index(NamedTuple):
-    """Groups of features, each sorted by its lowest x. Those of group 0 apply to every point."""
+    """The features of one kind, ready to be searched."""
 
-    groups: Ints  # where each group starts
-    boxes: Floats
-    spans: Ints  # the form, the first node, and the node after the last
-    nodes: Floats
-    most: int  # features that apply to one point
+    groups: Ints  # where each group starts in `features`, and then where the last one ends
+    features: np.ndarray  # `FEATURE` records; each group is sorted by `low_x`
+    tracks: Floats  # rows of (time, x, y, z)
+    nodes: np.ndarray  # the trees of lines and regions, as in `_outlines`
+    most: int  # the most features that one point meets
+    low: Floats  # (feature, 3): the lowest corner of each box, which is where a fixed point is
 
     @property
     def regions(self) -> Bools:
         """Which features have an inside."""
-        return self.spans[:, 0] == REGION
+        return self.features["form"] == REGION
+
+    @property
+    def fixed_points(self) -> bool:
+        """Whether all the features are fixed points."""
+        return not self.features["form"].any()
 
 
 def build_index(groups: Sequence[Sequence[Any]], everywhere: bool = False) -> Index:
-    """The index of groups of `Feature`. With `everywhere`, none is passed over as too far."""
+    """The index of groups of `Feature`. With `everywhere`, no region is passed over as too far."""
     features = [feature for group in groups for feature in group]
-    counts = np.array([len(group) for group in groups])
-    boxes = np.zeros((len(features), HIGHEST_X + 1))
-    spans = np.zeros((len(features), 3), np.int64)
-    nodes = [np.zeros((0, NODE_COLUMNS))]
+    counts = np.array(list(map(len, groups)))
+    tracks, rows = _tracks(features)
+    first, stop = np.array([rows[:-1], rows[1:]])
+    low = np.minimum.reduceat(tracks[:, 1:], first)
+    high = np.maximum.reduceat(tracks[:, 1:], first)
+    form = np.where(stop - first > 1, TRACK, POINT)
 
-    if features:  # the box of a point is that point
-        first = np.array([feature.track[0] for feature in features])
-        boxes[:, : first.shape[1]] = boxes[:, HIGH : HIGH + first.shape[1]] = first
-
+    nodes = np.zeros(0, NODE)
     if drawn := [k for k, feature in enumerate(features) if feature.shape is not None]:
         shapes = np.array([features[k].shape for k in drawn])
         _, once, which = np.unique(list(map(id, shapes)), return_index=True, return_inverse=True)
-        nodes[0], starts = _shape_nodes(shapes[once])  # stimuli that share a shape share its tree
-        form = np.where(shapely.area(shapes[once]) > 0, REGION, LINE)
-        spans[drawn] = np.column_stack([form, starts[:-1], starts[1:]])[which]
-        boxes[np.ix_(drawn, [0, 1, HIGH, HIGH + 1])] = shapely.bounds(shapes)
-        boxes[np.ix_(drawn, [2, HIGH + 2])] = [-np.inf, np.inf]  # it stands at every height
+        nodes, roots = outline_trees(shapes[once])  # stimuli that share a shape share its tree
+        first[drawn] = roots[which]
+        stop[drawn] = roots[which + 1]
+        is_region = shapely.area(shapes) > 0
+        form[drawn] = np.where(is_region, REGION, LINE)
+        bounds = shapely.bounds(shapes)
+        bounds[is_region & everywhere] = [-np.inf, -np.inf, np.inf, np.inf]
+        low[drawn] = np.insert(bounds[:, :2], 2, -np.inf, axis=1)
+        high[drawn] = np.insert(bounds[:, 2:], 2, np.inf, axis=1)
 
-    end = len(nodes[0])
-    for k, feature in enumerate(features):
-        if feature.shape is None and feature.times is not None:
-            track = np.column_stack([feature.times, feature.track])
-            track = np.pad(track, [(0, 0), (0, NODE_COLUMNS - track.shape[1])])
-            nodes.append(track)
-            boxes[k, :HIGH] = track[:, 1:4].min(axis=0)
-            boxes[k, HIGH:HIGHEST_X] = track[:, 1:4].max(axis=0)
-            spans[k] = TRACK, end, end + len(track)
-            end += len(track)
-
-    if everywhere:
-        boxes[spans[:, 0] == REGION, :HIGHEST_X] = np.repeat([-np.inf, np.inf], 3)
-    group = np.repeat(np.arange(len(groups)), counts)
-    order = np.lexsort([boxes[:, 0], group])
-    boxes = boxes[order]
-    high_x = boxes[:, HIGH]  # of points alone, that is sorted already
-    boxes[:, HIGHEST_X] = pd.Series(high_x).groupby(group).cummax() if spans.any() else high_x
+    offsets = offsets_of(counts)
+    group = owners(offsets)
+    order = np.lexsort([low[:, 0], group])
+    low, high, spans = (each[order] for each in (low, high, np.column_stack([form, first, stop])))
+    highest_x = high[:, 0]  # of fixed points alone, that is sorted already
+    if form.any():
+        highest_x = pd.Series(highest_x).groupby(group).cummax()
+    records = unstructured_to_structured(np.column_stack([low, high, highest_x, spans]), FEATURE)
     most = int(counts[0] + counts[1:].max(initial=0))
-    return Index(offsets_of(counts), boxes, spans[order], np.concatenate(nodes), most)
+    return Index(offsets, records, tracks, nodes, most, low)
 
 
-def _shape_nodes(shapes: np.ndarray) -> tuple[Floats, Ints]:
-    """The trees of every line and ring, and where each shape's begin."""
-    parts, owner = shapely.get_parts(shapes, return_index=True)
-    parts, part = shapely.get_parts(parts, return_index=True)  # a collection may hold multi-parts
-    rings, polygon = shapely.get_rings(parts, return_index=True)
-    plain = (shapely.get_type_id(parts) != shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)
-    owner = owner[np.concatenate([part[plain], part[polygon]])]
-    order = np.argsort(owner, kind="stable")
-    lines = np.concatenate([parts[plain], rings])[order]
-    corners = shapely.get_num_coordinates(lines)
-    roots = offsets_of(2 * np.maximum(corners - 1, 1) - 1)
-    nodes = _trees(shapely.get_coordinates(lines), offsets_of(corners), roots)
-    nodes[:, RING] = np.repeat(order >= plain.sum(), np.diff(roots))
-    return nodes, roots[np.searchsorted(owner[order], np.arange(len(shapes) + 1))]
+def _tracks(features: Sequence[Any]) -> tuple[Floats, Ints]:
+    """Every feature's rows of (time, x, y, z), and their offsets. One that is fixed has one row."""
+    offsets = offsets_of(np.array([len(feature.track) for feature in features]))
+    tracks = np.zeros((offsets[-1], 4))
+    if features:
+        position = np.concatenate([feature.track for feature in features])
+        tracks[:, 1 : 1 + position.shape[1]] = position
+    for start, stop, feature in zip(offsets, offsets[1:], features, strict=False):
+        if feature.times is not None:
+            tracks[start:stop, 0] = feature.times
+    return tracks, offsets
 
 
 @kernel
-def _trees(corners: Floats, lines: Ints, roots: Ints) -> Floats:
-    """The nodes of lines that start at these corners, and whose trees start at these `roots`.
+def candidates(
+    x: Floats, y: Floats, stimulus: Ints, reach: float, groups: Ints, features: np.ndarray
+) -> Bools:
+    """Which points are within `reach` of some feature's box along both x and y.
 
-    Each node is followed by the tree of its first half, and then by that of its second.
+    Most points are near no feature. Where features are few, it is quicker to rule those points
+    out first: the innermost loop has no branches, so the processor tests several at once.
     """
-    nodes = np.zeros((roots[-1], NODE_COLUMNS))
-    first = np.empty(roots[-1], np.int64)  # each node's first and last corner
-    last = np.empty(roots[-1], np.int64)
-    for line in range(len(lines) - 1):
-        first[roots[line]] = lines[line]
-        last[roots[line]] = lines[line + 1] - 1
-    for k in range(len(nodes)):
-        for axis in range(2):
-            nodes[k, axis] = corners[first[k], axis]
-            nodes[k, 2 + axis] = corners[last[k], axis]
-        for corner in range(first[k] + 1, last[k]):
-            dx, dy = _from_chord(nodes, k, corners[corner, 0], corners[corner, 1])
-            nodes[k, STRAY] = max(nodes[k, STRAY], np.sqrt(dx * dx + dy * dy))
-        if last[k] - first[k] > 1:
-            # A tree over n segments has 2 n - 1 nodes.
-            nodes[k, BELOW] = 2 * (last[k] - first[k] - 1)
-            middle = (first[k] + last[k]) // 2
-            second = k + 2 * (middle - first[k])
-            first[k + 1] = first[k]
-            last[k + 1] = first[second] = middle
-            last[second] = last[k]
-    return nodes
+    reach *= ROUNDING
+    near = np.zeros(x.size, np.bool_)
+    start = 0
+    while start < x.size:
+        code = stimulus[start]
+        stop = start
+        while stop < x.size and stimulus[stop] == code:
+            stop += 1
+        for group in _groups_met(code):
+            for k in range(groups[group], groups[group + 1]):
+                box = features[k]
+                left = box.low_x - reach
+                right = box.high_x + reach
+                bottom = box.low_y - reach
+                top = box.high_y + reach
+                # Unsigned indices spare the test for a negative one, which would be a branch.
+                for i in range(np.uint64(start), np.uint64(stop)):
+                    near[i] |= (left <= x[i]) & (x[i] <= right) & (bottom <= y[i]) & (y[i] <= top)
+        start = stop
+    return near
+
+
+@kernel
+def find_pairs(
+    rows: Ints,
+    x_all: Floats,
+    y_all: Floats,
+    z_all: Floats,
+    time: Floats,
+    stimulus: Ints,
+    reach: float,
+    wall: int,
+    nearest: bool,
+    groups: Ints,
+    features: np.ndarray,
+    tracks: Floats,
+    nodes: np.ndarray,
+    most: int,
+    found: Ints,
+    vectors: Floats,
+) -> tuple[int, int]:
+    """Pair the points `rows` with features, until there is no more room in `found` and `vectors`.
+
+    The five arrays after `rows` have an element for each point, and the five arguments from
+    `groups` on are an `Index`'s. A point that is past a `wall` is paired however far it is. With
+    `nearest`, a point has at most one pair.
+
+    Each pair fills a column. In `found` that is the point, the feature's number among those that
+    the point meets, and whether the point is past. In `vectors` it is the x, y and z of the vector
+    from the feature to the point, and its squared length.
+
+    Returns:
+        How many of the `rows` were searched, and how many pairs were found.
+    """
+    low_x = features["low_x"]
+    count = 0
+    for searched, i in enumerate(rows):
+        if count + most > found.shape[1]:
+            return searched, count
+        x = x_all[i]
+        y = y_all[i]
+        z = z_all[i]
+        limit = reach
+        first_pair = count
+        for group in _groups_met(stimulus[i]):
+            first = groups[group]
+            stop = groups[group + 1]
+            middle = ahead = _last_up_to(low_x, first, stop, x)
+            direction = -1
+            while first < stop:
+                # Go left from the point until no feature can be near, and then right.
+                if direction < 0 and (ahead < first or x - features[ahead].highest_x > limit):
+                    ahead = middle + 1
+                    direction = 1
+                if direction > 0 and (ahead >= stop or features[ahead].low_x - x > limit):
+                    break
+                k = ahead
+                ahead += direction
+
+                # The vector from the feature's box, which for a fixed point is the answer.
+                feature = features[k]
+                dx = x - min(max(x, feature.low_x), feature.high_x)
+                dy = y - min(max(y, feature.low_y), feature.high_y)
+                dz = z - min(max(z, feature.low_z), feature.high_z)
+                squared = dx**2 + dy**2 + dz**2
+                if not squared <= limit**2:  # a lost point is NaN, and goes too
+                    continue
+                past = False
+                if feature.form:
+                    if feature.form == TRACK:
+                        dx, dy, dz = _from_track(tracks, feature, time[i], x, y, z)
+                    else:
+                        dx, dy, past = _from_shape(nodes, feature, x, y, limit, wall)
+                    squared = dx**2 + dy**2 + dz**2
+                    if not (past or squared <= limit**2):
+                        continue
+
+                if nearest:  # this pair replaces the last, and only a nearer one can follow
+                    count = first_pair
+                    limit = np.sqrt(squared)
+                found[0, count] = i
+                found[1, count] = k - first + (groups[1] if group else 0)
+                found[2, count] = past
+                vectors[0, count] = dx
+                vectors[1, count] = dy
+                vectors[2, count] = dz
+                vectors[3, count] = squared
+                count += 1
+    return rows.size, count
 
 
 @subroutine
-def _from_chord(nodes: Floats, k: int, x: float, y: float) -> tuple[float, float]:
-    """The vector to a point from the nearest part of a node's chord."""
-    x -= nodes[k, 0]
-    y -= nodes[k, 1]
-    along_x = nodes[k, 2] - nodes[k, 0]
-    along_y = nodes[k, 3] - nodes[k, 1]
-    share = (x * along_x + y * along_y) / max(along_x * along_x + along_y * along_y, 1e-300)
-    share = min(max(share, 0.0), 1.0)
-    return x - share * along_x, y - share * along_y
+def _groups_met(code: int) -> range:
+    """The shared group, and then the group of the stimulus with this code, if that is another."""
+    return range(0, code + 1, max(code, 1))
 
 
 @subroutine
-def _from_edge(
-    nodes: Floats, k: int, stop: int, x: float, y: float, reach: float
+def _from_shape(
+    nodes: np.ndarray, feature: Any, x: float, y: float, reach: float, wall: int
 ) -> tuple[float, float, bool]:
-    """The vector from a shape's nearest edge, if one is within reach, and if the point is inside.
+    """The vector to a point from a line or a region, and whether the point is past the `wall`.
 
-    It is inside if a ray from it along x crosses the rings an odd number of times. The ray crosses
-    a chord that need not be opened as it crosses the line below it.
+    Inside a region the vector is 0, unless the region is a wall, when it is from the edge.
     """
-    best = best_x = best_y = np.inf
-    inside = False
-    while k < stop:
-        dx, dy = _from_chord(nodes, k, x, y)
-        distance = np.sqrt(dx * dx + dy * dy)
-        stray = nodes[k, STRAY]
-        if stray > 0 and distance - stray <= reach * (1 + 1e-9):
-            # Open the chord. A look at its second half may spare opening much of the first.
-            k += 1
-            second = k + 1 + int(nodes[k, BELOW])
-            dx, dy = _from_chord(nodes, second, x, y)
-            reach = min(reach, np.sqrt(dx * dx + dy * dy) + nodes[second, STRAY])
-            continue
-        if stray == 0 and distance < best:
-            best = distance
-            best_x = dx
-            best_y = dy
-            reach = min(reach, distance)
-        x0, y0, x1, y1 = nodes[k, 0], nodes[k, 1], nodes[k, 2], nodes[k, 3]
-        if nodes[k, RING] and (y0 > y) != (y1 > y):
-            inside ^= x < x0 + (y - y0) * (x1 - x0) / (y1 - y0)
-        k += 1 + int(nodes[k, BELOW])
-    return best_x, best_y, inside
+    is_region = feature.form == REGION
+    # Whether a point is inside is quick to learn with no reach, and often all that is needed.
+    tried = 0.0 if is_region and np.isinf(reach) else reach
+    dx, dy, inside = from_outline(nodes, feature.first, feature.stop, x, y, tried)
+    if inside and not wall:
+        return 0.0, 0.0, False
+    past = is_region and wall == (-1 if inside else 1)
+    if (past or tried < reach) and dx**2 + dy**2 > tried**2:
+        dx, dy, _ = from_outline(nodes, feature.first, feature.stop, x, y, np.inf)
+    return dx, dy, past
 
 
 @subroutine
-def _last_up_to(table: Floats, first: int, stop: int, value: float) -> int:
-    """The last of some sorted rows that starts with at most this value, or else the first.
+def _from_track(
+    tracks: Floats, feature: Any, time: float, x: float, y: float, z: float
+) -> tuple[float, float, float]:
+    """The vector to a point from a moving feature, which waits at the ends of its track."""
+    k = _last_up_to(tracks[:, 0], feature.first, feature.stop - 1, time)
+    t0, x0, y0, z0 = tracks[k]
+    t1, x1, y1, z1 = tracks[k + 1]
+    share = min(max((time - t0) / max(t1 - t0, 1e-300), 0.0), 1.0)
+    return x - (x0 + share * (x1 - x0)), y - (y0 + share * (y1 - y0)), z - (z0 + share * (z1 - z0))
+
+
+@subroutine
+def _last_up_to(keys: Floats, first: int, stop: int, value: float) -> int:
+    """The index of the last of the sorted ``keys[first:stop]`` up to a value, or else `first`.
 
     It is a binary search without branches, and without the slice that `np.searchsorted` would take.
     """
     size = stop - first
     while size > 1:
-        first += (size // 2) * (table[first + size // 2, 0] <= value)
-        size -= size // 2
+        half = size // 2
+        first += half * (keys[first + half] <= value)
+        size -= half
     return first
-
-
-@subroutine
-def _on_track(nodes: Floats, first: int, stop: int, time: float) -> tuple[float, float, float]:
-    """Where a moving point is at a time. Before and after its track, it waits at the end."""
-    k = _last_up_to(nodes, first, stop - 1, time)
-    before = nodes[k]
-    after = nodes[k + 1]
-    share = min(max((time - before[0]) / max(after[0] - before[0], 1e-300), 0.0), 1.0)
-    return (
-        before[1] + share * (after[1] - before[1]),
-        before[2] + share * (after[2] - before[2]),
-        before[3] + share * (after[3] - before[3]),
-    )
-
-
-@kernel
-def find_pairs(
-    axes: Floats,
-    time: Floats,
-    group: Ints,
-    start: int,
-    reach: float,
-    wall: int,
-    nearest: bool,
-    groups: Ints,
-    boxes: Floats,
-    spans: Ints,
-    nodes: Floats,
-    most: int,
-    found: Ints,
-    vectors: Floats,
-) -> tuple[int, int]:
-    """Features within reach of (d, n) points, from the point `start` on, among an `Index`'s.
-
-    `time` and `group` have one value, or one for each point. With a `wall` of 1 (or -1) a point
-    outside (or inside) a region is past its edge, and is paired however far. With `nearest` a point
-    has at most one pair. It fills `found` with rows of point, feature and whether it is past, and
-    `vectors` with rows of the vector from the feature in 3D, and its square. Returns the next point
-    to search from, and the number of pairs.
-    """
-    dims, n = axes.shape
-    count = 0
-    for i in range(start, n):
-        if count + most > found.shape[1]:
-            return i, count
-        x = axes[0, i]
-        y = axes[1, i] if dims > 1 else 0.0
-        z = axes[2, i] if dims > 2 else 0.0
-        stimulus = group[min(i, len(group) - 1)]
-        limit = reach
-        first_pair = count
-        for g in range(0, stimulus + 1, max(stimulus, 1)):  # the shared group, then the stimulus's
-            first = groups[g]
-            stop = groups[g + 1]
-            middle = _last_up_to(boxes, first, stop, x)
-            ahead = middle
-            step = -1
-            while first < stop:
-                # Go left from the point until no feature can be near, and then right.
-                if step < 0 and (ahead < first or x - boxes[ahead, HIGHEST_X] > limit):
-                    ahead = middle + 1
-                    step = 1
-                if step > 0 and (ahead >= stop or boxes[ahead, 0] - x > limit):
-                    break
-                k = ahead
-                ahead += step
-
-                # The vector from the feature's box, which for a point is the answer.
-                dx = x - min(max(x, boxes[k, 0]), boxes[k, HIGH])
-                dy = y - min(max(y, boxes[k, 1]), boxes[k, HIGH + 1])
-                dz = z - min(max(z, boxes[k, 2]), boxes[k, HIGH + 2])
-                if not dx * dx + dy * dy + dz * dz <= limit * limit:
-                    continue
-                form, node, stop_node = spans[k, 0], spans[k, 1], spans[k, 2]
-                past = False
-                if form == TRACK:
-                    at = _on_track(nodes, node, stop_node, time[min(i, len(time) - 1)])
-                    dx = x - at[0]
-                    dy = y - at[1]
-                    dz = z - at[2]
-                elif form != POINT:
-                    # Whether a point is inside is quick to learn, and often all that is needed.
-                    tried = 0.0 if form == REGION and limit == np.inf else limit
-                    dx, dy, inside = _from_edge(nodes, node, stop_node, x, y, tried)
-                    past = form == REGION and wall != 0 and inside == (wall < 0)
-                    if inside and not wall:
-                        dx = dy = 0.0
-                    elif (past or tried < limit) and dx * dx + dy * dy > tried * tried:
-                        dx, dy, _ = _from_edge(nodes, node, stop_node, x, y, np.inf)
-
-                squared = dx * dx + dy * dy + dz * dz
-                if past or squared <= limit * limit:
-                    if nearest:  # this pair replaces the last, and only a nearer one can follow
-                        count = first_pair
-                        limit = np.sqrt(squared)
-                    found[0, count] = i
-                    found[1, count] = k - first + (groups[1] if g else 0)
-                    found[2, count] = past
-                    vectors[0, count] = dx
-                    vectors[1, count] = dy
-                    vectors[2, count] = dz
-                    vectors[3, count] = squared
-                    count += 1
-    return n, count

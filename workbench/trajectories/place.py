@@ -1,4 +1,8 @@
-"""Points among stimulus features: which features are near each, and in which direction."""
+"""Points among stimulus features: which features are near each, and in which direction.
+
+Terms of a potential, the simulator, the preference and the measures all ask a `Place`. A feature's
+*kind* is its name in the table of features, such as "target". `_geometry` does the search.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +15,11 @@ from workbench.trajectories.features import Feature, Layouts
 
 
 class Pairs(NamedTuple):
-    """Points with a feature near them, in order. Features are numbered within each stimulus."""
+    """Pairs of a point and a feature near it, in the order of the points."""
 
-    point: Ints
-    feature: Ints
-    offset: Floats  # from the feature's nearest part; zero inside a region, unless it is a wall
+    point: Ints  # the point's index
+    feature: Ints  # the feature's number among those of its kind on the point's stimulus
+    offset: Floats  # (pair, axis), from the feature's nearest part; 0 inside a region but no wall
     squared: Floats  # the offset's length, squared
     past: Ints  # 1 where the point is on the wrong side of a wall
 
@@ -27,11 +31,11 @@ class Place:
     The features are one stimulus's, or the `Layouts` of all with each point's code as `stimulus`.
     """
 
-    points: Floats
+    points: Floats  # (point, axis)
     features: Sequence[Feature] | Layouts = ()
-    time: Floats | float = 0.0
+    time: Floats | float = 0.0  # seconds, which say where moving features are
     stimulus: Ints | int = 0
-    velocity: Floats | None = None
+    velocity: Floats | None = None  # (point, axis)
     layouts: Layouts = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -40,40 +44,54 @@ class Place:
 
     def take(self, rows: Ints) -> "Place":
         """Some of the points, without their velocities."""
-        time = np.asarray(self.time)[rows] if np.ndim(self.time) else self.time
-        stimulus = np.asarray(self.stimulus)[rows] if np.ndim(self.stimulus) else self.stimulus
-        return Place(self.points[rows], self.layouts, time, stimulus)
+        time = np.take(self.time, rows) if np.ndim(self.time) else self.time
+        stimulus = np.take(self.stimulus, rows) if np.ndim(self.stimulus) else self.stimulus
+        # `take` is far quicker than indexing, if it runs along the axis that is contiguous.
+        by_axis = self.points.flags.f_contiguous
+        points = self.points.T.take(rows, axis=1).T if by_axis else self.points.take(rows, axis=0)
+        return Place(points, self.layouts, time, stimulus)
 
     def near(
         self, kind: str, reach: float = np.inf, wall: int = 0, nearest: bool = False
     ) -> Iterator[Pairs]:
         """Each point with each feature of a kind within reach, or the `nearest`, some at a time.
 
-        As a `wall` of 1 regions keep points inside, and as one of -1 outside.
+        With a `wall` of 1, regions keep points inside, and with -1 outside. A point on the wrong
+        side is then paired however far it is, and offsets are from the region's edge.
         """
-        from workbench.trajectories._geometry import PAIRS, find_pairs
+        from workbench.trajectories import _geometry
 
-        index = self.layouts.index(kind, wall)
-        axes = np.ascontiguousarray(self.points.T, float)
-        dims, total = axes.shape
-        time = np.array(self.time, float, ndmin=1)
-        stimulus = np.array(self.stimulus, np.int64, ndmin=1)
-        pairs_a_point = 1 if nearest else index.most
-        start = 0
-        while start < total and index.most:
-            room = min((total - start) * pairs_a_point, PAIRS) + index.most
+        groups, features, tracks, nodes, most, _ = self.layouts.index(kind, wall)
+        n, dims = self.points.shape
+        absent = np.zeros(n)  # an axis that the data lack
+        x, y, z, *_ = *np.ascontiguousarray(self.points.T, float), absent, absent
+        time = np.empty(n)
+        time[:] = self.time
+        stimulus = np.empty(n, np.int64)
+        stimulus[:] = self.stimulus
+        reach = float(reach)
+        if most <= _geometry.FEW_FEATURES and n >= _geometry.MANY_POINTS and reach < np.inf:
+            rows = np.flatnonzero(_geometry.candidates(x, y, stimulus, reach, groups, features))
+        else:
+            rows = np.arange(n)
+        while rows.size and most:
+            room = min(rows.size * (1 if nearest else most), _geometry.PAIRS) + most
             found = np.empty((3, room), np.int64)
             vectors = np.empty((4, room))
-            start, count = find_pairs(
-                axes, time, stimulus, start, float(reach), wall, nearest, *index, found, vectors
+            searched, count = _geometry.find_pairs(
+                *(rows, x, y, z, time, stimulus),
+                *(reach, wall, nearest),
+                *(groups, features, tracks, nodes, most),
+                *(found, vectors),
             )
+            rows = rows[searched:]
             point, feature, past = found[:, :count]
             yield Pairs(point, feature, vectors[:dims, :count].T, vectors[3, :count], past)
 
     def nearest(self, kind: str, reach: float = np.inf) -> tuple[Floats, Ints]:
         """The distance to the nearest feature of a kind, and its number, or else inf and -1."""
         distance = np.full(len(self.points), np.inf)
-        feature = np.full(len(self.points), -1)
+        feature = np.full(distance.shape, -1)
         for pairs in self.near(kind, reach, nearest=True):
             distance[pairs.point] = np.sqrt(pairs.squared)
             feature[pairs.point] = pairs.feature

@@ -34,7 +34,7 @@ def grid_forces(term: Any, place: Place) -> Floats | None:
     None if no stimulus has many.
     """
     index = place.layouts.index(term.kind)
-    if index.most < MANY or index.spans.any():  # a feature with a span moves, or is no point
+    if index.most < MANY or not index.fixed_points:  # a feature with a span moves, or is no point
         return None
     counts = np.diff(index.groups)  # of features, by the code of their stimulus
     codes = np.flatnonzero(counts).tolist()
@@ -45,7 +45,7 @@ def grid_forces(term: Any, place: Place) -> Floats | None:
     # Code 0 has the features that all stimuli share. A stimulus with no others uses its grid.
     stimulus = np.full(n, np.where(counts[place.stimulus], place.stimulus, 0))
     for code in codes:
-        groups = [index.boxes[index.groups[g] : index.groups[g + 1], :dims] for g in {0, code}]
+        groups = [index.low[index.groups[g] : index.groups[g + 1], :dims] for g in {0, code}]
         centres = np.concatenate(groups)
         rows = np.flatnonzero(stimulus == code)
         if len(centres) >= MANY and rows.size and (spline := _grid(term, centres.tobytes(), dims)):
