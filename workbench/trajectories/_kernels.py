@@ -1,4 +1,8 @@
-"""Loops along paths. Stretch ``k`` of any array here is ``offsets[k]:offsets[k + 1]``."""
+"""Compiled loops along paths, for resampling, measuring, cleaning, cropping and transforms.
+
+Stretch ``k`` of any array of samples here is ``offsets[k]:offsets[k + 1]``. Positions are
+(sample, axis), and times are in seconds.
+"""
 
 import numpy as np
 
@@ -8,7 +12,7 @@ from workbench._support.compiled import kernel
 
 @kernel(inline="always")
 def _distance(position: Floats, i: int, j: int) -> float:
-    """From one sample to another."""
+    """The distance between two samples."""
     total = 0.0
     for axis in range(position.shape[1]):
         total += (position[i, axis] - position[j, axis]) ** 2
@@ -19,133 +23,130 @@ def _distance(position: Floats, i: int, j: int) -> float:
 def bracket(
     time: Floats, offsets: Ints, grid: Floats, grid_offsets: Ints, snap: float
 ) -> tuple[Ints, Floats]:
-    """For each grid time, the sample at or before it and the share of the way to the next."""
-    left = np.empty(len(grid), np.int64)
-    share = np.zeros(len(grid))
-    for k in range(len(offsets) - 1):
-        i = offsets[k]
+    """For each new time in `grid`, the sample at or before it and the share of the way to the next.
+
+    The new times of stretch k are ``grid_offsets[k]:grid_offsets[k + 1]``. One that is within
+    `snap` seconds of a sample is taken to be at that sample.
+    """
+    left = np.empty(grid.size, np.int64)
+    share = np.zeros(grid.size)
+    for k, i in enumerate(offsets[:-1]):
         last = offsets[k + 1] - 1
         for j in range(grid_offsets[k], grid_offsets[k + 1]):
-            while i < last and time[i + 1] <= grid[j] + snap:
+            now = grid[j]
+            while i < last and time[i + 1] <= now + snap:
                 i += 1
             left[j] = i
-            if i < last and grid[j] > time[i] + snap:
-                share[j] = (grid[j] - time[i]) / (time[i + 1] - time[i])
+            elapsed = now - time[i]
+            if i < last and elapsed > snap:
+                share[j] = elapsed / (time[i + 1] - time[i])
     return left, share
 
 
 @kernel
 def interpolate(values: Floats, left: Ints, share: Floats) -> Floats:
     """Rows of `values` at the places that `bracket` found."""
-    result = np.empty((len(left), values.shape[1]))
-    for j in range(len(left)):
-        for axis in range(values.shape[1]):
-            result[j, axis] = values[left[j], axis]
-            if share[j] > 0:
-                result[j, axis] += share[j] * (values[left[j] + 1, axis] - values[left[j], axis])
+    columns = values.shape[1]
+    result = np.empty((left.size, columns))
+    for j, i in enumerate(left):
+        for column in range(columns):
+            value = values[i, column]
+            if share[j]:  # otherwise the next row may be missing, or NaN
+                value += share[j] * (values[i + 1, column] - value)
+            result[j, column] = value
     return result
 
 
 @kernel
 def travel(position: Floats, steps: Floats, offsets: Ints, usual: Floats) -> tuple[Floats, Floats]:
-    """The distance so far, and rows of observed length and time, length across gaps and peak speed.
+    """Each sample's distance along its path, with gaps crossed straight, and each path's totals.
 
-    `steps` is NaN at a sample that follows a gap. For the peak, no step counts as shorter than the
-    usual one, since a time stamp that comes early is no burst of speed.
+    `steps` has the seconds from the sample before, and NaN after a gap. A path's row of totals is
+    its recorded length, its recorded time, its length across gaps and its peak speed. For the peak,
+    no step counts as shorter than the path's `usual` one, since an early time stamp is no burst.
     """
-    travelled = np.zeros(len(steps))
-    result = np.full((len(offsets) - 1, 4), np.nan)
-    for k in range(len(offsets) - 1):
-        length = observed = skipped = peak = 0.0
+    travelled = np.zeros(steps.size)
+    totals = np.full((usual.size, 4), np.nan)
+    for k, usual_step in enumerate(usual):
+        length = seconds = skipped = peak = 0.0
         for i in range(offsets[k] + 1, offsets[k + 1]):
             move = _distance(position, i - 1, i)
-            if np.isnan(steps[i]):
+            step = steps[i]
+            if np.isnan(step):
                 skipped += move
             else:
-                length = length + move
-                observed = observed + steps[i]
-                peak = max(peak, move / max(steps[i], usual[k]))
+                length += move
+                seconds += step
+                peak = max(peak, move / max(step, usual_step))
             travelled[i] = length + skipped
-        if observed > 0:
-            result[k, 0] = length
-            result[k, 1] = observed
-            result[k, 2] = skipped
-            result[k, 3] = peak
-    return travelled, result
+        if seconds:
+            totals[k] = length, seconds, skipped, peak
+    return travelled, totals
 
 
 @kernel
 def deviations(position: Floats, offsets: Ints, heading: Floats, side: Floats) -> Floats:
-    """Rows of the largest distance from the line ahead, the largest to a side, and the area there.
+    """How each path deviates from the line that leaves its first sample along its `heading`.
 
-    The last two are negative on the other side. `heading` and `side` are unit vectors.
+    A path's row is its largest distance from that line, its largest towards or (if negative) away
+    from its `side`, and the area between path and line, signed likewise, by the trapezoid rule.
+    `heading` and `side` are (path, axis) unit vectors.
     """
-    result = np.full((len(offsets) - 1, 3), np.nan)
-    for k in range(len(offsets) - 1):
-        first = offsets[k]
-        largest = signed = area = along_before = aside_before = 0.0
-        for i in range(first + 1, offsets[k + 1]):
-            along = aside = across = 0.0
-            for axis in range(position.shape[1]):
-                along += (position[i, axis] - position[first, axis]) * heading[k, axis]
-                aside += (position[i, axis] - position[first, axis]) * side[k, axis]
-            for axis in range(position.shape[1]):
+    axes = position.shape[1]
+    result = np.full((len(heading), 3), np.nan)
+    for k, first in enumerate(offsets[:-1]):
+        stop = offsets[k + 1]
+        largest_squared = signed = area = along_before = aside_before = 0.0
+        for i in range(first + 1, stop):
+            along = aside = squared = 0.0
+            for axis in range(axes):
                 offset = position[i, axis] - position[first, axis]
-                across += (offset - along * heading[k, axis]) ** 2
-            largest = max(largest, across)
+                along += offset * heading[k, axis]
+                aside += offset * side[k, axis]
+            for axis in range(axes):
+                offset = position[i, axis] - position[first, axis]
+                squared += (offset - along * heading[k, axis]) ** 2
+            largest_squared = max(largest_squared, squared)
             signed = signed if abs(signed) >= abs(aside) else aside
             area += (along - along_before) * (aside + aside_before) / 2
             along_before = along
             aside_before = aside
-        if offsets[k + 1] - first > 1:
-            result[k, 0] = np.sqrt(largest)
-            result[k, 1] = signed
-            result[k, 2] = area
+        if stop - first > 1:
+            result[k] = np.sqrt(largest_squared), signed, area
     return result
 
 
 @kernel
-def even_moves(
-    time: Floats, travelled: Floats, first: Ints, stop: Ints, steps: Floats, moves: np.ndarray
-) -> None:
-    """Start each row of `moves` with the distance in each even step along a range of samples."""
-    for k in range(len(first)):
-        i = first[k]
-        last = stop[k] - 1
-        before = 0.0
-        for j in range(round((time[last] - time[i]) / steps[k])):
-            now = min(time[first[k]] + (j + 1) * steps[k], time[last])
-            while time[i + 1] < now:
-                i += 1
-            share = (now - time[i]) / max(time[i + 1] - time[i], 1e-300)
-            so_far = travelled[i] + share * (travelled[i + 1] - travelled[i])
-            moves[k, j] = so_far - before
-            before = so_far
-
-
-@kernel
 def arc_lengths(spectra: np.ndarray, highest: Ints, threshold: float) -> Floats:
-    """Each spectrum's length, scaled to a unit square, up to its last value over the threshold."""
-    lengths = np.zeros(len(spectra))
-    for k in range(len(spectra)):
-        last = min(highest[k], spectra.shape[1] - 1)
-        top = abs(spectra[k, 0])
-        before = 1.0
-        while last > 1 and abs(spectra[k, last]) < threshold * top:
+    """The length of the graph of each row of magnitudes, once it is scaled to a unit square.
+
+    The graph ends at the last value, up to the index `highest`, that reaches the `threshold` as a
+    share of the first.
+    """
+    lengths = np.zeros(highest.size)
+    for k, spectrum in enumerate(spectra):
+        last = min(highest[k], spectrum.size - 1)
+        top = spectrum[0]
+        while last > 1 and spectrum[last] < threshold * top:
             last -= 1
-        for j in range(1, last + 1):
-            height = abs(spectra[k, j]) / top
-            lengths[k] = lengths[k] + np.sqrt((height - before) ** 2 + 1 / last**2)
-            before = height
+        for j in range(last):
+            rise = (spectrum[j + 1] - spectrum[j]) / top
+            lengths[k] += np.sqrt(rise**2 + 1 / last**2)
     return lengths
 
 
 @kernel
 def count_visits(point: Ints, feature: Ints, trial: Ints, last: Ints, visits: Floats) -> None:
-    """Add up the entries among (point, feature) pairs; `last` has each feature's latest point."""
+    """Add to each trial's `visits` its entries, given the pairs of a sample and a feature it is at.
+
+    A pair is an entry unless the sample before, in the same trial, was at that feature too. `last`
+    keeps each feature's latest sample from one batch of pairs to the next.
+    """
     for k, i in enumerate(point):
-        visits[trial[i]] += last[feature[k]] != i - 1 or trial[i - 1] != trial[i]
-        last[feature[k]] = i
+        at = feature[k]
+        before = i - 1
+        visits[trial[i]] += last[at] != before or trial[before] != trial[i]
+        last[at] = i
 
 
 @kernel(inline="always")
@@ -158,66 +159,74 @@ def _too_fast(time: Floats, position: Floats, i: int, j: int, speed: float, step
 def jumps(
     time: Floats, position: Floats, offsets: Ints, usual: Floats, speed: float, longest: int
 ) -> tuple[Bools, Bools]:
-    """The samples that stray, and those that stay although a jump leads to them.
+    """Which samples stray, and which stay although a jump leads to them.
 
-    Jumps cut a trial into pieces. From the longest piece outwards, a piece strays if it has at
-    most `longest` samples and cannot be reached from the last piece that stayed.
+    A *jump* is a move faster than `speed`, and jumps cut a stretch into pieces. The longest piece
+    is trusted. From there outwards, a piece *strays* if it has at most `longest` samples and cannot
+    be reached from the last piece that stayed. `usual` has each stretch's usual step.
     """
-    stray = np.zeros(len(time), np.bool_)
-    leap = np.zeros(len(time), np.bool_)
-    cuts = np.empty(len(time) + 1, np.int64)
-    for k in range(len(offsets) - 1):
+    stray = np.zeros(time.size, np.bool_)
+    after_jump = stray.copy()
+    cuts = np.empty(time.size + 1, np.int64)  # the offsets of one stretch's pieces
+    for k, step in enumerate(usual):
         cuts[0] = offsets[k]
-        n = 0
-        anchor = 0
-        # Cut the trial into `n` pieces, of which the longest is the anchor.
-        for i in range(offsets[k] + 1, offsets[k + 1] + 1):
-            if i == offsets[k + 1] or _too_fast(time, position, i - 1, i, speed, usual[k]):
-                cuts[n + 1] = i
-                if i - cuts[n] > cuts[anchor + 1] - cuts[anchor]:
-                    anchor = n
-                n += 1
-        for way in (-1, 1):  # `kept` is the outermost sample that has stayed so far
-            kept = cuts[anchor + 1] - 1 if way > 0 else cuts[anchor]
-            for piece in range(anchor + way, n if way > 0 else -1, way):
+        stop = offsets[k + 1]
+        pieces = trusted = most = 0
+        for i in range(offsets[k] + 1, stop + 1):
+            if i == stop or _too_fast(time, position, i - 1, i, speed, step):
+                length = i - cuts[pieces]
+                if length > most:
+                    most = length
+                    trusted = pieces
+                pieces += 1
+                cuts[pieces] = i
+        # Backwards and then forwards. `kept` is the outermost sample that has stayed so far.
+        for way, kept, end in ((-1, cuts[trusted], -1), (1, cuts[trusted] + most - 1, pieces)):
+            for piece in range(trusted + way, end, way):
                 first = cuts[piece]
                 last = cuts[piece + 1] - 1
                 near, far = (first, last) if way > 0 else (last, first)
-                jumped = _too_fast(time, position, kept, near, speed, usual[k])
+                jumped = _too_fast(time, position, kept, near, speed, step)
                 if jumped and last - first < longest:
                     stray[first : last + 1] = True
                 else:
-                    leap[max(kept, near)] = jumped
+                    after_jump[max(kept, near)] = jumped
                     kept = far
-    return stray, leap
+    return stray, after_jump
 
 
 @kernel
 def departures(position: Floats, starts: Ints, stops: Ints, distance: Floats) -> Ints:
-    """Going from each start towards its stop, the last sample at rest; the start if all are."""
+    """Going from each start towards its stop, the last sample before the path sets off.
+
+    The path has set off once it is its `distance` from the start, and the onset is traced back
+    from there. If it never gets so far, the result is the start.
+    """
     result = starts.copy()
-    for k in range(len(starts)):
-        start = starts[k]
-        way = 1 if stops[k] > starts[k] else -1
-        n = 0
+    for k, start in enumerate(starts):
+        way = 1 if stops[k] > start else -1
+        rest = start
         total = 0.0
-        while start + way * n != stops[k]:
-            away = _distance(position, start, start + way * (n + 1))
+        while rest != stops[k]:
+            away = _distance(position, start, rest + way)
             if away > distance[k]:
                 break
-            n = n + 1
-            total = total + away
+            rest += way
+            total += away
         else:
             continue
-        # Back to within the jitter of rest, and then for as long as the path still draws nearer.
-        jitter = total / max(n, 1)
-        while n > 0 and _distance(position, start, start + way * n) > jitter:
-            n -= 1
-        rest = start + way * n
+        # Back to within the jitter, which is the mean distance from the start so far,
+        jitter = total / max(abs(rest - start), 1)
+        while _distance(position, start, rest) > jitter:
+            rest -= way
+        # and then further, for as long as the path still draws nearer to the start.
+        least = _distance(position, start, rest)
         for i in range(rest - way, start - way, -way):
-            if _distance(position, start, i) > _distance(position, start, rest):
+            away = _distance(position, start, i)
+            if away > least:
                 break
-            if _distance(position, start, i) < _distance(position, start, rest):
+            if away < least:
+                least = away
                 rest = i
         result[k] = rest
     return result
@@ -227,10 +236,11 @@ def departures(position: Floats, starts: Ints, stops: Ints, distance: Floats) ->
 def transform(points: Floats, trial: Ints, turn: Floats, origin: Floats) -> Floats:
     """Each point as ``turn[k] @ (point - origin[k])``, with ``k`` its trial."""
     result = np.empty(points.shape)
-    for i in range(len(points)):
-        for row in range(points.shape[1]):
+    axes = points.shape[1]
+    for i, k in enumerate(trial):
+        for row in range(axes):
             total = 0.0
-            for axis in range(points.shape[1]):
-                total += turn[trial[i], row, axis] * (points[i, axis] - origin[trial[i], axis])
+            for axis in range(axes):
+                total += turn[k, row, axis] * (points[i, axis] - origin[k, axis])
             result[i, row] = total
     return result

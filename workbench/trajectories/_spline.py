@@ -1,9 +1,13 @@
-"""The cubic smoothing spline at its knots, by Reinsch's algorithm.
+"""The cubic smoothing spline at its knots, by Reinsch's algorithm, for `cleaning.smooth`.
 
-With Q the second divided differences, R the Gram matrix of the hat functions and W the time that
-each sample stands for, (R + penalty Q' W^-1 Q) c = Q' y gives the spline's second derivatives c,
-and its values are y - penalty W^-1 Q c. The matrix has five diagonals. SciPy's banded
-solver alone takes twice as long as all of this.
+For samples y, let Q' y be the changes of slope at the samples, R the Gram matrix of the hat
+functions, and W the time that each sample stands for. Then
+
+    (R + penalty Q' W^-1 Q) c = Q' y
+
+gives the spline's second derivatives c, which are 0 at both ends, and its values are
+y - penalty W^-1 Q c. The matrix has five diagonals, and is factored as L D L' with a unit lower
+triangle L. SciPy's banded solver alone takes twice as long as all of this.
 """
 
 import numpy as np
@@ -14,28 +18,32 @@ from workbench._support.compiled import kernel
 
 @kernel
 def _factor(time: Floats, penalty: float) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """1 / step, penalty / W, and the factors L D L' as 1 / D and L's two lower diagonals."""
-    n = len(time)
-    rate = np.zeros(n)
-    slack = np.empty(n)
+    """For each sample: 1 / its next step, penalty / W, 1 / D, and the two entries below it in L."""
+    n = time.size
+    rate, slack, inverse, below, two_below = np.zeros((5, n))
     for i in range(n):
-        slack[i] = 2 * penalty / (time[min(i + 1, n - 1)] - time[max(i - 1, 0)])
-        if i < n - 1:
-            rate[i] = 1 / (time[i + 1] - time[i])
-    inverse = np.zeros(n)
-    below = np.zeros(n)
-    two_below = np.zeros(n)
-    pivot_1 = pivot_2 = 0.0
+        ahead = time[min(i + 1, n - 1)]
+        slack[i] = 2 * penalty / (ahead - time[max(i - 1, 0)])
+        rate[i] = 1 / (ahead - time[i]) if i < n - 1 else 0.0
+    pivot_1 = pivot_2 = 0.0  # D, one and two samples back
     for i in range(1, n - 1):
-        centre = rate[i - 1] + rate[i]
-        pivot = (time[i + 1] - time[i - 1]) / 3 + slack[i] * centre**2
-        pivot += slack[i - 1] * rate[i - 1] ** 2 + slack[i + 1] * rate[i] ** 2
-        pivot -= pivot_1 * below[i - 1] ** 2 + pivot_2 * two_below[i - 2] ** 2
-        beside = (time[i + 1] - time[i]) / 6
-        beside -= rate[i] * (slack[i] * centre + slack[i + 1] * (rate[i] + rate[i + 1]))
-        inverse[i] = 1 / pivot
-        below[i] = (beside - pivot_1 * below[i - 1] * two_below[i - 1]) * inverse[i]
-        two_below[i] = slack[i + 1] * rate[i] * rate[i + 1] * inverse[i]
+        last = i - 1
+        following = i + 1
+        # Column i of Q is (before, -centre, after), in the rows i - 1, i and i + 1.
+        before = rate[last]
+        after = rate[i]
+        centre = before + after
+        # The matrix's entries in column i: on the diagonal, and one and two rows below it.
+        diagonal = (time[following] - time[last]) / 3 + slack[i] * centre**2
+        diagonal += slack[last] * before**2 + slack[following] * after**2
+        first = (time[following] - time[i]) / 6
+        first -= after * (slack[i] * centre + slack[following] * (after + rate[following]))
+        second = slack[following] * after * rate[following]
+
+        pivot = diagonal - (pivot_1 * below[last] ** 2 + pivot_2 * two_below[i - 2] ** 2)
+        inverse[i] = scale = 1 / pivot
+        below[i] = (first - pivot_1 * below[last] * two_below[last]) * scale
+        two_below[i] = second * scale
         pivot_2 = pivot_1
         pivot_1 = pivot
     return rate, slack, inverse, below, two_below
@@ -43,19 +51,33 @@ def _factor(time: Floats, penalty: float) -> tuple[Floats, Floats, Floats, Float
 
 @kernel
 def smooth_in_place(time: Floats, position: Floats, offsets: Ints, penalty: float) -> None:
-    """Smooth each stretch that has at least three samples."""
-    for k in range(len(offsets) - 1):
-        n = offsets[k + 1] - offsets[k]
+    """Smooth the (sample, axis) positions of each stretch that has at least three samples.
+
+    Stretch k is ``offsets[k]:offsets[k + 1]``, and `penalty` is in seconds to the fourth power.
+    """
+    for k, start in enumerate(offsets[:-1]):
+        stop = offsets[k + 1]
+        n = stop - start
         if n < 3:
             continue
-        rate, slack, inverse, below, two_below = _factor(time[offsets[k] : offsets[k + 1]], penalty)
-        for axis in range(position.shape[1]):
-            y = position[offsets[k] : offsets[k + 1], axis]
+        rate, slack, inverse, below, two_below = _factor(time[start:stop], penalty)
+        for y in position[start:stop].T:
             c = np.zeros(n + 1)
+            # Solve L z = Q' y forwards. Each sample passes its part on to the next two.
+            slope = rate[0] * (y[1] - y[0])
+            owed_next = owed_later = 0.0
             for i in range(1, n - 1):
-                bend = rate[i] * (y[i + 1] - y[i]) - rate[i - 1] * (y[i] - y[i - 1])
-                c[i] = bend - two_below[i - 2] * c[i - 2] - below[i - 1] * c[i - 1]
+                next_slope = rate[i] * (y[i + 1] - y[i])
+                c[i] = z = next_slope - slope - owed_next
+                owed_next = owed_later + below[i] * z
+                owed_later = two_below[i] * z
+                slope = next_slope
+            # Solve D L' c = z backwards.
             for i in range(n - 2, 0, -1):
                 c[i] = c[i] * inverse[i] - two_below[i] * c[i + 2] - below[i] * c[i + 1]
+            # Q c is the change of the third derivative at each sample.
+            third = 0.0
             for i in range(n):
-                y[i] -= slack[i] * (rate[i] * (c[i + 1] - c[i]) - rate[i - 1] * (c[i] - c[i - 1]))
+                next_third = rate[i] * (c[i + 1] - c[i])
+                y[i] -= slack[i] * (next_third - third)
+                third = next_third

@@ -1,4 +1,7 @@
-"""When each trial is at a kind of feature."""
+"""When each trial is at a kind of feature, for `measures` and for cropping.
+
+A sample is *at* a feature if it is within a radius of the feature's nearest part.
+"""
 
 from typing import NamedTuple
 
@@ -6,13 +9,13 @@ import numpy as np
 import xarray as xr
 
 from workbench._support.arguments import find_name, positive
-from workbench._support.arrays import Bools, Floats, changes
+from workbench._support.arrays import Floats, changes
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
 from workbench.trajectories.place import Place
 from workbench.trajectories.runs import Runs, located
 
 RADIUS_SHARE = 0.06  # Morash and Brillinger's half an inch on a sheet of nine
-_ENOUGH_SAMPLES = 1_000_000  # for a percentile
+_ENOUGH_SAMPLES = 1_000_000  # for a percentile; of more, an even share is taken
 
 
 def default_radius(data: xr.Dataset | Floats) -> float:
@@ -23,11 +26,13 @@ def default_radius(data: xr.Dataset | Floats) -> float:
     """
     position = data.position.values if isinstance(data, xr.Dataset) else np.asarray(data)
     position = position[:: len(position) // _ENOUGH_SAMPLES + 1]
-    position = position[located(position)]
-    if not len(position):
+    by_axis = position.compress(located(position), axis=0).T.copy()
+    by_axis.sort()  # quicker than `np.percentile`
+    if not by_axis.size:
         return 1.0
-    low, high = np.percentile(position, [1, 99], axis=0, method="nearest")
-    extent = np.max(high - low) or np.ptp(position, axis=0).max()
+    last = by_axis.shape[1] - 1
+    low, high = (by_axis[:, round(share * last)] for share in (0.01, 0.99))
+    extent = np.max(high - low) or np.ptp(by_axis, axis=1).max()
     return float(RADIUS_SHARE * extent) or 1.0
 
 
@@ -43,11 +48,11 @@ def known_kind(ds: xr.Dataset, kind: str) -> str:
 
 
 class Presence(NamedTuple):
-    """Where a study's runs are at a kind of feature."""
+    """Each trial's presence at a kind of feature."""
 
-    inside: Bools  # for each sample
-    visits: Floats  # for each trial; NaN if its stimulus has no such feature
-    arrival: Floats  # for each trial; NaN if it never arrives
+    dwell: np.ndarray  # the seconds spent there
+    visits: Floats  # the number of entries; NaN if its stimulus has no such feature
+    arrival: Floats  # the time of the first entry; NaN if it never arrives
 
 
 class Approach:
@@ -63,9 +68,12 @@ class Approach:
         self._trial = runs.sample_trials()
         self._place = Place(runs.position, self._layouts, runs.time, self._stimuli[self._trial])
         self._time = runs.time
+        # A sample stands for half of the step before it, and half of the step after.
+        halves = np.fmax(runs.steps(), 0.0) / 2
+        self._seconds = halves + np.roll(halves, -1)
 
     def presence(self, kind: str) -> Presence:
-        """Each entry to each feature is a visit, and a gap does not end one."""
+        """Presence at a kind. Each entry to each feature is a visit; a gap does not end one."""
         from workbench.trajectories._kernels import count_visits
 
         index = self._layouts.index(kind)
@@ -73,13 +81,15 @@ class Approach:
         radius = self._region_radius if index.regions.all() else self.radius
         counts = np.diff(index.groups)  # of the shared features, and then of each stimulus's
         visits = np.where(counts[0] + counts[self._stimuli] > 0, 0.0, np.nan)
-        inside = np.zeros(len(trial), dtype=bool)
+        inside = np.zeros(trial.shape, dtype=bool)
         last_inside = np.full(index.most, -2)  # for each feature; no sample follows -2
         for pairs in self._place.near(kind, radius):
             inside[pairs.point] = True
             count_visits(pairs.point, pairs.feature, trial, last_inside, visits)
         there = np.flatnonzero(inside)
-        first = there[changes(trial[there])]
-        arrival = np.full(len(visits), np.nan)
+        trial_there = trial[there]
+        first = there[changes(trial_there)]
+        arrival = np.full(visits.shape, np.nan)
         arrival[trial[first]] = self._time[first]
-        return Presence(inside, visits, arrival)
+        dwell = np.bincount(trial_there, self._seconds[there], visits.size)
+        return Presence(dwell, visits, arrival)

@@ -1,4 +1,4 @@
-"""How well each trial was recorded."""
+"""How well each trial was recorded: `check` puts the diagnosis, and the clock, in a table."""
 
 import warnings
 
@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from workbench._support.arrays import Bools, Ints
+from workbench._support.arrays import Bools, Floats, Ints
 from workbench._support.wording import listed
-from workbench.trajectories.dataset import validate
+from workbench.trajectories.dataset import durations, validate
 from workbench.trajectories.diagnosis import Kind, clock_of, diagnose, unlike
 from workbench.trajectories.gaps import run_starts, time_steps
-from workbench.trajectories.runs import MISSED_SAMPLE, Runs, cut_at_lost
+from workbench.trajectories.runs import MISSED_SAMPLE, cut_at_lost
 
 
 def usual_rate(ds: xr.Dataset) -> float:
@@ -36,23 +36,22 @@ def check(ds: xr.Dataset) -> pd.DataFrame:
     steps = time_steps(ds)
     usual = clock_of(steps, offsets).step
     found = diagnose(ds)
+    samples = np.diff(offsets)
 
     def counted(flags: Bools) -> Ints:
+        """For each trial, how many of its samples are flagged."""
         return np.add.reduceat(flags, starts, dtype=np.int64)
-
-    def seconds(runs: Runs) -> np.ndarray:
-        return np.bincount(runs.trial, runs.spans, len(starts))
 
     observed = cut_at_lost(ds, found.recorded)
     moves = np.full(offsets[-1], np.nan)
     moves[observed.source] = observed.moves()
     with np.errstate(invalid="ignore"):
         columns = {
-            "samples": np.diff(offsets),
-            "duration": ds.time.values[offsets[1:] - 1] - ds.time.values[starts],
+            "samples": samples,
+            "duration": durations(ds),
             "rate": 1 / usual,
             "runs": counted(run_starts(ds)),
-            "gaps": counted(steps > np.repeat(MISSED_SAMPLE * usual, np.diff(offsets))),
+            "gaps": counted(steps > np.repeat(MISSED_SAMPLE * usual, samples)),
             "longest_step": np.fmax.reduceat(steps, starts),
             "repeats": counted(steps == 0),
             "lost": counted(found.kind == Kind.LOST),
@@ -60,24 +59,29 @@ def check(ds: xr.Dataset) -> pd.DataFrame:
             "glitches": counted(found.kind == Kind.GLITCH),
             "jumps": np.diff(np.searchsorted(found.recorded.source[found.jump], offsets)),
             "still": counted(moves == 0) / counted(moves >= 0),
-            "resting": seconds(found.rests) / seconds(found.runs),
+            "resting": found.rests.seconds(samples.size) / found.runs.seconds(samples.size),
             "grid": found.grid,
             "noise": found.noise,
         }
-    table = pd.DataFrame(columns, pd.Index(ds.trial.values, name="trial", dtype=str))
-
-    # Other units show in every length. A mover that only keeps still has the usual noise.
     position = ds.position.values
     extent = np.fmax.reduceat(position, starts) - np.fmin.reduceat(position, starts)
-    odd_rate = unlike(usual) > 0
-    odd_scale = (unlike(extent.max(axis=1)) - 1) * (unlike(table.noise.to_numpy()) - 1) > 0
-    table["unlike"] = np.select(
-        [odd_rate & odd_scale, odd_rate, odd_scale], ["rate and scale", "rate", "scale"], ""
-    )
-    for what, trials in table[odd_rate | odd_scale].groupby("unlike"):
+    columns["unlike"] = _unlike(usual, extent.max(axis=1), columns["noise"])
+    table = pd.DataFrame(columns, pd.Index(ds.trial.values, name="trial", dtype=str))
+    for what in sorted(set(columns["unlike"]) - {""}):
+        names = listed(table.index[table.unlike == what], most=5)
         warnings.warn(
-            f"Unlike the rest in {what}: trial {listed(trials.index, most=5)}. "
+            f"Unlike the rest in {what}: trial {names}. "
             "Check that the units are those of the others.",
             stacklevel=2,
         )
     return table
+
+
+def _unlike(step: Floats, extent: Floats, noise: Floats) -> np.ndarray:
+    """For each trial, the words for how it is unlike the others; "" if it is not."""
+    odd_rate = unlike(step) > 0
+    # Other units show in every length, so extent and noise are then both too large or both too
+    # small. A mover that only keeps still has the usual noise.
+    odd_scale = (unlike(extent) - 1) * (unlike(noise) - 1) > 0
+    words = ["rate and scale", "rate", "scale"]
+    return np.select([odd_rate & odd_scale, odd_rate, odd_scale], words, "")

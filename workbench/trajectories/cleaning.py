@@ -1,4 +1,9 @@
-"""Masking bad positions, filling short gaps and smoothing."""
+"""Masking bad positions, filling short gaps and smoothing.
+
+Each public function returns a new dataset, with a line added to its history. A *step* is the time
+from one sample to the next, and a trial's *usual* step is its median. *Runs* and *holes* are as in
+`gaps`.
+"""
 
 import numpy as np
 import xarray as xr
@@ -9,6 +14,7 @@ from workbench.trajectories.dataset import (
     channel_names,
     record,
     sample_arrays,
+    sample_trials,
     validate,
     with_samples,
 )
@@ -27,8 +33,10 @@ from workbench.trajectories.runs import (
     MISSED_SAMPLE,
     located,
     quantiles,
+    segment_of,
     unbroken_runs,
     usual_steps,
+    whole_trials,
 )
 
 SHORT_GAP = 5  # missing samples, which are filled by default
@@ -63,20 +71,14 @@ def mask_jumps(ds: xr.Dataset, max_speed: float, longest: int = 10) -> xr.Datase
     from workbench.trajectories._kernels import jumps
 
     speed = positive("max_speed", max_speed, "the data's units in a second")
-    offsets = validate(ds)
-    position = np.asarray(ds.position.values, float)
-    source = np.flatnonzero(located(position))
-    stray, leap = jumps(
-        ds.time.values[source],
-        position.take(source, axis=0),
-        np.searchsorted(source, offsets),
-        np.nan_to_num(quantiles(time_steps(ds), offsets)),
-        speed,
-        whole("longest", longest),
+    trials = whole_trials(ds)
+    usual = np.nan_to_num(_usual_steps(ds))[trials.trial]
+    stray, after_jump = jumps(
+        trials.time, trials.position, trials.offsets, usual, speed, whole("longest", longest)
     )
-    lose = np.zeros(offsets[-1], dtype=bool)
-    lose[source[stray]] = True
-    result = masked(ds, lose, breaks=source[leap])
+    lose = np.zeros(ds.sizes["sample"], dtype=bool)
+    lose[trials.source] = stray
+    result = masked(ds, lose, breaks=trials.source[after_jump])
     return removed(ds, record(result, "mask_jumps", max_speed=max_speed, longest=longest))
 
 
@@ -89,8 +91,7 @@ def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
     Example:
         >>> filled = wb.fill_gaps(study, max_gap=0.25)
     """
-    offsets = validate(ds)
-    usual = quantiles(time_steps(ds), offsets)
+    usual = _usual_steps(ds)
     # The longest step to fill is one more than what is missing, and a little for jitter.
     if max_gap is None:
         reach = (SHORT_GAP + 1.5) * usual
@@ -103,49 +104,61 @@ def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
     starts = run_starts(ds)
     position = ds.position.values.astype(float)
     before, after = holes(located(position), offsets)
-    trial = np.searchsorted(offsets, before, "right") - 1
-    lifted = any_between(starts, before + 1, after - 1) | any_between(
-        ~on_surface(ds), before, after
-    )
-    lifted |= starts[after] & (time[after] - time[before] > (after - before + 0.5) * usual[trial])
-    short = ~lifted & (time[after] - time[before] <= reach[trial])
-    _interpolate(time, position, before[short], after[short])
-    starts[after[short]] = False
+    trial = segment_of(before, offsets)
+    seconds = time[after] - time[before]
+    # A hole is a real break if a run starts within it, if the pen is up, or if a run starts after
+    # it and it lasts longer than its lost samples explain.
+    real = any_between(starts, before + 1, after - 1)
+    real |= any_between(~on_surface(ds), before, after)
+    real |= starts[after] & (seconds > (after - before + 0.5) * usual[trial])
+    short = ~real & (seconds <= reach[trial])
+    after = after[short]
+    _interpolate(time, position, before[short], after)
+    starts[after] = False
     return record(with_runs(with_position(ds, position), starts), "fill_gaps", max_gap=max_gap)
 
 
+def _usual_steps(ds: xr.Dataset) -> Floats:
+    """Each trial's median step in seconds, whether or not its positions were lost."""
+    return quantiles(time_steps(ds), validate(ds))
+
+
 def _with_missed_rows(ds: xr.Dataset, usual: Floats, reach: Floats) -> xr.Dataset:
-    """The dataset with a lost sample for each row that was left out of a short step in a run."""
-    offsets = validate(ds)
+    """The dataset with a lost sample for each row that was left out of a short step in a run.
+
+    `usual` has each trial's usual step, and `reach` its longest step that is short.
+    """
+    trial = sample_trials(ds)
     steps = time_steps(ds)
-    after = np.flatnonzero(steps > np.repeat(MISSED_SAMPLE * usual, np.diff(offsets)))
-    trial = np.searchsorted(offsets, after, "right") - 1
-    lifted = ~on_surface(ds)
-    short = (steps[after] <= reach[trial]) & (ds.run.values[after] == ds.run.values[after - 1])
-    short &= ~lifted[after] & ~lifted[after - 1]
-    after = after[short]
-    trial = trial[short]
-    if not len(after):
+    down = on_surface(ds)
+    gaps = (steps > (MISSED_SAMPLE * usual)[trial]) & ~run_starts(ds) & down & np.roll(down, 1)
+    after = np.flatnonzero(gaps)
+    after = after[steps[after] <= reach[trial[after]]]
+    if not after.size:
         return ds
-    missed = np.rint(steps[after] / usual[trial]).astype(np.int64) - 1
-    copies = np.ones(offsets[-1], dtype=np.int64)
-    copies[after - 1] += missed
+    seconds = steps[after]
+    parts = np.rint(seconds / usual[trial[after]]).astype(np.int64)
+    missed = parts - 1
+    # The new rows start as copies of the row before their gap.
+    copies = np.ones_like(trial)
+    copies[after - 1] = parts
     samples = {name: values.repeat(copies, axis=0) for name, values in sample_arrays(ds).items()}
     new = np.repeat(after, missed) + np.arange(missed.sum())
-    nth = ranges(np.ones_like(missed), missed)
-    samples["time"][new] += nth * np.repeat(steps[after] / (missed + 1), missed)
+    nth = ranges(np.ones_like(missed), missed)  # 1, 2 and so on within each gap
+    samples["time"][new] += nth * np.repeat(seconds / parts, missed)
     samples["position"][new] = np.nan
-    return with_samples(ds, samples, np.add.reduceat(copies, offsets[:-1]))
+    return with_samples(ds, samples, np.add.reduceat(copies, ds.first_sample.values))
 
 
 def _interpolate(time: Floats, position: Floats, before: Ints, after: Ints) -> None:
     """Fill the positions between each pair of samples along a straight line, in place."""
-    counts = after - before - 1
-    lost = ranges(before + 1, counts)
-    left = before.repeat(counts)
-    right = after.repeat(counts)
+    first_lost = before + 1
+    counts = after - first_lost
+    lost = ranges(first_lost, counts)
+    left, right = np.repeat([before, after], counts, axis=1)
     share = (time[lost] - time[left]) / np.maximum(time[right] - time[left], 1e-300)
-    position[lost] = position[left] + share[:, None] * (position[right] - position[left])
+    start = position[left]
+    position[lost] = start + share[:, None] * (position[right] - start)
 
 
 def smooth(ds: xr.Dataset, cutoff: float) -> xr.Dataset:
@@ -167,9 +180,11 @@ def smooth(ds: xr.Dataset, cutoff: float) -> xr.Dataset:
         raise ValueError(f"cutoff must be under half the sampling rate, {highest:.4g} Hz.")
     position = runs.position.copy()
     smooth_in_place(runs.time, position, runs.offsets, (2 * np.pi * hertz) ** -4)
-    if len(position) < ds.sizes["sample"]:  # repeated times share their mean's new position
-        copies = np.diff(runs.source, append=ds.sizes["sample"])
-        copies[:1] += runs.source[:1]
-        position = np.repeat(position, copies, axis=0) if len(copies) else ds.position.values.copy()
-        position[np.flatnonzero(~located(ds.position.values))] = np.nan
+    if position.size < ds.position.size:
+        # Lost positions stay lost, and samples at one time share their mean's new position.
+        found = np.flatnonzero(located(ds.position.values))
+        copies = np.diff(np.searchsorted(found, runs.source), append=found.size)
+        smoothed = np.repeat(position, copies, axis=0)
+        position = np.full(ds.position.shape, np.nan)
+        position[found] = smoothed
     return record(with_position(ds, position).assign_attrs(smoothed=1), "smooth", cutoff=cutoff)

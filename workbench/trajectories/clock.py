@@ -1,5 +1,9 @@
 """A trial's clock: the order of its samples, its rate, its rounding and its runs.
 
+Reading calls `time_order`, `unround`, `since_start`, `breaks` and `number_runs`. `check` and the
+fits call `clock_of`. A *step* is the seconds from the sample before, and a *run* is an unbroken
+stretch of a trial.
+
 Trials lie end to end in one array, and trial k is ``offsets[k]:offsets[k + 1]``. A *beat* is a step
 that the rounding of the printed stamps made longer or shorter than the rest: 60 Hz printed in
 milliseconds has steps of 17, 17 and 16.
@@ -12,8 +16,8 @@ from itertools import pairwise
 import numpy as np
 
 from workbench._support.arguments import Refusal
-from workbench._support.arrays import Bools, Floats, Ints, offsets_at, offsets_of, owners, ranges
-from workbench.trajectories.runs import MISSED_SAMPLE, quantiles, steps_within
+from workbench._support.arrays import Bools, Floats, Ints, offsets_at, offsets_of, ranges
+from workbench.trajectories.runs import MISSED_SAMPLE, quantiles, segment_of, steps_within
 
 LONG_GAP = 10  # a step of more than this many median steps starts a new run
 SHUFFLED = 0.25  # with more than this share of backward steps, the rows are in no order
@@ -35,8 +39,16 @@ MOST_GAPS = 0.1  # the share of an even clock's steps that rounding need not exp
 class Clock:
     """Each trial's clock."""
 
-    step: Floats  # in seconds: the mean of the steps near the median
-    uneven: Floats  # the share of steps that are no whole number of those
+    step: Floats  # for each trial, in seconds: the mean of the steps near the median
+    steps: Floats  # for each sample, the time from the one before, or NaN
+    bounds: Ints  # the trials' offsets in `steps`
+
+    @property
+    def uneven(self) -> Floats:
+        """The share of each trial's steps that are no whole number of its `step`."""
+        ticks = self.steps / np.repeat(self.step, np.diff(self.bounds))
+        off = np.abs(ticks - np.maximum(ticks.round(), 1)) > UNEVEN_STEP
+        return _means(off, self.steps > 0, self.bounds)
 
     @property
     def is_even(self) -> Bools:
@@ -46,17 +58,19 @@ class Clock:
 
 def clock_of(steps: Floats, bounds: Ints) -> Clock:
     """The clocks of trials whose steps lie end to end."""
-    trial = owners(bounds)
+    ratio = steps / np.repeat(quantiles(steps, bounds), np.diff(bounds))
+    near_median = (ratio <= MISSED_SAMPLE) & (ratio >= 1 / MISSED_SAMPLE)
+    return Clock(_means(steps, near_median, bounds), steps, bounds)
 
-    def mean(values: np.ndarray, among: Bools) -> Floats:
-        totals = np.bincount(trial, np.where(among, values, 0.0), len(bounds) - 1)
-        with np.errstate(invalid="ignore"):
-            return totals / np.bincount(trial, among, len(totals))
 
-    ratio = steps / quantiles(steps, bounds)[trial]
-    step = mean(steps, (ratio <= MISSED_SAMPLE) & (ratio >= 1 / MISSED_SAMPLE))
-    ticks = steps / step[trial]
-    return Clock(step, mean(np.abs(ticks - np.maximum(ticks.round(), 1)) > UNEVEN_STEP, steps > 0))
+@np.errstate(invalid="ignore")
+def _means(values: np.ndarray, among: Bools, bounds: Ints) -> Floats:
+    """Each trial's mean of the values that are flagged in `among`; NaN if it has none."""
+    chosen = np.flatnonzero(among)
+    bounds = np.searchsorted(chosen, bounds)
+    counts = np.diff(bounds)
+    sums = np.add.reduceat(np.append(values[chosen], 0.0), bounds[:-1])
+    return np.where(counts, sums, 0.0) / counts
 
 
 def unround(time: Floats, start: Floats, position: Floats, offsets: Ints) -> None:
@@ -84,8 +98,9 @@ def _even_times(time: Floats, position: Floats, precision: float) -> Floats:
     """A line from gap to gap, if every stamp lies within the `precision` of it; else `time`."""
     steps = np.diff(time)
     # The steps within one printed digit of the median, whose mean is the true step.
-    usual = steps[np.abs(steps - np.sort(steps)[len(steps) // 2]) < 1.5 * precision]
+    usual = steps[np.abs(steps - np.sort(steps)[steps.size // 2]) < 1.5 * precision]
     step = usual.mean()
+    # A beat is the rarer of two printed steps, so it lies half a digit or more from their mean.
     beats = np.count_nonzero(np.abs(usual - step) > 0.49 * precision)
     if beats < (FEWEST_COARSE_BEATS if MISSED_SAMPLE * precision > step else FEWEST_BEATS):
         return time
@@ -112,19 +127,19 @@ def time_order(
     backward[offsets[1:-1] - 1] = False
     if not backward.any():
         return None
-    all_shuffled = _shuffled(int(backward.sum()), len(time) - len(names))
+    all_shuffled = _shuffled(backward.sum(), time.size - len(names))
     order = np.arange(len(time))
-    for k in np.unique(np.searchsorted(offsets, np.flatnonzero(backward), side="right") - 1):
+    for k in np.unique(segment_of(np.flatnonzero(backward), offsets)):
         rows = slice(offsets[k], offsets[k + 1])
         times = time[rows]
-        steps = np.diff(time[rows])
+        steps = np.diff(times)
         # A step back by a usual step or more is no jitter. It is taken as a restart unless the rows
         # look shuffled, and also then if the frames count up or many times come twice.
         back = np.flatnonzero(steps <= -np.median(np.abs(steps[steps != 0])))
         rises = np.zeros(1) if frames is None else np.diff(frames[rows])
-        frames_count_up = bool(np.all(rises >= 0) and rises.any())
+        frames_count_up = np.all(rises >= 0) and rises.any()
         times_repeat = len(np.unique(times)) < (1 - SHUFFLED) * len(times)
-        shuffled = all_shuffled or _shuffled(int(np.sum(steps < 0)), len(steps))
+        shuffled = all_shuffled or _shuffled(np.sum(steps < 0), steps.size)
         if len(back) and (frames_count_up or times_repeat or not shuffled):
             trial = f'In trial "{names[k]}" the' if names[k] else "The"
             row = back[0] + 1
@@ -139,7 +154,7 @@ def time_order(
     return order
 
 
-def _shuffled(backward: int, steps: int) -> bool:
+def _shuffled(backward: np.integer, steps: int) -> np.bool_:
     """Whether so many backward steps mean rows in no order. A single one never does."""
     return backward > max(1, SHUFFLED * steps)
 
@@ -157,7 +172,7 @@ def breaks(time: Floats, found: Bools, contact: np.ndarray | None, offsets: Ints
     starts = _after_gaps(steps_within(time, offsets), offsets)
     starts[1:] |= found[1:] & ~found[:-1]
     if contact is not None:
-        starts[1:] |= (contact[1:] > 0) != (contact[:-1] > 0)
+        starts[1:] |= np.diff(contact > 0)
     return starts
 
 
@@ -173,12 +188,17 @@ def _after_gaps(steps: Floats, offsets: Ints) -> Bools:
 
 
 def number_runs(starts: Bools, found: Bools, offsets: Ints) -> np.ndarray:
-    """Runs counted from 0 in each trial. Lost samples join the run before them, or the first."""
+    """Runs counted from 0 in each trial. Lost samples join the run before them, or the first.
+
+    `starts` flags the samples that start a run, and `found` those that have a position.
+    """
     starts = starts & found
-    starts[offsets[:-1]] = False
-    for k in np.flatnonzero(~found[offsets[:-1]]):
-        starts[offsets[k] + np.argmax(found[offsets[k] : offsets[k + 1]])] = False
+    firsts = offsets[:-1]
+    starts[firsts] = False
+    for k in np.flatnonzero(~found[firsts]):  # a trial's first position starts no further run
+        first, stop = offsets[k : k + 2]
+        starts[first + np.argmax(found[first:stop])] = False
     edges = np.union1d(np.flatnonzero(starts), offsets)
-    trial = np.searchsorted(offsets, edges[:-1], side="right") - 1
+    trial = segment_of(edges[:-1], offsets)
     numbers = np.arange(len(trial)) - np.searchsorted(edges, offsets[trial])
     return np.repeat(numbers.astype(np.int32), np.diff(edges))

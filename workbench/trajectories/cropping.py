@@ -1,4 +1,8 @@
-"""Cutting trials short: to their movement, to a window of time, or into parts."""
+"""Cutting trials short: to their movement, to a window of time, or into parts.
+
+`crop` and `split` are public, and both end in `cut`, which takes ranges of samples as trials.
+`movement` also gives `measures` its time of initiation.
+"""
 
 from numbers import Real
 
@@ -8,14 +12,20 @@ import xarray as xr
 from workbench._support.arguments import positive
 from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, owners, ranges
 from workbench.trajectories.approach import Approach, known_kind
-from workbench.trajectories.dataset import channel_names, layout, record, sample_arrays, validate
+from workbench.trajectories.dataset import (
+    channel_names,
+    record,
+    sample_arrays,
+    validate,
+    with_samples,
+)
 from workbench.trajectories.gaps import run_starts, with_runs
 from workbench.trajectories.removal import removed
-from workbench.trajectories.runs import located, recorded_runs
+from workbench.trajectories.runs import recorded_runs, segment_of, whole_trials
 from workbench.trajectories.transforms import delay_features
 
 MOVED = 0.05  # the share of its extent by which a path must leave its resting place
-SAME_TIME = 1e-9  # seconds
+SAME_TIME = 1e-9  # seconds; times this near differ only by rounding
 
 
 def crop(
@@ -76,33 +86,39 @@ def split(ds: xr.Dataset, seconds: float) -> xr.Dataset:
     """
     trial = owners(validate(ds))
     length = positive("seconds", seconds, "the length of a part")
-    ends = np.maximum(_moment(ds, "end", -SAME_TIME) - SAME_TIME, 0.0)  # no part of a last sample
+    # A last sample that falls on a boundary stays in the part before, and is no part of its own.
+    ends = np.maximum(_moment(ds, "end", -SAME_TIME) - SAME_TIME, 0.0)
     part = (np.minimum(ds.time.values + SAME_TIME, ends[trial]) // length).astype(np.int64)
     bounds = offsets_at(changes(trial, part))
-    trial = trial[bounds[:-1]]
-    part = part[bounds[:-1]]
+    first = bounds[:-1]
+    trial = trial[first]
+    part = part[first]
     names = ds.trial.values[trial].astype(object)
     divided = np.bincount(trial)[trial] > 1
     names[divided] += np.array([f" part {k + 1}" for k in part[divided]], dtype=object)
     if len(set(names)) < len(names):
         raise ValueError('A part would have the name of another trial, which ends in "part" too.')
-    return record(cut(ds, bounds[:-1], np.diff(bounds), names), "split", seconds=seconds)
+    return record(cut(ds, first, np.diff(bounds), names), "split", seconds=seconds)
 
 
 def cut(ds: xr.Dataset, first: Ints, counts: Ints, names: np.ndarray | None = None) -> xr.Dataset:
-    """A trial for each range of `counts` samples from the sample `first`, unless it is empty."""
-    first = first[counts > 0]
-    counts = counts[counts > 0]
+    """A trial for each range of `counts` samples from the sample `first`, unless it is empty.
+
+    Each keeps the labels of the trial that it is from, and its name unless given `names`.
+    """
+    kept = counts > 0
+    first = first[kept]
+    counts = counts[kept]
     rows = ranges(first, counts)
     onset = ds.time.values[first]
     samples = {name: values.take(rows, axis=0) for name, values in sample_arrays(ds).items()}
     samples["time"] -= np.repeat(onset, counts)
-    trials = ds.drop_dims("sample").isel(trial=np.searchsorted(validate(ds), first, "right") - 1)
-    result = trials if names is None else trials.assign_coords(trial=names)
-    variables = {name: (ds[name].dims, values, ds[name].attrs) for name, values in samples.items()}
+    result = ds.isel(trial=segment_of(first, validate(ds)))
+    if names is not None:
+        result = result.assign_coords(trial=names)
     start = result.start_time.values if "start_time" in ds else 0.0
-    variables["start_time"] = (("trial",), start + onset, {"units": "s"})
-    result = result.assign(variables | layout(counts))
+    result = with_samples(result, samples, counts)
+    result["start_time"] = ("trial", start + onset, {"units": "s"})
     return delay_features(with_runs(result, run_starts(result)), onset)
 
 
@@ -129,33 +145,27 @@ def _count_before(ds: xr.Dataset, moments: Floats) -> Ints:
 
 
 def movement(ds: xr.Dataset, distance: float | None) -> tuple[Ints, Ints, Bools]:
-    """Each trial's first and last sample of movement, and whether it moves at all."""
+    """Each trial's first and last sample of movement, and whether it moves at all.
+
+    Samples are the dataset's indices. `distance` is as in `crop`.
+    """
     from workbench.trajectories._kernels import departures
 
     offsets = validate(ds)
-    position = np.ascontiguousarray(ds.position.values, float)
-    touching = located(position)
-    if "contact" in channel_names(ds):
-        touching &= ds.contact.values != 0
-    source = np.flatnonzero(touching)
-    if len(source) < len(position):
-        position = position.take(source, axis=0)
-    bounds = np.searchsorted(source, offsets)
-    seen = np.flatnonzero(np.diff(bounds))
-    starts = bounds[seen]
-    stops = bounds[seen + 1] - 1
+    trials = whole_trials(ds, ds.contact.values != 0 if "contact" in channel_names(ds) else None)
     if distance is None:
-        spans = [
-            np.maximum.reduceat(x, starts) - np.minimum.reduceat(x, starts) for x in position.T
-        ]
-        far = MOVED * np.linalg.norm(spans, axis=0)
+        highest, lowest = (
+            np.array([extreme.reduceat(axis, trials.firsts) for axis in trials.position.T])
+            for extreme in (np.maximum, np.minimum)
+        )
+        far = MOVED * np.linalg.norm(highest - lowest, axis=0)
     else:
-        far = np.full(len(seen), positive("distance", distance, "in the data's units"))
-    onset = departures(position, starts, stops, far)
-    end = departures(position, stops, starts, far)
-    first = offsets[:-1].copy()
-    last = offsets[1:] - 1
-    moved = onset < end
-    first[seen[moved]] = source[onset[moved]]
-    last[seen[moved]] = source[end[moved]]
-    return first, last, np.isin(np.arange(len(first)), seen[moved])
+        far = np.full(trials.trial.shape, positive("distance", distance, "in the data's units"))
+    onset = departures(trials.position, trials.firsts, trials.lasts, far)
+    end = departures(trials.position, trials.lasts, trials.firsts, far)
+    moves = onset < end
+    moving = trials.trial[moves]
+    first, last = np.array([offsets[:-1], offsets[1:] - 1])
+    first[moving] = trials.source[onset[moves]]
+    last[moving] = trials.source[end[moves]]
+    return first, last, np.bincount(moving, minlength=first.size) > 0

@@ -1,4 +1,10 @@
-"""The dataset: trials laid end to end along ``sample`` (the CF contiguous ragged layout)."""
+"""The dataset: trials laid end to end along ``sample`` (the CF contiguous ragged layout).
+
+This module makes such an `xr.Dataset`, checks it and reads it. The manual's page on data has its
+variables. A *label* has a value for each trial, such as the participant. A *channel* has a value
+for each sample besides time and position, such as a pen's pressure. A trial's samples are
+``offsets[k]:offsets[k + 1]``, for the *offsets* that `validate` gives.
+"""
 
 import json
 from collections.abc import Container
@@ -67,6 +73,7 @@ def with_level_orders(ds: xr.Dataset, table: pd.DataFrame) -> xr.Dataset:
 
 
 def _level_orders(ds: xr.Dataset) -> dict[str, list[Any]]:
+    """The levels of each ordered label, from lowest to highest."""
     return json.loads(ds.attrs.get(LEVEL_ORDERS, "{}"))
 
 
@@ -116,10 +123,12 @@ def validate(ds: xr.Dataset) -> Ints:
         if name not in ds.variables or ds.variables[name].dims != dims
     ]
     if not problems:
-        offsets = offsets_of(ds.n_samples.values)
-        if offsets[-1] != ds.sizes["sample"] or np.any(offsets[:-1] != ds.first_sample.values):
+        # Nearly every function calls this, and a bare variable is far quicker than a DataArray.
+        counts, firsts = (ds.variables[name].values for name in ("n_samples", "first_sample"))
+        offsets = offsets_of(counts)
+        if offsets[-1] != ds.sizes["sample"] or np.any(offsets[:-1] != firsts):
             problems.append("its trials no longer line up with its samples")
-        elif len(offsets) == 1:
+        elif not counts.size:
             problems.append("it has no trials")
     if problems:
         raise ValueError(
@@ -134,16 +143,27 @@ def sample_trials(ds: xr.Dataset) -> Ints:
     return owners(validate(ds))
 
 
+def durations(ds: xr.Dataset) -> Floats:
+    """The seconds from each trial's first sample to its last."""
+    offsets = validate(ds)
+    time = ds.time.values
+    return time[offsets[1:] - 1] - time[offsets[:-1]]
+
+
 def label_names(ds: xr.Dataset) -> list[str]:
     """The names of the labels that describe whole trials."""
-    names = [str(name) for name, values in ds.variables.items() if values.dims == ("trial",)]
-    return [name for name in names if name not in BOOKKEEPING]
+    return _names_along(ds, "trial", BOOKKEEPING)
 
 
 def channel_names(ds: xr.Dataset) -> list[str]:
     """The names of what was recorded for each sample besides time and position."""
-    names = [str(name) for name, values in ds.variables.items() if values.dims == ("sample",)]
-    return [name for name in names if name not in ("time", "run", *CF_COORDINATES)]
+    return _names_along(ds, "sample", ("time", "run", *CF_COORDINATES))
+
+
+def _names_along(ds: xr.Dataset, dimension: str, but: Container[object]) -> list[str]:
+    """The names of the variables that have this one dimension, `but` for some."""
+    variables = ds.variables.items()
+    return [str(name) for name, v in variables if v.dims == (dimension,) and name not in but]
 
 
 def trial_labels(ds: xr.Dataset) -> pd.DataFrame:
@@ -170,7 +190,7 @@ def labelled(labels: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
     """
     for name in labels.columns.intersection(list(columns)):
         labels = labels.rename(columns={name: free_name(name, {*labels, *columns})})
-    table = labels.assign(**columns)
+    table = pd.concat([labels, pd.DataFrame(columns, labels.index)], axis=1)
     table.attrs["labels"] = list(labels.columns)
     return table
 

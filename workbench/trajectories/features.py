@@ -1,4 +1,16 @@
-"""Stimulus features: points, lines and regions that a mover may be drawn to."""
+"""Stimulus features: points, lines and regions that a mover may be drawn to.
+
+Features have three forms. A user gives a table, which `tidy_features` checks. A dataset holds that
+table's columns as ``feature_*`` variables (`with_features` and `feature_table`). The numerics take
+`Layouts` of `Feature` objects, which `layouts` makes from the table.
+
+Terms:
+    kind: a feature's name in the table, such as "target". Many features may be of one kind.
+    stimulus: the label that says which features a trial has. Features with the stimulus "" are
+        shared by all trials. A participant with features of their own has a stimulus of their own.
+    layout: the features of one stimulus.
+    WKT: well-known text, the usual notation for lines and polygons.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -72,7 +84,10 @@ def _personal(stimulus: str, participant: str) -> str:
 
 
 def _by_participant(table: pd.DataFrame, people: np.ndarray) -> pd.DataFrame:
-    """The table in which a participant's own features, with the shared ones, are a stimulus."""
+    """The table in which a participant's own features, with the shared ones, are a stimulus.
+
+    `people` has each row's participant, and "" for a feature that is everybody's.
+    """
     rows = table.groupby([table.stimulus, people], sort=False).indices
     members = {stimulus: list(rows[stimulus, ""]) for stimulus, person in rows if not person}
     shared_stimuli = [stimulus for stimulus in members if stimulus]
@@ -125,7 +140,7 @@ def trial_stimuli(ds: xr.Dataset) -> np.ndarray:
 
 
 def _label(ds: xr.Dataset, name: str) -> np.ndarray:
-    """Each trial's label as text; "" if the data have no such label."""
+    """Each trial's value of a label, as text; "" if the data have no such label."""
     named = name in ds and ds[name].dims == ("trial",)
     return texts(ds[name].values) if named else np.full(ds.sizes["trial"], "", dtype=object)
 
@@ -205,13 +220,15 @@ def layouts(table: pd.DataFrame) -> Layouts:
 
 @lru_cache(maxsize=4)
 def _layouts(numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]) -> Layouts:
-    """`layouts` of the table's columns, in forms that a cache can compare."""
+    """`layouts` of the table's columns, in forms that a cache can compare.
+
+    `numbers` are the rows of time and position. `words` are the four columns of text.
+    """
     values = np.frombuffer(numbers).reshape(size)
     time = values[:, 0]
     position = values[:, 1:].copy()
     stimuli, kinds, names, wkt = words
-    shapes = _shapes(np.array(wkt, dtype=object))
-    shapes[shapely.get_type_id(shapes) == shapely.GeometryType.POINT] = None
+    shapes = outlines(np.array(wkt, dtype=object))
     features = dict(enumerate(map(Feature, kinds, position[:, None], repeat(None), shapes)))
     # Rows with a time join into one moving feature, which takes the place of their first.
     tracks: dict[tuple[str, str, str], list[int]] = {}
@@ -227,6 +244,13 @@ def _layouts(numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]) -> 
     for i, feature in features.items():
         listed.setdefault(stimuli[i], []).append(feature)
     return Layouts({name: some + listed[""] if name else some for name, some in listed.items()})
+
+
+def outlines(wkt: np.ndarray) -> np.ndarray:
+    """The line or region in each WKT text; None for a blank, or a point, which x and y describe."""
+    shapes = _shapes(wkt)
+    shapes[shapely.get_type_id(shapes) == shapely.GeometryType.POINT] = None
+    return shapes
 
 
 def _shapes(wkt: np.ndarray) -> np.ndarray:

@@ -1,4 +1,9 @@
-"""From the tidy table, with a row for each sample, to the dataset and back."""
+"""From the tidy table, with a row for each sample, to the dataset and back.
+
+`from_frame` and every file reader go through `split_trials`. A table's *keys* are its columns
+``participant`` and ``trial``, which together say whose each row is. Of its other columns, a *label*
+keeps its value within each trial, and a *channel* does not.
+"""
 
 import os
 from collections.abc import Collection, Iterator
@@ -33,11 +38,11 @@ CHANNELS = ("pressure", "confidence", "contact", "azimuth", "altitude")  # even 
 class Trials:
     """A table's rows, grouped by trial and in order of time. Labels have a value for each trial."""
 
-    time: Floats
-    position: Floats
-    run: np.ndarray
-    counts: Ints
-    start_time: Floats
+    time: Floats  # for each sample, the seconds since its trial's start
+    position: Floats  # (sample, axis); NaN where it is lost
+    run: np.ndarray  # for each sample, the number of its unbroken stretch
+    counts: Ints  # for each trial, its number of samples
+    start_time: Floats  # for each trial, on the table's own clock
     labels: dict[str, np.ndarray]
     channels: dict[str, np.ndarray]
 
@@ -80,6 +85,7 @@ def from_frame(
     frame = pd.DataFrame(frame)
     if set(frame.index.names) & {*KEYS, "time"} - set(frame.columns):
         frame = frame.reset_index()
+    # Known columns are found in any letter case; of two spellings, the first counts.
     spelled = {str(name).strip().lower(): name for name in reversed(frame.columns)}
     spelled.setdefault("time", spelled.get("time_s"))
     roles = [role for role in (*KEYS, "run", "time", *AXES) if role not in frame]
@@ -147,16 +153,18 @@ def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
     found = located(position)
     if not found.all():
         position[~found] = np.nan
-    start = time[offsets[:-1]]
+    firsts = offsets[:-1]
+    start = time[firsts]
     varying = {}
     for name in [name for name in frame if name not in (*KEYS, *AXES, "run", "time")]:
         column = frame[name]
         if isinstance(column.dtype, pd.DatetimeTZDtype):
             column = column.dt.tz_convert(None)
-        if name in (*CHANNELS, *channels) or not _constant(column, offsets):
+        if name in (*CHANNELS, *channels) or not _constant(column, firsts):
             varying[free_name(name)] = np.array(column)
             continue
-        first = np.asarray(column.array.take(offsets[:-1]))
+        first = np.asarray(column.array.take(firsts))
+        # A table that `to_frame` wrote has clocks from 0, and the real starts in a column.
         if name == "start_time" and first.dtype.kind in "if" and not start.any():
             start = first.astype(float)
         else:
@@ -202,14 +210,18 @@ def _numbers(column: pd.Series) -> Floats:
 
 
 def _changes(column: pd.Series) -> Bools:
-    """Where a column differs from the row before; one blank equals another."""
+    """Where a column differs from the row before; one blank equals another.
+
+    The last line does for any column. The others are quicker ways for the common types.
+    """
     if isinstance(column.dtype, pd.CategoricalDtype):
         return changes(column.array.codes)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iubf":
         values = column.to_numpy()
         changed = changes(values)
         if column.dtype.kind == "f":
-            changed[1:] &= ~(np.isnan(values[1:]) & np.isnan(values[:-1]))
+            blank = np.isnan(values)
+            changed[1:] &= ~(blank[1:] & blank[:-1])
         return changed
     if isinstance(column.dtype, pd.StringDtype) and not column.hasnans:
         return np.append(True, np.asarray(column.array[1:] != column.array[:-1], dtype=bool))
@@ -238,7 +250,7 @@ def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray
             row = frame.index[starts[keys[name] == ""][0]]
             raise Refusal(f'Data row {row + 1} has no "{name}".', "Fill it in.", name)
         codes = pd.factorize(codes * len(spellings) + level)[0]
-    first = np.flatnonzero(changes(np.maximum.accumulate(codes)))
+    _, first = np.unique(codes, return_index=True)
     labels = {name: values[first] for name, values in keys.items()}
     lengths = np.diff(starts, append=len(frame))
     counts = np.bincount(codes, lengths).astype(np.int64)
@@ -248,15 +260,15 @@ def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray
     return np.argsort(np.repeat(narrow, lengths), kind="stable"), counts, labels
 
 
-def _constant(column: pd.Series, offsets: Ints) -> bool:
-    """Whether a column keeps its value within every trial."""
+def _constant(column: pd.Series, firsts: Ints) -> bool:
+    """Whether a column keeps its value within every trial, given the trials' first rows."""
     changed = _changes(column)
-    changed[offsets[:-1]] = False
+    changed[firsts] = False
     return not changed.any()
 
 
 def _runs(frame: pd.DataFrame, time: Floats, found: Bools, offsets: Ints) -> np.ndarray:
-    """The given runs, or new ones."""
+    """Each sample's run number, as the table gives it or else from `clock.breaks`."""
     if "run" not in frame:
         contact = _numbers(frame["contact"]) if "contact" in frame else None
         return clock.number_runs(clock.breaks(time, found, contact, offsets), found, offsets)

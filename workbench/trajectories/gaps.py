@@ -1,5 +1,8 @@
 """Stretches of lost positions, and the run numbers around them.
 
+These serve the steps that lose or fill positions. A *run* is the samples of a trial that share a
+run number, and a *hole* is a series of lost (NaN) positions.
+
 A run that starts just after a hole is there because of the hole, and filling the hole joins it to
 the run before. A run that starts on a lost sample marks a real break, such as a pen lift.
 """
@@ -9,7 +12,7 @@ import xarray as xr
 
 from workbench._support.arrays import Bools, Floats, Ints, changes
 from workbench.trajectories.dataset import validate
-from workbench.trajectories.runs import located, steps_within
+from workbench.trajectories.runs import located, segment_of, steps_within
 
 
 def time_steps(ds: xr.Dataset) -> Floats:
@@ -38,11 +41,11 @@ def with_position(ds: xr.Dataset, position: Floats) -> xr.Dataset:
 
 def holes(found: Bools, offsets: Ints) -> tuple[Ints, Ints]:
     """For each hole inside a trial, the found samples just before and just after it."""
-    before = np.flatnonzero(found[:-1] & ~found[1:])
-    after = np.flatnonzero(~found[:-1] & found[1:]) + 1
-    after = after[0 if found[0] else 1 :]
-    before = before[: len(after)]
-    inside = np.searchsorted(offsets, before, "right") == np.searchsorted(offsets, after, "right")
+    rows = np.flatnonzero(found)
+    skips = np.flatnonzero(np.diff(rows) > 1)
+    before = rows[skips]
+    after = rows[skips + 1]
+    inside = segment_of(before, offsets) == segment_of(after, offsets)
     return before[inside], after[inside]
 
 
@@ -59,11 +62,13 @@ def masked(ds: xr.Dataset, lose: Bools, breaks: Ints | None = None) -> xr.Datase
     found = had & ~lose
     if not found.any():
         raise ValueError("This would mask every position. Choose a more lenient limit.")
+    # The real breaks are those that an earlier hole does not explain.
     real = run_starts(ds) & ~(had & ~np.roll(had, 1))
     if breaks is not None:
         real[breaks] = True
     before, after = holes(found, offsets)
     starts = real & found & np.roll(found, 1)
+    # Where a hole covers a real break, the run starts on its last lost sample to say so.
     starts[after - any_between(real, before + 1, after)] = True
     position = ds.position.values.astype(float)
     position[np.flatnonzero(lose)] = np.nan

@@ -1,4 +1,8 @@
-"""Naming trials, and joining a table of their labels."""
+"""Naming trials, and joining a table of their labels.
+
+A *label* has one value for each trial. The *keys*, ``participant`` and ``trial``, are the labels by
+which the rows of a user's trials table are matched to the trials of the samples.
+"""
 
 import re
 import warnings
@@ -10,7 +14,7 @@ from workbench.trajectories.dataset import AXES, texts
 
 KEYS = ("participant", "trial")
 TEXT_LABELS = (*KEYS, "stimulus")
-_TAKEN = {
+_TAKEN = {  # the names of the dataset's own variables and dimensions
     *("position", "time", "run", "start_time", "n_samples", "first_sample", *AXES),
     *("sample", "space", "feature"),
     *(f"feature_{n}" for n in ("kind", "position", "geometry", "stimulus", "time", "name")),
@@ -91,6 +95,7 @@ def join_trials(labels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_text_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its keys and its stimulus as text, so that 7, 7.0 and "7" match."""
     return table.assign(**{name: texts(table[name]) for name in TEXT_LABELS if name in table})
 
 
@@ -108,7 +113,10 @@ def _within_participants(table: pd.DataFrame) -> list[str]:
 
 
 def _check_matches(key: str, wanted: pd.Index, offered: pd.Index) -> None:
-    """Refuse a table that is ambiguous, misspelt or for other data, and warn of missing rows."""
+    """Refuse a table that is ambiguous, misspelt or for other data, and warn of missing rows.
+
+    `wanted` has the `key` of each trial of the samples, and `offered` has the table's.
+    """
     if not offered.is_unique:
         twice = offered[offered.duplicated()][0]
         raise ValueError(f'The trials table has two different rows for {key} "{twice}".')

@@ -1,4 +1,8 @@
-"""A study in parts that workers load one at a time."""
+"""A study in parts that workers load one at a time.
+
+Analyses that can run in parallel, or on more than fits in memory, take a list of *loaders*:
+functions without arguments, each of which returns a dataset of whole trials.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,4 +41,5 @@ def loaders(study: xr.Dataset | Parts, samples: int) -> list[Loader]:
 
 
 def _itself(ds: xr.Dataset) -> xr.Dataset:
+    """The loader of a dataset in memory. Unlike a lambda, it can be sent to another process."""
     return ds

@@ -1,4 +1,8 @@
-"""Measures of writing and drawing, which tell the ink from the movement in the air."""
+"""Measures of writing and drawing, which tell the ink from the movement in the air.
+
+`measures` adds them for data with a channel ``contact`` or ``pressure``. The *ink* is the samples
+with the pen down on the surface.
+"""
 
 import numpy as np
 import pandas as pd
@@ -89,10 +93,14 @@ def _ink(ink: Runs) -> pd.DataFrame:
 
 
 def _squared_jerks(ink: Runs) -> Floats:
-    """From each sample and three before it, `JERK_LAG` apart; NaN near the start of a run."""
+    """The squared jerk at each sample, from it and three earlier ones that are `JERK_LAG` apart.
+
+    It is NaN near the start of a stretch.
+    """
     steps = np.repeat(quantiles(ink.steps(), ink.offsets), ink.lengths)
     lag = np.fmax(np.rint(JERK_LAG / steps), 1).astype(int)
-    samples = np.maximum(np.arange(len(lag)) - np.outer(range(4), lag), 0)
+    # The four samples of each jerk, as (4, sample) indices.
+    samples = np.maximum(np.arange(lag.size) - np.outer(range(4), lag), 0)
     time = np.where(ink.ages() < 3 * lag, np.nan, ink.time[samples])[..., None]
     derivative = ink.position[samples]
     for order in (1, 2, 3):  # divided differences, since the steps may be uneven

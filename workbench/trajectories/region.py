@@ -1,4 +1,9 @@
-"""The region that positions cover, and whether a wall bounds it."""
+"""The region that positions cover, and whether a wall bounds it.
+
+The simulator keeps movers within `covered_region`, and the default potential asks `meets_wall`. At
+a wall, positions are dense right up to the edge and the mover returns there again and again. At a
+free edge they thin out, and each part of it is the work of one excursion.
+"""
 
 from functools import lru_cache
 
@@ -11,14 +16,15 @@ INLET = 0.1  # the narrowest bay or hole that the region leaves out, as a share 
 NEIGHBOURS = 16  # a place on the edge is as large as holds this many positions, on average
 PERIODS = 100  # into which the recording is cut
 VISITS = 4  # periods in which a place at a wall is visited; a free edge is one excursion's
-EDGE_PLACES = 200
+EDGE_PLACES = 200  # spread evenly along the edge, of which the median one decides
 FEWEST = 300  # positions that can show a wall
 
 
 def covered_region(points: Floats) -> shapely.Geometry:
     """The concave hull of a few thousand (n, d) positions in x and y; with one axis, a strip."""
     if points.shape[1] == 1:
-        return shapely.box(points.min(), -99 * np.ptp(points), points.max(), 99 * np.ptp(points))
+        far = 99 * np.ptp(points)  # so that the nearest edge is always one of the two ends
+        return shapely.box(points.min(), -far, points.max(), far)
     return _concave_hull(points[:, :2].astype(float).tobytes())
 
 
@@ -29,18 +35,19 @@ def meets_wall(points: Floats) -> bool:
     """
     from scipy.spatial import KDTree
 
-    if len(points) < FEWEST or (region := covered_region(points)).area == 0:
+    n, axes = points.shape
+    if n < FEWEST or (region := covered_region(points)).area == 0:
         return False
     # `reach` is that of the half interval, or half disc, which holds NEIGHBOURS positions.
-    if points.shape[1] == 1:
+    if axes == 1:
         edge = np.array([points.min(axis=0), points.max(axis=0)])
-        reach = NEIGHBOURS * np.ptp(points) / len(points)
+        reach = NEIGHBOURS * np.ptp(points) / n
     else:
         shares = np.arange(EDGE_PLACES) / EDGE_PLACES
         edge = shapely.get_coordinates(region.boundary.interpolate(shares, normalized=True))
-        reach = np.sqrt(2 * NEIGHBOURS * region.area / (np.pi * len(points)))
+        reach = np.sqrt(2 * NEIGHBOURS * region.area / (np.pi * n))
     near = KDTree(points[:, :2]).query_ball_point(edge, reach)
-    visits = [len({index * PERIODS // len(points) for index in indices}) for indices in near]
+    visits = [len({index * PERIODS // n for index in indices}) for indices in near]
     return bool(np.median(visits) >= VISITS)
 
 

@@ -1,4 +1,4 @@
-"""Saying how much of a study a step removed."""
+"""Saying how much of a study a step of masking or cropping removed."""
 
 import warnings
 
@@ -12,9 +12,9 @@ MUCH = 0.05  # of the positions
 
 
 def removed(before: xr.Dataset, after: xr.Dataset, intended: bool = False) -> xr.Dataset:
-    """The result, whose last step says what it removed.
+    """The dataset `after` a step, with what the step removed added to its line of the history.
 
-    It warns of lost trials and, unless that is `intended`, of many lost positions.
+    It warns of lost trials and, unless losing them is `intended`, of many lost positions.
     """
     had, has = (int(located(ds.position.values).sum()) for ds in (before, after))
     share = 1 - has / max(had, 1)

@@ -1,4 +1,9 @@
-"""A new, even sampling rate."""
+"""A new, even sampling rate.
+
+Each unbroken stretch of a trial is interpolated at the *ticks* of a new clock, which are the whole
+multiples of 1 / rate. Each new sample is described by the old sample to its `left`, and by its
+`share` of the way from that one to the next.
+"""
 
 import numpy as np
 import xarray as xr
@@ -33,16 +38,17 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
     n_trials = ds.sizes["trial"]
     usual = usual_steps(runs, n_trials)
     longest = HOLE * np.fmax(usual, 1 / hertz)
-    runs = runs.split(runs.steps() > np.repeat(longest[runs.trial], runs.lengths))
+    runs = runs.split(runs.steps() > runs.for_samples(longest))
     ticks, counts = _ticks(runs, hertz, np.fmin(ROUNDING * usual, ROUNDED_TIME)[runs.trial])
     time = ranges(ticks, counts) / hertz
     left, share = bracket(runs.time, runs.offsets, time, offsets_of(counts), SAME_TIME)
 
-    trial = runs.trial[counts > 0]
-    counts = counts[counts > 0]
+    kept = counts > 0
+    trial = runs.trial[kept]
+    counts = counts[kept]
     share = _snapped(share, trial, counts)
-    left = left + (share == 1)
-    share = share % 1
+    left += share == 1  # a whole share is the next sample itself
+    share %= 1
     run = np.arange(len(trial)) - np.searchsorted(trial, trial)
     samples: dict[str, np.ndarray] = {
         "time": time,
@@ -62,9 +68,12 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
 
 
 def _ticks(runs: Runs, rate: float, slack: Floats) -> tuple[Ints, Ints]:
-    """For each stretch, the first tick of the new clock that falls in it, and how many do."""
-    first = np.ceil((runs.time[runs.offsets[:-1]] - slack) * rate).clip(0)
-    counts = np.floor((runs.time[runs.offsets[1:] - 1] + slack) * rate) - first + 1
+    """For each stretch, the first tick of the new clock that falls in it, and how many do.
+
+    A tick may lie outside the stretch by its `slack` in seconds, for times that were rounded.
+    """
+    first = np.ceil((runs.time[runs.firsts] - slack) * rate).clip(0)
+    counts = np.floor((runs.time[runs.lasts] + slack) * rate) - first + 1
     if counts.sum() > MAX_SAMPLES:
         raise ValueError(
             f"Resampling at {rate:g} Hz would give {counts.sum():.3g} samples; the limit is "
@@ -74,7 +83,10 @@ def _ticks(runs: Runs, rate: float, slack: Floats) -> tuple[Ints, Ints]:
 
 
 def _snapped(share: Floats, trial: Ints, counts: Ints) -> Floats:
-    """Whole shares in each trial whose new times all meet a sample, but for rounding."""
+    """The shares, rounded in each trial whose new times all meet a sample but for rounding.
+
+    `trial` and `counts` have each stretch's trial and its number of new samples.
+    """
     whole = share.round()
     off = np.logical_or.reduceat(np.abs(share - whole) > ROUNDING, offsets_of(counts)[:-1])
     return np.where(np.repeat(np.isin(trial, trial[off]), counts), share, whole)

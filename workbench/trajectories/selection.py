@@ -9,7 +9,7 @@ from workbench._support.arguments import Labels
 from workbench._support.arrays import Bools, Ints, ranges
 from workbench.trajectories.dataset import label, layout, record, text, texts, validate
 
-_LISTED = 12
+_LISTED = 12  # values of a label that an error names
 
 
 def select(ds: xr.Dataset, labels: Labels | None = None, /, **named: Any) -> xr.Dataset:
@@ -90,5 +90,6 @@ def shown_labels(labels: Labels) -> dict[str, Any]:
 
 
 def _plain(wanted: Any) -> Any:
+    """An array or a NumPy scalar as plain Python values, and anything else as it is."""
     wanted = wanted.values if isinstance(wanted, xr.DataArray) else wanted
     return wanted.tolist() if hasattr(wanted, "tolist") else wanted

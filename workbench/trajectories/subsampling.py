@@ -50,6 +50,7 @@ def subsample(
     if counts.sum() <= most_samples and len(counts) <= most_trials:
         return ds
     kept = np.isin(ds.trial.values, [text(name) for name in np.atleast_1d(np.array(keep, object))])
+    # The trials to keep come first. The others follow in turn, for as long as the limits allow.
     order = order[np.argsort(~kept[order], kind="stable")][: max(most_trials, kept.sum())]
     sizes = counts
     if counts[order].sum() > most_samples:
@@ -62,7 +63,11 @@ def subsample(
 
 
 def _in_turns(ds: xr.Dataset, by: str | None, seed: int | None) -> Ints:
-    """The trials in random order, but each one's first before anyone's second."""
+    """The trials in random order, but taking turns.
+
+    Every participant's first trial comes before anyone's second, and so it is with the levels of
+    `by`, which have the last word.
+    """
     order = np.random.default_rng(seed).permutation(ds.sizes["trial"])
     for names in (["participant", by] if "participant" in ds else [], [by]):
         if keys := [texts(label(ds, name))[order] for name in names if name]:

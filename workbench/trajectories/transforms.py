@@ -1,4 +1,9 @@
-"""Mirroring and aligning trials, with their stimulus features."""
+"""Mirroring and aligning trials, with their stimulus features.
+
+`mirror`, `align` and `scale` each give every trial k an affine map, r -> turn[k] (r - origin[k]),
+where `turn` is (trial, axis, axis) and `origin` is (trial, axis). `_moved` applies the maps. If
+trials of one stimulus get different maps, each map needs its own copy of the stimulus's features.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,9 +16,15 @@ import xarray as xr
 from workbench._support.arguments import Labels, positive
 from workbench._support.arrays import Floats, Ints
 from workbench.trajectories.dataset import AXES, record, sample_trials, validate
-from workbench.trajectories.features import feature_table, layouts, trial_stimuli, with_features
+from workbench.trajectories.features import (
+    feature_table,
+    layouts,
+    outlines,
+    trial_stimuli,
+    with_features,
+)
 from workbench.trajectories.gaps import with_position
-from workbench.trajectories.runs import located
+from workbench.trajectories.runs import whole_trials
 from workbench.trajectories.selection import matching, shown_labels
 
 
@@ -33,8 +44,9 @@ def mirror(
     if axis not in axes:
         raise ValueError(f'axis must be one of {", ".join(axes)}, not "{axis}".')
     turn, origin = _unmoved(ds)
-    turn[chosen, axes.index(axis), axes.index(axis)] = -1
-    origin[chosen, axes.index(axis)] = 2 * about
+    flipped = axes.index(axis)
+    turn[chosen, flipped, flipped] = -1
+    origin[chosen, flipped] = 2 * about
     shown = {"labels": shown_labels(labels)} if labels else {}
     result = _moved(ds, turn, origin, np.where(chosen, " (mirrored)", ""))
     return record(result, "mirror", axis=axis, about=about, **shown)
@@ -49,17 +61,18 @@ def align(ds: xr.Dataset, on: str = "start", heading: float | None = None) -> xr
     Example:
         >>> upward = wb.align(study, on="start", heading=90)
     """
-    start, end = end_points(ds)
+    start, end = whole_trials(ds).end_points(ds.sizes["trial"])
     turn, _ = _unmoved(ds)
     origin = {"start": start, "end": end}[on] if on in ("start", "end") else _places(ds, on)
     if heading is not None:
         if ds.sizes["space"] < 2:
             raise ValueError("A heading needs data with x and y.")
-        angle = np.radians(heading) - np.arctan2(*(end - start)[:, 1::-1].T)
-        angle[(end == start)[:, :2].all(axis=1)] = 0
-        turn[:, 0, 0] = turn[:, 1, 1] = np.cos(angle)
-        turn[:, 0, 1] = -np.sin(angle)
-        turn[:, 1, 0] = np.sin(angle)
+        dx, dy, *_ = (end - start).T
+        angle = np.radians(heading) - np.arctan2(dy, dx)
+        angle[np.hypot(dx, dy) == 0] = 0  # a trial that ends where it began has no direction
+        cos = np.cos(angle)
+        sin = np.sin(angle)
+        turn[:, :2, :2] = np.transpose([[cos, -sin], [sin, cos]], (2, 0, 1))
     return record(_moved(ds, turn, origin, _trial_tags(ds)), "align", on=on, heading=heading)
 
 
@@ -99,20 +112,8 @@ def _unmoved(ds: xr.Dataset) -> tuple[Floats, Floats]:
 
 
 def _trial_tags(ds: xr.Dataset) -> np.ndarray:
+    """For each trial, what is added to the name of its own copy of a stimulus."""
     return np.array([f" (trial {name})" for name in ds.trial.values])
-
-
-def end_points(ds: xr.Dataset) -> tuple[Floats, Floats]:
-    """Each trial's first and last known position; the origin if it has none."""
-    offsets = validate(ds)
-    position = ds.position.values
-    source = np.flatnonzero(located(position))
-    bounds = np.searchsorted(source, offsets)
-    seen = np.flatnonzero(np.diff(bounds))
-    start, end = np.zeros((2, len(offsets) - 1, position.shape[1]))
-    start[seen] = position[source[bounds[seen]]]
-    end[seen] = position[source[bounds[seen + 1] - 1]]
-    return start, end
 
 
 def _places(ds: xr.Dataset, kind: str) -> Floats:
@@ -135,19 +136,18 @@ def _moved(ds: xr.Dataset, turn: Floats, origin: Floats, tags: np.ndarray) -> xr
     from workbench.trajectories._kernels import transform
 
     def move(points: Floats, trial: Ints) -> Floats:
+        # Always a writeable copy in one order, so that the kernel is compiled only once.
         return transform(np.array(points, float, order="C"), trial, turn, origin)
 
-    position = np.ascontiguousarray(ds.position.values, float)
-    ds = with_position(ds, transform(position, sample_trials(ds), turn, origin))
+    ds = with_position(ds, move(ds.position.values, sample_trials(ds)))
     if "feature_kind" not in ds:
         return ds
     ds, table, trial = _copied_features(ds, np.hstack([turn.reshape(len(turn), -1), origin]), tags)
     axes = list(AXES[: ds.sizes["space"]])
     table[axes] = move(table[axes].to_numpy(), trial)
-    shapes = shapely.from_wkt(np.array([wkt or None for wkt in table.geometry], dtype=object))
-    shapes[shapely.get_type_id(shapes) == shapely.GeometryType.POINT] = None  # x and y say it all
+    shapes = outlines(table.geometry.to_numpy(object))
     corners, row = shapely.get_coordinates(shapes, return_index=True)
-    if len(corners):
+    if corners.size:
         corners = move(np.pad(corners, [(0, 0), (0, len(axes) - 2)]), trial[row])[:, :2]
         shapes = shapely.set_coordinates(shapes, corners)
     return with_features(ds, table.assign(geometry=shapely.to_wkt(shapes, rounding_precision=-1)))
@@ -158,21 +158,25 @@ def _copied_features(
 ) -> tuple[xr.Dataset, pd.DataFrame, Ints]:
     """The features, copied for each way that their trials move, and a trial for each copy.
 
+    `moves` has a row of numbers for each trial, and trials with equal rows move in one *way*.
     A stimulus whose trials move in several ways becomes several, told apart by `tags`; the label
-    ``original_stimulus`` keeps its name.
+    ``original_stimulus`` keeps its name. The dataset is returned with those new labels.
     """
     table = feature_table(ds)
     stimulus = trial_stimuli(ds)
     way = np.unique(moves, axis=0, return_inverse=True)[1].ravel()
     if not way.any():
         return ds, table, np.zeros(len(table), dtype=np.int64)
-    trials = pd.DataFrame({"stimulus": stimulus, "way": way, "tag": tags, "of": range(len(way))})
-    split = (trials.groupby("stimulus").way.transform("nunique") > 1) | (trials.stimulus == "")
+    # A copy is named by its stimulus and, where there are several, by its first trial's tag.
+    trials = pd.DataFrame({"stimulus": stimulus, "way": way, "tag": tags, "of": range(way.size)})
+    split = (trials.groupby("stimulus").way.transform("nunique") > 1) | (stimulus == "")
     tag = trials.groupby(["stimulus", "way"]).tag.transform("first")
     names = (trials.stimulus.replace("", "all") + tag.where(split, "")).to_numpy(object)
     kept = trials.assign(renamed=names).drop_duplicates("renamed")[["stimulus", "renamed", "of"]]
-    common = table[table.stimulus == ""].drop(columns="stimulus")
-    copies = [kept.merge(table[table.stimulus != ""], on="stimulus"), kept.merge(common, "cross")]
+    # Each copy has its stimulus's own features, and those that all stimuli share.
+    shared = table.stimulus == ""
+    common = table[shared].drop(columns="stimulus")
+    copies = [kept.merge(table[~shared], on="stimulus"), kept.merge(common, "cross")]
     table = pd.concat(copies, ignore_index=True)
     if "stimulus" in ds and "original_stimulus" not in ds and any(ds.stimulus.values != names):
         ds = ds.assign(original_stimulus=ds.stimulus)
