@@ -83,3 +83,10 @@ def test_the_only_letter_beyond_ascii_may_be_the_last_byte(tmp_path):
     path = tmp_path / "samples.csv"
     path.write_bytes("trial,t,x,y,place\n1,0,0,0,a\n1,0.1,1,1,a\n2,0,0,0,café".encode("cp1252"))
     assert wb.read(path, encoding="cp1252").place.values.tolist() == ["a", "café"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_every_form_of_unicode_shows_itself(tmp_path, encoding):
+    path = tmp_path / "samples.csv"
+    path.write_bytes("trial,t,x,y,place\n1,0,0,0,a\n1,0.1,1,1,a\n2,0,0,0,café".encode(encoding))
+    assert wb.read(path).place.values.tolist() == ["a", "café"]

@@ -37,8 +37,9 @@ def decode(data: bytes, encoding: str | None = None) -> bytes:
         raise ValueError("The file is empty.")
     if data.isascii() and 0 not in data:  # nothing to decode; zeros could be UTF-16's
         return data
-    # Without line ends after it, a last letter such as "é" passes for UTF-8 that was cut short.
-    found = _detect(data + b"\n\n\n\n", include_encodings=_UNICODE, no_match_encoding=None)
+    # A code page's "é" at the very end would pass for UTF-8 that was cut short. So chardet sees it
+    # followed by the first four bytes, which are valid there in any form of Unicode.
+    found = _detect(data + data[:4], include_encodings=_UNICODE, no_match_encoding=None)
     encoding = found["encoding"] or encoding
     if encoding is None:
         if not found["confidence"]:  # text that no Unicode fits; of binary data chardet is sure
