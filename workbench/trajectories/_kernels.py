@@ -116,7 +116,7 @@ def deviations(position: Floats, offsets: Ints, heading: Floats, side: Floats) -
     return result
 
 
-@kernel
+@kernel(fastmath={"reassoc", "arcp"})  # so that several terms are summed at once
 def arc_lengths(spectra: np.ndarray, highest: Ints, threshold: float) -> Floats:
     """The length of the graph of each row of magnitudes, once it is scaled to a unit square.
 
@@ -124,14 +124,17 @@ def arc_lengths(spectra: np.ndarray, highest: Ints, threshold: float) -> Floats:
     share of the first.
     """
     lengths = np.zeros(highest.size)
-    for k, spectrum in enumerate(spectra):
+    for k in range(highest.size):
+        spectrum = spectra[k]
         last = min(highest[k], spectrum.size - 1)
         top = spectrum[0]
         while last > 1 and spectrum[last] < threshold * top:
             last -= 1
+        length = 0.0
         for j in range(last):
-            rise = (spectrum[j + 1] - spectrum[j]) / top
-            lengths[k] += np.sqrt(rise**2 + 1 / last**2)
+            rise = np.float64(spectrum[j + 1] - spectrum[j]) / top
+            length += np.sqrt(rise**2 + 1 / last**2)
+        lengths[k] = length
     return lengths
 
 

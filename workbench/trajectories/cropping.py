@@ -14,10 +14,10 @@ from workbench._support.arrays import Bools, Floats, Ints, changes, offsets_at, 
 from workbench.trajectories.approach import Approach, known_kind
 from workbench.trajectories.dataset import (
     channel_names,
+    layout,
     record,
     sample_arrays,
     validate,
-    with_samples,
 )
 from workbench.trajectories.gaps import run_starts, with_runs
 from workbench.trajectories.removal import removed
@@ -113,12 +113,13 @@ def cut(ds: xr.Dataset, first: Ints, counts: Ints, names: np.ndarray | None = No
     onset = ds.time.values[first]
     samples = {name: values.take(rows, axis=0) for name, values in sample_arrays(ds).items()}
     samples["time"] -= np.repeat(onset, counts)
-    result = ds.isel(trial=segment_of(first, validate(ds)))
+    result = ds.drop_dims("sample").isel(trial=segment_of(first, validate(ds)))
     if names is not None:
         result = result.assign_coords(trial=names)
     start = result.start_time.values if "start_time" in ds else 0.0
-    result = with_samples(result, samples, counts)
-    result["start_time"] = ("trial", start + onset, {"units": "s"})
+    variables = {name: (ds[name].dims, values, ds[name].attrs) for name, values in samples.items()}
+    variables["start_time"] = (("trial",), start + onset, {"units": "s"})
+    result = result.assign(variables | layout(counts))
     return delay_features(with_runs(result, run_starts(result)), onset)
 
 

@@ -41,10 +41,10 @@ def with_position(ds: xr.Dataset, position: Floats) -> xr.Dataset:
 
 def holes(found: Bools, offsets: Ints) -> tuple[Ints, Ints]:
     """For each hole inside a trial, the found samples just before and just after it."""
-    rows = np.flatnonzero(found)
-    skips = np.flatnonzero(np.diff(rows) > 1)
-    before = rows[skips]
-    after = rows[skips + 1]
+    # Found and lost alternate at the edges. Lost samples at the very start or end have only one.
+    edges = np.flatnonzero(np.diff(found))[0 if found[0] else 1 :]
+    after = edges[1::2] + 1
+    before = edges[:-1:2]
     inside = segment_of(before, offsets) == segment_of(after, offsets)
     return before[inside], after[inside]
 

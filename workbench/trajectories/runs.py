@@ -219,7 +219,8 @@ def bridged_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
 def even_runs(ds: xr.Dataset) -> Runs:
     """The runs, also broken at each step far from its trial's median, such as a missed sample."""
     runs = recorded_runs(ds)
-    ratio = runs.steps() / runs.for_samples(usual_steps(runs, ds.sizes["trial"]))
+    ratio = runs.steps()
+    ratio /= runs.for_samples(quantiles(ratio, runs.trial_offsets(ds.sizes["trial"])))
     return runs.split((ratio > MISSED_SAMPLE) | (ratio < 1 / MISSED_SAMPLE))
 
 
@@ -255,11 +256,12 @@ def quantiles(values: np.ndarray, offsets: Ints, share: float = 0.5, fewest: int
 
     It is the lower of the two nearest values, never one between them.
     """
-    positive = np.flatnonzero(values > 0)
-    ordered = np.append(values[positive], np.nan)  # so that an empty last segment has an index
-    bounds = np.searchsorted(positive, offsets)
-    for start, stop in pairwise(bounds.tolist()):
+    ordered = np.fmax(values, 0.0)  # what is not positive becomes 0, and is sorted to the front
+    counts = np.diff(offsets - np.searchsorted(np.flatnonzero(ordered == 0), offsets))
+    for start, stop in pairwise(offsets.tolist()):
         ordered[start:stop].sort()
-    counts = np.diff(bounds)
-    rank = (share * (counts - 1)).astype(np.int64)
-    return np.where(counts >= fewest, ordered[bounds[:-1] + rank], np.nan)
+    chosen = offsets[1:] - counts + (share * (counts - 1)).astype(np.int64)
+    enough = counts >= fewest
+    found = np.full(counts.shape, np.nan)
+    found[enough] = ordered[chosen[enough]]
+    return found

@@ -10,7 +10,6 @@ from workbench._support.arguments import whole
 from workbench._support.arrays import Ints
 from workbench.trajectories.cropping import cut
 from workbench.trajectories.dataset import label, record, text, texts, validate
-from workbench.trajectories.selection import take
 
 FEWEST_TRIALS = 12  # long trials are cut short so that this many fit
 
@@ -43,7 +42,8 @@ def subsample(
     Example:
         >>> few = wb.subsample(study, 10_000, by="group")
     """
-    counts = np.diff(validate(ds))
+    offsets = validate(ds)
+    counts = np.diff(offsets)
     most_samples = counts.sum() if samples is None else whole("samples", samples)
     most_trials = len(counts) if trials is None else whole("trials", trials)
     order = _in_turns(ds, by, seed)
@@ -57,8 +57,7 @@ def subsample(
         longest = max(most_samples // min(len(order), FEWEST_TRIALS), 1)
         sizes = np.where(kept, counts, np.minimum(counts, longest))
     chosen = np.sort(order[(np.cumsum(sizes[order]) <= most_samples) | kept[order]])
-    result = take(ds, chosen)
-    result = cut(result, result.first_sample.values, sizes[chosen])
+    result = cut(ds, offsets[chosen], sizes[chosen])
     return record(result, "subsample", samples=samples, trials=trials, by=by, seed=seed)
 
 

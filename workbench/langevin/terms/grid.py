@@ -34,7 +34,7 @@ def grid_forces(term: Any, place: Place) -> Floats | None:
     None if no stimulus has many.
     """
     index = place.layouts.index(term.kind)
-    if index.most < MANY or not index.fixed_points:  # a feature with a span moves, or is no point
+    if index.most < MANY or not index.fixed_points:
         return None
     counts = np.diff(index.groups)  # of features, by the code of their stimulus
     codes = np.flatnonzero(counts).tolist()

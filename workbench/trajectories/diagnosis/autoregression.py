@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench._support.arrays import Floats, Ints
-from workbench._support.compiled import subroutine
+from workbench._support.compiled import kernel, subroutine
 
 MEMORIES = (1, 4, 16)  # the number of samples over which each mean velocity is taken
 REGRESSORS = len(MEMORIES)
@@ -37,17 +37,18 @@ def autoregression(time: Floats, position: Floats, age: Ints, step: float) -> Au
     terms = _terms(time, position, age, step)
     errors = terms[REGRESSORS]
     displacements = errors.copy()
-    correlation = np.dot(displacements, terms[0]) / np.dot(displacements, displacements)
+    correlation = _dot(displacements, terms[0]) / _dot(displacements, displacements)
 
     # Least squares by modified Gram-Schmidt: each regressor is projected out of all later terms,
     # which leaves the residuals in the last. A regressor that repeats others is 0 by its turn.
     for k in range(REGRESSORS):
         regressor = terms[k]
-        size = np.dot(regressor, regressor) + 1e-300
-        for later in terms[k + 1 :]:
-            slope = np.dot(later, regressor) / size
-            for i, value in enumerate(regressor):
-                later[i] -= slope * value
+        size = _dot(regressor, regressor) + 1e-300
+        for row in range(k + 1, REGRESSORS + 1):
+            later = terms[row]
+            slope = _dot(later, regressor) / size
+            for i in range(later.size):
+                later[i] -= slope * regressor[i]
 
     squared_errors, dims, variance = _spread(errors.reshape(-1, age.size), age)
     return Autoregression(
@@ -94,15 +95,25 @@ def _spread(errors: Floats, age: Ints) -> tuple[Floats, float, float]:
         predicted += samples_before > 1
     trace = trace_of_square = 0.0
     squared_errors = np.zeros(age.size)
-    for a, along_a in enumerate(errors):
-        for b, along_b in enumerate(errors):
-            covariance = np.dot(along_a, along_b) / predicted + 1e-100  # a perfect fit has dims = 1
+    axes = len(errors)
+    for a in range(axes):
+        for b in range(axes):
+            covariance = _dot(errors[a], errors[b]) / predicted + 1e-100  # dims is 1 if all are 0
             trace += covariance * (a == b)
             trace_of_square += covariance**2
-        for i, error in enumerate(along_a):
-            squared_errors[i] += error**2
+        for i in range(age.size):
+            squared_errors[i] += errors[a, i] ** 2
     for i, samples_before in enumerate(age):
         if samples_before <= 1:
             squared_errors[i] = trace
     dims = trace**2 / trace_of_square
     return squared_errors, dims, trace / dims
+
+
+@kernel(fastmath={"reassoc"})  # so that several products are summed at once
+def _dot(first: Floats, second: Floats) -> float:
+    """The sum of products of two vectors. `np.dot` takes longer to compile."""
+    total = 0.0
+    for i in range(first.size):
+        total += first[i] * second[i]
+    return total
