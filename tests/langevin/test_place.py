@@ -82,3 +82,16 @@ def test_many_features_pull_as_the_sum_of_each(term, dims):
     found = term.forces(Place(points, every, stimulus=every.codes(stimuli)))
     error = abs(found - true).max(axis=(0, 1)) / abs(true).max(axis=(0, 1))
     assert np.all(error < 1e-3)
+
+
+@pytest.mark.parametrize("dims", [1, 2, 3])
+def test_many_points_have_the_pairs_that_a_few_at_a_time_have(dims):
+    rng = np.random.default_rng(dims)
+    points = rng.integers(-30, 30, (1500, dims)) / 10  # some lie exactly at the reach
+    centres = rng.integers(-30, 30, (3, 2, 1, dims)) / 10
+    shared, *own = ([Feature("k", centre) for centre in group] for group in centres)
+    every = Layouts({"": shared, "a": own[0] + shared, "b": own[1] + shared})
+    place = Place(points, every, stimulus=np.arange(1500) // 7 % 3)
+    parts = [place.take(rows).distance("k", 0.7) for rows in np.split(np.arange(1500), 5)]
+    assert np.isfinite(parts).any()
+    np.testing.assert_array_equal(place.distance("k", 0.7), np.concatenate(parts))

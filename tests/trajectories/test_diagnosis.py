@@ -1,6 +1,7 @@
 """What each sample is: lost, a glitch, a hold, at rest or moving."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,6 +10,7 @@ import workbench as wb
 from tests.langevin import devices, truth
 from tests.trajectories.paths import messy_studies, path, quick
 from workbench.trajectories.diagnosis import Kind, diagnose
+from workbench.trajectories.diagnosis.autoregression import MEMORIES, autoregression
 
 
 @pytest.fixture(scope="module")
@@ -151,3 +153,12 @@ def test_real_recordings_keep_their_samples(recordings):
 def test_a_hovering_pen_is_no_faster_than_a_hand(recordings):
     speeds = wb.measures(wb.read(recordings / "children/samples.csv.gz")).peak_speed
     assert speeds.max() < 4 * speeds.median()
+
+
+def test_the_autoregression_is_least_squares_on_the_mean_velocities():
+    position = np.random.default_rng(0).normal(size=(80, 2)).cumsum(axis=0).cumsum(axis=0)
+    moves = pd.DataFrame(np.diff(position, axis=0))
+    means = [moves.ewm(alpha=1 / memory).mean().to_numpy()[:-1].ravel() for memory in MEMORIES]
+    _, residual, *_ = np.linalg.lstsq(np.transpose(means), moves.to_numpy()[1:].ravel())
+    fit = autoregression(np.arange(80.0), position, np.arange(80), 1.0)
+    assert fit.squared_errors[2:].sum() == pytest.approx(residual.item())

@@ -28,7 +28,8 @@ EPOCH = 1e8  # a double holds later times to a microsecond, and noise beyond tha
 UNEVEN_STEP = 0.3
 UNEVEN_SHARE = 0.2
 
-LAST_STAMPS = 200  # of a trial show whether its steps differ, since they have the fewest decimals
+# So many of a trial's last stamps show whether its steps differ. They have the fewest decimals.
+LAST_STAMPS = 200
 NOTICEABLE = 0.002  # of a step; finer rounding is left alone
 FEWEST_BEATS = 3  # steps that rounding made longer or shorter; one or two are only late samples
 FEWEST_COARSE_BEATS = 10  # where a missed or a repeated sample looks like one
@@ -95,7 +96,11 @@ def _precision(time: Floats, start: float) -> float:
 
 
 def _even_times(time: Floats, position: Floats, precision: float) -> Floats:
-    """A line from gap to gap, if every stamp lies within the `precision` of it; else `time`."""
+    """One trial's times as an even clock's, if rounding explains their steps; else as they are.
+
+    The even times lie on a straight line from each gap to the next, and every stamp must lie within
+    its `precision`, in seconds, of that line.
+    """
     steps = np.diff(time)
     # The steps within one printed digit of the median, whose mean is the true step.
     usual = steps[np.abs(steps - np.sort(steps)[steps.size // 2]) < 1.5 * precision]
@@ -132,26 +137,37 @@ def time_order(
     for k in np.unique(segment_of(np.flatnonzero(backward), offsets)):
         rows = slice(offsets[k], offsets[k + 1])
         times = time[rows]
-        steps = np.diff(times)
-        # A step back by a usual step or more is no jitter. It is taken as a restart unless the rows
-        # look shuffled, and also then if the frames count up or many times come twice.
-        back = np.flatnonzero(steps <= -np.median(np.abs(steps[steps != 0])))
-        rises = np.zeros(1) if frames is None else np.diff(frames[rows])
-        frames_count_up = np.all(rises >= 0) and rises.any()
-        times_repeat = len(np.unique(times)) < (1 - SHUFFLED) * len(times)
-        shuffled = all_shuffled or _shuffled(np.sum(steps < 0), steps.size)
-        if len(back) and (frames_count_up or times_repeat or not shuffled):
-            trial = f'In trial "{names[k]}" the' if names[k] else "The"
-            row = back[0] + 1
-            raise Refusal(
-                f"{trial} clock goes back from {times[row - 1]:.12g} to {times[row]:.12g} at "
-                f"sample {row + 1}{', though the frames count up' if frames_count_up else ''}.",
-                'If it restarts for a new movement, give that its own "trial"; if the rows are '
-                "only out of order, sort them by time.",
-                cause="frames" if frames_count_up and len(back) > 1 else "restart",
-            )
+        frame_numbers = None if frames is None else frames[rows]
+        _refuse_restart(times, frame_numbers, names[k], all_shuffled)
         order[rows] = offsets[k] + np.argsort(times, kind="stable")
     return order
+
+
+def _refuse_restart(
+    times: Floats, frames: np.ndarray | None, name: str, all_shuffled: np.bool_
+) -> None:
+    """Refuse one trial whose times go backwards because its clock restarts.
+
+    A step back by a usual step or more is no jitter. It is taken as a restart unless the rows look
+    shuffled, in this trial or in the whole table. Even then it is one if the frames count up, or
+    if many times come twice.
+    """
+    steps = np.diff(times)
+    back = np.flatnonzero(steps <= -np.median(np.abs(steps[steps != 0])))
+    rises = np.zeros(1) if frames is None else np.diff(frames)
+    frames_count_up = np.all(rises >= 0) and rises.any()
+    times_repeat = np.unique(times).size < (1 - SHUFFLED) * times.size
+    shuffled = all_shuffled or _shuffled(np.sum(steps < 0), steps.size)
+    if back.size and (frames_count_up or times_repeat or not shuffled):
+        trial = f'In trial "{name}" the' if name else "The"
+        row = back[0] + 1
+        raise Refusal(
+            f"{trial} clock goes back from {times[row - 1]:.12g} to {times[row]:.12g} at "
+            f"sample {row + 1}{', though the frames count up' if frames_count_up else ''}.",
+            'If it restarts for a new movement, give that its own "trial"; if the rows are '
+            "only out of order, sort them by time.",
+            cause="frames" if frames_count_up and back.size > 1 else "restart",
+        )
 
 
 def _shuffled(backward: np.integer, steps: int) -> np.bool_:
@@ -168,7 +184,10 @@ def since_start(time: Floats, offsets: Ints) -> Floats:
 
 
 def breaks(time: Floats, found: Bools, contact: np.ndarray | None, offsets: Ints) -> Bools:
-    """Which samples start a run: after a lost position or a long gap, or as contact changes."""
+    """Which samples start a run: after a lost position or a long gap, or as contact changes.
+
+    `found` flags the samples that have a position, and `contact` is over 0 where a pen is down.
+    """
     starts = _after_gaps(steps_within(time, offsets), offsets)
     starts[1:] |= found[1:] & ~found[:-1]
     if contact is not None:
@@ -177,7 +196,11 @@ def breaks(time: Floats, found: Bools, contact: np.ndarray | None, offsets: Ints
 
 
 def _after_gaps(steps: Floats, offsets: Ints) -> Bools:
-    """Steps far longer than the trial's and than the five around, so not a logger slowing down."""
+    """Which samples follow a long gap.
+
+    A gap is far longer than the trial's median step. It is also far longer than the median of the
+    five steps around it, so that a logger that slows down for a while makes none.
+    """
     longest, shortest = (extreme.reduceat(steps, offsets[:-1]) for extreme in (np.fmax, np.fmin))
     if not np.any(longest > LONG_GAP * shortest):  # spares even clocks the medians
         return np.zeros(len(steps), dtype=bool)

@@ -89,6 +89,7 @@ def _by_participant(table: pd.DataFrame, people: np.ndarray) -> pd.DataFrame:
     `people` has each row's participant, and "" for a feature that is everybody's.
     """
     rows = table.groupby([table.stimulus, people], sort=False).indices
+    # For each stimulus of the result, its rows. First come those that are everybody's.
     members = {stimulus: list(rows[stimulus, ""]) for stimulus, person in rows if not person}
     shared_stimuli = [stimulus for stimulus in members if stimulus]
     for named, person in rows:
@@ -150,9 +151,9 @@ class Feature:
     """One feature. `track` has one position, or one for each of `times` if the point moves."""
 
     kind: str
-    track: Floats
-    times: Floats | None = None
-    shape: shapely.Geometry | None = None
+    track: Floats  # (time, axis); of a line or a region, its centroid
+    times: Floats | None = None  # in seconds, if it moves
+    shape: shapely.Geometry | None = None  # if it is a line or a region
 
     def at(self, time: Floats | float) -> Floats:
         """Where it is at each time."""
@@ -197,6 +198,7 @@ class Layouts(dict[str, list[Feature]]):
             from workbench.trajectories._geometry import build_index
 
             shared = self[""]
+            # A stimulus's list ends with the shared features, which the index holds only once.
             unshared = (self[name][: -len(shared) or None] for name in self._names)
             groups = [
                 [enclosed(f) if wall else f for f in group if f.kind == kind]
@@ -230,7 +232,8 @@ def _layouts(numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]) -> 
     stimuli, kinds, names, wkt = words
     shapes = outlines(np.array(wkt, dtype=object))
     features = dict(enumerate(map(Feature, kinds, position[:, None], repeat(None), shapes)))
-    # Rows with a time join into one moving feature, which takes the place of their first.
+
+    # Rows with a time and the same words are one moving feature, in the place of their first.
     tracks: dict[tuple[str, str, str], list[int]] = {}
     for i in np.flatnonzero(~np.isnan(time)).tolist():
         tracks.setdefault((stimuli[i], kinds[i], names[i]), []).append(i)
@@ -240,6 +243,8 @@ def _layouts(numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]) -> 
         features[first] = Feature(kinds[first], position[rows], times, shapes[rows[0]])
         for i in later:
             del features[i]
+
+    # Each stimulus lists its own features, and then the shared ones.
     listed: dict[str, list[Feature]] = {"": []}
     for i, feature in features.items():
         listed.setdefault(stimuli[i], []).append(feature)
@@ -260,7 +265,10 @@ def _shapes(wkt: np.ndarray) -> np.ndarray:
 
 
 def _positions(table: pd.DataFrame, wkt: np.ndarray, axes: tuple[str, ...]) -> Floats:
-    """Where each feature is: its coordinates, or the centroid of its geometry."""
+    """Where each feature is: its coordinates, or the centroid of its geometry.
+
+    The result is (feature, axis). `wkt` has each row's geometry, or "".
+    """
     numbers = table.reindex(columns=list(axes)).apply(pd.to_numeric, errors="coerce")
     position = numbers.to_numpy(float, copy=True)
     shapes = _shapes(wkt)
@@ -293,7 +301,10 @@ def _positions(table: pd.DataFrame, wkt: np.ndarray, axes: tuple[str, ...]) -> F
 
 
 def _check_matches(ds: xr.Dataset, named: set[str]) -> None:
-    """Refuse features that no trial would meet: all of them, or some through their spelling."""
+    """Refuse features that no trial would meet: all of them, or some through their spelling.
+
+    `named` are the stimuli that the table of features names.
+    """
     shown = set(trial_stimuli(ds))
     if named <= shown:
         return

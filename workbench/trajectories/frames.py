@@ -96,9 +96,8 @@ def from_frame(
     if np.isnan(split.position[:, 0]).all():
         raise ValueError("The table has no positions: every sample is lost.")
     in_frame = pd.DataFrame(split.labels, index=range(len(split.counts)))
-    labels = label_table(
-        in_frame, trials, () if "trial_number" in frame else in_frame.get("trial", ())
-    )
+    numbers = () if "trial_number" in frame else in_frame.get("trial", ())
+    labels = label_table(in_frame, trials, numbers)
     ds = split.dataset(labels, units).assign_attrs({"y_down": 1} if y_down else {})
     return with_features(with_level_orders(ds, frame), features)
 
@@ -136,6 +135,8 @@ def tidy_columns(ds: xr.Dataset) -> Iterator[tuple[str, np.ndarray, bool]]:
 def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
     """Group a tidy table, whose index counts its rows. `channels` never become labels."""
     frame, time = _timed(frame)
+
+    # Put the rows in order, by trial and then by time. An order of None means that they are so.
     order, counts, labels = _group(frame)
     offsets = offsets_of(counts)
     names = ["/".join(key) for key in zip(*labels.values(), strict=True)] or [""]
@@ -155,6 +156,8 @@ def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
         position[~found] = np.nan
     firsts = offsets[:-1]
     start = time[firsts]
+
+    # Each other column is a channel if it varies within a trial, and otherwise a label.
     varying = {}
     for name in [name for name in frame if name not in (*KEYS, *AXES, "run", "time")]:
         column = frame[name]
@@ -229,16 +232,23 @@ def _changes(column: pd.Series) -> Bools:
 
 
 def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray]]:
-    """The order that brings each trial's rows together, if any; the trials' sizes; their keys."""
+    """Find a table's trials by their keys.
+
+    Returns:
+        The order that brings each trial's rows together, or None if they are together already;
+        each trial's number of rows; and for each key, each trial's value as text.
+    """
     names = [name for name in KEYS if name in frame]
     if not names:
         return None, np.array([len(frame)]), {}
     columns = {name: frame[name] for name in names}
+    # A block is consecutive rows with equal keys. Only its first row need be looked at.
     starts = np.flatnonzero(np.logical_or.reduce([*map(_changes, columns.values())]))
     only = {name: np.array([text(column.array[0])], object) for name, column in columns.items()}
     if len(starts) == 1 and all(only.values()):  # as in each of a study's many small files
         return None, np.array([len(frame)]), only
-    # Number the trials in order of appearance, from one row of each block of equal keys.
+
+    # Give each block the number of its trial, in order of appearance, taking in a key at a time.
     codes = np.zeros(len(starts), dtype=np.int64)
     keys = {}
     for name in names:

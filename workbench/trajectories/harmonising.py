@@ -1,4 +1,7 @@
-"""Recordings from different devices, made alike."""
+"""Recordings from different devices, made alike.
+
+`harmonise` is public. The strokes' results call `mixed_rates`, which says when it is needed.
+"""
 
 import numpy as np
 import pandas as pd
@@ -31,7 +34,7 @@ def harmonise(ds: xr.Dataset, bandwidth: float = 10) -> xr.Dataset:
     recorded = diagnosis.recorded
     steps = usual_steps(recorded, ds.sizes["trial"])
     slowest = np.nan_to_num(steps).argmax()
-    rate = float(f"{1 / steps[slowest]:.4g}")
+    rate = float(f"{1 / steps[slowest]:.4g}")  # so that 99.99999 Hz is 100
     if not rate > 2 * bandwidth:
         raise Refusal(
             f"Trial {ds.trial.values[slowest]} was recorded at {sampling_rate(rate)}, which cannot "

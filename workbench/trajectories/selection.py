@@ -1,4 +1,8 @@
-"""Choosing trials, with their samples."""
+"""Choosing trials, with their samples.
+
+`select` and `exclude` are public, and choose by *labels*, which have a value for each trial.
+`matching` and `take` are their two halves, for callers that work with trials' indices.
+"""
 
 from typing import Any
 
@@ -68,7 +72,8 @@ def _among(name: str, values: np.ndarray, wanted: Any) -> Bools:
     """Which of a label's values are the wanted one, or one of several, however they are typed."""
     wanted = _plain(wanted)
     several = np.iterable(wanted) and not isinstance(wanted, str)
-    # True and 1 are one value to Python, so both spellings find a label of either kind.
+    # Each value gets a code, under which it is known both as it is and as text. True and 1 are
+    # one value to Python, so either finds a label of either kind.
     known: dict[Any, int] = {}
     codes = np.array([known.setdefault(spelling, len(known)) for spelling in texts(values)])
     listed = ", ".join(list(known)[:_LISTED]) + (", ..." if len(known) > _LISTED else "")

@@ -1,4 +1,4 @@
-"""A seeded share of a large study."""
+"""A seeded share of a large study, for users and for the analyses that need only a sample."""
 
 from collections.abc import Collection
 
