@@ -91,12 +91,13 @@ def check_fit(
 
     # The first release stored no checks, so those of the same model are made anew.
     made = fit.checks or fit.refit(ds).checks
+    # `_numbers` is a function, which a check calls when its ``numbers`` are first asked for.
     checks = {
         check.name: replace(check, _numbers=partial(_numbers, check.name, fit, ds))
         for check in made
     }
     narrowest = min(fit.model.sizes() or [default_radius(ds)])
-    radius = radius or max(narrowest, 2 * fit._step_length)
+    radius = radius or max(narrowest, 2 * fit._step_length)  # the root mean square step
     simulated = check_simulated(fit, ds, radius, seed, walls=walls, executor=executor)
     checks[simulated.name] = simulated
     return FitChecks(replace(fit, checks=tuple(checks.values())))
@@ -108,6 +109,8 @@ def _numbers(name: str, fit: LangevinFit, ds: xr.Dataset) -> Any:
         if name == "residuals":
             return residual_pacf(fit, ds)
         if name == "sampling rates":
+            # The lower rates are fitted to `ds`. If that has only some of the fitted trials, the
+            # full rate is fitted to those too, so that all rates have the same trials.
             whole = ds.trial.size == len(fit._trials)
             return compare_rates(fit if whole else fit.refit(ds), ds)
     return None

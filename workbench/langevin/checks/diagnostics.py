@@ -2,6 +2,10 @@
 
 `residual_pacf` and `compare_rates` are public, and are also the ``numbers`` of two checks of
 `check_fit`. They decide nothing about the verdict. The pACF is the partial autocorrelation.
+
+A fit's ``_treatment`` is its rule for which samples to take: how they were cleaned and thinned. Its
+``rate`` is the recording's, and its ``step`` the seconds between the samples that it took. A
+*level* is a value of the fit's label `by`, and its *typical mover* has no random effects.
 """
 
 import warnings
@@ -58,7 +62,7 @@ def residual_pacf(fit: LangevinFit, ds: xr.Dataset, lags: int = 10) -> xr.Datase
         >>> wb.residual_pacf(fit, study).pacf.median("trial")
     """
     found = residuals_of(fit, ds)
-    starts = found.age == 0
+    starts = found.age == 0  # the first step of each unbroken stretch; no lag reaches across those
     return stretch_pacf(found.errors, offsets_at(starts), found.trial[starts], like=ds, lags=lags)
 
 
@@ -86,7 +90,7 @@ def compare_rates(
     """
     instance(fit, LangevinFit, "the result of wb.fit_langevin")
     if rates is None:
-        steps = fit._trials.span.median() / fit.step
+        steps = fit._trials.span.median() / fit.step  # in the median trial
         rates = [1 / (k * fit.step) for k in THINNINGS if k == 1 or steps / k >= FEWEST_STEPS]
     tables = []
     for rate in rates:
@@ -110,6 +114,7 @@ def _at_rate(
     else:
         # Half a recorded step is allowed for the clock's jitter. Every trial keeps a sample.
         treatment = replace(fit._treatment, least_step=1 / rate - 0.5 / fit.rate)
+        # `source` has the dataset's index of each sample that the thinning keeps.
         kept = np.union1d(ds.first_sample, treatment.runs(ds).runs.source)
         samples = {name: values[kept] for name, values in sample_arrays(ds).items()}
         sparse = with_samples(ds, samples, np.bincount(sample_trials(ds)[kept]))
@@ -121,10 +126,14 @@ def _at_rate(
 
 
 def _headline(fit: LangevinFit) -> pd.DataFrame:
-    """The mass and the feature strengths with friction 1, which do not depend on the rate."""
+    """A table of the mass and the feature strengths, with their intervals.
+
+    Strengths are comparable between rates only on the scale where the friction is 1. A fit by the
+    paper's method may find no friction, and its strengths are then left blank.
+    """
     columns = ["term", "level", *INTERVAL]
     strengths = fit.feature_strengths[columns]
-    if fit.model.friction != 1:  # the paper's regression may find none, and then has no such scale
+    if fit.model.friction != 1:
         strengths = strengths.assign(**BLANK)
     mass = [("mass", "", fit.mass, *fit.mass_interval)] if fit.momentum else []
     return pd.DataFrame([*mass, *strengths.itertuples(index=False)], columns=columns)

@@ -45,7 +45,8 @@ def compare_models(fits: Mapping[str, LangevinFit] | Sequence[LangevinFit]) -> p
     for name, fit in named:
         instance(fit, LangevinFit, "the result of wb.fit_langevin")
         name = _name(fit) if name == "" else name
-        # The same rows have the same number, axes and root mean square step.
+        # A fit does not keep its rows. Two fits are taken to have the same ones if they agree in
+        # the number of steps, the number of axes and the root mean square length of a step.
         same_count = (fit.steps, fit.model.dims) == (first.steps, first.model.dims)
         if not (same_count and math.isclose(fit._step_length, first._step_length, rel_tol=1e-5)):
             raise Refusal(
@@ -90,6 +91,7 @@ def cross_validate(
     parts = loaders(ds, PART_SAMPLES)
     labels = list(run_all(partial(_labels, names=[hold_out, by or hold_out]), parts, executor))
     trials = xr.concat(labels, "trial")
+    # For each trial of the study: the numbers of its unit, its fold and its part.
     unit, fold = held_out_folds(trials, hold_out, folds, seed, by)
     part = np.repeat(range(len(parts)), [each.trial.size for each in labels])
     job = partial(_score_fold, parts=parts, part=part, fold=fold, options=options)
@@ -97,8 +99,11 @@ def cross_validate(
     results = list(run_all(job, jobs, executor, "Cross-validating"))
     # Each trial is scored in one fold alone, so the sum over the folds joins them.
     by_fold = np.reshape(results, (len(potentials), -1, 2, fold.size))
-    scores, (steps, *_) = by_fold.sum(axis=1).swapaxes(0, 1)  # all potentials have the same steps
+    joined = by_fold.sum(axis=1)  # (potential, log-likelihood or steps, trial)
+    scores = joined[:, 0]
+    steps = joined[0, 1]  # all potentials have the same steps
 
+    # `per_step` gives each potential's total score over the total steps, and its standard error.
     mean, _ = per_step(scores, steps, unit)
     difference, se = per_step(scores - scores[mean.argmax()], steps, unit)
     columns = {"log_likelihood": mean, "difference": difference, "se": se}
@@ -141,8 +146,10 @@ def _score_fold(
     scores, steps = result = np.zeros((2, fold.size))
     for k, load in loaders_of(held).items():
         ds = load()
-        if np.any(fit._treatment.runs(ds).runs.lengths > 2):  # an error needs two samples before
+        stretches = fit._treatment.runs(ds).runs  # cleaned and thinned as the fitted data were
+        if np.any(stretches.lengths > 2):  # a prediction needs two samples before it
             found = residuals_of(fit, ds)
+            # `found.trial` numbers each step's trial within `ds`. This is its number in the study.
             trial = np.flatnonzero(held & (part == k))[found.trial]
             np.add.at(scores, trial, -found.deviance / 2)
             np.add.at(steps, trial, 1)

@@ -4,6 +4,10 @@ A *twin* is a trial simulated from the fit, with a real trial's stimulus, level 
 the twins are a parametric bootstrap. `twins` makes them, and `TwinComparison` sets their measures
 and their *occupancy*, the share of time in each cell of a coarse grid, against the real ones.
 `compare_simulated` gives that as a table, and `check_simulated` grades it for `check_fit`.
+
+A measure "passes", "is doubtful" or "fails". ``graded(statistic, size)`` looks up the named
+statistic's two limits in `fit.verdict.LIMITS`, and says which of them the size exceeds. Throughout,
+``made`` means the twins.
 """
 
 from functools import cached_property
@@ -53,7 +57,11 @@ class _Means(NamedTuple):
 
     @staticmethod
     def of(real: pd.DataFrame, made: pd.DataFrame) -> "_Means":
-        """The twins give the spread where the real trials are too few to show it."""
+        """From two (trial, column) tables.
+
+        The error uses the larger of the two standard deviations, since a few real trials may be
+        alike by chance, and one alone has none.
+        """
         se = np.fmax(real.std(), made.std()) / np.sqrt(real.count())
         return _Means(real.mean(), made.mean(), se)
 
@@ -67,7 +75,7 @@ class TwinComparison:
     """Real trials against simulated ones. `real` and `made` have each trial's measures."""
 
     def __init__(self, real: xr.Dataset, made: xr.Dataset, radius: float) -> None:
-        table = measures(real, radius)
+        table = measures(real, radius)  # a row for each trial; attrs["units"] names its measures
         # A new DataFrame leaves behind the attrs, which pandas would copy at every operation.
         self.real = pd.DataFrame(table, columns=table.attrs["units"]).filter(regex=COMPARED)
         self.made = pd.DataFrame(measures(made, radius), columns=self.real.columns)
@@ -93,11 +101,19 @@ class TwinComparison:
         return table
 
     def grades(self, errors: float) -> dict[str, Grade]:
-        """Each measure's grade, once so many standard errors are put down to chance."""
+        """Each measure's grade, once so many standard errors are put down to chance.
+
+        The real mean is first moved towards the twins' by up to `errors` standard errors. What is
+        graded is the factor, of 1 or more, by which the two still differ. For the occupancy it is
+        the share of their time that the twins still spend in excess of the real trials, summed
+        over the cells. The speed and the occupancy have limits of their own, and only they can
+        fail: the other measures also depend on what began and ended the trials.
+        """
         ratios = self._measures.plausible(errors) / self._measures.made
         factors = np.maximum(ratios, 1 / ratios)
         grades = {name: graded("twins' other measures", size) for name, size in factors.items()}
-        # Chance averages out in a sum over many cells, so each needs only half the allowance.
+        # Chance does not push all cells to their limits at once. The full allowance in every cell
+        # would so excuse far more than `errors` standard errors of the sum, and each gets half.
         elsewhere = np.maximum(self._shares.made - self._shares.plausible(errors / 2), 0.0)
         return {
             **grades,
@@ -106,7 +122,7 @@ class TwinComparison:
         }
 
     def grade(self, errors: float) -> Grade:
-        """The worst of the `grades`."""
+        """The worst of the `grades`. The type `Grade` lists its values from best to worst."""
         return max(self.grades(errors).values(), key=get_args(Grade).index)
 
     def in_words(self) -> str:
@@ -189,8 +205,14 @@ def check_simulated(
         luck = 2 * np.sqrt(trials / made.trial.size)
         if compared.grade(CLEARLY - luck) == compared.grade(CLEARLY + luck):
             break
-    pairs = real, take(made, np.arange(trials))  # the first twin of each
-    return Check(NAME, compared.grade(CLEARLY), compared.in_words(), pairs, compared.table.copy)
+    first_twins = take(made, np.arange(trials))  # the twins come copy after copy
+    return Check(
+        NAME,
+        compared.grade(CLEARLY),
+        compared.in_words(),
+        twins=(real, first_twins),
+        _numbers=compared.table.copy,  # a function, which `Check.numbers` calls on first use
+    )
 
 
 def measure_in_words(measure: str) -> str:
@@ -200,13 +222,17 @@ def measure_in_words(measure: str) -> str:
 
 
 def _overlap(real: pd.Series, made: pd.Series) -> float:
-    """1 less the Kolmogorov-Smirnov distance. Importing SciPy's takes half a second."""
+    """1 less the Kolmogorov-Smirnov distance: the largest gap between the two empirical CDFs.
+
+    It is worked out here because importing SciPy's test takes half a second.
+    """
     steps = real.value_counts(normalize=True).sub(made.value_counts(normalize=True), fill_value=0)
     return 1 - steps.sort_index().cumsum().abs().max()
 
 
 def _occupancy(runs: Runs, edges: list[Any]) -> pd.DataFrame:
     """(trial, cell): the share of a trial's samples in each cell between each axis's `edges`."""
+    # The trial is the histogram's first dimension, and these edges give each trial one bin.
     trials = np.append(np.unique(runs.trial), np.inf)
     counts, _ = np.histogramdd([runs.sample_trials(), *runs.position.T], [trials, *edges])
     cells = counts.reshape(len(counts), -1)

@@ -43,12 +43,16 @@ def fill_weights(
     scratch = np.zeros(exact.ENTRIES)
     left = unseen
     for i in movers:
+        # The exact step of the equation without a spring (the 0.0), from its power series in h.
+        # `transition` multiplies the old variables, and `noise` is the covariance that is added.
         rate = exact.fill_series(dynamics[0, i], dynamics[1, i], 0.0, dynamics[2, i], series)
         transition, _, noise = exact.solve_step(series, rate, h, scratch)
-        left = exact.carried(transition, unseen, noise)
+        left = exact.carried(transition, unseen, noise)  # transition unseen transition' + noise
         for k in range(order):
             for row in range(order):
                 weights[row, k, i] = transition[row][k]
+        # One step of Cholesky's method for each impulse: take column k over the root of its pivot,
+        # and subtract its outer product from what is left. `plus(a, b, c)` is a + c b.
         for k in range(sources - order):
             column = left[k]
             pivot = column[k]

@@ -65,6 +65,7 @@ class Batch:
         person = self.levels * count + turn % count
         sd = defaultdict(float, self.model.variation)
         names = self.model.strengths.index
+        # Each person has a normal draw for the mass, the noise, the friction and each strength.
         draws = rng.standard_normal((person.max() + 1, names.size + 3))[person]
         for_mass, for_noise, for_friction = draws[:, :3].T
         typical = self.parameters
@@ -74,7 +75,8 @@ class Batch:
             mass=typical.mass * np.exp(sd["mass"] * for_mass),
             noise=typical.noise * np.exp(sd["noise"] * for_noise)[:, None, None],
         )
-        # Friction is lognormal, with the stated mean and variance, so that it stays positive.
+        # Friction is lognormal, so that it stays positive. A factor exp(s z - s² / 2) has the mean
+        # 1, and s² = log(1 + (sd / friction)²) gives the stated sd. A friction of 0 does not vary.
         log_variance = np.log1p((sd["friction"] / (self.model.friction or np.inf)) ** 2)
         factors = np.exp(np.sqrt(log_variance) * for_friction - log_variance / 2)
         return person, replace(self, parameters=parameters, frictions=self.frictions * factors)
@@ -124,7 +126,7 @@ class Batch:
     @cached_property
     def _drags(self) -> list[tuple[tuple[Drag, Floats], Floats]]:
         """Each drag with every mover's strength, and the factors on their random force."""
-        factors = np.sqrt(self.parameters.noise_factors.T)
+        factors = np.sqrt(self.parameters.noise_factors.T)  # noise factors multiply the variance
         return list(zip(self.strengths_of(Drag), factors, strict=True))
 
     def strengths_of(self, kind: Any) -> list[tuple[Any, Floats]]:

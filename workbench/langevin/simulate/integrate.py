@@ -68,7 +68,8 @@ class Integrator:
         for rows, batch in movers.split():
             # Local threads write adjacent paths in place, which halves the memory needed.
             span = slice(rows[0], rows[-1] + 1)
-            in_place = executor is None and np.ptp(rows) < rows.size
+            adjacent = np.ptp(rows) < rows.size
+            in_place = executor is None and adjacent
             out = Paths._make(array[span] for array in whole) if in_place else None
             (batch_seed,) = seeds.spawn(1)
             jobs.append(Job(rows, batch, start[:, :, rows], batch_seed, out))
@@ -122,6 +123,8 @@ class Integrator:
                 # Resting movers are stepped with the others, and then put back.
                 resting_state = state.take(resting, axis=2)
                 for step in range((sample - 1) * self.substeps, sample * self.substeps):
+                    # `next` takes the substep. A hidden state belongs to the sample at which its
+                    # step begins. The next sample gets it too, in case that is the path's last.
                     if (hidden_states := next(steps)) is not None:
                         hidden[:, sample - 1 : sample + 1] = hidden_states[:, None]
                     self.walls.reflect(r, v, batch.stimuli, batch.rebounds)

@@ -47,9 +47,11 @@ def impulses(batch: Batch, h: float, seed: np.random.SeedSequence) -> Iterator[F
 
     That of a force with a memory is the step of a free mover whose mass is that memory.
     """
-    if not batch.memories.any():
+    if not batch.memories.any():  # white noise; this stream never ends
         yield from (impulse.T for (impulse,) in white_impulses(batch, h, seed, 1))
-    free = FreeMotion(batch, np.maximum(batch.memories, BRIEF * h), 0.0, h)
+    # The force obeys memory d(eta) = -eta dt + dB, as does the velocity of a mover with that mass
+    # and a friction of 1. So the force's integral is how far such a mover gets from 0 in a step.
+    free = FreeMotion(batch, masses=np.maximum(batch.memories, BRIEF * h), memories=0.0, h=h)
     position, _ = state = np.zeros((2, batch.model.dims, len(batch)))
     for impulse in white_impulses(batch, 1.0, seed, free.draws):
         position.fill(0.0)
@@ -65,6 +67,8 @@ class FreeMotion:
     its mean given the positions so far, as in a Kalman filter. That is done if movers are alike.
 
     A step is linear in the state and the random numbers, with (variable, source, n) `weights`.
+    The *sources* are the old variables and then the random numbers. The kernel `fill_weights`
+    works out the weights, and `linear_step` applies them.
     """
 
     def __init__(self, batch: Batch, masses: Floats, memories: Floats | float, h: float) -> None:
@@ -86,7 +90,7 @@ class FreeMotion:
         """Step a (variable, d, n) state in place, by (draws, d, n) increments of B over 1 s."""
         from workbench.langevin.simulate._kernels import fill_weights, linear_step
 
-        if self.draws > 1:
+        if self.draws > 1:  # new weights only for movers whose friction changed, as at a drag's rim
             changed = np.flatnonzero(friction != self.frictions)
             self.frictions[:] = friction
             fill_weights(changed, self.dynamics, self.h, self.unseen, self.weights)

@@ -5,6 +5,9 @@ state has the positions, velocities and smooth random forces, as (3, d, n), for 
 
 A single step takes the positions r and velocities v as (n, d) views, and `impulse`, the random
 force's integral over the step. "The paper" is Morash and Brillinger's.
+
+A `Batch` is the movers, with their masses, and gives the force and the friction that each feels.
+Inside a `Drag`, ``batch.friction`` also rescales the impulse that it is given, in place.
 """
 
 from collections.abc import Iterator
@@ -25,7 +28,7 @@ def steps(
     """The named scheme. For movers without a mass, "baoab" is `heun` and any other is `eq10`."""
     if batch.masses.all():
         if name == "baoab":
-            yield from baoab(batch, state, h, seed)
+            yield from baoab(batch, state, h, seed)  # which never returns
         step = {"euler": euler, "eq9": eq9, "eq10": eq10}[name]
     else:
         step = heun if name == "baoab" else eq10
@@ -47,9 +50,11 @@ def baoab(batch: Batch, state: Floats, h: float, seed: np.random.SeedSequence) -
     r, v, _ = state.mT
     push = np.full(len(batch), h / batch.masses)  # for a force of 1
     for k, impulse in enumerate(white_impulses(batch, 1.0, seed, free.draws)):
+        # Movers that are `alike_and_linear` have no drag, so their friction needs no midpoint.
         halfway = r if batch.alike_and_linear else r + h / 2 * v
         friction = batch.friction(halfway, (k + 0.5) * h, impulse)
         force = np.ascontiguousarray(batch.force(r, k * h, v).T)
+        # v += push * force. The first step has no earlier one to close, and so only half a push.
         add_weighted(v.T, push if k else push / 2, force)
         free.advance(state, friction, impulse)
         yield
@@ -63,7 +68,11 @@ def euler(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Fl
 
 
 def eq9(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floats) -> None:
-    """The paper's regression run forwards; v is the last step over h."""
+    """The paper's regression run forwards; v is the last step over h.
+
+    The friction outside drags acts on the mean of the old and the new velocity. Solving for the
+    new one adds friction h / 2 to the mass.
+    """
     change = _change_of_momentum(batch, r, v, time, h, impulse)
     v += change / (batch.masses + batch.frictions * h / 2)[:, None]
     r += h * v

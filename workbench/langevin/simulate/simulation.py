@@ -81,6 +81,8 @@ def simulate(
         >>> paths = wb.simulate(fit, n=200, duration=10, seed=1, until="target", group="blind")
     """
     states = fit if isinstance(fit, StateFit) else None
+    # With hidden states, the first state's model supplies the layout, the rate and the starts. Its
+    # noise is set to 1, since `Switching` scales the random force to each state's own.
     fitted = states.models[0].replace(noise=1.0) if states else model_of(fit)  # type: ignore[arg-type]
     model = fitted if features is None else fitted.replace(features=features)
     rng = np.random.default_rng(seed)
@@ -159,7 +161,8 @@ def simulate_paths(
         raise ValueError("Hidden states take no participants=, scheme= or substeps=.")
 
     counts = np.round(plan.duration.to_numpy() * model.rate).astype(np.int64) + 1
-    start = np.array(np.broadcast_arrays(points, velocity, 0.0)).mT  # the smooth force starts at 0
+    # (3, axis, path): the position, the velocity, and the smooth random force, which starts at 0.
+    start = np.array(np.broadcast_arrays(points, velocity, 0.0)).mT
     integrator = Integrator(steps, substeps, counts.max(), enclosure, goal)
     paths = integrator.run(movers, start, int(rng.integers(2**63)), executor)
     if goal:
@@ -197,7 +200,7 @@ def _plan_paths(
     A path starts where a fitted trial like it did, unless `start` says where.
     """
     pairs = list(product(*model.choices(labels)))
-    if model.by == "stimulus":
+    if model.by == "stimulus":  # each stimulus is then its own level, where the labels allow it
         pairs = [(stimulus, level) for stimulus, level in pairs if stimulus == level] or pairs
     keys = ["stimulus", "level"]
     plan = pd.DataFrame(islice(cycle(pairs), n), columns=keys)
@@ -227,6 +230,8 @@ def _dataset(
     kept: Any = slice(None)  # which copies nothing
     if counts.min() < samples:
         kept = (np.arange(samples) < counts[:, None]).ravel()
+    # The arguments are each sample's time, position and run number, and then each path's count of
+    # samples and its labels. A simulated path is one unbroken run.
     ds = assemble(
         np.tile(np.arange(samples) / model.rate, n)[kept],
         paths.position.reshape(-1, dims)[kept],

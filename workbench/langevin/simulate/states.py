@@ -21,7 +21,14 @@ from workbench.langevin.states import StateFit, Visits, log_transitions
 class Switching:
     """Each mover draws its state, and then pauses or takes that state's step. Yields the states.
 
-    The batch has a noise of 1, which each state scales to its own.
+    The batch has a noise of 1, which each state scales to its own. From the fit come:
+
+    - `models`: each state's equation.
+    - `covariates`: what switching depends on. A *pattern* is a row of integers that codes one
+      mover's covariates, and ``matrix`` turns patterns into rows of the logit's design.
+    - `parameters`: the states' ``initial`` probabilities, the logit's coefficients ``log_odds``,
+      and each state's probability of beginning a pause, ``dynamics.pausing``.
+    - `pause_lengths`: in steps, from which the length of each pause is drawn.
     """
 
     def __init__(self, fit: StateFit) -> None:
@@ -39,6 +46,7 @@ class Switching:
         movers = np.arange(n)
         equations = [(_following(batch, model), noise_root(model.noise)) for model in self.models]
         position, velocity, _ = state.mT
+        # Which features each mover has visited; `patterns_at` keeps this up to date.
         visits = Visits(self.covariates.radii, n, batch.layouts)
         hidden = _draw(np.tile(self.parameters.initial, (n, 1)), rng)
         waiting = np.zeros_like(movers)  # the steps that are left of each one's pause
@@ -48,10 +56,12 @@ class Switching:
             before = position.copy()
             place = batch.place(before, time)
             patterns = self.covariates.patterns_at(place, movers, batch.levels, visits)
-            if step:
+            if step:  # the first step keeps the initial state, and a pause the current one
+                # The (mover, from, to) log probabilities of switching.
                 logs = log_transitions(self.parameters.log_odds, self.covariates.matrix(patterns))
                 hidden = np.where(waiting, hidden, _draw(np.exp(logs[movers, hidden]), rng))
 
+            # `paused` is still the last step's, so a mover takes a step between two pauses.
             begun = ~paused & (rng.random(n) < self.parameters.dynamics.pausing[hidden])
             waiting[begun] = rng.choice(self.pause_lengths, begun.sum())
             paused = waiting > 0

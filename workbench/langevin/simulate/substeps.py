@@ -49,6 +49,8 @@ def enough_substeps(batch: Batch, scheme: str, starts: Floats, coarseness: float
     mass = batch.masses.min()
     noise = np.einsum("naa->n", batch.parameters.noise).max()  # summed over the axes
     friction = batch.frictions.min().clip(LEAST_FRICTION)
+    # The stiffness is taken over a share of the narrowest term's size or, if that is less, of the
+    # distance that the noise alone spreads a mover between two samples.
     nudge = min(travel, TRAVEL * np.sqrt(noise / model.rate)) or LEAST_NUDGE
     stiffness = max(_stiffness(batch, r, nudge) for r in _probes(batch, starts))
     settling = stiffness / friction  # the rate at which a massless mover relaxes into a well

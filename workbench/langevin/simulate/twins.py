@@ -80,6 +80,7 @@ def _first_velocities(model: LangevinModel, runs: Runs, trials: int) -> Floats:
     (trial, axis), and zero for a trial without a step.
     """
     runs = runs.only(runs.lengths > 1)
+    # The trials that have a step, the first unbroken stretch of each, and its first two samples.
     moved, stretch = np.unique(runs.trial, return_index=True)
     first = runs.offsets[stretch]
     second = first + 1
@@ -94,7 +95,12 @@ def _first_velocities(model: LangevinModel, runs: Runs, trials: int) -> Floats:
 
 
 def _ending(model: LangevinModel, real: xr.Dataset, runs: Runs) -> tuple[Goal, pd.Index] | None:
-    """The goal at which most trials end soon after they first reach it, and which trials do."""
+    """The goal at which most trials end soon after they first reach it, and which trials do.
+
+    A kind of feature is the goal if over half of the trials that have it end near it, and if the
+    median time from first reaching it to the end is under `LINGER` of their median duration. The
+    first such kind is taken. None if there is none.
+    """
     trial = runs.sample_trials()
     stimuli = model.layouts.codes(trial_stimuli(real))[trial]
     place = Place(runs.position, model.layouts, runs.time, stimuli)
@@ -102,7 +108,7 @@ def _ending(model: LangevinModel, real: xr.Dataset, runs: Runs) -> tuple[Goal, p
         samples = pd.DataFrame({"time": runs.time, "distance": place.distance(kind)}, trial)
         last = samples.groupby(level=0).last()
         there = last[last.distance <= NEAR_GOAL * model.arrival_radius(kind)]
-        if len(there) <= np.isfinite(last.distance).sum() / 2:
+        if len(there) <= np.isfinite(last.distance).sum() / 2:  # inf: the trial lacks the kind
             continue
         # The radius is one trial's own distance, so it is widened against rounding.
         radius = there.distance.quantile(COVERED, interpolation="higher") * (1 + 1e-9)

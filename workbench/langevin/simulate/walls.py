@@ -36,6 +36,8 @@ class Walls:
         """The vector to each point from the nearest allowed one. Regions bound only x and y."""
         overshoot = np.zeros_like(points) if self.box is None else points - points.clip(*self.box)
         if self.layouts is not None:
+            # With a reach of 0 and wall=1, `near` gives just the points outside their region, each
+            # with its offset from the nearest part of the edge.
             for pairs in Place(points, self.layouts, stimulus=stimuli).near(self.kind, 0, wall=1):
                 overshoot[pairs.point, :2] = pairs.offset[:, :2]
         return overshoot
@@ -115,11 +117,13 @@ def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Wal
         return Walls()
     box = np.sort(np.vstack([fitted.extent, needed]), axis=0)[[0, -1]]
     holds_beyond_data = all(term.extrapolates for term in model.terms)
-    visited = fitted.visited
+    visited = fitted.visited  # an even sample of the fitted positions
     if visited is None:  # the first release stored only the extent
         return Walls(None if holds_beyond_data else box)
 
     slack = SLACK * np.ptp(fitted.extent, axis=0).max()
+    # A kind is the wall if its outline, in the fitted layout or the new one, holds the fitted
+    # positions. It must be an outline in the new layout, which is where the paths will run.
     outlines = _outlines(model)
     for kind, region in [*_outlines(fitted).items(), *outlines.items()]:
         if kind in outlines and covers(region.buffer(slack), visited).mean() > HELD:

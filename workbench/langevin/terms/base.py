@@ -3,7 +3,8 @@
 A term is a few functions of position whose strengths the fit estimates. The regression, the
 surface and the simulation all call the same `heights` and `forces`.
 
-In the shapes below, n counts the points of a `Place`, d the axes, and k a term's strengths.
+In the shapes below, n counts the points of a `Place`, d the axes, and k a term's strengths. A
+`Place` holds (n, d) ``points``, the stimulus features among which they lie, and their times.
 """
 
 from collections import Counter
@@ -29,7 +30,7 @@ class Scene:
     high: tuple[float, ...]
     centre: tuple[float, ...]
     paper: bool = False  # whether the fit is by the paper's method
-    momentum: bool = True
+    momentum: bool = True  # whether the fit has a mass
     visited: Floats | None = None  # an even sample of the positions
 
     @property
@@ -65,7 +66,10 @@ class Term:
         return False
 
     def adapted(self, scene: Scene) -> "Term":
-        """The term with whatever it takes from the data filled in."""
+        """A copy with the settings that depend on the data, such as a polynomial's centre.
+
+        A fit calls this on each term before it starts. Most terms have no such settings.
+        """
         return self
 
     @property
@@ -137,7 +141,8 @@ class Potential:
 
     def heights(self, place: Place) -> Floats:
         """Every term's `heights`, side by side."""
-        return np.hstack([place.points[:, :0], *(t.heights(place) for t in self)])
+        no_columns = place.points[:, :0]  # so that a potential without terms gives (n, 0)
+        return np.hstack([no_columns, *(term.heights(place) for term in self)])
 
     def adapted(self, scene: Scene) -> "Potential":
         """Every term, with whatever it takes from the data filled in."""
@@ -193,6 +198,7 @@ class Field(Term):
         return np.stack(drops, axis=1)[:, :, None] / (2 * self.nudge)
 
     def adapted(self, scene: Scene) -> "Field":
+        """A copy whose step for the central differences suits the data's units."""
         return replace(self, nudge=NUDGE * scene.extent)
 
 

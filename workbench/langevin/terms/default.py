@@ -113,8 +113,8 @@ def _pulls(
     features = feature_table(ds)
     if features.empty or not runs.time.size:
         return [], []
-    shown = layouts(features)
-    stimulus = shown.codes(trial_stimuli(ds))
+    shown = layouts(features)  # the features of every stimulus
+    stimulus = shown.codes(trial_stimuli(ds))  # for each trial, the number of its stimulus
     trial = runs.sample_trials()
     place = Place(runs.position, shown, runs.time, stimulus[trial])
     last = np.flatnonzero(np.roll(changes(trial), -1))  # each trial's last sample
@@ -134,7 +134,11 @@ def _pulls(
             continue
         # A kind far outside the data keeps its terms, whose refusal points to its coordinates.
         is_astray = closest > np.ptp(visited, axis=0).max()
+        # A term is fitted only if its reach exceeds `nearest`, the distance within which
+        # `FEWEST_INSIDE` distinct samples lie (or all of them, if there are fewer).
         nearest = 0.0 if is_astray else np.unique(distance)[:FEWEST_INSIDE][-1]
+        # Placebos are copies of the layout for comparison. They are shifted to other "places" only
+        # if another time, or the layout of another trial, would too seldom move the kind.
         moves = placebos(kind, shown, stimulus, durations, visited, FEW_PLACEBOS).way != "places"
         pull = Gaussian(kind, afar)
         if moves and nearest < pull.reach:
@@ -156,6 +160,7 @@ def _trials_end_there(is_there: Bools, last: Ints) -> bool:
     down to chance is `ENDS_THERE`, or twice the share of all samples if that is more.
     """
     chance = np.clip(2 * is_there.mean(), ENDS_THERE, 1.0)
+    # bdtrc(k - 1, n, p) is the probability of k or more successes in n tries.
     return bdtrc(is_there[last].sum() - 1, last.size, chance) < ENDS_CLEARLY
 
 
@@ -169,7 +174,11 @@ def _named_kinds(terms: Potential, known: list[str]) -> list[str]:
 
 
 def _heading_terms(runs: Runs, visited: Floats) -> list[Term]:
-    """`Propulsion` and `WallFriction`, where the data show them and a step carries over."""
+    """`Propulsion` and `WallFriction`, where the data show them.
+
+    Both act along or against the velocity, so neither is added unless successive velocities are
+    correlated by more than `CARRIES_OVER`.
+    """
     velocity = np.diff(runs.position, axis=0) / runs.steps()[1:, None]  # NaN across a break
     products = velocity[1:] * velocity[:-1]
     squares = velocity**2

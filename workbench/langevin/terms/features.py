@@ -1,9 +1,17 @@
-"""Terms that belong to stimulus features. In each, a positive strength attracts or holds back.
+"""Terms that belong to stimulus features, such as a well at each target.
+
+A term's potential is its strength times a *height*, and the force is minus the gradient of that.
+So a positive strength attracts where the height rises with distance, as in `Well`, `Gaussian` and
+`Gravity`. It repels in `Barrier` and in the second part of `Zohdi`, and brakes in `Drag`.
+
+A `Place` holds (point, axis) positions and the features among which they lie. A feature's *kind* is
+its name in the table of features, such as "target".
 
 A *pair* is a point and a feature within the term's cutoff of it. Heights and forces are worked out
 for each pair, and added up for each point. A pair's *offset* is the vector from the feature's
 nearest part to the point. A term has a *column* for each of its strengths, and its *size* is its
-radius, width or margin.
+radius, width or margin. `Pairs` has arrays with a row for each pair: ``point`` (the point's index),
+``offset``, ``squared`` (the offset's squared length) and ``past`` (1 on the wrong side of a wall).
 """
 
 from collections.abc import Callable, Iterator
@@ -36,13 +44,19 @@ class FeatureTerm(Term):
     noun: ClassVar[str]  # what names and sentences call it
     size_field: ClassVar[str] = "radius"  # the argument that is its size, which can be estimated
     reach_in_sizes: ClassVar[float] = np.inf  # beyond so many sizes a mover hardly feels it
-    zero_in_sizes: ClassVar[float] = np.inf  # and beyond so many it is zero, to rounding
-    smooth: ClassVar[bool] = False  # over its size, so that many features can share a grid
+    # Beyond so many sizes its height is zero, to rounding, so no pairs are searched for there.
+    zero_in_sizes: ClassVar[float] = np.inf
+    # Whether its force has no jump or kink, so that it can be interpolated from a grid.
+    smooth: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
+        """Check that the size is a positive length, "estimate", or the class's default."""
         size = getattr(self, self.size_field)
-        # The size may be None only where that is the class's default, as for a Well or a Barrier.
-        allowed = "estimate", getattr(type(self), self.size_field, "estimate")
+        # A dataclass keeps a field's default as an attribute of the class. Well, Barrier and Radial
+        # have the default None. The other terms have no default, and so must be given a size.
+        allowed = ["estimate"]
+        if hasattr(type(self), self.size_field):
+            allowed.append(getattr(type(self), self.size_field))
         is_length = isinstance(size, Real) and 0 < size < np.inf  # type: ignore[operator]
         if not is_length and size not in allowed:
             raise ValueError(
@@ -92,7 +106,11 @@ class FeatureTerm(Term):
         return total
 
     def forces(self, place: Place) -> Floats:
-        """The (point, axis, column) forces: from a grid where there is one, and else summed."""
+        """The (point, axis, column) forces at a strength of 1.
+
+        Those of many fixed features are interpolated from a grid, which is faster. `grid_forces`
+        gives None if there is no grid, and NaN at points that it lacks. Those are summed exactly.
+        """
         forces = grid_forces(self, place) if self.smooth else None
         if forces is None:
             return self._summed_forces(place)
@@ -104,8 +122,11 @@ class FeatureTerm(Term):
         """The exact forces, added up over each point's pairs."""
         from workbench.langevin.terms._kernels import add_forces
 
-        # A well's strengths for each axis share one column here, so the names are those of 1 axis.
-        total = np.zeros((len(self.names(1)), *place.points.T.shape))
+        # The columns are counted as if there were one axis. That matters only to a Well with
+        # `per_axis`, whose whole force is summed in one column and then split by `Well.forces`.
+        n_columns = len(self.names(dims=1))
+        n, dims = place.points.shape
+        total = np.zeros((n_columns, dims, n))
         for pairs in self._pairs(place):
             add_forces(total, pairs.point, pairs.offset.T, self._force_per_offset(pairs))
         return total.T
@@ -123,7 +144,10 @@ class FeatureTerm(Term):
         return self.shape(pairs.squared[:, None])
 
     def _force_per_offset(self, pairs: Pairs) -> Floats:
-        """The force is this times the offset from the feature, by the chain rule."""
+        """The (pair, column) factors that turn a pair's offset into its force.
+
+        The gradient of shape(|offset|²) is 2 slope offset, and the force is minus that.
+        """
         return -2.0 * self.slope(pairs.squared[:, None])
 
 
@@ -147,9 +171,11 @@ class Well(FeatureTerm):
 
     @property
     def smooth(self) -> bool:  # type: ignore[override]
+        """The force jumps at a rim, so only a well without one is read from a grid."""
         return self.radius is None and not self.per_axis
 
     def _force_per_offset(self, pairs: Pairs) -> Floats:
+        """The height's slope by the squared distance is 1, so the force is -2 offset."""
         return np.full((pairs.point.size, 1), -2.0)
 
     def forces(self, place: Place) -> Floats:
@@ -202,7 +228,9 @@ class Gravity(FeatureTerm):
 class Zohdi(FeatureTerm):
     """Attraction from afar and repulsion up close: distance^attraction and distance^-repulsion.
 
-    Each has a strength of its own. The distance is rounded off within `radius`.
+    These two heights have a strength each. The first rises with distance and the second falls, so
+    with both strengths positive the first pulls and the second pushes. The distance is taken as
+    sqrt(distance^2 + radius^2), which keeps the repulsion finite at the feature.
     """
 
     radius: Size
@@ -241,7 +269,7 @@ class Barrier(FeatureTerm):
 
     @property
     def wall(self) -> int:
-        """The side on which `Place.near` keeps the mover."""
+        """The mover's side, as `Place.near` takes it: 1 for inside a region, and -1 for outside."""
         return 1 if self.inside else -1
 
     @property
@@ -250,6 +278,7 @@ class Barrier(FeatureTerm):
         return 0.0 if self.margin is None else self.size
 
     def _pairs(self, place: Place) -> Iterator[Pairs]:
+        """The pairs whose point is within the margin of the edge, or any distance past it."""
         if self.margin is None and not place.layouts.index(self.kind, self.wall).regions.all():
             raise ValueError(
                 f'Barrier("{self.kind}"): a point or an open line has no inside. '
@@ -259,7 +288,7 @@ class Barrier(FeatureTerm):
 
     def _beyond_edge(self, pairs: Pairs) -> Floats:
         """(pair, 1): the distance past the edge; negative on the mover's side, and never 0."""
-        distance = np.sqrt(pairs.squared).clip(1e-300)
+        distance = np.sqrt(pairs.squared).clip(1e-300)  # `_force_per_offset` divides by it
         return np.where(pairs.past, distance, -distance)[:, None]
 
     def _height(self, pairs: Pairs) -> Floats:
@@ -281,6 +310,8 @@ class Drag(FeatureTerm):
     radius: Size
     noun = "drag"
     reach_in_sizes = 1.0
+    # Its height and force are zero everywhere, so they need no search for pairs. The fit and the
+    # simulator apply the friction themselves, at the points that `acts` flags.
     zero_in_sizes = 0.0
 
     def shape(self, squared: Floats) -> Floats:
@@ -299,7 +330,7 @@ class Radial(FeatureTerm):
 
     height: Callable[[Floats], Floats]
     name: str = "radial"
-    nudge: float = field(default=NUDGE, repr=False)
+    nudge: float = field(default=NUDGE, repr=False)  # the step of the central difference in `slope`
     noun = "radial"
     radius = None  # it has no size
 
@@ -310,10 +341,18 @@ class Radial(FeatureTerm):
         return self.height(np.sqrt(squared))
 
     def slope(self, squared: Floats) -> Floats:
-        """By a central difference in the distance d, over 2 d for the squared distance."""
+        """The slope by the squared distance d², which is height'(d) / (2 d).
+
+        height'(d) is the central difference rise / (2 nudge). d is kept to at least the nudge, so
+        that `height` gets no negative distance.
+        """
         distance = np.maximum(np.sqrt(squared), self.nudge)
         rise = self.height(distance + self.nudge) - self.height(distance - self.nudge)
         return rise / (4 * self.nudge * distance)
 
     def adapted(self, scene: Scene) -> "Radial":
+        """A copy whose nudge is a fixed share of the data's extent, and so suits any units.
+
+        A fit calls this on each term before it starts. `scene` describes the data to be fitted.
+        """
         return replace(self, nudge=NUDGE * scene.extent)

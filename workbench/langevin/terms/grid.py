@@ -31,8 +31,11 @@ MARGINS = (1.2, 0.25)
 def grid_forces(term: Any, place: Place) -> Floats | None:
     """A `FeatureTerm`'s forces (n, d, k) on stimuli with many fixed points, and NaN elsewhere.
 
-    None if no stimulus has many.
+    None if no stimulus has many, if a feature is not a fixed point, or if too many stimuli differ.
     """
+    # The index lists the kind's features stimulus by stimulus. Those of the stimulus with code g
+    # are rows groups[g] to groups[g + 1] of `low`, which has a fixed point's coordinates. `most` is
+    # the largest number of features on one stimulus.
     index = place.layouts.index(term.kind)
     if index.most < MANY or not index.fixed_points:
         return None
@@ -65,6 +68,8 @@ def _grid(term: Any, positions: bytes, dims: int) -> NdBSpline | None:
     extent = np.ptp(centres, axis=0)
     widest = extent.max()
     spacing = min(term.size, widest or 1.0) / FINENESS
+    # The *inner* nodes cover the features, from the corner `low`. The whole grid has `margin` more
+    # nodes on every side, so that it also covers movers that are away from the features.
     low = centres.min(axis=0) - 2 * spacing
     inner = np.ceil(extent / spacing) + 5  # nodes, of which a cubic needs two on either side
     margins = (min(share * widest, term.cutoff) // spacing + BORDER for share in MARGINS)
@@ -77,9 +82,13 @@ def _grid(term: Any, positions: bytes, dims: int) -> NdBSpline | None:
     alone = Place(spacing * lags.reshape(-1, dims), [Feature(term.kind, np.zeros((1, dims)))])
     force_of_one = term.forces(alone).reshape(*lags.shape, -1)
     axes = range(dims)
-    for axis in [*axes, *axes]:  # undoes the smoothing of spreading, and of interpolating
+    # Spreading the features blurs the force by a cubic B-spline, and reading the grid as a spline
+    # blurs it again. The filter is the inverse of one such blur, so it runs twice along each axis.
+    for axis in [*axes, *axes]:
         force_of_one = ndimage.spline_filter1d(force_of_one, axis=axis)
     density = _spread((centres - low) / spacing, inner)
+    # The sum over the features, as (nodes along each axis..., d, k). The knots then centre one
+    # B-spline on each node.
     coefficients = fftconvolve(force_of_one, density[..., None, None], "valid", axes)
     knots = [
         start + spacing * (np.arange(-2, nodes + 2) - margin)
@@ -94,7 +103,10 @@ def _spread(points: Floats, nodes: Floats) -> Floats:
     `nodes` has their number along each axis, which is also the shape of the result.
     """
     cubic = BSpline.basis_element(np.arange(-2, 3))
+    # A point's share of a node is the product of its shares along the axes. In two axes the einsum
+    # is "pi,pj->ij". Its subscripts are given as numbers: 0 to 2 for the axes, and 3 for the point.
     operands: list[Any] = []
-    for axis, count in enumerate(nodes):  # for einsum, 3 is the index of the point
-        operands += [cubic(np.clip(np.arange(count) - points[:, [axis]], -2, 2)), [3, axis]]
+    for axis, count in enumerate(nodes):
+        shares = cubic(np.clip(np.arange(count) - points[:, [axis]], -2, 2))  # (point, node)
+        operands += [shares, [3, axis]]
     return np.einsum(*operands, range(len(nodes)), optimize=True)

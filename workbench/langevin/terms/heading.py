@@ -69,6 +69,7 @@ class WallFriction(VelocityTerm):
         return "friction at the wall"
 
     def adapted(self, scene: Scene) -> "WallFriction":
+        """A copy with the outline of the data that are about to be fitted, and a default margin."""
         assert scene.visited is not None
         margin = self.margin or default_radius(scene.visited)
         return replace(self, margin=margin, outline=covered_region(scene.visited).wkt)
@@ -86,6 +87,9 @@ class WallFriction(VelocityTerm):
         """Minus the part of v that is across the wall, times the share of the margin gone."""
         force = np.zeros_like(r)
         margin = self.margin or 0.0
+        # `near` has the points within the margin of the edge, or `past` it (wall=1 means that
+        # movers belong inside). `offset` runs from the edge to the point, and so across the wall,
+        # and `squared` is its squared length. `across` times the offset is v's projection on it.
         for near in Place(r, self._wall).near("", margin, wall=1):
             share = np.where(near.past, 1.0, 1 - np.sqrt(near.squared) / margin)
             across = np.vecdot(v[near.point], near.offset) / np.maximum(near.squared, 1e-300)

@@ -2,6 +2,14 @@
 
 A term has a column for each of its strengths. At a strength of 1, `heights` is its potential, as
 (point, column), and `forces` is minus the gradient of that, as (point, axis, column).
+
+Some settings depend on the data, such as a polynomial's centre. They are the fields with
+``repr=False``, which users do not type. Before a fit starts it calls each term's `adapted`, which
+returns a copy with those filled in from a `Scene`: the data's corners and centre, whether the fit
+is by the paper's method, and whether it has momentum.
+
+A term *extrapolates* if its fitted shape can be trusted beyond the data. If one does not, simulated
+paths are by default walled in. "The paper" is Morash and Brillinger's.
 """
 
 from collections.abc import Sequence
@@ -42,7 +50,11 @@ class Drift(Term):
         return np.tile(np.eye(dims)[:, self.first_axis :], (n, 1, 1))
 
     def adapted(self, scene: Scene) -> "Drift":
-        return replace(self, first_axis=int(scene.paper))  # the shared intercept is the first's
+        """In the paper's model the first axis gets no drift, as `Intercept` already gives it one.
+
+        A strength for every axis would be collinear with that intercept.
+        """
+        return replace(self, first_axis=int(scene.paper))
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,19 +80,28 @@ class Polynomial(Term):
 
     @property
     def extrapolates(self) -> bool:
+        """Up to degree 2 the force is linear in position, as a spring's is.
+
+        Higher powers take over outside the data, where nothing was fitted, and can throw a
+        simulated mover off to infinity.
+        """
         return self.degree <= 2
 
     def describe(self, units: str = "") -> str:
         return f"a polynomial of degree {self.degree}"
 
     def adapted(self, scene: Scene) -> "Polynomial":
-        # The paper's intercept stands for the linear terms. With momentum its regression has r[i]
-        # too, which the last axis's square would repeat.
+        """A copy that is centred on the data or, in the paper's model, lacks what others cover.
+
+        There, `Intercept` stands for the linear terms. With momentum there is also `Spring`, whose
+        height is a multiple of x² + y². It would be collinear with the squares, so the last goes.
+        """
         if scene.paper:
             return replace(self, centre=0.0, lowest=2, last_square=not scene.momentum)
         return replace(self, centre=scene.centre, lowest=1, last_square=True)
 
     def names(self, dims: int) -> list[str]:
+        """Each monomial as it is written, such as "x", "y^2" or "x^2 y"."""
         return [
             " ".join(a if p == 1 else f"{a}^{p}" for a, p in zip(AXES, powers, strict=False) if p)
             for powers in _powers(self, dims).tolist()
@@ -89,7 +110,9 @@ class Polynomial(Term):
     def heights(self, place: Place) -> Floats:
         powers = _powers(self, place.points.shape[1])
         count = len(powers)
-        return self._sums(place, powers, np.ones(count), np.arange(count), count)
+        return self._sums(
+            place, powers, weights=np.ones(count), column=np.arange(count), width=count
+        )
 
     def forces(self, place: Place) -> Floats:
         n, dims = place.points.shape
@@ -112,7 +135,11 @@ class Polynomial(Term):
     def _sums(
         self, place: Place, powers: Ints, weights: Floats, column: Ints, width: int
     ) -> Floats:
-        """Weighted monomials, each added to its column of (n, width) sums."""
+        """Sums of monomials in the points' coordinates less `centre`, as (point, `width`).
+
+        Monomial m has the exponents ``powers[m]`` of x, y and z. It is multiplied by
+        ``weights[m]``, and added to the result's column ``column[m]``.
+        """
         from workbench.langevin.terms._kernels import add_monomials
 
         n, dims = place.points.shape
@@ -124,14 +151,21 @@ class Polynomial(Term):
 
 @cache
 def _powers(term: Polynomial, dims: int) -> Ints:
-    """Each monomial's powers of x, y and z: axis by axis, and then the products."""
+    """The (monomial, 3) exponents of x, y and z, with a row for each of the term's strengths.
+
+    The powers of one axis come first, axis by axis, and then the products. Degree 2 in two axes
+    gives x, x², y, y² and x y, as (1, 0, 0), (2, 0, 0), (0, 1, 0), (0, 2, 0) and (1, 1, 0).
+    """
+    last_square = (0,) * (dims - 1) + (2,)
+    absent_axes = (0,) * (3 - dims)
     monomials = [
-        powers + (0,) * (3 - dims)
+        powers + absent_axes
         for powers in product(range(int(term.degree) + 1), repeat=dims)
         if term.lowest <= sum(powers) <= term.degree
         and (term.cross or np.count_nonzero(powers) == 1)
-        and (term.last_square or not sum(powers) == powers[-1] == 2)
+        and (term.last_square or powers != last_square)
     ]
+    # By the number of axes involved, and then by the exponents of z, y and x.
     monomials.sort(key=lambda powers: (np.count_nonzero(powers), powers[::-1]))
     return np.array(monomials, dtype=np.int64).reshape(-1, 3)
 
@@ -160,6 +194,9 @@ class Spline(Term):
 
     `size` is the number of functions along each axis, which limits the finest detail. Beyond
     the data the force stays what it is at the edge.
+
+    A *wave* is a cubic spline along one axis whose B-spline coefficients follow a cosine. Each
+    function of the basis is a product of one wave along each axis (see `_spline_basis`).
     """
 
     size: int | None = None
@@ -172,6 +209,7 @@ class Spline(Term):
         return False
 
     def adapted(self, scene: Scene) -> "Spline":
+        """A copy that spans the data's box, from `low` to `high`, and whose size is settled."""
         dims = len(scene.low)
         size = SPLINE_SIZE[dims] if self.size is None else self.size
         most = int(MAX_SPLINE_FUNCTIONS ** (1 / dims))
@@ -186,32 +224,39 @@ class Spline(Term):
     def heights(self, place: Place) -> Floats:
         """Beyond the extent the surface goes on in a straight line from the nearest edge."""
         inside = np.clip(place.points, self.low, self.high)
-        level = self._surfaces(inside, [None])[:, 0]
+        level = self._basis_at(inside, downhill=[None])[:, 0]
         return level - np.einsum("nd,ndk->nk", place.points - inside, self.forces(place))
 
     def forces(self, place: Place) -> Floats:
-        return self._surfaces(np.clip(place.points, self.low, self.high), range(len(self.low)))
+        inside = np.clip(place.points, self.low, self.high)
+        return self._basis_at(inside, downhill=range(len(self.low)))
 
-    def _surfaces(self, points: Floats, downhill: Sequence[int | None]) -> Floats:
-        """The basis at points within the extent, as (point, entry of `downhill`, column).
+    def _basis_at(self, points: Floats, downhill: Sequence[int | None]) -> Floats:
+        """The basis functions' heights or forces, at (point, axis) points within the extent.
 
-        An entry of None gives the functions' heights, and an axis gives minus their slopes along
-        it. Each function is a product of one wave along each axis, times its scale.
+        Each entry of `downhill` asks for one (point, column) table: None for the heights, and an
+        axis for minus the slopes along it. The result is (point, entry, column).
+
+        In two axes, function (j, k) is scale[j, k] X_j(x) Y_k(y), for the waves X and Y. Its force
+        along x has -X_j'(x) in place of X_j(x). The pairs (j, k) are flattened into the columns.
         """
         from workbench.langevin.terms._kernels import products
 
         curves, scale = _spline_basis(self)
         n = len(points)
         out = np.empty((n, len(downhill), scale.size))
-        for column, along in enumerate(downhill):
+        for entry, along in enumerate(downhill):
+            # For each axis, its (point, wave) values, or minus their first derivatives.
             *others, last = (
                 -curve(x, nu=1) if axis == along else curve(x)
                 for axis, (curve, x) in enumerate(zip(curves, points.T, strict=True))
             )
-            # The product with the last axis is the large one, and is left to the kernel.
+            # `khatri_rao` multiplies every wave of one axis by every wave of another, point by
+            # point. The product with the last axis is the large one. The kernel `products` makes
+            # it, applies the scales, and writes it to out[:, entry].
             leading = reduce(khatri_rao, map(np.transpose, others or [np.ones((n, 1))])).T
-            products(np.ascontiguousarray(leading), last, scale, out, column)
-        return out[:, :, 1:]  # the first is constant
+            products(np.ascontiguousarray(leading), last, scale, out, entry)
+        return out[:, :, 1:]  # the first function is constant, and has no strength
 
 
 @cache
@@ -225,7 +270,7 @@ def _spline_basis(term: Spline) -> tuple[list[BSpline], Floats]:
     """
     if term.size is None or not term.low:
         raise ValueError("A Spline takes its extent from data: fit it, and use the fit's model.")
-    waves = idct(np.eye(term.size), norm="ortho", axis=0)
+    waves = idct(np.eye(term.size), norm="ortho", axis=0)  # (B-spline, wave): orthonormal cosines
     # `size` cubic B-splines span size - 3 intervals, with three more knots to either side.
     spacings = np.subtract(term.high, term.low) / (term.size - 3)
     knots = np.arange(-3, term.size + 1)
@@ -253,7 +298,12 @@ class Intercept(Term):
 
 @dataclass(frozen=True, repr=False)
 class Spring(Term):
-    """The force r, which the paper's model has wherever gamma1 + gamma2 is not 1."""
+    """A force in proportion to the position r, which the paper's model has with momentum.
+
+    That model regresses r[i+1] on r[i] and r[i-1], and their coefficients gamma1 and gamma2 leave
+    a force in proportion to (gamma1 + gamma2 - 1) r. The strength keeps that sign. So a positive
+    one pushes away from the origin, and a spring that pulls back has a negative one.
+    """
 
     def names(self, dims: int) -> list[str]:
         return ["r"]

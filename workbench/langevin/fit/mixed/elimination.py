@@ -12,6 +12,12 @@ never formed. By Woodbury's identity, for one unit or cell,
 That is applied first in each cell, and then in each unit. A name such as ``zw`` is the product
 Z'W, given whatever has been eliminated so far. Such arrays have a first axis for the unit or the
 cell: ``zw`` is (unit or cell, random coefficient, column), and ``zz`` has the coefficients twice.
+
+The input is sums of products of the *data's columns*, for each cell and for each *group* of cells
+with the same covariates. A column of W or Z is one of those columns times one covariate, such as a
+well's force times the indicator of a condition. A set of `Coefficients` has the indices of both, in
+``column`` and ``covariate``. The `Structure` has three such sets: ``with_response`` for W, and
+``of_units`` and ``of_cells`` for Z. Cells are sorted by unit, and ``firsts`` has each unit's first.
 """
 
 from functools import cached_property
@@ -46,7 +52,8 @@ class Elimination:
         groups = products.groups
         if structure.of_cells:
             groups = groups - self._eliminate_cells()
-        # W'W from the groups' products: each column of W is a column times a covariate.
+        # Entry (i, j) of W'W is a sum over the groups: the covariate of i, times that of j, times
+        # the group's product of their two columns. `weighted` is (group, column, column of W).
         w = structure.with_response
         weighted = groups[:, :, w.column] * structure.covariates[:, None, w.covariate]
         self.ww = np.tensordot(structure.covariates.T, weighted, 1)[w.covariate, w.column]
@@ -57,6 +64,8 @@ class Elimination:
         structure = self.structure
         random = structure.of_cells
         zw = self._rows_of(random)
+        # By Woodbury's identity each product a'b becomes a'b - (Z'a)' C (Z'b). Here `zw` is Z'
+        # times the data's columns, and `regression` is C times that.
         regression = self._posterior(zw[:, :, random.column], random) @ zw
         self._cells = self._cells - self._cells[:, :, random.column] @ regression
         return sum_by(structure.cell_group, zw.mT @ regression, len(structure.covariates))
@@ -68,7 +77,9 @@ class Elimination:
         width = len(self.ww)
         size = len(random)
         self._unit_covariates = structure.cell_covariates(random)[:, None]
+        # (cell, unit's coefficient, column): each cell's part of its unit's Z' times the columns.
         rows = self._rows_of(random) * self._unit_covariates.mT
+        # `to_units` applies W's covariates and sums over each unit's cells, which gives Z'W.
         zw = to_units @ rows.mT.reshape(to_units.shape[1], size)
         self._zw = zw = zw.reshape(len(structure.firsts), width, size).mT.copy()
         self._zz = zz = np.add.reduceat(self._times_unit_z(rows), structure.firsts)
@@ -102,6 +113,7 @@ class Elimination:
 
     @cached_property
     def _cell_rows(self) -> Floats:
+        """(cell, coefficient, column): each cell's Z' times the columns, after elimination."""
         return self._rows_of(self.structure.of_cells)
 
     @cached_property
@@ -157,6 +169,7 @@ class Elimination:
         if of_cells.size:
             columns = self.in_columns(combinations)
             by_unit = self._unit_regression @ combinations
+            # A cell's own products, less what its unit's coefficients explain of them.
             step = CACHED // columns[0].size + 1
             for start in range(0, len(rows), step):
                 block = slice(start, start + step)

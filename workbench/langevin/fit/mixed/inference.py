@@ -76,7 +76,8 @@ class Estimates:
     influences: Floats
     strata: Strata | None = None
 
-    # The form in which estimates are stored.
+    # The form in which estimates are stored. A saved fit keeps `spread` in place of the loadings
+    # and the variances' errors, since Satterthwaite's degrees of freedom need only that product.
 
     @property
     def spread(self) -> Floats:
@@ -96,6 +97,7 @@ class Estimates:
         scaled = np.nan_to_num(spread / np.outer(se, se))
         sizes, axes = np.linalg.eigh(np.vstack([scaled, -scaled]))
         loadings = np.sqrt(sizes.clip(0))[:, :, None] * axes.mT * se
+        # The loadings are all the A and then all the B, so error e adds its A'A and takes its B'B.
         signs: np.ndarray = np.kron([1.0, -1.0], np.eye(len(spread)))
         return Estimates(values, covariance, loadings, signs, residual_df, covariance[:0])
 
@@ -164,8 +166,8 @@ class Estimates:
             self,
             covariance=self.covariance * np.outer(se_factors, se_factors),
             loadings=self.loadings * se_factors,
-            # The variance takes on the sandwich's error, times its weight. The floor keeps the
-            # degrees of freedom finite.
+            # The variance takes on the sandwich's error, times its weight w. As df = 2 v² / var(v),
+            # that divides the sandwich's df by w². The floor on w keeps the result finite.
             residual_df=self.strata.df.sum() / weights.max(initial=0.01) ** 2,
         )
 
@@ -205,7 +207,7 @@ class Estimates:
         The error of the residual variance is independent of the others. So the two add in var(v),
         and the reciprocals of their degrees of freedom add too.
         """
-        loadings = self.loadings @ slopes.T
+        loadings = self.loadings @ slopes.T  # (random coefficient c, row r, combination k)
         derivatives = np.einsum("crk,crk->ck", loadings, loadings)  # by each random variance
         errors = self.variance_errors @ derivatives / variances  # relative: (error, combination)
         return np.fmax(1 / (np.vecdot(errors.T, errors.T) / 2 + 1 / self.residual_df), 1.0)

@@ -10,6 +10,15 @@ likelihood integrates over. So
 where R R' is the covariance of those fixed coefficients. Z'PZ has a row for each coefficient of
 each unit and cell, and is too large to form. But L L' has a low rank, and A is zero between units.
 So the squares are summed as (L L')² over all pairs, plus A (A - 2 L L') over pairs within a unit.
+
+Here V is the covariance of the observations, X has the columns of the fixed coefficients, and Z
+those of the random ones. A *unit* is a participant, and a *cell* its trials in one condition. Both
+have random coefficients. In the shapes, k counts the columns of R. An `Elimination` has A's blocks:
+
+    a unit with itself             unit_zz
+    a cell with itself             cell_zz
+    a cell with its unit           with_unit @ unexplained'
+    cells a and b of one unit      -through_unit[a] @ with_unit[b]'
 """
 
 import numpy as np
@@ -24,6 +33,7 @@ def condensed(of_units: Floats, of_cells: Floats) -> Floats:
     Only each coefficient's L'L is needed. The triangle of a QR decomposition has the same L'L, in
     at most k rows however many units there are.
     """
+    # There may be fewer units than cells. Rows of zeros let the two be stacked, and add nothing.
     padded = np.pad(of_units, [(0, len(of_cells) - len(of_units)), (0, 0), (0, 0)])
     return np.linalg.qr(np.hstack([padded, of_cells]).swapaxes(0, 1), mode="r")  # type: ignore[return-value]
 
@@ -33,6 +43,8 @@ def variance_information(eliminated: Elimination, of_units: Floats, of_cells: Fl
 
     The units' coefficients come first. The loadings are (unit or cell, coefficient, k).
     """
+    # Each coefficient's (k, k) L'L. The sum of the squares of La Lb' is that of the products of the
+    # entries of La'La and Lb'Lb.
     squares = np.concatenate([_outer_sums(each, each) for each in (of_units, of_cells)])
     unit = eliminated.structure.cell_unit
     units = _within(eliminated.unit_zz, of_units, of_units)
@@ -66,6 +78,10 @@ def _within_cells(eliminated: Elimination, loadings: Floats) -> Floats:
             np.split(array, eliminated.structure.firsts[1:])
             for array in (through, with_unit, loadings)
         )
+        # For one coefficient of cell a and one of cell b, A = -t·w and L L' = la·lb, where t and w
+        # are their rows of `through_unit` and `with_unit`. So A (A - 2 L L') is
+        # (t·w) (t·w + 2 la·lb): the inner product of the matrices t [t la]' and w [w 2lb]'. The
+        # first depends on a alone and the second on b alone, so each is summed over the cells.
         for left, right, of_cells in zip(*each_unit, strict=True):
             total += _inner_products(
                 _outer_sums(left, np.dstack([left, of_cells])),

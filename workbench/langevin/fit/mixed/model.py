@@ -9,6 +9,11 @@ given variances, a `Solution` finds beta by generalised least squares from W'V�
 
 The *deviance* is -2 times the log-likelihood. REML is restricted maximum likelihood, which
 integrates over beta and so does not underestimate the variances.
+
+A *unit* is a participant, and a *cell* its trials in one condition. A *penalised* coefficient, such
+as a spline's, is part of beta but has a normal prior, whose variance is estimated with the others.
+Those come first in beta. Each coefficient multiplies one ``column`` of the data by one
+``covariate``, and several may share one ``variance``; the `Structure` has those three indices.
 """
 
 from dataclasses import dataclass, field
@@ -100,6 +105,7 @@ class MixedModel:
             variances = sampling * np.expm1(x / scale)
             if not np.allclose(variances, last.variances, rtol=1e-9, atol=0):
                 last = self.solve(variances, reml)
+            # By the chain rule: a variance's derivative by x is (variance + sampling) / scale.
             return last.deviance - first_deviance, last.gradient * (variances + sampling) / scale
 
         x = np.clip(np.log1p(last.variances / sampling) * scale, *limits)
@@ -131,16 +137,20 @@ class Solution:
         self._free = free = np.delete(np.arange(size), pinned)
         rows = ww[free]
         self._cholesky = np.linalg.cholesky(rows[:, free])
+        # The free coefficients are still 0, so this is X'V⁻¹ times y less the pinned ones' part.
         right_hand_side = rows @ self._residual_weights
         self.beta[free] = cho_solve((self._cholesky, True), right_hand_side, check_finite=False)
 
         # The likelihood integrates over the penalised coefficients, and for REML over all.
+        # Either way they are the first `_integrated`, so the top of the Cholesky factor's diagonal
+        # gives the log determinant of their X'V⁻¹X.
         self._integrated = len(free) if reml else structure.penalised
         log_det = self._eliminated.log_det + np.log(self._prior).sum()
         log_det += 2 * np.log(self._cholesky.diagonal()[: self._integrated]).sum()
         squares = self._residual_weights @ ww @ self._residual_weights
         self.residual: Any = 1.0
         if model.observations is not None:
+            # The deviance has squares / s² + df log(2 pi s²), which is least at s² = squares / df.
             df = model.observations - (self._integrated - structure.penalised)
             self.residual = squares / df
             squares = df * (1 + np.log(2 * np.pi * self.residual))
@@ -173,9 +183,11 @@ class Solution:
         eliminated = self._eliminated
         residuals = self._residual_weights / np.sqrt(self.residual)
         combinations = np.column_stack([self._root[:, : self._integrated], residuals])
-        # A penalised coefficient is among the columns of W, so its rows can be read off.
+        # For a penalised coefficient with the prior variance p, the slope is (1 - m / p) / p. Here
+        # m is its posterior mean square over the residual variance: its row's squared length.
         rows = combinations[: self.structure.penalised]
         penalised = (1 - np.vecdot(rows, rows) / self._prior) / self._prior
+        # For the units and for the cells: (unit or cell n, random coefficient q, combination k).
         loadings = eliminated.loadings(combinations)
         squares = [np.einsum("nqk,nqk->q", each, each) for each in loadings]
         random = eliminated.traces - np.concatenate(squares)
@@ -197,8 +209,10 @@ class Solution:
         bounds = np.array([low, high])[:, bounded]
         se = self.standard_errors()[bounded]
         # The deviance rises by the squared length of `weights` times a move, in standard errors.
+        # The QR triangle T has T'T = these coefficients' correlations, and `weights` is inv(T)'.
         weights = np.linalg.inv(np.linalg.qr(self._root[bounded].T / se, mode="r")).T
         limits = (bounds - self.beta[bounded]) / se
+        # -1 for a coefficient that ends on its lower bound, 1 on its upper, and 0 between them.
         sides = lsq_linear(weights, np.zeros_like(se), limits, method="bvls").active_mask
         reached = zip(bounded.tolist(), sides, *bounds, strict=True)
         return {k: upper if side > 0 else lower for k, side, lower, upper in reached if side}
@@ -210,6 +224,7 @@ class Solution:
         """
         structure = self.structure
         residuals = self._residual_weights[:, None]
+        # The fixed part. The weights of y - X beta are -beta, and the last column, y's, is dropped.
         values = -self._eliminated.in_columns(residuals)[structure.cell_group, :-1, 0]
         of_units, of_cells = self._eliminated.loadings(residuals)
         levels = (structure.of_units, of_units[structure.cell_unit]), (structure.of_cells, of_cells)
@@ -244,8 +259,9 @@ class Solution:
         structure = self.structure
         variance = structure.with_variance.variance[structure.penalised :]
         uncertain = np.unique(variance[self.variances[variance] > 0] if trust_zeros else variance)
-        # (variance, random coefficient): who shares which, in sizes that make the information of
-        # order 1.
+        # `members` is (uncertain variance, random coefficient), and is 0 unless the coefficient has
+        # that variance. It adds up the information of coefficients that share one. Its entries are
+        # the variances' sizes and not 1, so that the information is free of the data's units.
         sizes = (self.variances + self.model.sampling_variances)[variance]
         members = np.equal.outer(uncertain, variance) * sizes
 
