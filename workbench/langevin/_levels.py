@@ -1,4 +1,8 @@
-"""Checks of a `LangevinModel`'s arguments, each of which may have a value for every level."""
+"""Checks of a `LangevinModel`'s arguments, each of which may have a value for every level.
+
+A *level* is a value of the model's label `by`, as text. So a mass may be 0.2, or
+``{"blind": 0.2, "sighted": 0.3}``. A model without `by` has the one level "".
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -28,7 +32,11 @@ def for_level(value: Any, level: str) -> Any:
 def strength_table(
     strengths: Any, others: dict[str, Any], names: list[str], by: str | None
 ) -> pd.DataFrame:
-    """A column for each level that the strengths or the `others` name. All must name the same."""
+    """The strengths as a table, with a row for each of the `names` and a column for each level.
+
+    `others` are the model's other `checked` arguments. The levels are all that any argument names,
+    and an argument that names some must name them all. A strength that is not given is 0.
+    """
     named = []
     if isinstance(strengths, pd.DataFrame):
         named = list(map(text, strengths.columns))

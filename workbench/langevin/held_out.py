@@ -18,7 +18,9 @@ def held_out_folds(
 ) -> tuple[Ints, Ints]:
     """Each trial's unit, and its fold.
 
-    The units are shuffled, sorted by their level of `by`, and dealt to the folds in turn.
+    The units are shuffled, sorted by their level of `by`, and dealt to the folds in turn. So each
+    fold gets about an equal share of every level. A unit in several levels is sorted by the first
+    of them in alphabetical order.
     """
     unit, names = pd.factorize(texts(label(ds, hold_out)), sort=True)
     if len(names) < 2 or folds < 2:
@@ -30,7 +32,9 @@ def held_out_folds(
     if by is not None:
         groups = pd.Series(texts(label(ds, by))).groupby(unit).min().to_numpy()
         order = order[np.argsort(groups[order], kind="stable")]
-    return unit, (np.argsort(order) % min(folds, len(names)))[unit]
+    place_in_order = np.argsort(order)
+    unit_fold = place_in_order % min(folds, len(names))
+    return unit, unit_fold[unit]
 
 
 def per_step(scores: Floats, steps: Floats | Ints, unit: Ints) -> tuple[Floats, Floats]:

@@ -83,6 +83,8 @@ class LangevinModel(Summarised):
         resting: the share of time at rest.
         rest_lengths: seconds, from which the length of each rest is drawn.
         rate: the simulated sampling rate.
+        scheme: how it is simulated by default: "baoab", which integrates the equation itself, or
+            one of the paper's, "eq9", "eq10" and "euler".
         variation: standard deviations between people: of strengths, of "friction", and of the
             logarithms of "mass" and "noise".
 
@@ -402,5 +404,5 @@ def given_labels(labels: Labels | None, named: Labels) -> dict[str, Any]:
 def drag_names(terms: Terms) -> list[str]:
     """The names of the strengths that have a noise factor."""
     potential = Potential.of(terms)
-    names = potential.names(1)
+    names = potential.names(1)  # a drag's name is the same for any number of axes
     return [names[span.start] for term, span in potential.slices(1) if isinstance(term, Drag)]

@@ -2,6 +2,10 @@
 
 `fit_langevin` calls both functions once it has its estimates. They become the fit's ``set_aside``
 and ``notes``.
+
+`DataSummary` is the first look at the study. Its table `trials` has each trial's seconds at `rest`
+and its `span`, the seconds that are fitted, which leave the rests out. Its `pilot_runs` are the
+samples that are held in memory (all, or an even share), and its `pilot` the same with the features.
 """
 
 from workbench._support.wording import count, listed, number, sampling_rate
@@ -58,9 +62,7 @@ def cautions(
         trials = listed(wrong, most=MOST_NAMED)
         notes.append(f"Left out {trials}, whose clock is unlike the rest: see wb.check.")
     for term in model.terms.only(Barrier):
-        place = data.pilot.place(data.pilot_runs.position)
-        past = sum(pairs.past.sum() for pairs in place.near(term.kind, 0.0, term.wall))
-        if (share := past / len(place.points)) > OUTSIDE:
+        if (share := _share_beyond(term, data)) > OUTSIDE:
             notes.append(
                 f"{share:.0%} of the samples lie on the wrong side of the {term.kind}. "
                 "Check its outline."
@@ -79,3 +81,13 @@ def cautions(
             f'Nothing is compared by "{model.by}": that needs more {unit}s, levels or terms.'
         )
     return fit._cautions + notes
+
+
+def _share_beyond(barrier: Barrier, data: DataSummary) -> float:
+    """The share of the samples in memory that lie on the wrong side of a barrier's outline."""
+    place = data.pilot.place(data.pilot_runs.position)
+    margin = 0.0  # only crossing the outline counts, and not coming near it
+    # `wall` says whether the mover belongs inside or outside. `near` gives batches of pairs of a
+    # sample and an outline, in which `past` is 1 where the sample is on the other side.
+    batches = place.near(barrier.kind, margin, barrier.wall)
+    return sum(pairs.past.sum() for pairs in batches) / len(place.points)

@@ -127,7 +127,11 @@ class Design:
 
     @cached_property
     def strata(self) -> Strata:
-        """The sets of units that agree in every factor. A factor's contrasts take two values."""
+        """The sets of units that agree in every factor, for Welch's degrees of freedom.
+
+        A covariate with at most two values is taken for a factor's contrast, and any other for a
+        trend. A set's degrees of freedom are the sum of its units' 1 - leverage.
+        """
         factors = [column for column in self._between_units.T if len(set(column)) <= 2]
         kinds, stratum = np.unique(factors, axis=1, return_inverse=True)
         members = np.eye(kinds.shape[1])[:, stratum]

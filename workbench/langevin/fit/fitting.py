@@ -145,7 +145,11 @@ class _Request:
     def finished(
         self, results: Results, sizes: pd.DataFrame, treatment: Treatment, design: Design
     ) -> LangevinFit:
-        """The fit that has these results, before its checks."""
+        """The fit that has these results, before its checks.
+
+        `treatment` says which samples were fitted. Its `least_step` is 0 unless they were thinned,
+        and it is `even` (takes only even steps) just for the paper's method.
+        """
         data = self.data
         runs = thinned(data.pilot_runs, treatment.least_step)
         step_length = float(np.sqrt(np.mean(runs.moves()[runs.ages() > 0] ** 2)))
@@ -231,7 +235,10 @@ def _by_the_paper(request: _Request) -> LangevinFit:
 
 
 def _once_each(potential: Potential) -> Potential:
-    """Without a second push or wall, which may have been added to a default that has one."""
+    """The potential with only the last term of each class that depends on the velocity.
+
+    A user may have added a `Propulsion` or a `WallFriction` to a default that already has one.
+    """
     terms = list(potential)
     for k, term in reversed(list(enumerate(terms))):
         if isinstance(term, VelocityTerm) and type(term) in map(type, terms[k + 1 :]):

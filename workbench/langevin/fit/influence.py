@@ -10,7 +10,12 @@ fit reports these two, which `corrected.inference` works out with the help of th
 A *placebo* is the kind's layout put somewhere else. A *fixed* kind is at the same place in every
 trial, and its placebos are other places in the arena. Any other kind *moves*, and its placebos are
 its layouts at other times or in other trials. The *feet* of a layout are the points on its features
-at which the surface's height is taken.
+at which the surface's height is taken. They are found from *probes*, points spread over the data.
+
+`Placebos.way` says how the copies were made: at other "places" for a fixed kind, and else at other
+"times" or with other trials' "layouts". A `Place` is some points together with the features among
+which they lie. `data.pilot_runs` are the samples in memory, and `data.visited` some of their
+positions.
 """
 
 from dataclasses import dataclass, replace
@@ -68,6 +73,7 @@ class Site:
         depth, local = map(TTest._make, strengths.tests(np.array([self.drop, self.local])))
         if depth.estimate < 0 and self.is_at_edge:
             return 1.0
+        # A placebo counts if it lies at least as deep as a pit, or at least as high as a hill.
         is_as_far = self.rivals @ strengths.values * depth.estimate >= 0
         rank_p = np.append(is_as_far, True).mean()  # the real place counts as one of them
         return np.fmin(rank_p, local.p) if depth.estimate * local.estimate > 0 else rank_p
@@ -85,6 +91,7 @@ def placebos_of(kind: str, data: DataSummary, count: int, to_places: bool = Fals
 def sites_of(potential: Potential, data: DataSummary) -> dict[str, Site]:
     """The `Site` of each kind that has a depth. Walls and the arena's outline have none."""
     fitted = data.trials.stimulus.iloc[data.pilot_runs.trial]
+    # A feature whose stimulus is "" is shown in every trial.
     kinds = set(data.features.kind[data.features.stimulus.isin(["", *fitted])])
     kinds -= {term.kind for term in potential if isinstance(term, Barrier)}
     if kinds:
@@ -109,7 +116,7 @@ def _moving_site(
     local_terms = Potential(tuple(term for term in potential if term.belongs_to(kind)))
     drop = np.zeros(is_local.shape)
     drop[is_local] = _rises(local_terms, _feet(kind, copies, data)).mean(axis=0)
-    return Site(drop, drop, rivals=drop[:0])
+    return Site(drop, local=drop, rivals=drop[:0])
 
 
 def _fixed_site(
@@ -168,7 +175,8 @@ def _nearest_probes(distances: Floats) -> Ints:
     """
     distances = distances.reshape(-1, PROBES)
     limit = np.partition(distances, FEET - 1)[:, [FEET - 1]]
-    rank = np.add(distances >= limit, distances > limit, dtype=np.int8)  # which sorts quickly
+    # 0 under the limit, 1 at it and 2 beyond. Such small integers sort quicker than the distances.
+    rank = np.add(distances >= limit, distances > limit, dtype=np.int8)
     return np.argsort(rank, kind="stable")[:, :FEET].ravel()
 
 
@@ -187,6 +195,7 @@ def _placebo_distances(kind: str, copies: Placebos, probes: Place, trial: Ints) 
     if copies.way != "layouts":
         return _among_placebos(copies, probes, trial, np.tile(every, count)).distance(kind)
     # These placebos only give a probe another stimulus. Most such pairs recur, and are done once.
+    # `change` is (placebo, trial): the stimulus given. A pair's code is stimulus * PROBES + probe.
     which, pairs = pd.factorize(np.ravel(copies.change[:, trial] * PROBES + every))
     stimulus, probe = np.divmod(pairs, PROBES)
     return replace(probes.take(probe), stimulus=stimulus).distance(kind)[which]

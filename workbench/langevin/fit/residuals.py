@@ -42,6 +42,7 @@ def typical_residuals(fit: LangevinFit, samples: Samples, trial_level: Ints) -> 
     model = fit.model
     if not np.any(samples.runs.lengths > LEAD):
         raise Refusal("No trial has three samples in a row.")
+    # "baoab" is the simulator's scheme for the continuous equation, which the filter describes.
     if fit._likelihood is None or model.scheme != "baoab":
         blocks = samples.blocks()
         return _joined((block, *paper_errors(model, block, trial_level)) for block in blocks)

@@ -2,6 +2,10 @@
 
 One pass over the study has a column for each size that is tried, and they are swapped in by turns.
 A coarse grid finds the neighbourhood of the likeliest size, and a fine one the size itself.
+
+A *column* is a term's force at a strength of 1, along every step. The *search* is either method's
+fit in progress. It gives the sums of products of its columns, and the least deviance that any such
+sums allow. So a size is tried by rearranging those sums, without reading the samples again.
 """
 
 from contextlib import suppress
@@ -19,6 +23,7 @@ from workbench.langevin.fit.paper.estimation import PaperEstimation
 from workbench.langevin.terms import Drag, FeatureTerm, Potential
 
 COARSE = np.log(np.geomspace(0.006, 0.5, 11))  # the sizes tried first, as shares of the extent
+# Offsets of the logarithm from the best coarse size, which reach to its two neighbours.
 FINE = np.linspace(-1, 1, 9) * (COARSE[1] - COARSE[0])
 DRAG_SIZES = 8  # a wider drag would cover everything, and be the friction itself
 FIRST_SHARE = 0.15  # of the extent: a size that is wide enough for some movers to feel it
@@ -73,32 +78,43 @@ def estimate_sizes(search: Search, unknown: list[int], dims: int, extent: float)
 def _profiles(search: Search, log_sizes: dict[int, Floats], dims: int) -> dict[int, pd.Series]:
     """For each of these terms, the deviance by the logarithm of its size.
 
-    The other terms keep their sizes, and the variances their fitted values. A size that cannot be
-    fitted is missing from its profile.
+    `log_sizes` has the sizes to try, by the term's place in the potential. The other terms keep
+    their sizes, and the variances their fitted values. A size that cannot be fitted is missing from
+    its profile.
+
+    Each try is an extra copy of its term, whose columns are inserted after the strengths':
+
+        the model's columns: | strengths | the rest, and last the response |
+        the pass's columns:  | strengths | try 1 | try 2 | ... | the rest, and last the response |
+
+    For each try, the pass's sums are brought back to the model's layout, with that try's columns
+    (`new`) in the place of its term's (`old`).
     """
     search.run(FEWER_PASSES)
     potential = search.potential
     tries = [(k, log_size) for k in log_sizes for log_size in log_sizes[k]]
     extra = [resized(potential, {k: np.exp(log_size)}).terms[k] for k, log_size in tries]
 
-    # The extra columns follow the strengths', and may each stand in for one that is random.
-    first = len(potential.names(dims))
-    added = first + np.arange(len(Potential(tuple(extra)).names(dims)))
+    n_strengths = len(potential.names(dims))
+    added = n_strengths + np.arange(len(Potential(tuple(extra)).names(dims)))  # the tries' columns
+    # A column whose coefficient varies between people needs its sums for each of them apart. So do
+    # the tries, which may replace such a column. `shifted` is `random` in the pass's layout.
     random = search.structure.random
-    shifted = np.where(random < first, random, random + len(added))
+    shifted = np.where(random < n_strengths, random, random + len(added))
     products = search.products(extra, np.union1d(shifted, added))
-    squares = products.groups.sum(axis=0).diagonal()
+    squares = products.groups.sum(axis=0).diagonal()  # each column's sum of squares, over the study
 
     profiles: dict[int, dict[float, float]] = {k: {} for k in log_sizes}
+    next_column = n_strengths
     for k, log_size in tries:
-        span = potential.slices(dims)[k][1]
+        _, span = potential.slices(dims)[k]
         old = np.arange(span.start, span.stop)
-        new = first + np.arange(len(old))
-        first += len(old)
+        new = next_column + np.arange(len(old))
+        next_column += len(old)
         if not np.all(squares[new] > 0):  # nobody came this near
             continue
         # Scaled as the old columns were, the new ones suit the same variances between people.
-        # `swap` is (column with the extra ones, column), and puts this size in the term's place.
+        # `swap` is (pass's column, model's column), and puts this size in the term's place.
         swap = np.delete(np.eye(len(squares)), added, axis=1)
         swap[old, old] = 0.0
         swap[new, old] = np.sqrt(squares[old] / squares[new])
@@ -112,10 +128,12 @@ def _profiles(search: Search, log_sizes: dict[int, Floats], dims: int) -> dict[i
 def _interval(wide: pd.Series, near: pd.Series) -> Floats:
     """The likeliest size, and the range that a likelihood ratio test does not reject.
 
-    `wide` and `near` are the coarse and the fine profile. Returns the estimate and its two limits,
-    which are 0 or infinite on a side where no size that was tried is rejected.
+    `wide` and `near` are the coarse and the fine profile: deviances, indexed by log size. Returns
+    the estimate and its two limits, which are 0 or infinite on a side where no size that was tried
+    is rejected.
     """
-    # The coarse profile carries the fine one on to either side, from the level where they meet.
+    # The coarse profile extends the fine one on either side. They come from different passes, so it
+    # is first shifted to agree with the fine one at its own best size, the `centre`.
     centre = near.index[np.argmin(abs(near.index - wide.idxmin()))]
     beyond = wide[(wide.index < near.index[0] - 1e-9) | (wide.index > near.index[-1] + 1e-9)]
     beyond = beyond - wide.min() + near[centre]
@@ -123,7 +141,8 @@ def _interval(wide: pd.Series, near: pd.Series) -> Floats:
         dense = np.linspace(near.index[0], near.index[-1], 400)
         near = pd.Series(CubicSpline(near.index, near)(dense), dense)
     profile = pd.concat([near, beyond.clip(near.min() + 1e-9)]).sort_index()
-    z = np.sqrt(profile - profile.min())  # nearly linear on either side of the optimum
+    # The root of the likelihood ratio statistic is a z score, nearly linear on either side.
+    z = np.sqrt(profile - profile.min())
     limit = special.ndtri((1 + CONFIDENCE) / 2)
     best = profile.idxmin()
     # Made to rise away from the optimum, so that the first crossing of the limit counts.

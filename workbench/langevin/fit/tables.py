@@ -126,7 +126,8 @@ def rescaled(tests: Floats, estimates: Floats) -> Floats:
     The standard error and the interval scale with the estimate; df and p stay as they are.
     """
     scale = estimates / tests[:, 0]
-    return tests * np.column_stack([scale, scale, scale**0, scale**0, scale, scale])
+    same = np.ones_like(scale)
+    return tests * np.column_stack([scale, scale, same, same, scale, scale])
 
 
 def noise_table(
@@ -134,14 +135,17 @@ def noise_table(
 ) -> pd.DataFrame:
     """The random force's variance along each axis, and its covariance for each pair.
 
-    `log_size` has the uncertainty of its size, to which `sampling` adds that of one axis.
+    `log_size` is the estimated logarithm of the covariance's overall size. `sampling` is the
+    further variance of one axis's logarithm, and `steps` the number of fitted steps.
     """
     interval = [TEST.index(name) for name in INTERVAL]
     logarithms = log_size.tests(variance=sampling)[0, interval] - log_size.values[0]
     factors = np.exp(logarithms.clip(max=300))
     rows = {AXES[a]: covariance[a, a] * factors for a in range(len(covariance))}
     for a, b in combinations(range(len(covariance)), 2):
-        between = log_size.combined(covariance[[[a]], [[b]]], covariance[[a], [b]])
+        # The covariance is in proportion to the size, so it is its own derivative by log(size).
+        value = np.array([covariance[a, b]])
+        between = log_size.combined(slopes=value[None], values=value)
         # The sampling variance of a covariance of normal errors.
         variance = (covariance[a, a] * covariance[b, b] + covariance[a, b] ** 2) / steps
         rows[f"{AXES[a]} {AXES[b]}"] = between.tests(variance=variance)[0, interval]

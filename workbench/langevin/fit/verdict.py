@@ -174,12 +174,14 @@ def autocorrelation(errors: Floats, age: Ints) -> Autocorrelation:
     and so allows for heavy tails. The axes are taken together and apart, as one may cancel another.
     `age` is as in `Residuals`, and keeps a pair of errors within one stretch.
     """
+    # The one far lag to test is picked roughly, without regard to the ends of stretches or axes.
     flat = errors.ravel()
     far = max(range(NEAR_LAGS + 1, FAR_LAGS), key=lambda lag: abs(flat[lag:] @ flat[:-lag]))
     totals = np.vecdot(errors, errors)
     found = []
     for lag in (*range(1, NEAR_LAGS + 1), far):
         products = errors[:, lag:] * errors[:, :-lag] * (age[lag:] >= lag)
+        # For each axis: the sum of the products, of their squares, and of the squared errors.
         by_axis = np.transpose([products.sum(axis=1), np.vecdot(products, products), totals])
         for summed, squared, total in (by_axis.sum(axis=0), *by_axis[totals > 0]):
             value = summed / total
@@ -187,7 +189,7 @@ def autocorrelation(errors: Floats, age: Ints) -> Autocorrelation:
             clear_size = abs(value) - CLEARLY * se
             if lag != far or clear_size > WINDOW_END:
                 found.append(Autocorrelation(clear_size, se, lag, value))
-    return max(found)
+    return max(found)  # by the first field, `clear_size`
 
 
 def _check_residuals(residuals: Residuals, statistic: str) -> Check:
@@ -246,7 +248,7 @@ class _Stages:
     def __init__(self, residuals: Residuals) -> None:
         self.residuals = residuals
         offsets = offsets_at(changes(residuals.trial))
-        trial = owners(offsets)
+        trial = owners(offsets)  # for each step, its trial's number among these, from 0
         self._first = offsets[trial]  # for each step, its trial's first
         stage = STAGES * (np.arange(trial.size) - self._first) // np.diff(offsets)[trial]
         self._bin = trial * STAGES + stage
@@ -267,6 +269,7 @@ class _Stages:
 
     def are_straight(self) -> bool:
         """Whether most trials are `STRAIGHT`, on a line through their stages' mean positions."""
+        # (axis, trial, leg): the moves from one stage's mean position to the next's.
         legs = np.diff([self._means(axis) for axis in self.residuals.position.T])
         length = np.linalg.norm(legs, axis=0).sum(axis=1)
         chord = np.linalg.norm(legs.sum(axis=2), axis=0)

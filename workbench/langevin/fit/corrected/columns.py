@@ -66,7 +66,7 @@ class Columns:
     def parameters(
         self, values: Floats, inertial: bool, axes: Floats, tracker_shares: Floats | float
     ) -> Parameters:
-        """The parameters that (mover, column) values stand for.
+        """The parameters that (mover, column) values stand for. Only `inertial` ones have a mass.
 
         All movers share `axes`, the noise's covariance up to its size. The tracker's variance on
         each axis is in proportion to that, times its share.
@@ -86,7 +86,8 @@ class Columns:
     def basis(self, pooled: Floats) -> Floats:
         """A change of columns that makes the plain surface's orthonormal, to share one variance.
 
-        `pooled` has the sums of products of all the columns, over the whole study.
+        `pooled` has the sums of products of all the columns, over the whole study. If the surface's
+        block of it is L L', then the inverse of L' turns that block into the identity.
         """
         basis = np.eye(len(pooled))
         block = np.ix_(self.plain, self.plain)
@@ -105,9 +106,11 @@ def with_tracker_groups(design: Design, covariates: Floats) -> Floats:
     They have indicators, and not contrasts, so that each one's variance can be kept positive.
     """
     effects = len(design.effects)
-    if effects - 1 > MOST_CONTRASTS:
+    if effects - 1 > MOST_CONTRASTS:  # one tracker for all, whose indicator is the constant
         indicators = covariates[..., :1]
     elif effects == len(design.covariates):
+        # There is a coefficient for every group, so the (group, covariate) matrix is square. Its
+        # inverse turns a group's covariates into that group's indicator.
         indicators = covariates[..., :effects] @ np.linalg.inv(design.covariates[:, :effects])
     else:
         indicators = covariates[..., design.indicators]
@@ -129,10 +132,11 @@ def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
 
     contrasts = range(1, len(design.effects))
     few_groups = len(contrasts) <= MOST_CONTRASTS
-    single = columns.tested(inertial) + columns.factors
+    single = columns.tested(inertial) + columns.factors  # each has a variance to itself
     surface = dict.fromkeys(columns.plain, "plain") | dict.fromkeys(columns.broad, "broad")
     by_group = single + list(surface) if few_groups else single
 
+    # Covariate 0 is the constant. A spline's penalty is a variance that its coefficients share.
     fixed = [(0, column, variance("penalty")) for column in columns.penalised]
     fixed += [(0, column, -1) for column in single + columns.plain]
     fixed += [(contrast, column, -1) for contrast in contrasts for column in by_group]
@@ -146,7 +150,8 @@ def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
         alone = design.effects.count(design.effects[contrast]) == 1
         if alone and design.told_apart_within_units([*slopes, contrast]):
             slopes.append(contrast)
-    # The covariates that have random coefficients. Covariate 0 is the constant.
+    # The covariates that have random coefficients. Cells get them only if there are more cells than
+    # the units' own intercepts and slopes could fit exactly.
     in_units = [0, *slopes] if design.n_units > 1 and design.is_testable else []
     in_cells = [0] if len(design.cell_unit) > design.n_units * (1 + len(slopes)) else []
     # For each random column, the key of its variance. The surface's columns share theirs.

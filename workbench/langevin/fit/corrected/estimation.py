@@ -4,6 +4,12 @@ A *cell* is one individual's trials in one group, and its *values* are its param
 lays them out. Each *pass* over the study approximates every cell's deviance by a quadratic about
 its present values. Those quadratics are a linear mixed model, whose solution gives each cell new
 values. That is repeated until the fixed coefficients stop changing.
+
+The values are the strengths, the logarithms of the drags' noise factors, of the mass and of the
+noise, the tracker's variance, and (memory / mass)². The mixed model's `structure.fixed` lists the
+fixed coefficients: each adds itself, times one `covariate` of the design, to one `column` of the
+values. Covariate 0 is the constant. A pass's *products* are the sums of products of the columns and
+then of the response, so `[:-1]` on such an axis leaves the response out.
 """
 
 from collections.abc import Sequence
@@ -109,8 +115,10 @@ class Estimation:
             settled = self._solve()
             move = self._move()
 
-            # The next changes are expected to shrink as the cells' moves just have. The gain in
-            # deviance by the noise's axes is the square of their change, in standard errors.
+            # The search has converged if the next pass should change nothing by `TOLERANCE`
+            # standard errors. That change is foreseen as the `largest` of this pass, `shrinking` as
+            # the cells' moves just have. `distance` is the squared length of those moves, in
+            # standard errors. The gain in deviance by the noise's axes is such a square too.
             distance = np.sum(move @ self._information * move) + self._gain_by_axes
             shrinking = np.sqrt(distance / last_distance) if distance < last_distance else 1.0
             errors = self.solution.standard_errors()
@@ -159,7 +167,7 @@ class Estimation:
         """The last solution, or the same by restricted maximum likelihood."""
         if not reml:
             return self.solution
-        return self.solution.model.optimise(True, self.variances, FINAL_TOLERANCE)[0]
+        return self.solution.model.optimise(reml, self.variances, FINAL_TOLERANCE)[0]
 
     @property
     def tested(self) -> list[int]:
@@ -238,7 +246,8 @@ class Estimation:
         """Solve the quadratics' mixed model, and say whether its variances settled."""
         try:
             bounded = self._bounded(self._model, self.absent).model
-            self.solution, settled = bounded.optimise(False, self.variances, VARIANCE_TOLERANCE)
+            reml = False  # only `final` uses it
+            self.solution, settled = bounded.optimise(reml, self.variances, VARIANCE_TOLERANCE)
         except np.linalg.LinAlgError:
             reason = "The data cannot tell all the coefficients apart in every group."
             raise Refusal(reason, "Use fewer terms or fewer groups.", CROWDED) from None
@@ -293,6 +302,7 @@ class Estimation:
         zeros = [*np.flatnonzero(np.isin(fixed.column, list(absent))).tolist(), *self.aliased]
         low[zeros] = high[zeros] = 0.0
 
+        # Before any variances have been estimated, the model's own rough scale for them serves.
         variances = model.sampling_variances if self.variances is None else self.variances
         held = dict.fromkeys(zeros, 0.0)
         solution = replace(model, pinned=held).solve(variances, False)
@@ -303,15 +313,18 @@ class Estimation:
     def _move(self) -> Floats:
         """Each cell's move towards the solution, as far as the quadratics can be trusted."""
         columns = self.columns
+        # A cell aims between its group's values and its own likeliest; see `TRUSTED_STEPS`.
         groups = self.slopes(self.study.design.covariates) @ self.solution.beta
         typical = groups[self.structure.cell_group]
         likeliest = self.solution.cell_values() @ self.basis[:-1, :-1].T
         move = typical + self._trust * (likeliest - typical) - self.values
-        move[:, columns.mass] *= self.inertial
+        move[:, columns.mass] *= self.inertial  # without a mass, that value stays
         logarithms = [*columns.factors, columns.mass, columns.noise]
         longest = abs(move[:, logarithms]).max(axis=1, keepdims=True)
         move *= LONGEST_MOVE / np.maximum(longest, LONGEST_MOVE)
         # The data tell a force over the mass best, so it is that which moves in a straight line.
+        # If a strength s moves by ds and log(mass) by h, then to first order s / mass becomes
+        # (s (1 - h) + ds) / mass. The new strength is that times the new mass, mass exp(h).
         strengths = self.values[:, : columns.strengths]
         heavier = move[:, [columns.mass]]
         over_mass = strengths * (1 - heavier) + move[:, : columns.strengths]

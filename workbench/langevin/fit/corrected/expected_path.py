@@ -43,16 +43,17 @@ def expected_path(pilot: PilotModel, runs: Runs) -> ExpectedPath:
     steps = runs.steps()
     age = runs.ages()
     position = runs.position.T
-    moving = age > 0
+    moving = age > 0  # no step leads to a stretch's first sample
     # Each sample is doubled: first the middle of the step that leads to it, and then itself.
     halves = np.repeat(position, 2, axis=1)
     halves[:, 2 * np.flatnonzero(moving)] = np.nan  # the middle of a step is not observed
     anchor = np.repeat(running_centre(runs).T, 2, axis=1)
-    clock = np.repeat(steps / 2, 2), np.repeat(age, 2)
-    predicted, variance = predict(pilot.settings, *clock, anchor, halves)
+    half_steps = np.repeat(steps / 2, 2)
+    predicted, variance = predict(pilot.settings, half_steps, np.repeat(age, 2), anchor, halves)
 
     middle = predicted[:, ::2]
     end = predicted[:, 1::2]
+    # The variance of the true position is the prediction's less the tracker's, both over the noise.
     state_variance = np.maximum(variance - pilot.tracker, 0.0) * np.repeat(moving, 2)
     kalman_gain = state_variance[1::2] / variance[1::2]
     correction = kalman_gain * (position - end)  # of the foreseen end, once that is observed
@@ -61,6 +62,7 @@ def expected_path(pilot: PilotModel, runs: Runs) -> ExpectedPath:
 
     # Without a mass, or where the tracker's noise hides the end, the force acts evenly along the
     # step. The blends between these limits were chosen by the benchmark of cut-off wells.
+    # `inertia` runs from 0 without a mass to 1 for a mass that is long against the step.
     inertia = pilot.mass / (pilot.mass + np.nan_to_num(steps, nan=1.0) / 5)
     seen = inertia * kalman_gain  # 1 for a heavy mover whose end is seen exactly
     late = LATE * seen * kalman_gain**2

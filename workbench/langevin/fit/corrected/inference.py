@@ -3,6 +3,11 @@
 The mixed model's fixed coefficients get their final errors here. Everything that the user may ask
 about then becomes a `Quantity`: the depths and speeds, the drifts, the strengths, the mass, the
 noise and the time at rest. `comparisons` makes the tables of their tests.
+
+A *unit* is an independent individual, and a *cell* one unit's trials in one group. A *column* is
+the index of one of a mover's parameters. `Estimates` hold values with their covariance and, for the
+sandwich estimate of that, each unit's *influence* (its share of their error). The table `influence`
+is another thing: the features' depths and speeds, and the drifts.
 """
 
 from dataclasses import dataclass, replace
@@ -49,7 +54,7 @@ def infer(optimum: Estimation, solution: Solution) -> Inference:
     design = optimum.study.design
     residual_df = optimum.steps * optimum.dims - len(solution.beta)
     estimates = solution.estimates(residual_df, trust_zeros=False)
-    if len(solution.structure.of_units):
+    if len(solution.structure.of_units):  # units have random effects, so add the sandwich estimate
         influences = solution.influences() * design.leverage_corrections[:, None]
         estimates = replace(estimates, influences=influences, strata=design.strata)
     estimates, shams = with_shams(optimum, estimates)
@@ -91,7 +96,7 @@ def _coefficients(optimum: Estimation, estimates: Estimates) -> list[Quantity]:
             quantity = replace(quantity, kind=term.kind, present=present)
         elif column in general:
             quantity = replace(quantity, family=GENERAL)
-        elif column not in columns.compared:
+        elif column not in columns.compared:  # the mass or the noise
             quantity = replace(quantity, family=DYNAMICS, unit=LOG_RATIO)
         if column == columns.noise:  # the mean over the axes, as in `fit.dynamics`
             regression.values[0] += np.log(optimum.mean_axis)
@@ -111,7 +116,7 @@ def _drifts(optimum: Estimation) -> list[Quantity]:
     runs = data.pilot_runs
     is_fitted = data.trials.rows.to_numpy()[runs.trial] > 0
     moves = runs.position[runs.offsets[1:] - 1] - runs.position[runs.offsets[:-1]]
-    each_run = np.column_stack([runs.spans, moves])[is_fitted]
+    each_run = np.column_stack([runs.spans, moves])[is_fitted]  # seconds, then each axis's net move
     sums = sum_by(design.trial_cell[runs.trial[is_fitted]], each_run, len(design.cell_unit))
     seconds = sums[:, 0].clip(ROUNDING)  # a cell of a large study may have no samples here
     noises = optimum.parameters(optimum.values).noise
@@ -146,8 +151,8 @@ def _of_cells(optimum: Estimation, values: Floats, variances: Floats, weights: F
     design = optimum.study.design
     covariates = design.covariates[design.cell_group, : len(design.effects)]
     fit = regress(covariates, values, weights, design.cell_unit)
-    slopes = fit.solution @ fit.basis.T * np.sqrt(weights)  # of the coefficients, by each value
+    slopes = fit.solution @ fit.basis.T * np.sqrt(weights)  # (X'WX)^-1 X'W: (coefficient, cell)
     covariance = slopes * variances @ slopes.T
-    no_spread = np.empty((0, *covariance.shape))
+    no_spread = np.empty((0, *covariance.shape))  # this covariance rests on no uncertain variances
     estimates = Estimates.from_spread(fit.coefficients, covariance, no_spread, optimum.steps)
     return replace(estimates, influences=fit.influence, strata=design.strata)

@@ -5,7 +5,21 @@ where u is the error of the Kalman filter's prediction of a position and S is it
 axis is filtered alone, with a random force of unit variance. The errors are then scaled by the
 noise's size, and made independent by the noise's covariance between the axes.
 
-A *mover* is one set of parameters. An array called `mover` says which set each sample has.
+The potential's force is split in two, so that the filter can solve the linear part exactly. Over a
+step, the force at a position r is taken as
+
+    force(anchor) - spring (r - anchor)
+
+The *anchor* is the point of the step at which the force was worked out, and the *spring* is the
+potential's mean curvature. In a quadratic well this is exact. The anchor and its force come in two
+*views*. View 0 is foreseen from the earlier samples, and serves to predict the step. View 1 also
+knows the step's end, and serves the filter's next state.
+
+A *mover* is one set of parameters. An array called `mover` says which set each sample has. `Rows`
+holds a block of samples, each with the step that ends at it. Its `columns` are (axis, view, sample,
+strength): the force that each term would exert at a strength of 1. They may end in *extra* columns,
+for which the movers have no strength. Those are the candidates in the search for a term's radius or
+width: they exert no force, and only the predictions' derivatives by them are wanted.
 """
 
 from dataclasses import dataclass, replace
@@ -44,16 +58,20 @@ class Likelihood:
 
         The present frame is kept if the springs are nearly independent along its axes.
         """
-        springs = np.tensordot(movers.strengths.mean(axis=0), curvature, 1)
+        springs = np.tensordot(movers.strengths.mean(axis=0), curvature, 1)  # (axis, axis)
         coupling = abs(np.triu(self.frame.T @ springs @ self.frame, 1)).max()
         if coupling <= SKEW_SPRING * self.unit_spring(movers.mass.mean()):
             return self
         frame = np.linalg.eigh(springs).eigenvectors
+        # The diagonal of frame' C frame, for each strength's curvature C.
         stiffness = np.einsum("kab,ai,bi->ki", curvature, frame, frame)
         return replace(self, frame=frame, stiffness=stiffness)
 
     def unit_spring(self, mass: Floats) -> Floats:
-        """The stiffness that takes back about a whole displacement in one usual step."""
+        """The stiffness that takes back about a whole displacement in one usual step.
+
+        With a friction of 1, a force F moves a mover by about F step² / (mass + step) in a step.
+        """
         return (mass + self.pilot.step) / self.pilot.step**2
 
     def errors(self, rows: Rows, movers: Parameters, mover: Ints) -> tuple[Floats, Floats]:
@@ -68,12 +86,19 @@ class BlockFilter:
     """The Kalman filter of every axis of a block, ready to run. Its axes are those of the frame.
 
     Attributes:
-        whitener: The matrix that makes the errors along the axes independent and alike.
+        whitener: (data's axis, frame's axis): the matrix that makes the errors independent and
+            alike. It turns them back to the data's axes, and divides by the noise's shape's root.
         noise: (mover,): the size of the random force's variance.
+        unit_spring: (mover,): see `Likelihood.unit_spring`.
         springs: (mover, axis): the stiffness that the mover's surface has on average.
         tracker_variance: (mover,): that of the position's error, as a mean over the axes.
         settings: (axis, mover, 4): the mass, memory, spring and tracker noise, as `kalman` takes.
         drags: For the column of each `Drag`, the share of each step that lies inside it.
+        friction, step_noise: (sample,): the friction and the `noise` in each step, with the drags.
+        columns: (axis, view, sample, strength): those of the rows, along the frame's axes.
+        force: (axis, view, sample): the potential's whole force at the anchor.
+        anchor: (axis, view, sample): the point at which that force was taken.
+        position: (axis, sample): as recorded. It and the anchor are relative to the first sample.
     """
 
     def __init__(self, likelihood: Likelihood, rows: Rows, movers: Parameters, mover: Ints) -> None:
@@ -93,27 +118,41 @@ class BlockFilter:
         size = np.exp(np.linalg.slogdet(movers.noise).logabsdet / len(frame))
         shape = movers.noise[0] / size[0]
         variances, directions = np.linalg.eigh(shape)
-        self.whitener = directions / np.sqrt(variances) @ directions.T @ frame
-        self.noise = size if self.rows.push is None else size * self._undamped(size)
+        inverse_root = directions / np.sqrt(variances) @ directions.T
+        self.whitener = inverse_root @ frame
+        has_propulsion = self.rows.push is not None
+        self.noise = size * self._propulsion_factor(size) if has_propulsion else size
 
         self.unit_spring = self.likelihood.unit_spring(movers.mass)
         stiffness = movers.strengths @ self.likelihood.stiffness
         self.springs = np.clip(stiffness, 0, STIFFEST * self.unit_spring[:, None])
-        trackers = movers.tracker_noise**2 / shape.diagonal() @ frame**2
-        self.tracker_variance = trackers.mean(axis=1)
-        settings = movers.mass, movers.force_memory, self.springs.T, trackers.T / self.noise
+
+        # The filter's random force has unit variance, whereas the real one has size * shape[a, a]
+        # on axis a. So the tracker's variance is divided by both, to keep their ratio. In between
+        # it is turned to the frame: variances of independent errors add by the squared cosines.
+        on_data_axes = movers.tracker_noise**2 / shape.diagonal()  # (mover, axis)
+        on_frame_axes = on_data_axes @ frame**2
+        self.tracker_variance = on_frame_axes.mean(axis=1)
+        relative_tracker = on_frame_axes.T / self.noise  # (axis, mover)
+        settings = movers.mass, movers.force_memory, self.springs.T, relative_tracker
         self.settings = np.stack(np.broadcast_arrays(*settings), axis=-1).copy(order="C")
 
-    def _undamped(self, noise: Floats) -> Floats:
-        """How much more a step varies, as `Propulsion` cancels the friction across the heading.
+    def _propulsion_factor(self, noise: Floats) -> Floats:
+        """For each mover, the factor by which `Propulsion` raises the variance of a step.
 
-        A step's variance falls as exp(-friction step / mass), and the filter has all the friction.
-        A push p along the heading takes p / speed from the friction on the other axes.
+        Propulsion is the force p v / |v|, for its strength p (the push). A small sideways velocity
+        w turns that force sideways by p w / |v|, which acts as a friction of -p / |v|. The filter
+        knows only the full friction of 1, and so expects too little variance. Friction lowers a
+        short step's variance by about exp(-friction step / mass), and the factor gives back the
+        part that is cancelled, averaged over the axes: all but one of them lie across the heading.
         """
-        push = self.movers.strengths[:, self.rows.push]
+        push = self.movers.strengths[:, self.rows.push]  # `rows.push` is the index of its column
         mass = self.movers.mass
         share_across = 1 - 1 / len(self.likelihood.frame)
-        speed = np.sqrt(push**2 + noise / mass / np.pi)  # about the mean one
+        # The mean speed is roughly p where the push dominates. Without one, the velocity on an axis
+        # is normal of variance noise / (2 mass), so its mean size is sqrt(noise / (pi mass)).
+        speed = np.sqrt(push**2 + noise / mass / np.pi)
+        # The exponential holds only for short steps, so it is not followed beyond one mass.
         step_in_masses = np.minimum(self.likelihood.pilot.step / mass, 1.0)
         return np.exp(share_across * push / speed * step_in_masses)
 
@@ -125,7 +164,7 @@ class BlockFilter:
         """
         movers = self.movers
         mover = self.mover
-        count = len(self.likelihood.stiffness)  # later columns are only tried, at a strength of 0
+        count = len(self.likelihood.stiffness)  # of the strengths. An extra drag adds no friction
         self.drags = {column: share for column, share in self.rows.drags.items() if column < count}
         friction = np.ones(len(mover))
         self.step_noise = self.noise[mover]
@@ -145,11 +184,14 @@ class BlockFilter:
         if not np.array_equal(turn, np.eye(len(turn))):  # most frames need no turn, which is slow
             self.columns = np.tensordot(turn, rows.columns, 1)
         strengths = self.movers.strengths.copy()
-        strengths[:, list(self.drags)] = 0.0  # those act through the friction
-        columns = self.columns[..., : strengths.shape[1]]
+        strengths[:, list(self.drags)] = 0.0  # drags act through the friction instead
+        columns = self.columns[..., : strengths.shape[1]]  # without the extra ones
+        # For each axis d, view v and sample n, sum the columns k times that sample's strengths.
         self.force = np.einsum("dvnk,nk->dvn", columns, strengths[self.mover], order="C")
         position = rows.samples.runs.position
-        origin = position[0]  # a near one keeps the digits of map coordinates
+        origin = position[0]  # large coordinates, such as a map's, would lose digits in the filter
+        # The columns were taken at the path's (axis, view, sample) points. With the spring tied
+        # there, it adds nothing at those points, and only corrects the force for being elsewhere.
         self.anchor = np.tensordot(turn, rows.path.points - origin[:, None, None], 1)
         self.position = turn @ (position - origin).T
 
@@ -161,16 +203,21 @@ class BlockFilter:
     ) -> tuple[Floats, Floats]:
         """The (axis, sample) errors of prediction, and their variances.
 
-        The first two arguments are small changes, for numerical derivatives. `slopes` is
-        (axis, sample, column), and gets the predictions' derivatives by the rows' strengths.
+        Args:
+            more_settings: A small change of `settings`, for a numerical derivative.
+            more_friction: The same of `friction`.
+            slopes: (axis, sample, column). If it is given, its first columns are filled with the
+                predictions' derivatives by the strength of each of the rows' `columns`.
         """
         from workbench.langevin.fit.corrected._filter import kalman
 
         predicted, variance = np.empty((2, *self.position.shape))
         columns = self.columns
         if slopes is None:
-            slopes = np.empty((*predicted.shape, 0))
-            columns = slopes[:, None]
+            # The compiled filter always takes both arrays. With no columns, it skips that work.
+            dims, samples = predicted.shape
+            slopes = np.empty((dims, samples, 0))
+            columns = np.empty((dims, 1, samples, 0))
         friction = self.friction + more_friction
         for axis, settings in enumerate(self.settings + more_settings):
             kalman(

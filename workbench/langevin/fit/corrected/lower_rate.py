@@ -2,6 +2,10 @@
 
 A filter, tracker errors that drift, and a mover that is not quite the model all act most on the
 shortest steps. So the change shows how far the mass may be off (Hausman's comparison).
+
+A *cell* is one individual's trials in one group. Its *values* are its parameters as the optimiser
+sees them, in which the mass and the noise are logarithms, and `columns` says which value is which.
+`quadratics` gives each cell's deviance near its values, as the sums of products of a regression.
 """
 
 import numpy as np
@@ -29,7 +33,7 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
     study = optimum.study
     columns = optimum.columns
     step = study.pilot_model.step
-    moving = [columns.noise]
+    moving = [columns.noise]  # the values that may move. The first is the one that is compared
     if optimum.inertial:
         moving = [columns.mass, columns.noise, columns.tracker]
     estimate = float(np.exp(optimum.values[:, moving[0]].mean()))
@@ -40,6 +44,7 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
 
     # (cell, value, direction): the ways in which the values may move. One for each of `moving`,
     # one that scales all of a cell's strengths, and last the quadratic's response.
+    # Column 0 only holds the place of the strengths' direction, which is filled in below.
     directions = np.eye(len(columns.names) + 1)[:, [*moving, 0, -1]]
     directions = np.tile(directions, (len(optimum.values), 1, 1))
     directions[:, :, -2] = 0.0
@@ -51,10 +56,12 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
         block = BlockFilter(optimum.likelihood, rows, parameters.take(cells), cell)
         sums += np.sum(directions[cells].mT @ quadratics(block).sums @ directions[cells], axis=0)
 
-    # The first row of the inverse information, which is scaled first since its units are mixed.
+    # The step of scoring is the inverse of the information, sums[:-1, :-1], times the score,
+    # sums[:-1, -1]. Only the first direction's is wanted, and so the inverse's first row. The
+    # information is scaled to a unit diagonal before it is inverted, since its units are mixed.
     scale = np.sqrt(sums.diagonal()[:-1]).clip(1e-150)
     covariance = np.linalg.pinv(sums[:-1, :-1] / np.outer(scale, scale))[0] / scale / scale[0]
-    if not optimum.inertial:
+    if not optimum.inertial:  # from the noise's size to its mean over the axes
         estimate *= optimum.mean_axis
     return RateChange(
         optimum.inertial,

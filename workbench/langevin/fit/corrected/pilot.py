@@ -3,9 +3,17 @@
 Whatever must depend on the data alone comes from it: how far to thin the samples, whether there is
 a mass, and where each step is expected to lead. It also gives the fit its starting values.
 
-Its equation is that of `_exact_step`, with the same parameters on every axis. The spring's *anchor*
-is the mean of the earlier positions in the stretch. The likelihood is the Kalman filter's, and the
-noise's size is profiled out, which leaves a least squares problem in two to four parameters.
+On every axis, with the same parameters, the position r, velocity v and random force eta obey
+
+    mass dv = (-spring (r - anchor) - v + eta) dt,      memory d(eta) = -eta dt + dB
+
+B is Brownian motion of variance `noise` over a second. The tracker records r with an independent
+error of variance `tracker * noise`. The *anchor* is the mean of the earlier positions in the
+*stretch*, which is a series of samples without a break. `Runs` holds stretches end to end, and a
+sample's *age* is the number of samples before it in its stretch.
+
+The likelihood is the Kalman filter's. The noise's size is profiled out, which leaves a least
+squares problem in two to four parameters.
 """
 
 from dataclasses import dataclass, replace
@@ -22,7 +30,7 @@ from workbench.trajectories.runs import Runs
 
 VALUES = 7000  # samples times axes: they give an autocorrelation to about 0.012
 LONGEST = 400  # samples in a stretch, so that these come from many places
-EXACT = 1e-9  # errors of this variance, against the steps', are not those of a mover
+EXACT = 1e-9  # errors with under this share of the steps' variance mean that nothing is random
 # The deviance that a part must gain. A mass is then kept, so it must be clear: a chance of 1 in
 # 2,000. A memory is tested again on the whole study, so a hint will do: 1 in 40.
 MASS_GAIN = 12.0
@@ -32,8 +40,9 @@ MEMORY_GAIN = 4.0
 # memory. The search runs in coordinates in which the likelihood is nearly round at any rate:
 #   log(1 + spring (step + mass)), log(1 + tracker / least tracker), log(mass / step) and
 #   log(memory / mass).
-# These are their ranges, which span all that a step could show, and the values to start from.
+# Each model is named by its number of parameters.
 MASSLESS, INERTIAL, SMOOTH = 2, 3, 4
+# The coordinates' ranges, which span all that a step could show, and the values to start from.
 LOWEST = np.array([0.0, 0.0, -3.0, -6.0])
 HIGHEST = np.array([12.0, 25.0, 12.0, 0.0])
 STARTS = [0.1], [0.01, 5.0, 9.0], [1.0, 3.5], [-2.0]
@@ -58,8 +67,8 @@ class PilotModel:
     step: float  # the mean of those fitted
     tracker_shares: Floats | float = 1.0  # of each axis, where they do not follow the noise
     deviance: float = np.nan
-    autocorrelation: float = np.nan  # the largest that is clearly in its errors
-    chance: float = np.nan  # the standard error of one autocorrelation
+    autocorrelation: float = np.nan  # the errors' largest, less 2.5 standard errors
+    autocorrelation_error: float = np.nan  # the standard error of that autocorrelation
     mass_error: float = np.nan  # the standard error of the mass's logarithm
 
     @property
@@ -94,11 +103,13 @@ def fit_pilot(runs: Runs, momentum: bool = True) -> PilotModel:
 def with_tracker_for_each_axis(runs: Runs, found: PilotModel) -> PilotModel:
     """The same model with each axis's own share of tracker noise, and the errors that it leaves."""
     runs = share_of(runs, VALUES // runs.position.shape[1], LONGEST)
-    size = MASSLESS + (found.mass > 0) + (found.memory > 0)  # the number of parameters
+    n_parameters = MASSLESS + (found.mass > 0) + (found.memory > 0)
     try:
-        axes = [_Problem(replace(runs, position=x[:, None])).fit(size) for x in runs.position.T]
+        each_axis = (replace(runs, position=x[:, None]) for x in runs.position.T)
+        axes = [_Problem(one_axis).fit(n_parameters) for one_axis in each_axis]
     except Refusal:  # an axis alone has no random part
         return found
+    # Each axis's tracker variance, against what its random force adds in a step.
     shares = np.array([x.tracker / step_variance(x.step, x.mass, x.memory) for x in axes])
     shares += LEAST_TRACKER
     worst = max(axis.autocorrelation for axis in axes)
@@ -110,25 +121,45 @@ def running_centre(runs: Runs) -> Floats:
     firsts = np.repeat(runs.offsets[:-1], runs.lengths)
     origin = runs.position.take(firsts, axis=0)
     offsets = runs.position - origin
-    earlier = np.cumsum(offsets, axis=0) - offsets
+    earlier = np.cumsum(offsets, axis=0) - offsets  # summed over all stretches, not only its own
     return origin + (earlier - earlier.take(firsts, axis=0)) / np.maximum(runs.ages(), 1)[:, None]
 
 
 def predict(
     settings: Floats, steps: Floats, age: Ints, anchor: Floats, position: Floats
 ) -> tuple[Floats, Floats]:
-    """The model's predictions of (axis, sample) positions, and their variance over the noise."""
+    """The model's predictions of (axis, sample) positions, and their variance over the noise.
+
+    `settings` are as in `PilotModel.settings`. `steps` has each sample's seconds since the one
+    before, and `anchor` the shape of `position`. The variance is (sample,), alike on every axis.
+    """
     from workbench.langevin.fit.corrected._filter import kalman
 
     n = len(steps)
     predicted = np.empty(position.shape)
     variance = np.empty(n)
+    # `kalman` also serves the full model. Here there is one set of parameters, a friction of 1, no
+    # force but the spring's, and no strength by which to differentiate.
+    mover = np.zeros(n, np.int64)
+    friction = np.ones(n)
+    no_force = np.zeros((1, n))
     no_columns = np.empty((1, n, 0))
-    common = steps, age, np.zeros(n, np.int64), settings[None], np.ones(n), np.zeros((1, n))
+    no_slopes = np.empty((n, 0))
     anchor = np.ascontiguousarray(anchor)
     for axis, seen in enumerate(np.ascontiguousarray(position)):
         kalman(
-            *common, anchor[axis, None], seen, no_columns, predicted[axis], variance, no_columns[0]
+            steps,
+            age,
+            mover,
+            settings[None],
+            friction,
+            no_force,
+            anchor[axis, None],
+            seen,
+            no_columns,
+            predicted[axis],
+            variance,
+            no_slopes,
         )
     return predicted, variance
 
@@ -138,7 +169,8 @@ class _Problem:
 
     The positions are turned and scaled until the steps along the axes are independent and alike.
     The axes are then laid end to end as one series. `unmix` leads back to the data's axes, and
-    `rows` are the samples that are predicted. `x` is always a point in the search's coordinates.
+    `rows` are the samples that are predicted: all but the first `LEAD` (two) of each stretch. `x`
+    is always a point in the search's coordinates.
     """
 
     def __init__(self, runs: Runs) -> None:
@@ -159,53 +191,58 @@ class _Problem:
         self.step = float(np.nanmean(self.steps))
         self.rows = np.flatnonzero(self.age >= LEAD)
 
-    def fit(self, size: int) -> PilotModel:
-        """The likeliest model with so many parameters."""
+    def fit(self, n_parameters: int) -> PilotModel:
+        """The likeliest model with so many parameters: `MASSLESS`, `INERTIAL` or `SMOOTH`."""
         n = len(self.rows)
-        bounds = LOWEST[:size], HIGHEST[:size]
-        start = min(
-            np.clip(self._starts(size), *bounds), key=lambda x: np.sum(self._errors(x) ** 2)
-        )
+        bounds = LOWEST[:n_parameters], HIGHEST[:n_parameters]
+        starts = np.clip(self._starts(n_parameters), *bounds)
+        start = min(starts, key=lambda x: np.sum(self._errors(x) ** 2))
         # The deviance is n log(sum of squares), so a relative change of that sum is a gain over n.
         tolerance = LEAST_GAIN / n
         best = least_squares(
             self._errors, start, bounds=bounds, ftol=tolerance, max_nfev=MOST_TRIES
         )
         squares = best.fun @ best.fun
-        if not squares > (0.0 if size == SMOOTH else EXACT * n):
+        # The steps were scaled to unit variance, so `squares / n` is the share left unpredicted.
+        # A memory is tried only on data that passed this test without one. It can rightly predict
+        # finely sampled movement almost exactly, so it need only leave some error.
+        floor = 0.0 if n_parameters == SMOOTH else EXACT * n
+        if not squares > floor:
             raise Refusal("Every step can be predicted exactly: the movement has no random part.")
 
         errors = best.fun.reshape(self.dims, -1)
-        along = self.unmix @ errors
+        along = self.unmix @ errors  # along the data's own axes
         covariance = along @ along.T / along.shape[1]
         covariance += FLAT * covariance.trace() * np.eye(self.dims)
+        # The covariance is this scale times a shape of determinant 1.
         scale = np.exp(np.linalg.slogdet(covariance).logabsdet / self.dims)
         uncertainty = np.linalg.pinv(best.jac.T @ best.jac) * squares / n  # the covariance of x
         pattern = autocorrelation(errors, self.age[self.rows[: errors.shape[1]]] - LEAD)
         mass, memory, spring, tracker = _settings(best.x, self.step).tolist()
+        _, _, variance_at_unit_noise = self._predict(best.x)
         return PilotModel(
             mass=mass,
             memory=memory,
             spring=spring,
             tracker=tracker,
-            noise=float(scale / self._predict(best.x)[2]),
+            noise=float(scale / variance_at_unit_noise),
             axes=covariance / scale,
             step=self.step,
             deviance=float(n * np.log(squares)),
             autocorrelation=pattern.clear_size,
-            chance=pattern.se,
-            mass_error=float(np.sqrt(uncertainty[2, 2])) if size > MASSLESS else 0.0,
+            autocorrelation_error=pattern.se,
+            mass_error=float(np.sqrt(uncertainty[2, 2])) if n_parameters > MASSLESS else 0.0,
         )
 
-    def _starts(self, size: int) -> Floats:
+    def _starts(self, n_parameters: int) -> Floats:
         """The points to start from: each combination of `STARTS`.
 
         A mover that swings to and fro is found only from near its own frequency. So each start is
         also tried with the spring that gives that frequency, which a regression estimates: a swing
         of w radians a step has the second difference -2 (1 - cos w) times the displacement.
         """
-        starts = np.array(list(product(*STARTS[:size])))
-        if size == MASSLESS:
+        starts = np.array(list(product(*STARTS[:n_parameters])))
+        if n_parameters == MASSLESS:
             return starts
         position = self.position[0]
         now = self.rows
@@ -213,6 +250,7 @@ class _Problem:
         bend = 2 * position[now - 1] - position[now] - position[now - 2]
         angle = np.arccos(np.clip(1 - bend @ away / (away @ away + 1e-300) / 2, -1, 1))
         ringing = starts.copy()
+        # That spring is mass (w / step)², so spring * mass is (w mass / step)².
         ringing[:, 0] = np.log1p(angle**2 * np.exp(2 * starts[:, 2]))
         return np.vstack([starts, ringing])
 
@@ -224,7 +262,12 @@ class _Problem:
         return (self.position - predicted)[0, self.rows], variance, np.exp(np.log(variance).mean())
 
     def _errors(self, x: Floats) -> Floats:
-        """Errors of one variance. The least sum of their squares is the greatest likelihood."""
+        """Errors of one variance. The least sum of their squares is the greatest likelihood.
+
+        For n errors u of variances S times the noise, the likeliest noise leaves the deviance
+        n log(Σ u² / S) + Σ log S, plus a constant. That is n log(Σ u² G / S), for the geometric
+        mean G of the S.
+        """
         errors, variance, typical = self._predict(x)
         return errors * np.sqrt(typical / variance)
 

@@ -5,6 +5,11 @@ would exert at a strength of 1. A step's force acts along a path that was not re
 taken along the `ExpectedPath`, in two *views*: as the earlier samples foresee that path, and in
 hindsight, once the step's end is known. Where a step is long against a term's size, the force is
 averaged over a few points (*nodes*) at which the mover may have been.
+
+For each step and view, the path gives the centre of where the force acts (`points`), the move that
+the velocity there would make in the step (`travel`), the share of that move along which the force
+acts (`length`), and the standard deviation of the centre (`spread`). A feature's term has a `size`,
+its radius or width, and a `reach`, beyond which it is not felt.
 """
 
 from collections.abc import Iterable
@@ -79,10 +84,12 @@ class Rows:
         push = self.push
         columns = np.empty((dims, 2, n, width + len(potential.names(dims))))
         columns[..., :width] = self.columns
+        # A window on the new columns as (strength, axis, view, sample), through which they are set.
         added = np.moveaxis(columns[..., width:], -1, 0)
         for term, span in potential.slices(dims):
             views = self._views(term)
             if isinstance(term, Drag):  # its force is against the velocity, where it acts
+                # The foreseen share of the step inside it serves both views.
                 drags[width + span.start] = views[0]
                 views = [-views[0] * self.velocity[None, :, view] for view in VIEWS]
             elif isinstance(term, Propulsion):
@@ -123,6 +130,7 @@ class Rows:
         if not len(rows):
             return felt
 
+        # The nodes are (axis, node, step), and then one list of points, node by node.
         along, aside = _nodes(len(travel))
         points = travel[:, None, rows] * along[:, None] + spread[rows] * aside[:, :, None]
         points = (points + path.points[:, view][:, None, rows]).reshape(len(travel), -1).T

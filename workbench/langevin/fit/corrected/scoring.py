@@ -10,6 +10,14 @@ So the best move is that of two regressions at once: of the errors on the slopes
 excess squares on the slopes b. Only the sums of products of those regressions' columns are kept.
 
 The filter gives the slopes by the strengths exactly. Those by the other values are numerical.
+
+A *mover* is one set of parameters, and its *values* are those as the optimiser sees them. Both
+regressions have a column for each value, then one for the spring on each axis, then the response:
+
+    | strengths | log noise factors | log mass | log noise | tracker | memory | springs | response |
+
+The springs are the potential's mean curvature, which the filter solves exactly. They follow from
+the strengths, so their columns are folded into the strengths' at the end.
 """
 
 from collections.abc import Iterator
@@ -23,9 +31,8 @@ from workbench.langevin.fit.corrected.pilot import LEAST_TRACKER, step_variance
 from workbench.langevin.fit.recording.samples import LEAD
 
 NUDGE = 1e-4  # the relative step of a numerical derivative
-MEMORY_NUDGE = (
-    5e-4  # a memory changes the errors less, so its step is longer to rise above rounding
-)
+# A memory changes the errors less, so its step is longer to rise above rounding.
+MEMORY_NUDGE = 5e-4
 SLACK_SPRING = 0.02  # of the unit spring. A weaker one changes no variance to speak of
 
 
@@ -66,14 +73,15 @@ def quadratics(block: BlockFilter) -> Quadratics:
     """
     from workbench.langevin.fit.mixed._kernels import add_products
 
-    dims, samples, width = block.columns[:, 0].shape
+    dims, _, samples, width = block.columns.shape  # `width` counts the strengths' columns
     first = width + len(block.drags)
     mass, noise, tracker, memory, *springs, response = range(first, first + 5 + dims)
     at = _Layout(range(width, first), mass, noise, tracker, memory, springs, response)
 
     slopes = np.zeros((dims, samples, response + 1))  # of the predictions
     errors, variance = block.run(slopes=slopes)
-    # A force changes no variance, so the second regression has only these of the columns.
+    # A force changes no variance, so of the strengths the second regression has only the drags',
+    # which are frictions. `widening` lists its columns, and `place` finds a column in that list.
     widening = np.array([*block.drags, *range(width, response + 1)])
     place = {column: k for k, column in enumerate(widening)}
     log_slopes = np.zeros((dims, samples, len(widening)))  # of the variances' logarithms
@@ -85,20 +93,24 @@ def quadratics(block: BlockFilter) -> Quadratics:
             log_slopes[axis, :, place[column]] = of_variances[axis]
     for column, inside in zip(at.factors, block.drags.values(), strict=True):
         log_slopes[:, :, place[column]] = inside
-    # More noise scales every variance, but for the tracker's part, whose share shrinks.
+    # The noise needs no run of its own. It multiplies every variance, and the filter sees it only
+    # in the ratio T / noise, for the tracker's variance T. So d / d log(noise) is -T d / dT, plus 1
+    # for the logarithm of a variance.
     tracker_variance = block.tracker_variance[block.mover]
     slopes[:, :, noise] = -tracker_variance * slopes[:, :, tracker]
     log_slopes[:, :, place[noise]] = 1 - tracker_variance * log_slopes[:, :, place[tracker]]
 
-    is_predicted = block.rows.age >= LEAD
+    is_predicted = block.rows.age >= LEAD  # a stretch's first samples are taken as given
     weight = is_predicted / np.sqrt(variance)
     standardised = errors * weight
+    # Summed over the axes, these are the squares of the errors once those are made independent.
     squares = standardised * (block.whitener.T @ block.whitener @ standardised)
     slopes[:, :, response] = errors
     log_slopes[:, :, place[response]] = squares - 1
 
     movers = len(block.noise)
     sums = np.zeros((movers, response + 1, response + 1))
+    # `add_products` weights the rows, mixes their axes by a matrix, and sums X'X for each mover.
     add_products(slopes, weight, block.whitener, block.mover, sums)
     from_variances = np.zeros((movers, len(widening), len(widening)))
     half_weight = np.tile(is_predicted * np.sqrt(0.5), (dims, 1))
@@ -138,7 +150,8 @@ def _nudged_runs(block: BlockFilter, at: _Layout) -> Iterator[_Nudged]:
     more_friction = more_spring[mover] * pilot.step
     for column, inside in block.drags.items():
         yield _Nudged(column, more_friction, *block.run(more_friction=more_friction * inside))
-    # Columns that are only tried have no springs. To compare fairly, the others then get none.
+    # In the search for a term's size, the rows have extra columns, whose curvature is not known.
+    # To compare fairly with those, the fitted columns then get no slopes by the springs either.
     are_all_fitted = at.factors.start == len(block.likelihood.stiffness)
     if are_all_fitted and np.any(block.springs > SLACK_SPRING * block.unit_spring[:, None]):
         yield _Nudged(at.springs, more_spring[mover], *block.run(np.outer(more_spring, spring)))

@@ -6,6 +6,10 @@ only make a false effect surer. Whatever the shams show beyond chance widens the
 A sham is tested by a score test, in which the fit's errors of prediction are regressed on the force
 that the sham would exert. That needs no new fit. If the model were whole, the shams' z scores would
 be standard normal.
+
+A *unit* is an independent individual, such as a participant. A *contrast* is a row of weights on
+the fit's fixed coefficients, whose `Estimates` carry their covariance. A *column* is the index of
+one of a mover's parameters, of which the strengths come first.
 """
 
 from functools import partial
@@ -74,7 +78,8 @@ def with_shams(optimum: Estimation, estimates: Estimates) -> tuple[Estimates, pd
     # The contrast of the estimates that gives each column's average over the design.
     averages = optimum.slopes(np.eye(optimum.study.design.covariates.shape[1])[0])
     real = estimates.table(averages)
-    real_z = NORMAL_MARGIN * real.estimate / (real.ci_high - real.estimate)  # as significant as t
+    # Student's t as a z score, scaled so that it is 1.96 just where the interval ends at zero.
+    real_z = NORMAL_MARGIN * real.estimate / (real.ci_high - real.estimate)
 
     contrasts = []
     scores = []
@@ -91,13 +96,18 @@ def with_shams(optimum: Estimation, estimates: Estimates) -> tuple[Estimates, pd
         found = zip(shams.position, shams.scores.z, strict=True)
         rows += [(name, *place, z, False) for place, z in found if np.isfinite(z)]
         rows.append((name, *[np.nan] * dims, real_z[shams.column], True))
-    factors = np.array([_widening(each, len(steps.time) / optimum.steps) for each in scores])
+    share_seen = len(steps.time) / optimum.steps
+    factors = np.array([_widening(each, share_seen) for each in scores])
     widened = _widened(estimates, np.array(contrasts), factors)
     return widened, pd.DataFrame(rows, columns=table_columns)
 
 
 def _has_a_place(term: Term) -> TypeGuard[FeatureTerm]:
-    """A wall has no other place, and a well without a radius differs there by a mere drift."""
+    """Whether a term gets shams: whether it belongs to a feature that could lie elsewhere.
+
+    A wall could not. Nor does a well without a radius count, since moving an endless quadratic only
+    adds a constant force.
+    """
     is_endless_well = isinstance(term, Well) and term.radius is None
     return isinstance(term, FeatureTerm) and not isinstance(term, Barrier) and not is_endless_well
 
@@ -136,6 +146,7 @@ def _shams_of(optimum: Estimation, steps: _Steps, kind: str) -> list[_Shams]:
     dims = optimum.dims
     copies = placebos_of(kind, optimum.study.data, SHAMS, to_places=True)
     terms = optimum.potential.columns(dims)
+    # For each strength, whether it is a covariate of the test: that of this kind, or of no kind.
     is_beside = [getattr(term, "kind", kind) == kind for term in terms]
     model = _basis(np.concatenate([steps.forces[is_beside], steps.velocity[None]]) * steps.weight)
     tested = [k for k, term in enumerate(terms) if is_beside[k] and _has_a_place(term)]
@@ -143,6 +154,7 @@ def _shams_of(optimum: Estimation, steps: _Steps, kind: str) -> list[_Shams]:
         tuple(t for t in optimum.potential if _has_a_place(t) and t.kind == kind)
     )
 
+    # (strength, sham, axis, step): each sham's force or, for a drag, 1 where it acts.
     felt = np.empty((len(tested), len(copies), *steps.errors.shape), SINGLE)
     slices = tested_terms.slices(dims)
     for sham in range(len(copies)):
@@ -165,7 +177,9 @@ def _shams_of(optimum: Estimation, steps: _Steps, kind: str) -> list[_Shams]:
 def _noise_scores(inside: np.ndarray, real_drag: Floats, steps: _Steps) -> _Scores:
     """Whether the errors are larger inside each sham drag, beside their size in the real one.
 
-    `inside` is (sham, 1, step), and `real_drag` the (axis, step) force of that.
+    `inside` is (sham, 1, step), and `real_drag` the (axis, step) force of the real drag, which
+    is zero outside it. A sum of d squared standard normal errors has the mean d and the variance
+    2 d, so the `excess` has the mean 0 and the variance 1.
     """
     excess = np.sum(steps.errors**2 - 1, axis=0, keepdims=True) / np.sqrt(2 * len(steps.errors))
     sizes = _basis(np.stack([np.ones(len(steps.time)), real_drag.any(axis=0)]))
@@ -176,15 +190,19 @@ def _noise_scores(inside: np.ndarray, real_drag: Floats, steps: _Steps) -> _Scor
 def _z_scores(shams: np.ndarray, model: Floats, errors: Floats, unit: Ints) -> _Scores:
     """The z score of each (sham, axis, step) regressor, for (axis, step) errors of unit variance.
 
-    It is tested on what the `model`'s `_basis` does not explain, which replaces it in place.
+    `model` has the orthonormal rows of the covariates, from `_basis`. What they explain is first
+    taken out of `shams`, in place. For what is left, x, the score is z = x · errors / |x|. `unit`
+    has each step's unit, in sorted order.
     """
-    alone = shams.reshape(len(shams), -1)  # the same numbers
+    alone = shams.reshape(len(shams), -1)  # a view, so that `shams` changes with it
     alone -= alone @ model.T @ model
     products = alone @ alone.T
     sizes = np.sqrt(products.diagonal())
     overlaps = np.nan_to_num(products / np.outer(sizes, sizes))
+    # (Σλ)² / Σλ² of the correlations' eigenvalues: all the shams if none overlap, and 1 if all do.
     distinct = np.trace(overlaps) ** 2 / np.sum(overlaps**2)
 
+    # (unit, sham): each unit's part of x · errors, and of x · x.
     starts = np.flatnonzero(changes(unit))
     unit_scores, unit_squares = (
         np.add.reduceat(shams * other, starts, axis=2).sum(axis=1).T
@@ -194,6 +212,7 @@ def _z_scores(shams: np.ndarray, model: Floats, errors: Floats, unit: Ints) -> _
     # Units may differ by more than the errors say. So z also gets an interval from how far each
     # unit's score lies from its share of the whole, and the wider of the two intervals counts.
     departures = (unit_scores - unit_squares * z / sizes) / sizes
+    # Half of Student's 95% interval for the departures' sum, which is their number times the mean.
     margin = mean_test(len(starts) * departures.T).ci_high
     return _Scores(z / np.fmax(margin / NORMAL_MARGIN, 1.0), distinct)
 
@@ -241,7 +260,9 @@ def _apart_from(other: Floats, contrast: Floats, estimates: Estimates) -> Floats
 def _widened(estimates: Estimates, contrasts: Floats, factors: Floats) -> Estimates:
     """With each contrast's error times its factor, and the other errors following as they covary.
 
-    What trades against a widened term so keeps doing so, and their sum stays as well known.
+    What trades against a widened term so keeps doing so, and their sum stays as well known. For
+    contrasts C, the coefficients' error e becomes e + R (factors - 1) C e, where R is the
+    regression of e on C e. Since C R = I, that multiplies C e by the factors.
     """
     covariances = estimates.covariance @ contrasts.T
     regression = np.linalg.solve(contrasts @ covariances, covariances.T).T

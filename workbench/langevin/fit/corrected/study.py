@@ -109,7 +109,7 @@ class Study:
 
     @cached_property
     def rest_shares(self) -> pd.Series:
-        """Each trial's share of time at rest."""
+        """Each trial's share of time at rest. Its `span` is the seconds that are not rests."""
         trials = self.data.trials
         return trials.rest / (trials.rest + trials.span)
 
@@ -144,17 +144,20 @@ class Study:
             cells: Each cell's parameters.
             values: (cell, column): the same, as the optimiser sees them.
             random: The columns that have random coefficients, whose sums are kept for each cell.
-            extra: Terms that are only tried. Their columns follow the strengths', at zero.
+            extra: Candidates in the search for a term's size. Their columns follow the strengths',
+                and their own strengths are zero.
         """
         design = self.design
         dims = len(self.data.low)
         added = len(Potential(tuple(extra)).names(dims))
-        values = np.insert(values, [len(likelihood.stiffness)] * added, 0.0, axis=1)
+        n_strengths = len(likelihood.stiffness)
+        values = np.insert(values, [n_strengths] * added, 0.0, axis=1)
         job = partial(_block_sums, likelihood, cells, values, design.cell_group, random, extra)
         blocks: Iterator[_BlockSums]
-        if self.data.is_whole and self.executor is None:
+        if self.data.is_whole and self.executor is None:  # every sample is already in memory
             blocks = run_all(partial(job, design.trial_cell), self.rows_in_memory)
         else:
+            # Each part is loaded again, and is sent the cells of its own trials.
             ends = np.cumsum(np.bincount(self.data.trials.part))
             parts = list(zip(self.parts, np.split(design.trial_cell, ends[:-1]), strict=True))
             # Where the first look found no rests, the search for them is spared.
@@ -198,7 +201,9 @@ def _block_sums(
     if extra:
         rows = rows.adding(extra)
     sums, squared_errors = quadratics(BlockFilter(likelihood, rows, parameters.take(cells), cell))
-    # The mixed model's response is for the values themselves, and not for a move from them.
+    # Each cell's sums G give the deviance (-d, 1) G (-d, 1) of a move d from its values. The mixed
+    # model needs it in the new values x = values + d. So the response, which is the last row and
+    # column, gains the other columns times the values: y - X d = (y + X values) - X x.
     sums[:, :, -1] += np.einsum("cij,cj->ci", sums[:, :, :-1], values[cells])
     sums[:, -1, :] += np.einsum("cij,ci->cj", sums[:, :-1, :], values[cells])
     products = PartProducts.of(cells, sums, cell_group, random)

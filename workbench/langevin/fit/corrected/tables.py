@@ -60,8 +60,9 @@ def results_of(
     columns = optimum.columns
     design = study.design
     dims = optimum.dims
-    *by_level, typical = each = inference.estimates.each_combined(optimum.level_slopes)
-    added = np.zeros(len(columns.names))
+    each = inference.estimates.each_combined(optimum.level_slopes)
+    *by_level, typical = each  # the values of each level, and of the levels' average
+    added = np.zeros(len(columns.names))  # to each value's variance
     added[: columns.strengths] = rate_variance * typical.values[: columns.strengths] ** 2
     added[[columns.mass, columns.noise]] = rate_variance
     tests = np.array([mover.tests(variance=added) for mover in each])
@@ -69,7 +70,8 @@ def results_of(
     masses = _masses(optimum, tests, momentum)
     mass, mass_low, mass_high = masses[-1].tolist()
 
-    # One axis's log variance has the sampling variance 2 / steps, of which the size has 1 / dims.
+    # The logarithm of one axis's variance has the sampling variance 2 / steps. The error of the
+    # noise's size, which pools the axes, already holds 1 / dims of that, so the rest is added.
     log_noise = typical.only(np.array([columns.noise]))
     one_axis = (2 - 2 / dims) / optimum.steps + added[columns.noise]
     return tables.Results(
@@ -160,6 +162,7 @@ def _coefficients(
     if mass > 0:  # the share of the velocity that lasts a step, exp(-step / mass)
         masses_in_a_step = optimum.study.data.dt / mass
         share = np.exp([-masses_in_a_step])
+        # Its derivative by log(mass), for the delta method.
         slopes = np.eye(len(columns.names))[[columns.mass]] * masses_in_a_step * share
         table.loc["momentum"] = typical.combined(slopes, share).tests()[0]
     return table
@@ -173,6 +176,7 @@ def _variation(optimum: Estimation, solution: Solution) -> pd.DataFrame:
         layers[f"{design.by or 'condition'} within {design.unit}"] = solution.structure.of_cells
     deviations = {}
     for name, random in layers.items():
+        # Only the random intercepts count, which have covariate 0, and not the random slopes.
         variances = solution.variances[random.variance] * (random.covariate == 0)
         deviations[name] = [np.sqrt(variances[random.column == k].sum()) for k in optimum.tested]
     names = [optimum.columns.names[k] for k in optimum.tested]
@@ -188,6 +192,7 @@ def _cautions(optimum: Estimation, mass: Floats, log_mass: float) -> list[str]:
         return ["The mass is so short against a step that a camera's blur could give as much."]
     if not np.isnan(estimate):
         return []
+    # The mass is blank. If it was fitted and is longer than a step, it ran to the top of its range.
     if optimum.inertial and log_mass > np.log(optimum.likelihood.pilot.step):
         return [
             "The mover does not slow down by itself: there is no mass, and forces have no scale."

@@ -58,13 +58,13 @@ def choose_step(runs: Runs, thin: bool) -> tuple[float, PilotModel]:
 
 def _pattern_at_worst(pilot: PilotModel) -> float:
     """How large the autocorrelation of a pilot model's errors could really be."""
-    return max(pilot.autocorrelation, WHITE) + HIDDEN_ERRORS * pilot.chance
+    return max(pilot.autocorrelation, WHITE) + HIDDEN_ERRORS * pilot.autocorrelation_error
 
 
 def has_enough(runs: Runs) -> bool:
     """Whether the stretches are many and long enough to judge a model by."""
-    rows = np.maximum(runs.lengths - LEAD, 0)
-    # The second is the length of the stretch that a typical step lies in.
+    rows = np.maximum(runs.lengths - LEAD, 0)  # a stretch's first `LEAD` samples are not predicted
+    # Σ rows² / Σ rows is the length of the stretch that a typical step lies in.
     return bool(rows.sum() >= FEWEST_ROWS and rows @ rows / rows.sum() >= FEWEST_STEPS)
 
 
