@@ -1,8 +1,8 @@
 """Which features are near which points, without setting every point against every feature.
 
 `Layouts.index` calls `build_index` for each kind of feature, and `Place.near` searches the result
-with `candidates` and `find_pairs`. Features are sorted along x, so a search goes left and right
-from a point until none can be near.
+with `worth_searching` and `find_pairs`. Features are sorted along x, so a search goes left and
+right from a point until none can be near.
 
 Terms:
     form: a feature is a fixed POINT, the TRACK of a moving point, a LINE or a REGION. Lines and
@@ -28,7 +28,7 @@ from workbench._support.compiled import kernel, subroutine
 from workbench.trajectories._outlines import NODE, ROUNDING, from_outline, outline_trees
 
 PAIRS = 2**15  # found at a time, so that memory stays flat
-# `candidates` saves time for up to about so many features, and from about so many points.
+# `_near_boxes` saves time for up to about so many features, and from about so many points.
 FEW_FEATURES = 32
 MANY_POINTS = 1000
 POINT, TRACK, LINE, REGION = range(4)
@@ -113,8 +113,21 @@ def _tracks(features: Sequence[Any]) -> tuple[Floats, Ints]:
     return tracks, offsets
 
 
+def worth_searching(index: Index, axes: Floats, stimulus: Ints, reach: float) -> Ints:
+    """The indices of the (axis, point) points that may have a feature within `reach`.
+
+    `stimulus` has one code for all the points, or one for each.
+    """
+    dims, n = axes.shape
+    if n < MANY_POINTS or index.most > FEW_FEATURES or reach == np.inf:
+        return np.arange(n)
+    y = axes[1] if dims > 1 else np.zeros(n)
+    stimulus = np.full(n, stimulus)
+    return np.flatnonzero(_near_boxes(axes[0], y, stimulus, reach, index.groups, index.features))
+
+
 @kernel
-def candidates(
+def _near_boxes(
     x: Floats, y: Floats, stimulus: Ints, reach: float, groups: Ints, features: np.ndarray
 ) -> Bools:
     """Which points are within `reach` of some feature's box along both x and y.
@@ -147,9 +160,7 @@ def candidates(
 @kernel
 def find_pairs(
     rows: Ints,
-    x_all: Floats,
-    y_all: Floats,
-    z_all: Floats,
+    axes: Floats,
     time: Floats,
     stimulus: Ints,
     reach: float,
@@ -165,9 +176,9 @@ def find_pairs(
 ) -> tuple[int, int]:
     """Pair the points `rows` with features, until there is no more room in `found` and `vectors`.
 
-    The five arrays after `rows` have an element for each point, and the five arguments from
-    `groups` on are an `Index`'s. A point that is past a `wall` is paired however far it is. With
-    `nearest`, a point has at most one pair.
+    `axes` is (axis, point). `time` and `stimulus` have one value for all the points, or one for
+    each. The five arguments from `groups` on are an `Index`'s. A point that is past a `wall` is
+    paired however far it is. With `nearest`, a point has at most one pair.
 
     Each pair fills a column. In `found` that is the point, the feature's number among those that
     the point meets, and whether the point is past. In `vectors` it is the x, y and z of the vector
@@ -176,17 +187,18 @@ def find_pairs(
     Returns:
         How many of the `rows` were searched, and how many pairs were found.
     """
+    dims = len(axes)
     low_x = features["low_x"]
     count = 0
     for searched, i in enumerate(rows):
         if count + most > found.shape[1]:
             return searched, count
-        x = x_all[i]
-        y = y_all[i]
-        z = z_all[i]
+        x = axes[0, i]
+        y = axes[1, i] if dims > 1 else 0.0
+        z = axes[2, i] if dims > 2 else 0.0
         limit = reach
         first_pair = count
-        for group in _groups_met(stimulus[i]):
+        for group in _groups_met(stimulus[min(i, stimulus.size - 1)]):
             first = groups[group]
             stop = groups[group + 1]
             middle = ahead = _last_up_to(low_x, first, stop, x)
@@ -212,7 +224,8 @@ def find_pairs(
                 past = False
                 if feature.form:
                     if feature.form == TRACK:
-                        dx, dy, dz = _from_track(tracks, feature, time[i], x, y, z)
+                        now = time[min(i, time.size - 1)]
+                        dx, dy, dz = _from_track(tracks, feature, now, x, y, z)
                     else:
                         dx, dy, past = _from_shape(nodes, feature, x, y, limit, wall)
                     squared = dx**2 + dy**2 + dz**2

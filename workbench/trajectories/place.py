@@ -59,34 +59,32 @@ class Place:
         With a `wall` of 1, regions keep points inside, and with -1 outside. A point on the wrong
         side is then paired however far it is, and offsets are from the region's edge.
         """
-        from workbench.trajectories import _geometry
+        # The simulator calls this at every step, so each NumPy call here counts.
+        from workbench.trajectories._geometry import PAIRS, find_pairs, worth_searching
 
-        groups, features, tracks, nodes, most, _ = self.layouts.index(kind, wall)
-        n, dims = self.points.shape
-        absent = np.zeros(n)  # an axis that the data lack
-        x, y, z, *_ = *np.ascontiguousarray(self.points.T, float), absent, absent
-        time = np.empty(n)
-        time[:] = self.time
-        stimulus = np.empty(n, np.int64)
-        stimulus[:] = self.stimulus
+        index = self.layouts.index(kind, wall)
+        groups, features, tracks, nodes, most, _ = index
+        axes = np.ascontiguousarray(self.points.T, float)
+        time = np.array(self.time, float, ndmin=1)
+        stimulus = np.array(self.stimulus, np.int64, ndmin=1)
         reach = float(reach)
-        if most <= _geometry.FEW_FEATURES and n >= _geometry.MANY_POINTS and reach < np.inf:
-            rows = np.flatnonzero(_geometry.candidates(x, y, stimulus, reach, groups, features))
-        else:
-            rows = np.arange(n)
+        rows = worth_searching(index, axes, stimulus, reach)
         while rows.size and most:
-            room = min(rows.size * (1 if nearest else most), _geometry.PAIRS) + most
+            room = min(rows.size * (1 if nearest else most), PAIRS) + most
             found = np.empty((3, room), np.int64)
             vectors = np.empty((4, room))
-            searched, count = _geometry.find_pairs(
-                *(rows, x, y, z, time, stimulus),
-                *(reach, wall, nearest),
-                *(groups, features, tracks, nodes, most),
-                *(found, vectors),
+            search = rows, axes, time, stimulus, reach, wall, nearest
+            searched, count = find_pairs(
+                *search, groups, features, tracks, nodes, most, found, vectors
             )
             rows = rows[searched:]
-            point, feature, past = found[:, :count]
-            yield Pairs(point, feature, vectors[:dims, :count].T, vectors[3, :count], past)
+            yield Pairs(
+                found[0, :count],
+                found[1, :count],
+                vectors[: len(axes), :count].T,
+                vectors[3, :count],
+                found[2, :count],
+            )
 
     def nearest(self, kind: str, reach: float = np.inf) -> tuple[Floats, Ints]:
         """The distance to the nearest feature of a kind, and its number, or else inf and -1."""
