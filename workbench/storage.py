@@ -37,7 +37,10 @@ def save(obj: Any, path: PathLike) -> None:
 
 
 def load(path: PathLike, **custom: Any) -> Any:
-    """What `save` stored. Pass a result's own ``terms=``, ``profile=`` or ``curve=`` again.
+    """What `save` stored.
+
+    A file holds no code. So if a result was made with terms, a profile or a curve that you defined
+    yourself, pass them again as ``terms=``, ``profile=`` or ``curve=``.
 
     Example:
         >>> wb.save(study, "study.nc")
@@ -47,6 +50,7 @@ def load(path: PathLike, **custom: Any) -> Any:
         if netcdf.VERSION not in stored.attrs:
             raise ValueError("It was not written by wb.save. For a recording, use wb.read.")
         try:
+            # Only a packed file has the attribute "contents", which lists its parts.
             if "contents" not in stored.attrs or netcdf.is_trajectories(stored):
                 return netcdf.restore_dataset(stored)
             return _unpacked(netcdf.loaded(stored), custom)
@@ -82,7 +86,8 @@ def _unpacked(packed: xr.Dataset, custom: dict[str, Any]) -> Any:
         return parts["dataset"].values_.rename(parts["name"])
     if kind == "DataFrame":
         table = parts["table"]
-        restore_categories(table, parts)  # versions 1 and 2 kept them beside the table
+        # Files of format versions 1 and 2 list the categorical columns as a part of their own.
+        restore_categories(table, parts)
         table.columns.names = parts["headings"]
         table.attrs = parts["attrs"]
         return table

@@ -14,7 +14,9 @@ class Refusal(ValueError):
     """The data cannot support what was asked, though the request itself is sound.
 
     Reports and widgets catch this alone, and decide by `cause` and `terms`, never by the words.
-    `reason` is a sentence on what is wrong, and `advice` one on the way out.
+    `reason` is a sentence on what is wrong, and `advice` one on the way out. `cause` is a short tag
+    for the kind of trouble, such as "restart" for a clock that goes back. `terms` are the terms of
+    a model that are to blame, if any.
     """
 
     def __init__(

@@ -22,7 +22,8 @@ if TYPE_CHECKING:  # ``workbench report`` starts its kernel sooner without panda
 PathLike = str | os.PathLike[str]
 
 _SCRATCH = ".partial-"  # how a scratch folder's name begins
-# Text that a spreadsheet would evaluate, or that looks as if it had been guarded already.
+# Text that a spreadsheet would evaluate: it starts with =, +, -, @, a tab or a return, and is not a
+# plain number. Apostrophes may come first, so that "'=a" gains another and `unguard` restores it.
 _FORMULA = re.compile(r"'*(?![+-]?\d+(\.\d+)?$)[=+\-@\t\r]")
 
 
@@ -52,6 +53,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
                 other.replace(target.with_name(other.name))
             scratch.replace(target)
     except OSError as error:
+        # An error about the scratch path, or about no path, is reworded to name the user's file.
         if not error.strerror or _SCRATCH not in str(error.filename or _SCRATCH):
             raise  # it is about some other file
         cause = error.strerror
@@ -63,6 +65,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
 @contextmanager
 def _exit_on_sigterm() -> Iterator[None]:
     """A block that SIGTERM ends by an exception, so that it clears up before the process ends."""
+    # Only the main thread may set a handler, and one that the program has set is left alone.
     in_charge = threading.current_thread() is threading.main_thread()
     if not in_charge or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
         yield

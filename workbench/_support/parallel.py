@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 MAX_PENDING = 256  # jobs submitted but not yet read, which bounds the results held in memory
 QUIET_SECONDS = 2.0  # before a progress bar appears
 
-_thread = threading.local()
+_thread = threading.local()  # a worker's flag `in_a_job`, and its pool's event `stopped`
 
 
 class Executor(Protocol):
@@ -39,6 +39,7 @@ def _one_blas_thread() -> Iterator[None]:
 def one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A function that holds BLAS to one thread while it runs.
 
+    BLAS is the library under NumPy's and SciPy's linear algebra. Use this as a decorator.
     Our matrices are small and our jobs already fill the cores, so BLAS's own threads only spin.
     """
     return _one_blas_thread()(function)
@@ -98,7 +99,9 @@ def _results(
         if executor is None:
             stopped = threading.Event()
             # Each worker starts by setting `_thread.stopped`, which `stop_if_cancelled` reads.
-            pool = ThreadPoolExecutor(local_cores(), "", setattr, (_thread, "stopped", stopped))
+            pool = ThreadPoolExecutor(
+                local_cores(), initializer=setattr, initargs=(_thread, "stopped", stopped)
+            )
             executor = stack.enter_context(pool)
             stack.callback(stopped.set)
         elif hasattr(executor, "get_executor"):  # Dask would otherwise hash every argument

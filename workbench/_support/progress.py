@@ -35,7 +35,8 @@ class Progress:
         self._output: Any = None
 
     def write(self, text: str) -> None:
-        # A report's kernel is no notebook: the command reads its standard error.
+        # Only a notebook's IPython shell has a kernel. ``workbench report`` runs one too, with
+        # WORKBENCH_REPORT set, but nobody sees its cells: the command reads its standard error.
         shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
         if not hasattr(shell, "kernel") or "WORKBENCH_REPORT" in os.environ:
             print(text, end="", file=sys.stderr, flush=True)

@@ -64,7 +64,7 @@ def in_one_encoding(job: Callable[[Options], Any], paths: Iterable[Path], option
     """
     with suppress(NotUnicode):
         return job(options)
-    words = {}
+    words = {}  # used as a set that keeps its order
     for path in paths:
         try:
             with suppress(ValueError, OSError), naming(path):  # the job will report such errors

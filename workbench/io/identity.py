@@ -5,6 +5,10 @@ The *scope* is what an id is unique within: `STUDY`, `FILE`, or the name of a la
 whose levels (values) the ids start afresh. A *slot* is an id that a tracker gives to whoever fills
 a place in a video, such as ``track_0``. A *field* is a label taken from a file's path, such as
 ``{cohort}``. The rules are tabled under "Who is who" in the manual's page on data.
+
+A `Recording` is one file's trials. Its ``labels`` are arrays with a value for each trial,
+``in_path`` names those that are fields, ``tracked`` says that a tracker chose the ids, and ``name``
+is the file's unique name in the study. Where the scope is unclear, an error asks the user.
 """
 
 import re
@@ -25,8 +29,9 @@ STUDY = "study"
 
 _SLOT = re.compile(r"(?i)(id|track)_\d+|(individual|ind|animal)_?\d\d?|single")
 _FIRST_SLOTS = re.compile(r"(id|track)_\d")  # which betray a tracker even in a plain table
-# Fields that vary between individuals, and fields that vary within each individual.
-_NUMBERED = "(s|id|n|nr|no|num|number|name|index|type)?"
+_NUMBERED = "(s|id|n|nr|no|num|number|name|index|type)?"  # endings, as in cohort_id or daynr
+# Fields that vary between individuals, and fields that vary within each individual. These match a
+# field's `key`, which is its name without case or punctuation.
 _BETWEEN = re.compile(f"(cohort|batch|litter|lab|strain|genotype|sex|species){_NUMBERED}")
 _WITHIN = re.compile(
     "(trial|day|date|week|session|visit|block|phase|cond|condition|task|run|rep|repeat|repetition"
@@ -45,7 +50,11 @@ def id_scope(files: Recordings, said: str | None) -> str:
 
 
 def _scope_of_slots(files: Recordings) -> str:
-    """`FILE` if a tracker counted the individuals afresh in every file; "" if none repeats."""
+    """`FILE` if a tracker counted the individuals afresh in every file; "" if no id repeats.
+
+    The repeated ids must be slots, or numbers that start at 0 or 1. Any others, such as "female" or
+    "417", might be one animal in several videos, so the user is asked.
+    """
     from_trackers = [
         one
         for one in files
@@ -64,7 +73,9 @@ def _scope_of_slots(files: Recordings) -> str:
 def _scope_in_path(files: Recordings) -> str:
     """The field between whose levels an id means different individuals; "" if there is none.
 
-    An unknown field is a question only if it comes before ``{participant}`` in the path.
+    Of a field in neither `_BETWEEN` nor `_WITHIN`, the order in the path tells. With
+    ``{participant}/{dose}.csv`` each individual had several doses. With
+    ``{dose}/{participant}.csv`` each dose may have its own animal 1, so the user is asked.
     """
     above_participant = True
     for label in {name: None for one in files for name in one.in_path}:
@@ -101,7 +112,8 @@ def _question(repeated: Names, scope: str) -> ValueError:
 def with_study_ids(table: Any, scope: str) -> Any:
     """A trials or features table, or None, with its participants named ``level/id``.
 
-    A table that lacks the scope's label stays as it is.
+    With the scope "cohort", participant "7" of cohort "A" becomes "A/7", as in `trial_keys`. A
+    table that has no column named as the scope stays as it is, and so does a blank id.
     """
     if table is None or not {scope, "participant"}.issubset(table):
         return table
@@ -119,10 +131,11 @@ def trial_keys(files: Recordings, scope: str) -> dict[str, Names]:
     only one; or else by its file. A trial never spans files: if any participant and trial repeat,
     all trials are named ``file/trial``. A file without participants stands for one itself.
     """
-    people: Names = []
-    people_or_files: Names = []
-    trials: Names = []
-    trials_in_files: Names = []
+    # Each list has an item for each trial of the study.
+    people: Names = []  # "" where the file names no participant
+    people_or_files: Names = []  # the same, but with the file's name in place of ""
+    trials: Names = []  # the short names, such as "3"
+    trials_in_files: Names = []  # the long names, such as "monday/3", for when short ones repeat
     for one in files:
         stem = PurePosixPath(one.name).name
         ids = list(one.labels.get("participant", ()))

@@ -26,7 +26,7 @@ SUFFIXES = {
     *(".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq"),
     *(".h5", ".hdf5", ".nc", ".svc", ".inkml", ".trc", ".c3d", ".gpx"),
 }
-ANA_INDEX = "ana-runs.csv"
+ANA_INDEX = "ana-runs.csv"  # the table that `wb.write_ana` puts beside its files of strokes
 _SUFFIX = re.compile(r"(?i)(\.analysis)?\.[a-z]\w{0,6}(\.gz)?$")
 _FIELD = re.compile(r"\{([A-Za-z_]\w*)\}")
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
@@ -61,7 +61,8 @@ def find_files(source: Source, suffixes: Collection[str] = SUFFIXES) -> Entries:
         if hasattr(source, "columns") or not isinstance(item, (str, os.PathLike)):
             raise TypeError("Expected paths. For a table in memory, use wb.from_frame.")
         for file in _expand(os.path.expanduser(item), suffixes):
-            files.setdefault(os.path.abspath(file.path), file).named |= file.named
+            kept = files.setdefault(os.path.abspath(file.path), file)
+            kept.named |= file.named  # a file may be both found in a folder and named
     return list(files.values())
 
 
@@ -111,6 +112,8 @@ def _matching(pattern: Path) -> Entries:
     rest = pattern.relative_to(folder).as_posix()
     wildcards, n_fields = _FIELD.subn("*", rest)
     names = glob.glob(wildcards, root_dir=folder, recursive=True)
+    # The glob finds the files, and the regular expression then picks out each field's text.
+    # Without fields there is nothing to pick out, so it is one that matches any path.
     regex = _regex(rest if n_fields else "**/*")
     return [
         Entry(path, match.groupdict())
@@ -135,7 +138,9 @@ def _regex(pattern: str) -> re.Pattern:
 
 def _recordings_in(folder: Path, suffixes: Collection[str]) -> Iterable[Path]:
     """Files of known kinds at any depth, but not hidden ones or READMEs."""
-    # An .ana file is named after its trial, whose name may start with anything.
+    # `marks` begin hidden names: dot files, Office's lock files and folders such as __MACOSX. Other
+    # suffixes are asked for by `wb.read_ana`. Its files are named after their trials, which may
+    # start with anything, so there only macOS's "._" companions count as hidden.
     marks = (".", "~$", "__") if suffixes is SUFFIXES else ("._",)
     for path in folder.rglob("*"):
         hidden = any(part.startswith(marks) for part in path.relative_to(folder).parts)
@@ -148,7 +153,8 @@ def _in_order(paths: Iterable[Path]) -> Paths:
     """The files as a person would count them, 2 before 10, without Office's lock files ("~$").
 
     Tables that the workbench wrote beside its outputs are left out too: `wb.write_ana`'s index,
-    and the files that a report's notebook lists. All such names have a hyphen.
+    and the files that a report's notebook lists as its outputs. All such names have a hyphen, so
+    notebooks are opened only in folders where some name has one.
     """
     files = {path for path in paths if path.is_file() and not path.name.startswith("~$")}
     for folder in {path.parent for path in files if "-" in path.name}:

@@ -4,6 +4,11 @@ Both begin with a *survey*: one pass through the files, which sets aside the tri
 tables, gathers the errors of all files that cannot be read, and makes the `study.Plan`. `read`
 keeps the samples from that pass. `scan` keeps only each recording's `study.outline`, and reads the
 files again when a part is loaded.
+
+An `Entry` is a file's path with the labels that a pattern found in it; its ``named`` says that the
+user gave this very file, and not a folder or glob. A `Recording` has the trials of one file or
+sheet, and its *outline* is a copy without the samples. The `Plan` has all that depends on the whole
+study: the trials' names and labels, the unit, any map projection and the stimuli's features.
 """
 
 import warnings
@@ -146,7 +151,10 @@ def scan(
     """
 
     def outline_on_workers(files: Entries, options: Options) -> _Attempts:
+        """Like `_attempt_each`, but in batches on the workers, and without keeping samples."""
+        # A worker may have another current folder.
         files = [replace(file, path=file.path.absolute()) for file in files]
+        # A batch grows with the study, so that a small study is still spread over the workers.
         size = min(_FILES_PER_JOB, 1 + len(files) // _FILES_PER_JOB)
         jobs = [files[i : i + size] for i in range(0, len(files), size)]
         task = partial(_attempt_each, options=options, keep_samples=False)
@@ -159,7 +167,9 @@ def _parts(survey: _Survey) -> Parts:
     """The study's files in order, gathered into parts of at least `PART_SAMPLES` samples."""
     loaders = []
     part = []  # the files of the part that is being gathered
-    first_trial = n_trials = n_samples = 0
+    first_trial = 0  # of this part, counted through the whole study
+    n_trials = 0  # in the study so far
+    n_samples = 0  # in this part so far
     for attempt in survey.usable:
         part.append(attempt.file)
         for one in attempt.outlines:
@@ -194,13 +204,15 @@ def _survey(
         outlines = [one for attempt in usable for one in attempt.outlines]
         return _Survey(usable, make_plan(outlines, options, side_tables), options)
 
+    # If some file is not Unicode, this guesses one encoding for all, and goes through them again.
     return in_one_encoding(go_through, paths + paths_of(trials, features), options)
 
 
 def _set_aside(files: Entries, name: str, table: SideTable) -> tuple[Entries, SideTable]:
     """The files without the table called `name`, "trials" or "features"; and that table.
 
-    The table is the one that the user gave, or else the one file with that name.
+    The table is the one that the user gave, or else the one file with that name, such as
+    ``trials.csv``. Either may lie in the study's folder, where it must not be read as a recording.
     """
     if len(files) == 1:
         return files, table
@@ -223,7 +235,7 @@ def _attempt_each(files: Entries, options: Options, keep_samples: bool = True) -
     """Read every file, whether or not others fail."""
     attempts = []
     for file in files:
-        attempt = _Attempt(file, [], [])
+        attempt = _Attempt(file, recordings=[], outlines=[])
         try:
             attempt.recordings = _read(file, options)
         except (ValueError, OSError) as error:
@@ -243,9 +255,10 @@ def _load(files: Entries, options: Options, plan: Plan) -> xr.Dataset:
 def _usable(attempts: _Attempts, options: Options) -> _Attempts:
     """The attempts whose files make the study; or, unless `skip_bad`, an error if any failed.
 
-    The workbench's own results are passed over in silence. A recording that it wrote is taken for a
-    copy if there are raw ones, and left out with a warning. Neither holds for a file that was
-    named.
+    Users save their outputs beside their data, so two kinds of file are left out, unless the user
+    named that very file. A saved result, such as a fit, raises `NotARecording` and is passed over
+    in silence. A recording from `wb.write` is taken for a copy if there are also raw ones, and is
+    left out with a warning.
     """
     has_raw = any(attempt.is_raw for attempt in attempts)
     usable: _Attempts = []

@@ -44,7 +44,8 @@ TIME_UNITS = {
 }
 FRAME_UNITS = ("frame", "frames", "samples")
 
-# For each axis that may be up, the rotation that makes it z. Each row gives a new axis.
+# For each axis that may be up, the rotation that makes it z. Each row gives a new axis in terms of
+# the file's: with y up, (x, y, z) becomes (x, -z, y). No matrix mirrors, so left turns stay left.
 ROTATIONS = {
     "x": [[0, 1, 0], [0, 0, 1], [1, 0, 0]],
     "y": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
@@ -110,7 +111,11 @@ class Options:
 
     @property
     def picks_columns(self) -> bool:
-        """Whether `columns` overrides a format's layout. Leaving out z or keypoint does not."""
+        """Whether the user's `columns` overrides a format's own layout of columns.
+
+        Any names or roles do, except for ``{"z": None}`` and ``{"keypoint": None}``, which only
+        leave something out.
+        """
         return any(self.names) or not self.roles.items() <= {"z": None, "keypoint": None}.items()
 
     def leaves_out(self, role: str) -> bool:
@@ -155,14 +160,16 @@ class NotARecording(ValueError):
 class Recording:
     """The trials of one file or sheet, timed in seconds."""
 
-    trials: Trials
+    trials: Trials  # the samples' arrays, trial after trial, and each trial's labels
     units: str = ""  # of position
     features: pd.DataFrame | None = None  # only files that the workbench wrote have any
-    attrs: Attrs = field(default_factory=dict)
-    y_down: bool = False
+    attrs: Attrs = field(default_factory=dict)  # for the dataset, such as its history
+    y_down: bool = False  # y runs down, as in video
     up: str = "z"  # the file's vertical axis, among the `ROTATIONS`
     up_is_assumed: bool = False  # the user is then told of it
-    direction: Floats | None = None  # from the Earth's centre, if positions are yet in degrees
+    # Only while positions are longitude and latitude: the sum of the unit vectors from the Earth's
+    # centre to the samples. The study's map projection is centred by it.
+    direction: Floats | None = None
     tracked: bool = False  # a tracker named the participants, perhaps afresh in every file
     written: bool = False  # by `wb.write`
     fractions: Spellings = field(default_factory=dict)  # to tell 1.2 here from 1.20 in another file

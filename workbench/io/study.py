@@ -8,7 +8,16 @@
 4. `build` joins the samples of all recordings, or of some, under that `Plan`.
 
 So a part of a study, read alone, has the names and labels that it has in the whole. A *label* has a
-value for each trial, and a *channel* one for each sample.
+value for each trial, and a *channel* one for each sample. The *keys* (`KEYS`) are the two labels
+that identify a trial, "participant" and "trial". A *feature* is a point, line or region on a
+stimulus, such as a target; one whose stimulus is "" is shared by all trials.
+
+A `Recording` is what was read from one file or sheet. Its ``trials`` has these arrays::
+
+    time, run            (samples,)        trial after trial; a run is an unbroken stretch
+    position             (samples, axes)   NaN where the position is lost
+    counts, start_time   (trials,)         each trial's number of samples, and its start
+    labels, channels     dicts of arrays, (trials,) and (samples,)
 """
 
 import posixpath
@@ -52,9 +61,11 @@ class Plan:
     features: xr.Dataset | None = None  # the trials with their features, but without samples
 
     def of_trials(self, rows: slice) -> "Plan":
-        """The plan for a part of the study.
+        """The plan for the part of the study that has these `rows` of the labels.
 
         If the part shows none of the stimuli that have features, only the shared features stay.
+        `with_features` takes a table whose stimuli match no trial for a mistake, so it would
+        otherwise refuse the part's own table: ``with_features(part, feature_table(part))``.
         """
         features = self.features
         if features is not None:
@@ -69,25 +80,42 @@ class Plan:
 def place(recording: Recording, file: Entry) -> Recording:
     """A file's recording with its name in the study, and with the labels in its path.
 
-    The path's labels replace the file's. Where that would merge its trials, as {participant} does
-    in a file of several animals, the names that told them apart go into the trials' names.
+    ``file.labels`` has what stood in the path for each field of the user's pattern: the pattern
+    ``{subject}.csv`` and the file ``p1.csv`` give ``{"subject": "p1"}``.
+
+    The path's labels replace the file's. If a replaced key told the file's trials apart, they would
+    merge, so its old values go into the label "trial"::
+
+        pattern            file      (participant, trial) in the file   afterwards
+        {participant}.csv  p1.csv    (a, 1), (b, 1)                     (p1, a/1), (p1, b/1)
+        {trial}.csv        day1.csv  (a, 1), (a, 2)                     (a, day1/1), (a, day1/2)
     """
-    roles = find_roles(name for name in file.labels if name.lower() != "id")
-    keys = {role: file.labels[name] for role, name in roles.items() if role in KEYS}
-    in_path = {**file.labels, **keys}  # {subject} is also the participant
+    # `find_roles` knows the usual synonyms, so that {subject} also sets the participant. It would
+    # take "id" for one too, but {id} does not say what it numbers, and stays an ordinary label.
+    fields = find_roles(name for name in file.labels if name.lower() != "id")
+    path_keys = {role: file.labels[field] for role, field in fields.items() if role in KEYS}
+    in_path = {**file.labels, **path_keys}
     labels = recording.labels
-    replaced = [labels[key] for key in KEYS if key in keys and len(set(labels.get(key, ()))) > 1]
+    # The old values, one for each trial, of the keys that vary in the file and will be overwritten.
+    old_keys = [
+        labels[key] for key in KEYS if key in path_keys and len(set(labels.get(key, ()))) > 1
+    ]
     for name, value in in_path.items():
         if name in recording.trials.channels:
             raise ValueError(
                 f'{file.path}: "{name}" is both in the path and a column that varies. '
                 "Give the pattern's field another name."
             )
+        # `free_name` adds an underscore to a name that the dataset itself uses: {run} is "run_".
         labels[free_name(name)] = np.full(recording.n_trials, value, dtype=object)
-    if replaced:
-        if "trial" in labels:
-            replaced.insert(0 if "trial" in in_path else 1, labels["trial"])
-        labels["trial"] = joined_texts(replaced)
+    if old_keys:
+        if "trial" in in_path:
+            name_parts = [labels["trial"], *old_keys]  # the path's trial first: day1/1
+        elif "trial" in labels:
+            name_parts = [*old_keys, labels["trial"]]  # the file's participant first: a/1
+        else:
+            name_parts = old_keys
+        labels["trial"] = joined_texts(name_parts)
     name = f"{file.name}/{recording.name}" if recording.name else file.name
     return replace(recording, name=name, path=str(file.path), in_path=list(map(free_name, in_path)))
 
@@ -99,9 +127,10 @@ def outline(recording: Recording) -> Recording:
     """
     trials = recording.trials
 
-    starts = offsets_of(trials.counts)[:-1]
+    starts = offsets_of(trials.counts)[:-1]  # each trial's first sample
     position = trials.position[starts + trials.counts // 2]
-    if np.isnan(position).all():  # the middles are lost, so look at every sample
+    if np.isnan(position).all():
+        # Every middle sample is lost. A trial's maximum is NaN only if all its samples are.
         position = np.fmax.reduceat(trials.position, starts)
     channels = dict.fromkeys(trials.channels, _NO_SAMPLES)
     few = replace(trials, time=_NO_SAMPLES, position=position, run=_NO_SAMPLES, channels=channels)
@@ -109,7 +138,11 @@ def outline(recording: Recording) -> Recording:
 
 
 def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Plan:
-    """Check that the files belong together, and settle their labels, projection and features."""
+    """Check that the files belong together, and settle their labels, projection and features.
+
+    `options` are the arguments of `wb.read`. `tables` has the user's table of trials (more labels)
+    and table of features, each a DataFrame or None, and their names for error messages.
+    """
     first = outlines[0]
     if all(np.isnan(one.trials.position).all() for one in outlines):
         raise ValueError(f"{first.path}: It has no positions: every sample is lost.")
@@ -117,23 +150,33 @@ def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Pla
     _tell_assumed_up(outlines)
     units = _units(outlines, options)
 
+    # A column that varies within a trial of any file is a channel in all of them.
     channels = list({name: None for one in outlines for name in one.trials.channels})
     names = {name: None for one in outlines for name in one.labels if name not in channels}
+    # The scope is what a participant's id is unique within: "study", "file" or a label such as
+    # "cohort". In the last two cases ids gain a prefix, as in "video1/track_0" or "cohort2/7", and
+    # `with_study_ids` gives the ids in the user's tables the same prefix.
     scope = identity.id_scope(outlines, options.ids_within)
-    keys = identity.trial_keys(outlines, scope)
+    keys = identity.trial_keys(outlines, scope)  # for each key, a list of every trial's value
     _check_no_copies(outlines, keys)
     labels = {name: _label(outlines, name) for name in names}
-    numbered = all("trial" in one.labels and not one.written for one in outlines)
+    # Where all participants have a trial "3", those become "p1/3", "p2/3" and so on. `label_table`
+    # then keeps the 3 as the label "trial_number". Files from `wb.write` have been through that.
+    raw_trial_names = all("trial" in one.labels and not one.written for one in outlines)
     with naming(tables.trials_name or first.path):
         table = label_table(
-            pd.DataFrame({**labels, **keys}),
-            identity.with_study_ids(tables.trials, scope),
-            labels["trial"] if numbered else (),
+            recorded=pd.DataFrame({**labels, **keys}),
+            trials=identity.with_study_ids(tables.trials, scope),
+            numbers=labels["trial"] if raw_trial_names else (),
         )
+    # A column of the user's trials table may have a channel's name, and then makes way.
     table = table.rename(columns={name: f"{name}_" for name in channels})
 
-    plan = Plan(table, channels, units, None, _shared_attrs(outlines, options))
+    plan = Plan(table, channels, units, crs=None, attrs=_shared_attrs(outlines, options))
     if first.direction is not None:
+        # The positions are longitude and latitude. A file's `direction` is the sum of the unit
+        # vectors from the Earth's centre to its samples, so the total points to the study's middle.
+        # One map projection, centred there, turns all files into metres.
         towards = np.array([one.direction for one in outlines]).sum(axis=0)
         plan.crs = plan.attrs["crs"] = coordinates.projection(towards)
     if tables.features is None:
@@ -151,7 +194,7 @@ def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Pla
 
 def _check_alike(outlines: Recordings) -> None:
     """Refuse files whose positions are not in one kind of space."""
-    seen: dict[str, tuple] = {}
+    seen: dict[str, tuple] = {}  # for each aspect, its first stated value and that file's path
     for one in outlines:
         kind = one.attrs.get("crs", "plane" if one.direction is None else "degrees")
         for aspect, value, way_out in (
@@ -183,7 +226,7 @@ def _tell_assumed_up(outlines: Recordings) -> None:
 
 
 def _units(outlines: Recordings, options: Options) -> str:
-    """The unit of position. The user's may name what the files call pixels, or do not name."""
+    """The unit of position. The user's `units` may replace "px" or no unit, but no other."""
     stating = max(outlines, key=lambda one: one.units)  # a file that states a unit, if any does
     if options.units and stating.units not in (options.units, "px", ""):
         raise ValueError(
@@ -215,11 +258,17 @@ def _check_no_copies(outlines: Recordings, keys: dict) -> None:
 
 
 def _label(outlines: Recordings, name: str) -> np.ndarray:
-    """One label of all trials. It is text if 1.2 in one file and 1.20 in another would merge."""
+    """The label `name` for all the study's trials; NaN for those of a file that lacks it.
+
+    Items "1.2" in one file and "1.20" in another are different items, but each file alone was read
+    as the number 1.2. So a recording's ``fractions`` keeps, for each label, its decimal numbers as
+    the file spelled them. If two spellings are one number, or another file has text for this label,
+    the whole label becomes text in the files' own spelling.
+    """
     parts = [one.labels.get(name, np.full(one.n_trials, np.nan)) for one in outlines]
     joined = _joined(parts)
-    typed = sorted({fraction for one in outlines for fraction in one.fractions.get(name, ())})
-    if not typed or (joined.dtype.kind == "f" and not would_merge(name, typed)):
+    spellings = sorted({fraction for one in outlines for fraction in one.fractions.get(name, ())})
+    if not spellings or (joined.dtype.kind == "f" and not would_merge(name, spellings)):
         return joined
     as_typed = []
     for one, values in zip(outlines, parts, strict=True):
@@ -229,7 +278,11 @@ def _label(outlines: Recordings, name: str) -> np.ndarray:
 
 
 def _shared_attrs(outlines: Recordings, options: Options) -> Attrs:
-    """The attributes that all files share, ``smoothed`` if any has it, and ``y_down``."""
+    """The dataset's attributes: those on which all files agree, and two flags.
+
+    ``smoothed`` is set if any file's positions were smoothed. ``y_down`` (y runs down, as in video)
+    is set as the user says, or else if it holds for every file.
+    """
     attrs = {
         name: value
         for name, value in outlines[0].attrs.items()
@@ -250,7 +303,7 @@ def _stored_features(outlines: Recordings) -> pd.DataFrame | None:
     first, *others = outlines
     if not others:
         return first.features
-    stimuli: dict[str, pd.DataFrame] = {}
+    stimuli: dict[str, pd.DataFrame] = {}  # each one's features, from the first file that has it
     tables = []
     for one in outlines:
         if one.features is None:
@@ -311,7 +364,8 @@ def build(recordings: Recordings, plan: Plan) -> xr.Dataset:
 def _channel(part: Trials, name: str) -> np.ndarray:
     """A channel of the study in one file, which may lack it or hold it constant.
 
-    A pen is taken to touch the surface in a file that does not say.
+    The channel "contact" is 1 while a pen touches the surface, as it is taken to do throughout a
+    file that does not say.
     """
     if name in part.channels:
         return part.channels[name]

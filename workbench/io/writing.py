@@ -65,8 +65,9 @@ def write(ds: xr.Dataset, path: PathLike) -> None:
 
 def _columns(ds: xr.Dataset) -> _Columns:
     """The tidy table. Text is dictionary-encoded: ``indices`` into a ``dictionary`` of levels."""
-    trials = sample_trials(ds)
+    trials = sample_trials(ds)  # for each sample, the index of its trial
     columns = {}
+    # A label has a value for each trial, and is repeated for that trial's samples.
     for name, values, is_label in tidy_columns(ds):
         if values.dtype == np.float32:  # whose shortest digits would read back as another double
             values = values.astype(float)
@@ -88,7 +89,10 @@ def _write_parquet(table: pa.Table, notes: Notes, file: Any) -> None:
 def _note_for_csv(notes: Notes, columns: _Columns, ds: xr.Dataset) -> None:
     """Make the notes list only what a reader of CSV would mistake, so that most files need none.
 
-    Those are channels that are constant in each trial, as labels are, and text like numbers.
+    A reader takes a column that is constant within each trial for a label, so such channels
+    (columns with a value for each sample) are listed. It takes text such as "12" for a number, so
+    such text is listed too. It knows by their names that `CHANNELS`, such as pressure, are
+    channels, and that `TEXT_LABELS` (participant, trial and stimulus) are text.
     """
     same_trial = np.diff(sample_trials(ds)) == 0
     notes.channels = [
@@ -96,6 +100,8 @@ def _note_for_csv(notes: Notes, columns: _Columns, ds: xr.Dataset) -> None:
         for name in notes.channels
         if name not in CHANNELS and not np.diff(pd.factorize(ds[name].values)[0])[same_trial].any()
     ]
+    # `typed` is the reader's own test: it gives an array for numbers or truth values, and a
+    # Categorical for text.
     notes.text = [
         name
         for name, column in columns.items()
@@ -108,7 +114,9 @@ def _note_for_csv(notes: Notes, columns: _Columns, ds: xr.Dataset) -> None:
 def _write_csv(columns: _Columns, notes: Notes, file: Any) -> None:
     """Write CSV in which no text is a spreadsheet's formula, with any notes in its first row.
 
-    Arrow quotes all text or none, so it is told to quote only if some text needs it.
+    `guard` puts an apostrophe before text such as "=1+1". Arrow quotes all text or none, so it is
+    told to quote only if some text needs it. The notes are JSON, which always does, so the first
+    row is written apart from the rest.
     """
     quoting = "none"
     for name, column in columns.items():

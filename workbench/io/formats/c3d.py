@@ -35,7 +35,11 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Recording:
-    """One point, which is lost where its residual is negative."""
+    """One trial, of the point that the user chose as keypoint.
+
+    C3D marks a frame in which the point was not seen by a negative *residual* (its fourth number),
+    and the position is then lost.
+    """
     from ezc3d import ezc3d  # the C++ classes, which can hand over a single point
 
     check_size(file.path.stat().st_size)
@@ -59,7 +63,7 @@ def read(file: File) -> Recording:
     drawn_up = "".join(_texts(point, "Y_SCREEN")).lower().removeprefix("+")
     unit, *_ = _texts(point, "UNITS") or [""]
     found = poses.recording(
-        [("", track)],
+        [("", track)],  # one mover, without a name
         replace(file.options, rate=header.frameRate()),
         units=length_unit(unit),
     )
@@ -81,18 +85,24 @@ def _tidy(text: str) -> str:
 
 
 def _stated_frames(file: File) -> int:
-    """POINT:FRAMES as the file has it, or 0. At a file's end ezc3d silently corrects that.
+    """The number of frames that the file states in POINT:FRAMES, or 0 if it states none.
+
+    It is read from the bytes, because ezc3d silently lowers it to the frames that it found, which
+    would hide that a file is cut short.
 
     The walk through the parameters also refuses those that are cut short or have an impossible
     shape, on which ezc3d would hang or crash the process.
     """
     with file.path.open("rb") as handle:
         start = handle.read(MB)
+    # Blocks count from 1, and the first record follows four bytes that open the parameters.
     at = (start[0] - 1) * _BLOCK + 4
     order = ">" if start[at - 1] == _BIG_ENDIAN else "<"
     frames = 0
     while True:
-        # A record has its name's length, its group, the name and the distance to the next record.
+        # A parameter's record has, with sizes in bytes: its name's length (1), its group (1), the
+        # name, the distance from there to the next record (2), its type (1), its number of
+        # dimensions (1), their sizes (1 each), and its values.
         length, group = struct.unpack_from("bb", start, at)
         if not length:
             return frames
@@ -114,9 +124,11 @@ def _stated_frames(file: File) -> int:
 
 
 def _frame_count(count: int, capture: Any, x: np.ndarray) -> int:
-    """How many of the frames that were read are the recording's, which states this count.
+    """How many of the frames that ezc3d read are real; or an error if some are missing.
 
-    Where the count is 65,535, ezc3d reads to the end, through the zeros that fill the last block.
+    `count` is from `_stated_frames`, and `x` has a value for each frame that was read. Where the
+    count is 65,535, ezc3d reads to the file's end, through the zeros that fill the last block. The
+    true count is then in another parameter, or else is found by trimming those zeros.
     """
     if count == _MOST_FRAMES:
         if x.size == count:
@@ -137,7 +149,7 @@ def _long_count(parameters: Any) -> int:
         return int(*point.parameter("LONG_FRAMES").valuesConvertedAsDouble())
     trial = parameters.isGroup("TRIAL") and parameters.group("TRIAL")
     if trial and trial.isParameter("ACTUAL_END_FIELD"):
-        first, last = (  # each is two words, the low one first
+        first, last = (  # each is a 32-bit frame number in two 16-bit halves, the low one first
             np.int16(trial.parameter(name).valuesAsInt()).view("<u4").item()
             for name in ("ACTUAL_START_FIELD", "ACTUAL_END_FIELD")
         )

@@ -39,6 +39,7 @@ def read(file: File) -> Recording:
         raise ValueError("It is not DeepLabCut's table of a video's frames.")
     parts = {part: None for *_, part, _ in columns if part}
     chosen = choose_keypoint(parts, file.options.keypoint)
+    # For each animal, its arrays by name. A file of one animal does not name it, which gives "".
     tracks: dict[str, dict] = defaultdict(lambda: {"time": frames})
     for (_, *animal, part, coord), values in columns.items():
         if part == chosen and (role := _COORDS.get(coord.lower())):
@@ -71,7 +72,13 @@ def _from_sheet(file: File) -> tuple[np.ndarray, Columns]:
 
 
 def _from_hdf5(file: File) -> tuple[np.ndarray, Columns]:
-    """The frames and the columns. pandas keeps those of each type together, as a block."""
+    """The frames and the columns. pandas keeps the columns of each type together, as a block.
+
+    Its layout "table" is one record array, with the field "index" and a field for each block; a
+    block's column names are pickled in an attribute. Its layout "fixed" has an array (frames,
+    columns) for each block. Each level of the column names is then stored as its distinct words
+    (``_level``) and each column's index into those (``_label``), and "axis1" has the frames.
+    """
     columns: Columns = {}
     with h5py.File(file.path, "r") as stored:
         group = next(node for node in stored.values() if "pandas_type" in node.attrs)

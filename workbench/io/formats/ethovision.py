@@ -23,17 +23,20 @@ def recognises(file: File) -> bool:
 
 def read(file: File) -> Recording:
     """One trial, with its independent variables as labels."""
-    labels = {}
-    variables = {}
+    labels = {}  # the independent variables, and XT's names of the trial, arena and subject
+    variables = {}  # the independent variables alone
     among_variables = False
     for name, value in _preamble(file).items():
-        row = key(name)
+        row = key(name)  # without case, spaces or punctuation
         if row in ("trackfile", _XT_USER_ROWS):
             among_variables = True
         elif value and among_variables and row not in _CLASSIC:
             variables[name] = labels[name] = value
         elif value and row in _XT_NAMES:
             labels[name] = value
+    # A variable with a usual name for the participant, trial, stimulus or group takes that role:
+    # "Animal ID" becomes "participant". XT's own names, such as "Subject name", never do. Other
+    # labels keep their names, with an underscore added if the dataset itself uses the name.
     usual = find_roles(variables)
     roles = {usual.get(role): role for role in (*TEXT_LABELS, "group")}
     labels = {roles.get(name, free_name(name)): value for name, value in labels.items()}

@@ -5,7 +5,9 @@ an enclosing group or a reference may set: the context itself, the ink source (r
 rate), the trace format (the *channels*, such as X, Y and T for time) and the timestamp.
 
 `read` decodes each trace in its context, brings all to one unit and one clock, and joins them.
-Throughout, ``ids`` has the document's elements by their id, for following references.
+Throughout, ``ids`` has the document's elements by their id, for following references. A *run* is
+the dataset's word for an unbroken stretch of samples. ``options.rate`` and ``options.time_unit``
+are the user's, and `TIME_UNITS` maps each unit to how many of it make a second.
 """
 
 from collections.abc import Iterator
@@ -46,11 +48,11 @@ class _Trace:
     x: Floats
     y: Floats
     time: Floats  # empty until the trace is timed, unless it has a channel T
-    others: Arrays
+    others: Arrays  # the remaining channels, such as pressure, by name
     units: Attrs  # by channel
     y_down: bool
-    start: float  # of its context, or of its channel T
-    offset: float | None  # from that start
+    start: float  # the timestamp that its channel T names, or else that of its context
+    offset: float | None  # its timeOffset from that start, if one applies
     step: float  # by its source's rate or its duration; 0 if it has neither
 
 
@@ -70,6 +72,7 @@ def read(file: File) -> Recording:
             raise ValueError(f'Its canvasTransform is "{kind}". Export the ink without one.')
     ids = {name: e for e in root.iter() if (name := e.get(_XML_ID) or e.get("id"))}
     _join_continuations(root, ids)
+    # Traces under <definitions> count only in a file that has no others.
     traces = list(_traces(root, {}, ids)) or [
         trace for part in root.findall("definitions") for trace in _traces(part, {}, ids)
     ]
@@ -86,7 +89,8 @@ def read(file: File) -> Recording:
         _join_clocks(traces, file.options)
     else:
         _make_clocks(traces, file.options)
-    trials = in_seconds(split_trials(_frame(traces)), "T", "s", Options())
+    # The times are in seconds already. `in_seconds` still evens out a clock that was rounded.
+    trials = in_seconds(split_trials(_frame(traces)), name="T", unit="s", options=Options())
     recording = Recording(trials, unit if unit in _MILLIMETRES else "", y_down=first.y_down)
     (name,) = short_names([file.path])
     return recording.label({"trial": name, **_annotations(root)})
@@ -104,6 +108,7 @@ def _seconds(element: Element, attribute: str) -> float:
 
 def _join_continuations(root: Element, ids: Elements) -> None:
     """Move the points of each trace that continues another to that one."""
+    # From last to first, so that a chain of continuations all ends up in its first trace.
     for trace in reversed(root.findall(".//trace")):
         if trace.get("continuation") in ("middle", "end"):
             prior = _referred(trace, "priorRef", ids)
@@ -126,7 +131,11 @@ def _traces(parent: Element, context: Elements, ids: Elements) -> Iterator[_Trac
 
 
 def _applied(element: Element, context: Elements, ids: Elements, depth: int = 0) -> Elements:
-    """The context as changed by an element, by those that it refers to, and by those within it."""
+    """The context as changed by an element, by those that it refers to, and by those within it.
+
+    A context maps a tag, such as "traceFormat", to the element that is in force for it. Parts that
+    are referred to (``traceFormatRef="#a"``) apply first, so that nested ones override them.
+    """
     if depth > MAX_XML_DEPTH:
         raise ValueError("Its contexts refer to each other in a circle.")
     referred = [_referred(element, f"{tag}Ref", ids) for tag in ("context", *_WITHIN_CONTEXT)]
@@ -164,6 +173,8 @@ def _decoded(element: Element, context: Elements, ids: Elements) -> _Trace:
     columns = dict(zip(channels, decode_trace(element.text or "").T, strict=False))
     if "x" not in columns or "y" not in columns:
         raise ValueError("A trace has no X and Y.")
+    # "dev" means the device's own steps, which is no unit. A resolution such as 100 in "1/mm" says
+    # that 100 steps make a millimetre.
     units = {name: c.get("units", "").replace("dev", "") for name, c in channels.items()}
     for resolution in source.iterfind(".//channelProperty[@name='resolution']"):
         name = _channel_name(resolution, "channel")
@@ -172,11 +183,13 @@ def _decoded(element: Element, context: Elements, ids: Elements) -> _Trace:
             columns[name] /= float(resolution.get("value", 0)) or 1
             units[name] = unit
     x = columns.pop("x")
+    # In InkML x runs right and y down, unless a channel's orientation is "-ve" (negative).
     runs_left, runs_up = (channels[axis].get("orientation") == "-ve" for axis in "xy")
     if element.get("type") == "penUp":
         columns["contact"] = np.zeros(x.size)
 
-    # T may name the timestamp that it counts from. If not, the context's counts, with an offset.
+    # Channel T may name the timestamp that it counts from. If it does not, the trace starts at the
+    # context's timestamp plus its own timeOffset.
     start = _referred(channels.get("time", _ABSENT), "respectTo", ids)
     offset = None
     if start is _ABSENT:
@@ -208,8 +221,12 @@ def _scale(unit: str, wanted: str) -> float:
 def _join_clocks(traces: _Traces, options: Options) -> None:
     """Put the traces on one clock, in seconds.
 
-    T counts from the timestamp that it names, or else from the trace's start. Many files have
-    one running T instead, which is then already past each trace's offset, to a millisecond.
+    T counts from the timestamp that it names, or else from the trace's start, so that the trace's
+    offset must be added. But many files have one T that runs on through all traces, and includes
+    the offsets. That is assumed if no trace's first T is below its offset by over a millisecond.
+
+    If every trace begins before any has ended, each has restarted the clock. The pauses are then
+    unknown, and the traces are put one after another.
     """
     for trace in traces:
         unit = trace.units["time"]
@@ -273,7 +290,11 @@ def _frame(traces: _Traces) -> pd.DataFrame:
 
 
 def _annotations(root: Element) -> Attrs:
-    """The first hundred annotations of the whole ink, as labels."""
+    """The first hundred annotations of the whole ink, as labels.
+
+    One of a type such as "writer" or "subject" becomes the participant; a bare "id" does not.
+    `free_name` adds an underscore to a name that the dataset itself uses, such as "time".
+    """
     notes = {e.get("type", ""): (e.text or "").strip() for e in root.findall("annotation")[:100]}
     writer = find_roles(name for name in notes if name != "id").get("participant")
     return {

@@ -2,6 +2,9 @@
 
 A *plugin* writes lists of x, y and time, which any table may have. An *extension* (mouse tracking
 or WebGazer) writes one cell of JSON, a list of ``{x, y, t}``. Times are in milliseconds.
+
+`find_samples` turns a table into one with a row for each sample, and notes in ``from_lists``
+whether its cells held lists. `recording` then divides that into trials, timed in seconds.
 """
 
 import json
@@ -33,11 +36,13 @@ def read(file: File) -> Recording:
     table = file.table
     options = file.options
     extensions = [name for name in _EXTENSIONS if name in file.names]
-    if not extensions or "x" in options.roles:
+    if not extensions or "x" in options.roles:  # a plugin's lists, or columns that the user chose
+        # Only jsPsych's own output, with lists and a "trial_type", is known to be in milliseconds.
         samples = find_samples(table, options)
         samples.usual_unit = "ms" if samples.from_lists and "trial_type" in file.names else ""
         return recording(samples, options, y_down=samples.from_lists or samples.units == "px")
-    name = choose_keypoint(extensions, options.keypoint)
+    name = choose_keypoint(extensions, options.keypoint)  # with both, the user must choose
+    # "rt" is each trial's response time; it is all NaN if the file has no such column.
     responses = pd.to_numeric(table.frame.reindex(columns=["rt"]).rt, errors="coerce")
     rows = enumerate(zip(table.frame[name], responses, strict=True), start=1)
     trials = [_samples(cell, response, row, responses.size) for row, (cell, response) in rows]
@@ -55,8 +60,11 @@ def _samples(cell: object, response: float, row: int, rows: int) -> Floats:
     """A cell's events as rows of x, y and t, for a trial whose `response` came after so many ms.
 
     The mouse is logged only when it moves. So from the trial's start to its response, the time
-    between events is filled with the last position, at their usual step. `row` is the cell's
-    number among the file's `rows`.
+    between events is filled with the last position, at their usual step: with a step of 10, events
+    at 0, 10 and 40 give samples at 0, 10, 20, 30 and 40. Gaze is left as it is.
+
+    `row` is the cell's number, for messages. `rows` is the number of rows in the file: a trial may
+    fill only its share of the limit on a file's size.
     """
     try:
         events = json.loads(cell) if isinstance(cell, str) and cell.startswith("[") else []
@@ -72,11 +80,13 @@ def _samples(cell: object, response: float, row: int, rows: int) -> Floats:
     if response > time:
         samples = np.vstack([samples, [x, y, response]])
     steps = np.append(np.diff(samples[:, 2]), 0)
+    # The median of the positive steps. `quantiles` takes segments' bounds; here there is just one.
     usual = np.fmin(quantiles(steps, np.array([0, steps.size])), SLOWEST_STEP)
     copies = np.maximum(np.rint(steps / usual), 1)
     check_size(copies.sum() * SAMPLE_BYTES * rows)
     copies = copies.astype(np.int64)
     samples = samples.repeat(copies, axis=0)
     # Copy number k of an event comes k equal parts of its step later.
-    samples[:, 2] += ranges(0 * copies, copies) * np.repeat(steps / copies, copies)
+    copy_numbers = ranges(np.zeros_like(copies), copies)  # copies of 1 and 3 give 0, 0, 1, 2
+    samples[:, 2] += copy_numbers * np.repeat(steps / copies, copies)
     return samples

@@ -3,6 +3,8 @@
 All three have some rows of description, one of which starts with "Frame", and then a row for each
 frame. `_trc`, `_vicon` and `_motive` each turn the description into a `_Layout`, from which `read`
 takes the three columns of one marker. Rows and columns are numbered from 0.
+
+A `Sheet` has the whole text as ``data``, and its first ``rows`` as lists of cells.
 """
 
 import re
@@ -22,6 +24,7 @@ _TRC = "PathFileType"  # how each kind's first telling row begins
 _MOTIVE = "Format Version"
 _VICON = "Frame,Sub Frame"
 _SECTIONS = (b"Trajectories", b"Objects", b"Model Outputs")  # Vicon's with positions, best first
+# A line with nothing but a title, such as "Devices", which starts Vicon's next section.
 _TITLE = re.compile(rb'[\r\n]"?[A-Za-z][A-Za-z ]*"?[,;\t]*[\r\n]')
 
 
@@ -80,7 +83,8 @@ def read(file: File) -> Recording:
         names[1] = "time"
     else:
         raise ValueError('Its second column is not "Time". Export it again, with all its columns.')
-    samples = Samples(numeric_columns(table, first, names, options), "s", layout.unit)
+    frame = numeric_columns(table, first, names, options)
+    samples = Samples(frame, time_unit="s", units=layout.unit)
     return recording(samples, options, up=layout.up, up_is_assumed=is_trc)
 
 
@@ -95,7 +99,11 @@ def _unit(cells: Row) -> str:
 
 
 def _trc(rows: Rows) -> _Layout:
-    """A TRC file's layout. After the frame and the time, each marker is named above its X.
+    """A TRC file's layout. After the frame and the time, each marker is named above its X::
+
+        100     100   500   2     mm            the settings, among them the unit
+        Frame#  Time  Head              Toe
+                      X1    Y1    Z1    X2    Y2    Z2
 
     A name may be blank. Some programs leave no cells between the names, which is safe only if
     there are as many as markers. TRC does not say which way is up: OpenSim has y, Cortex z.
@@ -105,6 +113,7 @@ def _trc(rows: Rows) -> _Layout:
     n_markers = sum(cell.upper().startswith("X") for row in rows[at + 1 :] for cell in row)
     names = cells[::3]
     written = list(filter(None, cells))
+    # Names off every third cell are misplaced, unless all three of a marker's columns are named.
     if written != list(filter(None, names)) and len(written) != 3 * len(names):
         if len(written) != n_markers:
             raise ValueError(
@@ -122,11 +131,18 @@ def _trc(rows: Rows) -> _Layout:
 
 
 def _motive(rows: Rows) -> _Layout:
-    """A Motive file's layout. Its rows give each column's type, name, quantity and axis.
+    """A Motive file's layout. Its rows give each column's type, name, quantity and axis::
+
+        Format Version  1.23  Length Units  Meters    ...         the settings
+                        Type  Bone          Bone      Bone
+                        Name  Hip           Hip       Hip
+                              Position      Position  Position
+        Frame           Time  X             Y         Z
 
     A rotation also has an X, Y and Z, and is skipped. A name that repeats gains its type.
     """
     top = _find(rows, _MOTIVE)
+    # The row of names. Where it has no heading, it is the second below the settings.
     at = next((i for i, row in enumerate(rows) if "Name" in row[:2]), top + 2)
     settings, types, names, quantities, axes = (rows[i] for i in (top, at - 1, at, -2, -1))
     placed = {
@@ -138,7 +154,8 @@ def _motive(rows: Rows) -> _Layout:
     }
     setting = dict(pairwise(settings))  # names and values alternate
     layout = _Layout(markers, length_unit(setting.get("Length Units", "")), up="y")
-    if setting.get("Coordinate Space") == "Local":  # which spares only the first bone, the hip
+    if setting.get("Coordinate Space") == "Local":
+        # Each bone is then placed relative to its parent, except the first (the hip), with none.
         layout.relative = [name for i, name in markers.items() if types[i] == "Bone"][1:]
     return layout
 
@@ -149,8 +166,10 @@ def _vicon(rows: Rows) -> _Layout:
     A model's angles and forces also have an X, Y and Z, but no unit of length.
     """
     (rate, *_), names, axes, units = rows[-4:]
+    # A marker has the axes X, Y, Z. A rigid object has RX, RY, RZ, TX, TY, TZ and is named above
+    # the first, so a column's name is the nearest one at or to the left of it.
     markers = {
-        i: next(filter(None, names[i::-1]))  # an object is named above its rotation
+        i: next(filter(None, names[i::-1]))
         for i, (axis, unit) in enumerate(zip(axes, units, strict=False))
         if axis in ("X", "TX") and unit in ("mm", "cm", "m")
     }

@@ -22,13 +22,15 @@ def recognises(file: File) -> bool:
 
 def read(file: File) -> Recording:
     """The fixes of one sensor for each animal. Outliers become lost positions."""
-    names = {key(name): name for name in file.names}
+    names = {key(name): name for name in file.names}  # "locationlong" for "location-long"
+    # In `frame`, x is the longitude. `keys` are its columns that say whose each row is.
     samples = find_samples(file.table, file.options, longitude=names["locationlong"])
     frame = samples.frame
     keys = samples.keys
     if sensor := names.get("sensortype") or names.get("sensortypeid"):
         used = frame.loc[frame.x.notna(), [*keys, sensor]].drop_duplicates()
         sensors = list(pd.unique(texts(used[sensor])))
+        # The user must choose only if some animal has positions from more than one sensor.
         several_on_one = used.duplicated(keys).any() if keys else len(sensors) > 1
         if file.options.keypoint or several_on_one:
             sensors = [choose_keypoint(sensors, file.options.keypoint, "sensor")]

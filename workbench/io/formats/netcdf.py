@@ -41,9 +41,9 @@ from workbench.trajectories.dataset import (
 VERSION = "workbench_format_version"
 _CF = {"Conventions": "CF-1.8", "featureType": "trajectory"}
 # Attributes for what netCDF cannot hold as it is.
-_NAME = "workbench_name"
-_VALUES = "workbench_values"
-_ATTRS = "workbench_attrs"
+_NAME = "workbench_name"  # a variable's real name, if that is not legal
+_VALUES = "workbench_values"  # how its objects were spelled as text: "json" or "blank is missing"
+_ATTRS = "workbench_attrs"  # in JSON, all attributes that are not plain text
 _LEGAL_NAME = re.compile(r"\w[^/\x00-\x1f]*(?<! )")
 _CF_TIME = {"axis": "T", "standard_name": "time", "units": "seconds since 1970-01-01"}
 _SEAL = b"workbench crc32 "  # with 8 digits, the file's last bytes; HDF5 ignores them
@@ -91,6 +91,7 @@ def opened(path: Path) -> Iterator[xr.Dataset]:
     if start == HDF5:  # given the path, xarray would look up its handle at every access
         source = H5NetCDFStore(h5netcdf.File(path, phony_dims="sort", decode_vlen_strings=True))
         engine = "store"
+    # "cf_time" only repeats the clock for other programs: see `_cf_coordinates`.
     with xr.open_dataset(
         source, engine=engine, create_default_indexes=False, drop_variables="cf_time"
     ) as ds:
@@ -114,6 +115,7 @@ def is_trajectories(ds: xr.Dataset) -> bool:
 def write_dataset(ds: xr.Dataset, path: PathLike) -> None:
     """Write a dataset of trajectories so that plain xarray opens it in the same layout."""
     validate(ds)
+    # netCDF has no ordered categories, so the order of a label's levels goes into an attribute.
     ds = _without_cf_coordinates(with_level_orders(ds, trial_labels(ds)))
     variables = dict(starmap(_storable, ds.variables.items()))
     variables["trial"].attrs["cf_role"] = "trajectory_id"
@@ -134,7 +136,8 @@ def restore_dataset(stored: xr.Dataset) -> xr.Dataset:
 
 def _cf_coordinates(ds: xr.Dataset) -> Attrs:
     """The clock and each axis again, as the variables in which CF's tools look for them."""
-    clock, *axes = CF_COORDINATES
+    clock, *axes = CF_COORDINATES  # "cf_time", "x", "y" and "z"
+    # The dataset's time counts from each trial's start, and CF's from one origin for all.
     start = ds.start_time.values[sample_trials(ds)] if "start_time" in ds else 0
     coordinates = {clock: ("sample", start + ds.time.values, _CF_TIME)}
     for axis, values in zip(axes, ds.position.values.T, strict=False):
@@ -144,14 +147,21 @@ def _cf_coordinates(ds: xr.Dataset) -> Attrs:
 
 
 def _without_cf_coordinates(ds: xr.Dataset) -> xr.Dataset:
-    """The dataset without `_cf_coordinates`, which a user's variable of the same name is not."""
+    """The dataset without the variables that `_cf_coordinates` adds.
+
+    Those have the attribute ``axis``. A user's variable of the same name has none, and stays.
+    """
     return ds.drop_vars(
         [name for name in CF_COORDINATES if name in ds and "axis" in ds.variables[name].attrs]
     )
 
 
 def _storable(name: Any, variable: xr.Variable) -> tuple[str, xr.Variable]:
-    """A variable under a legal name. Objects become text: as they are if they can, else JSON."""
+    """A variable with a name and values that netCDF can hold.
+
+    An array of objects becomes text, with "" for a missing value. If it has anything but text, or
+    has both missing values and a real "", each value is written as JSON so that it can be restored.
+    """
     name = str(name)
     values = variable.values
     attrs = _storable_attrs(variable.attrs)
@@ -163,6 +173,7 @@ def _storable(name: Any, variable: xr.Variable) -> tuple[str, xr.Variable]:
             levels = map(to_json, levels)
         elif has_missing:
             attrs[_VALUES] = "blank is missing"
+        # A missing value has the code -1, which picks the "" at the end.
         values = np.array([*levels, ""], dtype=object)[codes].reshape(values.shape)
     if not _LEGAL_NAME.fullmatch(name):
         attrs[_NAME] = name

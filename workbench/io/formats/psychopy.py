@@ -18,7 +18,12 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Recording:
-    """A trial for each row that has samples, unless only its clicks were saved."""
+    """A trial for each row that has samples.
+
+    PsychoPy can also save only the mouse's final position, or only its clicks, and neither is a
+    path. The first shows as cells without lists, in rows that are each another trial. The second
+    shows as a button that is down in every sample, with steps too slow for a screen's frames.
+    """
     samples = find_samples(file.table, file.options)
     frame = samples.frame
     loops = frame.filter(regex=r"(^|\.)thisN$")  # each loop's count of its trials

@@ -77,5 +77,7 @@ def _has_samples(file: File) -> bool:
     """Whether a sheet is a recording, and not notes or a table of features."""
     if file.options.names or any(FORMATS[n].recognises(file) for n in ("deeplabcut", "mocap")):
         return True
+    # A recording has at least two rows below its header, whose score counts the columns of position
+    # and time that it names. A table of features has positions too, but also a column "kind".
     has_two_rows = file.header + 2 < len(file.sheet.rows)
     return has_two_rows and file.score(file.names) > 1 and "kind" not in file.keys

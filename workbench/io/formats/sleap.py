@@ -76,6 +76,7 @@ def _dims(points: h5py.Dataset, n_nodes: int) -> Names:
     """The order of the axes of ``tracks``. Only newer files state it; else the shape tells."""
     if stated := points.attrs.get("dims"):
         return json.loads(stated)
+    # With two nodes, the axes "node" and "xy" both have length 2, and the shape cannot tell.
     frames_first = n_nodes != 2 and points.shape[1:3] == (n_nodes, 2)
     if points.file.attrs.get("transpose", not frames_first):
         return ["track", "xy", "node", "frame"]  # for MATLAB, which is the default

@@ -2,7 +2,8 @@
 
 Two dialects share that layout. In ``.svc`` files button 0 means that the pen hovers. In those of
 the SVC2004 signature competition it marks the first sample of a pen-down run, and nothing hovers. A
-*slip* is a step back of the tablet's clock as the pen lands or lifts.
+*slip* is a step back of the tablet's clock as the pen lands or lifts. The button is read as the
+column "contact". A *run* is an unbroken stretch of samples, here one pen-down trace.
 """
 
 import io
@@ -33,7 +34,10 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Recording:
-    """One trial. The dialect is told by the file's name, or else by stretches of button 0."""
+    """One trial. The dialect is told by the file's name, or else by stretches of button 0.
+
+    A hovering pen gives many zeros in a row, whereas in SVC2004 each zero stands alone.
+    """
     columns = _columns(file.text)
     signature = _SIGNATURE.match(file.path.name)
     up = columns["contact"] == 0
@@ -41,7 +45,7 @@ def read(file: File) -> Recording:
     if ".svc" in file.path.name.lower() or (hovers and not signature):
         columns["time"] = _without_slips(columns["time"], up)
     else:
-        columns["run"] = np.cumsum(up) - up[0]
+        columns["run"] = np.cumsum(up) - up[0]  # each zero starts a run, and runs count from 0
         del columns["contact"]
     found = recording(Samples(as_frame(columns, up.size), usual_unit="ms"), file.options)
     if signature:
@@ -57,6 +61,7 @@ def _without_slips(time: np.ndarray, up: np.ndarray) -> np.ndarray:
     """
     steps = np.diff(time, prepend=time[0])
     usual = median_step(time)
+    # The convolution spreads each change of the button over two samples to either side.
     near_change = np.convolve(np.diff(up, prepend=up[0]), _NEAR)[2:-2] > 0
     slips = (steps < 0) & (steps > -_LONGEST_SLIP * usual) & near_change
     return time + np.cumsum(np.where(slips, usual - steps, 0))

@@ -20,6 +20,7 @@ def read(file: File) -> Recording:
     """A trial for each track, which is lost while it is split. A flat image has no z."""
     samples = find_samples(file.table, file.options)
     frame = samples.frame
+    # TRACK_ID is now the column "trial". Two rows of one track at one moment are a split.
     moments = frame.filter(["trial", "frame", "time"])
     split = moments.duplicated(keep=False)
     if moments.shape[1] > 1 and split.any():
@@ -33,7 +34,9 @@ def read(file: File) -> Recording:
         frame = frame.drop(columns="z")
     in_seconds = not file.options.time_unit and samples.time_unit in ("", "s", "sec")
     if in_seconds and "frame" in frame and np.array_equal(frame.get("time"), frame.frame):
-        frame = frame.drop(columns="time")  # ImageJ gives an uncalibrated frame a second
+        # ImageJ counts a second for each frame of an uncalibrated video. Without that false clock,
+        # the user is asked for the rate.
+        frame = frame.drop(columns="time")
     samples.frame = frame
     samples.any_order = True
     return recording(samples, file.options, y_down="z" not in frame, up_is_assumed=False)

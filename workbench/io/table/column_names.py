@@ -159,8 +159,11 @@ def _ranked_role(name: str) -> tuple[str, int]:
     """
     if name in NAMES:
         return name, -1
+    if key(name) in _ROLES:
+        return _ROLES[key(name)]
+    # Without its unit, "Time (ms)" is a time. But "trial_s" is no trial, as trials have no unit.
     role, rank = _ROLES.get(bare_key(name), ("", 0))
-    return _ROLES.get(key(name), (role if role in _WITH_UNITS else "", rank))
+    return (role if role in _WITH_UNITS else ""), rank
 
 
 def role_of(name: str) -> str:
@@ -218,21 +221,23 @@ def find_markers(names: Iterable[str]) -> list[Marker]:
     Where one point has several sets of columns, such as x_px and x_cm, one set is given: that
     with a column called just "x", or else the first.
     """
-    groups: dict[tuple, Marker] = {}
+    groups: dict[tuple, Marker] = {}  # by point and style: nose_x and nose_y meet in one group
     for name in names:
         for point, axis, style in _readings(name):
             marker = groups.setdefault((key(point), style), Marker(point, {}))
-            if axis not in marker.axes or name == axis:  # R calls its row numbers X
+            # The first column for an axis wins, but "x" beats an "X", as R calls its row numbers.
+            if axis not in marker.axes or name == axis:
                 marker.axes[axis] = name
     unnamed = [marker for marker in groups.values() if not marker.name]
     plain = [marker for marker in unnamed if "x" in marker.axes]
+    # A y in a style that has no x, as "Y pos" beside "x", joins the first unnamed x.
     for marker in unnamed:
-        if plain and "y" in marker.axes and "x" not in marker.axes:  # as in "x" and "Y pos"
+        if plain and "y" in marker.axes and "x" not in marker.axes:
             first, *_ = plain
             first.axes = {**marker.axes, **first.axes}
     exact = [marker for marker in plain if marker.axes["x"] == "x"]
     paired = [marker for marker in groups.values() if {"x", "y"}.issubset(marker.axes)]
-    markers: dict[str, Marker] = {}
+    markers: dict[str, Marker] = {}  # each point keeps the first of its groups, in this order
     for marker in [*exact, *(paired or plain)]:
         markers.setdefault(key(marker.name), marker)
     return list(markers.values())
@@ -245,7 +250,11 @@ def axis_columns(names: Iterable[str]) -> set:
 
 @_remembered
 def _readings(name: str) -> list[_Reading]:
-    """The ways in which a name can be an axis of a point: with the axis first, last, or both."""
+    """The ways in which a name can be an axis of a point: with the axis first, last, or both.
+
+    "nose_x_px" is the x of "nose" in the style "last px", and "pos_x" the x of "" in the style
+    "pos ". A style is only ever compared with other styles.
+    """
     base, written = split_unit(name)
     unit = length_unit(written)
     if written and not unit:

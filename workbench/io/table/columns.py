@@ -8,6 +8,11 @@ first sorts the columns into three kinds, by their names and the *head* (the fir
 - all others may be *labels*, and reach `values.typed` as they were typed.
 
 `numeric_columns` serves the formats that know their columns by number. Columns count from 0.
+
+A `Sheet` is delimited text: ``rows`` has its first rows as lists of cells, and ``parse`` has Arrow
+read all of them. A *role* is what a column's name suggests (`role_of`), such as "time", or what the
+user chose it for (``options.roles``). `TEXT_LABELS` are the roles of the keys. `key` is something
+else: a name without case or punctuation.
 """
 
 import re
@@ -56,8 +61,10 @@ def read_rows(
     """
     head = _head(sheet, first)
     names = _distinct(_fitted(names, head[0]), head)
-    written = metadata.is_written(names)  # then names are exact, and nothing was typed by hand
+    written = metadata.is_written(names)  # by `wb.write`: names are exact, and there are no typos
+    # The decimal mark, "." or ","; or "" where no number can have a comma.
     mark = "" if written and sheet.separator == "," else values.decimal_mark(head, sheet.separator)
+    # The user chooses a column by its name or by its number. `keys` has the columns' numbers.
     chosen = {key(str(choice)) for role, choice in options.roles.items() if role in TEXT_LABELS}
     keys = {
         i
@@ -67,7 +74,7 @@ def read_rows(
         or not chosen.isdisjoint({key(name), str(i)})
     }
     measured = _measurements(names, [] if of_trials else head, keys)
-    as_typed = set(range(len(names)))
+    as_typed = set(range(len(names)))  # the columns that Arrow must leave as text
     if "," not in (mark, options.decimal):  # Arrow knows no decimal commas
         as_typed -= {i for i, cells in measured.items() if _are_plain_numbers(cells)}
     parsed = sheet.parse(first, len(names), as_typed, allow_short=of_trials)
@@ -76,14 +83,16 @@ def read_rows(
     fractions = {}
     for i, (name, cells) in enumerate(zip(names, parsed.columns, strict=True)):
         column = values.typed(cells, mark, options.decimal, text=i in keys)
+        # A label that has both 1.2 and 1.20 goes back to text. Its spellings are kept in any case,
+        # since the other one may be in another file.
         if i not in measured and column.dtype.kind == "f":
             fractions[name] = spellings = values.fractions(cells)
             if values.would_merge(name, spellings):
                 column = values.typed(cells, text=True)
         if isinstance(column, pd.Categorical) and not written:
-            column = values.whole_names(column)
+            column = values.whole_names(column)  # "12.0" becomes "12"
             if not options.match_case:
-                values.check_spelling(name, column)
+                values.check_spelling(name, column)  # "Blind" beside "blind"
         if name or not pd.isna(column).all():
             columns[name or f"column {i + 1}"] = column
     frame = as_frame(columns, parsed.num_rows)
@@ -108,6 +117,7 @@ def numeric_columns(sheet: Sheet, first: int, names: dict, options: Options) -> 
 
 def as_frame(columns: Attrs, n_rows: int) -> pd.DataFrame:
     """A DataFrame of the columns. Its constructor would take as long as parsing a small file."""
+    # A block is a column's values (for NumPy, as one row of a 2D array) and its place in the frame.
     blocks: Any = [
         (column[None] if isinstance(column, np.ndarray) else column, np.array([i]))
         for i, column in enumerate(columns.values())
@@ -128,7 +138,10 @@ def _head(sheet: Sheet, first: int) -> Rows:
 
 
 def _fitted(names: Row, first_row: Row) -> Row:
-    """A name, perhaps "", for each cell of the first row. Either may end in more empty cells."""
+    """The names, padded with "" or cut to the width of the first row of data.
+
+    The header or the rows may end in spare separators. Only empty names are ever cut off.
+    """
     width = len(first_row)
     if filled_width(first_row) > len(names):
         return names  # the row is too long, which parsing will report
@@ -163,7 +176,9 @@ def _measurements(names: Row, head: Rows, keys: set) -> dict:
     """
     axes = axis_columns(names)
     rows = [row for row in head[:_FIRST_ROWS] if len(row) >= len(names)]
-    trials = [tuple(row[i] for i in keys) for row in rows]
+    trials = [tuple(row[i] for i in keys) for row in rows]  # for each row, whose it is
+    # A label has one value in each trial, so as many distinct (trial, value) pairs as trials.
+    # `_LABEL_CHANGES` more are allowed before a column counts as a measurement.
     most_values = len(set(trials)) + _LABEL_CHANGES
     return {
         i: cells

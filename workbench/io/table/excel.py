@@ -60,7 +60,8 @@ def _check_unpacked(path: Path, packed: int) -> None:
             raise ValueError("It is a zip archive, but not an xlsx workbook. Unpack it first.")
         size = sum(member.file_size for member in members)
         check_size(size, MAX_WORKBOOK_BYTES, packed)
-        # A text is stored once, however many cells show it, but is unpacked into each.
+        # A text is stored once, as an <si> in sharedStrings.xml, but is unpacked into each cell
+        # that shows it (t="s"). The longest text times the number of such cells bounds their size.
         longest_text = 0
         text_cells = 0
         for member in members:
@@ -74,7 +75,10 @@ def _check_unpacked(path: Path, packed: int) -> None:
 
 
 def _check_grid(xml: bytes) -> None:
-    """Refuse a sheet whose cells' addresses, such as ``r="XFD9"``, span too many."""
+    """Refuse a sheet whose last column times its last row is too many cells, filled or not.
+
+    Both are found from the cells' addresses, such as ``r="XFD9"`` for column XFD and row 9.
+    """
     columns = set(re.findall(rb"""r=["']([A-Za-z]{1,8})[0-9]""", xml))
     rows = set(re.findall(rb"""r=["'][A-Za-z]*([0-9]{1,12})""", xml))
     width = max(map(_column_number, columns), default=1)

@@ -3,6 +3,11 @@
 `formats.registry` shows one `File` to each format in turn. Its properties are computed on first
 use and then kept, each from the one before: ``text``, ``sheet``, ``header``, ``names``, ``table``.
 So telling the format costs only the first rows, and the whole table is parsed once.
+
+A `Sheet` is delimited text with its first ``rows`` split into cells. A `Table` has all rows, parsed
+into a DataFrame ``frame``. A *role* is what a column means, such as "time" or "x".
+``options.roles`` has the columns that the user chose for some roles, and ``options.names`` the
+names that the user gave all columns in order; at most one of the two is filled.
 """
 
 import re
@@ -24,7 +29,7 @@ from workbench.io.table.text import Row, Sheet, text_sheet
 from workbench.io.table.values import is_list, is_number
 
 HDF5 = b"\x89HDF"
-_ARRAYS = (HDF5, b"CDF\1", b"CDF\2", b"CDF\5")
+_ARRAYS = (HDF5, b"CDF\1", b"CDF\2", b"CDF\5")  # how HDF5 and the kinds of classic netCDF begin
 _PARQUET = b"PAR1"
 _ROWS_FOR_LISTS = 10  # from the header, in which to look for lists; a convention
 _JSON = re.compile(rb'[\s\[]*\{\s*"')
@@ -96,10 +101,10 @@ class File:
         """How many columns these words name: those the user chose, the axes, and then a clock.
 
         The row of the header is chosen by this score. Longitude and latitude count as two axes, and
-        a clock counts only beside some other column.
+        a clock counts only beside some other column. So ``time, x, y`` scores 3, and a row of a
+        preamble such as ``Time, 14:05`` scores 0.
         """
-
-        chosen = {
+        chosen = {  # without case or punctuation
             key(name)
             for choice in self.options.roles.values()
             for name in (choice if isinstance(choice, (list, tuple)) else [choice])
@@ -107,7 +112,7 @@ class File:
         }
         points = sum(not chosen.isdisjoint({key(word), bare_key(word)}) for word in words)
         roles = find_roles(words)
-        if markers := find_markers(words):
+        if markers := find_markers(words):  # tracked points, such as nose_x with nose_y
             points += len(markers[0].axes)
         elif {"longitude", "latitude"}.issubset(roles):
             points += 2

@@ -10,7 +10,9 @@ A sheet may look like this, where only the header and the samples are always the
 
 `find_header` finds the header. `below_header` then gives the table under the file's names, or
 `under_names` under the user's. Rows are numbered from 0 within ``sheet.rows``, the sheet's first
-rows, and ``first`` is always the number of the first row of data.
+rows, and ``first`` is always the number of the first row of data. A `Row` is a list of cells as
+text. A *role* is what a column means, such as "time" or "x". A *marker* is a tracked point with a
+column for each axis, such as nose_x and nose_y.
 """
 
 from collections.abc import Callable
@@ -55,7 +57,7 @@ def find_header(sheet: Sheet, score: Score) -> int:
         has_only_names = names_a_column and words == cells
         likenesses.append(_Likeness(names_a_column, has_only_names, points, filled_width(row)))
         if has_only_names and points > 1 and len(words) > 2:
-            break  # no title names two roles among three columns
+            break  # three or more words that name two roles are no title, so the search can end
     return likenesses.index(max(likenesses))
 
 
@@ -77,7 +79,10 @@ def below_header(sheet: Sheet, header: int, options: Options, of_trials: bool = 
             break
     if _has_row_names(sheet, header, first):
         names = ["", *names]
+    # A file from `wb.write` may have a last column with notes in JSON: its units and features, and
+    # the columns that are text though they look like numbers (``notes.text``).
     notes = _notes(names, sheet.rows[first:])
+    # Files that were pasted end to end repeat their header, and their notes.
     once = sheet.without_repeats(header, first)
     table = read_rows(once, first, names, options, notes.text, of_trials)
     if metadata.COLUMN in names and table.frame.pop(metadata.COLUMN).nunique() > 1:

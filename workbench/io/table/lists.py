@@ -32,7 +32,7 @@ def unpacked(frame: pd.DataFrame) -> pd.DataFrame:
     has_samples = counts > 0
     frame = _with_trials(frame[has_samples])
     counts = counts[has_samples]
-    rows = np.repeat(np.arange(len(frame)), counts)
+    rows = np.repeat(np.arange(len(frame)), counts)  # for each sample, the row that it came from
 
     def per_sample(name: str, column: pd.Series) -> object:
         """A column with a value for each sample: its lists end to end, or its label repeated."""
@@ -53,7 +53,7 @@ def unpacked(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _with_trials(frame: pd.DataFrame) -> pd.DataFrame:
     """The table with a ``trial`` for each row: the file's if all differ, or else 1, 2, 3, ..."""
-    keys = frame.filter(KEYS)
+    keys = frame.filter(KEYS)  # the columns "participant" and "trial", where it has them
     if "trial" in keys and not keys.trial.hasnans and not keys.duplicated().any():
         return frame
     person = frame.get("participant", np.zeros(len(frame)))

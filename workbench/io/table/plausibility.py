@@ -4,6 +4,11 @@
 silence, and advises the option that reads it rightly. ``trials`` has the samples as arrays, trial
 after trial, and ``table`` the rows that they came from. The *keys* are the columns "participant"
 and "trial". The limits are conventions.
+
+``trials.time`` is (samples,), ``trials.position`` is (samples, axes) with NaN where it is lost, and
+``trials.counts`` has each trial's number of samples. ``table.frame`` is a DataFrame with the
+columns time, x, y and so on, and ``table.columns`` has the file's names for those. To *part* the
+rows is to divide them into a trial for each mover. `LOOKED_AT` is a number of first rows.
 """
 
 import numpy as np
@@ -49,23 +54,28 @@ def check_one_position_a_frame(trials: Trials, table: Samples, counts_frames: bo
 def check_one_mover(trials: Trials, table: Samples) -> None:
     """Refuse a path that leaps to and fro between several movers.
 
-    A sample is then much nearer to an earlier one than to the one just before it. Jitter can look
-    so too, so it also takes a column that parts the movers, or movers in a fixed order.
+    If the rows of movers A and B alternate (A, B, A, B), a sample is much nearer to the one two
+    rows back than to the one just before it. This is measured at *probes*, samples spread evenly
+    over the file. A table is suspect if it leaps so, or if many of its rows repeat a time.
+
+    Jitter can look the same, so a suspect table is refused only on further evidence: a column that
+    tells the movers apart, or one fixed lag at which the steps are much shorter.
     """
     n_samples = trials.time.size
     n_shared = _repeated_times(trials).size
-    rows_to_a_time = round(n_samples / (n_samples - n_shared))
-    # Each probe is compared with the samples so many rows before it, all within its trial.
+    rows_to_a_time = round(n_samples / (n_samples - n_shared))  # the movers, if they share times
+    # Each probe is compared with the samples so many rows before it. A probe is used only if the
+    # longest lag stays within its trial.
     lags = np.array([*range(1, _TURNS + 1), max(rows_to_a_time, 2)])
     probes = np.arange(0, n_samples, 1 + n_samples // _PROBES)
     trial, earlier_trial = np.searchsorted(
         offsets_of(trials.counts), [probes, probes - lags.max()], side="right"
     )
-    distances = _distances(
-        trials.position, probes[trial == earlier_trial], lags[:, None]
-    )  # (lags, probes)
+    probes = probes[trial == earlier_trial]
+    distances = _distances(trials.position, probes, lags[:, None])  # (lags, probes)
     nearest = distances.min(axis=0)  # for each probe; NaN beside a lost position
     found = np.isfinite(nearest)
+    # The total distance at lag 1, and the totals at each longer lag.
     to_previous, *to_earlier = distances.sum(axis=1, where=found)
     leaps = _SHORTER * nearest.sum(where=found) < to_previous
     if not leaps and n_shared < _SHARED_TIMES * n_samples:
@@ -118,12 +128,15 @@ def parting_advice(table: Samples, shorter: float = 0) -> str:
     candidates = []
     for name in rows.columns.difference([*keys, *axes, "time", "frame"], sort=False):
         steps = steps_within([*keys, name])
-        # Three rows have two steps. With fewer to a level, a column is a measurement and no name.
+        # A level (a value of the column) with n rows has n - 1 steps, so 0.6 asks for more than 2.5
+        # rows to a level. With fewer, the column is a measurement and does not name movers.
         if len(steps) > 0.6 * len(rows) and steps.time.min() > 0:
             candidates.append((mean_length(steps), name))
     length, name = min(candidates, key=lambda candidate: candidate[0], default=(0, ""))
     if not length or shorter * length > as_one:
         return ""
+    # In a table without keys the column becomes the participant. Otherwise it becomes the trial,
+    # together with any column that is the trial already.
     way: dict = {"trial" if keys else "participant": name}
     if "trial" in table.columns:
         way["trial"] = [name, table.columns["trial"]]
@@ -131,7 +144,7 @@ def parting_advice(table: Samples, shorter: float = 0) -> str:
 
 
 def y_may_be_up(trials: Trials) -> bool:
-    """Whether three axes spread as a floor of x and z does: y under half as far as either."""
+    """Whether y looks like the height: its standard deviation is under half of both x's and z's."""
     if trials.position.shape[1] < 3:
         return False
     x, y, z = pd.DataFrame(trials.position[:LOOKED_AT]).std()
@@ -139,10 +152,12 @@ def y_may_be_up(trials: Trials) -> bool:
 
 
 def check_not_degrees(trials: Trials, columns: Roles) -> None:
-    """Ask about an x and y that creep about one place on the globe.
+    """Refuse an x and y without a unit that look like longitude and latitude, such as 13.41, 52.52.
 
-    With a clock of dates, that is a range under a fifth of the coordinates and steps under 0.05
-    degrees, or 5 km. Without one it must be far plainer: under 0.5%, and steps under 100 m.
+    Such values lie within 180 and 90, and vary little for their size. If the clock has dates, as a
+    GPS's does (it starts beyond `EPOCH`), their range must be under a fifth of the largest value,
+    and the median step under 0.05 degrees, or about 5 km. Otherwise the signs must be far plainer:
+    a range under 0.5%, and a step under 0.001 degrees, or about 100 m.
     """
     position = trials.position[:LOOKED_AT, :2]
     n_samples, n_axes = position.shape

@@ -3,7 +3,12 @@
 A *role* is what a column means to the dataset: "time", "frame", "x", "participant" and so on.
 `column_names` says what the names suggest; here the user's choice and the values have their say.
 A *marker* is a tracked point with a column for each axis, of which one is followed. Throughout,
-``columns`` maps each role to the file's name for its column.
+``columns`` maps each role to the file's name for its column, as in ``{"x": "PosX"}``.
+
+``options.roles`` is the user's choice: for each role a column's name, its number, a list of those,
+or None to leave the role out. `KEYS` are the roles "participant" and "trial". `key` is a name
+without case or punctuation. The variable ``frame`` is always the DataFrame, whereas the role
+"frame" is a column that numbers a video's frames.
 """
 
 from collections.abc import Collection
@@ -92,13 +97,15 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples
     free = [name for name in frame.columns if name not in chosen.values()]
     columns = {**_usual_roles(frame, free), **chosen}
     other_markers: Names = []
-    if "x" in chosen:
+    if "x" in chosen:  # then only columns called just "y" or "z" can be the other axes
         columns = {name.lower(): name for name in free if name.lower() in AXES} | columns
     elif not _is_geographic(columns, free):
         position, other_markers = _position(frame, free, options.keypoint, "keypoint" in columns)
         columns = {**columns, **position, **chosen}
     for role in list(filter(options.leaves_out, columns)):
-        if role != "z" or options.up in (None, "z"):  # else it is the height that is left out
+        # With another axis up, leaving out z means leaving out the height. The file's z is then on
+        # the floor and must stay; the height is dropped later, once the axes have been turned.
+        if role != "z" or options.up in (None, "z"):
             del columns[role]
     if "x" not in columns:
         if not {"longitude", "latitude"}.issubset(columns):
@@ -111,7 +118,7 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples
         frame = frame.drop(columns={*other_markers}.difference(columns.values()))
     frame = renamed(frame, columns, taken={*AXES, "time", *KEYS, *options.roles})
     time_unit, length = _units(columns, stated_units)
-    return Samples(frame, time_unit, length, columns)
+    return Samples(frame, time_unit, units=length, columns=columns)
 
 
 def _units(columns: Roles, stated: dict) -> tuple[str, str]:
@@ -176,6 +183,7 @@ def _find(frame: pd.DataFrame, role: str, choice: Any) -> str:
 
 def _usual_roles(frame: pd.DataFrame, names: Names) -> Roles:
     """The roles that these columns' names suggest, where their values bear that out."""
+    # An empty column has no role, and "kind" and "geometry" are roles only in a table of features.
     names = [
         name
         for name in names
@@ -183,9 +191,10 @@ def _usual_roles(frame: pd.DataFrame, names: Names) -> Roles:
     ]
     roles = find_roles(names)
     if key_of(roles, "run").startswith("stroke") and frame[roles["run"]].dtype.kind != "i":
-        del roles["run"]  # not a pen's stroke, but a swimmer's
+        del roles["run"]  # a pen's strokes are numbered, so this is a label, such as a swimmer's
     if key_of(roles, "participant") == "id" and _numbers_rows(frame, roles):
         del roles["participant"]
+    # Of several clocks the best-named one counts, unless another changes far more often.
     clock = roles.pop("time", "")
     clocks = [name for name in names if role_of(name) == "time"]
     if len(clocks) > 1:
@@ -200,13 +209,21 @@ def _usual_roles(frame: pd.DataFrame, names: Names) -> Roles:
 
 
 def _numbers_rows(frame: pd.DataFrame, roles: Roles) -> bool:
-    """Whether a column called ID numbers the samples, rather than naming movers."""
+    """Whether a column called ID numbers the samples, rather than naming movers.
+
+    A mover has many rows, so its ID repeats within a trial. The exception is a table with lists of
+    samples in its cells, where each mover has only one row.
+    """
     keys = frame.head(LOOKED_AT).filter(map(roles.get, KEYS)).dropna()
     return not keys.duplicated().any() and not any(holds_lists(frame[name]) for name in frame)
 
 
 def _check_one_numbering(frame: pd.DataFrame, columns: Roles) -> None:
-    """Refuse two numberings that each follow movers through time, and cut across each other."""
+    """Refuse a table with two columns, such as "track" and "id", that disagree on who is who.
+
+    A column could number the movers if none of its values has two rows at one time. Two such
+    columns agree if one is nested in the other, as when an animal's path is cut into tracks.
+    """
     names = [name for name in frame.columns if role_of(name) and key(name).startswith(TRACKS)]
     participant = columns.get("participant", "")
     if key(participant) == "id":
@@ -231,7 +248,8 @@ def _is_geographic(columns: Roles, free: Names) -> bool:
     if not {"longitude", "latitude"}.issubset(columns):
         return False
     has_plane = any(not marker.name and "y" in marker.axes for marker in find_markers(free))
-    return columns["longitude"] not in free or not has_plane
+    was_chosen = columns["longitude"] not in free  # by the user or the format
+    return was_chosen or not has_plane
 
 
 def _position(
@@ -239,7 +257,9 @@ def _position(
 ) -> tuple[Roles, Names]:
     """The columns of the marker to follow, by role; and those of the markers that are passed over.
 
-    A plain x and y win, unless the user asks for a `keypoint` that only a column's name can supply.
+    A plain x and y win over named markers such as nose_x and nose_y, unless the user asks for a
+    `keypoint` (a body part). Even then they win if `keypoints_in_rows`: the table then has a column
+    that names each row's body part, by which the rows are picked later.
     """
     markers = find_markers(names)
     if not markers:

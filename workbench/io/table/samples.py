@@ -3,8 +3,13 @@
 A format that is such a table calls `find_samples`, mends what only that format knows, and calls
 `recording`. Between the two, the table is a `Samples`, whose columns have the names of their
 *roles* (time, x, participant, ...). Its *keys* are the columns "participant" and "trial", where it
-has them. A *keypoint* is the body part that is followed. A frame's index counts the file's rows
-from 0.
+has them. A *keypoint* is the body part that is followed. `options` are the arguments of `wb.read`.
+
+``samples.frame`` is the DataFrame, whose index counts the file's rows from 0. Its column "frame",
+if it has one, numbers the frames of a video. ``samples.columns`` maps each role to the file's name
+for its column, as in ``{"x": "PosX"}``. ``samples.time_unit`` is the unit that the file states, and
+``samples.usual_unit`` the one that its format normally has. `Trials` has the same samples as
+arrays, trial after trial, and a `Recording` is `Trials` with their unit and orientation.
 """
 
 import warnings
@@ -28,7 +33,8 @@ from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.frames import Trials, split_trials
 from workbench.trajectories.labels import KEYS
 
-_TRACKED = ("track", "particle", "individuallocal")  # columns that are blank for stray detections
+# How the names of those key columns begin that a tracker leaves blank for a stray detection.
+_TRACKED = ("track", "particle", "individuallocal")
 
 
 def find_samples(table: Table, options: Options, **known: str) -> Samples:
@@ -36,6 +42,7 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
     samples = assign_roles(table.frame, options, known)
     frame = samples.frame
     names = samples.columns
+    # An axis of text holds either numbers to be parsed, or a list for each trial: "[1, 2, 3]".
     for axis in AXES:
         if axis not in names or (column := frame[axis]).dtype.kind != "O":
             continue
@@ -50,6 +57,7 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
     frame = _named_rows(frame, names)
     if "z" in names and frame.z.isna().all():  # an empty z counts as none
         frame = frame.drop(columns="z")
+    # Several files were pasted end to end. With no clock to restart, they would pass for one trial.
     if table.joined and {"time", "frame", "trial"}.isdisjoint(frame):
         raise ValueError(
             'Its header comes again, but no "trial" column tells the parts apart. If another '
@@ -58,6 +66,8 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
     samples.frame = frame
     if samples.from_lists:
         _unpack(samples)
+    # `fractions` has the labels' decimals as typed, so that the study can tell item 1.2 in one file
+    # from item 1.20 in another. They follow their columns to the roles' names.
     roles = {name: role for role, name in names.items()}
     samples.fractions = {roles.get(name, name): typed for name, typed in table.fractions.items()}
     return samples
@@ -74,8 +84,8 @@ def recording(samples: Samples, options: Options, **known: Any) -> Recording:
     trials = _split(samples, clock)
     counts_frames = unit == "frames"
     plausibility.check_one_position_a_frame(trials, samples, counts_frames)
-    trials.lose_placeholders()
-    if not options.leaves_out("keypoint"):
+    trials.lose_placeholders()  # what a tracker wrote in place of a lost position becomes NaN
+    if not options.leaves_out("keypoint"):  # by which the user vouches that there is one mover
         plausibility.check_one_mover(trials, samples)
     trials = in_seconds(trials, clock, unit, options, samples.usual_unit)
 
@@ -83,13 +93,15 @@ def recording(samples: Samples, options: Options, **known: Any) -> Recording:
     found = Recording(
         trials, samples.units, y_down=samples.units == "px", fractions=samples.fractions
     )
-    if names and names.get("longitude") == names["x"]:
+    if names and names.get("longitude") == names["x"]:  # x and y are longitude and latitude
         found.units = "m"  # once the study's degrees are projected
-        found.direction = direction(trials.position)
+        found.direction = direction(trials.position)  # where on the globe, to centre the map
     else:
         found.up_is_assumed = plausibility.y_may_be_up(trials)
         if names and not (samples.units or options.units):
             plausibility.check_not_degrees(trials, names)
+    # Several movers under "id" or "individual", frame by frame, look like a video tracker's output.
+    # A tracker may count from 0 again in each file, which the study must then allow for.
     numbered = key_of(names, "participant") in ("id", "individual")
     found.tracked = numbered and counts_frames and found.n_trials > 1
     return replace(found, **known)
@@ -102,6 +114,7 @@ def _arrange_rows(samples: Samples, options: Options) -> None:
     if samples.any_order:
         frame = frame.sort_values(moment, key=_by_appearance)
     if options.roles.get("trial") == ROW_ORDER:
+        # Each time lists several unnamed movers in a fixed order, so its k-th row is mover k's.
         frame = _parted(frame, frame.groupby(moment, dropna=False).cumcount())
     samples.frame = frame
     if options.split_trials:
@@ -136,6 +149,7 @@ def _unpack(samples: Samples) -> None:
     if "time" in frame and not lists.holds_lists(frame.time):  # it says when the trial was
         frame = frame.rename(columns={"time": "time_"})
         samples.time_unit = ""
+    # Failing a "time", the clock is the only column of lists that has that word in its name.
     match [name for name in frame if "time" in key(name) and lists.holds_lists(frame[name])]:
         case [clock] if "time" not in frame:
             frame = frame.rename(columns={clock: "time"})
@@ -174,8 +188,8 @@ def _set_clock(samples: Samples, options: Options) -> str:
 def _goes_by_frames(samples: Samples, options: Options) -> bool:
     """Whether to time a table that has both by its frame numbers, and not by its time column.
 
-    That takes a given rate, and times that are the frame numbers again, or whole and without a
-    unit.
+    The user must have given a rate, and the time column must be of no better use: it either repeats
+    the frame numbers, or has whole numbers in an unknown unit.
     """
     time = samples.frame.time
     if not options.rate or options.time_unit or time.dtype.kind not in "iuf":
@@ -204,7 +218,12 @@ def _split(samples: Samples, clock: str) -> Trials:
 
 
 def _way_out(refusal: Refusal, samples: Samples, clock: str) -> str:
-    """What to advise when `split_trials` refuses a table, by the refusal's cause."""
+    """What to advise when `split_trials` refuses a table, by the refusal's cause.
+
+    The causes are "frames" (the clock goes back repeatedly while the frame numbers count up),
+    "restart" (it goes back otherwise), "time" (a position has no time), or the role of a column
+    with a blank or unusable value.
+    """
     by_rate = f"pass their rate, as in {advice(columns={'time': None}, rate=30)}"
     match refusal.cause:
         case "frames":
@@ -239,11 +258,16 @@ def _split_at_restarts(samples: Samples) -> pd.DataFrame:
     usual_step = steps[steps != 0].abs().median()
     restarts = steps <= -usual_step
     zeros = frame.filter(["time", *AXES]).eq(0).all(axis=1)
+    # The next row follows without a gap, which is a step of more than `LONG_GAP` usual ones.
     goes_on = by_trial.time.diff(-1).abs() <= LONG_GAP * usual_step
-    return _parted(frame, restarts.groupby(by_trial.ngroup()).cumsum())[goes_on | ~zeros]
+    restarts_so_far = restarts.groupby(by_trial.ngroup()).cumsum()  # within each trial
+    return _parted(frame, restarts_so_far)[goes_on | ~zeros]
 
 
 def _parted(frame: pd.DataFrame, part: pd.Series) -> pd.DataFrame:
-    """The table with a trial for each part of a trial. Parts count from 0, and names from 1."""
+    """The table with its trials divided. `part` numbers each row's part of its trial, from 0.
+
+    Parts 0 and 1 of trial "a" become the trials "a/1" and "a/2"; without trials, "1" and "2".
+    """
     prefix = [frame.trial] if "trial" in frame else []
     return frame.assign(trial=joined_texts([*prefix, part + 1]))

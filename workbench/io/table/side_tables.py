@@ -2,6 +2,9 @@
 
 Each may be a DataFrame or a file. Either way it comes out as a DataFrame in which the columns that
 have a *role*, such as "Subject" for "participant", go by the role's name. `study` joins them.
+
+`find_roles` maps each role to the column whose name suggests it. `KEYS` are the roles "participant"
+and "trial", and `TEXT_LABELS` those and "stimulus". `key` strips a name of case and punctuation.
 """
 
 import os
@@ -80,6 +83,7 @@ def _features(table: Any, options: Options) -> pd.DataFrame:
     roles = _roles(
         [name for name in frame if key(name) not in ("id", "date")], options, _OF_FEATURES
     )
+    # The position is in columns such as "X (cm)" or "pos_x", whose name has no body part in it.
     for marker in find_markers(frame):
         if not marker.name:
             roles.update(marker.axes)
@@ -125,7 +129,11 @@ def _plain_type(column: pd.Series) -> pd.Series:
 
 
 def _roles(names: Iterable, options: Options, wanted: tuple) -> Roles:
-    """The columns of the wanted roles, by their usual names or the user's for the samples."""
+    """For each of the `wanted` roles, the column among `names` that has it.
+
+    A column is known by its usual name, or by the user's choice for the samples: after
+    ``columns={"participant": "Rat"}``, "Rat" is the participant in a side table too.
+    """
     aliases = {key(str(choice)): role for role in KEYS if (choice := options.roles.get(role))}
     given = {role: name for name in names if (role := aliases.get(key(name)))}
     roles = find_roles(name for name in names if name not in given.values()) | given

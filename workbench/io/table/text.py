@@ -29,10 +29,13 @@ HEAD_ROWS = 120  # a header must be among these
 # and after how many rows of numbers, under a row of words as wide, the header has surely come.
 _LAST_LINES = 8
 _ENOUGH_ROWS = 20
+# Up to `HEAD_ROWS` lines. The match stops short at a line of more than `MAX_LINE` bytes.
 _HEAD = re.compile(rb"(?:[^\r\n]{0,%d}+(?:\r\n|\r|\n|\Z)){0,%d}" % (MAX_LINE, HEAD_ROWS))
 _REMARK = ("#", "```")
+# A quoted cell: its quote opens after a separator or a blank, and "" within it is a quote.
 _QUOTED = re.compile(r'"(?<![^\s,;|]")(?:[^"]++|"")*+(?:"|\Z)')
 _SEPARATED = re.compile(r"[;|]|\D,|,\D|,\S*,")  # by a mark that cannot be a decimal comma
+# Two numbers with only spaces between them: "1.5 2.5"
 _SPACED_NUMBERS = re.compile(r"(?<!\S)-?\d[\d.,eE+-]* +-?\d[\d.,eE+-]*(?!\S)")
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
@@ -58,7 +61,8 @@ class Sheet:
         """The rows from `first` on, in `width` columns. Those `as_text` are left as typed.
 
         Arrow is fast, but takes only rows of one width, and keeps quotes that follow a space.
-        Other text is evened out first.
+        Other text is first rewritten by `_evened`. A short row is then padded if `allow_short`, and
+        a long one cut if `allow_long`; otherwise either is an error.
         """
         start = self.starts[first]
         names = list(map(str, range(width)))
@@ -83,7 +87,11 @@ class Sheet:
         return by_arrow(evened, MAX_LINE, multiline=True)
 
     def without_repeats(self, header: int, first: int) -> "Sheet":
-        """The sheet without later copies of the rows from `header` to `first`: joined files."""
+        """The sheet without later copies of its header, as files pasted end to end have them.
+
+        The header is the rows from `header` up to `first`, the first row of data. If it does not
+        come again, the result is this very sheet.
+        """
         start = self.starts[first]
         header_lines = self.data[self.starts[header] : start]
         if self.data.find(header_lines, start) < 0:
@@ -132,14 +140,15 @@ def text_sheet(data: bytes) -> Sheet:
 def sheet(data: bytes, separator: str, name: str = "") -> Sheet:
     """The sheet in some UTF-8 text whose separator is known.
 
-    Rows are split until the header is surely among them, as that is slow.
+    Splitting rows is slow, so it stops once the header is surely among them: when the latest row of
+    words has been followed by more than `_ENOUGH_ROWS` rows of numbers that are as wide as it.
     """
     lines = _head(data).splitlines(keepends=True)
     line_ends = [0, *accumulate(map(len, lines))]
     rows = []
     starts = [0]
-    header_width = 0
-    rows_of_numbers = 0
+    header_width = 0  # the number of cells in the latest row of words
+    rows_of_numbers = 0  # of that width, since that row
     for row, line in _split(lines, separator):
         width = len(row)
         if width > MAX_COLUMNS:
@@ -169,7 +178,7 @@ def _separator(head: str) -> str:
 
     Of equals, a tab comes before ";", "|" and ",". Quoted text and remarks are not counted.
     """
-    unquoted = _QUOTED.sub("q", head).splitlines()
+    unquoted = _QUOTED.sub("q", head).splitlines()  # any letter would do for a quoted cell
     lines = [line for line in unquoted if line.strip() and not line.startswith(_REMARK)]
     last = "\n".join(line.strip(" ")[:400] for line in lines[-_LAST_LINES:])
     votes = {
@@ -178,7 +187,7 @@ def _separator(head: str) -> str:
     has_blanks = " " in last
     if has_blanks and not _SEPARATED.search(last):
         blank = {" ": _agreeing([len(line.split()) - 1 for line in lines])}
-        # Blanks win a tie only where they stand between numbers.
+        # `max` gives a tie to the earlier entry. Blanks go first only if they part two numbers.
         votes = {**blank, **votes} if _SPACED_NUMBERS.search(last) else {**votes, **blank}
     if not any(votes.values()):  # one column, or too few rows to tell
         return " " if has_blanks else ","

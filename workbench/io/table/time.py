@@ -4,6 +4,10 @@
 durations, before the rows are grouped. `in_seconds` then scales the trials' times by their unit.
 *Bare* numbers are those whose unit neither the file nor the user states. The rules are tabled under
 "Time" in the manual's page on data.
+
+`Trials` has the samples trial after trial: ``time`` counts from each trial's first sample,
+``start_time`` has that sample's time on the file's clock, and ``counts`` each trial's number of
+samples. `TIME_UNITS` maps each unit to how many of it make a second. `options` are the user's.
 """
 
 import re
@@ -39,7 +43,9 @@ _YEAR_2040 = 51_136
 def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: str = "") -> Trials:
     """The trials with their clock, the column `name`, in seconds.
 
-    `unit` is what the file states, and `usual` what its format has unless it is plainly seconds.
+    `unit` is the one that the file states, or "". `usual` is the unit that files of this format
+    normally have, such as "ms" for a pen tablet; it applies to bare numbers, unless those are
+    plainly seconds. The trials are changed in place.
     """
     unit = unit.casefold()
     asked = (options.time_unit or "").casefold()
@@ -65,9 +71,11 @@ def in_seconds(trials: Trials, name: str, unit: str, options: Options, usual: st
     if per_second != 1:
         trials.time = trials.time / per_second
         trials.start_time = trials.start_time / per_second
-        if trials.start_time.max() > EPOCH:  # a double holds such a date only to the microsecond
+        # Beyond `EPOCH` (1e8 s) the clock is a date, which a double holds only to the microsecond.
+        if trials.start_time.max() > EPOCH:
             trials.time = trials.time.round(6)
     if not counts_frames:
+        # 60 Hz printed in milliseconds has steps of 17, 17 and 16. This makes them even again.
         unround(trials.time, trials.start_time, trials.position, offsets_of(trials.counts))
         if (
             options.rate
@@ -93,11 +101,13 @@ def _bare_unit(trials: Trials, name: str, options: Options, usual: str) -> str:
     Otherwise they are in the format's `usual` unit, or frames if a rate was given and they count up
     by 1. Anything else is refused.
     """
-    durations = trials.time[trials.counts.cumsum() - 1]
+    durations = trials.time[trials.counts.cumsum() - 1]  # the time of each trial's last sample
     step = durations.sum() / max(trials.time.size - durations.size, 1)  # the mean, within trials
     clocks = trials.time[:100], trials.start_time, trials.time  # the first usually settles it
     fractions = any(np.any(clock != np.rint(clock)) for clock in clocks)
-    longest = 0.1 if usual == "ms" else 1  # a fast mouse steps by 0.98 ms
+    # The longest step that is taken for seconds. It is lower where milliseconds are usual, since a
+    # fast mouse steps by 0.98 ms.
+    longest = 0.1 if usual == "ms" else 1
     if fractions and step < longest and not _may_be_days(key(name), trials.start_time, step):
         return "s"
     if usual or (options.rate and not fractions and _counts_frames(trials.time)):
@@ -122,9 +132,11 @@ def _may_be_days(name: str, starts: np.ndarray, step: float) -> bool:
 
 
 def _counts_frames(time: np.ndarray) -> bool:
-    """Whether whole numbers count frames, as milliseconds at a given rate do not.
+    """Whether a clock of whole numbers counts frames, and not milliseconds.
 
-    At least half of the steps must be 1, after each repeated number has cancelled one of them.
+    Frames step by 1, unless some are dropped. Milliseconds step by more (33 at 30 Hz), or by 0 and
+    1 in turn (at 2 kHz). So at least half of the steps must be 1, after each step of 0 has
+    cancelled one of them.
     """
     (repeats, by_one, longer), _ = np.histogram(np.diff(time[:100_000]), [0, 1, 2, np.inf])
     return by_one >= 3 * repeats + longer  # by_one - repeats >= (repeats + by_one + longer) / 2
@@ -166,8 +178,8 @@ def _without_summer_time(times: pd.Series, text: pd.Series) -> pd.Series:
     back = steps <= 0
     if not back.any():
         return times
-    # A single step back, with none two rows to either side, that is an hour short of the step
-    # before it to within a tenth of that step.
+    # The change of clocks is a single step back, with none two rows to either side. With the hour
+    # added it equals the step before, to a tenth: 02:40, 02:50, 02:00 steps by 10 and -50 minutes.
     alone = back & ~back.shift(2, fill_value=False) & ~back.shift(-2, fill_value=False)
     hour_short = ((steps + 3600) / steps.shift()).between(0.9, 1.1)
     sunday_night = (times.dt.day_of_week == 6) & (times.dt.hour < 4)
@@ -218,6 +230,7 @@ def _year_first(text: pd.Series, order: str | None) -> list[pd.Series]:
     if order or separator == ".":  # with points, the day comes first
         orders = [order or "dmy"]
     else:
+        # The year can come first only in a date such as 24/02/01, with two digits at both ends.
         orders = [*_ORDERS] if len(left) == len(right) == 2 else ["dmy", "mdy"]
     date = text.str.replace(_NUMERIC_DATE, r"\1 \3 \4", regex=True)
     time_of_day = text.str.replace(_NUMERIC_DATE, r"\5", regex=True)

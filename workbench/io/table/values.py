@@ -27,14 +27,16 @@ MISSING = [
     *("null", "NULL", "<NA>", "#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"),
 ]
 _NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[Ii]nf(?:inity)?)"
+# With a decimal comma, and perhaps points or spaces between the thousands: 1.234,5
 _COMMA_NUMBER = r"[+-]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[. ][0-9]{3})+)(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 _GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?"  # 1,234.5
 _EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,234 and 1.234: a thousand, or one?
 _CODE = r"0[0-9]+|[0-9]{16,}"  # 007, and numbers too long for a double
 PLAIN_NUMBER = re.compile(f"(?!(?:{_CODE})$){_NUMBER}")
 _ANY_NUMBER = re.compile(f"{_NUMBER}|{_COMMA_NUMBER}|{_GROUPED}")
-_FRACTION = re.compile(r"-?[0-9]+[.,][0-9]*[1-9]0*")
-# A bracket, or four numbers, or three with commas unless they could be a northing: 5,123,456.
+_FRACTION = re.compile(r"-?[0-9]+[.,][0-9]*[1-9]0*")  # 1.2 and 1.20, but not 1.0
+# A list starts with a bracket, or two commas, or four numbers. Three numbers between commas count
+# too, unless they could be one number of millions, as a map coordinate is: 5,123,456.
 _LIST = re.compile(
     rf"\[|,,|,*(?:{_NUMBER}[,; ]+){{3}}|(?![+-]?\d\d?,\d{{3}},\d{{3}})(?:{_NUMBER},){{2}}"
 )
@@ -84,7 +86,8 @@ def typed(
     """A parsed column as numbers or truth values if it all is that, and otherwise as text.
 
     `mark` is the file's `decimal_mark`, or "" if no number has a comma. `said` is the user's.
-    Text is looked at a level at a time, and not a cell at a time.
+    With `text`, the column stays text whatever it holds. So does one with an identifier such as
+    007, which would lose its zeros. Each level is looked at once, however many rows have it.
     """
     if column.type in _PARSED:
         return np.array(column)
@@ -99,7 +102,7 @@ def typed(
         if (meant := _as_numbers(levels, mark, said)) is not None:
             if not _matches(levels, _CODE).any():
                 return meant[codes]
-        elif len(levels) == len(first_levels):
+        elif len(levels) == len(first_levels):  # few enough to be spellings of true and false
             truths = [_TRUTHS.get(level.lower()) for level in first_levels]
             if None not in truths:
                 return np.array(truths, object if np.nan in truths else bool)[codes]
@@ -113,12 +116,12 @@ def numbers(column: pd.Series) -> pd.Series:
     text = column.astype("str").fillna("")
     codes, levels = pd.factorize(text)
     cells = levels.tolist()
-    meant = _as_numbers(pa.array(cells, "string"), decimal_mark(zip(cells)), None)
+    meant = _as_numbers(pa.array(cells, "string"), decimal_mark(zip(cells)), said=None)
     if meant is not None:
         return pd.Series(meant[codes], column.index, name=column.name)
     cause = "which is not a number. Correct it, or leave the cell empty"
     faulty = [cell for cell in cells if cell not in MISSING and not is_number(cell)]
-    if not faulty:
+    if not faulty:  # each cell is a number, but no one decimal mark suits them all for certain
         cause = _unclear(",")
         faulty = [cell for cell in cells if "," in cell] or cells
     cell, *_ = faulty
@@ -132,7 +135,10 @@ def joined_texts(columns: Iterable) -> np.ndarray:
 
 
 def fractions(column: pa.ChunkedArray) -> Names:
-    """The fractions in a column that was not parsed, as they were typed but with a point."""
+    """The numbers with decimals in a column of text, as they were typed but with a point.
+
+    They are kept for `would_merge`, since "1.2" and "1.20" cannot be told apart once parsed.
+    """
     cells = {
         tidy_text(level).replace(",", ".")
         for chunk in column.chunks
@@ -154,7 +160,7 @@ def would_merge(name: str, fractions: Names) -> bool:
 
 
 def whole_names(column: pd.Categorical) -> pd.Categorical:
-    """Names such as 12.0, which were whole numbers once, as 12."""
+    """A label whose levels are all whole numbers, without their decimals: "12.0" becomes "12"."""
     names = column.categories.tolist()
     matches = [re.fullmatch(r"(-?[0-9]+)(?:[.,]0+)?", name) for name in names]
     whole = [match[1] for match in matches if match]
@@ -171,7 +177,9 @@ def check_spelling(name: str, column: pd.Categorical) -> None:
             both = f'Column "{name}" has both "{other}" and "{level}".'
             rare, usual = sorted(column.value_counts()[[other, level]])
             is_typo = rare == 1 < usual and len(levels) <= _FEW_LEVELS
-            if is_typo or name.casefold() == "kind":  # a potential's term would miss some features
+            # A model picks the stimuli's features by their "kind", so a term for "target" would
+            # silently miss those spelled "Target". There any second spelling is refused.
+            if is_typo or name.casefold() == "kind":
                 way = advice(match_case=True)
                 raise ValueError(f"{both} Spell them alike or, if they differ, pass {way}.")
             warnings.warn(f"{both} They count as different.", stacklevel=2)
@@ -231,8 +239,13 @@ def _tidy_levels(levels: pa.Array) -> pa.Array:
 def _as_numbers(levels: pa.Array, mark: str, said: Any) -> Any:
     """The levels as an array of numbers, or None unless all are spelled in one convention.
 
-    The conventions are 1,234.5 and 1.234,5. Where both fit, the user's mark (`said`) decides, or
-    else the file's (`mark`) if the doubtful cells have that mark.
+    The conventions are 1,234.5 and 1.234,5. Where both fit, the user's decimal mark (`said`)
+    decides. Without it, a doubtful cell is read as a decimal if it has the file's `mark`, and is
+    never guessed to be thousands::
+
+        cell     in a file with decimal points   in one with decimal commas
+        1.234    1.234                           an error that asks
+        1,234    None                            1.234
     """
     if pc.string_is_ascii(levels).false_count:
         levels = pa.array(map(_as_ascii, levels.to_pylist()), "string")
@@ -257,5 +270,6 @@ def _as_numbers(levels: pa.Array, mark: str, said: Any) -> Any:
         return None
     meant = np.full(len(levels), np.nan)
     meant[present] = cells.cast("float64")
+    # A double holds any whole number of up to 15 digits exactly.
     are_whole = present.all() and _matches(cells, r"-?\d{1,15}").all()
     return meant.astype(np.int64) if are_whole else meant
