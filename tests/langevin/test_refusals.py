@@ -85,3 +85,11 @@ def test_labels_must_say_which_surface(search_fit):
 def test_trials_moved_without_their_samples_are_caught(bowl):
     with pytest.raises(ValueError, match=r"wb\.select"):
         wb.fit_langevin(bowl.isel(trial=[3, 1]), None)
+
+
+def test_a_sample_beyond_two_outlines_counts_once(bowl):
+    squares = [f"POLYGON ((-{a} -{a}, {a} -{a}, {a} {a}, -{a} {a}, -{a} -{a}))" for a in (2, 2.5)]
+    walls = [{"kind": "wall", "geometry": square} for square in squares]
+    fit = wb.fit_langevin(wb.with_features(bowl, walls), wb.Barrier("wall"))
+    share = (abs(bowl.position.values).max(axis=1) > 2).mean()
+    assert any(note.startswith(f"{share:.0%} of the samples") for note in fit.notes)

@@ -8,6 +8,8 @@ and its `span`, the seconds that are fitted, which leave the rests out. Its `pil
 samples that are held in memory (all, or an even share), and its `pilot` the same with the features.
 """
 
+import numpy as np
+
 from workbench._support.wording import count, listed, number, sampling_rate
 from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.fit.tables import Results
@@ -84,10 +86,12 @@ def cautions(
 
 
 def _share_beyond(barrier: Barrier, data: DataSummary) -> float:
-    """The share of the samples in memory that lie on the wrong side of a barrier's outline."""
+    """The share of the samples in memory that lie beyond any of a barrier's outlines."""
     place = data.pilot.place(data.pilot_runs.position)
     margin = 0.0  # only crossing the outline counts, and not coming near it
     # `wall` says whether the mover belongs inside or outside. `near` gives batches of pairs of a
     # sample and an outline, in which `past` is 1 where the sample is on the other side.
-    batches = place.near(barrier.kind, margin, barrier.wall)
-    return sum(pairs.past.sum() for pairs in batches) / len(place.points)
+    is_beyond = np.zeros(len(place.points), dtype=bool)
+    for pairs in place.near(barrier.kind, margin, barrier.wall):
+        is_beyond[pairs.point[pairs.past > 0]] = True
+    return float(is_beyond.mean())
