@@ -76,13 +76,15 @@ def decompose(
             )
     settings = Settings(as_profile(profile), as_curve(curve), method, strokes, target_snr)
     ds = study_with_breaks(ds, hover)
-    source = None if isinstance(ds, Parts) else ds
+    source = None if isinstance(ds, Parts) else ds  # the result keeps a dataset that is in memory
     if source is not None and source.n_samples.values.max() > 2 * PIECE:
-        # The workers get pieces of the long trials, and not parts of the study.
+        # A trial this long is cut into pieces of `PIECE` samples. So the study is taken as one
+        # part, and the executor is passed on for the workers to fit those pieces.
         table, quality, labels = _decompose_part(settings, hover, source, executor)
     else:
         job = partial(_decompose_part, settings, hover)
         table, quality, labels = over_parts(job, ds, executor, BAR)
+    # Only strokes in 3D have the column nz, so joining them with planar ones leaves NaN in it.
     if "nz" in table and table.nz.isna().any():
         raise ValueError("Some parts are planar and some are in 3D. Decompose them separately.")
     table = table.reset_index(drop=True)
@@ -100,7 +102,10 @@ def _decompose_part(
 
 
 def study_with_breaks(ds: Study, hover: bool) -> Study:
-    """The study `with_breaks`; if it is in parts, as each of them is loaded."""
+    """The study with a new run wherever the pen lifts, lands or jumps.
+
+    `Parts` holds a function that loads each part. Those are wrapped, and nothing is loaded yet.
+    """
     if isinstance(ds, Parts):
         breaks = partial(with_breaks, hover=hover)
         return Parts(tuple(partial(_on_part, breaks, load) for load in ds.loaders))

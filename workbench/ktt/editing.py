@@ -2,7 +2,11 @@
 
 The methods of `Decomposition` with the same names call these. Stroke j leads from virtual target
 point j to point j + 1. Each function returns new rows, in which the strokes that it has touched
-have lost their `mark`.
+have lost their `mark`: the warning, or "", that says whether a stroke is poorly known. The caller
+computes the missing marks again.
+
+`via` is a run's target points, as (stroke + 1, axis). `custom` is the decomposition's profile,
+which is needed if it is the user's own, since the rows hold only its name.
 """
 
 import numpy as np
@@ -59,16 +63,18 @@ def add_stroke(rows: pd.DataFrame, time: float, custom: Profile, curve: Curve) -
     centres, widths = timing(rows, custom)
     j = int(np.argmin(np.abs(centres - time) / widths))
     stroke = rows.iloc[[j]]
-    _, middle, _ = stroke_curves(stroke, curve, 3)[0]
+    _, middle, _ = stroke_curves(stroke, curve, 3)[0]  # its curve's start, middle and end
     after = j + 1
     via = np.insert(targets(rows), after, middle, axis=0)
     turn, bend = angles(stroke)
     whole = (centres[j], widths[j], turn.item(), bend.item())
-    rows = pd.concat([rows, stroke]).sort_index()
+    rows = pd.concat([rows, stroke]).sort_index()  # the stroke twice, as rows j and j + 1
     for half, side in ((j, -1), (after, 1)):
-        centre, width, *curving = half_of(*whole, side, float(curve.shape(0.5)))
+        mid_heading = float(curve.shape(0.5))  # the curve's h(1/2)
+        centre, width, half_turn, half_bend = half_of(*whole, side, mid_heading)
         rows = retime(rows, half, custom, {"centre": centre, "width": width})
-        rows.loc[half, ["theta_s", "theta_e", "bend"]] = [0.0, *curving]
+        # Only the angles' difference counts here: `_through` then turns the stroke onto its chord.
+        rows.loc[half, ["theta_s", "theta_e", "bend"]] = [0.0, half_turn, half_bend]
     return _through(rows, via, curve)
 
 
@@ -78,6 +84,8 @@ def remove_stroke(rows: pd.DataFrame, stroke: int, curve: Curve) -> pd.DataFrame
     if len(rows) == 1:
         raise ValueError("This is the run's only stroke, and a run needs one.")
     others = rows.drop(index=rows.index[stroke])
+    # The heir is the stroke, numbered among the others, that takes over. The point that it shared
+    # with the removed stroke goes.
     heir = min(stroke, len(others) - 1)
     return _touched(_through(others, np.delete(targets(rows), heir + 1, axis=0), curve), [heir])
 

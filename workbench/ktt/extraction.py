@@ -1,6 +1,10 @@
 """From a dataset to its stroke table and scores, by either method.
 
 `decompose`, `Decomposition.refine` and the comparison of primitives all come through `extract`.
+
+A `Trial` has a name and `tracks`, which are its runs at even steps. A run's key is (trial's name,
+run's number). `settings.strokes` is "auto", "peaks" or a number, as in `decompose`, or "keep" for
+as many strokes as the starting table has.
 """
 
 from functools import partial
@@ -25,7 +29,7 @@ from workbench.ktt.table.columns import (
     stroke_table,
 )
 
-BAR = "Finding strokes"
+BAR = "Finding strokes"  # the progress bar's label
 
 
 def extract(
@@ -54,7 +58,8 @@ def extract(
         Trial(trial.name, [track for track in trial.tracks if (trial.name, track.run) in tried])
         for trial in trials
     ]
-    # Only a search for the number of strokes can join the pieces of a run again.
+    # Long trials are cut into overlapping pieces that are fitted side by side. Joining them drops
+    # the strokes that both have, so this is done only where the number of strokes is free.
     divisible = settings.strokes == "auto" and settings.method == "refined" and start is None
     batches = pieces.batches(moving) if divisible else [moving]
     fits = run_all(partial(_fit_what_can_be, settings, starts), batches, executor, BAR)
@@ -63,13 +68,14 @@ def extract(
     quality = quality_of(trials, table, profile, curve, tried)
     if settings.target_snr is not None:
         short = quality.snr_v < settings.target_snr
+        # The note is added to any other, and takes the place of a plain "ok".
         earlier = (quality.status[short] + "; ").replace("ok; ", "")
         quality.loc[short, "status"] = earlier + f"{settings.target_snr:g} dB was not reached"
     return table if settings.scores_only else with_marks(trials, table, profile), quality
 
 
 def _no_strokes(dim: int, profile: Profile, curve: Curve) -> pd.DataFrame:
-    """An empty stroke table that has all the columns."""
+    """An empty stroke table that has all the columns. An "nz" asks for those of 3D too."""
     return stroke_table([], [], {"nz": np.empty(0)} if dim == 3 else {}, profile, curve)
 
 

@@ -25,12 +25,15 @@ from workbench.trajectories.dataset import labelled, units
 from workbench.trajectories.harmonising import mixed_rates
 
 TIMING = ("mu", "sigma", "mode", "median", "time_delay", "response_time", "asymmetry")
+"""Of a stroke's bell. `time_delay` and `response_time` are the theory's names for mean and SD."""
+# `trial_features` gives each trial's mean of the FEATURES, and its SD of the SPREADS.
 FEATURES = ["t0", "D", *TIMING, "interval", "peak_speed", "turn", "pressure", "in_air"]
 SPREADS = ["D", "mu", "sigma", "response_time", "interval", "peak_speed", "pressure"]
 ERRORS = ("t0_se", "D_se", "mu_se", "sigma_se", "median_se")
 ON_THE_CLOCK = ("t0", "mode", "median", "time_delay")
 """Times since the trial's start. Their mean over its strokes is about half of its duration."""
-SECONDS = (*ON_THE_CLOCK, "response_time", "interval", "seconds")
+SECONDS = (*ON_THE_CLOCK, "response_time", "interval", "seconds")  # the columns in that unit
+# What the sentences of `wb.compare_groups` call the columns.
 WORDS = {
     "strokes": "the number of strokes",
     "strokes_per_second": "the number of strokes a second",
@@ -95,7 +98,11 @@ def checked(strokes: Decomposition) -> Decomposition:
 
 
 def _with_marks(strokes: Decomposition) -> Decomposition:
-    """The argument, scored anew if it was stored before there were marks, pressures and seconds."""
+    """The decomposition, with its marks and scores computed again if any stroke lacks a mark.
+
+    A *mark* is "" or a warning that a stroke is poorly known. Files from earlier versions have no
+    marks, pressures or `seconds`. They can be added only if the recordings, `source`, are there.
+    """
     marks = checked(strokes).table.reindex(columns=["mark"])["mark"]
     if strokes.source is None or marks.notna().all():
         return strokes
@@ -131,12 +138,13 @@ def _features(strokes: Decomposition) -> pd.DataFrame:
 def _bell_features(profile: Profile, rows: Columns) -> Columns:
     """The columns of `TIMING` and the peak speed, for strokes of one profile."""
     t0 = rows["t0"]
-    law = profile.law(rows)
+    law = profile.law(rows)  # SciPy's arguments for the bells: shapes, loc and scale
     mean, variance = profile.moments(law)
     median = profile.distribution.median(*law)
     mode = _mode(profile, law)
-    # mu and sigma are those of the lognormal with the same onset, mean and variance.
-    return PROFILES["lognormal"].from_moments(t0, mean - t0, variance, mean) | {
+    # mu and sigma are those of the lognormal with the same onset, mean and variance. A lognormal
+    # has no end, and ignores that argument.
+    return PROFILES["lognormal"].from_moments(t0, mean - t0, variance, end=mean) | {
         "mode": mode,
         "median": median,
         "time_delay": mean,
@@ -147,15 +155,17 @@ def _bell_features(profile: Profile, rows: Columns) -> Columns:
 
 
 def _mode(profile: Profile, law: Law) -> Array:
-    """The time of each bell's top, by a search between the neighbours of its highest quantile.
+    """The time of each bell's top.
 
-    If the search fails, as for a bell that is highest at its start, that quantile is taken.
+    The density is evaluated at a fixed set of quantiles. The one where it is highest and its two
+    neighbours bracket a search for the top. If that fails, as for a bell that is highest at its
+    start, the quantile itself is taken.
     """
 
     def depth(time: Array, *law: Array) -> Array:
         return -profile.distribution.pdf(time, *law)
 
-    times = profile.distribution.ppf(QUADRATURE_SHARES, *law)
+    times = profile.distribution.ppf(QUADRATURE_SHARES, *law)  # (quantile, stroke)
     with np.errstate(all="ignore"):
         around = depth(times, *law).argmin(axis=0) + np.array([[-1], [0], [1]])
         bracket = np.take_along_axis(times, around.clip(0, len(times) - 1), axis=0)
@@ -166,7 +176,12 @@ def _mode(profile: Profile, law: Law) -> Array:
 def _labelled(
     table: pd.DataFrame, strokes: Decomposition, labels: pd.DataFrame, keys: tuple[str, ...] = ()
 ) -> pd.DataFrame:
-    """The keys, the labels and then the numbers, marked so that `wb.compare_groups` knows which."""
+    """The table with its trials' labels, in the order: `keys`, labels, numbers.
+
+    `labels` has a row for each row of the table. The result's `attrs` tell `wb.compare_groups`
+    which columns are labels, which to test only if they are asked for by name ("untested"), and the
+    words and units with which to report them.
+    """
     table = labelled(labels.set_axis(table.index), dict(table))
     front = [*keys, *table.attrs["labels"]]
     table = table[[*front, *table.columns.drop(front)]]

@@ -56,7 +56,7 @@ def targets(rows: Rows) -> Array:
 
 
 def point_columns(start: Array, end: Array) -> Columns:
-    """The inverse of `points`."""
+    """The inverse of `points`: the columns x_start, y_start, x_end and so on."""
     pairs = (("start", start), ("end", end))
     return {f"{axis}_{name}": x for name, at in pairs for axis, x in zip(AXES, at.T, strict=False)}
 
@@ -85,19 +85,21 @@ def spatial(vectors: Array) -> Array:
 def plane_axes(normal: Array) -> Array:
     """Each plane's axes as one complex vector e1 - i e2.
 
-    A point w of the complex plane is then Re(w axes) in space, and a vector v is conj(v . axes).
+    `normal` and the result are (stroke, 3). e1 and e2 are the unit vectors in the plane at the
+    angles 0 and pi / 2. A point w = a + i b of the complex plane is then a e1 + b e2 = Re(w axes)
+    in space, and a vector v in space is v . e1 + i v . e2 = conj(v . axes) in the plane.
     """
     x, y, z = normal.T
     side = np.where(z < 0, -1.0, 1.0)
     tip = x / (1 + np.abs(z))
     # The x axis after the shortest rotation of the z axis onto the normal (Rodrigues's formula), or
-    # onto its opposite if it points down.
+    # onto its opposite if it points down. For z >= 0 it is (1 - x^2 / (1 + z), -x y / (1 + z), -x).
     first = np.column_stack([1 - tip * x, -tip * y, -side * x])
     return first - 1j * np.cross(normal, first)
 
 
 def in_plane(vectors: Array, axes: Array) -> Array:
-    """Vectors (stroke, ..., axis) as complex numbers in their strokes' planes."""
+    """Vectors (stroke, ..., axis) as complex numbers in the planes that have these `plane_axes`."""
     return np.einsum("s...a,sa->s...", spatial(vectors), axes.conj())
 
 
@@ -111,7 +113,8 @@ def square_to(chord: Array, wish: Array) -> Array:
     normal = wish - along * np.vecdot(wish, along)[:, None]
     undecided = lengths(normal) <= 1e-9 * lengths(wish)
     if undecided.any():
-        aside = np.where(np.abs(along[undecided, 2:]) < VERTICAL, UP, UP[::-1])
+        x_axis = UP[::-1]
+        aside = np.where(np.abs(along[undecided, 2:]) < VERTICAL, UP, x_axis)
         normal[undecided] = square_to(chord[undecided], aside)
     return unit(normal)
 

@@ -4,7 +4,12 @@ A *lobe* lasts from one minimum of the speed to the next, and those minima are t
 `fit_bells` gives each lobe's timing, `end_angles` and `solve_bend` its shape, and `move_targets`
 the virtual target points. Times are in seconds and angles in radians.
 
-All the lobes of a batch are handled at once, and no lobe's result depends on another trial.
+All the lobes of a batch are handled at once, and no lobe's result depends on another trial. A
+trial's `tracks` are its runs, interpolated at even steps. A *step* leads from one sample to the
+next. A stroke's *chord* joins its two target points, and its *turn* is theta_e - theta_s.
+
+Runs and lobes lie end to end in flat arrays. For counts [2, 3], `offsets_of` gives [0, 2, 5], and
+`owners` of those gives [0, 0, 1, 1, 1]. `ranges([4, 10], [2, 3])` is [4, 5, 10, 11, 12].
 """
 
 from collections.abc import Sequence
@@ -40,13 +45,13 @@ LEAST_CHORD = 0.2
 class Lobes(NamedTuple):
     """The stretches between salient points, for several runs end to end."""
 
-    per_run: Array  # how many each run has
-    start: Array  # for each lobe, its first and last time
-    end: Array
-    points: Array  # its five points at quarters of its length: the paper's sp, mp1, mp, mp2, sp
-    steps: Array  # and how many steps it has
-    time: Array  # for each step of each lobe, its middle
-    way: Array  # and its length
+    per_run: Array  # each run's number of lobes
+    start: Array  # each lobe's first time
+    end: Array  # each lobe's last time
+    points: Array  # (lobe, 5, axis), at quarters of its length: the paper's sp, mp1, mp, mp2, sp
+    steps: Array  # each lobe's number of steps
+    time: Array  # for each step of each lobe, the time at its middle
+    way: Array  # for each step of each lobe, its length
 
 
 def extract(trials: Sequence[Tracks], profile: Profile, curve: Curve, strokes: str | int) -> Found:
@@ -59,12 +64,12 @@ def extract(trials: Sequence[Tracks], profile: Profile, curve: Curve, strokes: s
 
 def find_lobes(tracks: Tracks, strokes: str | int) -> Lobes:
     """One trial's lobes: the stretches of its runs from one minimum of the speed to the next."""
-    index = standardised(tracks).index
+    index = standardised(tracks).index  # knows each sample's `run`, and the `steps` within runs
     time = np.concatenate([track.time for track in tracks])
     path = np.concatenate([track.path for track in tracks])
-    first, last = fixed_lobes(tracks, strokes).T
+    first, last = fixed_lobes(tracks, strokes).T  # each lobe's first and last sample
     way = lengths(index.steps(path))
-    way += 1e-9 * way.max()  # so that a pause has a length, too
+    way += 1e-9 * way.max()  # `travelled` must rise in a pause too, to be interpolated in
     travelled = np.cumsum(way)
     quarters = np.linspace(travelled[first], travelled[last], 5, axis=1)
     counts = last - first
@@ -115,14 +120,19 @@ def fit_bells(lobes: Lobes, profile: Profile) -> Columns:
         )
 
     def explained(moves: Array) -> Array:
-        """The sum of squares that each bell takes off its lobe's speed, at its best height."""
+        """The sum of squares that each bell takes off its lobe's speed, at its best height.
+
+        Regressing the speed s on the bell b, with no intercept, explains (b . s)^2 / (b . b).
+        """
         bell = profile.distribution.pdf(lobes.time, *(values[lobe] for values in law(moves)))
         return total(bell * share) ** 2 / total(bell**2)
 
     # A coordinate search, in which each lobe keeps a step only if it explains more.
     moves = np.zeros((4, len(mean)))
     best = explained(moves)
-    for climb, direction in product(CLIMBS, np.eye(4)[: 2 + len(profile.free), :, None]):
+    # Each direction is a (4, 1) unit vector: for the mean, the SD, and each shape that is fitted.
+    directions = np.eye(4)[: 2 + len(profile.free), :, None]
+    for climb, direction in product(CLIMBS, directions):
         tried = moves + climb * direction
         score = explained(tried)
         moves = np.where(score > best, tried, moves)
@@ -138,7 +148,7 @@ def end_angles(lobes: Lobes) -> tuple[Array, Array, Array]:
     """
     start, _, middle, _, end = spatial(lobes.points).swapaxes(0, 1)
     normal = np.broadcast_to(UP, start.shape)
-    if lobes.points.shape[2] == 3:
+    if lobes.points.shape[2] == 3:  # the plane through the lobe's ends and middle
         normal = square_to(end - start, np.cross(middle - start, end - middle))
     # The five points in order, as complex numbers in the lobe's plane.
     a, b, c, d, e = in_plane(lobes.points, plane_axes(normal)).T
@@ -147,7 +157,9 @@ def end_angles(lobes: Lobes) -> tuple[Array, Array, Array]:
         """The signed angle from the direction `start` to the direction `to`."""
         return np.angle(to * start.conj())
 
-    # A circle's tangent leaves its chord by the angle that the chord spans from the third point.
+    # On the circle through a, b and c, the tangent at a differs from the direction of c - a by the
+    # angle between b - a and c - b (the tangent-chord theorem). Adding the angle of c - a to the
+    # lobe's chord gives the tangent's. The tangent at e follows likewise from c, d and e.
     chord = e - a
     leaving = angle(c - a, chord) + angle(b - a, c - b)
     arriving = angle(e - c, chord) + angle(e - d, d - c)
@@ -198,7 +210,8 @@ def move_targets(lobes: Lobes, bells: Columns, profile: Profile, curve: Curve) -
     salient_times = np.insert(lobes.end, first_lobes, lobes.start[first_lobes])
     times = np.split(salient_times, point_offsets[1:-1])
 
-    # The targets change only each stroke's chord, so its progress along its curve is found once.
+    # The targets change only each stroke's chord, so its progress is found once, on its *unit
+    # curve*: one of length 1 in the complex plane, which starts at 0 along the real axis.
     unit_strokes = bells | {
         "profile": np.full_like(turn, profile.name, object),
         "theta_s": np.zeros_like(turn),
@@ -213,6 +226,8 @@ def move_targets(lobes: Lobes, bells: Columns, profile: Profile, curve: Curve) -
     for _ in range(TARGET_PASSES):
         chord = spatial(targets[after] - targets[before])
         across = np.cross(square_to(chord, normal), chord)
+        # The complex vector f that puts a point w of the unit curve at Re(w f) in space. It takes
+        # the curve's end, `unit_chord`, to the chord. `add_up` then sums the strokes at `times`.
         frames = (chord - 1j * across)[:, : salient.shape[1]] / unit_chord
         gap = salient - np.concatenate(add_up(steps, frames, targets[first_points], times))
         squared_gaps = np.bincount(run, np.vecdot(gap, gap))

@@ -22,7 +22,7 @@ from workbench.ktt.runs import slices_at
 from workbench.ktt.table.columns import timing
 
 PIECE = 12_000
-"""In samples. A piece takes under a second, and only a trial of two or more is cut."""
+"""In samples. A piece is fitted in under a second. Only a trial of over twice this is cut."""
 OVERLAP = 800
 """In samples: several strokes even at 1,000 Hz, so that two pieces agree on some target point."""
 
@@ -30,7 +30,10 @@ Item = TypeVar("Item", Track, Trial)
 
 
 def batches(trials: list[Trial]) -> list[list[Trial]]:
-    """Jobs of about a piece each. Each piece of a long trial is fitted as a trial of its own."""
+    """Jobs of about a piece each. Each piece of a long trial is fitted as a trial of its own.
+
+    A trial's `tracks` are its runs at even steps, each with a `time` and a `path` (sample, axis).
+    """
     pieces = [
         Trial(trial.name, tracks)
         for trial in trials
@@ -53,11 +56,17 @@ def _cut(tracks: list[Track]) -> list[list[Track]]:
 def _grouped(items: list[Item]) -> list[list[Item]]:
     """Consecutive items, in groups of about a piece."""
     ends = np.cumsum([item.samples for item in items], dtype=int)
-    return [items[group] for group in slices_at(offsets_at(changes(ends // PIECE)))]
+    # A new group starts with each item that takes the running total to a new multiple of PIECE.
+    starts_group = changes(ends // PIECE)
+    return [items[group] for group in slices_at(offsets_at(starts_group))]
 
 
 def joined(table: pd.DataFrame, profile: Profile, curve: Curve) -> pd.DataFrame:
-    """The table with each run's stretches, whose strokes all count from 0, as one chain."""
+    """The stroke table with the stretches of each run joined into one chain of strokes.
+
+    Each stretch was fitted alone, so its rows begin where the column `stroke` is 0 again. A seam is
+    a pair of slices of rows: two consecutive stretches of the same run.
+    """
     starts_run = changes(table.trial.to_numpy(), table.run.to_numpy())
     stretches = slices_at(offsets_at(table.stroke.to_numpy() == 0))
     seams = [(a, b) for a, b in pairwise(stretches) if not starts_run[b.start]]
@@ -73,7 +82,8 @@ def joined(table: pd.DataFrame, profile: Profile, curve: Curve) -> pd.DataFrame:
     table = table[kept].reset_index(drop=True)
     stroke = table.groupby(["trial", "run"]).cumcount()
 
-    # The first stroke after each seam must start where the one before it ends.
+    # The first stroke after each seam must start where the one before it ends. `relink` gives it
+    # the length and angles for its new start, with the same turn and bend.
     end = points(table, "end")
     start = np.roll(end, 1, axis=0)
     detached = (stroke > 0) & (start != points(table, "start")).any(axis=1)
@@ -90,13 +100,16 @@ def _seam(early: Array, late: Array, early_targets: Array, late_targets: Array) 
 
     Returns the point's number in each stretch.
     """
-    # The earlier stretch's point i is due from a[i] to a[i + 1], and likewise j in b. Only points
-    # in the overlap are compared, and only pairs whose times overlap.
-    a = np.r_[-np.inf, early, np.inf]
-    b = np.r_[-np.inf, late, np.inf]
-    i = np.arange(np.searchsorted(a, b[1]) - 1, len(a) - 1)[:, None]
-    j = np.arange(np.searchsorted(b, a[-2]))
-    distance = lengths(early_targets[i] - late_targets[j])
-    distance[(a[i] > b[j + 1]) | (b[j] > a[i + 1])] = np.inf
+    # The earlier stretch's point i is due from early_due[i] to early_due[i + 1], and likewise the
+    # later one's point j.
+    early_due = np.r_[-np.inf, early, np.inf]
+    late_due = np.r_[-np.inf, late, np.inf]
+    # The candidates are the points in the overlap: those of the earlier stretch that are still due
+    # at the later one's first centre, and those of the later that are due before the other's last.
+    i = np.arange(np.searchsorted(early_due, late_due[1]) - 1, len(early_due) - 1)[:, None]
+    j = np.arange(np.searchsorted(late_due, early_due[-2]))
+    distance = lengths(early_targets[i] - late_targets[j])  # (candidate i, candidate j)
+    never_together = (early_due[i] > late_due[j + 1]) | (late_due[j] > early_due[i + 1])
+    distance[never_together] = np.inf
     row, place = divmod(int(distance.argmin()), len(j))
     return i.item(row), place

@@ -3,6 +3,10 @@
 Every decomposition is scored here, from its table alone. The signal-to-noise ratios (SNRs) are in
 dB, and compare the recording at even steps with the rebuilt path: SNR_t by position, and SNR_v by
 velocity. The manual's page on stroke methods defines each column.
+
+A `Trial` has `tracks`, which are its runs at even steps, and `problems`: the numbers of the runs
+that could not be used, by cause. A track is not `scored` if it has too few samples. A run's key is
+(trial's name, run's number).
 """
 
 from collections.abc import Collection
@@ -28,7 +32,7 @@ MOST_CANCELLED = 0.5
 FAULTS = (f"poor fit: an SNR is under {POOR_DB} dB", "poor fit: its strokes cancel each other")
 MAX_DB = 80
 """An exact fit gets this SNR, so that means over trials stay finite."""
-MOST_LISTED = 8
+MOST_LISTED = 8  # runs in a status, or trials in a summary
 
 
 class Scores(NamedTuple):
@@ -110,13 +114,17 @@ def _scores(trial: Trial, rebuilt: ByRun) -> Scores:
 def faults(quality: Rows) -> Array:
     """Whether each trial's strokes have each of the `FAULTS`, as (trial, fault)."""
     low = (np.minimum(quality["snr_t"], quality["snr_v"]) < POOR_DB) & (quality["strokes"] > 0)
-    # Older results have only the overlap, which a noisy recording's longer path makes too small.
+    # Results from earlier versions lack `cancelled`. With the recorded path's length in place of
+    # the rebuilt one's it is 1 - 1 / overlap, which is too small where noise lengthens the path.
     cancelled = quality.get("cancelled", 1 - 1 / np.maximum(quality["overlap"], 1))
     return np.column_stack([low, cancelled > MOST_CANCELLED])
 
 
 def _status(trial: Trial, drawn: ByRun, tried: Collection[RunKey], poor: list[str]) -> str:
-    """The fit's faults and what happened to the runs that have no strokes, or else "ok"."""
+    """The fit's faults and what happened to the runs that have no strokes, or else "ok".
+
+    `drawn` has the rebuilt path of each run with strokes, and `poor` the trial's `FAULTS`.
+    """
     problems = dict(trial.problems)
     for track in trial.tracks:
         key = (trial.name, track.run)

@@ -28,7 +28,10 @@ POINTS = 300
 def repetition_groups(ds: xr.Dataset, by: str | Sequence[str] | None) -> Array:
     """A number for each trial, shared by repetitions.
 
-    By default they share a participant, and each label that does not merely number their trials.
+    Repetitions are trials that agree in all the labels `by`. By default those are the participant
+    and every label in which two trials of one participant agree. So a label "word" counts if
+    someone wrote a word twice, and a label that differs in each of a person's trials does not.
+    Without such labels, each trial is a group of its own.
     """
     labels = trial_labels(ds)
     if by is None and "participant" in labels:
@@ -40,7 +43,11 @@ def repetition_groups(ds: xr.Dataset, by: str | Sequence[str] | None) -> Array:
 
 
 def variability(trials: Trials, groups: Array) -> pd.DataFrame:
-    """For each trial, its group's SDs of log duration, log size and slant, and their `distance`."""
+    """For each trial, its group's SDs of log duration, log size and slant, and their `distance`.
+
+    `groups` has each trial's group number. A trial's `tracks` are its runs at even steps. The
+    distance is the mean of those between consecutive trials of a group.
+    """
     described = np.full((len(trials), len(TYPICAL)), np.nan)
     latest: dict[int, Array] = {}  # each group's path, to which the next one's distance is taken
     for row, trial, group in zip(described, trials, groups, strict=True):
@@ -48,15 +55,17 @@ def variability(trials: Trials, groups: Array) -> pd.DataFrame:
             path, steps = path_and_steps([track.path for track in tracks])
             x, y, *_ = steps.T
             seconds = tracks[-1].time[-1] - tracks[0].time[0]
-            slant = x @ y / (y @ y or np.inf)
+            slant = x @ y / (y @ y or np.inf)  # 0 if y never changes
             apart = distance(path, latest[group]) if group in latest else np.nan
             row[:] = [np.log(seconds), np.log(lengths(steps).sum()), slant, apart]
             latest[group] = path
     # Each group's mean squares are pooled with the typical ones, as one more degree of freedom.
     by_group = pd.DataFrame(described, columns=TYPICAL.index).groupby(groups)
     squares = by_group.transform("var").assign(distance=by_group.distance.transform("mean") ** 2)
+    # A group of n trials that move has n - 1 distances, and as many degrees of freedom.
     df = by_group.distance.transform("count")
-    spreads = (squares.fillna(0).mul(df, axis=0) + TYPICAL**2).div(df + 1, axis=0) ** 0.5
+    pooled_squares = (squares.fillna(0).mul(df, axis=0) + TYPICAL**2).div(df + 1, axis=0)
+    spreads = pooled_squares**0.5
     return spreads.clip(upper=MOST * TYPICAL, axis=1)
 
 

@@ -184,14 +184,17 @@ class Decomposition(Summarised):
     def bells(
         self, rows: slice = slice(None), start: ArrayLike = -np.inf, stop: ArrayLike = np.inf
     ) -> Array:
-        """Some rows' bells, as (stroke, sample, time and speed), cut at one time or one each."""
+        """The speed of some rows' strokes, as (stroke, sample, 2): a time and the speed then.
+
+        `start` and `stop` limit the times. Each is one number, or one for each stroke.
+        """
         return stroke_bells(pick(self._columns, rows), self.profile, start, stop)
 
     def fingerprint(self, trial: str) -> str:
-        """Enough of a trial's strokes to tell them from others, on which its edits would go astray.
+        """A line that identifies a trial's strokes, so that edits are not made to other ones.
 
-        Three digits are the same on every machine. Files of edits hold this text, so add only at
-        its end.
+        Its numbers have three digits, so that they are the same on every machine. Saved edits hold
+        this text as `made_on`, and are refused if it differs.
         """
         rows = self.table[self.table.trial == text(trial)]
         reach = np.hypot(rows.x_end, rows.y_end).mean()
@@ -313,12 +316,14 @@ class Decomposition(Summarised):
     def _with_run(self, trial: str, run: int, rows: pd.DataFrame) -> Self:
         """This result with one run's strokes replaced, and its trial marked and scored again."""
         check(rows, self.profile)
+        # The edited run is no longer at the fit's optimum, so its standard errors do not hold.
         rows = rows.assign(**dict.fromkeys(rows.filter(regex="_se$"), np.nan))
         others = self.table[(self.table.trial == text(trial)) & (self.table.run != run)]
         table = pd.concat([others, rows]).sort_values("run", kind="stable", ignore_index=True)
         trials = even_trials(self._trial_data(trial), self.hover)
         marked = with_marks(trials, table, self.profile)
-        marked["mark"] = table.mark.fillna(marked.mark).astype(str)  # the untouched stay
+        # An edit leaves NaN as the mark of the strokes that it touches. Only those get a new one.
+        marked["mark"] = table.mark.fillna(marked.mark).astype(str)
         return self._with_trial(marked, quality_of(trials, table, self.profile, self.curve))
 
     def _with_trial(self, rows: pd.DataFrame, scores: pd.DataFrame) -> Self:
@@ -351,6 +356,7 @@ def _checked(edits: Edits) -> list[_Edit]:
         try:
             arguments = {**given, "trial": given["trial"]}
             made_on = arguments.pop("made_on", None)
+            # Binding checks the arguments without calling the method. None stands for `self`.
             inspect.signature(getattr(Decomposition, name)).bind(None, **arguments)
         except (TypeError, KeyError) as error:
             raise ValueError(f"edits: {name} cannot take {given}: {error}.") from error

@@ -5,6 +5,9 @@ then stretched in time, placed, sheared and scaled. The SDs of all those changes
 with a row for each trial and a column for each name in `OF_STROKES` and `OF_TRIALS`. Unless the
 user gives them, they are learned from *repetitions*: trials in which one person wrote the same
 thing.
+
+A dataset keeps all its trials' samples end to end, and `sample_trials` gives each sample's trial.
+`sample_arrays` are its variables that have a row for each sample, and `with_samples` replaces them.
 """
 
 from collections.abc import Sequence
@@ -137,6 +140,7 @@ def _learned(
     ds = original.ds
     groups = repetition_groups(ds, by)
     rng = np.random.default_rng(0)
+    # For each trial, the spreads in its group: the columns duration, size, slant and distance.
     real = variability(even_trials(ds, strokes.hover), groups)
     sds = sds.assign(placement=PLACEMENT, slant=real.slant)
     for _ in range(PILOT_ROUNDS):
@@ -186,11 +190,11 @@ def _variant(
 
     # Each run starts where the original does, but for its placement.
     placement = sds.placement.to_numpy() * original.size
-    used = np.flatnonzero(located(original.path))
-    runs = offsets_at(changes(trial[used], ds.run.values[used]))
+    used = np.flatnonzero(located(original.path))  # the samples whose position is not NaN
+    runs = offsets_at(changes(trial[used], ds.run.values[used]))  # where each begins in `used`
     first = used[runs[:-1]]
     starts = rng.normal(original.path[first], placement[trial[first], None])
-    path[used] += (starts - path[first])[owners(runs)]
+    path[used] += (starts - path[first])[owners(runs)]  # each sample gets its run's shift
 
     path -= original.centre
     path[:, 0] += slant[trial] * path[:, 1]
@@ -200,14 +204,19 @@ def _variant(
 
 
 def _resampled(ds: xr.Dataset, factors: Array) -> xr.Dataset:
-    """Each run with so many times its samples, so that a stretched clock keeps its rate."""
+    """The dataset with each run's number of steps multiplied by its trial's factor.
+
+    The new samples lie on the original clock. When the caller multiplies their times by the same
+    factor, the trial has its original rate again. With a factor of 2, the times 0, 10, 20 become
+    0, 5, 10, 15, 20 here, and then 0, 10, 20, 30, 40. Other variables are the nearest old sample's.
+    """
     trial = sample_trials(ds)
     runs = offsets_at(run_starts(ds))
     first = runs[:-1]
     factor = factors[trial[first]]
     # Rounded down to whole steps, but not because of a rounding error.
     counts = ((np.diff(runs) - 1) * factor + 1e-9).astype(int) + 1
-    # Where each new sample lies among the old ones.
+    # A run's new sample k lies at the fractional index first + k / factor among the old ones.
     at = first.repeat(counts) + ranges(np.zeros_like(counts), counts) / factor.repeat(counts)
     nearest = np.rint(at).astype(int)
     samples = {name: values[nearest] for name, values in sample_arrays(ds).items()}
@@ -218,11 +227,12 @@ def _resampled(ds: xr.Dataset, factors: Array) -> xr.Dataset:
 def _perturbed(strokes: Decomposition, sds: pd.DataFrame, rng: np.random.Generator) -> Columns:
     """The table's rows with each stroke's length, angles and bell drawn around what they were."""
     out = {str(name): np.array(values) for name, values in strokes.table.items()}
-    columns = ["length", "angle", "angle", "timing", "width"]
+    columns = ["length", "angle", "angle", "timing", "width"]  # an angle is drawn for each end
     spreads = sds.set_axis(strokes.quality.index).loc[strokes.table.trial, columns]
     log_length, start_angle, end_angle, shift, log_width = rng.normal(0, spreads.T)
     out["D"] *= np.exp(log_length)
     out["theta_s"] += start_angle
+    # A line cannot turn, so both of its angles change alike.
     out["theta_e"] += end_angle if strokes.curve.turns else start_angle
     for profile, which, bells in by_profile(out, strokes.profile):
         centre, width, _ = profile.timing(bells)
@@ -234,7 +244,11 @@ def _perturbed(strokes: Decomposition, sds: pd.DataFrame, rng: np.random.Generat
 
 
 def _labelled(ds: xr.Dataset, variants: list[Variant]) -> xr.Dataset:
-    """The trials once for each variant. A label that has one of the new names gains a "_"."""
+    """One dataset of all the variants, each with its trial's labels and the `NEW_LABELS`.
+
+    Variant 2 of the trial "w01-1" is named "w01-1~2". If the dataset already has a label of a new
+    name, such as "variant", that one is kept as "variant_".
+    """
     ds = ds.rename({name: free_name(name, ds) for name in NEW_LABELS if _in_the_way(name, ds)})
     samples = {
         name: np.concatenate([each.samples[name] for each in variants])
@@ -253,7 +267,10 @@ def _labelled(ds: xr.Dataset, variants: list[Variant]) -> xr.Dataset:
 
 
 def _in_the_way(name: str, ds: xr.Dataset) -> bool:
-    """Whether the dataset has something of this name, with a value other than "simulated"."""
+    """Whether a new label of this name would overwrite something that must be kept.
+
+    A label that is "simulated" throughout, as `origin` is in earlier variants, need not be.
+    """
     return name in ds and not all(value == "simulated" for value in ds[name].values)
 
 

@@ -87,7 +87,11 @@ class PrimitiveComparison(Summarised):
 
     @cached_property
     def left_out(self) -> list[str]:
-        """The trials that have no strokes, or that some primitive could not fit in full."""
+        """The trials that have no strokes, or that some primitive could not fit in full.
+
+        In `scores` every primitive gets the same number of strokes, so a smaller count means that
+        the fit of a run failed.
+        """
         counts = self.scores.groupby("trial", sort=False).strokes.agg(fewest="min", most="max")
         unscored = counts.index.isin(self.scores.trial[self.scores.snr_v.isna()])
         return list(counts.index[unscored | (counts.fewest == 0) | (counts.fewest < counts.most)])
@@ -114,7 +118,8 @@ class PrimitiveComparison(Summarised):
         `p` is the paired t test on `n` of the `unit`, of which `b_better` favour `b`.
         `p_adjusted` is Holm's, within each level, contrast, score and method.
         """
-        return self._by_level(paired_tests).droplevel(1).reset_index()
+        by_level = self._by_level(paired_tests)  # indexed by the level and a mere row number
+        return by_level.droplevel(1).reset_index()
 
     def printable(self) -> pd.DataFrame:
         """`table` as the paper prints it, "mean (SD)", with the methods next to each other."""
@@ -135,10 +140,13 @@ class PrimitiveComparison(Summarised):
         """What the comparison shows, in words. The last is on the paper's table."""
         sentences = findings.on_the_ranking(self.ranking)
         if len(self.backwards):
+            # The merge keeps only the winner's rows, since `backwards` has no other primitive.
             forwards = self.criteria.merge(self.backwards[["trial", "profile", "curve"]])
             both = pd.concat([forwards.assign(turned=0), self.backwards.assign(turned=1)])
             _, losses = bic_losses(self._compared(both), "turned")
-            sentences += findings.on_playing_backwards(self.ranking, mean_test(losses[1, 0]))
+            # For each participant or trial, the BIC backwards (1) less the BIC forwards (0).
+            lost_backwards = losses[1, 0]
+            sentences += findings.on_playing_backwards(self.ranking, mean_test(lost_backwards))
         return [*sentences, findings.on_the_papers_table(self.table, self.by)]
 
     def caveats(self) -> list[str]:
@@ -177,7 +185,7 @@ class PrimitiveComparison(Summarised):
         if self.by is None:
             return {ALL: rows}
         values = rows.trial.map(self.labels.assign(trial=self.labels.index)[self.by])
-        levels = filter(text, ordered_levels(values))
+        levels = filter(text, ordered_levels(values))  # the `text` of a missing value is ""
         return {ALL: rows} | {text(level): rows[values == level] for level in levels}
 
     def _by_level(self, tabulate: Any) -> pd.DataFrame:
@@ -225,6 +233,7 @@ def compare_primitives(
     ds = study_with_breaks(ds, hover)
     pairs = list(product(bells.values(), shapes.values()))
     job = partial(_score_part, pairs, methods, by, hover)
+    # A study is usually dealt to the workers in parts of about `PART_SAMPLES` samples.
     most_samples = len(pairs) * PART_SAMPLES
     if executor is None and isinstance(ds, xr.Dataset) and ds.sizes["sample"] <= most_samples:
         # There are more primitives than parts, so the cores are given a primitive each, not a part.
@@ -235,7 +244,8 @@ def compare_primitives(
         table.sort_values("trial", key=labels.index.get_indexer, kind="stable", ignore_index=True)
         for table in tables
     )
-    result = PrimitiveComparison(scores, labels, by and find_name(by, ["trial", *labels]), criteria)
+    by_label = by and find_name(by, ["trial", *labels])  # as the dataset spells it
+    result = PrimitiveComparison(scores, labels, by_label, criteria)
     if len(result.left_out) == len(labels):
         raise Refusal(
             "No trial has strokes to compare: each needs a run of several samples that moves.",
@@ -286,9 +296,10 @@ def _criteria(trials: Trials, dim: int, profile: Profile, curve: Curve) -> pd.Da
     is left, and smooth if it is misfit. Their variance and correlation follow from the two SNRs.
     """
     _, fits = extract(trials, dim, Settings(profile, curve, "refined", scores_only=True))
-    n, of_path, of_steps = np.transpose([_sums_of_squares(trial) for trial in trials])
-    path_error = of_path / 10 ** (fits.snr_t / 10)
-    step_error = of_steps / 10 ** (fits.snr_v / 10)
+    n, path_squares, step_squares = np.transpose([_sums_of_squares(trial) for trial in trials])
+    # An SNR is 10 log10(signal / error), which gives back each sum of squared errors.
+    path_error = path_squares / 10 ** (fits.snr_t / 10)
+    step_error = step_squares / 10 ** (fits.snr_v / 10)
     # An AR(1) series of variance v has steps of variance 2 v (1 - correlation), and innovations of
     # variance v (1 - correlation^2).
     correlation = (1 - step_error / path_error / 2).clip(0, 1)
@@ -301,7 +312,11 @@ def _criteria(trials: Trials, dim: int, profile: Profile, curve: Curve) -> pd.Da
 
 
 def _parameters(profile: Profile, curve: Curve, dim: int) -> float:
-    """The number for one stroke: its centre, width and target point, and whatever else is free."""
+    """The number of parameters that the BIC counts for one stroke.
+
+    They are its centre and width, its target point's `dim` axes, the plane of a curved stroke in
+    3D, and the turn, bend and shapes if the primitive has them. The Booleans count as 0 or 1.
+    """
     plane = dim == 3 and (curve.turns or curve.bends)
     return 2 + dim + plane + curve.turns + BEND_COST * curve.bends + SHAPE_COST * len(profile.free)
 

@@ -1,6 +1,12 @@
 """A comparison of primitives, in words, for `PrimitiveComparison.findings` and `caveats`.
 
 A *primitive* is a speed profile on a curve. The tables are that class's `ranking` and `table`.
+
+`ranking` has a row for each (profile, curve), with the winner first. `behind` is the BIC that a
+trial loses to the winner, with the interval `ci_low` to `ci_high`. Of `n` participants or trials
+(the `unit`), `worse` lose to it. `best` flags the winner and those that it does not clearly beat.
+
+`table` has mean scores for each (level, method, profile, curve). The level `ALL` is all trials.
 """
 
 from types import SimpleNamespace
@@ -55,6 +61,7 @@ def on_the_ranking(ranking: pd.DataFrame) -> list[str]:
 def on_playing_backwards(ranking: pd.DataFrame, test: TTest) -> list[str]:
     """What the winner's fit of the reversed recordings shows. `test` is of its loss in BIC."""
     first, *_ = _names(ranking.index)
+    # `describe_difference` words a row of a table of comparisons, so one is made up of the test.
     levels = {"level_a": "the recordings", "level_b": "the same played backwards"}
     row = SimpleNamespace(**test._asdict(), **levels, p_adjusted=test.p)
     meaning = (

@@ -40,8 +40,9 @@ def ranking(criteria: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({"best": pd.Series(dtype=bool)})
     table = criteria.groupby(["profile", "curve"])[["strokes", "parameters", "snr_v"]].mean()
     unit_name, losses = bic_losses(criteria, ["profile", "curve"])
-    winner = losses.mean(axis=-1).max(axis=1).argmin()
-    losses = losses[:, winner]
+    worst_mean_loss = losses.mean(axis=-1).max(axis=1)  # of each primitive, to any rival
+    winner = worst_mean_loss.argmin()
+    losses = losses[:, winner]  # (primitive, unit)
     test = mean_test(losses)
     adjusted = holm(test.p)
     table = table.assign(
@@ -55,20 +56,24 @@ def ranking(criteria: pd.DataFrame) -> pd.DataFrame:
         p_adjusted=adjusted,
         best=~(adjusted < SIGNIFICANT),
     )
+    # The winner comes first, and then the others by how far they are behind it.
     return table.iloc[np.lexsort((table.behind, np.arange(len(table)) != winner))]
 
 
 def bic_losses(criteria: pd.DataFrame, rivals: str | list[str]) -> tuple[str, Array]:
     """The unit's name, and the BIC that each rival loses to each, as (loser, winner, unit).
 
-    `rivals` names the columns of `criteria` that tell the rivals apart.
+    Element [a, b, u] is rival a's BIC less rival b's, averaged over the trials of unit u. It is
+    positive where a fits worse. `rivals` names the columns of `criteria` that tell rivals apart.
+
     Each trial's BIC is scaled to the mean trial's length, so that long ones do not outvote others,
     and its differences are winsorised at `MOST_LOSS`. The rivals are in sorted order.
     """
+    # `unit` has each trial's unit number. The trials are sorted, as the pivot's columns will be.
     unit_name, unit = independent_units(criteria.drop_duplicates("trial").sort_values("trial"))
     scaled = criteria.bic * criteria.coordinates.mean() / criteria.coordinates
     bic = criteria.assign(bic=scaled).pivot_table("bic", rivals, "trial").to_numpy()
-    losses = bic[:, None] - bic
+    losses = bic[:, None] - bic  # from (rival, trial) to (rival, rival, trial)
     limit = MOST_LOSS * np.median(np.abs(losses), axis=-1, keepdims=True)
     return unit_name, _unit_means(losses.clip(-limit, limit), unit)
 
@@ -87,11 +92,11 @@ def paired_tests(scores: pd.DataFrame) -> pd.DataFrame:
     unit_name, unit = independent_units(scores.drop_duplicates("trial"))
     table = _pairs(primitives)
     first, second, score = (table.pop(name).to_numpy(int) for name in ("first", "second", "at"))
-    a = snr[first, score]
+    a = snr[first, score]  # (test, trial)
     b = snr[second, score]
     means_a = _unit_means(a, unit)
     means_b = _unit_means(b, unit)
-    test, _ = difference_test(means_a, means_b)
+    test, _ = difference_test(means_a, means_b)  # the paired t test of b minus a
     testable = len(unit) > 1 and len(table)
     table = table.assign(
         estimate=test.estimate,
@@ -115,6 +120,7 @@ def _unit_means(values: Array, unit: Array) -> Array:
 def _by_primitive(scores: pd.DataFrame) -> tuple[pd.Index, Array]:
     """The primitives, and the SNRs as (primitive, score, trial). Each trial has every primitive."""
     primitives = pd.MultiIndex.from_frame(scores[PRIMITIVE].drop_duplicates())
+    # Sorted by trial, the rows are one block for each trial, with the primitives in the same order.
     order = np.argsort(pd.factorize(scores.trial)[0], kind="stable")
     snr = scores[list(SCORES)].to_numpy()[order].reshape(-1, len(primitives), len(SCORES))
     return primitives, np.moveaxis(snr, 0, -1)
@@ -124,7 +130,10 @@ def _pairs(primitives: pd.Index) -> pd.DataFrame:
     """A row for each test: a score, and two primitives that differ only in the `contrast`.
 
     `a` and `b` are their values of the contrast, whose own column is left empty. `first` and
-    `second` are their places in `primitives`, and `at` is the score's place in `SCORES`.
+    `second` are their places in `primitives`, and `at` is the score's place in `SCORES`. One row:
+
+        contrast  score  method   profile  curve  a    b
+        curve     snr_v  refined  gamma           arc  clothoid
     """
     named = enumerate(primitives.to_frame().to_dict("records"))
     pairs = product(("curve", "profile", "method"), enumerate(SCORES), combinations(named, 2))

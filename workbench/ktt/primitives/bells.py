@@ -1,7 +1,15 @@
 """The paper's six speed profiles (Eqs. 6 to 11) with their moments (Table 2), and minimum jerk.
 
-For each one, `_law` turns the table's columns into SciPy's arguments, `_values` turns them
-back, and `_match` gives the columns of a bell with the `Moments` that are wanted.
+Each one names its columns of the stroke table in `parameters`, and overrides up to three methods
+of `Profile`:
+
+- `_law(t0, *values)` turns the values of those columns into SciPy's arguments.
+- `_values(t0, *law)` turns SciPy's arguments back into the columns' values.
+- `_match(wanted)` gives the columns' values for a bell with `wanted.mean` and `wanted.variance`,
+  which starts at `wanted.t0` and, if it is bounded, ends at `wanted.end`.
+
+Every value is an array with an element for each stroke. Where a method is not overridden, the
+columns are SciPy's own: the shapes, `loc` less t0, and `scale`.
 
 SciPy's arguments are the distribution's shapes, then `loc` and `scale`. In the table, times are in
 seconds, `t0` is a stroke's onset and `te` its end. A wanted mean counts from `t0`.
@@ -18,7 +26,10 @@ from workbench.ktt.primitives.profiles import Moments, Profile
 
 class _BuiltIn(Profile):
     def __reduce__(self) -> tuple[Any, ...]:
-        """Travel by name, so that a worker process makes the `lookup` once and not for each job."""
+        """Pickle only the name, so that a worker process uses its own built-in profile.
+
+        That one then tabulates its CDFs (`Profile.lookup`) once, and not for each job.
+        """
         return as_profile, (self.name,)
 
 
@@ -120,7 +131,11 @@ class _DoubleBounded(_BuiltIn):
         return -a / b, 1 / b, t0 + span
 
     def _match(self, wanted: Moments) -> Law:
-        """To first order: the moments have no closed form."""
+        """By the delta method, since the moments have no closed form.
+
+        `mu` is log((t - t0) / (te - t)) at the mean time. Its slope there is
+        1 / (mean (1 - share)), and `sigma` is the SD of the time multiplied by that slope.
+        """
         share = wanted.mean / (wanted.end - wanted.t0)
         sigma = np.sqrt(wanted.variance) / (wanted.mean * (1 - share))
         return special.logit(share), sigma, wanted.end

@@ -48,17 +48,22 @@ class Curve:
         self.reach = largest if self.bends else 1.0
         """The largest angle that a bend of 1 adds."""
         self.shape = CubicSpline(u, nonlinear_part * self.bends)
+        """The function h(u). It is 0 at both ends, and everywhere if the curve does not bend."""
 
     def __repr__(self) -> str:
         return f"Curve({self.name!r})"
 
     def chord(self, turn: Array, bend: Array) -> Array:
-        """Where a stroke of length 1 ends, in the complex plane, if it starts along 1."""
+        """Where each stroke of length 1 ends, if it starts at 0 along the positive real axis."""
         knots, _ = self._knots(turn, bend)
         return knots[:, -1]
 
     def points(self, turn: Array, bend: Array, stroke: Array, u: Array) -> Array:
-        """Where the strokes numbered `stroke` are at the shares `u`, in the complex plane."""
+        """Where the strokes numbered `stroke` are at the shares `u`, in the complex plane.
+
+        `turn` and `bend` have a value for each stroke. `stroke` indexes them, and is broadcast
+        against `u`.
+        """
         knots, tangents = self._knots(turn, bend)
         # One spline serves all strokes: stroke j lies from 2 j to 2 j + 1 on its axis.
         axis = np.add.outer(2 * np.arange(len(turn)), np.linspace(0, 1, PIECES + 1))

@@ -6,7 +6,8 @@ the trial's clock; its *parameters* are the stroke table's columns for the same 
 A bell's *centre* is its median. Its *width* is half the time between its 16% and 84% quantiles,
 which for a Gaussian is the SD. The fits move these two, since they mean the same for every profile.
 
-*Unit shapes* are the fitted shapes' places in their ranges, from 0 to 1, as (stroke, 2).
+*Unit shapes* are the fitted shapes' places in their ranges, from 0 to 1, as (stroke, 2). A column
+for which the profile has no shape is ignored. "Table 2" is the paper's table of moments.
 """
 
 import re
@@ -28,12 +29,14 @@ TIMING_SHARES = (0.158655, 0.5, 0.841345)
 """The quantiles that give a bell's centre and width: the normal CDF at -1, 0 and 1."""
 MAX_SHAPES = 2
 
-# Gauss-Hermite nodes, as a column of quantiles. SciPy's own moments take 0.1 s for each
-# double-bounded bell.
+# A bell's moments are found by Gauss-Hermite quadrature, since SciPy's own take 0.1 s for each
+# double-bounded bell. For a standard normal Z, the time ppf(Phi(Z)) has the bell's distribution. So
+# a moment is a weighted mean over the bell's quantiles at the shares Phi(node), a column (20, 1).
 _NODES, _WEIGHTS = special.roots_hermitenorm(20)
 QUADRATURE_SHARES = special.ndtr(_NODES)[:, None]
 
-# The table of CDFs that the refined fit reads, in widths from the centre.
+# The table of CDFs that the refined fit reads. It reaches MAX_REACH widths to either side of the
+# centre, and a tail is cut off where under TAIL of the stroke is left in it.
 NODES_PER_WIDTH = 48
 MAX_REACH = 24
 LOOKUP_SHAPES = ((2, 2), (25, 2), (21, 13))  # its nodes along each shape, with 0, 1 or 2 fitted
@@ -77,7 +80,7 @@ class Profile:
         self.name = name
         self.distribution = distribution
         self.free = [k for k, shape in enumerate(names) if not isinstance(shapes.get(shape), Real)]
-        """Which of the shapes are fitted."""
+        """The indices, in SciPy's order, of the shapes that have a range and so are fitted."""
         if set(shapes) != set(names) or len(self.free) > MAX_SHAPES:
             raise ValueError(
                 f"Profile {name!r}: {distribution.name} has the shapes {names}. Give each a number "
@@ -87,14 +90,17 @@ class Profile:
         for shape, ends in self.shapes.items():
             if not isinstance(ends, Real) and (np.shape(ends) != (2,) or not ends[0] < ends[1]):
                 raise ValueError(f"Profile {name!r}: give {shape} as (low, high), not {ends!r}.")
-        extremes = self._shapes_at(_shape_grid(2, 2))
+        extremes = self._shapes_at(_shape_grid(2, 2))  # the four corners of the ranges
         if not np.isfinite(self._centre_and_width(extremes)).all():
             raise ValueError(
                 f"Profile {name!r}: {distribution.name} is not defined over all of {self.shapes}. "
                 "Narrow the ranges."
             )
         self.starts = bool(np.isfinite(distribution.support(*extremes)[0]).all())
-        """Whether the bell has a start at every shape. The GEV's runs off as xi falls to 0."""
+        """Whether the bell's support has a finite lower end at every shape.
+
+        The Gaussian's never has, and the generalised extreme value's only while xi is over 0.
+        """
 
     def __repr__(self) -> str:
         return f"Profile({self.name!r})"
@@ -140,6 +146,7 @@ class Profile:
         unit_shapes = np.full((len(law[-1]), MAX_SHAPES), 0.5)
         for k, which in enumerate(self.free):
             low, high = ends = list(self.shapes.values())[which]
+            # The inverse of `_shapes_at`. `np.positive` is the identity, for a linear scale.
             scale = np.log if low > 0 else np.positive
             unit_shapes[:, k] = np.interp(scale(law[which].clip(low, high)), scale(ends), (0, 1))
         return *self._centre_and_width(law), unit_shapes
@@ -147,7 +154,7 @@ class Profile:
     def from_timing(self, centre: Array, width: Array, unit_shapes: Array) -> Columns:
         """The inverse of `timing`."""
         shapes = self._shapes_at(unit_shapes)
-        unit_centre, unit_width = self._centre_and_width(shapes)
+        unit_centre, unit_width = self._centre_and_width(shapes)  # at loc 0 and scale 1
         scale = width / unit_width
         return self.columns((*shapes, centre - scale * unit_centre, scale))
 
@@ -163,9 +170,11 @@ class Profile:
         """The table of CDFs that the refined fit interpolates, and the reach of their tails.
 
         The table is (first shape, second shape, z), where z is the time since the centre, in
-        widths. The reach has, for each cell between four of its CDFs, the first and the last z at
-        which any of them moves. Tails are faded out below `TAIL`, so that a stroke touches only the
-        samples near it.
+        widths. Tails are faded out below `TAIL`, so that a stroke touches only the samples near it.
+
+        A bell is interpolated between the four CDFs at the corners of its *cell* in the grid of
+        shapes. The reach is (first shape's cell, second shape's cell, 2): the z at which the
+        earliest of those four leaves 0, and the z at which the latest arrives at 1.
         """
         sizes = LOOKUP_SHAPES[len(self.free)]
         shapes = self._shapes_at(_shape_grid(*sizes))
@@ -174,7 +183,9 @@ class Profile:
         done = self.distribution.cdf(centre + width * z[:, None], *shapes)
         # Each tail is cut at TAIL, or at what is left at the grid's end if that is more. So the CDF
         # runs from exactly 0 to exactly 1.
-        done = 1 - _faded(1 - _faded(done)[::-1])[::-1]
+        done = _faded(done)  # (z, bell)
+        left_backwards = 1 - done[::-1]  # the upper tail, mirrored into a lower one
+        done = 1 - _faded(left_backwards)[::-1]
         done = np.resize(done.T, (*sizes, len(z)))  # a bell without shapes is repeated
         # For each CDF its last node at 0 and its first at 1, and for each cell the outermost.
         first = sliding_window_view(np.argmax(done > 0, axis=-1) - 1, (2, 2)).min(axis=(2, 3))

@@ -2,7 +2,8 @@
 
 A *lobe* is the stretch from one minimum of the speed to the next, and gets one stroke to start
 with. A set of lobes is an array (lobe, 2) of their first and last samples, which are the paper's
-salient points. A trial's runs lie end to end in one array, and time is counted in samples.
+salient points. A trial's runs lie end to end in one array, and time is counted in samples. So a
+speed is a distance for each sample, and its sum is the *way*: the distance along the path.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,10 @@ from workbench.ktt.runs import slices_at
 PEAK_PROMINENCE = 0.02
 """A peak must stand out by this share of its run's top speed."""
 PEAK_WINDOW = 20_001
-"""In samples. Without a limit, the prominences of a rhythmic run take a time of its square."""
+"""In samples: the window in which a peak's prominence is measured.
+
+Without one, the time for a rhythmic run would grow with the square of its length.
+"""
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,8 @@ class RunIndex:
 
     offsets: Array  # each run's first sample, and then the number of all samples
     counts: Array  # each run's number of samples
-    run: Array  # for each sample
-    before: Array  # the sample before it; at its run's start, itself
+    run: Array  # for each sample, the index of its run
+    before: Array  # for each sample, the index of the one before; at a run's start, its own
 
     @classmethod
     def of(cls, tracks: Tracks) -> Self:
@@ -46,14 +50,20 @@ class RunIndex:
         return path - path.take(self.before, axis=0)
 
     def lobes(self, cuts: Array) -> Array:
-        """The runs, cut at these samples."""
+        """The lobes that result from cutting the runs at these samples.
+
+        Two runs of the samples 0 to 9 and 10 to 19, cut at 4, give [[0, 4], [4, 9], [10, 19]].
+        """
         salient = np.union1d(cuts, np.append(self.offsets[:-1], self.offsets[1:] - 1))
         pairs = np.column_stack([salient[:-1], salient[1:]])
         return pairs[np.diff(self.run[salient]) == 0]
 
 
 def smoothed_speed(path: Array, index: RunIndex, smoothing: float) -> Array:
-    """The way for each sample, after a Gaussian of `smoothing` samples, mirrored at runs' ends."""
+    """Each sample's speed, after smoothing the velocity by a Gaussian of SD `smoothing` samples.
+
+    Each run is smoothed alone, with its velocity mirrored at its ends.
+    """
     sigma = min(smoothing, index.counts.max())
     velocities = [
         ndimage.gaussian_filter1d(np.gradient(path[run], axis=0), sigma, axis=0)
@@ -63,7 +73,11 @@ def smoothed_speed(path: Array, index: RunIndex, smoothing: float) -> Array:
 
 
 def speed_peaks(speed: Array, index: RunIndex, least: Array) -> Array:
-    """The samples whose speed stands out by `PEAK_PROMINENCE`, and by the `least` for each."""
+    """The samples at which the speed has a prominent peak.
+
+    Its prominence must reach `PEAK_PROMINENCE` of the run's top speed, and also `least`, which has
+    a value for each sample.
+    """
     found = []
     for run in slices_at(index.offsets):
         # A run rises from rest and returns to it, so that its ends can be peaks.
@@ -81,7 +95,7 @@ def lobes_between(peaks: Array, speed: Array, index: RunIndex) -> Array:
     rounded = np.round(speed / speed.max(), 9)
     valleys = [
         between.start + rounded[between].argmin()
-        for between in slices_at(peaks)
+        for between in slices_at(peaks)  # a slice from each peak to the next
         if index.run[between.start] == index.run[between.stop]
     ]
     return index.lobes(np.array(valleys, int))

@@ -5,7 +5,10 @@ in every direction. A sample that was taken at another time than its stamp says 
 the path, and in proportion to the speed. So the two can be told apart.
 
 `preparation` calls this with a trial's runs end to end, as (sample, axis), in units of their mean
-step. A device's *period* is the number of samples for which it keeps each position.
+step. A device's *period* is the number of samples for which it keeps each position. `index.run`
+says which run each sample is in, and `index.steps` takes differences within runs. `tracks` are the
+same runs as objects. Each has the device's `period`, the `grid` that its positions were rounded to
+(or 0), and the `jitter`: the variance of its time stamps about a regular clock.
 """
 
 from typing import NamedTuple
@@ -26,7 +29,10 @@ WITHOUT_RIPPLE = np.convolve(FOURTH_DIFFERENCE, [1, 1])
 BRISK = 0.08**2
 """In squared samples. Signatures on a perfect clock seem to have up to this variance of timing."""
 INTERPOLATED = 1.5
-"""Interpolation at a random place between two samples leaves 1 / 1.5 of their variance."""
+"""Interpolation at a random place between two samples leaves 1 / 1.5 of their variance.
+
+At the share u it leaves u^2 + (1 - u)^2, whose mean over u from 0 to 1 is 2 / 3.
+"""
 NOTHING = 1e-5
 """In mean steps. Positions were rounded to a tenth of this, so anything less is no movement."""
 
@@ -36,7 +42,7 @@ class Noise(NamedTuple):
 
     sensor: float  # of a position on each axis
     grid: float  # the part of that which is rounding, and lasts while the pen creeps
-    clock: float  # of a sample's time, in samples
+    clock: float  # of a sample's time, in squared samples
 
 
 def bridged(path: Array, index: RunIndex, period: int) -> Array:
@@ -55,12 +61,14 @@ def bridged(path: Array, index: RunIndex, period: int) -> Array:
 def measure_noise(path: Array, index: RunIndex, gaps: Array, tracks: Tracks, unit: float) -> Noise:
     """The noise of the tracks' joint `path`, whose `unit` is their mean step.
 
-    An error that lasts for the device's period counts so many times.
+    `gaps` flags the `bridged` samples, which are left out. An error that lasts for a period of p
+    samples averages out p times more slowly than white noise, so it counts as p times its variance.
     """
-    device = tracks[0]
+    device = tracks[0]  # all runs of a trial have the same period and grid
     sensor, clock = _variances(path, index, device.period, gaps, FOURTH_DIFFERENCE)
     if clock > BRISK:
-        clock = min(clock, _variances(path, index, device.period, gaps, WITHOUT_RIPPLE)[1])
+        _, clock_without_ripple = _variances(path, index, device.period, gaps, WITHOUT_RIPPLE)
+        clock = min(clock, clock_without_ripple)
     # What brisk movement alone would show is taken off.
     clock = INTERPOLATED * (clock - BRISK)
     # Uneven stamps can be true. They count as errors only where the path is rough along itself.
@@ -81,6 +89,7 @@ def _variances(
     error dt in time moves a sample by the speed times dt, so the clock's is the excess along the
     velocity over the squared speed.
     """
+    # The filter covers the samples from `first` to `first + span`, which must lie in one run.
     span = period * (len(weights) - 1)
     first = np.flatnonzero(index.run[:-span] == index.run[span:])
     velocity = (path[first + span] - path[first]) / span
@@ -93,10 +102,12 @@ def _variances(
     filtered = sum(weight * path[first + k * period] for k, weight in enumerate(weights))
     # White noise now keeps its variance, times the `period` for which each error lasts.
     filtered *= np.sqrt(period / (weights @ weights))
+    # The filtered vector's squared length, split into its parts along and across the velocity.
     along = np.vecdot(filtered, velocity) ** 2 / squared_speed
     across = np.vecdot(filtered, filtered) - along
 
-    # The median passes over the corners of the path.
+    # Under Gaussian noise, `across` is the sensor's variance times a chi-square variable. Its
+    # median is used because the path's corners give a few very large values.
     axes_across = path.shape[1] - 1
     sensor = max(np.median(across), 0) / CHI_SQUARE_MEDIANS[axes_across]
     median_along = np.median(along)

@@ -11,6 +11,12 @@ Time is counted in samples throughout, and paths are (sample, axis) with the run
 *step* is the way from one sample to the next. A *lobe* lasts from one minimum of the speed to the
 next. The *usual* step or lobe is a mean in which each counts by its length, so pauses do not count.
 The thresholds below are conventions.
+
+The input, `tracks`, is a trial's runs at even steps. Each has a `path`, and a `period`: the number
+of samples for which the device keeps a position. A `RunIndex` has each run's first sample
+(`offsets`) and number of samples (`counts`), and each sample's `run`. `Noise` has three variances:
+the `sensor`'s on each axis, the part of that which is rounding (`grid`), and the `clock`'s. `once`
+caches a function's result for a trial.
 """
 
 from dataclasses import dataclass
@@ -76,15 +82,15 @@ class Prepared:
 
     index: RunIndex
     path: Array
-    axes: Array  # as in `Standardised`, like the gaps
+    axes: Array  # rows: the directions of the pose's axes in the data
     scale: float  # the usual step, in the data's units
-    gaps: Array
+    gaps: Array  # which samples only bridge a gap in the clock
     noise: Noise
     speed: Array  # smoothed, and next to 0 at rest
     lobes: Array  # (lobe, 2): their first and last samples
     width: float  # of the usual lobe, in samples
     length: float  # of the usual lobe
-    energy: float  # the squared speeds of the mean lobe, summed
+    energy: float  # the sum of all squared speeds, over the number of lobes
 
 
 @once
@@ -98,8 +104,9 @@ def standardised(tracks: Tracks) -> Standardised:
     path = np.concatenate([track.path - track.path[0] for track in tracks])
     mean_step = lengths(index.steps(path)).mean()
     dim = path.shape[1]
-    path = spatial(path / mean_step)
+    path = spatial(path / mean_step)  # with three axes; z is 0 in a plane
     axes = _standard_axes(path, dim)
+    # Each sample (i) is projected on each of the pose's axes (b), by a sum over the data's (a).
     path = np.einsum("ia,ba->ib", path, axes[:dim]).round(6)
     gaps = bridged(path, index, tracks[0].period)
     noise = measure_noise(path, index, gaps, tracks, mean_step)
@@ -114,9 +121,12 @@ def _standard_axes(path: Array, dim: int) -> Array:
     """
 
     def farthest(points: Array) -> Array:
+        """The longest vector, as (1, 3). Rounding makes the first of equally long ones win."""
         return points[[lengths(points).round(6).argmax()]]
 
     first = unit(farthest(path))
+    # |first x point| is the point's distance from the first axis, and that product is normal to the
+    # plane of the two. `square_to` scales it to length 1, or picks a normal if the path is a line.
     normal = square_to(first, farthest(np.cross(first, path))) if dim == 3 else UP
     return np.vstack([first, np.cross(normal, first), normal])
 
@@ -125,7 +135,9 @@ def clear_speed(trial: Standardised, smoothing: float) -> Speed:
     """The speed after at least this much smoothing, and more if its noise calls for it.
 
     The derivative of a Gaussian of s samples leaves 1 / (4 sqrt(pi) s^3) of white noise's variance
-    in the velocity. The central difference adds 1/3 to s^2.
+    in the velocity; that share is the `gain`. The velocity is a central difference, which averages
+    over two samples and so adds 2^2 / 12 = 1/3 to s^2. An error of the clock moves a sample by the
+    speed times that error, so it counts as noise of the variance clock * speed^2.
     """
     index = trial.index
     noise = trial.noise
@@ -138,8 +150,11 @@ def clear_speed(trial: Standardised, smoothing: float) -> Speed:
             break
         smoothing *= MORE_SMOOTHING
 
-    # At a run's end no neighbour cancels the last sample's noise. It passes with the Gaussian's
-    # peak weight, doubled by the mirror. Squared that is 2 / (pi s^2), or 4.5 s times the gain.
+    # The speed is noisier near a run's ends. Elsewhere a sample's error enters the velocities
+    # before and after it with opposite signs, and the smoothing nearly cancels them. An end sample
+    # has only one side. Its error passes with the Gaussian's peak weight 1 / (sqrt(2 pi) s),
+    # doubled since the filter mirrors the run. Squared that is 2 / (pi s^2), about 4.5 s times the
+    # gain. Away from the end, it fades as the Gaussian's square.
     since_start = np.arange(len(speed)) - index.offsets[index.run]
     from_end = np.minimum(since_start, index.counts[index.run] - 1 - since_start)
     gain *= 1 + 4.5 * smoothing * np.exp(-((from_end / smoothing) ** 2))
@@ -158,11 +173,12 @@ def prepare(tracks: Tracks) -> Prepared:
     # been travelled still rises with each sample, and can be turned back into a time.
     speed = np.where(speed > REST_SDS * noise_sd.min(), speed, 1e-4 * speed)
     step = usual(speed)
-    speed = speed / step + 1e-6
+    speed = speed / step + 1e-6  # positive even where the pen is perfectly still
     path = trial.path / step
 
     lobes = _without_loops(path, trial.index, speed, lobes)
-    sizes = lobe_lengths(speed, lobes)
+    sizes = lobe_lengths(speed, lobes)  # the distance along each lobe
+    # A lobe's width is half the time from 16% to 84% of that distance, and here at least a sample.
     log_widths = np.log(lobe_widths(speed, lobes).clip(1))
     sensor, grid, clock = trial.noise
     return Prepared(
@@ -190,7 +206,8 @@ def _without_loops(path: Array, index: RunIndex, speed: Array, lobes: Array) -> 
     while True:
         start, end = path[lobes.T]
         longest = np.maximum(MAX_DETOUR * lengths(end - start), LEAST_LOOP)
-        shorter = halved(speed, index, lobes, lobe_lengths(speed, lobes) > longest)
+        is_loop = lobe_lengths(speed, lobes) > longest
+        shorter = halved(speed, index, lobes, is_loop)
         if len(shorter) == len(lobes):
             return lobes
         lobes = shorter

@@ -3,6 +3,10 @@
 A *run* is an unbroken stretch of a trial, such as the ink between two lifts of the pen. A `Track`
 is a run after interpolation at even steps. Glitches, jumps and holds are those that
 `trajectories.diagnosis` finds; a *hold* is a position that the device only repeats.
+
+A diagnosis gives its samples as `Runs`: stretches that lie end to end at their `offsets`. Each
+sample has a `time`, a `position` and a `source`, which is its index in the dataset. Each stretch
+has a `trial` and a `run`. `changes` flags the first element, and each that differs from the last.
 """
 
 from collections import defaultdict
@@ -72,7 +76,7 @@ Tracks = Sequence[Track]
 
 @dataclass(frozen=True)
 class Trial:
-    """A trial's usable runs, and by what went wrong, the numbers of the others."""
+    """A trial's usable runs. `problems` lists the others by cause, as in {"too short": [2, 5]}."""
 
     name: str
     tracks: list[Track]
@@ -120,15 +124,15 @@ def once(function: Callable[[Tracks], Result]) -> Callable[[Tracks], Result]:
 def with_breaks(ds: xr.Dataset, hover: bool) -> xr.Dataset:
     """The dataset with a new run wherever the pen lifts or lands, and after each jump.
 
-    No stroke then has to explain a jump. The runs after a new one move up by one number.
-
-    Jumps are those of `diagnose`. Runs are still counted within each trial.
+    No stroke then has to explain a jump. The runs after a new one move up by one number, within
+    their trial: with a jump before the third sample, the runs 0 0 0 0 1 1 become 0 0 1 1 2 2.
     """
-    first_samples = validate(ds)[:-1]
-    runs = diagnose(ds, in_use(ds, hover)).runs
+    first_samples = validate(ds)[:-1]  # of each trial
+    runs = diagnose(ds, in_use(ds, hover)).runs  # cut at each jump
     after_jump = ~changes(runs.trial, runs.run)  # the pieces of a run share its number
     starts = changes(on_surface(ds))
     starts[runs.source[runs.offsets[:-1][after_jump]]] = True
+    # The breaks so far that were not there before. Those of earlier trials are then taken off.
     added = np.cumsum(starts & ~run_starts(ds), dtype=ds.run.dtype)
     return ds.assign(run=ds.run + added - added[first_samples][sample_trials(ds)])
 
@@ -150,12 +154,13 @@ def even_trials(ds: xr.Dataset, hover: bool) -> list[Trial]:
         raise Refusal("Strokes need x and y, and this dataset has only x.")
     names = ds.trial.values
     recorded = diagnosis.recorded
-    owner = recorded.sample_trials()
+    owner = recorded.sample_trials()  # for each sample, the index of its trial
     median_steps = pd.Series(recorded.steps()).groupby(owner).median().reindex(range(len(names)))
     trials = [
         Trial(str(name), [], rate) for name, rate in zip(names, 1 / median_steps, strict=True)
     ]
-    # Rounding is white noise like any other, unless the pen creeps at under a unit a sample.
+    # Rounding is white noise like any other, unless the pen creeps at under a unit a sample. That
+    # shows in moves of length 0, and only a trial with such moves is given its unit of rounding.
     creeps = np.bincount(owner, recorded.moves() == 0, len(names)) > 0
     grids = np.where(creeps, diagnosis.grid, 0.0)
 

@@ -3,6 +3,12 @@
 A *lobe* lasts from one minimum of the speed to the next. A set of lobes is an array (lobe, 2) of
 their first and last samples, counted through a trial's runs end to end. The thresholds below are
 conventions.
+
+`tracks` are a trial's runs at even steps. Each has its `step` in seconds, and the `period`: the
+number of samples for which the device keeps a position. `standardised` measures their noise.
+`prepare` also gives the smoothed `speed`, its own `lobes`, and the usual lobe's `width` in samples.
+Its `index.lobes(cuts)` gives the lobes that result from cutting the runs at some samples. `once`
+caches a function's result for a trial.
 """
 
 from typing import NamedTuple
@@ -52,9 +58,10 @@ def counted_peaks(tracks: Tracks) -> Peaks:
     smoothing = PEAK_SMOOTHING_S / device.step
     if device.period > 1:
         smoothing = max(smoothing, LEAST_SMOOTHING * device.period)
-    speed = clear_speed(trial, smoothing)
-    least = COUNTED_SDS * speed.noise_sd
-    # In a quiet recording, a peak that rises clear of rest need not stand out from the noise.
+    speed = clear_speed(trial, smoothing)  # smooths further if the speed is still noisy
+    least = COUNTED_SDS * speed.noise_sd  # the prominence that a peak needs, at each sample
+    # A recording is quiet if it needed no further smoothing, and its noise is under `QUIET`. Its
+    # false peaks are then those at rest, so the demand is dropped wherever the speed exceeds it.
     if speed.smoothing == smoothing and speed.noise_sd.min() <= QUIET * usual(speed.values):
         least[speed.values >= least] = 0
     return Peaks(speed_peaks(speed.values, trial.index, least), speed.values)
@@ -81,7 +88,9 @@ def narrow_lobes(tracks: Tracks) -> Array:
     whereas two halves of one stroke are easily merged.
     """
     trial = prepare(tracks)
-    lobes = trial.index.lobes(np.append(trial.lobes, np.flatnonzero(np.diff(trial.gaps))))
+    # `gaps` flags the samples that were interpolated across a gap in the clock.
+    gap_edges = np.flatnonzero(np.diff(trial.gaps))
+    lobes = trial.index.lobes(np.append(trial.lobes, gap_edges))
     wide = lobe_widths(trial.speed, lobes) > WIDE_LOBE * trial.width
     return halved(trial.speed, trial.index, lobes, wide)
 
@@ -89,8 +98,9 @@ def narrow_lobes(tracks: Tracks) -> Array:
 def fixed_lobes(tracks: Tracks, number: str | int) -> Array:
     """The `peak_lobes`, or else `number` lobes in each run that has the samples for them.
 
-    A run with too few has its longest halved. In one with too many, each of the shortest joins
-    the lobe before it.
+    Any text for `number` asks for the `peak_lobes`. A run with too few lobes has its longest
+    halved. In one with too many, each of the shortest joins the lobe before it or, at the run's
+    start, the lobe after it.
     """
     if isinstance(number, str):
         return peak_lobes(tracks)
@@ -100,10 +110,13 @@ def fixed_lobes(tracks: Tracks, number: str | int) -> Array:
         starts = lobes[:, 0]
         run = trial.index.run[starts]
         longest_first = np.lexsort((-lobe_lengths(trial.speed, lobes), run))
+        # Each lobe's place in that order, less the place of its run's first: 0 for a run's longest.
         rank_in_run = np.argsort(longest_first) - np.searchsorted(run, run)
-        missing = number - np.bincount(run)[run]
+        missing = number - np.bincount(run)[run]  # for each lobe, how many more its run needs
         more = halved(trial.speed, trial.index, lobes, rank_in_run < missing)
         if len(more) == len(lobes):
             kept = rank_in_run < number
-            return trial.index.lobes(starts[kept][~changes(run[kept])])
+            # A run's first kept lobe needs no cut, since it reaches back to the run's start.
+            first_in_run = changes(run[kept])
+            return trial.index.lobes(starts[kept][~first_in_run])
         lobes = more

@@ -12,7 +12,14 @@ to the path. Here g(u) is the curve in the complex plane, turned and scaled to r
 - Its *trace* is a complex array (sample of the span, column). Column VALUE holds g(F(t)), and the
   columns CENTRE to SHAPE_2 hold the derivatives of that by the same columns of the params.
 - A *whitened* path is r[i] - memory r[i-1], as (sample, axis). Its sum of squared errors is that
-  of generalised least squares for AR(1) errors.
+  of generalised least squares for AR(1) errors. `memory` is their correlation, the manual's rho.
+
+The columns of params are, in order: ROLL (a rotation of the plane about the chord), the bell's
+CENTRE and LOG_WIDTH, the curve's TURN and BEND, the profile's SHAPE_1 and SHAPE_2 (each from 0 to
+1), and from TARGET on the point and the normal. So a trace has TARGET columns.
+
+`draw` shows the order of the work. For each stroke, `fill_progress` looks up F(t), `follow_curve`
+turns it into g(F(t)), `whiten` whitens that, and `add_trace` adds it to the path.
 """
 
 import math
@@ -43,13 +50,14 @@ from workbench.ktt.refined.model import (
 )
 
 PIECES = 12
-"""g is cubic on so many pieces, which is exact to 1e-4 of the curve's length."""
+"""g is approximated by a cubic on each of this many pieces, to 1e-4 of the curve's length."""
 
 VALUE = ROLL  # g does not depend on ROLL, so a trace has g itself in that column
 
-# The last two axes of `curve_knots`: a value or its slope along the curve, and what it is of.
+# The second axis of `curve_knots`: a quantity's value, or its slope along the curve.
 LEVEL = 0
 SLOPE = 1
+# The third axis names the quantity: g, or its derivative by the stroke's turn or bend.
 G = 0
 G_BY_TURN = 1
 G_BY_BEND = 2
@@ -63,26 +71,27 @@ TRACE = 2  # the first row of its trace
 class Drawing(NamedTuple):
     """Some strokes, drawn on a stretch of samples."""
 
-    path: Array  # whitened
-    spans: Array
+    path: Array  # whitened, as (sample, axis)
+    spans: Array  # (row of params, START or STOP or TRACE), from the function `spans`
     traces: Array  # those of all strokes, end to end, and whitened likewise
 
 
 @subroutine
 def draw(params: Array, model: Model, first: int, samples: int) -> Drawing:
-    """The strokes on so many samples, from sample `first` on."""
+    """Draw the strokes on the run's samples from `first` up to `first + samples`."""
     where = spans(params, model.reach, first, samples)
     path = finished_chords(params, model, where, samples)
     traces = np.empty((where[-1, TRACE], TARGET), np.complex128)
     drawing = Drawing(path, where, traces)
-    only_path = np.expand_dims(path, 0)
+    only_path = np.expand_dims(path, 0)  # a view, since `add_trace` writes into a stack of paths
     for j in range(1, len(params)):
         stroke = params[j]
         start = where[j, START]
         trace = traces[where[j, TRACE] : where[j + 1, TRACE]]
         fill_progress(trace, stroke, model.cdf, first + start)
         follow_curve(trace, curve_knots(stroke, model.heading))
-        whiten(trace, model.memory, start == 0)
+        under_way = start == 0
+        whiten(trace, model.memory, under_way)
         along, across = plane(params, j)
         add_trace(drawing, j, VALUE, along, across, only_path, 0)
     return drawing
@@ -98,7 +107,11 @@ def whitened_path(params: Array, model: Model, samples: int) -> Array:
 def spans(params: Array, reach: Array, first: int, samples: int) -> Array:
     """Each stroke's START, STOP and TRACE, on so many samples that are counted from `first`.
 
-    Row 0 is an empty span at the beginning, and an extra last row is one at the end.
+    Row j is stroke j's. Row 0 is an empty span at the beginning, and an extra last row is an empty
+    span at the end, whose TRACE is the total length of the traces.
+
+    For a bell whose shapes lie in cell (a, b) of their grid, `reach[a, b]` holds the times at which
+    it starts and stops moving, in widths from its centre. The first is negative.
     """
     out = np.zeros((len(params) + 1, 3), np.int64)
     out[-1, START] = out[-1, STOP] = samples
@@ -121,8 +134,8 @@ def spans(params: Array, reach: Array, first: int, samples: int) -> Array:
 def stretch(params: Array, model: Model, samples: int, room: float) -> Samples:
     """The first sample that some strokes move, and one past the last, in a run of `samples`.
 
-    `room` lets each stroke start earlier by so many times its width plus two samples, and end later
-    by twice that, since bells have their long tail at the end.
+    `room` leaves space for the strokes to shift in a fit. Each may start room * (width + 2) samples
+    earlier, and end later by twice that, since bells have their long tail at the end.
     """
     where = spans(params, model.reach, 0, samples)
     first = samples
@@ -140,6 +153,7 @@ def finished_chords(params: Array, model: Model, where: Array, samples: int) -> 
     """The whitened path of the first target point plus the chords of the strokes that are over.
 
     `where` holds the `spans`. Each chord is put at its stroke's STOP, and a running sum follows.
+    A finished stroke adds a constant d to the path, which whitening turns into (1 - memory) d.
     """
     dim = model.dim
     path = np.zeros((samples + 1, dim))
@@ -157,7 +171,11 @@ def finished_chords(params: Array, model: Model, where: Array, samples: int) -> 
 def add_trace(
     drawing: Drawing, j: int, column: int, along: Vector, across: Vector, out: Array, p: int
 ) -> None:
-    """Add along Re w + across Im w to the path `out[p]`, for a column w of stroke j's trace."""
+    """Add along Re w + across Im w to the path `out[p]`, for a column w of stroke j's trace.
+
+    `out` is a stack of paths, (path, sample, axis). With the chord d as `along` and n x d as
+    `across`, this adds the stroke itself (column VALUE) or its derivative by that column.
+    """
     start = drawing.spans[j, START]
     stop = drawing.spans[j, STOP]
     offset = drawing.spans[j, TRACE] - start
@@ -171,7 +189,11 @@ def add_trace(
 
 @subroutine
 def whiten(trace: Array, memory: float, under_way: bool) -> None:
-    """Whiten in place. Before its first sample a trace is 0, or unchanged if it is `under_way`."""
+    """Replace trace[i] by trace[i] - memory trace[i - 1], from the last row back to the first.
+
+    The first row has none before it. A stroke that begins within the drawing was 0 until then, so
+    that row stays. For one that is already `under_way`, the row serves as its own predecessor.
+    """
     for i in range(len(trace) - 1, -1 if under_way else 0, -1):
         for column in range(TARGET):
             trace[i, column] -= times(memory, trace[max(i - 1, 0), column])
@@ -182,7 +204,12 @@ def fill_progress(trace: Array, stroke: Array, cdf: Array, start: int) -> None:
     """Start the trace of one row of params with F(t) in place of g(F(t)), from sample `start` on.
 
     F is interpolated linearly in the table `cdf`, (shape, shape, z), along each of its three axes.
-    z is the time since the bell's centre, in widths. Slopes by a cell are scaled by their number.
+    Here z = (time - centre) / width, so dz / d centre = -1 / width and dz / d log width = -z. The
+    table has `NODES_PER_WIDTH` nodes to a unit of z, from -`MAX_REACH` to `MAX_REACH`.
+
+    The two shapes lie the fractions s and t into the cells a and b, and z lies the fraction r into
+    the cell `node`. A shape runs from 0 to 1 over all its cells, so the derivative by it is that by
+    s or t, times the number of cells.
     """
     rows, columns, nodes = cdf.shape
     a, s, b, t = shape_cells(stroke, cdf)
@@ -209,6 +236,7 @@ def follow_curve(trace: Array, knots: Array) -> None:
         trace[i, VALUE], slope = hermite(knots, piece, r, G)
         trace[i, TURN], _ = hermite(knots, piece, r, G_BY_TURN)
         trace[i, BEND], _ = hermite(knots, piece, r, G_BY_BEND)
+        # `slope` is by the piece, so dg/du is PIECES times that. F's derivatives are real.
         for column in (CENTRE, LOG_WIDTH, SHAPE_1, SHAPE_2):
             trace[i, column] = times(trace[i, column].real * PIECES, slope)
 
@@ -217,15 +245,21 @@ def follow_curve(trace: Array, knots: Array) -> None:
 def curve_knots(stroke: Array, heading: Array) -> Array:
     """The curve of one row of params where its pieces meet, as a complex array (knot, 2, 3).
 
-    It has the LEVEL, and the SLOPE by the piece, of g and of its derivatives by turn and bend.
-    The curve is the integral of the tangent exp(i (turn u + bend h(u))), and `heading` holds h.
+    It has the LEVEL and the SLOPE of g and of its derivatives by turn and bend. A slope is the
+    derivative along the curve, with one piece as the unit of length.
+
+    Let I(u) be the integral from 0 to u of the tangent exp(i (turn u + bend h(u))). Then
+    g(u) = I(u) / I(1). `heading` holds h at the ends and middles of the pieces, so knot i is its
+    node 2 i.
     """
     turn = stroke[TURN]
     bend = stroke[BEND]
     nodes = PIECES + 1
     knots = np.zeros((nodes, 2, 3), np.complex128)
-    knots[0, SLOPE, G] = 1
-    for i in range(PIECES):  # Simpson's rule, up to a factor of 6 that cancels below
+    # First each SLOPE gets the tangent, and each LEVEL gets 6 I: Simpson's rule adds
+    # (start + 4 middle + end) / 6 for a piece, and the division is left out.
+    knots[0, SLOPE, G] = 1  # the tangent at u = 0, where h is 0
+    for i in range(PIECES):
         after = i + 1
         middle = tangent(turn, bend, 2 * i + 1, heading)
         end = tangent(turn, bend, 2 * after, heading)
@@ -234,8 +268,9 @@ def curve_knots(stroke: Array, heading: Array) -> Array:
             knots[after, SLOPE, k] = last = end[k]
             knots[after, LEVEL, k] = start + times(4, middle[k]) + last
 
-    # Divide by the integral's end, so that g ends at 1. The derivatives follow the quotient rule.
-    # The last knot's level is the last to be overwritten.
+    # Divide by the last level, 6 I(1), so that g ends at 1. The slopes lack that 6, and get it
+    # here. A derivative by turn or bend follows the quotient rule, g' = (I' - g I'(1)) / I(1). All
+    # of them read I'(1) from the last knot's level, so that is the last to be overwritten.
     scale = 1 / knots[PIECES, LEVEL, G]
     for i in range(nodes):
         for part, factor in ((SLOPE, times(6, scale)), (LEVEL, scale)):
@@ -260,7 +295,11 @@ def tangent(turn: float, bend: float, node: int, heading: Array) -> tuple[comple
 
 @subroutine
 def hermite(knots: Array, i: int, r: float, k: int) -> tuple[complex, complex]:
-    """Quantity k of the knots at the share r of piece i, by Hermite's cubic, and its slope."""
+    """Quantity k of the knots at the share r of piece i, by Hermite's cubic, and its slope.
+
+    The cubic is start + linear r + square r^2 + cubic r^3. Its coefficients are those that give it
+    the knots' levels and slopes at both ends of the piece, r = 0 and r = 1.
+    """
     after = i + 1
     start = knots[i, LEVEL, k]
     step = knots[after, LEVEL, k] - start
@@ -294,7 +333,10 @@ def cell(position: float, nodes: int) -> tuple[int, float]:
 
 @subroutine
 def shape_cells(stroke: Array, table: Array) -> tuple[int, float, int, float]:
-    """The `cell` of each of a stroke's two shapes, in a table of `Profile.lookup`."""
+    """The `cell` of each of a stroke's two shapes, in a table (first shape, second shape, ...).
+
+    Returns the first shape's index and fraction, and then the second's.
+    """
     rows, columns, _ = table.shape
     return cell(stroke[SHAPE_1] * (rows - 1), rows) + cell(stroke[SHAPE_2] * (columns - 1), columns)
 

@@ -10,6 +10,12 @@
   *memory* of 0 that fits the positions, and otherwise it is a *whitened* fit, for AR(1) errors.
 - A *sweep* goes along each run with one *move*: it refits (polishes), splits or merges strokes.
 - A stroke is kept if it takes more than a *penalty* off the error.
+- A trial's `tracks` are its runs, interpolated at even steps. `prepare` lays them end to end as a
+  `Prepared` trial, with a `path` (sample, axis), a smoothed `speed` for each sample, the `noise`,
+  and an `index` whose `offsets` are the runs' first samples.
+- A set of lobes is an array (lobe, 2) of their first and last samples.
+
+In the manual's symbols, the width is w, the energy E, the memory rho and the penalty lambda.
 
 The constants that set the penalty were chosen on the signatures and simulated words of
 ``benchmarks/strokes.py``, for the true count on simulated words at the least loss of SNR on real
@@ -51,8 +57,9 @@ COARSE_POWER = 1.5
 """Below `COARSE`, the penalty's upper bound falls with this power of the width."""
 WHITENED_EVIDENCE = 30
 POSITION_EVIDENCE = 40
+"""The least penalty in variances of white noise, for a whitened fit and for a fit of positions."""
 GRID_EVIDENCE = 24
-"""The least penalty in noise variances: for a whitened fit, one of positions, and rounding."""
+"""The least penalty in variances of rounding. For a unit q that is 24 q^2 / 12 = 2 q^2."""
 STROKE_WIDTHS = 8
 """A stroke explains the samples of at most this many widths. Others belong to pauses."""
 USUAL_SHAPES = 16
@@ -73,13 +80,16 @@ MAX_ROUNDS = 8
 POLISHED = 0.98
 """Polishing ends when a sweep leaves more than this share of the error."""
 SETTLED = 0.1
-"""The search ends when a round changes under this share of the strokes for each round before it."""
+"""Round r, from 0, ends the search if it adds and removes at most r times this share of strokes."""
 # With `target_snr`, the penalty falls by a factor from a first share of the energy to a last.
 FIRST_SHARE = 6 * LARGEST_SHARE
 PENALTY_FALL = 0.7  # slowly, so that the target is not overshot by many strokes
 LAST_SHARE = 1e-7
 SNR_MARGIN = 0.05
-"""In dB. The table's own score differs from the kernel's by up to this, through the cut tails."""
+"""In dB. `target_snr` is overshot by this, since the fit cuts off the bells' tails.
+
+The reported SNR is computed from the table, with whole bells, and differs by up to this much.
+"""
 
 Starts = Iterator[Columns | None]
 """For each run in turn, the rows of a stroke table to start from, if there are any."""
@@ -108,6 +118,8 @@ def fit_trial(tracks: Tracks, settings: Settings, starts: Starts) -> "TrialFit":
         fit = TrialFit(tracks, settings, prepare(tracks).lobes, starts)
         fit.add_strokes_until(settings.target_snr)
         return fit
+    # `strokes` is "auto" (search for the number), "keep" (as many as `starts` has), "peaks" (one
+    # for each peak of the speed) or a number for each run.
     searching = settings.strokes in ("auto", "keep")
     lobes = narrow_lobes(tracks) if searching else fixed_lobes(tracks, settings.strokes)
     fit = TrialFit(tracks, settings, lobes, starts)
@@ -120,15 +132,20 @@ def fit_trial(tracks: Tracks, settings: Settings, starts: Starts) -> "TrialFit":
 def fresh_starts(fit: "TrialFit", settings: Settings) -> Iterator["TrialFit"]:
     """Other fits of a short run, such as a reach, where overlapping strokes can trap the search.
 
-    They have the number of strokes that was asked for. A search tries each smaller number if it
-    has left only noise, and otherwise only as many fewer as it has brief strokes.
+    If a number of strokes was asked for, the fits have that number. With "auto" they have fewer
+    than `fit`. Every smaller number is tried if `fit` left only noise, which shows in a memory of
+    0. Otherwise only as many strokes are given up as are *brief*: under `BRIEF` usual widths wide.
+
+    Each number starts twice: from the run's own lobes, halved or joined to make that number, and
+    from cuts at the shares of its way that `REACH_POWER` gives.
     """
     trial = fit.trial
     numbers: Sequence[int] = [settings.strokes] if isinstance(settings.strokes, int) else []
     if settings.strokes == "auto":
-        solid = sum(fit.widths >= BRIEF * trial.width)
-        numbers = range(max(solid, 1) if fit.model.memory else 1, fit.count)
-    whole_run = trial.index.lobes(trial.index.offsets[:1])
+        not_brief = sum(fit.widths >= BRIEF * trial.width)
+        fewest = max(not_brief, 1) if fit.model.memory else 1
+        numbers = range(fewest, fit.count)
+    whole_run = trial.index.lobes(trial.index.offsets[:1])  # one lobe, cut only at its start
     for number in numbers:
         shares = np.linspace(0, 1, number, endpoint=False) ** REACH_POWER
         (cuts,) = lobe_samples(trial.speed, whole_run, shares).astype(int)
@@ -140,7 +157,11 @@ def fresh_starts(fit: "TrialFit", settings: Settings) -> Iterator["TrialFit"]:
 
 
 def noise_penalty(trial: Prepared, memory: float, width: float) -> Array:
-    """At each sample, the most that noise could pay for a stroke of this width."""
+    """At each sample, the most that a stroke of this width could gain by fitting only noise.
+
+    It is the larger of the manual's lambda_noise and lambda_grid. `trial.noise` has three
+    variances: the `sensor`'s and the rounding's (`grid`) in position, and the `clock`'s in time.
+    """
     noise = trial.noise
     speed = ndimage.maximum_filter1d(trial.speed, 2 * round(width) + 1)
     # The variance of the sensor, or that of the clock's errors at the highest speed nearby.
@@ -164,6 +185,8 @@ class TrialFit:
     Attributes:
         trial: the recording in the fit's units, with its noise and its scales.
         frames: for each run, the map between those units and the data's.
+        model: what the compiled code holds fixed: the primitive, the bounds, the prior, the memory,
+            the number of axes (`dim`) and the indices of the fitted columns (`free`).
         params: those of all runs end to end, at the `offsets`.
         goal: the whitened recording, as (sample, axis).
         error: as the last sweep left it.
@@ -189,7 +212,7 @@ class TrialFit:
                 )
         self.params = np.concatenate(runs)
         self.offsets = offsets_of(np.array([len(params) for params in runs]))
-        self.params[:, k.TURN] *= settings.curve.turns
+        self.params[:, k.TURN] *= settings.curve.turns  # False for a line, which must not turn
         self.whiten(memory=np.exp(-1 / self.trial.width))  # errors are alike over a lobe's width
         self.apply(POLISH)
 
@@ -215,7 +238,10 @@ class TrialFit:
 
     @property
     def variance(self) -> float:
-        """The error for each degree of freedom, of which at least a quarter count as left."""
+        """The residual variance: the error over the coordinates less the unknowns.
+
+        The divisor is at least a quarter of the coordinates, however many unknowns there are.
+        """
         unknowns = self.count * len(self.model.free)
         coordinates = self.coordinates
         return self.error / max(coordinates - unknowns, coordinates / 4)
@@ -228,7 +254,8 @@ class TrialFit:
         self.error = np.inf
         self.floor = noise_penalty(self.trial, memory, self.trial.width)
         self.least_penalty = max(self.floor.min(), LEAST_SHARE * self.trial.energy)
-        # What the search has noted of earlier moves no longer holds.
+        # The search notes what each failed split gained and each failed merge lost, so as not to
+        # repeat them. Under a new error those notes are void, and these values mean "not tried".
         self.params[:, k.SPLIT_GAIN] = np.inf
         self.params[:, k.MERGE_LOSS] = 0
 
@@ -247,7 +274,8 @@ class TrialFit:
     def apply(self, move: int, penalty: float | None = None) -> int:
         """Sweep each run with a move. Returns how many strokes were added or removed.
 
-        By default the penalty is `penalty()`, or at each sample what noise could pay if more.
+        Without a `penalty`, each sample gets the larger of `self.penalty()` and its `floor`. A
+        given penalty holds at all samples as it is.
         """
         stop_if_cancelled()
         before = self.count
@@ -300,7 +328,10 @@ class TrialFit:
                 break
 
     def polish(self) -> None:
-        """Fit all strokes, to a finer tolerance than the trial fits of the search."""
+        """Refit all strokes, more finely than after a split or a merge.
+
+        The solver's tolerance is a share of the penalty, so a quarter of the penalty tightens it.
+        """
         self.apply(POLISH, self.penalty() / 4)
 
     def add_strokes_until(self, target_snr: float) -> None:
@@ -331,7 +362,10 @@ class TrialFit:
         return memory, self.error + np.average(floors, axis=1, weights=self.trial.speed**2).sum()
 
     def error_of_noise(self) -> float:
-        """The squared error that the sensor's white noise alone would leave."""
+        """The squared error that the sensor's white noise alone would leave.
+
+        For independent e, e[i] - memory e[i-1] has 1 + memory^2 times the variance of e.
+        """
         return self.trial.noise.sensor * (1 + self.model.memory**2) * self.goal.size
 
     def in_data_units(self) -> list[Array]:
@@ -342,14 +376,18 @@ class TrialFit:
     def covariance(self) -> Array:
         """Each stroke's covariance in the data's units, at the variance of the errors left."""
         runs = [covariances(params, self.model, samples) for params, samples in self._runs()]
+        # Of the columns that get a standard error, only the centre changes its unit, from samples
+        # to seconds. All runs share that step, so the first one's frame serves.
         units = self.frames[0].matrix.diagonal()[: k.NORMAL]
         return self.variance * np.outer(units, units) * np.concatenate(runs)
 
     def at_bound(self) -> Array:
         """Which strokes have a width, a turn, a bend or a shape that only its bound holds."""
-        fitted = self.strokes[:, : k.NORMAL]
+        fitted = self.strokes[:, : k.NORMAL]  # the columns that `model` has bounds for
         held = (fitted <= self.model.low) | (fitted >= self.model.high)
-        return np.logical_or.reduce(held.T[self.model.free[self.model.free > k.CENTRE]])
+        # The columns after CENTRE are those four kinds, and the point, whose bounds are infinite.
+        checked = self.model.free[self.model.free > k.CENTRE]
+        return np.logical_or.reduce(held.T[checked])
 
     def _runs(self) -> Iterator[tuple[Array, int]]:
         """Each run's params, and its number of samples."""

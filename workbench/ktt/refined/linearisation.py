@@ -9,7 +9,11 @@ point has any effect. A stroke's columns move the path only in its span, and a p
 spans of the strokes to and from it. So the Jacobian J is filled in only there, and J'J is banded.
 
 The *equations* are an array (unknown + 1, unknown): the lower triangle of J'J, and under it J'e for
-the error e. The prior's terms are added to both.
+the error e. The prior's terms are added to both. A Gauss-Newton step solves J'J step = J'e.
+
+Of the columns, those before TARGET describe the stroke, and the three from TARGET on are its point.
+A `Drawing` has the strokes' whitened `path`, and the `spans`: for each row, the START and the STOP
+of the samples in which its stroke moves. *Whitened* means r[i] - memory r[i-1].
 """
 
 import math
@@ -46,7 +50,10 @@ from workbench.ktt.refined.model import (
 
 @subroutine
 def cost(params: Array, model: Model, goal: Array, path: Array) -> float:
-    """The squared error of the params' whitened path, plus the prior's penalty."""
+    """The squared error of the params' whitened path, plus the prior's penalty.
+
+    The prior is Gaussian: on each free column about `model.mean`, and on each chord about 0.
+    """
     penalty = 0.0
     for j in range(1, len(params)):
         along = chord(params, j)
@@ -68,8 +75,11 @@ def linearised(params: Array, model: Model, drawing: Drawing, goal: Array) -> Ar
 
 @kernel
 def information(params: Array, model: Model, samples: int) -> Array:
-    """The equations of some of a run's strokes, without an error, for the standard errors."""
-    first, last = stretch(params, model, samples, 1.0)
+    """The equations of some strokes in a run of `samples`, for the standard errors.
+
+    Those need only J'J, which does not depend on the goal, so the strokes' own path serves as one.
+    """
+    first, last = stretch(params, model, samples, 1.0)  # the samples they move, with a margin
     drawing = draw(params, model, first, last - first)
     return linearised(params, model, drawing, drawing.path)
 
@@ -88,8 +98,9 @@ def first_weight(memory: float) -> float:
 def jacobian(params: Array, model: Model, drawing: Drawing, goal: Array) -> tuple[Array, Array]:
     """The path's derivative by each unknown, and then the error, all with the `first_weight`.
 
-    Returns them as (unknown + 1, sample, axis), and the START and STOP of the samples that are
-    filled in for each.
+    Returns `rows`, (unknown + 1, sample, axis), and `filled`, (unknown + 1, 2): the START and STOP
+    of the samples that are written in each row. The derivative is 0 at the other samples, whose
+    memory is left as it was and must not be read.
     """
     size = len(model.free)
     count = len(params) * size + 1
@@ -97,7 +108,8 @@ def jacobian(params: Array, model: Model, drawing: Drawing, goal: Array) -> tupl
     filled = np.empty((count, 2), np.int64)
     for j in range(len(params)):
         by_stroke(params, j, model.free, drawing, rows, filled)
-        by_point(params, j, (j + 1) * size - model.dim, model.memory, drawing, rows, filled)
+        first_axis = (j + 1) * size - model.dim  # a row's last unknowns are its point's axes
+        by_point(params, j, first_axis, model.memory, drawing, rows, filled)
     begin_row(rows, filled, -1, 0, len(goal))
     add(goal, -1.0, drawing.path, rows[-1])
     for p in range(count):
@@ -111,7 +123,13 @@ def jacobian(params: Array, model: Model, drawing: Drawing, goal: Array) -> tupl
 def by_stroke(
     params: Array, j: int, free: Array, drawing: Drawing, rows: Array, filled: Array
 ) -> None:
-    """Write the `jacobian`'s rows for stroke j's own free columns."""
+    """Write the `jacobian`'s rows for stroke j's own free columns.
+
+    The stroke adds along Re g + across Im g to the path: `along` is its chord, `across` the chord
+    turned by a right angle in its plane, and g its complex curve. The drawing has g's derivative by
+    each column, which `add_trace` puts in g's place. ROLL turns the plane about the chord, and so
+    changes `across` and not g. For that column the drawing has g itself.
+    """
     along, across = plane(params, j)
     for p, column in enumerate(free, j * len(free)):
         if column < TARGET:
@@ -130,12 +148,18 @@ def by_stroke(
 def by_point(
     params: Array, j: int, first: int, memory: float, drawing: Drawing, rows: Array, filled: Array
 ) -> None:
-    """Write the rows from `first` on for point j, which ends one chord and starts the next."""
+    """Write the `jacobian`'s rows for the axes of point j, from row `first` on.
+
+    Moving the point by a unit vector adds that vector to stroke j's chord, and takes it off stroke
+    j + 1's. The path is linear in the chords. So while either stroke moves, it adds its own curve
+    drawn on that change of chord. Once over it adds the change itself, times 1 - memory for the
+    whitening. When both are over, the two changes cancel.
+    """
     where = drawing.spans
     after = j + 1
     start = min(where[j, START], where[after, START])
-    arrived = where[j, STOP]
-    left = where[after, STOP]
+    arrived = where[j, STOP]  # the stroke to the point is over
+    left = where[after, STOP]  # the stroke away from it is over
     stop = max(arrived, left)
     for axis in range(rows.shape[2]):
         p = first + axis

@@ -4,7 +4,8 @@ A run's *params* are an array (target point, column). Row 0 is only a virtual ta
 also holds the stroke that leads from point j - 1 to point j; the vector between those two is the
 stroke's *chord*. Time is counted in samples. Points have three axes, with z = 0 in a plane.
 
-Vectors are tuples, because compiled code would have to allocate an array for each.
+Vectors are tuples, because compiled code would have to allocate an array for each. A `subroutine`
+is a function that Numba compiles for other compiled functions to call.
 """
 
 import math
@@ -44,14 +45,17 @@ Samples = tuple[int, int]
 class Model(NamedTuple):
     """Everything that is fixed while a run is fitted. `parameters.model` makes it."""
 
-    cdf: Array  # the profile's CDF and the reach of its tails, from `Profile.lookup`
+    # The profile's CDF, tabulated as (first shape, second shape, time since the centre in widths).
+    cdf: Array
+    # For each cell of that grid of shapes, the first and the last such time at which the CDF rises.
     reach: Array
     heading: Array  # the curve's h(u), at the ends and middles of its pieces, and at most 1 in size
     free: Array  # the columns that are fitted, in order. The target point's axes are the last
-    low: Array  # for each column before NORMAL: its bounds,
-    high: Array
-    mean: Array  # and the mean and the inverse variance of its Gaussian prior
-    precision: Array
+    # The next four have a value for each column before NORMAL.
+    low: Array  # the lower bound
+    high: Array  # the upper bound
+    mean: Array  # the mean of the Gaussian prior
+    precision: Array  # the inverse variance of that prior; 0 where there is none
     chord_precision: float  # the inverse variance of the prior on each axis of a chord
     prior_weight: float  # what one SD of a prior costs, in units of the squared error
     memory: float  # rho: errors e are whitened to e[i] - rho e[i-1]
@@ -138,7 +142,10 @@ def squares(values: Array) -> float:
 
 @subroutine
 def inner(rows: Array, p: int, q: int, start: int, stop: int) -> float:
-    """The product of rows p and q between two columns. Unsigned indices are quicker."""
+    """The dot product of rows[p, start:stop] and rows[q, start:stop].
+
+    The index is unsigned so that Numba need not check whether it counts from the end.
+    """
     total = 0.0
     for i in range(np.uint64(start), np.uint64(max(start, stop))):
         total += rows[p, i] * rows[q, i]

@@ -9,6 +9,13 @@ speed to the next. The bounds and the SDs of the prior are conventions, which th
 
 A run's params are (target point, column), with the columns that `model` names. Row 0 is only a
 point; row j also holds the stroke that leads to point j. Shapes are scaled to run from 0 to 1.
+The module `model` is imported as `k`, and the columns are:
+
+    ROLL, CENTRE, LOG_WIDTH, TURN, BEND, SHAPE_1, SHAPE_2, TARGET (3), NORMAL (3), two notes
+
+ROLL turns the stroke's plane about its chord. The notes, from SPLIT_GAIN on, are the search's
+record of moves that failed. BEND is the table's `bend` times `curve.reach`, the largest |h(u)|.
+A curve's `turns` and `bends` are Booleans, so multiplying by one sets to 0 what the curve lacks.
 """
 
 from typing import NamedTuple
@@ -39,7 +46,10 @@ LEAST_WIDTH = 0.5
 LEAST_FIRST_WIDTH = 0.7
 """In samples. A convention that starts a bell somewhat above `LEAST_WIDTH`, free to move."""
 WIDTHS = (0.15, 16)
-"""As multiples of the usual lobe's. Without an upper bound the band could grow with the run."""
+"""The least and the greatest width of a bell, as multiples of the usual lobe's.
+
+Without an upper bound a stroke could overlap all others, and the Jacobian would not stay banded.
+"""
 SHAPE_SD = 0.14
 """Of the prior, around the trial's mean, as a share of a shape's range."""
 CHORD_SD = 0.5
@@ -58,6 +68,7 @@ class Column(NamedTuple):
 
 def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
     """The primitives, and the bounds and the weak prior on a stroke's parameters."""
+    # `trial.width` and `trial.length` are the usual lobe's. `profile.free` lists the fitted shapes.
     dim = trial.path.shape[1]
     turn = MAX_TURN * curve.turns
     narrowest, widest = np.log(np.multiply(WIDTHS, trial.width).clip(LEAST_WIDTH))
@@ -105,11 +116,11 @@ def from_lobes(trial: Prepared, lobes: Array) -> list[Array]:
     `lobes` is (lobe, 2): the first and last samples, whose positions become the target points.
     """
     path = trial.path
-    offsets = trial.index.offsets
+    offsets = trial.index.offsets  # each run's first sample, with the runs end to end
     first, last = lobes.T
-    salient = np.unique(lobes)
+    salient = np.unique(lobes)  # the samples at which lobes begin or end: one for each row
     params = blank(path[salient])
-    rows = np.searchsorted(salient, last)
+    rows = np.searchsorted(salient, last)  # a lobe's stroke is in the row of its last sample
 
     # (3, lobe): the samples by which 16%, 50% and 84% of the way are done. As for a Gaussian, the
     # outer two lie a width to either side of the centre.
@@ -150,7 +161,10 @@ def from_rows(rows: Columns, profile: Profile, curve: Curve) -> Array:
 
 
 class Frame(NamedTuple):
-    """The affine map of one run's params from the fit's units to the data's."""
+    """The affine map of one run's params from the fit's units to the data's.
+
+    It is params @ matrix + shift, for a matrix (column, column) and a shift for each column.
+    """
 
     matrix: Array
     shift: Array
@@ -158,6 +172,8 @@ class Frame(NamedTuple):
     @classmethod
     def of(cls, track: Track, trial: Prepared) -> "Frame":
         """The map that undoes the trial's rotation and scaling, and the run's origin and clock."""
+        # The fit's unit of length is `trial.scale`, and the rows of `trial.axes` are the directions
+        # of its axes in the data. One sample lasts `track.step` seconds.
         matrix = np.eye(k.COLUMNS)
         matrix[k.CENTRE, k.CENTRE] = track.step
         matrix[TARGET, TARGET] = trial.scale * trial.axes
@@ -200,11 +216,16 @@ def to_columns(
         return strokes[:, k.TURN], strokes[:, k.BEND] / curve.reach
 
     def log_length(strokes: Array) -> Columns:
-        """log D, up to a constant for each stroke. Only its slopes are used, for D's error."""
+        """log D, up to a constant for each stroke. Only its slopes are used, for D's error.
+
+        D is the chord's length over that of a curve of length 1 with the same turn and bend. The
+        covariance has the chord's log length in the column LOG_CHORD, which is 0 in the params, so
+        a nudge to that column stands for a change in the log length.
+        """
         return {"D": strokes[:, LOG_CHORD] - np.log(np.abs(curve.chord(*turn_and_bend(strokes))))}
 
     point = slice(k.TARGET, k.TARGET + dim)
-    ends = (before[:, point], strokes[:, point])
+    ends = (before[:, point], strokes[:, point])  # from which `link` finds D and the angles
     columns = bells(strokes) | link(*ends, strokes[:, NORMAL], *turn_and_bend(strokes), curve)
     if covariance is not None:
         of_bell = [k.CENTRE, k.LOG_WIDTH, k.SHAPE_1, k.SHAPE_2][: 2 + len(profile.free)]

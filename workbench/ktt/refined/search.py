@@ -10,6 +10,11 @@ its point, in the columns that `model` names. Time is counted in samples.
   the cost by more than the *penalty* for each stroke that it adds.
 - `error` is always the whitened error of the whole run, as (sample, axis), and is kept up to date.
 
+The *whitened* error of positions e is e[i] - rho e[i-1]. A stroke's *chord* is the vector between
+its two target points, whose axes are the columns from TARGET up to NORMAL. Two further columns keep
+*notes* of moves that failed: SPLIT_GAIN is what splitting the stroke took off the cost, and
+MERGE_LOSS what merging it with the next added. They are infinite and 0 until a move is tried.
+
 The constants limit the work that is done. They are conventions, and none is part of the model.
 """
 
@@ -78,7 +83,7 @@ def sweep_runs(
 
     Returns the new params, their offsets and the squared error.
     """
-    out = np.empty((2 * len(runs), COLUMNS))
+    out = np.empty((2 * len(runs), COLUMNS))  # room for every stroke to be split
     new_rows = np.zeros(len(rows), np.int64)
     errors = np.empty(goal.shape)
     filled = 0
@@ -89,7 +94,7 @@ def sweep_runs(
         error = errors[own]
         count = len(error)
         model.high[CENTRE] = count - 1
-        add(goal[own], -1.0, draw(params, model, 0, count).path, error)
+        add(goal[own], -1.0, draw(params, model, 0, count).path, error)  # error = goal - path
         filled += sweep(params, model, error, move, penalty[own], out[filled:])
         new_rows[after] = filled
     return out[:filled], new_rows, squares(errors)
@@ -102,9 +107,12 @@ def sweep(
     """Try a move on each stroke of a run in turn. Returns how many rows of `out` it has filled.
 
     Rows are copied to `out` only as the window reaches them. So the window is always the end of
-    `out`, and can grow or shrink without moving the rest of the run.
+    `out`, and can grow or shrink without moving the rest of the run. To split stroke j:
+
+        row of `out`:   ...   j - 2         j - 1       j        j + 1     | still `unread`
+        in the window:        start point   neighbour   halved   neighbour |
     """
-    # A window has the stroke before j, and so many from j on: those of the move, and one more.
+    # `involved` strokes are changed by the move, and the window has `ahead` strokes from j on.
     polishing = move == POLISH
     involved = 2 if move == MERGE else 1
     ahead = WINDOW if polishing else involved + 1
@@ -121,17 +129,19 @@ def sweep(
         if j + involved > size:
             return size
         added = 0
+        # A run has one more row than strokes, so its rows are the strokes that a split would give.
         crowded = move == SPLIT and LEAST_SAMPLES * (size + len(unread)) > samples
         penalty = penalties[clamp(int(out[j, CENTRE]), 0, samples - 1)]
         if not crowded and worth_trying(out[j], error, move, penalty):
             base = max(j - 2, 0)
-            ends = Ends(base == 0, at_end)
+            ends = Ends(base == 0, at_end)  # an outer point may move only if it ends the run
             window = attempt(out[base:size], j - base, model, error, ends, move, penalty)
             paste(window, out, base, 0)
             added = base + len(window) - size
             size += added
         if polishing and at_end:
             return size
+        # After a split, both halves are passed over. A merged stroke is tried with the next one.
         j += WINDOW - OVERLAP if polishing else 1 + added
 
 
@@ -139,8 +149,9 @@ def sweep(
 def worth_trying(stroke: Array, error: Array, move: int, penalty: float) -> bool:
     """Whether a move on this row of params could pay.
 
-    It cannot if it failed by far, and no neighbour has been split or merged since. A split also
-    needs enough error to remove, within two widths of the stroke's centre.
+    A move is not tried again while the stroke's note says that it missed the penalty by more than
+    the factor `RETRY`. A split or a merge nearby clears the note. A split also needs more squared
+    error than the penalty to remove, within two widths of the stroke's centre.
     """
     if move == SPLIT:
         centre, width = bell(stroke)
@@ -154,23 +165,30 @@ def worth_trying(stroke: Array, error: Array, move: int, penalty: float) -> bool
 def attempt(
     window: Array, j: int, model: Model, error: Array, ends: Ends, move: int, penalty: float
 ) -> Array:
-    """The window after a move on its stroke j and a fit, if that pays; otherwise as it was."""
+    """The window after a move on its stroke j and a fit, if that pays; otherwise as it was.
+
+    `ends` says whether the window's first and last points are the run's, and so may move. If the
+    move is kept, `error` is updated in place.
+    """
     samples = len(error)
+    # The samples that the window's strokes move, with a margin into which the fit may shift them.
     first, last = stretch(window, model, samples, 1.0)
     first = 0 if ends.first else first  # a run's end point moves all the samples beyond it
     last = samples if ends.last else last
     drawing, goal, before = window_goal(window, model, error, first, last)
-    recounts = move != POLISH
+    recounts = move != POLISH  # whether the move changes the number of strokes
     splits = move == SPLIT
     tried = window
     if recounts:
         tried = split(window, j, model) if splits else merge(window, j, model)
         drawing = draw(tried, model, first, len(goal))
+    # `before` and `after` are costs, and the move is kept if `after` is under `bar`. A split must
+    # lower the cost by the penalty. A merge has a negative charge, and may raise it by as much.
     charge = move * penalty
     bar = before - charge
     tried, path, after = fit(tried, drawing, model, goal, first, ends, TOLERANCE * penalty, bar)
 
-    earliest, latest = stretch(tried, model, samples, 0.0)
+    earliest, latest = stretch(tried, model, samples, 0.0)  # without a margin
     if after < bar and (earliest < first or latest > last):
         # A stroke has outgrown the samples that it was fitted to: judge it on all that it moves.
         first = min(first, earliest)
@@ -183,7 +201,7 @@ def attempt(
         if recounts:  # note the outcome, for `worth_trying`
             window[j, SPLIT_GAIN if splits else MERGE_LOSS] = move * gain
         return window
-    add(goal, -1.0, path, error[first:])
+    add(goal, -1.0, path, error[first:])  # error = goal - path, on the goal's samples
     if recounts:  # the notes on these strokes are out of date
         tried[1:, SPLIT_GAIN] = np.inf
         tried[1:, MERGE_LOSS] = 0.0
@@ -212,8 +230,11 @@ def half_of(
     """The centre, width, turn and bend of a stroke's first (`side` -1) or second half (1).
 
     The halves lie 0.6 widths to either side and are 0.8 as wide. As 0.6^2 + 0.8^2 = 1, together
-    they keep the bell's variance. `mid_heading` is the curve's h(1/2). The halves of a clothoid
-    follow it exactly, since h is quadratic and so has a quarter of its size on half of the length.
+    they keep the bell's variance.
+
+    `mid_heading` is the curve's h(1/2). By its middle the stroke has turned by turn / 2 +
+    bend h(1/2), and the second half turns by the rest. The halves of a clothoid follow it exactly,
+    since h is quadratic and so has a quarter of its size on half of the length.
     """
     return centre + side * 0.6 * width, 0.8 * width, turn / 2 - side * bend * mid_heading, bend / 4
 
@@ -226,6 +247,8 @@ def split(params: Array, j: int, model: Model) -> Array:
     after = j + 1
     paste(params[j:], out, after, 0)
     stroke = params[j]
+    # The curve's midpoint, as a complex number: its real part is in units of the chord, `along`,
+    # and its imaginary part in units of the chord turned by a right angle, `across`.
     middle = curve_knots(stroke, model.heading)[PIECES // 2, LEVEL, G]
     along, across = plane(params, j)
     for axis, c in enumerate(range(TARGET, NORMAL)):
@@ -233,9 +256,10 @@ def split(params: Array, j: int, model: Model) -> Array:
     whole = (*bell(stroke), stroke[TURN], stroke[BEND])
     for row, side in ((j, -1), (after, 1)):
         half = out[row]
-        half[CENTRE], width, half[TURN], half[BEND] = half_of(*whole, side, model.heading[PIECES])
+        mid_heading = model.heading[PIECES]  # the middle one of its 2 PIECES + 1 values
+        half[CENTRE], width, half[TURN], half[BEND] = half_of(*whole, side, mid_heading)
         half[LOG_WIDTH] = math.log(width)
-        settle(out, row, model)
+        settle(out, row, model)  # back within its bounds, with a normal square to its new chord
     return out
 
 
@@ -266,12 +290,14 @@ def merge(params: Array, j: int, model: Model) -> Array:
     for c in range(COLUMNS):
         merged[c] = late[c] if TARGET <= c < NORMAL else longer[c]
 
-    # The bell has the mean and the variance of the two bells' mixture.
+    # The bell has the mean and the variance of the two bells' mixture. With p for `late_share`,
+    # that variance is `within` + p (1 - p) apart^2. `mix(a, b, p)` is (1 - p) a + p b.
     evenness = 4 * late_share * (1 - late_share)  # 1 for equal lengths, and 0 if one has none
     within = mix(early_width**2, late_width**2, late_share)
     merged[CENTRE] = mix(early_centre, late_centre, late_share)
     merged[LOG_WIDTH] = math.log(within + evenness * apart**2 / 4) / 2
-    # Two strokes of equal length become an arc around their corner.
+    # Two strokes of equal length become an arc around their corner, which is the signed angle
+    # between their chords. The less even they are, the more the longer keeps its turn and bend.
     corner = math.atan2(dot(cross(first, second), vector(out, j, NORMAL)), dot(first, second))
     merged[TURN] = mix(merged[TURN], TURN_PER_CORNER * corner, evenness)
     merged[BEND] *= 1 - evenness

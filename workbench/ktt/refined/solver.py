@@ -3,7 +3,12 @@
 *Params* have a row for each virtual target point. Row j > 0 also holds the stroke that leads to
 its point, in the columns that `model` names. The *unknowns* are the `model.free` columns of each
 row in turn. The *equations*, from `linearisation`, are an array (unknown + 1, unknown): the lower
-triangle of the banded J'J, and under it J'e, for the Jacobian J and the error e.
+triangle of the banded J'J, and under it J'e, for the Jacobian J and the error e. J'e points
+*downhill*, the way in which the cost falls.
+
+The columns before TARGET describe the stroke's bell and curve, and have the bounds `model.low` and
+`model.high`. Then come the three axes of its point, and from NORMAL on the normal of its plane. A
+*drawing* holds the strokes' whitened path, r[i] - rho r[i-1], and what its derivatives are made of.
 """
 
 import math
@@ -39,7 +44,7 @@ MAX_STEPS = 10
 PATIENCE = 4
 """A fit is given up when this many more steps like its last would not bring it under its bar."""
 HELD = 1e40
-"""On the diagonal, this keeps an unknown where it is."""
+"""A huge damping. Added to the diagonal of J'J, it makes an unknown's step next to 0."""
 
 
 class Ends(NamedTuple):
@@ -62,8 +67,9 @@ def fit(
 ) -> tuple[Array, Array, float]:
     """Fit the params, whose drawing is given, to the whitened path `goal` from sample `first` on.
 
-    After two steps, the fit stops when a step gains less than `tolerance`, or when the cost is too
-    far above `bar`, the cost that the caller would accept.
+    The fit stops if no damping gives a step that lowers the cost. From the second step on, it also
+    stops when a step gains less than `tolerance`, or when the cost is too far above `bar`, the cost
+    that the caller would accept.
 
     Returns the new params, their whitened path and their cost.
     """
@@ -124,6 +130,12 @@ def solve(equations: Array, scales: Array, damping: float) -> Array:
     """Solve (J'J + damping diag(scales)) step = J'e by Cholesky's method, within the band.
 
     SciPy's banded solver cannot be called from compiled code, and NumPy's ignores the band.
+
+    The first n rows of `factor` become the lower triangular L for which L L' is the damped matrix,
+    but with 1 / L[p, p] on the diagonal. Zeros that begin a row of the matrix are zeros of L too,
+    and are skipped. The same recurrence, applied to the row J'e, solves L y = J'e and leaves y in
+    row n. Then L' step = y is solved in place. `inner(factor, p, q, a, b)` is the dot product of
+    rows p and q over the columns from a up to b.
     """
     n = len(scales)
     factor = np.empty(equations.shape)
@@ -137,6 +149,7 @@ def solve(equations: Array, scales: Array, damping: float) -> Array:
             factor[p, q] = (equations[p, q] - known) * factor[q, q]
         if p < n:  # the diagonal is kept inverted
             pivot = equations[p, p] + damping * scales[p] - inner(factor, p, p, begin, p)
+            # An unknown whose pivot is not positive cannot be solved for, and is held.
             factor[p, p] = 1 / math.sqrt(pivot if pivot > 0 else HELD)
             begins[p] = begin
     step = factor[n]
@@ -168,7 +181,9 @@ def settle(params: Array, j: int, model: Model) -> None:
     stroke = params[j]
     for c in range(TARGET):
         stroke[c] = clamp(stroke[c], model.low[c], model.high[c])
-    along, across = plane(params, j)
+    along, across = plane(params, j)  # the chord, and normal x chord
+    # This points along the part of the old normal that is at right angles to the chord. Turned
+    # about the chord, the unit normal is cos(roll) upright - sin(roll) across, each of length 1.
     upright = cross(along, across)
     size = norm(upright)
     if model.dim == 3 and size > 0:

@@ -16,9 +16,12 @@ from workbench.ktt.refined import model as k
 from workbench.ktt.refined.linearisation import information
 
 LOG_CHORD = k.ROLL
-"""No column of the table depends on ROLL, so a covariance has the chord's length in its place."""
+"""Where a covariance holds the logarithm of the chord's length.
+
+It borrows the place of ROLL, the plane's rotation about the chord, whose error is never reported.
+"""
 BLOCK = 12
-"""So many strokes are taken at a time, since inverting a whole run's matrix takes its cube."""
+"""This many strokes are taken at a time, since inverting a matrix takes the cube of its size."""
 MARGIN = 3
 """So many more to either side are free too. Strokes that lie further apart hardly overlap."""
 NUDGE = 1e-4
@@ -33,25 +36,31 @@ def covariances(params: Array, model: k.Model, samples: int) -> Array:
     """
     dim = model.dim
     size = len(model.free)
-    # A stroke has these unknowns, in order: the point before it, its free columns, and its point.
-    # They are counted from its first free column.
+    # The fit's unknowns are the `size` free columns of each row in turn, of which the last `dim`
+    # are the row's point. A stroke also depends on the point before it, so counted from its row's
+    # first unknown it has these:
+    #     -dim ... -1   |   0 ... size - dim - 1   |   size - dim ... size - 1
+    #     start point   |   bell and curve         |   end point
     unknowns = np.arange(-dim, size)
     blocks = []
     for start in range(0, len(params) - 1, BLOCK):
         left_margin = min(start, MARGIN)
         window = params[start - left_margin : start + BLOCK + MARGIN + 1]
+        # The lower triangle of J'J plus the prior's precision. The row that is cut off is J'e.
         matrix = information(window, model, samples)[:-1]
         # A slight ridge lets it be inverted even if some unknown has no effect.
         np.fill_diagonal(matrix, (1 + 1e-9) * matrix.diagonal() + 1e-12)
         # Inversion by Cholesky's factor, which fills only the lower triangle.
         cholesky, _ = lapack.dpotrf(matrix, lower=True)
         inverse, _ = lapack.dpotri(cholesky, lower=True)
-        # Each stroke's own square of the inverse, for the strokes inside the margins.
+        # Each stroke's own square of the inverse, as (stroke, unknown, unknown), for the strokes
+        # inside the margins. The larger index comes first, to read from the lower triangle.
         rows = size * np.arange(left_margin + 1, len(window))[:BLOCK, None, None] + unknowns
         columns = rows.swapaxes(1, 2)
         blocks.append(inverse[np.maximum(rows, columns), np.minimum(rows, columns)])
 
-    # The derivatives of each stroke's columns by its unknowns.
+    # The delta method leads from the unknowns to the columns. `slopes` has the derivatives, as
+    # (stroke, column, unknown): 1 where a free column is that unknown, and LOG_CHORD's gradient.
     chords = np.diff(params[:, k.TARGET : k.TARGET + dim], axis=0)
     # The gradient of log |chord| by the end point; by the start it is the opposite.
     by_end = chords / (np.vecdot(chords, chords)[:, None] + 1e-12)
@@ -69,7 +78,8 @@ def standard_errors(
     method.
 
     Each column that the function returns gets one named with "_se". The variance is g' C g for a
-    stroke's gradient g and covariance C.
+    stroke's gradient g and covariance C. `strokes` is (stroke, column), and `covariance` is
+    (stroke, column, column). In the einsum, s is the stroke, and i and j are used columns.
     """
     nudged = [function(strokes + nudge) for nudge in NUDGE * np.eye(k.COLUMNS)[used]]
     covariance = covariance[:, used][:, :, used]

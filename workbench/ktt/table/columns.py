@@ -17,10 +17,10 @@ from workbench.ktt.primitives.profiles import TIMING_SHARES
 from workbench.trajectories.dataset import texts
 
 KEYS = ("trial", "run", "stroke")
-TIMING = ("t0", "mu", "sigma", "alpha", "beta", "te", "xi")
+TIMING = ("t0", "mu", "sigma", "alpha", "beta", "te", "xi")  # of all the built-in profiles
 SHAPE = ("D", "theta_s", "theta_e", "bend")
 TARGETS = ("x_start", "y_start", "x_end", "y_end")
-SPACE = ("z_start", "z_end", *NORMALS)
+SPACE = ("z_start", "z_end", *NORMALS)  # only in 3D, so a table is in 3D if it has "nz"
 
 OwnProfile = Profile | None
 """The user's own profile, if any. A table names its profiles, and the others are built in."""
@@ -39,7 +39,7 @@ def stroke_table(
     `columns` lacks are NaN.
     """
     offsets = offsets_of(np.array(counts, int))
-    owner = owners(offsets)
+    owner = owners(offsets)  # for each stroke, the index of its run
     keys = {
         "trial": pd.array([trial for trial, _ in runs], dtype=str)[owner],
         "run": np.array([run for _, run in runs], np.int64)[owner],
@@ -50,6 +50,7 @@ def stroke_table(
     errors = [f"{name}_se" for name in ("t0", *profile.parameters, "centre", "width", "D")]
     numbers = {name: columns.get(name, np.nan) for name in (*names, *errors)}
     table = pd.DataFrame({**keys, **numbers, "mark": columns.get("mark", "")})
+    # Only a curve of the user's own is named. `curve_of` infers a built-in one from the bends.
     return table if curve.name in CURVES else table.assign(curve=curve.name)
 
 
@@ -98,7 +99,8 @@ def curve_of(rows: Rows, given: str | Curve | None) -> Curve:
         given = min(named - set(CURVES), default="clothoid" if bent else "arc")
     curve = as_curve(given)
     turned = not curve.turns and np.any(rows["theta_s"] != rows["theta_e"])
-    if named - {curve.name, *CURVES} or (bent and not curve.bends) or turned:
+    other_custom_curves = named - {curve.name, *CURVES}
+    if other_custom_curves or (bent and not curve.bends) or turned:
         raise ValueError(f"The table's strokes bend in a way that the curve {curve.name!r} cannot.")
     return curve
 
@@ -108,11 +110,12 @@ def check(table: pd.DataFrame, custom: OwnProfile) -> None:
     rows = as_columns(table)
     normal = NORMALS if "nz" in rows else ()
     needed = ("run", "stroke", "t0", *SHAPE, *normal)
+    # For each fault's message, a flag for each stroke that has the fault.
     faults = {f'"{name}" must be a number': ~np.isfinite(rows[name]) for name in needed}
     faults['"run" must be a whole number'] = table.run != table.run.round()
     if normal:
         faults["its normal is zero"] = lengths(numbers(rows, *normal).T) == 0
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):  # SciPy gives a NaN median for parameters that are not valid
         undefined = ~np.isfinite(quantiles(rows, custom, [0.5]).ravel())
     for profile, _, _ in by_profile(rows, custom):
         fault = f"{', '.join(profile.parameters)} do not describe a {profile.name} bell"

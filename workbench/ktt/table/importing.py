@@ -1,9 +1,13 @@
 """A stroke table from outside, made standard and set onto its recordings.
 
 `Decomposition.from_table` calls `tidy` and then `placed`. Such a table may give only each stroke's
-timing, length and angles, as ScriptStudio's do. Its target points are then found from the
-recording. The limits below are conventions, which are meant to catch a slip of units and nothing
-else.
+timing, length and angles, as those of the Sigma-Lognormal program ScriptStudio do. Its target
+points are then found from the recording. The limits below are conventions, which are meant to catch
+a slip of units and nothing else.
+
+The standard columns are the `KEYS` (trial, run and stroke), the bell's `TIMING`, the `SHAPE` (D,
+the two angles and the bend), the `TARGETS` (x_start to y_end), and in 3D also `SPACE` (z_start,
+z_end and the plane's normal). A run's key is (trial's name, run's number).
 """
 
 import numpy as np
@@ -80,7 +84,7 @@ def placed(
     A run that has no start point is put where its path has no mean offset from the recording.
     """
     recorded = recorded_runs(ds, in_use(ds, hover))
-    samples = by_run(ds, recorded.source)
+    samples = by_run(ds, recorded.source)  # for each run's key, its indices into `recorded`
     times = {key: recorded.time[run] for key, run in samples.items()}
     table = _dealt_to_runs(table, times, profile)
     owner = pd.Index(ds.trial.values).get_indexer(pd.Index(table.trial))
@@ -94,7 +98,8 @@ def placed(
         )
     start = points(table, "start")
     end = points(table, "end")
-    steps = chords(table, curve)
+    steps = chords(table, curve)  # (stroke, axis): from each stroke's start to its end
+    # Each run is first drawn from the origin, and then shifted to where it belongs.
     from_zero = as_columns(table) | point_columns(np.zeros_like(start), end)
     # For each trial, the 2 x 2 sums of products of the centred path and the centred recording.
     products: dict[str, Array] = {}
@@ -117,11 +122,16 @@ def placed(
 
 
 def _dealt_to_runs(table: pd.DataFrame, times: ByRun, custom: OwnProfile) -> pd.DataFrame:
-    """Where one chain with no start spans a trial's runs, each gets the strokes that move in it.
+    """Share out among a trial's runs the strokes of a table that ignores the lifts of the pen.
 
-    `times` are those of the recorded runs. A stroke that spans a lift of the pen is in both runs. A
-    chain spans runs if any of its strokes has its centre in another run than the one it names.
+    A trial's strokes are one *chain* if they all name the same run and none has a start point. The
+    chain is shared out if any of its strokes has its centre in another run than the one it names.
+    Each run then gets the strokes that move during it, so a stroke that spans a lift is in both.
+    With a lift during stroke 2, the strokes 0 to 4 become 0, 1, 2 in run 0 and 2, 3, 4 in run 1.
+
+    `times` are those of the recorded runs.
     """
+    # The times at which each stroke begins ("on"), is half done ("mid") and ends ("off").
     when = quantiles(as_columns(table), custom, [TAIL, 0.5, 1 - TAIL])
     strokes = pd.DataFrame(when, columns=["on", "mid", "off"])
     strokes = strokes.assign(row=table.index, trial=table.trial, run_given=table.run)
@@ -131,6 +141,7 @@ def _dealt_to_runs(table: pd.DataFrame, times: ByRun, custom: OwnProfile) -> pd.
     )
     by_trial = table.groupby("trial")
     chained = (by_trial.run.transform("nunique") == 1) & (by_trial.x_start.transform("count") == 0)
+    # A row for each stroke of a chain and each run in which that stroke moves.
     pairs = strokes[chained].merge(spans, on="trial").query("on <= last and off >= first")
     elsewhere = pairs.query("first < mid < last and run != run_given")
     pairs = pairs[pairs.trial.isin(elsewhere.trial)].sort_values(["trial", "run", "row"])
@@ -141,8 +152,10 @@ def _dealt_to_runs(table: pd.DataFrame, times: ByRun, custom: OwnProfile) -> pd.
 def _check_units(trial: str, products: Array, loose: bool) -> None:
     """Refuse strokes whose path is of another size than the recording.
 
-    `products` are the sums of squares and products of those two. A `loose` trial has a run with no
-    start point.
+    `products` is the 2 x 2 matrix of the sums of squares and products of the drawn path and the
+    recorded one, both centred. So `size` is the ratio of their RMS sizes, and `alike` tests their
+    correlation. A `loose` trial has a run with no start point. A path that has its start points
+    and is unlike the recording is never refused.
     """
     (drawn, shared), (_, seen) = products
     size = np.sqrt(drawn / (seen or np.nan))

@@ -7,6 +7,10 @@ A stroke's *unit curve* has length 1 and starts at 0 along the real axis of the 
 profile's CDF says what share of that curve is done at each time. Its *frame*, from `geometry`, is
 the complex vector f that puts a point w of the unit curve at Re(w f) in the data's space. A path is
 its run's first target point plus that point for every stroke.
+
+`profile` is the user's own, if any; `by_profile` yields each profile that the table names, with the
+indices of its rows. A profile's `law` is SciPy's arguments for some rows. `quantiles` gives the
+times at which the strokes have done some shares of their length, as (stroke, share).
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -99,16 +103,21 @@ def unit_steps(
     clock = np.concatenate(times)
     first, sizes = _moving_samples(quantiles(rows, profile, [TAIL, 1 - TAIL]), runs, times)
     for each, which, _ in by_profile(rows, profile):
-        for chunk in slices_at(offsets_at(changes(np.cumsum(sizes[which] + PIECES) // CHUNK))):
+        # A stroke takes memory for its moving samples, and for the pieces of its curve's spline.
+        chunk_of_stroke = np.cumsum(sizes[which] + PIECES) // CHUNK
+        for chunk in slices_at(offsets_at(changes(chunk_of_stroke))):
             strokes = which[chunk]
             some = pick(rows, strokes)
             counts = sizes[strokes]
+            # The next arrays have an element for each moving sample of each stroke in turn.
+            # `owner` is that stroke's place in the chunk, and `sample` the index into `clock`.
             owner = np.repeat(np.arange(len(strokes)), counts)
             sample = ranges(first[strokes], counts)
             law = (values.repeat(counts) for values in each.law(some))
             done = each.distribution.cdf(clock[sample], *law)
             done[done >= 1 - TAIL] = 1  # the last sample takes the tail, and reaches the target
             reached = curve.points(*angles(some), owner, done)
+            # Before its first moving sample a stroke is at 0, so its first step is all of its way.
             way = np.where(changes(owner), reached, np.diff(reached, prepend=0))
             yield Steps(strokes[owner], sample, way)
 
@@ -129,12 +138,14 @@ def add_up(steps: Iterable[Steps], frames: Array, origins: Array, times: Clocks)
 def _moving_samples(moving: Array, runs: Iterable[slice], times: Clocks) -> Array:
     """Each stroke's first moving sample, and their number up to the first at which it is over.
 
-    `moving` is (stroke, 2): the times at which each one begins and ends.
+    `moving` is (stroke, 2): the times at which each one begins and ends. The result is (2, stroke),
+    and counts samples through all the runs' times, end to end.
     """
     bounds = [
         offset + np.minimum(time.searchsorted(moving[run]) + np.array([0, 1]), len(time))
         for run, time, offset in zip(runs, times, _offsets(times), strict=False)
     ]
+    # Each row is a first sample and one past the last. The difference makes it (first, count).
     return np.diff(np.concatenate(bounds), prepend=0).T
 
 
@@ -146,12 +157,13 @@ def _offsets(times: Clocks) -> Array:
 def stroke_curves(rows: Rows, curve: Curve, samples: int) -> Array:
     """Each stroke's curve from one virtual target point to the next, as (stroke, sample, axis)."""
     start = points(rows, "start")[:, None]
-    unit = curve.points(*angles(rows), np.c_[: len(start)], np.linspace(0, 1, samples))
+    stroke = np.arange(len(start))[:, None]
+    unit = curve.points(*angles(rows), stroke, np.linspace(0, 1, samples))
     return start + (unit[..., None] * frames(rows)[:, None]).real
 
 
 def stroke_bells(rows: Columns, profile: Profile, start: ArrayLike, stop: ArrayLike) -> Array:
-    """Each stroke's own speed between two times, as (stroke, sample, time and speed)."""
+    """Each stroke's own speed between two times, as (stroke, sample, 2): a time and its speed."""
     first, last = quantiles(rows, profile, BELL_SHARES).T.clip(start, stop)
     time = np.linspace(first, last, BELL_SAMPLES)
     density = np.empty_like(time)
