@@ -23,7 +23,7 @@ def table_html(table: pd.DataFrame, caption: str) -> str:
         index=not isinstance(table.index, pd.RangeIndex),
         classes=["tex2jax_ignore", "mathjax_ignore"],
     )
-    opening, rest = html.split(">", 1)
+    opening, rest = html.split(">", 1)  # the caption goes straight after the <table ...> tag
     style = "caption-side:top;text-align:left;font-weight:600;white-space:nowrap"
     return f'{opening}><caption style="{style}">{escape(caption)}</caption>{rest}'
 

@@ -86,11 +86,13 @@ def _arrange(panels: list[Any], columns: int) -> Bbox:
     # Beyond the labels, only colour bars need to be measured: the data are clipped to the axes.
     boxes = [axes.get_tightbbox(bbox_extra_artists=axes.child_axes) for axes in panels]
     cell = Bbox.union(boxes)
-    pitch = cell.width + GAP
+    pitch = cell.width + GAP  # from one column to the next
     top = 0.0
     for first in range(0, len(panels), columns):
         in_row = slice(first, first + columns)
         row = Bbox.union(boxes[in_row])
+        # Each panel's axes start at the origin, so `cell.x0` is the left edge of the labels,
+        # and `row.y1` the height of the axes with their title.
         left = -cell.x0
         for axes in panels[in_row]:
             axes.set_position(np.divide([left, top - row.y1, *axes.bbox.size], DPI))

@@ -4,6 +4,11 @@
 only up to a constant, so *heights* are measured from its mean over the visited positions. The
 *support* says how well data surround a point, from 1 among them to 0 far away; see
 `LangevinFit.support`.
+
+A *level* is one value of the label `model.by`, such as "blind" of "group". `model.strengths` has a
+row for each coefficient of the potential and a column for each level. `model.layouts` has each
+stimulus's features, and under "" those of every stimulus. `model.visited` is a (point, axis) sample
+of the fitted positions, and a feature's `track[0]` is its place, or its first if it moves.
 """
 
 from collections.abc import Callable
@@ -24,6 +29,7 @@ from workbench.plot.thinning import some
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.features import Feature
 
+# The parts of the potential that can be drawn, and how a text alternative names them.
 PARTS = {"all": "", "features": "features only", "general": "without the features"}
 SUPPORTED = 0.5  # from this support on, a point counts as among the data
 # Conventions, chosen by eye.
@@ -94,6 +100,7 @@ class Surface:
 
     @property
     def features(self) -> list[Feature]:
+        """The drawn stimulus's features, which are the only ones that this model has."""
         return self.model.layouts[""]
 
     @cached_property
@@ -120,6 +127,7 @@ class Surface:
                 places = np.reshape([f.track[0] for f in self.features], (-1, self.model.dims))
                 top = self.height(places[self.grid.supported(places) >= 1]).max(initial=low)
                 high = max(high, min(low + HEADROOM * (top - low), highest))
+        # A flat surface still needs a range that is not empty.
         return low, next(end for end in (high, highest, low + 1) if end > low)
 
     @cached_property
@@ -181,11 +189,13 @@ def surfaces(
     one_of("part", part, PARTS)
     if z is not None and model.dims < 3:
         raise ValueError(f"z chooses a slice of three axes, and this model has {model.dims}.")
+    # The stimuli and the levels that agree with the labels: all of them, if the labels name none.
     stimuli, levels = model.choices({k: v for k, v in labels.items() if v is not None})
     strengths = _strengths(model, part)
     has_features = part != "general"
     by_stimulus = model.by == "stimulus"
 
+    # One stimulus is drawn, unless the levels are themselves the stimuli.
     notes = []
     chosen = {}
     if has_features and len(model.layouts) > 1 and not by_stimulus:
@@ -198,10 +208,11 @@ def surfaces(
         z = np.median((model.bounds if model.visited is None else model.visited)[:, 2])
         notes.append(f"This is the slice at z = {number(z)}.")
     levels_differ = by_stimulus or strengths.nunique(axis=1).max() > 1
-    if not levels_differ:
+    if not levels_differ:  # their panels would all be the same
         levels = levels[:1]
     levels, note = style.sample(levels, f"levels of {model.by}", most)
 
+    # Each panel gets a model of its own, with one unnamed level and one layout of features.
     panels = []
     kept = {k: getattr(model, k) for k in ("dims", "units", "friction", "y_down", "visited")}
     for level in levels:
@@ -233,7 +244,7 @@ def _box(model: LangevinModel, features: list[Feature], extent: ArrayLike | None
     drawn = min(model.dims, 2)
     if extent is not None:
         box = np.asarray(extent, dtype=float)
-        if box.size / 2 in (drawn, model.dims):
+        if box.size / 2 in (drawn, model.dims):  # corners may have a z, which is dropped
             low, high = box = box.reshape(2, -1)[:, :drawn]
             if all(low < high):
                 return box

@@ -2,6 +2,10 @@
 
 A *twin* is a trial that is simulated from a real one's start, on its stimulus and for its duration.
 The *sides* of a comparison are the real trials and each set of simulated ones, by name.
+
+A `TwinComparison` has each trial's measures in the tables `real` and `made` (the simulated trials),
+and in `table` a row for each measure, with the `overlap` of the two distributions. A panel keeps
+its table of numbers in `cdims[TABLE]`, and its text alternative in `cdims[WORDS]`.
 """
 
 from collections.abc import Mapping
@@ -50,6 +54,7 @@ def simulated(
     """
     if isinstance(source, LangevinFit):
         radius = radius or default_radius(other)  # type: ignore[arg-type]
+        # From here on, `source` is the real trials and `other` the simulated ones, in either form.
         source, other = twins(source, other, seed)  # type: ignore[arg-type]
     radius = radius or default_radius(source)
     made = {"simulated": other} if isinstance(other, xr.Dataset) else other
@@ -66,6 +71,7 @@ def simulated(
         _distributions(tables, "speed", f"mean {style.speed_axis(source).pprint_label}", numbers),
         _distributions(tables, "straightness", "straightness (0 to 1)"),
     ]
+    # For each measure, whether every side has a value of it. "dwell_target" is time near a target.
     on_all_sides = pd.DataFrame([table.count() for table in tables.values()]).all()
     kinds = [kind for kind in ordered_kinds(feature_table(source)) if on_all_sides[f"dwell_{kind}"]]
     for kind in kinds[:MAX_KINDS]:
@@ -124,6 +130,7 @@ def _distributions(
     medians = []
     for name, table in tables.items():
         if (values := np.sort(table[measure].dropna())).size:
+            # The least value is there twice, so that the staircase starts from a share of 0.
             curves[name] = np.append(values[0], values), np.linspace(0, 1, values.size + 1)
             medians.append(f"{np.median(values):.3g} ({name})")
     return finish(

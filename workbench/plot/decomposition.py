@@ -3,6 +3,11 @@
 A stroke leads from one *virtual target point* to the next, and its *bell* is its speed against
 time. The strokes overlap, and their sum is the *rebuilt* path. A *run* is an unbroken piece of the
 recording. A *marked* stroke is one that the decomposition flags as not well known.
+
+A result's `table` has a row for each stroke, and its `quality` one for each trial. Within a run,
+stroke j leads from target point j to j + 1. Each of the runs from `Decomposition.paths` has its
+number `run`, its `time`, its (sample, axis) paths `recorded` and `rebuilt`, and the flag `in_air`.
+In a line that is drawn, a row of NaN is a break; `joined` and `series` thin and join lines so.
 """
 
 from collections.abc import Callable
@@ -65,7 +70,8 @@ def strokes(
     above = view.path((0, 1), title="From above")
     side = view.path((0, 2), title="From the side")
     del side.cdims[TABLE]  # both views have the same numbers
-    return grid([above, side], panel_size, above.cdims.pop(NOTE))
+    note = above.cdims.pop(NOTE)  # and the same note, which `grid` puts under the last
+    return grid([above, side], panel_size, note)
 
 
 def bells(
@@ -134,7 +140,11 @@ class StrokeView:
         panel_size: Size = None,
         **options: Any,
     ) -> hv.Overlay:
-        """The map. `chosen` is a row of the table to stress, and `options` are HoloViews'."""
+        """A map of the path and its strokes, on the two axes in `plane`; (0, 1) is x and y.
+
+        `chosen` is a row of the table to stress, and `options` are HoloViews'. Only a widget
+        chooses a stroke, and it draws the target points itself, as rings that can be dragged.
+        """
         names = [AXES[k] for k in plane]
         axes = style.space_axes(units(self.result.data), names)
         curves = self.result.curves(self.shown, CURVE_POINTS)[..., plane]
@@ -152,7 +162,8 @@ class StrokeView:
         high = np.nanmax(seen, axis=0)
         reach = REACH * (high - low).max()
         at = self.targets[names].to_numpy()
-        extent = style.limits(seen, at[((at > low - reach) & (at < high + reach)).all(axis=1)])
+        near_path = ((at > low - reach) & (at < high + reach)).all(axis=1)
+        extent = style.limits(seen, at[near_path])
         words = f"The path in {' and '.join(names)}, with {len(at)} virtual target points. "
         words += self._in_words("snr_t", "SNR_t")
         upside_down = plane == (0, 1) and self.result.y_down
@@ -185,9 +196,10 @@ class StrokeView:
     def _curves(
         self, axes: Any, trace: Tracer, name: str, each: Floats, chosen: int | None
     ) -> list[hv.Element]:
-        """The recording, `each` stroke's curve under `name` or as marked, and their sum.
+        """The lines of a map or of a plot of speed: the recording, the strokes, and their sum.
 
-        `each` is (shown stroke, point, 2). With a `chosen` stroke the plot is a widget's, which
+        `each` has every shown stroke's line, as (stroke, point, 2). Those that are not marked get
+        the legend entry and the look `name`. With a `chosen` stroke the plot is a widget's, which
         keeps its layers from one edit to the next, even if one is empty.
         """
         lines = {"recorded": trace([run for run in self._runs if not run.in_air], "recorded")}
@@ -253,7 +265,10 @@ class StrokeView:
 
 
 def _speeds(runs: list[Any], path: str) -> Floats:
-    """Rows of the time and the speed in the middle of each step."""
+    """Rows of the time and the speed in the middle of each step of the runs.
+
+    `path` is "recorded" or "rebuilt".
+    """
     lines = []
     for run in runs:
         steps = np.diff(run.time)

@@ -2,6 +2,12 @@
 
 A *term* is one part of the potential, such as a well at each target, and its *shape* is its class.
 A *sham* is a copy of a feature term at another visited place, where no effect is expected.
+A *level* is one group of trials, such as "blind"; it is "" for an estimate that all trials share.
+
+The tables of estimates have a row for each `term` and `level`, with the columns `estimate`,
+`ci_low` and `ci_high` (together, `style.INTERVAL`). `finish` makes a panel from layers, a text
+alternative for screen readers and a table; `grid` joins panels over a note. `style.sample` picks as
+many items as a figure has room for, and returns them with a note that says how many there were.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,7 +26,7 @@ from workbench.plot.layout import Figure, Size, finish, grid
 
 MAX_TERMS = 8  # that get a panel, or are read out in a text alternative
 MAX_NAME = 28  # letters in each part of a row's name
-MEANINGS = {
+MEANINGS = {  # the label of the x axis, by the shape; {0} is the unit of length
     "Well": "strength (1/s); above 0 attracts",
     "Gaussian": "depth ({0}²/s); above 0 attracts",
     "Gravity": "strength ({0}³/s); above 0 attracts",
@@ -33,12 +39,16 @@ INFLUENCES = {  # the title and the axis, by the ending of a term in `LangevinFi
 }
 WIDEST = 100  # a ratio's axis ends at this, and at its inverse
 NARROWEST = 2.2  # and reaches at least this, to show the ticks at 0.5 and 2
+DECADES_FROM = 12  # a ratio's axis that reaches beyond this has ticks only at powers of ten
+SHAM_ROW_HEIGHT = 44  # pixels; about twice the usual, since the shams are scattered up and down
 FAILS = "The fit fails its checks, so no effect is shown."
 
 
 def influence(fit: LangevinFit, *, panel_size: Size = None) -> Figure:
-    """How many times as likely the surface makes the mover at each kind of feature, and as fast.
+    """Whether each kind of feature attracts the mover, and whether it slows the mover, as ratios.
 
+    One panel shows exp(depth): how many times as likely the surface makes the mover to be at the
+    feature as at an average place. The other shows the speed at the feature over that elsewhere.
     Each level of the `fit` has its point and 95% interval. A hollow point is not clearly an effect.
 
     >>> figure = wb.plot.influence(fit)
@@ -51,14 +61,16 @@ def influence(fit: LangevinFit, *, panel_size: Size = None) -> Figure:
     panels = []
     for ending, (title, meaning) in INFLUENCES.items():
         rows = table[table.term.str.endswith(ending)]
-        if not rows.empty:
-            # A depth is the logarithm of its ratio.
-            ratios = np.exp(rows[style.INTERVAL]) if ending == " depth" else {}
-            terms = rows.term.str.removesuffix(ending)
-            rows = rows.assign(**ratios, term=terms, fit="", measure=meaning)
-            panels.append(
-                _intervals(rows, levels, [""], title, meaning, _is_unclear, is_ratio=True)
-            )
+        if rows.empty:
+            continue
+        if ending == " depth":  # a depth is the logarithm of a ratio; a speed is a ratio already
+            rows = rows.assign(**np.exp(rows[style.INTERVAL]))
+        kinds = rows.term.str.removesuffix(ending)  # "target depth" becomes "target"
+        rows = rows.assign(term=kinds, fit="", measure=meaning)  # the only fit needs no name
+        panel = _intervals(
+            rows, levels, [""], title=title, meaning=meaning, is_hollow=_is_unclear, is_ratio=True
+        )
+        panels.append(panel)
     if not panels:
         raise Refusal("This fit has no feature's depth or speed.", "Fit wb.default_potential.")
     return grid(panels, panel_size, f"{note} A hollow point is no clear effect.", columns=1)
@@ -85,13 +97,21 @@ def coefficients(
     levels, note = style.sample(table.level, "levels")
     note += "".join(f' The fit "{name}" fails its checks.' for name in fits if name not in sound)
     first, *_ = sound  # whose points are filled
+    # The paper's method may find no friction. Such a fit gives its forces for a unit mass.
     unit_mass = [name or "the fit" for name, each in sound.items() if not each.model.friction]
     panels = []
     for shape, rows in table.drop(columns="shape").groupby(table["shape"], sort=False):
         meaning = MEANINGS.get(shape, "strength").format(sound[first].model.units or "unit")
         if unit_mass:
             meaning = f"strength (for a unit mass in {', '.join(unit_mass)})"
-        panel = _intervals(rows, levels, list(sound), shape, meaning, lambda row: row.fit != first)
+        panel = _intervals(
+            rows,
+            levels,
+            list(sound),
+            title=shape,
+            meaning=meaning,
+            is_hollow=lambda row: row.fit != first,
+        )
         panels.append(panel)
     return grid(panels, panel_size, note, columns=1)
 
@@ -150,7 +170,7 @@ def shams(fit: LangevinFit, *, panel_size: Size = None) -> hv.Overlay:
         dots(scattered, None, "sham copies", color=style.GREY, alpha=0.6, size=5),
         dots((real.z_score, real.y), None, "real feature", **diamond),
     ]
-    look = style.rows([style.short(term, MAX_NAME) for term in terms], 44)
+    look = style.rows([style.short(term, MAX_NAME) for term in terms], SHAM_ROW_HEIGHT)
     xlim = style.span(0, table.z_score)
     panel = finish(layers, " ".join(words), table, xlabel="z score", xlim=xlim, **look)
     return grid([panel], panel_size)
@@ -205,6 +225,7 @@ def _intervals(
     table: pd.DataFrame,
     levels: list[str],
     fits: list[str],
+    *,
     title: str,
     meaning: str,
     is_hollow: Callable[[Any], bool],
@@ -212,8 +233,9 @@ def _intervals(
 ) -> hv.Overlay:
     """A panel with a point and a bar for each of the table's terms, `levels` and `fits`.
 
-    Colour marks the level or, if there is only one, the fit. `meaning` names the x axis, which is
-    logarithmic for a ratio. `is_hollow` is asked of each row of the table.
+    Besides a table of estimates' usual columns, `table` has `fit`, which holds one of the names in
+    `fits`. Colour marks the level or, if there is only one, the fit. `meaning` names the x axis,
+    which is logarithmic for a ratio. `is_hollow(row)` says whether a row's point is left unfilled.
     """
     terms = list(table.term)
     rows = [row for row in table.itertuples() if row.level in levels]
@@ -221,7 +243,7 @@ def _intervals(
     names = []
     shades = []
     values: Any = []
-    parts = []
+    readings = []  # each row in words, for the text alternative
     for row in rows:
         name = ", ".join(
             style.short(key, MAX_NAME) for key in (row.term, row.level, row.fit) if key
@@ -229,23 +251,25 @@ def _intervals(
         names.append(name)
         shades.append(levels.index(row.level) if len(levels) > 1 else fits.index(row.fit))
         values.append((row.estimate, row.ci_low, row.ci_high))
-        parts.append(f"{name}: {row.estimate:.3g}, from {row.ci_low:.3g} to {row.ci_high:.3g}")
-    del parts[MAX_TERMS:]
-    if unread := len(terms) - len(parts):
-        parts.append(f"and {unread} more")
+        readings.append(f"{name}: {row.estimate:.3g}, from {row.ci_low:.3g} to {row.ci_high:.3g}")
+    readings = readings[:MAX_TERMS]
+    if n_omitted := len(table) - len(readings):
+        readings.append(f"and {n_omitted} more")
 
     axis: dict[str, Any] = {"xlim": style.span(0, values)}
     if is_ratio:
         values = np.clip(values, 1 / WIDEST, WIDEST)
-        reach = max(np.exp(1.1 * abs(np.log(values)).max()), NARROWEST)  # a tenth to spare
-        ticks = [0.01, 0.1, 1, 10, 100] if reach > 12 else [0.1, 0.2, 0.5, 1, 2, 5, 10]
+        # The axis is symmetric about 1, and reaches a tenth further than the farthest value.
+        reach = max(np.exp(1.1 * abs(np.log(values)).max()), NARROWEST)
+        ticks = [0.01, 0.1, 1, 10, 100] if reach > DECADES_FROM else [0.1, 0.2, 0.5, 1, 2, 5, 10]
         axis = {"logx": True, "xlim": (1 / reach, reach), "xticks": [(t, f"{t:g}") for t in ticks]}
     colours = list(map(style.colour, shades))
     bars = row_bars(range(len(rows)), values, "", colours, list(map(is_hollow, rows)))
+    no_effect = 1 if is_ratio else 0
     blank = [name for name in ("fit", "level") if not any(table[name])]
     return finish(
-        [rule(x=int(is_ratio)), *bars],
-        f"With 95% intervals, {meaning}. {'; '.join(parts)}.",
+        [rule(x=no_effect), *bars],
+        f"With 95% intervals, {meaning}. {'; '.join(readings)}.",
         table.drop(columns=blank),
         title=title,
         xlabel=meaning,

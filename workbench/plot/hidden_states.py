@@ -4,6 +4,11 @@ States are numbered from the slowest, 0. A *stay* is an unbroken time in one sta
 step from one state to another. Distances to a kind of feature are measured in doublings of the
 kind's radius, as the fit does: 0 is at the radius, and -1 at half of it. A *band* is a range of
 these distances, half a doubling wide, in which the observed switches are counted together.
+A *level* is one value of the label `by` that the fit compares, such as "blind" of "group".
+
+Of a `StateFit`, `state` has each sample's likeliest state and `probabilities` is (sample, state).
+`stays` is a table with a row for each stay, and `_covariates.radii` has the radius of each kind of
+feature on whose distance switching depends.
 """
 
 from itertools import permutations, product
@@ -32,11 +37,14 @@ LEAST_STEPS = 20  # in a state, for a band of distances to get a point
 LEAST_CHANCE = 1e-4  # the lowest end of the axis
 CLEAR = 0.9  # the probability from which a sample's state is called clear
 HOLLOW = {"fill_alpha": 0.0, "line_color": style.INK}  # features, so that they hide no path
-# In doublings of the radius: where bands of distance end, and where their points are drawn. The
-# nearest band has everything within its end.
+# The fitted log odds of a switch are piecewise linear in log distance, with knots at the BENDS.
+# These are in doublings of the radius, and fall from 2 to -1.
 FARTHEST, *_, NEAREST = BENDS
+# In doublings too: where bands of distance end, and where their points are drawn. The nearest band
+# has everything within its end.
 BAND_ENDS = np.arange(NEAREST, FARTHEST + 0.5, 0.5)
 BAND_MIDDLES = np.maximum(BAND_ENDS - 0.25, NEAREST)
+# In radii: where the fitted curves are drawn. That is at 0, and then GRADES times in each doubling.
 CURVE_RADII = np.exp2([-np.inf, *np.arange(NEAREST, FARTHEST + 0.25, 1 / GRADES)])
 
 
@@ -57,16 +65,17 @@ def states(
         raise Refusal("None of the chosen trials has a fitted step.", "Choose others.")
     shown, note = style.sample(trials, "trials", MAX_TRIALS)
     alone = trials.size == 1
-    budget = MAX_POINTS // (2 * max(len(shown), 2))  # half, as each stay adds a point and a break
+    # The points for one path. Its share is halved, as each stay later adds a point and a break.
+    budget = MAX_POINTS // (2 * max(len(shown), 2))
     panels = []
     for trial in shown:
         ds = take(fit.data, np.array([trial]))
         name = ds.trial.item()
         runs = recorded_runs(ds)
-        samples = fit.data.first_sample.values[trial] + runs.source
+        samples = fit.data.first_sample.values[trial] + runs.source  # as indices in the whole study
         points = np.column_stack([fit.state.values[samples], runs.time, runs.position])
         lines = _lines(polyline(points, runs.offsets, budget), fit.n_states)
-        scene = Scene(ds, lines, points[:1, 1:], HOLLOW)
+        scene = Scene(ds, lines, starts=points[:1, 1:], markers=HOLLOW)
         table = _time_in_states(fit, name)
         shares = ", ".join(f"{row.share:.0%} in state {row.state}" for row in table.itertuples())
         words = f"The path of trial {name}, coloured by state: {shares}."
@@ -111,19 +120,24 @@ def switching(
 
 def _state_name(state: int, count: int) -> str:
     """Such as "state 0 (slow)", for the legend of a fit with `count` states."""
-    ends = {0: " (slowest)", count - 1: " (fastest)"}
-    ends = {1: {}, 2: {0: " (slow)", 1: " (fast)"}}.get(count, ends)
+    if count == 1:
+        return f"state {state}"
+    ends = (
+        {0: " (slow)", 1: " (fast)"} if count == 2 else {0: " (slowest)", count - 1: " (fastest)"}
+    )
     return f"state {state}{ends.get(state, '')}"
 
 
 def _state_colour(state: int) -> str:
-    return style.colour({0: 1, 1: 0}.get(state, state))  # the slowest stands out in vermilion
+    """The palette with its first two colours swapped, so the slowest stands out in vermilion."""
+    return style.colour({0: 1, 1: 0}.get(state, state))
 
 
 def _lines(thinned: Floats, count: int) -> list[Line]:
     """A line for each of `count` states, in which each stay is drawn on to where the next begins.
 
-    The rows of `thinned` hold the state, the time and the position, or NaN at a break.
+    The rows of `thinned` hold the state, the time and the position, or NaN at a break. Points a, b,
+    c, d in the states 0, 0, 1, 1 give the line a-b-c for state 0 and the line c-d for state 1.
     """
     # The first point of a stay is repeated, as the last point of the stay before.
     begins = np.flatnonzero(np.diff(thinned[:, 0])) + 1
@@ -170,6 +184,8 @@ def _rates(fit: StateFit, kind: str, level: str) -> pd.DataFrame:
 
     The fit has counted its switches by *pattern*: steps that are alike in their level, and in each
     kind's *grade*, which is the distance to it in units of 1 / GRADES doublings.
+    `grades` and `known` are (pattern, kind); `known` is 1 if that feature was visited before.
+    `switches` is (pattern, from, to), and holds expected counts, since the states are uncertain.
     """
     covariates = fit._covariates
     patterns = Patterns.of(fit._decoding.patterns)
@@ -179,9 +195,9 @@ def _rates(fit: StateFit, kind: str, level: str) -> pd.DataFrame:
     used = (grade == patterns.grades.min(axis=1)) & (patterns.known[:, k] == 0)
     used &= patterns.level == fit.models[0].levels.index(level)
     band = np.digitize(grade / GRADES, BAND_ENDS, right=True)
-    in_band = np.equal.outer(range(BAND_ENDS.size), band) & used
+    in_band = np.equal.outer(range(BAND_ENDS.size), band) & used  # (band, pattern)
     counts = np.tensordot(in_band, fit._decoding.switches, 1)  # (band, from, to)
-    steps = counts.sum(axis=2)
+    steps = counts.sum(axis=2)  # (band, from)
     observed = counts / np.where(steps >= LEAST_STEPS, steps, np.nan)[:, :, None]
     distance = covariates.radii[kind] * np.exp2(BAND_MIDDLES)
     fitted = _fitted(fit, kind, level, distance)

@@ -2,6 +2,8 @@
 
 *Normalised time* runs from 0 at a trial's first position to 1 at its last. The *units* of a mean
 are what it is taken over: participants or, where a mean has only one participant, trials.
+A *label* describes whole trials, such as "group", and a *level* is one of its values. Without `by`,
+all trials have the level "". `style.split` gives the indices of each level's trials, by the level.
 """
 
 import math
@@ -44,13 +46,15 @@ def mean_paths(ds: xr.Dataset, by: str | None = None, *, panel_size: Size = None
     values = style.trial_levels(ds, by)
     levels, note = style.sample(style.split(values), f"levels of {by}")
     found, unit = _means(_normalised(ds), trial_labels(ds), level=texts(values))
+    # Each level's table has a row for each axis and moment, in the order of `_normalised`.
     moments = pd.MultiIndex.from_product([names, MOMENTS], names=["axis", "time"])
     means = {level: found.xs(level, level="level").set_axis(moments) for level in levels}
     lines = []
     for index, (level, mean) in enumerate(means.items()):
+        # A `Line` has the columns time, x, y and so on.
         columns = np.vstack([MOMENTS, mean.estimate.values.reshape(-1, MOMENTS.size)])
         lines.append(Line(columns.T, style.short(level), style.level_look(index)))
-    scene = Scene(ds, lines, np.array([each.points[0] for each in lines]))
+    scene = Scene(ds, lines, starts=np.array([each.points[0] for each in lines]))
 
     panels = []
     if "y" in names:
@@ -73,6 +77,7 @@ def mean_paths(ds: xr.Dataset, by: str | None = None, *, panel_size: Size = None
         upside_down = axis.name == "y" and stimulus.y_down(ds)
         panels.append(finish(layers, words, table, height=200, invert_yaxis=upside_down))
         table = None  # the first of these panels carries the numbers of all
+    # The scene has only the features that all trials share. Has the first trial any others?
     if len(stimulus.features_of(ds, shared=False)) > len(scene.features):
         note += f" {MIXED}"
     return grid(panels, panel_size, note)
@@ -114,6 +119,7 @@ def trend(
     is_numeric = pd.api.types.is_any_real_numeric_dtype(x)
     places = pd.Series(steps if is_numeric else range(len(steps)), steps, dtype=float)
     room = places.diff().min() / 4 if places.size > 1 else 0.25  # for a step's bars, side by side
+    # `values` has a single column, whose number is 0.
     means = {level: found.loc[0, level].reindex(steps).dropna(how="all") for level in levels}
     layers = []
     words = f"The mean {value} against {over}, with 95% intervals over {unit}."
@@ -158,6 +164,7 @@ def _means(values: Floats, trials: pd.DataFrame, **keys: Any) -> tuple[pd.DataFr
     if table.groupby(list(keys)).participant.nunique().max() == 1:
         del table["participant"]  # each mean is one person's, so the trials are its units
     found = group_means(table, list(keys)).sort_index()
+    # The last column counts the units, and is named after them: "participants" or "trials".
     mean, se, n = (column for _, column in found.items())
     test = t_test(mean, se, n - 1)
     columns = {"estimate": mean, "ci_low": test.ci_low, "ci_high": test.ci_high, n.name: n}

@@ -18,7 +18,9 @@ from workbench.trajectories.selection import take
 
 SHARE = "time (%)"
 STRAYS = 0.0005  # the share of positions that the grid leaves out on each side
-COLOURED = 0.98  # the share of cells within the range of colours; a start would dim all others
+COLOURED = (
+    0.98  # the share of cells within the range of colours; the trials' start would dim the rest
+)
 
 
 def occupancy(
@@ -39,12 +41,15 @@ def occupancy(
 
 def occupancy_panels(sides: Mapping[str, xr.Dataset], cells: int = 24) -> list[hv.Overlay]:
     """A panel for each titled dataset, on one grid of square cells and in one range of colours."""
+    # The samples without glitches, in stretches that end at each gap or jump. A sample's step is
+    # the time since the one before, and is NaN at the start of a stretch.
     runs = [diagnose(ds).observed for ds in sides.values()]
     points = [side.position[:, :2] for side in runs]
     seconds = [np.nan_to_num(side.steps()) for side in runs]
     if not all(map(np.any, seconds)):
         raise Refusal("A panel's trials have no two positions in a row, and so no time to count.")
     low, high = np.quantile(np.concatenate(points), [STRAYS, 1 - STRAYS], axis=0)
+    # Along the longer axis, the first cell is centred on `low` and the last on `high`.
     lengths = high - low
     size = lengths.max() / (cells - 1) or 1.0
     counts = np.maximum(np.rint(lengths / size) + 1, 2)
@@ -54,7 +59,8 @@ def occupancy_panels(sides: Mapping[str, xr.Dataset], cells: int = 24) -> list[h
     for position, time in zip(points, seconds, strict=True):
         percent, _ = np.histogramdd(position, edges, weights=100 * time / time.sum())
         shares.append(percent.T)
-    top = np.quantile(np.extract(shares, shares), COLOURED if low.size > 1 else 1)
+    visited = np.extract(shares, shares)  # the shares above zero, of all panels
+    top = np.quantile(visited, COLOURED if low.size > 1 else 1)  # one axis has bars, drawn whole
     return [
         _panel(name, ds, centres, share, top)
         for (name, ds), share in zip(sides.items(), shares, strict=True)

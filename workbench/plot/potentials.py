@@ -1,4 +1,9 @@
-"""A Langevin fit's surface, as a map and in relief. `_surface.py` samples it, and has the terms.
+"""A Langevin fit's surface, as a map and in relief. `_surface.py` samples it on a grid.
+
+A `Surface` is the potential of one level, such as one group of people, on one stimulus. Its
+`heights` are (y, x), and its `span` is the range of heights that the colours cover. The grid's
+`support`, also (y, x), says how well data surround each point, from 1 among them to 0 far away.
+Above `SUPPORTED` a point counts as among the data.
 
 A map has these layers, from the bottom: the heights in colour, contour lines, a veil that shades
 slopes and fades what the data do not support, the force's arrows, and the features.
@@ -187,8 +192,10 @@ def _veil(shown: Surface, axes: list[hv.Dimension]) -> hv.RGB:
     steep = np.quantile(slopes, STEEP) if slopes.size else 0
     # A slope that rises to the lower right faces the light: 1 is fully lit, and -1 fully dark.
     to_lower_right = along_x + (along_y if shown.model.y_down else -along_y)
+    # The tanh levels off around the steep slopes. A flat surface gets no light.
     light = np.tanh(to_lower_right / (1.5 * steep or np.inf))
-    # Alpha compositing of the white fade over the white or black shade.
+    # Alpha compositing of the white fade over the white or black shade. `fade` and `shade` are what
+    # each adds to the opacity, and `grey` is the white part of that sum.
     fade = FADE * (1 - support)
     shade = SHADE * abs(light) * (1 - fade)
     opacity = fade + shade

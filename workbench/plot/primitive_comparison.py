@@ -4,6 +4,10 @@ A *primitive* is one way to make a stroke: a speed *profile*, along a *curve*, f
 Its *scores* are the signal-to-noise ratios of the rebuilt path (SNR_t) and velocity (SNR_v). A test
 compares two primitives, `a` and `b`, that differ in one respect, its *contrast*; its `estimate` is
 b's score less a's. The tables and figures that are cited are those of Ferrer and colleagues.
+
+A comparison's `tests` have a row for each test, with its `score` and its `level`. A *level* is one
+group of trials, and the level `ALL` is every trial. `PRIMITIVE` lists the columns "method",
+"profile" and "curve". A test's `a` and `b` are two values of one of them, such as two curves.
 """
 
 from typing import Any
@@ -158,7 +162,11 @@ def _scores(table: pd.DataFrame, score: str, title: str, numbers: Any) -> hv.Ove
 
 
 def _one_change(tests: pd.DataFrame, test: str) -> hv.Overlay:
-    """One score: a column for each profile, and a row for whatever else sets the tests apart."""
+    """One score: a column for each profile, and a row for whatever else sets the tests apart.
+
+    `tests` are between curves, or between methods. A row is named by each column in which they
+    differ, such as "refined, blind" where there are several methods and levels.
+    """
     tests = tests.assign(pair=tests.b + " against " + tests.a)
     first = tests.iloc[0]
     apart = [name for name in ("method", "curve", "pair", "level") if tests[name].nunique() > 1]
@@ -174,6 +182,7 @@ def _profiles(tests: pd.DataFrame, test: str) -> hv.Overlay:
     names = list(dict.fromkeys([*tests.a, *tests.b]))
     first = tests.iloc[0]
     below = tests.score == "snr_t"
+    # Above the diagonal a and b change places, so a gain is always the row's less the column's.
     cells = tests.assign(
         row=tests.b.where(below, tests.a),
         column=tests.a.where(below, tests.b),

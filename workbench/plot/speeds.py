@@ -1,4 +1,9 @@
-"""Recorded speed against time. A step's speed is drawn at the middle of the step."""
+"""Recorded speed against time. A step's speed is drawn at the middle of the step.
+
+`recorded_runs` gives the samples as unbroken *stretches*, end to end: stretch k is the rows
+``offsets[k]:offsets[k + 1]``, and `source` is each sample's index in the dataset. Their `steps` and
+`moves` are the time and the distance from the sample before, and NaN at the start of a stretch.
+"""
 
 from typing import Any
 
@@ -45,6 +50,7 @@ def speed(
         down = on_the_surface[one.source]
         label = style.short(name) if ds.trial.size > 1 else ""
         ink = {"color": style.colour(index), "line_width": 1.5}
+        # One line for the pen on the surface and one for the air. Each breaks at a lift or landing.
         for kept, title, look in ((down, label, ink), (~down, "in the air", IN_AIR)):
             if kept.any():
                 offsets = one.split(changes(down)).keeping(kept).offsets

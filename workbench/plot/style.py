@@ -138,7 +138,7 @@ def limits(*points: Any) -> Limits:
 def span(*values: Any) -> tuple[float, float]:
     """The range of one axis that holds these arrays and numbers, as `limits` gives it."""
     stacked = np.concatenate(values, axis=None, dtype=float)
-    return limits(stacked.repeat(2))[0]
+    return limits(stacked.repeat(2))[0]  # each value v as the point (v, v)
 
 
 def rows(names: Sequence[str], row_height: int = 21) -> dict[str, Any]:
@@ -156,6 +156,7 @@ def rows(names: Sequence[str], row_height: int = 21) -> dict[str, Any]:
 
 def trial_levels(ds: xr.Dataset, by: str | None) -> Any:
     """Each trial's level of the label `by`. Without a label, all have the one level ""."""
+    # `validate` returns the offset of each trial's first sample, and the end of the last.
     return label(ds, by) if by else np.full(validate(ds).size - 1, "")
 
 

@@ -64,10 +64,12 @@ def series(time: Floats, values: Floats, offsets: Ints, limit: int = MAX_POINTS)
     """
     points = np.column_stack([time, values])
     if len(points) <= limit or len(offsets) > limit // LEAST_ROWS:
+        # Either all points fit, or there are too many stretches to draw them all.
         return polyline(points, offsets, limit)
     size = math.ceil(values.size / (limit // 4))  # two rows a block, in half the limit
     padded = np.pad(values, (0, -values.size % size), "edge").reshape(-1, size)
     firsts = np.arange(0, values.size, size)
     extremes = [firsts + padded.argmin(axis=1), firsts + padded.argmax(axis=1)]
+    # Each stretch also keeps its ends, and a break goes before the start of each but the first.
     rows = np.unique(np.concatenate([*extremes, offsets[:-1], offsets[1:] - 1]))
     return np.insert(points[rows], rows.searchsorted(offsets[1:-1]), np.nan, axis=0)

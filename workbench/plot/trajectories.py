@@ -2,7 +2,8 @@
 
 `paths` first sorts the trials into panels (`_Source`). Each panel then takes as many of its trials
 as can be followed, and thins them (`_Drawn`). A *trace* is one trial's thinned path: rows of the
-time and the position, with a row of NaN at each break.
+time and the position, with a row of NaN at each break. A *level* is one value of a label, such
+as "s03" of "stimulus". A `Scene` is a panel's lines over its features; a *plane* is one view of it.
 """
 
 from collections.abc import Mapping
@@ -116,7 +117,13 @@ class _Source(NamedTuple):
 def _by_level(
     ds: xr.Dataset, simulated: xr.Dataset | None, by: str | None, labels: Labels
 ) -> tuple[list[_Source], str]:
-    """The real and the simulated trials of each level that there is room for, and a note."""
+    """The trials of each panel, and a note on the levels for which there is no room.
+
+    The *sides* are the real trials and, if there are any, the simulated ones. Each level of `by`
+    has a panel for each side. Without `by`, the levels are the stimuli if those have features of
+    their own, and single trials if there are neither features nor simulated paths. Otherwise each
+    side is one panel.
+    """
     real = select(ds, labels)
     has_features = "feature_kind" in ds
     by_stimulus = not by and has_features and any(ds.feature_stimulus.values)
@@ -137,7 +144,10 @@ def _by_level(
     by = by or "stimulus"
 
     # Simulated trials without the label have the one level "", and stand beside each real level.
-    levels = [level for level in splits[0] if level in splits[-1] or not any(splits[-1])]
+    real_levels = splits[0]
+    simulated_levels = splits[-1]  # the real ones again, if nothing was simulated
+    unlabelled = not any(simulated_levels)
+    levels = [level for level in real_levels if level in simulated_levels or unlabelled]
     if not levels:
         raise ValueError(
             f'The real and the simulated trials share no "{by}". Plot each on its own, or name '
@@ -174,12 +184,15 @@ class _Drawn:
         counts = ds.n_samples.values
         runs = recorded_runs(ds)
         down = on_surface(ds)
+        # Each trial's columns are the time, the axes, and last whether the pen is down. A trial's
+        # share of the budget is in proportion to its samples.
         thinned = []
         for trial, limit in enumerate(np.maximum(budget * counts // counts.sum(), LEAST_POINTS)):
             one = runs.only(runs.trial == trial)
             samples = np.column_stack([one.time, one.position, down[one.source]])
             thinned.append(polyline(samples, one.offsets, limit))
-        kept = spread(counts.size, _untangled(broken(thinned)[:, 1:-1], counts.size))
+        positions = broken(thinned)[:, 1:-1]  # of all trials, with a row of NaN between each two
+        kept = spread(counts.size, _untangled(positions, counts.size))
         ds = take(ds, kept)
         traces = [thinned[trial][:, :-1] for trial in kept]
         in_air = [thinned[trial][:, -1:] == 0 for trial in kept]

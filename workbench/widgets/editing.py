@@ -6,6 +6,11 @@ holds: the state, and a *fingerprint* of the data that it was made on (`fingerpr
 
 A cell that is run again makes a new widget, while the old one lives on in the kernel. If that
 *earlier* widget has unsaved edits, the new one offers to take them over.
+
+A record of a `TrialBrowser` looks like this, with "known_features" too if features were edited:
+
+    {"widget": "TrialBrowser", "version": 2, "settings": {"group": "blind"},
+     "edits": {"excluded": ["t7"]}, "trials": {"t1": [[time, x, y], ...], ...}}
 """
 
 import json
@@ -124,7 +129,7 @@ class Editor(Widget):
         """Go on from what `save` wrote, in place of the present edits and settings."""
         with self._events.quietly():
             self._load(path)
-        self._events.act(lambda: None)
+        self._events.act(lambda: None)  # an empty action, for the refresh that follows it
 
     def view(self) -> ipw.VBox:
         """The widget as an ipywidgets box, to put in a layout of your own."""
@@ -192,13 +197,18 @@ class Editor(Widget):
         if self._dataset is not None:
             record["trials"] = landmarks(self._dataset)
         if FEATURES in record["edits"] or self._dataset is None:  # a model has only its features
+            # Both the features as given and as edited are listed, so that the file can be loaded
+            # on the original data and also on the widget's own result.
             edited = record["edits"].get(FEATURES, [])
             known = outlines(edited) | self._given_features() | self._former_features
             record["known_features"] = sorted(known)
         return record
 
     def _misfit(self, record: dict[str, Any]) -> str:
-        """Why a `_record` does not belong here; "" if it does. Version 1 has no fingerprint."""
+        """Why a `_record` does not belong to this widget and its data; "" if it does.
+
+        A file of version 1 has no fingerprint, so only the kind of widget is checked.
+        """
         if record["widget"] != self._kind:
             return f"It is from a {record['widget']}."
         if "trials" in record and not same_trials(record["trials"], self._dataset):

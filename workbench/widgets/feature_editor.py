@@ -3,6 +3,10 @@
 `TrialBrowser`, `PotentialFitter` and `Simulator` each have one such editor. Every still feature
 of the stimulus in view has a *ring* on the plot, which can be clicked and dragged. An edit makes a
 changed copy of the whole table of features, and adds it to the history.
+
+That table has the columns `stimulus`, `kind`, one for each axis, and `geometry`. The stimulus is ""
+for a feature of every stimulus. The geometry is the WKT text of a line or a region, whose x and y
+are its centroid. Only the rows of a moving point have a `time`.
 """
 
 from collections import Counter
@@ -35,7 +39,8 @@ class FeatureEditor:
     """Edits a `feature_table`, whose history it keeps in its widget's `work`.
 
     The widget gives `rings` to a `LivePlot` and calls `show` before it draws. A new feature starts
-    in the middle of `box`, and a dragged one is rounded to about a thousandth of its size.
+    in the middle of `box`, the data's (2, axis) lowest and highest corner. A dragged feature
+    is rounded to about a thousandth of the box's size.
     """
 
     def __init__(self, events: Events, work: dict, table: pd.DataFrame, box: Floats) -> None:
@@ -78,7 +83,11 @@ class FeatureEditor:
             self._change(tidy_features(edits[FEATURES], len(self._axes)))
 
     def applied(self, ds: xr.Dataset) -> tuple[xr.Dataset, list[str], Source]:
-        """The dataset with the edits, the lines of code that must come first, and code for it."""
+        """The dataset with the edited features, and the code that makes it, in two parts.
+
+        Those are the lines that come first, ``["features = [...]"]``, and the expression
+        ``wb.with_features(INPUT, features)``. Without edits they are no lines, and `INPUT`.
+        """
         if not self._history.done:
             return ds, [], INPUT
         rows = plain(self.table)
@@ -128,7 +137,10 @@ class FeatureEditor:
         return self._work[FEATURES]
 
     def _touched(self, ring: int | None, to: list[float] | None) -> None:
-        """A click on a ring chooses its feature, one elsewhere adds one, and a drag moves it."""
+        """A click on a ring chooses its feature, one elsewhere adds one, and a drag moves it.
+
+        `ring` is None for a click elsewhere. `to` is the new (x, y), or None for a click on a ring.
+        """
         if to is None:
             self.show(self._stimulus, self._rows[ring or 0])
         elif ring is None:

@@ -118,6 +118,7 @@ class LivePlot(ipw.HTML):
         before = self.figure
         self.figure = None if isinstance(figure, str) else figure
         self._marks["rings"] = self._rings and self._rings.drawn
+        # Send the least that will do: only the marks, or a patch to the chart, or a new chart.
         if self.figure is before:
             self._tell()
         elif self._chart and self.figure and self._chart.can_become(self.figure):
@@ -262,6 +263,7 @@ def _frame(figure: hv.Overlay) -> list[list[float]]:
     options = _options(figure)
     limits = np.array([options["xlim"], options["ylim"]], float)
     for axis, end in np.argwhere(np.isnan(limits)).tolist():
+        # Without data an axis runs from 0 to 1, which are the indices of its two ends.
         limits[axis, end] = np.nan_to_num(figure.range(axis)[end], nan=end)
     x, y = limits.tolist()
     return [x, y[::-1] if options.get("invert_yaxis") else y]

@@ -3,6 +3,9 @@
 `base.py` says how a widget runs, and `editing.py` how it keeps edits. A change of a control fits a
 model, unless that one has been tried. The map is drawn as soon as the fit knows its surface, and
 the words and tables when it has ended. The slow checks, against simulated trials, wait for a pause.
+
+The widget's *edits* are changes to the stimulus features. Its `Outcome` is a fit, the Python code
+that repeats the fit, and the report's parameters for it. A `Source` is a piece of such code.
 """
 
 import warnings
@@ -161,6 +164,7 @@ class PotentialFitter(Editor):
             "method": self.method.value,
             "momentum": self.momentum.value,
         }
+        # Only the opening fit may drop terms. Later ones fit what the user chose, or are refused.
         fit = None if self._models else self._first_fit(ds, options)
         potential = self.terms.potential()
         lines.append(f"potential = {source(potential)}")
@@ -168,7 +172,7 @@ class PotentialFitter(Editor):
         code = "\n".join(lines)
         if code not in self._models:
             fit = fit or fit_langevin(ds, potential, on_model=self._draw_early, **options)
-            # The report adds no terms of its own to these.
+            # `terms` is the whole potential, so the report must not add its drags and polynomial.
             parameters = {"terms": entries(potential), "drag": False, "degree": 0}
             outcome = Outcome(fit, code, {**parameters, **options, **self._edits()})
             self._remember(_Model(self._name(), self._state(), outcome, ds, data))
@@ -188,7 +192,7 @@ class PotentialFitter(Editor):
         return fit if (fit.by, fit.formula) == (options["by"], options["formula"]) else None
 
     def _name(self) -> str:
-        """A new model's number, and how it differs from the first."""
+        """A new model's number and how it differs from the first, as in "3. momentum: off"."""
         settings = self._state()["settings"]
         settings["features"] = "edited" if self._edits() else "as given"
         self._first_settings = self._first_settings or settings
@@ -201,7 +205,10 @@ class PotentialFitter(Editor):
         return f"{self._count}. {'; '.join(changes) or 'as opened'}"
 
     def _remember(self, model: _Model) -> None:
-        """Add a model. A full list loses its oldest, unless that has the lowest corrected BIC."""
+        """Add a model. A full list loses its oldest, unless that is the best so far.
+
+        The best has the lowest BIC of the corrected method or, with no such fit, of the paper's.
+        """
         if len(self._models) >= MAX_TRIED:
             fits = {code: each.outcome.result for code, each in self._models.items()}
             best = min(fits, key=lambda code: (fits[code].method == "paper", fits[code].bic))
@@ -338,7 +345,10 @@ def _surface_map(
 
 
 def _labels(model: LangevinModel, stimulus: str | None, level: str | None) -> dict[str, Any]:
-    """The labels that choose a surface. None leaves one open."""
+    """The labels that choose a surface. None leaves one open.
+
+    If the model has no `by`, or it is "stimulus", both keys are the same and `stimulus` wins.
+    """
     return {model.by or "stimulus": level, "stimulus": stimulus}
 
 

@@ -2,7 +2,17 @@
 
 A widget writes its code with `call` and `literal`, and puts `INPUT` wherever its own input belongs.
 Only when the code is read is that replaced, by a variable of the notebook that then holds the input
-or else by a call of `given`.
+or else by a call of `given`. For example, ``call("wb.pacf", INPUT, lags=5)`` is shown as
+
+    wb.pacf(study, lags=5)
+
+if the variable `study` holds the dataset. If no variable does, as after ``PacfExplorer(load())``,
+it is shown under a comment as
+
+    widget_input = wb.widgets.given('3fa9c1')
+    wb.pacf(widget_input, lags=5)
+
+A *report* is a ready-made analysis that the command ``workbench report`` runs on a file of data.
 """
 
 import json
@@ -24,6 +34,7 @@ class Source(str):
 
 
 INPUT = Source("\0")  # stands for a widget's input; quoted text never holds this character
+# Each widget's input by a random key. The references are weak, so this keeps no dataset in memory.
 _GIVEN = WeakValueDictionary[str, Any]()
 
 
@@ -50,18 +61,27 @@ class Input:
         _GIVEN[self._key] = value
 
     def named_in(self, code: str) -> tuple[str, str]:
-        """The code with a name in place of `INPUT`, and an expression for the input."""
+        """The code made ready to run, and an expression that evaluates to the input.
+
+        The notebook's variables, which are those of `__main__`, are searched for the input itself.
+        If `study` holds it, the result is the code with "study" for each `INPUT`, and "study".
+        Otherwise it is the code under a line that sets `widget_input`, and the call of `given`.
+        Empty code stays empty.
+        """
         # A variable that the code itself sets would no longer hold the input at a second run.
         assigned = {"widget_input", *re.findall(r"(?m)^(\w+) =", code)}
+        # Names such as _ and _3 are passed over, since IPython keeps cells' outputs in them.
         for name, each in list(vars(sys.modules["__main__"]).items()):
             if each is self._value and not name.startswith("_") and name not in assigned:
                 return code.replace(INPUT, name), name
-        found = call("wb.widgets.given", self._key)
+        lookup = call("wb.widgets.given", self._key)
+        if not code:
+            return code, lookup
         opening = (
             "# No variable holds the widget's input. To keep this code, put that input here:\n"
-            f"widget_input = {found}\n"
+            f"widget_input = {lookup}\n"
         )
-        return code and opening + code.replace(INPUT, "widget_input"), found
+        return opening + code.replace(INPUT, "widget_input"), lookup
 
 
 def plain(value: Any) -> Any:
@@ -83,7 +103,7 @@ def literal(value: Any) -> str:
         return value
     value = plain(value)
     match value:
-        case [dict(), *_]:
+        case [dict(), *_]:  # a list of rows
             lines = ",\n    ".join(map(repr, value))
             return f"[\n    {lines},\n]"
     return repr(value)
@@ -96,7 +116,12 @@ def call(function: str, /, *arguments: Any, **keywords: Any) -> Source:
 
 
 def recipe_html(code: str, parameters: dict[str, Any] | None, report: str, data: str) -> str:
-    """Both ways to reproduce a result. `data` is code for the dataset that the report needs."""
+    """HTML that says how to reproduce a result: by the Python `code`, and by the named `report`.
+
+    `parameters` is None if no report can give this result, and then only the code is shown. It is
+    empty if the report gives the result with its defaults, and then no params.yaml is asked for.
+    `data` is code for the dataset that the report needs.
+    """
     python = f"<p><strong>To get this result in Python</strong></p>{_block(code, 'Python')}"
     if parameters is None:
         return python
@@ -116,7 +141,7 @@ def recipe_html(code: str, parameters: dict[str, Any] | None, report: str, data:
 
 @lru_cache(maxsize=32)  # a large table of features takes a second
 def _yaml(parameter: str) -> str:
-    """One parameter, given as JSON, as YAML."""
+    """One parameter, given as JSON, as YAML. The cache can hash JSON text, but not a dict."""
     return yaml.safe_dump(json.loads(parameter), sort_keys=False, allow_unicode=True)
 
 

@@ -3,6 +3,10 @@
 The *original* paths are those of the model as it was given, and the *changed* ones have the user's
 layout, mass and noise. The plot of search times compares the two. The *goal* is the kind of feature
 at which a path ends. `base.py` says how a widget runs, and `editing.py` how it keeps edits.
+
+A *level* is one value of the label `model.by`, such as one group of people, and has its own mass
+and noise. A *layout* is the table of one stimulus's features. `call` and `literal` write the Python
+code that repeats the result, and in that code `INPUT` stands for the fit or model that was given.
 """
 
 from typing import Any
@@ -49,6 +53,7 @@ class Simulator(Editor):
         super().__init__(fit)
         events = self._events
         self.fit = fit
+        # A fit does not hold its data, so the recipe has a placeholder for the user to replace.
         self._report_data = "the_data_that_were_fitted"
         self._original: dict[str, xr.Dataset] = {}  # the unchanged model's paths, by their options
         self._times: hv.Overlay | str = ""  # the figure of search times, or why there is none
@@ -110,6 +115,8 @@ class Simulator(Editor):
         if rows == plain(given):
             rows = None  # the model's own features serve
 
+        # The original paths are needed if nothing has changed, or to compare the search times,
+        # for which the goal must be in both layouts. The result is the last that is simulated.
         compared = {}
         unchanged = not changes and rows is None
         if unchanged or (searching and goal in given.kind.values):
@@ -125,7 +132,9 @@ class Simulator(Editor):
             options["features"] = Source("layout")
             changes["layout"] = rows
         code += f"result = {call('wb.simulate', source, **options)}"
-        return Outcome(result, code, self._parameters(changes) if searching or not goal else None)
+        goal_is_missing = goal and not searching
+        parameters = None if goal_is_missing else self._parameters(changes)
+        return Outcome(result, code, parameters)
 
     def _draw(self, result: xr.Dataset) -> None:
         self.features.show(self.stimulus.value or "")
@@ -202,12 +211,13 @@ class Simulator(Editor):
         fit = self.fit
         if not isinstance(fit, LangevinFit) or (terms := entries(fit.terms)) is None:
             return None
+        # These are the options formula=, reml= and clean= of `fit_langevin`.
         if fit.formula or not fit.reml or not fit._treatment.clean:
             return None
         chosen = {name: at for name in _CHOICES if (at := getattr(self, name).value) is not None}
         return {
             "terms": terms,
-            "drag": False,
+            "drag": False,  # with a degree of 0, so that the report adds nothing to the terms
             "degree": 0,
             "by": fit.by,
             "method": fit.method,

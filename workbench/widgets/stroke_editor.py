@@ -27,7 +27,7 @@ START, END = 0, 1  # what a stroke's target points add to its number
 class _Bell(NamedTuple):
     """A stroke's timing in seconds, from which the sliders count."""
 
-    stroke: Any
+    stroke: Any  # which stroke it is: the trial's name, and the run's and the stroke's numbers
     centre: float
     width: float
 
@@ -35,8 +35,11 @@ class _Bell(NamedTuple):
 class StrokeEditor:
     """Turns its controls into calls of ``apply(edit, **arguments)``.
 
-    The widget gives `rings` to a `LivePlot`. It calls `show` after each edit, and in `follow`
-    after each new choice.
+    `edit` is the name of a method of `Decomposition`, such as "move_target". `apply` may also get a
+    *gesture* as its second argument: successive edits with an equal gesture are one step to undo.
+
+    The widget gives `rings` to a `LivePlot`, and calls `show` after each edit. `follow` is the
+    widget's response when another stroke, point or view is chosen, and it calls `show` too.
     """
 
     def __init__(
@@ -161,7 +164,8 @@ class StrokeEditor:
     def _retime(self, slider: ipw.IntSlider) -> None:
         """Apply the sliders. Successive moves of one slider on one bell are one step to undo."""
         centre, width = self._timing
-        self._apply("retime", (slider, self._bell), **self._chosen, centre=centre, width=width)
+        gesture = (slider, self._bell)
+        self._apply("retime", gesture, **self._chosen, centre=centre, width=width)
 
     def _typed(self, axis: int, box: ipw.FloatText) -> None:
         """Move the chosen point along one axis, to the number in that axis's box."""
@@ -185,7 +189,7 @@ class StrokeEditor:
         self.point.value = START if ring == runs.index(self.run.value) else END
         # The slider may still have another run's limit, and would clip the value.
         self.stroke.max = max(self.stroke.max, point)
-        self.stroke.value = point - self.point.value
+        self.stroke.value = point - self.point.value  # the inverse of `_point`
         if to is None:
             self._follow()
         else:

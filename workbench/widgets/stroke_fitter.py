@@ -2,7 +2,12 @@
 
 Each trial has a `History` for each choice of `_Options`. Its first step is the trial's automatic
 fit, and each later one the result of an edit, which is a call of `Decomposition.edit`. A file holds
-only the edits: loading fits each trial again, and repeats them.
+only the edits: loading fits each trial again, and repeats them. An edit is a method's name with its
+arguments, such as ``{"remove_stroke": {"trial": "w01-1", "run": 0, "stroke": 3}}``.
+
+`base.py` says when `_compute` and `_draw` are called, and `editing.py` what `_settings`, `_edits`,
+`_redo` and `_follow` are for. Of a `History`, `done` counts the edits in force, and `now` is the
+present step.
 """
 
 import math
@@ -31,7 +36,9 @@ from workbench.widgets.stroke_editor import StrokeEditor
 
 SIZE = (320, 280)
 LONGEST = 20_000  # samples in a trial that is fitted whole; parts are half as long
-RELEASES_DIFFER = 0.02  # in a trial's length of strokes: twice the most on the example
+# The relative tolerance of `_is_like` on a trial's summed length of strokes. It is twice the
+# largest difference between the two releases on the example data.
+RELEASES_DIFFER = 0.02
 
 
 class _Options(NamedTuple):
@@ -49,7 +56,9 @@ class _Step:
 
     result: Decomposition
     edit: dict[str, Any] = field(default_factory=dict)
-    numbering: object = field(default_factory=object)  # shared while strokes keep their numbers
+    # A token that steps share while their strokes keep their numbers. When it changes, the plot
+    # drops any drag that began before, which might now move another target point.
+    numbering: object = field(default_factory=object)
     gesture: Any = None  # the slider that made it; its further moves replace this step
 
 
@@ -77,7 +86,8 @@ class StrokeFitter(Editor):
         events = self._events
         samples = ds.n_samples.values
         if samples.max() > LONGEST:
-            # Parts last as long as half the limit of samples does, to one digit.
+            # A part lasts the seconds in which the longest trial has LONGEST / 2 samples, rounded
+            # to one significant digit.
             duration = ds.time.values[offsets[samples.argmax() + 1] - 1]
             seconds = float(f"{duration * LONGEST / 2 / samples.max():.1g}")
             ds = split(ds, seconds)
@@ -123,6 +133,8 @@ class StrokeFitter(Editor):
             (trial,) = Decomposition.trials_in(saved["edits"])
             options = _Options(**saved["options"])
             history = self._unedited(options, trial)
+            # A file of version 1 describes the unedited strokes under "first". Later files have
+            # "made_on" in a trial's first edit, which `Decomposition.edit` checks.
             if "first" in saved and not _is_like(history.now.result, saved["first"]):
                 raise ValueError(f"Its edits of trial {trial} were made to other strokes.")
             for edit in saved["edits"]:

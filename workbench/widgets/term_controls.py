@@ -38,7 +38,8 @@ SHAPES = {
     "barrier": Barrier,
     "off": None,
 }
-PULLS = {"Gaussian": True, "wide well": "well", "off": False}  # with the values of saved files
+# The choices of a pull. The code reads the key, as a list's `label`; saved files hold the value.
+PULLS = {"Gaussian": True, "wide well": "well", "off": False}
 WIDE_SHAPES = ("Gaussian", "gravity")  # these pull from afar themselves
 HEADING = {"Propulsion": Propulsion, "Wall friction": WallFriction}
 AFAR = 3  # radii: the first width from afar, as in `default_potential`
@@ -118,6 +119,7 @@ class TermControls:
 
         The controls start with every usual term on, so this mostly switches terms off.
         """
+        # Each term's class, its kind of feature, and its radius or width.
         present = {(type(t), getattr(t, "kind", None), getattr(t, "size", None)) for t in potential}
         radius = self.radius.value
         width = self.width.value
@@ -162,6 +164,7 @@ def _ticked(box: ipw.Checkbox) -> bool:
 
 def source(potential: Potential) -> str:
     """Python for a potential of built-in terms, with a line for each."""
+    # An entry is a term's class and arguments, such as {"term": "Polynomial", "degree": 3}.
     calls = [call(f"wb.{entry.pop('term')}", **entry) for entry in entries(potential) or []]
     lines = "\n    + ".join(calls)
     return f"(\n    {lines}\n)" if calls else "None"

@@ -73,13 +73,13 @@ class TrialBrowser(Editor):
         events = self._events
         self.ds = ds
         self._stimuli = trial_stimuli(ds)
-        self._box = overview(ds)
+        self._box = overview(ds)  # (2, axis): the study's lowest and highest corner
         self._names = ds.trial.values.tolist()
         self._labels = {name: texts(ds[name].values) for name in label_names(ds)}
         self._work["excluded"] = []  # in their order; loaded ones may not be in these data
         self._trial = lru_cache(maxsize=8)(self._prepare)
         self._drawn: int | None = None  # the trial that the plots show
-        self._playing: object = None  # stands for the latest press of Play
+        self._playing: object = None  # a token for the latest press of Play; see `_tick`
 
         sorting = sorting_labels(ds, MAX_LEVELS)
         self.filters = {name: ipw.Dropdown(description=name) for name in sorting[:MAX_FILTERS]}
@@ -149,6 +149,8 @@ class TrialBrowser(Editor):
         result, lines, source = self.features.applied(self.ds)
         parameters = self.features.edits()
         excluded: dict[str, Any] = {"trial": self.excluded} if self.excluded else {}
+        # Each step is applied to the data, wrapped around the code, and noted for the report.
+        # That gives, say, wb.select(wb.exclude(study, {"trial": ["t7"]}), {"group": "blind"}).
         for step, labels in [(exclude, excluded), (select, self._chosen())]:
             if labels:
                 result = step(result, labels)
@@ -244,7 +246,10 @@ class TrialBrowser(Editor):
         self._tick(self._playing, time.monotonic())
 
     def _tick(self, playing: object, since: float) -> None:
-        """Move the time on by what has passed `since` the last tick, and ask for the next tick."""
+        """Move the time on by what has passed `since` the last tick, and ask for the next tick.
+
+        `playing` is the token of the press of Play that began these ticks. A later press ends them.
+        """
         with self._events.guarded():
             if playing is not self._playing:
                 return
