@@ -13,7 +13,7 @@ from benchmarks.strokes import GENTLE, recovery, simulated_words
 from workbench.ktt.geometry import points
 from workbench.ktt.primitives.bells import PROFILES
 from workbench.ktt.refined import fit as refined
-from workbench.ktt.settings import Settings
+from workbench.ktt.settings import FitSettings
 from workbench.ktt.table.rebuild import rebuild
 from workbench.trajectories.parts import Parts
 
@@ -108,7 +108,7 @@ def test_a_users_own_profile_and_curve(method):
         wb.Decomposition.from_dataset(packed)
     with pytest.raises(ValueError, match="no curve 'wave'"):
         wb.Decomposition.from_table(WORDS, found.table, profile=profile)
-    assert pickle.loads(pickle.dumps(Settings(profile, curve, method))).curve.bends
+    assert pickle.loads(pickle.dumps(FitSettings(profile, curve, method))).curve.bends
 
 
 def test_a_target_snr_is_reached_or_reported():

@@ -1,14 +1,14 @@
 """Reading a study from its files: all at once (`read`), or a part at a time (`scan`).
 
 Both begin with a *survey*: one pass through the files, which sets aside the trials and features
-tables, gathers the errors of all files that cannot be read, and makes the `study.Plan`. `read`
+tables, gathers the errors of all files that cannot be read, and makes the `study.StudyPlan`. `read`
 keeps the samples from that pass. `scan` keeps only each recording's `study.outline`, and reads the
 files again when a part is loaded.
 
 An `Entry` is a file's path with the labels that a pattern found in it; its ``named`` says that the
 user gave this very file, and not a folder or glob. A `Recording` has the trials of one file or
-sheet, and its *outline* is a copy without the samples. The `Plan` has all that depends on the whole
-study: the trials' names and labels, the unit, any map projection and the stimuli's features.
+sheet, and its *outline* is a copy without the samples. The `StudyPlan` has all that depends on the
+whole study: the trials' names and labels, the unit, any map projection and the stimuli's features.
 """
 
 import warnings
@@ -29,7 +29,7 @@ from workbench.io.encoding import in_one_encoding
 from workbench.io.formats.registry import FORMATS, read_file
 from workbench.io.paths import Entries, Entry, Source, find_files, short_names
 from workbench.io.recording import Columns, NotARecording, Options, advice
-from workbench.io.study import Plan, Recordings, build, make_plan, outline, place
+from workbench.io.study import Recordings, StudyPlan, build, make_plan, outline, place
 from workbench.io.table.side_tables import SideTable, paths_of, read_side_tables
 from workbench.trajectories.parts import Parts
 
@@ -60,7 +60,7 @@ class _Survey:
     """A study after one pass through its files."""
 
     usable: _Attempts
-    plan: Plan
+    plan: StudyPlan
     options: Options  # with the encoding that was taken
 
 
@@ -247,7 +247,7 @@ def _attempt_each(files: Entries, options: Options, keep_samples: bool = True) -
     return attempts
 
 
-def _load(files: Entries, options: Options, plan: Plan) -> xr.Dataset:
+def _load(files: Entries, options: Options, plan: StudyPlan) -> xr.Dataset:
     """One part of a scanned study."""
     return build([recording for file in files for recording in _read(file, options)], plan)
 

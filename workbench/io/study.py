@@ -5,7 +5,7 @@
 1. `place` gives a file's recording its name in the study, and the labels from its path.
 2. `outline` copies a recording without its samples, so that a large study need not be in memory.
 3. `make_plan` settles, from the outlines, everything that depends on all the files.
-4. `build` joins the samples of all recordings, or of some, under that `Plan`.
+4. `build` joins the samples of all recordings, or of some, under that `StudyPlan`.
 
 So a part of a study, read alone, has the names and labels that it has in the whole. A *label* has a
 value for each trial, and a *channel* one for each sample. The *keys* (`KEYS`) are the two labels
@@ -50,7 +50,7 @@ _FLATTEN = f"To leave out z, pass {advice(columns={'z': None})}. A z that is emp
 
 
 @dataclass
-class Plan:
+class StudyPlan:
     """What holds for all of a study, and the labels of its trials, or of one part's."""
 
     labels: pd.DataFrame  # a row for each trial, indexed by its name
@@ -60,7 +60,7 @@ class Plan:
     attrs: Attrs
     features: xr.Dataset | None = None  # the trials with their features, but without samples
 
-    def of_trials(self, rows: slice) -> "Plan":
+    def of_trials(self, rows: slice) -> "StudyPlan":
         """The plan for the part of the study that has these `rows` of the labels.
 
         If the part shows none of the stimuli that have features, only the shared features stay.
@@ -137,7 +137,7 @@ def outline(recording: Recording) -> Recording:
     return replace(recording, trials=few)
 
 
-def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Plan:
+def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> StudyPlan:
     """Check that the files belong together, and settle their labels, projection and features.
 
     `options` are the arguments of `wb.read`. `tables` has the user's table of trials (more labels)
@@ -172,7 +172,7 @@ def make_plan(outlines: Recordings, options: Options, tables: SideTables) -> Pla
     # A column of the user's trials table may have a channel's name, and then makes way.
     table = table.rename(columns={name: f"{name}_" for name in channels})
 
-    plan = Plan(table, channels, units, crs=None, attrs=_shared_attrs(outlines, options))
+    plan = StudyPlan(table, channels, units, crs=None, attrs=_shared_attrs(outlines, options))
     if first.direction is not None:
         # The positions are longitude and latitude. A file's `direction` is the sum of the unit
         # vectors from the Earth's centre to its samples, so the total points to the study's middle.
@@ -339,7 +339,7 @@ def _warn_of_unused_features(ds: xr.Dataset) -> None:
         )
 
 
-def build(recordings: Recordings, plan: Plan) -> xr.Dataset:
+def build(recordings: Recordings, plan: StudyPlan) -> xr.Dataset:
     """The dataset of the recordings whose trials are those of the plan."""
     parts = [recording.trials for recording in recordings]
     arrays = {

@@ -17,7 +17,7 @@ from workbench.ktt.pieces import PIECE
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.recording.sampling import even_trials, with_breaks
 from workbench.ktt.result import Decomposition
-from workbench.ktt.settings import Settings
+from workbench.ktt.settings import FitSettings
 from workbench.trajectories.dataset import trial_labels
 from workbench.trajectories.parts import Loader, Parts, loaders
 
@@ -74,7 +74,7 @@ def decompose(
                 'target_snr chooses the number of strokes, so it cannot go with method="paper" '
                 "or with strokes=."
             )
-    settings = Settings(as_profile(profile), as_curve(curve), method, strokes, target_snr)
+    settings = FitSettings(as_profile(profile), as_curve(curve), method, strokes, target_snr)
     ds = study_with_breaks(ds, hover)
     source = None if isinstance(ds, Parts) else ds  # the result keeps a dataset that is in memory
     if source is not None and source.n_samples.values.max() > 2 * PIECE:
@@ -94,7 +94,7 @@ def decompose(
 
 
 def _decompose_part(
-    settings: Settings, hover: bool, ds: xr.Dataset, executor: Executor | None = None
+    settings: FitSettings, hover: bool, ds: xr.Dataset, executor: Executor | None = None
 ) -> Tables:
     """One part's stroke table, quality and labels."""
     trials = even_trials(ds, hover)

@@ -20,7 +20,7 @@ from workbench.ktt.primitives import Curve, Profile
 from workbench.ktt.quality import quality_of
 from workbench.ktt.recording.sampling import Trial, Trials, tracks_of
 from workbench.ktt.runs import run_slices
-from workbench.ktt.settings import Settings
+from workbench.ktt.settings import FitSettings
 from workbench.ktt.table.columns import (
     SHAPE,
     TARGETS,
@@ -35,7 +35,7 @@ BAR = "Finding strokes"  # the progress bar's label
 def extract(
     trials: Trials,
     dim: int,
-    settings: Settings,
+    settings: FitSettings,
     start: pd.DataFrame | None = None,
     executor: Executor | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -80,7 +80,7 @@ def _no_strokes(dim: int, profile: Profile, curve: Curve) -> pd.DataFrame:
 
 
 def _fit_what_can_be(
-    settings: Settings, starts: dict[RunKey, Columns], batch: list[Trial]
+    settings: FitSettings, starts: dict[RunKey, Columns], batch: list[Trial]
 ) -> list[pd.DataFrame]:
     """The stroke tables of some trials, which are fitted together if they can be.
 

@@ -29,7 +29,7 @@ from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.quality import quality_of
 from workbench.ktt.recording.sampling import even_trials, with_breaks
 from workbench.ktt.runs import run_slices
-from workbench.ktt.settings import Settings
+from workbench.ktt.settings import FitSettings
 from workbench.ktt.table.columns import as_columns, check, curve_of, pick, timing
 from workbench.ktt.table.importing import placed, tidy
 from workbench.ktt.table.rebuild import rebuild_positions, rebuild_runs, stroke_bells, stroke_curves
@@ -253,7 +253,7 @@ class Decomposition(Summarised):
         one_of("strokes", strokes, ("keep", "auto"))
         whole = trial is None or self.quality.index.tolist() == [text(trial)]
         ds = self.data if trial is None else self._trial_data(trial)
-        settings = Settings(self.profile, self.curve, "refined", strokes)
+        settings = FitSettings(self.profile, self.curve, "refined", strokes)
         trials = even_trials(ds, self.hover)
         table, scores = extract(trials, ds.sizes["space"], settings, self.table)
         if whole:

@@ -6,7 +6,7 @@ from workbench.ktt.primitives import Curve, Profile
 
 
 @dataclass(frozen=True)
-class Settings:
+class FitSettings:
     """The arguments of `decompose`, checked."""
 
     profile: Profile

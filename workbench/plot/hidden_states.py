@@ -25,7 +25,7 @@ from workbench.langevin.states import BENDS, GRADES, Patterns, StateFit
 from workbench.plot import stimulus, style
 from workbench.plot.layers import dots, line, rule
 from workbench.plot.layout import Figure, Size, finish, grid
-from workbench.plot.stimulus import Line, Scene
+from workbench.plot.stimulus import Line, PathScene
 from workbench.plot.thinning import MAX_POINTS, polyline, series
 from workbench.trajectories.dataset import units
 from workbench.trajectories.runs import Runs, recorded_runs
@@ -75,7 +75,7 @@ def states(
         samples = fit.data.first_sample.values[trial] + runs.source  # as indices in the whole study
         points = np.column_stack([fit.state.values[samples], runs.time, runs.position])
         lines = _lines(polyline(points, runs.offsets, budget), fit.n_states)
-        scene = Scene(ds, lines, starts=points[:1, 1:], markers=HOLLOW)
+        scene = PathScene(ds, lines, starts=points[:1, 1:], markers=HOLLOW)
         table = _time_in_states(fit, name)
         shares = ", ".join(f"{row.share:.0%} in state {row.state}" for row in table.itertuples())
         words = f"The path of trial {name}, coloured by state: {shares}."

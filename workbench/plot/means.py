@@ -21,7 +21,7 @@ from workbench._support.wording import count, number
 from workbench.plot import stimulus, style
 from workbench.plot.layers import band, error_bars, line
 from workbench.plot.layout import Figure, Size, finish, grid
-from workbench.plot.stimulus import Line, Scene
+from workbench.plot.stimulus import Line, PathScene
 from workbench.plot.thinning import some
 from workbench.stats import flattened, group_means, label_column, t_test, value_columns
 from workbench.trajectories.dataset import texts, trial_labels, units
@@ -54,7 +54,7 @@ def mean_paths(ds: xr.Dataset, by: str | None = None, *, panel_size: Size = None
         # A `Line` has the columns time, x, y and so on.
         columns = np.vstack([MOMENTS, mean.estimate.values.reshape(-1, MOMENTS.size)])
         lines.append(Line(columns.T, style.short(level), style.level_look(index)))
-    scene = Scene(ds, lines, starts=np.array([each.points[0] for each in lines]))
+    scene = PathScene(ds, lines, starts=np.array([each.points[0] for each in lines]))
 
     panels = []
     if "y" in names:

@@ -67,7 +67,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Scene:
+class PathScene:
     """Lines from some trials, with a ring at each start, over the features that they meet."""
 
     ds: xr.Dataset
@@ -92,7 +92,7 @@ class Scene:
         plane: Plane,
         words: str,
         table: pd.DataFrame | None,
-        beside: Sequence["Scene"] = (),
+        beside: Sequence["PathScene"] = (),
         extent: Any = (),
         title: str = "",
     ) -> hv.Overlay:

@@ -3,7 +3,8 @@
 `paths` first sorts the trials into panels (`_Source`). Each panel then takes as many of its trials
 as can be followed, and thins them (`_Drawn`). A *trace* is one trial's thinned path: rows of the
 time and the position, with a row of NaN at each break. A *level* is one value of a label, such
-as "s03" of "stimulus". A `Scene` is a panel's lines over its features; a *plane* is one view of it.
+as "s03" of "stimulus". A `PathScene` is a panel's lines over its features; a *plane* is one view of
+it.
 """
 
 from collections.abc import Mapping
@@ -22,7 +23,7 @@ from workbench._support.arrays import Bools, Floats
 from workbench._support.wording import count
 from workbench.plot import stimulus, style
 from workbench.plot.layout import Figure, Size, grid
-from workbench.plot.stimulus import Line, Scene
+from workbench.plot.stimulus import Line, PathScene
 from workbench.plot.thinning import MAX_POINTS, broken, polyline, spread
 from workbench.trajectories.dataset import AXES, label_names, texts, units, validate
 from workbench.trajectories.features import trial_stimuli
@@ -223,7 +224,7 @@ class _Drawn:
         ends = [f"{axis} at {end}" for end, axis in product(("start", "end"), self.ds.space.values)]
         return pd.DataFrame(rows, columns=["panel", "trial", "duration (s)", *ends])
 
-    def scene(self, levels: list[str], has_legend: bool = True) -> Scene:
+    def scene(self, levels: list[str], has_legend: bool = True) -> PathScene:
         """A line for each level, in its colour among all the `levels` of the figure."""
         lines = []
         if (up := broken(self.in_air) == 1).any():
@@ -239,9 +240,9 @@ class _Drawn:
             }
             name = style.short(level) if has_legend else ""
             lines.append(Line(broken(list(compress(ink, self.levels == level))), name, look))
-        return Scene(self.ds, lines, np.concatenate([trace[:1] for trace in self.traces]))
+        return PathScene(self.ds, lines, np.concatenate([trace[:1] for trace in self.traces]))
 
-    def in_words(self, scene: Scene) -> str:
+    def in_words(self, scene: PathScene) -> str:
         """The text alternative: how many paths there are, their ranges, and the features."""
         name = self.source.name
         total = self.source.ds.trial.size

@@ -1,6 +1,6 @@
 """What every widget does: keep a result, show errors in place, and say how to reproduce it.
 
-When a control changes, `Events` calls `Widget._refresh`. That computes an `Outcome` from the
+When a control changes, `Events` calls `Widget._refresh`. That computes an `WidgetOutcome` from the
 controls, draws it, and updates two blocks of HTML: the *status*, with errors and warnings, and the
 *recipe*, with the code and the report that repeat the result. A change is refreshed a moment later,
 so each public property first *settles*: it makes any refresh that is due.
@@ -29,7 +29,7 @@ BUSY = '<p class="wb-busy">Working…</p>'
 
 
 @dataclass(frozen=True)
-class Outcome:
+class WidgetOutcome:
     """A result, the code that leaves it in ``result``, and the report's parameters for it.
 
     The code calls the widget's input `INPUT`. The parameters are None where no report can give
@@ -56,7 +56,7 @@ class Widget:
         self._events = Events(self._refresh, self._show_status)
         self._input = Input(subject)
         self._report_data: str = INPUT  # code for the dataset that the report must be given
-        self._outcome = Outcome()
+        self._outcome = WidgetOutcome()
         self._failure = ""  # of the last computation
         self._warnings: list[str] = []
         self._recipe_of: tuple[str, int] | None = None  # the code and outcome that it shows
@@ -96,7 +96,7 @@ class Widget:
     def _ipython_display_(self) -> None:
         display(self.view())
 
-    def _compute(self) -> Outcome:
+    def _compute(self) -> WidgetOutcome:
         """The outcome of the controls as they stand; a ValueError says why there is none."""
         raise NotImplementedError
 

@@ -14,7 +14,7 @@ from workbench import plot
 from workbench.langevin.pacf import describe_momentum, pacf
 from workbench.trajectories.checking import usual_rate
 from workbench.trajectories.resampling import resample
-from workbench.widgets.base import Outcome, Widget, html, row
+from workbench.widgets.base import Widget, WidgetOutcome, html, row
 from workbench.widgets.live_plot import LivePlot
 from workbench.widgets.recipe import INPUT, call
 
@@ -48,7 +48,7 @@ class PacfExplorer(Widget):
         self._events.watch(self.rate, self.lags, self.method)
         self._events.settle()
 
-    def _compute(self) -> Outcome:
+    def _compute(self) -> WidgetOutcome:
         ds = self.ds
         source = INPUT
         parameters = {"lags": self.lags.value, "estimator": self.method.value}
@@ -60,7 +60,7 @@ class PacfExplorer(Widget):
         result = pacf(ds, **options)
         if result.pacf.sel(lag=2).isnull().all():  # the trials are too short at this rate
             raise ValueError(describe_momentum(result))
-        return Outcome(result, f"result = {call('wb.pacf', source, **options)}", parameters)
+        return WidgetOutcome(result, f"result = {call('wb.pacf', source, **options)}", parameters)
 
     def _draw(self, result: xr.Dataset) -> None:
         self.plot.show(plot.pacf(result, panel_size=(620, 260)))

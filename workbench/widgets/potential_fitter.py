@@ -4,8 +4,8 @@
 model, unless that one has been tried. The map is drawn as soon as the fit knows its surface, and
 the words and tables when it has ended. The slow checks, against simulated trials, wait for a pause.
 
-The widget's *edits* are changes to the stimulus features. Its `Outcome` is a fit, the Python code
-that repeats the fit, and the report's parameters for it. A `Source` is a piece of such code.
+The widget's *edits* are changes to the stimulus features. Its `WidgetOutcome` is a fit, the Python
+code that repeats the fit, and the report's parameters for it. A `Source` is a piece of such code.
 """
 
 import warnings
@@ -32,7 +32,15 @@ from workbench.trajectories.approach import default_radius
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.features import feature_table, trial_stimuli
 from workbench.trajectories.selection import take
-from workbench.widgets.base import Outcome, folded, html, offer, paragraphs, row, sorting_labels
+from workbench.widgets.base import (
+    WidgetOutcome,
+    folded,
+    html,
+    offer,
+    paragraphs,
+    row,
+    sorting_labels,
+)
 from workbench.widgets.editing import Editor, State
 from workbench.widgets.events import later
 from workbench.widgets.feature_editor import FeatureEditor
@@ -54,7 +62,7 @@ class _Model:
 
     name: str  # in the list of models
     state: State  # of the controls
-    outcome: Outcome
+    outcome: WidgetOutcome
     ds: xr.Dataset  # with the features as they were edited
     data: Source  # the code of that dataset
     checked: bool = False
@@ -155,7 +163,7 @@ class PotentialFitter(Editor):
         kinds = ordered_kinds(self.features.table)
         self.terms.list_kinds(kinds, self.momentum.value, self.method.value == "paper")
 
-    def _compute(self) -> Outcome:
+    def _compute(self) -> WidgetOutcome:
         self._follow()
         ds, lines, data = self.features.applied(self.ds)
         options = {
@@ -174,7 +182,7 @@ class PotentialFitter(Editor):
             fit = fit or fit_langevin(ds, potential, on_model=self._draw_early, **options)
             # `terms` is the whole potential, so the report must not add its drags and polynomial.
             parameters = {"terms": entries(potential), "drag": False, "degree": 0}
-            outcome = Outcome(fit, code, {**parameters, **options, **self._edits()})
+            outcome = WidgetOutcome(fit, code, {**parameters, **options, **self._edits()})
             self._remember(_Model(self._name(), self._state(), outcome, ds, data))
         self._model = self._models[code]
         return self._model.outcome

@@ -21,7 +21,7 @@ from workbench.langevin.fit import LangevinFit, judge
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.simulate import model_of, simulate
 from workbench.langevin.terms import entries, ordered_kinds
-from workbench.widgets.base import Outcome, html, number_box, offer, paragraphs, row
+from workbench.widgets.base import WidgetOutcome, html, number_box, offer, paragraphs, row
 from workbench.widgets.editing import Editor
 from workbench.widgets.feature_editor import FeatureEditor
 from workbench.widgets.live_plot import LivePlot
@@ -102,7 +102,7 @@ class Simulator(Editor):
             self.mass.value = mass
         self._level_mass = mass
 
-    def _compute(self) -> Outcome:
+    def _compute(self) -> WidgetOutcome:
         self._follow()
         goal = self.goal.value
         stimulus = self.stimulus.value or ""
@@ -134,7 +134,7 @@ class Simulator(Editor):
         code += f"result = {call('wb.simulate', source, **options)}"
         goal_is_missing = goal and not searching
         parameters = None if goal_is_missing else self._parameters(changes)
-        return Outcome(result, code, parameters)
+        return WidgetOutcome(result, code, parameters)
 
     def _draw(self, result: xr.Dataset) -> None:
         self.features.show(self.stimulus.value or "")

@@ -27,7 +27,7 @@ from workbench.plot import StrokeView
 from workbench.trajectories.cropping import split
 from workbench.trajectories.dataset import validate
 from workbench.trajectories.selection import select
-from workbench.widgets.base import BUSY, Outcome, html, row
+from workbench.widgets.base import BUSY, WidgetOutcome, html, row
 from workbench.widgets.editing import Editor, History, UndoButtons
 from workbench.widgets.events import IDLE, later
 from workbench.widgets.live_plot import LivePlot, Zoom
@@ -152,7 +152,7 @@ class StrokeFitter(Editor):
         else:
             self._shown = self.strokes.show(history.now.result, history.now.numbering)
 
-    def _compute(self) -> Outcome:
+    def _compute(self) -> WidgetOutcome:
         """The trial in view and every edited one, with code that fits and edits them again."""
         if self._shown is None:
             self._follow()
@@ -174,7 +174,7 @@ class StrokeFitter(Editor):
             code += f"\nresult = {call('result.edit', edits)}"
             parameters["edits"] = edits
         results = [histories[trial].now.result for trial in trials]
-        return Outcome(self._joined(results, trials), code, parameters)
+        return WidgetOutcome(self._joined(results, trials), code, parameters)
 
     def _draw(self, result: Decomposition) -> None:
         if self._shown is None:

@@ -25,7 +25,7 @@ from workbench.trajectories.features import (
     with_features,
 )
 from workbench.trajectories.selection import exclude, select, take
-from workbench.widgets.base import Outcome, html, offer, paragraphs, row, sorting_labels
+from workbench.widgets.base import WidgetOutcome, html, offer, paragraphs, row, sorting_labels
 from workbench.widgets.editing import Editor
 from workbench.widgets.events import IDLE, later
 from workbench.widgets.feature_editor import FeatureEditor
@@ -141,7 +141,7 @@ class TrialBrowser(Editor):
         offer(self.trial, [(names[index], index) for index in self._passing()])
         self._step(0)
 
-    def _compute(self) -> Outcome:
+    def _compute(self) -> WidgetOutcome:
         self._trial.cache_clear()  # the features may have changed
         self._follow()
         if {self._names[index] for index in self._passing()}.issubset(self.excluded):
@@ -156,7 +156,7 @@ class TrialBrowser(Editor):
                 result = step(result, labels)
                 source = call(f"wb.{step.__name__}", source, labels)
                 parameters[step.__name__] = labels
-        return Outcome(result, "\n".join([*lines, f"result = {source}"]), parameters)
+        return WidgetOutcome(result, "\n".join([*lines, f"result = {source}"]), parameters)
 
     def _draw(self, result: xr.Dataset) -> None:
         index = self.trial.value

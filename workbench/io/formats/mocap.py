@@ -16,7 +16,7 @@ from workbench.io.recording import Names, Recording, advice
 from workbench.io.table.column_names import choose_keypoint, length_unit, role_of
 from workbench.io.table.columns import numeric_columns
 from workbench.io.table.file import File
-from workbench.io.table.samples import Samples, recording
+from workbench.io.table.samples import SampleTable, recording
 from workbench.io.table.text import Row, Rows, Sheet, sheet
 from workbench.io.table.values import is_number
 
@@ -84,7 +84,7 @@ def read(file: File) -> Recording:
     else:
         raise ValueError('Its second column is not "Time". Export it again, with all its columns.')
     frame = numeric_columns(table, first, names, options)
-    samples = Samples(frame, time_unit="s", units=layout.unit)
+    samples = SampleTable(frame, time_unit="s", units=layout.unit)
     return recording(samples, options, up=layout.up, up_is_assumed=is_trc)
 
 

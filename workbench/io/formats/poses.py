@@ -34,5 +34,5 @@ def recording(
     if names != [""]:
         counts = [len(track) for track in found.values()]
         frame["participant"] = pd.Categorical(list(found)).repeat(counts)
-    table = samples.Samples(frame, time_unit, units)
+    table = samples.SampleTable(frame, time_unit, units)
     return samples.recording(table, options, tracked=True, y_down="z" not in frame)

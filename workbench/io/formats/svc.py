@@ -14,7 +14,7 @@ import numpy as np
 from workbench.io.recording import Arrays, Recording, advice
 from workbench.io.table.columns import as_frame
 from workbench.io.table.file import File
-from workbench.io.table.samples import Samples, recording
+from workbench.io.table.samples import SampleTable, recording
 from workbench.io.table.time import median_step
 
 _LONGEST_SLIP = 60  # steps by which a tablet's clock may go back as the pen lands
@@ -47,7 +47,7 @@ def read(file: File) -> Recording:
     else:
         columns["run"] = np.cumsum(up) - up[0]  # each zero starts a run, and runs count from 0
         del columns["contact"]
-    found = recording(Samples(as_frame(columns, up.size), usual_unit="ms"), file.options)
+    found = recording(SampleTable(as_frame(columns, up.size), usual_unit="ms"), file.options)
     if signature:
         trial, writer, number = signature.groups()
         found.label({"participant": writer, "trial": trial, "signature": int(number)})

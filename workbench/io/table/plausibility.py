@@ -17,7 +17,7 @@ import pandas as pd
 from workbench._support.arrays import Floats, offsets_of
 from workbench.io.recording import advice
 from workbench.io.table.column_names import Roles
-from workbench.io.table.roles import LOOKED_AT, ROW_ORDER, Samples
+from workbench.io.table.roles import LOOKED_AT, ROW_ORDER, SampleTable
 from workbench.trajectories.clock import EPOCH
 from workbench.trajectories.dataset import AXES
 from workbench.trajectories.frames import Trials
@@ -34,7 +34,7 @@ _BY_ROW_ORDER = (
 )
 
 
-def check_one_position_a_frame(trials: Trials, table: Samples, counts_frames: bool) -> None:
+def check_one_position_a_frame(trials: Trials, table: SampleTable, counts_frames: bool) -> None:
     """Refuse two positions for one frame of a trial, be the frames its clock or a channel."""
     frames = trials.time if counts_frames else trials.channels.get("frame")
     if frames is None:
@@ -51,7 +51,7 @@ def check_one_position_a_frame(trials: Trials, table: Samples, counts_frames: bo
         )
 
 
-def check_one_mover(trials: Trials, table: Samples) -> None:
+def check_one_mover(trials: Trials, table: SampleTable) -> None:
     """Refuse a path that leaps to and fro between several movers.
 
     If the rows of movers A and B alternate (A, B, A, B), a sample is much nearer to the one two
@@ -105,7 +105,7 @@ def _distances(position: Floats, rows: np.ndarray, lags: np.ndarray | int) -> Fl
     return np.einsum("...i->...", np.abs(steps))  # as a sum over the axes, but several times faster
 
 
-def parting_advice(table: Samples, shorter: float = 0) -> str:
+def parting_advice(table: SampleTable, shorter: float = 0) -> str:
     """Advice to part the trials by a column at each of whose levels time goes only forwards; or "".
 
     The parting must also make the mean step `shorter` by this factor. Of several such columns, the

@@ -56,7 +56,7 @@ _COARSE = 0.25
 
 
 @dataclass
-class Samples:
+class SampleTable:
     """A table of samples under the roles' names, with what else is known of it."""
 
     frame: pd.DataFrame
@@ -74,7 +74,7 @@ class Samples:
         return [name for name in KEYS if name in self.frame]
 
 
-def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples:
+def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> SampleTable:
     """The table under the roles' names.
 
     The user's choice of columns comes first, then those `known` to the format, then the usual
@@ -118,7 +118,7 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> Samples
         frame = frame.drop(columns={*other_markers}.difference(columns.values()))
     frame = renamed(frame, columns, taken={*AXES, "time", *KEYS, *options.roles})
     time_unit, length = _units(columns, stated_units)
-    return Samples(frame, time_unit, units=length, columns=columns)
+    return SampleTable(frame, time_unit, units=length, columns=columns)
 
 
 def _units(columns: Roles, stated: dict) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """From a table of samples, under whatever names its columns have, to timed trials.
 
 A format that is such a table calls `find_samples`, mends what only that format knows, and calls
-`recording`. Between the two, the table is a `Samples`, whose columns have the names of their
+`recording`. Between the two, the table is a `SampleTable`, whose columns have the names of their
 *roles* (time, x, participant, ...). Its *keys* are the columns "participant" and "trial", where it
 has them. A *keypoint* is the body part that is followed. `options` are the arguments of `wb.read`.
 
@@ -25,7 +25,7 @@ from workbench.io.recording import TIME_UNITS, Names, Options, Recording, advice
 from workbench.io.table import lists, plausibility
 from workbench.io.table.column_names import Roles, choose_keypoint, key, split_unit
 from workbench.io.table.columns import Table
-from workbench.io.table.roles import ROW_ORDER, Samples, assign_roles, key_of
+from workbench.io.table.roles import ROW_ORDER, SampleTable, assign_roles, key_of
 from workbench.io.table.time import clock_values, in_seconds
 from workbench.io.table.values import joined_texts, numbers
 from workbench.trajectories.clock import LONG_GAP
@@ -37,7 +37,7 @@ from workbench.trajectories.labels import KEYS
 _TRACKED = ("track", "particle", "individuallocal")
 
 
-def find_samples(table: Table, options: Options, **known: str) -> Samples:
+def find_samples(table: Table, options: Options, **known: str) -> SampleTable:
     """A row for each sample of the chosen keypoint. `known` is the format's column for a role."""
     samples = assign_roles(table.frame, options, known)
     frame = samples.frame
@@ -73,7 +73,7 @@ def find_samples(table: Table, options: Options, **known: str) -> Samples:
     return samples
 
 
-def recording(samples: Samples, options: Options, **known: Any) -> Recording:
+def recording(samples: SampleTable, options: Options, **known: Any) -> Recording:
     """The trials in a table, checked and in seconds. `known` are fields of the `Recording`."""
     clock = _set_clock(samples, options)
     unit = samples.time_unit
@@ -107,7 +107,7 @@ def recording(samples: Samples, options: Options, **known: Any) -> Recording:
     return replace(found, **known)
 
 
-def _arrange_rows(samples: Samples, options: Options) -> None:
+def _arrange_rows(samples: SampleTable, options: Options) -> None:
     """Sort the rows if the format keeps them in no order, and part the trials as the user asked."""
     frame = samples.frame
     moment = [*samples.keys, "time"]
@@ -143,7 +143,7 @@ def _named_rows(frame: pd.DataFrame, columns: Roles) -> pd.DataFrame:
     return frame
 
 
-def _unpack(samples: Samples) -> None:
+def _unpack(samples: SampleTable) -> None:
     """Turn a row for each trial into one for each sample, timed by a list if there is one."""
     frame = samples.frame
     if "time" in frame and not lists.holds_lists(frame.time):  # it says when the trial was
@@ -158,7 +158,7 @@ def _unpack(samples: Samples) -> None:
     samples.frame = lists.unpacked(frame)
 
 
-def _set_clock(samples: Samples, options: Options) -> str:
+def _set_clock(samples: SampleTable, options: Options) -> str:
     """Give the table a ``time`` from its clock, or else its frame numbers, or else its rows.
 
     The result is the file's name for that column, for messages.
@@ -185,7 +185,7 @@ def _set_clock(samples: Samples, options: Options) -> str:
     return ""
 
 
-def _goes_by_frames(samples: Samples, options: Options) -> bool:
+def _goes_by_frames(samples: SampleTable, options: Options) -> bool:
     """Whether to time a table that has both by its frame numbers, and not by its time column.
 
     The user must have given a rate, and the time column must be of no better use: it either repeats
@@ -209,7 +209,7 @@ def _by_appearance(column: pd.Series) -> Any:
     return column if column.name == "time" else pd.factorize(column)[0]
 
 
-def _split(samples: Samples, clock: str) -> Trials:
+def _split(samples: SampleTable, clock: str) -> Trials:
     """The table's trials. A refusal gains the options of `wb.read` that get past it."""
     try:
         return split_trials(samples.frame)
@@ -217,7 +217,7 @@ def _split(samples: Samples, clock: str) -> Trials:
         raise ValueError(f"{refusal.reason} {_way_out(refusal, samples, clock)}") from None
 
 
-def _way_out(refusal: Refusal, samples: Samples, clock: str) -> str:
+def _way_out(refusal: Refusal, samples: SampleTable, clock: str) -> str:
     """What to advise when `split_trials` refuses a table, by the refusal's cause.
 
     The causes are "frames" (the clock goes back repeatedly while the frame numbers count up),
@@ -246,7 +246,7 @@ def _way_out(refusal: Refusal, samples: Samples, clock: str) -> str:
             return f"{refusal.advice} If that column means something else, pass {unused}."
 
 
-def _split_at_restarts(samples: Samples) -> pd.DataFrame:
+def _split_at_restarts(samples: SampleTable) -> pd.DataFrame:
     """The table with a new trial wherever the clock goes back by a usual step or more.
 
     Some programs write a row of zeros between two trials. Such a row is dropped, unless the clock

@@ -33,7 +33,7 @@ from workbench.ktt.decomposition import METHODS, PART_SAMPLES, Tables, over_part
 from workbench.ktt.extraction import extract
 from workbench.ktt.primitives import Curve, Profile, as_curve, as_profile
 from workbench.ktt.recording.sampling import Trial, Trials, even_trials, path_and_steps
-from workbench.ktt.settings import Settings
+from workbench.ktt.settings import FitSettings
 from workbench.stats import mean_test, ordered_levels
 from workbench.trajectories.dataset import label, text, trial_labels
 from workbench.trajectories.parts import Parts
@@ -278,7 +278,7 @@ def _score_primitive(trials: Trials, dim: int, methods: list[str], pair: Pair) -
     profile, curve = pair
     scores = {}
     for method in methods:
-        settings = Settings(profile, curve, method, "peaks", scores_only=True)
+        settings = FitSettings(profile, curve, method, "peaks", scores_only=True)
         _, scores[method, profile.name, curve.name] = extract(trials, dim, settings)
     return pd.concat(scores, names=PRIMITIVE), _criteria(trials, dim, profile, curve)
 
@@ -295,7 +295,7 @@ def _criteria(trials: Trials, dim: int, profile: Profile, curve: Curve) -> pd.Da
     The errors of position are taken as first-order autoregressive: they are white if only noise
     is left, and smooth if it is misfit. Their variance and correlation follow from the two SNRs.
     """
-    _, fits = extract(trials, dim, Settings(profile, curve, "refined", scores_only=True))
+    _, fits = extract(trials, dim, FitSettings(profile, curve, "refined", scores_only=True))
     n, path_squares, step_squares = np.transpose([_sums_of_squares(trial) for trial in trials])
     # An SNR is 10 log10(signal / error), which gives back each sum of squared errors.
     path_error = path_squares / 10 ** (fits.snr_t / 10)

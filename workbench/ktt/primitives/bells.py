@@ -21,7 +21,7 @@ import numpy as np
 from scipy import special, stats
 
 from workbench.ktt._types import Array, Columns, Law
-from workbench.ktt.primitives.profiles import Moments, Profile
+from workbench.ktt.primitives.profiles import BellMoments, Profile
 
 
 class _BuiltIn(Profile):
@@ -52,7 +52,7 @@ class _Lognormal(_BuiltIn):
         sigma, _, scale = law
         return np.log(scale), sigma
 
-    def _match(self, wanted: Moments) -> Law:
+    def _match(self, wanted: BellMoments) -> Law:
         squared_sigma = np.log1p(wanted.variance / wanted.mean**2)
         return np.log(wanted.mean) - squared_sigma / 2, np.sqrt(squared_sigma)
 
@@ -70,7 +70,7 @@ class _Gamma(_BuiltIn):
         alpha, _, beta = law
         return alpha, beta
 
-    def _match(self, wanted: Moments) -> Law:
+    def _match(self, wanted: BellMoments) -> Law:
         return wanted.mean**2 / wanted.variance, wanted.variance / wanted.mean
 
 
@@ -87,7 +87,7 @@ class _Beta(_BuiltIn):
         alpha, beta, _, span = law
         return alpha, beta, t0 + span
 
-    def _match(self, wanted: Moments) -> Law:
+    def _match(self, wanted: BellMoments) -> Law:
         """On (0, 1), a beta of mean m has the variance m (1 - m) / (alpha + beta + 1)."""
         span = wanted.end - wanted.t0
         unit_mean = wanted.mean / span
@@ -130,7 +130,7 @@ class _DoubleBounded(_BuiltIn):
         a, b, _, span = law
         return -a / b, 1 / b, t0 + span
 
-    def _match(self, wanted: Moments) -> Law:
+    def _match(self, wanted: BellMoments) -> Law:
         """By the delta method, since the moments have no closed form.
 
         `mu` is log((t - t0) / (te - t)) at the mean time. Its slope there is
@@ -154,7 +154,7 @@ class _ExtremeValue(_BuiltIn):
         c, loc, sigma = law
         return -c, loc - t0, sigma
 
-    def _match(self, wanted: Moments) -> Law:
+    def _match(self, wanted: BellMoments) -> Law:
         c, mu, sigma = super()._match(wanted)
         return -c, mu, sigma
 

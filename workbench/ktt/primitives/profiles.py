@@ -44,7 +44,7 @@ TAIL = 5e-4
 """With these, the fit's path lies within about 0.1% of a stroke's length of the table's."""
 
 
-class Moments(NamedTuple):
+class BellMoments(NamedTuple):
     """The arguments of `Profile.from_moments`, with a value for each stroke."""
 
     t0: Array
@@ -138,7 +138,7 @@ class Profile:
         What the two leave open is set by `end`, a bounded profile's te, or by `unit_shapes`.
         """
         unit_shapes = np.broadcast_to(unit_shapes, (len(t0), MAX_SHAPES))
-        return self._named(t0, self._match(Moments(t0, mean, variance, end, unit_shapes)))
+        return self._named(t0, self._match(BellMoments(t0, mean, variance, end, unit_shapes)))
 
     def timing(self, rows: Rows) -> tuple[Array, Array, Array]:
         """Each bell's centre, its width and where its shapes lie in their ranges, from 0 to 1."""
@@ -225,7 +225,7 @@ class Profile:
         *shapes, loc, scale = law
         return *shapes, loc - t0, scale
 
-    def _match(self, wanted: Moments) -> Law:
+    def _match(self, wanted: BellMoments) -> Law:
         """The values of the `parameters` with the wanted moments, by shifting and scaling."""
         shapes = self._shapes_at(wanted.unit_shapes)
         unit_mean, unit_variance = self.moments(shapes)

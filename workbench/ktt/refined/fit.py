@@ -41,7 +41,7 @@ from workbench.ktt.refined import parameters
 from workbench.ktt.refined.drawing import whitened_path
 from workbench.ktt.refined.search import MERGE, POLISH, SPLIT, sweep_runs
 from workbench.ktt.refined.uncertainty import covariances
-from workbench.ktt.settings import Settings
+from workbench.ktt.settings import FitSettings
 
 EVIDENCE = 14
 """The penalty, in units of the error's variance times the usual width, over which errors are alike.
@@ -96,7 +96,7 @@ Starts = Iterator[Columns | None]
 
 
 @one_blas_thread
-def extract(trials: Sequence[Tracks], settings: Settings, starts: Starts) -> Found:
+def extract(trials: Sequence[Tracks], settings: FitSettings, starts: Starts) -> Found:
     """The number of strokes in each run, and their columns.
 
     `starts` gives, for each run in turn, the rows to start from if there are any.
@@ -112,7 +112,7 @@ def extract(trials: Sequence[Tracks], settings: Settings, starts: Starts) -> Fou
     return [len(params) - 1 for params in runs], columns
 
 
-def fit_trial(tracks: Tracks, settings: Settings, starts: Starts) -> "TrialFit":
+def fit_trial(tracks: Tracks, settings: FitSettings, starts: Starts) -> "TrialFit":
     """One trial's finished fit, with its number of strokes chosen as the settings say."""
     if settings.target_snr is not None:
         fit = TrialFit(tracks, settings, prepare(tracks).lobes, starts)
@@ -129,7 +129,7 @@ def fit_trial(tracks: Tracks, settings: Settings, starts: Starts) -> "TrialFit":
     return fit
 
 
-def fresh_starts(fit: "TrialFit", settings: Settings) -> Iterator["TrialFit"]:
+def fresh_starts(fit: "TrialFit", settings: FitSettings) -> Iterator["TrialFit"]:
     """Other fits of a short run, such as a reach, where overlapping strokes can trap the search.
 
     If a number of strokes was asked for, the fits have that number. With "auto" they have fewer
@@ -196,7 +196,7 @@ class TrialFit:
     def __init__(
         self,
         tracks: Tracks,
-        settings: Settings,
+        settings: FitSettings,
         lobes: Array,
         starts: Starts,
     ) -> None:

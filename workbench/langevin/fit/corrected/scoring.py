@@ -44,7 +44,7 @@ class Quadratics(NamedTuple):
     squared_errors: Floats  # (axis, axis): the sums of products of the standardised errors
 
 
-class _Layout(NamedTuple):
+class _Regressors(NamedTuple):
     """The regressions' columns that follow those of the strengths."""
 
     factors: range  # the logarithm of each drag's factor on the noise
@@ -76,7 +76,7 @@ def quadratics(block: BlockFilter) -> Quadratics:
     dims, _, samples, width = block.columns.shape  # `width` counts the strengths' columns
     first = width + len(block.drags)
     mass, noise, tracker, memory, *springs, response = range(first, first + 5 + dims)
-    at = _Layout(range(width, first), mass, noise, tracker, memory, springs, response)
+    at = _Regressors(range(width, first), mass, noise, tracker, memory, springs, response)
 
     slopes = np.zeros((dims, samples, response + 1))  # of the predictions
     errors, variance = block.run(slopes=slopes)
@@ -124,7 +124,7 @@ def quadratics(block: BlockFilter) -> Quadratics:
     return Quadratics(_without_springs(sums, block, at), along_data_axes @ along_data_axes.T)
 
 
-def _nudged_runs(block: BlockFilter, at: _Layout) -> Iterator[_Nudged]:
+def _nudged_runs(block: BlockFilter, at: _Regressors) -> Iterator[_Nudged]:
     """A run of the filter for each value that is no force, with that value a little larger."""
     movers = block.movers
     mover = block.mover
@@ -157,7 +157,7 @@ def _nudged_runs(block: BlockFilter, at: _Layout) -> Iterator[_Nudged]:
         yield _Nudged(at.springs, more_spring[mover], *block.run(np.outer(more_spring, spring)))
 
 
-def _without_springs(sums: Floats, block: BlockFilter, at: _Layout) -> Floats:
+def _without_springs(sums: Floats, block: BlockFilter, at: _Regressors) -> Floats:
     """The sums with the springs' columns folded into the strengths', by the chain rule.
 
     A spring is the sum of each strength times its stiffness, unless that is below zero.
