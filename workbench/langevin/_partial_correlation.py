@@ -40,7 +40,11 @@ def _reflect(forward: Floats, backward: Floats, reflection: float) -> None:
 
 @kernel
 def _burg(forward: Floats, starts: Ints, ends: Ints, pacf: Floats) -> None:
-    """Burg's estimator. `forward` comes as the series, and is overwritten with its errors."""
+    """Burg's estimator. `forward` comes as the series, and is overwritten with its errors.
+
+    At each lag, sample t's forward error f is paired with sample t - lag's backward error b. Both
+    are what the samples between them leave unexplained. The estimate is 2 Σfb / Σ(f² + b²).
+    """
     backward = forward.copy()
     total = _dot(forward, forward)
     for index in range(pacf.size):
@@ -63,7 +67,8 @@ def _yule_walker(series: Floats, starts: Ints, ends: Ints, pacf: Floats) -> None
     """Yule and Walker's estimator, by Schur's recursion.
 
     That is the same lattice, run on the errors' covariances with the series at each lag. They start
-    as the series' autocovariances.
+    as the series' autocovariances. At each lag, ``forward[lag]`` is the covariance of the two
+    errors, and ``backward[0]`` the variance of either, so the estimate is their ratio.
     """
     forward = np.zeros(pacf.size + 1)
     for start, end in zip(starts, ends):
@@ -89,7 +94,7 @@ def estimate(values: Floats, offsets: Ints, firsts: Ints, burg: bool, pacf: Floa
     """
     for trial, of_trial in enumerate(pacf):
         bounds = offsets[firsts[trial] : firsts[trial + 1] + 1]
-        if bounds.size == 1:
+        if bounds.size == 1:  # the trial has no stretches
             continue
         first = bounds[0]
         starts = bounds[:-1] - first

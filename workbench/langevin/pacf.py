@@ -59,7 +59,7 @@ def pacf(ds: xr.Dataset, lags: int = 10, method: Method = "burg") -> xr.Dataset:
     Example:
         >>> wb.pacf(study, lags=3).pacf.median("trial")
     """
-    runs = even_runs(ds)
+    runs = even_runs(ds)  # the stretches of evenly spaced samples, end to end
     runs = runs.only(runs.lengths > 1)
     found = stretch_pacf(runs.position, runs.offsets, runs.trial, like=ds, lags=lags, method=method)
     return found.assign_attrs(_inertia(ds))
@@ -86,7 +86,7 @@ def stretch_pacf(
     lag = np.arange(1, lags + 1)
     n_trials = like.trial.size
     estimates = np.full((n_trials, like.space.size, lags), np.nan)
-    firsts = np.searchsorted(trial, np.arange(n_trials + 1))
+    firsts = np.searchsorted(trial, np.arange(n_trials + 1))  # each trial's first stretch
     estimate(np.ascontiguousarray(values, float), offsets, firsts, method == "burg", estimates)
     threshold = _wald_threshold(np.diff(offsets), trial, n_trials, lag)
     estimates = np.where(np.isnan(threshold)[:, None], np.nan, estimates)
@@ -124,11 +124,14 @@ def _inertia(ds: xr.Dataset) -> dict[str, float]:
     runs = diagnose(subsample(ds, PILOT_SAMPLES)).runs
     if has_enough(runs):
         with suppress(Refusal):  # the movement has no random part
+            # `thinned` is the seconds between the samples that the pilot kept to escape a device's
+            # filter, or 0 if it kept all. `mass_error` is the standard error of the log mass.
             thinned, pilot = choose_step(runs, thin=True)
             margin = min(1 + CLEAR_ERRORS * pilot.mass_error, CLEAR_FACTOR)
             if thinned:  # what is left of a filter adds to the blur
                 margin = CLEAR_FACTOR
             inertia = pilot.mass + pilot.memory
+            # An open shutter gives a mover without mass an inertia of `BLURRED_INERTIA` steps.
             is_clear = inertia > margin * BLURRED_INERTIA * pilot.step
             return {
                 "inertia": inertia if is_clear else 0.0,
@@ -175,7 +178,8 @@ def describe_momentum(result: xr.Dataset) -> str:
     data = "The data" if has_all_axes else f"Along {listed(axes)}, the data"
 
     if has_all_axes and result.attrs.get("inertia_trials") == result.trial.size:
-        has_momentum = result.attrs["inertia"]
+        # The result is still that of the whole study, so the pilot model's verdict holds for it.
+        has_momentum = result.attrs["inertia"]  # in seconds, and 0 unless it is clear
         if has_momentum and negative <= MOST:
             return (
                 "The data show momentum, so the model needs its inertia term. That comes from a "
@@ -186,6 +190,7 @@ def describe_momentum(result: xr.Dataset) -> str:
         # By lag 2 alone, momentum needs a median that is clearly below what blur gives. Its absence
         # is left open by tracker noise, which makes the lag positive, and by Yule and Walker's
         # estimator, which is biased towards zero on series that wander as positions do.
+        # `error` is the 95% margin of the median over the series.
         error = MEDIAN_ERROR * float(second.threshold.median()) / np.sqrt(ratio.size)
         has_momentum = negative > MOST and median < BLURRED_LAG - error
         is_open = negative > MOST or positive > SOME or result.attrs.get("method") != "burg"

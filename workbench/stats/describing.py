@@ -70,7 +70,8 @@ def describe_difference(what: str, test: Any, by: str | None = None, unit: str =
         low, high = sorted([sign * test.ci_low, sign * test.ci_high])
         low = _amount(low, unit)
         high = _amount(high, unit)
-        low = low.removesuffix(high.lstrip("-+.,e0123456789"))  # "1 to 2 s", but "50 s to 3 min"
+        unit_of_high = high.lstrip("-+.,e0123456789")
+        low = low.removesuffix(unit_of_high)  # "1 to 2 s", but "50 s to 3 min"
         evidence = f"95% interval {low} to {high}, {evidence}"
     claim = _claim(what, test, getattr(test, "effect", by or ""), unit)
     return f"{claim[0].upper()}{claim[1:]} ({evidence})."

@@ -8,6 +8,11 @@ As in a repeated-measures analysis there are two regressions. The one *within* u
 cell's departure from its unit's mean, and tests the effects whose labels change within units. The
 one *between* units is on those means, and tests the rest. A *stratum* is the units that have the
 same levels of the factors between units; each may have a variance of its own.
+
+`regress` is weighted least squares with cluster-robust (sandwich) errors. Its `influence` is (unit,
+column): each unit's share of the error in each coefficient, from which the tests are made. Of a
+`Formula`, `effects` names each column's effect, `variables` lists the labels as it writes them, and
+`levels` has the levels of those that are factors rather than numeric trends.
 """
 
 from collections.abc import Sequence
@@ -59,8 +64,8 @@ def effects(
     keys = cells.index.to_frame().to_numpy(float)  # each cell's unit, and its row of the matrix
     found = []
     for name, column in cells.items():
-        seen = np.column_stack([keys, column])[column.notna()]
-        tests = _tests(design, seen[:, 1:], seen[:, 0])
+        seen = np.column_stack([keys, column])[column.notna()]  # unit, design's columns, value
+        tests = _tests(design, cells=seen[:, 1:], unit=seen[:, 0])
         for effect, test in tests.items():
             found.append((name, effect, *design.compared(effect), *map(float, test)))
     result = pd.DataFrame(found, columns=["term", "effect", "level_a", "level_b", *TTest._fields])
@@ -87,7 +92,7 @@ def _tests(design: Formula, cells: Floats, unit: Ints) -> dict[str, TTest]:
     for variable in design.variables:
         columns = effect == variable
         if _is_within_units(matrix[:, columns], unit):
-            is_within |= design.columns_with(variable)
+            is_within |= design.columns_with(variable)  # its interactions too
         elif variable in design.levels:
             is_grouping |= columns
 
@@ -98,7 +103,7 @@ def _tests(design: Formula, cells: Floats, unit: Ints) -> dict[str, TTest]:
     if starts.size < 2:
         return dict.fromkeys(names, NO_TEST)
     _, strata = np.unique(cells[starts, :-1] * is_grouping, axis=0, return_inverse=True)
-    size = abs(cells).max(axis=0)
+    size = abs(cells).max(axis=0)  # of each column, to tell rounding error from real variation
     within, between = _regressions(cells, unit, starts, is_within, size)
 
     tests = {}
@@ -129,6 +134,8 @@ def _regressions(
     carried = mean_design * is_within
     corrected = means[:, -1] - carried @ within.coefficients
     between = regress(mean_design * ~is_within, corrected, np.ones(starts.size), unit[starts])
+    # `solution @ basis.T` is the design's pseudo-inverse, which turns values into coefficients. So
+    # an error e in the coefficients within units moves those between units by -passed_on @ e.
     passed_on = between.solution @ between.basis.T @ carried
     return within, replace(between, influence=between.influence - within.influence @ passed_on.T)
 
@@ -136,14 +143,19 @@ def _regressions(
 def _is_within_units(columns: Floats, unit: Ints) -> bool:
     """Whether a variable, which has these (cell, column) values, is tested within units.
 
-    It is if at least as many units change in it as keep to a value other than the commonest. For
-    two levels that is the rule by which `difference_test` chooses the paired test.
+    A test within units rests on the units in which the variable changes. A test between units is
+    limited by the units that keep to one value, other than the commonest value. The test with more
+    such units is chosen, and a tie goes to the one within. For example, if 5 people did both A and
+    B, 10 only A and 3 only B, the 5 outnumber the 3 and the test is within. For two levels that is
+    the rule by which `difference_test` chooses the paired test.
     """
-    firsts = changes(unit)
+    firsts = changes(unit)  # True at each unit's first cell
     constant = columns[firsts & ~_in_changing_unit(columns, unit)]  # a row for each such unit
     n_constant = len(constant)
     _, counts = np.unique(constant, axis=0, return_counts=True)
-    return firsts.sum() - n_constant >= max(n_constant - counts.max(initial=0), 1)
+    n_changing = firsts.sum() - n_constant
+    n_in_minority = n_constant - counts.max(initial=0)
+    return n_changing >= max(n_in_minority, 1)
 
 
 def _in_changing_unit(columns: Floats, unit: Ints) -> Bools:

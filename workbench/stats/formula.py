@@ -152,7 +152,8 @@ def _terms(text: str) -> list[list[str]]:
         return f" {placeholders.setdefault(name.replace('`', ''), f'v{len(placeholders)}')} "
 
     source = _VARIABLE.sub(placeholder, text.strip().removeprefix("~"))
-    # A term takes at most one variable from each stretch between two signs of multiplication.
+    # Bound the number of terms before expanding, which takes exponential time. A product such as
+    # (v1 + v2) * v3 has at most (2 + 1) * (1 + 1) terms. Each "v" in `source` is one variable.
     most_terms = prod(stretch.count("v") + 1 for stretch in re.split("[*:]", source))
     if len(text) > MAX_LENGTH or most_terms > MAX_EXPANSION:
         raise ValueError(

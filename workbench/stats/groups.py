@@ -67,8 +67,9 @@ def _pairs(means: pd.DataFrame, levels: pd.Index) -> pd.DataFrame:
     wide = means.unstack().to_numpy().reshape(levels.size, names.size, -1)  # (level, value, unit)
     # Each level is tested against all later ones at once. All pairs at once could fill the memory.
     found = (difference_test(level, wide[later:]) for later, level in enumerate(wide, start=1))
-    tests, paired = zip(*found, strict=True)
-    test = TTest(*map(np.ravel, np.hstack(tests).mT))  # each field in order of value, then of pair
+    tests, paired = zip(*found, strict=True)  # for each level, arrays of (later level, value)
+    fields = np.hstack(tests)  # (field of `TTest`, pair, value), with pairs in the order of a and b
+    test = TTest(*map(np.ravel, fields.mT))  # each field in order of value, then of pair
     a, b = np.triu_indices(levels.size, 1)
     return pd.DataFrame(
         {

@@ -13,6 +13,9 @@ variance of its own, so that for two groups the test is exactly Welch's.
   of their influences' outer products.
 - The test treats the sandwich as a Wishart matrix, whose degrees of freedom are chosen to give it
   the same variance. For one coefficient that is Satterthwaite's approximation.
+
+In symbols, unit u has the rows B[u] of the basis, the weighted residuals r[u] and the *leverage*
+H[u] = B[u]'B[u]. Its influence is ``solution @ (I - H[u])^(-1/2) @ B[u]' r[u]``.
 """
 
 from dataclasses import dataclass
@@ -65,8 +68,16 @@ class ClusteredFit:
     def _wishart_df(self, columns: Bools | Ints, strata: Ints) -> float:
         """The degrees of freedom of these columns' sandwich; NaN if one unit settles the estimate.
 
-        The sandwich is a sum of the squares of the units' influences. Each is linear in the
-        errors, by its `loading`, so the sum's mean and variance follow for normal errors.
+        The sandwich is the sum of g[u] g[u]' over the units' influences g[u] = L[u] B[u]' r[u],
+        where L is the `loading`. For independent errors of variance 1, the residuals have the
+        covariance I - B B', so the covariance of g[u] with g[v] is
+
+            C[u, u] = L[u] (H[u] - H[u] H[u]) L[u]'
+            C[u, v] = -(L[u] H[u]) (L[v] H[v])'    for two different units.
+
+        The sandwich's mean is the sum of the C[u, u]. For normal errors, the variances of its
+        entries add up to the sum over all u and v of trace(C C) + trace(C)^2. The result is the
+        degrees of freedom of the Wishart matrix that has the same mean and total variance.
         """
         # The coefficients are first made orthonormal, as they would be for errors of variance 1.
         directions, triangle = np.linalg.qr(self.solution[columns].T)
@@ -78,25 +89,29 @@ class ClusteredFit:
             """The (unit, coefficient, coefficient) covariance of each unit's influence."""
             return loading @ residual_leverage @ loading.mT
 
-        # CR2 is unbiased, so these add up to q, unless some unit is fitted exactly.
+        # The trace of each C[u, u]. CR2 is unbiased, so they add up to q, unless some unit is
+        # fitted exactly.
         expected = np.einsum("uaa->u", covariances(loading))
         if expected.sum() < q - 1e-6:
             return np.nan
 
         # Scale each stratum to the variance that it shows, and then their sum to the identity.
+        # `observed` is each unit's squared influence on the orthonormal coefficients.
         observed = np.sum(np.linalg.solve(triangle.T, self.influence[:, columns].T) ** 2, axis=0)
         shares = np.bincount(strata, observed) / observed.sum()
         variances = shares / np.bincount(strata, expected).clip(NEGLIGIBLE)
         loading = loading * np.sqrt(variances)[strata, None, None]
         loading = _inverse_root(covariances(loading).sum(axis=0)) @ loading
 
-        # Two units' influences covary through the fit that they share. The sum over all pairs
-        # has the wrong term for a unit with itself, which is then exchanged for the right one.
+        # First sum over all pairs as if C[u, v] = -shared[u] shared[v]' held for u = v too. Summing
+        # over the units inside each block avoids a (unit, unit) array. A block is (direction,
+        # coefficient, direction); its `vdot` gives trace(C)^2, and its einsum trace(C C).
         shared = loading @ self.leverage
         blocks = (np.tensordot(shared[:, row], shared, (0, 0)) for row in range(q))
         variance = sum(
             np.vdot(block, block) + np.einsum("ibj,jbi->", block, block) for block in blocks
         )
+        # Then exchange the wrong terms for u = v for the right ones.
         variance -= _wishart_variance(shared @ shared.mT)
         variance += _wishart_variance(covariances(loading))
         # A Wishart matrix whose mean is I has entries whose variances add up to q (q + 1) / df.
@@ -132,6 +147,7 @@ def regress(matrix: Floats, values: Floats, weights: Floats, unit: Ints) -> Clus
         coefficients=solution @ projection,
         basis=basis,
         solution=solution,
+        # A coefficient is determined if its unit vector lies in the span of the kept `axes`.
         estimable=np.sum(axes**2, axis=0) > 1 - NEGLIGIBLE,
         leverage=leverage,
         inflation=inflation,

@@ -86,7 +86,11 @@ def value_columns(
     """The named columns, or else all numbers that are no labels; infinities count as missing.
 
     Columns that only repeat others, which ``attrs["untested"]`` lists, are taken only by name.
-    An arrival time is read as its latency, so that trials which never arrived count too.
+
+    A measure ``arrival_KIND`` is NaN for a trial that never reached that kind of feature, whereas
+    ``latency_KIND`` then has the trial's duration. Dropping the slowest trials would bias a test.
+    So where the two otherwise agree, the arrival takes the latency's values, and only it is tested
+    by default.
     """
     untested = {"participant", "trial", *labels}
     untested.update(table.attrs.get("labels", []), table.attrs.get("untested", []))

@@ -1,16 +1,25 @@
 """How the mover steps within a hidden state, and how `em` estimates that.
 
-Each state is a regression of the step on the other columns of `rows`. The axes share its
-coefficients, `beta`. Its errors are normal and independent in time, with a covariance between the
-axes. So a fit is generalised least squares.
+Each state is a linear regression. A *row* is one step of the mover, or a whole pause. On each axis
+it has these *columns*, in order:
+
+    forces       one for each strength of the potential, at the step's start
+    last step    step[i-1], in a fit with momentum
+    lags         step[i-1] - step[i-2], step[i-2] - step[i-3], ..., to keep the errors independent
+    response     step[i]
+
+The axes share the coefficients, `beta`. The errors are normal and independent in time, with a
+covariance between the axes. So a fit is generalised least squares.
 
 A pause (a run of zero steps) has a probability of its own in each state, and takes no part in the
 regression. Were zero steps scored by the normal density, a state could gain without bound by
-shrinking onto them.
+shrinking onto them. `rows.moving` is False for a pause. `rows.may_pause` is False for the row just
+after one, which is certain to move and so says nothing about the probability.
 
 Two kinds of array recur. `weights` are (state, row): each state's probability at each row.
 `products` are the weighted sums, over the moving rows, of the product of each two values in a row.
-They are (axis, column, axis, column) for one state, and the last column is the step itself.
+They are (axis, column, axis, column) for one state. In an einsum, k is a state, a and b are axes,
+p and q are columns, and n is a row.
 """
 
 from dataclasses import dataclass
@@ -41,9 +50,15 @@ class StateDynamics:
 
     @cached_property
     def _to_errors(self) -> Floats:
-        """The linear map from a row's values to its `errors`: (state, axis, axis and column)."""
-        whiten = np.linalg.inv(np.linalg.cholesky(self.covariance))
-        return np.array([*map(np.kron, whiten, map(_contrast, self.beta))])
+        """The linear map from a row's flattened values to its `errors`, for each state.
+
+        For a row's (axis, column) values V, the errors on the axes are V @ contrast, and
+        whiten @ V @ contrast has unit covariance. That equals kron(whiten, contrast) @ V.ravel(),
+        so one matrix product does both steps. The shape is (state, axis, axes * columns).
+        """
+        whitens = np.linalg.inv(np.linalg.cholesky(self.covariance))
+        of_states = zip(whitens, self.beta, strict=True)
+        return np.array([np.kron(whiten, _contrast(beta)) for whiten, beta in of_states])
 
     def errors(self, values: Floats) -> Floats:
         """The (state, axis, row) errors of (axis, column, row) values, with unit covariance."""
@@ -58,6 +73,8 @@ class StateDynamics:
         logs += np.linalg.slogdet(2 * np.pi * self.covariance).logabsdet[:, None]
         logs *= -0.5
         if self.pausing.any():
+            # A step that could have been a pause has the further factor 1 - pausing. A pause has
+            # the probability `pausing`, in place of any density.
             pausing = self.pausing[:, None]
             np.add(logs, np.log1p(-pausing), out=logs, where=rows.may_pause)
             np.copyto(logs, np.log(pausing), where=~rows.moving)
@@ -76,8 +93,10 @@ class Prior:
     information: Floats  # (column, column): X'WX of one average step, the prior's precision
     floor: float  # the least variance that a state may have along any direction
     pauses: bool  # whether any step is zero
-    lags: int  # how many of the columns are earlier steps
-    unused_lags: int = 0  # how many of those, from the end, are held at zero
+    lags: int  # how many of the columns are lags
+    # How many of the oldest lags have their coefficients held at zero. Several states often need
+    # fewer lags than one state did, and this drops them without making the rows again.
+    unused_lags: int = 0
 
     @classmethod
     def of(cls, rows: StepRows, products: Floats, lags: int) -> "Prior":
@@ -87,17 +106,20 @@ class Prior:
         information, _ = _normal_equations(products, covariance)
         bounds = np.multiply(FLOOR_RANGE, np.linalg.eigvalsh(covariance).min())
         floor = np.clip(_rounding_variance(rows), *bounds)
-        return cls(beta, covariance, information / steps, floor, not rows.moving.all(), lags)
+        pauses = not rows.moving.all()
+        return cls(beta, covariance, information / steps, floor, pauses, lags)
 
     def update(
         self, rows: StepRows, weights: Floats, products: Floats, covariances: Floats
     ) -> StateDynamics:
         """EM's new dynamics, from each state's weights, products and present covariance."""
-        found = map(self._regression, products, weights @ rows.moving, covariances)
+        steps = weights @ rows.moving  # each state's expected number
+        found = map(self._regression, products, steps, covariances)
         beta, covariance = map(np.array, zip(*found, strict=True))
         pauses = weights @ ~rows.moving + PSEUDO_COUNT
         chances = weights @ rows.may_pause + 2 * PSEUDO_COUNT
-        return StateDynamics(beta, covariance, pauses / chances * self.pauses)
+        pausing = pauses / chances if self.pauses else np.zeros_like(pauses)
+        return StateDynamics(beta, covariance, pausing)
 
     def _regression(
         self, products: Floats, steps: float, covariance: Floats
@@ -106,9 +128,10 @@ class Prior:
         information, target = _normal_equations(products, covariance)
         information += self.information
         target += self.information @ self.beta
-        free = slice(self.beta.size - self.unused_lags)
+        free = slice(0, self.beta.size - self.unused_lags)
         beta = np.zeros_like(self.beta)
         beta[free] = _solve(information[free, free], target[free])
+        # The errors' covariance, with each eigenvalue raised to the floor.
         variances, directions = np.linalg.eigh(_scatter(products, beta) / max(steps, 1e-300))
         return beta, (directions * np.maximum(variances, self.floor)) @ directions.T
 
@@ -174,6 +197,7 @@ def _rounding_variance(rows: StepRows) -> float:
 
     Each end of the step has a uniform error of variance q^2 / 12, so the step has q^2 / 6.
     """
-    moves = abs(rows.values[:, -1])
+    moves = abs(rows.values[:, -1])  # (axis, row): the response
+    # The smallest moves that are not zero (`STILL` allows for rounding) are one unit of resolution.
     resolution = np.quantile(moves[moves > STILL * moves.mean()], FINEST_SHARE)
     return resolution**2 / 6

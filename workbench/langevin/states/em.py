@@ -2,9 +2,20 @@
 
 `search` calls it from several starts, and `intervals` with some participants left out.
 
-A *row* is a step or a pause, and a *stretch* a run of rows in which the chain is unbroken; see
-`rows`. The *covariates* are what switching depends on, and a *pattern* is one distinct set of
-their values; see `switching`. The *lags* are the earlier steps that the states regress on.
+The observations are *rows*: a row is one step of the mover, or a whole *pause* (a run of steps of
+length zero). A *stretch* is a run of rows in which the chain is unbroken. The model has two parts.
+
+Within a state (`StateDynamics`), a pause begins with the probability `pausing`. Otherwise the step
+follows a linear regression, with coefficients `beta` and normal errors whose `covariance` is
+between the axes. Its *columns* are the potential's forces, the last step, and the *lags*, which are
+differences between earlier steps that keep the errors independent.
+
+Between states, the log odds of switching are linear in some *covariates*, such as the distance to a
+target. A *pattern* is one distinct set of their values, and has its own matrix of transitions.
+
+The `Prior` is on each state's regression. It draws `beta` towards that of a fit with one state, by
+the weight of one step, and puts a `floor` under the errors' variance. So a state that has few rows
+still has finite estimates.
 """
 
 import math
@@ -36,8 +47,10 @@ class MarkovParameters:
         """The number of free parameters, given the study's (pattern, covariate) matrix."""
         states, dims, _ = self.dynamics.covariance.shape
         coefficients = self.dynamics.beta.any(axis=0).sum()  # not those held at zero
-        within_state = coefficients + math.comb(dims + 1, 2) + self.dynamics.pausing.any()
-        for_switch = np.linalg.matrix_rank(covariates)
+        covariances = math.comb(dims + 1, 2)  # the distinct entries of a symmetric matrix
+        has_pauses = self.dynamics.pausing.any()  # if so, each state has a probability of one
+        within_state = coefficients + covariances + has_pauses
+        for_switch = np.linalg.matrix_rank(covariates)  # the log odds of one (from, to) pair
         # Each state but one adds an initial probability, and a way out of every state.
         return int(states * within_state + (states - 1) * (1 + states * for_switch))
 
@@ -83,18 +96,22 @@ class MarkovProblem:
         """The E step: the forward-backward algorithm."""
         from workbench.langevin.states._kernels import backward, forward
 
-        # The densities are taken relative to each row's greatest, so that they do not underflow.
-        # One array holds first their logarithms, then the densities, then the probabilities.
-        belief = parameters.dynamics.log_densities(self.rows)
-        peak = belief.max(axis=0)
-        belief -= peak
-        np.exp(np.maximum(belief, LEAST_LOG_DENSITY, out=belief), out=belief)
+        # To save memory, one (state, row) array is overwritten at each stage. It starts with each
+        # row's density in each state, relative to the row's greatest so that it does not underflow.
+        log_densities = parameters.dynamics.log_densities(self.rows)
+        peak = log_densities.max(axis=0)
+        log_densities -= peak
+        np.maximum(log_densities, LEAST_LOG_DENSITY, out=log_densities)
+        belief = np.exp(log_densities, out=log_densities)
 
         transitions = np.exp(log_transitions(parameters.log_odds, self.covariates))
         chain = self.rows.pattern, self.rows.begins, tuple(parameters.initial), transitions
+        # `forward` leaves in `belief` each state's probability given the rows so far. It returns
+        # each row's density given the earlier rows, still relative to the peak.
         log_likelihoods = np.log(forward(belief, *chain)) + peak
+        # `backward` leaves in `belief` each state's probability given all the rows.
         switches = backward(belief, *chain)
-        return Expectation(belief, switches, log_likelihoods)
+        return Expectation(probabilities=belief, switches=switches, log_likelihoods=log_likelihoods)
 
     def maximise(self, parameters: MarkovParameters, found: Expectation) -> MarkovParameters:
         """The M step: parameters that explain the expected states better than the present ones."""
@@ -130,12 +147,21 @@ class MarkovProblem:
     def least_steps(self) -> int:
         """The fewest moving steps that a state needs.
 
-        By convention that is one for each lag, and two for each other column and each axis.
+        A regression with about as many coefficients as steps fits them exactly, and its likelihood
+        means nothing. The margin is a convention: one step for each lag, and two for each other
+        column and each axis.
         """
-        return 2 * sum(self.rows.row_shape) - self.prior.lags
+        dims, columns = self.rows.row_shape  # the columns include the lags and the response
+        lags = self.prior.lags
+        return lags + 2 * (columns - lags + dims)
 
     def using_lags(self, lags: int) -> "MarkovProblem":
-        """The same problem with only the first `lags` lags. The rest are held at zero."""
+        """The same problem with only the first `lags` lags.
+
+        The lags are first chosen for one state, and several states often need fewer. The spare
+        coefficients are held at zero rather than removed, so that all arrays keep their shapes and
+        EM can go on from the parameters that it has.
+        """
         return replace(self, prior=replace(self.prior, unused_lags=self.prior.lags - lags))
 
     def likeliest(self, parameters: MarkovParameters) -> np.ndarray:
@@ -155,10 +181,11 @@ class MarkovProblem:
         return pooled_products(self.rows)
 
     def _state_products(self, weights: Floats) -> Floats:
-        """`cross_products` for (state, row) probabilities, which are most of EM's work.
+        """Each state's sums of products of the columns, weighted by (state, row) probabilities.
 
-        A row's probabilities add up to 1, so one state's products are the pooled ones less the
-        others'. That is done for the commonest state, which loses least to rounding.
+        They are all that its regression needs, and most of EM's work. A row's probabilities add up
+        to 1, so one state's products are the pooled (unweighted) ones less the others'. That is
+        done for the commonest state, which loses least to rounding.
         """
         commonest = np.argmax(weights @ self.rows.moving)
         others = cross_products(self.rows, np.delete(weights, commonest, axis=0))

@@ -3,6 +3,14 @@
 Both check their arguments and make a `GriddedStudy` with `prepare`, and run `search` on it. A *row*
 is a step of the study's even grid, or a whole pause (a run of zero steps). To *decode* is to find
 each row's state under the fitted model. docs/states.md describes the method.
+
+The model is a hidden Markov model. Each state regresses the step on the potential's forces and on
+earlier steps. The log odds of switching are linear in some *covariates*, such as the distance to a
+target, and a *pattern* is one distinct set of their values.
+
+A study's `problem` has the rows that the parameters are fitted to: all of them, or a random sample
+(`sampled_rows`) if they would not fit in memory. Its `whole` is the same problem with every row.
+A problem's `expect` is the forward-backward algorithm, and its `likeliest` the Viterbi path.
 """
 
 import warnings
@@ -82,7 +90,9 @@ def fit_states(
     states = whole("states", states, most=MAX_STATES)
     restarts = whole("restarts", restarts, most=MAX_RESTARTS)
     study = prepare(ds, potential, near, time, visited, by, momentum, rate, executor)
-    one_state_bic = _scores(study, 1, 1, seed, executor)["bic"] if states > 1 else None
+    one_state_bic = None
+    if states > 1:
+        one_state_bic = _scores(study, states=1, restarts=1, seed=seed, executor=executor)["bic"]
     optimum = search(study.problem, states, restarts, seed, executor)
     fit = _decoded(ds, study, optimum, one_state_bic)
     if not fit.converged:
@@ -133,7 +143,8 @@ def compare_states(
     used = np.flatnonzero(steps)
     if not folds or (not hold_out and used.size < 2):
         return table
-    usual, _ = independent_units(study.survey.trials.iloc[used])
+    usual, _ = independent_units(study.survey.trials.iloc[used])  # "participant" or "trial"
+    # For each trial: the number of its level of the held-out label, and its fold.
     unit, fold = held_out_folds(ds, hold_out or usual, folds, seed, study.covariates.by)
     jobs = list(product(counts, np.unique(fold[used])))
     job = partial(_score_fold, problem=study.problem, fold=fold, restarts=restarts, seed=seed)
@@ -162,13 +173,14 @@ def prepare(
     radii = _radii(near, terms, ds)
     if visited and not radii:
         raise ValueError('visited=True needs a kind of feature to visit, such as near="target".')
-    survey = survey_of(ds, terms, by)
+    survey = survey_of(ds, terms, by)  # a table of the trials, and the data's extent
     pooled = replace(survey, trials=survey.trials.assign(level=""))  # levels share the strengths
     check_terms(terms, None, momentum, pooled)
     used = survey.trials.rows > 0
     midtime = np.median(durations[used]).item() / 2 if time else None
     covariates = Covariates(radii, bool(visited), midtime, by, levels_of(survey.trials[used], by))
     low, high, centre = map(tuple, np.array([survey.low, survey.high, survey.centre]).tolist())
+    # Terms such as a polynomial or a spline take their origin and range from the data.
     terms = terms.adapted(Scene(low, high, centre, momentum=momentum, visited=survey.visited))
     return GriddedStudy.of(ds, survey, terms, bool(momentum), covariates, rate)
 
@@ -225,6 +237,8 @@ def _decoded(
     rows = problem.rows
     columns = study.columns
     # What needs large temporary arrays comes first, while the fewest results are in memory.
+    # A row starts at the grid point `now`, and stands for `span` steps (over 1 only for a pause).
+    # `ranges` lists the grid points of all those steps, and `source` their indices in the dataset.
     source = columns.samples.runs.source[ranges(columns.now, rows.span)]
     found = problem.expect(parameters)
     step_length = rows.mean_lengths(found.probabilities)
@@ -268,7 +282,7 @@ def _blind_to_levels(problem: MarkovProblem, levels: int) -> MarkovProblem:
     groups. The last covariates are the indicators of each level but the first.
     """
     covariates = problem.covariates.copy()
-    of_levels = covariates[:, 1 - levels :]
+    of_levels = covariates[:, -(levels - 1) :]  # (pattern, indicator), a view
     of_levels[:] = np.average(of_levels, axis=0, weights=np.bincount(problem.rows.pattern))
     return replace(problem, covariates=covariates)
 
@@ -276,7 +290,8 @@ def _blind_to_levels(problem: MarkovProblem, levels: int) -> MarkovProblem:
 def _error_correlation(rows: StepRows, dynamics: StateDynamics, probabilities: Floats) -> Floats:
     """In each state, the correlation of one error with the next, which the model takes as zero.
 
-    Each error is weighted by its (state, row) probability, and a pause has none.
+    Each error is weighted by its (state, row) probability, and a pause has none. The errors are
+    (state k, axis a, row n). A row that `begins` a stretch after a gap is not paired with the last.
     """
     products, squares = np.zeros((2, len(probabilities)))
     carried: Any = 0.0  # the last errors of the block before

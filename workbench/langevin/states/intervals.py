@@ -9,7 +9,8 @@ out. So the replicates have wider priors, and an interval reaches around both th
 fit's own estimate.
 
 A *plain* regression is a state's regression on the last step alone, from which its mass and
-strengths follow; see `plain`.
+strengths follow; see `plain`. A *row* of the study is a step or a pause. `log_odds` is (from, to,
+covariate): the coefficients of the log odds of switching, which have normal priors about zero.
 """
 
 from collections.abc import Callable
@@ -53,7 +54,9 @@ def jackknife(
     `parameters` and `plain` are the fit's, and it regresses on `lags` earlier steps. `quantities`
     makes a (state, term) table of what follows from plain regressions, such as the masses.
     """
-    # To multiply the covariates is to widen the priors on what they add.
+    # The priors' SDs are fixed. With covariates WIDER times as large, the same model has
+    # coefficients WIDER times as small, so on the original scale their priors are WIDER times as
+    # wide. The coefficients are multiplied back afterwards.
     problem = replace(study.problem.using_lags(lags), covariates=study.problem.covariates * WIDER)
     start = replace(parameters, log_odds=parameters.log_odds / WIDER)
     group = _groups(ds, study)
@@ -70,12 +73,14 @@ def jackknife(
         replicates.append(_in_order(quantities(moved_plain), moved.log_odds * WIDER))
 
     # Where a state is hardly seen, the priors alone hold its log odds still, and the replicates
-    # agree for want of data. The last replicate says how much is left unknown in that way.
+    # agree for want of data. So the mean squared bias that the priors may cause is added to the
+    # variance. It is taken from the last replicate, and is zero for all but the log odds.
     unknown = prior_variances(moved.log_odds, problem.covariates, found.switches) * WIDER**2
     fitted = quantities(plain)
     estimate = _in_order(fitted, parameters.log_odds)
     df = len(replicates) - 1
-    se = np.sqrt(np.var(replicates, axis=0) * df + _in_order(np.zeros(fitted.shape), unknown))
+    jackknife_variance = np.var(replicates, axis=0) * df
+    se = np.sqrt(jackknife_variance + _in_order(np.zeros(fitted.shape), unknown))
     around_both = t_test([estimate, np.mean(replicates, axis=0)], se, df)
     table = _terms(fitted, study.covariates.names).assign(
         estimate=estimate,
@@ -109,5 +114,5 @@ def _groups(ds: xr.Dataset, study: GriddedStudy) -> Ints:
     if not np.ptp(trial):
         return np.arange(trial.size) * GROUPS // trial.size
     unit, _ = independent_units(study.survey.trials.iloc[np.unique(trial)])
-    _, fold = held_out_folds(ds, unit, GROUPS, 0, study.covariates.by)
+    _, fold = held_out_folds(ds, unit, folds=GROUPS, seed=0, by=study.covariates.by)
     return fold[trial]

@@ -4,6 +4,9 @@ Sampling and tracker noise correlate the errors of a regression on the last step
 states would feed on that, by remembering what the regression forgets. So the states regress on as
 many earlier steps as it takes to leave independent errors.
 
+A *row* is one step, and the regression's *columns* are the potential's forces, the last step, the
+lags (latest first), and the step itself as the response.
+
 `study` chooses the number for one state, and `search` lowers it once the states are known.
 """
 
@@ -39,9 +42,10 @@ def lag_bics(products: Floats, steps: Floats, most: int) -> Floats:
     bics = np.full(most + 1, np.inf)
     with suppress(np.linalg.LinAlgError):
         for lags in range(bics.size):
-            used = [*range(width - 1 - most + lags), -1]
+            before_lags = width - 1 - most
+            used = [*range(before_lags + lags), -1]  # the columns; -1 is the response
             fits = map(fit_regression, products[:, :, used][..., used], steps)
-            _, covariances = zip(*fits, strict=True)
+            _, covariances = zip(*fits, strict=True)  # of each state's errors, between the axes
             deviance = steps @ np.linalg.slogdet(covariances).logabsdet
             bics[lags] = deviance + states * lags * np.log(steps.sum() * dims)
     return bics

@@ -8,6 +8,12 @@ the recorded samples. The other terms:
   values; see `switching`.
 - The states regress on several earlier steps. A state's *plain* regression is the equivalent one
   on the last step alone (the paper's Eq. 9), whose coefficients give its mass and strengths.
+
+Both regressions are a `StateDynamics`, with (state, column) coefficients `beta` and the errors'
+(state, axis, axis) `covariance`. The columns are the potential's forces, the last step (whose
+coefficient is *phi*), and then, except in the plain one, the earlier steps. The fit's `_parameters`
+have the full regression as `dynamics`, each state's `initial` probability, and `log_odds`, the
+(from, to, covariate) coefficients of switching against staying.
 """
 
 from collections.abc import Mapping
@@ -182,9 +188,16 @@ class HiddenStates:
         are first asked for. With one participant the trials are the unit, and with one trial its
         tenths.
         """
-        model = self.terms, self.momentum, self._covariates
+        # The regression's rows are not kept, so they are made again just as the fit had them. That
+        # is with a column for every earlier step, of which only the first `memory` are in use.
         study = GriddedStudy.of(
-            self.data, self._survey, *model, self.rate, len(self._earlier_steps)
+            self.data,
+            self._survey,
+            self.terms,
+            self.momentum,
+            self._covariates,
+            rate=self.rate,
+            lags=len(self._earlier_steps),
         )
         return jackknife(
             self.data, study, self._parameters, self._plain, self.memory, self._quantities
@@ -214,6 +227,7 @@ class HiddenStates:
                 )
             radii_away[kind] = np.divide(given, covariates.radii[kind])
         model = self.models[0]
+        # `choices` gives the stimuli and the levels that agree with the labels. One level must.
         _, (level, *others) = model.choices({**(labels or {}), **named})
         if others:
             raise ValueError(f'Switching differs by {self.by}: pass {self.by}="{level}", say.')
@@ -224,7 +238,8 @@ class HiddenStates:
         cues = np.broadcast_arrays(time, model.levels.index(level), *radii_away.values())
         points = np.column_stack([*map(np.ravel, cues)])
         away = points[:, 2:]
-        patterns = covariates.patterns(away, np.full(away.shape, visited), *points[:, :2].T)
+        known = np.full(away.shape, visited)
+        patterns = covariates.patterns(away, known, time=points[:, 0], level=points[:, 1])
         logs = log_transitions(self._parameters.log_odds, covariates.matrix(patterns))
         return np.exp(logs).reshape(*cues[0].shape, self.n_states, self.n_states)
 
@@ -287,12 +302,15 @@ class HiddenStates:
     def _nearest_steps(self) -> Ints:
         """For each sample, the fitted step that covers it or is nearest in its trial; or -1.
 
-        A step's samples end halfway across any gap to the next step, and not before its own end.
+        Where one step follows another directly, its samples end where the next begins. Where a gap
+        follows it, they end halfway to the next step, but not before the step itself is over.
         """
         source = self._decoding.source
         trial = sample_trials(self.data)
         time = self.data.time.values
-        clock = time + trial * 3 * (time.max() + self.dt)  # one clock, with trials far apart
+        # One clock for the whole study. Trials lie at least twice the longest one's duration apart,
+        # so the point halfway between two trials' steps is outside both.
+        clock = time + trial * 3 * (time.max() + self.dt)
         begins = clock[source[:-1]]
         following = clock[source[1:]]
         ends = np.clip((begins + following) / 2, begins + JITTER * self.dt, following)

@@ -8,12 +8,20 @@ masses and strengths, which are defined by the *plain* regression, the paper's E
 `plain_dynamics` finds the plain regression with the same mass, and the same steady step under a
 constant force. `fitting` and `intervals` call it. It has two ways:
 
-- `by_mean_delay` needs only the coefficients, but sampling and tracker noise bias it.
+- `by_mean_delay` takes the mass from the mean delay with which the regression answers a force. It
+  needs only the coefficients, but sampling and tracker noise bias it.
 - `_by_tracker_model` fits a model of a mass and a noisy tracker to the lags. It is preferred.
 
-`beta` is (state, column): the coefficients of the forces, of the last step, and then of the changes
-between earlier steps. Time is counted in steps of the even grid. `spacings` are the times between
-some of the recorded samples from which that grid was interpolated.
+The states' own regression is
+
+    step[i] = forces + phi step[i-1] + c1 (step[i-1] - step[i-2]) + c2 (...) + ... + error
+
+`beta` is (state, column), and has its coefficients in that order. The c are those of the lags. A
+*row* is one step. `products` are the sums over rows of the product of each two columns, with the
+response step[i] as the last column, and are all that a least-squares fit needs.
+
+Time is counted in steps of the even grid. `spacings` are the times between some of the recorded
+samples from which that grid was interpolated.
 """
 
 from typing import NamedTuple
@@ -56,17 +64,19 @@ def plain_dynamics(
     """
     columns = rows.columns
     assert isinstance(columns, LazyColumns)
-    width = len(dynamics.beta.T) - columns.lags
+    width = len(dynamics.beta.T) - columns.lags  # the plain regression's number of columns
     plain = by_mean_delay(dynamics, width)
-    if not dynamics.beta[:, width:].any():
+    if not dynamics.beta[:, width:].any():  # no lags are used, so the regression is plain already
         return plain
     lags = max(columns.lags, TRACKER_LAGS)
-    weights = probabilities * (columns.age >= lags)  # only rows that have all their lags
+    # Only rows that have all their lags count. Just after a gap or a pause, some are unknown.
+    weights = probabilities * (columns.usable_lags >= lags)
     products = cross_products(rows.with_lags(lags), weights)
     steps = weights @ rows.moving
-    products += products.sum(axis=0) / steps.sum()  # one average step, for terms a state never felt
+    # Each state is lent one average step, so that a force that it never felt is no empty column.
+    products += products.sum(axis=0) / steps.sum()
     pairs = _sample_pairs(spacings, lags)
-    for k in np.flatnonzero(steps > STEPS_EACH * lags):
+    for k in np.flatnonzero(steps > STEPS_EACH * lags):  # the states with enough steps for each lag
         if found := _by_tracker_model(products[k], steps[k], pairs):
             _, plain.beta[k], plain.covariance[k] = found
     return plain
@@ -85,7 +95,7 @@ def by_mean_delay(dynamics: StateDynamics, width: int) -> StateDynamics:
     plain, lags = np.hsplit(dynamics.beta, [width])
     inertia = np.maximum(1 - lags.sum(axis=1, keepdims=True), LEAST_INERTIA)
     plain = plain / inertia
-    plain[:, -1:] += 1 - 1 / inertia
+    plain[:, -1:] += 1 - 1 / inertia  # the new phi is 1 + (phi - 1) / inertia
     return StateDynamics(plain, dynamics.covariance / inertia[:, None] ** 2, dynamics.pausing)
 
 
@@ -94,6 +104,10 @@ def _by_tracker_model(products: Floats, steps: float, pairs: Floats) -> _Tracker
 
     `products` has the (axis, column, axis, column) sums of products of the state's `steps` steps,
     and `pairs` comes from `_sample_pairs`.
+
+    A mass and a *roughness* (the tracker's noise) fix the weights of all the past steps, by
+    `_predictor`. Only the forces' coefficients are then left to least squares. The search is for
+    the mass and roughness whose regression has the least deviance.
     """
     lags = len(pairs) - 2
     width = products.shape[1]
@@ -103,21 +117,28 @@ def _by_tracker_model(products: Floats, steps: float, pairs: Floats) -> _Tracker
         """The regression whose weights of past steps are those of this log mass and roughness."""
         mass, roughness = np.exp(logs)
         weights, variance = _predictor(mass, roughness, pairs)
-        # The forces explain what the past steps leave of the step. The columns have the last step
-        # and the changes between earlier ones, so each takes the weights from there back.
+        # The forces explain what the past steps s1, s2, ... (latest first) leave of the step. In
+        # terms of the columns, with three weights for example, that remainder is
+        #     step - (w1 + w2 + w3) s1 + (w2 + w3) (s1 - s2) + w3 (s2 - s3).
+        # `basis` is (old column, new column). It keeps the forces, and makes that the response.
         total, *further_back = np.flip(np.flip(weights).cumsum())
         basis = np.eye(width, forces + 1)
         basis[forces:, -1] = -total, *further_back, 1.0
         remaining = np.einsum("apbs,pr->arbs", products @ basis, basis)
         beta, covariance = fit_regression(remaining, steps)
+        # A filter too strong to be possible gives no positive variance, and is ruled out.
         deviance = steps * np.linalg.slogdet(covariance).logabsdet if variance > 0 else 1e300
-        # In Eq. 9 the mass is (1 + phi) / (2 (1 - phi)) steps. The forces' coefficients are scaled
-        # to keep the steady step under a constant force, beta / (1 - total). The errors keep the
-        # diffusion: covariance / variance is the velocity's variance, which diffuses 2 mass times
-        # as much in a step, and Eq. 9's errors diffuse by their covariance / (1 - phi)^2.
-        lost = 1 / (mass + 0.5)  # 1 - phi
+
+        # In Eq. 9 the mass is (1 + phi) / (2 (1 - phi)) steps, which is solved here for 1 - phi.
+        lost = 1 / (mass + 0.5)
+        # A constant force gives a steady step of beta / (1 - total) here, and in Eq. 9 of its
+        # coefficient / (1 - phi). The two are made equal.
         plain = np.append(beta * lost / (1 - total), 1 - lost)
-        return _TrackerFit(deviance, plain, covariance / variance * 2 * mass * lost**2)
+        # So is the diffusion, the variance that the position gains in a step in the long run. In
+        # Eq. 9 it is the errors' covariance / (1 - phi)^2.
+        velocity_covariance = covariance / variance  # `variance` is for a velocity of variance 1
+        diffusion = velocity_covariance * 2 * mass
+        return _TrackerFit(deviance, plain, diffusion * lost**2)
 
     best = minimize(
         lambda logs: fitted(logs).deviance,
@@ -127,6 +148,7 @@ def _by_tracker_model(products: Floats, steps: float, pairs: Floats) -> _Tracker
         options=SEARCH,
     )
     # The two parameters must explain the steps about as well as a free weight for each lag.
+    # `lag_bics` gives that regression's deviance plus BIC's penalty, for each number of lags.
     with_free_lags = lag_bics(products[None], np.array([steps]), lags).min()
     return fitted(best.x) if best.fun < with_free_lags + TOLERANCE * steps else None
 
@@ -138,6 +160,7 @@ def _sample_pairs(spacings: Floats, lags: int) -> Floats:
     two steps is a weighted sum over 16 pairs of samples. Element [k, t] of the result is the mean
     weight of the pairs that lie t / `FINE` apart in time, for steps that lie k apart.
     """
+    # A specimen of the recording's clock, with the spacings repeated if they are too few.
     clock = np.cumsum(np.resize(spacings, max(spacings.size, int(LEAST_GRID / spacings.mean()))))
     grid = np.arange(clock[0], clock[-1] - 1)
     # The recorded times before and after each point of the grid, and their weights in it.
@@ -167,7 +190,9 @@ def _predictor(mass: float, roughness: float, pairs: Floats) -> tuple[Floats, fl
     # adds four times its variance there, and enters only where a sample is paired with itself.
     nyquist_power = 2 * mass * (1 - 2 * mass * np.tanh(0.5 / mass))
     tracker_variance = (roughness - 1) * nyquist_power / 4
-    covariances = pairs[:, 0] * tracker_variance - pairs @ variogram  # of steps, at each lag
+    # The covariance of two steps at each lag. The weights of a step's samples add up to zero, so
+    # the movement's part is minus the weighted sum of the variogram over the pairs of samples.
+    covariances = pairs[:, 0] * tracker_variance - pairs @ variogram
     with_next = covariances[1:]
     weights = solve_toeplitz(covariances[:-1], with_next)  # the Yule-Walker equations
     return weights, covariances[0] - weights @ with_next

@@ -7,6 +7,10 @@ The tables are inherited from `model.HiddenStates`, which also defines the priva
     _plain        each state's equivalent regression on the last step alone, which gives its mass
     _decoding     what the model says of each step, such as its state
 
+A *pattern* is one distinct set of values of the covariates. `_decoding.switches` has the expected
+numbers of transitions as (pattern, from, to), and `_decoding.source` has each step's first sample.
+`memory` is how many steps before the last the states regress on, to leave independent errors.
+
 *Findings* say what was found, and *notes* what should lower a reader's trust in it.
 """
 
@@ -41,7 +45,8 @@ POOLED = (
     "Masses, strengths and log odds are pooled over the trials. The fit's `intervals` say how well "
     "they are known, allowing for how participants differ."
 )
-# The keys of saved files, in the order of the fields that they fill. They never change.
+# The keys of saved files, in the order of the fields that they fill. They never change, so some
+# differ from the code's names: "cues" is `_covariates`, and "situations" is `patterns`.
 STORED = {
     "cues": ("radii", "visited", "midtime", "by", "levels"),
     "dynamics": ("beta", "covariance", "pausing"),
@@ -135,7 +140,7 @@ class StateFit(HiddenStates, Summarised):
         dynamics = StateDynamics(*group("dynamics"))
         if "plain.beta" in parts:
             plain = StateDynamics(*group("plain"))
-        else:  # format 1
+        else:  # the first format of file lacks the plain regressions, so they are derived
             width = len(terms.names(stored.data.space.size)) + stored.momentum
             plain = by_mean_delay(dynamics, width)
         return cls(
@@ -206,9 +211,11 @@ class StateFit(HiddenStates, Summarised):
     def _entering(self) -> list[str]:
         """A sentence for each kind: how often state 0 is entered within its radius, and beyond."""
         radii = self._covariates.radii
-        within = Patterns.of(self._decoding.patterns).grades <= 0  # (pattern, kind)
+        # (pattern, kind). A grade is a rounded multiple of log(distance / radius).
+        within = Patterns.of(self._decoding.patterns).grades <= 0
         # The numbers of steps from the other states: (pattern, the state that they lead to).
         from_others = self._decoding.switches[:, 1:].sum(axis=1)
+        # `far` and `near` add those up over some patterns, so element 0 counts entries to state 0.
         far = ~within.any(axis=1) @ from_others
         far_steps = far.sum()
         sentences = []

@@ -1,14 +1,39 @@
 """The rows of the regression that every hidden state fits: the paper's Eq. 9, with earlier steps.
 
-`study` makes the rows with `rows_of`, and the rest of the package reads them. The terms:
+`study` makes the rows with `rows_of`, and the rest of the package reads them. With positions r on
+an even grid of times and step[i] = r[i+1] - r[i], each state has its own coefficients b, phi, c in
+
+    step[i] = b . forces(r[i]) + phi step[i-1]
+              + c1 (step[i-1] - step[i-2]) + c2 (step[i-2] - step[i-3]) + ... + error
+
+The first line is Eq. 9. Sampling and tracker noise correlate its errors, and the second line takes
+that correlation up. Differences span the same space as the earlier steps themselves would, but they
+vanish in steady motion. So phi remains the total weight of past steps, and a difference that is
+unknown can be set to zero, which assumes only that the earlier movement was steady.
+
+The terms:
 
 - A *step* is the move from one sample of the even grid to the next.
 - A *pause* is a run of steps of length zero.
-- A *row* is a step that moves, or a whole pause. A pause's length says nothing about the state.
-- A *stretch* is a run of rows without a gap. The Markov chain starts afresh in each stretch.
+- A *row* is a step that moves, or a whole pause. Only moving rows enter the regression. Each state
+  has a probability of beginning a pause instead, and a pause's length is not modelled.
+- A *stretch* is a run of rows without a gap (lost samples, or a new trial). The Markov chain starts
+  afresh in each stretch. The first step after a gap is no row, since no last step precedes it.
 - The *columns* are, in order: each term's force, the last step (with momentum), the changes between
   earlier steps (the *lags*), and the step itself, which is the response. Their values are an
   (axis, column, row) array. It is either *held* in memory, or *lazy* and made a block at a time.
+
+For example, six steps after a gap make four rows:
+
+    step          move   move   zero   zero   move   move
+    row            -      0      1      -      2      3
+    moving                True   False         True   True
+    span                  1      2             1      1
+    may_pause             True   True          False  True
+    usable_lags           0      1             0      1
+
+Row 2 starts from rest: its last step is zero, and so are its lags, which would otherwise depend on
+the pause's length. It is certain to move, since one more zero would have been part of row 1.
 """
 
 import math
@@ -25,7 +50,9 @@ from workbench.langevin.terms import Potential
 
 BLOCK_VALUES = 2**17  # a megabyte, so that a block stays in the processor's cache
 SHORTEST_BLOCK = 2048  # rows; with fewer, Python's overhead would count
-LONGEST_STRETCH = 2**16  # rows; a longer stretch is cut
+# The chain also starts afresh after so many rows without a gap. No computation needs that cut, but
+# it is part of the documented likelihood. `study` takes the same number as a size of block.
+LONGEST_STRETCH = 2**16
 PIECE = 250  # rows that stay together in a random sample, so that it shows how long states last
 SPARE = 1.5  # a sample is not worth taking from fewer than so many times its rows
 STILL = 1e-8  # a step under this share of a typical one is zero, but for rounding
@@ -38,13 +65,15 @@ class LazyColumns:
     `shape` and `take` are those of the array, so that either can serve as `StepRows.columns`.
     """
 
-    samples: Samples
+    samples: Samples  # the grid's positions (in `runs`), and the features around them
     dt: float  # seconds in a step
     terms: Potential
     momentum: bool
     now: Ints  # for each row, the sample from which its step is taken
-    age: np.ndarray  # for each row, how many precede it since a gap or a pause; a byte, so to 127
-    lags: int = 0
+    # For each row, how many lags are known: the number of rows before it since a gap or the end of
+    # a pause. It is kept in one byte, so it stops at 127, far above the lags that are ever used.
+    usable_lags: np.ndarray
+    lags: int = 0  # how many columns of lags to make
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -54,14 +83,15 @@ class LazyColumns:
 
     def take(self, rows: Ints | slice, axis: int = -1) -> "LazyColumns":
         """The columns of some rows. `axis` is always that of the rows."""
-        return replace(self, now=self.now[rows], age=self.age[rows])
+        return replace(self, now=self.now[rows], usable_lags=self.usable_lags[rows])
 
     def made(self) -> Floats:
         """The array. A lag that would reach back across a gap or a pause is zero."""
+        # Each piece is (axis, column, row). `past` has step[i-1], step[i-2] and so on.
         forces_and_last = regressors(self.samples, self.now, self.terms, self.momentum, self.dt)
         step, *past = (steps_from(self.samples, self.now - back) for back in range(self.lags + 2))
         lagged = [
-            (later - earlier) * (self.age > lag)
+            (later - earlier) * (lag < self.usable_lags)
             for lag, (later, earlier) in enumerate(pairwise(past))
         ]
         return np.concatenate([*forces_and_last, *lagged, step], axis=1, out=np.empty(self.shape))
@@ -75,9 +105,11 @@ class StepRows:
     begins: Bools  # True for the first row of a stretch
     length: Floats  # of the step, in the data's units
     moving: Bools  # False for a pause
-    may_pause: Bools  # False for the step that ends a pause, which cannot be one itself
+    may_pause: Bools  # whether a pause could begin here; False only for the row just after a pause
     span: Ints  # how many steps the row stands for: 1, or a pause's length
-    pattern: Ints  # which of the study's distinct patterns of covariates it has; see `switching`
+    # Switching between states depends on covariates, such as the distance to a target. This is the
+    # index of the row's values among the study's distinct sets of them; see `switching`.
+    pattern: Ints
     trial: Ints  # the index of its trial
 
     def __len__(self) -> int:
@@ -136,29 +168,36 @@ class StepRows:
 def rows_of(
     samples: Samples, dt: float, terms: Potential, momentum: bool
 ) -> tuple[LazyColumns, StepRows]:
-    """The columns and rows of samples that are `dt` seconds apart, without lags and patterns."""
+    """The columns and rows of samples that are `dt` seconds apart.
+
+    There are no lags yet, and `pattern` is all zeros as a placeholder. `study` fills in both, since
+    it needs these rows to find them.
+    """
     runs = samples.runs
-    ends = np.flatnonzero(runs.ages() >= 2)  # the samples that end a step with another before it
+    samples_since_gap = runs.ages()
+    ends = np.flatnonzero(samples_since_gap >= 2)  # the samples that end a step with one before it
     if not ends.size:
         raise Refusal("At this rate no trial has three positions in a row.", "Pass a higher rate=.")
-    length = runs.moves()[ends]
+    length = runs.moves()[ends]  # each sample's distance from the one before
     moving = length > STILL * length.mean()
     after_gap = np.diff(ends, prepend=0) > 1
-    may_pause = np.roll(moving, 1) | after_gap
+    after_move = np.roll(moving, 1)
+    may_pause = after_move | after_gap
 
     is_row = moving | may_pause  # a pause's first step stands for all of its steps
     ends = ends[is_row]
     after_gap = after_gap[is_row]
     may_pause = may_pause[is_row]
-    age = _counts_since(after_gap | ~may_pause).clip(max=127).astype(np.int8)
-    columns = LazyColumns(samples, dt, terms, momentum, ends - 1, age)
+    after_pause = ~may_pause
+    usable_lags = _counts_since(after_gap | after_pause).clip(max=127).astype(np.int8)
+    columns = LazyColumns(samples, dt, terms, momentum, now=ends - 1, usable_lags=usable_lags)
     return columns, StepRows(
         columns,
         begins=_counts_since(after_gap) % LONGEST_STRETCH == 0,
         length=length[is_row],
         moving=moving[is_row],
         may_pause=may_pause,
-        span=np.diff(offsets_at(is_row)),
+        span=np.diff(offsets_at(is_row)),  # the steps from each row to the next
         pattern=np.zeros_like(ends),
         trial=runs.sample_trials()[ends],
     )

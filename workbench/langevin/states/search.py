@@ -4,6 +4,11 @@ EM finds only a local optimum, so it is started several times. Each start guesse
 *clue*: a number for each row (a step or a pause) that might differ between states. The starts are
 run for a while on the *pilot*, a random sample of the rows. The best few go on, and the best of
 those is finished on all the rows.
+
+Each state is a regression of the step on the potential's forces and on earlier steps. A
+`MarkovProblem` has the `rows`, the (pattern, covariate) matrix `covariates` on which switching
+depends, and a `prior`, which holds the regression of a fit with one state. `rows.values` is (axis,
+column, row), with the step itself as the last column, and `rows.moving` is False for a pause.
 """
 
 from dataclasses import replace
@@ -52,7 +57,8 @@ def search(
     starts = [_start(pilot, clue, states, rng) for clue in clues]
     starts = _best_first(pilot, starts, FIRST_ITERATIONS, executor)[:FINALISTS]
     starts = _best_first(pilot, starts, SECOND_ITERATIONS, executor)
-    if pilot.rows is not rows and len(starts) > 1:
+    is_sampled = pilot.rows is not rows  # a small study is its own pilot
+    if is_sampled and len(starts) > 1:
         starts = _best_first(problem, starts, LAST_ITERATIONS, executor)
     best = problem.optimise(starts[0], MAX_ITERATIONS)
 
@@ -75,7 +81,8 @@ def _best_first(
 ) -> list[MarkovParameters]:
     """Run EM from each start, and rank the results by likelihood.
 
-    Results with a degenerate state come last. Of several at the same optimum only one is kept.
+    Results with a degenerate state (too few steps, or no noise) come last, since such a state can
+    have a high likelihood by overfitting. Of several at the same optimum only one is kept.
     """
     optima = run_all(partial(problem.optimise, iterations=iterations), starts, executor)
     ranked = sorted(optima, key=lambda optimum: (optimum.degenerate, -optimum.log_likelihood))
@@ -90,7 +97,8 @@ def _clues(problem: MarkovProblem) -> list[Floats]:
     tenth of the median is added to each length and error, so that zeros have a logarithm.
     """
     rows = problem.rows
-    one_state = StateDynamics(problem.prior.beta[None], problem.prior.covariance[None], np.zeros(1))
+    prior = problem.prior
+    one_state = StateDynamics(prior.beta[None], prior.covariance[None], pausing=np.zeros(1))
     errors = np.linalg.norm(one_state.errors(rows.values), axis=(0, 1))
     errors += np.median(errors[rows.moving]) / 10 + 1e-6
     lengths = rows.length + np.median(rows.length[rows.moving]) / 10
@@ -106,6 +114,7 @@ def _start(
     rows = problem.rows
     weights = _guessed_states(clue, rows.moving, states, rng)
     covariances = np.array([problem.prior.covariance] * states)
+    # EM's M step, which fits each state's regression to the rows by their weights.
     dynamics = problem.prior.update(rows, weights, cross_products(rows, weights), covariances)
     # Covariate 0 is the constant. Each switch has odds of 1 to 5 * states against staying.
     log_odds = np.zeros((states, states, len(problem.covariates.T)))
@@ -125,5 +134,6 @@ def _guessed_states(
     smooth = uniform_filter1d(clue, window)
     of_steps = smooth[moving]
     centres = np.quantile(of_steps, (np.arange(states) + rng.uniform(0.05, 0.95, states)) / states)
+    # (state, row), in units of the clue's SD / states, so that more states get narrower bands.
     distances = np.subtract.outer(centres, smooth) * states / (of_steps.std() or 1.0)
     return softmax(-(distances**2), axis=0) + LEAST_WEIGHT

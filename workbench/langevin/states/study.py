@@ -6,7 +6,14 @@ The grid's step is the least that the clock and the device allow, so that a few 
 clock's step is called the *tick*, and the grid takes every so many samples as they were recorded.
 
 Each step or pause of the grid then becomes a *row* (see `rows`), with a *pattern* of the covariates
-that switching depends on (see `switching`). `Runs` are stretches of samples without a break.
+that switching depends on (see `switching`). The regression's *columns* (the forces, earlier steps
+and the step itself) are *lazy* if they are made a block at a time, rather than held in memory.
+
+`Runs` are stretches of samples without a break, laid end to end and starting at their `offsets`.
+For each sample, `steps()` gives the seconds since the one before, `ages()` how many precede it in
+its stretch, and `source` its index in the dataset. The *survey* is a summary of the study: its
+table of `trials`, its `treatment` (which gives the cleaned samples), and `pilot_runs`, a share of
+the samples that is small enough for trial fits.
 """
 
 import math
@@ -46,7 +53,8 @@ HELD_VALUES = 2**25  # of the rows' columns (268 MB); beyond that the parameters
 
 def survey_of(ds: xr.Dataset, terms: Potential, by: str | None) -> DataSummary:
     """The first look at a study that every Langevin fit takes. Rests stay, since states pause."""
-    return summarise([lambda: ds], terms, by, None, Treatment(with_rests=True))
+    parts = [lambda: ds]  # a study is read in parts, each by a function; here there is one
+    return summarise(parts, terms, by, executor=None, treatment=Treatment(with_rests=True))
 
 
 @dataclass(frozen=True)
@@ -99,8 +107,8 @@ class GriddedStudy:
 
 def _tick(runs: Runs, n_trials: int) -> float:
     """The seconds in a step of the even clock that nearly all trials share; 0 if there is none."""
-    bounds = runs.trial_offsets(n_trials)
-    clock = clock_of(runs.steps(), bounds)
+    bounds = runs.trial_offsets(n_trials)  # where each trial's samples start, and the last's end
+    clock = clock_of(runs.steps(), bounds)  # its `step` and `is_even` have a value for each trial
     shared = clock.is_even & (abs(clock.step / np.nanmedian(clock.step) - 1) < SAME_RATE)
     samples = np.diff(bounds)[shared]
     if samples.sum() < COVERED * runs.time.size:
@@ -116,6 +124,7 @@ def _grid_step(runs: Runs, tick: float, rate: float | None) -> float:
     if rate:
         return max(round(1 / rate / tick), 1) * tick if tick else 1 / rate
     step = max(_clock_step(runs), _device_step(runs))
+    # Round up to whole ticks, unless the step is only a hair over a whole number of them.
     return math.ceil(step / tick - SAME_RATE) * tick if tick else float(step)
 
 
@@ -126,7 +135,7 @@ def _clock_step(runs: Runs) -> float:
     Those are the ones that survive a running median of five.
     """
     steps = runs.steps()[runs.ages() > 0]
-    weights = np.minimum(steps, LONG_GAP * np.median(steps))
+    weights = np.minimum(steps, LONG_GAP * np.median(steps))  # to give shares of time, not of steps
     lasting = np.quantile(median_filter(steps, 5), COVERED, weights=weights, method="inverted_cdf")
     lone = np.quantile(steps, COVERED, weights=weights, method="inverted_cdf")
     return max(lasting, lone / BRIDGE)
@@ -136,6 +145,8 @@ def _device_step(runs: Runs) -> float:
     """The least step, in seconds, that outlasts any filter and is not swamped by tracker noise."""
     if not has_enough(runs):
         return 0.0
+    # The corrected method's thinning: the seconds between the samples that it keeps, and its pilot
+    # model of them. `pilot.tracker` is the tracker's variance over the random force's.
     beyond_filter, pilot = choose_step(runs, thin=True)
     # Over a step h, a random force of unit size adds about h^3 / (h + inertia)^2 to the variance
     # of a position. Twice that must reach the tracker's variance, so h is the root of the cubic
@@ -151,12 +162,14 @@ def _on_grid(runs: Runs, step: float, tick: float) -> tuple[Runs, Floats]:
     On an even clock the samples are taken as they are, and on any other they are interpolated.
     """
     gaps = runs.steps()  # from the sample before
-    stride = step
+    stride = step  # the grid's step, in the same unit as `gaps`
     if tick:  # count in whole ticks, so that the grid falls exactly on samples
         gaps = np.maximum(np.rint(gaps / tick), 1)
         stride = round(step / tick)
     runs = runs.split(gaps > BRIDGE * stride)
     firsts = runs.offsets[:-1]
+    # A stretch's first sample has no gap. With one stride there, the sum of a stretch's gaps over
+    # the stride is its number of grid points.
     gaps[firsts] = stride
     # Up to 200 in a row from each of 50 places, which show how the clock behaves all through.
     spacings = np.concatenate([part[:200] for part in np.array_split(gaps, 50)]) / stride
@@ -166,7 +179,8 @@ def _on_grid(runs: Runs, step: float, tick: float) -> tuple[Runs, Floats]:
     # One clock runs through all the stretches, so that they are interpolated at once.
     clock = np.cumsum(gaps)
     counts = (np.add.reduceat(gaps, firsts) / stride + 1e-6).astype(np.int64)  # despite rounding
-    grid = clock[firsts].repeat(counts) + stride * ranges(np.zeros_like(counts), counts)
+    place_in_stretch = ranges(np.zeros_like(counts), counts)  # 0, 1, 2, ... in each stretch
+    grid = clock[firsts].repeat(counts) + stride * place_in_stretch
     on_grid = replace(
         runs,
         time=np.interp(grid, clock, runs.time),
@@ -183,7 +197,8 @@ def _patterns(
     """Each row's index among the distinct patterns, and those patterns.
 
     `trial` has each row's trial, and `trial_level` each trial's level of `by`. The rows are taken a
-    block at a time, to bound the memory.
+    block at a time, to bound the memory. Each trial is a *mover*, whose `visits` to features carry
+    over between blocks. `columns.now` has the sample at which each row starts.
     """
     visits = Visits(covariates.radii, trial_level.size, columns.samples.layouts)
     cuts = range(LONGEST_STRETCH, trial.size, LONGEST_STRETCH)
@@ -196,6 +211,7 @@ def _patterns(
 
 def _within_memory(rows: StepRows) -> StepRows:
     """The rows, or a random sample of them if their columns have over `HELD_VALUES` values."""
+    # `sample` counts in moving rows, and keeps them all up to `SPARE` times the number asked for.
     most_rows = HELD_VALUES / math.prod(rows.row_shape) / SPARE
     return rows.sample(most_rows * rows.moving.mean(), np.random.default_rng(0))
 
@@ -209,10 +225,11 @@ def _lags_of_one_state(rows: StepRows) -> int:
 
 def _prior(rows: StepRows, terms: Potential, lags: int) -> Prior:
     """The states' prior, which is the one-state fit; or a refusal if there can be no such fit."""
-    products = pooled_products(rows)
+    products = pooled_products(rows)  # (axis, column, axis, column): sums over the moving rows
     dims, width = rows.row_shape
     over_axes = np.einsum("apaq->pq", products)
-    check_columns(terms, dims, over_axes[None], rows.moving.sum(), width - 1)
+    # This refuses too few steps, and a force that is always zero or that others add up to.
+    check_columns(terms, dims, by_level=over_axes[None], rows=rows.moving.sum(), size=width - 1)
     try:
         return Prior.of(rows, products, lags)
     except np.linalg.LinAlgError:

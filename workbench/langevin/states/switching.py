@@ -52,7 +52,9 @@ class Visits:
 class Patterns(NamedTuple):
     """The parts of some patterns. In an array, a pattern is a row of these numbers in order."""
 
-    grades: Ints  # (pattern, kind): GRADES log2(distance / radius), rounded up; to 0 is within it
+    # (pattern, kind): GRADES * log2(distance / radius), rounded up. So 8 is two radii away, and
+    # 0 or less is within the radius.
+    grades: Ints
     known: Ints  # (pattern, kind): 1 if the nearest such feature was visited before
     moment: Ints  # the time in the trial, from 0 to MOMENTS
     level: Ints  # the index of the level of `by`
@@ -92,9 +94,11 @@ class Covariates:
         """The logit's (pattern, covariate) design matrix, from a row for each pattern.
 
         Each band of distance between two bends has a ramp, which rises from 0 to 1 across the band
-        as the mover approaches.
+        as the mover approaches. The bands are 4 to 2, 2 to 1, and 1 to 0.5 radii. So at 1.41 radii,
+        halfway across the second in log distance, the three ramps are 1, 0.5 and 0.
         """
         grades, known, moment, level = Patterns.of(rows)
+        # (pattern, kind, band): the doublings by which the mover is inside the band's far end.
         ramps = np.clip(np.subtract(BENDS[:-1], grades[:, :, None] / GRADES), 0.0, 1.0)
         columns = [np.ones(len(rows)), *ramps.swapaxes(0, 1), grades <= 0]
         if self.visited:
@@ -114,7 +118,7 @@ class Covariates:
         known = np.zeros(radii_away.shape, dtype=bool)
         reach = np.inf if self.visited else FARTHEST  # in radii; farther features need no search
         for k, (kind, radius) in enumerate(self.radii.items()):
-            distance, feature = place.nearest(kind, radius * reach)
+            distance, feature = place.nearest(kind, radius * reach)  # inf and -1 beyond the reach
             radii_away[k] = away = distance / radius
             if self.visited:
                 known[k] = revisits(mover, feature, away, visits.current[kind], visits.seen[kind])
@@ -186,6 +190,7 @@ class _Exits:
         gradient = (counts - expected).T @ covariates - log_odds * self.precision
         self.gradient = gradient[self.others].ravel()
         # Of n transitions, the counts to a and to b have the covariance n p[a] ((a == b) - p[b]).
+        # `blocks` is a view of the information, with a (covariate, covariate) block for each a, b.
         information = np.diag(self.free_precision)
         blocks = information.reshape(self.others.size, width, self.others.size, width)
         for (i, a), (j, b) in product(enumerate(self.others), repeat=2):

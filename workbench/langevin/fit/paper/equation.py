@@ -42,7 +42,9 @@ class Equation:
         """The equation whose last step has this coefficient. At -1 or less there is no mass."""
         if not momentum or phi <= -1:
             return cls(0.0, 1.0, phi, dt * (1 - phi), dt)
-        # These solve the two relations above for a gain of dt, and are then scaled to their unit.
+        # These solve the module's two relations if the gain is dt. Dividing the mass and friction
+        # by any `unit`, and multiplying the gain by it, solves them too. The unit is chosen to make
+        # the friction 1 or, where there is none, the mass.
         mass = dt * (1 + phi) / 2
         friction = 1 - phi
         unit = friction if friction > 0 else mass
@@ -64,7 +66,11 @@ class Equation:
 
     @property
     def noise_factor(self) -> float:
-        """The random force's covariance over that of the regression's errors."""
+        """The random force's covariance over that of the regression's errors.
+
+        A step's error is the gain times the random force's mean over dt seconds. That mean has
+        1 / dt times the covariance that the force has over one second.
+        """
         return self.dt / self.gain**2
 
     def gains(self, terms: Potential, dims: int) -> Floats:
@@ -128,7 +134,7 @@ def paper_columns(block: Samples, terms: Potential, momentum: bool, dt: float) -
 
     At the first two samples of a stretch they mean nothing.
     """
-    before = np.arange(-1, len(block.runs.time) - 1)
+    before = np.arange(-1, len(block.runs.time) - 1)  # the sample before each
     columns = regressors(block, before, terms, momentum, dt)
     return np.concatenate([*columns, steps_from(block, before)], axis=1)
 
@@ -140,11 +146,14 @@ def paper_errors(model: LangevinModel, block: Samples, trial_level: Ints) -> tup
     `trial_level` has the index of each trial's level in the model.
     """
     equation = Equation.of_model(model)
-    coefficients = model.parameters.strengths * equation.gains(model.terms, model.dims)
+    strengths = model.parameters.strengths  # (level, column)
+    coefficients = strengths * equation.gains(model.terms, model.dims)
     # (level, column): each column's weight in the error, which is the step less its prediction.
     contrasts = np.column_stack([-coefficients, [(-equation.phi, 1.0)] * len(coefficients)])
-    columns = paper_columns(block, model.terms, True, equation.dt)
-    errors = np.einsum("akn,nk->an", columns, contrasts[trial_level[block.runs.sample_trials()]])
+    # The last step is always a column here. Without momentum its weight, phi, is 0.
+    columns = paper_columns(block, model.terms, momentum=True, dt=equation.dt)
+    sample_level = trial_level[block.runs.sample_trials()]
+    errors = np.einsum("akn,nk->an", columns, contrasts[sample_level])  # axis a, column k, sample n
     covariance = model.noise / equation.noise_factor
     white = np.linalg.inv(np.linalg.cholesky(covariance)) @ errors
     return white, np.sum(white**2, axis=0) + np.linalg.slogdet(2 * np.pi * covariance).logabsdet

@@ -12,6 +12,12 @@ is not over t but over `log_det` = log det(I + t 11') = log(1 + dims t).
 The *columns* are each term's forces, the last step (with momentum) and the response, which is the
 next step. A *unit* is a participant and a *cell* a trial; a *group* is the cells that have the same
 covariates. A *part* is some of the study's trials, which are loaded together.
+
+The *covariates* are a constant (number 0) and an indicator of each level of `by`. Every coefficient
+multiplies one covariate times one column. A spline's coefficients are *penalised*: they have a
+normal prior, whose variance is estimated with the others. All `variances` are ratios to the
+residual one. `CrossProducts` has the (group, column, column) sums as `groups`. Its `cells` has each
+cell's own sums, but only for the columns that have random coefficients, which `random` lists.
 """
 
 from collections.abc import Sequence
@@ -42,7 +48,9 @@ TOLERANCE = 2e-3  # of the mixed model's search: enough to agree with lme4 to 0.
 SETTLED = 1e-3  # the search for `log_det` ends at a step of this share of its standard error
 EXACT = 1e-13  # columns whose correlations have a smaller eigenvalue add up to the response
 EVEN = Treatment(even=True)  # the paper's method takes the evenly spaced samples, as recorded
-INTERCEPT = (0, 0)  # a random intercept's covariate (the constant) and column (the first term's)
+# A random intercept's covariate and column: the constant, and the first column of the potential,
+# which under the paper's method starts with an `Intercept` term.
+INTERCEPT = (0, 0)
 
 
 class _Sums(NamedTuple):
@@ -111,12 +119,12 @@ class PaperEstimation:
         It lacks the term in `log_det`, which is the same for all sizes.
         """
         model = MixedModel(products, self.structure, self.observations)
-        return model.solve(self.solution.variances, False).deviance
+        return model.solve(self.solution.variances, reml=False).deviance
 
     def regression(self, reml: bool) -> PaperRegression:
         """The estimates. The log-likelihood is that of maximum likelihood, so that BICs compare."""
-        deviance = self._deviance(self.log_det, self.solution.variances, False)
-        solution, converged = self._optimise(True) if reml else (self.solution, self.converged)
+        deviance = self._deviance(self.log_det, self.solution.variances, reml=False)
+        solution, converged = self._optimise(reml=True) if reml else (self.solution, self.converged)
         structure = self.structure
         n_fixed = len(structure.fixed)
         # The random intercepts' variances over the residual one; 0 where the model has none.
@@ -124,13 +132,16 @@ class PaperEstimation:
             [solution.variances[random.variance].sum()]
             for random in (structure.of_cells, structure.of_units)
         ]
+        # I + t 11', for t = (exp(log_det) - 1) / dims.
+        between_axes = np.eye(self.dims) + np.expm1(self.log_det) / self.dims
         return PaperRegression(
             self.potential,
             self.momentum,
             self.design.levels,
             self.data,
-            solution.estimates(self.observations - n_fixed, trust_zeros=True),
-            innovation=solution.residual * (np.eye(self.dims) + np.expm1(self.log_det) / self.dims),
+            # As in lmerTest, the degrees of freedom take a variance estimated as zero to be known.
+            solution.estimates(residual_df=self.observations - n_fixed, trust_zeros=True),
+            innovation=solution.residual * between_axes,
             random_sd=np.sqrt(np.multiply(solution.residual, variance_ratios)),
             steps=self.steps,
             log_likelihood=-deviance / 2,
@@ -147,35 +158,41 @@ class PaperEstimation:
         cells', in that order and each only if it is needed.
         """
         design = self.design
+        # (level, column): the number of the coefficient that multiplies each column at each level.
         index = coefficient_index(self.potential, self.dims, self.momentum, len(design.levels))
         terms = self.potential.columns(self.dims)
         penalised = {column for column, term in enumerate(terms) if term.penalised}
         fixed = {}
         for column, coefficients in enumerate(index.T):
-            # A column has one coefficient for each level, or one for all, on the constant
-            # covariate.
-            covariates = design.indicators if np.ptp(coefficients) else [0]
+            # A column has a coefficient on each level's indicator, or just one on the constant.
+            differs_by_level = np.ptp(coefficients) > 0
+            covariates = design.indicators if differs_by_level else [0]
             for coefficient, covariate in zip(coefficients, covariates, strict=False):
                 fixed[coefficient] = covariate, column, 0 if column in penalised else -1
         n_penalties = min(len(penalised), 1)  # the penalised columns share the first variance
         of_units = [(*INTERCEPT, n_penalties)] if design.n_units > 1 else []
+        # With one trial for each participant, the two intercepts could not be told apart.
         has_trials = len(design.cell_unit) > design.n_units
         of_cells = [(*INTERCEPT, n_penalties + len(of_units))] if has_trials else []
         return Structure(
             design.covariates,
             design.cell_group,
             design.cell_unit,
-            *map(Coefficients.of, ([fixed[k] for k in sorted(fixed)], of_units, of_cells)),
+            fixed=Coefficients.of([fixed[k] for k in sorted(fixed)]),
+            of_units=Coefficients.of(of_units),
+            of_cells=Coefficients.of(of_cells),
         )
 
     def _pass(self, potential: Potential, random: Ints) -> _Sums:
         """Read every part of the study once, and add up its columns' cross-products."""
         cell_group = self.design.cell_group
+        # For each part, the cell of each of its trials. The split leaves an empty piece at the end.
         part_cells = np.split(self.design.trial_cell, np.bincount(self.data.trials.part).cumsum())
         job = partial(_part_sums, potential, self.momentum, self.data.dt, cell_group, random)
         sums_by_part = run_all(
             job, list(zip(self.parts, part_cells, strict=False)), self.executor, "Fitting"
         )
+        # Each block gave a pair. They are regrouped as all `each_axis`, and then all `all_axes`.
         blocks_by_kind = zip(*chain(*sums_by_part), strict=True)
         width = len(potential.names(self.dims)) + self.momentum + 1
         return _Sums(*(added_up(blocks, cell_group, random, width) for blocks in blocks_by_kind))
@@ -243,7 +260,8 @@ def _part_sums(
     load, trial_cell = part
     found = []
     for block in EVEN.samples(load()).blocks():
-        # (axis, sample, column). The first LEAD samples of a stretch get a weight of 0.
+        # (axis, sample, column). The first LEAD (two) samples of an unbroken stretch lack a step
+        # or a last step, and get a weight of 0. `ages` counts the samples from a stretch's start.
         columns = np.ascontiguousarray(paper_columns(block, potential, momentum, dt).mT)
         dims, _, width = columns.shape
         cells, cell = np.unique(trial_cell[block.runs.trial], return_inverse=True)

@@ -1,7 +1,9 @@
 """Reading the Langevin fits that `wb.save` wrote in its first format. `fit.stored` calls it.
 
 Format 1 stored a regression, and computed the tables when they were asked for. Here they are
-computed once, by `PaperRegression`, which also defines the terms (column, level, strength, phi).
+computed once, by `PaperRegression`. A *column* of the regression is one force of the potential, or
+the last step, whose coefficient is *phi*. A *level* is a value of the label `by`. A *strength* is a
+force's coefficient rescaled to the Langevin equation with friction 1.
 
 A fit by the paper's method needs nothing more. The corrected method of that time also regressed
 each step on the last, but with errors that were a moving average; `_MovingAverage` converts it.
@@ -35,7 +37,14 @@ LEAST_LEFT = 0.02  # of the momentum, below which a drag's strength was continue
 def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
     """The fields of a `LangevinFit`, from the `parts` of a stored fit by their dotted names.
 
-    `terms` supplies the user's own `Field` terms, which a file cannot hold.
+    `terms` supplies the user's own `Field` terms, which a file cannot hold. The parts are:
+
+        design.*       what was asked for: the potential, momentum, `by` and its levels
+        survey.*       a summary of the data: the trials, features, extent and some positions
+        regression.*   the coefficients `beta`, the thetas' codes `u`, the `covariance` of both,
+                       `spread` (what the coefficients' degrees of freedom are found from), and
+                       the number of steps, as `rows`
+        sizes          the radii and widths that were estimated, each a further parameter
     """
     design = _group(parts, "design.")
     survey = _group(parts, "survey.")
@@ -49,7 +58,14 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
         trials=survey.trials,
         labels=pd.DataFrame(),
         features=survey.features,
-        pilot_runs=Runs(each, survey.visited, each, np.array([0, each.size]), first, first),
+        pilot_runs=Runs(
+            time=each,
+            position=survey.visited,
+            source=each,
+            offsets=np.array([0, each.size]),
+            trial=first,
+            run=first,
+        ),
         low=survey.low,
         high=survey.high,
         centre=survey.centre,
@@ -60,8 +76,8 @@ def from_format_1(parts: dict[str, Any], terms: Any) -> dict[str, Any]:
     estimates = Estimates.from_spread(
         np.append(stored.beta, stored.u),
         stored.covariance,
-        np.pad(stored.spread, [(0, 0), (0, order), (0, order)]),
-        stored.rows * design.dims - len(stored.beta),
+        np.pad(stored.spread, [(0, 0), (0, order), (0, order)]),  # with zeros for the codes
+        residual_df=stored.rows * design.dims - len(stored.beta),
     )
     regression = (PaperRegression if is_paper else _MovingAverage)(
         restore_terms(design.potential, terms),
@@ -95,7 +111,19 @@ def _group(parts: dict[str, Any], prefix: str) -> SimpleNamespace:
 
 
 class _MovingAverage(PaperRegression):
-    """Format 1's corrected method, in which a velocity decays by phi = exp(-dt / mass) a step."""
+    """Format 1's corrected method, in which a velocity decays by phi = exp(-dt / mass) a step.
+
+    It inherits these attributes:
+
+        index        (level, column): where each coefficient is among the values
+        picks        (level, column, value): the same as vectors with a single 1
+        features     the columns that belong to features, each with its term
+        fitted       the `Equation` (mass, friction, phi, gain and dt) at the estimates
+        innovation   the covariance of u between the axes
+        tests        (level, column, `TEST`): each strength's estimate, se, df, p and interval
+        random_sd    the SDs of the coefficients of the features and of phi: one row for within
+                     units (participants, or else trials), and one for between them
+    """
 
     def equation_of_phi(self, phi: float) -> Equation:
         """The equation with this decay, at a friction of 1 or, if phi is 1 or more, a mass of 1."""
@@ -132,7 +160,10 @@ class _MovingAverage(PaperRegression):
         return self.index.max(initial=-1) + 1
 
     def _thetas(self, values: Floats) -> Floats:
-        """The moving average's two coefficients, from the codes that kept it invertible."""
+        """The moving average's two coefficients, from their codes. A missing code counts as 0.
+
+        Any codes give |theta2| < 1 and |theta1| < 1 + theta2, so that the average is invertible.
+        """
         first, second, *_ = np.tanh([*values[self._first_theta :], 0.0, 0.0])
         return np.array([first * (1 + second), second])
 
@@ -159,7 +190,7 @@ class _MovingAverage(PaperRegression):
         values = self.estimates.values
         theta1, theta2 = self._thetas(values)
         share = theta2 / self.fitted.phi if self.fitted.mass else -theta1
-        k = self._first_theta + bool(self.fitted.mass)
+        k = self._first_theta + (1 if self.fitted.mass else 0)  # where that theta's code is
         is_clear = share > 0 and values[k] ** 2 > 4 * self.estimates.covariance[k, k]
         return np.sqrt(share * is_clear * self.innovation.diagonal())
 
@@ -184,7 +215,7 @@ class _MovingAverage(PaperRegression):
         values = self.estimates.values
         # The delta method, with central differences over a thousandth of a standard error.
         sizes = 1e-3 * np.sqrt(self.estimates.covariance.diagonal())
-        slopes = np.ones(self.random_sd.shape[1])
+        slopes = np.ones(self.random_sd.shape[1])  # phi's, the last, stays 1
         for k, column in enumerate(self.features):
             nudge = sizes * self.picks[0, column]
             change = self.strengths(values + nudge) - self.strengths(values - nudge)

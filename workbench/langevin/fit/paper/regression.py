@@ -10,6 +10,11 @@ A *column* is one force of one of the potential's terms, or the last step, whose
 potential has the paper's intercept and its coefficient on the position as two more terms, an
 `Intercept` and a `Spring`.
 
+`Estimates` holds the coefficients' `values` with their covariance and degrees of freedom. Its
+`through` applies a function by the delta method, `combined` takes linear combinations, and `only`
+picks some out. Its `tests` (an array) and `table` (a DataFrame) give t tests of the values, or of
+contrasts of them, with the columns `TEST`: estimate, se, df, p, ci_low and ci_high.
+
 Methods that take `values` convert any vector of coefficients, so that the delta method can nudge
 the estimates. `migration` overrides some methods to read the fits of an older format.
 """
@@ -42,7 +47,8 @@ def coefficient_index(potential: Potential, dims: int, momentum: bool, levels: i
     """
     terms = potential.columns(dims)
     if momentum:
-        terms.append(Spring())  # the last step is like it: shared by the levels, and unpenalised
+        # The last step has no term. A Spring stands in, being also unpenalised and shared.
+        terms.append(Spring())
     index = np.empty((levels, len(terms)), dtype=np.int64)
     count = 0
     for column, term in sorted(enumerate(terms), key=lambda pair: not pair[1].penalised):
@@ -205,11 +211,13 @@ class PaperRegression:
             return np.full(3, np.nan if self.momentum else 0.0)
         (phis,) = self.estimates.table(self.picks[0, -1:])[INTERVAL].to_numpy()
         masses = np.array([self.equation_of_phi(phi).relaxation_time for phi in phis])
-        # The paper's formula has gamma1, the coefficient of r[i], in the place of 1 + phi. The two
-        # differ by the spring's coefficient, which depends on where the origin is.
+        # Those masses are dt (1 + phi) / (2 (1 - phi)). The paper's formula has gamma1, the
+        # coefficient of r[i], in the place of 1 + phi. Since gamma1 is 1 + phi + the spring's
+        # coefficient, its mass is 1 + `excess` times as large. That depends on where the origin is.
         terms = self.potential.columns(self.dims)
         springs = self.of_terms[0, [isinstance(term, Spring) for term in terms]]
         excess = self.estimates.values[springs].sum() / (1 + self.fitted.phi)
+        # On some axis, the data's least position is above 0 or their greatest is below it.
         origin_is_outside = np.any(np.maximum(self.data.low, -self.data.high) > 0)
         if excess <= -1 or (origin_is_outside and abs(excess) > ORIGIN_TOLERANCE):
             return np.full(3, np.nan)
@@ -219,9 +227,10 @@ class PaperRegression:
         """Table II: the regression's coefficients, each level as a difference from the first."""
         rows: dict[str, Floats] = {}  # each row's contrast of the coefficients
         terms = self.potential.columns(self.dims)
-        by_column = self.picks.swapaxes(0, 1)
+        by_column = self.picks.swapaxes(0, 1)  # `first` and `others` below are its levels
         for name, term, (first, *others) in zip(self.names, terms, by_column, strict=False):
-            if isinstance(term, Spring):  # the step was regressed on r[i] and on r[i] - r[i-1]
+            if isinstance(term, Spring):
+                # spring r[i] + phi (r[i] - r[i-1]) = (spring + phi) r[i] - phi r[i-1]
                 phi = self.picks[0, -1]
                 rows |= {"r[i]": first + phi, "r[i-1]": -phi}
             elif not term.penalised:
