@@ -40,13 +40,14 @@ def test_one_axis_is_left_out(tmp_path):
 
 def test_the_documented_parameters_run():
     primitive = {"profile": "gamma", "curve": "arc", "method": "paper", "hover": True}
+    primitive["details"] = True
     seen = run_cells("primitives", **primitive, show_trial="w09-3", max_samples=400, by="group")
     assert len(seen.tables["trial-features"]) == 36
     assert seen.answer.startswith(
         "Strokes were compared by kind in all 36 trials (participants: 12 "
     )
     assert "95% interval" in seen.answer
-    assert "people" in seen.figures
+    assert {"people", "curves-mann-whitney", "profiles-mann-whitney"} <= set(seen.figures)
     assert "duration" in set(seen.tables["plain-groups"].term)
     assert "That rests on a sample" in seen.findings
     assert "gamma profile, arc curves" in seen.methods

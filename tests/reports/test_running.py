@@ -233,15 +233,14 @@ import json, pathlib, sys, psutil
 import workbench as wb
 from workbench.reports import Report
 report = Report(data=data)
-plot = report.plotter()
 study = report.load()
-report.figure(plot.paths(study), "Paths.", "paths")
+report.figure(report.plot.paths(study), "Paths.", "paths")
 children = [child.pid for child in psutil.Process().children()]
 pathlib.Path(data).with_name("seen").write_text(json.dumps(["holoviews" in sys.modules, children]))
-report.figure(plot.paths(study.assign_attrs(note=lambda: 0)), "Not picklable.", "own")
+report.figure(report.plot.paths(study.assign_attrs(note=lambda: 0)), "Not picklable.", "own")
 for child in psutil.Process().children():
     child.kill()
-report.figure(plot.speed(study), "After the second process has died.", "speed")
+report.figure(report.plot.speed(study), "After the second process has died.", "speed")
 """
 
 
@@ -260,8 +259,8 @@ def test_a_spare_core_draws_the_same_figures(notebook, samples, tmp_path):
 def test_a_mistake_in_a_plot_on_a_spare_core_ends_the_report_and_that_process(
     notebook, samples, tmp_path
 ):
-    source = PLOTS.split("report.figure(plot.paths(study.assign")[0]
-    source += 'report.figure(plot.paths(study, by="shoe"), "Paths.", "shoes")'
+    source = PLOTS.split("report.figure(report.plot.paths(study.assign")[0]
+    source += 'report.figure(report.plot.paths(study, by="shoe"), "Paths.", "shoes")'
     with pytest.raises(ValueError, match=r'^own: [^\n]*"shoe"'):
         run(notebook("data = None", source), {"data": samples}, tmp_path / "out", jobs=2)
     _, (pid,) = json.loads((tmp_path / "seen").read_text())

@@ -53,6 +53,12 @@ class Plan:
                 return found[1].strip()
         return self.name
 
+    @property
+    def plots(self) -> list[str]:
+        """The names in the notebook's calls of the form ``report.plot.NAME``."""
+        source = "\n".join(cell.source for cell in self.notebook.cells)
+        return re.findall(r"\breport\.plot\.(\w+)", source)
+
     def target(self, suffix: str) -> Path:
         """Where the page (".html") or the executed notebook (".ipynb") goes."""
         return self.folder / f"{self.name}{suffix}"

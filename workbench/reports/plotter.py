@@ -1,7 +1,7 @@
 """Drawing a report's plots in a second process, while the notebook goes on.
 
 Importing the plotting libraries and drawing take a third of a small report's time. Both hold
-Python's global lock, so a thread would gain nothing. For a notebook that calls `Report.plotter`,
+Python's global lock, so a thread would gain nothing. For a notebook that calls `Report.plot`,
 the kernel therefore starts this module as a program. It sends that each call of `wb.plot` as a
 pickle, and gets back a `Picture`.
 
@@ -16,7 +16,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
-from importlib import import_module
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any, NamedTuple
 
@@ -24,9 +23,6 @@ import workbench as wb
 from workbench.reports import kernel
 from workbench.reports.settings import current_settings
 
-# What the second process imports while it waits for the first call: the drawing, and a module of
-# plots that needs most of the library.
-PRELOADED = ("workbench.plot.saving", "workbench.plot.checks", "numba")
 MAX_BYTES = 100_000_000  # a call with more data stays in the kernel, to spare the memory
 
 
@@ -55,11 +51,12 @@ def picture(figure: Any) -> Picture:
 class Plotter:
     """A stand-in for `wb.plot`, whose functions return a `Pending` plot at once.
 
-    Its process ends with the kernel, which closes the pipe to it.
+    Its process starts by importing the functions named in `plots`.
+    It ends with the kernel, which closes the pipe to it.
     """
 
-    def __init__(self) -> None:
-        command = [sys.executable, "-P", "-m", __name__]
+    def __init__(self, plots: list[str]) -> None:
+        command = [sys.executable, "-P", "-m", __name__, *plots]
         self._process: Any = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         self._thread = ThreadPoolExecutor(1)  # which sends the calls in turn, and waits for each
 
@@ -87,7 +84,7 @@ class Plotter:
 def plotter() -> Any:
     """This kernel's one `Plotter`, or `wb.plot` itself where no second process is to draw."""
     settings = current_settings()
-    return Plotter() if settings and settings.draws_apart else wb.plot
+    return Plotter(settings.plots) if settings and settings.plots else wb.plot
 
 
 def _draw(name: str, /, *arguments: Any, **options: Any) -> Picture:
@@ -95,13 +92,16 @@ def _draw(name: str, /, *arguments: Any, **options: Any) -> Picture:
     return picture(getattr(wb.plot, name)(*arguments, **options))
 
 
-def _serve() -> None:
+def _serve(plots: list[str]) -> None:
     """The second process: answer each call on standard input, until that ends."""
     answers = sys.stdout.buffer
     sys.stdout = sys.stderr  # so that nothing printed gets among the answers
     kernel.collect_garbage_rarely()
-    for name in PRELOADED:
-        import_module(name)
+    # Import now what the calls will need. Most plots measure the data, with compiled code.
+    for name in ("html", *plots):
+        getattr(wb.plot, name, None)
+    import numba  # noqa: F401
+
     warnings.simplefilter("error", UserWarning)
     while True:  # an EOFError ends the process
         request = pickle.load(sys.stdin.buffer)
@@ -113,4 +113,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(sys.argv[1:])

@@ -76,7 +76,8 @@ class Report:
         chosen = executor(self._settings.jobs, self._settings.scheduler)
         return self._resources.enter_context(chosen)
 
-    def plotter(self) -> Any:
+    @property
+    def plot(self) -> Any:
         """`wb.plot`, or under ``workbench report`` a stand-in that draws on a spare core.
 
         What its functions return is for `figure` alone, which waits for the drawing.

@@ -57,9 +57,8 @@ def run(
     cores_each = cores // at_once
 
     def settings(plan: Plan, folder: Path) -> Settings:
-        uses_plotter = any(".plotter()" in cell.source for cell in plan.notebook.cells)
-        draws_apart = uses_plotter and cores_each > 1
-        return Settings(str(folder), plan.name, jobs and cores_each, scheduler, draws_apart)
+        plots = plan.plots if cores_each > 1 else []
+        return Settings(str(folder), plan.name, jobs and cores_each, scheduler, plots)
 
     outcomes = _run_all(planned, at_once, settings)
 

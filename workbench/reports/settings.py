@@ -23,7 +23,7 @@ class Settings:
     name: str  # of the report, which starts the name of each table's file
     jobs: int | None  # threads; None is one for each core
     scheduler: str | None  # the address of a Dask scheduler, which is then used instead
-    draws_apart: bool  # whether a second process draws the plots; see `plotter`
+    plots: list[str]  # the functions of `wb.plot` for a second process to draw; see `plotter`
 
 
 def current_settings() -> Settings | None:
