@@ -2,7 +2,12 @@
 
 A *placebo* is the layout of one kind of feature, moved elsewhere. The *ratio* is the share of time
 near the real features over the share that placebos get. A *level* is a value of the label `by`.
-The method is described in ``docs/preference.md``.
+A *spell* is a trial or, where trials are few, an equal part of one. The *moments* are thousands
+of samples, evenly spread in time, at which the placebos are measured.
+
+Each ratio has two tests: that the independent *units*, usually the participants, agree on it
+(``p_units``), and that the real layout stands out among its placebos (``p_placebos``). The method
+is described in ``docs/preference.md``.
 """
 
 import re
@@ -77,7 +82,7 @@ def preference(
         >>> liking = wb.preference(study, by="group")
         >>> findings = liking.findings
     """
-    runs = diagnose(ds).observed
+    runs = diagnose(ds).observed  # the samples, without the tracker's faults
     labels = trial_labels(ds)
     if by is not None:
         labels[by] = label(ds, by)
@@ -90,7 +95,7 @@ def preference(
     visited = spells.runs.position[moments.sample]
     usual_radius = default_radius(runs.position)
     shown = layouts(features)
-    stimulus = shown.codes(trial_stimuli(ds))
+    stimulus = shown.codes(trial_stimuli(ds))  # for each trial, which layout in `shown` it has
     durations = spells.durations(len(labels))
     kinds = _kinds(features, shown, stimulus[spells.table.trial], visited)
 
@@ -98,12 +103,13 @@ def preference(
     by_level = []
     curves = []
     trials = {}  # for each kind, the labels of the trials that have it, and their ratios
-    ways: dict[str, str] = {}
-    column = free_name("ratio", labels.columns)
+    ways: dict[str, str] = {}  # for each kind, how its placebos were made
+    column = free_name("ratio", labels.columns)  # "ratio_", if a label is called "ratio"
     for kind in kinds:
         copies = placebos(kind, shown, stimulus, durations, visited, PLACEBOS, seed)
         radii, tried = _radii(radius, usual_radius, shown.index(kind).regions.all())
         evidence = Evidence.of(Nearness.of(kind, radii, spells, moments, copies))
+        # The radius is chosen with all spells in one level, and then serves for every level.
         ranking = evidence.ranking(spells.table.assign(level=0))
         choice = evidence.clearest(ranking, tried, LEAST_AVOIDED * usual_radius)
         ratios = evidence.ratios(ranking, choice)
@@ -116,6 +122,7 @@ def preference(
         ways[kind] = copies.way
 
     def cell_ratios(kind: str, effect: str) -> pd.Series:
+        """A kind's mean ratio for each combination of the labels in an effect."""
         return _cell_means(trials[kind].reset_index(drop=True), effect, column)
 
     pooled = _with_p(overall)
@@ -153,13 +160,17 @@ def _levels(labels: pd.DataFrame, by: str | None) -> tuple[pd.Index, Ints]:
 
 
 def _kinds(features: pd.DataFrame, shown: Layouts, stimulus: Ints, visited: Floats) -> list[str]:
-    """The kinds on the stimuli with these codes, less a region that is the whole arena."""
+    """The kinds of feature to test: those on the stimuli with these codes.
+
+    A region that is the arena's outline is left out, since the mover is always in it. An outline
+    that is drawn as a line stays, since the mover may keep near to that wall.
+    """
     met = np.unique(stimulus)
     kinds = [
         kind for kind in ordered_kinds(features) if any(shown.of_kind(kind, code) for code in met)
     ]
     outline = outline_kind(visited, shown)
-    if outline in kinds and shown.index(outline).regions.all():  # a wall can be favoured
+    if outline in kinds and shown.index(outline).regions.all():
         kinds.remove(outline)
     if not kinds:
         raise Refusal(
@@ -199,17 +210,20 @@ def _cell_means(trials: pd.DataFrame, effect: str, column: str) -> pd.Series:
 
     Each independent unit, usually a participant, counts once.
     """
+    # "group:C(day)" names the labels "group" and "day", unless a column has that very name.
     names = [effect] if effect in trials else effect.split(":")
     names = [name if name in trials else re.sub(r"^C\((.*)\)$", r"\1", name) for name in names]
     keys = [trials[label_column(trials, name)] for name in names]
-    people = trials[column].groupby([*keys, independent_units(trials)[1]]).mean()
-    return people.unstack().mean(axis=1)
+    _, unit = independent_units(trials)  # for each trial, the number of its unit
+    unit_means = trials[column].groupby([*keys, unit]).mean()
+    return unit_means.unstack().mean(axis=1)
 
 
 def _comparisons(
     trials: dict[str, pd.DataFrame], column: str, by: str | None, formula: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The tests of a `column` in each kind's trials, and a sentence on each refused test."""
+    # Each design with its test: pairs of levels for `by`, and a regression for the formula.
     designs: dict[Any, Any] = {by: compare_groups}
     designs.setdefault(formula, effects)  # a formula that is only `by` needs no second test
     designs.pop(None, None)

@@ -4,6 +4,11 @@ A `row` is one of `Preference.table` or `overall`, as a named tuple. It also has
 two tests: ``p_units``, that the participants agree, and ``p_placebos``, that the real layout stands
 out among placebo layouts. A `test` is a row of `Preference.comparisons`. A result is *clear* if its
 adjusted p value is significant, and a row's *verdict* is then "favoured" or "avoided".
+
+A row has a `kind` of feature and a `level` of the label `by`. Its `share` is that of the time spent
+within its `radius` of the kind, `chance` is the same for placebos, and `ratio` is their quotient.
+A test has the `estimate` of the ratio at `level_b` minus that at `level_a`, and the `effect` that
+it belongs to: a label such as "group", or an interaction such as "group:day".
 """
 
 from collections.abc import Callable
@@ -27,10 +32,11 @@ def findings(
     units: str,
     cells: Callable[[str, Any], pd.Series],
 ) -> list[str]:
-    """For each kind its preference and its clear differences; the other tests; and the visits.
+    """All the sentences, the most important first.
 
-    If groups clearly differ, and not just in degree, their average describes none of them. The
-    difference then comes first. ``cells(kind, effect)`` gives the kind's ratio for each
+    First comes each kind's preference, with the clear differences in it. Then come the tests that
+    found no difference, and last the sentences on visits. `overall` has a row for each kind, and
+    `table` one for each kind and level. ``cells(kind, effect)`` gives the kind's ratio for each
     combination of the labels in that effect.
     """
     # Time at a favoured kind is time away from the others, which then only seem to be avoided.
@@ -51,6 +57,9 @@ def findings(
         for _, pairs in tests[~tests.effect.isin(clear.effect)].groupby("effect", sort=False):
             unclear.append(_no_difference(pairs))
 
+        # The average leads if nothing differs, or if all levels share a verdict and differ only in
+        # degree. Otherwise it may describe no group, and the differences lead. They are followed by
+        # each level's result if the levels of `by` differ, or else by the average.
         verdicts = {_verdict(level) for level in levels.itertuples()}
         if clear.empty or verdicts in ({"favoured"}, {"avoided"}):
             sentences += [describe(row), *differences]
@@ -86,6 +95,7 @@ def _preference(row: Any, condition: str = "", *, units: str, favourite: str | N
     time = _time_spent(row, units)
     evidence = _evidence(row)
     verdict = _verdict(row)
+    # A kind that seems avoided is not called so if a favoured rival may have drawn the time away.
     has_rival = verdict == "avoided" and favourite not in (None, row.kind)
     if verdict and not has_rival:
         text = f"{kind} is {verdict}: {time} ({evidence})."
@@ -176,7 +186,10 @@ def _level(label: object, level: object) -> str:
 
 
 def _upwards(test: Any) -> Any:
-    """The comparison with its higher level second, so that its sentence says who favours more."""
+    """The comparison with its higher level second, so that its sentence says who favours more.
+
+    A trend has no levels to swap (`level_a` is missing), and an interaction is left as it is too.
+    """
     if not test.estimate < 0 or pd.isna(test.level_a) or ":" in test.effect:
         return test
     return test._replace(

@@ -7,6 +7,13 @@ units agree (a t test of the ratio's logarithm), and the real layout stands out 
 A *spell* is a trial or a block of one, and a *level* a group of spells that gets its own ratio. The
 *units* are what counts as independent: people or, of too few, trials or blocks. A *layout* is the
 real one, which always comes first, or a placebo. Its *zone* is the area within a radius of it.
+
+`Nearness` has the measurements. It measures the real layout at every sample, and the placebos only
+at the *moments*, which are some thousands of samples evenly spread in time. A *ring* is an index
+into its ascending `radii`. A table of spells has each one's ``trial``, ``person``, ``level`` (a
+number) and ``seconds``.
+
+The order of use is `Evidence.of`, `ranking`, `clearest` to choose a radius, and `ratios`.
 """
 
 from dataclasses import dataclass
@@ -22,8 +29,8 @@ from workbench.preferences.nearness import Nearness
 from workbench.preferences.spells import units_of
 from workbench.stats import mean_test, t_test
 
-# The Monte Carlo test spends this share of its level on the upper tail. A favoured place can top
-# all others, while a shunned one can at best tie with the many that are empty anyway.
+# The Monte Carlo test's 5% of false alarms are split unevenly: 4% above and 1% below. A favoured
+# place can top all others, while a shunned one can at best tie with the many that are empty anyway.
 UPPER_TAIL = 0.8
 LOWER_TAIL = 0.2
 _BAND = (SIGNIFICANT * LOWER_TAIL, 1 - SIGNIFICANT * UPPER_TAIL)  # the quantiles that it accepts
@@ -54,11 +61,16 @@ class Evidence:
     share: Floats  # (spell, radius)
     chance: Floats  # (spell, radius)
     sizes: Floats  # (layout, radius): each zone's area over the real one's
-    edge: Floats  # (radius): the real zone's edge for its area, over that of the placebos' zones
+    edge: Floats  # (radius,): the real zone's perimeter / area, over that of the placebos' zones
 
     @classmethod
     def of(cls, nearness: Nearness) -> "Evidence":
-        """Chance is the placebos' mean share or, for fixed features, their zone's share of area."""
+        """Chance is the placebos' mean share or, for fixed features, their zone's share of area.
+
+        Placebos that are shifted in time, or dealt from other trials, are the study's own zones,
+        so `sizes` and `edge` are 1. Fixed features are moved to "places" all over the arena, where
+        a zone may be cut off by the arena's edge, and both are measured.
+        """
         share = nearness.shares()
         if nearness.placebos.way != "places":
             ones = np.ones_like(nearness.radii)
@@ -66,8 +78,10 @@ class Evidence:
         areas = nearness.areas()
         real = areas[0]
         moved = areas[1:].sum(axis=0)
-        # Chance enters a zone in proportion to its edge within the arena, which is the growth of
-        # its area with the radius. Half an arena has one such edge, and more once it is moved.
+        # A mover with no preference enters a zone in proportion to its perimeter within the arena.
+        # That is dA/dr, for the area A within the radius r. A zone that is half of a square arena
+        # can be entered along one side only, but along more once it is moved, so entries must be
+        # corrected by (dA / A of the real zone) / (dA / A of the moved ones). The dr cancels.
         edge = _quotient(np.gradient(real) * moved, real * np.gradient(moved), 1.0)
         chance = np.broadcast_to(real, share.shape)
         return cls(nearness, share, chance, _quotient(areas, real, 1.0), edge)
@@ -85,15 +99,18 @@ class Evidence:
         weight = (spells.present / (people * trials * blocks)).to_numpy()
         level = spells.level.to_numpy()
         average = csr_array((weight, (level, spells.index)))
-        shares = self.nearness.layout_shares(level, weight)
-        ratios = _quotient(shares, average @ self.chance * self.sizes[:, None], 0.0)
+        shares = self.nearness.layout_shares(level, weight)  # (layout, level, radius)
+        chances = average @ self.chance * self.sizes[:, None]  # in proportion to each zone's area
+        ratios = _quotient(shares, chances, otherwise=0.0)
         return Ranking(spells.assign(weight=weight), average, ratios, self._scores(ratios))
 
     def clearest(self, pooled: Ranking, tried: Ints, least_avoided: float) -> Ints:
         """For each layout, the number of the radius among those `tried` where it stands out most.
 
-        Within radii under `least_avoided`, only an excess of time counts as standing out. The
-        `pooled` ranking has a single level, so the choice cannot make a difference between levels.
+        Every placebo makes the same choice as the real layout, so that choosing flatters no test.
+        Within radii under `least_avoided`, only an excess of time counts as standing out, since a
+        body cannot bring its centre right up to a wall or an object. The `pooled` ranking has a
+        single level, so the choice cannot make a difference between levels.
         """
         scores = pooled.scores[:, 0]
         clarity = np.where(self.nearness.radii < least_avoided, scores, abs(scores))
@@ -103,14 +120,15 @@ class Evidence:
     def ratios(self, ranking: Ranking, choice: Ints) -> Ratios:
         """Each level's ratio with its tests. `choice` has the number of each layout's radius."""
         radii = self.nearness.radii
-        ring = choice[0]
-        shares = ranking.average @ self.share
+        ring = choice[0]  # the real layout's
+        shares = ranking.average @ self.share  # (level, radius), as are the next two
         chances = ranking.average @ self.chance
         # Rounded, so that a zone which holds everything has a ratio of exactly 1.
         by_radius = np.where(shares > 0, _quotient(shares, chances, np.nan), 0.0).round(12)
         share, chance, ratio = (each[:, ring] for each in (shares, chances, by_radius))
 
-        # The delta method: a ratio of means varies as the mean of these errors does.
+        # The delta method: for spells with shares s and chances c, R = mean(s) / mean(c) varies as
+        # the mean of the errors (s - R c) / mean(c) does. R + error is a spell's ``value``.
         level = ranking.spells.level
         residual = self.share[:, ring] - ratio[level] * self.chance[:, ring]
         error = _quotient(residual, chance[level], np.nan)
@@ -118,10 +136,12 @@ class Evidence:
         spells = spells[spells.present]
 
         habits, entry_rate = self._habits(ranking, ring, ratio)
+        # (layout, level): each layout's score at the radius that it chose.
         scores = ranking.scores[np.arange(len(choice)), :, choice]
         table = pd.DataFrame(
             {"radius": radii[ring], "share": share, "chance": chance, "ratio": ratio, **habits}
         ).assign(p_placebos=_among_placebos(ratio, scores))
+        # Entries for each second in the zone, times the share of time there, are visits a second.
         tests = {
             number: _among_units(of_level, ratio[number], (entry_rate * chance)[number])
             for number, of_level in spells.groupby("level")
@@ -139,14 +159,21 @@ class Evidence:
     def _habits(
         self, ranking: Ranking, ring: int, ratio: Floats
     ) -> tuple[dict[str, Floats], Floats]:
-        """Each level's ratio split into visits and stay, and its speed, all over those of chance.
+        """How each level's `ratio` comes about: by more visits, or by longer ones.
 
-        Also how often chance enters the zone, for each second that it spends there.
+        The time in a zone is the number of visits times their mean length, the *stay*. So
+        ratio = visits * stay, where each is a multiple of what the placebos get.
+
+        Returns:
+            The columns ``visits``, ``stay`` and ``speed``; and the entries into the placebos' zones
+            for each second spent in them. All have a value for each level.
         """
         real = self.nearness.habits(ring)
         placebo = self.nearness.placebo_habits(ring)
         placebo = placebo._replace(entries=placebo.entries * self.edge[ring])
-        by_chance = np.array(placebo) @ ranking.average.T
+        # Habits are three arrays over the spells: the time in the zone, the entries and the path
+        # there. The placebos' are sums over all of them, a factor that cancels in each result.
+        by_chance = np.array(placebo) @ ranking.average.T  # (habit, level)
         time, entries, path = _quotient(np.array(real) @ ranking.average.T, by_chance, np.nan)
         stay = _quotient(time, entries, np.nan)
         columns = {
@@ -160,7 +187,11 @@ class Evidence:
     def _scores(self, ratios: Floats) -> Floats:
         """How far each layout stands out among all: its rank from the middle, and then its z score.
 
-        Ranks put every radius on one scale (Westfall and Young's min-p), and z breaks their ties.
+        `ratios` and the result are (layout, level, radius), and ranks are among the layouts. They
+        put every radius on one scale (Westfall and Young's min-p). z is divided by the number of
+        layouts, which leaves it too small to overturn a rank, so that it only decides between radii
+        at which a layout has the same rank.
+
         A ratio's spread falls with the root of its zone's area, so an excess counts for less in a
         placebo that is mostly outside the arena. Empty zones tie, whatever their size.
         """
@@ -181,8 +212,10 @@ def _among_units(spells: pd.DataFrame, ratio: float, visit_rate: float) -> dict[
     if ratio == 0:
         p = np.exp(-visit_rate * spells.seconds.sum())
         return {"ci_low": np.nan, "ci_high": np.nan, "p_units": p}
+    # Each unit's part in the ratio's error. Their sum is the mean of n times each, for n units, so
+    # `mean.se` is the ratio's standard error, and that over the ratio is its logarithm's.
     errors = (spells.weight * spells.error).groupby(units_of(spells)).sum().to_numpy()
-    mean = mean_test(errors * len(errors))  # the standard error of their sum
+    mean = mean_test(errors * len(errors))
     test = t_test(np.log(ratio), mean.se / ratio, mean.df)
     return {"ci_low": np.exp(test.ci_low), "ci_high": np.exp(test.ci_high), "p_units": test.p[()]}
 
@@ -190,7 +223,8 @@ def _among_units(spells: pd.DataFrame, ratio: float, visit_rate: float) -> dict[
 def _among_placebos(ratio: Floats, scores: Floats) -> Floats:
     """Each level's Monte Carlo p value, from the (layout, level) `scores`.
 
-    It is the share of all layouts that go as far as the real one, over its tail's share.
+    It is the share of all layouts that go as far as the real one, over its tail's share, just as a
+    two-sided test with equal tails divides by 1/2. The highest of 200 gets 1 / 200 / 0.8 = 0.006.
     """
     real = scores[0]
     above = np.mean(scores >= real, axis=0) / UPPER_TAIL

@@ -40,7 +40,7 @@ class Spells:
     """A study's samples, and the spells that they belong to.
 
     Attributes:
-        runs: The samples.
+        runs: The samples, in unbroken stretches. A *step* is the time from the sample before.
         trial: For each sample, the index of its trial.
         spell: For each sample, the number of its spell.
         seconds: For each sample, half of the step before it and half of the step after it.
@@ -67,6 +67,7 @@ class Spells:
 
         _, person = independent_units(labels.reset_index(drop=True))
         block = np.zeros_like(trial)
+        # If any level has too few trials with samples, the trials of every level are cut up.
         if np.unique_counts(level[np.unique(runs.trial)]).counts.min() < FEWEST_UNITS:
             # A sample's block goes by the share of its trial's time that has elapsed.
             elapsed = pd.Series(seconds).groupby(trial).cumsum().to_numpy() - seconds / 2
@@ -93,9 +94,14 @@ class Spells:
         return last
 
     def moments(self) -> Moments:
-        """Some thousands of moments, and at least two of each spell."""
+        """Some thousands of moments, and at least two of each spell.
+
+        Moment j of a spell's n lies at the share (j + phase) / n of its time, for a phase between 0
+        and 1, and is the sample that stands for that time. A sample may serve several moments.
+        """
         seconds = self.table.seconds.to_numpy()
         wanted = max(MOMENTS, MOMENTS_A_LEVEL * self.table.level.nunique())
+        # A small study gets no more than about two moments for each of its samples.
         each = max(min(wanted, 2 * len(self.spell)) // len(seconds), 2)
         # Each spell starts at another phase, so that no part of the trials is always missed. Steps
         # of the golden ratio spread the phases evenly. They are dealt by the rank of the spell's

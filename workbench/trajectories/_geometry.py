@@ -65,7 +65,12 @@ class Index(NamedTuple):
 
 
 def build_index(groups: Sequence[Sequence[Any]], everywhere: bool = False) -> Index:
-    """The index of groups of `Feature`. With `everywhere`, no region is passed over as too far."""
+    """The index of groups of `Feature`.
+
+    A feature has a (time, axis) `track`, with one row if it is fixed, and a Shapely `shape` if it
+    is a line or a region. With `everywhere`, each region's box is infinite, so that no search
+    skips it. A wall that keeps points inside needs that, since a point may be far past it.
+    """
     features = [feature for group in groups for feature in group]
     counts = np.array(list(map(len, groups)))
     tracks, rows = _tracks(features)
@@ -74,6 +79,8 @@ def build_index(groups: Sequence[Sequence[Any]], everywhere: bool = False) -> In
     high = np.maximum.reduceat(tracks[:, 1:], first)
     form = np.where(stop - first > 1, TRACK, POINT)
 
+    # So far every feature was taken as a point. Lines and regions now get their own box, which is
+    # infinite along z, and their `first` and `stop` are changed to rows of `nodes`.
     nodes = np.zeros(0, NODE)
     if drawn := [k for k, feature in enumerate(features) if feature.shape is not None]:
         shapes = np.array([features[k].shape for k in drawn])
@@ -92,7 +99,9 @@ def build_index(groups: Sequence[Sequence[Any]], everywhere: bool = False) -> In
     group = owners(offsets)
     order = np.lexsort([low[:, 0], group])
     low, high, spans = (each[order] for each in (low, high, np.column_stack([form, first, stop])))
-    highest_x = high[:, 0]  # of fixed points alone, that is sorted already
+    # A search to the left may stop once all the boxes that remain end too far left, which this
+    # running maximum shows. For fixed points alone (POINT is 0) it is their sorted x itself.
+    highest_x = high[:, 0]
     if form.any():
         highest_x = pd.Series(highest_x).groupby(group).cummax()
     records = unstructured_to_structured(np.column_stack([low, high, highest_x, spans]), FEATURE)
@@ -222,7 +231,7 @@ def find_pairs(
                 if not squared <= limit**2:  # a lost point is NaN, and goes too
                     continue
                 past = False
-                if feature.form:
+                if feature.form != POINT:
                     if feature.form == TRACK:
                         now = time[min(i, time.size - 1)]
                         dx, dy, dz = _from_track(tracks, feature, now, x, y, z)
@@ -236,6 +245,7 @@ def find_pairs(
                     count = first_pair
                     limit = np.sqrt(squared)
                 found[0, count] = i
+                # The shared features, of which there are groups[1], are numbered first.
                 found[1, count] = k - first + (groups[1] if group else 0)
                 found[2, count] = past
                 vectors[0, count] = dx
@@ -261,7 +271,9 @@ def _from_shape(
     Inside a region the vector is 0, unless the region is a wall, when it is from the edge.
     """
     is_region = feature.form == REGION
-    # Whether a point is inside is quick to learn with no reach, and often all that is needed.
+    # `from_outline` always knows whether the point is inside, but its vector is exact only within
+    # the reach that it is given, and a small reach is quicker. So a region is tried first with a
+    # finite one, and is searched again in full only if the vector is needed and lay beyond that.
     tried = 0.0 if is_region and np.isinf(reach) else reach
     dx, dy, inside = from_outline(nodes, feature.first, feature.stop, x, y, tried)
     if inside and not wall:

@@ -120,8 +120,9 @@ def deviations(position: Floats, offsets: Ints, heading: Floats, side: Floats) -
 def arc_lengths(spectra: np.ndarray, highest: Ints, threshold: float) -> Floats:
     """The length of the graph of each row of magnitudes, once it is scaled to a unit square.
 
-    The graph ends at the last value, up to the index `highest`, that reaches the `threshold` as a
-    share of the first.
+    This is the spectral arc length, a measure of smoothness. `spectra` is (trial, frequency). The
+    graph ends at the last value, up to the trial's index `highest`, that reaches the `threshold` as
+    a share of the first. Each of its `last` segments is then 1 / last wide.
     """
     lengths = np.zeros(highest.size)
     for k in range(highest.size):
@@ -143,11 +144,13 @@ def count_visits(point: Ints, feature: Ints, trial: Ints, last: Ints, visits: Fl
     """Add to each trial's `visits` its entries, given the pairs of a sample and a feature it is at.
 
     A pair is an entry unless the sample before, in the same trial, was at that feature too. `last`
-    keeps each feature's latest sample from one batch of pairs to the next.
+    keeps each feature's latest sample from one batch of pairs to the next. `point` and `feature`
+    have each pair's sample and feature, in the order of the samples, and `trial` each sample's.
     """
     for k, i in enumerate(point):
         at = feature[k]
         before = i - 1
+        # At i = 0 the index -1 wraps round, but `last` starts below -1, so that is an entry too.
         visits[trial[i]] += last[at] != before or trial[before] != trial[i]
         last[at] = i
 
@@ -174,7 +177,7 @@ def jumps(
     for k, step in enumerate(usual):
         cuts[0] = offsets[k]
         stop = offsets[k + 1]
-        pieces = trusted = most = 0
+        pieces = trusted = most = 0  # their count, the longest one's number, and its length
         for i in range(offsets[k] + 1, stop + 1):
             if i == stop or _too_fast(time, position, i - 1, i, speed, step):
                 length = i - cuts[pieces]
@@ -216,7 +219,7 @@ def departures(position: Floats, starts: Ints, stops: Ints, distance: Floats) ->
                 break
             rest += way
             total += away
-        else:
+        else:  # it never sets off
             continue
         # Back to within the jitter, which is the mean distance from the start so far,
         jitter = total / max(abs(rest - start), 1)

@@ -50,6 +50,7 @@ def outline_trees(shapes: np.ndarray) -> tuple[np.ndarray, Ints]:
     sizes = np.maximum(2 * corners - 3, 1)  # a tree over n segments has 2 n - 1 nodes
     roots = offsets_of(sizes)
     nodes = np.zeros(roots[-1], NODE)
+    # The rings were appended after the plain lines, so they have the higher places in `order`.
     nodes["ring"] = np.repeat(order >= plain.sum(), sizes)
     _grow(nodes, shapely.get_coordinates(lines), corners)
     return nodes, roots[np.searchsorted(shape_of_line[order], np.arange(len(shapes) + 1))]
@@ -74,7 +75,7 @@ def _grow(nodes: np.ndarray, corners: Floats, counts: Ints) -> None:
         if segments > 1:
             half = segments // 2
             first_half = nodes[k + 1]
-            second_half = nodes[k + 2 * half]
+            second_half = nodes[k + 2 * half]  # after the first half's 2 half - 1 nodes
             first_half.first = node.first
             first_half.last = second_half.first = node.first + half
             second_half.last = node.last

@@ -18,7 +18,13 @@ from workbench._support.compiled import kernel
 
 @kernel
 def _factor(time: Floats, penalty: float) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """For each sample: 1 / its next step, penalty / W, 1 / D, and the two entries below it in L."""
+    """Factor the matrix R + penalty Q' W^-1 Q of one stretch as L D L'.
+
+    Returns:
+        Five arrays with a value for each sample i. `rate` is 1 / (time[i + 1] - time[i]), `slack`
+        is penalty / W[i], and `inverse` is 1 / D[i]. `below` is L[i + 1, i], and `two_below` is
+        L[i + 2, i]. The last three are 0 at both ends, which have no unknown.
+    """
     n = time.size
     rate, slack, inverse, below, two_below = np.zeros((5, n))
     for i in range(n):
@@ -34,12 +40,15 @@ def _factor(time: Floats, penalty: float) -> tuple[Floats, Floats, Floats, Float
         after = rate[i]
         centre = before + after
         # The matrix's entries in column i: on the diagonal, and one and two rows below it.
+        # R gives a third of the two steps around i to the diagonal, and a sixth of the next step to
+        # the row below. The rest are products of columns of Q, weighted by `slack`.
         diagonal = (time[following] - time[last]) / 3 + slack[i] * centre**2
         diagonal += slack[last] * before**2 + slack[following] * after**2
         first = (time[following] - time[i]) / 6
         first -= after * (slack[i] * centre + slack[following] * (after + rate[following]))
         second = slack[following] * after * rate[following]
 
+        # One column of the L D L' recurrence, to which only the two columns before contribute.
         pivot = diagonal - (pivot_1 * below[last] ** 2 + pivot_2 * two_below[i - 2] ** 2)
         inverse[i] = scale = 1 / pivot
         below[i] = (first - pivot_1 * below[last] * two_below[last]) * scale

@@ -79,10 +79,14 @@ class Approach:
         index = self._layouts.index(kind)
         trial = self._trial
         radius = self._region_radius if index.regions.all() else self.radius
-        counts = np.diff(index.groups)  # of the shared features, and then of each stimulus's
-        visits = np.where(counts[0] + counts[self._stimuli] > 0, 0.0, np.nan)
+        # The number of features that all stimuli share, and then each stimulus's own, by its code.
+        counts = np.diff(index.groups)
+        has_kind = counts[0] + counts[self._stimuli] > 0  # for each trial
+        visits = np.where(has_kind, 0.0, np.nan)
         inside = np.zeros(trial.shape, dtype=bool)
-        last_inside = np.full(index.most, -2)  # for each feature; no sample follows -2
+        # For each feature that a trial can have, the latest sample that was at it. A sample is an
+        # entry unless it directly follows that one, and no sample follows -2.
+        last_inside = np.full(index.most, -2)
         for pairs in self._place.near(kind, radius):
             inside[pairs.point] = True
             count_visits(pairs.point, pairs.feature, trial, last_inside, visits)

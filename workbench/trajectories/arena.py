@@ -4,7 +4,8 @@ The *outline* is a feature, a region or a closed line, that holds nearly all of 
 Placebo layouts are put at the arena's `even_places`. Fits and preferences ask for the
 `outline_kind`, since the arena itself is no feature that a mover could favour.
 
-`visited` is always (n, d): an even sample of the positions, a few thousand of them.
+`visited` is always (n, d): an even sample of the positions, a few thousand of them. The *covered
+area* is their concave hull, and the *default radius* is 6% of their extent.
 """
 
 from dataclasses import replace
@@ -30,7 +31,9 @@ def even_places(visited: Floats, layouts: Layouts, wanted: Floats) -> Floats:
     """(point, axis): points spread evenly over the arena. Any stretch of them is even too.
 
     Without an outline, a place that everybody shuns would not count as part of the arena. So the
-    empty disc around each of the `wanted` points is added. Heights span those visited.
+    empty disc around each of the `wanted` points is added. Those are (point, axis) places on the
+    real features, and each disc reaches to the covered area. The arena is found in x and y; along
+    z, the points span the heights that were visited.
     """
     visited = _without_strays(visited)
     dims = visited.shape[1]

@@ -79,9 +79,11 @@ def check(ds: xr.Dataset) -> pd.DataFrame:
 
 def _unlike(step: Floats, extent: Floats, noise: Floats) -> np.ndarray:
     """For each trial, the words for how it is unlike the others; "" if it is not."""
+    # `unlike` gives the ratio to the median trial where it is over 8 or under 1/8, and else NaN.
     odd_rate = unlike(step) > 0
     # Other units show in every length, so extent and noise are then both too large or both too
-    # small. A mover that only keeps still has the usual noise.
+    # small. A mover that only keeps still has the usual noise. The product is positive if both
+    # ratios are on the same side of 1, and NaN if either is ordinary.
     odd_scale = (unlike(extent) - 1) * (unlike(noise) - 1) > 0
     words = ["rate and scale", "rate", "scale"]
     return np.select([odd_rate & odd_scale, odd_rate, odd_scale], words, "")

@@ -1,8 +1,10 @@
 """Masking bad positions, filling short gaps and smoothing.
 
 Each public function returns a new dataset, with a line added to its history. A *step* is the time
-from one sample to the next, and a trial's *usual* step is its median. *Runs* and *holes* are as in
-`gaps`.
+from one sample to the next, and a trial's *usual* step is its median. A *run* is an unbroken
+stretch of a trial, numbered by the dataset's variable ``run``. A *hole* is a series of lost (NaN)
+positions. A run that starts just after a hole is there only because of it, whereas one that starts
+on a lost sample marks a real break, such as a pen lift.
 """
 
 import numpy as np
@@ -73,6 +75,7 @@ def mask_jumps(ds: xr.Dataset, max_speed: float, longest: int = 10) -> xr.Datase
     speed = positive("max_speed", max_speed, "the data's units in a second")
     trials = whole_trials(ds)
     usual = np.nan_to_num(_usual_steps(ds))[trials.trial]
+    # Flags for the samples that have a position; `trials.source` has their indices in `ds`.
     stray, after_jump = jumps(
         trials.time, trials.position, trials.offsets, usual, speed, whole("longest", longest)
     )
@@ -103,7 +106,7 @@ def fill_gaps(ds: xr.Dataset, max_gap: float | None = None) -> xr.Dataset:
     time = ds.time.values
     starts = run_starts(ds)
     position = ds.position.values.astype(float)
-    before, after = holes(located(position), offsets)
+    before, after = holes(located(position), offsets)  # the good samples on each side of each hole
     trial = segment_of(before, offsets)
     seconds = time[after] - time[before]
     # A hole is a real break if a run starts within it, if the pen is up, or if a run starts after
@@ -139,7 +142,8 @@ def _with_missed_rows(ds: xr.Dataset, usual: Floats, reach: Floats) -> xr.Datase
     seconds = steps[after]
     parts = np.rint(seconds / usual[trial[after]]).astype(np.int64)
     missed = parts - 1
-    # The new rows start as copies of the row before their gap.
+    # A gap of 3 usual steps has 3 parts and 2 missed rows. The new rows start as copies of the row
+    # before their gap, and `new` has their indices among all the rows of the result.
     copies = np.ones_like(trial)
     copies[after - 1] = parts
     samples = {name: values.repeat(copies, axis=0) for name, values in sample_arrays(ds).items()}
@@ -179,6 +183,7 @@ def smooth(ds: xr.Dataset, cutoff: float) -> xr.Dataset:
     if np.any(usual > 0) and hertz >= (highest := 0.5 / np.nanmin(usual)):
         raise ValueError(f"cutoff must be under half the sampling rate, {highest:.4g} Hz.")
     position = runs.position.copy()
+    # A spline with the penalty p has the gain 1 / (1 + p w^4) at the angular frequency w.
     smooth_in_place(runs.time, position, runs.offsets, (2 * np.pi * hertz) ** -4)
     if position.size < ds.position.size:
         # Lost positions stay lost, and samples at one time share their mean's new position.

@@ -6,7 +6,10 @@ stretch of a trial.
 
 Trials lie end to end in one array, and trial k is ``offsets[k]:offsets[k + 1]``. A *beat* is a step
 that the rounding of the printed stamps made longer or shorter than the rest: 60 Hz printed in
-milliseconds has steps of 17, 17 and 16.
+milliseconds has steps of 17, 17 and 16. A *stamp* is a sample's time as the file prints it.
+
+`quantiles(steps, offsets)` is each trial's median of its positive steps. `MISSED_SAMPLE` is 1.5
+usual steps, halfway to the double step that a missed sample leaves.
 """
 
 from collections.abc import Sequence
@@ -21,10 +24,11 @@ from workbench.trajectories.runs import MISSED_SAMPLE, quantiles, segment_of, st
 
 LONG_GAP = 10  # a step of more than this many median steps starts a new run
 SHUFFLED = 0.25  # with more than this share of backward steps, the rows are in no order
-EPOCH = 1e8  # a double holds later times to a microsecond, and noise beyond that
+# Seconds. A clock beyond this, such as Unix time, fits in a double only to about a microsecond.
+EPOCH = 1e8
 
-# Off a whole number of ticks by this much, a step is uneven. Random times are so in 40% of steps,
-# and a clock counts as even with up to half as many.
+# A step is uneven if it is further than this from a whole number of usual steps. So are 40% of the
+# steps between random times, and a clock counts as even with up to half as many.
 UNEVEN_STEP = 0.3
 UNEVEN_SHARE = 0.2
 
@@ -32,7 +36,8 @@ UNEVEN_SHARE = 0.2
 LAST_STAMPS = 200
 NOTICEABLE = 0.002  # of a step; finer rounding is left alone
 FEWEST_BEATS = 3  # steps that rounding made longer or shorter; one or two are only late samples
-FEWEST_COARSE_BEATS = 10  # where a missed or a repeated sample looks like one
+# Where a printed digit is most of a step, a missed or a repeated sample looks like a beat.
+FEWEST_COARSE_BEATS = 10
 MOST_GAPS = 0.1  # the share of an even clock's steps that rounding need not explain
 
 
@@ -77,8 +82,11 @@ def _means(values: np.ndarray, among: Bools, bounds: Ints) -> Floats:
 def unround(time: Floats, start: Floats, position: Floats, offsets: Ints) -> None:
     """Space samples evenly, in place, where their times are those of an even clock as printed.
 
-    `time` counts from each trial's `start` on the file's clock.
+    At 60 Hz, steps of 17, 16 and 17 ms all become about 16.67 ms. Otherwise the rounding would pass
+    for changes of speed. `time` counts from each trial's `start` on the file's clock, and
+    `position` is (sample, axis).
     """
+    # A quick look at each trial's last stamps picks the trials whose steps vary at all.
     counts = np.minimum(np.diff(offsets), LAST_STAMPS)
     ends = offsets_of(counts)
     steps = steps_within(time[ranges(offsets[1:] - counts, counts)], ends)
@@ -90,7 +98,11 @@ def unround(time: Floats, start: Floats, position: Floats, offsets: Ints) -> Non
 
 
 def _precision(time: Floats, start: float) -> float:
-    """The seconds that the last printed digit of the last few stamps stands for."""
+    """The seconds that the last printed digit of the last few stamps stands for.
+
+    The stamps 1.017, 1.033 and 1.050 are, in microseconds, all multiples of 1000. The three zeros
+    at the end of their greatest common divisor give a precision of 0.001 s.
+    """
     microseconds = str(np.gcd.reduce(np.rint((start + time[-8:]) * 1e6).astype(np.int64)))
     return 1e-6 * 10 ** (len(microseconds) - len(microseconds.rstrip("0")))
 
@@ -112,8 +124,10 @@ def _even_times(time: Floats, position: Floats, precision: float) -> Floats:
     gaps = np.abs(steps - step) > precision
     if gaps.mean() > MOST_GAPS:
         return time
+    # Equal stamps come from coarse rounding, or from rows that were logged twice. It is the latter
+    # if most of them have equal positions too, and such rows must not be spread out in time.
     repeats = np.all(position[1:] == position[:-1], axis=1)[steps == 0]
-    if 2 * repeats.sum() > len(repeats):  # rows that were logged twice
+    if 2 * repeats.sum() > len(repeats):
         return time
     bounds = pairwise(offsets_at(np.append(True, gaps)))
     line = np.concatenate([np.linspace(time[a], time[b - 1], b - a) for a, b in bounds])
@@ -125,11 +139,12 @@ def time_order(
 ) -> Ints | None:
     """The order that sorts each trial by time; None if they are sorted already.
 
-    Jitter is sorted, and so are rows in no order, unless their `frames` count up. A clock that
-    restarts is refused: sorting would weave two movements into one.
+    Jitter is sorted, and so are rows in no order. A clock that restarts is refused: sorting would
+    weave two movements into one. `frames` has each row's frame number, if the table has those; if
+    they count up, the rows are in order and the clock is at fault. `names` are the trials'.
     """
     backward = time[1:] < time[:-1]
-    backward[offsets[1:-1] - 1] = False
+    backward[offsets[1:-1] - 1] = False  # from one trial to the next is no step
     if not backward.any():
         return None
     all_shuffled = _shuffled(backward.sum(), time.size - len(names))
@@ -202,7 +217,7 @@ def _after_gaps(steps: Floats, offsets: Ints) -> Bools:
     five steps around it, so that a logger that slows down for a while makes none.
     """
     longest, shortest = (extreme.reduceat(steps, offsets[:-1]) for extreme in (np.fmax, np.fmin))
-    if not np.any(longest > LONG_GAP * shortest):  # spares even clocks the medians
+    if not np.any(longest > LONG_GAP * shortest):  # then no medians need be worked out
         return np.zeros(len(steps), dtype=bool)
     gaps = steps > np.repeat(LONG_GAP * quantiles(steps, offsets), np.diff(offsets))
     around = steps.take(np.flatnonzero(gaps)[:, None] + np.arange(-2, 3), mode="wrap")
@@ -221,6 +236,8 @@ def number_runs(starts: Bools, found: Bools, offsets: Ints) -> np.ndarray:
     for k in np.flatnonzero(~found[firsts]):  # a trial's first position starts no further run
         first, stop = offsets[k : k + 2]
         starts[first + np.argmax(found[first:stop])] = False
+    # `edges` has every run's first sample. A run's number is its place among all runs, less the
+    # place of its trial's first.
     edges = np.union1d(np.flatnonzero(starts), offsets)
     trial = segment_of(edges[:-1], offsets)
     numbers = np.arange(len(trial)) - np.searchsorted(edges, offsets[trial])

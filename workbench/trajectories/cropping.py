@@ -87,6 +87,7 @@ def split(ds: xr.Dataset, seconds: float) -> xr.Dataset:
     trial = owners(validate(ds))
     length = positive("seconds", seconds, "the length of a part")
     # A last sample that falls on a boundary stays in the part before, and is no part of its own.
+    # So times are capped just short of each trial's end, which a negative moment counts from.
     ends = np.maximum(_moment(ds, "end", -SAME_TIME) - SAME_TIME, 0.0)
     part = (np.minimum(ds.time.values + SAME_TIME, ends[trial]) // length).astype(np.int64)
     bounds = offsets_at(changes(trial, part))
@@ -124,10 +125,12 @@ def cut(ds: xr.Dataset, first: Ints, counts: Ints, names: np.ndarray | None = No
 
 
 def _moment(ds: xr.Dataset, name: str, seconds: float) -> Floats:
-    """A time on each trial's clock; a negative one counts from its end."""
+    """A time on each trial's clock; a negative one counts from its end. `name` is for errors."""
     if isinstance(seconds, bool) or not isinstance(seconds, Real) or np.isnan(seconds):
         raise ValueError(f"{name} must be a time in seconds, not {seconds!r}.")
-    return ds.time.values[validate(ds)[1:] - 1] * (seconds < 0) + seconds
+    last_times = ds.time.values[validate(ds)[1:] - 1]
+    counted_from = last_times if seconds < 0 else np.zeros_like(last_times)
+    return counted_from + seconds
 
 
 def _arrival(ds: xr.Dataset, until: str | tuple[str, float] | None) -> Floats | float:
@@ -162,6 +165,8 @@ def movement(ds: xr.Dataset, distance: float | None) -> tuple[Ints, Ints, Bools]
         far = MOVED * np.linalg.norm(highest - lowest, axis=0)
     else:
         far = np.full(trials.trial.shape, positive("distance", distance, "in the data's units"))
+    # `departures` walks from one end of each trial towards the other, and gives the last sample
+    # before the path sets off to go `far`. Walking backwards, that is where the movement ends.
     onset = departures(trials.position, trials.firsts, trials.lasts, far)
     end = departures(trials.position, trials.lasts, trials.firsts, far)
     moves = onset < end

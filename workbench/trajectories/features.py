@@ -86,7 +86,10 @@ def _personal(stimulus: str, participant: str) -> str:
 def _by_participant(table: pd.DataFrame, people: np.ndarray) -> pd.DataFrame:
     """The table in which a participant's own features, with the shared ones, are a stimulus.
 
-    `people` has each row's participant, and "" for a feature that is everybody's.
+    `people` has each row's participant, and "" for a feature that is everybody's. Say that the
+    stimulus "maze" has a wall for everybody, and a target for p1. The result lists the wall under
+    "maze", and both the wall and the target under "maze, participant p1". Rows with neither a
+    stimulus nor a participant are not copied, since every trial has those anyway.
     """
     rows = table.groupby([table.stimulus, people], sort=False).indices
     # For each stimulus of the result, its rows. First come those that are everybody's.
@@ -133,6 +136,7 @@ def trial_stimuli(ds: xr.Dataset) -> np.ndarray:
     """
     stimuli = _label(ds, "stimulus")
     listed = set(ds.feature_stimulus.values) if "feature_stimulus" in ds else set()
+    # Some listed stimulus is no trial's label, so it may be a participant's own.
     if listed - {"", *stimuli}:
         for k, person in enumerate(_label(ds, "participant")):
             names = _personal(stimuli[k], person), _personal("", person)
@@ -193,7 +197,10 @@ class Layouts(dict[str, list[Feature]]):
         return [feature for feature in self[name] if feature.kind == kind]
 
     def index(self, kind: str, wall: int = 0) -> Any:
-        """The kind's spatial index, built on first use. For a `wall`, closed lines are regions."""
+        """The kind's spatial index, built on first use. For a `wall`, closed lines are regions.
+
+        `wall` is 1 if the features keep a mover inside, -1 if they keep it out, and otherwise 0.
+        """
         if (kind, wall) not in self._indexes:
             from workbench.trajectories._geometry import build_index
 
@@ -215,6 +222,8 @@ def layouts(table: pd.DataFrame) -> Layouts:
     """
     position = np.column_stack([table[axis].to_numpy(float) for axis in AXES if axis in table])
     time = table.time.to_numpy(float) if "time" in table else np.full(len(table), np.nan)
+    # Where an optional column is missing, the kind stands in. As a name it tells no tracks apart,
+    # and as a geometry it is no WKT, and so gives no shape.
     words = [table.get(name, table.kind) for name in ("stimulus", "kind", "name", "geometry")]
     numbers = np.column_stack([time, position])
     return _layouts(numbers.tobytes(), numbers.shape, *(tuple(w.to_numpy()) for w in words))
@@ -231,6 +240,7 @@ def _layouts(numbers: bytes, size: tuple[int, int], *words: tuple[str, ...]) -> 
     position = values[:, 1:].copy()
     stimuli, kinds, names, wkt = words
     shapes = outlines(np.array(wkt, dtype=object))
+    # At first each row is a fixed feature, listed under its row's number.
     features = dict(enumerate(map(Feature, kinds, position[:, None], repeat(None), shapes)))
 
     # Rows with a time and the same words are one moving feature, in the place of their first.
@@ -261,6 +271,7 @@ def outlines(wkt: np.ndarray) -> np.ndarray:
 def _shapes(wkt: np.ndarray) -> np.ndarray:
     """The geometry in each text, of which equal ones are parsed once; None where there is none."""
     codes, levels = pd.factorize(np.where(wkt == "", np.nan, wkt))
+    # A blank has the code -1, which picks the None at the end.
     return shapely.from_wkt(np.append(levels, [None]), on_invalid="ignore")[codes]
 
 

@@ -83,6 +83,7 @@ def from_frame(
     if any(isinstance(table, str | os.PathLike) for table in (frame, trials, features)):
         raise TypeError("Expected DataFrames. For files, use wb.read.")
     frame = pd.DataFrame(frame)
+    # Keys or times that are only in the index become columns.
     if set(frame.index.names) & {*KEYS, "time"} - set(frame.columns):
         frame = frame.reset_index()
     # Known columns are found in any letter case; of two spellings, the first counts.
@@ -96,6 +97,7 @@ def from_frame(
     if np.isnan(split.position[:, 0]).all():
         raise ValueError("The table has no positions: every sample is lost.")
     in_frame = pd.DataFrame(split.labels, index=range(len(split.counts)))
+    # Trial numbers that repeat between participants become the label trial_number, if it is free.
     numbers = () if "trial_number" in frame else in_frame.get("trial", ())
     labels = label_table(in_frame, trials, numbers)
     ds = split.dataset(labels, units).assign_attrs({"y_down": 1} if y_down else {})
@@ -133,7 +135,11 @@ def tidy_columns(ds: xr.Dataset) -> Iterator[tuple[str, np.ndarray, bool]]:
 
 
 def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
-    """Group a tidy table, whose index counts its rows. `channels` never become labels."""
+    """Sort a tidy table's rows into trials, and its other columns into labels and channels.
+
+    The table's index must count its rows from 0, so that errors can name a row. The columns named
+    in `channels` stay channels even if they are constant.
+    """
     frame, time = _timed(frame)
 
     # Put the rows in order, by trial and then by time. An order of None means that they are so.
@@ -141,6 +147,7 @@ def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
     offsets = offsets_of(counts)
     names = ["/".join(key) for key in zip(*labels.values(), strict=True)] or [""]
     rows = slice(None) if order is None else order
+    # A numeric column of video frame numbers helps to tell a restarted clock from shuffled rows.
     counted = "frame" in frame and frame["frame"].dtype.kind in "iuf"
     frames = _numbers(frame["frame"])[rows] if counted else None
     by_time = clock.time_order(time[rows], offsets, names, frames)
@@ -259,6 +266,7 @@ def _group(frame: pd.DataFrame) -> tuple[Ints | None, Ints, dict[str, np.ndarray
         if "" in spellings:
             row = frame.index[starts[keys[name] == ""][0]]
             raise Refusal(f'Data row {row + 1} has no "{name}".', "Fill it in.", name)
+        # One number for each combination of the keys so far with this one.
         codes = pd.factorize(codes * len(spellings) + level)[0]
     _, first = np.unique(codes, return_index=True)
     labels = {name: values[first] for name, values in keys.items()}

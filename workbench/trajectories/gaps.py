@@ -4,7 +4,14 @@ These serve the steps that lose or fill positions. A *run* is the samples of a t
 run number, and a *hole* is a series of lost (NaN) positions.
 
 A run that starts just after a hole is there because of the hole, and filling the hole joins it to
-the run before. A run that starts on a lost sample marks a real break, such as a pen lift.
+the run before. A run that starts on a lost sample marks a real break, such as a pen lift. With
+"x" for a position and "." for a lost one:
+
+    samples   x x . . x x
+    run       0 0 0 0 1 1    only a hole, which may be filled
+    run       0 0 0 1 1 1    a real break, which must stay
+
+`found` flags the samples that have a position. Trial k is ``offsets[k]:offsets[k + 1]``.
 """
 
 import numpy as np
@@ -41,7 +48,8 @@ def with_position(ds: xr.Dataset, position: Floats) -> xr.Dataset:
 
 def holes(found: Bools, offsets: Ints) -> tuple[Ints, Ints]:
     """For each hole inside a trial, the found samples just before and just after it."""
-    # Found and lost alternate at the edges. Lost samples at the very start or end have only one.
+    # An edge is the last sample before a change between found and lost, so edges lead by turns into
+    # a hole and out of it. If the data start lost, the first edge leads out, and is dropped.
     edges = np.flatnonzero(np.diff(found))[0 if found[0] else 1 :]
     after = edges[1::2] + 1
     before = edges[:-1:2]
@@ -56,20 +64,26 @@ def any_between(flags: Bools, first: Ints, last: Ints) -> Bools:
 
 
 def masked(ds: xr.Dataset, lose: Bools, breaks: Ints | None = None) -> xr.Dataset:
-    """The dataset with these positions lost, and a new run after each hole and at `breaks`."""
+    """The dataset with these positions lost, and a new run after each hole and at `breaks`.
+
+    `lose` has a flag for each sample. `breaks` are the indices of samples at which a new real break
+    starts, such as the first after a jump of the tracker.
+    """
     offsets = validate(ds)
     had = located(ds.position.values)
     found = had & ~lose
     if not found.any():
         raise ValueError("This would mask every position. Choose a more lenient limit.")
     # The real breaks are those that an earlier hole does not explain.
-    real = run_starts(ds) & ~(had & ~np.roll(had, 1))
+    after_old_hole = had & ~np.roll(had, 1)
+    real = run_starts(ds) & ~after_old_hole
     if breaks is not None:
         real[breaks] = True
     before, after = holes(found, offsets)
-    starts = real & found & np.roll(found, 1)
-    # Where a hole covers a real break, the run starts on its last lost sample to say so.
-    starts[after - any_between(real, before + 1, after)] = True
+    starts = real & found & np.roll(found, 1)  # the real breaks that no hole touches
+    # A run starts after each hole or, where the hole covers a real break, on its last lost sample.
+    covers_break = any_between(real, before + 1, after)
+    starts[np.where(covers_break, after - 1, after)] = True
     position = ds.position.values.astype(float)
     position[np.flatnonzero(lose)] = np.nan
     return with_runs(with_position(ds, position), starts)

@@ -23,12 +23,16 @@ _NUMBER = re.compile(r"\d{1,15}")  # a longer one would not survive a spreadshee
 
 
 def free_name(name: object) -> str:
-    """A column's name in the dataset: one that the layout uses gains an underscore."""
+    """A column's name in the dataset: one that the dataset itself uses gains an underscore."""
     return f"{name}_" if name in _TAKEN else str(name)
 
 
 def loosely(name: str) -> str:
-    """A name without what people and spreadsheets change: case, spacing and leading zeros."""
+    """A name without what people and spreadsheets change: case, spacing and leading zeros.
+
+    "P_007" and "p 7" both give "p7". Hyphens go too, unless a digit follows, as after a minus sign.
+    Zeros stay after a digit or a decimal point, as in "105" and "0.05".
+    """
     return re.sub(r"[\s_]|-(?!\d)|(?<![\d.])0+(?=\d)", "", name.casefold())
 
 
@@ -37,7 +41,9 @@ def label_table(
 ) -> pd.DataFrame:
     """The labels that were recorded and those of a trials table, indexed by unique names.
 
-    `numbers` are what the trials were called. If they repeat, they stay as ``trial_number``.
+    `recorded` has a row for each trial, with the labels found among the samples. `numbers` are what
+    the trials were called there. If participants p1 and p2 each have a trial "3", those are renamed
+    "p1/3" and "p2/3", and the 3 stays as the label ``trial_number``.
     """
     labels = recorded.drop(columns="trial", errors="ignore").set_axis(trial_names(recorded))
     if trials is not None:
@@ -63,7 +69,11 @@ def trial_names(keys: pd.DataFrame) -> pd.Index:
 
 
 def join_trials(labels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """The labels with the columns of a table that has a row for each trial or participant."""
+    """The labels with the columns of a table that has a row for each trial or participant.
+
+    `labels` is indexed by the trials' unique names. A label that both have must agree wherever both
+    give it, and the table fills in its blanks.
+    """
     table = table.reset_index(drop=not any(table.index.names)).dropna(how="all")
     table = _with_text_labels(table.rename(columns=free_name)).drop_duplicates()
     recorded = labels.reset_index()
@@ -78,7 +88,8 @@ def join_trials(labels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     wanted = _row_names(recorded, keys)
     offered = _row_names(table, keys)
     if keys == ["trial"] and "participant" in recorded and not wanted.isin(offered).any():
-        wanted = pd.Index(_within_participants(recorded))  # one design for everybody
+        # The table lists trial "3" once for everybody, where the samples have "p1/3" and "p2/3".
+        wanted = pd.Index(_within_participants(recorded))
     _check_matches(" and ".join(keys), wanted, offered)
     joined = table.drop(columns=keys).set_axis(offered).reindex(wanted).set_axis(labels.index)
     for name in joined.columns.intersection(labels.columns):

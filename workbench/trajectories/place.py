@@ -19,7 +19,7 @@ class Pairs(NamedTuple):
 
     point: Ints  # the point's index
     feature: Ints  # the feature's number among those of its kind on the point's stimulus
-    offset: Floats  # (pair, axis), from the feature's nearest part; 0 inside a region but no wall
+    offset: Floats  # (pair, axis), from the feature's nearest part; 0 in a region, unless a wall
     squared: Floats  # the offset's length, squared
     past: Ints  # 1 where the point is on the wrong side of a wall
 
@@ -54,7 +54,9 @@ class Place:
     def near(
         self, kind: str, reach: float = np.inf, wall: int = 0, nearest: bool = False
     ) -> Iterator[Pairs]:
-        """Each point with each feature of a kind within reach, or the `nearest`, some at a time.
+        """Pair each point with every feature of a kind within reach, or only with the `nearest`.
+
+        The pairs come in batches, so that memory stays bounded.
 
         With a `wall` of 1, regions keep points inside, and with -1 outside. A point on the wrong
         side is then paired however far it is, and offsets are from the region's edge.
@@ -63,13 +65,16 @@ class Place:
         from workbench.trajectories._geometry import PAIRS, find_pairs, worth_searching
 
         index = self.layouts.index(kind, wall)
+        # The index's arrays are only passed on. `most` is the most features that one point meets.
         groups, features, tracks, nodes, most, _ = index
         axes = np.ascontiguousarray(self.points.T, float)
         time = np.array(self.time, float, ndmin=1)
         stimulus = np.array(self.stimulus, np.int64, ndmin=1)
         reach = float(reach)
         rows = worth_searching(index, axes, stimulus, reach)
-        while rows.size and most:
+        while rows.size and most:  # `rows` are the points that are still to be searched
+            # `find_pairs` fills a column of both buffers for each pair, in the rows that are named
+            # below. It stops when under `most` columns are left, so it gets that many to spare.
             room = min(rows.size * (1 if nearest else most), PAIRS) + most
             found = np.empty((3, room), np.int64)
             vectors = np.empty((4, room))
@@ -79,11 +84,11 @@ class Place:
             )
             rows = rows[searched:]
             yield Pairs(
-                found[0, :count],
-                found[1, :count],
-                vectors[: len(axes), :count].T,
-                vectors[3, :count],
-                found[2, :count],
+                point=found[0, :count],
+                feature=found[1, :count],
+                offset=vectors[: len(axes), :count].T,
+                squared=vectors[3, :count],
+                past=found[2, :count],
             )
 
     def nearest(self, kind: str, reach: float = np.inf) -> tuple[Floats, Ints]:

@@ -12,6 +12,10 @@ There are three ways, and the first that really moves the features is taken:
 
 The features themselves are never rebuilt. A placebo changes the points, times and stimuli that are
 set against them, which comes to the same and needs no new spatial index.
+
+A `Feature` has a (time, axis) `track`, with one row if it is fixed; `times` if it moves; and a
+`shape` if it is a line or a region. The *default radius* is 6% of the data's extent. *Probes* are
+points on the real features: if a placebo leaves a feature near a probe, it has not moved that one.
 """
 
 from dataclasses import dataclass, replace
@@ -28,8 +32,8 @@ from workbench.trajectories.features import Feature, Layouts
 from workbench.trajectories.place import Place
 
 FEWEST_TRIALS = 6  # fewer have too few orders of their layouts for the real one to stand out
-# Two layouts can be dealt in only four ways, which is too few for a test. So they count as a
-# factor of the design, such as left and right, and are drawn anew for each stimulus or trial.
+# Trials that share a layout usually share one draw. But two layouts, such as left and right, then
+# give only 2 x 2 placebos, too few for a test. With under this many, each stimulus or trial draws.
 FEWEST_LAYOUTS = 3
 # A placebo is somewhere else if it moves this share of the features by more than the default
 # radius. Left and right, drawn at random, move half of them; a jitter of the camera moves none.
@@ -148,14 +152,25 @@ def placebos(
     longest = np.zeros(len(features))
     np.maximum.at(longest, layout, duration)
     period = np.where(longest > 0, longest, 1.0)[layout]
-    nowhere = visited[:0]
+    # The real layout, as a single placebo that gives each trial its own stimulus. The candidates of
+    # each way are copies of it with another `change`.
+    nowhere = visited[:0]  # only "places" has a `position` and an `arena`
     real = Placebos(
-        layouts, stimulus, present, layout, period, "layouts", stimulus[None], nowhere, nowhere
+        layouts,
+        stimulus,
+        present,
+        layout,
+        period,
+        way="layouts",
+        change=stimulus[None],
+        position=nowhere,
+        arena=nowhere,
     )
     box = np.percentile(visited, [0.1, 99.9], axis=0)  # the data's corners, without strays
 
     @cache
     def centred(number: int, index: int) -> Feature:
+        """The feature with this `index` in the layout with this `number`, centred."""
         return _centred(features[number][index], box)
 
     # The probes take a layout's features in turn.
@@ -180,6 +195,7 @@ def placebos(
             return swapped.only(np.flatnonzero(shares)[:count])  # so that none is the real layout
 
     arena = even_places(visited, layouts, points)
+    # Consecutive points of the arena are evenly spread too, so only the first is drawn.
     position = arena.take(rng.integers(len(arena)) + np.arange(drawn), axis=0, mode="wrap")
     shifts = np.stack([_shifts(shown, position, box).T for shown in features], axis=-1)
     shifted = replace(real, way="places", change=shifts, position=position, arena=arena)
@@ -219,7 +235,10 @@ def _centred(feature: Feature, box: Floats) -> Feature:
 
 
 def _shifts(features: list[Feature], places: Floats, box: Floats) -> Floats:
-    """(place, axis): the move of a layout that puts one of its features there, each in turn."""
+    """(place, axis): for each place, the shift of a layout that puts one of its features there.
+
+    The first place gets the first feature, the second place the second, and so on in rotation.
+    """
     if not features:
         return np.zeros_like(places)
     centres = [_centred(feature, box).track.mean(axis=0) for feature in features[: len(places)]]

@@ -13,7 +13,9 @@ from workbench._support.arrays import Floats, Ints, offsets_of, ranges
 from workbench.trajectories.dataset import channel_names, record, with_samples
 from workbench.trajectories.runs import Runs, unbroken_runs, usual_steps
 
-HOLE = 3.01  # a step of more than three usual steps, and three new ones, is not bridged
+# Nothing is interpolated across a step of more than three usual steps and three new ones. The 0.01
+# keeps a step of exactly three from being cut by rounding.
+HOLE = 3.01
 UPSAMPLED = 1.1  # a rate this many times a trial's own adds samples that were never measured
 SAME_TIME = 1e-6  # seconds; a sample this near to a new time is taken as it is
 ROUNDING = 0.02  # the share of a step by which a file's times may be rounded
@@ -49,7 +51,7 @@ def resample(ds: xr.Dataset, rate: float) -> xr.Dataset:
     share = _snapped(share, trial, counts)
     left += share == 1  # a whole share is the next sample itself
     share %= 1
-    run = np.arange(len(trial)) - np.searchsorted(trial, trial)
+    run = np.arange(len(trial)) - np.searchsorted(trial, trial)  # from 0 in each trial
     samples: dict[str, np.ndarray] = {
         "time": time,
         "position": interpolate(runs.position, left, share),
@@ -85,6 +87,7 @@ def _ticks(runs: Runs, rate: float, slack: Floats) -> tuple[Ints, Ints]:
 def _snapped(share: Floats, trial: Ints, counts: Ints) -> Floats:
     """The shares, rounded in each trial whose new times all meet a sample but for rounding.
 
+    Such a trial is only being thinned, as from 240 to 12 Hz, and so keeps its recorded positions.
     `trial` and `counts` have each stretch's trial and its number of new samples.
     """
     whole = share.round()

@@ -199,7 +199,9 @@ def cut_at_lost(ds: xr.Dataset, runs: Runs) -> Runs:
 def bridged_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
     """The runs, joined wherever only lost positions part them.
 
-    A run that starts on a lost sample marks a real break, and so does a change of ``contact``.
+    A lost position then only makes one step longer. Two runs stay apart at a real break: where the
+    later one starts on a lost sample, which is how masking marks a break within a hole, or where
+    the pen's ``contact`` differs between them. `keep` is as for `recorded_runs`.
     """
     runs = recorded_runs(ds, keep)
     # For each stretch, three of the dataset's samples:
@@ -207,9 +209,9 @@ def bridged_runs(ds: xr.Dataset, keep: Bools | None = None) -> Runs:
     preceding = first - 1
     last_seen = np.roll(runs.source[runs.lasts], 1)  # the end of the stretch before
     time = ds.time.values
-    bridged = ~located(ds.position.values[preceding])
-    bridged &= ds.run.values[preceding] == np.roll(runs.run, 1)
-    bridged &= time[first] > time[last_seen]
+    bridged = ~located(ds.position.values[preceding])  # the stretch follows a lost sample,
+    bridged &= ds.run.values[preceding] == np.roll(runs.run, 1)  # which is of the run before,
+    bridged &= time[first] > time[last_seen]  # and joining them makes no step of zero
     if "contact" in channel_names(ds):
         touching = ds.contact.values > 0
         bridged &= touching[first] == touching[last_seen]
@@ -245,7 +247,8 @@ def segment_of(indices: Ints, offsets: Ints) -> Ints:
 def flagged_with_owners(flags: Bools) -> tuple[Ints, Ints]:
     """The indices of the flagged elements, and for each the last unflagged one before it.
 
-    That *owner* is given as an index among the unflagged elements alone.
+    That *owner* is given as an index among the unflagged elements alone. The flags 0, 1, 1, 0, 1
+    give the indices 1, 2, 4 and the owners 0, 0, 1.
     """
     flagged = np.flatnonzero(flags)
     return flagged, flagged - np.arange(flagged.size) - 1
@@ -257,6 +260,7 @@ def quantiles(values: np.ndarray, offsets: Ints, share: float = 0.5, fewest: int
     It is the lower of the two nearest values, never one between them.
     """
     ordered = np.fmax(values, 0.0)  # what is not positive becomes 0, and is sorted to the front
+    # Each segment's number of positive values, which will be its last once it is sorted.
     counts = np.diff(offsets - np.searchsorted(np.flatnonzero(ordered == 0), offsets))
     for start, stop in pairwise(offsets.tolist()):
         ordered[start:stop].sort()

@@ -33,6 +33,8 @@ def sparc(trials: Runs, travelled: Floats, usual: Floats) -> Floats:
     """
     from workbench.trajectories._kernels import arc_lengths
 
+    # For each trial: its seconds, the most steps it may have, their length and their count. Its
+    # `width` is that count rounded up to a power of two, or 0 if it cannot be measured.
     spans = trials.spans
     most = _power_of_two(np.maximum(spans / COARSEST_STEP, ENOUGH_STEPS))
     steps = np.maximum(np.fmax(usual[trials.trial], FINEST_STEP), spans / most)
@@ -54,7 +56,10 @@ def sparc(trials: Runs, travelled: Floats, usual: Floats) -> Floats:
             # (step, trial) times. After a trial's end they stand still, which pads it with zeros.
             times = starts[batch] + np.outer(np.arange(width + 1), steps[batch])
             distances = np.interp(np.minimum(times, ends[batch]).T, clock, travelled)
+            # The distance in each even step is the speed, but for a factor that the scaling
+            # removes.
             spectra = np.abs(rfft(np.diff(distances).astype(np.float32), size))
+            # The index of the cut-off, since value j of a spectrum is at j / (step * size) Hz.
             highest = (CUTOFF * steps[batch] * size).astype(np.int64)
             result[trials.trial[batch]] = -arc_lengths(spectra, highest, THRESHOLD)
     return result

@@ -46,7 +46,7 @@ def mirror(
     turn, origin = _unmoved(ds)
     flipped = axes.index(axis)
     turn[chosen, flipped, flipped] = -1
-    origin[chosen, flipped] = 2 * about
+    origin[chosen, flipped] = 2 * about  # -(x - 2 about) is x reflected about that value
     shown = {"labels": shown_labels(labels)} if labels else {}
     result = _moved(ds, turn, origin, np.where(chosen, " (mirrored)", ""))
     return record(result, "mirror", axis=axis, about=about, **shown)
@@ -160,15 +160,21 @@ def _copied_features(
 
     `moves` has a row of numbers for each trial, and trials with equal rows move in one *way*.
     A stimulus whose trials move in several ways becomes several, told apart by `tags`; the label
-    ``original_stimulus`` keeps its name. The dataset is returned with those new labels.
+    ``original_stimulus`` keeps its name. `tags` has a suffix for each trial. If only some trials of
+    "maze" are mirrored, for example, it becomes "maze" and "maze (mirrored)".
+
+    Returns:
+        The dataset with those new labels; the table of the copied features, not yet moved; and for
+        each of its rows, the index of a trial whose move applies to that row.
     """
     table = feature_table(ds)
     stimulus = trial_stimuli(ds)
     way = np.unique(moves, axis=0, return_inverse=True)[1].ravel()
-    if not way.any():
+    if not way.any():  # all trials move alike, so the first stands for them
         return ds, table, np.zeros(len(table), dtype=np.int64)
     # A copy is named by its stimulus and, where there are several, by its first trial's tag.
     trials = pd.DataFrame({"stimulus": stimulus, "way": way, "tag": tags, "of": range(way.size)})
+    # Trials with the stimulus "" always need a name, since features under "" go to every trial.
     split = (trials.groupby("stimulus").way.transform("nunique") > 1) | (stimulus == "")
     tag = trials.groupby(["stimulus", "way"]).tag.transform("first")
     names = (trials.stimulus.replace("", "all") + tag.where(split, "")).to_numpy(object)

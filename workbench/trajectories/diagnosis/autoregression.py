@@ -35,8 +35,9 @@ def autoregression(time: Floats, position: Floats, age: Ints, step: float) -> Au
     Samples of age 0 and 1 have no prediction, and are given the mean squared error of the others.
     """
     terms = _terms(time, position, age, step)
-    errors = terms[REGRESSORS]
+    errors = terms[REGRESSORS]  # a view: the displacements now, and the residuals after the loop
     displacements = errors.copy()
+    # With a memory of 1, the first row is the displacement before, which gives the correlation.
     correlation = _dot(displacements, terms[0]) / _dot(displacements, displacements)
 
     # Least squares by modified Gram-Schmidt: each regressor is projected out of all later terms,
@@ -66,7 +67,7 @@ def _terms(time: Floats, position: Floats, age: Ints, step: float) -> Floats:
     n, axes = position.shape
     terms = np.zeros((REGRESSORS + 1, axes, n))
     for row, memory in enumerate(MEMORIES):
-        kept = 1 - 1 / memory
+        kept = 1 - 1 / memory  # the share of its weight that each earlier step keeps at a new one
         for axis in range(axes):
             seconds = distance = 0.0  # sums over the earlier steps, of which older ones count less
             for i in range(1, n):

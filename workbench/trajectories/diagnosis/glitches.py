@@ -13,6 +13,9 @@ Terms:
         often leaps, as an eye does, keeps its leaps.
     excursion: the samples between a leap away and a leap back.
 
+`quantiles(values, bounds, share)` gives each trial's quantile, by default the median, of its
+positive values alone. So multiplying the values by flags leaves out those that are not flagged.
+
 The limits are conventions, and the manual states them under "The rules".
 """
 
@@ -26,7 +29,7 @@ from workbench._support.compiled import kernel, subroutine
 from workbench.trajectories.runs import Runs, quantiles
 
 TOP = 0.985
-GLITCH = 2.0  # times the top leap, both away and back. A move is too fast at this times the top
+GLITCH = 2.0  # times the top leap, both away and back; and times the top move, to be too fast
 JUMP = 4.0  # times the top leap; it is more, since no return confirms a jump
 RETURN = 0.25  # a path has come back if skipping the excursion leaves this share of its leaps
 LONGEST = 25  # samples in an excursion,
@@ -51,8 +54,8 @@ def glitches_and_jumps(runs: Runs, step: Floats) -> tuple[Bools, Bools]:
 
     `step` has each trial's usual seconds between samples.
     """
-    bounds = runs.trial_offsets(len(step))
-    moves = runs.moves()
+    bounds = runs.trial_offsets(len(step))  # trial k is the samples bounds[k]:bounds[k + 1]
+    moves = runs.moves()  # NaN at the start of each unbroken stretch
     median_move = quantiles(moves, bounds, fewest=FEWEST_MOVES)
     longest = np.minimum(LONGEST, LARGEST_SHARE * np.diff(bounds)).astype(np.int64)
     starts = np.append(np.isnan(moves), True)
@@ -88,8 +91,8 @@ def glitches_and_jumps(runs: Runs, step: Floats) -> tuple[Bools, Bools]:
 def _cut_off(runs: Runs, jumps: Bools, longest: Ints) -> Bools:
     """The samples of the pieces that start or end at a jump, and are as brief as a glitch."""
     pieces = runs.split(jumps)
-    at_jump = jumps[pieces.firsts]
-    at_jump |= np.roll(at_jump, -1)
+    at_jump = jumps[pieces.firsts]  # the piece starts at a jump,
+    at_jump |= np.roll(at_jump, -1)  # or the next one does
     return np.repeat(at_jump & (pieces.lengths <= longest[pieces.trial]), pieces.lengths)
 
 
@@ -107,7 +110,8 @@ def _with_scraps(runs: Runs, glitches: Bools, too_fast: Bools) -> Bools:
 def _leap(path: _Path, start: int, end: int) -> float:
     """The leap from one sample to a later one of the same stretch.
 
-    Across missing samples it is scaled down: a mover with a mass strays as time to the power 1.5.
+    Across missing samples it is scaled down. A mover with a mass has a velocity that is a random
+    walk over short times, so its position strays from a straight line as time to the power 1.5.
     """
     time, position, starts, trial, step, _ = path
     elapsed = time[end] - time[start]
@@ -116,6 +120,7 @@ def _leap(path: _Path, start: int, end: int) -> float:
     after = end, (end if starts[end + 1] else end + 1)
     least_error = shorter = np.inf  # both are squared lengths, as are the three sums below
     for begin, finish in (before, after):
+        # Going on at the neighbour's velocity would give this multiple of the neighbour.
         multiple = elapsed / (time[finish] - time[begin]) if begin < finish else 0.0
         error_if_still = error_if_going_on = length = 0.0
         for axis in range(position.shape[1]):
@@ -149,12 +154,13 @@ def _excursions(path: _Path, leaps: Floats, large: Ints) -> Bools:
     astray = np.zeros(leaps.size, np.bool_)
     for k, away in enumerate(large):
         last_good = away - 1
+        # A leap out of an excursion that was already found starts no new one.
         if astray[last_good]:
             continue
         last = away  # the latest sample at which the path may be back
         while last - away < path.longest[path.trial[away]] and not path.starts[last + 1]:
             last += 1
-        total = leaps[away]
+        total = leaps[away]  # of the large leaps from `away` to `back`
         best = np.inf
         for back in large[k + 1 :]:
             if back > last:

@@ -11,6 +11,8 @@ Terms:
     move: the distance from the sample before.
     stay: one position, with the samples that repeat it.
     period: the number of samples for which a trial's device keeps each position; usually 1.
+
+The positions 5, 5, 5, 7, 8, 8 are three stays, of the lengths 3, 1 and 2.
 """
 
 import numpy as np
@@ -28,20 +30,24 @@ CATCH_UP = 1.5
 def find_holds(runs: Runs, n_trials: int) -> tuple[Bools, Ints]:
     """Which samples are holds, and each trial's period.
 
-    Of a real pause, one sample is kept for each whole period, as the device would have given.
+    `runs` has the samples of all trials end to end. A stay's first sample is never a hold. The
+    others all are if the stay is *brief* (at most a period and one sample) and the device did not
+    update, or if it is longer and the device froze. Any other stay is a real pause, of which one
+    sample is kept for each whole period, as the device would have given.
     """
     moves = runs.moves()
     held = moves == 0
     if not held.any():
         return held, np.ones(n_trials, np.int64)
-    stays = offsets_at(~held)
+    stays = offsets_at(~held)  # stay k is the samples stays[k]:stays[k + 1]
     lengths = np.diff(stays)
     arrivals = moves[stays[:-1]]  # the move into each stay
-    bounds = np.searchsorted(stays, runs.trial_offsets(n_trials))
-    periods = np.fmax(quantiles(lengths, bounds, PERIOD_QUANTILE, FEWEST_STAYS), 1)
+    bounds = np.searchsorted(stays, runs.trial_offsets(n_trials))  # each trial's first stay
+    # A trial with too few stays has NaN for its quantile, and so a period of 1.
+    periods = np.fmax(quantiles(lengths, bounds, PERIOD_QUANTILE, fewest=FEWEST_STAYS), 1)
 
     # From here on, each array has an element for each sample that repeats a position.
-    repeats, stay = flagged_with_owners(held)
+    repeats, stay = flagged_with_owners(held)  # the sample's index, and its stay's number
     trial = owners(bounds)[stay]
     period = periods[trial]
     length = lengths[stay]
@@ -55,8 +61,10 @@ def find_holds(runs: Runs, n_trials: int) -> tuple[Bools, Ints]:
         np.bincount(trial, brief * np.nan_to_num(move) ** 2) for move in (arrival, departure)
     )
     not_updated = (period > 1) | (squares_after > CATCH_UP * squares_before)[trial]
-    # In n samples even a random walk goes sqrt(n) times as far as in one.
+    # In n samples even a random walk goes sqrt(n) times as far as in one. So a departure of over
+    # sqrt(n) times the moves around it shows that the mover went on during the stay.
     frozen = departure > np.sqrt(length) * np.maximum(arrival, onward)
+    # Even in a real pause, a sample is a hold unless a whole period starts with it.
     within_period = (age % period > 0) | (age + period > length)
     held[repeats] = np.where(brief, not_updated, frozen) | within_period
     return held, periods.astype(np.int64)

@@ -74,6 +74,7 @@ def _candidates(position: Floats, offsets: Ints) -> Iterator[tuple[Ints, bool]]:
         if not rows.size:
             continue
         uniform = candidate.size > 1 and np.ptp(candidate) == 0
+        # The longest move into the candidate or the longest out of it, whichever is shorter.
         reached_and_left = min(arriving[rows].max(), arriving.take(rows + 1, mode="wrap").max())
         if uniform or (rows.size > 1 and LEAP * reached_and_left >= arriving[longest]):
             yield rows, uniform

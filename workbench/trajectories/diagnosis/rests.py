@@ -15,6 +15,8 @@ Terms:
     still: said of a displacement within a rest. The samples at both of its ends are at rest.
     cost: minus a log-likelihood. The *penalty* is the cost of a change of hidden state.
     grid: the unit to which a trial's positions are rounded, or 0.
+    state: one of `viterbi`'s hidden states, each with its own variance. The moving ones come first.
+        The resting ones are numbered from `FIRST_RESTING` to `STATES` - 1, the noisiest first.
 
 Numbers that are not derived below were chosen so that simulated movers that never rest (at 2 to
 800 Hz, on grids, under noise, in deep wells) show none. The stillest moments in a sticky well can
@@ -72,9 +74,11 @@ def at_rest(runs: Runs, step: Floats, grid: Floats, thinned: bool = False) -> Bo
     coarse = at_rest(fewer, STRIDE * step, grid, thinned=True)
 
     # A sample is within a coarse rest if the kept samples before and after it both rest.
+    # `coarse` has a flag for each kept sample, and the cumulative sum finds the latest of those.
     next_rests = np.roll(coarse, -1)
     next_rests[fewer.joined().lasts] = True  # a trial's last has none after it
     within = (coarse & next_rests)[np.cumsum(kept) - 1]
+    # For each trial, how many more samples rest by the coarse search than by this one.
     more_rest = np.bincount(trial, np.subtract(within, resting, dtype=float), len(step))
     return np.where((searched & (more_rest > 0))[trial], within, resting)
 
@@ -103,7 +107,8 @@ def _search(
         if ages.size < FEWEST_SAMPLES:
             continue
         fit = autoregression(time[rows], points, ages, step[k])
-        if np.isnan(fit.correlation):  # it never moves
+        # That is the correlation of successive displacements, and is NaN if all of them are 0.
+        if np.isnan(fit.correlation):
             resting[rows] = not thinned
         elif not thinned or fit.correlation >= SMOOTH:
             searched[k] = True
@@ -130,7 +135,7 @@ def _still(trial: TrialModel, displacements: Floats) -> Bools:
             penalty = np.log(n / found.changes)
 
     still = found.still
-    without_rests = viterbi(trial, STATES, penalty)
+    without_rests = viterbi(trial, STATES, penalty)  # no resting state is in use
     quietest_movement = trial.variances[FIRST_RESTING - 1]
     if without_rests.cost - found.cost < DECISIVE:
         still[:] = False
@@ -154,8 +159,9 @@ def _is_tracker_noise(displacements: Floats, still: Bools, negligible: float) ->
     movement, movement_lagged = _moments(displacements, still, False)
     white = noise_lagged < WHITE * noise
     # White noise adds `noise` to the movement's mean square, and -noise / 2 to its lagged product.
-    # Without it, a correlation over 1/2 is this test with an allowance of 1. It is a fifth more,
-    # because the rests are the quietest samples and so understate the noise.
+    # So the movement's own correlation is (movement_lagged + noise / 2) / (movement - noise), which
+    # is over 1/2 if movement_lagged + noise > movement / 2. The noise is counted a fifth higher,
+    # because the rests are the quietest samples and so understate it.
     smooth = movement_lagged + NOISE_ALLOWANCE * noise > SMOOTH * movement
     return (white or noise < negligible) and (smooth or noise < DWARFED * movement)
 

@@ -5,7 +5,12 @@ left, and then rests; each has a module beside this one. Each trial is judged on
 ratios alone, so that neither the other trials nor the units matter.
 
 A *jump* is a leap of the tracker from which it does not come back. The samples after it are good,
-but the move to them is not the mover's. *Stretch*, *step* and *move* are as in `trajectories.runs`.
+but the move to them is not the mover's. A *stretch* is an unbroken series of one trial's samples.
+A `Runs` holds stretches end to end, with each sample's index in the dataset as its `source`. A
+*step* is the seconds, and a *move* the distance, from the sample before.
+
+`quantiles(values, bounds, share)` gives each trial's quantile, by default the median, of its
+positive values alone. It is NaN for a trial with under the `fewest` of those.
 """
 
 from dataclasses import dataclass
@@ -74,7 +79,11 @@ class Diagnosis:
 
     @property
     def observed(self) -> Runs:
-        """Like `runs`, but cut at lost positions too, and lasting to the end of a final hold."""
+        """Like `runs`, but cut at lost positions too, and lasting to the end of a final hold.
+
+        This is for measures of time and distance. A stretch keeps its last sample even if that is
+        a hold, or else the time since the last new position would not count.
+        """
         runs = cut_at_lost(self.ds, self.recorded.split(self.jump))
         held = self.held.copy()
         held[runs.lasts] = False
@@ -158,7 +167,7 @@ def diagnose(ds: xr.Dataset, keep: Bools | None = None) -> Diagnosis:
     step = usual_steps(fresh, n_trials)
     glitch, jump = glitches_and_jumps(fresh, step)
     if held.any():  # a hold of a glitch is a glitch, but a jump happens only once
-        latest = np.cumsum(~held) - 1
+        latest = np.cumsum(~held) - 1  # for each recorded sample, its position's index in `fresh`
         glitch = glitch[latest]
         jump = jump[latest] & ~held
     return Diagnosis(ds, recorded, held, glitch, jump, period, step)

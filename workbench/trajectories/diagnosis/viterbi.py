@@ -83,9 +83,10 @@ def viterbi(trial: TrialModel, noisiest: int, penalty: float) -> Likeliest:
     # For each resting state: the mean of its m samples so far, and 1 / (m + 1).
     mean = np.zeros((axes, STATES))
     gain = np.zeros(STATES)
+    # For each sample: the cheapest state there, and the sample at which that state was entered.
     cheapest = np.zeros(n, np.int64)
     entered = np.zeros(n, np.int64)
-    least = 0.0
+    least = 0.0  # the cost of the cheapest state at the sample before
     for i in range(n):
         entered[i] = i
         if age[i] == 0:  # it has no displacement, and is left as moving
@@ -100,11 +101,15 @@ def viterbi(trial: TrialModel, noisiest: int, penalty: float) -> Likeliest:
             squared[state] = squared_errors[i] if state < FIRST_RESTING else 0.0
 
         for state in range(FIRST_RESTING, STATES):
+            # The rest so far is the m samples from since - 1 to i - 1, so this is 1 / (m + 1).
             gain[state] = share = 1 / (i - since[state] + 2)
-            # A mean has an error too, which widens the variance by 1 + 1 / m. This is nearly half
-            # the logarithm of that. A rest that fills a short stretch also pays for its two edges.
+            # Their mean has an error too, which widens the variance by 1 + 1 / m = 1 / (1 - gain).
+            # That costs dims / 2 times its logarithm, for which gain (1 + gain) stands in: 0.75 for
+            # 0.69 at m = 1, and nearer after. A rest that opens a stretch is charged for two edges
+            # at once, so that one which fills a short stretch pays as any other does.
             cost[state] += dims / 2 * share * (1 + share) + 2 * penalty * restart
-        # Set the sample against each rest's mean, and take it into that mean.
+        # Set the sample against each rest's mean, and take it into that mean. A new rest's mean is
+        # the sample before. The squared error is divided by the same widening of the variance.
         for axis in range(axes):
             before = position[i - 1, axis]
             now = position[i, axis]

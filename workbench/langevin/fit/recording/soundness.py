@@ -2,6 +2,8 @@
 
 `summary.summarise` calls these. `trials` is the table that `summary.DataSummary` describes: it has
 each trial's `span` in seconds, its numbers of `steps` and of `rows`, and its median `move`.
+A *step* is the time from one sample to the next, a *move* is the distance, and a *row* is a sample
+that the fit predicts.
 """
 
 import numpy as np
@@ -22,7 +24,13 @@ COLLINEAR = 1e-9  # a correlation matrix with a smaller eigenvalue is singular b
 
 
 def wrong_clocks(trials: pd.DataFrame) -> tuple[str, ...]:
-    """The trials whose rate is unlike the rest, although they move as far from sample to sample."""
+    """The trials whose rate is unlike the rest, although they move as far from sample to sample.
+
+    A trial whose milliseconds were read as seconds has steps 1000 times the others', but moves like
+    theirs. With steps that really were so long, its moves would be longer too. `growth` is the
+    power in ``move_ratio = step_ratio ** growth``, where both ratios are to the median trial.
+    """
+    # `unlike` gives the ratio to the median where it is over 8 or under 1/8, and NaN elsewhere.
     step_ratio = unlike(trials.span.to_numpy() / np.fmax(trials.steps.to_numpy(), 1))
     move_ratio = trials.move.to_numpy() / trials.move.median()
     growth = np.log(move_ratio) / np.log(step_ratio)  # NaN for a trial at the usual rate
@@ -32,7 +40,8 @@ def wrong_clocks(trials: pd.DataFrame) -> tuple[str, ...]:
 def check_even(trials: pd.DataFrame) -> None:
     """Refuse time steps that differ within or between trials, as the paper's method must.
 
-    `trials` also has the share of each trial's steps that are `uneven`.
+    `trials` also has the share of each trial's steps that are `uneven`: further than `UNEVEN_STEP`,
+    which is a share of a step, from a whole number of the trial's usual steps.
     """
     used = trials[trials.rows > 0]
     mean_steps = used.span / used.steps

@@ -5,8 +5,11 @@ whole trials that need not be in memory together. Each part is summarised alone,
 worker, and the results are joined into one `DataSummary`.
 
 The *pilot* is a share of the samples that is small enough to stay in memory, and all of them in a
-small study. It serves the starting values, the checks and the placebo features. *Stretches* and
-*rows* are defined in `samples`.
+small study. It serves the starting values, the checks and the placebo features.
+
+A *stretch* is an unbroken series of one trial's samples, and a `Runs` holds stretches end to end.
+A sample's *age* is the number before it in its stretch. A *row* is a sample that the fit predicts,
+which is any of age `LEAD` or more. A `Treatment` says which samples are set aside.
 """
 
 from collections.abc import Sequence
@@ -96,8 +99,9 @@ class DataSummary:
     def visited(self) -> Floats:
         """About `VISITED_POINTS` (point, axis) positions, whatever the order of the trials.
 
-        They are counted off from the middle of each stretch. So every stretch gives at least one,
-        and a study of very many stretches needs the further limit.
+        Every so many samples are taken, counting from the middle of each stretch, so that the
+        choice in one stretch does not depend on those before it. Every stretch thus gives at least
+        one, and a study of very many stretches is cut off at four times the wanted number.
         """
         runs = self.pilot_runs
         every = max(len(runs.time) // VISITED_POINTS, 1)
@@ -130,7 +134,17 @@ def summarise(
     treatment: Treatment,
     every_label: bool = False,
 ) -> DataSummary:
-    """Look through every part, and refuse a study that no Langevin fit could be right for."""
+    """Look through every part, and refuse a study that no Langevin fit could be right for.
+
+    Args:
+        parts: Functions that each load one part.
+        potential: Its terms name the kinds of feature whose distances are measured.
+        by: The label whose levels the fit compares, if any.
+        executor: What shares the parts out among workers, if anything.
+        treatment: Which samples are fitted. If it cleans, and some trials prove to be on a wrong
+            clock, the pass is repeated without those.
+        every_label: Whether to keep all of the trials' labels, as `DataSummary.labels`.
+    """
     job = partial(
         _summarise_part,
         kinds=sorted({term.kind for term in potential if isinstance(term, FeatureTerm)}),
@@ -198,6 +212,7 @@ def _summarise_part(
 
     features = feature_table(ds)
     shown = layouts(features)
+    # Each of those positions among the features of its trial's stimulus, at its time.
     place = Place(by_axis.T, shown, runs.time[before], shown.codes(columns["stimulus"])[trial])
     for kind in kinds:
         columns[f"nearest {kind}"] = nearest = np.full(n_trials, np.inf)
