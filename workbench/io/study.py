@@ -40,7 +40,7 @@ from workbench.io.table.values import joined_texts, would_merge
 from workbench.trajectories.dataset import AXES, texts
 from workbench.trajectories.features import feature_table, trial_stimuli, with_features
 from workbench.trajectories.frames import Trials
-from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
+from workbench.trajectories.labels import KEYS, TEXT_LABELS, dataset_name, label_table
 
 _NO_SAMPLES = np.empty(0)
 # The ways out for files that do not belong together.
@@ -106,8 +106,8 @@ def place(recording: Recording, file: Entry) -> Recording:
                 f'{file.path}: "{name}" is both in the path and a column that varies. '
                 "Give the pattern's field another name."
             )
-        # `free_name` adds an underscore to a name that the dataset itself uses: {run} is "run_".
-        labels[free_name(name)] = np.full(recording.n_trials, value, dtype=object)
+        # `dataset_name` adds an underscore to a name that the dataset itself uses: {run} is "run_".
+        labels[dataset_name(name)] = np.full(recording.n_trials, value, dtype=object)
     if old_keys:
         if "trial" in in_path:
             name_parts = [labels["trial"], *old_keys]  # the path's trial first: day1/1
@@ -117,7 +117,9 @@ def place(recording: Recording, file: Entry) -> Recording:
             name_parts = old_keys
         labels["trial"] = joined_texts(name_parts)
     name = f"{file.name}/{recording.name}" if recording.name else file.name
-    return replace(recording, name=name, path=str(file.path), in_path=list(map(free_name, in_path)))
+    return replace(
+        recording, name=name, path=str(file.path), in_path=list(map(dataset_name, in_path))
+    )
 
 
 def outline(recording: Recording) -> Recording:

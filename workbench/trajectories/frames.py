@@ -28,7 +28,7 @@ from workbench.trajectories.dataset import (
 )
 from workbench.trajectories.diagnosis import placeholders
 from workbench.trajectories.features import with_features
-from workbench.trajectories.labels import KEYS, TEXT_LABELS, free_name, label_table
+from workbench.trajectories.labels import KEYS, TEXT_LABELS, dataset_name, label_table
 from workbench.trajectories.runs import located
 
 CHANNELS = ("pressure", "confidence", "contact", "azimuth", "altitude")  # even where constant
@@ -171,14 +171,14 @@ def split_trials(frame: pd.DataFrame, channels: Collection[str] = ()) -> Trials:
         if isinstance(column.dtype, pd.DatetimeTZDtype):
             column = column.dt.tz_convert(None)
         if name in (*CHANNELS, *channels) or not _constant(column, firsts):
-            varying[free_name(name)] = np.array(column)
+            varying[dataset_name(name)] = np.array(column)
             continue
         first = np.asarray(column.array.take(firsts))
         # A table that `to_frame` wrote has clocks from 0, and the real starts in a column.
         if name == "start_time" and first.dtype.kind in "if" and not start.any():
             start = first.astype(float)
         else:
-            labels[free_name(name)] = texts(first) if name in TEXT_LABELS else first
+            labels[dataset_name(name)] = texts(first) if name in TEXT_LABELS else first
     run = _runs(frame, time, found, offsets)
     return Trials(clock.since_start(time, offsets), position, run, counts, start, labels, varying)
 

@@ -22,7 +22,7 @@ _TAKEN = {  # the names of the dataset's own variables and dimensions
 _NUMBER = re.compile(r"\d{1,15}")  # a longer one would not survive a spreadsheet
 
 
-def free_name(name: object) -> str:
+def dataset_name(name: object) -> str:
     """A column's name in the dataset: one that the dataset itself uses gains an underscore."""
     return f"{name}_" if name in _TAKEN else str(name)
 
@@ -75,7 +75,7 @@ def join_trials(labels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     give it, and the table fills in its blanks.
     """
     table = table.reset_index(drop=not any(table.index.names)).dropna(how="all")
-    table = _with_text_labels(table.rename(columns=free_name)).drop_duplicates()
+    table = _with_text_labels(table.rename(columns=dataset_name)).drop_duplicates()
     recorded = labels.reset_index()
     keys = [name for name in KEYS if name in table and name in recorded]
     if table.empty:

@@ -8,7 +8,7 @@ from workbench.io.formats import table
 from workbench.io.recording import Recording
 from workbench.io.table.column_names import find_roles, key
 from workbench.io.table.file import File
-from workbench.trajectories.labels import TEXT_LABELS, free_name
+from workbench.trajectories.labels import TEXT_LABELS, dataset_name
 
 _CLASSIC = ("trackfile", "object", "samples")  # what versions before XT put above the user's rows
 _XT_NAMES = ("trialname", "arenaname", "subjectname")
@@ -39,7 +39,7 @@ def read(file: File) -> Recording:
     # labels keep their names, with an underscore added if the dataset itself uses the name.
     usual = find_roles(variables)
     roles = {usual.get(role): role for role in (*TEXT_LABELS, "group")}
-    labels = {roles.get(name, free_name(name)): value for name, value in labels.items()}
+    labels = {roles.get(name, dataset_name(name)): value for name, value in labels.items()}
     return table.read(file).label(labels)
 
 

@@ -27,7 +27,7 @@ from workbench.io.table.column_names import find_roles
 from workbench.io.table.file import File
 from workbench.io.table.time import in_seconds
 from workbench.trajectories.frames import split_trials
-from workbench.trajectories.labels import free_name
+from workbench.trajectories.labels import dataset_name
 
 Elements = dict[str, Element]  # a context by its parts' tags, or a document's elements by id
 
@@ -293,12 +293,12 @@ def _annotations(root: Element) -> Attrs:
     """The first hundred annotations of the whole ink, as labels.
 
     One of a type such as "writer" or "subject" becomes the participant; a bare "id" does not.
-    `free_name` adds an underscore to a name that the dataset itself uses, such as "time".
+    `dataset_name` adds an underscore to a name that the dataset itself uses, such as "time".
     """
     notes = {e.get("type", ""): (e.text or "").strip() for e in root.findall("annotation")[:100]}
     writer = find_roles(name for name in notes if name != "id").get("participant")
     return {
-        "participant" if name == writer else free_name(name): text
+        "participant" if name == writer else dataset_name(name): text
         for name, text in notes.items()
         if name and text
     }
