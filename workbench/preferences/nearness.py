@@ -18,7 +18,7 @@ What is read from the other modules' objects:
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,9 +81,7 @@ class Nearness:
 
     def placebo_shares(self) -> Floats:
         """(spell, radius): the same for the average placebo."""
-        counts = np.asarray(
-            sum(self._within(ring, self.moments.spell) for ring in self.placebo_ring)
-        )
+        counts: Any = sum(self._within(ring, self.moments.spell) for ring in self.placebo_ring)
         return counts / (self.moments.each * len(self.placebos))
 
     def layout_shares(self, level: Ints, weight: Floats) -> Floats:

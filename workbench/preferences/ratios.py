@@ -130,9 +130,10 @@ class Evidence:
         # The delta method: for spells with shares s and chances c, R = mean(s) / mean(c) varies as
         # the mean of the errors (s - R c) / mean(c) does. R + error is a spell's ``value``.
         level = ranking.spells.level
-        residual = self.share[:, ring] - ratio[level] * self.chance[:, ring]
+        level_ratio = ratio[level]
+        residual = self.share[:, ring] - level_ratio * self.chance[:, ring]
         error = _quotient(residual, chance[level], np.nan)
-        spells = ranking.spells.assign(value=ratio[level] + error, error=error)
+        spells = ranking.spells.assign(value=level_ratio + error, error=error)
         spells = spells[spells.present]
 
         habits, entry_rate = self._habits(ranking, ring, ratio)

@@ -1,5 +1,6 @@
 """The IPython extension that prepares a kernel of ``workbench report``; `execution` names it."""
 
+import gc
 import warnings
 from html import escape
 from importlib import import_module
@@ -7,14 +8,17 @@ from threading import Thread
 from typing import Any
 
 import workbench as wb
-from workbench.reports.kernel import collect_garbage_rarely, drawn, say, show
+from workbench.reports.kernel import drawn, say, show
 from workbench.reports.plotter import plotter
 
 
 def load_ipython_extension(shell: Any) -> None:
     """Start what takes long, and route plots and warnings. IPython calls this as it starts."""
     plotter()  # any second process needs over a second for its imports
-    collect_garbage_rarely()
+
+    # Most new objects belong to imported modules and stay. So Python's usual search for garbage,
+    # after every 700 of them, finds little, and each full search walks through them all.
+    gc.set_threshold(10_000, 10, 1000)
 
     # Any plot that ends a cell becomes a picture, since the page has no live HoloViews.
     shell.display_formatter.ipython_display_formatter.for_type_by_name(

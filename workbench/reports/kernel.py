@@ -5,7 +5,6 @@ An output is HTML with *facts* in its metadata, under the key "workbench". The c
 `export` reads the facts to arrange the page. `Report` makes its outputs with these functions.
 """
 
-import gc
 from html import escape
 from typing import Any
 
@@ -33,12 +32,3 @@ def drawn(figure: Any) -> str:
         return wb.plot.html(figure)
     display(figure)
     return ""
-
-
-def collect_garbage_rarely() -> None:
-    """Spare a short-lived process most of Python's searches for garbage.
-
-    Most new objects belong to imported modules and stay. So the usual search after every 700 of
-    them finds little, and each full search walks through them all.
-    """
-    gc.set_threshold(10_000, 10, 1000)

@@ -2,13 +2,14 @@
 
 Importing the plotting libraries and drawing take a third of a small report's time. Both hold
 Python's global lock, so a thread would gain nothing. For a notebook that calls `Report.plot`,
-the kernel therefore starts this module as a program. It sends that each call of `wb.plot` as a
-pickle, and gets back a `Picture`.
+the kernel therefore starts this module as a program. The kernel sends each call of `wb.plot` there
+as a pickle, and gets back a `Picture`.
 
 The second process is only a short cut. If a call fails there, or warns the user, the kernel makes
 the same call itself. So the user meets the same figure, warning or error as without it.
 """
 
+import gc
 import pickle
 import sys
 import warnings
@@ -51,8 +52,8 @@ def picture(figure: Any) -> Picture:
 class Plotter:
     """A stand-in for `wb.plot`, whose functions return a `Pending` plot at once.
 
-    Its process starts by importing the functions named in `plots`.
-    It ends with the kernel, which closes the pipe to it.
+    Its process starts by importing the functions named in `plots`, and ends when the kernel's end
+    of the pipe closes.
     """
 
     def __init__(self, plots: list[str]) -> None:
@@ -96,11 +97,15 @@ def _serve(plots: list[str]) -> None:
     """The second process: answer each call on standard input, until that ends."""
     answers = sys.stdout.buffer
     sys.stdout = sys.stderr  # so that nothing printed gets among the answers
-    kernel.collect_garbage_rarely()
+
+    gc.disable()  # imports make many objects and next to no garbage
     # Import now what the calls will need. Most plots measure the data, with compiled code.
     for name in ("html", *plots):
         getattr(wb.plot, name, None)
     import numba  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
 
     warnings.simplefilter("error", UserWarning)
     while True:  # an EOFError ends the process
