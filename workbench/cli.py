@@ -31,7 +31,10 @@ app = typer.Typer(
 
 
 def _option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
-    """A Typer option whose help shows no default. `metavar` stands for its value there."""
+    """A Typer option whose help shows no default. `metavar` stands for its value there.
+
+    `names` are its spellings, such as "-p". Without them Typer uses the argument's name.
+    """
     return typer.Option(*names, help=help, metavar=metavar, show_default=False, **more)
 
 
@@ -39,7 +42,9 @@ Files = Annotated[
     list[str],
     typer.Argument(help="Files, folders, globs or a {label} pattern.", metavar="FILE..."),
 ]
-READING = {  # each keyword of `wb.read`: its type, its help, and what stands for its value there
+# The keywords of `wb.read`, as options such as ``--rate HZ``. Each has its type, its help,
+# and the placeholder for its value in the help, which is None for a flag.
+READING = {
     "trials": (Path, "A table of labels, a row for each trial.", "FILE"),
     "features": (Path, "A table of stimulus features.", "FILE"),
     "columns": (str, "Which is which: '{time: t, x: px}'.", "MAPPING"),
@@ -73,7 +78,11 @@ class _WithPairs(TyperCommand):
 
 
 def _reads(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of `READING` in place of its last argument, ``**options``."""
+    """Give a command the options of `READING` in place of its last argument, ``**options``.
+
+    Typer finds a command's options in its signature and annotations, so only those are rewritten.
+    The function itself is unchanged, and still receives the values in ``**options``.
+    """
     *parameters, _ = inspect.signature(command).parameters.values()
     for name, (kind, help, metavar) in READING.items():
         option = Annotated[kind | None, _option(help, metavar)]  # type: ignore[valid-type]
@@ -108,7 +117,7 @@ def report(
             "KEY VALUE",
             "-p",
             "--parameter",
-            parser=lambda pair: pair,
+            parser=lambda pair: pair,  # leaves the two words of `_WithPairs` as they were typed
         ),
     ] = None,
     params: Annotated[
@@ -123,13 +132,16 @@ def report(
 ) -> None:
     """Write a report as offline HTML, with its executed notebook and its tables as CSV."""
     # jsonschema would spend a second on this optional grammar of IRIs, which notebooks never use.
+    # (It validates notebooks for nbformat.) A None in `sys.modules` makes that import fail at once.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from workbench.reports import parameters, running
 
+    # A *set* is the dict of parameters for one run. The file holds one set, or a list of them.
     given = [{key: parameters.parse_value(key, value)} for key, value in parameter or []]
     stored = parameters.read_sets(params) if params else {}
-    merged = partial(reduce, parameters.overridden, given)  # a stored set, with each -p over it
-    sets = [merged(one) for one in stored] if isinstance(stored, list) else merged(stored)
+    # `with_given(one)` starts from the set `one`, and lets each -p in turn override its values.
+    with_given = partial(reduce, parameters.overridden, given)
+    sets = [with_given(one) for one in stored] if isinstance(stored, list) else with_given(stored)
     for page in running.run(name, sets, out, each=each, jobs=jobs, scheduler=scheduler):
         typer.echo(f"Wrote {page}")
     gc.freeze()  # so that Python does not search all the imported modules for garbage as it exits
@@ -183,14 +195,15 @@ def strokes(
     if bandwidth is not None:
         study = wb.harmonise(study, bandwidth)
     number = "auto" if strokes is None else strokes
-    with executor(jobs, scheduler) as workers:
+    with executor(jobs, scheduler) as workers:  # threads, a Dask client, or None for the default
         result = wb.decompose(study, profile, curve, method, strokes=number, executor=workers)
     write_csv(result.table, out)
     typer.echo(f"Wrote {out} (trials: {study.sizes['trial']:,}, strokes: {len(result.table):,})")
     for caution in result.cautions:
         typer.echo(f"Warning: {caution}", err=True)
     if per_trial:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # it is said above
+        # `trial_features` would warn of the cautions that were just printed.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             write_csv(wb.trial_features(result), per_trial)
         typer.echo(f"Wrote {per_trial}")
 
@@ -210,8 +223,9 @@ def init(
 
 def main() -> None:
     """Run a command. A user's mistake ends it with the cause, and a signal after clearing up."""
+    # Windows has no SIGHUP. A signal that is already ignored, as under nohup, stays ignored.
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
+        if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _interrupt)
     for stream in (sys.stdout, sys.stderr):  # a file's name may not be in the console's alphabet
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -247,7 +261,7 @@ def _read(
     from workbench.reports.parameters import parse_value
 
     options = {name: value for name, value in options.items() if value is not None}
-    tables = [value for value in options.values() if isinstance(value, Path)]
+    tables = [value for value in options.values() if isinstance(value, Path)]  # also inputs
     outputs = {option: path for option, path in outputs.items() if path}
     if len({path.resolve() for path in outputs.values()}) < len(outputs):
         raise ValueError(f"{' and '.join(outputs)} must name different files.")
@@ -257,7 +271,7 @@ def _read(
             raise ValueError(f"{option} must name a file that ends in {endings}, not {out}.")
         if out.exists() and any(map(out.samefile, [*list_files(files), *tables])):
             raise ValueError(f"{out} is one of the inputs. Choose another {option}.")
-    if "columns" in options:
+    if "columns" in options:  # typed as YAML text, which `parse_value` turns into a dict or list
         options["columns"] = columns = parse_value("--columns", options["columns"])
         if not isinstance(columns, dict | list):
             raise ValueError("--columns must be a mapping, such as '{time: t, x: px, y: py}'.")

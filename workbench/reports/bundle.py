@@ -5,7 +5,8 @@ from pathlib import Path
 
 from workbench._support.files import atomic
 
-# The slowest first, so that reports which run side by side end together.
+# The names of the bundled notebooks. The slowest is first, so that reports which run side by side
+# end together.
 REPORTS = ("potential", "simulation", "primitives", "pacf")
 
 
@@ -30,7 +31,7 @@ def copy_to(folder: Path) -> tuple[list[Path], list[Path]]:
         if target.exists():
             kept.append(target)
             continue
-        with atomic(target) as scratch:
+        with atomic(target) as scratch:  # a temporary path, renamed to `target` on success
             shutil.copyfile(source, scratch)  # not its mode: an installed file may be read-only
         copied.append(target)
     return copied, kept

@@ -1,5 +1,9 @@
 """One notebook, run by papermill in a kernel of this very Python.
 
+The *kernel* is the separate process in which Jupyter runs a notebook's cells. Papermill is the
+library that sets a notebook's parameters and sends its cells to the kernel. A `Plan` holds the
+notebook and its parameters, and `Settings` give the kernel its output folder and its cores.
+
 `running` makes an `Execution` for each report, and runs it on a thread of its own. The main thread
 reads its progress, and stops it after an interruption.
 """
@@ -26,6 +30,7 @@ from workbench.reports.settings import VARIABLE, Settings
 MAX_SOCKET_PATH = 90  # bytes; macOS allows 104, and Jupyter adds a suffix
 START_SECONDS = 180  # before a kernel counts as not starting; generous, for a busy machine
 # The errors whose message is written for users, by the names under which a kernel reports them.
+# A `Refusal` is the library's ValueError for data that cannot support an analysis.
 MISTAKES = ("ValueError", "Refusal", "OSError", "FileNotFoundError", "PermissionError")
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())  # failures are raised instead
@@ -97,14 +102,14 @@ class Execution:
         try:
             notebook = papermill.execute_notebook(
                 self.plan.notebook,
-                None,
+                None,  # the output path: papermill is to write no file
                 self.plan.parameters,
                 kernel_name="python3",
                 language="python",
                 progress_bar=False,
                 start_timeout=START_SECONDS,
-                stderr_file=self,
-                km=self._manager,
+                stderr_file=self,  # `write` and `flush` below let this object pass for a file
+                km=self._manager,  # the manager of the kernel that is already starting
                 on_cell_executed=self._advance,
             )
         except papermill.PapermillExecutionError as error:
@@ -126,6 +131,7 @@ class Execution:
 
     def write(self, text: str) -> None:
         """Papermill sends the notebook's standard error here, which has the progress bars."""
+        # `progress_in` gives the caption of the text's last progress bar, or None if it has none.
         if (words := progress_in(text)) is not None:
             self.activity = words
 
@@ -133,6 +139,7 @@ class Execution:
         """Nothing waits to be written."""
 
     def _advance(self, **_: Any) -> None:
+        """Count a cell as done. Papermill calls this after each code cell."""
         self.cells_done += 1
         self.activity = ""
 
@@ -152,7 +159,7 @@ def _environment(settings: Settings, folder: str) -> dict[str, str]:
         "OPENBLAS_NUM_THREADS": "1",
         "MKL_NUM_THREADS": "1",
         **os.environ,
-        VARIABLE: json.dumps(vars(settings)),
+        VARIABLE: json.dumps(vars(settings)),  # which `current_settings` reads in the kernel
         "IPYTHONDIR": folder,  # the user's IPython profile must not change a report
     }
 
@@ -163,6 +170,7 @@ def _without_progress(outputs: list[Any]) -> Iterator[Any]:
         if output.get("ename") == "SystemExit":  # which papermill takes for a success
             raise ValueError("The notebook called sys.exit() before it had ended.")
         if output.get("name") == "stderr":
+            # `PROGRESS` matches a line that starts with a carriage return, as tqdm's bars do.
             output.text = PROGRESS.sub("", output.text).strip()
             if not output.text:
                 continue

@@ -1,11 +1,16 @@
 """An executed notebook as one HTML page that opens with its answer and needs no other file.
 
-`running` calls `page` and `index`, which fill the Jinja files in ``templates/``.
+`running` calls `page` and `index`, which fill the Jinja files in ``templates/``. Notebooks, cells
+and outputs are nbformat's nodes: dicts whose keys can also be read as attributes.
 
 `Report` notes *facts* in the metadata of each output that it makes. Their *role* says what the
 output is: an "answer", a "finding", a "warning", a "figure", what was "left-out", the size of the
 "data", that those are the "example", or the "provenance". An answer names the figures that would
 show it, and the first of those that was drawn is the *lead*, which moves to the top of the page.
+For example, these are the facts of an answer and of its lead:
+
+    {"role": "answer", "text": "The median trial took 3.1 s.", "figures": ["paths"]}
+    {"role": "figure", "name": "paths"}
 """
 
 import base64
@@ -40,7 +45,10 @@ _SECTION = re.compile(r"\A\s*## +(.+)\n?")  # a Markdown cell that starts so ope
 
 @dataclass
 class _Section:
-    """A heading, its cell's tags, and the HTML under it."""
+    """A heading, its cell's tags, and the HTML under it.
+
+    A section tagged "folded" starts closed. One tagged "optional" is dropped unless it has output.
+    """
 
     heading: str
     tags: list[str] = field(default_factory=list)
@@ -54,7 +62,7 @@ def facts(notebook: Any, role: str) -> list[dict[str, Any]]:
 
 
 def statements(notebook: Any) -> dict[str, list[str]]:
-    """The sentences that the top of the page and the index repeat, by role."""
+    """The sentences that the top of the page and the index repeat, by role, each only once."""
     return {
         role: list(dict.fromkeys(each["text"] for each in facts(notebook, role)))
         for role in (*AT_THE_TOP, "finding", "left-out")
@@ -62,7 +70,12 @@ def statements(notebook: Any) -> dict[str, list[str]]:
 
 
 def page(notebook: Any, plan: Plan, parameters: Parameters, folder: Path) -> str:
-    """The report of an executed notebook, holding the tables that it wrote to `folder`."""
+    """The report of an executed notebook, holding the tables that it wrote to `folder`.
+
+    `plan` gives the notebook's path and title. Its ``heading`` tells this run from others of the
+    same notebook, as "participant p1" does, and is "" for a lone run. `parameters` are listed in a
+    closing section on provenance, if the notebook did not make one.
+    """
     figures = {_noted(output)["name"]: output for output in _outputs(notebook, "figure")}
     wanted = [name for answer in facts(notebook, "answer") for name in answer["figures"]]
     lead = next(filter(None, map(figures.get, wanted)), None)
@@ -79,7 +92,8 @@ def page(notebook: Any, plan: Plan, parameters: Parameters, folder: Path) -> str
         intro=intro,
         sections=[each for each in sections if each.has_output or "optional" not in each.tags],
     )
-    # Each link to a table's file comes to hold that file.
+    # So that the page needs no other file, each link to a table, <a href="pacf-check.csv">, is
+    # replaced by one that embeds the table's bytes. All other links stay as they are.
     links = {f'<a href="{quote(path.name)}">': _download(path) for path in folder.iterdir()}
     return re.sub(r'<a href="[^"]*">', lambda link: links.get(link[0], link[0]), html)
 
@@ -110,15 +124,19 @@ def _sections(notebook: Any, folder: Path, lead: Any) -> list[_Section]:
     for index, cell in enumerate(notebook.cells):
         tags = cell.metadata.get("tags", [])
         if cell.cell_type == "markdown":
+            # `TITLE` matches the "# " heading of the first cell, which the template shows itself.
             source = cell.source if index else TITLE.sub("", cell.source)
             if found := _SECTION.match(source):
+                # Markdown wraps the heading's text in <p>...</p>, which must not go inside <h2>.
                 heading = re.sub(r"\A<p>|</p>\s*\Z", "", _markdown(found[1], folder))
                 section = _Section(heading, tags)
                 sections.append(section)
             source = _SECTION.sub("", source)
             section.parts.append(_markdown(source, folder, cell.get("attachments")))
         elif cell.cell_type == "code" and cell.source.strip():
-            checked = "nbval-check-output" in tags  # what it prints is a test, not part of the text
+            # The test tool nbval compares what such a cell prints with its stored output. So that
+            # text is a test, and not part of the report.
+            checked = "nbval-check-output" in tags
             shown = [_output(each, folder, checked) for each in cell.outputs if each is not lead]
             section.parts += [f'<pre class="code">{escape(cell.source)}</pre>', *shown]
             section.has_output |= any(shown)
@@ -177,12 +195,13 @@ def _markdown(source: str, folder: Path, attachments: Any = None) -> str:
 def _output(output: Any, folder: Path, checked: bool) -> str:
     """One output as HTML, in the richest of its forms that needs no script.
 
-    In a cell that nbval has `checked`, what is printed shows only with the code.
+    In a cell that nbval has `checked`, what is printed shows only with the code: the page hides
+    each <pre class="code"> until its reader ticks "Show the code".
     """
-    if output.output_type == "stream":
+    if output.output_type == "stream":  # printed text, whose name is "stdout" or "stderr"
         kind = "code" if checked and output.name == "stdout" else output.name
         return f'<pre class="{kind}">{escape(strip_ansi(output.text))}</pre>'
-    data = output.get("data", {})
+    data = output.get("data", {})  # the output's alternative forms, by MIME type
     loads_scripts = any(kind.startswith("application/vnd.holoviews") for kind in data)
     if loads_scripts or _noted(output).get("role") in AT_THE_TOP:
         return ""

@@ -1,4 +1,9 @@
-"""The IPython extension that prepares a kernel of ``workbench report``; `execution` names it."""
+"""The IPython extension that prepares a kernel of ``workbench report``.
+
+The kernel is the process that runs a report's notebook, and `execution` starts it with this
+extension. The outputs later become a static HTML page. `show(html, text)` displays an output,
+`say(role, text)` displays a paragraph of a given kind, and `drawn(figure)` is a plot as HTML.
+"""
 
 import gc
 import warnings
@@ -14,13 +19,16 @@ from workbench.reports.plotter import plotter
 
 def load_ipython_extension(shell: Any) -> None:
     """Start what takes long, and route plots and warnings. IPython calls this as it starts."""
-    plotter()  # any second process needs over a second for its imports
+    # If a second process is to draw the plots, this starts it. Its imports take over a second.
+    plotter()
 
     # Most new objects belong to imported modules and stay. So Python's usual search for garbage,
     # after every 700 of them, finds little, and each full search walks through them all.
+    # Search after every 10,000 instead, and make full searches rarer still.
     gc.set_threshold(10_000, 10, 1000)
 
     # Any plot that ends a cell becomes a picture, since the page has no live HoloViews.
+    # `Dimensioned` is the base class of its plots. Giving it by name avoids importing HoloViews.
     shell.display_formatter.ipython_display_formatter.for_type_by_name(
         "holoviews.core.dimension",
         "Dimensioned",

@@ -1,7 +1,16 @@
 """From the parameters that all reports share to a dataset, and that dataset in words.
 
-Those parameters are ``data``, ``trials``, ``features``, ``read_options``, ``select``, ``exclude``,
-``resample`` and ``seed``; see ``docs/reports.md``. `Report` calls these functions in the kernel.
+A report is a notebook, whose `Report` object calls these functions. The shared parameters are:
+
+    data              the recordings' files; without it, one of the `EXAMPLES` is read
+    trials            a table of labels, such as the group, with a row for each trial
+    features          a table of what each stimulus holds, such as targets, with their positions
+    read_options      further keywords for `wb.read`
+    select, exclude   the trials to keep and to drop, as {label: value or list of values}
+    resample, seed    a rate in Hz and a random seed, which `Report` applies
+
+A *study* is the xarray dataset of all the trials, with the dimensions "trial" and "sample". A
+*layout* is the features of one stimulus.
 """
 
 import hashlib
@@ -45,7 +54,11 @@ _EXPECTED: dict[str, tuple[Any, str]] = {
 
 
 def load(parameters: Parameters, example: str) -> tuple[xr.Dataset, list[Path], int]:
-    """The chosen trials of `data` or the example, the files read, and how many trials they had."""
+    """Read the study that the parameters name, or else the `example`, a key of `EXAMPLES`.
+
+    Returns the study after ``select`` and ``exclude``, the files that were read, and the number of
+    trials before that selection.
+    """
     _check_types(parameters)
     given = {name: value for name in _SOURCES if (value := parameters.get(name)) is not None}
     if "data" not in given:
@@ -53,6 +66,7 @@ def load(parameters: Parameters, example: str) -> tuple[xr.Dataset, list[Path], 
     data = given.pop("data")
     data = [*map(str, data)] if isinstance(data, list) else str(data)
     tables = {name: table(name, value) for name, value in given.items()}
+    # A table is a Path or a DataFrame. A DataFrame without rows is not passed to the reader.
     filled = {name: each for name, each in tables.items() if not getattr(each, "empty", False)}
     options: Parameters = {**filled, **(parameters.get("read_options") or {})}
     study = wb.read(data, **options)
@@ -77,7 +91,12 @@ def table(name: str, value: Any) -> Path | pd.DataFrame:
 
 
 def layouts(source: Path | pd.DataFrame, dims: int) -> dict[str, pd.DataFrame]:
-    """For each stimulus in a table of features, its rows and those that name no stimulus."""
+    """For each stimulus in a table of features, its rows and those that name no stimulus.
+
+    `dims` is the number of spatial axes. A row whose stimulus is "" applies to every stimulus. So
+    that column is blanked in each result, which can then be used with any stimulus. A table that
+    names no stimulus gives one layout, under the key "".
+    """
     rows = tidy_features(read_features(source), dims)
     names = [name for name in rows.stimulus.unique() if name] or [""]
     if len(names) > MAX_LAYOUTS:
@@ -99,6 +118,8 @@ def in_words(study: xr.Dataset, trials_read: int = 0, rate: float | None = None)
     if np.isfinite(usual := usual_rate(study)):
         words += f" at {sampling_rate(usual)}"
     words += "." if rate is None else f", resampled to {sampling_rate(rate)}."
+    # `history` lists the calls that made the dataset, as text. Reading and selecting are left out,
+    # since the sentence above already gives their result.
     steps = [
         step for step in history(study) if not step.startswith(("read(", "select(", "exclude("))
     ]
@@ -120,7 +141,7 @@ def _chosen(study: xr.Dataset, parameters: Parameters) -> xr.Dataset:
 
     Both are matched against the whole study, so one may name trials that the other drops.
     """
-    kept = matching(study, parameters.get("select") or {})
+    kept = matching(study, parameters.get("select") or {})  # a Boolean for each trial
     if excluded := parameters.get("exclude"):
         kept &= ~matching(study, excluded)
     if not kept.any():

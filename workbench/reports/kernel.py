@@ -13,7 +13,8 @@ from IPython.display import display
 import workbench as wb
 from workbench.reports.settings import current_settings
 
-AS_TEXT = "tex2jax_ignore mathjax_ignore"  # JupyterLab would typeset a label between dollar signs
+# HTML classes that turn MathJax off. JupyterLab would typeset a label between dollar signs.
+AS_TEXT = "tex2jax_ignore mathjax_ignore"
 
 
 def show(html: str, text: str, /, **facts: Any) -> None:
@@ -28,7 +29,7 @@ def say(role: str, text: str, **facts: Any) -> None:
 
 def drawn(figure: Any) -> str:
     """A figure as HTML that needs no script. In JupyterLab it is displayed, live, instead."""
-    if current_settings():
+    if current_settings():  # there are settings only under ``workbench report``
         return wb.plot.html(figure)
     display(figure)
     return ""

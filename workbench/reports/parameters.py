@@ -1,7 +1,12 @@
 """A report's parameters: from the command line, from files, and as a notebook declares them.
 
-They are always plain data (text, numbers, lists and dicts), and are never run as code. `cli` reads
-them with `parse_value` and `read_sets`, and `planning` matches them with what is `declared`.
+A report is a notebook, and its parameters are the variables of the cell tagged "parameters". The
+papermill library runs the notebook with the user's values in place of that cell's defaults. A *set*
+is the parameters of one such run, such as {"data": "samples.csv", "seed": 1}.
+
+Values are always plain data (text, numbers, lists and dicts), and are never run as code. `cli`
+reads them with `parse_value` (for ``-p NAME VALUE``) and `read_sets` (for ``--params FILE``).
+`planning` then matches their names with those that `declared` finds in the notebook.
 """
 
 import ast
@@ -14,25 +19,29 @@ import yaml
 Parameters = dict[str, Any]
 
 # Round limits far beyond any real study's, which keep a mistake from filling the memory or disk.
-MAX_FILE_MEGABYTES = 20
-MAX_VALUES = 1_000_000
+MAX_FILE_MEGABYTES = 20  # the size of a parameter file
+MAX_VALUES = 1_000_000  # the values in the parameters, counting every item of a list or dict
+# The most sets in a list, and the most levels of a label for ``--each``, since each one gets a run
+# and a folder. The modules `planning` and `levels` enforce this limit.
 MAX_SETS = 1000
 # These parameters name files, and so are never numbers: a folder may be called 2024.10.
 _PATHS = ("data", "trials", "features", "layout")
 
 # YAML's own rules would turn 007 into 7, "no" into False, 1:30 into 90 and 2024-05-01 into a date.
+# These stricter patterns replace them: for each YAML type, the unquoted words that have that type.
 _SCALARS = {
-    "null": r"~|null|Null|NULL|None|",
+    "null": r"~|null|Null|NULL|None|",  # the last alternative is the empty text
     "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9]\d*)",
-    "float": r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?",
-    "merge": r"<<",
+    "int": r"[-+]?(0|[1-9]\d*)",  # 0, -3 or 120, but not 007
+    "float": r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?",  # 1.5, .5 or 2e-3
+    "merge": r"<<",  # YAML's key that copies another mapping's entries into this one
 }
 
 
 class _Loader(yaml.SafeLoader):
     """Safe YAML in which only `_SCALARS` are anything but text."""
 
+    # PyYAML's rules for guessing a word's type. The loop below fills this empty table of them.
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
 
@@ -44,13 +53,24 @@ def parse_value(name: str, text: str) -> Any:
     """The value that `text` on the command line gives the parameter `name`.
 
     That is a number, true, false, null, a [list], a {key: value} mapping or quoted text. Anything
-    else, such as the pattern "{participant}/*.csv", stays as it was typed.
+    else, such as the pattern "{participant}/*.csv", stays as it was typed. For example:
+
+        typed                   value
+        12                      the number 12, but the text "12" if `name` is in `_PATHS`
+        007                     the text "007"
+        '1.10'                  the text "1.10"
+        [a, 2]                  the list ["a", 2]
+        {rate: 30}              the dict {"rate": 30}
+        {participant}/{trial}   that text, since braces without a colon are a pattern of files
+        [a, 2                   an error
     """
     stripped = text.strip()
+    # The four alternatives are a [list], {} or a {key: value} mapping, "text" and 'text'.
     structured = re.fullmatch(r"""\[.*\]|\{(.*:.*)?\}|".*"|'.*'""", stripped, re.DOTALL)
     kinds = ("null",) if name in _PATHS else ("null", "bool", "int", "float")
     if structured or any(re.fullmatch(_SCALARS[kind], text) for kind in kinds):
         return _load(text, f"The value of {name}")
+    # A list or a mapping that is never closed, such as "[a, 2" or "{rate: 30".
     if re.fullmatch(r"""\[[^\]]*|\{[^}]*:[^}]*""", stripped):
         raise ValueError(f"The value of {name} opens a bracket and does not close it: {text}")
     return text
@@ -70,9 +90,12 @@ def read_sets(path: Path) -> Parameters | list[Parameters]:
 
 
 def overridden(parameters: Parameters, later: Parameters) -> Parameters:
-    """The parameters, with `later` ones in place of those that have the same name.
+    """A copy of `parameters` updated with `later`, whose value wins where both have a name.
 
-    The options in ``read_options`` add up instead, since errors advise them one at a time.
+    The exception is ``read_options``, a dict of keywords for the file reader `wb.read`. Its two
+    dicts are merged: {"rate": 30} and a later {"units": "cm"} give {"rate": 30, "units": "cm"}.
+    The reader's errors each advise one keyword, and a user who follows that advice with a further
+    ``-p read_options`` must not lose the keywords given before.
     """
     merged = parameters | later
     old = parameters.get("read_options")
@@ -83,7 +106,10 @@ def overridden(parameters: Parameters, later: Parameters) -> Parameters:
 
 
 def declared(notebook: Any) -> Parameters:
-    """The names that the cell tagged "parameters" assigns, each with its default."""
+    """The names that the cell tagged "parameters" assigns, each with its default.
+
+    `notebook` is as nbformat reads it. The cell is parsed, and not run.
+    """
     tagged = (c.source for c in notebook.cells if "parameters" in c.metadata.get("tags", []))
     try:
         statements = ast.parse(next(tagged, "")).body
@@ -102,7 +128,9 @@ def declared(notebook: Any) -> Parameters:
 
 def plain(value: Any) -> Any:
     """The value as text, numbers, lists and dicts, which papermill can write as literals."""
-    budget = iter(range(MAX_VALUES))  # YAML's aliases can make a few lines stand for billions
+    # Each value that is converted uses up one item of the budget. The file's size is no limit,
+    # since YAML's aliases (references to earlier values) let a few lines stand for billions.
+    budget = iter(range(MAX_VALUES))
 
     def convert(part: Any) -> Any:
         if next(budget, None) is None:

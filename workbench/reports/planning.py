@@ -4,6 +4,10 @@
 parameters, and ``--each`` may split each set by the levels of a label. Every combination is a
 `Plan`. Where there are several sets or levels, each has a *heading* that tells it from the others,
 and a folder named after that.
+
+A set is a dict of values for a notebook's variables, and a *label* is a variable with one value for
+each trial. The sets [{"seed": 1}, {"seed": 2}] with ``--each participant`` give headings such as
+"2. seed = 2, participant p1", whose folder is "2-seed-2-participant-p1".
 """
 
 import difflib
@@ -67,30 +71,36 @@ class Plan:
 def plans(
     name: str, parameters: Parameters | list[Parameters], out: Path, each: str | None
 ) -> list[Plan]:
-    """A plan for each notebook that `name` means, each parameter set and `each` level."""
+    """A plan for each notebook that `name` means, each parameter set and `each` level.
+
+    `name` is one of the bundled `REPORTS`, "all" or a notebook's path. `out` is the folder to write
+    to, and `each` is the name of the label to split by, if any.
+    """
     notebooks = {path: _read(path) for path in _paths(name)}
+    # For each notebook, the parameters that it takes, with their default values.
     defaults = {path: declared(notebook) for path, notebook in notebooks.items()}
-    given = plain(parameters)
+    given = plain(parameters)  # as text, numbers, lists and dicts only
     sets = _by_heading(given) if isinstance(given, list) else {"": given}
-    known = {key: None for names in defaults.values() for key in names}
+    known = {key: None for names in defaults.values() for key in names}  # a set that keeps order
     if unknown := [key for one_set in sets.values() for key in one_set if key not in known]:
         raise ValueError(_unknown(unknown[0], [*known], name))
+    # A level's report gets its trials through the parameter "select".
     if each is not None and "select" not in known:
         raise ValueError(f'--each needs a notebook that takes "select", and {name} does not.')
 
     planned = []
-    folders = {"": out}
+    folders = {"": out}  # by heading; the reports of different notebooks share a heading's folder
     for set_heading, one_set in sets.items():
-        for path, takes in defaults.items():
-            taken = {key: value for key, value in one_set.items() if key in takes}
-            for level_heading, changes in _levels(takes | taken, path.stem, each).items():
+        for path, accepted in defaults.items():
+            taken = {key: value for key, value in one_set.items() if key in accepted}
+            for level_heading, changes in _levels(accepted | taken, path.stem, each).items():
                 heading = ", ".join(filter(None, [set_heading, level_heading]))
                 if heading not in folders:
                     folders[heading] = out / _folder_name(heading, folders)
                 plan = Plan(path, notebooks[path], taken | changes, folders[heading], heading)
                 _check_target(plan)
                 planned.append(plan)
-    if planned[0].heading:
+    if planned[0].heading:  # then a page will link the reports, and must not replace a user's file
         check_index(out / "index.html")
     return planned
 
@@ -128,6 +138,8 @@ def _by_heading(sets: list[Parameters]) -> dict[str, Parameters]:
     """The sets under their headings, which give a number and the values that the sets differ in."""
     if len(sets) > MAX_SETS:
         raise ValueError(f"There are {len(sets):,} parameter sets; the limit is {MAX_SETS:,}.")
+    # A heading appears on the page, so absolute paths in it are cut short for privacy. The second
+    # argument of `without_folders` is the parameters whose folders are to be hidden.
     shown = [without_folders(given, given) for given in sets]
     headed = {}
     for number, (given, values) in enumerate(zip(sets, shown, strict=True), start=1):
@@ -141,7 +153,10 @@ def _by_heading(sets: list[Parameters]) -> dict[str, Parameters]:
 
 
 def _levels(parameters: Parameters, report: str, each: str | None) -> dict[str, Parameters]:
-    """For each level of the label, its heading and the parameters that it changes."""
+    """For each level of the label, its heading and the parameters that it changes.
+
+    Without a label there is a single entry, which has no heading and changes nothing.
+    """
     if each is None:
         return {"": {}}
     from workbench.reports.levels import changes_by_level
@@ -164,5 +179,6 @@ def _check_target(plan: Plan) -> None:
     notebook = plan.target(".ipynb")
     if file := next(filter(Path.is_file, notebook.parents), None):
         raise ValueError(f"{file} is a file. --out names the folder to write to.")
+    # An earlier report's unchanged files may be replaced, but never the notebook that is to run.
     replaceable = {path for path in earlier_files(notebook) if not path.samefile(plan.path)}
     refuse_to_overwrite([notebook, plan.target(".html")], replaceable)

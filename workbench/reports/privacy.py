@@ -16,7 +16,11 @@ NEEDED = ("participant", "stimulus")  # the labels that fits use without being t
 
 
 def only_labels(study: xr.Dataset, wanted: list[str | None]) -> xr.Dataset:
-    """The study with no labels but the `NEEDED` ones and those in these names or formulas."""
+    """The study with no labels but the `NEEDED` ones and those in these names or formulas.
+
+    For example, ["group * day", None] keeps "group" and "day" too. An entry that mentions no label
+    of the study is an error.
+    """
     names = label_names(study)
     unused = set(names).difference(NEEDED)
     for words in (str(each) for each in wanted if each is not None):
@@ -33,7 +37,7 @@ def without_spare_labels(table: pd.DataFrame, parameters: Parameters) -> pd.Data
     Tables such as that of `wb.measures` list their columns of labels in ``attrs``. A label's column
     ends in "_" where a measure has taken its name.
     """
-    words = repr([*parameters.values()])
+    words = repr([*parameters.values()])  # one text to search, with any nested lists and dicts
     spare = [
         name
         for name in table.attrs.get("labels", [])

@@ -18,7 +18,11 @@ INDEX_HEAD = b'<link rel="icon" href="data:,">\n<title>Reports</title>'
 
 
 def sign(notebook: Any, folder: Path, name: str) -> None:
-    """Write the notebook into the folder of its report, with a list of that report's files."""
+    """Write the notebook into the folder of its report, with a list of that report's files.
+
+    `name` is the notebook's file name. A file cannot hold its own checksum, so the notebook's entry
+    in the list covers only the text of its cells.
+    """
     digests = {path.name: _digest(path) for path in sorted(folder.iterdir())}
     digests[name] = _cells_digest(notebook)
     notebook.metadata.workbench = {"files": list(digests), "sha256": digests}
@@ -26,7 +30,10 @@ def sign(notebook: Any, folder: Path, name: str) -> None:
 
 
 def earlier_files(notebook: Path) -> set[Path]:
-    """The files of the report that has this notebook, less any that were changed since."""
+    """The files of the report that has this notebook, less any that were changed since.
+
+    There are none if the notebook is missing, or was not written by `sign`.
+    """
     try:
         content = json.loads(notebook.read_bytes())
         listed = content["metadata"]["workbench"]
@@ -36,7 +43,8 @@ def earlier_files(notebook: Path) -> set[Path]:
     digests = {path: _digest(path) for path in paths if path.is_file()}
     if notebook in digests:
         digests[notebook] = _cells_digest(content)
-    signed = listed.get("sha256", {})  # an older report lists only the names
+    # An older report lists only the names. A file without a recorded digest counts as unchanged.
+    signed = listed.get("sha256", {})
     return {path for path, digest in digests.items() if signed.get(path.name, digest) == digest}
 
 
@@ -68,6 +76,8 @@ def publish(scratch: Path, notebook: Path, inputs: list[str]) -> None:
     new = {path: notebook.with_name(path.name) for path in scratch.iterdir()}
     refuse_to_overwrite(new.values(), old)
     notebook.parent.mkdir(parents=True, exist_ok=True)
+    # From source to target, in order: the old files go into `scratch`, which the caller deletes,
+    # and then the new ones go beside the notebook.
     moves = {path: scratch / f"{path.name}.old" for path in old} | new
     undo = []
     try:

@@ -2,6 +2,12 @@
 
 Each method displays its output in the running cell, with a *role* such as "answer" or "finding".
 ``workbench report`` later arranges the page by those roles; see `kernel` and `export`.
+`say(role, text)` displays a paragraph, and `show(html, text)` any HTML with its plain-text form.
+Their further keywords are stored in the output's metadata, for the command to read.
+
+A *study* is the xarray dataset of all the trials. A *label* has one value for each trial, such as
+its group, and *features* are the things in a stimulus, such as targets. The HTML classes `AS_TEXT`
+keep JupyterLab from typesetting text between dollar signs.
 """
 
 import re
@@ -50,14 +56,16 @@ class Report:
         self._recorded: xr.Dataset | None = None  # the study before any resampling
         self._files: list[Path] = []  # that were read, for their checksums
         self._resources = ExitStack()  # holds the executor
-        self._rate = parameters.get("resample")
+        self._rate = parameters.get("resample")  # in Hz; None keeps the recorded rate
         self._is_example = parameters.get("data") is None
 
     @classmethod
     def of(cls, notebook: Mapping[str, Any]) -> "Report":
         """The report whose parameters are the values that a notebook has set: ``of(globals())``.
 
-        If the cell is run again, whatever was first set after the earlier report is no parameter.
+        Functions, modules and IPython's own variables are skipped. Globals are in the order in
+        which they were first set. So if the cell is run again, those from the earlier `Report`
+        onwards are the notebook's results and not its parameters, and the search stops there.
         """
         parameters = {}
         for name, value in notebook.items():
@@ -78,7 +86,7 @@ class Report:
 
     @property
     def plot(self) -> Any:
-        """`wb.plot`, or under ``workbench report`` a stand-in that draws on a spare core.
+        """`wb.plot`, or under ``workbench report`` a proxy for it that draws on a spare core.
 
         What its functions return is for `figure` alone, which waits for the drawing.
         """
@@ -98,7 +106,7 @@ class Report:
         say(
             "data",
             inputs.in_words(self._recorded, trials_read, self._rate),
-            inputs=list(map(str, self._files)),
+            inputs=list(map(str, self._files)),  # so that the command never overwrites them
         )
         return study
 
@@ -113,9 +121,10 @@ class Report:
         return inputs.layouts(source, self._loaded().sizes["space"])
 
     def sample(self, study: xr.Dataset, most: int | None, use: str, **options: Any) -> xr.Dataset:
-        """At `most` so many samples, by `wb.subsample` with the report's seed.
+        """A random part of the study with at most `most` samples, drawn with the report's seed.
 
         If that leaves any out, the report says so, and names the `use` that the sample is put to.
+        The `options` go to `wb.subsample`.
         """
         seed = self.parameters.get("seed") or 0
         few = wb.subsample(study, most, seed=seed, **options)
@@ -129,7 +138,8 @@ class Report:
     def answer(self, sentences: Iterable[str], figures: Iterable[str] = ()) -> None:
         """Open the page with the first few sentences, and the first of `figures` that is drawn.
 
-        Each call adds a paragraph.
+        Each call adds a paragraph: the first sentence, and as many more as fit in `ANSWER_WORDS`.
+        `figures` holds names as they are given to `figure`.
         """
         said: list[str] = []
         for sentence in sentences:
@@ -151,7 +161,11 @@ class Report:
 
     @contextmanager
     def optional(self, part: str) -> Iterator[None]:
-        """A block that the data may not allow. It then ends, and the report says why."""
+        """A block that the data may not allow. It then ends, and the report says why.
+
+        The library raises a `Refusal` when a request is sound but the data cannot support it. Any
+        other error still ends the report. `part` names the block in the list of what is left out.
+        """
         try:
             yield
         except Refusal as refusal:
@@ -160,7 +174,11 @@ class Report:
     def figure(
         self, figure: Any, caption: str, name: str, table: pd.DataFrame | None = None
     ) -> None:
-        """Show a plot with its text alternative and its numbers, by default those it carries."""
+        """Show a plot with its text alternative and its numbers, by default those it carries.
+
+        `name` identifies the figure for `answer`, and names the CSV file of its numbers.
+        """
+        # The plot's HTML, its text alternative, and a DataFrame of what it shows (or None).
         image, words, numbers = picture(figure)
         table = numbers if table is None else table
         more = f"<p>{escape(words)}</p>" if words else ""
@@ -176,7 +194,8 @@ class Report:
     ) -> None:
         """Show a table, or named tables as one; the command writes it to ``REPORT-name.csv``."""
         if isinstance(table, Mapping):
-            # The names become the first level of the index. Mere row numbers after them go.
+            # The names become the first level of the index. If the second level then holds
+            # nothing but each table's row numbers, it is dropped.
             numbered = all(isinstance(each.index, pd.RangeIndex) for each in table.values())
             table = pd.concat(table, names=[name]) if table else pd.DataFrame()
             table = table.droplevel(1) if numbered and table.size else table
@@ -198,6 +217,7 @@ class Report:
             f"The recordings have {listed(counts)}. Below, rates are in Hz and times in seconds. "
             "Still is the share of motionless steps, and resting the share of time at rest.",
         )
+        # The trials are ranked by their flaws per sample.
         order = (flaws.sum(axis=1) / table.samples).sort_values(ascending=False, kind="stable")
         self.table(table.loc[order.index], "Each trial as recorded, the most flawed first", "check")
 
@@ -215,8 +235,10 @@ class Report:
         html = self._table(files, "Input files", "inputs") if len(files) else ""
         html = tables.provenance(self.parameters, html)
         show(html, "Parameters, checksums and versions", role="provenance")
+        # Notebooks call this after their computations, so the executor is shut down. Its cache is
+        # cleared too, so that a cell that is run again gets a new one.
         self._resources.close()
-        self.__dict__.pop("executor", None)  # a cell that is run again gets a new one
+        self.__dict__.pop("executor", None)
 
     def _loaded(self) -> xr.Dataset:
         """The study that `load` read, before any resampling."""

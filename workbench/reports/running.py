@@ -2,6 +2,10 @@
 
 A `Plan` is one notebook with one set of parameters. Each plan gets a thread, which waits for the
 notebook's kernel and then writes the page. The main thread shows their progress.
+
+The *kernel* is the separate process that runs the notebook's cells, and an `Execution` starts and
+stops it. A plan's ``heading``, such as "participant p1", tells its set from the others, and is ""
+if there is only one set. To *publish* is to move a finished report's files into the output folder.
 """
 
 import os
@@ -48,16 +52,21 @@ def run(
     A list of parameter sets, or `each` level of a label, gives a folder for each and an index.
     A report that fails leaves its earlier files as they were; the others still finish, and then
     a ValueError gives each cause on a line.
+
+    `jobs` is the number of cores that the reports share, by default all. `scheduler` is the address
+    of a Dask scheduler to send their computations to.
     """
     planned = plans(os.fspath(name), parameters or {}, Path(out), each)
-    with executor(None, scheduler):  # an address that is wrong fails before the work
+    with executor(None, scheduler):  # a trial connection, so that a wrong address fails at once
         pass
     cores = jobs or local_cores()
     at_once = min(cores, len(planned))
     cores_each = cores // at_once
 
     def settings(plan: Plan, folder: Path) -> Settings:
+        # With a core to spare, a second process draws the plots that the notebook names.
         plots = plan.plots if cores_each > 1 else []
+        # The kernel's `jobs` stay None, for no limit, unless the user set one.
         return Settings(str(folder), plan.name, jobs and cores_each, scheduler, plots)
 
     outcomes = _run_all(planned, at_once, settings)
@@ -69,6 +78,7 @@ def run(
             pages.append(plan.target(".html"))
         else:
             failed.setdefault(failure, []).append(plan.called)
+    # Pass on the notebooks' warnings to the caller, each distinct one once.
     for text in dict.fromkeys(text for each in outcomes for text in each.said.get("warning", [])):
         warnings.warn(text, stacklevel=2)
     if pages and planned[0].heading:
@@ -98,8 +108,10 @@ def _run_all(planned: list[Plan], at_once: int, settings: _SettingsOf) -> list[O
             while wait(futures, timeout=0.25).not_done:
                 _show_progress(bar, futures)
         finally:
+            # After an interruption, cancel the reports that are still queued, and kill the others'
+            # kernels. The killing is repeated, since a kernel may only now be starting.
             started = [future for future in futures if not future.cancel()]
-            while wait(started, timeout=0.05).not_done:  # a kernel may only now be starting
+            while wait(started, timeout=0.05).not_done:
                 for execution in executions:
                     execution.stop()
     return [future.result() for future in futures]
@@ -121,7 +133,7 @@ def _make(execution: Execution, settings: _SettingsOf) -> Outcome:
     """Run one report in a scratch folder, write its page, and put its files in place."""
     plan = execution.plan
     target = plan.target(".ipynb")
-    given = declared(plan.notebook) | plan.parameters
+    given = declared(plan.notebook) | plan.parameters  # the notebook's defaults, then the user's
     try:
         # The scratch folder is on the report's disk, so that its files can be moved at once.
         parent = next(filter(Path.exists, target.absolute().parents))
@@ -132,14 +144,18 @@ def _make(execution: Execution, settings: _SettingsOf) -> Outcome:
             from workbench.reports import export  # only now, so that the kernel starts meanwhile
 
             notebook = execution.run()
-            # Whole paths are taken out of the notebook, which the user may pass on.
+            # The user may pass the notebook on, so absolute paths are taken out of it. The output
+            # that describes the data lists the input files in its metadata. That list is removed,
+            # and kept here so that `publish` never replaces one of those files.
             inputs = [
                 path for noted in export.facts(notebook, "data") for path in noted.pop("inputs")
             ]
             notebook.metadata.papermill.input_path = plan.path.name
+            # Cut short every other path, in the notebook and in the parameters that the page shows.
             notebook, shown = without_folders([notebook, given], given)
             page = export.page(notebook, plan, shown, folder)
             (folder / f"{plan.name}.html").write_text(page, encoding="utf-8")
+            # `sign` saves the notebook with checksums, by which a later run knows these files.
             publishing.sign(notebook, folder, target.name)
             publishing.publish(folder, target, inputs)
     except (ValueError, OSError) as error:

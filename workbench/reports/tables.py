@@ -44,7 +44,9 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def html(table: pd.DataFrame, caption: str, file: str | None = None) -> str:
     """The first rows under readable headings, and a link to the `file` that has them all."""
     shown = table.head(MAX_ROWS)
-    shown = shown.loc[:, (shown.notna() & (shown != "")).any() | shown.empty]  # no blank columns
+    # Drop the columns that are wholly blank. A table without rows keeps all its headings.
+    shown = shown.loc[:, (shown.notna() & (shown != "")).any() | shown.empty]
+    # The index becomes ordinary columns, unless it is just unnamed row numbers.
     only_counts_rows = not any(shown.index.names) and is_integer_dtype(shown.index)
     shown = shown.reset_index(drop=only_counts_rows, allow_duplicates=True)
     # The style sheet sets the nth column flush left for the class "text-n".
@@ -65,7 +67,10 @@ def html(table: pd.DataFrame, caption: str, file: str | None = None) -> str:
 
 
 def provenance(parameters: Parameters, files: str = "") -> str:
-    """A table of the parameters, that of the input `files`, and the software's versions."""
+    """HTML for the parameters, the input files and the software's versions.
+
+    `files` is the table of input files, already as HTML.
+    """
     rows = [(name, json.dumps(plain(v), ensure_ascii=False)) for name, v in parameters.items()]
     table = html(pd.DataFrame(rows, columns=["name", "value"]), "Parameters") if rows else ""
     software = [f"trajectory-workbench {__version__}", f"Python {platform.python_version()}"]
@@ -83,7 +88,7 @@ def _as_text(column: pd.Series) -> pd.Series:
     """A column of decimals as text, with tiny p values as papers give them."""
     if not is_float_dtype(column):
         return column
-    is_p = "p" in str(column.name).split("_")
+    is_p = "p" in str(column.name).split("_")  # as in "p" and "p_adjusted"
     return column.map(
         lambda v: "< 0.001" if is_p and v < 0.001 else _decimal(v), na_action="ignore"
     )
