@@ -15,16 +15,17 @@ import pandas as pd
 import xarray as xr
 
 Entry = dict[str, Any]  # what the JSON says of one part
+Variables = dict[str, tuple[list[str], np.ndarray]]  # by name, each array with its dimensions
 
 _TAGGED = {"$time": pd.Timestamp, "$date": datetime.date.fromisoformat, "$duration": pd.Timedelta}
 
 
 def pack(kind: str, **parts: Any) -> xr.Dataset:
     """One Dataset from parts that are Datasets, DataFrames, arrays or anything JSON can hold."""
-    packed = xr.Dataset(attrs={"kind": kind})
-    contents = {name: _put(part, packed) for name, part in parts.items()}
-    packed.attrs["contents"] = json.dumps(contents, default=_to_json)
-    return packed
+    stored: Variables = {}
+    contents = {name: _put(part, stored) for name, part in parts.items()}
+    attrs = {"kind": kind, "contents": json.dumps(contents, default=_to_json)}
+    return xr.Dataset(stored, attrs=attrs)
 
 
 def unpack(packed: xr.Dataset) -> dict[str, Any]:
@@ -58,28 +59,28 @@ def _from_json(entry: Entry) -> Any:
     return entry
 
 
-def _put(part: Any, packed: xr.Dataset) -> Entry:
-    """Add a part's arrays to `packed`, and give the entry from which `_get` rebuilds it."""
+def _put(part: Any, stored: Variables) -> Entry:
+    """Add a part's arrays to `stored`, and give the entry from which `_get` rebuilds it."""
     if isinstance(part, xr.Dataset):
         variables = [
-            [name, variable.dims, _put_array(variable.values, packed), variable.attrs]
+            [name, variable.dims, _put_array(variable.values, stored), variable.attrs]
             for name, variable in part.variables.items()
         ]
         return {"dataset": variables, "coords": list(part.coords), "attrs": part.attrs}
     if isinstance(part, pd.DataFrame):
-        return _put_table(part, packed)
+        return _put_table(part, stored)
     if isinstance(part, np.ndarray):
-        return _put_array(part, packed)
+        return _put_array(part, stored)
     return {"value": part}
 
 
-def _put_table(table: pd.DataFrame, packed: xr.Dataset) -> Entry:
-    """Add a table's columns and index levels to `packed`; ``range`` marks a default index."""
+def _put_table(table: pd.DataFrame, stored: Variables) -> Entry:
+    """Add a table's columns and index levels to `stored`; ``range`` marks a default index."""
     index = table.index
     levels = map(index.get_level_values, range(index.nlevels))
     return {
-        "table": [[name, _put_array(column, packed)] for name, column in table.items()],
-        "index": [[level.name, _put_array(level, packed)] for level in levels],
+        "table": [[name, _put_array(column, stored)] for name, column in table.items()],
+        "index": [[level.name, _put_array(level, stored)] for level in levels],
         "range": index.equals(pd.RangeIndex(len(table))) and index.name is None,
         "categories": [
             [column, dtype.categories.tolist(), dtype.ordered]
@@ -89,10 +90,10 @@ def _put_table(table: pd.DataFrame, packed: xr.Dataset) -> Entry:
     }
 
 
-def _put_array(values: Any, packed: xr.Dataset) -> Entry:
-    """Add an array to `packed` as numbers, on dimensions that no other variable shares."""
+def _put_array(values: Any, stored: Variables) -> Entry:
+    """Add an array to `stored` as numbers, on dimensions that no other variable shares."""
     array = np.asarray(values)
-    name = f"v{len(packed.variables)}"
+    name = f"v{len(stored)}"
     entry: Entry = {"array": name, "dtype": array.dtype.str}
     if array.dtype.kind in "OU":  # text, perhaps with blanks: codes into a list of levels
         codes, levels = pd.factorize(array.ravel())
@@ -100,7 +101,7 @@ def _put_array(values: Any, packed: xr.Dataset) -> Entry:
         array = codes.reshape(array.shape).astype(np.int32)
     elif array.dtype.kind in "mMb":  # netCDF has no times and no truth values
         array = array.astype(f"i{array.itemsize}")
-    packed[name] = ([f"{name}_{axis}" for axis in range(array.ndim)], array)
+    stored[name] = ([f"{name}_{axis}" for axis in range(array.ndim)], array)
     return entry
 
 
