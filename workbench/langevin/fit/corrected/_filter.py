@@ -1,9 +1,21 @@
 """The Kalman filter of one axis, on any clock.
 
-Its state is the position, the velocity and the smooth random force, and its equation is that of
-`_exact_step`, with the spring tied to an *anchor*. The force and the anchor hold over a step. The
-random force has unit variance, so the variances that the filter takes and gives are shares of the
-real one's.
+Its state is the position r, the velocity v and the smooth random force eta, which obey
+
+    mass dv = (force - spring (r - anchor) - friction v + eta) dt,    memory d(eta) = -eta dt + dB
+
+The force and the *anchor* hold over a step. The Brownian motion B has unit variance, so the
+variances that the filter takes and gives are shares of the real one's. A *stretch* is a series of
+samples without a break, and a *mover* is one set of parameters.
+
+`_exact_step` solves one step. `fill_series` writes the power series of the solution in the step's
+length, and returns the equation's fastest `rate`. `solve_step` sums that series for one length. The
+new state is then `transition` times the old, plus `push` times (force + spring anchor), plus a
+normal error of covariance `noise`. Vectors and matrices are tuples of three, for speed:
+
+- `plus(a, b, c)` is a + c b, so `plus(zero, b, c)` is c b.
+- `times(A, x)` is A x.
+- `carried(A, P, Q)` is A P A' + Q.
 """
 
 import numpy as np
@@ -113,19 +125,23 @@ def kalman(
             gain = plus(zero, with_position, 1 / error_variance)
             is_steady = not is_lost and abs(error_variance - last_variance) < STEADY * last_variance
             if not is_lost:
+                # The update P - gain P[0]. Its first row is P[0] (1 - gain[0]), which equals the
+                # gain times the tracker's variance, and in that form loses no digits.
                 covariance = (
                     plus(zero, gain, tracker),
                     plus(covariance[1], with_position, -gain[1]),
                     plus(covariance[2], with_position, -gain[2]),
                 )
 
-        coasted = times(transition, mean)
+        coasted = times(transition, mean)  # where the state would go without the force
         mean = plus(coasted, push, force[-1, i] + spring * anchor[-1, i])
         predicted[i] = coasted[0] + push[0] * (force[0, i] + spring * anchor[0, i])
         variance[i] = error_variance
         if is_lost:
             continue
         mean = plus(mean, gain, position[i] - mean[0])
+        # The same for each derivative. That of the recorded position is 0, so that of the error of
+        # prediction is -moved[0].
         for j in range(width):
             coasted = times(transition, (r[j], v[j], eta[j]))
             slopes[i, j] = coasted[0] + push[0] * foreseen[i, j]
@@ -135,7 +151,11 @@ def kalman(
 
 @subroutine
 def _at_start(mass: float, memory: float, tracker: float) -> Matrix:
-    """The covariance given one position: the rest is as in a free mover's steady state."""
+    """The covariance given one position: the rest is as in a free mover's steady state.
+
+    There eta has the variance 1 / (2 memory). The variance of v, and its covariance with eta, are
+    both 1 / (2 (mass + memory)).
+    """
     velocity = 0.5 / (mass + memory) if mass > 0 else 0.0
     if memory == 0:
         return (tracker, 0.0, 0.0), (0.0, velocity, 0.0), (0.0, 0.0, 0.0)

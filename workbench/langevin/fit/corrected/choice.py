@@ -2,6 +2,11 @@
 
 Neither can be negative. Kept regardless, an estimate of one that is not there could only err
 upwards, and would bias the mass and the noise. So each is kept only if it lowers the BIC.
+
+An `Estimation` is the search for one model's maximum likelihood, and `run` takes it there. Each
+parameter has an index, its *column*, and `absent` holds the columns that the model lacks. Each
+*pass* of the search approximates the deviance by quadratics. From the last of those, `evidence`
+foretells how far the deviance would rise without a column, with no new fit.
 """
 
 import numpy as np
@@ -28,7 +33,8 @@ def _with_or_without(richer: Estimation, column: int) -> Estimation:
     The `charge` is the deviance that the column must gain. Where the last pass already shows a far
     greater gain, the simpler model need not be fitted.
     """
-    # The BIC's charge is for having the part at all. Its further levels cost only Akaike's.
+    # The column has one fixed coefficient for each level of the design. Having it at all costs the
+    # BIC's log N, for N = predicted steps times axes. Each further level costs only Akaike's 2.
     levels = np.sum(richer.structure.fixed.column == column)
     charge = np.log(richer.steps * richer.dims) + 2 * (levels - 1)
     if richer.evidence(column) > OVERSTATED * charge:

@@ -7,6 +7,16 @@ tracker's variance; and the square of the force's memory over the mass. Each val
 In the mixed model, a value is a sum of *coefficients*, each times a covariate of the design. Fixed
 coefficients give the mean and the differences between groups. Random ones belong to a *unit* (a
 participant) or to a *cell* (a unit's trials in one group).
+
+A *group* is the trials that have the same covariates. `design.covariates` is (group, covariate):
+
+    | the constant 1 | contrasts and trends | an indicator of each level of `by` |
+
+`design.effects` names the formula's term for each covariate before the indicators, so a factor of
+three values is named twice. `design.indicators` is the range of the remaining covariates.
+
+The *general surface* is the terms that belong to no feature and do not depend on the velocity, such
+as a polynomial or a spline. A spline is *penalised*: its coefficients have a normal prior.
 """
 
 from dataclasses import dataclass
@@ -52,7 +62,8 @@ class Columns:
                 compared += columns
             elif term.penalised:
                 penalised += columns
-                # A spline's functions are scaled to the same roughness, so the smooth are large.
+                # A spline's functions are scaled to the same roughness, so the smoothest exert the
+                # largest forces. Those are (point, axis, function), here at every fifth position.
                 sizes = (term.forces(Place(visited[::5])) ** 2).sum(axis=(0, 1))
                 broad += sorted(columns[k] for k in np.argsort(-sizes)[:BROAD_WAVES])
             else:
@@ -147,11 +158,14 @@ def structure_of(design: Design, columns: Columns, inertial: bool) -> Structure:
 
     slopes: list[int] = []  # the one-column effects that vary within units
     for contrast in contrasts if design.n_units > 1 else []:
+        # A contrast gets a slope if it is its effect's only one, and if some unit's own cells
+        # can tell it from the constant and from the slopes so far.
         alone = design.effects.count(design.effects[contrast]) == 1
         if alone and design.told_apart_within_units([*slopes, contrast]):
             slopes.append(contrast)
-    # The covariates that have random coefficients. Cells get them only if there are more cells than
-    # the units' own intercepts and slopes could fit exactly.
+    # The covariates that have random coefficients. Units get them only if there are more cells than
+    # the fixed effects could fit exactly (`is_testable`). Cells get them only if there are more
+    # than the units' own intercepts and slopes could. Below, k is a covariate and c a column.
     in_units = [0, *slopes] if design.n_units > 1 and design.is_testable else []
     in_cells = [0] if len(design.cell_unit) > design.n_units * (1 + len(slopes)) else []
     # For each random column, the key of its variance. The surface's columns share theirs.

@@ -4,7 +4,21 @@ Whatever is tested is a `Quantity`, which is linear in the design's covariates. 
 and the same design as a formula are one contrast, and get one p value.
 
 A *level* is a value of the label `by`, and an *effect* a term of the formula, such as "group:day".
-`TEST` names the numbers of one test: estimate, se, df, p, ci_low and ci_high.
+`TEST` names the numbers of one test: estimate, se, df, p, ci_low and ci_high. `INTERVAL` names the
+estimate and its two limits. `tables.table_of` makes a table from pairs of keys and such a test.
+
+`Estimates` are values with their covariance. Their `tests` give a row of `TEST` for each row of
+weights, `only` and `combined` give a subset and linear combinations, and `joint_test` tests that
+all are zero.
+
+The `Design`'s covariates are the constant, the effects' contrasts, and an indicator of each level.
+`level_rows` is (level, covariate), and `level_effects` is the same without the indicators.
+`tested_effects` maps each effect to its covariates. A design `is_testable` if it has enough
+individuals to tell the groups' differences from theirs.
+
+The `optimum` is the converged fit. Each of its *fixed coefficients* adds itself, times one
+`covariate`, to one `column` (a parameter, such as a strength). The *general surface* is the part of
+the potential that belongs to no feature: the `plain` columns, and a spline's `broad` waves.
 """
 
 from dataclasses import dataclass
@@ -36,8 +50,9 @@ class Quantity:
         unit: That of the estimates. A `LOG_RATIO` is tested as it is, and shown as the ratio.
         kind: The kind of feature that it belongs to, if any.
         present: For each level, whether its movers came where the quantity shows.
-        place_p: For each level and then their average, the least p that the places allow: by a
-            fixed feature's rank among others, or 1 for a speed that the steps there contradict.
+        place_p: For each level and then their average, a floor on the p value; NaN for none. For
+            the depth of a feature that never moves, it comes from its rank among placebo places.
+            For a speed it is 1 if the recorded steps point the other way.
     """
 
     name: str
@@ -59,7 +74,7 @@ class Quantity:
         if self.unit == LOG_RATIO:  # from the logarithm to the ratio, short of an overflow
             ends = np.isin(TEST, INTERVAL)
             tests[:, ends] = np.exp(tests[:, ends].clip(max=300))
-            tests[:, TEST.index("se")] *= tests[:, 0]
+            tests[:, TEST.index("se")] *= tests[:, 0]  # the delta method: times the ratio
         return tests
 
 
@@ -99,11 +114,13 @@ class GroupTests:
         keys = ["term", "family", "level_a", "level_b"]
         if not pairs:
             return _adjusted(tables.table_of([], keys))
-        changes = contrasts @ design.level_effects
-        a, b = np.triu_indices(len(design.levels), 1)
+        changes = contrasts @ design.level_effects  # `contrasts` is (pair, level): -1 at a, 1 at b
+        a, b = np.triu_indices(len(design.levels), 1)  # in the order of the `pairs`
         rows: list[tables.Row] = []
         for quantity in self.quantities:
             values = quantity.level_tests[:, 0]
+            # `rescaled` keeps df and p, and scales the estimate, se and interval to the difference
+            # of the values as shown. That changes only a ratio, whose logarithm was tested.
             tests = tables.rescaled(quantity.estimates.tests(changes), values[b] - values[a])
             tests[np.isnan(tests[:, 0])] = np.nan
             rows += zip([(quantity.name, quantity.family, *p) for p in pairs], tests, strict=True)
@@ -118,6 +135,7 @@ class GroupTests:
         rows: list[tables.Row] = []
         for q in self.quantities:
             for effect, covariates in design.tested_effects.items():
+                # The two levels that it compares, if any, and a trend's suffix, as in " per day".
                 a, b, per = design.naming(effect)
                 test = q.estimates.only(covariates).joint_test()
                 rows.append(((q.name, q.family, q.kind, effect, a, b, q.unit + per), test))
@@ -146,7 +164,9 @@ class GroupTests:
         """
         fixed = self.optimum.structure.fixed
         picks = fixed.column == np.array(self._surface)[:, None]  # (column, fixed coefficient)
+        # `fixed.covariate` also counts the tracker noise's own covariates, so those are appended.
         changes = with_tracker_groups(self.optimum.study.design, changes)
+        # A row of weights for each change and column: how far that change moves that column.
         slopes = (picks * changes[:, None, fixed.covariate]).reshape(-1, len(fixed))
         test = self.estimates.combined(slopes).joint_test()
         return np.where(np.isin(TEST, ["df", "p"]), test, np.nan)

@@ -1,8 +1,19 @@
 """The depth and the speed of each kind of feature, as quantities that can be tested.
 
-`fit/influence.py` defines both. They are functions of a mover's values (see `columns`). Here they
-are worked out for each group of the design, with errors by the delta method, and regressed on the
-design's covariates.
+The *depth* is how far the surface at a kind's features lies under that at its *placebos* (the same
+layout elsewhere), over the `temperature`: the height that makes a place e times less likely. The
+*speed* is that inside the kind's `Drag`, over that outside. `fit/influence.py` has their formulas.
+
+Both are functions of a mover's *values*: the strengths, the logarithms of the drags' noise factors,
+of the mass and of the noise, the tracker's variance, and (memory / mass)². `optimum.columns` has
+the index of each, and the number of `strengths`. Here the two are worked out for each group of the
+design, with errors by the delta method, and regressed on the design's covariates.
+
+The `optimum` is the converged fit, and `estimates` are its fixed coefficients with their
+covariance. `optimum.slopes` gives the matrices that turn those into the values at given covariates,
+and `level_slopes` has one for each level of `by` and then for their average. `each_combined`
+applies each such matrix to the estimates. A `Quantity` is one regression with its name and unit,
+the levels for which it is `present`, and `place_p`, a floor on each level's p value (NaN for none).
 """
 
 from collections.abc import Callable
@@ -53,6 +64,8 @@ def _depths(optimum: Estimation, estimates: Estimates) -> list[Quantity]:
     """How far each kind lies under its placebos, over the mover's temperature."""
     study = optimum.study
     strengths = optimum.columns.strengths
+    # Each kind's site has a `drop`: the placebos' mean height less the features', for each strength
+    # at 1. Its `place_p` ranks a feature that never moves among its placebos, on a given surface.
     sites = sites_of(study.potential, study.data)
     if not sites:
         return []
@@ -102,6 +115,9 @@ def _speeds(optimum: Estimation, estimates: Estimates) -> list[Quantity]:
         # Each drag is within its range already. Several together may not be.
         friction = np.maximum(1 + values[..., list(drags)] @ to_kinds, LEAST_FRICTION / 2)
         spring = np.maximum(values[..., : columns.strengths] @ to_springs, 0.0)
+        # `squared_speed` is Fürth's formula, and takes the noise summed over the axes. `felt_share`
+        # is the part of the velocity's variance that is left when the random force has a memory.
+        # Outside the drags the friction is 1, and there is no spring.
         noise_inside = dims * noise * np.exp(values[..., columns.factors] @ to_kinds)
         noise_inside *= felt_share(mass, memory, friction, spring)
         noise_outside = dims * noise * felt_share(mass, memory, 1.0, 0.0)
@@ -109,6 +125,7 @@ def _speeds(optimum: Estimation, estimates: Estimates) -> list[Quantity]:
         outside = squared_speed(noise_outside, mass, push, 1.0, step)
         return np.log(inside / outside) / 2
 
+    # The friction in a drag is 1 plus its strength. Near 0 the speed would be infinite.
     lowest = np.full(len(columns.names), -np.inf)
     lowest[list(drags)] = LEAST_FRICTION - 1
     regressions = _regressions(log_speeds, optimum, estimates, lowest)
@@ -123,9 +140,10 @@ def _speed(optimum: Estimation, kind: str, radius: float, logs: Estimates) -> Qu
     design = optimum.study.design
     present = _came_near(optimum, kind)
     logs.covariance[0, 0] += SPEED_ERROR**2  # the first coefficient is the mean over the design
+    # This is positive for a trial whose recorded steps are faster inside the radius than its mean.
     each_trial = seen_faster(kind, radius, optimum.study.data)
-    seen = np.bincount(optimum.study.trial_level, each_trial, len(present))
-    fitted = design.level_effects @ logs.values
+    seen = np.bincount(optimum.study.trial_level, each_trial, len(present))  # summed by level
+    fitted = design.level_effects @ logs.values  # each level's logarithm of the speed's ratio
     # For each level, and then for their average, whether the two have opposite signs.
     is_contradicted = np.append(seen * fitted, seen.sum() * (fitted @ present)) < 0
     place_p = np.where(is_contradicted, 1.0, np.nan)
@@ -159,14 +177,21 @@ def _regressions(
     design = optimum.study.design
     to_values = optimum.slopes(design.covariates)  # (group, column, fixed coefficient)
     values = np.maximum(to_values @ estimates.values, lowest)
+    # Each value is nudged by a small share of its rough standard error in the first group.
     nudges = NUDGE * np.sqrt(to_values[0] ** 2 @ estimates.covariance.diagonal()).clip(1e-300)
     ahead, behind = (function(values[:, None] + way * np.diag(nudges)) for way in (1, -1))
     gradients = (ahead - behind).mT / (2 * nudges)  # (group, output, column)
-    to_effects = np.linalg.pinv(design.covariates[:, : len(design.effects)])  # least squares
+    # (effect, group): least squares on the first covariates, which are the constant and contrasts.
+    to_effects = np.linalg.pinv(design.covariates[:, : len(design.effects)])
+    # By the chain rule, (output, effect, fixed coefficient). These slopes give only the errors. The
+    # function is not linear, so the coefficients come from its own results.
     slopes = np.tensordot(to_effects, gradients @ to_values, 1).swapaxes(0, 1)
     found = zip(estimates.each_combined(slopes), (to_effects @ function(values)).T, strict=True)
     each = [replace(regression, values=coefficients) for regression, coefficients in found]
-    if optimum.columns.penalised:  # the sandwich lacks a spline's fine waves, which do not vary
+    # The model's variances are lowered towards the sandwich estimate, from how individuals really
+    # differ. With a spline they are not: its fine waves are the same for everyone, so the sandwich
+    # lacks their error.
+    if optimum.columns.penalised:
         return each
     return [regression.nearer_the_sandwich() for regression in each]
 

@@ -9,7 +9,23 @@ The values are the strengths, the logarithms of the drags' noise factors, of the
 noise, the tracker's variance, and (memory / mass)². The mixed model's `structure.fixed` lists the
 fixed coefficients: each adds itself, times one `covariate` of the design, to one `column` of the
 values. Covariate 0 is the constant. A pass's *products* are the sums of products of the columns and
-then of the response, so `[:-1]` on such an axis leaves the response out.
+then of the response, so `[:-1]` on such an axis leaves the response out. `products.groups` has them
+as (group, column, column).
+
+The search leans on these objects:
+
+- The `Study` takes the passes. Its `pilot_model` is a simple fit without a potential, with a
+  `mass`, `memory`, `noise`, mean time `step`, and `tracker` variance as a ratio to the noise. Its
+  `curvature` is each term's mean Hessian, which the filter in `Likelihood` solves as a spring.
+- `study.design` maps each trial to its cell (`trial_cell`), and each cell to its *unit*, the
+  individual (`cell_unit`). Its `covariates` are (group, covariate), and its `level_rows` the same
+  for each level of `by`. `study.data.trials` has each trial's seconds (`span`) and steps (`rows`).
+- `Columns` has the index of the `mass`, `noise`, `tracker` and `memory`, the number of `strengths`,
+  and lists of the noise `factors` and of the strengths that are `compared` one by one.
+- `structure.random` lists the columns that vary at random. `structure.penalised` counts a spline's
+  coefficients, which have a prior and so do not count as free.
+- A `MixedModel` can `solve` at given variances, or `optimise` them. Its `Solution` has the fixed
+  coefficients `beta`, the `variances`, the `deviance`, and each cell's likeliest values.
 """
 
 from collections.abc import Sequence
@@ -58,7 +74,9 @@ class Estimation:
         absent: The columns that this model lacks, whose values are held at zero.
         lowest, highest: (column,): the range of the values.
         axes: The shape of the noise's covariance, which all cells share. Its determinant is 1.
-        basis: From the mixed model's columns to those of the values; see `Columns.basis`.
+        inertial: Whether the model has a mass.
+        basis: The matrix from the mixed model's columns to those of the values. It is the identity,
+            but for the general surface, whose columns the mixed model has in orthonormal form.
         aliased: The fixed coefficients that the data cannot show, which are held at zero.
         solution: That of the last pass's mixed model.
         steps: The number of steps that are predicted; 0 before the first pass.
@@ -81,8 +99,11 @@ class Estimation:
         self.highest = -self.lowest
         self.lowest[columns.mass] = np.log(SHORTEST * pilot.step)
         self.highest[columns.mass] = np.log(LONGEST * study.data.trials.span.max())
+        # `one_step` is the variance of a step's end. The floor is never above the noise that would
+        # give this variance by plain diffusion, without a mass to smooth it.
         self.lowest[columns.noise] = np.log(min(LEAST_NOISE * pilot.noise, one_step / pilot.step))
         self.lowest[columns.tracker] = 0.0
+        # The least memory is `SHORTEST` steps, or a tenth of the mass if that is less.
         self.lowest[columns.memory] = min(SHORTEST * pilot.step / mass, 2 * SHORTEST) ** 2
         self.highest[columns.memory] = 1.0  # a longer memory would only swap with the mass
 
@@ -107,18 +128,21 @@ class Estimation:
         """Take passes over the study until the search has converged, and at most so many."""
         last_move = np.zeros_like(self.values)
         last_distance = 0.0
-        shares = np.ones((len(self.values), 1))
+        shares = np.ones((len(self.values), 1))  # of its proposed move, that each cell takes
         for _ in range(most):
-            before = self.solution.beta if self.steps else np.inf
-            if not self.converged:  # or else the last pass was at these values
+            before = self.solution.beta if self.steps else np.inf  # a first pass cannot converge
+            # A search that had converged, such as a copy from `without`, first reuses the
+            # quadratics of its last pass, which were taken at nearly these values.
+            if not self.converged:
                 self._take_pass()
             settled = self._solve()
             move = self._move()
 
             # The search has converged if the next pass should change nothing by `TOLERANCE`
-            # standard errors. That change is foreseen as the `largest` of this pass, `shrinking` as
-            # the cells' moves just have. `distance` is the squared length of those moves, in
-            # standard errors. The gain in deviance by the noise's axes is such a square too.
+            # standard errors. That change is foreseen as this pass's `largest` change, times the
+            # factor (`shrinking`) by which the cells' moves have just shrunk. `distance` is the
+            # squared length of those moves, in standard errors. `_gain_by_axes`, the fall in
+            # deviance from the noise's new shape, is on that squared scale too.
             distance = np.sum(move @ self._information * move) + self._gain_by_axes
             shrinking = np.sqrt(distance / last_distance) if distance < last_distance else 1.0
             errors = self.solution.standard_errors()
@@ -154,6 +178,7 @@ class Estimation:
         `covariates` is (..., covariate), and the result (..., column, fixed coefficient).
         """
         fixed = self.structure.fixed
+        # The tracker's variance and the memory have covariates of their own: indicators of groups.
         covariates = with_tracker_groups(self.study.design, covariates)
         return self.basis[:-1, fixed.column] * covariates[..., None, fixed.covariate]
 
@@ -226,7 +251,7 @@ class Estimation:
         self.likelihood = self.likelihood.aligned(self.study.curvature, cells)
         found = self.study.take_pass(self.likelihood, cells, self.values, self.structure.random)
         pooled = found.products.groups.sum(axis=0)
-        if not self.steps:
+        if not self.steps:  # the first pass also refuses terms that the data cannot estimate
             self.steps = found.steps
             size = len(self.structure.fixed) - self.structure.penalised
             check_columns(self.potential, self.dims, pooled[None], self.steps, size)
@@ -259,6 +284,9 @@ class Estimation:
         """The linear mixed model of a pass's quadratics, with weak priors that keep it finite."""
         fixed = self.structure.fixed
         products = products.transformed(self.basis, products.random)
+        # The ridge is the precision of a normal prior about zero, for each fixed coefficient. It is
+        # a share of the coefficient's information, which is about its column's sum of `squares`
+        # times its covariate's mean square (`scales`).
         squares = products.groups.sum(axis=0).diagonal()[fixed.column]
         scales = np.mean(self.structure.covariates[:, fixed.covariate] ** 2, axis=0)
         # A difference between groups in the general surface may have no data at all.
@@ -305,9 +333,9 @@ class Estimation:
         # Before any variances have been estimated, the model's own rough scale for them serves.
         variances = model.sampling_variances if self.variances is None else self.variances
         held = dict.fromkeys(zeros, 0.0)
-        solution = replace(model, pinned=held).solve(variances, False)
-        if reached := solution.bounds_reached(low, high):
-            return replace(model, pinned=held | reached).solve(variances, False)
+        solution = replace(model, pinned=held).solve(variances, reml=False)
+        if reached := solution.bounds_reached(low, high):  # {coefficient: the bound that stops it}
+            return replace(model, pinned=held | reached).solve(variances, reml=False)
         return solution
 
     def _move(self) -> Floats:

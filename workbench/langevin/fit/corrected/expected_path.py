@@ -3,6 +3,13 @@
 The pilot model (a mover on a spring, fitted to the data alone) predicts the middle and the end of
 each step. `rows` takes the potential's force around the points that are found here. They must not
 depend on the step's own end where they serve to predict it, or the fit would be biased.
+
+`Runs` holds *stretches* (series of samples without a break) end to end. Its `steps` are each
+sample's seconds since the one before, NaN at a stretch's first, and its `ages` count the samples
+before each in its stretch. `predict` is the pilot's Kalman filter, with the spring tied to the
+`running_centre`, the mean of the stretch's earlier positions. It gives (axis, sample) predictions
+and their variances, and passes over a NaN position. Those variances, and the tracker's variance
+`pilot.tracker`, are ratios to `pilot.noise`, the variance of the random force.
 """
 
 from dataclasses import dataclass
@@ -68,7 +75,9 @@ def expected_path(pilot: PilotModel, runs: Runs) -> ExpectedPath:
     late = LATE * seen * kalman_gain**2
     foreseen = middle + EARLY * inertia * travel
     known = middle + late * travel
-    if pilot.mass > 0:  # the share of the correction that has built up by then
+    if pilot.mass > 0:
+        # The point lies at s = 0.5 + late of the step. If the end is seen exactly, about s^1.5 of
+        # the correction has built up by then. The power falls to 0 as the tracker's noise grows.
         known += (0.5 + late) ** (1.5 * kalman_gain) * correction
     return ExpectedPath(
         points=np.stack([foreseen, known], axis=1),

@@ -8,6 +8,16 @@ A *unit* is an independent individual, and a *cell* one unit's trials in one gro
 the index of one of a mover's parameters. `Estimates` hold values with their covariance and, for the
 sandwich estimate of that, each unit's *influence* (its share of their error). The table `influence`
 is another thing: the features' depths and speeds, and the drifts.
+
+The `optimum` is the converged fit, and the `solution` that of its mixed model, whose fixed
+coefficients are `beta`. `optimum.slopes` gives the matrices that turn those into a mover's
+parameters at given covariates. The design's first covariates, one for each of `design.effects`, are
+the constant and the contrasts. In `data.trials`, `rows` counts a trial's fitted steps and `rest`
+its seconds at rest.
+
+A `Quantity` takes a name, a *family* (the tests that share Holm's correction, such as `TERMS` or
+`DYNAMICS`), its regression on those covariates, the design, and its unit of measurement. *Shams*
+are placebo copies of the features, and effects that show there widen the real terms' errors.
 """
 
 from dataclasses import dataclass, replace
@@ -53,14 +63,18 @@ def infer(optimum: Estimation, solution: Solution) -> Inference:
     """All that is tested, with errors that allow for the units' spread and for the shams."""
     design = optimum.study.design
     residual_df = optimum.steps * optimum.dims - len(solution.beta)
+    # A variance that was estimated as zero still counts as uncertain, in the degrees of freedom.
     estimates = solution.estimates(residual_df, trust_zeros=False)
     if len(solution.structure.of_units):  # units have random effects, so add the sandwich estimate
+        # The corrections are 1 / sqrt(1 - leverage). The strata are the sets of units that each
+        # have a variance of their own, as in Welch's test.
         influences = solution.influences() * design.leverage_corrections[:, None]
         estimates = replace(estimates, influences=influences, strata=design.strata)
     estimates, shams = with_shams(optimum, estimates)
 
     influence = depths_and_speeds(optimum, estimates) + _drifts(optimum)
     quantities = influence + _coefficients(optimum, estimates) + _resting(optimum)
+    # The `GENERAL` strengths are part of the general surface, which groups compare as a whole.
     groups = GroupTests(optimum, estimates, [q for q in quantities if q.family != GENERAL])
     return Inference(
         estimates=estimates,
@@ -98,7 +112,9 @@ def _coefficients(optimum: Estimation, estimates: Estimates) -> list[Quantity]:
             quantity = replace(quantity, family=GENERAL)
         elif column not in columns.compared:  # the mass or the noise
             quantity = replace(quantity, family=DYNAMICS, unit=LOG_RATIO)
-        if column == columns.noise:  # the mean over the axes, as in `fit.dynamics`
+        if column == columns.noise:
+            # The fitted noise is the size of a covariance. Shifting the constant of its logarithm
+            # makes it the mean variance over the axes, as in `fit.dynamics`.
             regression.values[0] += np.log(optimum.mean_axis)
         quantities.append(quantity)
     return quantities
@@ -113,6 +129,8 @@ def _drifts(optimum: Estimation) -> list[Quantity]:
     """
     design = optimum.study.design
     data = optimum.study.data
+    # The unbroken stretches of samples that are in memory: all, or a share of a large study's.
+    # Stretch k is `offsets[k]:offsets[k + 1]`, lasts `spans[k]` seconds and is in `trial[k]`.
     runs = data.pilot_runs
     is_fitted = data.trials.rows.to_numpy()[runs.trial] > 0
     moves = runs.position[runs.offsets[1:] - 1] - runs.position[runs.offsets[:-1]]
@@ -124,7 +142,8 @@ def _drifts(optimum: Estimation) -> list[Quantity]:
     quantities = []
     for axis, name in enumerate(AXES[: optimum.dims]):
         velocities = sums[:, axis + 1] / seconds
-        drift = _of_cells(optimum, velocities, noises[:, axis, axis] / seconds, seconds)
+        by_diffusion = noises[:, axis, axis] / seconds  # the variance of each cell's mean velocity
+        drift = _of_cells(optimum, velocities, variances=by_diffusion, weights=seconds)
         quantities.append(Quantity(f"drift {name}", DRIFT, drift, design, unit))
     return quantities
 
@@ -151,8 +170,12 @@ def _of_cells(optimum: Estimation, values: Floats, variances: Floats, weights: F
     design = optimum.study.design
     covariates = design.covariates[design.cell_group, : len(design.effects)]
     fit = regress(covariates, values, weights, design.cell_unit)
+    # `fit.basis` is an orthonormal basis of the weighted covariates, and `fit.solution` leads from
+    # it to the coefficients.
     slopes = fit.solution @ fit.basis.T * np.sqrt(weights)  # (X'WX)^-1 X'W: (coefficient, cell)
     covariance = slopes * variances @ slopes.T
-    no_spread = np.empty((0, *covariance.shape))  # this covariance rests on no uncertain variances
+    # A *spread* says how the errors of estimated variances would move the covariance. Here the
+    # variances are known, so there is none, and the degrees of freedom are the number of steps.
+    no_spread = np.empty((0, *covariance.shape))
     estimates = Estimates.from_spread(fit.coefficients, covariance, no_spread, optimum.steps)
     return replace(estimates, influences=fit.influence, strata=design.strata)

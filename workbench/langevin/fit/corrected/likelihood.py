@@ -20,6 +20,13 @@ holds a block of samples, each with the step that ends at it. Its `columns` are 
 strength): the force that each term would exert at a strength of 1. They may end in *extra* columns,
 for which the movers have no strength. Those are the candidates in the search for a term's radius or
 width: they exert no force, and only the predictions' derivatives by them are wanted.
+
+Of the rows, `step` is each step's seconds, and `age` the number of samples since the last break, at
+which the filter starts again. `drags` maps each `Drag`'s column to the share of each step that lies
+inside it, and `push` is the column of `Propulsion`, or None. The movers' `Parameters` all have the
+mover as their first axis: `noise` is the random force's (axis, axis) covariance, `tracker_noise` a
+standard deviation for each axis, and `noise_factors` a factor for each drag. The `PilotModel` is a
+simple fit without a potential, and its `step` is the mean time step.
 """
 
 from dataclasses import dataclass, replace
@@ -173,6 +180,7 @@ class BlockFilter:
             friction += inside * movers.strengths[mover, column]
             self.step_noise *= np.exp(inside * log_factor[mover])
         # With a mass, friction below zero speeds the mover up, though not e-fold within a step.
+        # Without one, the speed is the force over the friction, which must then stay positive.
         least = -movers.mass[mover] / self.rows.step if movers.mass.any() else LEAST_FRICTION
         self.friction = np.maximum(friction, least)
 

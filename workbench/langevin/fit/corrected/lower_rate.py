@@ -6,6 +6,12 @@ shortest steps. So the change shows how far the mass may be off (Hausman's compa
 A *cell* is one individual's trials in one group. Its *values* are its parameters as the optimiser
 sees them, in which the mass and the noise are logarithms, and `columns` says which value is which.
 `quadratics` gives each cell's deviance near its values, as the sums of products of a regression.
+Those are (cell, value + 1, value + 1), with the response last.
+
+The `optimum` is the converged fit. Its `values` are (cell, value), and it is `inertial` if it has a
+mass. Its `study` has the samples that are `in_memory`, and their mean time step in `pilot_model`.
+`study.rows` cuts samples into blocks with the potential's force in each step, which a `BlockFilter`
+runs the Kalman filter over. `cells_of` gives a block's cells, and each row's index among them.
 """
 
 import numpy as np
@@ -37,6 +43,7 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
     if optimum.inertial:
         moving = [columns.mass, columns.noise, columns.tracker]
     estimate = float(np.exp(optimum.values[:, moving[0]].mean()))
+    # One sample in `every` is kept. `least_step` is the spacing in seconds that does so.
     every = min(int(estimate / step), SPARSEST) if optimum.inertial else 2
     runs = thinned(study.in_memory.runs, least_step(every, step))
     if every < 2 or not has_enough(runs):
@@ -51,7 +58,8 @@ def change_with_rate(optimum: Estimation) -> RateChange | None:
     directions[:, : columns.strengths, -2] = optimum.values[:, : columns.strengths]
     parameters = optimum.parameters(optimum.values)
     sums = np.zeros((len(moving) + 2, len(moving) + 2))
-    for rows in study.rows(share_of(runs, SAMPLES, SAMPLES // LEAST_PIECES)):
+    # An even share of the samples will do, in short pieces so that it comes from all over.
+    for rows in study.rows(share_of(runs, SAMPLES, longest=SAMPLES // LEAST_PIECES)):
         cells, cell = cells_of(rows, study.design.trial_cell)
         block = BlockFilter(optimum.likelihood, rows, parameters.take(cells), cell)
         sums += np.sum(directions[cells].mT @ quadratics(block).sums @ directions[cells], axis=0)

@@ -14,6 +14,12 @@ sample's *age* is the number of samples before it in its stretch.
 
 The likelihood is the Kalman filter's. The noise's size is profiled out, which leaves a least
 squares problem in two to four parameters.
+
+Of `Runs`, `position` is (sample, axis), `offsets` bound the stretches, and `steps()` are each
+sample's seconds since the one before (NaN at age 0). `share_of(runs, n, longest)` takes about n
+samples, in pieces of at most `longest`, from slow and fast movement alike. `autocorrelation` finds
+the errors' clearest one over several lags, with its `se`. Its `clear_size` is its absolute value
+less 2.5 of those.
 """
 
 from dataclasses import dataclass, replace
@@ -64,7 +70,7 @@ class PilotModel:
     tracker: float  # the tracker's variance, over the noise
     noise: float  # the random force's variance over one second
     axes: Floats  # the errors' covariance, with a determinant of 1
-    step: float  # the mean of those fitted
+    step: float  # the mean seconds between the samples that were fitted
     tracker_shares: Floats | float = 1.0  # of each axis, where they do not follow the noise
     deviance: float = np.nan
     autocorrelation: float = np.nan  # the errors' largest, less 2.5 standard errors
@@ -217,6 +223,8 @@ class _Problem:
         # The covariance is this scale times a shape of determinant 1.
         scale = np.exp(np.linalg.slogdet(covariance).logabsdet / self.dims)
         uncertainty = np.linalg.pinv(best.jac.T @ best.jac) * squares / n  # the covariance of x
+        # Every axis has the same ages, so the first's serve. Counted from a stretch's first error,
+        # they keep each pair of errors within one stretch.
         pattern = autocorrelation(errors, self.age[self.rows[: errors.shape[1]]] - LEAD)
         mass, memory, spring, tracker = _settings(best.x, self.step).tolist()
         _, _, variance_at_unit_noise = self._predict(best.x)

@@ -10,6 +10,15 @@ For each step and view, the path gives the centre of where the force acts (`poin
 the velocity there would make in the step (`travel`), the share of that move along which the force
 acts (`length`), and the standard deviation of the centre (`spread`). A feature's term has a `size`,
 its radius or width, and a `reach`, beyond which it is not felt.
+
+The path's `points` and `travel` are (axis, view, sample), and its `length` and `spread` are (view,
+sample). Its `end_spread` is the standard deviation of each step's foreseen end. All come from the
+`PilotModel`, a simple fit that knows no potential.
+
+`Samples.runs` holds *stretches* (series of samples without a break) end to end. A `Place` is some
+(point, axis) positions, each with its time and its trial's features, and `take` selects among them.
+A term's `forces` at a place are (point, axis, strength). `potential.slices` pairs each term with
+the slice of its strengths among all of them.
 """
 
 from collections.abc import Iterable
@@ -100,7 +109,9 @@ class Rows:
 
     def _views(self, term: Term) -> list[Floats]:
         """`felt_at` for each step, as foreseen and in hindsight."""
-        if isinstance(term, Propulsion):  # the mean heading, which is shorter where it is unsure
+        if isinstance(term, Propulsion):
+            # Its force is the heading v / |v|. The velocity is not known exactly, so the heading's
+            # expectation is taken, which is shorter than 1 where the direction is in doubt.
             travel = self.path.travel
             variance = HEADING_VARIANCE * self.path.end_spread**2 * VARIANCE_LEFT
             heading = travel / np.sqrt((travel**2).sum(axis=0) + variance + 1e-300)
@@ -115,9 +126,10 @@ class Rows:
         path = self.path
         place = replace(self.place, points=path.points[:, view].T)
         felt = felt_at(term, place)
-        travel = path.travel[:, 0] * path.length[view]
+        travel = path.travel[:, 0] * path.length[view]  # both views use the foreseen travel
         spread = path.spread[view]
-        radius = np.sqrt((travel**2).sum(axis=0)) / 2 + 2 * spread  # of where the step may be
+        # How far from its point the mover may be: half the travel, and two standard deviations.
+        radius = np.sqrt((travel**2).sum(axis=0)) / 2 + 2 * spread
         within = np.inf
         size = SURFACE_SIZE * self.extent
         if isinstance(term, FeatureTerm):
@@ -178,8 +190,10 @@ def felt_at(term: Term, place: Place) -> Floats:
 def _nodes(dims: int) -> tuple[Floats, Floats]:
     """The nodes of a step: how far along it each lies, and its (axis, node) offset from the path.
 
-    The first are even shares of the step, from its middle. The offsets have unit variance on each
-    axis. Each share has a node on either side, so that mirrored data give the same mean.
+    The distances along it are even shares of the step, from its middle. The offsets have unit
+    variance on each axis. Each share has a node on either side, so that mirrored data give the same
+    mean. In the plane there are eight: at -3/8, -1/8, 1/8 and 3/8 of the step, and there ±sqrt(2)
+    along x, y, y and x in turn.
     """
     aside = np.hstack([np.eye(dims), np.eye(dims)[:, ::-1]]) * np.sqrt(dims)
     along = (np.arange(2 * dims) + 0.5) / (2 * dims) - 0.5

@@ -18,6 +18,20 @@ regressions have a column for each value, then one for the spring on each axis, 
 
 The springs are the potential's mean curvature, which the filter solves exactly. They follow from
 the strengths, so their columns are folded into the strengths' at the end.
+
+A `BlockFilter` is the Kalman filter of a block of samples, along the axes of the rotation
+`likelihood.frame`. Its `run` gives the (axis, sample) errors and their variances. It can first add
+a change to its `settings`, which are (axis, mover, 4): the mass, the memory, the spring, and the
+tracker's variance over the noise. The block also has:
+
+- `movers`, their parameters, and `mover`, the index of each sample's mover.
+- `columns`, (axis, view, sample, strength): the force of each term at a strength of 1.
+- `drags`, which maps each `Drag`'s column to the share of each step that lies inside it.
+- `noise`, `tracker_variance` and `unit_spring` for each mover, and `springs` as (mover, axis). The
+  unit spring takes back about a whole displacement in one step.
+- `whitener`, the matrix that makes the axes' errors independent and alike.
+- `likelihood.stiffness`, (strength, axis): the spring that each term gives at a strength of 1.
+- `likelihood.pilot`, a simple fit with the mean time `step` and each axis's `tracker_shares`.
 """
 
 from collections.abc import Iterator
@@ -131,9 +145,11 @@ def _nudged_runs(block: BlockFilter, at: _Regressors) -> Iterator[_Nudged]:
     pilot = block.likelihood.pilot
     mass, memory, spring, tracker = np.eye(4)  # each picks its own of the filter's settings
 
-    # The tracker's variance may be zero, so its nudge has a least size.
+    # The tracker's variance may be zero, so its nudge has a least size: a small share of the
+    # variance of one step. Like the setting, `least` and `more` are ratios to the noise.
     least = LEAST_TRACKER * step_variance(pilot.step, movers.mass, movers.force_memory)
     more = NUDGE * (block.tracker_variance / block.noise + least)
+    # The data's axes have fixed shares of that variance, which turn by the squared cosines.
     axis_shares = (block.likelihood.frame.T**2 * pilot.tracker_shares).sum(axis=1)
     run = block.run(np.multiply.outer(np.outer(axis_shares, more), tracker))
     yield _Nudged(at.tracker, (more * block.noise)[mover], *run)
@@ -147,6 +163,7 @@ def _nudged_runs(block: BlockFilter, at: _Regressors) -> Iterator[_Nudged]:
         yield _Nudged(at.memory, change[mover], *run)
 
     more_spring = NUDGE * block.unit_spring
+    # The unit spring times the step is 1 + mass / step, the friction that matters within one step.
     more_friction = more_spring[mover] * pilot.step
     for column, inside in block.drags.items():
         yield _Nudged(column, more_friction, *block.run(more_friction=more_friction * inside))

@@ -10,6 +10,17 @@ be standard normal.
 A *unit* is an independent individual, such as a participant. A *contrast* is a row of weights on
 the fit's fixed coefficients, whose `Estimates` carry their covariance. A *column* is the index of
 one of a mover's parameters, of which the strengths come first.
+
+The `optimum` is the converged fit. Its `values` are the parameters of each *cell* (one unit's
+trials in one group), and `steps` counts the steps that it predicted. `potential.columns` gives the
+term of each strength, and `potential.slices` each term with the slice of its strengths. A feature's
+term has a `kind`, such as "target".
+
+`study.checked_rows` are blocks of samples: all of them, or an even share of a large study. Each
+sample has the `step` (in seconds) that ends at it, the `place` where the force acts in that step,
+and the `velocity` and each strength's force (`columns`) there. Index 0 on their second axis takes
+those as foreseen from the earlier samples. A sample is predicted only if its `age`, the number of
+samples since the last break, is at least `LEAD`.
 """
 
 from functools import partial
@@ -75,7 +86,8 @@ def with_shams(optimum: Estimation, estimates: Estimates) -> tuple[Estimates, pd
     if not kinds:
         return estimates, pd.DataFrame(columns=table_columns)
     steps = _steps_of(optimum)
-    # The contrast of the estimates that gives each column's average over the design.
+    # For each column, the contrast that gives its average over the design. That is its value where
+    # the first covariate, the constant, is 1 and all the others are 0.
     averages = optimum.slopes(np.eye(optimum.study.design.covariates.shape[1])[0])
     real = estimates.table(averages)
     # Student's t as a z score, scaled so that it is 1.96 just where the interval ends at zero.
@@ -144,6 +156,8 @@ def _shams_of(optimum: Estimation, steps: _Steps, kind: str) -> list[_Shams]:
     They are tested beside the general surface, the kind's real terms and the friction.
     """
     dims = optimum.dims
+    # The kind's layout, moved to each of `SHAMS` places (`copies.position`). `copies.place` puts
+    # points among one copy's features, so that a term exerts that sham's force on them.
     copies = placebos_of(kind, optimum.study.data, SHAMS, to_places=True)
     terms = optimum.potential.columns(dims)
     # For each strength, whether it is a covariate of the test: that of this kind, or of no kind.
@@ -242,7 +256,9 @@ def _widening(scores: _Scores, share: float) -> float:
     excess = max(np.nanmean(scores.z**2) - 1, 0.0)
     clear = max(excess - 2 * np.sqrt(2 / seen), 0.0)  # what exceeds two such errors
     variance = 1 + excess + clear * (1 / share - 1)
-    # From few distinct shams the excess is itself uncertain, as Satterthwaite's df say.
+    # From few distinct shams the excess is itself uncertain. It is the share 1 - 1 / variance of
+    # the whole, so Satterthwaite's df are the distinct shams over that share squared. The factor is
+    # then half of Student's 95% interval, over half of the normal one.
     df = scores.distinct / max(1 - 1 / variance, 1e-6) ** 2
     return float(t_test(0.0, np.sqrt(variance), df).ci_high / NORMAL_MARGIN)
 
@@ -267,4 +283,4 @@ def _widened(estimates: Estimates, contrasts: Floats, factors: Floats) -> Estima
     covariances = estimates.covariance @ contrasts.T
     regression = np.linalg.solve(contrasts @ covariances, covariances.T).T
     stretch = np.eye(len(regression)) + regression * (factors - 1) @ contrasts
-    return estimates.combined(stretch, estimates.values)
+    return estimates.combined(stretch, values=estimates.values)  # only the errors change

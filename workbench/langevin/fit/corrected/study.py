@@ -1,9 +1,23 @@
 """Passes over a study for the corrected fit, in memory or a part at a time.
 
-A *pass* runs the Kalman filter over every sample, and adds up the quadratics of `scoring` for each
-cell (one individual's trials in one group). It works on *blocks* of samples, which fit in a
-processor's cache and can be filtered side by side. A small study's blocks are made once and kept. A
-large study is read again in each pass, and only an even share of it is held in memory.
+A *pass* runs the Kalman filter over every sample. For each *cell* (one individual's trials in one
+group) it adds up a quadratic that approximates the deviance near the cell's present *values*, which
+are its parameters as the optimiser sees them. A quadratic is kept as the sums of products of a
+regression, which has a *column* for each value (the potential's strengths first) and then the
+response.
+
+A pass works on *blocks* of samples, which fit in a processor's cache and can be filtered side by
+side. A small study's blocks are made once and kept. A large study is read again in each pass, and
+only an even share of it is held in memory.
+
+The samples come in three forms:
+
+- `Runs` holds *stretches* (series of samples without a break) end to end. Its `time` has an entry
+  for each sample, and its `lengths` and `trial` have one for each stretch.
+- `Samples` are such `runs` together with the features among which they were recorded.
+- `Rows` are one block's `samples`, ready for the filter: each has the step that ends at it, and the
+  force that each term would exert in that step at a strength of 1. `rows.age` counts the samples
+  before each in its stretch. The first `LEAD` (two) of a stretch are given, and not predicted.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -57,7 +71,22 @@ class _BlockSums(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
-    """A study's rows for one potential. Those of a small study are made once."""
+    """A study's rows for one potential. Those of a small study are made once.
+
+    Attributes:
+        parts: Functions that each load one part of the study, a dataset of whole trials.
+        executor: What shares the parts out among workers, if anything.
+        data: What a first look through the parts found. `data.pilot_runs` are the stretches that it
+            kept in memory, not yet thinned, and `data.pilot` is the same as `Samples`. The table
+            `data.trials` has each trial's `part`, its number of predicted steps (`rows`), and its
+            seconds in motion (`span`) and at `rest`. `data.extent` is the positions' widest range.
+        treatment: The rule that picks the samples to fit from a loaded part. It sets aside rests
+            and glitches, and thins the others to at least `least_step` seconds apart.
+        design: Which cell each trial is in, which group each cell, and which level each group.
+        pilot_model: A simple model, a mover on a spring, that was fitted to the samples in memory.
+            It says where each step is expected to lead, and so where the forces are taken.
+        potential: The terms whose strengths are fitted.
+    """
 
     parts: Sequence[Loader]
     executor: Executor | None
@@ -83,23 +112,31 @@ class Study:
     def checked_rows(self) -> list[Rows]:
         """The rows that the shams and the checks see: all, or an even share of many."""
         runs = self.in_memory.runs
+        # Samples over stretches is a stretch's mean length. So the second limit is the number of
+        # samples in `CHECKED_STRETCHES` stretches of that length.
         most = min(CHECKED_SAMPLES, CHECKED_STRETCHES * len(runs.time) // len(runs.lengths))
         if len(runs.time) <= WORTH_SHARING * most:
             return self.rows_in_memory
-        return self.rows(share_of(runs, most, most // LEAST_PIECES))
+        return self.rows(share_of(runs, samples=most, longest=most // LEAST_PIECES))
 
     @cached_property
     def curvature(self) -> Floats:
-        """(strength, axis, axis): the potential's, at a strength of 1, averaged over the data."""
+        """(strength, axis, axis): each term's Hessian at a strength of 1, as a mean over time.
+
+        Times the strengths and summed, it is the spring that the Kalman filter solves exactly. It
+        is found by central differences of the force, at about `CURVATURE_POINTS` of the steps.
+        """
         pilot = self.pilot_model
+        # The standard deviation of one step's end. `step_variance` is for a noise of 1.
         one_step = np.sqrt(pilot.noise * step_variance(pilot.step, pilot.mass, pilot.memory))
-        # The force is compared over the spread of one step, since a sharper bend is not felt.
+        # The force is compared over that distance either way, since a sharper bend is not felt.
         nudge = max(float(one_step), LEAST_NUDGE * self.data.extent)
         every = sum(len(rows.age) for rows in self.checked_rows) // CURVATURE_POINTS + 1
+        # Each block gives the sum of its Hessians times their steps' seconds, and of those seconds.
         each = (rows.curvatures(self.potential, every, nudge) for rows in self.checked_rows)
         sums, seconds = map(sum, zip(*each, strict=True))
         mean = np.asarray(sums / seconds)
-        return np.nan_to_num(mean + mean.mT) / 2
+        return np.nan_to_num(mean + mean.mT) / 2  # differences are not exactly symmetric
 
     @cached_property
     def trial_level(self) -> Ints:
@@ -114,9 +151,15 @@ class Study:
         return trials.rest / (trials.rest + trials.span)
 
     def came_within(self, kind: str, reach: float) -> Bools:
-        """For each level, whether any of its movers came so near to a feature of the kind."""
+        """For each level, whether any of its movers came so near to a feature of the kind.
+
+        A level that did not has no estimate for that kind. Distances were measured only for the
+        kinds that have a term. Any other kind's depth comes from the general surface, which acts
+        everywhere, so its distance is taken as 0 and every fitted trial counts as near.
+        """
         trials = self.data.trials
-        nearest = np.asarray(trials.get(f"nearest {kind}", 0.0))  # not looked for without a term
+        # Each trial's least distance from the kind; infinite if the trial has no such feature.
+        nearest = np.asarray(trials.get(f"nearest {kind}", 0.0))
         is_near = np.isfinite(nearest) & (nearest <= reach) & (trials.rows.to_numpy() > 0)
         return np.isin(range(len(self.design.levels)), self.trial_level[is_near])
 
@@ -144,13 +187,14 @@ class Study:
             cells: Each cell's parameters.
             values: (cell, column): the same, as the optimiser sees them.
             random: The columns that have random coefficients, whose sums are kept for each cell.
-            extra: Candidates in the search for a term's size. Their columns follow the strengths',
-                and their own strengths are zero.
+                They are numbered as in the result, with the `extra` columns already in place.
+            extra: Candidates in the search for a term's size. Their own strengths are zero, and the
+                result's columns are | strengths | extra | the other values | response |.
         """
         design = self.design
-        dims = len(self.data.low)
-        added = len(Potential(tuple(extra)).names(dims))
-        n_strengths = len(likelihood.stiffness)
+        dims = len(self.data.low)  # `low` has the least position on each axis
+        added = len(Potential(tuple(extra)).names(dims))  # the number of extra columns
+        n_strengths = len(likelihood.stiffness)  # (strength, axis): a diagonal of `curvature`
         values = np.insert(values, [n_strengths] * added, 0.0, axis=1)
         job = partial(_block_sums, likelihood, cells, values, design.cell_group, random, extra)
         blocks: Iterator[_BlockSums]
@@ -160,8 +204,10 @@ class Study:
             # Each part is loaded again, and is sent the cells of its own trials.
             ends = np.cumsum(np.bincount(self.data.trials.part))
             parts = list(zip(self.parts, np.split(design.trial_cell, ends[:-1]), strict=True))
-            # Where the first look found no rests, the search for them is spared.
-            treatment = replace(self.treatment, with_rests=not self.data.trials.rest.any())
+            # `with_rests=True` means "leave any rests in", which spares the search for them. If the
+            # first look found none, that gives the same samples sooner.
+            has_no_rests = not self.data.trials.rest.any()
+            treatment = replace(self.treatment, with_rests=has_no_rests)
             each_part = partial(_part_sums, job, treatment, self._rows_of)
             blocks = chain.from_iterable(run_all(each_part, parts, self.executor, "Fitting"))
         squared_errors = np.zeros((dims, dims))
@@ -207,7 +253,8 @@ def _block_sums(
     sums[:, :, -1] += np.einsum("cij,cj->ci", sums[:, :, :-1], values[cells])
     sums[:, -1, :] += np.einsum("cij,ci->cj", sums[:, :-1, :], values[cells])
     products = PartProducts.of(cells, sums, cell_group, random)
-    return _BlockSums(products, squared_errors, int(np.sum(rows.age >= LEAD)))
+    predicted_steps = int(np.sum(rows.age >= LEAD))
+    return _BlockSums(products, squared_errors, predicted_steps)
 
 
 def _part_sums(

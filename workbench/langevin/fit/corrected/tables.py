@@ -3,6 +3,18 @@
 Arrays called `tests` are (level, column, `TEST`). For each level of `by`, and sometimes last for
 their average, they have each value's estimate, se, df, p and interval. Values are as `columns` lays
 them out, so the mass and the noise are logarithms there. `INTERVAL` is estimate, low and high.
+The tracker's column holds its variance, and the memory's holds (memory / mass)².
+
+The `optimum` is the converged fit, which is `inertial` if it has a mass. Its `columns` have the
+index of each value and the number of `strengths`, and `lowest` and `highest` are the values' range.
+The noise's value is the size of a covariance whose shape is `axes`, and `mean_axis` turns that size
+into the mean variance of an axis. `parameters` turns rows of values into plain `Parameters`.
+
+The `solution` is that of the mixed model: its fixed coefficients `beta`, and the `variances` of the
+random ones between *units* (individuals) and *cells* (a unit's trials in one group). The matrices
+of `optimum.slopes` and `level_slopes` turn the fixed coefficients into each level's values.
+`Estimates` are values with their covariance, which can be `combined` linearly and give `tests`.
+The imported `tables` lays out the tables that this method shares with the paper's.
 """
 
 from dataclasses import replace
@@ -38,6 +50,7 @@ def model_of(optimum: Estimation, solution: Solution) -> LangevinModel:
         replace(levels, resting=_resting(study)[:, 0]),
         [text(level) for level in study.design.levels],
         rest_lengths=study.data.rest_lengths,
+        # The model has one standard deviation for each term, so the units' and cells' are joined.
         variation=np.sqrt((_variation(optimum, solution) ** 2).sum(axis=1)).to_dict(),
         **tables.surroundings(study.data, study.design.by, study.data.usual_rate),
     )
@@ -88,6 +101,7 @@ def results_of(
         noise=tables.noise_table(average.noise[0], log_noise, one_axis, optimum.steps),
         tracker_noise=average.tracker_noise[0],
         variation=_variation(optimum, solution),
+        # Each level's strengths with their errors, in the compact form that a saved fit keeps.
         _surfaces=[level.only(np.arange(columns.strengths)).storable() for level in by_level],
         log_likelihood=float(optimum.log_likelihood),
         n_parameters=optimum.n_parameters,
@@ -122,7 +136,8 @@ def _resting(study: Study) -> Floats:
     levels = study.design.levels
     if not trials.rest.any():
         return np.zeros((len(levels), len(INTERVAL)))
-    _, unit = independent_units(trials)
+    _, unit = independent_units(trials)  # the number of each trial's unit
+    # (level, unit): the mean of the trials' shares. It is NaN where a unit lacks a level.
     means = study.rest_shares.groupby([level_codes(levels, trials.level), unit]).mean().unstack()
     test = mean_test(means.loc[range(len(levels))].to_numpy())
     return np.column_stack([test.estimate, test.ci_low, test.ci_high]).clip(0, 1)
@@ -140,6 +155,7 @@ def _dynamics(
         intervals[tests[:, column, _SE] == 0, 1:] = np.nan
         return intervals
 
+    # The tracker's variance on each axis is its value times this.
     tracker_axes = optimum.axes.diagonal() * optimum.likelihood.pilot.tracker_shares
     quantities = {
         "mass": masses,
@@ -176,6 +192,7 @@ def _variation(optimum: Estimation, solution: Solution) -> pd.DataFrame:
         layers[f"{design.by or 'condition'} within {design.unit}"] = solution.structure.of_cells
     deviations = {}
     for name, random in layers.items():
+        # `random` has three indices for each coefficient: its `variance`, `covariate` and `column`.
         # Only the random intercepts count, which have covariate 0, and not the random slopes.
         variances = solution.variances[random.variance] * (random.covariate == 0)
         deviations[name] = [np.sqrt(variances[random.column == k].sum()) for k in optimum.tested]
@@ -188,6 +205,7 @@ def _cautions(optimum: Estimation, mass: Floats, log_mass: float) -> list[str]:
     estimate, low, high = mass
     if high > POORLY_KNOWN * low:
         return ["The mass is poorly known, and so is the forces' scale."]
+    # An open shutter gives a massless mover an apparent mass of `BLURRED_INERTIA` mean time steps.
     if 0 < estimate < BLURRED_INERTIA * optimum.likelihood.pilot.step:
         return ["The mass is so short against a step that a camera's blur could give as much."]
     if not np.isnan(estimate):

@@ -3,6 +3,11 @@
 A filter makes neighbouring samples more alike than any mover does, which leaves the pilot model's
 errors correlated. Its effect ends once the steps are longer than it is. So the pilot model is
 fitted to one sample in 1, 2, 3 and so on, until its errors are *white*: without autocorrelation.
+
+The `PilotModel` is a mover on a spring, which needs no potential. Its `mass` and its random force's
+`memory` are in seconds. Its `autocorrelation` is its errors' largest, less 2.5 standard errors.
+`Runs` holds *stretches* (series of samples without a break) end to end, and `thinned` keeps those
+of their samples that are at least so many seconds apart.
 """
 
 import numpy as np
@@ -48,6 +53,7 @@ def choose_step(runs: Runs, thin: bool) -> tuple[float, PilotModel]:
     if every == 1 or _is_harmless(list(tried.values())):
         return 0.0, tried[1]
 
+    # Add the `MARGIN`, or as much of it as leaves short enough steps and enough samples.
     found = tried[every]
     for further in range(round(MARGIN * every), every, -1):
         kept = thinned(runs, least_step(further, usual))
