@@ -15,7 +15,8 @@ from workbench._support.files import PathLike
 from workbench._support.packing import pack, restore_categories, unpack
 from workbench.io import naming, netcdf
 
-# The only classes that a file can name. Each is public, as ``workbench.NAME``.
+# The only classes that a file can name. Each is public, as ``workbench.NAME``. They are listed
+# by name, so that a class and its numerics are imported only when such a result is loaded.
 RESULTS = (
     *("LangevinFit", "LangevinModel", "StateFit", "Preference"),
     *("Decomposition", "PrimitiveComparison"),
@@ -46,11 +47,13 @@ def load(path: PathLike, **custom: Any) -> Any:
         >>> wb.save(study, "study.nc")
         >>> study = wb.load("study.nc")
     """
+    # `naming` puts the path before each error's message, so "It" in those messages is the file.
     with naming(path), netcdf.opened(Path(path)) as stored:
         if netcdf.VERSION not in stored.attrs:
             raise ValueError("It was not written by wb.save. For a recording, use wb.read.")
         try:
-            # Only a packed file has the attribute "contents", which lists its parts.
+            # A packed file has the attribute "contents", which lists its parts. But a user may have
+            # given trajectories an attribute of that name too, so the layout is checked as well.
             if "contents" not in stored.attrs or netcdf.is_trajectories(stored):
                 return netcdf.restore_dataset(stored)
             return _unpacked(netcdf.loaded(stored), custom)

@@ -13,8 +13,8 @@ GOOD_DB = 15
 
 def cautions(quality: pd.DataFrame) -> list[str]:
     """What puts the strokes' features in doubt: poor fits, and a mixture of rates."""
-    poor = quality.index[faults(quality).any(axis=1)]
-    sentences = mixed_rates(quality)
+    poor = quality.index[faults(quality).any(axis=1)]  # (trial, fault), for the two named below
+    sentences = mixed_rates(quality)  # one sentence if the sampling rates differ, or else none
     if len(poor):
         sentences.append(
             f"The fit is poor in {len(poor):,} of {count(len(quality), 'trial')} "
@@ -25,7 +25,11 @@ def cautions(quality: pd.DataFrame) -> list[str]:
 
 
 def summary(title: str, quality: pd.DataFrame, marked: int) -> Summary:
-    """The findings in words, and the tables behind them. `marked` strokes have a mark."""
+    """The findings in words, and the tables behind them.
+
+    `quality` has a row for each trial. `marked` is the number of strokes whose own numbers are
+    poorly known: those with "partial", "brief" or "bound" in the stroke table's column ``mark``.
+    """
     sentences = [f"{count(quality.strokes.sum(), 'stroke')} in {count(len(quality), 'trial')}."]
     sentences += cautions(quality)
     tables = {}

@@ -8,6 +8,11 @@ of samples, evenly spread in time, at which the placebos are measured.
 Each ratio has two tests: that the independent *units*, usually the participants, agree on it
 (``p_units``), and that the real layout stands out among its placebos (``p_placebos``). The method
 is described in ``docs/preference.md``.
+
+For each kind, `Nearness` measures the time within each radius, of the real layout and of every
+placebo, and `Evidence` sets that against chance. Its `ranking` ranks the layouts, `clearest` picks
+each layout's radius, and `ratios` gives a `table` with a row for each level, a `curve` over the
+radii, and the trials' `values`, whose mean in a level is that level's ratio.
 """
 
 import re

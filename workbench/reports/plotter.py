@@ -65,8 +65,9 @@ class Plotter:
         return partial(self._start, name)
 
     def _start(self, name: str, /, *arguments: Any, **options: Any) -> Pending:
+        """Queue a call of the function `name` of `wb.plot` for the second process."""
         draw = partial(_draw, name, *arguments, **options)
-        request = b""
+        request = b""  # an empty request is not sent, and `picture` then draws in the kernel
         with suppress(Exception):  # such as a user's lambda, which cannot be pickled
             request = pickle.dumps(draw)
         return Pending(draw, self._thread.submit(self._ask, request))
@@ -75,6 +76,9 @@ class Plotter:
         """The second process's answer to a pickled call; None if it has none, or has ended."""
         if 0 < len(request) <= MAX_BYTES:
             with suppress(OSError, EOFError, pickle.UnpicklingError):
+                # The bytes are pickled again, as an envelope that gives their length. `_serve` can
+                # then take a whole request off the pipe before it opens it. So a call that cannot
+                # be unpickled there leaves no half-read bytes before the next one.
                 pickle.dump(request, self._process.stdin)
                 self._process.stdin.flush()
                 return pickle.load(self._process.stdout)

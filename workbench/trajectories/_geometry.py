@@ -13,6 +13,10 @@ Terms:
     pair: a point with a feature that is within reach of it.
     wall: 1 if regions keep points inside, -1 if they keep them out, and else 0. A point on the
         wrong side is *past* the wall.
+    outline: a line, or a region's edge. `outline_trees` stores each as a tree of its pieces, in
+        consecutive rows of `nodes`. `from_outline` gives the vector from there to a point.
+
+`kernel` and `subroutine` compile a function with Numba. `ROUNDING` is a factor just over 1.
 """
 
 from collections.abc import Sequence
@@ -95,8 +99,8 @@ def build_index(groups: Sequence[Sequence[Any]], everywhere: bool = False) -> In
         low[drawn] = np.insert(bounds[:, :2], 2, -np.inf, axis=1)
         high[drawn] = np.insert(bounds[:, 2:], 2, np.inf, axis=1)
 
-    offsets = offsets_of(counts)
-    group = owners(offsets)
+    offsets = offsets_of(counts)  # where each group starts, and then where the last one ends
+    group = owners(offsets)  # for each feature, the number of its group
     order = np.lexsort([low[:, 0], group])
     low, high, spans = (each[order] for each in (low, high, np.column_stack([form, first, stop])))
     # A search to the left may stop once all the boxes that remain end too far left, which this
@@ -210,9 +214,11 @@ def find_pairs(
         for group in _groups_met(stimulus[min(i, stimulus.size - 1)]):
             first = groups[group]
             stop = groups[group + 1]
+            # `middle` is the last feature that starts left of the point, and `ahead` the next one
+            # to try. The order is middle, middle - 1, ..., and then middle + 1, middle + 2, ...
             middle = ahead = _last_up_to(low_x, first, stop, x)
             direction = -1
-            while first < stop:
+            while first < stop:  # this only skips an empty group; the `break` ends any other
                 # Go left from the point until no feature can be near, and then right.
                 if direction < 0 and (ahead < first or x - features[ahead].highest_x > limit):
                     ahead = middle + 1
@@ -259,7 +265,7 @@ def find_pairs(
 @subroutine
 def _groups_met(code: int) -> range:
     """The shared group, and then the group of the stimulus with this code, if that is another."""
-    return range(0, code + 1, max(code, 1))
+    return range(0, code + 1, max(code, 1))  # the code 3 gives 0 and 3; the code 0 gives 0 alone
 
 
 @subroutine

@@ -1,7 +1,12 @@
 """The cubic smoothing spline at its knots, by Reinsch's algorithm, for `cleaning.smooth`.
 
-For samples y, let Q' y be the changes of slope at the samples, R the Gram matrix of the hat
-functions, and W the time that each sample stands for. Then
+For samples y at times t, the spline is the function g that minimises
+
+    sum of W[i] (y[i] - g(t[i]))^2  +  penalty * integral of g''(t)^2 dt
+
+W[i] is the time that sample i stands for: half of the step before it and half of the step after.
+Let Q' y be the changes of slope at the inner samples. g'' is linear between samples, so it is a sum
+of hat functions, one for each inner sample; let R hold the integrals of their products. Then
 
     (R + penalty Q' W^-1 Q) c = Q' y
 
@@ -49,6 +54,7 @@ def _factor(time: Floats, penalty: float) -> tuple[Floats, Floats, Floats, Float
         second = slack[following] * after * rate[following]
 
         # One column of the L D L' recurrence, to which only the two columns before contribute.
+        # At i = 1 the index i - 2 wraps round to the last element, which is 0 and so adds nothing.
         pivot = diagonal - (pivot_1 * below[last] ** 2 + pivot_2 * two_below[i - 2] ** 2)
         inverse[i] = scale = 1 / pivot
         below[i] = (first - pivot_1 * below[last] * two_below[last]) * scale
@@ -71,6 +77,9 @@ def smooth_in_place(time: Floats, position: Floats, offsets: Ints, penalty: floa
             continue
         rate, slack, inverse, below, two_below = _factor(time[start:stop], penalty)
         for y in position[start:stop].T:
+            # c[0] and c[n - 1] stay 0, as the spline's ends. c[n] is a further 0, so that the loops
+            # can read past the last sample. Those zeros also cancel the entries of `below` and
+            # `two_below` that lie beyond the matrix's last row.
             c = np.zeros(n + 1)
             # Solve L z = Q' y forwards. Each sample passes its part on to the next two.
             slope = rate[0] * (y[1] - y[0])

@@ -1,4 +1,18 @@
-"""How well each trial was recorded: `check` puts the diagnosis, and the clock, in a table."""
+"""How well each trial was recorded: `check` puts the diagnosis, and the clock, in a table.
+
+A dataset's samples lie end to end, and `validate` gives the `offsets` at which its trials start and
+the last one ends. A *step* is the seconds, and a *move* the distance, from the sample before.
+`clock_of(...).step` is each trial's usual step: the mean of those that are near its median.
+
+`diagnose` gives each sample's `kind`, each trial's `grid` and `noise`, and three sets of samples:
+
+    recorded    all that have a position. `jump` flags those of them that follow a jump
+    runs        those that are neither held nor glitches
+    rests       those of `runs` at which the mover stands still
+
+Each set is cut into unbroken stretches. Its `source` has each sample's index in the dataset, and
+`seconds` gives the time that each trial's stretches last.
+"""
 
 import warnings
 
@@ -23,9 +37,17 @@ def check(ds: xr.Dataset) -> pd.DataFrame:
     """A row for each trial that says how it was sampled, and what its samples are.
 
     ``rate`` is in Hz, ``gaps`` counts steps over 1.5 usual ones, and ``longest_step`` is in
-    seconds. ``repeats``, ``lost``, ``held``, ``glitches`` and ``jumps`` are counts. ``still`` is
-    the share of steps that have no length, and ``resting`` the share of time at rest. ``grid`` is
-    the unit that positions are rounded to, and ``noise`` the most that the tracker's SD can be.
+    seconds. These are counts too:
+
+    - ``runs``: the parts between breaks, such as lost positions, long gaps or lifts of a pen.
+    - ``repeats``: samples with the same time as the one before.
+    - ``lost``: samples without a position.
+    - ``held``: samples that repeat a position because the device had no new one.
+    - ``glitches``: samples at which the tracker briefly leapt to something else.
+    - ``jumps``: leaps of the tracker from which it did not come back.
+
+    ``still`` is the share of steps that have no length, and ``resting`` the share of time at rest.
+    ``grid`` is the unit of rounding, and ``noise`` the most that the tracker's SD can be.
     ``unlike`` says if the trial's "rate" or "scale" is far from the others', and so does a warning.
 
     Example:
@@ -42,6 +64,7 @@ def check(ds: xr.Dataset) -> pd.DataFrame:
         """For each trial, how many of its samples are flagged."""
         return np.add.reduceat(flags, starts, dtype=np.int64)
 
+    # Each sample's move. It is NaN, and so not counted, at a lost sample and just after any break.
     observed = cut_at_lost(ds, found.recorded)
     moves = np.full(offsets[-1], np.nan)
     moves[observed.source] = observed.moves()
@@ -57,6 +80,7 @@ def check(ds: xr.Dataset) -> pd.DataFrame:
             "lost": counted(found.kind == Kind.LOST),
             "held": counted(found.kind == Kind.HOLD),
             "glitches": counted(found.kind == Kind.GLITCH),
+            # How many of the jumps' indices in the dataset fall between each two offsets.
             "jumps": np.diff(np.searchsorted(found.recorded.source[found.jump], offsets)),
             "still": counted(moves == 0) / counted(moves >= 0),
             "resting": found.rests.seconds(samples.size) / found.runs.seconds(samples.size),

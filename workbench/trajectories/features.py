@@ -84,13 +84,19 @@ def _personal(stimulus: str, participant: str) -> str:
 
 
 def _by_participant(table: pd.DataFrame, people: np.ndarray) -> pd.DataFrame:
-    """The table in which a participant's own features, with the shared ones, are a stimulus.
+    """The table with each row's participant folded into the name of its stimulus.
 
-    `people` has each row's participant, and "" for a feature that is everybody's. Say that the
-    stimulus "maze" has a wall for everybody, and a target for p1. The result lists the wall under
-    "maze", and both the wall and the target under "maze, participant p1". Rows with neither a
-    stimulus nor a participant are not copied, since every trial has those anyway.
+    A trial looks up its features under one name. So a participant with features of their own gets
+    a new stimulus, with copies of all the rows that apply. `people` has each row's participant, and
+    "" for a feature that is everybody's. For example:
+
+        kind     stimulus   participant     is listed under
+        wall     "maze"     ""              "maze" and "maze, participant p1"
+        target   "maze"     "p1"            "maze, participant p1"
+        home     ""         "p1"            "participant p1" and "maze, participant p1"
+        edge     ""         ""              "" alone, since every trial has those anyway
     """
+    # For each (stimulus, participant) that occurs, the numbers of its rows.
     rows = table.groupby([table.stimulus, people], sort=False).indices
     # For each stimulus of the result, its rows. First come those that are everybody's.
     members = {stimulus: list(rows[stimulus, ""]) for stimulus, person in rows if not person}
@@ -100,6 +106,7 @@ def _by_participant(table: pd.DataFrame, people: np.ndarray) -> pd.DataFrame:
             continue
         # A participant's features for no stimulus in particular go with each of them.
         for stimulus in [named] if named else ["", *shared_stimuli]:
+            # The person's rows for this stimulus and for any, and everybody's for this stimulus.
             applying = {(stimulus, person), ("", person), (stimulus, "")} - {("", "")}
             members[_personal(stimulus, person)] = sorted(
                 row for key in applying for row in rows.get(key, ())
@@ -206,11 +213,14 @@ class Layouts(dict[str, list[Feature]]):
 
             shared = self[""]
             # A stimulus's list ends with the shared features, which the index holds only once.
+            # They are cut off here. If there are none, [:None] keeps all, where [:-0] would not.
             unshared = (self[name][: -len(shared) or None] for name in self._names)
             groups = [
                 [enclosed(f) if wall else f for f in group if f.kind == kind]
                 for group in (shared, *unshared)
             ]
+            # A wall that keeps a mover inside acts however far outside it the mover is. With
+            # `everywhere`, no search skips a region for being far away.
             self._indexes[kind, wall] = build_index(groups, everywhere=wall > 0)
         return self._indexes[kind, wall]
 
@@ -289,11 +299,14 @@ def _positions(table: pd.DataFrame, wkt: np.ndarray, axes: tuple[str, ...]) -> F
             f'Feature {bad.argmax() + 1}: "{wkt[bad][0][:40]}" is not WKT, such as '
             "LINESTRING (0 0, 1 2)."
         )
-    wide = drawn & (shapely.get_type_id(shapes) != shapely.GeometryType.POINT)
-    if wide.any() and len(axes) < 2:
-        raise ValueError(f"Feature {wide.argmax() + 1}: lines and regions need data with x and y.")
-    shapes[wide] = shapely.centroid(shapes[wide])
-    position[wide] = 0.0  # a line or region stands at every height, so it needs no z
+    line_or_region = drawn & (shapely.get_type_id(shapes) != shapely.GeometryType.POINT)
+    if line_or_region.any() and len(axes) < 2:
+        raise ValueError(
+            f"Feature {line_or_region.argmax() + 1}: lines and regions need data with x and y."
+        )
+    shapes[line_or_region] = shapely.centroid(shapes[line_or_region])
+    position[line_or_region] = 0.0  # it stands at every height, so it needs no z
+    # Every geometry is now a point, and overrides the columns. Its z is NaN if it has none.
     at = shapely.get_coordinates(shapes[drawn], include_z=True)[:, : len(axes)]
     position[drawn] = np.where(np.isnan(at), position[drawn], at)
     missing = ~np.isfinite(position).all(axis=1)

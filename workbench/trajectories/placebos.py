@@ -16,6 +16,11 @@ set against them, which comes to the same and needs no new spatial index.
 A `Feature` has a (time, axis) `track`, with one row if it is fixed; `times` if it moves; and a
 `shape` if it is a line or a region. The *default radius* is 6% of the data's extent. *Probes* are
 points on the real features: if a placebo leaves a feature near a probe, it has not moved that one.
+
+`Layouts` holds the features of every stimulus, which it knows by an integer *code*. A `Place` is
+points, each with a time and such a code. Its `distance(kind, reach)` is from each point to the
+nearest feature of the kind, and is infinite beyond `reach`. The *arena* is where a mover could have
+been, and `even_places` spreads points evenly over it.
 """
 
 from dataclasses import dataclass, replace
@@ -84,7 +89,9 @@ class Placebos:
         if self.way == "times":
             period = self.period.take(trial)
             time = (time + period * self.change.take(flat)) % period
-        else:  # axis by axis in memory, as `Place` reads them
+        else:
+            # To move the features by a shift is to move the points by minus that shift. The result
+            # lies axis by axis in memory, as `Place` reads it.
             moved = self.change.reshape(len(self.change), -1).take(flat, axis=1)
             points = np.subtract(points.T, moved, out=moved).T
         return Place(points, self.layouts, time, self.stimulus.take(trial))
@@ -182,12 +189,14 @@ def placebos(
     distance = real.place(0, points, time, trial).distance(kind)
     probes = _Probes(kind, points, time, trial, distance, default_radius(visited))
 
+    # "times" needs a moving feature, and is taken if most delays really move the features.
     if not to_places and any(f.times is not None for shown in features for f in shown):
         delayed = replace(real, way="times", change=rng.random((drawn, len(features))))
         kept = np.flatnonzero(probes.moved(delayed) >= MOVED_SHARE)
         if len(kept) > drawn / 2:
             return delayed.only(kept[:count])
 
+    # "layouts" needs enough trials, and more than one layout among them.
     if not to_places and len(trials) >= FEWEST_TRIALS and np.ptp(layout[trials]):
         swapped = replace(real, change=_swapped(stimulus, layout, trials, drawn, rng))
         shares = probes.moved(swapped)

@@ -2,6 +2,14 @@
 
 A trace is the text of one pen stroke: points between commas, each with a value for each *channel*
 (X, Y, time and so on). ``10 20, '1 '2, 1 2`` is the points (10, 20), (11, 22) and (12, 24).
+
+A *prefix* says how to read a number, and holds for its channel until the next prefix. After ! (the
+default) a number is the value itself, after ' it is the *step* from the last value, and after " it
+is the *change* of that step. The word * repeats the last value, step or change. In one channel:
+
+    text      10    '1    "2     0    '5     *    !7
+    step       0     1     3     3     5     5   -20
+    value     10    11    14    17    22    27     7
 """
 
 import math
@@ -16,6 +24,9 @@ import pandas as pd
 from workbench._support.arrays import Floats
 
 # A prefix and a word: a number, perhaps hexadecimal; T or F; * for "as before"; or ? for unknown.
+# Those are the two groups. Hexadecimal starts with #, and spaces may follow a minus sign. Values
+# need no space between them ("1-2" is two), so a string of digits could be split in many ways.
+# The possessive *+, ++ and ?+ and the atomic (?>...) forbid such backtracking, which is very slow.
 _VALUE = re.compile(
     r"""\s*+([!'"]?)\s*+(-?\s*+(?:#[0-9A-Fa-f]++|(?>\d+\.?\d*|\.\d+)(?:[eE][+-]?\d++)?+)|[TF*?])"""
 )
@@ -26,7 +37,9 @@ _TRUTHS = {"T": 1.0, "F": 0.0}
 def decode_trace(text: str) -> Floats:
     """A row for each point and a column for each channel; NaN where a channel has had no value."""
     points = [point for part in text.split(",") if (point := part.strip())]
-    with suppress(ValueError):  # unless they are all plain numbers
+    # A trace of plain numbers, as many in each point, is read at once. Any other raises here, and
+    # is read value by value below.
+    with suppress(ValueError):
         return np.array([point.split() for point in points], dtype=float, ndmin=2)
     channels: dict[int, _Channel] = defaultdict(_Channel)
     rows = []
@@ -66,6 +79,7 @@ class _Channel:
         else:
             number = float(word)
 
+        # Value, step and change are all kept up to date, since the next point may use any prefix.
         is_first = math.isnan(self.value)
         if self.prefix == "!":
             step = 0.0 if is_first else number - self.value

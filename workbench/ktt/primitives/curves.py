@@ -46,7 +46,10 @@ class Curve:
         self.bends = bool(largest > 1e-12 * np.abs(values).max())
         """Whether h is more than rounding errors, so that a stroke's `bend` has an effect."""
         self.reach = largest if self.bends else 1.0
-        """The largest angle that a bend of 1 adds."""
+        """The largest angle that a bend of 1 adds.
+
+        The fits divide by it, so for a curve that does not bend it is 1 rather than 0.
+        """
         self.shape = CubicSpline(u, nonlinear_part * self.bends)
         """The function h(u). It is 0 at both ends, and everywhere if the curve does not bend."""
 
@@ -99,6 +102,8 @@ def as_curve(curve: str | Curve) -> Curve:
                 "or pass your own wb.Curve as curve=."
             )
         return CURVES[name]
+    # A saved result holds only the curve's name, so a built-in name must mean the built-in h. The
+    # splines' coefficients `c` are compared, and not the objects, so that a copy passes.
     if curve.name in CURVES and not np.array_equal(curve.shape.c, CURVES[curve.name].shape.c):
         raise ValueError(f"{curve.name!r} is a built-in curve. Give yours another name.")
     return curve

@@ -124,9 +124,11 @@ def _standard_axes(path: Array, dim: int) -> Array:
         """The longest vector, as (1, 3). Rounding makes the first of equally long ones win."""
         return points[[lengths(points).round(6).argmax()]]
 
-    first = unit(farthest(path))
-    # |first x point| is the point's distance from the first axis, and that product is normal to the
-    # plane of the two. `square_to` scales it to length 1, or picks a normal if the path is a line.
+    first = unit(farthest(path))  # `unit` scales a vector to length 1
+    # The third axis is the normal of the plane of the first two. For a flat path it is UP, which is
+    # (0, 0, 1). In 3D, first x point is normal to the plane through that point, and its length is
+    # the point's distance from the first axis. `square_to(a, b)` is the unit vector at right angles
+    # to a that is nearest to b. If the path is a line, b is 0, and it picks some such vector.
     normal = square_to(first, farthest(np.cross(first, path))) if dim == 3 else UP
     return np.vstack([first, np.cross(normal, first), normal])
 
@@ -146,6 +148,7 @@ def clear_speed(trial: Standardised, smoothing: float) -> Speed:
         speed = smoothed_speed(trial.path, index, smoothing)
         gain = 1 / (4 * np.sqrt(np.pi) * (smoothing**2 + 1 / 3) ** 1.5)
         relative_sd = np.sqrt(gain * (noise.sensor / usual(speed) ** 2 + noise.clock))
+        # "Not over" also ends the loop at a NaN, which `usual` gives if the speed is 0 throughout.
         if not relative_sd > SPEED_NOISE or smoothing > most:
             break
         smoothing *= MORE_SMOOTHING
@@ -171,6 +174,8 @@ def prepare(tracks: Tracks) -> Prepared:
 
     # Rest must add nothing to a lobe's width. It keeps a trace of speed, so that the way that has
     # been travelled still rises with each sample, and can be turned back into a time.
+    # `noise_sd` grows with the speed and towards a run's ends. Its least value is thus about that
+    # of a still pen within a run, and gives one limit of rest for the whole trial.
     speed = np.where(speed > REST_SDS * noise_sd.min(), speed, 1e-4 * speed)
     step = usual(speed)
     speed = speed / step + 1e-6  # positive even where the pen is perfectly still

@@ -15,6 +15,15 @@ its two target points, whose axes are the columns from TARGET up to NORMAL. Two 
 *notes* of moves that failed: SPLIT_GAIN is what splitting the stroke took off the cost, and
 MERGE_LOSS what merging it with the next added. They are infinite and 0 until a move is tried.
 
+What comes from the other modules:
+
+- A `Model` is all that is fixed during a fit: the profile, the curve, the bounds and the prior.
+- `draw(params, model, first, count)` gives a `Drawing`, whose `path` is the whitened path of those
+  strokes on `count` samples from `first`. `fit` moves the strokes to bring that path to a `goal`.
+- `bell` gives a row's centre and width, and `squares` an array's sum of squares.
+- `paste(a, out, row, 0)` copies a into `out` from that row on, and `add(a, sign, b, out)` writes
+  a + sign b into `out`, for as many rows as b has.
+
 The constants limit the work that is done. They are conventions, and none is part of the model.
 """
 
@@ -249,6 +258,8 @@ def split(params: Array, j: int, model: Model) -> Array:
     stroke = params[j]
     # The curve's midpoint, as a complex number: its real part is in units of the chord, `along`,
     # and its imaginary part in units of the chord turned by a right angle, `across`.
+    # `curve_knots` tabulates the curve at PIECES + 1 knots. LEVEL and G pick the point itself,
+    # rather than one of its derivatives.
     middle = curve_knots(stroke, model.heading)[PIECES // 2, LEVEL, G]
     along, across = plane(params, j)
     for axis, c in enumerate(range(TARGET, NORMAL)):

@@ -66,6 +66,9 @@ class ArrivalTimes(Summarised):
         for name, search in self._searches.items():
             mean, influence = search.restricted_mean(self._limit)
             _, unit = np.unique(search.trials.unit, return_inverse=True)
+            # The mean's error is the sum of the n units' influences, which is the mean of n times
+            # each. So Student's standard error of those n values is the one clustered by unit.
+            # Only that and its degrees of freedom are taken from `mean_test`.
             of_units: Any = np.bincount(unit, influence)
             error = mean_test(of_units * of_units.size)
             rows[name] = {
@@ -84,7 +87,9 @@ class ArrivalTimes(Summarised):
     def comparisons(self) -> pd.DataFrame:
         """`wb.compare_groups` of the searches' times, each counted for at most ``limit`` seconds.
 
-        A trial that ended earlier without arriving counts with its jackknife pseudo-value.
+        A trial that ended earlier without arriving has no such time. So every trial, arrived or
+        not, counts with its jackknife pseudo-value: the mean plus n times its influence, for n
+        trials. If no trial ended early, that is just its own time, up to the limit.
         """
         tables = []
         for search in self._searches.values():
@@ -114,6 +119,8 @@ class ArrivalTimes(Summarised):
     def _differences(self) -> list[str]:
         """A sentence on each later search against the first."""
         try:
+            # The pairs come in the order (0, 1), (0, 2), ..., (1, 2), ..., so those with search 0
+            # are the first rows, one for each other search.
             against_first = self.comparisons.head(len(self.table) - 1)
         except Refusal:
             return ["The searches cannot be compared: one has a single participant or trial."]
@@ -160,10 +167,18 @@ class _KaplanMeier:
         """The area under the survival curve up to `limit`, and each trial's influence on it.
 
         The influences are the infinitesimal jackknife's, and their squares sum to Greenwood's
-        variance. A trial raises the mean at each time at which it could have arrived and others
-        did, and lowers it when it arrives. Both count by the area that is left after that time.
+        variance. At the distinct time j, let d[j] of the n[j] trials at risk arrive, and let A[j]
+        be the area that is left after it. That area has the factor 1 - d[j] / n[j]. Differentiating
+        by the weight of a trial that ends at the time e gives its influence:
+
+            sum over j <= e of w[j] d[j] / n[j], less w[e] if it arrived
+            where w[j] = A[j] / (n[j] - d[j])
+
+        So a trial raises the mean while it waits and others arrive, and lowers it by arriving.
         """
+        # The area under each flat piece of the curve. The first piece precedes every trial's end.
         areas = (1 - self.share) * np.diff(np.minimum(self.time, limit), append=limit)
+        # These are w. Where all that were at risk arrive, no area is left, and 0 / 0 is made 0.
         weights = _sums_from(areas[1:]) / np.maximum(self.at_risk - self.arrivals, 1)
         waiting = np.cumsum(weights * self.arrivals / self.at_risk)
         return areas.sum(), waiting[self.end] - weights[self.end] * self.trials.arrived.to_numpy()
@@ -229,6 +244,8 @@ def _arrivals(ds: xr.Dataset, kind: str | None, radius: float | None) -> pd.Data
             f'A search needs a feature to arrive at, and these paths have no "{kind or "target"}". '
             f"Their kinds of feature are: {', '.join(kinds) or 'none'}."
         )
+    # A trial that never came near has a NaN arrival, and a dwell of 0. The dwell is NaN only for a
+    # trial that lacks the kind, or has no positions.
     table, kind = measures(ds, radius), kind or kinds[0]
     times = table[f"arrival_{kind}"]
     time = times.fillna(table.duration).where(table[f"dwell_{kind}"].notna())

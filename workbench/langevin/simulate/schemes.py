@@ -42,7 +42,13 @@ def baoab(batch: Batch, state: Floats, h: float, seed: np.random.SeedSequence) -
     """Leimkuhler and Matthews's splitting, with the motion between its half pushes solved exactly.
 
     A *push* is the change of velocity by the potential's force. Each step's closing half push is
-    made together with the next one's opening half. Drags are taken at the middle of the step.
+    made together with the next one's opening half, since both use the force at the same position.
+    So at each `yield` the position is complete, while the velocity still lacks its closing half
+    push. Drags are taken at the middle of the step.
+
+    `FreeMotion` is the exact step under friction and the random force alone. It takes `draws`
+    normal numbers for each axis and mover. They are drawn as impulses over 1 s, and `advance`
+    scales them to the step.
     """
     from workbench.langevin.simulate._kernels import add_weighted
 
@@ -61,7 +67,7 @@ def baoab(batch: Batch, state: Floats, h: float, seed: np.random.SeedSequence) -
 
 
 def euler(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floats) -> None:
-    """The paper's Eqs. 12 and 13."""
+    """The Euler-Maruyama step (the paper's Eqs. 12 and 13): r and v change at their old rates."""
     change = _change_of_momentum(batch, r, v, time, h, impulse)
     r += h * v
     v += change / batch.masses[:, None]
@@ -87,7 +93,7 @@ def _change_of_momentum(
 
 
 def eq10(batch: Batch, r: Floats, v: Floats, time: float, h: float, impulse: Floats) -> None:
-    """The paper's Eq. 10, which has no mass."""
+    """The Euler-Maruyama step without a mass (the paper's Eq. 10). It leaves v alone."""
     _overdamped_step(batch, r, time, h, impulse)
 
 

@@ -2,6 +2,10 @@
 
 A *twin* is a simulated path with one real trial's stimulus, level, start and first velocity. The
 checks of a fit compare the two, so whatever began and ended the real trials is copied too.
+
+`Runs` are the real samples in unbroken stretches, end to end. `trial`, `lengths` and `offsets` (the
+first sample) describe each stretch, and `steps()` gives each sample's seconds since the one before.
+A `Place` sets samples among their trials' features, and gives the `distance` to a kind's nearest.
 """
 
 from typing import Any
@@ -55,11 +59,14 @@ def simulate_twins(
     runs = recorded_runs(real)
     if model.starts is None or not real.get_index("trial").isin(model.starts.index).all():
         raise Refusal("Only fitted trials have twins.", "Choose among fit.model.starts.index.")
-    plan = model.starts.loc[real.trial.values]
+    plan = model.starts.loc[real.trial.values]  # each trial's stimulus, level and start
+    # The trials' samples lie end to end. A twin lasts to its trial's last, and at least one step.
     seconds = real.time.values[real.n_samples.values.cumsum() - 1].clip(min=1 / model.rate)
     if "until" not in options and (ending := _ending(model, real, runs)):
-        options["until"], arrived = ending
-        seconds[arrived] = seconds.max()
+        # A trial that ended at the goal does not tell how long it could have gone on. Its twin may
+        # need longer to get there, and so is allowed the time of the longest trial.
+        options["until"], ended_at_goal = ending
+        seconds[ended_at_goal] = seconds.max()
     rows = np.tile(np.arange(seconds.size), whole("copies", copies))
     paths = simulate_paths(
         model,
@@ -68,6 +75,7 @@ def simulate_twins(
         velocity=_first_velocities(model, runs, seconds.size)[rows],
         **options,
     )
+    # If the fit's checks leave a doubt, it goes into ``attrs["verdict"]``. A failed fit also warns.
     return with_verdict(paths, fit)
 
 
@@ -100,6 +108,9 @@ def _ending(model: LangevinModel, real: xr.Dataset, runs: Runs) -> tuple[Goal, p
     A kind of feature is the goal if over half of the trials that have it end near it, and if the
     median time from first reaching it to the end is under `LINGER` of their median duration. The
     first such kind is taken. None if there is none.
+
+    A `Goal` has the kind, the radius that counts as reaching it, and the number of samples for
+    which a path then goes on. The trials are given by their positions in `real`.
     """
     trial = runs.sample_trials()
     stimuli = model.layouts.codes(trial_stimuli(real))[trial]

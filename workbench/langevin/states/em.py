@@ -48,10 +48,11 @@ class MarkovParameters:
         states, dims, _ = self.dynamics.covariance.shape
         coefficients = self.dynamics.beta.any(axis=0).sum()  # not those held at zero
         covariances = math.comb(dims + 1, 2)  # the distinct entries of a symmetric matrix
-        has_pauses = self.dynamics.pausing.any()  # if so, each state has a probability of one
+        # If the data have pauses, each state has one more parameter: its probability of pausing.
+        has_pauses = self.dynamics.pausing.any()
         within_state = coefficients + covariances + has_pauses
         for_switch = np.linalg.matrix_rank(covariates)  # the log odds of one (from, to) pair
-        # Each state but one adds an initial probability, and a way out of every state.
+        # There are states - 1 free initial probabilities, and states (states - 1) such pairs.
         return int(states * within_state + (states - 1) * (1 + states * for_switch))
 
     def reordered(self, order: Ints) -> "MarkovParameters":

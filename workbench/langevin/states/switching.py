@@ -9,6 +9,10 @@ zero where from and to are the same.
 The covariates are rounded finely, so that a study's many steps fall into few distinct *patterns*,
 and the transitions are worked out once for each. `study` finds the patterns, `em` improves the
 log odds, and the simulator and the plots read both.
+
+A `Place` is points among features. Its `nearest` gives each point's distance from the nearest
+feature of a kind, and that feature's number, which is under ``layouts.index(kind).most``. A *visit*
+to a feature begins within its radius, and is over beyond two radii or nearer to another feature.
 """
 
 from collections.abc import Collection

@@ -72,7 +72,11 @@ class FeatureTerm(Term):
 
     @property
     def reach(self) -> float:
-        """The distance beyond which a mover does not feel it."""
+        """The distance beyond which a mover hardly feels it.
+
+        A fit uses it to judge whether anybody came near enough to tell the strength. Heights and
+        forces are summed out to the `cutoff` instead. For a `Gaussian` these are 3 and 8.5 widths.
+        """
         return self.reach_in_sizes * self.size
 
     def resized(self, size: float) -> "FeatureTerm":
@@ -257,9 +261,10 @@ class Zohdi(FeatureTerm):
 class Barrier(FeatureTerm):
     """A soft wall: zero on the mover's side, and the squared distance past it on the other.
 
-    A region or closed line keeps the mover inside, or with ``inside=False`` outside. The wall
-    begins `margin` before the edge, which a mover that cannot cross the edge needs. An open line
-    or a point repels within `margin` on every side.
+    A region or closed line keeps the mover inside, or with ``inside=False`` outside. With a
+    `margin`, the wall begins that far before the edge. Give one if the real mover cannot cross the
+    edge: otherwise no sample would feel the wall, and its strength could not be fitted. An open
+    line or a point repels within `margin` on every side.
     """
 
     margin: Size | None = None

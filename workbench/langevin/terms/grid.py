@@ -70,14 +70,22 @@ def _grid(term: Any, positions: bytes, dims: int) -> NdBSpline | None:
     spacing = min(term.size, widest or 1.0) / FINENESS
     # The *inner* nodes cover the features, from the corner `low`. The whole grid has `margin` more
     # nodes on every side, so that it also covers movers that are away from the features.
+    # The numbers of nodes along one axis are:
+    #
+    #     | margin | 2 | ceil(extent / spacing) + 1 | 2 | margin |
+    #              |<------------- inner -------------->|
+    #
+    # The 2 are there because a cubic spreads a feature over two nodes on either side.
     low = centres.min(axis=0) - 2 * spacing
-    inner = np.ceil(extent / spacing) + 5  # nodes, of which a cubic needs two on either side
+    inner = np.ceil(extent / spacing) + 5  # for each axis
+    # No margin need reach beyond the term's cutoff, where its force is zero.
     margins = (min(share * widest, term.cutoff) // spacing + BORDER for share in MARGINS)
     margin = next((nodes for nodes in margins if np.prod(inner + 2 * nodes) <= MOST_NODES), None)
     if margin is None:
         return None
 
-    # The force of one feature, at every difference between a node and an inner node.
+    # The force of one feature, at every difference between a node and an inner node. Those are up
+    # to inner + margin - 1 nodes either way, which makes 2 (inner + margin) - 1 along an axis.
     lags = np.stack(np.meshgrid(*(np.arange(1 - n, n) for n in inner + margin), indexing="ij"), -1)
     alone = Place(spacing * lags.reshape(-1, dims), [Feature(term.kind, np.zeros((1, dims)))])
     force_of_one = term.forces(alone).reshape(*lags.shape, -1)
@@ -87,8 +95,9 @@ def _grid(term: Any, positions: bytes, dims: int) -> NdBSpline | None:
     for axis in [*axes, *axes]:
         force_of_one = ndimage.spline_filter1d(force_of_one, axis=axis)
     density = _spread((centres - low) / spacing, inner)
-    # The sum over the features, as (nodes along each axis..., d, k). The knots then centre one
-    # B-spline on each node.
+    # The sum over the features, as (nodes along each axis..., d, k). A "valid" convolution is
+    # inner - 1 shorter than the differences, which leaves the whole grid's inner + 2 margin nodes.
+    # With two more knots than nodes at either end, one cubic B-spline is centred on each node.
     coefficients = fftconvolve(force_of_one, density[..., None, None], "valid", axes)
     knots = [
         start + spacing * (np.arange(-2, nodes + 2) - margin)

@@ -16,6 +16,10 @@ Terms:
 `quantiles(values, bounds, share)` gives each trial's quantile, by default the median, of its
 positive values alone. So multiplying the values by flags leaves out those that are not flagged.
 
+`Runs` are unbroken *stretches* of samples, end to end. `firsts`, `lengths` and `trial` have a value
+for each stretch. `split(flags)` starts a new stretch at each flagged sample, and `for_samples`
+repeats each trial's value for its samples.
+
 The limits are conventions, and the manual states them under "The rules".
 """
 

@@ -52,7 +52,8 @@ def find_holds(runs: Runs, n_trials: int) -> tuple[Bools, Ints]:
     period = periods[trial]
     length = lengths[stay]
     age = repeats - stays[stay]  # in samples since the stay began
-    # The moves into the stay, out of it, and out of the next stay.
+    # The moves into the stay, out of it, and out of the next stay. The move into a stretch's first
+    # sample is NaN, so they are NaN across any break. The last stays wrap round to such a NaN too.
     arrival, departure, onward = (arrivals.take(stay + k, mode="wrap") for k in range(3))
 
     # One brief stay cannot tell a missed update from chance, but all of a trial's together can.
@@ -64,7 +65,8 @@ def find_holds(runs: Runs, n_trials: int) -> tuple[Bools, Ints]:
     # In n samples even a random walk goes sqrt(n) times as far as in one. So a departure of over
     # sqrt(n) times the moves around it shows that the mover went on during the stay.
     frozen = departure > np.sqrt(length) * np.maximum(arrival, onward)
-    # Even in a real pause, a sample is a hold unless a whole period starts with it.
+    # Even in a real pause, a sample is a hold unless a whole period starts with it. With a period
+    # of 3, a pause of 8 samples keeps those of age 0 and 3. The period from age 6 is not whole.
     within_period = (age % period > 0) | (age + period > length)
     held[repeats] = np.where(brief, not_updated, frozen) | within_period
     return held, periods.astype(np.int64)

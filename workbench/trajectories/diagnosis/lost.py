@@ -12,6 +12,10 @@ Terms:
     leap: a move that is over `LEAP` times as long as the trial's ordinary ones.
     false visit: a visit that is both reached and left by a leap.
 
+Of the helpers, `located` flags the positions that are not NaN, and `segment_of` gives each sample's
+trial. `steps_within` is each value less the one before, and NaN at a trial's start.
+``offsets_at(changes(flags))`` is where each series of equal flags starts, and where the last ends.
+
 The limits are conventions, and the manual states them under "The rules".
 """
 

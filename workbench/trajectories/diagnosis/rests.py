@@ -107,7 +107,8 @@ def _search(
         if ages.size < FEWEST_SAMPLES:
             continue
         fit = autoregression(time[rows], points, ages, step[k])
-        # That is the correlation of successive displacements, and is NaN if all of them are 0.
+        # The correlation of successive displacements is NaN if all of them are 0, and the trial
+        # then rests throughout. Thinned samples cannot show that, as it may move between them.
         if np.isnan(fit.correlation):
             resting[rows] = not thinned
         elif not thinned or fit.correlation >= SMOOTH:
