@@ -9,6 +9,14 @@ mixed model from it. The terms are:
 - A *unit* is a participant, or a trial if there is only one. Units are independent.
 - A *group* is the trials that have the same covariates.
 - A *cell* is one unit's trials in one group.
+
+The `DataSummary` has two tables with a row for each trial: ``labels``, and ``trials``, with the
+trial's ``participant``, its ``level`` and its number of fitted steps, ``rows``. A parsed `Formula`
+makes the design ``matrix`` from the labels, and names each column's effect in ``effects``; the
+first is the constant, `MEAN`. A *trend* is a label that it takes as a number, and centres.
+
+A `Refusal` is the error for what the data cannot support. Its third argument, `FORMULA` or
+`LEVELS`, tells a fit with ``strict=False`` whether to try again without the formula or `by`.
 """
 
 from dataclasses import dataclass
@@ -40,6 +48,10 @@ class Design:
         covariates: (group, covariate): 1, the contrasts of the `effects`, and then an indicator of
             each level.
         effects: For each covariate before the indicators, the effect that it belongs to.
+        cell_group, cell_unit: The index of each cell's group, and of its unit.
+
+    With ``by="age"`` of two levels and no formula, the `effects` are `MEAN` and "age". The first
+    level's group has the covariates [1, -0.5, 1, 0], and the second's [1, 0.5, 0, 1].
     """
 
     by: str | None
@@ -102,6 +114,7 @@ class Design:
         if self.formula is None or effect not in self.formula.effects:
             a, b = self.levels if len(self.levels) == 2 else (None, None)
             return a, b, ""
+        # `centres` has each trend's mean. `compared` gives a and b, or two None without a pair.
         trends = [name for name in effect.split(":") if name in self.formula.centres]
         return *self.formula.compared(effect), "".join(f" per {name}" for name in trends)
 
@@ -109,7 +122,7 @@ class Design:
     def _between_units(self) -> Floats:
         """(unit, covariate): the covariates that never change within a unit."""
         covariates = self.covariates[self.cell_group, : len(self.effects)]
-        firsts = covariates[changes(self.cell_unit)]
+        firsts = covariates[changes(self.cell_unit)]  # those of each unit's first cell
         return firsts[:, np.all(covariates == firsts[self.cell_unit], axis=0)]
 
     @cached_property

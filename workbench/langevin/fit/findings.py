@@ -8,7 +8,20 @@ its ``estimate``, interval, ``p`` and ``p_adjusted``. The terms are:
 - A *difference* is a test between two levels, or of an effect of the formula.
 - A *family* is the tests that share one correction by Holm's method.
 - A test is *clear* if its adjusted p is significant.
-- ``place_p`` is a floor on the p of an influence. A depth has one only if its feature never moves.
+- ``place_p`` is a floor on the p of an influence, and NaN where there is none. A depth has one only
+  if its feature never moves, as it must then also stand out among other places in the arena. A
+  speed has one of 1 if the recorded steps contradict it.
+
+The tables are these. A test's ``term`` is its quantity's name, and its ``kind`` is the kind of
+feature that it belongs to, such as "target", or "" for none.
+
+    fit._averages      a test for each quantity, indexed by term, with its ``family`` and ``kind``
+    fit.influence      a test for each ``term`` and ``level``, of the influences and the drifts
+    fit.comparisons    a test for each ``term``, of ``level_b`` minus ``level_a``
+    fit.effects        a test for each ``term`` and each ``effect`` of the formula
+
+A row from ``itertuples`` of the averages has its term as ``Index``. `number`, `duration`, `p_value`
+and `listed` write values as text, and `describe_difference` writes one test as a sentence.
 """
 
 from typing import Any
@@ -120,7 +133,9 @@ def _differences(fit: Results, tests: pd.DataFrame) -> list[str]:
         if test.term in levels:  # an influence or a drift
             what = _INFLUENCE_IN_WORDS.get(measure, "the drift along {1}").format(kind, measure)
             unit = LOG_RATIO if measure in _INFLUENCE_IN_WORDS else f"{length}/s"
-            if measure == "speed" and not is_effect:  # back from a difference to the ratio tested
+            # Two speeds were tested as log(b / a), which the table has stretched to b - a. This
+            # undoes that. A depth is a logarithm already, and so is an effect on a speed.
+            if measure == "speed" and not is_effect:
                 a, b = (levels[test.term, text(level)] for level in (test.level_a, test.level_b))
                 test[INTERVAL] *= np.log(b / a) / test.estimate
         sentences.append(describe_difference(what, test, fit.model.by, unit))
@@ -244,7 +259,11 @@ def _terms(model: LangevinModel, averages: pd.DataFrame, spoken_for: pd.Index) -
 
 
 def _term_in_words(model: LangevinModel, term: Term, name: str) -> tuple[str, str, str]:
-    """A sentence's subject, and what a positive and a negative strength do."""
+    """A sentence's subject, and what a positive and a negative strength do.
+
+    A term's `size` is its radius or width, and its `reach` the distance beyond which it is not
+    felt. A well that is `per_axis` has a strength for each axis, whose `name` ends in the axis.
+    """
     if isinstance(term, Barrier):
         return f"The {term.kind}", "holds back the mover", "does not hold back the mover"
     if not isinstance(term, _PLAIN):

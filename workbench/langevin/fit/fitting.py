@@ -3,6 +3,19 @@
 It takes a first look at the data, and then hands over to `corrected` or `paper`. If the data cannot
 support a term or a comparison, those raise a `Refusal`. With ``strict=False`` the fit is then tried
 again without what was refused.
+
+The objects that pass between the steps are:
+
+- The *parts*: functions that each load some of the trials, so that a study need not fit in memory.
+- A `DataSummary`: the first look. It has a table of the `trials`, the positions' range (`low`,
+  `high`, `extent`), the mean time step `dt`, and as `pilot_runs` the unbroken stretches of samples
+  that stay in memory: all, or a share of a large study's. `pilot` is those with their features.
+- A `Treatment`: which samples are fitted, and which are set aside or thinned away.
+- A `Design`: which trials share their coefficients. A *level* is a value of `by`, and a *cell* is
+  one participant's trials in one condition.
+- The *search*: either method's fit in progress. At its end it gives `Results`, the tables.
+
+The *sizes* are the radii and widths of terms, which the user may ask to have estimated.
 """
 
 import warnings
@@ -152,6 +165,8 @@ class _Request:
         """
         data = self.data
         runs = thinned(data.pilot_runs, treatment.least_step)
+        # `moves` and `steps` are each sample's distance and time from the one before. A stretch's
+        # first sample, whose age is 0, has neither.
         step_length = float(np.sqrt(np.mean(runs.moves()[runs.ages() > 0] ** 2)))
         step = float(np.nanmean(runs.steps())) if treatment.least_step else data.dt
         results = replace(
@@ -184,6 +199,8 @@ def _corrected(
     terms, unknown = request.adapted(request.terms, paper=False)
     if request.formula is not None or feature_columns(terms, dims):
         check_testable(design, request.formula)
+    # The pilot model knows no potential. It decides how many seconds apart the samples must be
+    # (0 keeps them all), and whether there is a mass.
     least_step, pilot = choose_step(data.pilot_runs, thin=data.treatment.clean)
     treatment = replace(data.treatment, least_step=least_step)
     if pilot.mass > 0 and not request.momentum:
@@ -193,19 +210,20 @@ def _corrected(
     study = Study(request.parts, request.executor, data, treatment, design, pilot, terms)
     search = Estimation(study)
     estimated_sizes = sizes.estimate_sizes(search, unknown, dims, data.extent)
-    optimum = best_model(search)
+    optimum = best_model(search)  # with a force's memory and tracker noise only if they are needed
 
-    solution = optimum.final(request.reml)
+    solution = optimum.final(request.reml)  # the mixed model's coefficients and variances
     model = model_of(optimum, solution)
-    cells = optimum.parameters(optimum.values)
-    rows = optimum.study.checked_rows
+    cells = optimum.parameters(optimum.values)  # each cell's own mass, noise and strengths
+    rows = optimum.study.checked_rows  # the steps that the checks see: all, or a share of many
     residuals = filter_residuals(rows, optimum.likelihood, cells, design.trial_cell)
-    change = change_with_rate(optimum)
+    change = change_with_rate(optimum)  # of the mass, or else the noise, on sparser samples
     checks = verdict.quick_checks(residuals, change)
     if on_model and verdict.judge(optimum.converged, checks)[0] != "fails":
         on_model(model)
 
-    inference = infer(optimum, solution)
+    inference = infer(optimum, solution)  # the standard errors, and every test
+    # A change with the rate is a sign of bias, whose square widens the intervals.
     rate_variance = squared_bias(change, is_thinned=least_step > 0)
     results = results_of(optimum, solution, model, inference, request.momentum, rate_variance)
     return replace(
@@ -229,6 +247,7 @@ def _by_the_paper(request: _Request) -> LangevinFit:
     results = search.regression(request.reml).results(request.by)
     fit = request.finished(results, estimated_sizes, data.treatment, design)
 
+    # The checks see about `PAPER_CHECKED` samples, in pieces of at most a sixth of that.
     few = replace(data.pilot, runs=share_of(data.pilot_runs, PAPER_CHECKED, PAPER_CHECKED // 6))
     residuals = typical_residuals(fit, few, level_codes(design.levels, data.trials.level))
     return replace(fit, checks=verdict.quick_checks(residuals, paper=True))

@@ -13,9 +13,18 @@ its layouts at other times or in other trials. The *feet* of a layout are the po
 at which the surface's height is taken. They are found from *probes*, points spread over the data.
 
 `Placebos.way` says how the copies were made: at other "places" for a fixed kind, and else at other
-"times" or with other trials' "layouts". A `Place` is some points together with the features among
-which they lie. `data.pilot_runs` are the samples in memory, and `data.visited` some of their
-positions.
+"times" or with other trials' "layouts". Its `present` says which trials have the kind, and its
+`place` puts points among the features of the numbered placebos.
+
+A `Place` is some (point, axis) `points` together with the features among which they lie. Its
+`distance(kind)` is each point's from the nearest such feature, and `take` picks some points.
+`potential.heights(place)` is (point, strength): the surface's height with each strength at 1.
+`potential.columns` lists the term of each strength.
+
+`data` is the summary of the study. `data.pilot_runs` are the samples in memory, as unbroken
+stretches laid end to end: `time` and `position` have a value for each sample, `trial` has one for
+each stretch, and `offsets` are the stretches' bounds. `data.pilot` is the same with the features,
+`data.visited` some of the positions, and `data.extent` their range on the widest axis.
 """
 
 from dataclasses import dataclass, replace
@@ -70,6 +79,7 @@ class Site:
         """
         if not self.rivals.size:
             return np.nan
+        # The t tests of two weighted sums of the strengths: the whole drop, and its local part.
         depth, local = map(TTest._make, strengths.tests(np.array([self.drop, self.local])))
         if depth.estimate < 0 and self.is_at_edge:
             return 1.0
@@ -80,9 +90,12 @@ class Site:
 
 
 def placebos_of(kind: str, data: DataSummary, count: int, to_places: bool = False) -> Placebos:
-    """So many placebo layouts for a kind of feature in a study that is being fitted."""
+    """So many placebo layouts for a kind of feature in a study that is being fitted.
+
+    With `to_places` they are put at other places in the arena, even for a kind that moves.
+    """
     samples = data.pilot
-    durations = np.zeros(len(data.trials))
+    durations = np.zeros(len(data.trials))  # for each trial, the time of its last sample in memory
     np.maximum.at(durations, samples.runs.trial, samples.runs.time[samples.runs.offsets[1:] - 1])
     given = samples.layouts, samples.stimulus, durations, data.visited
     return placebos(kind, *given, count, to_places=to_places)
@@ -210,6 +223,7 @@ def _probes(copies: Placebos, data: DataSummary) -> tuple[Place, Ints]:
     runs = data.pilot_runs
     trials = runs.sample_trials()
     every = trials.size // (SAMPLES_A_PROBE * PROBES) + 1
+    # `ages` numbers the samples from the start of each stretch.
     shown = np.flatnonzero(copies.present[trials] & (runs.ages() % every == 0))
     shown = shown[np.argsort(runs.position[shown, 0])]
     chosen = shown[np.linspace(0, shown.size - 1, PROBES, dtype=int)]
@@ -227,6 +241,8 @@ def seen_faster(kind: str, radius: float, data: DataSummary) -> np.ndarray:
     """
     runs = data.pilot_runs
     trial = runs.sample_trials()
+    # The distance over the time from the sample before; NaN at the start of a stretch. A step thus
+    # belongs to the sample at its end, which is why `within` is rolled on by one.
     squares = pd.Series(runs.moves() / runs.steps()) ** 2
     excess = (squares / squares.groupby(trial).transform("mean") - 1).fillna(0.0)
     starts_inside = np.roll(data.pilot.place(runs.position).within(kind, radius), 1)

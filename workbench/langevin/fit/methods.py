@@ -24,8 +24,8 @@ def methods_paragraph(fit: Any) -> str:
         sentence += f", with {listed(part for part in parts if parts[part])}"
     sentences = [f"{sentence}.", fit.set_aside]
 
-    unit = fit.variation.columns[0]
-    trials = fit._trials[fit._trials.rows > 0]
+    unit = fit.variation.columns[0]  # what counts as independent: "participant" or "trial"
+    trials = fit._trials[fit._trials.rows > 0]  # those that have fitted steps
     if len(trials) > 1:
         sentences.append(
             f"Each {unit} had random strengths, dynamics and surface, whose variances were "

@@ -5,7 +5,13 @@ cause and the terms at fault. With ``strict=False``, `fit_langevin` catches that
 `reduced` leaves of the potential, and tries again.
 
 A *column* is the force of one term at a strength of 1, along all the steps. A *level* is one value
-of the label `by`.
+of the label `by`. `potential.columns` lists each column's term, and `potential.names` its name.
+
+A `Refusal` takes a reason, advice, a cause and the terms at fault. A `FeatureTerm` acts at one
+`kind` of feature, such as "target", and is not felt beyond its `reach`. A `VelocityTerm` is a force
+that depends on the mover's velocity. Only the paper's method has an `Intercept`. The table
+`data.trials` has each trial's ``level``, its number of fitted steps as ``rows``, and as ``nearest
+KIND`` its closest approach to each kind, which is infinite if the trial has no such feature.
 """
 
 from dataclasses import replace

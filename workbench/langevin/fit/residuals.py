@@ -1,4 +1,13 @@
-"""What a fit leaves unexplained, on its own data or on others."""
+"""What a fit leaves unexplained, on its own data or on others. The checks of a fit read this.
+
+`Samples` are *stretches*, unbroken series of one trial's samples, together with their features.
+They are worked through in *blocks* of limited size. A block's `Rows` add what the Kalman filter
+needs: the path that each step is expected to take, and each term's force along it. That path comes
+from the *pilot* model, a simple fit without a potential, which the `Likelihood` keeps.
+
+The result is `Residuals`. For each predicted step it has the standardised error, the deviance (-2
+times the log-likelihood), the number of earlier ones in its stretch, its trial and its start.
+"""
 
 from collections.abc import Iterable
 from dataclasses import fields
@@ -27,6 +36,7 @@ def filter_residuals(
     """
 
     def errors(rows: Rows) -> tuple[Samples, Floats, Floats]:
+        # The sets that this block uses, and for each sample the index of its own among those.
         movers_in_block, mover = cells_of(rows, trial_mover)
         return rows.samples, *likelihood.errors(rows, movers.take(movers_in_block), mover)
 
@@ -48,9 +58,8 @@ def typical_residuals(fit: LangevinFit, samples: Samples, trial_level: Ints) -> 
         return _joined((block, *paper_errors(model, block, trial_level)) for block in blocks)
     if model.friction != 1:
         raise Refusal("This stored fit has no friction, and so no errors.", "Fit it again.")
-    rows = partial(
-        make_rows, model.terms, fit._likelihood.pilot, np.ptp(model.bounds, axis=0).max()
-    )
+    extent = np.ptp(model.bounds, axis=0).max()  # the longest side of the fitted data's box
+    rows = partial(make_rows, model.terms, fit._likelihood.pilot, extent)
     all_rows = map(rows, samples.blocks())
     return filter_residuals(all_rows, fit._likelihood, model.parameters, trial_level)
 

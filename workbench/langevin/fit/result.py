@@ -1,4 +1,16 @@
-"""The result of `fit_langevin`."""
+"""The result of `fit_langevin`.
+
+`LangevinFit` inherits its estimates and tables from `Results`, and from `Summarised` the printing
+of its `summary`. A *level* is a value of the label `by`. `judge` returns the verdict on some checks
+twice: as a word, and as a sentence. The private fields are:
+
+    _treatment     which samples were fitted, and whether they were cleaned
+    _trials        a row for each trial, with its ``participant`` and its fitted steps, ``rows``
+    _step_length   the root mean square of the distances that the fitted steps cover
+    _surfaces      each level's strengths with their covariance; ``table`` tests weighted sums
+    _cautions      the sentences of `notes`
+    _favoured      the findings of `preference` on the same data, worked out when first read
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -63,7 +75,7 @@ class LangevinFit(Results, Summarised):
     _treatment: Treatment
     _trials: pd.DataFrame
     step: float  # the mean of those fitted, in seconds
-    _step_length: float  # their root mean square
+    _step_length: float
     sizes: pd.DataFrame
     formula: str | None = None
     shams: pd.DataFrame = field(
@@ -77,7 +89,10 @@ class LangevinFit(Results, Summarised):
 
     @property
     def terms(self) -> Potential:
-        """The potential, with any estimated radius or width filled in."""
+        """The potential, with any estimated radius or width filled in.
+
+        It lacks the intercept and the spring, which the paper's method adds to the user's terms.
+        """
         return self.model.terms.without(Intercept, Spring)
 
     @property
@@ -147,6 +162,8 @@ class LangevinFit(Results, Summarised):
         place, level = self.model.place(points, time, given_labels(labels, named))
         terms = self.model.terms
         visited = Place(np.asarray(self.model.visited), place.features, time)
+        # A `Place` is points among a stimulus's features. `heights` is (point, strength), with each
+        # strength at 1, so a point's height is the sum of the strengths with those weights.
         heights = terms.heights(place) - terms.heights(visited).mean(axis=0)
         return self._surfaces[level].table(heights).drop(columns="p")
 
@@ -193,6 +210,7 @@ class LangevinFit(Results, Summarised):
             caption = "Strengths, with 95% intervals; fit.coefficients has the polynomial's too"
             dims = self.model.dims
             powers = set(self.terms.names(dims)) - set(self.terms.without(Polynomial).names(dims))
+            # A row is named as "x^2" or, where it differs between levels, as "x^2 [level]".
             coefficients = coefficients[
                 ~coefficients.index.str.split(" [", regex=False).str[0].isin(powers)
             ]

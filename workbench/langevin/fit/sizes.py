@@ -6,6 +6,17 @@ A coarse grid finds the neighbourhood of the likeliest size, and a fine one the 
 A *column* is a term's force at a strength of 1, along every step. The *search* is either method's
 fit in progress. It gives the sums of products of its columns, and the least deviance that any such
 sums allow. So a size is tried by rearranging those sums, without reading the samples again.
+
+    search.run(passes)               fits the present terms, in at most so many passes
+    search.resize(potential)         takes the same terms with other sizes
+    search.structure.random          the indices of the columns whose coefficients vary at random
+    search.products(extra, random)   makes a pass, with the `extra` terms' columns added
+    search.deviance(products)        -2 times the log-likelihood, at the fitted variances
+
+The products' ``groups`` is (group of trials, column, column). Their ``transformed`` gives the
+products of new columns, from (old column, new column) weights. A term may have several columns:
+`potential.slices` has each term with the slice of its own, and `potential.names` names them all.
+A term's `size` is NaN until it has been estimated.
 """
 
 from contextlib import suppress

@@ -1,4 +1,20 @@
-"""A fit as `wb.save` stores it, and the fits that earlier formats stored."""
+"""A fit as `wb.save` stores it, and the fits that earlier formats stored.
+
+`pack` puts named values of many types into one dataset, and `unpack` gives them back as a dict.
+Those of a fit's fields that are objects are first taken apart, and are rebuilt on reading:
+
+    _treatment     which samples were fitted; stored as a list, in the order of `TREATMENT`
+    _surfaces      each level's `Estimates` of the strengths, for the intervals of the surface
+    _favoured      the sentences of `preference` on the fitted data
+    _likelihood    what the corrected method needs to score other data; the paper's has none
+
+A `Likelihood` has three parts. The `pilot` is a simple model without a potential. The `frame` is
+the rotation to the axes that its Kalman filter works along, and the `stiffness` is the surface's
+mean curvature along those, for each strength at 1. A surface's ``spread`` says how uncertain its
+covariance is, which gives the degrees of freedom.
+
+Format 1 is known by its key "regression.beta". Format 2 has the present keys, but no "frame".
+"""
 
 from typing import Any
 
@@ -71,15 +87,19 @@ def fields_of(stored: xr.Dataset, terms: Any) -> dict[str, Any]:
 
 
 def _with_likelihood(fields: dict[str, Any], curvature: Floats | None) -> dict[str, Any]:
-    """Formats 1 and 2 kept the tracker noise beside the model, and no pilot model.
+    """The fields of a fit in format 1 or 2, with the `Likelihood` that those did not store.
 
-    The average fitted mover stands in for that.
+    They had no pilot model, so the mean of the levels' fitted parameters stands in for it. They
+    also kept the tracker noise beside the model, into which it is moved. `curvature` is (strength,
+    axis, axis): the surface's mean second derivatives for each strength at 1, if they were stored.
     """
     if fields["method"] == "paper":
         return fields
     model = fields["model"].replace(tracker_noise=fields["tracker_noise"])
-    movers = model.parameters
+    movers = model.parameters  # each array has a first axis for the level
     covariance = movers.noise.mean(axis=0)
+    # A pilot splits the covariance into a size, `noise`, and a shape of determinant 1, `axes`. Its
+    # `tracker` is the tracker's variance as a ratio to the random force's.
     noise = np.linalg.det(covariance) ** (1 / model.dims)
     pilot = PilotModel(
         mass=movers.mass.mean(),
@@ -93,5 +113,6 @@ def _with_likelihood(fields: dict[str, Any], curvature: Floats | None) -> dict[s
     if curvature is None:
         curvature = np.zeros((len(model.strengths), model.dims, model.dims))
     curvature = np.nan_to_num(curvature + curvature.mT) / 2
+    # `of` takes the data's own axes as the frame, and `aligned` turns it to the surface's.
     likelihood = Likelihood.of(pilot, curvature).aligned(curvature, movers)
     return fields | {"model": model, "_likelihood": likelihood}

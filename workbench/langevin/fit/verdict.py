@@ -247,6 +247,7 @@ class _Stages:
 
     def __init__(self, residuals: Residuals) -> None:
         self.residuals = residuals
+        # Where each trial's steps start, and where the last end: trials [4, 4, 7] give [0, 2, 3].
         offsets = offsets_at(changes(residuals.trial))
         trial = owners(offsets)  # for each step, its trial's number among these, from 0
         self._first = offsets[trial]  # for each step, its trial's first

@@ -102,7 +102,11 @@ class Estimates:
         return Estimates(values, covariance, loadings, signs, residual_df, covariance[:0])
 
     def storable(self) -> "Estimates":
-        """Without a sandwich, but with variances raised by as much as it is larger on average."""
+        """These estimates in a form that a saved fit can hold, which has no units' influences.
+
+        So that the intervals do not shrink for lack of the sandwich, the model's covariance is
+        multiplied by the mean ratio of the sandwich's variances to its own, if that is over 1.
+        """
         ratio = self._sandwich_over_model().mean().clip(1.0) if self.influences.size else 1.0
         return replace(
             self,
@@ -205,7 +209,8 @@ class Estimates:
         """The degrees of freedom of combinations that have these variances; at least 1.
 
         The error of the residual variance is independent of the others. So the two add in var(v),
-        and the reciprocals of their degrees of freedom add too.
+        and the reciprocals of their degrees of freedom add too. The others' part of var(v) / v² is
+        the sum of the squared relative changes of v under each of the `variance_errors`.
         """
         loadings = self.loadings @ slopes.T  # (random coefficient c, row r, combination k)
         derivatives = np.einsum("crk,crk->ck", loadings, loadings)  # by each random variance
@@ -242,6 +247,8 @@ def _box_test(squares: float, influences: Floats, strata: Strata) -> tuple[float
     The sum, over the trace of the sandwich S, has about an F distribution. Its numerator has
     trace(S)² / trace(S²) degrees of freedom: the number of independent ways in which the units
     differ. Only products of two different units count, as a unit with itself biases both traces.
+    The denominator has that number times Welch's degrees of freedom of the trace. `influences` is
+    (unit, value), for the values whose `squares` were summed.
     """
     sandwich = influences.T @ influences
     of_units = np.vecdot(influences, influences)

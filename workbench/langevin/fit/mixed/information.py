@@ -19,6 +19,12 @@ have random coefficients. In the shapes, k counts the columns of R. An `Eliminat
     a cell with itself             cell_zz
     a cell with its unit           with_unit @ unexplained'
     cells a and b of one unit      -through_unit[a] @ with_unit[b]'
+
+``unit_zz`` and ``unexplained`` are (unit, coefficient, coefficient), and ``cell_zz`` is the same
+for cells. ``with_unit`` and ``through_unit`` are (cell, cell's coefficient, unit's coefficient).
+The first is the product of a cell's Z with its unit's, and the second is that times the posterior
+covariance of the unit's coefficients. Cells are sorted by unit: the `structure` has each cell's
+unit as ``cell_unit``, and each unit's first cell as ``firsts``.
 """
 
 import numpy as np

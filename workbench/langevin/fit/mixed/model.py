@@ -13,7 +13,25 @@ integrates over beta and so does not underestimate the variances.
 A *unit* is a participant, and a *cell* its trials in one condition. A *penalised* coefficient, such
 as a spline's, is part of beta but has a normal prior, whose variance is estimated with the others.
 Those come first in beta. Each coefficient multiplies one ``column`` of the data by one
-``covariate``, and several may share one ``variance``; the `Structure` has those three indices.
+``covariate``, and several may share one ``variance``. The `Structure` has arrays of those three
+indices for each set of coefficients: ``fixed``, ``of_units`` and ``of_cells``. It also has:
+
+    penalised               how many of the fixed coefficients are penalised
+    with_variance           the penalised coefficients, then the units', and then the cells'
+    n_values                how many values each of those takes: 1, or one for each unit or cell
+    by_variance(numbers)    from a number for each of those, the sums over all that share a variance
+    covariates              (group, covariate); a *group* is the cells with the same covariates
+    cell_covariates(some)   (cell, coefficient): the value of each one's covariate in each cell
+    cell_group, cell_unit   each cell's group and unit; ``firsts`` has each unit's first cell
+
+The data are `CrossProducts`, the sums of products of their columns, of which y is the last. Its
+``groups`` is (group, column, column). Its ``cells`` is (cell, random column, column), with rows for
+only the columns that have random coefficients, which ``random`` lists.
+
+An `Elimination` integrates out u. Its ``ww`` is W'V⁻¹W, and its ``log_det`` is log |V|. ``traces``
+has trace(Z'V⁻¹Z) for each random coefficient. Given (column of W, k) weights, ``loadings`` returns
+Z'V⁻¹W times them, as one (unit, coefficient, k) array and one (cell, coefficient, k), and
+``in_columns`` returns the (group, column, k) weights that they put on the data's own columns.
 """
 
 from dataclasses import dataclass, field
@@ -77,6 +95,7 @@ class MixedModel:
 
     @cached_property
     def _to_units(self) -> csr_array:
+        """The matrix by which every `Elimination` adds up each unit's cells, at any variances."""
         return unit_summing_matrix(self.structure, self.products.groups.shape[1])
 
     def optimise(
@@ -243,8 +262,11 @@ class Solution:
         products = self.model.products
         values = self.cell_values()
         scores = np.zeros_like(values)  # (cell, column): each column times the cell's residuals
+        # Each random column r times the fitted response of cell c, which sums over the columns p.
         fitted = np.einsum("crp,cp->cr", products.cells[:, :, :-1], values)
+        # Only the random columns' products are kept for each cell, so the other scores stay 0.
         scores[:, products.random] = products.cells[:, :, -1] - fitted
+        # From the data's columns to X's: (cell, fixed coefficient).
         scores = scores[:, structure.fixed.column] * structure.cell_covariates(structure.fixed)
         root = self._root[:-1]
         return np.add.reduceat(scores, structure.firsts) @ root @ root.T
@@ -255,8 +277,14 @@ class Solution:
         The variances' covariance is the inverse of their expected information, which is defined
         also where a variance is zero. Taking such a zero as known (`trust_zeros`), as lmerTest
         does, overstates the degrees of freedom of small studies.
+
+        Beside beta and its covariance, the result says how that covariance depends on the variances
+        and how uncertain those are. If one random coefficient's variance rose by 1, the covariance
+        would rise by L'L, for its matrix L in ``loadings``. Each row of ``variance_errors`` is an
+        independent error of those variances, of one standard deviation.
         """
         structure = self.structure
+        # For each random coefficient, the index of its variance. The penalty is taken as known.
         variance = structure.with_variance.variance[structure.penalised :]
         uncertain = np.unique(variance[self.variances[variance] > 0] if trust_zeros else variance)
         # `members` is (uncertain variance, random coefficient), and is 0 unless the coefficient has
@@ -267,6 +295,7 @@ class Solution:
 
         loadings = self._eliminated.loadings(self._root)
         integrated = (each[:, :, : self._integrated] for each in loadings)
+        # `variance_information` is (random coefficient, random coefficient), as if none shared.
         information = members @ variance_information(self._eliminated, *integrated) @ members.T
         # Along the information's principal axes the variances' errors are independent.
         curvatures, axes = np.linalg.eigh(information)
@@ -275,6 +304,7 @@ class Solution:
         return Estimates(
             values=self.beta,
             covariance=root @ root.T,
+            # `condensed` gives each random coefficient a matrix of few rows with the same L'L.
             loadings=condensed(*loadings) @ root.T,
             variance_errors=errors.T @ members,
             residual_df=residual_df,

@@ -13,6 +13,12 @@ The paper's method and the hidden states both use this regression. Its *columns*
 forces, then the last step, and then the step that they explain. Arrays of columns are
 (axis, column, row), with a row for each step. `now` has the index of the sample r[i] of each row,
 among `Samples`, which are unbroken stretches of positions laid end to end.
+
+Their `runs` has each sample's `time` and (sample, axis) `position`, each stretch's `trial`, and the
+stretches' bounds as `offsets`. Their `layouts` are the features of every stimulus, and `stimulus`
+says which one each trial has. A `Place` is points among those features, at which a term gives its
+(point, axis, strength) `forces`. A `Drag` is extra friction near a feature, and `acts` is 1 at the
+points where it is felt. `terms.columns` lists the term of each strength.
 """
 
 from dataclasses import dataclass, replace

@@ -18,6 +18,12 @@ multiplies one covariate times one column. A spline's coefficients are *penalise
 normal prior, whose variance is estimated with the others. All `variances` are ratios to the
 residual one. `CrossProducts` has the (group, column, column) sums as `groups`. Its `cells` has each
 cell's own sums, but only for the columns that have random coefficients, which `random` lists.
+
+A `Structure` lists the coefficients: `fixed`, and the random ones `of_units` and `of_cells`. Given
+that and the sums, a `MixedModel` can `solve` at given variances, or `optimise` them. Its `Solution`
+has the `variances`, the `residual` variance and the `deviance`, -2 times the log-likelihood. The
+`Design` maps trials to cells, cells to units and groups, and groups to levels, in arrays named as
+`trial_cell` is. `data.trials` has each trial's `part`, and its number of fitted steps as `rows`.
 """
 
 from collections.abc import Sequence

@@ -113,8 +113,11 @@ def _group(parts: dict[str, Any], prefix: str) -> SimpleNamespace:
 class _MovingAverage(PaperRegression):
     """Format 1's corrected method, in which a velocity decays by phi = exp(-dt / mass) a step.
 
-    It inherits these attributes:
+    `PaperRegression.results` builds the tables from the methods that are overridden here. The
+    class inherits `equation(values)`, which is `equation_of_phi` at their phi, and these:
 
+        estimates    the fitted `values`, with their `covariance` and their t `tests`
+        names        the name of each of the potential's columns
         index        (level, column): where each coefficient is among the values
         picks        (level, column, value): the same as vectors with a single 1
         features     the columns that belong to features, each with its term

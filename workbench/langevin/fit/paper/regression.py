@@ -15,6 +15,11 @@ potential has the paper's intercept and its coefficient on the position as two m
 picks some out. Its `tests` (an array) and `table` (a DataFrame) give t tests of the values, or of
 contrasts of them, with the columns `TEST`: estimate, se, df, p, ci_low and ci_high.
 
+An `Equation` is the mass and friction that a phi implies. Its `gain` is how far a unit force moves
+the mover in a step, and `gains` has each column's coefficient at a strength of 1. Its
+`relaxation_time` is the mass over the friction. `potential.columns` lists the term of each column.
+A *penalised* term is a spline, whose coefficients have a prior and are not shown one by one.
+
 Methods that take `values` convert any vector of coefficients, so that the delta method can nudge
 the estimates. `migration` overrides some methods to read the fits of an older format.
 """
@@ -196,7 +201,10 @@ class PaperRegression:
         return t_tests(scaled.estimate, scaled.se, df)[self.index]
 
     def averages(self, model: LangevinModel) -> pd.DataFrame:
-        """Each feature term's strength, averaged over the levels, with its coefficient's test."""
+        """Each feature term's strength, averaged over the levels, with its coefficient's test.
+
+        `rescaled` keeps that test's df and p, and stretches its interval to the strength's scale.
+        """
         columns = list(self.features)
         strengths = model.strengths.iloc[columns].mean(axis=1).rename_axis("term")
         tests = self.estimates.tests(self.picks[:, columns].mean(axis=0))
