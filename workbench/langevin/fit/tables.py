@@ -173,13 +173,11 @@ def rescaled(tests: Floats, estimates: Floats) -> Floats:
     difference in seconds. One is zero just when the other is, so df and p stay as they are. The
     standard error and the interval are stretched like the estimate: a test of 0.4 (0.2 to 0.6) with
     a new estimate of 0.1 becomes 0.1 (0.05 to 0.15).
-
-    Each new estimate should have the sign of the old. Otherwise the scale is negative, which gives
-    a negative standard error and swaps the limits.
     """
-    scale = estimates / tests[:, 0]
-    same = np.ones_like(scale)
-    return tests * np.column_stack([scale, scale, same, same, scale, scale])
+    estimate, se, df, p, low, high = tests.T
+    stretch = abs(estimates / estimate)
+    limits = (estimates + stretch * (limit - estimate) for limit in (low, high))
+    return np.column_stack([estimates, stretch * se, df, p, *limits])
 
 
 def noise_table(
