@@ -11,6 +11,7 @@ from workbench.langevin.fit.mixed.crossproducts import CrossProducts
 from workbench.langevin.fit.mixed.inference import Estimates
 from workbench.langevin.fit.mixed.model import MixedModel
 from workbench.langevin.fit.mixed.structure import Coefficients, Structure
+from workbench.langevin.fit.tables import rescaled
 
 WELL = "target gaussian"
 
@@ -169,3 +170,9 @@ def test_an_interaction_with_a_group_leaves_days_their_own_variation():
     ds = truth.learners(0, gain=0.0, per_group=3)
     fit = wb.fit_langevin(wb.exclude(ds, day=3), truth.POTENTIAL, formula="group * day")
     assert list(fit.variation) == ["participant", "condition within participant"]
+
+
+def test_a_rescaled_test_keeps_its_p_whatever_the_sign():
+    test = np.array([[0.4, 0.1, 60, 0.001, 0.2, 0.6]] * 2)
+    expected = [[0.1, 0.025, 60, 0.001, 0.05, 0.15], [-0.1, 0.025, 60, 0.001, -0.15, -0.05]]
+    assert rescaled(test, np.array([0.1, -0.1])) == pytest.approx(np.array(expected))

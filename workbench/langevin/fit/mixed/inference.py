@@ -22,6 +22,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import fdtrc
 
 from workbench._support.arrays import Floats, Ints
@@ -133,17 +134,34 @@ class Estimates:
 
         For a function that is not linear, `values` are its results and `slopes` its derivatives.
         """
-        return replace(
-            self,
-            values=slopes @ self.values if values is None else values,
-            covariance=slopes @ self.covariance @ slopes.T,
-            loadings=np.tensordot(self.loadings, slopes.T, 1),
-            influences=self.influences @ slopes.T,
-        )
+        combinations = self._with_loadings(slopes, np.tensordot(self.loadings, slopes.T, 1))
+        return combinations if values is None else replace(combinations, values=values)
 
     def each_combined(self, slopes: Floats) -> list["Estimates"]:
-        """`combined` for each set of (set, combination, value) slopes."""
-        return [self.combined(rows) for rows in slopes]
+        """`combined` for each set of (set, combination, value) slopes.
+
+        There may be a set for each of 100 levels. Most of their slopes are zero, which sparse
+        products skip. And only L'L matters of each matrix L of loadings. So L is replaced by the R
+        of its QR decomposition, which has the same product and no more rows than a set has.
+        """
+        by_value = self.loadings.reshape(-1, len(self.values)).T.copy()
+        shape = (*self.loadings.shape[:2], slopes.shape[1])
+        each = []
+        for rows in slopes:
+            loadings = (csr_array(rows) @ by_value).T.reshape(shape)
+            reduced = np.asarray(np.linalg.qr(loadings, mode="r"))
+            each.append(self._with_loadings(rows, reduced))
+        return each
+
+    def _with_loadings(self, slopes: Floats, loadings: Floats) -> "Estimates":
+        """The combinations that have these slopes, given the loadings that they have."""
+        return replace(
+            self,
+            values=slopes @ self.values,
+            covariance=slopes @ self.covariance @ slopes.T,
+            loadings=loadings,
+            influences=self.influences @ slopes.T,
+        )
 
     def through(self, function: Callable[[Floats], Floats]) -> "Estimates":
         """A function of the values, by the delta method with central differences."""
