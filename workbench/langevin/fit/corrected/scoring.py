@@ -82,8 +82,8 @@ class _Nudged(NamedTuple):
 def quadratics(block: BlockFilter) -> Quadratics:
     """The quadratic of each of a block's movers, in the values that `Columns` describes.
 
-    If the rows have more columns than the movers have strengths, the others follow the strengths,
-    and are taken at zero.
+    If the rows have more columns than the movers have strengths, the others belong to terms that
+    are only tried. They come after the strengths' columns, and are taken at a strength of zero.
     """
     from workbench.langevin.fit.mixed._kernels import add_products
 
@@ -143,7 +143,8 @@ def _nudged_runs(block: BlockFilter, at: _Regressors) -> Iterator[_Nudged]:
     movers = block.movers
     mover = block.mover
     pilot = block.likelihood.pilot
-    mass, memory, spring, tracker = np.eye(4)  # each picks its own of the filter's settings
+    # Unit vectors, each of which picks one of the filter's four settings.
+    of_mass, of_memory, of_spring, of_tracker = np.eye(4)
 
     # The tracker's variance may be zero, so its nudge has a least size: a small share of the
     # variance of one step. Like the setting, `least` and `more` are ratios to the noise.
@@ -151,15 +152,15 @@ def _nudged_runs(block: BlockFilter, at: _Regressors) -> Iterator[_Nudged]:
     more = NUDGE * (block.tracker_variance / block.noise + least)
     # The data's axes have fixed shares of that variance, which turn by the squared cosines.
     axis_shares = (block.likelihood.frame.T**2 * pilot.tracker_shares).sum(axis=1)
-    run = block.run(np.multiply.outer(np.outer(axis_shares, more), tracker))
+    run = block.run(np.multiply.outer(np.outer(axis_shares, more), of_tracker))
     yield _Nudged(at.tracker, (more * block.noise)[mover], *run)
 
     if movers.mass.any():  # the value is log(mass); the memory is a share of the mass, and follows
-        run = block.run(NUDGE * block.settings * (mass + memory))
+        run = block.run(NUDGE * block.settings * (of_mass + of_memory))
         yield _Nudged(at.mass, np.log1p(NUDGE), *run)
     if movers.force_memory.any():  # the value is (memory / mass)²
         change = ((1 + MEMORY_NUDGE) ** 2 - 1) * (movers.force_memory / movers.mass) ** 2
-        run = block.run(MEMORY_NUDGE * block.settings * memory)
+        run = block.run(MEMORY_NUDGE * block.settings * of_memory)
         yield _Nudged(at.memory, change[mover], *run)
 
     more_spring = NUDGE * block.unit_spring
@@ -171,7 +172,7 @@ def _nudged_runs(block: BlockFilter, at: _Regressors) -> Iterator[_Nudged]:
     # To compare fairly with those, the fitted columns then get no slopes by the springs either.
     are_all_fitted = at.factors.start == len(block.likelihood.stiffness)
     if are_all_fitted and np.any(block.springs > SLACK_SPRING * block.unit_spring[:, None]):
-        yield _Nudged(at.springs, more_spring[mover], *block.run(np.outer(more_spring, spring)))
+        yield _Nudged(at.springs, more_spring[mover], *block.run(np.outer(more_spring, of_spring)))
 
 
 def _without_springs(sums: Floats, block: BlockFilter, at: _Regressors) -> Floats:
