@@ -109,30 +109,36 @@ def plus(a: Vector, b: Vector, factor: float) -> Vector:
 
 @subroutine
 def times(matrix: Matrix, x: Vector) -> Vector:
+    """The product of a matrix and a vector."""
     return _dot(matrix[0], x), _dot(matrix[1], x), _dot(matrix[2], x)
 
 
 @subroutine
 def _vector(values: Floats, start: int) -> Vector:
+    """Three successive values, from `start` on."""
     return values[start], values[start + 1], values[start + 2]
 
 
 @subroutine
 def _dot(a: Vector, b: Vector) -> float:
+    """The dot product."""
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @subroutine
 def _transposed(a: Matrix) -> Matrix:
+    """The transpose of a matrix, which is a tuple of its rows."""
     return (a[0][0], a[1][0], a[2][0]), (a[0][1], a[1][1], a[2][1]), (a[0][2], a[1][2], a[2][2])
 
 
 @subroutine
 def _product(a: Matrix, b: Matrix) -> Matrix:
+    """The matrix product a b."""
     columns = _transposed(b)
     return times(columns, a[0]), times(columns, a[1]), times(columns, a[2])
 
 
 @subroutine
 def _sum(a: Matrix, b: Matrix) -> Matrix:
+    """The matrix sum a + b."""
     return plus(a[0], b[0], 1.0), plus(a[1], b[1], 1.0), plus(a[2], b[2], 1.0)

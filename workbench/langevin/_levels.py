@@ -61,6 +61,7 @@ def strength_table(
 
 
 def check_names(given: Any, names: list[str]) -> None:
+    """Raise an error if any of the given names is not among `names`."""
     if unknown := [name for name in given if name not in names]:
         raise ValueError(f'No strength is called "{unknown[0]}". They are: {", ".join(names)}.')
 

@@ -177,6 +177,7 @@ class LangevinModel(Summarised):
         """The model whose `parameters` are these, a mover for each level."""
 
         def by_level(values: Floats) -> dict[str, Any]:
+            """A dict from each level to its row of the values."""
             return dict(zip(levels, values, strict=True))
 
         names = terms.names(parameters.noise.shape[-1])
@@ -198,6 +199,7 @@ class LangevinModel(Summarised):
         """Every number of the equation, with a mover for each level."""
 
         def each_level(value: Any) -> Floats:
+            """An array with a row for each level, from one value or a dict of them."""
             return np.array([for_level(value, level) for level in self.levels])
 
         factors = [each_level(self.noise_factors.get(name, 1.0)) for name in drag_names(self.terms)]
@@ -254,6 +256,7 @@ class LangevinModel(Summarised):
         """The first stimulus with the most kinds of feature, and `kind` among them; "" if none."""
 
         def merit(name: str) -> tuple[bool, int]:
+            """A key to rank stimuli by: whether one has `kind`, and then how many kinds it has."""
             kinds = {feature.kind for feature in self.layouts[name]}
             return kind in kinds, len(kinds)
 

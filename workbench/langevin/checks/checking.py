@@ -2,6 +2,11 @@
 
 A fit already carries three quick checks, from `fit.verdict`. `check_fit` adds the slow one, of
 simulated trials, and gives each check the means to compute a closer look when it is asked for.
+
+A `Check` has a `name`, a `grade` and a `sentence`. `judge` combines the checks and the fit's
+convergence into the verdict, as a word and a sentence. ``fit.refit(ds)`` fits the same model to
+`ds`, `fit._trials` has a row for each fitted trial, and `fit.model.sizes()` lists the radii and
+widths of the terms.
 """
 
 from collections.abc import Iterator
@@ -54,6 +59,7 @@ class FitChecks(Summarised):
         return {check.name: check for check in self}[name]
 
     def summary(self) -> Summary:
+        """What the result prints: the verdict, and a sentence for each check."""
         return Summary(self.sentence, [check.sentence for check in self])
 
 

@@ -6,6 +6,11 @@
 A fit's ``_treatment`` is its rule for which samples to take: how they were cleaned and thinned. Its
 ``rate`` is the recording's, and its ``step`` the seconds between the samples that it took. A
 *level* is a value of the fit's label `by`, and its *typical mover* has no random effects.
+
+The treatment's `samples` and `runs` apply that rule to a dataset, and its `least_step` is the least
+time between the samples that it keeps. `fit._trials.span` has each trial's fitted seconds.
+`Residuals` has the standardised (step, axis) `errors` of prediction and, for each step, its `trial`
+and its `age`: how many steps precede it in its unbroken stretch.
 """
 
 import warnings
@@ -29,7 +34,7 @@ THINNINGS = (1, 2, 4, 8)  # by default the rate is divided by each of these
 FEWEST_STEPS = 8  # in a typical trial, for a lower rate to be worth fitting
 OTHER_RATE = 0.2  # a mean step that is off by this share is no mere jitter
 SAME_RATE = 0.99  # a rate over this share of the fitted one is that one, but for rounding
-BLANK = dict.fromkeys(INTERVAL, np.nan)
+BLANK = dict.fromkeys(INTERVAL, np.nan)  # an estimate and its interval, all missing
 AS_FITTED = "Pass the data as they were fitted."
 
 

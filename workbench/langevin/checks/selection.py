@@ -3,6 +3,10 @@
 Cross-validation deals the *units*, which are the levels of the label `hold_out`, into *folds*. Each
 fold in turn is left out of a fit, and then scored by that fit. A large study comes in *parts*, each
 a function that loads some trials, so that the whole is never in memory.
+
+`loaders` cuts a study into such parts, and `run_all` maps a function over jobs, in order and
+perhaps in parallel. `residuals_of` gives a fit's errors of prediction on a dataset. For each step
+it has the `trial`, and the `deviance`, which is -2 times the step's log-likelihood.
 """
 
 import math

@@ -8,6 +8,11 @@ and their *occupancy*, the share of time in each cell of a coarse grid, against 
 A measure "passes", "is doubtful" or "fails". ``graded(statistic, size)`` looks up the named
 statistic's two limits in `fit.verdict.LIMITS`, and says which of them the size exceeds. Throughout,
 ``made`` means the twins.
+
+`measures` gives a row for each trial: its speed, its straightness and, for each kind of feature,
+its dwell, visits and time of arrival within a radius. `Runs` are the samples in unbroken stretches,
+with their (sample, axis) `position`. Of a fit, `steps` counts the fitted steps, `step` is the
+seconds in one, and `model.starts` is indexed by the fitted trials' names.
 """
 
 from functools import cached_property

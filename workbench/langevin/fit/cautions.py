@@ -6,6 +6,11 @@ and ``notes``.
 `DataSummary` is the first look at the study. Its table `trials` has each trial's seconds at `rest`
 and its `span`, the seconds that are fitted, which leave the rests out. Its `pilot_runs` are the
 samples that are held in memory (all, or an even share), and its `pilot` the same with the features.
+
+`data.held` and `data.glitches` count what was set aside as repeated positions and as tracking
+errors. A `FeatureTerm` acts at a `kind` of feature, and its `size` is its radius or width. A
+`Barrier` is such a term that stands for a wall. Of the `Results`, `comparisons` has the tests
+between pairs of levels of `by`, and `effects` the tests of `by` and of the formula.
 """
 
 import numpy as np

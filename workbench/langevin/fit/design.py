@@ -71,6 +71,7 @@ class Design:
 
     @property
     def n_units(self) -> int:
+        """The number of units. The cells are in order of unit, so the last has the highest."""
         return int(self.cell_unit[-1]) + 1
 
     @property

@@ -20,6 +20,7 @@ class Favoured:
 
     @cached_property
     def findings(self) -> list[str]:
+        """The findings of `preference` on the data or, without the data, the stored ones."""
         if self.ds is None:
             return list(self.stored)
         try:

@@ -218,6 +218,7 @@ def _towards(model: LangevinModel, test: Any) -> str:
 
 
 def _interval(low: float, high: float) -> str:
+    """Such as "95% interval 1.2 to 3.4"."""
     return f"95% interval {number(low, 2)} to {number(high, 2)}"
 
 

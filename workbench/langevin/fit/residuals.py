@@ -7,6 +7,11 @@ from the *pilot* model, a simple fit without a potential, which the `Likelihood`
 
 The result is `Residuals`. For each predicted step it has the standardised error, the deviance (-2
 times the log-likelihood), the number of earlier ones in its stretch, its trial and its start.
+
+`Parameters` has the equation's numbers with a row for each *mover*, such as a level of `by`, and
+`take` selects rows. Of a block's `runs`, `lengths` counts each stretch's samples, `ages()` gives
+each sample's index in its stretch, and `sample_trials()` its trial. `LEAD` is 2: the samples that
+must come before one that is predicted.
 """
 
 from collections.abc import Iterable
@@ -36,6 +41,7 @@ def filter_residuals(
     """
 
     def errors(rows: Rows) -> tuple[Samples, Floats, Floats]:
+        """One block's samples, with their (axis, sample) standardised errors and deviances."""
         # The sets that this block uses, and for each sample the index of its own among those.
         movers_in_block, mover = cells_of(rows, trial_mover)
         return rows.samples, *likelihood.errors(rows, movers.take(movers_in_block), mover)

@@ -229,8 +229,10 @@ class LangevinFit(Results, Summarised):
         return {name: table for name, table in tables.items() if len(table)}
 
     def to_dataset(self) -> xr.Dataset:
+        """The fit as `wb.save` stores it."""
         return stored.packed(self)
 
     @classmethod
     def from_dataset(cls, packed: xr.Dataset, *, terms: Any = None) -> "LangevinFit":
+        """A stored fit. `terms` gives back any of the user's own, which cannot be stored."""
         return cls(**stored.fields_of(packed, terms))

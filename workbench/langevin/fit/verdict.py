@@ -83,6 +83,7 @@ class Check:
 
     @property
     def sentence(self) -> str:
+        """The check's name, grade and reason in one sentence."""
         return f"The check of {self.name} {self.grade}: {self.reason}."
 
     def __str__(self) -> str:
@@ -124,6 +125,7 @@ def judge(converged: bool, checks: Sequence[Check]) -> tuple[Verdict, str]:
     """Whether to believe a fit, in a word and in a sentence that names the checks behind it."""
 
     def named(grade: Grade) -> str:
+        """The names of the checks that have this grade, as a phrase."""
         return listed(check.name for check in checks if check.grade == grade)
 
     if not converged:

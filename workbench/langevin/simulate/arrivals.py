@@ -114,6 +114,7 @@ class ArrivalTimes(Summarised):
         return [*sentences, *self.verdicts]
 
     def summary(self) -> Summary:
+        """What the result prints: the findings and the table."""
         return Summary("Arrival times", self.findings, {"In seconds": self.table})
 
     def _differences(self) -> list[str]:
@@ -234,6 +235,8 @@ def arrival_times(
 
 def _arrivals(ds: xr.Dataset, kind: str | None, radius: float | None) -> pd.DataFrame:
     """Each trial's time of arrival, or else of its end; NaN if it has nothing to arrive at."""
+    # The trials' samples lie end to end. `validate` returns where each trial starts and where the
+    # last one ends, so `offsets[1:] - 1` is each trial's last sample.
     offsets = validate(ds)
     ends = ds.time.values[offsets[1:] - 1]
     if kind is None and radius is None and "arrived" in ds and ds.arrived.dtype == bool:
@@ -244,6 +247,7 @@ def _arrivals(ds: xr.Dataset, kind: str | None, radius: float | None) -> pd.Data
             f'A search needs a feature to arrive at, and these paths have no "{kind or "target"}". '
             f"Their kinds of feature are: {', '.join(kinds) or 'none'}."
         )
+    # `measures` has a row for each trial, with its first time near each kind and its time there.
     # A trial that never came near has a NaN arrival, and a dwell of 0. The dwell is NaN only for a
     # trial that lacks the kind, or has no positions.
     table, kind = measures(ds, radius), kind or kinds[0]

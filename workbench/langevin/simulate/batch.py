@@ -3,6 +3,15 @@
 `simulate_paths` makes one `Batch` with a mover for each path, and `Integrator` splits it into
 smaller ones. The schemes then ask a batch for its `force` and `friction` at every step. A *level*
 is one value of the model's label `by`, and a *typical* mover has its level's parameters exactly.
+
+`Parameters` holds the equation's numbers with a row for each mover, and `take` selects rows. Its
+`strengths` are (mover, strength), its `noise` is (mover, axis, axis), and its `noise_factors` are
+(mover, drag). The model's `strengths` are a table with a row for each strength and a column for
+each level. Its `variation` maps a parameter's name to its SD between people.
+
+Of the model's `terms`, `slices` pairs each term with its columns among the strengths, `columns`
+lists the term of each strength, and `only` picks the terms of some classes. A `Drag` adds friction
+where it `acts`, near a feature. A `VelocityTerm` is a force that depends on the velocity.
 """
 
 from collections import defaultdict
@@ -137,6 +146,7 @@ class Batch:
 
     @cached_property
     def _base_friction(self) -> Floats:
+        """The friction outside any drag: each mover's, or one value if all share it."""
         return _shared(self.frictions)
 
     @cached_property

@@ -3,6 +3,12 @@
 `simulate_paths` sets up an `Integrator` and runs it. A *batch* is movers that are stepped together.
 In the shapes below, n counts them and d the axes. A *scheme* is a generator that advances a batch's
 state by one substep each time that it is resumed (see `schemes`).
+
+A `Batch` has its `model`, whose `rate` is the samples in a second, and each mover's stimulus in
+`stimuli`. Its `split` yields smaller batches with their movers' indices, and `place` sets positions
+among the features. `Walls.reflect` mirrors the movers that have crossed a wall, and reverses their
+velocity across it if the batch `rebounds`. For each sample, `rests` yields the indices of the
+movers that stand still through it.
 """
 
 from collections.abc import Callable, Iterator
@@ -104,7 +110,7 @@ class Integrator:
         steps = self.scheme(batch, state, h, job.seed)
         position, arrival, hidden = paths = job.out or self._blank_paths(batch)
         position[:, 0] = r
-        buffer = np.empty((BUFFER, *r.T.shape))
+        buffer = np.empty((BUFFER, *r.T.shape))  # (slot, d, n): the samples not yet in `position`
         on_arrival = r.copy()
 
         def note_arrivals(sample: int, time: float) -> None:
@@ -133,6 +139,8 @@ class Integrator:
                     note_arrivals(sample, (step + 1) * h)
                 slot = (sample - 1) % BUFFER
                 buffer[slot] = r.T
+                # A mover that has not arrived has `arrival` beyond the last sample, and so keeps
+                # the batch going.
                 done = sample + 1 == self.samples or (goal and arrival.max() + goal.stay <= sample)
                 if done or slot == BUFFER - 1:
                     position[:, sample - slot : sample + 1] = buffer[: slot + 1].transpose(2, 0, 1)

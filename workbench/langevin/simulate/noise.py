@@ -3,6 +3,11 @@
 The schemes draw on these. B is the Brownian motion that drives the equation, and an *impulse* is
 the random force's integral over a step of h seconds. A random force with a *memory* is smooth, with
 that correlation time. In the shapes, d counts the axes and n the movers.
+
+A `Batch` is the movers that are stepped together. It has their `memories`, and `parameters` with
+each one's (d, d) covariance of B over one second (`noise`) and its share of time `resting`. It is
+`alike_and_linear` if all share one mass, memory and friction, and no term acts on the velocity. Its
+model's `rest_lengths` are in seconds, and its `rate` in samples a second.
 """
 
 from collections.abc import Iterator

@@ -4,6 +4,18 @@
 ``stimulus``, its ``level`` of the model's label `by`, its ``duration`` and its starting point.
 `simulate_paths` carries out a plan, and also serves `simulate_twins`. It chooses the movers, the
 walls, the goal and the scheme, and hands them to an `Integrator`.
+
+- The *movers* are a `Batch`, with one mover's parameters for each path. `Batch.typical` gives each
+  its level's parameters, and `people` draws individual ones about those.
+- A `Goal` ends a path `stay` samples after it first comes within a radius of a `kind` of feature.
+- A *scheme* advances the movers by one *substep*. There are `substeps` of those to a sample.
+- The integrator returns `Paths`: the (path, sample, axis) `position`, the (path, sample) `hidden`
+  states, and the sample of each path's `arrival`, which is the number of samples if it has none.
+
+A fitted model remembers its study. `model.starts` has each fitted trial's stimulus, level, start
+and duration, and `model.extent` the corners of the data. Both are None by default in a model from
+the user's own numbers. `model.choices` lists the stimuli and the levels that agree with some
+labels, and `model.sizes` the radii and widths of the terms.
 """
 
 import warnings
@@ -110,7 +122,7 @@ def with_verdict(paths: xr.Dataset, fit: object) -> xr.Dataset:
     """The paths with the verdict of a fit that does not hold. One that fails also warns."""
     if not isinstance(fit, LangevinFit) or fit.verdict == "holds":
         return paths
-    sentence = judge(fit.converged, fit.checks)[1]
+    sentence = judge(fit.converged, fit.checks)[1]  # `judge` gives a word and a sentence
     if fit.verdict == "fails":
         warnings.warn(f"Do not rely on these paths. {sentence}", RuntimeWarning, stacklevel=3)
     return paths.assign_attrs(verdict=sentence)
@@ -241,6 +253,7 @@ def _dataset(
         channels={"state": paths.hidden.ravel()[kept]} if with_states else {},
         units=model.units,
     )
+    # Only the features of the simulated stimuli are kept. Those of the stimulus "" belong to all.
     shown = model.features.stimulus.astype(object).isin({"", *labels.get("stimulus", [])})
     ds = with_features(ds, model.features[shown]).assign_attrs(source="simulated")
     return ds.assign_attrs(y_down=1) if model.y_down else ds

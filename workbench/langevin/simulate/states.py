@@ -3,6 +3,16 @@
 Each state has a Langevin equation of its own, in the paper's form (Eq. 9, or Eq. 10 without a
 mass). The chance of switching may depend on covariates, such as being near a feature or having
 visited it. A mover may also *pause*, and then keeps its place and its state.
+
+A `Batch` is the movers that are stepped together, with each one's level of the label `by`
+(`levels`) and the features of the stimuli (`layouts`). Its `place` sets positions among those
+features. A *scheme* is a generator that advances the batch's `state` in place each time that it is
+resumed. That array holds the positions, the velocities and the smooth random forces. The hidden
+states are called `hidden`.
+
+`impulses` yields each step's (mover, axis) integral of the random force. `noise_root` is a matrix
+square root of a covariance, and so scales those impulses to a state's noise. `eq9` and `eq10` take
+one step, and change the positions that they are given in place.
 """
 
 from collections.abc import Iterator
@@ -85,5 +95,6 @@ def _following(batch: Batch, model: LangevinModel) -> Batch:
 
 def _draw(chances: Floats, rng: np.random.Generator) -> np.ndarray:
     """Draw a state for each mover, from (mover, state) probabilities."""
+    # A uniform number picks the state by how many of the cumulative probabilities it exceeds.
     passed = rng.random((len(chances), 1)) > chances.cumsum(axis=1)[:, :-1]
     return passed.sum(axis=1, dtype=np.int8)

@@ -3,6 +3,13 @@
 The time between two samples is cut into *substeps*. Each process in the equation needs a least
 *rate* of them, in substeps a second, and the highest rate counts. The *stiffness* is the steepest
 change of the force with position, as the constant of a spring is.
+
+A `Batch` is the movers that are stepped together. It has their `masses`, their `frictions` outside
+any drag, and in `parameters.noise` the (mover, axis, axis) covariance of their random force over
+one second. ``batch.force(r, time)`` is the potential's (mover, axis) force. Of its `model`, `rate`
+is the samples in a second, and `sizes()` lists the terms' radii and widths. `bounds` is the lowest
+and highest corner of the fitted data; if nothing was fitted, `extent` is None and `bounds` is a box
+around the features.
 """
 
 from collections.abc import Iterator
@@ -60,11 +67,12 @@ def enough_substeps(batch: Batch, scheme: str, starts: Floats, coarseness: float
     if mass == 0:  # the mover diffuses a squared distance of noise / friction² a second
         rate = max(order_factor * settling / RELAXATION, noise / (friction * travel) ** 2)
     else:
-        for_friction = (batch.frictions.max() + _strongest(batch, Drag | WallFriction)) / mass
+        # The velocity dies away at the rate friction / mass, here with the strongest drag added.
+        decay_rate = (batch.frictions.max() + _strongest(batch, Drag | WallFriction)) / mass
         # The stationary root mean square speed, plus the speed that propulsion keeps up.
         speed = np.sqrt(noise / (2 * mass * friction)) + _strongest(batch, Propulsion) / friction
-        frequency = np.sqrt(stiffness / mass)
-        rate = order_factor * max(for_friction / DECAY, frequency / SWING, speed / travel)
+        frequency = np.sqrt(stiffness / mass)  # in radians a second, as of a mass on a spring
+        rate = order_factor * max(decay_rate / DECAY, frequency / SWING, speed / travel)
         if is_euler:
             rate = max(rate, settling / PUMPING)
     substeps = np.ceil(rate / model.rate / coarseness).clip(1)

@@ -6,6 +6,11 @@ checks of a fit compare the two, so whatever began and ended the real trials is 
 `Runs` are the real samples in unbroken stretches, end to end. `trial`, `lengths` and `offsets` (the
 first sample) describe each stretch, and `steps()` gives each sample's seconds since the one before.
 A `Place` sets samples among their trials' features, and gives the `distance` to a kind's nearest.
+
+Of the model, `starts` has a row for each fitted trial, `rate` is the samples in a second, and
+`kinds` lists the kinds of feature. `arrival_radius` is the size of a kind's narrowest term. Its
+`parameters` have a row for each level: the `mass`, the random force's (axis, axis) covariance
+`noise`, and the SD of the `tracker_noise` on each axis.
 """
 
 from typing import Any

@@ -3,6 +3,15 @@
 `simulate_paths` calls `choose_walls` once, and `Integrator` calls `Walls.reflect` after every
 substep. Points r and velocities v are (mover, axis). An *outline* is a kind of feature that is one
 closed shape on each stimulus, such as the rim of a pool.
+
+A model's `layouts` map each stimulus to its features, each with a `kind` and perhaps a Shapely
+`shape`; `stimuli` arrays have each mover's code among them. A `Place` is some `points` among those
+features. A term `extrapolates` if its fitted shape can be trusted beyond the data. A fitted model
+also has its data's lowest and highest corner (`extent`), and a table of the trials' `starts`.
+
+`covered_region` is the concave hull of points in x and y, and `covers` flags the points within a
+region. `meets_wall` says whether the positions end abruptly along most of their region's edge, and
+`enclosed` turns a closed line into the region within it.
 """
 
 from dataclasses import dataclass
@@ -54,6 +63,7 @@ class Walls:
         out = np.flatnonzero(squares)
         if out.size:
             overshoot = overshoot[out]
+            # `outward` times the overshoot is the part of the velocity that leads further out.
             outward = np.vecdot(v[out], overshoot).clip(min=0) / squares[out]
             v[out] -= (2 if rebound else 1) * outward[:, None] * overshoot
             mirrored = r[out] - 2 * overshoot
@@ -115,6 +125,7 @@ def _default(fitted: LangevinModel, model: LangevinModel, needed: Floats) -> Wal
     """
     if fitted.extent is None:  # a model from the user's numbers
         return Walls()
+    # The lowest and highest corner of a box around the data and the needed places.
     box = np.sort(np.vstack([fitted.extent, needed]), axis=0)[[0, -1]]
     holds_beyond_data = all(term.extrapolates for term in model.terms)
     visited = fitted.visited  # an even sample of the fitted positions

@@ -16,6 +16,10 @@ target. A *pattern* is one distinct set of their values, and has its own matrix 
 The `Prior` is on each state's regression. It draws `beta` towards that of a fit with one state, by
 the weight of one step, and puts a `floor` under the errors' variance. So a state that has few rows
 still has finite estimates.
+
+For each row, `StepRows` says whether it is `moving` (not a pause), whether it `begins` a stretch,
+and the index of its `pattern`. `Prior.update` is the M step of the regressions and of `pausing`,
+and `improve_log_odds` takes one Newton step for the log odds.
 """
 
 import math
@@ -72,6 +76,7 @@ class Expectation:
 
     @property
     def log_likelihood(self) -> float:
+        """The log-likelihood of all the rows together."""
         return float(self.log_likelihoods.sum())
 
 
@@ -179,6 +184,7 @@ class MarkovProblem:
 
     @cached_property
     def _pooled_products(self) -> Floats:
+        """The sums of products of the columns over all moving rows, which no iteration changes."""
         return pooled_products(self.rows)
 
     def _state_products(self, weights: Floats) -> Floats:

@@ -1,16 +1,32 @@
 """`fit_states` and `compare_states`: fitting hidden states, and choosing their number.
 
-Both check their arguments and make a `GriddedStudy` with `prepare`, and run `search` on it. A *row*
-is a step of the study's even grid, or a whole pause (a run of zero steps). To *decode* is to find
-each row's state under the fitted model. docs/states.md describes the method.
+Both check their arguments and make a `GriddedStudy` with `prepare`, and run `search` on it. The
+study puts the samples on a grid of even times, and a *step* is the move from one grid point to the
+next. `search` runs EM from several starts, and returns the best `MarkovOptimum`. To *decode* is to
+find each step's state under the fitted model. docs/states.md describes the method.
+
+A *row* is one observation of the model: a step that moves, or a whole pause (a run of zero steps).
+For each row, `StepRows` says whether it is `moving`, its `span` in steps, its `trial`, its
+`pattern` (see below), and whether it `begins` an unbroken stretch.
 
 The model is a hidden Markov model. Each state regresses the step on the potential's forces and on
 earlier steps. The log odds of switching are linear in some *covariates*, such as the distance to a
 target, and a *pattern* is one distinct set of their values.
 
-A study's `problem` has the rows that the parameters are fitted to: all of them, or a random sample
-(`sampled_rows`) if they would not fit in memory. Its `whole` is the same problem with every row.
-A problem's `expect` is the forward-backward algorithm, and its `likeliest` the Viterbi path.
+The regression's values are an (axis, column, row) array, which may not fit in memory. So a study
+has three sets of rows, and a recipe for that array:
+
+    rows           every row; the values are made a block at a time, when they are needed
+    sampled_rows   as many of those as fit in memory: usually all, or else a random sample
+    problem.rows   the sampled rows with their values in memory; the parameters are fitted to these
+    columns        the recipe for every row's values: the grid's `samples`, the potential's `terms`,
+                   the seconds `dt` in a step, and the grid point `now` at which each row starts
+
+A `MarkovProblem` is some rows with the (pattern, covariate) matrix `covariates`. The study's
+`problem` is that of the sampled rows, and its `whole` that of every row. A problem's `likeliest` is
+the Viterbi path. Its `expect` is the forward-backward algorithm, which gives the (state, row)
+`probabilities`, the expected (pattern, from, to) numbers of `switches`, and each row's
+log-likelihood given the rows before it.
 """
 
 import warnings
@@ -90,6 +106,8 @@ def fit_states(
     states = whole("states", states, most=MAX_STATES)
     restarts = whole("restarts", restarts, most=MAX_RESTARTS)
     study = prepare(ds, potential, near, time, visited, by, momentum, rate, executor)
+    # The fit's findings say whether BIC prefers these states to a single one, so that model is
+    # scored too. With one state there is nothing to guess, and one start is enough.
     one_state_bic = None
     if states > 1:
         one_state_bic = _scores(study, states=1, restarts=1, seed=seed, executor=executor)["bic"]
@@ -139,7 +157,7 @@ def compare_states(
     table["delta_bic"] = table.bic - table.bic.min()
 
     # Cross-validation: each trial's log-likelihood under a fit to the folds that it is not in.
-    steps = np.bincount(study.sampled_rows.trial, minlength=ds.trial.size)
+    steps = np.bincount(study.sampled_rows.trial, minlength=ds.trial.size)  # each trial's rows
     used = np.flatnonzero(steps)
     if not folds or (not hold_out and used.size < 2):
         return table
@@ -150,6 +168,7 @@ def compare_states(
     job = partial(_score_fold, problem=study.problem, fold=fold, restarts=restarts, seed=seed)
     by_fold = list(run_all(job, jobs, executor, "Holding out"))
     totals = np.reshape(by_fold, (len(counts), -1, fold.size)).sum(axis=1)  # (states, trial)
+    # The first number of states has no row above it, so its gain is NaN.
     gain, se = per_step(np.diff(totals, axis=0, prepend=np.nan), steps, unit)
     return table.assign(held_out=totals.sum(axis=1) / steps.sum(), gain=gain, se=se)
 
@@ -166,17 +185,27 @@ def prepare(
     executor: Executor | None = None,
 ) -> GriddedStudy:
     """Check the arguments of `fit_states` against the data, and make the rows to be fitted."""
-    durations = ds.time.values[validate(ds)[1:] - 1]  # the time of each trial's last sample
+    # The trials' samples lie end to end. `validate` checks the dataset and returns their offsets,
+    # such as [0, 50, 80] for trials of 50 and 30 samples. Their last samples are then 49 and 79,
+    # and the time of a trial's last sample is its duration.
+    durations = ds.time.values[validate(ds)[1:] - 1]
     if rate is not None:
         positive("rate", rate, "samples a second")
     terms = _sized_terms(ds, Potential.of(potential), momentum, executor)
     radii = _radii(near, terms, ds)
     if visited and not radii:
         raise ValueError('visited=True needs a kind of feature to visit, such as near="target".')
-    survey = survey_of(ds, terms, by)  # a table of the trials, and the data's extent
-    pooled = replace(survey, trials=survey.trials.assign(level=""))  # levels share the strengths
+    # `survey.trials` has each trial's `level` of `by`, and its number of `rows` that can be fitted.
+    # The survey also has the positions' `low` and `high` corners, their `centre`, and an even
+    # sample of them, `visited`.
+    survey = survey_of(ds, terms, by)
+    # `check_terms` refuses a term whose feature is missing or was never come near. The levels share
+    # their strengths here, so all trials are checked as one level.
+    pooled = replace(survey, trials=survey.trials.assign(level=""))
     check_terms(terms, None, momentum, pooled)
     used = survey.trials.rows > 0
+    # Switching sees a time t as t / (t + midtime). That rises from 0, is 1/2 in the middle of the
+    # median trial, and stays under 1 however long a trial lasts.
     midtime = np.median(durations[used]).item() / 2 if time else None
     covariates = Covariates(radii, bool(visited), midtime, by, levels_of(survey.trials[used], by))
     low, high, centre = map(tuple, np.array([survey.low, survey.high, survey.centre]).tolist())
@@ -188,7 +217,11 @@ def prepare(
 def _sized_terms(
     ds: xr.Dataset, terms: Potential, momentum: bool, executor: Executor | None
 ) -> Potential:
-    """The terms with any unknown size estimated, or a refusal of a penalised term (a spline)."""
+    """The terms with any unknown size estimated, or a refusal of a penalised term (a spline).
+
+    A term's *size* is its radius or width, and is NaN if the user asked to estimate it. The search
+    over states keeps sizes fixed, so an ordinary Langevin fit estimates them first.
+    """
     for term in terms:
         if term.penalised:
             reason = f"{term}: hidden states cannot choose a smoothness for each state."
@@ -242,6 +275,7 @@ def _decoded(
     source = columns.samples.runs.source[ranges(columns.now, rows.span)]
     found = problem.expect(parameters)
     step_length = rows.mean_lengths(found.probabilities)
+    # For each state: whether it has too few steps, or too little noise, to be trusted.
     degenerate = problem.degenerate(parameters, found)
     path = blind_path = problem.likeliest(parameters)
     if (levels := len(study.covariates.levels)) > 1:
@@ -261,6 +295,9 @@ def _decoded(
         log_likelihood=found.log_likelihood,
         converged=optimum.converged,
     )
+    # Masses and strengths are defined by the *plain* regression, on the last step alone.
+    # `plain_dynamics` converts each state's regression on several earlier steps to that. To allow
+    # for the grid's interpolation it takes `spacings`, the times between some recorded samples.
     return StateFit(
         ds,
         columns.terms,
@@ -295,6 +332,8 @@ def _error_correlation(rows: StepRows, dynamics: StateDynamics, probabilities: F
     """
     products, squares = np.zeros((2, len(probabilities)))
     carried: Any = 0.0  # the last errors of the block before
+    # `where` is a slice of the rows. `dynamics.errors` gives each state's residuals there, scaled
+    # to unit covariance.
     for where, values in rows.blocks():
         errors = dynamics.errors(values) * (probabilities[:, None, where] * rows.moving[where])
         before = np.insert(errors[..., :-1], 0, carried, axis=2)

@@ -11,6 +11,13 @@ fit's own estimate.
 A *plain* regression is a state's regression on the last step alone, from which its mass and
 strengths follow; see `plain`. A *row* of the study is a step or a pause. `log_odds` is (from, to,
 covariate): the coefficients of the log odds of switching, which have normal priors about zero.
+
+The `GriddedStudy` has the fit's `problem`: its rows, and the (pattern, covariate) matrix
+`covariates`, with a row for each distinct set of their values. A problem's `expect` and `maximise`
+are the two steps of EM, and `using_lags` keeps only so many earlier steps in its regressions.
+`study.sampled_rows` are the same rows in the form that `plain_dynamics` needs, from which further
+earlier steps can be made. `study.spacings` are times between recorded samples, with which it allows
+for interpolation. ``rows.only(kept)`` selects some rows.
 """
 
 from collections.abc import Callable
@@ -79,8 +86,11 @@ def jackknife(
     fitted = quantities(plain)
     estimate = _in_order(fitted, parameters.log_odds)
     df = len(replicates) - 1
+    # For g replicates this is (g - 1) / g times the sum of their squared deviations.
     jackknife_variance = np.var(replicates, axis=0) * df
     se = np.sqrt(jackknife_variance + _in_order(np.zeros(fitted.shape), unknown))
+    # Two Student intervals for each term: one about the estimate, and one about the replicates'
+    # mean.
     around_both = t_test([estimate, np.mean(replicates, axis=0)], se, df)
     table = _terms(fitted, study.covariates.names).assign(
         estimate=estimate,
@@ -111,8 +121,10 @@ def _terms(quantities: pd.DataFrame, covariates: list[str]) -> pd.DataFrame:
 def _groups(ds: xr.Dataset, study: GriddedStudy) -> Ints:
     """The group of each sampled row: by participant, or else by trial, or else by time."""
     trial = study.sampled_rows.trial
-    if not np.ptp(trial):
+    if not np.ptp(trial):  # a single trial is cut into consecutive parts of equal length
         return np.arange(trial.size) * GROUPS // trial.size
+    # `unit` is "participant" or "trial". Cross-validation's folds serve as the groups, since they
+    # keep each unit whole and share out the levels of `by` evenly.
     unit, _ = independent_units(study.survey.trials.iloc[np.unique(trial)])
     _, fold = held_out_folds(ds, unit, folds=GROUPS, seed=0, by=study.covariates.by)
     return fold[trial]

@@ -8,6 +8,11 @@ A *row* is one step, and the regression's *columns* are the potential's forces, 
 lags (latest first), and the step itself as the response.
 
 `study` chooses the number for one state, and `search` lowers it once the states are known.
+
+`rows.moving` flags the rows that are not pauses. `cross_products` sums the product of each two
+columns over those rows, weighted by each state's probability. From one state's sums,
+`fit_regression` gives the coefficients and the errors' (axis, axis) covariance. It raises a
+`LinAlgError` if the columns are collinear.
 """
 
 from contextlib import suppress
@@ -46,6 +51,8 @@ def lag_bics(products: Floats, steps: Floats, most: int) -> Floats:
             used = [*range(before_lags + lags), -1]  # the columns; -1 is the response
             fits = map(fit_regression, products[:, :, used][..., used], steps)
             _, covariances = zip(*fits, strict=True)  # of each state's errors, between the axes
+            # Up to a constant, n normal errors with the fitted covariance S have the deviance n log
+            # det S. Each lag costs one coefficient in each state.
             deviance = steps @ np.linalg.slogdet(covariances).logabsdet
             bics[lags] = deviance + states * lags * np.log(steps.sum() * dims)
     return bics

@@ -14,6 +14,12 @@ Both regressions are a `StateDynamics`, with (state, column) coefficients `beta`
 coefficient is *phi*), and then, except in the plain one, the earlier steps. The fit's `_parameters`
 have the full regression as `dynamics`, each state's `initial` probability, and `log_odds`, the
 (from, to, covariate) coefficients of switching against staying.
+
+An `Equation` converts between a plain regression and the Langevin equation. It has the `mass` that
+phi implies, and its `gains` are the coefficients that strengths of 1 would have. Its `model` makes
+a `LangevinModel`, given the study's `surroundings`: its features, starts and extent.
+`Covariates.patterns` codes some points' cues as rows of integers, and `Covariates.matrix` turns
+those into the (pattern, covariate) design of the log odds.
 """
 
 from collections.abc import Mapping
@@ -80,14 +86,17 @@ class HiddenStates:
 
     @property
     def n_states(self) -> int:
+        """The number of hidden states."""
         return len(self._parameters.initial)
 
     @property
     def dims(self) -> int:
+        """The number of axes."""
         return self.data.space.size
 
     @property
     def by(self) -> str | None:
+        """The trial label between whose levels switching may differ, if any."""
         return self._covariates.by
 
     @property
@@ -102,6 +111,7 @@ class HiddenStates:
 
     @property
     def converged(self) -> bool:
+        """Whether EM stopped because the likelihood no longer changed."""
         return self._decoding.converged
 
     @cached_property
@@ -111,6 +121,7 @@ class HiddenStates:
         A sample without a fitted step, such as a run's first or last, takes the state of the
         nearest one in its trial. It is -1 where the position is lost or the trial has no steps.
         """
+        # A sample without a step has the index -1, which picks the value that is appended here.
         path = np.append(self._decoding.path, -1)
         return xr.DataArray(path[self._nearest_steps], dims="sample", name="state")
 
@@ -123,10 +134,12 @@ class HiddenStates:
 
     @property
     def log_likelihood(self) -> float:
+        """The log-likelihood of all the study's steps and pauses."""
         return self._decoding.log_likelihood
 
     @property
     def n_parameters(self) -> int:
+        """The number of free parameters, as BIC counts them."""
         return self._parameters.count(self._covariates.matrix(self._decoding.patterns))
 
     @property

@@ -12,6 +12,11 @@ numbers of transitions as (pattern, from, to), and `_decoding.source` has each s
 `memory` is how many steps before the last the states regress on, to leave independent errors.
 
 *Findings* say what was found, and *notes* what should lower a reader's trust in it.
+
+Among the inherited tables, `dynamics` has a row for each state with its ``share`` of the time, its
+mean ``dwell`` in seconds and its ``speed``. `stays` has a row for each unbroken stay in a state.
+`compare` tests the shares and dwells between the levels of the label `by`, under terms such as
+``share_0`` and ``dwell_1``.
 """
 
 from contextlib import suppress
@@ -133,6 +138,7 @@ class StateFit(HiddenStates, Summarised):
         stored = SimpleNamespace(**parts)
 
         def group(name: str) -> list[Any]:
+            """The stored values of one object's fields, in the order of its constructor."""
             return [parts[f"{name}.{key}"] for key in STORED[name]]
 
         terms = restore_terms(stored.terms, terms)
@@ -165,6 +171,7 @@ class StateFit(HiddenStates, Summarised):
             f"{decoding.correlation[state]:.2f} in state {state}"
             for state in np.flatnonzero(abs(decoding.correlation) > chance.clip(CORRELATED))
         )
+        # The trials' samples lie end to end, and each trial's greatest time is its duration.
         durations = np.maximum.reduceat(self.data.time.values, self.data.first_sample.values)
         covered = decoding.source.size * self.dt / durations.sum()
         notes = [

@@ -34,6 +34,11 @@ For example, six steps after a gap make four rows:
 
 Row 2 starts from rest: its last step is zero, and so are its lags, which would otherwise depend on
 the pause's length. It is certain to move, since one more zero would have been part of row 1.
+
+The grid's positions come as `Samples`, whose `runs` hold them in unbroken pieces, end to end. For
+each sample, `runs.ages()` counts those before it in its piece, and `runs.moves()` is its distance
+from the one before. `steps_from` gives the steps that start at some samples, and `regressors` the
+forces there and the last step. All such pieces of the array are (axis, column, row).
 """
 
 import math
@@ -77,6 +82,7 @@ class LazyColumns:
 
     @property
     def shape(self) -> tuple[int, int, int]:
+        """The numbers of axes, columns and rows. The last column is the response."""
         dims = len(self.samples.runs.position.T)
         width = len(self.terms.names(dims)) + self.momentum + self.lags + 1
         return dims, width, len(self.now)

@@ -9,6 +9,12 @@ Each state is a regression of the step on the potential's forces and on earlier 
 `MarkovProblem` has the `rows`, the (pattern, covariate) matrix `covariates` on which switching
 depends, and a `prior`, which holds the regression of a fit with one state. `rows.values` is (axis,
 column, row), with the step itself as the last column, and `rows.moving` is False for a pause.
+
+A problem's `optimise` runs EM for at most so many iterations, and returns a `MarkovOptimum`: the
+`parameters` with their `log_likelihood`. Its `expect` gives the (state, row) `probabilities`, and
+`least_steps` is the fewest moving steps from which one state can be estimated. The *lags* are the
+columns for steps before the last. `prior.lags` counts them, `enough_lags` says how many BIC keeps,
+and `using_lags` holds the coefficients of the others at zero.
 """
 
 from dataclasses import replace
@@ -116,7 +122,9 @@ def _start(
     covariances = np.array([problem.prior.covariance] * states)
     # EM's M step, which fits each state's regression to the rows by their weights.
     dynamics = problem.prior.update(rows, weights, cross_products(rows, weights), covariances)
-    # Covariate 0 is the constant. Each switch has odds of 1 to 5 * states against staying.
+    # `log_odds` is (from, to, covariate), and covariate 0 is the constant. Each switch has odds of
+    # 1 to 5 * states against staying, so a stay lasts 1 + 5 * states / (states - 1) steps on
+    # average.
     log_odds = np.zeros((states, states, len(problem.covariates.T)))
     log_odds[:, :, 0] = (np.eye(states) - 1) * np.log(5 * states)
     return MarkovParameters(dynamics, np.full(states, 1 / states), log_odds)

@@ -14,6 +14,11 @@ For each sample, `steps()` gives the seconds since the one before, `ages()` how 
 its stretch, and `source` its index in the dataset. The *survey* is a summary of the study: its
 table of `trials`, its `treatment` (which gives the cleaned samples), and `pilot_runs`, a share of
 the samples that is small enough for trial fits.
+
+`rows_of` returns the recipe for the columns (`LazyColumns`) and the rows (`StepRows`). Of the rows,
+`values` makes the whole (axis, column, row) array, `row_shape` is its first two sizes, and `moving`
+is False for a pause. A `MarkovProblem` is what EM is run on: the rows, the values of the covariates
+in each pattern, and a `Prior` that keeps each state's estimates finite.
 """
 
 import math
@@ -143,6 +148,7 @@ def _clock_step(runs: Runs) -> float:
 
 def _device_step(runs: Runs) -> float:
     """The least step, in seconds, that outlasts any filter and is not swamped by tracker noise."""
+    # With too few or too short stretches, no model of the device can be judged.
     if not has_enough(runs):
         return 0.0
     # The corrected method's thinning: the seconds between the samples that it keeps, and its pilot
@@ -151,7 +157,7 @@ def _device_step(runs: Runs) -> float:
     # Over a step h, a random force of unit size adds about h^3 / (h + inertia)^2 to the variance
     # of a position. Twice that must reach the tracker's variance, so h is the root of the cubic
     # 2 h^3 - tracker (h + inertia)^2.
-    inertia = pilot.mass + pilot.memory
+    inertia = pilot.mass + pilot.memory  # both in seconds; the memory is the random force's
     cubic = np.polysub([2.0, 0.0, 0.0, 0.0], pilot.tracker * np.poly([-inertia, -inertia]))
     return max(beyond_filter, np.roots(cubic).real.max())
 

@@ -168,6 +168,7 @@ def prior_variances(log_odds: Floats, covariates: Floats, switches: Floats) -> F
 
 
 def _all_exits(log_odds: Floats, covariates: Floats, switches: Floats) -> list["_Exits"]:
+    """The `_Exits` of each state. Each has coefficients of its own, so they are fitted apart."""
     return [_Exits(k, exits, covariates, switches[:, k]) for k, exits in enumerate(log_odds)]
 
 

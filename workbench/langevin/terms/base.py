@@ -185,9 +185,11 @@ class Field(Term):
     nudge: float = field(default=NUDGE, repr=False)
 
     def names(self, dims: int) -> list[str]:
+        """It has one strength, which takes the field's name."""
         return [self.name]
 
     def heights(self, place: Place) -> Floats:
+        """The user's function at each point, as (n, 1)."""
         return np.reshape(self.height(place.points), (-1, 1))
 
     def forces(self, place: Place) -> Floats:

@@ -84,6 +84,7 @@ class FeatureTerm(Term):
         return replace(self, **{self.size_field: size})  # type: ignore[arg-type]
 
     def belongs_to(self, kind: str) -> bool:
+        """Whether it acts at the features of this kind."""
         return self.kind == kind
 
     def shape(self, squared: Floats) -> Floats:
@@ -95,14 +96,17 @@ class FeatureTerm(Term):
         raise NotImplementedError
 
     def names(self, dims: int) -> list[str]:
+        """A name for each strength, such as "target well"."""
         return [f"{self.kind} {self.noun}"]
 
     def describe(self, units: str = "") -> str:
+        """The term in words, such as "a well term at each target (radius 0.5 in)"."""
         size = f" ({self.size_field} {number(self.size)} {units}".rstrip() + ")"
         noun = getattr(self, "name", self.noun)
         return f"a {noun} term at each {self.kind}{size if np.isfinite(self.size) else ''}"
 
     def heights(self, place: Place) -> Floats:
+        """The (point, column) heights at a strength of 1, added up over each point's pairs."""
         n, dims = place.points.shape
         total = np.zeros((n, len(self.names(dims))))
         for pairs in self._pairs(place):
@@ -141,6 +145,7 @@ class FeatureTerm(Term):
         return self.zero_in_sizes * self.size
 
     def _pairs(self, place: Place) -> Iterator[Pairs]:
+        """The pairs of a point and a feature that lie within the cutoff, some at a time."""
         return place.near(self.kind, self.cutoff)
 
     def _height(self, pairs: Pairs) -> Floats:
@@ -170,6 +175,7 @@ class Well(FeatureTerm):
     zero_in_sizes = 1.0
 
     def names(self, dims: int) -> list[str]:
+        """One name or, with `per_axis`, one for each axis."""
         (name,) = super().names(dims)
         return [f"{name} {axis}" for axis in AXES[:dims]] if self.per_axis else [name]
 
@@ -207,9 +213,11 @@ class Gaussian(FeatureTerm):
     smooth = True
 
     def shape(self, squared: Floats) -> Floats:
+        """The height, which is -1 at the feature and rises to 0 far from it."""
         return -np.exp(squared * (-0.5 / self.size**2))
 
     def slope(self, squared: Floats) -> Floats:
+        """The derivative of `shape` by the squared distance."""
         return self.shape(squared) * (-0.5 / self.size**2)
 
 
@@ -222,9 +230,11 @@ class Gravity(FeatureTerm):
     smooth = True
 
     def shape(self, squared: Floats) -> Floats:
+        """The height, -1 / sqrt(distance² + radius²)."""
         return -((squared + self.size**2) ** -0.5)
 
     def slope(self, squared: Floats) -> Floats:
+        """The derivative of `shape` by the squared distance."""
         return 0.5 * (squared + self.size**2) ** -1.5
 
 
@@ -244,12 +254,15 @@ class Zohdi(FeatureTerm):
     smooth = True
 
     def names(self, dims: int) -> list[str]:
+        """The names of its two strengths."""
         return [f"{self.kind} zohdi attraction", f"{self.kind} zohdi repulsion"]
 
     def shape(self, squared: Floats) -> Floats:
+        """The (pair, 2) heights of the attraction and of the repulsion."""
         return (squared + self.size**2) ** self._powers()
 
     def slope(self, squared: Floats) -> Floats:
+        """The derivative of `shape` by the squared distance, by the power rule."""
         return self._powers() * self.shape(squared) / (squared + self.size**2)
 
     def _powers(self) -> Floats:
@@ -297,6 +310,7 @@ class Barrier(FeatureTerm):
         return np.where(pairs.past, distance, -distance)[:, None]
 
     def _height(self, pairs: Pairs) -> Floats:
+        """The squared distance past where the wall begins, which is `cutoff` before the edge."""
         return (self.cutoff + self._beyond_edge(pairs)) ** 2
 
     def _force_per_offset(self, pairs: Pairs) -> Floats:
@@ -320,6 +334,7 @@ class Drag(FeatureTerm):
     zero_in_sizes = 0.0
 
     def shape(self, squared: Floats) -> Floats:
+        """Zeros, since friction has no potential."""
         return np.zeros_like(squared)
 
     slope = shape
@@ -340,9 +355,11 @@ class Radial(FeatureTerm):
     radius = None  # it has no size
 
     def names(self, dims: int) -> list[str]:
+        """Its one strength is named by the kind and the user's `name`."""
         return [f"{self.kind} {self.name}"]
 
     def shape(self, squared: Floats) -> Floats:
+        """The user's `height`, which takes the distance itself."""
         return self.height(np.sqrt(squared))
 
     def slope(self, squared: Floats) -> Floats:

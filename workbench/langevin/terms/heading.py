@@ -1,4 +1,11 @@
-"""Terms that act on the mover's velocity. They need momentum, and add nothing to the surface."""
+"""Terms that act on the mover's velocity. They need momentum, and add nothing to the surface.
+
+A fit estimates a *strength* for each term, which multiplies its `heights` (the potential) and its
+`forces`. Both are worked out at a `Place`: (point, axis) `points`, perhaps with a `velocity` for
+each, among the features of some `Layouts`. Before a fit starts it calls each term's `adapted` with
+a `Scene`, whose `visited` is an even sample of the data's positions. `covered_region` is the region
+that those fill, and `default_radius` is 6% of their extent.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,9 +28,11 @@ class VelocityTerm(Term):
     """A force with one strength, which is zero at a `Place` without velocities."""
 
     def heights(self, place: Place) -> Floats:
+        """Zeros, as (point, 1): a force that depends on the velocity has no potential."""
         return np.zeros_like(place.points[:, :1])
 
     def forces(self, place: Place) -> Floats:
+        """The force at a strength of 1, as (point, axis, 1)."""
         if place.velocity is None:
             return np.zeros((*place.points.shape, 1))
         return self._force(place.points, place.velocity)[:, :, None]
@@ -41,9 +50,11 @@ class Propulsion(VelocityTerm):
     """
 
     def names(self, dims: int) -> list[str]:
+        """The name of its one strength."""
         return ["propulsion"]
 
     def _force(self, r: Floats, v: Floats) -> Floats:
+        """The unit vector along each velocity, or zero for a mover at rest."""
         return v / np.maximum(np.sqrt(squared_lengths(v)), 1e-300)[:, None]
 
 
@@ -63,9 +74,11 @@ class WallFriction(VelocityTerm):
             positive("WallFriction: margin", self.margin, "a distance in the data's units")
 
     def names(self, dims: int) -> list[str]:
+        """The name of its one strength."""
         return ["wall friction"]
 
     def describe(self, units: str = "") -> str:
+        """The term in words."""
         return "friction at the wall"
 
     def adapted(self, scene: Scene) -> "WallFriction":

@@ -40,12 +40,15 @@ class Drift(Term):
     first_axis: int = field(default=0, repr=False)  # the axes before this get no force
 
     def names(self, dims: int) -> list[str]:
+        """A name for the strength along each axis that has one."""
         return [f"drift {axis}" for axis in AXES[self.first_axis : dims]]
 
     def heights(self, place: Place) -> Floats:
+        """Minus each coordinate: a plane that falls along that axis."""
         return -place.points[:, self.first_axis :]
 
     def forces(self, place: Place) -> Floats:
+        """A unit vector along each axis, the same at every point."""
         n, dims = place.points.shape
         return np.tile(np.eye(dims)[:, self.first_axis :], (n, 1, 1))
 
@@ -88,6 +91,7 @@ class Polynomial(Term):
         return self.degree <= 2
 
     def describe(self, units: str = "") -> str:
+        """The term in words."""
         return f"a polynomial of degree {self.degree}"
 
     def adapted(self, scene: Scene) -> "Polynomial":
@@ -108,6 +112,7 @@ class Polynomial(Term):
         ]
 
     def heights(self, place: Place) -> Floats:
+        """Each monomial's value, in a column of its own."""
         powers = _powers(self, place.points.shape[1])
         count = len(powers)
         return self._sums(
@@ -115,6 +120,7 @@ class Polynomial(Term):
         )
 
     def forces(self, place: Place) -> Floats:
+        """Minus each monomial's gradient, as (point, axis, column)."""
         n, dims = place.points.shape
         slopes = _slopes(self, dims)
         count = len(_powers(self, dims))
@@ -206,6 +212,7 @@ class Spline(Term):
 
     @property
     def extrapolates(self) -> bool:
+        """False, since the spline is fitted only within the data's box."""
         return False
 
     def adapted(self, scene: Scene) -> "Spline":
@@ -228,6 +235,7 @@ class Spline(Term):
         return level - np.einsum("nd,ndk->nk", place.points - inside, self.forces(place))
 
     def forces(self, place: Place) -> Floats:
+        """Minus each function's gradient. A point beyond the box gets that of the nearest edge."""
         inside = np.clip(place.points, self.low, self.high)
         return self._basis_at(inside, downhill=range(len(self.low)))
 
@@ -287,12 +295,15 @@ class Intercept(Term):
     """The paper's intercept: one constant force, the same along every axis."""
 
     def names(self, dims: int) -> list[str]:
+        """The name of its one strength."""
         return ["intercept"]
 
     def heights(self, place: Place) -> Floats:
+        """Minus the sum of the coordinates: a plane that falls equally along every axis."""
         return -place.points.sum(axis=1, keepdims=True)
 
     def forces(self, place: Place) -> Floats:
+        """A force of 1 along every axis."""
         return np.ones((*place.points.shape, 1))
 
 
@@ -306,10 +317,13 @@ class Spring(Term):
     """
 
     def names(self, dims: int) -> list[str]:
+        """Its one strength is named after the position, which it multiplies."""
         return ["r"]
 
     def heights(self, place: Place) -> Floats:
+        """-|r|² / 2, so that the force is r."""
         return -0.5 * (place.points**2).sum(axis=1, keepdims=True)
 
     def forces(self, place: Place) -> Floats:
+        """The position itself, as (point, axis, 1)."""
         return place.points[:, :, None]

@@ -118,6 +118,7 @@ class PaperRegression:
 
     @property
     def dims(self) -> int:
+        """The number of axes."""
         return len(self.innovation)
 
     @cached_property
@@ -127,6 +128,7 @@ class PaperRegression:
 
     @cached_property
     def index(self) -> Ints:
+        """The (level, column) index of each column's coefficient among all the coefficients."""
         return coefficient_index(self.potential, self.dims, self.momentum, len(self.levels))
 
     @cached_property
@@ -154,6 +156,7 @@ class PaperRegression:
         return self.equation_of_phi(values.item(self.index[0, -1]) if self.momentum else 0.0)
 
     def equation_of_phi(self, phi: float) -> Equation:
+        """The mass and friction if the last step has the coefficient phi."""
         return Equation.of_phi(phi, self.data.dt, self.momentum)
 
     def strengths(self, values: Floats) -> Floats:
@@ -184,6 +187,7 @@ class PaperRegression:
         """The estimates with strengths in place of the terms' coefficients, by the delta method."""
 
         def as_strengths(values: Floats) -> Floats:
+            """The same coefficients, with those of the terms turned into strengths."""
             scaled = values.copy()
             scaled[self.of_terms] = self.strengths(values)
             return scaled

@@ -262,6 +262,7 @@ def _joined(parts: Sequence[Runs], tables: Sequence[pd.DataFrame]) -> Runs:
     """The parts' runs as one, with trials numbered through the parts' `tables` of trials."""
 
     def join(name: str) -> np.ndarray:
+        """One field of all the parts' runs, end to end."""
         return np.concatenate([getattr(runs, name) for runs in parts])
 
     trial = []
