@@ -179,14 +179,17 @@ class Recording:
 
     @property
     def labels(self) -> Arrays:
+        """Each label's array by its name, with a value for each trial."""
         return self.trials.labels
 
     @property
     def n_trials(self) -> int:
+        """The number of trials. ``trials.counts`` has each one's number of samples."""
         return len(self.trials.counts)
 
     @property
     def n_axes(self) -> int:
+        """The number of axes. ``trials.position`` is (samples, axes)."""
         return self.trials.position.shape[1]
 
     def label(self, labels: Attrs) -> "Recording":

@@ -18,6 +18,11 @@ A `Recording` is what was read from one file or sheet. Its ``trials`` has these 
     position             (samples, axes)   NaN where the position is lost
     counts, start_time   (trials,)         each trial's number of samples, and its start
     labels, channels     dicts of arrays, (trials,) and (samples,)
+
+A recording is ``written`` if `wb.write` made its file, and its ``up`` is the file's vertical axis.
+`naming` puts a path before the message of any error in its block. `advice` words an option of
+`wb.read` for an error message. `feature_table` lists a dataset's features, `with_features` replaces
+them, and `trial_stimuli` gives each trial's stimulus.
 """
 
 import posixpath

@@ -103,5 +103,6 @@ def _touched(rows: pd.DataFrame, strokes: list[int]) -> pd.DataFrame:
 
 
 def _check_index(what: str, index: int, count: int) -> None:
+    """Refuse an index that is not a whole number from 0 to `count` - 1."""
     if not isinstance(index, int | np.integer) or not 0 <= index < count:
         raise ValueError(f"The run has no {what} {index!r}; they count from 0 to {count - 1}.")

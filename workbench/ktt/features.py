@@ -163,6 +163,7 @@ def _mode(profile: Profile, law: Law) -> Array:
     """
 
     def depth(time: Array, *law: Array) -> Array:
+        """The negated density, since SciPy searches for a minimum."""
         return -profile.distribution.pdf(time, *law)
 
     times = profile.distribution.ppf(QUADRATURE_SHARES, *law)  # (quantile, stroke)

@@ -10,6 +10,12 @@ next. A stroke's *chord* joins its two target points, and its *turn* is theta_e 
 
 Runs and lobes lie end to end in flat arrays. For counts [2, 3], `offsets_of` gives [0, 2, 5], and
 `owners` of those gives [0, 0, 1, 1, 1]. `ranges([4, 10], [2, 3])` is [4, 5, 10, 11, 12].
+
+A profile's `from_moments` gives the table's columns for bells of a given t0, mean, variance, end
+and shapes. Its `law` turns those into the arguments of its SciPy `distribution`, and `columns`
+turns them back. A curve's `turns` and `bends` are Booleans, and its `chord` is where a stroke of
+length 1 ends in the complex plane. `square_to(a, b)` is the unit vector at right angles to a that
+is nearest to b. `link` gives the table's lengths and angles for strokes between given points.
 """
 
 from collections.abc import Sequence

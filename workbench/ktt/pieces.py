@@ -3,6 +3,11 @@
 A *piece* is a part of a trial that is fitted as if it were a trial of its own. A run that is longer
 than a piece is cut into *stretches* that overlap. A *seam* is where two stretches' strokes are
 joined, at a virtual target point that both have. `extraction` calls `batches` and then `joined`.
+
+`changes` flags the first element, and each that differs from the one before.
+``slices_at(offsets_at(flags))`` gives a slice from each flag up to the next, or to the end. Of a
+stroke table, `timing` gives the bells' centres and widths, `points` each stroke's "start" or "end"
+as (stroke, axis), and `targets` a run's target points, one more than its strokes.
 """
 
 import math

@@ -8,6 +8,15 @@ thing.
 
 A dataset keeps all its trials' samples end to end, and `sample_trials` gives each sample's trial.
 `sample_arrays` are its variables that have a row for each sample, and `with_samples` replaces them.
+
+A `Decomposition` has the stroke `table`, the recordings as `data`, a row of `quality` for each
+trial, its `profile` and `curve`, and `hover`: whether samples with the pen up were decomposed too.
+A profile's `timing` gives its bells' centres and widths, and `retimed` their columns for new ones.
+`distance` is the chamfer distance between two paths, each centred and scaled to an RMS radius of 1.
+
+`changes` flags the first element, and each that differs from the one before. For the flags
+1 0 1 0 0, `offsets_at` gives [0, 2, 5], and `owners` of those gives [0, 0, 1, 1, 1].
+`ranges([4, 10], [2, 3])` is [4, 5, 10, 11, 12].
 """
 
 from collections.abc import Sequence

@@ -13,6 +13,11 @@ A `Sheet` is delimited text: ``rows`` has its first rows as lists of cells, and 
 read all of them. A *role* is what a column's name suggests (`role_of`), such as "time", or what the
 user chose it for (``options.roles``). `TEXT_LABELS` are the roles of the keys. `key` is something
 else: a name without case or punctuation.
+
+`values.typed` turns one of Arrow's columns into numbers or truth values if all its cells are such,
+and otherwise into a Categorical. It takes the decimal mark that the file shows, and the one that
+the user stated (``options.decimal``). `values.fractions` lists a column's decimal numbers as they
+were typed, such as "1.20". `advice` words an option of `wb.read` for an error message.
 """
 
 import re

@@ -8,6 +8,16 @@ A `Sheet` is delimited text with its first ``rows`` split into cells. A `Table` 
 into a DataFrame ``frame``. A *role* is what a column means, such as "time" or "x".
 ``options.roles`` has the columns that the user chose for some roles, and ``options.names`` the
 names that the user gave all columns in order; at most one of the two is filled.
+
+What comes from the other modules:
+
+- `key` is a name without case or punctuation, and `bare_key` is also without its unit.
+- `find_roles` maps each role to the name that suggests it. `find_markers` gives the tracked points,
+  each with its ``axes``, as in ``{"x": "nose_x", "y": "nose_y"}``.
+- `below_header` parses the rows under a header row. `under_names` parses from the first row of
+  numbers on, under the names that it is given.
+- `advice` words an option of `wb.read` for an error message, as it is typed in Python, in a command
+  and in a report. `check_size` refuses a number of bytes that is over the limit for one file.
 """
 
 import re
@@ -32,7 +42,7 @@ HDF5 = b"\x89HDF"
 _ARRAYS = (HDF5, b"CDF\1", b"CDF\2", b"CDF\5")  # how HDF5 and the kinds of classic netCDF begin
 _PARQUET = b"PAR1"
 _ROWS_FOR_LISTS = 10  # from the header, in which to look for lists; a convention
-_JSON = re.compile(rb'[\s\[]*\{\s*"')
+_JSON = re.compile(rb'[\s\[]*\{\s*"')  # how a JSON object, or a list of them, begins
 
 
 @dataclass
@@ -51,6 +61,7 @@ class File:
 
     @property
     def is_parquet(self) -> bool:
+        """Whether it is Parquet, which has its own names and types, and so needs no `sheet`."""
         return self.start.startswith(_PARQUET)
 
     @cached_property
@@ -133,6 +144,7 @@ class File:
             if not options.roles:
                 way = advice(columns=["time_ms", "x", "y"])
                 raise ValueError(f"It has no header. Name its columns in order, as in {way}.")
+            # The user's roles can still pick columns by number, so any distinct names will do.
             numbered = [f"column {number}" for number, _ in enumerate(self.names, start=1)]
             return under_names(self.sheet, numbered, options)
         # Cells that hold lists mean a row for each trial, not for each sample.
@@ -163,8 +175,9 @@ def _parquet(path: Path, names: Row) -> Table:
     text = [field.name for field in schema if field.type in ("string", "large_string")]
     with pq.ParquetFile(path, read_dictionary=text, page_checksum_verification=True) as file:
         frame = file.read().to_pandas(split_blocks=True)
-    frame = frame.reset_index(drop=not any(frame.index.names))
+    frame = frame.reset_index(drop=not any(frame.index.names))  # a named index becomes columns
     given = iter(names)
     frame.columns = [next(given, str(name)) for name in frame.columns]
+    # `wb.write` keeps what a table cannot hold, such as the unit of length, as JSON under this key.
     notes = (schema.metadata or {}).get(metadata.COLUMN.encode(), b"")
     return Table(frame, metadata.loads(notes))

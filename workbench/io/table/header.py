@@ -13,6 +13,11 @@ A sheet may look like this, where only the header and the samples are always the
 rows, and ``first`` is always the number of the first row of data. A `Row` is a list of cells as
 text. A *role* is what a column means, such as "time" or "x". A *marker* is a tracked point with a
 column for each axis, such as nose_x and nose_y.
+
+``sheet.data`` is the whole text as bytes, in which row i begins at ``sheet.starts[i]``. `read_rows`
+parses all rows of data into a `Table`, whose ``frame`` is a DataFrame. `filled_width` is a row's
+length without its last, empty cells. `split_unit("x (cm)")` has the ``name`` "x" and the ``unit``
+"cm", and `unit_in_cell` gives the unit in a cell such as "(cm)", or None.
 """
 
 from collections.abc import Callable

@@ -9,6 +9,10 @@ and "trial". The limits are conventions.
 ``trials.counts`` has each trial's number of samples. ``table.frame`` is a DataFrame with the
 columns time, x, y and so on, and ``table.columns`` has the file's names for those. To *part* the
 rows is to divide them into a trial for each mover. `LOOKED_AT` is a number of first rows.
+
+``trials.channels`` has the other arrays with a value for each sample, by name. `offsets_of` turns
+counts into each trial's first sample, followed by the total. `advice` words an option of `wb.read`
+for an error message. As the trial's column, `ROW_ORDER` gives the k-th row of each time to mover k.
 """
 
 import numpy as np
@@ -122,6 +126,7 @@ def parting_advice(table: SampleTable, shorter: float = 0) -> str:
         return groups[["time", *axes]].diff().dropna()
 
     def mean_length(steps: pd.DataFrame) -> float:
+        """The mean city-block length of these steps."""
         return steps[axes].abs().sum(axis=1).mean()
 
     as_one = mean_length(steps_within(keys))

@@ -8,7 +8,17 @@ A *marker* is a tracked point with a column for each axis, of which one is follo
 ``options.roles`` is the user's choice: for each role a column's name, its number, a list of those,
 or None to leave the role out. `KEYS` are the roles "participant" and "trial". `key` is a name
 without case or punctuation. The variable ``frame`` is always the DataFrame, whereas the role
-"frame" is a column that numbers a video's frames.
+"frame" is a column that numbers a video's frames. The role "run" numbers the unbroken stretches of
+a trial, such as the ink between two lifts of a pen.
+
+What comes from the other modules:
+
+- `role_of` gives the role that one name suggests, and `find_roles` the best name for each role.
+- `split_unit("time_ms")` is ``("time", "ms")``, and `bare_key` is the `key` without the unit.
+- `find_markers` gives each `Marker` with its `name` ("" for a plain x and y) and its `axes`, as in
+  ``{"x": "nose_x", "y": "nose_y"}``.
+- `holds_lists` says whether a column has a list of samples in each cell, such as "[1, 2, 3]".
+- `advice` words an option of `wb.read` for an error message, so that the user can paste it.
 """
 
 from collections.abc import Collection
@@ -66,7 +76,9 @@ class SampleTable:
     usual_unit: str = ""  # of time in this format, where the file does not state one
     any_order: bool = False  # the format keeps its rows in no order
     from_lists: bool = False  # the file had a row for each trial
-    fractions: Spellings = field(default_factory=dict)  # of its labels, as they were typed
+    # The decimal numbers in each label's column as they were typed, as in {"item": ["1.20"]}. They
+    # tell item 1.20 from an item 1.2 in another file. `samples.find_samples` fills this in.
+    fractions: Spellings = field(default_factory=dict)
 
     @property
     def keys(self) -> Names:
@@ -91,27 +103,32 @@ def assign_roles(frame: pd.DataFrame, options: Options, known: Roles) -> SampleT
             role = base
             stated_units[role] = unit
         frame, chosen[role] = _chosen_column(frame, role, choice)
+    # In each merge of dicts below, the later one wins. Here the user overrules the format, whose
+    # choice lapses if the user has filled that role, or has given that column another.
     chosen = {role: name for role, name in known.items() if name not in chosen.values()} | chosen
 
-    # The other roles, by the names of the columns that are still free.
+    # The other roles, by the names of the columns that are still free. A choice beats a usual name.
     free = [name for name in frame.columns if name not in chosen.values()]
     columns = {**_usual_roles(frame, free), **chosen}
-    other_markers: Names = []
-    if "x" in chosen:  # then only columns called just "y" or "z" can be the other axes
+    other_markers: Names = []  # the columns of the markers that are not followed
+    if "x" in chosen:
+        # An axis that was not chosen can then only be a column called just "y" or "z".
         columns = {name.lower(): name for name in free if name.lower() in AXES} | columns
     elif not _is_geographic(columns, free):
         position, other_markers = _position(frame, free, options.keypoint, "keypoint" in columns)
+        # The marker's own time or confidence beats the table's, and a choice beats both.
         columns = {**columns, **position, **chosen}
-    for role in list(filter(options.leaves_out, columns)):
+    for role in list(filter(options.leaves_out, columns)):  # those that the user set to None
+        # `options.up` is the file's vertical axis, if the user named it.
         # With another axis up, leaving out z means leaving out the height. The file's z is then on
         # the floor and must stay; the height is dropped later, once the axes have been turned.
         if role != "z" or options.up in (None, "z"):
             del columns[role]
-    if "x" not in columns:
+    if "x" not in columns:  # degrees serve as x and y, until the study is projected onto a map
         if not {"longitude", "latitude"}.issubset(columns):
             raise _no_position(frame)
         columns.update(x=columns["longitude"], y=columns["latitude"])
-    if options.roles.keys().isdisjoint(KEYS):
+    if options.roles.keys().isdisjoint(KEYS):  # the user has not said who is who
         _check_one_numbering(frame, columns)
 
     if other_markers:
@@ -190,8 +207,10 @@ def _usual_roles(frame: pd.DataFrame, names: Names) -> Roles:
         if role_of(name) not in ("", "kind", "geometry") and not frame[name].array.isna().all()
     ]
     roles = find_roles(names)
+    # A column called "stroke" usually numbers a pen's runs. Unless it holds integers it means
+    # something else, such as a swimmer's "butterfly", and stays an ordinary column.
     if key_of(roles, "run").startswith("stroke") and frame[roles["run"]].dtype.kind != "i":
-        del roles["run"]  # a pen's strokes are numbered, so this is a label, such as a swimmer's
+        del roles["run"]
     if key_of(roles, "participant") == "id" and _numbers_rows(frame, roles):
         del roles["participant"]
     # Of several clocks the best-named one counts, unless another changes far more often.
@@ -202,7 +221,8 @@ def _usual_roles(frame: pd.DataFrame, names: Names) -> Roles:
         ticks = (head != head.shift()).sum()  # how often each clock changes
         if ticks[clock] <= _COARSE * ticks.max():
             clock = ticks.idxmax()
-    # A date that lasts for a hundred rows, or stands beside frames, says when the session was.
+    # A date that lasts for a hundred rows, or stands beside frames, says when the session was, and
+    # is no clock. The + 2 allows even a short table two dates, as for a session across midnight.
     if key(clock) == "date" and ("frame" in roles or frame[clock].nunique() < len(frame) / 100 + 2):
         return roles
     return {**roles, "time": clock} if clock else roles
@@ -277,7 +297,10 @@ def _position(
 
 
 def _marker_columns(marker: Marker, by_key: Roles) -> Roles:
-    """A marker's axes, and its time and confidence if it has such columns to itself."""
+    """A marker's axes, and its time and confidence if it has such columns to itself.
+
+    `by_key` maps each column's `bare_key` to its name, as in ``{"nosescore": "nose.score"}``.
+    """
     columns = {**marker.axes}
     point = key(marker.name)
     for role, words in _MARKER_WORDS.items():
@@ -288,6 +311,7 @@ def _marker_columns(marker: Marker, by_key: Roles) -> Roles:
 
 
 def _no_position(frame: pd.DataFrame) -> ValueError:
+    """The error for a table without a position, which shows how to name its columns."""
     way = advice(columns={"x": "Left", "y": "Up", "time": "Clock"})
     return ValueError(f"No column looks like a position. {_listed(frame)} Name them, as in {way}.")
 

@@ -10,6 +10,12 @@ if it has one, numbers the frames of a video. ``samples.columns`` maps each role
 for its column, as in ``{"x": "PosX"}``. ``samples.time_unit`` is the unit that the file states, and
 ``samples.usual_unit`` the one that its format normally has. `Trials` has the same samples as
 arrays, trial after trial, and a `Recording` is `Trials` with their unit and orientation.
+
+`key` is a name without case or punctuation, and ``key_of(columns, role)`` is that of a role's
+column. `numbers` parses a column of text or refuses it. ``options.roles`` has the columns that the
+user chose, and ``options.leaves_out(role)`` says that the user set a role to None. `advice` words
+an option for an error message. A `Refusal` is an error with a `reason` and an `advice` in words,
+and a `cause` for code to tell it by.
 """
 
 import warnings

@@ -5,6 +5,12 @@ have a *role*, such as "Subject" for "participant", go by the role's name. `stud
 
 `find_roles` maps each role to the column whose name suggests it. `KEYS` are the roles "participant"
 and "trial", and `TEXT_LABELS` those and "stimulus". `key` strips a name of case and punctuation.
+
+`open_file` gives a `File` for each sheet, whose ``sheet.rows`` are its first rows as lists of
+cells. A `Score` rates such a row as a header. `renamed` gives columns the names of their roles.
+`find_markers` gives each tracked point's ``name`` and its ``axes``, as in ``{"x": "pos_x"}``.
+`naming` puts a table's name before the message of any error in its block. `in_one_encoding` runs a
+job, and runs it again with a detected code page if a file turns out not to be Unicode.
 """
 
 import os

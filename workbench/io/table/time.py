@@ -8,6 +8,9 @@ durations, before the rows are grouped. `in_seconds` then scales the trials' tim
 `Trials` has the samples trial after trial: ``time`` counts from each trial's first sample,
 ``start_time`` has that sample's time on the file's clock, and ``counts`` each trial's number of
 samples. `TIME_UNITS` maps each unit to how many of it make a second. `options` are the user's.
+
+`key` is a name without case or punctuation. `numbers` parses a column of text or refuses it, and
+`MISSING` lists the spellings of an empty cell. `advice` words an option for an error message.
 """
 
 import re

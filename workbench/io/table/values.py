@@ -3,6 +3,10 @@
 `typed` decides that for a whole column as it is read; `numbers` is for a column that turns out to
 need numbers. Both work on a column's *levels*, its distinct cells, of which each row has the *code*
 (index). The *mark* is the decimal mark, "." or ",". Patterns that are not compiled go to Arrow.
+
+A *label* is a column with one value for each trial, such as a condition. ``clashes(words, f)``
+yields pairs of words that the function f makes equal. `advice` words an option of `wb.read` for an
+error message. A *formula guard* is the apostrophe that keeps a spreadsheet from running "=A1".
 """
 
 import re
@@ -201,6 +205,7 @@ def _categories(codes: np.ndarray, levels: Names) -> pd.Categorical:
 
 
 def _category_type(names: tuple) -> pd.CategoricalDtype:
+    """The categorical type with these levels. They come as a tuple, so that it can be cached."""
     return pd.CategoricalDtype(pd.Index(names, object))
 
 

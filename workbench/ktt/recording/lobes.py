@@ -40,6 +40,7 @@ class RunIndex:
 
     @classmethod
     def of(cls, tracks: Tracks) -> Self:
+        """The index of these runs. Counts of 2 and 3 give offsets 0 2 5, and `run` 0 0 1 1 1."""
         counts = np.array([track.samples for track in tracks])
         offsets = offsets_of(counts)
         run = owners(offsets)

@@ -17,6 +17,11 @@ of samples for which the device keeps a position. A `RunIndex` has each run's fi
 (`offsets`) and number of samples (`counts`), and each sample's `run`. `Noise` has three variances:
 the `sensor`'s on each axis, the part of that which is rounding (`grid`), and the `clock`'s. `once`
 caches a function's result for a trial.
+
+`index.steps` gives each sample's step within its run, and `lengths` the lengths of vectors.
+`speed_peaks` finds the peaks that stand out by at least a given amount, `lobes_between` cuts the
+runs at the slowest sample between each two, and `halved` cuts chosen lobes at half their length. A
+lobe's *chord* is the straight line between its ends.
 """
 
 from dataclasses import dataclass

@@ -7,6 +7,11 @@ is a run after interpolation at even steps. Glitches, jumps and holds are those 
 A diagnosis gives its samples as `Runs`: stretches that lie end to end at their `offsets`. Each
 sample has a `time`, a `position` and a `source`, which is its index in the dataset. Each stretch
 has a `trial` and a `run`. `changes` flags the first element, and each that differs from the last.
+
+A diagnosis's `recorded` has every sample with a position, and `held` and `glitch` flag some of
+those. For each trial it has the device's `period` and `grid`, as in `Track`. Of `Runs`, `steps` and
+`moves` give the time and the distance from the sample before, and `keeping` selects samples.
+`by_run` groups samples by (trial's name, run). `validate` returns the trials' offsets.
 """
 
 from collections import defaultdict
@@ -55,18 +60,22 @@ class Track:
 
     @property
     def samples(self) -> int:
+        """The number of samples on the even grid."""
         return len(self.time)
 
     @property
     def duration(self) -> float:
+        """The seconds from the first sample to the last."""
         return self.time[-1] - self.time[0]
 
     @property
     def step(self) -> float:
+        """The seconds from one sample to the next."""
         return self.duration / (self.samples - 1)
 
     @cached_property
     def moves(self) -> bool:
+        """Whether its positions differ by more than floating-point rounding."""
         return np.ptp(self.path, axis=0).max() > STILL * np.abs(self.path[0]).max()
 
 
@@ -85,6 +94,7 @@ class Trial:
 
     @property
     def samples(self) -> int:
+        """The number of samples in all its usable runs."""
         return sum(track.samples for track in self.tracks)
 
     def backwards(self) -> "Trial":

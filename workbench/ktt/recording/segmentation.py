@@ -9,6 +9,12 @@ number of samples for which the device keeps a position. `standardised` measures
 `prepare` also gives the smoothed `speed`, its own `lobes`, and the usual lobe's `width` in samples.
 Its `index.lobes(cuts)` gives the lobes that result from cutting the runs at some samples. `once`
 caches a function's result for a trial.
+
+`index.run` is each sample's run. `clear_speed` gives a smoothed speed's `values`, the `smoothing`
+(a Gaussian's SD in samples) and the `noise_sd` that is left at each sample. `usual` is a mean in
+which each value counts by its size, so that pauses do not count. `halved` cuts the flagged lobes at
+half their length, except those of three steps or fewer. `changes` flags the first element, and each
+that differs from the one before.
 """
 
 from typing import NamedTuple

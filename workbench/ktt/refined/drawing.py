@@ -18,6 +18,10 @@ The columns of params are, in order: ROLL (a rotation of the plane about the cho
 CENTRE and LOG_WIDTH, the curve's TURN and BEND, the profile's SHAPE_1 and SHAPE_2 (each from 0 to
 1), and from TARGET on the point and the normal. So a trace has TARGET columns.
 
+A `Model` holds what is fixed during a fit: the table `cdf` (see `fill_progress`), its `reach` (see
+`spans`), the curve's `heading` (see `curve_knots`), the `memory`, and the number of axes `dim`. Of
+a row of params, `bell` gives the centre and the width, `chord` gives d, and `plane` d and n x d.
+
 `draw` shows the order of the work. For each stroke, `fill_progress` looks up F(t), `follow_curve`
 turns it into g(F(t)), `whiten` whitens that, and `add_trace` adds it to the path.
 """

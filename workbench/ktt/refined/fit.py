@@ -13,7 +13,13 @@
 - A trial's `tracks` are its runs, interpolated at even steps. `prepare` lays them end to end as a
   `Prepared` trial, with a `path` (sample, axis), a smoothed `speed` for each sample, the `noise`,
   and an `index` whose `offsets` are the runs' first samples.
-- A set of lobes is an array (lobe, 2) of their first and last samples.
+- A set of lobes is an array (lobe, 2) of their first and last samples. `index.lobes(cuts)` gives
+  those that result from cutting the runs at some samples. `narrow_lobes` are the trial's own with
+  the wide ones halved, and `fixed_lobes` has a given number in each run, or one for each peak.
+- `index.before` is the sample before each one (at a run's start, itself), `index.steps` takes
+  differences within runs, and `index.counts` has each run's number of samples.
+- The module `model` is imported as `k`. The columns that it names are, in order: ROLL, CENTRE,
+  LOG_WIDTH, TURN, BEND, two shapes, TARGET (3), NORMAL (3), SPLIT_GAIN and MERGE_LOSS.
 
 In the manual's symbols, the width is w, the energy E, the memory rho and the penalty lambda.
 
@@ -99,7 +105,8 @@ Starts = Iterator[Columns | None]
 def extract(trials: Sequence[Tracks], settings: FitSettings, starts: Starts) -> Found:
     """The number of strokes in each run, and their columns.
 
-    `starts` gives, for each run in turn, the rows to start from if there are any.
+    `starts` gives, for each run in turn, the rows to start from if there are any. With
+    `settings.scores_only`, the standard errors are left out.
     """
     fits = [fit_trial(tracks, settings, starts) for tracks in trials]
     runs = [params for fit in fits for params in fit.in_data_units()]
@@ -281,6 +288,7 @@ class TrialFit:
         before = self.count
         floor = 0 if penalty else self.floor
         penalty = penalty or self.penalty()
+        # The manual's alpha: the weight of the prior against the squared error.
         prior = min(PRIOR_SHARE * penalty, self.error / self.coordinates)
         self.model = self.model._replace(prior_weight=prior)
         self.params, self.offsets, self.error = sweep_runs(
@@ -293,6 +301,7 @@ class TrialFit:
             np.full(len(self.goal), np.maximum(penalty, floor)),
         )
         # The prior draws shapes to the trial's mean, which is shrunk to the middle of their range.
+        # A run's first row has no stroke. Its shapes are 0.5, so it adds nothing to the sum.
         departures = (self.params[:, parameters.SHAPES] - 0.5).sum(axis=0)
         self.model.mean[parameters.SHAPES] = 0.5 + departures / (self.count + USUAL_SHAPES)
         return abs(self.count - before)

@@ -14,6 +14,18 @@ the error e. The prior's terms are added to both. A Gauss-Newton step solves J'J
 Of the columns, those before TARGET describe the stroke, and the three from TARGET on are its point.
 A `Drawing` has the strokes' whitened `path`, and the `spans`: for each row, the START and the STOP
 of the samples in which its stroke moves. *Whitened* means r[i] - memory r[i-1].
+
+What comes from the other modules:
+
+- `model.precision` is the prior's inverse variance for each column, and `model.chord_precision` for
+  each axis of a *chord*, the vector between a stroke's two points. `model.prior_weight` weighs the
+  prior against the squared error; it is the manual's alpha. `model.dim` is the number of axes.
+- `add(a, sign, b, out)` writes a + sign b into `out`, and `squares` is a sum of squares.
+  `inner(rows, p, q, a, b)` is the dot product of rows p and q over the columns from a up to b.
+- `vector(params, j, NORMAL)` is the unit normal of stroke j's plane, as a tuple.
+- `add_trace(drawing, j, column, a, b, rows, p)` adds a Re w + b Im w to `rows[p]`, for the vectors
+  a and b. Here w is stroke j's whitened complex curve at each sample of its span (the column
+  VALUE), or its derivative by that column of the params.
 """
 
 import math

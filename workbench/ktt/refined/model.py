@@ -84,6 +84,7 @@ def chord(params: Array, j: int) -> Vector:
 
 @subroutine
 def cross(a: Vector, b: Vector) -> Vector:
+    """The cross product a x b."""
     ax, ay, az = a
     bx, by, bz = b
     return ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx
@@ -91,6 +92,7 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 @subroutine
 def dot(a: Vector, b: Vector) -> float:
+    """The dot product."""
     ax, ay, az = a
     bx, by, bz = b
     return ax * bx + ay * by + az * bz
@@ -98,6 +100,7 @@ def dot(a: Vector, b: Vector) -> float:
 
 @subroutine
 def norm(a: Vector) -> float:
+    """The Euclidean length."""
     return math.sqrt(dot(a, a))
 
 

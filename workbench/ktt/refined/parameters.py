@@ -14,8 +14,18 @@ The module `model` is imported as `k`, and the columns are:
     ROLL, CENTRE, LOG_WIDTH, TURN, BEND, SHAPE_1, SHAPE_2, TARGET (3), NORMAL (3), two notes
 
 ROLL turns the stroke's plane about its chord. The notes, from SPLIT_GAIN on, are the search's
-record of moves that failed. BEND is the table's `bend` times `curve.reach`, the largest |h(u)|.
-A curve's `turns` and `bends` are Booleans, so multiplying by one sets to 0 what the curve lacks.
+record of moves that failed. A stroke's *chord* is the vector between its two target points.
+
+What the arguments hold:
+
+- A `Curve` has the manual's h(u) as `shape`, and the largest |h(u)| as `reach` (1 if h is 0). BEND
+  is the table's `bend` times that. `turns` and `bends` are Booleans, so multiplying by one sets to
+  0 what the curve lacks. `chord(turn, bend)` is the complex chord of a curve of length 1.
+- A `Profile` is a family of *bells*, the strokes' speeds over time. `timing` turns its columns of a
+  table into centres, widths and scaled shapes, and `from_timing` turns those back.
+- A `Prepared` trial has its runs end to end, with a `path` (sample, axis) and a `speed` for each
+  sample. `index.run` is each sample's run. A `Track` is one run, in the data's units.
+- `Columns` is a part of a stroke table, as a dict of arrays by column name.
 """
 
 from typing import NamedTuple
@@ -72,9 +82,10 @@ def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
     dim = trial.path.shape[1]
     turn = MAX_TURN * curve.turns
     narrowest, widest = np.log(np.multiply(WIDTHS, trial.width).clip(LEAST_WIDTH))
-    # Only a curved stroke in 3D has a plane to roll about its chord.
+    # Only a curved stroke in 3D has a plane to roll about its chord. After each step the solver
+    # turns the NORMAL by ROLL and resets ROLL to 0, so the bounds limit one step to a radian.
     roll = Column(dim == 3 and (curve.turns or curve.bends), -1, 1)
-    centre = Column(True, 0, np.inf)
+    centre = Column(True, 0, np.inf)  # the search lowers the upper bound to each run's last sample
     log_width = Column(True, narrowest, widest, np.log(trial.width), sd=2)
     curving = [
         Column(curve.turns, -turn, turn, sd=3),
@@ -84,10 +95,14 @@ def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
     point = [Column(axis < dim, -np.inf, np.inf) for axis in range(3)]
     in_order = [roll, centre, log_width, *curving, *shapes, *point]
     free, low, high, mean, sd = np.transpose(in_order).copy()
-    cdf, reach = profile.lookup
+    # The bell's CDF, tabulated by (first shape, second shape, time since the centre in widths), and
+    # for each cell of that grid of shapes, the times at which the CDF starts and stops rising.
+    cdf, rising_times = profile.lookup
     return k.Model(
         cdf,
-        reach,
+        rising_times,
+        # The curve is integrated by Simpson's rule on PIECES pieces, which needs h at their
+        # PIECES + 1 ends and PIECES middles.
         heading=curve.shape(np.linspace(0, 1, 2 * PIECES + 1)) / curve.reach,
         free=np.flatnonzero(free),
         low=low,
@@ -95,6 +110,7 @@ def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
         mean=mean,
         precision=sd**-2,
         chord_precision=(CHORD_SD * trial.length) ** -2,
+        # The manual's alpha and rho. These are placeholders: `fit.TrialFit` sets both as it goes.
         prior_weight=0.0,
         memory=0.0,
         dim=dim,
@@ -104,8 +120,8 @@ def model(trial: Prepared, profile: Profile, curve: Curve) -> k.Model:
 def blank(points: Array) -> Array:
     """The params of straight strokes through these target points, with no timing yet."""
     params = np.zeros((len(points), k.COLUMNS))
-    params[:, TARGET] = spatial(points)
-    params[:, NORMAL] = UP
+    params[:, TARGET] = spatial(points)  # with a z of 0, if they have only x and y
+    params[:, NORMAL] = UP  # (0, 0, 1)
     params[:, SHAPES] = 0.5
     return params
 
@@ -136,10 +152,13 @@ def from_lobes(trial: Prepared, lobes: Array) -> list[Array]:
     )
     corner = np.cross(first_chord, second_chord)
     if path.shape[1] == 3:
+        # The unit vector nearest to `corner` that is at right angles to the stroke's chord.
         params[rows, NORMAL] = square_to(path[last] - path[first], corner)
     angle = np.arctan2(
         np.vecdot(corner, params[rows, NORMAL]), np.vecdot(first_chord, second_chord)
     )
+    # An arc turns by twice the angle between the chords of its halves, and a sharp corner by just
+    # that angle. TURN_PER_CORNER, 1.5, is a first guess midway between the two.
     params[rows, k.TURN] = k.TURN_PER_CORNER * angle
     return np.split(params, np.searchsorted(salient, offsets[1:-1]))
 
@@ -151,11 +170,12 @@ def from_rows(rows: Columns, profile: Profile, curve: Curve) -> Array:
     strokes[:, NORMAL] = normals(rows)
     strokes[:, k.TURN], bend = angles(rows)
     strokes[:, k.BEND] = bend * curve.reach * curve.bends
-    for each, which, bells in by_profile(rows, profile):
-        centre, width, unit_shapes = each.timing(bells)
+    # A table may mix profiles. Each comes with the numbers of its rows, and with those rows.
+    for table_profile, which, bells in by_profile(rows, profile):
+        centre, width, unit_shapes = table_profile.timing(bells)
         strokes[which, k.CENTRE] = centre
         strokes[which, k.LOG_WIDTH] = np.log(width)
-        if each is profile:
+        if table_profile is profile:
             strokes[which, SHAPES] = unit_shapes
     return params
 
@@ -199,7 +219,12 @@ def to_columns(
 ) -> Columns:
     """The table's columns for runs' params in the data's units; with a covariance, errors too.
 
-    `covariance` is (stroke, column, column), from `uncertainty.covariances`.
+    `covariance` is (stroke, column, column), from `uncertainty.covariances`. Its columns are those
+    of the params before NORMAL, except that ROLL's place holds the logarithm of the chord's length,
+    and is called LOG_CHORD. That place is free, since no error is reported for the roll.
+
+    `standard_errors(f, strokes, covariance, used)` is the delta method. It nudges each of the
+    `used` columns to find the slopes of f, and gives a column "name_se" for each "name" in f.
     """
     before = np.concatenate([params[:-1] for params in runs])
     strokes = np.concatenate([params[1:] for params in runs])
@@ -218,9 +243,9 @@ def to_columns(
     def log_length(strokes: Array) -> Columns:
         """log D, up to a constant for each stroke. Only its slopes are used, for D's error.
 
-        D is the chord's length over that of a curve of length 1 with the same turn and bend. The
-        covariance has the chord's log length in the column LOG_CHORD, which is 0 in the params, so
-        a nudge to that column stands for a change in the log length.
+        D is the chord's length over that of a curve of length 1 with the same turn and bend. In
+        the params the column LOG_CHORD is ROLL, which is 0 after a fit. So the chord's log length
+        is missing here (the constant), and a nudge to that column stands for a change in it.
         """
         return {"D": strokes[:, LOG_CHORD] - np.log(np.abs(curve.chord(*turn_and_bend(strokes))))}
 

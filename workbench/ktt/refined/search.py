@@ -310,6 +310,8 @@ def merge(params: Array, j: int, model: Model) -> Array:
     # Two strokes of equal length become an arc around their corner, which is the signed angle
     # between their chords. The less even they are, the more the longer keeps its turn and bend.
     corner = math.atan2(dot(cross(first, second), vector(out, j, NORMAL)), dot(first, second))
+    # An arc turns by twice the angle between the chords of its halves, and a sharp corner by just
+    # that angle. TURN_PER_CORNER, 1.5, is a first guess midway between the two.
     merged[TURN] = mix(merged[TURN], TURN_PER_CORNER * corner, evenness)
     merged[BEND] *= 1 - evenness
     settle(out, j, model)

@@ -9,6 +9,11 @@ triangle of the banded J'J, and under it J'e, for the Jacobian J and the error e
 The columns before TARGET describe the stroke's bell and curve, and have the bounds `model.low` and
 `model.high`. Then come the three axes of its point, and from NORMAL on the normal of its plane. A
 *drawing* holds the strokes' whitened path, r[i] - rho r[i-1], and what its derivatives are made of.
+
+The *cost* is the squared error of that path, plus a Gaussian prior's penalty times
+`model.prior_weight`. A stroke's *chord* is the vector between its two points, and `model.dim` the
+number of axes. `bell` gives a row's centre and width, in samples. In loops, j is a row of params,
+c is a column of params, and p and q are unknowns.
 """
 
 import math
@@ -177,6 +182,7 @@ def settle(params: Array, j: int, model: Model) -> None:
     """Make stroke j valid after a change: within its bounds, and with a true normal.
 
     In 3D the normal is set at right angles to the chord again, and turned about it by the ROLL.
+    That column holds only the angle of the latest step, so it is then reset to 0.
     """
     stroke = params[j]
     for c in range(TARGET):

@@ -4,6 +4,11 @@
 its point, in the columns that `model` names, and its *chord* is the way from the point before.
 `fit` calls `covariances` for each run, and `parameters` takes those to the table's columns with
 `standard_errors`.
+
+The module `model` is imported as `k`. Its `COLUMNS` columns begin with ROLL, CENTRE, LOG_WIDTH,
+TURN, BEND and two shapes, and go on with three for the point (from TARGET) and three for the normal
+of the stroke's plane (from NORMAL). A `Model` lists the fitted columns as `free`, and has the
+number of axes as `dim`. J is the Jacobian of the whitened path by those columns, and e its error.
 """
 
 from collections.abc import Callable
@@ -65,6 +70,7 @@ def covariances(params: Array, model: k.Model, samples: int) -> Array:
     # The gradient of log |chord| by the end point; by the start it is the opposite.
     by_end = chords / (np.vecdot(chords, chords)[:, None] + 1e-12)
     slopes = np.zeros((len(chords), k.NORMAL, len(unknowns)))
+    # ROLL gets a 0 in place of its 1, since LOG_CHORD takes its place.
     slopes[:, model.free, range(dim, dim + size)] = model.free != k.ROLL
     slopes[:, LOG_CHORD, :dim] = -by_end
     slopes[:, LOG_CHORD, size:] = by_end

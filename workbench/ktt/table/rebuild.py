@@ -11,6 +11,12 @@ its run's first target point plus that point for every stroke.
 `profile` is the user's own, if any; `by_profile` yields each profile that the table names, with the
 indices of its rows. A profile's `law` is SciPy's arguments for some rows. `quantiles` gives the
 times at which the strokes have done some shares of their length, as (stroke, share).
+
+`angles` gives the strokes' turns and bends, and ``curve.points(turn, bend, stroke, u)`` the points
+of their unit curves at the shares u. `pick` takes some rows, and `run_slices` maps each (trial,
+run) to its rows. `changes` flags the first element, and each that differs from the one before.
+``slices_at(offsets_at(flags))`` gives a slice from each flag up to the next, or to the end.
+``ranges([4, 10], [2, 3])`` is [4, 5, 10, 11, 12].
 """
 
 from collections.abc import Iterable, Iterator, Sequence
