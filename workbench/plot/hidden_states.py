@@ -8,7 +8,11 @@ A *level* is one value of the label `by` that the fit compares, such as "blind" 
 
 Of a `StateFit`, `state` has each sample's likeliest state and `probabilities` is (sample, state).
 `stays` is a table with a row for each stay, and `_covariates.radii` has the radius of each kind of
-feature on whose distance switching depends.
+feature on whose distance switching depends. `models` has a Langevin model for each state. They all
+have the same stimuli and levels, so `models[0]` serves to look those up.
+
+The fit rounds each distance up to a whole *grade*, of which there are GRADES = 8 in a doubling. So
+grade 0 is at the radius, and grade 8 at two radii.
 """
 
 from itertools import permutations, product
@@ -103,6 +107,7 @@ def switching(
             "Switching does not depend on distance in this fit.",
             'That needs two or more states, and a feature term or near=, such as near="target".',
         )
+    # `choices` gives the stimuli and the levels that agree with the labels.
     _, levels = fit.models[0].choices({**(labels or {}), **named})
     pairs, note = style.sample(product(fit._covariates.radii, levels), "panels", MAX_CURVE_PANELS)
     tables = {pair: _rates(fit, *pair) for pair in pairs}
@@ -140,6 +145,8 @@ def _lines(thinned: Floats, count: int) -> list[Line]:
     c, d in the states 0, 0, 1, 1 give the line a-b-c for state 0 and the line c-d for state 1.
     """
     # The first point of a stay is repeated, as the last point of the stay before.
+    # A difference with NaN counts as nonzero, so a break and the row after it are "begins" too.
+    # Neither joins the line across the break: one copy has a NaN position, the other a NaN state.
     begins = np.flatnonzero(np.diff(thinned[:, 0])) + 1
     ends = np.column_stack([thinned[begins - 1, 0], thinned[begins, 1:]])
     state, *time_and_axes = np.insert(thinned, begins, ends, axis=0).T
@@ -147,6 +154,7 @@ def _lines(thinned: Floats, count: int) -> list[Line]:
     for k, width in enumerate(np.linspace(3.0, 1.2, count)):  # the slowest is thickest, and on top
         drawn = state == k
         # Of the other states' rows, one is kept as NaN after each stay, to break the line.
+        # `changes` is True at the first row, and at each row that differs from the one before.
         points = np.where(drawn, time_and_axes, np.nan).T[drawn | changes(drawn)]
         look = {"color": _state_colour(k), "line_width": width, "line_join": "round"}
         lines.insert(0, Line(points, _state_name(k, count), look))
@@ -191,7 +199,9 @@ def _rates(fit: StateFit, kind: str, level: str) -> pd.DataFrame:
     patterns = Patterns.of(fit._decoding.patterns)
     k = list(covariates.radii).index(kind)
     grade = patterns.grades[:, k]
-    # Only steps of this level, with this kind the nearest, and not yet visited.
+    # Only steps of this level, with this kind the nearest, and not yet visited. The fitted
+    # chances are for a first visit with other kinds far away, so the observed ones must be alike.
+    # If the fit ignores earlier visits, `known` is always 0 and leaves no step out.
     used = (grade == patterns.grades.min(axis=1)) & (patterns.known[:, k] == 0)
     used &= patterns.level == fit.models[0].levels.index(level)
     band = np.digitize(grade / GRADES, BAND_ENDS, right=True)

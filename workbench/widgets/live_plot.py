@@ -2,7 +2,10 @@
 
 The kernel's figure is the only truth. A *page*, which is one view of the widget in a browser, asks
 for the whole figure when it is attached, and then gets what changes. It sends back nothing but
-explicit edits: this ring, of this view, to here.
+explicit edits, such as {"kind": "edit", "view": 3, "ring": 0, "to": [x, y]}.
+
+That "view" is `Rings.view`, a counter that rises whenever the rings come to stand for other things,
+so that a late edit can be dropped. It is unrelated to `LivePlot.view()`, which lays out the plot.
 
 The *chart* is the figure as Bokeh's models. The *marks* are drawn over it by the page: the rings,
 and a cursor of dots and a line. Each message has the marks, a running `number`, and the `frame`,
@@ -147,7 +150,12 @@ class LivePlot(ipw.HTML):
         self._tell(whole=self._chart and self._chart.whole(), zoom=zoom)
 
     def _receive(self, _: object, message: dict[str, Any], _buffers: object = None) -> None:
-        """Answer a page's message: an edit, or a request for the whole chart."""
+        """Answer a page's message: an edit, or a request for the whole chart.
+
+        `act` runs the edit now, and has the owning widget redraw soon. Only an edit with a "to"
+        changes the data, so only then is the widget's result computed again. `guarded` shows any
+        error in that widget's status.
+        """
         if message["kind"] == "edit":
             self._events.act(lambda: self._edit(message), compute="to" in message)
             return
@@ -193,9 +201,11 @@ class _Chart:
     def can_become(self, figure: hv.Overlay) -> bool:
         """Whether the chart can show this figure: it must have the same layers and options.
 
-        Without a legend the figure may lack some lines and points, which are then hidden.
+        Without a legend the figure may lack some lines and points, which are then hidden. With
+        a legend it may not, since the legend would keep the entry of a hidden layer. Nor may it
+        lack other kinds of layer: a hidden image, for one, would leave its colour bar behind.
         """
-        needed = self._layers
+        needed = self._layers  # each is a tuple that starts with the layer's class
         if _options(figure).get("show_legend") is False:
             needed = {each for each in needed if each[0] not in (hv.Curve, hv.Points)}
         return needed <= _layers(figure) <= self._layers and _look(figure) == _look(self._figure)
@@ -214,6 +224,8 @@ class _Chart:
         models = self._document.models
         serializer = Serializer(references=models.synced_references, deferred=False)
         patch = serializer.encode(self._changes)
+        # Mark the models in this patch as sent, so that the next patch only refers to them. The
+        # function tells Bokeh which models are still new: those that the serializer has not met.
         models.flush_synced(lambda model: not serializer.has_ref(model))
         return patch
 

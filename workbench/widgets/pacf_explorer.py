@@ -1,6 +1,11 @@
 """Whether a study needs momentum, at the rate and with the estimator that the user chooses.
 
-Momentum shows as a negative partial autocorrelation at lag 2. `base.py` says how a widget runs.
+Momentum shows as a negative partial autocorrelation at lag 2.
+
+On opening, and a moment after each change of a control, the base class *refreshes*: it calls
+`_compute`, and gives the result to `_draw`. A ValueError from `_compute` is shown in `status`, and
+the last good result stays. `call` writes the Python code that repeats the result, and in that code
+`INPUT` stands for the study.
 """
 
 from functools import lru_cache, partial
@@ -32,7 +37,7 @@ class PacfExplorer(Widget):
         >>> explorer.lags.value = 5
     """
 
-    report = "pacf"
+    report = "pacf"  # the command `workbench report pacf` can repeat the result
 
     def __init__(self, ds: xr.Dataset) -> None:
         super().__init__(ds)
@@ -45,10 +50,11 @@ class PacfExplorer(Widget):
         self.verdict = html()
         self.plot = LivePlot(self._events)
         self._resampled = lru_cache(maxsize=1)(partial(resample, ds))
-        self._events.watch(self.rate, self.lags, self.method)
-        self._events.settle()
+        self._events.watch(self.rate, self.lags, self.method)  # a change starts a refresh
+        self._events.settle()  # makes the first refresh now
 
     def _compute(self) -> WidgetOutcome:
+        """The PACF for the controls, with the code and the report's parameters that repeat it."""
         ds = self.ds
         source = INPUT
         parameters = {"lags": self.lags.value, "estimator": self.method.value}
@@ -63,6 +69,7 @@ class PacfExplorer(Widget):
         return WidgetOutcome(result, f"result = {call('wb.pacf', source, **options)}", parameters)
 
     def _draw(self, result: xr.Dataset) -> None:
+        """Show the PACF and what it says of momentum, as the last step of a refresh."""
         self.plot.show(plot.pacf(result, panel_size=(620, 260)))
         self.verdict.value = (
             f"<p><strong>{escape(describe_momentum(result))}</strong></p>"
@@ -70,6 +77,7 @@ class PacfExplorer(Widget):
         )
 
     def _rows(self) -> list[ipw.Widget]:
+        """The page from top to bottom, made anew each time the widget is displayed."""
         controls = row(self.rate, self.method, self.lags)
         return [controls, self.status, self.verdict, row(self.plot.view())]
 

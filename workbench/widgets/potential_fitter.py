@@ -1,8 +1,23 @@
 """Fitting a potential by hand: the answer, the terms, the checks and the models tried so far.
 
-`base.py` says how a widget runs, and `editing.py` how it keeps edits. A change of a control fits a
-model, unless that one has been tried. The map is drawn as soon as the fit knows its surface, and
-the words and tables when it has ended. The slow checks, against simulated trials, wait for a pause.
+A change of a control fits a model, unless that one has been tried. The map is drawn as soon as the
+fit knows its surface, and the words and tables when it has ended. The slow checks, against
+simulated trials, wait for a pause.
+
+The base class, `Editor`, calls these hooks:
+
+- On opening, and a moment after each change, it *refreshes*: it calls `_compute`, keeps the outcome
+  in `_outcome`, and gives the outcome's fit to `_draw`. If `_compute` raises a ValueError, the
+  message is kept in `_failure` and shown in `status`, and the last good fit is drawn.
+- `_state()` is {"settings": the values of the controls in `_settings`, "edits": `_edits()`}. Save
+  writes it to a file. `_restore(state)`, as on Load, calls `_redo` with the edits, and then sets
+  the controls, with a call of `_follow` before and after.
+- `_rows` lays out the page, each time the widget is displayed.
+
+Four names are alike. A `_Model` is the record of one fit that was tried: `self._models` holds them,
+and `self._model` is the one in view. `self.model` is the radio buttons that choose among them.
+`fit.model` is a `LangevinModel`, the fitted equation. Its `layouts` are the features of each
+stimulus, and its `levels` are the values of the label `by`, such as "blind" of "group".
 
 The widget's *edits* are changes to the stimulus features. Its `WidgetOutcome` is a fit, the Python
 code that repeats the fit, and the report's parameters for it. A `Source` is a piece of such code.
@@ -83,7 +98,7 @@ class PotentialFitter(Editor):
         >>> fit = fitter.result
     """
 
-    report = "potential"
+    report = "potential"  # the command `workbench report potential` can repeat the result
 
     def __init__(self, ds: xr.Dataset, *, formula: str | None = None) -> None:
         validate(ds)
@@ -96,6 +111,8 @@ class PotentialFitter(Editor):
         self._first_settings: dict[str, Any] = {}  # from which the models' names count
         self._surface_map = lru_cache(maxsize=1)(_surface_map)  # so that the early map is kept
 
+        # The editor keeps its undo history in `_work`, the base class's dict of hand edits. It
+        # marks each feature on the map with a ring to drag. `overview` is the study's bounding box.
         self.features = FeatureEditor(events, self._work, feature_table(ds), overview(ds))
         self.terms = TermControls(events, default_radius(ds))
         labels = sorting_labels(ds, min(MAX_LEVELS, ds.trial.size // 2))
@@ -119,12 +136,14 @@ class PotentialFitter(Editor):
         self.tables = html()
 
         self._follow()
-        with events.guarded():
+        with events.guarded():  # setting a control starts no refresh, and errors go to `status`
             self.terms.adopt(default_potential(ds))
+        # `watch` refreshes when a control changes; with compute=False the refresh only draws.
+        # `on` does the same, but runs the given action first.
         events.watch(self.by, self.formula, self.method, self.momentum)
         events.watch(self.stimulus, self.level, self.arrows, self.checking, compute=False)
         events.on(self.model, lambda: self._restore(self.model.value.state))
-        events.settle()
+        events.settle()  # makes any refresh that is due now: here, the first
 
     @property
     def tried(self) -> pd.DataFrame:
@@ -145,27 +164,40 @@ class PotentialFitter(Editor):
         """Each check that `wb.check_fit` makes of ``result``. Those not yet made are made now."""
         if self.result is None:
             return []
-        with self._events.quietly():
+        with self._events.quietly():  # the controls that drawing sets must start no refresh
             self._check()
         return list(self.result.checks)
 
     def _settings(self) -> dict[str, ipw.ValueWidget]:
+        """The controls that decide the fit, by the names under which Save and Load keep them."""
         controls = {name: getattr(self, name) for name in ("by", "formula", "method", "momentum")}
         return controls | self.terms.settings()
 
     def _edits(self) -> dict[str, Any]:
+        """The edits for a saved state: {"features": the table's rows}, or {} if it is unedited."""
         return self.features.edits()
 
     def _redo(self, edits: dict[str, Any]) -> None:
+        """Put back the features that `_edits` gave, on Load or on going back to a tried model."""
         self.features.redo(edits)
 
     def _follow(self) -> None:
+        """Offer terms for each kind of feature, and disable those that the method cannot fit.
+
+        This runs before each fit and when a state is restored, since edits may change the kinds.
+        """
         kinds = ordered_kinds(self.features.table)
         self.terms.list_kinds(kinds, self.momentum.value, self.method.value == "paper")
 
     def _compute(self) -> WidgetOutcome:
+        """Fit the model that the controls describe, as the first step of a refresh.
+
+        The code that repeats a fit also identifies it, so a model still listed is not fitted again.
+        """
         self._follow()
-        ds, lines, data = self.features.applied(self.ds)
+        # `ds` has the edited features. `data_code` is a Python expression for it, and `code_lines`
+        # are the statements that must come before that expression.
+        ds, code_lines, data_code = self.features.applied(self.ds)
         options = {
             "by": self.by.value or None,
             "formula": self.formula.value.strip() or None,
@@ -175,15 +207,19 @@ class PotentialFitter(Editor):
         # Only the opening fit may drop terms. Later ones fit what the user chose, or are refused.
         fit = None if self._models else self._first_fit(ds, options)
         potential = self.terms.potential()
-        lines.append(f"potential = {source(potential)}")
-        lines.append(f"result = {call('wb.fit_langevin', data, Source('potential'), **options)}")
-        code = "\n".join(lines)
+        # `source` and `call` only write code as text; they run nothing.
+        code_lines.append(f"potential = {source(potential)}")
+        code_lines.append(
+            f"result = {call('wb.fit_langevin', data_code, Source('potential'), **options)}"
+        )
+        code = "\n".join(code_lines)
         if code not in self._models:
             fit = fit or fit_langevin(ds, potential, on_model=self._draw_early, **options)
+            # `entries` gives a dict for each term, such as {"term": "Polynomial", "degree": 3}.
             # `terms` is the whole potential, so the report must not add its drags and polynomial.
             parameters = {"terms": entries(potential), "drag": False, "degree": 0}
             outcome = WidgetOutcome(fit, code, {**parameters, **options, **self._edits()})
-            self._remember(_Model(self._name(), self._state(), outcome, ds, data))
+            self._remember(_Model(self._name(), self._state(), outcome, ds, data_code))
         self._model = self._models[code]
         return self._model.outcome
 
@@ -224,6 +260,10 @@ class PotentialFitter(Editor):
         self._models[model.outcome.code] = model
 
     def _draw(self, result: LangevinFit) -> None:
+        """Show a fit, as the last step of a refresh, and start the pause before its slow checks.
+
+        An influence plot that has no panel is cleared, by showing it "".
+        """
         self._draw_map(result)  # first, since the user is waiting for it
         self._describe(result)
         panels = []
@@ -237,7 +277,10 @@ class PotentialFitter(Editor):
             later(PAUSE, partial(self._check_after_pause, self._events.refreshes))
 
     def _draw_early(self, model: LangevinModel) -> None:
-        """Draw the map while the fit goes on. One axis waits, since its curve has an interval."""
+        """Draw the map while the fit goes on: `fit_langevin` calls this once it has the equation.
+
+        Data with one axis get a curve with an interval instead, which must wait for the whole fit.
+        """
         if model.dims > 1:
             self._offer_views(model)
             self.map.show(self._map_of(model))
@@ -263,7 +306,11 @@ class PotentialFitter(Editor):
         return self._surface_map(model, self.stimulus.value, self.level.value, self.arrows.value)
 
     def _offer_views(self, model: LangevinModel) -> None:
-        """List the model's stimuli and levels, and put the rings on the chosen stimulus."""
+        """List the model's stimuli and levels, and put the rings on the chosen stimulus.
+
+        `offer` fills a list, and hides an empty one. Its third argument is the default choice. If
+        the fit compares stimuli, its levels are the stimuli, so one list serves for both.
+        """
         stimuli = model.stimuli if len(model.layouts) > 1 else []
         levels = model.levels if model.by else []
         if model.by == "stimulus":
@@ -308,6 +355,7 @@ class PotentialFitter(Editor):
         self.model.value = None if self._failure else self._model
 
     def _rows(self) -> list[ipw.Widget]:
+        """The page from top to bottom, made anew each time the widget is displayed."""
         words = ipw.VBox([self.answer, self.verdict]).add_class("wb-answer")
         return [
             row(words, self.map.view()),
@@ -326,7 +374,10 @@ class PotentialFitter(Editor):
         ]
 
     def _check_after_pause(self, refreshes: int) -> None:
-        """Make the slow checks, unless the number of `refreshes` shows a change since the pause."""
+        """Make the slow checks, PAUSE seconds after `_draw`, unless something has changed since.
+
+        `refreshes` is how many refreshes there had been when the pause began.
+        """
         self._events.settle()
         with self._events.guarded(), warnings.catch_warnings(action="ignore"):
             if refreshes == self._events.refreshes:

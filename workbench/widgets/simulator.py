@@ -2,7 +2,15 @@
 
 The *original* paths are those of the model as it was given, and the *changed* ones have the user's
 layout, mass and noise. The plot of search times compares the two. The *goal* is the kind of feature
-at which a path ends. `base.py` says how a widget runs, and `editing.py` how it keeps edits.
+at which a path ends.
+
+The base class, `Editor`, calls these hooks:
+
+- On opening, and a moment after each change, it *refreshes*: it calls `_compute`, and gives the
+  result to `_draw`. A ValueError from `_compute` is shown in `status`; the last good result stays.
+- Save writes the values of the controls in `_settings`, and the `_edits`. Load calls `_redo` with
+  those edits, and then sets the controls, with a call of `_follow` before and after.
+- `_rows` lays out the page, each time the widget is displayed.
 
 A *level* is one value of the label `model.by`, such as one group of people, and has its own mass
 and noise. A *layout* is the table of one stimulus's features. `call` and `literal` write the Python
@@ -46,7 +54,7 @@ class Simulator(Editor):
         >>> paths = simulator.result
     """
 
-    report = "simulation"
+    report = "simulation"  # the command `workbench report simulation` can repeat the result
 
     def __init__(self, fit: LangevinFit | LangevinModel, *, walls: Any = "auto") -> None:
         self.model = model = model_of(fit)
@@ -64,10 +72,12 @@ class Simulator(Editor):
             _, verdict = judge(fit.converged, fit.checks)
             self.verdict.value = paragraphs([verdict], "wb-verdict")
 
+        # The editor keeps its undo history in `_work`, the base class's dict of hand edits.
         self.features = FeatureEditor(events, self._work, model.features, model.bounds)
         self.stimulus = ipw.Dropdown(description="Stimulus")
         self.level = ipw.Dropdown(description="Level")
         self.goal = ipw.Dropdown(description="Search for")
+        # `offer` fills a list, and hides an empty one. Its third argument is the default choice.
         offer(self.stimulus, model.stimuli, model.typical_stimulus(*model.kinds[:1]))
         offer(self.level, model.levels if model.by not in (None, "stimulus") else [])
         self._walls, opening = _wall_choices(model, walls)
@@ -82,16 +92,19 @@ class Simulator(Editor):
         self.map = LivePlot(events, self.features.rings)
         self.times = LivePlot(events)
         for control in self._settings().values():
-            events.on(control, self._follow)
-        events.settle()
+            events.on(control, self._follow)  # a change calls `_follow`, and starts a refresh
+        events.settle()  # makes the first refresh now
 
     def _settings(self) -> dict[str, ipw.ValueWidget]:
+        """The controls that decide the paths, by the names under which Save and Load keep them."""
         return {name: getattr(self, name) for name in (*_CHOICES, "walls", "mass", "noise")}
 
     def _edits(self) -> dict[str, Any]:
+        """The edits that Save writes: {"features": the table's rows}, or {} if it is unedited."""
         return self.features.edits()
 
     def _redo(self, edits: dict[str, Any]) -> None:
+        """Put back the features that `_edits` gave, when saved or earlier work is restored."""
         self.features.redo(edits)
 
     def _follow(self) -> None:
@@ -103,6 +116,12 @@ class Simulator(Editor):
         self._level_mass = mass
 
     def _compute(self) -> WidgetOutcome:
+        """Simulate what the controls describe, as the first step of a refresh.
+
+        The outcome holds the paths, and the code and the report's parameters that repeat them. The
+        figure of search times is left in `_times` for `_draw`. `plain` turns a table into a list
+        with a dict for each row.
+        """
         self._follow()
         goal = self.goal.value
         stimulus = self.stimulus.value or ""
@@ -137,12 +156,14 @@ class Simulator(Editor):
         return WidgetOutcome(result, code, parameters)
 
     def _draw(self, result: xr.Dataset) -> None:
+        """Show the paths, the features and the search times, as the last step of a refresh."""
         self.features.show(self.stimulus.value or "")
         paths = plot.path_panel(result, extent=self.model.bounds, panel_size=(340, None))
         self.map.show(paths.opts(show_legend=False))
         self.times.show(self._times)
 
     def _rows(self) -> list[ipw.Widget]:
+        """The page from top to bottom, made anew each time the widget is displayed."""
         return [
             self.verdict,
             row(self.stimulus, self.level, self.goal, self.walls),

@@ -5,9 +5,20 @@ fit, and each later one the result of an edit, which is a call of `Decomposition
 only the edits: loading fits each trial again, and repeats them. An edit is a method's name with its
 arguments, such as ``{"remove_stroke": {"trial": "w01-1", "run": 0, "stroke": 3}}``.
 
-`base.py` says when `_compute` and `_draw` are called, and `editing.py` what `_settings`, `_edits`,
-`_redo` and `_follow` are for. Of a `History`, `done` counts the edits in force, and `now` is the
-present step.
+Of a `History`, `done` counts the edits in force, and `now` is the present step. `then(step)` gives
+the history with one more step, and `moved(-1)` the history with one undone.
+
+The base class, `Editor`, calls these hooks:
+
+- On opening, and a moment after each change, it *refreshes*: it calls `_compute`, and gives the
+  result to `_draw`. A ValueError from `_compute` is shown in `status`; the last good result stays.
+- Save writes the values of the controls in `_settings`, and the `_edits`. Load calls `_redo` with
+  those edits, and then sets the controls, with a call of `_follow` before and after.
+- `_rows` lays out the page, each time the widget is displayed.
+
+`call` writes the Python code that repeats the result, and a `Source` is a piece of such code.
+`_report_data` is the code for `self.ds`: either `INPUT`, which stands for the recordings that were
+given, or the call that splits them.
 """
 
 import math
@@ -77,11 +88,11 @@ class StrokeFitter(Editor):
         >>> strokes = fitter.result
     """
 
-    report = "primitives"
-    _work: dict[tuple[_Options, str], History[_Step]]  # by the options and the trial
+    report = "primitives"  # the command `workbench report primitives` can repeat the result
+    _work: dict[tuple[_Options, str], History[_Step]]  # the edits, by the options and the trial
 
     def __init__(self, ds: xr.Dataset, *, hover: bool = False) -> None:
-        offsets = validate(ds)
+        offsets = validate(ds)  # trial i has the samples from offsets[i] up to offsets[i + 1]
         super().__init__(ds)
         events = self._events
         samples = ds.n_samples.values
@@ -113,13 +124,15 @@ class StrokeFitter(Editor):
         self.scores = html()
 
         for control in self._settings().values():
-            events.on(control, self._follow)
-        events.settle()
+            events.on(control, self._follow)  # a change calls `_follow`, and starts a refresh
+        events.settle()  # makes the first refresh now
 
     def _settings(self) -> dict[str, ipw.ValueWidget]:
+        """The controls that choose the fit, by the names under which Save and Load keep them."""
         return {name: getattr(self, name) for name in ("trial", *_Options._fields)}
 
     def _edits(self) -> dict[str, Any]:
+        """What Save writes: the options and the edits in force of each history that has any."""
         trials = [
             {"options": options._asdict(), "edits": _made(history)}
             for (options, _), history in self._work.items()
@@ -128,6 +141,7 @@ class StrokeFitter(Editor):
         return {"trials": trials} if trials else {}
 
     def _redo(self, edits: dict[str, Any]) -> None:
+        """Rebuild the histories from what `_edits` gave, when saved or earlier work is restored."""
         self._work.clear()
         for saved in edits.get("trials", []):
             (trial,) = Decomposition.trials_in(saved["edits"])
@@ -143,7 +157,11 @@ class StrokeFitter(Editor):
             self._work[options, trial] = history
 
     def _follow(self) -> None:
-        """Make the chosen trial the one that is edited, at once: only the drawing may wait."""
+        """Set the undo buttons and the stroke's controls from the present step of the chosen trial.
+
+        This runs at once after each choice or edit, so that the next edit acts on the right strokes
+        even before the refresh has drawn them. `_shown` is left None if the trial has no strokes.
+        """
         self._shown = None
         history = self._history()
         self.buttons.show(history)
@@ -177,6 +195,12 @@ class StrokeFitter(Editor):
         return WidgetOutcome(self._joined(results, trials), code, parameters)
 
     def _draw(self, result: Decomposition) -> None:
+        """Show the chosen trial's path, speed and scores, as the last step of a refresh.
+
+        A `StrokeView` is one page of a trial's strokes, and its `shown` is their slice of the rows.
+        The plots' axes "stay" as they are, are "reset" to the new figure's, or "follow" the new
+        figure's unless the user has zoomed.
+        """
         if self._shown is None:
             self.scores.value = ""
             self._framed = None
@@ -198,6 +222,7 @@ class StrokeFitter(Editor):
         self.scores.value = _in_words(self._history(), len(result.quality) - 1)
 
     def _rows(self) -> list[ipw.Widget]:
+        """The page from top to bottom, made anew each time the widget is displayed."""
         return [
             row(self.previous, self.next, self.trial),
             row(self.profile, self.curve, self.method, self.hover, self.strokes.view),
@@ -209,6 +234,7 @@ class StrokeFitter(Editor):
         ]
 
     def _options(self) -> _Options:
+        """The arguments of `decompose` that the controls now choose."""
         return _Options(self.profile.value, self.curve.value, self.method.value, self.hover.value)
 
     def _history(self) -> History[_Step]:
@@ -237,7 +263,11 @@ class StrokeFitter(Editor):
         self._follow()
 
     def _apply(self, name: str, gesture: Any = None, **arguments: Any) -> None:
-        """Edit the trial in view by the named method of `Decomposition`."""
+        """Edit the trial in view by the named method of `Decomposition`, as a control asks.
+
+        An edit with the same `gesture` as the last replaces it, so that a whole drag of a slider is
+        one step to undo.
+        """
         history = self._editable()
         if gesture and gesture == history.now.gesture:
             history = history.moved(-1)
@@ -257,12 +287,15 @@ class StrokeFitter(Editor):
 
     def _look_ahead(self) -> None:
         """Fit the next trial while the user looks at this one."""
-        with self._events.guarded():
-            self._unedited(self._options(), self._neighbour(1))
-            self._show_status()
+        with self._events.guarded():  # an error is shown in `status`
+            self._unedited(self._options(), self._neighbour(1))  # its cache keeps the fit
+            self._show_status()  # in place of BUSY
 
     def _joined(self, results: list[Decomposition], trials: list[str]) -> Decomposition:
-        """The decompositions of single trials as one."""
+        """The decompositions of single trials as one.
+
+        Its `source` is their recordings, with a new run at each lift, landing or jump of the pen.
+        """
         first, *others = results
         if not others:
             return first

@@ -1,8 +1,20 @@
 """Looking through a study's trials, leaving out bad ones and placing the stimulus features.
 
 A *filter* is a list that keeps only one level of a label. The values of the list of trials are
-their indices in the whole study. `base.py` says how a widget runs, and `editing.py` how it keeps
-edits.
+their indices in the whole study. In a table of features, the stimulus "" means every stimulus.
+
+The base class, `Editor`, calls these hooks:
+
+- On opening, and a moment after each change, it *refreshes*: it calls `_compute`, and gives the
+  result to `_draw`. A ValueError from `_compute` is shown in `status`; the last good result stays.
+- Save writes a *record*: the values of the controls in `_settings`, the `_edits`, and under
+  "trials" a fingerprint of the data. Load asks `_misfit` whether the record belongs to these data,
+  and then calls `_redo` with its edits and `_set` with its settings.
+- `_rows` lays out the page, each time the widget is displayed.
+
+The hand edits live in the base class's dict `_work`. `events.on` and `events.button` run an action
+at once and then refresh; with ``compute=False`` that refresh only draws. Within `guarded`, setting
+a control starts no action, and an error is shown in `status`.
 """
 
 import time
@@ -65,7 +77,7 @@ class TrialBrowser(Editor):
         >>> cleaned = browser.result
     """
 
-    report = "all"
+    report = "all"  # the command `workbench report all` takes this widget's `parameters`
 
     def __init__(self, ds: xr.Dataset) -> None:
         validate(ds)
@@ -100,7 +112,7 @@ class TrialBrowser(Editor):
             events.on(control, self._follow)
         events.on(self.exclude, self._exclude)
         events.on(self.play, self._start, compute=False)
-        events.settle()
+        events.settle()  # makes the first refresh now
 
     @property
     def excluded(self) -> list[str]:
@@ -108,31 +120,40 @@ class TrialBrowser(Editor):
         return [name for name in self._work["excluded"] if name in self.ds.indexes["trial"]]
 
     def _settings(self) -> dict[str, ipw.ValueWidget]:
+        """The controls that Save and Load keep: the filters, by their labels' names."""
         return self.filters
 
     def _edits(self) -> dict[str, Any]:
+        """What Save writes: the "features" if they were edited, and any "excluded" trials."""
         edits = self.features.edits()
         if excluded := self._work["excluded"]:
             edits["excluded"] = excluded
         return edits
 
     def _redo(self, edits: dict[str, Any]) -> None:
+        """Put back the exclusions and features that `_edits` gave, when a record is restored."""
         self._work["excluded"] = list(edits.get("excluded", []))
         self.features.redo(edits)
 
     def _set(self, settings: dict[str, Any]) -> None:
-        for control in self.filters.values():  # each limits what the others offer
+        """Give the filters a record's values. The base class calls `_follow` before and after."""
+        for control in self.filters.values():  # cleared first: each limits what the others offer
             control.value = ANY
         super()._set(settings)
 
     def _misfit(self, record: dict[str, Any]) -> str:
+        """Why a record cannot be restored on these data; "" if it can."""
         unknown = set(record["edits"].get("excluded", [])).difference(self._names)
         if unknown and "trials" not in record:  # without a fingerprint, that is the only sign
             return f'It excludes trial "{min(unknown)}", which is not in these data.'
         return super()._misfit(record)
 
     def _follow(self) -> None:
-        """List the trials that pass the filters, and for each filter the values that have some."""
+        """List the trials that pass the filters, and for each filter the values that have some.
+
+        This runs when a filter changes, and at the start of `_compute`. `style.split` gives a
+        label's distinct levels as text, and `offer` fills a list with (name, value) pairs.
+        """
         for name, box in self.filters.items():
             levels = style.split(label(self.ds, name)[self._passing(but=name)])
             offer(box, [("all", ANY), *((level or "(blank)", level) for level in levels)])
@@ -142,6 +163,11 @@ class TrialBrowser(Editor):
         self._step(0)
 
     def _compute(self) -> WidgetOutcome:
+        """The edited and filtered study, with the code and the report's parameters that repeat it.
+
+        `source` is a Python expression for the result so far, as text, and `lines` are the
+        statements that must come before it.
+        """
         self._trial.cache_clear()  # the features may have changed
         self._follow()
         if {self._names[index] for index in self._passing()}.issubset(self.excluded):
@@ -159,6 +185,10 @@ class TrialBrowser(Editor):
         return WidgetOutcome(result, "\n".join([*lines, f"result = {source}"]), parameters)
 
     def _draw(self, result: xr.Dataset) -> None:
+        """Show the chosen trial, as the last step of a refresh. A new trial also rewinds the time.
+
+        A plot's axes are "reset" to the new figure's, or "follow" them unless the user has zoomed.
+        """
         index = self.trial.value
         trial = self._trial(index)
         another = index != self._drawn
@@ -178,6 +208,7 @@ class TrialBrowser(Editor):
         self.summary.value = paragraphs([self._in_words(result, index)])
 
     def _rows(self) -> list[ipw.Widget]:
+        """The page from top to bottom, made anew each time the widget is displayed."""
         return [
             row(*self.filters.values()).add_class("wb-filters"),
             row(self.previous, self.next, self.exclude, self.trial),
