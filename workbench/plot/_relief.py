@@ -1,6 +1,12 @@
 """A surface as it looks from above and to one side, for `plot.relief`.
 
 Bokeh has no third axis, so Matplotlib paints a picture. The numbers here were chosen by eye.
+
+A `Surface` is a potential on a grid. Its `heights` are (y, x), and its `span` is the lowest and the
+highest height that the colours cover. The grid's `box` is the (2, axis) lowest and highest corner,
+and its `size` the longer side. Its `support`, also (y, x), says how well data surround each point,
+from 1 among them to 0 far away; from `SUPPORTED` on, a point counts as among the data. A feature's
+`track` is (time, axis), so its first row is where the feature is, or where it starts.
 """
 
 from typing import Any

@@ -1,6 +1,9 @@
 """Groups compared at a glance, with a point for each person.
 
 The *units* are what `compare_groups` takes as independent: participants, or one person's trials.
+`independent_units` gives their name, and each row's unit. A *level* is one value of the label `by`,
+and `style.split` gives each level's row indices; rows without a value have the level "".
+`finish` makes a panel from layers, a text alternative and a table; `grid` joins panels over a note.
 """
 
 from collections.abc import Sequence

@@ -7,6 +7,11 @@ Above `SUPPORTED` a point counts as among the data.
 
 A map has these layers, from the bottom: the heights in colour, contour lines, a veil that shades
 slopes and fades what the data do not support, the force's arrows, and the features.
+
+`finish` makes a panel from layers, a text alternative and a table of numbers, here a surface's
+`landmarks`: its lowest point and its height at each feature. `grid` joins panels over a note, and
+is unrelated to `Surface.grid`, whose `box` is the (2, axis) lowest and highest corner. A fit that
+`fails` its checks may show no effect, so its surface is not drawn.
 """
 
 from itertools import chain

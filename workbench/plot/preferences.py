@@ -2,6 +2,11 @@
 
 The *ratio* is the time spent within a distance of the features, over the time within that distance
 of placebo layouts: copies of the features at other places, which stand for chance.
+
+A *level* is one value of the label `by`, such as "blind" of "group". A `Preference`'s `table` has
+the ratio and its interval at one radius, for each kind and level. Its `curve` has the ratio at each
+distance, with `chance_low` and `chance_high`, the range that holds 95% of the placebo layouts.
+`finish` makes a panel from layers, a text alternative and a table; `grid` joins panels over a note.
 """
 
 import holoviews as hv

@@ -5,6 +5,11 @@ as can be followed, and thins them (`_Drawn`). A *trace* is one trial's thinned 
 time and the position, with a row of NaN at each break. A *level* is one value of a label, such
 as "s03" of "stimulus". A `PathScene` is a panel's lines over its features; a *plane* is one view of
 it.
+
+`spread(n, k)` gives at most k evenly spaced indices below n. `polyline` thins rows to a limit, and
+`broken` joins arrays with a row of NaN between each two. `recorded_runs` gives the unbroken pieces
+of the recording: their `offsets` say where each starts, and `source` is each row's sample in the
+dataset. `validate` returns where each trial starts, and where the last one ends.
 """
 
 from collections.abc import Mapping

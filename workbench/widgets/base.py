@@ -5,6 +5,11 @@ controls, draws it, and updates two blocks of HTML: the *status*, with errors an
 *recipe*, with the code and the report that repeat the result. A change is refreshed a moment later,
 so each public property first *settles*: it makes any refresh that is due.
 
+A *report* is a ready-made analysis that the command ``workbench report`` runs. In a widget's code
+the placeholder `INPUT` stands for what the user gave it. `Input.named_in(code)` returns the code
+with a notebook variable's name in that place, and an expression for the input. `Events.refusal` is
+why the last action, such as Load, failed; `_failure` is why the last computation did.
+
 The functions at the end of the file build the controls and the HTML that several widgets share.
 """
 
@@ -94,6 +99,7 @@ class Widget:
         return ipw.VBox([*self._rows(), self.recipe]).add_class("wb-widget")
 
     def _ipython_display_(self) -> None:
+        """Show the widget. IPython calls this when the widget is a cell's output."""
         display(self.view())
 
     def _compute(self) -> WidgetOutcome:
@@ -151,7 +157,7 @@ class Widget:
 
     def _show_recipe(self, _: object = None) -> None:
         """Write the recipe again if it has changed. IPython calls this too, after each cell."""
-        with self._events.quietly():
+        with self._events.quietly():  # which keeps other threads' actions out meanwhile
             outcome = self._outcome
             code, name = self._input.named_in(outcome.code)
             subject = (code, id(outcome))

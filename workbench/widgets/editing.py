@@ -7,6 +7,10 @@ holds: the state, and a *fingerprint* of the data that it was made on (`fingerpr
 A cell that is run again makes a new widget, while the old one lives on in the kernel. If that
 *earlier* widget has unsaved edits, the new one offers to take them over.
 
+The base class, `Widget`, calls `_refresh` a moment after each change, to compute and draw. Its
+`_events.settle()` makes now any refresh that is due. Within `_events.quietly()`, setting a control
+starts no refresh. `plain` copies a value into the types of JSON, and a table into a list of rows.
+
 A record of a `TrialBrowser` looks like this, with "known_features" too if features were edited:
 
     {"widget": "TrialBrowser", "version": 2, "settings": {"group": "blind"},
@@ -47,6 +51,7 @@ class History(Generic[Step]):
 
     @property
     def now(self) -> Step:
+        """The present step: what the edits in force have led to."""
         return self.steps[self.done]
 
     def then(self, step: Step) -> Self:
@@ -156,11 +161,14 @@ class Editor(Widget):
         raise NotImplementedError
 
     def _redo(self, edits: dict[str, Any]) -> None:
-        """Make these `_edits` the present ones."""
+        """Make these `_edits` the present ones. `_restore` calls this before it sets controls."""
         raise NotImplementedError
 
     def _follow(self) -> None:
-        """Bring the controls in line with the edits, and with each other."""
+        """Bring the controls in line with the edits, and with each other.
+
+        `_set` calls this before and after it gives the controls their values.
+        """
 
     def _state(self) -> State:
         """The present settings and edits."""
@@ -195,7 +203,7 @@ class Editor(Widget):
         """What a file holds: the state, and a fingerprint of what it was made on."""
         record = {"widget": self._kind, "version": 2, **self._state()}
         if self._dataset is not None:
-            record["trials"] = landmarks(self._dataset)
+            record["trials"] = landmarks(self._dataset)  # three times and places of each trial
         if FEATURES in record["edits"] or self._dataset is None:  # a model has only its features
             # Both the features as given and as edited are listed, so that the file can be loaded
             # on the original data and also on the widget's own result.
@@ -219,7 +227,7 @@ class Editor(Widget):
         return ""
 
     def _given_features(self) -> set[str]:
-        """The `outlines` of the features that the widget was opened with."""
+        """The features that the widget was opened with, as `outlines`: one string for each."""
         return outlines(plain(self._work[FEATURES].steps[0]))
 
     def _accept(self, record: dict[str, Any]) -> None:
@@ -273,6 +281,7 @@ class Editor(Widget):
         self._show_sign()
 
     def _refresh(self, compute: bool) -> None:
+        """After each change: compute if asked to, draw, and say whether the edits are saved."""
         super()._refresh(compute)
         self._show_sign()
 

@@ -7,6 +7,11 @@ changed copy of the whole table of features, and adds it to the history.
 That table has the columns `stimulus`, `kind`, one for each axis, and `geometry`. The stimulus is ""
 for a feature of every stimulus. The geometry is the WKT text of a line or a region, whose x and y
 are its centroid. Only the rows of a moving point have a `time`.
+
+A `History` is never changed: `then(table)` and `moved(by)` return a new one, with an edit added, or
+with edits undone or redone. Its `now` is the present table, and `done` counts the edits in force.
+`events.button` and `events.on` run an action at once, and then have the widget compute and draw
+again; with ``compute=False`` it only draws. `events.watch` does so without an action.
 """
 
 from collections import Counter
@@ -69,6 +74,7 @@ class FeatureEditor:
 
     @property
     def table(self) -> pd.DataFrame:
+        """The features of all stimuli, with the edits in force."""
         return self._history.now
 
     def edits(self) -> dict[str, Any]:
@@ -86,7 +92,8 @@ class FeatureEditor:
         """The dataset with the edited features, and the code that makes it, in two parts.
 
         Those are the lines that come first, ``["features = [...]"]``, and the expression
-        ``wb.with_features(INPUT, features)``. Without edits they are no lines, and `INPUT`.
+        ``wb.with_features(INPUT, features)``. Without edits they are no lines, and `INPUT`,
+        which is the placeholder in a widget's code for the dataset that the widget was given.
         """
         if not self._history.done:
             return ds, [], INPUT
@@ -121,6 +128,7 @@ class FeatureEditor:
                 style.short(name) if few or i == chosen else "" for i, name in enumerate(names)
             ]
             points = shown[["x", "y"]].to_numpy(float)
+            # When this changes, the plot drops earlier drags, which might move another feature.
             meaning = (stimulus, self._rows, names)
             self.rings.set(meaning, points, chosen, labels, self.placing.value)
 
@@ -134,6 +142,7 @@ class FeatureEditor:
 
     @property
     def _history(self) -> History[pd.DataFrame]:
+        """The history, read from the widget's `work`, which a failed load can put back."""
         return self._work[FEATURES]
 
     def _touched(self, ring: int | None, to: list[float] | None) -> None:
@@ -180,6 +189,7 @@ class FeatureEditor:
         self._change(table, len(self.table))
 
     def _remove(self) -> None:
+        """Take the chosen feature out of the table, when Remove is pressed."""
         self._change(self.table.drop(self._chosen()).reset_index(drop=True))
 
     def _change(self, table: pd.DataFrame, choose: int | None = None) -> None:

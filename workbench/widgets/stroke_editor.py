@@ -3,6 +3,12 @@
 The plot shows each virtual target point as a ring that can be dragged. Within a run, stroke j leads
 from point j to point j + 1. A *ring* is a row among the points in view, which may be of several
 runs. A *bell* is a stroke's speed profile.
+
+A `Decomposition`'s `table` has a row for each stroke, and `timing()` has each row's centre and
+width. Its `quality` is indexed by the trial. A `StrokeView` is one page of strokes, whose `targets`
+are their points. `events.button` and `events.on` run an action at once, and then have the widget
+compute and draw again; with ``compute=False`` it only draws. Controls that an action sets start no
+further action. `offer` fills a list, which keeps its choice if it can.
 """
 
 from collections.abc import Callable
@@ -95,6 +101,7 @@ class StrokeEditor:
         # The boxes show about 1/10,000 of the points' extent, and step by about 1/100 of it.
         self._decimals = 4 - round(np.log10(np.ptp(places, axis=0).max() or 1))
         plane = self.view.value
+        # The tuple says what the rings stand for. If it changes, earlier drags are dropped.
         self.rings.set((numbering, start, plane), places[:, plane], self._ring)
         for box, value in zip(self.place, places[self._ring], strict=True):
             box.step = 10.0 ** (2 - self._decimals)

@@ -3,6 +3,9 @@
 For each kind of feature, `PotentialFitter` offers three terms. The *shape* acts on contact, within
 the radius. The *drag* changes the speed there. The *pull* acts from afar, over the larger width.
 The *heading* terms and the *general* surface belong to no feature.
+
+The fitter calls `list_kinds` and then `potential` before each fit, and `adopt` when it opens.
+`events.watch` makes it fit again whenever one of the given controls changes.
 """
 
 from functools import partial
