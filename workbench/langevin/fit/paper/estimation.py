@@ -108,13 +108,16 @@ class PaperEstimation:
         self.solution, self.converged = self._optimise(reml=False)
 
     def resize(self, potential: Potential) -> None:
-        """Take the same terms with other radii or widths, for the next pass."""
+        """Take the same terms with other radii or widths, for the `run` that must follow."""
         self.potential = potential
 
     def products(self, extra: Sequence[Term], random: Ints) -> CrossProducts:
         """Whitened cross-products from a new pass, with `extra` terms after the potential's.
 
-        `random` lists the columns whose products are kept for each cell too.
+        To estimate a radius, `estimate_sizes` passes the term at each radius that it tries as
+        `extra`. It then swaps one radius's columns in for the term's own, which gives products of
+        the usual width, and calls `deviance` on those. `random` lists the columns whose products
+        are kept for each cell too.
         """
         sums = self._pass(self.potential + Potential(tuple(extra)), random)
         return self._whitened(sums, self.log_det)
