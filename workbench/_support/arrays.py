@@ -7,6 +7,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+LARGEST_LOG = 300  # a logarithm is cut at this, well short of 709, where exp overflows
+
 
 def offsets_of(counts: Ints) -> Ints:
     """Where each segment starts, and after them where the last one ends."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from workbench._support.arrays import LARGEST_LOG
 from workbench._support.wording import SIGNIFICANT, duration, listed, number, p_value
 from workbench.stats.formula import MEAN
 from workbench.stats.t_tests import holm
@@ -17,7 +18,6 @@ from workbench.stats.tables import wording_of
 
 MOST_SENTENCES = 50
 LOG_RATIO = "log ratio"  # the unit of an estimate that is worded as "so many times"
-LARGEST_LOG = 300  # its exponential is still a finite number
 # The measures that `wb.measures` has for each kind of feature, such as ``dwell_target``.
 _AT_FEATURES = {
     "dwell": "the time at the {}",

@@ -29,6 +29,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench._support.arrays import LARGEST_LOG
 from workbench._support.wording import SIGNIFICANT, duration, listed, number, p_value
 from workbench.langevin.fit.mixed.inference import INTERVAL
 from workbench.langevin.fit.tables import Results, feature_columns
@@ -62,7 +63,6 @@ CONTACT = 0.2  # a term that reaches at most this share of the data's extent act
 MOST_DIFFERENCES = 6  # that are put into words, of the features and of the rest
 MOST_LEVELS = 3  # that get a sentence each
 MOST_NAMED = 5  # levels in one sentence
-LARGEST_LOG = 300  # a depth is cut at this, so that its exponential stays finite
 
 _PLAIN = Drag | Well | Gaussian | Gravity  # the terms whose sign can be put into plain words
 _IN_WORDS = {SURFACE: "the general surface", RESTING: "the share of time at rest"}

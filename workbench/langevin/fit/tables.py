@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench._support.arrays import Floats
+from workbench._support.arrays import LARGEST_LOG, Floats
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
 from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.model import LangevinModel
@@ -25,8 +25,6 @@ from workbench.stats import holm
 from workbench.trajectories.dataset import AXES, text, texts
 
 Row = tuple[tuple[Any, ...], Floats]  # a table's keys, and their row of `TEST`
-
-_LARGEST_LOG = 300  # a logarithm is cut at this, well short of 709, where exp overflows
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -202,7 +200,7 @@ def noise_table(
     # error. Less the estimate, the interval is (0, -margin, margin), whose exponentials are the
     # factors on each variance. A size that is barely known can have a huge margin.
     logarithms = log_size.tests(variance=sampling)[0, interval] - log_size.values[0]
-    factors = np.exp(logarithms.clip(max=_LARGEST_LOG))
+    factors = np.exp(logarithms.clip(max=LARGEST_LOG))
     rows = {AXES[a]: covariance[a, a] * factors for a in range(len(covariance))}
     for a, b in combinations(range(len(covariance)), 2):
         # `combined` is the delta method: it gives the `Estimates` of a function of log(size), from

@@ -27,7 +27,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from workbench._support.arrays import Bools, Floats
+from workbench._support.arrays import LARGEST_LOG, Bools, Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.corrected.columns import with_tracker_groups
 from workbench.langevin.fit.corrected.estimation import Estimation
@@ -73,7 +73,7 @@ class Quantity:
         tests[~np.append(present, present.any())] = np.nan
         if self.unit == LOG_RATIO:  # from the logarithm to the ratio, short of an overflow
             ends = np.isin(TEST, INTERVAL)
-            tests[:, ends] = np.exp(tests[:, ends].clip(max=300))
+            tests[:, ends] = np.exp(tests[:, ends].clip(max=LARGEST_LOG))
             tests[:, TEST.index("se")] *= tests[:, 0]  # the delta method: times the ratio
         return tests
 

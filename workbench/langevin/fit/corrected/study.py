@@ -35,12 +35,13 @@ from workbench.langevin.fit.corrected.likelihood import BlockFilter, Likelihood
 from workbench.langevin.fit.corrected.pilot import PilotModel, step_variance
 from workbench.langevin.fit.corrected.rows import Rows, make_rows
 from workbench.langevin.fit.corrected.scoring import quadratics
-from workbench.langevin.fit.design import Design
+from workbench.langevin.fit.design import Design, level_codes
 from workbench.langevin.fit.mixed.crossproducts import CrossProducts, PartProducts, added_up
 from workbench.langevin.fit.recording.samples import LEAD, Samples, Treatment, share_of, thinned
 from workbench.langevin.fit.recording.summary import DataSummary
 from workbench.langevin.parameters import Parameters
 from workbench.langevin.terms import Potential, Term
+from workbench.stats import independent_units, mean_test
 from workbench.trajectories.parts import Loader
 from workbench.trajectories.runs import Runs
 
@@ -149,6 +150,17 @@ class Study:
         """Each trial's share of time at rest. Its `span` is the seconds that are not rests."""
         trials = self.data.trials
         return trials.rest / (trials.rest + trials.span)
+
+    @cached_property
+    def resting(self) -> Floats:
+        """(level, 3): the share of time at rest as a mean over the units, and its 95% limits."""
+        trials = self.data.trials
+        levels = self.design.levels
+        _, unit = independent_units(trials)  # the number of each trial's unit
+        # (level, unit): the mean of the trials' shares. It is NaN where a unit lacks a level.
+        means = self.rest_shares.groupby([level_codes(levels, trials.level), unit]).mean().unstack()
+        test = mean_test(means.loc[range(len(levels))].to_numpy())
+        return np.column_stack([test.estimate, test.ci_low, test.ci_high]).clip(0, 1)
 
     def came_within(self, kind: str, reach: float) -> Bools:
         """For each level, whether any of its movers came so near to a feature of the kind.

@@ -22,18 +22,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from workbench._support.arrays import Floats
+from workbench._support.arrays import LARGEST_LOG, Floats
 from workbench.langevin.fit import tables
 from workbench.langevin.fit.corrected.estimation import Estimation
 from workbench.langevin.fit.corrected.inference import Inference
-from workbench.langevin.fit.corrected.study import Study
-from workbench.langevin.fit.design import level_codes
 from workbench.langevin.fit.findings import BLURRED_INERTIA
 from workbench.langevin.fit.mixed.inference import INTERVAL, TEST, Estimates
 from workbench.langevin.fit.mixed.model import Solution
 from workbench.langevin.model import LangevinModel
 from workbench.langevin.parameters import Parameters
-from workbench.stats import independent_units, mean_test
 from workbench.trajectories.dataset import text
 
 _INTERVAL = [TEST.index(name) for name in INTERVAL]
@@ -47,7 +44,7 @@ def model_of(optimum: Estimation, solution: Solution) -> LangevinModel:
     levels = optimum.parameters(optimum.slopes(study.design.level_rows) @ solution.beta)
     return LangevinModel._of(
         study.potential,
-        replace(levels, resting=_resting(study)[:, 0]),
+        replace(levels, resting=study.resting[:, 0]),
         [text(level) for level in study.design.levels],
         rest_lengths=study.data.rest_lengths,
         # The model has one standard deviation for each term, so the units' and cells' are joined.
@@ -113,7 +110,7 @@ def results_of(
 
 def _from_logarithms(tests: Floats) -> Floats:
     """From rows of `TEST` for a logarithm, the `INTERVAL` of the quantity, short of an overflow."""
-    return np.exp(tests[:, _INTERVAL].clip(max=300))
+    return np.exp(tests[:, _INTERVAL].clip(max=LARGEST_LOG))
 
 
 def _masses(optimum: Estimation, tests: Floats, momentum: bool) -> Floats:
@@ -128,19 +125,6 @@ def _masses(optimum: Estimation, tests: Floats, momentum: bool) -> Floats:
     logs = tests[:, column, :1]
     margin = np.minimum(logs - optimum.lowest[column], optimum.highest[column] - logs)
     return np.where(margin > 1e-6, _from_logarithms(tests[:, column]), np.nan)
-
-
-def _resting(study: Study) -> Floats:
-    """Each level's `INTERVAL` of the share of time at rest, as a mean over its units."""
-    trials = study.data.trials
-    levels = study.design.levels
-    if not trials.rest.any():
-        return np.zeros((len(levels), len(INTERVAL)))
-    _, unit = independent_units(trials)  # the number of each trial's unit
-    # (level, unit): the mean of the trials' shares. It is NaN where a unit lacks a level.
-    means = study.rest_shares.groupby([level_codes(levels, trials.level), unit]).mean().unstack()
-    test = mean_test(means.loc[range(len(levels))].to_numpy())
-    return np.column_stack([test.estimate, test.ci_low, test.ci_high]).clip(0, 1)
 
 
 def _dynamics(
@@ -161,7 +145,7 @@ def _dynamics(
         "mass": masses,
         "noise": _from_logarithms(tests[:, columns.noise]) * optimum.mean_axis,
         "tracker_noise": roots(columns.tracker) * np.sqrt(tracker_axes.mean()),
-        "resting": _resting(optimum.study),
+        "resting": optimum.study.resting,
     }
     if levels.force_memory.any():
         quantities["force_memory"] = roots(columns.memory) * levels.mass[:, None]
