@@ -17,7 +17,7 @@ from scipy.constants import golden_ratio
 from workbench._support.arguments import Refusal
 from workbench._support.arrays import Floats, Ints, changes
 from workbench.stats import independent_units
-from workbench.trajectories.runs import Runs
+from workbench.trajectories.runs import Runs, around_samples
 
 FEWEST_UNITS = 5  # with fewer, a t test often misses even a tenfold preference
 BLOCKS = 8  # of a trial: enough for a t test, and long enough to be nearly independent
@@ -63,7 +63,7 @@ class Spells:
         if not len(runs.time):
             raise Refusal("No trial has two positions in a row, so no time is spent anywhere.")
         trial = runs.sample_trials()
-        seconds = _around_samples(runs.steps())
+        seconds = around_samples(runs.steps())
 
         _, person = independent_units(labels.reset_index(drop=True))
         block = np.zeros_like(trial)
@@ -84,7 +84,7 @@ class Spells:
                 "seconds": np.bincount(spell, seconds),
             }
         )
-        speed = _around_samples(runs.moves()) / seconds
+        speed = around_samples(runs.moves()) / seconds
         return cls(runs, trial, spell, seconds, speed, table)
 
     def durations(self, n_trials: int) -> Floats:
@@ -122,12 +122,3 @@ def units_of(spells: pd.DataFrame) -> pd.Series:
         if spells[name].nunique() >= FEWEST_UNITS:
             return spells[name]
     return spells.index.to_series()
-
-
-def _around_samples(steps: Floats) -> Floats:
-    """For each sample, half of the step that leads to it and half of the one that leaves it.
-
-    `steps` are those that lead to the samples, and are NaN where a run starts.
-    """
-    halves = np.nan_to_num(steps) / 2
-    return halves + np.roll(halves, -1)

@@ -12,7 +12,7 @@ from workbench._support.arguments import find_name, positive
 from workbench._support.arrays import Floats, changes
 from workbench.trajectories.features import feature_table, layouts, trial_stimuli
 from workbench.trajectories.place import Place
-from workbench.trajectories.runs import Runs, located
+from workbench.trajectories.runs import Runs, around_samples, located
 
 RADIUS_SHARE = 0.06  # Morash and Brillinger's half an inch on a sheet of nine
 _ENOUGH_SAMPLES = 1_000_000  # for a percentile; of more, an even share is taken
@@ -68,9 +68,7 @@ class Approach:
         self._trial = runs.sample_trials()
         self._place = Place(runs.position, self._layouts, runs.time, self._stimuli[self._trial])
         self._time = runs.time
-        # A sample stands for half of the step before it, and half of the step after.
-        halves = np.fmax(runs.steps(), 0.0) / 2
-        self._seconds = halves + np.roll(halves, -1)
+        self._seconds = around_samples(runs.steps())  # the time that each sample stands for
 
     def presence(self, kind: str) -> Presence:
         """Presence at a kind. Each entry to each feature is a visit; a gap does not end one."""

@@ -239,6 +239,15 @@ def steps_within(values: Floats, offsets: Ints) -> Floats:
     return steps
 
 
+def around_samples(steps: Floats) -> Floats:
+    """For each sample, half of the step that leads to it and half of the one that leaves it.
+
+    `steps` are the times or distances that lead to the samples, and are NaN where a run starts.
+    """
+    halves = np.fmax(steps, 0.0) / 2
+    return halves + np.roll(halves, -1)
+
+
 def segment_of(indices: Ints, offsets: Ints) -> Ints:
     """For each index, the number of the segment that it lies in."""
     return np.searchsorted(offsets, indices, side="right") - 1

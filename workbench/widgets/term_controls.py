@@ -14,6 +14,7 @@ from typing import NamedTuple
 import ipywidgets as ipw
 
 from workbench.langevin.terms import (
+    AFAR,
     MAX_DEGREE,
     Barrier,
     Drag,
@@ -45,7 +46,6 @@ SHAPES = {
 PULLS = {"Gaussian": True, "wide well": "well", "off": False}
 WIDE_SHAPES = ("Gaussian", "gravity")  # these pull from afar themselves
 HEADING = {"Propulsion": Propulsion, "Wall friction": WallFriction}
-AFAR = 3  # radii: the first width from afar, as in `default_potential`
 
 
 class KindControls(NamedTuple):

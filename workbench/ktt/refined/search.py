@@ -99,12 +99,12 @@ def sweep_runs(
     for run in range(len(rows) - 1):
         after = run + 1
         params = runs[rows[run] : rows[after]]
-        own = slice(samples[run], samples[after])
-        error = errors[own]
+        of_run = slice(samples[run], samples[after])
+        error = errors[of_run]
         count = len(error)
         model.high[CENTRE] = count - 1
-        add(goal[own], -1.0, draw(params, model, 0, count).path, error)  # error = goal - path
-        filled += sweep(params, model, error, move, penalty[own], out[filled:])
+        add(goal[of_run], -1.0, draw(params, model, 0, count).path, error)  # error = goal - path
+        filled += sweep(params, model, error, move, penalty[of_run], out[filled:])
         new_rows[after] = filled
     return out[:filled], new_rows, squares(errors)
 

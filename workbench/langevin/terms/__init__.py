@@ -1,7 +1,7 @@
 """The terms that a potential is a sum of."""
 
 from workbench.langevin.terms.base import Field, Potential, Scene, Term
-from workbench.langevin.terms.default import default_potential
+from workbench.langevin.terms.default import AFAR, default_potential
 from workbench.langevin.terms.features import (
     Barrier,
     Drag,
@@ -27,6 +27,7 @@ from workbench.trajectories.features import Layouts, ordered_kinds
 from workbench.trajectories.place import Place
 
 __all__ = [
+    "AFAR",
     "MAX_DEGREE",
     "Barrier",
     "Drag",
